@@ -1,0 +1,1 @@
+"""The `kinemime` command, one file for each subcommand."""

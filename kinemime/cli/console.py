@@ -1,0 +1,41 @@
+"""What commands print: results on standard output, notes and progress on standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+
+def print_result(as_json: bool, facts: Any, sentence: str) -> None:
+    print(json.dumps(facts) if as_json else sentence, flush=True)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(note, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, float, float | None], None]]:
+    """A `Progress` callback that shows a bar for each stage, on a terminal, and one line for each elsewhere."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress, TaskID
+
+    console = Console(stderr=True)
+    stages: dict[str, TaskID] = {}
+    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bars:
+
+        def report(stage: str, done: float, total: float | None) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(escape(stage))
+                if not console.is_terminal:
+                    print_notes([f"{stage}..."])
+            bars.update(stages[stage], completed=done, total=total)
+
+        yield report

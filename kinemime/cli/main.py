@@ -1,0 +1,43 @@
+"""The entry point: finds the subcommand, and turns errors into one message and an exit status."""
+
+import sys
+
+import typer
+
+from kinemime.motion.errors import InputError, KinemimeError
+
+# Command files import the heavy libraries inside their functions, so that `--help` stays quick.
+app = typer.Typer(
+    help="Show a movement to a camera or hand over a mocap file, and a humanoid does it, names it and keeps it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="kinemime")
+    except InputError as error:
+        _fail(str(error), status=2)
+    except KinemimeError as error:
+        _fail(str(error), status=1)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
+        _fail(_describe(error), status=2)
+    except OSError as error:
+        _fail(_describe(error), status=1)
+
+
+def _describe(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"kinemime: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,255 @@
+"""From joint positions to feature channels, which are free of the performer's size. Unseen channels are NaN."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.body import FINGERS, JOINTS, MIN_CONFIDENCE, SIDES, Motion, Pose
+from kinemime.motion.channels import ARM, CHANNELS, FINGER, FOOT, HAND, HEAD, HEADING, LEG, ROOT, SIDE_SIGNS, TRUNK
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import (
+    IDENTITY,
+    Array,
+    Quaternion,
+    Vector,
+    Y,
+    Z,
+    add,
+    angle_between,
+    compose,
+    cross,
+    dot,
+    from_rotation_vector,
+    from_swing,
+    from_y_and_z,
+    inverse,
+    known,
+    length,
+    midpoint,
+    nearest_turn,
+    reflected,
+    rotate,
+    rotation_vector,
+    scaled,
+    store,
+    subtract,
+    swing_angles,
+    unit,
+    unrotate,
+    vector_at,
+)
+
+
+def _at(joint: str) -> int:
+    return 3 * JOINTS.index(joint)
+
+
+# Where each joint starts in a flat row of all joints' coordinates. A pair is (left, right).
+_PELVIS, _WAIST, _NECK, _HEAD, _NOSE = map(_at, ("pelvis", "waist", "neck", "head", "nose"))
+_SHOULDER, _ELBOW, _WRIST, _HAND, _INDEX, _PINKY, _HIP, _KNEE, _ANKLE, _FOOT, _HEEL, _EAR = (
+    (_at(f"left_{name}"), _at(f"right_{name}"))
+    for name in "shoulder elbow wrist hand index pinky hip knee ankle foot heel ear".split()  # noqa: SIM905
+)
+_FINGER_POINTS = np.array(
+    [[[_at(f"{side}_{finger}{point}") for point in ("", "_2", "_3", "_tip")] for finger in FINGERS] for side in SIDES]
+)
+_COORDINATES = 3 * len(JOINTS)
+
+# With the hips unseen, the heading follows the shoulders this slowly (seconds): a twist shows, a seating angle fades.
+_HEADING_LAG = 3.0
+_INSTEP_SLOPE = math.radians(25)  # of the line from ankle to toes, on a flat foot
+_USUAL_TWIST = math.radians(60)  # the middle of the hand's range
+
+# What one frame leaves for the next.
+_LAST_TIME, _LAST_HEADING, _LAST_TWIST, _LAST_TORSO, _MEMORY = 0, 1, 2, 4, 7
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    time: Array  # (frames,)
+    values: Array  # (frames, channels)
+
+
+def extract_features(motion: Motion) -> Features:
+    values = _extract(motion.time, motion.joints, motion.positions, motion.confidence, np.full(_MEMORY, np.nan))
+    leg, ankle_level = _stature(motion)
+    values[:, ROOT : ROOT + 3] = (values[:, ROOT : ROOT + 3] - (0, 0, ankle_level)) / leg
+    return Features(motion.time, values)
+
+
+class FeatureStream:
+    """The features of one pose after another. Live poses stand on the spot, so the root's position is left unseen."""
+
+    def __init__(self) -> None:
+        self._memory = np.full(_MEMORY, np.nan)
+
+    def push(self, pose: Pose) -> Array:
+        values = _extract(np.array([pose.time]), pose.joints, pose.positions[None], pose.confidence[None], self._memory)
+        values[0, ROOT : ROOT + 3] = np.nan
+        return values[0]
+
+
+def _stature(motion: Motion) -> tuple[float, float]:
+    """The leg's length and the height of a standing ankle, in metres; NaN where no leg is ever seen."""
+    hips, knees, ankles = (np.stack([motion.path(f"{side}_{j}") for side in SIDES]) for j in ("hip", "knee", "ankle"))
+    legs = np.linalg.norm(hips - knees, axis=2) + np.linalg.norm(knees - ankles, axis=2)
+    if not (legs > 0).any():
+        return math.nan, math.nan
+    return float(np.median(legs[legs > 0])), float(np.nanpercentile(np.fmin(*ankles[:, :, 2]), 10))
+
+
+@cache
+def _row_offsets(joints: tuple[str, ...]) -> NDArray[np.int64]:
+    return np.array([_at(joint) for joint in joints], np.int64)
+
+
+def _extract(time: Array, joints: tuple[str, ...], positions: Array, confidence: Array, memory: Array) -> Array:
+    values = np.full((len(time), len(CHANNELS)), np.nan)
+    time, positions, confidence = (np.require(a, np.float64, ["C", "W"]) for a in (time, positions, confidence))
+    _describe(time, _row_offsets(joints), positions, confidence, np.full(_COORDINATES, np.nan), memory, values)
+    return values
+
+
+@kernel
+def _describe(
+    time: Array, offsets: NDArray[np.int64], positions: Array, confidence: Array, row: Array, memory: Array, out: Array
+) -> None:
+    for frame in range(len(time)):
+        for joint in range(len(offsets)):
+            for axis in range(3):
+                trusted = confidence[frame, joint] >= MIN_CONFIDENCE
+                row[offsets[joint] + axis] = positions[frame, joint, axis] if trusted else math.nan
+        values = out[frame]
+        heading, pelvis, torso = _describe_trunk(row, time[frame], memory, values)
+        _describe_head(row, torso, values)
+        for side in range(2):
+            _describe_arm(row, side, torso, memory, values)
+            _describe_fingers(row, side, values)
+            _describe_leg(row, side, heading, pelvis, values)
+
+
+@inner
+def _bone(row: Array, start: int, end: int) -> Vector:
+    return unit(subtract(vector_at(row, end), vector_at(row, start)))
+
+
+@inner
+def _middle(row: Array, pair: tuple[int, int]) -> Vector:
+    return midpoint(vector_at(row, pair[0]), vector_at(row, pair[1]))
+
+
+@inner
+def _either(v: Vector, otherwise: Vector) -> Vector:
+    return v if known(v) else otherwise
+
+
+@inner
+def _describe_trunk(row: Array, time: float, memory: Array, values: Array) -> tuple[Quaternion, Quaternion, Quaternion]:
+    """Returns the heading's, pelvis's and torso's frames in the world."""
+    hips = _either(_middle(row, _HIP), vector_at(row, _PELVIS))
+    up = _either(unit(subtract(_middle(row, _SHOULDER), hips)), Z)
+    torso = from_y_and_z(_bone(row, _SHOULDER[1], _SHOULDER[0]), up)
+    pelvis = from_y_and_z(_bone(row, _HIP[1], _HIP[0]), _either(unit(subtract(vector_at(row, _WAIST), hips)), up))
+
+    last = memory[_LAST_HEADING]
+    facing = pelvis if math.isfinite(pelvis[0]) else torso
+    angle = nearest_turn(2 * math.atan2(facing[3], facing[0]), last if math.isfinite(last) else 0.0)
+    if math.isfinite(last) and not math.isfinite(pelvis[0]):
+        angle += (last - angle) * math.exp((memory[_LAST_TIME] - time) / _HEADING_LAG)
+    if math.isfinite(angle):
+        memory[_LAST_HEADING], memory[_LAST_TIME] = angle, time
+    heading = from_rotation_vector((0.0, 0.0, angle))
+
+    store(values, ROOT, hips)
+    tilt = rotation_vector(compose(inverse(heading), pelvis))
+    store(values, HEADING, (angle, tilt[0], tilt[1]))
+    store(values, TRUNK, rotation_vector(compose(inverse(heading), torso)))
+
+    # An arm seen without the other shoulder is described in the last torso frame known, or else the world's.
+    if math.isfinite(torso[0]):
+        store(memory, _LAST_TORSO, rotation_vector(torso))
+    else:
+        torso = from_rotation_vector(vector_at(memory, _LAST_TORSO)) if math.isfinite(memory[_LAST_TORSO]) else IDENTITY
+    return heading, pelvis, torso
+
+
+@inner
+def _describe_head(row: Array, torso: Quaternion, values: Array) -> None:
+    across = _bone(row, _EAR[1], _EAR[0])
+    head = from_y_and_z(across, cross(subtract(vector_at(row, _NOSE), _middle(row, _EAR)), across))
+    if math.isfinite(head[0]):
+        store(values, HEAD, rotation_vector(compose(inverse(torso), head)))
+    else:
+        up = unrotate(torso, _bone(row, _NECK, _HEAD))
+        forward, left = swing_angles((up[0], up[2], up[1]))
+        store(values, HEAD, (-left, forward, 0.0 * forward))
+
+
+@inner
+def _describe_swing(direction: Vector, parent: Quaternion, values: Array, start: int) -> Quaternion:
+    """Returns the parent's frame, carried along the swing."""
+    values[start], values[start + 1] = swing_angles(unrotate(parent, direction))
+    return compose(parent, from_swing(values[start], values[start + 1]))
+
+
+@inner
+def _describe_arm(row: Array, side: int, torso: Quaternion, memory: Array, values: Array) -> None:
+    sign = SIDE_SIGNS[side]
+    upper = reflected(unrotate(torso, _bone(row, _SHOULDER[side], _ELBOW[side])), sign)
+    fore = reflected(unrotate(torso, _bone(row, _ELBOW[side], _WRIST[side])), sign)
+    knuckles = midpoint(vector_at(row, _INDEX[side]), vector_at(row, _PINKY[side]))
+    along = unit(subtract(_either(vector_at(row, _HAND[side]), knuckles), vector_at(row, _WRIST[side])))
+
+    frame = _describe_swing(upper, IDENTITY, values, ARM[side])
+    frame = _describe_swing(fore, frame, values, ARM[side] + 2)
+    frame = _describe_swing(reflected(unrotate(torso, along), sign), frame, values, HAND[side])
+    thumb = unrotate(frame, reflected(unrotate(torso, _bone(row, _PINKY[side], _INDEX[side])), sign))
+    last = memory[_LAST_TWIST + side]
+    twist = nearest_turn(math.atan2(thumb[2], thumb[0]), last if math.isfinite(last) else _USUAL_TWIST)
+    values[HAND[side] + 2] = memory[_LAST_TWIST + side] = twist
+
+
+@inner
+def _describe_fingers(row: Array, side: int, values: Array) -> None:
+    points = _FINGER_POINTS[side]
+    if not known(vector_at(row, points[1, 1])):
+        return
+    across = _bone(row, _PINKY[side], _INDEX[side])
+    along = _bone(row, _WRIST[side], points[2, 0])
+    palm = scaled(unit(cross(along, across)), SIDE_SIGNS[side])
+    thumbward = scaled(cross(palm, along), SIDE_SIGNS[side])
+    for finger in range(5):
+        first = _bone(row, points[finger, 0], points[finger, 1])
+        second = _bone(row, points[finger, 1], points[finger, 2])
+        third = _either(_bone(row, points[finger, 2], points[finger, 3]), second)
+        knuckle = math.atan2(dot(first, palm), dot(first, along)) if finger else 0.0
+        values[FINGER[side] + finger] = knuckle + angle_between(first, second) + angle_between(second, third)
+    thumb = _bone(row, points[0, 0], points[0, 1])
+    values[FINGER[side] + 5] = math.atan2(dot(thumb, palm), dot(thumb, thumbward))
+    index, pinky = _bone(row, points[1, 0], points[1, 1]), _bone(row, points[4, 0], points[4, 1])
+    values[FINGER[side] + 6] = 2 * math.asin(max(-1.0, min(dot(subtract(index, pinky), thumbward) / 2, 1.0)))
+
+
+@inner
+def _as_arm(v: Vector, sign: float) -> Vector:
+    return v[0], -v[2], v[1] * sign
+
+
+@inner
+def _describe_leg(row: Array, side: int, heading: Quaternion, pelvis: Quaternion, values: Array) -> None:
+    sign = SIDE_SIGNS[side]
+    thigh, shin = _bone(row, _HIP[side], _KNEE[side]), _bone(row, _KNEE[side], _ANKLE[side])
+    frame = _describe_swing(_as_arm(unrotate(pelvis, thigh), sign), IDENTITY, values, LEG[side])
+    _describe_swing(_as_arm(unrotate(pelvis, shin), sign), frame, values, LEG[side] + 2)
+
+    instep, sole = _bone(row, _ANKLE[side], _FOOT[side]), _bone(row, _HEEL[side], _FOOT[side])
+    left = cross(sole, instep)
+    if not (known(left) and length(left) > 0.05):
+        # Two points give no roll: keep the foot's width level, or as the pelvis has it when the toes point down.
+        left = unit(add(cross(Z, instep), scaled(rotate(pelvis, Y), 0.1)))
+        sole = rotate(from_rotation_vector(scaled(left, -_INSTEP_SLOPE)), instep)
+    roll, pitch, yaw = rotation_vector(compose(inverse(heading), from_y_and_z(left, cross(sole, left))))
+    store(values, FOOT[side], (roll * sign, pitch, yaw * sign))

@@ -1,0 +1,19 @@
+"""Outputs that appear whole or not at all."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """A draft path with the same name, which replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    drafts = Path(tempfile.mkdtemp(prefix=".kinemime-draft-", dir=path.parent))
+    try:
+        yield drafts / path.name
+        (drafts / path.name).replace(path)
+    finally:
+        shutil.rmtree(drafts)

@@ -1,0 +1,28 @@
+"""A robot's movement over time, planned or measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.body import frame_rate
+
+
+@dataclass(frozen=True, eq=False)
+class RobotMotion:
+    """Joint angles in radians, and the URDF's base link over a floor at z = 0."""
+
+    time: NDArray[np.float64]  # (frames,)
+    joint_names: tuple[str, ...]
+    joint_pos: NDArray[np.float64]  # (frames, joints)
+    joint_vel: NDArray[np.float64]  # (frames, joints)
+    root_pos: NDArray[np.float64]  # (frames, 3)
+    root_wxyz: NDArray[np.float64]  # (frames, 4)
+    notes: tuple[str, ...] = ()  # what the robot could not do, in sentences for the user
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def fps(self) -> float:
+        return frame_rate(self.time)

@@ -1,0 +1,1 @@
+"""Movement primitives, and the scores that are written in them."""

@@ -1,0 +1,1 @@
+"""Robot models, retargeting, control and drivers."""
