@@ -1,0 +1,93 @@
+"""Works out a recording's unit, up axis and floor from the body in it, and brings it into our frame."""
+
+import numpy as np
+
+from kinemime.motion.body import SIDES
+from kinemime.motion.figure import ANKLE_HEIGHT, FOREARM, SHIN, THIGH, UPPER_ARM
+from kinemime.motion.geometry import Array
+from kinemime.motion.likeness import unit_rows
+from kinemime.pipeline.formats.reading import AXES, BadFileError
+
+Points = dict[str, Array]  # (frames, 3) for each name
+
+# Each unit in metres, with the sizes of people (1 is average) for which it is believed.
+_UNITS = {
+    "metres": (1.0, 0.5, 1.5),
+    "centimetres": (0.01, 0.53, 1.5),
+    "millimetres": (0.001, 0.5, 1.5),
+    "inches": (0.0254, 0.75, 1.3),
+    "the CMU database's units": (0.0254 / 0.45, 0.8, 1.2),
+}
+_LIMBS = ((("hip", "knee", "ankle"), THIGH + SHIN), (("shoulder", "elbow", "wrist"), UPPER_ARM + FOREARM))
+# How far above the floor each joint is when it rests on it, on a person of average size.
+_CLEARANCE = {"foot": 0.02, "heel": 0.02, "ankle": ANKLE_HEIGHT, "knee": 0.05, "hip": 0.09, "wrist": 0.03}
+
+
+def usual(values: Array) -> float:
+    """The median of what is finite, or NaN."""
+    finite = values[np.isfinite(values)]
+    return float(np.median(finite)) if len(finite) else np.nan
+
+
+def body_size(points: Points) -> float:
+    """How many of the file's units make a metre, if this person is of average size."""
+    for joints, average in _LIMBS:
+        limbs = [[points[name] for joint in joints if (name := f"{side}_{joint}") in points] for side in SIDES]
+        lengths = [np.linalg.norm(np.diff(limb, axis=0), axis=2).sum(axis=0) for limb in limbs if len(limb) == 3]
+        if (length := usual(np.array(lengths))) > 0:
+            return length / average
+    raise BadFileError("No whole arm or leg is seen in any frame. Check the recording, or the names in --mapping.")
+
+
+def choose_unit(size: float, given: float | None, declared: float | None) -> tuple[float, str]:
+    """The file's unit in metres, and its name. A declared unit is believed only if it makes a person."""
+    unit = given or (declared if declared and 0.3 < declared * size < 1.6 else None)
+    for name, (metres, least, most) in _UNITS.items():
+        if np.isclose(unit, metres, rtol=1e-3) if unit else least < metres * size < most:
+            return metres, name
+    return (unit, f"units of {unit:.4g} m") if unit else (1 / size, "an unknown unit (scaled to an average person)")
+
+
+def choose_up(points: Points, size: float, expected: str | None) -> str:
+    """The axis along which the body stands, or above whose zero it lies."""
+    top, bottom = _mean(points, "shoulder"), _mean(points, "ankle", "hip")
+    if top is None or bottom is None:
+        return expected or "z"
+    body = unit_rows(top - bottom)
+    if not (seen := np.isfinite(body).all(axis=1)).any():
+        return expected or "z"
+    cloud = np.stack(list(points.values()))[:, seen] / size
+
+    def likelihood(axis: str) -> float:
+        lowest = np.nanmin(cloud @ AXES[axis], axis=0)
+        on_floor = np.mean((lowest > -0.06) & (lowest < 0.16))
+        return np.mean(body[seen] @ AXES[axis]) + 0.6 * on_floor + 0.5 * (axis == expected) + 0.2 * (axis in "yz")
+
+    return max(AXES, key=likelihood)
+
+
+def turn_to_z_up(up: str) -> Array:
+    """The matrix that takes the file's axes to ours. With y up, the file's z becomes forward."""
+    z = np.array(AXES[up], float)
+    x = np.roll(np.abs(z), 1)
+    return np.array([x, np.cross(z, x), z])
+
+
+def floor_level(points: Points, metre: float) -> float:
+    """The height of the floor under points with z up; 0 when no foot is seen."""
+    lows = [
+        points[name][:, 2] - clearance * metre
+        for joint, clearance in _CLEARANCE.items()
+        for side in SIDES
+        if (name := f"{side}_{joint}") in points
+    ]
+    if (ankles := _mean(points, "ankle")) is None or not np.isfinite(ankles).any():
+        return 0.0
+    return float(np.nanpercentile(np.fmin.reduce(lows), 20))
+
+
+def _mean(points: Points, *choices: str) -> Array | None:
+    for joint in choices:
+        if paths := [points[name] for side in SIDES if (name := f"{side}_{joint}") in points]:
+            return np.mean(paths, axis=0)
+    return None

@@ -1,0 +1,67 @@
+"""What every reader is told besides the path, and how it says that a file is bad."""
+
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+from kinemime.motion.body import JOINTS
+from kinemime.motion.errors import InputError, UnknownNameError
+
+AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1)}
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+
+
+class BadFileError(InputError):
+    """The cause and the way out. `load` puts the file's name in front."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about a file. Whatever is left out is worked out from the body."""
+
+    joints: dict[str, tuple[str, ...]] = field(default_factory=dict)  # our joint: its bone, or the markers around it
+    up: str | None = None
+    unit: float | None = None  # metres
+    fps: float | None = None
+    take: str | None = None  # which animation or person, in a file with several
+    body: Path | None = None  # the ASF, URDF or SMPL model that the file's angles belong to
+
+
+def read_mapping(path: Path) -> Hints:
+    try:
+        with open_text(path) as file:
+            table = tomllib.loads(file.read())
+        for key in table.keys() - {"joints", "up", "unit", "take"}:
+            raise UnknownNameError("setting", key, ("up", "unit", "take", "[joints]"))
+        joints = {
+            joint: (names,) if isinstance(names, str) else tuple(map(str, names))
+            for joint, names in table.get("joints", {}).items()
+        }
+        for joint in joints.keys() - JOINTS:
+            raise UnknownNameError("joint", joint, JOINTS)
+        up, unit = table.get("up"), table.get("unit")
+        if up is not None and (up := str(up).lower().lstrip("+")) not in AXES:
+            raise UnknownNameError("up axis", up, AXES)
+        if unit is not None and not (isinstance(unit := METRES.get(unit, unit), int | float) and 0 < unit < 1e6):
+            raise UnknownNameError("unit", str(unit), (*METRES, "or a length in metres"))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (tomllib.TOMLDecodeError, AttributeError, TypeError) as error:
+        raise InputError(
+            f'{path}: This is not a mapping file ({error}). Write TOML, with lines like left_wrist = "Bone12" '
+            "under [joints]."
+        ) from None
+    return Hints(joints, up, unit, take=str(table["take"]) if "take" in table else None)
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
+def cut_off(detail: str) -> BadFileError:
+    return BadFileError(f"The file is cut off: {detail}. Copy or export it again.")
+
+
+def listed(names: list[str] | tuple[str, ...], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
