@@ -1,0 +1,1 @@
+"""From pictures to poses: the networks, following one performer, and cleaning."""

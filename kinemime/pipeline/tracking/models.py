@@ -1,0 +1,128 @@
+"""The networks' files: fetched once from MediaPipe's own release, checked, converted and kept."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.files import whole_file
+from kinemime.motion.progress import Progress, quietly
+
+# The last release that bundles the networks. They are the same in the wheel of every system.
+_RELEASE = "mediapipe==0.10.21"
+_PIP_DOWNLOAD = "download --no-deps --only-binary=:all: --python-version 3.11 --platform manylinux_2_28_x86_64"
+_FETCH_SECONDS = 900
+# Part of each converted file's name: raise it when the conversion changes.
+_CONVERSION = 1
+
+
+@dataclass(frozen=True)
+class Model:
+    module: str
+    name: str
+    sha256: str
+    outputs: tuple[str, ...]
+    darkest: float = 0.0
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.tflite"
+
+
+DETECTOR = Model(
+    "pose_detection",
+    "pose_detection",
+    "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
+    ("Identity", "Identity_1"),
+    darkest=-1.0,
+)
+# Its third output, a segmentation mask, costs over a quarter of the time and is left out.
+BODY = Model(
+    "pose_landmark",
+    "pose_landmark_full",
+    "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
+    ("Identity", "Identity_1", "Identity_3", "Identity_4"),
+)
+HAND = Model(
+    "hand_landmark",
+    "hand_landmark_full",
+    "11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3",
+    ("Identity", "Identity_1", "Identity_2", "Identity_3"),
+)
+MODELS = (DETECTOR, BODY, HAND)
+
+
+def converted_model(model: Model) -> Path:
+    """The model as an ONNX file in the cache, which the first call fills."""
+    path = _cache() / f"{model.name}.{model.sha256[:8]}.v{_CONVERSION}.onnx"
+    if not path.is_file():
+        from kinemime.pipeline.tracking.tflite_graph import to_onnx
+
+        _save(to_onnx(_original(model), model.outputs, model.darkest), path)
+    return path
+
+
+def fetch_models(folder: Path, progress: Progress = quietly) -> list[Path]:
+    """Leaves MediaPipe's files in a folder that `KINEMIME_MODELS` can name on another machine."""
+    progress("Fetching the tracking models", 0, None)
+    for model in MODELS:
+        _save(_original(model), folder / model.file_name)
+    return [folder / model.file_name for model in MODELS]
+
+
+def _cache() -> Path:
+    return platformdirs.user_cache_path("kinemime") / "models"
+
+
+def _save(content: bytes, path: Path) -> None:
+    with whole_file(path) as draft:
+        draft.write_bytes(content)
+
+
+def _is_intact(model: Model, folder: Path) -> bool:
+    path = folder / model.file_name
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == model.sha256
+
+
+def _original(model: Model) -> bytes:
+    named = os.environ.get("KINEMIME_MODELS")
+    folder = Path(named) if named else _cache()
+    if not named and not _is_intact(model, folder):
+        _download(folder)
+    if not _is_intact(model, folder):
+        raise InputError(
+            f"{folder / model.file_name} is missing or is not the file that MediaPipe released. On a machine with a "
+            "network, run `kinemime models fetch -o DIR` with KINEMIME_MODELS unset; then set KINEMIME_MODELS to DIR."
+        )
+    return (folder / model.file_name).read_bytes()
+
+
+def _download(folder: Path) -> None:
+    print(f"Downloading the tracking models ({_RELEASE}, 36 MB), this once...", file=sys.stderr, flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [sys.executable, "-P", "-m", "pip", *_PIP_DOWNLOAD.split(), "--no-input", "-d", scratch, _RELEASE]
+        try:
+            subprocess.run(
+                [*command, "--disable-pip-version-check"],
+                capture_output=True,
+                errors="replace",
+                check=True,
+                timeout=_FETCH_SECONDS,
+            )
+            with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+                for model in MODELS:
+                    _save(wheel.read(f"mediapipe/modules/{model.module}/{model.file_name}"), folder / model.file_name)
+        except (subprocess.SubprocessError, zipfile.BadZipFile, KeyError) as error:
+            said = error.stderr.strip() if isinstance(error, subprocess.CalledProcessError) else ""
+            cause = said.rpartition("\n")[2] or type(error).__name__
+            raise InputError(
+                f"The tracking models could not be fetched with pip ({cause}). Check the network, or run "
+                "`kinemime models fetch -o DIR` on another machine, copy DIR here and set KINEMIME_MODELS to it."
+            ) from error
