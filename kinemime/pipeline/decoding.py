@@ -54,7 +54,9 @@ def decode_file(path: Path, threads: int) -> Pictures:
             )
         if not intact:
             whole = f" of its {promised:.1f} s" if promised else ""
-            raise DamagedVideoError(f"{path} is cut off or damaged after {seconds:.1f} s{whole}. Copy or export it again.")
+            raise DamagedVideoError(
+                f"{path} is cut off or damaged after {seconds:.1f} s{whole}. Copy or export it again."
+            )
 
 
 def decode_stream(url: str) -> Pictures:
@@ -69,7 +71,9 @@ def decode_stream(url: str) -> Pictures:
     except av.FFmpegError as error:
         cause = "no answer" if isinstance(error, av.error.ExitError) else error.strerror
         stage = "cannot be opened" if seconds is None else f"broke off after {seconds:.0f} s"
-        raise InputError(f"The stream {name} {stage} ({cause}). Check the address, the camera and the network.") from None
+        raise InputError(
+            f"The stream {name} {stage} ({cause}). Check the address, the camera and the network."
+        ) from None
     if seconds is None:
         raise InputError(f"The stream {name} holds no video. Check the address.")
 
@@ -121,10 +125,10 @@ def _pictures(container: InputContainer, threads: int) -> Iterator[tuple[float, 
     clock, reformatter = RisingClock(_usual_step(container)), VideoReformatter()
     stretch = float(stream.sample_aspect_ratio or 1)
     for frame in container.decode(stream):
-        image = reformatter.reformat(frame, width=round(frame.width * stretch), format="bgr24").to_ndarray()
+        image: NDArray = reformatter.reformat(frame, width=round(frame.width * stretch), format="bgr24").to_ndarray()
         if (turn := _TURNS.get(frame.rotation % 360)) is not None:
             image = cv2.rotate(image, turn)
-        yield clock.time_of(frame.time), image  # type: ignore[misc]
+        yield clock.time_of(frame.time), image
 
 
 class RisingClock:

@@ -101,7 +101,7 @@ class _Translation:
         if not padding and self._kind(source) == "PAD":
             margins = self._constant(self._makers[source].Inputs(1))
             source, padding = self._makers[source].Inputs(0), {"pads": margins[1:3].T.ravel().tolist()}
-        inputs = [self._value(source), weights, self._constant(operator.Inputs(2))]
+        inputs: list[str | NDArray] = [self._value(source), weights, self._constant(operator.Inputs(2))]
         strides = options.StrideH(), options.StrideW()
         return self._activated(self._node("Conv", inputs, group=groups, strides=strides, **padding), options)
 
