@@ -29,6 +29,11 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.extending.register_jitable(error_model="numpy")(function))
 
 
+def inlined(function: Function) -> Function:
+    """An `inner` function copied into each caller, for the hottest loops: passing an array is dear."""
+    return cast(Function, numba.extending.register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function))
+
+
 class _ImportAwareCache(FunctionCache):
     """numba watches only a kernel's own file, so it would run stale code after a change to a module that it imports."""
 

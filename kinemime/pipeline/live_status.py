@@ -1,0 +1,32 @@
+"""What a live run looks like at one moment, for whatever shows it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.body import Pose
+from kinemime.motion.geometry import Array
+
+if TYPE_CHECKING:
+    from kinemime.primitives.score import Cue
+
+
+@dataclass(frozen=True, eq=False)
+class LiveStatus:
+    """Another thread reads the arrays later, so they must not be written to again."""
+
+    pose: Pose
+    image_bgr: NDArray[np.uint8] | None = None  # None when the source is mocap
+    image_points: Array | None = None  # (pose's joints, 2), as fractions of the picture's width and height
+    joint_pos: Array | None = None  # measured, in the order of the robot's `joint_names`; None until it has started
+    root_pos: Array | None = None
+    root_wxyz: Array | None = None
+    cues: Sequence["Cue"] = ()  # those that are running
+    gesture: str | None = None
+    gesture_confidence: float = 0.0
+    fps: float = 0.0
+    delay: float | None = None  # seconds from a frame's arrival to the command sent
+    notes: Sequence[str] = ()  # what the performer should know now, in sentences

@@ -1,0 +1,92 @@
+"""Kernels that pose a mesh and find which triangle is nearest at each sample."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.compiled import inlined, kernel
+from kinemime.motion.geometry import Array, Vector
+
+Floats = NDArray[np.float32]
+Integers = NDArray[np.int32]
+
+# A pixel is four rows of one sample each, staggered so that upright and level edges both get four shades.
+SAMPLES = 4
+STAGGER = (0.375, 0.875, 0.125, 0.625)
+_NEAREST = 0.05  # metres from the camera
+
+
+@inlined
+def row_at(values: NDArray, row: int) -> Vector:
+    at = np.uint32(row)  # an unsigned index spares the check for counting from the end
+    return np.float64(values[at, 0]), np.float64(values[at, 1]), np.float64(values[at, 2])
+
+
+@kernel
+def pose_vertices(
+    vertices: Floats, normals: Floats, bones: Integers, poses: Array, out_vertices: Floats, out_normals: Floats
+) -> None:
+    for vertex in range(len(vertices)):
+        bone, (x, y, z), (a, b, c) = bones[vertex], row_at(vertices, vertex), row_at(normals, vertex)
+        for axis in range(3):
+            p, q, r = poses[bone, axis, 0], poses[bone, axis, 1], poses[bone, axis, 2]
+            out_vertices[vertex, axis] = p * x + q * y + r * z + poses[bone, axis, 3]
+            out_normals[vertex, axis] = p * a + q * b + r * c
+
+
+@kernel
+def project(vertices: Floats, matrix: Array, out: Floats, bounds: Array) -> None:
+    """Column, row and nearness by a 4x4 matrix; NaN behind the camera. `bounds` takes the least and greatest."""
+    left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf
+    for vertex in range(len(vertices)):
+        x, y, z = row_at(vertices, vertex)
+        depth = matrix[3, 0] * x + matrix[3, 1] * y + matrix[3, 2] * z + matrix[3, 3]
+        shrink = 1 / depth if depth > _NEAREST else math.nan
+        for axis in range(3):
+            out[vertex, axis] = (
+                matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
+            ) * shrink
+        column, row, _ = row_at(out, vertex)
+        if math.isfinite(column + row):
+            left, top, right, bottom = min(left, column), min(top, row), max(right, column), max(bottom, row)
+    bounds[0], bounds[1], bounds[2], bounds[3] = left, top, right, bottom
+
+
+@kernel
+def rasterize(points: Floats, triangles: Integers, stagger: Array, nearness: Floats, nearest: Integers) -> None:
+    """Keep the greatest nearness at each sample and its triangle, among those that face the viewer."""
+    rows, columns = nearness.shape
+    for triangle in range(len(triangles)):
+        a = row_at(points, triangles[triangle, 0])
+        b = row_at(points, triangles[triangle, 1])
+        c = row_at(points, triangles[triangle, 2])
+        area = (b[0] - a[0]) * (c[1] - a[1]) - (c[0] - a[0]) * (b[1] - a[1])
+        if not area < 0:
+            continue
+        per_column = ((b[2] - a[2]) * (c[1] - a[1]) - (c[2] - a[2]) * (b[1] - a[1])) / area
+        per_row = ((c[2] - a[2]) * (b[0] - a[0]) - (b[2] - a[2]) * (c[0] - a[0])) / area
+        if b[1] < a[1]:
+            a, b = b, a
+        if c[1] < b[1]:
+            b, c = c, b
+        if b[1] < a[1]:
+            a, b = b, a
+        long, upper, lower = (c[0] - a[0]) / (c[1] - a[1]), (b[0] - a[0]) / (b[1] - a[1]), (c[0] - b[0]) / (c[1] - b[1])
+        for row in range(_first_from(a[1] - 0.5, rows), _first_from(c[1] - 0.5, rows)):
+            y, shift = row + 0.5, stagger[row & (SAMPLES - 1)]
+            one = a[0] + long * (y - a[1])
+            other = a[0] + upper * (y - a[1]) if y < b[1] else b[0] + lower * (y - b[1])
+            base = a[2] + per_row * (y - a[1]) + per_column * (shift - a[0])
+            column, end = _first_from(min(one, other) - shift, columns), _first_from(max(one, other) - shift, columns)
+            while column < end:
+                near = base + per_column * column
+                at = np.uint32(row), np.uint32(column)
+                if near > nearness[at]:
+                    nearness[at], nearest[at] = near, triangle
+                column += 1
+
+
+@inlined
+def _first_from(position: float, count: int) -> int:
+    return math.ceil(min(max(position, 0.0), np.float64(count)))
