@@ -1,0 +1,168 @@
+"""Transcribes a whole motion into a score. It may look both ways in time."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.body import Motion, frame_rate
+from kinemime.motion.channels import PART_CHANNELS, PARTS, REST, SLICES, mirrored
+from kinemime.motion.errors import InputError
+from kinemime.motion.features import Features, extract_features
+from kinemime.motion.geometry import Array
+from kinemime.motion.progress import Progress, quietly
+from kinemime.pipeline.stretch_cues import Stretch, stretch_cues
+from kinemime.primitives.cue import Cue, plain
+from kinemime.primitives.kinds import INNATE
+from kinemime.primitives.path import Path, State
+from kinemime.primitives.score import Score
+from kinemime.primitives.segmentation import runs
+
+DEFAULT_TOLERANCE_DEGREES = 4.0
+
+# A part that goes unseen is carried through a short gap; in a longer one it holds, then eases to rest.
+CARRY_SECONDS, HOLD_SECONDS, EASE_SECONDS = 0.5, 1.0, 1.2
+
+_FINEST_DEGREES = 0.02
+_COARSEST_STEP = 1 / 24  # seconds; slower frames are filled in, so that a spline cannot swing between them
+# The root's place is in leg lengths, and a foot's tilt lifts its toes; both show more than an arm's angle does.
+_STRICTNESS = {"root": 0.25, "left_leg": 0.6, "right_leg": 0.6}
+
+
+def transcribe(
+    motion: Motion,
+    *,
+    tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
+    mirror: bool = False,
+    progress: Progress = quietly,
+) -> Score:
+    """Each cue's mean error is within the tolerance, and its worst frame within three times that."""
+    features = extract_features(motion)
+    if mirror:
+        features = replace(features, values=mirrored(features.values))
+    return transcribe_features(features, tolerance_degrees=tolerance_degrees, progress=progress)
+
+
+def transcribe_features(
+    features: Features, *, tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES, progress: Progress = quietly
+) -> Score:
+    tolerance, time = tolerance_radians(tolerance_degrees), features.time
+    if not len(time):
+        raise InputError("The motion has no frames.")
+    cues: list[Cue] = []
+    for done, part in enumerate(PARTS):
+        progress("Transcribing", done, len(PARTS))
+        cues += part_cues(part, time, features.values[:, SLICES[part]], tolerance)
+    progress("Transcribing", len(PARTS), len(PARTS))
+    start, end = round(float(time[0]), 4), round(float(time[-1]), 4)
+    return Score(round(end - start, 4), frame_rate(time), tuple(sorted(cues, key=lambda cue: cue.start)), start)
+
+
+def tolerance_radians(degrees: float) -> float:
+    if not 0 <= degrees <= 90:
+        raise InputError(f"The tolerance must be from 0 to 90 degrees, not {degrees:g}.")
+    return math.radians(max(degrees, _FINEST_DEGREES))
+
+
+def part_cues(part: str, time: Array, values: Array, tolerance: float) -> list[Cue]:
+    """The cues of one part, from its (frames, channels) values with NaN where unseen."""
+    if np.isnan(values).all():
+        return []
+    values = _carried_through_gaps(part, time, values)
+    cues: list[Cue] = []
+    for first, last, seen in _stretches(time, values):
+        stretch = Stretch(
+            part,
+            *_filled_in(time[first : last + 1], np.ascontiguousarray(values[first : last + 1, seen])),
+            tolerance * _STRICTNESS.get(part, 1.0),
+        )
+        own = list(_contact_cues(stretch)) if part.endswith("contacts") else stretch_cues(stretch)
+        own = own if seen.all() else [replace(cue, parameters=_with_nulls(cue.parameters, seen)) for cue in own]
+        cues += [*_while_unseen(part, cues[-1].end if cues else None, time[0], own[0]), *own]
+    if cues and time[-1] - cues[-1].end > HOLD_SECONDS + 0.01:
+        cues.append(_rest(part, cues[-1].end + HOLD_SECONDS, time[-1]))
+    return cues
+
+
+def _carried_through_gaps(part: str, time: Array, values: Array) -> Array:
+    values = values.copy()
+    for name, column in zip(PART_CHANNELS[part], values.T, strict=True):
+        unseen = np.isnan(column)
+        if unseen.all() or not unseen.any():
+            continue
+        carried = column.copy()
+        if name == "twist":
+            carried[~unseen] = np.unwrap(column[~unseen])
+        carried[unseen] = np.interp(time[unseen], time[~unseen], carried[~unseen])
+        for first, last in runs(unseen):
+            if time[min(last + 1, len(time) - 1)] - time[max(first - 1, 0)] > CARRY_SECONDS + 0.05:
+                carried[first : last + 1] = np.nan
+        column[:] = carried
+    return values
+
+
+def _stretches(time: Array, values: Array) -> Iterator[tuple[int, int, NDArray[np.bool_]]]:
+    """Runs of frames in which the same channels are seen, with no long gap in time."""
+    seen = np.isfinite(values)
+    steps = np.diff(time)
+    gaps = steps > max(CARRY_SECONDS + 0.05, 3 * np.median(steps)) if len(steps) else False
+    changes = np.flatnonzero((seen[1:] != seen[:-1]).any(axis=1) | gaps) + 1
+    for first, after in pairwise([0, *changes.tolist(), len(time)]):
+        if seen[first].any():
+            yield first, after - 1, seen[first]
+
+
+def _filled_in(time: Array, values: Array) -> tuple[Array, Array]:
+    pieces = np.ceil(np.diff(time) / _COARSEST_STEP - 0.1).astype(np.int64).clip(1)
+    if not (pieces > 1).any():
+        return time, values
+    marks = np.concatenate([[0], np.cumsum(pieces)])
+    dense = Path(time, values, np.gradient(values, time, axis=0)).at(np.interp(np.arange(marks[-1] + 1), marks, time))
+    return dense.time, dense.values
+
+
+def _contact_cues(stretch: Stretch) -> Iterator[Cue]:
+    touching = stretch.values > 0.5
+    changes = np.flatnonzero((touching[1:] != touching[:-1]).any(axis=1)) + 1
+    for first, last in pairwise([0, *changes.tolist(), len(touching) - 1]):
+        yield stretch.cue(first, last, "posture", {"pose": touching[first].astype(int).tolist()}, 1.0)
+
+
+def _with_nulls(parameter: Any, seen: NDArray[np.bool_]) -> Any:
+    """Widens every list of numbers from the seen channels to all of the part's. They stand last in each list."""
+    if isinstance(parameter, dict):
+        return {name: _with_nulls(value, seen) for name, value in parameter.items()}
+    if not isinstance(parameter, list):
+        return parameter
+    if isinstance(parameter[0], list | dict):
+        return [_with_nulls(row, seen) for row in parameter]
+    lead = len(parameter) - int(seen.sum())
+    numbers = iter(parameter[lead:])
+    return [*parameter[:lead], *(next(numbers) if is_seen else None for is_seen in seen)]
+
+
+def _rest(part: str, start: float, end: float) -> Cue:
+    return Cue(round(start, 4), round(float(end), 4), part, "posture", {"ease": EASE_SECONDS}, 0.0)
+
+
+def _while_unseen(part: str, lost: float | None, begin: float, found: Cue) -> Iterator[Cue]:
+    """Hold, ease to rest, and reach back in time for the cue where the part is seen again."""
+    since = round(float(begin), 4) if lost is None else lost
+    if found.start - since < CARRY_SECONDS / 2:
+        return
+    returning = round(max(since, found.start - EASE_SECONDS), 4)
+    if lost is not None and returning > lost + HOLD_SECONDS + 0.01:
+        yield _rest(part, lost + HOLD_SECONDS, returning)
+    if not part.endswith("contacts"):
+        rest = REST[SLICES[part]]
+        goal = INNATE[found.primitive].play(found, State(rest, 0 * rest)).values[0]
+        to = [None if math.isnan(number) else number for number in plain(goal, 4)]
+        # Where a body stands before it is first seen is where it is then found, not the origin.
+        origin = {"from": to} if lost is None and part == "root" else {}
+        yield Cue(
+            since if origin else returning, found.start, part, "reach", {**origin, "to": to, "ending": "through"}, 0.0
+        )

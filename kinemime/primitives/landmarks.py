@@ -1,0 +1,70 @@
+"""The movement's own landmarks, where cues are cut: its slowest moments and its turning points."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.compiled import kernel
+from kinemime.motion.geometry import Array
+
+Frames = NDArray[np.int64]
+
+_SPEED_SPAN = 0.06  # seconds to each side over which speed is taken
+_SHORTEST_REACH = 0.6  # a cut is the slowest moment within this many seconds
+_LONGEST_REACH = 3.0
+
+
+def reach_cuts(time: Array, path: Array) -> Frames:
+    """The frames where one reach ends and the next begins, with the first and the last."""
+    speed, is_cut = np.empty(len(time)), np.zeros(len(time), np.bool_)
+    _mark_slowest(time, np.ascontiguousarray(path), speed, is_cut)
+    cuts = np.flatnonzero(is_cut)
+    while len(long := np.flatnonzero((np.diff(time[cuts]) > _LONGEST_REACH) & (np.diff(cuts) > 8))):
+        margins = (cuts[long + 1] - cuts[long]) // 4
+        spans = zip(cuts[long] + margins, cuts[long + 1] - margins, strict=True)
+        cuts = np.union1d(cuts, [first + speed[first:last].argmin() for first, last in spans])
+    return cuts
+
+
+@kernel
+def _mark_slowest(time: Array, path: Array, speed: Array, is_cut: NDArray[np.bool_]) -> None:
+    before = after = 0
+    for frame in range(len(time)):
+        while before + 1 < frame and time[before + 1] <= time[frame] - _SPEED_SPAN:
+            before += 1
+        while after < len(time) - 1 and time[after] < time[frame] + _SPEED_SPAN:
+            after += 1
+        squares = 0.0
+        for column in range(path.shape[1]):
+            squares += (path[after, column] - path[before, column]) ** 2
+        speed[frame] = math.sqrt(squares) / (time[after] - time[before])
+    is_cut[0] = is_cut[-1] = True
+    for frame in range(len(time)):
+        slowest = min(time[frame] - time[0], time[-1] - time[frame]) > _SHORTEST_REACH / 2
+        for step in (-1, 1):
+            other = frame + step
+            while slowest and 0 <= other < len(time) and abs(time[other] - time[frame]) < _SHORTEST_REACH:
+                slowest = speed[other] > speed[frame] if step < 0 else speed[other] >= speed[frame]
+                other += step
+        is_cut[frame] |= slowest
+
+
+def turning_points(signal: Array, swing: float) -> Frames:
+    """The frames of its peaks and troughs in turn, ignoring turns smaller than `swing`."""
+    turns = np.empty(len(signal), np.int64)
+    return turns[: _mark_turns(np.ascontiguousarray(signal), swing, turns)]
+
+
+@kernel
+def _mark_turns(signal: Array, swing: float, turns: Frames) -> int:
+    count = direction = highest = lowest = 0
+    for frame in range(len(signal)):
+        highest = frame if signal[frame] > signal[highest] else highest
+        lowest = frame if signal[frame] < signal[lowest] else lowest
+        if direction >= 0 and signal[highest] - signal[frame] > swing:
+            turns[count], count, direction, lowest = highest, count + 1, -1, frame
+        elif direction <= 0 and signal[frame] - signal[lowest] > swing:
+            turns[count], count, direction, highest = lowest, count + 1, 1, frame
+    turns[count] = highest if direction > 0 else lowest
+    return count + 1

@@ -1,0 +1,134 @@
+"""Fits an oscillation's shape and drift to a stretch of movement, by Gauss-Newton."""
+
+import math
+
+import numpy as np
+
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array
+from kinemime.primitives.banded import solve_banded
+from kinemime.primitives.oscillation import AHEAD, OFFSET, SIZE, drift_at, drift_weights, evaluate, fill_waves
+from kinemime.primitives.spline_fit import PEAK_FACTOR
+
+_ITERATIONS = 4
+# Rows of drift for each cycle, and harmonics, in the order tried.
+_BUDGETS = ((0.0, 2), (0.5, 2), (1.0, 2), (1.5, 2), (2.0, 2), (3.0, 2), (4.0, 3))
+
+
+def fit_oscillation(
+    time: Array, values: Array, cycles: Array, tolerance: float, most_rows_per_cycle: float
+) -> tuple[Array, Array] | None:
+    """The simplest shape and drift within the tolerance. `cycles` is a first guess of the count at each frame."""
+    fraction = (time - time[0]) / (time[-1] - time[0])
+    values = np.ascontiguousarray(values)
+
+    def excess(shape: Array, drift: Array) -> float:
+        played = np.empty_like(values)
+        evaluate(fraction, shape, drift, played)
+        errors = np.sqrt(np.square(played - values).sum(axis=1))
+        return max(errors.mean(), errors.max() / PEAK_FACTOR) / tolerance
+
+    skip = 0
+    for rows_per_cycle, harmonics in _BUDGETS:
+        if rows_per_cycle > most_rows_per_cycle:
+            break
+        if (skip := skip - 1) >= 0 and rows_per_cycle < most_rows_per_cycle:
+            continue
+        drift = np.empty((2 + int(rows_per_cycle * (cycles[-1] - cycles[0])), OFFSET + values.shape[1]))
+        drift[:, AHEAD] = np.interp(np.linspace(0, 1, len(drift)), fraction, cycles)
+        drift[:, SIZE], drift[:, OFFSET:] = 1.0, values.mean(axis=0)
+        shape = np.zeros((2 * harmonics, values.shape[1]))
+        refine(fraction, values, np.ones(len(time)), shape, drift, rows_per_cycle == 0, _ITERATIONS)
+        if (over := excess(shape, drift)) <= 1:
+            # An overtone under a third of the tolerance is not worth its numbers.
+            is_plain = np.linalg.norm(shape[2:]) < tolerance / 3 and excess(shape[:2], drift) <= 1
+            return (shape[:2] if is_plain else shape), drift
+        skip = int(over > 2) + int(over > 4)
+    return None
+
+
+@kernel
+def refine(
+    fraction: Array, values: Array, weights: Array, shape: Array, drift: Array, steady: bool, iterations: int
+) -> None:
+    """Improve `shape` and `drift` in place. A steady oscillation keeps one size and one centre."""
+    for _ in range(iterations):
+        _fit_shape(fraction, values, weights, shape, drift)
+        _step_drift(fraction, values, weights, shape, drift, steady)
+    _fit_shape(fraction, values, weights, shape, drift)
+
+
+@inner
+def _fit_shape(fraction: Array, values: Array, weights: Array, shape: Array, drift: Array) -> None:
+    """Linear least squares for the harmonics, and for a shift of the whole centre."""
+    terms, width = len(shape) + 1, values.shape[1]
+    band, solution, waves = np.zeros((terms, terms)), np.zeros((terms, width)), np.empty(terms)
+    for frame in range(len(fraction)):
+        first, mix = drift_weights(fraction[frame], len(drift))
+        fill_waves(drift_at(drift, first, mix, AHEAD), waves[:-1])
+        size = drift_at(drift, first, mix, SIZE)
+        for i in range(terms):
+            waves[i] = waves[i] * size if i < terms - 1 else 1.0
+        for i in range(terms):
+            for j in range(i, terms):
+                band[i, j - i] += weights[frame] * waves[i] * waves[j]
+        for channel in range(width):
+            offset = weights[frame] * (values[frame, channel] - drift_at(drift, first, mix, OFFSET + channel))
+            for i in range(terms):
+                solution[i, channel] += waves[i] * offset
+    for i in range(terms):
+        band[i, 0] += 1e-3
+    solve_banded(band, solution, terms)
+    for channel in range(width):
+        for i in range(terms - 1):
+            shape[i, channel] = solution[i, channel]
+        for row in range(len(drift)):
+            drift[row, OFFSET + channel] += solution[-1, channel]
+
+
+@inner
+def _step_drift(fraction: Array, values: Array, weights: Array, shape: Array, drift: Array, steady: bool) -> None:
+    rows, columns, width = len(drift), 1 if steady else drift.shape[1], values.shape[1]
+    band, step = np.zeros((rows * columns, 4 * columns)), np.zeros((rows * columns, 1))
+    waves, slopes, pull = np.empty(len(shape)), np.empty((2, width)), np.empty(drift.shape[1])
+    for frame in range(len(fraction)):
+        first, mix = drift_weights(fraction[frame], rows)
+        fill_waves(drift_at(drift, first, mix, AHEAD), waves)
+        size = drift_at(drift, first, mix, SIZE)
+        timing = both = sizing = pull[AHEAD] = pull[SIZE] = 0.0
+        for channel in range(width):
+            wave = turning = 0.0
+            for i in range(0, len(shape), 2):
+                wave += shape[i, channel] * waves[i] + shape[i + 1, channel] * waves[i + 1]
+                turning += (i // 2 + 1) * (shape[i + 1, channel] * waves[i] - shape[i, channel] * waves[i + 1])
+            turning *= math.tau * size
+            error = values[frame, channel] - size * wave - drift_at(drift, first, mix, OFFSET + channel)
+            slopes[AHEAD, channel], slopes[SIZE, channel], pull[OFFSET + channel] = turning, wave, error
+            timing, both, sizing = timing + turning * turning, both + turning * wave, sizing + wave * wave
+            pull[AHEAD], pull[SIZE] = pull[AHEAD] + turning * error, pull[SIZE] + wave * error
+        for a in range(max(0, -first), min(4, rows - first)):
+            at = (first + a) * columns
+            for column in range(columns):
+                step[at + column, 0] += weights[frame] * mix[a] * pull[column]
+            for b in range(a, min(4, rows - first)):
+                apart, weight = (b - a) * columns, weights[frame] * mix[a] * mix[b]
+                band[at, apart] += weight * timing
+                if steady:
+                    continue
+                band[at, apart + 1] += weight * both
+                band[at + 1, apart] += weight * sizing
+                if b > a:
+                    band[at + 1, apart - 1] += weight * both
+                for channel in range(width):
+                    band[at + OFFSET + channel, apart] += weight
+                    for k in range(OFFSET):
+                        band[at + k, apart + OFFSET + channel - k] += weight * slopes[k, channel]
+                        if b > a:
+                            band[at + OFFSET + channel, apart + k - OFFSET - channel] += weight * slopes[k, channel]
+    # Damping, because a quickly drifting centre can stand in for timing and size.
+    for i in range(len(band)):
+        band[i, 0] = band[i, 0] * (1.0 if steady else 1.02) + 1e-9
+    solve_banded(band, step, len(band))
+    for row in range(rows):
+        for column in range(columns):
+            drift[row, column] += step[row * columns + column, 0]

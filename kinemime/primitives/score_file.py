@@ -1,0 +1,71 @@
+"""Reads a score file, and says in plain words what is wrong with one that was edited badly."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from kinemime.motion.errors import InputError
+from kinemime.primitives.cue import Cue
+from kinemime.primitives.score import FORMAT, VERSION, Score
+from kinemime.primitives.score_schema import ScoreFile
+
+MAX_BYTES = 500_000_000
+
+
+def read_score(path: Path) -> Score:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: a score may be up to {MAX_BYTES // 10**6} MB. Split the take.")
+    try:
+        content = json.loads(path.read_bytes())
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}: line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
+            "Look for a missing or extra comma, quote or bracket there."
+        ) from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: this is not a score, which is JSON text in UTF-8.") from None
+    try:
+        return score_from_json(content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def score_from_json(content: Any) -> Score:
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise InputError(f'this is not a score: it lacks "format": "{FORMAT}". `kinemime convert` writes one.')
+    if isinstance(version := content.get("version"), int) and version > VERSION:
+        raise InputError(
+            f"this score has version {version}, and this kinemime reads up to {VERSION}. Upgrade kinemime."
+        )
+    try:
+        checked = ScoreFile.model_validate(content)
+    except ValidationError as error:
+        raise InputError(_explain(error, content)) from None
+    return Score(checked.duration, checked.fps, tuple(Cue(**cue) for cue in content["cues"]), checked.start)
+
+
+def _explain(error: ValidationError, content: dict[str, Any]) -> str:
+    # A misspelt name is both unknown and missing; the unknown one shows the slip.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    place, where = list(fault["loc"]), ""
+    if len(place) > 1 and place[0] == "cues":
+        cue = content["cues"][place[1]]
+        about = f" ({cue.get('part')}, at {cue.get('start')} s)" if isinstance(cue, dict) else ""
+        where, place = f"cue {int(place[1]) + 1}{about}: ", place[3:]
+    name = ".".join(map(str, place))
+    match fault["type"]:
+        case "extra_forbidden":
+            cause = f"{name} is not a name that belongs here. The score format's schema lists those that do"
+        case "missing":
+            cause = f"{name} is missing"
+        case "union_tag_invalid":
+            cause = f"there is no primitive {fault['ctx']['tag']!r}. Choose from: {fault['ctx']['expected_tags']}"
+        case "union_tag_not_found":
+            cause = "primitive is missing"
+        case "value_error":
+            cause = str(fault["ctx"]["error"]).rstrip(".")
+        case _:
+            cause = f"{name or 'it'} is {json.dumps(fault['input'])[:60]}, but {fault['msg'].removeprefix('Input ')}"
+    return f"{where}{cause}."

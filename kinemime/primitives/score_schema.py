@@ -1,0 +1,135 @@
+"""What a score file may hold. The published JSON Schema is made from these models."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from kinemime.motion.channels import CHANNELS
+from kinemime.primitives.cue import PAIRS, channels_of
+
+MAX_SECONDS = 24 * 3600
+MAX_CYCLES = 100_000
+
+Number = Annotated[float, Field(ge=-1e6, le=1e6)]
+Numbers = Annotated[list[Number | None], Field(description="One for each channel of the part; null leaves one free.")]
+Seconds = Annotated[float, Field(ge=-1e10, le=1e10)]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class _Parameters(_Model):
+    stiffness: float = Field(1.0, ge=0.05, le=4, description="As a multiple of the robot's usual stiffness.")
+    ease: float = Field(0.25, ge=0.01, le=60, description="Seconds to take over from the last cue.")
+
+    def rows(self) -> dict[str, list[Any]]:
+        """Each list that needs a number for every channel, by the name that a message gives it."""
+        return {}
+
+
+class Posture(_Parameters):
+    pose: Numbers = Field([], description="Without a pose, the part goes to the robot's own rest.")
+
+    def rows(self) -> dict[str, list[Any]]:
+        return {"pose": self.pose} if "pose" in self.model_fields_set else {}
+
+
+class Reach(_Parameters):
+    to: Numbers
+    via: list[Numbers] = Field([], description="Each is a fraction of the cue's time, then a point to pass through.")
+    ending: Literal["stop", "through"] = Field("stop", description="`through` flows into the next cue on the part.")
+    origin: Numbers = Field([], alias="from", description="Where it starts; by default, where the part is.")
+    from_rate: Numbers = []
+    to_rate: Numbers = []
+    shape: Literal["line", "arc", "circle"] = Field("line", description="What it was seen as. Playing ignores it.")
+
+    @model_validator(mode="after")
+    def _via_points_are_in_order(self) -> Self:
+        fractions = [0.0, *((point[0] or 0.0) if point else 0.0 for point in self.via), 1.0]
+        if any(after - before < 1e-7 for before, after in pairwise(fractions)):
+            raise ValueError("each via point starts with a fraction of the cue's time, and these rise between 0 and 1")
+        return self
+
+    def rows(self) -> dict[str, list[Any]]:
+        given = self.model_dump(by_alias=True, exclude_unset=True, include={"to", "origin", "from_rate", "to_rate"})
+        return given | {f"via point {index + 1}, after its fraction,": row[1:] for index, row in enumerate(self.via)}
+
+
+class Tone(_Model):
+    amplitude: Numbers
+    phase: Numbers = Field([], description="Radians of a sine at the cue's start.")
+
+    def tone_rows(self, prefix: str) -> dict[str, list[Any]]:
+        return {prefix + name: getattr(self, name) for name in ("amplitude", "phase") if name in self.model_fields_set}
+
+
+class Oscillation(_Parameters, Tone):
+    frequency: float = Field(gt=0, le=30, description="Hertz.")
+    center: Numbers = Field([], description="By default, where the part is.")
+    overtones: list[Tone] = Field([], max_length=16, description="At twice the frequency, three times, and so on.")
+    drift: list[Numbers] = Field(
+        [], min_length=2, description="Rows spread evenly over the cue: cycles ahead, size, then the centre's offset."
+    )
+
+    @model_validator(mode="after")
+    def _drift_has_timing_and_size(self) -> Self:
+        if any(None in row[:2] or len(row) != len(self.drift[0]) for row in self.drift):
+            raise ValueError("drift rows are equally long, and each starts with two numbers: cycles ahead and size")
+        return self
+
+    def rows(self) -> dict[str, list[Any]]:
+        rows = self.tone_rows("") | ({"center": self.center} if "center" in self.model_fields_set else {})
+        for index, tone in enumerate(self.overtones):
+            rows |= tone.tone_rows(f"overtone {index + 1}'s ")
+        return rows | ({"each drift row, after its first two,": self.drift[0][2:]} if self.drift else {})
+
+
+class _Cue(_Model):
+    start: Seconds
+    end: Seconds
+    part: str = Field(description="A part, a pair such as `arms`, or several joined by `+`.")
+    add: bool = Field(False, description="Adds to whatever else the part does, instead of replacing it.")
+    confidence: float = Field(1.0, ge=0, le=1)
+    parameters: _Parameters
+
+    @model_validator(mode="after")
+    def _fits_its_span_and_part(self) -> Self:
+        if not 1e-5 <= self.end - self.start <= MAX_SECONDS:
+            raise ValueError(f"it starts at {self.start:g} and ends at {self.end:g}, but must end later, within a day")
+        if getattr(self.parameters, "frequency", 0) * (self.end - self.start) > MAX_CYCLES:
+            raise ValueError(f"it has more than {MAX_CYCLES:,} cycles; split it")
+        channels = [CHANNELS[index] for index in channels_of(self.part)]
+        counts = {len(channels), len(channels) // 2} if self.part in PAIRS else {len(channels)}
+        for name, row in self.parameters.rows().items():
+            if len(row) not in counts:
+                raise ValueError(f"{name} has {len(row)} numbers, but needs {len(channels)}: {', '.join(channels)}")
+        return self
+
+
+class ReachCue(_Cue):
+    primitive: Literal["reach"]
+    parameters: Reach
+
+
+class OscillationCue(_Cue):
+    primitive: Literal["oscillation"]
+    parameters: Oscillation
+
+
+class PostureCue(_Cue):
+    primitive: Literal["posture"]
+    parameters: Posture = Field(default_factory=Posture.model_construct)
+
+
+class ScoreFile(_Model):
+    """A kinemime score: a movement as a list of cues."""
+
+    schema_url: str = Field("", alias="$schema")
+    format: Literal["kinemime-score"]
+    version: Literal[1]
+    start: Seconds = 0.0
+    duration: float = Field(ge=0, le=MAX_SECONDS)
+    fps: float = Field(30.0, gt=0, le=2000)
+    cues: list[Annotated[ReachCue | OscillationCue | PostureCue, Field(discriminator="primitive")]]

@@ -1,0 +1,117 @@
+"""Finds the holds and the rhythms in one part's movement, by merging neighbouring windows that match alike."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.geometry import Array
+from kinemime.primitives import posture
+from kinemime.primitives.codebook import CIRCLE, HOLD, Matches, classify, confidence
+from kinemime.primitives.landmarks import turning_points
+
+HOLD_WINDOW = 0.8  # seconds
+STILLNESS = 0.3  # a hold's spread, as a share of the tolerance
+RHYTHM_WINDOWS = (0.8, 1.6, 3.2, 6.4, 12.8)
+
+_SHORTEST_HOLD = 1.0
+_FEWEST_SWINGS = 4  # two cycles
+_LIKE_FREQUENCY = 1.4
+
+
+class Hold(NamedTuple):
+    first: int
+    last: int
+    confidence: float
+
+
+class Rhythm(NamedTuple):
+    first: int
+    last: int
+    cycles: Array  # counted at each of its frames
+    confidence: float
+
+
+def runs(chosen: NDArray[np.bool_]) -> list[tuple[int, int]]:
+    """The first and last index of each run of True."""
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
+    return [(first, after - 1) for first, after in zip(edges[::2], edges[1::2], strict=True)]
+
+
+def is_rhythm(matches: Matches, lengths: Array, tolerance: float) -> NDArray[np.bool_]:
+    return (
+        (matches.shape >= CIRCLE)
+        & (matches.frequency * lengths > 1.4)
+        & (matches.similarity > 0.72)
+        & (matches.spread > tolerance)
+    )
+
+
+def _windows(time: Array, length: float, overlap: int) -> tuple[Array, Array]:
+    """Starts and lengths that cover the time from end to end."""
+    spare = time[-1] - time[0] - length
+    if spare < -length / 2:
+        return np.empty(0), np.empty(0)
+    starts = time[0] + np.linspace(0, max(spare, 0), 1 + int(np.ceil(max(spare, 0) * overlap / length)))
+    return starts, np.full(len(starts), length + min(spare, 0))
+
+
+def find_holds(time: Array, values: Array, tolerance: float) -> list[Hold]:
+    starts, lengths = _windows(time, HOLD_WINDOW, overlap=4)
+    matches = classify(time, values, starts, lengths, STILLNESS * tolerance)
+    holds: list[Hold] = []
+    for a, b in runs(matches.shape == HOLD):
+        first, last = np.searchsorted(time, (starts[a] - 1e-9, starts[b] + lengths[b] - 1e-9)).tolist()
+        sure = confidence(matches.similarity[a : b + 1].mean(), b + 1 - a)
+        if holds and posture.match(values[holds[-1].first : last + 1], tolerance) is not None:
+            holds[-1] = holds[-1]._replace(last=last)
+        elif posture.match(values[first : last + 1], tolerance) is not None:
+            holds.append(Hold(first, last, sure))
+    return [hold for hold in holds if time[hold.last] - time[hold.first] >= _SHORTEST_HOLD]
+
+
+def find_rhythms(time: Array, path: Array, tolerance: float) -> list[Rhythm]:
+    """Stretches of two cycles or more, the longest first. They may overlap, being found at several time scales."""
+    found: list[Rhythm] = []
+    for length in RHYTHM_WINDOWS:
+        starts, lengths = _windows(time, length, overlap=3)
+        matches = classify(time, path, starts, lengths, STILLNESS * tolerance)
+        for a, b in _runs_of_one_frequency(matches.frequency, is_rhythm(matches, lengths, tolerance)):
+            period = 1 / float(np.median(matches.frequency[a : b + 1]))
+            sure = confidence(matches.similarity[a : b + 1].mean(), b + 1 - a)
+            found += _steady_swings(time, path, (starts[a], starts[b] + lengths[b]), period, sure)
+    return sorted(found, key=lambda rhythm: (rhythm.cycles[0] - rhythm.cycles[-1], rhythm.first))
+
+
+def _runs_of_one_frequency(frequency: Array, chosen: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
+    for first, last in runs(chosen):
+        steps = np.abs(np.diff(np.log(frequency[first : last + 1])))
+        for after in [*(first + 1 + np.flatnonzero(steps > np.log(_LIKE_FREQUENCY))).tolist(), last + 1]:
+            yield first, after - 1
+            first = after
+
+
+def _steady_swings(time: Array, path: Array, span: tuple[float, float], period: float, sure: float) -> Iterator[Rhythm]:
+    """Cut a matched span at its turning points, keeping the swings of about the usual size and pace."""
+    before, begin, end, after = np.searchsorted(time, (span[0] - 2 * period, *span, span[1] + 2 * period)).tolist()
+    steps = np.diff(path[begin : end + 1 : max(1, (end - begin) * 1 // int(12 * (span[1] - span[0]) / period))], axis=0)
+    signal = path[before : after + 1] @ np.linalg.eigh(steps.T @ steps)[1][:, -1]
+    # The mean step of a sine, over a half period, adds up to its swing.
+    seconds = time[min(end, len(time) - 1)] - time[begin]
+    swing = np.sqrt(np.linalg.eigvalsh(steps.T @ steps)[-1] * len(steps)) * 0.9 * period / 2 / seconds
+    turns = turning_points(signal, 0.3 * swing)
+    sizes, paces = np.abs(np.diff(signal[turns])) / swing, np.diff(time[before + turns]) / (period / 2)
+    for a, b in runs((sizes < 2.2) & (paces > 0.4) & (paces < 1.9)):
+        frames = before + turns[a : b + 2]
+        # A swing cut short by the take's edge does not tell the time.
+        whole = frames[(frames > 0) & (frames < len(time) - 1)]
+        if len(whole) < 3:
+            continue
+        pace = (time[whole[-1]] - time[whole[0]]) / (len(whole) - 1)
+        first = 0 if time[whole[0]] - time[0] < 1.3 * pace else int(whole[0])
+        last = len(time) - 1 if time[-1] - time[whole[-1]] < 1.3 * pace else int(whole[-1])
+        if time[last] - time[first] >= (_FEWEST_SWINGS - 0.1) * pace:
+            marks = np.concatenate([[time[whole[0]] - 2 * pace], time[whole], [time[whole[-1]] + 2 * pace]])
+            counts = np.concatenate([[-2], np.arange(len(whole)), [len(whole) + 1]]) / 2
+            yield Rhythm(first, last, np.interp(time[first : last + 1], marks, counts), sure)
