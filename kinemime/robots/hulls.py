@@ -1,0 +1,81 @@
+"""A robot's collision shapes as convex hulls of few points, and as capsules."""
+
+import numpy as np
+
+from kinemime.motion.geometry import Array
+from kinemime.robots.cache import Arrays
+from kinemime.robots.shapes import Shape
+from kinemime.robots.tree import Tree
+
+# How far a shape may stick out of the hull of its chosen points, in metres.
+_TOLERANCE = 0.002
+_MOST_POINTS = 96
+
+
+def fit_solids(tree: Tree) -> Arrays:
+    """Hulls (points, grown by a radius), capsules, and an outline of each link for finding the anatomy."""
+    colliding = tree.collision_shapes or tree.shapes
+    hulls = [_hull(shape) for shape in colliding]
+    capsules = [(shape.link, *capsule) for shape, hull in zip(colliding, hulls, strict=True) for capsule in _fit(*hull)]
+    solid_links = {shape.link for shape in colliding}
+    outlined = [*colliding, *(shape for shape in tree.shapes if shape.link not in solid_links)]
+    outlines = [_extremes(shape.triangles()[0]) for shape in outlined]
+    return {
+        "hull_link": np.array([shape.link for shape in colliding], np.int64),
+        "hull_start": np.cumsum([0, *(len(points) for points, _ in hulls)]),
+        "hull_points": np.vstack([np.empty((0, 3)), *(points for points, _ in hulls)]),
+        "hull_radius": np.array([radius for _, radius in hulls], np.float64),
+        "capsule_link": np.array([capsule[0] for capsule in capsules], np.int64),
+        "capsule_ends": np.array([capsule[1] for capsule in capsules]).reshape(-1, 2, 3),
+        "capsule_radius": np.array([capsule[2] for capsule in capsules], np.float64),
+        "outline": np.vstack([np.empty((0, 3)), *outlines]),
+        "outline_link": np.repeat([shape.link for shape in outlined], list(map(len, outlines))).astype(np.int64),
+    }
+
+
+def _directions(count: int) -> Array:
+    """Unit vectors spread evenly over the sphere, after the six along the axes."""
+    height, angle = np.linspace(-1, 1, count + 2)[1:-1], np.arange(count) * np.pi * (3 - np.sqrt(5))
+    ring = np.sqrt(1 - height**2)
+    return np.vstack([np.eye(3), -np.eye(3), np.column_stack([ring * np.cos(angle), ring * np.sin(angle), height])])
+
+
+def _extremes(vertices: Array) -> Array:
+    return vertices[np.unique((_directions(60) @ vertices.T).argmax(axis=1))]
+
+
+def _hull(shape: Shape) -> tuple[Array, float]:
+    if shape.kind in ("sphere", "capsule"):
+        return shape.ends()[: 1 if shape.kind == "sphere" else 2], shape.size[0]
+    vertices = np.unique(shape.triangles()[0], axis=0)
+    if shape.kind == "box":
+        return _extremes(vertices), 0.0
+    from scipy.spatial import ConvexHull
+
+    if len(vertices) < 5:
+        return vertices, 0.0
+    vertices = vertices[ConvexHull(vertices, qhull_options="QJ").vertices]
+    chosen = np.unique((_directions(8) @ vertices.T).argmax(axis=1)).tolist()
+    chosen += [index for index in range(len(vertices)) if index not in chosen][: max(0, 4 - len(chosen))]
+    while True:
+        planes = ConvexHull(vertices[chosen], qhull_options="QJ").equations
+        outside = (vertices @ planes[:, :3].T + planes[:, 3]).max(axis=1)
+        if outside.max() < _TOLERANCE or len(chosen) >= _MOST_POINTS:
+            return vertices[chosen], float(max(outside.max() - _TOLERANCE / 2, 0))
+        chosen.append(int(outside.argmax()))
+
+
+def _fit(points: Array, radius: float) -> list[tuple[Array, float]]:
+    """Up to three capsules side by side, as thick as the hull and along its longest direction."""
+    if len(points) <= 2:
+        return [(points[[0, -1]], radius)]
+    axes = np.linalg.eigh(np.cov(points.T))[1]
+    axes = min((np.eye(3), axes), key=lambda frame: np.ptp(points @ frame, axis=0).prod())
+    axes = axes[:, np.argsort(np.ptp(points @ axes, axis=0))]
+    local = points @ axes
+    centre, (thick, wide, long) = (local.min(axis=0) + local.max(axis=0)) / 2, np.ptp(local, axis=0) / 2
+    count = int(np.clip(np.ceil(wide / max(thick, 1e-4) - 0.25), 1, 3))
+    size = max(thick, wide / 4) if count > 1 else (thick + wide) / 2
+    offsets = np.linspace(size - wide, wide - size, count) if count > 1 else [0.0]
+    half = max(long - size, 0.0)
+    return [((centre + np.array([(0, y, -half), (0, y, half)])) @ axes.T, size + radius) for y in offsets]

@@ -1,0 +1,69 @@
+"""A robot profile: which joints of a URDF make which limb, in an editable TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.files import whole_file
+
+Direction = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class ArmProfile(_Table):
+    shoulder: Annotated[list[str], Field(min_length=1)]
+    elbow: str
+    wrist: list[str] = []
+    # In the frame of the last joint's link. Left out, they are worked out from the hand's shape.
+    fingers_towards: Direction | None = None
+    thumb_towards: Direction | None = None
+
+
+class LegProfile(_Table):
+    hip: Annotated[list[str], Field(min_length=1)]
+    knee: str
+    ankle: list[str] = []
+
+
+class Profile(_Table):
+    format: Literal["kinemime-robot"] = "kinemime-robot"
+    version: Literal[1] = 1
+    urdf: str  # a built-in robot's name, or a path from the profile's folder
+    # The way that the robot faces, and its up, in the base link's frame with all joints at zero.
+    forward: Direction = (1, 0, 0)
+    up: Direction = (0, 0, 1)
+    anchored: bool = False  # a robot with legs whose hips stay where they are
+    neck: list[str] = []
+    left_arm: ArmProfile | None = None
+    right_arm: ArmProfile | None = None
+    left_leg: LegProfile | None = None
+    right_leg: LegProfile | None = None
+    rest: dict[str, FiniteFloat] = {}  # radians, for joints that should rest elsewhere than is worked out
+
+
+def read_profile(path: Path) -> Profile:
+    way_out = "Mend it, or write a new one with: kinemime robots show ROBOT.urdf -o PROFILE.toml"
+    try:
+        return Profile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: this is not TOML in UTF-8 ({error}). {way_out}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}. {way_out}") from None
+
+
+def write_profile(profile: Profile, path: Path) -> None:
+    import tomli_w
+
+    urdf = Path(profile.urdf)
+    if urdf.is_absolute() and urdf.drive == path.absolute().drive:
+        profile = profile.model_copy(update={"urdf": Path(os.path.relpath(urdf, path.resolve().parent)).as_posix()})
+    with whole_file(path) as draft:
+        draft.write_text(tomli_w.dumps(profile.model_dump(exclude_none=True)), "utf-8")

@@ -1,0 +1,113 @@
+"""A robot: a URDF, and what its parts are."""
+
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.robots.adonis import adonis, adonis_biped, avatar
+from kinemime.robots.anatomy import Anatomy, measure_anatomy
+from kinemime.robots.cache import Arrays, cached_arrays, cached_file, digest
+from kinemime.robots.discovery import discover
+from kinemime.robots.hulls import fit_solids
+from kinemime.robots.layout import Layout
+from kinemime.robots.profile import Profile, read_profile
+from kinemime.robots.rest import rest_pose
+from kinemime.robots.shapes import Capsule
+from kinemime.robots.tree import Tree, wxyz_from_matrix
+from kinemime.robots.urdf import read_urdf
+
+BUILT_IN = {
+    "adonis": (adonis, "An upper body of 20 joints on fixed feet."),
+    "adonis-biped": (adonis_biped, "The same upper body on two legs of 6 joints, standing free."),
+    "avatar": (avatar, "A kinematic figure of 65 joints with fingers, anchored at the hips."),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Robot(Tree):
+    source: str  # what `Robot.load` takes to load it again, from any folder
+    profile: Profile
+    anatomy: Anatomy
+    layout: Layout
+    rest: Array  # (joints,), standing at ease
+    solids: Arrays  # see `fit_solids`
+
+    @staticmethod
+    def load(robot: "str | Path | Robot" = "adonis") -> "Robot":
+        """A built-in robot by name, or the robot of a URDF or a profile."""
+        if isinstance(robot, Robot):
+            return robot
+        return _built_in(robot) if isinstance(robot, str) and robot in BUILT_IN else _from_file(Path(robot))
+
+    @cached_property
+    def capsules(self) -> tuple[Capsule, ...]:
+        """Fitted to the collision shapes."""
+        columns = (self.solids[f"capsule_{key}"] for key in ("link", "ends", "radius"))
+        return tuple(Capsule(int(link), a, b, float(size)) for link, (a, b), size in zip(*columns, strict=True))
+
+    @cached_property
+    def rest_root(self) -> tuple[Array, Array]:
+        """The base link's position and `wxyz` at rest: on the floor, over the origin, facing +x."""
+        anatomy = self.anatomy
+        wxyz = wxyz_from_matrix(anatomy.base_axes.T)
+        poses = self.link_poses(self.rest, root_wxyz=wxyz)
+        if anatomy.legs:
+            floor = min(leg.tip.place(poses)[2] for leg in anatomy.legs)
+        else:
+            floor = min(0.0, (self.layout.points_beyond(0) @ anatomy.base_axes[:, 2]).min())
+        return -np.array([*anatomy.pelvis.place(poses)[:2], floor]).round(6) + 0.0, wxyz
+
+
+@cache
+def _built_in(name: str) -> Robot:
+    return _understand(_built_in_tree(name), name, None)
+
+
+def _built_in_tree(name: str) -> Tree:
+    stored = cached_arrays(digest(_code(), name.encode()), lambda: {"urdf": np.array(BUILT_IN[name][0]())})
+    return read_urdf(cached_file(f"{name}.urdf", stored["urdf"].item()))
+
+
+def _from_file(path: Path) -> Robot:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such robot. Give {', '.join(BUILT_IN)}, a URDF or a robot profile.")
+    if path.suffix.lower() != ".toml":
+        return _understand(read_urdf(path), str(path.resolve()), None)
+    profile = read_profile(path)
+    if profile.urdf in BUILT_IN:
+        return _understand(_built_in_tree(profile.urdf), str(path.resolve()), profile)
+    urdf = (path.resolve().parent / profile.urdf).resolve()
+    if not urdf.is_file():
+        raise InputError(f"{path}: its URDF, {urdf}, is not there. Set `urdf` to its path from the profile's folder.")
+    return _understand(read_urdf(urdf), str(path.resolve()), profile.model_copy(update={"urdf": str(urdf)}))
+
+
+@cache
+def _code() -> bytes:
+    """What is cached is good only for the code that made it."""
+    modules = "adonis anatomy blueprint hulls layout rest robot shapes tree urdf urdf_shapes"
+    return b"".join(Path(__file__).with_name(f"{module}.py").read_bytes() for module in modules.split())
+
+
+def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
+    meshes = sorted({shape.mesh for shape in (*tree.shapes, *tree.collision_shapes) if shape.mesh})
+    stamps = repr([(mesh, mesh.stat().st_size, mesh.stat().st_mtime_ns) for mesh in meshes])
+    key = digest(_code(), tree.urdf.read_bytes(), stamps.encode())
+    solids = cached_arrays(key, lambda: fit_solids(tree))
+    layout = Layout(tree, solids["outline"], solids["outline_link"])
+    profile = profile or discover(layout, source).model_copy(update={"anchored": source == "avatar"})
+    try:
+        anatomy = measure_anatomy(layout, profile)
+        chosen = {tree.joint_index(name): angle for name, angle in profile.rest.items()}
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    key = digest(key.encode(), repr(profile).encode())
+    rest = cached_arrays(key, lambda: {"rest": rest_pose(tree, anatomy)})["rest"]
+    rest[list(chosen)] = list(chosen.values())
+    rest = tree.with_mimics(np.clip(rest, tree.lower, tree.upper))
+    inherited = {field.name: getattr(tree, field.name) for field in fields(Tree)}
+    return Robot(**inherited, source=source, profile=profile, anatomy=anatomy, layout=layout, rest=rest, solids=solids)

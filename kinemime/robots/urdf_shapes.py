@@ -1,0 +1,103 @@
+"""A URDF's visual and collision shapes, and the mesh files that they name."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from kinemime.robots.cache import cached_file
+from kinemime.robots.shapes import GREY, Colour, Shape
+from kinemime.robots.urdf_values import UrdfError, named, number, numbers, origin
+
+
+class ShapeReader:
+    def __init__(self, robot: Element, path: Path) -> None:
+        self._robot, self._path = robot, path
+        self._colours = {m.get("name"): m for m in robot.iter("material") if m.find("color") is not None}
+        self._undrawn: list[str] = []
+        self._needs_copy = False
+
+    def read(self, links: list[Element]) -> tuple[tuple[Shape, ...], tuple[Shape, ...]]:
+        """What to draw and what collides. A link with nothing to draw shows its collision shapes."""
+        drawn, colliding = [], []
+        for index, link in enumerate(links):
+            collisions = self._shapes(index, link, "collision")
+            drawn += self._shapes(index, link, "visual") or collisions
+            colliding += collisions
+        return tuple(drawn), tuple(colliding)
+
+    def notes(self) -> list[str]:
+        missing = self._undrawn
+        return (
+            [f"{len(missing)} visual meshes are missing, such as {missing[0]}; they are not drawn."] if missing else []
+        )
+
+    def loadable_urdf(self) -> Path:
+        """The URDF itself, or a copy with full paths where a simulator would not find its meshes."""
+        return cached_file(self._path.name, ElementTree.tostring(self._robot)) if self._needs_copy else self._path
+
+    def _shapes(self, index: int, link: Element, tag: str) -> list[Shape]:
+        shapes = [self._shape(index, link, element) for element in link.findall(tag)]
+        return _with_capsules([shape for shape in shapes if shape is not None])
+
+    def _shape(self, index: int, link: Element, element: Element) -> Shape | None:
+        solid = element.find("geometry/*")
+        if solid is None:
+            return None
+        pose, colour = origin(link, element), self._colour(link, element.find("material"))
+        if solid.tag == "sphere":
+            return Shape(index, "sphere", (number(link, solid, "radius"),), pose, colour)
+        if solid.tag in ("cylinder", "capsule"):
+            size = number(link, solid, "radius"), number(link, solid, "length")
+            return Shape(index, "cylinder" if solid.tag == "cylinder" else "capsule", size, pose, colour)
+        if solid.tag == "box":
+            return Shape(index, "box", tuple(numbers(link, solid, "size", (0, 0, 0))), pose, colour)
+        if solid.tag != "mesh":
+            raise UrdfError(f"{named(link)} has a <{solid.tag}> shape. Use a box, cylinder, sphere or mesh.")
+        name = solid.get("filename", "")
+        if (mesh := self._find(name)) is not None:
+            solid.set("filename", str(mesh))
+            return Shape(index, "mesh", tuple(numbers(link, solid, "scale", (1, 1, 1))), pose, colour, mesh)
+        if element.tag == "collision":
+            raise UrdfError(
+                f"{named(link)} collides as the mesh {name}, which is not there. "
+                "Put the meshes' folder beside the URDF, or name the folder above their package in ROS_PACKAGE_PATH."
+            )
+        self._undrawn.append(name)
+        self._needs_copy = True
+        link.remove(element)
+        return None
+
+    def _colour(self, link: Element, material: Element | None) -> Colour:
+        if material is not None and material.find("color") is None:
+            material = self._colours.get(material.get("name"))
+        red, green, blue, alpha = numbers(link, None if material is None else material.find("color"), "rgba", GREY)
+        return float(red), float(green), float(blue), float(alpha)
+
+    def _find(self, name: str) -> Path | None:
+        """Look above the URDF and in ROS's folders, dropping leading folders, since packages get renamed and moved."""
+        parts = Path(name.replace("\\", "/").split("://")[-1]).parts
+        searched = os.pathsep.join(os.environ.get(key, "") for key in ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH"))
+        ros = [Path(folder, below) for folder in searched.split(os.pathsep) if folder for below in ("", "share")]
+        above = list(self._path.parents)
+        for dropped in range(len(parts)):
+            for folder in (*above, *ros) if dropped < 2 else above[:3]:
+                if (path := folder.joinpath(*parts[dropped:])).is_file():
+                    self._needs_copy |= dropped > 0 or folder not in above or "\\" in name
+                    return path.resolve()
+        return None
+
+
+def _with_capsules(shapes: list[Shape]) -> list[Shape]:
+    """URDF has no capsule, so authors write a cylinder with a sphere on each end."""
+    for index, cylinder in enumerate(shapes):
+        if cylinder.kind == "cylinder":
+            spheres = [s for s in shapes if s.kind == "sphere" and s.size[0] == cylinder.size[0]]
+            caps = [
+                next((s for s in spheres if abs(s.pose[:3, 3] - end).max() < 1e-4), None) for end in cylinder.ends()
+            ]
+            if all(caps):
+                shapes = [*shapes[:index], replace(cylinder, kind="capsule"), *shapes[index + 1 :]]
+                return _with_capsules([shape for shape in shapes if shape not in caps])
+    return shapes
