@@ -8,7 +8,8 @@ from kinemime.motion.body import Motion
 from kinemime.motion.channels import ARM, REST
 from kinemime.motion.errors import InputError
 from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.rendering.performer import Shot, person_poses, render_performer
+from kinemime.pipeline.rendering.acts import performer_act
+from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.rendering.person import LOOKS
 from kinemime.pipeline.rendering.skeleton import Skeleton
 
@@ -53,13 +54,13 @@ def test_one_arm_alone_gets_a_whole_body(raising):
     skeleton = Skeleton.of(arm, arm.time)
     drawn = skeleton.points["right_elbow"] - skeleton.points["right_shoulder"]
     np.testing.assert_allclose(drawn, arm.path("right_elbow") - arm.path("right_shoulder"), atol=1e-9)
-    assert np.isfinite(list(person_poses(skeleton))).all()
+    assert np.isfinite(skeleton.poses(slice(None))).all()
 
 
 def test_frames_with_nobody_are_empty(raising):
     confidence = raising.confidence.copy()
     confidence[3:6] = 0
-    poses = person_poses(Skeleton.of(replace(raising, confidence=confidence), raising.time))
+    poses = performer_act(replace(raising, confidence=confidence), raising.time).each_pose()
     assert [frame for frame, pose in enumerate(poses) if pose is None] == [3, 4, 5]
 
 

@@ -30,9 +30,6 @@ class Camera:
         seen = (points - self.position) @ self.axes.T
         return seen[..., :2] / seen[..., 2:] * self.focal_pixels(size) + np.divide(size, 2)
 
-    def shifted(self, offset: Array) -> "Camera":
-        return Camera(tuple(offset + self.position), tuple(offset + self.look_at), self.fov_degrees)
-
     @classmethod
     def framing(
         cls, points: Array, size: Size, *, azimuth: float, elevation: float, fov_degrees: float, margin: float

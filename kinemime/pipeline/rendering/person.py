@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from kinemime.motion.body import FINGERS, SIDES
+from kinemime.motion.errors import UnknownNameError
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.rendering.mesh import Colour, Mesh, ellipsoid, loft, tube
 from kinemime.pipeline.rendering.renderer import Backdrop
@@ -43,6 +44,12 @@ _SKULL = [
     *[(-0.03, 0.087, 0.07, 0.01), (0.015, 0.096, 0.076, 0.001), (0.06, 0.094, 0.075, 0), (0.1, 0.07, 0.057, -0.003)],
     (0.122, 0.015, 0.012, -0.005),
 ]
+
+
+def look_named(look: Look | str) -> Look:
+    if isinstance(look, str) and look not in LOOKS:
+        raise UnknownNameError("look", look, LOOKS)
+    return LOOKS[look] if isinstance(look, str) else look
 
 
 def person_mesh(look: Look) -> Mesh:

@@ -18,10 +18,10 @@ _SHADOW_BORDER = 12  # cells, for the blur
 
 @dataclass(frozen=True)
 class Backdrop:
-    floor: Colour = (214, 219, 227)
-    lines: Colour = (178, 186, 199)
-    horizon: Colour = (240, 243, 247)
-    zenith: Colour = (221, 229, 240)
+    floor: Colour = (186, 199, 219)
+    lines: Colour = (146, 162, 190)
+    horizon: Colour = (203, 216, 234)
+    zenith: Colour = (150, 175, 212)
 
 
 class Renderer:

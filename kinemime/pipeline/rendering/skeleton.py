@@ -25,7 +25,7 @@ LIMBS = {
         for bone in range(3)
     },
 }
-SPINE = 6  # frames that turn by steps from the pelvis's to the torso's, all at the hips
+SPINE = 10  # frames that turn by steps from the pelvis's to the torso's, all at the hips
 BONES = (
     *(f"spine_{step}" for step in range(SPINE)),
     *("neck", "head"),
@@ -84,12 +84,6 @@ class Skeleton:
         }
         return cls(points, average, fingers, real.confidence.max(axis=1) > 0, scale)
 
-    @property
-    def heading(self) -> float:
-        """Where the shoulders face in the first second or so, in radians from +x."""
-        across = (self.points["left_shoulder"] - self.points["right_shoulder"])[self.seen][:30].sum(axis=0)
-        return float(np.arctan2(-across[0], across[1]))
-
     def poses(self, frames: slice) -> Array:
         """(frames, bones, 4, 4), in the order of `BONES`."""
         at = {joint: path[frames] for joint, path in self.points.items()}
@@ -113,6 +107,8 @@ class Skeleton:
         pelvis = _pose(at["pelvis"], at["left_hip"] - at["right_hip"], average["waist"] - average["pelvis"], self.scale)
         torso = _pose(at["pelvis"], across, shoulders - at["pelvis"], self.scale)
         torso[:, :3, 2] = (shoulders - at["pelvis"]) / figure.SHOULDER_HEIGHT
+        torso[:, :3, 1] = (torso[:, :3, 1] + across / figure.SHOULDER_OFFSET) / 3  # narrow shoulders, slim trunk
+        pelvis[:, :3, 1] *= np.linalg.norm(torso[:, :3, 1], axis=1, keepdims=True) / self.scale
         poses = {f"spine_{n}": pelvis + (torso - pelvis) * share for n, share in enumerate(np.linspace(0, 1, SPINE))}
         ears = average["left_ear"] - average["right_ear"]
         poses["head"] = _pose(at["head"], ears, np.cross(average["nose"] - average["head"], ears), self.scale)

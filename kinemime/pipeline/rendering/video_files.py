@@ -1,8 +1,11 @@
-"""Pictures into an H.264 video."""
+"""Pictures into an H.264 video or a GIF."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import av
 import cv2
@@ -12,6 +15,7 @@ from kinemime.motion.files import whole_file
 from kinemime.pipeline.rendering.camera import Size
 from kinemime.pipeline.rendering.shading import Image
 
+_GIF_COLOURS = 160
 _BT601 = 6  # FFmpeg's number for the colour matrix that OpenCV converts with
 
 
@@ -26,3 +30,38 @@ def write_mp4(path: Path, pictures: Iterable[Image], size: Size, fps: float, *, 
             planes = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420), np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
         container.mux(stream.encode())
+
+
+def write_gif(path: Path, pictures: Iterable[Image], samples: list[Image], fps: float) -> None:
+    """The palette is chosen from `samples`, so the pictures stream through. Only pixels that change are stored."""
+    height, width, _ = samples[0].shape
+    rate = Fraction(fps).limit_denominator(100)
+    graph = av.filter.Graph()
+    for_palette, source = (
+        graph.add_buffer(None, width, height, av.VideoFormat("rgb24"), time_base=1 / rate) for _ in range(2)
+    )
+    choose, use = graph.add("palettegen", f"max_colors={_GIF_COLOURS}"), graph.add("paletteuse", "dither=none")
+    for_palette.link_to(choose)
+    source.link_to(use, 0, 0)
+    choose.link_to(use, 0, 1)
+    use.link_to(graph.add("buffersink"))
+    graph.configure()
+    for sample in _frames(samples):
+        for_palette.push(sample)
+    with whole_file(path) as draft, av.open(str(draft), "w", "gif") as container:
+        stream = cast(av.VideoStream, container.add_stream("gif", rate))
+        stream.width, stream.height, stream.pix_fmt = width, height, "pal8"
+        for_palette.push(None)
+        for frame in chain(_frames(pictures), [None]):
+            source.push(frame)
+            with suppress(av.BlockingIOError, av.EOFError):
+                while True:
+                    container.mux(stream.encode(graph.vpull()))
+        container.mux(stream.encode())
+
+
+def _frames(pictures: Iterable[Image]) -> Iterator[av.VideoFrame]:
+    for number, picture in enumerate(pictures):
+        frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+        frame.pts = number
+        yield frame

@@ -1,0 +1,126 @@
+"""A performer or a robot over the frames of a film, and cameras that keep several of them in like views."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.body import Motion, frame_rate
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.rendering.camera import Camera
+from kinemime.pipeline.rendering.mesh import Mesh
+from kinemime.pipeline.rendering.person import Look, look_named, person_mesh
+from kinemime.pipeline.rendering.renderer import Backdrop
+from kinemime.pipeline.rendering.robot_mesh import robot_mesh, stature
+from kinemime.pipeline.rendering.skeleton import Skeleton
+from kinemime.robots.robot import Robot
+
+_CHUNK = 256  # frames posed at once
+# The lens and the place of the camera, as assets/stage.js has them too.
+_FOCAL, _AZIMUTH, _ELEVATION = 3.4, 0.3, 0.12
+
+
+@dataclass(frozen=True, eq=False)
+class Act:
+    mesh: Mesh
+    stature: float  # metres
+    backdrop: Backdrop
+    poses: Callable[[slice], Array]  # (frames, bones, 4, 4)
+    seen: NDArray[np.bool_]  # (frames,)
+    outline: Array  # (frames, points, 3): the pelvis, the shoulders' middle, then the body's extremes
+    heading: Array  # (frames,), radians, not wrapped
+
+    def each_pose(self) -> Iterator[Array | None]:
+        """None while nobody is seen."""
+        for first in range(0, len(self.seen), _CHUNK):
+            frames = slice(first, first + _CHUNK)
+            for seen, poses in zip(self.seen[frames], self.poses(frames), strict=True):
+                yield poses if seen else None
+
+
+@dataclass(frozen=True, eq=False)
+class CameraPath:
+    centre: Array  # (frames, 3), what it looks at
+    heading: Array  # (frames,), where the body's front is taken to be
+    span: float  # metres from the picture's top to its bottom
+
+    def camera(self, frame: int) -> Camera:
+        azimuth, centre = self.heading[frame] + _AZIMUTH, self.centre[frame]
+        back = np.array([math.cos(azimuth), math.sin(azimuth), math.tan(_ELEVATION)]) * math.cos(_ELEVATION)
+        return Camera(
+            tuple(centre + back * self.span / 2 * _FOCAL), tuple(centre), math.degrees(2 * math.atan(1 / _FOCAL))
+        )
+
+
+def frame_times(time: Array, fps: float) -> Array:
+    return np.minimum(time[0] + np.arange(math.floor((time[-1] - time[0]) * fps + 0.05) + 1) / fps, time[-1])
+
+
+def performer_act(motion: Motion, time: Array, look: Look | str = "coral") -> Act:
+    skeleton, looks = Skeleton.of(motion, time), look_named(look)
+    points = skeleton.points
+    heading = _heading(points["left_hip"] - points["right_hip"])
+    shoulders = (points["left_shoulder"] + points["right_shoulder"]) / 2
+    outline = np.stack([points["pelvis"], shoulders, *points.values()], axis=1)
+    return Act(
+        person_mesh(looks), 1.75 * skeleton.scale, looks.backdrop, skeleton.poses, skeleton.seen, outline, heading
+    )
+
+
+def robot_act(robot: Robot, motion: RobotMotion, time: Array) -> Act:
+    if missing := [name for name in robot.joint_names if name not in motion.joint_names]:
+        raise InputError(f"The motion has no joint {missing[0]!r}, so it is not {robot.name}'s. Name its own robot.")
+    rows = np.rint(np.interp(time, motion.time, np.arange(len(motion)))).astype(np.int64)
+    joint_pos = motion.joint_pos[rows][:, [motion.joint_names.index(name) for name in robot.joint_names]]
+
+    def poses(frames: slice) -> Array:
+        return robot.link_poses(joint_pos[frames], motion.root_pos[rows[frames]], motion.root_wxyz[rows[frames]])
+
+    anatomy, outline, left = robot.anatomy, [], []
+    marks = [
+        anatomy.pelvis,
+        anatomy.torso,
+        anatomy.head,
+        *(mark for limb in anatomy.limbs for mark in (limb.middle, limb.end)),
+    ]
+    for first in range(0, len(time), _CHUNK):
+        links = poses(slice(first, first + _CHUNK))
+        outline.append(np.stack([mark.place(links) for mark in marks], axis=1))
+        left.append(anatomy.pelvis.rotation(links)[:, :, 1])
+    seen, heading = np.ones(len(time), bool), _heading(np.concatenate(left))
+    return Act(robot_mesh(robot), stature(robot), Backdrop(), poses, seen, np.concatenate(outline), heading)
+
+
+def camera_paths(acts: Sequence[Act], time: Array, aspect: float) -> list[CameraPath]:
+    """Each body is shown at the same size and from the same side as the last, even if only one of them turns."""
+    fps, leader = frame_rate(time), acts[-1]
+    places = [_steady(act.outline[:, 0, :2], fps, 0.5 * act.stature) for act in acts]
+    spans = []
+    for act, place in zip(acts, places, strict=True):
+        away = np.linalg.norm(act.outline[..., :2] - place[:, None], axis=2).max() / act.stature
+        spans.append(max(1.08 * act.outline[..., 2].max() / act.stature + 0.3, (2 * away + 0.25) / aspect))
+    paths, front = [], np.median(leader.heading[: math.ceil(fps)])
+    for act, place in zip(acts, places, strict=True):
+        span = float(max(spans) * act.stature)
+        turn = _steady(np.unwrap(act.heading - leader.heading)[:, None], fps, math.radians(60))[:, 0]
+        paths.append(CameraPath(np.column_stack([place, np.full(len(place), 0.415 * span)]), front + turn, span))
+    return paths
+
+
+def _heading(leftward: Array) -> Array:
+    return np.unwrap(np.arctan2(-leftward[:, 0], leftward[:, 1]))
+
+
+def _steady(values: Array, fps: float, slack: float) -> Array:
+    """(frames, n) values held at their middle if they stay within `slack`, or else smoothed."""
+    if np.ptp(values, axis=0).max() < slack:
+        return np.broadcast_to(np.median(values, axis=0), values.shape)
+    window = (1, 2 * round(fps) + 1)
+    return np.asarray(
+        cv2.GaussianBlur(np.ascontiguousarray(values), window, 0, borderType=cv2.BORDER_REPLICATE), np.float64
+    )

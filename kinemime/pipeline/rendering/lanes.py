@@ -1,0 +1,39 @@
+"""How cues are shown everywhere: a lane for each body part, a colour and a caption for each primitive."""
+
+import zlib
+from collections.abc import Iterable
+
+from kinemime.pipeline.rendering.mesh import Colour
+from kinemime.primitives.cue import Cue, parts_of
+from kinemime.robots.robot import Robot
+
+_UPPER_LANES = {"left_arm": "Left arm", "right_arm": "Right arm", "trunk": "Trunk", "head": "Head"}
+_LEG_LANES = {"left_leg": "Left leg", "right_leg": "Right leg"}
+
+INNATE_COLOURS = {"reach": (66, 133, 244), "oscillation": (245, 150, 40), "posture": (72, 187, 150)}
+_LEARNED_COLOURS = [(156, 96, 230), (232, 88, 156), (226, 80, 72), (24, 170, 200), (140, 170, 40), (176, 124, 84)]
+
+
+def lanes_of(robot: Robot) -> dict[str, str]:
+    """The name of each part's lane."""
+    return _UPPER_LANES | _LEG_LANES if robot.anatomy.legs else _UPPER_LANES
+
+
+def primitive_colour(name: str) -> Colour:
+    return INNATE_COLOURS.get(name) or _LEARNED_COLOURS[zlib.crc32(name.encode()) % len(_LEARNED_COLOURS)]
+
+
+def css_colour(colour: Colour) -> str:
+    return "#" + bytes(colour).hex()
+
+
+def caption(cue: Cue) -> str:
+    if cue.primitive == "oscillation":
+        return f"oscillation {cue.parameters['frequency']:.1f} Hz"
+    shape = cue.parameters.get("shape") if cue.primitive == "reach" else None
+    return f"reach, {shape}" if shape else cue.primitive
+
+
+def lane_cues(cues: Iterable[Cue], part: str) -> list[Cue]:
+    """In order of their start, so that one which replaces another is drawn over it."""
+    return sorted((cue for cue in cues if part in parts_of(cue.part)), key=lambda cue: cue.start)

@@ -1,0 +1,71 @@
+"""A robot's shapes as one mesh, whose bones are its links."""
+
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.pipeline.rendering import simplify
+from kinemime.pipeline.rendering.mesh import Mesh, box, capsule, cylinder, ellipsoid
+from kinemime.robots.cache import cached_arrays, digest
+from kinemime.robots.robot import Robot
+from kinemime.robots.shapes import Shape
+
+_CELLS = 180  # along a robot's height: the finest detail that its meshes keep
+
+
+def robot_mesh(robot: Robot) -> Mesh:
+    shapes = robot.shapes or robot.collision_shapes
+    if not shapes:
+        return _stick_figure(robot)
+    files = [(shape.mesh, shape.mesh.stat().st_size, shape.mesh.stat().st_mtime_ns) for shape in shapes if shape.mesh]
+    code = [Path(__file__).read_bytes(), Path(simplify.__file__).read_bytes()]
+
+    def build() -> dict:
+        return vars(Mesh.joined([_solid(shape, stature(robot)) for shape in shapes]))
+
+    # Reading and simplifying mesh files takes seconds.
+    return Mesh(
+        **(cached_arrays(digest(*code, robot.urdf.read_bytes(), repr(files).encode()), build) if files else build())
+    )
+
+
+def title_of(robot: Robot) -> str:
+    return robot.name[:1].upper() + robot.name[1:]
+
+
+def stature(robot: Robot) -> float:
+    """Its height at rest, in metres."""
+    poses = robot.link_poses(robot.rest, *robot.rest_root)
+    head, shoulders = robot.anatomy.head.place(poses)[2], robot.anatomy.torso.place(poses)[2]
+    arm = max(sum(arm.lengths) for arm in robot.anatomy.arms if arm)
+    return float(max(head + 0.55 * (head - shoulders), 2 * arm))
+
+
+def _solid(shape: Shape, height: float) -> Mesh:
+    radius, length = shape.size[0], shape.size[-1]
+    sides = 4 * int(np.clip(2 + 90 * radius / height, 3, 9))
+    if shape.kind == "mesh":
+        vertices, faces = shape.triangles()
+        mesh = simplify.simplified(vertices[faces], height / _CELLS)
+    else:
+        solids = {
+            "sphere": lambda: ellipsoid(radius, sides=sides),
+            "capsule": lambda: capsule(radius, length, sides),
+            "cylinder": lambda: cylinder(radius, length, sides),
+            "box": lambda: box(shape.size),
+        }
+        mesh = solids[shape.kind]().moved(shape.pose[:3, 3], shape.pose[:3, :3])
+    red, green, blue = (round(255 * min(max(part, 0), 1)) for part in shape.colour[:3])
+    return mesh.painted((red, green, blue), gloss=0.55).on(shape.link)
+
+
+def _stick_figure(robot: Robot) -> Mesh:
+    """For a URDF with no shapes: a ball at each link, and a rod to it from its parent."""
+    radius = stature(robot) / 50
+    pieces = [ellipsoid(1.4 * radius).painted((66, 133, 244), 0.5).on(link) for link in range(len(robot.parent))]
+    for parent, end in zip(robot.parent[1:], robot.origin[1:, :3, 3], strict=True):
+        axes = np.linalg.qr(end[:, None], mode="complete").Q[:, ::-1]
+        pieces.append(
+            capsule(radius, float(np.linalg.norm(end))).moved(end / 2, axes).painted((220, 224, 232)).on(parent)
+        )
+    return Mesh.joined(pieces)

@@ -1,0 +1,119 @@
+"""A film of the performer and the robot side by side, with the running primitives under them."""
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from kinemime.motion.body import Motion
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.motion.progress import Progress, quietly
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.rendering.acts import Act, CameraPath, camera_paths, frame_times, performer_act, robot_act
+from kinemime.pipeline.rendering.camera import Size
+from kinemime.pipeline.rendering.captions import INK, CaptionStrip, label
+from kinemime.pipeline.rendering.lanes import lanes_of
+from kinemime.pipeline.rendering.renderer import Renderer
+from kinemime.pipeline.rendering.resizing import fitted_within
+from kinemime.pipeline.rendering.robot_mesh import title_of
+from kinemime.pipeline.rendering.shading import Image
+from kinemime.pipeline.rendering.video_files import write_gif, write_mp4
+from kinemime.pipeline.video_source import read_frames
+from kinemime.primitives.score import Score
+from kinemime.robots.robot import Robot
+
+# Each ending's width and height, and its highest frame rate. A GIF counts time in hundredths of a second.
+_FORMATS = {".mp4": (1280, 720, 30.0), ".gif": (800, 450, 12.5)}
+_PALETTE_SAMPLES = 12
+_WIDEST_VIDEO = 0.62  # of the film
+
+
+def write_side_by_side(
+    path: Path | str,
+    performer: Motion | None,
+    robot: Robot,
+    robot_motion: RobotMotion,
+    *,
+    score: Score | None = None,
+    video: Path | str | None = None,
+    fps: float | None = None,
+    progress: Progress = quietly,
+) -> None:
+    """Write an .mp4 or a .gif. Beside the robot is the `video`, or else the `performer` drawn, or else nobody.
+
+    All are on one clock. By default an .mp4 takes every frame, or every nth to stay within 30 fps.
+    """
+    path = Path(path)
+    ending = path.suffix.lower()
+    if ending not in _FORMATS:
+        raise InputError(f"{path}: A film's name must end in {' or '.join(_FORMATS)}.")
+    width, height, fastest = _FORMATS[ending]
+    fps = fastest if ending == ".gif" else fps or robot_motion.fps / math.ceil(robot_motion.fps / fastest - 0.02)
+    time, zoom = frame_times(robot_motion.time, fps), width / 1280
+    strip = CaptionStrip(score, lanes_of(robot), width, zoom) if score else None
+    room = height - (strip.height if strip else 0)
+
+    acts = [performer_act(performer, time)] if performer and not video else []
+    acts.append(robot_act(robot, robot_motion, time))
+    beside = _video_width(Path(video), width, room) if video else width // 2 * (len(acts) - 1)
+    size = (width - beside, room)
+    cameras = camera_paths(acts, time, size[0] / size[1])
+
+    def pictures(step: int) -> Iterator[Image]:
+        panels = [_filmed(Path(video), time[::step], (beside, room))] if video else []
+        panels += [_drawn(act, camera, size, step) for act, camera in zip(acts, cameras, strict=True)]
+        names = ["Performer", title_of(robot)][-len(panels) :]
+        # The kernels release the GIL, so each panel can have a core.
+        with ThreadPoolExecutor(len(panels)) as pool:
+            for now in time[::step]:
+                images = list(pool.map(next, panels))
+                for image, name in zip(images, names, strict=True):
+                    label(image, name, zoom)
+                yield np.vstack([np.hstack(images), strip.draw(now)]) if strip else np.hstack(images)
+
+    def counted() -> Iterator[Image]:
+        for done, picture in enumerate(pictures(1), start=1):
+            yield picture
+            progress("Rendering", done, len(time))
+
+    if ending == ".gif":
+        write_gif(path, counted(), list(pictures(math.ceil(len(time) / _PALETTE_SAMPLES))), fps)
+    else:
+        write_mp4(path, counted(), (width, height), fps)
+
+
+def _drawn(act: Act, path: CameraPath, size: Size, step: int) -> Iterator[Image]:
+    renderer = Renderer(act.mesh, size, act.stature, act.backdrop)
+    for frame, poses in islice(enumerate(act.each_pose()), 0, None, step):
+        yield renderer.draw(poses, path.camera(frame))
+
+
+def _video_width(video: Path, width: int, height: int) -> int:
+    with closing(read_frames(video)) as frames:
+        rows, columns, _ = next(frames).image_bgr.shape
+    return 2 * round(np.clip(height * columns / rows, width / 4, width * _WIDEST_VIDEO) / 2)
+
+
+def _filmed(video: Path, time: Array, size: Size) -> Iterator[Image]:
+    """The video's frame nearest each time, whole, on a dark ground."""
+    ground = np.full((size[1], size[0], 3), INK, np.uint8)
+    with closing(read_frames(video)) as frames:
+        frame, coming = next(frames), None
+        for now in time:
+            # Nothing is read past the last time, since a cut-off video fails there.
+            while frame.time < now - 2e-3 and (coming := coming or next(frames, None)):
+                if coming.time - now > now - frame.time:
+                    break
+                frame, coming = coming, None
+            picture = fitted_within(frame.image_bgr, size)
+            panel, top, left = ground.copy(), (size[1] - picture.shape[0]) // 2, (size[0] - picture.shape[1]) // 2
+            panel[top : top + picture.shape[0], left : left + picture.shape[1]] = cv2.cvtColor(
+                picture, cv2.COLOR_BGR2RGB
+            )
+            yield panel
