@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -27,3 +28,29 @@ def kinemime():
         return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("needs Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        # Software WebGL for machines with no GPU; no name resolves, so nothing leaves the machine.
+        options = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        yield playwright.chromium.launch(executable_path=program, args=options)
+
+
+@pytest.fixture
+def page(chromium):
+    """A browser tab. The test fails if its page throws, or asks for anything from elsewhere."""
+    page, faults = chromium.new_page(viewport={"width": 900, "height": 640}, reduced_motion="reduce"), []
+    ours = ("file:", "data:", "http://127.0.0.1:")
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith(ours) or faults.append(request.url))
+    yield page
+    page.close()
+    assert not faults

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.motion.body import Pose
 from kinemime.motion.geometry import Array
-
-if TYPE_CHECKING:
-    from kinemime.primitives.score import Cue
+from kinemime.primitives.cue import Cue
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +21,7 @@ class LiveStatus:
     joint_pos: Array | None = None  # measured, in the order of the robot's `joint_names`; None until it has started
     root_pos: Array | None = None
     root_wxyz: Array | None = None
-    cues: Sequence["Cue"] = ()  # those that are running
+    cues: Sequence[Cue] = ()  # those that are running
     gesture: str | None = None
     gesture_confidence: float = 0.0
     fps: float = 0.0

@@ -1,0 +1,67 @@
+"""Pages that need nothing but themselves. They are built as trees, so whatever a user wrote stays text."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from xml.etree.ElementTree import Element, tostring
+
+ASSETS = Path(__file__).parent / "assets"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
+_KIT = [ASSETS / name for name in ("kit.css", "packet.js", "painter.js", "stage.js")]
+
+
+def tag(kind: str, *children: Element | str | None, **attributes: object) -> Element:
+    """`tag("p.note", "text", data_at=3)` is `<p class="note" data-at="3">text</p>`. None is left out."""
+    name, *classes = kind.split(".")
+    element = Element(name, {"class": " ".join(classes)} if classes else {})
+    for key, value in attributes.items():
+        if value is not None:
+            element.set(key.replace("_", "-"), f"{value:.6g}" if isinstance(value, float) else str(value))
+    for child in children:
+        if isinstance(child, Element):
+            element.append(child)
+        elif len(element):
+            element[-1].tail = (element[-1].tail or "") + (child or "")
+        else:
+            element.text = (element.text or "") + (child or "")
+    return element
+
+
+def page(title: str, body: Iterable[Element | None], assets: Iterable[Path] = ()) -> bytes:
+    """A whole document with the kit's and these styles and scripts in it. Nothing else may run or load."""
+    files = [*_KIT, *assets]
+    style, script = ("\n".join(f.read_text("utf-8") for f in files if f.suffix == end) for end in (".css", ".js"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"{_POLICY}; script-src 'sha256-{digest}'"
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("link", rel="icon", href="data:,"),
+        tag("title", f"{title} · kinemime"),
+        tag("style", style),
+    )
+    document = tag("html", head, tag("body", *body, tag("script", script, type="module")), lang="en")
+    return b"<!doctype html>\n" + tostring(document, "unicode", method="html").encode("utf-8", "replace")
+
+
+def masthead(title: str, *more: Element | None) -> Element:
+    return tag("header.masthead", tag("span.brand", "kine", tag("b", "mime")), tag("h1", title), *more)
+
+
+def card(title: str, *children: Element | None, hint: str | None = None) -> Element:
+    return tag("section.card", tag("h2", title, tag("small", hint) if hint else None), *children)
+
+
+def table(heads: Iterable[str], rows: Iterable[Iterable[Element | str]]) -> Element:
+    head = tag("thead", tag("tr", *(tag("th", text) for text in heads)))
+    body = tag("tbody", *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
+    return tag("div.scrolls", tag("table", head, body))
+
+
+def legend(colours: dict[str, str]) -> Element:
+    return tag(
+        "div.legend", *(tag("span.swatch", name, style=f"--colour:{colour}") for name, colour in colours.items())
+    )

@@ -1,0 +1,87 @@
+// The live page. It asks for a frame only when it has drawn the last, so a slow browser skips frames and never lags.
+
+const HISTORY_SECONDS = 10;
+const RETRY_MS = 1500;
+
+const byId = (id) => document.getElementById(id);
+const lanes = [...document.querySelectorAll(".lane")].map((row) => ({
+  name: row.dataset.lane, canvas: row.querySelector("canvas"), caption: row.querySelector(".swatch"), spans: [],
+}));
+const orbit = Stage.orbit();
+let stage, home;
+
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+function showNotes(notes) {
+  if (byId("notes").textContent === notes.join("")) return;
+  byId("notes").replaceChildren(...notes.map((textContent) => Object.assign(document.createElement("p"), { textContent })));
+}
+
+function showLane(lane, cue, now) {
+  const last = lane.spans.at(-1), before = lane.time ?? now;
+  if (cue && last?.key === cue.key && last.end === before) last.end = now;
+  else if (cue) lane.spans.push({ ...cue, start: before, end: now });
+  lane.spans = lane.spans.filter(({ end }) => now - HISTORY_SECONDS < end && end <= now);
+  lane.time = now;
+
+  setText(lane.caption, cue?.caption ?? "idle");
+  lane.caption.style.setProperty("--colour", cue?.colour ?? "");
+  const context = fitted(lane.canvas), { width, height } = lane.canvas, scale = width / HISTORY_SECONDS;
+  context.clearRect(0, 0, width, height);
+  for (const { start, end, colour } of lane.spans) {
+    context.beginPath();
+    context.roundRect(width - (now - start) * scale, 0, Math.max((end - start) * scale - 1.5, 1), height, height / 6);
+    Object.assign(context, { fillStyle: colour }).fill();
+  }
+}
+
+async function showStatus(status) {
+  const picture = status.picture && await createImageBitmap(new Blob([status.picture], { type: "image/jpeg" }));
+  if (picture) byId("seen").parentNode.style.setProperty("--aspect", picture.width / picture.height);
+  drawSeen(byId("seen"), picture, status.points);
+  picture?.close();
+  // The camera trails a robot that travels.
+  const centre = stage.scene.centre.map((now, axis) => axis < 2 ? now + 0.08 * (status.centre[axis] - now) : now);
+  stage.show({ ...home, centre, poses: status.poses });
+
+  lanes.forEach((lane) => showLane(lane, status.cues[lane.name], status.time));
+  setText(byId("fps"), status.fps ? status.fps.toFixed(0) : "–");
+  setText(byId("delay"), status.delay === null ? "–" : (status.delay * 1000).toFixed(0));
+  byId("gesture").hidden = status.gesture === null;
+  setText(byId("gesture").firstChild, status.gesture ?? "");
+  setText(byId("gesture").lastChild, `${Math.round(status.confidence * 100)}% sure`);
+  showNotes(status.notes);
+}
+
+function showLink(state, text, notes) {
+  document.body.className = state;
+  setText(byId("link"), text);
+  if (notes) showNotes(notes);
+}
+
+function connect() {
+  const address = new URL(`socket${location.search}`, location.href.replace(/^http/, "ws"));
+  const socket = Object.assign(new WebSocket(address), { binaryType: "arraybuffer" });
+  socket.onmessage = async ({ data }) => {
+    const message = unpack(data);
+    if (message.actor) {
+      home = message.scene;
+      stage ??= new Stage(byId("robot"), message.actor, orbit);
+      stage.show(home);
+      showLink("", "Starting", ["Waiting for the first frame."]);
+    } else {
+      await showStatus(message);
+      if (socket.readyState === WebSocket.OPEN) showLink("running", "Live");
+    }
+    requestAnimationFrame(() => socket.readyState === WebSocket.OPEN && socket.send("next"));
+  };
+  socket.onclose = ({ code, reason }) => {
+    if (code === 1012) return showLink("ended", "Ended", ["The run has ended. The next one prints a new link."]);
+    showLink("ended", "No connection", [reason || "The connection dropped. Trying again; if kinemime has stopped, start it and open its new link."]);
+    setTimeout(connect, RETRY_MS);
+  };
+}
+
+connect();

@@ -1,0 +1,122 @@
+import json
+from contextlib import ExitStack
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import cv2
+import httpx
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from kinemime.motion.channels import REST
+from kinemime.motion.figure import figure_motion
+from kinemime.pipeline.live_status import LiveStatus
+from kinemime.primitives.cue import Cue
+from kinemime.robots.robot import Robot
+from kinemime.service.view import MAX_VIEWERS, LiveView
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def view():
+    with LiveView(Robot.load("adonis")) as view:
+        yield view
+
+
+def status(time=0.0, **changes):
+    return LiveStatus(replace(figure_motion(np.zeros(1), REST[None]).pose(0), time=time), **changes)
+
+
+def open_socket(url, **options):
+    return connect(url.replace("http:", "ws:").replace("/?", "/socket?"), proxy=None, max_size=None, **options)
+
+
+def facts(message):
+    return json.loads(message[4 : 4 + int.from_bytes(message[:4], "little")])
+
+
+def get(url, **headers):
+    return httpx.get(url, headers=headers, trust_env=False, timeout=60)
+
+
+def test_each_view_has_its_own_token_on_loopback(view):
+    assert urlsplit(view.url).hostname == "127.0.0.1"
+    with LiveView(Robot.load("adonis")) as other:
+        assert get(f"{view.url.split('?')[0]}?{urlsplit(other.url).query}").status_code == 401
+
+
+def test_routes_need_the_token_and_our_own_host_and_origin(view):
+    base, token = view.url.split("?token=")
+    assert get(view.url).status_code == get(base, authorization=f"Bearer {token}").status_code == 200
+    assert get(view.url, host="localhost:9000", origin="http://localhost:9000").status_code == 200
+    assert {get(url).status_code for url in (base, base + "other", view.url[:-1], view.url + "é")} == {401}
+    for host in ("other.example", "127.0.0.1.example", "localhost:1@other.example"):
+        assert get(view.url, host=host).status_code == 403
+    for origin in ("http://other.example", "null", "http://127.0.0.1:1"):
+        assert get(view.url, origin=origin).status_code == 403
+
+
+def test_the_socket_needs_them_too(view):
+    for url, origin in ((view.url[:-1], None), (view.url, "http://other.example")):
+        with pytest.raises(InvalidStatus, match="403"), open_socket(url, origin=origin):
+            pass
+
+
+def test_a_slow_browser_gets_the_newest_frame_and_holds_nobody_up(view):
+    with open_socket(view.url) as slow, open_socket(view.url) as quick:
+        assert "actor" in facts(slow.recv(60)) and "actor" in facts(quick.recv(60))
+        for frame in range(20):
+            quick.send("next")
+            view.show(status(frame))
+            assert facts(quick.recv(60))["time"] == frame
+        slow.send("next")
+        assert facts(slow.recv(60))["time"] == 19
+
+
+def test_one_viewer_too_many_is_told_so(view):
+    with ExitStack() as stack:
+        for _ in range(MAX_VIEWERS):
+            stack.enter_context(open_socket(view.url)).recv(60)
+        with pytest.raises(ConnectionClosed, match="Close one"), open_socket(view.url) as extra:
+            extra.recv(60)
+
+
+def picture_of(page, selector):
+    return cv2.imdecode(np.frombuffer(page.locator(selector).screenshot(), np.uint8), cv2.IMREAD_COLOR).astype(int)
+
+
+def test_the_page_shows_the_run_and_then_its_end(page):
+    robot, name = Robot.load("adonis"), "<img src=x onerror=alert(1)>"
+    with LiveView(robot) as view:
+        page.goto(view.url)
+        first = status(
+            image_bgr=np.full((720, 1280, 3), (0, 200, 0), np.uint8),
+            image_points=np.full((len(status().pose.joints), 2), 0.25),
+            cues=[Cue(0, 1, "arms", "oscillation", {"frequency": 1.5}), Cue(0, 1, "head", name)],
+            fps=29.8,
+            delay=0.0142,
+            notes=[name],
+        )
+        view.show(first)
+        expect(page.locator("#link")).to_have_text("Live")
+        expect(page.locator(".lane .swatch")).to_have_text(["oscillation 1.5 Hz"] * 2 + ["idle", name])
+        expect(page.locator("#fps, #delay, #notes")).to_have_text(["30", "14", name])
+        expect(page.locator("#gesture")).to_be_hidden()
+        seen, before = picture_of(page, "#seen"), picture_of(page, "#robot")
+        assert seen[len(seen) // 2, seen.shape[1] // 2] == pytest.approx((0, 200, 0), abs=4)
+
+        raised = robot.rest.copy()
+        raised[list(robot.anatomy.arms[0].root_joints)] += 0.8
+        view.show(replace(first, joint_pos=raised, fps=12))
+        expect(page.locator("#fps")).to_have_text("12")
+        columns = np.nonzero(np.abs(picture_of(page, "#robot") - before).sum(axis=2) > 90)[1]
+        assert len(columns) > 300 and np.median(columns) > before.shape[1] / 2, "the left arm is on the right"
+
+        view.show(status(1, gesture=name, gesture_confidence=0.9))
+        expect(page.locator("#gesture")).to_have_text(f"{name}90% sure")
+        assert page.locator("img").count() == 0
+    expect(page.locator("#link")).to_have_text("Ended")
