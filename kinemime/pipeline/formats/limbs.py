@@ -1,7 +1,7 @@
 """Which bones of a skeleton are its arms and legs: by their names, or else by the shape of the tree."""
 
+import itertools
 import re
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from kinemime.pipeline.formats.skeleton import Skeleton
 ARM, LEG = ("shoulder", "elbow", "wrist"), ("hip", "knee", "ankle")
 
 _ENDS = {ARM: ("hand", "wrist"), LEG: ("ankle", "foot", "talus")}
+_MIDDLES = {ARM: re.compile("elbow|(fore|low|lower)arm"), LEG: re.compile("knee|shin|calf|low(er)?leg")}
 _HELPER = re.compile(r"twist|roll|bend2|part\d|wrist")
 _NOT_AN_END = re.compile(r"twist|roll|thumb|index|mid|ring|pinky|finger|target|pole|ctrl|end$|nub")
 
@@ -33,7 +34,7 @@ def _spelling(name: str) -> str:
 def _joints_above(skeleton: Skeleton, lengths: Array, end: int) -> list[int]:
     """The end and its ancestors, without the bones that only spread a twist or sit on their child."""
     chain, gap = [end], 0.0
-    for child, bone in pairwise([end, *skeleton.ancestors(end)]):
+    for child, bone in itertools.pairwise([end, *skeleton.ancestors(end)]):
         gap += lengths[child]
         if gap > 1e-3 * lengths.mean() and not _HELPER.search(_spelling(skeleton.names[bone])):
             chain.append(bone)
@@ -53,8 +54,14 @@ def _named_limbs(skeleton: Skeleton, lengths: Array) -> dict[str, int]:
                 if its_side == side and ending in "".join(words)
                 if "ik" not in words and not _NOT_AN_END.search("".join(words))
             )
-            for chain in candidates:
-                if len(chain) == 3 and all(parsed[bone][0] == side for bone in chain):
+            # A limb with no hand or foot ends at whatever hangs on its lower bone.
+            stumps = (
+                _joints_above(skeleton, lengths, max(skeleton.children[bone], key=lengths.__getitem__))[:3]
+                for bone, (its_side, words) in enumerate(parsed)
+                if its_side == side and skeleton.children[bone] and _MIDDLES[limb].search("".join(words))
+            )
+            for chain in itertools.chain(candidates, stumps):
+                if len(chain) == 3 and all(parsed[bone][0] == side for bone in chain[1:]):
                     found |= {f"{side}_{joint}": bone for joint, bone in zip(limb, chain[::-1], strict=True)}
                     break
     return found

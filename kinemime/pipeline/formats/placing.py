@@ -48,9 +48,13 @@ def choose_unit(size: float, given: float | None, declared: float | None) -> tup
     return (unit, f"units of {unit:.4g} m") if unit else (1 / size, "an unknown unit (scaled to an average person)")
 
 
-def choose_up(points: Points, size: float, expected: str | None) -> str:
+def choose_up(points: Points, size: float, expected: str | None, trust: float = 0.5) -> str:
     """The axis along which the body stands, or above whose zero it lies."""
-    top, bottom = _mean(points, "shoulder"), _mean(points, "ankle", "hip")
+    top, bottom, choices = _mean(points, "shoulder"), _mean(points, "ankle", "hip"), list(AXES)
+    if top is None:
+        top = _mean(points, "hip")
+    elif bottom is None:  # elbows mostly hang, which is enough to choose between the usual two
+        bottom, choices = _mean(points, "elbow"), ["z", "y"]
     if top is None or bottom is None:
         return expected or "z"
     body = unit_rows(top - bottom)
@@ -60,10 +64,10 @@ def choose_up(points: Points, size: float, expected: str | None) -> str:
 
     def likelihood(axis: str) -> float:
         lowest = np.nanmin(cloud @ AXES[axis], axis=0)
-        on_floor = np.mean((lowest > -0.06) & (lowest < 0.16))
-        return np.mean(body[seen] @ AXES[axis]) + 0.6 * on_floor + 0.5 * (axis == expected) + 0.2 * (axis in "yz")
+        on_floor = np.mean((lowest > -0.06) & (lowest < 0.16)) if len(choices) > 2 else 0.0
+        return np.mean(body[seen] @ AXES[axis]) + 0.6 * on_floor + trust * (axis == expected) + 0.2 * (axis in "yz")
 
-    return max(AXES, key=likelihood)
+    return max(choices, key=likelihood)
 
 
 def turn_to_z_up(up: str) -> Array:

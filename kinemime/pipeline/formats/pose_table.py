@@ -1,29 +1,47 @@
 """The pose table: `time`, then x, y, z and perhaps a confidence for each joint."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from kinemime.motion.body import JOINTS, Motion
+from kinemime.motion.body import Motion
+from kinemime.motion.geometry import Array
+from kinemime.pipeline.formats.cleaning import cleaned
+from kinemime.pipeline.formats.placing import body_size, choose_unit, choose_up, turn_to_z_up
 from kinemime.pipeline.formats.reading import BadFileError, Hints
-from kinemime.pipeline.formats.tables import find_header, in_time_order, plain, read_columns, write_table
+from kinemime.pipeline.formats.tables import Header, plain, read_timed_columns, write_table
 
 
-def read_pose_table(path: Path, hints: Hints) -> Motion:
-    header = find_header(path, lambda cells: "time" in map(plain, cells))
-    names = [plain(cell) for cell in header.cells] if header else []
-    joints = tuple(joint for joint in JOINTS if all(f"{joint}_{axis}" in names for axis in "xyz"))
-    if not header or not joints:
-        raise BadFileError("It has no header with time and columns such as left_wrist_x, left_wrist_y, left_wrist_z.")
-    rated = [joint for joint in joints if f"{joint}_confidence" in names]
-    wanted = ["time", *(f"{joint}_{axis}" for joint in joints for axis in "xyz"), *(f"{j}_confidence" for j in rated)]
-    values = in_time_order(read_columns(path, header.separator, header.line + 1, [names.index(n) for n in wanted]))
-    positions = values[:, 1 : 1 + 3 * len(joints)].reshape(len(values), -1, 3).copy()
+def read_pose_table(path: Path, header: Header, columns: dict[str, list[int]], hints: Hints) -> Motion:
+    """`columns` are each joint's x, y and z."""
+    names, joints = [plain(cell) for cell in header.cells], tuple(columns)
+    rated = {index: names.index(name) for index, j in enumerate(joints) if (name := f"{j}_confidence") in names}
+    wanted = [column for found in columns.values() for column in found]
+    time, values = read_timed_columns(path, header, [*wanted, *rated.values()], hints.fps)
+    positions = values[:, : len(wanted)].reshape(len(time), -1, 3).copy()
     confidence = np.ones(positions.shape[:2])
-    confidence[:, [joints.index(joint) for joint in rated]] = np.nan_to_num(values[:, 1 + 3 * len(joints) :], nan=1.0)
-    confidence[~np.isfinite(positions).all(axis=2)] = 0
-    positions[confidence <= 0] = np.nan
-    return Motion(values[:, 0].copy(), joints, positions, confidence.clip(0, 1))
+    confidence[:, list(rated)] = np.nan_to_num(values[:, len(wanted) :], nan=1.0).clip(0, 1)
+    # Trackers write a lost body as zeros.
+    confidence[~(np.abs(positions) > 0).any(axis=(1, 2))] = 0
+    confidence[np.isnan(positions).any(axis=2)] = 0
+    positions[confidence == 0] = np.nan
+    notes = _bring_to_our_frame(joints, positions, hints)
+    return cleaned(Motion(time, joints, positions, confidence, notes))
+
+
+def _bring_to_our_frame(joints: tuple[str, ...], positions: Array, hints: Hints) -> tuple[str, ...]:
+    """A pose table is in metres with z up, unless the body in it plainly says otherwise."""
+    points = dict(zip(joints, positions[:: len(positions) // 600 + 1].swapaxes(0, 1), strict=True))
+    up, (unit, unit_name) = hints.up or "z", choose_unit(1.0, hints.unit, 1.0)
+    with suppress(BadFileError):
+        size = body_size(points)
+        unit, unit_name = choose_unit(size, hints.unit, 1.0)
+        up = hints.up or choose_up(points, size, "z", trust=1.2 if unit == 1 else 0.5)
+    if up == "z" and unit == 1:
+        return ()
+    positions[:] = positions @ (unit * turn_to_z_up(up).T)
+    return (f"Read it in {unit_name} with {up} up.",)
 
 
 def write_pose_table(motion: Motion, path: Path | str) -> None:

@@ -4,16 +4,25 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
-from kinemime.motion.body import Motion
+from kinemime.motion.body import MIN_CONFIDENCE, Motion
 from kinemime.motion.errors import InputError, UnknownNameError
 from kinemime.motion.progress import Progress, quietly
-from kinemime.pipeline.formats.reading import BadFileError, Hints, read_mapping
+from kinemime.pipeline.formats.reading import LONGEST_TAKE, BadFileError, Hints, read_mapping
+from kinemime.pipeline.video_source import VIDEO_ENDINGS
 
 # Each is `reader(path, hints) -> Motion`, imported when it is needed.
 READERS = {
     ".bvh": "bvh:read_bvh",
     ".amc": "amc:read_amc",
-    ".csv": "pose_table:read_pose_table",
+    ".c3d": "c3d:read_c3d",
+    ".trc": "trc:read_trc",
+    ".fbx": "fbx:read_fbx",
+    ".glb": "gltf:read_gltf",
+    ".gltf": "gltf:read_gltf",
+    ".vrma": "gltf:read_gltf",
+    ".csv": "point_table:read_table",
+    ".tsv": "point_table:read_table",
+    ".npz": "npz:read_npz",
 }
 
 
@@ -23,29 +32,45 @@ def load(
     mapping: Path | str | None = None,
     body: Path | str | None = None,
     fps: float | None = None,
+    take: str | None = None,
+    tracker: str = "onnx",
     progress: Progress = quietly,
 ) -> Motion:
     """The performer in a motion file or video, in metres with z up. Its `notes` say what was decided on the way.
 
     `mapping` is a TOML file of joint names, unit and up axis, for what cannot be worked out. `body` is the ASF, robot
     or SMPL model that the file's angles belong to. `fps` is the rate of a file that states none, or a wrong one.
+    `take` names one of several animations or people in a file. `tracker` is for videos.
     """
     path = Path(path)
     check_readable(path)
-    hints = replace(read_mapping(Path(mapping)) if mapping else Hints(), body=Path(body) if body else None, fps=fps)
+    if path.suffix.lower() in VIDEO_ENDINGS:
+        from kinemime.pipeline.tracking.video import track_video
+
+        return track_video(path, tracker=tracker, progress=progress)
+    if fps is not None and not 0.01 < fps < 1e5:
+        raise InputError(f"{path}: Its rate cannot be {fps:g} frames a second. Give one above 0.")
+    hints = read_mapping(Path(mapping)) if mapping else Hints()
+    hints = replace(hints, body=Path(body) if body else None, fps=fps, take=take)
     progress("Reading", 0, None)
     try:
         motion = resolve_name(f"{__package__}.{READERS[path.suffix.lower()]}")(path, hints)
     except (BadFileError, UnknownNameError) as error:
         raise InputError(f"{path}: {error}") from None
+    if motion.duration > LONGEST_TAKE:
+        raise InputError(f"{path}: It lasts {motion.duration:.0f} s, and the most is a day. Check its times.")
+    if not (motion.confidence >= MIN_CONFIDENCE).any():
+        raise InputError(f"{path}: Nobody is seen in any of its frames. Check the recording.")
     progress("Reading", 1, 1)
     return motion
 
 
 def check_readable(path: Path) -> None:
-    if not path.is_file():
+    if path.is_dir():
+        raise InputError(f"{path}: This is a folder. Give one of the files in it.")
+    if not path.exists():
         raise InputError(f"{path}: There is no such file. Check the path.")
-    if path.suffix.lower() not in READERS:
+    if path.suffix.lower() not in (*READERS, *VIDEO_ENDINGS):
         raise InputError(f"{path}: Files with this ending are not read. Use a video or one of {', '.join(READERS)}.")
     if not path.stat().st_size:
         raise InputError(f"{path}: The file is empty. Copy or export it again.")

@@ -7,7 +7,9 @@ from typing import TextIO
 
 from kinemime.motion.body import JOINTS
 from kinemime.motion.errors import InputError, UnknownNameError
+from kinemime.motion.geometry import Array
 
+LONGEST_TAKE = 24 * 3600  # seconds
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1)}
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 
@@ -28,12 +30,23 @@ class Hints:
     body: Path | None = None  # the ASF, URDF or SMPL model that the file's angles belong to
 
 
+@dataclass(frozen=True, eq=False)
+class Markers:
+    """Labelled points in a file's own units and axes."""
+
+    time: Array
+    labels: list[str]
+    points: Array  # (frames, labels, 3)
+    up: str | None  # as is usual for the format
+    unit: float | None  # metres, as the file declares it
+
+
 def read_mapping(path: Path) -> Hints:
     try:
         with open_text(path) as file:
             table = tomllib.loads(file.read())
-        for key in table.keys() - {"joints", "up", "unit", "take"}:
-            raise UnknownNameError("setting", key, ("up", "unit", "take", "[joints]"))
+        for key in table.keys() - {"joints", "up", "unit"}:
+            raise UnknownNameError("setting", key, ("up", "unit", "[joints]"))
         joints = {
             joint: (names,) if isinstance(names, str) else tuple(map(str, names))
             for joint, names in table.get("joints", {}).items()
@@ -52,7 +65,7 @@ def read_mapping(path: Path) -> Hints:
             f'{path}: This is not a mapping file ({error}). Write TOML, with lines like left_wrist = "Bone12" '
             "under [joints]."
         ) from None
-    return Hints(joints, up, unit, take=str(table["take"]) if "take" in table else None)
+    return Hints(joints, up, unit)
 
 
 def open_text(path: Path) -> TextIO:

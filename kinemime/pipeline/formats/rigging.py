@@ -9,6 +9,7 @@ import numpy as np
 from kinemime.motion.body import SIDES
 from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import unit_rows
+from kinemime.pipeline.formats.directions import flat_foot_up, square
 from kinemime.pipeline.formats.names import side_and_words
 from kinemime.pipeline.formats.skeleton import Skeleton, matrices
 
@@ -19,10 +20,6 @@ ORIGIN = np.zeros(3)
 def nearest_axis(direction: Array, square_to: Array = ORIGIN) -> Array:
     index = np.argmax(np.nan_to_num(np.abs(direction)) - 2 * (np.abs(square_to) > 0.71))
     return np.eye(3)[index] * (-1 if direction[index] < 0 else 1)
-
-
-def _square(direction: Array, to: Array) -> Array:
-    return unit_rows(direction - to * (direction * to).sum(axis=-1, keepdims=True))
 
 
 class Rigging:
@@ -60,9 +57,9 @@ class Rigging:
         hips = self._middle(positions, "hip") if self._has("left_hip", "right_hip") else positions[..., 0, :]
         return unit_rows(self._middle(positions, "shoulder") - hips)
 
-    def _usual(self, bone: int, vectors: Array, frames: Array | slice = slice(None)) -> Array:
+    def _usual(self, bone: int, vectors: Array) -> Array:
         """What these (frames, 3) vectors usually are in the bone's frame."""
-        return np.median(np.einsum("fji,fj->fi", self.rotations[:, bone], vectors)[frames], axis=0)
+        return np.median(np.einsum("fji,fj->fi", self.rotations[:, bone], vectors), axis=0)
 
     def _offset(self, bone: int, other: int) -> Array:
         return self._usual(bone, self.positions[:, other] - self.positions[:, bone])
@@ -125,7 +122,7 @@ class Rigging:
             )
         else:
             along = nearest_axis(self._usual(bone, self._line(self.positions, f"{side}_elbow", f"{side}_wrist")))
-        across = 0.035 * self.metre * _square(self._thumbward(side, bone, along, thumb), along)
+        across = 0.035 * self.metre * square(self._thumbward(side, bone, along, thumb), along)
         hand = 0.09 * self.metre * along
         return {
             f"{side}_hand": (bone, hand),
@@ -158,19 +155,15 @@ class Rigging:
             up = unit_rows(self._line(self.rest_positions, f"{side}_ankle", f"{side}_knee")) @ self.rest_rotations[bone]
         else:
             up = unit_rows(self._usual(bone, shin))
-        # A foot that is stood on, at its lowest, is flat. That is more exact than any rest pose.
-        height = self.positions[:, bone] @ vertical
-        standing = (shin @ vertical > 0.9) & (self.rotations[:, bone] @ up @ vertical > 0.85)
-        if standing.any():
-            flat = standing & (height < np.percentile(height[standing], 10) + 0.015 * self.metre)
-            up = unit_rows(self._usual(bone, np.broadcast_to(vertical, shin.shape), flat))
+        axes = self.rotations[:, bone].swapaxes(1, 2)
+        up = flat_foot_up(axes, up, shin, self.positions[:, bone] @ vertical, vertical, self.metre)
 
         given = [self.roles[f"{side}_foot"]] if self._has(f"{side}_foot") else []
         below = [b for b in self.skeleton.descendants(bone) if "heel" not in side_and_words(self.skeleton.names[b])[1]]
         ahead = unit_rows(self._usual(bone, np.cross(self._line(self.positions, "right_hip", "left_hip"), shin)))
         offsets = (self._offset(bone, other) for other in given + below)
-        toes = next((offset for offset in offsets if offset @ _square(ahead, up) > 0.05 * self.metre), None)
-        forward = _square(ahead if toes is None else toes, up) * self.metre
+        toes = next((offset for offset in offsets if offset @ square(ahead, up) > 0.05 * self.metre), None)
+        forward = square(ahead if toes is None else toes, up) * self.metre
         if toes is None or toes @ up > -0.015 * self.metre:
             toes = 0.14 * forward - 0.055 * self.metre * up
         return {f"{side}_foot": (bone, toes), f"{side}_heel": (bone, up * (toes @ up) - 0.05 * forward)}

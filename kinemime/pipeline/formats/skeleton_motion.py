@@ -45,7 +45,11 @@ def skeleton_motion(skeleton: Skeleton, hints: Hints) -> Motion:
     positions[..., 2] -= floor_level(dict(zip(joints, positions.swapaxes(0, 1), strict=True)), size * unit)
     seen = np.isfinite(positions[..., 0])
 
-    chosen = [f"{joint} is {skeleton.names[roles[name]]}" for joint in _SHOWN if (name := f"left_{joint}") in roles]
+    chosen = [
+        f"{joint} is {skeleton.names[roles[name]] or 'an end'}"
+        for joint in _SHOWN
+        if (name := f"left_{joint}") in roles
+    ]
     note = f"Read a skeleton in {unit_name} with {up} up; on the left, the {', '.join(chosen)}."
     return cleaned(Motion(skeleton.time, joints, positions, seen.astype(np.float64), (note,)))
 

@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +14,11 @@ from kinemime.motion.files import whole_file
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.formats.numbers import is_number, write_numbers
 from kinemime.pipeline.formats.reading import BadFileError, cut_off, open_text
+from kinemime.pipeline.formats.skeleton import Indices
 
 _HEADER_LINES = 100
+_TIME = re.compile(r"t|(time(_?stamp)?|seconds)(_(s|sec|seconds|ms|milliseconds))?")
+_FRAME = re.compile(r"frame(_?(number|index|no|id))?|field")
 _BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 
 
@@ -47,11 +50,15 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
 
 
-def read_columns(path: Path, separator: str, skip: int, columns: Sequence[int], *, ragged: bool = False) -> Array:
+def read_columns(
+    path: Path, separator: str, skip: int, columns: Sequence[int], *, ragged: bool = False, one_section: bool = False
+) -> Array:
     """(rows, columns) from the lines after `skip`, with NaN for empty cells. `ragged` rows may leave those off."""
     blocks = [np.empty((0, len(columns)))]
     with open_text(path) as file:
-        lines = islice(file, skip, None)
+        lines: Iterator[str] = islice(file, skip, None)
+        if one_section:
+            lines = takewhile(lambda line: not line[:1].isalpha(), lines)
         while block := list(islice(lines, 4096)):
             try:
                 rows = [_filled(line, separator) for line in block if line.strip(f' \n"{separator}')]
@@ -89,20 +96,46 @@ def _untidy_rows(lines: list[str], separator: str, skip: int, columns: Sequence[
     return np.array(rows).reshape(-1, len(columns))
 
 
-def in_time_order(values: Array) -> Array:
-    """The rows that have a time in their first column, in order, and each time once."""
-    values = values if np.isfinite(values[:, 0]).all() else values[np.isfinite(values[:, 0])]
-    if not len(values):
-        raise BadFileError("It has no rows with a time under its header. Export it again.")
-    if (np.diff(values[:, 0]) > 0).all():
-        return values
-    times, first = np.unique(values[:, 0], return_index=True)
-    if len(times) < 0.75 * len(values):
+def time_column(header: Header) -> int | None:
+    return next((column for column, cell in enumerate(header.cells) if _TIME.fullmatch(plain(cell))), None)
+
+
+def read_timed_columns(
+    path: Path, header: Header, columns: Sequence[int], fps: float | None, stated_fps: float | None = None
+) -> tuple[Array, Array]:
+    """The times in seconds, and the (rows, columns) values. With a rate, rows are timed by their frame numbers."""
+    clock, rate = time_column(header), fps or stated_fps
+    if rate:
+        clock = next((column for column, cell in enumerate(header.cells) if _FRAME.fullmatch(plain(cell))), None)
+    elif clock is None:
+        raise BadFileError("It has no time column. Add one, in seconds, or give its rate with --input-fps.")
+    values = read_columns(path, header.separator, header.line + 1, [clock or 0, *columns], one_section=bool(stated_fps))
+    if rate:
+        frames = np.arange(len(values), dtype=np.float64) if clock is None else values[:, 0]
+        time = (frames - frames[:1]) / rate
+    else:
+        time = values[:, 0] / (1000 if re.search(r"(?<![a-z])(ms|milli)", header.cells[clock or 0].lower()) else 1)
+    order = time_order(time)
+    if not rate and len(order) > 10 and np.diff(time[order]).min() >= 1:
         raise BadFileError(
-            f"Its {len(values)} rows have only {len(times)} different times. Keep one take in a file, "
+            "Its rows are a second or more apart, so its times may be frame numbers or milliseconds. "
+            "Write them in seconds, or give the rate with --input-fps."
+        )
+    return time[order], values[order, 1:]
+
+
+def time_order(time: Array) -> Indices:
+    """The rows that have a time, in order, and each time once."""
+    timed = np.flatnonzero(np.isfinite(time))
+    if not len(timed):
+        raise BadFileError("It has no rows with a time under its header. Export it again.")
+    _, first = np.unique(time[timed], return_index=True)
+    if len(first) < 0.75 * len(timed):
+        raise BadFileError(
+            f"Its {len(timed)} rows have only {len(first)} different times. Keep one take in a file, "
             "with enough decimals in its times."
         )
-    return values[first]
+    return timed[first]
 
 
 def write_table(path: Path, names: Sequence[str], columns: Sequence[Array]) -> None:

@@ -1,0 +1,65 @@
+"""Reads any table of points over time: a pose table, or markers as Vicon, Motive and other tools export them."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+
+from kinemime.motion.body import JOINTS, Motion
+from kinemime.pipeline.formats.marker_motion import marker_motion
+from kinemime.pipeline.formats.numbers import is_number
+from kinemime.pipeline.formats.pose_table import read_pose_table
+from kinemime.pipeline.formats.reading import BadFileError, Hints, Markers
+from kinemime.pipeline.formats.tables import Header, find_header, plain, read_timed_columns, time_column
+
+_COORDINATE = re.compile(r"(.+?)[\W_]*(?:pos(?:ition)?[\W_]*)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
+
+
+def read_table(path: Path, hints: Hints) -> Motion:
+    header = find_header(path, lambda cells: bool(_named_points(cells) or _bare_points(cells)))
+    if not header:
+        raise BadFileError("It has no header with time and columns such as left_wrist_x, left_wrist_y, left_wrist_z.")
+    points = _named_points(header.cells)
+    ours = [name for name in points if plain(name) in JOINTS]
+    if len(ours) > len(points) / 2 and not hints.joints:
+        return read_pose_table(path, header, {plain(name): points[name] for name in ours}, hints)
+    rate = None
+    if not points:
+        points, rate = _points_named_above(header), _stated_rate(header)
+    columns = [column for found in points.values() for column in found]
+    time, values = read_timed_columns(path, header, columns, hints.fps, rate)
+    return marker_motion(Markers(time, list(points), values.reshape(len(time), -1, 3), None, None), hints)
+
+
+def _named_points(cells: list[str]) -> dict[str, list[int]]:
+    """The x, y and z columns of each point, from names such as `Hips.x`, `LWRA X (mm)` or `x_wrist`."""
+    found: dict[str, dict[str, int]] = {}
+    for column, cell in enumerate(cells):
+        if len(cell) < 200 and (match := _COORDINATE.fullmatch(re.sub(r"\s*[(\[].*", "", cell))):
+            axes, axis = found.setdefault(match[1] or match[4], {}), (match[2] or match[3]).lower()
+            if axis in axes and len(axes) == 3:
+                raise BadFileError(f"Its header has the column {cell!r} twice. Keep one of them.")
+            axes[axis] = column
+    return {name: [axes[axis] for axis in "xyz"] for name, axes in found.items() if len(axes) == 3}
+
+
+def _bare_points(cells: list[str]) -> list[int]:
+    letters = "".join(cell.lower() if len(cell) == 1 else "?" for cell in cells)
+    return [match.start() for match in re.finditer("xyz(?!w)", letters)]
+
+
+def _points_named_above(header: Header) -> dict[str, list[int]]:
+    """Under a header of bare X, Y and Z, the names are in Motive's `Name` row or else in the row just above."""
+    above = [row for row in header.rows[: header.line] if any(row)]
+    names = next((row for row in above if "Name" in row[:2]), above[-1] if above else [])
+    turns = {column for row in above for column, cell in enumerate(row) if cell == "Rotation"}
+    starts = [start for start in _bare_points(header.cells) if start < len(names) and start not in turns]
+    if not starts:
+        raise BadFileError("Its X, Y and Z columns have no names. Name them like left_wrist_x.")
+    return {names[start]: [start, start + 1, start + 2] for start in starts[::-1]}
+
+
+def _stated_rate(header: Header) -> float | None:
+    """Vicon gives it on the line after `Trajectories`."""
+    above = [row[0] for row in header.rows[: header.line] if any(row)]
+    stated = [rate for title, rate in pairwise(above) if plain(title) == "trajectories"]
+    return float(stated[0]) if stated and is_number(stated[0]) and time_column(header) is None else None
