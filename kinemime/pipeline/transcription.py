@@ -21,11 +21,9 @@ from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.path import Path, State
 from kinemime.primitives.score import Score
 from kinemime.primitives.segmentation import runs
+from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
 
 DEFAULT_TOLERANCE_DEGREES = 4.0
-
-# A part that goes unseen is carried through a short gap; in a longer one it holds, then eases to rest.
-CARRY_SECONDS, HOLD_SECONDS, EASE_SECONDS = 0.5, 1.0, 1.2
 
 _FINEST_DEGREES = 0.02
 _COARSEST_STEP = 1 / 24  # seconds; slower frames are filled in, so that a spline cannot swing between them

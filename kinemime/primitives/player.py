@@ -18,7 +18,7 @@ from kinemime.primitives.track import Track
 COAST_SECONDS = 0.2  # a cue that ends on the move, with nothing after it, stops in this time
 CONTACT_EASE = 0.1
 # A free channel goes to rest, but these have none: a body does not walk home or unwind.
-_STAYS = np.array([name.endswith(("root.x", "root.y", "heading", "twist")) for name in CHANNELS])
+STAYS = np.array([name.endswith(("root.x", "root.y", "heading", "twist")) for name in CHANNELS])
 _SAME_TIME = 1e-6
 
 
@@ -50,7 +50,7 @@ def with_free_channels_filled(path: Path, part: str, entry: State) -> tuple[Path
     if not free.any():
         return path, np.ones(len(free))
     channels = channels_of(part)
-    resting = np.where(_STAYS[channels], entry.value, REST[channels])
+    resting = np.where(STAYS[channels], entry.value, REST[channels])
     return Path(path.time, np.where(free, resting, path.values), np.where(free, 0.0, path.rates)), 1.0 - free
 
 

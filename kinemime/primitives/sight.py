@@ -1,0 +1,97 @@
+"""Where a live performer's channels are believed to be: seen, carried through a short loss, or given up."""
+
+import math
+
+import numpy as np
+
+from kinemime.motion.channels import CHANNELS
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array
+from kinemime.primitives.history import History
+from kinemime.primitives.path import State
+
+# A part that goes unseen is carried through a short gap; in a longer one it holds, then eases to rest.
+CARRY_SECONDS, HOLD_SECONDS, EASE_SECONDS = 0.5, 1.0, 1.2
+
+# The velocity to go on with is a mix of the last two slopes. Each channel learns the mix that has lately foretold
+# the next slope best, so a clean signal is extrapolated boldly and a noisy one gently.
+_SLOPE_SECONDS, _FORETOLD_SECONDS, _LEARNING_SECONDS = 0.028, 0.055, 2.0
+_USUAL_MIX = (1.2, -0.4)
+_USUAL_MIX_WEIGHT = 0.02  # (rad/s)² · s
+_COASTING_SECONDS = 0.06  # an unseen channel slows this quickly, having most often left the picture at speed
+
+
+class Sight:
+    def __init__(self) -> None:
+        self.history = History()
+        self.state = State(np.full(len(CHANNELS), np.nan), np.zeros(len(CHANNELS)))  # NaN once given up
+        self.seen_since = np.full(len(CHANNELS), math.inf)  # inf while unseen
+        self.last_seen = np.full(len(CHANNELS), -math.inf)
+        self.misses = np.zeros(len(CHANNELS))  # how far going straight on was from the last frame
+        self.time = -math.inf
+        self._sums = np.zeros((len(CHANNELS), 5))
+
+    def push(self, time: float, values: Array) -> None:
+        self.history.append(time, values)
+        recent = self.history.since(time - 0.2, at_least=4)
+        step = min(time - self.time, HOLD_SECONDS)
+        self.misses = self.state.value + self.state.rate * step - values
+        _update(*recent, step, *self.state, self.seen_since, self.last_seen, self._sums)
+        self.time = time
+
+
+@inner
+def _earlier(time: Array, frame: int, seconds: float) -> int:
+    """The latest frame that is at least so much earlier, or else the first."""
+    earlier = max(frame - 1, 0)
+    while earlier > 0 and time[frame] - time[earlier] < seconds:
+        earlier -= 1
+    return earlier
+
+
+@inner
+def _slope(time: Array, column: Array, before: int, after: int) -> float:
+    """NaN if either frame is unseen, or they are too near to tell."""
+    seconds = time[after] - time[before]
+    return (column[after] - column[before]) / seconds if seconds > _SLOPE_SECONDS / 2 else math.nan
+
+
+@inner
+def _last_slopes(time: Array, column: Array, frame: int) -> tuple[float, float]:
+    middle = _earlier(time, frame, _SLOPE_SECONDS)
+    return _slope(time, column, middle, frame), _slope(time, column, _earlier(time, middle, _SLOPE_SECONDS), middle)
+
+
+@inner
+def _foretell(time: Array, column: Array, step: float, sums: Array) -> float:
+    now = len(time) - 1
+    then = _earlier(time, now, _FORETOLD_SECONDS)
+    (a, b), came = _last_slopes(time, column, then), _slope(time, column, then, now)
+    if math.isfinite(a + b + came):
+        for index, product in enumerate((a * a, a * b, b * b, a * came, b * came)):
+            sums[index] = sums[index] * math.exp(-step / _LEARNING_SECONDS) + product * step
+    aa, ab, bb = sums[0] + _USUAL_MIX_WEIGHT, sums[1], sums[2] + _USUAL_MIX_WEIGHT
+    ay, by = sums[3] + _USUAL_MIX_WEIGHT * _USUAL_MIX[0], sums[4] + _USUAL_MIX_WEIGHT * _USUAL_MIX[1]
+    second = min(max((aa * by - ab * ay) / (aa * bb - ab * ab), -1.2), 0.5)
+    first = min(max((ay - ab * second) / aa, 0.0), 1.05 - second)
+    a, b = _last_slopes(time, column, now)
+    return first * a + second * b if math.isfinite(a + b) else 0.0
+
+
+@kernel
+def _update(
+    time: Array, rows: Array, step: float, value: Array, rate: Array, seen_since: Array, last_seen: Array, sums: Array
+) -> None:
+    now, slowing = time[-1], math.exp(-step / _COASTING_SECONDS)
+    for channel in range(len(value)):
+        if math.isnan(rows[-1, channel]):
+            seen_since[channel] = math.inf
+            value[channel] += rate[channel] * _COASTING_SECONDS * (1 - slowing)
+            rate[channel] *= slowing
+            if now - last_seen[channel] > HOLD_SECONDS:
+                value[channel], rate[channel] = math.nan, 0.0
+        else:
+            if step >= HOLD_SECONDS or math.isinf(seen_since[channel]):
+                seen_since[channel] = now
+            value[channel], last_seen[channel] = rows[-1, channel], now
+            rate[channel] = _foretell(time, rows[:, channel], step, sums[channel])
