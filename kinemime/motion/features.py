@@ -8,8 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.motion.body import FINGERS, JOINTS, MIN_CONFIDENCE, SIDES, Motion, Pose
-from kinemime.motion.channels import ARM, CHANNELS, FINGER, FOOT, HAND, HEAD, HEADING, LEG, ROOT, SIDE_SIGNS, TRUNK
+from kinemime.motion.channels import (
+    ARM,
+    CHANNELS,
+    FINGER,
+    FOOT,
+    HAND,
+    HEAD,
+    HEADING,
+    LEG,
+    ROOT,
+    SIDE_SIGNS,
+    SLICES,
+    TRUNK,
+)
 from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.contacts import foot_contacts, hand_contacts
 from kinemime.motion.geometry import (
     IDENTITY,
     Array,
@@ -77,11 +91,13 @@ def extract_features(motion: Motion) -> Features:
     values = _extract(motion.time, motion.joints, motion.positions, motion.confidence, np.full(_MEMORY, np.nan))
     leg, ankle_level = _stature(motion)
     values[:, ROOT : ROOT + 3] = (values[:, ROOT : ROOT + 3] - (0, 0, ankle_level)) / leg
+    values[:, SLICES["foot_contacts"]] = foot_contacts(motion, leg)
+    values[:, SLICES["hand_contacts"]] = hand_contacts(motion)
     return Features(motion.time, values)
 
 
 class FeatureStream:
-    """The features of one pose after another. Live poses stand on the spot, so the root's position is left unseen."""
+    """The features of one pose after another. Live poses stand on the spot: their place and contacts are unseen."""
 
     def __init__(self) -> None:
         self._memory = np.full(_MEMORY, np.nan)

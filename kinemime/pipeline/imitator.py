@@ -52,7 +52,7 @@ class Imitator:
         return [cue for cue, _ in self._playing.values()]
 
     def push(self, pose: Pose, now: float | None = None, delay: float = 0.0) -> Target:
-        """The Target from `now` on, for a pose that was true `delay` seconds before that. It is played ahead by so much.
+        """The Target from `now` on, played ahead by the `delay` in seconds since the pose was true.
 
         `now` is on whichever clock the Target's user reads; by default, the pose's.
         """

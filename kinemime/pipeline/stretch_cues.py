@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.motion.geometry import Array
+from kinemime.motion.spans import runs
 from kinemime.primitives import oscillation, posture
 from kinemime.primitives.attention import attended_path
 from kinemime.primitives.codebook import CIRCLE, HOLD, OSCILLATION, SHAPES, classify, confidence
@@ -16,11 +17,12 @@ from kinemime.primitives.cue import Cue, plain
 from kinemime.primitives.landmarks import reach_cuts
 from kinemime.primitives.oscillation_fit import fit_oscillation
 from kinemime.primitives.path import Path, State
-from kinemime.primitives.segmentation import Rhythm, find_holds, find_rhythms, runs
+from kinemime.primitives.segmentation import Rhythm, find_holds, find_rhythms
 from kinemime.primitives.spline_fit import fit_spline
 
 _JOIN_SECONDS = 0.2  # left between two holds or rhythms, for the reach that joins them
-_ROUNDING_MARGIN = 0.97
+_ROUNDING_MARGIN = 0.985
+_CAN_OSCILLATE = ("arm", "hand", "leg", "trunk", "head")
 
 
 class _Placed(NamedTuple):
@@ -73,8 +75,8 @@ def _claim(time: Array, taken: NDArray[np.bool_], first: int, last: int) -> None
 
 def _rhythms(stretch: Stretch, path: Array, taken: NDArray[np.bool_]) -> Iterator[_Placed]:
     time, values = stretch.time, stretch.values
-    # A wave is worth naming even when reaches would be shorter; a wobble of the wrist or the head is not.
-    most_rows_per_cycle = 4.0 if stretch.part.endswith("_arm") else 1.5
+    if not stretch.part.endswith(_CAN_OSCILLATE):
+        return
     waiting, tried = find_rhythms(time, path, stretch.tolerance)[::-1], set()
     while waiting:
         rhythm = waiting.pop()
@@ -83,10 +85,8 @@ def _rhythms(stretch: Stretch, path: Array, taken: NDArray[np.bool_]) -> Iterato
             if cycles[-1] - cycles[0] < 1.9 or (first, last) in tried:
                 continue
             tried.add((first, last))
-            span = slice(first, last + 1)
-            fit = fit_oscillation(
-                time[span], values[span], cycles, stretch.tolerance * _ROUNDING_MARGIN, most_rows_per_cycle
-            )
+            span, most_rows = slice(first, last + 1), _most_drift_rows(stretch.part, cycles[-1] - cycles[0])
+            fit = fit_oscillation(time[span], values[span], cycles, stretch.tolerance * _ROUNDING_MARGIN, most_rows)
             if fit is None:
                 half = int(np.searchsorted(cycles, np.round(cycles[0] + cycles[-1]) / 2))
                 waiting.append(Rhythm(first + half, last, cycles[half:], rhythm.confidence))
@@ -94,9 +94,15 @@ def _rhythms(stretch: Stretch, path: Array, taken: NDArray[np.bool_]) -> Iterato
                 continue
             cue = stretch.cue(first, last, "oscillation", {}, rhythm.confidence)
             cue = replace(cue, parameters=oscillation.describe(*fit, cue.duration, stretch.decimals))
-            ends = oscillation.trace(*fit, cue.start, cue.duration, knots=2)
             _claim(time, taken, first, last)
-            yield _Placed(first, last, cue, ends)
+            yield _Placed(first, last, cue, oscillation.trace(*fit, cue.start, cue.duration, knots=2))
+
+
+def _most_drift_rows(part: str, cycles: float) -> float:
+    """For each cycle. A wave is worth naming even where reaches would be shorter; a wobble of the wrist is not."""
+    if part.endswith("arm"):
+        return 4.0 if cycles > 2.4 else 2.0
+    return 1.0 if cycles > 3.9 else 0.0
 
 
 def _holds(stretch: Stretch, taken: NDArray[np.bool_]) -> Iterator[_Placed]:
@@ -116,18 +122,16 @@ def _holds(stretch: Stretch, taken: NDArray[np.bool_]) -> Iterator[_Placed]:
 
 def _reaches(stretch: Stretch, path: Array, entry: State | None, exit_: State | None) -> Iterator[Cue]:
     time, decimals = stretch.time, stretch.decimals
-    cuts = reach_cuts(time, path)
-    knots, spline = fit_spline(time, stretch.values, cuts, stretch.tolerance * _ROUNDING_MARGIN, entry, exit_)
+    # People edit the arms' cues, so those are cut at most pauses; longer cues take fewer numbers.
+    cuts = reach_cuts(time, path, apart=0.6 if stretch.part.endswith("arm") else 1.3)
+    ends = entry or _open_end(stretch, 0), exit_ or _open_end(stretch, -1)
+    knots, spline = fit_spline(time, stretch.values, cuts, stretch.tolerance * _ROUNDING_MARGIN, *ends)
     matches = classify(time, path, time[cuts[:-1]], np.diff(time[cuts]), 1e-9)
-    points, knot_times, ends = (
-        plain(spline.values, decimals),
-        spline.time.tolist(),
-        np.searchsorted(knots, cuts).tolist(),
-    )
-    for index, (a, b) in enumerate(pairwise(ends)):
+    points, knot_times = plain(spline.values, decimals), spline.time.tolist()
+    for index, (a, b) in enumerate(pairwise(np.searchsorted(knots, cuts).tolist())):
         parameters: dict[str, Any] = {}
         if a == 0 and entry is None:
-            parameters |= {"from": points[0], "from_rate": plain(spline.rates[0], decimals - 1)}
+            parameters |= {"from": points[0], **_rate("from_rate", spline.rates[0], decimals)}
         if b > a + 1:
             start, seconds = knot_times[a], knot_times[b] - knot_times[a]
             parameters["via"] = [
@@ -135,10 +139,23 @@ def _reaches(stretch: Stretch, path: Array, entry: State | None, exit_: State | 
             ]
         parameters["to"] = points[b]
         if b == len(knots) - 1 and exit_ is None:
-            parameters["to_rate"] = plain(spline.rates[-1], decimals - 1)
+            parameters |= _rate("to_rate", spline.rates[-1], decimals)
         else:
             parameters["ending"] = "through"
         shape = matches.shape[index]
         if shape not in (HOLD, OSCILLATION) and matches.similarity[index] > 0.8:
             parameters["shape"] = SHAPES[min(shape, CIRCLE)]
         yield stretch.cue(knots[a], knots[b], "reach", parameters, confidence(matches.similarity[index], 1))
+
+
+def _open_end(stretch: Stretch, frame: int) -> State:
+    """The stretch's first or last state, NaN where the fit may choose. One that is nearly still is taken as still."""
+    time, values = stretch.time, stretch.values
+    near = np.abs(time - time[frame]) < 0.15
+    is_still = near.sum() > 1 and np.linalg.norm(values[near] - values[frame], axis=1).max() < stretch.tolerance
+    return State(np.full(values.shape[1], np.nan), np.full(values.shape[1], 0.0 if is_still else np.nan))
+
+
+def _rate(name: str, rate: Array, decimals: int) -> dict[str, list[float]]:
+    numbers = plain(rate, decimals - 1)
+    return {name: numbers} if any(numbers) else {}

@@ -15,20 +15,22 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.features import Features, extract_features
 from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress, quietly
+from kinemime.motion.spans import runs
 from kinemime.pipeline.stretch_cues import Stretch, stretch_cues
 from kinemime.primitives.cue import Cue, plain
 from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.path import Path, State
 from kinemime.primitives.score import Score
-from kinemime.primitives.segmentation import runs
 from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
 
-DEFAULT_TOLERANCE_DEGREES = 4.0
+DEFAULT_TOLERANCE_DEGREES = 5.0
 
 _FINEST_DEGREES = 0.02
 _COARSEST_STEP = 1 / 24  # seconds; slower frames are filled in, so that a spline cannot swing between them
-# The root's place is in leg lengths, and a foot's tilt lifts its toes; both show more than an arm's angle does.
-_STRICTNESS = {"root": 0.25, "left_leg": 0.6, "right_leg": 0.6}
+# An arm's channels overstate the error of its bones by about two to one. Other parts get this share of the tolerance;
+# the root's place is in leg lengths, and like the legs' angles it shows at the feet.
+_SHARES = {"arm": 1.0, "root": 0.25, "leg": 0.6}
+_USUAL_SHARE = 0.85
 
 
 def transcribe(
@@ -76,7 +78,7 @@ def part_cues(part: str, time: Array, values: Array, tolerance: float) -> list[C
         stretch = Stretch(
             part,
             *_filled_in(time[first : last + 1], np.ascontiguousarray(values[first : last + 1, seen])),
-            tolerance * _STRICTNESS.get(part, 1.0),
+            tolerance * _SHARES.get(part.rpartition("_")[2], _USUAL_SHARE),
         )
         own = list(_contact_cues(stretch)) if part.endswith("contacts") else stretch_cues(stretch)
         own = own if seen.all() else [replace(cue, parameters=_with_nulls(cue.parameters, seen)) for cue in own]

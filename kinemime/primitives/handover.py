@@ -32,7 +32,7 @@ class Handover:
         self._eased_by[channels] = until
 
     def next_target(self, now: float, values: Array, rates: Array, impedance: Array) -> Target:
-        """Takes over the (samples, channels) asked at `now + AHEAD`, with NaN in free channels, and each part's mode."""
+        """Overwrites the (samples, channels) asked at `now + AHEAD`, which are NaN where free."""
         last, time = self._last, now + AHEAD
         presence, modes = np.empty_like(values), np.empty((len(AHEAD), len(PARTS)))
         value, rate, present, mode = *np.empty((3, len(CHANNELS))), np.empty(len(PARTS))

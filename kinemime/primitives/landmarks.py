@@ -11,14 +11,13 @@ from kinemime.motion.geometry import Array
 Frames = NDArray[np.int64]
 
 _SPEED_SPAN = 0.06  # seconds to each side over which speed is taken
-_SHORTEST_REACH = 0.6  # a cut is the slowest moment within this many seconds
-_LONGEST_REACH = 3.0
+_LONGEST_REACH = 4.0
 
 
-def reach_cuts(time: Array, path: Array) -> Frames:
-    """The frames where one reach ends and the next begins, with the first and the last."""
+def reach_cuts(time: Array, path: Array, apart: float) -> Frames:
+    """The frames where reaches meet: the first, the last, and each that is the slowest within `apart` seconds."""
     speed, is_cut = np.empty(len(time)), np.zeros(len(time), np.bool_)
-    _mark_slowest(time, np.ascontiguousarray(path), speed, is_cut)
+    _mark_slowest(time, np.ascontiguousarray(path), apart, speed, is_cut)
     cuts = np.flatnonzero(is_cut)
     while len(long := np.flatnonzero((np.diff(time[cuts]) > _LONGEST_REACH) & (np.diff(cuts) > 8))):
         margins = (cuts[long + 1] - cuts[long]) // 4
@@ -28,7 +27,7 @@ def reach_cuts(time: Array, path: Array) -> Frames:
 
 
 @kernel
-def _mark_slowest(time: Array, path: Array, speed: Array, is_cut: NDArray[np.bool_]) -> None:
+def _mark_slowest(time: Array, path: Array, apart: float, speed: Array, is_cut: NDArray[np.bool_]) -> None:
     before = after = 0
     for frame in range(len(time)):
         while before + 1 < frame and time[before + 1] <= time[frame] - _SPEED_SPAN:
@@ -41,10 +40,10 @@ def _mark_slowest(time: Array, path: Array, speed: Array, is_cut: NDArray[np.boo
         speed[frame] = math.sqrt(squares) / (time[after] - time[before])
     is_cut[0] = is_cut[-1] = True
     for frame in range(len(time)):
-        slowest = min(time[frame] - time[0], time[-1] - time[frame]) > _SHORTEST_REACH / 2
+        slowest = min(time[frame] - time[0], time[-1] - time[frame]) > apart / 2
         for step in (-1, 1):
             other = frame + step
-            while slowest and 0 <= other < len(time) and abs(time[other] - time[frame]) < _SHORTEST_REACH:
+            while slowest and 0 <= other < len(time) and abs(time[other] - time[frame]) < apart:
                 slowest = speed[other] > speed[frame] if step < 0 else speed[other] >= speed[frame]
                 other += step
         is_cut[frame] |= slowest

@@ -10,40 +10,47 @@ from kinemime.primitives.banded import solve_banded
 from kinemime.primitives.oscillation import AHEAD, OFFSET, SIZE, drift_at, drift_weights, evaluate, fill_waves
 from kinemime.primitives.spline_fit import PEAK_FACTOR
 
-_ITERATIONS = 4
-# Rows of drift for each cycle, and harmonics, in the order tried.
-_BUDGETS = ((0.0, 2), (0.5, 2), (1.0, 2), (1.5, 2), (2.0, 2), (3.0, 2), (4.0, 3))
+_ITERATIONS = 3
+_FRAMES_A_CYCLE = 20  # enough to fit on; the error is checked on every frame
+_ROWS_A_CYCLE = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)
+# Enough drift can follow anything. A true rhythm leaves less than this share of its own size unexplained with one
+# row a cycle, and never dies away.
+_IRREGULARITY, _SMALLEST_SIZE = 0.45, 0.3
+_STEADYING = 0.1  # how strongly the size is drawn to its mean
 
 
 def fit_oscillation(
-    time: Array, values: Array, cycles: Array, tolerance: float, most_rows_per_cycle: float
+    time: Array, values: Array, cycles: Array, tolerance: float, most_rows_a_cycle: float
 ) -> tuple[Array, Array] | None:
     """The simplest shape and drift within the tolerance. `cycles` is a first guess of the count at each frame."""
-    fraction = (time - time[0]) / (time[-1] - time[0])
-    values = np.ascontiguousarray(values)
+    fraction, count = (time - time[0]) / (time[-1] - time[0]), cycles[-1] - cycles[0]
+    few = np.linspace(0, len(time) - 1, min(len(time), int(count * _FRAMES_A_CYCLE))).astype(np.int64)
+    played = np.empty(values.shape)
 
-    def excess(shape: Array, drift: Array) -> float:
-        played = np.empty_like(values)
+    def errors(shape: Array, drift: Array) -> Array:
         evaluate(fraction, shape, drift, played)
-        errors = np.sqrt(np.square(played - values).sum(axis=1))
-        return max(errors.mean(), errors.max() / PEAK_FACTOR) / tolerance
+        return np.sqrt(np.square(played - values) @ np.ones(values.shape[1]))
 
-    skip = 0
-    for rows_per_cycle, harmonics in _BUDGETS:
-        if rows_per_cycle > most_rows_per_cycle:
-            break
-        if (skip := skip - 1) >= 0 and rows_per_cycle < most_rows_per_cycle:
-            continue
-        drift = np.empty((2 + int(rows_per_cycle * (cycles[-1] - cycles[0])), OFFSET + values.shape[1]))
-        drift[:, AHEAD] = np.interp(np.linspace(0, 1, len(drift)), fraction, cycles)
-        drift[:, SIZE], drift[:, OFFSET:] = 1.0, values.mean(axis=0)
-        shape = np.zeros((2 * harmonics, values.shape[1]))
-        refine(fraction, values, np.ones(len(time)), shape, drift, rows_per_cycle == 0, _ITERATIONS)
-        if (over := excess(shape, drift)) <= 1:
-            # An overtone under a third of the tolerance is not worth its numbers.
-            is_plain = np.linalg.norm(shape[2:]) < tolerance / 3 and excess(shape[:2], drift) <= 1
+    def excess(errors: Array) -> float:
+        return max(errors.sum() / len(errors), errors.max() / PEAK_FACTOR) / tolerance
+
+    def fit(rows_a_cycle: float) -> tuple[Array, Array, Array]:
+        drift = np.zeros((2 + int(rows_a_cycle * count), OFFSET + values.shape[1]))
+        drift[:, AHEAD], drift[:, SIZE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles), 1.0
+        shape = np.zeros((4, values.shape[1]))
+        refine(fraction[few], values[few], np.ones(len(few)), shape, drift, rows_a_cycle == 0, _ITERATIONS)
+        return shape, drift, errors(shape, drift)
+
+    shape, drift, left = fit(1.0)
+    if np.square(left).mean() > _IRREGULARITY**2 * np.square(shape[:2]).sum() / 2:
+        return None
+    # Where it is far off, the next budget will not do either.
+    budgets = _ROWS_A_CYCLE[:3] if excess(left) <= 1 else _ROWS_A_CYCLE[2 + math.ceil(excess(left) - 0.5) :]
+    for rows_a_cycle in (rows for rows in budgets if rows <= most_rows_a_cycle):
+        shape, drift, left = fit(rows_a_cycle)
+        if excess(left) <= 1 and drift[:, SIZE].min() > _SMALLEST_SIZE * drift[:, SIZE].mean():
+            is_plain = excess(errors(shape[:2], drift)) <= 1 and np.linalg.norm(shape[2:]) < tolerance / 2
             return (shape[:2] if is_plain else shape), drift
-        skip = int(over > 2) + int(over > 4)
     return None
 
 
@@ -91,6 +98,9 @@ def _step_drift(fraction: Array, values: Array, weights: Array, shape: Array, dr
     rows, columns, width = len(drift), 1 if steady else drift.shape[1], values.shape[1]
     band, step = np.zeros((rows * columns, 4 * columns)), np.zeros((rows * columns, 1))
     waves, slopes, pull = np.empty(len(shape)), np.empty((2, width)), np.empty(drift.shape[1])
+    steadying = 0.0
+    for channel in range(width):
+        steadying += _STEADYING * (shape[0, channel] ** 2 + shape[1, channel] ** 2) / 2
     for frame in range(len(fraction)):
         first, mix = drift_weights(fraction[frame], rows)
         fill_waves(drift_at(drift, first, mix, AHEAD), waves)
@@ -106,6 +116,7 @@ def _step_drift(fraction: Array, values: Array, weights: Array, shape: Array, dr
             slopes[AHEAD, channel], slopes[SIZE, channel], pull[OFFSET + channel] = turning, wave, error
             timing, both, sizing = timing + turning * turning, both + turning * wave, sizing + wave * wave
             pull[AHEAD], pull[SIZE] = pull[AHEAD] + turning * error, pull[SIZE] + wave * error
+        pull[SIZE], sizing = pull[SIZE] + steadying * (1 - size), sizing + steadying
         for a in range(max(0, -first), min(4, rows - first)):
             at = (first + a) * columns
             for column in range(columns):

@@ -25,7 +25,8 @@ class Oscillator:
 
     def __init__(self, frequency: float, began: float) -> None:
         self.frequency, self.began = frequency, began
-        self._time = self._values = self._shape = self._drift = np.empty(0)
+        self._time = np.empty(0)
+        self._values = self._shape = self._drift = np.empty((0, 0))
 
     def listen_from(self, now: float) -> float:
         return max(self.began, now - _CYCLES_HEARD / self.frequency)

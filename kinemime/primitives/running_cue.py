@@ -76,7 +76,7 @@ class RunningCue:
         return Cue(time, time + _REACH_SECONDS, self.part, "reach", parameters, sure)
 
     def _judge(self, rhythm_miss: float | None) -> None:
-        """The rhythm plays only while it foretells the performer about as well as a reach: one who breaks off is followed."""
+        """The rhythm plays only while it foretells about as well as a reach, so one who breaks off is followed."""
         if rhythm_miss is None:
             self._rhythm_miss, self._reach_miss, self._in_rhythm = 0.0, 0.0, False
             return

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.motion.geometry import Array
+from kinemime.motion.spans import runs
 from kinemime.primitives import posture
 from kinemime.primitives.codebook import CIRCLE, HOLD, Matches, classify, confidence
 from kinemime.primitives.landmarks import turning_points
@@ -18,6 +19,7 @@ RHYTHM_WINDOWS = (0.8, 1.6, 3.2, 6.4, 12.8)
 _SHORTEST_HOLD = 1.0
 _FEWEST_SWINGS = 4  # two cycles
 _LIKE_FREQUENCY = 1.4
+_STRAYING = 0.8  # of a swing
 
 
 class Hold(NamedTuple):
@@ -31,12 +33,6 @@ class Rhythm(NamedTuple):
     last: int
     cycles: Array  # counted at each of its frames
     confidence: float
-
-
-def runs(chosen: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """The first and last index of each run of True."""
-    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
-    return [(first, after - 1) for first, after in zip(edges[::2], edges[1::2], strict=True)]
 
 
 def is_rhythm(matches: Matches, lengths: Array, tolerance: float) -> NDArray[np.bool_]:
@@ -95,23 +91,37 @@ def _runs_of_one_frequency(frequency: Array, chosen: NDArray[np.bool_]) -> Itera
 def _steady_swings(time: Array, path: Array, span: tuple[float, float], period: float, sure: float) -> Iterator[Rhythm]:
     """Cut a matched span at its turning points, keeping the swings of about the usual size and pace."""
     before, begin, end, after = np.searchsorted(time, (span[0] - 2 * period, *span, span[1] + 2 * period)).tolist()
-    steps = np.diff(path[begin : end + 1 : max(1, (end - begin) * 1 // int(12 * (span[1] - span[0]) / period))], axis=0)
-    signal = path[before : after + 1] @ np.linalg.eigh(steps.T @ steps)[1][:, -1]
-    # The mean step of a sine, over a half period, adds up to its swing.
-    seconds = time[min(end, len(time) - 1)] - time[begin]
-    swing = np.sqrt(np.linalg.eigvalsh(steps.T @ steps)[-1] * len(steps)) * 0.9 * period / 2 / seconds
-    turns = turning_points(signal, 0.3 * swing)
-    sizes, paces = np.abs(np.diff(signal[turns])) / swing, np.diff(time[before + turns]) / (period / 2)
-    for a, b in runs((sizes < 2.2) & (paces > 0.4) & (paces < 1.9)):
-        frames = before + turns[a : b + 2]
-        # A swing cut short by the take's edge does not tell the time.
-        whole = frames[(frames > 0) & (frames < len(time) - 1)]
-        if len(whole) < 3:
-            continue
-        pace = (time[whole[-1]] - time[whole[0]]) / (len(whole) - 1)
-        first = 0 if time[whole[0]] - time[0] < 1.3 * pace else int(whole[0])
-        last = len(time) - 1 if time[-1] - time[whole[-1]] < 1.3 * pace else int(whole[-1])
+    matched = path[begin : end + 1 : max(1, int((end - begin) * period / (span[1] - span[0]) / 12))]
+    steps = matched[1:] - matched[:-1]
+    if len(steps) < 4:
+        return
+    energies, axes = np.linalg.eigh(steps.T @ steps)
+    # Over half a period, a sine's root-mean-square steps add up to 1.11 times its swing.
+    swing = np.sqrt(energies[-1] * len(steps)) * period / 2 / (span[1] - span[0]) / 1.11
+    turns = before + turning_points(path[before : after + 1] @ axes[:, -1], 0.3 * swing)
+    # A swing cut short by the take's edge does not tell the time.
+    turns = turns[(turns > 0) & (turns < len(time) - 1)]
+    if len(turns) < 3:
+        return
+
+    # A cycle comes back to where it began, at about the usual pace.
+    points, paces = path[turns], (time[turns[1:]] - time[turns[:-1]]) / (period / 2)
+    swings, strays = (np.linalg.norm(points[apart:] - points[:-apart], axis=1) for apart in (1, 2))
+    usual = (paces > 0.4) & (paces < 1.9)
+    for a, b in runs(usual[1:] & usual[:-1] & (strays < _STRAYING * np.maximum(swings[1:], swings[:-1]))):
+        marks, size = time[turns[a : b + 3]], swings[a : b + 2].mean()
+        pace = (marks[-1] - marks[0]) / (len(marks) - 1)
+        first, last = int(turns[a]), int(turns[b + 2])
+        if marks[0] - time[0] < 1.3 * pace and _comes_back(time, path, 0, 2 * pace, size):
+            first = 0
+        if time[-1] - marks[-1] < 1.3 * pace and _comes_back(time, path, -1, -2 * pace, size):
+            last = len(time) - 1
         if time[last] - time[first] >= (_FEWEST_SWINGS - 0.1) * pace:
-            marks = np.concatenate([[time[whole[0]] - 2 * pace], time[whole], [time[whole[-1]] + 2 * pace]])
-            counts = np.concatenate([[-2], np.arange(len(whole)), [len(whole) + 1]]) / 2
+            marks = np.concatenate([[marks[0] - 2 * pace], marks, [marks[-1] + 2 * pace]])
+            counts = np.array([-2, *range(len(marks) - 2), len(marks) - 1]) / 2
             yield Rhythm(first, last, np.interp(time[first : last + 1], marks, counts), sure)
+
+
+def _comes_back(time: Array, path: Array, frame: int, seconds: float, swing: float) -> bool:
+    other = min(int(time.searchsorted(time[frame] + seconds)), len(time) - 1)
+    return bool(np.linalg.norm(path[other] - path[frame]) < _STRAYING * swing)
