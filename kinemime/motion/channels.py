@@ -42,6 +42,9 @@ ARM, HAND, LEG, FOOT, FINGER = ((SLICES[f"left_{part}"].start, SLICES[f"right_{p
 HEADING = ROOT + 3
 SIDE_SIGNS = (1.0, -1.0)
 
+# Places, and angles that count whole turns.
+UNBOUNDED = ("root.x", "root.y", "root.z", "root.heading", "left_hand.twist", "right_hand.twist")
+
 # Standing at ease.
 REST = np.zeros(len(CHANNELS))
 REST[ROOT + 2] = 1.0

@@ -11,20 +11,18 @@ from kinemime.motion.spans import runs
 _FOOT_HEIGHT, _FOOT_SPEED = 0.06, 0.25  # leg lengths, and leg lengths a second
 _HAND_TO_HAND, _HAND_TO_HEAD, _HAND_TO_HIP = 0.23, 0.34, 0.26  # arm lengths, between centres
 _FOOT_SLACK, _HAND_SLACK = 1.8, 1.15
-_SPEED_SPAN = 0.05  # seconds to each side
+_SPEED_SPANS = (0.05, 0.3)  # seconds to each side: for a running foot, and for a standing one in a noisy recording
 
 
 def foot_contacts(motion: Motion, leg: float) -> Array:
     """(frames, 2): 1 while some point of the foot is still and at its floor level, NaN while the foot is unseen."""
     time = motion.time
-    before = np.searchsorted(time, time - _SPEED_SPAN, "right").clip(1) - 1
-    after = np.searchsorted(time, time + _SPEED_SPAN).clip(max=len(time) - 1)
     gaps = np.full((2, len(time)), np.nan)
     for point in ("ankle", "foot", "heel"):
         paths = np.stack([motion.path(f"{side}_{point}") for side in SIDES])
         if np.isfinite(paths).any():
             height = paths[..., 2] - np.nanpercentile(np.fmin(*paths[..., 2]), 20)
-            speed = _distance(paths[:, after], paths[:, before]) / np.maximum(time[after] - time[before], 1e-9)
+            speed = np.fmin(*(_speed(time, paths, span) for span in _SPEED_SPANS))
             gaps = np.fmin(gaps, np.fmax(height / _FOOT_HEIGHT, speed / _FOOT_SPEED) / leg)
     return np.column_stack([_touching(time, gap, _FOOT_SLACK, shortest=0.06) for gap in gaps])
 
@@ -51,6 +49,12 @@ def hand_contacts(motion: Motion) -> Array:
         *((gap / _HAND_TO_HIP, 0.3) for gap in to_hip),
     ]
     return np.nan_to_num(np.column_stack([_touching(time, gap / arm, _HAND_SLACK, shortest) for gap, shortest in gaps]))
+
+
+def _speed(time: Array, paths: Array, span: float) -> Array:
+    before = np.searchsorted(time, time - span, "right").clip(1) - 1
+    after = np.searchsorted(time, time + span).clip(max=len(time) - 1)
+    return _distance(paths[:, after], paths[:, before]) / np.maximum(time[after] - time[before], 1e-9)
 
 
 def _distance(a: Array, b: Array) -> Array:

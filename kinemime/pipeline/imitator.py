@@ -21,6 +21,7 @@ from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, Sight
 
 MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
 
+_LIVE_SHARE = 0.7  # of the tolerance: a posture that is left late lags
 _RETURN_SECONDS = 0.6
 _PART_STARTS = [SLICES[part].start for part in PARTS]
 
@@ -31,7 +32,7 @@ class Imitator:
     def __init__(self, *, mirror: bool = False, tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES) -> None:
         self._mirror = mirror
         self._features, self._sight, self._handover = FeatureStream(), Sight(), Handover()
-        tolerance = tolerance_radians(tolerance_degrees)
+        tolerance = tolerance_radians(tolerance_degrees) * _LIVE_SHARE
         self._running = {
             part: RunningCue(part, self._sight, tolerance, turn=index / len(PARTS)) for index, part in enumerate(PARTS)
         }

@@ -51,7 +51,7 @@ class Stretch:
 def stretch_cues(stretch: Stretch) -> list[Cue]:
     """Cues whose numbers are for the seen channels only."""
     time, values = stretch.time, stretch.values
-    if (pose := posture.match(values, stretch.tolerance)) is not None:
+    if (pose := posture.match(time, values, stretch.tolerance)) is not None:
         return [stretch.cue(0, -1, "posture", {"pose": plain(pose, stretch.decimals)}, 1.0)]
 
     path = attended_path(stretch.part, values)
@@ -113,7 +113,7 @@ def _holds(stretch: Stretch, taken: NDArray[np.bool_]) -> Iterator[_Placed]:
             # A reach needs room to come to a stop.
             first = 0 if time[first] - time[0] < _JOIN_SECONDS else first
             last = len(time) - 1 if time[-1] - time[last] < _JOIN_SECONDS else last
-            pose = posture.match(values[first : last + 1], stretch.tolerance)
+            pose = posture.match(time[first : last + 1], values[first : last + 1], stretch.tolerance)
             if pose is not None and time[last] - time[first] > 0.5:
                 _claim(time, taken, first, last)
                 cue = stretch.cue(first, last, "posture", {"pose": plain(pose, stretch.decimals)}, hold.confidence)

@@ -106,20 +106,27 @@ def _resample(time: Array, path: Array, start: float, length: float, points: Arr
     while after - frame > 1:
         middle = (frame + after) // 2
         frame, after = (middle, after) if time[middle] <= start else (frame, middle)
+    spacing = length / _STEPS
     for step in range(_STEPS + 1):
-        now = start + length * step / _STEPS
+        now = start + spacing * step
         while frame < len(time) - 2 and time[frame + 1] < now:
             frame += 1
         share = max(0.0, min((now - time[frame]) / (time[frame + 1] - time[frame]), 1.0))
+        # A long window averages the frames around each point, or a fast rhythm would pass for a slow one.
+        wide = max(0, min(int(spacing / (time[frame + 1] - time[frame])) - 1, frame, len(time) - 2 - frame))
         for column in range(path.shape[1]):
-            points[step, column] = path[frame, column] + share * (path[frame + 1, column] - path[frame, column])
+            total = (1 - share) * path[frame - wide, column] + share * path[frame + 1 + wide, column]
+            for inside in range(frame + 1 - wide, frame + 1 + wide):
+                total += path[inside, column]
+            points[step, column] = total / (1 + 2 * wide)
+    # Neighbouring points share their movement but not their jitter.
     variance = 0.0
     for column in range(path.shape[1]):
-        total = squares = 0.0
+        mean = 0.0
         for step in range(_STEPS + 1):
-            value = points[step, column] - points[0, column]
-            total, squares = total + value, squares + value * value
-        variance += squares / (_STEPS + 1) - (total / (_STEPS + 1)) ** 2
+            mean += points[step, column] / (_STEPS + 1)
+        for step in range(_STEPS):
+            variance += (points[step, column] - mean) * (points[step + 1, column] - mean) / _STEPS
     return math.sqrt(max(variance, 0.0))
 
 

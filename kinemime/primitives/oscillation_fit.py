@@ -8,7 +8,7 @@ from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
 from kinemime.primitives.banded import solve_banded
 from kinemime.primitives.oscillation import AHEAD, OFFSET, SIZE, drift_at, drift_weights, evaluate, fill_waves
-from kinemime.primitives.spline_fit import PEAK_FACTOR
+from kinemime.primitives.spline_fit import peak_factor
 
 _ITERATIONS = 3
 _FRAMES_A_CYCLE = 20  # enough to fit on; the error is checked on every frame
@@ -32,7 +32,7 @@ def fit_oscillation(
         return np.sqrt(np.square(played - values) @ np.ones(values.shape[1]))
 
     def excess(errors: Array) -> float:
-        return max(errors.sum() / len(errors), errors.max() / PEAK_FACTOR) / tolerance
+        return max(errors.sum() / len(errors), errors.max() / peak_factor(values.shape[1])) / tolerance
 
     def fit(rows_a_cycle: float) -> tuple[Array, Array, Array]:
         drift = np.zeros((2 + int(rows_a_cycle * count), OFFSET + values.shape[1]))

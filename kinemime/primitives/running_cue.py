@@ -83,6 +83,8 @@ class RunningCue:
         reach_miss = math.hypot(*self._sight.misses[self._columns].tolist())
         self._rhythm_miss += _JUDGING_RATE * (rhythm_miss - self._rhythm_miss)
         self._reach_miss += _JUDGING_RATE * (reach_miss - self._reach_miss)
+        if rhythm_miss > 3 * reach_miss + self._tolerance / 3:
+            self._rhythm_miss = max(self._rhythm_miss, 2 * self._reach_miss)
         self._in_rhythm = self._rhythm_miss < (1.6 if self._in_rhythm else 1.0) * self._reach_miss + 1e-3
 
     def _forget(self) -> None:
@@ -99,14 +101,17 @@ class RunningCue:
         values = rows[:, self._columns][:, seen]
         matches = classify(time, attended_path(self.part, values), now - lengths, lengths, STILLNESS * self._tolerance)
         rhythmic = is_rhythm(matches, lengths, self._tolerance) & (matches.shape[0] != HOLD) & (lengths > _WINDOWS[0])
-        best = int(np.argmax(np.where(rhythmic, matches.similarity, -1)))
+        # The shortest window that matches about as well as any is the most recent evidence.
+        similarity = np.where(rhythmic, matches.similarity, -1)
+        best = int(np.argmax(similarity > similarity.max() - 0.1))
 
         if not rhythmic[best]:
             self.oscillator, best = None, 0
         elif not self.oscillator or abs(math.log(self.oscillator.frequency / matches.frequency[best])) > 0.4:
             self.oscillator = Oscillator(float(matches.frequency[best]), began=now - lengths[best])
         if matches.shape[0] == HOLD and self._pose is None:
-            pose = posture.match(values[time >= now - lengths[0]], self._tolerance)
+            held = time >= now - lengths[0]
+            pose = posture.match(time[held], values[held], self._tolerance)
             if pose is not None:
                 self._pose = np.full(len(seen), np.nan)
                 self._pose[seen] = pose

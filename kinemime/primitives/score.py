@@ -43,7 +43,7 @@ class Score:
         if not 0 < fps <= MAX_FPS:
             raise InputError(f"The frame rate must be above 0 and at most {MAX_FPS}, not {fps:g}.")
         # The margin keeps the last frame of a source whose times were rounded.
-        frames = int((self.duration + 1e-3) * fps) + 1
+        frames = int(self.duration * fps + min(1e-3 * fps, 0.4)) + 1
         if frames > MAX_FRAMES:
             raise InputError(f"That is {frames:,} frames, and the limit is {MAX_FRAMES:,}. Choose a lower frame rate.")
         return self.start + np.arange(frames) / fps

@@ -43,6 +43,13 @@ def score_from_json(content: Any) -> Score:
         checked = ScoreFile.model_validate(content)
     except ValidationError as error:
         raise InputError(_explain(error, content)) from None
+    end = checked.start + checked.duration
+    for index, cue in enumerate(checked.cues):
+        if cue.start > end + 1e-3:
+            raise InputError(
+                f"cue {index + 1} ({cue.part}) starts at {cue.start:g} s, after the score's end at {end:g} s. "
+                "Raise the duration, or remove the cue."
+            )
     return Score(checked.duration, checked.fps, tuple(Cue(**cue) for cue in content["cues"]), checked.start)
 
 

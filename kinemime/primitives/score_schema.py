@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from kinemime.motion.channels import CHANNELS
+from kinemime.motion.channels import CHANNELS, UNBOUNDED
 from kinemime.primitives.cue import PAIRS, channels_of
 
 MAX_SECONDS = 24 * 3600
 MAX_CYCLES = 100_000
+_WIDEST_ANGLE = 10.0
 
 Number = Annotated[float, Field(ge=-1e6, le=1e6)]
 Numbers = Annotated[list[Number | None], Field(description="One for each channel of the part; null leaves one free.")]
@@ -105,6 +106,13 @@ class _Cue(_Model):
         for name, row in self.parameters.rows().items():
             if len(row) not in counts:
                 raise ValueError(f"{name} has {len(row)} numbers, but needs {len(channels)}: {', '.join(channels)}")
+            for channel, number in zip(channels, row, strict=False):
+                if (
+                    abs(number or 0) > _WIDEST_ANGLE
+                    and channel not in UNBOUNDED
+                    and not name.endswith(("rate", "phase"))
+                ):
+                    raise ValueError(f"{name} has {number:g} for {channel}, but angles are radians, not degrees")
         return self
 
 

@@ -54,15 +54,18 @@ def _windows(time: Array, length: float, overlap: int) -> tuple[Array, Array]:
 
 
 def find_holds(time: Array, values: Array, tolerance: float) -> list[Hold]:
+    def is_held(span: slice) -> bool:
+        return posture.match(time[span], values[span], tolerance) is not None
+
     starts, lengths = _windows(time, HOLD_WINDOW, overlap=4)
     matches = classify(time, values, starts, lengths, STILLNESS * tolerance)
     holds: list[Hold] = []
     for a, b in runs(matches.shape == HOLD):
         first, last = np.searchsorted(time, (starts[a] - 1e-9, starts[b] + lengths[b] - 1e-9)).tolist()
         sure = confidence(matches.similarity[a : b + 1].mean(), b + 1 - a)
-        if holds and posture.match(values[holds[-1].first : last + 1], tolerance) is not None:
+        if holds and is_held(slice(holds[-1].first, last + 1)):
             holds[-1] = holds[-1]._replace(last=last)
-        elif posture.match(values[first : last + 1], tolerance) is not None:
+        elif is_held(slice(first, last + 1)):
             holds.append(Hold(first, last, sure))
     return [hold for hold in holds if time[hold.last] - time[hold.first] >= _SHORTEST_HOLD]
 

@@ -10,8 +10,6 @@ from kinemime.motion.geometry import Array
 from kinemime.primitives.path import Path, State
 from kinemime.primitives.spline import Frames, solve_spline
 
-PEAK_FACTOR = 3.0  # a cue's worst frame may be this many times the tolerance off
-
 _SEARCH_FPS = 40  # knots are searched for on about this many frames a second, then checked on all
 _THINNINGS = 6
 _SLIDES = 3
@@ -19,6 +17,12 @@ _FAR = 3.0  # times the tolerance
 
 Marks = NDArray[np.int8]
 _FREE, _VIA, _NEEDED, _CUT = range(4)  # what each frame is; a needed via point has been tried without
+
+
+@inner
+def peak_factor(channels: int) -> float:
+    """How many times the tolerance a cue's worst frame may be off. In a limb's four, two bones' errors can add up."""
+    return 3 / math.sqrt(2) if channels == 4 else 3.0
 
 
 def fit_spline(
@@ -57,7 +61,7 @@ def _search(
     knots, cuts, excess = np.empty(len(time), np.int64), np.empty(len(time), np.int64), np.zeros(len(time) + 1)
     residuals, squares = np.empty(values.shape), np.empty(len(time))
     before, on_trial = marks.copy(), np.zeros(len(time) + 1, np.bool_)
-    slides = rounds = 0
+    bounds, slides, rounds = (tolerance, tolerance * peak_factor(values.shape[1])), 0, 0
     while True:
         count, cues = _list_knots(marks, knots, cuts)
         solve_spline(time, values, ends, knots[:count], cubics, residuals)
@@ -69,7 +73,7 @@ def _search(
         for cue in range(cues):
             first, last = knots[cuts[cue]], knots[cuts[cue + 1]]
             has_room = last - first > cuts[cue + 1] - cuts[cue]
-            excess[cue] = _excess(squares, first, last, tolerance) if has_room else 0.0
+            excess[cue] = _excess(squares, first, last, bounds) if has_room else 0.0
             is_off |= excess[cue] > 1
 
         if not is_off:
@@ -94,7 +98,7 @@ def _search(
             for cue in range(cues):
                 # Beside a cue that is far worse, most of the error is that one's doing.
                 if excess[cue] > max(1.0, excess[cue - 1] / 2, excess[cue + 1] / 2):
-                    _split(knots[cuts[cue] : cuts[cue + 1] + 1], excess[cue] > _FAR, tolerance, squares, marks)
+                    _split(knots[cuts[cue] : cuts[cue + 1] + 1], excess[cue] > _FAR, bounds, squares, marks)
             slides = 1 if thinnings and not rounds else 0
 
 
@@ -150,15 +154,16 @@ def _give_up_trials(
 
 
 @inner
-def _excess(squares: Array, first: int, last: int, tolerance: float) -> float:
+def _excess(squares: Array, first: int, last: int, bounds: tuple[float, float]) -> float:
+    """The mean or the peak error as a multiple of its bound, whichever is worse."""
     total = peak = 0.0
     for frame in range(first, last + 1):
         total, peak = total + math.sqrt(squares[frame]), max(peak, squares[frame])
-    return max(total / (last + 1 - first), math.sqrt(peak) / PEAK_FACTOR) / tolerance
+    return max(total / (last + 1 - first) / bounds[0], math.sqrt(peak) / bounds[1])
 
 
 @inner
-def _split(knots: Frames, is_far_off: bool, tolerance: float, squares: Array, marks: Marks) -> None:
+def _split(knots: Frames, is_far_off: bool, bounds: tuple[float, float], squares: Array, marks: Marks) -> None:
     """Halve the error of the cue's worst interval, and of every bad one while the cue is far off."""
     best, most = -1, -1.0
     for interval in range(len(knots) - 1):
@@ -174,7 +179,7 @@ def _split(knots: Frames, is_far_off: bool, tolerance: float, squares: Array, ma
             passed += squares[middle]
         # A knot beside another adds little, so lean towards the interval's centre.
         middle = (2 * middle + (start + end) // 2 + 1) // 3
-        excess = _excess(squares, start, end, tolerance)
+        excess = _excess(squares, start, end, bounds)
         if is_far_off and excess > _FAR:
             marks[middle] = _VIA
         if total * excess > most:

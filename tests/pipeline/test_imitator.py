@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+
+from kinemime.motion.channels import REST, SLICES
+from kinemime.motion.errors import InputError
+from kinemime.motion.figure import FIGURE_JOINTS, figure_motion
+from kinemime.motion.likeness import arm_error_degrees, arm_lag
+from kinemime.pipeline.imitator import Imitator
+from kinemime.primitives.path import Path
+from tests.movements import RAISED, performed, standing, wandering, waving
+
+ARM = SLICES["right_arm"]
+
+
+class Run:
+    """What a controller would sample: each Target, from when it is published until the next."""
+
+    def __init__(self, motion, delay=0.0, **options):
+        imitator, self.targets, self.cues, pieces = Imitator(**options), [], [], []
+        for pose in motion:
+            target = imitator.push(pose, delay=delay)
+            self.targets.append(target)
+            self.cues.append({cue.part: cue for cue in imitator.cues})
+            pieces.append(
+                Path(target.time, target.values, target.rates).at(target.time[0] + np.arange(4) / 4 / motion.fps)
+            )
+        self.time, self.values, self.rates = map(np.concatenate, zip(*pieces, strict=True))
+        self.motion = figure_motion(self.time, self.values)
+
+    def arm_at(self, time):
+        return self.values[self.time.searchsorted(time), ARM]
+
+
+def test_an_unknown_movement_is_followed_closely_by_reaches():
+    motion = performed(*wandering(0))
+    run = Run(motion, delay=0.03)
+    assert arm_error_degrees(motion.between(1, 6), run.motion).mean() < 2.5
+    assert np.mean([cues["right_arm"].primitive == "reach" for cues in run.cues]) > 0.7
+
+
+def test_each_target_takes_over_from_the_last_with_no_jump_even_when_tracking_leaps():
+    time, values = wandering(1)
+    values[70, ARM] += 1.0
+    targets = Run(performed(time, values)).targets
+    for last, new in zip(targets, targets[1:], strict=False):
+        value, rate = Path(last.time, last.values, last.rates).state(new.time[0])
+        np.testing.assert_allclose(new.values[0], value, atol=1e-9)
+        np.testing.assert_allclose(new.rates[0], rate, atol=1e-9)
+
+
+@pytest.mark.parametrize("frequency", [0.6, 1.5, 3.0])
+def test_a_wave_locks_an_oscillator_that_plays_ahead_of_a_long_delay(frequency):
+    motion = performed(*waving(8, frequency))
+    run = Run(motion, delay=0.15)
+    assert all(cues["right_arm"].primitive == "oscillation" for cues in run.cues[150:])
+    assert run.cues[-1]["right_arm"].parameters["frequency"] == pytest.approx(frequency, rel=0.01)
+    assert abs(arm_lag(motion.between(5, 7.5), run.motion, longest=0.15)) <= 0.01
+    assert arm_error_degrees(motion.between(5, 7.5), run.motion).mean() < 1
+
+
+def test_two_waving_arms_keep_one_frequency_through_noise():
+    time, values = waving(6, parts=("left_arm", "right_arm"))
+    values += np.random.default_rng(0).normal(0, 0.02, values.shape)
+    for cues in Run(performed(time, values)).cues[120:]:
+        assert cues["left_arm"].parameters["frequency"] == cues["right_arm"].parameters["frequency"]
+
+
+def test_a_performer_who_breaks_off_is_followed_not_the_rhythm():
+    time, values = waving(7)
+    values[time > 4] = values[120]
+    run = Run(performed(time, values), delay=0.05)
+    assert np.abs(run.values[run.time > 4.4, ARM] - values[-1, ARM]).max() < 0.1
+    assert run.cues[-1]["right_arm"].primitive == "posture"
+
+
+def test_a_rhythm_carries_a_hidden_arm_through():
+    time, values = waving(6)
+    run = Run(performed(time, values, ("right_elbow", "right_wrist"), during=(4, 4.45)))
+    assert arm_error_degrees(performed(time, values).between(4, 4.6), run.motion).max() < 3
+
+
+def test_a_still_jittering_performer_gives_a_still_robot():
+    time, values = standing(5)
+    run = Run(performed(time, values + np.random.default_rng(0).normal(0, 0.005, values.shape)))
+    assert np.degrees(np.ptp(run.values[run.time > 2, ARM], axis=0)).max() < 0.1
+
+
+def test_with_nobody_in_view_it_holds_eases_to_rest_and_eases_back_in():
+    time, values = standing(10)
+    values[:, ARM] = RAISED
+    run = Run(performed(time, values, FIGURE_JOINTS, during=(2, 7)))
+    assert run.arm_at(2.9) == pytest.approx(RAISED, abs=1e-3)
+    assert run.arm_at(6.5) == pytest.approx(REST[ARM], abs=1e-3)
+    assert not run.cues[6 * 30] and run.targets[6 * 30].presence.max() < 1e-3
+    assert run.arm_at(8) == pytest.approx(RAISED, abs=1e-2)
+    assert np.abs(run.rates[:, ARM]).max() < 4
+
+
+def test_mirror_alone_changes_the_side():
+    time, values = standing(2)
+    values[:, ARM] = RAISED
+    last = Run(performed(time, values), mirror=True).values[-1]
+    assert last[SLICES["left_arm"]] == pytest.approx(RAISED, abs=1e-3) and last[ARM] == pytest.approx(REST[ARM])
+
+
+def test_poses_out_of_order_are_refused():
+    imitator, motion = Imitator(), performed(*standing(1))
+    imitator.push(motion.pose(5))
+    with pytest.raises(InputError, match="in order of time"):
+        imitator.push(motion.pose(5))
