@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from kinemime.cli.convert import convert
+from kinemime.cli.play import play
 from kinemime.motion.errors import InputError, KinemimeError
 
 # Command files import the heavy libraries inside their functions, so that `--help` stays quick.
@@ -14,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(convert)
+app.command()(play)
 
 
 @app.callback()

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+DRAFT_PREFIX = ".kinemime-draft-"
+
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """A draft path with the same name, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    drafts = Path(tempfile.mkdtemp(prefix=".kinemime-draft-", dir=path.parent))
+    drafts = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=path.parent))
     try:
         yield drafts / path.name
         (drafts / path.name).replace(path)

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def open_arrays(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
             yield arrays
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, NotImplementedError):
+    except (zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, EOFError, MemoryError, RuntimeError):
         raise BadFileError("It is damaged, cut off or not a NumPy .npz archive. Save it again.") from None
     except (ValueError, LookupError, TypeError) as error:
         cause = "it holds pickled objects, which are never read" if "pickle" in str(error) else str(error)[:100]

@@ -84,6 +84,7 @@ def _fingers(skeleton: Skeleton, positions: Array, elbow: int, wrist: int) -> di
         chain = [start]
         while skeleton.children[chain[-1]]:
             chain.append(max(skeleton.children[chain[-1]], key=lambda bone: len(skeleton.descendants(bone))))
+        chain = [b for b in chain if b == start or not np.allclose(*positions[0, [b, skeleton.parents[b]]])]
         # Some skeletons start each finger inside the palm.
         if finger != "thumb" and len(chain) > 1 and reach[chain[0]] < 0.55 * reach[chain[1]]:
             chain = chain[1:]

@@ -10,6 +10,10 @@ def dots(a: Array, b: Array) -> Array:
     return (a * b).sum(axis=-1, keepdims=True)
 
 
+def either(rows: Array, otherwise: Array) -> Array:
+    return np.where(np.isfinite(rows), rows, otherwise)
+
+
 def square(direction: Array, to: Array) -> Array:
     """The unit vector nearest to `direction` that is square to the unit vector `to`."""
     return unit_rows(direction - to * dots(direction, to))
@@ -37,7 +41,7 @@ def usual_rows(vectors: Array) -> Array:
 
 def flat_foot_up(axes: Array, guess: Array, shin: Array, height: Array, vertical: Array, metre: float) -> Array:
     """The vertical in a flat foot's own frame. A foot that is stood on, at its lowest, is flat."""
-    standing = (shin @ vertical > 0.9) & (in_world(axes, guess) @ vertical > 0.85)
+    standing = (shin @ vertical > 0.9) & (in_world(axes, guess) @ vertical > 0.93)
     if not standing.any():
         return guess
     flat = standing & (height < np.percentile(height[standing], 10) + 0.015 * metre)

@@ -2,10 +2,28 @@
 
 from pathlib import Path
 
+import numpy as np
+
+from kinemime.motion.body import Motion
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.formats.tables import write_table
+from kinemime.pipeline.formats.reading import BadFileError, Hints
+from kinemime.pipeline.formats.tables import Header, plain, read_timed_columns, time_column, write_table
 
 ROOT_COLUMNS = ("root_x", "root_y", "root_z", "root_qw", "root_qx", "root_qy", "root_qz")
+
+
+def read_joint_table(path: Path, header: Header, hints: Hints) -> Motion:
+    from kinemime.pipeline.formats.robot_performer import robot_performer
+
+    spellings = [plain(cell) for cell in header.cells]
+    root = [spellings.index(name) for name in ROOT_COLUMNS if name in spellings]
+    if 0 < len(root) < len(ROOT_COLUMNS):
+        raise BadFileError(f"It has only some of the root's columns. Give all of {', '.join(ROOT_COLUMNS)}, or none.")
+    others = (column for column, cell in enumerate(header.cells) if cell and column not in (time_column(header), *root))
+    columns = {header.cells[column].removeprefix("'"): column for column in others}
+    time, values = read_timed_columns(path, header, [*columns.values(), *root], hints.fps)
+    angles, pose = np.split(values, [len(columns)], axis=1)
+    return robot_performer(path, time, list(columns), angles, pose if root else None, hints)
 
 
 def write_joint_table(motion: RobotMotion, path: Path | str) -> None:

@@ -45,7 +45,9 @@ def _joints_above(skeleton: Skeleton, lengths: Array, end: int) -> list[int]:
 def _named_limbs(skeleton: Skeleton, lengths: Array) -> dict[str, int]:
     parsed = [side_and_words(name) for name in skeleton.names]
     found: dict[str, int] = {}
-    for side in SIDES:
+    for side, other in (SIDES, SIDES[::-1]):
+        ends = (bone for bone, (its_side, _) in enumerate(parsed) if its_side == other)
+        trunk = {bone for end in ends for bone in skeleton.ancestors(end)} | {0}
         for limb, endings in _ENDS.items():
             candidates = (
                 _joints_above(skeleton, lengths, bone)[:3]
@@ -61,7 +63,7 @@ def _named_limbs(skeleton: Skeleton, lengths: Array) -> dict[str, int]:
                 if its_side == side and skeleton.children[bone] and _MIDDLES[limb].search("".join(words))
             )
             for chain in itertools.chain(candidates, stumps):
-                if len(chain) == 3 and all(parsed[bone][0] == side for bone in chain[1:]):
+                if len(chain) == 3 and not trunk.intersection(chain):
                     found |= {f"{side}_{joint}": bone for joint, bone in zip(limb, chain[::-1], strict=True)}
                     break
     return found
@@ -125,13 +127,14 @@ def _long_bones(skeleton: Skeleton, positions: Array, tip: int, fork: int) -> li
     bones = np.diff(positions[:, chain], axis=1)
     bends = np.nan_to_num(degrees_between(bones[:, :-1], bones[:, 1:])).max(axis=0)
     joints = [bone for bone, bend in zip(chain, [180, *bends, 180], strict=False) if bend > 0.5]
+
+    def likeness(limb: list[int]) -> float:
+        lead, upper, lower = np.linalg.norm(np.diff(positions[0, [fork, *limb]], axis=0), axis=1)
+        return upper * lower if lead > 0.1 * upper and 0.45 * upper < lower < 1.5 * upper else 0.0
+
     # A joint that never bends only spreads a twist, unless the whole limb is kept straight.
-    joints = joints if len(joints) > 3 else chain
-    if len(joints) < 3:
-        return []
-    sizes = np.linalg.norm(np.diff(positions[0, joints], axis=0), axis=1)
-    first = int((sizes[:-1] * sizes[1:]).argmax())
-    return joints[first : first + 3]
+    limbs = [row[first : first + 3] for row in (joints, chain) for first in range(len(row) - 2)]
+    return max(filter(likeness, limbs), key=likeness, default=[])
 
 
 def _side_of_first(skeleton: Skeleton, positions: Array, legs: list[list[int]], across: Array) -> str:

@@ -6,7 +6,16 @@ from kinemime.motion.body import SIDES
 from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import unit_rows
-from kinemime.pipeline.formats.directions import axes_from, dots, flat_foot_up, in_frame, in_world, square, usual_rows
+from kinemime.pipeline.formats.directions import (
+    axes_from,
+    dots,
+    either,
+    flat_foot_up,
+    in_frame,
+    in_world,
+    square,
+    usual_rows,
+)
 from kinemime.pipeline.formats.placing import Points, usual
 
 _UP = np.array([0.0, 0.0, 1.0])
@@ -25,8 +34,8 @@ class MarkerBody:
         pelvis, found = self._pelvis()
         tops = {side: self._at(f"{side}_shoulder_centre", f"{side}_shoulder") for side in SIDES}
         middle = (tops["left"] + tops["right"]) / 2
-        torso = axes_from(tops["left"] - tops["right"], _or(middle - found["pelvis"], _UP))
-        torso = _or(torso, np.eye(3))
+        torso = axes_from(tops["left"] - tops["right"], either(middle - found["pelvis"], _UP))
+        torso = either(torso, np.eye(3))
         found |= {"neck": middle + 0.02 * self.metre * torso[:, 2], "chest": 0.65 * middle + 0.35 * found["pelvis"]}
         found |= self._head()
         for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
@@ -52,7 +61,7 @@ class MarkerBody:
         found = {}
         for side, sign in zip(SIDES, SIDE_SIGNS, strict=True):
             inside = front + in_world(axes, np.array([-0.32 * depth, 0.088 * sign * self.metre, -0.085 * self.metre]))
-            found[f"{side}_hip"] = _or(self._at(f"{side}_hip_centre"), inside)
+            found[f"{side}_hip"] = either(self._at(f"{side}_hip_centre"), inside)
         if not np.isfinite(depth) and self._has("left_hip", "right_hip"):
             hips, left = self._between("left_hip", "right_hip"), self._at("left_hip") - self._at("right_hip")
             half = 0.088 * self.metre * unit_rows(left)
@@ -84,11 +93,13 @@ class MarkerBody:
         """A joint's centre: as given, or between its two markers, or inward from the outer one."""
         outer, inner = self._at(name), self._at(name.replace("_", "_inner_"))
         half_width = usual(np.linalg.norm(outer - inner, axis=1)) / 2 if np.isfinite(inner).any() else half_width
-        return _or(self._at(f"{name}_centre"), _or((outer + inner) / 2, outer - half_width * _or(outward, np.zeros(3))))
+        return either(
+            self._at(f"{name}_centre"), either((outer + inner) / 2, outer - half_width * either(outward, np.zeros(3)))
+        )
 
     def _arm(self, side: str, sign: float, torso: Array) -> Points:
         shoulder = self._at(f"{side}_shoulder_centre")
-        shoulder = _or(shoulder, self._at(f"{side}_shoulder") - 0.05 * self.metre * torso[:, 2])
+        shoulder = either(shoulder, self._at(f"{side}_shoulder") - 0.05 * self.metre * torso[:, 2])
         thumb, pinky = (self._at(f"{side}_{a}_wrist", f"{side}_{b}_wrist") for a, b in _WRIST_SIDES)
         pair = np.isfinite(thumb + pinky).any()
         wrist = (thumb + pinky) / 2 if pair else self._at(*(f"{side}_{n}wrist" for n in ("", "thumb_", "pinky_")))
@@ -97,7 +108,7 @@ class MarkerBody:
         marker = self._at(f"{side}_elbow_centre", f"{side}_elbow")
         upper, out = unit_rows(marker - shoulder), sign * torso[:, 1]
         untwisted = torso[:, 2] - (upper + out) * dots(torso[:, 2], upper) / np.maximum(1 + dots(out, upper), 0.05)
-        bend = _or(np.cross(unit_rows(wrist - marker), upper) * sign, np.zeros(3))
+        bend = either(np.cross(unit_rows(wrist - marker), upper) * sign, np.zeros(3))
         outward = square(bend * np.linalg.norm(bend, axis=1, keepdims=True) + 0.15 * untwisted, upper)
         elbow = self._hinge(f"{side}_elbow", outward, 0.04 * self.metre)
 
@@ -120,12 +131,12 @@ class MarkerBody:
         heel, toe = self._at(f"{side}_heel"), self._at(f"{side}_toe")
         outer_knee, outer_ankle = (self._at(f"{side}_{name}", f"{side}_{name}_centre") for name in ("knee", "ankle"))
         third = outer_ankle if np.isfinite(outer_ankle).any() else self._at(f"{side}_midfoot")
-        foot = self._foot_axes(heel, toe, third, _or(outer_knee, hip))
+        foot = self._foot_axes(heel, toe, third, either(outer_knee, hip))
         thigh = unit_rows(outer_knee - hip)
-        bend = _or(np.cross(thigh, unit_rows(outer_ankle - outer_knee)), np.zeros(3))
+        bend = either(np.cross(thigh, unit_rows(outer_ankle - outer_knee)), np.zeros(3))
         left = square(bend * np.linalg.norm(bend, axis=1, keepdims=True) + 0.2 * pelvis[:, 1], thigh)
         knee = self._hinge(f"{side}_knee", sign * left, 0.055 * self.metre)
-        ankle = self._hinge(f"{side}_ankle", sign * _or(foot[:, 1], left), 0.04 * self.metre)
+        ankle = self._hinge(f"{side}_ankle", sign * either(foot[:, 1], left), 0.04 * self.metre)
         if not np.isfinite(ankle).any():
             ankle = heel + in_world(foot, np.array([0.07, 0.0, 0.03]) * self.metre)
         if not np.isfinite(knee).any():
@@ -144,10 +155,6 @@ class MarkerBody:
 
 
 _WRIST_SIDES = (("thumb", "lateral"), ("pinky", "medial"))
-
-
-def _or(rows: Array, otherwise: Array) -> Array:
-    return np.where(np.isfinite(rows), rows, otherwise)
 
 
 def _knee_on_shank(hip: Array, ankle: Array, shank: list[Array]) -> Array:

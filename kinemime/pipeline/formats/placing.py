@@ -87,7 +87,8 @@ def floor_level(points: Points, metre: float) -> float:
     ]
     if (ankles := _mean(points, "ankle")) is None or not np.isfinite(ankles).any():
         return 0.0
-    return float(np.nanpercentile(np.fmin.reduce(lows), 20))
+    level = float(np.nanpercentile(np.fmin.reduce(lows), 20))
+    return level if abs(level) > 0.04 * metre else 0.0  # the file's own floor is the better one, if it has one
 
 
 def _mean(points: Points, *choices: str) -> Array | None:

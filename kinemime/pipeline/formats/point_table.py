@@ -5,18 +5,21 @@ from itertools import pairwise
 from pathlib import Path
 
 from kinemime.motion.body import JOINTS, Motion
+from kinemime.pipeline.formats.joint_table import read_joint_table
 from kinemime.pipeline.formats.marker_motion import marker_motion
 from kinemime.pipeline.formats.numbers import is_number
 from kinemime.pipeline.formats.pose_table import read_pose_table
 from kinemime.pipeline.formats.reading import BadFileError, Hints, Markers
-from kinemime.pipeline.formats.tables import Header, find_header, plain, read_timed_columns, time_column
+from kinemime.pipeline.formats.tables import Header, find_header, names_time, plain, read_timed_columns, time_column
 
 _COORDINATE = re.compile(r"(.+?)[\W_]*(?:pos(?:ition)?[\W_]*)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
 
 
 def read_table(path: Path, hints: Hints) -> Motion:
     header = find_header(path, lambda cells: bool(_named_points(cells) or _bare_points(cells)))
-    if not header:
+    if not header or "root_qw" in map(plain, header.cells):
+        if header := header or find_header(path, lambda cells: len(cells) > 3 and any(map(names_time, cells))):
+            return read_joint_table(path, header, hints)
         raise BadFileError("It has no header with time and columns such as left_wrist_x, left_wrist_y, left_wrist_z.")
     points = _named_points(header.cells)
     ours = [name for name in points if plain(name) in JOINTS]

@@ -51,7 +51,8 @@ def skeleton_motion(skeleton: Skeleton, hints: Hints) -> Motion:
         if (name := f"left_{joint}") in roles
     ]
     note = f"Read a skeleton in {unit_name} with {up} up; on the left, the {', '.join(chosen)}."
-    return cleaned(Motion(skeleton.time, joints, positions, seen.astype(np.float64), (note,)))
+    time = frames / hints.fps if hints.fps else skeleton.time
+    return cleaned(Motion(time, joints, positions, seen.astype(np.float64), (note,)))
 
 
 _SHOWN = ("shoulder", "wrist", "hip", "ankle")

@@ -96,8 +96,12 @@ def _untidy_rows(lines: list[str], separator: str, skip: int, columns: Sequence[
     return np.array(rows).reshape(-1, len(columns))
 
 
+def names_time(cell: str) -> bool:
+    return bool(_TIME.fullmatch(plain(cell)))
+
+
 def time_column(header: Header) -> int | None:
-    return next((column for column, cell in enumerate(header.cells) if _TIME.fullmatch(plain(cell))), None)
+    return next((column for column, cell in enumerate(header.cells) if names_time(cell)), None)
 
 
 def read_timed_columns(

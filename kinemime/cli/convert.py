@@ -1,0 +1,131 @@
+"""`kinemime convert`"""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
+from kinemime.cli.options import DriverOption, FpsOption, RetimeOption, RobotOption, SimulateOption
+from kinemime.motion.errors import InputError
+
+if TYPE_CHECKING:
+    from kinemime.pipeline.take import Settings
+
+OUTPUT_HELP = (
+    "The ending picks the format: .pose.csv, .bvh, .score.json, .joints.csv, .npz, .unitree.csv, .gmr.pkl, .mcap, "
+    ".lerobot, .mp4 or .gif. May be repeated."
+)
+
+
+def convert(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Motion files, videos, or folders of them.")],
+    outputs: Annotated[
+        list[Path], typer.Option("--output", "-o", metavar="OUT", help=f"{OUTPUT_HELP} For several inputs, a folder.")
+    ],
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="F", help="An ending for a folder's files (joints.csv). May be repeated."),
+    ] = None,
+    robot: RobotOption = "adonis",
+    tolerance: Annotated[
+        float | None, typer.Option(metavar="DEG", help="The most that a cue may be off on average; 0 follows exactly.")
+    ] = None,
+    fps: FpsOption = None,
+    mirror: Annotated[bool, typer.Option("--mirror", help="Swap left and right.")] = False,
+    retime: RetimeOption = False,
+    simulate: SimulateOption = False,
+    driver: DriverOption = None,
+    mapping: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="TOML with the joint names, unit or up axis of an odd input.")
+    ] = None,
+    body: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The ASF, robot or SMPL model that the input's angles belong to.")
+    ] = None,
+    input_fps: Annotated[
+        float | None, typer.Option(metavar="N", help="The input's rate, if it states none or a wrong one.")
+    ] = None,
+    take: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a file's animations or people.")] = None,
+    tracker: Annotated[str, typer.Option(metavar="NAME", help="For videos: onnx or mediapipe.")] = "onnx",
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How many files at once; by default one for each core.")
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Convert on this Dask cluster.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Convert any motion file or video, through a score, to a robot's motion."""
+    from kinemime.pipeline.take import Settings
+
+    settings = Settings(
+        mapping=mapping and mapping.absolute(),
+        body=_anywhere(body) if body else None,
+        input_fps=input_fps,
+        take=take,
+        tracker=tracker,
+        tolerance_degrees=tolerance,
+        mirror=mirror,
+        robot=_anywhere(robot),
+        fps=fps,
+        retime=retime,
+        simulate=simulate,
+        driver=driver,
+    )
+    if len(inputs) > 1 or inputs[0].is_dir() or formats or scheduler:
+        _convert_many(inputs, outputs, formats, settings, workers, scheduler, as_json)
+    else:
+        convert_one(inputs[0], outputs, settings, as_json)
+
+
+def convert_one(source: Path, outputs: list[Path], settings: "Settings", as_json: bool) -> None:
+    from kinemime.pipeline import conversion
+    from kinemime.pipeline.take import Take
+
+    with progress_bars() as progress:
+        done = conversion.convert(Take(source, settings, progress), outputs)
+    print_notes(done.notes)
+    print_result(
+        as_json, asdict(done), f"Wrote {', '.join(done.outputs)}: {done.frames} frames, {done.duration:.1f} s."
+    )
+
+
+def _convert_many(
+    inputs: list[Path],
+    outputs: list[Path],
+    formats: list[str] | None,
+    settings: "Settings",
+    workers: int | None,
+    scheduler: str | None,
+    as_json: bool,
+) -> None:
+    from kinemime.pipeline.batch import convert_batch, convert_to_dataset
+    from kinemime.pipeline.formats.writers import WRITERS, ending_named
+
+    folder, name = outputs[0], outputs[0].name.lower()
+    is_dataset = name.endswith(".lerobot") and not formats
+    if len(outputs) > 1 or (name.endswith((*WRITERS, ".csv")) and not is_dataset and not folder.is_dir()):
+        raise InputError(f"{outputs[-1]}: A batch goes into one folder. Give -o a folder, and --format the ending.")
+    endings = [ending_named(name) for names in formats or ["joints.csv"] for name in names.split(",")]
+    if scheduler:  # its workers run in other folders
+        inputs, folder = [path.absolute() for path in inputs], folder.absolute()
+    with progress_bars() as progress:
+        run = partial(
+            convert_batch,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+            on_failure=lambda failure: print_notes([f"kinemime: {failure.error}"]),
+        )
+        result = (
+            convert_to_dataset(inputs, folder, settings, run) if is_dataset else run(inputs, folder, endings, settings)
+        )
+    counts = f"{len(result.converted)} converted, {len(result.skipped)} already done, {len(result.failed)} failed"
+    print_result(as_json, asdict(result), f"{folder}: {counts}.")
+    if result.failed:
+        raise typer.Exit(2 if all(failure.bad_input for failure in result.failed) else 1)
+
+
+def _anywhere(name: str) -> str:
+    """A built-in robot's name, or a path that holds in any folder."""
+    return str(Path(name).absolute()) if Path(name).is_file() else name

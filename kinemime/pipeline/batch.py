@@ -1,0 +1,181 @@
+"""Converts many inputs into a folder. One bad file stops no other, and a run that was killed resumes."""
+
+import hashlib
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from pathlib import Path
+
+from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.motion.files import DRAFT_PREFIX
+from kinemime.motion.progress import Progress, quietly
+from kinemime.pipeline.conversion import Converted, check_folder, check_outputs, convert
+from kinemime.pipeline.formats.lerobot import write_lerobot
+from kinemime.pipeline.formats.npz import read_robot_motion
+from kinemime.pipeline.formats.readers import READERS
+from kinemime.pipeline.formats.writers import WRITERS
+from kinemime.pipeline.take import Settings, Take, take_name
+from kinemime.pipeline.video_source import VIDEO_ENDINGS
+from kinemime.pipeline.workers import run_here, run_on_dask
+
+_RECORDS = ".kinemime"
+_DATASET_FPS = 30
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    outputs: tuple[Path, ...]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Failure:
+    input: str
+    error: str
+    bad_input: bool
+
+
+@dataclass
+class BatchResult:
+    converted: list[Converted] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # inputs that an earlier run had finished
+    failed: list[Failure] = field(default_factory=list)
+
+
+def convert_batch(
+    inputs: Sequence[Path],
+    folder: Path,
+    endings: Sequence[str],
+    settings: Settings,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quietly,
+    on_failure: Callable[[Failure], None] = lambda failure: None,
+) -> BatchResult:
+    """`inputs` are files and folders, whose layout is kept. `scheduler` is a Dask address; else all cores are used."""
+    jobs, result, waiting = plan_jobs(inputs, folder, endings, settings), BatchResult(), []
+    for job in jobs:
+        if unfinished := tuple(path for path in job.outputs if not _is_finished(job, path)):
+            waiting.append(replace(job, outputs=unfinished))
+        else:
+            result.skipped.append(str(job.source))
+    _remove_drafts([path for job in waiting for path in job.outputs])
+    # The longest go first, so that no core is left working alone at the end.
+    waiting.sort(key=lambda job: -job.source.stat().st_size if job.source.exists() else 0)
+
+    done = len(result.skipped)
+    progress("Converting", done, len(jobs))
+    for job, outcome in run_on_dask(run_job, waiting, scheduler) if scheduler else run_here(run_job, waiting, workers):
+        if isinstance(outcome, Converted):
+            result.converted.append(outcome)
+        else:
+            died = f"{job.source}: The process that was converting it died, perhaps out of memory. Try it alone."
+            result.failed.append(outcome or Failure(str(job.source), died, bad_input=False))
+            on_failure(result.failed[-1])
+        progress("Converting", done := done + 1, len(jobs))
+    return result
+
+
+def convert_to_dataset(
+    inputs: Sequence[Path], path: Path, settings: Settings, run: Callable[..., BatchResult]
+) -> BatchResult:
+    """One LeRobot dataset with an episode for each input. `run` is `convert_batch` with the caller's options."""
+    settings = replace(settings, fps=(fps := max(round(settings.fps or _DATASET_FPS), 1)))
+    check_outputs(take := Take(path, settings), [path], inputs)
+    episodes = path.with_name(f".{path.name}.episodes")
+    result = run(inputs, episodes, [".npz"], settings)
+    failed = {failure.input for failure in result.failed}
+    if files := [
+        job.outputs[0] for job in plan_jobs(inputs, episodes, [".npz"], settings) if str(job.source) not in failed
+    ]:
+        named = ((file.relative_to(episodes).with_suffix("").as_posix(), read_robot_motion(file)) for file in files)
+        write_lerobot(named, take.robot.name, fps, path)
+    shutil.rmtree(episodes)
+    return replace(result, converted=[replace(done, outputs=[str(path)]) for done in result.converted])
+
+
+def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], settings: Settings) -> list[Job]:
+    check_folder(folder)
+    found = {file.resolve(): (file, within) for given in inputs for file, within in _sources(given, folder)}
+    if not found:
+        raise InputError(f"{inputs[0]}: It holds no motion files or videos. Those read are {', '.join(READERS)}.")
+    sources = [file for file, _ in found.values()]
+    names = [within / take_name(file) for file, within in found.values()]
+    # Takes that share a name are told apart by their endings, then by their folders.
+    for mark in (lambda file: file.suffix[1:], lambda file: _digest(str(file.resolve()))[:6]):
+        counts = Counter(str(name).lower() for name in names)
+        names = [
+            name.with_name(f"{name.name}_{mark(file)}") if counts[str(name).lower()] > 1 else name
+            for name, file in zip(names, sources, strict=True)
+        ]
+    jobs = [
+        Job(file, tuple(folder / f"{name}{ending}" for ending in dict.fromkeys(endings)), settings)
+        for file, name in zip(sources, names, strict=True)
+    ]
+    check_outputs(Take(sources[0], settings), jobs[0].outputs, [])
+    for path in (path for job in jobs for path in job.outputs):
+        if path.resolve() in found:
+            raise InputError(f"{path}: Writing it would overwrite an input. Choose another folder.")
+    return jobs
+
+
+def run_job(job: Job) -> Converted | Failure:
+    try:
+        for path in job.outputs:
+            # Recorded first: an output that is newer than its record is then known to be this job's.
+            _record(path).parent.mkdir(parents=True, exist_ok=True)
+            _record(path).write_text(_fingerprint(job))
+        return convert(Take(job.source, job.settings), job.outputs)
+    except Exception as error:
+        message = str(error) if isinstance(error, KinemimeError | OSError) else f"{type(error).__name__}: {error}"
+        named = message if str(job.source) in message else f"{job.source}: {message}"
+        return Failure(str(job.source), named, isinstance(error, InputError))
+
+
+def _sources(given: Path, output: Path) -> Iterator[tuple[Path, Path]]:
+    """Each input file, and its folder within the given one. Hidden files and earlier outputs are not inputs."""
+    if not given.is_dir():
+        yield given, Path()
+        return
+    for file in sorted(given.rglob("*")):
+        within = file.relative_to(given)
+        if file.suffix.lower() in (*READERS, *VIDEO_ENDINGS) and file.is_file():
+            ours = file.name.lower().endswith(tuple(WRITERS)) and _record(file).exists()
+            if not (ours and file.resolve().is_relative_to(output.resolve())) and not any(
+                part[0] == "." for part in within.parts
+            ):
+                yield file, within.parent
+
+
+def _record(output: Path) -> Path:
+    return output.parent / _RECORDS / _digest(output.name)[:20]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _fingerprint(job: Job) -> str:
+    """Changes with the input, the settings, the files that they name and kinemime's version."""
+    files = [file.stat() for file in (job.source, *job.settings.files) if file.exists()]
+    return _digest(repr((version("kinemime"), job.settings, [(file.st_size, file.st_mtime_ns) for file in files])))
+
+
+def _is_finished(job: Job, output: Path) -> bool:
+    record = _record(output)
+    if not (output.exists() and record.exists()) or output.stat().st_mtime_ns < record.stat().st_mtime_ns:
+        return False
+    return record.read_text() == _fingerprint(job)
+
+
+def _remove_drafts(outputs: list[Path]) -> None:
+    """Those that a killed run left of these outputs."""
+    wanted = set(outputs)
+    for folder in {path.parent for path in outputs}:
+        for drafts in folder.glob(f"{DRAFT_PREFIX}*"):
+            if any(folder / draft.name in wanted for draft in drafts.iterdir()):
+                shutil.rmtree(drafts, ignore_errors=True)

@@ -1,0 +1,62 @@
+"""Converts one input to any number of outputs."""
+
+import errno
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.pipeline.formats.readers import check_readable
+from kinemime.pipeline.formats.writers import WRITERS, ending_of
+from kinemime.pipeline.take import Take
+
+
+@dataclass(frozen=True)
+class Converted:
+    input: str
+    outputs: list[str]
+    frames: int
+    duration: float  # seconds
+    notes: list[str]
+
+
+def convert(take: Take, outputs: Sequence[Path]) -> Converted:
+    """Writes each output in the format that its ending picks. Whatever can be refused is refused before the work."""
+    check_outputs(take, outputs, [take.source])
+    if not take.is_score:
+        check_readable(take.source)
+    for path in outputs:
+        try:
+            WRITERS[ending_of(path)].write(take, path)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            cause = os.strerror(error.errno)
+            raise KinemimeError(
+                f"{path}: It could not be written: {cause}. Free some space, or write elsewhere."
+            ) from None
+    motion = next(iter(take.performances.values()), None) or take.performer
+    duration = round(float(motion.time[-1] - motion.time[0]), 4)
+    return Converted(str(take.source), list(map(str, outputs)), len(motion), duration, take.notes)
+
+
+def check_outputs(take: Take, outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    writers = [WRITERS[ending_of(path)] for path in outputs]
+    take.robot  # noqa: B018  (a wrong name is refused now, not after a long video)
+    for path, writer in zip(outputs, writers, strict=True):
+        if path.exists():
+            kept = [file for file in (*inputs, *take.settings.files) if file.exists()]
+            if any(path.samefile(place) for file in kept for place in (file, *file.resolve().parents)):
+                raise InputError(f"{path}: Writing it would overwrite an input. Choose another name.")
+            if path.is_dir() and not writer.is_folder:
+                raise InputError(f"{path}: This is a folder. Give a file's name, or add --format to write into it.")
+        check_folder(path.parent)
+        writer.check(take, path)
+
+
+def check_folder(folder: Path) -> None:
+    """Whether it can be written in, or made."""
+    nearest = next(place for place in (folder, *folder.resolve().parents) if place.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"{nearest}: This is not a folder that can be written in. Choose another place.")

@@ -1,0 +1,72 @@
+"""From the joint angles of a robot, or of a suit's wearer, to a performer that another robot can imitate."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.body import Motion
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.motion.likeness import unit_rows
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.formats.cleaning import cleaned
+from kinemime.pipeline.formats.reading import BadFileError, Hints, listed
+from kinemime.robots.embodiment import body_motion
+from kinemime.robots.robot import BUILT_IN, Robot
+
+
+def robot_performer(
+    path: Path, time: Array, names: list[str], angles: Array, root: Array | None, hints: Hints
+) -> Motion:
+    """`root` is (frames, 7): a position and a `wxyz` quaternion. Joints that are left out stay at rest."""
+    robot = Robot.load(hints.body) if hints.body else _owner(path, names)
+    names = [_spelt_as(name, robot) for name in names]
+    if len(known := [name for name in names if name in robot.joint_names]) <= len(names) / 2:
+        raise BadFileError(
+            f"Its columns ({listed(names, 4)}) are not the joints of {robot.name} ({listed(robot.joint_names, 4)}). "
+            "Name the URDF that they belong to with --body."
+        )
+    notes = [f"Read it as the joint angles of {robot.name}."]
+    angles, joints = angles[:, [names.index(name) for name in known]], [robot.joint_index(name) for name in known]
+    limited = np.isfinite(robot.upper[joints])
+    if (np.abs(angles[:, limited]) > 4 * np.pi).any():
+        angles = np.where(robot.prismatic[joints], angles, np.radians(angles))
+        notes.append("Its angles are too large for radians, and were read as degrees.")
+    if missing := [
+        name for name, free in zip(robot.joint_names, robot.free, strict=True) if free and name not in known
+    ]:
+        notes.append(f"It lacks {listed(missing, 6)}, which stay at rest.")
+    joint_pos = np.tile(robot.rest, (len(time), 1))
+    joint_pos[:, joints] = angles
+    root = np.tile(np.concatenate(robot.rest_root), (len(time), 1)) if root is None else root
+    moving = RobotMotion(
+        time, robot.joint_names, robot.with_mimics(joint_pos), 0 * joint_pos, root[:, :3], unit_rows(root[:, 3:])
+    )
+    body = body_motion(robot, moving)
+    seen = np.isfinite(body.positions).all(axis=2)
+    return cleaned(replace(body, confidence=body.confidence * seen, notes=tuple(notes)))
+
+
+def _spelt_as(name: str, robot: Robot) -> str:
+    alike = (joint for joint in robot.joint_names if joint.lower() == name.lower())
+    return name if name in robot.joint_names else next(alike, name)
+
+
+def _owner(path: Path, names: list[str]) -> Robot:
+    """The built-in robot, or the URDF beside the file, that has these joints and the fewest others."""
+    fitting = []
+    for source in (*BUILT_IN, *sorted(map(str, path.parent.glob("*.urdf")))):
+        with suppress(InputError):
+            robot = Robot.load(source)
+            if {_spelt_as(name, robot) for name in names} <= set(robot.joint_names):
+                fitting.append(robot)
+                if len(names) == len(robot.joint_names):
+                    break
+    if not fitting:
+        raise BadFileError(
+            f"Its columns ({listed(names, 4)}) are neither points such as left_wrist_x, left_wrist_y and left_wrist_z "
+            "nor the joints of a built-in robot. If they are joint angles, name their URDF with --body."
+        )
+    return min(fitting, key=lambda robot: len(robot.joint_names))

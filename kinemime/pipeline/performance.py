@@ -1,0 +1,55 @@
+"""A robot performs a score, offline."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.progress import Progress, quietly
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.motion.target import Target
+from kinemime.primitives.player import play
+from kinemime.primitives.score import Score
+from kinemime.robots.robot import Robot
+
+
+def perform(
+    score: Score,
+    robot: Robot | Path | str = "adonis",
+    *,
+    fps: float | None = None,
+    speed: float = 1.0,
+    simulate: bool = False,
+    driver: str | None = None,
+    retime: bool = False,
+    progress: Progress = quietly,
+) -> RobotMotion:
+    """The motion that the robot plans for the score or, with `simulate`, the one that it makes under physics.
+
+    `fps` is the score's own unless given. `retime` slows the passages that are too fast for the robot.
+    """
+    robot, target = Robot.load(robot), score_target(score, fps, speed)
+    if simulate:
+        from kinemime.robots.simulation import simulate as under_physics
+
+        return under_physics(robot, target, driver=driver, progress=progress)
+    from kinemime.robots.retarget import retarget
+
+    progress("Retargeting", 0, None)
+    motion = retarget(robot, target, retime=retime)
+    progress("Retargeting", 1, 1)
+    return motion
+
+
+def score_target(score: Score, fps: float | None = None, speed: float = 1.0) -> Target:
+    """What the score asks for at each frame, when it is played `speed` times as fast."""
+    check_speed(speed)
+    time = replace(score, duration=score.duration / speed).times(fps)
+    if speed == 1:
+        return play(score, time)
+    target = play(score, score.start + (time - score.start) * speed)
+    return replace(target, time=time, rates=target.rates * speed)
+
+
+def check_speed(speed: float) -> None:
+    if not 0.01 <= speed <= 100:
+        raise InputError(f"The speed must be from 0.01 to 100 times the score's own, not {speed:g}.")

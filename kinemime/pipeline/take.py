@@ -1,0 +1,148 @@
+"""One input on its way to a robot. Each stage is worked out when an output first asks for it, and only once."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.body import Motion
+from kinemime.motion.errors import InputError
+from kinemime.motion.figure import figure_motion
+from kinemime.motion.likeness import resampled
+from kinemime.motion.progress import Progress, quietly
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.formats.readers import load
+from kinemime.pipeline.performance import check_speed, perform, score_target
+from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians, transcribe
+from kinemime.pipeline.video_source import VIDEO_ENDINGS
+from kinemime.primitives.score import Score
+from kinemime.robots.robot import Robot
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that decides what a conversion writes. It holds plain values, since batches send it to workers."""
+
+    # Reading; see `load`.
+    mapping: Path | None = None
+    body: Path | str | None = None
+    input_fps: float | None = None
+    take: str | None = None
+    tracker: str = "onnx"
+    # Transcribing.
+    tolerance_degrees: float | None = None
+    mirror: bool = False
+    # Performing; see `perform`.
+    robot: str = "adonis"
+    fps: float | None = None
+    speed: float = 1.0
+    retime: bool = False
+    simulate: bool = False
+    driver: str | None = None
+
+    def __post_init__(self) -> None:
+        tolerance_radians(self.tolerance_degrees or 0)
+        check_speed(self.speed)
+        Score(0, 30, ()).times(self.fps)
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that it names."""
+        return [Path(name) for name in (self.mapping, self.body, self.robot) if name and Path(name).is_file()]
+
+
+@dataclass(eq=False)
+class Take:
+    source: Path  # a motion file, a video or a score
+    settings: Settings = field(default_factory=Settings)
+    progress: Progress = quietly
+    notes: list[str] = field(default_factory=list)
+    performances: dict[float, RobotMotion] = field(default_factory=dict)  # by frame rate
+
+    @property
+    def is_score(self) -> bool:
+        return self.source.suffix.lower() == ".json"
+
+    @property
+    def is_video(self) -> bool:
+        return self.source.suffix.lower() in VIDEO_ENDINGS
+
+    @property
+    def name(self) -> str:
+        return take_name(self.source)
+
+    @cached_property
+    def robot(self) -> Robot:
+        return Robot.load(self.settings.robot)
+
+    @cached_property
+    def performer(self) -> Motion:
+        """As read and cleaned. A score has none, so a person of average build performs it."""
+        s = self.settings
+        if self.is_score:
+            target = score_target(self.score, speed=s.speed)
+            return figure_motion(target.time, target.values)
+        motion = load(
+            self.source,
+            mapping=s.mapping,
+            body=s.body,
+            fps=s.input_fps,
+            take=s.take,
+            tracker=s.tracker,
+            progress=self.progress,
+        )
+        self._note(motion.notes)
+        return motion
+
+    def performer_at(self, fps: float | None) -> Motion:
+        """At an even rate, or with None at the source's own times."""
+        motion = self.performer
+        if fps is None:
+            return motion
+        time = Score(motion.duration, fps, (), float(motion.time[0])).times()
+        if len(time) == len(motion) and np.allclose(time, motion.time, rtol=0, atol=1e-3):
+            return replace(motion, time=time)
+        positions, confidence = (
+            resampled(motion.time, values, np.minimum(time, motion.time[-1]))
+            for values in (motion.positions, motion.confidence)
+        )
+        return replace(motion, time=time, positions=positions, confidence=confidence * np.isfinite(positions[..., 0]))
+
+    @cached_property
+    def score(self) -> Score:
+        """It carries the output's rate, so that playing it gives the very same frames."""
+        s = self.settings
+        if self.is_score:
+            score = Score.load(self.source)
+        else:
+            tolerance = DEFAULT_TOLERANCE_DEGREES if s.tolerance_degrees is None else s.tolerance_degrees
+            score = transcribe(self.performer, tolerance_degrees=tolerance, mirror=s.mirror, progress=self.progress)
+            if not score.cues:
+                raise InputError(f"{self.source}: No limb, trunk or head is seen whole. Check its joints' names.")
+        return replace(score, fps=s.fps or score.fps)
+
+    def performed(self, fps: float | None = None) -> RobotMotion:
+        s, fps = self.settings, fps or self.score.fps
+        if fps not in self.performances:
+            self.performances[fps] = perform(
+                self.score,
+                self.robot,
+                fps=fps,
+                speed=s.speed,
+                simulate=s.simulate,
+                driver=s.driver,
+                retime=s.retime,
+                progress=self.progress,
+            )
+            self._note(self.performances[fps].notes)
+        return self.performances[fps]
+
+    def _note(self, notes: tuple[str, ...]) -> None:
+        self.notes += [note for note in notes if note not in self.notes]
+
+
+def take_name(path: Path) -> str:
+    """The file's name without its ending, which may have two parts."""
+    inner = Path(path.stem)
+    return inner.stem if inner.suffix.lower() in (".pose", ".joints", ".score") else path.stem

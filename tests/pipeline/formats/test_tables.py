@@ -1,0 +1,75 @@
+import io
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kinemime.motion.errors import InputError
+from kinemime.pipeline.formats.numbers import write_numbers
+from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.pipeline.formats.readers import load
+from tests.pipeline.formats.recordings import Recording, save_pose_table
+
+
+@pytest.fixture
+def table(tmp_path):
+    save_pose_table(Recording(), tmp_path / "take.csv")
+    return tmp_path / "take.csv"
+
+
+def in_milliseconds(text):
+    return re.sub(r"(?m)^[\d.]+", lambda time: f"{1000 * float(time[0]):.0f}", text).replace("time", "Time (ms)")
+
+
+SAVED_AS = {
+    "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "a title and empty rows": lambda text: "\ufeffSession 4, take 2\n\n" + text.replace("\n", "\r\n,,,\r\n"),
+    "capitals and spaces": lambda text: text.upper().replace("_", " ").replace(",", " , "),
+    "quotes": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
+    "rows in reverse, one repeated": lambda text: "\n".join([(rows := text.split())[0], *rows[:0:-1], rows[1]]),
+    "an index and a remark": lambda text: "".join(f"{n or ''},{row},ok\n" for n, row in enumerate(text.split())),
+    "milliseconds": in_milliseconds,
+}
+
+
+@pytest.mark.parametrize("how", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(table, how):
+    plain = load(table)
+    table.write_text(SAVED_AS[how](table.read_text()), encoding="utf-8")
+    np.testing.assert_array_equal(load(table).positions, plain.positions)
+    np.testing.assert_allclose(load(table).time, plain.time)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text.replace("0.925000", "high", 1), "line 2 holds 'high'"),
+        (lambda text: text.replace("time", "step"), "no time column"),
+        (lambda text: in_milliseconds(text).replace(" (ms)", ""), "milliseconds"),
+        (lambda text: text + text.partition("\n")[2], "only 60 different times"),
+        (lambda text: text.replace("head_x", "neck_x"), "twice"),
+        (lambda text: text.partition("\n")[0], "no rows"),
+    ],
+)
+def test_an_unclear_table_names_the_cause(table, change, cause):
+    table.write_text(change(table.read_text()))
+    with pytest.raises(InputError, match=cause):
+        load(table)
+
+
+def test_nothing_is_lost_on_the_way_out_and_in(table):
+    motion = load(table)
+    motion.positions[10:40, 5], motion.confidence[10:40, 5], motion.confidence[:, 2] = np.nan, 0, 0.7
+    write_pose_table(motion, table)
+    again = load(table)
+    assert again.joints == motion.joints
+    np.testing.assert_array_equal(again.positions, motion.positions)
+    np.testing.assert_array_equal(again.confidence, motion.confidence)
+
+
+@given(st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=20))
+def test_numbers_are_spelt_to_six_decimals(numbers):
+    write_numbers(file := io.BytesIO(), [np.array([numbers])])
+    assert [float(cell) for cell in file.getvalue().split(b",")] == pytest.approx(numbers, abs=6e-7, rel=1e-15)
