@@ -34,6 +34,10 @@ class Cue:
     def duration(self) -> float:
         return self.end - self.start
 
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return parts_of(self.part)
+
     def numbers(self, values: Any) -> Array:
         """A parameter's numbers, one for each of the cue's channels. A pair takes one side's numbers for both."""
         numbers = np.array(values, np.float64)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -42,7 +44,7 @@ def test_each_target_takes_over_from_the_last_with_no_jump_even_when_tracking_le
     time, values = wandering(1)
     values[70, ARM] += 1.0
     targets = Run(performed(time, values)).targets
-    for last, new in zip(targets, targets[1:], strict=False):
+    for last, new in pairwise(targets):
         value, rate = Path(last.time, last.values, last.rates).state(new.time[0])
         np.testing.assert_allclose(new.values[0], value, atol=1e-9)
         np.testing.assert_allclose(new.rates[0], rate, atol=1e-9)

@@ -118,7 +118,7 @@ def test_any_pattern_of_gaps_and_uneven_times_gives_a_valid_score(tmp_path_facto
     transcribe(motion).save(path)
     target = play(Score.load(path), time)
     assert np.isfinite(target.values).all() and np.isfinite(target.rates).all()
-    assert np.nanmedian(arm_error_degrees(motion, figure_motion(time, target.values)).mean(axis=1).tolist() + [0]) < 5
+    assert np.median(np.nan_to_num(arm_error_degrees(motion, figure_motion(time, target.values)))) < 5
 
 
 def test_mirror_moves_the_other_arm():
