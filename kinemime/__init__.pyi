@@ -1,0 +1,12 @@
+from .motion.body import Motion as Motion
+from .motion.body import Pose as Pose
+from .motion.errors import InputError as InputError
+from .motion.errors import KinemimeError as KinemimeError
+from .motion.robot_motion import RobotMotion as RobotMotion
+from .pipeline.formats.readers import load as load
+from .pipeline.imitator import Imitator as Imitator
+from .pipeline.performance import perform as perform
+from .pipeline.transcription import transcribe as transcribe
+from .primitives.cue import Cue as Cue
+from .primitives.score import Score as Score
+from .robots.robot import Robot as Robot
