@@ -4,8 +4,10 @@ import sys
 
 import typer
 
+from kinemime.cli import models
 from kinemime.cli.convert import convert
 from kinemime.cli.play import play
+from kinemime.cli.track import track
 from kinemime.motion.errors import InputError, KinemimeError
 
 # Command files import the heavy libraries inside their functions, so that `--help` stays quick.
@@ -18,6 +20,8 @@ app = typer.Typer(
 )
 app.command()(convert)
 app.command()(play)
+app.command()(track)
+app.add_typer(models.app, name="models")
 
 
 @app.callback()

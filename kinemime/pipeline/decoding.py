@@ -33,10 +33,6 @@ _MIN_STEP = 1e-3  # seconds between frames; tables keep times to a tenth of that
 _TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 
 
-class DamagedVideoError(InputError):
-    """A video that ends early or stops making sense, after some good frames."""
-
-
 def decode_file(path: Path, threads: int) -> Pictures:
     with _open_file(path) as container:
         promised, seconds = _duration(container), None
@@ -54,8 +50,9 @@ def decode_file(path: Path, threads: int) -> Pictures:
             )
         if not intact:
             whole = f" of its {promised:.1f} s" if promised else ""
-            raise DamagedVideoError(
-                f"{path} is cut off or damaged after {seconds:.1f} s{whole}. Copy or export it again."
+            raise InputError(
+                f"{path} is cut off or damaged after {seconds:.1f} s{whole}. Copy it again, or save what is left "
+                "with `ffmpeg -i IN -c copy OUT.mp4`."
             )
 
 
@@ -128,7 +125,7 @@ def _pictures(container: InputContainer, threads: int) -> Iterator[tuple[float, 
         image: NDArray = reformatter.reformat(frame, width=round(frame.width * stretch), format="bgr24").to_ndarray()
         if (turn := _TURNS.get(frame.rotation % 360)) is not None:
             image = cv2.rotate(image, turn)
-        yield clock.time_of(frame.time), image
+        yield clock.time_of(frame.time), np.ascontiguousarray(image)
 
 
 class RisingClock:

@@ -23,9 +23,14 @@ class Frame:
     image_bgr: NDArray[np.uint8]  # (height, width, 3), upright
     arrived: float  # `time.monotonic()` when the frame reached us
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.image_bgr.shape[1], self.image_bgr.shape[0]
+
 
 def read_frames(path: str | Path, *, threads: int = 1) -> Generator[Frame, None, None]:
-    """Every frame of a video file. One that is cut off or damaged raises `DamagedVideoError` after its good frames."""
+    """Every frame of a video file. One that is cut off or damaged raises an `InputError` after its good frames."""
     from kinemime.pipeline.decoding import decode_file
 
     with closing(decode_file(Path(path), threads)) as pictures:

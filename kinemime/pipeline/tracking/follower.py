@@ -1,27 +1,149 @@
-"""Finds one performer and follows them from frame to frame."""
+"""Finds one performer, follows them from frame to frame, and is not led away by anyone or anything else."""
 
-from kinemime.pipeline.tracking.landmarks import Landmarks
-from kinemime.pipeline.tracking.networks import BodyNetwork, Detector
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from kinemime.motion.compiled import kernel
+from kinemime.motion.geometry import Array
+from kinemime.pipeline.tracking import landmarks as marks
+from kinemime.pipeline.tracking.appearance import appearance, unlikeness
+from kinemime.pipeline.tracking.landmarks import METRES, SHARPNESS, Found
+from kinemime.pipeline.tracking.networks import BodyNetwork, Detector, Reading
 from kinemime.pipeline.tracking.region import Region
+from kinemime.pipeline.tracking.visibility import inset
 from kinemime.pipeline.video_source import Frame
+
+# The network's own verdict passes bottles and hands for people, but it cannot give them sharp peaks. So each frame's
+# clarity above a par adds to the belief in a person. A clear one is believed at once, a murky one after a few frames.
+_CLARITY_POINTS = np.array(
+    [marks.NOSE, *marks.EAR, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
+)
+_PAR_TO_ENTER, _PAR_TO_STAY = 0.64, 0.5
+_BELIEVED, _DISBELIEVED, _MOST_BELIEF = 0.12, -0.06, 0.5
+
+_MAX_CANDIDATES = 3
+_SEARCH_PAUSE = 0.09  # seconds between searches of an empty scene
+_PATIENCE = 3.0  # seconds that the performer's place is kept for them
+_RECALL = 1.0  # seconds over which their appearance is remembered
+_SOMEONE_ELSE = 0.4  # unlikeness
+_STRIDE, _PACE = 0.1, 1.0  # how far a region may move in its own sizes: at once, and in a second
+
+
+@dataclass
+class _Performer:
+    number: int
+    time: float
+    region: Region
+    colours: Array
 
 
 class Follower:
     def __init__(self, threads: int) -> None:
+        cv2.setNumThreads(1)  # a cut is too small to share out
         self._detector, self._network = Detector(threads), BodyNetwork(threads)
-        self._region: Region | None = None
+        self._numbers, self._searches = itertools.count(), itertools.count()
+        self._performer: _Performer | None = None
+        self._region: Region | None = None  # of whoever is being followed, believed in or not
+        self._belief, self._sure = 0.0, False
+        self._next_search = -math.inf
 
-    def follow(self, frame: Frame) -> Landmarks | None:
-        region, needed = self._region, 0.35
-        self._region = None
-        if region is None:
-            height, width, _ = frame.image_bgr.shape
-            found = self._detector.detect(frame.image_bgr, Region(width / 2, height / 2, max(width, height), 0), 0.5)
-            if not found:
-                return None
-            region, needed = found[0].region, 0.7
-        reading = self._network.read(frame.image_bgr, region)
-        if reading.presence < 0.5 or reading.sharpness[:13].mean() < needed:
-            return None
-        self._region = reading.region
+    def warm_up(self, frame: Frame) -> Array:
+        """Runs each network once, and returns the landmarks that it makes of the frame."""
+        view = next(self._views(frame))
+        self._detector.detect(frame.image_bgr, view)
+        reading = self._network.read(frame.image_bgr, view)
+        _clarity(reading, frame), appearance(frame.image_bgr, reading.landmarks)
         return reading.landmarks
+
+    def follow(self, frame: Frame) -> Found | None:
+        if self._performer and not self._sure and frame.time - self._performer.time > _PATIENCE:
+            self._performer = None
+        reading = self._network.read(frame.image_bgr, self._region) if self._region else None
+        if not (reading and self._accept(reading, frame)):
+            self._region, self._belief, self._sure = None, 0.0, False
+            reading = next((found for found in self._search(frame) if self._accept(found, frame)), None)
+        if reading is None:
+            return None
+        number = self._performer.number if self._performer else -1
+        return Found(frame.time, frame.size, reading.landmarks, number, self._sure)
+
+    def _accept(self, reading: Reading, frame: Frame) -> bool:
+        """Takes the reading as the performer, or as someone who may prove to be, unless it is nobody or another."""
+        belief = self._belief + _clarity(reading, frame) - (_PAR_TO_STAY if self._sure else _PAR_TO_ENTER)
+        if reading.presence < 0.5 or belief < _DISBELIEVED:
+            return False
+        colours, known = appearance(frame.image_bgr, reading.landmarks), self._performer
+        if known and _is_someone_else(known, reading.region, colours, frame.time):
+            return False
+        self._region, self._belief = reading.region, min(belief, _MOST_BELIEF)
+        self._sure = self._sure or belief >= _BELIEVED
+        if self._sure:
+            if known:
+                blend = colours + (known.colours - colours) * math.exp((known.time - frame.time) / _RECALL)
+                colours = np.where(np.isnan(blend), np.fmax(colours, known.colours), blend)
+            number = known.number if known else next(self._numbers)
+            self._performer = _Performer(number, frame.time, reading.region, colours)
+        return True
+
+    def _search(self, frame: Frame) -> Iterator[Reading]:
+        """Who might be the performer, the likeliest first."""
+        if frame.time < self._next_search:
+            return
+        self._next_search = frame.time + _SEARCH_PAUSE
+        if self._performer:
+            # The detector goes by heads, and can miss someone whom the body network still knows.
+            yield self._network.read(frame.image_bgr, self._performer.region)
+        views = list(self._views(frame))
+        regions = self._detector.detect(frame.image_bgr, views[next(self._searches) % len(views)])
+        readings = [self._network.read(frame.image_bgr, region) for region in regions[:_MAX_CANDIDATES]]
+        yield from sorted(readings, key=lambda reading: -_prominence(reading, frame))
+
+    @staticmethod
+    def _views(frame: Frame) -> Iterator[Region]:
+        """The whole picture, by turns with three squares of it in which someone far away is large enough to find."""
+        width, height = frame.size
+        side = min(width, height)
+        for share in (0.5, 0.0, 1.0):
+            yield Region(width / 2, height / 2, max(width, height), 0.0)
+            yield Region(side / 2 + share * (width - side), side / 2 + share * (height - side), side, 0.0)
+
+
+def _is_someone_else(known: _Performer, region: Region, colours: Array, time: float) -> bool:
+    moved = math.hypot(region.x - known.region.x, region.y - known.region.y) / known.region.size
+    moved += abs(math.log(region.size / known.region.size + 1e-9)) / 4
+    # Where they could not have got to, it takes a much closer likeness to be them.
+    in_reach = moved < _STRIDE + _PACE * (time - known.time)
+    return unlikeness(known.colours, colours) > (_SOMEONE_ELSE if in_reach else _SOMEONE_ELSE / 2)
+
+
+def _prominence(reading: Reading, frame: Frame) -> float:
+    """A performer is clear, large and central, and faces the camera."""
+    left, right = reading.landmarks[marks.SHOULDER, METRES]
+    off_centre = abs(reading.region.x / frame.size[0] - 0.5)
+    return _clarity(reading, frame) * reading.region.size * (1.0 if left > right else 0.6) / (1 + off_centre)
+
+
+def _clarity(reading: Reading, frame: Frame) -> float:
+    return _sharper_half(reading.landmarks, np.array(frame.size, np.float64), np.empty(len(_CLARITY_POINTS)))
+
+
+@kernel
+def _sharper_half(landmarks: Array, size: Array, peaks: Array) -> float:
+    """The mean peak of the sharper half of the main points in the picture, and of at least four."""
+    inside = 0
+    for index in range(len(peaks)):
+        point = landmarks[_CLARITY_POINTS[index]]
+        peaks[index] = point[SHARPNESS] if inset(point, size) > 0 else 0.0
+        inside += peaks[index] > 0
+    total, count = 0.0, max(inside // 2, 4)
+    for _ in range(count):
+        best = 0
+        for index in range(len(peaks)):
+            best = index if peaks[index] > peaks[best] else best
+        total, peaks[best] = total + peaks[best], 0.0
+    return total / count

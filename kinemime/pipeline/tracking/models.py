@@ -13,7 +13,6 @@ import platformdirs
 
 from kinemime.motion.errors import InputError
 from kinemime.motion.files import whole_file
-from kinemime.motion.progress import Progress, quietly
 
 # The last release that bundles the networks. They are the same in the wheel of every system.
 _RELEASE = "mediapipe==0.10.21"
@@ -69,9 +68,8 @@ def converted_model(model: Model) -> Path:
     return path
 
 
-def fetch_models(folder: Path, progress: Progress = quietly) -> list[Path]:
+def fetch_models(folder: Path) -> list[Path]:
     """Leaves MediaPipe's files in a folder that `KINEMIME_MODELS` can name on another machine."""
-    progress("Fetching the tracking models", 0, None)
     for model in MODELS:
         _save(_original(model), folder / model.file_name)
     return [folder / model.file_name for model in MODELS]

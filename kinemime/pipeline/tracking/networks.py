@@ -9,13 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.compiled import kernel
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.tracking.landmarks import COUNT, OTHER_SIDE, Landmarks
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array, add, from_rotation_vector, rotate, scaled, store
+from kinemime.pipeline.tracking.landmarks import COLUMNS, COUNT, METRES, PIXELS, SHARPNESS, VISIBILITY
 from kinemime.pipeline.tracking.models import BODY, DETECTOR, Model, converted_model
 from kinemime.pipeline.tracking.region import Region
 
+Floats = NDArray[np.float32]
+
 _MARGIN = 1.25  # of the region over the circle round the body, as the network was trained
+_MIN_SCORE = 0.3  # low, since the body network has the last word
 _DETECTOR_PIXELS, _BODY_PIXELS = 224, 256
 
 
@@ -30,16 +33,6 @@ def open_session(model: Model, threads: int) -> Any:
     # A spinning thread would take the core that control or decoding needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(converted_model(model), options, providers=["CPUExecutionProvider"])
-
-
-def sigmoid(logits: NDArray) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits.astype(np.float64))
-
-
-@dataclass(frozen=True)
-class Detection:
-    region: Region
-    score: float
 
 
 class Detector:
@@ -57,12 +50,12 @@ class Detector:
             ]
         )
 
-    def detect(self, image: NDArray[np.uint8], view: Region, min_score: float) -> list[Detection]:
+    def detect(self, image: NDArray[np.uint8], view: Region) -> list[Region]:
         """The people in that part of the picture, the surest first."""
         picture = view.cut(image, _DETECTOR_PIXELS, cv2.BORDER_CONSTANT)
         boxes, logits = self._session.run(None, {"picture": picture[None]})
-        scores = sigmoid(logits.ravel())
-        found = np.flatnonzero(scores > min_score)
+        scores = 0.5 + 0.5 * np.tanh(0.5 * logits.ravel().astype(np.float64))  # a sigmoid that cannot overflow
+        found = np.flatnonzero(scores > _MIN_SCORE)
         # Each row: the head's centre and its size, then the body circle's centre and top.
         rows = boxes[0, found, :8].reshape(-1, 4, 2) / _DETECTOR_PIXELS
         rows[:, (0, 2, 3)] += self._anchors[found, None]
@@ -71,16 +64,15 @@ class Detector:
             best = rows[scores.argmax()]
             same = np.abs(rows[:, 0] - best[0]).max(axis=1) <= 0.5 * abs(best[1, 0])
             centre, top = view.to_picture(np.average(rows[same, 2:], axis=0, weights=scores[same]))
-            people.append(Detection(Region.around(centre, top, _MARGIN), float(scores.max())))
+            people.append(Region.around(centre, top, _MARGIN))
             rows, scores = rows[~same], scores[~same]
         return people
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    landmarks: Landmarks
+    landmarks: Array
     presence: float  # the chance that the region holds a person
-    sharpness: Array  # (33,) the height of each point's peak in the heatmap, from 0 to 1
     region: Region  # where to look next
 
 
@@ -90,34 +82,36 @@ class BodyNetwork:
 
     def read(self, image: NDArray[np.uint8], region: Region) -> Reading:
         rows, presence, heatmap, metres = self._session.run(None, {"picture": region.cut(image, _BODY_PIXELS)[None]})
-        rows = rows.reshape(-1, 5)[: COUNT + 2]
-        points, sharpness = rows[:, :3].astype(np.float64) / _BODY_PIXELS, np.empty(COUNT + 2)
-        _move_to_peaks(points, heatmap[0], sharpness)
-        points[:, :2] = region.to_picture(points[:, :2])
-        points[:, 2] *= region.size
-        metres = metres.reshape(-1, 3)[:COUNT].astype(np.float64)
-        metres[:, :2] = metres[:, :2] @ region.axes
-        order = OTHER_SIDE if region.mirrored else slice(COUNT)
-        landmarks = Landmarks(points[order], metres[order], sigmoid(rows[order, 3]))
-        return Reading(
-            landmarks, presence.item(), sharpness[order], Region.around(points[COUNT], points[COUNT + 1], _MARGIN)
-        )
+        points = np.empty((COUNT + 2, COLUMNS))  # the last two are the centre and top of the circle round the body
+        _decode(rows[0], metres[0], heatmap[0], region.x, region.y, region.size, region.angle, points)
+        return Reading(points[:COUNT], presence.item(), Region.around(points[COUNT], points[COUNT + 1], _MARGIN))
 
 
 @kernel
-def _move_to_peaks(points: Array, heatmap: NDArray[np.float32], peaks: Array) -> None:
-    """Moves each point to the centre of the heat around it, where there is a clear peak."""
-    cells = heatmap.shape[1]
-    for point in range(len(points)):
-        peaks[point] = 0.0
-        if not (0 <= points[point, 0] < 1 and 0 <= points[point, 1] < 1):
-            continue
-        column, row = int(points[point, 0] * cells), int(points[point, 1] * cells)
-        total = across = down = 0.0
-        for y in range(max(row - 3, 0), min(row + 4, cells)):
-            for x in range(max(column - 3, 0), min(column + 4, cells)):
-                heat = 1 / (1 + math.exp(-heatmap[point, y, x]))
-                total, across, down = total + heat, across + heat * x, down + heat * y
-                peaks[point] = max(peaks[point], heat)
-        if peaks[point] >= 0.5:
-            points[point, 0], points[point, 1] = across / total / cells, down / total / cells
+def _decode(
+    rows: Floats, metres: Floats, heatmap: Floats, x: float, y: float, size: float, angle: float, points: Array
+) -> None:
+    turn = from_rotation_vector((0.0, 0.0, angle))
+    for index in range(len(points)):
+        across, down, peak = _peak_near(
+            heatmap[index], rows[5 * index] / _BODY_PIXELS, rows[5 * index + 1] / _BODY_PIXELS
+        )
+        from_centre = rotate(turn, (across - 0.5, down - 0.5, rows[5 * index + 2] / _BODY_PIXELS))
+        store(points[index], PIXELS, add(scaled(from_centre, size), (x, y, 0.0)))
+        store(points[index], METRES, rotate(turn, (metres[3 * index], metres[3 * index + 1], metres[3 * index + 2])))
+        points[index, VISIBILITY], points[index, SHARPNESS] = 1 / (1 + math.exp(-rows[5 * index + 3])), peak
+
+
+@inner
+def _peak_near(heatmap: Floats, across: float, down: float) -> tuple[float, float, float]:
+    """The centre of the heat around a place, given in fractions, and the peak's height. A low peak moves nothing."""
+    if not (0 <= across < 1 and 0 <= down < 1):
+        return across, down, 0.0
+    cells = len(heatmap)
+    column, row = int(across * cells), int(down * cells)
+    total = columns = rows = peak = 0.0
+    for y in range(max(row - 3, 0), min(row + 4, cells)):
+        for x in range(max(column - 3, 0), min(column + 4, cells)):
+            heat = 1 / (1 + math.exp(-heatmap[y, x]))
+            total, columns, rows, peak = total + heat, columns + heat * x, rows + heat * y, max(peak, heat)
+    return (columns / total / cells, rows / total / cells, peak) if peak >= 0.5 else (across, down, peak)

@@ -18,7 +18,6 @@ class Region:
     y: float
     size: float
     angle: float  # clockwise, of the square's top from the picture's
-    mirrored: bool = False
 
     @classmethod
     def around(cls, centre: Array, top: Array, margin: float) -> "Region":
@@ -30,7 +29,7 @@ class Region:
     def axes(self) -> Array:
         """The square's right and down as rows of unit length."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
-        return np.array([(-cos, -sin) if self.mirrored else (cos, sin), (-sin, cos)])
+        return np.array([(cos, sin), (-sin, cos)])
 
     def to_picture(self, fractions: Array) -> Array:
         """(..., 2) pixels of the picture, from fractions of the square."""

@@ -1,32 +1,38 @@
 """From one frame after another to clean poses, using only the past."""
 
 from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Protocol
 
 import numpy as np
 
-from kinemime.motion.body import SIDES, Pose
+from kinemime.motion.body import Pose
 from kinemime.motion.errors import UnknownNameError
+from kinemime.motion.figure import FIGURE_JOINTS
 from kinemime.motion.geometry import Array
-from kinemime.pipeline.tracking import landmarks as points
-from kinemime.pipeline.tracking.follower import Follower
+from kinemime.pipeline.tracking.cleaning import Cleaner
+from kinemime.pipeline.tracking.landmarks import Found
 from kinemime.pipeline.video_source import Frame
 
-TRACKERS = ("onnx",)
-_PAIRS = {
-    "shoulder": points.SHOULDER,
-    "elbow": points.ELBOW,
-    "wrist": points.WRIST,
-    "hip": points.HIP,
-    "knee": points.KNEE,
-    "ankle": points.ANKLE,
-    "foot": points.TOE,
-    "heel": points.HEEL,
-    "ear": points.EAR,
-    "index": points.INDEX,
-    "pinky": points.PINKY,
-}
-_JOINTS = ("nose", *(f"{side}_{name}" for name in _PAIRS for side in SIDES))
-_ROWS = [points.NOSE, *(row for pair in _PAIRS.values() for row in pair)]
+# Each is a `Finder` that is made with a number of threads, and imported when it is needed.
+TRACKERS = {"onnx": "follower:Follower", "mediapipe": "stock:StockFollower"}
+
+
+class Finder(Protocol):
+    def warm_up(self, frame: Frame) -> Array: ...
+
+    def follow(self, frame: Frame) -> Found | None: ...
+
+
+def open_finder(name: str, threads: int) -> Finder:
+    if name not in TRACKERS:
+        raise UnknownNameError("tracker", name, TRACKERS)
+    return resolve_name(f"{__package__}.{TRACKERS[name]}")(threads)
+
+
+def warm_up(finder: Finder) -> None:
+    blank = Frame(0.0, np.zeros((64, 64, 3), np.uint8), 0.0)
+    Cleaner(both_ways=False).clean([Found(0.0, blank.size, finder.warm_up(blank))])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +42,22 @@ class Sighting:
 
 
 class Tracker:
+    """Poses stand on the spot, facing +x when the performer faces the camera."""
+
     def __init__(self, name: str = "onnx", threads: int = 1) -> None:
-        if name not in TRACKERS:
-            raise UnknownNameError("tracker", name, TRACKERS)
-        self._follower = Follower(threads)
+        self.joints = FIGURE_JOINTS
+        self._finder = open_finder(name, threads)
+        self._performer, self._cleaner = -1, Cleaner(both_ways=False)
 
     def warm_up(self) -> None:
-        self._follower.follow(Frame(0.0, np.zeros((64, 64, 3), np.uint8), 0.0))
+        """Pays the first frame's extra costs now."""
+        warm_up(self._finder)
 
     def track(self, frame: Frame) -> Sighting:
-        found = self._follower.follow(frame)
-        if found is None:
-            return Sighting(Pose.nobody(frame.time, _JOINTS), np.full((len(_JOINTS), 2), np.nan))
-        fractions = found.pixels[_ROWS, :2] / frame.image_bgr.shape[1::-1]
-        seen = (np.abs(fractions - 0.5) < 0.5).all(axis=1)
-        positions = found.metres[_ROWS][:, (2, 0, 1)] * (-1, 1, -1) + (0, 0, 0.9)
-        positions[~seen] = fractions[~seen] = np.nan
-        return Sighting(Pose(frame.time, _JOINTS, positions, np.where(seen, 1.0, 0.0)), fractions)
+        found = self._finder.follow(frame)
+        if found is None or not found.sure:
+            return Sighting(Pose.nobody(frame.time, self.joints), np.full((len(self.joints), 2), np.nan))
+        if found.performer != self._performer:
+            self._performer, self._cleaner = found.performer, Cleaner(both_ways=False)
+        body = self._cleaner.clean([found])
+        return Sighting(Pose(frame.time, self.joints, body.positions[0], body.confidence[0]), body.image_points[0])

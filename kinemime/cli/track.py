@@ -1,0 +1,54 @@
+"""`kinemime track`: a video to a pose table."""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
+from kinemime.motion.errors import InputError, KinemimeError
+
+
+def track(
+    video: Annotated[Path, typer.Argument(help="A video of one performer.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The pose table to write: OUT.pose.csv.")],
+    tracker: Annotated[str, typer.Option(help="onnx, or mediapipe for its stock runtime (an extra).")] = "onnx",
+    threads: Annotated[int | None, typer.Option(min=1, max=64, help="Default: every core, up to four.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Track the performer in a video, and write a pose table with a row for each frame."""
+    from kinemime.pipeline.formats.pose_table import write_pose_table
+    from kinemime.pipeline.tracking.video import VideoTake
+
+    _check_output(output, video)
+    take, interrupted = VideoTake(video, tracker=tracker, threads=threads), False
+    try:
+        with progress_bars() as progress:
+            take.track(progress)
+    except KeyboardInterrupt:
+        interrupted = True
+    try:
+        motion = take.motion()
+    except InputError:
+        if interrupted:
+            raise KinemimeError(f"Stopped before anyone was found in {video}. Nothing was written.") from None
+        raise
+    seconds, tracked = time.perf_counter() - take.started, int(motion.confidence.any(axis=1).sum())
+    write_pose_table(motion, output)
+    print_notes(motion.notes)
+    facts = {"frames": len(motion), "tracked": tracked, "seconds": round(seconds, 3), "notes": motion.notes}
+    print_result(as_json, facts, f"Tracked {tracked} of {len(motion)} frames in {seconds:.1f} s: {output}")
+    if interrupted:
+        raise KinemimeError(f"Stopped after {motion.time[-1]:.1f} s of {video}. {output} holds that much.")
+
+
+def _check_output(output: Path, video: Path) -> None:
+    """Before the long work, not after it."""
+    if not output.name.lower().endswith(".pose.csv") or output.is_dir():
+        raise InputError(f"{output} must be a file that ends in .pose.csv. For other formats, use `kinemime convert`.")
+    if output.exists() and video.exists() and output.samefile(video):
+        raise InputError(f"{output} is also the input. Choose another name.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=output.parent).close()
