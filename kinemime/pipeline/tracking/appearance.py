@@ -33,7 +33,9 @@ def appearance(image: NDArray[np.uint8], landmarks: Array) -> Array:
 
 def unlikeness(one: Array, other: Array) -> float:
     """The difference of the middle part, so that something held before the chest does not count. 0 if none compare."""
-    differences = sorted(value for value in np.abs(one - other).max(axis=1).tolist() if math.isfinite(value))
+    parts = [part for part in (one - other).tolist() if math.isfinite(part[0])]
+    # Shade changes brightness more than it does hue.
+    differences = sorted(0.6 * abs(sum(part)) / 3 + 1.3 * (max(part) - min(part)) for part in parts)
     return differences[len(differences) // 2] if differences else 0.0
 
 

@@ -23,14 +23,16 @@ from kinemime.pipeline.video_source import Frame
 _CLARITY_POINTS = np.array(
     [marks.NOSE, *marks.EAR, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
 )
-_PAR_TO_ENTER, _PAR_TO_STAY = 0.64, 0.5
-_BELIEVED, _DISBELIEVED, _MOST_BELIEF = 0.12, -0.06, 0.5
+_PAR_TO_ENTER, _PAR_TO_STAY = 0.635, 0.5
+_PAR_IF_INVERTED = 0.12  # more, since few people arrive upside down and many false ones do
+_BELIEVED, _DISBELIEVED, _BELIEF_KEPT = 0.12, -0.06, 0.8
 
 _MAX_CANDIDATES = 3
 _SEARCH_PAUSE = 0.09  # seconds between searches of an empty scene
 _PATIENCE = 3.0  # seconds that the performer's place is kept for them
-_RECALL = 1.0  # seconds over which their appearance is remembered
-_SOMEONE_ELSE = 0.4  # unlikeness
+_RECALL = 2.0  # seconds over which their appearance is remembered
+_ALIKE, _UNLIKE, _VERY_UNLIKE = 0.3, 0.42, 0.85
+_COUNT_PAUSE = 0.5  # seconds for which a count of the people in view stands
 _STRIDE, _PACE = 0.1, 1.0  # how far a region may move in its own sizes: at once, and in a second
 
 
@@ -50,11 +52,11 @@ class Follower:
         self._performer: _Performer | None = None
         self._region: Region | None = None  # of whoever is being followed, believed in or not
         self._belief, self._sure = 0.0, False
-        self._next_search = -math.inf
+        self._next_search, self._counted, self._company = -math.inf, -math.inf, False
 
     def warm_up(self, frame: Frame) -> Array:
         """Runs each network once, and returns the landmarks that it makes of the frame."""
-        view = next(self._views(frame))
+        view = _view(frame, 0)
         self._detector.detect(frame.image_bgr, view)
         reading = self._network.read(frame.image_bgr, view)
         _clarity(reading, frame), appearance(frame.image_bgr, reading.landmarks)
@@ -65,8 +67,8 @@ class Follower:
             self._performer = None
         reading = self._network.read(frame.image_bgr, self._region) if self._region else None
         if not (reading and self._accept(reading, frame)):
-            self._region, self._belief, self._sure = None, 0.0, False
-            reading = next((found for found in self._search(frame) if self._accept(found, frame)), None)
+            just_lost, self._region, self._belief, self._sure = self._sure, None, 0.0, False
+            reading = next((found for found in self._search(frame, just_lost) if self._accept(found, frame)), None)
         if reading is None:
             return None
         number = self._performer.number if self._performer else -1
@@ -74,13 +76,16 @@ class Follower:
 
     def _accept(self, reading: Reading, frame: Frame) -> bool:
         """Takes the reading as the performer, or as someone who may prove to be, unless it is nobody or another."""
-        belief = self._belief + _clarity(reading, frame) - (_PAR_TO_STAY if self._sure else _PAR_TO_ENTER)
+        par = (
+            _PAR_TO_STAY if self._sure else _PAR_TO_ENTER + _PAR_IF_INVERTED * (1 - math.cos(reading.region.angle)) / 2
+        )
+        belief = _BELIEF_KEPT * self._belief + _clarity(reading, frame) - par
         if reading.presence < 0.5 or belief < _DISBELIEVED:
             return False
         colours, known = appearance(frame.image_bgr, reading.landmarks), self._performer
-        if known and _is_someone_else(known, reading.region, colours, frame.time):
+        if known and self._is_someone_else(known, reading.region, colours, frame):
             return False
-        self._region, self._belief = reading.region, min(belief, _MOST_BELIEF)
+        self._region, self._belief = reading.region, belief
         self._sure = self._sure or belief >= _BELIEVED
         if self._sure:
             if known:
@@ -90,35 +95,38 @@ class Follower:
             self._performer = _Performer(number, frame.time, reading.region, colours)
         return True
 
-    def _search(self, frame: Frame) -> Iterator[Reading]:
+    def _is_someone_else(self, known: _Performer, region: Region, colours: Array, frame: Frame) -> bool:
+        moved = math.hypot(region.x - known.region.x, region.y - known.region.y) / known.region.size
+        moved += abs(math.log(region.size / known.region.size + 1e-9)) / 4
+        unlike = unlikeness(known.colours, colours)
+        if moved > _STRIDE + _PACE * (frame.time - known.time):
+            return unlike > _ALIKE
+        # Turning round changes a person's colours somewhat too, so that counts only when there is someone else to be.
+        return unlike > _VERY_UNLIKE or (unlike > _UNLIKE and self._has_company(frame))
+
+    def _has_company(self, frame: Frame) -> bool:
+        if frame.time > self._counted + _COUNT_PAUSE:
+            self._counted, self._company = frame.time, len(self._detector.detect(frame.image_bgr, _view(frame, 0))) > 1
+        return self._company
+
+    def _search(self, frame: Frame, just_lost: bool) -> Iterator[Reading]:
         """Who might be the performer, the likeliest first."""
+        if self._performer and not just_lost:
+            # The detector goes by heads, and can miss someone whom the body network still knows.
+            yield self._network.read(frame.image_bgr, self._performer.region)
         if frame.time < self._next_search:
             return
         self._next_search = frame.time + _SEARCH_PAUSE
-        if self._performer:
-            # The detector goes by heads, and can miss someone whom the body network still knows.
-            yield self._network.read(frame.image_bgr, self._performer.region)
-        views = list(self._views(frame))
-        regions = self._detector.detect(frame.image_bgr, views[next(self._searches) % len(views)])
+        regions = self._detector.detect(frame.image_bgr, _view(frame, 0 if just_lost else next(self._searches)))
         readings = [self._network.read(frame.image_bgr, region) for region in regions[:_MAX_CANDIDATES]]
         yield from sorted(readings, key=lambda reading: -_prominence(reading, frame))
 
-    @staticmethod
-    def _views(frame: Frame) -> Iterator[Region]:
-        """The whole picture, by turns with three squares of it in which someone far away is large enough to find."""
-        width, height = frame.size
-        side = min(width, height)
-        for share in (0.5, 0.0, 1.0):
-            yield Region(width / 2, height / 2, max(width, height), 0.0)
-            yield Region(side / 2 + share * (width - side), side / 2 + share * (height - side), side, 0.0)
 
-
-def _is_someone_else(known: _Performer, region: Region, colours: Array, time: float) -> bool:
-    moved = math.hypot(region.x - known.region.x, region.y - known.region.y) / known.region.size
-    moved += abs(math.log(region.size / known.region.size + 1e-9)) / 4
-    # Where they could not have got to, it takes a much closer likeness to be them.
-    in_reach = moved < _STRIDE + _PACE * (time - known.time)
-    return unlikeness(known.colours, colours) > (_SOMEONE_ELSE if in_reach else _SOMEONE_ELSE / 2)
+def _view(frame: Frame, search: int) -> Region:
+    """The whole picture, by turns with three squares of it in which someone far away is large enough to find."""
+    width, height = frame.size
+    side, share = (min(width, height), (0.5, 0.0, 1.0)[search // 2 % 3]) if search % 2 else (max(width, height), 0.5)
+    return Region(side / 2 + share * (width - side), side / 2 + share * (height - side), side, 0.0)
 
 
 def _prominence(reading: Reading, frame: Frame) -> float:
