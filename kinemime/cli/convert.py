@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.options import DriverOption, FpsOption, RetimeOption, RobotOption, SimulateOption
+from kinemime.cli.options import (
+    DriverOption,
+    FpsOption,
+    MirrorOption,
+    RetimeOption,
+    RobotOption,
+    SimulateOption,
+    ToleranceOption,
+    TrackerOption,
+)
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,11 +39,9 @@ def convert(
         typer.Option("--format", metavar="F", help="An ending for a folder's files (joints.csv). May be repeated."),
     ] = None,
     robot: RobotOption = "adonis",
-    tolerance: Annotated[
-        float | None, typer.Option(metavar="DEG", help="The most that a cue may be off on average; 0 follows exactly.")
-    ] = None,
+    tolerance: ToleranceOption = None,
     fps: FpsOption = None,
-    mirror: Annotated[bool, typer.Option("--mirror", help="Swap left and right.")] = False,
+    mirror: MirrorOption = False,
     retime: RetimeOption = False,
     simulate: SimulateOption = False,
     driver: DriverOption = None,
@@ -48,7 +55,7 @@ def convert(
         float | None, typer.Option(metavar="N", help="The input's rate, if it states none or a wrong one.")
     ] = None,
     take: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a file's animations or people.")] = None,
-    tracker: Annotated[str, typer.Option(metavar="NAME", help="For videos: onnx or mediapipe.")] = "onnx",
+    tracker: TrackerOption = "onnx",
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="How many files at once; by default one for each core.")
     ] = None,

@@ -82,8 +82,10 @@ class MarkerBody:
             up = up + np.tan(_HEADBAND_TILT) * unit_rows(front - back)
         else:
             middle = self._between(f"left_{pair}", f"right_{pair}")
-            up = unit_rows(self._at("head_top") - middle)
-            up = up + (0.2 if pair == "front_head" else 0.0) * unit_rows(np.cross(left, up))
+            # A marker on top may sit anywhere from brow to crown, so the head is taken to be usually level.
+            rough = axes_from(left, self._at("head_top") - middle)
+            up = usual_rows(in_frame(rough, _UP)) * (1, 0, 1)
+            up = in_world(rough, up) if up[2] > 0.3 else rough[:, 2]
         axes = axes_from(left, up) * self.metre
         middle = middle - 0.04 * axes[:, 2]
         ears = {f"{side}_ear": middle + 0.08 * sign * axes[:, 1] for side, sign in zip(SIDES, SIDE_SIGNS, strict=True)}

@@ -8,6 +8,7 @@ import numpy as np
 from kinemime.motion.body import JOINTS, SIDES, Motion
 from kinemime.motion.errors import UnknownNameError
 from kinemime.motion.geometry import Array
+from kinemime.motion.likeness import unit_rows
 from kinemime.pipeline.formats.cleaning import LONGEST_GAP, cleaned, fill_short_gaps
 from kinemime.pipeline.formats.directions import axes_from, dots, in_frame, in_world, usual_rows
 from kinemime.pipeline.formats.limbs import ARM, LEG
@@ -23,6 +24,7 @@ from kinemime.pipeline.formats.placing import (
     usual,
 )
 from kinemime.pipeline.formats.reading import BadFileError, Hints, Markers, listed
+from kinemime.pipeline.formats.unlabelled import find_arm
 
 _RIGID_GROUPS = (("_waist", "sacrum"), ("_head", "head_top", "head_front", "head_back"))
 _ON_THE_SKIN = ("_waist", "sacrum", "c7", "thumb_wrist", "pinky_wrist", "lateral_wrist", "inner_elbow")
@@ -33,6 +35,9 @@ _NEAR = {"hip": ("front_waist",), "wrist": ("thumb_wrist", "lateral_wrist", "pin
 def marker_motion(markers: Markers, hints: Hints) -> Motion:
     labels, notes = _one_person(markers, hints.take)
     columns = find_landmarks(labels)
+    if len(labels) == 4 and len(columns) < 3 and not hints.joints and (chain := find_arm(markers.points)):
+        columns = {name: [column] for name, column in zip((*ARM, "hand"), chain, strict=True)}
+        notes.append(f"Took {listed([labels[column] for column in chain])} as shoulder, elbow, wrist and finger.")
     if "elbow" in columns and not {"left_elbow", "right_elbow"} & columns.keys():
         columns = {f"right_{name}": found for name, found in columns.items()}
         notes.append("The arm's labels name no side, so it is taken as the right one (--mapping changes that).")
@@ -62,6 +67,9 @@ def marker_motion(markers: Markers, hints: Hints) -> Motion:
     if _is_mirrored(landmarks, rough):
         turn[:, 1] *= -1
         notes.append("Its axes are left-handed, and were mirrored back.")
+    if quarters := _quarter_turns({name: path @ turn for name, path in rough.items()}):
+        turn = turn @ np.linalg.matrix_power(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), quarters)
+        notes.append(f"Turned it by {-90 * quarters} degrees, so that the elbow bends forwards.")
     landmarks, mapped = ({name: path @ turn for name, path in table.items()} for table in (landmarks, mapped))
     if on_skin := any(name.endswith(_ON_THE_SKIN) for name in landmarks):
         _complete_rigid_groups(landmarks)
@@ -137,6 +145,17 @@ def _is_mirrored(landmarks: Points, rough: Points) -> bool:
     left = rough["left_hip"] - rough["right_hip"]
     legs = ((rough[f"{side}_hip"], rough[f"{side}_ankle"], landmarks[f"{side}_toe"]) for side in SIDES)
     return all(usual(dots(np.cross(left, hip - ankle), toe - ankle)) < 0 for hip, ankle, toe in legs)
+
+
+def _quarter_turns(joints: Points) -> int:
+    """One arm alone has no trunk to show which way it faces. This is how far from x its elbow usually bends."""
+    arms = [[joints[name] for joint in ARM if (name := f"{side}_{joint}") in joints] for side in SIDES]
+    if sorted(map(len, arms)) != [0, 3]:
+        return 0
+    upper, fore = unit_rows(np.diff(max(arms, key=len), axis=0))
+    x, y, _ = np.nan_to_num(usual_rows(fore - upper * dots(fore, upper)))
+    # A forearm across the body is as common as one ahead of it, so x has a head start.
+    return int(np.argmax([x + 0.3 + abs(y) * (x > 0.15), y, -x, -y]))
 
 
 def _complete_rigid_groups(landmarks: Points) -> None:

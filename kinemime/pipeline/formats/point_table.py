@@ -42,6 +42,10 @@ def _named_points(cells: list[str]) -> dict[str, list[int]]:
             if axis in axes and len(axes) == 3:
                 raise BadFileError(f"Its header has the column {cell!r} twice. Keep one of them.")
             axes[axis] = column
+    for name, axes in found.items():
+        if len(axes) == 2 and plain(name) in JOINTS:
+            missing = f"{name}_{({*'xyz'} - axes.keys()).pop()}"
+            raise BadFileError(f"Its header lacks the column {missing}. Add it, or remove that joint's other two.")
     return {name: [axes[axis] for axis in "xyz"] for name, axes in found.items() if len(axes) == 3}
 
 

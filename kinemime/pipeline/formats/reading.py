@@ -56,7 +56,9 @@ def read_mapping(path: Path) -> Hints:
         up, unit = table.get("up"), table.get("unit")
         if up is not None and (up := str(up).lower().lstrip("+")) not in AXES:
             raise UnknownNameError("up axis", up, AXES)
-        if unit is not None and not (isinstance(unit := METRES.get(unit, unit), int | float) and 0 < unit < 1e6):
+        if unit is not None and not (
+            isinstance(unit := METRES.get(str(unit).lower(), unit), int | float) and 0 < unit < 1e6
+        ):
             raise UnknownNameError("unit", str(unit), (*METRES, "or a length in metres"))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -19,7 +19,7 @@ from kinemime.pipeline.formats.skeleton import Indices
 _HEADER_LINES = 100
 _TIME = re.compile(r"t|(time(_?stamp)?|seconds)(_(s|sec|seconds|ms|milliseconds))?")
 _FRAME = re.compile(r"frame(_?(number|index|no|id))?|field")
-_BLANKS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+_BLANK = re.compile(r"|n/?a|null|none|-|#.*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,16 @@ def read_columns(
     with open_text(path) as file:
         lines: Iterator[str] = islice(file, skip, None)
         if one_section:
-            lines = takewhile(lambda line: not line[:1].isalpha(), lines)
-        while block := list(islice(lines, 4096)):
+            lines = takewhile(lambda line: not line.lstrip('" ')[:1].isalpha(), lines)
+        # The first lines go alone, since a row of units among them would send a whole block the slow way.
+        while block := list(islice(lines, 4096 if len(blocks) > 1 else 4)):
             try:
                 rows = [_filled(line, separator) for line in block if line.strip(f' \n"{separator}')]
-                blocks.append(np.loadtxt(rows or [""], delimiter=separator, usecols=columns, ndmin=2, quotechar='"'))
+                blocks.append(
+                    np.loadtxt(
+                        rows or ["-"], delimiter=separator, usecols=columns, ndmin=2, quotechar='"', comments=None
+                    )
+                )
             except ValueError:
                 blocks.append(_untidy_rows(block, separator, skip, columns, ragged))
             skip += len(block)
@@ -88,11 +93,11 @@ def _untidy_rows(lines: list[str], separator: str, skip: int, columns: Sequence[
         if len(cells) < width and not line.endswith("\n") and not ragged:
             raise cut_off(f"line {number}, its last, stops after {len(cells)} of {width} cells")
         for cell in wanted:
-            if cell.lower() not in _BLANKS and not is_number(cell):
+            if not (_BLANK.fullmatch(cell) or is_number(cell)):
                 raise BadFileError(
                     f"Its line {number} holds {cell[:20]!r} where a number belongs. Correct or empty it."
                 )
-        rows.append([np.nan if cell.lower() in _BLANKS else float(cell) for cell in wanted])
+        rows.append([float(cell) if is_number(cell) else np.nan for cell in wanted])
     return np.array(rows).reshape(-1, len(columns))
 
 

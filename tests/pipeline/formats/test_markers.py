@@ -89,13 +89,15 @@ def test_a_c3d_of_70000_frames_is_read_whole(tmp_path, save):
     assert len(load(tmp_path / "long.c3d")) == 70000
 
 
-def test_four_markers_on_an_arm_are_enough(tmp_path):
+@pytest.mark.parametrize("names", [["Wrist", "Shoulder", "Finger", "Elbow"], ["M1", "M2", "M3", "M4"]])
+@pytest.mark.parametrize("facing", [(1, 1, 1), (-1, 1, -1)])
+def test_four_markers_on_an_arm_are_enough_whichever_way_it_faces(tmp_path, names, facing):
     labels, points = skin_markers(Recording())
-    arm = points[:, [labels.index(name) for name in ("RSHO", "RELB", "RWRA", "RFIN")]]
-    write_trc(tmp_path / "arm.trc", ["Shoulder", "Elbow", "Wrist", "Finger"], arm)
+    arm = points[:, [labels.index(name) for name in ("LWRA", "LSHO", "LFIN", "LELB")]]
+    write_trc(tmp_path / "arm.trc", names, arm * facing)
     motion = load(tmp_path / "arm.trc")
     assert set(motion.joints) == {"right_shoulder", "right_elbow", "right_wrist", "right_hand"}
-    np.testing.assert_allclose(motion.path("right_hand"), arm[:, 3, [2, 0, 1]] / 1000, atol=1e-6)
+    np.testing.assert_allclose(motion.path("right_hand"), arm[:, 2, [2, 0, 1]] / 1000, atol=1e-6)
 
 
 def test_a_mapping_names_what_cannot_be_recognized(tmp_path):
