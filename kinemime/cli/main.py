@@ -7,6 +7,7 @@ import typer
 from kinemime.cli import models
 from kinemime.cli.convert import convert
 from kinemime.cli.play import play
+from kinemime.cli.robots import robots
 from kinemime.cli.track import track
 from kinemime.motion.errors import InputError, KinemimeError
 
@@ -22,6 +23,7 @@ app.command()(convert)
 app.command()(play)
 app.command()(track)
 app.add_typer(models.app, name="models")
+app.add_typer(robots, name="robots")
 
 
 @app.callback()

@@ -1,12 +1,13 @@
 """Which joints and links of a robot are its trunk, head, arms and legs, and where their landmarks lie."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
+from kinemime.robots.fingers import FIST, find_fingers
 from kinemime.robots.layout import Layout, across, nearest_to_axes, normalized, snapped
 from kinemime.robots.profile import ArmProfile, LegProfile, Profile
 from kinemime.robots.tree import Tree, transformed
@@ -26,6 +27,15 @@ class Frame(NamedTuple):
         return link_poses[..., self.link, :3, :3] @ self.axes
 
 
+class Finger(NamedTuple):
+    """A finger joint, which is at `base + gain * value` of one channel of its hand's fingers."""
+
+    joint: int
+    channel: int
+    base: float
+    gain: float
+
+
 @dataclass(frozen=True, eq=False)
 class Limb:
     """An arm or a leg. For a leg, read hip, knee, ankle and foot."""
@@ -42,6 +52,7 @@ class Limb:
     tip: Frame
     tip_size: Array  # (3,), the hand's or foot's extent along those axes
     lengths: tuple[float, float]  # of the upper arm and the forearm
+    fingers: tuple[Finger, ...] = ()
 
     @property
     def joints(self) -> tuple[int, ...]:
@@ -87,7 +98,10 @@ def measure_anatomy(layout: Layout, profile: Profile) -> Anatomy:
     if not left.any():
         raise InputError("`forward` and `up` must be two different directions.")
     upright = np.column_stack([np.cross(left, up), left, up])
-    left_arm, right_arm = (_arm(layout, arm, upright) if arm else None for arm in (profile.left_arm, profile.right_arm))
+    left_arm, right_arm = (
+        _arm(layout, arm, upright, side) if arm else None
+        for arm, side in ((profile.left_arm, 1), (profile.right_arm, -1))
+    )
     arms = [arm for arm in (left_arm, right_arm) if arm]
     legs = [_leg(layout, leg, upright) for leg in (profile.left_leg, profile.right_leg) if leg]
     if not arms or len(legs) == 1:
@@ -105,6 +119,7 @@ def measure_anatomy(layout: Layout, profile: Profile) -> Anatomy:
     trunk = [joint for joint in tree.link_joint[on_the_way].tolist() if joint >= 0 and turning[joint]]
     neck = _in_a_row(tree, profile.neck)
     used = [*trunk, *neck, *(joint for limb in (*arms, *legs) for joint in limb.joints)]
+    used += [finger.joint for arm in arms for finger in arm.fingers]
     for joint in used:
         if used.count(joint) > 1:
             raise InputError(f"The joint {tree.joint_names[joint]!r} belongs to two parts. Name it once.")
@@ -170,7 +185,7 @@ def _limb(layout: Layout, joints: tuple[int, ...], hinge: int, flexion: float, a
         hinge=joints[hinge],
         end_joints=joints[hinge + 1 :],
         flexion=flexion,
-        root=_frame(layout, links[max(hinge - 2, 0)], root, axes),
+        root=_frame(layout, links[max(hinge - 3, 0)], root, axes),
         middle=_frame(layout, links[hinge], middle, axes),
         end=_frame(layout, links[min(hinge + 1, len(links) - 1)], end, axes),
         tip=_frame(layout, links[-1], end + axes @ centre, axes),
@@ -184,7 +199,7 @@ def _flexion(layout: Layout, hinge: int, root: Array, middle: Array, end: Array,
     return layout.flexion(hinge, root, end) or float(np.copysign(1, swing))
 
 
-def _arm(layout: Layout, arm: ArmProfile, upright: Array) -> Limb:
+def _arm(layout: Layout, arm: ArmProfile, upright: Array, side: float) -> Limb:
     tree = layout.tree
     joints, hinge = _in_a_row(tree, [*arm.shoulder, arm.elbow, *arm.wrist]), len(arm.shoulder)
     root, middle, end, tip = _joint_places(layout, joints, hinge)
@@ -194,12 +209,18 @@ def _arm(layout: Layout, arm: ArmProfile, upright: Array) -> Limb:
     along = snapped(tip - end if np.linalg.norm(tip - end) > 0.01 else forearm, forearm[:, None], 30)
     along = snapped(along, hand, 12) if arm.fingers_towards is None else normalized(hand @ arm.fingers_towards)
     # At ease, as in a handshake, the thumb points the way that the elbow bends.
-    thumb = np.cross(flexion * layout.axes[joints[hinge]], along)
+    thumb = normalized(np.cross(flexion * layout.axes[joints[hinge]], along))
+    found, thumb = find_fingers(layout, tree.joint_link[joints[-1]], along, thumb, side)
     thumb = thumb if arm.thumb_towards is None else hand @ arm.thumb_towards
     thumb = normalized(across(thumb, along))
     if not (along.any() and thumb.any()):
         raise InputError("`fingers_towards` and `thumb_towards` must be two different directions.")
-    return _limb(layout, joints, hinge, flexion, np.column_stack([along, np.cross(thumb, along), thumb]), is_leg=False)
+    fingers = [
+        Finger(_in_a_row(tree, [name])[0], list(FIST).index(f.follows), f.open, (f.closed - f.open) / FIST[f.follows])
+        for name, f in (found if arm.fingers is None else arm.fingers).items()
+    ]
+    limb = _limb(layout, joints, hinge, flexion, np.column_stack([along, np.cross(thumb, along), thumb]), is_leg=False)
+    return replace(limb, fingers=tuple(fingers))
 
 
 def _leg(layout: Layout, leg: LegProfile, upright: Array) -> Limb:

@@ -5,11 +5,11 @@ import numpy as np
 from kinemime.motion.geometry import Array
 from kinemime.robots.cache import Arrays
 from kinemime.robots.shapes import Shape
+from kinemime.robots.solver.records import MAX_HULL_POINTS
 from kinemime.robots.tree import Tree
 
 # How far a shape may stick out of the hull of its chosen points, in metres.
 _TOLERANCE = 0.002
-_MOST_POINTS = 96
 
 
 def fit_solids(tree: Tree) -> Arrays:
@@ -60,7 +60,7 @@ def _hull(shape: Shape) -> tuple[Array, float]:
     while True:
         planes = ConvexHull(vertices[chosen], qhull_options="QJ").equations
         outside = (vertices @ planes[:, :3].T + planes[:, 3]).max(axis=1)
-        if outside.max() < _TOLERANCE or len(chosen) >= _MOST_POINTS:
+        if outside.max() < _TOLERANCE or len(chosen) >= MAX_HULL_POINTS:
             return vertices[chosen], float(max(outside.max() - _TOLERANCE / 2, 0))
         chosen.append(int(outside.argmax()))
 

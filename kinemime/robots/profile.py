@@ -17,6 +17,12 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
+class FingerProfile(_Table):
+    follows: Literal["thumb", "index", "middle", "ring", "pinky", "thumb_across", "spread"]
+    open: FiniteFloat  # the joint's angle in a flat hand
+    closed: FiniteFloat  # in a fist; for `spread`, with the fingers wide apart
+
+
 class ArmProfile(_Table):
     shoulder: Annotated[list[str], Field(min_length=1)]
     elbow: str
@@ -24,6 +30,7 @@ class ArmProfile(_Table):
     # In the frame of the last joint's link. Left out, they are worked out from the hand's shape.
     fingers_towards: Direction | None = None
     thumb_towards: Direction | None = None
+    fingers: dict[str, FingerProfile] | None = None  # by joint; left out, they are worked out too
 
 
 class LegProfile(_Table):

@@ -10,21 +10,19 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.robots.adonis import adonis, adonis_biped, avatar
 from kinemime.robots.anatomy import Anatomy, measure_anatomy
+from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.cache import Arrays, cached_arrays, cached_file, digest
+from kinemime.robots.clearance import survey
 from kinemime.robots.discovery import discover
 from kinemime.robots.hulls import fit_solids
 from kinemime.robots.layout import Layout
 from kinemime.robots.profile import Profile, read_profile
-from kinemime.robots.rest import rest_pose
 from kinemime.robots.shapes import Capsule
-from kinemime.robots.tree import Tree, wxyz_from_matrix
+from kinemime.robots.solver.mechanism import Numbering
+from kinemime.robots.tree import Indices, Tree, wxyz_from_matrix
 from kinemime.robots.urdf import read_urdf
 
-BUILT_IN = {
-    "adonis": (adonis, "An upper body of 20 joints on fixed feet."),
-    "adonis-biped": (adonis_biped, "The same upper body on two legs of 6 joints, standing free."),
-    "avatar": (avatar, "A kinematic figure of 65 joints with fingers, anchored at the hips."),
-}
+_URDFS = {"adonis": adonis, "adonis-biped": adonis_biped, "avatar": avatar}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +33,9 @@ class Robot(Tree):
     layout: Layout
     rest: Array  # (joints,), standing at ease
     solids: Arrays  # see `fit_solids`
+    numbering: Numbering
+    hull_pairs: Indices  # (pairs, 2), the hulls that are kept apart
+    rest_gaps: Array  # (pairs,)
 
     @staticmethod
     def load(robot: "str | Path | Robot" = "adonis") -> "Robot":
@@ -48,6 +49,11 @@ class Robot(Tree):
         """Fitted to the collision shapes."""
         columns = (self.solids[f"capsule_{key}"] for key in ("link", "ends", "radius"))
         return tuple(Capsule(int(link), a, b, float(size)) for link, (a, b), size in zip(*columns, strict=True))
+
+    @cached_property
+    def link_pairs(self) -> Indices:
+        """(pairs, 2) links that are kept apart. All others are joined, built into each other, or never come near."""
+        return np.unique(self.solids["hull_link"][self.hull_pairs], axis=0)
 
     @cached_property
     def rest_root(self) -> tuple[Array, Array]:
@@ -68,7 +74,7 @@ def _built_in(name: str) -> Robot:
 
 
 def _built_in_tree(name: str) -> Tree:
-    stored = cached_arrays(digest(_code(), name.encode()), lambda: {"urdf": np.array(BUILT_IN[name][0]())})
+    stored = cached_arrays(digest(_code(), name.encode()), lambda: {"urdf": np.array(_URDFS[name]())})
     return read_urdf(cached_file(f"{name}.urdf", stored["urdf"].item()))
 
 
@@ -89,8 +95,11 @@ def _from_file(path: Path) -> Robot:
 @cache
 def _code() -> bytes:
     """What is cached is good only for the code that made it."""
-    modules = "adonis anatomy blueprint hulls layout rest robot shapes tree urdf urdf_shapes"
-    return b"".join(Path(__file__).with_name(f"{module}.py").read_bytes() for module in modules.split())
+    folder = Path(__file__).parent
+    modules = "adonis anatomy blueprint clearance hulls layout rest robot shapes tree urdf urdf_shapes"
+    return b"".join(
+        (folder / f"{name}.py").read_bytes() for name in (*modules.split(), "solver/gaps", "solver/mechanism")
+    )
 
 
 def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
@@ -103,11 +112,21 @@ def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
     try:
         anatomy = measure_anatomy(layout, profile)
         chosen = {tree.joint_index(name): angle for name, angle in profile.rest.items()}
+        numbering = Numbering(layout, anatomy)
+        surveyed = cached_arrays(digest(key.encode(), repr(profile).encode()), lambda: survey(numbering, solids))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    key = digest(key.encode(), repr(profile).encode())
-    rest = cached_arrays(key, lambda: {"rest": rest_pose(tree, anatomy)})["rest"]
+    rest = surveyed["rest"]
     rest[list(chosen)] = list(chosen.values())
-    rest = tree.with_mimics(np.clip(rest, tree.lower, tree.upper))
-    inherited = {field.name: getattr(tree, field.name) for field in fields(Tree)}
-    return Robot(**inherited, source=source, profile=profile, anatomy=anatomy, layout=layout, rest=rest, solids=solids)
+    return Robot(
+        **{field.name: getattr(tree, field.name) for field in fields(Tree)},
+        source=source,
+        profile=profile,
+        anatomy=anatomy,
+        layout=layout,
+        numbering=numbering,
+        rest=tree.with_mimics(np.clip(rest, tree.lower, tree.upper)),
+        solids=solids,
+        hull_pairs=surveyed["pairs"],
+        rest_gaps=surveyed["rest_gaps"],
+    )

@@ -1,0 +1,55 @@
+"""`kinemime robots`: the built-in robots, and how a robot was understood."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_notes, print_result
+from kinemime.motion.errors import InputError
+
+robots = typer.Typer(help="List the built-in robots, or see how a robot was understood.", no_args_is_help=True)
+
+
+@robots.command("list")
+def list_robots(as_json: JsonOption = False) -> None:
+    """List the built-in robots."""
+    from kinemime.robots.built_in import BUILT_IN
+
+    facts = [{"name": name, "description": description} for name, description in BUILT_IN.items()]
+    lines = [f"{name:14}{description}" for name, description in BUILT_IN.items()]
+    print_result(as_json, facts, "\n".join([*lines, "Any humanoid's URDF works too: --robot path/to/robot.urdf"]))
+
+
+@robots.command()
+def show(
+    robot: Annotated[str, typer.Argument(help="A built-in robot, a URDF or a robot profile.")],
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option("--output", "-o", help="A .png to draw it in, or a .toml for an editable profile. Repeatable."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Explain which joints were taken for trunk, head, arms, legs and fingers."""
+    from kinemime.robots.description import robot_facts, robot_text
+    from kinemime.robots.robot import Robot
+
+    for path in outputs or ():
+        if path.suffix.lower() not in (".png", ".toml"):
+            raise InputError(f"{path}: end the name with .png for a drawing, or .toml for a profile.")
+        if path.suffix.lower() == ".toml" and path.exists():
+            raise InputError(
+                f"{path}: this profile is there already, and may hold edits. Remove it or pick a new name."
+            )
+    loaded = Robot.load(robot)
+    for path in outputs or ():
+        if path.suffix.lower() == ".png":
+            from kinemime.pipeline.rendering.robot_sheet import draw_robot_sheet
+
+            draw_robot_sheet(loaded, path)
+        else:
+            from kinemime.robots.profile import write_profile
+
+            write_profile(loaded.profile, path)
+    print_result(as_json, robot_facts(loaded), robot_text(loaded))
+    print_notes([*loaded.notes, *(f"Wrote {path}" for path in outputs or ())])

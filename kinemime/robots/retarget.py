@@ -1,0 +1,111 @@
+"""From a Target to a robot's joint angles, within its limits and clear of itself and the floor."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kinemime.motion.channels import FINGER, HAND, HEAD, LEG, SLICES, TRUNK
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.motion.target import Target
+from kinemime.robots.retiming import excess_speed, slowed
+from kinemime.robots.robot import Robot
+from kinemime.robots.smoothing import smoothed, widened
+from kinemime.robots.solver.footwork import plan_stances
+from kinemime.robots.solver.records import STANCE_SIZE
+from kinemime.robots.solver.setup import new_solver
+from kinemime.robots.solver.step import step_frames
+
+NO_STANCES = np.empty((0, STANCE_SIZE))
+
+
+class Retargeter:
+    """Follows features frame by frame, seeing nothing ahead. Its first frame is solved afresh, unless `start_from`.
+
+    A kernel does what `step` does by calling `step_frames` with `state`, arrays of one row, and `NO_STANCES`.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot, self.state = robot, new_solver(robot)
+        self.out = np.zeros((1, 7 + 2 * len(robot.joint_names)))
+        self.root_pos, self.root_wxyz, self.joint_pos, self.joint_vel = _columns(self.out[0])
+        self.root_pos[:], self.root_wxyz[:] = robot.rest_root
+        self.joint_pos[:] = robot.rest
+
+    def start_from(self, joint_pos: ArrayLike, time: float) -> None:
+        """Go on from this pose, even one outside the limits or in collision, at no more than the speed limits."""
+        solver, angles = self.state[0], self.robot.numbering.angles(np.asarray(joint_pos, np.float64))
+        solver["mechanism"]["angles"][: len(angles)] = angles
+        solver["started"], solver["time"], solver["overlap"] = 1, time, np.inf
+        solver["variables"]["rate"] = solver["limbs"]["detour_left"] = 0.0
+
+    def step(self, time: float, values: Array, presence: Array) -> Array:
+        """The joints' positions for one frame's (channels,) features. The next step overwrites them."""
+        step_frames(self.state, np.array([time], np.float64), _rows(values), _rows(presence), NO_STANCES, self.out)
+        return self.joint_pos
+
+
+def retarget(robot: Robot, target: Target, *, retime: bool = False) -> RobotMotion:
+    """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer."""
+    if not (np.isfinite(target.values).all() and np.isfinite(target.presence).all()):
+        raise InputError("A Target's values must be finite. Mark what is unseen with a presence of 0.")
+    notes = _unused_parts(robot, target)
+    if retime:
+        duration = np.ptp(target.time)
+        target = retimed(robot, target)[0]
+        if np.ptp(target.time) > duration + 0.05:
+            notes.append(f"Fast passages were slowed: {duration:.1f} s became {np.ptp(target.time):.1f} s.")
+    motion = _follow(robot, target)
+    clipped = (excess_speed(robot, motion) > 0.98).mean()
+    if clipped > 0.05 and not retime:
+        notes.append(f"{robot.name} is at a speed limit in {clipped:.0%} of the frames. --retime slows those passages.")
+    return replace(motion, notes=tuple(notes))
+
+
+def retimed(robot: Robot, target: Target) -> tuple[Target, Array]:
+    """The Target, slowed where the robot could not keep up, and the original time of each of its frames."""
+    return slowed(target, excess_speed(robot, _follow(robot, target, speed=30.0)))
+
+
+def _follow(robot: Robot, target: Target, speed: float = 0.0) -> RobotMotion:
+    """`speed`, in rad/s, replaces lower speed limits."""
+    state, time = new_solver(robot), np.require(target.time, np.float64, ["C", "W"])
+    np.maximum(state[0]["variables"]["speed"], speed, out=state[0]["variables"]["speed"])
+    values, presence = _rows(target.values).copy(), _rows(target.presence)
+    # Hands set out to meet a little early, so that they touch when the performer's do.
+    for contact in values[:, SLICES["hand_contacts"]].T:
+        if contact.any():
+            contact[:] = smoothed(time, widened(time, contact, 0.12), 0.15)
+    target = replace(target, time=time, values=values, presence=presence)
+    stances = plan_stances(state, target) if robot.anatomy.floating else NO_STANCES
+    out = np.empty((len(time), 7 + 2 * len(robot.joint_names)))
+    step_frames(state, time, values, presence, stances, out)
+    root_pos, root_wxyz, joint_pos, joint_vel = _columns(out)
+    if len(time) > 1:
+        joint_vel = np.gradient(joint_pos, time, axis=0)
+    _follow.rounds = state[0]["rounds"]  # type: ignore[attr-defined]
+    return RobotMotion(time, robot.joint_names, joint_pos.copy(), joint_vel, root_pos.copy(), root_wxyz.copy())
+
+
+def _rows(array: Array) -> Array:
+    return np.require(np.atleast_2d(array), np.float64, ["C", "W"])
+
+
+def _columns(out: Array) -> list[Array]:
+    return np.split(out, [3, 7, (out.shape[-1] + 7) // 2], axis=-1)
+
+
+def _unused_parts(robot: Robot, target: Target) -> list[str]:
+    anatomy, seen = robot.anatomy, target.presence.max(axis=0)
+    arms = [arm for arm in anatomy.arms if arm]
+    parts = {
+        "legs": (LEG, anatomy.legs),
+        "trunk": ((TRUNK,), anatomy.trunk_joints or anatomy.floating),
+        "head": ((HEAD,), anatomy.neck_joints),
+        "wrists": (HAND, any(arm.end_joints for arm in arms)),
+        "fingers": (FINGER, any(arm.fingers for arm in arms)),
+    }
+    unused = [part for part, (channels, joints) in parts.items() if not joints and seen[list(channels)].any()]
+    return [f"{robot.name} has no joints for the performer's {', '.join(unused)}; they are not used."] if unused else []

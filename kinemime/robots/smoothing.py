@@ -1,0 +1,24 @@
+"""Filters with no lag for a signal over a whole take. `seconds` is how far they look to each side."""
+
+import numpy as np
+
+from kinemime.motion.body import frame_rate
+from kinemime.motion.geometry import Array
+
+
+def eased(share: Array) -> Array:
+    """From 0 to 1 as `share` goes from 0 to 1, with no jump in speed or acceleration."""
+    share = np.clip(share, 0.0, 1.0)
+    return share**3 * (10 + share * (6 * share - 15))
+
+
+def smoothed(time: Array, signal: Array, seconds: float) -> Array:
+    reach = seconds * frame_rate(time)
+    window = np.cos(np.arange(-int(reach), int(reach) + 1) / reach * np.pi / 2) ** 2
+    return np.convolve(np.pad(signal, int(reach), "edge"), window / window.sum(), "valid")
+
+
+def widened(time: Array, signal: Array, seconds: float) -> Array:
+    """The largest value nearby."""
+    reach = round(seconds * frame_rate(time))
+    return np.lib.stride_tricks.sliding_window_view(np.pad(signal, reach, "edge"), 2 * reach + 1).max(axis=1)

@@ -1,0 +1,1 @@
+"""The compiled retargeter: its state, its tasks, and the step that solves them."""

@@ -1,0 +1,125 @@
+"""Getting an arm out of a dead end.
+
+Following the performer step by step can wind a shoulder up against a limit, when another set of angles would reach
+the pose. Several times a second we look for such a set, and if it is clearly better the arm takes a smooth detour.
+"""
+
+import math
+
+from kinemime.motion.compiled import inner
+from kinemime.robots.solver.placing import place_bodies
+from kinemime.robots.solver.problem import add_spring, clear_tasks, solve
+from kinemime.robots.solver.records import MAX_SEEDS, Record, clamp, ramp
+from kinemime.robots.solver.tasks import add_aim
+
+LOOKS_PER_SECOND = 20.0
+_POSTURE = 0.002  # the cost of a squared radian from rest: it picks among poses that aim equally well
+_WORTHWHILE = 0.025  # the gain that pays for the shortest detour
+_SHORTEST = 0.35  # seconds
+
+
+@inner
+def steer(solver: Record, limb: Record, seconds: float, look: bool) -> None:
+    """Start or continue a detour. With `seconds` infinite the arm is put straight into its best pose."""
+    angles, fresh = solver.mechanism.angles, math.isinf(seconds)
+    if not (limb.detour_left > 0 or look):
+        return
+    for place in range(limb.aiming_count):
+        solver.kept[place] = angles[limb.aiming[place]]
+    if limb.detour_left > 0:
+        for place in range(limb.aiming_count):
+            angles[limb.aiming[place]] = solver.variables[limb.aiming[place]].detour_to
+        _refine(solver, limb, 3, math.inf)
+        limb.detour_left -= seconds
+    else:
+        _look(solver, limb, fresh)
+    for place in range(limb.aiming_count):
+        variable = solver.variables[limb.aiming[place]]
+        angles[limb.aiming[place]] = variable.detour_to if fresh else solver.kept[place]
+        if limb.detour_left > 0:
+            variable.goal = variable.detour_to + variable.detour_offset * ramp(limb.detour_left, 0, limb.detour_seconds)
+            variable.spring = 1.0
+    if limb.detour_left > 0:
+        limb.upper_weight = limb.fore_weight = limb.hinge_weight = 0.0
+
+
+@inner
+def _look(solver: Record, limb: Record, fresh: bool) -> None:
+    angles, count = solver.mechanism.angles, limb.aiming_count
+    least = _refine(solver, limb, 30 if fresh else 4, math.inf)
+    for _ in range(4 if fresh else 1):
+        if least < _WORTHWHILE and not fresh:
+            return
+        seed = _best_seed_elsewhere(solver, limb)
+        for place in range(count):
+            angles[limb.aiming[place]] = limb.seed_angles[seed, place]
+        duration = 0.0 if fresh else _duration(solver, limb)
+        to_beat = least - _WORTHWHILE * duration / _SHORTEST
+        cost = _refine(solver, limb, 30 if fresh else 8, to_beat) if to_beat > 0 else math.inf
+        if not cost < to_beat:
+            return
+        least = cost
+        if not fresh:
+            limb.detour_left = limb.detour_seconds = _duration(solver, limb)
+            for place in range(count):
+                variable = solver.variables[limb.aiming[place]]
+                variable.detour_offset = solver.kept[place] - variable.detour_to
+
+
+@inner
+def _duration(solver: Record, limb: Record) -> float:
+    duration = _SHORTEST
+    for place in range(limb.aiming_count):
+        index = limb.aiming[place]
+        duration = max(
+            duration, 1.5 * abs(solver.mechanism.angles[index] - solver.kept[place]) / solver.variables[index].speed
+        )
+    return duration
+
+
+@inner
+def _best_seed_elsewhere(solver: Record, limb: Record) -> int:
+    best, least = 0, math.inf
+    for seed in range(MAX_SEEDS):
+        cost = 0.0
+        for axis in range(3):
+            cost += limb.upper_weight * (limb.seed_directions[seed, axis] - limb.goal_upper[axis]) ** 2
+            cost += limb.fore_weight * (limb.seed_directions[seed, 3 + axis] - limb.goal_fore[axis]) ** 2
+        if cost < least:
+            apart = 0.0
+            for place in range(limb.aiming_count):
+                variable, angle = solver.variables[limb.aiming[place]], limb.seed_angles[seed, place]
+                apart += (angle - variable.detour_to) ** 2
+                cost += 4 * _POSTURE * (angle - variable.rest) ** 2
+            if cost < least and apart > 2.0:
+                best, least = seed, cost
+    return best
+
+
+@inner
+def _refine(solver: Record, limb: Record, rounds: int, to_beat: float) -> float:
+    """Aim the arm alone, within its range. Returns the cost, and keeps a pose that beats `to_beat` in `detour_to`."""
+    mechanism, problem = solver.mechanism, solver.problem
+    start, stop, cost = limb.aiming[limb.aiming_count - 1], limb.aiming[0] + 1, 0.0
+    for _ in range(rounds):
+        place_bodies(mechanism, limb.first_body, limb.tip.body + 1)
+        clear_tasks(problem, 0, solver.variable_count)
+        cost = add_aim(solver, limb)
+        damping = 0.005 + 0.3 * cost
+        for index in range(start, stop):
+            variable, angle = solver.variables[index], mechanism.angles[index]
+            add_spring(problem, index, variable.goal - angle, variable.spring)
+            add_spring(problem, index, 0.0, damping)
+            problem.least[index], problem.most[index] = variable.lower - angle, variable.upper - angle
+            cost += (_POSTURE + variable.spring) * (angle - variable.rest) ** 2
+        solve(problem, start, stop)
+        largest = 0.0
+        for place in range(limb.aiming_count):
+            index = limb.aiming[place]
+            mechanism.angles[index] += clamp(problem.step[index], -0.7, 0.7)
+            largest = max(largest, abs(problem.step[index]))
+        if largest < 0.02:
+            break
+    for place in range(limb.aiming_count if cost < to_beat else 0):
+        solver.variables[limb.aiming[place]].detour_to = mechanism.angles[limb.aiming[place]]
+    return cost

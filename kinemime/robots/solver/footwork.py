@@ -1,0 +1,95 @@
+"""Planning hips and feet for a whole take, so that a planted foot stays where it is put.
+
+Every choice here looks ahead, or back by under half a second, so the plan does not depend on where the take starts.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.compiled import kernel
+from kinemime.motion.geometry import Array
+from kinemime.motion.target import Target
+from kinemime.robots.smoothing import eased, smoothed, widened
+from kinemime.robots.solver.records import FEET, HIPS, PLANTED, STANCE_SIZE, YAW, clamp
+from kinemime.robots.solver.stance import copy_stance, crouch, stand
+
+# Seconds over which a foot is let go: its hold on the spot, its flatness, and the shift that put it there.
+_HOLD, _FLATTEN, _SHIFT = 0.1, 0.18, 0.3
+# A planted foot is dragged along only when the performer's has gone this far: in leg lengths, and in radians.
+_LEASH, _TURN_LEASH = 0.2, 0.6
+
+
+def plan_stances(holder: Array, target: Target) -> Array:
+    """(frames, `STANCE_SIZE`) for a floating robot."""
+    time = target.time
+    stances, grounded = np.empty((len(time), STANCE_SIZE)), np.empty(len(time))
+    _copy_stances(holder, target.values, target.presence, stances, grounded)
+    planted = stances[:, np.add(FEET, PLANTED)] > 0.5
+
+    # The robot's proportions are not the performer's, so its height comes from the feet that it stands on.
+    standing = planted.any(axis=1)
+    if standing.any():
+        share = smoothed(time, standing.astype(float), 0.3)
+        rise = smoothed(time, standing * (grounded - stances[:, HIPS + 2]), 0.3)[standing] / share[standing]
+        stances[:, np.add((HIPS, *FEET), 2)] += np.interp(time, time[standing], rise)[:, None]
+
+    leash = _LEASH * holder[0]["leg_length"]
+    for foot, down in zip(FEET, planted.T, strict=True):
+        columns = [foot, foot + 1, foot + YAW]
+        if down.any():
+            path, leashes = np.ascontiguousarray(stances[:, columns]), np.array([leash, leash, _TURN_LEASH])
+            stances[:, columns], stances[:, foot + PLANTED] = _planted_path(time, path, down, leashes)
+
+    drop = np.empty(len(time))
+    _stand_all(holder, target.values, stances, drop)
+    stances[:, HIPS + 2] -= smoothed(time, widened(time, drop, 0.08), 0.12)
+    return stances
+
+
+def _planted_path(time: Array, path: Array, down: NDArray[np.bool_], leashes: Array) -> tuple[Array, Array]:
+    """The foot's x, y and yaw, and how planted it is."""
+    spots, frames = path.copy(), np.arange(len(time))
+    _anchor(time, down, leashes, spots)
+    before = np.maximum.accumulate(np.where(down, frames, -1))
+    after = np.minimum.accumulate(np.where(down, frames, len(time))[::-1])[::-1]
+    edges = np.clip([before, after], 0, len(time) - 1)
+    away = np.where([before >= 0, after < len(time)], np.abs(time - time[edges]), 1e3)
+
+    def nearness(seconds: float) -> Array:
+        """(2, frames, 1): for the last stance and the next. In a quick step they share the time between them."""
+        span = np.clip(away.sum(axis=0), 1e-9, seconds)
+        return (eased(1 - away / span) * np.where(down, 0.5, 1.0))[..., None]
+
+    shifted = path + (nearness(_SHIFT) * (spots - path)[edges]).sum(axis=0)
+    held = shifted + (nearness(_HOLD) * (spots[edges] - shifted)).sum(axis=0)
+    flatten = np.clip(0.6 * away.sum(axis=0), 0.06, _FLATTEN)
+    return held, 1 - (1 - eased(1 - away / flatten)).prod(axis=0)
+
+
+@kernel
+def _anchor(time: Array, down: NDArray[np.bool_], leashes: Array, path: Array) -> None:
+    """Through each stance, from its end backwards, keep the foot where it stood on average in the last 0.35 s."""
+    for column in range(3):
+        spot = 0.0
+        for frame in range(len(time) - 1, -1, -1):
+            if down[frame] and (frame == len(time) - 1 or not down[frame + 1]):
+                count, spot = 0, 0.0
+                while count <= frame and down[frame - count] and time[frame] - time[frame - count] < 0.35:
+                    count, spot = count + 1, spot + path[frame - count, column]
+                spot /= count
+            if down[frame]:
+                here = path[frame, column]
+                spot = path[frame, column] = clamp(spot, here - leashes[column], here + leashes[column])
+
+
+@kernel
+def _copy_stances(holder: Array, values: Array, presence: Array, stances: Array, grounded: Array) -> None:
+    for frame in range(len(values)):
+        grounded[frame] = copy_stance(holder[0], values[frame], presence[frame], stances[frame])
+
+
+@kernel
+def _stand_all(holder: Array, values: Array, stances: Array, drop: Array) -> None:
+    for frame in range(len(values)):
+        stand(holder[0], stances[frame])
+        drop[frame] = crouch(holder[0], values[frame], stances[frame])

@@ -1,0 +1,144 @@
+"""Filling a solver's record from a robot."""
+
+import numpy as np
+
+from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, TRUNK
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.robots.anatomy import Frame, Limb
+from kinemime.robots.layout import across, normalized
+from kinemime.robots.robot import Robot
+from kinemime.robots.solver.mechanism import fill_mechanism
+from kinemime.robots.solver.records import MAX_AIMING, MAX_SEEDS, SOLVER, Record
+from kinemime.robots.tree import wxyz_from_matrix
+
+# Margins, so that limits still hold in a table of rounded numbers.
+_SPEED_SHARE, _LIMIT_MARGIN = 0.985, 1e-5
+# Simulators grow each mesh by a millimetre, and our hulls may fall short of it by two.
+_CLEARANCE = 0.003
+_FIELD = 0.035  # in arm lengths
+
+
+def new_solver(robot: Robot) -> Array:
+    """An array that holds one `SOLVER` record."""
+    holder = np.zeros(1, SOLVER)
+    solver, numbering, anatomy = holder[0], robot.numbering, robot.anatomy
+    fill_mechanism(solver["mechanism"], numbering, robot.solids, robot.hull_pairs)
+    solver["variable_count"], solver["joint_count"] = numbering.variable_count, len(robot.joint_names)
+    solver["joint_body"][: len(robot.joint_names)] = numbering.joint_body
+    solver["floating"], solver["has_legs"] = anatomy.floating, bool(anatomy.legs)
+    solver["arm_length"] = np.mean([sum(arm.lengths) for arm in anatomy.arms if arm])
+    solver["leg_length"] = np.mean([sum(leg.lengths) for leg in anatomy.legs] or 1.0)
+    solver["torso"], solver["head"] = numbering.link_body[[anatomy.torso.link, anatomy.head.link]]
+    solver["base"] = numbering.point(Frame(0, np.zeros(3), np.eye(3)))
+    solver["base_rotation"] = wxyz_from_matrix(anatomy.base_axes.T)
+    solver["rest_stage"] = solver["stage_position"] = anatomy.pelvis.place(
+        robot.link_poses(robot.rest, *robot.rest_root)
+    )
+    solver["stage_rotation"] = (1, 0, 0, 0)
+    _fill_variables(solver, robot)
+    for number, limb in enumerate((*anatomy.arms, *anatomy.legs)):
+        if limb:
+            _fill_limb(solver, robot, limb, number)
+    _fill_pairs(solver, robot)
+    return holder
+
+
+def _fill_variables(solver: Record, robot: Robot) -> None:
+    numbering, anatomy = robot.numbering, robot.anatomy
+    variables, of = solver["variables"][: numbering.variable_count], numbering.joint_variable
+    variables["lower"], variables["upper"], variables["speed"] = -1e3, 1e3, 1e3
+    # A mimic joint's limits bind its leader too, unless they cannot both be kept.
+    for joint in np.argsort(~robot.free, kind="stable"):
+        if multiplier := robot.multiplier[joint]:
+            variable = variables[of[joint]]
+            ends = sorted((np.array([robot.lower[joint], robot.upper[joint]]) - robot.offset[joint]) / multiplier)
+            lower, upper = max(variable["lower"], ends[0]), min(variable["upper"], ends[1])
+            if lower <= upper:
+                margin = min(_LIMIT_MARGIN, (upper - lower) / 2)
+                variable["lower"], variable["upper"] = lower + margin, upper - margin
+            variable["speed"] = min(variable["speed"], _SPEED_SHARE * robot.velocity[joint] / abs(multiplier))
+    variables["rest"] = np.clip(numbering.angles(robot.rest), variables["lower"], variables["upper"])
+    solver["mechanism"]["angles"][: len(variables)] = variables["rest"]
+
+    variables["channel"], variables["stiffness"] = -1, 1.0
+    variables["stiffness"][of[robot.prismatic]] = 300.0
+    groups = [(anatomy.trunk_joints, TRUNK, 0.02), (anatomy.neck_joints, HEAD, 0.005)]
+    groups += [(leg.joints, -1, 0.002) for leg in anatomy.legs]
+    for side, arm in enumerate(anatomy.arms):
+        if arm:
+            groups += [(arm.root_joints, ARM[side], 3e-4), ((arm.hinge,), ARM[side] + 2, 3e-4)]
+            groups += [(arm.root_joints[:-3], ARM[side], 0.3), (arm.end_joints, HAND[side], 5e-4)]
+    for joints, channel, stiffness in groups:
+        variables["channel"][of[list(joints)]], variables["stiffness"][of[list(joints)]] = channel, stiffness
+    for side, arm in enumerate(anatomy.arms):
+        for finger in arm.fingers if arm else ():
+            variable = variables[of[finger.joint]]
+            variable["channel"], variable["stiffness"] = FINGER[side] + finger.channel, 0.05
+            variable["base"], variable["gain"] = finger.base, finger.gain
+    if anatomy.floating:
+        variables["stiffness"][-6:] = (15, 15, 15, *np.array([200, 200, 200]) / solver["leg_length"] ** 2)
+
+
+def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
+    record, numbering, layout = solver["limbs"][number], robot.numbering, robot.layout
+    aiming = [*limb.root_joints, limb.hinge]
+    if len(aiming) > MAX_AIMING:
+        raise InputError(
+            f"{robot.source}: a shoulder or hip may have {MAX_AIMING - 1} joints. Name fewer in a profile."
+        )
+    record["present"], record["first_body"] = 1, numbering.joint_body[aiming[0]]
+    record["top"] = solver["torso"] if number < 2 else 0
+    record["hinge_body"], record["hinge_sign"] = numbering.joint_body[limb.hinge], limb.flexion
+    for name in ("root", "middle", "end", "tip"):
+        record[name] = numbering.point(getattr(limb, name))
+    record["along"], _, record["thumb"] = limb.tip.rotation(layout.poses).T @ robot.anatomy.base_axes
+    record["lengths"], record["sole_size"] = limb.lengths, limb.tip_size
+    root, middle, end = limb.landmarks(robot, layout.poses)
+    record["hip"] = numbering.upright(root)
+    record["sole"] = (limb.tip.place(layout.poses) - end) @ robot.anatomy.base_axes
+    record["aiming_count"], record["aiming"][: len(aiming)] = len(aiming), numbering.joint_variable[aiming]
+
+    # An elbow or knee that bends backwards could reach the same directions with the limb turned half round.
+    axis, hinge = layout.axes[limb.hinge], solver["variables"][numbering.joint_variable[limb.hinge]]
+    upper, fore = across(middle - root, axis), across(end - middle, axis)
+    stop = -np.arctan2(np.cross(upper, fore) @ axis, upper @ fore) + limb.flexion * (-0.1 if number < 2 else 0.08)
+    hinge["lower" if limb.flexion > 0 else "upper"] = np.clip(stop, hinge["lower"], hinge["upper"])
+    if number < 2:
+        for ball, joints in enumerate((limb.root_joints[-3:], limb.end_joints[:3])):
+            if any(layout.lever(joint, (root, end)[ball]) > 1e-4 for joint in joints):
+                record["ball_count"][ball] = len(joints)
+                record["balls"][ball, : len(joints)] = numbering.joint_body[list(joints)]
+        _fill_seeds(record, solver["variables"][numbering.joint_variable[aiming]], robot, limb)
+
+
+def _fill_seeds(record: Record, variables: Record, robot: Robot, arm: Limb) -> None:
+    lower, upper = np.maximum(variables["lower"], -2 * np.pi), np.minimum(variables["upper"], 2 * np.pi)
+    # Multiples of irrational numbers fill a box more evenly than chance does.
+    shares = np.outer(np.arange(MAX_SEEDS), np.sqrt([2, 3, 5, 7, 11, 13])[: len(lower)]) % 1
+    joint_pos = np.tile(robot.rest, (MAX_SEEDS, 1))
+    joint_pos[:, [*arm.root_joints, arm.hinge]] = record["seed_angles"][:, : len(lower)] = lower + shares * (
+        upper - lower
+    )
+    poses = robot.link_poses(robot.with_mimics(joint_pos))
+    bones = normalized(np.diff(np.stack(arm.landmarks(robot, poses), axis=1), axis=1))
+    record["seed_directions"] = (bones @ robot.anatomy.torso.rotation(poses)).reshape(-1, 6)
+
+
+def _fill_pairs(solver: Record, robot: Robot) -> None:
+    anatomy, links, mechanism = robot.anatomy, robot.solids["hull_link"], solver["mechanism"]
+    pairs, hulls = mechanism["pairs"][: len(robot.hull_pairs)], mechanism["hulls"][: len(links)]
+    pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_gaps - 0.002)
+    pairs["field"] = np.minimum(_FIELD * solver["arm_length"], 0.7 * robot.rest_gaps)
+    hulls["meets_floor"] = 1
+
+    left, right = (robot.carries[arm.tip.link, links] if arm else links < 0 for arm in anatomy.arms)
+    centres = robot.numbering.places[hulls["body"]] + hulls["centre"]
+    shoulders = robot.numbering.upright(anatomy.torso.place(robot.layout.poses))[2]
+    head = (hulls["body"] == solver["head"]) & (centres[:, 2] > shoulders)
+    hip_joints = [*anatomy.trunk_joints[:-1], *(joint for leg in anatomy.legs for joint in leg.root_joints)]
+    hips = np.isin(hulls["body"], [robot.numbering.pelvis, *robot.numbering.joint_body[hip_joints]])
+    first, second = robot.hull_pairs.T
+    pairs["meeting"] = -1
+    for meeting, (one, other) in enumerate(((left, right), (left, head), (right, head), (left, hips), (right, hips))):
+        pairs["meeting"][(one[first] & other[second]) | (other[first] & one[second])] = meeting

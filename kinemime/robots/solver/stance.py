@@ -1,0 +1,104 @@
+"""Where a robot's hips and feet go for the performer's pose, in the world."""
+
+import math
+
+from kinemime.motion.channels import FOOT, FOOT_CONTACTS, HEADING, LEG, ROOT
+from kinemime.motion.compiled import inner
+from kinemime.motion.geometry import (
+    IDENTITY,
+    Array,
+    Quaternion,
+    Vector,
+    add,
+    compose,
+    from_rotation_vector,
+    inverse,
+    rotate,
+    rotation_vector,
+    scaled,
+    store,
+    subtract,
+    vector_at,
+)
+from kinemime.motion.segments import foot_rotation, heading_rotation, leg_directions, pelvis_rotation
+from kinemime.robots.solver.records import FEET, HIPS, PITCH, PLANTED, ROLL, YAW, Record, ramp, vector
+
+# A standing leg stretches this far at most, which leaves the knee about 15 degrees: a straight one snaps.
+_STRETCH = 0.992
+
+
+@inner
+def copy_stance(solver: Record, values: Array, presence: Array, stance: Array) -> float:
+    """The performer's legs with the robot's lengths. Returns the hips' height at which the lower foot would stand."""
+    heading = heading_rotation(values) if solver.floating else IDENTITY
+    pelvis, grounded = compose(heading, pelvis_rotation(values)), -math.inf
+    for side in range(2):
+        limb, foot = solver.limbs[2 + side], FEET[side]
+        thigh, shin = leg_directions(values, side)
+        ankle = rotate(pelvis, add(scaled(thigh, limb.lengths[0]), scaled(shin, limb.lengths[1])))
+        ankle = add(ankle, rotate(pelvis, vector(limb.hip)) if solver.floating else vector(limb.hip))
+        rotation = foot_rotation(values, side)
+        yaw = 2 * math.atan2(rotation[3], rotation[0])
+        roll, pitch, _ = rotation_vector(compose(inverse(from_rotation_vector((0.0, 0.0, yaw))), rotation))
+        seen = presence[FOOT[side] + 1]
+        stance[foot + YAW] = yaw * seen + (values[HEADING] if solver.floating else 0.0)
+        stance[foot + ROLL], stance[foot + PITCH] = roll * seen, pitch * seen
+        store(stance, foot, add(ankle, rotate(foot_frame(stance, foot), vector(limb.sole))))
+        stance[foot + PLANTED] = -ankle[2] - limb.sole[2]
+        grounded = max(grounded, stance[foot + PLANTED])
+
+    x, y, z = scaled(vector_at(values, ROOT), solver.leg_length)
+    height = grounded + presence[ROOT + 2] * (z - solver.limbs[2].sole[2] - grounded)
+    hips = (x, y, height) if solver.floating else vector(solver.rest_stage)
+    store(stance, HIPS, hips)
+    for side in range(2):
+        foot, told = FEET[side], presence[FOOT_CONTACTS + side] * presence[LEG[side]]
+        store(stance, foot, add(vector_at(stance, foot), hips))
+        lift = ((grounded if solver.floating else hips[2]) - stance[foot + PLANTED]) / solver.leg_length
+        low, contact = 1 - ramp(lift, 0.03, 0.12), ramp(values[FOOT_CONTACTS + side], 0.0, 1.0)
+        # Hips that are anchored cannot come down, so in a squat the feet come up.
+        stance[foot + PLANTED] = told * contact * (1.0 if solver.floating else low) + (1 - told) * low
+    return grounded
+
+
+@inner
+def stand(solver: Record, stance: Array) -> None:
+    """Lay planted feet flat on the floor, keep the others above it, and lower the hips until the legs reach."""
+    for side in range(2):
+        limb, foot = solver.limbs[2 + side], FEET[side]
+        loose = 1 - stance[foot + PLANTED]
+        stance[foot + ROLL] *= loose
+        stance[foot + PITCH] *= loose
+        corner = _soft_size(math.sin(stance[foot + PITCH])) * limb.sole_size[0] / 2
+        corner += _soft_size(math.sin(stance[foot + ROLL])) * limb.sole_size[1] / 2
+        stance[foot + 2] = corner + loose * _soft_positive(stance[foot + 2] - corner, 0.015 * solver.leg_length)
+
+
+@inner
+def crouch(solver: Record, values: Array, stance: Array) -> float:
+    """How far the hips must come down for both legs to reach their feet."""
+    pelvis, drop = compose(heading_rotation(values), pelvis_rotation(values)), 0.0
+    for side in range(2):
+        limb, foot = solver.limbs[2 + side], FEET[side]
+        ankle = subtract(vector_at(stance, foot), rotate(foot_frame(stance, foot), vector(limb.sole)))
+        x, y, z = subtract(add(vector_at(stance, HIPS), rotate(pelvis, vector(limb.hip))), ankle)
+        reach = _STRETCH * (limb.lengths[0] + limb.lengths[1])
+        needed = z - math.sqrt(max(reach * reach - x * x - y * y, 0.4 * reach * reach))
+        drop += _soft_positive(needed * stance[foot + PLANTED] - drop, 0.003 * reach)
+    return drop
+
+
+@inner
+def foot_frame(stance: Array, foot: int) -> Quaternion:
+    tilt: Vector = (stance[foot + ROLL], stance[foot + PITCH], 0.0)
+    return compose(from_rotation_vector((0.0, 0.0, stance[foot + YAW])), from_rotation_vector(tilt))
+
+
+@inner
+def _soft_size(value: float) -> float:
+    return value * value / math.sqrt(value * value + 0.03**2)
+
+
+@inner
+def _soft_positive(value: float, softness: float) -> float:
+    return (value + math.sqrt(value * value + softness * softness)) / 2
