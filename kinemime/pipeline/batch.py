@@ -63,7 +63,6 @@ def convert_batch(
             waiting.append(replace(job, outputs=unfinished))
         else:
             result.skipped.append(str(job.source))
-    _remove_drafts([path for job in waiting for path in job.outputs])
     # The longest go first, so that no core is left working alone at the end.
     waiting.sort(key=lambda job: -job.source.stat().st_size if job.source.exists() else 0)
 
@@ -77,6 +76,7 @@ def convert_batch(
             result.failed.append(outcome or Failure(str(job.source), died, bad_input=False))
             on_failure(result.failed[-1])
         progress("Converting", done := done + 1, len(jobs))
+    _remove_drafts([path for job in jobs for path in job.outputs])
     return result
 
 
@@ -173,9 +173,9 @@ def _is_finished(job: Job, output: Path) -> bool:
 
 
 def _remove_drafts(outputs: list[Path]) -> None:
-    """Those that a killed run left of these outputs."""
+    """Those that a killed run or worker left of these outputs."""
     wanted = set(outputs)
     for folder in {path.parent for path in outputs}:
         for drafts in folder.glob(f"{DRAFT_PREFIX}*"):
-            if any(folder / draft.name in wanted for draft in drafts.iterdir()):
+            if any(folder / draft.name in wanted for draft in drafts.glob("*")):
                 shutil.rmtree(drafts, ignore_errors=True)

@@ -36,7 +36,7 @@ def convert(take: Take, outputs: Sequence[Path]) -> Converted:
             raise KinemimeError(
                 f"{path}: It could not be written: {cause}. Free some space, or write elsewhere."
             ) from None
-    motion = next(iter(take.performances.values()), None) or take.performer
+    motion = max(take.performances.values(), key=len, default=None) or take.performer
     duration = round(float(motion.time[-1] - motion.time[0]), 4)
     return Converted(str(take.source), list(map(str, outputs)), len(motion), duration, take.notes)
 

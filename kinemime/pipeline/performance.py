@@ -9,6 +9,7 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.primitives.player import play
 from kinemime.primitives.score import Score
+from kinemime.robots.retarget import retarget
 from kinemime.robots.robot import Robot
 
 
@@ -32,8 +33,6 @@ def perform(
         from kinemime.robots.simulation import simulate as under_physics
 
         return under_physics(robot, target, driver=driver, progress=progress)
-    from kinemime.robots.retarget import retarget
-
     progress("Retargeting", 0, None)
     motion = retarget(robot, target, retime=retime)
     progress("Retargeting", 1, 1)

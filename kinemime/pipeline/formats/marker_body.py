@@ -110,8 +110,7 @@ class MarkerBody:
         marker = self._at(f"{side}_elbow_centre", f"{side}_elbow")
         upper, out = unit_rows(marker - shoulder), sign * torso[:, 1]
         untwisted = torso[:, 2] - (upper + out) * dots(torso[:, 2], upper) / np.maximum(1 + dots(out, upper), 0.05)
-        bend = either(np.cross(unit_rows(wrist - marker), upper) * sign, np.zeros(3))
-        outward = square(bend * np.linalg.norm(bend, axis=1, keepdims=True) + 0.15 * untwisted, upper)
+        outward = _hinge_axis(wrist, marker - 0.04 * self.metre * untwisted, shoulder, sign, untwisted)
         elbow = self._hinge(f"{side}_elbow", outward, 0.04 * self.metre)
 
         fore = unit_rows(wrist - elbow)
@@ -134,9 +133,7 @@ class MarkerBody:
         outer_knee, outer_ankle = (self._at(f"{side}_{name}", f"{side}_{name}_centre") for name in ("knee", "ankle"))
         third = outer_ankle if np.isfinite(outer_ankle).any() else self._at(f"{side}_midfoot")
         foot = self._foot_axes(heel, toe, third, either(outer_knee, hip))
-        thigh = unit_rows(outer_knee - hip)
-        bend = either(np.cross(thigh, unit_rows(outer_ankle - outer_knee)), np.zeros(3))
-        left = square(bend * np.linalg.norm(bend, axis=1, keepdims=True) + 0.2 * pelvis[:, 1], thigh)
+        left = _hinge_axis(hip + 0.055 * self.metre * sign * pelvis[:, 1], outer_knee, outer_ankle, 1.0, pelvis[:, 1])
         knee = self._hinge(f"{side}_knee", sign * left, 0.055 * self.metre)
         ankle = self._hinge(f"{side}_ankle", sign * either(foot[:, 1], left), 0.04 * self.metre)
         if not np.isfinite(ankle).any():
@@ -157,6 +154,12 @@ class MarkerBody:
 
 
 _WRIST_SIDES = (("thumb", "lateral"), ("pinky", "medial"))
+
+
+def _hinge_axis(start: Array, joint: Array, end: Array, sign: float, when_straight: Array) -> Array:
+    """Square to the plane of a bent limb, and ever nearer the given direction as it straightens."""
+    bend = either(sign * np.cross(unit_rows(joint - start), unit_rows(end - joint)), np.zeros(3))
+    return unit_rows(bend * np.linalg.norm(bend, axis=1, keepdims=True) + 0.2 * when_straight)
 
 
 def _knee_on_shank(hip: Array, ankle: Array, shank: list[Array]) -> Array:

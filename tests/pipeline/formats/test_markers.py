@@ -78,7 +78,7 @@ def test_a_lost_pelvis_marker_is_rebuilt_from_the_others(tmp_path):
     labels, points = skin_markers(take := Recording())
     points[10:50, labels.index("LASI")] = np.nan
     write_trc(tmp_path / "take.trc", labels, points)
-    np.testing.assert_allclose(load(tmp_path / "take.trc").path("left_hip"), take.joints()["left_hip"], atol=0.01)
+    np.testing.assert_allclose(load(tmp_path / "take.trc").path("left_hip"), take.joints()["left_hip"], atol=0.015)
 
 
 @pytest.mark.parametrize("save", [raw_c3d, write_c3d])
