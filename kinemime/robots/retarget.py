@@ -5,30 +5,24 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinemime.motion.channels import FINGER, HAND, HEAD, LEG, SLICES, TRUNK
+from kinemime.motion.channels import FINGER, HAND, HEAD, LEG, TRUNK
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.robots.retiming import excess_speed, slowed
 from kinemime.robots.robot import Robot
-from kinemime.robots.smoothing import smoothed, widened
-from kinemime.robots.solver.footwork import plan_stances
-from kinemime.robots.solver.records import STANCE_SIZE
 from kinemime.robots.solver.setup import new_solver
 from kinemime.robots.solver.step import step_frames
-
-NO_STANCES = np.empty((0, STANCE_SIZE))
+from kinemime.robots.solver.take import NO_STANCES, solve_take
 
 
 class Retargeter:
-    """Follows features frame by frame, seeing nothing ahead. Its first frame is solved afresh, unless `start_from`.
-
-    A kernel does what `step` does by calling `step_frames` with `state`, arrays of one row, and `NO_STANCES`.
-    """
+    """Follows features frame by frame, seeing nothing ahead. Its first frame is solved afresh, unless `start_from`."""
 
     def __init__(self, robot: Robot) -> None:
         self.robot, self.state = robot, new_solver(robot)
+        self._angles = np.zeros((1, robot.numbering.variable_count))
         self.out = np.zeros((1, 7 + 2 * len(robot.joint_names)))
         self.root_pos, self.root_wxyz, self.joint_pos, self.joint_vel = _columns(self.out[0])
         self.root_pos[:], self.root_wxyz[:] = robot.rest_root
@@ -43,7 +37,9 @@ class Retargeter:
 
     def step(self, time: float, values: Array, presence: Array) -> Array:
         """The joints' positions for one frame's (channels,) features. The next step overwrites them."""
-        step_frames(self.state, np.array([time], np.float64), _rows(values), _rows(presence), NO_STANCES, self.out)
+        step_frames(
+            self.state, np.array([time], np.float64), _rows(values), _rows(presence), NO_STANCES, self._angles, self.out
+        )
         return self.joint_pos
 
 
@@ -73,16 +69,7 @@ def _follow(robot: Robot, target: Target, speed: float = 0.0) -> RobotMotion:
     """`speed`, in rad/s, replaces lower speed limits."""
     state, time = new_solver(robot), np.require(target.time, np.float64, ["C", "W"])
     np.maximum(state[0]["variables"]["speed"], speed, out=state[0]["variables"]["speed"])
-    values, presence = _rows(target.values).copy(), _rows(target.presence)
-    # Hands set out to meet a little early, so that they touch when the performer's do.
-    for contact in values[:, SLICES["hand_contacts"]].T:
-        if contact.any():
-            contact[:] = smoothed(time, widened(time, contact, 0.12), 0.15)
-    target = replace(target, time=time, values=values, presence=presence)
-    stances = plan_stances(state, target) if robot.anatomy.floating else NO_STANCES
-    out = np.empty((len(time), 7 + 2 * len(robot.joint_names)))
-    step_frames(state, time, values, presence, stances, out)
-    root_pos, root_wxyz, joint_pos, joint_vel = _columns(out)
+    root_pos, root_wxyz, joint_pos, joint_vel = _columns(solve_take(state, target))
     if len(time) > 1:
         joint_vel = np.gradient(joint_pos, time, axis=0)
     _follow.rounds = state[0]["rounds"]  # type: ignore[attr-defined]

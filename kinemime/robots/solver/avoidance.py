@@ -5,14 +5,14 @@ import math
 from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import Vector, Z, dot, scaled, unrotate
 from kinemime.robots.solver.gaps import furthest, measure_gap, note_travel, sphere_gap
-from kinemime.robots.solver.placing import sweep
+from kinemime.robots.solver.placing import place_of, sweep
 from kinemime.robots.solver.problem import RIGID, add_row
 from kinemime.robots.solver.records import Record, quaternion, vector
 
 # A pair gets its rows this far outside its field, in arm lengths, so that a small step cannot surprise it.
 _WATCH = 0.025
-# Stiffnesses against an arm's own, which is about one radian for each arm length that its hand is pushed.
-_FIELD_STIFFNESS = 3.0
+# The most that each pushes or pulls, as the radians by which that would turn a straight arm.
+_FIELD_FORCE, _MEETING_FORCE = 0.7, 0.6
 
 
 @inner
@@ -20,7 +20,7 @@ def add_avoidance(solver: Record) -> float:
     """Returns how far the worst pair is inside its clearance, in metres."""
     mechanism = solver.mechanism
     note_travel(mechanism)
-    meeting_now, worst, arm_give = False, 0.0, solver.arm_length**2
+    meeting_now, worst = False, 0.0
     for meeting in range(5):
         solver.meeting_gap[meeting] = math.inf
         meeting_now = meeting_now or solver.meetings[meeting] > 0
@@ -33,7 +33,7 @@ def add_avoidance(solver: Record) -> float:
         closeness = solver.meetings[pair.meeting] if pair.meeting >= 0 else 0.0
         if mechanism.slack[index] > 0 and not closeness > 0:
             continue
-        watch = pair.field + _WATCH * solver.arm_length
+        watch = (pair.clearance if solver.polishing else pair.field) + _WATCH * solver.arm_length
         enough = solver.meeting_gap[pair.meeting] + watch if closeness > 0 else watch
         gap = sphere_gap(mechanism.hulls[first], mechanism.hulls[second])
         if gap < 2 * enough:
@@ -44,14 +44,17 @@ def add_avoidance(solver: Record) -> float:
         if gap < watch:
             worst = max(worst, pair.clearance - gap)
             _part(solver, index, 1.0, pair.clearance - gap, RIGID)
-            if pair.field > pair.clearance:
-                _part(solver, index, 1.0, pair.field * (1 - closeness) - gap, arm_give / _FIELD_STIFFNESS)
+            # The field's force grows as the square of the intrusion, so that it sets in gently.
+            depth = pair.field - pair.clearance
+            intrusion = min(pair.clearance + depth * (1 - closeness) - gap, depth)
+            if intrusion > 0 and not solver.polishing:
+                _part(solver, index, 1.0, intrusion / 2, solver.arm_length * depth**2 / (2 * _FIELD_FORCE * intrusion))
     for meeting in range(5):
         if solver.meeting_gap[meeting] < math.inf:
-            # This closes about the same share of the gap as the contact's level.
             index, level = solver.meeting_pair[meeting], solver.meetings[meeting]
             excess = solver.meeting_gap[meeting] - mechanism.pairs[index].clearance - 1e-3
-            _part(solver, index, -1.0, excess, arm_give * (1.01 - level) / level)
+            give = solver.arm_length * (solver.arm_length * (1.02 - level) + max(excess, 0.0) / _MEETING_FORCE) / level
+            _part(solver, index, -1.0, excess, give)
     return worst
 
 
@@ -59,29 +62,40 @@ def add_avoidance(solver: Record) -> float:
 def add_floor(solver: Record) -> None:
     mechanism, up = solver.mechanism, unrotate(quaternion(solver.stage_rotation), Z)
     watch = 2 * _WATCH * solver.arm_length
-    for index in range(mechanism.hull_count):
+    for index in range(mechanism.hull_count if solver.floating else 0):
         hull = mechanism.hulls[index]
         level = solver.stage_position[2] - hull.radius
-        if hull.meets_floor and level + dot(vector(hull.last_centre), up) - hull.reach < watch:
+        if level + dot(vector(hull.last_centre), up) - hull.reach < watch:
             lowest = furthest(mechanism, index, scaled(up, -1.0))
             if level + dot(lowest, up) < watch:
-                _add_parting(solver, hull.body, 0, lowest, up, -1e-3 - level - dot(lowest, up), 2 * RIGID)
+                row = add_row(solver.problem, solver.variable_count, -1e-3 - level - dot(lowest, up), 2 * RIGID)
+                _add_push(solver, row, hull.body, 0, lowest, up)
 
 
 @inner
 def _part(solver: Record, index: int, sign: float, by: float, give: float) -> None:
-    mechanism = solver.mechanism
-    pair, hulls = mechanism.pairs[index], mechanism.pair_hulls
-    first, second = mechanism.hulls[hulls[index, 0]].body, mechanism.hulls[hulls[index, 1]].body
-    _add_parting(solver, first, second, vector(pair.witness), scaled(vector(pair.normal), sign), by, give)
+    """Ask a pair to part by at least so much; with a negative sign, to close."""
+    mechanism, problem = solver.mechanism, solver.problem
+    pair, row = mechanism.pairs[index], add_row(problem, solver.variable_count, by, give)
+    first, second = mechanism.hulls[mechanism.pair_hulls[index, 0]], mechanism.hulls[mechanism.pair_hulls[index, 1]]
+    shared, other = first.body, second.body
+    while shared != other:
+        shared, other = (
+            (mechanism.bodies[shared].parent, other) if shared > other else (shared, mechanism.bodies[other].parent)
+        )
+    for end in range(2):
+        hull = second if end else first
+        body, at = hull.body, vector(pair.witness)
+        if give > RIGID and hull.hand >= 0 and shared < solver.limbs[hull.hand].first_body:
+            # A field carries a hand by its wrist. Otherwise the wrist, being weak, would bend instead.
+            body, at = solver.limbs[hull.hand].hinge_body, place_of(mechanism, solver.limbs[hull.hand].end)
+        _add_push(solver, row, body, shared, at, scaled(vector(pair.normal), -sign if end else sign))
 
 
 @inner
-def _add_parting(solver: Record, first: int, second: int, at: Vector, normal: Vector, by: float, give: float) -> None:
-    """Ask the first body to move away from the second, at a point and along a normal, by at least so much."""
-    problem = solver.problem
-    row = add_row(problem, solver.variable_count, by, give)
-    while first != second:
-        body = solver.mechanism.bodies[first if first > second else second]
-        problem.normal[row, body.variable] += dot(sweep(body, at), normal) * (1.0 if first > second else -1.0)
-        first, second = (body.parent, second) if first > second else (first, body.parent)
+def _add_push(solver: Record, row: int, index: int, top: int, at: Vector, normal: Vector) -> None:
+    """Add to a row how a point of a body moves along a normal, with the joints below `top`."""
+    while index != top:
+        body = solver.mechanism.bodies[index]
+        solver.problem.normal[row, body.variable] += dot(sweep(body, at), normal)
+        index = body.parent

@@ -24,6 +24,8 @@ def steer(solver: Record, limb: Record, seconds: float, look: bool) -> None:
     angles, fresh = solver.mechanism.angles, math.isinf(seconds)
     if not (limb.detour_left > 0 or look):
         return
+    if fresh:
+        place_bodies(solver.mechanism, 1, limb.first_body)
     for place in range(limb.aiming_count):
         solver.kept[place] = angles[limb.aiming[place]]
     if limb.detour_left > 0:

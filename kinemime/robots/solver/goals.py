@@ -1,14 +1,11 @@
 """From one frame of features to the solver's goals and their weights."""
 
-import math
-
-from kinemime.motion.channels import ARM, HAND, HAND_CONTACTS, HEAD, LEG, SIDE_SIGNS, TRUNK
+from kinemime.motion.channels import ARM, HAND, HAND_CONTACTS, HEAD, LEG, TRUNK
 from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import (
     IDENTITY,
     Array,
     compose,
-    from_swing,
     inverse,
     rotate,
     subtract,
@@ -24,7 +21,8 @@ from kinemime.motion.segments import (
     pelvis_rotation,
     torso_rotation,
 )
-from kinemime.robots.solver.records import FEET, HIPS, PLANTED, Record, clamp, put, put_quaternion, ramp, vector
+from kinemime.robots.solver.hinges import elbow_axis, knee_axis
+from kinemime.robots.solver.records import FEET, HIPS, PLANTED, Record, put, put_quaternion, quaternion, vector
 from kinemime.robots.solver.stance import foot_frame
 
 _TORSO, _HEAD, _HAND, _LEG, _REST = 30.0, 5.0, 0.15, 1.0, 1.0
@@ -32,8 +30,22 @@ _HINGE_BENT, _HINGE_STRAIGHT = 0.003, 0.04
 
 
 @inner
+def set_stage(solver: Record, values: Array) -> None:
+    """Put the stage where the stance has the hips, and the feet's goals on it."""
+    stance = solver.stance
+    if solver.floating:
+        put(solver.stage_position, vector_at(stance, HIPS))
+        put_quaternion(solver.stage_rotation, compose(heading_rotation(values), pelvis_rotation(values)))
+    stage = quaternion(solver.stage_rotation)
+    for side in range(2 * solver.has_legs):
+        limb, foot = solver.limbs[2 + side], FEET[side]
+        put(limb.goal_sole, unrotate(stage, subtract(vector_at(stance, foot), vector(solver.stage_position))))
+        put_quaternion(limb.goal_foot, compose(inverse(stage), foot_frame(stance, foot)))
+        limb.planted = stance[foot + PLANTED]
+
+
+@inner
 def set_goals(solver: Record, values: Array, presence: Array) -> None:
-    """The stance must be in place already."""
     pelvis = pelvis_rotation(values) if solver.floating else IDENTITY
     put_quaternion(solver.goal_torso, compose(inverse(pelvis), torso_rotation(values)))
     put_quaternion(solver.goal_head, head_rotation(values))
@@ -44,9 +56,6 @@ def set_goals(solver: Record, values: Array, presence: Array) -> None:
         level = values[HAND_CONTACTS + meeting] * presence[HAND_CONTACTS + meeting]
         solver.meetings[meeting] = min(level, 1.0) if level > 1e-3 else 0.0
 
-    if solver.floating:
-        put(solver.stage_position, vector_at(solver.stance, HIPS))
-        put_quaternion(solver.stage_rotation, compose(heading_rotation(values), pelvis))
     for side in range(2 * solver.has_legs):
         _set_leg(solver, side, values, presence)
 
@@ -71,37 +80,19 @@ def _set_arm(limb: Record, side: int, values: Array, presence: Array) -> None:
     limb.upper_weight, limb.fore_weight = presence[ARM[side]], presence[ARM[side] + 2]
     limb.along_weight, limb.thumb_weight = _HAND * presence[HAND[side]], _HAND * presence[HAND[side] + 2]
 
-    # An elbow at ease bends forward, and more and more towards the head as the arm is raised.
-    usual = 1.3 * ramp(values[ARM[side] + 1], -0.6, 1.8)
-    x, y, z = _hinge(limb, values, ARM[side], math.cos(usual), math.sin(usual))
-    put(limb.goal_hinge, (x * SIDE_SIGNS[side], y, z * SIDE_SIGNS[side]))
+    hinge, straight = elbow_axis(values, side)
+    put(limb.goal_hinge, hinge)
+    limb.hinge_weight = limb.upper_weight * (_HINGE_BENT + straight * _HINGE_STRAIGHT)
 
 
 @inner
 def _set_leg(solver: Record, side: int, values: Array, presence: Array) -> None:
-    limb, stance, foot, sign = solver.limbs[2 + side], solver.stance, FEET[side], SIDE_SIGNS[side]
+    limb = solver.limbs[2 + side]
     tilt = IDENTITY if solver.floating else pelvis_rotation(values)
     thigh, shin = leg_directions(values, side)
     put(limb.goal_upper, rotate(tilt, thigh))
     put(limb.goal_fore, rotate(tilt, shin))
     limb.upper_weight = limb.fore_weight = _LEG * presence[LEG[side]]
-    x, y, z = _hinge(limb, values, LEG[side], -1.0, 0.0)
-    put(limb.goal_hinge, rotate(tilt, (x * sign, z, -y * sign)))
-    limb.hinge_weight *= 10
-
-    stage = (solver.stage_rotation[0], solver.stage_rotation[1], solver.stage_rotation[2], solver.stage_rotation[3])
-    put(limb.goal_sole, unrotate(stage, subtract(vector_at(stance, foot), vector(solver.stage_position))))
-    put_quaternion(limb.goal_foot, compose(inverse(stage), foot_frame(stance, foot)))
-    limb.planted = clamp(stance[foot + PLANTED], 0.0, 1.0)
-
-
-@inner
-def _hinge(limb: Record, values: Array, start: int, usual_x: float, usual_z: float) -> tuple[float, float, float]:
-    """The axis of a left arm's elbow. A straight limb shows none, so it gets the one that bends it as usual."""
-    x, z = values[start + 2], values[start + 3]
-    straight = 1 - ramp(math.hypot(x, z), 0.1, 0.7)
-    lean = straight * (0.25 + max(0.0, -(x * usual_x + z * usual_z)))
-    x, z = x + lean * usual_x, z + lean * usual_z
-    size = math.hypot(x, z) + 1e-12
-    limb.hinge_weight = limb.upper_weight * (_HINGE_BENT + straight * _HINGE_STRAIGHT)
-    return rotate(from_swing(values[start], values[start + 1]), (z / size, 0.0, -x / size))
+    hinge, straight = knee_axis(values, side)
+    put(limb.goal_hinge, rotate(tilt, hinge))
+    limb.hinge_weight = limb.upper_weight * (0.1 + 0.2 * straight)

@@ -80,7 +80,7 @@ def fill_mechanism(mechanism: Record, numbering: Numbering, solids: Arrays, pair
     mechanism["body_count"], mechanism["hull_count"], mechanism["pair_count"] = count, hull_count, len(pairs)
     bodies["parent"][:count] = numbering.parent
     bodies["offset"][:count] = numbering.places - numbering.places[numbering.parent]
-    bodies["rotation"][0] = (1, 0, 0, 0)
+    bodies["rotation"][:count] = (1, 0, 0, 0)
     for body in range(1, numbering.pelvis + 1):
         bodies["axis"][body, (body - 1) % 3] = bodies["multiplier"][body] = 1
         bodies["slides"][body], bodies["variable"][body] = body <= 3, numbering.variable_count - body

@@ -16,7 +16,8 @@ from kinemime.robots.tree import wxyz_from_matrix
 _SPEED_SHARE, _LIMIT_MARGIN = 0.985, 1e-5
 # Simulators grow each mesh by a millimetre, and our hulls may fall short of it by two.
 _CLEARANCE = 0.003
-_FIELD = 0.035  # in arm lengths
+_FIELD = 0.045  # in arm lengths
+_SMALL_STEP = 0.015
 
 
 def new_solver(robot: Robot) -> Array:
@@ -35,7 +36,7 @@ def new_solver(robot: Robot) -> Array:
     solver["rest_stage"] = solver["stage_position"] = anatomy.pelvis.place(
         robot.link_poses(robot.rest, *robot.rest_root)
     )
-    solver["stage_rotation"] = (1, 0, 0, 0)
+    solver["stage_rotation"], solver["small_step"] = (1, 0, 0, 0), _SMALL_STEP
     _fill_variables(solver, robot)
     for number, limb in enumerate((*anatomy.arms, *anatomy.legs)):
         if limb:
@@ -130,9 +131,12 @@ def _fill_pairs(solver: Record, robot: Robot) -> None:
     pairs, hulls = mechanism["pairs"][: len(robot.hull_pairs)], mechanism["hulls"][: len(links)]
     pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_gaps - 0.002)
     pairs["field"] = np.minimum(_FIELD * solver["arm_length"], 0.7 * robot.rest_gaps)
-    hulls["meets_floor"] = 1
 
     left, right = (robot.carries[arm.tip.link, links] if arm else links < 0 for arm in anatomy.arms)
+    hulls["hand"] = -1
+    for side, arm in enumerate(anatomy.arms):
+        if arm and len(arm.end_joints) > 1:
+            hulls["hand"][robot.carries[robot.joint_link[arm.end_joints[1]], links]] = side
     centres = robot.numbering.places[hulls["body"]] + hulls["centre"]
     shoulders = robot.numbering.upright(anatomy.torso.place(robot.layout.poses))[2]
     head = (hulls["body"] == solver["head"]) & (centres[:, 2] > shoulders)

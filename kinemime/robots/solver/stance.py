@@ -9,9 +9,11 @@ from kinemime.motion.geometry import (
     Array,
     Quaternion,
     Vector,
+    Y,
     add,
     compose,
     from_rotation_vector,
+    from_y_and_z,
     inverse,
     rotate,
     rotation_vector,
@@ -21,6 +23,7 @@ from kinemime.motion.geometry import (
     vector_at,
 )
 from kinemime.motion.segments import foot_rotation, heading_rotation, leg_directions, pelvis_rotation
+from kinemime.robots.solver.hinges import knee_axis
 from kinemime.robots.solver.records import FEET, HIPS, PITCH, PLANTED, ROLL, YAW, Record, ramp, vector
 
 # A standing leg stretches this far at most, which leaves the knee about 15 degrees: a straight one snaps.
@@ -37,12 +40,12 @@ def copy_stance(solver: Record, values: Array, presence: Array, stance: Array) -
         thigh, shin = leg_directions(values, side)
         ankle = rotate(pelvis, add(scaled(thigh, limb.lengths[0]), scaled(shin, limb.lengths[1])))
         ankle = add(ankle, rotate(pelvis, vector(limb.hip)) if solver.floating else vector(limb.hip))
-        rotation = foot_rotation(values, side)
-        yaw = 2 * math.atan2(rotation[3], rotation[0])
+        rotation = _foot(values, side, shin, presence[FOOT[side] + 1])
+        left = rotate(rotation, Y)
+        yaw = math.atan2(-left[0], left[1] + 0.5 * left[2] ** 4)
         roll, pitch, _ = rotation_vector(compose(inverse(from_rotation_vector((0.0, 0.0, yaw))), rotation))
-        seen = presence[FOOT[side] + 1]
-        stance[foot + YAW] = yaw * seen + (values[HEADING] if solver.floating else 0.0)
-        stance[foot + ROLL], stance[foot + PITCH] = roll * seen, pitch * seen
+        stance[foot + YAW] = yaw + (values[HEADING] if solver.floating else 0.0)
+        stance[foot + ROLL], stance[foot + PITCH] = roll, pitch
         store(stance, foot, add(ankle, rotate(foot_frame(stance, foot), vector(limb.sole))))
         stance[foot + PLANTED] = -ankle[2] - limb.sole[2]
         grounded = max(grounded, stance[foot + PLANTED])
@@ -59,6 +62,15 @@ def copy_stance(solver: Record, values: Array, presence: Array, stance: Array) -
         # Hips that are anchored cannot come down, so in a squat the feet come up.
         stance[foot + PLANTED] = told * contact * (1.0 if solver.floating else low) + (1 - told) * low
     return grounded
+
+
+@inner
+def _foot(values: Array, side: int, shin: Vector, seen: float) -> Quaternion:
+    """The foot in the heading's frame. Where it is unseen, or turned as no ankle turns, it is square to the shin."""
+    square = compose(pelvis_rotation(values), from_y_and_z(knee_axis(values, side)[0], scaled(shin, -1.0)))
+    roll, pitch, yaw = rotation_vector(compose(inverse(square), foot_rotation(values, side)))
+    seen *= 1 - ramp(math.hypot(roll, yaw), 0.9, 2.0)
+    return compose(square, from_rotation_vector((roll * seen, pitch * seen, yaw * seen)))
 
 
 @inner

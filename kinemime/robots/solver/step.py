@@ -6,35 +6,34 @@ from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array, add, compose, rotate
 from kinemime.robots.solver.avoidance import add_avoidance, add_floor
 from kinemime.robots.solver.detours import LOOKS_PER_SECOND, steer
-from kinemime.robots.solver.goals import set_goals
+from kinemime.robots.solver.goals import set_goals, set_stage
 from kinemime.robots.solver.placing import place_bodies, place_of
 from kinemime.robots.solver.problem import add_spring, clear_tasks, solve
-from kinemime.robots.solver.records import HIPS, STANCE_SIZE, Record, clamp, put, put_quaternion, quaternion, vector
+from kinemime.robots.solver.records import HIPS, STANCE_SIZE, Record, clamp, quaternion, vector
 from kinemime.robots.solver.stance import copy_stance, crouch, stand
 from kinemime.robots.solver.tasks import add_aim, add_hand, add_orientation, add_position
 
 # The drag on every joint, in seconds of lag for a task of weight 1. It calms the directions that no task holds.
 _DRAG = 4e-4
+_STRAIN_DRAG = 0.02  # more of it for each radian that a limb is held off its goal, against rocking on a contact
 _LANDING = 0.02  # a joint nears a limit no faster than would take it there in this many seconds
-_SMALL_STEP = 0.015  # radians: after one so small, the linear model is as good as another look
-_ROUNDS, _FIRST_ROUNDS = 8, 80
+_ROUNDS, _FIRST_ROUNDS, _RETREATS = 8, 80, 5
 _ALLOWED = 0.0015  # metres inside a pair's clearance
 
 
 @kernel
-def step_frames(holder: Array, time: Array, values: Array, presence: Array, stances: Array, out: Array) -> None:
+def step_frames(
+    holder: Array, time: Array, values: Array, presence: Array, stances: Array, angles: Array, out: Array
+) -> None:
     """Fill each row of `out` with the root's position and `wxyz`, the joints' positions, and their rates.
 
-    `holder` is `Retargeter.state`. With no rows in `stances`, hips and feet are placed from each frame alone.
+    With no rows in `stances`, hips and feet are placed from each frame alone. `angles` receives the solver's variables.
+    While polishing, it also brings the ones to keep near, and only the feet have a task.
     """
     solver = holder[0]
-    joints = solver.joint_count
     for frame in range(len(time)):
         seconds = max(time[frame] - solver.time, 1e-6) if solver.started else math.inf
-        look = not solver.started or math.floor(time[frame] * LOOKS_PER_SECOND + 1e-3) > math.floor(
-            solver.time * LOOKS_PER_SECOND + 1e-3
-        )
-        solver.started, solver.time = 1, time[frame]
+        look = math.floor(time[frame] * LOOKS_PER_SECOND + 1e-3) > math.floor(solver.time * LOOKS_PER_SECOND + 1e-3)
         if len(stances):
             for column in range(STANCE_SIZE):
                 solver.stance[column] = stances[frame, column]
@@ -42,43 +41,46 @@ def step_frames(holder: Array, time: Array, values: Array, presence: Array, stan
             copy_stance(solver, values[frame], presence[frame], solver.stance)
             stand(solver, solver.stance)
             solver.stance[HIPS + 2] -= crouch(solver, values[frame], solver.stance)
-        set_goals(solver, values[frame], presence[frame])
-        if math.isinf(seconds):
-            place_bodies(solver.mechanism, 1, solver.mechanism.body_count)
-        for side in range(2):
-            if solver.limbs[side].present:
-                steer(solver, solver.limbs[side], seconds, look)
-
+        set_stage(solver, values[frame])
+        if solver.polishing:
+            for index in range(solver.variable_count):
+                variable = solver.variables[index]
+                variable.rate = (angles[frame, index] - variable.goal) / seconds
+                variable.goal, variable.spring = angles[frame, index], max(variable.stiffness, 1.0)
+        else:
+            set_goals(solver, values[frame], presence[frame])
+            for side in range(2):
+                if solver.limbs[side].present:
+                    steer(solver, solver.limbs[side], seconds, look or not solver.started)
         _predict(solver, seconds)
-        rounds, done, safe = _FIRST_ROUNDS if math.isinf(seconds) else _ROUNDS, 0, False
-        # Once out of rounds, we go back towards the last frame until nothing overlaps.
-        while not safe and done < rounds + 6:
-            place_bodies(solver.mechanism, 1, solver.mechanism.body_count)
-            clear_tasks(solver.problem, 0, solver.variable_count)
-            # A first frame finds its pose as if its parts could pass through each other, then parts them.
-            overlap = add_avoidance(solver) if done >= rounds - _FIRST_ROUNDS // 2 else 0.0
-            if done < rounds:
-                if solver.floating and done >= rounds - _FIRST_ROUNDS // 2:
-                    add_floor(solver)
-                _add_tasks(solver, seconds, 0.0 if done < rounds - 6 else 3.0 ** float(done - rounds + 4))
-                safe = _take_step(solver) and not math.isinf(seconds)
-            elif overlap > _ALLOWED and overlap > solver.overlap + 1e-4:
-                _retreat(solver, 0.5 if done < rounds + 5 else 1.0, math.isinf(seconds))
-            else:
-                safe, solver.overlap = True, overlap if solver.overlap > _ALLOWED else 0.0
-            done += 1
-        solver.overlap = 0.0 if done <= rounds else solver.overlap
-        solver.rounds += done
-        _finish(solver, seconds)
-        for axis in range(3):
-            out[frame, axis] = solver.root_pos[axis]
-        for axis in range(4):
-            out[frame, 3 + axis] = solver.root_wxyz[axis]
-        for joint in range(joints):
-            body = solver.mechanism.bodies[solver.joint_body[joint]]
-            variable = solver.variables[body.variable]
-            out[frame, 7 + joint] = body.multiplier * variable.previous + body.shift
-            out[frame, 7 + joints + joint] = body.multiplier * variable.rate
+        _converge(solver, seconds)
+        _finish(solver, seconds, angles[frame], out[frame])
+        solver.started, solver.time = 1, time[frame]
+
+
+@inner
+def _converge(solver: Record, seconds: float) -> None:
+    rounds = _ROUNDS if solver.started else _FIRST_ROUNDS
+    for done in range(rounds + _RETREATS + 1):
+        place_bodies(solver.mechanism, 1, solver.mechanism.body_count)
+        clear_tasks(solver.problem, 0, solver.variable_count)
+        solver.rounds += 1
+        overlap = 0.0
+        # A first frame finds its pose as if its parts could pass through each other, then parts them.
+        if solver.polishing or done >= rounds - _FIRST_ROUNDS // 2:
+            overlap = add_avoidance(solver)
+            add_floor(solver)
+        if done < rounds:
+            # The last rounds take ever shorter steps, until they only mend what is broken.
+            _add_tasks(solver, seconds, 0.0 if done < rounds - 5 else 4.0 ** float(done - rounds + 3))
+            if _take_step(solver) and solver.started:
+                solver.overlap = 0.0
+                return
+        elif overlap <= max(_ALLOWED, solver.overlap + 1e-4) or done == rounds + _RETREATS:
+            solver.overlap = overlap if solver.overlap > _ALLOWED else 0.0
+            return
+        else:
+            _retreat(solver, 0.5 if done < rounds + _RETREATS - 1 else 1.0)
 
 
 @inner
@@ -101,30 +103,41 @@ def _predict(solver: Record, seconds: float) -> None:
 @inner
 def _add_tasks(solver: Record, seconds: float, caution: float) -> None:
     problem, angles = solver.problem, solver.mechanism.angles
+    for number in range(2, 2 + 2 * solver.has_legs):
+        limb = solver.limbs[number]
+        firmness = math.exp(8.0 * limb.planted * limb.planted) if solver.floating else 1 + 3 * limb.planted
+        firmness -= solver.polishing
+        if firmness > 0:
+            add_position(solver, limb.tip, vector(limb.goal_sole), 8 * firmness / solver.leg_length**2, 0.02)
+            add_orientation(solver, limb.tip.body, 0, quaternion(limb.goal_foot), 0.3 * firmness, 0.1)
+    if not solver.polishing:
+        _add_likeness(solver, seconds)
+    for index in range(solver.variable_count):
+        variable, angle = solver.variables[index], angles[index]
+        add_spring(problem, index, variable.goal - angle, variable.spring)
+        add_spring(problem, index, variable.previous - angle, 0.0 if solver.polishing else _DRAG / seconds)
+        add_spring(problem, index, 0.0, 1e-3 + caution)
+        problem.least[index], problem.most[index] = max(variable.least - angle, -0.5), min(variable.most - angle, 0.5)
+
+
+@inner
+def _add_likeness(solver: Record, seconds: float) -> None:
     if solver.torso > 0:
         add_orientation(solver, solver.torso, 0, quaternion(solver.goal_torso), solver.torso_weight, 0.2)
     if solver.head != solver.torso:
         add_orientation(solver, solver.head, solver.torso, quaternion(solver.goal_head), solver.head_weight, 0.2)
     for number in range(4):
         limb = solver.limbs[number]
-        if not limb.present:
-            continue
-        # Far from its goal the linear model overshoots, the more so the further.
-        damping = 0.3 * math.sqrt(add_aim(solver, limb))
-        for place in range(limb.aiming_count):
-            add_spring(problem, limb.aiming[place], 0.0, damping)
-        if number >= 2:
-            firmness = math.exp(8.0 * limb.planted * limb.planted) if solver.floating else 1 + 3 * limb.planted
-            add_position(solver, limb.tip, vector(limb.goal_sole), 20 * firmness / solver.leg_length**2, 0.02)
-            add_orientation(solver, limb.tip.body, 0, quaternion(limb.goal_foot), 0.7 * firmness, 0.1)
-        elif limb.tip.body != limb.hinge_body:
-            add_hand(solver, limb)
-    for index in range(solver.variable_count):
-        variable, angle = solver.variables[index], angles[index]
-        add_spring(problem, index, variable.goal - angle, variable.spring)
-        add_spring(problem, index, variable.previous - angle, _DRAG / seconds)
-        add_spring(problem, index, 0.0, 1e-3 + caution)
-        problem.least[index], problem.most[index] = max(variable.least - angle, -0.5), min(variable.most - angle, 0.5)
+        if limb.present:
+            # Far from its goal the linear model overshoots, the more so the further.
+            error = math.sqrt(add_aim(solver, limb))
+            for place in range(limb.aiming_count):
+                index = limb.aiming[place]
+                add_spring(solver.problem, index, 0.0, 0.15 * error)
+                behind = solver.variables[index].previous - solver.mechanism.angles[index]
+                add_spring(solver.problem, index, behind, _STRAIN_DRAG * min(error, 0.5) / seconds)
+            if number < 2 and limb.tip.body != limb.hinge_body:
+                add_hand(solver, limb)
 
 
 @inner
@@ -133,26 +146,30 @@ def _take_step(solver: Record) -> bool:
     settled = solve(solver.problem, 0 * solver.variable_count, solver.variable_count)
     for index in range(solver.variable_count):
         solver.mechanism.angles[index] += solver.problem.step[index]
-        settled = settled and abs(solver.problem.step[index]) < _SMALL_STEP
+        settled = settled and abs(solver.problem.step[index]) < solver.small_step
     return settled
 
 
 @inner
-def _retreat(solver: Record, share: float, to_rest: bool) -> None:
+def _retreat(solver: Record, share: float) -> None:
+    """Go back towards the last pose known to be clear."""
     for index in range(solver.variable_count):
         variable, angles = solver.variables[index], solver.mechanism.angles
-        back = clamp(variable.rest if to_rest else variable.previous, variable.least, variable.most)
+        back = clamp(variable.previous if solver.started else variable.rest, variable.least, variable.most)
         angles[index] += share * (back - angles[index])
 
 
 @inner
-def _finish(solver: Record, seconds: float) -> None:
-    mechanism = solver.mechanism
+def _finish(solver: Record, seconds: float, angles: Array, out: Array) -> None:
+    mechanism, joints = solver.mechanism, solver.joint_count
     for index in range(solver.variable_count):
         variable = solver.variables[index]
-        variable.rate = (mechanism.angles[index] - variable.previous) / seconds
-        variable.previous = mechanism.angles[index]
+        angles[index], variable.rate = mechanism.angles[index], (mechanism.angles[index] - variable.previous) / seconds
+    for joint in range(joints):
+        body = mechanism.bodies[solver.joint_body[joint]]
+        out[7 + joint] = body.multiplier * angles[body.variable] + body.shift
+        out[7 + joints + joint] = body.multiplier * solver.variables[body.variable].rate
     place_bodies(mechanism, 1, solver.base.body + 1)
     stage, base = quaternion(solver.stage_rotation), quaternion(mechanism.bodies[solver.base.body].rotation)
-    put(solver.root_pos, add(vector(solver.stage_position), rotate(stage, place_of(mechanism, solver.base))))
-    put_quaternion(solver.root_wxyz, compose(compose(stage, base), quaternion(solver.base_rotation)))
+    out[0], out[1], out[2] = add(vector(solver.stage_position), rotate(stage, place_of(mechanism, solver.base)))
+    out[3], out[4], out[5], out[6] = compose(compose(stage, base), quaternion(solver.base_rotation))

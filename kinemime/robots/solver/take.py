@@ -1,0 +1,64 @@
+"""Retargeting a whole take: draft the motion, smooth it both ways in time, then polish it into the constraints."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinemime.motion.body import frame_rate
+from kinemime.motion.channels import HEADING, SLICES
+from kinemime.motion.geometry import Array
+from kinemime.motion.likeness import resampled
+from kinemime.motion.target import Target
+from kinemime.robots.smoothing import calmed, smoothed, widened
+from kinemime.robots.solver.footwork import plan_stances
+from kinemime.robots.solver.records import STANCE_SIZE
+from kinemime.robots.solver.step import step_frames
+
+NO_STANCES = np.empty((0, STANCE_SIZE))
+# The draft is smoothed far below this rate, so it need not be denser, nor as exact as the result.
+_DRAFT_RATE, _DRAFT_STEP = 40.0, 0.08
+# Smoothing overshoots a little, so the draft keeps this far inside the limits: radians, and a share of the speed.
+_DRAFT_MARGIN, _DRAFT_SPEED = 0.01, 0.96
+
+
+def solve_take(holder: Array, target: Target) -> Array:
+    """A row of `step_frames`' result for each frame. `holder` is a new solver, and is used up."""
+    solver, target = holder[0], _prepared(target)
+    stances = plan_stances(holder, target) if solver["floating"] else NO_STANCES
+    angles = calmed(target.time, _draft(holder, target, stances))
+
+    solver["polishing"], solver["started"], solver["meetings"] = 1, 0, 0.0
+    solver["mechanism"]["angles"][: angles.shape[1]] = angles[0]
+    solver["mechanism"]["slack"][: solver["mechanism"]["pair_count"]] = 0.0
+    out = np.empty((len(angles), 7 + 2 * solver["joint_count"]))
+    step_frames(holder, target.time, target.values, target.presence, stances, angles, out)
+    return out
+
+
+def _prepared(target: Target) -> Target:
+    time, values = np.array(target.time, np.float64), np.array(target.values, np.float64, order="C")
+    values[:, HEADING] = np.unwrap(values[:, HEADING])
+    values[:, SLICES["root"]] = calmed(time, values[:, SLICES["root"]])
+    # Hands set out to meet a little early, so that they touch when the performer's do.
+    for contact in values[:, SLICES["hand_contacts"]].T:
+        if contact.any():
+            contact[:] = smoothed(time, widened(time, contact, 0.05), 0.08)
+    return replace(target, time=time, values=values, presence=np.require(target.presence, np.float64, ["C", "W"]))
+
+
+def _draft(holder: Array, target: Target, stances: Array) -> Array:
+    solver, time = holder[0], target.time
+    variables = solver["variables"][: solver["variable_count"]]
+    limits, small_step = variables[["lower", "upper", "speed"]].copy(), solver["small_step"]
+    margin = np.minimum(_DRAFT_MARGIN, (variables["upper"] - variables["lower"]) / 50)
+    variables["lower"] += margin
+    variables["upper"] -= margin
+    variables["speed"] *= _DRAFT_SPEED
+    solver["small_step"] = _DRAFT_STEP
+
+    frames = np.unique([*range(0, len(time), max(1, int(frame_rate(time) / _DRAFT_RATE + 0.01))), len(time) - 1])
+    angles, out = np.empty((len(frames), len(variables))), np.empty((len(frames), 7 + 2 * solver["joint_count"]))
+    stances = stances[frames] if len(stances) else stances
+    step_frames(holder, time[frames], target.values[frames], target.presence[frames], stances, angles, out)
+    variables[["lower", "upper", "speed"]], solver["small_step"] = limits, small_step
+    return resampled(time[frames], angles, time)
