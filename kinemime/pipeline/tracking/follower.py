@@ -52,7 +52,7 @@ class Follower:
         self._performer: _Performer | None = None
         self._region: Region | None = None  # of whoever is being followed, believed in or not
         self._belief, self._sure = 0.0, False
-        self._next_search, self._counted, self._company = -math.inf, -math.inf, False
+        self._next_search = self._next_count = self._company_until = -math.inf
 
     def warm_up(self, frame: Frame) -> Array:
         """Runs each network once, and returns the landmarks that it makes of the frame."""
@@ -105,9 +105,16 @@ class Follower:
         return unlike > _VERY_UNLIKE or (unlike > _UNLIKE and self._has_company(frame))
 
     def _has_company(self, frame: Frame) -> bool:
-        if frame.time > self._counted + _COUNT_PAUSE:
-            self._counted, self._company = frame.time, len(self._detector.detect(frame.image_bgr, _view(frame, 0))) > 1
-        return self._company
+        if frame.time > max(self._company_until, self._next_count):
+            self._next_count = frame.time + _COUNT_PAUSE
+            self._detect(frame, 0)
+        return frame.time <= self._company_until
+
+    def _detect(self, frame: Frame, search: int) -> list[Region]:
+        regions = self._detector.detect(frame.image_bgr, _view(frame, search))
+        if len(regions) > 1:
+            self._company_until = frame.time + _PATIENCE
+        return regions
 
     def _search(self, frame: Frame, just_lost: bool) -> Iterator[Reading]:
         """Who might be the performer, the likeliest first."""
@@ -117,7 +124,7 @@ class Follower:
         if frame.time < self._next_search:
             return
         self._next_search = frame.time + _SEARCH_PAUSE
-        regions = self._detector.detect(frame.image_bgr, _view(frame, 0 if just_lost else next(self._searches)))
+        regions = self._detect(frame, 0 if just_lost else next(self._searches))
         readings = [self._network.read(frame.image_bgr, region) for region in regions[:_MAX_CANDIDATES]]
         yield from sorted(readings, key=lambda reading: -_prominence(reading, frame))
 

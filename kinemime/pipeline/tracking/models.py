@@ -19,7 +19,7 @@ _RELEASE = "mediapipe==0.10.21"
 _PIP_DOWNLOAD = "download --no-deps --only-binary=:all: --python-version 3.11 --platform manylinux_2_28_x86_64"
 _FETCH_SECONDS = 900
 # Part of each converted file's name: raise it when the conversion changes.
-_CONVERSION = 1
+_CONVERSION = 2
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Model:
     sha256: str
     outputs: tuple[str, ...]
     darkest: float = 0.0
+    float_layers: int | None = None  # before the ones that run in 8 bits; None for all
 
     @property
     def file_name(self) -> str:
@@ -48,6 +49,7 @@ BODY = Model(
     "pose_landmark_full",
     "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
     ("Identity", "Identity_1", "Identity_3", "Identity_4"),
+    float_layers=6,
 )
 HAND = Model(
     "hand_landmark",
@@ -62,16 +64,18 @@ def converted_model(model: Model) -> Path:
     """The model as an ONNX file in the cache, which the first call fills."""
     path = _cache() / f"{model.name}.{model.sha256[:8]}.v{_CONVERSION}.onnx"
     if not path.is_file():
+        from kinemime.pipeline.tracking.quantization import quantized
         from kinemime.pipeline.tracking.tflite_graph import to_onnx
 
-        _save(to_onnx(_original(model), model.outputs, model.darkest), path)
+        network = to_onnx(original_model(model), model.outputs, model.darkest)
+        _save(network if model.float_layers is None else quantized(network, model.float_layers), path)
     return path
 
 
 def fetch_models(folder: Path) -> list[Path]:
     """Leaves MediaPipe's files in a folder that `KINEMIME_MODELS` can name on another machine."""
     for model in MODELS:
-        _save(_original(model), folder / model.file_name)
+        _save(original_model(model), folder / model.file_name)
     return [folder / model.file_name for model in MODELS]
 
 
@@ -89,7 +93,8 @@ def _is_intact(model: Model, folder: Path) -> bool:
     return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == model.sha256
 
 
-def _original(model: Model) -> bytes:
+def original_model(model: Model) -> bytes:
+    """MediaPipe's own file, from `KINEMIME_MODELS` if that is set."""
     named = os.environ.get("KINEMIME_MODELS")
     folder = Path(named) if named else _cache()
     if not named and not _is_intact(model, folder):

@@ -1,9 +1,7 @@
 """MediaPipe's person detector and body network on onnxruntime."""
 
 import math
-import os
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
@@ -12,8 +10,9 @@ from numpy.typing import NDArray
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array, add, from_rotation_vector, rotate, scaled, store
 from kinemime.pipeline.tracking.landmarks import COLUMNS, COUNT, METRES, PIXELS, SHARPNESS, VISIBILITY
-from kinemime.pipeline.tracking.models import BODY, DETECTOR, Model, converted_model
+from kinemime.pipeline.tracking.models import BODY, DETECTOR, converted_model
 from kinemime.pipeline.tracking.region import Region
+from kinemime.pipeline.tracking.runtime import open_session
 
 Floats = NDArray[np.float32]
 
@@ -22,24 +21,11 @@ _MIN_SCORE = 0.3  # low, since the body network has the last word
 _DETECTOR_PIXELS, _BODY_PIXELS = 224, 256
 
 
-def open_session(model: Model, threads: int) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    # A spinning thread would take the core that control or decoding needs.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(converted_model(model), options, providers=["CPUExecutionProvider"])
-
-
 class Detector:
     """Finds people by their heads, and guesses the region of each whole body."""
 
     def __init__(self, threads: int) -> None:
-        self._session = open_session(DETECTOR, threads)
+        self._session = open_session(converted_model(DETECTOR), threads)
         self._anchors = np.array(
             [
                 ((column + 0.5) / cells, (row + 0.5) / cells)
@@ -78,7 +64,7 @@ class Reading:
 
 class BodyNetwork:
     def __init__(self, threads: int) -> None:
-        self._session = open_session(BODY, threads)
+        self._session = open_session(converted_model(BODY), threads)
 
     def read(self, image: NDArray[np.uint8], region: Region) -> Reading:
         rows, presence, heatmap, metres = self._session.run(None, {"picture": region.cut(image, _BODY_PIXELS)[None]})

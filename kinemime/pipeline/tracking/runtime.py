@@ -1,0 +1,18 @@
+"""onnxruntime, set up to be quiet and to share the machine."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+
+def open_session(network: Path | bytes, threads: int) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    # A spinning thread would take the core that control or decoding needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
