@@ -18,6 +18,7 @@ from kinemime.cli.options import (
     ToleranceOption,
     TrackerOption,
 )
+from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,6 +46,9 @@ def convert(
     retime: RetimeOption = False,
     simulate: SimulateOption = False,
     driver: DriverOption = None,
+    push: PushOption = None,
+    tilt: TiltOption = 0.0,
+    payload: PayloadOption = 0.0,
     mapping: Annotated[
         Path | None, typer.Option(metavar="FILE", help="TOML with the joint names, unit or up axis of an odd input.")
     ] = None,
@@ -78,6 +82,7 @@ def convert(
         retime=retime,
         simulate=simulate,
         driver=driver,
+        conditions=conditions_from(push, tilt, payload),
     )
     if len(inputs) > 1 or inputs[0].is_dir() or formats or scheduler:
         _convert_many(inputs, outputs, formats, settings, workers, scheduler, as_json)

@@ -1,31 +1,70 @@
 """`kinemime play`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kinemime.cli.console import JsonOption
+from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.convert import OUTPUT_HELP, convert_one
 from kinemime.cli.options import DriverOption, FpsOption, RetimeOption, RobotOption, SimulateOption
+from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
+
+if TYPE_CHECKING:
+    from kinemime.pipeline.take import Settings
 
 
 def play(
     score: Annotated[Path, typer.Argument(metavar="SCORE", help="A .score.json file.")],
-    outputs: Annotated[list[Path], typer.Option("--output", "-o", metavar="OUT", help=OUTPUT_HELP)],
+    outputs: Annotated[list[Path] | None, typer.Option("--output", "-o", metavar="OUT", help=OUTPUT_HELP)] = None,
     robot: RobotOption = "adonis",
     driver: DriverOption = None,
     fps: FpsOption = None,
     speed: Annotated[float, typer.Option(metavar="X", help="How many times as fast as it is written.")] = 1.0,
     retime: RetimeOption = False,
     simulate: SimulateOption = False,
+    push: PushOption = None,
+    tilt: TiltOption = 0.0,
+    payload: PayloadOption = 0.0,
     as_json: JsonOption = False,
 ) -> None:
-    """Perform a score."""
+    """Perform a score: into files with -o, or else in real time on the driver."""
     from kinemime.pipeline.take import Settings
 
     if score.suffix.lower() != ".json":
         raise InputError(f"{score}: This is not a score. Make one with: kinemime convert {score} -o take.score.json")
-    settings = Settings(robot=robot, fps=fps, speed=speed, retime=retime, simulate=simulate, driver=driver)
-    convert_one(score, outputs, settings, as_json)
+    settings = Settings(
+        robot=robot,
+        fps=fps,
+        speed=speed,
+        retime=retime,
+        simulate=simulate or not outputs,
+        driver=driver,
+        conditions=conditions_from(push, tilt, payload),
+    )
+    if outputs:
+        convert_one(score, outputs, settings, as_json)
+    else:
+        _in_real_time(score, settings, as_json)
+
+
+def _in_real_time(score: Path, settings: "Settings", as_json: bool) -> None:
+    from kinemime.pipeline.performance import score_target
+    from kinemime.pipeline.playback import play_in_real_time
+    from kinemime.pipeline.take import Take
+
+    take = Take(score, settings)
+    target = score_target(take.score, speed=settings.speed)
+    if settings.retime:
+        from kinemime.robots.retarget import retimed
+
+        target = retimed(take.robot, target)[0]
+    with progress_bars() as progress:
+        motion = play_in_real_time(
+            target, take.robot.source, driver=settings.driver, conditions=settings.conditions, progress=progress
+        )
+    notes, seconds = motion.notes if motion else (), round(float(target.time[-1] - target.time[0]), 4)
+    print_notes(notes)
+    facts = {"input": str(score), "robot": take.robot.name, "duration": seconds, "notes": notes}
+    print_result(as_json, facts, f"{take.robot.name} performed {score}: {seconds:.1f} s.")

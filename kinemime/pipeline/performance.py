@@ -9,7 +9,8 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.primitives.player import play
 from kinemime.primitives.score import Score
-from kinemime.robots.retarget import retarget
+from kinemime.robots.conditions import CALM, Conditions
+from kinemime.robots.retarget import retarget, retimed
 from kinemime.robots.robot import Robot
 
 
@@ -22,17 +23,20 @@ def perform(
     simulate: bool = False,
     driver: str | None = None,
     retime: bool = False,
+    conditions: Conditions = CALM,
     progress: Progress = quietly,
 ) -> RobotMotion:
     """The motion that the robot plans for the score or, with `simulate`, the one that it makes under physics.
 
     `fps` is the score's own unless given. `retime` slows the passages that are too fast for the robot.
+    `conditions` are the pushes, tilt and so on that a simulated robot is put through.
     """
     robot, target = Robot.load(robot), score_target(score, fps, speed)
     if simulate:
         from kinemime.robots.simulation import simulate as under_physics
 
-        return under_physics(robot, target, driver=driver, progress=progress)
+        target = retimed(robot, target)[0] if retime else target
+        return under_physics(robot, target, driver=driver, conditions=conditions, progress=progress)
     progress("Retargeting", 0, None)
     motion = retarget(robot, target, retime=retime)
     progress("Retargeting", 1, 1)

@@ -17,6 +17,7 @@ from kinemime.pipeline.performance import check_speed, perform, score_target
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians, transcribe
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.primitives.score import Score
+from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.robot import Robot
 
 
@@ -40,10 +41,13 @@ class Settings:
     retime: bool = False
     simulate: bool = False
     driver: str | None = None
+    conditions: Conditions = CALM
 
     def __post_init__(self) -> None:
         tolerance_radians(self.tolerance_degrees or 0)
         check_speed(self.speed)
+        if self.conditions != CALM and not self.simulate:
+            raise InputError("Only a robot under physics can be pushed, tilted, delayed or loaded. Add --simulate.")
         Score(0, 30, ()).times(self.fps)
 
     @property
@@ -133,6 +137,7 @@ class Take:
                 simulate=s.simulate,
                 driver=s.driver,
                 retime=s.retime,
+                conditions=s.conditions,
                 progress=self.progress,
             )
             self._note(self.performances[fps].notes)

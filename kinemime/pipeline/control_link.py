@@ -1,0 +1,82 @@
+"""What perception and control share: a folder of mailboxes, and the layout of their messages."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.channels import CHANNELS, PARTS
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.motion.target import Target
+from kinemime.pipeline.mailbox import Mailbox
+from kinemime.robots.conditions import Push
+
+_WIDTHS = (1, len(CHANNELS), len(CHANNELS), len(CHANNELS), len(PARTS), len(PARTS))
+_MOST_SAMPLES = 4096
+BAD_INPUT = 2  # the exit status of a control process that was given a robot it cannot run
+# Latencies are counted in bins 1% wide, from a microsecond to hours.
+_SHORTEST, _BIN_WIDTH, _BINS = 1e-6, 0.01, 2400
+
+
+@dataclass(frozen=True)
+class Latencies:
+    """Seconds from a frame's arrival to the first command sent from its Target. NaN before there is one."""
+
+    count: int
+    p50: float
+    p99: float
+
+
+class ControlLink:
+    def __init__(self, folder: Path, *, create: bool) -> None:
+        capacities = {"target": 1 + _MOST_SAMPLES * sum(_WIDTHS), "state": 4096, "world": 65536}
+        self.targets, self.states, self._world = (
+            Mailbox(folder / name, capacity if create else None) for name, capacity in capacities.items()
+        )
+        self._counts: np.ndarray = np.memmap(folder / "latencies", np.int64, "w+" if create else "r+", shape=_BINS)
+        self.joint_names, self.recording, self.log = folder / "joints.json", folder / "recording", folder / "log"
+
+    def put_target(self, target: Target, arrived: float) -> None:
+        tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
+        numbers = np.concatenate([[arrived], *(table.ravel() for table in tables)])
+        if len(numbers) != 1 + len(target.time) * sum(_WIDTHS) or len(numbers) == 1 or not np.isfinite(numbers).all():
+            raise InputError("A Target needs at least one time, and a finite number for every channel and part.")
+        self.targets.put(numbers)
+
+    def take_target(self) -> tuple[Target, float] | None:
+        """The newest Target and when its frame arrived (0 for no frame), if there is a new one."""
+        if (numbers := self.targets.take()) is None:
+            return None
+        samples, start = len(numbers) // sum(_WIDTHS), 1
+        tables: list[Array] = []
+        for width in _WIDTHS:
+            tables.append(numbers[start : start + samples * width].reshape(samples, width))
+            start += samples * width
+        return Target(tables[0].ravel(), *tables[1:]), float(numbers[0])
+
+    def put_world(self, tilt_degrees: float, pushes: list[Push]) -> None:
+        self._world.put(np.array([tilt_degrees, *(x for p in pushes for x in (p.time, *p.force, p.seconds))], float))
+
+    def take_world(self) -> tuple[float, tuple[Push, ...]] | None:
+        """How far the floor rocks and the pushes on the torso, if they have changed."""
+        if (numbers := self._world.take()) is None:
+            return None
+        rows = numbers[1:].reshape(-1, 5).tolist()
+        return float(numbers[0]), tuple(Push(time, (x, y, z), seconds) for time, x, y, z, seconds in rows)
+
+    def count_latency(self, seconds: float) -> None:
+        self._counts[min(int(math.log(max(seconds / _SHORTEST, 1)) / _BIN_WIDTH), _BINS - 1)] += 1
+
+    def latencies(self) -> Latencies:
+        totals = np.cumsum(self._counts)
+        if not (count := int(totals[-1])):
+            return Latencies(0, math.nan, math.nan)
+        bins = np.searchsorted(totals, (0.5 * count, 0.99 * count))
+        return Latencies(count, *(_SHORTEST * np.exp((bins + 0.5) * _BIN_WIDTH)).tolist())
+
+    def close(self) -> None:
+        for mailbox in (self.targets, self.states, self._world):
+            mailbox.close()
+        self._counts = np.array(self._counts)

@@ -1,0 +1,116 @@
+"""Joint by joint: a smooth reference, the PD law around it, and the limits of position, speed and torque."""
+
+import math
+
+import numpy as np
+
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array
+from kinemime.robots.control.dynamics import BASE
+from kinemime.robots.control.spatial import Record, Records, clamp
+
+# The reference follows its goal through a second-order filter, which trails by LEAD; so goals are taken that early.
+_FILTER_RATE, _FILTER_DAMPING = 70.0, 0.8
+LEAD = 2 * _FILTER_DAMPING / _FILTER_RATE
+USUAL_RATE, HIGHEST_RATE = 25.0, 50.0  # rad/s: the natural frequency of a held joint
+BARRIER_RATE = 60.0  # rad/s: how late a joint brakes before a limit, or an arm before the body
+SPEED_SHARE, URGENT_SPEED_SHARE = 0.85, 0.95
+_LIMIT_MARGIN, _BRAKING_SHARE = 0.01, 0.3
+
+SERVO = np.dtype(
+    [
+        ("part", "i8"),  # whose stiffness in a Target this joint takes
+        ("budget", "f8"),  # the torque that its reference may count on
+        ("position", "f8"),  # the reference
+        ("velocity", "f8"),
+        ("acceleration", "f8"),
+        ("feedback", "f8"),  # the acceleration that the PD law adds to the reference's
+        ("field_stiffness", "f8"),  # the sum of the force fields: torque = field_torque - field_stiffness * angle
+        ("field_torque", "f8"),
+    ]
+)
+
+
+@kernel
+def follow(
+    bodies: Records,
+    servos: Records,
+    inertia: Array,
+    goal: Array,
+    stiffness: Array,
+    angles: Array,
+    rates: Array,
+    period: float,
+    out: Array,
+) -> None:
+    """Move each reference one period towards its goal, and fill `out` with the accelerations that hold joints to it."""
+    for joint in range(len(servos)):
+        body, servo = bodies[joint + 1], servos[joint]
+        servo.velocity += servo.acceleration * period
+        servo.position += servo.velocity * period
+        wanted = clamp(goal[joint], body.lower + _LIMIT_MARGIN, body.upper - _LIMIT_MARGIN)
+        if not math.isfinite(wanted):
+            wanted = servo.position
+        # A reference that the motor could not follow would leave none of its torque for braking.
+        most = servo.budget / inertia[BASE + 1 + joint, BASE + 1 + joint]
+        top = min(SPEED_SHARE * body.speed, math.sqrt(most * min(1.0, 2 * abs(wanted - servo.position))))
+        velocity = clamp((wanted - servo.position) / LEAD, -top, top)
+        servo.acceleration = clamp(
+            2 * _FILTER_DAMPING * _FILTER_RATE * (velocity - servo.velocity), -1.5 * most, 1.5 * most
+        )
+        rate = min(USUAL_RATE * math.sqrt(stiffness[servo.part]), HIGHEST_RATE)
+        servo.feedback = rate * (rate * (servo.position - angles[joint]) + 2 * (servo.velocity - rates[joint]))
+        out[BASE + 1 + joint] = servo.acceleration + servo.feedback
+
+
+@inner
+def _approach_speed(body: Record, room: float, inertia: float, top: float) -> float:
+    """The fastest that a joint may move towards a limit and still stop. It is negative beyond the limit."""
+    room -= _LIMIT_MARGIN
+    braking = math.sqrt(2 * _BRAKING_SHARE * body.effort / inertia * abs(room))
+    return math.copysign(min(abs(room) * BARRIER_RATE / 2, braking, top), room)
+
+
+@kernel
+def keep_limits(
+    bodies: Records, inertia: Array, angles: Array, rates: Array, speed_share: float, wanted: Array
+) -> None:
+    """Cut each acceleration to what keeps its joint inside its range and under this share of its top speed."""
+    for joint in range(len(angles)):
+        body, row = bodies[joint + 1], BASE + 1 + joint
+        fastest = _approach_speed(body, body.upper - angles[joint], inertia[row, row], speed_share * body.speed)
+        slowest = -_approach_speed(body, angles[joint] - body.lower, inertia[row, row], speed_share * body.speed)
+        gain = 2 * BARRIER_RATE
+        wanted[row] = clamp(wanted[row], gain * (slowest - rates[joint]), gain * (fastest - rates[joint]))
+
+
+@kernel
+def drive(bodies: Records, inertia: Array, bias: Array, wanted: Array, torque: Array) -> None:
+    """The torques for these accelerations. A joint that lacks the strength accelerates less; the rest allow for it."""
+    first = BASE + 1
+    for joint in range(len(torque)):
+        total = bias[first + joint]
+        for column in range(len(wanted)):
+            total += inertia[first + joint, column] * wanted[column]
+        torque[joint] = total
+    for _ in range(8):
+        settled = True
+        for joint in range(len(torque)):
+            effort, row = bodies[joint + 1].effort, first + joint
+            if abs(torque[joint]) > 1.001 * effort:
+                change = (math.copysign(effort, torque[joint]) - torque[joint]) / inertia[row, row]
+                wanted[row] += change
+                for other in range(len(torque)):
+                    torque[other] += inertia[row, first + other] * change
+                settled = False
+        if settled:
+            break
+
+
+@kernel
+def fill_command(servos: Records, gains: Array, angles: Array, rates: Array, torque: Array, command: Array) -> None:
+    """Hand part of each torque to the motor's own servo, which goes on working between commands."""
+    for joint in range(len(servos)):
+        servo = servos[joint]
+        local = gains[0, joint] * (servo.position - angles[joint]) + gains[1, joint] * (servo.velocity - rates[joint])
+        command[0, joint], command[1, joint], command[2, joint] = servo.position, servo.velocity, torque[joint] - local

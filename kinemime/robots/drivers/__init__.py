@@ -1,0 +1,1 @@
+"""Whatever takes commands and reports state: the simulators, behind one interface."""

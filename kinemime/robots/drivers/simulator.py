@@ -1,0 +1,159 @@
+"""What the physics engines share: motors, noisy sensors, and a world that can push the robot and tilt its floor."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from kinemime.motion.compiled import kernel
+from kinemime.motion.errors import InputError, KinemimeError, UnknownNameError
+from kinemime.motion.geometry import (
+    Array,
+    Vector,
+    add,
+    compose,
+    cross,
+    from_rotation_vector,
+    rotate,
+    scaled,
+    subtract,
+    unrotate,
+    vector_at,
+)
+from kinemime.robots.control.mechanism import Mechanism
+from kinemime.robots.control.spatial import GRAVITY, Records, clamp, put_quaternion, put_spatial, put_vector, quaternion
+from kinemime.robots.drivers.driver import Command, Driver, State
+
+PERIOD = 0.004
+FLOOR_INERTIA = 1e6  # kg·m²: the floor hangs on a hinge, and is too heavy for a robot to turn
+FLOOR_REACH = 200.0  # m
+SOLE_THICKNESS = 0.02  # m
+# An engine's joint stops give a little, so they stand this far inside the limits.
+STOP_MARGIN = 0.004
+
+# Standard deviations, like those of a good encoder and a MEMS inertial sensor.
+_POSITION_NOISE, _VELOCITY_NOISE, _TORQUE_NOISE = 5e-5, 3e-3, 0.05
+_ORIENTATION_NOISE, _GYROSCOPE_NOISE, _ACCELEROMETER_NOISE = 3e-4, 3e-3, 0.05
+_NOISE_ROWS = 4093
+
+
+class Simulator(Driver):
+    """Each command advances the world by one period. `read` gives what sensors would; the rest is the world's side.
+
+    The attributes `position`, `velocity` and `base` are the true state, for recording. No controller sees them.
+    """
+
+    period = PERIOD
+
+    def __init__(self, mechanism: Mechanism, *, friction: float = 1.0, seed: int = 0) -> None:
+        self.mechanism, self.friction = mechanism, friction
+        self.joint_names = mechanism.joint_names
+        joints = len(self.joint_names)
+        self.position, self.velocity = mechanism.rest.copy(), np.zeros(joints)
+        # The base link's position, wxyz, velocity and turning rate, in the world.
+        self.base = np.concatenate([*mechanism.robot.rest_root, np.zeros(6)])
+        self.tilt = (0.0, 0.0)  # the floor's wanted pitch and its rate
+        self.pushes: dict[str, Vector] = {}  # newtons in the world, on the middle of each named link, until removed
+        self._floor = (0.0, 0.0)
+        self._last_velocity = np.zeros(3)
+        self._torque = np.zeros(joints)
+        self._held = np.zeros((5, joints))
+        self._noise = np.random.default_rng(seed).standard_normal((_NOISE_ROWS, 3 * joints + 9))
+        self._ticks = 0
+        self._connected = False
+
+    def connect(self) -> None:
+        """Build the world, with the robot at rest at `position` and `base`."""
+        self._mount = self.base[:7].copy()
+        self._load()
+        self._connected = True
+
+    def read(self) -> State:
+        joints, inertial = np.empty((3, len(self.position))), np.empty(10)
+        noise = self._noise[self._ticks % _NOISE_ROWS]
+        _sense(self.position, self.velocity, self._torque, self.base, self._last_velocity, noise, joints, inertial)
+        return State(self.joint_names, joints[0], joints[1], joints[2], inertial[:4], inertial[4:7], inertial[7:])
+
+    def send(self, command: Command) -> Command:
+        if not self._connected:
+            raise KinemimeError("The driver is not connected.")
+        # Joints that the command leaves out keep their last one, as motors do.
+        columns = slice(None) if command.joint_names == self.joint_names else self._columns(command.joint_names)
+        sent = self._held.copy()
+        sent[:, columns] = command.position, command.velocity, command.torque, command.stiffness, command.damping
+        if not _drive(self.mechanism.bodies, self.position, self.velocity, sent, self._torque):
+            raise InputError("A command holds a number that is not finite, so it was not sent.")
+        self._held = sent
+        self._last_velocity = self.base[7:10].copy()
+        behind, slower = self.tilt[0] - self._floor[0], self.tilt[1] - self._floor[1]
+        self._floor = self._step(self._torque, FLOOR_INERTIA * (3600 * behind + 120 * slower))
+        self._ticks += 1
+        return Command(command.joint_names, *sent[:, columns])
+
+    def stop(self) -> None:
+        if self._connected:
+            self._connected = False
+            self._unload()
+
+    def _ride_floor(self, angle: float, rate: float) -> None:
+        """The true state of a base that is fixed to the floor."""
+        _ride(self._mount, angle, rate, self.base)
+
+    def _columns(self, names: tuple[str, ...]) -> list[int]:
+        for name in names:
+            if name not in self.joint_names:
+                raise UnknownNameError("joint", name, self.joint_names)
+        return [self.joint_names.index(name) for name in names]
+
+    @abstractmethod
+    def _load(self) -> None: ...
+
+    @abstractmethod
+    def _step(self, torque: Array, floor_torque: float) -> tuple[float, float]:
+        """Apply the torques and pushes for one period and update the true state. Returns the floor's angle and rate."""
+
+    @abstractmethod
+    def _unload(self) -> None: ...
+
+
+@kernel
+def _ride(mount: Array, angle: float, rate: float, base: Array) -> None:
+    turn = from_rotation_vector((0.0, angle, 0.0))
+    position = rotate(turn, vector_at(mount, 0))
+    put_vector(base, position)
+    put_quaternion(base[3:], compose(turn, quaternion(mount[3:])))
+    put_spatial(base[7:], (cross((0.0, rate, 0.0), position), (0.0, rate, 0.0)))
+
+
+@kernel
+def _drive(bodies: Records, position: Array, velocity: Array, command: Array, torque: Array) -> bool:
+    """Fill in what the motors give, and cut the command down to it."""
+    for value in command.flat:
+        if not np.isfinite(value):
+            return False
+    for joint in range(len(torque)):
+        body = bodies[joint + 1]
+        command[0, joint] = clamp(command[0, joint], body.lower, body.upper)
+        command[1, joint] = clamp(command[1, joint], -body.speed, body.speed)
+        servo = command[3, joint] * (command[0, joint] - position[joint])
+        servo += command[4, joint] * (command[1, joint] - velocity[joint])
+        # A motor at its top speed has no torque left in that direction.
+        least = -body.effort if velocity[joint] > -body.speed else 0.0
+        most = body.effort if velocity[joint] < body.speed else 0.0
+        torque[joint] = clamp(command[2, joint] + servo, least, most)
+        command[2, joint] = torque[joint] - servo
+    return True
+
+
+@kernel
+def _sense(
+    position: Array, velocity: Array, torque: Array, base: Array, before: Array, noise: Array, joints: Array, imu: Array
+) -> None:
+    for joint in range(len(position)):
+        joints[0, joint] = position[joint] + _POSITION_NOISE * noise[9 + 3 * joint]
+        joints[1, joint] = velocity[joint] + _VELOCITY_NOISE * noise[10 + 3 * joint]
+        joints[2, joint] = torque[joint] + _TORQUE_NOISE * noise[11 + 3 * joint]
+    turn = quaternion(base[3:])
+    felt = add(scaled(subtract(vector_at(base, 7), vector_at(before, 0)), 1 / PERIOD), (0.0, 0.0, GRAVITY))
+    put_quaternion(imu, compose(turn, from_rotation_vector(scaled(vector_at(noise, 0), _ORIENTATION_NOISE))))
+    put_vector(imu[4:], add(unrotate(turn, vector_at(base, 10)), scaled(vector_at(noise, 3), _GYROSCOPE_NOISE)))
+    put_vector(imu[7:], add(unrotate(turn, felt), scaled(vector_at(noise, 6), _ACCELEROMETER_NOISE)))

@@ -1,0 +1,116 @@
+"""A robot under physics, on whatever clock the caller keeps."""
+
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from kinemime.motion.geometry import Vector, add
+from kinemime.motion.progress import Progress, quietly
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.motion.target import Target
+from kinemime.robots.conditions import CALM, TILT_FREQUENCY, Conditions
+from kinemime.robots.control.controller import Controller
+from kinemime.robots.control.fields import ForceField
+from kinemime.robots.control.mechanism import Mechanism
+from kinemime.robots.drivers.choice import driver_class
+from kinemime.robots.drivers.driver import Command
+from kinemime.robots.measured import Measured, measured_motion
+from kinemime.robots.robot import Robot
+
+_SETTLE_SECONDS = 0.3
+_TILT_EASE = 5.0  # 1/s: the floor's swing grows and dies away gently
+
+
+def simulate(
+    robot: Robot,
+    target: Target,
+    *,
+    driver: str | None = None,
+    conditions: Conditions = CALM,
+    fields: Sequence[ForceField] = (),
+    progress: Progress = quietly,
+) -> RobotMotion:
+    """What the robot really does, at the Target's times. It starts at rest in the Target's first pose."""
+    rows = np.empty((len(target.time), Measured.width(len(robot.joint_names))))
+    start, ticks = float(target.time[0]), 0
+    with Simulation(robot, driver, conditions, fields) as simulation:
+        simulation.start(target, start)
+        before = after = simulation.measure(start).numbers
+        for frame, time in enumerate(target.time.tolist()):
+            while (now := start + ticks * simulation.period) < time:
+                if is_last := start + (ticks + 1) * simulation.period >= time:
+                    before = simulation.measure(now).numbers
+                simulation.advance(simulation.decide(target, now), now)
+                ticks += 1
+                if is_last:
+                    after = simulation.measure(now + simulation.period).numbers
+            rows[frame] = after + (before - after) * (now - time) / simulation.period
+            if frame % 30 == 0:
+                progress("Simulating", frame, len(rows))
+    rows[:, 0] = target.time
+    return measured_motion(rows, robot.joint_names)
+
+
+class Simulation:
+    """A controller, and the world that it acts in. Between the two pass only sensor readings and commands."""
+
+    def __init__(
+        self, robot: Robot, driver: str | None = None, conditions: Conditions = CALM, fields: Sequence[ForceField] = ()
+    ) -> None:
+        truth = Mechanism.of(robot, mass_scale=conditions.mass_scale, payload=conditions.payload)
+        self.world = driver_class(driver)(truth, friction=conditions.friction, seed=conditions.seed)
+        self.period = self.world.period
+        self.controller = Controller(robot, self.period, fields=fields)
+        self.pushes, self.tilt_degrees = conditions.pushes, conditions.tilt_degrees
+        self._torso = robot.link_names[robot.anatomy.torso.link]
+        for push in self.pushes:
+            robot.link_index(push.link or self._torso)
+        self._in_robot_order = np.argsort(truth.joints)
+        self._swing = self._swing_rate = self._swing_phase = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.world.stop()
+
+    def start(self, target: Target, now: float) -> None:
+        """Put the robot in the Target's pose at this time, and let it settle there."""
+        self.world.position, self.world.base[:7] = self.controller.opening_pose(target, now)
+        self.world.connect()
+        for _ in range(round(_SETTLE_SECONDS / self.period)):
+            self.world.send(self.controller.step(target, now - self.controller.lead, self.world.read()))
+
+    def decide(self, target: Target, now: float) -> Command:
+        return self.controller.step(target, now, self.world.read())
+
+    def advance(self, command: Command, now: float) -> None:
+        if self.pushes or self.world.pushes:
+            self.world.pushes = self._forces(now)
+        if self.tilt_degrees or self._swing:
+            self.world.tilt = self._rock()
+        self.world.send(command)
+
+    def measure(self, now: float) -> Measured:
+        world, order = self.world, self._in_robot_order
+        return Measured.of(now, False, world.base[:7], world.position[order], world.velocity[order])
+
+    def _forces(self, now: float) -> dict[str, Vector]:
+        forces: dict[str, Vector] = {}
+        for push in self.pushes:
+            if push.time <= now + self.period / 2 < push.time + push.seconds:
+                link = push.link or self._torso
+                forces[link] = add(forces.get(link, (0.0, 0.0, 0.0)), push.force)
+        return forces
+
+    def _rock(self) -> tuple[float, float]:
+        """The floor's next pitch and its rate."""
+        short = math.radians(self.tilt_degrees) - self._swing
+        self._swing_rate += _TILT_EASE * (_TILT_EASE * short - 2 * self._swing_rate) * self.period
+        self._swing += self._swing_rate * self.period
+        rate = math.tau * TILT_FREQUENCY
+        self._swing_phase += rate * self.period
+        sine, cosine = math.sin(self._swing_phase), math.cos(self._swing_phase)
+        return self._swing * sine, self._swing_rate * sine + self._swing * rate * cosine
