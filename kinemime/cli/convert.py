@@ -12,6 +12,7 @@ from kinemime.cli.options import (
     DriverOption,
     FpsOption,
     MirrorOption,
+    ReportOption,
     RetimeOption,
     RobotOption,
     SimulateOption,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 OUTPUT_HELP = (
     "The ending picks the format: .pose.csv, .bvh, .score.json, .joints.csv, .npz, .unitree.csv, .gmr.pkl, .mcap, "
-    ".lerobot, .mp4 or .gif. May be repeated."
+    ".lerobot, .mp4, .gif or .report.html. May be repeated."
 )
 
 
@@ -49,6 +50,7 @@ def convert(
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
+    report: ReportOption = False,
     mapping: Annotated[
         Path | None, typer.Option(metavar="FILE", help="TOML with the joint names, unit or up axis of an odd input.")
     ] = None,
@@ -85,15 +87,18 @@ def convert(
         conditions=conditions_from(push, tilt, payload),
     )
     if len(inputs) > 1 or inputs[0].is_dir() or formats or scheduler:
-        _convert_many(inputs, outputs, formats, settings, workers, scheduler, as_json)
+        _convert_many(inputs, outputs, formats, settings, workers, scheduler, report, as_json)
     else:
-        convert_one(inputs[0], outputs, settings, as_json)
+        convert_one(inputs[0], outputs, settings, report, as_json)
 
 
-def convert_one(source: Path, outputs: list[Path], settings: "Settings", as_json: bool) -> None:
+def convert_one(source: Path, outputs: list[Path], settings: "Settings", report: bool, as_json: bool) -> None:
     from kinemime.pipeline import conversion
+    from kinemime.pipeline.formats.writers import REPORT, ending_of
     from kinemime.pipeline.take import Take
 
+    if report and REPORT not in map(ending_of, outputs):
+        outputs = [*outputs, outputs[0].with_name(outputs[0].name[: -len(ending_of(outputs[0]))] + REPORT)]
     with progress_bars() as progress:
         done = conversion.convert(Take(source, settings, progress), outputs)
     print_notes(done.notes)
@@ -109,16 +114,20 @@ def _convert_many(
     settings: "Settings",
     workers: int | None,
     scheduler: str | None,
+    report: bool,
     as_json: bool,
 ) -> None:
     from kinemime.pipeline.batch import convert_batch, convert_to_dataset
-    from kinemime.pipeline.formats.writers import WRITERS, ending_named
+    from kinemime.pipeline.formats.writers import REPORT, WRITERS, ending_named
 
     folder, name = outputs[0], outputs[0].name.lower()
     is_dataset = name.endswith(".lerobot") and not formats
     if len(outputs) > 1 or (name.endswith((*WRITERS, ".csv")) and not is_dataset and not folder.is_dir()):
         raise InputError(f"{outputs[-1]}: A batch goes into one folder. Give -o a folder, and --format the ending.")
     endings = [ending_named(name) for names in formats or ["joints.csv"] for name in names.split(",")]
+    if report and is_dataset:
+        raise InputError(f"{folder}: A dataset has no place for reports. Write them with -o FOLDER --format report.")
+    endings += [REPORT] if report else []
     if scheduler:  # its workers run in other folders
         inputs, folder = [path.absolute() for path in inputs], folder.absolute()
     with progress_bars() as progress:
@@ -133,7 +142,8 @@ def _convert_many(
             convert_to_dataset(inputs, folder, settings, run) if is_dataset else run(inputs, folder, endings, settings)
         )
     counts = f"{len(result.converted)} converted, {len(result.skipped)} already done, {len(result.failed)} failed"
-    print_result(as_json, asdict(result), f"{folder}: {counts}.")
+    index = f" The reports' index is {folder / 'index.html'}." if REPORT in endings else ""
+    print_result(as_json, asdict(result), f"{folder}: {counts}.{index}")
     if result.failed:
         raise typer.Exit(2 if all(failure.bad_input for failure in result.failed) else 1)
 

@@ -5,6 +5,7 @@ import sys
 import typer
 
 from kinemime.cli import models
+from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
 from kinemime.cli.play import play
 from kinemime.cli.robots import robots
@@ -22,6 +23,7 @@ app = typer.Typer(
 app.command()(convert)
 app.command()(play)
 app.command()(track)
+app.command()(compare)
 app.add_typer(models.app, name="models")
 app.add_typer(robots, name="robots")
 

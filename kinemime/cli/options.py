@@ -1,8 +1,12 @@
 """Options that several commands take."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from kinemime.motion.errors import InputError
 
 RobotOption = Annotated[
     str, typer.Option("--robot", metavar="R", help="adonis, adonis-biped, avatar, or the path of a URDF or a profile.")
@@ -25,3 +29,13 @@ ToleranceOption = Annotated[
 ]
 MirrorOption = Annotated[bool, typer.Option("--mirror", help="Swap left and right.")]
 TrackerOption = Annotated[str, typer.Option("--tracker", metavar="NAME", help="For video: onnx or mediapipe.")]
+ReportOption = Annotated[
+    bool, typer.Option("--report", help="Also write an HTML page that needs nothing but a browser.")
+]
+PageOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="PAGE.html", help="Write the page, here.")]
+
+
+def page_path(path: Path, inputs: Iterable[Path]) -> Path:
+    if path.suffix.lower() != ".html" or path.is_dir() or any(path.resolve() == given.resolve() for given in inputs):
+        raise InputError(f"{path}: The page needs a file of its own whose name ends in .html.")
+    return path

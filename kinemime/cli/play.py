@@ -7,7 +7,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.convert import OUTPUT_HELP, convert_one
-from kinemime.cli.options import DriverOption, FpsOption, RetimeOption, RobotOption, SimulateOption
+from kinemime.cli.options import DriverOption, FpsOption, ReportOption, RetimeOption, RobotOption, SimulateOption
 from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
 
@@ -27,6 +27,7 @@ def play(
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
+    report: ReportOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Perform a score: into files with -o, or else in real time on the driver."""
@@ -44,7 +45,9 @@ def play(
         conditions=conditions_from(push, tilt, payload),
     )
     if outputs:
-        convert_one(score, outputs, settings, as_json)
+        convert_one(score, outputs, settings, report, as_json)
+    elif report:
+        raise InputError("--report writes its page beside an output. Add one, such as -o take.joints.csv.")
     else:
         _in_real_time(score, settings, as_json)
 

@@ -53,11 +53,11 @@ REST[SLICES["foot_contacts"]] = 1.0
 REST.flags.writeable = False
 
 
-def _other_side(channel: str) -> str:
+def other_side(channel: str) -> str:
     return channel.replace("left", "right") if "left" in channel else channel.replace("right", "left")
 
 
-_MIRROR_ORDER = [CHANNELS.index(_other_side(channel)) for channel in CHANNELS]
+_MIRROR_ORDER = [CHANNELS.index(other_side(channel)) for channel in CHANNELS]
 _FLIPPED = {"root.y", "root.heading", "root.roll", "trunk.roll", "trunk.yaw", "head.roll", "head.yaw"}
 _MIRROR_SIGNS = np.array([-1.0 if channel in _FLIPPED else 1.0 for channel in CHANNELS])
 

@@ -19,6 +19,7 @@ class RobotMotion:
     root_pos: NDArray[np.float64]  # (frames, 3)
     root_wxyz: NDArray[np.float64]  # (frames, 4)
     notes: tuple[str, ...] = ()  # what the robot could not do, in sentences for the user
+    score_time: NDArray[np.float64] | None = None  # (frames,), on the score's clock, where the pace was changed
 
     def __len__(self) -> int:
         return len(self.time)

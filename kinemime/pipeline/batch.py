@@ -15,7 +15,8 @@ from kinemime.pipeline.conversion import Converted, check_folder, check_outputs,
 from kinemime.pipeline.formats.lerobot import write_lerobot
 from kinemime.pipeline.formats.npz import read_robot_motion
 from kinemime.pipeline.formats.readers import READERS
-from kinemime.pipeline.formats.writers import WRITERS
+from kinemime.pipeline.formats.writers import REPORT, WRITERS
+from kinemime.pipeline.pages.markup import page_summary
 from kinemime.pipeline.take import Settings, Take, take_name
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.pipeline.workers import run_here, run_on_dask
@@ -58,6 +59,9 @@ def convert_batch(
 ) -> BatchResult:
     """`inputs` are files and folders, whose layout is kept. `scheduler` is a Dask address; else all cores are used."""
     jobs, result, waiting = plan_jobs(inputs, folder, endings, settings), BatchResult(), []
+    index = folder / "index.html"
+    if REPORT in endings and index.exists() and not page_summary(index):
+        raise InputError(f"{index}: The reports' index would overwrite this page. Move it, or choose another folder.")
     for job in jobs:
         if unfinished := tuple(path for path in job.outputs if not _is_finished(job, path)):
             waiting.append(replace(job, outputs=unfinished))
@@ -77,7 +81,18 @@ def convert_batch(
             on_failure(result.failed[-1])
         progress("Converting", done := done + 1, len(jobs))
     _remove_drafts([path for job in jobs for path in job.outputs])
+    if REPORT in endings:
+        _write_index(jobs, result.failed, index)
     return result
+
+
+def _write_index(jobs: list[Job], failures: list[Failure], path: Path) -> None:
+    from kinemime.pipeline.reports.index_page import write_index
+
+    failed = {failure.input for failure in failures}
+    outputs = (output for job in jobs if str(job.source) not in failed for output in job.outputs)
+    reports = [output for output in outputs if output.name.endswith(REPORT) and output.exists()]
+    write_index(path, reports, [failure.error for failure in failures])
 
 
 def convert_to_dataset(

@@ -35,12 +35,17 @@ def perform(
     if simulate:
         from kinemime.robots.simulation import simulate as under_physics
 
-        target = retimed(robot, target)[0] if retime else target
-        return under_physics(robot, target, driver=driver, conditions=conditions, progress=progress)
-    progress("Retargeting", 0, None)
-    motion = retarget(robot, target, retime=retime)
-    progress("Retargeting", 1, 1)
-    return motion
+        target, score_time = retimed(robot, target) if retime else (target, None)
+        motion = under_physics(robot, target, driver=driver, conditions=conditions, progress=progress)
+        motion = replace(motion, score_time=score_time)
+    else:
+        progress("Retargeting", 0, None)
+        motion = retarget(robot, target, retime=retime)
+        progress("Retargeting", 1, 1)
+    if speed == 1:
+        return motion
+    paced = motion.time if motion.score_time is None else motion.score_time
+    return replace(motion, score_time=score.start + (paced - score.start) * speed)
 
 
 def score_target(score: Score, fps: float | None = None, speed: float = 1.0) -> Target:

@@ -47,17 +47,17 @@ def retarget(robot: Robot, target: Target, *, retime: bool = False) -> RobotMoti
     """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer."""
     if not (np.isfinite(target.values).all() and np.isfinite(target.presence).all()):
         raise InputError("A Target's values must be finite. Mark what is unseen with a presence of 0.")
-    notes = _unused_parts(robot, target)
+    notes, score_time = _unused_parts(robot, target), None
     if retime:
         duration = np.ptp(target.time)
-        target = retimed(robot, target)[0]
+        target, score_time = retimed(robot, target)
         if np.ptp(target.time) > duration + 0.05:
             notes.append(f"Fast passages were slowed: {duration:.1f} s became {np.ptp(target.time):.1f} s.")
     motion = _follow(robot, target)
     clipped = (excess_speed(robot, motion) > 0.98).mean()
     if clipped > 0.05 and not retime:
         notes.append(f"{robot.name} is at a speed limit in {clipped:.0%} of the frames. --retime slows those passages.")
-    return replace(motion, notes=tuple(notes))
+    return replace(motion, notes=tuple(notes), score_time=score_time)
 
 
 def retimed(robot: Robot, target: Target) -> tuple[Target, Array]:

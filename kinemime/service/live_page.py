@@ -48,11 +48,13 @@ def live_page(robot: Robot) -> bytes:
 
 
 def opening_message(robot: Robot) -> bytes:
-    """The robot's mesh, and how to frame it with room for raised arms."""
+    """The robot's mesh, and how to frame it, whole or close, with room for raised arms."""
     height = stature(robot)
     poses = robot.link_poses(robot.rest, *robot.rest_root)[:, :3].astype(np.float32)
-    scene = {"centre": [0, 0, 0.58 * height], "heading": 0, "span": 1.36 * height, "poses": poses}
-    return pack({"actor": actor_facts(robot_mesh(robot), height, Backdrop()), "scene": scene})
+    whole, close = {"level": 0.58 * height, "span": 1.36 * height}, {"level": 0.77 * height, "span": 0.95 * height}
+    return pack(
+        {"actor": actor_facts(robot_mesh(robot), height, Backdrop()), "poses": poses, "whole": whole, "close": close}
+    )
 
 
 def status_message(robot: Robot, status: LiveStatus) -> bytes:

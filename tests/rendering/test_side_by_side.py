@@ -71,7 +71,7 @@ def test_a_video_at_another_rate_is_shown_on_time(tmp_path):
 def test_another_robots_motion_is_refused_and_leaves_no_file(tmp_path):
     robot = Robot.load("adonis")
     motion = replace(standing(robot, np.zeros(1)), joint_names=("other", *robot.joint_names[1:]))
-    with pytest.raises(InputError, match=robot.joint_names[0]):
+    with pytest.raises(InputError, match="other"):
         write_side_by_side(tmp_path / "take.mp4", None, robot, motion)
     assert not list(tmp_path.iterdir())
 

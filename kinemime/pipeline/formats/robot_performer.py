@@ -1,7 +1,7 @@
 """From the joint angles of a robot, or of a suit's wearer, to a performer that another robot can imitate."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,14 @@ from kinemime.pipeline.formats.cleaning import cleaned
 from kinemime.pipeline.formats.reading import BadFileError, Hints, listed
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import BUILT_IN, Robot
+
+
+@dataclass(frozen=True, eq=False)
+class RobotPerformer(Motion):
+    """It keeps the joint angles that it was made from, so that they can be checked against the robot's limits."""
+
+    robot: Robot = field(kw_only=True)
+    moving: RobotMotion = field(kw_only=True)
 
 
 def robot_performer(
@@ -46,7 +54,8 @@ def robot_performer(
     )
     body = body_motion(robot, moving)
     seen = np.isfinite(body.positions).all(axis=2)
-    return cleaned(replace(body, confidence=body.confidence * seen, notes=tuple(notes)))
+    body = cleaned(Motion(time, body.joints, body.positions, body.confidence * seen, tuple(notes)))
+    return RobotPerformer(**vars(body), robot=robot, moving=moving)
 
 
 def _spelt_as(name: str, robot: Robot) -> str:

@@ -16,6 +16,8 @@ from kinemime.pipeline.formats.pose_table import write_pose_table
 from kinemime.pipeline.formats.ros_bag import write_ros_bag
 from kinemime.pipeline.take import Take
 
+REPORT = ".report.html"
+
 
 @dataclass(frozen=True)
 class Writer:
@@ -30,9 +32,14 @@ def _write_picture(take: Take, path: Path) -> None:
 
     performer = None if take.is_score else take.performer
     video = take.source if take.is_video else None
-    score, fps = take.score if take.settings.speed == 1 else None, take.settings.fps
-    motion = take.performed()
+    motion, score, fps = take.performed(), take.score, take.settings.fps
     write_side_by_side(path, performer, take.robot, motion, score=score, video=video, fps=fps, progress=take.progress)
+
+
+def _write_report(take: Take, path: Path) -> None:
+    from kinemime.pipeline.reports.take_report import write_take_report
+
+    write_take_report(take, path)
 
 
 def _write_episode(take: Take, path: Path) -> None:
@@ -59,6 +66,7 @@ WRITERS = {
     ),
     ".mp4": Writer(_write_picture),
     ".gif": Writer(_write_picture),
+    REPORT: Writer(_write_report),
 }
 
 

@@ -2,9 +2,13 @@
 
 import base64
 import hashlib
+import html
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
+
+from kinemime.motion.files import whole_file
 
 ASSETS = Path(__file__).parent / "assets"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
@@ -28,7 +32,7 @@ def tag(kind: str, *children: Element | str | None, **attributes: object) -> Ele
     return element
 
 
-def page(title: str, body: Iterable[Element | None], assets: Iterable[Path] = ()) -> bytes:
+def page(title: str, body: Iterable[Element | None], assets: Iterable[Path] = (), summary: str | None = None) -> bytes:
     """A whole document with the kit's and these styles and scripts in it. Nothing else may run or load."""
     files = [*_KIT, *assets]
     style, script = ("\n".join(f.read_text("utf-8") for f in files if f.suffix == end) for end in (".css", ".js"))
@@ -39,12 +43,25 @@ def page(title: str, body: Iterable[Element | None], assets: Iterable[Path] = ()
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", name="summary", content=summary) if summary else None,
         tag("link", rel="icon", href="data:,"),
         tag("title", f"{title} · kinemime"),
         tag("style", style),
     )
     document = tag("html", head, tag("body", *body, tag("script", script, type="module")), lang="en")
     return b"<!doctype html>\n" + tostring(document, "unicode", method="html").encode("utf-8", "replace")
+
+
+def save_page(path: Path, document: bytes) -> None:
+    with whole_file(path) as draft:
+        draft.write_bytes(document)
+
+
+def page_summary(path: Path) -> str | None:
+    """What `page` was given as the summary, read without the megabytes that follow it."""
+    with path.open("rb") as file:
+        found = re.search(rb'<meta name="summary" content="([^"]*)"', file.read(1 << 15))
+    return html.unescape(found[1].decode()) if found else None
 
 
 def masthead(title: str, *more: Element | None) -> Element:

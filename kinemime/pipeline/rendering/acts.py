@@ -4,12 +4,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.motion.body import Motion, frame_rate
-from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.rendering.camera import Camera
@@ -18,6 +16,7 @@ from kinemime.pipeline.rendering.person import Look, look_named, person_mesh
 from kinemime.pipeline.rendering.renderer import Backdrop
 from kinemime.pipeline.rendering.robot_mesh import robot_mesh, stature
 from kinemime.pipeline.rendering.skeleton import Skeleton
+from kinemime.robots.embodiment import joint_positions
 from kinemime.robots.robot import Robot
 
 _CHUNK = 256  # frames posed at once
@@ -73,10 +72,8 @@ def performer_act(motion: Motion, time: Array, look: Look | str = "coral") -> Ac
 
 
 def robot_act(robot: Robot, motion: RobotMotion, time: Array) -> Act:
-    if missing := [name for name in robot.joint_names if name not in motion.joint_names]:
-        raise InputError(f"The motion has no joint {missing[0]!r}, so it is not {robot.name}'s. Name its own robot.")
     rows = np.rint(np.interp(time, motion.time, np.arange(len(motion)))).astype(np.int64)
-    joint_pos = motion.joint_pos[rows][:, [motion.joint_names.index(name) for name in robot.joint_names]]
+    joint_pos = joint_positions(robot, motion)[rows]
 
     def poses(frames: slice) -> Array:
         return robot.link_poses(joint_pos[frames], motion.root_pos[rows[frames]], motion.root_wxyz[rows[frames]])
@@ -96,19 +93,25 @@ def robot_act(robot: Robot, motion: RobotMotion, time: Array) -> Act:
     return Act(robot_mesh(robot), stature(robot), Backdrop(), poses, seen, np.concatenate(outline), heading)
 
 
-def camera_paths(acts: Sequence[Act], time: Array, aspect: float) -> list[CameraPath]:
+def camera_paths(acts: Sequence[Act], time: Array, aspect: float, *, legs: bool = True) -> list[CameraPath]:
     """Each body is shown at the same size and from the same side as the last, even if only one of them turns."""
     fps, leader = frame_rate(time), acts[-1]
     places = [_steady(act.outline[:, 0, :2], fps, 0.5 * act.stature) for act in acts]
-    spans = []
+    # All in statures.
+    top, width = 0.0, 0.0
     for act, place in zip(acts, places, strict=True):
-        away = np.linalg.norm(act.outline[..., :2] - place[:, None], axis=2).max() / act.stature
-        spans.append(max(1.08 * act.outline[..., 2].max() / act.stature + 0.3, (2 * away + 0.25) / aspect))
-    paths, front = [], np.median(leader.heading[: math.ceil(fps)])
+        top = max(top, 1.06 * np.nanmax(act.outline[..., 2]) / act.stature + 0.17)
+        width = max(width, 2 * np.nanmax(np.linalg.norm(act.outline[..., :2] - place[:, None], axis=2)) / act.stature)
+    bottom = -0.11 if legs else 0.36
+    span = float(max(top - bottom, (width + 0.25) / aspect))
+    middle = max((top + bottom) / 2, span / 2 - 0.2)
+
+    # A stride shows better from further round.
+    paths, front = [], np.median(leader.heading[: math.ceil(fps)]) + (0.45 if np.ptp(places[-1], axis=0).any() else 0)
     for act, place in zip(acts, places, strict=True):
-        span = float(max(spans) * act.stature)
         turn = _steady(np.unwrap(act.heading - leader.heading)[:, None], fps, math.radians(60))[:, 0]
-        paths.append(CameraPath(np.column_stack([place, np.full(len(place), 0.415 * span)]), front + turn, span))
+        centre = np.column_stack([place, np.full(len(place), middle * act.stature)])
+        paths.append(CameraPath(centre, front + turn, span * act.stature))
     return paths
 
 
@@ -120,7 +123,7 @@ def _steady(values: Array, fps: float, slack: float) -> Array:
     """(frames, n) values held at their middle if they stay within `slack`, or else smoothed."""
     if np.ptp(values, axis=0).max() < slack:
         return np.broadcast_to(np.median(values, axis=0), values.shape)
-    window = (1, 2 * round(fps) + 1)
-    return np.asarray(
-        cv2.GaussianBlur(np.ascontiguousarray(values), window, 0, borderType=cv2.BORDER_REPLICATE), np.float64
-    )
+    reach = math.ceil(fps)
+    window = np.hanning(2 * reach + 1) / reach
+    padded = np.pad(values, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    return np.column_stack([np.convolve(column, window, "valid") for column in padded.T])

@@ -88,13 +88,13 @@ def _limbs(look: Look) -> dict[str, list[Mesh]]:
         mesh = limb(colour, *stations, stations[-1], sides=20)
         return replace(mesh, vertices=np.minimum(mesh.vertices, np.array([1, 1, stations[-1][0]], np.float32)))
 
-    upper_arm = [limb(look.skin, (0.02, 0.043), (0.15, 0.045), (0.25, 0.038), (0.3, 0.036))]
+    upper_arm = [limb(look.skin, (0.03, 0.042), (0.15, 0.045), (0.25, 0.038), (0.3, 0.036))]
     forearm = [limb(look.skin, (0, 0.036), (0.07, 0.04), (0.2, 0.027), (0.255, 0.023))]
     if look.long_sleeves:
         upper_arm = [limb(look.shirt, (0, 0.052), (0.12, 0.051), (0.3, 0.042))]
         forearm.append(cloth(look.shirt, (0, 0.042), (0.07, 0.045), (0.235, 0.032)))
     else:
-        upper_arm.append(cloth(look.shirt, (0, 0.051), (0.06, 0.055), (0.15, 0.052)))
+        upper_arm.append(cloth(look.shirt, (0.008, 0.049), (0.06, 0.054), (0.15, 0.052)))
     palm = [(-0.005, 0.02, 0.016, 0), (0.03, 0.04, 0.019, 0.002), (0.085, 0.044, 0.014, 0), (0.1, 0.034, 0.008, 0)]
     shoe = [
         (-0.066, 0.125, 0.048, 0.06),
@@ -104,7 +104,7 @@ def _limbs(look: Look) -> dict[str, list[Mesh]]:
     ]
     sole = [(z, 0.128, 0.051, 0.06) for z in (-0.075, -0.075, -0.06, -0.06)]
     return {
-        "collar": [limb(look.shirt, (0.0, 0.046), (0.185, 0.051))],
+        "collar": [limb(look.shirt, (0.0, 0.05), (0.178, 0.049))],
         "upper_arm": upper_arm,
         "forearm": forearm,
         "hand": [loft(_rounded(palm), 16).painted(look.skin)],

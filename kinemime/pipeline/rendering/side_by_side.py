@@ -47,7 +47,7 @@ def write_side_by_side(
 ) -> None:
     """Write an .mp4 or a .gif. Beside the robot is the `video`, or else the `performer` drawn, or else nobody.
 
-    All are on one clock. By default an .mp4 takes every frame, or every nth to stay within 30 fps.
+    By default an .mp4 takes every frame, or every nth to stay within 30 fps.
     """
     path = Path(path)
     ending = path.suffix.lower()
@@ -56,22 +56,26 @@ def write_side_by_side(
     width, height, fastest = _FORMATS[ending]
     fps = fastest if ending == ".gif" else fps or robot_motion.fps / math.ceil(robot_motion.fps / fastest - 0.02)
     time, zoom = frame_times(robot_motion.time, fps), width / 1280
+    source_time = (
+        time if robot_motion.score_time is None else np.interp(time, robot_motion.time, robot_motion.score_time)
+    )
     strip = CaptionStrip(score, lanes_of(robot), width, zoom) if score else None
     room = height - (strip.height if strip else 0)
 
-    acts = [performer_act(performer, time)] if performer and not video else []
+    acts = [performer_act(performer, source_time)] if performer and not video else []
     acts.append(robot_act(robot, robot_motion, time))
     beside = _video_width(Path(video), width, room) if video else width // 2 * (len(acts) - 1)
     size = (width - beside, room)
-    cameras = camera_paths(acts, time, size[0] / size[1])
+    legs = not (video and performer) or np.isfinite(performer.path("left_knee")).mean() > 0.2
+    cameras = camera_paths(acts, time, size[0] / size[1], legs=bool(legs))
 
     def pictures(step: int) -> Iterator[Image]:
-        panels = [_filmed(Path(video), time[::step], (beside, room))] if video else []
+        panels = [_filmed(Path(video), source_time[::step], (beside, room))] if video else []
         panels += [_drawn(act, camera, size, step) for act, camera in zip(acts, cameras, strict=True)]
         names = ["Performer", title_of(robot)][-len(panels) :]
         # The kernels release the GIL, so each panel can have a core.
         with ThreadPoolExecutor(len(panels)) as pool:
-            for now in time[::step]:
+            for now in source_time[::step]:
                 images = list(pool.map(next, panels))
                 for image, name in zip(images, names, strict=True):
                     label(image, name, zoom)

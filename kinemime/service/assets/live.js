@@ -8,7 +8,7 @@ const lanes = [...document.querySelectorAll(".lane")].map((row) => ({
   name: row.dataset.lane, canvas: row.querySelector("canvas"), caption: row.querySelector(".swatch"), spans: [],
 }));
 const orbit = Stage.orbit();
-let stage, home;
+let stage, framings, legsSeenAt;
 
 function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
@@ -37,14 +37,21 @@ function showLane(lane, cue, now) {
   }
 }
 
+// The camera trails a robot that travels, and comes closer while the performer's legs are out of the picture.
+function showRobot({ time, points, poses, centre: [x, y] }) {
+  if (points.left_knee || points.right_knee) legsSeenAt = time;
+  const { level, span } = time - legsSeenAt < 2 ? framings.whole : framings.close, before = stage.scene;
+  const share = 1 - Math.exp(-2.5 * clamp(time - (before.time ?? -Infinity), 0, 9));
+  const centre = sum([1 - share, before.centre], [share, [x, y, level]]);
+  stage.show({ time, poses, centre, heading: 0, span: before.span + share * (span - before.span) });
+}
+
 async function showStatus(status) {
   const picture = status.picture && await createImageBitmap(new Blob([status.picture], { type: "image/jpeg" }));
   if (picture) byId("seen").parentNode.style.setProperty("--aspect", picture.width / picture.height);
   drawSeen(byId("seen"), picture, status.points);
   picture?.close();
-  // The camera trails a robot that travels.
-  const centre = stage.scene.centre.map((now, axis) => axis < 2 ? now + 0.08 * (status.centre[axis] - now) : now);
-  stage.show({ ...home, centre, poses: status.poses });
+  showRobot(status);
 
   lanes.forEach((lane) => showLane(lane, status.cues[lane.name], status.time));
   setText(byId("fps"), status.fps ? status.fps.toFixed(0) : "–");
@@ -67,9 +74,9 @@ function connect() {
   socket.onmessage = async ({ data }) => {
     const message = unpack(data);
     if (message.actor) {
-      home = message.scene;
+      framings = message;
       stage ??= new Stage(byId("robot"), message.actor, orbit);
-      stage.show(home);
+      stage.show({ poses: message.poses, centre: [0, 0, message.whole.level], heading: 0, span: message.whole.span });
       showLink("", "Starting", ["Waiting for the first frame."]);
     } else {
       await showStatus(message);

@@ -1,0 +1,131 @@
+"""How closely one body follows another, limb by limb. Size, place and heading make no difference."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinemime.motion.body import SIDES, Motion
+from kinemime.motion.channels import HEADING, SLICES
+from kinemime.motion.features import extract_features
+from kinemime.motion.geometry import Array
+from kinemime.motion.likeness import (
+    ARM_SEGMENTS,
+    arm_directions_in_torso,
+    arm_lag,
+    degrees_between,
+    resampled,
+    torso_axes,
+    unit_rows,
+)
+
+_LEG_BONES = {"thigh": ("hip", "knee"), "shin": ("knee", "ankle")}
+_CONTACTS = {
+    "foot_contacts": ("left_foot_planted", "right_foot_planted"),
+    "hand_contacts": (
+        "hands_together",
+        "left_hand_on_head",
+        "right_hand_on_head",
+        "left_hand_on_hip",
+        "right_hand_on_hip",
+    ),
+}
+_LAG_SECONDS = 60.0  # of the take, which is plenty to find its lag
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """At the reference's times. A pair is (reference, follower), and NaN is unseen in one or both."""
+
+    time: Array
+    errors: dict[str, Array]  # degrees, for the limbs that both bodies have
+    hands: dict[str, tuple[Array, Array]]  # each side's wrist from its shoulder, in the torso's frame and arm lengths
+    contacts: dict[str, tuple[Array, Array]]  # 1 while touching, for those that either body makes
+    lag: float | None  # seconds by which the follower is behind
+    arm_error_without_lag: float | None
+
+    @property
+    def arm_error(self) -> float | None:
+        return mean_seen(np.array([errors for limb, errors in self.errors.items() if limb in ARM_SEGMENTS]))
+
+    def facts(self) -> dict:
+        limbs = {
+            limb: {
+                "mean": mean_seen(errors),
+                "p95": float(np.nanpercentile(errors, 95)),
+                "max": float(np.nanmax(errors)),
+            }
+            for limb, errors in self.errors.items()
+        }
+        return {
+            "arm_error_degrees": self.arm_error,
+            "lag_seconds": self.lag,
+            "arm_error_without_lag_degrees": self.arm_error_without_lag,
+            "limb_error_degrees": limbs,
+            "hand_distance_arm_lengths": {
+                side: mean_seen(np.linalg.norm(a - b, axis=1)) for side, (a, b) in self.hands.items()
+            },
+            "contacts_kept": {name: mean_seen(b[a > 0.5]) for name, (a, b) in self.contacts.items()},
+        }
+
+
+def compare_motions(reference: Motion, follower: Motion) -> Comparison:
+    """Both are taken to be on one clock."""
+    time, own = reference.time, _describe(reference)
+    other = {name: resampled(follower.time, values, time) for name, values in _describe(follower).items()}
+    both = {name: (own[name], other[name]) for name in own if np.isfinite(own[name] + other[name]).any()}
+
+    errors = {}
+    for limb in (*ARM_SEGMENTS, *(f"{s}_{bone}" for bone in ("hand", *_LEG_BONES) for s in SIDES), "trunk", "head"):
+        if limb in both:
+            errors[limb] = (_turn_degrees if limb in ("trunk", "head") else degrees_between)(*both[limb])
+    hands = {side: both[f"{side}_wrist"] for side in SIDES if f"{side}_wrist" in both}
+    names = [name for group in _CONTACTS.values() for name in group if name in both and np.nanmax(both[name]) > 0.5]
+
+    lag = _lag(reference, follower)
+    later = resampled(follower.time, arm_directions_in_torso(follower), time + (lag or 0.0))
+    without_lag = mean_seen(degrees_between(arm_directions_in_torso(reference), later))
+    return Comparison(time, errors, hands, {name: both[name] for name in names}, lag, without_lag)
+
+
+def wrist_in_torso(motion: Motion, side: str) -> Array:
+    """(frames, 3) from the shoulder, in arm lengths."""
+    shoulder, elbow, wrist = (motion.path(f"{side}_{joint}") for joint in ("shoulder", "elbow", "wrist"))
+    length = np.linalg.norm(elbow - shoulder, axis=1) + np.linalg.norm(wrist - elbow, axis=1)
+    return np.einsum("fij,fj->fi", torso_axes(motion), wrist - shoulder) / np.where(length > 0, length, np.nan)[:, None]
+
+
+def _describe(motion: Motion) -> dict[str, Array]:
+    features, torso = extract_features(motion).values, torso_axes(motion)
+    cosine, sine = np.cos(features[:, HEADING]), np.sin(features[:, HEADING])
+    values = dict(zip(ARM_SEGMENTS, arm_directions_in_torso(motion).transpose(1, 0, 2), strict=True))
+    for side in SIDES:
+        hand = motion.path(f"{side}_hand") - motion.path(f"{side}_wrist")
+        values[f"{side}_hand"] = np.einsum("fij,fj->fi", torso, unit_rows(hand))
+        values[f"{side}_wrist"] = wrist_in_torso(motion, side)
+        for bone, (start, end) in _LEG_BONES.items():
+            x, y, z = unit_rows(motion.path(f"{side}_{end}") - motion.path(f"{side}_{start}")).T
+            values[f"{side}_{bone}"] = np.column_stack([cosine * x + sine * y, cosine * y - sine * x, z])
+    for part, names in _CONTACTS.items():
+        values |= dict(zip(names, features[:, SLICES[part]].T, strict=True))
+    return values | {part: features[:, SLICES[part]] for part in ("trunk", "head")}
+
+
+def _turn_degrees(a: Array, b: Array) -> Array:
+    """The angle between two paths of rotation vectors."""
+    half_a, half_b = np.linalg.norm(a, axis=1) / 2, np.linalg.norm(b, axis=1) / 2
+    sines = (a * b).sum(axis=1) * np.sinc(half_a / np.pi) * np.sinc(half_b / np.pi) / 4
+    return np.degrees(2 * np.arccos(np.minimum(np.abs(np.cos(half_a) * np.cos(half_b) + sines), 1)))
+
+
+def _lag(reference: Motion, follower: Motion) -> float | None:
+    seen = np.isfinite(arm_directions_in_torso(reference)).any(axis=(1, 2)) & (reference.time >= follower.time[0])
+    start, step = reference.time[seen.argmax()], max(round(reference.fps / 30), 1)
+    part, around = reference.between(start, start + _LAG_SECONDS), follower.between(start - 1, start + _LAG_SECONDS + 1)
+    part = replace(part, time=part.time[::step], positions=part.positions[::step], confidence=part.confidence[::step])
+    lag = arm_lag(part, around) if len(around) else math.nan
+    return None if math.isnan(lag) else lag
+
+
+def mean_seen(values: Array) -> float | None:
+    return float(np.nanmean(values)) if np.isfinite(values).any() else None

@@ -1,0 +1,113 @@
+"""From the measures of a take to a plain verdict, with the seconds to look at."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.motion.body import SIDES
+from kinemime.motion.geometry import Array
+from kinemime.motion.likeness import ARM_SEGMENTS
+from kinemime.pipeline.reports.comparison import Comparison
+from kinemime.primitives.segmentation import runs
+from kinemime.robots.audit import Audit
+
+Level = Literal["unsafe", "look", "clean"]
+LEVELS: tuple[Level, ...] = ("unsafe", "look", "clean")  # worst first
+
+# What is worth a remark.
+LIMB_DEGREES, HAND_DEGREES = 15.0, 30.0
+BEYOND_LIMIT_DEGREES, SPEED_SHARE, PENETRATION = 0.1, 1.01, 0.005
+SLIDE_SPEED, FOOT_GAP = 0.05, 0.01
+_BRIEF, _PAUSE = 0.2, 0.3  # seconds: an error this short is let pass, and those this close are one
+# Limbs that go wrong together, and so share a finding.
+_GROUPS = (
+    *((f"{side}_upper_arm", f"{side}_forearm", f"{side}_hand") for side in SIDES),
+    *((f"{side}_thigh", f"{side}_shin") for side in SIDES),
+    ("trunk", "head"),
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    start: float
+    end: float
+    level: Level
+    text: str
+    weight: float  # how far past its threshold it goes, times how long
+
+
+def limb_threshold(limb: str) -> float:
+    return HAND_DEGREES if limb.endswith("hand") else LIMB_DEGREES
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def limb_findings(comparison: Comparison) -> Iterator[Finding]:
+    time = comparison.time
+    for group in _GROUPS:
+        shares = {limb: errors / limb_threshold(limb) for limb, errors in comparison.errors.items() if limb in group}
+        for stretch in _stretches(time, np.fmax.reduce([0 * time, *shares.values()]) > 1, _BRIEF):
+            peaks = {limb: peak for limb, share in shares.items() if (peak := np.fmax.reduce(share[stretch])) > 1}
+            limbs = ", ".join(
+                f"{spoken(limb).lower()} {peak * limb_threshold(limb):.0f}°" for limb, peak in peaks.items()
+            )
+            yield _finding(time[stretch], "look", f"Off at worst: {limbs}.", max(peaks.values()))
+    for side in SIDES:
+        if arm := [errors for limb, errors in comparison.errors.items() if limb in ARM_SEGMENTS and side in limb]:
+            unseen = np.isnan(arm).mean(axis=0)
+            yield from _over(time, unseen, 0.9, "look", f"{spoken(side)} arm is not seen.".format, brief=0.5)
+    for name, (wanted, made) in comparison.contacts.items():
+        missed = ((wanted > 0.5) & (made < 0.5)).astype(np.float64)
+        if "hand" in name:
+            yield from _over(time, missed, 0.9, "look", f"Contact missed: {spoken(name).lower()}.".format, brief=0.4)
+
+
+def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Finding]:
+    for name, beyond, share in zip(joint_names, np.degrees(audit.beyond_limit).T, audit.speed_share.T, strict=True):
+        name = name.replace("{", "{{").replace("}", "}}")
+        yield from _over(
+            audit.time, beyond, BEYOND_LIMIT_DEGREES, "unsafe", f"{name} is {{:.1f}}° past its range.".format
+        )
+        yield from _over(
+            audit.time, share, SPEED_SHARE, "unsafe", f"{name} reaches {{:.0%}} of its speed limit.".format
+        )
+    text = "The robot is {:.0f} mm inside itself."
+    yield from _over(audit.time, 1000 * audit.penetration, 1000 * PENETRATION, "unsafe", text.format)
+
+
+def foot_findings(time: Array, side: str, slide: Array, height: Array, planted: Array) -> Iterator[Finding]:
+    foot, millimetres = f"{spoken(side)} foot", 1000 * height
+    yield from _over(time, 100 * slide, 100 * SLIDE_SPEED, "look", f"{foot} slides at up to {{:.0f}} cm/s.".format)
+    yield from _over(time, millimetres * planted, 1000 * FOOT_GAP, "look", f"{foot} floats {{:.0f}} mm.".format)
+    yield from _over(time, -millimetres, 1000 * FOOT_GAP, "look", f"{foot} is {{:.0f}} mm under the floor.".format)
+
+
+def worst_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (LEVELS.index(finding.level), -finding.weight))
+
+
+def _over(
+    time: Array, values: Array, threshold: float, level: Level, text: Callable[[float], str], brief: float = _BRIEF
+) -> Iterator[Finding]:
+    """A finding for each stretch above the threshold. What is unsafe counts however brief it is."""
+    for stretch in _stretches(time, values > threshold, 0 if level == "unsafe" else brief):
+        peak = float(np.nanmax(values[stretch]))
+        yield _finding(time[stretch], level, text(peak), peak / threshold)
+
+
+def _finding(time: Array, level: Level, text: str, share: float) -> Finding:
+    return Finding(float(time[0]), float(time[-1]), level, text, float((share - 1) * (np.ptp(time) + 0.01)))
+
+
+def _stretches(time: Array, flags: NDArray[np.bool_], brief: float) -> list[slice]:
+    stretches: list[slice] = []
+    for first, last in runs(flags):
+        if time[last] - time[first] >= min(brief, (time[-1] - time[0]) / 2):
+            joins = stretches and time[first] - time[stretches[-1].stop - 1] < _PAUSE
+            stretches.append(slice(stretches.pop().start if joins else first, last + 1))
+    return stretches
