@@ -1,0 +1,143 @@
+"""Whole conversions, reading beside other readers, and whether the joints depend on how a take was saved."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from benchmarks.figure import DATA, Figure
+from kinemime.motion.likeness import resampled
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.conversion import convert
+from kinemime.pipeline.formats.readers import load
+from kinemime.pipeline.take import Settings, Take
+
+CMU, FORMATS = DATA / "mocap/cmu", DATA / "mocap/formats"
+G1 = str(DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf")
+TAKES = ("02_01.bvh", "05_20.bvh", "13_26.bvh", "jumping_jacks.bvh")  # each has a root turned in the order z, y, x
+SAME_TAKES = (
+    (CMU / "02_01.amc", CMU / "02_01.bvh", 1 / 120),
+    (CMU / "05_20.amc", CMU / "05_20.bvh", 1 / 120),
+    (FORMATS / "bvh/rokoko_casting.bvh", FORMATS / "fbx/rokoko_casting.fbx", 0.0),
+)
+
+
+def run() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        yield from _reading()
+        yield from _sameness(Path(name))
+        yield from _long_takes(Path(name))
+
+
+def _split_bvh(path: Path) -> tuple[str, list[str]]:
+    head, last, rows = re.split(r"(Frame Time.*\n)", path.read_text().rstrip())
+    return head + last, rows.split("\n")
+
+
+def _write_bvh(path: Path, head: str, rows: Iterator[str] | list[str], count: int) -> Path:
+    with path.open("w") as file:
+        file.write(re.sub(r"Frames:\s*\d+", f"Frames: {count}", head))
+        file.writelines(f"{row}\n" for row in islice(rows, count))
+    return path
+
+
+def _command(source: Path, output: Path) -> tuple[float, float]:
+    """Seconds from start to exit, and the peak memory in gigabytes."""
+    began = time.perf_counter()
+    command = [sys.executable, "-m", "kinemime", "convert", str(source), "--robot", G1, "-o", str(output)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    if status:
+        raise RuntimeError(f"{' '.join(command)} failed")
+    return time.perf_counter() - began, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def _long_takes(folder: Path) -> Iterator[Figure]:
+    head, rows = _split_bvh(CMU / "13_26.bvh")
+    there_and_back, output = rows[1:] + rows[-2:1:-1], folder / "long.npz"
+    _command(CMU / "02_01.bvh", output)
+    seconds, _ = _command(CMU / "02_01.bvh", output)
+    yield Figure("A 3 s BVH to .npz on G1, whole command", f"{seconds:.1f} s")
+    seconds, memory = _command(_write_bvh(folder / "long.bvh", head, cycle(there_and_back), 72_000), output)
+    yield Figure("A ten-minute 120 Hz BVH, likewise", f"{seconds:.1f} s", "under 10 s", seconds < 10)
+    yield Figure("Its peak memory", f"{memory:.2f} GB", "under 1 GB", memory < 1)
+    longer, more = _command(_write_bvh(folder / "long.bvh", head, cycle(there_and_back), 720_000), output)
+    measured = f"{longer:.0f} s ({longer / seconds:.1f}x), {more:.1f} GB ({more / memory:.1f}x)"
+    yield Figure("Ten times as long", measured, "at most 10x", longer < 10 * seconds and more < 10 * memory)
+
+
+def _least_seconds(*readers: Callable[[], object]) -> list[float]:
+    least = [np.inf] * len(readers)
+    for _ in range(3):
+        for index, read in enumerate(readers):
+            began = time.process_time()
+            read()
+            least[index] = min(least[index], time.process_time() - began)
+    return least
+
+
+def _reading() -> Iterator[Figure]:
+    """Ours finds the body and cleans it too; the peers only give the file's own points."""
+    import bvhio
+    import ezc3d
+    import pybvh
+
+    bvh, c3d = CMU / "13_26.bvh", FORMATS / "c3d/cmu_02_05.c3d"
+    for path, peer, read in (
+        (bvh, "pybvh, to positions", lambda: pybvh.read_bvh_file(bvh).joint_positions()),
+        (bvh, "bvhio, to angles", lambda: bvhio.readAsBvh(str(bvh))),
+        (c3d, "ezc3d, to markers", lambda: ezc3d.c3d(str(c3d))),
+    ):
+        ours, theirs = _least_seconds(lambda path=path: load(path), read)
+        measured = f"{1000 * ours:.0f} ms against {1000 * theirs:.0f} ms: {theirs / ours:.1f}x"
+        yield Figure(f"Reading {path.name} ({peer})", measured, "2x", theirs > 2 * ours)
+
+
+def _on_g1(path: Path) -> RobotMotion:
+    return Take(path, Settings(robot=G1)).performed()
+
+
+def _degrees_apart(whole: RobotMotion, other: RobotMotion, later: float = 0.0) -> float:
+    """The mean over joints and shared frames. `other` starts `later` seconds into the whole."""
+    wanted = resampled(whole.time, whole.joint_pos, other.time + later)
+    return float(np.degrees(np.nanmean(np.abs(wanted - other.joint_pos))))
+
+
+def _sameness(folder: Path) -> Iterator[Figure]:
+    apart: dict[str, list[float]] = {}
+    for name in TAKES:
+        (head, rows), whole, changed = _split_bvh(CMU / name), _on_g1(CMU / name), folder / "changed.bvh"
+        values, skipped = np.loadtxt(rows), len(rows) // 3
+        turned, scaled = values.copy(), values.copy()
+        turn = Rotation.from_euler("y", 130, degrees=True)
+        turned[:, :3] = turn.apply(values[:, :3])
+        turned[:, 3:6] = (turn * Rotation.from_euler("ZYX", values[:, 3:6], degrees=True)).as_euler("ZYX", degrees=True)
+        scaled[:, :3] *= 4.3
+        larger = re.sub(r"(?<=OFFSET).*", lambda row: "".join(f" {4.3 * float(n)}" for n in row[0].split()), head)
+        for change, its_head, its_values, later in (
+            ("started later", head, values[skipped:], whole.time[skipped]),
+            ("turned", head, turned, 0.0),
+            ("scaled", larger, scaled, 0.0),
+        ):
+            _write_bvh(changed, its_head, [" ".join(map(str, row)) for row in its_values], len(its_values))
+            apart.setdefault(change, []).append(_degrees_apart(whole, _on_g1(changed), later))
+        for saved in (folder / "saved.pose.csv", folder / "saved.bvh"):
+            convert(Take(CMU / name), [saved])
+            apart.setdefault("saved by us in another format", []).append(_degrees_apart(whole, _on_g1(saved)))
+    for first, second, earlier in SAME_TAKES:
+        other = _on_g1(second)
+        figure = _degrees_apart(_on_g1(first), replace(other, time=other.time - earlier))
+        apart.setdefault("saved by other tools in another format", []).append(figure)
+    for change, figures in apart.items():
+        measured = f"{np.mean(figures):.2f}° (worst of {len(figures)}: {max(figures):.2f}°)"
+        yield Figure(f"G1's joints for the same take {change}", measured, "within 2°", max(figures) < 2)
