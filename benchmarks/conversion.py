@@ -18,7 +18,9 @@ from benchmarks.figure import DATA, Figure
 from kinemime.motion.likeness import resampled
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.conversion import convert
+from kinemime.pipeline.formats.c3d import read_markers
 from kinemime.pipeline.formats.readers import load
+from kinemime.pipeline.formats.reading import Hints
 from kinemime.pipeline.take import Settings, Take
 
 CMU, FORMATS = DATA / "mocap/cmu", DATA / "mocap/formats"
@@ -33,7 +35,7 @@ SAME_TAKES = (
 
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
-        yield from _reading()
+        yield from _reading(Path(name))
         yield from _sameness(Path(name))
         yield from _long_takes(Path(name))
 
@@ -86,21 +88,27 @@ def _least_seconds(*readers: Callable[[], object]) -> list[float]:
     return least
 
 
-def _reading() -> Iterator[Figure]:
-    """Ours finds the body and cleans it too; the peers only give the file's own points."""
+def _reading(folder: Path) -> Iterator[Figure]:
     import bvhio
     import ezc3d
+    import pandas
     import pybvh
 
     bvh, c3d = CMU / "13_26.bvh", FORMATS / "c3d/cmu_02_05.c3d"
-    for path, peer, read in (
-        (bvh, "pybvh, to positions", lambda: pybvh.read_bvh_file(bvh).joint_positions()),
-        (bvh, "bvhio, to angles", lambda: bvhio.readAsBvh(str(bvh))),
-        (c3d, "ezc3d, to markers", lambda: ezc3d.c3d(str(c3d))),
+    convert(Take(bvh), [table := folder / "read.pose.csv"])
+    for what, *readers in (
+        (
+            "A BVH to a body, against pybvh's positions",
+            lambda: load(bvh),
+            lambda: pybvh.read_bvh_file(bvh).joint_positions(),
+        ),
+        ("A BVH to a body, against bvhio's angles", lambda: load(bvh), lambda: bvhio.readAsBvh(str(bvh))),
+        ("A C3D's markers, against ezc3d", lambda: read_markers(c3d, Hints()), lambda: ezc3d.c3d(str(c3d))),
+        ("A pose table, against pandas", lambda: load(table), lambda: pandas.read_csv(table)),
     ):
-        ours, theirs = _least_seconds(lambda path=path: load(path), read)
+        ours, theirs = _least_seconds(*readers)
         measured = f"{1000 * ours:.0f} ms against {1000 * theirs:.0f} ms: {theirs / ours:.1f}x"
-        yield Figure(f"Reading {path.name} ({peer})", measured, "2x", theirs > 2 * ours)
+        yield Figure(what, measured, "2x", theirs > 2 * ours)
 
 
 def _on_g1(path: Path) -> RobotMotion:

@@ -1,5 +1,6 @@
 """Reads Acclaim motion (AMC) with its skeleton (ASF)."""
 
+import io
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -109,7 +110,9 @@ def _frames(lines: list[str], start: int, bones: dict[str, _Bone], asf: Path) ->
             raise BadFileError(f"Not every frame has {name!r} in the same place. Export it fully specified.")
         columns += [(name, freedom) for freedom in bones[name].freedoms]
         parts.append([line[len(name) :] for line in lines[index::count]])
-    return columns, read_numbers(map(" ".join, zip(*parts, strict=True)), len(columns), 1, row_name="frame")
+    return columns, read_numbers(
+        io.StringIO("\n".join(map(" ".join, zip(*parts, strict=True)))), len(columns), 1, row_name="frame"
+    )
 
 
 def _skeleton(

@@ -15,8 +15,10 @@ _CALIBRATION_FRAMES = 3
 
 def fill_short_gaps(time: Array, path: Array) -> Indices:
     """Bridges the short gaps of a (frames, 3) path in place, keeping its speed at both ends. Returns the frames."""
-    seen = np.flatnonzero(np.isfinite(path).all(axis=1))
-    missing = np.flatnonzero(~np.isfinite(path).all(axis=1))
+    known = np.isfinite(path[:, 0] + path[:, 1] + path[:, 2])
+    seen, missing = np.flatnonzero(known), np.flatnonzero(~known)
+    if not len(missing):
+        return missing
     following = np.searchsorted(seen, missing)
     inside = (following > 0) & (following < len(seen))
     missing, following = missing[inside], following[inside]

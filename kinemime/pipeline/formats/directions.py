@@ -44,5 +44,7 @@ def flat_foot_up(axes: Array, guess: Array, shin: Array, height: Array, vertical
     standing = (shin @ vertical > 0.9) & (in_world(axes, guess) @ vertical > 0.93)
     if not standing.any():
         return guess
-    flat = standing & (height < np.percentile(height[standing], 10) + 0.015 * metre)
-    return unit_rows(usual_rows(in_frame(axes[flat], vertical)))
+    flat = standing & (height < np.percentile(height[standing], 10) + 0.025 * metre)
+    # A foot that only touches down now and then is weak evidence.
+    trust = min(flat.mean() / 0.2, 1.0)
+    return unit_rows(trust * usual_rows(in_frame(axes[flat], vertical)) + (1 - trust) * guess)

@@ -117,9 +117,10 @@ def _mended(markers: Markers, columns: set[int], notes: list[str]) -> dict[int, 
     paths, filled = {}, 0
     for column in columns:
         path = paths[column] = np.array(markers.points[:, column], np.float64)
-        path[~(np.abs(path) < 1e9).all(axis=1) | (np.abs(path) >= 999_999).all(axis=1)] = np.nan
+        distance = np.abs(path) @ np.ones(3)
+        path[~(distance < 2.9e6)] = np.nan  # Motion Analysis writes a lost marker as 999999 or more
         # Many tools write a lost marker as zeros; a point that is always there is the origin of the others.
-        zeros = ~path.any(axis=1)
+        zeros = distance == 0
         if not (zeros.all() and any(word in markers.labels[column].lower() for word in ("pelvis", "hip", "shoulder"))):
             path[zeros] = np.nan
         filled += len(fill_short_gaps(markers.time, path))

@@ -95,17 +95,17 @@ def _matches(spellings: list[list[tuple[str | None, str]]], table: dict) -> dict
     found: dict[str, list[int]] = {}
     claimed: set[int] = set()
     for side in ("left", "right", None):
-        for landmark, patterns in table.items():
+        # Of labels that are spelt alike, the first is the measured one.
+        names = {
+            name: column
+            for column, readings in reversed(list(enumerate(spellings)))
+            for its_side, name in readings
+            if its_side == side and column not in claimed
+        }
+        for landmark, patterns in table.items() if names else ():
             for pattern in patterns:
-                # Of labels that are spelt alike, the first is the measured one.
-                columns = {
-                    name: column
-                    for column, readings in reversed(list(enumerate(spellings)))
-                    for its_side, name in readings
-                    if its_side == side and column not in claimed and re.fullmatch(pattern, name)
-                }
-                if columns:
-                    found[f"{side}_{landmark}" if side else landmark] = sorted(columns.values())
+                if columns := sorted(names[name] for name in filter(re.compile(pattern).fullmatch, names)):
+                    found[f"{side}_{landmark}" if side else landmark] = columns
                     break
         claimed.update(column for columns in found.values() for column in columns)
     return found

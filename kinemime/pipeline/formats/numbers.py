@@ -1,47 +1,129 @@
 """Rows of numbers, from text and to text."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from typing import BinaryIO
+import math
+from collections.abc import Callable, Sequence
+from typing import BinaryIO, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.compiled import kernel
+from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.formats.reading import BadFileError, cut_off
 
-_ROWS_AT_ONCE = 4096
+Text = NDArray[np.uint8]
+
+_CHARACTERS_AT_ONCE, _ROWS_AT_ONCE = 1 << 22, 4096
 _DECIMALS = 6
-_LARGEST = 1e12
+_LARGEST = 9e12  # milliseconds since 1970 fit, and so do its millionths in 64 bits
+_TAB, _NEWLINE, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _E = b'\t\n "+,-.0e'
+_POWERS = 10.0 ** np.arange(19)
 
 
-def read_numbers(lines: Iterable[str], width: int, first_line: int, row_name: str = "line") -> Array:
-    """(rows, width) from lines of numbers with spaces between them."""
-    blocks, lines = [np.empty((0, width))], iter(lines)
-    while block := list(islice(lines, _ROWS_AT_ONCE)):
-        if rows := [line.replace(",", ".") for line in block if line.strip(" \t\n\0\x1a")]:
-            try:
-                blocks.append(np.loadtxt(rows, ndmin=2).reshape(len(rows), width))
-            except ValueError:
-                raise _fault(block, width, first_line, row_name, at_end=not any(map(str.strip, lines))) from None
-        first_line += len(block)
-    values = np.concatenate(blocks)
-    values[~(np.abs(values) < _LARGEST)] = np.nan
-    return values
+def read_rows(
+    file: TextIO, separator: str, columns: Sequence[int], untidy: Callable[[str, int], list[float] | None]
+) -> Array:
+    """(rows, columns) from the rest of a file, with NaN for empty cells. A space as the separator means any blanks.
+
+    A line that is not plain numbers goes to `untidy` with its index. That gives its row, [] to skip it or None to stop.
+    """
+    slots = np.full(max(columns) + 1, -1)
+    slots[list(columns)] = np.arange(len(columns))
+    blocks, index = [np.empty((0, len(columns)))], 0
+    while block := (file.read(_CHARACTERS_AT_ONCE) + file.readline()).encode():
+        text, at, count = np.frombuffer(block, np.uint8), 0, 0
+        rows = np.empty((len(block) // len(slots) + 1, len(columns)))
+        while at < len(block):
+            at, count, index = _parse(text, at, ord(separator), slots, rows, count, index)
+            if at < len(block):
+                end = block.find(b"\n", at) + 1 or len(block)
+                if (row := untidy(block[at:end].decode(), index)) is None:
+                    return np.concatenate([*blocks, rows[:count]])
+                if row:
+                    rows = rows if count + 1 < len(rows) else np.concatenate([rows, rows])
+                    rows[count], count = [value if abs(value) < _LARGEST else np.nan for value in row], count + 1
+                at, index = end, index + 1
+        blocks.append(rows[:count])
+    return np.concatenate(blocks)
 
 
-def _fault(lines: list[str], width: int, first_line: int, row_name: str, at_end: bool) -> BadFileError:
-    for index, line in enumerate(lines):
-        cells, number = line.replace(",", ".").split(), f"{row_name} {first_line + index}"
-        if 0 < len(cells) <= width and at_end and not "".join(lines[index + 1 :]).strip():
-            return cut_off(f"{number}, its last, stops after {len(cells)} of {width} numbers")
+def read_numbers(file: TextIO, width: int, first_line: int, row_name: str = "line") -> Array:
+    """(rows, width) from lines of numbers with blanks between them."""
+
+    def untidy(line: str, index: int) -> list[float]:
+        cells, place = line.strip("\0\x1a\n").replace(",", ".").split(), f"{row_name} {first_line + index}"
+        if 0 < len(cells) < width and not line.endswith("\n"):
+            raise cut_off(f"{place}, its last, stops after {len(cells)} of {width} numbers")
         if cells and len(cells) != width:
-            return BadFileError(f"Its {number} holds {len(cells)} numbers where {width} belong. Export it again.")
+            raise BadFileError(f"Its {place} holds {len(cells)} numbers where {width} belong. Export it again.")
         for cell in cells:
             if not is_number(cell):
-                return BadFileError(f"Its {number} holds {cell[:20]!r} where a number belongs. Correct it.")
-    return BadFileError(f"The numbers from {row_name} {first_line} on cannot be read. Export it again.")
+                raise BadFileError(f"Its {place} holds {cell[:20]!r} where a number belongs. Export it again.")
+        return list(map(float, cells))
+
+    return read_rows(file, " ", range(width), untidy)
+
+
+@kernel
+def _parse(
+    text: Text, at: int, separator: int, slots: NDArray[np.int64], rows: Array, count: int, index: int
+) -> tuple[int, int, int]:
+    """Fills rows until a line is untidy. Several times as fast as `numpy.loadtxt`, which also refuses empty cells."""
+    while count < len(rows):
+        start, column, any_number = at, 0, False
+        while True:
+            if column < len(slots) and slots[column] >= 0:
+                value, at = _number(text, _past_blanks(text, at, separator), separator)
+                rows[count, slots[column]], any_number = value, any_number or not math.isnan(value)
+                end, at = at, _past_blanks(text, at, separator)
+                if separator == _SPACE and end < at < len(text) and text[at] != _NEWLINE:
+                    at -= 1
+            else:
+                while at < len(text) and text[at] != separator and text[at] != _NEWLINE and text[at] != _QUOTE:
+                    at += 1
+            column += 1
+            if at == len(text) or not (text[at] == separator or (separator == _SPACE and text[at] == _TAB)):
+                break
+            at += 1
+        whole = column == len(slots) or (column > len(slots) and separator != _SPACE)
+        if at == len(text) or text[at] != _NEWLINE or not (whole and any_number):
+            return start, count, index
+        at, count, index = at + 1, count + 1, index + 1
+    return at, count, index
+
+
+@inner
+def _past_blanks(text: Text, at: int, separator: int) -> int:
+    while at < len(text) and (text[at] == _SPACE or (text[at] == _TAB and separator != _TAB)):
+        at += 1
+    return at
+
+
+@inner
+def _number(text: Text, start: int, separator: int) -> tuple[float, int]:
+    """The number that starts here and where it ends, or NaN and the start."""
+    at = start + (start < len(text) and (text[start] == _MINUS or text[start] == _PLUS))
+    digits, count, power, in_fraction = 0, 0, 0, False
+    while at < len(text):
+        if _ZERO <= text[at] <= _ZERO + 9:
+            fits = digits < 10**17
+            digits, count = digits * 10 + (text[at] - _ZERO) if fits else digits, count + 1
+            power += int(not fits) - int(in_fraction)
+        elif not in_fraction and (text[at] == _POINT or (text[at] == _COMMA and separator != _COMMA)):
+            in_fraction = True
+        else:
+            break
+        at += 1
+    if count and at + 2 < len(text) and text[at] | 32 == _E:
+        sign, exponent = -1 if text[at + 1] == _MINUS else 1, 0
+        end = first = at + 1 + (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
+        while end < min(len(text), first + 3) and _ZERO <= text[end] <= _ZERO + 9:
+            exponent, end = exponent * 10 + (text[end] - _ZERO), end + 1
+        power, at = power + sign * exponent, end if end > first else at
+    value = digits / _POWERS[-power] if -len(_POWERS) < power <= 0 else digits * 10.0**power
+    if not (count and value < _LARGEST):
+        return math.nan, start
+    return -value if text[start] == _MINUS else value, at
 
 
 def is_number(cell: str) -> bool:
@@ -62,7 +144,7 @@ def write_numbers(file: BinaryIO, columns: Sequence[Array], separator: str = ","
 
 
 @kernel
-def _spell(rows: Array, separator: int, text: NDArray[np.uint8]) -> int:
+def _spell(rows: Array, separator: int, text: Text) -> int:
     """Ten times as fast as `numpy.savetxt`, which would take longer than the rest of a conversion."""
     at = 0
     for row in range(rows.shape[0]):
@@ -71,23 +153,23 @@ def _spell(rows: Array, separator: int, text: NDArray[np.uint8]) -> int:
             if abs(value) < _LARGEST:
                 digits, decimals = int(abs(value) * 10**_DECIMALS + 0.5), _DECIMALS
                 if value < 0 and digits:
-                    text[at] = 45  # minus
+                    text[at] = _MINUS
                     at += 1
                 while decimals and digits % 10 == 0:
                     digits, decimals = digits // 10, decimals - 1
-                count, power = 1, 10
-                while power <= digits or count <= decimals:
-                    count, power = count + 1, power * 10
+                count, rest = 1, digits // 10
+                while rest or count <= decimals:
+                    count, rest = count + 1, rest // 10
                 at += count + (decimals > 0)
                 place = at
                 for written in range(count):
                     if decimals and written == decimals:
                         place -= 1
-                        text[place] = 46  # point
+                        text[place] = _POINT
                     place -= 1
-                    text[place] = 48 + digits % 10
+                    text[place] = _ZERO + digits % 10
                     digits //= 10
             text[at] = separator
             at += 1
-        text[at - 1] = 10  # new line
+        text[at - 1] = _NEWLINE
     return at

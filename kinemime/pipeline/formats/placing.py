@@ -61,9 +61,10 @@ def choose_up(points: Points, size: float, expected: str | None, trust: float = 
     if not (seen := np.isfinite(body).all(axis=1)).any():
         return expected or "z"
     cloud = np.stack(list(points.values()))[:, seen] / size
+    least, most = np.fmin.reduce(cloud), np.fmax.reduce(cloud)
 
     def likelihood(axis: str) -> float:
-        lowest = np.nanmin(cloud @ AXES[axis], axis=0)
+        lowest = np.minimum(least @ AXES[axis], most @ AXES[axis])
         on_floor = np.mean((lowest > -0.06) & (lowest < 0.16)) if len(choices) > 2 else 0.0
         return np.mean(body[seen] @ AXES[axis]) + 0.6 * on_floor + trust * (axis == expected) + 0.2 * (axis in "yz")
 

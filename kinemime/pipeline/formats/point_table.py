@@ -56,7 +56,7 @@ def _bare_points(cells: list[str]) -> list[int]:
 
 def _points_named_above(header: Header) -> dict[str, list[int]]:
     """Under a header of bare X, Y and Z, the names are in Motive's `Name` row or else in the row just above."""
-    above = [row for row in header.rows[: header.line] if any(row)]
+    above = [row for row in header.above if any(row)]
     names = next((row for row in above if "Name" in row[:2]), above[-1] if above else [])
     turns = {column for row in above for column, cell in enumerate(row) if cell == "Rotation"}
     starts = [start for start in _bare_points(header.cells) if start < len(names) and start not in turns]
@@ -67,6 +67,6 @@ def _points_named_above(header: Header) -> dict[str, list[int]]:
 
 def _stated_rate(header: Header) -> float | None:
     """Vicon gives it on the line after `Trajectories`."""
-    above = [row[0] for row in header.rows[: header.line] if any(row)]
+    above = [row[0] for row in header.above if any(row)]
     stated = [rate for title, rate in pairwise(above) if plain(title) == "trajectories"]
     return float(stated[0]) if stated and is_number(stated[0]) and time_column(header) is None else None

@@ -23,8 +23,8 @@ def read_pose_table(path: Path, header: Header, columns: dict[str, list[int]], h
     confidence = np.ones(positions.shape[:2])
     confidence[:, list(rated)] = np.nan_to_num(values[:, len(wanted) :], nan=1.0).clip(0, 1)
     # Trackers write a lost body as zeros.
-    confidence[~(np.abs(positions) > 0).any(axis=(1, 2))] = 0
-    confidence[np.isnan(positions).any(axis=2)] = 0
+    distance = np.abs(positions) @ np.ones(3)
+    confidence[np.isnan(distance)] = confidence[~(distance > 0).any(axis=1)] = 0
     positions[confidence == 0] = np.nan
     notes = _bring_to_our_frame(joints, positions, hints)
     return cleaned(Motion(time, joints, positions, confidence, notes))

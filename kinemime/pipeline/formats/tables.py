@@ -3,16 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from kinemime.motion.files import whole_file
 from kinemime.motion.geometry import Array
-from kinemime.pipeline.formats.numbers import is_number, write_numbers
+from kinemime.pipeline.formats.numbers import is_number, read_rows, write_numbers
 from kinemime.pipeline.formats.reading import BadFileError, cut_off, open_text
 from kinemime.pipeline.formats.skeleton import Indices
 
@@ -24,10 +24,9 @@ _BLANK = re.compile(r"|n/?a|null|none|-|#.*", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Header:
-    line: int  # from 0
     separator: str
     cells: list[str]
-    rows: list[list[str]]  # the top of the file, split in the same way
+    above: list[list[str]]  # the lines before it, split in the same way
 
 
 def plain(name: str) -> str:
@@ -37,59 +36,36 @@ def plain(name: str) -> str:
 
 def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Header | None:
     """The first line that passes the test, with whichever separator makes it pass."""
+    above: list[str] = []
     with open_text(path) as file:
-        lines = [line[:100_000].replace("\0", "") for line in islice(file, _HEADER_LINES)]
-    for number, line in enumerate(lines):
-        for separator in sorted(",;\t|", key=line.count, reverse=True):
-            if is_header(cells := _split(line, separator)):
-                return Header(number, separator, cells, [_split(other, separator) for other in lines])
+        for line in islice(file, _HEADER_LINES):
+            for separator in sorted(",;\t|", key=line.count, reverse=True):
+                if is_header(cells := _split(line, separator)):
+                    return Header(separator, cells, [_split(other, separator) for other in above])
+            above.append(line)
     return None
 
 
 def _split(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line[:100_000].replace("\0", "")], delimiter=separator, skipinitialspace=True), [])
+    ]
 
 
 def read_columns(
-    path: Path, separator: str, skip: int, columns: Sequence[int], *, ragged: bool = False, one_section: bool = False
+    path: Path, header: Header, columns: Sequence[int], *, ragged: bool = False, one_section: bool = False
 ) -> Array:
-    """(rows, columns) from the lines after `skip`, with NaN for empty cells. `ragged` rows may leave those off."""
-    blocks = [np.empty((0, len(columns)))]
-    with open_text(path) as file:
-        lines: Iterator[str] = islice(file, skip, None)
-        if one_section:
-            lines = takewhile(lambda line: not line.lstrip('" ')[:1].isalpha(), lines)
-        # The first lines go alone, since a row of units among them would send a whole block the slow way.
-        while block := list(islice(lines, 4096 if len(blocks) > 1 else 4)):
-            try:
-                rows = [_filled(line, separator) for line in block if line.strip(f' \n"{separator}')]
-                blocks.append(
-                    np.loadtxt(
-                        rows or ["-"], delimiter=separator, usecols=columns, ndmin=2, quotechar='"', comments=None
-                    )
-                )
-            except ValueError:
-                blocks.append(_untidy_rows(block, separator, skip, columns, ragged))
-            skip += len(block)
-    values = np.concatenate(blocks)
-    values[~(np.abs(values) < 1e15)] = np.nan
-    return values
+    """(rows, columns) from the lines under the header, with NaN for empty cells. `ragged` rows may leave those off."""
+    width = max(columns) + 1
 
-
-def _filled(line: str, separator: str) -> str:
-    empty, marked = separator * 2, f"{separator}nan{separator}"
-    return (line.rstrip("\n") + separator).replace(empty, marked).replace(empty, marked)
-
-
-def _untidy_rows(lines: list[str], separator: str, skip: int, columns: Sequence[int], ragged: bool) -> Array:
-    rows, width = [], max(columns) + 1
-    for number, line in enumerate(lines, start=skip + 1):
-        cells = _split(line.replace("\0", ""), separator)
-        wanted = [
-            cells[column].replace(",", ".").replace("−", "-") if column < len(cells) else "" for column in columns
-        ]
+    def untidy(line: str, index: int) -> list[float] | None:
+        cells, number = _split(line, header.separator), len(header.above) + index + 2
+        if one_section and cells and cells[0][:1].isalpha():
+            return None
+        wanted = [cells[at].replace(",", ".").replace("−", "-") if at < len(cells) else "" for at in columns]
         if not any(map(is_number, wanted)):  # an empty row, a line of units or a remark
-            continue
+            return []
         if len(cells) < width and not line.endswith("\n") and not ragged:
             raise cut_off(f"line {number}, its last, stops after {len(cells)} of {width} cells")
         for cell in wanted:
@@ -97,8 +73,12 @@ def _untidy_rows(lines: list[str], separator: str, skip: int, columns: Sequence[
                 raise BadFileError(
                     f"Its line {number} holds {cell[:20]!r} where a number belongs. Correct or empty it."
                 )
-        rows.append([float(cell) if is_number(cell) else np.nan for cell in wanted])
-    return np.array(rows).reshape(-1, len(columns))
+        return [float(cell) if is_number(cell) else np.nan for cell in wanted]
+
+    with open_text(path) as file:
+        for _ in range(len(header.above) + 1):
+            file.readline()
+        return read_rows(file, header.separator, columns, untidy)
 
 
 def names_time(cell: str) -> bool:
@@ -118,7 +98,8 @@ def read_timed_columns(
         clock = next((column for column, cell in enumerate(header.cells) if _FRAME.fullmatch(plain(cell))), None)
     elif clock is None:
         raise BadFileError("It has no time column. Add one, in seconds, or give its rate with --input-fps.")
-    values = read_columns(path, header.separator, header.line + 1, [clock or 0, *columns], one_section=bool(stated_fps))
+    wanted = columns if clock is None else [clock, *columns]
+    values = read_columns(path, header, wanted, one_section=bool(stated_fps))
     if rate:
         frames = np.arange(len(values), dtype=np.float64) if clock is None else values[:, 0]
         time = (frames - frames[:1]) / rate
@@ -130,7 +111,7 @@ def read_timed_columns(
             "Its rows are a second or more apart, so its times may be frame numbers or milliseconds. "
             "Write them in seconds, or give the rate with --input-fps."
         )
-    return time[order], values[order, 1:]
+    return time[order], values[order, len(wanted) - len(columns) :]
 
 
 def time_order(time: Array) -> Indices:

@@ -18,11 +18,11 @@ def read_trc(path: Path, hints: Hints) -> Motion:
         raise BadFileError("It has no header that starts with Frame# and Time. Export it as TRC, in UTF-8 text.")
     if not (labels := [label for label in header.cells[2:] if label]):
         raise BadFileError("It holds no markers. Export it with its marker trajectories.")
-    above = [" ".join(row).replace(",", ".").lower().split() for row in header.rows[: header.line] if any(row)]
+    above = [" ".join(row).replace(",", ".").lower().split() for row in header.above if any(row)]
     facts = dict(zip(*above[-2:], strict=False)) if len(above) > 1 else {}
     rate, claimed = (float(text) if is_number(text := facts.get(key, "")) else 0 for key in ("datarate", "numframes"))
 
-    values = read_columns(path, header.separator, header.line + 1, range(2 + 3 * len(labels)), ragged=True)
+    values = read_columns(path, header, range(2 + 3 * len(labels)), ragged=True)
     if len(values) < claimed:
         raise cut_off(f"it promises {claimed:.0f} frames (NumFrames) and holds {len(values)}")
     values = values[time_order(values[:, 0])]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kinemime.motion.errors import InputError
-from kinemime.pipeline.formats.numbers import write_numbers
+from kinemime.pipeline.formats.numbers import read_numbers, write_numbers
 from kinemime.pipeline.formats.pose_table import write_pose_table
 from kinemime.pipeline.formats.readers import load
 from tests.pipeline.formats.recordings import Recording, save_pose_table
@@ -73,3 +73,18 @@ def test_nothing_is_lost_on_the_way_out_and_in(table):
 def test_numbers_are_spelt_to_six_decimals(numbers):
     write_numbers(file := io.BytesIO(), [np.array([numbers])])
     assert [float(cell) for cell in file.getvalue().split(b",")] == pytest.approx(numbers, abs=6e-7, rel=1e-15)
+
+
+@given(
+    st.lists(st.floats(-1e12, 1e12), min_size=1, max_size=9), st.sampled_from(["{!r}", "{:+.3f}", "{:.20f}", "{:E}"])
+)
+def test_numbers_are_read_as_python_reads_them(numbers, form):
+    cells = [form.format(number) for number in numbers]
+    rows = read_numbers(io.StringIO(" " + " \t".join(cells) + "\n\n" + "\t".join(cells) + " \n"), len(cells), 1)
+    np.testing.assert_allclose(rows, [list(map(float, cells))] * 2, rtol=1e-14, atol=1e-290)
+
+
+@pytest.mark.parametrize("line", ["1 2-3", "1 2 3 4", "1 . 3", "1 2e 3", "1 2.0.1 3", "1 - 3", "1 2"])
+def test_a_line_that_is_not_its_numbers_is_refused(line):
+    with pytest.raises(InputError, match="line 2"):
+        read_numbers(io.StringIO(f"1 2 3\n{line}\n1 2 3\n"), 3, 1)
