@@ -5,8 +5,13 @@ from .motion.errors import KinemimeError as KinemimeError
 from .motion.robot_motion import RobotMotion as RobotMotion
 from .pipeline.formats.readers import load as load
 from .pipeline.imitator import Imitator as Imitator
+from .pipeline.learning import learn as learn
+from .pipeline.learning import teach as teach
 from .pipeline.performance import perform as perform
+from .pipeline.recognizing import recognize as recognize
 from .pipeline.transcription import transcribe as transcribe
 from .primitives.cue import Cue as Cue
+from .primitives.learned.library import Library as Library
+from .primitives.recognition.estimator import CodebookClassifier as CodebookClassifier
 from .primitives.score import Score as Score
 from .robots.robot import Robot as Robot

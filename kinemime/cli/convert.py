@@ -11,6 +11,7 @@ from kinemime.cli.console import JsonOption, print_notes, print_result, progress
 from kinemime.cli.options import (
     DriverOption,
     FpsOption,
+    LibraryOption,
     MirrorOption,
     ReportOption,
     RetimeOption,
@@ -41,6 +42,7 @@ def convert(
         typer.Option("--format", metavar="F", help="An ending for a folder's files (joints.csv). May be repeated."),
     ] = None,
     robot: RobotOption = "adonis",
+    library: LibraryOption = None,
     tolerance: ToleranceOption = None,
     fps: FpsOption = None,
     mirror: MirrorOption = False,
@@ -79,6 +81,7 @@ def convert(
         tracker=tracker,
         tolerance_degrees=tolerance,
         mirror=mirror,
+        library=_anywhere(library) if library else None,
         robot=_anywhere(robot),
         fps=fps,
         retime=retime,
@@ -149,5 +152,5 @@ def _convert_many(
 
 
 def _anywhere(name: str) -> str:
-    """A built-in robot's name, or a path that holds in any folder."""
+    """A built-in's name, or a path that holds in any folder."""
     return str(Path(name).absolute()) if Path(name).is_file() else name

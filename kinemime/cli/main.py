@@ -7,7 +7,10 @@ import typer
 from kinemime.cli import models
 from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
+from kinemime.cli.learn import learn
+from kinemime.cli.library import library_app
 from kinemime.cli.play import play
+from kinemime.cli.recognize import recognize
 from kinemime.cli.robots import robots
 from kinemime.cli.track import track
 from kinemime.motion.errors import InputError, KinemimeError
@@ -22,6 +25,9 @@ app = typer.Typer(
 )
 app.command()(convert)
 app.command()(play)
+app.command()(learn)
+app.command()(recognize)
+app.add_typer(library_app, name="library")
 app.command()(track)
 app.command()(compare)
 app.add_typer(models.app, name="models")

@@ -29,6 +29,9 @@ ToleranceOption = Annotated[
 ]
 MirrorOption = Annotated[bool, typer.Option("--mirror", help="Swap left and right.")]
 TrackerOption = Annotated[str, typer.Option("--tracker", metavar="NAME", help="For video: onnx or mediapipe.")]
+LibraryOption = Annotated[
+    str | None, typer.Option("--library", metavar="L", help="A .kmlib file of learned primitives, or starter.")
+]
 ReportOption = Annotated[
     bool, typer.Option("--report", help="Also write an HTML page that needs nothing but a browser.")
 ]

@@ -7,7 +7,15 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.convert import OUTPUT_HELP, convert_one
-from kinemime.cli.options import DriverOption, FpsOption, ReportOption, RetimeOption, RobotOption, SimulateOption
+from kinemime.cli.options import (
+    DriverOption,
+    FpsOption,
+    LibraryOption,
+    ReportOption,
+    RetimeOption,
+    RobotOption,
+    SimulateOption,
+)
 from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
 
@@ -16,12 +24,21 @@ if TYPE_CHECKING:
 
 
 def play(
-    score: Annotated[Path, typer.Argument(metavar="SCORE", help="A .score.json file.")],
+    score: Annotated[
+        Path, typer.Argument(metavar="SCORE", help="A .score.json file, or with --library a primitive's name.")
+    ],
     outputs: Annotated[list[Path] | None, typer.Option("--output", "-o", metavar="OUT", help=OUTPUT_HELP)] = None,
     robot: RobotOption = "adonis",
     driver: DriverOption = None,
     fps: FpsOption = None,
     speed: Annotated[float, typer.Option(metavar="X", help="How many times as fast as it is written.")] = 1.0,
+    library: LibraryOption = None,
+    size: Annotated[float, typer.Option(metavar="X", help="A primitive's size, as a multiple.")] = 1.0,
+    mirror: Annotated[bool, typer.Option("--mirror", help="Do a primitive on the other side.")] = False,
+    goal: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="A primitive's goal: metres forward, left, up from a shoulder.")
+    ] = None,
+    repeat: Annotated[int | None, typer.Option(metavar="N", help="A primitive's repetitions or cycles.")] = None,
     retime: RetimeOption = False,
     simulate: SimulateOption = False,
     push: PushOption = None,
@@ -30,12 +47,24 @@ def play(
     report: ReportOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Perform a score: into files with -o, or else in real time on the driver."""
+    """Perform a score or a learned primitive: into files with -o, or else in real time on the driver."""
     from kinemime.pipeline.take import Settings
+    from kinemime.primitives.learned.performing import Manner
 
-    if score.suffix.lower() != ".json":
-        raise InputError(f"{score}: This is not a score. Make one with: kinemime convert {score} -o take.score.json")
+    is_score = score.suffix.lower() == ".json"
+    manner = Manner(size, mirror, _point(goal) if goal else None, repeat)
+    if not is_score and not library:
+        way_out = (
+            f"Make one with: kinemime convert {score} -o take.score.json"
+            if score.suffix
+            else "For a learned primitive, add --library."
+        )
+        raise InputError(f"{score}: This is not a score. {way_out}")
+    if is_score and manner != Manner():
+        raise InputError(f"{score}: --size, --mirror, --goal and --repeat are for a learned primitive, not a score.")
     settings = Settings(
+        library=library,
+        manner=None if is_score else manner,
         robot=robot,
         fps=fps,
         speed=speed,
@@ -71,3 +100,11 @@ def _in_real_time(score: Path, settings: "Settings", as_json: bool) -> None:
     print_notes(notes)
     facts = {"input": str(score), "robot": take.robot.name, "duration": seconds, "notes": notes}
     print_result(as_json, facts, f"{take.robot.name} performed {score}: {seconds:.1f} s.")
+
+
+def _point(text: str) -> tuple[float, float, float]:
+    try:
+        x, y, z = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"--goal takes three numbers with commas between, such as 0.4,0,0.2, not {text!r}.") from None
+    return x, y, z

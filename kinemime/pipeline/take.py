@@ -16,6 +16,8 @@ from kinemime.pipeline.formats.readers import load
 from kinemime.pipeline.performance import check_speed, perform, score_target
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians, transcribe
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
+from kinemime.primitives.learned.library import Library
+from kinemime.primitives.learned.performing import Manner, score_of
 from kinemime.primitives.score import Score
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.robot import Robot
@@ -34,6 +36,9 @@ class Settings:
     # Transcribing.
     tolerance_degrees: float | None = None
     mirror: bool = False
+    library: str | None = None
+    # Performing a library's primitive, which the source then names, in place of a score.
+    manner: Manner | None = None
     # Performing; see `perform`.
     robot: str = "adonis"
     fps: float | None = None
@@ -53,7 +58,9 @@ class Settings:
     @property
     def files(self) -> list[Path]:
         """Those that it names."""
-        return [Path(name) for name in (self.mapping, self.body, self.robot) if name and Path(name).is_file()]
+        return [
+            Path(name) for name in (self.mapping, self.body, self.library, self.robot) if name and Path(name).is_file()
+        ]
 
 
 @dataclass(eq=False)
@@ -66,7 +73,7 @@ class Take:
 
     @property
     def is_score(self) -> bool:
-        return self.source.suffix.lower() == ".json"
+        return self.source.suffix.lower() == ".json" or self.settings.manner is not None
 
     @property
     def is_video(self) -> bool:
@@ -117,11 +124,16 @@ class Take:
     def score(self) -> Score:
         """It carries the output's rate, so that playing it gives the very same frames."""
         s = self.settings
-        if self.is_score:
+        library = Library.load(s.library) if s.library else None
+        if s.manner and library is not None:
+            score = score_of(library[str(self.source)], s.manner)
+        elif self.is_score:
             score = Score.load(self.source)
         else:
             tolerance = DEFAULT_TOLERANCE_DEGREES if s.tolerance_degrees is None else s.tolerance_degrees
-            score = transcribe(self.performer, tolerance_degrees=tolerance, mirror=s.mirror, progress=self.progress)
+            score = transcribe(
+                self.performer, tolerance_degrees=tolerance, mirror=s.mirror, library=library, progress=self.progress
+            )
             if not score.cues:
                 raise InputError(f"{self.source}: No limb, trunk or head is seen whole. Check its joints' names.")
         return replace(score, fps=s.fps or score.fps)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,9 +17,11 @@ from kinemime.motion.features import Features, extract_features
 from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.spans import runs
+from kinemime.pipeline.learned_cues import with_learned_cues
 from kinemime.pipeline.stretch_cues import Stretch, stretch_cues
 from kinemime.primitives.cue import Cue, plain
 from kinemime.primitives.kinds import INNATE
+from kinemime.primitives.learned.library import Library
 from kinemime.primitives.path import Path, State
 from kinemime.primitives.score import Score
 from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
@@ -38,17 +41,25 @@ def transcribe(
     *,
     tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
     mirror: bool = False,
+    library: Library | None = None,
     progress: Progress = quietly,
 ) -> Score:
-    """Each cue's mean error is within the tolerance, and its worst frame within three times that."""
+    """Each cue's mean error is within the tolerance, and its worst frame within three times that.
+
+    A library's primitives are used wherever they meet that in fewer numbers.
+    """
     features = extract_features(motion)
     if mirror:
         features = replace(features, values=mirrored(features.values))
-    return transcribe_features(features, tolerance_degrees=tolerance_degrees, progress=progress)
+    return transcribe_features(features, tolerance_degrees=tolerance_degrees, library=library, progress=progress)
 
 
 def transcribe_features(
-    features: Features, *, tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES, progress: Progress = quietly
+    features: Features,
+    *,
+    tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
+    library: Library | None = None,
+    progress: Progress = quietly,
 ) -> Score:
     tolerance, time = tolerance_radians(tolerance_degrees), features.time
     if not len(time):
@@ -59,7 +70,15 @@ def transcribe_features(
         cues += part_cues(part, time, features.values[:, SLICES[part]], tolerance)
     progress("Transcribing", len(PARTS), len(PARTS))
     start, end = round(float(time[0]), 4), round(float(time[-1]), 4)
-    return Score(round(end - start, 4), frame_rate(time), tuple(sorted(cues, key=lambda cue: cue.start)), start)
+    score = Score(round(end - start, 4), frame_rate(time), tuple(sorted(cues, key=lambda cue: cue.start)), start)
+    if not library:
+        return score
+    tolerances = {part: _part_tolerance(part, tolerance) for part in PARTS}
+    return with_learned_cues(score, features, library, tolerances, partial(part_cues, tolerance=tolerance), progress)
+
+
+def _part_tolerance(part: str, tolerance: float) -> float:
+    return tolerance * _SHARES.get(part.rpartition("_")[2], _USUAL_SHARE)
 
 
 def tolerance_radians(degrees: float) -> float:
@@ -78,7 +97,7 @@ def part_cues(part: str, time: Array, values: Array, tolerance: float) -> list[C
         stretch = Stretch(
             part,
             *_filled_in(time[first : last + 1], np.ascontiguousarray(values[first : last + 1, seen])),
-            tolerance * _SHARES.get(part.rpartition("_")[2], _USUAL_SHARE),
+            _part_tolerance(part, tolerance),
         )
         own = list(_contact_cues(stretch)) if part.endswith("contacts") else stretch_cues(stretch)
         own = own if seen.all() else [replace(cue, parameters=_with_nulls(cue.parameters, seen)) for cue in own]

@@ -15,8 +15,16 @@ class Kind(NamedTuple):
     impedance: float  # how it holds the part: 1 by hand impedance, 0 by joint PD
 
 
+# Every learned primitive is played by its own `play`, and holds the part as a reach does.
+LEARNED_IMPEDANCE = 1.0
+
 INNATE = {
     "reach": Kind(reach.play, impedance=1.0),
     "oscillation": Kind(oscillation.play, impedance=1.0),
     "posture": Kind(posture.play, impedance=0.0),
 }
+
+
+def cue_name(learned: str) -> str:
+    """What cues call a learned primitive: its own name, unless an innate one has that."""
+    return f"{learned} (learned)" if learned in (*INNATE, "gait") else learned

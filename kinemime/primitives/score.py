@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.files import whole_file
 from kinemime.motion.geometry import Array
 from kinemime.primitives.cue import Cue, parts_of
-from kinemime.primitives.kinds import INNATE, Kind
+from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE, Kind
+from kinemime.primitives.learned.primitive import Primitive
 
 FORMAT, VERSION = "kinemime-score", 1
 MAX_FPS = 2000
@@ -25,6 +26,7 @@ class Score:
     fps: float
     cues: tuple[Cue, ...]
     start: float = 0.0  # where it begins on its source's clock; cues are on that clock too
+    primitives: Mapping[str, Primitive] = field(default_factory=dict)  # the learned ones that its cues name
 
     @classmethod
     def load(cls, path: str | Path) -> "Score":
@@ -35,7 +37,7 @@ class Score:
     @property
     def kinds(self) -> Mapping[str, Kind]:
         """The primitives that its cues can name."""
-        return INNATE
+        return {name: Kind(learned.play, LEARNED_IMPEDANCE) for name, learned in self.primitives.items()} | INNATE
 
     def times(self, fps: float | None = None) -> Array:
         """The times of its frames, at its own rate or another."""
@@ -60,7 +62,12 @@ class Score:
         """JSON with a cue on each line, which is what makes it readable."""
         head = {"format": FORMAT, "version": VERSION, "start": self.start, "duration": self.duration, "fps": self.fps}
         cues = ",\n".join(json.dumps(_as_json(cue), allow_nan=False, ensure_ascii=False) for cue in self.cues)
-        return f'{json.dumps(head)[:-1]},\n"cues": [\n{cues}\n]}}\n'
+        learned = ",\n".join(
+            f"{json.dumps(name, ensure_ascii=False)}: {json.dumps(primitive.as_json(), separators=(',', ':'))}"
+            for name, primitive in self.primitives.items()
+        )
+        tail = f',\n"primitives": {{\n{learned}\n}}' if learned else ""
+        return f'{json.dumps(head)[:-1]},\n"cues": [\n{cues}\n]{tail}}}\n'
 
     def save(self, path: str | Path) -> None:
         with whole_file(Path(path)) as draft:

@@ -8,6 +8,8 @@ from pydantic import ValidationError
 
 from kinemime.motion.errors import InputError
 from kinemime.primitives.cue import Cue
+from kinemime.primitives.kinds import INNATE
+from kinemime.primitives.learned.primitive import Primitive
 from kinemime.primitives.score import FORMAT, VERSION, Score
 from kinemime.primitives.score_schema import ScoreFile
 
@@ -39,6 +41,7 @@ def score_from_json(content: Any) -> Score:
         raise InputError(
             f"this score has version {version}, and this kinemime reads up to {VERSION}. Upgrade kinemime."
         )
+    _check_names(content)
     try:
         checked = ScoreFile.model_validate(content)
     except ValidationError as error:
@@ -50,7 +53,24 @@ def score_from_json(content: Any) -> Score:
                 f"cue {index + 1} ({cue.part}) starts at {cue.start:g} s, after the score's end at {end:g} s. "
                 "Raise the duration, or remove the cue."
             )
-    return Score(checked.duration, checked.fps, tuple(Cue(**cue) for cue in content["cues"]), checked.start)
+    cues = tuple(Cue(**cue) for cue in content["cues"])
+    primitives = {name: Primitive.from_json(carried) for name, carried in content.get("primitives", {}).items()}
+    for index, learned in enumerate(cues):
+        if learned.primitive not in INNATE and (fault := primitives[learned.primitive].fault_in(learned)):
+            raise InputError(f"cue {index + 1} ({learned.part}, at {learned.start:g} s): {fault}.")
+    return Score(checked.duration, checked.fps, cues, checked.start, primitives)
+
+
+def _check_names(content: dict[str, Any]) -> None:
+    """First, since a misspelt innate name would otherwise be judged by a learned cue's parameters."""
+    cues, carried = content.get("cues"), content.get("primitives")
+    names = [*INNATE, *(carried if isinstance(carried, dict) else ())]
+    for index, cue in enumerate(cues if isinstance(cues, list) else ()):
+        if isinstance(cue, dict) and cue.get("primitive", "reach") not in names:
+            raise InputError(
+                f"cue {index + 1} ({cue.get('part')}, at {cue.get('start')} s): there is no primitive "
+                f"{cue['primitive']!r}. Choose from: {', '.join(map(repr, names))}."
+            )
 
 
 def _explain(error: ValidationError, content: dict[str, Any]) -> str:
@@ -67,8 +87,6 @@ def _explain(error: ValidationError, content: dict[str, Any]) -> str:
             cause = f"{name} is not a name that belongs here. The score format's schema lists those that do"
         case "missing":
             cause = f"{name} is missing"
-        case "union_tag_invalid":
-            cause = f"there is no primitive {fault['ctx']['tag']!r}. Choose from: {fault['ctx']['expected_tags']}"
         case "union_tag_not_found":
             cause = "primitive is missing"
         case "value_error":

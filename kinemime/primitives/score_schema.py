@@ -3,10 +3,11 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from kinemime.motion.channels import CHANNELS, UNBOUNDED
 from kinemime.primitives.cue import PAIRS, channels_of
+from kinemime.primitives.kinds import INNATE
 
 MAX_SECONDS = 24 * 3600
 MAX_CYCLES = 100_000
@@ -87,6 +88,45 @@ class Oscillation(_Parameters, Tone):
         return rows | ({"each drift row, after its first two,": self.drift[0][2:]} if self.drift else {})
 
 
+class Learned(_Parameters):
+    size: float = Field(1.0, ge=0, le=10, description="A multiple, about its start or a rhythm's centre.")
+    mirror: bool = Field(False, description="The primitive's mirror image. `part` names the side that moves.")
+    goal: Numbers = Field([], description="The pose that it ends in or turns at, or a rhythm's centre.")
+    offset: Numbers = []
+    weights: list[Annotated[float, Field(ge=-1e3, le=1e3)]] = Field([], description="Standard deviations of its modes.")
+    frequency: float = Field(1.0, gt=0, le=30, description="Hertz, for a rhythm with no `phase`; by default its own.")
+    phase: list[Annotated[float, Field(ge=-MAX_CYCLES, le=MAX_CYCLES)]] = Field(
+        [0, 1], min_length=2, max_length=2, description="At the cue's start and end: 0 to 1, or a rhythm's cycles."
+    )
+    timing: list[float] = Field([], description="The fractions of the cue's time at which evenly spread phases come.")
+
+    @model_validator(mode="after")
+    def _timing_is_in_order(self) -> Self:
+        if any(after - before < 1e-6 for before, after in pairwise([0.0, *self.timing, 1.0])):
+            raise ValueError("timing holds fractions of the cue's time, and these rise between 0 and 1")
+        return self
+
+    def rows(self) -> dict[str, list[Any]]:
+        return {name: getattr(self, name) for name in ("goal", "offset") if name in self.model_fields_set}
+
+
+class CarriedPrimitive(_Model):
+    """A learned primitive, as `kinemime convert --library` writes it."""
+
+    rhythmic: bool = False
+    duration: float = Field(ge=0.01, le=1000, description="Seconds, of the movement or of one cycle.")
+    part: str
+    mean: list[Numbers] = Field(min_length=4, max_length=2000, description="At evenly spread phases, with both ends.")
+    modes: list[list[Numbers]] = Field([], max_length=64, description="Each like the mean, a standard deviation long.")
+
+    @model_validator(mode="after")
+    def _rows_fit_its_part(self) -> Self:
+        width, curves = len(channels_of(self.part)), [self.mean, *self.modes]
+        if any(len(rows) != len(self.mean) or any(len(row) != width for row in rows) for rows in curves):
+            raise ValueError(f"a carried primitive's mean and modes have equally many rows, each of {width} numbers")
+        return self
+
+
 class _Cue(_Model):
     start: Seconds
     end: Seconds
@@ -131,6 +171,27 @@ class PostureCue(_Cue):
     parameters: Posture = Field(default_factory=Posture.model_construct)
 
 
+class LearnedCue(_Cue):
+    primitive: str = Field(
+        description="The name of one of the score's `primitives`.", json_schema_extra={"not": {"enum": list(INNATE)}}
+    )
+    parameters: Learned = Field(default_factory=Learned.model_construct)
+
+
+def _kind_of(cue: Any) -> str | None:
+    name = cue.get("primitive") if isinstance(cue, dict) else None
+    return name if name is None or name in list(INNATE) else "learned"
+
+
+AnyCue = Annotated[
+    Annotated[ReachCue, Tag("reach")]
+    | Annotated[OscillationCue, Tag("oscillation")]
+    | Annotated[PostureCue, Tag("posture")]
+    | Annotated[LearnedCue, Tag("learned")],
+    Discriminator(_kind_of),
+]
+
+
 class ScoreFile(_Model):
     """A kinemime score: a movement as a list of cues."""
 
@@ -140,4 +201,5 @@ class ScoreFile(_Model):
     start: Seconds = 0.0
     duration: float = Field(ge=0, le=MAX_SECONDS)
     fps: float = Field(30.0, gt=0, le=2000)
-    cues: list[Annotated[ReachCue | OscillationCue | PostureCue, Field(discriminator="primitive")]]
+    cues: list[AnyCue]
+    primitives: dict[str, CarriedPrimitive] = {}

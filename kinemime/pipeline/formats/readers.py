@@ -1,5 +1,6 @@
 """Reads any motion file or video. A new format is a module with a reader, and a line in `READERS`."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -63,6 +64,16 @@ def load(
         raise InputError(f"{path}: Nobody is seen in any of its frames. Check the recording.")
     progress("Reading", 1, 1)
     return motion
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """The motion files and videos at any depth, in order, without hidden ones. Links to folders are followed."""
+    files, visited = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(Path(parent).resolve())
+        folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited)
+        files += [Path(parent, name) for name in names if name[0] != "."]
+    return sorted(file for file in files if file.suffix.lower() in (*READERS, *VIDEO_ENDINGS))
 
 
 def check_readable(path: Path) -> None:

@@ -1,0 +1,89 @@
+"""`kinemime learn`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
+from kinemime.cli.library import check_output, describe, table
+from kinemime.cli.options import TrackerOption
+
+if TYPE_CHECKING:
+    from kinemime.primitives.learned.validation import Validation
+
+
+def learn(
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Folders with a subfolder for each gesture, or unlabelled recordings."),
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="LIBRARY", help="The .kmlib file to write.")],
+    update: Annotated[bool, typer.Option("--update", help="Refine and extend the library that is there.")] = False,
+    count: Annotated[
+        int | None, typer.Option(metavar="N", help="How many primitives to discover; by default it chooses.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For sampling long recordings and for the folds.")] = 0,
+    performer: Annotated[
+        str | None,
+        typer.Option(metavar="PATTERN", help="Cross-validate by performer, named in each file as in '{performer}_*'."),
+    ] = None,
+    validate: Annotated[bool, typer.Option("--validate", help="Cross-validate by example.")] = False,
+    tracker: TrackerOption = "onnx",
+    as_json: JsonOption = False,
+) -> None:
+    """Learn a library of primitives from videos and mocap files."""
+    from kinemime.pipeline import learning
+    from kinemime.primitives.learned.library import Library
+
+    check_output(output)
+    old = Library.load(output) if update and output.exists() else None
+    with progress_bars() as progress:
+        learned = learning.learn(
+            inputs,
+            old,
+            count=count,
+            seed=seed,
+            performer=performer,
+            validate=validate,
+            tracker=tracker,
+            progress=progress,
+        )
+    print_notes(f"Skipped {message}" for message in learned.skipped)
+    if output.exists() and not update:
+        print_notes([f"The old {output} is kept as {_set_aside(output)}. To add to a library, use --update."])
+    learned.library.save(output)
+
+    facts: dict[str, Any] = {
+        "library": str(output),
+        "primitives": list(map(describe, learned.library.gestures)),
+        "examples": len(learned.labelled),
+        "recordings": learned.unlabelled,
+        "skipped": learned.skipped,
+    }
+    lines = [table(learned.library), f"Wrote {output}."]
+    if check := learned.validation:
+        facts["validation"] = {
+            "by_performer": check.by_performer,
+            "accuracy": round(check.accuracy, 4),
+            "names": check.names,
+            "confusion": check.confusion.tolist(),
+        }
+        lines.append(_verdict(check))
+    elif validate or performer:
+        print_notes(["Nothing was cross-validated: that needs gestures with two or more labelled examples."])
+    print_result(as_json, facts, "\n".join(lines))
+
+
+def _set_aside(library: Path) -> Path:
+    """Gestures taught live exist nowhere else, and forgetting --update is easy."""
+    import shutil
+
+    return Path(shutil.copyfile(library, library.with_name(library.name + ".old")))
+
+
+def _verdict(check: "Validation") -> str:
+    left_out = "each performer" if check.by_performer else "a fifth of the examples"
+    alike = ", ".join(f"{first} and {second} ({times})" for first, second, times in check.most_confused())
+    sentence = f"Leaving out {left_out} in turn, {check.accuracy:.1%} of {len(check.true)} examples are named rightly."
+    return sentence + (f" Most often mixed up: {alike}." if alike else "")

@@ -1,0 +1,114 @@
+"""`kinemime library`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_result
+from kinemime.motion.errors import InputError
+
+if TYPE_CHECKING:
+    from kinemime.primitives.learned.gesture import Gesture
+    from kinemime.primitives.learned.library import Library
+
+library_app = typer.Typer(
+    help="Look after a library of learned primitives.", no_args_is_help=True, rich_markup_mode=None
+)
+
+LibraryArgument = Annotated[Path, typer.Argument(metavar="LIBRARY", help="A .kmlib file, or starter.")]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="OUT", help="Write the result here and leave LIBRARY as it is.")
+]
+
+
+@library_app.command()
+def show(path: LibraryArgument, as_json: JsonOption = False) -> None:
+    """List a library's primitives."""
+    library = _load(path)
+    print_result(as_json, {"library": str(path), "primitives": list(map(describe, library.gestures))}, table(library))
+
+
+@library_app.command()
+def rename(
+    path: LibraryArgument,
+    old: Annotated[str, typer.Argument(metavar="OLD")],
+    new: Annotated[str, typer.Argument(metavar="NEW")],
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Give a primitive another name."""
+    _save(_load(path).renamed(old, new), output or path, as_json)
+
+
+@library_app.command()
+def remove(
+    path: LibraryArgument,
+    names: Annotated[list[str], typer.Argument(metavar="NAME...")],
+    output: OutputOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take primitives out."""
+    _save(_load(path).without(*names), output or path, as_json)
+
+
+@library_app.command()
+def merge(
+    paths: Annotated[list[Path], typer.Argument(metavar="LIBRARY...", help=".kmlib files, or starter.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The merged library.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Join libraries. Primitives of one name become one, learned from the examples of all."""
+    check_output(output)
+    first, *others = map(_load, paths)
+    _save(first.merged(*others), output, as_json)
+
+
+def check_output(path: Path) -> None:
+    from kinemime.pipeline.conversion import check_folder
+    from kinemime.primitives.learned.library_file import check_ending
+
+    check_ending(path)
+    if path.is_dir():
+        raise InputError(f"{path}: This is a folder. Give a file's name.")
+    check_folder(path.parent)
+
+
+def describe(gesture: "Gesture") -> dict[str, Any]:
+    primitive = gesture.primitive
+    return {
+        "name": gesture.name,
+        "kind": "rhythmic" if primitive.rhythmic else "discrete",
+        "duration": round(primitive.duration, 3),
+        "parts": gesture.parts,
+        "examples": gesture.shown,
+        "modes": len(primitive.modes),
+        **({"sequence": gesture.sequence} if gesture.sequence else {}),
+        **({"layers": gesture.layers} if gesture.layers else {}),
+    }
+
+
+def table(library: "Library") -> str:
+    width = max(map(len, ("Name", *library.names)))
+    lines = [f"{'Name':{width}}  Kind      Seconds  Examples  Parts"]
+    for facts in map(describe, library.gestures):
+        made_of = " then ".join(facts.get("sequence", ())) or " while ".join(facts.get("layers", ()))
+        parts = ", ".join(part for part in facts["parts"] if not part.endswith(("root", "hand", "foot")))
+        lines.append(
+            f"{facts['name']:{width}}  {facts['kind']}  {facts['duration']:7.2f}  {facts['examples']:8}  {parts}"
+            + (f" ({made_of})" if made_of else "")
+        )
+    return "\n".join(lines)
+
+
+def _load(path: Path) -> "Library":
+    from kinemime.primitives.learned.library import Library
+
+    return Library.load(path)
+
+
+def _save(library: "Library", path: Path, as_json: bool) -> None:
+    if str(path) == "starter":
+        raise InputError("The starter library is built in. Write the result to a file of your own with -o.")
+    library.save(path)
+    print_result(as_json, {"library": str(path), "names": library.names}, f"{table(library)}\nWrote {path}.")

@@ -1,0 +1,78 @@
+"""`kinemime recognize`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
+from kinemime.cli.options import LibraryOption, TrackerOption
+from kinemime.motion.errors import InputError
+
+if TYPE_CHECKING:
+    from kinemime.primitives.recognition.offline import Recognition
+
+
+def recognize(
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Motion files, videos, or folders of them.")],
+    library: LibraryOption = None,
+    closed_set: Annotated[bool, typer.Option("--closed-set", help="Always pick a name from the library.")] = False,
+    tracker: TrackerOption = "onnx",
+    as_json: JsonOption = False,
+) -> None:
+    """Say what each input shows, and when. Without a library, activities get made-up names."""
+    from kinemime.pipeline import recognizing
+    from kinemime.pipeline.formats.readers import load, recordings_in
+    from kinemime.pipeline.video_source import VIDEO_ENDINGS
+    from kinemime.primitives.learned.library import Library
+
+    known = Library.load(library) if library else None
+    recognizing.check_choices(known, closed_set)
+    files = [file for path in inputs for file in (recordings_in(path) if path.is_dir() else [path])]
+    if not files:
+        raise InputError(f"{inputs[0]}: There is no motion file or video in this folder.")
+    failed = False
+    for file in files:
+        try:
+            if file.suffix.lower() in VIDEO_ENDINGS or (file.is_file() and file.stat().st_size > 20_000_000):
+                with progress_bars() as progress:
+                    motion = load(file, tracker=tracker, progress=progress)
+                    found = recognizing.recognize(motion, known, closed_set=closed_set, progress=progress)
+            else:
+                found = recognizing.recognize(load(file), known, closed_set=closed_set)
+        except InputError as error:
+            print_notes([f"kinemime: {error}"])
+            failed = True
+        else:
+            print_result(as_json, _facts(file, found), _sentences(file, found, known is not None))
+    if failed:
+        raise typer.Exit(2)
+
+
+def _facts(file: Path, found: "Recognition") -> dict[str, Any]:
+    segments = [
+        {
+            "start": round(segment.start, 3),
+            "end": round(segment.end, 3),
+            "label": segment.label,
+            "confidence": segment.confidence and round(segment.confidence, 3),
+        }
+        for segment in found.segments
+    ]
+    head = {"input": str(file), "label": found.label, "confidence": round(found.confidence, 3)}
+    return {**head, "nearest": found.nearest, "segments": segments}
+
+
+def _sentences(file: Path, found: "Recognition", has_library: bool) -> str:
+    if found.label:
+        verdict = f"{found.label} ({found.confidence:.0%})"
+    elif has_library:
+        verdict = "nothing known" + (
+            f" (nearest: {found.nearest}, {found.confidence:.0%})" if found.confidence >= 0.01 else ""
+        )
+    else:
+        verdict = f"{len(found.segments)} segments" if len(found.segments) != 1 else "one segment"
+    shown = found.segments if len(found.segments) > 1 or not has_library else ()
+    return "\n".join(
+        [f"{file}: {verdict}", *(f"{s.start:9.2f} to {s.end:7.2f} s  {s.label or 'unknown'}" for s in shown)]
+    )

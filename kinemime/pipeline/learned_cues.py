@@ -1,0 +1,91 @@
+"""Puts a library's primitives into a score wherever they fit and make it shorter."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinemime.motion.channels import PARTS, SLICES
+from kinemime.motion.features import Features
+from kinemime.motion.geometry import Array
+from kinemime.motion.progress import Progress
+from kinemime.primitives.cue import Cue, parts_of
+from kinemime.primitives.kinds import cue_name
+from kinemime.primitives.learned.examples import between
+from kinemime.primitives.learned.fitting import Fitter
+from kinemime.primitives.learned.library import Library
+from kinemime.primitives.recognition.offline import Segment, find_gestures
+from kinemime.primitives.score import Score
+
+# Transcribes one part from its times and values.
+Innate = Callable[[str, Array, Array], list[Cue]]
+
+_SHORTEST_GAP = 0.07  # seconds; the cue before coasts through a shorter one
+
+
+def with_learned_cues(
+    score: Score,
+    features: Features,
+    library: Library,
+    tolerances: Mapping[str, float],
+    innate: Innate,
+    progress: Progress,
+) -> Score:
+    """`score` is the innate one, with each cue on one part."""
+    before = {part: [cue for cue in score.cues if cue.part == part] for part in PARTS}
+    running = {part: _running_count(score, cues) for part, cues in before.items() if cues}
+    fitter = Fitter(
+        features,
+        {part: tolerances[part] for part in running if part != "root" and not part.endswith("contacts")},
+        lambda part, start, end: float(np.diff(np.interp([start, end], *running[part]))[0]),
+    )
+    segments, learned = _performances(features, library, progress), list[Cue]()
+    for done, segment in enumerate(segments):
+        progress("Fitting learned primitives", done, len(segments))
+        learned += fitter.cues(library, segment)
+
+    after = dict(before)
+    for part in fitter.tolerances:
+        if own := sorted((cue for cue in learned if part in parts_of(cue.part)), key=lambda cue: cue.start):
+            gaps = (between(features, *span) for span in _gaps(own, features.time))
+            after[part] = [cue for gap in gaps for cue in innate(part, gap.time, gap.values[:, SLICES[part]])]
+    cues = sorted([*(cue for own in after.values() for cue in own), *learned], key=lambda cue: cue.start)
+
+    primitives = {}
+    for gesture in library.gestures:
+        if own := [cue for cue in learned if cue.primitive == cue_name(gesture.name)]:
+            parts = tuple(part for part in PARTS if any(part in parts_of(cue.part) for cue in own))
+            modes = max(len(cue.parameters.get("weights", ())) for cue in own)
+            primitives[cue_name(gesture.name)] = gesture.primitive.only(parts, modes)
+    mixed = replace(score, cues=tuple(cues), primitives=primitives)
+    return mixed if mixed.count_numbers() < score.count_numbers() else score
+
+
+def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:
+    """Times, and how many numbers the cues have taken by then."""
+    counts = [replace(score, cues=(cue,)).count_numbers() for cue in cues]
+    return np.array([cues[0].start, *(cue.end for cue in cues)]), np.cumsum([0.0, *counts])
+
+
+def _performances(features: Features, library: Library, progress: Progress) -> list[Segment]:
+    """A rhythm that goes on is one performance, up to a length that lines up quickly."""
+    found: list[Segment] = []
+    for segment in find_gestures(features, library, progress=progress):
+        last = found[-1] if found else None
+        goes_on = last and last.label == segment.label and library[last.label or ""].primitive.rhythmic
+        if last and goes_on and segment.start - last.end < 0.5 and segment.end - last.start < 60:
+            found[-1] = replace(last, end=segment.end)
+        else:
+            found.append(segment)
+    return found
+
+
+def _gaps(cues: Sequence[Cue], time: Array) -> Iterator[tuple[float, float]]:
+    """The spans that the cues leave, out to the frames just inside them, so that the joins are followed too."""
+    since = float(time[0])
+    for cue in [*cues, None]:
+        until = cue.start if cue else float(time[-1])
+        if until - since > (_SHORTEST_GAP if since > time[0] else 1e-4):
+            first = max(int(np.searchsorted(time, since + 1e-4)) - 1, 0)
+            yield float(time[first]), float(time[min(int(np.searchsorted(time, until - 1e-4)), len(time) - 1)])
+        since = max(since, cue.end) if cue else since

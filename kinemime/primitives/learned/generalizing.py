@@ -1,0 +1,89 @@
+"""From a gesture's examples to its primitive: line them up in time, average them, and take PCA of what differs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pywt
+
+from kinemime.motion.channels import CHANNELS
+from kinemime.motion.features import Features
+from kinemime.motion.geometry import Array
+from kinemime.primitives.learned.passes import Pass, channel_weights, marks_for, passes_along, retimed, smooth_path
+from kinemime.primitives.learned.primitive import Primitive
+from kinemime.primitives.path import Path
+
+MOST_MODES = 16
+
+_KNOTS_A_SECOND, _FEWEST_KNOTS = 15, 25
+_RETIMINGS = 4
+# Where the performer stands and faces is no part of a gesture, and contacts follow from the rest.
+_LEFT_FREE = np.array(
+    [name.startswith(("root.x", "root.y", "root.heading")) or "contacts" in name for name in CHANNELS]
+)
+
+
+def generalize(
+    examples: Sequence[Features], phases: Sequence[tuple[Array, Array]], parts: Sequence[str], period: float | None
+) -> tuple[Primitive, Array]:
+    """The primitive, and the share of variance in each mode.
+
+    `phases` holds times and rough phases in each example. `period` is a rough one, or None if the gesture is discrete.
+    """
+    rhythmic = period is not None
+    movements = [_denoised(example) for example in examples]
+    duration = period or float(np.median([example.time[-1] for example in examples]))
+    knots = max(_FEWEST_KNOTS, round(duration * _KNOTS_A_SECOND))
+    passes = [passes_along(time, phase, rhythmic, marks_for(duration)) for time, phase in phases]
+    weights = channel_weights(parts)
+
+    # One example alone has nothing to be lined up with, and its timing is the gesture's own.
+    if not rhythmic and len(examples) == 1:
+        passes = [[Pass(movements[0].time[[0, -1]])]]
+    else:
+        for _ in range(_RETIMINGS):
+            mean = _mean(_whole_passes(movements, passes, knots))
+            curves = np.stack(
+                [mean, mean - mean.mean(axis=0), *(np.eye(len(CHANNELS))[:, None] + 0 * mean)[weights == 1]]
+            )
+            passes = [retimed(*pair, curves, weights) for pair in zip(movements, passes, strict=True)]
+
+    runs = _whole_passes(movements, passes, knots)
+    mean = _mean(runs)
+    if rhythmic:
+        mean -= np.linspace(-0.5, 0.5, knots)[:, None] * (mean[-1] - mean[0])
+    durations = [one.duration for own in passes for one in own if one.whole]
+    modes, shares = _modes(np.nan_to_num(runs - mean), weights)
+    return Primitive(
+        rhythmic, float(np.median(durations)), mean, (modes + 0 * mean).astype(np.float16).astype(np.float64)
+    ), shares
+
+
+def _denoised(example: Features) -> Path:
+    """Drops the wavelet details that are no larger than the example's own jitter."""
+    time, values, _ = smooth_path(example.time, np.where(_LEFT_FREE, np.nan, example.values))
+    levels = min(2, pywt.dwt_max_level(len(time), "sym4"))
+    if levels:
+        coarse, *details = pywt.wavedec(values, "sym4", mode="antireflect", level=levels, axis=0)
+        jitter = np.median(np.abs(details[-1]), axis=0) / 0.6745
+        details = [np.where(np.abs(detail) > 3 * jitter, detail, 0.0) for detail in details]
+        values = pywt.waverec([coarse, *details], "sym4", mode="antireflect", axis=0)[: len(time)]
+    return smooth_path(time, np.ascontiguousarray(values))
+
+
+def _whole_passes(movements: Sequence[Path], passes: Sequence[Sequence[Pass]], knots: int) -> Array:
+    pairs = zip(movements, passes, strict=True)
+    return np.array([one.sample(movement, knots).values for movement, own in pairs for one in own if one.whole])
+
+
+def _mean(runs: Array) -> Array:
+    seen = np.isfinite(runs).sum(axis=0)
+    return np.nansum(runs, axis=0) / np.where(seen, seen, np.nan)
+
+
+def _modes(differences: Array, weights: Array) -> tuple[Array, Array]:
+    flat = (differences * weights).reshape(len(differences), -1)
+    variances, blends = np.linalg.eigh(flat @ flat.T / len(flat))
+    # A mode counts if it moves the body by a tenth of a degree.
+    chosen = np.flatnonzero(variances > differences.shape[1] * np.radians(0.1) ** 2)[::-1][:MOST_MODES]
+    blends = blends[:, chosen] * np.sign(blends[np.abs(blends[:, chosen]).argmax(axis=0), chosen])
+    return np.tensordot(blends.T, differences, 1) / np.sqrt(len(flat)), variances[chosen] / max(variances.sum(), 1e-12)

@@ -1,0 +1,81 @@
+"""One entry of a library. The same entry names a movement, predicts it and plays it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinemime.motion.channels import PARTS
+from kinemime.motion.features import Features
+from kinemime.motion.geometry import Array
+from kinemime.primitives.learned.passes import phase_along
+from kinemime.primitives.learned.primitive import Primitive
+from kinemime.primitives.recognition.codebook import Codebook, Codeword
+from kinemime.primitives.recognition.postures import WATCHED_PARTS
+from kinemime.primitives.recognition.windows import Window
+
+_GO_TOGETHER = (
+    ("left_arm", "left_hand"),
+    ("right_arm", "right_hand"),
+    ("root", "trunk", "left_leg", "right_leg", "left_foot", "right_foot"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Gesture:
+    name: str
+    primitive: Primitive
+    parts: tuple[str, ...]  # that it is played with
+    mode_shares: Array  # of the variance among its examples, for each of the primitive's modes
+    codeword: Codeword
+    phases: Array  # the primitive's phase at each state of the codeword; NaN on the way into and out of a rhythm
+    usual_cost: float  # of matching its own examples
+    examples: tuple[Features, ...]  # the newest, kept so that it can learn on without the recordings
+    shown: int  # how many examples it has ever been shown
+    sequence: tuple[str, ...] = ()  # the gestures that it runs through, if it is a sequence of others
+    layers: tuple[str, ...] = ()  # the gestures that it does at once, if it is a superposition of others
+
+
+def generalized(name: str, examples: Sequence[Features], windows: Sequence[Window], codebook: Codebook) -> Gesture:
+    """The gesture for a codebook of its one codeword."""
+    from kinemime.primitives.learned.generalizing import generalize
+
+    word = codebook.words[0]
+    paths, phases, usual_cost = line_up(windows, codebook)
+    along = [(window.time, phase_along(word, phases, path)) for window, path in zip(windows, paths, strict=True)]
+    period = None
+    if word.loop[1]:
+        spans = [(time[np.isfinite(phase)], phase[np.isfinite(phase)]) for time, phase in along]
+        cycles = [np.floor(phase[-1]) - np.ceil(phase[0]) for _, phase in spans if len(phase)]
+        if max(cycles, default=0) < 1:
+            # No example goes all the way round, so it is a movement like any other.
+            return generalized(name, examples, windows, replace(codebook, words=(replace(word, loop=(0, 0)),)))
+        period = sum(np.ptp(time) for time, _ in spans if len(time)) / sum(np.ptp(p) for _, p in spans if len(p))
+    parts = _played_parts(word)
+    primitive, shares = generalize(examples, along, parts, period)
+    return Gesture(name, primitive, parts, shares, word, phases, usual_cost, tuple(examples), len(examples))
+
+
+def line_up(windows: Sequence[Window], codebook: Codebook) -> tuple[list[np.ndarray], Array, float]:
+    """Against a codebook of one codeword: each window's states, each state's phase, and the usual cost."""
+    word, matches = codebook.words[0], [codebook.match(window) for window in windows]
+    paths, states = [match.paths[0] for match in matches], np.arange(len(word.states))
+    if word.loop[1]:
+        phases = (states - word.loop[0]) / (word.loop[1] - word.loop[0])
+        phases[(phases < 0) | (phases >= 1)] = np.nan
+    else:
+        taken = np.concatenate(paths)
+        progress = np.concatenate([(window.time - window.time[0]) / max(window.duration, 1e-6) for window in windows])
+        visited = np.unique(taken)
+        means = np.bincount(taken, progress)[visited] / np.bincount(taken)[visited]
+        phases = np.maximum.accumulate(np.interp(states, visited, means))
+    return paths, phases, float(np.mean([match.costs[0] for match in matches]))
+
+
+def _played_parts(word: Codeword) -> tuple[str, ...]:
+    parts = {part for part, attended in zip(WATCHED_PARTS, word.attends, strict=True) if attended}
+    for group in _GO_TOGETHER:
+        if parts & set(group) - {"trunk"}:
+            parts |= set(group)
+    parts |= {part.replace("fingers", end) for part in parts for end in ("hand", "arm")}
+    return tuple(part for part in PARTS if part in parts)

@@ -1,0 +1,184 @@
+"""Learned primitives, with the codebook that tells them apart."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from kinemime.motion.channels import CHANNELS
+from kinemime.motion.errors import InputError, UnknownNameError
+from kinemime.motion.features import Features
+from kinemime.motion.geometry import Array
+from kinemime.motion.progress import Progress, quietly
+from kinemime.primitives.learned.gesture import Gesture, generalized, line_up
+from kinemime.primitives.learned.seeds import seed_codeword
+from kinemime.primitives.recognition.alignment import Integers
+from kinemime.primitives.recognition.codebook import BODY, Codebook
+from kinemime.primitives.recognition.training import Stages, train
+from kinemime.primitives.recognition.windows import Floats, Window
+
+MOST_EXAMPLES = 64  # kept for each gesture
+MOST_GESTURES = 1000
+LONGEST_NAME = 200
+STARTER = Path(__file__).with_name("starter.kmlib")
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """A library never changes: each method that would change it returns a new one."""
+
+    gestures: tuple[Gesture, ...] = ()  # in the order of their names
+    metric: Floats = field(default_factory=lambda: np.eye(len(BODY.part_of), dtype=np.float32))
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Library":
+        """A `.kmlib` file, or "starter" for the built-in library."""
+        from kinemime.primitives.learned.library_file import read_library
+
+        return cls(*read_library(STARTER if str(path) == "starter" else Path(path)))
+
+    def save(self, path: str | Path) -> None:
+        from kinemime.primitives.learned.library_file import write_library
+
+        write_library(Path(path), self.gestures, self.metric)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(gesture.name for gesture in self.gestures)
+
+    def __len__(self) -> int:
+        return len(self.gestures)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names
+
+    def __getitem__(self, name: str) -> Gesture:
+        if name not in self.names:
+            raise UnknownNameError("primitive", name, self.names)
+        return self.gestures[self.names.index(name)]
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        if not self.gestures:
+            raise InputError("The library has no primitives. `kinemime learn --update` adds some.")
+        return Codebook(tuple(gesture.codeword for gesture in self.gestures), self.metric, BODY)
+
+    def with_examples(self, examples: Mapping[str, Sequence[Features]], progress: Progress = quietly) -> "Library":
+        """Refines the named gestures, or adds them. The others play as before. Examples come from `as_example`."""
+        gestures = {gesture.name: gesture for gesture in self.gestures}
+        for done, (name, new) in enumerate(examples.items()):
+            progress("Generalizing", done, len(examples))
+            gestures[check_name(name)] = _refined(name, gestures.get(name), new)
+        return _retrained(list(gestures.values()), progress)
+
+    def renamed(self, old: str, new: str) -> "Library":
+        gesture = self[old]
+        if check_name(new) in self and new != old:
+            raise InputError(f"There is already a primitive {new!r}. Choose another name, or remove that one first.")
+
+        def swap(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(new if name == old else name for name in names)
+
+        gestures = [replace(each, name=new) if each is gesture else each for each in self.gestures]
+        gestures = [replace(each, sequence=swap(each.sequence), layers=swap(each.layers)) for each in gestures]
+        return replace(self, gestures=tuple(sorted(gestures, key=lambda each: each.name)))
+
+    def without(self, *names: str) -> "Library":
+        gone = [self[name] for name in names]
+        return _retrained([gesture for gesture in self.gestures if gesture not in gone])
+
+    def merged(self, *others: "Library") -> "Library":
+        """All the libraries' gestures. Those of one name become one, learned from the examples of all."""
+        gestures = {gesture.name: gesture for gesture in self.gestures}
+        for gesture in (gesture for other in others for gesture in other.gestures):
+            own = gestures.get(gesture.name)
+            gestures[gesture.name] = _refined(own.name, own, gesture.examples) if own else gesture
+        return _retrained(list(gestures.values()))
+
+    @property
+    def basis(self) -> Array:
+        """(components, channels): the principal axes of the examples' feature channels, the largest first."""
+        return self._principal_axes[0]
+
+    @property
+    def explained_variance(self) -> Array:
+        """(components,): each axis's share of the variance."""
+        return self._principal_axes[1]
+
+    @property
+    def means(self) -> Array:
+        """(gestures, 50, channels): each mean movement over its phase; NaN in channels that it leaves free."""
+        return np.array([_over_phase(gesture.primitive.mean) for gesture in self.gestures])
+
+    @property
+    def variances(self) -> Array:
+        """(gestures, 50, channels): the variance of the examples about those means."""
+        return np.array([_over_phase((each.primitive.modes**2).sum(axis=0)) for each in self.gestures]) + 0 * self.means
+
+    @property
+    def assignments(self) -> Integers:
+        """(examples,): the gesture that each kept example is now matched to, in the order of the gestures."""
+        examples = [example for gesture in self.gestures for example in gesture.examples]
+        return np.array([self.codebook.match(Window.of(example)).words[0] for example in examples], np.int64)
+
+    @cached_property
+    def _principal_axes(self) -> tuple[Array, Array]:
+        frames = np.concatenate([example.values for gesture in self.gestures for example in gesture.examples])
+        seen = np.isfinite(frames)
+        moves = np.where(seen, frames - np.nansum(frames, axis=0) / np.maximum(seen.sum(axis=0), 1), 0.0)
+        moves[:, ["contacts" in channel for channel in CHANNELS]] = 0.0
+        variances, axes = np.linalg.eigh(moves.T @ moves)
+        order = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1]
+        return axes.T[order], variances[order] / variances.sum()
+
+
+def check_name(name: str) -> str:
+    if not name.strip() or len(name) > LONGEST_NAME or not name.isprintable():
+        raise InputError(f"{name[:40]!r} cannot name a primitive. Use 1 to {LONGEST_NAME} printable characters.")
+    return name
+
+
+def _over_phase(rows: Array) -> Array:
+    return np.column_stack([np.interp(np.linspace(0, 1, 50), np.linspace(0, 1, len(rows)), row) for row in rows.T])
+
+
+def _refined(name: str, old: Gesture | None, new: Sequence[Features]) -> Gesture:
+    examples = list(old.examples) if old else []
+    known = {example.values.tobytes() for example in examples}
+    fresh = [example for example in new if example.values.tobytes() not in known]
+    if old and not fresh:
+        return old
+    # Past the limit, old and new are thinned evenly, and the new keep at least half the places if they can fill them.
+    fresh_kept = thinned(fresh, max(MOST_EXAMPLES // 2, MOST_EXAMPLES - len(examples)))
+    examples = thinned(examples, MOST_EXAMPLES - len(fresh_kept)) + fresh_kept
+    windows = [Window.of(example) for example in examples]
+    alone = train([seed_codeword(examples, windows)], [windows], BODY, Stages(metric=False))
+    gesture = replace(generalized(name, examples, windows, alone), shown=len(fresh) + (old.shown if old else 0))
+    return replace(gesture, sequence=old.sequence, layers=old.layers) if old else gesture
+
+
+def thinned(examples: list[Item], most: int) -> list[Item]:
+    return [
+        examples[index] for index in np.linspace(0, len(examples) - 1, min(most, len(examples))).round().astype(int)
+    ]
+
+
+def _retrained(gestures: list[Gesture], progress: Progress = quietly) -> Library:
+    if not gestures:
+        return Library()
+    if len(gestures) > MOST_GESTURES:
+        raise InputError(f"A library holds up to {MOST_GESTURES} primitives. Learn them into several.")
+    progress("Training the codebook", 0, None)
+    gestures = sorted(gestures, key=lambda gesture: gesture.name)
+    windows = [[Window.of(example) for example in gesture.examples] for gesture in gestures]
+    codebook = train([gesture.codeword for gesture in gestures], windows, BODY)
+    for index, word in enumerate(codebook.words):
+        _, phases, usual_cost = line_up(windows[index], replace(codebook, words=(word,)))
+        gestures[index] = replace(gestures[index], codeword=word, phases=phases, usual_cost=usual_cost)
+    progress("Training the codebook", 1, 1)
+    return Library(tuple(gestures), codebook.metric)

@@ -1,0 +1,157 @@
+"""The `.kmlib` file: a ZIP of `library.json` and `.npy` arrays. The same library gives the same bytes."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinemime.motion.channels import CHANNELS, PARTS
+from kinemime.motion.errors import InputError
+from kinemime.motion.features import Features
+from kinemime.motion.files import whole_file
+from kinemime.primitives.learned.gesture import Gesture
+from kinemime.primitives.learned.primitive import Primitive
+from kinemime.primitives.recognition.alignment import LONGEST_STEP
+from kinemime.primitives.recognition.codebook import BODY, Codeword
+from kinemime.primitives.recognition.postures import WATCHED_PARTS
+from kinemime.primitives.recognition.windows import Floats
+
+FORMAT, VERSION, ENDING = "kinemime-library", 1, ".kmlib"
+MOST_BYTES = 2_000_000_000  # unpacked
+
+_CONTENTS = "library.json"
+_COLUMNS = len(BODY.part_of)
+
+
+def check_ending(path: Path) -> None:
+    if path.suffix.lower() != ENDING:
+        raise InputError(f"{path}: A library's name ends in {ENDING}, as in {path.stem or 'moves'}{ENDING}.")
+
+
+def write_library(path: Path, gestures: Sequence[Gesture], metric: Floats) -> None:
+    check_ending(path)
+    head = {"format": FORMAT, "version": VERSION, "channels": CHANNELS, "primitives": list(map(_facts, gestures))}
+    members = {_CONTENTS: json.dumps(head, indent=1, ensure_ascii=False).encode(), "metric.npy": _npy(metric)}
+    for index, gesture in enumerate(gestures):
+        members |= {f"{index}/{name}.npy": _npy(array) for name, array in _arrays(gesture).items()}
+    with whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+
+def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:
+    if not path.is_file():
+        raise InputError(f"{path}: There is no such library. `kinemime learn FOLDER -o {path.stem}{ENDING}` makes one.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+                raise InputError(f"{path}: A library may unpack to {MOST_BYTES // 10**9} GB. Learn it as several.")
+            head = json.loads(archive.read(_CONTENTS))
+            _require(head["format"] == FORMAT)
+            if head["version"] > VERSION:
+                raise InputError(
+                    f"{path}: This library has version {head['version']}, and this kinemime reads up to {VERSION}. "
+                    "Upgrade kinemime."
+                )
+            _require(tuple(head["channels"]) == CHANNELS)
+            gestures = tuple(_gesture(archive, index, facts) for index, facts in enumerate(head["primitives"]))
+            metric = _read_array(archive, "metric", (_COLUMNS, _COLUMNS)).astype(np.float32)
+            _require(np.isfinite(metric).all() and len({gesture.name for gesture in gestures}) == len(gestures))
+            return gestures, metric
+    except InputError:
+        raise
+    except (
+        *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, MemoryError),
+        *(KeyError, TypeError, ValueError),
+    ) as error:
+        if isinstance(error, PermissionError):
+            raise
+        raise InputError(
+            f"{path}: This is not a library, or it is damaged. Copy it again, or make it anew with `kinemime learn`."
+        ) from None
+
+
+def _facts(gesture: Gesture) -> dict[str, Any]:
+    word = gesture.codeword
+    return {
+        "name": gesture.name,
+        "duration": gesture.primitive.duration,
+        "parts": gesture.parts,
+        "mode_shares": gesture.mode_shares.tolist(),
+        "loop": word.loop,
+        "attends": np.array(WATCHED_PARTS)[word.attends].tolist(),
+        "knows": np.array(WATCHED_PARTS)[word.knows].tolist(),
+        "usual_cost": gesture.usual_cost,
+        "example_frames": [len(example.time) for example in gesture.examples],
+        "shown": gesture.shown,
+        "sequence": gesture.sequence,
+        "layers": gesture.layers,
+    }
+
+
+def _arrays(gesture: Gesture) -> dict[str, np.ndarray]:
+    return {
+        "mean": gesture.primitive.mean,
+        "modes": gesture.primitive.modes.astype(np.float16),
+        "codeword": gesture.codeword.states,
+        "phases": gesture.phases,
+        "example_times": np.concatenate([example.time for example in gesture.examples]),
+        "example_values": np.concatenate([example.values for example in gesture.examples]).astype(np.float16),
+    }
+
+
+def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Gesture:
+    """Kernels do not check bounds, so every shape is checked here."""
+    frames, (first, after) = list(map(int, facts["example_frames"])), map(int, facts["loop"])
+    mean = _read_array(archive, f"{index}/mean", (None, len(CHANNELS)))
+    modes = _read_array(archive, f"{index}/modes", (len(facts["mode_shares"]), *mean.shape))
+    states = _read_array(archive, f"{index}/codeword", (None, _COLUMNS)).astype(np.float32)
+    phases = _read_array(archive, f"{index}/phases", (len(states),))
+    times = _read_array(archive, f"{index}/example_times", (sum(frames),))
+    values = _read_array(archive, f"{index}/example_values", (sum(frames), len(CHANNELS)))
+    cuts = np.cumsum(frames[:-1], dtype=np.int64)
+    examples = tuple(map(Features, np.split(times, cuts), np.split(values, cuts)))
+
+    _require(isinstance(facts["name"], str) and facts["parts"] and set(facts["parts"]) <= set(PARTS))
+    _require(len(mean) >= 4 and len(states) and np.isfinite(states).all() and min(frames) >= 2)
+    _require((first, after) == (0, 0) or 0 <= first < first + LONGEST_STEP < after <= len(states))
+    _require(0.01 < facts["duration"] < 1e3 and 0 <= facts["usual_cost"] < 1e6)
+    _require(
+        all((np.diff(example.time) > 0).all() and 0 <= example.time[0] < example.time[-1] < 1e4 for example in examples)
+    )
+    attends, knows = (np.isin(WATCHED_PARTS, facts[name]) for name in ("attends", "knows"))
+    return Gesture(
+        facts["name"],
+        Primitive(after > 0, float(facts["duration"]), mean, modes),
+        tuple(facts["parts"]),
+        np.array(facts["mode_shares"], np.float64),
+        Codeword(states, (first, after), attends, knows),
+        phases,
+        float(facts["usual_cost"]),
+        examples,
+        int(facts["shown"]),
+        tuple(map(str, facts["sequence"])),
+        tuple(map(str, facts["layers"])),
+    )
+
+
+def _npy(array: np.ndarray) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _read_array(archive: zipfile.ZipFile, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
+    array = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+    _require(all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)))
+    return np.ascontiguousarray(array, np.float64)
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError("a library's contents do not fit together")

@@ -1,0 +1,52 @@
+"""The codeword that training starts from: a plain average, or for a rhythm a way in, a loop and a way out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinemime.motion.features import Features
+from kinemime.motion.likeness import resampled
+from kinemime.primitives.learned.rhythm import Rhythm, find_rhythm
+from kinemime.primitives.recognition.codebook import Codeword
+from kinemime.primitives.recognition.training import STATES_A_SAMPLE, averaged_seed
+from kinemime.primitives.recognition.windows import Window
+
+_RHYTHMIC_SHARE = 0.5  # of an example's time
+_FEWEST_LOOP_STATES = 8
+
+
+def seed_codeword(examples: Sequence[Features], windows: Sequence[Window]) -> Codeword:
+    """A gesture is rhythmic if at least half of its examples mostly repeat themselves."""
+    seed = averaged_seed(windows)
+    repeating = [
+        (rhythm, window)
+        for rhythm, window in zip(map(find_rhythm, examples), windows, strict=True)
+        if rhythm and _is_mostly(rhythm, window)
+    ]
+    if 2 * len(repeating) < len(examples):
+        return seed
+    by_period = sorted(repeating, key=lambda pair: pair[0].period)
+    return _looped(seed, *by_period[len(by_period) // 2])
+
+
+def _is_mostly(rhythm: Rhythm, window: Window) -> bool:
+    """Many a discrete gesture has two strokes alike, so under two cycles count only if there is nothing else."""
+    seconds = rhythm.end - rhythm.start
+    return seconds >= (_RHYTHMIC_SHARE if seconds >= 2 * rhythm.period else 0.85) * window.duration
+
+
+def _looped(seed: Codeword, rhythm: Rhythm, window: Window) -> Codeword:
+    start, period = rhythm.cycle_start, rhythm.period
+    samples = np.sum((window.time >= start) & (window.time < start + period))
+    count = max(_FEWEST_LOOP_STATES, round(STATES_A_SAMPLE * samples))
+    times = (start + period * np.arange(count) / count).clip(window.time[0], window.time[-1])
+    loop = resampled(window.time, window.descriptors.astype(np.float64), times)
+    first_cycle = start - period * np.floor((start - rhythm.start) / period + 0.3)
+    last_cycle = start + period * np.floor((rhythm.end - start) / period + 0.3)
+    thinned = np.diff(np.floor(np.arange(len(window.time) + 1) * STATES_A_SAMPLE)) > 0
+    way_in, way_out = (
+        window.descriptors[thinned & part] for part in (window.time < first_cycle, window.time > last_cycle)
+    )
+    states = np.concatenate([way_in, loop, way_out]).astype(np.float32)
+    return replace(seed, states=states, loop=(len(way_in), len(way_in) + count))

@@ -1,0 +1,171 @@
+"""The codebook: one codeword for each primitive, and the metric under which a window is compared with them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array
+from kinemime.primitives.recognition.alignment import Integers, best_paths, centre, least_costs, leftovers
+from kinemime.primitives.recognition.postures import WATCHED_PARTS
+from kinemime.primitives.recognition.windows import PART_OF_DESCRIPTOR, Flags, Floats, Window
+
+_SHORTLIST = 5
+# A limb that a gesture leaves free counts by this share, and by this many times the misfit of the gesture's own limbs.
+_FREE_SHARE, _FREE_DOUBT = 0.1, 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What the columns of a descriptor are."""
+
+    part_of: Integers  # (columns,)
+    free: Flags  # (parts,) that may do anything during a gesture that does not use them
+    centring: float  # the share of a constant offset that is put down to the performer
+
+    @cached_property
+    def membership(self) -> Floats:
+        """(columns, parts) of 1 and 0."""
+        return np.eye(len(self.free), dtype=np.float32)[self.part_of]
+
+
+BODY = Layout(PART_OF_DESCRIPTOR, np.array([part.endswith(("arm", "hand", "fingers")) for part in WATCHED_PARTS]), 0.7)
+
+
+@dataclass(frozen=True, eq=False)
+class Codeword:
+    states: Floats  # (states, columns) descriptors
+    loop: tuple[int, int]  # the states that repeat, as a range; (0, 0) for a discrete movement
+    attends: Flags  # (parts,) that the gesture is made with
+    knows: Flags  # (parts,) that its examples showed
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """The few codewords nearest to a window, best first."""
+
+    words: Integers
+    paths: Integers  # (words, samples) states, counted through the whole codebook
+    costs: Array  # what ranks them: mean squared differences over all parts
+    misfits: Array  # the same over the parts that each attends to
+    spreads: Array  # how much each codeword itself moves those parts
+    movements: Array  # how much the window moves them
+    in_view: Array  # the share of each codeword's spread that lies in parts that were seen
+
+
+@dataclass(frozen=True, eq=False)
+class _Centred:
+    """The codewords with a share of their means taken off, laid out for one matrix product."""
+
+    share: float
+    doubled: Floats  # (columns, states): -2 times the states, 0 in parts not attended to
+    squares: Floats  # (states, parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Codebook:
+    words: tuple[Codeword, ...]
+    metric: Floats  # (columns, columns), with no terms between parts, so that an unseen part simply drops out
+    layout: Layout
+
+    def match(self, window: Window, *, unfinished: bool = False, among: Integers | None = None) -> Match:
+        """An `unfinished` window may end anywhere in a codeword. `among` chooses the codewords to compare."""
+        samples, seen = window.descriptors @ self.metric, window.seen
+        centred = self._uncentred if unfinished else self._centred
+        shifted, squares, movement = centre(samples, centred.share, self.layout.part_of, len(seen))
+        gram, bias = shifted @ centred.doubled, centred.squares @ seen.astype(np.float32)
+        if among is None:
+            rough = least_costs(gram, bias, self.starts, self.loops, unfinished)
+            among = _shortlist(rough, squares, movement, self._attends, self.layout.free)
+        paths, warps = best_paths(gram, bias, self.starts, self.loops, unfinished, among)
+        parts = np.zeros((len(among), 2, len(seen)))
+        leftovers(samples, self.states, paths, self.layout.part_of, 1 - (1 - self.layout.centring) ** 2, parts)
+        totals = _totals(parts, warps, movement, among, self._attends, self._knows, seen, self.layout.free)
+        order = totals[0].argsort()
+        return Match(among[order], paths[order], *totals[:, order])
+
+    @cached_property
+    def states(self) -> Floats:
+        """Every codeword's states, one after another, under the metric."""
+        return np.concatenate([word.states for word in self.words]) @ self.metric
+
+    @cached_property
+    def starts(self) -> Integers:
+        return np.cumsum([0, *(len(word.states) for word in self.words)], dtype=np.int64)
+
+    @cached_property
+    def loops(self) -> Integers:
+        return np.array([word.loop for word in self.words], np.int64)
+
+    @cached_property
+    def _attends(self) -> Flags:
+        return np.array([word.attends for word in self.words])
+
+    @cached_property
+    def _knows(self) -> Flags:
+        return np.array([word.knows for word in self.words])
+
+    @cached_property
+    def _uncentred(self) -> _Centred:
+        return self._with_means_off(0.0)
+
+    @cached_property
+    def _centred(self) -> _Centred:
+        return self._with_means_off(self.layout.centring)
+
+    def _with_means_off(self, share: float) -> _Centred:
+        sizes = np.diff(self.starts)
+        means = np.repeat(np.add.reduceat(self.states, self.starts[:-1]) / sizes[:, None], sizes, axis=0)
+        attended = np.repeat(self._attends[:, self.layout.part_of], sizes, axis=0)
+        states = ((self.states - share * means) * attended).astype(np.float32)
+        return _Centred(share, np.ascontiguousarray(-2 * states.T), states**2 @ self.layout.membership)
+
+
+@inner
+def _with_ignored(misfit: float, left: Array, movement: Array, attends: Flags, free: Flags) -> float:
+    """Adds the parts that a gesture does not use. The better its own parts fit, the less a free limb counts."""
+    attended = 1e-6
+    for part in range(len(left)):
+        attended += movement[part] * attends[part]
+    cost, share = misfit, min(_FREE_SHARE + _FREE_DOUBT * misfit / attended, 1.0)
+    for part in range(len(left)):
+        if not attends[part]:
+            cost += left[part] * (share if free[part] else 1.0)
+    return cost
+
+
+@kernel
+def _shortlist(rough: Array, squares: Array, movement: Array, attends: Flags, free: Flags) -> Integers:
+    for word in range(len(rough)):
+        for part in range(len(squares)):
+            rough[word] += squares[part] * attends[word, part]
+        rough[word] = _with_ignored(rough[word], movement, movement, attends[word], free)
+    chosen = np.zeros(min(_SHORTLIST, len(rough)), np.int64)
+    for rank in range(len(chosen)):
+        for word in range(len(rough)):
+            if rough[word] < rough[chosen[rank]]:
+                chosen[rank] = word
+        rough[chosen[rank]] = np.inf
+    return chosen
+
+
+@kernel
+def _totals(
+    parts: Array, warps: Array, movement: Array, words: Integers, attends: Flags, knows: Flags, seen: Flags, free: Flags
+) -> Array:
+    """Rows of costs, misfits, spreads, movements and shares in view, as `Match` holds them."""
+    totals = np.zeros((5, len(words)))
+    for rank in range(len(words)):
+        word, left, whole = words[rank], parts[rank, 0], 1e-9
+        totals[1, rank] = warps[rank]
+        for part in range(len(seen)):
+            left[part] = (left[part] if knows[word, part] else movement[part]) * seen[part]
+            if attends[word, part]:
+                whole += parts[rank, 1, part]
+                totals[1, rank] += left[part]
+                totals[2, rank] += parts[rank, 1, part] * seen[part]
+                totals[3, rank] += movement[part]
+        totals[0, rank] = _with_ignored(totals[1, rank], left, movement, attends[word], free)
+        totals[4, rank] = totals[2, rank] / whole
+    return totals

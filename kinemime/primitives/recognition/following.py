@@ -1,0 +1,152 @@
+"""Follows a named gesture from frame to frame: where in it the performer is, how fast and how large."""
+
+import math
+
+import numpy as np
+
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array
+from kinemime.primitives.cue import Cue, channels_of
+from kinemime.primitives.kinds import cue_name
+from kinemime.primitives.learned.gesture import Gesture
+from kinemime.primitives.learned.primitive import slopes_of
+from kinemime.primitives.path import Path
+
+HORIZON = 1.0  # seconds that a continuation covers
+
+_TABLE = 200  # phases
+_MEMORY = 0.25  # seconds, over which a frame's say falls by e
+_PHASE_DOUBT, _PACE_DOUBT, _SIZE_DOUBT = 0.08, 0.25, 0.05  # seconds, log ratio, and a weight
+_NOISE = 0.03  # radians
+_BROKEN_OFF = 0.6  # the share of the recent movement that is left unexplained
+
+
+class Follower:
+    def __init__(self, gesture: Gesture, time: float, phase: float, pace: float) -> None:
+        """`pace` is a multiple of the gesture's own."""
+        self.gesture, self.time, self.phase, self.pace, self.size = gesture, time, phase, pace, 1.0
+        self.part = "+".join(part for part in gesture.parts if part != "root")
+        self.channels = channels_of(self.part)
+        mean, rhythmic = np.ascontiguousarray(gesture.primitive.mean[:, self.channels]), gesture.primitive.rhythmic
+        curve = Path(np.linspace(0, 1, len(mean)), mean, slopes_of(mean, rhythmic))
+        self._table = curve.at(np.linspace(0, 1, _TABLE + 1)).values
+        self._anchor = mean[:-1].mean(axis=0) if rhythmic else mean[0]
+        self._weights = np.concatenate([_part_weights(part) for part in self.part.split("+")])
+        self._offset = np.zeros(len(self.channels))
+        self._search = 0.5 if rhythmic else 0.15
+        self.unexplained = 0.0
+
+    @property
+    def in_step(self) -> bool:
+        return self.unexplained < _BROKEN_OFF and (self.gesture.primitive.rhythmic or self.phase < 0.98)
+
+    def update(self, times: Array, values: Array) -> None:
+        """From the last second or so of (frames, all channels) features. With nothing seen it carries on as it was."""
+        primitive, own = self.gesture.primitive, values.take(self.channels, axis=1)
+        now = float(times[-1])
+        state = np.array([self.phase + (now - self.time) * self.pace / primitive.duration, self.pace, self.size, 0.0])
+        _refine(
+            times - now, own, self._weights, self._table, primitive.rhythmic, primitive.duration, self._search, state
+        )
+        self.time, self._search = now, 0.0
+        self.phase, self.pace, self.size, self.unexplained = state.tolist()
+        self.phase = self.phase % 1 if primitive.rhythmic else min(max(self.phase, 0.0), 1.0)
+        offset = own[-1] - self._shape(self.phase)
+        self._offset = np.where(np.isfinite(offset), offset, self._offset)
+
+    def ahead(self, seconds: float) -> Array:
+        """The values of `channels` that much later."""
+        return self._shape(self.phase + seconds * self.pace / self.gesture.primitive.duration) + self._offset
+
+    def cue(self, confidence: float) -> Cue:
+        """The continuation from the last frame on, through the pose that was seen then."""
+        primitive = self.gesture.primitive
+        last = self.phase + HORIZON * self.pace / primitive.duration
+        last = last if primitive.rhythmic else min(last, 1.0)
+        end = self.time + (last - self.phase) * primitive.duration / self.pace
+        parameters = {"phase": [self.phase, last], "size": self.size, "offset": self._offset.tolist()}
+        return Cue(self.time, end, self.part, cue_name(self.gesture.name), parameters, confidence)
+
+    def _shape(self, phase: float) -> Array:
+        place = (phase % 1 if self.gesture.primitive.rhythmic else min(phase, 1.0)) * _TABLE
+        row = min(int(place), _TABLE - 1)
+        shape = self._table[row] + (place - row) * (self._table[row + 1] - self._table[row])
+        return self._anchor + self.size * (shape - self._anchor)
+
+
+def _part_weights(part: str) -> Array:
+    return np.full(len(channels_of(part)), 0.1 if part.endswith(("hand", "foot", "fingers")) else 1.0)
+
+
+@kernel
+def _refine(
+    times: Array,
+    values: Array,
+    weights: Array,
+    table: Array,
+    cyclic: bool,
+    duration: float,
+    search: float,
+    state: Array,
+) -> None:
+    """Searches ever finer grids of phase and pace about `state`: phase, pace, size and the share left unexplained."""
+    says = np.empty(len(times))
+    for frame in range(len(times)):
+        says[frame] = math.exp(times[frame] / _MEMORY)
+    expected, usual, sums = state[0], state[1], np.empty((6, values.shape[1]))
+    phase_step, pace_step = (search / 8, 0.25) if search else (0.04 / duration, 0.12)
+    for level in range(4 if search else 3):
+        least, around, pace_around = math.inf, state[0], state[1]
+        reach = 8 if search and level == 0 else 1
+        for a in range(-reach, reach + 1):
+            for b in range(-min(reach, 2), min(reach, 2) + 1):
+                phase, pace = around + a * phase_step, max(0.3, min(pace_around * math.exp(b * pace_step), 3.0))
+                left, moved, size = _misfit(times, says, values, weights, table, cyclic, phase, pace / duration, sums)
+                doubt = (math.log(pace / usual) / _PACE_DOUBT) ** 2
+                doubt += 0.0 if search else ((phase - expected) * duration / _PHASE_DOUBT) ** 2
+                cost = math.log(left + _NOISE**2) + doubt * (0.05 if search else 0.5)
+                if cost < least:
+                    least, state[0], state[1], state[2] = cost, phase, pace, size
+                    state[3] = left / (moved + (3 * _NOISE) ** 2)
+        phase_step, pace_step = phase_step / 2.5, pace_step / 2.5
+
+
+@inner
+def _misfit(
+    times: Array,
+    says: Array,
+    values: Array,
+    weights: Array,
+    table: Array,
+    cyclic: bool,
+    phase: float,
+    rate: float,
+    sums: Array,
+) -> tuple[float, float, float]:
+    """What is left of the recent movement after the best offset and size, that movement itself, and the size."""
+    sums[:] = 0.0
+    for frame in range(len(times)):
+        place = phase + times[frame] * rate
+        place = (place - math.floor(place) if cyclic else max(0.0, min(place, 1.0))) * _TABLE
+        row, say = min(int(place), _TABLE - 1), says[frame]
+        for channel in range(values.shape[1]):
+            seen = values[frame, channel]
+            shape = table[row, channel] + (place - row) * (table[row + 1, channel] - table[row, channel])
+            if math.isfinite(seen + shape):
+                sums[0, channel] += say
+                sums[1, channel] += say * seen
+                sums[2, channel] += say * shape
+                sums[3, channel] += say * seen * seen
+                sums[4, channel] += say * shape * shape
+                sums[5, channel] += say * seen * shape
+    moved = spread = along = apart = 0.0
+    for channel in range(values.shape[1]):
+        total = sums[0, channel]
+        if total > 0:
+            seen, shape = sums[1, channel] / total, sums[2, channel] / total
+            moved += weights[channel] * (sums[3, channel] / total - seen * seen)
+            spread += weights[channel] * (sums[4, channel] / total - shape * shape)
+            along += weights[channel] * (sums[5, channel] / total - seen * shape)
+            apart += weights[channel] * (seen - shape) ** 2
+    size = max(0.4, min((along + _SIZE_DOUBT) / (spread + _SIZE_DOUBT), 1.8))
+    return max(moved - 2 * size * along + size * size * spread, 0.0) + 0.01 * apart, moved, size
