@@ -7,6 +7,7 @@ import typer
 from kinemime.cli import models
 from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
+from kinemime.cli.demo import demo
 from kinemime.cli.learn import learn
 from kinemime.cli.library import library_app
 from kinemime.cli.play import play
@@ -23,6 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(convert)
 app.command()(play)
 app.command()(learn)

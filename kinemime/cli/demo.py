@@ -1,0 +1,39 @@
+"""`kinemime demo`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_result, progress_bars
+from kinemime.cli.options import DriverOption
+
+
+def demo(
+    folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where its files go.")] = Path(
+        "kinemime-demo"
+    ),
+    driver: DriverOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """See it all work with no camera: a drawn performer dances the Macarena, and Adonis follows the video."""
+    from kinemime.pipeline.demo import run_demo
+
+    with progress_bars() as progress:
+        done = run_demo(folder, driver=driver, progress=progress)
+    uses = (
+        "the performer and Adonis side by side",
+        "the report, for a browser",
+        "the score",
+        "the joint angles",
+        "the video that was tracked",
+    )
+    width = max(map(len, done.outputs))
+    lines = [
+        f"Tracked {done.frames} frames and wrote them as {done.cues} cues. Under physics, Adonis's arms kept "
+        f"within {done.arm_error_degrees:.1f} degrees of what the tracker saw, on average.",
+        *(f"  {path:<{width}}  {use}" for path, use in zip(done.outputs, uses, strict=True)),
+        "With a webcam, try: kinemime live",
+    ]
+    print_result(as_json, asdict(done), "\n".join(lines))
