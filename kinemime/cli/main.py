@@ -1,5 +1,6 @@
 """The entry point: finds the subcommand, and turns errors into one message and an exit status."""
 
+import logging
 import sys
 
 import typer
@@ -10,6 +11,7 @@ from kinemime.cli.convert import convert
 from kinemime.cli.demo import demo
 from kinemime.cli.learn import learn
 from kinemime.cli.library import library_app
+from kinemime.cli.live import live
 from kinemime.cli.play import play
 from kinemime.cli.recognize import recognize
 from kinemime.cli.robots import robots
@@ -25,6 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo)
+app.command()(live)
 app.command()(convert)
 app.command()(play)
 app.command()(learn)
@@ -42,6 +45,10 @@ def _group() -> None:
 
 
 def main() -> None:
+    if sys.stderr.isatty():
+        log = logging.getLogger("kinemime")
+        log.setLevel(logging.INFO)
+        log.addHandler(logging.StreamHandler())
     try:
         app(prog_name="kinemime")
     except InputError as error:

@@ -1,0 +1,98 @@
+"""`kinemime live`"""
+
+import signal
+import sys
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_notes, print_result
+from kinemime.cli.options import DriverOption, MirrorOption, RobotOption, ToleranceOption, TrackerOption
+from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
+from kinemime.motion.errors import InputError
+
+if TYPE_CHECKING:
+    from kinemime.pipeline.live_status import LiveStatus
+
+
+def live(
+    sources: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--source", metavar="0|FILE|URL", help="A camera's number (0), a video, a mocap file or a stream."
+        ),
+    ] = None,
+    robot: RobotOption = "adonis",
+    driver: DriverOption = None,
+    mirror: MirrorOption = False,
+    no_view: Annotated[bool, typer.Option("--no-view", help="Serve no page.")] = False,
+    record: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep the poses, their score and the robot's joints. No pictures."),
+    ] = None,
+    camera_delay: Annotated[
+        float, typer.Option(metavar="MS", help="What passes before a frame arrives; the robot plays ahead by it too.")
+    ] = 0.0,
+    tolerance: ToleranceOption = None,
+    tracker: TrackerOption = "onnx",
+    push: PushOption = None,
+    tilt: TiltOption = 0.0,
+    payload: PayloadOption = 0.0,
+    as_json: JsonOption = False,
+) -> None:
+    """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
+    source, *others = sources or ["0"]
+    if others:
+        raise InputError(f"{others[0]}: A live run follows one source. Give --source once.")
+    from kinemime.pipeline.live import DEFAULT_TOLERANCE_DEGREES, run_live
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop_once)
+    with ExitStack() as stack:
+        result = run_live(
+            source,
+            robot=robot,
+            driver=driver,
+            tracker=tracker,
+            mirror=mirror,
+            camera_delay=camera_delay / 1000,
+            tolerance_degrees=DEFAULT_TOLERANCE_DEGREES if tolerance is None else tolerance,
+            conditions=conditions_from(push, tilt, payload),
+            record=record,
+            show=None if no_view else _open_view(robot, stack),
+        )
+    print_notes(result.notes)
+    p50, p99 = result.latency_ms.values()
+    delay = f"; {p50:.0f} ms from frame to command ({p99:.0f} at the 99th percentile)" if p50 and p99 else ""
+    kept = f" Wrote {', '.join(result.recorded)}." if result.recorded else ""
+    print_result(as_json, asdict(result), f"{result.frames} frames, {result.dropped} dropped{delay}.{kept}")
+
+
+def _stop_once(*_: object) -> None:
+    """A second Ctrl-C must not cut the recording's saving short."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
+def _open_view(robot: str, stack: ExitStack) -> Callable[["LiveStatus"], None]:
+    from kinemime.robots.robot import Robot
+    from kinemime.service.view import LiveView
+
+    view = stack.enter_context(LiveView(Robot.load(robot)))
+    print_notes([f"Watch at {view.url}"])
+    # Only for a person at a terminal, and only once the source has shown that it works.
+    browser = threading.Thread(target=webbrowser.open, args=(view.url,), daemon=True) if sys.stderr.isatty() else None
+
+    def show(status: "LiveStatus") -> None:
+        view.show(status)
+        if browser and browser.ident is None:
+            browser.start()
+
+    return show

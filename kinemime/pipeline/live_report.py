@@ -1,0 +1,71 @@
+"""What a live run tells its user: a status with each frame, and what went unseen at the end."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from kinemime.pipeline.control_process import ControlProcess
+from kinemime.pipeline.imitator import Imitator
+from kinemime.pipeline.live_sources import Seen
+from kinemime.pipeline.live_status import LiveStatus
+from kinemime.primitives.cue import Cue
+
+# What to call each limb, and the parts of which one must be running for it to count as seen.
+_LIMBS = {"left arm": ("left_arm",), "right arm": ("right_arm",), "legs": ("left_leg", "right_leg")}
+
+
+class LiveReporter:
+    def __init__(self, imitator: Imitator, control: ControlProcess, show: Callable[[LiveStatus], None] | None) -> None:
+        self._imitator, self._control, self._show = imitator, control, show
+        self.frames = self.tracked = 0
+        self._unseen_frames: Counter[str] = Counter()
+        self._arrivals: deque[float] = deque(maxlen=30)
+        self._begun: dict[str, Cue] = {}
+
+    def add(self, seen: Seen) -> None:
+        cues = self._imitator.cues
+        running = {part for cue in cues for part in cue.parts}
+        unseen = [limb for limb, parts in _LIMBS.items() if running.isdisjoint(parts)]
+        if not seen.is_lead_in:
+            self.frames += 1
+            if seen.pose.seen:
+                self.tracked += 1
+                self._unseen_frames.update(unseen)
+        if self._show:
+            self._show(self._status(seen, cues, unseen))
+
+    def summary(self) -> list[str]:
+        if self.frames and not self.tracked:
+            return ["Nobody was seen, so the robot stayed at rest. Face the camera with both shoulders in the picture."]
+        return [
+            f"The {limb} went unseen in {frames / self.tracked:.0%} of the performance, and rested meanwhile."
+            for limb, frames in self._unseen_frames.items()
+            if frames > 0.2 * self.tracked
+        ]
+
+    def _status(self, seen: Seen, cues: list[Cue], unseen: list[str]) -> LiveStatus:
+        self._arrivals.append(seen.arrived)
+        seconds = self._arrivals[-1] - self._arrivals[0]
+        state, latencies = self._control.state(), self._control.latencies
+        self._begun = {cue.part: self._since_it_began(cue) for cue in cues}
+        if not seen.pose.seen:
+            notes = ["Nobody is in view."]
+        else:
+            notes = [f"Out of view, and at rest: {', '.join(unseen)}."] if unseen else []
+        return LiveStatus(
+            seen.pose,
+            seen.image_bgr,
+            seen.image_points,
+            joint_pos=state.joint_pos if state else None,
+            root_pos=state.root_pos if state else None,
+            root_wxyz=state.root_wxyz if state else None,
+            cues=list(self._begun.values()),
+            fps=(len(self._arrivals) - 1) / seconds if seconds else 0.0,
+            delay=latencies.p50 if latencies.count else None,
+            notes=notes,
+        )
+
+    def _since_it_began(self, cue: Cue) -> Cue:
+        """A running cue is written afresh each frame, but is shown as one from when its primitive took over."""
+        last = self._begun.get(cue.part)
+        return replace(cue, start=last.start) if last and last.primitive == cue.primitive else cue
