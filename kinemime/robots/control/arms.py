@@ -40,6 +40,7 @@ ARM = np.dtype(
     [
         ("part", "i8"),
         ("count", "i8"),
+        ("lifting", "i8"),  # how many of its joints come before the wrist
         ("bodies", "i8", _MOST_JOINTS),  # from the shoulder out
         # Room to work in.
         ("inertia", "f8", (_MOST_JOINTS, _MOST_JOINTS)),
@@ -58,6 +59,7 @@ def describe_arms(mechanism: Mechanism) -> Records:
         if limb:
             chain = mechanism.bodies_of(limb.joints)[-_MOST_JOINTS:]
             arm["part"], arm["count"], arm["bodies"][: len(chain)] = PARTS.index(f"{side}_arm"), len(chain), chain
+            arm["lifting"] = len(chain) - len(limb.end_joints)
     return arms
 
 

@@ -28,6 +28,9 @@ from kinemime.robots.drivers.driver import Command, State
 from kinemime.robots.retarget import Retargeter
 from kinemime.robots.robot import Robot
 
+# While a motor is at its limit, the whole body moves less vigorously. Rates are per second.
+_LEAST_VIGOUR, _TIRING, _RECOVERY = 0.15, 25.0, 3.0
+
 
 class Controller:
     """Call `step` once a `period`. It starts from the first pose that it measures."""
@@ -53,7 +56,7 @@ class Controller:
         self._values, self._rates, self._presence = np.zeros((3, len(CHANNELS)))
         self._impedance, self._stiffness = np.zeros((2, len(PARTS)))
         self._wanted, self._torque = np.zeros(len(self.dynamics.bias)), np.zeros(len(self.joint_names))
-        self._clock, self._engaged = 0.0, False
+        self._clock, self._vigour, self._engaged = 0.0, 1.0, False
 
     def opening_pose(self, target: Target, now: float) -> tuple[Array, Array]:
         """Joint positions, and the base's position and wxyz, from which to begin this Target with no approach."""
@@ -71,12 +74,19 @@ class Controller:
 
         goal = self._plan(target, now + self.lead)
         dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
-        follow(bodies, servos, inertia, goal, self._stiffness, angles, rates, period, wanted)
+        follow(bodies, servos, inertia, goal, self._vigour, self._stiffness, angles, rates, period, wanted)
         hold_hands(bodies, frames, inertia, servos, self._arms, self._impedance, self._stiffness, angles, rates, wanted)
         keep_limits(bodies, inertia, angles, rates, SPEED_SHARE, wanted)
-        repel(frames, self._capsules, self._placed, self._pairs, self._arms, wanted)
-        keep_limits(bodies, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
-        drive(bodies, inertia, dynamics.bias, wanted, self._torque)
+        # Limits can undo part of what the field asks, and then the other joints must do more.
+        for _ in range(4):
+            pushed = repel(frames, self._capsules, self._placed, self._pairs, self._arms, wanted)
+            keep_limits(bodies, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
+            if not pushed:
+                break
+        strained = drive(bodies, inertia, dynamics.bias, wanted, self._torque)
+        self._vigour += period * (
+            _TIRING * (_LEAST_VIGOUR - self._vigour) if strained else _RECOVERY * (1 - self._vigour)
+        )
         command = np.empty((3, len(angles)))
         fill_command(servos, self._gains, angles, rates, self._torque, command)
         return Command(self.joint_names, command[0], command[1], command[2], self._gains[0], self._gains[1])

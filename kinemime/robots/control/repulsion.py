@@ -50,8 +50,12 @@ def describe_pairs(mechanism: Mechanism, arms: Records) -> tuple[Records, Array]
 
 
 @kernel
-def repel(frames: Records, capsules: Records, placed: Records, pairs: Array, arms: Records, wanted: Array) -> None:
-    """Push apart two parts that close in faster than they could stop, with no more force than that takes."""
+def repel(frames: Records, capsules: Records, placed: Records, pairs: Array, arms: Records, wanted: Array) -> bool:
+    """Push apart two parts that close in faster than they could stop, with no more force than that takes.
+
+    Returns whether any needed a firm push.
+    """
+    pushed = False
     for index in range(len(capsules)):
         capsule, place = capsules[index], placed[index]
         frame = frames[capsule.body]
@@ -85,19 +89,22 @@ def repel(frames: Records, capsules: Records, placed: Records, pairs: Array, arm
                 lacking -= lever * wanted[BASE + arm.bodies[k]]
         if lacking > 0:
             _part(arms, lacking, wanted)
+            pushed = pushed or lacking > _BRAKING / 10
+    return pushed
 
 
 @inner
 def _part(arms: Records, acceleration: float, wanted: Array) -> None:
+    """Shoulders and elbows do the work. A wrist would give way most readily, and be at its limit at once."""
     mobility = 0.02  # keeps the force finite where the arm has no leverage
     for side in range(2):
         arm = arms[side]
-        solve(arm.inertia, arm.count, arm.response[0])
-        for k in range(arm.count):
+        solve(arm.inertia, arm.lifting, arm.response[0])
+        for k in range(arm.lifting):
             mobility += arm.torque[k] * arm.response[0, k]
     for side in range(2):
         arm = arms[side]
-        for k in range(arm.count):
+        for k in range(arm.lifting):
             wanted[BASE + arm.bodies[k]] += arm.response[0, k] * acceleration / mobility
 
 

@@ -37,6 +37,7 @@ def follow(
     servos: Records,
     inertia: Array,
     goal: Array,
+    vigour: float,
     stiffness: Array,
     angles: Array,
     rates: Array,
@@ -52,7 +53,7 @@ def follow(
         if not math.isfinite(wanted):
             wanted = servo.position
         # A reference that the motor could not follow would leave none of its torque for braking.
-        most = servo.budget / inertia[BASE + 1 + joint, BASE + 1 + joint]
+        most = vigour * servo.budget / inertia[BASE + 1 + joint, BASE + 1 + joint]
         top = min(SPEED_SHARE * body.speed, math.sqrt(most * min(1.0, 2 * abs(wanted - servo.position))))
         velocity = clamp((wanted - servo.position) / LEAD, -top, top)
         servo.acceleration = clamp(
@@ -85,15 +86,18 @@ def keep_limits(
 
 
 @kernel
-def drive(bodies: Records, inertia: Array, bias: Array, wanted: Array, torque: Array) -> None:
-    """The torques for these accelerations. A joint that lacks the strength accelerates less; the rest allow for it."""
+def drive(bodies: Records, inertia: Array, bias: Array, wanted: Array, torque: Array) -> bool:
+    """The torques for these accelerations. A joint that lacks the strength accelerates less; the rest allow for it.
+
+    Returns whether there was such a joint.
+    """
     first = BASE + 1
     for joint in range(len(torque)):
         total = bias[first + joint]
         for column in range(len(wanted)):
             total += inertia[first + joint, column] * wanted[column]
         torque[joint] = total
-    for _ in range(8):
+    for sweep in range(8):
         settled = True
         for joint in range(len(torque)):
             effort, row = bodies[joint + 1].effort, first + joint
@@ -104,7 +108,8 @@ def drive(bodies: Records, inertia: Array, bias: Array, wanted: Array, torque: A
                     torque[other] += inertia[row, first + other] * change
                 settled = False
         if settled:
-            break
+            return sweep > 0
+    return True
 
 
 @kernel
