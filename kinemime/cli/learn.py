@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.library import check_output, describe, table
-from kinemime.cli.options import TrackerOption
+from kinemime.cli.library import check_output, describe, page_beside, table
+from kinemime.cli.options import ReportOption, TrackerOption
 
 if TYPE_CHECKING:
     from kinemime.primitives.learned.validation import Validation
@@ -30,6 +30,7 @@ def learn(
     ] = None,
     validate: Annotated[bool, typer.Option("--validate", help="Cross-validate by example.")] = False,
     tracker: TrackerOption = "onnx",
+    report: ReportOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Learn a library of primitives from videos and mocap files."""
@@ -45,7 +46,7 @@ def learn(
             count=count,
             seed=seed,
             performer=performer,
-            validate=validate,
+            validate=validate or report,
             tracker=tracker,
             progress=progress,
         )
@@ -72,6 +73,17 @@ def learn(
         lines.append(_verdict(check))
     elif validate or performer:
         print_notes(["Nothing was cross-validated: that needs gestures with two or more labelled examples."])
+    if report:
+        from kinemime.pipeline.reports.library_page import validate_kept_examples, write_library_page
+
+        page = page_beside(output)
+        with progress_bars() as progress:
+            # The files just read say nothing of the primitives that were there before, or that were discovered.
+            if not (check and (check.by_performer or set(check.names) == set(learned.library.names))):
+                check = validate_kept_examples(learned.library, progress)
+            write_library_page(page, output.name, learned.library, check, progress)
+        facts["report"] = str(page)
+        lines.append(f"Wrote {page}.")
     print_result(as_json, facts, "\n".join(lines))
 
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kinemime.cli.console import JsonOption, print_result
+from kinemime.cli.console import JsonOption, print_result, progress_bars
+from kinemime.cli.options import PageOption, page_path
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,10 +24,15 @@ OutputOption = Annotated[
 
 
 @library_app.command()
-def show(path: LibraryArgument, as_json: JsonOption = False) -> None:
-    """List a library's primitives."""
-    library = _load(path)
-    print_result(as_json, {"library": str(path), "primitives": list(map(describe, library.gestures))}, table(library))
+def show(path: LibraryArgument, output: PageOption = None, as_json: JsonOption = False) -> None:
+    """List a library's primitives, and write a page that shows them moving."""
+    from kinemime.pipeline.reports.library_page import validate_kept_examples, write_library_page
+
+    library, page = _load(path), page_path(output or page_beside(path), [path])
+    with progress_bars() as progress:
+        write_library_page(page, path.name, library, validate_kept_examples(library, progress), progress)
+    facts = {"library": str(path), "primitives": list(map(describe, library.gestures)), "report": str(page)}
+    print_result(as_json, facts, f"{table(library)}\nWrote {page}.")
 
 
 @library_app.command()
@@ -62,6 +68,10 @@ def merge(
     check_output(output)
     first, *others = map(_load, paths)
     _save(first.merged(*others), output, as_json)
+
+
+def page_beside(library: Path) -> Path:
+    return library.with_suffix(".library.html")
 
 
 def check_output(path: Path) -> None:

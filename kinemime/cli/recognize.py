@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.options import LibraryOption, TrackerOption
+from kinemime.cli.options import LibraryOption, PageOption, ReportOption, TrackerOption, page_path
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,6 +18,8 @@ def recognize(
     library: LibraryOption = None,
     closed_set: Annotated[bool, typer.Option("--closed-set", help="Always pick a name from the library.")] = False,
     tracker: TrackerOption = "onnx",
+    report: ReportOption = False,
+    output: PageOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say what each input shows, and when. Without a library, activities get made-up names."""
@@ -31,7 +33,13 @@ def recognize(
     files = [file for path in inputs for file in (recordings_in(path) if path.is_dir() else [path])]
     if not files:
         raise InputError(f"{inputs[0]}: There is no motion file or video in this folder.")
-    failed = False
+    failed, page = False, None
+    if report or output:
+        from kinemime.pipeline.reports.recognition_page import RecognitionPage
+        from kinemime.pipeline.take import take_name
+
+        output = page_path(output or Path(f"{take_name(inputs[0].resolve())}.recognized.html"), files)
+        page = RecognitionPage()
     for file in files:
         try:
             if file.suffix.lower() in VIDEO_ENDINGS or (file.is_file() and file.stat().st_size > 20_000_000):
@@ -39,12 +47,17 @@ def recognize(
                     motion = load(file, tracker=tracker, progress=progress)
                     found = recognizing.recognize(motion, known, closed_set=closed_set, progress=progress)
             else:
-                found = recognizing.recognize(load(file), known, closed_set=closed_set)
+                found = recognizing.recognize(motion := load(file), known, closed_set=closed_set)
         except InputError as error:
             print_notes([f"kinemime: {error}"])
             failed = True
         else:
             print_result(as_json, _facts(file, found), _sentences(file, found, known is not None))
+            if page:
+                page.add(str(file), motion, found)
+    if page and output:
+        page.save(output)
+        print_notes([f"Wrote {output}."])
     if failed:
         raise typer.Exit(2)
 

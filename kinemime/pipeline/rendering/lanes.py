@@ -11,7 +11,16 @@ _UPPER_LANES = {"left_arm": "Left arm", "right_arm": "Right arm", "trunk": "Trun
 _LEG_LANES = {"left_leg": "Left leg", "right_leg": "Right leg"}
 
 INNATE_COLOURS = {"reach": (66, 133, 244), "oscillation": (245, 150, 40), "posture": (72, 187, 150)}
-_LEARNED_COLOURS = [(156, 96, 230), (232, 88, 156), (226, 80, 72), (24, 170, 200), (140, 170, 40), (176, 124, 84)]
+LEARNED_COLOURS = [
+    (156, 96, 230),
+    (232, 88, 156),
+    (226, 80, 72),
+    (24, 170, 200),
+    (140, 170, 40),
+    (176, 124, 84),
+    (96, 104, 214),
+    (206, 160, 20),
+]
 
 
 def lanes_of(robot: Robot) -> dict[str, str]:
@@ -20,7 +29,7 @@ def lanes_of(robot: Robot) -> dict[str, str]:
 
 
 def primitive_colour(name: str) -> Colour:
-    return INNATE_COLOURS.get(name) or _LEARNED_COLOURS[zlib.crc32(name.encode()) % len(_LEARNED_COLOURS)]
+    return INNATE_COLOURS.get(name) or LEARNED_COLOURS[zlib.crc32(name.encode()) % len(LEARNED_COLOURS)]
 
 
 def css_colour(colour: Colour) -> str:

@@ -109,6 +109,16 @@ def hand_paths(paths: Sequence[tuple[str, Array, str]]) -> Element:
     return tag("div.paths", *figures)
 
 
+def band(mean: Array, spread: Array) -> Element:
+    """A curve, with a band of `spread` on each side."""
+    low, x = (mean - spread).min(), np.linspace(0, _COLUMNS, len(mean))
+    lower, middle, upper = 96 - 92 * (np.array([mean - spread, mean, mean + spread]) - low) / max(
+        (mean + spread).max() - low, 1e-6
+    )
+    outline = tag("polygon", points=f"{_points(x, lower)} {_points(x[::-1], upper[::-1])}")
+    return _stretched("band", outline, _path(x, middle, "#1747b8"))
+
+
 def _stretched(kind: str, *marks: Element) -> Element:
     return tag(f"svg.{kind}", *marks, viewBox=f"0 0 {_COLUMNS} 100", preserveAspectRatio="none")
 

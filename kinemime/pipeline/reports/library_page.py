@@ -1,0 +1,188 @@
+"""The page of a library: each primitive moving among its examples, and which primitives are too alike."""
+
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from kinemime.motion.body import Motion
+from kinemime.motion.channels import CHANNELS, HEADING, ROOT, SLICES
+from kinemime.motion.features import Features
+from kinemime.motion.figure import figure_motion
+from kinemime.motion.geometry import Array
+from kinemime.motion.progress import Progress, quietly
+from kinemime.pipeline.pages.actors import actor_facts, clip_facts
+from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, tag
+from kinemime.pipeline.pages.packet import embedded
+from kinemime.pipeline.rendering.acts import Act, camera_paths, frame_times, performer_act
+from kinemime.pipeline.reports.animation import STYLE
+from kinemime.pipeline.reports.charts import band
+from kinemime.pipeline.reports.verdict import spoken
+from kinemime.primitives.learned.gesture import Gesture
+from kinemime.primitives.learned.library import Library, thinned
+from kinemime.primitives.learned.performing import performed
+from kinemime.primitives.learned.validation import Labelled, Validation, cross_validate
+
+_ASSETS = [STYLE, STYLE.with_name("library.css"), STYLE.with_name("library.js")]
+_FPS, _MOST_FRAMES = 25.0, 250
+_MOST_TRAILS, _TRAIL_POINTS, _MOST_MODES, _MOST_COMPONENTS = 8, 80, 3, 20
+_MEAN, _EXAMPLE = "#1747b8", "#2f6fed38"
+_TOO_ALIKE = 0.1  # of a pair's examples, taken for the other
+
+
+def validate_kept_examples(library: Library, progress: Progress = quietly) -> Validation | None:
+    """For a library whose recordings are not at hand."""
+    kept = [(gesture.name, example) for gesture in library.gestures for example in gesture.examples]
+    files = [Labelled(str(index), name, None, (example,)) for index, (name, example) in enumerate(kept)]
+    return cross_validate(files, progress=progress) if len(library) > 1 else None
+
+
+def write_library_page(
+    path: Path, title: str, library: Library, validation: Validation | None, progress: Progress = quietly
+) -> None:
+    scenes, actor = [], None
+    for gesture in library.gestures:
+        act, scene = _scene(gesture)
+        scenes.append(scene)
+        actor = actor or actor_facts(act.mesh, act.stature, act.backdrop)
+        progress("Drawing", len(scenes), len(library))
+    key = legend({"the mean movement": _MEAN, "its examples": _EXAMPLE})
+    body = [
+        masthead(title),
+        _summary(library, validation),
+        card(
+            "Primitives",
+            tag("div.gallery", *map(_tile, library.gestures)),
+            key,
+            hint="with the paths of the hands and feet that move",
+        ),
+        _confusion(validation) if validation else None,
+        _variance(library.explained_variance) if len(library) else None,
+        embedded({"actor": actor, "scenes": scenes}),
+    ]
+    save_page(path, page(title, body, _ASSETS))
+
+
+def _summary(library: Library, validation: Validation | None) -> Element:
+    numbers = {"primitives": str(len(library)), "examples": str(sum(gesture.shown for gesture in library.gestures))}
+    level, headline, items = "look", "Too few examples to tell whether any primitives are alike.", []
+    if validation:
+        numbers["named rightly"] = f"{validation.accuracy:.1%}"
+        for first, second, times in validation.most_confused(len(validation.true)):
+            total = validation.true.count(first) + validation.true.count(second)
+            if times >= _TOO_ALIKE * total:
+                items.append(
+                    tag("li", f"{first} and {second}: {times} of their {total} examples are taken for the other.")
+                )
+        level, headline = (
+            ("look", "Some primitives are too alike.") if items else ("clean", "No two primitives are too alike.")
+        )
+    advice = tag("p", "Show more examples of them, make them differ more, or give them one name.") if items else None
+    words = tag("div", tag("h2", headline), tag("ul", *items[:8]) if items else None, advice)
+    return tag(
+        f"section.card.verdict.{level}",
+        words,
+        tag("div.numbers", *(tag("div", tag("b", v), n) for n, v in numbers.items())),
+    )
+
+
+def _tile(gesture: Gesture) -> Element:
+    primitive, count = gesture.primitive, gesture.shown
+    pace = f"{1 / primitive.duration:.1f} Hz" if primitive.rhythmic else f"{primitive.duration:.1f} s"
+    parts = ", ".join(part.replace("_", " ") for part in gesture.parts if not part.endswith(("root", "hand", "foot")))
+    made_of = " then ".join(gesture.sequence) or " while ".join(gesture.layers)
+    shares = gesture.mode_shares[:_MOST_MODES].tolist()
+    modes = (tag("i", style=f"width:{share:.1%}", title=f"Mode {n}: {share:.0%}") for n, share in enumerate(shares, 1))
+    explained = (
+        f"{len(shares)} {'mode explains' if len(shares) == 1 else 'modes explain'} {sum(shares):.0%} of its variance"
+    )
+
+    movement = np.nan_to_num(primitive.mean.var(axis=0))
+    movement[
+        [*range(ROOT, HEADING), *(n for n, name in enumerate(CHANNELS) if "contacts" in name or "twist" in name)]
+    ] = 0
+    channel = int(movement.argmax())
+    mean, spread = (
+        np.degrees(primitive.mean[:, channel]),
+        np.degrees(np.linalg.norm(primitive.modes[:, :, channel], axis=0)),
+    )
+    return tag(
+        "article",
+        tag("figure.panel", tag("canvas", role="img", aria_label=gesture.name)),
+        tag("h3", gesture.name),
+        tag("p", f"{pace} · {count} {'example' if count == 1 else 'examples'} · {made_of or parts}"),
+        band(np.nan_to_num(mean), np.nan_to_num(spread)),
+        tag("p", f"{spoken(CHANNELS[channel].replace('.', ', '))}: {np.ptp(mean):.0f}° ± {spread.mean():.0f}°"),
+        *((tag("div.shares", *modes), tag("p", explained)) if shares else ()),
+    )
+
+
+def _on_the_spot(features: Features) -> Motion:
+    values = features.values.copy()
+    values[:, ROOT : ROOT + 2] = 0
+    values[:, HEADING] -= values[0, HEADING]
+    return figure_motion(features.time, values)
+
+
+def _scene(gesture: Gesture) -> tuple[Act, dict[str, Any]]:
+    mean = _on_the_spot(performed(gesture))
+    seconds = min(gesture.primitive.duration, mean.duration)
+    fps = min(_FPS, _MOST_FRAMES / seconds)
+    time = frame_times(np.array([0, seconds]), fps)
+    act = performer_act(mean, time)
+    ends = {"arm": "hand", "leg": "foot"}
+    tips = {part: part[:-3] + ends[part[-3:]] for part in gesture.parts if part[-3:] in ends}
+    tips = {part: tip for part, tip in tips.items() if np.ptp(mean.path(tip), axis=0).max() > 0.15}
+    trails = []
+    for example in thinned(list(gesture.examples), _MOST_TRAILS):
+        figure = _on_the_spot(example)
+        for part, tip in tips.items():
+            trails.append(_trail(figure.path(tip)[np.isfinite(example.values[:, SLICES[part]]).all(axis=1)], _EXAMPLE))
+    trails += [_trail(mean.between(0, seconds).path(tip), _MEAN) for tip in tips.values()]
+    (camera,) = camera_paths([act], time, 1.0, legs="left_leg" in gesture.parts)
+    view = {"centre": camera.centre[0].tolist(), "heading": 0, "span": camera.span, "trails": trails}
+    pause = 0 if gesture.primitive.rhythmic else 0.6
+    return act, {"clip": clip_facts(act.each_pose(), fps), "view": view, "seconds": seconds + pause}
+
+
+def _trail(points: Array, colour: str) -> dict[str, Any]:
+    return {"colour": colour, "points": points[:: len(points) // _TRAIL_POINTS + 1].astype(np.float32)}
+
+
+def _confusion(validation: Validation) -> Element:
+    names, rows = validation.names, []
+    for row, (name, counts) in enumerate(zip(names, validation.confusion.tolist(), strict=True)):
+        cells = (
+            tag(
+                "td.right" if column == row else "td.wrong",
+                str(count),
+                style=f"--share:{count / sum(counts):.0%}",
+                title=f"{name} taken for {names[column]}: {count} of {sum(counts)}",
+            )
+            if count
+            else tag("td")
+            for column, count in enumerate(counts)
+        )
+        rows.append(tag("tr", tag("th", name), *cells))
+    head = tag("tr", tag("th"), *(tag("th", tag("span", name)) for name in names))
+    left_out = "each performer" if validation.by_performer else "a fifth of the examples"
+    matrix = tag("div.scrolls", tag("table.confusion", tag("thead", head), tag("tbody", *rows)))
+    return card(
+        "Confusion", matrix, hint=f"a row is what was shown, a column what it was named; {left_out} left out in turn"
+    )
+
+
+def _variance(shares: Array) -> Element | None:
+    if not len(shares):
+        return None
+    needed = int(np.searchsorted(np.cumsum(shares), 0.95)) + 1
+    bars = (
+        tag("div", f"{share:.0%}", tag("i", style=f"height:{7 * share / shares[0]:.2f}rem"), str(number))
+        for number, share in enumerate(shares[:_MOST_COMPONENTS].tolist(), start=1)
+    )
+    return card(
+        "Variance explained",
+        tag("div.bars", *bars),
+        hint=f"by each principal component of the examples; {needed} reach 95%",
+    )
