@@ -71,11 +71,18 @@ def _torso() -> Part:
         Hinge("waist_pitch", Y, -50, 105, 10, 300),
     ]
     solids = [
-        Solid("joint", 0.104, (0, -0.036, 0.09), (0, 0.036, 0.09)),
-        Solid("shell", 0.108, (0, -0.034, 0.205), (0, 0.034, 0.205), collides=True),
-        Solid("shell", 0.118, (-0.008, -0.032, 0.295), (-0.008, 0.032, 0.295), collides=True),
-        Solid("shell", 0.094, (-0.008, -0.06, 0.365), (-0.008, 0.06, 0.365), collides=True),
-        Solid("shell", 0.05, (0, -0.16, 0.425), (0, 0.16, 0.425)),
+        *_skinned(
+            "waist",
+            Solid("joint", 0.099, (0, -0.018, 0.025), (0, 0.018, 0.025)),
+            Solid("joint", 0.102, (0, -0.03, 0.11), (0, 0.03, 0.11)),
+        ),
+        *_skinned(
+            "chest",
+            Solid("shell", 0.108, (0, -0.034, 0.205), (0, 0.034, 0.205), collides=True),
+            Solid("shell", 0.118, (-0.008, -0.032, 0.295), (-0.008, 0.032, 0.295), collides=True),
+            Solid("shell", 0.094, (-0.008, -0.06, 0.365), (-0.008, 0.06, 0.365), collides=True),
+            Solid("shell", 0.05, (0, -0.145, 0.425), (0, 0.145, 0.425)),
+        ),
         Solid("accent", 0.032, (0.086, 0, 0.315)),
     ]
     return Part("torso", "pelvis", (0, 0, _WAIST), hinges, _TRUNK, solids)
@@ -98,7 +105,7 @@ def _head() -> Part:
     solids = [
         Solid("joint", 0.04, (0, 0, -0.02), (0, 0, 0.07)),
         Solid("shell", 0.09, (0.005, 0, 0.137), (0.005, 0, 0.18), collides=True),
-        Solid("suit", 0.088, (-0.012, 0, 0.192)),
+        Solid("suit", 0.092, (-0.016, 0, 0.189)),
         Solid("accent", 0.013, (0.099, 0, 0.15)),
         *face,
     ]
@@ -115,13 +122,19 @@ def _arm() -> tuple[Part, Part]:
     ]
     upper = [
         Solid("accent", 0.056, _ORIGIN),
-        Solid("shell", 0.047, (0, 0, -0.06), (0, 0, -0.16)),
-        Solid("shell", 0.041, (0, 0, -0.04), (0, 0, -0.275), collides=True),
+        *_skinned(
+            "upper_arm",
+            Solid("shell", 0.047, (0, 0, -0.06), (0, 0, -0.16)),
+            Solid("shell", 0.041, (0, 0, -0.04), (0, 0, -0.275), collides=True),
+        ),
     ]
     fore = [
         Solid("joint", 0.039, _ORIGIN),
-        Solid("shell", 0.04, (0, 0, -0.06), (0, 0, -0.11)),
-        Solid("shell", 0.033, (0, 0, -0.02), (0, 0, -0.215), collides=True),
+        *_skinned(
+            "forearm",
+            Solid("shell", 0.04, (0, 0, -0.06), (0, 0, -0.11)),
+            Solid("shell", 0.033, (0, 0, -0.02), (0, 0, -0.215), collides=True),
+        ),
     ]
     elbow = [Hinge("elbow", (0, -1, 0), 0, 160, 15, 60)]
     return (
@@ -142,7 +155,10 @@ def _palm() -> Part:
     ]
     solids = [
         Solid("joint", 0.027, _ORIGIN),
-        *(Solid("suit", 0.018, (x * 0.7, 0, -0.04), (x, 0, -0.085), collides=bool(x)) for x in (-0.023, 0, 0.023)),
+        *(
+            Solid("suit", 0.018, (x * 0.7, 0, -0.04), (x, 0, -0.085), collides=bool(x), skin="palm")
+            for x in (-0.023, 0, 0.023)
+        ),
         Solid("accent", 0.016, (0, -0.007, -0.055), (0, -0.007, -0.072)),
     ]
     return Part("hand", "forearm", (0, 0, -0.265), wrist, _HAND, solids)
@@ -183,19 +199,26 @@ def _leg() -> tuple[Part, Part, Part]:
         Hinge("hip_yaw", Z, -60, 80, 15, 120),
     ]
     ankle = [Hinge("ankle_pitch", Y, -50, 60, 15, 180), Hinge("ankle_roll", X, -35, 35, 15, 100)]
-    thigh = [
+    thigh = _skinned(
+        "thigh",
         Solid("suit", 0.082, (0, 0, -0.07), (0, 0, -0.23)),
         Solid("suit", 0.066, (0, 0, -0.16), (0, 0, -0.375), collides=True),
-    ]
+    )
     shin = [
         Solid("joint", 0.056, _ORIGIN),
-        Solid("shell", 0.06, (-0.004, 0, -0.08), (-0.004, 0, -0.19)),
-        Solid("shell", 0.046, (0, 0, -0.03), (0, 0, -0.35), collides=True),
+        *_skinned(
+            "shin",
+            Solid("shell", 0.06, (-0.004, 0, -0.08), (-0.004, 0, -0.19)),
+            Solid("shell", 0.046, (0, 0, -0.03), (0, 0, -0.35), collides=True),
+        ),
     ]
     foot = [
         Solid("joint", 0.04, _ORIGIN),
-        *_on_both_sides(Solid("accent", 0.03, (-0.05, 0.016, -0.05), (0.155, 0.022, -0.05))),
-        Solid("accent", 0.032, (0, 0, -0.025), (0.12, 0, -0.046)),
+        *_skinned(
+            "foot",
+            *_on_both_sides(Solid("accent", 0.03, (-0.05, 0.016, -0.05), (0.155, 0.022, -0.05))),
+            Solid("accent", 0.032, (0, 0, -0.025), (0.12, 0, -0.046)),
+        ),
     ]
     sole = (0.05, 0, -0.065), (0.26, 0.1, 0.03)
     return (
@@ -218,7 +241,13 @@ def _across(v: Vector) -> Vector:
 
 
 def _mirrored(solid: Solid) -> Solid:
-    return replace(solid, start=_across(solid.start), end=solid.end and _across(solid.end))
+    return replace(
+        solid, start=_across(solid.start), end=solid.end and _across(solid.end), skin=solid.skin and solid.skin + "'"
+    )
+
+
+def _skinned(name: str, *solids: Solid) -> list[Solid]:
+    return [replace(solid, skin=name) for solid in solids]
 
 
 def _on_both_sides(*solids: Solid) -> list[Solid]:

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from kinemime.motion.geometry import Array, Vector
+from kinemime.robots.shapes import SKIN
 
 # A ball joint is three hinges, and the two links between them need some mass for a simulator to move them.
 _GIMBAL_MASS, _GIMBAL_INERTIA = 0.02, 2e-5
@@ -22,6 +23,7 @@ class Solid:
     start: Vector
     end: Vector | None = None
     collides: bool = False
+    skin: str = ""  # the solids of a link that name one skin are drawn as their smooth hull
 
 
 @dataclass(frozen=True)
@@ -87,22 +89,26 @@ def _add_link(robot: Element, part: Part) -> None:
         for tag in ("visual", "collision") if solid.collides else ("visual",):
             radius = _text(solid.radius)
             for centre in (solid.start, solid.end) if solid.end else (solid.start,):
-                _add_shape(link, tag, solid.colour, Element("sphere", radius=radius), centre)
+                _add_shape(link, tag, solid, Element("sphere", radius=radius), centre)
             if solid.end:
                 x, y, z = along = np.subtract(solid.end, solid.start)
                 cylinder = Element("cylinder", radius=radius, length=_text(float(np.linalg.norm(along))))
                 tilt = (0, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x))
-                _add_shape(link, tag, solid.colour, cylinder, tuple(solid.start + along / 2), tilt)
+                _add_shape(link, tag, solid, cylinder, tuple(solid.start + along / 2), tilt)
     if part.sole:
-        _add_shape(link, "collision", "", Element("box", size=_text(*part.sole[1])), part.sole[0])
+        _add_shape(link, "collision", None, Element("box", size=_text(*part.sole[1])), part.sole[0])
 
 
-def _add_shape(link: Element, tag: str, colour: str, solid: Element, xyz: tuple, rpy: tuple = (0, 0, 0)) -> None:
+def _add_shape(
+    link: Element, tag: str, solid: Solid | None, geometry: Element, xyz: tuple, rpy: tuple = (0, 0, 0)
+) -> None:
     shape = SubElement(link, tag)
     SubElement(shape, "origin", xyz=_text(*xyz), rpy=_text(*rpy))
-    SubElement(shape, "geometry").append(solid)
-    if tag == "visual":
-        SubElement(shape, "material", name=colour)
+    SubElement(shape, "geometry").append(geometry)
+    if solid and tag == "visual":
+        SubElement(shape, "material", name=solid.colour)
+        if solid.skin:
+            shape.set("name", SKIN + solid.skin)
 
 
 def _add_inertial(link: Element, mass: float, centre: Array, inertia: Array) -> None:

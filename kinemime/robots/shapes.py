@@ -13,6 +13,7 @@ from kinemime.motion.geometry import Array
 
 Colour = tuple[float, float, float, float]
 GREY: Colour = (0.7, 0.7, 0.72, 1.0)
+SKIN = "skin:"  # spheres and capsules of one link that share a name starting so are drawn as their smooth hull
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Shape:
     pose: Array  # (4, 4), in the link's frame
     colour: Colour = GREY
     mesh: Path | None = None
+    name: str = ""
 
     def ends(self) -> Array:
         """The (2, 3) ends of a capsule's or cylinder's axis, in the link's frame; a sphere's centre twice."""

@@ -38,8 +38,8 @@ class ShapeReader:
         return cached_file(self._path.name, ElementTree.tostring(self._robot)) if self._needs_copy else self._path
 
     def _shapes(self, index: int, link: Element, tag: str) -> list[Shape]:
-        shapes = [self._shape(index, link, element) for element in link.findall(tag)]
-        return _with_capsules([shape for shape in shapes if shape is not None])
+        shapes = [(self._shape(index, link, element), element.get("name", "")) for element in link.findall(tag)]
+        return _with_capsules([replace(shape, name=name) for shape, name in shapes if shape is not None])
 
     def _shape(self, index: int, link: Element, element: Element) -> Shape | None:
         solid = element.find("geometry/*")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from kinemime.motion.errors import InputError
 from kinemime.pipeline.rendering.camera import Camera
-from kinemime.pipeline.rendering.mesh import Mesh, box, capsule, cylinder, ellipsoid
+from kinemime.pipeline.rendering.mesh import Mesh, box, capsule, cylinder, ellipsoid, hull
 from kinemime.pipeline.rendering.renderer import Backdrop, Renderer
 
 SIZE = (200, 160)
@@ -90,3 +90,10 @@ def test_framing_holds_every_point_and_wastes_no_room(seed, azimuth, elevation):
 def test_an_odd_size_is_refused():
     with pytest.raises(InputError, match="even"):
         Renderer(ellipsoid(1), (201, 100), 1.0)
+
+
+def test_a_hull_tapers_between_its_balls():
+    skin = hull(np.array([[0, 0, 0], [0, 0, 2.0]]), np.array([1.0, 0.5]))
+    assert skin.vertices.min(axis=0) == pytest.approx((-1, -1, -1), abs=0.02)
+    assert skin.vertices.max(axis=0) == pytest.approx((1, 1, 2.5), abs=0.02)
+    assert np.abs(skin.vertices[skin.vertices[:, 2] > 1.9, :2]).max() < 0.55

@@ -97,6 +97,15 @@ def capsule(radius: float, length: float, sides: int = 24) -> Mesh:
     return replace(mesh, normals=_unit(mesh.vertices - nearest_on_axis))
 
 
+def hull(centres: NDArray[np.floating], radii: NDArray[np.floating], sides: int = 40) -> Mesh:
+    """A smooth skin stretched over balls: in each direction, the point of the ball that reaches furthest."""
+    ball = ellipsoid(1, sides=sides)
+    reach = ball.vertices @ centres.T + radii
+    shares = np.exp((reach - reach.max(axis=1, keepdims=True)) / (0.05 * radii.max()))
+    shares /= shares.sum(axis=1, keepdims=True)
+    return replace(ball, vertices=(shares @ centres + (shares @ radii)[:, None] * ball.vertices).astype(np.float32))
+
+
 def cylinder(radius: float, length: float, sides: int = 24) -> Mesh:
     """Along z and centred."""
     return loft([(z, radius, radius, 0) for z in (-length / 2, length / 2) for _ in range(2)], sides)

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.pipeline.rendering import simplify
-from kinemime.pipeline.rendering.mesh import Mesh, box, capsule, cylinder, ellipsoid
+from kinemime.pipeline.rendering.mesh import Mesh, box, capsule, cylinder, ellipsoid, hull
 from kinemime.robots.cache import cached_arrays, digest
 from kinemime.robots.robot import Robot
-from kinemime.robots.shapes import Shape
+from kinemime.robots.shapes import SKIN, Shape
 
 _CELLS = 180  # along a robot's height: the finest detail that its meshes keep
 
@@ -21,7 +21,12 @@ def robot_mesh(robot: Robot) -> Mesh:
     code = [Path(__file__).read_bytes(), Path(simplify.__file__).read_bytes()]
 
     def build() -> dict:
-        return vars(Mesh.joined([_solid(shape, stature(robot)) for shape in shapes]))
+        groups: dict[object, list[Shape]] = {}
+        for shape in shapes:
+            skinned = shape.name.startswith(SKIN) and shape.kind in ("sphere", "capsule")
+            groups.setdefault((shape.link, shape.name) if skinned else shape, []).append(shape)
+        height = stature(robot)
+        return vars(Mesh.joined([_solid(group, height) for group in groups.values()]))
 
     # Reading and simplifying mesh files takes seconds.
     return Mesh(
@@ -41,10 +46,15 @@ def stature(robot: Robot) -> float:
     return float(max(head + 0.55 * (head - shoulders), 2 * arm))
 
 
-def _solid(shape: Shape, height: float) -> Mesh:
+def _solid(group: list[Shape], height: float) -> Mesh:
+    shape = group[0]
     radius, length = shape.size[0], shape.size[-1]
-    sides = 4 * int(np.clip(2 + 90 * radius / height, 3, 9))
-    if shape.kind == "mesh":
+    sides = 4 * int(np.clip(2.5 + 140 * radius / height, 2, 10))
+    if len(group) > 1:
+        mesh = hull(
+            np.concatenate([each.ends() for each in group]), np.repeat([each.size[0] for each in group], 2), sides
+        )
+    elif shape.kind == "mesh":
         vertices, faces = shape.triangles()
         mesh = simplify.simplified(vertices[faces], height / _CELLS)
     else:
@@ -56,7 +66,7 @@ def _solid(shape: Shape, height: float) -> Mesh:
         }
         mesh = solids[shape.kind]().moved(shape.pose[:3, 3], shape.pose[:3, :3])
     red, green, blue = (round(255 * min(max(part, 0), 1)) for part in shape.colour[:3])
-    return mesh.painted((red, green, blue), gloss=0.55).on(shape.link)
+    return mesh.painted((red, green, blue), gloss=0.5).on(shape.link)
 
 
 def _stick_figure(robot: Robot) -> Mesh:

@@ -175,7 +175,7 @@ def shade_triangles(
                         last, corners = triangle, _corners(triangles, triangle)
                         own_paint, own_normal = row_at(paint, corners[0]), row_at(normals, corners[0])
                         bend = subtract(own_normal, lit_normal)
-                        if abs(near - lit_near) > 0.004 * near or own_paint != lit_paint or dot(bend, bend) > 0.25:
+                        if abs(near - lit_near) > 0.004 * near or own_paint != lit_paint or dot(bend, bend) > 0.08:
                             x, y = column + STAGGER[sample], at[0] + 0.5
                             point = add(row_at(view, EYE), scaled(_ray(view, x, y / SAMPLES), 1 / near))
                             normal = _normal_at(points, normals, corners, x, y)
