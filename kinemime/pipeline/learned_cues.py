@@ -11,15 +11,21 @@ from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress
 from kinemime.primitives.cue import Cue, parts_of
 from kinemime.primitives.kinds import cue_name
+from kinemime.primitives.learned.activities import pieces
 from kinemime.primitives.learned.examples import between
 from kinemime.primitives.learned.fitting import Fitter
 from kinemime.primitives.learned.library import Library
+from kinemime.primitives.player import play
+from kinemime.primitives.recognition.naming import name_window
 from kinemime.primitives.recognition.offline import Segment, find_gestures
+from kinemime.primitives.recognition.windows import Window
 from kinemime.primitives.score import Score
 
 # Transcribes one part from its times and values.
 Innate = Callable[[str, Array, Array], list[Cue]]
 
+_SURE = 0.9
+_QUICK_EASE = 0.06
 _SHORTEST_GAP = 0.07  # seconds; the cue before coasts through a shorter one
 
 
@@ -48,7 +54,10 @@ def with_learned_cues(
     for part in fitter.tolerances:
         if own := sorted((cue for cue in learned if part in parts_of(cue.part)), key=lambda cue: cue.start):
             gaps = (between(features, *span) for span in _gaps(own, features.time))
-            after[part] = [cue for gap in gaps for cue in innate(part, gap.time, gap.values[:, SLICES[part]])]
+            runs = [innate(part, gap.time, gap.values[:, SLICES[part]]) for gap in gaps]
+            after[part] = [
+                _carrying_on(cue) if cue is run[0] and cue.start > own[0].start else cue for run in runs for cue in run
+            ]
     cues = sorted([*(cue for own in after.values() for cue in own), *learned], key=lambda cue: cue.start)
 
     primitives = {}
@@ -58,7 +67,35 @@ def with_learned_cues(
             modes = max(len(cue.parameters.get("weights", ())) for cue in own)
             primitives[cue_name(gesture.name)] = gesture.primitive.only(parts, modes)
     mixed = replace(score, cues=tuple(cues), primitives=primitives)
+    mixed = _with_tight_joins(mixed, features, fitter.tolerances) if learned else mixed
     return mixed if mixed.count_numbers() < score.count_numbers() else score
+
+
+def _carrying_on(cue: Cue) -> Cue:
+    """A reach after a learned cue starts from where that one ends."""
+    return replace(
+        cue, parameters={name: value for name, value in cue.parameters.items() if not name.startswith("from")}
+    )
+
+
+def _with_tight_joins(score: Score, features: Features, tolerances: Mapping[str, float]) -> Score:
+    """Where easing from one cue into the next strays beyond the tolerance, it takes over faster."""
+    squares = np.nan_to_num(play(score, features.time).values - features.values) ** 2
+    astray = {
+        part: features.time[squares[:, SLICES[part]].sum(axis=1) > (2.5 * most) ** 2]
+        for part, most in tolerances.items()
+    }
+
+    def strays(cue: Cue) -> bool:
+        times = (astray[part] for part in parts_of(cue.part) if part in astray)
+        return cue.primitive != "reach" and any(
+            np.ptp(each.searchsorted([cue.start, cue.start + 0.3])) for each in times
+        )
+
+    cues = (
+        replace(cue, parameters={**cue.parameters, "ease": _QUICK_EASE}) if strays(cue) else cue for cue in score.cues
+    )
+    return replace(score, cues=tuple(cues))
 
 
 def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:
@@ -68,16 +105,20 @@ def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:
 
 
 def _performances(features: Features, library: Library, progress: Progress) -> list[Segment]:
-    """A rhythm that goes on is one performance, up to a length that lines up quickly."""
+    """The recording's own pieces where they are known as a whole, and a finer search between those."""
     found: list[Segment] = []
-    for segment in find_gestures(features, library, progress=progress):
-        last = found[-1] if found else None
-        goes_on = last and last.label == segment.label and library[last.label or ""].primitive.rhythmic
-        if last and goes_on and segment.start - last.end < 0.5 and segment.end - last.start < 60:
-            found[-1] = replace(last, end=segment.end)
-        else:
-            found.append(segment)
-    return found
+    since = float(features.time[0])
+    for start, end in pieces(features):
+        naming = name_window(library, Window.of(between(features, start, end)))
+        if naming.confidence >= _SURE and naming.in_tempo:
+            found += _searched(between(features, since, start), library, progress)
+            found.append(Segment(start, end, naming.gesture.name, naming.confidence))
+            since = end
+    return found + _searched(between(features, since, float(features.time[-1])), library, progress)
+
+
+def _searched(features: Features, library: Library, progress: Progress) -> list[Segment]:
+    return find_gestures(features, library, progress=progress) if len(features.time) > 10 else []
 
 
 def _gaps(cues: Sequence[Cue], time: Array) -> Iterator[tuple[float, float]]:

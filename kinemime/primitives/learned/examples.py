@@ -16,7 +16,6 @@ SHORTEST = 0.3  # seconds
 LONGEST = 60.0
 LEAST_EXCURSION = 0.15  # in postures' units, about 5 cm at the hand; less is not a movement
 
-_REST_SECONDS = 0.15
 _NEAR_HOME = 0.25  # of the usual excursion
 
 
@@ -71,12 +70,12 @@ def speeds(grid: Array) -> Array:
     return np.linalg.norm(grid[np.minimum(frames + 3, frames[-1])] - grid[np.maximum(frames - 3, 0)], axis=1) * RATE / 6
 
 
-def bursts(features: Features) -> list[tuple[float, float]]:
+def bursts(features: Features, shortest_rest: float = 0.15) -> list[tuple[float, float]]:
     """The spans between rests, where a rest is a pause in the posture that the performer keeps coming back to."""
     time, grid = regular_postures(features)
     speed = speeds(grid)
     still = speed < 0.2 * np.percentile(speed, 95)
-    pauses = [(a, b) for a, b in runs(still) if b - a >= _REST_SECONDS * RATE or a == 0 or b == len(grid) - 1]
+    pauses = [(a, b) for a, b in runs(still) if b - a >= shortest_rest * RATE or a == 0 or b == len(grid) - 1]
     cuts = [0]
     if pauses:
         places = np.array([grid[a : b + 1].mean(axis=0) for a, b in pauses])

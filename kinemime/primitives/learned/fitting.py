@@ -28,8 +28,8 @@ from kinemime.primitives.path import Path, State
 from kinemime.primitives.recognition.offline import Segment
 from kinemime.primitives.recognition.windows import Window
 
-_RETIMINGS = 6
-_MODE_COUNTS = (0, 2, 4, 7, 11)
+_RETIMINGS = 4
+_MODE_COUNTS = (0, 2, 4, 8, 13)
 _MARGIN = 0.95  # of the tolerance; the rest is for easing in from the cue before
 _RIDGE = 1e-2
 
@@ -74,9 +74,11 @@ def _passes(library: Library, gesture: Gesture, stretch: Features, movement: Pat
     window, word, primitive = Window.of(stretch), library.names.index(gesture.name), gesture.primitive
     states = library.codebook.match(window, among=np.array([word])).paths[0] - library.codebook.starts[word]
     phase = phase_along(gesture.codeword, gesture.phases, states)
-    passes = passes_along(window.time, phase, primitive.rhythmic, marks_for(primitive.duration))
-    for _ in range(_RETIMINGS):
-        passes = retimed(movement, passes, _curves(gesture), channel_weights(gesture.parts))
+    passes = passes_along(window.time, phase, primitive.rhythmic, marks_for(primitive.duration), stretch.time[[0, -1]])
+    # First as it was learned, against the mean alone, and then with all the ways in which it varies.
+    plain_curves = np.stack([primitive.mean, primitive.mean - primitive.mean.mean(axis=0)])
+    for curves in [plain_curves] * _RETIMINGS + [_curves(gesture)] * 2 * _RETIMINGS:
+        passes = retimed(movement, passes, curves, channel_weights(gesture.parts))
     return passes
 
 

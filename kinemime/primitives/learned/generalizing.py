@@ -1,6 +1,6 @@
 """From a gesture's examples to its primitive: line them up in time, average them, and take PCA of what differs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pywt
@@ -8,11 +8,20 @@ import pywt
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.features import Features
 from kinemime.motion.geometry import Array
-from kinemime.primitives.learned.passes import Pass, channel_weights, marks_for, passes_along, retimed, smooth_path
+from kinemime.motion.likeness import resampled
+from kinemime.primitives.learned.passes import (
+    Pass,
+    channel_weights,
+    marks_for,
+    part_of_curves,
+    passes_along,
+    retimed,
+    smooth_path,
+)
 from kinemime.primitives.learned.primitive import Primitive
 from kinemime.primitives.path import Path
 
-MOST_MODES = 16
+MOST_MODES = 20
 
 _KNOTS_A_SECOND, _FEWEST_KNOTS = 15, 25
 _RETIMINGS = 4
@@ -33,7 +42,10 @@ def generalize(
     movements = [_denoised(example) for example in examples]
     duration = period or float(np.median([example.time[-1] for example in examples]))
     knots = max(_FEWEST_KNOTS, round(duration * _KNOTS_A_SECOND))
-    passes = [passes_along(time, phase, rhythmic, marks_for(duration)) for time, phase in phases]
+    passes = [
+        passes_along(time, phase, rhythmic, marks_for(duration), movement.time[[0, -1]])
+        for (time, phase), movement in zip(phases, movements, strict=True)
+    ]
     weights = channel_weights(parts)
 
     # One example alone has nothing to be lined up with, and its timing is the gesture's own.
@@ -42,9 +54,7 @@ def generalize(
     else:
         for _ in range(_RETIMINGS):
             mean = _mean(_whole_passes(movements, passes, knots))
-            curves = np.stack(
-                [mean, mean - mean.mean(axis=0), *(np.eye(len(CHANNELS))[:, None] + 0 * mean)[weights == 1]]
-            )
+            curves = np.stack([mean, mean - mean.mean(axis=0)])
             passes = [retimed(*pair, curves, weights) for pair in zip(movements, passes, strict=True)]
 
     runs = _whole_passes(movements, passes, knots)
@@ -52,7 +62,7 @@ def generalize(
     if rhythmic:
         mean -= np.linspace(-0.5, 0.5, knots)[:, None] * (mean[-1] - mean[0])
     durations = [one.duration for own in passes for one in own if one.whole]
-    modes, shares = _modes(np.nan_to_num(runs - mean), weights)
+    modes, shares = _modes(np.nan_to_num([*(runs - mean), *_scraps(movements, passes, mean)]), weights)
     return Primitive(
         rhythmic, float(np.median(durations)), mean, (modes + 0 * mean).astype(np.float16).astype(np.float64)
     ), shares
@@ -73,6 +83,15 @@ def _denoised(example: Features) -> Path:
 def _whole_passes(movements: Sequence[Path], passes: Sequence[Sequence[Pass]], knots: int) -> Array:
     pairs = zip(movements, passes, strict=True)
     return np.array([one.sample(movement, knots).values for movement, own in pairs for one in own if one.whole])
+
+
+def _scraps(movements: Sequence[Path], passes: Sequence[Sequence[Pass]], mean: Array) -> Iterator[Array]:
+    """How the part cycles at either end of a rhythm differ from the mean, held level over the phases that they lack."""
+    phases = np.linspace(0, 1, len(mean))
+    for movement, own in zip(movements, passes, strict=True):
+        for one in (one for one in own if not one.whole):
+            differences = one.sample(movement, len(mean)).values - part_of_curves(mean[None], one)[0]
+            yield resampled(np.linspace(one.first, one.last, len(mean)), differences, phases.clip(one.first, one.last))
 
 
 def _mean(runs: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from kinemime.motion.channels import PARTS
 from kinemime.motion.features import Features
 from kinemime.motion.geometry import Array
-from kinemime.primitives.learned.passes import phase_along
+from kinemime.primitives.learned.passes import NEARLY, phase_along
 from kinemime.primitives.learned.primitive import Primitive
 from kinemime.primitives.recognition.codebook import Codebook, Codeword
 from kinemime.primitives.recognition.postures import WATCHED_PARTS
@@ -41,12 +41,14 @@ def generalized(name: str, examples: Sequence[Features], windows: Sequence[Windo
     from kinemime.primitives.learned.generalizing import generalize
 
     word = codebook.words[0]
-    paths, phases, usual_cost = line_up(windows, codebook)
+    paths, phases, usual_cost = line_up(examples, windows, codebook)
     along = [(window.time, phase_along(word, phases, path)) for window, path in zip(windows, paths, strict=True)]
     period = None
     if word.loop[1]:
         spans = [(time[np.isfinite(phase)], phase[np.isfinite(phase)]) for time, phase in along]
-        cycles = [np.floor(phase[-1]) - np.ceil(phase[0]) for _, phase in spans if len(phase)]
+        cycles = [
+            np.floor(phase[-1] + 0.99 * NEARLY) - np.ceil(phase[0] - 0.99 * NEARLY) for _, phase in spans if len(phase)
+        ]
         if max(cycles, default=0) < 1:
             # No example goes all the way round, so it is a movement like any other.
             return generalized(name, examples, windows, replace(codebook, words=(replace(word, loop=(0, 0)),)))
@@ -56,7 +58,9 @@ def generalized(name: str, examples: Sequence[Features], windows: Sequence[Windo
     return Gesture(name, primitive, parts, shares, word, phases, usual_cost, tuple(examples), len(examples))
 
 
-def line_up(windows: Sequence[Window], codebook: Codebook) -> tuple[list[np.ndarray], Array, float]:
+def line_up(
+    examples: Sequence[Features], windows: Sequence[Window], codebook: Codebook
+) -> tuple[list[np.ndarray], Array, float]:
     """Against a codebook of one codeword: each window's states, each state's phase, and the usual cost."""
     word, matches = codebook.words[0], [codebook.match(window) for window in windows]
     paths, states = [match.paths[0] for match in matches], np.arange(len(word.states))
@@ -65,7 +69,9 @@ def line_up(windows: Sequence[Window], codebook: Codebook) -> tuple[list[np.ndar
         phases[(phases < 0) | (phases >= 1)] = np.nan
     else:
         taken = np.concatenate(paths)
-        progress = np.concatenate([(window.time - window.time[0]) / max(window.duration, 1e-6) for window in windows])
+        progress = np.concatenate(
+            [window.time / example.time[-1] for example, window in zip(examples, windows, strict=True)]
+        )
         visited = np.unique(taken)
         means = np.bincount(taken, progress)[visited] / np.bincount(taken)[visited]
         phases = np.maximum.accumulate(np.interp(states, visited, means))

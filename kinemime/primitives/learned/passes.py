@@ -14,8 +14,10 @@ from kinemime.primitives.path import Path
 from kinemime.primitives.recognition.alignment import Integers
 from kinemime.primitives.recognition.codebook import Codeword
 
-_SHORTEST_SHARE = 0.2  # of a cycle; a smaller scrap at either end of a rhythm is no pass
+_SHORTEST_SHARE = 0.15  # of a cycle; a smaller scrap at either end of a rhythm is no pass
+NEARLY = 0.09  # a cycle that lacks no more than this at an end is whole
 _DAMPING = 0.02
+_OFFSET_SHARE = 0.8  # of a constant difference, which says little about timing
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,17 +74,22 @@ def phase_along(word: Codeword, phases: Array, states: Integers) -> Array:
     return phases[states] + turns
 
 
-def passes_along(time: Array, phase: Array, rhythmic: bool, marks: int) -> list[Pass]:
+def passes_along(time: Array, phase: Array, rhythmic: bool, marks: int, span: Array) -> list[Pass]:
+    """`span` is the first and last time of the recording."""
     time, phase = time[np.isfinite(phase)], phase[np.isfinite(phase)]
     if len(time) < 3:
         return []
     levels, which = np.unique(phase, return_inverse=True)
     reached = np.bincount(which, time) / np.bincount(which)
     if not rhythmic:
+        # A window leaves out the slow start and finish, which the primitive has.
+        seconds = (time[-1] - time[0]) / max(phase[-1] - phase[0], 0.2)
+        start, end = max(time[0] - phase[0] * seconds, span[0]), min(time[-1] + (1 - phase[-1]) * seconds, span[1])
         inside = (levels > 0.02) & (levels < 0.98)
-        known = np.r_[0, levels[inside], 1], np.r_[time[0], reached[inside], time[-1]]
+        known = np.r_[0, levels[inside], 1], np.r_[start, reached[inside], end]
         return [Pass(_rising(np.interp(np.linspace(0, 1, marks), *known)))]
-    bounds = np.unique([levels[0], *range(math.ceil(levels[0]), math.floor(levels[-1]) + 1), levels[-1]])
+    first, last = (round(level) if abs(level - round(level)) < NEARLY else level for level in levels[[0, -1]])
+    bounds = np.unique([first, *range(math.ceil(first), math.floor(last) + 1), last])
     return [
         Pass(
             _rising(np.interp(np.linspace(a, b, marks), levels, reached)), round(a % 1, 2), round(b - math.floor(a), 2)
@@ -113,9 +120,10 @@ def retimed(movement: Path, passes: list[Pass], curves: Array, weights: Array) -
         own = part_of_curves(curves, one)
         counted = np.isfinite(values[0] + own[0, 0]) & (weights > 0)
         scale = weights[counted]
-        miss = ((values - own[0])[:, counted] * scale).ravel()
         timing = hats(len(values), len(one.times)).T[:, :, None] * (rates[:, counted] * scale)
-        columns = np.concatenate([timing, own[1:, :, counted] * scale]).reshape(len(timing) + len(own) - 1, -1)
+        rows = np.concatenate([[(values - own[0])[:, counted] * scale], timing, own[1:, :, counted] * scale])
+        flat = (rows - _OFFSET_SHARE * rows.mean(axis=1, keepdims=True)).reshape(len(rows), -1)
+        miss, columns = flat[0], flat[1:]
         normal = columns @ columns.T
         damping = _DAMPING * normal.diagonal()[: len(timing)].mean() * (np.arange(len(normal)) < len(timing))
         step = np.linalg.solve(normal + np.diag(damping + 1e-3), columns @ miss)[: len(timing)]

@@ -11,7 +11,7 @@ from kinemime.motion.geometry import Array
 from kinemime.primitives.cue import Cue, channels_of, parts_of, plain
 from kinemime.primitives.path import Path, State
 
-_DECIMALS = 4
+_DECIMALS = 3
 _MOST_KNOTS = 1_000_000
 
 

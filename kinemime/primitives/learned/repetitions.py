@@ -10,6 +10,7 @@ from kinemime.primitives.learned.examples import LONGEST, as_example, between, b
 from kinemime.primitives.learned.rhythm import find_rhythm
 
 _USUAL_LONGEST = 15.0  # seconds; a rhythm that goes on for longer is kept in several parts
+_SHORTEST_REST = 0.3  # seconds; a rhythm may pause for as long
 _LEAST_TOGETHER = 3.0  # seconds; anything shorter is one showing
 
 
@@ -18,10 +19,13 @@ def repetitions(features: Features) -> list[Features]:
     whole = as_example(features)
     if whole is None or whole.time[-1] < _LEAST_TOGETHER:
         return [whole] if whole else []
-    showings = [example for span in bursts(features) if (example := as_example(between(features, *span)))]
+    showings = [
+        example for span in bursts(features, _SHORTEST_REST) if (example := as_example(between(features, *span)))
+    ]
     if len(showings) > 1:
         groups = cluster(showings)
-        usual = groups == np.bincount(groups).argmax()
+        seconds = np.array([showing.time[-1] for showing in showings])
+        usual = (groups == np.bincount(groups).argmax()) & (np.abs(np.log(seconds / np.median(seconds))) < 0.6)
         if usual.sum() > max(1, len(showings) / 2):
             return [part for showing, kept in zip(showings, usual, strict=True) if kept for part in _parts(showing)]
     return _parts(whole)

@@ -1,5 +1,6 @@
 """Whether a movement repeats itself, and where its cycles lie."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,8 @@ from kinemime.motion.geometry import Array
 from kinemime.primitives.recognition.windows import RATE, regular_postures
 
 _SHORTEST_LAG, _LONGEST_LAG = 7, 300  # frames
-_REPEATS_WITHIN = 0.35  # of the mean difference at shorter lags
+_REPEATS_WITHIN = 0.3  # of the mean difference at shorter lags
+_SLACK = 0.15  # by which a moment may come early or late, as a share of the period
 _LEAST_CYCLES = 1.4
 _DIMENSIONS = 6
 
@@ -32,16 +34,23 @@ def find_rhythm(features: Features) -> Rhythm | None:
     velocity = np.gradient(grid, axis=0)
     axes = np.linalg.eigh(velocity.T @ velocity)[1][:, -_DIMENSIONS:]
     place, velocity = grid @ axes, velocity @ axes
-    # Velocities count for as much as places do in a rhythm of 1 Hz.
-    found = np.zeros((lags, 3))
-    _best_stretches(np.hstack([place, velocity * RATE / 6]), found)
-    covered = found[:, 2] - found[:, 1]
-    gains = found[:, 0] * (covered >= (_LEAST_CYCLES - 1) * np.arange(lags)) * (np.arange(lags) >= _SHORTEST_LAG)
+    # Velocities weigh as much as places, so that the way back is not taken for the way there.
+    rows = np.hstack(
+        [place, velocity * np.sqrt(place.var(axis=0).sum() / max((velocity**2).sum(axis=1).mean(), 1e-12))]
+    )
+    found = np.zeros((lags, 4))
+    _best_stretches(_differences(rows, lags), found)
+    # Cycles are counted along the path: the rest before a gesture is like the rest after it, but is no second cycle.
+    travel, (_, firsts, ends, periods) = np.cumsum(np.r_[0, np.linalg.norm(velocity, axis=1)]), found.T.astype(int)
+    cycle = travel[np.minimum(firsts + periods, len(grid))] - travel[firsts]
+    repeats = travel[ends] - travel[firsts] >= (_LEAST_CYCLES - 1) * cycle
+    gains = found[:, 0] * repeats * (np.arange(lags) >= _SHORTEST_LAG)
     if gains.max() <= 0:
         return None
-    peaks = (gains >= np.roll(gains, 1)) & (gains >= np.roll(gains, -1))
-    lag = int(np.argmax(peaks & (gains >= 0.6 * gains.max())))
-    first, last = int(found[lag, 1]), min(int(found[lag, 2]) + lag, len(grid) - 1)
+    shortest = int(np.argmax(gains >= 0.6 * gains.max()))
+    near = shortest + int(gains[shortest : int(1.4 * shortest)].argmax())
+    lag = max(int(found[near, 3]), _SHORTEST_LAG)
+    first, last = int(found[near, 1]), min(int(found[near, 2]) + lag, len(grid) - 1)
     middle = max(first, (first + last) // 2 - lag)
     starts = np.arange(middle, max(middle + 1, min(middle + lag, last - lag)))
     slowest = starts[np.linalg.norm(velocity[starts], axis=1).argmin()]
@@ -49,18 +58,33 @@ def find_rhythm(features: Features) -> Rhythm | None:
 
 
 @kernel
-def _best_stretches(rows: Array, found: Array) -> None:
-    """For each lag: the gain, first frame and end of the stretch that is most like itself that much later."""
-    shorter = np.zeros(len(rows))
-    for lag in range(1, len(found)):
-        gain, first = 0.0, 0
-        for frame in range(len(rows) - lag):
+def _differences(rows: Array, lags: int) -> Array:
+    """(frames, lags), with room for the slack; infinite past the end."""
+    out = np.full((len(rows), int(lags * (1 + _SLACK)) + 2), math.inf)
+    for frame in range(len(rows)):
+        for lag in range(min(out.shape[1], len(rows) - frame)):
             difference = 0.0
             for column in range(rows.shape[1]):
                 difference += (rows[frame, column] - rows[frame + lag, column]) ** 2
-            shorter[frame] += difference
+            out[frame, lag] = difference
+    return out
+
+
+@kernel
+def _best_stretches(differences: Array, found: Array) -> None:
+    """For each lag, the stretch that is most like itself about that much later: gain, first frame, end, mean lag."""
+    shorter = np.zeros(len(differences))
+    for lag in range(1, len(found)):
+        gain, first, total = 0.0, 0, 0
+        for frame in range(len(differences) - lag):
+            row, nearest = differences[frame], lag
+            for other in range(lag - int(_SLACK * lag), lag + int(_SLACK * lag) + 1):
+                nearest = other if row[other] < row[nearest] else nearest
+            shorter[frame] += row[lag]
             if gain <= 0:
-                gain, first = 0.0, frame
-            gain += _REPEATS_WITHIN * shorter[frame] / lag - difference
+                gain, first, total = 0.0, frame, 0
+            gain += _REPEATS_WITHIN * shorter[frame] / lag - row[nearest]
+            total += nearest
             if gain > found[lag, 0]:
                 found[lag, 0], found[lag, 1], found[lag, 2] = gain, first, frame + 1
+                found[lag, 3] = total / (frame + 1 - first) + 0.5

@@ -13,18 +13,19 @@ from kinemime.primitives.recognition.training import STATES_A_SAMPLE, averaged_s
 from kinemime.primitives.recognition.windows import Window
 
 _RHYTHMIC_SHARE = 0.5  # of an example's time
+_SHORTEST_WAY = 0.3  # of a cycle
 _FEWEST_LOOP_STATES = 8
 
 
 def seed_codeword(examples: Sequence[Features], windows: Sequence[Window]) -> Codeword:
-    """A gesture is rhythmic if at least half of its examples mostly repeat themselves."""
+    """A gesture is rhythmic if about half of what was shown of it mostly repeats itself."""
     seed = averaged_seed(windows)
     repeating = [
         (rhythm, window)
         for rhythm, window in zip(map(find_rhythm, examples), windows, strict=True)
         if rhythm and _is_mostly(rhythm, window)
     ]
-    if 2 * len(repeating) < len(examples):
+    if sum(window.duration for _, window in repeating) < 0.45 * sum(window.duration for window in windows):
         return seed
     by_period = sorted(repeating, key=lambda pair: pair[0].period)
     return _looped(seed, *by_period[len(by_period) // 2])
@@ -33,7 +34,7 @@ def seed_codeword(examples: Sequence[Features], windows: Sequence[Window]) -> Co
 def _is_mostly(rhythm: Rhythm, window: Window) -> bool:
     """Many a discrete gesture has two strokes alike, so under two cycles count only if there is nothing else."""
     seconds = rhythm.end - rhythm.start
-    return seconds >= (_RHYTHMIC_SHARE if seconds >= 2 * rhythm.period else 0.85) * window.duration
+    return seconds >= (_RHYTHMIC_SHARE if seconds >= 1.9 * rhythm.period else 0.8) * window.duration
 
 
 def _looped(seed: Codeword, rhythm: Rhythm, window: Window) -> Codeword:
@@ -44,6 +45,9 @@ def _looped(seed: Codeword, rhythm: Rhythm, window: Window) -> Codeword:
     loop = resampled(window.time, window.descriptors.astype(np.float64), times)
     first_cycle = start - period * np.floor((start - rhythm.start) / period + 0.3)
     last_cycle = start + period * np.floor((rhythm.end - start) / period + 0.3)
+    # A recording that starts or stops in mid-rhythm has no way in or out.
+    first_cycle = first_cycle if rhythm.start - window.time[0] > _SHORTEST_WAY * period else -np.inf
+    last_cycle = last_cycle if window.time[-1] - rhythm.end > _SHORTEST_WAY * period else np.inf
     thinned = np.diff(np.floor(np.arange(len(window.time) + 1) * STATES_A_SAMPLE)) > 0
     way_in, way_out = (
         window.descriptors[thinned & part] for part in (window.time < first_cycle, window.time > last_cycle)

@@ -14,9 +14,10 @@ from kinemime.primitives.path import Path
 
 HORIZON = 1.0  # seconds that a continuation covers
 
+_EASE = 0.8  # seconds, over which the velocity that was seen gives way to the gesture's
 _TABLE = 200  # phases
-_MEMORY = 0.25  # seconds, over which a frame's say falls by e
-_PHASE_DOUBT, _PACE_DOUBT, _SIZE_DOUBT = 0.08, 0.25, 0.05  # seconds, log ratio, and a weight
+_MEMORY = 0.13  # seconds, over which a frame's say falls by e
+_PHASE_DOUBT, _PACE_DOUBT, _SIZE_DOUBT = 0.1, 0.2, 0.3  # seconds, log ratio, and a weight
 _NOISE = 0.03  # radians
 _BROKEN_OFF = 0.6  # the share of the recent movement that is left unexplained
 
@@ -54,17 +55,13 @@ class Follower:
         offset = own[-1] - self._shape(self.phase)
         self._offset = np.where(np.isfinite(offset), offset, self._offset)
 
-    def ahead(self, seconds: float) -> Array:
-        """The values of `channels` that much later."""
-        return self._shape(self.phase + seconds * self.pace / self.gesture.primitive.duration) + self._offset
-
     def cue(self, confidence: float) -> Cue:
         """The continuation from the last frame on, through the pose that was seen then."""
         primitive = self.gesture.primitive
         last = self.phase + HORIZON * self.pace / primitive.duration
         last = last if primitive.rhythmic else min(last, 1.0)
         end = self.time + (last - self.phase) * primitive.duration / self.pace
-        parameters = {"phase": [self.phase, last], "size": self.size, "offset": self._offset.tolist()}
+        parameters = {"phase": [self.phase, last], "size": self.size, "offset": self._offset.tolist(), "ease": _EASE}
         return Cue(self.time, end, self.part, cue_name(self.gesture.name), parameters, confidence)
 
     def _shape(self, phase: float) -> Array:
@@ -101,10 +98,12 @@ def _refine(
         for a in range(-reach, reach + 1):
             for b in range(-min(reach, 2), min(reach, 2) + 1):
                 phase, pace = around + a * phase_step, max(0.3, min(pace_around * math.exp(b * pace_step), 3.0))
-                left, moved, size = _misfit(times, says, values, weights, table, cyclic, phase, pace / duration, sums)
+                left, apart, moved, size = _misfit(
+                    times, says, values, weights, table, cyclic, phase, pace / duration, sums
+                )
                 doubt = (math.log(pace / usual) / _PACE_DOUBT) ** 2
                 doubt += 0.0 if search else ((phase - expected) * duration / _PHASE_DOUBT) ** 2
-                cost = math.log(left + _NOISE**2) + doubt * (0.05 if search else 0.5)
+                cost = math.log(left + 0.02 * apart + _NOISE**2) + doubt * (0.05 if search else 0.15)
                 if cost < least:
                     least, state[0], state[1], state[2] = cost, phase, pace, size
                     state[3] = left / (moved + (3 * _NOISE) ** 2)
@@ -122,8 +121,8 @@ def _misfit(
     phase: float,
     rate: float,
     sums: Array,
-) -> tuple[float, float, float]:
-    """What is left of the recent movement after the best offset and size, that movement itself, and the size."""
+) -> tuple[float, float, float, float]:
+    """What is left of the recent movement after the best offset and size; the offset; that movement; and the size."""
     sums[:] = 0.0
     for frame in range(len(times)):
         place = phase + times[frame] * rate
@@ -149,4 +148,4 @@ def _misfit(
             along += weights[channel] * (sums[5, channel] / total - seen * shape)
             apart += weights[channel] * (seen - shape) ** 2
     size = max(0.4, min((along + _SIZE_DOUBT) / (spread + _SIZE_DOUBT), 1.8))
-    return max(moved - 2 * size * along + size * size * spread, 0.0) + 0.01 * apart, moved, size
+    return max(moved - 2 * size * along + size * size * spread, 0.0), apart, moved, size

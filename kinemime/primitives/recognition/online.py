@@ -7,7 +7,7 @@ import numpy as np
 
 from kinemime.motion.channels import CHANNELS, REST
 from kinemime.motion.geometry import Array
-from kinemime.primitives.cue import Cue
+from kinemime.primitives.cue import Cue, channels_of
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.passes import phase_along
@@ -32,6 +32,7 @@ class Sighted:
     confidence: float
     start: float
     cue: Cue | None  # its continuation from this frame on; None once it has ended or the performer has broken off
+    rates: Array  # of all channels, over the last frame
 
     @property
     def name(self) -> str:
@@ -41,9 +42,17 @@ class Sighted:
     def parts(self) -> tuple[str, ...]:
         return self.gesture.parts
 
-    def continuation(self) -> Path | None:
-        """The cue's path, on the channels of `cue.part`; NaN in those that the gesture leaves free."""
-        return self.gesture.primitive.play(self.cue, State(REST, REST)) if self.cue else None
+    def continuation(self, rates: Array | None = None) -> Path | None:
+        """The cue's path, on the channels of `cue.part`; NaN in those that the gesture leaves free.
+
+        It sets off at the velocity that was seen. `rates` gives a better one for all channels, NaN where unseen.
+        """
+        if self.cue is None:
+            return None
+        path = self.gesture.primitive.play(self.cue, State(REST, REST))
+        seen = (self.rates if rates is None else rates)[channels_of(self.cue.part)]
+        entry = State(path.values[0], np.where(np.isnan(seen), path.rates[0], seen))
+        return path.eased_from(entry, self.cue.parameters["ease"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +89,7 @@ class OnlineRecognizer:
         example, follower = gesture.examples[0], Follower(gesture, 0.0, 0.5, 1.0)
         name_window(self.library, Window.of(example), unfinished=True)
         follower.update(example.time[:3], example.values[:3])
-        Sighted(gesture, 1.0, 0.0, follower.cue(1.0)).continuation()
+        Sighted(gesture, 1.0, 0.0, follower.cue(1.0), REST).continuation()
 
     def push(self, time: float, values: Array) -> Sighted | None:
         """Takes one frame of features, NaN where unseen, at any rate."""
@@ -165,4 +174,7 @@ class OnlineRecognizer:
             span = self._since(time - _FOLLOWED)
             follower.update(self._times[span], self._values[span])
             cue = follower.cue(confidence) if follower.in_step and confidence >= KNOWN else None
-        return Sighted(guess.naming.gesture, confidence, float(guess.window.time[0]), cue)
+        before = self._since(time - 1.2 / RATE).start
+        before = min(before, self._count - 2)
+        rates = (self._values[self._count - 1] - self._values[before]) / (time - self._times[before])
+        return Sighted(guess.naming.gesture, confidence, float(guess.window.time[0]), cue, rates)
