@@ -10,8 +10,6 @@ from kinemime.robots.clearance import least_gaps
 from kinemime.robots.embodiment import CHUNK, joint_positions
 from kinemime.robots.robot import Robot
 
-_CORNERS = np.array([(x, y, 0.0) for x in (-0.5, 0.5) for y in (-0.5, 0.5)])
-
 
 @dataclass(frozen=True, eq=False)
 class Audit:
@@ -19,20 +17,21 @@ class Audit:
     beyond_limit: Array  # (frames, joints), radians outside the joint's range; negative inside it
     speed_share: Array  # (frames, joints), the speed since the frame before, over the joint's limit
     penetration: Array  # (frames,), metres: the deepest overlap of two collision shapes, 0 if there is none
-    sole_height: Array  # (frames, feet), metres from the floor to the sole's lowest corner; no feet without legs
+    sole_height: Array  # (frames, feet), metres from the floor to the foot's lowest point; no feet without legs
     sole_tilt: Array  # (frames, feet), radians from flat
     sole_speed: Array  # (frames, feet), m/s of the sole's middle over the floor since the frame before
 
 
 def audit(robot: Robot, motion: RobotMotion) -> Audit:
-    joint_pos, legs = joint_positions(robot, motion), robot.anatomy.legs
+    joint_pos, legs, zero = joint_positions(robot, motion), robot.anatomy.legs, robot.layout.poses
     middles, heights, tilts = np.empty((len(motion), len(legs), 3)), *np.empty((2, len(motion), len(legs)))
     for start in range(0, len(motion) if legs else 0, CHUNK):
         span = slice(start, start + CHUNK)
         poses = robot.link_poses(joint_pos[span], motion.root_pos[span], motion.root_wxyz[span])
         for foot, leg in enumerate(legs):
             middles[span, foot], upward = leg.tip.place(poses), leg.tip.rotation(poses)[:, 2]
-            heights[span, foot] = middles[span, foot, 2] + (upward @ (_CORNERS * leg.tip_size).T).min(axis=1)
+            surface = (robot.layout.points_beyond(leg.tip.link) - leg.tip.place(zero)) @ leg.tip.rotation(zero)
+            heights[span, foot] = middles[span, foot, 2] + (upward @ surface.T).min(axis=1)
             tilts[span, foot] = np.arccos(upward[:, 2].clip(-1, 1))
     seconds = np.diff(motion.time, prepend=-np.inf)[:, None]
     gaps = least_gaps(robot.numbering, robot.solids, robot.hull_pairs, joint_pos, 0.0)[1]

@@ -10,7 +10,7 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.robots.retiming import excess_speed, slowed
+from kinemime.robots.retiming import slowed
 from kinemime.robots.robot import Robot
 from kinemime.robots.solver.setup import new_solver
 from kinemime.robots.solver.step import step_frames
@@ -47,33 +47,24 @@ def retarget(robot: Robot, target: Target, *, retime: bool = False) -> RobotMoti
     """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer."""
     if not (np.isfinite(target.values).all() and np.isfinite(target.presence).all()):
         raise InputError("A Target's values must be finite. Mark what is unseen with a presence of 0.")
-    notes, score_time = _unused_parts(robot, target), None
-    if retime:
-        duration = np.ptp(target.time)
-        target, score_time = retimed(robot, target)
-        if np.ptp(target.time) > duration + 0.05:
-            notes.append(f"Fast passages were slowed: {duration:.1f} s became {np.ptp(target.time):.1f} s.")
-    motion = _follow(robot, target)
-    clipped = (excess_speed(robot, motion) > 0.98).mean()
-    if clipped > 0.05 and not retime:
+    state = new_solver(robot)
+    clock, out = solve_take(state, target, retime)
+    retarget.rounds = state[0]["rounds"]  # type: ignore[attr-defined]
+    root_pos, root_wxyz, joint_pos, joint_vel = (np.array(columns) for columns in _columns(out))
+    notes, (time, score_time) = _unused_parts(robot, target), clock
+    if time is not score_time:
+        notes.append(f"Fast passages were slowed: {np.ptp(target.time):.1f} s became {np.ptp(time):.1f} s.")
+    elif (clipped := (np.abs(joint_vel) > 0.93 * robot.velocity).any(axis=1).mean()) > 0.05 and not retime:
         notes.append(f"{robot.name} is at a speed limit in {clipped:.0%} of the frames. --retime slows those passages.")
-    return replace(motion, notes=tuple(notes), score_time=score_time)
+    joint_vel = np.gradient(joint_pos, time, axis=0) if len(time) > 1 else joint_vel
+    motion = RobotMotion(time, robot.joint_names, joint_pos, joint_vel, root_pos, root_wxyz, tuple(notes))
+    return motion if time is score_time else replace(motion, score_time=score_time)
 
 
 def retimed(robot: Robot, target: Target) -> tuple[Target, Array]:
     """The Target, slowed where the robot could not keep up, and the original time of each of its frames."""
-    return slowed(target, excess_speed(robot, _follow(robot, target, speed=30.0)))
-
-
-def _follow(robot: Robot, target: Target, speed: float = 0.0) -> RobotMotion:
-    """`speed`, in rad/s, replaces lower speed limits."""
-    state, time = new_solver(robot), np.require(target.time, np.float64, ["C", "W"])
-    np.maximum(state[0]["variables"]["speed"], speed, out=state[0]["variables"]["speed"])
-    root_pos, root_wxyz, joint_pos, joint_vel = _columns(solve_take(state, target))
-    if len(time) > 1:
-        joint_vel = np.gradient(joint_pos, time, axis=0)
-    _follow.rounds = state[0]["rounds"]  # type: ignore[attr-defined]
-    return RobotMotion(time, robot.joint_names, joint_pos.copy(), joint_vel, root_pos.copy(), root_wxyz.copy())
+    clock = solve_take(new_solver(robot), target, retime=True)[0]
+    return slowed(target, clock), clock.score_time
 
 
 def _rows(array: Array) -> Array:

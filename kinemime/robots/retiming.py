@@ -1,43 +1,46 @@
 """Slowing the passages of a movement that are too fast for a robot."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from kinemime.motion.body import frame_rate
 from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import resampled
-from kinemime.motion.robot_motion import RobotMotion
-from kinemime.motion.target import Target, sample_features
+from kinemime.motion.target import Target
 from kinemime.robots.smoothing import smoothed, widened
-from kinemime.robots.tree import Tree
 
-_HEADROOM = 1.1
-_SLOWEST = 12.0
-
-
-def excess_speed(robot: Tree, motion: RobotMotion) -> Array:
-    """For each frame, the largest of its joints' speeds since the frame before, as a share of their limits."""
-    speeds = np.abs(np.diff(motion.joint_pos, axis=0)) / np.diff(motion.time)[:, None]
-    return np.concatenate([[0.0], (speeds / robot.velocity).max(axis=1)])
+_HEADROOM = 1.06
+_SLOWEST = 30.0
 
 
-def slowed(target: Target, excess: Array) -> tuple[Target, Array]:
-    """The Target at the same frame rate with `excess` smoothly brought under 1, and each frame's original time."""
-    time = target.time
-    if excess.max() <= 0.98:
-        return target, time
-    stretch = smoothed(time, widened(time, np.clip(excess * _HEADROOM, 1.0, _SLOWEST), 0.12), 0.12)
-    later = time[0] + np.concatenate([[0.0], np.cumsum(np.diff(time) * stretch[1:])])
-    rate = frame_rate(time)
+class Clock(NamedTuple):
+    time: Array  # the robot's frames
+    score_time: Array  # where each of them is in the movement
+
+
+def slowed_clock(time: Array, angles: Array, speed_limits: Array) -> Clock:
+    """A clock at the same frame rate, on which (frames, joints) angles stay under their speed limits."""
+    excess = (np.abs(np.diff(angles, axis=0)) / np.diff(time)[:, None] / speed_limits).max(axis=1)
+    if excess.max(initial=0) <= 1:
+        return Clock(time, time)
+    stretch = smoothed(time, widened(time, np.clip(excess * _HEADROOM, 1.0, _SLOWEST), 0.07), 0.07)
+    later, rate = time[0] + np.concatenate([[0.0], np.cumsum(np.diff(time) * stretch)]), frame_rate(time)
     frames = time[0] + np.arange(int(np.ceil((later[-1] - time[0]) * rate)) + 1) / rate
-    # Straight lines between the frames would leave a kink in the clock at each.
-    knots = np.ascontiguousarray(time[:, None]), np.ascontiguousarray(np.gradient(time, later)[:, None])
-    original, pace = np.empty((2, len(frames), 1))
-    values, rates = np.empty((2, len(frames), target.values.shape[1]))
-    for frame, now in enumerate(frames):
-        sample_features(later, *knots, now, original[frame], pace[frame])
-        sample_features(time, target.values, target.rates, original[frame, 0], values[frame], rates[frame])
-    source = np.clip(original[:, 0], time[0], time[-1])
-    presence, impedance, stiffness = (
-        resampled(time, rows, source) for rows in (target.presence, target.impedance, target.stiffness)
-    )
-    return Target(frames, values, rates * pace, presence, impedance, stiffness), source
+    return Clock(frames, curved(later, time[:, None], frames)[:, 0])
+
+
+def slowed(target: Target, clock: Clock) -> Target:
+    if clock.time is clock.score_time:
+        return target
+    at = clock.score_time.clip(target.time[0], target.time[-1])
+    values = curved(target.time, target.values, at)
+    levels = (resampled(target.time, rows, at) for rows in (target.presence, target.impedance, target.stiffness))
+    return Target(clock.time, values, np.gradient(values, clock.time, axis=0), *levels)
+
+
+def curved(time: Array, rows: Array, at: Array) -> Array:
+    """(frames, columns) at other times, along cubics that never overshoot, so that a limit or a held value is kept."""
+    from scipy.interpolate import PchipInterpolator
+
+    return np.ascontiguousarray(PchipInterpolator(time, rows)(at.clip(time[0], time[-1])))

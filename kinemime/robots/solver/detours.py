@@ -113,7 +113,7 @@ def _refine(solver: Record, limb: Record, rounds: int, to_beat: float) -> float:
             add_spring(problem, index, variable.goal - angle, variable.spring)
             add_spring(problem, index, 0.0, damping)
             problem.least[index], problem.most[index] = variable.lower - angle, variable.upper - angle
-            cost += (_POSTURE + variable.spring) * (angle - variable.rest) ** 2
+            cost += _POSTURE * (angle - variable.rest) ** 2 + variable.spring * (angle - variable.goal) ** 2
         solve(problem, start, stop)
         largest = 0.0
         for place in range(limb.aiming_count):

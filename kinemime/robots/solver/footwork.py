@@ -8,22 +8,23 @@ from numpy.typing import NDArray
 
 from kinemime.motion.compiled import kernel
 from kinemime.motion.geometry import Array
-from kinemime.motion.target import Target
 from kinemime.robots.smoothing import eased, smoothed, widened
 from kinemime.robots.solver.records import FEET, HIPS, PLANTED, STANCE_SIZE, YAW, clamp
 from kinemime.robots.solver.stance import copy_stance, crouch, stand
 
 # Seconds over which a foot is let go: its hold on the spot, its flatness, and the shift that put it there.
-_HOLD, _FLATTEN, _SHIFT = 0.1, 0.18, 0.3
+_HOLD, _FLATTEN, _SHIFT = 0.16, 0.24, 0.35
 # A planted foot is dragged along only when the performer's has gone this far: in leg lengths, and in radians.
 _LEASH, _TURN_LEASH = 0.2, 0.6
 
 
-def plan_stances(holder: Array, target: Target) -> Array:
-    """(frames, `STANCE_SIZE`) for a floating robot."""
-    time = target.time
+def plan_stances(holder: Array, time: Array, values: Array, presence: Array) -> Array:
+    """(frames, `STANCE_SIZE`) for a robot with legs."""
     stances, grounded = np.empty((len(time), STANCE_SIZE)), np.empty(len(time))
-    _copy_stances(holder, target.values, target.presence, stances, grounded)
+    _copy_stances(holder, values, presence, stances, grounded)
+    if not holder[0]["floating"]:
+        _stand_all(holder, values, stances, grounded)
+        return stances
     planted = stances[:, np.add(FEET, PLANTED)] > 0.5
 
     # The robot's proportions are not the performer's, so its height comes from the feet that it stands on.
@@ -41,8 +42,8 @@ def plan_stances(holder: Array, target: Target) -> Array:
             stances[:, columns], stances[:, foot + PLANTED] = _planted_path(time, path, down, leashes)
 
     drop = np.empty(len(time))
-    _stand_all(holder, target.values, stances, drop)
-    stances[:, HIPS + 2] -= smoothed(time, widened(time, drop, 0.08), 0.12)
+    _stand_all(holder, values, stances, drop)
+    stances[:, HIPS + 2] -= smoothed(time, widened(time, drop, 0.09), 0.15)
     return stances
 
 
@@ -62,7 +63,7 @@ def _planted_path(time: Array, path: Array, down: NDArray[np.bool_], leashes: Ar
 
     shifted = path + (nearness(_SHIFT) * (spots - path)[edges]).sum(axis=0)
     held = shifted + (nearness(_HOLD) * (spots[edges] - shifted)).sum(axis=0)
-    flatten = np.clip(0.6 * away.sum(axis=0), 0.06, _FLATTEN)
+    flatten = np.clip(0.55 * away.sum(axis=0), 0.12, _FLATTEN)
     return held, 1 - (1 - eased(1 - away / flatten)).prod(axis=0)
 
 

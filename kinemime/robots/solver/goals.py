@@ -1,11 +1,15 @@
 """From one frame of features to the solver's goals and their weights."""
 
+import math
+
 from kinemime.motion.channels import ARM, HAND, HAND_CONTACTS, HEAD, LEG, TRUNK
 from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import (
     IDENTITY,
     Array,
     compose,
+    cross,
+    dot,
     inverse,
     rotate,
     subtract,
@@ -22,10 +26,11 @@ from kinemime.motion.segments import (
     torso_rotation,
 )
 from kinemime.robots.solver.hinges import elbow_axis, knee_axis
-from kinemime.robots.solver.records import FEET, HIPS, PLANTED, Record, put, put_quaternion, quaternion, vector
+from kinemime.robots.solver.records import FEET, HIPS, PLANTED, Record, put, put_quaternion, quaternion, ramp, vector
 from kinemime.robots.solver.stance import foot_frame
 
 _TORSO, _HEAD, _HAND, _LEG, _REST = 30.0, 5.0, 0.15, 1.0, 1.0
+_LEAD, _BYPASS = 0.08, 0.3
 _HINGE_BENT, _HINGE_STRAIGHT = 0.003, 0.04
 
 
@@ -67,6 +72,25 @@ def set_goals(solver: Record, values: Array, presence: Array) -> None:
             variable.goal += seen * (variable.base + variable.gain * values[variable.channel] - variable.rest)
         elif variable.channel >= 0:
             variable.spring += _REST * (1 - seen)
+    for side in range(2):
+        if solver.limbs[side].aiming_count == 4:
+            _round_the_lock(solver, solver.limbs[side])
+
+
+@inner
+def _round_the_lock(solver: Record, limb: Record) -> None:
+    """An arm along its shoulder's first axis leaves that joint free to wind up against a limit.
+
+    Near there, we lead the joint as if the arm passed on the side that faces the middle of its range.
+    """
+    axis, ahead, upper = vector(limb.first_axis), vector(limb.ahead), vector(limb.goal_upper)
+    forward, sideways = dot(upper, ahead) + _BYPASS, dot(upper, cross(axis, ahead))
+    led, index = limb.ahead_angle + math.atan2(sideways, forward), limb.aiming[0]
+    weight = _LEAD * limb.upper_weight * ramp(abs(dot(upper, axis)), 0.75, 0.95) * ramp(forward, -0.1, 0.15)
+    weight *= ramp(abs(solver.mechanism.angles[index] - led), 0.3, 1.3)
+    variable = solver.variables[index]
+    variable.spring += weight
+    variable.goal += (led - variable.goal) * weight / variable.spring
 
 
 @inner

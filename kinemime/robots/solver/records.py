@@ -151,6 +151,9 @@ LIMB = _record(
     # Spread poses of shoulder and elbow to search from, and the directions that they give.
     aiming_count=np.int64,
     aiming=(np.int64, MAX_AIMING),
+    first_axis=_VECTOR,  # of a ball shoulder, or zero
+    ahead=_VECTOR,  # the middle of an arm's range, square to that axis
+    ahead_angle=float,  # the first joint's angle there
     detour_left=float,
     detour_seconds=float,
     seed_angles=(float, (MAX_SEEDS, MAX_AIMING)),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, TRUNK
+from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, SIDE_SIGNS, TRUNK
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.robots.anatomy import Frame, Limb
@@ -111,6 +111,17 @@ def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
                 record["ball_count"][ball] = len(joints)
                 record["balls"][ball, : len(joints)] = numbering.joint_body[list(joints)]
         _fill_seeds(record, solver["variables"][numbering.joint_variable[aiming]], robot, limb)
+        first_axis = layout.axes[aiming[0]] @ robot.anatomy.base_axes
+        _fill_lock(record, first_axis, robot.rest[aiming], SIDE_SIGNS[number])
+
+
+def _fill_lock(record: Record, axis: Array, rest: Array, side: float) -> None:
+    middle = normalized(np.array([0.85, 0.35 * side, -0.3]))
+    angles, uppers = record["seed_angles"][:, : len(rest)], record["seed_directions"][:, :3]
+    seed = (((uppers - middle) ** 2).sum(axis=1) + 0.1 * ((angles - rest)[:, :2] ** 2).sum(axis=1)).argmin()
+    record["first_axis"], record["ahead"] = axis, normalized(across(middle, axis))
+    turn = np.arctan2(np.cross(uppers[seed], record["ahead"]) @ axis, uppers[seed] @ record["ahead"])
+    record["ahead_angle"] = angles[seed, 0] + turn
 
 
 def _fill_seeds(record: Record, variables: Record, robot: Robot, arm: Limb) -> None:
@@ -130,7 +141,9 @@ def _fill_pairs(solver: Record, robot: Robot) -> None:
     anatomy, links, mechanism = robot.anatomy, robot.solids["hull_link"], solver["mechanism"]
     pairs, hulls = mechanism["pairs"][: len(robot.hull_pairs)], mechanism["hulls"][: len(links)]
     pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_gaps - 0.002)
-    pairs["field"] = np.minimum(_FIELD * solver["arm_length"], 0.7 * robot.rest_gaps)
+    # Near a joint, a given gap takes a wider angle.
+    reach = np.clip((robot.numbering.joints_between(links[robot.hull_pairs]) - 1) / 5, 0.4, 1.0)
+    pairs["field"] = np.minimum(_FIELD * solver["arm_length"] * reach, 0.7 * robot.rest_gaps)
 
     left, right = (robot.carries[arm.tip.link, links] if arm else links < 0 for arm in anatomy.arms)
     hulls["hand"] = -1

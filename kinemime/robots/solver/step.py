@@ -105,11 +105,10 @@ def _add_tasks(solver: Record, seconds: float, caution: float) -> None:
     problem, angles = solver.problem, solver.mechanism.angles
     for number in range(2, 2 + 2 * solver.has_legs):
         limb = solver.limbs[number]
-        firmness = math.exp(8.0 * limb.planted * limb.planted) if solver.floating else 1 + 3 * limb.planted
-        firmness -= solver.polishing
-        if firmness > 0:
-            add_position(solver, limb.tip, vector(limb.goal_sole), 8 * firmness / solver.leg_length**2, 0.02)
-            add_orientation(solver, limb.tip.body, 0, quaternion(limb.goal_foot), 0.3 * firmness, 0.1)
+        firmness = math.exp(6.0 * limb.planted) if solver.floating else 0.1 + 0.3 * limb.planted
+        if solver.floating or not solver.polishing:
+            add_position(solver, limb.tip, vector(limb.goal_sole), 60 * firmness / solver.leg_length**2, 0.02)
+            add_orientation(solver, limb.tip.body, 0, quaternion(limb.goal_foot), firmness, 0.1)
     if not solver.polishing:
         _add_likeness(solver, seconds)
     for index in range(solver.variable_count):

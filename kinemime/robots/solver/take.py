@@ -1,7 +1,5 @@
 """Retargeting a whole take: draft the motion, smooth it both ways in time, then polish it into the constraints."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from kinemime.motion.body import frame_rate
@@ -9,6 +7,7 @@ from kinemime.motion.channels import HEADING, SLICES
 from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import resampled
 from kinemime.motion.target import Target
+from kinemime.robots.retiming import Clock, curved, slowed_clock
 from kinemime.robots.smoothing import calmed, smoothed, widened
 from kinemime.robots.solver.footwork import plan_stances
 from kinemime.robots.solver.records import STANCE_SIZE
@@ -19,23 +18,37 @@ NO_STANCES = np.empty((0, STANCE_SIZE))
 _DRAFT_RATE, _DRAFT_STEP = 40.0, 0.08
 # Smoothing overshoots a little, so the draft keeps this far inside the limits: radians, and a share of the speed.
 _DRAFT_MARGIN, _DRAFT_SPEED = 0.01, 0.96
+_QUICK = 20.0  # rad/s
 
 
-def solve_take(holder: Array, target: Target) -> Array:
-    """A row of `step_frames`' result for each frame. `holder` is a new solver, and is used up."""
-    solver, target = holder[0], _prepared(target)
-    stances = plan_stances(holder, target) if solver["floating"] else NO_STANCES
-    angles = calmed(target.time, _draft(holder, target, stances))
+def solve_take(holder: Array, target: Target, retime: bool) -> tuple[Clock, Array]:
+    """The robot's clock, and `step_frames`' row for each of its frames. `holder` is a new solver, and is used up."""
+    solver, (time, values, presence) = holder[0], _prepared(target)
+    speeds = solver["variables"]["speed"][: solver["variable_count"]]
+    limits, clock = speeds.copy(), Clock(time, time)
+    # To retime, we solve as if the robot were as quick as a person, then slow that very motion down.
+    speeds[:] = np.maximum(limits, _QUICK if retime else 0.0)
+    stances = plan_stances(holder, time, values, presence) if solver["has_legs"] else NO_STANCES
+    angles = calmed(time, _draft(holder, time, values, presence, stances))
+    out = _polish(holder, time, values, stances, angles)
+    if retime and (clock := slowed_clock(time, angles, limits)).time is not time:
+        speeds[:] = limits
+        values, angles = (curved(time, rows, clock.score_time) for rows in (values, angles))
+        stances = curved(time, stances, clock.score_time) if len(stances) else stances
+        out = _polish(holder, clock.time, values, stances, angles)
+    return clock, out
 
+
+def _polish(holder: Array, time: Array, values: Array, stances: Array, angles: Array) -> Array:
+    solver = holder[0]
     solver["polishing"], solver["started"], solver["meetings"] = 1, 0, 0.0
     solver["mechanism"]["angles"][: angles.shape[1]] = angles[0]
-    solver["mechanism"]["slack"][: solver["mechanism"]["pair_count"]] = 0.0
-    out = np.empty((len(angles), 7 + 2 * solver["joint_count"]))
-    step_frames(holder, target.time, target.values, target.presence, stances, angles, out)
+    out = np.empty((len(time), 7 + 2 * solver["joint_count"]))
+    step_frames(holder, time, values, values, stances, angles, out)
     return out
 
 
-def _prepared(target: Target) -> Target:
+def _prepared(target: Target) -> tuple[Array, Array, Array]:
     time, values = np.array(target.time, np.float64), np.array(target.values, np.float64, order="C")
     values[:, HEADING] = np.unwrap(values[:, HEADING])
     values[:, SLICES["root"]] = calmed(time, values[:, SLICES["root"]])
@@ -43,11 +56,11 @@ def _prepared(target: Target) -> Target:
     for contact in values[:, SLICES["hand_contacts"]].T:
         if contact.any():
             contact[:] = smoothed(time, widened(time, contact, 0.05), 0.08)
-    return replace(target, time=time, values=values, presence=np.require(target.presence, np.float64, ["C", "W"]))
+    return time, values, np.require(target.presence, np.float64, ["C", "W"])
 
 
-def _draft(holder: Array, target: Target, stances: Array) -> Array:
-    solver, time = holder[0], target.time
+def _draft(holder: Array, time: Array, values: Array, presence: Array, stances: Array) -> Array:
+    solver = holder[0]
     variables = solver["variables"][: solver["variable_count"]]
     limits, small_step = variables[["lower", "upper", "speed"]].copy(), solver["small_step"]
     margin = np.minimum(_DRAFT_MARGIN, (variables["upper"] - variables["lower"]) / 50)
@@ -59,6 +72,6 @@ def _draft(holder: Array, target: Target, stances: Array) -> Array:
     frames = np.unique([*range(0, len(time), max(1, int(frame_rate(time) / _DRAFT_RATE + 0.01))), len(time) - 1])
     angles, out = np.empty((len(frames), len(variables))), np.empty((len(frames), 7 + 2 * solver["joint_count"]))
     stances = stances[frames] if len(stances) else stances
-    step_frames(holder, time[frames], target.values[frames], target.presence[frames], stances, angles, out)
+    step_frames(holder, time[frames], values[frames], presence[frames], stances, angles, out)
     variables[["lower", "upper", "speed"]], solver["small_step"] = limits, small_step
     return resampled(time[frames], angles, time)
