@@ -11,6 +11,7 @@ from kinemime.robots.solver.records import Record, quaternion, vector
 
 # A pair gets its rows this far outside its field, in arm lengths, so that a small step cannot surprise it.
 _WATCH = 0.025
+_SPARE = 0.2  # the share of its field that a pair never enters, which leaves room for smoothing
 # The most that each pushes or pulls, as the radians by which that would turn a straight arm.
 _FIELD_FORCE, _MEETING_FORCE = 0.7, 0.6
 
@@ -33,7 +34,9 @@ def add_avoidance(solver: Record) -> float:
         closeness = solver.meetings[pair.meeting] if pair.meeting >= 0 else 0.0
         if mechanism.slack[index] > 0 and not closeness > 0:
             continue
-        watch = (pair.clearance if solver.polishing else pair.field) + _WATCH * solver.arm_length
+        # A draft has felt the field already.
+        depth = 0.0 if solver.polishing else pair.field - pair.clearance
+        watch = pair.clearance + depth + _WATCH * solver.arm_length
         enough = solver.meeting_gap[pair.meeting] + watch if closeness > 0 else watch
         gap = sphere_gap(mechanism.hulls[first], mechanism.hulls[second])
         if gap < 2 * enough:
@@ -43,11 +46,10 @@ def add_avoidance(solver: Record) -> float:
             solver.meeting_gap[pair.meeting], solver.meeting_pair[pair.meeting] = gap, index
         if gap < watch:
             worst = max(worst, pair.clearance - gap)
-            _part(solver, index, 1.0, pair.clearance - gap, RIGID)
+            _part(solver, index, 1.0, pair.clearance + _SPARE * max(depth, 0.0) - gap, RIGID)
             # The field's force grows as the square of the intrusion, so that it sets in gently.
-            depth = pair.field - pair.clearance
             intrusion = min(pair.clearance + depth * (1 - closeness) - gap, depth)
-            if intrusion > 0 and not solver.polishing:
+            if intrusion > 0 and depth > 0:
                 _part(solver, index, 1.0, intrusion / 2, solver.arm_length * depth**2 / (2 * _FIELD_FORCE * intrusion))
     for meeting in range(5):
         if solver.meeting_gap[meeting] < math.inf:
@@ -90,6 +92,8 @@ def _part(solver: Record, index: int, sign: float, by: float, give: float) -> No
             # A field carries a hand by its wrist. Otherwise the wrist, being weak, would bend instead.
             body, at = solver.limbs[hull.hand].hinge_body, place_of(mechanism, solver.limbs[hull.hand].end)
         _add_push(solver, row, body, shared, at, scaled(vector(pair.normal), -sign if end else sign))
+    for variable in range(solver.variable_count if give == RIGID and by > 0 else 0):
+        solver.variables[variable].blamed |= problem.normal[row, variable] != 0
 
 
 @inner

@@ -7,15 +7,18 @@ the pose. Several times a second we look for such a set, and if it is clearly be
 import math
 
 from kinemime.motion.compiled import inner
+from kinemime.motion.geometry import Array, dot
+from kinemime.motion.segments import arm_directions
+from kinemime.robots.solver.goals import set_arm
 from kinemime.robots.solver.placing import place_bodies
 from kinemime.robots.solver.problem import add_spring, clear_tasks, solve
-from kinemime.robots.solver.records import MAX_SEEDS, Record, clamp, ramp
+from kinemime.robots.solver.records import MAX_SEEDS, Record, clamp, ramp, vector
 from kinemime.robots.solver.tasks import add_aim
 
 LOOKS_PER_SECOND = 20.0
 _POSTURE = 0.002  # the cost of a squared radian from rest: it picks among poses that aim equally well
 _WORTHWHILE = 0.025  # the gain that pays for the shortest detour
-_SHORTEST = 0.35  # seconds
+_SHORTEST, _HINDSIGHT = 0.35, 0.6  # seconds
 
 
 @inner
@@ -43,6 +46,39 @@ def steer(solver: Record, limb: Record, seconds: float, look: bool) -> None:
             variable.spring = 1.0
     if limb.detour_left > 0:
         limb.upper_weight = limb.fore_weight = limb.hinge_weight = 0.0
+
+
+@inner
+def best_start(limb: Record, side: int, time: Array, values: Array, earliest: int, frame: int) -> int:
+    """The frame from which a detour would be half done as the arm passes its lock, where it hardly moves the arm."""
+    middle, nearest, earlier = time[frame], 0.75, frame
+    while earlier > earliest and time[frame] - time[earlier] < _HINDSIGHT:
+        earlier -= 1
+        nearness = abs(dot(arm_directions(values[earlier], side)[0], vector(limb.first_axis)))
+        middle, nearest = (time[earlier], nearness) if nearness > nearest else (middle, nearest)
+    while frame > earliest and time[frame] > middle - limb.detour_seconds / 2:
+        frame -= 1
+    return frame
+
+
+@inner
+def rewind(solver: Record, time: Array, values: Array, presence: Array, angles: Array, start: int, now: int) -> None:
+    """Go back to just after the frame `start`, with the detours that are under way beginning there."""
+    for side in range(2):
+        limb = solver.limbs[side]
+        if limb.detour_left > 0:
+            for place in range(limb.aiming_count):
+                variable = solver.variables[limb.aiming[place]]
+                solver.mechanism.angles[limb.aiming[place]], variable.spring = variable.detour_to, variable.stiffness
+            for frame in range(now - 1, start - 1, -1):
+                set_arm(limb, side, values[frame], presence[frame])
+                _refine(solver, limb, 3, math.inf)
+            limb.detour_left = limb.detour_seconds
+    for index in range(solver.variable_count):
+        variable = solver.variables[index]
+        solver.mechanism.angles[index], variable.rate = angles[start, index], 0.0
+        variable.detour_offset = angles[start, index] - variable.detour_to
+    solver.time = time[start]
 
 
 @inner

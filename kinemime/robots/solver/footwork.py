@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kinemime.motion.compiled import kernel
 from kinemime.motion.geometry import Array
-from kinemime.robots.smoothing import eased, smoothed, widened
+from kinemime.robots.smoothing import calmed, eased, smoothed, widened
 from kinemime.robots.solver.records import FEET, HIPS, PLANTED, STANCE_SIZE, YAW, clamp
 from kinemime.robots.solver.stance import copy_stance, crouch, stand
 
@@ -22,6 +22,9 @@ def plan_stances(holder: Array, time: Array, values: Array, presence: Array) -> 
     """(frames, `STANCE_SIZE`) for a robot with legs."""
     stances, grounded = np.empty((len(time), STANCE_SIZE)), np.empty(len(time))
     _copy_stances(holder, values, presence, stances, grounded)
+    stances[:, np.add(FEET, YAW)] = np.unwrap(stances[:, np.add(FEET, YAW)], axis=0)
+    placing = np.setdiff1d(np.arange(FEET[0], STANCE_SIZE), np.add(FEET, PLANTED))
+    stances[:, placing] = calmed(time, stances[:, placing], 0.12)
     if not holder[0]["floating"]:
         _stand_all(holder, values, stances, grounded)
         return stances
@@ -63,6 +66,7 @@ def _planted_path(time: Array, path: Array, down: NDArray[np.bool_], leashes: Ar
 
     shifted = path + (nearness(_SHIFT) * (spots - path)[edges]).sum(axis=0)
     held = shifted + (nearness(_HOLD) * (spots[edges] - shifted)).sum(axis=0)
+    held = np.column_stack([smoothed(time, column, 0.04) for column in held.T])
     flatten = np.clip(0.55 * away.sum(axis=0), 0.12, _FLATTEN)
     return held, 1 - (1 - eased(1 - away / flatten)).prod(axis=0)
 

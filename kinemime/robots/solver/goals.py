@@ -56,7 +56,7 @@ def set_goals(solver: Record, values: Array, presence: Array) -> None:
     put_quaternion(solver.goal_head, head_rotation(values))
     solver.torso_weight, solver.head_weight = _TORSO * presence[TRUNK], _HEAD * presence[HEAD]
     for side in range(2):
-        _set_arm(solver.limbs[side], side, values, presence)
+        set_arm(solver.limbs[side], side, values, presence)
     for meeting in range(5):
         level = values[HAND_CONTACTS + meeting] * presence[HAND_CONTACTS + meeting]
         solver.meetings[meeting] = min(level, 1.0) if level > 1e-3 else 0.0
@@ -94,7 +94,7 @@ def _round_the_lock(solver: Record, limb: Record) -> None:
 
 
 @inner
-def _set_arm(limb: Record, side: int, values: Array, presence: Array) -> None:
+def set_arm(limb: Record, side: int, values: Array, presence: Array) -> None:
     upper, fore = arm_directions(values, side)
     along, thumb = hand_directions(values, side)
     put(limb.goal_upper, upper)

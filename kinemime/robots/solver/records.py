@@ -113,6 +113,7 @@ VARIABLE = _record(
     spring=float,
     least=float,
     most=float,
+    blamed=np.int64,  # whether it lies between parts that overlap
     detour_to=float,
     detour_offset=float,
 )

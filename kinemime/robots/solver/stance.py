@@ -20,6 +20,7 @@ from kinemime.motion.geometry import (
     scaled,
     store,
     subtract,
+    unrotate,
     vector_at,
 )
 from kinemime.motion.segments import foot_rotation, heading_rotation, leg_directions, pelvis_rotation
@@ -50,6 +51,8 @@ def copy_stance(solver: Record, values: Array, presence: Array, stance: Array) -
         stance[foot + PLANTED] = -ankle[2] - limb.sole[2]
         grounded = max(grounded, stance[foot + PLANTED])
 
+    _widen(solver, stance)
+
     x, y, z = scaled(vector_at(values, ROOT), solver.leg_length)
     height = grounded + presence[ROOT + 2] * (z - solver.limbs[2].sole[2] - grounded)
     hips = (x, y, height) if solver.floating else vector(solver.rest_stage)
@@ -62,6 +65,22 @@ def copy_stance(solver: Record, values: Array, presence: Array, stance: Array) -
         # Hips that are anchored cannot come down, so in a squat the feet come up.
         stance[foot + PLANTED] = told * contact * (1.0 if solver.floating else low) + (1 - told) * low
     return grounded
+
+
+@inner
+def _widen(solver: Record, stance: Array) -> None:
+    """A robot's feet are often wider than a person's: part them where they would stand on each other."""
+    left, right = FEET
+    facing = from_rotation_vector((0.0, 0.0, (stance[left + YAW] + stance[right + YAW]) / 2))
+    ahead, apart, above = unrotate(facing, subtract(vector_at(stance, left), vector_at(stance, right)))
+    sole_length, width, _ = vector(solver.limbs[2].sole_size)
+    splay = (stance[left + YAW] - stance[right + YAW]) / 2
+    width = width * math.cos(splay) + sole_length * _soft_size(math.sin(splay)) + 0.04 * solver.leg_length
+    beside = 1 - ramp(abs(ahead) + abs(above), 0.7 * sole_length, 2 * sole_length + 1e-3)
+    push = _soft_positive(width - apart, 0.1 * width) * beside * ramp(apart / width, -1.2, 0.0) / 2
+    shift = rotate(facing, (0.0, push, 0.0))
+    store(stance, left, add(vector_at(stance, left), shift))
+    store(stance, right, subtract(vector_at(stance, right), shift))
 
 
 @inner

@@ -5,7 +5,7 @@ import math
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array, add, compose, rotate
 from kinemime.robots.solver.avoidance import add_avoidance, add_floor
-from kinemime.robots.solver.detours import LOOKS_PER_SECOND, steer
+from kinemime.robots.solver.detours import LOOKS_PER_SECOND, best_start, rewind, steer
 from kinemime.robots.solver.goals import set_goals, set_stage
 from kinemime.robots.solver.placing import place_bodies, place_of
 from kinemime.robots.solver.problem import add_spring, clear_tasks, solve
@@ -31,7 +31,8 @@ def step_frames(
     While polishing, it also brings the ones to keep near, and only the feet have a task.
     """
     solver = holder[0]
-    for frame in range(len(time)):
+    frame = furthest = earliest = 0
+    while frame < len(time):
         seconds = max(time[frame] - solver.time, 1e-6) if solver.started else math.inf
         look = math.floor(time[frame] * LOOKS_PER_SECOND + 1e-3) > math.floor(solver.time * LOOKS_PER_SECOND + 1e-3)
         if len(stances):
@@ -49,13 +50,25 @@ def step_frames(
                 variable.goal, variable.spring = angles[frame, index], max(variable.stiffness, 1.0)
         else:
             set_goals(solver, values[frame], presence[frame])
+            start = frame
             for side in range(2):
-                if solver.limbs[side].present:
-                    steer(solver, solver.limbs[side], seconds, look or not solver.started)
+                limb = solver.limbs[side]
+                was_away = limb.detour_left > 0
+                if limb.present:
+                    steer(solver, limb, seconds, (look and frame >= furthest) or not solver.started)
+                if limb.detour_left > 0 and not was_away:
+                    start = min(start, best_start(limb, side, time, values, earliest, frame))
+                earliest = frame if was_away and not limb.detour_left > 0 else earliest
+            if start < frame:
+                # With the frames behind us at hand, a detour is taken again from where it costs least.
+                rewind(solver, time, values, presence, angles, start, frame)
+                frame, furthest = start + 1, frame + 1
+                continue
         _predict(solver, seconds)
         _converge(solver, seconds)
         _finish(solver, seconds, angles[frame], out[frame])
         solver.started, solver.time = 1, time[frame]
+        frame += 1
 
 
 @inner
@@ -72,7 +85,7 @@ def _converge(solver: Record, seconds: float) -> None:
             add_floor(solver)
         if done < rounds:
             # The last rounds take ever shorter steps, until they only mend what is broken.
-            _add_tasks(solver, seconds, 0.0 if done < rounds - 5 else 4.0 ** float(done - rounds + 3))
+            _add_tasks(solver, seconds, 0.0 if done < rounds - 5 else 6.0 ** float(done - rounds + 3))
             if _take_step(solver) and solver.started:
                 solver.overlap = 0.0
                 return
@@ -92,6 +105,7 @@ def _predict(solver: Record, seconds: float) -> None:
         behind, before = angle - variable.speed * seconds, angle + variable.speed * seconds
         least = angle + (variable.lower - angle) * landing if angle > variable.lower else variable.lower
         most = angle + (variable.upper - angle) * landing if angle < variable.upper else variable.upper
+        variable.blamed = 0
         variable.previous, variable.least, variable.most = (
             angle,
             clamp(least, behind, before),
@@ -115,7 +129,7 @@ def _add_tasks(solver: Record, seconds: float, caution: float) -> None:
         variable, angle = solver.variables[index], angles[index]
         add_spring(problem, index, variable.goal - angle, variable.spring)
         add_spring(problem, index, variable.previous - angle, 0.0 if solver.polishing else _DRAG / seconds)
-        add_spring(problem, index, 0.0, 1e-3 + caution)
+        add_spring(problem, index, 0.0, 1e-3 + caution * problem.hessian[index, index])
         problem.least[index], problem.most[index] = max(variable.least - angle, -0.5), min(variable.most - angle, 0.5)
 
 
@@ -151,11 +165,11 @@ def _take_step(solver: Record) -> bool:
 
 @inner
 def _retreat(solver: Record, share: float) -> None:
-    """Go back towards the last pose known to be clear."""
+    """Take the joints between overlapping parts back towards the last pose known to be clear."""
     for index in range(solver.variable_count):
         variable, angles = solver.variables[index], solver.mechanism.angles
         back = clamp(variable.previous if solver.started else variable.rest, variable.least, variable.most)
-        angles[index] += share * (back - angles[index])
+        angles[index] += share * (back - angles[index]) if variable.blamed or share == 1 else 0.0
 
 
 @inner
