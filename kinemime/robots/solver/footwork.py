@@ -3,19 +3,22 @@
 Every choice here looks ahead, or back by under half a second, so the plan does not depend on where the take starts.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.compiled import kernel
+from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
 from kinemime.robots.smoothing import calmed, eased, smoothed, widened
-from kinemime.robots.solver.records import FEET, HIPS, PLANTED, STANCE_SIZE, YAW, clamp
+from kinemime.robots.solver.records import FEET, HIPS, PLANTED, STANCE_SIZE, YAW
 from kinemime.robots.solver.stance import copy_stance, crouch, stand
 
 # Seconds over which a foot is let go: its hold on the spot, its flatness, and the shift that put it there.
 _HOLD, _FLATTEN, _SHIFT = 0.16, 0.24, 0.35
-# A planted foot is dragged along only when the performer's has gone this far: in leg lengths, and in radians.
-_LEASH, _TURN_LEASH = 0.2, 0.6
+_SETTLED, _STEP = 0.35, 0.25  # seconds
+# How far the performer's planted foot may be from the robot's: in leg lengths, and in radians.
+_LEASH, _TURN_LEASH = 0.22, 0.9
 
 
 def plan_stances(holder: Array, time: Array, values: Array, presence: Array) -> Array:
@@ -41,7 +44,7 @@ def plan_stances(holder: Array, time: Array, values: Array, presence: Array) -> 
     for foot, down in zip(FEET, planted.T, strict=True):
         columns = [foot, foot + 1, foot + YAW]
         if down.any():
-            path, leashes = np.ascontiguousarray(stances[:, columns]), np.array([leash, leash, _TURN_LEASH])
+            path, leashes = np.ascontiguousarray(stances[:, columns]), np.array([leash, _TURN_LEASH])
             stances[:, columns], stances[:, foot + PLANTED] = _planted_path(time, path, down, leashes)
 
     drop = np.empty(len(time))
@@ -52,8 +55,8 @@ def plan_stances(holder: Array, time: Array, values: Array, presence: Array) -> 
 
 def _planted_path(time: Array, path: Array, down: NDArray[np.bool_], leashes: Array) -> tuple[Array, Array]:
     """The foot's x, y and yaw, and how planted it is."""
-    spots, frames = path.copy(), np.arange(len(time))
-    _anchor(time, down, leashes, spots)
+    spots, frames, down = path.copy(), np.arange(len(time)), down.copy()
+    _anchor(time, path, leashes, down, spots)
     before = np.maximum.accumulate(np.where(down, frames, -1))
     after = np.minimum.accumulate(np.where(down, frames, len(time))[::-1])[::-1]
     edges = np.clip([before, after], 0, len(time) - 1)
@@ -72,19 +75,41 @@ def _planted_path(time: Array, path: Array, down: NDArray[np.bool_], leashes: Ar
 
 
 @kernel
-def _anchor(time: Array, down: NDArray[np.bool_], leashes: Array, path: Array) -> None:
-    """Through each stance, from its end backwards, keep the foot where it stood on average in the last 0.35 s."""
-    for column in range(3):
-        spot = 0.0
-        for frame in range(len(time) - 1, -1, -1):
-            if down[frame] and (frame == len(time) - 1 or not down[frame + 1]):
-                count, spot = 0, 0.0
-                while count <= frame and down[frame - count] and time[frame] - time[frame - count] < 0.35:
-                    count, spot = count + 1, spot + path[frame - count, column]
-                spot /= count
-            if down[frame]:
-                here = path[frame, column]
-                spot = path[frame, column] = clamp(spot, here - leashes[column], here + leashes[column])
+def _anchor(time: Array, path: Array, leashes: Array, down: NDArray[np.bool_], spots: Array) -> None:
+    """Through each stance, from its end backwards, keep the foot where it stood on average in its last moments.
+
+    Where the performer's foot has shuffled further from there than a leash, the stance is cut for a step.
+    """
+    end = len(time) - 1
+    while end >= 0:
+        start = end
+        while down[end] and start > 0 and down[start - 1] and _strain(path, start - 1, end, leashes) < 1:
+            start -= 1
+        if down[end] and start > 0 and down[start - 1]:
+            fastest = frame = start
+            while frame < end and time[frame] - time[start] < 2 * _STEP:
+                frame += 1
+                if _strain(path, frame - 1, frame, leashes) > _strain(path, fastest - 1, fastest, leashes):
+                    fastest = frame
+            start = fastest
+            while start < end and time[start] - time[fastest] < _STEP / 2:
+                start += 1
+            frame = start - 1
+            while frame >= 0 and (frame == start - 1 or time[fastest] - time[frame] < _STEP / 2):
+                down[frame], frame = False, frame - 1
+        for column in range(3):
+            count, total = 0, 0.0
+            while end - count >= start and time[end] - time[end - count] < _SETTLED:
+                count, total = count + 1, total + path[end - count, column]
+            for frame in range(start, end + 1):
+                spots[frame, column] = total / count
+        end = start - 1
+
+
+@inner
+def _strain(path: Array, one: int, other: int, leashes: Array) -> float:
+    moved = math.hypot(path[one, 0] - path[other, 0], path[one, 1] - path[other, 1])
+    return math.hypot(moved / leashes[0], (path[one, 2] - path[other, 2]) / leashes[1])
 
 
 @kernel

@@ -102,7 +102,7 @@ def stand(solver: Record, stance: Array) -> None:
         stance[foot + PITCH] *= loose
         corner = _soft_size(math.sin(stance[foot + PITCH])) * limb.sole_size[0] / 2
         corner += _soft_size(math.sin(stance[foot + ROLL])) * limb.sole_size[1] / 2
-        stance[foot + 2] = corner + loose * _soft_positive(stance[foot + 2] - corner, 0.015 * solver.leg_length)
+        stance[foot + 2] = corner + loose * _soft_positive(stance[foot + 2] - corner, 0.03 * solver.leg_length)
 
 
 @inner
