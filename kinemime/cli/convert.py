@@ -73,6 +73,11 @@ def convert(
     """Convert any motion file or video, through a score, to a robot's motion."""
     from kinemime.pipeline.take import Settings
 
+    # `convert 02.asf 02_01.amc` is one take, and a shell's `*` brings in skeletons that the takes find themselves.
+    skeletons = [path for path in inputs if path.suffix.lower() == ".asf"]
+    inputs = [path for path in inputs if path not in skeletons] or inputs
+    if len(skeletons) == len(inputs) == 1 and inputs[0].suffix.lower() == ".amc":
+        body = body or str(skeletons[0])
     settings = Settings(
         mapping=mapping and mapping.absolute(),
         body=_anywhere(body) if body else None,
@@ -89,7 +94,8 @@ def convert(
         driver=driver,
         conditions=conditions_from(push, tilt, payload),
     )
-    if len(inputs) > 1 or inputs[0].is_dir() or formats or scheduler:
+    into_folder = outputs[0].is_dir() and not outputs[0].suffix
+    if len(inputs) > 1 or inputs[0].is_dir() or into_folder or formats or scheduler:
         _convert_many(inputs, outputs, formats, settings, workers, scheduler, report, as_json)
     else:
         convert_one(inputs[0], outputs, settings, report, as_json)

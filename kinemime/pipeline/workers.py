@@ -1,5 +1,6 @@
 """Runs jobs on this machine's cores or on a Dask cluster. A job that kills its worker has the result None."""
 
+import asyncio
 import multiprocessing
 import os
 import signal
@@ -15,7 +16,7 @@ from kinemime.motion.errors import InputError, KinemimeError, MissingExtraError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+_CONNECT_SECONDS, _WORKER_SECONDS = 5, 60
 
 
 def run_here(
@@ -78,15 +79,21 @@ def run_on_dask(
 ) -> Iterator[tuple[Job, Result | None]]:
     try:
         from distributed import Client, KilledWorker, as_completed
+        from distributed.comm import connect
     except ImportError:
         raise MissingExtraError("--scheduler", "dask") from None
+
+    async def knock() -> None:
+        """A Client that fails to start hangs, then prints a traceback, when it is collected."""
+        await (await connect(address, timeout=_CONNECT_SECONDS)).close()
+
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        asyncio.run(knock())
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address} ({error}). Check the address that it printed."
         ) from None
-    with client:
+    with Client(address, set_as_default=False) as client:
         try:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
         except TimeoutError:

@@ -19,7 +19,7 @@ _ARRAYS = {
 _UNUSED = {"Geometry", "Video", "Deformer", "Vertices", "PolygonVertexIndex", "Normals", "UV", "Edges", "Content"}
 _LONGEST_ARRAY = 1 << 26
 _TOKEN = re.compile(
-    r';[^\r\n]*|"(?P<text>[^"]*)"|\*\d+\s*\{\s*a:(?P<array>[^}]*)\}|(?P<name>[A-Za-z][\w|]*):|(?P<brace>[{}])'
+    r';[^\r\n]*|"(?P<text>[^"]*)"|\*\d+\s*\{\s*a:(?P<array>[^}]*)\}|(?P<name>[A-Za-z][\w|-]*):|(?P<brace>[{}])'
     r"|(?P<number>[-+.\d][^\s,{}]*)|(?P<word>\w+)"
 )
 

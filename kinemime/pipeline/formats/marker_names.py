@@ -57,8 +57,8 @@ _SIDED = {
 }
 # Positions of a skeleton's bones, each of which is named for what starts there.
 _BONES = {
-    "shoulder": ("(up(per)?)?arm|shldr|humerus",),
-    "elbow": ("(fore|low(er)?)arm|radius",),
+    "shoulder": ("(u|up|upper)?arm|shldr|humerus",),
+    "elbow": ("(f|fore|low|lower)arm|radius",),
     "wrist": ("hand",),
     "hand": ("hand(end|endsite|middle1)",),
     "index": ("handindex1",),

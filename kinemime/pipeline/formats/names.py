@@ -3,7 +3,7 @@
 import re
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_SIDE_WORDS = {"l": "left", "left": "left", "lft": "left", "lt": "left", "lf": "left"}
+_SIDE_WORDS = {"l": "left", "left": "left", "lft": "left", "lt": "left"}
 _SIDE_WORDS |= {"r": "right", "right": "right", "rgt": "right", "rt": "right"}
 _GLUED = re.compile(
     r"(left|right)(.+)|([lr])((?:hip|femur|tibia|foot|toe|clav|humerus|radius|wrist|hand|finger|thumb|thigh|shin|knee"

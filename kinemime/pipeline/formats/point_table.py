@@ -11,14 +11,17 @@ from kinemime.pipeline.formats.numbers import is_number
 from kinemime.pipeline.formats.pose_table import read_pose_table
 from kinemime.pipeline.formats.reading import BadFileError, Hints, Markers
 from kinemime.pipeline.formats.tables import Header, find_header, names_time, plain, read_timed_columns, time_column
+from kinemime.pipeline.formats.unitree import COLUMNS, read_unitree
 
 _COORDINATE = re.compile(r"(.+?)[\W_]*(?:pos(?:ition)?[\W_]*)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
 
 
 def read_table(path: Path, hints: Hints) -> Motion:
     header = find_header(path, lambda cells: bool(_named_points(cells) or _bare_points(cells)))
+    if not header and find_header(path, _is_unitree_row) and not find_header(path, _names_joints):
+        return read_unitree(path, hints)
     if not header or "root_qw" in map(plain, header.cells):
-        if header := header or find_header(path, lambda cells: len(cells) > 3 and any(map(names_time, cells))):
+        if header := header or find_header(path, _names_joints):
             return read_joint_table(path, header, hints)
         raise BadFileError("It has no header with time and columns such as left_wrist_x, left_wrist_y, left_wrist_z.")
     points = _named_points(header.cells)
@@ -31,6 +34,14 @@ def read_table(path: Path, hints: Hints) -> Motion:
     columns = [column for found in points.values() for column in found]
     time, values = read_timed_columns(path, header, columns, hints.fps, rate)
     return marker_motion(Markers(time, list(points), values.reshape(len(time), -1, 3), None, None), hints)
+
+
+def _names_joints(cells: list[str]) -> bool:
+    return len(cells) > 3 and any(map(names_time, cells))
+
+
+def _is_unitree_row(cells: list[str]) -> bool:
+    return len(cells) == COLUMNS and all(map(is_number, cells))
 
 
 def _named_points(cells: list[str]) -> dict[str, list[int]]:
@@ -59,7 +70,9 @@ def _points_named_above(header: Header) -> dict[str, list[int]]:
     above = [row for row in header.above if any(row)]
     names = next((row for row in above if "Name" in row[:2]), above[-1] if above else [])
     turns = {column for row in above for column, cell in enumerate(row) if cell == "Rotation"}
-    starts = [start for start in _bare_points(header.cells) if start < len(names) and start not in turns]
+    # Motive lists its bones too, under names that markers also have.
+    bones = {column for row in above if "Bone Marker" in row for column, cell in enumerate(row) if cell == "Bone"}
+    starts = [start for start in _bare_points(header.cells) if start < len(names) and start not in turns | bones]
     if not starts:
         raise BadFileError("Its X, Y and Z columns have no names. Name them like left_wrist_x.")
     return {names[start]: [start, start + 1, start + 2] for start in starts[::-1]}

@@ -34,6 +34,7 @@ def load(
     body: Path | str | None = None,
     fps: float | None = None,
     take: str | None = None,
+    robot: str | None = None,
     tracker: str = "onnx",
     progress: Progress = quietly,
 ) -> Motion:
@@ -41,7 +42,8 @@ def load(
 
     `mapping` is a TOML file of joint names, unit and up axis, for what cannot be worked out. `body` is the ASF, robot
     or SMPL model that the file's angles belong to. `fps` is the rate of a file that states none, or a wrong one.
-    `take` names one of several animations or people in a file. `tracker` is for videos.
+    `take` names one of several animations or people in a file. `robot` is tried for joint angles that have no `body`.
+    `tracker` is for videos.
     """
     path = Path(path)
     check_readable(path)
@@ -52,7 +54,7 @@ def load(
     if fps is not None and not 0.01 < fps < 1e5:
         raise InputError(f"{path}: Its rate cannot be {fps:g} frames a second. Give one above 0.")
     hints = read_mapping(Path(mapping)) if mapping else Hints()
-    hints = replace(hints, body=Path(body) if body else None, fps=fps, take=take)
+    hints = replace(hints, body=Path(body) if body else None, fps=fps, take=take, robot=robot)
     progress("Reading", 0, None)
     try:
         motion = resolve_name(f"{__package__}.{READERS[path.suffix.lower()]}")(path, hints)
@@ -81,6 +83,8 @@ def check_readable(path: Path) -> None:
         raise InputError(f"{path}: This is a folder. Give one of the files in it.")
     if not path.exists():
         raise InputError(f"{path}: There is no such file. Check the path.")
+    if path.suffix.lower() == ".asf":
+        raise InputError(f"{path}: An ASF is only a skeleton. Give an AMC file that moves it.")
     if path.suffix.lower() not in (*READERS, *VIDEO_ENDINGS):
         raise InputError(f"{path}: Files with this ending are not read. Use a video or one of {', '.join(READERS)}.")
     if not path.stat().st_size:

@@ -28,6 +28,7 @@ class Hints:
     fps: float | None = None
     take: str | None = None  # which animation or person, in a file with several
     body: Path | None = None  # the ASF, URDF or SMPL model that the file's angles belong to
+    robot: str | None = None  # one more robot that they may belong to
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,7 +29,7 @@ def robot_performer(
     path: Path, time: Array, names: list[str], angles: Array, root: Array | None, hints: Hints
 ) -> Motion:
     """`root` is (frames, 7): a position and a `wxyz` quaternion. Joints that are left out stay at rest."""
-    robot = Robot.load(hints.body) if hints.body else _owner(path, names)
+    robot = Robot.load(hints.body) if hints.body else _owner(path, names, hints.robot)
     names = [_spelt_as(name, robot) for name in names]
     if len(known := [name for name in names if name in robot.joint_names]) <= len(names) / 2:
         raise BadFileError(
@@ -63,10 +63,10 @@ def _spelt_as(name: str, robot: Robot) -> str:
     return name if name in robot.joint_names else next(alike, name)
 
 
-def _owner(path: Path, names: list[str]) -> Robot:
-    """The built-in robot, or the URDF beside the file, that has these joints and the fewest others."""
+def _owner(path: Path, names: list[str], likely: str | None) -> Robot:
+    """The likely robot, the built-in one or the URDF beside the file that has these joints and the fewest others."""
     fitting = []
-    for source in (*BUILT_IN, *sorted(map(str, path.parent.glob("*.urdf")))):
+    for source in (*filter(None, [likely]), *BUILT_IN, *sorted(map(str, path.parent.glob("*.urdf")))):
         with suppress(InputError):
             robot = Robot.load(source)
             if {_spelt_as(name, robot) for name in names} <= set(robot.joint_names):
@@ -75,7 +75,7 @@ def _owner(path: Path, names: list[str]) -> Robot:
                     break
     if not fitting:
         raise BadFileError(
-            f"Its columns ({listed(names, 4)}) are neither points such as left_wrist_x, left_wrist_y and left_wrist_z "
-            "nor the joints of a built-in robot. If they are joint angles, name their URDF with --body."
+            f"Its columns ({listed(names, 4)}) are neither points, such as left_wrist_x, nor the joints of a robot "
+            "at hand. If they are joint angles, name their URDF with --body."
         )
     return min(fitting, key=lambda robot: len(robot.joint_names))

@@ -1,13 +1,16 @@
 """Unitree's CSV for the G1, which BeyondMimic takes. It has no header and no times, so its order and rate are fixed."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 
+from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError
 from kinemime.motion.files import whole_file
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.formats.numbers import write_numbers
+from kinemime.pipeline.formats.numbers import read_numbers, write_numbers
+from kinemime.pipeline.formats.reading import BadFileError, Hints, open_text
 
 FPS = 30.0
 
@@ -15,6 +18,18 @@ _LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
 _ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
 _PARTS = (("left", _LEG), ("right", _LEG), ("waist", ("yaw", "roll", "pitch")), ("left", _ARM), ("right", _ARM))
 G1_JOINTS = tuple(f"{part}_{joint}_joint" for part, joints in _PARTS for joint in joints)
+COLUMNS = 7 + len(G1_JOINTS)
+
+
+def read_unitree(path: Path, hints: Hints) -> Motion:
+    from kinemime.pipeline.formats.robot_performer import robot_performer
+
+    with open_text(path) as file:
+        rows = read_numbers(io.StringIO(file.read().replace(",", " ")), COLUMNS, first_line=1)
+    time, root = np.arange(len(rows), dtype=np.float64) / (hints.fps or FPS), rows[:, [0, 1, 2, 6, 3, 4, 5]]
+    if not np.allclose(np.nanmedian(np.linalg.norm(root[:, 3:], axis=1)), 1, atol=0.01):
+        raise BadFileError("It has no header, and is not Unitree's CSV. Add one with time and the columns' names.")
+    return robot_performer(path, time, list(G1_JOINTS), rows[:, 7:], root, hints)
 
 
 def check_g1(joint_names: tuple[str, ...], path: Path) -> None:

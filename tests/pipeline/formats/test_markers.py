@@ -140,3 +140,21 @@ def test_real_c3d_files_read_as_ezc3d_reads_them(data):
 def test_real_markers_agree_with_the_skeleton_that_was_fitted_to_them(data):
     markers, skeleton = load(data / "mocap/formats/c3d/cmu_02_05.c3d"), load(data / "mocap/cmu/02_05.amc")
     assert np.nanmean(arm_error_degrees(skeleton, markers)) < 10
+
+
+def test_motives_export_is_read_from_its_markers_and_not_its_bones(tmp_path):
+    labels, points = keypoints(take := Recording())
+    names = ["Ann:LShoulder"] * 7 + [
+        f"Ann:{label}".replace("shoulder", "ShoulderTop") for label in labels for _ in "xyz"
+    ]
+    markers = len(names) - 7
+    head = [
+        "Format Version,1.23,Length Units,Millimeters\n",
+        ",Type" + ",Bone" * 7 + ",Bone Marker" * markers,
+        ",Name," + ",".join(names),
+        "," + ",Rotation" * 4 + ",Position" * (3 + markers),
+        "Frame,Time (Seconds),X,Y,Z,W" + ",X,Y,Z" * (1 + len(labels)),
+    ]
+    rows = np.c_[np.arange(60), take.time, np.ones((60, 7)), points.reshape(60, -1)]
+    np.savetxt(path := tmp_path / "motive.csv", rows, delimiter=",", header="\n".join(head), comments="")
+    np.testing.assert_allclose(load(path).path("left_shoulder"), take.joints()["left_shoulder"], atol=1e-6)
