@@ -7,7 +7,7 @@ from dataclasses import replace
 from kinemime.pipeline.control_process import ControlProcess
 from kinemime.pipeline.imitator import Imitator
 from kinemime.pipeline.live_sources import Seen
-from kinemime.pipeline.live_status import LiveStatus
+from kinemime.pipeline.live_status import LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 
 # What to call each limb, and the parts of which one must be running for it to count as seen.
@@ -21,8 +21,14 @@ class LiveReporter:
         self._unseen_frames: Counter[str] = Counter()
         self._arrivals: deque[float] = deque(maxlen=30)
         self._begun: dict[str, Cue] = {}
+        self._nudges: deque[Nudge] = deque(maxlen=4)  # from the page's thread, which must not write to control
 
     def add(self, seen: Seen) -> None:
+        while self._nudges:
+            if (nudge := self._nudges.popleft()).push:
+                self._control.push(*nudge.push)
+            else:
+                self._control.tilt(nudge.tilt_degrees)
         cues = self._imitator.cues
         running = {part for cue in cues for part in cue.parts}
         unseen = [limb for limb, parts in _LIMBS.items() if running.isdisjoint(parts)]
@@ -63,6 +69,7 @@ class LiveReporter:
             fps=(len(self._arrivals) - 1) / seconds if seconds else 0.0,
             delay=latencies.p50 if latencies.count else None,
             notes=notes,
+            nudge=self._nudges.append,
         )
 
     def _since_it_began(self, cue: Cue) -> Cue:

@@ -1,6 +1,6 @@
 """What a live run looks like at one moment, for whatever shows it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,14 @@ from numpy.typing import NDArray
 from kinemime.motion.body import Pose
 from kinemime.motion.geometry import Array
 from kinemime.primitives.cue import Cue
+
+
+@dataclass(frozen=True)
+class Nudge:
+    """What a viewer does to a simulated robot: a short push on its torso, or else a new swing of its floor."""
+
+    push: tuple[float, float] | None = None  # newtons along x and y
+    tilt_degrees: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,3 +35,4 @@ class LiveStatus:
     fps: float = 0.0
     delay: float | None = None  # seconds from a frame's arrival to the command sent
     notes: Sequence[str] = ()  # what the performer should know now, in sentences
+    nudge: Callable[[Nudge], None] | None = None  # any thread may call it; None if the robot cannot be nudged

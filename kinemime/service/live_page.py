@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from kinemime.motion.body import MAIN_JOINTS, MIN_CONFIDENCE
-from kinemime.pipeline.live_status import LiveStatus
+from kinemime.pipeline.live_status import LiveStatus, Nudge
 from kinemime.pipeline.pages.actors import actor_facts
 from kinemime.pipeline.pages.markup import card, legend, masthead, page, tag
 from kinemime.pipeline.pages.packet import pack
@@ -18,6 +18,7 @@ from kinemime.robots.robot import Robot
 
 _ASSETS = [Path(__file__).parent / "assets" / name for name in ("live.css", "seen.js", "live.js")]
 _PICTURE_SIZE = (854, 640)  # at most
+_PUSH, _TILT_DEGREES = 1.0, 4.0  # newtons for each kilogram of the robot; each way
 
 
 def live_page(robot: Robot) -> bytes:
@@ -30,10 +31,18 @@ def live_page(robot: Robot) -> bytes:
     seen = tag("canvas", id="seen", role="img", aria_label="The camera's picture, with the tracked skeleton")
     moving = tag("canvas", id="robot", role="img", aria_label="The robot")
     gesture = tag("div", tag("b"), tag("span"), id="gesture", hidden="", role="status")
+    nudges = tag(
+        "div",
+        tag("button", "Push", value="push"),
+        tag("button", "Push sideways", value="push sideways"),
+        tag("button", "Tilt the floor", value="tilt", aria_pressed="false"),
+        id="nudges",
+        hidden="",
+    )
     panels = tag(
         "main.panels",
         tag("figure.panel.camera", seen, tag("figcaption", "Performer"), tag("div", id="notes", role="status")),
-        tag("figure.panel", moving, tag("figcaption", title_of(robot)), gesture),
+        tag("figure.panel", moving, tag("figcaption", title_of(robot)), gesture, nudges),
     )
     lanes = (
         tag("div.lane", tag("span", name), tag("canvas"), tag("span.swatch", "idle"), data_lane=part)
@@ -85,8 +94,16 @@ def status_message(robot: Robot, status: LiveStatus) -> bytes:
             "fps": _number(status.fps),
             "delay": _number(status.delay),
             "notes": list(status.notes),
+            "can_nudge": status.nudge is not None and not robot.profile.anchored,
         }
     )
+
+
+def nudge_named(robot: Robot, name: str | None) -> Nudge | None:
+    """A page names what to do, and cannot choose how hard."""
+    force = _PUSH * float(robot.mass.sum())
+    pushes = {"push": Nudge((force, 0.0)), "push sideways": Nudge((0.0, force))}
+    return {**pushes, "tilt": Nudge(tilt_degrees=_TILT_DEGREES), "level": Nudge()}.get(name or "")
 
 
 def _number(value: float | None) -> float | None:

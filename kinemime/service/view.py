@@ -19,7 +19,7 @@ from kinemime.pipeline.live_status import LiveStatus
 from kinemime.robots.robot import Robot
 from kinemime.service.feed import Feed
 from kinemime.service.guard import Guard
-from kinemime.service.live_page import live_page, opening_message, status_message
+from kinemime.service.live_page import live_page, nudge_named, opening_message, status_message
 
 MAX_VIEWERS = 8
 _TRY_LATER = 1013  # a WebSocket close code
@@ -76,8 +76,12 @@ class LiveView:
         asked = asyncio.Event()
         sending = asyncio.create_task(self._send_frames(browser, asked))
         try:
-            while (await browser.receive())["type"] == "websocket.receive":
-                asked.set()
+            while (message := await browser.receive())["type"] == "websocket.receive":
+                status = self._encoded[0]
+                if message.get("text") == "next":
+                    asked.set()
+                elif status and status.nudge and (nudge := nudge_named(self._robot, message.get("text"))):
+                    status.nudge(nudge)
         finally:
             self._viewers -= 1
             sending.cancel()

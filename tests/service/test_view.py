@@ -1,6 +1,7 @@
 import json
 from contextlib import ExitStack
 from dataclasses import replace
+from queue import Queue
 from urllib.parse import urlsplit
 
 import cv2
@@ -13,7 +14,7 @@ from websockets.sync.client import connect
 
 from kinemime.motion.channels import REST
 from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.live_status import LiveStatus
+from kinemime.pipeline.live_status import LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
 from kinemime.service.view import MAX_VIEWERS, LiveView
@@ -120,3 +121,13 @@ def test_the_page_shows_the_run_and_then_its_end(page):
         expect(page.locator("#gesture")).to_have_text(f"{name}90% sure")
         assert page.locator("img").count() == 0
     expect(page.locator("#link")).to_have_text("Ended")
+
+
+def test_the_buttons_push_and_tilt(page, view):
+    nudges = Queue()
+    page.goto(view.url)
+    view.show(status(nudge=nudges.put))
+    for name in ("Push sideways", "Tilt the floor", "Tilt the floor"):
+        page.get_by_role("button", name=name).click()
+    push, tilt, level = (nudges.get(timeout=60) for _ in range(3))
+    assert push.push == (0, pytest.approx(75, abs=3)) and tilt.tilt_degrees > 0 and level == Nudge()

@@ -1,7 +1,7 @@
 // The live page. It asks for a frame only when it has drawn the last, so a slow browser skips frames and never lags.
 
 const HISTORY_SECONDS = 10;
-const RETRY_MS = 1500;
+const RETRY_MS = 1500, SLOW_MS = 60, LONGEST_REST_MS = 500;
 
 const byId = (id) => document.getElementById(id);
 const lanes = [...document.querySelectorAll(".lane")].map((row) => ({
@@ -59,6 +59,7 @@ async function showStatus(status) {
   byId("gesture").hidden = status.gesture === null;
   setText(byId("gesture").firstChild, status.gesture ?? "");
   setText(byId("gesture").lastChild, `${Math.round(status.confidence * 100)}% sure`);
+  byId("nudges").hidden = !status.can_nudge;
   showNotes(status.notes);
 }
 
@@ -72,7 +73,7 @@ function connect() {
   const address = new URL(`socket${location.search}`, location.href.replace(/^http/, "ws"));
   const socket = Object.assign(new WebSocket(address), { binaryType: "arraybuffer" });
   socket.onmessage = async ({ data }) => {
-    const message = unpack(data);
+    const message = unpack(data), arrived = performance.now();
     if (message.actor) {
       framings = message;
       stage ??= new Stage(byId("robot"), message.actor, orbit);
@@ -82,8 +83,19 @@ function connect() {
       await showStatus(message);
       if (socket.readyState === WebSocket.OPEN) showLink("running", "Live");
     }
-    requestAnimationFrame(() => socket.readyState === WebSocket.OPEN && socket.send("next"));
+    await new Promise(requestAnimationFrame);
+    // A browser with no GPU would take the cores that the tracker needs, so it rests for longer than it works.
+    const took = performance.now() - arrived;
+    if (took > SLOW_MS) await new Promise((resume) => setTimeout(resume, Math.min(2 * took, LONGEST_REST_MS)));
+    if (socket.readyState === WebSocket.OPEN) socket.send("next");
   };
+  for (const button of byId("nudges").children) {
+    button.onclick = () => {
+      const pressed = button.getAttribute("aria-pressed");
+      socket.send(pressed === "true" ? "level" : button.value);
+      if (pressed) button.setAttribute("aria-pressed", pressed === "false");
+    };
+  }
   socket.onclose = ({ code, reason }) => {
     if (code === 1012) return showLink("ended", "Ended", ["The run has ended. The next one prints a new link."]);
     showLink("ended", "No connection", [reason || "The connection dropped. Trying again; if kinemime has stopped, start it and open its new link."]);
