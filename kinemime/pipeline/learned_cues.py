@@ -25,7 +25,7 @@ from kinemime.primitives.score import Score
 Innate = Callable[[str, Array, Array], list[Cue]]
 
 _SURE = 0.9
-_QUICK_EASE = 0.06
+_QUICK_EASE = 0.08  # seconds
 _SHORTEST_GAP = 0.07  # seconds; the cue before coasts through a shorter one
 
 
@@ -50,14 +50,13 @@ def with_learned_cues(
         progress("Fitting learned primitives", done, len(segments))
         learned += fitter.cues(library, segment)
 
-    after = dict(before)
+    after, joining = dict(before), list(learned)
     for part in fitter.tolerances:
         if own := sorted((cue for cue in learned if part in parts_of(cue.part)), key=lambda cue: cue.start):
             gaps = (between(features, *span) for span in _gaps(own, features.time))
-            runs = [innate(part, gap.time, gap.values[:, SLICES[part]]) for gap in gaps]
-            after[part] = [
-                _carrying_on(cue) if cue is run[0] and cue.start > own[0].start else cue for run in runs for cue in run
-            ]
+            runs = [run for gap in gaps if (run := innate(part, gap.time, gap.values[:, SLICES[part]]))]
+            after[part] = [cue for run in runs for cue in run]
+            joining += [run[0] for run in runs if run[0].start > own[0].start]
     cues = sorted([*(cue for own in after.values() for cue in own), *learned], key=lambda cue: cue.start)
 
     primitives = {}
@@ -66,9 +65,23 @@ def with_learned_cues(
             parts = tuple(part for part in PARTS if any(part in parts_of(cue.part) for cue in own))
             modes = max(len(cue.parameters.get("weights", ())) for cue in own)
             primitives[cue_name(gesture.name)] = gesture.primitive.only(parts, modes)
-    mixed = replace(score, cues=tuple(cues), primitives=primitives)
-    mixed = _with_tight_joins(mixed, features, fitter.tolerances) if learned else mixed
+    mixed = _joined(replace(score, cues=tuple(cues), primitives=primitives), joining, features, fitter.tolerances)
     return mixed if mixed.count_numbers() < score.count_numbers() else score
+
+
+def _joined(score: Score, joining: Sequence[Cue], features: Features, tolerances: Mapping[str, float]) -> Score:
+    """Each joining cue simply carries on from the last. Where that would stray, it takes over quickly instead."""
+    joins = set(map(id, joining))
+    cues = [_carrying_on(cue) if id(cue) in joins else cue for cue in score.cues]
+    squares = np.nan_to_num(play(replace(score, cues=tuple(cues)), features.time).values - features.values) ** 2
+    errors = {part: np.sqrt(squares[:, SLICES[part]].sum(axis=1)) / most for part, most in tolerances.items()}
+    for index, cue in enumerate(score.cues):
+        if id(cue) in joins:
+            first, last = features.time.searchsorted([cue.start, cue.end])
+            own = np.array([errors[part][first : last + 1] for part in parts_of(cue.part)])
+            if own.size and (own.max() > 3 or own.mean(axis=1).max() > 1):
+                cues[index] = replace(cue, parameters={**cue.parameters, "ease": _QUICK_EASE})
+    return replace(score, cues=tuple(cues))
 
 
 def _carrying_on(cue: Cue) -> Cue:
@@ -76,26 +89,6 @@ def _carrying_on(cue: Cue) -> Cue:
     return replace(
         cue, parameters={name: value for name, value in cue.parameters.items() if not name.startswith("from")}
     )
-
-
-def _with_tight_joins(score: Score, features: Features, tolerances: Mapping[str, float]) -> Score:
-    """Where easing from one cue into the next strays beyond the tolerance, it takes over faster."""
-    squares = np.nan_to_num(play(score, features.time).values - features.values) ** 2
-    astray = {
-        part: features.time[squares[:, SLICES[part]].sum(axis=1) > (2.5 * most) ** 2]
-        for part, most in tolerances.items()
-    }
-
-    def strays(cue: Cue) -> bool:
-        times = (astray[part] for part in parts_of(cue.part) if part in astray)
-        return cue.primitive != "reach" and any(
-            np.ptp(each.searchsorted([cue.start, cue.start + 0.3])) for each in times
-        )
-
-    cues = (
-        replace(cue, parameters={**cue.parameters, "ease": _QUICK_EASE}) if strays(cue) else cue for cue in score.cues
-    )
-    return replace(score, cues=tuple(cues))
 
 
 def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:

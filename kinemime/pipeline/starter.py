@@ -19,7 +19,7 @@ from kinemime.primitives.score import Score
 
 Pose = list[float]
 
-_PEOPLE = 8
+_PEOPLE = 6
 
 _MACARENA_SPANS = {
     "macarena": (0.5, 7.9),
@@ -43,20 +43,19 @@ def make_starter() -> Library:
         for name, movement in _movements(random):
             if example := as_example(_as_someone_would(movement, random)):
                 examples.setdefault(name, []).append(example)
-    return with_sequences_spelt_out(Library().with_examples(examples), ["macarena"])
+    return with_sequences_spelt_out(Library().with_examples(examples), ["macarena", "macarena_left"])
 
 
 def _movements(random: np.random.Generator) -> Iterator[tuple[str, Features]]:
-    for name, movement in (("wave", _wave(random)), ("throw", _throw(random))):
+    dance = _played(*Score.load(MACARENA).cues)
+    moves = {name: between(dance, *span) for name, span in _MACARENA_SPANS.items()}
+    for name, movement in {"wave": _wave(random), "throw": _throw(random), **moves}.items():
         yield name, movement
         yield f"{name}_left", Features(movement.time, mirrored(movement.values))
     yield "twist", _twist(random)
     yield "arm_raises", _there_and_back([0.1, 0.05, 0.15, 0.0], 2.0)
     yield "arm_raises_forward", _there_and_back([1.45, 0.1, 0.15, 0.0], 2.0)
     yield "jumping_jack_arms", _there_and_back([0.2, random.uniform(0.7, 1.2), 0.1, random.uniform(0.3, 1.0)], 1.05)
-    dance = _played(*Score.load(MACARENA).cues)
-    for name, span in _MACARENA_SPANS.items():
-        yield name, between(dance, *span)
 
 
 def _played(*cues: Cue) -> Features:
