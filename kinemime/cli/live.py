@@ -19,6 +19,9 @@ from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
     from kinemime.pipeline.live_status import LiveStatus
+    from kinemime.pipeline.live_teaching import Lesson
+
+Show = Callable[["LiveStatus"], None]
 
 
 def live(
@@ -30,6 +33,14 @@ def live(
     ] = None,
     robot: RobotOption = "adonis",
     driver: DriverOption = None,
+    library: Annotated[
+        str, typer.Option(metavar="L", help="The gestures to name and predict: a .kmlib file, starter or none.")
+    ] = "starter",
+    teach: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Learn the gesture that is now repeated, into the library's file."),
+    ] = None,
+    repetitions: Annotated[int, typer.Option(metavar="N", help="How many times the taught gesture is shown.")] = 3,
     mirror: MirrorOption = False,
     no_view: Annotated[bool, typer.Option("--no-view", help="Serve no page.")] = False,
     record: Annotated[
@@ -51,7 +62,10 @@ def live(
     if others:
         raise InputError(f"{others[0]}: A live run follows one source. Give --source once.")
     from kinemime.pipeline.live import DEFAULT_TOLERANCE_DEGREES, run_live
+    from kinemime.pipeline.live_teaching import Lesson
+    from kinemime.primitives.learned.library import Library
 
+    lesson = None if teach is None else Lesson(teach, Path(library), repetitions)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop_once)
     with ExitStack() as stack:
@@ -60,12 +74,14 @@ def live(
             robot=robot,
             driver=driver,
             tracker=tracker,
+            library=None if lesson or library == "none" else Library.load(library),
+            lesson=lesson,
             mirror=mirror,
             camera_delay=camera_delay / 1000,
             tolerance_degrees=DEFAULT_TOLERANCE_DEGREES if tolerance is None else tolerance,
             conditions=conditions_from(push, tilt, payload),
             record=record,
-            show=None if no_view else _open_view(robot, stack),
+            show=_announcing(None if no_view else _open_view(robot, stack), lesson),
         )
     print_notes(result.notes)
     p50, p99 = result.latency_ms.values()
@@ -81,7 +97,24 @@ def _stop_once(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _open_view(robot: str, stack: ExitStack) -> Callable[["LiveStatus"], None]:
+def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
+    """Also says on standard error what is recognized, and what a lesson asks for, whenever that changes."""
+    said = {"lesson": "", "gesture": ""}
+
+    def announce(status: "LiveStatus") -> None:
+        if show:
+            show(status)
+        news = {
+            "lesson": lesson.prompt if lesson else "",
+            "gesture": f"Seen: {status.gesture}" if status.gesture else "",
+        }
+        print_notes(line for topic, line in news.items() if line and line != said[topic])
+        said.update(news)
+
+    return announce
+
+
+def _open_view(robot: str, stack: ExitStack) -> Show:
     from kinemime.robots.robot import Robot
     from kinemime.service.view import LiveView
 

@@ -1,10 +1,11 @@
 """Live transcription: from each new pose, through the running cues, to the Target for the next half second."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from kinemime.motion.body import Pose
+from kinemime.motion.body import Motion, Pose
 from kinemime.motion.channels import CHANNELS, PARTS, REST, SLICES, mirrored
 from kinemime.motion.errors import InputError
 from kinemime.motion.features import FeatureStream
@@ -14,43 +15,67 @@ from kinemime.motion.target import Target
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.cue import PAIRS, Cue
 from kinemime.primitives.handover import AHEAD, Handover
-from kinemime.primitives.kinds import INNATE
+from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE
+from kinemime.primitives.learned.library import Library
+from kinemime.primitives.learned.primitive import other_side
 from kinemime.primitives.path import Path
-from kinemime.primitives.running_cue import RunningCue
+from kinemime.primitives.recognition.online import OnlineRecognizer, Sighted
+from kinemime.primitives.running_cue import Playing, RunningCue
 from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, Sight
 
 MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
 
 _LIVE_SHARE = 0.7  # of the tolerance: a posture that is left late lags
 _RETURN_SECONDS = 0.6
+_FOLLOWING_SECONDS = 0.06  # a forecast still counts for about this long after it takes over
+_STANCE = ("trunk", "left_leg", "right_leg")
 _PART_STARTS = [SLICES[part].start for part in PARTS]
+_OTHER_SIDES = [PARTS.index(other_side(part)) for part in PARTS]
 
 
 class Imitator:
-    """Feed it poses in order of time, from any tracker. `cues` are those that are running."""
+    """Feed it poses in order of time, from any tracker.
 
-    def __init__(self, *, mirror: bool = False, tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES) -> None:
+    `cues`, `gesture` and `features` describe the performer; with `mirror`, only the Target changes sides.
+    """
+
+    def __init__(
+        self,
+        library: Library | None = None,
+        *,
+        mirror: bool = False,
+        tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
+    ) -> None:
+        self.gesture: Sighted | None = None
+        self.features = np.full(len(CHANNELS), np.nan)  # of the last pose
         self._mirror = mirror
-        self._features, self._sight, self._handover = FeatureStream(), Sight(), Handover()
+        self._stream, self._sight, self._handover = FeatureStream(), Sight(), Handover()
         tolerance = tolerance_radians(tolerance_degrees) * _LIVE_SHARE
         self._running = {
             part: RunningCue(part, self._sight, tolerance, turn=index / len(PARTS)) for index, part in enumerate(PARTS)
         }
-        self._playing: dict[str, tuple[Cue, Path]] = {}
+        self._recognizer: OnlineRecognizer | None = None
+        self.use(library)
 
-    @classmethod
-    def warm_up(cls) -> None:
+    def use(self, library: Library | None) -> None:
+        """Recognize and predict with this library from the next pose on."""
+        if not (self._recognizer and self._recognizer.library is library):
+            self._recognizer = OnlineRecognizer(library) if library else None
+
+    def warm_up(self) -> None:
         """Load every kernel, so that no later frame waits for one."""
         time = np.arange(30) / 30
         values = np.tile(REST, (len(time), 1))
         values[:, CHANNELS.index("left_arm.fore_forward")] += np.sin(math.tau * 2.5 * time)
-        imitator = cls()
+        rehearsal = Imitator()
         for pose in figure_motion(time, values):
-            imitator.push(pose)
+            rehearsal.push(pose)
+        if self._recognizer:
+            self._recognizer.warm_up()
 
     @property
     def cues(self) -> list[Cue]:
-        return [cue for cue, _ in self._playing.values()]
+        return [running.playing.cue for running in self._running.values() if running.playing]
 
     def push(self, pose: Pose, now: float | None = None, delay: float = 0.0) -> Target:
         """The Target from `now` on, played ahead by the `delay` in seconds since the pose was true.
@@ -60,46 +85,83 @@ class Imitator:
         if not pose.time > self._sight.time:
             raise InputError(f"Poses must come in order of time, but {pose.time} came after {self._sight.time}.")
         now = pose.time + delay if now is None else now
-        values = self._features.push(pose)
-        self._see(pose.time, mirrored(values) if self._mirror else values, now)
-        self._revise_cues(pose.time)
+        step, delay = min(pose.time - self._sight.time, 1.0), min(max(delay, 0.0), MAX_DELAY_SECONDS)
+        self._see(pose, now)
+        self._revise_cues(step, delay + _FOLLOWING_SECONDS)
 
-        asked, rates = np.full((2, len(AHEAD), len(CHANNELS)), np.nan)
         impedance = np.zeros(len(PARTS))
-        time = pose.time + min(max(delay, 0.0), MAX_DELAY_SECONDS) + AHEAD
-        for part, (cue, path) in self._playing.items():
-            _, asked[:, SLICES[part]], rates[:, SLICES[part]] = path.at(time)
-            impedance[PARTS.index(part)] = INNATE[cue.primitive].impedance
-        return self._handover.next_target(now, asked, rates, impedance)
+        for cue in self.cues:
+            kind = INNATE.get(cue.primitive)
+            impedance[PARTS.index(cue.part)] = kind.impedance if kind else LEARNED_IMPEDANCE
+        target = self._handover.next_target(now, *self._forecast(pose.time + delay + AHEAD), impedance)
+        return _mirrored(target) if self._mirror else target
 
-    def _see(self, time: float, values: Array, now: float) -> None:
-        sight = self._sight
-        unseen_for, believed = time - sight.last_seen, np.isfinite(sight.state.value)
-        sight.push(time, values)
+    def foresee(self, *seconds: float) -> Motion:
+        """A figure of average build doing what the running cues expect, so many seconds after the last pose."""
+        time = self._sight.time + np.array(seconds, np.float64)
+        return figure_motion(time, self._forecast(time)[0])
+
+    def foresee_stance(self, seconds: float) -> Motion | None:
+        """The figure now and so much later, for placing a tracker's next region; None unless a primitive has matched.
+
+        Only a matched trunk or leg moves in it: a reach carries the tracker's own noise on, and would feed it back.
+        """
+        matched = [cue for cue in self.cues if cue.primitive not in ("reach", "posture") and cue.part in _STANCE]
+        if not matched:
+            return None
+        time = self._sight.time + np.array([0.0, seconds])
+        values, moves = self._forecast(time)[0], np.zeros(len(CHANNELS), np.bool_)
+        for cue in matched:
+            moves[SLICES[cue.part]] = True
+        return figure_motion(time, np.where(moves, values, values[0]))
+
+    def _forecast(self, time: Array) -> tuple[Array, Array]:
+        values, rates = np.full((2, len(time), len(CHANNELS)), np.nan)
+        for part, running in self._running.items():
+            if running.playing:
+                _, values[:, SLICES[part]], rates[:, SLICES[part]] = running.playing.path.at(time)
+        return values, rates
+
+    def _see(self, pose: Pose, now: float) -> None:
+        sight, self.features = self._sight, self._stream.push(pose)
+        values = self.features.copy()
+        for running in self._running.values():
+            running.mend(pose.time, values)
+        unseen_for, believed = pose.time - sight.last_seen, np.isfinite(sight.state.value)
+        sight.push(pose.time, values)
         self._handover.ease(np.isfinite(values) & (unseen_for > CARRY_SECONDS), now + _RETURN_SECONDS)
         self._handover.ease(believed & np.isnan(sight.state.value), now + EASE_SECONDS)
+        self.gesture = self._recognizer.push(pose.time, values) if self._recognizer else None
 
-    def _revise_cues(self, time: float) -> None:
-        believed = np.logical_or.reduceat(np.isfinite(self._sight.state.value), _PART_STARTS)
-        revised = []
-        for running, is_believed in zip(self._running.values(), believed.tolist(), strict=True):
-            if not is_believed:
-                self._playing.pop(running.part, None)
-            elif self._is_carried(running.part, time):
-                running.state.value[:], running.state.rate[:] = self._playing[running.part][1].state(time)
-            else:
-                running.watch()
-                revised.append(running)
+    def _revise_cues(self, step: float, judged_ahead: float) -> None:
+        believed = np.logical_or.reduceat(np.isfinite(self._sight.state.value), _PART_STARTS).tolist()
+        for running, is_believed in zip(self._running.values(), believed, strict=True):
+            if is_believed:
+                running.windows.watch()
         for pair in PAIRS.values():
-            left, right = (self._running[part].oscillator for part in pair)
+            left, right = (self._running[part].windows.oscillator for part in pair)
             if left and right:
                 left.couple(right)
-        for running in revised:
-            cue = running.cue()
-            self._playing[cue.part] = cue, INNATE[cue.primitive].play(cue, running.state)
+        learned = _continuations(self.gesture) if self.gesture else {}
+        for running, is_believed in zip(self._running.values(), believed, strict=True):
+            if is_believed:
+                running.revise(step, judged_ahead, learned.get(running.part))
+            else:
+                running.playing = None
 
-    def _is_carried(self, part: str, time: float) -> bool:
-        """A rhythm goes on through a short occlusion."""
-        if part not in self._playing or self._playing[part][0].primitive != "oscillation":
-            return False
-        return bool(0 < time - self._sight.last_seen[SLICES[part]].min() <= CARRY_SECONDS)
+
+def _mirrored(target: Target) -> Target:
+    values, rates, presence = map(mirrored, (target.values, target.rates, target.presence))
+    by_part = (rows.take(_OTHER_SIDES, axis=1) for rows in (target.impedance, target.stiffness))
+    return Target(target.time, values, rates, np.abs(presence), *by_part)
+
+
+def _continuations(gesture: Sighted) -> dict[str, Playing]:
+    """The gesture's cue and path, part by part."""
+    cue, path, by_part, first = gesture.cue, gesture.continuation(), {}, 0
+    if cue and path:
+        for part in cue.parts:
+            columns = slice(first, first := first + SLICES[part].stop - SLICES[part].start)
+            own = replace(cue, part=part, parameters=cue.parameters | {"offset": cue.parameters["offset"][columns]})
+            by_part[part] = Playing(own, Path(path.time, path.values[:, columns], path.rates[:, columns]))
+    return by_part

@@ -3,19 +3,21 @@
 import gc
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from kinemime.motion.errors import InputError
 from kinemime.pipeline.control_process import ControlProcess
 from kinemime.pipeline.imitator import MAX_DELAY_SECONDS, Imitator
-from kinemime.pipeline.live_report import LiveReporter
-from kinemime.pipeline.live_sources import LiveSource, live_source
+from kinemime.pipeline.live_report import LiveReporter, Named
+from kinemime.pipeline.live_sources import LiveSource, Seen, live_source
 from kinemime.pipeline.live_status import LiveStatus
 from kinemime.pipeline.live_take import LiveTake
+from kinemime.pipeline.live_teaching import Lesson
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES
+from kinemime.primitives.learned.library import Library
 from kinemime.robots.conditions import CALM, Conditions
 
 _CLOCK_DRIFT = 0.0002  # seconds a frame by which a source's clock may fall behind ours
@@ -29,8 +31,9 @@ class LiveResult:
     dropped: int
     tracked: int  # the frames with someone in them
     latency_ms: dict[str, float | None]  # p50 and p99, from a frame's arrival to the command sent
-    recorded: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    gestures: list[Named]
+    recorded: list[str]
+    notes: list[str]
 
 
 def run_live(
@@ -39,6 +42,8 @@ def run_live(
     robot: str | Path = "adonis",
     driver: str | None = None,
     tracker: str = "onnx",
+    library: Library | None = None,
+    lesson: Lesson | None = None,
     mirror: bool = False,
     camera_delay: float = 0.0,
     tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
@@ -48,43 +53,50 @@ def run_live(
 ) -> LiveResult:
     """Imitate a camera (by its number), a stream, a video or a mocap file, until it ends or Ctrl-C is pressed.
 
-    `camera_delay` is the seconds that pass before a frame arrives. `record` is a folder for the take, which is
-    written however the run ends. `show` is called for each frame, once its Target is on its way.
+    `library` names and predicts gestures; a `lesson` brings its own, and adds to it. `camera_delay` is the seconds
+    that pass before a frame arrives. `record` is a folder for the take, which is written however the run ends.
+    `show` is called for each frame, once its Target is on its way.
     """
     if not 0 <= camera_delay <= MAX_DELAY_SECONDS:
         raise InputError(f"The camera's delay must be from 0 to {MAX_DELAY_SECONDS * 1000:.0f} ms.")
-    imitator = Imitator(mirror=mirror, tolerance_degrees=tolerance_degrees)
+    imitator = Imitator(lesson.library if lesson else library, mirror=mirror, tolerance_degrees=tolerance_degrees)
     take = LiveTake(Path(record), source) if record else None
     notes: list[str] = []
     with ControlProcess(robot, driver, record=take is not None, conditions=conditions) as control:
-        poses, reporter = live_source(source, tracker), LiveReporter(imitator, control, show)
+        poses, reporter = live_source(source, tracker), LiveReporter(imitator, control, lesson, show)
         try:
             with suppress(KeyboardInterrupt), poses:
-                Imitator.warm_up()
+                imitator.warm_up()
                 control.wait_ready()
-                _follow(poses, imitator, control, camera_delay, take, reporter)
+                for seen, offset in _followed(poses, imitator, control, camera_delay):
+                    if not seen.is_lead_in:
+                        if not reporter.frames:
+                            control.schedule_pushes(offset)
+                        if take:
+                            take.add(seen.pose, offset)
+                        if lesson:
+                            lesson.add(seen.pose.time, imitator.features)
+                            imitator.use(lesson.library)
+                    reporter.add(seen)
         finally:
             latencies, measured = control.latencies, control.stop()
             if take:
                 notes += take.save(measured, mirror, tolerance_degrees)
+            if lesson and reporter.frames:
+                lesson.finish()
     milliseconds = {
         name: round(seconds * 1000, 2) if latencies.count else None
         for name, seconds in (("p50", latencies.p50), ("p99", latencies.p99))
     }
     recorded = [str(path) for path in take.paths if path.exists()] if take and reporter.frames else []
-    return LiveResult(
-        reporter.frames, poses.dropped, reporter.tracked, milliseconds, recorded, reporter.summary() + notes
-    )
+    counts = reporter.frames, poses.dropped, reporter.tracked
+    return LiveResult(*counts, milliseconds, list(reporter.gestures), recorded, reporter.summary() + notes)
 
 
-def _follow(
-    poses: LiveSource,
-    imitator: Imitator,
-    control: ControlProcess,
-    camera_delay: float,
-    take: LiveTake | None,
-    reporter: LiveReporter,
-) -> None:
+def _followed(
+    poses: LiveSource, imitator: Imitator, control: ControlProcess, camera_delay: float
+) -> Iterator[tuple[Seen, float]]:
+    """Each frame once its Target is published, with our clock's lead over the source's."""
     # What start-up made stays for the whole run; walking it would stall a frame at each full collection.
     gc.freeze()
     offset, was_lead_in = math.inf, False
@@ -98,11 +110,8 @@ def _follow(
             now = time.monotonic()
             target = imitator.push(seen.pose, now, delay=now - offset - seen.pose.time + camera_delay)
             control.publish(target, None if seen.is_lead_in else seen.arrived)
-            if not (reporter.frames or seen.is_lead_in):
-                control.schedule_pushes(offset)
-            reporter.add(seen)
-            if take and not seen.is_lead_in:
-                take.add(seen.pose, offset)
+            poses.expect(imitator.foresee_stance)
+            yield seen, offset
         time.sleep(_LAST_MOVE_SECONDS)
     finally:
         gc.unfreeze()

@@ -2,21 +2,41 @@
 
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kinemime.pipeline.control_process import ControlProcess
 from kinemime.pipeline.imitator import Imitator
 from kinemime.pipeline.live_sources import Seen
 from kinemime.pipeline.live_status import LiveStatus, Nudge
+from kinemime.pipeline.live_teaching import Lesson
 from kinemime.primitives.cue import Cue
 
 # What to call each limb, and the parts of which one must be running for it to count as seen.
 _LIMBS = {"left arm": ("left_arm",), "right arm": ("right_arm",), "legs": ("left_leg", "right_leg")}
+_MOST_GESTURES = 10_000  # the latest are kept
+
+
+@dataclass
+class Named:
+    """A gesture that was recognized, on the source's clock."""
+
+    label: str
+    start: float
+    named: float  # when it was first named
+    end: float
+    confidence: float
 
 
 class LiveReporter:
-    def __init__(self, imitator: Imitator, control: ControlProcess, show: Callable[[LiveStatus], None] | None) -> None:
-        self._imitator, self._control, self._show = imitator, control, show
+    def __init__(
+        self,
+        imitator: Imitator,
+        control: ControlProcess,
+        lesson: Lesson | None,
+        show: Callable[[LiveStatus], None] | None,
+    ) -> None:
+        self._imitator, self._control, self._lesson, self._show = imitator, control, lesson, show
+        self.gestures: deque[Named] = deque(maxlen=_MOST_GESTURES)
         self.frames = self.tracked = 0
         self._unseen_frames: Counter[str] = Counter()
         self._arrivals: deque[float] = deque(maxlen=30)
@@ -34,6 +54,7 @@ class LiveReporter:
         unseen = [limb for limb, parts in _LIMBS.items() if running.isdisjoint(parts)]
         if not seen.is_lead_in:
             self.frames += 1
+            self._note_gesture(round(seen.pose.time, 3))
             if seen.pose.seen:
                 self.tracked += 1
                 self._unseen_frames.update(unseen)
@@ -43,11 +64,20 @@ class LiveReporter:
     def summary(self) -> list[str]:
         if self.frames and not self.tracked:
             return ["Nobody was seen, so the robot stayed at rest. Face the camera with both shoulders in the picture."]
-        return [
+        return ([self._lesson.prompt] if self._lesson and self._lesson.is_learned else []) + [
             f"The {limb} went unseen in {frames / self.tracked:.0%} of the performance, and rested meanwhile."
             for limb, frames in self._unseen_frames.items()
             if frames > 0.2 * self.tracked
         ]
+
+    def _note_gesture(self, time: float) -> None:
+        if (gesture := self._imitator.gesture) is None:
+            return
+        last, confidence = self.gestures[-1] if self.gestures else None, round(gesture.confidence, 3)
+        if last and last.label == gesture.name and gesture.start < last.end - 0.2:
+            last.end, last.confidence = time, max(last.confidence, confidence)
+        else:
+            self.gestures.append(Named(gesture.name, round(gesture.start, 3), time, time, confidence))
 
     def _status(self, seen: Seen, cues: list[Cue], unseen: list[str]) -> LiveStatus:
         self._arrivals.append(seen.arrived)
@@ -58,6 +88,7 @@ class LiveReporter:
             notes = ["Nobody is in view."]
         else:
             notes = [f"Out of view, and at rest: {', '.join(unseen)}."] if unseen else []
+        gesture = self._imitator.gesture
         return LiveStatus(
             seen.pose,
             seen.image_bgr,
@@ -68,8 +99,10 @@ class LiveReporter:
             cues=list(self._begun.values()),
             fps=(len(self._arrivals) - 1) / seconds if seconds else 0.0,
             delay=latencies.p50 if latencies.count else None,
-            notes=notes,
             nudge=self._nudges.append,
+            gesture=gesture.name if gesture else None,
+            gesture_confidence=gesture.confidence if gesture else 0.0,
+            notes=[self._lesson.prompt, *notes] if self._lesson else notes,
         )
 
     def _since_it_began(self, cue: Cue) -> Cue:

@@ -1,7 +1,7 @@
 """Poses as they happen: tracked from a camera, a stream or a video, or played from a mocap file at its own speed."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +10,14 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.body import Pose
+from kinemime.motion.body import Motion, Pose
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.video_source import VIDEO_ENDINGS, Frame, LiveFrames, read_frames
 
 # A file's first frame is shown for this long before it plays, so that the robot's easing in costs none of the take.
 _LEAD_IN = np.arange(-24, 0) / 30
+
+Foresee = Callable[[float], Motion | None]  # as `Imitator.foresee_stance`
 
 
 class Seen(NamedTuple):
@@ -34,6 +36,8 @@ class LiveSource(Protocol):
     def __enter__(self) -> Self: ...
     def __exit__(self, *error: object) -> None: ...
     def __iter__(self) -> Iterator[Seen]: ...
+    def expect(self, foresee: Foresee) -> None:
+        """Learns how the body is expected to move before the next frame."""
 
 
 def live_source(source: int | str | Path, tracker: str) -> LiveSource:
@@ -66,6 +70,9 @@ class _Mocap:
     def __exit__(self, *error: object) -> None:
         pass
 
+    def expect(self, foresee: Foresee) -> None:
+        pass
+
     def __iter__(self) -> Iterator[Seen]:
         motion, expected = self._motion, 0
         times = np.concatenate([motion.time[0] + _LEAD_IN, motion.time])
@@ -81,6 +88,7 @@ class _Tracked:
     def __init__(self, source: int | str | Path, tracker: str, is_file: bool) -> None:
         self._source, self._tracker_name, self._is_file = source, tracker, is_file
         self._frames = LiveFrames(source)
+        self._step = self._last_time = 0.0
 
     @property
     def dropped(self) -> int:
@@ -110,6 +118,11 @@ class _Tracked:
         for frame in self._frames:
             yield self._track(frame)
 
+    def expect(self, foresee: Foresee) -> None:
+        if foreseen := foresee(min(max(self._step, 0.01), 0.2)):
+            self._tracker.expect(foreseen)
+
     def _track(self, frame: Frame, is_lead_in: bool = False) -> Seen:
+        self._step, self._last_time = frame.time - self._last_time, frame.time
         sighting = self._tracker.track(frame)
         return Seen(sighting.pose, frame.arrived, is_lead_in, frame.image_bgr, sighting.image_points)

@@ -59,15 +59,10 @@ class Oscillator:
         drift[:, OFFSET:] += now
         drift[1:, OFFSET:] += (now - before) * (0.8 * row_seconds / (time[-1] - time[last_two[0]]))
 
-    def miss(self, time: float, values: Array) -> float | None:
-        """How far its last prediction is from what came."""
-        if not len(self._drift):
-            return None
-        foreseen = np.empty((1, len(values)))
-        oscillation.evaluate(
-            np.array([(time - self._time[-1]) / PREDICTED_SECONDS]), self._shape, self._drift, foreseen
-        )
-        return math.dist(foreseen[0].tolist(), values.tolist())
+    def forecast(self, time: float) -> Array:
+        foreseen = np.empty((1, self._shape.shape[1]))
+        oscillation.evaluate(np.array([time - self._time[-1]]) / PREDICTED_SECONDS, self._shape, self._drift, foreseen)
+        return foreseen[0]
 
     def parameters(self) -> dict[str, Any]:
         return oscillation.describe(self._shape, self._drift, PREDICTED_SECONDS, decimals=4)

@@ -38,7 +38,8 @@ class Path(NamedTuple):
         return Path(time, values, rates)
 
     def state(self, time: float) -> State:
-        return self.at(np.array([time], np.float64)).first
+        _, values, rates = self.at(np.array([time], np.float64))
+        return State(values[0], rates[0])
 
     def eased_from(self, entry: State, seconds: float) -> "Path":
         """Starts in `entry` instead, and has joined this path after `seconds`."""

@@ -27,7 +27,6 @@ class Sight:
         self.state = State(np.full(len(CHANNELS), np.nan), np.zeros(len(CHANNELS)))  # NaN once given up
         self.seen_since = np.full(len(CHANNELS), math.inf)  # inf while unseen
         self.last_seen = np.full(len(CHANNELS), -math.inf)
-        self.misses = np.zeros(len(CHANNELS))  # how far going straight on was from the last frame
         self.time = -math.inf
         self._sums = np.zeros((len(CHANNELS), 5))
 
@@ -35,7 +34,6 @@ class Sight:
         self.history.append(time, values)
         recent = self.history.since(time - 0.2, at_least=4)
         step = min(time - self.time, HOLD_SECONDS)
-        self.misses = self.state.value + self.state.rate * step - values
         _update(*recent, step, *self.state, self.seen_since, self.last_seen, self._sums)
         self.time = time
 

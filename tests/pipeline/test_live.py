@@ -51,7 +51,7 @@ def test_mirror_raises_the_other_arm_and_an_earlier_take_is_kept(tmp_path):
     _, left_forearm, _, right_forearm = arm_directions_in_torso(load(tmp_path / "take.joints.csv"))[-1]
     assert left_forearm[2] > 0.9 and right_forearm[2] < -0.9
     assert (tmp_path / "take-1.pose.csv").read_text() == "the earlier take"
-    assert {cue.part: cue.primitive for cue in statuses[-1].cues}["left_arm"] == "posture"
+    assert {cue.part: cue.primitive for cue in statuses[-1].cues}["right_arm"] == "posture"
 
 
 def test_a_failure_mid_run_still_leaves_the_take(tmp_path):

@@ -27,6 +27,7 @@ _PAR_TO_ENTER, _PAR_TO_STAY = 0.635, 0.5
 _PAR_IF_INVERTED = 0.12  # more, since few people arrive upside down and many false ones do
 _BELIEVED, _DISBELIEVED, _BELIEF_KEPT = 0.12, -0.06, 0.8
 
+_REGION_METRES = 2.4  # the side of the square round a person of average build
 _MAX_CANDIDATES = 3
 _SEARCH_PAUSE = 0.09  # seconds between searches of an empty scene
 _PATIENCE = 3.0  # seconds that the performer's place is kept for them
@@ -73,6 +74,13 @@ class Follower:
             return None
         number = self._performer.number if self._performer else -1
         return Found(frame.time, frame.size, reading.landmarks, number, self._sure)
+
+    def move_region(self, right: float, down: float, clockwise: float) -> None:
+        if region := self._region:
+            pixels = region.size / _REGION_METRES
+            self._region = Region(
+                region.x + right * pixels, region.y + down * pixels, region.size, region.angle + clockwise
+            )
 
     def _accept(self, reading: Reading, frame: Frame) -> bool:
         """Takes the reading as the performer, or as someone who may prove to be, unless it is nobody or another."""

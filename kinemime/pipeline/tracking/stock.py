@@ -25,6 +25,9 @@ class StockFollower:
         self._pose.process(frame.image_bgr)
         return np.ones((COUNT, COLUMNS))
 
+    def move_region(self, right: float, down: float, clockwise: float) -> None:
+        """The stock runtime places its own."""
+
     def follow(self, frame: Frame) -> Found | None:
         result = self._pose.process(cv2.cvtColor(frame.image_bgr, cv2.COLOR_BGR2RGB))
         if result.pose_landmarks is None:

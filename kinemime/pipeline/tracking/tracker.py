@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from kinemime.motion.body import Pose
+from kinemime.motion.body import Motion, Pose
 from kinemime.motion.errors import UnknownNameError
 from kinemime.motion.figure import FIGURE_JOINTS
 from kinemime.motion.geometry import Array
@@ -22,6 +22,9 @@ class Finder(Protocol):
     def warm_up(self, frame: Frame) -> Array: ...
 
     def follow(self, frame: Frame) -> Found | None: ...
+
+    def move_region(self, right: float, down: float, clockwise: float) -> None:
+        """Before the next frame, by these metres of a person of average build, and radians."""
 
 
 def open_finder(name: str, threads: int) -> Finder:
@@ -52,6 +55,13 @@ class Tracker:
     def warm_up(self) -> None:
         """Pays the first frame's extra costs now."""
         warm_up(self._finder)
+
+    def expect(self, foreseen: Motion) -> None:
+        """Places the next region. `foreseen` is a figure in the last pose, and then in the one expected next."""
+        hips, neck = foreseen.path("pelvis"), foreseen.path("neck")
+        ((_, right, up),) = np.diff(hips - (foreseen.path("left_ankle") + foreseen.path("right_ankle")) / 2, axis=0)
+        (turn,) = np.diff(np.arctan2(neck[:, 1] - hips[:, 1], np.maximum(neck[:, 2] - hips[:, 2], 0.25)))
+        self._finder.move_region(right, -up, turn)
 
     def track(self, frame: Frame) -> Sighting:
         found = self._finder.follow(frame)

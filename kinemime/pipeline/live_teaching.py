@@ -1,0 +1,84 @@
+"""`live --teach`: watches a gesture being repeated, and adds it to the library on the spot."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.features import Features
+from kinemime.motion.geometry import Array
+from kinemime.pipeline.conversion import check_folder
+from kinemime.pipeline.learning import teach
+from kinemime.primitives.learned.examples import as_example, between
+from kinemime.primitives.learned.library import Library, check_name
+from kinemime.primitives.learned.repetitions import repetitions
+from kinemime.primitives.learned.rhythm import find_rhythm
+
+USUAL_REPETITIONS = 3
+
+_LOOK_EVERY, _PAUSE = 0.5, 0.8  # seconds
+_LONGEST_LESSON = 120.0  # seconds; anything earlier is forgotten
+
+
+class Lesson:
+    """Counting and learning run in a thread, so the robot goes on imitating meanwhile."""
+
+    def __init__(self, name: str, path: Path, wanted: int = USUAL_REPETITIONS) -> None:
+        if not 1 <= wanted <= 20:
+            raise InputError(f"A gesture is taught by 1 to 20 repetitions, not {wanted}.")
+        if path.suffix.lower() != ".kmlib":
+            raise InputError(f"{path}: Teaching needs a file to keep the gesture in. Give --library NAME.kmlib.")
+        check_folder(path.parent)
+        self.name, self.path, self._wanted = check_name(name), path, wanted
+        self.library = Library.load(path) if path.exists() else None
+        self.is_learned, self._shown = False, 0
+        self._times: list[float] = []
+        self._rows: list[Array] = []
+        self._worker = ThreadPoolExecutor(1)
+        self._looking: Future[None] | None = None
+        self._next_look = -np.inf
+
+    @property
+    def prompt(self) -> str:
+        if self.is_learned:
+            return f"Learned {self.name!r}, and kept it in {self.path}."
+        return f"Show {self.name!r} {self._wanted} times, then stand still. Seen so far: {self._shown}."
+
+    def add(self, time: float, features: Array) -> None:
+        if self.is_learned:
+            return
+        self._times.append(time)
+        self._rows.append(features)
+        if time - self._times[0] > _LONGEST_LESSON:
+            del self._times[0], self._rows[0]
+        if time >= self._next_look and (self._looking is None or self._looking.done()):
+            if self._looking:
+                self._looking.result()
+            self._next_look = time + _LOOK_EVERY
+            self._looking = self._worker.submit(self._look, self._times.copy(), self._rows.copy())
+
+    def finish(self) -> None:
+        """Learns from what was shown, if the run ended before the count did."""
+        self._worker.shutdown()
+        if self._looking:
+            self._looking.result()
+        if not self.is_learned:
+            self._learn(Features(np.array(self._times), np.array(self._rows)))
+
+    def _look(self, times: list[float], rows: list[Array]) -> None:
+        recording = Features(np.array(times), np.array(rows))
+        if self.is_learned or as_example(between(recording, times[-1] - _PAUSE, times[-1])) is not None:
+            return
+        showings = repetitions(recording)
+        self._shown = len(showings)
+        if len(showings) == 1 and (rhythm := find_rhythm(showings[0])):
+            # A rhythm needs no pauses, but a short wave is one showing, not three.
+            self._shown = max(1, int((rhythm.end - rhythm.start) / max(rhythm.period, 1.5)))
+        if self._shown >= self._wanted:
+            self._learn(recording)
+
+    def _learn(self, recording: Features) -> None:
+        library = teach(self.library, self.name, recording)
+        library.save(self.path)
+        self.library, self.is_learned = library, True

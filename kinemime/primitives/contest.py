@@ -1,0 +1,56 @@
+"""Which primitive runs on a part: the one that has lately foretold it best."""
+
+import math
+from collections import deque
+
+from kinemime.motion.geometry import Array
+
+_MEMORY_SECONDS = 0.3
+_NEWCOMER, _TAKE_OVER = 1.15, 0.85  # a rival's miss as a share of the leader's: assumed at first, and needed to lead
+_SLACK = 1e-3  # radians; where all are right, the richer primitive leads
+
+
+class Contest:
+    """Rivals are named by their primitives. The reach is always among them."""
+
+    def __init__(self) -> None:
+        self.leader = "reach"
+        self.misses = {"reach": 0.0}  # running means of the distance between forecast and fact
+        self._pending: deque[tuple[float, dict[str, list[float]]]] = deque()
+
+    def enter(self, due: float, forecasts: dict[str, list[float]]) -> None:
+        """A rival that makes no forecast has left."""
+        self.misses = {name: self.misses.get(name, _NEWCOMER * self.misses["reach"] + _SLACK) for name in forecasts}
+        if self.leader not in forecasts:
+            self.leader = "reach"
+        if len(forecasts) > 1:
+            self._pending.append((due, forecasts))
+
+    def settle(self, time: float, step: float, values: Array) -> None:
+        """Scores the forecasts that were for this frame, which came `step` seconds after the last."""
+        forecasts = None
+        while self._pending and self._pending[0][0] < time + step / 2:
+            forecasts = self._pending.popleft()[1]
+        if not forecasts:
+            return
+        fact, rate = values.tolist(), -math.expm1(-step / _MEMORY_SECONDS)
+        for name in forecasts.keys() & self.misses.keys():
+            miss = math.hypot(*(a - b for a, b in zip(forecasts[name], fact, strict=True) if not math.isnan(a - b)))
+            self.misses[name] += rate * (miss - self.misses[name])
+
+        def standing(name: str) -> float:
+            return self.misses[name] * (_TAKE_OVER if name == self.leader else 1.0) + _SLACK * (name == "reach")
+
+        self.leader = min(self.misses, key=standing)
+
+    def disqualify(self) -> None:
+        """The performer has broken off, which the forecasts still pending would show too late."""
+        self.misses[self.leader] = max(self.misses[self.leader], 1.5 * self.misses["reach"] + 2 * _SLACK)
+        self.leader = "reach"
+
+    def best_for_long(self) -> str | None:
+        """The rival to trust for longer than a reach can be: it need only have kept up with the reach."""
+        rivals = [
+            name for name, miss in self.misses.items() if name != "reach" and miss < 2 * self.misses["reach"] + _SLACK
+        ]
+        return min(rivals, key=self.misses.__getitem__, default=None)
