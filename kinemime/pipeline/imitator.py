@@ -131,7 +131,8 @@ class Imitator:
         sight.push(pose.time, values)
         self._handover.ease(np.isfinite(values) & (unseen_for > CARRY_SECONDS), now + _RETURN_SECONDS)
         self._handover.ease(believed & np.isnan(sight.state.value), now + EASE_SECONDS)
-        self.gesture = self._recognizer.push(pose.time, values) if self._recognizer else None
+        # The recognizer is spared the outliers, but is not shown its own forecasts of what is hidden.
+        self.gesture = self._recognizer.push(pose.time, values + 0 * self.features) if self._recognizer else None
 
     def _revise_cues(self, step: float, judged_ahead: float) -> None:
         believed = np.logical_or.reduceat(np.isfinite(self._sight.state.value), _PART_STARTS).tolist()
@@ -142,7 +143,7 @@ class Imitator:
             left, right = (self._running[part].windows.oscillator for part in pair)
             if left and right:
                 left.couple(right)
-        learned = _continuations(self.gesture) if self.gesture else {}
+        learned = _continuations(self.gesture, self._sight.state.rate) if self.gesture else {}
         for running, is_believed in zip(self._running.values(), believed, strict=True):
             if is_believed:
                 running.revise(step, judged_ahead, learned.get(running.part))
@@ -156,9 +157,9 @@ def _mirrored(target: Target) -> Target:
     return Target(target.time, values, rates, np.abs(presence), *by_part)
 
 
-def _continuations(gesture: Sighted) -> dict[str, Playing]:
+def _continuations(gesture: Sighted, rates: Array) -> dict[str, Playing]:
     """The gesture's cue and path, part by part."""
-    cue, path, by_part, first = gesture.cue, gesture.continuation(), {}, 0
+    cue, path, by_part, first = gesture.cue, gesture.continuation(rates), {}, 0
     if cue and path:
         for part in cue.parts:
             columns = slice(first, first := first + SLICES[part].stop - SLICES[part].start)

@@ -13,11 +13,11 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.oscillator import PREDICTED_SECONDS
 from kinemime.primitives.path import Path, State
+from kinemime.primitives.player import COAST_SECONDS
 from kinemime.primitives.sight import CARRY_SECONDS, Sight
 from kinemime.primitives.window_watch import WindowWatch
 
 _REACH_SECONDS = 0.35  # a reach is expected to come to a stop in this time
-_JOINING_SECONDS = 0.25  # a learned movement takes over from the performer's own velocity in this time
 # A frame is an outlier if it leaves the forecast by more than tracking noise and muscle could in the time.
 # Only a matched primitive's forecast is good enough to judge by; a reach's is given twice the room.
 _OUTLIER_RADIANS, _OUTLIER_ACCELERATION, _OUTLIER_SECONDS = 0.3, 400.0, 0.075
@@ -78,8 +78,7 @@ class RunningCue:
             forecasts["oscillation"] = oscillator.forecast(due).tolist()
         if self._learned:
             cue, path = self._learned
-            joined = Path(path.time, path.values + 0 * value, path.rates).coasting(_JOINING_SECONDS)
-            self._learned = Playing(cue, joined.eased_from(State(value, (rate + path.rates[0]) / 2), _JOINING_SECONDS))
+            self._learned = Playing(cue, Path(path.time, path.values + 0 * value, path.rates).coasting(COAST_SECONDS))
             forecasts[cue.primitive] = self._learned.path.state(due).value.tolist()
         self._contest.enter(due, forecasts)
 
