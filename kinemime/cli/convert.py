@@ -11,6 +11,7 @@ from kinemime.cli.console import JsonOption, print_notes, print_result, progress
 from kinemime.cli.options import (
     DriverOption,
     FpsOption,
+    HandsOption,
     LibraryOption,
     MirrorOption,
     ReportOption,
@@ -64,6 +65,7 @@ def convert(
     ] = None,
     take: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a file's animations or people.")] = None,
     tracker: TrackerOption = "onnx",
+    hands: HandsOption = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="How many files at once; by default one for each core.")
     ] = None,
@@ -84,6 +86,7 @@ def convert(
         input_fps=input_fps,
         take=take,
         tracker=tracker,
+        hands=hands,
         tolerance_degrees=tolerance,
         mirror=mirror,
         library=_anywhere(library) if library else None,

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
-from kinemime.cli.options import DriverOption, MirrorOption, RobotOption, ToleranceOption, TrackerOption
+from kinemime.cli.options import DriverOption, HandsOption, MirrorOption, RobotOption, ToleranceOption, TrackerOption
 from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
 
@@ -52,6 +52,7 @@ def live(
     ] = 0.0,
     tolerance: ToleranceOption = None,
     tracker: TrackerOption = "onnx",
+    hands: HandsOption = False,
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
@@ -74,6 +75,7 @@ def live(
             robot=robot,
             driver=driver,
             tracker=tracker,
+            hands=hands,
             library=None if lesson or library == "none" else Library.load(library),
             lesson=lesson,
             mirror=mirror,

@@ -8,14 +8,16 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
+from kinemime.cli.options import HandsOption, TrackerOption
 from kinemime.motion.errors import InputError, KinemimeError
 
 
 def track(
     video: Annotated[Path, typer.Argument(help="A video of one performer.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The pose table to write: OUT.pose.csv.")],
-    tracker: Annotated[str, typer.Option(help="onnx, or mediapipe for its stock runtime (an extra).")] = "onnx",
+    tracker: TrackerOption = "onnx",
     threads: Annotated[int | None, typer.Option(min=1, max=64, help="Default: every core, up to four.")] = None,
+    hands: HandsOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Track the performer in a video, and write a pose table with a row for each frame."""
@@ -23,7 +25,7 @@ def track(
     from kinemime.pipeline.tracking.video import VideoTake
 
     _check_output(output, video)
-    take, interrupted = VideoTake(video, tracker=tracker, threads=threads), False
+    take, interrupted = VideoTake(video, tracker=tracker, threads=threads, hands=hands), False
     try:
         with progress_bars() as progress:
             take.track(progress)

@@ -42,6 +42,7 @@ def run_live(
     robot: str | Path = "adonis",
     driver: str | None = None,
     tracker: str = "onnx",
+    hands: bool = False,
     library: Library | None = None,
     lesson: Lesson | None = None,
     mirror: bool = False,
@@ -63,7 +64,7 @@ def run_live(
     take = LiveTake(Path(record), source) if record else None
     notes: list[str] = []
     with ControlProcess(robot, driver, record=take is not None, conditions=conditions) as control:
-        poses, reporter = live_source(source, tracker), LiveReporter(imitator, control, lesson, show)
+        poses, reporter = live_source(source, tracker, hands), LiveReporter(imitator, control, lesson, show)
         try:
             with suppress(KeyboardInterrupt), poses:
                 imitator.warm_up()

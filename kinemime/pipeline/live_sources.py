@@ -40,11 +40,11 @@ class LiveSource(Protocol):
         """Learns how the body is expected to move before the next frame."""
 
 
-def live_source(source: int | str | Path, tracker: str) -> LiveSource:
+def live_source(source: int | str | Path, tracker: str, hands: bool) -> LiveSource:
     is_file = not (str(source).isdecimal() or "://" in str(source))
     if is_file and Path(str(source)).suffix.lower() not in VIDEO_ENDINGS:
         return _Mocap(Path(str(source)))
-    return _Tracked(source, tracker, is_file)
+    return _Tracked(source, tracker, hands, is_file)
 
 
 def _on_time(times: Array) -> Iterator[tuple[int, float]]:
@@ -85,8 +85,8 @@ class _Mocap:
 
 
 class _Tracked:
-    def __init__(self, source: int | str | Path, tracker: str, is_file: bool) -> None:
-        self._source, self._tracker_name, self._is_file = source, tracker, is_file
+    def __init__(self, source: int | str | Path, tracker: str, hands: bool, is_file: bool) -> None:
+        self._source, self._tracker_name, self._hands, self._is_file = source, tracker, hands, is_file
         self._frames = LiveFrames(source)
         self._step = self._last_time = 0.0
 
@@ -99,7 +99,7 @@ class _Tracked:
 
         self._frames.__enter__()
         try:
-            self._tracker = Tracker(self._tracker_name)
+            self._tracker = Tracker(self._tracker_name, hands=self._hands)
             self._tracker.warm_up()
         except BaseException:
             self._frames.__exit__()

@@ -34,6 +34,7 @@ class Settings:
     input_fps: float | None = None
     take: str | None = None
     tracker: str = "onnx"
+    hands: bool = False
     # Transcribing.
     tolerance_degrees: float | None = None
     mirror: bool = False
@@ -105,6 +106,7 @@ class Take:
             take=s.take,
             robot=s.robot,
             tracker=s.tracker,
+            hands=s.hands,
             progress=self.progress,
         )
         self._note(motion.notes)

@@ -36,6 +36,7 @@ def load(
     take: str | None = None,
     robot: str | None = None,
     tracker: str = "onnx",
+    hands: bool = False,
     progress: Progress = quietly,
 ) -> Motion:
     """The performer in a motion file or video, in metres with z up. Its `notes` say what was decided on the way.
@@ -43,14 +44,14 @@ def load(
     `mapping` is a TOML file of joint names, unit and up axis, for what cannot be worked out. `body` is the ASF, robot
     or SMPL model that the file's angles belong to. `fps` is the rate of a file that states none, or a wrong one.
     `take` names one of several animations or people in a file. `robot` is tried for joint angles that have no `body`.
-    `tracker` is for videos.
+    `tracker` and `hands` (fingers) are for videos.
     """
     path = Path(path)
     check_readable(path)
     if path.suffix.lower() in VIDEO_ENDINGS:
         from kinemime.pipeline.tracking.video import track_video
 
-        return track_video(path, tracker=tracker, progress=progress)
+        return track_video(path, tracker=tracker, hands=hands, progress=progress)
     if fps is not None and not 0.01 < fps < 1e5:
         raise InputError(f"{path}: Its rate cannot be {fps:g} frames a second. Give one above 0.")
     hints = read_mapping(Path(mapping)) if mapping else Hints()

@@ -57,7 +57,7 @@ _SOURCES = {
 SOURCES = np.array([_SOURCES[joint] for joint in FIGURE_JOINTS])
 
 _STANDING = figure.THIGH + figure.SHIN + figure.ANKLE_HEIGHT
-_SOLE_BELOW_ANKLE = 0.055
+SOLE_BELOW_ANKLE, TOE_AHEAD, HEEL_BEHIND = 0.055, 0.14, 0.05
 _TOE_DROP = math.radians(22)  # of the network's toes below its heels, on a flat foot
 _FLAT = math.radians(35)  # a foot near the floor is flat while its pitch is within the network's error
 _NECK_RANGE, _WRIST_RANGE = math.radians(80), math.radians(70)
@@ -82,7 +82,7 @@ def _assemble(
         for side in range(2):
             if seen[frame, marks.ANKLE[side]]:
                 lowest = min(lowest, min(joints[_FOOT[side], 2], joints[_HEEL[side], 2]))
-        height = figure.ANKLE_HEIGHT - _SOLE_BELOW_ANKLE - lowest if lowest < math.inf else _STANDING
+        height = figure.ANKLE_HEIGHT - SOLE_BELOW_ANKLE - lowest if lowest < math.inf else _STANDING
         # In floor work, something other than a foot is lowest.
         for joint in range(len(joints)):
             trust[frame, joint] = min(seen[frame, SOURCES[joint, 0]], seen[frame, SOURCES[joint, 1]])
@@ -160,6 +160,6 @@ def _build_foot(sole: Vector, forward: Vector, side: int, joints: Array) -> None
     foot = compose(
         from_rotation_vector((0.0, 0.0, math.atan2(toes[1], toes[0]))), from_rotation_vector((0.0, pitch, 0.0))
     )
-    below = subtract(ankle, scaled(rotate(foot, Z), _SOLE_BELOW_ANKLE))
-    _put(joints, _FOOT[side], below, rotate(foot, (1.0, 0.0, 0.0)), 0.14)
-    _put(joints, _HEEL[side], below, rotate(foot, (1.0, 0.0, 0.0)), -0.05)
+    below = subtract(ankle, scaled(rotate(foot, Z), SOLE_BELOW_ANKLE))
+    _put(joints, _FOOT[side], below, rotate(foot, (1.0, 0.0, 0.0)), TOE_AHEAD)
+    _put(joints, _HEEL[side], below, rotate(foot, (1.0, 0.0, 0.0)), -HEEL_BEHIND)

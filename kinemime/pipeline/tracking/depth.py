@@ -45,9 +45,6 @@ from kinemime.pipeline.tracking.landmarks import METRES, PIXELS
 from kinemime.pipeline.tracking.smoothing import Smoother
 from kinemime.pipeline.tracking.visibility import LOW_CONFIDENCE
 
-# The focal length over the picture's longer side, between a webcam's and a phone's: 67 degrees across.
-FOCAL_LENGTH = 0.75
-
 _LEVELS = ((SPINE, SHOULDER_LINE), (SHOULDER_LINE, UPPER_ARM[0]), (UPPER_ARM[0], FOREARM[0]), (FOREARM[0], LONG_BONES))
 _STEPS = np.linspace(-1.0, 1.0, 31)  # how much farther a bone's end may lie than its start, in its lengths
 
@@ -65,19 +62,23 @@ _LENGTH_SPREAD, _GUESS_GAIN, _GUESS_SPREAD, _FORWARD, _POOLING = np.repeat(
 )
 _DISTANCE_POOLING, _BUILD_POOLING = np.array([0.25]), np.full(LONG_BONES, 60.0)  # seconds
 _OWN_BUILD = np.array([0.7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])  # how far a measured length replaces the usual one
-_SHORT_DEPTH = 0.35  # the network overstates the depths of the pixel landmarks about threefold
+_SHORTFALL = 0.15
+SHORT_DEPTH = 0.35  # the network overstates the depths of the pixel landmarks about threefold
 
 _RAY, _GUESS, _PLACE, _IN_PICTURE = 0, 3, 6, 9  # the columns of a point
 
 
 def bone_directions(
-    time: Array, sizes: Array, landmarks: Array, confidence: Array, swapped: NDArray[np.int64], smoother: Smoother
+    time: Array, lenses: Array, landmarks: Array, confidence: Array, swapped: NDArray[np.int64], smoother: Smoother
 ) -> tuple[Array, Array]:
-    """The (frames, bones, 3) unit vectors, and the (frames, 3) place of the hips as seen from the lens."""
+    """The (frames, bones, 3) unit vectors, and the (frames, 3) place of the hips as seen from the lens.
+
+    Each frame's lens is the picture's centre and the focal length, in pixels.
+    """
     frames = len(time)
     points, distance = np.zeros((frames, POINTS, 10)), np.empty((frames, 1, 1))
     lengths, weights = np.empty((frames, LONG_BONES, 1)), np.empty((frames, LONG_BONES))
-    _measure(sizes, landmarks, confidence, points, distance, lengths, weights)
+    _measure(lenses, landmarks, confidence, points, distance, lengths, weights)
     distance = smoother.mean("distance", time, distance, np.ones((frames, 1)), _DISTANCE_POOLING)
     lengths = smoother.mean("build", time, lengths, weights, _BUILD_POOLING)
     for first, last in _LEVELS:
@@ -86,7 +87,7 @@ def bone_directions(
         evenly = np.ones(evidence.shape[:2])
         _settle(points, distance, first, smoother.mean(f"depth {first}", time, evidence, evenly, _POOLING[first:last]))
     directions = np.empty((frames, BONES, 3))
-    _directions(points, landmarks, sizes, directions)
+    _directions(points, landmarks, lenses, directions)
     return directions, points[:, HIPS, _PLACE : _PLACE + 3]
 
 
@@ -101,13 +102,13 @@ def _middle(points: Array, pair: tuple[int, int], column: int) -> Vector:
 
 
 @inner
-def _ray(pixel: Vector, size: Array) -> Vector:
-    return unit((pixel[0] - size[0] / 2, pixel[1] - size[1] / 2, FOCAL_LENGTH * max(size[0], size[1])))
+def _ray(pixel: Vector, lens: Array) -> Vector:
+    return unit((pixel[0] - lens[0], pixel[1] - lens[1], lens[2]))
 
 
 @kernel
 def _measure(
-    sizes: Array,
+    lenses: Array,
     landmarks: Array,
     confidence: Array,
     all_points: Array,
@@ -116,30 +117,31 @@ def _measure(
     weights: Array,
 ) -> None:
     """The rays; the distance at which the bones look their usual size; and each bone's length at that distance."""
-    for frame in range(len(sizes)):
+    for frame in range(len(lenses)):
         points, found = all_points[frame], landmarks[frame]
         for point in range(POINTS):
             pair = marks.HIP if point == HIPS else marks.SHOULDER if point == SHOULDERS else (point, point)
-            store(points[point], _RAY, _ray(_middle(found, pair, PIXELS), sizes[frame]))
+            store(points[point], _RAY, _ray(_middle(found, pair, PIXELS), lenses[frame]))
             store(points[point], _GUESS, _middle(found, pair, METRES))
             points[point, _IN_PICTURE] = min(confidence[frame, pair[0]], confidence[frame, pair[1]]) > LOW_CONFIDENCE
         centre = _middle(points, (HIPS, SHOULDERS), _GUESS)[2]
-        metres = angles = 1e-9
+        far = math.inf
+        for _ in range(3):
+            metres = angles = 1e-9
+            for bone in range(LONG_BONES):
+                start, end = ENDS[bone, 0], ENDS[bone, 1]
+                slant = unit(_between(points, start, end, _GUESS))[2] * _GUESS_GAIN[bone]
+                square = math.sqrt(max(1 - slant * slant, 0.01)) if math.isfinite(slant) else 0.1
+                angle = length(_between(points, start, end, _RAY))
+                apparent = LENGTHS[bone] * square - 0.7 * angle * (_middle(points, (start, end), _GUESS)[2] - centre)
+                # A bone that looks short for the distance is more slanted than the network thinks, as in a crouch.
+                shortfall = max(apparent / (far * angle + 1e-9) - 1, 0.0) / _SHORTFALL if far < math.inf else 0.0
+                weight = (points[start, _IN_PICTURE] * points[end, _IN_PICTURE] + 0.02) * square**3 / (1 + shortfall**2)
+                metres, angles = metres + weight * LENGTHS[bone] * apparent, angles + weight * LENGTHS[bone] * angle
+                lengths[frame, bone, 0], weights[frame, bone] = angle / math.sqrt(square), weight
+            distance[frame, 0, 0] = far = max(metres / angles, 0.3)
         for bone in range(LONG_BONES):
-            start, end = ENDS[bone, 0], ENDS[bone, 1]
-            slant = unit(_between(points, start, end, _GUESS))[2] * _GUESS_GAIN[bone]
-            square = math.sqrt(max(1 - slant * slant, 0.01)) if math.isfinite(slant) else 0.1
-            weight = (points[start, _IN_PICTURE] * points[end, _IN_PICTURE] + 0.02) * square**3
-            angle, beyond = (
-                length(_between(points, start, end, _RAY)),
-                _middle(points, (start, end), _GUESS)[2] - centre,
-            )
-            metres += weight * LENGTHS[bone] * (LENGTHS[bone] * square - 0.7 * beyond * angle)
-            angles += weight * LENGTHS[bone] * angle
-            lengths[frame, bone, 0], weights[frame, bone] = angle / math.sqrt(square), weight
-        distance[frame, 0, 0] = max(metres / angles, 0.3)
-        for bone in range(LONG_BONES):
-            lengths[frame, bone, 0] *= distance[frame, 0, 0]
+            lengths[frame, bone, 0] *= far
 
 
 @inner
@@ -203,22 +205,22 @@ def _settle(all_points: Array, distance: Array, first: int, evidence: Array) -> 
 
 
 @inner
-def _short_bone(start: Vector, end: Vector, size: Array) -> Vector:
+def _short_bone(start: Vector, end: Vector, lens: Array) -> Vector:
     """Between two pixel landmarks. It is too short for its length to say anything of depth."""
-    ray, line = _ray(start, size), subtract(end, start)
+    ray, line = _ray(start, lens), subtract(end, start)
     across = subtract((line[0], line[1], 0.0), scaled(ray, ray[0] * line[0] + ray[1] * line[1]))
-    return add(across, scaled(ray, _SHORT_DEPTH * line[2]))
+    return add(across, scaled(ray, SHORT_DEPTH * line[2]))
 
 
 @kernel
-def _directions(all_points: Array, landmarks: Array, sizes: Array, directions: Array) -> None:
+def _directions(all_points: Array, landmarks: Array, lenses: Array, directions: Array) -> None:
     for frame in range(len(all_points)):
-        found, out, size = landmarks[frame], directions[frame], sizes[frame]
+        found, out, lens = landmarks[frame], directions[frame], lenses[frame]
         for bone in range(LONG_BONES):
             store(out[bone], 0, _between(all_points[frame], ENDS[bone, 0], ENDS[bone, 1], _PLACE))
         for row in range(BONES - LONG_BONES):
             start = _middle(found, (SHORT_ENDS[row, 0], SHORT_ENDS[row, 1]), PIXELS)
             end = _middle(found, (SHORT_ENDS[row, 2], SHORT_ENDS[row, 3]), PIXELS)
-            store(out[LONG_BONES + row], 0, _short_bone(start, end, size))
+            store(out[LONG_BONES + row], 0, _short_bone(start, end, lens))
         for bone in range(BONES):
             store(out[bone], 0, scaled(vector_at(out[bone], 0), 1 / (length(vector_at(out[bone], 0)) + 1e-9)))

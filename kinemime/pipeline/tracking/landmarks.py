@@ -30,6 +30,7 @@ class Found:
     landmarks: Array  # (33, 8)
     performer: int = 0  # the same number for as long as it is the same person
     sure: bool = True  # false while it may yet prove to be no person
+    hands: Array | None = None  # (2, 21, 3) pixels, NaN for a hand that was looked for and not found
 
 
 def stacked(founds: Sequence[Found]) -> tuple[Array, Array, Array]:

@@ -55,7 +55,7 @@ HAND = Model(
     "hand_landmark",
     "hand_landmark_full",
     "11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3",
-    ("Identity", "Identity_1", "Identity_2", "Identity_3"),
+    ("Identity", "Identity_1", "Identity_2"),
 )
 MODELS = (DETECTOR, BODY, HAND)
 

@@ -1,0 +1,54 @@
+"""Notices when the camera itself moves, by how corners of the background shift."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.pipeline.tracking.landmarks import PIXELS, Found
+from kinemime.pipeline.video_source import Frame
+
+_SIDE = 320  # pixels along the longer side of the pictures compared
+_PAUSE, _KEY_LIFE = 0.3, 2.0  # seconds between comparisons, and for which the picture compared with is kept
+_STEADY, _MOVED = 1.0, 8.0  # of those pixels: noise, and more than a hand holding still would drift
+_MIN_CORNERS = 8
+
+
+class CameraWatch:
+    def __init__(self) -> None:
+        self.moved = False
+        self._next_time = self._key_time = -np.inf
+        self._key: NDArray | None = None
+        self._corners: NDArray | None = None
+        self._drift = np.zeros(2)  # from the first picture to the key
+
+    def look(self, frame: Frame, found: Found | None) -> None:
+        if self.moved or frame.time < self._next_time:
+            return
+        self._next_time, scale = frame.time + _PAUSE, _SIDE / max(frame.size)
+        width, height = (max(round(side * scale), 1) for side in frame.size)
+        grey = cv2.cvtColor(cv2.resize(frame.image_bgr, (2 * width, 2 * height)), cv2.COLOR_BGR2GRAY)
+        grey = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
+        drift = self._drift + self._shift(grey)
+        self.moved = bool(np.hypot(*drift) > _MOVED)
+        if frame.time > self._key_time + _KEY_LIFE:
+            background = np.full(grey.shape, 255, np.uint8)
+            if found:
+                x, y = (found.landmarks[:, PIXELS : PIXELS + 2] * scale).T
+                margin = 0.2 * max(np.ptp(x), np.ptp(y))
+                left, top, right, bottom = np.clip(
+                    [x.min(), y.min(), x.max(), y.max()] + margin * np.array([-1, -1, 1, 1]), 0, _SIDE
+                ).astype(int)
+                background[top:bottom, left:right] = 0
+            self._corners = cv2.goodFeaturesToTrack(grey, 80, 0.02, 12, mask=background)
+            self._key, self._key_time, self._drift = grey, frame.time, drift
+
+    def _shift(self, grey: NDArray) -> NDArray:
+        """Of the stillest part of the background, since people and shadows move in front of a fixed camera too."""
+        if self._key is None or self._corners is None or self._key.shape != grey.shape:
+            return np.zeros(2)
+        places, followed, _ = cv2.calcOpticalFlowPyrLK(self._key, grey, self._corners, self._corners.copy())
+        shifts = (places - self._corners)[followed == 1]
+        if len(shifts) < _MIN_CORNERS:
+            return np.zeros(2)
+        shift = shifts[np.argsort(np.hypot(*shifts.T))[len(shifts) // 4]]
+        return shift if np.hypot(*shift) > _STEADY else np.zeros(2)

@@ -1,0 +1,38 @@
+"""The networks' side of tracking: raw landmarks for one frame after another."""
+
+from pkgutil import resolve_name
+
+import numpy as np
+
+from kinemime.motion.body import JOINTS
+from kinemime.motion.errors import UnknownNameError
+from kinemime.motion.figure import FIGURE_JOINTS
+from kinemime.pipeline.tracking.cleaning import Cleaner
+from kinemime.pipeline.tracking.hands import HandReader
+from kinemime.pipeline.tracking.landmarks import Found
+from kinemime.pipeline.video_source import Frame
+
+# Each is made with a number of threads, has `warm_up`, `move_region` and `follow`, and is imported when it is needed.
+TRACKERS = {"onnx": "follower:Follower", "mediapipe": "stock:StockFollower"}
+
+
+class Finder:
+    def __init__(self, tracker: str, threads: int, hands: bool) -> None:
+        if tracker not in TRACKERS:
+            raise UnknownNameError("tracker", tracker, TRACKERS)
+        self.joints = JOINTS if hands else FIGURE_JOINTS
+        self._follower = resolve_name(f"{__package__}.{TRACKERS[tracker]}")(threads)
+        self._hands = HandReader(threads) if hands else None
+
+    def warm_up(self) -> None:
+        """Pays the first frame's extra costs now, the cleaning's included."""
+        blank = Frame(0.0, np.zeros((64, 64, 3), np.uint8), 0.0)
+        Cleaner(both_ways=False).clean([Found(0.0, blank.size, self._follower.warm_up(blank))])
+
+    def move_region(self, right: float, down: float, clockwise: float) -> None:
+        """Before the next frame, by these metres of a person of average build, and radians."""
+        self._follower.move_region(right, down, clockwise)
+
+    def find(self, frame: Frame) -> Found | None:
+        found = self._follower.follow(frame)
+        return self._hands.read(frame, found) if found and self._hands else found
