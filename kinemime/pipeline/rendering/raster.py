@@ -10,6 +10,9 @@ from kinemime.motion.geometry import Array, Vector
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]
+# A key holds a nearness, in its high bits, and its triangle's number; 0 is nothing.
+Keys = NDArray[np.int64]
+TRIANGLES, KEY_UNIT, LANES = 1 << 24, 2.0**-54, 4
 
 # A pixel is four rows of one sample each, staggered so that upright and level edges both get four shades.
 SAMPLES = 4
@@ -54,9 +57,9 @@ def project(vertices: Floats, matrix: Array, out: Floats, bounds: Array) -> None
 
 
 @kernel
-def rasterize(points: Floats, triangles: Integers, stagger: Array, nearness: Floats, nearest: Integers) -> None:
-    """Keep the greatest nearness at each sample and its triangle, among those that face the viewer."""
-    rows, columns = nearness.shape
+def rasterize(points: Floats, triangles: Integers, stagger: Array, keys: Keys) -> None:
+    """Keep the greatest key at each sample, of the triangles that face the viewer. `keys` has `LANES` spare columns."""
+    rows, columns, flat = keys.shape[0], keys.shape[1] - LANES, keys.reshape(-1)
     for triangle in range(len(triangles)):
         a = row_at(points, triangles[triangle, 0])
         b = row_at(points, triangles[triangle, 1])
@@ -66,6 +69,7 @@ def rasterize(points: Floats, triangles: Integers, stagger: Array, nearness: Flo
             continue
         per_column = ((b[2] - a[2]) * (c[1] - a[1]) - (c[2] - a[2]) * (b[1] - a[1])) / area
         per_row = ((c[2] - a[2]) * (b[0] - a[0]) - (b[2] - a[2]) * (c[0] - a[0])) / area
+        step = _key(per_column)
         if b[1] < a[1]:
             a, b = b, a
         if c[1] < b[1]:
@@ -77,16 +81,23 @@ def rasterize(points: Floats, triangles: Integers, stagger: Array, nearness: Flo
             y, shift = row + 0.5, stagger[row & (SAMPLES - 1)]
             one = a[0] + long * (y - a[1])
             other = a[0] + upper * (y - a[1]) if y < b[1] else b[0] + lower * (y - b[1])
-            base = a[2] + per_row * (y - a[1]) + per_column * (shift - a[0])
             column, end = _first_from(min(one, other) - shift, columns), _first_from(max(one, other) - shift, columns)
-            while column < end:
-                near = base + per_column * column
-                at = np.uint32(row), np.uint32(column)
-                if near > nearness[at]:
-                    nearness[at], nearest[at] = near, triangle
-                column += 1
+            key = _key(a[2] + per_row * (y - a[1]) + per_column * (column + shift - a[0])) + triangle
+            # Most spans are short. Taking samples four at a time spares a mispredicted branch for each.
+            while True:
+                for lane in range(LANES):
+                    at = np.uint64(row * keys.shape[1] + column + lane)
+                    flat[at] = max(flat[at], key + lane * step if column + lane < end else 0)
+                column, key = column + LANES, key + LANES * step
+                if column >= end:
+                    break
+
+
+@inlined
+def _key(nearness: float) -> int:
+    return int(nearness / KEY_UNIT / TRIANGLES) * TRIANGLES
 
 
 @inlined
 def _first_from(position: float, count: int) -> int:
-    return math.ceil(min(max(position, 0.0), np.float64(count)))
+    return math.ceil(min(position, np.float64(count))) if position > 0 else 0  # 0 for NaN too

@@ -9,7 +9,16 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.rendering.camera import Camera, Size
 from kinemime.pipeline.rendering.mesh import Colour, Mesh
-from kinemime.pipeline.rendering.raster import SAMPLES, STAGGER, Floats, pose_vertices, project, rasterize
+from kinemime.pipeline.rendering.raster import (
+    KEY_UNIT,
+    LANES,
+    SAMPLES,
+    STAGGER,
+    Floats,
+    pose_vertices,
+    project,
+    rasterize,
+)
 from kinemime.pipeline.rendering.shading import Image, draw_floor, shade_floor, shade_triangles
 
 _SHADOW_CELLS = 224  # across a body
@@ -32,8 +41,7 @@ class Renderer:
             raise InputError(f"A picture's width and height must be even, not {size[0]}x{size[1]}.")
         self._mesh, self._size, self._stature, self._backdrop = mesh, size, stature, backdrop or Backdrop()
         self._vertices, self._normals, self._points = (np.empty_like(mesh.vertices) for _ in range(3))
-        self._nearness = np.zeros((SAMPLES * size[1], size[0]), np.float32)
-        self._nearest = np.zeros(self._nearness.shape, np.int32)
+        self._keys = np.zeros((SAMPLES * size[1], size[0] + LANES), np.int64)
         self._floor = np.empty((size[1], size[0], 3), np.uint8)
         self._camera: Camera | None = None
 
@@ -51,9 +59,8 @@ class Renderer:
 
         bounds = self._project(self._to_samples).reshape(2, 2) / (1, SAMPLES) + [[-1], [3]]
         box = np.clip(bounds, 0, self._size).astype(np.int32).ravel() // 2 * 2
-        buffers = self._nearness, self._nearest
-        rasterize(self._points, mesh.triangles, np.array(STAGGER), *buffers)
-        shade_triangles(view, heights, self._points, self._normals, mesh.paint, mesh.triangles, *buffers, box, image)
+        rasterize(self._points, mesh.triangles, np.array(STAGGER), self._keys)
+        shade_triangles(view, heights, self._points, self._normals, mesh.paint, mesh.triangles, self._keys, box, image)
         return image
 
     def _aim(self, camera: Camera) -> None:
@@ -88,9 +95,9 @@ class Renderer:
         shift = _SHADOW_BORDER - np.floor(bounds[:2])
         self._points += np.array([*shift, 0], np.float32)
         columns, rows = np.clip(bounds[2:] + shift + _SHADOW_BORDER, 1, 4 * _SHADOW_CELLS).astype(int)
-        heights = np.zeros((rows, columns), np.float32)
-        rasterize(self._points, self._mesh.triangles, np.full(SAMPLES, 0.5), heights, np.empty(heights.shape, np.int32))
-        return np.vstack([self._view, matrix[:2, :3], [*shift, cell]]), heights
+        keys = np.zeros((rows, columns + LANES), np.int64)
+        rasterize(self._points, self._mesh.triangles, np.full(SAMPLES, 0.5), keys)
+        return np.vstack([self._view, matrix[:2, :3], [*shift, cell]]), keys.astype(np.float32) * np.float32(KEY_UNIT)
 
     def _darkness(self, heights: Floats) -> Floats:
         """A shadow is dark and sharp under the feet, and pale and soft where it falls from high up."""

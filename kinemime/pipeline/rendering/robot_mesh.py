@@ -10,7 +10,7 @@ from kinemime.robots.cache import cached_arrays, digest
 from kinemime.robots.robot import Robot
 from kinemime.robots.shapes import SKIN, Shape
 
-_CELLS = 180  # along a robot's height: the finest detail that its meshes keep
+_CELLS = 150  # along a robot's height: the finest detail that its meshes keep
 
 
 def robot_mesh(robot: Robot) -> Mesh:
@@ -49,7 +49,7 @@ def stature(robot: Robot) -> float:
 def _solid(group: list[Shape], height: float) -> Mesh:
     shape = group[0]
     radius, length = shape.size[0], shape.size[-1]
-    sides = 4 * int(np.clip(2.5 + 140 * radius / height, 2, 10))
+    sides = 4 * int(np.clip(2.2 + 120 * radius / height, 2, 10))
     if len(group) > 1:
         mesh = hull(
             np.concatenate([each.ends() for each in group]), np.repeat([each.size[0] for each in group], 2), sides

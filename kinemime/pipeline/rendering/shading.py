@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kinemime.motion.compiled import inlined, kernel
 from kinemime.motion.geometry import Array, Vector, add, dot, scaled, subtract, unit
-from kinemime.pipeline.rendering.raster import SAMPLES, STAGGER, Floats, Integers, row_at
+from kinemime.pipeline.rendering.raster import KEY_UNIT, SAMPLES, STAGGER, TRIANGLES, Floats, Integers, Keys, row_at
 
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
 
@@ -52,6 +52,7 @@ def _grid_line(place: float, width: float, sharpness: float) -> float:
 def draw_floor(view: Array, colours: Array, reach: float, image: Image) -> None:
     """Tiles that fade into the sky `reach` metres away. The rows of `colours` are floor, lines, horizon and zenith."""
     height, width, _ = image.shape
+    lines = np.zeros(width)
     for row in range(height):
         # The horizon is level, so a row of pixels is a line on the floor at one depth.
         ray, next_ray = _ray(view, 0.5, row + 0.5), _ray(view, 0.5, row + 1.5)
@@ -67,9 +68,11 @@ def draw_floor(view: Array, colours: Array, reach: float, image: Image) -> None:
         )
         plain = add(sky, scaled(subtract(row_at(colours, 0), sky), clear))
         lined = scaled(subtract(row_at(colours, 1), row_at(colours, 0)), clear)
-        for column in range(width):
+        for column in range(width if clear > 0.01 else 0):
             along_x = _grid_line(start[0] + step[0] * column, x_width, x_sharp)
-            line = max(along_x, _grid_line(start[1] + step[1] * column, y_width, y_sharp))
+            lines[column] = max(along_x, _grid_line(start[1] + step[1] * column, y_width, y_sharp))
+        for column in range(width):
+            line = lines[column]
             image[row, column, 0] = np.int32(plain[0] + lined[0] * line)
             image[row, column, 1] = np.int32(plain[1] + lined[1] * line)
             image[row, column, 2] = np.int32(plain[2] + lined[2] * line)
@@ -151,28 +154,29 @@ def shade_triangles(
     normals: Floats,
     paint: NDArray[np.uint8],
     triangles: Integers,
-    nearness: Floats,
-    nearest: Integers,
+    keys: Keys,
     box: Integers,
     image: Image,
 ) -> None:
-    """Colour the pixels in `box` (left, top, right, bottom; all even), and clear `nearness` for the next picture."""
+    """Colour the pixels in `box` (left, top, right, bottom; all even), and clear `keys` for the next picture."""
     for top in range(box[1], box[3], 2):
         for left in range(box[0], box[2], 2):
+            if _is_empty(keys, top, left):
+                continue
             # Lighting is the dear part, so the samples of one smooth surface in a 2x2 block share a colour.
             colour = lit_paint = lit_normal = (0.0, 0.0, 0.0)
-            last, lit_near = -1, 0.0
+            last, lit_near = np.int64(-1), 0.0
             for pixel in range(4):
                 row, column = np.uint32(top + (pixel >> 1)), np.uint32(left + (pixel & 1))
                 total, covered = (0.0, 0.0, 0.0), 0
                 for sample in range(SAMPLES):
                     at = np.uint32(SAMPLES * row + sample), column
-                    near, triangle = np.float64(nearness[at]), nearest[at]
-                    if near == 0:
+                    key, keys[at] = keys[at], 0
+                    if key == 0:
                         continue
-                    nearness[at] = 0
+                    triangle = key & (TRIANGLES - 1)
                     if triangle != last:
-                        last, corners = triangle, _corners(triangles, triangle)
+                        last, corners, near = triangle, _corners(triangles, triangle), key * KEY_UNIT
                         own_paint, own_normal = row_at(paint, corners[0]), row_at(normals, corners[0])
                         bend = subtract(own_normal, lit_normal)
                         if abs(near - lit_near) > 0.004 * near or own_paint != lit_paint or dot(bend, bend) > 0.08:
@@ -186,6 +190,15 @@ def shade_triangles(
                     image[row, column, 0] = _mixed(total[0], covered, image[row, column, 0])
                     image[row, column, 1] = _mixed(total[1], covered, image[row, column, 1])
                     image[row, column, 2] = _mixed(total[2], covered, image[row, column, 2])
+
+
+@inlined
+def _is_empty(keys: Keys, top: int, left: int) -> bool:
+    found = 0
+    for sample in range(2 * SAMPLES):
+        row = np.uint32(SAMPLES * top + sample)
+        found |= keys[row, np.uint32(left)] | keys[row, np.uint32(left + 1)]
+    return found == 0
 
 
 @inlined

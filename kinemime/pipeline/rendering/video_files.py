@@ -19,10 +19,9 @@ _GIF_COLOURS = 160
 _BT601 = 6  # FFmpeg's number for the colour matrix that OpenCV converts with
 
 
-def write_mp4(path: Path, pictures: Iterable[Image], size: Size, fps: float, *, quality: int = 20) -> None:
-    """`quality` is x264's constant rate factor: lower is finer."""
+def write_mp4(path: Path, pictures: Iterable[Image], size: Size, fps: float) -> None:
     with whole_file(path) as draft, av.open(str(draft), "w", "mp4", options={"movflags": "faststart"}) as container:
-        options = {"preset": "superfast", "crf": str(quality)}
+        options = {"preset": "ultrafast", "crf": "21", "x264-params": "cabac=1:deblock=0,0:8x8dct=1"}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
         stream.codec_context.colorspace = _BT601
