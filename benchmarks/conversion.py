@@ -35,9 +35,9 @@ SAME_TAKES = (
 
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
+        yield from _long_takes(Path(name))  # first, since a child's peak memory starts at its parent's
         yield from _reading(Path(name))
         yield from _sameness(Path(name))
-        yield from _long_takes(Path(name))
 
 
 def _split_bvh(path: Path) -> tuple[str, list[str]]:
@@ -52,8 +52,8 @@ def _write_bvh(path: Path, head: str, rows: Iterator[str] | list[str], count: in
     return path
 
 
-def _command(source: Path, output: Path) -> tuple[float, float]:
-    """Seconds from start to exit, and the peak memory in gigabytes."""
+def _command(source: Path, output: Path) -> tuple[float, float, float]:
+    """Seconds from start to exit, seconds of CPU time, and the peak memory in gigabytes."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "kinemime", "convert", str(source), "--robot", G1, "-o", str(output)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -61,20 +61,28 @@ def _command(source: Path, output: Path) -> tuple[float, float]:
     process.returncode = status
     if status:
         raise RuntimeError(f"{' '.join(command)} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    memory = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, memory
+
+
+def _long_bvh(folder: Path, frames: int) -> Path:
+    """A real take, played there and back."""
+    head, rows = _split_bvh(CMU / "13_26.bvh")
+    return _write_bvh(folder / "long.bvh", head, cycle(rows[1:] + rows[-2:1:-1]), frames)
 
 
 def _long_takes(folder: Path) -> Iterator[Figure]:
-    head, rows = _split_bvh(CMU / "13_26.bvh")
-    there_and_back, output = rows[1:] + rows[-2:1:-1], folder / "long.npz"
+    output = folder / "long.npz"
     _command(CMU / "02_01.bvh", output)
-    seconds, _ = _command(CMU / "02_01.bvh", output)
-    yield Figure("A 3 s BVH to .npz on G1, whole command", f"{seconds:.1f} s")
-    seconds, memory = _command(_write_bvh(folder / "long.bvh", head, cycle(there_and_back), 72_000), output)
-    yield Figure("A ten-minute 120 Hz BVH, likewise", f"{seconds:.1f} s", "under 10 s", seconds < 10)
+    seconds, cpu, _ = _command(CMU / "02_01.bvh", output)
+    yield Figure("A 3 s BVH to .npz on G1, whole command", f"{seconds:.1f} s ({cpu:.1f} s of CPU)")
+    seconds, cpu, memory = _command(_long_bvh(folder, 72_000), output)
+    yield Figure(
+        "A ten-minute 120 Hz BVH, likewise", f"{seconds:.1f} s ({cpu:.1f} s of CPU)", "under 10 s", seconds < 10
+    )
     yield Figure("Its peak memory", f"{memory:.2f} GB", "under 1 GB", memory < 1)
-    longer, more = _command(_write_bvh(folder / "long.bvh", head, cycle(there_and_back), 720_000), output)
-    measured = f"{longer:.0f} s ({longer / seconds:.1f}x), {more:.1f} GB ({more / memory:.1f}x)"
+    longer, cpu, more = _command(_long_bvh(folder, 720_000), output)
+    measured = f"{longer:.0f} s ({longer / seconds:.1f}x; {cpu:.0f} s of CPU), {more:.1f} GB ({more / memory:.1f}x)"
     yield Figure("Ten times as long", measured, "at most 10x", longer < 10 * seconds and more < 10 * memory)
 
 
@@ -95,7 +103,7 @@ def _reading(folder: Path) -> Iterator[Figure]:
     import pybvh
 
     bvh, c3d = CMU / "13_26.bvh", FORMATS / "c3d/cmu_02_05.c3d"
-    convert(Take(bvh), [table := folder / "read.pose.csv"])
+    convert(Take(_long_bvh(folder, 72_000)), [table := folder / "read.pose.csv"])
     for what, *readers in (
         (
             "A BVH to a body, against pybvh's positions",
@@ -104,7 +112,7 @@ def _reading(folder: Path) -> Iterator[Figure]:
         ),
         ("A BVH to a body, against bvhio's angles", lambda: load(bvh), lambda: bvhio.readAsBvh(str(bvh))),
         ("A C3D's markers, against ezc3d", lambda: read_markers(c3d, Hints()), lambda: ezc3d.c3d(str(c3d))),
-        ("A pose table, against pandas", lambda: load(table), lambda: pandas.read_csv(table)),
+        ("A ten-minute pose table, against pandas", lambda: load(table), lambda: pandas.read_csv(table)),
     ):
         ours, theirs = _least_seconds(*readers)
         measured = f"{1000 * ours:.0f} ms against {1000 * theirs:.0f} ms: {theirs / ours:.1f}x"
@@ -149,3 +157,10 @@ def _sameness(folder: Path) -> Iterator[Figure]:
     for change, figures in apart.items():
         measured = f"{np.mean(figures):.2f}° (worst of {len(figures)}: {max(figures):.2f}°)"
         yield Figure(f"G1's joints for the same take {change}", measured, "within 2°", max(figures) < 2)
+    for what, first, second in (
+        ("its joints' positions alone, which hold no twist", "bvh/toolbox_walk01.bvh", "csv/toolbox_walk01_pos.csv"),
+        ("the markers that it was fitted to", "../cmu/02_05.amc", "c3d/cmu_02_05.c3d"),
+    ):
+        yield Figure(
+            f"A skeleton against {what}", f"{_degrees_apart(_on_g1(FORMATS / first), _on_g1(FORMATS / second)):.2f}°"
+        )

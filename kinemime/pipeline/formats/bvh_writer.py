@@ -119,11 +119,12 @@ class _Rig:
     def _leg(self, side: str) -> None:
         shin, ankle = self._limb(self.root, side, {"hip": "UpLeg", "knee": "Leg", "ankle": ""}, -_Z, -1.0)
         toes = self._at(f"{side}_foot", ankle)
-        sole = toes - self._at(f"{side}_heel", ankle)
+        sole = toes - (heel := self._at(f"{side}_heel", ankle))
         left = np.cross(sole, toes - ankle)
         instep = _aimed(shin.axes, unit_rows(_X - 0.45 * _Z), toes - ankle)
         foot = shin.add(f"{side.title()}Foot", ankle, either(axes_from(left, np.cross(sole, left)), instep))
         foot.add(f"{side.title()}ToeBase", toes)
+        foot.add(f"{side.title()}Heel", heel)
 
 
 def _aimed(axes: Array, rest: Array, direction: Array) -> Array:

@@ -88,8 +88,7 @@ class MarkerBody:
             up = in_world(rough, up) if up[2] > 0.3 else rough[:, 2]
         axes = axes_from(left, up) * self.metre
         middle = middle - 0.04 * axes[:, 2]
-        ears = {f"{side}_ear": middle + 0.08 * sign * axes[:, 1] for side, sign in zip(SIDES, SIDE_SIGNS, strict=True)}
-        return {"head": middle, "nose": middle + 0.11 * axes[:, 0], **ears}
+        return {"head": middle} | face_points(middle, axes)
 
     def _hinge(self, name: str, outward: Array, half_width: float) -> Array:
         """A joint's centre: as given, or between its two markers, or inward from the outer one."""
@@ -154,6 +153,12 @@ class MarkerBody:
 
 
 _WRIST_SIDES = (("thumb", "lateral"), ("pinky", "medial"))
+
+
+def face_points(middle: Array, axes: Array) -> Points:
+    """The nose and ears around the middle of a head, whose axes are a metre long."""
+    ears = {f"{side}_ear": middle + 0.08 * sign * axes[:, 1] for side, sign in zip(SIDES, SIDE_SIGNS, strict=True)}
+    return {"nose": middle + 0.11 * axes[:, 0], **ears}
 
 
 def _hinge_axis(start: Array, joint: Array, end: Array, sign: float, when_straight: Array) -> Array:

@@ -10,9 +10,9 @@ from kinemime.motion.errors import UnknownNameError
 from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import unit_rows
 from kinemime.pipeline.formats.cleaning import LONGEST_GAP, cleaned, fill_short_gaps
-from kinemime.pipeline.formats.directions import axes_from, dots, in_frame, in_world, usual_rows
+from kinemime.pipeline.formats.directions import axes_from, dots, in_frame, in_world, square, usual_rows
 from kinemime.pipeline.formats.limbs import ARM, LEG
-from kinemime.pipeline.formats.marker_body import MarkerBody
+from kinemime.pipeline.formats.marker_body import MarkerBody, face_points
 from kinemime.pipeline.formats.marker_names import find_landmarks
 from kinemime.pipeline.formats.placing import (
     Points,
@@ -76,14 +76,22 @@ def marker_motion(markers: Markers, hints: Hints) -> Motion:
         clusters = {name: [paths[c] @ turn for c in found] for name, found in columns.items() if "shank" in name}
         joints = MarkerBody(landmarks, clusters, size * unit).joints() | mapped
     else:
-        joints = {
-            name.replace("toe", "foot").removesuffix("_centre"): path for name, path in landmarks.items()
-        } | mapped
+        joints = _keypoint_joints(landmarks, size * unit) | mapped
     joints = {joint: joints[joint] for joint in JOINTS if joint in joints and np.isfinite(joints[joint]).any()}
     floor = np.array([0, 0, floor_level(joints, size * unit)])
     kind = "markers on the skin" if on_skin else "joint positions"
     notes.insert(0, f"Read {len(paths)} of its {len(labels)} points as {kind}, in {unit_name} with {up} up.")
     return cleaned(Motion.of(markers.time, {joint: path - floor for joint, path in joints.items()}, notes))
+
+
+def _keypoint_joints(landmarks: Points, metre: float) -> Points:
+    joints = {name.replace("toe", "foot").removesuffix("_centre"): path for name, path in landmarks.items()}
+    if {"head", "head_top", "left_shoulder", "right_shoulder"} <= joints.keys() and "nose" not in joints:
+        # The line to the top of the head shows its tilt, which a neck that slopes forward does not.
+        up = unit_rows(joints["head_top"] - joints["head"])
+        axes = axes_from(square(joints["left_shoulder"] - joints["right_shoulder"], up), up)
+        joints = face_points(joints["head"] + 0.08 * metre * up, axes * metre) | joints
+    return joints
 
 
 def _has_an_arm(joints: Points) -> bool:

@@ -20,7 +20,7 @@ _UNITS = {
 }
 _LIMBS = ((("hip", "knee", "ankle"), THIGH + SHIN), (("shoulder", "elbow", "wrist"), UPPER_ARM + FOREARM))
 # How far above the floor each joint is when it rests on it, on a person of average size.
-_CLEARANCE = {"foot": 0.02, "heel": 0.02, "ankle": ANKLE_HEIGHT, "knee": 0.05, "hip": 0.09, "wrist": 0.03}
+_CLEARANCE = {"foot": 0.02, "heel": 0.02, "ankle": ANKLE_HEIGHT, "knee": 0.05, "hip": 0.09, "wrist": 0.03, "head": 0.09}
 
 
 def usual(values: Array) -> float:
@@ -49,24 +49,30 @@ def choose_unit(size: float, given: float | None, declared: float | None) -> tup
 
 
 def choose_up(points: Points, size: float, expected: str | None, trust: float = 0.5) -> str:
-    """The axis along which the body stands, or above whose zero it lies."""
-    top, bottom, choices = _mean(points, "shoulder"), _mean(points, "ankle", "hip"), list(AXES)
-    if top is None:
-        top = _mean(points, "hip")
-    elif bottom is None:  # elbows mostly hang, which is enough to choose between the usual two
-        bottom, choices = _mean(points, "elbow"), ["z", "y"]
-    if top is None or bottom is None:
+    """The axis along which the body stands, or above whose zero it lies. `trust` is the expected one's head start."""
+    shoulders, hips, ankles, elbows = (_mean(points, joint) for joint in ("shoulder", "hip", "ankle", "elbow"))
+    column = [path for path in (shoulders, hips, ankles) if path is not None]
+    if len(column) > 1:
+        body, weight, choices = column[0] - column[-1], 1.0, list(AXES)
+        cloud, floor = np.stack(list(points.values())), (-0.06, 0.16)
+    elif shoulders is not None and elbows is not None:
+        # Elbows mostly hang and shoulders are at a known height, which is enough to choose between the usual two.
+        body, weight, choices = (
+            shoulders - elbows,
+            1.0 if {"left_elbow", "right_elbow"} <= {*points} else 0.45,
+            ["z", "y"],
+        )
+        cloud, floor = shoulders[None], (0.9, 1.7)
+    else:
         return expected or "z"
-    body = unit_rows(top - bottom)
-    if not (seen := np.isfinite(body).all(axis=1)).any():
+    if not (seen := np.isfinite(body := unit_rows(body)).all(axis=1)).any():
         return expected or "z"
-    cloud = np.stack(list(points.values()))[:, seen] / size
-    least, most = np.fmin.reduce(cloud), np.fmax.reduce(cloud)
+    least, most = (extreme.reduce(cloud)[seen] / size for extreme in (np.fmin, np.fmax))
 
     def likelihood(axis: str) -> float:
         lowest = np.minimum(least @ AXES[axis], most @ AXES[axis])
-        on_floor = np.mean((lowest > -0.06) & (lowest < 0.16)) if len(choices) > 2 else 0.0
-        return np.mean(body[seen] @ AXES[axis]) + 0.6 * on_floor + trust * (axis == expected) + 0.2 * (axis in "yz")
+        upright, on_floor = np.mean(body[seen] @ AXES[axis]).clip(0), np.mean((lowest > floor[0]) & (lowest < floor[1]))
+        return weight * upright + 0.6 * on_floor + trust * (axis == expected) + 0.2 * (axis in "yz")
 
     return max(choices, key=likelihood)
 
@@ -80,20 +86,17 @@ def turn_to_z_up(up: str) -> Array:
 
 def floor_level(points: Points, metre: float) -> float:
     """The height of the floor under points with z up; 0 when no foot is seen."""
-    lows = [
-        points[name][:, 2] - clearance * metre
-        for joint, clearance in _CLEARANCE.items()
-        for side in SIDES
-        if (name := f"{side}_{joint}") in points
-    ]
-    if (ankles := _mean(points, "ankle")) is None or not np.isfinite(ankles).any():
+    clearances = {name: _CLEARANCE.get(name.split("_", 1)[-1]) for name in points}
+    lows = [points[name][:, 2] - clearance * metre for name, clearance in clearances.items() if clearance]
+    if _mean(points, "ankle") is None:
         return 0.0
     level = float(np.nanpercentile(np.fmin.reduce(lows), 20))
     return level if abs(level) > 0.04 * metre else 0.0  # the file's own floor is the better one, if it has one
 
 
-def _mean(points: Points, *choices: str) -> Array | None:
-    for joint in choices:
-        if paths := [points[name] for side in SIDES if (name := f"{side}_{joint}") in points]:
-            return np.mean(paths, axis=0)
-    return None
+def _mean(points: Points, joint: str) -> Array | None:
+    """Of the sides that are ever seen."""
+    paths = [
+        points[name] for side in SIDES if (name := f"{side}_{joint}") in points and np.isfinite(points[name]).any()
+    ]
+    return np.mean(paths, axis=0) if paths else None

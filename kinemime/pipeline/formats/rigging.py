@@ -148,8 +148,18 @@ class Rigging:
         bend = fore - upper * (fore * upper).sum(axis=1, keepdims=True)
         return nearest_axis(self._usual(self.roles[f"{side}_shoulder"], bend), along)
 
+    def _modelled_sole(self, ankle: int) -> list[int]:
+        """A foot's own toe and heel bones, if they are level and in line with the ankle at rest."""
+        ends = sorted(self.skeleton.children[ankle], key=lambda bone: "heel" in self.skeleton.names[bone].lower())
+        if self.rest_axes is None or len(ends) != 2 or "heel" not in self.skeleton.names[ends[1]].lower():
+            return []
+        toe, heel = (self.rest_positions[ends] - self.rest_positions[ankle]) @ self.rest_axes.T / self.metre
+        return ends if toe[2] < -0.015 and np.abs([toe[1], heel[1], toe[2] - heel[2]]).max() < 0.005 else []
+
     def _foot(self, side: str, vertical: Array) -> dict[str, Attachment]:
         bone = self.roles[f"{side}_ankle"]
+        if sole := self._modelled_sole(bone):
+            return {f"{side}_foot": (sole[0], ORIGIN), f"{side}_heel": (sole[1], ORIGIN)}
         shin = unit_rows(self._line(self.positions, f"{side}_ankle", f"{side}_knee"))
         if self.rest_axes is not None:
             up = unit_rows(self._line(self.rest_positions, f"{side}_ankle", f"{side}_knee")) @ self.rest_rotations[bone]

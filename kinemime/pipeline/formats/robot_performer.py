@@ -29,7 +29,7 @@ def robot_performer(
     path: Path, time: Array, names: list[str], angles: Array, root: Array | None, hints: Hints
 ) -> Motion:
     """`root` is (frames, 7): a position and a `wxyz` quaternion. Joints that are left out stay at rest."""
-    robot = Robot.load(hints.body) if hints.body else _owner(path, names, hints.robot)
+    robot = Robot.load(str(hints.body)) if hints.body else _owner(path, names, hints.robot)
     names = [_spelt_as(name, robot) for name in names]
     if len(known := [name for name in names if name in robot.joint_names]) <= len(names) / 2:
         raise BadFileError(

@@ -111,7 +111,8 @@ def read_timed_columns(
             "Its rows are a second or more apart, so its times may be frame numbers or milliseconds. "
             "Write them in seconds, or give the rate with --input-fps."
         )
-    return time[order], values[order, len(wanted) - len(columns) :]
+    rows = slice(None) if np.array_equal(order, np.arange(len(time))) else order
+    return time[order], values[rows, len(wanted) - len(columns) :]
 
 
 def time_order(time: Array) -> Indices:

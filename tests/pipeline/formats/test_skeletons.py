@@ -73,6 +73,12 @@ def test_a_person_who_lies_throughout_is_not_stood_up(read):
     assert read(take).path("head")[:, 2].max() < 0.3
 
 
+def test_a_handstand_stays_upside_down(read):
+    take = Recording(still=True)
+    take.turns["Hips"], take.travel = Rotation.from_euler("x", [[180]] * 60, degrees=True), take.travel * (1, 0.75, 1)
+    assert read(take).path("left_ankle")[0, 2] > 1.4
+
+
 def test_a_calibration_pose_makes_no_jerk(read):
     take = Recording()
     for name, turn in take.turns.items():

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError
 from kinemime.pipeline.formats.numbers import read_numbers, write_numbers
 from kinemime.pipeline.formats.pose_table import write_pose_table
@@ -57,6 +58,14 @@ def test_an_unclear_table_names_the_cause(table, change, cause):
     table.write_text(change(table.read_text()))
     with pytest.raises(InputError, match=cause):
         load(table)
+
+
+@pytest.mark.parametrize("direction", [(0, -1, 0), (0, -0.7, 0.7), (0, 0, 1), (-1, 0, 0)])
+def test_a_lone_arm_keeps_its_frame_wherever_it_points(table, direction):
+    joints = {"right_shoulder": 0.0, "right_elbow": 0.3, "right_wrist": 0.55}
+    arm = Motion.of(np.arange(20) / 30, {j: np.tile(direction, (20, 1)) * reach for j, reach in joints.items()})
+    write_pose_table(arm, table)
+    np.testing.assert_allclose(load(table).positions, arm.positions)
 
 
 def test_nothing_is_lost_on_the_way_out_and_in(table):
