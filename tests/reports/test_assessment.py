@@ -79,4 +79,16 @@ def test_a_dragged_foot_is_found(waving):
     planned = retarget(robot, Target.following(motion.time, extract_features(motion).values))
     planned.root_pos[:, 0] += 0.2 * np.clip(motion.time - 3, 0, 1)
     found = {finding.text: finding.start for finding in Assessment(motion, (robot, planned)).findings}
-    assert found["Left foot slides at up to 20 cm/s."] == pytest.approx(3, abs=0.05)
+    assert found["Left foot slides 20 cm."] == pytest.approx(3, abs=0.05)
+
+
+def test_an_arm_recorded_alone_is_compared(waving):
+    motion = waving()
+    arm = Motion.of(motion.time, {name: motion.path(name) for name in ("right_shoulder", "right_elbow", "right_wrist")})
+    comparison = compare_motions(arm, motion)
+    assert list(comparison.errors) == ["right_upper_arm", "right_forearm"] and comparison.arm_error < 0.01
+
+
+def test_a_still_body_has_no_lag():
+    still = figure_motion(np.arange(60) / 30, np.tile(REST, (60, 1)))
+    assert compare_motions(still, still).lag is None

@@ -59,19 +59,20 @@ class Skeleton:
         average = figure.figure_motion(time, resampled(motion.time, extract_features(motion).values, time))
         real = Motion.of(time, {joint: resampled(motion.time, motion.path(joint), time) for joint in motion.joints})
         scale = _scale(real, average)
-        hips = _or((real.path("left_hip") + real.path("right_hip")) / 2, real.path("pelvis"))
+        hips = _or(_middle(real, "hip"), real.path("pelvis"))
         points = {"pelvis": _bridged(time, hips, average.path("pelvis") * scale)}
-        bones = [("pelvis", "head")] + [
+        bones = [
             (start if start == "pelvis" else f"{side}_{start}", f"{side}_{end}")
             for side in SIDES
             for chain in _CHAINS
             for start, end in pairwise(chain)
         ]
         for start, end in bones:
-            # Files disagree about where the head's joint is, but the ears are exact.
-            to = (real.path("left_ear") + real.path("right_ear")) / 2 if end == "head" else real.path(end)
-            bone = to - (hips if start == "pelvis" else real.path(start))
+            bone = real.path(end) - (hips if start == "pelvis" else real.path(start))
             points[end] = points[start] + _or(bone, (average.path(end) - average.path(start)) * scale)
+        # Files disagree about where the head's joint is, but the ears are exact.
+        neck, usual = (_middle(body, "ear") - _middle(body, "shoulder") for body in (real, average))
+        points["head"] = (points["left_shoulder"] + points["right_shoulder"]) / 2 + _or(neck, usual * scale)
 
         ankles = np.minimum(points["left_ankle"][:, 2], points["right_ankle"][:, 2])
         floor = np.percentile(ankles, 10) - figure.ANKLE_HEIGHT * scale
@@ -140,6 +141,10 @@ def _pose(origin: Array, y_along: Array, z_towards: Array, scale: float) -> Arra
     pose = np.tile(np.eye(4), (len(origin), 1, 1))
     pose[:, :3] = np.stack([x * scale, y * scale, np.cross(x, y) * scale, origin], axis=2)
     return pose
+
+
+def _middle(body: Motion, joint: str) -> Array:
+    return (body.path(f"left_{joint}") + body.path(f"right_{joint}")) / 2
 
 
 def _or(values: Array, otherwise: Array) -> Array:

@@ -17,6 +17,7 @@ from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import Robot
 
 _MOST_LISTED = 100  # findings
+_FLAT = np.radians(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,9 @@ class Assessment:
                 and (pair := self.comparison.contacts.get(f"{side}_foot_planted"))
             ):
                 planted = np.interp(self.audit.time, self.comparison.time, np.nan_to_num(pair[0])) > 0.99
-                slide = np.where(planted & np.roll(planted, 1), self.audit.sole_speed[:, foot], np.nan)
+                # The middle of a sole that rolls on its heel or toes moves without sliding.
+                flat = planted & (self.audit.sole_tilt[:, foot] < _FLAT)
+                slide = np.where(flat & np.roll(flat, 1), self.audit.sole_speed[:, foot], np.nan)
                 feet[side] = slide, self.audit.sole_height[:, foot], planted.astype(np.float64)
         return feet
 

@@ -30,6 +30,8 @@ _CONTACTS = {
         "right_hand_on_hip",
     ),
 }
+_SHOULDERS = np.array([0, 0.37, 0])
+_STILL = 0.03  # radians that arms must move by, for a lag to mean anything
 _LAG_SECONDS = 60.0  # of the take, which is plenty to find its lag
 
 
@@ -82,6 +84,7 @@ def compare_motions(reference: Motion, follower: Motion) -> Comparison:
     hands = {side: both[f"{side}_wrist"] for side in SIDES if f"{side}_wrist" in both}
     names = [name for group in _CONTACTS.values() for name in group if name in both and np.nanmax(both[name]) > 0.5]
 
+    reference, follower = _with_both_shoulders(reference), _with_both_shoulders(follower)
     lag = _lag(reference, follower)
     later = resampled(follower.time, arm_directions_in_torso(follower), time + (lag or 0.0))
     without_lag = mean_seen(degrees_between(arm_directions_in_torso(reference), later))
@@ -90,13 +93,27 @@ def compare_motions(reference: Motion, follower: Motion) -> Comparison:
 
 def wrist_in_torso(motion: Motion, side: str) -> Array:
     """(frames, 3) from the shoulder, in arm lengths."""
+    motion = _with_both_shoulders(motion)
     shoulder, elbow, wrist = (motion.path(f"{side}_{joint}") for joint in ("shoulder", "elbow", "wrist"))
     length = np.linalg.norm(elbow - shoulder, axis=1) + np.linalg.norm(wrist - elbow, axis=1)
     return np.einsum("fij,fj->fi", torso_axes(motion), wrist - shoulder) / np.where(length > 0, length, np.nan)[:, None]
 
 
+def _with_both_shoulders(motion: Motion) -> Motion:
+    """An arm that was recorded alone is taken to be on an upright body facing +x, as its features are."""
+    left, right = motion.path("left_shoulder"), motion.path("right_shoulder")
+    if np.isnan(left).all() == np.isnan(right).all():
+        return motion
+    shoulders = {
+        "left_shoulder": np.fmax(left, right + _SHOULDERS),
+        "right_shoulder": np.fmax(right, left - _SHOULDERS),
+    }
+    return Motion.of(motion.time, {joint: motion.path(joint) for joint in motion.joints} | shoulders)
+
+
 def _describe(motion: Motion) -> dict[str, Array]:
-    features, torso = extract_features(motion).values, torso_axes(motion)
+    features, motion = extract_features(motion).values, _with_both_shoulders(motion)
+    torso = torso_axes(motion)
     cosine, sine = np.cos(features[:, HEADING]), np.sin(features[:, HEADING])
     values = dict(zip(ARM_SEGMENTS, arm_directions_in_torso(motion).transpose(1, 0, 2), strict=True))
     for side in SIDES:
@@ -123,7 +140,9 @@ def _lag(reference: Motion, follower: Motion) -> float | None:
     start, step = reference.time[seen.argmax()], max(round(reference.fps / 30), 1)
     part, around = reference.between(start, start + _LAG_SECONDS), follower.between(start - 1, start + _LAG_SECONDS + 1)
     part = replace(part, time=part.time[::step], positions=part.positions[::step], confidence=part.confidence[::step])
-    lag = arm_lag(part, around) if len(around) else math.nan
+    arms = arm_directions_in_torso(part)
+    moves = (np.fmax.reduce(arms) - np.fmin.reduce(arms) > _STILL).any()
+    lag = arm_lag(part, around) if moves and len(around) else math.nan
     return None if math.isnan(lag) else lag
 
 

@@ -43,5 +43,6 @@ def _row(report: Path, facts: dict) -> list[Element | str]:
         tag(f"span.swatch.{facts['level']}", _WORDS[facts["level"]]),
         f"{facts['duration']:.1f} s",
         *headline_numbers(facts).values(),
-        "".join(f"{seconds(first['start'], first['end'])}: {first['text']}" for first in facts["findings"]),
+        "".join(f"{seconds(first['start'], first['end'])}: {first['text']}" for first in facts["findings"])
+        or ("" if facts["level"] == "clean" else facts["verdict"]),
     ]

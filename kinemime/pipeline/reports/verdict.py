@@ -20,7 +20,7 @@ LEVELS: tuple[Level, ...] = ("unsafe", "look", "clean")  # worst first
 # What is worth a remark.
 LIMB_DEGREES, HAND_DEGREES = 15.0, 30.0
 BEYOND_LIMIT_DEGREES, SPEED_SHARE, PENETRATION = 0.1, 1.01, 0.005
-SLIDE_SPEED, FOOT_GAP = 0.05, 0.01
+SLIDE_SPEED, _SLIDE, FOOT_GAP = 0.02, 0.02, 0.01  # m/s, and metres
 _BRIEF, _PAUSE = 0.2, 0.3  # seconds: an error this short is let pass, and those this close are one
 # Limbs that go wrong together, and so share a finding.
 _GROUPS = (
@@ -82,7 +82,10 @@ def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Findi
 
 def foot_findings(time: Array, side: str, slide: Array, height: Array, planted: Array) -> Iterator[Finding]:
     foot, millimetres = f"{spoken(side)} foot", 1000 * height
-    yield from _over(time, 100 * slide, 100 * SLIDE_SPEED, "look", f"{foot} slides at up to {{:.0f}} cm/s.".format)
+    steps = np.nan_to_num(slide) * np.diff(time, prepend=time[0])
+    for stretch in _stretches(time, slide > SLIDE_SPEED, 0):
+        if (distance := steps[stretch].sum()) > _SLIDE:
+            yield _finding(time[stretch], "look", f"{foot} slides {100 * distance:.0f} cm.", distance / _SLIDE)
     yield from _over(time, millimetres * planted, 1000 * FOOT_GAP, "look", f"{foot} floats {{:.0f}} mm.".format)
     yield from _over(time, -millimetres, 1000 * FOOT_GAP, "look", f"{foot} is {{:.0f}} mm under the floor.".format)
 
