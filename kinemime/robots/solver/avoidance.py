@@ -9,8 +9,7 @@ from kinemime.robots.solver.placing import place_of, sweep
 from kinemime.robots.solver.problem import RIGID, add_row
 from kinemime.robots.solver.records import Record, quaternion, vector
 
-# A pair gets its rows this far outside its field, in arm lengths, so that a small step cannot surprise it.
-_WATCH = 0.025
+_FLOOR_WATCH = 0.02  # in leg lengths
 _SPARE = 0.2  # the share of its field that a pair never enters, which leaves room for smoothing
 # The most that each pushes or pulls, as the radians by which that would turn a straight arm.
 _FIELD_FORCE, _MEETING_FORCE = 0.7, 0.6
@@ -36,7 +35,7 @@ def add_avoidance(solver: Record) -> float:
             continue
         # A draft has felt the field already.
         depth = 0.0 if solver.polishing else pair.field - pair.clearance
-        watch = pair.clearance + depth + _WATCH * solver.arm_length
+        watch = pair.clearance + depth + pair.watch
         enough = solver.meeting_gap[pair.meeting] + watch if closeness > 0 else watch
         gap = sphere_gap(mechanism.hulls[first], mechanism.hulls[second])
         if gap < 2 * enough:
@@ -63,7 +62,7 @@ def add_avoidance(solver: Record) -> float:
 @inner
 def add_floor(solver: Record) -> None:
     mechanism, up = solver.mechanism, unrotate(quaternion(solver.stage_rotation), Z)
-    watch = 2 * _WATCH * solver.arm_length
+    watch = _FLOOR_WATCH * solver.leg_length
     for index in range(mechanism.hull_count if solver.floating else 0):
         hull = mechanism.hulls[index]
         level = solver.stage_position[2] - hull.radius

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import (
     Array,
@@ -26,13 +28,15 @@ def furthest(mechanism: Record, index: int, direction: Vector) -> Vector:
     """The point of a hull, before it is grown by its radius, that lies furthest in a direction."""
     hull, points = mechanism.hulls[index], mechanism.points
     body = mechanism.bodies[hull.body]
-    x, y, z = unrotate(quaternion(body.rotation), direction)
-    best, most = 0, -math.inf
+    local = scaled(unrotate(quaternion(body.rotation), direction), 8e6 / (hull.reach + 1e-6))
+    x, y, z, best = np.float32(local[0]), np.float32(local[1]), np.float32(local[2]), np.int32(-(2**31))
+    # Each point's reach and number are packed into one integer, whose maximum compiles to vector instructions.
     for point in range(hull.count):
-        reach = points[index, point, 0] * x + points[index, point, 1] * y + points[index, point, 2] * z
-        if reach > most:
-            best, most = point, reach
-    return on_body(body, (points[index, best, 0], points[index, best, 1], points[index, best, 2]))
+        reach = np.int32(points[index, 0, point] * x + points[index, 1, point] * y + points[index, 2, point] * z)
+        key = np.int32(reach << 7 | point)
+        best = key if key > best else best
+    point = int(best & 127)
+    return on_body(body, add(vector(hull.centre), (points[index, 0, point], points[index, 1, point], points[index, 2, point])))
 
 
 @inner

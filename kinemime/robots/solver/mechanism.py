@@ -91,13 +91,14 @@ def fill_mechanism(mechanism: Record, numbering: Numbering, solids: Arrays, pair
 
     for index, link in enumerate(solids["hull_link"]):
         hull, (start, stop) = mechanism["hulls"][index], solids["hull_start"][index : index + 2]
-        points = mechanism["points"][index, : stop - start] = numbering.offsets(link, solids["hull_points"][start:stop])
+        points = numbering.offsets(link, solids["hull_points"][start:stop])
         hull["body"], hull["count"], hull["radius"] = (
             numbering.link_body[link],
             len(points),
             solids["hull_radius"][index],
         )
         hull["centre"] = (points.min(axis=0) + points.max(axis=0)) / 2
+        mechanism["points"][index, :, : len(points)] = (points - hull["centre"]).T
         hull["reach"] = np.linalg.norm(points - hull["centre"], axis=1).max()
     mechanism["pair_hulls"][: len(pairs)] = pairs
     mechanism["pairs"]["normal"][: len(pairs)] = (0.6, 0.0, 0.8)

@@ -71,7 +71,7 @@ def solve(problem: Record, start: int, stop: int) -> bool:
             step[i] = problem.unbound[i]
         for place in range(active):
             row, force = problem.active[place], problem.force[place]
-            for i in range(start, stop):
+            for i in range(problem.span[row, 0], problem.span[row, 1]):
                 step[i] += force * problem.whitened[row, i]
         for i in range(stop - 1, start - 1, -1):
             step[i] *= problem.hessian[i, i]
@@ -81,7 +81,7 @@ def solve(problem: Record, start: int, stop: int) -> bool:
         broken = _activate(problem, start, stop, active, attempt < 4)
         if broken == active:
             break
-        active = _balance(problem, start, stop, broken)
+        active = _balance(problem, active, broken, attempt < 4)
     for i in range(start, stop):
         step[i] = clamp(step[i], problem.least[i], problem.most[i])
     held = True
@@ -135,29 +135,41 @@ def _activate(problem: Record, start: int, stop: int, active: int, together: boo
     for place in range(active, count):
         row = problem.active[place]
         if problem.status[row] == _UNSEEN:
-            problem.shortfall[row] = problem.floor[row]
-            for i in range(start, stop):
-                rest = problem.normal[row, i]
-                for j in range(problem.first[i], i):
-                    rest -= problem.hessian[i, j] * problem.whitened[row, j]
-                problem.whitened[row, i] = rest * problem.hessian[i, i]
-                problem.shortfall[row] -= problem.whitened[row, i] * problem.unbound[i]
+            _whiten(problem, row, start, stop)
         problem.status[row] = _ACTIVE
     return count
 
 
 @inner
-def _balance(problem: Record, start: int, stop: int, active: int) -> int:
-    """Find the forces that make the active rows hold, letting go of any row that would have to pull."""
-    matrix, force, settled = problem.coupling, problem.force, 0
+def _whiten(problem: Record, row: int, start: int, stop: int) -> None:
+    """L⁻¹·normal, and how far the unbound step falls short of the row. A row that touches one arm stays in that arm."""
+    first, last, shortfall = stop, start, problem.floor[row]
+    for i in range(start, stop):
+        rest = problem.normal[row, i]
+        for j in range(max(problem.first[i], first), last):
+            rest -= problem.hessian[i, j] * problem.whitened[row, j]
+        problem.whitened[row, i] = rest * problem.hessian[i, i]
+        if rest != 0:
+            first, last, shortfall = min(first, i), i + 1, shortfall - problem.whitened[row, i] * problem.unbound[i]
+    problem.span[row, 0], problem.span[row, 1], problem.shortfall[row] = first, last, shortfall
+
+
+@inner
+def _balance(problem: Record, settled: int, active: int, together: bool) -> int:
+    """Find the forces that make the active rows hold, letting go of any row that would have to pull.
+
+    The first `settled` rows of their coupling's Cholesky factor are in place from the last time.
+    """
+    matrix, force, span = problem.coupling, problem.force, problem.span
     while active:
         for a in range(active):
-            row = problem.active[a]
+            row, coupled = problem.active[a], a
             for b in range(a + 1 if a >= settled else 0):
                 other, rest = problem.active[b], problem.give[row] if a == b else 0.0
-                for i in range(start, stop):
+                for i in range(max(span[row, 0], span[other, 0]), min(span[row, 1], span[other, 1])):
                     rest += problem.whitened[row, i] * problem.whitened[other, i]
-                for k in range(b):
+                coupled = b if coupled == a and rest != 0 else coupled
+                for k in range(coupled, b):
                     rest -= matrix[a, k] * matrix[b, k]
                 matrix[a, b] = rest * matrix[b, b] if b < a else 1 / math.sqrt(rest if rest > 1e-12 else 1e-12)
             rest = problem.shortfall[row]
@@ -172,8 +184,11 @@ def _balance(problem: Record, start: int, stop: int, active: int) -> int:
             settled = a if force[a] < force[settled] else settled
         if not force[settled] < 0:
             break
-        problem.status[problem.active[settled]] = _IDLE
-        active -= 1
-        for a in range(settled, active):
-            problem.active[a] = problem.active[a + 1]
+        worst, kept, settled = settled, 0, active
+        for a in range(active):
+            if a == worst or (together and force[a] < 0):
+                problem.status[problem.active[a]], settled = _IDLE, min(settled, a)
+            else:
+                problem.active[kept], kept = problem.active[a], kept + 1
+        active = kept
     return active

@@ -1,6 +1,9 @@
 """Filling a solver's record from a robot."""
 
+from functools import lru_cache
+
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, SIDE_SIGNS, TRUNK
 from kinemime.motion.errors import InputError
@@ -16,12 +19,26 @@ from kinemime.robots.tree import wxyz_from_matrix
 _SPEED_SHARE, _LIMIT_MARGIN = 0.985, 1e-5
 # Simulators grow each mesh by a millimetre, and our hulls may fall short of it by two.
 _CLEARANCE = 0.003
-_FIELD = 0.045  # in arm lengths
-_SMALL_STEP = 0.015
+_FIELD, _WATCH = 0.045, 0.012  # in arm lengths
+_SMALL_STEP = 0.01
 
 
 def new_solver(robot: Robot) -> Array:
     """An array that holds one `SOLVER` record."""
+    holder, (places, words) = np.zeros(1, SOLVER), _template(robot)
+    holder.view(np.uint64)[places] = words
+    return holder
+
+
+@lru_cache(maxsize=8)
+def _template(robot: Robot) -> tuple[NDArray, NDArray]:
+    """The words of a new solver that are not zero. Filling one takes as long as retargeting a short take."""
+    words = _filled(robot).view(np.uint64)
+    places = np.flatnonzero(words)
+    return places, words[places]
+
+
+def _filled(robot: Robot) -> Array:
     holder = np.zeros(1, SOLVER)
     solver, numbering, anatomy = holder[0], robot.numbering, robot.anatomy
     fill_mechanism(solver["mechanism"], numbering, robot.solids, robot.hull_pairs)
@@ -143,6 +160,7 @@ def _fill_pairs(solver: Record, robot: Robot) -> None:
     pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_gaps - 0.002)
     # Near a joint, a given gap takes a wider angle.
     reach = np.clip((robot.numbering.joints_between(links[robot.hull_pairs]) - 1) / 5, 0.4, 1.0)
+    pairs["watch"] = _WATCH * solver["arm_length"] * reach
     pairs["field"] = np.minimum(_FIELD * solver["arm_length"] * reach, 0.7 * robot.rest_gaps)
 
     left, right = (robot.carries[arm.tip.link, links] if arm else links < 0 for arm in anatomy.arms)
