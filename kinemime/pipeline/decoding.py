@@ -1,6 +1,7 @@
 """Upright pictures with rising times, from a video file or a network stream."""
 
 import re
+import time
 from collections.abc import Generator, Iterator
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -26,6 +27,7 @@ _FILE_OPTIONS = {
 _STREAM_SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "udp", "tcp", "srt")
 # Left alone, FFmpeg studies a stream for five seconds before the first picture.
 _STREAM_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "0", "tls_verify": "1"}
+_UNSTAMPED = ("mpjpeg", "mjpeg", "h264", "hevc")  # FFmpeg makes up 25 frames a second for these
 _RECORDING_ENDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".m3u8")
 _STREAM_PATIENCE = 10.0  # seconds
 _MAX_SHORTFALL = 0.5  # seconds by which an intact file may end before its header says
@@ -63,7 +65,9 @@ def decode_stream(url: str) -> Pictures:
     seconds = None
     try:
         with av.open(url, options=_STREAM_OPTIONS | _DECODER_OPTIONS, timeout=_STREAM_PATIENCE) as container:
+            clock = RisingClock(_MIN_STEP * 2) if container.format.name in _UNSTAMPED else None
             for seconds, image in _pictures(container, threads=1) if container.streams.video else ():
+                seconds = clock.time_of(time.perf_counter()) if clock else seconds
                 yield seconds, image
     except av.FFmpegError as error:
         cause = "no answer" if isinstance(error, av.error.ExitError) else error.strerror

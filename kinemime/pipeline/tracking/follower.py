@@ -109,8 +109,10 @@ class Follower:
         unlike = unlikeness(known.colours, colours)
         if moved > _STRIDE + _PACE * (frame.time - known.time):
             return unlike > _ALIKE
+        if unlike > _VERY_UNLIKE:
+            self._company_until = frame.time + _PATIENCE
         # Turning round changes a person's colours somewhat too, so that counts only when there is someone else to be.
-        return unlike > _VERY_UNLIKE or (unlike > _UNLIKE and self._has_company(frame))
+        return unlike > _UNLIKE and self._has_company(frame)
 
     def _has_company(self, frame: Frame) -> bool:
         if frame.time > max(self._company_until, self._next_count):

@@ -31,7 +31,8 @@ _PAIRS = np.array([SHOULDER, ELBOW, WRIST, HIP, KNEE, ANKLE])
 _NOISE = np.array([0.06, 0.12, 0.15, 0.05, 0.12, 0.15])  # metres
 _SPEED = np.array([0.8, 3.0, 5.0, 0.5, 3.0, 6.0])  # metres a second
 _IMPORTANCE = np.array([2.0, 1.0, 1.0, 2.0, 1.0, 1.0])
-_RECALL = np.array([0.1, 0.02, 0.02, 0.1, 0.02, 0.02])  # seconds; a swap can take a few frames, through a collapse
+_SPAN = np.array([0.28, 0.01, 0.01, 0.16, 0.01, 0.01])  # metres; only the girdles have a set width
+_RECALL = 0.015  # seconds
 _DISAGREEING = 8.0  # a second, for each half
 _SWITCHING = 1.5  # for each half
 _TWISTED = 40.0  # a second, while shoulders and hips face opposite ways
@@ -59,7 +60,7 @@ class Sides:
 @inner
 def _line(points: Array, pair: int, state: int) -> Vector:
     line = subtract(vector_at(points[_PAIRS[pair, 0]], METRES), vector_at(points[_PAIRS[pair, 1]], METRES))
-    return scaled((line[0], line[1], 0.6 * line[2]), -1.0 if state >> (pair // 3) & 1 else 1.0)
+    return scaled(line, -1.0 if state >> (pair // 3) & 1 else 1.0)
 
 
 @inner
@@ -95,7 +96,9 @@ def _choose(
             rate = _DISAGREEING * (state % 2 + state // 2) + (_TWISTED * twist if twist > 0 else 0.0)
             scratch[state, -1] = least + rate * min(elapsed, 0.1)
             for pair in range(len(_PAIRS)):
-                kept = math.exp(-elapsed * max(_sharpness(points, pair), 0.1) / _RECALL[pair])
+                # A swap can take a few frames, in which the line shrinks and blurs. A real turn leaves it whole.
+                whole = min(length(_line(points, pair, state)) / _SPAN[pair], 1.0) * _sharpness(points, pair)
+                kept = math.exp(-elapsed * (whole**4 + 0.02) / _RECALL)
                 old = scaled(vector_at(lines[before[frame, state]], 3 * pair), kept)
                 store(scratch[state], 3 * pair, add(old, scaled(_line(points, pair, state), 1 - kept)))
         states[frame] = 0

@@ -1,0 +1,71 @@
+"""Stock MediaPipe as a peer. It needs numpy<2, so it runs in an environment and a process of its own.
+
+The environment is made on first use; `KINEMIME_STOCK_PYTHON` names a Python that has mediapipe 0.10.21 already.
+"""
+
+import os
+import struct
+import subprocess
+import sys
+import time
+import venv
+
+import numpy as np
+
+_SIZE, _ANSWER = struct.Struct("2i"), 8 * (1 + 33 * 3)
+
+
+class StockPose:
+    """`mediapipe.solutions.pose.Pose` with its defaults: the full model, tracking and smoothing."""
+
+    def __enter__(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        self._process = subprocess.Popen([_python(), "-P", __file__], **pipes)
+        return self
+
+    def __exit__(self, *_):
+        self._process.communicate()
+
+    def process(self, image_bgr):
+        """The processor seconds that it took, and its (33, 3) world landmarks or NaN."""
+        self._process.stdin.write(_SIZE.pack(*image_bgr.shape[:2]) + image_bgr.tobytes())
+        self._process.stdin.flush()
+        answer = np.frombuffer(self._process.stdout.read(_ANSWER))
+        return answer[0], answer[1:].reshape(33, 3)
+
+
+def _python():
+    if named := os.environ.get("KINEMIME_STOCK_PYTHON"):
+        return named
+    import platformdirs
+
+    folder = platformdirs.user_cache_path("kinemime") / "stock-mediapipe"
+    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    if not (folder / "ready").exists():
+        venv.create(folder, clear=True, symlinks=os.name != "nt")
+        install = [sys.executable, "-m", "pip", "--python", python, "install", "-q", "mediapipe==0.10.21"]
+        subprocess.run(install, check=True, stdout=sys.stderr)
+        (folder / "ready").touch()
+    return python
+
+
+def _serve():
+    import cv2
+    from mediapipe.python.solutions.pose import Pose
+
+    with Pose() as pose:
+        while header := sys.stdin.buffer.read(_SIZE.size):
+            height, width = _SIZE.unpack(header)
+            image = np.frombuffer(sys.stdin.buffer.read(height * width * 3), np.uint8).reshape(height, width, 3)
+            image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+            image.flags.writeable = False  # spares it a copy
+            started = time.process_time()
+            found = pose.process(image).pose_world_landmarks
+            seconds = time.process_time() - started
+            points = [(p.x, p.y, p.z) for p in found.landmark] if found else np.full((33, 3), np.nan)
+            sys.stdout.buffer.write(np.append(seconds, points).tobytes())
+            sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()
