@@ -130,7 +130,7 @@ def _long_bones(skeleton: Skeleton, positions: Array, tip: int, fork: int) -> li
 
     def likeness(limb: list[int]) -> float:
         lead, upper, lower = np.linalg.norm(np.diff(positions[0, [fork, *limb]], axis=0), axis=1)
-        return upper * lower if lead > 0.1 * upper and 0.45 * upper < lower < 1.5 * upper else 0.0
+        return upper * lower if lead > 0.1 * upper and 0.35 * upper < lower < 2 * upper else 0.0
 
     # A joint that never bends only spreads a twist, unless the whole limb is kept straight.
     limbs = [row[first : first + 3] for row in (joints, chain) for first in range(len(row) - 2)]

@@ -42,7 +42,11 @@ def skeleton_motion(skeleton: Skeleton, hints: Hints) -> Motion:
     for block in np.array_split(frames, -(-len(frames) * len(skeleton.names) // _POSES_AT_ONCE)):
         points = attached_points(skeleton.world_poses(block), bones, offsets)
         positions[block] = (points.reshape(-1, 3) @ turn).reshape(points.shape)
-    positions[..., 2] -= floor_level(dict(zip(joints, positions.swapaxes(0, 1), strict=True)), size * unit)
+    paths = dict(zip(joints, positions.swapaxes(0, 1), strict=True))
+    for side in SIDES:
+        if f"{side}_hand" in paths and f"{side}_hand" not in roles:  # knuckles may move against the wrist's bone
+            paths[f"{side}_hand"][:] = (paths[f"{side}_index"] + paths[f"{side}_pinky"]) / 2
+    positions[..., 2] -= floor_level(paths, size * unit)
     seen = np.isfinite(positions[..., 0])
 
     chosen = [
