@@ -32,7 +32,8 @@ def demo(
     width = max(map(len, done.outputs))
     lines = [
         f"Tracked {done.frames} frames and wrote them as {done.cues} cues. Under physics, Adonis's arms kept "
-        f"within {done.arm_error_degrees:.1f} degrees of what the tracker saw, on average.",
+        f"within {done.arm_error_degrees:.1f} degrees of what the tracker saw, on average; the tracker was "
+        f"{done.tracking_error_degrees:.0f} degrees off the drawn arms.",
         *(f"  {path:<{width}}  {use}" for path, use in zip(done.outputs, uses, strict=True)),
         "With a webcam, try: kinemime live",
     ]

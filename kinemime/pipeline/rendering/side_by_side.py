@@ -101,7 +101,7 @@ def _drawn(act: Act, path: CameraPath, size: Size, step: int) -> Iterator[Image]
 def _video_width(video: Path, width: int, height: int) -> int:
     with closing(read_frames(video)) as frames:
         rows, columns, _ = next(frames).image_bgr.shape
-    return 2 * round(np.clip(height * columns / rows, width / 4, width * _WIDEST_VIDEO) / 2)
+    return 2 * int(np.clip(height * columns / rows, width / 4, width * _WIDEST_VIDEO) / 2)
 
 
 def _filmed(video: Path, time: Array, size: Size) -> Iterator[Image]:

@@ -15,7 +15,7 @@ from kinemime.motion.files import whole_file
 from kinemime.pipeline.rendering.camera import Size
 from kinemime.pipeline.rendering.shading import Image
 
-_GIF_COLOURS = 160
+_GIF_COLOURS, _GIF_NOISE = 160, 5  # the second in levels of 255
 _BT601 = 6  # FFmpeg's number for the colour matrix that OpenCV converts with
 
 
@@ -51,12 +51,22 @@ def write_gif(path: Path, pictures: Iterable[Image], samples: list[Image], fps: 
         stream = cast(av.VideoStream, container.add_stream("gif", rate))
         stream.width, stream.height, stream.pix_fmt = width, height, "pal8"
         for_palette.push(None)
-        for frame in chain(_frames(pictures), [None]):
+        for frame in chain(_frames(_steadied(pictures)), [None]):
             source.push(frame)
             with suppress(av.BlockingIOError, av.EOFError):
                 while True:
                     container.mux(stream.encode(graph.vpull()))
         container.mux(stream.encode())
+
+
+def _steadied(pictures: Iterable[Image]) -> Iterator[Image]:
+    """A pixel that barely changes stays as it was, since a video's noise would fill most of the file."""
+    shown = None
+    for picture in pictures:
+        if shown is not None:
+            still = cv2.inRange(cv2.absdiff(picture, shown), np.zeros(3), np.full(3, float(_GIF_NOISE)))
+            picture = np.asarray(cv2.copyTo(shown, still, picture.copy()), np.uint8)
+        yield (shown := picture)
 
 
 def _frames(pictures: Iterable[Image]) -> Iterator[av.VideoFrame]:
