@@ -11,7 +11,9 @@ from kinemime.motion.spans import runs
 _FOOT_HEIGHT, _FOOT_SPEED = 0.06, 0.25  # leg lengths, and leg lengths a second
 _HAND_TO_HAND, _HAND_TO_HEAD, _HAND_TO_HIP = 0.23, 0.34, 0.26  # arm lengths, between centres
 _FOOT_SLACK, _HAND_SLACK = 1.8, 1.15
-_SPEED_SPANS = (0.05, 0.3)  # seconds to each side: for a running foot, and for a standing one in a noisy recording
+# Speed is taken over a short span for a running foot, and a long one for a standing foot in a noisy recording. Each is
+# seconds to either side, and a factor that keeps a shuffle from averaging out.
+_SPEED_SPANS = ((0.05, 1.0), (0.3, 2.5))
 
 
 def foot_contacts(motion: Motion, leg: float) -> Array:
@@ -22,7 +24,7 @@ def foot_contacts(motion: Motion, leg: float) -> Array:
         paths = np.stack([motion.path(f"{side}_{point}") for side in SIDES])
         if np.isfinite(paths).any():
             height = paths[..., 2] - np.nanpercentile(np.fmin(*paths[..., 2]), 20)
-            speed = np.fmin(*(_speed(time, paths, span) for span in _SPEED_SPANS))
+            speed = np.fmin(*(factor * _speed(time, paths, span) for span, factor in _SPEED_SPANS))
             gaps = np.fmin(gaps, np.fmax(height / _FOOT_HEIGHT, speed / _FOOT_SPEED) / leg)
     return np.column_stack([_touching(time, gap, _FOOT_SLACK, shortest=0.06) for gap in gaps])
 

@@ -14,6 +14,7 @@ from kinemime.motion.geometry import Array
 from kinemime.motion.target import Target
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.cue import PAIRS, Cue
+from kinemime.primitives.echo import find_echo
 from kinemime.primitives.handover import AHEAD, Handover
 from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE
 from kinemime.primitives.learned.library import Library
@@ -143,10 +144,11 @@ class Imitator:
             left, right = (self._running[part].windows.oscillator for part in pair)
             if left and right:
                 left.couple(right)
+        echo = find_echo(self._sight.history, self._sight.time)
         learned = _continuations(self.gesture, self._sight.state.rate) if self.gesture else {}
         for running, is_believed in zip(self._running.values(), believed, strict=True):
             if is_believed:
-                running.revise(step, judged_ahead, learned.get(running.part))
+                running.revise(step, judged_ahead, learned.get(running.part), echo)
             else:
                 running.playing = None
 

@@ -53,16 +53,19 @@ class Lesson:
         if time - self._times[0] > _LONGEST_LESSON:
             del self._times[0], self._rows[0]
         if time >= self._next_look and (self._looking is None or self._looking.done()):
-            if self._looking:
-                self._looking.result()
+            self.wait()
             self._next_look = time + _LOOK_EVERY
             self._looking = self._worker.submit(self._look, self._times.copy(), self._rows.copy())
+
+    def wait(self) -> None:
+        """For the thread to catch up. Whatever went wrong in it is raised here."""
+        if self._looking:
+            self._looking.result()
 
     def finish(self) -> None:
         """Learns from what was shown, if the run ended before the count did."""
         self._worker.shutdown()
-        if self._looking:
-            self._looking.result()
+        self.wait()
         if not self.is_learned:
             self._learn(Features(np.array(self._times), np.array(self._rows)))
 

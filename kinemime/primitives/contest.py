@@ -5,13 +5,16 @@ from collections import deque
 
 from kinemime.motion.geometry import Array
 
+ECHO = "\techo"  # no learned primitive can have this name
+
 _MEMORY_SECONDS = 0.3
 _NEWCOMER, _TAKE_OVER = 1.15, 0.85  # a rival's miss as a share of the leader's: assumed at first, and needed to lead
+_ECHO_HANDICAP = 1.5  # against a primitive that says what the movement is
 _SLACK = 1e-3  # radians; where all are right, the richer primitive leads
 
 
 class Contest:
-    """Rivals are named by their primitives. The reach is always among them."""
+    """Rivals go by their primitives' names; `ECHO` is a reach that repeats the past. A plain reach is always in."""
 
     def __init__(self) -> None:
         self.leader = "reach"
@@ -39,7 +42,9 @@ class Contest:
             self.misses[name] += rate * (miss - self.misses[name])
 
         def standing(name: str) -> float:
-            return self.misses[name] * (_TAKE_OVER if name == self.leader else 1.0) + _SLACK * (name == "reach")
+            handicap = _ECHO_HANDICAP if name == ECHO and len(self.misses) > 2 else 1.0
+            miss = self.misses[name] + _SLACK * (name in ("reach", ECHO))
+            return miss * handicap * (_TAKE_OVER if name == self.leader else 1.0)
 
         self.leader = min(self.misses, key=standing)
 

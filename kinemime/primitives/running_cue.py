@@ -8,8 +8,9 @@ import numpy as np
 from kinemime.motion.channels import SLICES
 from kinemime.motion.geometry import Array
 from kinemime.primitives.codebook import HOLD, OSCILLATION, SHAPES
-from kinemime.primitives.contest import Contest
+from kinemime.primitives.contest import ECHO, Contest
 from kinemime.primitives.cue import Cue
+from kinemime.primitives.echo import ECHO_AHEAD, Echo
 from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.oscillator import PREDICTED_SECONDS
 from kinemime.primitives.path import Path, State
@@ -21,6 +22,15 @@ _REACH_SECONDS = 0.35  # a reach is expected to come to a stop in this time
 # A frame is an outlier if it leaves the forecast by more than tracking noise and muscle could in the time.
 # Only a matched primitive's forecast is good enough to judge by; a reach's is given twice the room.
 _OUTLIER_RADIANS, _OUTLIER_ACCELERATION, _OUTLIER_SECONDS = 0.3, 400.0, 0.075
+
+
+def _travel(seconds: float) -> float:
+    """How far a reach has gone after so long, for each unit of its first velocity."""
+    moving = min(seconds, _REACH_SECONDS)
+    return moving * (1 - moving / _REACH_SECONDS / 2)
+
+
+_ECHO_TRAVEL = np.array([[_travel(seconds)] for seconds in ECHO_AHEAD])
 
 
 class Playing(NamedTuple):
@@ -36,6 +46,7 @@ class RunningCue:
         self._state = State(sight.state.value[self._columns], sight.state.rate[self._columns])
         self._contest = Contest()
         self._learned: Playing | None = None
+        self._echo: Echo | None = None
         self._last_true = -math.inf  # the last frame that was taken as it came
         self._carrier: Playing | None = None
 
@@ -64,7 +75,7 @@ class RunningCue:
         if self._carrier:
             np.copyto(own, self._carrier.path.state(time).value, where=np.isnan(own))
 
-    def revise(self, step: float, judged_ahead: float, learned: Playing | None) -> None:
+    def revise(self, step: float, judged_ahead: float, learned: Playing | None, echo: Echo | None) -> None:
         """`learned` is a recognized gesture's continuation. Rivals are judged `judged_ahead` seconds on."""
         value, rate = self._state
         self._learned = learned if learned and np.isfinite(learned.path.values[0][np.isfinite(value)]).all() else None
@@ -72,7 +83,7 @@ class RunningCue:
 
         ahead = min(max(round(judged_ahead / step), 1) * step, _REACH_SECONDS)
         due = self._sight.time + ahead
-        forecasts = {"reach": (value + rate * (ahead * (1 - ahead / _REACH_SECONDS / 2))).tolist()}
+        forecasts = {"reach": (value + rate * _travel(ahead)).tolist()}
         if oscillator := self.windows.oscillator:
             oscillator.predict()
             forecasts["oscillation"] = oscillator.forecast(due).tolist()
@@ -80,26 +91,42 @@ class RunningCue:
             cue, path = self._learned
             self._learned = Playing(cue, Path(path.time, path.values + 0 * value, path.rates).coasting(COAST_SECONDS))
             forecasts[cue.primitive] = self._learned.path.state(due).value.tolist()
+        self._echo = echo if echo and math.isfinite(echo.on(self.part)[0].sum() + value.sum()) else None
+        if self._echo:
+            near = min(int(ECHO_AHEAD.searchsorted(ahead)), len(ECHO_AHEAD) - 1)
+            points = self._echoed_points(self._echo)
+            before, since = (points[near - 1], ECHO_AHEAD[near - 1]) if near else (value, 0.0)
+            forecasts[ECHO] = (
+                before + (points[near] - before) * ((ahead - since) / (ECHO_AHEAD[near] - since))
+            ).tolist()
         self._contest.enter(due, forecasts)
 
         is_still = self.windows.pose is not None and self._contest.leader == "reach"
         self.playing = self._carrier or self._play("posture" if is_still else self._contest.leader)
 
-    def _play(self, primitive: str) -> Playing:
-        if self._learned and primitive not in INNATE:
+    def _echoed_points(self, echo: Echo) -> Array:
+        """Those that followed last time, drawn towards a plain reach's as far as the echo is doubted."""
+        value, rate = self._state
+        return echo.trust * echo.on(self.part) + (1 - echo.trust) * (value + _ECHO_TRAVEL * rate)
+
+    def _play(self, rival: str) -> Playing:
+        if self._learned and rival == self._learned.cue.primitive:
             return self._learned
         windows, time, (value, rate) = self.windows, self._sight.time, self._state
+        primitive, seconds = rival, PREDICTED_SECONDS
         parameters: dict[str, Any]
-        if primitive == "oscillation" and windows.oscillator:
+        if rival == "oscillation" and windows.oscillator:
             parameters = windows.oscillator.parameters()
-        elif primitive == "posture" and windows.pose is not None:
+        elif rival == "posture" and windows.pose is not None:
             parameters = {"pose": _or_null(windows.pose + 0 * value)}
         else:
-            goal = value + rate * (_REACH_SECONDS / 2)
+            primitive, seconds, goal = "reach", _REACH_SECONDS, value + rate * _travel(_REACH_SECONDS)
             parameters = {"from": _or_null(value), "from_rate": rate.tolist(), "to": _or_null(goal)}
+            if rival == ECHO and self._echo:
+                *via, last = np.column_stack([ECHO_AHEAD / ECHO_AHEAD[-1], self._echoed_points(self._echo)]).tolist()
+                parameters, seconds = parameters | {"via": via, "to": last[1:]}, ECHO_AHEAD[-1]
             if HOLD < windows.shape < OSCILLATION:
                 parameters["shape"] = SHAPES[windows.shape]
-        seconds = _REACH_SECONDS if primitive == "reach" else PREDICTED_SECONDS
         cue = Cue(time, time + seconds, self.part, primitive, parameters, windows.confidence)
         return Playing(cue, INNATE[primitive].play(cue, self._state))
 

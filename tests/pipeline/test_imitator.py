@@ -8,8 +8,11 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.figure import FIGURE_JOINTS, figure_motion
 from kinemime.motion.likeness import arm_error_degrees, arm_lag
 from kinemime.pipeline.imitator import Imitator
+from kinemime.pipeline.learning import teach
+from kinemime.pipeline.live_teaching import Lesson
+from kinemime.primitives.learned.library import Library
 from kinemime.primitives.path import Path
-from tests.movements import RAISED, performed, standing, wandering, waving
+from tests.movements import RAISED, performed, smooth_step, standing, wandering, waving
 
 ARM = SLICES["right_arm"]
 
@@ -110,3 +113,69 @@ def test_poses_out_of_order_are_refused():
     imitator.push(motion.pose(5))
     with pytest.raises(InputError, match="in order of time"):
         imitator.push(motion.pose(5))
+
+
+def test_an_outlier_is_replaced_by_the_forecast_but_a_lasting_change_is_followed():
+    time, values = waving(6)
+    spiked, moved = values.copy(), values.copy()
+    spiked[150, ARM] += 0.9
+    moved[150:, ARM] += 0.9
+    assert arm_error_degrees(performed(time, values).between(4.5, 5.5), Run(performed(time, spiked)).motion).max() < 3
+    assert Run(performed(time, moved)).arm_at(5.6) == pytest.approx(moved[168, ARM], abs=0.15)
+
+
+def repeating_a_gesture(times, size=1.0):
+    """The right arm goes up, across and down again, with a rest after each."""
+    time, values = standing(1 + 3.5 * times)
+    for start in 1 + 3.5 * np.arange(times):
+        up = smooth_step(time, start, start + 0.7) - smooth_step(time, start + 1.3, start + 2)
+        across = smooth_step(time, start + 0.6, start + 1.2) - smooth_step(time, start + 1.3, start + 2)
+        values[:, ARM] += size * (np.outer(up, RAISED - REST[ARM]) + np.outer(across, (1.2, 0, 1.2, -1.2)))
+    return performed(time, values)
+
+
+def test_a_learned_gesture_is_named_before_it_ends_and_runs_ahead_of_a_delay():
+    library, motion = teach(None, "salute", repeating_a_gesture(3)), repeating_a_gesture(1, size=0.9)
+    run = Run(motion, delay=0.2, library=library)
+    assert "salute" in [cues["right_arm"].primitive for cues in run.cues[: int(2.6 * 30)]]
+    late = motion.between(2.2, 3.2)
+    assert (
+        arm_error_degrees(late, run.motion).mean() < 0.7 * arm_error_degrees(late, Run(motion, delay=0.2).motion).mean()
+    )
+
+
+def test_a_movement_that_is_repeated_is_foretold_from_its_last_time_with_no_library():
+    motion = repeating_a_gesture(2)
+    followed = Run(motion, delay=0.2).motion
+    first, second = (arm_error_degrees(motion.between(start, start + 1.6), followed).mean() for start in (1.5, 5))
+    assert second < 0.5 * first
+
+
+def test_a_lesson_learns_after_three_showings_and_the_fourth_is_named(tmp_path):
+    lesson, imitator, named = Lesson("salute", tmp_path / "mine.kmlib"), Imitator(), []
+    for pose in repeating_a_gesture(4):
+        imitator.push(pose)
+        lesson.add(pose.time, imitator.features)
+        lesson.wait()
+        imitator.use(lesson.library)
+        named += [pose.time] if imitator.gesture else []
+    assert Library.load(tmp_path / "mine.kmlib")["salute"].shown == 3
+    assert 11.5 < named[0] < 13.5
+
+
+def test_a_lesson_in_which_nothing_moves_says_so_and_writes_nothing(tmp_path):
+    lesson = Lesson("salute", tmp_path / "mine.kmlib")
+    for time, values in zip(*standing(2), strict=True):
+        lesson.add(time, values)
+    with pytest.raises(InputError, match="Nothing moved"):
+        lesson.finish()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_rhythm_of_the_trunk_tells_the_tracker_where_to_look_next():
+    time, values = standing(5)
+    values[:, SLICES["trunk"].start] = 0.4 * np.sin(2 * np.pi * time)
+    motion, imitator = performed(time, values), Imitator()
+    for pose in motion.between(0, 4.01):
+        imitator.push(pose)
+    np.testing.assert_allclose(imitator.foresee_stance(0.1).path("neck"), motion.path("neck")[[120, 123]], atol=0.01)

@@ -9,10 +9,11 @@ import time
 import numpy as np
 import pytest
 
-from kinemime import InputError, Score, load, run_live
+from kinemime import InputError, Library, Score, load, run_live
 from kinemime.motion.channels import SLICES
 from kinemime.motion.likeness import arm_directions_in_torso, arm_error_degrees
 from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.primitives.learned.performing import score_of
 from tests.movements import RAISED, performed, smooth_step, standing
 
 LEGS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in ("hip", "knee", "ankle", "foot", "heel"))
@@ -114,3 +115,15 @@ def test_a_real_signer_is_imitated(kinemime, data, tmp_path):
     assert result["tracked"] > 0.9 * result["frames"]
     seen, robot = load(tmp_path / "take.pose.csv"), load(tmp_path / "take.joints.csv")
     assert np.nanmedian(arm_error_degrees(seen, robot)) < 15
+
+
+def test_teaching_from_the_command_adds_to_the_library_and_the_starter_names_a_wave(kinemime, tmp_path):
+    score_of(Library.load("starter")["wave"]).save(tmp_path / "wave.score.json")
+    assert kinemime("convert", tmp_path / "wave.score.json", "-o", tmp_path / "wave.pose.csv").returncode == 0
+    live = ("live", "--source", tmp_path / "wave.pose.csv", "--no-view", "--json")
+    assert "wave" in [gesture["label"] for gesture in json.loads(kinemime(*live).stdout)["gestures"]]
+
+    run = kinemime(*live, "--teach", "hello", "--library", tmp_path / "mine.kmlib")
+    assert run.returncode == 0 and "Learned 'hello'" in run.stderr
+    assert Library.load(tmp_path / "mine.kmlib").names == ("hello",)
+    assert "Give --library NAME.kmlib" in kinemime(*live, "--teach", "hello").stderr
