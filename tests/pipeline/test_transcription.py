@@ -110,7 +110,7 @@ def test_unseen_channels_are_null_and_survive_a_file(tmp_path):
 def test_any_pattern_of_gaps_and_uneven_times_gives_a_valid_score(tmp_path_factory, seed, frames):
     rng = np.random.default_rng(seed)
     time = 100 + np.cumsum(rng.choice([0.004, 0.03, 0.2, 3.0], frames, p=[0.1, 0.8, 0.09, 0.01]))
-    motion = performed(time, wandering(seed, seconds=7)[1][:frames])
+    motion = performed(time, wandering(seed, seconds=7)[1][:frames], hidden=("pelvis",))
     for _ in range(12):
         first = rng.integers(frames)
         motion.confidence[first : first + rng.integers(1, 60), rng.integers(len(motion.joints))] = 0
