@@ -206,7 +206,8 @@ def _arm(layout: Layout, arm: ArmProfile, upright: Array, side: float) -> Limb:
     flexion = _flexion(layout, joints[hinge], root, middle, end, upright @ (1, 0, 0.3))
     hand = layout.poses[tree.joint_link[joints[-1]], :3, :3]
     forearm = normalized(end - middle)
-    along = snapped(tip - end if np.linalg.norm(tip - end) > 0.01 else forearm, forearm[:, None], 30)
+    is_hand = 0.01 < np.linalg.norm(tip - end) < 2 * np.linalg.norm(end - middle)
+    along = snapped(tip - end if is_hand else forearm, forearm[:, None], 30)
     along = snapped(along, hand, 12) if arm.fingers_towards is None else normalized(hand @ arm.fingers_towards)
     # At ease, as in a handshake, the thumb points the way that the elbow bends.
     thumb = normalized(np.cross(flexion * layout.axes[joints[hinge]], along))

@@ -31,9 +31,13 @@ def survey(numbering: Numbering, solids: Arrays) -> Arrays:
     """
     tree, anatomy = numbering.layout.tree, numbering.anatomy
     pairs = np.transpose(np.triu_indices(len(solids["hull_link"]), 1))
-    first, second = solids["hull_link"][pairs].T
+    first, second = np.sort(solids["hull_link"][pairs], axis=1).T
     pairs = pairs[
         (tree.body[first] != tree.body[second]) & (tree.parent[first] != second) & (tree.parent[second] != first)
+    ]
+    # What is only drawn often fills the joints, so it counts only against distant parts.
+    pairs = pairs[
+        ~solids["hull_stands_in"][pairs].any(axis=1) | (numbering.joints_between(solids["hull_link"][pairs]) > 4)
     ]
     links = solids["hull_link"][pairs]
     between = numbering.joints_between(links)
@@ -46,7 +50,7 @@ def survey(numbering: Numbering, solids: Arrays) -> Arrays:
     built_in = (at_rest.max(axis=0) < 0) | ((between <= 3) & (gaps(np.clip(0.0, tree.lower, tree.upper)) < 0))
     # Links that are built into each other may overlap with any of their shapes.
     link_pair = links[:, 0] * len(tree.link_names) + links[:, 1]
-    built_in = np.isin(link_pair, link_pair[built_in])
+    built_in |= np.isin(link_pair, link_pair[built_in & ~solids["hull_stands_in"][pairs].any(axis=1)])
     crowded = (np.minimum(0.01, at_rest.max(axis=0) / 2) > at_rest)[:, ~built_in].sum(axis=1)
     chosen = int(crowded.argmin())
 

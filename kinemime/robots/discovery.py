@@ -94,6 +94,8 @@ def _as_limb(layout: Layout, first: int) -> _Chain | None:
     root = layout.places[joints[1]]
     tip = layout.tip(joints[-1], root)
     length = float(np.linalg.norm(np.diff([*layout.places[joints[1:]], tip], axis=0), axis=1).sum())
+    if len(joints) >= 6:  # so that a long tool or a misplaced mesh on the hand does not hide the elbow
+        length = min(length, 1.8 * float(np.linalg.norm(np.diff(layout.places[joints[1:]], axis=0), axis=1).sum()))
     if length < 0.12 * layout.size:
         return None
     for hinge in (*range(2, min(len(joints), 6)), 1):
@@ -144,6 +146,9 @@ def _tell_apart(layout: Layout, pairs: list[_Pair], urdf: str) -> tuple[_Pair, _
         arms, legs, up = legs, arms, -up
     if _pointing(legs) @ up > -0.5:
         raise _no_humanoid(urdf, "its four limbs stand across its trunk, as an animal's do")
+    shoulders, hips = (normalized(pair[0].root - pair[1].root) for pair in pairs)
+    if abs(shoulders @ hips) < 0.9 or abs(shoulders @ up) > 0.3:
+        raise _no_humanoid(urdf, "its limbs are not mirror images about one middle")
     return arms, legs, snapped(up, _BASE_AXES, 20)
 
 

@@ -1,6 +1,7 @@
 """A robot's collision shapes as convex hulls of few points, and as capsules."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.motion.geometry import Array
 from kinemime.robots.cache import Arrays
@@ -10,27 +11,50 @@ from kinemime.robots.tree import Tree
 
 # How far a shape may stick out of the hull of its chosen points, in metres.
 _TOLERANCE = 0.002
+_TOKEN = 0.12  # the share of a link's drawn bulk under which its collision shapes do not describe it
 
 
 def fit_solids(tree: Tree) -> Arrays:
-    """Hulls (points, grown by a radius), capsules, and an outline of each link for finding the anatomy."""
-    colliding = tree.collision_shapes or tree.shapes
-    hulls = [_hull(shape) for shape in colliding]
-    capsules = [(shape.link, *capsule) for shape, hull in zip(colliding, hulls, strict=True) for capsule in _fit(*hull)]
-    solid_links = {shape.link for shape in colliding}
-    outlined = [*colliding, *(shape for shape in tree.shapes if shape.link not in solid_links)]
-    outlines = [_extremes(shape.triangles()[0]) for shape in outlined]
+    """Hulls (points, grown by a radius), their capsules, and an outline of each link for finding the anatomy.
+
+    A link whose collision shapes are missing or mere tokens, as hands' often are, gets hulls of what is drawn too.
+    """
+    bare = _bare_links(tree)
+    shapes = [*tree.collision_shapes, *(shape for shape in tree.shapes if shape.link in bare)]
+    hulls = [_hull(shape) for shape in shapes]
+    capsules = [(index, *capsule) for index, hull in enumerate(hulls) for capsule in _fit(*hull)]
+    outlines = [_extremes(shape.triangles()[0]) for shape in shapes]
+    counts = np.array([len(points) for points, _ in hulls], np.int64)
     return {
-        "hull_link": np.array([shape.link for shape in colliding], np.int64),
-        "hull_start": np.cumsum([0, *(len(points) for points, _ in hulls)]),
-        "hull_points": np.vstack([np.empty((0, 3)), *(points for points, _ in hulls)]),
+        "hull_link": np.array([shape.link for shape in shapes], np.int64),
+        "hull_stands_in": (np.arange(len(shapes)) >= len(tree.collision_shapes)) & bool(tree.collision_shapes),
+        "hull_span": np.column_stack([counts.cumsum() - counts, counts.cumsum()]),
         "hull_radius": np.array([radius for _, radius in hulls], np.float64),
-        "capsule_link": np.array([capsule[0] for capsule in capsules], np.int64),
+        "points": np.vstack([np.empty((0, 3)), *(points for points, _ in hulls)]),
+        "capsule_hull": np.array([capsule[0] for capsule in capsules], np.int64),
         "capsule_ends": np.array([capsule[1] for capsule in capsules]).reshape(-1, 2, 3),
         "capsule_radius": np.array([capsule[2] for capsule in capsules], np.float64),
         "outline": np.vstack([np.empty((0, 3)), *outlines]),
-        "outline_link": np.repeat([shape.link for shape in outlined], list(map(len, outlines))).astype(np.int64),
+        "outline_hull": np.repeat(np.arange(len(shapes)), list(map(len, outlines))).astype(np.int64),
     }
+
+
+def without(solids: Arrays, dropped: NDArray[np.bool_]) -> Arrays:
+    """The solids less some hulls, with their capsules and outlines."""
+    kept, number = dict(solids), np.cumsum(~dropped) - 1
+    for group in ("hull", "capsule", "outline"):
+        rows = ~dropped if group == "hull" else ~dropped[solids[f"{group}_hull"]]
+        kept |= {key: array[rows] for key, array in solids.items() if key.startswith(group)}
+    return kept | {key: number[kept[key]] for key in ("capsule_hull", "outline_hull")}
+
+
+def _bare_links(tree: Tree) -> set[int]:
+    def volume(shapes: tuple[Shape, ...], link: int) -> float:
+        vertices = [shape.triangles()[0] for shape in shapes if shape.link == link]
+        return float(np.ptp(np.vstack(vertices), axis=0).prod()) if vertices else 0.0
+
+    links = {shape.link for shape in tree.shapes}
+    return {link for link in links if volume(tree.collision_shapes, link) < _TOKEN * volume(tree.shapes, link)}
 
 
 def _directions(count: int) -> Array:

@@ -43,4 +43,5 @@ def curved(time: Array, rows: Array, at: Array) -> Array:
     """(frames, columns) at other times, along cubics that never overshoot, so that a limit or a held value is kept."""
     from scipy.interpolate import PchipInterpolator
 
-    return np.ascontiguousarray(PchipInterpolator(time, rows)(at.clip(time[0], time[-1])))
+    with np.errstate(over="ignore"):  # it divides by slopes that are all but zero
+        return np.ascontiguousarray(PchipInterpolator(time, rows)(at.clip(time[0], time[-1])))

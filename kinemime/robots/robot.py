@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
@@ -14,7 +15,7 @@ from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.cache import Arrays, cached_arrays, cached_file, digest
 from kinemime.robots.clearance import survey
 from kinemime.robots.discovery import discover
-from kinemime.robots.hulls import fit_solids
+from kinemime.robots.hulls import fit_solids, without
 from kinemime.robots.layout import Layout
 from kinemime.robots.profile import Profile, read_profile
 from kinemime.robots.shapes import Capsule
@@ -47,7 +48,8 @@ class Robot(Tree):
     @cached_property
     def capsules(self) -> tuple[Capsule, ...]:
         """Fitted to the collision shapes."""
-        columns = (self.solids[f"capsule_{key}"] for key in ("link", "ends", "radius"))
+        solids = self.solids
+        columns = solids["hull_link"][solids["capsule_hull"]], solids["capsule_ends"], solids["capsule_radius"]
         return tuple(Capsule(int(link), a, b, float(size)) for link, (a, b), size in zip(*columns, strict=True))
 
     @cached_property
@@ -102,14 +104,29 @@ def _code() -> bytes:
     )
 
 
+def _layout(tree: Tree, solids: Arrays) -> Layout:
+    return Layout(tree, solids["outline"], solids["hull_link"][solids["outline_hull"]])
+
+
+def _drawn_feet(tree: Tree, solids: Arrays, profile: Profile) -> NDArray[np.bool_]:
+    """The stand-in hulls on feet that have collision shapes: a simulator stands on those, however small they are."""
+    dropped, stands_in = np.zeros(len(solids["hull_link"]), bool), solids["hull_stands_in"]
+    for leg in filter(None, (profile.left_leg, profile.right_leg)):
+        on_foot = tree.carries[tree.joint_link[tree.joint_index([leg.knee, *leg.ankle][-1])], solids["hull_link"]]
+        dropped |= on_foot & stands_in & (on_foot & ~stands_in).any()
+    return dropped
+
+
 def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
     meshes = sorted({shape.mesh for shape in (*tree.shapes, *tree.collision_shapes) if shape.mesh})
     stamps = repr([(mesh, mesh.stat().st_size, mesh.stat().st_mtime_ns) for mesh in meshes])
     key = digest(_code(), tree.urdf.read_bytes(), stamps.encode())
     solids = cached_arrays(key, lambda: fit_solids(tree))
-    layout = Layout(tree, solids["outline"], solids["outline_link"])
+    layout = _layout(tree, solids)
     profile = profile or discover(layout, source).model_copy(update={"anchored": source == "avatar"})
     try:
+        solids = without(solids, _drawn_feet(tree, solids, profile))
+        layout = _layout(tree, solids)
         anatomy = measure_anatomy(layout, profile)
         chosen = {tree.joint_index(name): angle for name, angle in profile.rest.items()}
         numbering = Numbering(layout, anatomy)

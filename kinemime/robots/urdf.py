@@ -159,11 +159,14 @@ def _mimic(joint: Element, movable: list[Element]) -> tuple[int, float, float]:
         mimic = joint.find("mimic")
         if mimic is None:
             return movable.index(joint), multiplier, offset
-        if mimic.get("joint") not in names:
-            raise UrdfError(f"{named(joint)} mimics {mimic.get('joint')!r}, which is no movable joint. Mend the name.")
+        # Makers who add a side to the joints' names sometimes forget to add it here.
+        own, leader = joint.attrib["name"], mimic.get("joint", "")
+        leader = next((own[:cut] + leader for cut in range(len(own)) if own[:cut] + leader in names), leader)
+        if leader not in names:
+            raise UrdfError(f"{named(joint)} mimics {leader!r}, which is no movable joint. Mend the name.")
         offset += multiplier * number(joint, mimic, "offset")
         multiplier *= number(joint, mimic, "multiplier", 1.0)
-        joint = movable[names.index(mimic.get("joint"))]
+        joint = movable[names.index(leader)]
     raise UrdfError(f"{named(joint)} mimics itself in the end. Remove one <mimic>.")
 
 

@@ -66,6 +66,10 @@ def add_floor(solver: Record) -> None:
     for index in range(mechanism.hull_count if solver.floating else 0):
         hull = mechanism.hulls[index]
         level = solver.stage_position[2] - hull.radius
+        for number in range(2, 4):
+            # A planted foot that cannot roll stands on its sole's middle, whatever its edges do.
+            if hull.body == solver.limbs[number].tip.body and solver.limbs[number].end_count < 2:
+                level += solver.limbs[number].planted * watch
         if level + dot(vector(hull.last_centre), up) - hull.reach < watch:
             lowest = furthest(mechanism, index, scaled(up, -1.0))
             if level + dot(lowest, up) < watch:

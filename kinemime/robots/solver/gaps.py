@@ -36,7 +36,9 @@ def furthest(mechanism: Record, index: int, direction: Vector) -> Vector:
         key = np.int32(reach << 7 | point)
         best = key if key > best else best
     point = int(best & 127)
-    return on_body(body, add(vector(hull.centre), (points[index, 0, point], points[index, 1, point], points[index, 2, point])))
+    return on_body(
+        body, add(vector(hull.centre), (points[index, 0, point], points[index, 1, point], points[index, 2, point]))
+    )
 
 
 @inner

@@ -90,8 +90,8 @@ def fill_mechanism(mechanism: Record, numbering: Numbering, solids: Arrays, pair
     bodies["multiplier"][own], bodies["shift"][own] = tree.multiplier, tree.offset
 
     for index, link in enumerate(solids["hull_link"]):
-        hull, (start, stop) = mechanism["hulls"][index], solids["hull_start"][index : index + 2]
-        points = numbering.offsets(link, solids["hull_points"][start:stop])
+        hull, (start, stop) = mechanism["hulls"][index], solids["hull_span"][index]
+        points = numbering.offsets(link, solids["points"][start:stop])
         hull["body"], hull["count"], hull["radius"] = (
             numbering.link_body[link],
             len(points),

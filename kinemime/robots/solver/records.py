@@ -125,6 +125,7 @@ LIMB = _record(
     first_body=np.int64,
     hinge_body=np.int64,
     hinge_sign=float,
+    end_count=np.int64,
     root=POINT,
     middle=POINT,
     end=POINT,

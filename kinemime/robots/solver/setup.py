@@ -92,7 +92,7 @@ def _fill_variables(solver: Record, robot: Robot) -> None:
     for side, arm in enumerate(anatomy.arms):
         for finger in arm.fingers if arm else ():
             variable = variables[of[finger.joint]]
-            variable["channel"], variable["stiffness"] = FINGER[side] + finger.channel, 0.05
+            variable["channel"], variable["stiffness"] = FINGER[side] + finger.channel, 0.3
             variable["base"], variable["gain"] = finger.base, finger.gain
     if anatomy.floating:
         variables["stiffness"][-6:] = (15, 15, 15, *np.array([200, 200, 200]) / solver["leg_length"] ** 2)
@@ -111,6 +111,7 @@ def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
     for name in ("root", "middle", "end", "tip"):
         record[name] = numbering.point(getattr(limb, name))
     record["along"], _, record["thumb"] = limb.tip.rotation(layout.poses).T @ robot.anatomy.base_axes
+    record["end_count"] = len(limb.end_joints)
     record["lengths"], record["sole_size"] = limb.lengths, limb.tip_size
     root, middle, end = limb.landmarks(robot, layout.poses)
     record["hip"] = numbering.upright(root)

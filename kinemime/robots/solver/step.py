@@ -3,7 +3,7 @@
 import math
 
 from kinemime.motion.compiled import inner, kernel
-from kinemime.motion.geometry import Array, add, compose, rotate
+from kinemime.motion.geometry import Array, X, add, compose, rotate, scaled
 from kinemime.robots.solver.avoidance import add_avoidance, add_floor
 from kinemime.robots.solver.detours import LOOKS_PER_SECOND, best_start, rewind, steer
 from kinemime.robots.solver.goals import set_goals, set_stage
@@ -18,6 +18,7 @@ _DRAG = 4e-4
 _STRAIN_DRAG = 0.02  # more of it for each radian that a limb is held off its goal, against rocking on a contact
 _LANDING = 0.02  # a joint nears a limit no faster than would take it there in this many seconds
 _ROUNDS, _FIRST_ROUNDS, _RETREATS = 8, 80, 5
+_NO_AXIS = (0.0, 0.0, 0.0)
 _ALLOWED = 0.0015  # metres inside a pair's clearance
 
 
@@ -122,7 +123,11 @@ def _add_tasks(solver: Record, seconds: float, caution: float) -> None:
         firmness = math.exp(6.0 * limb.planted) if solver.floating else 0.1 + 0.3 * limb.planted
         if solver.floating or not solver.polishing:
             add_position(solver, limb.tip, vector(limb.goal_sole), 60 * firmness / solver.leg_length**2, 0.02)
-            add_orientation(solver, limb.tip.body, 0, quaternion(limb.goal_foot), firmness, 0.1)
+            # An ankle that cannot roll would lean the whole robot to lay its foot flat.
+            free = scaled(rotate(quaternion(limb.goal_foot), X), 1.0 if limb.end_count < 2 else 0.0)
+            add_orientation(
+                solver, limb.tip.body, 0, quaternion(limb.goal_foot), firmness * min(limb.end_count, 1), free
+            )
     if not solver.polishing:
         _add_likeness(solver, seconds)
     for index in range(solver.variable_count):
@@ -136,9 +141,9 @@ def _add_tasks(solver: Record, seconds: float, caution: float) -> None:
 @inner
 def _add_likeness(solver: Record, seconds: float) -> None:
     if solver.torso > 0:
-        add_orientation(solver, solver.torso, 0, quaternion(solver.goal_torso), solver.torso_weight, 0.2)
+        add_orientation(solver, solver.torso, 0, quaternion(solver.goal_torso), solver.torso_weight, _NO_AXIS)
     if solver.head != solver.torso:
-        add_orientation(solver, solver.head, solver.torso, quaternion(solver.goal_head), solver.head_weight, 0.2)
+        add_orientation(solver, solver.head, solver.torso, quaternion(solver.goal_head), solver.head_weight, _NO_AXIS)
     for number in range(4):
         limb = solver.limbs[number]
         if limb.present:

@@ -69,7 +69,9 @@ def _draft(holder: Array, time: Array, values: Array, presence: Array, stances: 
     variables["speed"] *= _DRAFT_SPEED
     solver["small_step"] = _DRAFT_STEP
 
-    frames = np.unique([*range(0, len(time), max(1, int(frame_rate(time) / _DRAFT_RATE + 0.01))), len(time) - 1])
+    stride = max(1, int(frame_rate(time) / _DRAFT_RATE + 0.01))
+    # The draft's frames are counted from the end, so that they do not depend on where the take starts.
+    frames = np.union1d(np.arange(len(time) - 1, 0, -stride), 0)
     angles, out = np.empty((len(frames), len(variables))), np.empty((len(frames), 7 + 2 * solver["joint_count"]))
     stances = stances[frames] if len(stances) else stances
     step_frames(holder, time[frames], values[frames], presence[frames], stances, angles, out)

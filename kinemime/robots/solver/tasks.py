@@ -26,20 +26,22 @@ from kinemime.robots.solver.placing import place_of, spin, sweep
 from kinemime.robots.solver.problem import add_column, add_task
 from kinemime.robots.solver.records import Record, quaternion, vector
 
-# Past this error, in radians, a hand pulls no harder: a wrist at its limit must not drag the arm off its line.
-_HAND_PATIENCE = 0.1
+# Past these errors, in radians, a task pulls no harder: a wrist at its limit must not drag the arm off its line.
+_HAND_PATIENCE, _PATIENCE = 0.1, 0.15
 
 
 @inner
-def add_orientation(solver: Record, index: int, top: int, goal: Quaternion, weight: float, patience: float) -> None:
-    """Turn a body to `goal`, in the frame of the body `top` above it."""
+def add_orientation(solver: Record, index: int, top: int, goal: Quaternion, weight: float, free: Vector) -> None:
+    """Turn a body to `goal`, in the frame of the body `top` above it. `free` is an axis not to mind, or zero."""
     bodies = solver.mechanism.bodies
     goal = compose(quaternion(bodies[top].rotation), goal)
     error = rotation_vector(compose(goal, inverse(quaternion(bodies[index].rotation))))
     while index > top:
-        add_column(solver.problem, bodies[index].variable, spin(bodies[index]))
+        turn = spin(bodies[index])
+        add_column(solver.problem, bodies[index].variable, subtract(turn, scaled(free, dot(turn, free))))
         index = bodies[index].parent
-    add_task(solver.problem, error, _eased(weight, length(error), patience))
+    error = subtract(error, scaled(free, dot(error, free)))
+    add_task(solver.problem, error, _eased(weight, length(error), _PATIENCE))
 
 
 @inner
