@@ -3,6 +3,7 @@ from .motion.body import Pose as Pose
 from .motion.errors import InputError as InputError
 from .motion.errors import KinemimeError as KinemimeError
 from .motion.robot_motion import RobotMotion as RobotMotion
+from .pipeline.conversion import convert_file as convert_file
 from .pipeline.formats.readers import load as load
 from .pipeline.imitator import Imitator as Imitator
 from .pipeline.learning import learn as learn

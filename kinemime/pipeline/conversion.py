@@ -5,11 +5,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.pipeline.formats.readers import check_readable
 from kinemime.pipeline.formats.writers import WRITERS, ending_of
-from kinemime.pipeline.take import Take
+from kinemime.pipeline.take import Settings, Take
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Converted:
     frames: int
     duration: float  # seconds
     notes: list[str]
+
+
+def convert_file(source: Path | str, *outputs: Path | str, **settings: Any) -> Converted:
+    """What `kinemime convert` does for one input. The keywords are the fields of `Settings`."""
+    return convert(Take(Path(source), Settings(**settings)), [Path(output) for output in outputs])
 
 
 def convert(take: Take, outputs: Sequence[Path]) -> Converted:
