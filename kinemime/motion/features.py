@@ -87,12 +87,14 @@ class Features:
     values: Array  # (frames, channels)
 
 
-def extract_features(motion: Motion) -> Features:
+def extract_features(motion: Motion, *, contacts: bool = True) -> Features:
+    """Contacts take most of the time, and recognition does not look at them."""
     values = _extract(motion.time, motion.joints, motion.positions, motion.confidence, np.full(_MEMORY, np.nan))
     leg, ankle_level = _stature(motion)
     values[:, ROOT : ROOT + 3] = (values[:, ROOT : ROOT + 3] - (0, 0, ankle_level)) / leg
-    values[:, SLICES["foot_contacts"]] = foot_contacts(motion, leg)
-    values[:, SLICES["hand_contacts"]] = hand_contacts(motion)
+    if contacts:
+        values[:, SLICES["foot_contacts"]] = foot_contacts(motion, leg)
+        values[:, SLICES["hand_contacts"]] = hand_contacts(motion)
     return Features(motion.time, values)
 
 
@@ -110,11 +112,20 @@ class FeatureStream:
 
 def _stature(motion: Motion) -> tuple[float, float]:
     """The leg's length and the height of a standing ankle, in metres; NaN where no leg is ever seen."""
-    hips, knees, ankles = (np.stack([motion.path(f"{side}_{j}") for side in SIDES]) for j in ("hip", "knee", "ankle"))
-    legs = np.linalg.norm(hips - knees, axis=2) + np.linalg.norm(knees - ankles, axis=2)
-    if not (legs > 0).any():
+    lengths, levels = np.full((len(motion), 2), np.nan), np.full(len(motion), np.nan)
+    positions, confidence = (np.require(a, np.float64, ["C", "W"]) for a in (motion.positions, motion.confidence))
+    _measure_legs(_row_offsets(motion.joints), positions, confidence, np.full(_COORDINATES, np.nan), lengths, levels)
+    lengths = lengths[lengths > 0]
+    if not len(lengths):
         return math.nan, math.nan
-    return float(np.median(legs[legs > 0])), float(np.nanpercentile(np.fmin(*ankles[:, :, 2]), 10))
+    return _quantile(lengths, 0.5), _quantile(levels[np.isfinite(levels)], 0.1)
+
+
+def _quantile(values: Array, share: float) -> float:
+    """NumPy's own takes longer than all the rest of a short clip's features."""
+    place, ordered = share * (len(values) - 1), np.sort(values)
+    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return float(below + place % 1 * (above - below))
 
 
 @cache
@@ -134,10 +145,7 @@ def _describe(
     time: Array, offsets: NDArray[np.int64], positions: Array, confidence: Array, row: Array, memory: Array, out: Array
 ) -> None:
     for frame in range(len(time)):
-        for joint in range(len(offsets)):
-            for axis in range(3):
-                trusted = confidence[frame, joint] >= MIN_CONFIDENCE
-                row[offsets[joint] + axis] = positions[frame, joint, axis] if trusted else math.nan
+        _gather(offsets, positions[frame], confidence[frame], row)
         values = out[frame]
         heading, pelvis, torso = _describe_trunk(row, time[frame], memory, values)
         _describe_head(row, torso, values)
@@ -145,6 +153,26 @@ def _describe(
             _describe_arm(row, side, torso, memory, values)
             _describe_fingers(row, side, values)
             _describe_leg(row, side, heading, pelvis, values)
+
+
+@kernel
+def _measure_legs(
+    offsets: NDArray[np.int64], positions: Array, confidence: Array, row: Array, lengths: Array, levels: Array
+) -> None:
+    for frame in range(len(levels)):
+        _gather(offsets, positions[frame], confidence[frame], row)
+        for side in range(2):
+            hip, knee, ankle = vector_at(row, _HIP[side]), vector_at(row, _KNEE[side]), vector_at(row, _ANKLE[side])
+            lengths[frame, side] = length(subtract(hip, knee)) + length(subtract(knee, ankle))
+            if math.isnan(levels[frame]) or ankle[2] < levels[frame]:
+                levels[frame] = ankle[2]
+
+
+@inner
+def _gather(offsets: NDArray[np.int64], positions: Array, confidence: Array, row: Array) -> None:
+    for joint in range(len(offsets)):
+        for axis in range(3):
+            row[offsets[joint] + axis] = positions[joint, axis] if confidence[joint] >= MIN_CONFIDENCE else math.nan
 
 
 @inner

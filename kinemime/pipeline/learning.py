@@ -62,7 +62,7 @@ def learn(
         for index, file in enumerate(files):
             progress(stage, index, len(files))
             try:
-                features = extract_features(load(file, tracker=tracker))
+                features = extract_features(load(file, tracker=tracker), contacts=False)
             except (InputError, OSError) as error:
                 skipped.append(str(error) if isinstance(error, InputError) else f"{file}: {error.strerror}.")
             else:
@@ -95,7 +95,7 @@ def learn(
 
 def teach(library: Library | None, name: str, recording: Motion | Features) -> Library:
     """Adds the repetitions in one recording to the named gesture, which may be new. Pauses between them are cut out."""
-    shown = repetitions(extract_features(recording) if isinstance(recording, Motion) else recording)
+    shown = repetitions(extract_features(recording, contacts=False) if isinstance(recording, Motion) else recording)
     if not shown:
         raise InputError(f"Nothing moved, so {name!r} was not learned. Show it again, with the moving limbs in view.")
     return (library or Library()).with_examples({name: shown})

@@ -29,7 +29,7 @@ class Gesture:
     mode_shares: Array  # of the variance among its examples, for each of the primitive's modes
     codeword: Codeword
     phases: Array  # the primitive's phase at each state of the codeword; NaN on the way into and out of a rhythm
-    usual_cost: float  # of matching its own examples
+    usual_misfit: float  # of its own examples
     examples: tuple[Features, ...]  # the newest, kept so that it can learn on without the recordings
     shown: int  # how many examples it has ever been shown
     sequence: tuple[str, ...] = ()  # the gestures that it runs through, if it is a sequence of others
@@ -41,7 +41,7 @@ def generalized(name: str, examples: Sequence[Features], windows: Sequence[Windo
     from kinemime.primitives.learned.generalizing import generalize
 
     word = codebook.words[0]
-    paths, phases, usual_cost = line_up(examples, windows, codebook)
+    paths, phases, usual_misfit = line_up(examples, windows, codebook)
     along = [(window.time, phase_along(word, phases, path)) for window, path in zip(windows, paths, strict=True)]
     period = None
     if word.loop[1]:
@@ -55,13 +55,13 @@ def generalized(name: str, examples: Sequence[Features], windows: Sequence[Windo
         period = sum(np.ptp(time) for time, _ in spans if len(time)) / sum(np.ptp(p) for _, p in spans if len(p))
     parts = _played_parts(word)
     primitive, shares = generalize(examples, along, parts, period)
-    return Gesture(name, primitive, parts, shares, word, phases, usual_cost, tuple(examples), len(examples))
+    return Gesture(name, primitive, parts, shares, word, phases, usual_misfit, tuple(examples), len(examples))
 
 
 def line_up(
     examples: Sequence[Features], windows: Sequence[Window], codebook: Codebook
 ) -> tuple[list[np.ndarray], Array, float]:
-    """Against a codebook of one codeword: each window's states, each state's phase, and the usual cost."""
+    """Against a codebook of one codeword: each window's states, each state's phase, and the usual misfit."""
     word, matches = codebook.words[0], [codebook.match(window) for window in windows]
     paths, states = [match.paths[0] for match in matches], np.arange(len(word.states))
     if word.loop[1]:
@@ -75,7 +75,7 @@ def line_up(
         visited = np.unique(taken)
         means = np.bincount(taken, progress)[visited] / np.bincount(taken)[visited]
         phases = np.maximum.accumulate(np.interp(states, visited, means))
-    return paths, phases, float(np.mean([match.costs[0] for match in matches]))
+    return paths, phases, float(np.mean([match.misfits[0] for match in matches]))
 
 
 def _played_parts(word: Codeword) -> tuple[str, ...]:

@@ -178,7 +178,7 @@ def _retrained(gestures: list[Gesture], progress: Progress = quietly) -> Library
     windows = [[Window.of(example) for example in gesture.examples] for gesture in gestures]
     codebook = train([gesture.codeword for gesture in gestures], windows, BODY)
     for index, word in enumerate(codebook.words):
-        _, phases, usual_cost = line_up(gestures[index].examples, windows[index], replace(codebook, words=(word,)))
-        gestures[index] = replace(gestures[index], codeword=word, phases=phases, usual_cost=usual_cost)
+        _, phases, usual_misfit = line_up(gestures[index].examples, windows[index], replace(codebook, words=(word,)))
+        gestures[index] = replace(gestures[index], codeword=word, phases=phases, usual_misfit=usual_misfit)
     progress("Training the codebook", 1, 1)
     return Library(tuple(gestures), codebook.metric)

@@ -86,7 +86,7 @@ def _facts(gesture: Gesture) -> dict[str, Any]:
         "loop": word.loop,
         "attends": np.array(WATCHED_PARTS)[word.attends].tolist(),
         "knows": np.array(WATCHED_PARTS)[word.knows].tolist(),
-        "usual_cost": gesture.usual_cost,
+        "usual_misfit": gesture.usual_misfit,
         "example_frames": [len(example.time) for example in gesture.examples],
         "shown": gesture.shown,
         "sequence": gesture.sequence,
@@ -120,7 +120,7 @@ def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Ges
     _require(isinstance(facts["name"], str) and facts["parts"] and set(facts["parts"]) <= set(PARTS))
     _require(len(mean) >= 4 and len(states) and np.isfinite(states).all() and min(frames) >= 2)
     _require((first, after) == (0, 0) or 0 <= first < first + LONGEST_STEP < after <= len(states))
-    _require(0.01 < facts["duration"] < 1e3 and 0 <= facts["usual_cost"] < 1e6)
+    _require(0.01 < facts["duration"] < 1e3 and 0 <= facts["usual_misfit"] < 1e6)
     _require(
         all((np.diff(example.time) > 0).all() and 0 <= example.time[0] < example.time[-1] < 1e4 for example in examples)
     )
@@ -132,7 +132,7 @@ def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Ges
         np.array(facts["mode_shares"], np.float64),
         Codeword(states, (first, after), attends, knows),
         phases,
-        float(facts["usual_cost"]),
+        float(facts["usual_misfit"]),
         examples,
         int(facts["shown"]),
         tuple(map(str, facts["sequence"])),

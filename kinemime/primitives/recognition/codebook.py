@@ -59,6 +59,7 @@ class _Centred:
     """The codewords with a share of their means taken off, laid out for one matrix product."""
 
     share: float
+    columns: Integers  # that any codeword attends to
     doubled: Floats  # (columns, states): -2 times the states, 0 in parts not attended to
     squares: Floats  # (states, parts)
 
@@ -74,7 +75,7 @@ class Codebook:
         samples, seen = window.descriptors @ self.metric, window.seen
         centred = self._uncentred if unfinished else self._centred
         shifted, squares, movement = centre(samples, centred.share, self.layout.part_of, len(seen))
-        gram, bias = shifted @ centred.doubled, centred.squares @ seen.astype(np.float32)
+        gram, bias = shifted.take(centred.columns, axis=1) @ centred.doubled, centred.squares @ seen.astype(np.float32)
         if among is None:
             rough = least_costs(gram, bias, self.starts, self.loops, unfinished)
             among = _shortlist(rough, squares, movement, self._attends, self.layout.free)
@@ -119,7 +120,8 @@ class Codebook:
         means = np.repeat(np.add.reduceat(self.states, self.starts[:-1]) / sizes[:, None], sizes, axis=0)
         attended = np.repeat(self._attends[:, self.layout.part_of], sizes, axis=0)
         states = ((self.states - share * means) * attended).astype(np.float32)
-        return _Centred(share, np.ascontiguousarray(-2 * states.T), states**2 @ self.layout.membership)
+        columns = np.flatnonzero(attended.any(axis=0))
+        return _Centred(share, columns, np.ascontiguousarray(-2 * states.T[columns]), states**2 @ self.layout.membership)
 
 
 @inner

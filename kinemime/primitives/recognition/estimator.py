@@ -99,4 +99,4 @@ def _is_motions(X: Any) -> bool:
 
 
 def _features(X: Sequence[Motion | Features]) -> list[Features]:
-    return [extract_features(each) if isinstance(each, Motion) else each for each in X]
+    return [extract_features(each, contacts=False) if isinstance(each, Motion) else each for each in X]

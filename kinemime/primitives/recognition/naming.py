@@ -21,11 +21,11 @@ _CLOSED_SHARPNESS = 12.0  # where it must be a known gesture, the odds are the r
 _FLOOR = 0.02  # no cost counts as lower: tracking is no better than this
 _LEAST_MOVEMENT = 0.02
 _LEAST_IN_VIEW = 0.3
-# With few examples, a gesture's usual cost leans on this share of its own spread, as if from two more examples.
-_PRIOR_COST, _PRIOR_EXAMPLES = 0.3, 2
+# With few examples, a gesture's usual misfit leans on this share of its own spread, as if from two more examples.
+_PRIOR_MISFIT, _PRIOR_EXAMPLES = 0.22, 2
 # The log odds that a name is right, from `evidence`. They suppose that about one movement in four is unknown.
-_ODDS = (1.0, 4.0, 2.0, -0.8, -1.5)
-_UNFINISHED_ODDS = (-0.6, 3.5, 3.0, -0.8, -1.0)
+_ODDS = (0.8, 4.1, 2.7, -1.1, -1.6)
+_UNFINISHED_ODDS = (-1.0, 4.2, 3.4, -0.6, -0.8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +78,11 @@ def evidence(match: Match, gesture: Gesture) -> tuple[float, ...]:
     """Logs of how much better the gesture fits than its nearest rival, than its rivals at large and than standing
     still, and of how much worse than it fits its own examples."""
     cost, *rivals = (match.costs + _FLOOR).tolist()
-    still = (float(match.movements[0]) + _FLOOR) / (float(match.misfits[0]) + _FLOOR)
+    misfit = float(match.misfits[0]) + _FLOOR
+    still = (float(match.movements[0]) + _FLOOR) / misfit
     ratios = [min(rival / cost, still) for rival in rivals] + [still] * (4 - len(rivals))
     examples = len(gesture.examples) - 1
-    usual = (examples * gesture.usual_cost + _PRIOR_EXAMPLES * _PRIOR_COST * match.spreads[0]) / (
+    usual = (examples * gesture.usual_misfit + _PRIOR_EXAMPLES * _PRIOR_MISFIT * match.spreads[0]) / (
         examples + _PRIOR_EXAMPLES
     )
     return (
@@ -89,5 +90,5 @@ def evidence(match: Match, gesture: Gesture) -> tuple[float, ...]:
         math.log(ratios[0]),
         math.log(sum(ratios) / len(ratios)),
         math.log(still),
-        math.log(cost / (usual + _FLOOR)),
+        math.log(misfit / (usual + _FLOOR)),
     )
