@@ -13,7 +13,7 @@ from kinemime.primitives.cue import Cue, parts_of
 from kinemime.primitives.kinds import cue_name
 from kinemime.primitives.learned.activities import pieces
 from kinemime.primitives.learned.examples import between
-from kinemime.primitives.learned.fitting import Fitter
+from kinemime.primitives.learned.fitting import Fitter, on_parts
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.player import play
 from kinemime.primitives.recognition.naming import name_window
@@ -50,13 +50,20 @@ def with_learned_cues(
         progress("Fitting learned primitives", done, len(segments))
         learned += fitter.cues(library, segment)
 
-    after, joining = dict(before), list(learned)
+    after, joining, spared = dict(before), list[Cue](), set[str]()
     for part in fitter.tolerances:
-        if own := sorted((cue for cue in learned if part in parts_of(cue.part)), key=lambda cue: cue.start):
-            gaps = (between(features, *span) for span in _gaps(own, features.time))
-            runs = [run for gap in gaps if (run := innate(part, gap.time, gap.values[:, SLICES[part]]))]
-            after[part] = [cue for run in runs for cue in run]
+        own = sorted((cue for cue in learned if part in parts_of(cue.part)), key=lambda cue: cue.start)
+        gaps = (between(features, *span) for span in _gaps(own, features.time)) if own else ()
+        runs = [run for gap in gaps if (run := innate(part, gap.time, gap.values[:, SLICES[part]]))]
+        around = tuple(cue for run in runs for cue in run)
+        # Cutting a long innate cue into pieces can take more numbers than it saves.
+        if own and replace(score, cues=tuple(map(_carrying_on, around))).count_numbers() < running[part][1][-1]:
+            after[part] = list(around)
             joining += [run[0] for run in runs if run[0].start > own[0].start]
+        else:
+            spared.add(part)
+    learned = [on_parts(cue, kept) for cue in learned if (kept := [p for p in parts_of(cue.part) if p not in spared])]
+    joining += learned
     cues = sorted([*(cue for own in after.values() for cue in own), *learned], key=lambda cue: cue.start)
 
     primitives = {}

@@ -20,7 +20,9 @@ def recognize(
     """Without a library it finds the activities and makes up their names. `closed_set` always picks a known name."""
     library = Library.load(library) if isinstance(library, Path | str) else library
     check_choices(library, closed_set)
-    return recognize_features(extract_features(motion, contacts=False), library, closed_set=closed_set, progress=progress)
+    return recognize_features(
+        extract_features(motion, contacts=False), library, closed_set=closed_set, progress=progress
+    )
 
 
 def check_choices(library: Library | None, closed_set: bool) -> None:

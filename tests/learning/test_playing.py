@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import find_peaks
 
 from kinemime import Cue, InputError, Library, Score, teach
-from kinemime.motion.channels import REST, mirrored
+from kinemime.motion.channels import mirrored
 from kinemime.motion.features import Features
 from kinemime.motion.figure import figure_motion
 from kinemime.pipeline.transcription import transcribe_features
@@ -53,7 +53,7 @@ def test_a_rhythm_changes_tempo_and_size_with_no_jump(library):
 def s_shaped():
     shown = resting(2.4)
     progress = smoothstep((shown.time - 0.5) / 1.4)
-    shown.values[:, RIGHT] = [0.3, -1.0, 1.2, 0] + np.outer(progress, [0.4, 0.4, -0.3, 0])
+    shown.values[:, RIGHT] = np.add([0.3, -1.0, 1.2, 0], np.outer(progress, [0.4, 0.4, -0.3, 0]))
     shown.values[:, RIGHT] += np.outer(np.sin(2 * np.pi * progress), [0.1, -0.1, 0, 0])
     return teach(None, "reach", shown)["reach"]
 
@@ -98,7 +98,6 @@ def test_the_mean_keeps_the_shape_of_examples_that_are_timed_differently():
 
 def test_a_score_with_a_library_is_shorter_as_close_and_plays_alone(library, tmp_path):
     take = one_after_another(*(gesture(name, seed) for name, seed in [("sweep", 1), ("stretch", 70), ("point", 2)]))
-    take.values[:, :] = np.where(np.abs(take.values - REST) > 0, take.values, np.nan)
     innate, short = (transcribe_features(take, library=known) for known in (None, library))
     assert {"sweep", "stretch"} <= {cue.primitive for cue in short.cues}
     assert short.count_numbers(("right_arm",)) < 0.9 * innate.count_numbers(("right_arm",))

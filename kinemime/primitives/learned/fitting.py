@@ -114,9 +114,11 @@ class _Fit:
             for shifted in (False, True):
                 cue = self._solved(parts, modes, shifted)
                 fitting = [
-                    part for part in self._within_tolerance(cue) if worth[part] > shifted * len(REST[SLICES[part]])
+                    part
+                    for part in self._within_tolerance(cue)
+                    if worth[part] > (1 + shifted) * len(REST[SLICES[part]])
                 ]
-                cue = _on_parts(cue, fitting) if fitting else cue
+                cue = on_parts(cue, fitting) if fitting else cue
                 saved = sum(worth[part] for part in fitting) - 3 - sum(map(len, cue.parameters.values()))
                 if fitting and saved > most:
                     best, most = cue, saved
@@ -147,7 +149,7 @@ class _Fit:
                 yield part
 
 
-def _on_parts(cue: Cue, parts: list[str]) -> Cue:
+def on_parts(cue: Cue, parts: list[str]) -> Cue:
     group, parameters = "+".join(parts), dict(cue.parameters)
     if "offset" in parameters:
         parameters["offset"] = np.compress(

@@ -25,6 +25,7 @@ MOST_MODES = 20
 
 _KNOTS_A_SECOND, _FEWEST_KNOTS = 15, 25
 _RETIMINGS = 4
+_FEWEST_HARMONICS, _HIGHEST_HERTZ = 4, 7.0  # of a rhythm; what is faster is jitter, and would repeat for ever
 # Where the performer stands and faces is no part of a gesture, and contacts follow from the rest.
 _LEFT_FREE = np.array(
     [name.startswith(("root.x", "root.y", "root.heading")) or "contacts" in name for name in CHANNELS]
@@ -61,6 +62,8 @@ def generalize(
     mean = _mean(runs)
     if rhythmic:
         mean -= np.linspace(-0.5, 0.5, knots)[:, None] * (mean[-1] - mean[0])
+        waves = np.fft.rfft(mean[:-1], axis=0)[: 1 + max(_FEWEST_HARMONICS, int(_HIGHEST_HERTZ * duration))]
+        mean = np.fft.irfft(waves, knots - 1, axis=0)[np.arange(knots) % (knots - 1)]
     durations = [one.duration for own in passes for one in own if one.whole]
     modes, shares = _modes(np.nan_to_num([*(runs - mean), *_scraps(movements, passes, mean)]), weights)
     return Primitive(

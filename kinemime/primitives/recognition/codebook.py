@@ -121,7 +121,9 @@ class Codebook:
         attended = np.repeat(self._attends[:, self.layout.part_of], sizes, axis=0)
         states = ((self.states - share * means) * attended).astype(np.float32)
         columns = np.flatnonzero(attended.any(axis=0))
-        return _Centred(share, columns, np.ascontiguousarray(-2 * states.T[columns]), states**2 @ self.layout.membership)
+        return _Centred(
+            share, columns, np.ascontiguousarray(-2 * states.T[columns]), states**2 @ self.layout.membership
+        )
 
 
 @inner

@@ -15,6 +15,8 @@ from kinemime.primitives.path import Path
 HORIZON = 1.0  # seconds that a continuation covers
 
 _EASE = 0.8  # seconds, over which the velocity that was seen gives way to the gesture's
+_DRIFT_SECONDS = 0.04
+_STALLED, _STEADY_SECONDS = 0.6, 2.0  # the share of its steady pace at which a gesture has stopped, and over how long
 _TABLE = 200  # phases
 _MEMORY = 0.13  # seconds, over which a frame's say falls by e
 _PHASE_DOUBT, _PACE_DOUBT, _SIZE_DOUBT = 0.1, 0.2, 0.3  # seconds, log ratio, and a weight
@@ -34,12 +36,14 @@ class Follower:
         self._anchor = mean[:-1].mean(axis=0) if rhythmic else mean[0]
         self._weights = np.concatenate([_part_weights(part) for part in self.part.split("+")])
         self._offset = np.zeros(len(self.channels))
+        self.drift = np.zeros(len(self.channels))  # how fast the performer is leaving the gesture's path
         self._search = 0.5 if rhythmic else 0.15
-        self.unexplained = 0.0
+        self.unexplained, self._steady_pace = 0.0, pace
 
     @property
     def in_step(self) -> bool:
-        return self.unexplained < _BROKEN_OFF and (self.gesture.primitive.rhythmic or self.phase < 0.98)
+        goes_on = self.gesture.primitive.rhythmic or self.phase < 0.98
+        return goes_on and self.unexplained < _BROKEN_OFF and self.pace > _STALLED * self._steady_pace
 
     def update(self, times: Array, values: Array) -> None:
         """From the last second or so of (frames, all channels) features. With nothing seen it carries on as it was."""
@@ -49,10 +53,15 @@ class Follower:
         _refine(
             times - now, own, self._weights, self._table, primitive.rhythmic, primitive.duration, self._search, state
         )
+        self._steady_pace += (state[1] - self._steady_pace) * -math.expm1((self.time - now) / _STEADY_SECONDS)
         self.time, self._search = now, 0.0
         self.phase, self.pace, self.size, self.unexplained = state.tolist()
         self.phase = self.phase % 1 if primitive.rhythmic else min(max(self.phase, 0.0), 1.0)
         offset = own[-1] - self._shape(self.phase)
+        before = max(min(int(times.searchsorted(now - _DRIFT_SECONDS)), len(times) - 2), 0)
+        seconds = max(now - float(times[before]), 1e-3)
+        earlier = own[before] - self._shape(self.phase - seconds * self.pace / primitive.duration)
+        self.drift = np.where(np.isfinite(offset + earlier), (offset - earlier) / seconds, 0.0)
         self._offset = np.where(np.isfinite(offset), offset, self._offset)
 
     def cue(self, confidence: float) -> Cue:
@@ -65,7 +74,7 @@ class Follower:
         return Cue(self.time, end, self.part, cue_name(self.gesture.name), parameters, confidence)
 
     def _shape(self, phase: float) -> Array:
-        place = (phase % 1 if self.gesture.primitive.rhythmic else min(phase, 1.0)) * _TABLE
+        place = (phase % 1 if self.gesture.primitive.rhythmic else max(0.0, min(phase, 1.0))) * _TABLE
         row = min(int(place), _TABLE - 1)
         shape = self._table[row] + (place - row) * (self._table[row + 1] - self._table[row])
         return self._anchor + self.size * (shape - self._anchor)

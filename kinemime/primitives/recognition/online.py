@@ -32,7 +32,7 @@ class Sighted:
     confidence: float
     start: float
     cue: Cue | None  # its continuation from this frame on; None once it has ended or the performer has broken off
-    rates: Array  # of all channels, over the last frame
+    drift: Array  # the velocity that was just seen, less the cue's own
 
     @property
     def name(self) -> str:
@@ -50,7 +50,7 @@ class Sighted:
         if self.cue is None:
             return None
         path = self.gesture.primitive.play(self.cue, State(REST, REST))
-        seen = (self.rates if rates is None else rates)[channels_of(self.cue.part)]
+        seen = path.rates[0] + self.drift if rates is None else rates[channels_of(self.cue.part)]
         entry = State(path.values[0], np.where(np.isnan(seen), path.rates[0], seen))
         return path.eased_from(entry, self.cue.parameters["ease"])
 
@@ -89,7 +89,7 @@ class OnlineRecognizer:
         example, follower = gesture.examples[0], Follower(gesture, 0.0, 0.5, 1.0)
         name_window(self.library, Window.of(example), unfinished=True)
         follower.update(example.time[:3], example.values[:3])
-        Sighted(gesture, 1.0, 0.0, follower.cue(1.0), REST).continuation()
+        Sighted(gesture, 1.0, 0.0, follower.cue(1.0), follower.drift).continuation()
 
     def push(self, time: float, values: Array) -> Sighted | None:
         """Takes one frame of features, NaN where unseen, at any rate."""
@@ -174,7 +174,5 @@ class OnlineRecognizer:
             span = self._since(time - _FOLLOWED)
             follower.update(self._times[span], self._values[span])
             cue = follower.cue(confidence) if follower.in_step and confidence >= KNOWN else None
-        before = self._since(time - 1.2 / RATE).start
-        before = min(before, self._count - 2)
-        rates = (self._values[self._count - 1] - self._values[before]) / (time - self._times[before])
-        return Sighted(guess.naming.gesture, confidence, float(guess.window.time[0]), cue, rates)
+        drift = follower.drift if follower else np.zeros(0)
+        return Sighted(guess.naming.gesture, confidence, float(guess.window.time[0]), cue, drift)
