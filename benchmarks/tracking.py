@@ -97,8 +97,12 @@ def _accuracy(name, takes, races) -> Iterator[Figure]:
         movements.append(np.degrees(np.sqrt(np.nanvar(gaps, axis=1).sum(axis=2))).mean(axis=1))
     for what, values, most in (("arm error", errors, 0.8), ("error in the movement", movements, 1.0)):
         offline, live, stock = np.mean(values, axis=0)
-        measured = f"{offline:.1f}° ({offline / stock - 1:+.0%}); live {live:.1f}° ({live / stock - 1:+.0%}); stock {stock:.1f}°"
+        measured = f"{_against(offline, stock)}; live {_against(live, stock)}; stock {stock:.1f}°"
         yield Figure(f"{name}: {what}", measured, "20% less" if most < 1 else "no more", offline <= most * stock)
+
+
+def _against(degrees, stock):
+    return f"{degrees:.1f}° ({degrees / stock - 1:+.0%})"
 
 
 def _presence() -> Iterator[Figure]:

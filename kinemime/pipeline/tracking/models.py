@@ -19,7 +19,7 @@ _RELEASE = "mediapipe==0.10.21"
 _PIP_DOWNLOAD = "download --no-deps --only-binary=:all: --python-version 3.11 --platform manylinux_2_28_x86_64"
 _FETCH_SECONDS = 900
 # Part of each converted file's name: raise it when the conversion changes.
-_CONVERSION = 2
+_CONVERSION = 3
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ BODY = Model(
     "pose_landmark_full",
     "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
     ("Identity", "Identity_1", "Identity_3", "Identity_4"),
-    float_layers=6,
+    float_layers=3,
 )
 HAND = Model(
     "hand_landmark",

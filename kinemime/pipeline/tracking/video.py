@@ -26,6 +26,7 @@ from kinemime.pipeline.tracking.travel import shows_the_feet, travelling
 from kinemime.pipeline.tracking.visibility import LOW_CONFIDENCE
 from kinemime.pipeline.video_source import Frame, read_frames
 
+MAX_SECONDS = 2 * 3600
 _USEFUL_THREADS = 4
 
 
@@ -48,6 +49,8 @@ class VideoTake:
 
     def __init__(self, path: Path, *, tracker: str = "onnx", threads: int | None = None, hands: bool = False) -> None:
         self._path, self._duration = path, video_duration(path)
+        if self._duration and self._duration > MAX_SECONDS:
+            raise InputError(f"{path} lasts over {MAX_SECONDS / 3600:.0f} hours. Cut it into shorter takes.")
         is_worker = multiprocessing.parent_process() is not None  # in a batch, the other cores are taken
         self._threads = threads or (1 if is_worker else min(os.cpu_count() or 1, _USEFUL_THREADS))
         self._finder, self._camera = Finder(tracker, self._threads, hands), CameraWatch()
