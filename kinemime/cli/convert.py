@@ -21,7 +21,7 @@ from kinemime.cli.options import (
     ToleranceOption,
     TrackerOption,
 )
-from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
+from kinemime.cli.trials import DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,6 +53,8 @@ def convert(
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
+    delay: DelayOption = 0.0,
+    no_predictor: NoPredictorOption = False,
     report: ReportOption = False,
     mapping: Annotated[
         Path | None, typer.Option(metavar="FILE", help="TOML with the joint names, unit or up axis of an odd input.")
@@ -95,7 +97,7 @@ def convert(
         retime=retime,
         simulate=simulate,
         driver=driver,
-        conditions=conditions_from(push, tilt, payload),
+        conditions=conditions_from(push, tilt, payload, delay, no_predictor),
     )
     into_folder = outputs[0].is_dir() and not outputs[0].suffix
     if len(inputs) > 1 or inputs[0].is_dir() or into_folder or formats or scheduler:
@@ -117,6 +119,8 @@ def convert_one(source: Path, outputs: list[Path], settings: "Settings", report:
     print_result(
         as_json, asdict(done), f"Wrote {', '.join(done.outputs)}: {done.frames} frames, {done.duration:.1f} s."
     )
+    if done.fell_at is not None:
+        raise typer.Exit(1)
 
 
 def _convert_many(
@@ -156,6 +160,9 @@ def _convert_many(
     counts = f"{len(result.converted)} converted, {len(result.skipped)} already done, {len(result.failed)} failed"
     index = f" The reports' index is {folder / 'index.html'}." if REPORT in endings else ""
     print_result(as_json, asdict(result), f"{folder}: {counts}.{index}")
+    if fallen := [done for done in result.converted if done.fell_at is not None]:
+        print_notes(f"{done.input}: The robot fell at {done.fell_at:.2f} s." for done in fallen)
+        raise typer.Exit(1)
     if result.failed:
         raise typer.Exit(2 if all(failure.bad_input for failure in result.failed) else 1)
 

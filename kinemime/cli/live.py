@@ -14,7 +14,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.cli.options import DriverOption, HandsOption, MirrorOption, RobotOption, ToleranceOption, TrackerOption
-from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
+from kinemime.cli.trials import DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ def live(
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
+    delay: DelayOption = 0.0,
+    no_predictor: NoPredictorOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
@@ -81,15 +83,17 @@ def live(
             mirror=mirror,
             camera_delay=camera_delay / 1000,
             tolerance_degrees=DEFAULT_TOLERANCE_DEGREES if tolerance is None else tolerance,
-            conditions=conditions_from(push, tilt, payload),
+            conditions=conditions_from(push, tilt, payload, delay, no_predictor),
             record=record,
             show=_announcing(None if no_view else _open_view(robot, stack), lesson),
         )
     print_notes(result.notes)
     p50, p99 = result.latency_ms.values()
-    delay = f"; {p50:.0f} ms from frame to command ({p99:.0f} at the 99th percentile)" if p50 and p99 else ""
+    late = f"; {p50:.0f} ms from frame to command ({p99:.0f} at the 99th percentile)" if p50 and p99 else ""
     kept = f" Wrote {', '.join(result.recorded)}." if result.recorded else ""
-    print_result(as_json, asdict(result), f"{result.frames} frames, {result.dropped} dropped{delay}.{kept}")
+    print_result(as_json, asdict(result), f"{result.frames} frames, {result.dropped} dropped{late}.{kept}")
+    if result.falls:
+        raise typer.Exit(1)
 
 
 def _stop_once(*_: object) -> None:

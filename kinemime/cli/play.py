@@ -16,7 +16,7 @@ from kinemime.cli.options import (
     RobotOption,
     SimulateOption,
 )
-from kinemime.cli.trials import PayloadOption, PushOption, TiltOption, conditions_from
+from kinemime.cli.trials import DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,6 +44,8 @@ def play(
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
+    delay: DelayOption = 0.0,
+    no_predictor: NoPredictorOption = False,
     report: ReportOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -71,7 +73,7 @@ def play(
         retime=retime,
         simulate=simulate or not outputs,
         driver=driver,
-        conditions=conditions_from(push, tilt, payload),
+        conditions=conditions_from(push, tilt, payload, delay, no_predictor),
     )
     if outputs:
         convert_one(score, outputs, settings, report, as_json)
@@ -98,8 +100,11 @@ def _in_real_time(score: Path, settings: "Settings", as_json: bool) -> None:
         )
     notes, seconds = motion.notes if motion else (), round(float(target.time[-1] - target.time[0]), 4)
     print_notes(notes)
-    facts = {"input": str(score), "robot": take.robot.name, "duration": seconds, "notes": notes}
+    facts: dict = {"input": str(score), "robot": take.robot.name, "duration": seconds, "notes": notes}
+    facts["fell_at"] = fell_at = motion and motion.fell_at
     print_result(as_json, facts, f"{take.robot.name} performed {score}: {seconds:.1f} s.")
+    if fell_at is not None:
+        raise typer.Exit(1)
 
 
 def _point(text: str) -> tuple[float, float, float]:

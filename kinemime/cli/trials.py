@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from kinemime.motion.errors import InputError
+from kinemime.robots.balance.settings import BalanceSettings
 from kinemime.robots.conditions import Conditions, Push
 
 PushOption = Annotated[
@@ -15,10 +16,15 @@ TiltOption = Annotated[float, typer.Option("--tilt", metavar="DEG", help="The fl
 PayloadOption = Annotated[
     float, typer.Option("--payload", metavar="KG", help="A mass in each hand, unknown to the controller.")
 ]
+DelayOption = Annotated[float, typer.Option("--delay", metavar="MS", help="Added to the balance loop's sensing.")]
+NoPredictorOption = Annotated[bool, typer.Option("--no-predictor", help="Do not make up for that delay.")]
 
 
-def conditions_from(pushes: list[str] | None, tilt: float, payload: float) -> Conditions:
-    return Conditions(tuple(map(_push, pushes or ())), tilt_degrees=tilt, payload=payload)
+def conditions_from(
+    pushes: list[str] | None, tilt: float, payload: float, delay: float, no_predictor: bool
+) -> Conditions:
+    balance = BalanceSettings(delay / 1000, "none" if no_predictor else "learned")
+    return Conditions(tuple(map(_push, pushes or ())), tilt_degrees=tilt, payload=payload, balance=balance)
 
 
 def _push(text: str) -> Push:

@@ -20,6 +20,7 @@ class RobotMotion:
     root_wxyz: NDArray[np.float64]  # (frames, 4)
     notes: tuple[str, ...] = ()  # what the robot could not do, in sentences for the user
     score_time: NDArray[np.float64] | None = None  # (frames,), on the score's clock, where the pace was changed
+    fell_at: float | None = None  # when a robot under physics first fell
 
     def __len__(self) -> int:
         return len(self.time)

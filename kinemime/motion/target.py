@@ -31,6 +31,10 @@ class Target:
         ones = np.ones((len(time), len(PARTS)))
         return cls(time, filled, rates, seen.astype(np.float64), ones, ones)
 
+    def rows(self, samples: slice | np.ndarray) -> "Target":
+        """Only these samples."""
+        return Target(**{name: table[samples] for name, table in vars(self).items()})
+
 
 @kernel
 def sample_features(time: Array, values: Array, rates: Array, now: float, value: Array, rate: Array) -> float:

@@ -13,6 +13,7 @@ from typing import Any
 
 _POLL = 0.001  # s
 _LONGEST_DEBT = 0.25  # s: after a longer stall, the lost time is dropped and not caught up
+_LYING_SECONDS = 2.0  # after a fall, before the robot is stood up again
 _RECORD_EVERY = 2  # commands
 
 
@@ -47,19 +48,23 @@ def _run(folder: Path, settings: dict[str, Any], stop: threading.Event) -> None:
     from kinemime.motion.channels import CHANNELS
     from kinemime.motion.target import Target
     from kinemime.pipeline.control_link import ControlLink
+    from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
     from kinemime.robots.conditions import Conditions
     from kinemime.robots.robot import Robot
     from kinemime.robots.simulation import Simulation
 
     link, robot = ControlLink(folder, create=False), Robot.load(settings.pop("robot"))
     driver, record = settings.pop("driver"), settings.pop("record")
+    ankles = settings["balance"].pop("ankles")
+    balance = BalanceSettings(**settings.pop("balance"), ankles=ankles and AnkleTuning(**ankles))
+    conditions = Conditions(**settings, balance=balance)
     target = Target.following(np.zeros(1), np.full((1, len(CHANNELS)), np.nan))
-    with Simulation(robot, driver, Conditions(**settings)) as simulation, ExitStack() as files:
+    with Simulation(robot, driver, conditions) as simulation, ExitStack() as files:
         simulation.start(target, time.monotonic())
         link.joint_names.write_text(json.dumps(robot.joint_names), "utf-8")
         recording = files.enter_context(link.recording.open("wb", buffering=0)) if record else None
         gc.freeze()
-        due, commands = time.monotonic(), 0
+        due, commands, down = time.monotonic(), 0, 0.0
         while not stop.is_set():
             # A new Target does not wait for the next period: that period's command goes out early.
             early = due - time.monotonic()
@@ -79,6 +84,9 @@ def _run(folder: Path, settings: dict[str, Any], stop: threading.Event) -> None:
             simulation.advance(command, due)
             due, commands = due + simulation.period, commands + 1
             measured = simulation.measure(due).numbers
+            down = down + simulation.period if simulation.fallen else 0.0
+            if down > _LYING_SECONDS:
+                simulation.stand_up(target, due)
             link.states.put(measured)
             if recording and commands % _RECORD_EVERY == 0:
                 recording.write(measured.tobytes())

@@ -111,8 +111,11 @@ class ControlProcess:
     def latencies(self) -> Latencies:
         return self._link.latencies()
 
-    def stop(self) -> RobotMotion | None:
-        """End the process. Returns what was measured if `record` was set, even after the process has failed."""
+    def stop(self, clock_zero: float = 0.0) -> RobotMotion | None:
+        """End the process. Returns what was measured if `record` was set, even after the process has failed.
+
+        Its times count from `clock_zero`.
+        """
         if self._stopped:
             return self._motion
         self._stopped = True
@@ -125,7 +128,9 @@ class ControlProcess:
             names = tuple(json.loads(self._link.joint_names.read_text("utf-8")))
             numbers, width = np.fromfile(self._link.recording), Measured.width(len(names))
             if len(numbers) >= width:
-                self._motion = measured_motion(numbers[: len(numbers) // width * width].reshape(-1, width), names)
+                rows = numbers[: len(numbers) // width * width].reshape(-1, width)
+                rows[:, 0] -= clock_zero
+                self._motion = measured_motion(rows, names)
         self._link.close()
         self._folder.cleanup()
         return self._motion

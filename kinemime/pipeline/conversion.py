@@ -20,6 +20,7 @@ class Converted:
     frames: int
     duration: float  # seconds
     notes: list[str]
+    fell_at: float | None = None  # when a simulated robot fell
 
 
 def convert_file(source: Path | str, *outputs: Path | str, **settings: Any) -> Converted:
@@ -44,7 +45,8 @@ def convert(take: Take, outputs: Sequence[Path]) -> Converted:
             ) from None
     motion = max(take.performances.values(), key=len, default=None) or take.performer
     duration = round(float(motion.time[-1] - motion.time[0]), 4)
-    return Converted(str(take.source), list(map(str, outputs)), len(motion), duration, take.notes)
+    fell_at = min((each.fell_at for each in take.performances.values() if each.fell_at is not None), default=None)
+    return Converted(str(take.source), list(map(str, outputs)), len(motion), duration, take.notes, fell_at)
 
 
 def check_outputs(take: Take, outputs: Sequence[Path], inputs: Sequence[Path]) -> None:

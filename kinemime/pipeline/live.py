@@ -34,6 +34,7 @@ class LiveResult:
     gestures: list[Named]
     recorded: list[str]
     notes: list[str]
+    falls: list[float]  # when the robot fell, on the source's clock
 
 
 def run_live(
@@ -91,7 +92,9 @@ def run_live(
     }
     recorded = [str(path) for path in take.paths if path.exists()] if take and reporter.frames else []
     counts = reporter.frames, poses.dropped, reporter.tracked
-    return LiveResult(*counts, milliseconds, list(reporter.gestures), recorded, reporter.summary() + notes)
+    return LiveResult(
+        *counts, milliseconds, list(reporter.gestures), recorded, reporter.summary() + notes, reporter.falls
+    )
 
 
 def _followed(

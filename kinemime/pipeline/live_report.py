@@ -38,6 +38,8 @@ class LiveReporter:
         self._imitator, self._control, self._lesson, self._show = imitator, control, lesson, show
         self.gestures: deque[Named] = deque(maxlen=_MOST_GESTURES)
         self.frames = self.tracked = 0
+        self.falls: list[float] = []
+        self._is_down = False
         self._unseen_frames: Counter[str] = Counter()
         self._arrivals: deque[float] = deque(maxlen=30)
         self._begun: dict[str, Cue] = {}
@@ -58,17 +60,28 @@ class LiveReporter:
             if seen.pose.seen:
                 self.tracked += 1
                 self._unseen_frames.update(unseen)
+        was_down, self._is_down = self._is_down, bool((state := self._control.state()) and state.fallen)
+        if self._is_down and not was_down:
+            self.falls.append(round(seen.pose.time, 2))
         if self._show:
             self._show(self._status(seen, cues, unseen))
 
     def summary(self) -> list[str]:
+        falls = [f"The robot fell at {time:.2f} s, and was stood up again." for time in self.falls]
         if self.frames and not self.tracked:
-            return ["Nobody was seen, so the robot stayed at rest. Face the camera with both shoulders in the picture."]
-        return ([self._lesson.prompt] if self._lesson and self._lesson.is_learned else []) + [
-            f"The {limb} went unseen in {frames / self.tracked:.0%} of the performance, and rested meanwhile."
-            for limb, frames in self._unseen_frames.items()
-            if frames > 0.2 * self.tracked
-        ]
+            return [
+                *falls,
+                "Nobody was seen, so the robot stayed at rest. Face the camera with both shoulders in the picture.",
+            ]
+        return (
+            falls
+            + ([self._lesson.prompt] if self._lesson and self._lesson.is_learned else [])
+            + [
+                f"The {limb} went unseen in {frames / self.tracked:.0%} of the performance, and rested meanwhile."
+                for limb, frames in self._unseen_frames.items()
+                if frames > 0.2 * self.tracked
+            ]
+        )
 
     def _note_gesture(self, time: float) -> None:
         if (gesture := self._imitator.gesture) is None:
@@ -88,6 +101,7 @@ class LiveReporter:
             notes = ["Nobody is in view."]
         else:
             notes = [f"Out of view, and at rest: {', '.join(unseen)}."] if unseen else []
+        notes += ["The robot has fallen."] if self._is_down else []
         gesture = self._imitator.gesture
         return LiveStatus(
             seen.pose,

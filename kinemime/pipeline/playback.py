@@ -35,21 +35,16 @@ def play_in_real_time(
         control.schedule_pushes(shift)
         while (now := time.monotonic() - shift) < end + _REFRESH:
             first, last = np.searchsorted(target.time, (now, now + _AHEAD))
-            stretch = _rows(target, slice(max(first - 1, 0), last + 1))
+            stretch = target.rows(slice(max(first - 1, 0), last + 1))
             control.publish(replace(stretch, time=stretch.time + shift))
             progress("Playing", min(max(now, start), end) - start, end - start)
             time.sleep(_REFRESH)
-        motion = control.stop()
-    return motion and replace(motion, time=motion.time - shift)
-
-
-def _rows(target: Target, rows: slice | np.ndarray) -> Target:
-    return Target(**{name: table[rows] for name, table in vars(target).items()})
+        return control.stop(clock_zero=shift)
 
 
 def _with_approach(target: Target) -> Target:
     share = np.linspace(0, 1, 30, endpoint=False)
-    longer = _rows(target, np.maximum(np.arange(-len(share), len(target.time)), 0))
+    longer = target.rows(np.maximum(np.arange(-len(share), len(target.time)), 0))
     longer.time[: len(share)] -= APPROACH_SECONDS * (1 - share)
     longer.rates[: len(share)] = 0.0
     longer.presence[: len(share)] *= (share**2 * (3 - 2 * share))[:, None]

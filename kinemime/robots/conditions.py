@@ -1,9 +1,10 @@
-"""What a simulated robot is put through. Its controller is told none of it, except the delay."""
+"""What a simulated robot is put through. Its controller is told only `balance`."""
 
 import math
 from dataclasses import dataclass
 
 from kinemime.motion.errors import InputError
+from kinemime.robots.balance.settings import USUAL_BALANCE, BalanceSettings
 
 TILT_FREQUENCY = 0.2  # Hz
 
@@ -25,16 +26,14 @@ class Push:
 class Conditions:
     pushes: tuple[Push, ...] = ()
     tilt_degrees: float = 0.0  # the floor pitches this far each way, at TILT_FREQUENCY
-    delay: float = 0.0  # seconds added to what the balance loop senses
-    predictor: str = "learned"  # what makes up for that delay: learned, smith or none
     payload: float = 0.0  # kilograms in each hand
     mass_scale: float = 1.0  # the robot's true mass over its URDF's
     friction: float = 1.0  # between soles and floor
     seed: int = 0  # of the sensors' noise
+    balance: BalanceSettings = USUAL_BALANCE
 
     def __post_init__(self) -> None:
         _check("The tilt", self.tilt_degrees, -45, 45, "degrees")
-        _check("The delay", 1000 * self.delay, 0, 1000, "ms")
         _check("The payload", self.payload, 0, 100, "kg")
         _check("The mass scale", self.mass_scale, 0.1, 10, "times the URDF's")
         _check("The friction", self.friction, 0, 10, "times the load")

@@ -9,6 +9,8 @@ from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 
 _ROOT, _JOINTS = 2, 9
+# How a robot is doing on its feet.
+STEADY, HELD_BACK, FALLING, FALLEN = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +20,8 @@ class Measured:
     numbers: Array
 
     @classmethod
-    def of(cls, time: float, fallen: bool, root: Array, joint_pos: Array, joint_vel: Array) -> "Measured":
-        return cls(np.concatenate([(time, fallen), root, joint_pos, joint_vel]))
+    def of(cls, time: float, footing: int, root: Array, joint_pos: Array, joint_vel: Array) -> "Measured":
+        return cls(np.concatenate([(time, footing), root, joint_pos, joint_vel]))
 
     @staticmethod
     def width(joints: int) -> int:
@@ -30,8 +32,12 @@ class Measured:
         return self.numbers[..., 0]
 
     @property
+    def footing(self) -> Array:
+        return self.numbers[..., 1]
+
+    @property
     def fallen(self) -> NDArray[np.bool_]:
-        return self.numbers[..., 1] > 0
+        return self.footing == FALLEN
 
     @property
     def root_pos(self) -> Array:
@@ -54,4 +60,35 @@ def measured_motion(rows: Array, joint_names: tuple[str, ...]) -> RobotMotion:
     table = Measured(rows)
     wxyz = table.root_wxyz / np.linalg.norm(table.root_wxyz, axis=1, keepdims=True)
     columns = (np.ascontiguousarray(column) for column in (table.joint_pos, table.joint_vel, table.root_pos))
-    return RobotMotion(table.time.copy(), joint_names, next(columns), next(columns), next(columns), wxyz)
+    fell_at = round(float(table.time[table.fallen.argmax()]), 3) if table.fallen.any() else None
+    return RobotMotion(
+        table.time.copy(),
+        joint_names,
+        next(columns),
+        next(columns),
+        next(columns),
+        wxyz,
+        _notes(table),
+        fell_at=fell_at,
+    )
+
+
+def _spans(time: Array, flags: NDArray[np.bool_], gap: float) -> list[tuple[float, float]]:
+    """When a flag is up. Breaks shorter than `gap` do not count."""
+    frames = np.flatnonzero(flags)
+    breaks = np.flatnonzero((np.diff(frames) > 1) & (np.diff(time[frames]) > gap)) + 1
+    return [(time[run[0]], time[run[-1]]) for run in np.split(frames, breaks) if len(run)]
+
+
+def _notes(table: Measured) -> tuple[str, ...]:
+    notes = []
+    held = [f"{a:.1f}-{b:.1f} s" for a, b in _spans(table.time, table.footing == HELD_BACK, 0.5) if b - a > 0.2]
+    if held:
+        listed = ", ".join(held[:8]) + (f" and {len(held) - 8} more times" if len(held) > 8 else "")
+        notes.append(f"To stay on its feet, the robot scaled back the performer's lean or squat at {listed}.")
+    for start, end in _spans(table.time, table.footing >= FALLING, 0.0):
+        down = table.time[table.fallen & (table.time >= start) & (table.time <= end)]
+        if len(down):
+            foreseen = f" From {start:.2f} s no step could have saved it." if start < down[0] else ""
+            notes.append(f"The robot fell at {down[0]:.2f} s.{foreseen}")
+    return tuple(notes)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -16,10 +17,11 @@ from kinemime.robots.control.fields import ForceField
 from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.drivers.choice import driver_class
 from kinemime.robots.drivers.driver import Command
-from kinemime.robots.measured import Measured, measured_motion
+from kinemime.robots.drivers.simulator import PERIOD
+from kinemime.robots.measured import STEADY, Measured, measured_motion
 from kinemime.robots.robot import Robot
 
-_SETTLE_SECONDS = 0.3
+_SETTLE_SECONDS, _STAND_UP_SECONDS = 0.3, 1.5
 _TILT_EASE = 5.0  # 1/s: the floor's swing grows and dies away gently
 
 
@@ -47,9 +49,9 @@ def simulate(
                 if is_last:
                     after = simulation.measure(now + simulation.period).numbers
             rows[frame] = after + (before - after) * (now - time) / simulation.period
+            rows[frame, :2] = time, after[1]
             if frame % 30 == 0:
                 progress("Simulating", frame, len(rows))
-    rows[:, 0] = target.time
     return measured_motion(rows, robot.joint_names)
 
 
@@ -60,9 +62,9 @@ class Simulation:
         self, robot: Robot, driver: str | None = None, conditions: Conditions = CALM, fields: Sequence[ForceField] = ()
     ) -> None:
         truth = Mechanism.of(robot, mass_scale=conditions.mass_scale, payload=conditions.payload)
-        self.world = driver_class(driver)(truth, friction=conditions.friction, seed=conditions.seed)
-        self.period = self.world.period
-        self.controller = Controller(robot, self.period, fields=fields)
+        self._new_world = partial(driver_class(driver), truth, friction=conditions.friction, seed=conditions.seed)
+        self._new_controller = partial(Controller, robot, PERIOD, fields=fields, balance=conditions.balance)
+        self.period, self.world, self.controller = PERIOD, self._new_world(), self._new_controller()
         self.pushes, self.tilt_degrees = conditions.pushes, conditions.tilt_degrees
         self._torso = robot.link_names[robot.anatomy.torso.link]
         for push in self.pushes:
@@ -80,8 +82,22 @@ class Simulation:
         """Put the robot in the Target's pose at this time, and let it settle there."""
         self.world.position, self.world.base[:7] = self.controller.opening_pose(target, now)
         self.world.connect()
-        for _ in range(round(_SETTLE_SECONDS / self.period)):
-            self.world.send(self.controller.step(target, now - self.controller.lead, self.world.read()))
+        seconds = _STAND_UP_SECONDS if self.controller.balancer else _SETTLE_SECONDS
+        first = max(int(np.searchsorted(target.time, now, "right")) - 1, 0)
+        opening = target.rows(slice(first, first + 1))
+        for _ in range(round(seconds / self.period)):
+            self.world.send(self.controller.step(opening, now, self.world.read()))
+
+    def stand_up(self, target: Target, now: float) -> None:
+        """Begin again after a fall, on a level floor."""
+        self.world.stop()
+        self.world, self.controller = self._new_world(), self._new_controller()
+        self._swing = self._swing_rate = self._swing_phase = 0.0
+        self.start(target, now)
+
+    @property
+    def fallen(self) -> bool:
+        return self.controller.balancer is not None and self.controller.balancer.fallen
 
     def decide(self, target: Target, now: float) -> Command:
         return self.controller.step(target, now, self.world.read())
@@ -95,7 +111,8 @@ class Simulation:
 
     def measure(self, now: float) -> Measured:
         world, order = self.world, self._in_robot_order
-        return Measured.of(now, False, world.base[:7], world.position[order], world.velocity[order])
+        footing = self.controller.balancer.footing if self.controller.balancer else STEADY
+        return Measured.of(now, footing, world.base[:7], world.position[order], world.velocity[order])
 
     def _forces(self, now: float) -> dict[str, Vector]:
         forces: dict[str, Vector] = {}

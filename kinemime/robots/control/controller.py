@@ -5,14 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from kinemime.motion.body import SIDES
-from kinemime.motion.channels import CHANNELS, PARTS
-from kinemime.motion.compiled import kernel
-from kinemime.motion.geometry import Array
-from kinemime.motion.target import Target, sample_features, sample_rows
+from kinemime.motion.channels import PARTS
+from kinemime.motion.geometry import Array, compose, rotate
+from kinemime.motion.segments import heading_rotation
+from kinemime.motion.target import Target
+from kinemime.robots.balance.balancer import Balancer
+from kinemime.robots.balance.settings import USUAL_BALANCE, BalanceSettings
+from kinemime.robots.balance.spine import Spine
 from kinemime.robots.control.arms import describe_arms, hold_hands
 from kinemime.robots.control.dynamics import Dynamics
 from kinemime.robots.control.fields import ForceField, sum_fields
 from kinemime.robots.control.mechanism import Mechanism
+from kinemime.robots.control.planner import Planner
 from kinemime.robots.control.repulsion import describe_pairs, repel
 from kinemime.robots.control.servo import (
     LEAD,
@@ -24,8 +28,8 @@ from kinemime.robots.control.servo import (
     follow,
     keep_limits,
 )
+from kinemime.robots.control.spatial import GRAVITY, Records
 from kinemime.robots.drivers.driver import Command, State
-from kinemime.robots.retarget import Retargeter
 from kinemime.robots.robot import Robot
 
 # While a motor is at its limit, the whole body moves less vigorously. Rates are per second.
@@ -35,32 +39,39 @@ _LEAST_VIGOUR, _TIRING, _RECOVERY = 0.15, 25.0, 3.0
 class Controller:
     """Call `step` once a `period`. It starts from the first pose that it measures."""
 
-    def __init__(self, robot: Robot, period: float, *, fields: Sequence[ForceField] = ()) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        period: float,
+        *,
+        fields: Sequence[ForceField] = (),
+        balance: BalanceSettings = USUAL_BALANCE,
+    ) -> None:
         self.period, self.lead = period, LEAD - period
         self.mechanism = mechanism = Mechanism.of(robot)
         self.joint_names = mechanism.joint_names
-        self.dynamics, self._retargeter = Dynamics(mechanism), Retargeter(robot)
-        self.servos = np.zeros(len(self.joint_names), SERVO)
-        self.servos["part"] = _parts(mechanism)
-        # The trunk also has to hold against all that the arms and head do.
-        self.servos["budget"] = mechanism.bodies["effort"][1:] * np.where(
-            self.servos["part"] == PARTS.index("trunk"), 0.3, 0.8
-        )
-        self.servos["field_stiffness"], self.servos["field_torque"] = np.array(sum_fields(robot, fields))[
-            :, mechanism.joints
-        ]
+        self.dynamics, self._planner = Dynamics(mechanism), Planner(mechanism, period)
+        self.servos = _describe_servos(mechanism, fields)
+        self.balancer = Balancer(mechanism, period, balance) if mechanism.stands_free else None
+        self._spine = Spine(mechanism, period, balance.delay)
         self._arms = describe_arms(mechanism)
         self._capsules, (self._placed, self._pairs) = mechanism.capsules, describe_pairs(mechanism, self._arms)
         # The motors' own servos, which matter only between commands.
         self._gains = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
-        self._values, self._rates, self._presence = np.zeros((3, len(CHANNELS)))
-        self._impedance, self._stiffness = np.zeros((2, len(PARTS)))
         self._wanted, self._torque = np.zeros(len(self.dynamics.bias)), np.zeros(len(self.joint_names))
-        self._clock, self._vigour, self._engaged = 0.0, 1.0, False
+        self._vigour, self._engaged = _LEAST_VIGOUR if self.balancer else 1.0, False
 
     def opening_pose(self, target: Target, now: float) -> tuple[Array, Array]:
-        """Joint positions, and the base's position and wxyz, from which to begin this Target with no approach."""
-        return self._plan(target, now), np.concatenate(self.mechanism.robot.rest_root)
+        """Joint positions, and the base's position and wxyz, from which to begin this Target.
+
+        A robot that stands free begins at rest, where the performer does; any other begins in the performer's pose.
+        """
+        goal, (position, wxyz) = self._planner.plan(target, now), self.mechanism.robot.rest_root
+        if self.balancer is None:
+            return goal, np.concatenate([position, wxyz])
+        heading = heading_rotation(self._planner.values)
+        position = np.add(rotate(heading, tuple(position)), (*self._planner.root_pos[:2], 0.0))
+        return self.mechanism.rest, np.concatenate([position, compose(heading, tuple(wxyz))])
 
     def step(self, target: Target, now: float, state: State) -> Command:
         angles, rates = state.position, state.velocity
@@ -69,13 +80,44 @@ class Controller:
             angles, rates = angles[order], rates[order]
         if not self._engaged:
             self.servos["position"], self._engaged = angles, True
-        dynamics, servos, wanted, period = self.dynamics, self.servos, self._wanted, self.period
-        bodies, frames, inertia = dynamics.bodies, dynamics.frames, dynamics.inertia
+        dynamics, balancer, wanted = self.dynamics, self.balancer, self._wanted
+        if balancer and balancer.fallen:
+            return self._limp(angles)
 
-        goal = self._plan(target, now + self.lead)
+        goal = self._planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
         dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
-        follow(bodies, servos, inertia, goal, self._vigour, self._stiffness, angles, rates, period, wanted)
-        hold_hands(bodies, frames, inertia, servos, self._arms, self._impedance, self._stiffness, angles, rates, wanted)
+        if balancer:
+            balancer.decide(target, now, dynamics, angles, rates, state.accelerometer, self._planner, goal)
+            self._spine.level(dynamics, self.servos, angles, balancer.pelvis_off, goal)
+        else:
+            self._spine.level(dynamics, self.servos, angles, self._spine.base_off(state), goal)
+        self._hold_joints(goal, angles, rates)
+        if balancer:
+            struggling = balancer.drive(dynamics, self.servos, angles, rates, wanted, self._torque)
+        else:
+            struggling = drive(dynamics.bodies, self.servos, dynamics.inertia, dynamics.bias, wanted, self._torque)
+        if struggling:
+            self._vigour += self.period * _TIRING * (_LEAST_VIGOUR - self._vigour)
+        else:
+            self._vigour += self.period * _RECOVERY * (1 - self._vigour)
+        command = np.empty((3, len(angles)))
+        fill_command(self.servos, self._gains, angles, rates, self._torque, command)
+        return Command(self.joint_names, command[0], command[1], command[2], self._gains[0], self._gains[1])
+
+    def _hold_joints(self, goal: Array, angles: Array, rates: Array) -> None:
+        """Find the joints' accelerations."""
+        bodies, frames, inertia = self.dynamics.bodies, self.dynamics.frames, self.dynamics.inertia
+        servos, wanted, impedance, stiffness = (
+            self.servos,
+            self._wanted,
+            self._planner.impedance,
+            self._planner.stiffness,
+        )
+        self._spine.feel(servos, rates, wanted)
+        follow(bodies, servos, inertia, goal, self._vigour, stiffness, angles, rates, self.period, wanted)
+        if self.balancer:
+            self.balancer.restrain(self.dynamics, servos, wanted)
+        hold_hands(bodies, frames, inertia, servos, self._arms, impedance, stiffness, angles, rates, wanted)
         keep_limits(bodies, inertia, angles, rates, SPEED_SHARE, wanted)
         # Limits can undo part of what the field asks, and then the other joints must do more.
         for _ in range(4):
@@ -83,19 +125,25 @@ class Controller:
             keep_limits(bodies, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
             if not pushed:
                 break
-        strained = drive(bodies, inertia, dynamics.bias, wanted, self._torque)
-        self._vigour += period * (
-            _TIRING * (_LEAST_VIGOUR - self._vigour) if strained else _RECOVERY * (1 - self._vigour)
-        )
-        command = np.empty((3, len(angles)))
-        fill_command(servos, self._gains, angles, rates, self._torque, command)
-        return Command(self.joint_names, command[0], command[1], command[2], self._gains[0], self._gains[1])
 
-    def _plan(self, target: Target, time: float) -> Array:
-        tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
-        _sample(*tables, time, self._values, self._rates, self._presence, self._impedance, self._stiffness)
-        self._clock += self.period
-        return self._retargeter.step(self._clock, self._values, self._presence)[self.mechanism.joints]
+    def _limp(self, angles: Array) -> Command:
+        """A fallen robot only damps its joints, so that it does not thrash."""
+        nothing = np.zeros(len(angles))
+        return Command(self.joint_names, angles, nothing, nothing, nothing, self._gains[1])
+
+
+def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Records:
+    servos, effort = np.zeros(len(mechanism.joints), SERVO), mechanism.bodies["effort"][1:]
+    servos["part"] = _parts(mechanism)
+    # The trunk also has to hold against all that the arms and head do, and the feet against the trunk.
+    weight = GRAVITY * mechanism.bodies["mass"].sum()
+    feet_bear = min((0.3 * weight * sole.size[0] for sole in mechanism.soles), default=np.inf)
+    is_trunk = servos["part"] == PARTS.index("trunk")
+    servos["budget"] = np.where(is_trunk, np.minimum(0.3 * effort, feet_bear), 0.8 * effort)
+    servos["whirl"] = np.minimum(servos["budget"], 0.6 * feet_bear)
+    stiffness, torque = sum_fields(mechanism.robot, fields)
+    servos["field_stiffness"], servos["field_torque"] = stiffness[mechanism.joints], torque[mechanism.joints]
+    return servos
 
 
 def _parts(mechanism: Mechanism) -> Array:
@@ -112,24 +160,3 @@ def _parts(mechanism: Mechanism) -> Array:
     for body in np.flatnonzero(parts < 0):
         parts[body] = parts[mechanism.bodies["parent"][body]]
     return parts[1:]
-
-
-@kernel
-def _sample(
-    times: Array,
-    values: Array,
-    rates: Array,
-    presences: Array,
-    impedances: Array,
-    stiffnesses: Array,
-    time: float,
-    value: Array,
-    rate: Array,
-    presence: Array,
-    impedance: Array,
-    stiffness: Array,
-) -> None:
-    index = sample_features(times, values, rates, time, value, rate)
-    sample_rows(presences, index, presence)
-    sample_rows(impedances, index, impedance)
-    sample_rows(stiffnesses, index, stiffness)

@@ -103,7 +103,7 @@ class Mechanism:
 
     @property
     def stands_free(self) -> bool:
-        return False
+        return self.robot.anatomy.floating
 
     def bodies_of(self, joints: tuple[int, ...]) -> NDArray[np.int64]:
         """The bodies that these joints of the robot move."""
@@ -143,17 +143,19 @@ class Mechanism:
 
     @cached_property
     def pairs(self) -> NDArray[np.int64]:
-        """(pairs, 2): the capsules that collide. Fitted ones can be fatter than their links, and overlap at rest."""
+        """(pairs, 2): the capsules that collide, but for near neighbours that are fitted fatter than their links."""
         robot = self.robot
         links = np.array([capsule.link for capsule in robot.capsules], np.int64)
-        kept_apart = np.zeros((len(robot.link_names),) * 2, bool)
-        kept_apart[tuple(robot.link_pairs.T)] = True
-        pairs = np.argwhere(np.triu((kept_apart | kept_apart.T)[np.ix_(links, links)]))
+        true_gaps = np.full((len(robot.link_names),) * 2, np.inf)
+        np.minimum.at(true_gaps, tuple(robot.solids["hull_link"][robot.hull_pairs].T), robot.rest_gaps)
+        true_gaps = np.minimum(true_gaps, true_gaps.T)
+        pairs = np.argwhere(np.triu(np.isfinite(true_gaps[np.ix_(links, links)])))
         ends = np.array([(capsule.start, capsule.end) for capsule in robot.capsules]).reshape(-1, 2, 3)
         ends = transformed(robot.link_poses(robot.rest)[links, None], ends)
         points = np.linspace(ends[:, 0], ends[:, 1], 12, axis=1)
         distances = np.linalg.norm(points[pairs[:, 0], :, None] - points[pairs[:, 1], None], axis=-1)
-        return pairs[distances.min(axis=(1, 2), initial=np.inf) > self.capsules["radius"][pairs].sum(axis=1)]
+        gaps = distances.min(axis=(1, 2), initial=np.inf) - self.capsules["radius"][pairs].sum(axis=1)
+        return pairs[gaps > np.maximum(np.minimum(true_gaps[tuple(links[pairs].T)] - 0.005, 0.04), 0.0)]
 
 
 def _weigh(body: Records, lumps: list[tuple[float, Array, Array]], rotor: float) -> None:

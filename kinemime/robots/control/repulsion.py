@@ -77,7 +77,7 @@ def repel(frames: Records, capsules: Records, placed: Records, pairs: Array, arm
         speed_a, drift_a = _point_motion(frames[first.body], on_a, normal)
         speed_b, drift_b = _point_motion(frames[second.body], on_b, normal)
         room = gap - _FIELD_GAP
-        allowed = min(room * BARRIER_RATE / 2, math.sqrt(2 * _BRAKING * abs(room)))
+        allowed = min(max(room, -0.003) * BARRIER_RATE / 2, math.sqrt(2 * _BRAKING * abs(room)))
         lacking = -2 * BARRIER_RATE * (allowed + speed_a - speed_b) - (drift_a - drift_b)
         for side in range(2):
             arm, of_a, of_b = arms[side], a.joints[side], b.joints[side]

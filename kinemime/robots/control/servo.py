@@ -21,10 +21,13 @@ SERVO = np.dtype(
     [
         ("part", "i8"),  # whose stiffness in a Target this joint takes
         ("budget", "f8"),  # the torque that its reference may count on
+        ("whirl", "f8"),  # the same for its speed: the torque that whirling the limb round may take
+        ("bears", "i8"),  # whether it is part of a leg that stands on the floor
         ("position", "f8"),  # the reference
         ("velocity", "f8"),
         ("acceleration", "f8"),
         ("feedback", "f8"),  # the acceleration that the PD law adds to the reference's
+        ("resisting", "f8"),  # the acceleration that cancels a contact force
         ("field_stiffness", "f8"),  # the sum of the force fields: torque = field_torque - field_stiffness * angle
         ("field_torque", "f8"),
     ]
@@ -54,14 +57,15 @@ def follow(
             wanted = servo.position
         # A reference that the motor could not follow would leave none of its torque for braking.
         most = vigour * servo.budget / inertia[BASE + 1 + joint, BASE + 1 + joint]
-        top = min(SPEED_SHARE * body.speed, math.sqrt(most * min(1.0, 2 * abs(wanted - servo.position))))
+        whirling = vigour * servo.whirl / inertia[BASE + 1 + joint, BASE + 1 + joint]
+        top = min(SPEED_SHARE * body.speed, math.sqrt(min(whirling, 2 * most * abs(wanted - servo.position))))
         velocity = clamp((wanted - servo.position) / LEAD, -top, top)
         servo.acceleration = clamp(
             2 * _FILTER_DAMPING * _FILTER_RATE * (velocity - servo.velocity), -1.5 * most, 1.5 * most
         )
         rate = min(USUAL_RATE * math.sqrt(stiffness[servo.part]), HIGHEST_RATE)
         servo.feedback = rate * (rate * (servo.position - angles[joint]) + 2 * (servo.velocity - rates[joint]))
-        out[BASE + 1 + joint] = servo.acceleration + servo.feedback
+        out[BASE + 1 + joint] = servo.acceleration + servo.feedback + servo.resisting
 
 
 @inner
@@ -81,12 +85,13 @@ def keep_limits(
         body, row = bodies[joint + 1], BASE + 1 + joint
         fastest = _approach_speed(body, body.upper - angles[joint], inertia[row, row], speed_share * body.speed)
         slowest = -_approach_speed(body, angles[joint] - body.lower, inertia[row, row], speed_share * body.speed)
-        gain = 2 * BARRIER_RATE
+        gain, most = 2 * BARRIER_RATE, 3 * body.effort / inertia[row, row]
         wanted[row] = clamp(wanted[row], gain * (slowest - rates[joint]), gain * (fastest - rates[joint]))
+        wanted[row] = clamp(wanted[row], -most, most)
 
 
 @kernel
-def drive(bodies: Records, inertia: Array, bias: Array, wanted: Array, torque: Array) -> bool:
+def drive(bodies: Records, servos: Records, inertia: Array, bias: Array, wanted: Array, torque: Array) -> bool:
     """The torques for these accelerations. A joint that lacks the strength accelerates less; the rest allow for it.
 
     Returns whether there was such a joint.
@@ -101,7 +106,7 @@ def drive(bodies: Records, inertia: Array, bias: Array, wanted: Array, torque: A
         settled = True
         for joint in range(len(torque)):
             effort, row = bodies[joint + 1].effort, first + joint
-            if abs(torque[joint]) > 1.001 * effort:
+            if abs(torque[joint]) > 1.001 * effort and not servos[joint].bears:
                 change = (math.copysign(effort, torque[joint]) - torque[joint]) / inertia[row, row]
                 wanted[row] += change
                 for other in range(len(torque)):

@@ -1,0 +1,182 @@
+"""The hip modules, which hold the pelvis's orientation in space, and the knee module, which holds its height."""
+
+import math
+
+import numpy as np
+
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import (
+    IDENTITY,
+    Array,
+    add,
+    compose,
+    from_rotation_vector,
+    inverse,
+    rotate,
+    rotation_vector,
+    subtract,
+    unrotate,
+)
+from kinemime.motion.segments import heading_rotation
+from kinemime.robots.balance.dec import resisted
+from kinemime.robots.balance.stance import flat
+from kinemime.robots.balance.stepping import STANDING, STEPPING_SQUAT, SWINGING
+from kinemime.robots.control.dynamics import BASE, child_pose
+from kinemime.robots.control.spatial import (
+    ZERO,
+    Record,
+    Records,
+    at_point,
+    clamp,
+    put_vector,
+    quaternion,
+    spatial,
+    vector,
+)
+from kinemime.robots.tree import Indices
+
+_RATE, _FILTER_RATE = 18.0, 16.0  # rad/s
+_STRAIGHTEST, _STEPPING, _LOWEST = 0.98, 0.955, 0.5  # of a leg's length
+_MOST_TILT, _MOST_TWIST = (0.15, 0.9), 0.5  # rad: roll and pitch; yaw from the feet
+_MOST_ACCELERATION = (5.0, 6.0, 8.0, 2.5)  # roll, pitch, yaw, height
+_MOST_LOAD = 0.7
+_NEAR_LIMIT, _FORESIGHT = 0.08, 0.25  # rad, s
+
+PELVIS = np.dtype(
+    [
+        # Roll and pitch, yaw, and height over the floor.
+        ("reference", "f8", 4),
+        ("rate", "f8", 4),
+        ("freedom", "f8"),  # how much of the performer's squat, tilt and twist is followed, from 0 to 1
+        ("lean", "f8"),  # likewise for the trunk's lean, as far as the waist and hips can carry it
+        ("held_back", "i8"),
+    ]
+)
+
+
+@kernel
+def hold_pelvis(
+    bodies: Records,
+    frames: Records,
+    angles: Array,
+    rates: Array,
+    stances: Records,
+    feet: Records,
+    wishes: Records,
+    gaits: Records,
+    values: Array,
+    root_wxyz: Array,
+    goal: Array,
+    pelvises: Records,
+    modules: Records,
+    out: Array,
+    off: Array,
+) -> None:
+    """Fill `out` with the turning accelerations and the upward one. After those it holds the last period's.
+
+    `values`, `root_wxyz` and `goal` are the plan. `off` gets the rotation from the planned tilt to the one taken.
+    """
+    stance, wish, gait, pelvis = stances[0], wishes[0], gaits[0], pelvises[0]
+    period, frame = stance.period, frames[stance.pelvis]
+    last = (*unrotate(from_rotation_vector((0.0, 0.0, pelvis.reference[2])), vector(out[4:])), out[7])
+    for axis in range(4):
+        modules[axis].last_acceleration = last[axis]
+    _mind_limits(bodies, angles, rates, feet, pelvis, period)
+    planned, body = quaternion(stance.wxyz), stance.pelvis
+    while body:
+        planned, body = (
+            compose(child_pose(bodies[body], ZERO, IDENTITY, goal[body - 1])[1], planned),
+            bodies[body].parent,
+        )
+    roll, pitch, twist = rotation_vector(
+        compose(inverse(heading_rotation(values)), compose(quaternion(root_wxyz), planned))
+    )
+    freedom = pelvis.freedom
+    twist = clamp(wish.yaw + twist - stance.yaw, -_MOST_TWIST, _MOST_TWIST) * (
+        freedom if gait.phase == STANDING else 0.3
+    )
+    height = stance.hips[2] - stance.floor
+    highest = _highest(stance, feet, gait, frame) - stance.floor
+    upright = stance.leg * _STRAIGHTEST + feet[0].ankle[2]
+    deepest = 1 - _LOWEST if gait.phase == STANDING else STEPPING_SQUAT
+    squat = min(upright - wish.height, deepest * stance.leg) * freedom
+    goals = (
+        clamp(roll, -_MOST_TILT[0], _MOST_TILT[0]) * freedom,
+        clamp(pitch, -_MOST_TILT[1] / 3, _MOST_TILT[1]) * freedom,
+        stance.yaw + twist,
+        min(
+            upright - squat,
+            highest - (_STRAIGHTEST - _STEPPING) * stance.leg * (gait.phase != STANDING or gait.time < 0.3),
+        ),
+    )
+    forgone = max(upright - wish.height, 0.0) - max(squat, 0.0)
+    pelvis.held_back = (
+        pelvis.lean < 0.8 or forgone > 0.06 * stance.leg or math.hypot(goals[0] - roll, goals[1] - pitch) > 0.15
+    )
+    for axis in range(4):
+        most, short = _MOST_ACCELERATION[axis], goals[axis] - pelvis.reference[axis]
+        speed = math.copysign(min(abs(short) * _FILTER_RATE / 2, math.sqrt(most * abs(short))), short)
+        out[axis] = clamp(2 * _FILTER_RATE * (speed - pelvis.rate[axis]), -most, most)
+        pelvis.rate[axis] += out[axis] * period
+        pelvis.reference[axis] += pelvis.rate[axis] * period
+
+    heading = from_rotation_vector((0.0, 0.0, pelvis.reference[2]))
+    wanted = compose(heading, from_rotation_vector((pelvis.reference[0], pelvis.reference[1], 0.0)))
+    askew = unrotate(
+        heading, rotation_vector(compose(wanted, inverse(compose(quaternion(frame.wxyz), quaternion(stance.wxyz)))))
+    )
+    # A hip knows its own angle now, but how the leg below it leans only after the delay.
+    askew = add(askew, unrotate(heading, (-stance.untold_lean.imag, stance.untold_lean.real, 0.0)))
+    spin = add(vector(frame.velocity), (stance.untold_rate.imag, -stance.untold_rate.real, 0.0))
+    errors = (*askew, pelvis.reference[3] - height)
+    rising = stance.velocity[2] + at_point(spatial(frame.velocity), vector(stance.hips))[2]
+    speeds = (*unrotate(heading, spin), rising)
+    for axis in range(4):
+        out[axis] += _RATE * (_RATE * errors[axis] + 2 * (pelvis.rate[axis] - speeds[axis]))
+        out[axis] += resisted(modules[axis], speeds[axis], 30.0, period) if axis != 2 else 0.0
+    # Whatever else, the knees stay bent and the feet stay loaded.
+    out[3] = clamp(min(out[3], _RATE * (_RATE * (highest + 0.015 * stance.leg - height) - 2 * rising)), -4.0, 8.0)
+    put_vector(out, rotate(heading, vector(out)))
+    put_vector(off, rotate(heading, (pelvis.reference[0] - roll, pelvis.reference[1] - pitch, 0.0)))
+
+
+@kernel
+def mind_strength(bodies: Records, carrying: Indices, borne: Array, stances: Records, pelvises: Records) -> float:
+    """Lean less while just holding the pose takes most of a joint's strength. Returns the share of the lean to take."""
+    load, pelvis = 0.0, pelvises[0]
+    for body in carrying:
+        load = max(load, abs(borne[BASE + body]) / bodies[body].effort)
+    pelvis.lean = clamp(pelvis.lean + clamp((_MOST_LOAD - load) * 15, -3.0, 1.0) * stances[0].period, 0.0, 1.0)
+    return pelvis.lean
+
+
+@inner
+def _mind_limits(bodies: Records, angles: Array, rates: Array, feet: Records, pelvis: Record, period: float) -> None:
+    """Follow the performer less while a standing leg is near the end of a joint's range."""
+    room = math.inf
+    for side in range(2):
+        for k in range(feet[side].count if feet[side].planted else 0):
+            body = feet[side].bodies[k]
+            if body != feet[side].knee or abs(angles[body - 1] - feet[side].knee_rest) > 0.8:
+                coming = angles[body - 1] + _FORESIGHT * rates[body - 1]
+                room = min(room, bodies[body].upper - coming, coming - bodies[body].lower)
+    pelvis.freedom = clamp(pelvis.freedom + clamp((room - _NEAR_LIMIT) * 20, -5.0, 1.0) * period, 0.0, 1.0)
+
+
+@inner
+def _highest(stance: Record, feet: Records, gait: Record, frame: Record) -> float:
+    """The highest that the hips can be, from the base link, with both feet on the floor where they are going."""
+    highest, turn = math.inf, compose(quaternion(frame.wxyz), quaternion(stance.wxyz))
+    for side in range(2):
+        foot = feet[side]
+        hip = rotate(turn, vector(foot.hip))
+        ankle = subtract(add(vector(foot.point), rotate(quaternion(foot.turn), vector(foot.ankle))), hip)
+        away = flat(ankle) - flat(vector(stance.hips))
+        if gait.phase == SWINGING and not foot.planted:
+            ankle = ankle[0], ankle[1], stance.floor + foot.ankle[2] - hip[2]
+            away += gait.landing - foot.place - stance.com_rate * max(gait.duration - gait.time, 0.0)
+        # Look a moment ahead, since a leg that is left behind straightens fast.
+        distance = max(abs(away), abs(away - stance.com_rate * 0.12 * foot.planted))
+        reach = _STRAIGHTEST * (foot.thigh + foot.shin)
+        highest = min(highest, ankle[2] + math.sqrt(max(reach**2 - distance**2, 0.5 * reach**2)))
+    return highest

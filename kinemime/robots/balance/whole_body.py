@@ -1,0 +1,254 @@
+"""From what the modules ask of the pelvis, the centre of mass and the feet, to leg accelerations and floor forces.
+
+The floor's force and torque on the robot are linear in the base's six accelerations, so six conditions fix them.
+"""
+
+import numpy as np
+
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array, Vector, X, Y, Z, add, cross, dot, length, scaled, subtract
+from kinemime.robots.balance.stance import MOST_JOINTS, along, at_most, flat, on_support, pressure_point
+from kinemime.robots.control.dynamics import BASE
+from kinemime.robots.control.spatial import (
+    GRAVITY,
+    ZERO,
+    Record,
+    Records,
+    Spatial,
+    at_point,
+    clamp,
+    factorize,
+    force_at,
+    plus,
+    power,
+    put_spatial,
+    put_vector,
+    solve,
+    spatial,
+    vector,
+)
+
+_GRIP = 0.6  # the friction that the robot counts on
+_MOST_GIVE = 10.0  # rad/s²
+_LEAST_LOAD = 0.45  # of the weight
+_MOST_SHOVE, _MOST_REACTION = 0.15, 0.15  # leg lengths
+
+WORK = np.dtype(
+    [
+        ("normal", "f8", (MOST_JOINTS, MOST_JOINTS)),
+        ("jacobian", "f8", (MOST_JOINTS, 6)),
+        # For each leg: its joints' accelerations for a unit of each of the base's, then with none.
+        ("legs", "f8", (14, MOST_JOINTS)),
+        ("wrench", "f8", (7, 6)),  # the floor's, likewise
+        ("conditions", "f8", (6, 7)),
+        ("reduced", "f8", (6, 7)),
+    ]
+)
+
+
+@kernel
+def stand(
+    bodies: Records,
+    frames: Records,
+    inertia: Array,
+    bias: Array,
+    stances: Records,
+    feet: Records,
+    pelvis: Array,
+    works: Records,
+    servos: Records,
+    angles: Array,
+    rates: Array,
+    wanted: Array,
+    borne: Array,
+) -> bool:
+    """Fill in `wanted` for the base and legs, and `borne` with `bias` less what the floor will bear.
+
+    `pelvis` holds the three turning accelerations and the upward one that the hip and knee modules ask for,
+    followed by room for those that they get.
+    Returns whether the feet are short of what it takes.
+    """
+    stance, work = stances[0], works[0]
+    for side in range(2):
+        for k in range(feet[side].count):
+            wanted[BASE + feet[side].bodies[k]] = 0.0
+    for row in range(len(bias)):
+        borne[row] = bias[row]
+    for row in range(6):
+        work.wrench[6, row] = bias[row]
+        for column in range(6):
+            work.wrench[column, row] = inertia[row, column]
+        for column in range(6, len(wanted)):
+            work.wrench[6, row] += inertia[row, column] * wanted[column]
+    for side in range(2):
+        _add_leg(bodies, frames, inertia, feet[side], work, 7 * side, wanted)
+
+    hips, com = vector(stance.hips), stance.com - stance.origin
+    turning, rising = _acceleration(bodies, frames, stance.pelvis, hips, wanted)
+    for axis in range(3):
+        put_spatial(work.conditions[axis], ((X, Y, Z)[axis], ZERO))
+        work.conditions[axis, 6] = pelvis[axis] - turning[axis]
+    put_spatial(work.conditions[3], force_at(hips, Z))
+    work.conditions[3, 6] = pelvis[3] - rising[2]
+    lean = stance.com - stance.pivot
+    _require(work, 4, (ZERO, (stance.com_height, 0.0, -lean.real)), 0.0)
+    _require(work, 5, (ZERO, (0.0, stance.com_height, -lean.imag)), 0.0)
+    torque, force = _settle(work, wanted)
+
+    least = _LEAST_LOAD * GRAVITY * frames[0].mass
+    if force[2] < least:
+        _require(work, 3, (ZERO, Z), least)
+        torque, force = _settle(work, wanted)
+
+    # The feet cannot pull, and can only twist so hard. What they cannot give, the body goes without.
+    load = force[2]
+    pressure = (complex(-torque[1], torque[0]) + stance.floor * flat(force)) * (1 / load)
+    _, share, on_left, on_right = on_support(stance, feet, stance.origin + pressure)
+    point = ZERO
+    for side in range(2):
+        foot = feet[side]
+        foot.share = 1 - share if side else share
+        foot.pressure = (on_right if side else on_left) * foot.facing.conjugate()
+        point = add(point, scaled(pressure_point(foot), foot.share))
+    _require(work, 4, (X, cross(point, X)), 0.0)
+    _require(work, 5, (Y, cross(point, Y)), 0.0)
+    torque, force = _settle(work, wanted)
+    # Holding the trunk with the feet at their edge shoves the whole body. Past a point, the trunk gives way instead.
+    shove = flat(force) * (stance.com_height / load) - (com - flat(point))
+    if abs(shove) > _MOST_SHOVE * stance.leg or force[2] < 0.8 * least:
+        aim = at_most((com - flat(point) + at_most(shove, _MOST_SHOVE * stance.leg)) * (1 / stance.com_height), _GRIP)
+        _require(work, 0, (ZERO, X), aim.real * load)
+        _require(work, 1, (ZERO, Y), aim.imag * load)
+        _require(work, 3, (ZERO, Z), load)
+        _settle(work, wanted)
+        gives = at_most(complex(wanted[0] + turning[0] - pelvis[0], wanted[1] + turning[1] - pelvis[1]), _MOST_GIVE)
+        for axis in range(2):
+            put_spatial(work.conditions[axis], ((X, Y)[axis], ZERO))
+            work.conditions[axis, 6] = pelvis[axis] - turning[axis] + (gives.real, gives.imag)[axis]
+        torque, force = _settle(work, wanted)
+    apart = flat(subtract(pressure_point(feet[0]), pressure_point(feet[1])))
+    by_soles, by_pair = 0.5 * feet[0].half_length, min(share, 1 - share) * abs(apart)
+    twist, most = dot(Z, subtract(torque, cross(point, force))), _GRIP * load * (by_soles + by_pair)
+    if abs(twist) > most:
+        twist = clamp(twist, -most, most)
+        _require(work, 2, (Z, cross(point, Z)), twist)
+        torque, force = _settle(work, wanted)
+    put_vector(pelvis[4:], add(vector(wanted), turning))
+    pelvis[7] = at_point(spatial(wanted), hips)[2] + rising[2]
+    stance.true_pivot = stance.origin + com - flat(force) * (stance.com_height / max(force[2], load / 2))
+
+    sideways = apart * 1j * (twist * by_pair / (by_soles + by_pair) / (along(apart, apart) + 1e-9))
+    for side in range(2):
+        foot, sign = feet[side], 1 - 2 * side
+        own = add(scaled(force, foot.share), (sign * sideways.real, sign * sideways.imag, 0.0))
+        spin = (0.0, 0.0, foot.share * twist * by_soles / (by_soles + by_pair))
+        wrench, body = plus(force_at(pressure_point(foot), own), (spin, ZERO), 1.0), foot.body
+        while body:
+            borne[BASE + body] -= power(spatial(frames[body].screw), wrench)
+            body = bodies[body].parent
+        for k in range(foot.count):
+            total = work.legs[7 * side + 6, k]
+            for column in range(6):
+                total += work.legs[7 * side + column, k] * wanted[column]
+            joint = foot.bodies[k] - 1
+            wanted[BASE + 1 + joint] = total
+            servos[joint].position, servos[joint].velocity = angles[joint], rates[joint]
+            servos[joint].bears = foot.planted
+    return abs(stance.true_pivot - stance.pivot) > 0.06 * stance.leg
+
+
+@kernel
+def restrain(frames: Records, inertia: Array, stances: Records, feet: Records, servos: Records, wanted: Array) -> bool:
+    """Scale back the upper body's planned accelerations to what the feet could answer. Returns whether it had to."""
+    for side in range(2):
+        for k in range(feet[side].count):
+            servos[feet[side].bodies[k] - 1].acceleration = 0.0
+    reaction = (ZERO, ZERO)
+    for joint in range(len(servos)):
+        reaction = plus(reaction, spatial(inertia[BASE + 1 + joint]), servos[joint].acceleration)
+    weight = GRAVITY * frames[0].mass
+    torque = subtract(reaction[0], cross(scaled(vector(frames[0].moment), 1 / frames[0].mass), reaction[1]))
+    excess = (
+        max(
+            length((torque[0], torque[1], 1.7 * torque[2])) / (_MOST_REACTION * stances[0].leg), 2 * length(reaction[1])
+        )
+        / weight
+    )
+    for joint in range(len(servos) if excess > 1 else 0):
+        forgone = servos[joint].acceleration * (1 - 1 / excess)
+        servos[joint].acceleration -= forgone
+        wanted[BASE + 1 + joint] -= forgone
+    return excess > 1
+
+
+@inner
+def _acceleration(bodies: Records, frames: Records, body: int, point: Vector, wanted: Array) -> Spatial:
+    """A body's turning acceleration and that of a point on it, from the joints' accelerations alone."""
+    total, velocity = spatial(frames[body].drift), spatial(frames[body].velocity)
+    while body:
+        total = plus(total, spatial(frames[body].screw), wanted[BASE + body])
+        body = bodies[body].parent
+    return total[0], add(at_point(total, point), cross(velocity[0], at_point(velocity, point)))
+
+
+@inner
+def _add_leg(
+    bodies: Records, frames: Records, inertia: Array, foot: Record, work: Record, first: int, wanted: Array
+) -> None:
+    """Solve for the leg that gives its foot the wanted acceleration, whatever the base does."""
+    point = vector(foot.point)
+    for k in range(foot.count):
+        screw = spatial(frames[foot.bodies[k]].screw)
+        # A leg that lacks a joint should rather turn its foot than move it.
+        column = scaled(screw[0], 0.3), at_point(screw, point)
+        put_spatial(work.jacobian[k], column)
+        for other in range(k + 1):
+            work.normal[k, other] = power(column, spatial(work.jacobian[other]))
+        work.normal[k, k] += 1e-4
+    factorize(work.normal, foot.count)
+    for case in range(7):
+        if case < 6:
+            axis = scaled((X, Y, Z)[case % 3], -1.0)
+            missing = (axis, cross(axis, point)) if case < 3 else (ZERO, axis)
+        else:
+            missing = plus(spatial(foot.acceleration), _acceleration(bodies, frames, foot.body, point, wanted), -1.0)
+        joints = work.legs[first + case]
+        for k in range(foot.count):
+            joints[k] = power(spatial(work.jacobian[k]), (scaled(missing[0], 0.3), missing[1]))
+        solve(work.normal, foot.count, joints)
+        wrench = spatial(work.wrench[case])
+        for k in range(foot.count):
+            wrench = plus(wrench, spatial(inertia[BASE + foot.bodies[k]]), joints[k])
+        put_spatial(work.wrench[case], wrench)
+
+
+@inner
+def _require(work: Record, row: int, weights: Spatial, value: float) -> None:
+    """Make a condition of this weighted sum of the floor's torque and force."""
+    for column in range(7):
+        work.conditions[row, column] = power(weights, spatial(work.wrench[column]))
+    work.conditions[row, 6] = value - work.conditions[row, 6]
+
+
+@inner
+def _settle(work: Record, wanted: Array) -> Spatial:
+    """Solve the conditions for the base's accelerations, by Gauss-Jordan. Returns the floor's torque and force."""
+    rows = work.reduced
+    for row in range(6):
+        for column in range(7):
+            rows[row, column] = work.conditions[row, column]
+    for pivot in range(6):
+        best = pivot
+        for row in range(pivot + 1, 6):
+            best = row if abs(rows[row, pivot]) > abs(rows[best, pivot]) else best
+        for column in range(pivot, 7):
+            rows[pivot, column], rows[best, column] = rows[best, column], rows[pivot, column]
+        for row in range(6):
+            factor = 0.0 if row == pivot else rows[row, pivot] / rows[pivot, pivot]
+            for column in range(pivot, 7):
+                rows[row, column] -= factor * rows[pivot, column]
+    wrench = spatial(work.wrench[6])
+    for row in range(6):
+        wanted[row] = rows[row, 6] / rows[row, row]
+        wrench = plus(wrench, spatial(work.wrench[row]), wanted[row])
+    return wrench

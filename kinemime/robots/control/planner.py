@@ -1,0 +1,57 @@
+"""The pose that a Target asks of a robot at one instant, and how firmly."""
+
+import numpy as np
+
+from kinemime.motion.channels import CHANNELS, PARTS
+from kinemime.motion.compiled import kernel
+from kinemime.motion.geometry import Array
+from kinemime.motion.target import Target, sample_features, sample_rows
+from kinemime.robots.control.mechanism import Mechanism
+from kinemime.robots.retarget import Retargeter
+
+_LEANING = [CHANNELS.index(f"{part}.{axis}") for part in ("root", "trunk") for axis in ("roll", "pitch")]
+
+
+class Planner:
+    """`plan` overwrites every attribute."""
+
+    def __init__(self, mechanism: Mechanism, period: float) -> None:
+        self._retargeter, self._joints, self._period, self._clock = (
+            Retargeter(mechanism.robot),
+            mechanism.joints,
+            period,
+            0.0,
+        )
+        self.root_pos, self.root_wxyz = self._retargeter.root_pos, self._retargeter.root_wxyz
+        self.values, self._rates, self._presence = np.zeros((3, len(CHANNELS)))
+        self.impedance, self.stiffness = np.zeros((2, len(PARTS)))
+
+    def plan(self, target: Target, time: float, lean: float = 1.0) -> Array:
+        """Joint positions, in the mechanism's order. A call counts as one period. `lean` scales the trunk's tilt."""
+        tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
+        _sample(*tables, time, self.values, self._rates, self._presence, self.impedance, self.stiffness)
+        if lean < 1:
+            self.values[_LEANING] *= lean
+        self._clock += self._period
+        return self._retargeter.step(self._clock, self.values, self._presence)[self._joints]
+
+
+@kernel
+def _sample(
+    times: Array,
+    values: Array,
+    rates: Array,
+    presences: Array,
+    impedances: Array,
+    stiffnesses: Array,
+    time: float,
+    value: Array,
+    rate: Array,
+    presence: Array,
+    impedance: Array,
+    stiffness: Array,
+) -> None:
+    index = sample_features(times, values, rates, time, value, rate)
+    sample_rows(presences, index, presence)
+    sample_rows(impedances, index, impedance)
+    sample_rows(stiffnesses, index, stiffness)
