@@ -26,7 +26,7 @@ from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, Sight
 
 MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
 
-_LIVE_SHARE = 0.7  # of the tolerance: a posture that is left late lags
+_LIVE_SHARE = 0.85  # of the tolerance: a posture that is left late lags
 _RETURN_SECONDS = 0.6
 _FOLLOWING_SECONDS = 0.06  # a forecast still counts for about this long after it takes over
 _STANCE = ("trunk", "left_leg", "right_leg")

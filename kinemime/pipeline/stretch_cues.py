@@ -17,7 +17,7 @@ from kinemime.primitives.cue import Cue, plain
 from kinemime.primitives.landmarks import reach_cuts
 from kinemime.primitives.oscillation_fit import fit_oscillation
 from kinemime.primitives.path import Path, State
-from kinemime.primitives.segmentation import Rhythm, find_holds, find_rhythms
+from kinemime.primitives.segmentation import STILLNESS, Rhythm, find_holds, find_rhythms
 from kinemime.primitives.spline_fit import fit_spline
 
 _JOIN_SECONDS = 0.2  # left between two holds or rhythms, for the reach that joins them
@@ -126,7 +126,7 @@ def _reaches(stretch: Stretch, path: Array, entry: State | None, exit_: State | 
     cuts = reach_cuts(time, path, apart=0.6 if stretch.part.endswith("arm") else 1.3)
     ends = entry or _open_end(stretch, 0), exit_ or _open_end(stretch, -1)
     knots, spline = fit_spline(time, stretch.values, cuts, stretch.tolerance * _ROUNDING_MARGIN, *ends)
-    matches = classify(time, path, time[cuts[:-1]], np.diff(time[cuts]), 1e-9)
+    matches = classify(time, path, time[cuts[:-1]], np.diff(time[cuts]), STILLNESS * stretch.tolerance)
     points, knot_times = plain(spline.values, decimals), spline.time.tolist()
     for index, (a, b) in enumerate(pairwise(np.searchsorted(knots, cuts).tolist())):
         parameters: dict[str, Any] = {}

@@ -26,14 +26,14 @@ from kinemime.primitives.path import Path, State
 from kinemime.primitives.score import Score
 from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
 
-DEFAULT_TOLERANCE_DEGREES = 6.0
+DEFAULT_TOLERANCE_DEGREES = 5.0
 
 _FINEST_DEGREES = 0.02
 _COARSEST_STEP = 1 / 24  # seconds; slower frames are filled in, so that a spline cannot swing between them
 # An arm's channels overstate the error of its bones by about two to one. Other parts get this share of the tolerance;
 # the root's place is in leg lengths, and like the legs' angles it shows at the feet.
-_SHARES = {"arm": 1.0, "root": 0.2, "leg": 0.5}
-_USUAL_SHARE = 0.7
+_SHARES = {"arm": 1.0, "root": 0.25, "leg": 0.6}
+_USUAL_SHARE = 0.85
 
 
 def transcribe(
