@@ -77,15 +77,17 @@ def _rhythms(stretch: Stretch, path: Array, taken: NDArray[np.bool_]) -> Iterato
     time, values = stretch.time, stretch.values
     if not stretch.part.endswith(_CAN_OSCILLATE):
         return
-    waiting, tried = find_rhythms(time, path, stretch.tolerance)[::-1], set()
+    # A wave is worth naming even where reaches would be shorter; a wobble of the wrist is not.
+    fewest_cycles, most_rows_a_cycle = (1.9, 4.0) if stretch.part.endswith("arm") else (3.4, 1.0)
+    waiting, tried = find_rhythms(time, path, stretch.tolerance, fewest_cycles)[::-1], set()
     while waiting:
         rhythm = waiting.pop()
         for a, b in runs(~taken[rhythm.first : rhythm.last + 1]):
             first, last, cycles = rhythm.first + a, rhythm.first + b, rhythm.cycles[a : b + 1]
-            if cycles[-1] - cycles[0] < 1.9 or (first, last) in tried:
+            if cycles[-1] - cycles[0] < fewest_cycles or (first, last) in tried:
                 continue
             tried.add((first, last))
-            span, most_rows = slice(first, last + 1), _most_drift_rows(stretch.part, cycles[-1] - cycles[0])
+            span, most_rows = slice(first, last + 1), min(most_rows_a_cycle, 1.25 * (cycles[-1] - cycles[0]))
             fit = fit_oscillation(time[span], values[span], cycles, stretch.tolerance * _ROUNDING_MARGIN, most_rows)
             if fit is None:
                 half = int(np.searchsorted(cycles, np.round(cycles[0] + cycles[-1]) / 2))
@@ -96,13 +98,6 @@ def _rhythms(stretch: Stretch, path: Array, taken: NDArray[np.bool_]) -> Iterato
             cue = replace(cue, parameters=oscillation.describe(*fit, cue.duration, stretch.decimals))
             _claim(time, taken, first, last)
             yield _Placed(first, last, cue, oscillation.trace(*fit, cue.start, cue.duration, knots=2))
-
-
-def _most_drift_rows(part: str, cycles: float) -> float:
-    """For each cycle. A wave is worth naming even where reaches would be shorter; a wobble of the wrist is not."""
-    if part.endswith("arm"):
-        return 4.0 if cycles > 2.4 else 2.0
-    return 1.0 if cycles > 3.9 else 0.0
 
 
 def _holds(stretch: Stretch, taken: NDArray[np.bool_]) -> Iterator[_Placed]:

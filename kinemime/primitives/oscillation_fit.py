@@ -1,6 +1,7 @@
 """Fits an oscillation's shape and drift to a stretch of movement, by Gauss-Newton."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -34,6 +35,7 @@ def fit_oscillation(
     def excess(errors: Array) -> float:
         return max(errors.sum() / len(errors), errors.max() / peak_factor(values.shape[1])) / tolerance
 
+    @cache
     def fit(rows_a_cycle: float) -> tuple[Array, Array, Array]:
         drift = np.zeros((2 + int(rows_a_cycle * count), OFFSET + values.shape[1]))
         drift[:, AHEAD], drift[:, SIZE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles), 1.0

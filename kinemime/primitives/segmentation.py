@@ -1,5 +1,6 @@
 """Finds the holds and the rhythms in one part's movement, by merging neighbouring windows that match alike."""
 
+import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ STILLNESS = 0.3  # a hold's spread, as a share of the tolerance
 RHYTHM_WINDOWS = (0.8, 1.6, 3.2, 6.4, 12.8)
 
 _SHORTEST_HOLD = 1.0
+_LONGEST_MERGE = 120.0  # each merge checks the whole hold again
 _FEWEST_SWINGS = 4  # two cycles
 _LIKE_FREQUENCY = 1.4
 _STRAYING = 0.8  # of a swing
@@ -63,32 +65,35 @@ def find_holds(time: Array, values: Array, tolerance: float) -> list[Hold]:
     for a, b in runs(matches.shape == HOLD):
         first, last = np.searchsorted(time, (starts[a] - 1e-9, starts[b] + lengths[b] - 1e-9)).tolist()
         sure = confidence(matches.similarity[a : b + 1].mean(), b + 1 - a)
-        if holds and is_held(slice(holds[-1].first, last + 1)):
+        if holds and time[first] - time[holds[-1].first] < _LONGEST_MERGE and is_held(slice(holds[-1].first, last + 1)):
             holds[-1] = holds[-1]._replace(last=last)
         elif is_held(slice(first, last + 1)):
             holds.append(Hold(first, last, sure))
     return [hold for hold in holds if time[hold.last] - time[hold.first] >= _SHORTEST_HOLD]
 
 
-def find_rhythms(time: Array, path: Array, tolerance: float) -> list[Rhythm]:
-    """Stretches of two cycles or more, the longest first. They may overlap, being found at several time scales."""
+def find_rhythms(time: Array, path: Array, tolerance: float, fewest_cycles: float) -> list[Rhythm]:
+    """The longest first. They may overlap, being found at several time scales."""
     found: list[Rhythm] = []
     for length in RHYTHM_WINDOWS:
         starts, lengths = _windows(time, length, overlap=3)
+        if not len(starts):
+            break
         matches = classify(time, path, starts, lengths, STILLNESS * tolerance)
         for a, b in _runs_of_one_frequency(matches.frequency, is_rhythm(matches, lengths, tolerance)):
-            period = 1 / float(np.median(matches.frequency[a : b + 1]))
+            period = 1 / statistics.median(matches.frequency[a : b + 1].tolist())
+            if starts[b] + lengths[b] - starts[a] < (fewest_cycles - 0.5) * period:
+                continue
             sure = confidence(matches.similarity[a : b + 1].mean(), b + 1 - a)
             found += _steady_swings(time, path, (starts[a], starts[b] + lengths[b]), period, sure)
     return sorted(found, key=lambda rhythm: (rhythm.cycles[0] - rhythm.cycles[-1], rhythm.first))
 
 
 def _runs_of_one_frequency(frequency: Array, chosen: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
-    for first, last in runs(chosen):
-        steps = np.abs(np.diff(np.log(frequency[first : last + 1])))
-        for after in [*(first + 1 + np.flatnonzero(steps > np.log(_LIKE_FREQUENCY))).tolist(), last + 1]:
-            yield first, after - 1
-            first = after
+    alike = np.abs(np.log((frequency[1:] + 1e-9) / (frequency[:-1] + 1e-9))) <= np.log(_LIKE_FREQUENCY)
+    joined = chosen[1:] & chosen[:-1] & alike
+    firsts, lasts = np.flatnonzero(chosen & np.append(True, ~joined)), np.flatnonzero(chosen & np.append(~joined, True))
+    return zip(firsts.tolist(), lasts.tolist(), strict=True)
 
 
 def _steady_swings(time: Array, path: Array, span: tuple[float, float], period: float, sure: float) -> Iterator[Rhythm]:
