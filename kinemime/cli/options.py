@@ -29,9 +29,7 @@ ToleranceOption = Annotated[
 ]
 MirrorOption = Annotated[bool, typer.Option("--mirror", help="Swap left and right.")]
 TrackerOption = Annotated[str, typer.Option("--tracker", metavar="NAME", help="For video: onnx or mediapipe.")]
-HandsOption = Annotated[
-    bool, typer.Option("--hands", help="For video: track the fingers too; about three times slower.")
-]
+HandsOption = Annotated[bool, typer.Option("--hands", help="For video: track the fingers too; over twice as slow.")]
 LibraryOption = Annotated[
     str | None, typer.Option("--library", metavar="L", help="A .kmlib file of learned primitives, or starter.")
 ]

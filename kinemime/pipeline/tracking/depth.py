@@ -53,8 +53,8 @@ _LENGTH_SPREAD, _GUESS_GAIN, _GUESS_SPREAD, _FORWARD, _POOLING = np.repeat(
     [
         (0.06, 0.08, 0.30, 0.08, 0.08, 0.08, 0.08),  # of a bone's apparent length, as a share of it
         (0.75, 1.20, 1.00, 1.00, 1.00, 1.00, 1.00),  # the network leans trunks, and squares shoulders to the camera
-        (0.25, 0.25, 0.30, 0.43, 0.35, 0.43, 0.35),  # radians
-        (0.00, 0.00, 0.00, -1.0, -0.7, 1.30, 0.70),  # the network bends limbs too far forward at the elbow and knee
+        (0.25, 0.25, 0.30, 0.47, 0.35, 0.47, 0.35),  # radians
+        (0.00, 0.00, 0.00, -1.3, -0.7, 1.10, 0.70),  # the network puts elbows and knees too far forward
         (0.20, 0.10, 0.10, 0.07, 0.05, 0.07, 0.05),  # seconds
     ],
     (1, 1, 1, 2, 2, 2, 2),

@@ -19,7 +19,7 @@ _RELEASE = "mediapipe==0.10.21"
 _PIP_DOWNLOAD = "download --no-deps --only-binary=:all: --python-version 3.11 --platform manylinux_2_28_x86_64"
 _FETCH_SECONDS = 900
 # Part of each converted file's name: raise it when the conversion changes.
-_CONVERSION = 3
+_CONVERSION = 4
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ HAND = Model(
     "hand_landmark_full",
     "11c272b891e1a99ab034208e23937a8008388cf11ed2a9d776ed3d01d0ba00e3",
     ("Identity", "Identity_1", "Identity_2"),
+    float_layers=3,
 )
 MODELS = (DETECTOR, BODY, HAND)
 

@@ -23,7 +23,7 @@ _RECTIFIED_TOP = 6.0
 # Without VNNI, x86 adds pairs of products in 16 bits, so full 8-bit weights could overflow. Depthwise layers do not.
 _WEIGHT_LEVELS, _DEPTHWISE_LEVELS = 63, 127
 _DAMPING = 0.05
-_SMALLEST_MAP = 8  # the layers after this are cheap, and the most sensitive
+_SMALLEST_MAP = 7  # the layers after this are cheap, and the most sensitive
 
 
 def quantized(network: bytes, float_layers: int) -> bytes:
