@@ -62,10 +62,11 @@ def test_what_is_unseen_is_not_called_clean(waving):
     assert Assessment(lone, motion).facts()["level"] == "look"
 
 
-def test_one_frame_past_a_limit_is_unsafe(waving):
+def test_a_fall_or_one_frame_past_a_limit_is_unsafe(waving):
     robot, motion = Robot.load("adonis"), waving()
     planned = retarget(robot, Target.following(motion.time, extract_features(motion).values))
     assert Assessment(motion, (robot, planned)).level == "clean"
+    assert Assessment(motion, (robot, replace(planned, fell_at=1.5))).headline == "The robot falls at 1.5 s."
     joint = robot.anatomy.neck_joints[0]
     planned.joint_pos[60, joint] = robot.upper[joint] + np.radians(3)
     facts = Assessment(motion, (robot, planned)).facts()

@@ -70,7 +70,13 @@ class Assessment:
             found += verdict.limit_findings(self.audit, self.follower[0].joint_names)
             for side, measures in self.feet.items():
                 found += verdict.foot_findings(self.audit.time, side, *measures)
+        if self.fell_at is not None:
+            found.append(Finding(self.fell_at, self.fell_at, "unsafe", "The robot falls.", np.inf))
         return verdict.worst_first(found)
+
+    @property
+    def fell_at(self) -> float | None:
+        return None if isinstance(self.follower, Motion) else self.follower[1].fell_at
 
     @property
     def level(self) -> Level:
@@ -78,6 +84,8 @@ class Assessment:
 
     @property
     def headline(self) -> str:
+        if self.fell_at is not None:
+            return f"The robot falls at {self.fell_at:.1f} s."
         if self.level == "unsafe":
             return "Do not run this on a robot as it is."
         if not self.comparison.errors:
