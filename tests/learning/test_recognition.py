@@ -91,7 +91,7 @@ def test_fidgeting_is_unknown(library, size):
         assert not any(online.push(*frame) for frame in zip(idle.time, idle.values, strict=True))
 
 
-@pytest.mark.parametrize("frames", [1, 2, 5, 200])
+@pytest.mark.parametrize("frames", [1, 2, 5, 200, 1000])
 @pytest.mark.parametrize("seen", [True, False])
 def test_next_to_nothing_is_no_gesture(library, frames, seen):
     take = resting(frames / 30)

@@ -14,6 +14,7 @@ from kinemime.motion.features import Features
 from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress, quietly
 from kinemime.primitives.learned.gesture import Gesture, generalized, line_up
+from kinemime.primitives.learned.performing import performed
 from kinemime.primitives.learned.seeds import seed_codeword
 from kinemime.primitives.recognition.alignment import Integers
 from kinemime.primitives.recognition.codebook import BODY, Codebook
@@ -24,6 +25,7 @@ MOST_EXAMPLES = 64  # kept for each gesture
 MOST_GESTURES = 1000
 LONGEST_NAME = 200
 STARTER = Path(__file__).with_name("starter.kmlib")
+_MOST_TRAININGS = 3
 
 Item = TypeVar("Item")
 
@@ -176,9 +178,22 @@ def _retrained(gestures: list[Gesture], progress: Progress = quietly) -> Library
     progress("Training the codebook", 0, None)
     gestures = sorted(gestures, key=lambda gesture: gesture.name)
     windows = [[Window.of(example) for example in gesture.examples] for gesture in gestures]
-    codebook = train([gesture.codeword for gesture in gestures], windows, BODY)
+    codebook = _naming_what_it_plays(gestures, windows)
     for index, word in enumerate(codebook.words):
         _, phases, usual_misfit = line_up(gestures[index].examples, windows[index], replace(codebook, words=(word,)))
         gestures[index] = replace(gestures[index], codeword=word, phases=phases, usual_misfit=usual_misfit)
     progress("Training the codebook", 1, 1)
     return Library(tuple(gestures), codebook.metric)
+
+
+def _naming_what_it_plays(gestures: Sequence[Gesture], windows: Sequence[list[Window]]) -> Codebook:
+    """The mean of very unlike examples may pass for another gesture. It then joins its own examples, ever more."""
+    played, examples = [Window.of(performed(gesture)) for gesture in gestures], list(windows)
+    for _ in range(_MOST_TRAININGS):
+        codebook = train([gesture.codeword for gesture in gestures], examples, BODY)
+        mistaken = [index for index, window in enumerate(played) if codebook.match(window).words[0] != index]
+        if not mistaken:
+            break
+        for index in mistaken:
+            examples[index] = examples[index] + [played[index]] * (1 + len(examples[index]) // 4)
+    return codebook

@@ -46,13 +46,18 @@ def recognize_features(
     if library is None:
         return Recognition(None, 0.0, tuple(made_up_segments(features)))
     whole = None
-    if features.time[-1] - features.time[0] < _LONGEST_WHOLE or closed_set:
+    if features.time[-1] - features.time[0] < _LONGEST_WHOLE:
         window = Window.of(features)
         naming = name_window(library, window, closed_set=closed_set)
         whole = _as_one(window, naming, closed_set)
-        if naming.in_tempo and (naming.confidence >= _SURE or _is_one_gesture(features, window, library)):
+        if (naming.in_tempo and naming.confidence >= _SURE) or _is_one_gesture(features, window, library):
             return whole
     found = find_gestures(features, library, closed_set=closed_set, progress=progress)
+    if not found and closed_set and whole is None:
+        time, grid = regular_postures(features)
+        busiest = time[speeds(grid).argmax()]
+        window = Window.of(between(features, busiest - _LONGEST_WHOLE / 2, busiest + _LONGEST_WHOLE / 2))
+        return _as_one(window, name_window(library, window, closed_set=True), closed_set=True)
     if not found:
         return whole if whole and (closed_set or whole.label is None) else _nothing_known(features)
 
