@@ -52,7 +52,11 @@ def recognize(
             print_notes([f"kinemime: {error}"])
             failed = True
             if as_json and len(files) > 1:
-                print_result(True, {"input": str(file), "label": None, "confidence": 0.0, "segments": [], "error": str(error)}, "")
+                print_result(
+                    True,
+                    {"input": str(file), "label": None, "confidence": 0.0, "segments": [], "error": str(error)},
+                    "",
+                )
         else:
             print_result(as_json, _facts(file, found), _sentences(file, found, known is not None))
             if page:

@@ -24,7 +24,10 @@ def test_learn_update_recognize_play_and_convert(kinemime, tmp_path):
 
     takes = [save(gesture(name, 9), tmp_path / f"{name}.csv").name for name in ("sweep", "wave", "twist")]
     lines, notes = run("recognize", *takes, "missing.csv", "--library", "moves.kmlib", status=2)
-    assert [(line["input"], line["label"]) for line in lines] == [*zip(takes, ["sweep", "wave", None], strict=True), ("missing.csv", None)]
+    assert [(line["input"], line["label"]) for line in lines] == [
+        *zip(takes, ["sweep", "wave", None], strict=True),
+        ("missing.csv", None),
+    ]
     assert "missing.csv" in notes
 
     run("play", "wave", "--library", "moves.kmlib", "--mirror", "--speed", "2", "--repeat", "6", "-o", "wave.npz")
