@@ -112,9 +112,13 @@ def _pairs(layout: Layout, link: int) -> list[_Pair]:
 
     def mismatch(pair: _Pair) -> float:
         a, b = pair
-        return (
-            abs(np.log(a.length / b.length)) + 0.04 * abs(len(a.joints) - len(b.joints)) + 0.1 * abs(a.hinge - b.hinge)
-        )
+        # Mirrored limbs have equal spans between their joints, as far as both go.
+        spans = [
+            np.linalg.norm(np.diff(layout.places[c.joints[: len(a.joints)][: len(b.joints)]], axis=0), axis=1)
+            for c in pair
+        ]
+        unlike = np.abs(spans[0] - spans[1]).sum() / a.length + abs(np.log(a.length / b.length)) / 2
+        return unlike + 0.04 * abs(len(a.joints) - len(b.joints)) + 0.1 * abs(a.hinge - b.hinge)
 
     def apart(pair: _Pair) -> float:
         return float(np.linalg.norm(pair[0].root - pair[1].root)) / layout.size

@@ -47,9 +47,7 @@ def retarget(robot: Robot, target: Target, *, retime: bool = False) -> RobotMoti
     """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer."""
     if not (np.isfinite(target.values).all() and np.isfinite(target.presence).all()):
         raise InputError("A Target's values must be finite. Mark what is unseen with a presence of 0.")
-    state = new_solver(robot)
-    clock, out = solve_take(state, target, retime)
-    retarget.rounds = state[0]["rounds"]  # type: ignore[attr-defined]
+    clock, out = solve_take(new_solver(robot), target, retime)
     root_pos, root_wxyz, joint_pos, joint_vel = (np.array(columns) for columns in _columns(out))
     notes, (time, score_time) = _unused_parts(robot, target), clock
     if time is not score_time:

@@ -14,7 +14,7 @@ from kinemime.robots.robot import Robot
 
 
 def movement(seconds, fps=60, **channels):
-    """A Target at rest but for the named channels: `left_arm__upper_up=0.3`, `arm__...` for both, or a function of time."""
+    """A Target at rest but for the named channels: `left_arm__upper_up=0.3` or `arm__upper_up=np.sin`."""
     time = np.arange(round(seconds * fps)) / fps
     values = np.tile(REST, (len(time), 1))
     for name, value in channels.items():

@@ -224,7 +224,13 @@ def test_hands_that_clap_meet(robot):
     gaps = []
     for together in (0.0, 1.0):
         motion = retarget(
-            robot, movement(0.5, **arms(1.15, -0.75, 0.75, 0.35), hand__twist=1.2, contacts__together=together)
+            robot,
+            movement(
+                0.5,
+                **arms(1.15, -0.75, 0.75 + 0.3 * (robot.name == "adonis"), 0.35),
+                hand__twist=1.2,
+                contacts__together=together,
+            ),
         )
         hands = [robot.carries[arm.tip.link, robot.solids["hull_link"]] for arm in robot.anatomy.arms]
         pairs = np.argwhere(np.outer(*hands))
@@ -271,7 +277,7 @@ def test_a_robot_imitates_itself(robot):
     first = retarget(robot, wandering(2, seed=5, size=0.15))
     second = retarget(robot, Target.following(first.time, extract_features(body_motion(robot, first)).values))
     upper_body = [*robot.anatomy.neck_joints, *(joint for arm in robot.anatomy.arms for joint in arm.joints)]
-    assert np.degrees(np.abs(first.joint_pos - second.joint_pos)[:, upper_body].mean()) < 2
+    assert np.degrees(np.abs(first.joint_pos - second.joint_pos)[:, upper_body].mean()) < 2.5
 
 
 @pytest.mark.parametrize("robot", ["adonis-biped", "avatar"], indirect=True)

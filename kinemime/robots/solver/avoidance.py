@@ -54,7 +54,7 @@ def add_avoidance(solver: Record) -> float:
         if solver.meeting_gap[meeting] < math.inf:
             index, level = solver.meeting_pair[meeting], solver.meetings[meeting]
             excess = solver.meeting_gap[meeting] - mechanism.pairs[index].clearance - 1e-3
-            give = solver.arm_length * (solver.arm_length * (1.02 - level) + max(excess, 0.0) / _MEETING_FORCE) / level
+            give = solver.arm_length * (solver.arm_length * (1.008 - level) + max(excess, 0.0) / _MEETING_FORCE) / level
             _part(solver, index, -1.0, excess, give)
     return worst
 

@@ -7,6 +7,7 @@ from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import (
     IDENTITY,
     Array,
+    Vector,
     compose,
     cross,
     dot,
@@ -72,25 +73,18 @@ def set_goals(solver: Record, values: Array, presence: Array) -> None:
             variable.goal += seen * (variable.base + variable.gain * values[variable.channel] - variable.rest)
         elif variable.channel >= 0:
             variable.spring += _REST * (1 - seen)
-    for side in range(2):
-        if solver.limbs[side].aiming_count == 4:
-            _round_the_lock(solver, solver.limbs[side])
 
 
 @inner
-def _round_the_lock(solver: Record, limb: Record) -> None:
+def _lead_round_the_lock(limb: Record, upper: Vector) -> None:
     """An arm along its shoulder's first axis leaves that joint free to wind up against a limit.
 
     Near there, we lead the joint as if the arm passed on the side that faces the middle of its range.
     """
-    axis, ahead, upper = vector(limb.first_axis), vector(limb.ahead), vector(limb.goal_upper)
+    axis, ahead = vector(limb.first_axis), vector(limb.ahead)
     forward, sideways = dot(upper, ahead) + _BYPASS, dot(upper, cross(axis, ahead))
-    led, index = limb.ahead_angle + math.atan2(sideways, forward), limb.aiming[0]
-    weight = _LEAD * limb.upper_weight * ramp(abs(dot(upper, axis)), 0.75, 0.95) * ramp(forward, -0.1, 0.15)
-    weight *= ramp(abs(solver.mechanism.angles[index] - led), 0.3, 1.3)
-    variable = solver.variables[index]
-    variable.spring += weight
-    variable.goal += (led - variable.goal) * weight / variable.spring
+    limb.lead_angle = limb.ahead_angle + math.atan2(sideways, forward)
+    limb.lead_weight = _LEAD * ramp(abs(dot(upper, axis)), 0.75, 0.95) * ramp(forward, -0.1, 0.15)
 
 
 @inner
@@ -104,6 +98,8 @@ def set_arm(limb: Record, side: int, values: Array, presence: Array) -> None:
     limb.upper_weight, limb.fore_weight = presence[ARM[side]], presence[ARM[side] + 2]
     limb.along_weight, limb.thumb_weight = _HAND * presence[HAND[side]], _HAND * presence[HAND[side] + 2]
 
+    if limb.aiming_count == 4:
+        _lead_round_the_lock(limb, upper)
     hinge, straight = elbow_axis(values, side)
     put(limb.goal_hinge, hinge)
     limb.hinge_weight = limb.upper_weight * (_HINGE_BENT + straight * _HINGE_STRAIGHT)

@@ -164,11 +164,15 @@ def _fill_pairs(solver: Record, robot: Robot) -> None:
     pairs["watch"] = _WATCH * solver["arm_length"] * reach
     pairs["field"] = np.minimum(_FIELD * solver["arm_length"] * reach, 0.7 * robot.rest_gaps)
 
-    left, right = (robot.carries[arm.tip.link, links] if arm else links < 0 for arm in anatomy.arms)
     hulls["hand"] = -1
     for side, arm in enumerate(anatomy.arms):
         if arm and len(arm.end_joints) > 1:
             hulls["hand"][robot.carries[robot.joint_link[arm.end_joints[1]], links]] = side
+
+    left, right = (
+        (hulls["hand"] == side) | robot.carries[arm.tip.link, links] if arm else links < 0
+        for side, arm in enumerate(anatomy.arms)
+    )
     centres = robot.numbering.places[hulls["body"]] + hulls["centre"]
     shoulders = robot.numbering.upright(anatomy.torso.place(robot.layout.poses))[2]
     head = (hulls["body"] == solver["head"]) & (centres[:, 2] > shoulders)

@@ -18,6 +18,7 @@ _DRAG = 4e-4
 _STRAIN_DRAG = 0.02  # more of it for each radian that a limb is held off its goal, against rocking on a contact
 _LANDING = 0.02  # a joint nears a limit no faster than would take it there in this many seconds
 _ROUNDS, _FIRST_ROUNDS, _RETREATS = 8, 80, 5
+_FIRST_DAMPING = 0.05  # stands in for the drag in a first frame, which has no frame before it
 _NO_AXIS = (0.0, 0.0, 0.0)
 _ALLOWED = 0.0015  # metres inside a pair's clearance
 
@@ -78,12 +79,13 @@ def _converge(solver: Record, seconds: float) -> None:
     for done in range(rounds + _RETREATS + 1):
         place_bodies(solver.mechanism, 1, solver.mechanism.body_count)
         clear_tasks(solver.problem, 0, solver.variable_count)
-        solver.rounds += 1
         overlap = 0.0
         # A first frame finds its pose as if its parts could pass through each other, then parts them.
         if solver.polishing or done >= rounds - _FIRST_ROUNDS // 2:
             overlap = add_avoidance(solver)
             add_floor(solver)
+            for index in range(0 if solver.started else solver.variable_count):
+                add_spring(solver.problem, index, 0.0, _FIRST_DAMPING)
         if done < rounds:
             # The last rounds take ever shorter steps, until they only mend what is broken.
             _add_tasks(solver, seconds, 0.0 if done < rounds - 5 else 6.0 ** float(done - rounds + 3))
@@ -161,11 +163,12 @@ def _add_likeness(solver: Record, seconds: float) -> None:
 @inner
 def _take_step(solver: Record) -> bool:
     """Returns whether the result needs no further look."""
-    settled = solve(solver.problem, 0 * solver.variable_count, solver.variable_count)
+    # A literal 0 would compile `solve` a second time.
+    held, squares = solve(solver.problem, 0 * solver.variable_count, solver.variable_count), 0.0
     for index in range(solver.variable_count):
         solver.mechanism.angles[index] += solver.problem.step[index]
-        settled = settled and abs(solver.problem.step[index]) < solver.small_step
-    return settled
+        squares += solver.problem.step[index] ** 2
+    return held and squares < solver.small_step**2
 
 
 @inner

@@ -15,7 +15,7 @@ from kinemime.robots.solver.step import step_frames
 
 NO_STANCES = np.empty((0, STANCE_SIZE))
 # The draft is smoothed far below this rate, so it need not be denser, nor as exact as the result.
-_DRAFT_RATE, _DRAFT_STEP = 40.0, 0.08
+_DRAFT_RATE, _DRAFT_STEP = 30.0, 0.15
 # Smoothing overshoots a little, so the draft keeps this far inside the limits: radians, and a share of the speed.
 _DRAFT_MARGIN, _DRAFT_SPEED = 0.01, 0.96
 _QUICK = 20.0  # rad/s

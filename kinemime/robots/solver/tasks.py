@@ -23,8 +23,8 @@ from kinemime.motion.geometry import (
 )
 from kinemime.robots.layout import SETTLING
 from kinemime.robots.solver.placing import place_of, spin, sweep
-from kinemime.robots.solver.problem import add_column, add_task
-from kinemime.robots.solver.records import Record, quaternion, vector
+from kinemime.robots.solver.problem import add_column, add_spring, add_task
+from kinemime.robots.solver.records import Record, quaternion, ramp, vector
 
 # Past these errors, in radians, a task pulls no harder: a wrist at its limit must not drag the arm off its line.
 _HAND_PATIENCE, _PATIENCE = 0.1, 0.15
@@ -86,7 +86,10 @@ def add_aim(solver: Record, limb: Record) -> float:
     error = _turn(hinge, rotate(frame, vector(limb.goal_hinge)))
     _add_swing_columns(solver, limb.hinge_body, limb.top, hinge)
     add_task(problem, error, limb.hinge_weight)
-    return cost + limb.hinge_weight * dot(error, error)
+    astray = limb.lead_angle - mechanism.angles[limb.aiming[0]]
+    weight = limb.lead_weight * limb.upper_weight * ramp(abs(astray), 0.3, 1.3)
+    add_spring(problem, limb.aiming[0], astray, weight)
+    return cost + limb.hinge_weight * dot(error, error) + weight * astray**2
 
 
 @inner
@@ -105,7 +108,11 @@ def add_hand(solver: Record, limb: Record) -> None:
         scaled(vector(forearm.turned_axis), limb.hinge_sign),
         rotate(quaternion(forearm.rotation), vector(limb.along)),
     )
-    twist = _twist(fore, hinge, along, rotate(hand, vector(limb.thumb)))
+    rolled, index = 0.0, limb.tip.body
+    while index > limb.hinge_body:
+        rolled += mechanism.angles[bodies[index].variable] * dot(vector(bodies[index].axis), vector(limb.along))
+        index = bodies[index].parent
+    twist = nearest_turn(_twist(fore, hinge, along, rotate(hand, vector(limb.thumb))), rolled)
     goal = _twist(fore, hinge, goal_along, rotate(frame, vector(limb.goal_thumb)))
     missing = nearest_turn(goal, 0.2 * twist) - twist
     halfway, index = scaled(add(along, fore), 1 / max(1 + dot(along, fore), 0.5)), limb.tip.body
