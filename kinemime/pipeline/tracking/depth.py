@@ -53,8 +53,8 @@ _LENGTH_SPREAD, _GUESS_GAIN, _GUESS_SPREAD, _FORWARD, _POOLING = np.repeat(
     [
         (0.06, 0.08, 0.30, 0.08, 0.08, 0.08, 0.08),  # of a bone's apparent length, as a share of it
         (0.75, 1.20, 1.00, 1.00, 1.00, 1.00, 1.00),  # the network leans trunks, and squares shoulders to the camera
-        (0.25, 0.25, 0.30, 0.47, 0.35, 0.47, 0.35),  # radians
-        (0.00, 0.00, 0.00, -1.3, -0.7, 1.10, 0.70),  # the network puts elbows and knees too far forward
+        (0.25, 0.25, 0.30, 0.45, 0.35, 0.45, 0.35),  # radians
+        (0.00, 0.00, 0.00, -1.4, -0.7, 1.20, 0.70),  # the network puts elbows and knees too far forward
         (0.20, 0.10, 0.10, 0.07, 0.05, 0.07, 0.05),  # seconds
     ],
     (1, 1, 1, 2, 2, 2, 2),
@@ -62,6 +62,7 @@ _LENGTH_SPREAD, _GUESS_GAIN, _GUESS_SPREAD, _FORWARD, _POOLING = np.repeat(
 )
 _DISTANCE_POOLING, _BUILD_POOLING = np.array([0.25]), np.full(LONG_BONES, 60.0)  # seconds
 _OWN_BUILD = np.array([0.7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])  # how far a measured length replaces the usual one
+_HANGING = np.array([0.4, 0.45])  # how far back and forward such a limb points, as sines
 _SHORTFALL = 0.15
 SHORT_DEPTH = 0.35  # the network overstates the depths of the pixel landmarks about threefold
 
@@ -187,7 +188,10 @@ def _weigh(
                     stretch = (size / usual - 1) / (2.0 if size > usual else 1.0)
                     slant, misfit = dot(line, view) / size, _misfit(stretch / _LENGTH_SPREAD[bone])
                 misfit += _misfit((math.asin(slant) - guess) / spread)
-                evidence[frame, bone - first, index] = _FORWARD[bone] * dot(line, forward) / size - misfit
+                ahead = dot(line, forward) / size
+                # The pull backwards is for a hanging limb: it must not turn a reach forwards into one behind.
+                ahead = min(max(ahead, -_HANGING[0]), _HANGING[1]) if _FORWARD[bone] < 0 else ahead
+                evidence[frame, bone - first, index] = _FORWARD[bone] * ahead - misfit
 
 
 @kernel
