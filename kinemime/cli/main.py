@@ -6,6 +6,7 @@ import sys
 import typer
 
 from kinemime.cli import models
+from kinemime.cli.bench import bench
 from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
 from kinemime.cli.demo import demo
@@ -37,6 +38,7 @@ app.command()(track)
 app.command()(compare)
 app.add_typer(models.app, name="models")
 app.add_typer(robots, name="robots")
+app.add_typer(bench, name="bench")
 
 
 @app.callback()

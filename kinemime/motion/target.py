@@ -21,6 +21,7 @@ class Target:
     # (samples, parts), from 0 (hold the joints by PD) to 1 (hold the hand by impedance).
     impedance: Array
     stiffness: Array  # (samples, parts), as a multiple of the robot's usual stiffness
+    gait: Array | None = None  # (samples,): 1 while a robot should walk the root's path at its own rhythm
 
     @classmethod
     def following(cls, time: Array, values: Array) -> "Target":
@@ -33,7 +34,7 @@ class Target:
 
     def rows(self, samples: slice | np.ndarray) -> "Target":
         """Only these samples."""
-        return Target(**{name: table[samples] for name, table in vars(self).items()})
+        return Target(**{name: table[samples] for name, table in vars(self).items() if table is not None})
 
 
 @kernel

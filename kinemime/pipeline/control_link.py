@@ -13,7 +13,7 @@ from kinemime.motion.target import Target
 from kinemime.pipeline.mailbox import Mailbox
 from kinemime.robots.conditions import Push
 
-_WIDTHS = (1, len(CHANNELS), len(CHANNELS), len(CHANNELS), len(PARTS), len(PARTS))
+_WIDTHS = (1, len(CHANNELS), len(CHANNELS), len(CHANNELS), len(PARTS), len(PARTS), 1)
 _MOST_SAMPLES = 4096
 BAD_INPUT = 2  # the exit status of a control process that was given a robot it cannot run
 # Latencies are counted in bins 1% wide, from a microsecond to hours.
@@ -40,7 +40,8 @@ class ControlLink:
 
     def put_target(self, target: Target, arrived: float) -> None:
         tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
-        numbers = np.concatenate([[arrived], *(table.ravel() for table in tables)])
+        gait = 0 * target.time if target.gait is None else target.gait
+        numbers = np.concatenate([[arrived], *(table.ravel() for table in tables), gait])
         if len(numbers) != 1 + len(target.time) * sum(_WIDTHS) or len(numbers) == 1 or not np.isfinite(numbers).all():
             raise InputError("A Target needs at least one time, and a finite number for every channel and part.")
         self.targets.put(numbers)
@@ -54,7 +55,8 @@ class ControlLink:
         for width in _WIDTHS:
             tables.append(numbers[start : start + samples * width].reshape(samples, width))
             start += samples * width
-        return Target(tables[0].ravel(), *tables[1:]), float(numbers[0])
+        time, values, rates, presence, impedance, stiffness, gait = tables
+        return Target(time.ravel(), values, rates, presence, impedance, stiffness, gait.ravel()), float(numbers[0])
 
     def put_world(self, tilt_degrees: float, pushes: list[Push]) -> None:
         self._world.put(np.array([tilt_degrees, *(x for p in pushes for x in (p.time, *p.force, p.seconds))], float))

@@ -46,6 +46,8 @@ def _with_approach(target: Target) -> Target:
     share = np.linspace(0, 1, 30, endpoint=False)
     longer = target.rows(np.maximum(np.arange(-len(share), len(target.time)), 0))
     longer.time[: len(share)] -= APPROACH_SECONDS * (1 - share)
+    if longer.gait is not None:
+        longer.gait[: len(share)] = 0.0
     longer.rates[: len(share)] = 0.0
     longer.presence[: len(share)] *= (share**2 * (3 - 2 * share))[:, None]
     return longer

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from kinemime.primitives import oscillation, posture, reach
+from kinemime.primitives import gait, oscillation, posture, reach
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.path import Path, State
 
@@ -22,9 +22,10 @@ INNATE = {
     "reach": Kind(reach.play, impedance=1.0),
     "oscillation": Kind(oscillation.play, impedance=1.0),
     "posture": Kind(posture.play, impedance=0.0),
+    "gait": Kind(gait.play, impedance=0.0),
 }
 
 
 def cue_name(learned: str) -> str:
     """What cues call a learned primitive: its own name, unless an innate one has that."""
-    return f"{learned} (learned)" if learned in (*INNATE, "gait") else learned
+    return f"{learned} (learned)" if learned in INNATE else learned

@@ -41,7 +41,16 @@ def play(score: Score, time: Array) -> Target:
     for cue in cues:
         if cue.add:
             _add(cue, score.kinds[cue.primitive], time, values, rates, presence)
-    return Target(time, values, rates, presence, impedance, stiffness)
+    return Target(time, values, rates, presence, impedance, stiffness, _gait(cues, time))
+
+
+def _gait(cues: Sequence[Cue], time: Array) -> Array | None:
+    """1 while a gait has the root."""
+    if all(cue.primitive != "gait" for cue in cues):
+        return None
+    on_root = [cue for cue in cues if "root" in cue.parts and not cue.add]
+    ends = np.array([-np.inf, *(cue.end if cue.primitive == "gait" else -np.inf for cue in on_root)])
+    return (time < ends[np.searchsorted([cue.start for cue in on_root], time, "right")]).astype(np.float64)
 
 
 def with_free_channels_filled(path: Path, part: str, entry: State) -> tuple[Path, Array]:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
 from kinemime.motion.channels import CHANNELS, UNBOUNDED
-from kinemime.primitives.cue import PAIRS, channels_of
+from kinemime.primitives.cue import PAIRS, channels_of, parts_of
+from kinemime.primitives.gait import GAIT_PART, USUAL_FREQUENCY
 from kinemime.primitives.kinds import INNATE
 
 MAX_SECONDS = 24 * 3600
@@ -86,6 +87,12 @@ class Oscillation(_Parameters, Tone):
         for index, tone in enumerate(self.overtones):
             rows |= tone.tone_rows(f"overtone {index + 1}'s ")
         return rows | ({"each drift row, after its first two,": self.drift[0][2:]} if self.drift else {})
+
+
+class Gait(_Parameters):
+    speed: float = Field(0.0, ge=-1.5, le=1.5, description="Leg lengths a second; 0 marches on the spot.")
+    turn: float = Field(0.0, ge=-2, le=2, description="Radians a second, to the left.")
+    frequency: float = Field(USUAL_FREQUENCY, ge=0.5, le=4, description="Steps a second.")
 
 
 class Learned(_Parameters):
@@ -171,6 +178,17 @@ class PostureCue(_Cue):
     parameters: Posture = Field(default_factory=Posture.model_construct)
 
 
+class GaitCue(_Cue):
+    primitive: Literal["gait"]
+    parameters: Gait = Field(default_factory=Gait.model_construct)
+
+    @model_validator(mode="after")
+    def _moves_the_lower_body(self) -> Self:
+        if self.add or not set(parts_of(GAIT_PART)) <= set(parts_of(self.part)):
+            raise ValueError(f"a gait cannot be added, and its part is {GAIT_PART!r}")
+        return self
+
+
 class LearnedCue(_Cue):
     primitive: str = Field(
         description="The name of one of the score's `primitives`.", json_schema_extra={"not": {"enum": list(INNATE)}}
@@ -187,6 +205,7 @@ AnyCue = Annotated[
     Annotated[ReachCue, Tag("reach")]
     | Annotated[OscillationCue, Tag("oscillation")]
     | Annotated[PostureCue, Tag("posture")]
+    | Annotated[GaitCue, Tag("gait")]
     | Annotated[LearnedCue, Tag("learned")],
     Discriminator(_kind_of),
 ]

@@ -1,5 +1,6 @@
 """Slowing the passages of a movement that are too fast for a robot."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,9 @@ def slowed(target: Target, clock: Clock) -> Target:
     at = clock.score_time.clip(target.time[0], target.time[-1])
     values = curved(target.time, target.values, at)
     levels = (resampled(target.time, rows, at) for rows in (target.presence, target.impedance, target.stiffness))
-    return Target(clock.time, values, np.gradient(values, clock.time, axis=0), *levels)
+    gait = None if target.gait is None else np.interp(at, target.time, target.gait)
+    slower = Target(clock.time, values, np.gradient(values, clock.time, axis=0), *levels)
+    return replace(slower, gait=gait)
 
 
 def curved(time: Array, rows: Array, at: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
@@ -18,7 +19,7 @@ from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.drivers.choice import driver_class
 from kinemime.robots.drivers.driver import Command
 from kinemime.robots.drivers.simulator import PERIOD
-from kinemime.robots.measured import STEADY, Measured, measured_motion
+from kinemime.robots.measured import FALLEN, STEADY, Measured, measured_motion
 from kinemime.robots.robot import Robot
 
 _SETTLE_SECONDS, _STAND_UP_SECONDS = 0.3, 1.5
@@ -84,7 +85,7 @@ class Simulation:
         self.world.connect()
         seconds = _STAND_UP_SECONDS if self.controller.balancer else _SETTLE_SECONDS
         first = max(int(np.searchsorted(target.time, now, "right")) - 1, 0)
-        opening = target.rows(slice(first, first + 1))
+        opening = replace(target.rows(slice(first, first + 1)), gait=None)
         for _ in range(round(seconds / self.period)):
             self.world.send(self.controller.step(opening, now, self.world.read()))
 
@@ -96,8 +97,16 @@ class Simulation:
         self.start(target, now)
 
     @property
+    def footing(self) -> int:
+        return self.controller.balancer.footing if self.controller.balancer else STEADY
+
+    @property
     def fallen(self) -> bool:
-        return self.controller.balancer is not None and self.controller.balancer.fallen
+        return self.footing == FALLEN
+
+    @property
+    def steps(self) -> int:
+        return int(self.controller.balancer.gait["steps"][0]) if self.controller.balancer else 0
 
     def decide(self, target: Target, now: float) -> Command:
         return self.controller.step(target, now, self.world.read())
@@ -111,8 +120,7 @@ class Simulation:
 
     def measure(self, now: float) -> Measured:
         world, order = self.world, self._in_robot_order
-        footing = self.controller.balancer.footing if self.controller.balancer else STEADY
-        return Measured.of(now, footing, world.base[:7], world.position[order], world.velocity[order])
+        return Measured.of(now, self.footing, world.base[:7], world.position[order], world.velocity[order])
 
     def _forces(self, now: float) -> dict[str, Vector]:
         forces: dict[str, Vector] = {}

@@ -46,7 +46,7 @@ def estimate(stances: Records, ring: Records, tick: int, delay: int, modules: Re
     unexplained = (running - before.capture_point + before.pivot) * stance.facing.conjugate() * (1 / stance.com_height)
     sagittal = contact_force(modules[0], unexplained.real, _MOST_CONTACT, stance.period)
     frontal = contact_force(modules[1], unexplained.imag, _MOST_CONTACT, stance.period)
-    contact = complex(sagittal, frontal) * stance.facing * stance.com_height
+    stance.contact = contact = complex(sagittal, frontal) * stance.facing * stance.com_height
     stance.capture_point = predict(predictors[0], stance, ring, tick, delay, contact) + contact
 
 

@@ -22,6 +22,8 @@ from kinemime.robots.control.servo import URGENT_SPEED_SHARE, drive, keep_limits
 from kinemime.robots.control.spatial import Records
 from kinemime.robots.measured import FALLEN, FALLING, HELD_BACK, STEADY
 
+_NO_GAIT = np.zeros(0)
+
 
 class Balancer:
     """Each period: `decide`, then `restrain` and `drive` once the upper body's accelerations are known."""
@@ -65,7 +67,8 @@ class Balancer:
         sense(dynamics.frames, stance, feet, felt)
         if not self._ticks:
             self._engage()
-        read_wishes(target.time, target.values, target.rates, target.presence, now, stance, feet, wish)
+        gate = _NO_GAIT if target.gait is None else target.gait
+        read_wishes(target.time, target.values, target.rates, target.presence, gate, now, stance, feet, wish)
         estimate(stance, self._ring, self._ticks, self._delay, self.ankles, self.predictor)
         plan_steps(stance, feet, wish, gait, self.rhythm)
         hold_centre(stance, self._ring, self._ticks, self._delay, self.ankles, gait)
@@ -89,7 +92,7 @@ class Balancer:
         )
         struggling = self._restrained
         # If a motor above falls short, the legs must not push against torque that is not there.
-        for _ in range(4):
+        for _ in range(8):
             struggling |= stand(*model, *demands, self._work, servos, angles, rates, wanted, borne)
             keep_limits(bodies, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
             if not drive(bodies, servos, inertia, borne, wanted, torque):

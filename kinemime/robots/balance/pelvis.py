@@ -39,6 +39,7 @@ _RATE, _FILTER_RATE = 18.0, 16.0  # rad/s
 _STRAIGHTEST, _STEPPING, _LOWEST = 0.98, 0.955, 0.5  # of a leg's length
 _MOST_TILT, _MOST_TWIST = (0.15, 0.9), 0.5  # rad: roll and pitch; yaw from the feet
 _MOST_ACCELERATION = (5.0, 6.0, 8.0, 2.5)  # roll, pitch, yaw, height
+_FIRMEST = 20.0  # rad/s²: asking for more would only make the feet slip
 _MOST_LOAD = 0.7
 _NEAR_LIMIT, _FORESIGHT = 0.08, 0.25  # rad, s
 
@@ -132,7 +133,7 @@ def hold_pelvis(
     rising = stance.velocity[2] + at_point(spatial(frame.velocity), vector(stance.hips))[2]
     speeds = (*unrotate(heading, spin), rising)
     for axis in range(4):
-        out[axis] += _RATE * (_RATE * errors[axis] + 2 * (pelvis.rate[axis] - speeds[axis]))
+        out[axis] += clamp(_RATE * (_RATE * errors[axis] + 2 * (pelvis.rate[axis] - speeds[axis])), -_FIRMEST, _FIRMEST)
         out[axis] += resisted(modules[axis], speeds[axis], 30.0, period) if axis != 2 else 0.0
     # Whatever else, the knees stay bent and the feet stay loaded.
     out[3] = clamp(min(out[3], _RATE * (_RATE * (highest + 0.015 * stance.leg - height) - 2 * rising)), -4.0, 8.0)

@@ -40,7 +40,7 @@ from kinemime.robots.control.spatial import (
 )
 
 MOST_JOINTS = 8
-_USABLE_SOLE = 0.96
+_USABLE_SOLE = 0.975
 _TRUST_IN_LEGS = 15.0  # 1/s: slower changes of speed are read from the legs, faster ones from the accelerometer
 _FLOOR_MEMORY = 0.1  # s
 
@@ -99,6 +99,7 @@ STANCE = np.dtype(
         ("acceleration", "c16"),  # the base link's
         # Estimated by the ankle modules: where the robot would have to stand to come to rest.
         ("capture_point", "c16"),
+        ("contact", "c16"),  # how much of that is due to a steady force, such as a load
         # How much the legs' lean, and its rate, have changed since what the modules have been told.
         ("untold_lean", "c16"),
         ("untold_rate", "c16"),
@@ -205,7 +206,8 @@ def sense(frames: Records, stances: Records, feet: Records, accelerometer: Array
         )
         foot.place = stance.origin + flat(point)
         put_spatial(foot.velocity, (moving[0], add(velocity, at_point(moving, point))))
-        stance.slope += (at_most(-flat(normal), 0.5) - stance.slope) * (foot.share * period / _FLOOR_MEMORY)
+        if feet[0].planted and feet[1].planted:
+            stance.slope += (at_most(-flat(normal), 0.5) - stance.slope) * (foot.share * period / _FLOOR_MEMORY)
         stance.floor += foot.share * (point[2] + along(stance.slope, stance.com - foot.place))
     stance.middle, stance.yaw = (feet[0].place + feet[1].place) * 0.5, (feet[0].yaw + feet[1].yaw) / 2
     stance.facing = towards(stance.yaw)

@@ -70,7 +70,9 @@ def plan_steps(stances: Records, feet: Records, wishes: Records, gaits: Records,
         gait.phase, gait.time, gait.steps = STANDING, 0.0, gait.steps + 1
         gait.reference = on_support(stance, feet, stance.capture_point)[0]
     if gait.phase != SWINGING and gait.may_step:
-        if abs(on_support(stance, feet, stance.capture_point)[0] - stance.capture_point) > 0.004 * stance.leg:
+        # The contact estimate lags a push, and would call for a step that is not needed.
+        point = stance.capture_point - stance.contact * 0.75
+        if abs(on_support(stance, feet, point)[0] - point) > 0.004 * stance.leg:
             _recover(stance, feet, gait)
         elif gait.phase == STANDING:
             side = _choose_foot(stance, feet, wish, gait, rhythm)
@@ -216,7 +218,7 @@ def _within_reach(stance: Record, feet: Records, side: int, turn: float, place: 
 @inner
 def _recover(stance: Record, feet: Records, gait: Record) -> None:
     """The feet cannot stop the fall. Step at once, with the foot that can get nearest to where it is heading."""
-    least = math.inf
+    least, journey = math.inf, 0.0
     for side in range(2):
         standing = feet[1 - side]
         pivot = standing.place + on_sole(standing, stance.capture_point - standing.place)
@@ -224,10 +226,10 @@ def _recover(stance: Record, feet: Records, gait: Record) -> None:
         landing = _within_reach(stance, feet, side, 0.0, heading)
         cost = abs(heading - landing) + 0.4 * abs(landing - standing.place)
         if cost < least:
-            least, gait.side = cost, side
+            least, gait.side, journey = cost, side, abs(landing - feet[side].place)
     gait.recovering, gait.stride, gait.turn, gait.width = 1, 0j, 0.0, _narrowest(stance, feet)
     gait.swing = _SWING
-    _lift(stance, feet, gait, _QUICK_SWING)
+    _lift(stance, feet, gait, clamp(stance.rate * math.sqrt(4 * journey / _FOOT_ACCELERATION), _QUICK_SWING, _SWING))
 
 
 @inner
@@ -242,10 +244,11 @@ def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
         # The ankle corrects what it can, and the landing place takes the rest.
         needed = (stance.capture_point - gait.reference) * (growth / (growth - 1))
         pivot = standing.place + on_sole(standing, needed)
-        missed = pivot + (stance.capture_point - pivot) * growth - arrival
-        gait.landing = _within_reach(stance, feet, gait.side, gait.turn, landing + missed * 1.1)
+        missed = (pivot + (stance.capture_point - pivot) * growth - arrival) * (1.25 if gait.recovering else 1.1)
+        gait.landing = _within_reach(stance, feet, gait.side, gait.turn, landing + missed)
         if (
-            abs(gait.landing - landing - missed * 1.1) > 0.05 * stance.leg
+            abs(gait.landing - landing - missed) > 0.05 * stance.leg
+            and not gait.recovering
             and gait.duration > _QUICK_SWING / stance.rate
         ):
             gait.duration -= stance.period * min(remaining * 10, 1.0)
@@ -257,7 +260,7 @@ def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
     velocity = spatial(foot.velocity)[1]
     left = max(remaining - 0.03, 0.08)
     across = (gait.landing - foot.place) * (6 / left**2) - complex(velocity[0], velocity[1]) * (4 / left)
-    across = at_most(across, 60.0)
+    across = at_most(across, 1.5 * _FOOT_ACCELERATION)
     height = foot.point[2] - standing.point[2] - along(stance.slope, foot.place - standing.place)
     angle, pace = math.tau * min(share, 1.0), math.tau / gait.duration
     sinking = 0.003 * share + 0.4 * max(gait.time - gait.duration, 0.0)
@@ -267,4 +270,6 @@ def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
     upward += _FOOT_RATE * (_FOOT_RATE * (wanted - height) + 2 * (rising - velocity[2]))
     turning = _turning(stance, foot, foot.yaw + clamp(standing.yaw + gait.turn - foot.yaw, -0.25, 0.25), _FOOT_RATE)
     put_spatial(foot.acceleration, (turning, (across.real, across.imag, upward)))
-    return share > 0.9 and (height < 0.003 * stance.leg or gait.time > gait.duration + 0.1)
+    return share > 0.9 and (
+        height < 0.003 * stance.leg or gait.time > gait.duration + (0.0 if gait.recovering else 0.06)
+    )

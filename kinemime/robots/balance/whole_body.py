@@ -29,7 +29,8 @@ from kinemime.robots.control.spatial import (
 )
 
 _GRIP = 0.6  # the friction that the robot counts on
-_MOST_GIVE = 10.0  # rad/s²
+_HIP_SHOVE, _EMERGENCY = 0.01, 0.04
+_MOST_GIVE = 50.0  # rad/s²
 _LEAST_LOAD = 0.45  # of the weight
 _MOST_SHOVE, _MOST_REACTION = 0.15, 0.15  # leg lengths
 
@@ -115,13 +116,19 @@ def stand(
     torque, force = _settle(work, wanted)
     # Holding the trunk with the feet at their edge shoves the whole body. Past a point, the trunk gives way instead.
     shove = flat(force) * (stance.com_height / load) - (com - flat(point))
-    if abs(shove) > _MOST_SHOVE * stance.leg or force[2] < 0.8 * least:
-        aim = at_most((com - flat(point) + at_most(shove, _MOST_SHOVE * stance.leg)) * (1 / stance.com_height), _GRIP)
+    allowed, lacking = at_most(shove, _MOST_SHOVE * stance.leg), stance.pivot - stance.origin - flat(point)
+    if feet[0].planted and feet[1].planted and abs(lacking) > _EMERGENCY * stance.leg:
+        # The hip strategy: with the feet far short, the trunk swings towards the fall to push the body back.
+        lacking *= 1 / abs(lacking)
+        allowed -= lacking * max(along(allowed, lacking) + _HIP_SHOVE * stance.leg, 0.0)
+    if abs(allowed - shove) > 1e-6 or force[2] < 0.8 * least:
+        aim = at_most((com - flat(point) + allowed) * (1 / stance.com_height), _GRIP)
         _require(work, 0, (ZERO, X), aim.real * load)
         _require(work, 1, (ZERO, Y), aim.imag * load)
         _require(work, 3, (ZERO, Z), load)
         _settle(work, wanted)
-        gives = at_most(complex(wanted[0] + turning[0] - pelvis[0], wanted[1] + turning[1] - pelvis[1]), _MOST_GIVE)
+        most = _MOST_GIVE if feet[0].planted and feet[1].planted else _MOST_GIVE / 4
+        gives = at_most(complex(wanted[0] + turning[0] - pelvis[0], wanted[1] + turning[1] - pelvis[1]), most)
         for axis in range(2):
             put_spatial(work.conditions[axis], ((X, Y)[axis], ZERO))
             work.conditions[axis, 6] = pelvis[axis] - turning[axis] + (gives.real, gives.imag)[axis]

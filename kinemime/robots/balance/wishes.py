@@ -44,6 +44,7 @@ def read_wishes(
     values: Array,
     rates: Array,
     presence: Array,
+    gait: Array,
     now: float,
     stances: Records,
     feet: Records,
@@ -51,9 +52,8 @@ def read_wishes(
 ) -> None:
     stance, wish = stances[0], wishes[0]
     for ahead in (_STEP_WARNING, _POSTURE_WARNING):
-        sample_rows(
-            presence, sample_features(times, values, rates, now + ahead, wish.values, wish.rates), wish.presence
-        )
+        index = sample_features(times, values, rates, now + ahead, wish.values, wish.rates)
+        sample_rows(presence, index, wish.presence)
         for channel in (HEADING + 1, HEADING + 2):
             wish.values[channel] *= wish.presence[channel]
         for channel in range(LEG[0], LEG[1] + 4):
@@ -64,6 +64,7 @@ def read_wishes(
             _watch_foot(wish, stance, 1, (right[2] - left[2]) / stance.leg)
             _watch_path(wish, stance)
         else:
+            wish.walking = len(gait) > 0 and gait[int(index)] > 0.5
             apart = flat(left) - flat(right)
             wish.height, wish.width = -min(left[2], right[2]), apart.imag
             # With the feet together, a small sway would seem a large shift.

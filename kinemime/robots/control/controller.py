@@ -50,7 +50,7 @@ class Controller:
         self.period, self.lead = period, LEAD - period
         self.mechanism = mechanism = Mechanism.of(robot)
         self.joint_names = mechanism.joint_names
-        self.dynamics, self._planner = Dynamics(mechanism), Planner(mechanism, period)
+        self.dynamics, self.planner = Dynamics(mechanism), Planner(mechanism, period)
         self.servos = _describe_servos(mechanism, fields)
         self.balancer = Balancer(mechanism, period, balance) if mechanism.stands_free else None
         self._spine = Spine(mechanism, period, balance.delay)
@@ -66,11 +66,11 @@ class Controller:
 
         A robot that stands free begins at rest, where the performer does; any other begins in the performer's pose.
         """
-        goal, (position, wxyz) = self._planner.plan(target, now), self.mechanism.robot.rest_root
+        goal, (position, wxyz) = self.planner.plan(target, now), self.mechanism.robot.rest_root
         if self.balancer is None:
             return goal, np.concatenate([position, wxyz])
-        heading = heading_rotation(self._planner.values)
-        position = np.add(rotate(heading, tuple(position)), (*self._planner.root_pos[:2], 0.0))
+        heading = heading_rotation(self.planner.values)
+        position = np.add(rotate(heading, tuple(position)), (*self.planner.root_pos[:2], 0.0))
         return self.mechanism.rest, np.concatenate([position, compose(heading, tuple(wxyz))])
 
     def step(self, target: Target, now: float, state: State) -> Command:
@@ -84,10 +84,10 @@ class Controller:
         if balancer and balancer.fallen:
             return self._limp(angles)
 
-        goal = self._planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
+        goal = self.planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
         dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
         if balancer:
-            balancer.decide(target, now, dynamics, angles, rates, state.accelerometer, self._planner, goal)
+            balancer.decide(target, now, dynamics, angles, rates, state.accelerometer, self.planner, goal)
             self._spine.level(dynamics, self.servos, angles, balancer.pelvis_off, goal)
         else:
             self._spine.level(dynamics, self.servos, angles, self._spine.base_off(state), goal)
@@ -110,8 +110,8 @@ class Controller:
         servos, wanted, impedance, stiffness = (
             self.servos,
             self._wanted,
-            self._planner.impedance,
-            self._planner.stiffness,
+            self.planner.impedance,
+            self.planner.stiffness,
         )
         self._spine.feel(servos, rates, wanted)
         follow(bodies, servos, inertia, goal, self._vigour, stiffness, angles, rates, self.period, wanted)

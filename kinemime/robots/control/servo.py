@@ -65,6 +65,8 @@ def follow(
         )
         rate = min(USUAL_RATE * math.sqrt(stiffness[servo.part]), HIGHEST_RATE)
         servo.feedback = rate * (rate * (servo.position - angles[joint]) + 2 * (servo.velocity - rates[joint]))
+        strongest = body.effort / inertia[BASE + 1 + joint, BASE + 1 + joint]
+        servo.feedback = clamp(servo.feedback, -strongest, strongest)
         out[BASE + 1 + joint] = servo.acceleration + servo.feedback + servo.resisting
 
 

@@ -1,0 +1,51 @@
+"""The balance trials and the CMU takes, standing free.
+
+By default on adonis-biped and MuJoCo. KINEMIME_BALANCE lists others, as in `g1:pybullet,talos:mujoco`.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.control import cmu_takes, step_microseconds
+from benchmarks.figure import DATA, Figure
+from kinemime import Robot
+from kinemime.motion.likeness import arm_error_degrees
+from kinemime.pipeline.balance_bench import bench_balance
+from kinemime.robots.balance.human import sway_response
+from kinemime.robots.balance.trials import Trials
+from kinemime.robots.embodiment import body_motion
+from kinemime.robots.simulation import simulate
+
+ROBOTS = {
+    "g1": DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf",
+    "talos": DATA / "robots/talos/example-robot-data/robots/talos_data/robots/talos_reduced.urdf",
+}
+STANDING_TAKES = ("02_05", "13_26", "143_35", "18_15")
+
+
+def run() -> Iterator[Figure]:
+    takes = cmu_takes()
+    for choice in os.environ.get("KINEMIME_BALANCE", "adonis-biped:mujoco").split(","):
+        name, driver = choice.split(":")
+        robot, where = Robot.load(ROBOTS.get(name, name)), f"{name}, {driver}"
+        cost, start = step_microseconds(robot, takes["143_35"][1]), time.process_time()
+        motions = {take: simulate(robot, target, driver=driver) for take, (_, target) in takes.items()}
+        speed = sum(np.ptp(motion.time) for motion in motions.values()) / (time.process_time() - start)
+        falls = [take for take, motion in motions.items() if motion.fell_at is not None]
+        error = max(np.nanmean(arm_error_degrees(takes[t][0], body_motion(robot, motions[t]))) for t in STANDING_TAKES)
+        yield Figure(f"Falls in {len(takes)} CMU takes: {where}", ", ".join(falls) or "none", "none", not falls)
+        yield Figure("Arm error, worst standing take", f"{error:.1f}°", "8°", error < 8)
+        yield Figure("Simulation speed", f"{speed:.0f}x real time", "5x", speed >= 5)
+        yield Figure("A control step, with retargeting", f"{cost:.0f} µs", "25 µs", cost < 25)
+        for outcome in bench_balance(robot, driver, seeds=int(os.environ.get("KINEMIME_SEEDS", 3))):
+            yield Figure(outcome.trial, outcome.measured, outcome.target, outcome.met)
+
+    people = np.loadtxt(DATA / "posture/tilt_com_eyes_closed.csv", delimiter=",", skiprows=1)[:9]
+    ours = sway_response(Trials(Robot.load("adonis-biped"), "mujoco"), 1.0, people[:, 0])
+    ratio = ours / (people[:, 3] + 1j * people[:, 4])
+    gain, phase = np.exp(np.log(np.abs(ratio)).mean()), np.abs(np.angle(ratio, deg=True)).mean()
+    measured = f"{gain:.2f} of their gain; phase {phase:.0f}° off"
+    yield Figure("Sway beside people's, 0.05 to 1.35 Hz", measured, "alike", 0.67 < gain < 1.5 and phase < 30)

@@ -1,0 +1,150 @@
+"""The balance trials, short, on both engines."""
+
+import json
+import math
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from kinemime.motion.channels import CHANNELS, LEG, REST, ROOT, TRUNK
+from kinemime.motion.errors import InputError
+from kinemime.motion.target import Target
+from kinemime.pipeline.balance_bench import payload
+from kinemime.pipeline.performance import perform, score_target
+from kinemime.primitives.cue import Cue
+from kinemime.primitives.gait import GAIT_PART
+from kinemime.primitives.score import Score
+from kinemime.robots.audit import audit
+from kinemime.robots.balance.human import sway_response, ternary_rates
+from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
+from kinemime.robots.balance.trials import STANDING, Trials, run
+from kinemime.robots.conditions import Conditions, Push
+from kinemime.robots.drivers.choice import DRIVERS
+from kinemime.robots.robot import Robot
+
+ENGINES = [name for name in DRIVERS if find_spec(name)]
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def trials(request):
+    return Trials(Robot.load("adonis-biped"), request.param)
+
+
+@pytest.fixture(scope="module")
+def quick():
+    """For the longer trials, on the faster engine alone."""
+    return Trials(Robot.load("adonis-biped"), ENGINES[-1])
+
+
+def walk(seconds, **parameters):
+    return Score(seconds + 2, 30, (Cue(0.5, 0.5 + seconds, GAIT_PART, "gait", parameters),))
+
+
+def test_with_dec_off_nothing_holds_it_up(trials):
+    off = AnkleTuning(0, 0, (0, 0), (0, 0), (0, 0), (0, 0))
+    conditions = Conditions((Push(0, (20, 0, 0), 0.1),), balance=BalanceSettings(0.12, "none", off, may_step=False))
+    assert run(trials.simulation(conditions), STANDING, 3).fell_at is not None
+
+
+@pytest.mark.parametrize("name", ["adonis", "adonis-biped"])
+def test_the_trunk_keeps_its_pose_in_space_on_a_rocking_floor(trials, name):
+    trials = replace(trials, robot=Robot.load(name))
+    motion = run(trials.simulation(Conditions(tilt_degrees=8)), STANDING, 4)
+    foot_or_base = trials.poses(motion)[:, trials.robot.link_index("base" if name == "adonis" else "left_foot")]
+    assert np.degrees(np.abs(foot_or_base[:, 0, 2]).max()) > 7.5
+    assert motion.fell_at is None and np.abs(trials.trunk_pitch(motion)).max() < 1
+
+
+@pytest.mark.parametrize("direction", [0, math.pi / 2, math.pi])
+def test_a_small_push_takes_no_step_and_a_large_one_does(trials, direction):
+    allowed = trials.capture_impulse(direction)
+    assert allowed == pytest.approx(75 * 3.1 * 0.135, rel=0.12)  # mass, pendulum rate, half a sole
+    assert trials.stands_push(0.8 * allowed, direction, may_step=False)
+    assert trials.stands_push(1.3 * allowed, direction)
+
+
+def test_stiff_joints_alone_topple_sooner(quick):
+    allowed = quick.capture_impulse(0)
+    assert quick.stands_push(0.4 * allowed, 0, stiff=True) and not quick.stands_push(1.1 * allowed, 0, stiff=True)
+
+
+def test_the_predictor_stands_a_delay_that_nothing_else_does(trials):
+    assert trials.stands_delay(BalanceSettings(0.45))
+    assert not trials.stands_delay(BalanceSettings(0.45, "none"))
+
+
+def test_the_predictor_learns_what_its_model_has_wrong(quick):
+    nudges = tuple(Push(second, (25 * (-1) ** second, 10, 0), 0.1) for second in range(0, 8))
+    simulation = quick.simulation(Conditions(nudges, balance=BalanceSettings(0.12)))
+    weights = simulation.controller.balancer.predictor["weights"][0]
+    weights[:3] = 0.3
+    assert run(simulation, STANDING, 8).fell_at is None and weights[:3].mean() > 0.6
+
+
+def test_it_carries_a_load_that_it_is_not_told_of(trials):
+    assert payload(trials).met
+
+
+def test_it_follows_a_squat_and_scales_back_one_that_is_too_deep(trials):
+    def squat(bend):
+        time = np.arange(0, 3, 0.04)
+        values, depth = np.tile(REST, (len(time), 1)), bend * np.minimum(time, 1)
+        values[:, TRUNK + 1], values[:, ROOT + 2] = 0.4 * depth, np.cos(depth)
+        values[:, LEG], values[:, np.add(LEG, 2)] = depth[:, None], -2 * depth[:, None]
+        motion = run(trials.simulation(), Target.following(time, values), 3)
+        assert motion.fell_at is None and audit(trials.robot, motion).beyond_limit.max() <= 0
+        return 0.94 - motion.root_pos[-1, 2], motion.notes
+
+    drop, notes = squat(0.6)
+    assert drop == pytest.approx(0.86 * (1 - math.cos(0.6)), abs=0.02) and not notes
+    drop, notes = squat(1.4)
+    assert drop > 0.25 and "scaled back" in notes[0]
+
+
+@pytest.mark.parametrize("contacts_seen", [True, False])
+def test_it_takes_a_step_for_each_marched_step(trials, contacts_seen):
+    marching = replace(score_target(walk(4, frequency=1.5)), gait=None)
+    if not contacts_seen:  # as in front of a camera
+        marching.presence[:, CHANNELS.index("foot_contacts.left") :] = 0
+        marching.values[:, LEG[0] : LEG[1] + 4] *= 1.3
+    simulation = trials.simulation()
+    assert run(simulation, marching, 6).fell_at is None and simulation.steps == 6
+
+
+def test_it_walks_and_turns_where_the_plan_does(trials):
+    score = walk(5, speed=0.5, turn=0.3)
+    plan, motion = perform(score, trials.robot), perform(score, trials.robot, simulate=True, driver=trials.driver)
+    radius = 0.86 * 0.5 / 0.3
+    assert plan.root_pos[-1, :2] == pytest.approx(radius * np.array([math.sin(1.5), 1 - math.cos(1.5)]), abs=0.05)
+    assert motion.fell_at is None and np.linalg.norm(motion.root_pos[-1] - plan.root_pos[-1]) < 0.25
+    assert abs(motion.root_wxyz[-1] @ plan.root_wxyz[-1]) > 0.99
+    measures = audit(trials.robot, motion)
+    assert measures.beyond_limit.max() <= 0 and measures.penetration.max() < 0.005
+
+
+def test_standing_and_walking_are_both_attractors(quick):
+    assert quick.start_and_stop(seed=5)[0]
+
+
+def test_with_human_parameters_a_larger_tilt_is_followed_less(quick):
+    assert np.abs(np.fft.rfft(ternary_rates()))[::2].max() < 1e-9  # the sequence has only odd harmonics
+    small, large = (sway_response(quick, degrees, np.array([0.15, 1.35])) for degrees in (1, 4))
+    assert abs(small[0]) > 1.3 * abs(large[0]) and abs(small[0]) > 2 * abs(small[1])
+
+
+def test_a_gait_must_have_the_lower_body(tmp_path):
+    (tmp_path / "a.score.json").write_text(walk(2).to_text().replace(GAIT_PART, "arms"))
+    with pytest.raises(InputError, match="foot_contacts"):
+        Score.load(tmp_path / "a.score.json")
+
+
+def test_the_bench_command(kinemime, tmp_path):
+    result = kinemime(
+        "bench", "balance", "--trial", "walk", "--driver", ENGINES[-1], "--json", cwd=tmp_path, check=True
+    )
+    assert [trial["met"] for trial in json.loads(result.stdout)["trials"]] == [True]
+    assert "<polyline" in (tmp_path / "balance.html").read_text("utf-8")
+    refused = kinemime("bench", "balance", "--robot", "adonis", cwd=tmp_path)
+    assert refused.returncode == 2 and "adonis-biped" in refused.stderr
