@@ -73,7 +73,7 @@ def _race(name: str, robot: Robot, target: Target) -> Iterator[Figure]:
         urdf = write_urdf(robot, Path(folder))
         for peer, solve, factor in (("placo", run_placo, 2), ("mink", run_mink, 20)):
             for avoid in (True, False):
-                part = _frames(motion, slice(350, 450)) if avoid else motion
+                part = _frames(motion, slice(400, 450)) if avoid else motion
                 seconds, joint_pos = solve(robot, urdf, part, avoid)
                 off = np.degrees(np.abs(joint_pos - part.joint_pos).mean())
                 measured = f"{seconds / ours:.1f}x ({seconds * 1e6:.0f} µs, {off:.1f}° from its goals)"

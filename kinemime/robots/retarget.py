@@ -33,7 +33,7 @@ class Retargeter:
         solver, angles = self.state[0], self.robot.numbering.angles(np.asarray(joint_pos, np.float64))
         solver["mechanism"]["angles"][: len(angles)] = angles
         solver["started"], solver["time"], solver["overlap"] = 1, time, np.inf
-        solver["variables"]["rate"] = solver["limbs"]["detour_left"] = 0.0
+        solver["still_seconds"] = solver["variables"]["rate"] = solver["limbs"]["detour_left"] = 0.0
 
     def step(self, time: float, values: Array, presence: Array) -> Array:
         """The joints' positions for one frame's (channels,) features. The next step overwrites them."""

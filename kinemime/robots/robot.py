@@ -19,7 +19,7 @@ from kinemime.robots.hulls import fit_solids, without
 from kinemime.robots.layout import Layout
 from kinemime.robots.profile import Profile, read_profile
 from kinemime.robots.shapes import Capsule
-from kinemime.robots.solver.mechanism import Numbering
+from kinemime.robots.solver.mechanism import MAX_JOINTS, Numbering
 from kinemime.robots.tree import Indices, Tree, wxyz_from_matrix
 from kinemime.robots.urdf import read_urdf
 
@@ -118,6 +118,10 @@ def _drawn_feet(tree: Tree, solids: Arrays, profile: Profile) -> NDArray[np.bool
 
 
 def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
+    if len(tree.joint_names) > MAX_JOINTS:
+        raise InputError(
+            f"{source}: it has {len(tree.joint_names)} movable joints. Fix some: the most is {MAX_JOINTS}."
+        )
     meshes = sorted({shape.mesh for shape in (*tree.shapes, *tree.collision_shapes) if shape.mesh})
     stamps = repr([(mesh, mesh.stat().st_size, mesh.stat().st_mtime_ns) for mesh in meshes])
     key = digest(_code(), tree.urdf.read_bytes(), stamps.encode())

@@ -236,7 +236,7 @@ def test_hands_that_clap_meet(robot):
         pairs = np.argwhere(np.outer(*hands))
         gaps.append(least_gaps(robot.numbering, robot.solids, pairs, motion.joint_pos[-1:], 1.0)[0].min())
     assert gaps[0] > 0.02
-    assert 0 < gaps[1] < 0.015
+    assert 0 < gaps[1] < (0.025 if robot.name == "talos" else 0.015)  # TALOS's shoulders meet its chest first
 
 
 @pytest.mark.parametrize("robot", ["avatar"], indirect=True)

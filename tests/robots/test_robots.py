@@ -109,6 +109,20 @@ def test_a_toy_whose_base_link_is_its_chest(tmp_path):
     assert_copies_poses(robot)
 
 
+def test_a_bare_skeleton_with_continuous_joints(tmp_path):
+    def strip(urdf):
+        for link in urdf.findall("link"):
+            link[:] = link.findall("inertial")
+        for joint in urdf.findall("joint"):
+            if "twist" in joint.get("name") or "raise" in joint.get("name"):
+                joint.set("type", "continuous")
+                joint.remove(joint.find("limit"))
+
+    robot = Robot.load(edited(tmp_path, strip))
+    assert "No velocity limit" in robot.notes[0]
+    assert_copies_poses(robot)
+
+
 def test_a_mimic_joint_follows_its_leader(tmp_path):
     def couple(urdf):
         SubElement(urdf.find("joint[@name='neck_pitch']"), "mimic", joint="neck_roll", multiplier="-1", offset="0.1")
@@ -164,6 +178,7 @@ def on_all_fours(urdf):
         (with_mesh("package://bot/gone.stl"), "gone.stl, which is not there"),
         (lambda urdf: fix(urdf, "right_"), "not a humanoid"),
         (lambda urdf: fix(urdf, "shoulder", "elbow", "wrist"), "no arms"),
+        (lambda urdf: fix(urdf, ""), "not a humanoid"),
         (on_all_fours, "animal"),
     ],
 )

@@ -12,6 +12,7 @@ from kinemime.robots.tree import Indices, transformed
 
 # A floating pelvis gives way along three slides and three hinges, which follow the stage in the list of bodies.
 YIELDING = 6
+MAX_JOINTS = MAX_BODIES - YIELDING - 1
 
 
 class Numbering:
@@ -23,8 +24,6 @@ class Numbering:
         self.centre = anatomy.pelvis.place(layout.poses)
         self.pelvis = YIELDING if anatomy.floating else 0
         self.parent = [0, *range(self.pelvis)]
-        if len(tree.joint_names) + self.pelvis >= MAX_BODIES:
-            raise InputError(f"It has {len(tree.joint_names)} movable joints. Fix some: the most is {MAX_BODIES - 7}.")
         self.joint_body, self.joint_sign = np.zeros(len(tree.joint_names), np.int64), np.ones(len(tree.joint_names))
         self._body = np.full(len(tree.link_names), -1)
         self._descend(anatomy.pelvis.link, self.pelvis)

@@ -1,26 +1,19 @@
-"""One frame of retargeting: Gauss-Newton steps on all tasks together, inside the limits and clear of collisions."""
+"""Retargeting frame after frame: set the goals, bound the angles, solve, and write the result."""
 
 import math
 
 from kinemime.motion.compiled import inner, kernel
-from kinemime.motion.geometry import Array, X, add, compose, rotate, scaled
-from kinemime.robots.solver.avoidance import add_avoidance, add_floor
+from kinemime.motion.geometry import Array, add, compose, rotate
 from kinemime.robots.solver.detours import LOOKS_PER_SECOND, best_start, rewind, steer
 from kinemime.robots.solver.goals import set_goals, set_stage
 from kinemime.robots.solver.placing import place_bodies, place_of
-from kinemime.robots.solver.problem import add_spring, clear_tasks, solve
 from kinemime.robots.solver.records import HIPS, STANCE_SIZE, Record, clamp, quaternion, vector
+from kinemime.robots.solver.rounds import converge
 from kinemime.robots.solver.stance import copy_stance, crouch, stand
-from kinemime.robots.solver.tasks import add_aim, add_hand, add_orientation, add_position
 
-# The drag on every joint, in seconds of lag for a task of weight 1. It calms the directions that no task holds.
-_DRAG = 4e-4
-_STRAIN_DRAG = 0.02  # more of it for each radian that a limb is held off its goal, against rocking on a contact
 _LANDING = 0.02  # a joint nears a limit no faster than would take it there in this many seconds
-_ROUNDS, _FIRST_ROUNDS, _RETREATS = 8, 80, 5
-_FIRST_DAMPING = 0.05  # stands in for the drag in a first frame, which has no frame before it
-_NO_AXIS = (0.0, 0.0, 0.0)
-_ALLOWED = 0.0015  # metres inside a pair's clearance
+_SETTLING_FRAMES, _SETTLING_STEP = 40, 1 / 30
+_STILL_SECONDS, _STILL_RATE = 0.6, 1.0
 
 
 @kernel
@@ -66,37 +59,31 @@ def step_frames(
                 rewind(solver, time, values, presence, angles, start, frame)
                 frame, furthest = start + 1, frame + 1
                 continue
-        _predict(solver, seconds)
-        _converge(solver, seconds)
+        # A first frame is held for a while unseen, so that parts that press on each other have settled.
+        repeats = 1 if solver.started or solver.polishing else _SETTLING_FRAMES
+        held = not solver.polishing and _is_held(solver, values[frame], presence[frame], seconds) and solver.started
+        for repeat in range(0 if held else repeats):
+            _predict(solver, _SETTLING_STEP if repeat else seconds)
+            converge(solver, _SETTLING_STEP if repeat else seconds)
+            solver.started = 1
         _finish(solver, seconds, angles[frame], out[frame])
-        solver.started, solver.time = 1, time[frame]
+        solver.time = time[frame]
         frame += 1
 
 
 @inner
-def _converge(solver: Record, seconds: float) -> None:
-    rounds = _ROUNDS if solver.started else _FIRST_ROUNDS
-    for done in range(rounds + _RETREATS + 1):
-        place_bodies(solver.mechanism, 1, solver.mechanism.body_count)
-        clear_tasks(solver.problem, 0, solver.variable_count)
-        overlap = 0.0
-        # A first frame finds its pose as if its parts could pass through each other, then parts them.
-        if solver.polishing or done >= rounds - _FIRST_ROUNDS // 2:
-            overlap = add_avoidance(solver)
-            add_floor(solver)
-            for index in range(0 if solver.started else solver.variable_count):
-                add_spring(solver.problem, index, 0.0, _FIRST_DAMPING)
-        if done < rounds:
-            # The last rounds take ever shorter steps, until they only mend what is broken.
-            _add_tasks(solver, seconds, 0.0 if done < rounds - 5 else 6.0 ** float(done - rounds + 3))
-            if _take_step(solver) and solver.started:
-                solver.overlap = 0.0
-                return
-        elif overlap <= max(_ALLOWED, solver.overlap + 1e-4) or done == rounds + _RETREATS:
-            solver.overlap = overlap if solver.overlap > _ALLOWED else 0.0
-            return
-        else:
-            _retreat(solver, 0.5 if done < rounds + _RETREATS - 1 else 1.0)
+def _is_held(solver: Record, values: Array, presence: Array, seconds: float) -> bool:
+    """Whether nothing new has been asked, and little has moved, for a while. Solving on would only rock on contacts."""
+    asked, moving = solver.stage_position[2], solver.limbs[0].detour_left > 0 or solver.limbs[1].detour_left > 0
+    for channel in range(len(values)):
+        asked += (values[channel] + math.pi * presence[channel]) / (1 + 0.1 * math.e * channel)
+    for index in range(solver.variable_count):
+        variable = solver.variables[index]
+        moving = moving or abs(variable.rate) > min(_STILL_RATE, variable.speed / 2)
+        variable.previous = solver.mechanism.angles[index]
+    changed = solver.started and (moving or abs(asked - solver.asked) > 1e-9)
+    solver.asked, solver.still_seconds = asked, 0.0 if changed else solver.still_seconds + seconds
+    return solver.still_seconds > _STILL_SECONDS
 
 
 @inner
@@ -115,69 +102,6 @@ def _predict(solver: Record, seconds: float) -> None:
             clamp(most, behind, before),
         )
         solver.mechanism.angles[index] = clamp(angle + variable.rate * ahead, variable.least, variable.most)
-
-
-@inner
-def _add_tasks(solver: Record, seconds: float, caution: float) -> None:
-    problem, angles = solver.problem, solver.mechanism.angles
-    for number in range(2, 2 + 2 * solver.has_legs):
-        limb = solver.limbs[number]
-        firmness = math.exp(6.0 * limb.planted) if solver.floating else 0.1 + 0.3 * limb.planted
-        if solver.floating or not solver.polishing:
-            add_position(solver, limb.tip, vector(limb.goal_sole), 60 * firmness / solver.leg_length**2, 0.02)
-            # An ankle that cannot roll would lean the whole robot to lay its foot flat.
-            free = scaled(rotate(quaternion(limb.goal_foot), X), 1.0 if limb.end_count < 2 else 0.0)
-            add_orientation(
-                solver, limb.tip.body, 0, quaternion(limb.goal_foot), firmness * min(limb.end_count, 1), free
-            )
-    if not solver.polishing:
-        _add_likeness(solver, seconds)
-    for index in range(solver.variable_count):
-        variable, angle = solver.variables[index], angles[index]
-        add_spring(problem, index, variable.goal - angle, variable.spring)
-        add_spring(problem, index, variable.previous - angle, 0.0 if solver.polishing else _DRAG / seconds)
-        add_spring(problem, index, 0.0, 1e-3 + caution * problem.hessian[index, index])
-        problem.least[index], problem.most[index] = max(variable.least - angle, -0.5), min(variable.most - angle, 0.5)
-
-
-@inner
-def _add_likeness(solver: Record, seconds: float) -> None:
-    if solver.torso > 0:
-        add_orientation(solver, solver.torso, 0, quaternion(solver.goal_torso), solver.torso_weight, _NO_AXIS)
-    if solver.head != solver.torso:
-        add_orientation(solver, solver.head, solver.torso, quaternion(solver.goal_head), solver.head_weight, _NO_AXIS)
-    for number in range(4):
-        limb = solver.limbs[number]
-        if limb.present:
-            # Far from its goal the linear model overshoots, the more so the further.
-            error = math.sqrt(add_aim(solver, limb))
-            for place in range(limb.aiming_count):
-                index = limb.aiming[place]
-                add_spring(solver.problem, index, 0.0, 0.15 * error)
-                behind = solver.variables[index].previous - solver.mechanism.angles[index]
-                add_spring(solver.problem, index, behind, _STRAIN_DRAG * min(error, 0.5) / seconds)
-            if number < 2 and limb.tip.body != limb.hinge_body:
-                add_hand(solver, limb)
-
-
-@inner
-def _take_step(solver: Record) -> bool:
-    """Returns whether the result needs no further look."""
-    # A literal 0 would compile `solve` a second time.
-    held, squares = solve(solver.problem, 0 * solver.variable_count, solver.variable_count), 0.0
-    for index in range(solver.variable_count):
-        solver.mechanism.angles[index] += solver.problem.step[index]
-        squares += solver.problem.step[index] ** 2
-    return held and squares < solver.small_step**2
-
-
-@inner
-def _retreat(solver: Record, share: float) -> None:
-    """Take the joints between overlapping parts back towards the last pose known to be clear."""
-    for index in range(solver.variable_count):
-        variable, angles = solver.variables[index], solver.mechanism.angles
-        back = clamp(variable.previous if solver.started else variable.rest, variable.least, variable.most)
-        angles[index] += share * (back - angles[index]) if variable.blamed or share == 1 else 0.0
 
 
 @inner
