@@ -52,6 +52,7 @@ class Limb:
     tip: Frame
     tip_size: Array  # (3,), the hand's or foot's extent along those axes
     lengths: tuple[float, float]  # of the upper arm and the forearm
+    is_leg: bool
     fingers: tuple[Finger, ...] = ()
 
     @property
@@ -62,6 +63,8 @@ class Limb:
         """Shoulder, elbow and wrist. A shoulder or wrist is the point nearest all its axes, wherever they are now."""
 
         def centre(joints: tuple[int, ...], near: Frame) -> Array:
+            if self.is_leg:
+                return near.place(link_poses)
             poses = link_poses[..., tree.joint_link[list(joints)], :, :]
             axes = (poses[..., :3, :3] @ tree.axis[list(joints), :, None])[..., 0]
             return nearest_to_axes(poses[..., :3, 3], axes, near.place(link_poses))
@@ -170,6 +173,10 @@ def _limb(layout: Layout, joints: tuple[int, ...], hinge: int, flexion: float, a
     links = layout.tree.joint_link[list(joints)]
     root, middle, end, _ = _joint_places(layout, joints, hinge)
     points = (layout.points_beyond(links[-1]) - end) @ axes
+    root_link, outboard = links[max(hinge - 3, 0)], (end - root) @ axes[:, 1]
+    if is_leg and abs(outboard) > 0.03 * np.linalg.norm(end - root):
+        # A leg that hangs outboard of its hip's axes starts straight above its foot, or it would always lean in.
+        root, root_link = root + outboard * axes[:, 1], links[hinge - 1]
     if is_leg:
         height = -points[:, 2].min()
         points = points[points[:, 2] < 0.015 * layout.size - height]
@@ -185,12 +192,13 @@ def _limb(layout: Layout, joints: tuple[int, ...], hinge: int, flexion: float, a
         hinge=joints[hinge],
         end_joints=joints[hinge + 1 :],
         flexion=flexion,
-        root=_frame(layout, links[max(hinge - 3, 0)], root, axes),
+        root=_frame(layout, root_link, root, axes),
         middle=_frame(layout, links[hinge], middle, axes),
         end=_frame(layout, links[min(hinge + 1, len(links) - 1)], end, axes),
         tip=_frame(layout, links[-1], end + axes @ centre, axes),
         tip_size=size,
         lengths=lengths,
+        is_leg=is_leg,
     )
 
 

@@ -159,6 +159,9 @@ def _tell_apart(layout: Layout, pairs: list[_Pair], urdf: str) -> tuple[_Pair, _
 def _up_without_legs(layout: Layout, pair: _Pair, urdf: str) -> Array:
     tree, width = layout.tree, pair[0].root - pair[1].root
     links = tree.joint_link[[chain.joints[0] for chain in pair]]
+    siblings = filter(None, (_as_limb(layout, first) for first in _next_joints(layout, tree.parent[links[0]])))
+    if sum(len(c.joints) == len(pair[0].joints) and abs(c.length / pair[0].length - 1) < 0.1 for c in siblings) > 2:
+        raise _no_humanoid(urdf, "it has three or more limbs alike, as a hand does")
     spine = across(_middle(pair) - layout.poses[0, :3, 3], normalized(width))
     upright = abs(normalized(width)[2]) < 0.5 and (
         np.linalg.norm(spine) < 0.6 * np.linalg.norm(width) or abs(normalized(spine)[2]) > 0.3

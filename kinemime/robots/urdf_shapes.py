@@ -17,6 +17,10 @@ class ShapeReader:
         self._colours = {m.get("name"): m for m in robot.iter("material") if m.find("color") is not None}
         self._undrawn: list[str] = []
         self._needs_copy = False
+        for place, material in enumerate(robot.iter("material")):
+            if "name" not in material.attrib:  # PyBullet refuses the whole file for it
+                material.set("name", f"material_{place}")
+                self._needs_copy = True
 
     def read(self, links: list[Element]) -> tuple[tuple[Shape, ...], tuple[Shape, ...]]:
         """What to draw and what collides. A link with nothing to draw shows its collision shapes."""

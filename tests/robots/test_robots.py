@@ -7,6 +7,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from kinemime.motion.errors import InputError
+from kinemime.robots.audit import audit
 from kinemime.robots.profile import write_profile
 from kinemime.robots.retarget import retarget
 from kinemime.robots.robot import Robot
@@ -121,6 +122,16 @@ def test_a_bare_skeleton_with_continuous_joints(tmp_path):
     robot = Robot.load(edited(tmp_path, strip))
     assert "No velocity limit" in robot.notes[0]
     assert_copies_poses(robot)
+
+
+def test_outboard_legs_without_ankle_roll_stand_flat(tmp_path):
+    def widen(urdf):
+        fix(urdf, "ankle_roll")
+        for side, sign in (("left", 1), ("right", -1)):
+            urdf.find(f"joint[@name='{side}_hip_yaw']/origin").set("xyz", f"0 {0.12 * sign} 0")
+
+    robot = Robot.load(edited(tmp_path, widen))
+    assert np.degrees(audit(robot, retarget(robot, movement(0.1))).sole_tilt).max() < 0.5
 
 
 def test_a_mimic_joint_follows_its_leader(tmp_path):

@@ -32,7 +32,7 @@ def converge(solver: Record, seconds: float) -> None:
         if done < rounds:
             # The last rounds take ever shorter steps, until they only mend what is broken.
             _add_tasks(solver, seconds, 0.0 if done < rounds - 5 else 6.0 ** float(done - rounds + 3))
-            if _take_step(solver) and solver.started:
+            if _take_step(solver) and (solver.started or solver.polishing):
                 solver.overlap = 0.0
                 return
         elif overlap <= max(_ALLOWED, solver.overlap + 1e-4) or done == rounds + _RETREATS:
