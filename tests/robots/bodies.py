@@ -58,7 +58,7 @@ def walk(pace=1.0, seconds=5.0, fps=60):
 
 
 def later(target, frames):
-    return Target(*(rows[frames:] for rows in vars(target).values()))
+    return Target(*(rows if rows is None else rows[frames:] for rows in vars(target).values()))
 
 
 def arm_error(robot, target, motion):
