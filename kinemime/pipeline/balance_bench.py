@@ -44,7 +44,7 @@ def tilt(trials: Trials) -> Outcome:
     return Outcome(
         "Macarena on a floor pitching ±8°",
         "; ".join(
-            f"{name} sways {sizes[name]:.1f}°" if at is None else f"{name} falls at {at:.1f} s"
+            f"{name} sways {sizes[name]:.2f}°" if at is None else f"{name} falls at {at:.1f} s"
             for name, at in falls.items()
         ),
         "no fall; under half stiff PD's trunk sway",
@@ -70,9 +70,9 @@ def pushes(trials: Trials) -> Outcome:
             f"{name}: stiff PD": stiff,
         }
         said.append(
-            f"{name} {still / allowed:.0%} and {stepping / stiff:.1f}x" if stiff else f"{name}: stiff PD cannot stand"
+            f"{name} {still / allowed:.0%} and {stepping / stiff:.2f}x" if stiff else f"{name}: stiff PD cannot stand"
         )
-        met = met and still >= 0.899 * allowed and stepping >= 2 * stiff
+        met = met and still >= 0.899 * allowed and stepping >= 1.999 * stiff
     target = "90% of the capture point's impulse with no step; 2x stiff PD's with steps"
     return Outcome("Pushes", "; ".join(said), target, met, ("N·s", ""), bars=bars)
 

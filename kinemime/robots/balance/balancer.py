@@ -1,5 +1,7 @@
 """Keeps a free-standing robot up while the rest of it imitates."""
 
+import math
+
 import numpy as np
 
 from kinemime.motion.compiled import kernel
@@ -94,10 +96,13 @@ class Balancer:
         # If a motor above falls short, the legs must not push against torque that is not there.
         for _ in range(8):
             struggling |= stand(*model, *demands, self._work, servos, angles, rates, wanted, borne)
-            keep_limits(bodies, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
+            keep_limits(bodies, servos, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
             if not drive(bodies, servos, inertia, borne, wanted, torque):
                 break
             struggling = True
+        # With the body nearly level, no force at the feet meets the demands, and the solution runs away.
+        if not math.isfinite(torque.sum()):
+            self.footing = FALLEN
         self.lean = mind_strength(bodies, self._carrying, borne, self.stance, self.pelvis)
         return struggling
 
@@ -119,7 +124,11 @@ class Balancer:
 @kernel
 def _footing(stances: Records, feet: Records, pelvises: Records) -> int:
     stance = stances[0]
-    if not stance.hips[2] - min(feet[0].point[2], feet[1].point[2]) > 0.3 * stance.leg:
+    height = stance.hips[2] - min(feet[0].point[2], feet[1].point[2])
+    if (
+        height < 0.3 * stance.leg
+        or min(abs(stance.com - feet[0].place), abs(stance.com - feet[1].place)) > 0.75 * stance.leg
+    ):
         return FALLEN
     if min(abs(stance.capture_point - feet[0].place), abs(stance.capture_point - feet[1].place)) > 0.9 * stance.leg:
         return FALLING

@@ -19,7 +19,7 @@ from kinemime.motion.geometry import (
 )
 from kinemime.motion.segments import heading_rotation
 from kinemime.robots.balance.dec import resisted
-from kinemime.robots.balance.stance import flat
+from kinemime.robots.balance.stance import along, flat
 from kinemime.robots.balance.stepping import STANDING, STEPPING_SQUAT, SWINGING
 from kinemime.robots.control.dynamics import BASE, child_pose
 from kinemime.robots.control.spatial import (
@@ -36,7 +36,7 @@ from kinemime.robots.control.spatial import (
 from kinemime.robots.tree import Indices
 
 _RATE, _FILTER_RATE = 18.0, 16.0  # rad/s
-_STRAIGHTEST, _STEPPING, _LOWEST = 0.98, 0.955, 0.5  # of a leg's length
+_STRAIGHTEST, _STEPPING, _LOWEST = 0.975, 0.955, 0.5  # of a leg's length
 _MOST_TILT, _MOST_TWIST = (0.15, 0.9), 0.5  # rad: roll and pitch; yaw from the feet
 _MOST_ACCELERATION = (5.0, 6.0, 8.0, 2.5)  # roll, pitch, yaw, height
 _FIRMEST = 20.0  # rad/s²: asking for more would only make the feet slip
@@ -172,6 +172,8 @@ def _highest(stance: Record, feet: Records, gait: Record, frame: Record) -> floa
         foot = feet[side]
         hip = rotate(turn, vector(foot.hip))
         ankle = subtract(add(vector(foot.point), rotate(quaternion(foot.turn), vector(foot.ankle))), hip)
+        on_floor = stance.floor + along(stance.slope, foot.place - stance.com) + foot.ankle[2] - hip[2]
+        ankle = ankle[0], ankle[1], min(ankle[2], on_floor)
         away = flat(ankle) - flat(vector(stance.hips))
         if gait.phase == SWINGING and not foot.planted:
             ankle = ankle[0], ankle[1], stance.floor + foot.ankle[2] - hip[2]

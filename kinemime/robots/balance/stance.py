@@ -233,7 +233,7 @@ def on_support(stance: Record, feet: Records, point: complex) -> tuple[complex, 
     local, wanted = line * stance.facing.conjugate(), (point - right.place) * stance.facing.conjugate()
     weighted = complex(local.real / left.half_length**2, local.imag / left.half_width**2)
     share = along(wanted, weighted) / (along(local, weighted) + 1e-9)
-    least, most = (0.02, 0.98) if left.planted and right.planted else (float(left.planted), float(left.planted))
+    least, most = (0.03, 0.97) if left.planted and right.planted else (float(left.planted), float(left.planted))
     on_left = on_right = missed = 0j
     for _ in range(6):
         share = clamp(share, least, most)

@@ -93,6 +93,10 @@ def plan_steps(stances: Records, feet: Records, wishes: Records, gaits: Records,
                 rotate(quaternion(foot.turn), vector(foot.ankle)),
             )
             slowing = scaled(add(velocity, cross(spin, ankle)), -_FOOT_RATE)
+            other = feet[1 - side]
+            above = foot.point[2] - other.point[2] - along(stance.slope, foot.place - other.place)
+            if foot.share < 0.2:  # too little weight is on it to keep it down
+                slowing = subtract(slowing, (0.0, 0.0, _FOOT_RATE**2 * clamp(above, 0.0, 0.02)))
             put_spatial(foot.acceleration, (turning, subtract(slowing, cross(turning, ankle))))
 
 

@@ -94,6 +94,8 @@ class Controller:
         self._hold_joints(goal, angles, rates)
         if balancer:
             struggling = balancer.drive(dynamics, self.servos, angles, rates, wanted, self._torque)
+            if balancer.fallen:
+                return self._limp(angles)
         else:
             struggling = drive(dynamics.bodies, self.servos, dynamics.inertia, dynamics.bias, wanted, self._torque)
         if struggling:
@@ -118,11 +120,11 @@ class Controller:
         if self.balancer:
             self.balancer.restrain(self.dynamics, servos, wanted)
         hold_hands(bodies, frames, inertia, servos, self._arms, impedance, stiffness, angles, rates, wanted)
-        keep_limits(bodies, inertia, angles, rates, SPEED_SHARE, wanted)
+        keep_limits(bodies, servos, inertia, angles, rates, SPEED_SHARE, wanted)
         # Limits can undo part of what the field asks, and then the other joints must do more.
         for _ in range(4):
             pushed = repel(frames, self._capsules, self._placed, self._pairs, self._arms, wanted)
-            keep_limits(bodies, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
+            keep_limits(bodies, servos, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
             if not pushed:
                 break
 

@@ -27,6 +27,8 @@ SERVO = np.dtype(
         ("velocity", "f8"),
         ("acceleration", "f8"),
         ("feedback", "f8"),  # the acceleration that the PD law adds to the reference's
+        ("last_rate", "f8"),
+        ("shoved", "f8"),  # the acceleration that it has lately had and was not given
         ("resisting", "f8"),  # the acceleration that cancels a contact force
         ("field_stiffness", "f8"),  # the sum of the force fields: torque = field_torque - field_stiffness * angle
         ("field_torque", "f8"),
@@ -50,6 +52,8 @@ def follow(
     """Move each reference one period towards its goal, and fill `out` with the accelerations that hold joints to it."""
     for joint in range(len(servos)):
         body, servo = bodies[joint + 1], servos[joint]
+        servo.shoved += ((rates[joint] - servo.last_rate) / period - out[BASE + 1 + joint] - servo.shoved) / 2
+        servo.last_rate = rates[joint]
         servo.velocity += servo.acceleration * period
         servo.position += servo.velocity * period
         wanted = clamp(goal[joint], body.lower + _LIMIT_MARGIN, body.upper - _LIMIT_MARGIN)
@@ -80,7 +84,7 @@ def _approach_speed(body: Record, room: float, inertia: float, top: float) -> fl
 
 @kernel
 def keep_limits(
-    bodies: Records, inertia: Array, angles: Array, rates: Array, speed_share: float, wanted: Array
+    bodies: Records, servos: Records, inertia: Array, angles: Array, rates: Array, speed_share: float, wanted: Array
 ) -> None:
     """Cut each acceleration to what keeps its joint inside its range and under this share of its top speed."""
     for joint in range(len(angles)):
@@ -88,7 +92,9 @@ def keep_limits(
         fastest = _approach_speed(body, body.upper - angles[joint], inertia[row, row], speed_share * body.speed)
         slowest = -_approach_speed(body, angles[joint] - body.lower, inertia[row, row], speed_share * body.speed)
         gain, most = 2 * BARRIER_RATE, 3 * body.effort / inertia[row, row]
-        wanted[row] = clamp(wanted[row], gain * (slowest - rates[joint]), gain * (fastest - rates[joint]))
+        shoved = 0.0 if servos[joint].bears else servos[joint].shoved
+        least = gain * (slowest - rates[joint]) - min(shoved, 0.0)
+        wanted[row] = clamp(wanted[row], least, gain * (fastest - rates[joint]) - max(shoved, 0.0))
         wanted[row] = clamp(wanted[row], -most, most)
 
 
