@@ -15,9 +15,11 @@ _WIDTH, _HEIGHT, _MARGIN = 900, 170, 190
 
 def write_balance_page(path: Path, robot_name: str, outcomes: Sequence[Outcome]) -> None:
     title = f"Balance of {robot_name}"
-    rows = [(each.trial, each.measured, each.target, "yes" if each.met else "no") for each in outcomes]
-    cards = [card(each.trial, *_plot(each), hint=each.measured) for each in outcomes if each.curves or each.bars]
-    verdicts = card("Trials", table(("Trial", "Measured", "Target", "Met"), rows))
+    rows = [(each.trial, "yes" if each.met else "no", each.measured) for each in outcomes]
+    cards = [
+        card(each.trial, *_plot(each), hint=f"Target: {each.target}") for each in outcomes if each.curves or each.bars
+    ]
+    verdicts = card("Trials", table(("Trial", "Met", "Measured"), rows))
     save_page(path, page(title, [masthead(title), verdicts, *cards]))
 
 

@@ -67,4 +67,4 @@ def _feel(bodies: Indices, modules: Records, servos: Records, rates: Array, last
     for index in range(len(bodies)):
         joint = bodies[index] - 1
         modules[index].last_acceleration = last[BASE + 1 + joint]
-        servos[joint].resisting = resisted(modules[index], rates[joint], 100.0, period)
+        servos[joint].resisting = resisted(modules[index], rates[joint], 30.0, period)

@@ -30,7 +30,7 @@ from kinemime.robots.control.spatial import (
 
 _GRIP = 0.6  # the friction that the robot counts on
 _HIP_SHOVE, _EMERGENCY = 0.01, 0.04
-_MOST_GIVE = 50.0  # rad/s²
+_MOST_GIVE, _MOST_ROLL = 50.0, 25.0  # rad/s²
 _LEAST_LOAD = 0.45  # of the weight
 _MOST_SHOVE, _MOST_REACTION = 0.15, 0.15  # leg lengths
 
@@ -129,6 +129,9 @@ def stand(
         _settle(work, wanted)
         most = _MOST_GIVE if feet[0].planted and feet[1].planted else _MOST_GIVE / 4
         gives = at_most(complex(wanted[0] + turning[0] - pelvis[0], wanted[1] + turning[1] - pelvis[1]), most)
+        # Rolling the pelvis lifts a foot, so it gives less that way.
+        rolls = along(gives, stance.facing)
+        gives += stance.facing * (clamp(rolls, -_MOST_ROLL, _MOST_ROLL) - rolls)
         for axis in range(2):
             put_spatial(work.conditions[axis], ((X, Y)[axis], ZERO))
             work.conditions[axis, 6] = pelvis[axis] - turning[axis] + (gives.real, gives.imag)[axis]

@@ -27,6 +27,7 @@ SERVO = np.dtype(
         ("velocity", "f8"),
         ("acceleration", "f8"),
         ("feedback", "f8"),  # the acceleration that the PD law adds to the reference's
+        ("asked", "f8"),  # its acceleration, before its strength is counted
         ("last_rate", "f8"),
         ("shoved", "f8"),  # the acceleration that it has lately had and was not given
         ("resisting", "f8"),  # the acceleration that cancels a contact force
@@ -109,13 +110,16 @@ def drive(bodies: Records, servos: Records, inertia: Array, bias: Array, wanted:
         total = bias[first + joint]
         for column in range(len(wanted)):
             total += inertia[first + joint, column] * wanted[column]
-        torque[joint] = total
+        torque[joint], servos[joint].asked = total, wanted[first + joint]
     for sweep in range(8):
         settled = True
         for joint in range(len(torque)):
             effort, row = bodies[joint + 1].effort, first + joint
-            if abs(torque[joint]) > 1.001 * effort and not servos[joint].bears:
-                change = (math.copysign(effort, torque[joint]) - torque[joint]) / inertia[row, row]
+            # What a joint gave up in an earlier sweep, it gets back if the others have since made room.
+            needed = torque[joint] + inertia[row, row] * (servos[joint].asked - wanted[row])
+            short = clamp(needed, -effort, effort) - torque[joint]
+            if abs(short) > 0.001 * effort and not servos[joint].bears:
+                change = short / inertia[row, row]
                 wanted[row] += change
                 for other in range(len(torque)):
                     torque[other] += inertia[row, first + other] * change
