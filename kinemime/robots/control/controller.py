@@ -137,11 +137,11 @@ class Controller:
 def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Records:
     servos, effort = np.zeros(len(mechanism.joints), SERVO), mechanism.bodies["effort"][1:]
     servos["part"] = _parts(mechanism)
-    # The trunk also has to hold against all that the arms and head do, and the feet against the trunk.
+    # Waist and neck also have to hold against all that the rest does, and the feet against the trunk.
     weight = GRAVITY * mechanism.bodies["mass"].sum()
     feet_bear = min((0.3 * weight * sole.size[0] for sole in mechanism.soles), default=np.inf)
-    is_trunk = servos["part"] == PARTS.index("trunk")
-    servos["budget"] = np.where(is_trunk, np.minimum(0.3 * effort, feet_bear), 0.8 * effort)
+    is_spine = np.isin(servos["part"], (PARTS.index("trunk"), PARTS.index("head")))
+    servos["budget"] = np.where(is_spine, np.minimum(0.3 * effort, feet_bear), 0.8 * effort)
     servos["whirl"] = np.minimum(servos["budget"], 0.6 * feet_bear)
     stiffness, torque = sum_fields(mechanism.robot, fields)
     servos["field_stiffness"], servos["field_torque"] = stiffness[mechanism.joints], torque[mechanism.joints]
