@@ -1,6 +1,7 @@
 """The one decorator for compiled code."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,6 +41,18 @@ class _ImportAwareCache(FunctionCache):
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return *super()._index_key(sig, codegen), _digest(Path(self._py_func.__code__.co_filename))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first load its whole compiler, and SciPy with it. Cached code needs only the runtime.
+        rtsys.initialize(target_context)
+        if (compiled := self._load_overload(sig, target_context)) is None:
+            _announce_compiling()
+        return compiled
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("kinemime").info("Compiling for this machine. This happens once, and can take a minute.")
 
 
 @cache

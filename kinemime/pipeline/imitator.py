@@ -20,8 +20,10 @@ from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.primitive import other_side
 from kinemime.primitives.path import Path
+from kinemime.primitives.player import play
 from kinemime.primitives.recognition.online import OnlineRecognizer, Sighted
 from kinemime.primitives.running_cue import Playing, RunningCue
+from kinemime.primitives.score import Score
 from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, Sight
 
 MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
@@ -65,12 +67,13 @@ class Imitator:
 
     def warm_up(self) -> None:
         """Load every kernel, so that no later frame waits for one."""
-        time = np.arange(30) / 30
+        time = np.arange(20) / 15
         values = np.tile(REST, (len(time), 1))
-        values[:, CHANNELS.index("left_arm.fore_forward")] += np.sin(math.tau * 2.5 * time)
+        values[:, CHANNELS.index("left_arm.fore_forward")] += np.sin(math.tau * 2.4 * time)
         rehearsal = Imitator()
         for pose in figure_motion(time, values):
             rehearsal.push(pose)
+        play(Score(1, 30, (Cue(0, 1, "head", "reach", {"via": [[0.5, 0, 0, 0]], "to": [0, 0, 0]}),)), time)
         if self._recognizer:
             self._recognizer.warm_up()
 

@@ -14,6 +14,7 @@ from kinemime.primitives.learned.examples import as_example, between
 from kinemime.primitives.learned.library import Library, check_name
 from kinemime.primitives.learned.repetitions import repetitions
 from kinemime.primitives.learned.rhythm import find_rhythm
+from kinemime.primitives.recognition.online import OnlineRecognizer
 
 USUAL_REPETITIONS = 3
 
@@ -84,4 +85,5 @@ class Lesson:
     def _learn(self, recording: Features) -> None:
         library = teach(self.library, self.name, recording)
         library.save(self.path)
+        OnlineRecognizer(library).warm_up()
         self.library, self.is_learned = library, True

@@ -143,7 +143,7 @@ def _view(frame: Frame, search: int) -> Region:
     """The whole picture, by turns with three squares of it in which someone far away is large enough to find."""
     width, height = frame.size
     side, share = (min(width, height), (0.5, 0.0, 1.0)[search // 2 % 3]) if search % 2 else (max(width, height), 0.5)
-    return Region(side / 2 + share * (width - side), side / 2 + share * (height - side), side, 0.0)
+    return Region(side / 2 + share * (width - side), side / 2 + share * (height - side), float(side), 0.0)
 
 
 def _prominence(reading: Reading, frame: Frame) -> float:
