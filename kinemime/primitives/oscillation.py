@@ -50,8 +50,10 @@ def trace(shape: Array, drift: Array, start: float, duration: float, knots: int)
 
 def describe(shape: Array, drift: Array, duration: float, decimals: int) -> dict[str, Any]:
     """A fit as a cue's parameters. Its drift counts all the cycles, and holds the whole centre."""
-    cycles = drift[-1, AHEAD] - drift[0, AHEAD]
-    frequency = round(float(cycles / duration), decimals + 1)
+    # The usual pace, not the mean: a first swing that grows out of raising the arm is slow.
+    paces = sorted((drift[1:, AHEAD] - drift[:-1, AHEAD]).tolist())
+    middle = paces[len(paces) // 4 : len(paces) - len(paces) // 4]
+    frequency = round(min(max(sum(middle) / len(middle) * len(paces) / duration, 0.01), 30.0), decimals + 1)
     size, center = drift[:, SIZE].mean(), drift[:, OFFSET:].mean(axis=0)
     amplitude = np.hypot(shape[0::2], shape[1::2]) * size
     turns = (

@@ -78,7 +78,7 @@ class WindowWatch:
             self.oscillator, best = None, 0
         elif not self.oscillator or abs(math.log(self.oscillator.frequency / matches.frequency[best])) > 0.4:
             self.oscillator = Oscillator(float(matches.frequency[best]), began=now - lengths[best])
-        if matches.shape[0] == HOLD and self.pose is None:
+        if matches.shape[0] == self.shape == HOLD and self._consecutive > 1 and self.pose is None:
             held = time >= now - lengths[0]
             if (pose := posture.match(time[held], values[held], self._tolerance)) is not None:
                 self.pose = np.full(len(seen), np.nan)
