@@ -25,4 +25,4 @@ def test_the_demo_follows_its_own_video(kinemime, tmp_path):
         assert film.streams.video[0].frames == facts["frames"] == len(macarena())
     waves = [cue for cue in Score.load(tmp_path / "demo.score.json").running(11.7) if "right_arm" in cue.part]
     # The cue may take in the raising of the arm, which lowers its mean frequency.
-    assert waves[0].primitive == "oscillation" and 1.4 < waves[0].parameters["frequency"] < 1.8
+    assert waves[0].primitive == "oscillation" and 1.55 < waves[0].parameters["frequency"] < 1.8
