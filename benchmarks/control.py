@@ -10,7 +10,7 @@ from benchmarks.figure import DATA, Figure
 from kinemime import Motion, Robot, load, transcribe
 from kinemime.motion.likeness import arm_error_degrees
 from kinemime.motion.target import Target
-from kinemime.pipeline.control_process import ControlProcess
+from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.pipeline.performance import score_target
 from kinemime.robots.audit import audit
 from kinemime.robots.balance.trials import STANDING

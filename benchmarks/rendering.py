@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.figure import DATA, Figure
 from kinemime.pipeline.demo import MACARENA, macarena
 from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.live_status import LiveStatus
+from kinemime.pipeline.live.status import LiveStatus
 from kinemime.pipeline.performance import perform
 from kinemime.pipeline.rendering.acts import camera_paths, robot_act
 from kinemime.pipeline.rendering.performer import render_performer

@@ -5,10 +5,10 @@ from .motion.errors import KinemimeError as KinemimeError
 from .motion.robot_motion import RobotMotion as RobotMotion
 from .pipeline.conversion import convert_file as convert_file
 from .pipeline.formats.readers import load as load
-from .pipeline.imitator import Imitator as Imitator
 from .pipeline.learning import learn as learn
 from .pipeline.learning import teach as teach
-from .pipeline.live import run_live as run_live
+from .pipeline.live.imitator import Imitator as Imitator
+from .pipeline.live.loop import run_live as run_live
 from .pipeline.performance import perform as perform
 from .pipeline.recognizing import recognize as recognize
 from .pipeline.transcription import transcribe as transcribe

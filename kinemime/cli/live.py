@@ -18,8 +18,8 @@ from kinemime.cli.trials import DelayOption, NoPredictorOption, PayloadOption, P
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
-    from kinemime.pipeline.live_status import LiveStatus
-    from kinemime.pipeline.live_teaching import Lesson
+    from kinemime.pipeline.live.status import LiveStatus
+    from kinemime.pipeline.live.teaching import Lesson
 
 Show = Callable[["LiveStatus"], None]
 
@@ -64,8 +64,8 @@ def live(
     source, *others = sources or ["0"]
     if others:
         raise InputError(f"{others[0]}: A live run follows one source. Give --source once.")
-    from kinemime.pipeline.live import DEFAULT_TOLERANCE_DEGREES, run_live
-    from kinemime.pipeline.live_teaching import Lesson
+    from kinemime.pipeline.live.loop import DEFAULT_TOLERANCE_DEGREES, run_live
+    from kinemime.pipeline.live.teaching import Lesson
     from kinemime.primitives.learned.library import Library
 
     lesson = None if teach is None else Lesson(teach, Path(library), repetitions)

@@ -84,8 +84,8 @@ def play(
 
 
 def _in_real_time(score: Path, settings: "Settings", as_json: bool) -> None:
+    from kinemime.pipeline.live.playback import play_in_real_time
     from kinemime.pipeline.performance import score_target
-    from kinemime.pipeline.playback import play_in_real_time
     from kinemime.pipeline.take import Take
 
     take = Take(score, settings)

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from kinemime.motion.geometry import Array
 from kinemime.motion.spans import runs
 from kinemime.primitives import oscillation, posture
-from kinemime.primitives.attention import attended_path
-from kinemime.primitives.codebook import CIRCLE, HOLD, OSCILLATION, SHAPES, classify, confidence
 from kinemime.primitives.cue import Cue, plain
-from kinemime.primitives.landmarks import reach_cuts
-from kinemime.primitives.oscillation_fit import fit_oscillation
+from kinemime.primitives.fitting.attention import attended_path
+from kinemime.primitives.fitting.codebook import CIRCLE, HOLD, OSCILLATION, SHAPES, classify, confidence
+from kinemime.primitives.fitting.landmarks import reach_cuts
+from kinemime.primitives.fitting.oscillation_fit import fit_oscillation
+from kinemime.primitives.fitting.segmentation import STILLNESS, Rhythm, find_holds, find_rhythms
+from kinemime.primitives.fitting.spline_fit import fit_spline
 from kinemime.primitives.path import Path, State
-from kinemime.primitives.segmentation import STILLNESS, Rhythm, find_holds, find_rhythms
-from kinemime.primitives.spline_fit import fit_spline
 
 _JOIN_SECONDS = 0.2  # left between two holds or rhythms, for the reach that joins them
 _ROUNDING_MARGIN = 0.985

@@ -23,8 +23,8 @@ from kinemime.primitives.cue import Cue, plain
 from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.path import Path, State
+from kinemime.primitives.running.sight import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
 from kinemime.primitives.score import Score
-from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
 
 DEFAULT_TOLERANCE_DEGREES = 5.0
 

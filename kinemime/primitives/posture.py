@@ -4,8 +4,8 @@ import numpy as np
 
 from kinemime.motion.geometry import Array
 from kinemime.primitives.cue import Cue, channels_of
+from kinemime.primitives.fitting.spline_fit import peak_factor
 from kinemime.primitives.path import Path, State
-from kinemime.primitives.spline_fit import peak_factor
 
 _JITTER_SECONDS = 0.15
 

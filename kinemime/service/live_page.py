@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from kinemime.motion.body import MAIN_JOINTS, MIN_CONFIDENCE
-from kinemime.pipeline.live_status import LiveStatus, Nudge
+from kinemime.pipeline.live.status import LiveStatus, Nudge
 from kinemime.pipeline.pages.actors import actor_facts
 from kinemime.pipeline.pages.markup import card, legend, masthead, page, tag
 from kinemime.pipeline.pages.packet import pack

@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from kinemime.pipeline.live_status import LiveStatus
+from kinemime.pipeline.live.status import LiveStatus
 from kinemime.robots.robot import Robot
 from kinemime.service.feed import Feed
 from kinemime.service.guard import Guard

@@ -12,13 +12,13 @@ import pytest
 from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.target import Target
-from kinemime.pipeline.control_process import ControlProcess
-from kinemime.pipeline.mailbox import Mailbox
+from kinemime.pipeline.live.control_process import ControlProcess
+from kinemime.pipeline.live.mailbox import Mailbox
 from kinemime.robots.robot import Robot
 
 SCRIPT = """
 import time
-from kinemime.pipeline.control_process import ControlProcess
+from kinemime.pipeline.live.control_process import ControlProcess
 with ControlProcess(record=True) as control:
     control.wait_ready()
     try:

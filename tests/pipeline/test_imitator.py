@@ -7,9 +7,9 @@ from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.errors import InputError
 from kinemime.motion.figure import FIGURE_JOINTS, figure_motion
 from kinemime.motion.likeness import arm_error_degrees, arm_lag
-from kinemime.pipeline.imitator import Imitator
 from kinemime.pipeline.learning import teach
-from kinemime.pipeline.live_teaching import Lesson
+from kinemime.pipeline.live.imitator import Imitator
+from kinemime.pipeline.live.teaching import Lesson
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.path import Path
 from tests.movements import RAISED, performed, smooth_step, standing, wandering, waving

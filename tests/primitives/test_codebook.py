@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import special_ortho_group
 
-from kinemime.primitives.codebook import SHAPES, classify, confidence
+from kinemime.primitives.fitting.codebook import SHAPES, classify, confidence
 
 S = np.linspace(0, 1, 61)
 EASED = S * S * (3 - 2 * S)

@@ -14,7 +14,7 @@ from websockets.sync.client import connect
 
 from kinemime.motion.channels import REST
 from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.live_status import LiveStatus, Nudge
+from kinemime.pipeline.live.status import LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
 from kinemime.service.view import MAX_VIEWERS, LiveView

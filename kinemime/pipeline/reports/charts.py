@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.pages.markup import tag
-from kinemime.primitives.segmentation import runs
+from kinemime.primitives.fitting.segmentation import runs
 
 _COLUMNS = 1000  # across a chart, however long the take
 _MOST_POINTS = 3000  # on a path

@@ -11,7 +11,7 @@ from kinemime.motion.body import SIDES
 from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import ARM_SEGMENTS
 from kinemime.pipeline.reports.comparison import Comparison
-from kinemime.primitives.segmentation import runs
+from kinemime.primitives.fitting.segmentation import runs
 from kinemime.robots.audit import Audit
 
 Level = Literal["unsafe", "look", "clean"]

@@ -4,11 +4,11 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from kinemime.pipeline.control_process import ControlProcess
-from kinemime.pipeline.imitator import Imitator
-from kinemime.pipeline.live_sources import Seen
-from kinemime.pipeline.live_status import LiveStatus, Nudge
-from kinemime.pipeline.live_teaching import Lesson
+from kinemime.pipeline.live.control_process import ControlProcess
+from kinemime.pipeline.live.imitator import Imitator
+from kinemime.pipeline.live.sources import Seen
+from kinemime.pipeline.live.status import LiveStatus, Nudge
+from kinemime.pipeline.live.teaching import Lesson
 from kinemime.primitives.cue import Cue
 
 # What to call each limb, and the parts of which one must be running for it to count as seen.

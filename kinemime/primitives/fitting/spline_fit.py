@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
+from kinemime.primitives.fitting.spline import Frames, solve_spline
 from kinemime.primitives.path import Path, State
-from kinemime.primitives.spline import Frames, solve_spline
 
 _SEARCH_FPS = 40  # knots are searched for on about this many frames a second, then checked on all
 _THINNINGS = 6

@@ -7,16 +7,16 @@ import numpy as np
 
 from kinemime.motion.channels import SLICES
 from kinemime.motion.geometry import Array
-from kinemime.primitives.codebook import HOLD, OSCILLATION, SHAPES
-from kinemime.primitives.contest import ECHO, Contest
 from kinemime.primitives.cue import Cue
-from kinemime.primitives.echo import ECHO_AHEAD, Echo
+from kinemime.primitives.fitting.codebook import HOLD, OSCILLATION, SHAPES
 from kinemime.primitives.kinds import INNATE
-from kinemime.primitives.oscillator import PREDICTED_SECONDS
 from kinemime.primitives.path import Path, State
 from kinemime.primitives.player import COAST_SECONDS
-from kinemime.primitives.sight import CARRY_SECONDS, Sight
-from kinemime.primitives.window_watch import WindowWatch
+from kinemime.primitives.running.contest import ECHO, Contest
+from kinemime.primitives.running.echo import ECHO_AHEAD, Echo
+from kinemime.primitives.running.oscillator import PREDICTED_SECONDS
+from kinemime.primitives.running.sight import CARRY_SECONDS, Sight
+from kinemime.primitives.running.window_watch import WindowWatch
 
 _REACH_SECONDS = 0.35  # a reach is expected to come to a stop in this time
 # A frame is an outlier if it leaves the forecast by more than tracking noise and muscle could in the time.

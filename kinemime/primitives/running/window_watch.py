@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from kinemime.motion.channels import SLICES
 from kinemime.motion.geometry import Array
 from kinemime.primitives import posture
-from kinemime.primitives.attention import attended_path
-from kinemime.primitives.codebook import CIRCLE, HOLD, OSCILLATION, classify, confidence
-from kinemime.primitives.oscillator import Oscillator
-from kinemime.primitives.segmentation import RHYTHM_WINDOWS, STILLNESS, is_rhythm
-from kinemime.primitives.sight import Sight
+from kinemime.primitives.fitting.attention import attended_path
+from kinemime.primitives.fitting.codebook import CIRCLE, HOLD, OSCILLATION, classify, confidence
+from kinemime.primitives.fitting.segmentation import RHYTHM_WINDOWS, STILLNESS, is_rhythm
+from kinemime.primitives.running.oscillator import Oscillator
+from kinemime.primitives.running.sight import Sight
 
 _MATCH_EVERY = 0.1  # seconds
 _WINDOWS = np.array([0.5, *RHYTHM_WINDOWS[:-1]])  # the first tells lines, arcs and holds

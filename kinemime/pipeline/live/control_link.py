@@ -10,7 +10,7 @@ from kinemime.motion.channels import CHANNELS, PARTS
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.motion.target import Target
-from kinemime.pipeline.mailbox import Mailbox
+from kinemime.pipeline.live.mailbox import Mailbox
 from kinemime.robots.conditions import Push
 
 _WIDTHS = (1, len(CHANNELS), len(CHANNELS), len(CHANNELS), len(PARTS), len(PARTS), 1)

@@ -8,8 +8,8 @@ import numpy as np
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
 from kinemime.primitives.banded import solve_banded
+from kinemime.primitives.fitting.spline_fit import peak_factor
 from kinemime.primitives.oscillation import AHEAD, OFFSET, SIZE, drift_at, drift_weights, evaluate, fill_waves
-from kinemime.primitives.spline_fit import peak_factor
 
 _ITERATIONS = 3
 _FRAMES_A_CYCLE = 20  # enough to fit on; the error is checked on every frame

@@ -7,8 +7,8 @@ import numpy as np
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
-from kinemime.primitives.history import History
 from kinemime.primitives.path import State
+from kinemime.primitives.running.history import History
 
 # A part that goes unseen is carried through a short gap; in a longer one it holds, then eases to rest.
 CARRY_SECONDS, HOLD_SECONDS, EASE_SECONDS = 0.5, 1.0, 1.2

@@ -15,7 +15,7 @@ import numpy as np
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.pipeline.control_link import BAD_INPUT, ControlLink, Latencies
+from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink, Latencies
 from kinemime.robots.conditions import CALM, Conditions, Push
 from kinemime.robots.drivers.choice import driver_name
 from kinemime.robots.measured import Measured, measured_motion
@@ -48,7 +48,7 @@ class ControlProcess:
         self._folder = tempfile.TemporaryDirectory(prefix="kinemime-control-", ignore_cleanup_errors=True)
         self._link = ControlLink(Path(self._folder.name), create=True)
         # A fresh interpreter, because multiprocessing would run the user's script again.
-        command = [sys.executable, "-P", "-m", "kinemime.pipeline.control_loop", self._folder.name]
+        command = [sys.executable, "-P", "-m", "kinemime.pipeline.live.control_loop", self._folder.name]
         with self._link.log.open("wb") as log:
             self._child = subprocess.Popen(
                 [*command, json.dumps(self._settings)],

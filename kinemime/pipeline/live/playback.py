@@ -9,7 +9,7 @@ import numpy as np
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.pipeline.control_process import ControlProcess
+from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.robots.conditions import CALM, Conditions
 
 APPROACH_SECONDS = 1.0  # from rest to the first pose

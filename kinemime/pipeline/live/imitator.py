@@ -14,17 +14,17 @@ from kinemime.motion.geometry import Array
 from kinemime.motion.target import Target
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.cue import PAIRS, Cue
-from kinemime.primitives.echo import find_echo
-from kinemime.primitives.handover import AHEAD, Handover
 from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.primitive import other_side
 from kinemime.primitives.path import Path
 from kinemime.primitives.player import play
 from kinemime.primitives.recognition.online import OnlineRecognizer, Sighted
-from kinemime.primitives.running_cue import Playing, RunningCue
+from kinemime.primitives.running.echo import find_echo
+from kinemime.primitives.running.handover import AHEAD, Handover
+from kinemime.primitives.running.running_cue import Playing, RunningCue
+from kinemime.primitives.running.sight import CARRY_SECONDS, EASE_SECONDS, Sight
 from kinemime.primitives.score import Score
-from kinemime.primitives.sight import CARRY_SECONDS, EASE_SECONDS, Sight
 
 MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
 

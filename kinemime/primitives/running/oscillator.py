@@ -7,8 +7,8 @@ import numpy as np
 
 from kinemime.motion.geometry import Array
 from kinemime.primitives import oscillation
+from kinemime.primitives.fitting.oscillation_fit import refine
 from kinemime.primitives.oscillation import AHEAD, OFFSET, SIZE
-from kinemime.primitives.oscillation_fit import refine
 
 PREDICTED_SECONDS = 1.0
 

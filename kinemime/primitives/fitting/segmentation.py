@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from kinemime.motion.geometry import Array
 from kinemime.motion.spans import runs
 from kinemime.primitives import posture
-from kinemime.primitives.codebook import CIRCLE, HOLD, Matches, classify, confidence
-from kinemime.primitives.landmarks import turning_points
+from kinemime.primitives.fitting.codebook import CIRCLE, HOLD, Matches, classify, confidence
+from kinemime.primitives.fitting.landmarks import turning_points
 
 HOLD_WINDOW = 0.8  # seconds
 STILLNESS = 0.3  # a hold's spread, as a share of the tolerance

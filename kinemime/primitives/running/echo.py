@@ -9,7 +9,7 @@ from kinemime.motion.channels import SLICES
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
 from kinemime.primitives.cue import channels_of
-from kinemime.primitives.history import History
+from kinemime.primitives.running.history import History
 
 _RATE, _REMEMBERED, _COMPARED = 30, 240, 10  # steps a second; how many are searched, and how many compared
 ECHO_AHEAD = np.array([3, 6, 9, 12, 16, 20]) / _RATE  # the seconds ahead that an echo has points for

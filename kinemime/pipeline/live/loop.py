@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinemime.motion.errors import InputError
-from kinemime.pipeline.control_process import ControlProcess
-from kinemime.pipeline.imitator import MAX_DELAY_SECONDS, Imitator
-from kinemime.pipeline.live_report import LiveReporter, Named
-from kinemime.pipeline.live_sources import LiveSource, Seen, live_source
-from kinemime.pipeline.live_status import LiveStatus
-from kinemime.pipeline.live_take import LiveTake
-from kinemime.pipeline.live_teaching import Lesson
+from kinemime.pipeline.live.control_process import ControlProcess
+from kinemime.pipeline.live.imitator import MAX_DELAY_SECONDS, Imitator
+from kinemime.pipeline.live.report import LiveReporter, Named
+from kinemime.pipeline.live.sources import LiveSource, Seen, live_source
+from kinemime.pipeline.live.status import LiveStatus
+from kinemime.pipeline.live.take import LiveTake
+from kinemime.pipeline.live.teaching import Lesson
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.learned.library import Library
 from kinemime.robots.conditions import CALM, Conditions

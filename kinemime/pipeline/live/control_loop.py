@@ -23,7 +23,7 @@ def main(folder: Path, settings: dict[str, Any]) -> None:
     watcher.start()
     # Imported only now, so that the parent is watched from the first moment.
     from kinemime.motion.errors import InputError
-    from kinemime.pipeline.control_link import BAD_INPUT
+    from kinemime.pipeline.live.control_link import BAD_INPUT
 
     try:
         _run(folder, settings, stop)
@@ -47,7 +47,7 @@ def _run(folder: Path, settings: dict[str, Any], stop: threading.Event) -> None:
 
     from kinemime.motion.channels import CHANNELS
     from kinemime.motion.target import Target
-    from kinemime.pipeline.control_link import ControlLink
+    from kinemime.pipeline.live.control_link import ControlLink
     from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
     from kinemime.robots.conditions import Conditions
     from kinemime.robots.robot import Robot

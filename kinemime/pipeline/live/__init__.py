@@ -1,0 +1,1 @@
+"""Running in real time: perception in this process, control in another."""

@@ -1,0 +1,1 @@
+"""Finding the innate primitives in a movement, and fitting their parameters."""
