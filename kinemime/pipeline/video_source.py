@@ -50,7 +50,7 @@ class LiveFrames:
         self._changed = threading.Condition()
         self._newest: Frame | None = None
         self._failure: Exception | None = None
-        self._ended = False
+        self._ended = self._is_watched = False
         self._asked, self._stopped = threading.Event(), threading.Event()
         self._reader = threading.Thread(target=self._read, name="frames", daemon=True)
 
@@ -68,6 +68,7 @@ class LiveFrames:
         return self
 
     def __next__(self) -> Frame:
+        self._is_watched = True
         self._asked.set()
         with self._changed:
             # A wait with no timeout cannot be interrupted by Ctrl-C on Windows.
@@ -83,12 +84,18 @@ class LiveFrames:
             with closing(self._pictures):
                 if self._paced:
                     self._asked.wait()
-                started = time.monotonic()
+                started, last, decoding = time.monotonic(), self._first[0], 0.0
                 self._offer(*self._first)
+                begun = time.monotonic()
                 for seconds, image in self._pictures:
+                    decoding = max(time.monotonic() - begun, 0.98 * decoding)
                     if self._stopped.wait(started + seconds - time.monotonic() if self._paced else 0):
                         break
                     self._offer(seconds, image)
+                    if self._paced:
+                        # Decoding the next frame would slow the tracking of this one, so it waits while it can.
+                        self._asked.wait(started + 2 * seconds - last - 1.5 * decoding - time.monotonic())
+                    last, begun = seconds, time.monotonic()
         except Exception as error:
             self._failure = error
         finally:
@@ -98,7 +105,8 @@ class LiveFrames:
 
     def _offer(self, seconds: float, image: NDArray[np.uint8]) -> None:
         with self._changed:
-            self.dropped += self._newest is not None and self._asked.is_set()
+            self.dropped += self._newest is not None and self._is_watched
+            self._asked.clear()
             self._newest = Frame(seconds, image, time.monotonic())
             self._changed.notify()
 

@@ -16,7 +16,7 @@ from kinemime.primitives.running.sight import Sight
 
 _MATCH_EVERY = 0.1  # seconds
 _WINDOWS = np.array([0.5, *RHYTHM_WINDOWS[:-1]])  # the first tells lines, arcs and holds
-_CAN_OSCILLATE = ("arm", "leg", "trunk", "head")
+_CAN_OSCILLATE = ("arm", "trunk", "head")  # an echo foretells the legs for far less work
 _FEWEST_FRAMES_HEARD = 8
 
 
