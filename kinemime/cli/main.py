@@ -1,6 +1,7 @@
 """The entry point: finds the subcommand, and turns errors into one message and an exit status."""
 
 import logging
+import os
 import sys
 
 import typer
@@ -47,6 +48,8 @@ def _group() -> None:
 
 
 def main() -> None:
+    # Our matrices are small. More threads gain nothing, and spin on the cores that tracking and control need.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     if sys.stderr.isatty():
         log = logging.getLogger("kinemime")
         log.setLevel(logging.INFO)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError
 from kinemime.motion.features import Features, extract_features
@@ -28,6 +30,7 @@ class Learned:
     validation: Validation | None
 
 
+@threadpool_limits.wrap(1)  # on matrices this small, more threads only wait for one another
 def learn(
     inputs: Path | str | Iterable[Path | str],
     library: Library | None = None,
