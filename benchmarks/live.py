@@ -51,6 +51,7 @@ def run() -> Iterator[Figure]:
         is_met = replay.mean() < 5 and ratio.mean() >= 3
         yield Figure("A take's score: replay error, fewer numbers than its joint table", measured, "5°, 3x", is_met)
 
+        yield _rhythm_lag(folder)
         for what, command, limit in (
             ("`--help`", [*COMMAND, "--help"], 0.3),
             ("Start to first command", [sys.executable, "-c", FIRST_COMMAND, str(video)], 3.0),
@@ -72,6 +73,16 @@ def _measure(video: Path, truth: Motion, folder: Path) -> list[float]:
     replay = arm_error_degrees(seen, figure_motion(seen.time, play(score, seen.time).values))
     table = np.loadtxt(folder / "take.joints.csv", delimiter=",", skiprows=1)
     return [*figures, np.nanmean(replay), table.size / score.count_numbers()]
+
+
+def _rhythm_lag(folder: Path) -> Figure:
+    truth = load(DATA / "mocap/formats/bvh/bandai_wave_both_hands.bvh")
+    render_performer(truth, folder / "wave.mp4", fps=30)
+    _measure(folder / "wave.mp4", truth, folder / "wave")
+    seen, robot = (load(folder / "wave" / name) for name in ("take.pose.csv", "take.joints.csv"))
+    lags = [arm_lag(performer.between(2.5, 5.5), robot, longest=0.2) * 1000 for performer in (seen, truth)]
+    measured = f"{lags[0]:.0f} ms as seen, {lags[1]:.0f} ms behind the true motion"
+    return Figure("Lag behind a steady wave", measured, "30 ms", max(lags) < 30)
 
 
 def _seconds(command: list[str]) -> float:
