@@ -18,6 +18,7 @@ _LOCKING_SECONDS = 0.1  # how quickly the frequency follows the performer's
 _COUPLING_RANGE = 0.12  # two oscillators whose frequencies are this close pull each other into step
 _DRIFT_ROWS = 9
 _STRAYING_SECONDS = 0.055  # a departure from the rhythm is measured over this long, and goes on for one drift row
+_STRAYING_TRUST = 0.3  # from a camera, most of a departure is noise
 
 
 class Oscillator:
@@ -57,7 +58,7 @@ class Oscillator:
         row_seconds = PREDICTED_SECONDS / (_DRIFT_ROWS - 1)
         drift[:, AHEAD] += np.arange(_DRIFT_ROWS) * (self.frequency * row_seconds)
         drift[:, OFFSET:] += now
-        drift[1:, OFFSET:] += (now - before) * (0.8 * row_seconds / (time[-1] - time[last_two[0]]))
+        drift[1:, OFFSET:] += (now - before) * (_STRAYING_TRUST * row_seconds / (time[-1] - time[last_two[0]]))
 
     def forecast(self, time: float) -> Array:
         foreseen = np.empty((1, self._shape.shape[1]))
