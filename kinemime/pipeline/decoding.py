@@ -19,6 +19,8 @@ Pictures = Generator[tuple[float, NDArray[np.uint8]], None, None]
 
 MAX_PIXELS = 8192 * 8192
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
+# A title that is not UTF-8 must not stop a video. PyAV 19, which needs Python 3.12, no longer takes this argument.
+_LENIENT_TAGS: dict = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 # FFmpeg goes by content, and a playlist named .mp4 would have it open other files and addresses.
 _FILE_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,gif,h264,hevc,mpegvideo",
@@ -94,7 +96,7 @@ def _open_file(path: Path) -> InputContainer:
     if not path.is_file():
         raise InputError(f"There is no video file {path}. Check the path.")
     try:
-        container = av.open(f"file:{path}", options=_FILE_OPTIONS | _DECODER_OPTIONS, metadata_errors="ignore")
+        container = av.open(f"file:{path}", options=_FILE_OPTIONS | _DECODER_OPTIONS, **_LENIENT_TAGS)
     except PermissionError:
         raise InputError(f"{path} may not be read. Change its permissions.") from None
     except av.FFmpegError:
