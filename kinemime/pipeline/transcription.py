@@ -19,7 +19,7 @@ from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.spans import runs
 from kinemime.pipeline.learned_cues import with_learned_cues
 from kinemime.pipeline.stretch_cues import Stretch, stretch_cues
-from kinemime.primitives.cue import Cue, plain
+from kinemime.primitives.cue import Cue, nan_as_null, plain
 from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.path import Path, State
@@ -179,7 +179,7 @@ def _while_unseen(part: str, lost: float | None, begin: float, found: Cue) -> It
     if not part.endswith("contacts"):
         rest = REST[SLICES[part]]
         goal = INNATE[found.primitive].play(found, State(rest, 0 * rest)).values[0]
-        to = [None if math.isnan(number) else number for number in plain(goal, 4)]
+        to = nan_as_null(plain(goal, 4))
         # Where a body stands before it is first seen is where it is then found, not the origin.
         origin = {"from": to} if lost is None and part == "root" else {}
         yield Cue(

@@ -1,5 +1,6 @@
 """One primitive, with its parameters, on one body part over a span of time."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -64,3 +65,8 @@ def channels_of(group: str) -> NDArray[np.int64]:
 def plain(numbers: Array, decimals: int) -> list[Any]:
     """Rounded numbers as JSON holds them."""
     return (np.round(numbers, decimals) + 0.0).tolist()
+
+
+def nan_as_null(numbers: list[float]) -> list[float | None]:
+    """JSON has no NaN, so a free channel is null."""
+    return [None if math.isnan(number) else number for number in numbers]

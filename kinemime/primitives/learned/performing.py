@@ -14,7 +14,7 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.features import Features
 from kinemime.motion.figure import FOREARM, UPPER_ARM, figure_motion
 from kinemime.motion.geometry import Array
-from kinemime.primitives.cue import Cue, channels_of, parts_of, plain
+from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, plain
 from kinemime.primitives.kinds import cue_name
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.primitive import goal_knot, other_side
@@ -92,7 +92,7 @@ def _goal_row(gesture: Gesture, part: str, mirror: bool, goal: tuple[float, floa
     for side, shape in arms.items():
         usual = shape.mean(axis=0) if gesture.primitive.rhythmic else shape[knot]
         row[ARM[side] : ARM[side] + 4] = _arm_reaching(np.multiply(goal, (1, SIDE_SIGNS[busier], 1)), usual)
-    return [None if math.isnan(number) else number for number in plain(row[channels_of(part)], 4)]
+    return nan_as_null(plain(row[channels_of(part)], 4))
 
 
 def _arm_reaching(wrist: Array, usual: Array) -> Array:

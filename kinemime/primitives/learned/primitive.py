@@ -8,7 +8,7 @@ import numpy as np
 
 from kinemime.motion.channels import CHANNELS, SLICES, mirrored
 from kinemime.motion.geometry import Array
-from kinemime.primitives.cue import Cue, channels_of, parts_of, plain
+from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, plain
 from kinemime.primitives.path import Path, State
 
 _DECIMALS = 3
@@ -96,8 +96,7 @@ class Primitive:
         parts = [part for part, channels in SLICES.items() if np.isfinite(self.mean[0, channels]).any()]
         columns = channels_of("+".join(parts))
         mean, *modes = (
-            [[None if math.isnan(number) else number for number in row] for row in plain(rows[:, columns], _DECIMALS)]
-            for rows in (self.mean, *self.modes)
+            [nan_as_null(row) for row in plain(rows[:, columns], _DECIMALS)] for rows in (self.mean, *self.modes)
         )
         head = {"rhythmic": self.rhythmic, "duration": self.duration, "part": "+".join(parts)}
         return {**head, "mean": mean, "modes": modes}

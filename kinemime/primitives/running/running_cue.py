@@ -7,7 +7,7 @@ import numpy as np
 
 from kinemime.motion.channels import SLICES
 from kinemime.motion.geometry import Array
-from kinemime.primitives.cue import Cue
+from kinemime.primitives.cue import Cue, nan_as_null
 from kinemime.primitives.fitting.codebook import HOLD, OSCILLATION, SHAPES
 from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.path import Path, State
@@ -118,10 +118,14 @@ class RunningCue:
         if rival == "oscillation" and windows.oscillator:
             parameters = windows.oscillator.parameters()
         elif rival == "posture" and windows.pose is not None:
-            parameters = {"pose": _or_null(windows.pose + 0 * value)}
+            parameters = {"pose": nan_as_null((windows.pose + 0 * value).tolist())}
         else:
             primitive, seconds, goal = "reach", _REACH_SECONDS, value + rate * _travel(_REACH_SECONDS)
-            parameters = {"from": _or_null(value), "from_rate": rate.tolist(), "to": _or_null(goal)}
+            parameters = {
+                "from": nan_as_null(value.tolist()),
+                "from_rate": rate.tolist(),
+                "to": nan_as_null(goal.tolist()),
+            }
             if rival == ECHO and self._echo:
                 *via, last = np.column_stack([ECHO_AHEAD / ECHO_AHEAD[-1], self._echoed_points(self._echo)]).tolist()
                 parameters, seconds = parameters | {"via": via, "to": last[1:]}, ECHO_AHEAD[-1]
@@ -129,7 +133,3 @@ class RunningCue:
                 parameters["shape"] = SHAPES[windows.shape]
         cue = Cue(time, time + seconds, self.part, primitive, parameters, windows.confidence)
         return Playing(cue, INNATE[primitive].play(cue, self._state))
-
-
-def _or_null(numbers: Array) -> list[float | None]:
-    return [None if math.isnan(number) else number for number in numbers.tolist()]
