@@ -1,29 +1,23 @@
 """A robot profile: which joints of a URDF make which limb, in an editable TOML file."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
+from pydantic import Field, FiniteFloat
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.files import whole_file
+from kinemime.motion.toml_files import Table, read_toml, write_toml
 
 Direction = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-
-class FingerProfile(_Table):
+class FingerProfile(Table):
     follows: Literal["thumb", "index", "middle", "ring", "pinky", "thumb_across", "spread"]
     open: FiniteFloat  # the joint's angle in a flat hand
     closed: FiniteFloat  # in a fist; for `spread`, with the fingers wide apart
 
 
-class ArmProfile(_Table):
+class ArmProfile(Table):
     shoulder: Annotated[list[str], Field(min_length=1)]
     elbow: str
     wrist: list[str] = []
@@ -33,13 +27,13 @@ class ArmProfile(_Table):
     fingers: dict[str, FingerProfile] | None = None  # by joint; left out, they are worked out too
 
 
-class LegProfile(_Table):
+class LegProfile(Table):
     hip: Annotated[list[str], Field(min_length=1)]
     knee: str
     ankle: list[str] = []
 
 
-class Profile(_Table):
+class Profile(Table):
     format: Literal["kinemime-robot"] = "kinemime-robot"
     version: Literal[1] = 1
     urdf: str  # a built-in robot's name, or a path from the profile's folder
@@ -57,20 +51,11 @@ class Profile(_Table):
 
 def read_profile(path: Path) -> Profile:
     way_out = "Mend it, or write a new one with: kinemime robots show ROBOT.urdf -o PROFILE.toml"
-    try:
-        return Profile.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: this is not TOML in UTF-8 ({error}). {way_out}") from None
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}. {way_out}") from None
+    return read_toml(path, Profile, way_out)
 
 
 def write_profile(profile: Profile, path: Path) -> None:
-    import tomli_w
-
     urdf = Path(profile.urdf)
     if urdf.is_absolute() and urdf.drive == path.absolute().drive:
         profile = profile.model_copy(update={"urdf": Path(os.path.relpath(urdf, path.resolve().parent)).as_posix()})
-    with whole_file(path) as draft:
-        draft.write_text(tomli_w.dumps(profile.model_dump(exclude_none=True)), "utf-8")
+    write_toml(profile, path)
