@@ -1,6 +1,6 @@
 """One control step: sample the Target, retarget it, and find the torques that follow it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from kinemime.robots.control.servo import (
     fill_command,
     follow,
     keep_limits,
+    recall,
 )
 from kinemime.robots.control.spatial import GRAVITY, Records
 from kinemime.robots.drivers.driver import Command, State
@@ -60,6 +61,9 @@ class Controller:
         self._gains = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
         self._wanted, self._torque = np.zeros(len(self.dynamics.bias)), np.zeros(len(self.joint_names))
         self._vigour, self._engaged = _LEAST_VIGOUR if self.balancer else 1.0, False
+        # Called before each step with the time and the state, while `dynamics` and `servos` are still the last step's.
+        # It may change the masses in `dynamics.bodies`, and the servos' budgets and what they have learned.
+        self.learner: Callable[[float, State], None] | None = None
 
     def opening_pose(self, target: Target, now: float) -> tuple[Array, Array]:
         """Joint positions, and the base's position and wxyz, from which to begin this Target.
@@ -84,8 +88,12 @@ class Controller:
         if balancer and balancer.fallen:
             return self._limp(angles)
 
+        if self.learner:
+            self.learner(now, state)
         goal = self.planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
         dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
+        if self.learner:
+            recall(self.servos, goal, dynamics.bias)
         if balancer:
             balancer.decide(target, now, dynamics, angles, rates, state.accelerometer, self.planner, goal)
             self._spine.level(dynamics, self.servos, angles, balancer.pelvis_off, goal)

@@ -33,8 +33,20 @@ SERVO = np.dtype(
         ("resisting", "f8"),  # the acceleration that cancels a contact force
         ("field_stiffness", "f8"),  # the sum of the force fields: torque = field_torque - field_stiffness * angle
         ("field_torque", "f8"),
+        ("learned", "f8"),  # the torque that practice has found the rigid-body model to lack
+        ("rehearsed", "f8"),  # a goal that practice has found for this moment of a known movement
+        ("rehearsal", "f8"),  # how far that goal replaces the planner's, from 0 to 1
     ]
 )
+
+
+@kernel
+def recall(servos: Records, goal: Array, bias: Array) -> None:
+    """Add what practice has taught to the planner's goal and to the model."""
+    for joint in range(len(servos)):
+        servo = servos[joint]
+        goal[joint] += servo.rehearsal * (servo.rehearsed - goal[joint])
+        bias[BASE + 1 + joint] += servo.learned
 
 
 @kernel
