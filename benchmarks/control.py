@@ -14,7 +14,7 @@ from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.pipeline.performance import score_target
 from kinemime.robots.audit import audit
 from kinemime.robots.balance.trials import STANDING
-from kinemime.robots.drivers.choice import DRIVERS
+from kinemime.robots.drivers.choice import SIMULATORS
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.simulation import Simulation, simulate
 
@@ -41,7 +41,7 @@ def step_microseconds(robot: Robot, target: Target) -> float:
 
 def run() -> Iterator[Figure]:
     adonis, takes = Robot.load("adonis"), cmu_takes()
-    for driver in DRIVERS:
+    for driver in SIMULATORS:
         simulate(adonis, STANDING, driver=driver)
         start = time.process_time()
         motions = [simulate(adonis, target, driver=driver) for _, target in takes.values()]

@@ -14,6 +14,18 @@ RobotOption = Annotated[
 DriverOption = Annotated[
     str | None, typer.Option("--driver", metavar="D", help="pybullet (the default where it installs) or mujoco.")
 ]
+AnyDriverOption = Annotated[
+    str | None,
+    typer.Option(
+        "--driver", metavar="D", help="pybullet or mujoco; for a real robot unitree, dynamixel, feetech or ros2."
+    ),
+]
+AddressOption = Annotated[
+    str | None, typer.Option("--address", metavar="A", help="A real robot's serial port or network interface.")
+]
+DriverSettingsOption = Annotated[
+    list[str] | None, typer.Option("--driver-option", metavar="KEY=VALUE", help="A setting of a real robot's driver.")
+]
 FpsOption = Annotated[
     float | None, typer.Option("--fps", metavar="N", help="The outputs' rate; by default the input's.")
 ]

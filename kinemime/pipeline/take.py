@@ -20,7 +20,7 @@ from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import Manner, score_of
 from kinemime.primitives.score import Score
 from kinemime.robots.conditions import CALM, Conditions
-from kinemime.robots.drivers.choice import driver_name
+from kinemime.robots.drivers.choice import simulator_name
 from kinemime.robots.robot import Robot
 
 
@@ -54,7 +54,7 @@ class Settings:
         tolerance_radians(self.tolerance_degrees or 0)
         check_speed(self.speed)
         if self.driver:
-            driver_name(self.driver)
+            simulator_name(self.driver)
         if self.conditions != CALM and not self.simulate:
             raise InputError("Only a robot under physics can be pushed, tilted, delayed or loaded. Add --simulate.")
         Score(0, 30, ()).times(self.fps)

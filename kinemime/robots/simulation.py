@@ -16,7 +16,7 @@ from kinemime.robots.conditions import CALM, TILT_FREQUENCY, Conditions
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.control.fields import ForceField
 from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.drivers.choice import driver_class
+from kinemime.robots.drivers.choice import simulator_class
 from kinemime.robots.drivers.driver import Command
 from kinemime.robots.drivers.simulator import PERIOD
 from kinemime.robots.measured import FALLEN, STEADY, Measured, measured_motion
@@ -63,7 +63,7 @@ class Simulation:
         self, robot: Robot, driver: str | None = None, conditions: Conditions = CALM, fields: Sequence[ForceField] = ()
     ) -> None:
         truth = Mechanism.of(robot, mass_scale=conditions.mass_scale, payload=conditions.payload)
-        self._new_world = partial(driver_class(driver), truth, friction=conditions.friction, seed=conditions.seed)
+        self._new_world = partial(simulator_class(driver), truth, friction=conditions.friction, seed=conditions.seed)
         self._new_controller = partial(Controller, robot, PERIOD, fields=fields, balance=conditions.balance)
         self.period, self.world, self.controller = PERIOD, self._new_world(), self._new_controller()
         self.pushes, self.tilt_degrees = conditions.pushes, conditions.tilt_degrees

@@ -17,7 +17,7 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink, Latencies
 from kinemime.robots.conditions import CALM, Conditions, Push
-from kinemime.robots.drivers.choice import driver_name
+from kinemime.robots.drivers.choice import simulator_name
 from kinemime.robots.measured import Measured, measured_motion
 
 _STOP_SECONDS = 3.0
@@ -36,7 +36,7 @@ class ControlProcess:
         record: bool = False,
         conditions: Conditions = CALM,
     ) -> None:
-        self._settings = {"robot": str(robot), "driver": driver_name(driver), "record": record}
+        self._settings = {"robot": str(robot), "driver": simulator_name(driver), "record": record}
         self._settings |= asdict(replace(conditions, pushes=()))
         self._conditions, self._tilt_degrees = conditions, conditions.tilt_degrees
         self._pushes: list[Push] = []

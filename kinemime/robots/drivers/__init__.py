@@ -1,1 +1,1 @@
-"""Whatever takes commands and reports state: the simulators, behind one interface."""
+"""Whatever takes commands and reports state: simulators and real robots, behind one interface."""

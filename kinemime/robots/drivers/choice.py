@@ -1,27 +1,70 @@
-"""Drivers by name. An engine is imported only when it is chosen."""
+"""Drivers by name: ours, and those that other packages add. One is imported only when it is chosen."""
 
-from importlib import import_module
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from kinemime.motion.errors import InputError, MissingExtraError, UnknownNameError
 
 if TYPE_CHECKING:
+    from kinemime.robots.drivers.driver import Driver
     from kinemime.robots.drivers.simulator import Simulator
+    from kinemime.robots.robot import Robot
 
+ENTRY_POINTS = "kinemime.drivers"
 # By the name of the package that each needs, in order of preference.
-DRIVERS = {
-    "pybullet": ("kinemime.robots.drivers.pybullet_driver", "PyBulletDriver"),
-    "mujoco": ("kinemime.robots.drivers.mujoco_driver", "MuJoCoDriver"),
+SIMULATORS = {
+    "pybullet": "kinemime.robots.drivers.pybullet_driver:PyBulletDriver",
+    "mujoco": "kinemime.robots.drivers.mujoco_driver:MuJoCoDriver",
 }
+HARDWARE: dict[str, str] = {}
 
 
-def driver_name(name: str | None) -> str:
-    """Checks that the driver can run here. `None` picks PyBullet, or MuJoCo where that is missing."""
+@dataclass(frozen=True)
+class DriverChoice:
+    """What the user asked for. `dataclasses.asdict` makes it JSON, and `DriverChoice(**that)` reads it back."""
+
+    name: str | None = None  # None is the usual simulator
+    address: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, name: str | None, address: str | None, options: Iterable[str] | None) -> "DriverChoice":
+        """From the command line, whose options are KEY=VALUE."""
+        pairs = [option.partition("=") for option in options or ()]
+        if bare := [key for key, equals, _ in pairs if not equals]:
+            raise InputError(f"--driver-option takes KEY=VALUE, such as domain=0, not {bare[0]!r}.")
+        return cls(name, address, {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs})
+
+    def __post_init__(self) -> None:
+        if self.simulated and (self.address or self.options):
+            raise InputError("--address and --driver-option are for a real robot. Name its driver with --driver.")
+        if not self.simulated:
+            _hardware_reference(str(self.name))
+
+    @property
+    def simulated(self) -> bool:
+        return self.name is None or self.name in SIMULATORS
+
+
+def open_driver(choice: DriverChoice, robot: "Robot") -> "Driver":
+    """The driver, with its address and options checked. It has not connected yet."""
+    if choice.simulated:
+        from kinemime.robots.control.mechanism import Mechanism
+
+        return simulator_class(choice.name)(Mechanism.of(robot))
+    return resolve_name(_hardware_reference(str(choice.name)))(robot, choice.address, choice.options)
+
+
+def simulator_name(name: str | None) -> str:
+    """Checks that the simulator can run here. `None` picks PyBullet, or MuJoCo where that is missing."""
     if name is None:
         name = "pybullet" if find_spec("pybullet") else "mujoco"
-    if name not in DRIVERS:
-        raise UnknownNameError("driver", name, DRIVERS)
+    if name not in SIMULATORS:
+        _hardware_reference(name)
+        raise InputError(f"The {name} driver moves a real robot, and this is a simulation. Use pybullet or mujoco.")
     if find_spec(name) is None:
         if name == "mujoco":
             raise MissingExtraError("The mujoco driver", "mujoco")
@@ -29,6 +72,16 @@ def driver_name(name: str | None) -> str:
     return name
 
 
-def driver_class(name: str | None) -> "type[Simulator]":
-    module, attribute = DRIVERS[driver_name(name)]
-    return getattr(import_module(module), attribute)
+def simulator_class(name: str | None) -> "type[Simulator]":
+    return resolve_name(SIMULATORS[simulator_name(name)])
+
+
+def _hardware_reference(name: str) -> str:
+    if name in HARDWARE:
+        return HARDWARE[name]
+    from importlib.metadata import entry_points
+
+    added = {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+    if name not in added:
+        raise UnknownNameError("driver", name, [*SIMULATORS, *HARDWARE, *added])
+    return added[name]

@@ -2,9 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
+from kinemime.motion.errors import KinemimeError
 from kinemime.motion.geometry import Array
+
+Sense = Literal["velocity", "torque", "temperature", "inertial"]
+
+
+class LinkLostError(KinemimeError):
+    """The robot has stopped answering. The message says where it was expected, and what to check."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -21,7 +28,10 @@ class Command:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class State:
-    """What the robot's own sensors say. The inertial sensor sits in the base link, with that link's axes."""
+    """What the robot's own sensors say. The inertial sensor sits in the base link, with that link's axes.
+
+    What a driver does not sense reads as on a robot at rest, but for velocity, which then comes from the positions.
+    """
 
     joint_names: tuple[str, ...]
     position: Array  # rad
@@ -30,28 +40,44 @@ class State:
     base_wxyz: Array
     gyroscope: Array  # rad/s
     accelerometer: Array  # m/s², which is 9.81 upwards at rest
+    age: float = 0.0  # s from the measurement of the oldest position to this reading
+    temperature: Array | None = None  # °C, and 0 for a joint that has no sensor
+    fault: str = ""  # what the robot says is wrong, as a sentence for the user
 
 
 class Driver(ABC):
-    """Takes a command every `period` seconds. A `with` block connects, and stops on an error too."""
+    """Takes a command every `period` seconds. A `with` block connects, and stops on an error too.
 
-    joint_names: tuple[str, ...]
+    The attributes are known before it connects.
+    """
+
+    joint_names: tuple[str, ...]  # of every State: all of the robot's joints
+    commanded: tuple[str, ...]  # those of them that it moves
     period: float
+    hardware: bool = True  # whether it can hurt anyone, and so has to be armed
+    takes_torque: bool = False  # whether it takes a whole Command, or only its positions
+    senses: frozenset[Sense] = frozenset()  # besides positions
+    balances_itself: bool = False  # the maker's controller keeps it up, so our balance and gait are off
+    hottest: float = 70.0  # °C: a motor this hot needs a rest
 
     @abstractmethod
-    def connect(self) -> None: ...
+    def connect(self) -> None:
+        """Wait for the first state, and refuse a robot that is not the expected one. Moves and energizes nothing."""
 
     @abstractmethod
     def read(self) -> State:
-        """The newest state, in the order of `joint_names`."""
+        """The newest state. Moves and energizes nothing. A silent robot's state ages, and then LinkLostError comes."""
 
     @abstractmethod
     def send(self, command: Command) -> Command:
-        """Send a command to any of the joints, in any order. Returns it as it really went out, after limits."""
+        """Send a command to any of the joints, in any order. The first one energizes the motors.
+
+        Returns it as it really went out: after limits, and without the joints that are not `commanded`.
+        """
 
     @abstractmethod
     def stop(self) -> None:
-        """Leave the robot safe and let go of it. Stopping twice does no harm."""
+        """Leave the robot safe and let go of it, which may take three seconds. Stopping twice does no harm."""
 
     def __enter__(self) -> Self:
         self.connect()

@@ -42,11 +42,12 @@ class Simulator(Driver):
     The attributes `position`, `velocity` and `base` are the true state, for recording. No controller sees them.
     """
 
-    period = PERIOD
+    period, hardware, takes_torque = PERIOD, False, True
+    senses = frozenset({"velocity", "torque", "inertial"})
 
     def __init__(self, mechanism: Mechanism, *, friction: float = 1.0, seed: int = 0) -> None:
         self.mechanism, self.friction = mechanism, friction
-        self.joint_names = mechanism.joint_names
+        self.joint_names = self.commanded = mechanism.joint_names
         joints = len(self.joint_names)
         self.position, self.velocity = mechanism.rest.copy(), np.zeros(joints)
         # The base link's position, wxyz, velocity and turning rate, in the world.

@@ -21,10 +21,10 @@ from kinemime.robots.balance.human import sway_response, ternary_rates
 from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
 from kinemime.robots.balance.trials import STANDING, Trials, run
 from kinemime.robots.conditions import Conditions, Push
-from kinemime.robots.drivers.choice import DRIVERS
+from kinemime.robots.drivers.choice import SIMULATORS
 from kinemime.robots.robot import Robot
 
-ENGINES = [name for name in DRIVERS if find_spec(name)]
+ENGINES = [name for name in SIMULATORS if find_spec(name)]
 
 
 @pytest.fixture(scope="module", params=ENGINES)

@@ -12,17 +12,17 @@ from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.robots.audit import audit
 from kinemime.robots.control.dynamics import Dynamics
 from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.drivers.choice import DRIVERS, driver_class
+from kinemime.robots.drivers.choice import SIMULATORS, simulator_class
 from kinemime.robots.drivers.driver import Command
 from kinemime.robots.measured import Measured, measured_motion
 from kinemime.robots.robot import Robot
 
-pytestmark = pytest.mark.parametrize("name", [name for name in DRIVERS if find_spec(name)])
+pytestmark = pytest.mark.parametrize("name", [name for name in SIMULATORS if find_spec(name)])
 
 
 @pytest.fixture
 def driver(name):
-    with driver_class(name)(Mechanism.of(Robot.load("adonis"))) as driver:
+    with simulator_class(name)(Mechanism.of(Robot.load("adonis"))) as driver:
         yield driver
 
 
@@ -134,8 +134,8 @@ def test_the_inertial_sensor_feels_the_floor_tilt(driver):
 def test_the_engine_prints_nothing(name, tmp_path):
     script = (
         "from kinemime.robots.control.mechanism import Mechanism, Robot\n"
-        "from kinemime.robots.drivers.choice import driver_class\n"
-        f"with driver_class({name!r})(Mechanism.of(Robot.load('adonis-biped'))) as driver: driver.read()"
+        "from kinemime.robots.drivers.choice import simulator_class\n"
+        f"with simulator_class({name!r})(Mechanism.of(Robot.load('adonis-biped'))) as driver: driver.read()"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=tmp_path, check=True)
     assert (result.stdout, result.stderr, list(tmp_path.iterdir())) == (b"", b"", [])

@@ -15,13 +15,13 @@ from kinemime.pipeline.transcription import transcribe
 from kinemime.robots.audit import audit
 from kinemime.robots.conditions import Conditions, Push
 from kinemime.robots.control.fields import ForceField
-from kinemime.robots.drivers.choice import DRIVERS
+from kinemime.robots.drivers.choice import SIMULATORS
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.measured import measured_motion
 from kinemime.robots.robot import Robot
 from kinemime.robots.simulation import Simulation, simulate
 
-on_each_engine = pytest.mark.parametrize("driver", [name for name in DRIVERS if find_spec(name)])
+on_each_engine = pytest.mark.parametrize("driver", [name for name in SIMULATORS if find_spec(name)])
 
 
 @pytest.fixture(scope="module")

@@ -10,11 +10,11 @@ from kinemime.motion.likeness import arm_error_degrees
 from kinemime.pipeline.formats.readers import load
 from kinemime.pipeline.performance import perform
 from kinemime.pipeline.transcription import transcribe
-from kinemime.robots.drivers.choice import DRIVERS
+from kinemime.robots.drivers.choice import SIMULATORS
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import Robot
 
-on_each_engine = pytest.mark.parametrize("driver", [name for name in DRIVERS if find_spec(name)])
+on_each_engine = pytest.mark.parametrize("driver", [name for name in SIMULATORS if find_spec(name)])
 
 
 def test_a_fall_is_foreseen_and_reported_and_still_written(kinemime, tmp_path):
