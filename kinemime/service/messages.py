@@ -1,0 +1,41 @@
+"""What the socket tells every client, under `live` and `serve` alike. A page gets more; see `live_page`."""
+
+import math
+from importlib.metadata import version
+from typing import Any, Literal
+
+from kinemime.motion.geometry import Array
+from kinemime.pipeline.live.status import LiveStatus
+
+Facts = dict[str, Any]
+
+
+def hello(mode: Literal["live", "serve"]) -> Facts:
+    return {"type": "hello", "mode": mode, "version": version("kinemime")}
+
+
+def status_facts(status: LiveStatus) -> Facts:
+    return {
+        "type": "status",
+        "time": status.pose.time,
+        "joint_pos": _numbers(status.joint_pos),
+        "root_pos": _numbers(status.root_pos),
+        "root_wxyz": _numbers(status.root_wxyz),
+        "cues": {
+            cue.part: {"primitive": cue.primitive, "start": cue.start, "confidence": _number(cue.confidence)}
+            for cue in status.cues
+        },
+        "gesture": status.gesture,
+        "confidence": _number(status.gesture_confidence),
+        "fps": _number(status.fps),
+        "delay": _number(status.delay),
+        "notes": list(status.notes),
+    }
+
+
+def _number(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def _numbers(values: Array | None) -> list[float] | None:
+    return None if values is None else values.round(5).tolist()
