@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from kinemime.pipeline.live.control_process import ControlProcess
+from kinemime.pipeline.live.hints import Hints
 from kinemime.pipeline.live.imitator import Imitator
 from kinemime.pipeline.live.sources import Seen
 from kinemime.pipeline.live.status import LiveStatus, Nudge
@@ -40,6 +41,7 @@ class LiveReporter:
         self.frames = self.tracked = 0
         self.falls: list[float] = []
         self._is_down = False
+        self._hints = Hints()
         self._unseen_frames: Counter[str] = Counter()
         self._arrivals: deque[float] = deque(maxlen=30)
         self._begun: dict[str, Cue] = {}
@@ -64,7 +66,7 @@ class LiveReporter:
         if self._is_down and not was_down:
             self.falls.append(round(seen.pose.time, 2))
         if self._show:
-            self._show(self._status(seen, cues, unseen))
+            self._show(self._status(seen, cues))
 
     def summary(self) -> list[str]:
         falls = [f"The robot fell at {time:.2f} s, and was stood up again." for time in self.falls]
@@ -92,16 +94,13 @@ class LiveReporter:
         else:
             self.gestures.append(Named(gesture.name, round(gesture.start, 3), time, time, confidence))
 
-    def _status(self, seen: Seen, cues: list[Cue], unseen: list[str]) -> LiveStatus:
+    def _status(self, seen: Seen, cues: list[Cue]) -> LiveStatus:
         self._arrivals.append(seen.arrived)
         seconds = self._arrivals[-1] - self._arrivals[0]
         state, latencies = self._control.state(), self._control.latencies
         self._begun = {cue.part: self._since_it_began(cue) for cue in cues}
-        if not seen.pose.seen:
-            notes = ["Nobody is in view."]
-        else:
-            notes = [f"Out of view, and at rest: {', '.join(unseen)}."] if unseen else []
-        notes += ["The robot has fallen."] if self._is_down else []
+        notes = ["The robot has fallen."] if self._is_down else []
+        notes += self._hints.after(seen.pose, seen.image_bgr, seen.image_points)
         gesture = self._imitator.gesture
         return LiveStatus(
             seen.pose,
