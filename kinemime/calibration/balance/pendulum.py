@@ -1,0 +1,129 @@
+"""A standing person as a single or double inverted pendulum, under the DEC module that balances our robots.
+
+Angles are small, in radians from the vertical. Parameters are an array in the order of `PARAMETERS`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array
+from kinemime.robots.balance.dec import MODULE, ankle_torque
+from kinemime.robots.control.spatial import GRAVITY, Record, Records
+
+PERIOD = 0.01
+USUAL_HEIGHT = 1.75  # m
+FALLEN = 0.5  # rad
+
+
+class Parameter(NamedTuple):
+    name: str
+    unit: str
+    low: float  # the range that the network is trained on
+    high: float
+    least: float  # the range that a fit may reach
+    most: float
+
+
+PARAMETERS = (
+    Parameter("stiffness", "mgh", 0.6, 1.8, 0.2, 3.0),
+    Parameter("damping", "mgh·s", 0.2, 0.7, 0.05, 1.2),
+    Parameter("gravity_gain", "", 0.0, 0.7, 0.0, 1.2),
+    Parameter("rotation_gain", "", 0.3, 1.0, 0.0, 1.0),
+    Parameter("rotation_threshold", "rad/s", 0.0, 0.008, 0.0, 0.03),
+    Parameter("forgetting", "1/s", 0.02, 0.35, 0.0, 1.0),
+    Parameter("delay", "s", 0.07, 0.22, 0.02, 0.35),
+)
+NAMES = tuple(each.name for each in PARAMETERS)
+LOW, HIGH, LEAST, MOST = np.array([each[2:] for each in PARAMETERS]).T
+MIDDLE, SPREAD = (LOW + HIGH) / 2, (HIGH - LOW) / math.sqrt(12)
+
+# The legs without the feet, and all that is above the hips, after Winter's tables. Masses are in body masses, and
+# lengths in heights: from each link's lower joint to its centre of mass, and its radius of gyration about that.
+_MASSES, _CENTRES, _RADII, _LEG = np.array([0.293, 0.678]), np.array([0.307, 0.18]), np.array([0.137, 0.143]), 0.491
+_COUPLING = _MASSES[1] * _LEG * np.array([[_LEG, _CENTRES[1]], [_CENTRES[1], 0.0]])
+_INERTIA = np.diag(_MASSES * (_CENTRES**2 + _RADII**2)) + _COUPLING
+_TOPPLING = _MASSES * _CENTRES + (_MASSES[1] * _LEG, 0.0)
+# The trunk's share in the lean of the centre of mass, and in the angular momentum about the ankles.
+TRUNK_IN_LEAN, TRUNK_IN_MOMENTUM = _TOPPLING[1] / _TOPPLING.sum(), _INERTIA[1].sum() / _INERTIA.sum()
+
+
+def toppling_rate(height: float) -> float:
+    """In 1/s, for a rigid person of this height in metres: the root of mgh over the inertia about the ankles."""
+    return math.sqrt(GRAVITY * _TOPPLING.sum() / _INERTIA.sum() / height)
+
+
+def followed_share(parameters: Array, speed: float) -> float:
+    """How much of a tilt at this speed goes unnoticed, and is followed."""
+    return float(1 - parameters[3] * max(1 - parameters[4] / speed, 0.0))
+
+
+def simulate_sway(
+    ankle: Array, height: float, tilt_rate: Array, noise: Array | None = None, hip: Array | None = None
+) -> Array:
+    """(2, periods): the lean of the centre of mass, and the trunk's less the legs'. After a fall they stay FALLEN.
+
+    `noise` is a torque on the ankles, over mgh. Without parameters for the `hip`, the body is rigid.
+    """
+    chosen = np.array([ankle] if hip is None else [ankle, hip])
+    modules = np.zeros(len(chosen), MODULE)
+    inertia = np.full((2, 2), _INERTIA.sum()) if hip is None else _INERTIA
+    mobility = (1 / inertia if hip is None else np.linalg.inv(inertia)) * (GRAVITY / height)
+    sway, torques = np.empty((2, len(tilt_rate))), np.zeros((2, len(tilt_rate)))
+    noise = np.zeros(len(tilt_rate)) if noise is None else noise
+    _sway(chosen, modules, mobility, _TOPPLING, tilt_rate, noise, torques, sway)
+    return sway
+
+
+@kernel
+def _sway(
+    parameters: Array,
+    modules: Records,
+    mobility: Array,
+    toppling: Array,
+    tilt_rate: Array,
+    noise: Array,
+    torques: Array,
+    sway: Array,
+) -> None:
+    jointed, weight = len(modules) == 2, toppling[0] + toppling[1]
+    for index in range(len(modules)):
+        _tune(modules[index], parameters[index])
+    share, legs, trunk, legs_rate, trunk_rate = toppling[1] / weight, 0.0, 0.0, 0.0, 0.0
+    for tick in range(len(tilt_rate)):
+        lean = legs + share * (trunk - legs)
+        if not abs(legs) + abs(trunk) < 2 * FALLEN:
+            for later in range(tick, len(tilt_rate)):
+                sway[0, later] = sway[1, later] = FALLEN
+            return
+        sway[0, tick], sway[1, tick] = lean, trunk - legs
+        at_ankle = weight * (_late(torques, 0, tick, parameters[0, 6]) - noise[tick])
+        at_hip = toppling[1] * _late(torques, 1, tick, parameters[1, 6]) if jointed else 0.0
+        on_legs, on_trunk = toppling[0] * legs - at_ankle + at_hip, toppling[1] * trunk - at_hip
+        # Leapfrog: the rates are sensed between the two halves of the kick.
+        legs_kick = (mobility[0, 0] * on_legs + mobility[0, 1] * on_trunk) * PERIOD / 2
+        trunk_kick = (mobility[1, 0] * on_legs + mobility[1, 1] * on_trunk) * PERIOD / 2
+        legs_rate, trunk_rate = legs_rate + legs_kick, trunk_rate + trunk_kick
+        lean_rate = legs_rate + share * (trunk_rate - legs_rate)
+        torques[0, tick] = ankle_torque(modules[0], lean, lean_rate, tilt_rate[tick], 0.0, PERIOD)
+        if jointed:
+            torques[1, tick] = ankle_torque(modules[1], trunk, trunk_rate, legs_rate, 0.0, PERIOD)
+        legs_rate, trunk_rate = legs_rate + legs_kick, trunk_rate + trunk_kick
+        legs, trunk = legs + legs_rate * PERIOD, trunk + trunk_rate * PERIOD
+
+
+@inner
+def _tune(module: Record, parameters: Array) -> None:
+    module.stiffness, module.damping, module.gravity[0] = parameters[0], parameters[1], parameters[2]
+    module.rotation[0], module.rotation[1], module.forgetting = parameters[3], parameters[4], parameters[5]
+    module.contact_seconds = 1.0
+
+
+@inner
+def _late(torques: Array, joint: int, tick: int, delay: float) -> float:
+    periods = int(delay / PERIOD)
+    newer = torques[joint, tick - periods] if tick >= periods else 0.0
+    older = torques[joint, tick - periods - 1] if tick > periods else 0.0
+    return newer + (delay / PERIOD - periods) * (older - newer)

@@ -1,0 +1,57 @@
+"""Made-up people on a tilting floor, for training the network and for trying it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinemime.calibration.balance.pendulum import HIGH, LOW, PERIOD, simulate_sway
+from kinemime.calibration.balance.response import Response, measure_response
+from kinemime.motion.geometry import Array
+from kinemime.robots.balance.prts import Prts
+
+_HIP_LOW, _HIP_HIGH = np.array([[1.0, 0.2, 0.5, 0.5, 0.0, 0.05, 0.02], [2.5, 0.4, 1.0, 1.0, 0.005, 0.3, 0.05]])
+_NOISE = np.radians([0.04, 0.12])  # the range of the RMS torque with which a person disturbs themselves, over mgh
+_SENSOR_NOISE = np.radians(0.003)
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    ankle: Array
+    height: float
+    noise: float
+    hip: Array | None = None
+
+    @classmethod
+    def drawn(cls, random: np.random.Generator, *, jointed: bool = False) -> "Subject":
+        """Uniformly, from among those who stand."""
+        while True:
+            hip = random.uniform(_HIP_LOW, _HIP_HIGH) if jointed else None
+            subject = cls(random.uniform(LOW, HIGH), random.uniform(1.3, 2.05), random.uniform(*_NOISE), hip)
+            if subject.stands():
+                return subject
+
+    def stands(self) -> bool:
+        """Whether a nudge dies away, and the stiffness holds a lean with some to spare."""
+        nudge = np.zeros(round(12 / PERIOD))
+        for nudge[0] in (0.005, 0.5):  # under the thresholds, and over them
+            sway = np.abs(simulate_sway(self.ankle, self.height, 0 * nudge, nudge, self.hip))
+            if sway[:, -200:].max() > 0.02 * sway[0].max():
+                return False
+        return bool(self.ankle[0] + self.ankle[2] > 1.12)
+
+    def record(self, prts: Prts, seconds: float, random: np.random.Generator) -> Array:
+        """(3, periods): the floor's tilt, the lean of the centre of mass, and the trunk's less the legs'."""
+        count = round(seconds / PERIOD)
+        rates = prts.rate(np.arange(count) * PERIOD)
+        # Pink, like the noise of the sense of balance.
+        spectrum = random.standard_normal((count // 2 + 1, 2)) @ (1, 1j)
+        noise = np.fft.irfft(spectrum / np.sqrt(np.fft.rfftfreq(count, PERIOD) + 0.02), count)
+        noise[:] = np.convolve(noise, np.ones(10), "same")
+        sway = simulate_sway(self.ankle, self.height, rates, noise * (self.noise / noise.std()), self.hip)
+        recording = np.vstack([(np.cumsum(rates) - rates / 2) * PERIOD, sway])
+        recording[:2] += _SENSOR_NOISE * random.standard_normal((2, count))
+        return recording
+
+    def responses(self, tilts: Sequence[Prts], seconds: float, random: np.random.Generator) -> list[Response]:
+        return [measure_response(*self.record(prts, seconds, random)) for prts in tilts]
