@@ -1,16 +1,16 @@
 """`kinemime library`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kinemime.cli.console import JsonOption, print_result, progress_bars
 from kinemime.cli.options import PageOption, page_path
 from kinemime.motion.errors import InputError
+from kinemime.primitives.learned.description import describe
 
 if TYPE_CHECKING:
-    from kinemime.primitives.learned.gesture import Gesture
     from kinemime.primitives.learned.library import Library
 
 library_app = typer.Typer(
@@ -82,20 +82,6 @@ def check_output(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path}: This is a folder. Give a file's name.")
     check_folder(path.parent)
-
-
-def describe(gesture: "Gesture") -> dict[str, Any]:
-    primitive = gesture.primitive
-    return {
-        "name": gesture.name,
-        "kind": "rhythmic" if primitive.rhythmic else "discrete",
-        "duration": round(primitive.duration, 3),
-        "parts": gesture.parts,
-        "examples": gesture.shown,
-        "modes": len(primitive.modes),
-        **({"sequence": gesture.sequence} if gesture.sequence else {}),
-        **({"layers": gesture.layers} if gesture.layers else {}),
-    }
 
 
 def table(library: "Library") -> str:

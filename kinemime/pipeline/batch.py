@@ -138,13 +138,13 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], sett
     return jobs
 
 
-def run_job(job: Job) -> Converted | Failure:
+def run_job(job: Job, progress: Progress = quietly) -> Converted | Failure:
     try:
         for path in job.outputs:
             # Recorded first: an output that is newer than its record is then known to be this job's.
             _record(path).parent.mkdir(parents=True, exist_ok=True)
             _record(path).write_text(_fingerprint(job))
-        return convert(Take(job.source, job.settings), job.outputs)
+        return convert(Take(job.source, job.settings, progress), job.outputs)
     except Exception as error:
         message = str(error) if isinstance(error, KinemimeError | OSError) else f"{type(error).__name__}: {error}"
         named = message if str(job.source) in message else f"{job.source}: {message}"

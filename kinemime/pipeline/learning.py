@@ -98,7 +98,12 @@ def learn(
 
 def teach(library: Library | None, name: str, recording: Motion | Features) -> Library:
     """Adds the repetitions in one recording to the named gesture, which may be new. Pauses between them are cut out."""
-    shown = repetitions(extract_features(recording, contacts=False) if isinstance(recording, Motion) else recording)
+    features = extract_features(recording, contacts=False) if isinstance(recording, Motion) else recording
+    return teach_all(library, name, [features])
+
+
+def teach_all(library: Library | None, name: str, recordings: Iterable[Features]) -> Library:
+    shown = [showing for recording in recordings for showing in repetitions(recording)]
     if not shown:
         raise InputError(f"Nothing moved, so {name!r} was not learned. Show it again, with the moving limbs in view.")
     return (library or Library()).with_examples({name: shown})

@@ -30,7 +30,7 @@ def run_here(
         return
     # A pool for each worker: one that dies takes only its own job with it.
     waiting, running = deque((job, False) for job in jobs), dict[Future, tuple[Job, bool, ProcessPoolExecutor]]()
-    pools = [_pool() for _ in range(count)]
+    pools = [one_process_pool() for _ in range(count)]
     idle = pools.copy()
     try:
         while waiting or running:
@@ -43,7 +43,7 @@ def run_here(
                     idle.append(pool)
                     yield job, future.result()
                     continue
-                pools.append(_pool())
+                pools.append(one_process_pool())
                 idle.append(pools[-1])
                 if is_retry:
                     yield job, None
@@ -51,16 +51,22 @@ def run_here(
                     waiting.append((job, True))
     finally:
         for pool in pools:
-            for process in pool._processes.values() if running and pool._processes else ():
-                process.terminate()
+            if running:
+                kill_pool(pool)
             pool.shutdown(wait=False)
 
 
-def _pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), initializer=_start_worker)
+def one_process_pool(niceness: int = 0) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), start_worker, (niceness,))
 
 
-def _start_worker() -> None:
+def kill_pool(pool: ProcessPoolExecutor) -> None:
+    for process in list((pool._processes or {}).values()):
+        process.kill()
+    pool.shutdown(wait=False)
+
+
+def start_worker(niceness: int = 0) -> None:
     """A worker leaves Ctrl-C to its parent, takes one core, and ends when its parent does, even by a kill."""
     from threadpoolctl import threadpool_limits
 
@@ -70,6 +76,8 @@ def _start_worker() -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "nice"):
+        os.nice(niceness)
     threadpool_limits(1)
     threading.Thread(target=end_with_parent, daemon=True).start()
 
