@@ -1,7 +1,8 @@
 """Disturbance estimation and compensation (DEC): one module for each degree of freedom that keeps a posture.
 
-A module is a servo with estimators beside it. Each estimator lets through only what passes its threshold, times its
-gain. Angles are radians; a torque is given over mgh, which makes it an angle too.
+A module is a servo with four estimators beside it. Each lets through only what passes its threshold, times its gain.
+An ankle's torques are given over mgh, which makes them angles. The modules above give theirs over the inertia that
+they carry, which makes them accelerations.
 """
 
 import math
@@ -9,12 +10,13 @@ import math
 import numpy as np
 
 from kinemime.motion.compiled import inner
-from kinemime.robots.control.spatial import GRAVITY, Record, clamp
+from kinemime.motion.geometry import Vector, cross, dot
+from kinemime.robots.control.spatial import GRAVITY, Record, Records, clamp
 
 MODULE = np.dtype(
     [
         ("stiffness", "f8"),
-        ("damping", "f8"),  # s
+        ("damping", "f8"),
         # A gain and a threshold for each estimator.
         ("rotation", "f8", 2),
         ("translation", "f8", 2),
@@ -26,9 +28,17 @@ MODULE = np.dtype(
         ("unnoticed", "f8"),  # the support's rotation that its estimator has missed
         ("force", "f8"),  # the contact force, smoothed
         ("last_rate", "f8"),
-        ("last_acceleration", "f8"),
     ]
 )
+_MOST_CONTACT = 30.0  # rad/s²
+
+
+def modules_above_ankles(count: int, contact_threshold: float, contact_seconds: float) -> Records:
+    modules = np.zeros(count, MODULE)
+    modules["rotation"], modules["forgetting"] = (1.0, 0.001), 1.0
+    modules["translation"], modules["gravity"] = (0.8, 1.0), (1.0, 0.002)
+    modules["contact"], modules["contact_seconds"] = (0.8, contact_threshold), contact_seconds
+    return modules
 
 
 @inner
@@ -37,33 +47,54 @@ def estimated(estimator: Record, signal: float) -> float:
 
 
 @inner
-def missed_rotation(module: Record, support_rate: float, period: float) -> float:
-    """The support-rotation estimator. Returns how fast the support turns without the module noticing."""
+def regulate(
+    module: Record,
+    error: float,
+    rate: float,
+    support_rate: float,
+    translation: float,
+    gravity: float,
+    contact: float,
+    period: float,
+) -> float:
+    """One period of a module. Returns its torque against the `error` in space of what it holds, and that one's `rate`.
+
+    `support_rate` is how fast the link below turns. `translation`, `gravity` and `contact` are the torques that the
+    support's acceleration, the weight above, and whatever else is sensed add to the error.
+    """
     missed = support_rate - estimated(module.rotation, support_rate)
     module.unnoticed += (missed - module.forgetting * module.unnoticed) * period
-    return missed
+    module.force += (contact - module.force) * period / max(module.contact_seconds, period)
+    servo = module.stiffness * (error - module.unnoticed) + module.damping * (rate - missed)
+    fields = estimated(module.translation, translation) + estimated(module.gravity, gravity)
+    return servo + fields + estimated(module.contact, module.force)
 
 
 @inner
-def contact_force(module: Record, unexplained: float, most: float, period: float) -> float:
-    """The contact-force estimator: the movement that gravity and the module's own torque do not explain."""
-    module.force += (clamp(unexplained, -most, most) - module.force) * period / module.contact_seconds
-    return estimated(module.contact, module.force)
-
-
-@inner
-def resisted(module: Record, rate: float, most: float, period: float) -> float:
-    """The same for a module that asks for accelerations: the one that cancels the contact force."""
-    unexplained = (rate - module.last_rate) / period - module.last_acceleration
-    module.last_rate = rate
-    return -contact_force(module, unexplained, most, period)
-
-
-@inner
-def ankle_torque(
-    module: Record, lean: float, lean_rate: float, support_rate: float, support_acceleration: float, period: float
+def hold_link(
+    module: Record,
+    error: float,
+    rate: float,
+    planned_rate: float,
+    support_rate: float,
+    lever: Vector,
+    shaken: Vector,
+    given: float,
+    period: float,
 ) -> float:
-    """The torque against a lean of the centre of mass from where it should be, in space."""
-    missed = missed_rotation(module, support_rate, period)
-    servo = module.stiffness * (lean - module.unnoticed) + module.damping * (lean_rate - missed)
-    return servo + estimated(module.gravity, lean) - estimated(module.translation, support_acceleration) / GRAVITY
+    """The acceleration that a module above the ankles and gravity together give what it holds.
+
+    `lever` is that acceleration for a unit field along each axis, `shaken` the support's own acceleration, and `given`
+    what the last period's torques should have made.
+    """
+    translation, gravity = -dot(lever, shaken), -GRAVITY * lever[2]
+    contact = clamp((rate - module.last_rate) / period - given - translation, -_MOST_CONTACT, _MOST_CONTACT)
+    module.last_rate = rate
+    return gravity - regulate(module, error, rate - planned_rate, support_rate, translation, gravity, contact, period)
+
+
+@inner
+def lever_about(axis: Vector, moment: Vector, inertia: float) -> Vector:
+    """For a load with this mass times its offset from a joint, and this inertia about it."""
+    x, y, z = cross(axis, moment)
+    return x / inertia, y / inertia, z / inertia

@@ -8,17 +8,23 @@ from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import (
     IDENTITY,
     Array,
+    Vector,
+    X,
+    Y,
+    Z,
     add,
     compose,
+    dot,
     from_rotation_vector,
     inverse,
     rotate,
     rotation_vector,
+    scaled,
     subtract,
     unrotate,
 )
 from kinemime.motion.segments import heading_rotation
-from kinemime.robots.balance.dec import resisted
+from kinemime.robots.balance.dec import hold_link, lever_about, modules_above_ankles
 from kinemime.robots.balance.stance import along, flat
 from kinemime.robots.balance.stepping import STANDING, STEPPING_SQUAT, SWINGING
 from kinemime.robots.control.dynamics import BASE, child_pose
@@ -39,7 +45,7 @@ _RATE, _FILTER_RATE = 18.0, 16.0  # rad/s
 _STRAIGHTEST, _STEPPING, _LOWEST = 0.975, 0.955, 0.5  # of a leg's length
 _MOST_TILT, _MOST_TWIST = (0.15, 0.9), 0.5  # rad: roll and pitch; yaw from the feet
 _MOST_ACCELERATION = (5.0, 6.0, 8.0, 2.5)  # roll, pitch, yaw, height
-_FIRMEST = 20.0  # rad/s²: asking for more would only make the feet slip
+_FIRMEST = 25.0  # rad/s²: asking for more would only make the feet slip
 _MOST_LOAD = 0.7
 _NEAR_LIMIT, _FORESIGHT = 0.08, 0.25  # rad, s
 
@@ -53,6 +59,14 @@ PELVIS = np.dtype(
         ("held_back", "i8"),
     ]
 )
+
+
+def describe_hips() -> Records:
+    """The hips' modules for roll, pitch and yaw, and the knees'. The two legs' joints share one."""
+    modules = modules_above_ankles(4, 0.05, 0.2)
+    modules["stiffness"], modules["damping"] = _RATE**2, 2 * _RATE
+    modules["contact"][2] = 0.0  # soles that slip round would wind it up
+    return modules
 
 
 @kernel
@@ -71,17 +85,15 @@ def hold_pelvis(
     pelvises: Records,
     modules: Records,
     out: Array,
-    off: Array,
+    supports: Records,
 ) -> None:
     """Fill `out` with the turning accelerations and the upward one. After those it holds the last period's.
 
-    `values`, `root_wxyz` and `goal` are the plan. `off` gets the rotation from the planned tilt to the one taken.
+    `values`, `root_wxyz` and `goal` are the plan. `supports` gets what the hips pass up to the waist.
     """
     stance, wish, gait, pelvis = stances[0], wishes[0], gaits[0], pelvises[0]
     period, frame = stance.period, frames[stance.pelvis]
     last = (*unrotate(from_rotation_vector((0.0, 0.0, pelvis.reference[2])), vector(out[4:])), out[7])
-    for axis in range(4):
-        modules[axis].last_acceleration = last[axis]
     _mind_limits(bodies, angles, rates, feet, pelvis, period)
     planned, body = quaternion(stance.wxyz), stance.pelvis
     while body:
@@ -126,19 +138,38 @@ def hold_pelvis(
     askew = unrotate(
         heading, rotation_vector(compose(wanted, inverse(compose(quaternion(frame.wxyz), quaternion(stance.wxyz)))))
     )
-    # A hip knows its own angle now, but how the leg below it leans only after the delay.
-    askew = add(askew, unrotate(heading, (-stance.untold_lean.imag, stance.untold_lean.real, 0.0)))
-    spin = add(vector(frame.velocity), (stance.untold_rate.imag, -stance.untold_rate.real, 0.0))
-    errors = (*askew, pelvis.reference[3] - height)
+    spin, (moment, inertia) = vector(frame.velocity), _carried(frames, stance, feet)
     rising = stance.velocity[2] + at_point(spatial(frame.velocity), vector(stance.hips))[2]
-    speeds = (*unrotate(heading, spin), rising)
     for axis in range(4):
-        out[axis] += clamp(_RATE * (_RATE * errors[axis] + 2 * (pelvis.rate[axis] - speeds[axis])), -_FIRMEST, _FIRMEST)
-        out[axis] += resisted(modules[axis], speeds[axis], 30.0, period) if axis != 2 else 0.0
+        if axis < 3:
+            about, below = rotate(heading, (X, Y, Z)[axis]), 0.0
+            for side in range(2):
+                below += feet[side].share * dot(about, vector(frames[bodies[feet[side].knee].parent].velocity))
+            error, rate, lever = -askew[axis], dot(about, spin), lever_about(about, moment, inertia)
+        else:
+            below = -along(stance.support_tilting, stance.com - stance.middle)
+            error, rate, lever = height - pelvis.reference[3], rising, Z
+        held = hold_link(
+            modules[axis], error, rate, pelvis.rate[axis], below, lever, vector(stance.shaken), last[axis], period
+        )
+        out[axis] += clamp(held, -_FIRMEST, _FIRMEST)
     # Whatever else, the knees stay bent and the feet stay loaded.
     out[3] = clamp(min(out[3], _RATE * (_RATE * (highest + 0.015 * stance.leg - height) - 2 * rising)), -4.0, 8.0)
     put_vector(out, rotate(heading, vector(out)))
-    put_vector(off, rotate(heading, (pelvis.reference[0] - roll, pelvis.reference[1] - pitch, 0.0)))
+    put_vector(supports[0].off, rotate(heading, (pelvis.reference[0] - roll, pelvis.reference[1] - pitch, 0.0)))
+    put_vector(supports[0].shaken, vector(stance.shaken))
+
+
+@inner
+def _carried(frames: Records, stance: Record, feet: Records) -> tuple[Vector, float]:
+    """What the waist passes down: the mass above the legs times its offset from the hips, and its inertia there."""
+    mass, moment, inertia = frames[0].mass, vector(frames[0].moment), frames[0].inertia[0] + frames[0].inertia[1]
+    for side in range(2):
+        leg = frames[feet[side].bodies[0]]
+        mass, moment = mass - leg.mass, subtract(moment, vector(leg.moment))
+        inertia -= leg.inertia[0] + leg.inertia[1]
+    hips = vector(stance.hips)
+    return subtract(moment, scaled(hips, mass)), inertia / 2 + hips[2] * (mass * hips[2] - 2 * moment[2])
 
 
 @kernel

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from kinemime.motion.errors import InputError, UnknownNameError
 
 PREDICTORS = ("none", "learned", "smith")
+PASSIVE = 0.19
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class AnkleTuning:
     contact: tuple[float, float] = (0.9, 0.001)  # rad
     contact_seconds: float = 1.0
     forgetting: float = 1.0  # 1/s
+    passive: float = 0.0  # the ankle motors' own stiffness in all, which alone is not delayed
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class BalanceSettings:
     def ankle_tuning(self, rate: float) -> AnkleTuning:
         """For a body that topples at this rate, in 1/s."""
         stiffness = 2 / (1 + (4 if self.predictor == "learned" else 10) * rate * self.delay)
-        return self.ankles or AnkleTuning(stiffness, 1 + stiffness)
+        return self.ankles or AnkleTuning(stiffness, 1 + stiffness, passive=PASSIVE)
 
 
 USUAL_BALANCE = BalanceSettings()

@@ -81,6 +81,7 @@ STANCE = np.dtype(
         ("centre", "f8", 3),
         ("wxyz", "f8", 4),
         ("leg", "f8"),  # length
+        ("anchored", "i8"),  # whether it is reckoned from where its feet were, and not from its speed
         # Sensed.
         ("origin", "c16"),  # the base link
         ("velocity", "f8", 3),
@@ -95,14 +96,14 @@ STANCE = np.dtype(
         ("floor", "f8"),  # its height under the centre of mass, from the base link
         ("slope", "c16"),  # its gradient
         ("support_tilting", "c16"),  # how fast the support's normal leans, rad/s
-        ("support_acceleration", "c16"),
+        ("support_acceleration", "f8", 3),
+        ("shaken", "f8", 3),  # the same, but nothing while its own steps would pass for it
         ("acceleration", "c16"),  # the base link's
         # Estimated by the ankle modules: where the robot would have to stand to come to rest.
         ("capture_point", "c16"),
         ("contact", "c16"),  # how much of that is due to a steady force, such as a load
-        # How much the legs' lean, and its rate, have changed since what the modules have been told.
-        ("untold_lean", "c16"),
-        ("untold_rate", "c16"),
+        ("unexplained", "c16"),  # the same as it is sensed, before the estimators
+        ("told_rate", "c16"),  # the centre of mass's, as the modules last heard it
         # Decided: the point on the floor from which the floor's force should aim at the centre of mass, and did.
         ("pivot", "c16"),
         ("true_pivot", "c16"),
@@ -189,7 +190,12 @@ def sense(frames: Records, stances: Records, feet: Records, accelerometer: Array
     velocity = subtract(velocity, scaled(unexplained, period))
     put_vector(stance.velocity, velocity)
     stance.origin += flat(velocity) * period
-    stance.support_acceleration += (flat(unexplained) - stance.support_acceleration) * (period / _FLOOR_MEMORY)
+    for k in range(3):
+        stance.support_acceleration[k] += (unexplained[k] - stance.support_acceleration[k]) * (period / _FLOOR_MEMORY)
+    if stance.anchored:
+        stance.origin = 0j
+        for side in range(2):
+            stance.origin += (feet[side].place - flat(vector(feet[side].point))) * feet[side].share
     stance.support_tilting = flat(cross(spin, Z))
 
     com, pelvis = scaled(vector(base.moment), 1 / base.mass), frames[stance.pelvis]

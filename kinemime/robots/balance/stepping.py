@@ -25,7 +25,7 @@ from kinemime.motion.geometry import (
 )
 from kinemime.robots.balance.rhythm import listen, next_foot
 from kinemime.robots.balance.stance import along, at_most, on_sole, on_support, towards
-from kinemime.robots.control.spatial import Record, Records, clamp, put_spatial, quaternion, spatial, vector
+from kinemime.robots.control.spatial import Record, Records, clamp, put_spatial, put_vector, quaternion, spatial, vector
 
 STANDING, SHIFTING, SWINGING = range(3)
 # Times, in units of the pendulum's own 1/rate, so that a small robot steps faster.
@@ -82,6 +82,9 @@ def plan_steps(stances: Records, feet: Records, wishes: Records, gaits: Records,
         _shift(stance, feet, gait)
     elif gait.phase == STANDING:
         _stand(stance, feet, wish, gait)
+    put_vector(
+        stance.shaken, scaled(vector(stance.support_acceleration), 1.0 * (gait.phase == STANDING and gait.time > 0.5))
+    )
     for side in range(2):
         if feet[side].planted:
             foot = feet[side]

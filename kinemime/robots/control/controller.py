@@ -1,6 +1,8 @@
 """One control step: sample the Target, retarget it, and find the torques that follow it."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from kinemime.motion.segments import heading_rotation
 from kinemime.motion.target import Target
 from kinemime.robots.balance.balancer import Balancer
 from kinemime.robots.balance.settings import USUAL_BALANCE, BalanceSettings
-from kinemime.robots.balance.spine import Spine
+from kinemime.robots.balance.spine import SUPPORT, describe_spine, hold_spine, level, sense_base
 from kinemime.robots.control.arms import describe_arms, hold_hands
 from kinemime.robots.control.dynamics import Dynamics
 from kinemime.robots.control.fields import ForceField, sum_fields
@@ -53,12 +55,13 @@ class Controller:
         self.joint_names = mechanism.joint_names
         self.dynamics, self.planner = Dynamics(mechanism), Planner(mechanism, period)
         self.servos = _describe_servos(mechanism, fields)
-        self.balancer = Balancer(mechanism, period, balance) if mechanism.stands_free else None
-        self._spine = Spine(mechanism, period, balance.delay)
+        (self._spine, self.spine_modules), self._support = describe_spine(mechanism), np.zeros(1, SUPPORT)
+        self._sensed: deque[State] = deque(maxlen=1 + round(balance.delay / period))
         self._arms = describe_arms(mechanism)
         self._capsules, (self._placed, self._pairs) = mechanism.capsules, describe_pairs(mechanism, self._arms)
         # The motors' own servos, which matter only between commands.
         self._gains = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
+        self.balancer = Balancer(mechanism, period, balance, self._gains) if mechanism.stands_free else None
         self._wanted, self._torque = np.zeros(len(self.dynamics.bias)), np.zeros(len(self.joint_names))
         self._vigour, self._engaged = _LEAST_VIGOUR if self.balancer else 1.0, False
         # Called before each step with the time and the state, while `dynamics` and `servos` are still the last step's.
@@ -78,10 +81,11 @@ class Controller:
         return self.mechanism.rest, np.concatenate([position, compose(heading, tuple(wxyz))])
 
     def step(self, target: Target, now: float, state: State) -> Command:
-        angles, rates = state.position, state.velocity
+        sensed = state
         if state.joint_names != self.joint_names:
             order = [state.joint_names.index(name) for name in self.joint_names]
-            angles, rates = angles[order], rates[order]
+            state = replace(state, position=state.position[order], velocity=state.velocity[order])
+        angles = state.position
         if not self._engaged:
             self.servos["position"], self._engaged = angles, True
         dynamics, balancer, wanted = self.dynamics, self.balancer, self._wanted
@@ -89,19 +93,25 @@ class Controller:
             return self._limp(angles)
 
         if self.learner:
-            self.learner(now, state)
+            self.learner(now, sensed)
+        state = self._delayed(state)
+        angles, rates = state.position, state.velocity
         goal = self.planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
         dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
         if self.learner:
             recall(self.servos, goal, dynamics.bias)
         if balancer:
-            balancer.decide(target, now, dynamics, angles, rates, state.accelerometer, self.planner, goal)
-            self._spine.level(dynamics, self.servos, angles, balancer.pelvis_off, goal)
+            balancer.decide(
+                target, now, dynamics, angles, rates, state.accelerometer, self.planner, goal, self._support
+            )
         else:
-            self._spine.level(dynamics, self.servos, angles, self._spine.base_off(state), goal)
+            upright = self.mechanism.robot.rest_root[1]
+            sense_base(state.base_wxyz, state.gyroscope, state.accelerometer, upright, self._support)
+        level(dynamics.frames, self._spine, self.servos, angles, self._support, goal)
         self._hold_joints(goal, angles, rates)
         if balancer:
             struggling = balancer.drive(dynamics, self.servos, angles, rates, wanted, self._torque)
+            self._gains = balancer.gains
             if balancer.fallen:
                 return self._limp(angles)
         else:
@@ -114,6 +124,15 @@ class Controller:
         fill_command(self.servos, self._gains, angles, rates, self._torque, command)
         return Command(self.joint_names, command[0], command[1], command[2], self._gains[0], self._gains[1])
 
+    def _delayed(self, state: State) -> State:
+        """What it knows of this state, with the balance loop's delay."""
+        if self._sensed.maxlen == 1:
+            return state
+        if self.balancer and self.balancer.schema:
+            return self.balancer.schema.believe(state)
+        self._sensed.append(state)
+        return replace(self._sensed[0], position=state.position, velocity=state.velocity)
+
     def _hold_joints(self, goal: Array, angles: Array, rates: Array) -> None:
         """Find the joints' accelerations."""
         bodies, frames, inertia = self.dynamics.bodies, self.dynamics.frames, self.dynamics.inertia
@@ -123,8 +142,9 @@ class Controller:
             self.planner.impedance,
             self.planner.stiffness,
         )
-        self._spine.feel(servos, rates, wanted)
         follow(bodies, servos, inertia, goal, self._vigour, stiffness, angles, rates, self.period, wanted)
+        spine = self._spine, self.spine_modules, servos, self._support
+        hold_spine(bodies, frames, inertia, *spine, stiffness, angles, rates, self.period, wanted)
         if self.balancer:
             self.balancer.restrain(self.dynamics, servos, wanted)
         hold_hands(bodies, frames, inertia, servos, self._arms, impedance, stiffness, angles, rates, wanted)

@@ -30,7 +30,7 @@ SERVO = np.dtype(
         ("asked", "f8"),  # its acceleration, before its strength is counted
         ("last_rate", "f8"),
         ("shoved", "f8"),  # the acceleration that it has lately had and was not given
-        ("resisting", "f8"),  # the acceleration that cancels a contact force
+        ("given", "f8"),  # the acceleration that the last period's torques were meant to make
         ("field_stiffness", "f8"),  # the sum of the force fields: torque = field_torque - field_stiffness * angle
         ("field_torque", "f8"),
         ("learned", "f8"),  # the torque that practice has found the rigid-body model to lack
@@ -65,7 +65,8 @@ def follow(
     """Move each reference one period towards its goal, and fill `out` with the accelerations that hold joints to it."""
     for joint in range(len(servos)):
         body, servo = bodies[joint + 1], servos[joint]
-        servo.shoved += ((rates[joint] - servo.last_rate) / period - out[BASE + 1 + joint] - servo.shoved) / 2
+        servo.given = out[BASE + 1 + joint]
+        servo.shoved += ((rates[joint] - servo.last_rate) / period - servo.given - servo.shoved) / 2
         servo.last_rate = rates[joint]
         servo.velocity += servo.acceleration * period
         servo.position += servo.velocity * period
@@ -84,7 +85,7 @@ def follow(
         servo.feedback = rate * (rate * (servo.position - angles[joint]) + 2 * (servo.velocity - rates[joint]))
         strongest = body.effort / inertia[BASE + 1 + joint, BASE + 1 + joint]
         servo.feedback = clamp(servo.feedback, -strongest, strongest)
-        out[BASE + 1 + joint] = servo.acceleration + servo.feedback + servo.resisting
+        out[BASE + 1 + joint] = servo.acceleration + servo.feedback
 
 
 @inner

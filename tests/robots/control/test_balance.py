@@ -21,8 +21,12 @@ from kinemime.robots.balance.human import sway_response, ternary_rates
 from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
 from kinemime.robots.balance.trials import STANDING, Trials, run
 from kinemime.robots.conditions import Conditions, Push
+from kinemime.robots.control.controller import Controller
 from kinemime.robots.drivers.choice import SIMULATORS
+from kinemime.robots.drivers.driver import State
 from kinemime.robots.robot import Robot
+from kinemime.robots.simulation import Simulation
+from kinemime.robots.tree import transformed
 
 ENGINES = [name for name in SIMULATORS if find_spec(name)]
 
@@ -43,9 +47,68 @@ def walk(seconds, **parameters):
 
 
 def test_with_dec_off_nothing_holds_it_up(trials):
-    off = AnkleTuning(0, 0, (0, 0), (0, 0), (0, 0), (0, 0))
+    off = AnkleTuning(0, 0, (0, 0), (0, 0), (0, 0), (0, 0), passive=0.2)
     conditions = Conditions((Push(0, (20, 0, 0), 0.1),), balance=BalanceSettings(0.12, "none", off, may_step=False))
     assert run(trials.simulation(conditions), STANDING, 3).fell_at is not None
+
+
+def test_under_a_delay_only_a_fifth_of_mgh_acts_on_what_is_sensed_now(quick):
+    """A twin is fed nonsense from legs, spine and inertial sensor. Until the delay is over, it commands the same."""
+    simulation = quick.simulation(Conditions(balance=BalanceSettings(0.12)))
+    twin, names = Controller(quick.robot, 0.004, balance=BalanceSettings(0.12)), simulation.world.joint_names
+    twin.opening_pose(STANDING, 0)
+    simulation.controller.opening_pose(STANDING, 0)
+    late = np.array([not any(word in name for word in ("shoulder", "elbow", "wrist")) for name in names])
+    same = []
+    with simulation.world as world:
+        for tick in range(140):
+            state = wrong = world.read()
+            if tick >= 100:
+                joints = {"position": state.position + 0.02 * late, "velocity": state.velocity - 0.3 * late}
+                inertial = {"gyroscope": state.gyroscope + 0.2, "accelerometer": state.accelerometer + 1}
+                wrong = replace(state, base_wxyz=np.array([0.9998, 0.0, 0.02, 0.0]), **joints, **inertial)
+            command = simulation.controller.step(STANDING, 0, state)
+            same.append(np.array_equal(twin.step(STANDING, 0, wrong).torque, command.torque))
+            world.send(command)
+    assert all(same[:130]) and not any(same[132:])
+    poses = quick.robot.link_poses(quick.robot.rest, *quick.robot.rest_root)
+    mgh = quick.robot.mass.sum() * 9.81 * quick.centre_of_mass(poses)[2]
+    for swaying in (("ankle",), ("ankle_roll", "hip_roll")):
+        assert 0 < command.stiffness[[any(word in name for word in swaying) for name in names]].sum() <= 0.2 * mgh
+
+
+@pytest.mark.parametrize("level", ["hips", "spine"])
+@pytest.mark.parametrize("estimator", ["rotation", "gravity", "contact"])
+def test_each_estimator_above_the_ankles_steadies_the_trunk(quick, level, estimator):
+    def error(works):
+        robot = quick.robot if level == "hips" else Robot.load("adonis")
+        pushes = (Push(0, (25, 0, 0), 3), Push(0, (-25, 0, 0), 3, "pelvis"))[: 1 + (level == "hips")]
+        conditions = {"contact": Conditions(pushes), "rotation": Conditions(tilt_degrees=8 * (level == "spine"))}
+        simulation = Simulation(robot, quick.driver, conditions.get(estimator, Conditions()))
+        modules = simulation.controller.balancer.hips if level == "hips" else simulation.controller.spine_modules
+        modules[estimator][:, 0] *= works
+        time, values = np.array([0, 0.5, 1.5]), np.tile(REST, (3, 1))
+        values[2, TRUNK + 1] = values[2, ROOT + 5] = 0.3 * (estimator == "gravity")
+        values[2, LEG], values[2, np.add(LEG, 2)] = np.array([[0.5], [-1.0]]) * (estimator == "rotation")
+        motion = run(simulation, Target.following(time, values), 1.6 if estimator == "rotation" else 2.5)
+        return abs(Trials(robot).trunk_pitch(motion)[-1] - np.degrees(values[2, TRUNK + 1]))
+
+    assert error(works=True) < 0.6 * error(works=False)
+
+
+def test_the_translation_estimators_lean_the_trunk_into_a_moving_base():
+    adonis = Robot.load("adonis")
+
+    def waist_torque(acceleration):
+        controller, still = Controller(adonis, 0.004), np.zeros(len(adonis.rest))
+        controller.spine_modules["contact"] = 0
+        felt = np.array([acceleration, 0, 9.81])
+        state = State(adonis.joint_names, adonis.rest, still, still, np.array([1.0, 0, 0, 0]), np.zeros(3), felt)
+        return controller.step(STANDING, 0, state).torque[controller.joint_names.index("waist_pitch")]
+
+    poses, above = adonis.link_poses(adonis.rest), np.arange(len(adonis.mass)) >= adonis.link_index("torso")
+    heights = transformed(poses, adonis.centre_of_mass)[:, 2] - poses[adonis.link_index("torso"), 2, 3]
+    assert waist_torque(3) - waist_torque(0) == pytest.approx(0.8 * 3 * adonis.mass[above] @ heights[above], rel=0.3)
 
 
 @pytest.mark.parametrize("name", ["adonis", "adonis-biped"])

@@ -1,0 +1,135 @@
+"""The body schema: where a robot believes its legs and spine to be, while their sensors reach it late.
+
+It moves as the commands should move the body, sways as the ankles' predictor says, and is drawn slowly towards what
+is sensed. The motors' own servos hold the body to its shape, but are too soft to stop a sway.
+"""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+
+from kinemime.motion.compiled import kernel
+from kinemime.motion.geometry import (
+    Array,
+    add,
+    compose,
+    from_rotation_vector,
+    inverse,
+    rotate,
+    rotation_vector,
+    scaled,
+    subtract,
+    unrotate,
+)
+from kinemime.robots.balance.stance import sense
+from kinemime.robots.control.dynamics import BASE, Dynamics
+from kinemime.robots.control.mechanism import Mechanism
+from kinemime.robots.control.spatial import GRAVITY, Records, put_quaternion, put_vector, quaternion, vector
+from kinemime.robots.drivers.driver import State
+
+_HEED = 0.3  # of an error is taken up within one delay; much more would ring
+_SWAY_RATE = 15.0  # 1/s
+_FIRMEST, _MOST_DAMPED = 0.1, 0.4  # in a joint's own inertia and the period; a servo with more goes unstable
+# How the passive stiffness is shared out. Rolling hips resist a sideways sway as the ankles do, so they count too.
+_ANKLE_PITCH, _ANKLE_ROLL, _HIP_ROLL = 0.3, 0.2, 0.3
+_PASSIVE_SECONDS = 0.02
+
+
+class BodySchema:
+    """Each period: `believe`, then `tell` once the stance is sensed from that, and `move` with what was commanded."""
+
+    def __init__(self, mechanism: Mechanism, stance: Records, feet: Records, periods: int) -> None:
+        stance["anchored"] = 1
+        self._mechanism, self._stance, self._feet = mechanism, stance, feet
+        self.told, self._told_feet, self._dynamics = stance.copy(), feet.copy(), Dynamics(mechanism)
+        self._past: deque[tuple[State, State, Records]] = deque(maxlen=periods + 1)
+        self._period, self._heed = float(stance["period"][0]), _HEED / periods
+        anatomy = mechanism.robot.anatomy
+        late = (*anatomy.trunk_joints, *anatomy.neck_joints, *(joint for leg in anatomy.legs for joint in leg.joints))
+        self._late = mechanism.bodies_of(late) - 1
+        self._joints, self._inertial = np.zeros((2, len(mechanism.joints))), np.zeros(10)
+
+    def believe(self, state: State) -> State:
+        """This state with all but the arms' readings put aside until the delay is over."""
+        joints, inertial = np.array([state.position, state.velocity]), self._inertial
+        if self._past:
+            joints[:, self._late] = self._joints[:, self._late]
+        else:
+            inertial[:] = *state.base_wxyz, *state.gyroscope, *state.accelerometer
+        self._joints, (wxyz, gyroscope, felt) = joints.copy(), np.split(inertial.copy(), (4, 7))
+        belief = replace(
+            state, position=joints[0], velocity=joints[1], base_wxyz=wxyz, gyroscope=gyroscope, accelerometer=felt
+        )
+        self._past.append((state, belief, self._feet))
+        return belief
+
+    def tell(self) -> None:
+        """Sense `told` from the readings that are due, over the feet where they were then believed to be."""
+        self._past[-1] = (*self._past[-1][:2], self._feet.copy())
+        late, _, self._told_feet[:] = self._past[0]
+        self._dynamics.update(late.position, late.velocity, late.base_wxyz, late.gyroscope)
+        sense(self._dynamics.frames, self.told, self._told_feet, late.accelerometer)
+        for name in ("slope", "support_tilting", "support_acceleration"):
+            self._stance[name] = self.told[name]
+
+    def move(self, legs: Array, wanted: Array) -> None:
+        """`legs` has each leg's accelerations for a unit of each of the base's."""
+        late, believed, _ = self._past[0]
+        self._joints += self._heed * np.array([late.position - believed.position, late.velocity - believed.velocity])
+        seen = late.base_wxyz, late.gyroscope, believed.base_wxyz, believed.gyroscope
+        _move(self._stance, self._feet, legs, wanted, *seen, self._heed, self._joints, self._inertial)
+
+    def servo_gains(self, dynamics: Dynamics, gains: Array, passive: float) -> tuple[Array, Array]:
+        """The motors' stiffness and damping while standing, and while stepping. `passive` is the ankles', in mgh."""
+        inertia, stepping = 1 / np.diag(np.linalg.inv(dynamics.inertia))[BASE + 1 :], gains.copy()
+        stepping[:, self._late] = np.outer(
+            (_FIRMEST / self._period**2, _MOST_DAMPED / self._period), inertia[self._late]
+        )
+        mgh = dynamics.frames["mass"][0] * GRAVITY * self._stance["com_height"][0]
+        budget = np.array([1.0, _PASSIVE_SECONDS]) * passive * mgh
+        forward, hips = self._stance["facing"][0], []
+        rolls = np.abs(dynamics.frames["screw"][1:, :3] @ (forward.real, forward.imag, 0.0))
+        for leg in self._mechanism.robot.anatomy.legs:
+            for joint in self._mechanism.bodies_of(leg.end_joints) - 1:
+                share = _ANKLE_ROLL if rolls[joint] > 0.7 else _ANKLE_PITCH
+                stepping[:, joint] = np.minimum(stepping[:, joint], budget * share * min(2 / len(leg.end_joints), 1))
+            hips += [joint for joint in self._mechanism.bodies_of(leg.root_joints) - 1 if rolls[joint] > 0.7]
+        standing = stepping.copy()
+        standing[:, hips] = np.minimum(stepping[:, hips], budget[:, None] * _HIP_ROLL)
+        return standing, stepping
+
+
+@kernel
+def _move(
+    stances: Records,
+    feet: Records,
+    legs: Array,
+    wanted: Array,
+    late_wxyz: Array,
+    late_gyroscope: Array,
+    believed_wxyz: Array,
+    believed_gyroscope: Array,
+    heed: float,
+    joints: Array,
+    inertial: Array,
+) -> None:
+    stance = stances[0]
+    period, capture_point = stance.period, stance.com + stance.com_rate * (1 / stance.rate)
+    sway = (stance.capture_point - stance.contact - capture_point) * (_SWAY_RATE * stance.rate)
+    sway += stance.contact * stance.rate**2
+    for side in range(2):
+        for k in range(feet[side].count):
+            swayed = legs[7 * side + 3, k] * sway.real + legs[7 * side + 4, k] * sway.imag
+            joints[1, feet[side].bodies[k] - 1] += swayed * period
+    for joint in range(joints.shape[1]):
+        joints[1, joint] += wanted[BASE + 1 + joint] * period
+        joints[0, joint] += joints[1, joint] * period
+    turn, late, believed = quaternion(inertial), quaternion(late_wxyz), quaternion(believed_wxyz)
+    faster = subtract(rotate(late, vector(late_gyroscope)), rotate(believed, vector(believed_gyroscope)))
+    spin = add(rotate(turn, vector(inertial[4:])), add(scaled(vector(wanted), period), scaled(faster, heed)))
+    further = scaled(rotation_vector(compose(late, inverse(believed))), heed)
+    turn = compose(from_rotation_vector(add(scaled(spin, period), further)), turn)
+    put_quaternion(inertial, turn)
+    put_vector(inertial[4:], unrotate(turn, spin))
+    put_vector(inertial[7:], unrotate(turn, add(vector(wanted[3:]), (sway.real, sway.imag, GRAVITY))))
