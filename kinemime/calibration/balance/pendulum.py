@@ -10,7 +10,7 @@ import numpy as np
 
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
-from kinemime.robots.balance.dec import MODULE, ankle_torque
+from kinemime.robots.balance.dec import MODULE, regulate
 from kinemime.robots.control.spatial import GRAVITY, Record, Records
 
 PERIOD = 0.01
@@ -107,9 +107,9 @@ def _sway(
         trunk_kick = (mobility[1, 0] * on_legs + mobility[1, 1] * on_trunk) * PERIOD / 2
         legs_rate, trunk_rate = legs_rate + legs_kick, trunk_rate + trunk_kick
         lean_rate = legs_rate + share * (trunk_rate - legs_rate)
-        torques[0, tick] = ankle_torque(modules[0], lean, lean_rate, tilt_rate[tick], 0.0, PERIOD)
+        torques[0, tick] = regulate(modules[0], lean, lean_rate, tilt_rate[tick], 0.0, lean, 0.0, PERIOD)
         if jointed:
-            torques[1, tick] = ankle_torque(modules[1], trunk, trunk_rate, legs_rate, 0.0, PERIOD)
+            torques[1, tick] = regulate(modules[1], trunk, trunk_rate, legs_rate, 0.0, trunk, 0.0, PERIOD)
         legs_rate, trunk_rate = legs_rate + legs_kick, trunk_rate + trunk_kick
         legs, trunk = legs + legs_rate * PERIOD, trunk + trunk_rate * PERIOD
 
