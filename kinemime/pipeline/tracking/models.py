@@ -19,7 +19,7 @@ _RELEASE = "mediapipe==0.10.21"
 _PIP_DOWNLOAD = "download --no-deps --only-binary=:all: --python-version 3.11 --platform manylinux_2_28_x86_64"
 _FETCH_SECONDS = 900
 # Part of each converted file's name: raise it when the conversion changes.
-_CONVERSION = 4
+_CONVERSION = 5
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Model:
     outputs: tuple[str, ...]
     darkest: float = 0.0
     float_layers: int | None = None  # before the ones that run in 8 bits; None for all
+    rim: int = 0  # pixels at each side of its picture that the converted network does not take
 
     @property
     def file_name(self) -> str:
@@ -50,6 +51,7 @@ BODY = Model(
     "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
     ("Identity", "Identity_1", "Identity_3", "Identity_4"),
     float_layers=3,
+    rim=16,
 )
 HAND = Model(
     "hand_landmark",
@@ -67,8 +69,10 @@ def converted_model(model: Model) -> Path:
     if not path.is_file():
         from kinemime.pipeline.tracking.quantization import quantized
         from kinemime.pipeline.tracking.tflite_graph import to_onnx
+        from kinemime.pipeline.tracking.trimming import trimmed
 
         network = to_onnx(original_model(model), model.outputs, model.darkest)
+        network = trimmed(network, model.rim) if model.rim else network
         _save(network if model.float_layers is None else quantized(network, model.float_layers), path)
     return path
 

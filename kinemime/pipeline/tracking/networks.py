@@ -1,7 +1,7 @@
 """MediaPipe's person detector and body network on onnxruntime."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -67,7 +67,9 @@ class BodyNetwork:
         self._session = open_session(converted_model(BODY), threads)
 
     def read(self, image: NDArray[np.uint8], region: Region) -> Reading:
-        rows, presence, heatmap, metres = self._session.run(None, {"picture": region.cut(image, _BODY_PIXELS)[None]})
+        pixels = _BODY_PIXELS - 2 * BODY.rim
+        picture = replace(region, size=region.size * pixels / _BODY_PIXELS).cut(image, pixels)
+        rows, presence, heatmap, metres = self._session.run(None, {"picture": picture[None]})
         points = np.empty((COUNT + 2, COLUMNS))  # the last two are the centre and top of the circle round the body
         _decode(rows[0], metres[0], heatmap[0], region.x, region.y, region.size, region.angle, points)
         return Reading(points[:COUNT], presence.item(), Region.around(points[COUNT], points[COUNT + 1], _MARGIN))
@@ -93,11 +95,20 @@ def _peak_near(heatmap: Floats, across: float, down: float) -> tuple[float, floa
     """The centre of the heat around a place, given in fractions, and the peak's height. A low peak moves nothing."""
     if not (0 <= across < 1 and 0 <= down < 1):
         return across, down, 0.0
-    cells = len(heatmap)
+    cells = 2 * len(heatmap)
     column, row = int(across * cells), int(down * cells)
     total = columns = rows = peak = 0.0
     for y in range(max(row - 3, 0), min(row + 4, cells)):
         for x in range(max(column - 3, 0), min(column + 4, cells)):
-            heat = 1 / (1 + math.exp(-heatmap[y, x]))
+            heat = 1 / (1 + math.exp(-_doubled(heatmap, y, x)))
             total, columns, rows, peak = total + heat, columns + heat * x, rows + heat * y, max(peak, heat)
     return (columns / total / cells, rows / total / cells, peak) if peak >= 0.5 else (across, down, peak)
+
+
+@inner
+def _doubled(heatmap: Floats, y: int, x: int) -> float:
+    """A cell of the heatmap resized to twice its side: three parts the nearest cell, and one the next, each way."""
+    last = len(heatmap) - 1
+    other_y, other_x = min(max(y // 2 + 2 * (y % 2) - 1, 0), last), min(max(x // 2 + 2 * (x % 2) - 1, 0), last)
+    near = 3 * heatmap[y // 2, x // 2] + heatmap[y // 2, other_x]
+    return (3 * near + 3 * heatmap[other_y, x // 2] + heatmap[other_y, other_x]) / 16

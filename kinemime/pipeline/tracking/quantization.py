@@ -29,7 +29,7 @@ _SMALLEST_MAP = 7  # the layers after this are cheap, and the most sensitive
 def quantized(network: bytes, float_layers: int) -> bytes:
     """The ONNX network with its trunk in 8 bits, but for the first few layers, which are faster as floats."""
     model = onnx.load_from_string(network)
-    _Rewrite(model.graph, _statistics(model)).run(float_layers)
+    _Rewrite(model.graph, feature_statistics(model)).run(float_layers)
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     return model.SerializeToString()
 
@@ -61,10 +61,10 @@ class _Seen:
         self.samples.append(values[0, :, step // 2 :: step, step // 2 :: step].reshape(values.shape[1], -1).T.copy())
 
 
-def _statistics(model: onnx.ModelProto) -> dict[str, _Seen]:
+def feature_statistics(model: onnx.ModelProto) -> dict[str, _Seen]:
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
-    kinds = ("Conv", "Clip", "Relu", "Add", "MaxPool", "DequantizeLinear")
+    kinds = ("Conv", "Clip", "Relu", "Add", "MaxPool", "Pad", "DequantizeLinear")
     seen = {node.output[0]: _Seen() for node in model.graph.node if node.op_type in kinds}
     del probe.graph.output[:]
     probe.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in seen)
@@ -119,6 +119,10 @@ class _Rewrite:
             elif node.op_type == "Add" and all(term in self._floats_owed for term in node.input):
                 terms = [part for term in node.input for part in self._bytes[term]]
                 self._emit("QLinearAdd", [*terms, *self._coding(name)], name, domain="com.microsoft")
+            elif node.op_type == "Pad" and name in trunk and node.input[0] in self._floats_owed:
+                source, *coding = self._bytes[node.input[0]]
+                self._bytes[name] = [f"{name}_bytes", *coding]
+                self._emit("Pad", [source, node.input[1]], name, mode="edge")
             elif name not in absorbed:
                 for needed in sorted(self._floats_owed.intersection(node.input)):
                     self._floats_owed.remove(needed)
