@@ -18,6 +18,7 @@ def track(
     tracker: TrackerOption = "onnx",
     threads: Annotated[int | None, typer.Option(min=1, max=64, help="Default: every core, up to four.")] = None,
     hands: HandsOption = False,
+    every_frame: Annotated[bool, typer.Option("--every-frame", help="Look even at frames that are foreseen.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Track the performer in a video, and write a pose table with a row for each frame."""
@@ -25,7 +26,7 @@ def track(
     from kinemime.pipeline.tracking.video import VideoTake
 
     _check_output(output, video)
-    take, interrupted = VideoTake(video, tracker=tracker, threads=threads, hands=hands), False
+    take, interrupted = VideoTake(video, tracker=tracker, threads=threads, hands=hands, every_frame=every_frame), False
     try:
         with progress_bars() as progress:
             take.track(progress)

@@ -23,6 +23,7 @@ class Finder:
         self.joints = JOINTS if hands else FIGURE_JOINTS
         self._follower = resolve_name(f"{__package__}.{TRACKERS[tracker]}")(threads)
         self._hands = HandReader(threads) if hands else None
+        self.may_leap = False  # over some frames, for `look_again` to see to afterwards
 
     def warm_up(self) -> None:
         """Pays the first frame's extra costs now, the cleaning's included."""
@@ -35,4 +36,8 @@ class Finder:
 
     def find(self, frame: Frame) -> Found | None:
         found = self._follower.follow(frame)
+        self.may_leap = bool(found and found.sure and found.region and not self._hands)
         return self._hands.read(frame, found) if found and self._hands else found
+
+    def look_again(self, frame: Frame, guess: Found) -> Found:
+        return self._follower.look_again(frame, guess)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -73,7 +73,13 @@ class Follower:
         if reading is None:
             return None
         number = self._performer.number if self._performer else -1
-        return Found(frame.time, frame.size, reading.landmarks, number, self._sure)
+        return Found(frame.time, frame.size, reading.landmarks, number, self._sure, region=reading.region)
+
+    def look_again(self, frame: Frame, guess: Found) -> Found:
+        """The performer in a frame where their region is known already. Any thread may call this."""
+        assert guess.region
+        reading = self._network.read(frame.image_bgr, guess.region)
+        return replace(guess, landmarks=reading.landmarks) if reading.presence >= 0.5 else guess
 
     def move_region(self, right: float, down: float, clockwise: float) -> None:
         if region := self._region:

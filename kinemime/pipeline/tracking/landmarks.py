@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinemime.motion.geometry import Array
+from kinemime.pipeline.tracking.region import Region
 
 # MediaPipe's numbering. A pair is (left, right), as the performer has them.
 COUNT = 33
@@ -31,6 +32,7 @@ class Found:
     performer: int = 0  # the same number for as long as it is the same person
     sure: bool = True  # false while it may yet prove to be no person
     hands: Array | None = None  # (2, 21, 3) pixels, NaN for a hand that was looked for and not found
+    region: Region | None = None  # round the body, from a tracker that can look there again
 
 
 def stacked(founds: Sequence[Found]) -> tuple[Array, Array, Array]:

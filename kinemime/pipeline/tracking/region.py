@@ -25,6 +25,10 @@ class Region:
         right, down = top[0] - centre[0], top[1] - centre[1]
         return cls(centre[0], centre[1], 2 * margin * math.hypot(right, down), math.atan2(right, -down))
 
+    def towards(self, other: "Region", share: float) -> "Region":
+        x, y, size = (a + share * (b - a) for a, b in ((self.x, other.x), (self.y, other.y), (self.size, other.size)))
+        return Region(x, y, size, self.angle + share * math.remainder(other.angle - self.angle, math.tau))
+
     @property
     def axes(self) -> Array:
         """The square's right and down as rows of unit length."""

@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -22,9 +21,10 @@ from kinemime.pipeline.tracking.camera_motion import CameraWatch
 from kinemime.pipeline.tracking.cleaning import Cleaner
 from kinemime.pipeline.tracking.finder import Finder
 from kinemime.pipeline.tracking.landmarks import Found
+from kinemime.pipeline.tracking.leaping import find_in_leaps
 from kinemime.pipeline.tracking.travel import shows_the_feet, travelling
 from kinemime.pipeline.tracking.visibility import LOW_CONFIDENCE
-from kinemime.pipeline.video_source import Frame, read_frames
+from kinemime.pipeline.video_source import read_frames
 
 MAX_SECONDS = 2 * 3600
 _USEFUL_THREADS = 4
@@ -36,10 +36,14 @@ def track_video(
     tracker: str = "onnx",
     threads: int | None = None,
     hands: bool = False,
+    every_frame: bool = False,
     progress: Progress = quietly,
 ) -> Motion:
-    """A pose for each frame. `threads` defaults to the cores that there are, up to four; `hands` adds the fingers."""
-    take = VideoTake(Path(path), tracker=tracker, threads=threads, hands=hands)
+    """A pose for each frame. `threads` defaults to the cores that there are, up to four; `hands` adds the fingers.
+
+    `every_frame` runs the network even on frames whose neighbours foretell them.
+    """
+    take = VideoTake(Path(path), tracker=tracker, threads=threads, hands=hands, every_frame=every_frame)
     take.track(progress)
     return take.motion()
 
@@ -47,21 +51,33 @@ def track_video(
 class VideoTake:
     """The two steps of `track_video`, so that a caller who interrupts the first still gets the motion so far."""
 
-    def __init__(self, path: Path, *, tracker: str = "onnx", threads: int | None = None, hands: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        tracker: str = "onnx",
+        threads: int | None = None,
+        hands: bool = False,
+        every_frame: bool = False,
+    ) -> None:
         self._path, self._duration = path, video_duration(path)
         if self._duration and self._duration > MAX_SECONDS:
             raise InputError(f"{path} lasts over {MAX_SECONDS / 3600:.0f} hours. Cut it into shorter takes.")
         is_worker = multiprocessing.parent_process() is not None  # in a batch, the other cores are taken
         self._threads = threads or (1 if is_worker else min(os.cpu_count() or 1, _USEFUL_THREADS))
-        self._finder, self._camera = Finder(tracker, self._threads, hands), CameraWatch()
+        self._every_frame, self._camera = every_frame, CameraWatch()
+        # The other threads decode, and fill in frames, which `hands` does not allow.
+        self._finder = Finder(tracker, self._threads if hands else max(self._threads // 2, 1), hands)
         self._finder.warm_up()
         self._frames: list[tuple[float, Found | None]] = []
         self.started = time.perf_counter()
 
     def track(self, progress: Progress = quietly) -> None:
-        with closing(read_frames(self._path)) as frames, ThreadPoolExecutor(1) as decoder:
-            for frame in _read_ahead(frames, decoder) if self._threads > 1 else frames:
-                found = self._finder.find(frame)
+        with (
+            closing(read_frames(self._path, threads=self._threads)) as frames,
+            closing(find_in_leaps(self._finder, frames, self._threads, self._every_frame)) as findings,
+        ):
+            for frame, found in findings:
                 self._frames.append((frame.time, found))
                 self._camera.look(frame, found)
                 progress("Tracking", frame.time, self._duration)
@@ -94,13 +110,6 @@ def _bridge_dropouts(times: Array, positions: Array, confidence: Array) -> None:
         filled = fill_short_gaps(times, path)
         filled = filled[lost[filled]]
         positions[filled, joint], confidence[filled, joint] = path[filled], LOW_CONFIDENCE
-
-
-def _read_ahead(frames: Iterator[Frame], decoder: ThreadPoolExecutor) -> Iterator[Frame]:
-    coming = decoder.submit(next, frames, None)
-    while (frame := coming.result()) is not None:
-        coming = decoder.submit(next, frames, None)
-        yield frame
 
 
 def _believed(founds: list[Found | None]) -> list[Found]:
