@@ -17,8 +17,8 @@ from kinemime.pipeline.tracking.landmarks import PIXELS, VISIBILITY, Found
 from kinemime.pipeline.video_source import Frame
 
 _LEAP = 0.055  # seconds: the first frame after this is the next to be followed
-# Of the region's side. A straight line between the two frames is then off by an eighth of this, or one of its pixels.
-_SURPRISE = 8 / 256
+# Of the region's side. A straight line between the two frames is then off by an eighth of this: 2 cm at the most.
+_SURPRISE = 1 / 16
 _TELLING = [marks.NOSE, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
 _AHEAD = 6  # frames that may wait for a thread, on either side of the following
 
