@@ -1,7 +1,7 @@
 """A robot under physics, on whatever clock the caller keeps."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -25,6 +25,8 @@ from kinemime.robots.robot import Robot
 _SETTLE_SECONDS, _STAND_UP_SECONDS = 0.3, 1.5
 _TILT_EASE = 5.0  # 1/s: the floor's swing grows and dies away gently
 
+Prepare = Callable[[Controller], None]  # is given each new controller before it starts, to add a learner
+
 
 def simulate(
     robot: Robot,
@@ -33,12 +35,13 @@ def simulate(
     driver: str | None = None,
     conditions: Conditions = CALM,
     fields: Sequence[ForceField] = (),
+    prepare: Prepare | None = None,
     progress: Progress = quietly,
 ) -> RobotMotion:
     """What the robot really does, at the Target's times. It starts at rest in the Target's first pose."""
     rows = np.empty((len(target.time), Measured.width(len(robot.joint_names))))
     start, ticks = float(target.time[0]), 0
-    with Simulation(robot, driver, conditions, fields) as simulation:
+    with Simulation(robot, driver, conditions, fields, prepare) as simulation:
         simulation.start(target, start)
         before = after = simulation.measure(start).numbers
         for frame, time in enumerate(target.time.tolist()):
@@ -60,7 +63,12 @@ class Simulation:
     """A controller, and the world that it acts in. Between the two pass only sensor readings and commands."""
 
     def __init__(
-        self, robot: Robot, driver: str | None = None, conditions: Conditions = CALM, fields: Sequence[ForceField] = ()
+        self,
+        robot: Robot,
+        driver: str | None = None,
+        conditions: Conditions = CALM,
+        fields: Sequence[ForceField] = (),
+        prepare: Prepare | None = None,
     ) -> None:
         truth = Mechanism.of(robot, mass_scale=conditions.mass_scale, payload=conditions.payload)
         self._new_world = partial(simulator_class(driver), truth, friction=conditions.friction, seed=conditions.seed)
@@ -72,6 +80,7 @@ class Simulation:
             robot.link_index(push.link or self._torso)
         self._in_robot_order = np.argsort(truth.joints)
         self._swing = self._swing_rate = self._swing_phase = 0.0
+        self._prepare = prepare
 
     def __enter__(self) -> Self:
         return self
@@ -81,6 +90,8 @@ class Simulation:
 
     def start(self, target: Target, now: float) -> None:
         """Put the robot in the Target's pose at this time, and let it settle there."""
+        if self._prepare:
+            self._prepare(self.controller)
         self.world.position, self.world.base[:7] = self.controller.opening_pose(target, now)
         self.world.connect()
         seconds = _STAND_UP_SECONDS if self.controller.balancer else _SETTLE_SECONDS

@@ -75,6 +75,7 @@ class Controller:
         """
         goal, (position, wxyz) = self.planner.plan(target, now), self.mechanism.robot.rest_root
         if self.balancer is None:
+            goal += self.servos["rehearsal"] * (self.servos["rehearsed"] - goal)
             return goal, np.concatenate([position, wxyz])
         heading = heading_rotation(self.planner.values)
         position = np.add(rotate(heading, tuple(position)), (*self.planner.root_pos[:2], 0.0))

@@ -32,6 +32,7 @@ BODY = np.dtype(
 CAPSULE = np.dtype(
     [("body", "i8"), ("start", "f8", 3), ("end", "f8", 3), ("radius", "f8"), ("meets_floor", "?")], align=True
 )
+LOAD_INERTIA = 1e-3  # kg·m² for each kilogram in a hand
 _LEAST_MASS, _ENDLESS = 0.01, 1e4
 
 
@@ -63,8 +64,10 @@ class Mechanism:
     bodies: Records
 
     @classmethod
-    def of(cls, robot: Robot, *, rotors: bool = True, mass_scale: float = 1.0, payload: float = 0.0) -> "Mechanism":
-        """`payload` is kilograms in each hand."""
+    def of(
+        cls, robot: Robot, *, rotors: bool = True, mass_scale: float = 1.0, payload: float | Array = 0.0
+    ) -> "Mechanism":
+        """`payload` is kilograms in each hand, or in the left and the right."""
         links = np.flatnonzero(robot.link_joint >= 0)
         joints = robot.link_joint[links]
         zero = robot.link_poses(np.zeros(len(joints)))
@@ -85,9 +88,10 @@ class Mechanism:
                 link_body, robot.mass * mass_scale, transformed(link_pose, robot.centre_of_mass), inertias, strict=True
             )
         ]
-        for palm in (arm.tip for arm in robot.anatomy.arms if arm):
-            middle = transformed(link_pose[palm.link], palm.position)
-            lumps.append((link_body[palm.link], payload, middle, np.eye(3) * payload * 1e-3))
+        for arm, load in zip(robot.anatomy.arms, np.broadcast_to(payload, 2), strict=True):
+            if arm:
+                middle = transformed(link_pose[arm.tip.link], arm.tip.position)
+                lumps.append((link_body[arm.tip.link], load, middle, np.eye(3) * load * LOAD_INERTIA))
         for index, body in enumerate(bodies):
             own = [lump[1:] for lump in lumps if lump[0] == index]
             _weigh(body, own, rotor_inertia(body["effort"]) if rotors else 0.0)

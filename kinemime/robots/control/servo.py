@@ -15,7 +15,7 @@ LEAD = 2 * _FILTER_DAMPING / _FILTER_RATE
 USUAL_RATE, HIGHEST_RATE = 25.0, 50.0  # rad/s: the natural frequency of a held joint
 BARRIER_RATE = 60.0  # rad/s: how late a joint brakes before a limit, or an arm before the body
 SPEED_SHARE, URGENT_SPEED_SHARE = 0.85, 0.95
-_LIMIT_MARGIN, _BRAKING_SHARE = 0.01, 0.3
+LIMIT_MARGIN, BRAKING_SHARE = 0.01, 0.3
 
 SERVO = np.dtype(
     [
@@ -70,7 +70,7 @@ def follow(
         servo.last_rate = rates[joint]
         servo.velocity += servo.acceleration * period
         servo.position += servo.velocity * period
-        wanted = clamp(goal[joint], body.lower + _LIMIT_MARGIN, body.upper - _LIMIT_MARGIN)
+        wanted = clamp(goal[joint], body.lower + LIMIT_MARGIN, body.upper - LIMIT_MARGIN)
         if not math.isfinite(wanted):
             wanted = servo.position
         # A reference that the motor could not follow would leave none of its torque for braking.
@@ -91,8 +91,8 @@ def follow(
 @inner
 def _approach_speed(body: Record, room: float, inertia: float, top: float) -> float:
     """The fastest that a joint may move towards a limit and still stop. It is negative beyond the limit."""
-    room -= _LIMIT_MARGIN
-    braking = math.sqrt(2 * _BRAKING_SHARE * body.effort / inertia * abs(room))
+    room -= LIMIT_MARGIN
+    braking = math.sqrt(2 * BRAKING_SHARE * body.effort / inertia * abs(room))
     return math.copysign(min(abs(room) * BARRIER_RATE / 2, braking, top), room)
 
 

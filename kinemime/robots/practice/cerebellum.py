@@ -1,0 +1,117 @@
+"""The learner beside a controller: before each step it learns from the last one, and says what the next one needs."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinemime.motion.compiled import kernel
+from kinemime.motion.geometry import Array, rotate
+from kinemime.motion.target import Target
+from kinemime.robots.cache import digest
+from kinemime.robots.control.controller import Controller
+from kinemime.robots.control.dynamics import BASE
+from kinemime.robots.control.spatial import GRAVITY, Records, quaternion, vector
+from kinemime.robots.drivers.driver import State
+from kinemime.robots.practice.cmac import Table
+from kinemime.robots.practice.hands import describe_hands, feel, hold
+from kinemime.robots.practice.memory import Memory
+from kinemime.robots.practice.mpfim import MOST_PAIRS, command, learn, predict
+from kinemime.robots.practice.recital import Recital
+
+
+@dataclass(frozen=True)
+class Practice:
+    """Called with a new controller, it gives it a learner. With `target`, that recites the movement if it knows it."""
+
+    memory: Memory
+    target: Target | None = None
+
+    def __call__(self, controller: Controller) -> None:
+        recital = None
+        if self.target and (routine := self.memory.routines.get(movement_key(self.target))):
+            recital = Recital(controller, routine, self.target.time[0], self.target.time[-1])
+        controller.learner = Cerebellum(controller, self.memory, recital)
+
+
+def movement_key(target: Target) -> str:
+    tables = target.time - target.time[0], target.values, target.presence
+    return digest(*((table.round(5) + 0.0).tobytes() for table in tables))
+
+
+class Cerebellum:
+    """A controller's `learner`. It changes `memory` as it goes, and begins by believing that the hands are empty."""
+
+    def __init__(self, controller: Controller, memory: Memory, recital: Recital | None = None) -> None:
+        self.hands, self.memory, self._controller = describe_hands(controller.mechanism), memory, controller
+        memory.pairs["responsibility"] = np.arange(MOST_PAIRS) == 0
+        self._before, self._accelerations = np.full((2, len(controller.dynamics.bias)), np.nan)
+        self.recital = recital
+
+    def __call__(self, now: float, state: State) -> None:
+        controller, memory = self._controller, self.memory
+        joints, dynamics = (state.position, state.velocity, state.torque), controller.dynamics
+        if state.joint_names != controller.joint_names:
+            order = [state.joint_names.index(name) for name in controller.joint_names]
+            joints = (joints[0][order], joints[1][order], joints[2][order])
+        model = dynamics.bodies, dynamics.frames, dynamics.inertia, dynamics.bias, controller.servos
+        sensed = *joints, state.base_wxyz, state.gyroscope, state.accelerometer
+        _step(
+            self.hands,
+            memory.pairs,
+            memory.tables,
+            *model,
+            *sensed,
+            self._before,
+            self._accelerations,
+            controller.period,
+        )
+        if self.recital:
+            self.recital.step(now, self.hands)
+
+
+@kernel
+def _step(
+    hands: Records,
+    pairs: Records,
+    tables: Table,
+    bodies: Records,
+    frames: Records,
+    inertia: Array,
+    bias: Array,
+    servos: Records,
+    angles: Array,
+    rates: Array,
+    torque: Array,
+    wxyz: Array,
+    gyroscope: Array,
+    accelerometer: Array,
+    before: Array,
+    accelerations: Array,
+    period: float,
+) -> None:
+    spin, felt = rotate(quaternion(wxyz), vector(gyroscope)), rotate(quaternion(wxyz), vector(accelerometer))
+    check = 0.0
+    for row in range(len(before)):
+        if 3 <= row <= BASE:
+            accelerations[row] = felt[row - 3] - (GRAVITY if row == BASE else 0.0)
+        else:
+            rate = spin[row] if row < 3 else rates[row - BASE - 1]
+            accelerations[row], before[row] = (rate - before[row]) / period, rate
+        check += accelerations[row] + bias[row]
+    for joint in range(len(angles)):
+        check += angles[joint] + torque[joint]
+    if not math.isfinite(check):  # the first step, or a sensor's fault
+        return
+    for side in range(2):
+        hand = hands[side]
+        if hand.count:
+            feel(hand, bodies, frames, inertia, bias, servos, angles, accelerations, torque, period)
+            for k in range(hand.count):
+                hand.angles[k], hand.rates[k] = angles[hand.bodies[k] - 1], rates[hand.bodies[k] - 1]
+            predict(hand, pairs[side], tables[side], period)
+            learn(hand, pairs[side], tables[side], period)
+            for k in range(hand.count):
+                hand.angles[k], hand.rates[k] = servos[hand.bodies[k] - 1].position, servos[hand.bodies[k] - 1].velocity
+            load = command(hand, pairs[side], tables[side], bodies, servos, period)
+            hold(hand, bodies[hand.bodies[hand.count - 1]], load)

@@ -1,0 +1,110 @@
+"""What a robot has learned, and the file that keeps it beside the robot's profile."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.files import whole_file
+from kinemime.motion.geometry import Array
+from kinemime.robots.cache import digest
+from kinemime.robots.control.spatial import Records
+from kinemime.robots.practice.cmac import CELLS, Table
+from kinemime.robots.practice.hands import MOST_JOINTS
+from kinemime.robots.practice.mpfim import MOST_PAIRS, PAIR, SETTLED
+from kinemime.robots.robot import Robot
+
+FORMAT, VERSION, ENDING = "kinemime-practice", 1, ".practice.npz"
+_MOST_ROUTINES, _MOST_ROUTINE_BYTES, _MOST_BYTES = 200, 50_000_000, 200_000_000
+_KEPT = ("load", "certainty", "seconds")
+
+
+@dataclass(frozen=True, eq=False)
+class Routine:
+    """One movement as it was practised: the joints' goals, evenly spread from its start to its end."""
+
+    goals: Array  # (frames, joints), in the mechanism's order; NaN for a joint that is left to the planner
+    loads: Array  # kg in each hand, with which the motors are known to manage it
+
+
+def _first_pairs() -> Records:
+    pairs = np.zeros((2, MOST_PAIRS), PAIR)
+    pairs["seconds"][:, 0] = SETTLED
+    return pairs
+
+
+@dataclass(eq=False)
+class Memory:
+    """Arrays are by arm, left then right. Each arm begins with one pair of models, for the empty hand."""
+
+    pairs: Records = field(default_factory=_first_pairs)
+    tables: Table = field(default_factory=lambda: np.zeros((2, MOST_PAIRS, MOST_JOINTS, CELLS), np.float32))
+    routines: dict[str, Routine] = field(default_factory=dict)  # by movement, the newest last
+
+    @property
+    def held(self) -> Array:
+        """The kilograms that each hand was last believed to hold."""
+        return (self.pairs["responsibility"] * self.pairs["load"]).sum(axis=1)
+
+    def save(self, path: Path, robot: Robot) -> None:
+        arrays: dict = {"format": FORMAT, "version": VERSION, "body": _body(robot), "tables": self.tables}
+        arrays["pairs"] = np.stack([self.pairs[name] for name in _KEPT])
+        sizes = np.cumsum([routine.goals.nbytes for routine in reversed(self.routines.values())])
+        kept = min(np.count_nonzero(sizes < _MOST_ROUTINE_BYTES), _MOST_ROUTINES)
+        for key, routine in list(self.routines.items())[len(sizes) - kept :]:
+            arrays[f"goals/{key}"], arrays[f"loads/{key}"] = routine.goals, routine.loads
+        with whole_file(path) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
+
+    @classmethod
+    def load(cls, path: Path, robot: Robot) -> "Memory":
+        """A fresh one if there is no such file."""
+        memory, way_out = cls(), "Delete it to learn anew, or add --fresh to do without it."
+        if not path.exists():
+            return memory
+        try:
+            with zipfile.ZipFile(path) as archive:
+                _require(sum(member.file_size for member in archive.infolist()) < _MOST_BYTES)
+            with np.load(path, allow_pickle=False) as stored:
+                _require(stored["format"] == FORMAT)
+                if stored["version"] > VERSION:
+                    raise InputError(f"{path}: A newer kinemime wrote this. Upgrade, or add --fresh to do without it.")
+                if stored["body"] != _body(robot):
+                    raise InputError(f"{path}: The robot's joints or masses have changed since it learned. {way_out}")
+                memory._fill(dict(stored), len(robot.joint_names))
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, TypeError, MemoryError):
+            raise InputError(f"{path}: It is damaged, or not what a robot has learned. {way_out}") from None
+        return memory
+
+    def _fill(self, stored: dict[str, Array], joints: int) -> None:
+        self.tables[:], pairs = stored["tables"], stored["pairs"]
+        for name, values in zip(_KEPT, pairs, strict=True):
+            self.pairs[name] = values
+        _require(np.isfinite(self.tables).all() and np.isfinite(pairs).all() and (pairs >= 0).all())
+        _require((self.pairs["seconds"][:, 0] > 0).all())
+        for key in (name.removeprefix("goals/") for name in stored if name.startswith("goals/")):
+            goals, loads = (np.ascontiguousarray(stored[f"{part}/{key}"], np.float64) for part in ("goals", "loads"))
+            _require(goals.shape[1:] == (joints,) and len(goals) > 1 and loads.shape == (2,))
+            _require((np.isfinite(goals).all(axis=0) | np.isnan(goals).all(axis=0)).all())
+            self.routines[key] = Routine(goals, loads)
+
+
+def memory_path(robot: Robot) -> Path | None:
+    """Beside the profile. A built-in robot or a bare URDF has none, and so never changes from run to run."""
+    source = Path(robot.source)
+    return source.with_suffix(ENDING) if source.suffix.lower() == ".toml" else None
+
+
+def _body(robot: Robot) -> str:
+    numbers = (np.round(array, 6) + 0.0 for array in (robot.mass, robot.effort, robot.origin))
+    return digest(repr(robot.joint_names).encode(), *(array.tobytes() for array in numbers))
+
+
+def _require(holds: object) -> None:
+    if not holds:
+        raise ValueError
