@@ -21,7 +21,16 @@ from kinemime.cli.options import (
     ToleranceOption,
     TrackerOption,
 )
-from kinemime.cli.trials import DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
+from kinemime.cli.trials import (
+    DelayOption,
+    FreshOption,
+    NoPredictorOption,
+    PayloadOption,
+    PracticeOption,
+    PushOption,
+    TiltOption,
+    conditions_from,
+)
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,6 +64,8 @@ def convert(
     payload: PayloadOption = 0.0,
     delay: DelayOption = 0.0,
     no_predictor: NoPredictorOption = False,
+    practice: PracticeOption = 0,
+    fresh: FreshOption = False,
     report: ReportOption = False,
     mapping: Annotated[
         Path | None, typer.Option(metavar="FILE", help="TOML with the joint names, unit or up axis of an odd input.")
@@ -98,6 +109,8 @@ def convert(
         simulate=simulate,
         driver=driver,
         conditions=conditions_from(push, tilt, payload, delay, no_predictor),
+        practice=practice,
+        fresh=fresh,
     )
     into_folder = outputs[0].is_dir() and not outputs[0].suffix
     if len(inputs) > 1 or inputs[0].is_dir() or into_folder or formats or scheduler:

@@ -16,7 +16,16 @@ from kinemime.cli.options import (
     RobotOption,
     SimulateOption,
 )
-from kinemime.cli.trials import DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
+from kinemime.cli.trials import (
+    DelayOption,
+    FreshOption,
+    NoPredictorOption,
+    PayloadOption,
+    PracticeOption,
+    PushOption,
+    TiltOption,
+    conditions_from,
+)
 from kinemime.motion.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,6 +55,8 @@ def play(
     payload: PayloadOption = 0.0,
     delay: DelayOption = 0.0,
     no_predictor: NoPredictorOption = False,
+    practice: PracticeOption = 0,
+    fresh: FreshOption = False,
     report: ReportOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -74,6 +85,8 @@ def play(
         simulate=simulate or not outputs,
         driver=driver,
         conditions=conditions_from(push, tilt, payload, delay, no_predictor),
+        practice=practice,
+        fresh=fresh,
     )
     if outputs:
         convert_one(score, outputs, settings, report, as_json)

@@ -18,6 +18,12 @@ PayloadOption = Annotated[
 ]
 DelayOption = Annotated[float, typer.Option("--delay", metavar="MS", help="Added to the balance loop's sensing.")]
 NoPredictorOption = Annotated[bool, typer.Option("--no-predictor", help="Do not make up for that delay.")]
+PracticeOption = Annotated[
+    int, typer.Option("--practice", metavar="N", help="Repetitions to learn from, before the one that counts.")
+]
+FreshOption = Annotated[
+    bool, typer.Option("--fresh", help="Neither use nor change what a robot with a profile has learned before.")
+]
 
 
 def conditions_from(

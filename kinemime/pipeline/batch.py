@@ -128,7 +128,11 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], sett
             for name, file in zip(names, sources, strict=True)
         ]
     jobs = [
-        Job(file, tuple(folder / f"{name}{ending}" for ending in dict.fromkeys(endings)), settings)
+        Job(
+            file,
+            tuple(folder / f"{name}{ending}" for ending in dict.fromkeys(endings)),
+            replace(settings, remember=False),
+        )
         for file, name in zip(sources, names, strict=True)
     ]
     check_outputs(Take(sources[0], settings), jobs[0].outputs, [])

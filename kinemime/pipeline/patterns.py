@@ -38,7 +38,7 @@ class Pattern:
             self.stride /= 2
             self.tuning = (self.best + self.tuning) / 2
             return
-        self.best, self.least_error = self.tuning, error @ error
+        self.best, self.least_error = self.tuning, float(error @ error)
         slopes = (weights * effects).reshape(2, -1) * _MOST[:, None]
         step = _MOST * np.linalg.solve(slopes @ slopes.T + _SMALL**2 * np.eye(2), slopes @ error)
         self.tuning = np.clip(self.best + self.stride * step, -_MOST, _MOST)

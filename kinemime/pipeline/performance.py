@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kinemime.motion.errors import InputError
 from kinemime.motion.progress import Progress, quietly
@@ -12,6 +13,11 @@ from kinemime.primitives.score import Score
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.retarget import retarget, retimed
 from kinemime.robots.robot import Robot
+
+if TYPE_CHECKING:
+    from kinemime.robots.practice.memory import Memory
+
+MOST_REPETITIONS = 1000
 
 
 def perform(
@@ -24,20 +30,31 @@ def perform(
     driver: str | None = None,
     retime: bool = False,
     conditions: Conditions = CALM,
+    practice: int = 0,
+    memory: "Memory | None" = None,
     progress: Progress = quietly,
 ) -> RobotMotion:
     """The motion that the robot plans for the score or, with `simulate`, the one that it makes under physics.
 
     `fps` is the score's own unless given. `retime` slows the passages that are too fast for the robot.
-    `conditions` are the pushes, tilt and so on that a simulated robot is put through.
+    `conditions` are the pushes, tilt and so on that a simulated robot is put through. It first repeats the score
+    `practice` times to learn from. With a `memory` it uses what it learned before, and adds to that.
     """
+    check_practice(practice, simulate)
     robot, target = Robot.load(robot), score_target(score, fps, speed)
     if simulate:
         from kinemime.robots.simulation import simulate as under_physics
 
         target, score_time = retimed(robot, target) if retime else (target, None)
-        motion = under_physics(robot, target, driver=driver, conditions=conditions, progress=progress)
-        motion = replace(motion, score_time=score_time)
+        prepare = None
+        notes: tuple[str, ...] = ()
+        if practice or memory:
+            from kinemime.pipeline.practising import cues_on_clock, practised
+
+            cues = cues_on_clock(score, speed, target.time, score_time)
+            prepare, notes = practised(robot, target, practice, memory, cues, driver, conditions, progress)
+        motion = under_physics(robot, target, driver=driver, conditions=conditions, prepare=prepare, progress=progress)
+        motion = replace(motion, score_time=score_time, notes=(*notes, *motion.notes))
     else:
         progress("Retargeting", 0, None)
         motion = retarget(robot, target, retime=retime)
@@ -56,6 +73,13 @@ def score_target(score: Score, fps: float | None = None, speed: float = 1.0) -> 
         return play(score, time)
     target = play(score, score.start + (time - score.start) * speed)
     return replace(target, time=time, rates=target.rates * speed)
+
+
+def check_practice(repetitions: int, simulate: bool) -> None:
+    if not 0 <= repetitions <= MOST_REPETITIONS:
+        raise InputError(f"Practice takes from 0 to {MOST_REPETITIONS} repetitions, not {repetitions}.")
+    if repetitions and not simulate:
+        raise InputError("Only a robot under physics can practise. Add --simulate.")
 
 
 def check_speed(speed: float) -> None:

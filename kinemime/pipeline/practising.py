@@ -12,6 +12,7 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.patterns import Pattern, tuned
 from kinemime.primitives.cue import Cue
+from kinemime.primitives.score import Score
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.practice.cerebellum import Practice, movement_key
@@ -68,6 +69,38 @@ def practise(
     return errors
 
 
+def practised(
+    robot: Robot,
+    target: Target,
+    repetitions: int,
+    memory: Memory | None,
+    cues: Sequence[Cue],
+    driver: str | None,
+    conditions: Conditions,
+    progress: Progress,
+) -> tuple[Practice, tuple[str, ...]]:
+    """What the performance after these repetitions starts from, and a sentence on how they went."""
+    memory = memory or Memory()
+    if not repetitions:
+        return Practice(memory, target), ()
+    errors = practise(
+        robot, target, memory, repetitions, cues=cues, driver=driver, conditions=conditions, progress=progress
+    )
+    left, right = memory.held
+    note = f"Practice: {errors[0]:.1f}° off the plan in the first repetition"
+    note += f", {errors[-1]:.1f}° in the last" if errors[1:] else ""
+    return Practice(memory, target), (
+        f"{note}. It feels {left:.1f} kg in its left hand and {right:.1f} kg in its right.",
+    )
+
+
+def cues_on_clock(score: Score, speed: float, time: Array, score_time: Array | None) -> list[Cue]:
+    """The cues as they fall when the score is played at this speed, and then retimed."""
+    edges = score.start + (np.array([(cue.start, cue.end) for cue in score.cues]) - score.start) / speed
+    edges = edges if score_time is None else np.interp(edges, score_time, time)
+    return [replace(cue, start=start, end=end) for cue, (start, end) in zip(score.cues, edges.tolist(), strict=True)]
+
+
 def tracking_error_degrees(plan: RobotMotion, done: RobotMotion) -> float:
     """The root mean square over all joints and frames."""
     return float(np.degrees(np.sqrt(np.mean((done.joint_pos - plan.joint_pos) ** 2))))
@@ -86,7 +119,7 @@ def _rehearsed(mechanism: Mechanism, plan: Array, loads: Array, period: float) -
 
 def _patterns(cues: Sequence[Cue], mechanism: Mechanism, time: Array) -> Iterator[Pattern]:
     for side, arm in zip(SIDES, mechanism.robot.anatomy.arms, strict=True):
-        for cue in cues if arm else ():
-            if f"{side}_arm" in cue.parts and not cue.add and max(cue.start, time[0]) < min(cue.end, time[-1]):
+        for cue in cues:
+            if arm and f"{side}_arm" in cue.parts and not cue.add and max(cue.start, time[0]) < min(cue.end, time[-1]):
                 joints = mechanism.bodies_of(arm.joints[: len(arm.joints) - len(arm.end_joints)]) - 1
                 yield Pattern(cue.start, cue.end, joints, cue.primitive == "oscillation")

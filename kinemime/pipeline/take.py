@@ -13,7 +13,8 @@ from kinemime.motion.likeness import resampled
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.performance import check_speed, perform, score_target
+from kinemime.pipeline.performance import check_practice, check_speed, perform, score_target
+from kinemime.pipeline.remembering import keep, memory_path, recalled
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians, transcribe
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.primitives.learned.library import Library
@@ -49,10 +50,14 @@ class Settings:
     simulate: bool = False
     driver: str | None = None
     conditions: Conditions = CALM
+    practice: int = 0
+    fresh: bool = False  # neither use nor change what the robot has learned before
+    remember: bool = True  # whether practice adds to that. A batch's files must not depend on their order.
 
     def __post_init__(self) -> None:
         tolerance_radians(self.tolerance_degrees or 0)
         check_speed(self.speed)
+        check_practice(self.practice, self.simulate)
         if self.driver:
             simulator_name(self.driver)
         if self.conditions != CALM and not self.simulate:
@@ -60,10 +65,17 @@ class Settings:
         Score(0, 30, ()).times(self.fps)
 
     @property
+    def memory(self) -> Path | None:
+        """Where the robot keeps what it learns, if this run is to use that."""
+        return memory_path(self.robot) if self.simulate and not self.fresh else None
+
+    @property
     def files(self) -> list[Path]:
         """Those that it names."""
         return [
-            Path(name) for name in (self.mapping, self.body, self.library, self.robot) if name and Path(name).is_file()
+            Path(name)
+            for name in (self.mapping, self.body, self.library, self.robot, self.memory)
+            if name and Path(name).is_file()
         ]
 
 
@@ -147,6 +159,7 @@ class Take:
     def performed(self, fps: float | None = None) -> RobotMotion:
         s, fps = self.settings, fps or self.score.fps
         if fps not in self.performances:
+            memory = recalled(s.memory, self.robot, self._note, practising=bool(s.practice))
             self.performances[fps] = perform(
                 self.score,
                 self.robot,
@@ -156,9 +169,13 @@ class Take:
                 driver=s.driver,
                 retime=s.retime,
                 conditions=s.conditions,
+                practice=s.practice,
+                memory=memory,
                 progress=self.progress,
             )
             self._note(self.performances[fps].notes)
+            if s.practice and s.remember and not s.fresh:
+                self._note((keep(memory, s.memory, self.robot),))
         return self.performances[fps]
 
     def _note(self, notes: tuple[str, ...]) -> None:

@@ -1,1 +1,1 @@
-"""What a robot learns by doing: the loads that it holds, the torque that its model lacks, and how to pace a movement."""
+"""What a robot learns by doing: the loads that it holds, the torque that its model lacks, and whole movements."""

@@ -17,7 +17,7 @@ from kinemime.robots.practice.hands import MOST_JOINTS
 from kinemime.robots.practice.mpfim import MOST_PAIRS, PAIR, SETTLED
 from kinemime.robots.robot import Robot
 
-FORMAT, VERSION, ENDING = "kinemime-practice", 1, ".practice.npz"
+FORMAT, VERSION = "kinemime-practice", 1
 _MOST_ROUTINES, _MOST_ROUTINE_BYTES, _MOST_BYTES = 200, 50_000_000, 200_000_000
 _KEPT = ("load", "certainty", "seconds")
 
@@ -53,7 +53,7 @@ class Memory:
         arrays: dict = {"format": FORMAT, "version": VERSION, "body": _body(robot), "tables": self.tables}
         arrays["pairs"] = np.stack([self.pairs[name] for name in _KEPT])
         sizes = np.cumsum([routine.goals.nbytes for routine in reversed(self.routines.values())])
-        kept = min(np.count_nonzero(sizes < _MOST_ROUTINE_BYTES), _MOST_ROUTINES)
+        kept = min(int(np.sum(sizes < _MOST_ROUTINE_BYTES)), _MOST_ROUTINES)
         for key, routine in list(self.routines.items())[len(sizes) - kept :]:
             arrays[f"goals/{key}"], arrays[f"loads/{key}"] = routine.goals, routine.loads
         with whole_file(path) as draft, draft.open("wb") as file:
@@ -92,12 +92,6 @@ class Memory:
             _require(goals.shape[1:] == (joints,) and len(goals) > 1 and loads.shape == (2,))
             _require((np.isfinite(goals).all(axis=0) | np.isnan(goals).all(axis=0)).all())
             self.routines[key] = Routine(goals, loads)
-
-
-def memory_path(robot: Robot) -> Path | None:
-    """Beside the profile. A built-in robot or a bare URDF has none, and so never changes from run to run."""
-    source = Path(robot.source)
-    return source.with_suffix(ENDING) if source.suffix.lower() == ".toml" else None
 
 
 def _body(robot: Robot) -> str:
