@@ -34,6 +34,11 @@ class StockPose:
         return answer[0], answer[1:].reshape(33, 3)
 
 
+def stock_file_seconds(path):
+    """By the clock, from the first frame to the last, for the loop that MediaPipe's own examples show."""
+    return float(subprocess.run([_python(), "-P", __file__, path], capture_output=True, check=True).stdout)
+
+
 def _python():
     if named := os.environ.get("KINEMIME_STOCK_PYTHON"):
         return named
@@ -67,5 +72,19 @@ def _serve():
             sys.stdout.buffer.flush()
 
 
+def _time_file(path):
+    import cv2
+    from mediapipe.python.solutions.pose import Pose
+
+    with Pose() as pose:
+        pose.process(np.zeros((64, 64, 3), np.uint8))
+        video, started = cv2.VideoCapture(path), time.perf_counter()
+        while (image := video.read()[1]) is not None:
+            image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+            image.flags.writeable = False
+            pose.process(image)
+        print(time.perf_counter() - started)
+
+
 if __name__ == "__main__":
-    _serve()
+    _time_file(sys.argv[1]) if sys.argv[1:] else _serve()

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.figure import DATA, Figure
-from benchmarks.stock_mediapipe import StockPose
+from benchmarks.stock_mediapipe import StockPose, stock_file_seconds
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.likeness import arm_directions_in_torso, arm_error_degrees, resampled
 from kinemime.pipeline.formats.readers import load
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.tracking import landmarks as marks
 from kinemime.pipeline.tracking.tracker import Tracker
-from kinemime.pipeline.tracking.video import track_video
+from kinemime.pipeline.tracking.video import VideoTake, track_video
 from kinemime.pipeline.video_source import read_frames
 
 # A take, its first and last second, a look and a camera.
@@ -49,7 +49,8 @@ def run() -> Iterator[Figure]:
         for size, takes in (("720p", drawn), ("1080p", real)):
             ours, stock = np.median(np.concatenate([races[path].milliseconds for _, path in takes]), axis=0)
             measured = f"{ours:.1f} ms; stock {stock:.1f} ms: {stock / ours:.2f}x"
-            yield Figure(f"Tracking and cleaning a {size} frame, one thread", measured, "1.7x", stock / ours >= 1.7)
+            yield Figure(f"Tracking and cleaning a {size} frame, one thread", measured, "2.5x", stock / ours >= 2.5)
+        yield from _whole_files([path for _, path in drawn])
         for name, takes in (("Balancing, camera 1", real[:1]), ("Balancing, camera 2", real[1:]), ("Rendered", drawn)):
             yield from _accuracy(name, takes, races)
         yield from _presence()
@@ -81,6 +82,28 @@ def _race(path) -> Race:
         for index, side in enumerate(SIDES)
     }
     return Race(motion, Motion.of(motion.time, points), 1000 * np.array(seconds))
+
+
+def _whole_files(rendered) -> Iterator[Figure]:
+    """By the clock, with every core, decoding included and start-up left out."""
+    real = [DATA / "video" / name for name in ("arms_overhead.mp4", "seated_gestures.mp4", "two_people.mp4")]
+    for name, paths in (("rendered 720p takes", rendered), ("real videos", real)):
+        seconds, gaps = np.zeros(3), []
+        for path in paths:
+            (leaping, one), (every, other) = _timed_file(path, every_frame=False), _timed_file(path, every_frame=True)
+            seconds += leaping, every, stock_file_seconds(path)
+            gaps.append(arm_error_degrees(other, one).ravel())
+        leaping, every = seconds[2] / seconds[:2]
+        gap = np.nanmean(np.concatenate(gaps))
+        measured = f"{leaping:.1f}x stock; {every:.1f}x with every frame, from which its arms are {gap:.1f}°"
+        yield Figure(f"Whole files, {name}", measured, "5x", leaping >= 5)
+
+
+def _timed_file(path, every_frame):
+    take = VideoTake(path, every_frame=every_frame)
+    take.track()
+    motion = take.motion()
+    return time.perf_counter() - take.started, motion
 
 
 def _accuracy(name, takes, races) -> Iterator[Figure]:

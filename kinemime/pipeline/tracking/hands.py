@@ -8,10 +8,10 @@ import numpy as np
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.tracking import landmarks as marks
 from kinemime.pipeline.tracking.depth import SHORT_DEPTH
+from kinemime.pipeline.tracking.gpu import quickest_session
 from kinemime.pipeline.tracking.landmarks import METRES, PIXELS, Found
-from kinemime.pipeline.tracking.models import HAND, converted_model
+from kinemime.pipeline.tracking.models import HAND
 from kinemime.pipeline.tracking.region import Region
-from kinemime.pipeline.tracking.runtime import open_session
 from kinemime.pipeline.tracking.visibility import inset
 from kinemime.pipeline.video_source import Frame
 
@@ -25,7 +25,7 @@ _SMALLEST = 40  # pixels across; in fewer there are no fingers to see
 
 class HandReader:
     def __init__(self, threads: int) -> None:
-        self._session = open_session(converted_model(HAND), threads)
+        self._session = quickest_session(HAND, threads)
         self._last: list[Array | None] = [None, None]
 
     def read(self, frame: Frame, found: Found) -> Found:

@@ -17,7 +17,7 @@ from kinemime.pipeline.tracking.landmarks import PIXELS, VISIBILITY, Found
 from kinemime.pipeline.video_source import Frame
 
 _LEAP = 0.055  # seconds: the first frame after this is the next to be followed
-# Of the region's side. A straight line between the two frames is then off by an eighth of this: 2 cm at the most.
+# Of the region's side. A straight line between the two frames is then off by about an eighth of this, or 2 cm.
 _SURPRISE = 1 / 16
 _TELLING = [marks.NOSE, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
 _AHEAD = 6  # frames that may wait for a thread, on either side of the following
@@ -82,7 +82,9 @@ def _interpolated(before: Found, after: Found, time: float) -> Found:
 def _is_foreseen(older: Found, before: Found, after: Found) -> bool:
     """Whether every point in sight went on at the speed that it had."""
     assert after.region
-    foreseen = _interpolated(older, before, after.time).landmarks[_TELLING]
-    seen = after.landmarks[_TELLING]
-    misses = np.hypot(*(seen - foreseen)[:, PIXELS : PIXELS + 2].T)
-    return not (misses[seen[:, VISIBILITY] > 0.3] > _SURPRISE * after.region.size).any()
+    seen, foreseen = after.landmarks[_TELLING], _interpolated(older, before, after.time).landmarks[_TELLING]
+    miss, way = (
+        np.hypot(*(seen - other)[:, PIXELS : PIXELS + 2].T) for other in (foreseen, before.landmarks[_TELLING])
+    )
+    # In the middle of a quick swing the three places line up too, although the speed is changing.
+    return not (np.maximum(miss, way / 2)[seen[:, VISIBILITY] > 0.3] > _SURPRISE * after.region.size).any()

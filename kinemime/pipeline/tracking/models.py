@@ -63,9 +63,11 @@ HAND = Model(
 MODELS = (DETECTOR, BODY, HAND)
 
 
-def converted_model(model: Model) -> Path:
-    """The model as an ONNX file in the cache, which the first call fills."""
-    path = _cache() / f"{model.name}.{model.sha256[:8]}.v{_CONVERSION}.onnx"
+def converted_model(model: Model, floats: bool = False) -> Path:
+    """The model as an ONNX file in the cache, which the first call fills. A GPU wants `floats` throughout."""
+    float_layers = None if floats else model.float_layers
+    kind = "floats" if float_layers is None else "bytes"
+    path = _cache() / f"{model.name}.{model.sha256[:8]}.{kind}.v{_CONVERSION}.onnx"
     if not path.is_file():
         from kinemime.pipeline.tracking.quantization import quantized
         from kinemime.pipeline.tracking.tflite_graph import to_onnx
@@ -73,7 +75,7 @@ def converted_model(model: Model) -> Path:
 
         network = to_onnx(original_model(model), model.outputs, model.darkest)
         network = trimmed(network, model.rim) if model.rim else network
-        _save(network if model.float_layers is None else quantized(network, model.float_layers), path)
+        _save(network if float_layers is None else quantized(network, float_layers), path)
     return path
 
 

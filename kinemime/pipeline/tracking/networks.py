@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array, add, from_rotation_vector, rotate, scaled, store
+from kinemime.pipeline.tracking.gpu import quickest_session
 from kinemime.pipeline.tracking.landmarks import COLUMNS, COUNT, METRES, PIXELS, SHARPNESS, VISIBILITY
-from kinemime.pipeline.tracking.models import BODY, DETECTOR, converted_model
+from kinemime.pipeline.tracking.models import BODY, DETECTOR
 from kinemime.pipeline.tracking.region import Region
-from kinemime.pipeline.tracking.runtime import open_session
 
 Floats = NDArray[np.float32]
 
@@ -25,7 +25,7 @@ class Detector:
     """Finds people by their heads, and guesses the region of each whole body."""
 
     def __init__(self, threads: int) -> None:
-        self._session = open_session(converted_model(DETECTOR), threads)
+        self._session = quickest_session(DETECTOR, threads)
         self._anchors = np.array(
             [
                 ((column + 0.5) / cells, (row + 0.5) / cells)
@@ -64,7 +64,7 @@ class Reading:
 
 class BodyNetwork:
     def __init__(self, threads: int) -> None:
-        self._session = open_session(converted_model(BODY), threads)
+        self._session = quickest_session(BODY, threads)
 
     def read(self, image: NDArray[np.uint8], region: Region) -> Reading:
         pixels = _BODY_PIXELS - 2 * BODY.rim

@@ -5,14 +5,22 @@ from pathlib import Path
 from typing import Any
 
 
-def open_session(network: Path | bytes, threads: int) -> Any:
+def load_runtime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
+    return onnxruntime
+
+
+def open_session(network: Path | bytes, threads: int, gpu: Any = None) -> Any:
+    runtime = load_runtime()
+    options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     # A spinning thread would take the core that control or decoding needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+    if gpu is None:
+        return runtime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+    options.add_provider_for_devices([gpu], {})
+    return runtime.InferenceSession(network, options, enable_fallback=False)
