@@ -38,9 +38,13 @@ def play_chain(cues: Sequence[Cue], entry: State, next_rate: Array | None) -> Pa
         points.append(cue.numbers(cue.parameters["to"]))
     if "to_rate" in last.parameters:
         next_rate = last.numbers(last.parameters["to_rate"])
-    time, values = np.array(times, np.float64), np.array([entry.value, *points])
-    rates = np.zeros_like(values)
-    rates[0], rates[-1] = entry.rate, 0.0 if next_rate is None else next_rate
+    return spline(np.array(times, np.float64), np.array([entry.value, *points]), entry.rate, next_rate)
+
+
+def spline(time: Array, values: Array, first_rate: Array, last_rate: Array | None = None) -> Path:
+    """Through these (knots, channels), as smoothly as can be. Without a last rate, it comes to a stop."""
+    rates = np.zeros(values.shape)
+    rates[0], rates[-1] = first_rate, 0.0 if last_rate is None else last_rate
     if len(time) > 2:
         _smoothest_rates(time, values, rates, np.zeros((len(time), 2)))
     return Path(time, values, rates)

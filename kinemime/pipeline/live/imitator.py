@@ -1,9 +1,10 @@
 """Live transcription: from each new pose, through the running cues, to the Target for the next half second."""
 
 import math
-from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.motion.body import Motion, Pose
 from kinemime.motion.channels import CHANNELS, PARTS, REST, SLICES, mirrored
@@ -22,7 +23,8 @@ from kinemime.primitives.player import play
 from kinemime.primitives.recognition.online import OnlineRecognizer, Sighted
 from kinemime.primitives.running.echo import find_echo
 from kinemime.primitives.running.handover import AHEAD, Handover
-from kinemime.primitives.running.running_cue import Playing, RunningCue
+from kinemime.primitives.running.rivals import Playing, Rivals
+from kinemime.primitives.running.running_cue import RunningCue
 from kinemime.primitives.running.sight import CARRY_SECONDS, EASE_SECONDS, Sight
 from kinemime.primitives.score import Score
 
@@ -32,7 +34,7 @@ _LIVE_SHARE = 0.85  # of the tolerance: a posture that is left late lags
 _RETURN_SECONDS = 0.6
 _FOLLOWING_SECONDS = 0.06  # a forecast still counts for about this long after it takes over
 _STANCE = ("trunk", "left_leg", "right_leg")
-_PART_STARTS = [SLICES[part].start for part in PARTS]
+_PART_STARTS = np.array([SLICES[part].start for part in PARTS])
 _OTHER_SIDES = [PARTS.index(other_side(part)) for part in PARTS]
 
 
@@ -120,17 +122,25 @@ class Imitator:
         return figure_motion(time, np.where(moves, values, values[0]))
 
     def _forecast(self, time: Array) -> tuple[Array, Array]:
-        values, rates = np.full((2, len(time), len(CHANNELS)), np.nan)
+        """Parts share their paths, so each path is sampled once, for all the parts that follow it."""
+        followed: dict[int, tuple[Path, list[str]]] = {}
         for part, running in self._running.items():
-            if running.playing:
-                _, values[:, SLICES[part]], rates[:, SLICES[part]] = running.playing.path.at(time)
+            if playing := running.playing:
+                followed.setdefault(id(playing.path), (playing.path, []))[1].append(part)
+        values, rates = np.full((2, len(time), len(CHANNELS)), np.nan)
+        for path, parts in followed.values():
+            sampled, mask = path.at(time), _mask_of(tuple(parts))
+            np.copyto(values, sampled.values, where=mask)
+            np.copyto(rates, sampled.rates, where=mask)
         return values, rates
 
     def _see(self, pose: Pose, now: float) -> None:
         sight, self.features = self._sight, self._stream.push(pose)
         values = self.features.copy()
-        for running in self._running.values():
-            running.mend(pose.time, values)
+        seen, foreseen = values.tolist(), self._forecast(np.array([pose.time], np.float64))[0][0].tolist()
+        hidden = np.logical_or.reduceat(np.isnan(values) & np.isfinite(sight.seen_since), _PART_STARTS).tolist()
+        for running, is_hidden in zip(self._running.values(), hidden, strict=True):
+            running.mend(pose.time, values, seen, foreseen, is_hidden)
         unseen_for, believed = pose.time - sight.last_seen, np.isfinite(sight.state.value)
         sight.push(pose.time, values)
         self._handover.ease(np.isfinite(values) & (unseen_for > CARRY_SECONDS), now + _RETURN_SECONDS)
@@ -147,27 +157,23 @@ class Imitator:
             left, right = (self._running[part].windows.oscillator for part in pair)
             if left and right:
                 left.couple(right)
-        echo = find_echo(self._sight.history, self._sight.time)
-        learned = _continuations(self.gesture, self._sight.state.rate) if self.gesture else {}
+        sight, gesture = self._sight, self.gesture
+        path = gesture.continuation(sight.state.rate) if gesture else None
+        learned = Playing(gesture.cue, path) if gesture and gesture.cue and path else None
+        rivals = Rivals(sight.time, step, judged_ahead, sight.state, learned, find_echo(sight.history, sight.time))
         for running, is_believed in zip(self._running.values(), believed, strict=True):
             if is_believed:
-                running.revise(step, judged_ahead, learned.get(running.part), echo)
+                running.revise(rivals)
             else:
                 running.playing = None
+
+
+@cache
+def _mask_of(parts: tuple[str, ...]) -> NDArray[np.bool_]:
+    return np.array([channel.partition(".")[0] in parts for channel in CHANNELS])
 
 
 def _mirrored(target: Target) -> Target:
     values, rates, presence = map(mirrored, (target.values, target.rates, target.presence))
     by_part = (rows.take(_OTHER_SIDES, axis=1) for rows in (target.impedance, target.stiffness))
     return Target(target.time, values, rates, np.abs(presence), *by_part)
-
-
-def _continuations(gesture: Sighted, rates: Array) -> dict[str, Playing]:
-    """The gesture's cue and path, part by part."""
-    cue, path, by_part, first = gesture.cue, gesture.continuation(rates), {}, 0
-    if cue and path:
-        for part in cue.parts:
-            columns = slice(first, first := first + SLICES[part].stop - SLICES[part].start)
-            own = replace(cue, part=part, parameters=cue.parameters | {"offset": cue.parameters["offset"][columns]})
-            by_part[part] = Playing(own, Path(path.time, path.values[:, columns], path.rates[:, columns]))
-    return by_part

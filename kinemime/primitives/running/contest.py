@@ -3,14 +3,19 @@
 import math
 from collections import deque
 
-from kinemime.motion.geometry import Array
-
 ECHO = "\techo"  # no learned primitive can have this name
 
 _MEMORY_SECONDS = 0.3
 _NEWCOMER, _TAKE_OVER = 1.15, 0.85  # a rival's miss as a share of the leader's: assumed at first, and needed to lead
 _ECHO_HANDICAP = 1.5  # against a primitive that says what the movement is
 _SLACK = 1e-3  # radians; where all are right, the richer primitive leads
+
+
+def distance(one: list[float], other: list[float]) -> float:
+    """Over the channels that both have."""
+    if math.isnan(whole := math.dist(one, other)):
+        return math.hypot(*(a - b for a, b in zip(one, other, strict=True) if not math.isnan(a - b)))
+    return whole
 
 
 class Contest:
@@ -23,23 +28,24 @@ class Contest:
 
     def enter(self, due: float, forecasts: dict[str, list[float]]) -> None:
         """A rival that makes no forecast has left."""
-        self.misses = {name: self.misses.get(name, _NEWCOMER * self.misses["reach"] + _SLACK) for name in forecasts}
+        if forecasts.keys() != self.misses.keys():
+            newcomer = _NEWCOMER * self.misses["reach"] + _SLACK
+            self.misses = {name: self.misses.get(name, newcomer) for name in forecasts}
         if self.leader not in forecasts:
             self.leader = "reach"
         if len(forecasts) > 1:
             self._pending.append((due, forecasts))
 
-    def settle(self, time: float, step: float, values: Array) -> None:
+    def settle(self, time: float, step: float, fact: list[float]) -> None:
         """Scores the forecasts that were for this frame, which came `step` seconds after the last."""
         forecasts = None
         while self._pending and self._pending[0][0] < time + step / 2:
             forecasts = self._pending.popleft()[1]
         if not forecasts:
             return
-        fact, rate = values.tolist(), -math.expm1(-step / _MEMORY_SECONDS)
+        rate = -math.expm1(-step / _MEMORY_SECONDS)
         for name in forecasts.keys() & self.misses.keys():
-            miss = math.hypot(*(a - b for a, b in zip(forecasts[name], fact, strict=True) if not math.isnan(a - b)))
-            self.misses[name] += rate * (miss - self.misses[name])
+            self.misses[name] += rate * (distance(forecasts[name], fact) - self.misses[name])
 
         def standing(name: str) -> float:
             handicap = _ECHO_HANDICAP if name == ECHO and len(self.misses) > 2 else 1.0

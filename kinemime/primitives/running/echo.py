@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemime.motion.channels import SLICES
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
 from kinemime.primitives.cue import channels_of
@@ -22,9 +21,6 @@ _UNLIKENESS_AT_HALF = 0.8  # as a share of the movement itself
 class Echo(NamedTuple):
     trust: float  # from 0 to 1
     points: Array  # (ECHO_AHEAD, all channels), NaN in the channels that it does not cover
-
-    def on(self, part: str) -> Array:
-        return self.points[:, SLICES[part]]
 
 
 def find_echo(history: History, now: float) -> Echo | None:

@@ -1,6 +1,7 @@
 """Vector quantization of one part of a live performer: what shape its latest windows have."""
 
 import math
+from bisect import bisect_right
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from kinemime.motion.channels import SLICES
 from kinemime.motion.geometry import Array
 from kinemime.primitives import posture
 from kinemime.primitives.fitting.attention import attended_path
-from kinemime.primitives.fitting.codebook import CIRCLE, HOLD, OSCILLATION, classify, confidence
+from kinemime.primitives.fitting.codebook import CIRCLE, HOLD, OSCILLATION, Matches, classify, confidence
 from kinemime.primitives.fitting.segmentation import RHYTHM_WINDOWS, STILLNESS, is_rhythm
 from kinemime.primitives.running.oscillator import Oscillator
 from kinemime.primitives.running.sight import Sight
@@ -23,7 +24,8 @@ _FEWEST_FRAMES_HEARD = 8
 class WindowWatch:
     """While the part holds still it has a `pose`, and while it keeps a rhythm, an `oscillator` that is locked to it."""
 
-    pose: Array | None
+    pose: list[float] | None  # NaN in unseen channels
+    confidence: float
     oscillator: Oscillator | None
 
     def __init__(self, part: str, sight: Sight, tolerance: float, turn: float) -> None:
@@ -32,25 +34,21 @@ class WindowWatch:
         self._last_match = math.inf
         self._start_afresh(math.inf)
 
-    @property
-    def confidence(self) -> float:
-        return confidence(self._similarity, self._consecutive)
-
     def watch(self) -> None:
-        time, seen_since = self._sight.time, self._sight.seen_since[self._columns]
-        seen = np.isfinite(seen_since)
-        if (whole_since := max(seen_since[seen].tolist(), default=math.inf)) != self._whole_since:
+        time, seen_since = self._sight.time, self._sight.seen_since[self._columns].tolist()
+        seen = [since for since in seen_since if since < math.inf]
+        if (whole_since := max(seen) if seen else math.inf) != self._whole_since:
             self._start_afresh(whole_since)
         if self.pose is not None:
-            strayed = (self._sight.state.value[self._columns] - self.pose)[seen]
-            if not math.hypot(*strayed.tolist()) < 0.75 * self._tolerance:
+            pairs = zip(self._sight.state.value[self._columns].tolist(), self.pose, seen_since, strict=True)
+            if not math.hypot(*[now - held for now, held, since in pairs if since < math.inf]) < 0.75 * self._tolerance:
                 self.pose, self.shape = None, -1
-        if (beat := math.floor(time / _MATCH_EVERY + self._turn)) != self._last_match and seen.any():
+        if (beat := math.floor(time / _MATCH_EVERY + self._turn)) != self._last_match and seen:
             self._last_match = beat
-            self._match(time, seen)
+            self._match(time, None if len(seen) == len(seen_since) else np.isfinite(seen_since))
         if self.oscillator:
             times, rows = self._sight.history.since(self.oscillator.listen_from(time))
-            if len(times) < _FEWEST_FRAMES_HEARD or not seen.all():
+            if len(times) < _FEWEST_FRAMES_HEARD or len(seen) < len(seen_since):
                 self.oscillator = None
             else:
                 self.oscillator.lock(times, rows[:, self._columns])
@@ -58,32 +56,36 @@ class WindowWatch:
     def _start_afresh(self, whole_since: float) -> None:
         self._whole_since = whole_since
         self.oscillator = self.pose = None
-        self.shape, self._similarity, self._consecutive = -1, 0.0, 0
+        self.shape, self.confidence, self._consecutive = -1, 0.0, 0
 
-    def _match(self, now: float, seen: NDArray[np.bool_]) -> None:
-        can_oscillate = seen.all() and self._part.endswith(_CAN_OSCILLATE)
-        lengths = _WINDOWS[: None if can_oscillate else 1]
-        time, rows = self._sight.history.since(max(now - lengths[-1], self._whole_since))
-        lengths = lengths[lengths <= now - self._whole_since]
+    def _match(self, now: float, seen: NDArray[np.bool_] | None) -> None:
+        """`seen` picks the part's channels, unless all are."""
+        longest = _WINDOWS[-1 if seen is None and self._part.endswith(_CAN_OSCILLATE) else 0]
+        time, rows = self._sight.history.since(max(now - longest, self._whole_since))
+        lengths = _WINDOWS[: bisect_right(_WINDOWS, min(longest, now - self._whole_since))]
         if not len(lengths) or len(time) < 3:
             return
-        values = rows[:, self._columns][:, seen]
+        values = rows[:, self._columns] if seen is None else rows[:, self._columns][:, seen]
         matches = classify(time, attended_path(self._part, values), now - lengths, lengths, STILLNESS * self._tolerance)
-        rhythmic = is_rhythm(matches, lengths, self._tolerance) & (matches.shape[0] != HOLD) & (lengths > _WINDOWS[0])
-        # The shortest window that matches about as well as any is the most recent evidence.
-        similarity = np.where(rhythmic, matches.similarity, -1)
-        best = int(np.argmax(similarity > similarity.max() - 0.1))
+        first_shape = int(matches.shape[0])
 
-        if not rhythmic[best]:
-            self.oscillator, best = None, 0
+        if not (best := self._rhythmic_window(matches, lengths) if len(lengths) > 1 and first_shape != HOLD else 0):
+            self.oscillator = None
         elif not self.oscillator or abs(math.log(self.oscillator.frequency / matches.frequency[best])) > 0.4:
             self.oscillator = Oscillator(float(matches.frequency[best]), began=now - lengths[best])
-        if matches.shape[0] == self.shape == HOLD and self._consecutive > 1 and self.pose is None:
-            held = time >= now - lengths[0]
-            if (pose := posture.match(time[held], values[held], self._tolerance)) is not None:
-                self.pose = np.full(len(seen), np.nan)
-                self.pose[seen] = pose
+        if first_shape == self.shape == HOLD and self._consecutive > 1 and self.pose is None:
+            first = time.searchsorted(now - lengths[0])
+            if (held := posture.match(time[first:], values[first:], self._tolerance)) is not None:
+                pose = np.full(self._columns.stop - self._columns.start, np.nan)
+                pose[slice(None) if seen is None else seen] = held
+                self.pose = pose.tolist()
 
-        shape = OSCILLATION if self.oscillator else min(int(matches.shape[0]), CIRCLE)
+        shape = OSCILLATION if self.oscillator else min(first_shape, CIRCLE)
         self._consecutive = self._consecutive + 1 if shape == self.shape else 1
-        self.shape, self._similarity = shape, float(matches.similarity[best])
+        self.shape, self.confidence = shape, confidence(float(matches.similarity[best]), self._consecutive)
+
+    def _rhythmic_window(self, matches: Matches, lengths: Array) -> int:
+        """The shortest that matches about as well as any, which is the most recent evidence; 0 for none."""
+        rhythmic = is_rhythm(matches, lengths, self._tolerance).tolist()
+        similarity = {window: matches.similarity[window] for window in range(1, len(lengths)) if rhythmic[window]}
+        return next((window for window, own in similarity.items() if own > max(similarity.values()) - 0.1), 0)
