@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kinemime.motion.channels import CHANNELS
-from kinemime.motion.geometry import Array
 from kinemime.primitives import reach
 from kinemime.primitives.cue import Cue, channels_of, nan_as_null
 from kinemime.primitives.path import Path, State
