@@ -17,6 +17,7 @@ from kinemime.pipeline.tracking.landmarks import PIXELS, VISIBILITY, Found
 from kinemime.pipeline.video_source import Frame
 
 _LEAP = 0.055  # seconds: the first frame after this is the next to be followed
+_LONGEST_LEAP = 0.085  # two frames of film; a longer one could hide half of a quick wave
 # Of the region's side. A straight line between the two frames is then off by about an eighth of this, or 2 cm.
 _SURPRISE = 1 / 16
 _TELLING = [marks.NOSE, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
@@ -82,6 +83,8 @@ def _interpolated(before: Found, after: Found, time: float) -> Found:
 def _is_foreseen(older: Found, before: Found, after: Found) -> bool:
     """Whether every point in sight went on at the speed that it had."""
     assert after.region
+    if after.time - older.time > 2 * _LONGEST_LEAP:
+        return False
     seen, foreseen = after.landmarks[_TELLING], _interpolated(older, before, after.time).landmarks[_TELLING]
     miss, way = (
         np.hypot(*(seen - other)[:, PIXELS : PIXELS + 2].T) for other in (foreseen, before.landmarks[_TELLING])
