@@ -9,6 +9,7 @@ from .pipeline.learning import learn as learn
 from .pipeline.learning import teach as teach
 from .pipeline.live.imitator import Imitator as Imitator
 from .pipeline.live.loop import run_live as run_live
+from .pipeline.live.playback import play_in_real_time as play_in_real_time
 from .pipeline.performance import perform as perform
 from .pipeline.recognizing import recognize as recognize
 from .pipeline.transcription import transcribe as transcribe
@@ -16,4 +17,5 @@ from .primitives.cue import Cue as Cue
 from .primitives.learned.library import Library as Library
 from .primitives.recognition.estimator import CodebookClassifier as CodebookClassifier
 from .primitives.score import Score as Score
+from .robots.drivers.choice import DriverChoice as DriverChoice
 from .robots.robot import Robot as Robot

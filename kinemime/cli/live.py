@@ -1,6 +1,5 @@
 """`kinemime live`"""
 
-import signal
 import sys
 import threading
 import webbrowser
@@ -12,10 +11,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kinemime.cli.arming import ArmOption, CountdownOption, DryRunOption, Terminal
 from kinemime.cli.console import JsonOption, print_notes, print_result
-from kinemime.cli.options import DriverOption, HandsOption, MirrorOption, RobotOption, ToleranceOption, TrackerOption
+from kinemime.cli.options import (
+    AddressOption,
+    AnyDriverOption,
+    DriverSettingsOption,
+    HandsOption,
+    MirrorOption,
+    RobotOption,
+    ToleranceOption,
+    TrackerOption,
+)
 from kinemime.cli.trials import DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
+from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
     from kinemime.pipeline.live.status import LiveStatus
@@ -32,7 +42,12 @@ def live(
         ),
     ] = None,
     robot: RobotOption = "adonis",
-    driver: DriverOption = None,
+    driver: AnyDriverOption = None,
+    address: AddressOption = None,
+    driver_options: DriverSettingsOption = None,
+    arm: ArmOption = False,
+    countdown: CountdownOption = COUNTDOWN_SECONDS,
+    dry_run: DryRunOption = False,
     library: Annotated[
         str, typer.Option(metavar="L", help="The gestures to name and predict: a .kmlib file, starter or none.")
     ] = "starter",
@@ -67,15 +82,18 @@ def live(
     from kinemime.pipeline.live.loop import DEFAULT_TOLERANCE_DEGREES, run_live
     from kinemime.pipeline.live.teaching import Lesson
     from kinemime.primitives.learned.library import Library
+    from kinemime.robots.drivers.choice import DriverChoice
 
     lesson = None if teach is None else Lesson(teach, Path(library), repetitions)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop_once)
-    with ExitStack() as stack:
+    choice = DriverChoice.parse(driver, address, driver_options)
+    terminal = Terminal(hardware=not choice.simulated)
+    if no_view and not (choice.simulated or arm or dry_run or terminal.is_present):
+        raise InputError("Nothing here could arm the robot. Run this at a terminal, serve the page, or add --arm.")
+    with terminal, ExitStack() as stack:
         result = run_live(
             source,
             robot=robot,
-            driver=driver,
+            driver=choice,
             tracker=tracker,
             hands=hands,
             library=None if lesson or library == "none" else Library.load(library),
@@ -86,21 +104,18 @@ def live(
             conditions=conditions_from(push, tilt, payload, delay, no_predictor),
             record=record,
             show=_announcing(None if no_view else _open_view(robot, stack), lesson),
+            arm=arm,
+            countdown=countdown,
+            dry_run=dry_run,
+            operator=terminal,
         )
-    print_notes(result.notes)
+    print_notes([*result.faults, *result.notes])
     p50, p99 = result.latency_ms.values()
     late = f"; {p50:.0f} ms from frame to command ({p99:.0f} at the 99th percentile)" if p50 and p99 else ""
     kept = f" Wrote {', '.join(result.recorded)}." if result.recorded else ""
     print_result(as_json, asdict(result), f"{result.frames} frames, {result.dropped} dropped{late}.{kept}")
-    if result.falls:
+    if result.falls or result.faults:
         raise typer.Exit(1)
-
-
-def _stop_once(*_: object) -> None:
-    """A second Ctrl-C must not cut the recording's saving short."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    raise KeyboardInterrupt
 
 
 def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:

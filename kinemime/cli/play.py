@@ -1,14 +1,17 @@
 """`kinemime play`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kinemime.cli.arming import ArmOption, CountdownOption, DryRunOption, Terminal
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.convert import OUTPUT_HELP, convert_one
 from kinemime.cli.options import (
-    DriverOption,
+    AddressOption,
+    AnyDriverOption,
+    DriverSettingsOption,
     FpsOption,
     LibraryOption,
     ReportOption,
@@ -27,9 +30,11 @@ from kinemime.cli.trials import (
     conditions_from,
 )
 from kinemime.motion.errors import InputError
+from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
     from kinemime.pipeline.take import Settings
+    from kinemime.robots.drivers.choice import DriverChoice
 
 
 def play(
@@ -38,7 +43,12 @@ def play(
     ],
     outputs: Annotated[list[Path] | None, typer.Option("--output", "-o", metavar="OUT", help=OUTPUT_HELP)] = None,
     robot: RobotOption = "adonis",
-    driver: DriverOption = None,
+    driver: AnyDriverOption = None,
+    address: AddressOption = None,
+    driver_options: DriverSettingsOption = None,
+    arm: ArmOption = False,
+    countdown: CountdownOption = COUNTDOWN_SECONDS,
+    dry_run: DryRunOption = False,
     fps: FpsOption = None,
     speed: Annotated[float, typer.Option(metavar="X", help="How many times as fast as it is written.")] = 1.0,
     library: LibraryOption = None,
@@ -63,7 +73,13 @@ def play(
     """Perform a score or a learned primitive: into files with -o, or else in real time on the driver."""
     from kinemime.pipeline.take import Settings
     from kinemime.primitives.learned.performing import Manner
+    from kinemime.robots.drivers.choice import DriverChoice
 
+    choice = DriverChoice.parse(driver, address, driver_options)
+    if outputs and (dry_run or not choice.simulated):
+        raise InputError("With -o the motion is written, and no real robot is driven. Leave out -o, or the driver.")
+    if practice and not choice.simulated:
+        raise InputError("Only a simulated robot can practise. Leave out --practice, or the driver.")
     is_score = score.suffix.lower() == ".json"
     manner = Manner(size, mirror, _point(goal) if goal else None, repeat)
     if not is_score and not library:
@@ -83,7 +99,7 @@ def play(
         speed=speed,
         retime=retime,
         simulate=simulate or not outputs,
-        driver=driver,
+        driver=driver if choice.simulated else None,
         conditions=conditions_from(push, tilt, payload, delay, no_predictor),
         practice=practice,
         fresh=fresh,
@@ -93,30 +109,39 @@ def play(
     elif report:
         raise InputError("--report writes its page beside an output. Add one, such as -o take.joints.csv.")
     else:
-        _in_real_time(score, settings, as_json)
+        _in_real_time(score, settings, as_json, choice, arm=arm, countdown=countdown, dry_run=dry_run)
 
 
-def _in_real_time(score: Path, settings: "Settings", as_json: bool) -> None:
+def _in_real_time(score: Path, settings: "Settings", as_json: bool, choice: "DriverChoice", **arming: Any) -> None:
     from kinemime.pipeline.live.playback import play_in_real_time
     from kinemime.pipeline.performance import score_target
     from kinemime.pipeline.take import Take
 
     take = Take(score, settings)
     target = score_target(take.score, speed=settings.speed)
-    if settings.retime:
-        from kinemime.robots.retarget import retimed
-
-        target = retimed(take.robot, target)[0]
-    with progress_bars() as progress:
-        motion = play_in_real_time(
-            target, take.robot.source, driver=settings.driver, conditions=settings.conditions, progress=progress
+    with progress_bars() as progress, Terminal(hardware=not choice.simulated) as terminal:
+        done = play_in_real_time(
+            target,
+            take.robot.source,
+            driver=choice,
+            conditions=settings.conditions,
+            retime=settings.retime,
+            operator=terminal,
+            progress=progress,
+            **arming,
         )
-    notes, seconds = motion.notes if motion else (), round(float(target.time[-1] - target.time[0]), 4)
-    print_notes(notes)
-    facts: dict = {"input": str(score), "robot": take.robot.name, "duration": seconds, "notes": notes}
-    facts["fell_at"] = fell_at = motion and motion.fell_at
-    print_result(as_json, facts, f"{take.robot.name} performed {score}: {seconds:.1f} s.")
-    if fell_at is not None:
+    print_notes([*done.faults, *done.notes])
+    facts: dict = {"input": str(score), "robot": take.robot.name, "duration": round(done.duration, 4)}
+    fell_at = done.motion and done.motion.fell_at
+    facts |= {"notes": done.notes, "fell_at": fell_at, "finished": done.is_finished, "faults": done.faults}
+    verb = "performed" if done.is_finished else "did not finish"
+    sentence = (
+        "The dry run sent nothing."
+        if arming["dry_run"]
+        else f"{take.robot.name} {verb} {score}: {done.duration:.1f} s."
+    )
+    print_result(as_json, facts, sentence)
+    if fell_at is not None or done.faults or not done.is_finished:
         raise typer.Exit(1)
 
 

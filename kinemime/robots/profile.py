@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, FiniteFloat
 
 from kinemime.motion.toml_files import Table, read_toml, write_toml
+from kinemime.robots.safety.settings import SafetySettings
 
 Direction = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
@@ -47,6 +48,7 @@ class Profile(Table):
     left_leg: LegProfile | None = None
     right_leg: LegProfile | None = None
     rest: dict[str, FiniteFloat] = {}  # radians, for joints that should rest elsewhere than is worked out
+    safety: SafetySettings | None = None
 
 
 def read_profile(path: Path) -> Profile:

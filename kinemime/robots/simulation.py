@@ -21,6 +21,7 @@ from kinemime.robots.drivers.driver import Command
 from kinemime.robots.drivers.simulator import PERIOD
 from kinemime.robots.measured import FALLEN, STEADY, Measured, measured_motion
 from kinemime.robots.robot import Robot
+from kinemime.robots.safety.simulated import SimulatedSafety
 
 _SETTLE_SECONDS, _STAND_UP_SECONDS = 0.3, 1.5
 _TILT_EASE = 5.0  # 1/s: the floor's swing grows and dies away gently
@@ -74,6 +75,7 @@ class Simulation:
         self._new_world = partial(simulator_class(driver), truth, friction=conditions.friction, seed=conditions.seed)
         self._new_controller = partial(Controller, robot, PERIOD, fields=fields, balance=conditions.balance)
         self.period, self.world, self.controller = PERIOD, self._new_world(), self._new_controller()
+        self.safety = SimulatedSafety(truth, PERIOD)
         self.pushes, self.tilt_degrees = conditions.pushes, conditions.tilt_degrees
         self._torso = robot.link_names[robot.anatomy.torso.link]
         for push in self.pushes:
@@ -92,13 +94,14 @@ class Simulation:
         """Put the robot in the Target's pose at this time, and let it settle there."""
         if self._prepare:
             self._prepare(self.controller)
+        self.controller.planner.restrain = self.safety.restrain
         self.world.position, self.world.base[:7] = self.controller.opening_pose(target, now)
         self.world.connect()
         seconds = _STAND_UP_SECONDS if self.controller.balancer else _SETTLE_SECONDS
         first = max(int(np.searchsorted(target.time, now, "right")) - 1, 0)
         opening = replace(target.rows(slice(first, first + 1)), gait=None)
         for _ in range(round(seconds / self.period)):
-            self.world.send(self.controller.step(opening, now, self.world.read()))
+            self.world.send(self.decide(opening, now))
 
     def stand_up(self, target: Target, now: float) -> None:
         """Begin again after a fall, on a level floor."""
@@ -120,7 +123,8 @@ class Simulation:
         return int(self.controller.balancer.gait["steps"][0]) if self.controller.balancer else 0
 
     def decide(self, target: Target, now: float) -> Command:
-        return self.controller.step(target, now, self.world.read())
+        state = self.world.read()
+        return self.safety.bound(self.controller.step(self.safety.allowed(target, now), now, state), state)
 
     def advance(self, command: Command, now: float) -> None:
         if self.pushes or self.world.pushes:

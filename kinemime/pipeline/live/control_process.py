@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -17,27 +18,51 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink, Latencies
 from kinemime.robots.conditions import CALM, Conditions, Push
-from kinemime.robots.drivers.choice import simulator_name
+from kinemime.robots.drivers.choice import DriverChoice, simulator_name
 from kinemime.robots.measured import Measured, measured_motion
+from kinemime.robots.safety.interlock import STOPPED_BY_USER
+from kinemime.robots.safety.status import COUNTDOWN_SECONDS, SafetyStatus, check_countdown
 
-_STOP_SECONDS = 3.0
+_STOP_SECONDS, _EASE_OUT_SECONDS = 3.0, 30.0
+
+
+def _checked(driver: str | DriverChoice | None, conditions: Conditions, dry_run: bool) -> DriverChoice:
+    choice = driver if isinstance(driver, DriverChoice) else DriverChoice(driver)
+    if choice.simulated and dry_run:
+        raise InputError("--dry-run reads a real robot. Name its driver with --driver.")
+    if not choice.simulated and conditions != CALM:
+        raise InputError(f"Pushes, tilts, payloads and delays are for a simulated robot, not the {choice.name} driver.")
+    return DriverChoice(simulator_name(choice.name)) if choice.simulated else choice
 
 
 class ControlProcess:
     """Runs a robot in real time in a process of its own, from entering a `with` block until leaving it.
 
-    Times are on `time.monotonic()`. Until the first Target, the robot stands at rest.
+    Times are on `time.monotonic()`. A simulated robot stands at rest until the first Target. A real one gets nothing
+    until it is armed, and then moves only while Targets keep coming. Any thread may use `arm`, `halt` and `safety`.
     """
 
     def __init__(
         self,
         robot: str | Path = "adonis",
-        driver: str | None = None,
+        driver: str | DriverChoice | None = None,
         record: bool = False,
         conditions: Conditions = CALM,
+        *,
+        dry_run: bool = False,
+        countdown: float = COUNTDOWN_SECONDS,
+        flight_records: str | Path | None = None,
     ) -> None:
-        self._settings = {"robot": str(robot), "driver": simulator_name(driver), "record": record}
-        self._settings |= asdict(replace(conditions, pushes=()))
+        self.choice = choice = _checked(driver, conditions, dry_run)
+        self.hardware, self.dry_run, self._countdown = not choice.simulated, dry_run, check_countdown(countdown)
+        self._settings = {"robot": str(robot), "driver": asdict(choice), "record": record, "dry_run": dry_run}
+        self._settings["flight_records"] = flight_records and str(flight_records)
+        self._settings["conditions"] = asdict(replace(conditions, pushes=()))
+        self.notes: list[str] = []  # once stopped: how a real robot was left, and where its flight records are
+        self.faults: list[str] = []  # once stopped: what went wrong
+        self._safety = SafetyStatus("disarmed" if self.hardware else "following", "", 0.0, self.hardware, dry_run)
+        self._switching, self._counts_until, self._last_order = threading.RLock(), 0.0, 0
+        self._is_open = False
         self._conditions, self._tilt_degrees = conditions, conditions.tilt_degrees
         self._pushes: list[Push] = []
         self._state: Measured | None = None
@@ -60,6 +85,7 @@ class ControlProcess:
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
+        self._is_open = True
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -74,10 +100,45 @@ class ControlProcess:
         while self.state() is None:
             time.sleep(0.005)
 
-    def publish(self, target: Target, arrived: float | None = None) -> None:
-        """Replace the Target. `arrived` is when the frame that it came from did, for `latencies`."""
+    def publish(self, target: Target, arrived: float | None = None, seen_at: float | None = None) -> None:
+        """Replace the Target. `arrived` is when the frame that it came from did, for `latencies`.
+
+        `seen_at` is when what it follows was last known to be true; by default, now.
+        """
         self._check()
-        self._link.put_target(target, arrived or 0.0)
+        self._link.put_target(target, arrived or 0.0, time.monotonic() if seen_at is None else seen_at)
+
+    def arm(self, countdown: float | None = None) -> None:
+        """Let the robot move, after so many seconds. A simulated one, after `halt`, starts again at once."""
+        seconds = self._countdown if countdown is None else check_countdown(countdown)
+        with self._switching:
+            if self._is_open and not self.safety.is_armed:
+                self._last_order = self._link.put_order("arm", countdown=seconds)
+                self._safety = replace(self._safety, mode="counting", reason="")
+                self._counts_until = time.monotonic() + seconds * self.hardware
+
+    def halt(self, reason: str = STOPPED_BY_USER) -> None:
+        """Brake and hold, until armed again."""
+        with self._switching:
+            if self._is_open:
+                self._last_order = self._link.put_order("halt", reason)
+                if self._safety.mode != "stopped":
+                    self._safety = replace(self._safety, mode="stopped", reason=reason)
+
+    def disarm(self, reason: str) -> None:
+        """As `halt`, but the robot is still eased out at the end."""
+        with self._switching:
+            if self._is_open:
+                self._link.put_order("disarm", reason)
+
+    @property
+    def safety(self) -> SafetyStatus:
+        with self._switching:
+            if self._is_open and (told := self._link.take_safety()) and told[3] >= self._last_order:
+                self._safety, self._counts_until = replace(self._safety, mode=told[0], reason=told[1]), told[2]
+            if self._safety.mode != "counting":
+                return self._safety
+            return replace(self._safety, countdown=max(self._counts_until - time.monotonic(), 0.0))
 
     def state(self) -> Measured | None:
         """What the robot is doing now; None until it has started."""
@@ -94,8 +155,9 @@ class ControlProcess:
 
     def schedule_pushes(self, clock_zero: float) -> None:
         """Set off the pushes of `conditions`, whose clock reads 0 at this time."""
-        self._pushes += [replace(push, time=push.time + clock_zero) for push in self._conditions.pushes]
-        self._disturb()
+        if self._conditions.pushes:
+            self._pushes += [replace(push, time=push.time + clock_zero) for push in self._conditions.pushes]
+            self._disturb()
 
     def tilt(self, degrees: float) -> None:
         """Rock the simulated floor this far each way, until told 0."""
@@ -104,6 +166,8 @@ class ControlProcess:
 
     def _disturb(self) -> None:
         self._check()
+        if self.hardware:
+            raise InputError("Only a simulated robot can be pushed or tilted.")
         self._pushes = [push for push in self._pushes if push.time + push.seconds > time.monotonic()]
         self._link.put_world(self._tilt_degrees, self._pushes)
 
@@ -112,18 +176,14 @@ class ControlProcess:
         return self._link.latencies()
 
     def stop(self, clock_zero: float = 0.0) -> RobotMotion | None:
-        """End the process. Returns what was measured if `record` was set, even after the process has failed.
+        """Ease the robot out, and end the process. Returns what was measured if `record` was set, even after a failure.
 
-        Its times count from `clock_zero`.
+        Its times count from `clock_zero`. Ctrl-C meanwhile halts the robot where it is.
         """
         if self._stopped:
             return self._motion
         self._stopped = True
-        try:
-            self._child.communicate(b"stop", _STOP_SECONDS if self._link.joint_names.exists() else 0.05)
-        except subprocess.TimeoutExpired:
-            self._child.kill()
-            self._child.wait()
+        self._end_child()
         if self._link.recording.exists():
             names = tuple(json.loads(self._link.joint_names.read_text("utf-8")))
             numbers, width = np.fromfile(self._link.recording), Measured.width(len(names))
@@ -131,17 +191,39 @@ class ControlProcess:
                 rows = numbers[: len(numbers) // width * width].reshape(-1, width)
                 rows[:, 0] -= clock_zero
                 self._motion = measured_motion(rows, names)
-        self._link.close()
+        with self._switching:
+            self._is_open, self._safety = False, replace(self.safety, mode="stopped")
+            self._link.close()
         self._folder.cleanup()
         return self._motion
+
+    def _end_child(self) -> None:
+        has_started = self._link.joint_names.exists()
+        patience = (_EASE_OUT_SECONDS if self.hardware else _STOP_SECONDS) if has_started else 0.05
+        deadline, word = time.monotonic() + patience, b"stop"
+        while self._child.returncode is None:
+            try:
+                self._child.communicate(word, max(deadline - time.monotonic(), 0))
+            except subprocess.TimeoutExpired:
+                self._child.kill()
+                self._child.wait()
+            except KeyboardInterrupt:
+                self.halt()
+            word = b""
+        if outcome := self._link.outcome():
+            self.notes, self.faults = outcome
+        elif self.hardware and has_started and not self.dry_run:
+            self.faults = ["The control process ended without letting go of the robot. Make it safe by hand."]
 
     def _check(self) -> None:
         if self._stopped:
             raise KinemimeError("The control process has been stopped.")
         if (status := self._child.poll()) is None:
             return
+        if self._link.failure.exists():
+            raise (InputError if status == BAD_INPUT else KinemimeError)(self._link.failure.read_text("utf-8"))
+        if status == 0:
+            raise KinemimeError("The control process was told to end by a signal.")
         lines = self._link.log.read_text("utf-8", "replace").strip().splitlines()
-        if status == BAD_INPUT:
-            raise InputError("\n".join(lines))
         cause = f"signal {-status} ended it" if status < 0 else lines[-1] if lines else f"its exit status was {status}"
         raise KinemimeError(f"The control process stopped: {cause}")

@@ -1,9 +1,11 @@
 """The latest message from one process to another, through shared memory. Neither side ever waits."""
 
+import json
 import mmap
 import struct
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +43,13 @@ class Mailbox:
             return None
         self._number = number
         return np.frombuffer(message)
+
+    def put_json(self, value: Any) -> None:
+        text = json.dumps(value).encode()
+        self.put(np.frombuffer(text + b" " * (-len(text) % 8)))
+
+    def take_json(self) -> Any:
+        return None if (numbers := self.take()) is None else json.loads(numbers.tobytes())
 
     def close(self) -> None:
         self._memory.close()

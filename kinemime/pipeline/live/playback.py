@@ -1,45 +1,113 @@
 """A robot performs a Target in real time."""
 
 import time
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from kinemime.motion.errors import InputError
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_process import ControlProcess
+from kinemime.pipeline.live.status import Operator
 from kinemime.robots.conditions import CALM, Conditions
+from kinemime.robots.drivers.choice import DriverChoice, open_driver
+from kinemime.robots.robot import Robot
+from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 APPROACH_SECONDS = 1.0  # from rest to the first pose
 _REFRESH, _AHEAD = 0.05, 0.6  # s
+
+
+@dataclass(frozen=True)
+class Performance:
+    motion: RobotMotion | None  # what the robot did, on the Target's clock since its last pause
+    duration: float
+    is_finished: bool
+    notes: list[str]
+    faults: list[str]  # why the safety layer stopped the robot
 
 
 def play_in_real_time(
     target: Target,
     robot: Path | str = "adonis",
     *,
-    driver: str | None = None,
+    driver: str | DriverChoice | None = None,
     conditions: Conditions = CALM,
+    retime: bool = False,
+    arm: bool = False,
+    countdown: float = COUNTDOWN_SECONDS,
+    dry_run: bool = False,
+    operator: Operator | None = None,
     progress: Progress = quietly,
-) -> RobotMotion | None:
-    """Returns what the robot did, on the Target's clock. It first eases from rest into the opening pose."""
-    start, end = float(target.time[0]), float(target.time[-1])
-    target = _with_approach(target)
-    with ControlProcess(robot, driver, record=True, conditions=conditions) as control:
+) -> Performance:
+    """The robot eases into the opening pose, and then performs, until the end or Ctrl-C.
+
+    For a real robot the whole Target is rehearsed first, and it waits for `arm` or the `operator`.
+    """
+    control = ControlProcess(robot, driver, True, conditions, dry_run=dry_run, countdown=countdown)
+    is_attended, notes = bool(operator and operator.is_present), []
+    if control.hardware:
+        from kinemime.robots.safety.rehearsal import paced, rehearse
+
+        if not (arm or dry_run or is_attended):
+            raise InputError("Nothing here could arm the robot. Run this at a terminal, or add --arm.")
+        body = Robot.load(robot)
+        commanded = open_driver(control.choice, body).commanded
+        target = paced(body, commanded, target) if retime else target
+        notes = rehearse(body, commanded, target, progress)
+    elif retime:
+        from kinemime.robots.retarget import retimed
+
+        target = retimed(Robot.load(robot), target)[0]
+    player = _Player(target, control, progress)
+    with control, suppress(KeyboardInterrupt):
         progress("Starting the robot", 0, None)
         control.wait_ready()
         progress("Starting the robot", 1, 1)
-        shift = time.monotonic() + _REFRESH - float(target.time[0])
-        control.schedule_pushes(shift)
-        while (now := time.monotonic() - shift) < end + _REFRESH:
+        if operator:
+            operator.attend(control)
+        if arm or dry_run:
+            control.arm()
+        with suppress(KeyboardInterrupt):
+            player.play(is_attended)
+        control.stop(clock_zero=player.shift)
+    motion = control.stop()
+    notes += [*(motion.notes if motion else ()), *control.notes]
+    return Performance(motion, player.end - player.start, player.is_finished, notes, control.faults)
+
+
+class _Player:
+    """The Target's clock runs only while the robot follows."""
+
+    def __init__(self, target: Target, control: ControlProcess, progress: Progress) -> None:
+        self.start, self.end = float(target.time[0]), float(target.time[-1])
+        self._target, self._control = target if control.hardware else _with_approach(target), control
+        self._progress, self.shift, self.is_finished = progress, 0.0, False
+
+    def play(self, is_attended: bool) -> None:
+        target, control = self._target, self._control
+        now = float(target.time[0]) - _REFRESH
+        self.shift = time.monotonic() - now
+        control.schedule_pushes(self.shift)
+        while now < self.end + _REFRESH:
             first, last = np.searchsorted(target.time, (now, now + _AHEAD))
-            stretch = target.rows(slice(max(first - 1, 0), last + 1))
-            control.publish(replace(stretch, time=stretch.time + shift))
-            progress("Playing", min(max(now, start), end) - start, end - start)
+            if (safety := control.safety).mode == "following":
+                stretch = target.rows(slice(max(first - 1, 0), last + 1))
+                self._progress("Playing", min(max(now, self.start), self.end) - self.start, self.end - self.start)
+            elif safety.is_armed or is_attended:
+                stretch = target.rows(np.array([min(first, len(target.time) - 1)]))
+            else:
+                return
+            control.publish(replace(stretch, time=stretch.time + self.shift))
             time.sleep(_REFRESH)
-        return control.stop(clock_zero=shift)
+            if safety.mode != "following":
+                self.shift = time.monotonic() - now
+            now = time.monotonic() - self.shift
+        self.is_finished = True
 
 
 def _with_approach(target: Target) -> Target:

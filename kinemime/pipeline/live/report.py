@@ -1,7 +1,6 @@
 """What a live run tells its user: a status with each frame, and what went unseen at the end."""
 
 from collections import Counter, deque
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from kinemime.pipeline.live.control_process import ControlProcess
@@ -9,7 +8,6 @@ from kinemime.pipeline.live.hints import Hints
 from kinemime.pipeline.live.imitator import Imitator
 from kinemime.pipeline.live.sources import Seen
 from kinemime.pipeline.live.status import LiveStatus, Nudge
-from kinemime.pipeline.live.teaching import Lesson
 from kinemime.primitives.cue import Cue
 
 # What to call each limb, and the parts of which one must be running for it to count as seen.
@@ -29,14 +27,8 @@ class Named:
 
 
 class LiveReporter:
-    def __init__(
-        self,
-        imitator: Imitator,
-        control: ControlProcess,
-        lesson: Lesson | None,
-        show: Callable[[LiveStatus], None] | None,
-    ) -> None:
-        self._imitator, self._control, self._lesson, self._show = imitator, control, lesson, show
+    def __init__(self, imitator: Imitator, control: ControlProcess | None) -> None:
+        self._imitator, self._control = imitator, control
         self.gestures: deque[Named] = deque(maxlen=_MOST_GESTURES)
         self.frames = self.tracked = 0
         self.falls: list[float] = []
@@ -48,13 +40,12 @@ class LiveReporter:
         self._nudges: deque[Nudge] = deque(maxlen=4)  # from the page's thread, which must not write to control
 
     def add(self, seen: Seen) -> None:
-        while self._nudges:
+        while self._control and self._nudges:
             if (nudge := self._nudges.popleft()).push:
                 self._control.push(*nudge.push)
             else:
                 self._control.tilt(nudge.tilt_degrees)
-        cues = self._imitator.cues
-        running = {part for cue in cues for part in cue.parts}
+        running = {part for cue in self._imitator.cues for part in cue.parts}
         unseen = [limb for limb, parts in _LIMBS.items() if running.isdisjoint(parts)]
         if not seen.is_lead_in:
             self.frames += 1
@@ -62,11 +53,11 @@ class LiveReporter:
             if seen.pose.seen:
                 self.tracked += 1
                 self._unseen_frames.update(unseen)
-        was_down, self._is_down = self._is_down, bool((state := self._control.state()) and state.fallen)
+        state = self._control.state() if self._control else None
+        was_down, self._is_down = self._is_down, bool(state and state.fallen)
         if self._is_down and not was_down:
             self.falls.append(round(seen.pose.time, 2))
-        if self._show:
-            self._show(self._status(seen, cues))
+        self._arrivals.append(seen.arrived)
 
     def summary(self) -> list[str]:
         falls = [f"The robot fell at {time:.2f} s, and was stood up again." for time in self.falls]
@@ -75,15 +66,11 @@ class LiveReporter:
                 *falls,
                 "Nobody was seen, so the robot stayed at rest. Face the camera with both shoulders in the picture.",
             ]
-        return (
-            falls
-            + ([self._lesson.prompt] if self._lesson and self._lesson.is_learned else [])
-            + [
-                f"The {limb} went unseen in {frames / self.tracked:.0%} of the performance, and rested meanwhile."
-                for limb, frames in self._unseen_frames.items()
-                if frames > 0.2 * self.tracked
-            ]
-        )
+        return falls + [
+            f"The {limb} went unseen in {frames / self.tracked:.0%} of the performance, and rested meanwhile."
+            for limb, frames in self._unseen_frames.items()
+            if frames > 0.2 * self.tracked
+        ]
 
     def _note_gesture(self, time: float) -> None:
         if (gesture := self._imitator.gesture) is None:
@@ -94,10 +81,10 @@ class LiveReporter:
         else:
             self.gestures.append(Named(gesture.name, round(gesture.start, 3), time, time, confidence))
 
-    def _status(self, seen: Seen, cues: list[Cue]) -> LiveStatus:
-        self._arrivals.append(seen.arrived)
+    def status(self, seen: Seen) -> LiveStatus:
+        control, cues = self._control, self._imitator.cues
         seconds = self._arrivals[-1] - self._arrivals[0]
-        state, latencies = self._control.state(), self._control.latencies
+        state, latencies = (control.state(), control.latencies) if control else (None, None)
         self._begun = {cue.part: self._since_it_began(cue) for cue in cues}
         notes = ["The robot has fallen."] if self._is_down else []
         notes += self._hints.after(seen.pose, seen.image_bgr, seen.image_points)
@@ -111,11 +98,11 @@ class LiveReporter:
             root_wxyz=state.root_wxyz if state else None,
             cues=list(self._begun.values()),
             fps=(len(self._arrivals) - 1) / seconds if seconds else 0.0,
-            delay=latencies.p50 if latencies.count else None,
-            nudge=self._nudges.append,
+            delay=latencies.p50 if latencies and latencies.count else None,
+            nudge=self._nudges.append if control and not control.hardware else None,
             gesture=gesture.name if gesture else None,
             gesture_confidence=gesture.confidence if gesture else 0.0,
-            notes=[self._lesson.prompt, *notes] if self._lesson else notes,
+            notes=notes,
         )
 
     def _since_it_began(self, cue: Cue) -> Cue:

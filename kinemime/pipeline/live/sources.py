@@ -26,6 +26,9 @@ class Seen(NamedTuple):
     is_lead_in: bool = False
     image_bgr: NDArray[np.uint8] | None = None
     image_points: Array | None = None
+    performer: int | None = None  # as a tracker numbers people
+    is_exact: bool = False  # from a mocap file, in which a pose that repeats is a hold and not a frozen sensor
+    is_last_lead_in: bool = False  # the file starts to play when the next frame is asked for
 
 
 class LiveSource(Protocol):
@@ -75,13 +78,12 @@ class _Mocap:
 
     def __iter__(self) -> Iterator[Seen]:
         motion, expected = self._motion, 0
-        times = np.concatenate([motion.time[0] + _LEAD_IN, motion.time])
-        for index, arrived in _on_time(times):
-            if (frame := index - len(_LEAD_IN)) < 0:
-                yield Seen(replace(motion.pose(0), time=float(times[index])), arrived, is_lead_in=True)
-            else:
-                self.dropped, expected = self.dropped + frame - expected, frame + 1
-                yield Seen(motion.pose(frame), arrived)
+        for index, arrived in _on_time(_LEAD_IN):
+            pose = replace(motion.pose(0), time=float(motion.time[0] + _LEAD_IN[index]))
+            yield Seen(pose, arrived, is_lead_in=True, is_exact=True, is_last_lead_in=index == len(_LEAD_IN) - 1)
+        for frame, arrived in _on_time(motion.time):
+            self.dropped, expected = self.dropped + frame - expected, frame + 1
+            yield Seen(motion.pose(frame), arrived, is_exact=True)
 
 
 class _Tracked:
@@ -114,7 +116,8 @@ class _Tracked:
             with closing(read_frames(str(self._source))) as frames:
                 image = next(frames).image_bgr
             for index, arrived in _on_time(_LEAD_IN):
-                yield self._track(Frame(float(_LEAD_IN[index]), image, arrived), is_lead_in=True)
+                seen = self._track(Frame(float(_LEAD_IN[index]), image, arrived), is_lead_in=True)
+                yield seen._replace(is_last_lead_in=index == len(_LEAD_IN) - 1)
         for frame in self._frames:
             yield self._track(frame)
 
@@ -125,4 +128,6 @@ class _Tracked:
     def _track(self, frame: Frame, is_lead_in: bool = False) -> Seen:
         self._step, self._last_time = frame.time - self._last_time, frame.time
         sighting = self._tracker.track(frame)
-        return Seen(sighting.pose, frame.arrived, is_lead_in, frame.image_bgr, sighting.image_points)
+        return Seen(
+            sighting.pose, frame.arrived, is_lead_in, frame.image_bgr, sighting.image_points, sighting.performer
+        )

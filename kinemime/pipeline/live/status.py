@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,27 @@ from numpy.typing import NDArray
 from kinemime.motion.body import Pose
 from kinemime.motion.geometry import Array
 from kinemime.primitives.cue import Cue
+from kinemime.robots.safety.status import SafetyStatus
+
+
+class Switches(Protocol):
+    """Any thread may use these. They never wait, and they work while no frames come."""
+
+    @property
+    def safety(self) -> SafetyStatus: ...
+    def arm(self) -> None: ...
+    def halt(self) -> None: ...
+
+
+class Operator(Protocol):
+    """Whoever looks after a real robot."""
+
+    @property
+    def is_present(self) -> bool:
+        """Whether they can arm it, so that a stopped robot is worth holding for them."""
+
+    def attend(self, switches: Switches) -> None:
+        """Called once, when the robot is ready."""
 
 
 @dataclass(frozen=True)
@@ -36,3 +58,5 @@ class LiveStatus:
     delay: float | None = None  # seconds from a frame's arrival to the command sent
     notes: Sequence[str] = ()  # what the performer should know now, in sentences
     nudge: Callable[[Nudge], None] | None = None  # any thread may call it; None if the robot cannot be nudged
+    safety: SafetyStatus | None = None  # at this frame
+    switches: Switches | None = None

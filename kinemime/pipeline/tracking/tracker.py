@@ -15,6 +15,7 @@ from kinemime.pipeline.video_source import Frame
 class Sighting:
     pose: Pose
     image_points: Array  # (joints, 2) fractions of the picture's width and height; NaN where unseen, and for fingers
+    performer: int | None = None  # a new number for each new person
 
 
 class Tracker:
@@ -45,4 +46,4 @@ class Tracker:
         body = self._cleaner.clean([found])
         positions, confidence = body.joints()
         image_points[: body.image_points.shape[1]] = body.image_points[0]
-        return Sighting(Pose(frame.time, self.joints, positions[0], confidence[0]), image_points)
+        return Sighting(Pose(frame.time, self.joints, positions[0], confidence[0]), image_points, found.performer)

@@ -165,7 +165,7 @@ class Controller:
 
 def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Records:
     servos, effort = np.zeros(len(mechanism.joints), SERVO), mechanism.bodies["effort"][1:]
-    servos["part"] = _parts(mechanism)
+    servos["part"] = joint_parts(mechanism)
     # Waist and neck also have to hold against all that the rest does, and the feet against the trunk.
     weight = GRAVITY * mechanism.bodies["mass"].sum()
     feet_bear = min((0.3 * weight * sole.size[0] for sole in mechanism.soles), default=np.inf)
@@ -177,7 +177,7 @@ def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Reco
     return servos
 
 
-def _parts(mechanism: Mechanism) -> Array:
+def joint_parts(mechanism: Mechanism) -> Array:
     """For each joint, the part of a score that sets its stiffness. Fingers and the like go with what carries them."""
     anatomy, parts = mechanism.robot.anatomy, np.full(len(mechanism.bodies), -1)
     parts[0] = PARTS.index("trunk")

@@ -1,5 +1,7 @@
 """The pose that a Target asks of a robot at one instant, and how firmly."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kinemime.motion.channels import CHANNELS, PARTS
@@ -25,15 +27,23 @@ class Planner:
         self.root_pos, self.root_wxyz = self._retargeter.root_pos, self._retargeter.root_wxyz
         self.values, self._rates, self._presence = np.zeros((3, len(CHANNELS)))
         self.impedance, self.stiffness = np.zeros((2, len(PARTS)))
+        self.restrain: Callable[[Array], Array] = lambda plan: plan  # the safety layer's say
 
-    def plan(self, target: Target, time: float, lean: float = 1.0) -> Array:
-        """Joint positions, in the mechanism's order. A call counts as one period. `lean` scales the trunk's tilt."""
+    def start_from(self, joint_pos: Array) -> None:
+        """Go on from this pose, in the robot's order."""
+        self._retargeter.start_from(joint_pos, self._clock)
+
+    def plan(self, target: Target, time: float, lean: float = 1.0, pace: float = 1.0) -> Array:
+        """Joint positions, in the mechanism's order. A call counts as one period.
+
+        `lean` scales the trunk's tilt, and `pace` the speed limits.
+        """
         tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
         _sample(*tables, time, self.values, self._rates, self._presence, self.impedance, self.stiffness)
         if lean < 1:
             self.values[_LEANING] *= lean
-        self._clock += self._period
-        return self._retargeter.step(self._clock, self.values, self._presence)[self._joints]
+        self._clock += pace * self._period
+        return self.restrain(self._retargeter.step(self._clock, self.values, self._presence)[self._joints])
 
 
 @kernel

@@ -1,0 +1,140 @@
+"""Arming and stopping a real robot from a terminal, and the options of the commands that drive one."""
+
+import math
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Self
+
+import typer
+
+from kinemime.cli.console import print_notes
+from kinemime.robots.safety.status import SafetyStatus
+
+if TYPE_CHECKING:
+    from kinemime.pipeline.live.status import Switches
+
+ArmOption = Annotated[bool, typer.Option("--arm", help="Arm a real robot once, without waiting for a key or the page.")]
+CountdownOption = Annotated[float, typer.Option("--countdown", metavar="S", help="From arming to moving.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Read a real robot, and send it nothing.")]
+
+_POLL = 0.05  # s
+_CALM_SECONDS = 1.0  # Enter arms only this long after any other key, since whoever wants a stop hits many
+_MODES = {
+    "disarmed": "Disarmed.",
+    "engaging": "Armed: easing in.",
+    "following": "Following.",
+    "holding": "Holding.",
+    "stopped": "STOPPED.",
+    "leaving": "Easing out.",
+}
+
+
+class Terminal:
+    """Says what a real robot does. Enter arms it, and any key stops it. Ctrl-C and SIGTERM end the run gently."""
+
+    def __init__(self, hardware: bool) -> None:
+        self.is_present = hardware and _has_keyboard()
+        self._hardware = hardware
+        self._switches: Switches | None = None
+        self._ended, self._stack = threading.Event(), ExitStack()
+
+    def __enter__(self) -> Self:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._end)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._ended.set()
+        self._stack.close()
+
+    def attend(self, switches: "Switches") -> None:
+        if self._hardware:
+            self._switches = switches
+            key = self._stack.enter_context(_keys()) if self.is_present else self._no_key
+            watcher = threading.Thread(target=self._watch, args=(switches, key), daemon=True)
+            watcher.start()
+            self._stack.callback(watcher.join, 1.0)
+
+    def _no_key(self) -> str:
+        self._ended.wait(_POLL)
+        return ""
+
+    def _end(self, *_: object) -> None:
+        """A second Ctrl-C halts a robot that is easing out, and must not cut the recording's saving short."""
+        signal.signal(signal.SIGINT, lambda *_: self._switches.halt() if self._switches else None)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        raise KeyboardInterrupt
+
+    def _watch(self, switches: "Switches", key: Callable[[], str]) -> None:
+        said, pressed_at = "", -math.inf
+        while not self._ended.is_set():
+            if pressed := key():
+                if switches.safety.mode not in ("disarmed", "stopped") or pressed not in ("\n", "\r"):
+                    switches.halt()
+                elif time.monotonic() - pressed_at > _CALM_SECONDS:
+                    switches.arm()
+                pressed_at = time.monotonic()
+            if (line := self._describe(switches.safety)) != said:
+                with suppress(OSError):
+                    print_notes([said := line])
+
+    def _describe(self, safety: SafetyStatus) -> str:
+        words = ["Dry run:"] if safety.dry_run else []
+        if safety.mode == "counting":
+            words.append(f"Moving in {max(math.ceil(safety.countdown), 1)} s. Stand clear.")
+        else:
+            words += [_MODES[safety.mode], safety.reason]
+        if self.is_present:
+            is_idle = safety.mode in ("disarmed", "stopped")
+            words.append("Enter arms; Ctrl-C quits." if is_idle else "Any key stops.")
+        return " ".join(filter(None, words))
+
+
+def _has_keyboard() -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    # A job in the background would be suspended for reading.
+    with suppress(OSError):
+        return sys.platform == "win32" or os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    return True
+
+
+@contextmanager
+def _keys() -> Iterator[Callable[[], str]]:
+    """A function that waits briefly for a key. What was typed before is dropped."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        def key() -> str:
+            time.sleep(0.001)
+            return msvcrt.getwch() if msvcrt.kbhit() else ""
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+        yield key
+    else:
+        import select
+        import termios
+        import tty
+
+        def key() -> str:
+            if not select.select([sys.stdin], [], [], _POLL)[0]:
+                return ""
+            with suppress(OSError):
+                if pressed := os.read(sys.stdin.fileno(), 64):
+                    return pressed.decode("latin-1")
+            time.sleep(_POLL)
+            return "gone"  # a terminal that has gone counts as a stop
+
+        before = termios.tcgetattr(sys.stdin)
+        tty.setcbreak(sys.stdin, termios.TCSAFLUSH)
+        try:
+            yield key
+        finally:
+            with suppress(termios.error):
+                termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)

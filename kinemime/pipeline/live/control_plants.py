@@ -1,0 +1,82 @@
+"""What the control loop drives: a simulated robot or a real one, each behind its safety layer."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from kinemime.motion.target import Target
+from kinemime.pipeline.live.control_link import ControlLink
+from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
+from kinemime.robots.conditions import Conditions
+from kinemime.robots.drivers.choice import DriverChoice, open_driver
+from kinemime.robots.robot import Robot
+
+_LYING_SECONDS = 2.0  # after a fall, before the robot is stood up again
+
+
+class SimulatedPlant:
+    def __init__(self, robot: Robot, driver: str | None, link: ControlLink, settings: dict[str, Any]) -> None:
+        from kinemime.robots.simulation import Simulation
+
+        conditions = settings["conditions"]
+        ankles = conditions["balance"].pop("ankles")
+        balance = BalanceSettings(**conditions.pop("balance"), ankles=ankles and AnkleTuning(**ankles))
+        self._simulation = simulation = Simulation(robot, driver, Conditions(**conditions, balance=balance))
+        self.safety, self.period, self.measure = simulation.safety, simulation.period, simulation.measure
+        self.joint_names, self._link, self._down = robot.joint_names, link, 0.0
+
+    def start(self, target: Target) -> None:
+        self._simulation.start(target, time.monotonic())
+
+    def command(self, target: Target, now: float) -> None:
+        self._command = self._simulation.decide(target, now)
+
+    def advance(self, target: Target, now: float) -> None:
+        simulation = self._simulation
+        if (world := self._link.take_world()) is not None:
+            simulation.tilt_degrees, simulation.pushes = world
+        simulation.advance(self._command, now)
+        self._down = self._down + self.period if simulation.fallen else 0.0
+        if self._down > _LYING_SECONDS:
+            simulation.stand_up(target, now + self.period)
+
+    def leave(self) -> None:
+        pass
+
+    def has_left(self) -> bool:
+        return True
+
+    def close(self) -> list[str]:
+        self._simulation.__exit__()
+        return []
+
+
+class RealPlant:
+    def __init__(self, robot: Robot, choice: DriverChoice, settings: dict[str, Any]) -> None:
+        from kinemime.robots.hardware import Hardware
+
+        records = settings["flight_records"] and Path(settings["flight_records"])
+        real = Hardware(robot, open_driver(choice, robot), dry_run=settings["dry_run"], records=records)
+        self.joint_names, self.safety, self.period = robot.joint_names, real.safety, real.period
+        self.start, self.measure, self._step = real.start, real.measure, real.step
+        self.leave, self.has_left, self.close = real.safety.leave, real.safety.has_left, real.safety.close
+
+    def command(self, target: Target, now: float) -> None:
+        try:
+            self._step(target, now)
+        except Exception as error:
+            self.safety.note_fault(f"Control failed: {error}")
+            raise
+
+    def advance(self, target: Target, now: float) -> None:
+        pass
+
+
+Plant = SimulatedPlant | RealPlant
+
+
+def open_plant(link: ControlLink, settings: dict[str, Any]) -> Plant:
+    robot, choice = Robot.load(settings["robot"]), DriverChoice(**settings["driver"])
+    return (
+        SimulatedPlant(robot, choice.name, link, settings) if choice.simulated else RealPlant(robot, choice, settings)
+    )

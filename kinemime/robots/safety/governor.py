@@ -1,0 +1,176 @@
+"""Turns whatever a controller asks into a command that is smooth and within every limit."""
+
+import math
+
+import numpy as np
+
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array
+from kinemime.robots.control.spatial import clamp
+from kinemime.robots.drivers.driver import Command, State
+from kinemime.robots.robot import Robot
+from kinemime.robots.safety.limits import Limits
+from kinemime.robots.safety.records import GOVERNOR, fill_joints, fill_shapes
+from kinemime.robots.safety.space import find_gaps, place, weigh
+from kinemime.robots.safety.steering import advance, bound_joints, wish_for
+from kinemime.robots.solver.records import Record
+
+# What a step found, as bits.
+BAD_COMMAND, BAD_STATE, STRAINED, HOT, EASED_IN = 1, 2, 4, 8, 16
+
+_SLOW_SPEED = 0.5  # rad/s, while easing in or out
+_LONGEST_APPROACH = 6.0  # s
+_STRAIN_SECONDS = 0.15
+_SOFTEST, _STIFFEST = 0.5, 2.0  # times the usual gains
+_SLEW_SECONDS = 0.25  # in which a torque may change by its limit, or a gain by its usual value
+
+
+class Governor:
+    """Keeps the last command, and moves it on by one period at each `step`, however late that comes."""
+
+    def __init__(
+        self, robot: Robot, limits: Limits, moved: tuple[str, ...], measured: tuple[str, ...], period: float
+    ) -> None:
+        self.joint_names, self._robot, self._boxes = moved, robot, limits.settings.keep_out
+        self._holder = np.zeros(1, GOVERNOR)
+        self._record = record = self._holder[0]
+        joints = [robot.joint_index(name) for name in moved]
+        fill_joints(record, robot, limits, joints, [robot.joint_index(name) for name in measured])
+        fill_shapes(record, robot, limits, joints)
+        record["period"], record["slow_pace"] = period, min(_SLOW_SPEED / limits.settings.joint_speed, 1.0)
+        self.joints = record["joints"][: len(moved)]
+        self.gravity = np.zeros(len(moved))  # the torques that hold the last command's pose, by the URDF's masses
+        self._no_temperature = np.zeros(len(measured))
+
+    def use_gains(self, stiffness: Array, damping: Array) -> None:
+        self.joints["stiffness"] = self.joints["spring"] = stiffness
+        self.joints["damping"] = self.joints["damper"] = damping
+
+    def seat(self, position: Array) -> None:
+        """Go on from rest in this pose, even one outside the limits."""
+        self.joints["position"], self.joints["velocity"], self.joints["strained"] = position, 0.0, 0.0
+
+    def ease(self, *, stays_slow: bool = False) -> None:
+        self._record["pace"], self._record["slow_seconds"] = 0.0, math.inf if stays_slow else _LONGEST_APPROACH
+
+    def hurry(self) -> None:
+        self._record["pace"], self._record["slow_seconds"] = 1.0, 0.0
+
+    @property
+    def pace(self) -> float:
+        """The share of the speed limits that is allowed now."""
+        return float(self._record["pace"])
+
+    @property
+    def is_hindered(self) -> bool:
+        return bool(self._record["is_hindered"])
+
+    def intrusion(self) -> tuple[str, str] | None:
+        """A link that was inside a keep-out box before the last step, and that box's name."""
+        links, mechanism = self._robot.solids["hull_link"], self._record["mechanism"]
+        count = mechanism["pair_count"]
+        overlap = mechanism["slack"][:count] + mechanism["pairs"]["clearance"][:count] < 0
+        for hull, other in mechanism["pair_hulls"][:count][overlap]:
+            if other >= len(links):
+                return self._robot.link_names[links[hull]], self._boxes[other - len(links)].name
+        return None
+
+    def holding(self, position: Array) -> Command:
+        """A pose with the usual gains, and the torques that bear the robot's weight."""
+        joints = self.joints
+        return Command(self.joint_names, position, 0 * position, self.gravity, +joints["stiffness"], +joints["damping"])
+
+    def shape(self, goal: Array, pose: Array) -> Array:
+        """The positions of a step, with the joints that it does not move in this pose."""
+        out, idle, still = np.empty((5, len(goal))), self.gravity, self._no_temperature
+        _step(self._holder, goal, idle, idle, idle, pose, still, still, True, True, math.inf, self.gravity, out)
+        return out[0]
+
+    def step(
+        self, wanted: Command, state: State, has_goal: bool, is_fresh: bool = True, hottest: float = math.inf
+    ) -> tuple[Command, int]:
+        """The next command, and what was found. With no goal it brakes, whatever is wanted."""
+        out = np.empty((5, len(self.gravity)))
+        found = _step(
+            self._holder,
+            wanted.position,
+            wanted.torque,
+            wanted.stiffness,
+            wanted.damping,
+            state.position,
+            state.velocity,
+            self._no_temperature if state.temperature is None else state.temperature,
+            has_goal,
+            is_fresh,
+            hottest,
+            self.gravity,
+            out,
+        )
+        return Command(self.joint_names, out[0], out[1], out[2], out[3], out[4]), found
+
+
+@kernel
+def _step(
+    holder: Array,
+    goal: Array,
+    torque: Array,
+    stiffness: Array,
+    damping: Array,
+    angles: Array,
+    rates: Array,
+    temperatures: Array,
+    has_goal: bool,
+    is_fresh: bool,
+    hottest: float,
+    gravity: Array,
+    out: Array,
+) -> int:
+    governor, found = holder[0], 0
+    for index in range(governor.joint_count if has_goal else 0):
+        found |= 0 if math.isfinite(goal[index] + torque[index] + stiffness[index] + damping[index]) else BAD_COMMAND
+    for column in range(len(angles)):
+        found |= 0 if abs(angles[column]) + abs(rates[column]) < 1e6 else BAD_STATE
+        found |= HOT if temperatures[column] >= hottest else 0
+    is_fresh = is_fresh and not found & BAD_STATE
+    place(governor, angles, is_fresh)
+    has_goal = find_gaps(governor) and has_goal and not found & (BAD_COMMAND | BAD_STATE)
+    bound_joints(governor)
+    governor.is_hindered = 0
+    if has_goal:
+        wish_for(governor, goal)
+    advance(governor, has_goal)
+    for index in range(governor.joint_count):
+        joint, slew = governor.joints[index], governor.period / _SLEW_SECONDS
+        feed = torque[index] if has_goal else gravity[index]
+        joint.feed = _slewed(joint.feed, clamp(feed, -joint.torque, joint.torque), slew * joint.torque)
+        if has_goal:
+            joint.spring = _gain(joint.spring, stiffness[index], joint.stiffness, slew)
+            joint.damper = _gain(joint.damper, damping[index], joint.damping, slew)
+        share = 1.0
+        if is_fresh:
+            error = joint.position - angles[joint.column]
+            share = _within_torque(joint, error, joint.velocity - rates[joint.column])
+            joint.strained = joint.strained + governor.period if abs(error) > joint.error else 0.0
+            found |= STRAINED if joint.strained > _STRAIN_SECONDS else 0
+        out[0, index], out[1, index], out[2, index] = joint.position, joint.velocity, joint.feed
+        out[3, index], out[4, index] = share * joint.spring, share * joint.damper
+    weigh(governor, gravity)
+    return found | (EASED_IN if governor.pace >= 1 else 0)
+
+
+@inner
+def _slewed(value: float, wanted: float, most: float) -> float:
+    return clamp(wanted, value - most, value + most)
+
+
+@inner
+def _gain(value: float, wanted: float, usual: float, slew: float) -> float:
+    return _slewed(value, clamp(wanted, _SOFTEST * usual, _STIFFEST * usual), slew * usual)
+
+
+@inner
+def _within_torque(joint: Record, error: float, rate_error: float) -> float:
+    """The share of its gains that keeps a motor within its torque. A false reading thus softens it, and never kicks."""
+    servo = joint.spring * error + joint.damper * rate_error
+    room = joint.torque - (joint.feed if servo > 0 else -joint.feed)
+    return room / abs(servo) if abs(servo) > room else 1.0

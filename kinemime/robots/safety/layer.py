@@ -1,0 +1,221 @@
+"""The safety layer of a real robot. It owns the driver, and decides what goes out each period."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.errors import KinemimeError
+from kinemime.robots.drivers.driver import Command, Driver, LinkLostError, State
+from kinemime.robots.robot import Robot
+from kinemime.robots.safety.governor import BAD_COMMAND, BAD_STATE, EASED_IN, HOT, STRAINED, Governor
+from kinemime.robots.safety.interlock import NOT_FINITE, STOPPED_BY_USER, Interlock
+from kinemime.robots.safety.limits import Limits
+from kinemime.robots.safety.recorder import FlightRecorder
+
+# A state that is late brakes the robot at once, since commands may be getting lost too. Then it holds, then it stops.
+_LATE_SECONDS, _LATE_PERIODS, _STALE_SECONDS, _SILENT_SECONDS = 0.04, 4, 0.2, 1.5
+LEAVING_SECONDS = 12.0  # at most
+_COOLING = 5.0  # °C under the limit before a hot motor may work again
+_AT_REST, _BACK_HOME = 0.02, 0.15  # rad/s; rad
+_STALE = "The robot's state is late."
+
+
+class SafetyLayer:
+    """Call `read` and then `send` once a period, on any clock. Nothing goes out before the robot is armed.
+
+    From then on something goes out every period, so that the robot never goes limp.
+    """
+
+    def __init__(self, driver: Driver, robot: Robot, *, dry_run: bool = False, records: Path | None = None) -> None:
+        self._driver, self.dry_run, self.period = driver, dry_run, driver.period
+        self.limits, self.interlock = Limits.of(robot), Interlock(hardware=True)
+        self.governor = Governor(robot, self.limits, driver.commanded, driver.joint_names, driver.period)
+        self.governor.use_gains(driver.stiffness, driver.damping)
+        self._late = max(_LATE_SECONDS, _LATE_PERIODS * driver.period)
+        self.recorder = FlightRecorder(driver.commanded, driver.joint_names, driver.period, records)
+        self.engagements = 0  # how often it has begun to follow; a controller starts afresh each time
+        self.faults: list[str] = []
+        self.sent: Command | None = None  # the last command that went out, or in a dry run would have
+        self._columns = self.governor.joints["column"].copy()
+        self._hottest = self._too_hot = float(self.limits.settings.temperature or driver.hottest)
+        self._idle = self.governor.holding(np.zeros(len(driver.commanded)))
+        self._home: Command | None = None  # the pose in which the robot was found
+        self._retreat: Command | None = None  # where it goes by itself
+        self._now, self._trusted_at, self._still_seconds = 0.0, math.inf, 0.0
+        self._is_fresh = self._is_cut_off = self._has_given_way = self._was_garbled = False
+
+    def connect(self) -> None:
+        """Compiles first, so that a connected robot never waits for that."""
+        names, nothing = self._driver.joint_names, np.zeros(len(self._driver.joint_names))
+        blank = State(names, nothing, nothing, nothing, np.zeros(4), np.zeros(3), np.zeros(3))
+        self.recorder.add(math.nan, self._idle, self.governor.step(self._idle, blank, False)[0], blank)
+        self.governor.joints["feed"] = 0.0
+        self._driver.connect()
+        self.state = self._driver.read()
+
+    def halt(self, reason: str = STOPPED_BY_USER) -> None:
+        """Brake and hold until armed again."""
+        self.interlock.halt(reason)
+        self._retreat = None
+
+    def fail(self, reason: str) -> None:
+        """A halt that is recorded as a fault."""
+        if self.interlock.mode != "stopped":
+            self.halt(reason)
+            self.note_fault(reason)
+
+    def note_fault(self, reason: str) -> None:
+        self.faults.append(reason)
+        if self.sent and not self.dry_run:
+            self.recorder.save(reason)
+
+    def read(self, now: float) -> State:
+        """The newest state, which on a lost link is the last."""
+        self._now = now
+        try:
+            self.state = state = self._driver.read()
+            self._is_fresh = state.age <= self._late
+        except LinkLostError as error:
+            state = self.state
+            self._lose_link(error)
+        if self._was_garbled or self.sent is None:
+            self._was_garbled = not np.abs([state.position, state.velocity]).max() < 1e6
+            self._is_fresh &= not self._was_garbled
+        self._trusted_at = now if self._is_fresh else min(self._trusted_at, now - self.period)
+        if (doubted := now - self._trusted_at) > _SILENT_SECONDS:
+            self.fail("The robot has sent no usable state for too long. Check its power and its cable.")
+        if state.fault:
+            self.fail(state.fault)
+        if self.interlock.update(now, _STALE if doubted > (_STALE_SECONDS if self.interlock.follows else 0) else ""):
+            self._engage(state)
+        return state
+
+    def send(self, wanted: Command | None) -> Command | None:
+        """Returns what really went out. `wanted` is for the driver's `commanded` joints; with none, the robot holds."""
+        if self._home is None:
+            self._watch_heat()
+            return None
+        if not self._is_fresh:
+            wanted = None
+        elif not self.interlock.follows:
+            wanted = self._retreat
+        elif wanted and not self._fits(wanted):
+            self.fail("A command was not for the driver's joints, in their order.")
+            wanted = None
+        if self._is_cut_off and not self._rejoin():
+            return None
+        state, is_judged = self.state, self._is_fresh and not self.dry_run
+        command, found = self.governor.step(wanted or self._idle, state, wanted is not None, is_judged, self._too_hot)
+        try:
+            self.sent = command if self.dry_run else self._driver.send(command)
+        except KinemimeError as error:
+            self._lose_link(error)
+            return None
+        self.recorder.add(self._now, wanted or command, self.sent, state)
+        if found & EASED_IN:
+            self.interlock.eased_in()
+        if found & ~EASED_IN:
+            self._react(found)
+        return self.sent
+
+    def leave(self) -> None:
+        """Begin to ease out, to the pose in which the robot was found. A robot that was stopped stays as it is."""
+        self.interlock.leave()
+        self._leaving_until = self._now + LEAVING_SECONDS
+        if not self.interlock.is_latched:
+            self._go_slowly(self._home)
+
+    def has_left(self) -> bool:
+        """Call it once a period after `leave`, until it says yes. Then `close`."""
+        if self._home is None or self.dry_run or self._is_cut_off or self._now > self._leaving_until:
+            return True
+        is_still = self._is_fresh or self.interlock.is_latched
+        is_still = is_still and np.abs(self.governor.joints["velocity"]).max() < _AT_REST
+        self._still_seconds = self._still_seconds + self.period if is_still else 0.0
+        return self._still_seconds > 0.2
+
+    def close(self) -> list[str]:
+        """Lets go of the robot. Returns what the user should know of how it was left."""
+        try:
+            self._driver.stop()
+        finally:
+            self.recorder.wait()
+        notes = list(self.recorder.notes)
+        if self._home and not self.dry_run:
+            joints = self.governor.joints
+            away = np.abs(joints["position"] - self._home.position.clip(joints["lower"], joints["upper"])).max()
+            if self._is_cut_off:
+                notes.append("The robot could not be reached to ease it out. Make it safe by hand.")
+            elif away > _BACK_HOME:
+                cause = "It had been stopped" if self.interlock.is_latched else "Its way back was not clear"
+                notes.append(f"{cause}, so the robot was not brought back to the pose in which it was found.")
+        return notes
+
+    def _fits(self, wanted: Command) -> bool:
+        size = len(self._columns)
+        is_whole = len(wanted.position) == len(wanted.torque) == len(wanted.stiffness) == len(wanted.damping) == size
+        return is_whole and wanted.joint_names == self._driver.commanded
+
+    def _engage(self, state: State) -> None:
+        if self._home is None:
+            self._home = self.governor.holding(state.position[self._columns])
+        if self.sent is None:
+            self.governor.seat(state.position[self._columns])
+        elif not self.dry_run and self.governor.joints["strained"].any():
+            self._reseat()
+        self.governor.ease()
+        self.engagements += 1
+        self._retreat, self._has_given_way = None, False
+        if state.temperature is not None and not (state.temperature >= self._too_hot).any():
+            self._too_hot = self._hottest
+
+    def _go_slowly(self, to: Command | None) -> None:
+        self._retreat = to
+        self.governor.ease(stays_slow=True)
+
+    def _lose_link(self, error: KinemimeError) -> None:
+        self._is_fresh, self._is_cut_off, self._retreat = False, True, None
+        self.fail(str(error))
+
+    def _rejoin(self) -> bool:
+        if self._is_fresh and not self.state.fault:
+            self._is_cut_off = False
+            self._reseat()
+        return not self._is_cut_off
+
+    def _reseat(self) -> None:
+        """Go on from the last command, but for joints that are no longer there, as after a loss of power."""
+        measured = self.state.position[self._columns]
+        last = self.sent.position if self.sent else measured
+        self.governor.seat(np.where(np.abs(last - measured) < self.governor.joints["error"], last, measured))
+
+    def _react(self, found: int) -> None:
+        self._was_garbled = bool(found & BAD_STATE)
+        if found & BAD_COMMAND:
+            self.fail(NOT_FINITE)
+        if found & STRAINED and not self._has_given_way:
+            self._give_way()
+        if found & HOT and self.interlock.mode not in ("stopped", "leaving"):
+            may_move = not self.interlock.is_latched
+            self._watch_heat()
+            self._go_slowly(self._home if may_move else None)
+
+    def _give_way(self) -> None:
+        """Joints that are held back stop pressing, by taking their command to where they are."""
+        joints, measured = self.governor.joints, self.state.position[self._columns]
+        error = np.abs(joints["position"] - measured)
+        worst = int(joints["strained"].argmax())
+        self.fail(
+            f"{self._driver.commanded[worst]} is {math.degrees(error[worst]):.0f}° from where it should be. "
+            "Something is in its way, or its load is too heavy."
+        )
+        stops_at = joints["position"] + joints["velocity"] * np.abs(joints["velocity"]) / joints["acceleration"] / 2
+        self._go_slowly(self.governor.holding(np.where(error > joints["error"] / 2, measured, stops_at)))
+        self._has_given_way = True
+
+    def _watch_heat(self) -> None:
+        if (heat := self.state.temperature) is not None and (heat >= self._too_hot).any():
+            joint, self._too_hot = int(np.nanargmax(heat)), self._hottest - _COOLING
+            name = self.state.joint_names[joint]
+            self.fail(f"{name} is at {heat[joint]:.0f} °C. Let it cool to under {self._too_hot:.0f} °C.")

@@ -1,0 +1,48 @@
+"""What each joint of a real robot is allowed: the URDF's limits, tightened by the safety settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.robots.robot import Robot
+from kinemime.robots.safety.settings import SafetySettings
+
+_METRES_PER_RADIAN = 0.1  # what the settings' radians stand for in a joint that slides
+_ENDLESS = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """Arrays are in the order of the robot's `joint_names`."""
+
+    settings: SafetySettings
+    lower: Array
+    upper: Array
+    speed: Array
+    acceleration: Array
+    torque: Array
+    error: Array  # between command and measurement
+
+    @classmethod
+    def of(cls, robot: Robot) -> "Limits":
+        settings, unit = robot.profile.safety or SafetySettings(), np.where(robot.prismatic, _METRES_PER_RADIAN, 1.0)
+        lower, upper = np.maximum(robot.lower, -_ENDLESS), np.minimum(robot.upper, _ENDLESS)
+        for name, (least, most) in settings.ranges.items():
+            joint = robot.joint_index(name)
+            if not max(lower[joint], least) < min(upper[joint], most):
+                raise InputError(
+                    f"{robot.source}: safety.ranges leaves {name} no room. "
+                    f"Give [least, most] in radians, within {lower[joint]:.2f} to {upper[joint]:.2f}."
+                )
+            lower[joint], upper[joint] = max(lower[joint], least), min(upper[joint], most)
+        return cls(
+            settings,
+            lower,
+            upper,
+            speed=np.minimum(robot.velocity, settings.joint_speed * unit),
+            acceleration=settings.joint_acceleration * unit,
+            torque=settings.torque_share * np.minimum(robot.effort, _ENDLESS),
+            error=settings.following_error * unit,
+        )

@@ -1,0 +1,119 @@
+"""What the commanded pose means in space: how fast the hands move, which gaps are closing, and what gravity takes."""
+
+from kinemime.motion.compiled import inner
+from kinemime.motion.geometry import Array, Vector, add, cross, dot, length, scaled, subtract
+from kinemime.robots.control.spatial import GRAVITY
+from kinemime.robots.safety.records import MAX_GAP_ROWS
+from kinemime.robots.solver.gaps import measure_gap, note_travel
+from kinemime.robots.solver.placing import on_body, place_bodies, place_of, sweep
+from kinemime.robots.solver.records import Record, put, vector
+
+# A gap closes no faster than would use up its room in this many braking times. Braking takes half of one.
+_RESERVE = 1.2
+_WATCH = 0.006  # m: a gap this near its clearance is watched even at rest
+
+
+@inner
+def place(governor: Record, measured: Array, is_fresh: bool) -> None:
+    """Joints that are not commanded stand where they were measured."""
+    mechanism = governor.mechanism
+    for index in range(governor.sensed_count if is_fresh else 0):
+        mechanism.angles[governor.sensed[index, 1]] = measured[governor.sensed[index, 0]]
+    for index in range(governor.joint_count):
+        joint = governor.joints[index]
+        if joint.variable >= 0:
+            mechanism.angles[joint.variable] = joint.position
+    place_bodies(mechanism, 1, mechanism.body_count)
+    for index in range(governor.hand_count):
+        hand, point = governor.hands[index], governor.hand_points[index]
+        hand.count = 0
+        _add_terms(governor, hand, point.body, 0, place_of(mechanism, point), (0.0, 0.0, 0.0))
+
+
+@inner
+def _add_terms(governor: Record, row: Record, index: int, top: int, at: Vector, normal: Vector) -> None:
+    while index != top:
+        body = governor.mechanism.bodies[index]
+        if governor.loads[index].joint >= 0:
+            term, moves = row.terms[row.count], sweep(body, at)
+            term.joint, term.rate = governor.loads[index].joint, dot(moves, normal)
+            put(term.sweep, moves)
+            row.count += 1
+        index = body.parent
+
+
+@inner
+def find_gaps(governor: Record) -> bool:
+    """Makes a row for each gap that may need braking. Returns whether there was room for all."""
+    mechanism, seconds = governor.mechanism, _RESERVE * max(governor.braking_seconds, 2 * governor.period)
+    note_travel(mechanism)
+    governor.row_count, fits, ahead = 0, True, seconds / governor.period
+    for index in range(mechanism.pair_count):
+        first, second = mechanism.pair_hulls[index, 0], mechanism.pair_hulls[index, 1]
+        travel = mechanism.travel[first] + mechanism.travel[second]
+        mechanism.slack[index] -= travel
+        watch = _WATCH + ahead * travel
+        if mechanism.slack[index] > watch:
+            continue
+        pair = mechanism.pairs[index]
+        room = mechanism.slack[index] = measure_gap(mechanism, index, pair.clearance + watch) - pair.clearance
+        if room > watch:
+            continue
+        if governor.row_count == MAX_GAP_ROWS:
+            fits = False
+            continue
+        one, other = mechanism.hulls[first].body, mechanism.hulls[second].body
+        shared, below = one, other
+        while shared != below:
+            shared, below = mechanism.bodies[max(shared, below)].parent, min(shared, below)
+        row, normal = governor.rows[governor.row_count], vector(pair.normal)
+        row.count, row.bound = 0, -room / seconds
+        _add_terms(governor, row, one, shared, vector(pair.witness), normal)
+        _add_terms(governor, row, other, shared, vector(pair.witness), scaled(normal, -1.0))
+        if room < _WATCH - 2 * seconds * min(opening(governor, row, 0.0, 0.0), 0.0):
+            governor.row_count += 1
+    return fits
+
+
+@inner
+def _rate(joint: Record, wished: float, following: float) -> float:
+    return joint.velocity + wished * (joint.wish - joint.velocity) + following * (joint.next - joint.velocity)
+
+
+@inner
+def opening(governor: Record, row: Record, wished: float, following: float) -> float:
+    """How fast a gap opens: at the joints' last velocities, or with a 1 at their `wish` or their `next`."""
+    total = 0.0
+    for index in range(row.count):
+        total += row.terms[index].rate * _rate(governor.joints[row.terms[index].joint], wished, following)
+    return total
+
+
+@inner
+def hand_speed(governor: Record, hand: Record, wished: float, following: float) -> float:
+    total = (0.0, 0.0, 0.0)
+    for index in range(hand.count):
+        term = hand.terms[index]
+        total = add(total, scaled(vector(term.sweep), _rate(governor.joints[term.joint], wished, following)))
+    return length(total)
+
+
+@inner
+def weigh(governor: Record, gravity: Array) -> None:
+    """The torques that hold the pose, with the hips upright and fixed."""
+    mechanism = governor.mechanism
+    for index in range(mechanism.body_count):
+        load = governor.loads[index]
+        load.carried = load.mass
+        put(load.moment, scaled(on_body(mechanism.bodies[index], vector(load.centre)), load.mass))
+    for index in range(mechanism.body_count - 1, 0, -1):
+        load, parent = governor.loads[index], governor.loads[mechanism.bodies[index].parent]
+        parent.carried += load.carried
+        put(parent.moment, add(vector(parent.moment), vector(load.moment)))
+    for index in range(governor.joint_count):
+        body, load = mechanism.bodies[governor.joints[index].body], governor.loads[governor.joints[index].body]
+        axis, lever = (
+            vector(body.turned_axis),
+            subtract(vector(load.moment), scaled(vector(body.position), load.carried)),
+        )
+        gravity[index] = GRAVITY * (axis[2] * load.carried if body.slides else cross(axis, lever)[2])
