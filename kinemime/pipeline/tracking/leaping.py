@@ -81,7 +81,7 @@ def _interpolated(before: Found, after: Found, time: float) -> Found:
 
 
 def _is_foreseen(older: Found, before: Found, after: Found) -> bool:
-    """Whether every point in sight went on at the speed that it had."""
+    """Whether every point in sight went on at the speed that it had, and that no more than about 2 m/s."""
     assert after.region
     if after.time - older.time > 2 * _LONGEST_LEAP:
         return False
@@ -90,4 +90,4 @@ def _is_foreseen(older: Found, before: Found, after: Found) -> bool:
         np.hypot(*(seen - other)[:, PIXELS : PIXELS + 2].T) for other in (foreseen, before.landmarks[_TELLING])
     )
     # In the middle of a quick swing the three places line up too, although the speed is changing.
-    return not (np.maximum(miss, way / 2)[seen[:, VISIBILITY] > 0.3] > _SURPRISE * after.region.size).any()
+    return not (np.maximum(miss, way)[seen[:, VISIBILITY] > 0.3] > _SURPRISE * after.region.size).any()
