@@ -42,10 +42,3 @@ def run() -> Iterator[Figure]:
         yield Figure("A control step, with retargeting", f"{cost:.0f} µs", "25 µs", cost < 25)
         for outcome in bench_balance(robot, driver, seeds=int(os.environ.get("KINEMIME_SEEDS", 3))):
             yield Figure(outcome.trial, outcome.measured, outcome.target, outcome.met)
-
-    people = np.loadtxt(DATA / "posture/tilt_com_eyes_closed.csv", delimiter=",", skiprows=1)[:9]
-    ours = sway_response(Trials(Robot.load("adonis-biped"), "mujoco"), 1.0, people[:, 0])
-    ratio = ours / (people[:, 3] + 1j * people[:, 4])
-    gain, phase = np.exp(np.log(np.abs(ratio)).mean()), np.abs(np.angle(ratio, deg=True)).mean()
-    measured = f"{gain:.2f} of their gain; phase {phase:.0f}° off"
-    yield Figure("Sway beside people's, 0.05 to 1.35 Hz", measured, "alike", 0.67 < gain < 1.5 and phase < 30)

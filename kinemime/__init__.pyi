@@ -12,10 +12,12 @@ from .pipeline.live.loop import run_live as run_live
 from .pipeline.live.playback import play_in_real_time as play_in_real_time
 from .pipeline.performance import perform as perform
 from .pipeline.recognizing import recognize as recognize
+from .pipeline.sway_calibration import calibrate_balance as calibrate_balance
 from .pipeline.transcription import transcribe as transcribe
 from .primitives.cue import Cue as Cue
 from .primitives.learned.library import Library as Library
 from .primitives.recognition.estimator import CodebookClassifier as CodebookClassifier
 from .primitives.score import Score as Score
 from .robots.drivers.choice import DriverChoice as DriverChoice
+from .robots.balance.person import Person as Person
 from .robots.robot import Robot as Robot

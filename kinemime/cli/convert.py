@@ -22,6 +22,7 @@ from kinemime.cli.options import (
     TrackerOption,
 )
 from kinemime.cli.trials import (
+    BalanceOption,
     DelayOption,
     FreshOption,
     NoPredictorOption,
@@ -64,6 +65,7 @@ def convert(
     payload: PayloadOption = 0.0,
     delay: DelayOption = 0.0,
     no_predictor: NoPredictorOption = False,
+    balance: BalanceOption = None,
     practice: PracticeOption = 0,
     fresh: FreshOption = False,
     report: ReportOption = False,
@@ -108,7 +110,7 @@ def convert(
         retime=retime,
         simulate=simulate,
         driver=driver,
-        conditions=conditions_from(push, tilt, payload, delay, no_predictor),
+        conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
         practice=practice,
         fresh=fresh,
     )

@@ -23,7 +23,7 @@ from kinemime.cli.options import (
     ToleranceOption,
     TrackerOption,
 )
-from kinemime.cli.trials import DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
+from kinemime.cli.trials import BalanceOption, DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
 from kinemime.motion.errors import InputError
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
@@ -73,6 +73,7 @@ def live(
     payload: PayloadOption = 0.0,
     delay: DelayOption = 0.0,
     no_predictor: NoPredictorOption = False,
+    balance: BalanceOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
@@ -101,7 +102,7 @@ def live(
             mirror=mirror,
             camera_delay=camera_delay / 1000,
             tolerance_degrees=DEFAULT_TOLERANCE_DEGREES if tolerance is None else tolerance,
-            conditions=conditions_from(push, tilt, payload, delay, no_predictor),
+            conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
             record=record,
             show=_announcing(None if no_view else _open_view(robot, stack), lesson),
             arm=arm,

@@ -1,13 +1,14 @@
-"""`kinemime models`: the tracking models."""
+"""`kinemime models`: the networks."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kinemime.cli.console import JsonOption, print_result
+from kinemime.cli.console import JsonOption, print_result, progress_bars
+from kinemime.motion.errors import InputError
 
-app = typer.Typer(help="Fetch the tracking models.", no_args_is_help=True)
+app = typer.Typer(help="Fetch the tracking models, or train the sway network.", no_args_is_help=True)
 
 
 @app.command()
@@ -23,4 +24,27 @@ def fetch(
         as_json,
         {"folder": str(output.resolve()), "files": [file.name for file in files]},
         f"The models are in {output}. Copy that folder to the other machine, and set KINEMIME_MODELS to it there.",
+    )
+
+
+@app.command()
+def train(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.onnx")],
+    people: Annotated[int, typer.Option(metavar="N", min=100, max=10**7, help="How many to simulate.")] = 300_000,
+    epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Passes over them.")] = 100,
+    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Train the network of `calibrate balance` on simulations. The defaults made the one that is shipped."""
+    from kinemime.calibration.balance.training import train_network
+    from kinemime.pipeline.conversion import check_folder
+
+    if output.suffix.lower() != ".onnx" or output.is_dir():
+        raise InputError(f"{output}: The network needs a file whose name ends in .onnx.")
+    check_folder(output.parent)
+    with progress_bars() as progress:
+        scores = train_network(output, people, epochs, seed, progress)
+    said = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
+    print_result(
+        as_json, {"output": str(output), "r2": scores}, f"Wrote {output}. R² on people it did not see: {said}."
     )

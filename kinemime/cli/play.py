@@ -20,6 +20,7 @@ from kinemime.cli.options import (
     SimulateOption,
 )
 from kinemime.cli.trials import (
+    BalanceOption,
     DelayOption,
     FreshOption,
     NoPredictorOption,
@@ -65,6 +66,7 @@ def play(
     payload: PayloadOption = 0.0,
     delay: DelayOption = 0.0,
     no_predictor: NoPredictorOption = False,
+    balance: BalanceOption = None,
     practice: PracticeOption = 0,
     fresh: FreshOption = False,
     report: ReportOption = False,
@@ -100,7 +102,7 @@ def play(
         retime=retime,
         simulate=simulate or not outputs,
         driver=driver if choice.simulated else None,
-        conditions=conditions_from(push, tilt, payload, delay, no_predictor),
+        conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
         practice=practice,
         fresh=fresh,
     )

@@ -1,5 +1,7 @@
 """The options that put a simulated robot through something, for every command that simulates."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -24,12 +26,21 @@ PracticeOption = Annotated[
 FreshOption = Annotated[
     bool, typer.Option("--fresh", help="Neither use nor change what a robot with a profile has learned before.")
 ]
+BalanceOption = Annotated[
+    Path | None,
+    typer.Option("--balance", metavar="FILE", help="Stand like the person in this `calibrate balance` file."),
+]
 
 
 def conditions_from(
-    pushes: list[str] | None, tilt: float, payload: float, delay: float, no_predictor: bool
+    pushes: list[str] | None, tilt: float, payload: float, delay: float, no_predictor: bool, person: Path | None = None
 ) -> Conditions:
     balance = BalanceSettings(delay / 1000, "none" if no_predictor else "learned")
+    if person:
+        from kinemime.robots.balance.person import Person
+
+        theirs = Person.load(person).balance()
+        balance = replace(theirs, delay=theirs.delay + balance.delay)
     return Conditions(tuple(map(_push, pushes or ())), tilt_degrees=tilt, payload=payload, balance=balance)
 
 

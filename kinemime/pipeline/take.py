@@ -61,7 +61,9 @@ class Settings:
         if self.driver:
             simulator_name(self.driver)
         if self.conditions != CALM and not self.simulate:
-            raise InputError("Only a robot under physics can be pushed, tilted, delayed or loaded. Add --simulate.")
+            raise InputError(
+                "Only a robot under physics can be pushed, tilted, delayed, loaded or made to sway. Add --simulate."
+            )
         Score(0, 30, ()).times(self.fps)
 
     @property

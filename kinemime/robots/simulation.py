@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Vector, add
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
@@ -72,6 +73,10 @@ class Simulation:
         prepare: Prepare | None = None,
     ) -> None:
         truth = Mechanism.of(robot, mass_scale=conditions.mass_scale, payload=conditions.payload)
+        if callable(conditions.balance.ankles) and not truth.stands_free:
+            raise InputError(
+                f"{robot.source} does not stand on free legs, so it cannot sway. Try --robot adonis-biped."
+            )
         self._new_world = partial(simulator_class(driver), truth, friction=conditions.friction, seed=conditions.seed)
         self._new_controller = partial(Controller, robot, PERIOD, fields=fields, balance=conditions.balance)
         self.period, self.world, self.controller = PERIOD, self._new_world(), self._new_controller()

@@ -23,7 +23,6 @@ from kinemime.motion.geometry import Array
 _PERIODS = round(30 / PERIOD)
 _MODEL_ERROR = 0.01  # of the gain: however long the recording, it is not matched more closely
 _FIRST_DAMPING, _SETTLED = 1e-3, 0.01
-_PRIOR_WIDTH = 1.5  # times the spread of the people that the network knows
 
 
 class Model:
@@ -102,15 +101,15 @@ def polish(model: Model, start: Array, most_steps: int = 20) -> Fit:
     """
     parameters, damping, steps = start, _FIRST_DAMPING, 0
     misfit = model.misfit(parameters)
-    pull = np.eye(len(start)) / _PRIOR_WIDTH**2
+    pull = np.eye(len(start))
 
     def cost(misfit: Array, parameters: Array) -> float:
-        return float(misfit @ misfit + (((parameters - MIDDLE) / SPREAD / _PRIOR_WIDTH) ** 2).sum())
+        return float(misfit @ misfit + (((parameters - MIDDLE) / SPREAD) ** 2).sum())
 
     while True:
         slopes = np.array([model.misfit(parameters + nudge) - misfit for nudge in np.diag(1e-4 * SPREAD)]) / 1e-4
         curvature = slopes @ slopes.T
-        downhill = -slopes @ misfit - pull @ ((parameters - MIDDLE) / SPREAD)
+        downhill = -slopes @ misfit - (parameters - MIDDLE) / SPREAD
         free = ~(((parameters <= LEAST) & (downhill < 0)) | ((parameters >= MOST) & (downhill > 0)))
         system, gained = (curvature + pull)[np.ix_(free, free)], 0.0
         while steps < most_steps and damping < 1e4 and gained <= 0:

@@ -13,7 +13,8 @@ Complex = NDArray[np.complex128]
 
 BANDS = np.array([0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 1.0, 1.2, 1.5, 1.9, 2.5])  # their edges, in Hz
 SHORTEST_WINDOW = 40.0  # s
-_TAPER, _BLOCK = 400, 500  # periods
+_TAPER = 1600  # periods: a shorter one leaks between the harmonics of a PRTS
+_BLOCK = 500  # periods
 _SPEED_SPAN = 15  # periods: long enough to see past a sensor's noise, and shorter than a step of any PRTS
 _OTHER_SIZE = 1.4  # times as fast
 _LEAST_EXCITED = 2e-3  # of the power of the tilt's rate in its strongest band

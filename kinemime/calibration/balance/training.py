@@ -74,10 +74,10 @@ def _examples(count: int, seed: tuple[int, int]) -> tuple[NDArray[np.float32], N
     random, pictures, truths = np.random.default_rng(seed), [], []
     for _ in range(count):
         subject = Subject.drawn(random, jointed=random.random() < 0.3)
-        subject = replace(subject, noise=subject.noise * random.uniform(0.2, 1.5))
+        subject = replace(subject, noise=subject.noise * max(random.uniform(-0.2, 1.6), 0.0))
         stages, step = _SEQUENCES[random.integers(len(_SEQUENCES))]
-        sizes = np.exp(random.uniform(np.log(0.4), np.log(8), random.choice((1, 2, 2, 2, 3))))
-        seconds = random.choice((60, 100, 120, 160, 200, 240, 320))
+        sizes = np.exp(random.uniform(np.log(0.4), np.log(8), random.choice((1, 2, 2, 3, 3))))
+        seconds = random.choice((40, 60, 100, 120, 160, 160, 200, 240, 320))
         responses = subject.responses([Prts(size, stages, step) for size in sizes], seconds, random)
         if random.random() < 0.15:
             responses = [_published(each, random.integers(9, 14)) for each in responses]

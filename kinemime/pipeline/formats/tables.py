@@ -81,6 +81,17 @@ def read_columns(
         return read_rows(file, header.separator, columns, untidy)
 
 
+def read_cells(path: Path, header: Header, most: int) -> list[list[str]]:
+    """The rows of a small table as text, each at least as wide as the header."""
+    with open_text(path) as file:
+        lines = list(islice(file, len(header.above) + 1, len(header.above) + most + 2))
+    if len(lines) > most:
+        raise BadFileError(
+            f"It has over {most} rows, which is the most for such a table. Check that it is the right file."
+        )
+    return [(cells := _split(line, header.separator)) + [""] * (len(header.cells) - len(cells)) for line in lines]
+
+
 def names_time(cell: str) -> bool:
     return bool(_TIME.fullmatch(plain(cell)))
 

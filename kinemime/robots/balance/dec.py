@@ -23,9 +23,11 @@ MODULE = np.dtype(
         ("gravity", "f8", 2),
         ("contact", "f8", 2),
         ("contact_seconds", "f8"),
+        ("rotation_seconds", "f8"),  # the threshold judges a rate smoothed over these, or noise would carry it past
         ("forgetting", "f8"),  # 1/s: how fast a sense of the true vertical corrects the rotation estimate
         # State.
         ("unnoticed", "f8"),  # the support's rotation that its estimator has missed
+        ("turning", "f8"),  # the support's rate, smoothed
         ("force", "f8"),  # the contact force, smoothed
         ("last_rate", "f8"),
     ]
@@ -62,7 +64,9 @@ def regulate(
     `support_rate` is how fast the link below turns. `translation`, `gravity` and `contact` are the torques that the
     support's acceleration, the weight above, and whatever else is sensed add to the error.
     """
-    missed = support_rate - estimated(module.rotation, support_rate)
+    module.turning += (support_rate - module.turning) * period / max(module.rotation_seconds, period)
+    noticed = module.rotation[0] * (support_rate - module.turning) + estimated(module.rotation, module.turning)
+    missed = support_rate - noticed
     module.unnoticed += (missed - module.forgetting * module.unnoticed) * period
     module.force += (contact - module.force) * period / max(module.contact_seconds, period)
     servo = module.stiffness * (error - module.unnoticed) + module.damping * (rate - missed)

@@ -1,61 +1,37 @@
-"""The ankle modules with a person's parameters, on a floor that tilts in a pseudo-random ternary sequence (PRTS)."""
+"""A robot with a person's parameters in its ankle modules, on a floor that tilts in a pseudo-random sequence."""
 
-import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.motion.geometry import Array
-from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
+from kinemime.robots.balance.person import TYPICAL, Person
+from kinemime.robots.balance.prts import Prts
 from kinemime.robots.balance.trials import STANDING, Trials, run
 from kinemime.robots.conditions import Conditions
 
-CYCLE_SECONDS = 20.0
-# A low loop gain, a long delay, and estimators that miss part of a slow tilt: a person with eyes closed.
-HUMAN = BalanceSettings(
-    delay=0.13,
-    predictor="none",
-    ankles=AnkleTuning(
-        stiffness=0.85,
-        damping=1.1,
-        rotation=(0.75, math.radians(0.18)),
-        translation=(0.0, 0.0),
-        gravity=(0.5, 0.0),
-        contact=(0.5, 0.0),
-        contact_seconds=8.0,
-        forgetting=0.1,
-    ),
-    may_step=False,
-)
 
-
-def ternary_rates() -> Array:
-    """One cycle of a maximal-length sequence of -1, 0 and 1."""
-    states = [0, 0, 0, 1]
-    while len(states) < 80:
-        states.append((states[-3] + states[-4]) % 3)
-    return np.array([0.0, 1.0, -1.0])[states]
-
-
-def sway_response(trials: Trials, degrees: float, frequencies: Array) -> NDArray[np.complex128]:
+def sway_response(
+    trials: Trials, degrees: float, frequencies: Array, person: Person = TYPICAL
+) -> NDArray[np.complex128]:
     """The centre of mass's sway over the floor's tilt, for a tilt of this many degrees from peak to peak.
 
-    The frequencies are odd multiples of 1 / CYCLE_SECONDS, or are rounded to those.
+    The tilt holds odd multiples of 0.05 Hz; other frequencies are interpolated. A fall gives NaN.
     """
-    rates = ternary_rates()
-    knots, angles = np.linspace(0, CYCLE_SECONDS, len(rates) + 1), np.concatenate([[0], np.cumsum(rates)])
-    angles *= math.radians(degrees) / np.ptp(angles)
-    slopes, simulation = np.diff(angles) / np.diff(knots), trials.simulation(Conditions(balance=HUMAN))
+    prts, simulation = Prts(degrees), trials.simulation(Conditions(balance=replace(person.balance(), may_step=False)))
+    cycle, period = prts.cycle_seconds, simulation.period
+    ticks = np.arange(round(1.5 * cycle / period) + 1) * period
+    tilts = np.column_stack([prts.angle(ticks), prts.rate(ticks)]).tolist()
 
     def tilt(now: float) -> None:
-        within = now % CYCLE_SECONDS
-        simulation.world.tilt = float(np.interp(within, knots, angles)), float(slopes[int(within / knots[1])])
+        simulation.world.tilt = tuple(tilts[round(now / period)])
 
-    motion = run(simulation, STANDING, 1.5 * CYCLE_SECONDS, tilt)
+    motion = run(simulation, STANDING, 1.5 * cycle, tilt)
     if motion.fell_at is not None:
         return np.full(len(frequencies), np.nan, np.complex128)
-    steady = motion.time >= 0.5 * CYCLE_SECONDS
+    steady = motion.time >= 0.5 * cycle
     time, centre = motion.time[steady], trials.centre_of_mass(trials.poses(motion)[steady])
-    harmonics = 2 * np.round((frequencies * CYCLE_SECONDS - 1) / 2) + 1
-    waves = np.exp(-2j * np.pi * np.outer(harmonics, time / CYCLE_SECONDS))
-    return (waves @ (centre[:, 0] / centre[:, 2])) / (waves @ np.interp(time % CYCLE_SECONDS, knots, angles))
+    harmonics = np.arange(1, frequencies.max() * cycle + 2, 2) / cycle
+    waves = np.exp(-2j * np.pi * np.outer(harmonics, time))
+    return np.interp(frequencies, harmonics, (waves @ (centre[:, 0] / centre[:, 2])) / (waves @ prts.angle(time)))

@@ -1,5 +1,6 @@
 """The balance loop's settings. They are pure numbers that scale with the robot, so none needs tuning for one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from kinemime.motion.errors import InputError, UnknownNameError
@@ -19,6 +20,7 @@ class AnkleTuning:
     gravity: tuple[float, float] = (1.0, 0.0)  # rad
     contact: tuple[float, float] = (0.9, 0.001)  # rad
     contact_seconds: float = 1.0
+    rotation_seconds: float = 0.0
     forgetting: float = 1.0  # 1/s
     passive: float = 0.0  # the ankle motors' own stiffness in all, which alone is not delayed
 
@@ -27,7 +29,8 @@ class AnkleTuning:
 class BalanceSettings:
     delay: float = 0.0  # seconds added to what the balance loop senses
     predictor: str = "learned"  # what makes up for it: one of PREDICTORS
-    ankles: AnkleTuning | None = None  # by default, as firm as the delay allows
+    # A tuning, or what gives one for the rate at which the body topples. By default, as firm as the delay allows.
+    ankles: AnkleTuning | Callable[[float], AnkleTuning] | None = None
     may_step: bool = True
     smith_decay: float = 0.3  # how fast Smith's model forgets, in the pendulum's own rate
 
@@ -39,6 +42,8 @@ class BalanceSettings:
 
     def ankle_tuning(self, rate: float) -> AnkleTuning:
         """For a body that topples at this rate, in 1/s."""
+        if callable(self.ankles):
+            return self.ankles(rate)
         stiffness = 2 / (1 + (4 if self.predictor == "learned" else 10) * rate * self.delay)
         return self.ankles or AnkleTuning(stiffness, 1 + stiffness, passive=PASSIVE)
 

@@ -17,7 +17,8 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.gait import GAIT_PART
 from kinemime.primitives.score import Score
 from kinemime.robots.audit import audit
-from kinemime.robots.balance.human import sway_response, ternary_rates
+from kinemime.robots.balance.human import sway_response
+from kinemime.robots.balance.prts import ternary_rates
 from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
 from kinemime.robots.balance.trials import STANDING, Trials, run
 from kinemime.robots.conditions import Conditions, Push

@@ -1,0 +1,63 @@
+"""`kinemime calibrate balance`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_notes, print_result
+from kinemime.cli.options import page_path
+from kinemime.motion.errors import InputError
+
+
+def calibrate_balance(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.toml", help="The plots go beside it.")],
+    tables: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="TABLE...", help="Columns time, tilt and sway; or frequency_hz, gain and phase_deg."),
+    ] = None,
+    height: Annotated[float, typer.Option(metavar="M", help="The person's, in metres.")] = 1.75,
+    eyes: Annotated[str | None, typer.Option(metavar="open|closed", help="Of a table that has both.")] = None,
+    tilt: Annotated[
+        float | None, typer.Option(metavar="DEG", help="Peak to peak, for a table of gains that does not give it.")
+    ] = None,
+    stimulus: Annotated[
+        bool, typer.Option("--stimulus", help="Only write the tilt for the platform to play, to a .csv.")
+    ] = False,
+    network: Annotated[Path | None, typer.Option(metavar="FILE.onnx", help="One from `models train`.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find a person's posture control from their sway on a tilting floor. --balance gives it to a simulated robot."""
+    from kinemime.calibration.balance.network import SHIPPED_NETWORK
+    from kinemime.pipeline import sway_calibration
+    from kinemime.pipeline.reports.sway_page import parameter_rows, write_sway_page
+
+    if bool(tables) == stimulus:
+        raise InputError("Give a recording's table, or else --stimulus -o tilt.csv for the tilt to record it under.")
+    ending = ".csv" if stimulus else ".toml"
+    if output.suffix.lower() != ending or any(output.resolve() == table.resolve() for table in tables or ()):
+        raise InputError(f"{output}: The output needs a file of its own whose name ends in {ending}.")
+    if not tables:
+        if output.exists():
+            raise InputError(f"{output}: This file exists, and may be a recording. Choose another name.")
+        seconds = sway_calibration.write_stimulus(output)
+        advice = "Play it on the platform, with the person in a harness, and record time, tilt_deg and sway_deg."
+        print_result(as_json, {"output": str(output), "seconds": seconds}, f"Wrote {output}: {seconds:g} s. {advice}")
+        return
+    page = page_path(output.with_suffix(".html"), tables)
+    result = sway_calibration.calibrate_balance(
+        *tables, height=height, eyes=eyes, tilt_degrees=tilt, network=network or SHIPPED_NETWORK
+    )
+    write_sway_page(page, result)
+    result.person.save(output)
+    print_notes(result.notes)
+    facts = result.person.model_dump(exclude={"format", "version"})
+    facts |= {"explained": result.fit.explained, "notes": result.notes, "output": str(output), "page": str(page)}
+    lines = [
+        "{:<19}{:<16}{:<22}{}".format(*row).rstrip() for row in [("", "", "95% interval", ""), *parameter_rows(result)]
+    ]
+    lines += [
+        f"This accounts for {result.fit.explained:.1%} of the response. Wrote {output} and {page}.",
+        f"Try: kinemime play SCORE --robot adonis-biped --tilt 1 --balance {output}",
+    ]
+    print_result(as_json, facts, "\n".join(lines))
