@@ -14,8 +14,6 @@ from benchmarks.figure import DATA, Figure
 from kinemime import Robot
 from kinemime.motion.likeness import arm_error_degrees
 from kinemime.pipeline.balance_bench import bench_balance
-from kinemime.robots.balance.human import sway_response
-from kinemime.robots.balance.trials import Trials
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.simulation import simulate
 

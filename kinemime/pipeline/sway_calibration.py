@@ -111,5 +111,5 @@ def write_stimulus(path: Path) -> float:
     """The tilt for a platform to play: a PRTS of each size, and a rest after it. Returns how many seconds it lasts."""
     run = np.minimum(np.arange(0, TEST_SECONDS + _REST_SECONDS, PERIOD), TEST_SECONDS)
     tilt = np.degrees(np.concatenate([*(each.angle(run) for each in TEST_TILTS), [0.0]]))
-    write_table(path, ("time", "tilt_deg"), (np.arange(len(tilt)) * PERIOD, tilt))
+    write_table(path, ("time", "tilt_deg"), (np.arange(len(tilt), dtype=float) * PERIOD, tilt))
     return (len(tilt) - 1) * PERIOD

@@ -191,13 +191,16 @@ def test_the_manual_s_commands(kinemime, tmp_path):
     kinemime(*stimulus, cwd=tmp_path, check=True)
     time, tilt = np.loadtxt(tmp_path / "tilt.csv", delimiter=",", skiprows=1).T
     sway = simulate_sway(ANKLE, 1.68, np.radians(np.diff(tilt, append=0)) / PERIOD)[0]
+    tilt += np.diff(tilt, append=0) / 2  # the pendulum takes each rate to be centred on its sample
     write(tmp_path / "recording.csv", "time,tilt_deg,sway_deg", time, tilt, np.degrees(sway))
     facts = json.loads(kinemime(*calibrate, "--json", cwd=tmp_path, check=True).stdout)
     assert [facts[name] for name in NAMES] == pytest.approx(ANKLE, rel=0.15) and not facts["undetermined"]
     assert Person.load(tmp_path / facts["output"]).delay == facts["delay"]
     assert (tmp_path / facts["page"]).read_text("utf-8").count("<polyline") == 6
 
-    (tmp_path / "stand.score.json").write_text(json.dumps(json.loads(MACARENA.read_text()) | {"cues": [], "duration": 6}))
+    (tmp_path / "stand.score.json").write_text(
+        json.dumps(json.loads(MACARENA.read_text()) | {"cues": [], "duration": 6})
+    )
     kinemime(*play, cwd=tmp_path, check=True)
     hips = np.loadtxt(tmp_path / "swaying.joints.csv", delimiter=",", skiprows=1)[:, 1]
     assert np.ptp(hips) > 0.035  # further than the floor tilts them, where the robot's own balance holds still

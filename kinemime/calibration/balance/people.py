@@ -26,8 +26,9 @@ class Subject:
     def drawn(cls, random: np.random.Generator, *, jointed: bool = False) -> "Subject":
         """Uniformly, from among those who stand."""
         while True:
-            hip = random.uniform(_HIP_LOW, _HIP_HIGH) if jointed else None
-            subject = cls(random.uniform(LOW, HIGH), random.uniform(1.3, 2.05), random.uniform(*_NOISE), hip)
+            hip = random.uniform(_HIP_LOW, _HIP_HIGH, len(LOW)) if jointed else None
+            ankle = random.uniform(LOW, HIGH, len(LOW))
+            subject = cls(ankle, random.uniform(1.3, 2.05), random.uniform(*_NOISE), hip)
             if subject.stands():
                 return subject
 
@@ -43,7 +44,7 @@ class Subject:
     def record(self, prts: Prts, seconds: float, random: np.random.Generator) -> Array:
         """(3, periods): the floor's tilt, the lean of the centre of mass, and the trunk's less the legs'."""
         count = round(seconds / PERIOD)
-        rates = prts.rate(np.arange(count) * PERIOD)
+        rates = prts.rate(np.arange(count, dtype=float) * PERIOD)
         # Pink, like the noise of the sense of balance.
         spectrum = random.standard_normal((count // 2 + 1, 2)) @ (1, 1j)
         noise = np.fft.irfft(spectrum / np.sqrt(np.fft.rfftfreq(count, PERIOD) + 0.02), count)

@@ -80,7 +80,7 @@ def _examples(count: int, seed: tuple[int, int]) -> tuple[NDArray[np.float32], N
         seconds = random.choice((40, 60, 100, 120, 160, 160, 200, 240, 320))
         responses = subject.responses([Prts(size, stages, step) for size in sizes], seconds, random)
         if random.random() < 0.15:
-            responses = [_published(each, random.integers(9, 14)) for each in responses]
+            responses = [_published(each, int(random.integers(9, 14))) for each in responses]
         pictures.append(picture(responses, subject.height))
         truths.append((subject.ankle - MIDDLE) / SPREAD)
     return np.array(pictures), np.array(truths, np.float32)
@@ -94,7 +94,8 @@ def _as_onnx(network: Any) -> bytes:
     """PyTorch's own exporter needs one more library, and writes this machine's paths into the file."""
     from onnx import TensorProto, helper, numpy_helper
 
-    nodes, weights, value = [], [], "picture"
+    weights: list[TensorProto] = []
+    nodes, value = [], "picture"
     for index, layer in enumerate(network):
         kind, result = type(layer).__name__, f"layer{index}"
         own = [numpy_helper.from_array(each.numpy(), f"{result}.{name}") for name, each in layer.state_dict().items()]

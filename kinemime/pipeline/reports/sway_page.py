@@ -62,7 +62,7 @@ def _plot(series: Sequence[tuple[Array, Array, Array, Array, str]], step: float,
         return np.interp(np.log(hertz), np.log((0.03, 2.6)), _ACROSS)
 
     def y(value: Array | float) -> Array:
-        return np.interp(value, ticks[[0, -1]], _DOWN)
+        return np.interp(np.asarray(value), ticks[[0, -1]], _DOWN)
 
     def label(text: str, across: Array | float, down: Array | float, anchor: str) -> Element:
         return tag("text", text, x=f"{across:.1f}", y=f"{down:.1f}", text_anchor=anchor, font_size=12, fill="#5d687c")

@@ -21,7 +21,7 @@ def sway_response(
     """
     prts, simulation = Prts(degrees), trials.simulation(Conditions(balance=replace(person.balance(), may_step=False)))
     cycle, period = prts.cycle_seconds, simulation.period
-    ticks = np.arange(round(1.5 * cycle / period) + 1) * period
+    ticks = np.arange(round(1.5 * cycle / period) + 1, dtype=float) * period
     tilts = np.column_stack([prts.angle(ticks), prts.rate(ticks)]).tolist()
 
     def tilt(now: float) -> None:

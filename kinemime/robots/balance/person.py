@@ -22,7 +22,7 @@ class Person(Table):
     forgetting: Annotated[float, Field(ge=0, le=10)]  # 1/s
     delay: Annotated[float, Field(ge=0, le=1)]  # s
     undetermined: tuple[str, ...] = ()  # what the data did not pin down
-    intervals: dict[str, tuple[FiniteFloat, FiniteFloat]] = Field({}, repr=False)  # at 95%
+    intervals: dict[str, tuple[FiniteFloat, FiniteFloat]] = {}  # at 95%
 
     @classmethod
     def load(cls, path: Path | str) -> "Person":
