@@ -18,6 +18,6 @@ from .primitives.cue import Cue as Cue
 from .primitives.learned.library import Library as Library
 from .primitives.recognition.estimator import CodebookClassifier as CodebookClassifier
 from .primitives.score import Score as Score
-from .robots.drivers.choice import DriverChoice as DriverChoice
 from .robots.balance.person import Person as Person
+from .robots.drivers.choice import DriverChoice as DriverChoice
 from .robots.robot import Robot as Robot

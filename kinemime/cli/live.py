@@ -23,7 +23,15 @@ from kinemime.cli.options import (
     ToleranceOption,
     TrackerOption,
 )
-from kinemime.cli.trials import BalanceOption, DelayOption, NoPredictorOption, PayloadOption, PushOption, TiltOption, conditions_from
+from kinemime.cli.trials import (
+    BalanceOption,
+    DelayOption,
+    NoPredictorOption,
+    PayloadOption,
+    PushOption,
+    TiltOption,
+    conditions_from,
+)
 from kinemime.motion.errors import InputError
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
