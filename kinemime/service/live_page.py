@@ -1,72 +1,28 @@
-"""The live page, and the messages that assets/live.js draws."""
-
-from pathlib import Path
+"""What a page is sent of a live run, besides what every client is told: the things that assets/watch.js draws."""
 
 import cv2
 import numpy as np
 
 from kinemime.motion.body import MAIN_JOINTS, MIN_CONFIDENCE
+from kinemime.pipeline.live.hints import LEGS_UNSEEN
 from kinemime.pipeline.live.status import LiveStatus, Nudge
-from kinemime.pipeline.pages.actors import actor_facts
-from kinemime.pipeline.pages.markup import card, legend, masthead, page, tag
 from kinemime.pipeline.pages.packet import pack
-from kinemime.pipeline.rendering.lanes import INNATE_COLOURS, caption, css_colour, lane_cues, lanes_of, primitive_colour
-from kinemime.pipeline.rendering.renderer import Backdrop
+from kinemime.pipeline.rendering.lanes import caption, css_colour, lane_cues, lanes_of, primitive_colour
 from kinemime.pipeline.rendering.resizing import fitted_within
-from kinemime.pipeline.rendering.robot_mesh import robot_mesh, stature, title_of
 from kinemime.robots.robot import Robot
+from kinemime.service.messages import Facts, status_facts
+from kinemime.service.scenes import standing_facts
 
-_ASSETS = [Path(__file__).parent / "assets" / name for name in ("live.css", "seen.js", "live.js")]
 _PICTURE_SIZE = (854, 640)  # at most
 _PUSH, _TILT_DEGREES = 1.0, 4.0  # newtons for each kilogram of the robot; each way
 
 
-def live_page(robot: Robot) -> bytes:
-    figures = tag(
-        "div.figures",
-        tag("span", tag("b", "–", id="fps"), "fps"),
-        tag("span", tag("b", "–", id="delay"), "ms delay", title="From a frame's arrival to the command sent"),
-        tag("span.swatch", "Connecting", id="link", role="status"),
-    )
-    seen = tag("canvas", id="seen", role="img", aria_label="The camera's picture, with the tracked skeleton")
-    moving = tag("canvas", id="robot", role="img", aria_label="The robot")
-    gesture = tag("div", tag("b"), tag("span"), id="gesture", hidden="", role="status")
-    nudges = tag(
-        "div",
-        tag("button", "Push", value="push"),
-        tag("button", "Push sideways", value="push sideways"),
-        tag("button", "Tilt the floor", value="tilt", aria_pressed="false"),
-        id="nudges",
-        hidden="",
-    )
-    panels = tag(
-        "main.panels",
-        tag("figure.panel.camera", seen, tag("figcaption", "Performer"), tag("div", id="notes", role="status")),
-        tag("figure.panel", moving, tag("figcaption", title_of(robot)), gesture, nudges),
-    )
-    lanes = (
-        tag("div.lane", tag("span", name), tag("canvas"), tag("span.swatch", "idle"), data_lane=part)
-        for part, name in lanes_of(robot).items()
-    )
-    key = legend({name: css_colour(colour) for name, colour in INNATE_COLOURS.items()})
-    return page(
-        "Live",
-        [masthead("Live", figures), panels, card("Primitives", key, *lanes, hint="the last ten seconds")],
-        _ASSETS,
-    )
+def opening_message(robot: Robot, facts: Facts) -> bytes:
+    return pack(facts | standing_facts(robot))
 
 
-def opening_message(robot: Robot) -> bytes:
-    """The robot's mesh, and how to frame it, whole or close, with room for raised arms."""
-    height = stature(robot)
-    poses = robot.link_poses(robot.rest, *robot.rest_root)[:, :3].astype(np.float32)
-    whole, close = {"level": 0.58 * height, "span": 1.36 * height}, {"level": 0.77 * height, "span": 0.95 * height}
-    return pack(
-        {"actor": actor_facts(robot_mesh(robot), height, Backdrop()), "poses": poses, "whole": whole, "close": close}
-    )
-
-
-def status_message(robot: Robot, status: LiveStatus) -> bytes:
+def status_message(robot: Robot, status: LiveStatus, more: Facts) -> bytes:
+    """`more` has the last word. A page that sent the picture itself is spared it by `"picture": None`."""
     rest_pos, rest_wxyz = robot.rest_root
     poses = robot.link_poses(
         robot.rest if status.joint_pos is None else status.joint_pos,
@@ -74,29 +30,24 @@ def status_message(robot: Robot, status: LiveStatus) -> bytes:
         rest_wxyz if status.root_wxyz is None else status.root_wxyz,
     )
     running = {part: cues[-1] for part in lanes_of(robot) if (cues := lane_cues(status.cues, part))}
-    return pack(
-        {
-            "time": status.pose.time,
-            "picture": None if status.image_bgr is None else _jpeg(status.image_bgr),
-            "points": _seen_points(status),
-            "poses": poses[:, :3].astype(np.float32),
-            "centre": np.nan_to_num(robot.anatomy.pelvis.place(poses)).tolist(),
-            "cues": {
-                part: {
-                    "key": f"{cue.primitive} {cue.start}",
-                    "caption": caption(cue),
-                    "colour": css_colour(primitive_colour(cue.primitive)),
-                }
-                for part, cue in running.items()
-            },
-            "gesture": status.gesture,
-            "confidence": _number(status.gesture_confidence),
-            "fps": _number(status.fps),
-            "delay": _number(status.delay),
-            "notes": list(status.notes),
-            "can_nudge": status.nudge is not None and not robot.profile.anchored,
-        }
-    )
+    drawn = {
+        "picture": None if status.image_bgr is None or "picture" in more else _jpeg(status.image_bgr),
+        "points": _seen_points(status),
+        "poses": poses[:, :3].astype(np.float32),
+        "centre": np.nan_to_num(robot.anatomy.pelvis.place(poses)).tolist(),
+        "cues": {
+            part: {
+                "key": f"{cue.primitive} {cue.start}",
+                "caption": caption(cue),
+                "colour": css_colour(primitive_colour(cue.primitive)),
+            }
+            for part, cue in running.items()
+        },
+        # Nearly everyone at a laptop gets this note, so it is shown small.
+        "asides": [note for note in status.notes if note == LEGS_UNSEEN],
+        "can_nudge": status.nudge is not None and not robot.profile.anchored,
+    }
+    return pack(status_facts(status) | drawn | more)
 
 
 def nudge_named(robot: Robot, name: str | None) -> Nudge | None:
@@ -104,10 +55,6 @@ def nudge_named(robot: Robot, name: str | None) -> Nudge | None:
     force = _PUSH * float(robot.mass.sum())
     pushes = {"push": Nudge((force, 0.0)), "push sideways": Nudge((0.0, force))}
     return {**pushes, "tilt": Nudge(tilt_degrees=_TILT_DEGREES), "level": Nudge()}.get(name or "")
-
-
-def _number(value: float | None) -> float | None:
-    return float(value) if value is not None and np.isfinite(value) else None
 
 
 def _jpeg(image: np.ndarray) -> np.ndarray:

@@ -17,9 +17,11 @@ from kinemime.motion.figure import figure_motion
 from kinemime.pipeline.live.status import LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
+from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.view import MAX_VIEWERS, LiveView
 
 expect.set_options(timeout=60_000)
+NEXT = json.dumps({"type": "next"})
 
 
 @pytest.fixture
@@ -34,6 +36,10 @@ def status(time=0.0, **changes):
 
 def open_socket(url, **options):
     return connect(url.replace("http:", "ws:").replace("/?", "/socket?"), proxy=None, max_size=None, **options)
+
+
+def greeted(socket):
+    return json.loads(socket.recv(60))["mode"] == "live" and "actor" in facts(socket.recv(60))
 
 
 def facts(message):
@@ -69,12 +75,12 @@ def test_the_socket_needs_them_too(view):
 
 def test_a_slow_browser_gets_the_newest_frame_and_holds_nobody_up(view):
     with open_socket(view.url) as slow, open_socket(view.url) as quick:
-        assert "actor" in facts(slow.recv(60)) and "actor" in facts(quick.recv(60))
+        assert greeted(slow) and greeted(quick)
         for frame in range(20):
-            quick.send("next")
+            quick.send(NEXT)
             view.show(status(frame))
             assert facts(quick.recv(60))["time"] == frame
-        slow.send("next")
+        slow.send(NEXT)
         assert facts(slow.recv(60))["time"] == 19
 
 
@@ -105,15 +111,16 @@ def test_the_page_shows_the_run_and_then_its_end(page):
         view.show(first)
         expect(page.locator("#link")).to_have_text("Live")
         expect(page.locator(".lane .swatch")).to_have_text(["oscillation 1.5 Hz"] * 2 + ["idle", name])
-        expect(page.locator("#fps, #delay, #notes")).to_have_text(["30", "14", name])
+        expect(page.locator("#notes, #fps, #delay")).to_have_text([name, "30", "14"])
         expect(page.locator("#gesture")).to_be_hidden()
+        expect(page.locator("#curtain")).to_be_hidden()
         seen, before = picture_of(page, "#seen"), picture_of(page, "#robot")
         assert seen[len(seen) // 2, seen.shape[1] // 2] == pytest.approx((0, 200, 0), abs=4)
 
         raised = robot.rest.copy()
         raised[list(robot.anatomy.arms[0].root_joints)] += 0.8
-        view.show(replace(first, joint_pos=raised, fps=12))
-        expect(page.locator("#fps")).to_have_text("12")
+        view.show(replace(first, joint_pos=raised, cues=[]))
+        expect(page.locator(".lane .swatch")).to_have_text(["idle"] * 4)
         columns = np.nonzero(np.abs(picture_of(page, "#robot") - before).sum(axis=2) > 90)[1]
         assert len(columns) > 300 and np.median(columns) > before.shape[1] / 2, "the left arm is on the right"
 
@@ -131,3 +138,44 @@ def test_the_buttons_push_and_tilt(page, view):
         page.get_by_role("button", name=name).click()
     push, tilt, level = (nudges.get(timeout=60) for _ in range(3))
     assert push.push == (0, pytest.approx(75, abs=3)) and tilt.tilt_degrees > 0 and level == Nudge()
+
+
+class Switches:
+    def __init__(self):
+        self.safety, self.presses = SafetyStatus("disarmed", hardware=True), []
+
+    def arm(self):
+        self.safety = replace(self.safety, mode="counting", reason="", countdown=4.2)
+        self.presses.append("arm")
+
+    def halt(self):
+        self.safety = replace(self.safety, mode="stopped", reason="Someone pressed stop.")
+        self.presses.append("stop")
+
+
+def test_a_real_robot_is_armed_and_stopped_while_no_frames_come(page, view):
+    switches, state, arm = Switches(), page.locator("#safety-state"), page.get_by_role("button", name="Arm the robot")
+    page.goto(view.url)
+    view.show(status(switches=switches))
+    expect(state).to_have_text("Not armed.")
+    for stop in (page.locator("#stop").click, lambda: page.keyboard.press("Escape"), lambda: page.keyboard.press(" ")):
+        arm.press("Enter")
+        expect(state).to_have_text("The robot moves in 5…")
+        stop()
+        expect(state).to_have_text("Stopped.")
+    expect(page.locator("#safety-reason")).to_contain_text("Someone pressed stop.")
+    arm.press(" ")  # as from someone who hits Space again and again
+    arm.click()
+    expect(arm).to_be_hidden()
+    assert switches.presses == ["arm", "stop"] * 3 + ["stop", "arm"]
+
+
+def test_a_stop_before_the_first_frame_is_not_lost(view):
+    switches = Switches()
+    with open_socket(view.url) as socket:
+        assert greeted(socket)
+        socket.send(json.dumps({"type": "stop"}))
+        socket.send("this is answered after the stop was heard")
+        assert json.loads(socket.recv(60))["type"] == "error"
+    view.show(status(switches=switches))
+    assert switches.presses == ["stop"]

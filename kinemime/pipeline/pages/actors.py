@@ -6,10 +6,26 @@ from typing import Any
 import numpy as np
 
 from kinemime.motion.geometry import Array
+from kinemime.pipeline.rendering.acts import Act, CameraPath
 from kinemime.pipeline.rendering.mesh import Mesh
 from kinemime.pipeline.rendering.renderer import Backdrop
 
 _STEPS = 1000  # in a metre, and in a rotation matrix's unit
+_FPS, _MOST_FRAMES = 30.0, 6000
+
+
+def clip_rate(seconds: float) -> float:
+    """A long take is shown at a lower rate, so that its clip stays a few megabytes."""
+    return min(_FPS, _MOST_FRAMES / max(seconds, 1))
+
+
+def act_facts(act: Act, path: CameraPath, fps: float) -> dict[str, Any]:
+    return {
+        "actor": actor_facts(act.mesh, act.stature, act.backdrop),
+        "clip": clip_facts(act.each_pose(), fps),
+        "views": np.column_stack([path.centre, path.heading]).astype(np.float32),
+        "span": path.span,
+    }
 
 
 def actor_facts(mesh: Mesh, stature: float, backdrop: Backdrop) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import html
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,8 +12,7 @@ from xml.etree.ElementTree import Element, tostring
 from kinemime.motion.files import whole_file
 
 ASSETS = Path(__file__).parent / "assets"
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'"
-_KIT = [ASSETS / name for name in ("kit.css", "packet.js", "painter.js", "stage.js")]
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-src 'self'"
 
 
 def tag(kind: str, *children: Element | str | None, **attributes: object) -> Element:
@@ -33,23 +33,40 @@ def tag(kind: str, *children: Element | str | None, **attributes: object) -> Ele
 
 
 def page(title: str, body: Iterable[Element | None], assets: Iterable[Path] = (), summary: str | None = None) -> bytes:
-    """A whole document with the kit's and these styles and scripts in it. Nothing else may run or load."""
-    files = [*_KIT, *assets]
-    style, script = ("\n".join(f.read_text("utf-8") for f in files if f.suffix == end) for end in (".css", ".js"))
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"{_POLICY}; script-src 'sha256-{digest}'"
+    """A whole document with the kit's and these styles and ES modules in it. Nothing else may run or load.
+
+    Modules import one another by their files' stems, and the last of `assets` that is one starts the page.
+    """
+    files = list(assets)
+    styles = [ASSETS / "kit.css", *(file for file in files if file.suffix == ".css")]
+    modules = [file for file in files if file.suffix == ".js"]
+    content = _text(tag("body", *body))
+    # No text in a page can hold the page's own hash, and the same page comes out as the same bytes.
+    nonce = hashlib.sha256(_text(tag("title", title, summary)) + content).hexdigest()
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("meta", http_equiv="Content-Security-Policy", content=f"{_POLICY}; script-src 'nonce-{nonce}'"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", name="summary", content=summary) if summary else None,
         tag("link", rel="icon", href="data:,"),
         tag("title", f"{title} · kinemime"),
-        tag("style", style),
+        tag("style", "\n".join(file.read_text("utf-8") for file in styles)),
     )
-    document = tag("html", head, tag("body", *body, tag("script", script, type="module")), lang="en")
-    return b"<!doctype html>\n" + tostring(document, "unicode", method="html").encode("utf-8", "replace")
+    if modules:
+        imports = {file.stem: _module_address(file) for file in [*sorted(ASSETS.glob("*.js")), *modules]}
+        head.append(tag("script", json.dumps({"imports": imports}), type="importmap", nonce=nonce))
+        head.append(tag("script", f'import "{modules[-1].stem}";', type="module", nonce=nonce))
+    return b'<!doctype html>\n<html lang="en">' + _text(head) + content + b"</html>"
+
+
+def _text(element: Element) -> bytes:
+    return tostring(element, "unicode", method="html").encode("utf-8", "replace")
+
+
+def _module_address(file: Path) -> str:
+    source = file.read_bytes() + f"//# sourceURL={file.name}".encode()
+    return "data:text/javascript;base64," + base64.b64encode(source).decode()
 
 
 def save_page(path: Path, document: bytes) -> None:

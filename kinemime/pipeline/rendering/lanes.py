@@ -9,6 +9,7 @@ from kinemime.robots.robot import Robot
 
 _UPPER_LANES = {"left_arm": "Left arm", "right_arm": "Right arm", "trunk": "Trunk", "head": "Head"}
 _LEG_LANES = {"left_leg": "Left leg", "right_leg": "Right leg"}
+LANES = _UPPER_LANES | _LEG_LANES
 
 INNATE_COLOURS = {"reach": (66, 133, 244), "oscillation": (245, 150, 40), "posture": (72, 187, 150)}
 LEARNED_COLOURS = [
@@ -25,7 +26,7 @@ LEARNED_COLOURS = [
 
 def lanes_of(robot: Robot) -> dict[str, str]:
     """The name of each part's lane."""
-    return _UPPER_LANES | _LEG_LANES if robot.anatomy.legs else _UPPER_LANES
+    return LANES if robot.anatomy.legs else _UPPER_LANES
 
 
 def primitive_colour(name: str) -> Colour:

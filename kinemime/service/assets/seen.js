@@ -1,5 +1,7 @@
 // What the tracker sees: the camera's picture, and the skeleton over it.
 
+import { fitted } from "stage";
+
 const SIDE_COLOURS = { left: "#ffb020", right: "#35d0ff" };
 const LIMB_BONES = [
   ["shoulder", "elbow"], ["elbow", "wrist"], ["wrist", "hand"], ["hip", "knee"], ["knee", "ankle"], ["ankle", "foot"],
@@ -12,7 +14,7 @@ const SKELETON = [
 ];
 
 // `points` has the seen joints by name, as fractions of the picture, or of a square where there is no picture.
-function drawSeen(canvas, picture, points) {
+export function drawSeen(canvas, picture, points, isMirror = false) {
   const context = fitted(canvas), aspect = picture ? picture.width / picture.height : 1;
   const height = Math.min(canvas.height, canvas.width / aspect), width = height * aspect;
   const left = (canvas.width - width) / 2, top = (canvas.height - height) / 2, size = Math.min(width, height) / 130;
@@ -22,6 +24,7 @@ function drawSeen(canvas, picture, points) {
     context.arc(...place(joint), radius * size, 0, 2 * Math.PI);
     Object.assign(context, { fillStyle }).fill();
   };
+  context.setTransform(isMirror ? -1 : 1, 0, 0, 1, isMirror ? canvas.width : 0, 0);
   context.clearRect(0, 0, canvas.width, canvas.height);
   if (picture) context.drawImage(picture, left, top, width, height);
   else if (points.head) disc("head", 5, "#ffffffcc");

@@ -81,7 +81,7 @@ void main() {
   colour = vec4(mix(mix(horizon, zenith, clamp(4.0 * ray.z + 0.4, 0.0, 1.0)), tile, exp(-far * far * far * far)), 1);
 }`;
 
-class Painter {
+export class Painter {
   constructor(gl) {
     this.gl = gl;
     this.body = this.link(BODY_VERTEX, BODY_FRAGMENT);

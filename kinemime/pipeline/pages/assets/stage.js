@@ -1,19 +1,17 @@
 // A canvas that shows one actor, which the viewer can turn with the pointer or the arrow keys.
 
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-const sum = (...terms) => [0, 1, 2].map((axis) => terms.reduce((total, [k, v]) => total + k * v[axis], 0));
-const unit = (v) => sum([1 / Math.hypot(...v), v]);
+import { clamp, dot, sum, unit } from "numbers";
+import { Painter } from "painter";
 
 // The canvas's 2D context, with as many pixels as the screen gives it.
-function fitted(canvas) {
+export function fitted(canvas) {
   const scale = Math.min(devicePixelRatio, 2);
   const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.max(1, Math.round(size * scale)));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   return Object.assign(canvas.getContext("2d"), { lineCap: "round", lineJoin: "round" });
 }
 
-class Stage {
+export class Stage {
   // Stages that share an `orbit` turn together.
   constructor(canvas, actor, orbit = Stage.orbit()) {
     Object.assign(this, { canvas, actor, orbit, scene: { poses: null, centre: [0, 0, 1], heading: 0, span: 2 } });
@@ -52,6 +50,7 @@ class Stage {
   }
 
   draw() {
+    if (!this.actor || !this.canvas.clientWidth) return;
     const context = fitted(this.canvas), painter = Painter.shared();
     if (!painter) {
       Object.assign(context, { font: "16px sans-serif", textAlign: "center" });
@@ -89,24 +88,5 @@ class Stage {
         (1 - (dot(ray, view.up) / depth) * view.zoom[1]) * height / 2);
     }
     Object.assign(context, { strokeStyle: colour, lineWidth: height / 220 }).stroke();
-  }
-}
-
-// An actor's poses over time, from `clip_facts` in actors.py.
-class Clip {
-  constructor({ steps, unit, seen, fps }) {
-    Object.assign(this, { seen, fps, width: steps.length / seen.length, values: new Float32Array(steps.length) });
-    for (let column = 0; column < this.width; column++) {
-      for (let frame = 0, total = 0; frame < seen.length; frame++) {
-        total += steps[column * seen.length + frame];
-        this.values[frame * this.width + column] = total * unit;
-      }
-    }
-  }
-
-  at(seconds) {
-    const frame = clamp(Math.round(seconds * this.fps), 0, this.seen.length - 1);
-    const poses = this.values.subarray(frame * this.width, (frame + 1) * this.width);
-    return { frame, poses: this.seen[frame] ? poses : null };
   }
 }

@@ -1,5 +1,9 @@
 // Plays the primitives that are on the screen, in turn, so that a slow machine still scrolls.
 
+import { Clip } from "clip";
+import { embeddedPacket } from "packet";
+import { Stage } from "stage";
+
 const BUDGET_MS = 12;
 
 const { actor, scenes } = await embeddedPacket();

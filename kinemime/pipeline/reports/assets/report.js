@@ -1,5 +1,10 @@
 // Plays a report's animation, and ties the slider, the charts and the verdict's buttons to one time.
 
+import { Clip } from "clip";
+import { clamp } from "numbers";
+import { embeddedPacket } from "packet";
+import { Stage } from "stage";
+
 const { start, duration, acts } = await embeddedPacket();
 const orbit = Stage.orbit();
 const players = acts.map((act, index) => ({

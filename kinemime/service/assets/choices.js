@@ -1,0 +1,78 @@
+// What Imitate and Teach let the user choose: source, robot, library, mirror and calibrations.
+
+import { postFiles } from "api";
+import { Camera } from "camera";
+import { NONE, catalog, offerLibraries, refresh } from "catalog";
+import { byId, chooseFiles, fillSelect } from "dom";
+import { announce, on } from "events";
+import { tell, telling } from "notice";
+
+const REAL = "real:";
+const CALIBRATIONS = ["camera", "performer"];
+
+// The values of the sources are "frames:" and perhaps a device, "camera:" and "upload:".
+export async function offerSources(videoName) {
+  const devices = await Camera.devices();
+  fillSelect(byId("source"), [
+    { id: "frames:", name: "This device's camera" },
+    ...(devices.length > 1 ? devices.map(({ deviceId, label }) => ({ id: `frames:${deviceId}`, name: label })) : []),
+    ...(catalog.service?.camera ? [{ id: "camera:", name: "The server's camera" }] : []),
+    { id: "upload:", name: videoName ?? "A video…" },
+  ]);
+}
+
+export function chosen() {
+  const [source, device] = byId("source").value.split(":"), isReal = byId("robot-choice").value === REAL;
+  return {
+    source, device, isReal,
+    robot: isReal ? catalog.service.robot : byId("robot-choice").value,
+    // A service has one robot under control. If that is hardware, only choosing it by name takes it.
+    control: isReal || (!catalog.service.hardware && byId("physics").checked),
+    library: byId("library-choice").value || null,
+    mirror: byId("mirror").checked,
+    hands: byId("hands").checked,
+    cameras: byId("camera-calibration").value || null,
+    performer: byId("performer-calibration").value || null,
+  };
+}
+
+export function choose(select, id) {
+  select.value = id;
+  select.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+offerLibraries(byId("library-choice"), "starter", NONE);
+on("catalog", () => {
+  const { service, robots, calibrations } = catalog, own = robots.find(({ id }) => id === service.robot);
+  const real = service.hardware ? [{ id: REAL, name: `The real ${own?.name ?? "robot"}` }] : [];
+  fillSelect(byId("robot-choice"), [...robots, ...real], service.robot);
+  byId("physics").parentNode.hidden = service.hardware;
+  for (const kind of CALIBRATIONS) {
+    fillSelect(byId(`${kind}-calibration`), [NONE, ...calibrations.filter((each) => each.kind === kind)]);
+  }
+});
+
+for (const toolbar of document.querySelectorAll("#watch > .toolbar")) {
+  toolbar.addEventListener("change", ({ target }) => announce("choice", target.id));
+}
+byId("more").onclick = () => {
+  byId("more").ariaExpanded = byId("more-choices").hidden;
+  byId("more-choices").toggleAttribute("hidden");
+};
+byId("add-calibration").onclick = telling(async () => {
+  const files = await chooseFiles();
+  if (!files.length) return;
+  const { id, kind } = await postFiles("/api/calibrations", "file", files);
+  await refresh("calibrations");
+  choose(byId(`${kind}-calibration`), id);
+});
+byId("add-robot").onclick = telling(async () => {
+  tell("Choose a URDF together with its meshes, or one .zip of them.");
+  const files = await chooseFiles({ multiple: true });
+  if (!files.length) return;
+  tell("Reading the robot…");
+  const { id, name } = await postFiles("/api/robots", "files", files);
+  await refresh("robots");
+  choose(byId("robot-choice"), id);
+  tell(`Added ${name}.`);
+});

@@ -1,0 +1,127 @@
+// Convert: files become jobs, and a finished job shows its report and gives any format.
+
+import { call, get, linkTo, post, postFiles } from "api";
+import { NONE, catalog, offerFormats, offerLibraries, offerRobots } from "catalog";
+import { byId, chooseFiles, make, setText, takeDrops } from "dom";
+import { announce, on } from "events";
+import { POLL_MS, downloadFrom, isActive, outputOf, progressOf } from "jobs";
+import { complain, tell, telling } from "notice";
+
+const REPORT = ".report.html", IDLE_POLL_MS = 5000;
+const rows = new Map();
+let jobs = [], chosenId, timer, looks = 0;
+
+const chosenJob = () => jobs.find(({ id }) => id === chosenId);
+
+// They go in one upload, so that a skeleton file meets the motions that need it.
+const convertFiles = telling(async (files) => {
+  if (!files.length) return;
+  setText(byId("choose-takes"), "Sending…");
+  try {
+    const upload = await postFiles("/api/uploads", "files", files);
+    const choices = {
+      robot: byId("convert-robot").value, library: byId("convert-library").value || null,
+      mirror: byId("convert-mirror").checked, simulate: byId("convert-physics").checked,
+    };
+    for (const [index, input] of upload.inputs.entries()) {
+      const job = await post("/api/jobs", { kind: "convert", upload: upload.id, input, formats: [REPORT, ".joints.csv"], ...choices });
+      if (!index) chosenId = job.id;
+    }
+    if (!upload.inputs.length) tell(`That is no video or mocap file. Drop one of these: ${catalog.service.inputs.join(", ")}.`, { isFault: true });
+  } finally {
+    setText(byId("choose-takes"), "Choose files…");
+    look();
+  }
+});
+
+function about(job) {
+  if (isActive(job)) return progressOf(job);
+  if (job.state !== "done") return job.error ?? "Cancelled";
+  const robot = catalog.robots.find(({ id }) => id === job.robot)?.name ?? "a robot";
+  return `${job.result.duration?.toFixed(1)} s on ${robot}${job.result.fell_at == null ? "" : ", which fell"}`;
+}
+
+// Rows are kept from one look to the next, and the keyboard's focus with them.
+function rowOf(job) {
+  const { id, name, state, progress } = job;
+  if (!rows.has(id)) {
+    rows.set(id, make("li", {}, make("button.open", {}, make("b.swatch", {}, name), make("small")), make("button.quiet"), make("progress", { ariaLabel: name })));
+  }
+  const row = rows.get(id), [open, end, bar] = row.children, verb = isActive(job) ? "Cancel" : "Remove";
+  row.className = `${state} ${id === chosenId ? "chosen" : ""}`;
+  setText(open.lastChild, about(job));
+  open.onclick = () => choose(job);
+  setText(end, verb);
+  end.ariaLabel = `${verb} ${name}`;
+  end.onclick = telling(async () => {
+    await (isActive(job) ? post(`/api/jobs/${id}/cancel`) : call("DELETE", `/api/jobs/${id}`));
+    await look();
+  });
+  bar.hidden = state !== "running";
+  progress?.total ? (bar.value = progress.done / progress.total) : bar.removeAttribute("value");
+  return row;
+}
+
+function choose(job) {
+  chosenId = job.id;
+  show();
+  byId("result").scrollIntoView({ block: "nearest" });
+}
+
+function show() {
+  chosenId = (chosenJob() ?? jobs[0])?.id;
+  const wanted = jobs.map(rowOf), list = byId("jobs");
+  for (const [id, row] of rows) if (!wanted.includes(row) && rows.delete(id)) row.remove();
+  wanted.forEach((row, index) => row === list.children[index] || list.insertBefore(row, list.children[index] ?? null));
+
+  const job = chosenJob(), report = job && outputOf(job, REPORT), isReady = !!job?.outputs.length;
+  byId("result-bar").hidden = !isReady;
+  setText(byId("result-name"), job?.name ?? "");
+  byId("no-result").hidden = !!report;
+  byId("make-report").hidden = !isReady || isActive(job);
+  setText(byId("no-result").firstChild, job ? (isReady && !isActive(job) ? "" : about(job)) : "A take becomes a score, and the robot performs it. The result and its report appear here.");
+  showReport(report && linkTo(report.url));
+}
+
+// The frame is replaced, not steered, so that the browser's Back button does not step through reports.
+function showReport(address) {
+  const frame = byId("report");
+  if ((frame.getAttribute("src") ?? undefined) === (address || undefined)) return;
+  const next = Object.assign(frame.cloneNode(), { hidden: !address });
+  address ? (next.src = address) : next.removeAttribute("src");
+  frame.replaceWith(next);
+}
+
+async function look() {
+  clearTimeout(timer);
+  const mine = ++looks, isShown = () => document.body.dataset.task === "convert";
+  const found = isShown() && await get("/api/jobs").catch(() => null);
+  if (!isShown()) return showReport();
+  if (mine !== looks) return;
+  if (found) jobs = found.filter(({ kind }) => kind === "convert");
+  show();
+  timer = setTimeout(look, jobs.some(isActive) ? POLL_MS : IDLE_POLL_MS);
+}
+
+async function withFormat(format) {
+  const job = chosenJob(), ordered = outputOf(job, format) ? job : await post(`/api/jobs/${job.id}/outputs`, { formats: [format] });
+  look();
+  return ordered;
+}
+
+offerRobots(byId("convert-robot"));
+offerLibraries(byId("convert-library"), "", NONE);
+offerFormats(byId("result-format"), ".joints.csv");
+on("task", look);
+on("catalog", look);
+takeDrops(byId("convert"), byId("drop"), convertFiles);
+byId("choose-takes").onclick = async () => convertFiles(await chooseFiles({ multiple: true }));
+byId("make-report").onclick = () => withFormat(REPORT).catch(complain);
+byId("download-result").onclick = telling(() => {
+  const format = byId("result-format").value;
+  return downloadFrom(byId("download-result"), format, () => withFormat(format));
+});
+byId("edit-result").onclick = () => {
+  announce("edit", chosenJob());
+  location.hash = "score";
+};

@@ -1,0 +1,76 @@
+// The score that is being edited: its undo list, and keeping each change on the service.
+
+import { call, get, post } from "api";
+import { announce, on } from "events";
+import { complain, sentenceOf } from "notice";
+
+const MOST_UNDOS = 200;
+
+// `stored` is what the service holds. A score with no id is stored with its first change.
+export const draft = { id: null, score: null, stored: null, selected: null, past: [], future: [] };
+let saving;
+
+export async function openDraft(id) {
+  await saved();
+  const score = id ? await get(`/api/scores/${id}`) : { format: "kinemime-score", version: 1, duration: 8, fps: 30, cues: [] };
+  Object.assign(draft, { id, score, stored: score, selected: null, past: [], future: [] });
+  announce("draft", { isNew: true });
+}
+
+export function select(cue) {
+  draft.selected = cue;
+  announce("selection");
+}
+
+export function change(score, selected) {
+  draft.past = [...draft.past.slice(-MOST_UNDOS), { score: draft.score, selected: draft.selected }];
+  draft.future = [];
+  become({ score, selected });
+}
+
+function step(from, to) {
+  if (!from.length) return;
+  to.push({ score: draft.score, selected: draft.selected });
+  become(from.pop());
+}
+
+export const undo = () => step(draft.past, draft.future);
+export const redo = () => step(draft.future, draft.past);
+
+function become(state) {
+  Object.assign(draft, state);
+  announce("draft", {});
+  saved().catch(complain);
+}
+
+// Resolves when the service holds the newest score, and fails if it cannot be reached.
+export function saved() {
+  return (saving ??= save().finally(() => {
+    saving = null;
+    announce("saving");
+  }));
+}
+
+async function save() {
+  while (draft.score !== draft.stored) {
+    const { id, score } = draft;
+    try {
+      const summary = await (id ? call("PUT", `/api/scores/${id}`, score) : post("/api/scores?name=New+score", score));
+      Object.assign(draft, { id: summary.id, stored: score });
+      if (!id) announce("scores");
+    } catch (error) {
+      if (error.status === 404) draft.id = null; // deleted elsewhere, so it is stored anew
+      else if (error.status === 400 || error.status === 422) takeBack(sentenceOf(error));
+      else throw error;
+    }
+  }
+}
+
+function takeBack(why) {
+  const at = draft.past.findLastIndex(({ score }) => score === draft.stored);
+  Object.assign(draft, draft.past[at] ?? { score: draft.stored, selected: null }, { past: draft.past.slice(0, Math.max(at, 0)) });
+  announce("draft", { refusal: why });
+}
+
+on("hello", () => saved().catch(complain));
+addEventListener("beforeunload", (event) => draft.score !== draft.stored && event.preventDefault());

@@ -1,0 +1,69 @@
+// The socket. It says when the connection is gone, and brings it back.
+
+import { linkTo } from "api";
+import { byId, setText } from "dom";
+import { announce } from "events";
+import { unpack } from "packet";
+
+const RETRY_MS = 1500, PROBE_MS = 2000, PROBE_PATIENCE_MS = 10000, ENDING = 1012;
+const DROPPED = "The connection dropped. Check the network, and that kinemime is running. This page keeps trying.";
+let socket, mode, isUp = false, heardAt = 0;
+
+export function showLink(text, state = "") {
+  setText(byId("link"), text);
+  byId("link").className = `swatch ${state}`;
+}
+
+function showOutage(sentence) {
+  setText(byId("outage"), sentence);
+  byId("outage").hidden = !sentence;
+  document.body.classList.toggle("lost", !!sentence);
+}
+
+// Whether it could be sent.
+export function send(message) {
+  if (isUp) socket.send(message instanceof Uint8Array ? message : JSON.stringify(message));
+  return isUp;
+}
+
+export function connect() {
+  socket = new WebSocket(new URL(linkTo("/socket"), location.href.replace(/^http/, "ws")));
+  socket.binaryType = "arraybuffer";
+  socket.onclose = lose;
+  socket.onmessage = ({ data }) => {
+    const message = typeof data === "string" ? JSON.parse(data) : unpack(data);
+    heardAt = performance.now();
+    if (message.type === "hello") {
+      [mode, isUp] = [message.mode, true];
+      showLink("Connected", "on");
+      showOutage("");
+    }
+    announce(message.type, message);
+  };
+}
+
+async function lose({ code, reason }) {
+  const wasUp = isUp, isOver = mode === "live" && code === ENDING;
+  socket.onclose = socket.onmessage = null;
+  socket.close();
+  isUp = false;
+  showLink(isOver ? "Ended" : "No connection", "off");
+  if (wasUp) announce("down");
+  if (isOver) return showOutage("The run has ended. The next one prints a new link.");
+  // A browser does not say why a socket was refused, but a plain request tells.
+  const isStranger = !wasUp && (await probe()) === 401;
+  showOutage(isStranger ? "This link is no longer valid. Open the one that kinemime printed." : code !== ENDING && reason || DROPPED);
+  setTimeout(connect, RETRY_MS);
+}
+
+function probe() {
+  const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(PROBE_PATIENCE_MS) };
+  return fetch(linkTo("/"), options).then(({ status }) => status, () => null);
+}
+
+// When a network goes silent, a socket can take minutes to notice.
+(async function watch() {
+  const watched = socket, asked = performance.now();
+  if (isUp && asked - heardAt > PROBE_MS && (await probe()) === null && watched === socket && isUp && heardAt < asked) lose({});
+  setTimeout(watch, PROBE_MS);
+})();

@@ -1,0 +1,30 @@
+// Starts the page under `kinemime serve`, and shows the task that the address names.
+
+import { catalog } from "catalog";
+import "convert";
+import "editor";
+import { announce, on } from "events";
+import { connect } from "link";
+import { tell } from "notice";
+import { watchRealRobot } from "safety";
+import "teach";
+
+const tabs = [...document.querySelectorAll("nav a")];
+let watching;
+
+function showTask() {
+  const tab = tabs.find(({ hash }) => hash === location.hash) ?? tabs[0], task = tab.hash.slice(1);
+  document.body.dataset.task = task;
+  document.title = `${tab.textContent} · kinemime`;
+  tabs.forEach((each) => (each.ariaCurrent = each === tab ? "page" : null));
+  document.querySelectorAll("[data-tasks]").forEach((part) => (part.hidden = !part.dataset.tasks.includes(task)));
+  tell("");
+  announce("task", task);
+}
+
+// A file that misses its target would take the page's place, and the stop button's with it.
+document.ondragover = document.ondrop = (event) => event.preventDefault();
+on("catalog", () => (watching ??= catalog.service.hardware ? watchRealRobot() : null));
+addEventListener("hashchange", showTask);
+showTask();
+connect();

@@ -1,0 +1,138 @@
+// Starts, changes and ends the stream that Imitate and Teach show, and takes it up again after a dropped connection.
+
+import { call, postFiles } from "api";
+import { Camera } from "camera";
+import { chosen, offerSources } from "choices";
+import { byId, chooseFiles, takeDrops } from "dom";
+import { announce, on } from "events";
+import { send } from "link";
+import { sentenceOf, tell, telling } from "notice";
+import { showCurtain, showIdleRobot, showStatus } from "watch";
+
+const HEARTBEAT_MS = 500;
+const WELCOME = ["Show the robot a movement", "Stand where the camera sees you from the chest up, or drop a video here. No picture from the camera is kept."];
+let state = "off"; // then "preparing" the source, "opening" on the server, and "open"
+let camera, video, asked, attempt = 0;
+
+function rest(title, advice) {
+  if (state !== "off") send({ type: "close" });
+  attempt++;
+  camera?.close();
+  [state, camera] = ["off", null];
+  byId("finish").hidden = byId("record").hidden = true;
+  byId("start").textContent = chosen().source !== "upload" ? "Start the camera" : "Play the video";
+  showCurtain(title, advice, { offers: true });
+  announce("off");
+}
+
+function open(changes = {}) {
+  const { device, isReal, ...choices } = chosen();
+  asked = { ...choices, ...changes, isReal };
+  state = "opening";
+  if (camera) camera.isSending = false;
+  announce("off");
+  showCurtain("Starting…", choices.control ? "Getting the tracker and the robot ready." : "Getting the tracker ready.");
+  send({ type: "open", view: true, ...choices, ...changes, ...(choices.source === "upload" && { upload: video.id }) });
+}
+
+export async function start() {
+  const { source, device } = chosen();
+  if (source === "upload" && !video) return playFiles(await chooseFiles({ multiple: true }));
+  rest("", "");
+  const mine = attempt;
+  state = "preparing";
+  byId("finish").hidden = false;
+  if (source === "frames") {
+    showCurtain("Waiting for the camera", "Allow it when the browser asks.");
+    try {
+      const opened = await Camera.open(device, () => rest("The camera was lost", "Plug it back in and start again."));
+      if (mine !== attempt) return opened.close();
+      (camera = opened).start();
+    } catch (error) {
+      return mine === attempt && rest("No camera", sentenceOf(error));
+    }
+    offerSources(video?.name);
+  }
+  open();
+}
+
+export const isOn = () => state !== "off";
+export const isOpen = () => state === "open";
+
+function forgetVideo() {
+  if (video) call("DELETE", `/api/uploads/${video.id}`).catch(() => {});
+  video = null;
+}
+
+async function playFiles(files) {
+  if (!files.length) return;
+  rest("", "");
+  showCurtain("Sending the video…", files[0].name);
+  const mine = attempt;
+  try {
+    const uploaded = await postFiles("/api/uploads", "files", files);
+    forgetVideo();
+    video = uploaded;
+  } catch (error) {
+    return mine === attempt && rest("That file cannot be played", sentenceOf(error));
+  }
+  await offerSources(video.name);
+  if (mine !== attempt) return;
+  byId("source").value = "upload:";
+  start();
+}
+
+on("opened", () => {
+  if (state !== "opening") return;
+  state = "open";
+  Object.assign(byId("record"), { hidden: false, ariaPressed: "false" });
+  if (camera) camera.isSending = true;
+  else send({ type: "next" });
+});
+on("status", async (status) => {
+  if (state !== "open") return;
+  byId("record").ariaPressed = !!status.recording;
+  const picture = status.picture ?? camera?.takePicture(status.time);
+  if ((await showStatus({ ...status, picture, isMirror: asked.mirror })) && !camera) send({ type: "next" });
+});
+on("error", ({ code, message }) => {
+  if (state !== "opening") return tell(message, { isFault: true });
+  if (code === "busy" && asked.control && !asked.isReal) {
+    tell("Someone else has the simulated robot, so yours moves without physics.");
+    return open({ control: false });
+  }
+  rest("It could not start", message);
+});
+on("ended", ({ reason }) => state === "open" && rest("Ended", reason));
+on("recorded", () => tell("The recording is kept. Its result is under Convert."));
+on("down", () => {
+  if (camera) camera.isSending = false;
+  announce("off");
+});
+on("hello", () => ["opening", "open"].includes(state) && open());
+on("task", (task) => isOn() && !["imitate", "teach"].includes(task) && rest(...WELCOME));
+on("catalog", telling(async () => {
+  await offerSources(video?.name);
+  if (!isOn()) await showIdleRobot(chosen().robot);
+}));
+on("choice", telling(async (what) => {
+  if (what === "source") await start();
+  else if (["opening", "open"].includes(state)) open();
+  else if (what === "robot-choice") await showIdleRobot(chosen().robot);
+}));
+
+// A robot under control is stopped if its page falls silent.
+setInterval(() => state === "open" && !camera && send({ type: "next" }), HEARTBEAT_MS);
+addEventListener("pagehide", forgetVideo);
+takeDrops(byId("watch"), byId("curtain"), playFiles);
+byId("start").onclick = async () => {
+  await start();
+  (isOn() ? byId("finish") : byId("start")).focus({ preventScroll: true });
+};
+byId("choose-video").onclick = async () => playFiles(await chooseFiles({ multiple: true }));
+byId("finish").onclick = () => {
+  rest(...WELCOME);
+  byId("start").focus();
+};
+byId("record").onclick = () => send({ type: "record", on: byId("record").ariaPressed !== "true" });
+showCurtain(...WELCOME, { offers: true });

@@ -1,0 +1,104 @@
+// Draws each status: the performer, the robot, and what is recognized. A slow browser skips frames, and never lags.
+
+import { get } from "api";
+import { byId, make, setText } from "dom";
+import { on } from "events";
+import * as lanes from "lanes";
+import { send, showLink } from "link";
+import { clamp, sum } from "numbers";
+import { nextFrame } from "pacing";
+import { drawSeen } from "seen";
+import { Stage } from "stage";
+
+const stage = new Stage(byId("robot"), null);
+let framings, legsSeenAt, idleRobot, isDrawing = false, era = 0;
+
+export function showCurtain(title, advice, { offers = false } = {}) {
+  const curtain = byId("curtain");
+  era++;
+  curtain.hidden = false;
+  setText(curtain.querySelector("h2"), title);
+  setText(curtain.querySelector("p"), advice);
+  curtain.querySelector(".buttons").hidden = !offers;
+  byId("gesture").hidden = byId("figures").hidden = byId("nudges").hidden = true;
+  drawSeen(byId("seen"), null, {});
+  showNotes([]);
+  if (byId("link").textContent === "Live") showLink("Connected", "on");
+}
+
+export async function showIdleRobot(id) {
+  if (id === idleRobot) return;
+  idleRobot = id;
+  const robot = await get(`/api/robots/${id}/mesh`);
+  if (id === idleRobot) showNewRobot(robot);
+}
+
+function showNewRobot(robot) {
+  [framings, stage.actor, legsSeenAt] = [robot, robot.actor, undefined];
+  stage.show({ poses: robot.poses, centre: [0, 0, robot.whole.level], heading: 0, span: robot.whole.span });
+  setText(byId("robot-name"), robot.title);
+  lanes.reset(robot.lanes);
+}
+
+// The camera trails a robot that travels, and comes closer while the performer's legs are out of the picture.
+function showRobot({ time, points, poses, centre: [x, y] }) {
+  if (points.left_knee || points.right_knee || legsSeenAt === undefined) legsSeenAt = time;
+  const { level, span } = time - legsSeenAt < 2 ? framings.whole : framings.close, before = stage.scene;
+  const share = 1 - Math.exp(-2.5 * clamp(time - (before.time ?? -Infinity), 0, 9));
+  const centre = sum([1 - share, before.centre], [share, [x, y, level]]);
+  stage.show({ time, poses, centre, heading: 0, span: before.span + share * (span - before.span) });
+}
+
+function showNotes(notes, asides = []) {
+  if (byId("notes").textContent === notes.join("")) return;
+  byId("notes").replaceChildren(...notes.map((note) => make(asides.includes(note) ? "p.aside" : "p", {}, note)));
+}
+
+function showFigures({ fps, delay, gesture, confidence, notes, asides, can_nudge }) {
+  byId("figures").hidden = false;
+  setText(byId("fps"), fps ? fps.toFixed(0) : "–");
+  setText(byId("delay"), delay === null ? "–" : (delay * 1000).toFixed(0));
+  byId("gesture").hidden = gesture === null;
+  setText(byId("gesture").firstChild, gesture ?? "");
+  setText(byId("gesture").lastChild, `${Math.round(confidence * 100)}% sure`);
+  byId("nudges").hidden = !can_nudge;
+  showNotes(notes, asides);
+}
+
+// Resolves to true once it has drawn, and is ready for more.
+export async function showStatus(status) {
+  lanes.add(status.cues, status.time);
+  showFigures(status);
+  showLink("Live", "on");
+  if (isDrawing) return false;
+  isDrawing = true;
+  try {
+    const began = performance.now(), mine = era;
+    const picture = status.picture && await createImageBitmap(new Blob([status.picture], { type: "image/jpeg" }));
+    if (mine === era) {
+      byId("curtain").hidden = true;
+      if (picture) byId("camera").style.setProperty("--aspect", picture.width / picture.height);
+      drawSeen(byId("seen"), picture, status.points, status.isMirror);
+      showRobot(status);
+      lanes.draw();
+    }
+    picture?.close();
+    await nextFrame(began);
+  } finally {
+    isDrawing = false;
+  }
+  return true;
+}
+
+on("opened", (robot) => {
+  idleRobot = null;
+  showNewRobot(robot);
+  byId("nudges").lastElementChild.ariaPressed = "false";
+});
+
+for (const button of byId("nudges").children) {
+  button.onclick = () => {
+    const pressed = button.ariaPressed;
+    if (send({ type: "nudge", name: pressed === "true" ? "level" : button.value }) && pressed) button.ariaPressed = pressed === "false";
+  };
+}
