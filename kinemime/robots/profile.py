@@ -4,12 +4,14 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, FiniteFloat
+from pydantic import Field, FiniteFloat, field_validator
 
 from kinemime.motion.toml_files import Table, read_toml, write_toml
 from kinemime.robots.safety.settings import SafetySettings
 
 Direction = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+TICKS = 4096  # of a servo's turn
+RosTopic = Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$")]
 
 
 class FingerProfile(Table):
@@ -34,6 +36,30 @@ class LegProfile(Table):
     ankle: list[str] = []
 
 
+class ServoProfile(Table):
+    id: Annotated[int, Field(ge=0, le=252)]
+    sign: Literal[1, -1]  # whether its count rises with the joint's angle
+    offset: Annotated[int, Field(ge=-TICKS, le=2 * TICKS)]  # its count with the joint at zero
+
+
+class ServoBusProfile(Table):
+    baud: int = 1_000_000
+    joints: Annotated[dict[str, ServoProfile], Field(min_length=1)]
+
+    @field_validator("joints")
+    @classmethod
+    def _one_joint_each(cls, joints: dict[str, ServoProfile]) -> dict[str, ServoProfile]:
+        if len({servo.id for servo in joints.values()}) < len(joints):
+            raise ValueError("two joints have the same servo id")
+        return joints
+
+
+class Ros2Profile(Table):
+    joint_states: RosTopic = "/joint_states"
+    imu: RosTopic | None = None
+    controllers: dict[RosTopic, Annotated[list[str], Field(min_length=1)]] = {}  # each trajectory topic's joints
+
+
 class Profile(Table):
     format: Literal["kinemime-robot"] = "kinemime-robot"
     version: Literal[1] = 1
@@ -49,6 +75,8 @@ class Profile(Table):
     right_leg: LegProfile | None = None
     rest: dict[str, FiniteFloat] = {}  # radians, for joints that should rest elsewhere than is worked out
     safety: SafetySettings | None = None
+    servos: ServoBusProfile | None = None
+    ros2: Ros2Profile | None = None
 
 
 def read_profile(path: Path) -> Profile:

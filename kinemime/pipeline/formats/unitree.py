@@ -11,13 +11,9 @@ from kinemime.motion.files import whole_file
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.numbers import read_numbers, write_numbers
 from kinemime.pipeline.formats.reading import BadFileError, Hints, open_text
+from kinemime.robots.drivers.unitree.g1 import G1_JOINTS
 
 FPS = 30.0
-
-_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
-_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
-_PARTS = (("left", _LEG), ("right", _LEG), ("waist", ("yaw", "roll", "pitch")), ("left", _ARM), ("right", _ARM))
-G1_JOINTS = tuple(f"{part}_{joint}_joint" for part, joints in _PARTS for joint in joints)
 COLUMNS = 7 + len(G1_JOINTS)
 
 

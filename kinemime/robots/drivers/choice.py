@@ -19,7 +19,12 @@ SIMULATORS = {
     "pybullet": "kinemime.robots.drivers.pybullet_driver:PyBulletDriver",
     "mujoco": "kinemime.robots.drivers.mujoco_driver:MuJoCoDriver",
 }
-HARDWARE: dict[str, str] = {}
+HARDWARE = {
+    "unitree": "kinemime.robots.drivers.unitree.driver:UnitreeDriver",
+    "dynamixel": "kinemime.robots.drivers.servos.dynamixel:DynamixelDriver",
+    "feetech": "kinemime.robots.drivers.servos.feetech:FeetechDriver",
+    "ros2": "kinemime.robots.drivers.ros2.driver:Ros2Driver",
+}
 
 
 @dataclass(frozen=True)

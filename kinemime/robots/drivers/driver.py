@@ -42,7 +42,7 @@ class State:
     accelerometer: Array  # m/s², which is 9.81 upwards at rest
     age: float = 0.0  # s from the measurement of the oldest position to this reading
     temperature: Array | None = None  # °C, and 0 for a joint that has no sensor
-    fault: str = ""  # what the robot says is wrong, as a sentence for the user
+    fault: str = ""  # what is wrong with the robot, or why it must not be armed, as a sentence for the user
 
 
 class Driver(ABC):
@@ -53,6 +53,8 @@ class Driver(ABC):
 
     joint_names: tuple[str, ...]  # of every State: all of the robot's joints
     commanded: tuple[str, ...]  # those of them that it moves
+    stiffness: Array  # the usual gains of the commanded joints; 0 where it takes only positions
+    damping: Array
     period: float
     hardware: bool = True  # whether it can hurt anyone, and so has to be armed
     takes_torque: bool = False  # whether it takes a whole Command, or only its positions
@@ -62,7 +64,7 @@ class Driver(ABC):
 
     @abstractmethod
     def connect(self) -> None:
-        """Wait for the first state, and refuse a robot that is not the expected one. Moves and energizes nothing."""
+        """Wait for the first state. Moves and energizes nothing."""
 
     @abstractmethod
     def read(self) -> State:
@@ -77,7 +79,7 @@ class Driver(ABC):
 
     @abstractmethod
     def stop(self) -> None:
-        """Leave the robot safe and let go of it, which may take three seconds. Stopping twice does no harm."""
+        """Leave the robot safe and let go of it, within three seconds. Before any command, it sends nothing."""
 
     def __enter__(self) -> Self:
         self.connect()

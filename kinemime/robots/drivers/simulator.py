@@ -49,6 +49,7 @@ class Simulator(Driver):
         self.mechanism, self.friction = mechanism, friction
         self.joint_names = self.commanded = mechanism.joint_names
         joints = len(self.joint_names)
+        self.stiffness, self.damping = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
         self.position, self.velocity = mechanism.rest.copy(), np.zeros(joints)
         # The base link's position, wxyz, velocity and turning rate, in the world.
         self.base = np.concatenate([*mechanism.robot.rest_root, np.zeros(6)])

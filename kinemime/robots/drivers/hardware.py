@@ -1,0 +1,193 @@
+"""What the drivers of real robots share. A new one fills in `open`, `poll`, `write` and `close`."""
+
+import math
+import time
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
+
+from kinemime.motion.errors import InputError, KinemimeError, UnknownNameError
+from kinemime.motion.geometry import Array
+from kinemime.motion.toml_files import Table
+from kinemime.robots.control.spatial import GRAVITY
+from kinemime.robots.drivers.driver import Command, Driver, LinkLostError, State
+from kinemime.robots.robot import Robot
+from kinemime.robots.tree import Indices
+
+POSITION, VELOCITY, TORQUE, STIFFNESS, DAMPING = range(5)  # the rows of a command
+_VELOCITY_SMOOTHING = 0.02  # s
+
+
+class HardwareOptions(Table):
+    supported: bool = False  # the user's word that the robot hangs in a gantry, without which no leg is commanded
+
+
+class Hardware(Driver):
+    Options: ClassVar[type[HardwareOptions]] = HardwareOptions
+    address_hint: ClassVar[str]  # completes "Name the robot's ..."
+    silence_hint = "Check the cable and the power."
+    connect_seconds, lost_seconds = 5.0, 1.0
+    # `poll` keeps these current. Both become the State's fault, and during a refusal `send` raises it.
+    fault = refusal = ""
+
+    def __init__(self, robot: Robot, address: str | None, options: Mapping[str, Any]) -> None:
+        if not address:
+            raise InputError(f"A real robot is never searched for. Name its {self.address_hint} with --address.")
+        self.robot, self.address, self.options = robot, address, self._checked(options)
+        self.joints = robot.link_joint[robot.link_joint >= 0]  # each of `joint_names`, as its index in the robot
+        self.joint_names = tuple(robot.joint_names[joint] for joint in self.joints)
+        self.connected = self.energized = False
+
+    def take_over(self, names: Iterable[str], stiffness: ArrayLike = 0.0, damping: ArrayLike = 0.0) -> None:
+        """Declare the commanded joints and their usual gains. Call it from `__init__`."""
+        robot, self.commanded = self.robot, tuple(names)
+        self.columns = self.columns_of(self.commanded)
+        self.stiffness, self.damping = (np.full(len(self.commanded), gain, float) for gain in (stiffness, damping))
+        legs = {joint for leg in robot.anatomy.legs for joint in leg.joints}
+        self.balances_itself = robot.anatomy.floating and legs.isdisjoint(self.joints[self.columns])
+        if robot.anatomy.floating and not self.balances_itself and not self.options.supported:
+            raise InputError(
+                "This would command the legs of a robot that stands on them, and it would fall. Hang it in a gantry "
+                "with its feet clear of the floor, and say so with --driver-option supported=true."
+            )
+
+    def columns_of(self, names: Iterable[str]) -> Indices:
+        """Where these joints are in `joint_names`."""
+        return np.argsort(self.joints)[[self.robot.joint_index(name) for name in names]]
+
+    @abstractmethod
+    def open(self) -> None:
+        """Open the link. `close` follows even if this fails."""
+
+    @abstractmethod
+    def poll(self) -> None:
+        """Hand whatever is new to `report`, within about a period. Also set `inertial`, `fault` and `refusal`."""
+
+    @abstractmethod
+    def write(self, command: Array) -> None:
+        """Send (5, commanded) numbers, and change them to what went out. `energized` is False the first time."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """If `energized`, leave the robot safe. Then close the link."""
+
+    def report(self, columns: Indices, position: Array, velocity: Array | None = None) -> None:
+        """These joints have just been measured. `torque` and `temperature` are written directly."""
+        if not (finite := np.isfinite(position)).all():
+            columns, position, velocity = columns[finite], position[finite], None
+        now = time.monotonic()
+        if velocity is None or not np.isfinite(velocity).all():
+            since, velocity = now - self._measured_at[columns], self.velocity[columns]
+            velocity = (velocity * _VELOCITY_SMOOTHING + position - self.position[columns]) / (
+                since + _VELOCITY_SMOOTHING
+            )
+        self.position[columns], self.velocity[columns], self._measured_at[columns] = position, velocity, now
+
+    def connect(self) -> None:
+        if self.connected:
+            return
+        self.position = self.robot.rest[self.joints]
+        self.velocity, self.torque, self.temperature = np.zeros((3, len(self.joints)))
+        wxyz = self.robot.rest_root[1]
+        self.inertial = np.array([*wxyz, 0, 0, 0, *GRAVITY * self.robot.anatomy.base_axes[:, 2]])  # as in a State
+        self._measured_at = np.full(len(self.joints), -math.inf)
+        self._oldest, self._silent_since = -math.inf, math.inf
+        self.fault = self.refusal = ""
+        self.connected, self.energized = True, False
+        try:
+            self.open()
+            while not math.isfinite(self._listen(self.connect_seconds)):
+                time.sleep(self.period)
+            self.settle()
+        except BaseException:
+            self.stop()
+            raise
+
+    def settle(self) -> None:
+        """After the first state: wait for whatever else decides on a refusal."""
+
+    def read(self) -> State:
+        self._need_connection()
+        age, inertial = self._listen(self.lost_seconds), self.inertial.copy()
+        joints = self.position.copy(), self.velocity.copy(), self.torque.copy()
+        heat = self.temperature.copy() if "temperature" in self.senses else None
+        fault = self.refusal or self.fault
+        return State(self.joint_names, *joints, inertial[:4], inertial[4:7], inertial[7:], age, heat, fault)
+
+    def send(self, command: Command) -> Command:
+        self._need_connection()
+        if self.refusal:
+            raise KinemimeError(self.refusal)
+        given = np.array(
+            [command.position, command.velocity, command.torque, command.stiffness, command.damping], float
+        )
+        if not np.isfinite(given).all():
+            raise InputError("A command holds a number that is not finite, so it was not sent.")
+        if not self.energized:
+            self._hold_as_found()
+        names = command.joint_names
+        if names == self.commanded:
+            columns: slice | list[int] = slice(None)
+        else:
+            self.columns_of(names)
+            given = given[:, [name in self.commanded for name in names]]
+            names = tuple(name for name in names if name in self.commanded)
+            columns = [self.commanded.index(name) for name in names]
+        # Joints that the command leaves out keep their last one.
+        self._held[:, columns] = given
+        sent = np.minimum(np.maximum(self._held, self._least), self._most)
+        try:
+            self.write(sent)
+        finally:
+            self.energized = True
+        return Command(names, *sent[:, columns])
+
+    def stop(self) -> None:
+        if self.connected:
+            try:
+                self.close()
+            finally:
+                self.connected = self.energized = False
+
+    def _checked(self, options: Mapping[str, Any]) -> Any:
+        for key in options.keys() - self.Options.model_fields.keys():
+            raise UnknownNameError("driver option", key, self.Options.model_fields)
+        try:
+            return self.Options.model_validate(options)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise InputError(f"--driver-option {fault['loc'][0]}={fault['input']}: {fault['msg']}.") from None
+
+    def _need_connection(self) -> None:
+        if not self.connected:
+            raise KinemimeError("The driver is not connected.")
+
+    def _listen(self, patience: float) -> float:
+        """Returns the state's age. Silence counts from the first poll that brought nothing, not from our own pause."""
+        self.poll()
+        now, measured_at = time.monotonic(), self._measured_at[self.columns]
+        oldest = float(measured_at.min())
+        self._silent_since = math.inf if oldest > self._oldest else min(self._silent_since, now)
+        self._oldest = oldest
+        if now - self._silent_since > patience:
+            silent = [name for name, at in zip(self.commanded, measured_at, strict=True) if at < self._silent_since]
+            who = "the robot" if len(silent) == len(self.commanded) else ", ".join(silent)
+            raise LinkLostError(
+                f"{self.address}: nothing has been heard of {who} for {patience:g} s. {self.silence_hint}"
+            )
+        return now - oldest
+
+    def _hold_as_found(self) -> None:
+        """A joint that is found outside its range may stay there, and come back at its own pace."""
+        robot, joints, found = self.robot, self.joints[self.columns], self.position[self.columns]
+        self._held = np.array([found, 0 * found, 0 * found, self.stiffness, self.damping])
+        self._least, self._most = np.zeros((2, *self._held.shape))
+        if self.takes_torque:
+            self._most[VELOCITY], self._most[TORQUE] = robot.velocity[joints], robot.effort[joints]
+            self._least, self._most[STIFFNESS:] = -self._most, np.inf
+        self._least[POSITION] = np.minimum(robot.lower[joints], found)
+        self._most[POSITION] = np.maximum(robot.upper[joints], found)

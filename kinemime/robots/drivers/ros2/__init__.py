@@ -1,0 +1,1 @@
+"""Any robot under ROS 2, over DDS."""

@@ -1,0 +1,1 @@
+"""Dynamixel and Feetech servos on a serial bus."""

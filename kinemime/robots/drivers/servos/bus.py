@@ -1,0 +1,147 @@
+"""A serial bus of servos, through their maker's SDK."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from kinemime.motion.errors import InputError
+from kinemime.robots.profile import TICKS
+
+try:
+    from termios import error as TerminalError  # pyserial lets it through when an adapter is pulled out
+except ImportError:
+    TerminalError = OSError  # type: ignore[assignment, misc]
+
+Span = tuple[int, int]  # of a control table: an address and a number of bytes
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a servo keeps while its power is off."""
+
+    objection: str  # why it cannot be driven, completing "Servo 3 ..."
+    least: int  # the goals that it accepts
+    most: int
+    first: int = 0  # the tick at which its one turn begins
+
+    def within_turn(self, ticks: int) -> int:
+        """A limp Dynamixel counts whole turns too, and forgets them when it is energized."""
+        return (ticks - self.first) % TICKS + self.first
+
+
+class Health(NamedTuple):
+    obeys: bool  # it is energized, and takes goals
+    temperature: float
+    trouble: str  # completing "Servo 3 reports ..."
+
+
+class Bus(ABC):
+    """Nothing here raises for a silent servo or a pulled adapter: the answers are then missing."""
+
+    maker: ClassVar[str]
+    bauds: ClassVar[tuple[int, ...]]  # the likeliest first
+    setup_span: ClassVar[Span]
+    position_span: ClassVar[Span]
+    health_span: ClassVar[Span]
+    torque_address: ClassVar[int]
+    overhead: ClassVar[int]  # the bytes of an answer besides its data
+    port: Any  # the SDK's handlers
+    packets: Any
+
+    @abstractmethod
+    def __init__(self, port: str) -> None: ...
+
+    def open(self, baud: int) -> None:
+        if baud not in self.bauds:
+            raise InputError(f"{self.maker} servos do not run at {baud} baud. Choose from {sorted(self.bauds)}.")
+        self._baud = baud
+        try:
+            self._open_port()
+        except (OSError, TerminalError) as error:
+            self.close()
+            raise InputError(
+                f"{self.port.port_name}: this does not open as a serial port ({error}). Check its name, that no other "
+                "program has it, and on Linux that you are in the group dialout."
+            ) from None
+
+    def close(self) -> None:
+        if self.port.is_open:
+            self.port.is_open = False
+            with suppress(OSError):
+                self.port.ser.close()
+
+    def read(self, ids: Sequence[int], span: Span, seconds: float) -> dict[int, bytes]:
+        """One sync read. A late answer to an earlier read of this span counts too, and one to another never does."""
+        answers: dict[int, bytes] = {}
+        with self._surviving():
+            self._ask(ids, *span)
+            deadline = time.monotonic() + seconds
+            while not answers.keys() >= set(ids) and (left := deadline - time.monotonic()) > 0:
+                self.port.setPacketTimeoutMillis(1000 * left)
+                if (answer := self._receive()) and len(answer[1]) == span[1]:
+                    answers[answer[0]] = answer[1]
+        return answers
+
+    def write(self, address: int, data: Mapping[int, bytes]) -> None:
+        """One sync write, which no servo answers."""
+        if data:
+            with self._surviving():
+                flat = [byte for number, values in data.items() for byte in (number, *values)]
+                self._tell(address, len(flat) // len(data) - 1, flat)
+
+    def switch(self, ids: Sequence[int], on: bool) -> None:
+        self.write(self.torque_address, dict.fromkeys(ids, bytes([on])))
+
+    def watch(self, ids: Sequence[int], seconds: float) -> None:  # noqa: B027
+        """Have the servos stop after this much silence, if they can. 0 ends that, and clears a stop."""
+
+    @abstractmethod
+    def aim(self, goals: Mapping[int, tuple[int, float]]) -> None:
+        """Send each servo its goal in ticks, and its top speed in ticks a second."""
+
+    @abstractmethod
+    def setup(self, data: bytes) -> Setup: ...
+
+    @abstractmethod
+    def position(self, data: bytes) -> int: ...
+
+    @abstractmethod
+    def health(self, data: bytes) -> Health: ...
+
+    @abstractmethod
+    def _ask(self, ids: Sequence[int], address: int, size: int) -> None: ...
+
+    @abstractmethod
+    def _receive(self) -> tuple[int, bytes] | None:
+        """The id and data of the next answer, if its checksum is right."""
+
+    @abstractmethod
+    def _tell(self, address: int, size: int, flat: list[int]) -> None: ...
+
+    def _open_port(self) -> None:
+        self.port.setBaudRate(self._baud)
+        serial = self.port.ser
+        # With the SDKs' time-out of 0, waiting for an answer spins on a core.
+        serial.timeout, serial.write_timeout, serial.exclusive = 0.001, 0.1, True
+        # An FTDI adapter otherwise sits on each answer for 16 ms. Only Linux can be told so from here.
+        with suppress(AttributeError, NotImplementedError, ValueError):
+            serial.set_low_latency_mode(True)
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """A port that has failed is opened anew by the next call."""
+        self.port.is_using = False
+        try:
+            if not self.port.is_open:
+                with suppress(OSError, TerminalError):
+                    self._open_port()
+            yield
+        except (OSError, TerminalError):
+            self.close()
+
+
+def named_bits(bits: int, names: Mapping[int, str]) -> str:
+    return " and ".join(name for bit, name in names.items() if bits & bit)

@@ -1,0 +1,146 @@
+"""A robot of position servos on one bus. It follows a command's positions, as stiffly as its servos are set."""
+
+import math
+import time
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.robots.drivers.driver import LinkLostError
+from kinemime.robots.drivers.hardware import POSITION, Hardware, HardwareOptions
+from kinemime.robots.drivers.servos.bus import Bus, Health, Setup, Span
+from kinemime.robots.profile import TICKS
+from kinemime.robots.robot import Robot
+
+WATCHDOG_SECONDS = 0.5
+NEAR = 0.1  # rad: a servo is energized only for a goal this near to it, so that it never leaps
+_REBOOT_SECONDS = 0.2  # a servo that was silent for this long may have lost its power, and its place
+
+
+class ServoOptions(HardwareOptions):
+    release: bool = False  # switch the servos off at the end, and do not leave them holding
+
+
+class ServoDriver(Hardware):
+    bus_class: ClassVar[type[Bus]]
+    Options, address_hint = ServoOptions, "serial port, such as /dev/ttyUSB0 or COM3,"
+    silence_hint = "Check the servos' power and cables, and the ids and the baud in the profile."
+    period, hottest, senses = 0.02, 65.0, frozenset({"temperature"})
+
+    def __init__(self, robot: Robot, address: str | None, options: Mapping[str, Any]) -> None:
+        super().__init__(robot, address, options)
+        self.bus = self.bus_class(self.address)
+        if (servos := robot.profile.servos) is None:
+            raise InputError(
+                f"{robot.source}: it does not say which servo moves which joint. Find out with: kinemime calibrate "
+                f"servos --driver {self.bus.maker.lower()} --address {address} --robot {robot.source} -o robot.toml"
+            )
+        try:
+            self.take_over(servos.joints)
+        except InputError as error:
+            raise InputError(f"{robot.source}: {error}") from None
+        self.baud, self.ids = servos.baud, [servo.id for servo in servos.joints.values()]
+        self._offset = np.array([servo.offset for servo in servos.joints.values()])
+        self._tick = np.array([servo.sign for servo in servos.joints.values()]) * math.tau / TICKS  # rad
+        joints = self.joints[self.columns]
+        self._speed = (robot.velocity[joints] / np.abs(self._tick)).tolist()
+        self._middle = (robot.lower[joints].clip(-math.pi) + robot.upper[joints].clip(max=math.pi)) / 2
+        # A position, a goal and their packets' frames for each servo, and the health of one; ten bits to a byte.
+        busy = 10 * (len(self.ids) * (2 * self.bus.overhead + 7) + 3 * self.bus.overhead + self.bus.health_span[1])
+        if busy / self.baud > self.period:
+            raise InputError(
+                f"{robot.source}: at {self.baud} baud the bus is too slow for {len(self.ids)} servos. Set them to "
+                "1000000 baud in their maker's program, and change the profile to match."
+            )
+
+    def open(self) -> None:
+        self.bus.open(self.baud)
+        setups = [self.bus.setup(self._insist(number, self.bus.setup_span)) for number in self.ids]
+        for index, setup in enumerate(setups):
+            if setup.objection:
+                raise InputError(f"{self.address}: {self._name(index)} {setup.objection}.")
+        self._setups: list[Setup] = setups
+        self._least_goal, self._most_goal = np.array([(setup.least, setup.most) for setup in setups]).T
+        self._ticks, self._heard_at = np.zeros(len(setups), int), np.zeros(len(setups))
+        self._engaged, self._turn = np.zeros(len(setups), bool), 0
+        self._troubles = [""] * len(setups)
+        for index, number in enumerate(self.ids):
+            self._note(index, self.bus.health(self._insist(number, self.bus.health_span)))
+
+    def poll(self) -> None:
+        answers = self.bus.read(self.ids, self.bus.position_span, self.period)
+        heard, now = [index for index, number in enumerate(self.ids) if number in answers], time.monotonic()
+        for index in heard:
+            self._ticks[index] = self._setups[index].within_turn(self.bus.position(answers[self.ids[index]]))
+        self._engaged &= now - self._heard_at < _REBOOT_SECONDS
+        self._heard_at[heard] = now
+        angles = (self._ticks - self._offset) * self._tick
+        self.report(self.columns[heard], angles[heard])
+        # One servo's health each period: all of theirs would take longer than a period.
+        index = self._turn = (self._turn + 1) % len(self.ids)
+        if index in heard and (data := self.bus.read([number := self.ids[index]], self.bus.health_span, 0.01)).get(
+            number
+        ):
+            self._note(index, self.bus.health(data[number]))
+        self.fault = next(filter(None, self._troubles), "")
+        self.refusal = "" if self.energized else self._astray(angles)
+
+    def write(self, command: Array) -> None:
+        goals = np.rint(command[POSITION] / self._tick + self._offset).astype(int)
+        goals = goals.clip(self._least_goal, self._most_goal)
+        can_start = np.abs((goals - self._ticks) * self._tick) <= NEAR
+        can_start &= (time.monotonic() - self._heard_at < _REBOOT_SECONDS) & [not text for text in self._troubles]
+        starting = [self.ids[index] for index in np.flatnonzero(can_start & ~self._engaged)]
+        self._engaged |= can_start
+        self.bus.watch(starting, 0.0)
+        self._aim(goals)
+        self.bus.switch(starting, on=True)
+        self.bus.watch(starting, WATCHDOG_SECONDS)
+        command[POSITION] = (np.where(self._engaged, goals, self._ticks) - self._offset) * self._tick
+
+    def close(self) -> None:
+        try:
+            if self.energized:
+                # Where they are, and not where they were told to be: a blocked servo would push until it burned.
+                self.poll()
+                self.bus.watch(self.ids, 0.0)
+                self._engaged &= time.monotonic() - self._heard_at < 2 * self.period
+                self._aim(self._ticks.clip(self._least_goal, self._most_goal))
+                self.bus.switch(self.ids if self.options.release else [], on=False)
+        finally:
+            self.bus.close()
+
+    def _aim(self, goals: Array) -> None:
+        engaged = np.flatnonzero(self._engaged)
+        self.bus.aim({self.ids[index]: (int(goals[index]), self._speed[index]) for index in engaged})
+
+    def _insist(self, number: int, span: Span) -> bytes:
+        deadline = time.monotonic() + self.lost_seconds
+        while number not in (answers := self.bus.read([number], span, 0.1)):
+            if time.monotonic() > deadline:
+                name = self._name(self.ids.index(number))
+                raise LinkLostError(f"{self.address}: {name} does not answer. {self.silence_hint}")
+        return answers[number]
+
+    def _note(self, index: int, health: Health) -> None:
+        self.temperature[self.columns[index]] = health.temperature
+        self._engaged[index] &= health.obeys
+        self._troubles[index] = health.trouble and (
+            f"The {self._name(index)} reports {health.trouble}. Mend the cause, then switch its power off and on."
+        )
+
+    def _astray(self, angles: Array) -> str:
+        """A servo beyond the ends of its count would take the long way round, through the robot."""
+        beyond = np.abs((self._ticks - self._ticks.clip(self._least_goal, self._most_goal)) * self._tick)
+        for index in np.flatnonzero((np.abs(angles - self._middle) > math.pi) | (beyond > NEAR)).tolist():
+            return (
+                f"The {self._name(index)} is outside the span that it can be driven in. Turn the joint towards its "
+                "middle by hand. If it is there, mount the horn anew or calibrate again."
+            )
+        return ""
+
+    def _name(self, index: int) -> str:
+        return f"servo {self.ids[index]} ({self.commanded[index]})"

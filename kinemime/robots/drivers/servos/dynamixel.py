@@ -1,0 +1,78 @@
+"""Dynamixel X and MX servos, in Protocol 2.0. The addresses are those of the control table that they share."""
+
+import struct
+from collections.abc import Mapping, Sequence
+
+from kinemime.motion.errors import MissingExtraError
+from kinemime.robots.drivers.servos.bus import Bus, Health, Setup, named_bits
+from kinemime.robots.drivers.servos.driver import ServoDriver
+from kinemime.robots.profile import TICKS
+
+try:
+    import dynamixel_sdk as sdk
+except ImportError:
+    raise MissingExtraError("The dynamixel driver", "servos") from None
+
+_MODELS = {30, 311, 321, *range(1000, 1400)}  # MX-28, MX-64 and MX-106 with firmware 2.0, and the X series
+_DRIVE_MODE, _MODE, _HOMING, _MOST = 10, 11, 20, 48
+_TORQUE, _ERRORS, _WATCHDOG, _PROFILE, _POSITION, _TEMPERATURE = 64, 70, 98, 108, 132, 146
+_POSITION_MODE, _TIMED_PROFILE, _TRIPPED = 3, 0x04, 0xFF
+_WATCHDOG_STEP, _SPEED_STEP = 0.02, 0.229 / 60 * TICKS
+_TROUBLES = {1: "a wrong voltage", 4: "overheating", 8: "an encoder fault", 16: "an electrical fault", 32: "overload"}
+
+
+class DynamixelBus(Bus):
+    maker, bauds = "Dynamixel", (1_000_000, 57_600, 115_200, 2_000_000, 3_000_000, 4_000_000, 9_600)
+    setup_span, position_span, health_span = (0, 56), (_POSITION, 4), (_TORQUE, _TEMPERATURE + 1 - _TORQUE)
+    torque_address, overhead = _TORQUE, 11
+
+    def __init__(self, port: str) -> None:
+        self.port, self.packets = sdk.PortHandler(port), sdk.PacketHandler(2.0)
+
+    def watch(self, ids: Sequence[int], seconds: float) -> None:
+        self.write(_WATCHDOG, dict.fromkeys(ids, bytes([round(seconds / _WATCHDOG_STEP)])))
+
+    def aim(self, goals: Mapping[int, tuple[int, float]]) -> None:
+        # The profile's acceleration and speed, in which 0 means no limit, and then the goal.
+        self.write(
+            _PROFILE,
+            {
+                number: struct.pack("<iii", 0, min(max(round(speed / _SPEED_STEP), 1), 32767), goal)
+                for number, (goal, speed) in goals.items()
+            },
+        )
+
+    def setup(self, data: bytes) -> Setup:
+        model, objection = int.from_bytes(data[:2], "little"), ""
+        if model not in _MODELS:
+            objection = f"is model {model}, and only the X series and MX-28, MX-64 and MX-106 can be driven"
+        elif data[_MODE] != _POSITION_MODE:
+            objection = f"is in operating mode {data[_MODE]}. Set it to 3, position control, in Dynamixel Wizard"
+        elif data[_DRIVE_MODE] & _TIMED_PROFILE:
+            objection = "has a time-based profile. Set its drive mode to velocity-based in Dynamixel Wizard"
+        (homing,), (most, least) = struct.unpack_from("<i", data, _HOMING), struct.unpack_from("<ii", data, _MOST)
+        first = homing if abs(homing) <= TICKS // 4 else 0  # position control ignores a larger one
+        return Setup(objection, max(least, first), min(most, first + TICKS - 1), first)
+
+    def position(self, data: bytes) -> int:
+        return int.from_bytes(data, "little", signed=True)
+
+    def health(self, data: bytes) -> Health:
+        obeys = data[0] == 1 and data[_WATCHDOG - _TORQUE] != _TRIPPED
+        return Health(obeys, data[-1], named_bits(data[_ERRORS - _TORQUE], _TROUBLES))
+
+    def _ask(self, ids: Sequence[int], address: int, size: int) -> None:
+        self.packets.syncReadTx(self.port, address, size, list(ids), len(ids), False)
+
+    def _receive(self) -> tuple[int, bytes] | None:
+        packet, result = self.packets.rxPacket(self.port, False)
+        if result != sdk.COMM_SUCCESS or packet[8] & 0x7F:  # the top bit only points to the hardware errors
+            return None
+        return packet[4], bytes(packet[9 : 5 + packet[5] + 256 * packet[6]])
+
+    def _tell(self, address: int, size: int, flat: list[int]) -> None:
+        self.packets.syncWriteTxOnly(self.port, address, size, flat, len(flat))
+
+
+class DynamixelDriver(ServoDriver):
+    bus_class = DynamixelBus

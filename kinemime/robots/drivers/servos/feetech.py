@@ -1,0 +1,67 @@
+"""Feetech STS and SMS servos. Their numbers are little-endian, with the sign in the top bit."""
+
+import struct
+from collections.abc import Mapping, Sequence
+
+from kinemime.motion.errors import MissingExtraError
+from kinemime.robots.drivers.servos.bus import Bus, Health, Setup, named_bits
+from kinemime.robots.drivers.servos.driver import ServoDriver
+from kinemime.robots.profile import TICKS
+
+try:
+    # Another package has the same import name, but not this class.
+    from scservo_sdk import COMM_SUCCESS, PortHandler, sms_sts
+except ImportError:
+    raise MissingExtraError("The feetech driver", "servos") from None
+
+_SERIES, _LEAST, _MODE, _TORQUE, _ACCELERATION, _POSITION, _TEMPERATURE, _STATUS = 3, 9, 33, 40, 41, 56, 63, 65
+_SMS, _STS, _SIGN = 8, 9, 0x8000
+_TROUBLES = {1: "a wrong voltage", 2: "a sensor fault", 4: "overheating", 8: "too much current", 32: "overload"}
+
+
+class FeetechBus(Bus):
+    maker, bauds = "Feetech", (1_000_000, 115_200, 500_000, 250_000, 128_000, 57_600, 38_400)
+    setup_span, position_span, health_span = (0, _MODE + 1), (_POSITION, 2), (_TORQUE, _STATUS + 1 - _TORQUE)
+    torque_address, overhead = _TORQUE, 6
+
+    def __init__(self, port: str) -> None:
+        self.port = PortHandler(port)
+        self.packets = sms_sts(self.port)
+
+    def aim(self, goals: Mapping[int, tuple[int, float]]) -> None:
+        # Acceleration, goal, time and speed, in which 0 means no limit. A packet holds 30 servos.
+        data = [
+            (number, struct.pack("<BHHH", 0, goal, 0, min(max(round(speed), 1), _SIGN - 1)))
+            for number, (goal, speed) in goals.items()
+        ]
+        for first in range(0, len(data), 30):
+            self.write(_ACCELERATION, dict(data[first : first + 30]))
+
+    def setup(self, data: bytes) -> Setup:
+        objection = ""
+        if data[_SERIES] not in (_SMS, _STS):
+            objection = f"is of series {data[_SERIES]}, and only STS and SMS servos can be driven"
+        elif data[_MODE]:
+            objection = f"is in mode {data[_MODE]}. Set it to 0, position control, in Feetech's FD program"
+        least, most = struct.unpack_from("<HH", data, _LEAST)
+        return Setup(objection, least, min(most or TICKS, TICKS - 1))
+
+    def position(self, data: bytes) -> int:
+        return self.packets.scs_tohost(int.from_bytes(data, "little"), 15)
+
+    def health(self, data: bytes) -> Health:
+        return Health(data[0] == 1, data[_TEMPERATURE - _TORQUE], named_bits(data[-1], _TROUBLES))
+
+    def _ask(self, ids: Sequence[int], address: int, size: int) -> None:
+        self.packets.syncReadTx(address, size, list(ids), len(ids))
+
+    def _receive(self) -> tuple[int, bytes] | None:
+        packet, result = self.packets.rxPacket()
+        return (packet[2], bytes(packet[5 : 3 + packet[3]])) if result == COMM_SUCCESS else None
+
+    def _tell(self, address: int, size: int, flat: list[int]) -> None:
+        self.packets.syncWriteTxOnly(address, size, flat, len(flat))
+
+
+class FeetechDriver(ServoDriver):
+    bus_class = FeetechBus

@@ -1,0 +1,1 @@
+"""Robots that speak the real protocols on this machine, for tests and for rehearsing."""

@@ -1,0 +1,143 @@
+"""Servos on a pseudo-terminal. Each is a control table, which a subclass lays out as its maker does."""
+
+import math
+import os
+import select
+import sys
+import time
+from abc import abstractmethod
+from contextlib import ExitStack
+from typing import ClassVar
+
+import numpy as np
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.robots.drivers.choice import DriverChoice
+from kinemime.robots.drivers.stand_ins.stand_in import StandIn
+from kinemime.robots.profile import TICKS, ServoProfile
+from kinemime.robots.robot import Robot
+
+_READ, _WRITE, _SYNC_READ, _SYNC_WRITE = 0x02, 0x03, 0x82, 0x83
+_GEAR_DRAG = 0.3  # of a limp servo, as a share of its strength for each rad/s
+OVERHEATING, SHUTDOWN_TEMPERATURE = 0x04, 72
+
+
+class Servo:
+    def __init__(self, joint: str, mounting: ServoProfile, table: bytearray) -> None:
+        self.joint, self.id, self.table = joint, mounting.id, table
+        self.tick, self.offset = mounting.sign * math.tau / TICKS, mounting.offset
+        self.heard_at = time.monotonic()
+        self.path = math.nan  # rad: where its speed limit lets it be by now
+
+    def get(self, address: int, size: int = 1) -> int:
+        return int.from_bytes(self.table[address : address + size], "little")
+
+    def put(self, address: int, size: int, value: int) -> None:
+        self.table[address : address + size] = value.to_bytes(size, "little", signed=value < 0)
+
+
+class ServoBusStandIn(StandIn):
+    driver: ClassVar[str]
+    width: ClassVar[int]  # the bytes of an address or a length
+
+    def __init__(self, robot: Robot) -> None:
+        if sys.platform == "win32":
+            raise InputError("The servos' stand-ins need a pseudo-terminal, which Windows lacks.")
+        if robot.profile.servos is None:
+            raise InputError(f"{robot.source}: it has no [servos] to stand in for. Try examples/hobby/hobby.toml.")
+        super().__init__(robot)
+        self.servos = {
+            mount.id: Servo(name, mount, self.new_table()) for name, mount in robot.profile.servos.joints.items()
+        }
+        self._columns = {number: self.body.joint_names.index(servo.joint) for number, servo in self.servos.items()}
+        self.absent: set[int] = set()  # the ids that do not answer
+        self.corrupt = 0.0  # the share of answers that get a wrong bit
+        self._random, self._heard = np.random.default_rng(0), bytearray()
+
+    def open(self, stack: ExitStack) -> DriverChoice:
+        import tty
+
+        self._line, far_end = os.openpty()
+        for end in (self._line, far_end):
+            stack.callback(os.close, end)
+        tty.setraw(far_end)
+        os.set_blocking(self._line, False)
+        return DriverChoice(self.driver, os.ttyname(far_end))
+
+    def talk(self) -> None:
+        if select.select([self._line], [], [], 0.01)[0]:
+            self._heard += os.read(self._line, 4096)
+        if self.silent:
+            self._heard.clear()
+        while packet := self.next_packet(self._heard):
+            self._obey(*packet)
+
+    def motors(self, seconds: float) -> Array:
+        body, command = self.body, np.zeros((5, len(self.body.position)))
+        command[0], command[3:] = (
+            self.robot.rest[[self.robot.joint_index(name) for name in body.joint_names]],
+            self.gains(),
+        )
+        for number, servo in self.servos.items():
+            column = self._columns[number]
+            if (aim := self.live(servo)) is None:
+                servo.path, command[3:, column] = math.nan, (0.0, _GEAR_DRAG * body.effort[column])
+                continue
+            start = body.position[column] if math.isnan(servo.path) else servo.path
+            step = (aim[1] or math.inf) * abs(servo.tick) * seconds
+            servo.path = command[0, column] = min(max((aim[0] - servo.offset) * servo.tick, start - step), start + step)
+        return command
+
+    def ticks(self, servo: Servo) -> int:
+        return round(self.body.position[self._columns[servo.id]] / servo.tick + servo.offset)
+
+    def reboot(self, number: int) -> None:
+        """As after a dip in its power."""
+        self.servos[number].table = self.new_table()
+
+    @abstractmethod
+    def new_table(self) -> bytearray: ...
+
+    @abstractmethod
+    def next_packet(self, heard: bytearray) -> tuple[int, int, bytes] | None:
+        """Take the next sound packet off the front: its id, instruction and parameters."""
+
+    @abstractmethod
+    def answer(self, servo: Servo, data: bytes) -> bytes: ...
+
+    @abstractmethod
+    def live(self, servo: Servo) -> tuple[int, float] | None:
+        """Bring the table up to date. Returns the goal and the speed in ticks, or None if it is limp."""
+
+    @abstractmethod
+    def store(self, servo: Servo, address: int, data: bytes) -> None: ...
+
+    def _obey(self, number: int, instruction: int, parameters: bytes) -> None:
+        width = self.width
+        address, size = (int.from_bytes(parameters[at : at + width], "little") for at in (0, width))
+        rest = parameters[2 * width :]
+        present = {servo.id: servo for servo in self.servos.values() if servo.id not in self.absent}
+        for servo in present.values():
+            self.live(servo)
+            servo.heard_at = time.monotonic()
+        self.commands += instruction in (_WRITE, _SYNC_WRITE)
+        if instruction == _SYNC_WRITE:
+            for at in range(0, len(rest), size + 1):
+                if rest[at] in present:
+                    self.store(present[rest[at]], address, rest[at + 1 : at + 1 + size])
+        elif instruction == _WRITE and number in present:
+            self.store(present[number], address, parameters[width:])
+            self._say(self.answer(present[number], b""))
+        elif instruction in (_READ, _SYNC_READ):
+            for asked in rest or [number]:
+                if asked not in present:
+                    break  # each waits for the answer of the one before it
+                self._say(self.answer(present[asked], bytes(present[asked].table[address : address + size])))
+
+    def _say(self, packet: bytes) -> None:
+        noisy = bytearray(packet)
+        if self.corrupt and self._random.random() < self.corrupt:
+            noisy[self._random.integers(len(noisy))] ^= 1 << int(self._random.integers(8))
+        if select.select([], [self._line], [], 0)[1]:
+            os.write(self._line, noisy)

@@ -1,0 +1,109 @@
+"""What the stand-ins share: a thread, a body, and faults that can be switched on while they run."""
+
+import random
+import socket
+import threading
+import time
+from abc import ABC, abstractmethod
+from contextlib import ExitStack
+from pkgutil import resolve_name
+from typing import Any, Self
+
+import numpy as np
+
+from kinemime.motion.errors import KinemimeError, UnknownNameError
+from kinemime.motion.geometry import Array
+from kinemime.robots.drivers.choice import DriverChoice
+from kinemime.robots.drivers.stand_ins.body import Body
+from kinemime.robots.robot import Robot
+
+STAND_INS = {
+    "unitree": "kinemime.robots.drivers.stand_ins.unitree:G1StandIn",
+    "dynamixel": "kinemime.robots.drivers.stand_ins.dynamixel:DynamixelStandIn",
+    "feetech": "kinemime.robots.drivers.stand_ins.feetech:FeetechStandIn",
+    "ros2": "kinemime.robots.drivers.stand_ins.ros2:Ros2StandIn",
+}
+LOOPBACK = "127.0.0.1"
+_LONGEST_STEP = 0.03  # s: after a longer stall, the body loses the time
+
+
+def stand_in(driver: str, robot: Robot, **settings: Any) -> "StandIn":
+    """It runs inside a `with` block, and its `choice` then reaches it."""
+    if driver not in STAND_INS:
+        raise UnknownNameError("stand-in", driver, STAND_INS)
+    return resolve_name(STAND_INS[driver])(robot, **settings)
+
+
+class StandIn(ABC):
+    choice: DriverChoice
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot, self.body = robot, Body(robot)
+        self.commands = 0  # how many messages have come that could move or energize it
+        self.silent = False  # as with its cable out, it neither hears nor speaks
+        self.blocked: set[str] = set()
+        self.temperature = dict.fromkeys(self.body.joint_names, 35.0)
+
+    @property
+    def position(self) -> dict[str, float]:
+        return dict(zip(self.body.joint_names, self.body.position.tolist(), strict=True))
+
+    def __enter__(self) -> Self:
+        self._ended = threading.Event()
+        self._error: Exception | None = None
+        with ExitStack() as stack:
+            self.choice = self.open(stack)
+            thread = threading.Thread(target=self._run, daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(self._ended.set)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+        if self._error:
+            raise self._error
+
+    def wait(self) -> None:
+        """Until it fails, or Ctrl-C."""
+        while not self._ended.wait(0.5):
+            pass
+
+    @abstractmethod
+    def open(self, stack: ExitStack) -> DriverChoice: ...
+
+    @abstractmethod
+    def talk(self) -> None:
+        """Hear and speak, for a few milliseconds."""
+
+    @abstractmethod
+    def motors(self, seconds: float) -> Array:
+        """The five rows of what the motors are to do for this long."""
+
+    def gains(self) -> Array:
+        """Of a stiff position servo, which gives all that it has 3 degrees from its goal."""
+        return np.outer((20.0, 0.4), self.body.effort)
+
+    def _run(self) -> None:
+        before = time.monotonic()
+        try:
+            while not self._ended.is_set():
+                self.talk()
+                if (seconds := min((now := time.monotonic()) - before, _LONGEST_STEP)) >= 0.002:
+                    stuck, before = np.array([name in self.blocked for name in self.body.joint_names]), now
+                    self.body.step(self.motors(seconds), stuck, seconds)
+        except Exception as error:
+            self._error = error
+            self._ended.set()
+
+
+def private_domain(stack: ExitStack) -> int:
+    """A DDS domain that no other stand-in has. Holding the TCP twin of its first port says so to the others."""
+    for domain in random.sample(range(20, 100), 80):
+        try:
+            stack.enter_context(socket.create_server((LOOPBACK, 7400 + 250 * domain)))
+        except OSError:
+            continue
+        return domain
+    raise KinemimeError("Every DDS domain for stand-ins is taken. End some of them.")
