@@ -41,7 +41,8 @@ class LiveResult:
 
 
 class LiveSession:
-    """Leaving its `with` block eases the robot out and saves the take. With no `robot`, it only makes Targets.
+    """Leaving its `with` block eases the robot out and saves the take. With no `robot`, it only makes Targets,
+    on the poses' clock.
 
     One thread pushes frames; any may use `arm`, `halt` and `safety`. `lesson` may be replaced between frames.
     """
@@ -113,8 +114,10 @@ class LiveSession:
         arrival = seen.arrived - seen.pose.time
         is_new_clock = arrival > self._offset + _CLOCK_BREAK or self._was_lead_in
         self._offset = offset = arrival if is_new_clock else min(arrival, self._offset + _CLOCK_DRIFT)
-        self._was_lead_in, now = seen.is_lead_in, time.monotonic()
-        self._target = self.imitator.push(seen.pose, now, delay=now - offset - seen.pose.time + self._camera_delay)
+        # With no robot to keep time with, the same poses give the same Targets however fast they come.
+        self._was_lead_in, now = seen.is_lead_in, time.monotonic() if self.control else None
+        late = 0.0 if now is None else now - offset - seen.pose.time
+        self._target = self.imitator.push(seen.pose, now, delay=late + self._camera_delay)
         self._publish(seen)
         if not seen.is_lead_in:
             if self.control and not self._reporter.frames:

@@ -33,7 +33,7 @@ class Lesson:
         check_folder(path.parent)
         self.name, self.path, self._wanted = check_name(name), path, wanted
         self.library = Library.load(path) if path.exists() else None
-        self.is_learned, self._shown = False, 0
+        self.is_learned, self.shown = False, 0
         self._times: list[float] = []
         self._rows: list[Array] = []
         self._worker = ThreadPoolExecutor(1)
@@ -44,7 +44,7 @@ class Lesson:
     def prompt(self) -> str:
         if self.is_learned:
             return f"Learned {self.name!r}, and kept it in {self.path}."
-        return f"Show {self.name!r} {self._wanted} times, then stand still. Seen so far: {self._shown}."
+        return f"Show {self.name!r} {self._wanted} times, then stand still. Seen so far: {self.shown}."
 
     def add(self, time: float, features: Array) -> None:
         if self.is_learned:
@@ -70,16 +70,20 @@ class Lesson:
         if not self.is_learned:
             self._learn(Features(np.array(self._times), np.array(self._rows)))
 
+    def drop(self) -> None:
+        """Ends it without learning any more."""
+        self._worker.shutdown()
+
     def _look(self, times: list[float], rows: list[Array]) -> None:
         recording = Features(np.array(times), np.array(rows))
         if self.is_learned or as_example(between(recording, times[-1] - _PAUSE, times[-1])) is not None:
             return
         showings = repetitions(recording)
-        self._shown = len(showings)
+        self.shown = len(showings)
         if len(showings) == 1 and (rhythm := find_rhythm(showings[0])):
             # A rhythm needs no pauses, but a short wave is one showing, not three.
-            self._shown = max(1, int((rhythm.end - rhythm.start) / max(rhythm.period, 1.5)))
-        if self._shown >= self._wanted:
+            self.shown = max(1, int((rhythm.end - rhythm.start) / max(rhythm.period, 1.5)))
+        if self.shown >= self._wanted:
             self._learn(recording)
 
     def _learn(self, recording: Features) -> None:

@@ -15,6 +15,7 @@ _WORTH_IT = 0.8  # of the processor's time; a virtual machine's GPU can be many 
 _TURN = threading.Lock()  # all sessions share one queue of commands
 
 
+@cache  # a session keeps nothing between runs, so all trackers share one
 def quickest_session(model: Model, threads: int) -> Any:
     on_processor = open_session(converted_model(model), threads)
     if not _gpus():
