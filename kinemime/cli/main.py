@@ -18,6 +18,7 @@ from kinemime.cli.live import live
 from kinemime.cli.play import play
 from kinemime.cli.recognize import recognize
 from kinemime.cli.robots import robots
+from kinemime.cli.serve import serve
 from kinemime.cli.track import track
 from kinemime.motion.errors import InputError, KinemimeError
 
@@ -31,6 +32,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(live)
+app.command()(serve)
 app.command()(convert)
 app.command()(play)
 app.command()(learn)

@@ -1,1 +1,1 @@
-"""The page that shows a live run."""
+"""The service and its page: HTTP, the WebSocket, jobs and the store."""

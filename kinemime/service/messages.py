@@ -30,6 +30,7 @@ def status_facts(status: LiveStatus) -> Facts:
         "fps": _number(status.fps),
         "delay": _number(status.delay),
         "notes": list(status.notes),
+        "safety": status.safety and vars(status.safety),
     }
 
 

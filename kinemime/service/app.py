@@ -1,0 +1,115 @@
+"""The FastAPI application: its routes, its errors and its description."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.routing import Match
+
+from kinemime.motion.errors import KinemimeError
+from kinemime.service.choices import first_fault
+from kinemime.service.gate import OPEN_PATHS
+from kinemime.service.logs import LOG
+from kinemime.service.parts import Parts
+from kinemime.service.refusals import explain
+from kinemime.service.routes import jobs, libraries, robots, scores, state, uploads
+
+_ROUTERS = [module.router for module in (state, uploads, jobs, libraries, scores, robots)]
+_DESCRIPTION = """Converts motion, learns gestures, and keeps libraries, scores and robots.
+
+The WebSocket at `/socket` imitates live. Send it JPEG frames as binary messages, or poses as `Pose` in JSON, and each
+gets a status with the cues and joint targets. `Open` chooses the robot and the rest; `Command` lists all messages."""
+_PROBLEMS = {
+    400: "The input cannot be used",
+    401: "The token is missing or wrong",
+    403: "The Host or Origin is not ours",
+    404: "There is no such thing",
+    409: "It cannot be done in this state",
+    413: "It is too large",
+    422: "The request has the wrong shape",
+    429: "Too many",
+    507: "The disk is full",
+}
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def build_app(parts: Parts) -> FastAPI:
+    app = FastAPI(
+        title="kinemime",
+        version=version("kinemime"),
+        description=_DESCRIPTION,
+        docs_url=None,  # those pages load their scripts from the internet
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=_running,
+        generate_unique_id_function=lambda route: route.name,
+        responses={status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()},
+    )
+    app.state.parts = parts
+    for router in _ROUTERS:
+        app.include_router(router)
+    for kind in (KinemimeError, OSError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _answer_error)
+    app.openapi = cache(partial(_completed, app.openapi))  # type: ignore[method-assign]
+    return app
+
+
+@asynccontextmanager
+async def _running(app: FastAPI) -> AsyncIterator[None]:
+    parts: Parts = app.state.parts
+    await parts.streams.start()
+    parts.jobs.start()
+    try:
+        yield
+    finally:
+        await parts.streams.close()
+        await asyncio.to_thread(parts.jobs.close)
+        parts.catalog.helpers.kill()
+
+
+async def _answer_error(request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        return JSONResponse({"detail": first_fault(list(error.errors()))}, 422)
+    if isinstance(error, HTTPException):
+        headers = {"Allow": _methods_for(request)} if error.status_code == 405 else error.headers
+        return JSONResponse({"detail": error.detail}, error.status_code, headers)
+    status, _, sentence = explain(error, request.app.state.parts.catalog.store.folder)
+    if status >= 500 and isinstance(error, KinemimeError | OSError):  # uvicorn logs the others
+        LOG.error("request failed", exc_info=error)
+    return JSONResponse({"detail": sentence}, status)
+
+
+def _methods_for(request: Request) -> str:
+    """Starlette would name only those of the path's first route."""
+    routes = (route for router in _ROUTERS for route in router.routes if route.matches(request.scope)[0] != Match.NONE)
+    return ", ".join(sorted({method for route in routes for method in getattr(route, "methods", ())})) or "GET"
+
+
+def _completed(generate: Any) -> dict[str, Any]:
+    """With what FastAPI does not see: the token, the scores that helpers parse, and the socket's messages."""
+    from kinemime.primitives.score_schema import ScoreFile
+    from kinemime.service.streams.commands import COMMAND
+
+    document, refs = generate(), "#/components/schemas/{model}"
+    schemas = document["components"]["schemas"]
+    for name, schema in (
+        ("Score", ScoreFile.model_json_schema(ref_template=refs)),
+        ("Command", COMMAND.json_schema(ref_template=refs)),
+    ):
+        schemas |= schema.pop("$defs") | {name: schema}
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    for path in OPEN_PATHS:
+        document["paths"][path]["get"]["security"] = []
+    return document

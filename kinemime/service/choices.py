@@ -1,0 +1,33 @@
+"""The shapes of what clients choose. They name things by id, and never by a path."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from kinemime.primitives.learned.library import LONGEST_NAME
+
+Id = Annotated[str, Field(max_length=40)]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
+
+
+class Asked(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Imitation(Asked):
+    """What a conversion and a stream both take."""
+
+    robot: Id | None = Field(default=None, description="By default, the server's own.")
+    mirror: bool = False
+    tolerance_degrees: float | None = Field(default=None, ge=0, le=90)
+    hands: bool = Field(default=False, description="Track the fingers too.")
+    cameras: Id | None = Field(default=None, description="A camera's calibration.")
+    performer: Id | None = Field(default=None, description="A performer's calibration.")
+    stretch: bool = Field(default=False, description="Widen the calibrated performer's range to the usual one.")
+
+
+def first_fault(errors: list) -> str:
+    """One of pydantic's lists of errors, as a sentence."""
+    fault = min(errors, key=lambda fault: fault["type"] != "extra_forbidden")
+    place = ".".join(str(part)[:40] for part in fault["loc"])
+    return f"{place or 'The message'}: {fault['msg'][:300].rstrip('.')}."

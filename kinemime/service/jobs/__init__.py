@@ -1,0 +1,1 @@
+"""Long work that a client orders and comes back for."""

@@ -1,0 +1,126 @@
+"""A job's work, as it runs in a helper or on a Dask worker. It writes only in its own folder."""
+
+import json
+import math
+import shutil
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.motion.features import extract_features
+from kinemime.pipeline.batch import Failure, Job, run_job
+from kinemime.pipeline.formats.readers import load
+from kinemime.pipeline.take import Settings
+from kinemime.primitives.learned.library import Library
+from kinemime.primitives.score import Score
+from kinemime.service.jobs.orders import Convert, Learn, Order, Recognize
+
+PROGRESS, SCORE, LEARNED = "progress.json", ".score.json", "learned.kmlib"
+_REPORT_EVERY = 0.2  # seconds
+
+
+@dataclass(frozen=True)
+class Attempt:
+    order: Order
+    name: str  # of the outputs
+    sources: list[Path]
+    named: dict[str, Any]  # the robot, the library and calibrations, as `Settings` takes them
+    formats: list[str]
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: dict[str, Any]
+    outputs: dict[str, Path]  # by format
+    score: dict[str, Any] | None  # the facts of the one that it wrote
+    seconds: dict[str, float]  # by stage
+
+
+class _Reporter:
+    """Progress goes through a file, which a cluster shares too. Without its folder, the job has been cancelled."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path, self._stage, self._since, self._reported = folder / PROGRESS, "Starting", time.monotonic(), 0.0
+        self.seconds: Counter[str] = Counter()
+        self(self._stage, 0, None)
+
+    def __call__(self, stage: str, done: float, total: float | None) -> None:
+        now = time.monotonic()
+        self.seconds[self._stage] += now - self._since  # type: ignore[assignment]
+        if stage != self._stage or not self._reported or now > self._reported + _REPORT_EVERY:
+            total = float(total) if total and math.isfinite(total) else None
+            draft = self._path.with_suffix(".draft")
+            draft.write_text(json.dumps({"stage": stage, "done": float(done), "total": total}))
+            draft.replace(self._path)
+            self._reported = now
+        self._stage, self._since = stage, now
+
+
+def work(attempt: Attempt) -> Outcome | KinemimeError:
+    """The error is returned, since a cluster takes one that is raised for its own failure."""
+    if not attempt.folder.is_dir():
+        return KinemimeError("The worker cannot see the service's data folder. Mount it at the same path.")
+    progress, outputs = _Reporter(attempt.folder), dict[str, Path]()
+    try:
+        match attempt.order:
+            case Convert():
+                result, outputs = _convert(attempt, attempt.order, progress)
+            case Learn():
+                result = _learn(attempt, attempt.order, progress)
+            case Recognize():
+                result = _recognize(attempt, attempt.order, progress)
+        score = score_facts(outputs[SCORE]) if SCORE in outputs else None
+    except KinemimeError as error:
+        return error
+    progress("Saving", 0, None)
+    return Outcome(result, outputs, score, dict(progress.seconds))
+
+
+def score_facts(path: Path) -> dict[str, Any]:
+    score = Score.load(path)
+    return {"duration": score.duration, "cues": len(score.cues)}
+
+
+def settings_of(order: Convert, named: dict[str, Any]) -> Settings:
+    chosen = order.model_dump(exclude={"kind", "upload", "input", "score", "formats", "robot"}, exclude_defaults=True)
+    return Settings(**chosen | named)
+
+
+def _convert(attempt: Attempt, order: Convert, progress: _Reporter) -> tuple[dict[str, Any], dict[str, Path]]:
+    outputs = {ending: attempt.folder / f"{attempt.name}{ending}" for ending in attempt.formats}
+    done = run_job(Job(attempt.sources[0], tuple(outputs.values()), settings_of(order, attempt.named)), progress)
+    if isinstance(done, Failure):
+        raise (InputError if done.bad_input else KinemimeError)(done.error)
+    for ending, path in outputs.items():
+        if path.is_dir():
+            outputs[ending] = Path(shutil.make_archive(str(path), "zip", path.parent, path.name))
+            shutil.rmtree(path)
+    return {"frames": done.frames, "duration": done.duration, "notes": done.notes, "fell_at": done.fell_at}, outputs
+
+
+def _learn(attempt: Attempt, order: Learn, progress: _Reporter) -> dict[str, Any]:
+    from kinemime.pipeline.learning import learn, teach_all
+
+    if order.gesture is None:
+        # Beside the library's own gestures, so that the names that it makes up are new ones.
+        known = Library.load(attempt.named["library"])
+        learned = learn(attempt.sources, known, progress=progress)
+        new = tuple(gesture for gesture in learned.library.gestures if gesture.name not in known)
+        library, notes = Library(new), list(learned.skipped)
+    else:
+        takes = (extract_features(load(source, progress=progress), contacts=False) for source in attempt.sources)
+        library, notes = teach_all(None, order.gesture, takes), []
+    library.save(attempt.folder / LEARNED)
+    return {"library": order.library, "gestures": list(library.names), "notes": notes}
+
+
+def _recognize(attempt: Attempt, order: Recognize, progress: _Reporter) -> dict[str, Any]:
+    from kinemime.pipeline.recognizing import recognize
+
+    motion = load(attempt.sources[0], progress=progress)
+    found = recognize(motion, attempt.named.get("library"), closed_set=order.closed_set, progress=progress)
+    return asdict(found)

@@ -1,0 +1,145 @@
+"""Libraries of learned gestures."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field
+
+from kinemime.primitives.learned import library as learned
+from kinemime.primitives.learned.performing import MOST_REPEATS, Manner, score_of
+from kinemime.service.choices import Asked, Id, Name
+from kinemime.service.parts import Service
+from kinemime.service.refusals import NotFoundError
+from kinemime.service.routes.common import BYTES, OneFile, giving
+from kinemime.service.routes.scores import GIVES_SCORE
+from kinemime.service.storage.libraries import merged_with
+from kinemime.service.storage.store import Thing
+from kinemime.service.storage.uploads import file_name, save
+
+router = APIRouter(prefix="/api/libraries", tags=["libraries"])
+
+
+class Gesture(BaseModel):
+    name: str
+    kind: Literal["rhythmic", "discrete"]
+    duration: float
+    parts: list[str]
+    examples: int
+
+
+class Library(BaseModel):
+    id: str
+    name: str
+    built_in: bool
+    can_undo: bool
+    gestures: list[Gesture]
+
+
+class NewLibrary(Asked):
+    name: Name
+    copy_of: Id | None = None
+
+
+class Renaming(Asked):
+    old: Name
+    new: Name
+
+
+class Removal(Asked):
+    names: list[Name] = Field(min_length=1, max_length=learned.MOST_GESTURES)
+
+
+class Merging(Asked):
+    library: Id
+
+
+@router.get("")
+def list_libraries(service: Service) -> list[Library]:
+    return list(map(_told, service.catalog.libraries.all()))
+
+
+@router.post("", status_code=201)
+def create_library(service: Service, new: NewLibrary) -> Library:
+    libraries = service.catalog.libraries
+    return _told(libraries.create(new.name, None if new.copy_of is None else libraries.path(new.copy_of)))
+
+
+@router.post("/import", status_code=201)
+def import_library(service: Service, file: OneFile) -> Library:
+    """From a `.kmlib` file."""
+    with service.catalog.store.draft() as folder:
+        path = save(file.file, folder / file_name(file.filename or ""))
+        return _told(service.catalog.libraries.create(path.stem, path))
+
+
+@router.get("/{id}")
+def get_library(service: Service, id: str) -> Library:
+    return _told(service.catalog.libraries.get(id))
+
+
+@router.delete("/{id}", status_code=204)
+def delete_library(service: Service, id: str) -> None:
+    service.catalog.libraries.delete(id)
+
+
+@router.get("/{id}/file", response_class=FileResponse, responses=giving(BYTES, "The .kmlib file"))
+def download_library(service: Service, id: str) -> FileResponse:
+    library = service.catalog.libraries.get(id)
+    return FileResponse(library.files["0"], media_type=BYTES, filename=file_name(f"{library.name}.kmlib"))
+
+
+@router.post("/{id}/rename")
+def rename_gesture(service: Service, id: str, names: Renaming) -> Library:
+    _check_holds(service.catalog.libraries.editable(id), names.old)
+    return _told(service.catalog.libraries.edit(id, learned.Library.renamed, names.old, names.new))
+
+
+@router.post("/{id}/remove")
+def remove_gestures(service: Service, id: str, removal: Removal) -> Library:
+    _check_holds(service.catalog.libraries.editable(id), *removal.names)
+    return _told(service.catalog.libraries.edit(id, learned.Library.without, *removal.names))
+
+
+@router.post("/{id}/merge")
+def merge_library(service: Service, id: str, other: Merging) -> Library:
+    """Takes in another's gestures. Those of one name become one, learned from the examples of both."""
+    return _told(service.catalog.libraries.edit(id, merged_with, service.catalog.libraries.path(other.library)))
+
+
+@router.post("/{id}/undo")
+def undo_edit(service: Service, id: str) -> Library:
+    """Takes back the last teaching, renaming, removal or merge."""
+    return _told(service.catalog.libraries.undo(id))
+
+
+@router.get("/{id}/score", response_class=Response, responses=GIVES_SCORE)
+def gesture_score(
+    service: Service,
+    id: str,
+    gesture: str,
+    mirror: bool = False,
+    size: Annotated[float, Query(ge=0.05, le=4)] = 1.0,
+    repeat: Annotated[int, Query(ge=0, le=MOST_REPEATS, description="0 is once, or a few cycles of a rhythm.")] = 0,
+) -> Response:
+    """A score that performs one gesture."""
+    _check_holds(library := service.catalog.libraries.get(id), gesture)
+    manner = Manner(size, mirror, repeat=repeat or None)
+    text = service.catalog.helpers.call(_score_text, library.files["0"], gesture, manner)
+    return Response(text, media_type="application/json")
+
+
+def _score_text(library: Path, gesture: str, manner: Manner) -> str:
+    return score_of(learned.Library.load(library)[gesture], manner).to_text()
+
+
+def _told(library: Thing) -> Library:
+    newest, *earlier = library.facts["versions"]
+    return Library(**library.summary, built_in=library.id == "starter", can_undo=bool(earlier), gestures=newest)
+
+
+def _check_holds(library: Thing, *names: str) -> None:
+    held = [gesture["name"] for gesture in library.facts["versions"][0]]
+    if missing := [name for name in names if name not in held]:
+        raise NotFoundError(f"The library has no gesture {missing[0][:80]!r}. It has: {', '.join(held) or 'none'}.")

@@ -1,0 +1,90 @@
+"""The built-in robots, the server's own, and those that clients add."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, ConfigDict
+
+from kinemime.robots.built_in import BUILT_IN
+from kinemime.robots.robot import Robot
+from kinemime.service.parts import Parts, Service
+from kinemime.service.refusals import ConflictError
+from kinemime.service.routes.common import BYTES, SeveralFiles, giving
+from kinemime.service.scenes import actor_packet
+from kinemime.service.storage.catalog import OWN_ROBOT
+from kinemime.service.storage.robot_import import import_robot, public_facts
+from kinemime.service.storage.store import Thing
+from kinemime.service.storage.uploads import save
+
+router = APIRouter(prefix="/api/robots", tags=["robots"])
+
+
+class RobotSummary(BaseModel):
+    id: str
+    name: str
+    description: str
+    built_in: bool
+
+
+class Joint(BaseModel):
+    name: str
+    lower: float | None
+    upper: float | None
+    velocity: float | None
+
+
+class RobotFacts(RobotSummary):
+    """As `kinemime robots show --json` gives them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    joints: list[Joint]
+    height: float
+    mass: float
+
+
+@router.get("")
+def list_robots(service: Service) -> list[RobotSummary]:
+    stored = [RobotSummary(**each.summary, built_in=False) for each in service.catalog.store.all("robot")]
+    return [*_fixed(service).values(), *stored]
+
+
+@router.post("", status_code=201)
+def add_robot(service: Service, files: SeveralFiles) -> RobotFacts:
+    """A URDF with its meshes and perhaps a profile, loose or in a ZIP."""
+    store = service.catalog.store
+    with store.draft() as waiting, store.draft() as folder:
+        sent = [(file.filename or "", save(file.file, waiting / str(index))) for index, file in enumerate(files)]
+        path, facts = service.catalog.helpers.call(import_robot, sent, folder)
+        description = f"{len(facts['joints'])} joints, {facts['height']:.2f} m."
+        store.put(robot := Thing("robot", facts["name"], {"description": description}, {"robot": path}))
+    return RobotFacts(**facts | {"id": robot.id}, description=description, built_in=False)
+
+
+@router.get("/{id}")
+def get_robot(service: Service, id: str) -> RobotFacts:
+    summary = _fixed(service).get(id) or RobotSummary(**service.catalog.store.get("robot", id).summary, built_in=False)
+    return RobotFacts(**service.catalog.helpers.call(public_facts, service.catalog.robot(id)) | summary.model_dump())
+
+
+@router.get("/{id}/mesh", response_class=Response, responses=giving(BYTES, "The page's model of it"))
+def robot_mesh(service: Service, id: str) -> Response:
+    return Response(service.catalog.helpers.call(_mesh, service.catalog.robot(id)), media_type=BYTES)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_robot(service: Service, id: str) -> None:
+    if id in _fixed(service):
+        raise ConflictError("This robot is part of the server, and cannot be deleted.")
+    service.catalog.store.delete("robot", id)
+
+
+def _fixed(service: Parts) -> dict[str, RobotSummary]:
+    named = {name: (name, description) for name, description in BUILT_IN.items()}
+    if service.catalog.own_robot_id == OWN_ROBOT:
+        named = {OWN_ROBOT: (Path(service.catalog.own_robot).stem, "The server's own robot."), **named}
+    return {id: RobotSummary(id=id, name=name, description=text, built_in=True) for id, (name, text) in named.items()}
+
+
+def _mesh(robot: str) -> bytes:
+    return actor_packet(Robot.load(robot))

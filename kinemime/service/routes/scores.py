@@ -1,0 +1,91 @@
+"""Scores: keeping them, and performing them for the page. Helpers parse them, since one may be many megabytes."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import FileResponse
+
+from kinemime.primitives.learned.library import LONGEST_NAME
+from kinemime.primitives.score import Score
+from kinemime.robots.robot import Robot
+from kinemime.service.jobs.work import SCORE, score_facts
+from kinemime.service.parts import Parts, Service
+from kinemime.service.routes.common import BYTES, Most, Skipped, Stored, giving
+from kinemime.service.scenes import score_packet
+from kinemime.service.storage.store import Thing
+from kinemime.service.storage.uploads import file_name
+
+router = APIRouter(prefix="/api", tags=["scores"])
+
+_CONTENT = {"application/json": {"schema": {"$ref": "#/components/schemas/Score"}}}
+_TAKES_SCORE = {"requestBody": {"required": True, "content": _CONTENT}}
+GIVES_SCORE: dict[int | str, dict[str, Any]] = {200: {"description": "The score", "content": _CONTENT}}
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+ScoreText = Annotated[bytes, Depends(_body)]
+
+
+class ScoreSummary(Stored):
+    duration: float
+    cues: int
+
+
+@router.get("/scores")
+def list_scores(service: Service, most: Most = 1000, skipped: Skipped = 0) -> list[ScoreSummary]:
+    return [ScoreSummary(**each.summary) for each in service.catalog.store.all("score", most, skipped)]
+
+
+@router.post("/scores", status_code=201, openapi_extra=_TAKES_SCORE)
+def create_score(
+    service: Service, text: ScoreText, name: Annotated[str, Query(min_length=1, max_length=LONGEST_NAME)] = "Untitled"
+) -> ScoreSummary:
+    with service.catalog.store.draft() as folder:
+        service.catalog.store.put(score := _checked(service, Thing("score", name, {}, {}), text, folder))
+    return ScoreSummary(**score.summary)
+
+
+@router.get("/scores/{id}", response_class=FileResponse, responses=GIVES_SCORE)
+def get_score(service: Service, id: str) -> FileResponse:
+    score = service.catalog.store.get("score", id)
+    return FileResponse(score.files["score"], media_type="application/json", filename=file_name(score.name + SCORE))
+
+
+@router.put("/scores/{id}", openapi_extra=_TAKES_SCORE)
+def replace_score(
+    service: Service, id: str, text: ScoreText, name: Annotated[str, Query(max_length=LONGEST_NAME)] = ""
+) -> ScoreSummary:
+    old = service.catalog.store.get("score", id)
+    with service.catalog.store.draft() as folder:
+        service.catalog.store.put(score := _checked(service, replace(old, name=name or old.name), text, folder))
+    return ScoreSummary(**score.summary)
+
+
+@router.delete("/scores/{id}", status_code=204)
+def delete_score(service: Service, id: str) -> None:
+    service.catalog.store.delete("score", id)
+
+
+@router.post(
+    "/perform", response_class=Response, openapi_extra=_TAKES_SCORE, responses=giving(BYTES, "The page's animation")
+)
+def perform(service: Service, text: ScoreText, robot: str = "") -> Response:
+    """For the page to draw. For joint angles, store the score and convert it in a job."""
+    source = service.catalog.robot(robot or None)
+    with service.catalog.store.draft() as folder:
+        (path := folder / "The score").write_bytes(text)
+        return Response(service.catalog.helpers.call(_performed, path, source), media_type=BYTES)
+
+
+def _checked(service: Parts, score: Thing, text: bytes, folder: Path) -> Thing:
+    (path := folder / file_name(score.name + SCORE)).write_bytes(text)
+    return replace(score, facts=service.catalog.helpers.call(score_facts, path), files={"score": path})
+
+
+def _performed(score: Path, robot: str) -> bytes:
+    return score_packet(Score.load(score), Robot.load(robot))

@@ -1,0 +1,112 @@
+"""The page, the socket, the stop, and how the service is doing."""
+
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, Response, WebSocket
+from fastapi.responses import HTMLResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+
+from kinemime.motion.errors import MissingExtraError
+from kinemime.pipeline.formats.writers import WRITERS, ending_of
+from kinemime.robots.safety.status import SafetyStatus
+from kinemime.service.limits import LIMITS, Limits
+from kinemime.service.page import page_document
+from kinemime.service.parts import Service
+from kinemime.service.routes.common import giving
+from kinemime.service.storage.uploads import INPUT_ENDINGS
+from kinemime.service.streams.client import Client
+
+router = APIRouter(tags=["service"])
+
+
+class Health(BaseModel):
+    ok: bool
+
+
+class About(BaseModel):
+    version: str
+    robot: str = Field(description="The id of the server's own robot.")
+    driver: str | None
+    hardware: bool
+    camera: bool = Field(description="Whether the server offers a camera of its own.")
+    formats: list[str]
+    inputs: list[str]
+    streams: int
+    cores: int
+    limits: Limits
+
+
+class Control(BaseModel):
+    held: bool = Field(description="Whether a client has the robot.")
+    safety: SafetyStatus | None
+
+
+@router.get("/", include_in_schema=False)
+def page() -> HTMLResponse:
+    return HTMLResponse(page_document("serve"))
+
+
+@router.websocket("/socket")
+async def socket(service: Service, connection: WebSocket) -> None:
+    await Client(connection, service.streams).run()
+
+
+@router.get("/health")
+async def health() -> Health:
+    """The server answers."""
+    return Health(ok=True)
+
+
+@router.get("/ready", responses={503: {"model": Health, "description": "It is still starting"}})
+async def ready(service: Service, response: Response) -> Health:
+    """A stream would open at once."""
+    response.status_code = 200 if service.streams.is_ready else 503
+    return Health(ok=service.streams.is_ready)
+
+
+@router.get("/metrics", response_class=Response, responses=giving("text/plain", "Prometheus's text format"))
+def metrics() -> Response:
+    return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/api/service")
+def about(service: Service) -> About:
+    equipment = service.streams.equipment
+    return About(
+        version=version("kinemime"),
+        robot=service.catalog.own_robot_id,
+        driver=equipment.driver.name,
+        hardware=not equipment.driver.simulated,
+        camera=bool(equipment.sources),
+        formats=_installed_formats(),
+        inputs=list(INPUT_ENDINGS),
+        streams=len(service.streams.streams),
+        cores=len(service.streams.workers),
+        limits=LIMITS,
+    )
+
+
+@router.get("/api/control")
+async def control(service: Service) -> Control:
+    holder = service.streams.holder("robot")
+    return Control(held=holder is not None, safety=holder.safety if holder else None)
+
+
+@router.post("/api/stop")
+async def stop(service: Service) -> Control:
+    """Stops the robot, whoever has it. It stays stopped until that client arms it again."""
+    service.streams.halt()
+    return await control(service)
+
+
+@cache
+def _installed_formats() -> list[str]:
+    formats = []
+    for ending in WRITERS:
+        with suppress(MissingExtraError):
+            formats.append(ending_of(Path(ending)))
+    return formats

@@ -1,0 +1,41 @@
+"""Motion files and videos, for jobs and streams to take."""
+
+from fastapi import APIRouter
+from pydantic import Field
+
+from kinemime.service.parts import Service
+from kinemime.service.routes.common import Most, SeveralFiles, Skipped, Stored
+from kinemime.service.storage.uploads import new_upload
+
+router = APIRouter(prefix="/api/uploads", tags=["uploads"])
+
+
+class Upload(Stored):
+    files: list[str]
+    inputs: list[str] = Field(description="The files that can be converted.")
+    bytes: int
+
+
+@router.post("", status_code=201)
+def upload(service: Service, files: SeveralFiles) -> Upload:
+    """Files that belong together, such as an AMC and its ASF, go in one upload."""
+    store = service.catalog.store
+    with store.draft() as folder:
+        store.put(made := new_upload([(file.filename or "", file.file) for file in files], folder))
+    return Upload(**made.summary)
+
+
+@router.get("")
+def list_uploads(service: Service, most: Most = 1000, skipped: Skipped = 0) -> list[Upload]:
+    return [Upload(**each.summary) for each in service.catalog.store.all("upload", most, skipped)]
+
+
+@router.get("/{id}")
+def get_upload(service: Service, id: str) -> Upload:
+    return Upload(**service.catalog.store.get("upload", id).summary)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_upload(service: Service, id: str) -> None:
+    """Its files go once the jobs that took them are deleted too."""
+    service.catalog.store.delete("upload", id)

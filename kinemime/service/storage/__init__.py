@@ -1,0 +1,1 @@
+"""What the service keeps, and how what clients send gets there."""

@@ -1,0 +1,41 @@
+"""From the ids that clients use to the files behind them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kinemime.robots.built_in import BUILT_IN
+from kinemime.service.choices import Imitation
+from kinemime.service.helper import Helpers
+from kinemime.service.refusals import NotFoundError
+from kinemime.service.storage.libraries import Libraries
+from kinemime.service.storage.store import Store
+
+OWN_ROBOT = "server"  # the id of a robot that `serve --robot` gave as a file
+
+
+@dataclass(frozen=True)
+class Catalog:
+    store: Store
+    helpers: Helpers
+    libraries: Libraries
+    own_robot: str  # a built-in's name, or a path
+
+    @property
+    def own_robot_id(self) -> str:
+        return self.own_robot if self.own_robot in BUILT_IN else OWN_ROBOT
+
+    def robot(self, id: str | None) -> str:
+        """What `Robot.load` takes."""
+        if id is None or id == self.own_robot_id:
+            return self.own_robot
+        return id if id in BUILT_IN else str(self.store.get("robot", id).files["robot"])
+
+    def calibrations(self, choice: Imitation) -> dict[str, Path]:
+        """By the names that `Settings` has for them."""
+        files = {}
+        for role, kind, id in (("cameras", "camera", choice.cameras), ("performer", "performer", choice.performer)):
+            if id is not None:
+                if (calibration := self.store.get("calibration", id)).facts["kind"] != kind:
+                    raise NotFoundError(f"{calibration.name} is not a {kind}'s calibration. Choose one that is.")
+                files[role] = calibration.files["calibration"]
+        return files

@@ -1,0 +1,163 @@
+"""The embedded store: a SQLite row for each thing, and folders of files that never change.
+
+A change writes a new folder, flushes it, and only then commits the row that holds it. So a crash at any moment leaves
+the old thing or the new, and at worst a folder that nothing holds, which the next start removes.
+"""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from kinemime.motion.errors import InputError
+from kinemime.service.refusals import NotFoundError
+
+VERSION = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE things (kind TEXT, id TEXT PRIMARY KEY, name TEXT, facts TEXT, files TEXT, created TEXT);
+CREATE INDEX things_by_kind ON things (kind, created);
+CREATE TABLE holds (thing TEXT, folder TEXT, PRIMARY KEY (thing, folder));
+CREATE INDEX holds_by_folder ON holds (folder);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_FOLDER_NAME = re.compile("[0-9a-f]{32}")
+
+
+@dataclass(frozen=True)
+class Thing:
+    kind: str
+    name: str
+    facts: dict[str, Any]
+    files: dict[str, Path]  # by what each is for; the folder of each lasts as long as any thing names it
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+    created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="microseconds"))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {**self.facts, "id": self.id, "name": self.name, "created": self.created}
+
+
+class Store:
+    """Any thread may use it. Hold `lock` to read a thing and put it back with nobody in between."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        self.folder, self.lock = folder.resolve(), threading.RLock()
+        self._things = self.folder / "things"
+        self._open(self.folder / "store.sqlite")
+        self._things.mkdir(0o700, exist_ok=True)
+        self._release(filter(_FOLDER_NAME.fullmatch, (path.name for path in self._things.iterdir())))
+
+    def _open(self, path: Path) -> None:
+        try:
+            self._database = sqlite3.connect(path, timeout=2, check_same_thread=False)
+            self._database.executescript(
+                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                "BEGIN EXCLUSIVE; COMMIT;"
+            )
+            (version,) = self._database.execute("PRAGMA user_version").fetchone()
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise InputError(
+                    f"{path.parent}: Another service uses it. Stop that, or give another --data."
+                ) from None
+            raise InputError(f"{path}: It cannot be opened ({error}). Restore it, or give another --data.") from None
+        if version > VERSION:
+            raise InputError(f"{path}: It has version {version}, and this kinemime reads up to {VERSION}. Upgrade.")
+        if not version:
+            if any(self._things.glob("*")):
+                raise InputError(f"{path}: It is lost, but its files are there. Restore it, or give another --data.")
+            self._database.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        with self.lock:
+            self._database.close()
+
+    def get(self, kind: str, id: str) -> Thing:
+        if not (found := self._select("kind = ? AND id = ?", kind, id) if id.isprintable() else None):
+            raise NotFoundError(f"There is no {kind} {id[:40]!r}. It may have been deleted.")
+        return found[0]
+
+    def all(self, kind: str, most: int = -1, skip: int = 0) -> list[Thing]:
+        """The newest first."""
+        return self._select("kind = ? ORDER BY created DESC LIMIT ? OFFSET ?", kind, most, skip)
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """A new folder, which outlasts the block only if a thing with a file in it has been put."""
+        folder = self._things / secrets.token_hex(16)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            self._release([folder.name])
+
+    def put(self, *things: Thing) -> None:
+        """Adds or replaces them, all or none."""
+        folders = {path.relative_to(self._things).parts[0] for thing in things for path in thing.files.values()}
+        for folder in filter(self._is_loose, folders):
+            _flush(self._things / folder)
+        with self.lock:
+            before = [folder for thing in things for folder in self._held_by(thing.id)]
+            with self._database:
+                for thing in things:
+                    self._write(thing)
+            self._release(before)
+
+    def delete(self, kind: str, id: str) -> None:
+        with self.lock:
+            before = self._held_by(self.get(kind, id).id)
+            with self._database:
+                self._database.execute("DELETE FROM things WHERE id = ?", (id,))
+                self._database.execute("DELETE FROM holds WHERE thing = ?", (id,))
+            self._release(before)
+
+    def _write(self, thing: Thing) -> None:
+        files = {role: path.relative_to(self._things) for role, path in thing.files.items()}
+        folders = {path.parts[0] for path in files.values()}
+        names = json.dumps({role: path.as_posix() for role, path in files.items()})
+        row = thing.kind, thing.id, thing.name, json.dumps(thing.facts), names, thing.created
+        self._database.execute("REPLACE INTO things VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._database.execute("DELETE FROM holds WHERE thing = ?", (thing.id,))
+        self._database.executemany("INSERT INTO holds VALUES (?, ?)", [(thing.id, folder) for folder in folders])
+
+    def _select(self, condition: str, *values: object) -> list[Thing]:
+        with self.lock:
+            rows = self._database.execute(f"SELECT * FROM things WHERE {condition}", values).fetchall()
+        return [
+            Thing(kind, name, json.loads(facts), {k: self._things / v for k, v in json.loads(files).items()}, id, made)
+            for kind, id, name, facts, files, made in rows
+        ]
+
+    def _held_by(self, id: str) -> list[str]:
+        return [folder for (folder,) in self._database.execute("SELECT folder FROM holds WHERE thing = ?", (id,))]
+
+    def _is_loose(self, folder: str) -> bool:
+        with self.lock:
+            return not self._database.execute("SELECT 1 FROM holds WHERE folder = ?", (folder,)).fetchone()
+
+    def _release(self, folders: Iterable[str]) -> None:
+        for folder in list(filter(self._is_loose, folders)):
+            shutil.rmtree(self._things / folder, ignore_errors=True)
+
+
+def _flush(folder: Path) -> None:
+    """To the disk, so that a power cut cannot leave a row without its files. Windows cannot flush a folder."""
+    for path in (*folder.rglob("*"), folder, folder.parent):
+        if os.name == "posix" or path.is_file():
+            handle = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)

@@ -1,0 +1,62 @@
+"""Puts together what a stream needs: a source or a tracker, and a robot that is planned or under control."""
+
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from kinemime.pipeline.live.session import LiveSession
+from kinemime.pipeline.live.sources import LiveSource, Seen, live_source
+from kinemime.pipeline.tracking.tracker import Tracker
+from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES
+from kinemime.pipeline.video_source import Frame
+from kinemime.robots.robot import Robot
+from kinemime.service.logs import log
+from kinemime.service.streams.intake import picture_from
+from kinemime.service.streams.opening import Opening
+from kinemime.service.streams.planning import Plan, load_library, load_robot
+
+
+@dataclass
+class Assembly:
+    robot: Robot
+    session: LiveSession
+    source: LiveSource | None
+    tracker: Tracker | None
+    last_time: float = 0.0
+
+    def track(self, content: bytes, seconds: float, arrived: float, spent: dict[str, float]) -> Seen:
+        """A client's frame. What each stage took goes into `spent`."""
+        assert self.tracker
+        began, image = time.monotonic(), picture_from(content)
+        decoded = time.monotonic()
+        if foreseen := self.session.imitator.foresee_stance(min(max(seconds - self.last_time, 0.01), 0.2)):
+            self.tracker.expect(foreseen)
+        self.last_time, sighting = seconds, self.tracker.track(Frame(seconds, image, arrived))
+        spent |= {"decode": decoded - began, "track": time.monotonic() - decoded}
+        return Seen(sighting.pose, arrived, False, image, sighting.image_points, sighting.performer)
+
+
+def assemble(opening: Opening, stack: ExitStack) -> Assembly:
+    """Closing the `stack` ends what this started, the robot first."""
+    asked, robot = opening.asked, load_robot(opening.robot)
+    source = tracker = None
+    if opening.sources:
+        source = stack.enter_context(live_source(opening.sources[0], "onnx", asked.hands))
+    elif asked.source == "frames":
+        tracker = Tracker(hands=asked.hands)
+    library, delay = opening.library and load_library(opening.library), asked.camera_delay_ms / 1000
+    tolerance = DEFAULT_TOLERANCE_DEGREES if asked.tolerance_degrees is None else asked.tolerance_degrees
+    manner: dict[str, Any] = {"library": library, "mirror": asked.mirror, "tolerance_degrees": tolerance}
+    if not asked.control:
+        return Assembly(robot, Plan(robot, camera_delay=delay, **manner), source, tracker)
+    driver, dry_run = opening.equipment.driver, opening.equipment.dry_run
+    session = LiveSession(opening.robot, driver, camera_delay=delay, dry_run=dry_run, **manner)
+    stack.callback(_log_leaving, session)
+    stack.enter_context(session).wait_ready()
+    return Assembly(robot, session, source, tracker)
+
+
+def _log_leaving(session: LiveSession) -> None:
+    if session.control and session.control.hardware:
+        log("robot left", notes=session.control.notes, faults=session.control.faults)

@@ -1,0 +1,257 @@
+"""A stream as its worker sees it. Its state is touched only on the worker's loop; whatever is slow runs in a thread."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from kinemime.motion.body import MIN_CONFIDENCE, Pose
+from kinemime.motion.errors import InputError
+from kinemime.pipeline.live.sources import LiveSource, Seen
+from kinemime.pipeline.live.status import LiveStatus
+from kinemime.robots.safety.status import SafetyStatus
+from kinemime.service.limits import LIMITS
+from kinemime.service.live_page import nudge_named, opening_message, status_message
+from kinemime.service.messages import Facts, status_facts
+from kinemime.service.refusals import error_message
+from kinemime.service.streams.assembly import Assembly, assemble
+from kinemime.service.streams.commands import Teach
+from kinemime.service.streams.intake import Clock, pose_from
+from kinemime.service.streams.keeping import Teaching, pose_table
+from kinemime.service.streams.link import Link
+from kinemime.service.streams.opening import Opening
+from kinemime.service.streams.planning import load_library
+
+_WATCH_EVERY = 0.05  # seconds between looks at a controlled robot's state
+
+
+class Imitation:
+    """The `on_` methods take what the server says."""
+
+    def __init__(self, number: int, link: Link, data_folder: Path, opening: Opening) -> None:
+        self._number, self._link, self._data_folder, self._opening = number, link, data_folder, opening
+        self._loop, self._ending = asyncio.get_running_loop(), asyncio.Event()
+        self._reason: str | None = None
+        self._parts: Assembly
+        self._is_open = self._is_asked = False
+        self._early: list[tuple[Any, ...]] = []
+        self._clock, self._dropped = Clock(), 0
+        self._safety: SafetyStatus | None = None
+        self._teaching: Teaching | None = None
+        self._recording: list[Pose] | None = None
+        self._nudge: Callable | None = None
+        self._library = opening.library
+        self._chores: set[asyncio.Task] = set()
+        self.task = asyncio.create_task(self._live())
+
+    def obey(self, word: str, *arguments: Any) -> None:
+        if word == "close":
+            self._end(None)
+        elif self._is_open or (word == "halt" and hasattr(self, "_parts")):  # a robot that is leaving stops too
+            try:
+                getattr(self, f"on_{word}")(*arguments)
+            except Exception as error:
+                self._send("say", error_message(error, self._data_folder))
+        elif not self._ending.is_set():
+            self._early.append((word, *arguments))
+
+    def on_feed(self, content: bytes | str, stated: float | None, arrived: float, dropped: int) -> None:
+        self._dropped, seconds = dropped, dict[str, float]()
+        try:
+            began = time.monotonic()
+            if isinstance(content, str):
+                seen = Seen(pose_from(content, self._clock, arrived), arrived)
+                seconds["decode"] = time.monotonic() - began
+            else:
+                seen = self._parts.track(content, self._clock.time_of(stated, arrived), arrived, seconds)
+        except Exception:
+            self._send("frame", None, {})
+            raise
+        self._is_asked = True
+        self._imitate(seen, seconds)
+
+    def on_next(self) -> None:
+        self._is_asked = True
+
+    def on_arm(self) -> None:
+        self._parts.session.arm()
+        self._note_safety()
+
+    def on_halt(self, reason: str) -> None:
+        self._parts.session.halt(reason)
+        self._note_safety()
+
+    def on_nudge(self, name: str) -> None:
+        if not self._nudge:
+            raise InputError('Only a simulated robot can be nudged. Open the stream with "control": true.')
+        self._nudge(nudge_named(self._parts.robot, name))
+
+    def on_use(self, path: Path) -> None:
+        def use(library: Any) -> None:
+            if self._library == path:
+                self._parts.session.imitator.use(library)
+
+        self._library = path
+        self._start_chore(lambda: load_library(path), use)
+
+    def on_teach(self, asked: Teach) -> None:
+        self.on_cancel()
+        self._teaching = Teaching(asked)
+
+    def on_cancel(self) -> None:
+        if teaching := self._teaching:
+            self._teaching = None
+            self._start_chore(teaching.drop, lambda _: None)
+
+    def on_finish(self) -> None:
+        if not (teaching := self._teaching):
+            raise InputError("Nothing is being taught.")
+        self._teaching, asked = None, teaching.asked
+        self._start_chore(teaching.learned, lambda content: self._send("learned", asked.name, asked.library, content))
+
+    def on_record(self, on: bool) -> None:
+        poses, self._recording = self._recording, (self._recording or []) if on else None
+        if poses is not None and not on:
+            self._start_chore(lambda: pose_table(poses), lambda table: self._send("recorded", table))
+
+    async def _live(self) -> None:
+        # A thread of its own: a camera's reading never ends, and a robot's leaving must not wait for a free one.
+        with ThreadPoolExecutor(1) as thread:
+            stack = ExitStack()
+            try:
+                self._parts = await self._loop.run_in_executor(thread, assemble, self._opening, stack)
+                await self._run(thread)
+            except Exception as error:
+                if self._is_open:
+                    self._fail(error)
+                else:
+                    self._send("say", error_message(error, self._data_folder))
+            try:
+                await self._loop.run_in_executor(thread, stack.close)
+            except Exception as error:
+                self._reason = self._reason or error_message(error, self._data_folder)["message"]
+        await asyncio.gather(*self._chores)
+        self._send("closed", self._reason)
+
+    async def _run(self, thread: ThreadPoolExecutor) -> None:
+        opening, robot = self._opening, self._parts.robot
+        facts: Facts = {"type": "opened", "robot": opening.robot_id, "joint_names": robot.joint_names}
+        facts |= opening.asked.model_dump(include={"library", "source", "control"}) | {"hardware": opening.is_hardware}
+        message = (
+            await self._loop.run_in_executor(thread, opening_message, robot, facts) if opening.asked.view else facts
+        )
+        if self._ending.is_set():
+            return
+        self._is_open = True
+        self._send("opened", message)
+        while self._early:
+            self.obey(*self._early.pop(0))
+        if source := self._parts.source:
+            thread.submit(self._read, source)
+        while opening.asked.control and self._is_open:
+            self._note_safety()
+            await asyncio.sleep(_WATCH_EVERY)
+        await self._ending.wait()
+
+    def _read(self, source: LiveSource) -> None:
+        """In the stream's thread, which tracks too."""
+
+        async def imitate(seen: Seen) -> None:
+            self._dropped, session = source.dropped, self._parts.session
+            self._imitate(seen, {"track": time.monotonic() - seen.arrived} if seen.image_bgr is not None else {})
+            source.expect(session.imitator.foresee_stance)
+            # A file waits for a real robot to be armed and to reach its first pose.
+            while self._is_open and self._opening.is_hardware and seen.is_last_lead_in:
+                if session.safety.mode == "following":
+                    break
+                session.linger()
+                self._report({})
+                await asyncio.sleep(_WATCH_EVERY)
+
+        try:
+            for seen in source:
+                asyncio.run_coroutine_threadsafe(imitate(seen), self._loop).result()
+                if not self._is_open:
+                    return
+            self._loop.call_soon_threadsafe(self._end, "The take is over.")
+        except Exception as error:
+            self._loop.call_soon_threadsafe(self._fail, error)
+
+    def _imitate(self, seen: Seen, seconds: dict[str, float]) -> None:
+        if not self._is_open:
+            return
+        try:
+            began = time.monotonic()
+            self._parts.session.push(seen)
+            seconds |= {"imitate": time.monotonic() - began}
+            if not seen.is_lead_in:
+                self._keep(seen.pose)
+            self._report(seconds, seen.arrived)
+        except Exception as error:
+            self._fail(error)
+
+    def _report(self, seconds: dict[str, float], arrived: float | None = None) -> None:
+        began, status = time.monotonic(), self._parts.session.status()
+        message = self._encoded(status) if self._is_asked else None
+        self._is_asked, self._nudge, now = False, status.nudge, time.monotonic()
+        self._send("frame", message, seconds | {"encode": now - began, "total": now - arrived} if arrived else {})
+
+    def _keep(self, pose: Pose) -> None:
+        if self._recording is not None:
+            self._recording.append(pose)
+            self.on_record(len(self._recording) < LIMITS.recorded_frames)
+        if self._teaching and self._teaching.lesson.is_learned:
+            self.on_finish()
+        elif self._teaching:
+            try:
+                self._teaching.lesson.add(pose.time, self._parts.session.imitator.features)
+            except InputError:
+                self.on_finish()  # which raises it again, to the client
+
+    def _encoded(self, status: LiveStatus) -> str | bytes:
+        more: Facts = {
+            "dropped": self._dropped,
+            "lesson": self._teaching and self._teaching.facts,
+            "recording": self._recording is not None,
+        }
+        if self._opening.asked.view:
+            return status_message(self._parts.robot, status, more if self._parts.source else more | {"picture": None})
+        if self._opening.asked.source != "poses":
+            pose = status.pose
+            rows = zip(pose.joints, pose.positions.round(4).tolist(), pose.confidence.round(3).tolist(), strict=True)
+            more["pose"] = {joint: [*point, sure] for joint, point, sure in rows if sure >= MIN_CONFIDENCE}
+        return to_json(status_facts(status) | more, inf_nan_mode="null").decode()
+
+    def _note_safety(self) -> None:
+        if (safety := self._parts.session.safety) != self._safety:
+            self._safety = safety
+            self._send("safety", safety)
+
+    def _start_chore(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
+        async def chore() -> None:
+            try:
+                then(await asyncio.to_thread(work))
+            except Exception as error:
+                self._send("say", error_message(error, self._data_folder))
+
+        self._chores.add(task := asyncio.create_task(chore()))
+        task.add_done_callback(self._chores.discard)
+
+    def _fail(self, error: Exception) -> None:
+        self._end(error_message(error, self._data_folder)["message"])
+
+    def _end(self, reason: str | None) -> None:
+        """With a reason, the source has ended by itself."""
+        if self._is_open:
+            self.obey("record", False)
+            self.obey("finish" if reason and self._teaching else "cancel")
+        self._is_open, self._reason = False, self._reason or reason
+        self._ending.set()
+
+    def _send(self, word: str, *arguments: Any) -> None:
+        self._link.send(self._number, word, *arguments)

@@ -1,0 +1,72 @@
+"""Imitation without physics: each pose gives the joint targets that the robot should reach by the next."""
+
+import time
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinemime.motion.channels import CHANNELS, REST
+from kinemime.motion.figure import figure_motion
+from kinemime.motion.target import Target, sample_features, sample_rows
+from kinemime.pipeline.live.session import LiveSession
+from kinemime.pipeline.live.sources import Seen
+from kinemime.pipeline.live.status import LiveStatus
+from kinemime.primitives.learned.library import STARTER, Library
+from kinemime.robots.retarget import Retargeter
+from kinemime.robots.robot import Robot
+from kinemime.robots.safety.interlock import STOPPED_BY_USER
+from kinemime.robots.safety.status import SafetyStatus
+
+_LONGEST_STEP = 0.1  # seconds; after a gap, the robot still moves no further than its speed allows in this
+_FOLLOWING = SafetyStatus("following")
+
+# The store's files never change, so a path stands for its content.
+load_library, load_robot = lru_cache(8)(Library.load), lru_cache(8)(Robot.load)
+
+
+class Plan(LiveSession):
+    def __init__(self, robot: Robot, **manner: Any) -> None:
+        super().__init__(None, **manner)
+        self._retargeter, self._safety = Retargeter(robot), _FOLLOWING
+        self._retargeter.start_from(robot.rest, 0.0)
+        self._values, self._rates, self._presence_of = np.zeros((3, len(CHANNELS)))
+        self._time, self._robot_time = -np.inf, 0.0
+
+    def arm(self) -> None:
+        self._safety = _FOLLOWING
+
+    def halt(self, reason: str = STOPPED_BY_USER) -> None:
+        self._safety = SafetyStatus("stopped", reason)
+
+    @property
+    def safety(self) -> SafetyStatus:
+        return self._safety
+
+    def push(self, seen: Seen) -> Target:
+        target, self._arrived = super().push(seen), seen.arrived
+        step, self._time = min(seen.pose.time - self._time, _LONGEST_STEP), seen.pose.time
+        if self._safety is _FOLLOWING:
+            due, self._robot_time = target.time[0] + step, self._robot_time + step
+            index = sample_features(target.time, target.values, target.rates, due, self._values, self._rates)
+            sample_rows(target.presence, index, self._presence_of)
+            self._retargeter.step(self._robot_time, self._values, self._presence_of)
+        return target
+
+    def status(self) -> LiveStatus:
+        planned = self._retargeter
+        return replace(
+            super().status(),
+            joint_pos=planned.joint_pos.copy(),
+            root_pos=planned.root_pos.copy(),
+            root_wxyz=planned.root_wxyz.copy(),
+            delay=time.monotonic() - self._arrived,
+        )
+
+
+def warm_up(robot: str | Path) -> None:
+    plan = Plan(load_robot(robot), library=load_library(STARTER))
+    plan.wait_ready()
+    plan.push(Seen(figure_motion(np.zeros(1), REST[None]).pose(0), 0.0))

@@ -1,0 +1,132 @@
+"""The processes that imitate, and who is let in to them. A stream is refused if it would slow the others."""
+
+import asyncio
+import itertools
+import multiprocessing
+import os
+import socket
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from kinemime.service.jobs.queue import JobQueue
+from kinemime.service.limits import LIMITS
+from kinemime.service.logs import LOG, log
+from kinemime.service.refusals import ConflictError, FullError
+from kinemime.service.storage.catalog import Catalog
+from kinemime.service.streams.link import Link
+from kinemime.service.streams.opening import Equipment, Opening
+from kinemime.service.streams.stream import Listener, Stream
+from kinemime.service.streams.worker import run_worker
+
+_RESTART_SECONDS, _CLOSING_SECONDS = 1.0, 35.0
+
+
+class StreamPool:
+    def __init__(self, catalog: Catalog, jobs: JobQueue, equipment: Equipment, cores: int) -> None:
+        self.catalog, self.jobs, self.equipment, self.sockets = catalog, jobs, equipment, 0
+        self.workers: list[Link | None] = [None] * cores
+        self.streams: dict[int, Stream] = {}
+        self._numbers, self._warm = itertools.count(1), set[Link]()
+        self._errands: set[asyncio.Task] = set()
+
+    @property
+    def is_ready(self) -> bool:
+        return len(self._warm) == len(self.workers)
+
+    async def start(self) -> None:
+        os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(LIMITS.frame_pixels)  # read when a worker loads OpenCV
+        loop = asyncio.get_running_loop()
+
+        def tell_streams(id: str, path: Path) -> None:
+            loop.call_soon_threadsafe(self._library_changed, id, path)
+
+        self.catalog.libraries.on_change = tell_streams
+        self._keepers = [asyncio.create_task(self._keep_worker(place)) for place in range(len(self.workers))]
+        while not all(self.workers) and not any(keeper.done() for keeper in self._keepers):
+            await asyncio.sleep(0.005)
+
+    async def close(self) -> None:
+        """Waits for a robot to come to rest, and for recordings to be stored."""
+        for stream in list(self.streams.values()):
+            stream.close()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSING_SECONDS):
+                while self._errands or any(stream.is_opened for stream in self.streams.values()):
+                    await asyncio.sleep(0.02)
+        for keeper in self._keepers:
+            keeper.cancel()
+        await asyncio.wait(self._keepers)
+
+    async def open(self, opening: Opening, listener: Listener) -> Stream:
+        for need in sorted(opening.needs):
+            if (holder := self.holder(need)) and holder.is_closing:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(holder.closed.wait(), _CLOSING_SECONDS)
+        if taken := [need for need in opening.needs if self.holder(need)]:
+            raise ConflictError(f"Another client has the {taken[0]}. Try again when it has left.")
+        loads = {link: 0.0 for link in self.workers if link}
+        for stream in self.streams.values():
+            loads[stream.link] += 0 if stream.is_closing else stream.opening.cost
+        link = min(loads, key=loads.__getitem__, default=None)
+        # Streams that are still closing hold memory, so they cannot pile up either.
+        if link is None or loads[link] + opening.cost > 1.001 or len(self.streams) >= LIMITS.sockets:
+            video, poses = (
+                len(self.workers) * n for n in (LIMITS.video_streams_per_core, LIMITS.pose_streams_per_core)
+            )
+            raise FullError(
+                f"The server is full: it keeps up with {video} streams of video, or {poses} of poses. "
+                "Try again when one has ended."
+            )
+        stream = Stream(next(self._numbers), opening, link, listener, self)
+        self.streams[stream.number] = stream
+        return stream
+
+    def holder(self, need: str) -> Stream | None:
+        return next((stream for stream in self.streams.values() if need in stream.opening.needs), None)
+
+    def halt(self) -> None:
+        if holder := self.holder("robot"):
+            holder.halt()
+            log("robot stopped", stream=holder.number)
+
+    def run_errand(self, errand: Coroutine[Any, Any, None]) -> None:
+        """It goes on after its client has left."""
+        self._errands.add(task := asyncio.create_task(errand))
+        task.add_done_callback(self._errands.discard)
+
+    def _library_changed(self, id: str, path: Path) -> None:
+        for stream in self.streams.values():
+            if stream.library == id:
+                stream.tell("use", path)
+
+    async def _keep_worker(self, place: int) -> None:
+        while True:
+            await self._run_worker(place)
+            LOG.error("a stream worker died")
+            await asyncio.sleep(_RESTART_SECONDS)
+
+    async def _run_worker(self, place: int) -> None:
+        def receive(number: int, word: str, *arguments: Any) -> None:
+            if word == "warm":
+                self._warm.add(link)
+            elif stream := self.streams.get(number):
+                getattr(stream, f"on_{word}")(*arguments)
+
+        link, (ours, theirs) = Link(receive), socket.socketpair()
+        arguments = theirs, self.equipment.robot, self.catalog.store.folder
+        process = multiprocessing.get_context("spawn").Process(target=run_worker, args=arguments, daemon=True)
+        with theirs:
+            process.start()
+        try:
+            await link.connect(ours)
+            self.workers[place] = link
+            await link.lost.wait()
+        finally:
+            self.workers[place] = None
+            self._warm.discard(link)
+            process.kill()
+            process.join()
+            for stream in [stream for stream in self.streams.values() if stream.link is link]:
+                stream.on_closed("The process that ran this stream died. Open it again.")

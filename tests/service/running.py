@@ -1,0 +1,126 @@
+"""The real `kinemime serve` in a process of its own, and clients for it."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+import psutil
+from websockets.sync.client import connect
+
+PATIENCE = 300  # seconds; a fresh machine compiles first
+
+
+class Served:
+    def __init__(self, data, *options, verify=True):
+        self.data, self.log = data, data.with_name(f"{data.name}.log")
+        command = [sys.executable, "-m", "kinemime", "serve", "--port", "0", "--json", "--data", data, *options]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=log)
+        line = self.process.stdout.readline()
+        assert line, self.log.read_text()
+        self.url, self.token = json.loads(line).values()
+        self.base = self.url.partition("/?")[0]
+        headers = {"authorization": f"Bearer {self.token}"}
+        self.http = httpx.Client(base_url=self.base, headers=headers, trust_env=False, timeout=PATIENCE, verify=verify)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.process.terminate()
+        self.process.communicate(timeout=PATIENCE)
+
+    @property
+    def family(self):
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    @property
+    def socket_url(self):
+        return f"ws{self.base[4:]}/socket?token={self.token}"
+
+    def wait_ready(self):
+        wait_for(lambda: self.http.get("/ready").status_code == 200)
+
+    @contextmanager
+    def socket(self, **options):
+        with connect(self.socket_url, proxy=None, max_size=None, open_timeout=PATIENCE, **options) as connection:
+            socket = Socket(connection)
+            assert socket.hear()["type"] == "hello"
+            yield socket
+
+    @contextmanager
+    def stream(self, **choices):
+        with self.socket() as socket:
+            socket.say("open", **choices)
+            socket.opened = socket.hear("opened")
+            yield socket
+
+    def get(self, path, **parameters):
+        return self.http.get(path, params=parameters).raise_for_status().json()
+
+    def post(self, path, **body):
+        return checked(self.http.post(path, json=body))
+
+    def send_files(self, route, *paths, field="files"):
+        files = [(field, path if isinstance(path, tuple) else (path.name, path.read_bytes())) for path in paths]
+        return self.http.post(route, files=files)
+
+    def upload(self, *paths):
+        return checked(self.send_files("/api/uploads", *paths))["id"]
+
+    def ended(self, job):
+        path = f"/api/jobs/{job['id']}"
+        wait_for(lambda: self.get(path)["state"] not in ("queued", "running"))
+        return self.get(path)
+
+    def run(self, **order):
+        job = self.ended(self.post("/api/jobs", **order))
+        assert job["state"] == "done", job
+        return job
+
+    def output(self, job, format):
+        return self.http.get(f"/api/jobs/{job['id']}/outputs/{format}").raise_for_status().content
+
+
+class Socket:
+    def __init__(self, connection):
+        self.connection = connection
+
+    def say(self, type, **facts):
+        self.connection.send(json.dumps({"type": type, **facts}))
+
+    def hear(self, type=None, **wanted):
+        """The next message of this type with these facts. An error that was not asked for fails the test."""
+        while True:
+            message = self.connection.recv(PATIENCE)
+            is_packet = isinstance(message, bytes)
+            message = json.loads(message[4 : 4 + int.from_bytes(message[:4], "little")] if is_packet else message)
+            if type in (None, message["type"]) and wanted.items() <= message.items():
+                return message
+            assert message["type"] not in ("error", "ended"), message
+
+    def show(self, pose):
+        self.say("pose", time=pose.time, joints=joints_of(pose))
+        return self.hear("status")
+
+
+def joints_of(pose):
+    return dict(zip(pose.joints, pose.positions.tolist(), strict=True))
+
+
+def checked(response):
+    assert response.is_success, response.text
+    return response.json()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (met := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return met
