@@ -1,0 +1,120 @@
+"""One joint's two stiffnesses and two viscosities as a random walk, seen through `torque = regressors @ values`.
+
+Variances are in units of the noise's, so that the noise need not be known beforehand.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from kinemime.motion.compiled import kernel
+from kinemime.motion.geometry import Array
+
+SCALES = np.array([20.0, 20.0, 1.0, 1.0])  # a usual stiffness and viscosity
+# The search is over three times the lag, after the logarithms of how far each wanders in a second, as a share of those.
+_BOUNDS = ((-7.0, 0.0), (-7.0, 0.0), (0.0, 9.0))
+_STARTS = np.array([(drift, drift, lag) for drift in (-5.0, -3.0, -1.0) for lag in (0.0, 2.5, 5.5)])
+
+
+class Filtered(NamedTuple):
+    values: Array  # (samples, 4)
+    covariances: Array  # (samples, 4, 4)
+    surprises: Array  # (samples,): innovations, over their deviations in units of the noise's
+    spreads: Array  # (samples,): the logarithms of those deviations
+
+
+def filtered(regressors: Array, torque: Array, steps: Array, value: Array, covariance: Array) -> Filtered:
+    """A Kalman filter. `steps` are the walk's variances for each sample. `value` and `covariance` are carried on."""
+    out = Filtered(np.empty((len(torque), 4)), np.empty((len(torque), 4, 4)), *np.empty((2, len(torque))))
+    _filter(np.ascontiguousarray(regressors), np.ascontiguousarray(torque), steps, value, covariance, np.empty(4), *out)
+    return out
+
+
+class Walk(NamedTuple):
+    """The walk that makes a recording likeliest. Rows of regressors that are all zero were not seen."""
+
+    steps: Array
+    # What is left of the person's intention in the band is slow. Differences of this order, up to 3, take it out.
+    lag: float
+    noise: float  # variance
+    misfit: float  # minus the log-likelihood, for each sample
+    settings: Array  # as they were searched for
+
+    @classmethod
+    def fit(cls, regressors: Array, torque: Array, period: float, near: "Walk | None" = None) -> "Walk":
+        guess = near.noise if near else 0.01 * np.mean(torque**2) + 1e-12
+        told = max(int(regressors.any(axis=1).sum()) - 4, 1)
+
+        def tried(settings: Array) -> "Walk":
+            steps = (np.repeat(np.exp(settings[:2]), 2) * SCALES) ** 2 * period / guess
+            walk = cls(steps, settings[2] / 3, guess, 0.0, settings)
+            run = walk.filter(regressors, torque)
+            variance = max(run.surprises @ run.surprises / told, 1e-3 * guess)
+            return walk._replace(noise=variance, misfit=math.log(variance) / 2 + run.spreads.sum() / told)
+
+        start = min(map(tried, _STARTS), key=lambda walk: walk.misfit).settings
+        options = {"initial_simplex": np.vstack([start, start + 0.7 * np.eye(3)]), "xatol": 0.2, "fatol": 2e-3}
+        return tried(
+            minimize(lambda x: tried(x).misfit, start, method="Nelder-Mead", bounds=_BOUNDS, options=options).x
+        )
+
+    def filter(self, regressors: Array, torque: Array) -> Filtered:
+        return filtered(*self._whitened(regressors, torque), self.steps, np.zeros(4), unknown(self.noise))
+
+    def smooth(self, regressors: Array, torque: Array) -> tuple[Array, Array]:
+        """The values and their standard deviations, from the filter run both ways."""
+        regressors, torque = self._whitened(regressors, torque)
+        ahead, back = (
+            filtered(regressors[::way], torque[::way], self.steps, np.zeros(4), unknown(self.noise)) for way in (1, -1)
+        )
+        later = np.concatenate([back.values[-2::-1], np.zeros((1, 4))])
+        doubt = np.concatenate([back.covariances[-2::-1], [unknown(self.noise)]]) + np.diag(self.steps)
+        gain = np.linalg.solve(ahead.covariances + doubt, ahead.covariances).swapaxes(1, 2)
+        values = ahead.values + np.einsum("nij,nj->ni", gain, later - ahead.values)
+        return values, np.sqrt(np.abs(np.einsum("nij,nji->ni", gain, doubt)) * self.noise)
+
+    def _whitened(self, regressors: Array, torque: Array) -> tuple[Array, Array]:
+        table, seen = np.column_stack([regressors, torque]), regressors[:, 0] != 0
+        for order in range(math.ceil(self.lag)):
+            seen = seen & np.roll(seen, 1)
+            table = table - min(self.lag - order, 0.95) * np.roll(table, 1, 0)
+        table *= seen[:, None]
+        return table[:, :4], table[:, 4]
+
+
+def unknown(noise: float) -> Array:
+    """The covariance before anything is seen."""
+    return np.diag((10 * SCALES) ** 2 / noise)
+
+
+@kernel
+def _filter(
+    regressors: Array,
+    torque: Array,
+    steps: Array,
+    value: Array,
+    covariance: Array,
+    gain: Array,
+    values: Array,
+    covariances: Array,
+    surprises: Array,
+    spreads: Array,
+) -> None:
+    for sample in range(len(torque)):
+        variance, innovation = 1.0, torque[sample]
+        for row in range(4):
+            covariance[row, row] += steps[row]
+            gain[row] = 0.0
+            for column in range(4):
+                gain[row] += covariance[row, column] * regressors[sample, column]
+            variance += gain[row] * regressors[sample, row]
+            innovation -= value[row] * regressors[sample, row]
+        for row in range(4):
+            value[row] += gain[row] * innovation / variance
+            values[sample, row] = value[row]
+            for column in range(4):
+                covariance[row, column] -= gain[row] * gain[column] / variance
+                covariances[sample, row, column] = covariance[row, column]
+        surprises[sample], spreads[sample] = innovation / math.sqrt(variance), math.log(variance) / 2
