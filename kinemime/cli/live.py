@@ -82,6 +82,9 @@ def live(
     delay: DelayOption = 0.0,
     no_predictor: NoPredictorOption = False,
     balance: BalanceOption = None,
+    no_learning: Annotated[
+        bool, typer.Option("--no-learning", help="Do not learn the loads in the hands, or use what was learned before.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
@@ -117,6 +120,7 @@ def live(
             countdown=countdown,
             dry_run=dry_run,
             operator=terminal,
+            learn=not no_learning,
         )
     print_notes([*result.faults, *result.notes])
     p50, p99 = result.latency_ms.values()

@@ -104,7 +104,7 @@ def play(
         driver=driver if choice.simulated else None,
         conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
         practice=practice,
-        fresh=fresh,
+        fresh=fresh or not choice.simulated,
     )
     if outputs:
         convert_one(score, outputs, settings, report, as_json)
@@ -116,12 +116,14 @@ def play(
 
 def _in_real_time(score: Path, settings: "Settings", as_json: bool, choice: "DriverChoice", **arming: Any) -> None:
     from kinemime.pipeline.live.playback import play_in_real_time
-    from kinemime.pipeline.performance import score_target
+    from kinemime.pipeline.live.practised_play import practised_target
     from kinemime.pipeline.take import Take
 
-    take = Take(score, settings)
-    target = score_target(take.score, speed=settings.speed)
-    with progress_bars() as progress, Terminal(hardware=not choice.simulated) as terminal:
+    with (
+        progress_bars() as progress,
+        practised_target(take := Take(score, settings, progress)) as (target, learning),
+        Terminal(hardware=not choice.simulated) as terminal,
+    ):
         done = play_in_real_time(
             target,
             take.robot.source,
@@ -129,9 +131,11 @@ def _in_real_time(score: Path, settings: "Settings", as_json: bool, choice: "Dri
             conditions=settings.conditions,
             retime=settings.retime,
             operator=terminal,
+            learning=learning,
             progress=progress,
             **arming,
         )
+    done.notes[:0] = take.notes
     print_notes([*done.faults, *done.notes])
     facts: dict = {"input": str(score), "robot": take.robot.name, "duration": round(done.duration, 4)}
     fell_at = done.motion and done.motion.fell_at

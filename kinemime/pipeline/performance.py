@@ -46,13 +46,14 @@ def perform(
         from kinemime.robots.simulation import simulate as under_physics
 
         target, score_time = retimed(robot, target) if retime else (target, None)
-        prepare = None
-        notes: tuple[str, ...] = ()
+        prepare, notes = None, list[str]()
         if practice or memory:
-            from kinemime.pipeline.practising import cues_on_clock, practised
+            from kinemime.pipeline.practising import practise_score
+            from kinemime.robots.practice.cerebellum import Practice
+            from kinemime.robots.practice.memory import Memory
 
-            cues = cues_on_clock(score, speed, target.time, score_time)
-            prepare, notes = practised(robot, target, practice, memory, cues, driver, conditions, progress)
+            prepare, trial = Practice.of(memory or Memory(), target), (driver, conditions, progress)
+            notes = practise_score(robot, score, speed, target, score_time, prepare.memory, practice, *trial)
         motion = under_physics(robot, target, driver=driver, conditions=conditions, prepare=prepare, progress=progress)
         motion = replace(motion, score_time=score_time, notes=(*notes, *motion.notes))
     else:

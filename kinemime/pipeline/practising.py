@@ -52,7 +52,7 @@ def practise(
     for repetition in range(repetitions):
         progress("Practising", repetition, repetitions)
         noise = replace(conditions, seed=conditions.seed + 1 + repetition)
-        done = simulate(robot, target, driver=driver, conditions=noise, prepare=Practice(memory, target))
+        done = simulate(robot, target, driver=driver, conditions=noise, prepare=Practice.of(memory, target))
         errors.append(tracking_error_degrees(plan, done))
         if len(time) < 3:
             continue
@@ -64,41 +64,39 @@ def practise(
             for pattern in patterns:
                 pattern.adjust(time, path, measured)
         memory.routines.pop(key, None)
-        memory.routines[key] = Routine(tuned(time, path, patterns, trying=repetition < repetitions - 1), loads)
+        memory.routines[key] = Routine(
+            tuned(time, path, patterns, trying=repetition < repetitions - 1), float(np.ptp(time)), loads
+        )
     progress("Practising", repetitions, repetitions)
     return errors
 
 
-def practised(
+def practise_score(
     robot: Robot,
+    score: Score,
+    speed: float,
     target: Target,
+    score_time: Array | None,
+    memory: Memory,
     repetitions: int,
-    memory: Memory | None,
-    cues: Sequence[Cue],
     driver: str | None,
     conditions: Conditions,
     progress: Progress,
-) -> tuple[Practice, tuple[str, ...]]:
-    """What the performance after these repetitions starts from, and a sentence on how they went."""
-    memory = memory or Memory()
+) -> list[str]:
+    """`target` is the score at that speed, perhaps retimed from `score_time`. Returns a sentence on how it went."""
     if not repetitions:
-        return Practice(memory, target), ()
-    errors = practise(
+        return []
+    edges = score.start + (np.array([(cue.start, cue.end) for cue in score.cues]) - score.start) / speed
+    edges = edges if score_time is None else np.interp(edges, score_time, target.time)
+    cues = [replace(cue, start=start, end=end) for cue, (start, end) in zip(score.cues, edges.tolist(), strict=True)]
+    first, *later = practise(
         robot, target, memory, repetitions, cues=cues, driver=driver, conditions=conditions, progress=progress
     )
-    left, right = memory.held
-    note = f"Practice: {errors[0]:.1f}° off the plan in the first repetition"
-    note += f", {errors[-1]:.1f}° in the last" if errors[1:] else ""
-    return Practice(memory, target), (
-        f"{note}. It feels {left:.1f} kg in its left hand and {right:.1f} kg in its right.",
-    )
-
-
-def cues_on_clock(score: Score, speed: float, time: Array, score_time: Array | None) -> list[Cue]:
-    """The cues as they fall when the score is played at this speed, and then retimed."""
-    edges = score.start + (np.array([(cue.start, cue.end) for cue in score.cues]) - score.start) / speed
-    edges = edges if score_time is None else np.interp(edges, score_time, time)
-    return [replace(cue, start=start, end=end) for cue, (start, end) in zip(score.cues, edges.tolist(), strict=True)]
+    last, (left, right) = f", {later[-1]:.1f}° in the last" if later else "", memory.held
+    return [
+        f"Practice: {first:.1f}° off the plan in the first repetition{last}. "
+        f"It feels {left:.1f} kg in its left hand and {right:.1f} kg in its right."
+    ]
 
 
 def tracking_error_degrees(plan: RobotMotion, done: RobotMotion) -> float:

@@ -14,7 +14,7 @@ from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.readers import load
 from kinemime.pipeline.performance import check_practice, check_speed, perform, score_target
-from kinemime.pipeline.remembering import keep, memory_path, recalled
+from kinemime.pipeline.remembering import NOT_KEPT, Learner, Learning, memory_path
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians, transcribe
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.primitives.learned.library import Library
@@ -161,7 +161,7 @@ class Take:
     def performed(self, fps: float | None = None) -> RobotMotion:
         s, fps = self.settings, fps or self.score.fps
         if fps not in self.performances:
-            memory = recalled(s.memory, self.robot, self._note, practising=bool(s.practice))
+            learner = self.learner()
             self.performances[fps] = perform(
                 self.score,
                 self.robot,
@@ -172,13 +172,20 @@ class Take:
                 retime=s.retime,
                 conditions=s.conditions,
                 practice=s.practice,
-                memory=memory,
+                memory=learner.memory if learner else None,
                 progress=self.progress,
             )
-            self._note(self.performances[fps].notes)
-            if s.practice and s.remember and not s.fresh:
-                self._note((keep(memory, s.memory, self.robot),))
+            self._note((*self.performances[fps].notes, *(learner.finish() if learner else ())))
         return self.performances[fps]
+
+    def learner(self) -> Learner | None:
+        """None if the robot has learned nothing, and is not to practise."""
+        s = self.settings
+        if not (s.practice or (s.memory and s.memory.exists())):
+            return None
+        if not (s.memory or s.fresh):
+            self._note((NOT_KEPT,))
+        return Learner(self.robot, Learning(str(s.memory) if s.memory else None, bool(s.practice) and s.remember))
 
     def _note(self, notes: tuple[str, ...]) -> None:
         self.notes += [note for note in notes if note not in self.notes]

@@ -1,4 +1,4 @@
-"""Stiffness and viscosity over a whole recording: the filter, tuned to it and run both ways, and how far to trust it."""
+"""Stiffness and viscosity over a whole recording: the filter run both ways, and how far to trust it."""
 
 from dataclasses import dataclass, replace
 

@@ -49,8 +49,8 @@ class Order(NamedTuple):
 class ControlLink:
     def __init__(self, folder: Path, *, create: bool) -> None:
         capacities = {"target": 2 + _MOST_SAMPLES * sum(_WIDTHS), "state": 4096, "world": 65536}
-        capacities |= {"orders": 4096, "safety": 4096}
-        self.targets, self.states, self._world, self._orders, self._safety = (
+        capacities |= {"orders": 4096, "safety": 4096, "start": 1}
+        self.targets, self.states, self._world, self._orders, self._safety, self.start = (
             Mailbox(folder / name, capacity if create else None) for name, capacity in capacities.items()
         )
         self._counts: np.ndarray = np.memmap(folder / "latencies", np.int64, "w+" if create else "r+", shape=_BINS)
@@ -127,6 +127,6 @@ class ControlLink:
         return Latencies(count, *(_SHORTEST * np.exp((bins + 0.5) * _BIN_WIDTH)).tolist())
 
     def close(self) -> None:
-        for mailbox in (self.targets, self.states, self._world, self._orders, self._safety):
+        for mailbox in (self.targets, self.states, self._world, self._orders, self._safety, self.start):
             mailbox.close()
         self._counts = np.array(self._counts)

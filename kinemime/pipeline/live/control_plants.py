@@ -6,6 +6,7 @@ from typing import Any
 
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_link import ControlLink
+from kinemime.pipeline.remembering import Learner, Learning
 from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
 from kinemime.robots.conditions import Conditions
 from kinemime.robots.drivers.choice import DriverChoice, open_driver
@@ -21,7 +22,11 @@ class SimulatedPlant:
         conditions = settings["conditions"]
         ankles = conditions["balance"].pop("ankles")
         balance = BalanceSettings(**conditions.pop("balance"), ankles=ankles and AnkleTuning(**ankles))
-        self._simulation = simulation = Simulation(robot, driver, Conditions(**conditions, balance=balance))
+        self._learner = Learner(robot, Learning(**settings["learning"])) if settings["learning"] else None
+        prepare = self._learner.practice if self._learner else None
+        self._simulation = simulation = Simulation(
+            robot, driver, Conditions(**conditions, balance=balance), (), prepare
+        )
         self.safety, self.period, self.measure = simulation.safety, simulation.period, simulation.measure
         self.joint_names, self._link, self._down = robot.joint_names, link, 0.0
 
@@ -35,6 +40,8 @@ class SimulatedPlant:
         simulation = self._simulation
         if (world := self._link.take_world()) is not None:
             simulation.tilt_degrees, simulation.pushes = world
+        if self._learner and (start := self._link.start.take()) is not None:
+            self._learner.practice.start_at(float(start[0]))
         simulation.advance(self._command, now)
         self._down = self._down + self.period if simulation.fallen else 0.0
         if self._down > _LYING_SECONDS:
@@ -48,7 +55,7 @@ class SimulatedPlant:
 
     def close(self) -> list[str]:
         self._simulation.__exit__()
-        return []
+        return self._learner.finish() if self._learner else []
 
 
 class RealPlant:

@@ -17,6 +17,7 @@ from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink, Latencies
+from kinemime.pipeline.remembering import Learning
 from kinemime.robots.conditions import CALM, Conditions, Push
 from kinemime.robots.drivers.choice import DriverChoice, simulator_name
 from kinemime.robots.measured import Measured, measured_motion
@@ -52,11 +53,13 @@ class ControlProcess:
         dry_run: bool = False,
         countdown: float = COUNTDOWN_SECONDS,
         flight_records: str | Path | None = None,
+        learning: Learning | None = None,
     ) -> None:
         self.choice = choice = _checked(driver, conditions, dry_run)
         self.hardware, self.dry_run, self._countdown = not choice.simulated, dry_run, check_countdown(countdown)
         self._settings = {"robot": str(robot), "driver": asdict(choice), "record": record, "dry_run": dry_run}
         self._settings["flight_records"] = flight_records and str(flight_records)
+        self._settings["learning"] = learning and asdict(learning)
         self._settings["conditions"] = asdict(replace(conditions, pushes=()))
         self.notes: list[str] = []  # once stopped: how a real robot was left, and where its flight records are
         self.faults: list[str] = []  # once stopped: what went wrong
@@ -158,6 +161,10 @@ class ControlProcess:
         if self._conditions.pushes:
             self._pushes += [replace(push, time=push.time + clock_zero) for push in self._conditions.pushes]
             self._disturb()
+
+    def start_movement(self, time: float) -> None:
+        """Say when the practised movement of `learning` begins, or with NaN that it is not being played."""
+        self._link.start.put(np.array([time]))
 
     def tilt(self, degrees: float) -> None:
         """Rock the simulated floor this far each way, until told 0."""

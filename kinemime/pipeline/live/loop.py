@@ -39,12 +39,14 @@ def run_live(
     countdown: float = COUNTDOWN_SECONDS,
     dry_run: bool = False,
     operator: Operator | None = None,
+    learn: bool = True,
 ) -> LiveResult:
     """Imitate a camera (by its number), a stream, a video or a mocap file, until it ends or Ctrl-C is pressed.
 
     `library` names and predicts gestures; a `lesson` brings its own, and adds to it. `camera_delay` is the seconds
     that pass before a frame arrives. `record` is a folder for the take, which is written however the run ends.
-    `show` is called for each frame, once its Target is on its way.
+    `show` is called for each frame, once its Target is on its way. With `learn`, a simulated robot learns the loads in
+    its hands as it goes, and keeps that beside its profile if it has one.
 
     A real robot is armed through a status's `switches`, by the `operator`, or with `arm` once, when someone is first
     seen. A `dry_run` reads it and sends nothing.
@@ -62,6 +64,7 @@ def run_live(
         source=source,
         dry_run=dry_run,
         countdown=countdown,
+        learn=learn,
     )
     with session:
         poses = live_source(source, tracker, hands)

@@ -13,6 +13,7 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.pipeline.live.status import Operator
+from kinemime.pipeline.remembering import Learning
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.drivers.choice import DriverChoice, open_driver
 from kinemime.robots.robot import Robot
@@ -42,13 +43,14 @@ def play_in_real_time(
     countdown: float = COUNTDOWN_SECONDS,
     dry_run: bool = False,
     operator: Operator | None = None,
+    learning: Learning | None = None,
     progress: Progress = quietly,
 ) -> Performance:
     """The robot eases into the opening pose, and then performs, until the end or Ctrl-C.
 
     For a real robot the whole Target is rehearsed first, and it waits for `arm` or the `operator`.
     """
-    control = ControlProcess(robot, driver, True, conditions, dry_run=dry_run, countdown=countdown)
+    control = ControlProcess(robot, driver, True, conditions, dry_run=dry_run, countdown=countdown, learning=learning)
     is_attended, notes = bool(operator and operator.is_present), []
     if control.hardware:
         from kinemime.robots.safety.rehearsal import paced, rehearse
@@ -102,6 +104,7 @@ class _Player:
                 stretch = target.rows(np.array([min(first, len(target.time) - 1)]))
             else:
                 return
+            control.start_movement(self.start + self.shift if safety.mode == "following" else np.nan)
             control.publish(replace(stretch, time=stretch.time + self.shift))
             time.sleep(_REFRESH)
             if safety.mode != "following":

@@ -16,6 +16,7 @@ from kinemime.pipeline.live.sources import Seen
 from kinemime.pipeline.live.status import LiveStatus
 from kinemime.pipeline.live.take import LiveTake
 from kinemime.pipeline.live.teaching import Lesson
+from kinemime.pipeline.remembering import Learning
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.learned.library import Library
 from kinemime.robots.conditions import CALM, Conditions
@@ -62,6 +63,7 @@ class LiveSession:
         source: int | str | Path = "",
         dry_run: bool = False,
         countdown: float = COUNTDOWN_SECONDS,
+        learn: bool = True,
     ) -> None:
         if not 0 <= camera_delay <= MAX_DELAY_SECONDS:
             raise InputError(f"The camera's delay must be from 0 to {MAX_DELAY_SECONDS * 1000:.0f} ms.")
@@ -71,7 +73,14 @@ class LiveSession:
         self.control = None
         if robot is not None:
             self.control = ControlProcess(
-                robot, driver, bool(record), conditions, dry_run=dry_run, countdown=countdown, flight_records=record
+                robot,
+                driver,
+                bool(record),
+                conditions,
+                dry_run=dry_run,
+                countdown=countdown,
+                flight_records=record,
+                learning=Learning.beside(robot) if learn else None,
             )
         self._take = LiveTake(Path(record), source) if record else None
         self._reporter, self._presence = LiveReporter(self.imitator, self.control), Presence()

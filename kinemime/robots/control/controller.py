@@ -75,7 +75,6 @@ class Controller:
         """
         goal, (position, wxyz) = self.planner.plan(target, now), self.mechanism.robot.rest_root
         if self.balancer is None:
-            goal += self.servos["rehearsal"] * (self.servos["rehearsed"] - goal)
             return goal, np.concatenate([position, wxyz])
         heading = heading_rotation(self.planner.values)
         position = np.add(rotate(heading, tuple(position)), (*self.planner.root_pos[:2], 0.0))
@@ -100,7 +99,7 @@ class Controller:
         goal = self.planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
         dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
         if self.learner:
-            recall(self.servos, goal, dynamics.bias)
+            recall(self.servos, dynamics.bias)
         if balancer:
             balancer.decide(
                 target, now, dynamics, angles, rates, state.accelerometer, self.planner, goal, self._support

@@ -27,6 +27,7 @@ class Planner:
         self.root_pos, self.root_wxyz = self._retargeter.root_pos, self._retargeter.root_wxyz
         self.values, self._rates, self._presence = np.zeros((3, len(CHANNELS)))
         self.impedance, self.stiffness = np.zeros((2, len(PARTS)))
+        self.recite: Callable[[Array, float], Array] = lambda plan, time: plan  # a practised movement's say
         self.restrain: Callable[[Array], Array] = lambda plan: plan  # the safety layer's say
 
     def start_from(self, joint_pos: Array) -> None:
@@ -43,7 +44,8 @@ class Planner:
         if lean < 1:
             self.values[_LEANING] *= lean
         self._clock += pace * self._period
-        return self.restrain(self._retargeter.step(self._clock, self.values, self._presence)[self._joints])
+        plan = self._retargeter.step(self._clock, self.values, self._presence)[self._joints]
+        return self.restrain(self.recite(plan, time))
 
 
 @kernel

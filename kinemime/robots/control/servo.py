@@ -34,19 +34,15 @@ SERVO = np.dtype(
         ("field_stiffness", "f8"),  # the sum of the force fields: torque = field_torque - field_stiffness * angle
         ("field_torque", "f8"),
         ("learned", "f8"),  # the torque that practice has found the rigid-body model to lack
-        ("rehearsed", "f8"),  # a goal that practice has found for this moment of a known movement
-        ("rehearsal", "f8"),  # how far that goal replaces the planner's, from 0 to 1
     ]
 )
 
 
 @kernel
-def recall(servos: Records, goal: Array, bias: Array) -> None:
-    """Add what practice has taught to the planner's goal and to the model."""
+def recall(servos: Records, bias: Array) -> None:
+    """Add what practice has taught to the model."""
     for joint in range(len(servos)):
-        servo = servos[joint]
-        goal[joint] += servo.rehearsal * (servo.rehearsed - goal[joint])
-        bias[BASE + 1 + joint] += servo.learned
+        bias[BASE + 1 + joint] += servos[joint].learned
 
 
 @kernel

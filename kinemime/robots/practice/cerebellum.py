@@ -20,18 +20,28 @@ from kinemime.robots.practice.mpfim import MOST_PAIRS, command, learn, predict
 from kinemime.robots.practice.recital import Recital
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Practice:
-    """Called with a new controller, it gives it a learner. With `target`, that recites the movement if it knows it."""
+    """Gives each new controller a learner, and has it recite the `movement` if it has practised that."""
 
     memory: Memory
-    target: Target | None = None
+    movement: str = ""  # see `movement_key`
+    start: float = math.nan  # when that begins
+    _recital: Recital | None = None
+
+    @classmethod
+    def of(cls, memory: Memory, target: Target) -> "Practice":
+        return cls(memory, movement_key(target), float(target.time[0]))
 
     def __call__(self, controller: Controller) -> None:
-        recital = None
-        if self.target and (routine := self.memory.routines.get(movement_key(self.target))):
-            recital = Recital(controller, routine, self.target.time[0], self.target.time[-1])
-        controller.learner = Cerebellum(controller, self.memory, recital)
+        controller.learner = cerebellum = Cerebellum(controller, self.memory)
+        if routine := self.memory.routines.get(self.movement):
+            controller.planner.recite = self._recital = Recital(controller, cerebellum.hands, routine, self.start)
+
+    def start_at(self, time: float) -> None:
+        self.start = time
+        if self._recital:
+            self._recital.start = time
 
 
 def movement_key(target: Target) -> str:
@@ -42,11 +52,10 @@ def movement_key(target: Target) -> str:
 class Cerebellum:
     """A controller's `learner`. It changes `memory` as it goes, and begins by believing that the hands are empty."""
 
-    def __init__(self, controller: Controller, memory: Memory, recital: Recital | None = None) -> None:
+    def __init__(self, controller: Controller, memory: Memory) -> None:
         self.hands, self.memory, self._controller = describe_hands(controller.mechanism), memory, controller
         memory.pairs["responsibility"] = np.arange(MOST_PAIRS) == 0
         self._before, self._accelerations = np.full((2, len(controller.dynamics.bias)), np.nan)
-        self.recital = recital
 
     def __call__(self, now: float, state: State) -> None:
         controller, memory = self._controller, self.memory
@@ -66,8 +75,6 @@ class Cerebellum:
             self._accelerations,
             controller.period,
         )
-        if self.recital:
-            self.recital.step(now, self.hands)
 
 
 @kernel

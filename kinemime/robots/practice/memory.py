@@ -27,6 +27,7 @@ class Routine:
     """One movement as it was practised: the joints' goals, evenly spread from its start to its end."""
 
     goals: Array  # (frames, joints), in the mechanism's order; NaN for a joint that is left to the planner
+    seconds: float
     loads: Array  # kg in each hand, with which the motors are known to manage it
 
 
@@ -55,7 +56,7 @@ class Memory:
         sizes = np.cumsum([routine.goals.nbytes for routine in reversed(self.routines.values())])
         kept = min(int(np.sum(sizes < _MOST_ROUTINE_BYTES)), _MOST_ROUTINES)
         for key, routine in list(self.routines.items())[len(sizes) - kept :]:
-            arrays[f"goals/{key}"], arrays[f"loads/{key}"] = routine.goals, routine.loads
+            arrays[f"goals/{key}"], arrays[f"facts/{key}"] = routine.goals, [routine.seconds, *routine.loads]
         with whole_file(path) as draft, draft.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, **arrays)
 
@@ -88,10 +89,10 @@ class Memory:
         _require(np.isfinite(self.tables).all() and np.isfinite(pairs).all() and (pairs >= 0).all())
         _require((self.pairs["seconds"][:, 0] > 0).all())
         for key in (name.removeprefix("goals/") for name in stored if name.startswith("goals/")):
-            goals, loads = (np.ascontiguousarray(stored[f"{part}/{key}"], np.float64) for part in ("goals", "loads"))
-            _require(goals.shape[1:] == (joints,) and len(goals) > 1 and loads.shape == (2,))
+            goals, facts = (np.ascontiguousarray(stored[f"{part}/{key}"], np.float64) for part in ("goals", "facts"))
+            _require(goals.shape[1:] == (joints,) and len(goals) > 1 and facts.shape == (3,) and 0 < facts[0] < 1e6)
             _require((np.isfinite(goals).all(axis=0) | np.isnan(goals).all(axis=0)).all())
-            self.routines[key] = Routine(goals, loads)
+            self.routines[key] = Routine(goals, float(facts[0]), facts[1:])
 
 
 def _body(robot: Robot) -> str:

@@ -1,4 +1,6 @@
-"""Feeds a practised movement's goals to the servos, in place of the planner's."""
+"""Gives the planner a practised movement's goals in place of its own. The safety layer has its say after that."""
+
+import math
 
 import numpy as np
 
@@ -6,34 +8,45 @@ from kinemime.motion.compiled import kernel
 from kinemime.motion.geometry import Array
 from kinemime.motion.target import sample_features
 from kinemime.robots.control.controller import Controller
-from kinemime.robots.control.spatial import Records
+from kinemime.robots.control.spatial import Records, clamp
 from kinemime.robots.practice.memory import Routine
 
 # A reference is held to a cautious share of each motor's strength. One that was rehearsed needs no such care.
 _BOLDNESS = 30.0
+_TAKE_OVER = 0.6  # s
 
 
 class Recital:
-    def __init__(self, controller: Controller, routine: Routine, start: float, end: float) -> None:
-        self._servos, self._lead, self._loads = controller.servos, controller.lead, routine.loads
-        self._time, self._goals = np.linspace(start, end, len(routine.goals)), np.nan_to_num(routine.goals)
-        self._rates = np.gradient(self._goals, self._time[1] - self._time[0], axis=0)
-        self._usual = np.stack([self._servos["budget"], self._servos["whirl"]])
-        # On its feet, a robot needs that care to keep its balance.
-        self._boldness, self._sampled = 1.0 if controller.balancer else _BOLDNESS, np.zeros_like(self._usual)
-        self._servos["rehearsed"], self._servos["rehearsal"] = self._goals[0], np.isfinite(routine.goals[0])
+    """`start` is when the movement begins. It may be set later; while it is NaN, the planner's goals stand."""
 
-    def step(self, now: float, hands: Records) -> None:
-        sample_features(self._time, self._goals, self._rates, now + self._lead, self._sampled[0], self._sampled[1])
-        _prompt(self._servos, self._sampled, self._usual, self._boldness, hands, self._loads)
+    def __init__(self, controller: Controller, hands: Records, routine: Routine, start: float) -> None:
+        self.start, self._share, self._step = start, float(math.isfinite(start)), controller.period / _TAKE_OVER
+        self._servos, self._hands, self._loads, self._since = controller.servos, hands, routine.loads, 0.0
+        self._time, self._goals = np.linspace(0, routine.seconds, len(routine.goals)), routine.goals
+        self._rates = np.gradient(self._goals, self._time[1], axis=0)
+        self._usual = np.stack([self._servos["budget"], self._servos["whirl"]])
+        self._goal, self._rate = np.zeros_like(self._usual)
+        # On its feet, a robot needs that care to keep its balance.
+        self._boldness = 1.0 if controller.balancer else _BOLDNESS
+
+    def __call__(self, plan: Array, time: float) -> Array:
+        if is_due := time > self.start - _TAKE_OVER:
+            self._since = time - self.start
+        self._share = clamp(self._share + (self._step if is_due else -self._step), 0.0, 1.0)
+        sample_features(self._time, self._goals, self._rates, self._since, self._goal, self._rate)
+        boldness = self._boldness if self._share == 1 else 1.0
+        _prompt(plan, self._goal, self._share, self._servos, self._usual, boldness, self._hands, self._loads)
+        return plan
 
 
 @kernel
-def _prompt(servos: Records, sampled: Array, usual: Array, boldness: float, hands: Records, loads: Array) -> None:
+def _prompt(
+    plan: Array, goal: Array, share: float, servos: Records, usual: Array, boldness: float, hands: Records, loads: Array
+) -> None:
     for side in range(2):
         if hands[side].load > 1.2 * loads[side] + 2 * hands[side].alike:
             boldness = 1.0
     for joint in range(len(servos)):
-        servo = servos[joint]
-        servo.rehearsed = sampled[0, joint]
-        servo.budget, servo.whirl = boldness * usual[0, joint], boldness * usual[1, joint]
+        if math.isfinite(goal[joint]):
+            plan[joint] += share * share * (3 - 2 * share) * (goal[joint] - plan[joint])
+        servos[joint].budget, servos[joint].whirl = boldness * usual[0, joint], boldness * usual[1, joint]
