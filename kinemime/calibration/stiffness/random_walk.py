@@ -44,14 +44,14 @@ class Walk(NamedTuple):
 
     @classmethod
     def fit(cls, regressors: Array, torque: Array, period: float, near: "Walk | None" = None) -> "Walk":
-        guess = near.noise if near else 0.01 * np.mean(torque**2) + 1e-12
+        guess = near.noise if near else 0.01 * float(np.mean(torque**2)) + 1e-12
         told = max(int(regressors.any(axis=1).sum()) - 4, 1)
 
         def tried(settings: Array) -> "Walk":
             steps = (np.repeat(np.exp(settings[:2]), 2) * SCALES) ** 2 * period / guess
             walk = cls(steps, settings[2] / 3, guess, 0.0, settings)
             run = walk.filter(regressors, torque)
-            variance = max(run.surprises @ run.surprises / told, 1e-3 * guess)
+            variance = max(float(run.surprises @ run.surprises) / told, 1e-3 * guess)
             return walk._replace(noise=variance, misfit=math.log(variance) / 2 + run.spreads.sum() / told)
 
         start = min(map(tried, _STARTS), key=lambda walk: walk.misfit).settings

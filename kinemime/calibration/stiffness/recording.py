@@ -77,7 +77,8 @@ def tracked_arm(motion: Motion, side: str, body_mass: float = 70.0) -> Recording
     turned = np.sum(np.diff(upper[bent], axis=0) * (across[bent][1:] + across[bent][:-1]) / 2, axis=1)
     angles = np.column_stack([np.full(len(sine), np.nan), np.arctan2(sine, np.sum(upper * fore, axis=1))])
     angles[bent, 0] = np.concatenate([[0.0], np.cumsum(turned)])
-    arm = Arm(*np.nanmedian(lengths, axis=1).ravel().tolist(), body_mass)
+    upper_length, fore_length = np.nanmedian(lengths, axis=1).ravel().tolist()
+    arm = Arm(upper_length, fore_length, body_mass)
     # As the arm feels it, with the shoulder's own acceleration.
     gravity = (0, 0, -9.81) - np.gradient(np.gradient(shoulder, motion.time, axis=0), motion.time, axis=0)
     in_plane = np.column_stack([np.sum(gravity * axis, axis=1) for axis in (upper, across)])
