@@ -15,6 +15,7 @@ from kinemime.motion.likeness import arm_directions_in_torso, arm_error_degrees,
 from kinemime.pipeline.formats.readers import load
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.tracking import landmarks as marks
+from kinemime.pipeline.tracking.footage import Footage
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.pipeline.tracking.video import VideoTake, track_video
 from kinemime.pipeline.video_source import read_frames
@@ -100,7 +101,7 @@ def _whole_files(rendered) -> Iterator[Figure]:
 
 
 def _timed_file(path, every_frame):
-    take = VideoTake(path, every_frame=every_frame)
+    take = VideoTake([Footage(path, every_frame=every_frame)])
     take.track()
     motion = take.motion()
     return time.perf_counter() - take.started, motion

@@ -1,3 +1,6 @@
+from .calibration.performer import Performer as Performer
+from .calibration.ranges import RangeMap as RangeMap
+from .calibration.rig import Rig as Rig
 from .motion.body import Motion as Motion
 from .motion.body import Pose as Pose
 from .motion.errors import InputError as InputError
@@ -13,6 +16,7 @@ from .pipeline.live.playback import play_in_real_time as play_in_real_time
 from .pipeline.performance import perform as perform
 from .pipeline.recognizing import recognize as recognize
 from .pipeline.sway_calibration import calibrate_balance as calibrate_balance
+from .pipeline.tracking.video import track_video as track_video
 from .pipeline.transcription import transcribe as transcribe
 from .primitives.cue import Cue as Cue
 from .primitives.learned.library import Library as Library

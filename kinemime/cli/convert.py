@@ -9,15 +9,18 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import (
+    CamerasOption,
     DriverOption,
     FpsOption,
     HandsOption,
     LibraryOption,
     MirrorOption,
+    PerformerOption,
     ReportOption,
     RetimeOption,
     RobotOption,
     SimulateOption,
+    StretchOption,
     ToleranceOption,
     TrackerOption,
 )
@@ -81,6 +84,9 @@ def convert(
     take: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a file's animations or people.")] = None,
     tracker: TrackerOption = "onnx",
     hands: HandsOption = False,
+    cameras: CamerasOption = None,
+    performer: PerformerOption = None,
+    stretch: StretchOption = False,
     workers: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="How many files at once; by default one for each core.")
     ] = None,
@@ -102,6 +108,9 @@ def convert(
         take=take,
         tracker=tracker,
         hands=hands,
+        cameras=cameras and cameras.absolute(),
+        performer=performer and performer.absolute(),
+        stretch=stretch,
         tolerance_degrees=tolerance,
         mirror=mirror,
         library=_anywhere(library) if library else None,
@@ -115,6 +124,8 @@ def convert(
         fresh=fresh,
     )
     into_folder = outputs[0].is_dir() and not outputs[0].suffix
+    if cameras and len(inputs) > 1 and outputs[0].suffix.lower() not in ("", ".lerobot") and not formats:
+        raise InputError(f"{inputs[1]}: For views of one take, run `kinemime track` first, and convert its table.")
     if len(inputs) > 1 or inputs[0].is_dir() or into_folder or formats or scheduler:
         _convert_many(inputs, outputs, formats, settings, workers, scheduler, report, as_json)
     else:

@@ -16,10 +16,13 @@ from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.cli.options import (
     AddressOption,
     AnyDriverOption,
+    CamerasOption,
     DriverSettingsOption,
     HandsOption,
     MirrorOption,
+    PerformerOption,
     RobotOption,
+    StretchOption,
     ToleranceOption,
     TrackerOption,
 )
@@ -46,7 +49,9 @@ def live(
     sources: Annotated[
         list[str] | None,
         typer.Option(
-            "--source", metavar="0|FILE|URL", help="A camera's number (0), a video, a mocap file or a stream."
+            "--source",
+            metavar="0|FILE|URL",
+            help="A camera's number (0), a video, a mocap file or a stream. Repeat it, with --cameras, for more views.",
         ),
     ] = None,
     robot: RobotOption = "adonis",
@@ -76,6 +81,9 @@ def live(
     tolerance: ToleranceOption = None,
     tracker: TrackerOption = "onnx",
     hands: HandsOption = False,
+    cameras: CamerasOption = None,
+    performer: PerformerOption = None,
+    stretch: StretchOption = False,
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
@@ -88,9 +96,6 @@ def live(
     as_json: JsonOption = False,
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
-    source, *others = sources or ["0"]
-    if others:
-        raise InputError(f"{others[0]}: A live run follows one source. Give --source once.")
     from kinemime.pipeline.live.loop import DEFAULT_TOLERANCE_DEGREES, run_live
     from kinemime.pipeline.live.teaching import Lesson
     from kinemime.primitives.learned.library import Library
@@ -103,7 +108,10 @@ def live(
         raise InputError("Nothing here could arm the robot. Run this at a terminal, serve the page, or add --arm.")
     with terminal, ExitStack() as stack:
         result = run_live(
-            source,
+            sources or ["0"],
+            cameras=cameras,
+            performer=performer,
+            stretch=stretch,
             robot=robot,
             driver=choice,
             tracker=tracker,

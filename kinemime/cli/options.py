@@ -42,6 +42,16 @@ ToleranceOption = Annotated[
 MirrorOption = Annotated[bool, typer.Option("--mirror", help="Swap left and right.")]
 TrackerOption = Annotated[str, typer.Option("--tracker", metavar="NAME", help="For video: onnx or mediapipe.")]
 HandsOption = Annotated[bool, typer.Option("--hands", help="For video: track the fingers too; over twice as slow.")]
+CamerasOption = Annotated[
+    Path | None,
+    typer.Option("--cameras", metavar="FILE", help="From `calibrate camera`, Pose2Sim, Anipose or OpenCV."),
+]
+PerformerOption = Annotated[
+    Path | None, typer.Option("--performer", metavar="FILE", help="From `calibrate performer`.")
+]
+StretchOption = Annotated[
+    bool, typer.Option("--stretch", help="Widen the performer's range of movement to the robot's.")
+]
 LibraryOption = Annotated[
     str | None, typer.Option("--library", metavar="L", help="A .kmlib file of learned primitives, or starter.")
 ]

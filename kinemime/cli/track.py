@@ -8,13 +8,17 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.options import HandsOption, TrackerOption
+from kinemime.cli.options import CamerasOption, HandsOption, PerformerOption, TrackerOption
 from kinemime.motion.errors import InputError, KinemimeError
 
 
 def track(
-    video: Annotated[Path, typer.Argument(help="A video of one performer.")],
+    videos: Annotated[
+        list[Path], typer.Argument(metavar="VIDEO...", help="A video of one performer, or several views of one take.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The pose table to write: OUT.pose.csv.")],
+    cameras: CamerasOption = None,
+    performer: PerformerOption = None,
     tracker: TrackerOption = "onnx",
     threads: Annotated[int | None, typer.Option(min=1, max=64, help="Default: every core, up to four.")] = None,
     hands: HandsOption = False,
@@ -22,11 +26,15 @@ def track(
     as_json: JsonOption = False,
 ) -> None:
     """Track the performer in a video, and write a pose table with a row for each frame."""
+    from kinemime.pipeline.calibrations import calibrations
     from kinemime.pipeline.formats.pose_table import write_pose_table
+    from kinemime.pipeline.tracking.footage import Footage
     from kinemime.pipeline.tracking.video import VideoTake
 
-    _check_output(output, video)
-    take, interrupted = VideoTake(video, tracker=tracker, threads=threads, hands=hands, every_frame=every_frame), False
+    _check_output(output, videos)
+    known, video = calibrations(cameras, performer), videos[0]
+    take = VideoTake([Footage(path, tracker, threads, hands, every_frame) for path in videos], *known)
+    interrupted = False
     try:
         with progress_bars() as progress:
             take.track(progress)
@@ -47,11 +55,11 @@ def track(
         raise KinemimeError(f"Stopped after {motion.time[-1]:.1f} s of {video}. {output} holds that much.")
 
 
-def _check_output(output: Path, video: Path) -> None:
+def _check_output(output: Path, videos: list[Path]) -> None:
     """Before the long work, not after it."""
     if not output.name.lower().endswith(".pose.csv") or output.is_dir():
         raise InputError(f"{output} must be a file that ends in .pose.csv. For other formats, use `kinemime convert`.")
-    if output.exists() and video.exists() and output.samefile(video):
-        raise InputError(f"{output} is also the input. Choose another name.")
+    if output.exists() and any(video.exists() and output.samefile(video) for video in videos):
+        raise InputError(f"{output} is also an input. Choose another name.")
     output.parent.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=output.parent).close()

@@ -1,6 +1,5 @@
 """Upright pictures with rising times, from a video file or a network stream."""
 
-import re
 import time
 from collections.abc import Generator, Iterator
 from pathlib import Path, PurePosixPath
@@ -14,6 +13,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from kinemime.motion.errors import InputError
+from kinemime.pipeline.video_source import source_name
 
 Pictures = Generator[tuple[float, NDArray[np.uint8]], None, None]
 
@@ -61,7 +61,7 @@ def decode_file(path: Path, threads: int) -> Pictures:
 
 
 def decode_stream(url: str) -> Pictures:
-    name = re.sub(r"//[^/]*@", "//", url).partition("?")[0]  # without passwords and tokens
+    name = source_name(url)
     if url.partition("://")[0] not in _STREAM_SCHEMES:
         raise InputError(f"{name} is not a kind of stream that can be read. Use one of: {', '.join(_STREAM_SCHEMES)}.")
     seconds = None

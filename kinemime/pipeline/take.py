@@ -12,6 +12,7 @@ from kinemime.motion.figure import figure_motion
 from kinemime.motion.likeness import resampled
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.formats.readers import load
 from kinemime.pipeline.performance import check_practice, check_speed, perform, score_target
 from kinemime.pipeline.remembering import NOT_KEPT, Learner, Learning, memory_path
@@ -36,9 +37,12 @@ class Settings:
     take: str | None = None
     tracker: str = "onnx"
     hands: bool = False
+    cameras: Path | None = None
+    performer: Path | None = None
     # Transcribing.
     tolerance_degrees: float | None = None
     mirror: bool = False
+    stretch: bool = False  # the performer's range, to the robot's
     library: str | None = None
     # Performing a library's primitive, which the source then names, in place of a score.
     manner: Manner | None = None
@@ -57,6 +61,8 @@ class Settings:
     def __post_init__(self) -> None:
         tolerance_radians(self.tolerance_degrees or 0)
         check_speed(self.speed)
+        if calibrations(self.cameras, self.performer)[1] is None:
+            range_map(None, self.stretch, self.robot)
         check_practice(self.practice, self.simulate)
         if self.driver:
             simulator_name(self.driver)
@@ -76,7 +82,7 @@ class Settings:
         """Those that it names."""
         return [
             Path(name)
-            for name in (self.mapping, self.body, self.library, self.robot, self.memory)
+            for name in (self.mapping, self.body, self.cameras, self.performer, self.library, self.robot, self.memory)
             if name and Path(name).is_file()
         ]
 
@@ -121,6 +127,8 @@ class Take:
             robot=s.robot,
             tracker=s.tracker,
             hands=s.hands,
+            cameras=s.cameras,
+            performer=s.performer,
             progress=self.progress,
         )
         self._note(motion.notes)
@@ -151,8 +159,14 @@ class Take:
             score = Score.load(self.source)
         else:
             tolerance = DEFAULT_TOLERANCE_DEGREES if s.tolerance_degrees is None else s.tolerance_degrees
+            ranges = range_map(calibrations(None, s.performer)[1], s.stretch, self.robot)
             score = transcribe(
-                self.performer, tolerance_degrees=tolerance, mirror=s.mirror, library=library, progress=self.progress
+                self.performer,
+                tolerance_degrees=tolerance,
+                mirror=s.mirror,
+                ranges=ranges,
+                library=library,
+                progress=self.progress,
             )
             if not score.cues:
                 raise InputError(f"{self.source}: No limb, trunk or head is seen whole. Check its joints' names.")

@@ -17,6 +17,7 @@ from kinemime.motion.features import Features, extract_features
 from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.spans import runs
+from kinemime.pipeline.calibrations import Ranges
 from kinemime.pipeline.learned_cues import with_learned_cues
 from kinemime.pipeline.stretch_cues import Stretch, stretch_cues
 from kinemime.primitives.cue import Cue, nan_as_null, plain
@@ -41,14 +42,17 @@ def transcribe(
     *,
     tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
     mirror: bool = False,
+    ranges: Ranges | None = None,
     library: Library | None = None,
     progress: Progress = quietly,
 ) -> Score:
     """Each cue's mean error is within the tolerance, and its worst frame within three times that.
 
-    A library's primitives are used wherever they meet that in fewer numbers.
+    A library's primitives are used wherever they meet that in fewer numbers. `ranges` is a `RangeMap`.
     """
     features = extract_features(motion)
+    if ranges:
+        features = replace(features, values=ranges(features.values))
     if mirror:
         features = replace(features, values=mirrored(features.values))
     return transcribe_features(features, tolerance_degrees=tolerance_degrees, library=library, progress=progress)

@@ -1,5 +1,6 @@
 """Frames from a video file, a stream or a camera: all of them for offline work, or only the newest for live work."""
 
+import re
 import threading
 import time
 from collections.abc import Generator, Iterator
@@ -38,6 +39,21 @@ def read_frames(path: str | Path, *, threads: int = 1) -> Generator[Frame, None,
             yield Frame(seconds, image, time.monotonic())
 
 
+def is_file(source: object) -> bool:
+    """And not a camera's number or a URL."""
+    return not (str(source).isdecimal() or "://" in str(source))
+
+
+def source_name(source: object) -> str:
+    """For messages: a URL is without its passwords and tokens."""
+    return str(source) if is_file(source) else re.sub(r"//[^/]*@", "//", str(source)).partition("?")[0]
+
+
+def first_frame(path: str | Path) -> Frame:
+    with closing(read_frames(path)) as frames:
+        return next(frames)
+
+
 class LiveFrames:
     """Hands out the newest frame of a camera (its number), a stream (its URL) or a file, and drops the ones between.
 
@@ -68,15 +84,24 @@ class LiveFrames:
         return self
 
     def __next__(self) -> Frame:
+        # A wait with no timeout cannot be interrupted by Ctrl-C on Windows.
+        while (frame := self.poll(0.2)) is None:
+            pass
+        return frame
+
+    def ask(self) -> None:
+        """Starts a file playing."""
         self._is_watched = True
         self._asked.set()
+
+    def poll(self, seconds: float) -> Frame | None:
+        """As `next`, but None if no frame comes in that time."""
+        self.ask()
         with self._changed:
-            # A wait with no timeout cannot be interrupted by Ctrl-C on Windows.
-            while self._newest is None and not self._ended:
-                self._changed.wait(0.2)
+            self._changed.wait_for(lambda: self._newest or self._ended, seconds)
             frame, self._newest = self._newest, None
-        if frame is None:
-            raise self._failure or StopIteration
+            if frame is None and self._ended:
+                raise self._failure or StopIteration
         return frame
 
     def _read(self) -> None:

@@ -37,6 +37,8 @@ def load(
     robot: str | None = None,
     tracker: str = "onnx",
     hands: bool = False,
+    cameras: Path | str | None = None,
+    performer: Path | str | None = None,
     progress: Progress = quietly,
 ) -> Motion:
     """The performer in a motion file or video, in metres with z up. Its `notes` say what was decided on the way.
@@ -44,14 +46,14 @@ def load(
     `mapping` is a TOML file of joint names, unit and up axis, for what cannot be worked out. `body` is the ASF, robot
     or SMPL model that the file's angles belong to. `fps` is the rate of a file that states none, or a wrong one.
     `take` names one of several animations or people in a file. `robot` is tried for joint angles that have no `body`.
-    `tracker` and `hands` (fingers) are for videos.
+    `tracker`, `hands` (fingers) and the calibrations of `cameras` and `performer` are for videos.
     """
     path = Path(path)
     check_readable(path)
     if path.suffix.lower() in VIDEO_ENDINGS:
         from kinemime.pipeline.tracking.video import track_video
 
-        return track_video(path, tracker=tracker, hands=hands, progress=progress)
+        return track_video(path, cameras=cameras, performer=performer, tracker=tracker, hands=hands, progress=progress)
     if fps is not None and not 0.01 < fps < 1e5:
         raise InputError(f"{path}: Its rate cannot be {fps:g} frames a second. Give one above 0.")
     hints = read_mapping(Path(mapping)) if mapping else Hints()

@@ -13,6 +13,7 @@ from kinemime.motion.features import FeatureStream
 from kinemime.motion.figure import figure_motion
 from kinemime.motion.geometry import Array
 from kinemime.motion.target import Target
+from kinemime.pipeline.calibrations import Ranges
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.cue import PAIRS, Cue
 from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE
@@ -42,6 +43,7 @@ class Imitator:
     """Feed it poses in order of time, from any tracker.
 
     `cues`, `gesture` and `features` describe the performer; with `mirror`, only the Target changes sides.
+    `ranges` is a `RangeMap`, and changes what is seen before anything else.
     """
 
     def __init__(
@@ -49,11 +51,12 @@ class Imitator:
         library: Library | None = None,
         *,
         mirror: bool = False,
+        ranges: Ranges | None = None,
         tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
     ) -> None:
         self.gesture: Sighted | None = None
         self.features = np.full(len(CHANNELS), np.nan)  # of the last pose
-        self._mirror = mirror
+        self._mirror, self._ranges = mirror, ranges
         self._stream, self._sight, self._handover = FeatureStream(), Sight(), Handover()
         tolerance = tolerance_radians(tolerance_degrees) * _LIVE_SHARE
         self._running = {
@@ -136,6 +139,8 @@ class Imitator:
 
     def _see(self, pose: Pose, now: float) -> None:
         sight, self.features = self._sight, self._stream.push(pose)
+        if self._ranges:
+            self.features = self._ranges(self.features[None])[0]
         values = self.features.copy()
         seen, foreseen = values.tolist(), self._forecast(np.array([pose.time], np.float64))[0][0].tolist()
         hidden = np.logical_or.reduceat(np.isnan(values) & np.isfinite(sight.seen_since), _PART_STARTS).tolist()

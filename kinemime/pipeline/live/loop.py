@@ -2,12 +2,15 @@
 
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.live.session import LiveResult, LiveSession
-from kinemime.pipeline.live.sources import LiveSource, live_source
+from kinemime.pipeline.live.sources import LiveSource, Source, live_source
 from kinemime.pipeline.live.status import LiveStatus, Operator
 from kinemime.pipeline.live.teaching import Lesson
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES
@@ -16,13 +19,20 @@ from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.drivers.choice import DriverChoice
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
+if TYPE_CHECKING:
+    from kinemime.calibration.performer import Performer
+    from kinemime.calibration.rig import Rig
+
 _LAST_MOVE_SECONDS = 0.05  # for the robot to be measured at the last frame's time
 _LINGER_SECONDS = 0.05
 
 
 def run_live(
-    source: int | str | Path = 0,
+    source: Source | Sequence[Source] = 0,
     *,
+    cameras: "Rig | Path | str | None" = None,
+    performer: "Performer | Path | str | None" = None,
+    stretch: bool = False,
     robot: str | Path = "adonis",
     driver: str | DriverChoice | None = None,
     tracker: str = "onnx",
@@ -43,6 +53,7 @@ def run_live(
 ) -> LiveResult:
     """Imitate a camera (by its number), a stream, a video or a mocap file, until it ends or Ctrl-C is pressed.
 
+    Several sources are triangulated through their `cameras`. `stretch` widens the `performer`'s range to the robot's.
     `library` names and predicts gestures; a `lesson` brings its own, and adds to it. `camera_delay` is the seconds
     that pass before a frame arrives. `record` is a folder for the take, which is written however the run ends.
     `show` is called for each frame, once its Target is on its way. With `learn`, a simulated robot learns the loads in
@@ -51,6 +62,8 @@ def run_live(
     A real robot is armed through a status's `switches`, by the `operator`, or with `arm` once, when someone is first
     seen. A `dry_run` reads it and sends nothing.
     """
+    rig, person = calibrations(cameras, performer)
+    poses = live_source(source, tracker, hands, rig, person)
     session = LiveSession(
         robot,
         driver,
@@ -61,22 +74,22 @@ def run_live(
         tolerance_degrees=tolerance_degrees,
         conditions=conditions,
         record=record,
-        source=source,
+        source=source if isinstance(source, int | str | Path) else source[0],
+        ranges=range_map(person, stretch, robot),
         dry_run=dry_run,
         countdown=countdown,
         learn=learn,
     )
-    with session:
-        poses = live_source(source, tracker, hands)
-        with suppress(KeyboardInterrupt), poses:
-            session.wait_ready()
-            if operator:
-                operator.attend(session)
-            _follow(poses, session, show, arm or dry_run)
-            # Letting go can move a robot, so whoever stopped it says when.
-            while operator and operator.is_present and session.safety.mode == "stopped":
-                time.sleep(_LINGER_SECONDS)
-    return session.result(poses.dropped)
+    with session, suppress(KeyboardInterrupt), poses:
+        session.wait_ready()
+        if operator:
+            operator.attend(session)
+        _follow(poses, session, show, arm or dry_run)
+        # Letting go can move a robot, so whoever stopped it says when.
+        while operator and operator.is_present and session.safety.mode == "stopped":
+            time.sleep(_LINGER_SECONDS)
+    result = session.result(poses.dropped)
+    return replace(result, notes=poses.notes + result.notes)
 
 
 def _follow(poses: LiveSource, session: LiveSession, show: Callable[[LiveStatus], None] | None, arm: bool) -> None:

@@ -8,6 +8,7 @@ from typing import Self
 
 from kinemime.motion.errors import InputError
 from kinemime.motion.target import Target
+from kinemime.pipeline.calibrations import Ranges
 from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.pipeline.live.imitator import MAX_DELAY_SECONDS, Imitator
 from kinemime.pipeline.live.presence import Presence, believable
@@ -61,15 +62,16 @@ class LiveSession:
         conditions: Conditions = CALM,
         record: str | Path | None = None,
         source: int | str | Path = "",
+        ranges: Ranges | None = None,
         dry_run: bool = False,
         countdown: float = COUNTDOWN_SECONDS,
         learn: bool = True,
     ) -> None:
         if not 0 <= camera_delay <= MAX_DELAY_SECONDS:
             raise InputError(f"The camera's delay must be from 0 to {MAX_DELAY_SECONDS * 1000:.0f} ms.")
-        self.lesson, self._camera_delay, self._transcribing = lesson, camera_delay, (mirror, tolerance_degrees)
+        self.lesson, self._camera_delay, self._transcribing = lesson, camera_delay, (mirror, tolerance_degrees, ranges)
         library = lesson.library if lesson else library
-        self.imitator = Imitator(library, mirror=mirror, tolerance_degrees=tolerance_degrees)
+        self.imitator = Imitator(library, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance_degrees)
         self.control = None
         if robot is not None:
             self.control = ControlProcess(

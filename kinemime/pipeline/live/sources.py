@@ -1,22 +1,31 @@
 """Poses as they happen: tracked from a camera, a stream or a video, or played from a mocap file at its own speed."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.motion.body import Motion, Pose
+from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
-from kinemime.pipeline.video_source import VIDEO_ENDINGS, Frame, LiveFrames, read_frames
+from kinemime.pipeline.several_frames import SeveralFrames
+from kinemime.pipeline.video_source import VIDEO_ENDINGS, Frame, LiveFrames, first_frame, is_file, source_name
+
+if TYPE_CHECKING:
+    from kinemime.calibration.performer import Performer
+    from kinemime.calibration.rig import Rig
 
 # A file's first frame is shown for this long before it plays, so that the robot's easing in costs none of the take.
 _LEAD_IN = np.arange(-24, 0) / 30
+_SHOWN_FOR = 0.2  # seconds, for a picture whose camera has stopped
 
+Source = int | str | Path  # a camera's number, a file or a URL
 Foresee = Callable[[float], Motion | None]  # as `Imitator.foresee_stance`
 
 
@@ -36,6 +45,8 @@ class LiveSource(Protocol):
 
     @property
     def dropped(self) -> int: ...
+    @property
+    def notes(self) -> list[str]: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, *error: object) -> None: ...
     def __iter__(self) -> Iterator[Seen]: ...
@@ -43,11 +54,22 @@ class LiveSource(Protocol):
         """Learns how the body is expected to move before the next frame."""
 
 
-def live_source(source: int | str | Path, tracker: str, hands: bool) -> LiveSource:
-    is_file = not (str(source).isdecimal() or "://" in str(source))
-    if is_file and Path(str(source)).suffix.lower() not in VIDEO_ENDINGS:
-        return _Mocap(Path(str(source)))
-    return _Tracked(source, tracker, hands, is_file)
+def live_source(
+    source: Source | Sequence[Source],
+    tracker: str,
+    hands: bool,
+    cameras: "Rig | None" = None,
+    performer: "Performer | None" = None,
+) -> LiveSource:
+    """Several sources are views of one performer, and are triangulated through their `cameras`."""
+    sources = [source] if isinstance(source, int | str | Path) else list(source)
+    if mocap := [Path(str(s)) for s in sources if is_file(s) and Path(str(s)).suffix.lower() not in VIDEO_ENDINGS]:
+        if len(sources) > 1 or cameras:
+            raise InputError(f"{mocap[0]}: This is no video, so it has no camera. Give it alone, without --cameras.")
+        return _Mocap(mocap[0])
+    if len(sources) > 1:
+        return _Triangulated(sources, tracker, hands, cameras, performer)
+    return _Tracked(sources[0], tracker, hands, cameras, performer)
 
 
 def _on_time(times: Array) -> Iterator[tuple[int, float]]:
@@ -63,6 +85,7 @@ def _on_time(times: Array) -> Iterator[tuple[int, float]]:
 class _Mocap:
     def __init__(self, path: Path) -> None:
         self._path, self.dropped = path, 0
+        self.notes: list[str] = []
 
     def __enter__(self) -> Self:
         from kinemime.pipeline.formats.readers import load
@@ -87,47 +110,90 @@ class _Mocap:
 
 
 class _Tracked:
-    def __init__(self, source: int | str | Path, tracker: str, hands: bool, is_file: bool) -> None:
-        self._source, self._tracker_name, self._hands, self._is_file = source, tracker, hands, is_file
-        self._frames = LiveFrames(source)
+    def __init__(
+        self, source: Source, tracker: str, hands: bool, cameras: "Rig | None", performer: "Performer | None"
+    ) -> None:
+        from kinemime.pipeline.tracking.tracker import Tracker
+
+        self._source, self._frames = source, LiveFrames(source)
+        self._new_tracker = partial(Tracker, tracker, hands=hands, cameras=cameras, performer=performer)
         self._step = self._last_time = 0.0
+        self.notes: list[str] = []
 
     @property
     def dropped(self) -> int:
         return self._frames.dropped
 
     def __enter__(self) -> Self:
-        from kinemime.pipeline.tracking.tracker import Tracker
-
-        self._frames.__enter__()
-        try:
-            self._tracker = Tracker(self._tracker_name, hands=self._hands)
+        with ExitStack() as stack:
+            stack.enter_context(self._frames)
+            self._tracker = self._new_tracker(source=source_name(self._source))
             self._tracker.warm_up()
-        except BaseException:
-            self._frames.__exit__()
-            raise
+            stack.pop_all()
         return self
 
     def __exit__(self, *error: object) -> None:
         self._frames.__exit__()
 
     def __iter__(self) -> Iterator[Seen]:
-        if self._is_file:
-            with closing(read_frames(str(self._source))) as frames:
-                image = next(frames).image_bgr
-            for index, arrived in _on_time(_LEAD_IN):
-                seen = self._track(Frame(float(_LEAD_IN[index]), image, arrived), is_lead_in=True)
-                yield seen._replace(is_last_lead_in=index == len(_LEAD_IN) - 1)
-        for frame in self._frames:
-            yield self._track(frame)
+        yield from _lead_in([self._source], lambda frames: self._track(frames[0]))
+        yield from map(self._track, self._frames)
 
     def expect(self, foresee: Foresee) -> None:
         if foreseen := foresee(min(max(self._step, 0.01), 0.2)):
             self._tracker.expect(foreseen)
 
-    def _track(self, frame: Frame, is_lead_in: bool = False) -> Seen:
+    def _track(self, frame: Frame) -> Seen:
         self._step, self._last_time = frame.time - self._last_time, frame.time
         sighting = self._tracker.track(frame)
-        return Seen(
-            sighting.pose, frame.arrived, is_lead_in, frame.image_bgr, sighting.image_points, sighting.performer
-        )
+        return Seen(sighting.pose, frame.arrived, False, frame.image_bgr, sighting.image_points, sighting.performer)
+
+
+class _Triangulated:
+    """The picture that it hands on is always the first camera's."""
+
+    def __init__(
+        self, sources: list[Source], tracker: str, hands: bool, cameras: "Rig | None", performer: "Performer | None"
+    ) -> None:
+        from kinemime.pipeline.tracking.rig_tracker import RigTracker
+
+        self._sources, self._frames = sources, SeveralFrames(sources)
+        self._tracker = RigTracker(cameras, list(map(source_name, sources)), tracker, hands=hands, performer=performer)
+        self._shown: Frame | None = None
+
+    @property
+    def dropped(self) -> int:
+        return self._frames.dropped
+
+    @property
+    def notes(self) -> list[str]:
+        return self._frames.notes + self._tracker.notes
+
+    def __enter__(self) -> Self:
+        self._tracker.warm_up()
+        self._frames.__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._frames.__exit__()
+
+    def __iter__(self) -> Iterator[Seen]:
+        yield from _lead_in(self._sources, self._track)
+        yield from map(self._track, self._frames)
+
+    def expect(self, foresee: Foresee) -> None:
+        pass
+
+    def _track(self, frames: Sequence[Frame | None]) -> Seen:
+        sighting, arrived = self._tracker.track(frames), max(frame.arrived for frame in frames if frame)
+        self._shown = shown = frames[0] or self._shown
+        image = shown.image_bgr if shown and shown.arrived > arrived - _SHOWN_FOR else None
+        return Seen(sighting.pose, arrived, False, image, sighting.image_points, sighting.performer)
+
+
+def _lead_in(sources: Sequence[Source], track: Callable[[list[Frame]], Seen]) -> Iterator[Seen]:
+    if all(map(is_file, sources)):
+        images = [first_frame(str(source)).image_bgr for source in sources]
+        for index, arrived in _on_time(_LEAD_IN):
+            seen = track([Frame(float(_LEAD_IN[index]), image, arrived) for image in images])
+            yield seen._replace(is_lead_in=True, is_last_lead_in=index == len(_LEAD_IN) - 1)

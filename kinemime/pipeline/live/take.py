@@ -11,6 +11,7 @@ from kinemime.motion.body import Motion, Pose
 from kinemime.motion.errors import InputError
 from kinemime.motion.likeness import resampled, unit_rows
 from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.calibrations import Ranges
 
 ENDINGS = (".pose.csv", ".score.json", ".joints.csv")
 
@@ -33,7 +34,9 @@ class LiveTake:
         self._poses.append(pose)
         self._offsets.append(offset)
 
-    def save(self, measured: RobotMotion | None, mirror: bool, tolerance_degrees: float) -> list[str]:
+    def save(
+        self, measured: RobotMotion | None, mirror: bool, tolerance_degrees: float, ranges: Ranges | None
+    ) -> list[str]:
         """Returns notes for the user."""
         from kinemime.pipeline.formats.joint_table import write_joint_table
         from kinemime.pipeline.formats.pose_table import write_pose_table
@@ -47,7 +50,7 @@ class LiveTake:
         if measured is not None and len(measured) > 1:
             write_joint_table(self._on_source_clock(measured, motion), self.paths[2])
         # The running cues' last revision, made with hindsight.
-        transcribe(motion, mirror=mirror, tolerance_degrees=tolerance_degrees).save(self.paths[1])
+        transcribe(motion, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance_degrees).save(self.paths[1])
         return notes
 
     def _set_earlier_take_aside(self) -> list[str]:

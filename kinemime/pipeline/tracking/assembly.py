@@ -1,4 +1,4 @@
-"""Builds a body of steady, average proportions from the bones' directions, standing on the floor."""
+"""Builds a body of steady proportions from the bones' directions, standing on the floor."""
 
 import math
 
@@ -63,21 +63,33 @@ _FLAT = math.radians(35)  # a foot near the floor is flat while its pitch is wit
 _NECK_RANGE, _WRIST_RANGE = math.radians(80), math.radians(70)
 
 
-def assemble(directions: Array, sizes: Array, landmarks: Array, confidence: Array) -> tuple[Array, Array, Array]:
-    """For `FIGURE_JOINTS`: positions, confidence, and places in fractions of the picture."""
+def assemble(
+    directions: Array, build: Array, sizes: Array, landmarks: Array, confidence: Array
+) -> tuple[Array, Array, Array]:
+    """For `FIGURE_JOINTS`: positions, confidence, and places in fractions of the picture.
+
+    `build` is the (frames, long bones) lengths of someone whose legs are as long as the average person's.
+    """
     shape = len(directions), len(FIGURE_JOINTS)
     positions, trust, image_points = np.empty((*shape, 3)), np.empty(shape), np.empty((*shape, 2))
-    _assemble(directions, sizes, landmarks, confidence, positions, trust, image_points)
+    _assemble(directions, build, sizes, landmarks, confidence, positions, trust, image_points)
     return positions, trust, image_points
 
 
 @kernel
 def _assemble(
-    directions: Array, sizes: Array, landmarks: Array, seen: Array, positions: Array, trust: Array, image_points: Array
+    directions: Array,
+    build: Array,
+    sizes: Array,
+    landmarks: Array,
+    seen: Array,
+    positions: Array,
+    trust: Array,
+    image_points: Array,
 ) -> None:
     for frame in range(len(directions)):
         joints = positions[frame]
-        _build(directions[frame], joints)
+        _build(directions[frame], build[frame], joints)
         lowest = math.inf
         for side in range(2):
             if seen[frame, marks.ANKLE[side]]:
@@ -108,7 +120,7 @@ def _within(turn: Vector, most: float) -> Quaternion:
 
 
 @inner
-def _build(directions: Array, joints: Array) -> None:
+def _build(directions: Array, build: Array, joints: Array) -> None:
     """With the hips' middle at the origin."""
     spine, across = vector_at(directions[bones.SPINE], 0), vector_at(directions[bones.SHOULDER_LINE], 0)
     # The hips' line is short, and so its depth is noisy: the shoulders' line steadies it.
@@ -116,8 +128,8 @@ def _build(directions: Array, joints: Array) -> None:
     hips = _put(joints, _PELVIS, (0.0, 0.0, 0.0), Z, 0.0)
     pelvis = from_y_and_z(hip_line, add(spine, scaled(Z, 0.5)))  # a bow is shared between hips and back
     _put(joints, _WAIST, hips, rotate(pelvis, Z), 0.12)
-    _put(joints, _CHEST, hips, spine, 0.36)
-    neck = _put(joints, _NECK, hips, spine, figure.SHOULDER_HEIGHT + 0.05)
+    _put(joints, _CHEST, hips, spine, 0.36 / figure.SHOULDER_HEIGHT * build[bones.SPINE])
+    neck = _put(joints, _NECK, hips, spine, build[bones.SPINE] + 0.05)
 
     torso, ear_line = from_y_and_z(across, spine), vector_at(directions[bones.EAR_LINE], 0)
     head = from_y_and_z(ear_line, cross(vector_at(directions[bones.GAZE], 0), ear_line))
@@ -128,20 +140,21 @@ def _build(directions: Array, joints: Array) -> None:
     for side in range(2):
         sign = SIDE_SIGNS[side]
         _put(joints, _EAR[side], skull, rotate(head, (0.0, sign, 0.0)), 0.08)
-        top = scaled(spine, figure.SHOULDER_HEIGHT)
-        _build_arm(directions, side, _put(joints, _SHOULDER[side], top, across, sign * figure.SHOULDER_OFFSET), joints)
-        hip = _put(joints, _HIP[side], hips, hip_line, sign * figure.HIP_OFFSET)
-        knee = _put(joints, _KNEE[side], hip, vector_at(directions[bones.THIGH[side]], 0), figure.THIGH)
-        _put(joints, _ANKLE[side], knee, vector_at(directions[bones.SHIN[side]], 0), figure.SHIN)
+        top = scaled(spine, build[bones.SPINE])
+        shoulder = _put(joints, _SHOULDER[side], top, across, sign * build[bones.SHOULDER_LINE] / 2)
+        _build_arm(directions, build, side, shoulder, joints)
+        hip = _put(joints, _HIP[side], hips, hip_line, sign * build[bones.HIP_LINE] / 2)
+        knee = _put(joints, _KNEE[side], hip, vector_at(directions[bones.THIGH[side]], 0), build[bones.THIGH[side]])
+        _put(joints, _ANKLE[side], knee, vector_at(directions[bones.SHIN[side]], 0), build[bones.SHIN[side]])
     for side in range(2):
         _build_foot(vector_at(directions[bones.SOLE[side]], 0), rotate(pelvis, (1.0, 0.0, 0.0)), side, joints)
 
 
 @inner
-def _build_arm(directions: Array, side: int, shoulder: Vector, joints: Array) -> None:
-    forearm = vector_at(directions[bones.FOREARM[side]], 0)
-    elbow = _put(joints, _ELBOW[side], shoulder, vector_at(directions[bones.UPPER_ARM[side]], 0), figure.UPPER_ARM)
-    wrist = _put(joints, _WRIST[side], elbow, forearm, figure.FOREARM)
+def _build_arm(directions: Array, build: Array, side: int, shoulder: Vector, joints: Array) -> None:
+    upper, forearm = vector_at(directions[bones.UPPER_ARM[side]], 0), vector_at(directions[bones.FOREARM[side]], 0)
+    elbow = _put(joints, _ELBOW[side], shoulder, upper, build[bones.UPPER_ARM[side]])
+    wrist = _put(joints, _WRIST[side], elbow, forearm, build[bones.FOREARM[side]])
     along = rotate(_within(cross(forearm, vector_at(directions[bones.HAND[side]], 0)), _WRIST_RANGE), forearm)
     thumbward = unit(cross(cross(along, vector_at(directions[bones.PALM_LINE[side]], 0)), along))
     hand = _put(joints, _HAND[side], wrist, along, figure.PALM)

@@ -12,6 +12,7 @@ POINTS = marks.COUNT + 2
 SPINE, SHOULDER_LINE, HIP_LINE = 0, 1, 2
 UPPER_ARM, THIGH, FOREARM, SHIN = (3, 4), (5, 6), (7, 8), (9, 10)
 LONG_BONES = 11
+NAMES = ("trunk", "shoulders", "hips", *np.repeat(["upper_arm", "thigh", "forearm", "shin"], 2).tolist())
 EAR_LINE, GAZE = 11, 12
 HAND, PALM_LINE, SOLE = (13, 14), (15, 16), (17, 18)
 BONES = 19

@@ -5,58 +5,66 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinemime.calibration.lens import USUAL_FOCAL_LENGTH
+from kinemime.calibration.performer import AVERAGE_BONES
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.tracking.assembly import assemble
+from kinemime.pipeline.tracking.bones import LENGTHS, NAMES
 from kinemime.pipeline.tracking.depth import bone_directions
 from kinemime.pipeline.tracking.fingers import finger_shapes, with_fingers
-from kinemime.pipeline.tracking.landmarks import Found, stacked
-from kinemime.pipeline.tracking.sides import Sides
+from kinemime.pipeline.tracking.known import Known, size_of
+from kinemime.pipeline.tracking.landmarks import Found
 from kinemime.pipeline.tracking.smoothing import Smoother
 from kinemime.pipeline.tracking.steadying import steadied
 from kinemime.pipeline.tracking.upright import stand_upright
-from kinemime.pipeline.tracking.visibility import Visibility
+from kinemime.pipeline.tracking.views import Observer, View
 
-# The focal length over the picture's longer side, between a webcam's and a phone's: 67 degrees across.
-USUAL_FOCAL_LENGTH = 0.75
+_AVERAGE = np.array([AVERAGE_BONES[name] for name in NAMES])
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """`FIGURE_JOINTS` over time, on the spot, with x towards the camera."""
+    """`FIGURE_JOINTS` over time, on the spot, with x towards the camera and the average person's length of leg."""
 
     time: Array
     positions: Array  # (frames, joints, 3)
     confidence: Array  # (frames, joints)
     image_points: Array  # (frames, joints, 2), in fractions of the picture
     hips_from_lens: Array  # (frames, 3) in the camera's axes: right, down and away
-    levelling_wxyz: Array  # (frames, 4), which undoes the camera's pitch and roll
+    levelling_wxyz: Array  # (frames, 4), which undoes the camera's pitch and roll where those are not known
     finger_shapes: Array | None
+    size: Array  # (frames,), of the real person against this one
 
     def joints(self) -> tuple[Array, Array]:
-        """Positions and confidence, of all `JOINTS` if fingers were tracked."""
-        if self.finger_shapes is None:
-            return self.positions, self.confidence
-        return with_fingers(self.positions, self.confidence, self.finger_shapes)
+        """Positions at the real size, and confidence, of all `JOINTS` if fingers were tracked."""
+        positions, confidence = self.positions, self.confidence
+        if self.finger_shapes is not None:
+            positions, confidence = with_fingers(positions, confidence, self.finger_shapes)
+        return positions * self.size[:, None, None], confidence
 
 
 class Cleaner:
     """Looking both ways, it takes all of a performer's frames at once; otherwise in batches of any size."""
 
-    def __init__(self, both_ways: bool, focal_length: float = USUAL_FOCAL_LENGTH) -> None:
-        self._focal_length = focal_length
-        self._sides, self._visibility, self._smoother = Sides(both_ways), Visibility(), Smoother(both_ways)
+    def __init__(self, both_ways: bool, focal_length: float = USUAL_FOCAL_LENGTH, known: Known | None = None) -> None:
+        self._focal_length, self._known = focal_length, known or Known()
+        self._observer, self._smoother = Observer(both_ways), Smoother(both_ways)
+        bones = self._known.bones
+        self._size = 1.0 if bones is None else float(size_of(bones))
+        self._build = _AVERAGE if bones is None else bones / self._size
+        self._between_landmarks = LENGTHS if bones is None else self._build
 
     def clean(self, founds: Sequence[Found]) -> Body:
-        time, sizes, landmarks = stacked(founds)
-        landmarks, swapped = self._sides.repair(time, landmarks)
-        seen = self._visibility.confidence(time, sizes, landmarks)
-        lenses = np.column_stack([sizes / 2, self._focal_length * sizes.max(axis=1)])
-        directions, hips = bone_directions(time, lenses, landmarks, seen, swapped, self._smoother)
-        directions = steadied(time, directions, landmarks, self._smoother)
-        levelling = stand_upright(time, directions, seen, self._smoother)
-        shapes = None
-        if founds[0].hands is not None:
-            hands = np.array([found.hands for found in founds])
-            hands[swapped % 2 == 1] = np.nan  # each was looked for at the other's wrist
-            shapes = finger_shapes(time, hands, self._smoother)
-        return Body(time, *assemble(directions, sizes, landmarks, seen), hips, levelling, shapes)
+        return self.clean_view(self._observer.observe(founds))
+
+    def clean_view(self, view: View) -> Body:
+        time, smoother = view.time, self._smoother
+        lenses, landmarks = view.through(self._known.lens, self._focal_length)
+        directions, hips = bone_directions(
+            time, lenses, landmarks, view.seen, view.swapped, smoother, self._between_landmarks
+        )
+        directions = steadied(time, directions, landmarks, smoother)
+        levelling = stand_upright(time, directions, view.seen, smoother, self._known.tilt)
+        shapes = finger_shapes(time, view.hands, smoother) if view.hands.size else None
+        body = assemble(directions, np.tile(self._build, (len(time), 1)), view.sizes, view.landmarks, view.seen)
+        return Body(time, *body, hips, levelling, shapes, np.full(len(time), self._size))

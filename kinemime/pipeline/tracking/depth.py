@@ -70,21 +70,27 @@ _RAY, _GUESS, _PLACE, _IN_PICTURE = 0, 3, 6, 9  # the columns of a point
 
 
 def bone_directions(
-    time: Array, lenses: Array, landmarks: Array, confidence: Array, swapped: NDArray[np.int64], smoother: Smoother
+    time: Array,
+    lenses: Array,
+    landmarks: Array,
+    confidence: Array,
+    swapped: NDArray[np.int64],
+    smoother: Smoother,
+    build: Array = LENGTHS,
 ) -> tuple[Array, Array]:
     """The (frames, bones, 3) unit vectors, and the (frames, 3) place of the hips as seen from the lens.
 
-    Each frame's lens is the picture's centre and the focal length, in pixels.
+    Each frame's lens is the picture's centre and the focal length, in pixels. `build` is the long bones' lengths.
     """
     frames = len(time)
     points, distance = np.zeros((frames, POINTS, 10)), np.empty((frames, 1, 1))
     lengths, weights = np.empty((frames, LONG_BONES, 1)), np.empty((frames, LONG_BONES))
-    _measure(lenses, landmarks, confidence, points, distance, lengths, weights)
+    _measure(lenses, landmarks, confidence, build, points, distance, lengths, weights)
     distance = smoother.mean("distance", time, distance, np.ones((frames, 1)), _DISTANCE_POOLING)
     lengths = smoother.mean("build", time, lengths, weights, _BUILD_POOLING)
     for first, last in _LEVELS:
         evidence = np.empty((frames, last - first, len(_STEPS)))
-        _weigh(points, distance, lengths, swapped, first, evidence)
+        _weigh(points, distance, build, lengths, swapped, first, evidence)
         evenly = np.ones(evidence.shape[:2])
         _settle(points, distance, first, smoother.mean(f"depth {first}", time, evidence, evenly, _POOLING[first:last]))
     directions = np.empty((frames, BONES, 3))
@@ -112,6 +118,7 @@ def _measure(
     lenses: Array,
     landmarks: Array,
     confidence: Array,
+    build: Array,
     all_points: Array,
     distance: Array,
     lengths: Array,
@@ -134,7 +141,7 @@ def _measure(
                 slant = unit(_between(points, start, end, _GUESS))[2] * _GUESS_GAIN[bone]
                 square = math.sqrt(max(1 - slant * slant, 0.01)) if math.isfinite(slant) else 0.1
                 angle = length(_between(points, start, end, _RAY))
-                apparent = LENGTHS[bone] * square - 0.7 * angle * (_middle(points, (start, end), _GUESS)[2] - centre)
+                apparent = build[bone] * square - 0.7 * angle * (_middle(points, (start, end), _GUESS)[2] - centre)
                 # A bone that looks short for the distance is more slanted than the network thinks, as in a crouch.
                 shortfall = max(apparent / (far * angle + 1e-9) - 1, 0.0) / _SHORTFALL if far < math.inf else 0.0
                 weight = (points[start, _IN_PICTURE] * points[end, _IN_PICTURE] + 0.02) * square**3 / (1 + shortfall**2)
@@ -165,7 +172,13 @@ def _misfit(spreads: float) -> float:
 
 @kernel
 def _weigh(
-    all_points: Array, distance: Array, lengths: Array, swapped: NDArray[np.int64], first: int, evidence: Array
+    all_points: Array,
+    distance: Array,
+    build: Array,
+    lengths: Array,
+    swapped: NDArray[np.int64],
+    first: int,
+    evidence: Array,
 ) -> None:
     for frame in range(len(all_points)):
         points = all_points[frame]
@@ -178,7 +191,7 @@ def _weigh(
             guessed = _between(points, start, end, _GUESS)
             guess = _GUESS_GAIN[bone] * math.atan2(guessed[2], math.hypot(guessed[0], guessed[1]))
             spread = _GUESS_SPREAD[bone] * (3.0 if swapped[frame] else 1.0)
-            usual = LENGTHS[bone] + _OWN_BUILD[bone] * (lengths[frame, bone, 0] - LENGTHS[bone])
+            usual = build[bone] + _OWN_BUILD[bone] * (lengths[frame, bone, 0] - build[bone])
             for index in range(len(_STEPS)):
                 near, far = _ends(points, distance[frame, 0, 0], bone, _STEPS[index])
                 line = subtract(far, near)

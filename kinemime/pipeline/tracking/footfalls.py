@@ -90,6 +90,7 @@ def plant_feet(time: Array, positions: Array, footfalls: list[Footfall]) -> None
     """Holds each planted foot flat at its mean place, in place, and bends the legs to suit."""
     forward = np.cross(positions[:, HIP[0]] - positions[:, HIP[1]], (0.0, 0.0, 1.0))
     bulges = positions[:, KNEE] - (positions[:, HIP] + positions[:, ANKLE]) / 2 + 0.5 * forward[:, None]
+    thigh = np.nanmedian(np.linalg.norm(positions[:, HIP] - positions[:, KNEE], axis=2))
     # So far the hips' height has followed whichever foot was lowest, with all of its noise.
     ease, height = 2 * round(_EASE * frame_rate(time) / 2) + 1, positions[:, HIP, 2].mean(axis=1)
     height = np.interp(time, time[np.isfinite(height)], height[np.isfinite(height)])
@@ -110,7 +111,7 @@ def plant_feet(time: Array, positions: Array, footfalls: list[Footfall]) -> None
     trailing = np.nan_to_num(legs - unit_rows(legs) * np.linalg.norm(legs, axis=2, keepdims=True).clip(max=_REACH))
     for joints in (ANKLE, HEEL, TOE):
         positions[:, joints] += trailing
-    _bend_knees(positions, bulges)
+    _bend_knees(positions, bulges, thigh)
 
 
 def _within_a_step(footfall: Footfall, positions: Array) -> Footfall:
@@ -145,10 +146,10 @@ def _plant(time: Array, positions: Array, side: int, footfalls: list[Footfall]) 
     positions[:, joints] = np.where(np.isfinite(positions[:, joints]), points, np.nan)
 
 
-def _bend_knees(positions: Array, bulges: Array) -> None:
+def _bend_knees(positions: Array, bulges: Array, thigh: float) -> None:
     legs = positions[:, ANKLE] - positions[:, HIP]
     span, along = np.linalg.norm(legs, axis=2, keepdims=True), unit_rows(legs)
-    down = (span**2 + figure.THIGH**2 - figure.SHIN**2) / (2 * span)
-    out = unit_rows(np.cross(np.cross(along, bulges), along)) * np.sqrt((figure.THIGH**2 - down**2).clip(0))
+    down = (span**2 + thigh**2 - (figure.THIGH + figure.SHIN - thigh) ** 2) / (2 * span)
+    out = unit_rows(np.cross(np.cross(along, bulges), along)) * np.sqrt((thigh**2 - down**2).clip(0))
     knees = positions[:, HIP] + along * down + out
     positions[:, KNEE] = np.where(np.isfinite(knees), knees, positions[:, KNEE])

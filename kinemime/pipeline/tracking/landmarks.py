@@ -12,6 +12,7 @@ from kinemime.pipeline.tracking.region import Region
 COUNT = 33
 NOSE, EAR = 0, (7, 8)
 SHOULDER, ELBOW, WRIST, PINKY, INDEX, THUMB, HIP, KNEE, ANKLE, HEEL, TOE = ((n, n + 1) for n in range(11, COUNT, 2))
+SKELETON = np.array([*SHOULDER, *ELBOW, *WRIST, *HIP, *KNEE, *ANKLE])  # as calibration orders them
 OTHER_SIDE = np.array([0, 4, 5, 6, 1, 2, 3, *(n + 1 if n % 2 else n - 1 for n in range(7, COUNT))])
 
 # The columns of a picture's (33, 8) landmarks. The axes are right, down and away.

@@ -1,13 +1,18 @@
 """From one frame after another to clean poses, using only the past."""
 
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 
+from kinemime.calibration.lens import Size
+from kinemime.calibration.performer import Performer
+from kinemime.calibration.rig import Rig
 from kinemime.motion.body import Motion, Pose
 from kinemime.motion.geometry import Array
-from kinemime.pipeline.tracking.cleaning import Cleaner
+from kinemime.pipeline.tracking.cleaning import Body, Cleaner
 from kinemime.pipeline.tracking.finder import Finder
+from kinemime.pipeline.tracking.known import Known, camera_of
 from kinemime.pipeline.video_source import Frame
 
 
@@ -19,12 +24,27 @@ class Sighting:
 
 
 class Tracker:
-    """Poses stand on the spot, facing +x when the performer faces the camera. `hands` adds the fingers."""
+    """Poses stand on the spot, facing +x when the performer faces the camera. `hands` adds the fingers.
 
-    def __init__(self, name: str = "onnx", threads: int = 1, *, hands: bool = False) -> None:
+    `cameras` holds this camera's calibration, or several of which the `source` names one.
+    """
+
+    def __init__(
+        self,
+        name: str = "onnx",
+        threads: int = 1,
+        *,
+        hands: bool = False,
+        cameras: Rig | None = None,
+        performer: Performer | None = None,
+        source: object = "this video",
+    ) -> None:
+        if cameras:
+            camera_of(cameras, source)
         self._finder = Finder(name, threads, hands)
         self.joints = self._finder.joints
-        self._performer, self._cleaner = -1, Cleaner(both_ways=False)
+        self._known = lru_cache(1)(partial(Known.of, cameras, source, performer=performer))
+        self._following: tuple[int, Size] | None = None
 
     def warm_up(self) -> None:
         """Pays the first frame's extra costs now."""
@@ -38,12 +58,16 @@ class Tracker:
         self._finder.move_region(right, -up, turn)
 
     def track(self, frame: Frame) -> Sighting:
-        found, image_points = self._finder.find(frame), np.full((len(self.joints), 2), np.nan)
+        known, found = self._known(frame.size), self._finder.find(frame)
         if found is None or not found.sure:
-            return Sighting(Pose.nobody(frame.time, self.joints), image_points)
-        if found.performer != self._performer:
-            self._performer, self._cleaner = found.performer, Cleaner(both_ways=False)
-        body = self._cleaner.clean([found])
-        positions, confidence = body.joints()
-        image_points[: body.image_points.shape[1]] = body.image_points[0]
-        return Sighting(Pose(frame.time, self.joints, positions[0], confidence[0]), image_points, found.performer)
+            return Sighting(Pose.nobody(frame.time, self.joints), np.full((len(self.joints), 2), np.nan))
+        if (found.performer, frame.size) != self._following:
+            self._following, self._cleaner = (found.performer, frame.size), Cleaner(both_ways=False, known=known)
+        return sighting_of(self._cleaner.clean([found]), frame.time, self.joints, found.performer)
+
+
+def sighting_of(body: Body, time: float, joints: tuple[str, ...], performer: int) -> Sighting:
+    (positions,), (confidence,) = body.joints()
+    image_points = np.full((len(joints), 2), np.nan)
+    image_points[: body.image_points.shape[1]] = body.image_points[0]
+    return Sighting(Pose(time, joints, positions, confidence), image_points, performer)

@@ -1,7 +1,7 @@
 """The performer's way over the floor, from one fixed camera.
 
 Their place in the picture gives the direction from the lens, and their size the distance. That distance grows with the
-focal length, which files do not state. So the one is taken at which they walk the way they face, with ordinary steps.
+focal length. Without a calibration, the one is taken at which they walk the way they face, with ordinary steps.
 """
 
 from collections.abc import Sequence
@@ -14,11 +14,14 @@ from scipy.ndimage import grey_opening
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.transform import Rotation
 
+from kinemime.calibration.floor import SIZES
+from kinemime.calibration.lens import USUAL_FOCAL_LENGTH
 from kinemime.motion.body import frame_rate
 from kinemime.motion.geometry import Array
 from kinemime.motion.spans import runs
-from kinemime.pipeline.tracking.cleaning import USUAL_FOCAL_LENGTH, Body, Cleaner
+from kinemime.pipeline.tracking.cleaning import Body, Cleaner
 from kinemime.pipeline.tracking.footfalls import ANKLE, HIP, STANDING, Footfall, find_footfalls, plant_feet
+from kinemime.pipeline.tracking.known import Known
 from kinemime.pipeline.tracking.landmarks import Found
 from kinemime.pipeline.tracking.smoothing import Smoother
 
@@ -40,13 +43,17 @@ def shows_the_feet(body: Body) -> bool:
     return len(body.time) > 5 and bool(body.confidence[:, ANKLE].any(axis=1).mean() > 0.3)
 
 
-def travelling(founds: Sequence[Found], on_the_spot: Body) -> Body:
+def travelling(founds: Sequence[Found], on_the_spot: Body, known: Known) -> Body:
     """The body moving over the floor from the origin, with its planted feet held."""
-    in_picture = np.array([found.size for found in founds], np.float64)
-    in_picture *= on_the_spot.hips_from_lens[:, 2:] / (USUAL_FOCAL_LENGTH * in_picture.max(axis=1, keepdims=True))
-    footfalls = find_footfalls(on_the_spot, in_picture)
-    body = Cleaner(True, USUAL_FOCAL_LENGTH * _stretch(on_the_spot, footfalls)).clean(founds)
-    hips = _hips(body)
+    sizes = np.array([found.size for found in founds], np.float64)
+    focal = known.lens.focal if known.lens else USUAL_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
+    footfalls, body = find_footfalls(on_the_spot, sizes * on_the_spot.hips_from_lens[:, 2:] / focal), on_the_spot
+    if not known.lens:
+        body = Cleaner(True, USUAL_FOCAL_LENGTH * _stretch(on_the_spot, footfalls), known).clean(founds)
+    hips = _hips(body) if known.tilt is None else body.hips_from_lens @ known.tilt.T
+    if known.camera_height and known.bones is None:
+        size = known.camera_height / np.nanmedian(body.positions[:, HIP, 2].mean(axis=1) - hips[:, 2])
+        body = replace(body, size=size * body.size) if SIZES[0] < size < SIZES[1] else body
     path = _path(body, hips, footfalls)
     positions = body.positions.copy()
     flat = (positions[..., 0] + 1j * positions[..., 1]) * np.exp(1j * _heading_correction(body, path))[:, None]

@@ -37,18 +37,28 @@ _WIDTH = math.radians(4)  # of one frame's mark in a tally
 _LIKELY = np.radians([25.0, 6.0, 12.0, 15.0])  # how large each angle tends to be
 _DEFAULT = 0.02  # the standing tally for no angle at all, which wins when nobody is near upright
 _MEMORY = np.full(4, 120.0)  # seconds
+# The most that is taken out of each: with the tilt unknown or known, and from one camera or several.
+_MOST = np.array([[(45, 45, 45, 45), (45, 45, 0, 45)], [(9, 0, 12, 45), (0, 0, 0, 45)]])
+_ALLOWED = np.abs(_ANGLES) <= np.radians(_MOST[..., None] + 1)
+LEVEL = np.array([(0.0, 0, -1), (1, 0, 0), (0, -1, 0)])  # the tilt of a level camera
 _BELOW_WAIST = np.isin(np.arange(BONES), (HIP_LINE, *THIGH, *SHIN, *SOLE))
 
 
-def stand_upright(time: Array, directions: Array, confidence: Array, smoother: Smoother) -> Array:
+def stand_upright(
+    time: Array, directions: Array, confidence: Array, smoother: Smoother, tilt: Array | None, has_depth: bool = False
+) -> Array:
     """Turns the directions, in place, from the camera's axes to the world's: x towards the camera, z up.
 
-    Returns each frame's `wxyz` turn from the axes that a level camera would have had.
+    A known `tilt` is that turn, and leaves only the network's own lean to take out. Directions that several cameras
+    gave (`has_depth`) have none. Returns each frame's `wxyz` turn from the axes that a level camera would have had.
     """
+    if tilt is not None:
+        directions[:] = directions @ (tilt.T @ LEVEL)
     tallies, weights = np.empty((len(time), 4, len(_ANGLES))), np.empty((len(time), 4))
     _tally(directions, confidence, tallies, weights)
     turns = np.empty((len(time), 4))
-    _turn(smoother.mean("upright", time, tallies, weights, _MEMORY), directions, turns)
+    allowed = _ALLOWED[int(tilt is not None), int(has_depth)]
+    _turn(smoother.mean("upright", time, tallies * allowed, weights, _MEMORY), directions, turns)
     return turns
 
 

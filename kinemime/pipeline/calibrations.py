@@ -1,0 +1,43 @@
+"""Takes up the calibrations that a run is given. One without any imports none of their code."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+
+if TYPE_CHECKING:
+    from kinemime.calibration.performer import Performer
+    from kinemime.calibration.rig import Rig
+    from kinemime.robots.robot import Robot
+
+Ranges = Callable[[Array], Array]  # changes (frames, channels) features, as a `RangeMap` does
+
+
+def calibrations(
+    cameras: "Rig | Path | str | None", performer: "Performer | Path | str | None"
+) -> "tuple[Rig | None, Performer | None]":
+    """Those that are given as files, read."""
+    if isinstance(cameras, Path | str):
+        from kinemime.calibration.rig import Rig
+
+        cameras = Rig.load(cameras)
+    if isinstance(performer, Path | str):
+        from kinemime.calibration.performer import Performer
+
+        performer = Performer.load(performer)
+    return cameras, performer
+
+
+def range_map(performer: "Performer | None", stretch: bool, robot: "Robot | Path | str") -> Ranges | None:
+    if performer is None:
+        if stretch:
+            raise InputError("--stretch needs the performer's own range. Add --performer, from `calibrate performer`.")
+        return None
+    from kinemime.calibration.ranges import RangeMap
+    from kinemime.robots.robot import Robot
+
+    if not stretch:
+        return RangeMap(performer)
+    return RangeMap(performer, robot if isinstance(robot, Robot) else Robot.load(robot))

@@ -1,0 +1,79 @@
+"""Makes several cameras' views of the same instants agree: on who the performer is, and on left and right."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.calibration.matching import shape_gaps
+from kinemime.calibration.rig import RigCamera
+from kinemime.calibration.synchronizing import AGREEING, half_misses, sightlines
+from kinemime.motion.geometry import Array
+from kinemime.pipeline.tracking.landmarks import METRES, NOSE, SHARPNESS, SHOULDER
+from kinemime.pipeline.tracking.sides import Sides
+from kinemime.pipeline.tracking.smoothing import Smoother
+from kinemime.pipeline.tracking.views import View
+
+_SHAPES_SHARE = 0.25  # the network's guesses in depth count for this much of the rays' misses
+_MARGIN = 0.01  # metres by which exchanged sides must fit better
+_SIDES_POOLING, _MISS_POOLING, _TRUST_POOLING = 0.05, 0.3, 0.3  # seconds
+_POOLING = np.array([_SIDES_POOLING, _SIDES_POOLING, _MISS_POOLING])
+_STRANGER = 1.25 * AGREEING
+_FACE_BONUS = 0.1  # a clear face is seldom a back
+
+
+class Agreement:
+    def __init__(self, both_ways: bool) -> None:
+        self._smoother, self._sides = Smoother(both_ways), Sides(both_ways)
+
+    def settle(self, cameras: Sequence[RigCamera], views: Sequence[View]) -> list[View]:
+        """Relabelled where outvoted, and unseen where they show someone else."""
+        time, frames = views[0].time, np.arange(len(views[0].time))
+        alike, agree = self._compare(cameras, views)
+        present = np.array([view.seen.any(axis=1) for view in views]).T
+        # The view that most others fit leads, and among equals the first.
+        agree &= present[:, :, None] & present[:, None]
+        used = agree[frames, agree.sum(axis=2).argmax(axis=1)]
+        clarity = np.array([_clarity(view) for view in views]).T[..., None].copy()
+        trust = self._smoother.mean("trust", time, clarity, 1.0 * used, np.full(len(views), _TRUST_POOLING))
+        trust = trust[..., 0] * used
+        apart = alike[frames, trust.argmax(axis=1)] < -_MARGIN
+        outvoted = (np.where(apart, -1, 1) * trust[..., None]).sum(axis=1, keepdims=True) < 0
+        exchanged = apart ^ outvoted
+        # A clear view can be wrong too. The body would then turn round at once, which the sides' repair undoes.
+        consensus = np.zeros(views[0].landmarks.shape)
+        for index, (camera, view) in enumerate(zip(cameras, views, strict=True)):
+            landmarks = view.relabelled(exchanged[:, index]).landmarks.copy()
+            landmarks[..., METRES : METRES + 3] = landmarks[..., METRES : METRES + 3] @ camera.rotation
+            consensus += landmarks * (trust[:, index] / (trust.sum(axis=1) + 1e-12))[:, None, None]
+        states = self._sides.repair(time, consensus)[1]
+        exchanged ^= (states[:, None, None] & np.array([1, 2])) > 0
+        return [
+            replace(view, seen=view.seen * used[:, index, None]).relabelled(exchanged[:, index])
+            for index, view in enumerate(views)
+        ]
+
+    def _compare(self, cameras: Sequence[RigCamera], views: Sequence[View]) -> tuple[Array, NDArray[np.bool_]]:
+        """For (frames, views, views): by how much each half fits better as labelled, and whether they fit at all."""
+        time, sights = views[0].time, [view.sights() for view in views]
+        lines = [sightlines(*each) for each in zip(cameras, sights, strict=True)]
+        pooled = np.zeros((len(time), len(views), len(views), 3))
+        for one, other in itertools.combinations(range(len(views)), 2):
+            misses, weights = half_misses(cameras[other].position - cameras[one].position, lines[one], lines[other])
+            gaps = shape_gaps(sights[one].shape @ cameras[one].rotation, sights[other].shape, cameras[other])
+            weight = weights.min(axis=0)
+            total = weight.sum(axis=1, keepdims=True)
+            miss = (misses.min(axis=0) * weight).sum(axis=1, keepdims=True) / (total + 1e-12)
+            alike = (misses[1] - misses[0]) * (weight > 0) + _SHAPES_SHARE * (gaps[1] - gaps[0])
+            values, shared = np.hstack([alike, miss])[..., None], np.repeat(total, 3, axis=1)
+            means = self._smoother.mean(f"{one} {other}", time, values, shared, _POOLING)[..., 0]
+            pooled[:, one, other] = pooled[:, other, one] = means
+        return pooled[..., :2], pooled[..., 2] < _STRANGER
+
+
+def _clarity(view: View) -> Array:
+    sharpness = view.landmarks[..., SHARPNESS]
+    faces_us = view.landmarks[:, SHOULDER[0], METRES] > view.landmarks[:, SHOULDER[1], METRES]
+    return sharpness[:, SHOULDER[0] :].mean(axis=1) + _FACE_BONUS * faces_us * sharpness[:, NOSE] + 1e-3

@@ -1,0 +1,73 @@
+"""Runs the networks over one video file, and keeps what they find."""
+
+import itertools
+import multiprocessing
+import os
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.motion.progress import Progress
+from kinemime.pipeline.decoding import video_duration
+from kinemime.pipeline.tracking.camera_motion import CameraWatch
+from kinemime.pipeline.tracking.finder import Finder
+from kinemime.pipeline.tracking.landmarks import Found
+from kinemime.pipeline.tracking.leaping import find_in_leaps
+from kinemime.pipeline.tracking.views import Observer, View
+from kinemime.pipeline.video_source import read_frames
+
+MAX_SECONDS = 2 * 3600
+_USEFUL_THREADS = 4
+
+
+class Footage:
+    def __init__(
+        self,
+        path: Path,
+        tracker: str = "onnx",
+        threads: int | None = None,
+        hands: bool = False,
+        every_frame: bool = False,
+    ) -> None:
+        self.path, self._duration = path, video_duration(path)
+        if self._duration and self._duration > MAX_SECONDS:
+            raise InputError(f"{path} lasts over {MAX_SECONDS / 3600:.0f} hours. Cut it into shorter takes.")
+        is_worker = multiprocessing.parent_process() is not None  # in a batch, the other cores are taken
+        self._threads = threads or (1 if is_worker else min(os.cpu_count() or 1, _USEFUL_THREADS))
+        self._every_frame, self.camera = every_frame, CameraWatch()
+        # The other threads decode, and fill in frames, which `hands` does not allow.
+        self.finder = Finder(tracker, self._threads if hands else max(self._threads // 2, 1), hands)
+        self.finder.warm_up()
+        self.frames: list[tuple[float, Found | None]] = []
+
+    def track(self, progress: Progress, stage: str = "Tracking") -> None:
+        with (
+            closing(read_frames(self.path, threads=self._threads)) as frames,
+            closing(find_in_leaps(self.finder, frames, self._threads, self._every_frame)) as findings,
+        ):
+            for frame, found in findings:
+                self.frames.append((frame.time, found))
+                self.camera.look(frame, found)
+                progress(stage, frame.time, self._duration)
+
+    @property
+    def times(self) -> Array:
+        return np.array([seconds for seconds, _ in self.frames])
+
+    def people(self) -> list[list[Found]]:
+        """Each performer in turn. With hindsight, the doubtful frames that led straight up to a sure one count too."""
+        kept: list[Found] = []
+        later = None
+        for _, found in reversed(self.frames):
+            later = found if found is None or found.sure else later and replace(found, performer=later.performer)
+            kept += [later] if later else []
+        return [list(founds) for _, founds in itertools.groupby(kept[::-1], lambda found: found.performer)]
+
+    def view(self) -> View | None:
+        """Of whoever is followed, or None if nobody ever is."""
+        views = [Observer(both_ways=True).observe(founds) for founds in self.people()]
+        return View.joined(views) if any(view.seen.any() for view in views) else None

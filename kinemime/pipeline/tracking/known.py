@@ -1,0 +1,59 @@
+"""What calibration tells the cleaning of one camera's landmarks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinemime.calibration.floor import facing_camera
+from kinemime.calibration.lens import Lens, Size
+from kinemime.calibration.matching import cameras_for
+from kinemime.calibration.performer import AVERAGE_BONES, Performer
+from kinemime.calibration.rig import Rig, RigCamera
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.pipeline.tracking.bones import NAMES, SHIN, THIGH
+
+_UP = np.array([0.0, 0.0, 1.0])
+_LEVEL_ENOUGH = np.cos(np.radians(45))
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    lens: Lens | None = None
+    tilt: Array | None = None  # (3, 3) from the camera's axes to a world's with z up and x towards it
+    camera_height: float | None = None  # over the floor
+    bones: Array | None = None  # (long bones,) metres
+
+    @classmethod
+    def of(cls, rig: Rig | None, source: object, size: Size, performer: Performer | None = None) -> "Known":
+        """For the pictures of this source, which by its name picks one of several cameras."""
+        if rig is None:
+            return cls(bones=bones_of(performer))
+        return cls.of_camera(rig, cameras_for(rig, source, [camera_of(rig, source)], size), performer)
+
+    @classmethod
+    def of_camera(cls, rig: Rig, ways_up: list[RigCamera], performer: Performer | None) -> "Known":
+        # Another tool's world has a floor if the camera stands over it, and about upright.
+        for camera in ways_up:
+            upness, height = -camera.rotation[1, 2], float(camera.position[2])
+            if (rig.has_floor and upness > 0.1) or (upness > _LEVEL_ENOUGH and height > 0.1):
+                return cls(camera.lens, facing_camera(camera, _UP) @ camera.rotation.T, height, bones_of(performer))
+        return cls(ways_up[0].lens, bones=bones_of(performer))
+
+
+def camera_of(rig: Rig, source: object) -> RigCamera:
+    if not (cameras := rig.named_by([source])):
+        raise InputError(
+            f"{rig.source}: It has the cameras {', '.join(camera.name for camera in rig.cameras)}, and which of them "
+            f"filmed {source} is not known. Give every camera's view, or name the video after its camera."
+        )
+    return cameras[0]
+
+
+def bones_of(performer: Performer | None) -> Array | None:
+    return None if performer is None else np.array([performer.all_bones[name] for name in NAMES])
+
+
+def size_of(bones: Array) -> Array:
+    """Of (..., long bones) lengths, against the average person's, by the legs."""
+    return (bones[..., THIGH[0]] + bones[..., SHIN[0]]) / (AVERAGE_BONES["thigh"] + AVERAGE_BONES["shin"])
