@@ -19,6 +19,7 @@ _PARTS = (
     (HIP, KNEE, 0.1, 0.7, 0.0),
     (KNEE, ANKLE, 0.1, 0.7, 0.0),
 )
+_CHEST, _THIGHS = 1, 4
 _CORNERS = np.array([(*start, *end) for start, end, *_ in _PARTS])
 _SPANS = np.array([part[2:] for part in _PARTS])
 _SAMPLES = 12  # down each side
@@ -32,11 +33,15 @@ def appearance(image: NDArray[np.uint8], landmarks: Array) -> Array:
 
 
 def unlikeness(one: Array, other: Array) -> float:
-    """The difference of the middle part, so that something held before the chest does not count. 0 if none compare."""
-    parts = [part for part in (one - other).tolist() if math.isfinite(part[0])]
+    """The difference of the middle part, so that something held before the chest does not count. 0 if none compare.
+
+    Shirt and trousers that both match count for more: the narrow parts take in background when a person turns.
+    """
     # Shade changes brightness more than it does hue.
-    differences = sorted(0.6 * abs(sum(part)) / 3 + 1.3 * (max(part) - min(part)) for part in parts)
-    return differences[len(differences) // 2] if differences else 0.0
+    parts = [0.6 * abs(sum(part)) / 3 + 1.3 * (max(part) - min(part)) for part in (one - other).tolist()]
+    seen = sorted(filter(math.isfinite, parts))
+    middle, clothes = seen[len(seen) // 2] if seen else 0.0, (parts[_CHEST], parts[_THIGHS])
+    return min(middle, max(clothes)) if all(map(math.isfinite, clothes)) else middle
 
 
 @kernel
