@@ -15,6 +15,8 @@ from .pipeline.live.loop import run_live as run_live
 from .pipeline.live.playback import play_in_real_time as play_in_real_time
 from .pipeline.performance import perform as perform
 from .pipeline.recognizing import recognize as recognize
+from .pipeline.stiffening import stiffen as stiffen
+from .pipeline.stiffness_calibration import calibrate_stiffness as calibrate_stiffness
 from .pipeline.sway_calibration import calibrate_balance as calibrate_balance
 from .pipeline.tracking.video import track_video as track_video
 from .pipeline.transcription import transcribe as transcribe

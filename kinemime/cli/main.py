@@ -9,6 +9,7 @@ import typer
 from kinemime.cli import models
 from kinemime.cli.bench import bench
 from kinemime.cli.calibrate_balance import calibrate_balance
+from kinemime.cli.calibrate_stiffness import calibrate_stiffness
 from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
 from kinemime.cli.demo import demo
@@ -41,6 +42,7 @@ app.add_typer(library_app, name="library")
 app.command()(track)
 app.command()(compare)
 calibrate = typer.Typer(help="Measure, and write a file that the other commands take.", no_args_is_help=True)
+calibrate.command("stiffness")(calibrate_stiffness)
 calibrate.command("balance")(calibrate_balance)
 app.add_typer(calibrate, name="calibrate")
 app.add_typer(models.app, name="models")

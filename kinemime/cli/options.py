@@ -55,6 +55,10 @@ StretchOption = Annotated[
 LibraryOption = Annotated[
     str | None, typer.Option("--library", metavar="L", help="A .kmlib file of learned primitives, or starter.")
 ]
+StiffnessOption = Annotated[
+    Path | None,
+    typer.Option("--stiffness", metavar="FILE", help="From `calibrate stiffness`: be stiff where the person was."),
+]
 ReportOption = Annotated[
     bool, typer.Option("--report", help="Also write an HTML page that needs nothing but a browser.")
 ]

@@ -18,6 +18,7 @@ from kinemime.cli.options import (
     RetimeOption,
     RobotOption,
     SimulateOption,
+    StiffnessOption,
 )
 from kinemime.cli.trials import (
     BalanceOption,
@@ -59,6 +60,7 @@ def play(
         str | None, typer.Option(metavar="X,Y,Z", help="A primitive's goal: metres forward, left, up from a shoulder.")
     ] = None,
     repeat: Annotated[int | None, typer.Option(metavar="N", help="A primitive's repetitions or cycles.")] = None,
+    stiffness: StiffnessOption = None,
     retime: RetimeOption = False,
     simulate: SimulateOption = False,
     push: PushOption = None,
@@ -97,6 +99,7 @@ def play(
         library=library,
         manner=None if is_score else manner,
         robot=robot,
+        stiffness=stiffness and stiffness.absolute(),
         fps=fps,
         speed=speed,
         retime=retime,

@@ -44,6 +44,7 @@ class Settings:
     mirror: bool = False
     stretch: bool = False  # the performer's range, to the robot's
     library: str | None = None
+    stiffness: Path | None = None  # from `calibrate stiffness`
     # Performing a library's primitive, which the source then names, in place of a score.
     manner: Manner | None = None
     # Performing; see `perform`.
@@ -80,9 +81,10 @@ class Settings:
     @property
     def files(self) -> list[Path]:
         """Those that it names."""
+        named = self.mapping, self.body, self.cameras, self.performer
         return [
             Path(name)
-            for name in (self.mapping, self.body, self.cameras, self.performer, self.library, self.robot, self.memory)
+            for name in (*named, self.library, self.stiffness, self.robot, self.memory)
             if name and Path(name).is_file()
         ]
 
@@ -170,6 +172,14 @@ class Take:
             )
             if not score.cues:
                 raise InputError(f"{self.source}: No limb, trunk or head is seen whole. Check its joints' names.")
+        if s.stiffness:
+            from kinemime.pipeline.stiffening import stiffen
+
+            score = stiffen(score, s.stiffness, mirror=s.mirror)
+            if not any("stiffness_profile" in cue.parameters for cue in score.cues):
+                self._note(
+                    (f"{s.stiffness} determines no stiffness for this movement, so the robot keeps its usual one.",)
+                )
         return replace(score, fps=s.fps or score.fps)
 
     def performed(self, fps: float | None = None) -> RobotMotion:

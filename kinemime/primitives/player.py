@@ -17,6 +17,7 @@ from kinemime.primitives.track import Track
 
 COAST_SECONDS = 0.2  # a cue that ends on the move, with nothing after it, stops in this time
 CONTACT_EASE = 0.1
+_PROFILE_EASE = 0.2
 # A free channel goes to rest, but these have none: a body does not walk home or unwind.
 STAYS = np.array([name.endswith(("root.x", "root.y", "heading", "twist")) for name in CHANNELS])
 _SAME_TIME = 1e-6
@@ -37,11 +38,26 @@ def play(score: Score, time: Array) -> Target:
         _, values[:, SLICES[part]], rates[:, SLICES[part]] = track.path().at(time)
         levels = track.levels(time)
         presence[:, SLICES[part]], impedance[:, index], stiffness[:, index] = levels[:, 2:], levels[:, 0], levels[:, 1]
+    if any("stiffness_profile" in cue.parameters for cue in cues):
+        stiffness *= np.column_stack([_stiffness_profile(cues, part, time) for part in PARTS])
 
     for cue in cues:
         if cue.add:
             _add(cue, score.kinds[cue.primitive], time, values, rates, presence)
     return Target(time, values, rates, presence, impedance, stiffness, _gait(cues, time))
+
+
+def _stiffness_profile(cues: Sequence[Cue], part: str, time: Array) -> Array:
+    """Each cue's takes over from wherever the last had got to."""
+    own, multiples, before = [cue for cue in cues if part in cue.parts and not cue.add], np.ones(len(time)), None
+    edges = np.searchsorted(time, [*(cue.start for cue in own), np.inf])
+    for cue, following, first, last in zip(own, [*own[1:], *own[-1:]], edges, edges[1:], strict=False):
+        profile, at = cue.parameters.get("stiffness_profile", (1, 1)), np.append(time[first:last], following.start)
+        values = np.interp(at, np.linspace(cue.start, cue.end, len(profile)), profile)
+        if before is not None:
+            values += (before - profile[0]) * (1 - (at - cue.start) / _PROFILE_EASE).clip(0)
+        multiples[first:last], before = values[:-1], values[-1]
+    return multiples.clip(0.05)
 
 
 def _gait(cues: Sequence[Cue], time: Array) -> Array | None:

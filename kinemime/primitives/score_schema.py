@@ -25,6 +25,9 @@ class _Model(BaseModel):
 
 class _Parameters(_Model):
     stiffness: float = Field(1.0, ge=0.05, le=4, description="As a multiple of the robot's usual stiffness.")
+    stiffness_profile: list[Annotated[float, Field(ge=0.05, le=4)]] = Field(
+        [1, 1], min_length=2, description="Multiples of `stiffness`, spread evenly over the cue."
+    )
     ease: float = Field(0.25, ge=0.01, le=60, description="Seconds to take over from the last cue.")
 
     def rows(self) -> dict[str, list[Any]]:

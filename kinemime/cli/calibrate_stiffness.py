@@ -1,0 +1,45 @@
+"""`kinemime calibrate stiffness`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
+from kinemime.cli.options import page_path
+from kinemime.motion.errors import InputError
+
+INPUT_HELP = (
+    "A table of time, shoulder and elbow, with shoulder_torque and elbow_torque or force_x and force_y; "
+    "or a motion file or video."
+)
+
+
+def calibrate_stiffness(
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help=INPUT_HELP)],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.toml", help="The plots go beside it.")],
+    side: Annotated[str, typer.Option(metavar="left|right|both", help="The arm that it is for.")] = "both",
+    upper_arm: Annotated[float, typer.Option(metavar="M", help="For a table: from shoulder to elbow.")] = 0.3,
+    forearm: Annotated[float, typer.Option(metavar="M", help="For a table: from the elbow to the handle.")] = 0.3,
+    body_mass: Annotated[float, typer.Option(metavar="KG", help="The person's, for the arm's inertia.")] = 70.0,
+    input_fps: Annotated[float | None, typer.Option(metavar="N", help="The input's rate, if it has no times.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find how stiff a person's arm is over a movement. --stiffness makes the robot stiff where they were."""
+    from kinemime.calibration.stiffness.arm import Arm
+    from kinemime.pipeline import stiffness_calibration
+    from kinemime.pipeline.reports.stiffness_page import write_stiffness_page
+
+    if output.suffix.lower() != ".toml" or output.is_dir() or output.resolve() == source.resolve():
+        raise InputError(f"{output}: The output needs a file of its own whose name ends in .toml.")
+    page, arm = page_path(output.with_suffix(".html"), [source]), Arm(upper_arm, forearm, body_mass)
+    with progress_bars() as progress:
+        result = stiffness_calibration.calibrate_stiffness(source, side=side, arm=arm, fps=input_fps, progress=progress)
+    write_stiffness_page(page, f"Arm stiffness in {source.name}", result)
+    result.stiffness.save(output)
+    print_notes(result.notes)
+    determined = any(each.estimate.determined.any() for each in result.arms)
+    facts = {"determined": determined, "arms": [each.facts for each in result.arms], "notes": result.notes}
+    lines = [*(each.verdict for each in result.arms), f"Wrote {output} and {page}."]
+    lines += [f"Try: kinemime convert TAKE -o take.score.json --stiffness {output}"] if determined else []
+    print_result(as_json, facts | {"output": str(output), "page": str(page)}, "\n".join(lines))

@@ -1,0 +1,132 @@
+"""From a table or a tracked movement to a person's arm stiffness over time."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from kinemime.calibration.stiffness.arm import Arm, size_of
+from kinemime.calibration.stiffness.estimate import Estimate, estimate
+from kinemime.calibration.stiffness.file import ArmStiffness, Side, Stiffness
+from kinemime.calibration.stiffness.recording import Recording, tracked_arm
+from kinemime.motion.body import SIDES
+from kinemime.motion.errors import InputError, UnknownNameError
+from kinemime.motion.progress import Progress, quietly
+from kinemime.pipeline.formats.arm_table import arm_header, read_arm
+from kinemime.pipeline.formats.readers import check_readable, load
+
+_LEAST_DETERMINED = 0.1  # of a recording in which the arm is pushed
+_HOW = "Have the arm shaken or tapped in several directions while the person holds it or moves it slowly."
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredArm:
+    side: Side
+    arm: Arm
+    estimate: Estimate
+
+    @property
+    def name(self) -> str:
+        return "The arm" if self.side == "both" else f"The {self.side} arm"
+
+    @property
+    def verdict(self) -> str:
+        found = self.estimate
+        if not found.determined.any():
+            return f"{self.name}: this free movement cannot tell stiffness from what the person meant to do."
+        sizes, facts = size_of(found.stiffness[found.determined]), self.facts
+        return (
+            f"{self.name}: stiffness from {sizes.min():.1f} to {sizes.max():.1f} N·m/rad, ±{facts['uncertainty']:.0%}. "
+            f"It is determined for {found.determined.mean():.0%} of the recording."
+        )
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """Medians, over the time for which it is determined if there is any."""
+        found = self.estimate
+        rows = found.determined if found.determined.any() else slice(None)
+        names = "stiffness", "viscosity", "stiffness_deviation", "viscosity_deviation"
+        medians = {name: np.median(getattr(found, name)[rows], axis=0).round(3).tolist() for name in names}
+        doubt, size = (np.linalg.norm(getattr(found, name)[rows], axis=(1, 2)) for name in names[2::-2])
+        return {
+            "side": self.side,
+            "determined": round(float(found.determined.mean()), 3),
+            **medians,
+            "uncertainty": round(float(np.median(doubt / (size + 1e-9))), 3),
+            "explained": round(found.explained, 4),
+            "noise_shapes": np.round(found.shapes, 1).tolist(),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class StiffnessCalibration:
+    arms: list[MeasuredArm]
+    notes: list[str]
+
+    @property
+    def stiffness(self) -> Stiffness:
+        arms = [ArmStiffness.of(each.side, each.estimate) for each in self.arms]
+        return Stiffness(format="kinemime-stiffness", version=1, arms=arms)
+
+
+def calibrate_stiffness(
+    source: Path | str,
+    *,
+    side: str = "both",
+    arm: Arm | None = None,
+    fps: float | None = None,
+    progress: Progress = quietly,
+) -> StiffnessCalibration:
+    """`source` is a table of angles and torques or forces, or a motion file or video, with its own lengths."""
+    path, arm, notes, arms = Path(source), arm or Arm(), list[str](), []
+    if side not in get_args(Side):
+        raise UnknownNameError("side", side, get_args(Side))
+    if fps is not None and not 1 <= fps <= 1e5:
+        raise InputError(f"{path}: Its rate cannot be {fps:g} samples a second.")
+    if path.suffix.lower() not in (".tsv", ".txt") or not path.is_file():
+        check_readable(path)
+    header = arm_header(path) if path.suffix.lower() in (".csv", ".tsv", ".txt") else None
+    motion = None if header else _tracked(path, fps, progress)
+    failures = []
+    for each in cast(tuple[Side], SIDES if motion and side == "both" else (side,)):
+        try:
+            recording = read_arm(path, header, arm, fps, notes) if header else tracked_arm(motion, each, arm.body_mass)
+            arms.append(MeasuredArm(each, recording.arm, _estimated(recording, notes)))
+        except InputError as error:
+            failures.append(str(error) if header else f"Of the {each} arm: {error}")
+    if not arms:
+        raise InputError(f"{path}: {failures[0]}")
+    if not all(each.estimate.determined.any() for each in arms):
+        notes.append(f"Where stiffness is not determined, the robot keeps its usual one. {_HOW}")
+    return StiffnessCalibration(arms, [*notes, *failures])
+
+
+def _tracked(path: Path, fps: float | None, progress: Progress) -> Any:
+    try:
+        return load(path, fps=fps, progress=progress)
+    except InputError as error:
+        if path.suffix.lower() != ".csv":
+            raise
+        raise InputError(
+            f"{error} Or, for a table of angles, name the columns time, shoulder and elbow, "
+            "with shoulder_torque and elbow_torque or force_x and force_y."
+        ) from None
+
+
+def _estimated(recording: Recording, notes: list[str]) -> Estimate:
+    """An arm only ever takes energy out of what shakes it, so a torque of the wrong kind or sign gives itself away."""
+    found = estimate(recording)
+    if not found.pushed or found.determined.mean() >= _LEAST_DETERMINED:
+        return found
+    if recording.own is not None:
+        other, note = replace(recording, own=None, applied=recording.own), "Its torques are taken as applied to the arm"
+    else:
+        other, note = (
+            replace(recording, applied=np.negative(recording.applied)),
+            "Its forces are taken as the arm's own",
+        )
+    if (found := estimate(other)).pushed and found.determined.mean() > 0.5:
+        notes.append(f"{note}, since the other way round they would not be a damped spring's.")
+        return found
+    raise InputError(f"Its angles and torques do not determine a stiffness. Check that they are on one clock. {_HOW}")
