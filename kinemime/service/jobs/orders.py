@@ -22,6 +22,7 @@ class Convert(Imitation):
     score: Id | None = None
     formats: Formats = [".joints.csv"]
     library: Id | None = None
+    stiffness: Id | None = Field(default=None, description="An arm stiffness calibration.")
     fps: float | None = Field(default=None, gt=0, le=2000)
     speed: float = Field(default=1.0, ge=0.01, le=100)
     retime: bool = False

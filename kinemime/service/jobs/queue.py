@@ -157,7 +157,7 @@ class JobQueue:
     def _attempt(self, job: Thing, run: _Run) -> Outcome:
         sources = [path for role, path in job.files.items() if role.startswith("source")]
         named = job.facts["named"] | {role: str(job.files[role]) for role in ("robot", "library") if role in job.files}
-        named |= {role: job.files[role] for role in ("cameras", "performer") if role in job.files}
+        named |= {role: job.files[role] for role in ("cameras", "performer", "stiffness") if role in job.files}
         if SCORE in job.files and not set(_missing(job)) & set(_SHOWING_THE_PERFORMER):
             sources = [job.files[SCORE]]
         order = ORDER.validate_python(job.facts["order"])

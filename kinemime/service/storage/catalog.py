@@ -33,8 +33,8 @@ class Catalog:
     def calibrations(self, choice: Imitation) -> dict[str, Path]:
         """By the names that `Settings` has for them."""
         files = {}
-        for role, kind, id in (("cameras", "camera", choice.cameras), ("performer", "performer", choice.performer)):
-            if id is not None:
+        for role, kind in (("cameras", "camera"), ("performer", "performer"), ("stiffness", "stiffness")):
+            if (id := getattr(choice, role, None)) is not None:
                 if (calibration := self.store.get("calibration", id)).facts["kind"] != kind:
                     raise NotFoundError(f"{calibration.name} is not a {kind}'s calibration. Choose one that is.")
                 files[role] = calibration.files["calibration"]
