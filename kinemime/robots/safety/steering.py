@@ -13,7 +13,7 @@ from kinemime.robots.safety.space import hand_speed, opening
 from kinemime.robots.solver.records import Record
 
 LAG = 0.03  # s by which the command trails a slow goal
-_BRAKING_SHARE = 0.8
+_BRAKING_SHARE, _SMOOTHING_SECONDS = 0.7, 0.008
 # A wish keeps this far inside what is checked, since the limits move as the robot does.
 _WISHED_HAND_SHARE, _HAND_SHARE, _WISHED_GAP_SHARE = 0.94, 0.98, 0.7
 _BACKING_OFF = 0.02  # m/s out of a gap that is under its clearance
@@ -113,7 +113,7 @@ def _slide(governor: Record) -> None:
 def advance(governor: Record, has_goal: bool) -> None:
     """Tries each joint at its own best, then all in step, then braking in step, which keeps to the path."""
     for attempt in range(0 if has_goal else 2, 3):
-        share = 1.0
+        share = 1.0 if attempt == 2 else min(governor.period / _SMOOTHING_SECONDS, 1.0)
         for index in range(governor.joint_count if attempt else 0):
             joint = governor.joints[index]
             joint.wish = joint.wish if attempt == 1 else 0.0
