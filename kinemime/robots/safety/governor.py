@@ -35,9 +35,9 @@ class Governor:
         self._holder = np.zeros(1, GOVERNOR)
         self._record = record = self._holder[0]
         joints = [robot.joint_index(name) for name in moved]
+        record["period"], record["slow_pace"] = period, min(_SLOW_SPEED / limits.settings.joint_speed, 1.0)
         fill_joints(record, robot, limits, joints, [robot.joint_index(name) for name in measured])
         fill_shapes(record, robot, limits, joints)
-        record["period"], record["slow_pace"] = period, min(_SLOW_SPEED / limits.settings.joint_speed, 1.0)
         self.joints = record["joints"][: len(moved)]
         self.gravity = np.zeros(len(moved))  # the torques that hold the last command's pose, by the URDF's masses
         self._no_temperature = np.zeros(len(measured))

@@ -15,6 +15,7 @@ from kinemime.robots.safety.recorder import FlightRecorder
 
 # A state that is late brakes the robot at once, since commands may be getting lost too. Then it holds, then it stops.
 _LATE_SECONDS, _LATE_PERIODS, _STALE_SECONDS, _SILENT_SECONDS = 0.04, 4, 0.2, 1.5
+_STEADY_SECONDS = 0.2
 LEAVING_SECONDS = 12.0  # at most
 _COOLING = 5.0  # °C under the limit before a hot motor may work again
 _AT_REST, _BACK_HOME = 0.02, 0.15  # rad/s; rad
@@ -42,8 +43,9 @@ class SafetyLayer:
         self._idle = self.governor.holding(np.zeros(len(driver.commanded)))
         self._home: Command | None = None  # the pose in which the robot was found
         self._retreat: Command | None = None  # where it goes by itself
+        self._steady_pose, self._steady_since = np.full(len(driver.commanded), np.inf), math.inf
         self._now, self._trusted_at, self._still_seconds = 0.0, math.inf, 0.0
-        self._is_fresh = self._is_cut_off = self._has_given_way = self._was_garbled = False
+        self._is_fresh = self._is_cut_off = self._has_given_way = self._was_garbled = self._is_seating = False
 
     def connect(self) -> None:
         """Compiles first, so that a connected robot never waits for that."""
@@ -79,7 +81,7 @@ class SafetyLayer:
         except LinkLostError as error:
             state = self.state
             self._lose_link(error)
-        if self._was_garbled or self.sent is None:
+        if (is_idle := self.sent is None or self._is_cut_off) or self._was_garbled:
             self._was_garbled = not np.abs([state.position, state.velocity]).max() < 1e6
             self._is_fresh &= not self._was_garbled
         self._trusted_at = now if self._is_fresh else min(self._trusted_at, now - self.period)
@@ -87,7 +89,10 @@ class SafetyLayer:
             self.fail("The robot has sent no usable state for too long. Check its power and its cable.")
         if state.fault:
             self.fail(state.fault)
-        if self.interlock.update(now, _STALE if doubted > (_STALE_SECONDS if self.interlock.follows else 0) else ""):
+        doubt = _STALE if doubted > (_STALE_SECONDS if self.interlock.follows else 0) else ""
+        if is_idle and not self._is_steady(state, now):
+            doubt = doubt or "Waiting for the robot to be still."
+        if self.interlock.update(now, doubt):
             self._engage(state)
         return state
 
@@ -96,8 +101,8 @@ class SafetyLayer:
         if self._home is None:
             self._watch_heat()
             return None
-        if not self._is_fresh:
-            wanted = None
+        if not self._is_fresh or self._is_seating:
+            wanted, self._is_seating = None, False  # the first command is the measured pose itself
         elif not self.interlock.follows:
             wanted = self._retreat
         elif wanted and not self._fits(wanted):
@@ -160,10 +165,9 @@ class SafetyLayer:
     def _engage(self, state: State) -> None:
         if self._home is None:
             self._home = self.governor.holding(state.position[self._columns])
-        if self.sent is None:
+        if self.sent is None or self._is_cut_off:
             self.governor.seat(state.position[self._columns])
-        elif not self.dry_run and self.governor.joints["strained"].any():
-            self._reseat()
+            self._is_cut_off, self._is_seating = False, True
         self.governor.ease()
         self.engagements += 1
         self._retreat, self._has_given_way = None, False
@@ -179,22 +183,26 @@ class SafetyLayer:
         self.fail(str(error))
 
     def _rejoin(self) -> bool:
-        if self._is_fresh and not self.state.fault:
-            self._is_cut_off = False
-            self._reseat()
+        """Go on from the last command if the robot is still there. One that is not gets nothing until it is armed."""
+        if self._is_fresh and self.sent and not self.state.fault:
+            error = np.abs(self.sent.position - self.state.position[self._columns])
+            if (error < self.governor.joints["error"]).all():
+                self._is_cut_off = False
+                self.governor.seat(self.sent.position)
         return not self._is_cut_off
 
-    def _reseat(self) -> None:
-        """Go on from the last command, but for joints that are no longer there, as after a loss of power."""
-        measured = self.state.position[self._columns]
-        last = self.sent.position if self.sent else measured
-        self.governor.seat(np.where(np.abs(last - measured) < self.governor.joints["error"], last, measured))
+    def _is_steady(self, state: State, now: float) -> bool:
+        """Commands begin from the measured pose, so that must not be a false reading, or a limb in mid-swing."""
+        pose = state.position[self._columns]
+        if not (np.abs(pose - self._steady_pose) < self.governor.joints["error"] / 4).all():
+            self._steady_pose, self._steady_since = pose, now
+        return now - self._steady_since >= _STEADY_SECONDS
 
     def _react(self, found: int) -> None:
         self._was_garbled = bool(found & BAD_STATE)
         if found & BAD_COMMAND:
             self.fail(NOT_FINITE)
-        if found & STRAINED and not self._has_given_way:
+        if found & STRAINED and (not self._has_given_way or self.interlock.mode == "counting"):
             self._give_way()
         if found & HOT and self.interlock.mode not in ("stopped", "leaving"):
             may_move = not self.interlock.is_latched
@@ -206,13 +214,14 @@ class SafetyLayer:
         joints, measured = self.governor.joints, self.state.position[self._columns]
         error = np.abs(joints["position"] - measured)
         worst = int(joints["strained"].argmax())
-        self.fail(
-            f"{self._driver.commanded[worst]} is {math.degrees(error[worst]):.0f}° from where it should be. "
-            "Something is in its way, or its load is too heavy."
-        )
+        if self.interlock.mode != "counting":
+            self.fail(
+                f"{self._driver.commanded[worst]} is {math.degrees(error[worst]):.0f}° from where it should be. "
+                "Something is in its way, or its load is too heavy."
+            )
         stops_at = joints["position"] + joints["velocity"] * np.abs(joints["velocity"]) / joints["acceleration"] / 2
         self._go_slowly(self.governor.holding(np.where(error > joints["error"] / 2, measured, stops_at)))
-        self._has_given_way = True
+        self._has_given_way, joints["strained"] = True, -1.0  # a second in which to get there
 
     def _watch_heat(self) -> None:
         if (heat := self.state.temperature) is not None and (heat >= self._too_hot).any():

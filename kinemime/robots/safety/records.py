@@ -12,7 +12,7 @@ from kinemime.robots.solver.records import MAX_BODIES, MAX_HULLS, MAX_PAIRS, MEC
 
 MAX_GAP_ROWS = 128
 _VECTOR = (float, 3)
-_BESIDE_A_JOINT = 0.001  # m: the clearance of near neighbours, which no error of the joints between brings far
+_BESIDE_A_JOINT = 0.004  # m: the clearance of near neighbours, which no error of the joints between brings far
 
 
 def _record(**fields: object) -> np.dtype:
@@ -78,7 +78,7 @@ def fill_joints(governor: Record, robot: Robot, limits: Limits, moved: list[int]
     ]
     governor["joint_count"], governor["sensed_count"] = len(moved), len(sensed)
     governor["sensed"][: len(sensed)] = np.reshape(sensed, (-1, 2))
-    governor["braking_seconds"] = (joints["speed"] / joints["acceleration"]).max()
+    governor["braking_seconds"] = max((joints["speed"] / joints["acceleration"]).max(), 2 * governor["period"])
     governor["mechanism"]["angles"][: numbering.variable_count] = numbering.angles(robot.rest)
 
     loads, by_joint = governor["loads"], dict(zip(moved, itertools.count(), strict=False))
@@ -94,7 +94,8 @@ def fill_joints(governor: Record, robot: Robot, limits: Limits, moved: list[int]
         for frame in (arm.end, fingertips):
             governor["hand_points"][governor["hand_count"]] = numbering.point(frame)
             governor["hand_count"] += 1
-    governor["hand_speed"] = limits.settings.hand_speed
+    # Within a period, the pose changes how fast the same rates move a hand.
+    governor["hand_speed"] = limits.settings.hand_speed * (0.98 - 3 * min(governor["period"], 0.1))
 
 
 def fill_shapes(governor: Record, robot: Robot, limits: Limits, moved: list[int]) -> None:
@@ -108,7 +109,7 @@ def fill_shapes(governor: Record, robot: Robot, limits: Limits, moved: list[int]
     can_close = (movers[robot.hull_pairs[:, 0]] != movers[robot.hull_pairs[:, 1]]).any(axis=1)
     own = robot.hull_pairs[can_close]
     is_far = numbering.joints_between(links[own]) > 3
-    clearances = np.minimum(np.where(is_far, settings.clearance, _BESIDE_A_JOINT), robot.rest_gaps[can_close] / 2)
+    clearances = np.minimum(np.where(is_far, settings.clearance, _BESIDE_A_JOINT), 0.75 * robot.rest_gaps[can_close])
 
     boxes = range(len(links), len(links) + len(settings.keep_out))
     with_boxes = np.reshape(list(itertools.product(np.flatnonzero(movers.any(axis=1)), boxes)), (-1, 2))

@@ -72,8 +72,9 @@ def rehearse(robot: Robot, commanded: tuple[str, ...], target: Target, progress:
     real.start(target)
     safety, behind = real.safety, []
     safety.interlock.seen_at = math.inf
-    safety.interlock.arm(start, 0.0)
-    real.step(target, start)
+    safety.interlock.arm(start - 1, 1.0)
+    for now in (start - 1, start):
+        real.step(target, now)
     safety.governor.hurry()
     for step, now in enumerate(np.arange(start, end + _PERIOD, _PERIOD).tolist()):
         if not (sent := real.step(target, now)) or safety.faults:

@@ -29,7 +29,7 @@ class SafetySettings(Table):
     hand_speed: Annotated[float, Field(ge=0.02, le=10)] = 1.0  # m/s
     torque_share: Annotated[float, Field(ge=0.05, le=1)] = 0.8  # of each joint's effort in the URDF
     following_error: Annotated[float, Field(ge=0.02, le=1.5)] = 0.3  # rad
-    clearance: Annotated[float, Field(ge=0.002, le=0.2)] = 0.01  # m, from itself and from the boxes
+    clearance: Annotated[float, Field(ge=0.002, le=0.2)] = 0.02  # m, from itself and from the boxes
     temperature: Annotated[float, Field(ge=30, le=150)] | None = None  # °C; left out, it is the driver's
     ranges: dict[str, tuple[Metres, Metres]] = {}  # by joint, to narrow the URDF's
     keep_out: Annotated[list[KeepOut], Field(max_length=16)] = []

@@ -45,7 +45,7 @@ def _add_terms(governor: Record, row: Record, index: int, top: int, at: Vector, 
 @inner
 def find_gaps(governor: Record) -> bool:
     """Makes a row for each gap that may need braking. Returns whether there was room for all."""
-    mechanism, seconds = governor.mechanism, _RESERVE * max(governor.braking_seconds, 2 * governor.period)
+    mechanism, seconds = governor.mechanism, _RESERVE * governor.braking_seconds
     note_travel(mechanism)
     governor.row_count, fits, ahead = 0, True, seconds / governor.period
     for index in range(mechanism.pair_count):

@@ -15,7 +15,7 @@ from kinemime.robots.solver.records import Record
 LAG = 0.03  # s by which the command trails a slow goal
 _BRAKING_SHARE, _SMOOTHING_SECONDS = 0.7, 0.008
 # A wish keeps this far inside what is checked, since the limits move as the robot does.
-_WISHED_HAND_SHARE, _HAND_SHARE, _WISHED_GAP_SHARE = 0.94, 0.98, 0.7
+_WISHED_HAND_SHARE, _WISHED_GAP_SHARE, _RANGE_SHARE = 0.96, 0.7, 0.65
 _BACKING_OFF = 0.02  # m/s out of a gap that is under its clearance
 _PRECISION = 1e-4  # m/s
 _SWEEPS = 6
@@ -54,8 +54,9 @@ def wish_for(governor: Record, goal: Array) -> None:
 
 @inner
 def _allowed(governor: Record, joint: Record, velocity: float) -> float:
-    top = governor.pace * joint.speed
-    return clamp(velocity, max(joint.least, -top), min(joint.most, top))
+    top, rate = governor.pace * joint.speed, 1 / governor.braking_seconds
+    least, most = (joint.lower - joint.position) * rate, (joint.upper - joint.position) * rate
+    return clamp(velocity, clamp(least, -top, 0.0), clamp(most, 0.0, top))
 
 
 @inner
@@ -134,8 +135,12 @@ def advance(governor: Record, has_goal: bool) -> None:
 @inner
 def _is_safe(governor: Record) -> bool:
     is_safe = True
+    for index in range(governor.joint_count):
+        joint = governor.joints[index]
+        stride = _RANGE_SHARE * governor.braking_seconds * joint.next
+        is_safe &= min(joint.lower - joint.position, 0.0) - 1e-9 <= stride <= max(joint.upper - joint.position, 0.0) + 1e-9
     for index in range(governor.hand_count):
-        is_safe &= hand_speed(governor, governor.hands[index], 0.0, 1.0) <= _HAND_SHARE * governor.hand_speed
+        is_safe &= hand_speed(governor, governor.hands[index], 0.0, 1.0) <= governor.hand_speed
     for index in range(governor.row_count):
         row = governor.rows[index]
         is_safe &= opening(governor, row, 0.0, 1.0) >= min(row.bound, 0.0) - _PRECISION
