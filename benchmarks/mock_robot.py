@@ -12,11 +12,24 @@ from kinemime.robots.robot import Robot
 from kinemime.robots.safety.layer import SafetyLayer
 from kinemime.robots.safety.rehearsal import Twin
 
-FAULTS = ("unseen", "no command", "nan", "infinite", "leap", "late", "cut", "garbled", "glitch", "blocked", "hot", "stop")
+FAULTS = (
+    "unseen",
+    "no command",
+    "nan",
+    "infinite",
+    "leap",
+    "late",
+    "cut",
+    "garbled",
+    "glitch",
+    "blocked",
+    "hot",
+    "stop",
+)
 
 
 class MockRobot(Twin):
-    """Its joints trail their commands by 20 ms. `commands` holds all that it was sent, and `states` what it said then."""
+    """Its joints trail their commands by 20 ms. It keeps the `commands`, and its `states` at each."""
 
     takes_torque = True
 
@@ -109,7 +122,9 @@ def worst_shares(robot: Robot, mock: MockRobot) -> dict[str, float]:
     lower, upper, effort = robot.lower[columns], robot.upper[columns], 0.8 * robot.effort[columns]
     links = robot.link_poses(poses)
     hands = [frame.place(links) for arm in robot.anatomy.arms if arm for frame in (arm.end, arm.tip)]
-    is_finite = all(np.isfinite([c.position, c.velocity, c.torque, c.stiffness, c.damping]).all() for c in mock.commands)
+    is_finite = all(
+        np.isfinite([c.position, c.velocity, c.torque, c.stiffness, c.damping]).all() for c in mock.commands
+    )
     gap = least_gaps(robot.numbering, robot.solids, robot.hull_pairs, poses, 0.001)[1].min()
     # After a pause, commands begin again at rest: from the last, or else from the measured pose.
     steps, hand_steps = np.diff(position, axis=0, prepend=position[:1]), np.diff(hands, axis=1)
@@ -129,7 +144,7 @@ def worst_shares(robot: Robot, mock: MockRobot) -> dict[str, float]:
 
 
 def _torque(command: Command, state: State, mock: MockRobot) -> np.ndarray:
-    """What the motors give, by the state that the layer was told. With no such state, only the feed-forward is known."""
+    """What the motors give, by the state that the layer was told. With none, only the feed-forward is known."""
     if state.age > 0.04:
         return command.torque
     servo = command.stiffness * (command.position - state.position[mock.columns])

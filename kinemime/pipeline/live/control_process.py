@@ -199,7 +199,7 @@ class ControlProcess:
                 rows[:, 0] -= clock_zero
                 self._motion = measured_motion(rows, names)
         with self._switching:
-            self._is_open, self._safety = False, replace(self.safety, mode="stopped")
+            self._is_open, self._safety = False, self.safety
             self._link.close()
         self._folder.cleanup()
         return self._motion

@@ -44,6 +44,7 @@ class SafetyLayer:
         self._home: Command | None = None  # the pose in which the robot was found
         self._retreat: Command | None = None  # where it goes by itself
         self._steady_pose, self._steady_since = np.full(len(driver.commanded), np.inf), math.inf
+        self._has_connected = False
         self._now, self._trusted_at, self._still_seconds = 0.0, math.inf, 0.0
         self._is_fresh = self._is_cut_off = self._has_given_way = self._was_garbled = self._is_seating = False
 
@@ -54,7 +55,7 @@ class SafetyLayer:
         self.recorder.add(math.nan, self._idle, self.governor.step(self._idle, blank, False)[0], blank)
         self.governor.joints["feed"] = 0.0
         self._driver.connect()
-        self.state = self._driver.read()
+        self.state, self._has_connected = self._driver.read(), True
 
     def halt(self, reason: str = STOPPED_BY_USER) -> None:
         """Brake and hold until armed again."""
@@ -147,7 +148,9 @@ class SafetyLayer:
         finally:
             self.recorder.wait()
         notes = list(self.recorder.notes)
-        if self._home and not self.dry_run:
+        if self.dry_run and self._has_connected:
+            notes += self._describe_pose()
+        elif self._home:
             joints = self.governor.joints
             away = np.abs(joints["position"] - self._home.position.clip(joints["lower"], joints["upper"])).max()
             if self._is_cut_off:
@@ -156,6 +159,15 @@ class SafetyLayer:
                 cause = "It had been stopped" if self.interlock.is_latched else "Its way back was not clear"
                 notes.append(f"{cause}, so the robot was not brought back to the pose in which it was found.")
         return notes
+
+    def _describe_pose(self) -> list[str]:
+        pose, joints = self.state.position[self._columns], self.governor.joints
+        degrees = [
+            f"{name} {math.degrees(angle):.0f}°" for name, angle in zip(self._driver.commanded, pose, strict=True)
+        ]
+        outside = np.array(self._driver.commanded)[np.abs(pose - pose.clip(joints["lower"], joints["upper"])) > 0.05]
+        notes = [f"Nothing was sent. The robot was last measured at: {', '.join(degrees)}."]
+        return notes + [f"{name} is outside its range. Check its sign and offset before arming." for name in outside]
 
     def _fits(self, wanted: Command) -> bool:
         size = len(self._columns)

@@ -10,6 +10,7 @@ from kinemime.robots.solver.records import Record, put, vector
 
 # A gap closes no faster than would use up its room in this many braking times. Braking takes half of one.
 _RESERVE = 1.2
+_CANCELLING = 0.03
 _WATCH = 0.006  # m: a gap this near its clearance is watched even at rest
 
 
@@ -28,6 +29,8 @@ def place(governor: Record, measured: Array, is_fresh: bool) -> None:
         hand, point = governor.hands[index], governor.hand_points[index]
         hand.count = 0
         _add_terms(governor, hand, point.body, 0, place_of(mechanism, point), (0.0, 0.0, 0.0))
+        for term in range(hand.count):
+            hand.terms[term].rate = length(vector(hand.terms[term].sweep))
 
 
 @inner
@@ -91,11 +94,13 @@ def opening(governor: Record, row: Record, wished: float, following: float) -> f
 
 @inner
 def hand_speed(governor: Record, hand: Record, wished: float, following: float) -> float:
-    total = (0.0, 0.0, 0.0)
+    """With a little for the joints' parts in it one by one: those that cancel now may not by the end of a braking."""
+    total, parts = (0.0, 0.0, 0.0), 0.0
     for index in range(hand.count):
         term = hand.terms[index]
-        total = add(total, scaled(vector(term.sweep), _rate(governor.joints[term.joint], wished, following)))
-    return length(total)
+        rate = _rate(governor.joints[term.joint], wished, following)
+        total, parts = add(total, scaled(vector(term.sweep), rate)), parts + abs(rate) * term.rate
+    return length(total) + _CANCELLING * parts
 
 
 @inner

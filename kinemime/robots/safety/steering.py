@@ -138,7 +138,9 @@ def _is_safe(governor: Record) -> bool:
     for index in range(governor.joint_count):
         joint = governor.joints[index]
         stride = _RANGE_SHARE * governor.braking_seconds * joint.next
-        is_safe &= min(joint.lower - joint.position, 0.0) - 1e-9 <= stride <= max(joint.upper - joint.position, 0.0) + 1e-9
+        is_safe &= (
+            min(joint.lower - joint.position, 0.0) - 1e-9 <= stride <= max(joint.upper - joint.position, 0.0) + 1e-9
+        )
     for index in range(governor.hand_count):
         is_safe &= hand_speed(governor, governor.hands[index], 0.0, 1.0) <= governor.hand_speed
     for index in range(governor.row_count):
