@@ -21,6 +21,7 @@ except ImportError:
 
 INTERFACE_HINT = "network interface, such as eth0 or this computer's own address on it,"
 MOST_DOMAIN = 232
+_FAST_DDS = "1.15"  # its vendor id
 _CLASSIC_ENCODING = Policy.DataRepresentation(use_cdrv0_representation=True)
 # A process can set a domain up only once, and a stand-in may share it with its driver.
 _domains: WeakValueDictionary[tuple[str, int], Domain] = WeakValueDictionary()
@@ -58,7 +59,8 @@ def configuration(interface: str) -> str:
         element(discovery, "ParticipantIndex").text = "auto"
         element(discovery, "MaxAutoParticipantIndex").text = "32"
         element(element(discovery, "Peers"), "Peer", Address="127.0.0.1")
-    element(element(domain, "Tracing"), "Verbosity").text = "none"
+    # Cyclone takes the way that Fast DDS 3 describes types for invalid, and would then never match with it.
+    element(element(domain, "Compatibility"), "IgnoreTypeInformation").text = _FAST_DDS
     return tostring(top, "unicode")
 
 

@@ -53,7 +53,9 @@ def _record(name: str, **fields: Any) -> Any:
     described, laid_out = {}, []
     for key, field in fields.items():
         kind, *count = field if isinstance(field, tuple) else (field,)
-        idl, dtype = (getattr(types, kind), kind) if isinstance(kind, str) else (kind, kind.layout)
+        idl, dtype = (
+            (getattr(types, kind), "u1" if kind == _U8 else kind) if isinstance(kind, str) else (kind, kind.layout)
+        )
         described[key] = types.array[idl, count[0]] if count else idl
         laid_out.append((key, dtype, tuple(count)))
     record: Any = make_idl_struct(name, f"unitree_hg.msg.dds_.{name}", described)
@@ -68,7 +70,8 @@ def _packed(record: Any, motors: str) -> Any:
     return packed
 
 
-_F, _U8, _U32 = "float32", "uint8", "uint32"
+# Cyclone 0.10, which the G1 runs, calls an 8-bit number a byte. Described as uint8, it crashes the other side.
+_F, _U8, _U32 = "float32", "byte", "uint32"
 _MOTOR_COMMAND = _record("MotorCmd_", mode=_U8, q=_F, dq=_F, tau=_F, kp=_F, kd=_F, reserve=_U32)
 _MOTOR_STATE = _record(
     "MotorState_",
@@ -114,8 +117,8 @@ _Policy = _call_part("RequestPolicy_", priority=types.int32, noreply=bool)
 _Status = _call_part("ResponseStatus_", code=types.int32)
 _RequestHeader = _call_part("RequestHeader_", identity=_Identity, lease=_Lease, policy=_Policy)
 _ResponseHeader = _call_part("ResponseHeader_", identity=_Identity, status=_Status)
-Request = _call_part("Request_", header=_RequestHeader, parameter=str, binary=types.sequence[types.uint8])
-Response = _call_part("Response_", header=_ResponseHeader, data=str, binary=types.sequence[types.uint8])
+Request = _call_part("Request_", header=_RequestHeader, parameter=str, binary=types.sequence[types.byte])
+Response = _call_part("Response_", header=_ResponseHeader, data=str, binary=types.sequence[types.byte])
 
 
 def mode_question(number: int) -> Any:
