@@ -35,7 +35,7 @@ def train(
     seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Train the network of `calibrate balance` on simulations. The defaults made the one that is shipped."""
+    """Train the network of `calibrate balance` on simulations. Takes about an hour of processor time."""
     from kinemime.calibration.balance.training import train_network
     from kinemime.pipeline.conversion import check_folder
 

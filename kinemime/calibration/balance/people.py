@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -43,16 +44,24 @@ class Subject:
 
     def record(self, prts: Prts, seconds: float, random: np.random.Generator) -> Array:
         """(3, periods): the floor's tilt, the lean of the centre of mass, and the trunk's less the legs'."""
-        count = round(seconds / PERIOD)
-        rates = prts.rate(np.arange(count, dtype=float) * PERIOD)
-        # Pink, like the noise of the sense of balance.
-        spectrum = random.standard_normal((count // 2 + 1, 2)) @ (1, 1j)
-        noise = np.fft.irfft(spectrum / np.sqrt(np.fft.rfftfreq(count, PERIOD) + 0.02), count)
-        noise[:] = np.convolve(noise, np.ones(10), "same")
-        sway = simulate_sway(self.ankle, self.height, rates, noise * (self.noise / noise.std()), self.hip)
-        recording = np.vstack([(np.cumsum(rates) - rates / 2) * PERIOD, sway])
-        recording[:2] += _SENSOR_NOISE * random.standard_normal((2, count))
-        return recording
+        rates, (pink, white) = prts.speed * _steps(prts.stages, prts.step_seconds, seconds), _noises()
+        own, *sensed = (slice(first, first + len(rates)) for first in random.integers(len(pink) - len(rates), size=3))
+        tilt = (np.cumsum(rates) - rates / 2) * PERIOD
+        lean, bend = simulate_sway(self.ankle, self.height, rates, self.noise * pink[own], self.hip)
+        return np.array([tilt + white[sensed[0]], lean + white[sensed[1]], bend])
 
     def responses(self, tilts: Sequence[Prts], seconds: float, random: np.random.Generator) -> list[Response]:
         return [measure_response(*self.record(prts, seconds, random)) for prts in tilts]
+
+
+@cache
+def _steps(stages: int, step_seconds: float, seconds: float) -> Array:
+    return np.sign(Prts(1, stages, step_seconds).rate(np.arange(round(seconds / PERIOD), dtype=float) * PERIOD))
+
+
+@cache
+def _noises(count: int = 1 << 22) -> tuple[Array, Array]:
+    """Hours of pink noise, like that of the sense of balance, and of a sensor's. Drawing anew is dear."""
+    random, hertz = np.random.default_rng(0), np.fft.rfftfreq(count, PERIOD)
+    pink = np.fft.irfft(np.fft.rfft(random.standard_normal(count)) * np.sinc(0.1 * hertz) / np.sqrt(hertz + 0.02))
+    return pink / pink.std(), _SENSOR_NOISE * random.standard_normal(count)
