@@ -73,7 +73,8 @@ def test_the_tilt_is_a_maximal_sequence(stages):
 def test_the_pendulum_follows_its_transfer_function(prts):
     (measured,) = replace(SUBJECT, noise=0.0).responses([prts], 180, np.random.default_rng(0))
     assert measured.speed == pytest.approx(prts.speed, rel=0.05)
-    assert measured.sway[1:] == pytest.approx(transfer(ANKLE, prts.speed, measured.frequency)[1:], rel=0.04)
+    expected = transfer(ANKLE, prts.speed, measured.frequency)
+    assert (np.abs(measured.sway - expected) < 0.03 * np.abs(expected) + 3 * measured.error)[1:].all()
     (modelled,) = Model([tabled_response(prts.speed, HERTZ, 0j * HERTZ, 0j * HERTZ)], 1.75).sway(ANKLE)
     assert modelled == pytest.approx(transfer(ANKLE, prts.speed, HERTZ), rel=0.025)
 
