@@ -11,11 +11,12 @@ from scipy.stats import gennorm
 from kinemime.motion.geometry import Array
 
 RATE, UPPER, FORE = 1000, 0.28, 0.32
-# Heavier than the usual arm that the estimator starts from.
+# Each link's centre of mass, mass and inertia: heavier than the estimator expects, and as it expects.
+_HEAVY = ((0.13, 2.3, 0.02), (0.19, 1.9, 0.03))
+_USUAL = ((0.436 * UPPER, 1.96, 1.96 * (0.322 * UPPER) ** 2), (0.682 * FORE, 1.54, 1.54 * (0.468 * FORE) ** 2))
+_LINK = '<joint axis="0 0 1"/><inertial pos="{0} 0 0" mass="{1}" diaginertia="{2} {2} {2}"/>'
 _MODEL = f"""<mujoco><option timestep="{1 / RATE}" gravity="0 0 0"/><worldbody>
-<body><joint axis="0 0 1"/><inertial pos="0.13 0 0" mass="2.3" diaginertia="0.02 0.02 0.02"/>
-<body pos="{UPPER} 0 0"><joint axis="0 0 1"/><inertial pos="0.19 0 0" mass="1.9" diaginertia="0.03 0.03 0.03"/>
-<site pos="{FORE} 0 0"/></body></body></worldbody></mujoco>"""
+<body>{{}}<body pos="{UPPER} 0 0">{{}}<site pos="{FORE} 0 0"/></body></body></worldbody></mujoco>"""
 
 
 @dataclass(frozen=True)
@@ -39,19 +40,34 @@ class Trial:
 
 @cache
 def trial(
-    seed: int = 0, seconds: float = 20.0, *, shaking: float = 5.0, reaching: float = 0.2, step: bool = False
+    seed: int = 0,
+    seconds: float = 20.0,
+    *,
+    shaking: float = 5.0,
+    tapping: float = 0.0,
+    reaching: float = 0.2,
+    pace: float = 1.0,
+    step: bool = False,
+    inertia_is_usual: bool = False,
 ) -> Trial:
-    """`shaking` is newtons. The arm means to move by `reaching` radians, slowly. With `step` it stiffens at once."""
+    """Forces are newtons. The arm means to swing by `reaching` radians, at `pace` times 0.1 Hz or so.
+
+    It stiffens and relaxes every ten seconds or, with `step`, stiffens at once halfway through.
+    """
     random, time = np.random.default_rng(seed), np.arange(round(seconds * RATE)) / RATE
     force = sosfilt(
         butter(2, (0.5, 10), "bandpass", fs=RATE, output="sos"), random.standard_normal((len(time), 2)), axis=0
     )
     force *= shaking / force.std()
+    force += (
+        tapping * ((time + 1) % 2 < 0.06)[:, None] * np.column_stack([f(2 * (time // 2)) for f in (np.cos, np.sin)])
+    )
     effort = (time > seconds / 2) * 1.0 if step else (1 - np.cos(2 * np.pi * time / 10)) / 2
     stiffness = np.array([[20.0, 6], [7, 14]]) + effort[:, None, None] * np.array([[20.0, 8], [8, 16]])
     viscosity = np.array([[1.2, 0.3], [0.3, 0.9]]) + effort[:, None, None] * np.array([[0.8, 0.2], [0.2, 0.5]])
-    meant = (0.8, 1.5) + reaching * np.sin(2 * np.pi * np.outer(time, (0.11, 0.07)))
-    model = mujoco.MjModel.from_xml_string(_MODEL)
+    meant = (0.8, 1.5) + reaching * np.sin(2 * np.pi * np.outer(pace * time, (0.11, 0.07)))
+    links = _USUAL if inertia_is_usual else _HEAVY
+    model = mujoco.MjModel.from_xml_string(_MODEL.format(*(_LINK.format(*link) for link in links)))
     data, (angles, rates, torque), jacobian = mujoco.MjData(model), np.empty((3, len(time), 2)), np.zeros((3, 2))
     data.qpos[:] = meant[0]
     for k in range(len(time)):

@@ -10,7 +10,7 @@ from kinemime.calibration.stiffness.arm import Arm, size_of
 from kinemime.calibration.stiffness.estimate import Estimate, estimate
 from kinemime.calibration.stiffness.file import ArmStiffness, Side, Stiffness
 from kinemime.calibration.stiffness.recording import Recording, tracked_arm
-from kinemime.motion.body import SIDES
+from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.errors import InputError, UnknownNameError
 from kinemime.motion.progress import Progress, quietly
 from kinemime.pipeline.formats.arm_table import arm_header, read_arm
@@ -87,14 +87,17 @@ def calibrate_stiffness(
     if path.suffix.lower() not in (".tsv", ".txt") or not path.is_file():
         check_readable(path)
     header = arm_header(path) if path.suffix.lower() in (".csv", ".tsv", ".txt") else None
-    motion = None if header else _tracked(path, fps, progress)
+    given = header or _tracked(path, fps, progress)
     failures = []
-    for each in cast(tuple[Side], SIDES if motion and side == "both" else (side,)):
+    for each in cast(tuple[Side], (side,) if header or side != "both" else SIDES):
         try:
-            recording = read_arm(path, header, arm, fps, notes) if header else tracked_arm(motion, each, arm.body_mass)
+            if isinstance(given, Motion):
+                recording = tracked_arm(given, each, arm.body_mass)
+            else:
+                recording = read_arm(path, given, arm, fps, notes)
             arms.append(MeasuredArm(each, recording.arm, _estimated(recording, notes)))
         except InputError as error:
-            failures.append(str(error) if header else f"Of the {each} arm: {error}")
+            failures.append(str(error) if header else f"{each.capitalize()} arm: {error}")
     if not arms:
         raise InputError(f"{path}: {failures[0]}")
     if not all(each.estimate.determined.any() for each in arms):
@@ -102,7 +105,7 @@ def calibrate_stiffness(
     return StiffnessCalibration(arms, [*notes, *failures])
 
 
-def _tracked(path: Path, fps: float | None, progress: Progress) -> Any:
+def _tracked(path: Path, fps: float | None, progress: Progress) -> Motion:
     try:
         return load(path, fps=fps, progress=progress)
     except InputError as error:
@@ -119,14 +122,11 @@ def _estimated(recording: Recording, notes: list[str]) -> Estimate:
     found = estimate(recording)
     if not found.pushed or found.determined.mean() >= _LEAST_DETERMINED:
         return found
-    if recording.own is not None:
-        other, note = replace(recording, own=None, applied=recording.own), "Its torques are taken as applied to the arm"
+    if recording.applied is None:
+        other, how = replace(recording, own=None, applied=recording.own), "torques are taken as applied to the arm"
     else:
-        other, note = (
-            replace(recording, applied=np.negative(recording.applied)),
-            "Its forces are taken as the arm's own",
-        )
+        other, how = replace(recording, applied=-recording.applied), "forces are taken as the arm's on the handle"
     if (found := estimate(other)).pushed and found.determined.mean() > 0.5:
-        notes.append(f"{note}, since the other way round they would not be a damped spring's.")
+        notes.append(f"Its {how}, since the other way round they would not be a damped spring's.")
         return found
     raise InputError(f"Its angles and torques do not determine a stiffness. Check that they are on one clock. {_HOW}")

@@ -21,6 +21,7 @@ _MOST_DOUBT = 0.25  # of the stiffness
 _VARIED = 0.02  # the least eigenvalue of the regressors' correlation
 _PUSHED = 0.3  # of the arm's torque, which must come from outside
 _SPRING_LIKE = 0.97  # the share of a free arm's torque that must be explained
+_STILL = 2e-4  # rad
 _RINGING = 2.0  # s after a knock
 
 
@@ -48,7 +49,7 @@ def estimate(recording: Recording, *, robust: bool = True) -> Estimate:
     if not (pushed := _is_pushed(recording, signals)):
         knocked = knocks(recording, inertia)
         signals = Signals(replace(recording, seen=recording.seen & ~knocked))
-    if signals.valid.sum() < 12 or not signals.regressors.any():
+    if signals.valid.sum() < 12 or np.abs(signals.regressors[:, :2]).max() < _STILL:
         raise InputError("The arm is not seen moving for long enough without a gap. Record a few seconds of it.")
     for _ in range(_ROUNDS if pushed and recording.own is None else 0):
         inertia, inertia_doubt = _likeliest_inertia(signals, inertia, usual)

@@ -12,7 +12,7 @@ from kinemime.motion.geometry import Array
 
 SHAPES = np.geomspace(1.5, 8, 40)
 _OUTLIER = 6.0  # times the usual error
-_EDGE = 2.2  # standard deviations
+_EDGE = 7.0  # the fall of the density's logarithm
 
 
 def moment_ratio(order: int, shape: float) -> float:
@@ -36,7 +36,8 @@ def tempered(errors: Array, deviation: float, shape: float) -> Array:
     """Errors that follow a change of the truth just as these do, with less noise. For shape 2 they are the same."""
     fourth, sixth = moment_ratio(4, shape), moment_ratio(6, shape)
     linear, cubic = sixth - 3 * fourth, 3 - fourth
-    # Beyond this the cubic would turn back, or blow an outlier up.
-    most = min(math.sqrt(linear / (-3 * cubic)), _OUTLIER) if cubic < -1e-6 else _EDGE if cubic > 0.3 else _OUTLIER
+    # Beyond where the noise all but ends, the cubic would blow an outlier up; and beyond its peak, turn back.
+    most = _EDGE ** (1 / shape) * math.sqrt(math.gamma(1 / shape) / math.gamma(3 / shape))
+    most = min(most, math.sqrt(linear / (-3 * cubic))) if cubic < 0 else most
     held = np.clip(errors / deviation, -most, most)
     return deviation * held * (linear + cubic * held**2) / (linear + 3 * cubic)

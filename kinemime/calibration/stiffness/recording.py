@@ -72,7 +72,7 @@ def tracked_arm(motion: Motion, side: str, body_mass: float = 70.0) -> Recording
     normal = np.cross(upper, fore)
     sine = np.linalg.norm(normal, axis=1)
     if (bent := sine > _STRAIGHT).sum() < 8:
-        raise InputError(f"The {side} arm is not seen bent at the elbow.")
+        raise InputError("It is never seen whole and bent at the elbow. Record it so.")
     across = np.cross(normal / (sine[:, None] + 1e-9), upper)
     turned = np.sum(np.diff(upper[bent], axis=0) * (across[bent][1:] + across[bent][:-1]) / 2, axis=1)
     angles = np.column_stack([np.full(len(sine), np.nan), np.arctan2(sine, np.sum(upper * fore, axis=1))])

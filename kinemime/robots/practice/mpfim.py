@@ -80,6 +80,8 @@ def learn(hand: Record, pairs: Records, tables: Table, period: float) -> None:
             _recruit(hand, pairs, tables, felt)
         return
     hand.surprised = 0.0
+    if SETTLED / 4 < leader.seconds < SETTLED:
+        _drop_double(hand, pairs)
     for index in range(MOST_PAIRS):
         pair = pairs[index]
         if pair.responsibility > 0.05:
@@ -109,6 +111,18 @@ def command(hand: Record, pairs: Records, tables: Table, bodies: Records, servos
         torque = clamp(share, -TORQUE_SHARE, TORQUE_SHARE) * bodies[hand.bodies[k]].effort
         servo.learned += (torque - servo.learned) * period / (period + _EASE)
     return clamp(load, 0.0, hand.heaviest)
+
+
+@inner
+def _drop_double(hand: Record, pairs: Records) -> None:
+    """A new leader that turns out to hold a known load hands back to that load's pair."""
+    leader = pairs[hand.leader]
+    for index in range(MOST_PAIRS):
+        if pairs[index].seconds >= SETTLED and abs(pairs[index].load - leader.load) < hand.alike / 2:
+            pairs[index].responsibility += leader.responsibility
+            leader.seconds = leader.responsibility = 0.0
+            hand.leader = index
+            return
 
 
 @inner
