@@ -39,7 +39,7 @@ class Signals:
 
     def _lifted(self, table: Array) -> Array:
         """High-passed, less the filter's answer to being started in the middle of a slow movement."""
-        lifted, count = sosfilt(self._high, table, 0), min(round(_FORGETTING * self.rate), len(table))
+        lifted, count = sosfilt(self._high, table - table[0], 0), min(round(_FORGETTING * self.rate), len(table))
         starts = sosfilt(self._high, np.vander(np.linspace(0, 1, count), 3), 0)
         weights = np.sqrt(np.hanning(count))[:, None]
         lifted[:count] -= starts @ np.linalg.lstsq(weights * starts, weights * lifted[:count], rcond=None)[0]
