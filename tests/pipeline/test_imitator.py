@@ -179,3 +179,15 @@ def test_a_rhythm_of_the_trunk_tells_the_tracker_where_to_look_next():
     for pose in motion.between(0, 4.01):
         imitator.push(pose)
     np.testing.assert_allclose(imitator.foresee_stance(0.1).path("neck"), motion.path("neck")[[120, 123]], atol=0.01)
+
+
+def test_in_a_hurry_it_follows_as_closely_and_still_names_the_gesture():
+    time, values = waving(5)
+    errors, library = {}, Library.load("starter")
+    for is_hurried in (False, True):
+        imitator = Imitator(library)
+        imitator.is_hurried = is_hurried
+        ahead = np.array([imitator.push(pose).values[2] for pose in performed(time, values)])  # by 30 ms
+        errors[is_hurried] = np.degrees(np.abs(ahead[30:-1] - values[31:])[:, SLICES["right_arm"]].mean())
+        assert imitator.gesture.name == "wave"
+    assert errors[True] < errors[False] + 0.2

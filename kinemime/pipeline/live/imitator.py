@@ -24,9 +24,9 @@ from kinemime.primitives.player import play
 from kinemime.primitives.recognition.online import OnlineRecognizer, Sighted
 from kinemime.primitives.running.echo import find_echo
 from kinemime.primitives.running.handover import AHEAD, Handover
-from kinemime.primitives.running.rivals import Playing, Rivals
+from kinemime.primitives.running.rivals import Playing, Rivals, sample_channels
 from kinemime.primitives.running.running_cue import RunningCue
-from kinemime.primitives.running.sight import CARRY_SECONDS, EASE_SECONDS, Sight
+from kinemime.primitives.running.sight import EASE_SECONDS, Sight
 from kinemime.primitives.score import Score
 
 MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
@@ -34,7 +34,9 @@ MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
 _LIVE_SHARE = 0.85  # of the tolerance: a posture that is left late lags
 _RETURN_SECONDS = 0.6
 _FOLLOWING_SECONDS = 0.06  # a forecast still counts for about this long after it takes over
+_HURRIED_FRAMES = 4  # for each search
 _STANCE = ("trunk", "left_leg", "right_leg")
+_IMPEDANCE = {name: kind.impedance for name, kind in INNATE.items()}
 _PART_STARTS = np.array([SLICES[part].start for part in PARTS])
 _OTHER_SIDES = [PARTS.index(other_side(part)) for part in PARTS]
 
@@ -44,6 +46,7 @@ class Imitator:
 
     `cues`, `gesture` and `features` describe the performer; with `mirror`, only the Target changes sides.
     `ranges` is a `RangeMap`, and changes what is seen before anything else.
+    While `is_hurried`, every pose still revises the cues, but new gestures and rhythms are looked for less often.
     """
 
     def __init__(
@@ -57,6 +60,7 @@ class Imitator:
         self.gesture: Sighted | None = None
         self.features = np.full(len(CHANNELS), np.nan)  # of the last pose
         self._mirror, self._ranges = mirror, ranges
+        self.is_hurried, self._unsearched = False, 0
         self._stream, self._sight, self._handover = FeatureStream(), Sight(), Handover()
         tolerance = tolerance_radians(tolerance_degrees) * _LIVE_SHARE
         self._running = {
@@ -95,13 +99,14 @@ class Imitator:
             raise InputError(f"Poses must come in order of time, but {pose.time} came after {self._sight.time}.")
         now = pose.time + delay if now is None else now
         step, delay = min(pose.time - self._sight.time, 1.0), min(max(delay, 0.0), MAX_DELAY_SECONDS)
+        self._unsearched = (self._unsearched + 1) % _HURRIED_FRAMES if self.is_hurried else 0
         self._see(pose, now)
         self._revise_cues(step, delay + _FOLLOWING_SECONDS)
 
-        impedance = np.zeros(len(PARTS))
-        for cue in self.cues:
-            kind = INNATE.get(cue.primitive)
-            impedance[PARTS.index(cue.part)] = kind.impedance if kind else LEARNED_IMPEDANCE
+        playing = [running.playing for running in self._running.values()]
+        impedance = np.array(
+            [_IMPEDANCE.get(each.cue.primitive, LEARNED_IMPEDANCE) if each else 0.0 for each in playing]
+        )
         target = self._handover.next_target(now, *self._forecast(pose.time + delay + AHEAD), impedance)
         return _mirrored(target) if self._mirror else target
 
@@ -130,12 +135,11 @@ class Imitator:
         for part, running in self._running.items():
             if playing := running.playing:
                 followed.setdefault(id(playing.path), (playing.path, []))[1].append(part)
-        values, rates = np.full((2, len(time), len(CHANNELS)), np.nan)
+        tables = np.empty((2, len(time), len(CHANNELS)))
+        tables.fill(math.nan)
         for path, parts in followed.values():
-            sampled, mask = path.at(time), _mask_of(tuple(parts))
-            np.copyto(values, sampled.values, where=mask)
-            np.copyto(rates, sampled.rates, where=mask)
-        return values, rates
+            sample_channels(*path, _mask_of(tuple(parts)), time, tables)
+        return tables[0], tables[1]
 
     def _see(self, pose: Pose, now: float) -> None:
         sight, self.features = self._sight, self._stream.push(pose)
@@ -146,18 +150,18 @@ class Imitator:
         hidden = np.logical_or.reduceat(np.isnan(values) & np.isfinite(sight.seen_since), _PART_STARTS).tolist()
         for running, is_hidden in zip(self._running.values(), hidden, strict=True):
             running.mend(pose.time, values, seen, foreseen, is_hidden)
-        unseen_for, believed = pose.time - sight.last_seen, np.isfinite(sight.state.value)
-        sight.push(pose.time, values)
-        self._handover.ease(np.isfinite(values) & (unseen_for > CARRY_SECONDS), now + _RETURN_SECONDS)
-        self._handover.ease(believed & np.isnan(sight.state.value), now + EASE_SECONDS)
+        if sight.push(pose.time, values):
+            self._handover.ease(sight.returned, now + _RETURN_SECONDS)
+            self._handover.ease(sight.given_up, now + EASE_SECONDS)
         # The recognizer is spared the outliers, but is not shown its own forecasts of what is hidden.
-        self.gesture = self._recognizer.push(pose.time, values + 0 * self.features) if self._recognizer else None
+        recognizer, searches = self._recognizer, not self._unsearched
+        self.gesture = recognizer.push(pose.time, values + 0 * self.features, search=searches) if recognizer else None
 
     def _revise_cues(self, step: float, judged_ahead: float) -> None:
         believed = np.logical_or.reduceat(np.isfinite(self._sight.state.value), _PART_STARTS).tolist()
         for running, is_believed in zip(self._running.values(), believed, strict=True):
             if is_believed:
-                running.windows.watch()
+                running.windows.watch(_HURRIED_FRAMES if self.is_hurried else 1)
         for pair in PAIRS.values():
             left, right = (self._running[part].windows.oscillator for part in pair)
             if left and right:

@@ -36,7 +36,7 @@ class _Look(NamedTuple):
 def believable(seen: Seen) -> Seen:
     """Some trackers report nobody as a body with all its joints in one place."""
     points = seen.pose.positions[seen.pose.confidence >= MIN_CONFIDENCE]
-    if len(points) > 1 and not np.ptp(points, axis=0).max() > _LEAST_SIZE:
+    if len(points) > 1 and not np.abs(points - points[0]).max() > _LEAST_SIZE:
         return seen._replace(pose=Pose.nobody(seen.pose.time, seen.pose.joints))
     return seen
 

@@ -1,7 +1,7 @@
 """What a live run tells its user: a status with each frame, and what went unseen at the end."""
 
 from collections import Counter, deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.pipeline.live.hints import Hints
@@ -108,4 +108,6 @@ class LiveReporter:
     def _since_it_began(self, cue: Cue) -> Cue:
         """A running cue is written afresh each frame, but is shown as one from when its primitive took over."""
         last = self._begun.get(cue.part)
-        return replace(cue, start=last.start) if last and last.primitive == cue.primitive else cue
+        if not (last and last.primitive == cue.primitive):
+            return cue
+        return Cue(last.start, cue.end, cue.part, cue.primitive, cue.parameters, cue.confidence)

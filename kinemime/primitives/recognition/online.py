@@ -91,14 +91,14 @@ class OnlineRecognizer:
         follower.update(example.time[:3], example.values[:3])
         Sighted(gesture, 1.0, 0.0, follower.cue(1.0), follower.drift).continuation()
 
-    def push(self, time: float, values: Array) -> Sighted | None:
-        """Takes one frame of features, NaN where unseen, at any rate."""
+    def push(self, time: float, values: Array, *, search: bool = True) -> Sighted | None:
+        """Takes one frame of features, NaN where unseen, at any rate. Without `search`, it only follows."""
         is_new = self._remember(time, values)
         guess = self._guess
         watched = values if self._follower is None else values[self._follower.channels]
         if np.isfinite(watched).sum() > 0.5 * self._seen_before():
             self._last_seen = time
-        if is_new and (guess is None or not 0 < time - self._last_seen <= _UNSEEN):
+        if is_new and search and (guess is None or not 0 < time - self._last_seen <= _UNSEEN):
             self._turn += 1
             if guess and self._turn % 3 == 0:
                 self._revise(guess, time)

@@ -17,6 +17,7 @@ AHEAD = np.array([0, 0.015, 0.03, 0.045, 0.06, 0.08, 0.11, 0.14, 0.18, 0.22, 0.2
 _REVISION_SECONDS = 0.045
 _SECONDS_PER_RADIAN = 0.05  # a leap in the tracking is taken more slowly than a small revision
 _MODE_SECONDS = 0.25
+_STIFFNESS = np.ones((len(AHEAD), len(PARTS)))
 _WRAPS = np.array([name.endswith(("heading", "twist")) for name in CHANNELS])
 
 
@@ -26,6 +27,7 @@ class Handover:
             np.zeros(1), REST[None].copy(), *np.zeros((2, 1, len(CHANNELS))), *np.ones((2, 1, len(PARTS)))
         )
         self._eased_by = np.full(len(CHANNELS), -math.inf)
+        self._entry = *np.empty((3, len(CHANNELS))), np.empty(len(PARTS))
 
     def ease(self, channels: NDArray[np.bool_], until: float) -> None:
         """These channels were lost or found, and take until then to get where they are asked to be."""
@@ -33,16 +35,23 @@ class Handover:
 
     def next_target(self, now: float, values: Array, rates: Array, impedance: Array) -> Target:
         """Overwrites the (samples, channels) asked at `now + AHEAD`, which are NaN where free."""
-        last, time = self._last, now + AHEAD
-        presence, modes = np.empty_like(values), np.empty((len(AHEAD), len(PARTS)))
-        value, rate, present, mode = *np.empty((3, len(CHANNELS))), np.empty(len(PARTS))
+        last, presence, modes = self._last, np.empty(values.shape), np.empty(_STIFFNESS.shape)
+        value, rate, present, mode = self._entry
         index = sample_features(last.time, last.values, last.rates, now, value, rate)
         sample_rows(last.presence, index, present)
         sample_rows(last.impedance, index, mode)
         _take_over(value, rate, present, self._eased_by - now, values, rates, presence)
-        modes[:] = mode + np.clip(impedance - mode, -AHEAD[:, None] / _MODE_SECONDS, AHEAD[:, None] / _MODE_SECONDS)
-        self._last = Target(time, values, rates, presence, modes, np.ones_like(modes))
+        _change_modes(mode, impedance, modes)
+        self._last = Target(now + AHEAD, values, rates, presence, modes, _STIFFNESS.copy())
         return self._last
+
+
+@kernel
+def _change_modes(mode: Array, wanted: Array, modes: Array) -> None:
+    for sample in range(len(AHEAD)):
+        most = AHEAD[sample] / _MODE_SECONDS
+        for part in range(len(mode)):
+            modes[sample, part] = mode[part] + max(-most, min(wanted[part] - mode[part], most))
 
 
 @kernel

@@ -4,8 +4,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.motion.channels import CHANNELS
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array
+from kinemime.motion.target import sample_features
 from kinemime.primitives import reach
 from kinemime.primitives.cue import Cue, channels_of, nan_as_null
 from kinemime.primitives.path import Path, State
@@ -15,16 +19,45 @@ from kinemime.primitives.running.echo import ECHO_AHEAD, Echo
 REACH_SECONDS = 0.35  # a reach is expected to come to a stop in this time
 ECHO_SECONDS = float(ECHO_AHEAD[-1])
 
+_NO_ECHO = Echo(0.0, np.full((len(ECHO_AHEAD), len(CHANNELS)), np.nan))
 _VIA = (ECHO_AHEAD / ECHO_AHEAD[-1]).tolist()
 
 
+@inner
 def _travel(seconds: float) -> float:
     """How far a reach has gone after so long, for each unit of its first velocity."""
     moving = min(seconds, REACH_SECONDS)
     return moving * (1 - moving / REACH_SECONDS / 2)
 
 
-_ECHO_TRAVEL = np.array([[_travel(seconds)] for seconds in ECHO_AHEAD])
+@kernel
+def _foretell(value: Array, rate: Array, ahead: float, trust: float, echoed: Array, table: Array) -> None:
+    """Fills rows: the value, a reach's goal, the rate, the reach and the echo so far `ahead`, and the echo's points."""
+    for channel in range(len(value)):
+        table[0, channel], table[2, channel] = value[channel], rate[channel]
+        table[1, channel] = value[channel] + rate[channel] * _travel(REACH_SECONDS)
+        table[3, channel] = value[channel] + rate[channel] * _travel(ahead)
+        before, since = value[channel], 0.0
+        for point in range(len(ECHO_AHEAD)):
+            # What followed last time, drawn towards a plain reach as far as the echo is doubted.
+            reached = value[channel] + rate[channel] * _travel(ECHO_AHEAD[point])
+            table[5 + point, channel] = after = trust * echoed[point, channel] + (1 - trust) * reached
+            if since < ahead:
+                table[4, channel] = before + (after - before) * (ahead - since) / (ECHO_AHEAD[point] - since)
+            before, since = after, ECHO_AHEAD[point]
+
+
+@kernel
+def sample_channels(
+    knots: Array, values: Array, rates: Array, wanted: NDArray[np.bool_], time: Array, tables: Array
+) -> None:
+    """Writes a path's values and rates at these times into (2, times, channels) `tables`, on the wanted channels."""
+    value, rate = np.empty(len(wanted)), np.empty(len(wanted))
+    for index in range(len(time)):
+        sample_features(knots, values, rates, time[index], value, rate)
+        for channel in range(len(wanted)):
+            if wanted[channel]:
+                tables[0, index, channel], tables[1, index, channel] = value[channel], rate[channel]
 
 
 class Playing(NamedTuple):
@@ -44,23 +77,12 @@ class Rivals:
         value, rate = state
         ahead = min(max(round(judged_ahead / step), 1) * step, REACH_SECONDS)
         self.time, self.step, self.due = time, step, time + ahead
-        self.value: list[float] = value.tolist()
-        self.rate: list[float] = rate.tolist()
-        self.reach_when_due: list[float] = (value + rate * _travel(ahead)).tolist()
-        self.reach = reach.spline(
-            np.array([time, time + REACH_SECONDS]), np.array([value, value + rate * _travel(REACH_SECONDS)]), rate
-        )
-        self._from, self._to = map(nan_as_null, self.reach.values.tolist())
-
-        self.echo_when_due: list[float] | None = None
-        if echo:
-            # What followed last time, drawn towards a plain reach as far as the echo is doubted.
-            self._echoed = points = echo.trust * echo.points + (1 - echo.trust) * (value + _ECHO_TRAVEL * rate)
-            near = min(int(ECHO_AHEAD.searchsorted(ahead)), len(ECHO_AHEAD) - 1)
-            before, since = (points[near - 1], ECHO_AHEAD[near - 1]) if near else (value, 0.0)
-            self.echo_when_due = (
-                before + (points[near] - before) * ((ahead - since) / (ECHO_AHEAD[near] - since))
-            ).tolist()
+        table = np.empty((5 + len(ECHO_AHEAD), len(CHANNELS)))
+        _foretell(value, rate, ahead, *(echo or _NO_ECHO), table)
+        self.value: list[float]
+        self.value, goal, self.rate, self.reach_when_due, self.echo_when_due = table[:5].tolist()
+        self.reach = reach.spline(np.array([time, time + REACH_SECONDS]), table[:2], rate)
+        self._from, self._to, self._echoed = nan_as_null(self.value), nan_as_null(goal), table[5:]
 
         self.learned: Playing | None = None
         if learned:

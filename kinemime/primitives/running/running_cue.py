@@ -74,9 +74,9 @@ class RunningCue:
         self._learned = learned = rivals.learned if rivals.learned and not any(rivals.unlearned[columns]) else None
         if learned:
             forecasts[learned.cue.primitive] = rivals.learned_when_due[columns]
-        self._has_echo = False
-        if rivals.echo_when_due and math.isfinite(sum(echoed := rivals.echo_when_due[columns])):
-            self._has_echo, forecasts[ECHO] = True, echoed
+        self._has_echo = math.isfinite(sum(echoed := rivals.echo_when_due[columns]))
+        if self._has_echo:
+            forecasts[ECHO] = echoed
         contest.enter(rivals.due, forecasts)
 
         is_still = self.windows.pose is not None and contest.leader == "reach"

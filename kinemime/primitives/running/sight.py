@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.compiled import inner, kernel
@@ -27,15 +28,18 @@ class Sight:
         self.state = State(np.full(len(CHANNELS), np.nan), np.zeros(len(CHANNELS)))  # NaN once given up
         self.seen_since = np.full(len(CHANNELS), math.inf)  # inf while unseen
         self.last_seen = np.full(len(CHANNELS), -math.inf)
+        # With the last frame: the channels that came back after too long to be carried, and those given up.
+        self._changes = np.zeros((2, len(CHANNELS)), np.bool_)
+        self.returned, self.given_up = self._changes
         self.time = -math.inf
         self._sums = np.zeros((len(CHANNELS), 5))
 
-    def push(self, time: float, values: Array) -> None:
+    def push(self, time: float, values: Array) -> bool:
+        """Whether any channel has returned or was given up."""
         self.history.append(time, values)
         recent = self.history.since(time - 0.2, at_least=4)
-        step = min(time - self.time, HOLD_SECONDS)
-        _update(*recent, step, *self.state, self.seen_since, self.last_seen, self._sums)
-        self.time = time
+        step, self.time = min(time - self.time, HOLD_SECONDS), time
+        return _update(*recent, step, *self.state, self.seen_since, self.last_seen, self._sums, self._changes)
 
 
 @inner
@@ -78,18 +82,31 @@ def _foretell(time: Array, column: Array, step: float, sums: Array) -> float:
 
 @kernel
 def _update(
-    time: Array, rows: Array, step: float, value: Array, rate: Array, seen_since: Array, last_seen: Array, sums: Array
-) -> None:
-    now, slowing = time[-1], math.exp(-step / _COASTING_SECONDS)
+    time: Array,
+    rows: Array,
+    step: float,
+    value: Array,
+    rate: Array,
+    seen_since: Array,
+    last_seen: Array,
+    sums: Array,
+    changes: NDArray[np.bool_],
+) -> bool:
+    now, slowing, has_changed = time[-1], math.exp(-step / _COASTING_SECONDS), False
     for channel in range(len(value)):
-        if math.isnan(rows[-1, channel]):
+        is_unseen, unseen_for = math.isnan(rows[-1, channel]), now - last_seen[channel]
+        changes[0, channel] = not is_unseen and unseen_for > CARRY_SECONDS
+        changes[1, channel] = is_unseen and unseen_for > HOLD_SECONDS and math.isfinite(value[channel])
+        has_changed = has_changed or changes[0, channel] or changes[1, channel]
+        if is_unseen:
             seen_since[channel] = math.inf
             value[channel] += rate[channel] * _COASTING_SECONDS * (1 - slowing)
             rate[channel] *= slowing
-            if now - last_seen[channel] > HOLD_SECONDS:
+            if unseen_for > HOLD_SECONDS:
                 value[channel], rate[channel] = math.nan, 0.0
         else:
             if step >= HOLD_SECONDS or math.isinf(seen_since[channel]):
                 seen_since[channel] = now
             value[channel], last_seen[channel] = rows[-1, channel], now
             rate[channel] = _foretell(time, rows[:, channel], step, sums[channel])
+    return has_changed

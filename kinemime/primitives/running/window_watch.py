@@ -34,7 +34,8 @@ class WindowWatch:
         self._last_match = math.inf
         self._start_afresh(math.inf)
 
-    def watch(self) -> None:
+    def watch(self, stride: int = 1) -> None:
+        """Windows are matched on each `stride`th beat."""
         time, seen_since = self._sight.time, self._sight.seen_since[self._columns].tolist()
         seen = [since for since in seen_since if since < math.inf]
         if (whole_since := max(seen) if seen else math.inf) != self._whole_since:
@@ -43,7 +44,8 @@ class WindowWatch:
             pairs = zip(self._sight.state.value[self._columns].tolist(), self.pose, seen_since, strict=True)
             if not math.hypot(*[now - held for now, held, since in pairs if since < math.inf]) < 0.75 * self._tolerance:
                 self.pose, self.shape = None, -1
-        if (beat := math.floor(time / _MATCH_EVERY + self._turn)) != self._last_match and seen:
+        beat = math.floor(time / _MATCH_EVERY + self._turn)
+        if abs(beat - self._last_match) >= stride and seen:
             self._last_match = beat
             self._match(time, None if len(seen) == len(seen_since) else np.isfinite(seen_since))
         if self.oscillator:
