@@ -5,7 +5,7 @@ ENV PATH=/opt/venv/bin:$PATH \
     NUMBA_CACHE_DIR=/opt/cache/kernels
 
 FROM base AS build
-ARG EXTRAS=dask
+ARG EXTRAS=dask,servos
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY kinemime kinemime

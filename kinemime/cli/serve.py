@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
-from kinemime.cli.options import AddressOption, AnyDriverOption, DriverSettingsOption, RobotOption
+from kinemime.cli.options import AddressOption, AnyDriverOption, CamerasOption, DriverSettingsOption, RobotOption
 
 
 def serve(
@@ -41,9 +41,7 @@ def serve(
         list[str] | None,
         typer.Option("--source", metavar="0|FILE|URL", help="The camera that the server offers (0), or none."),
     ] = None,
-    cameras: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The calibration of the server's cameras.")
-    ] = None,
+    cameras: CamerasOption = None,
     cores: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=256, help="How many serve streams; by default all, up to 4.")
     ] = None,

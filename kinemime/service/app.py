@@ -20,9 +20,9 @@ from kinemime.service.gate import OPEN_PATHS
 from kinemime.service.logs import LOG
 from kinemime.service.parts import Parts
 from kinemime.service.refusals import explain
-from kinemime.service.routes import jobs, libraries, robots, scores, state, uploads
+from kinemime.service.routes import calibrations, jobs, libraries, robots, scores, state, uploads
 
-_ROUTERS = [module.router for module in (state, uploads, jobs, libraries, scores, robots)]
+_ROUTERS = [module.router for module in (state, uploads, jobs, libraries, scores, robots, calibrations)]
 _DESCRIPTION = """Converts motion, learns gestures, and keeps libraries, scores and robots.
 
 The WebSocket at `/socket` imitates live. Send it JPEG frames as binary messages, or poses as `Pose` in JSON, and each

@@ -1,6 +1,7 @@
 """What the service refuses past. docs/service.md states each, and `/api/service` gives them."""
 
 import time
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -27,6 +28,13 @@ class Limits(BaseModel):
 
 LIMITS = Limits()
 _BURST_SECONDS = 5
+
+
+class Capacity(NamedTuple):
+    """The streams that one core keeps up with."""
+
+    video: int = LIMITS.video_streams_per_core
+    poses: int = LIMITS.pose_streams_per_core
 
 
 class Allowance:

@@ -73,24 +73,29 @@ def test_bad_messages_are_explained_and_the_stream_goes_on(service):
     def pose(**facts):
         return json.dumps({"type": "pose", "time": 9, "joints": {}} | facts)
 
-    with service.stream(source="poses") as poses, service.stream() as frames:
-        poses.show(WAVE.pose(5))
-        for stream, message, words in (
-            (poses, "hello", "not JSON"),
-            (poses, '{"type": "dance"}', "'open'"),
-            (poses, pose(joints={"tail": [0, 0, 0]}), "no joint 'tail'"),
-            (poses, pose(joints={"head": [0, 0]}), "joints.head"),
-            (poses, pose(time=0), "must rise"),
-            (poses, pose(note="x" * LIMITS.pose_bytes), "bytes"),
-            (poses, b"picture", "takes no frames"),
-            (poses, '{"type": "teach", "name": "a", "library": "starter"}', "built in"),
-            (frames, b"\xff\xd8\xff cut short", "whole JPEG"),
-            (frames, cv2.imencode(".png", np.zeros((2000, 2000), np.uint8))[1].tobytes(), "Scale it down"),
+    with service.stream() as stream:
+        for message, words in (
+            (b"\xff\xd8\xff cut short", "whole JPEG"),
+            (cv2.imencode(".png", np.zeros((2000, 2000), np.uint8))[1].tobytes(), "Scale it down"),
         ):
             stream.connection.send(message)
             assert words in stream.hear("error")["message"]
-        poses.connection.send(pose(joints={"head": [float("nan")] * 3, "neck": None, "chest": [1e300, None, 0]}))
-        assert np.isfinite(poses.hear("status", time=9)["joint_pos"]).all()
+        stream.say("open", source="poses")
+        stream.show(WAVE.pose(5))
+        for message, words in (
+            ("hello", "not JSON"),
+            ('{"type": "dance"}', "'open'"),
+            (pose(joints={"tail": [0, 0, 0]}), "no joint 'tail'"),
+            (pose(joints={"head": [0, 0]}), "joints.head"),
+            (pose(time=0), "must rise"),
+            (pose(note="x" * LIMITS.pose_bytes), "bytes"),
+            (b"picture", "takes no frames"),
+            ('{"type": "teach", "name": "a", "library": "starter"}', "built in"),
+        ):
+            stream.connection.send(message)
+            assert words in stream.hear("error")["message"]
+        stream.connection.send(pose(joints={"head": [float("nan")] * 3, "neck": None, "chest": [1e300, None, 0]}))
+        assert np.isfinite(stream.hear("status", time=9)["joint_pos"]).all()
 
 
 def test_a_client_that_sends_too_fast_loses_old_poses_and_one_that_reads_nothing_holds_nobody_up(service):
@@ -104,11 +109,13 @@ def test_a_client_that_sends_too_fast_loses_old_poses_and_one_that_reads_nothing
 
 
 def test_one_stream_too_many_is_refused_and_the_others_go_on(service):
+    service.wait_ready()
     wait_for(lambda: not service.get("/api/service")["streams"])
+    room = service.get("/api/service")["limits"]["pose_streams_per_core"]
     with ExitStack() as stack, service.socket() as extra:
-        streams = [stack.enter_context(service.stream(source="poses")) for _ in range(LIMITS.pose_streams_per_core)]
+        streams = [stack.enter_context(service.stream(source="poses")) for _ in range(room)]
         extra.say("open", source="poses")
-        assert "25 of poses" in extra.hear("error", code="full")["message"]
+        assert f"{room} of poses" in extra.hear("error", code="full")["message"]
         assert all(stream.show(WAVE.pose(0)) for stream in streams)
         streams[0].connection.close()
         wait_for(lambda: service.get("/api/service")["streams"] < len(streams))

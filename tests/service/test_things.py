@@ -7,17 +7,23 @@ import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kinemime.calibration.lens import Lens
+from kinemime.calibration.performer import Performer, Range
+from kinemime.calibration.rig import Rig, RigCamera
 from kinemime.motion.errors import InputError
+from kinemime.pipeline.formats.pose_table import write_pose_table
 from kinemime.robots.profile import write_profile
 from kinemime.robots.robot import Robot
 from kinemime.service.storage.store import Store, Thing
 from kinemime.service.storage.uploads import file_name
 from tests import gestures
+from tests.movements import performed, standing
 from tests.service.running import checked
 
 ODD_NAME = '<b>a/b "ö" ..\\'
@@ -145,3 +151,26 @@ def test_a_store_that_is_newer_or_has_lost_its_database_is_left_alone(tmp_path):
     database.close()
     with pytest.raises(InputError, match="Upgrade"):
         Store(tmp_path)
+
+
+def test_calibrations_reach_jobs_and_streams(service, tmp_path):
+    leaning = Performer(bones={"forearm": 0.25}, degrees={"head_yaw": Range(least=-20, neutral=20, most=60)})
+    leaning.save(tmp_path / "ada.toml")
+    Rig((RigCamera("webcam", Lens.usual((640, 480))),)).save(tmp_path / "webcam.toml")
+    ada, webcam = (
+        checked(service.send_files("/api/calibrations", tmp_path / name, field="file"))
+        for name in ("ada.toml", "webcam.toml")
+    )
+    assert (ada["kind"], webcam["kind"]) == ("performer", "camera")
+    refused = service.send_files("/api/calibrations", ("notes.toml", b"a = 1"), field="file")
+    assert refused.status_code == 400 and refused.json()["detail"].startswith("notes.toml")
+
+    motion, names = performed(*standing(1.5)), Robot.load("adonis").joint_names
+    write_pose_table(motion, tmp_path / "still.pose.csv")
+    job = service.run(upload=service.upload(tmp_path / "still.pose.csv"), performer=ada["id"], formats=["npz"])
+    with service.stream(source="poses", performer=ada["id"], cameras=webcam["id"]) as stream:
+        streamed = [stream.show(pose) for pose in motion][-1]["joint_pos"]
+        stream.say("open", performer=webcam["id"])
+        assert "not a performer's" in stream.hear("error")["message"]
+    for angles in (streamed, np.load(io.BytesIO(service.output(job, "npz")))["joint_pos"][-1]):
+        assert np.degrees(angles[names.index("neck_yaw")]) == pytest.approx(-20, abs=1)

@@ -58,7 +58,7 @@ def add_robot(service: Service, files: SeveralFiles) -> RobotFacts:
         path, facts = service.catalog.helpers.call(import_robot, sent, folder)
         description = f"{len(facts['joints'])} joints, {facts['height']:.2f} m."
         store.put(robot := Thing("robot", facts["name"], {"description": description}, {"robot": path}))
-    return RobotFacts(**facts | {"id": robot.id}, description=description, built_in=False)
+    return RobotFacts.model_validate(facts | robot.summary | {"built_in": False})
 
 
 @router.get("/{id}")

@@ -75,7 +75,7 @@ def metrics() -> Response:
 
 @router.get("/api/service")
 def about(service: Service) -> About:
-    equipment = service.streams.equipment
+    equipment, (video, poses) = service.streams.equipment, service.streams.capacity
     return About(
         version=version("kinemime"),
         robot=service.catalog.own_robot_id,
@@ -86,7 +86,7 @@ def about(service: Service) -> About:
         inputs=list(INPUT_ENDINGS),
         streams=len(service.streams.streams),
         cores=len(service.streams.workers),
-        limits=LIMITS,
+        limits=LIMITS.model_copy(update={"video_streams_per_core": video, "pose_streams_per_core": poses}),
     )
 
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.live.session import LiveSession
 from kinemime.pipeline.live.sources import LiveSource, Seen, live_source
 from kinemime.pipeline.tracking.tracker import Tracker
@@ -40,18 +41,21 @@ class Assembly:
 def assemble(opening: Opening, stack: ExitStack) -> Assembly:
     """Closing the `stack` ends what this started, the robot first."""
     asked, robot = opening.asked, load_robot(opening.robot)
-    source = tracker = None
+    rig, person = calibrations(opening.cameras, opening.performer)
+    ranges, source, tracker = range_map(person, asked.stretch, robot), None, None
     if opening.sources:
-        source = stack.enter_context(live_source(opening.sources[0], "onnx", asked.hands))
+        source = stack.enter_context(live_source(opening.sources, "onnx", asked.hands, rig, person))
     elif asked.source == "frames":
-        tracker = Tracker(hands=asked.hands)
+        tracker = Tracker(hands=asked.hands, cameras=rig, performer=person)
     library, delay = opening.library and load_library(opening.library), asked.camera_delay_ms / 1000
     tolerance = DEFAULT_TOLERANCE_DEGREES if asked.tolerance_degrees is None else asked.tolerance_degrees
     manner: dict[str, Any] = {"library": library, "mirror": asked.mirror, "tolerance_degrees": tolerance}
+    manner |= {"ranges": ranges, "camera_delay": delay}
     if not asked.control:
-        return Assembly(robot, Plan(robot, camera_delay=delay, **manner), source, tracker)
+        return Assembly(robot, Plan(robot, **manner), source, tracker)
     driver, dry_run = opening.equipment.driver, opening.equipment.dry_run
-    session = LiveSession(opening.robot, driver, camera_delay=delay, dry_run=dry_run, **manner)
+    is_own = opening.robot == opening.equipment.robot  # what is learned goes beside it, and stored files never change
+    session = LiveSession(opening.robot, driver, dry_run=dry_run, learn=is_own, **manner)
     stack.callback(_log_leaving, session)
     stack.enter_context(session).wait_ready()
     return Assembly(robot, session, source, tracker)

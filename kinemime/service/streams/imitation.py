@@ -60,7 +60,10 @@ class Imitation:
         elif not self._ending.is_set():
             self._early.append((word, *arguments))
 
-    def on_feed(self, content: bytes | str, stated: float | None, arrived: float, dropped: int) -> None:
+    def on_feed(
+        self, content: bytes | str, stated: float | None, arrived: float, dropped: int, is_hurried: bool
+    ) -> None:
+        self._parts.session.imitator.is_hurried = is_hurried
         self._dropped, seconds = dropped, dict[str, float]()
         try:
             began = time.monotonic()

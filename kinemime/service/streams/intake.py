@@ -15,6 +15,7 @@ from kinemime.service.streams import commands
 
 _PICTURE_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"RIFF")
 _ROWS = {joint: row for row, joint in enumerate(JOINTS)}
+_NOBODY = np.tile((np.nan, np.nan, np.nan, 0.0), (len(JOINTS), 1))
 _SHORTEST_STEP, _SMALLEST_SIDE, _FURTHEST = 1e-3, 32, 1e6  # seconds, pixels, metres
 
 
@@ -52,14 +53,15 @@ def picture_from(content: bytes) -> NDArray[np.uint8]:
 def pose_from(text: str, clock: Clock, arrived: float) -> Pose:
     try:
         message = commands.Pose.model_validate_json(text)
-        points = {_ROWS[joint]: point for joint, point in message.joints.items() if point}
     except ValidationError as error:
         raise InputError(first_fault(error.errors())) from None
-    except KeyError as error:
-        raise UnknownNameError("joint", error.args[0][:40], (*MAIN_JOINTS, *ORIENTATION_POINTS, "fingers")) from None
-    table = np.full((len(JOINTS), 4), np.nan)
-    if points:
-        table[list(points)] = [point if len(point) == 4 else [*point, 1.0] for point in points.values()]
-    is_seen = np.abs(table).max(axis=1) < _FURTHEST
-    table[~is_seen] = np.nan, np.nan, np.nan, 0.0
-    return Pose(clock.time_of(message.time, arrived), JOINTS, table[:, :3].copy(), table[:, 3].clip(0, 1))
+    rows, numbers = [], list[float | None]()
+    for joint, point in message.joints.items():
+        if joint not in _ROWS:
+            raise UnknownNameError("joint", joint[:40], (*MAIN_JOINTS, *ORIENTATION_POINTS, "left_index_tip and so on"))
+        if point and None not in point and math.hypot(*point) < _FURTHEST:  # type: ignore[arg-type]
+            rows.append(_ROWS[joint])
+            numbers += point if len(point) == 4 else (*point, 1.0)
+    table = _NOBODY.copy()
+    table[rows] = np.array(numbers).reshape(-1, 4)
+    return Pose(clock.time_of(message.time, arrived), JOINTS, table[:, :3].copy(), np.minimum(table[:, 3], 1.0))

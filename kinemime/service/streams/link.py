@@ -12,14 +12,22 @@ class Link(asyncio.Protocol):
 
     def __init__(self, receive: Callable[..., None]) -> None:
         self._receive, self._buffer, self.lost = receive, bytearray(), asyncio.Event()
+        self._unsent: list[bytes] = []
 
     async def connect(self, end: socket.socket) -> None:
         self._transport, _ = await asyncio.get_running_loop().create_connection(lambda: self, sock=end)
 
     def send(self, number: int, word: str, *arguments: Any) -> None:
-        if not self._transport.is_closing():
-            message = pickle.dumps((number, word, *arguments))
-            self._transport.write(len(message).to_bytes(4, "little") + message)
+        """What is sent in one turn of the loop goes out together, since each write may wake the other process."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self.flush)
+        message = pickle.dumps((number, word, *arguments))
+        self._unsent += len(message).to_bytes(4, "little"), message
+
+    def flush(self) -> None:
+        if self._unsent and not self._transport.is_closing():
+            self._transport.write(b"".join(self._unsent))
+        self._unsent.clear()
 
     def data_received(self, data: bytes) -> None:
         buffer = self._buffer

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kinemime.motion.errors import InputError
+from kinemime.pipeline.calibrations import calibrations
 from kinemime.pipeline.formats.readers import check_readable
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.drivers.choice import DriverChoice, open_driver, simulator_name
 from kinemime.robots.robot import Robot
-from kinemime.service.limits import LIMITS
+from kinemime.service.limits import Capacity
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.uploads import input_of
 from kinemime.service.streams.commands import Open
@@ -47,20 +48,19 @@ class Opening:
         """What only one stream at a time can have."""
         return {name for name, so in (("robot", self.asked.control), ("camera", self.asked.source == "camera")) if so}
 
-    @property
-    def cost(self) -> float:
+    def cost(self, capacity: Capacity) -> float:
         """The share of a core that is kept for it."""
-        source, video = self.asked.source, 1 / LIMITS.video_streams_per_core
+        source, video = self.asked.source, 1 / capacity.video
         is_mocap = source == "upload" and not self.sources[0].lower().endswith(VIDEO_ENDINGS)
         if source == "poses" or is_mocap:
-            seeing = 1 / LIMITS.pose_streams_per_core
+            seeing = 1 / capacity.poses
         else:
             seeing = video * max(len(self.sources), 1) * (2 if self.asked.hands else 1)
         return min(seeing + video * self.asked.control, 1.0)
 
 
 def resolve(asked: Open, catalog: Catalog, equipment: Equipment) -> Opening:
-    robot_id, calibrations = asked.robot or catalog.own_robot_id, catalog.calibrations(asked)
+    robot_id, files = asked.robot or catalog.own_robot_id, catalog.calibrations(asked)
     if asked.control and not equipment.driver.simulated and robot_id != catalog.own_robot_id:
         raise InputError(f"The real robot is {catalog.own_robot_id!r}. Choose that one, or go without control.")
     if (asked.source == "upload") != (asked.upload is not None):
@@ -71,9 +71,9 @@ def resolve(asked: Open, catalog: Catalog, equipment: Equipment) -> Opening:
     elif asked.source == "camera":
         if not (sources := equipment.sources):
             raise InputError("The server offers no camera. Use the browser's, or start it with --source 0.")
-        calibrations = ({"cameras": equipment.cameras} if equipment.cameras else {}) | calibrations
+        files = ({"cameras": equipment.cameras} if equipment.cameras else {}) | files
     library = None if asked.library is None else catalog.libraries.path(asked.library)
-    return Opening(asked, equipment, robot_id, catalog.robot(robot_id), library, sources, **calibrations)
+    return Opening(asked, equipment, robot_id, catalog.robot(robot_id), library, sources, **files)
 
 
 def checked_equipment(
@@ -95,4 +95,5 @@ def checked_equipment(
     for source in sources:
         if not (source.isdecimal() or "://" in source):
             check_readable(Path(source))
+    calibrations(cameras, None)
     return Equipment(robot, driver, dry_run, tuple(sources), cameras)

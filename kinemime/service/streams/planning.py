@@ -3,18 +3,16 @@
 import time
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kinemime.motion.channels import CHANNELS, REST
-from kinemime.motion.figure import figure_motion
+from kinemime.motion.channels import CHANNELS
 from kinemime.motion.target import Target, sample_features, sample_rows
 from kinemime.pipeline.live.session import LiveSession
 from kinemime.pipeline.live.sources import Seen
 from kinemime.pipeline.live.status import LiveStatus
-from kinemime.primitives.learned.library import STARTER, Library
+from kinemime.primitives.learned.library import Library
 from kinemime.robots.retarget import Retargeter
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.interlock import STOPPED_BY_USER
@@ -64,9 +62,3 @@ class Plan(LiveSession):
             root_wxyz=planned.root_wxyz.copy(),
             delay=time.monotonic() - self._arrived,
         )
-
-
-def warm_up(robot: str | Path) -> None:
-    plan = Plan(load_robot(robot), library=load_library(STARTER))
-    plan.wait_ready()
-    plan.push(Seen(figure_motion(np.zeros(1), REST[None]).pose(0), 0.0))

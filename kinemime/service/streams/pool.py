@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kinemime.service.jobs.queue import JobQueue
-from kinemime.service.limits import LIMITS
+from kinemime.service.limits import LIMITS, Capacity
 from kinemime.service.logs import LOG, log
 from kinemime.service.refusals import ConflictError, FullError
 from kinemime.service.storage.catalog import Catalog
@@ -29,6 +29,7 @@ class StreamPool:
         self.workers: list[Link | None] = [None] * cores
         self.streams: dict[int, Stream] = {}
         self._numbers, self._warm = itertools.count(1), set[Link]()
+        self.capacity = Capacity()
         self._errands: set[asyncio.Task] = set()
 
     @property
@@ -68,13 +69,11 @@ class StreamPool:
             raise ConflictError(f"Another client has the {taken[0]}. Try again when it has left.")
         loads = {link: 0.0 for link in self.workers if link}
         for stream in self.streams.values():
-            loads[stream.link] += 0 if stream.is_closing else stream.opening.cost
+            loads[stream.link] += 0 if stream.is_closing else stream.opening.cost(self.capacity)
         link = min(loads, key=loads.__getitem__, default=None)
         # Streams that are still closing hold memory, so they cannot pile up either.
-        if link is None or loads[link] + opening.cost > 1.001 or len(self.streams) >= LIMITS.sockets:
-            video, poses = (
-                len(self.workers) * n for n in (LIMITS.video_streams_per_core, LIMITS.pose_streams_per_core)
-            )
+        if link is None or loads[link] + opening.cost(self.capacity) > 1.001 or len(self.streams) >= LIMITS.sockets:
+            video, poses = (len(self.workers) * count for count in self.capacity)
             raise FullError(
                 f"The server is full: it keeps up with {video} streams of video, or {poses} of poses. "
                 "Try again when one has ended."
@@ -110,7 +109,9 @@ class StreamPool:
     async def _run_worker(self, place: int) -> None:
         def receive(number: int, word: str, *arguments: Any) -> None:
             if word == "warm":
+                self.capacity = Capacity(*map(max, self.capacity, *arguments)) if self._warm else arguments[0]
                 self._warm.add(link)
+                log("worker ready", video_streams=self.capacity.video, pose_streams=self.capacity.poses)
             elif stream := self.streams.get(number):
                 getattr(stream, f"on_{word}")(*arguments)
 

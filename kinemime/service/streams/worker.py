@@ -4,13 +4,17 @@ import asyncio
 import gc
 import socket
 import sys
+import time
+from collections import deque
 from pathlib import Path
 from typing import Any
 
-from kinemime.motion.errors import KinemimeError
 from kinemime.pipeline.workers import start_worker
-from kinemime.service.logs import LOG, start_logging
+from kinemime.service.logs import start_logging
 from kinemime.service.streams.link import Link
+
+_TURN_SECONDS = 0.004
+_CROWD = 2  # with so many frames waiting, each is imitated in a hurry
 
 
 def run_worker(end: socket.socket, robot: str, data_folder: Path) -> None:
@@ -21,33 +25,37 @@ def run_worker(end: socket.socket, robot: str, data_folder: Path) -> None:
 
 
 async def _serve(end: socket.socket, robot: str, data_folder: Path) -> None:
+    from kinemime.service.streams.capacity import rehearse
     from kinemime.service.streams.imitation import Imitation
 
     imitations: dict[int, Imitation] = {}
+
+    waiting = deque[tuple[Imitation, str, tuple]]()
 
     def receive(number: int, word: str, *arguments: Any) -> None:
         if word == "open":
             imitations[number] = Imitation(number, link, data_folder, *arguments)
             imitations[number].task.add_done_callback(lambda _: imitations.pop(number))
-        elif imitation := imitations.get(number):
-            # A stop goes ahead of the frames that arrived with it.
-            imitation.obey(word, *arguments) if word == "halt" else loop.call_soon(imitation.obey, word, *arguments)
+        elif number in imitations and word in ("halt", "arm"):  # ahead of the frames, and in their own order
+            imitations[number].obey(word, *arguments)
+        elif number in imitations:
+            waiting.append((imitations[number], word, arguments))
+            if len(waiting) == 1:
+                loop.call_soon(take_turns)
+
+    def take_turns() -> None:
+        """For a moment; then the answers go out together, and the link is read again."""
+        until = time.monotonic() + _TURN_SECONDS
+        while waiting and time.monotonic() < until:
+            imitation, word, arguments = waiting.popleft()
+            imitation.obey(word, *arguments, *([len(waiting) >= _CROWD] if word == "feed" else []))
+        link.flush()
+        if waiting:
+            loop.call_soon(take_turns)
 
     link, loop = Link(receive), asyncio.get_running_loop()
-    _warm_up(robot)
+    capacity = rehearse(robot)
     gc.freeze()  # walking all that start-up made would stall a frame at each full collection
     await link.connect(end)
-    link.send(0, "warm")
+    link.send(0, "warm", capacity)
     await link.lost.wait()
-
-
-def _warm_up(robot: str) -> None:
-    """Loads every kernel and network, so that no stream that opens later holds the others up for one."""
-    from kinemime.pipeline.tracking.tracker import Tracker
-    from kinemime.service.streams.planning import warm_up
-
-    warm_up(robot)
-    try:
-        Tracker().warm_up()
-    except (KinemimeError, OSError) as error:  # poses and mocap still work, and each video stream tries again
-        LOG.warning("no tracker", extra={"facts": {"error": str(error)}})

@@ -1,0 +1,52 @@
+"""How many streams a core keeps up with: the stated limits, or fewer on a slow machine."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.channels import REST
+from kinemime.motion.errors import KinemimeError
+from kinemime.motion.figure import figure_motion
+from kinemime.pipeline.live.sources import Seen
+from kinemime.pipeline.tracking.networks import BodyNetwork
+from kinemime.pipeline.tracking.region import Region
+from kinemime.pipeline.tracking.tracker import Tracker
+from kinemime.primitives.learned.library import STARTER
+from kinemime.service.limits import LIMITS, Capacity
+from kinemime.service.logs import LOG
+from kinemime.service.streams.planning import Plan, load_library, load_robot
+
+_FPS, _BATCH = 30, 8
+_AROUND_THE_NETWORK = 1.5  # a whole frame's work, as a multiple of the body network's
+
+
+def rehearse(robot: str | Path) -> Capacity:
+    """Also loads every kernel and network, so that no stream that opens later holds the others up for one."""
+    plan, seconds = Plan(load_robot(robot), library=load_library(STARTER)), np.arange(4 * _BATCH) / _FPS
+    plan.wait_ready()
+    plan.imitator.is_hurried, poses = True, iter(figure_motion(seconds, REST + 0.3 * np.sin(4 * seconds[:, None])))
+    pose = _least_seconds(lambda: [plan.push(Seen(next(poses), 0.0)) for _ in range(_BATCH)]) / _BATCH
+    try:
+        Tracker().warm_up()
+        network, image = BodyNetwork(1), np.zeros((256, 256, 3), np.uint8)
+        frame = _AROUND_THE_NETWORK * _least_seconds(lambda: network.read(image, Region(128, 128, 256, 0)))
+    except (KinemimeError, OSError) as error:  # poses and mocap still work, and each video stream tries again
+        LOG.warning("no tracker", extra={"facts": {"error": str(error)}})
+        frame = 0.0
+    return Capacity(_fitting(frame, LIMITS.video_streams_per_core), _fitting(pose, LIMITS.pose_streams_per_core))
+
+
+def _least_seconds(work: Callable[[], object]) -> float:
+    """Of the processor, so that other programs' load does not count."""
+    spent = []
+    for _ in range(4):
+        began = time.process_time()
+        work()
+        spent.append(time.process_time() - began)
+    return min(spent)
+
+
+def _fitting(seconds: float, most: int) -> int:
+    return most if most * seconds * _FPS <= 1 else max(int(1 / (seconds * _FPS)), 1)
