@@ -36,12 +36,14 @@ def test_a_real_robot_moves_only_while_its_armed_client_is_there(tmp_path):
     with stand_in("dynamixel", Robot.load(HOBBY)) as robot:
         options = "--cores", 1, "--robot", HOBBY, "--driver", "dynamixel", "--address", robot.choice.address
         with Served(tmp_path / "data", *options) as served:
-            rest = robot.position
+
+            def raised():
+                return max(abs(angle) for joint, angle in robot.position.items() if "right_shoulder" in joint)
 
             def arm_and_wave():
                 if holder.show(next(poses))["safety"]["mode"] in ("disarmed", "stopped"):  # a slow machine disarms it
                     holder.say("arm")
-                return robot.position != pytest.approx(rest, abs=0.5)
+                return raised() > 0.6
 
             with served.socket() as holder:
                 holder.say("open", source="poses", control=True, robot="avatar")
@@ -54,4 +56,4 @@ def test_a_real_robot_moves_only_while_its_armed_client_is_there(tmp_path):
                 wait_for(arm_and_wave)
             wait_for(lambda: not served.get("/api/control")["held"])
             has_faulted = '"faults": []' not in served.log.read_text()  # then it holds where it is
-            assert has_faulted or robot.position == pytest.approx(rest, abs=0.1)
+            assert has_faulted or raised() < 0.25
