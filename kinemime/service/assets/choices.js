@@ -1,7 +1,6 @@
 // What Imitate and Teach let the user choose: source, robot, library, mirror and calibrations.
 
 import { postFiles } from "api";
-import { Camera } from "camera";
 import { NONE, catalog, offerLibraries, refresh } from "catalog";
 import { byId, chooseFiles, fillSelect } from "dom";
 import { announce, on } from "events";
@@ -9,14 +8,15 @@ import { tell, telling } from "notice";
 
 const REAL = "real:";
 const CALIBRATIONS = ["camera", "performer"];
+const sources = { devices: [], videoName: null };
 
 // The values of the sources are "frames:" and perhaps a device, "camera:" and "upload:".
-export async function offerSources(videoName) {
-  const devices = await Camera.devices();
+export function offerSources(more) {
+  const { devices, videoName } = Object.assign(sources, more);
   fillSelect(byId("source"), [
     { id: "frames:", name: "This device's camera" },
     ...(devices.length > 1 ? devices.map(({ deviceId, label }) => ({ id: `frames:${deviceId}`, name: label })) : []),
-    ...(catalog.service?.camera ? [{ id: "camera:", name: "The server's camera" }] : []),
+    ...(catalog.service.camera ? [{ id: "camera:", name: "The server's camera" }] : []),
     { id: "upload:", name: videoName ?? "A video…" },
   ]);
 }
@@ -46,6 +46,7 @@ on("catalog", () => {
   const { service, robots, calibrations } = catalog, own = robots.find(({ id }) => id === service.robot);
   const real = service.hardware ? [{ id: REAL, name: `The real ${own?.name ?? "robot"}` }] : [];
   fillSelect(byId("robot-choice"), [...robots, ...real], service.robot);
+  offerSources();
   byId("physics").parentNode.hidden = service.hardware;
   for (const kind of CALIBRATIONS) {
     fillSelect(byId(`${kind}-calibration`), [NONE, ...calibrations.filter((each) => each.kind === kind)]);

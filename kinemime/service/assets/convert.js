@@ -58,7 +58,7 @@ function rowOf(job) {
     await look();
   });
   bar.hidden = state !== "running";
-  progress?.total ? (bar.value = progress.done / progress.total) : bar.removeAttribute("value");
+  bar.value = progress?.total ? progress.done / progress.total : 0;
   return row;
 }
 

@@ -56,9 +56,10 @@ async function lose({ code, reason }) {
   setTimeout(connect, RETRY_MS);
 }
 
+// The status of a small request, or null if it gets no answer.
 function probe() {
-  const options = { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(PROBE_PATIENCE_MS) };
-  return fetch(linkTo("/"), options).then(({ status }) => status, () => null);
+  const options = { cache: "no-store", signal: AbortSignal.timeout(PROBE_PATIENCE_MS) };
+  return fetch(linkTo("/api/control"), options).then(({ status }) => status, () => null);
 }
 
 // When a network goes silent, a socket can take minutes to notice.

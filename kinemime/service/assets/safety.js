@@ -12,7 +12,7 @@ const TITLES = {
   disarmed: "Not armed.", engaging: "Engaging.", following: "Following.", holding: "Holding.", stopped: "Stopped.",
   leaving: "Easing out.",
 };
-let own, others, isServed = false, hasStream = false; // the state of this page's robot, and of a real one in other hands
+let own, others, isServed = false; // the state of this page's robot, and of a real one in other hands
 
 function show() {
   const safety = own?.hardware ? own : others ?? own;
@@ -37,7 +37,6 @@ function hear(safety) {
 async function stop() {
   const isSent = send({ type: "stop" });
   announce("stop");
-  if (hasStream && own?.isGuessed !== false) hear({ mode: "stopped", reason: "" });
   const isPosted = isServed && await post("/api/stop").then(() => true, () => false);
   if (!isSent && !isPosted) tell("The stop could not be sent. If a real robot is moving, use its emergency stop.", { isFault: true });
 }
@@ -55,24 +54,17 @@ byId("stop").onpointerdown = stop;
 byId("stop").onclick = ({ detail }) => detail || stop();
 byId("arm").onclick = () => {
   byId("stop").focus();
-  if (send({ type: "arm" }) && own?.isGuessed !== false) hear(null);
+  send({ type: "arm" });
 };
 
 on("hello", ({ mode }) => (isServed = mode === "serve"));
-on("opened", () => (hasStream = true));
-// A robot whose joints are only planned has no safety layer to report on it.
-on("safety", (safety) => hear({ ...safety, isGuessed: false }));
-on("status", ({ safety }) => safety && hear({ ...safety, isGuessed: false }));
-for (const type of ["off", "down"]) {
-  on(type, () => {
-    hasStream = false;
-    hear(null);
-  });
-}
+on("safety", hear);
+on("off", () => hear(null));
+on("down", () => hear(null));
 
-export async function watchRealRobot() {
+export async function watchRealRobot(exists) {
   while (true) {
-    const control = own?.hardware ? null : await get("/api/control").catch(() => null);
+    const control = own?.hardware || !exists() ? null : await get("/api/control").catch(() => null);
     others = control?.held ? control.safety : null;
     show();
     await pause(LOOK_MS);

@@ -10,7 +10,7 @@ import { watchRealRobot } from "safety";
 import "teach";
 
 const tabs = [...document.querySelectorAll("nav a")];
-let watching;
+const mains = document.querySelectorAll("main");
 
 function showTask() {
   const tab = tabs.find(({ hash }) => hash === location.hash) ?? tabs[0], task = tab.hash.slice(1);
@@ -24,7 +24,10 @@ function showTask() {
 
 // A file that misses its target would take the page's place, and the stop button's with it.
 document.ondragover = document.ondrop = (event) => event.preventDefault();
-on("catalog", () => (watching ??= catalog.service.hardware ? watchRealRobot() : null));
+// Nothing can be started before the choices are known.
+mains.forEach((main) => (main.inert = true));
+on("catalog", () => mains.forEach((main) => (main.inert = false)));
 addEventListener("hashchange", showTask);
 showTask();
 connect();
+watchRealRobot(() => catalog.service?.hardware);

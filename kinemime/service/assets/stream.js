@@ -31,7 +31,7 @@ function open(changes = {}) {
   state = "opening";
   if (camera) camera.isSending = false;
   announce("off");
-  showCurtain("Starting…", choices.control ? "Getting the tracker and the robot ready." : "Getting the tracker ready.");
+  showCurtain("Starting…", "This takes a few seconds, or a minute or two the first time on a machine.");
   send({ type: "open", view: true, ...choices, ...changes, ...(choices.source === "upload" && { upload: video.id }) });
 }
 
@@ -51,7 +51,7 @@ export async function start() {
     } catch (error) {
       return mine === attempt && rest("No camera", sentenceOf(error));
     }
-    offerSources(video?.name);
+    Camera.devices().then((devices) => offerSources({ devices }));
   }
   open();
 }
@@ -76,7 +76,7 @@ async function playFiles(files) {
   } catch (error) {
     return mine === attempt && rest("That file cannot be played", sentenceOf(error));
   }
-  await offerSources(video.name);
+  offerSources({ videoName: video.name });
   if (mine !== attempt) return;
   byId("source").value = "upload:";
   start();
@@ -93,7 +93,8 @@ on("status", async (status) => {
   if (state !== "open") return;
   byId("record").ariaPressed = !!status.recording;
   const picture = status.picture ?? camera?.takePicture(status.time);
-  if ((await showStatus({ ...status, picture, isMirror: asked.mirror })) && !camera) send({ type: "next" });
+  await showStatus({ ...status, picture, isMirror: asked.mirror });
+  if (state === "open" && !camera) send({ type: "next" });
 });
 on("error", ({ code, message }) => {
   if (state !== "opening") return tell(message, { isFault: true });
@@ -111,10 +112,7 @@ on("down", () => {
 });
 on("hello", () => ["opening", "open"].includes(state) && open());
 on("task", (task) => isOn() && !["imitate", "teach"].includes(task) && rest(...WELCOME));
-on("catalog", telling(async () => {
-  await offerSources(video?.name);
-  if (!isOn()) await showIdleRobot(chosen().robot);
-}));
+on("catalog", telling(() => isOn() || showIdleRobot(chosen().robot)));
 on("choice", telling(async (what) => {
   if (what === "source") await start();
   else if (["opening", "open"].includes(state)) open();

@@ -6,12 +6,12 @@ import { on } from "events";
 import * as lanes from "lanes";
 import { send, showLink } from "link";
 import { clamp, sum } from "numbers";
-import { nextFrame } from "pacing";
+import { paced } from "pacing";
 import { drawSeen } from "seen";
 import { Stage } from "stage";
 
 const stage = new Stage(byId("robot"), null);
-let framings, legsSeenAt, idleRobot, isDrawing = false, era = 0;
+let framings, legsSeenAt, idleRobot, era = 0;
 
 export function showCurtain(title, advice, { offers = false } = {}) {
   const curtain = byId("curtain");
@@ -41,13 +41,14 @@ function showNewRobot(robot) {
 }
 
 // The camera trails a robot that travels, and comes closer while the performer's legs are out of the picture.
-function showRobot({ time, points, poses, centre: [x, y] }) {
+const showRobot = paced(({ robot, time, points, poses, centre: [x, y] }) => {
+  if (robot !== framings) return;
   if (points.left_knee || points.right_knee || legsSeenAt === undefined) legsSeenAt = time;
   const { level, span } = time - legsSeenAt < 2 ? framings.whole : framings.close, before = stage.scene;
   const share = 1 - Math.exp(-2.5 * clamp(time - (before.time ?? -Infinity), 0, 9));
   const centre = sum([1 - share, before.centre], [share, [x, y, level]]);
-  stage.show({ time, poses, centre, heading: 0, span: before.span + share * (span - before.span) });
-}
+  return stage.showSoon({ time, poses, centre, heading: 0, span: before.span + share * (span - before.span) });
+});
 
 function showNotes(notes, asides = []) {
   if (byId("notes").textContent === notes.join("")) return;
@@ -65,29 +66,24 @@ function showFigures({ fps, delay, gesture, confidence, notes, asides, can_nudge
   showNotes(notes, asides);
 }
 
-// Resolves to true once it has drawn, and is ready for more.
-export async function showStatus(status) {
+const showPerformer = paced(async ({ picture: jpeg, points, isMirror, era: mine }) => {
+  const picture = jpeg && await createImageBitmap(new Blob([jpeg], { type: "image/jpeg" }));
+  if (mine === era) {
+    byId("curtain").hidden = true;
+    if (picture) byId("camera").style.setProperty("--aspect", picture.width / picture.height);
+    drawSeen(byId("seen"), picture, points, isMirror);
+    lanes.draw();
+  }
+  picture?.close();
+});
+
+// Resolves when it is ready for more.
+export function showStatus(status) {
   lanes.add(status.cues, status.time);
   showFigures(status);
   showLink("Live", "on");
-  if (isDrawing) return false;
-  isDrawing = true;
-  try {
-    const began = performance.now(), mine = era;
-    const picture = status.picture && await createImageBitmap(new Blob([status.picture], { type: "image/jpeg" }));
-    if (mine === era) {
-      byId("curtain").hidden = true;
-      if (picture) byId("camera").style.setProperty("--aspect", picture.width / picture.height);
-      drawSeen(byId("seen"), picture, status.points, status.isMirror);
-      showRobot(status);
-      lanes.draw();
-    }
-    picture?.close();
-    await nextFrame(began);
-  } finally {
-    isDrawing = false;
-  }
-  return true;
+  showRobot({ ...status, robot: framings });
+  return showPerformer({ ...status, era });
 }
 
 on("opened", (robot) => {

@@ -104,7 +104,7 @@ export class Painter {
   // Null in a browser without WebGL 2.
   static shared() {
     if (Painter.one === undefined || Painter.one?.gl.isContextLost()) {
-      const gl = document.createElement("canvas").getContext("webgl2", { alpha: false });
+      const gl = document.createElement("canvas").getContext("webgl2", { alpha: false, preserveDrawingBuffer: true });
       Painter.one = gl && new Painter(gl);
     }
     return Painter.one;
@@ -162,8 +162,10 @@ export class Painter {
   }
 
   // `poses` holds a 3x4 matrix for each bone, by rows, or is null for the empty floor.
-  paint(context, actor, poses, view) {
-    const gl = this.gl, { width, height } = context.canvas;
+  // The picture is left in the top left corner of `gl.canvas`, until the next one.
+  paint({ width, height }, actor, poses, view) {
+    const gl = this.gl;
+    this.view = view;
     if (gl.canvas.width < width) gl.canvas.width = width;
     if (gl.canvas.height < height) gl.canvas.height = height;
     const { floor: ground, ...others } = actor.backdrop;
@@ -190,6 +192,14 @@ export class Painter {
     gl.bindVertexArray(null);
     this.use(this.floor, { ...uniforms, ...Object.fromEntries(colours) });
     gl.drawArrays(gl.TRIANGLES, 0, 3);
-    context.drawImage(gl.canvas, 0, 0);
+  }
+
+  // Resolves when the picture can be taken without waiting for it.
+  async finished() {
+    const gl = this.gl, fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
+    gl.flush();
+    do await new Promise((resume) => setTimeout(resume, 2));
+    while (gl.getSyncParameter(fence, gl.SYNC_STATUS) === gl.UNSIGNALED);
+    gl.deleteSync(fence);
   }
 }

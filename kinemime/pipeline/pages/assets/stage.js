@@ -49,6 +49,17 @@ export class Stage {
     this.draw();
   }
 
+  // As `show`, but leaves the page free for other work while a machine with no GPU draws.
+  async showSoon(scene) {
+    const painter = Painter.shared();
+    if (!painter || !this.canvas.clientWidth) return this.show(scene);
+    this.scene = scene;
+    const context = fitted(this.canvas), view = this.view();
+    painter.paint(this.canvas, this.actor, scene.poses, view);
+    await painter.finished();
+    painter.view === view ? this.take(context, painter) : this.draw();
+  }
+
   draw() {
     if (!this.actor || !this.canvas.clientWidth) return;
     const context = fitted(this.canvas), painter = Painter.shared();
@@ -57,8 +68,12 @@ export class Stage {
       context.clearRect(0, 0, this.canvas.width, this.canvas.height);
       return context.fillText("The 3D view needs WebGL 2.", this.canvas.width / 2, this.canvas.height / 2);
     }
-    const view = this.view();
-    painter.paint(context, this.actor, this.scene.poses, view);
+    painter.paint(this.canvas, this.actor, this.scene.poses, this.view());
+    this.take(context, painter);
+  }
+
+  take(context, { gl, view }) {
+    context.drawImage(gl.canvas, 0, 0);
     for (const trail of this.scene.trails ?? []) this.trace(context, view, trail);
   }
 
