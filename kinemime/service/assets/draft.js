@@ -17,6 +17,12 @@ export async function openDraft(id) {
   announce("draft", { isNew: true });
 }
 
+export async function rename(name) {
+  await saved();
+  await store(draft.score, name);
+  announce("scores");
+}
+
 export function select(cue) {
   draft.selected = cue;
   announce("selection");
@@ -55,8 +61,7 @@ async function save() {
   while (draft.score !== draft.stored) {
     const { id, score } = draft;
     try {
-      const summary = await (id ? call("PUT", `/api/scores/${id}`, score) : post("/api/scores?name=New+score", score));
-      Object.assign(draft, { id: summary.id, stored: score });
+      await store(score, id ? null : "Untitled");
       if (!id) announce("scores");
     } catch (error) {
       if (error.status === 404) draft.id = null; // deleted elsewhere, so it is stored anew
@@ -64,6 +69,12 @@ async function save() {
       else throw error;
     }
   }
+}
+
+async function store(score, name) {
+  const query = new URLSearchParams(name ? { name } : {});
+  const { id } = await (draft.id ? call("PUT", `/api/scores/${draft.id}?${query}`, score) : post(`/api/scores?${query}`, score));
+  Object.assign(draft, { id, stored: score });
 }
 
 function takeBack(why) {

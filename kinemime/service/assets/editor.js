@@ -46,6 +46,8 @@ async function listScores() {
   const scores = await get("/api/scores");
   fillSelect(byId("score-choice"), [...scores, { id: "", name: "New score" }]);
   if (draft.score) byId("score-choice").value = draft.id ?? "";
+  byId("score-name").value = byId("score-choice").selectedOptions[0].text;
+  showState();
   return scores;
 }
 

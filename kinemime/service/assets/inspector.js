@@ -1,11 +1,11 @@
-// The selected cue's times and parameters, as fields.
+// The selected cue's times and parameters as fields, or else the score's name and length.
 
 import { byId, make } from "dom";
-import { draft } from "draft";
+import { change, draft, rename } from "draft";
 import { SHORTEST_SECONDS, partsOf, rounded, startOf } from "edits";
 import { on } from "events";
 import { facts } from "facts";
-import { tell } from "notice";
+import { tell, telling } from "notice";
 import { colourOf, remove, revise } from "timeline";
 
 // The label, the usual value, the least and the most.
@@ -27,9 +27,13 @@ function field(label, value, [min, max], take) {
 function show() {
   const cue = draft.selected;
   byId("cue").hidden = !cue;
+  byId("whole").hidden = !!cue;
+  if (!draft.score) return;
+  byId("score-length").value = rounded(draft.score.duration);
   if (!cue) return;
   const { start, end, parameters = {} } = cue, names = partsOf(cue).map((part) => facts.parts.find(([each]) => each === part)[1]);
-  byId("cue-name").replaceChildren(cue.primitive, make("small", {}, names.join(", ").toLowerCase()));
+  byId("cue-name").textContent = cue.primitive;
+  byId("cue-parts").textContent = `${cue.add ? "Added to the" : "On the"} ${names.join(", ").toLowerCase()}`;
   byId("cue-name").style.setProperty("--colour", colourOf(cue));
   const rows = [
     field("Start, s", start, [startOf(draft.score)], (time) => revise(cue, { start: time, end: rounded(time + end - start) })),
@@ -44,7 +48,9 @@ function show() {
   byId("cue-parameters").value = JSON.stringify(parameters).replaceAll(',"', ',\n"');
 }
 
-byId("cue").onsubmit = (event) => event.preventDefault();
+byId("cue").onsubmit = byId("whole").onsubmit = (event) => event.preventDefault();
+byId("score-name").onchange = telling(({ target }) => target.reportValidity() && rename(target.value));
+byId("score-length").onchange = ({ target }) => target.reportValidity() && change({ ...draft.score, duration: target.valueAsNumber }, null);
 byId("cue-parameters").onchange = ({ target }) => {
   let parameters;
   try {

@@ -7,7 +7,7 @@ import { facts } from "facts";
 import { telling } from "notice";
 
 const chip = (name, colour, score) =>
-  make("button.swatch", { style: `--colour: ${colour}`, onclick: telling(async () => announce("add", await score())) }, name);
+  make("button", { style: `--colour: ${colour}`, onclick: telling(async () => announce("add", await score())) }, name);
 
 function showGestures() {
   const { id, gestures } = libraryIn(byId("palette-library"));

@@ -7,7 +7,7 @@ import { announce } from "events";
 import { facts } from "facts";
 import { clamp } from "numbers";
 
-const NUDGE_SECONDS = 0.1, SNAP_PIXELS = 6, DRAG_PIXELS = 4, TICK_PIXELS = 70, NAME_PIXELS = 34;
+const NUDGE_SECONDS = 0.1, SNAP_PIXELS = 6, DRAG_PIXELS = 4, TICK_PIXELS = 70, LETTER_PIXELS = 7;
 const NARROWEST_VIEW = 1, WIDEST_VIEW = 120, USUAL_PIXELS_A_SECOND = 45; // the views are in seconds
 const tracks = byId("tracks"), view = { from: 0, seconds: 10 };
 let lanes = [], colours = {}, playhead = 0, chosenLane = 0;
@@ -57,7 +57,7 @@ function bar({ cue, end }, lane) {
   const isSelected = cue === draft.selected, until = isSelected && !cue.add && end <= cue.start ? cue.end : end;
   const name = cue.primitive === "oscillation" ? `oscillation ${Number(cue.parameters.frequency).toFixed(1)} Hz` : cue.primitive;
   const label = `${name}, ${lanes[lane].name.toLowerCase()}, ${cue.start.toFixed(2)} to ${cue.end.toFixed(2)} s`;
-  const isWide = ((until - cue.start) / view.seconds) * tracks.clientWidth > NAME_PIXELS;
+  const isWide = ((until - cue.start) / view.seconds) * tracks.clientWidth > LETTER_PIXELS * name.length;
   const element = make("button.cue", { cue, lane, tabIndex: -1, title: label, ariaLabel: label, ariaPressed: isSelected }, isWide ? name : "");
   element.classList.toggle("added", !!cue.add);
   element.classList.toggle("unseen", cue.confidence === 0);
@@ -115,6 +115,7 @@ tracks.onpointerdown = (down) => {
   let span;
   tracks.setPointerCapture(down.pointerId);
   if (!cue) onward(down);
+  if (down.target === byId("cues")) select(null);
   tracks.onpointermove = !cue ? onward : (move) => {
     if (!span && Math.abs(move.clientX - down.clientX) < DRAG_PIXELS) return;
     span = shifted(shown, grip, snapped(shown, grip, timeAt(move) - timeAt(down), lane));
