@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 from starlette.routing import Route, WebSocketRoute
-from starlette.websockets import WebSocket
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from kinemime.pipeline.live.status import LiveStatus
 from kinemime.robots.robot import Robot
@@ -95,6 +95,8 @@ class LiveView:
                     self._obey(json.loads(message.get("text") or "null"), asked)
                 except ValueError:
                     await browser.send_json({"type": "error", "code": "bad_input", "message": "Send JSON."})
+        except WebSocketDisconnect:
+            pass
         finally:
             self._viewers -= 1
             for task in sending:

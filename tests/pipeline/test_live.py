@@ -76,9 +76,8 @@ def test_ctrl_c_keeps_what_was_recorded(tmp_path, stop):
         with connect(
             url.replace("http", "ws", 1).replace("/?", "/socket?"), origin=url.partition("/?")[0], max_size=None
         ) as page:
-            page.recv()
-            page.send("next")
-            page.recv()  # the first status: frames are flowing
+            page.send(json.dumps({"type": "next"}))
+            next(message for message in page if isinstance(message, bytes) and b'"type":"status"' in message)
         time.sleep(2)
         live.send_signal(stop)
         output, errors = live.communicate(timeout=300)

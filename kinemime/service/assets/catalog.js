@@ -1,9 +1,9 @@
 // What the service has to choose from, kept current in every list that offers it.
 
-import { get } from "api";
-import { fillSelect } from "dom";
+import { get, postFiles } from "api";
+import { choose, chooseFiles, fillSelect } from "dom";
 import { announce, on } from "events";
-import { telling } from "notice";
+import { tell, telling } from "notice";
 
 const FORMAT_NAMES = {
   ".joints.csv": "Joint table", ".npz": "NumPy", ".score.json": "Score", ".mp4": "Video", ".gif": "GIF",
@@ -25,6 +25,21 @@ export function offerRobots(select) {
 
 export function offerLibraries(select, usual, ...more) {
   on("catalog", () => fillSelect(select, [...catalog.libraries, ...more], usual));
+}
+
+// `lists` has a select for each kind. What `button` uploads is chosen at once.
+export function offerCalibrations(lists, button) {
+  on("catalog", () => Object.entries(lists).forEach(([kind, select]) => {
+    fillSelect(select, [NONE, ...catalog.calibrations.filter((each) => each.kind === kind)]);
+  }));
+  button.onclick = telling(async () => {
+    const files = await chooseFiles();
+    if (!files.length) return;
+    const { id, name, kind } = await postFiles("/api/calibrations", "file", files);
+    await refresh("calibrations");
+    if (lists[kind]) choose(lists[kind], id);
+    tell(`Added the ${kind} calibration “${name}”.`);
+  });
 }
 
 export function offerFormats(select, usual) {

@@ -1,13 +1,12 @@
 // What Imitate and Teach let the user choose: source, robot, library, mirror and calibrations.
 
 import { postFiles } from "api";
-import { NONE, catalog, offerLibraries, refresh } from "catalog";
-import { byId, chooseFiles, fillSelect } from "dom";
+import { NONE, catalog, offerCalibrations, offerLibraries, refresh } from "catalog";
+import { byId, choose, chooseFiles, fillSelect, unfolds } from "dom";
 import { announce, on } from "events";
 import { tell, telling } from "notice";
 
 const REAL = "real:";
-const CALIBRATIONS = ["camera", "performer"];
 const sources = { devices: [], videoName: null };
 
 // The values of the sources are "frames:" and perhaps a device, "camera:" and "upload:".
@@ -36,37 +35,20 @@ export function chosen() {
   };
 }
 
-export function choose(select, id) {
-  select.value = id;
-  select.dispatchEvent(new Event("change", { bubbles: true }));
-}
-
 offerLibraries(byId("library-choice"), "starter", NONE);
+offerCalibrations({ camera: byId("camera-calibration"), performer: byId("performer-calibration") }, byId("add-calibration"));
 on("catalog", () => {
-  const { service, robots, calibrations } = catalog, own = robots.find(({ id }) => id === service.robot);
+  const { service, robots } = catalog, own = robots.find(({ id }) => id === service.robot);
   const real = service.hardware ? [{ id: REAL, name: `The real ${own?.name ?? "robot"}` }] : [];
   fillSelect(byId("robot-choice"), [...robots, ...real], service.robot);
   offerSources();
   byId("physics").parentNode.hidden = service.hardware;
-  for (const kind of CALIBRATIONS) {
-    fillSelect(byId(`${kind}-calibration`), [NONE, ...calibrations.filter((each) => each.kind === kind)]);
-  }
 });
 
 for (const toolbar of document.querySelectorAll("#watch > .toolbar")) {
   toolbar.addEventListener("change", ({ target }) => announce("choice", target.id));
 }
-byId("more").onclick = () => {
-  byId("more").ariaExpanded = byId("more-choices").hidden;
-  byId("more-choices").toggleAttribute("hidden");
-};
-byId("add-calibration").onclick = telling(async () => {
-  const files = await chooseFiles();
-  if (!files.length) return;
-  const { id, kind } = await postFiles("/api/calibrations", "file", files);
-  await refresh("calibrations");
-  choose(byId(`${kind}-calibration`), id);
-});
+unfolds(byId("more"));
 byId("add-robot").onclick = telling(async () => {
   tell("Choose a URDF together with its meshes, or one .zip of them.");
   const files = await chooseFiles({ multiple: true });

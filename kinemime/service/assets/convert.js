@@ -1,13 +1,14 @@
 // Convert: files become jobs, and a finished job shows its report and gives any format.
 
 import { call, get, linkTo, post, postFiles } from "api";
-import { NONE, catalog, offerFormats, offerLibraries, offerRobots } from "catalog";
-import { byId, chooseFiles, make, setText, takeDrops } from "dom";
+import { NONE, catalog, offerCalibrations, offerFormats, offerLibraries, offerRobots } from "catalog";
+import { byId, chooseFiles, make, setText, takeDrops, unfolds } from "dom";
 import { announce, on } from "events";
 import { POLL_MS, downloadFrom, isActive, outputOf, progressOf } from "jobs";
 import { complain, tell, telling } from "notice";
 
 const REPORT = ".report.html", IDLE_POLL_MS = 5000;
+const calibrations = { camera: byId("convert-camera"), performer: byId("convert-performer"), stiffness: byId("convert-stiffness") };
 const rows = new Map();
 let jobs = [], chosenId, timer, looks = 0;
 
@@ -22,6 +23,8 @@ const convertFiles = telling(async (files) => {
     const choices = {
       robot: byId("convert-robot").value, library: byId("convert-library").value || null,
       mirror: byId("convert-mirror").checked, simulate: byId("convert-physics").checked,
+      cameras: calibrations.camera.value || null, performer: calibrations.performer.value || null,
+      stiffness: calibrations.stiffness.value || null,
     };
     for (const [index, input] of upload.inputs.entries()) {
       const job = await post("/api/jobs", { kind: "convert", upload: upload.id, input, formats: [REPORT, ".joints.csv"], ...choices });
@@ -112,9 +115,11 @@ async function withFormat(format) {
 offerRobots(byId("convert-robot"));
 offerLibraries(byId("convert-library"), "", NONE);
 offerFormats(byId("result-format"), ".joints.csv");
+offerCalibrations(calibrations, byId("convert-add-calibration"));
+unfolds(byId("convert-more"));
 on("task", look);
 on("catalog", look);
-takeDrops(byId("convert"), byId("drop"), convertFiles);
+takeDrops(byId("converter"), byId("drop"), convertFiles);
 byId("choose-takes").onclick = async () => convertFiles(await chooseFiles({ multiple: true }));
 byId("make-report").onclick = () => withFormat(REPORT).catch(complain);
 byId("download-result").onclick = telling(() => {

@@ -22,6 +22,16 @@ export function fillSelect(select, items, usual) {
   select.selectedIndex = wanted.map((value) => items.findIndex(({ id }) => id === value)).find((at) => at >= 0) ?? 0;
 }
 
+// As if the user had.
+export function choose(select, id) {
+  select.value = id;
+  select.dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+export function unfolds(button) {
+  button.onclick = () => (button.ariaExpanded = !byId(button.getAttribute("aria-controls")).toggleAttribute("hidden"));
+}
+
 // Resolves to no files if the user thinks better of it.
 export function chooseFiles(properties = {}) {
   return new Promise((resolve) => {

@@ -36,7 +36,7 @@ function showTime() {
 
 function showState() {
   setText(byId("saved"), draft.score !== draft.stored ? "Not saved yet" : draft.past.length ? "Saved" : "");
-  setText(byId("score-caption"), byId("score-robot").selectedOptions[0]?.text ?? "");
+  setText(byId("score-caption"), ["score-choice", "score-robot"].map((id) => byId(id).selectedOptions[0]?.text).join(" on "));
   byId("undo").ariaDisabled = draft.past.length ? null : "true";
   byId("redo").ariaDisabled = draft.future.length ? null : "true";
   byId("delete-score").disabled = !draft.id;

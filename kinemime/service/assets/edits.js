@@ -48,6 +48,8 @@ export function withScore(score, { cues, primitives = {} }, time) {
 function remainder(cue, start) {
   const gone = (start - cue.start) / (cue.end - cue.start), shareOfRest = (share) => (share - gone) / (1 - gone);
   const { from, from_rate, timing, ...parameters } = cue.parameters ?? {};
+  const { stiffness_profile: profile } = parameters;
+  if (profile) parameters.stiffness_profile = profile.slice(Math.min(Math.round(gone * (profile.length - 1)), profile.length - 2));
   if (cue.primitive === "reach") {
     parameters.via = (parameters.via ?? []).map(([at, ...point]) => [shareOfRest(at), ...point]).filter(([at]) => at > 0.02);
   } else if (cue.primitive === "oscillation") {

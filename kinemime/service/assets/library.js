@@ -2,8 +2,8 @@
 
 import { linkTo, post, postFiles } from "api";
 import { catalog, gestureScore, libraryIn, refresh } from "catalog";
-import { choose, chosen } from "choices";
-import { byId, chooseFiles, count, make, pause } from "dom";
+import { chosen } from "choices";
+import { byId, choose, chooseFiles, count, make, pause } from "dom";
 import { on } from "events";
 import { complain, tell, telling } from "notice";
 import { Performance } from "performance";

@@ -34,7 +34,11 @@ export class Performance {
     const { start = 0, duration } = this.#wanted.score;
     this.time = Math.min(Math.max(time, start), start + duration);
     this.#draw();
-    if (!this.#isReady()) this.#loading ??= this.#load().finally(() => (this.#loading = null));
+    const panel = this.stage.canvas.parentNode;
+    if (!this.#isReady()) {
+      panel.ariaBusy = true;
+      this.#loading ??= this.#load().finally(() => (this.#loading = panel.ariaBusy = null));
+    }
     return this.#loading;
   }
 

@@ -49,6 +49,8 @@ addEventListener("keydown", (event) => {
   if (!event.repeat) stop();
 }, { capture: true });
 
+addEventListener("message", ({ data, source }) => data === "stop" && source === byId("report")?.contentWindow && stop());
+
 // A press counts at once, even if the pointer slides off.
 byId("stop").onpointerdown = stop;
 byId("stop").onclick = ({ detail }) => detail || stop();

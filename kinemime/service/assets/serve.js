@@ -19,6 +19,7 @@ function showTask() {
   tabs.forEach((each) => (each.ariaCurrent = each === tab ? "page" : null));
   document.querySelectorAll("[data-tasks]").forEach((part) => (part.hidden = !part.dataset.tasks.includes(task)));
   tell("");
+  scrollTo(0, 0);
   announce("task", task);
 }
 

@@ -1,8 +1,7 @@
 // A lesson: a name, a countdown, three showings, and then the robot performs what it learned.
 
 import { catalog, libraryIn, refresh } from "catalog";
-import { choose } from "choices";
-import { byId, setText } from "dom";
+import { byId, choose, setText } from "dom";
 import { on } from "events";
 import { perform } from "library";
 import { send } from "link";

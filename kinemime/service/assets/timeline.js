@@ -82,7 +82,8 @@ export function drawCues() {
   if (hadFocus) (entry ?? byId("play")).focus({ preventScroll: true });
 
   const step = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 60].find((each) => (each / view.seconds) * tracks.clientWidth > TICK_PIXELS) ?? 60;
-  const ticks = Array.from({ length: Math.ceil(view.seconds / step) }, (_, index) => (Math.ceil(view.from / step) + index) * step);
+  const ticks = Array.from({ length: Math.ceil(view.seconds / step) }, (_, index) => (Math.ceil(view.from / step) + index) * step)
+    .filter((time) => time + step / 2 < to);
   byId("ruler").replaceChildren(...ticks.map((time) => make("span", { style: `left: ${share(time)}` }, `${rounded(time)} s`)));
   byId("playhead").style.left = share(playhead);
 }

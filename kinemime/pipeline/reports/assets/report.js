@@ -47,6 +47,12 @@ for (const track of document.querySelectorAll(".track")) {
   track.onclick = ({ clientX }) => jump(((clientX - track.getBoundingClientRect().left) / track.clientWidth) * duration);
 }
 for (const link of document.querySelectorAll("[data-seconds]")) link.onclick = () => jump(link.dataset.seconds - start);
+// Framed in the service's page, it is named there, and must not swallow the key that stops the robot.
+if (parent !== window) {
+  document.querySelector(".masthead").replaceChildren();
+  document.querySelector(".masthead").style.padding = 0;
+  addEventListener("keydown", ({ key }) => key === "Escape" && parent.postMessage("stop", "*"));
+}
 seek(0);
 play(!matchMedia("(prefers-reduced-motion)").matches);
 tick();
