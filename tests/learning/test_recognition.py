@@ -60,6 +60,14 @@ def test_a_one_arm_gesture_is_named_whatever_the_other_arm_does(library, other):
         assert recognize_features(take, library).label == name
 
 
+def test_a_gesture_is_named_when_the_hand_is_out_of_the_picture_while_it_hangs(library):
+    for name in POSES:
+        take = one_after_another(resting(1.5), gesture(name, 9), resting(1.5))
+        motion = figure_motion(take.time, take.values)
+        confidence = motion.confidence * (motion.positions[..., 2] > 1.05)
+        assert kinemime.recognize(replace(motion, confidence=confidence), library).label == name
+
+
 def test_one_example_is_enough():
     library = learned(showings=1)
     assert [recognize_features(gesture(name, 20, cycles=7), library).label for name in NAMES] == list(NAMES)

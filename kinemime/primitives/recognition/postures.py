@@ -96,6 +96,8 @@ def _turn_from_facing(time: float, heading: float, facing: Array) -> Quaternion:
 @inner
 def _describe_limbs(values: Array, side: int, torso: Quaternion, pelvis: Quaternion, row: Array) -> None:
     upper, fore = arm_directions(values, side)
+    # Before a laptop, a hand is out of the picture whenever it hangs or reaches far, and both are with a straight arm.
+    fore = fore if math.isfinite(fore[0]) else upper
     store(row, _ARM[side], rotate(torso, add(upper, fore)))
     store(row, _ARM[side] + 3, rotate(torso, subtract(upper, fore)))
     row[_ARM[side] + 6] = dot(upper, fore)

@@ -20,6 +20,8 @@ PART_OF_DESCRIPTOR = np.tile(PART_OF_COLUMN, 2)  # a descriptor is a posture, th
 USUAL_SPEED = 4.0  # of a gesture, in postures' units a second
 
 _PARTS = len(WATCHED_PARTS)
+# Of the frames, for a part to count. An arm may come into the picture just for its gesture.
+_LEAST_SEEN = np.array([0.2 if part.endswith("arm") else 0.5 for part in WATCHED_PARTS])[PART_OF_COLUMN]
 _FEWEST_SAMPLES, _SAMPLES_A_SECOND = 32, 15.0
 _LONGEST_GAP = 0.3  # seconds; a longer loss of tracking is shortened to this
 _DISPLACEMENT_WEIGHT = 0.6
@@ -71,7 +73,7 @@ def _regular(time: Array, rows: Array, seen: Flags) -> tuple[Array, Array]:
     samples = int(clock[-1] * RATE + 1e-6) + 1
     grid_time, grid = np.empty(samples), np.zeros((samples, COLUMNS))
     for column in range(COLUMNS):
-        if counts[column] > tracked / 2:
+        if counts[column] > tracked * _LEAST_SEEN[column]:
             seen[PART_OF_COLUMN[column]] = True
             _resample(clock, rows, column, grid)
     frame = 0
