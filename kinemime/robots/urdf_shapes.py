@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -87,8 +88,11 @@ class ShapeReader:
         above = list(self._path.parents)
         for dropped in range(len(parts)):
             for folder in (*above, *ros) if dropped < 2 else above[:3]:
-                if (path := folder.joinpath(*parts[dropped:])).is_file():
-                    self._needs_copy |= dropped > 0 or folder not in above or "\\" in name
+                wanted = folder.joinpath(*parts[dropped:])
+                # A URDF made on Windows or a Mac may have the file's letter case wrong.
+                alike = (path for path in wanted.parent.glob("*") if path.name.lower() == wanted.name.lower())
+                if (path := next(filter(Path.is_file, chain([wanted], alike)), None)) is not None:
+                    self._needs_copy |= dropped > 0 or folder not in above or "\\" in name or path != wanted
                     return path.resolve()
         return None
 

@@ -154,13 +154,14 @@ def with_mesh(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["package://renamed/meshes/hat.stl", "../meshes/hat.obj", "package://bot/meshes/hat.dae"]
+    "name",
+    ["package://renamed/meshes/hat.stl", "../meshes/hat.obj", "../meshes/Hat.STL", "package://bot/meshes/hat.dae"],
 )
 def test_meshes_are_found_and_get_capsules(tmp_path, name):
     for folder in ("urdf", "meshes"):
         (tmp_path / "bot" / folder).mkdir(parents=True)
     hat = trimesh.creation.cylinder(radius=30, height=200).apply_translation((0, 0, 400))
-    hat.export(tmp_path / "bot/meshes" / name.split("/")[-1])
+    hat.export(tmp_path / "bot/meshes" / name.split("/")[-1].lower())
     robot = Robot.load(edited(tmp_path / "bot/urdf", with_mesh(name), "adonis"))
     fitted = max(robot.capsules, key=lambda c: c.end[2] * (robot.link_names[c.link] == "head"))
     assert (fitted.radius, *sorted((fitted.start[2], fitted.end[2]))) == pytest.approx((0.03, 0.33, 0.47), abs=0.004)
