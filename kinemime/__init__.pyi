@@ -13,8 +13,10 @@ from .pipeline.learning import teach as teach
 from .pipeline.live.imitator import Imitator as Imitator
 from .pipeline.live.loop import run_live as run_live
 from .pipeline.live.playback import play_in_real_time as play_in_real_time
+from .pipeline.notebook import show as show
 from .pipeline.performance import perform as perform
 from .pipeline.recognizing import recognize as recognize
+from .pipeline.reports.comparison import compare_motions as compare_motions
 from .pipeline.stiffening import stiffen as stiffen
 from .pipeline.stiffness_calibration import calibrate_stiffness as calibrate_stiffness
 from .pipeline.sway_calibration import calibrate_balance as calibrate_balance

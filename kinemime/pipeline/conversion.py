@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.pipeline.formats.readers import check_readable
 from kinemime.pipeline.formats.writers import WRITERS, ending_of
 from kinemime.pipeline.take import Settings, Take
+from kinemime.primitives.score import Score
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,15 @@ class Converted:
     fell_at: float | None = None  # when a simulated robot fell
 
 
-def convert_file(source: Path | str, *outputs: Path | str, **settings: Any) -> Converted:
-    """What `kinemime convert` does for one input. The keywords are the fields of `Settings`."""
-    return convert(Take(Path(source), Settings(**settings)), [Path(output) for output in outputs])
+def convert_file(source: Path | str | Motion | Score, *outputs: Path | str, **settings: Any) -> Converted:
+    """What `kinemime convert` does for one input, which may be in memory. The keywords are the fields of `Settings`."""
+    return convert(Take.of(source, Settings(**settings)), [Path(output) for output in outputs])
 
 
 def convert(take: Take, outputs: Sequence[Path]) -> Converted:
     """Writes each output in the format that its ending picks. Whatever can be refused is refused before the work."""
     check_outputs(take, outputs, [take.source])
-    if not take.is_score:
+    if take.given is None and not take.is_score:
         check_readable(take.source)
     for path in outputs:
         try:

@@ -96,6 +96,13 @@ class Take:
     progress: Progress = quietly
     notes: list[str] = field(default_factory=list)
     performances: dict[float, RobotMotion] = field(default_factory=dict)  # by frame rate
+    given: Motion | Score | None = None  # in place of what `source` holds, which then only names it
+
+    @classmethod
+    def of(cls, source: Path | str | Motion | Score, settings: Settings) -> "Take":
+        if isinstance(source, Motion | Score):
+            return cls(Path("motion" if isinstance(source, Motion) else "score.json"), settings, given=source)
+        return cls(Path(source), settings)
 
     @property
     def is_score(self) -> bool:
@@ -120,6 +127,8 @@ class Take:
         if self.is_score:
             target = score_target(self.score, speed=s.speed)
             return figure_motion(target.time, target.values)
+        if isinstance(self.given, Motion):
+            return self.given
         motion = load(
             self.source,
             mapping=s.mapping,
@@ -158,7 +167,7 @@ class Take:
         if s.manner and library is not None:
             score = score_of(library[str(self.source)], s.manner)
         elif self.is_score:
-            score = Score.load(self.source)
+            score = self.given if isinstance(self.given, Score) else Score.load(self.source)
         else:
             tolerance = DEFAULT_TOLERANCE_DEGREES if s.tolerance_degrees is None else s.tolerance_degrees
             ranges = range_map(calibrations(None, s.performer)[1], s.stretch, self.robot)

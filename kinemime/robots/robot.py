@@ -38,6 +38,9 @@ class Robot(Tree):
     hull_pairs: Indices  # (pairs, 2), the hulls that are kept apart
     rest_gaps: Array  # (pairs,)
 
+    def __repr__(self) -> str:
+        return f"<Robot {self.name}, with {len(self.joint_names)} joints>"
+
     @staticmethod
     def load(robot: "str | Path | Robot" = "adonis") -> "Robot":
         """A built-in robot by name, or the robot of a URDF or a profile."""

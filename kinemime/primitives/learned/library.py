@@ -53,6 +53,9 @@ class Library:
     def names(self) -> tuple[str, ...]:
         return tuple(gesture.name for gesture in self.gestures)
 
+    def __repr__(self) -> str:
+        return f"<Library of {', '.join(self.names) or 'nothing'}>"
+
     def __len__(self) -> int:
         return len(self.gestures)
 
