@@ -8,6 +8,9 @@ from kinemime.motion.channels import PARTS, REST
 from kinemime.motion.compiled import kernel
 from kinemime.motion.geometry import Array
 
+# A walking robot steps as its body rocks, or as the Target's feet do.
+OWN_RHYTHM, IN_STEP = 1.0, 2.0
+
 
 @dataclass(frozen=True, eq=False)
 class Target:
@@ -21,7 +24,7 @@ class Target:
     # (samples, parts), from 0 (hold the joints by PD) to 1 (hold the hand by impedance).
     impedance: Array
     stiffness: Array  # (samples, parts), as a multiple of the robot's usual stiffness
-    gait: Array | None = None  # (samples,): 1 while a robot should walk the root's path at its own rhythm
+    gait: Array | None = None  # (samples,): OWN_RHYTHM or IN_STEP while a robot should walk the root's path, or 0
 
     @classmethod
     def following(cls, time: Array, values: Array) -> "Target":

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kinemime.motion.compiled import kernel
+from kinemime.motion.compiled import inner
 from kinemime.robots.balance.dec import estimated, regulate
 from kinemime.robots.balance.predictor import INPUTS, predict
 from kinemime.robots.balance.stance import along
-from kinemime.robots.control.spatial import GRAVITY, Records, clamp
+from kinemime.robots.control.spatial import GRAVITY, Record, Records, clamp
 
 _MOST_CONTACT = 0.08  # rad
 
@@ -24,10 +24,10 @@ SENSED = np.dtype(
 )
 
 
-@kernel
-def estimate(stances: Records, tolds: Records, ring: Records, tick: int, modules: Records, predictors: Records) -> None:
+@inner
+def estimate(stance: Record, told: Record, ring: Records, tick: int, modules: Records, predictor: Record) -> None:
     """Set the stance's capture point: as the sensors told it, played ahead, and moved by the contact force."""
-    stance, told, size = stances[0], tolds[0], len(ring)
+    size = len(ring)
     # Even with no delay added, the modules act on what was sensed one period ago.
     delay, capture_point = size - 2, told.com + told.com_rate * (1 / told.rate)
     for index in range(size if tick == 0 else 0):
@@ -41,13 +41,12 @@ def estimate(stances: Records, tolds: Records, ring: Records, tick: int, modules
     stance.unexplained, stance.told_rate = running - before.capture_point + before.pivot, late.com_rate
     lean = complex(estimated(modules[0].contact, modules[0].force), estimated(modules[1].contact, modules[1].force))
     stance.contact = contact = lean * stance.facing * stance.com_height
-    stance.capture_point = predict(predictors[0], stance, ring, tick, delay, contact) + contact
+    stance.capture_point = predict(predictor, stance, ring, tick, delay, contact) + contact + stance.owed
 
 
-@kernel
-def hold_centre(stances: Records, modules: Records, gaits: Records) -> None:
+@inner
+def hold_centre(stance: Record, modules: Records, gait: Record) -> None:
     """Set the pivot that the modules' torques amount to."""
-    stance, gait = stances[0], gaits[0]
     error = stance.capture_point - stance.told_rate * (1 / stance.rate) - gait.reference
     stance.pivot, height = gait.pivot, stance.com_height
     for plane in range(2):

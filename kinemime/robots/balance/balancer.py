@@ -5,117 +5,100 @@ from dataclasses import asdict
 
 import numpy as np
 
-from kinemime.motion.compiled import kernel
-from kinemime.motion.geometry import Array
+from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.geometry import Array, vector_at
 from kinemime.motion.target import Target
 from kinemime.robots.balance.ankles import SENSED, estimate, hold_centre
 from kinemime.robots.balance.dec import MODULE
 from kinemime.robots.balance.pelvis import PELVIS, describe_hips, hold_pelvis, mind_strength
-from kinemime.robots.balance.predictor import new_predictor
+from kinemime.robots.balance.predictor import PREDICTOR, new_predictor
 from kinemime.robots.balance.rhythm import RHYTHM
 from kinemime.robots.balance.schema import BodySchema
 from kinemime.robots.balance.settings import BalanceSettings
-from kinemime.robots.balance.stance import describe_stance, sense
+from kinemime.robots.balance.stance import FOOT, STANCE, describe_stance, sense
 from kinemime.robots.balance.stepping import GAIT, STANDING, plan_steps
-from kinemime.robots.balance.whole_body import WORK, restrain, stand
+from kinemime.robots.balance.whole_body import WORK, relent, stand
 from kinemime.robots.balance.wishes import WISH, read_wishes
 from kinemime.robots.control.dynamics import BASE, Dynamics
 from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.control.planner import Planner
 from kinemime.robots.control.servo import URGENT_SPEED_SHARE, drive, keep_limits
-from kinemime.robots.control.spatial import GRAVITY, Records
+from kinemime.robots.control.spatial import GRAVITY, Record, Records, put_vector
+from kinemime.robots.drivers.driver import State
 from kinemime.robots.measured import FALLEN, FALLING, HELD_BACK, STEADY
+from kinemime.robots.tree import Indices
 
 _NO_GAIT = np.zeros(0)
 
+# One record, since each array that a kernel is given costs time.
+_BALANCE = np.dtype(
+    [
+        ("stance", STANCE),
+        ("feet", FOOT, 2),
+        # Under a delay those two are as the body schema has them, and these as the late readings do.
+        ("told", STANCE),
+        ("told_feet", FOOT, 2),
+        ("wish", WISH),
+        ("gait", GAIT),
+        ("rhythm", RHYTHM),
+        ("pelvis", PELVIS),
+        ("predictor", PREDICTOR),
+        ("ankles", MODULE, 2),
+        ("hips", MODULE, 4),
+        ("work", WORK),
+        ("footing", "i8"),
+    ]
+)
+
 
 class Balancer:
-    """Each period: `decide`, then `restrain` and `drive` once the upper body's accelerations are known."""
+    """Each period: `decide`, then `drive` once the upper body's accelerations are known."""
 
     def __init__(self, mechanism: Mechanism, period: float, settings: BalanceSettings, gains: Array) -> None:
-        self.stance, self.feet = describe_stance(mechanism, period)
-        self.wish, self.gait, self.pelvis, self.rhythm, self._work = (
-            np.zeros(1, kind) for kind in (WISH, GAIT, PELVIS, RHYTHM, WORK)
+        self._balance = balance = np.zeros(1, _BALANCE)
+        balance["stance"], balance["feet"] = describe_stance(mechanism, period)
+        balance["predictor"], balance["hips"] = new_predictor(settings), describe_hips()
+        self.stance, self.gait, self.rhythm, self.predictor = (
+            balance[name] for name in ("stance", "gait", "rhythm", "predictor")
         )
-        self.predictor = new_predictor(settings)
-        self.footing, self._restrained, self.gains = STEADY, False, gains
-        self.ankles, self.hips = np.zeros(2, MODULE), describe_hips()
-        self._bodies, self._settings, self._ticks = mechanism.bodies, settings, 0
-        periods = round(settings.delay / period)
-        self.schema = BodySchema(mechanism, self.stance, self.feet, periods) if periods else None
-        self._ring, self._pelvis_acceleration = np.zeros(periods + 3, SENSED), np.zeros(8)
+        self.feet, self.ankles, self.hips = (balance[name][0] for name in ("feet", "ankles", "hips"))
+        self.footing, self.lean, self.gains = STEADY, 1.0, gains
+        self._settings, self._ticks, periods = settings, 0, round(settings.delay / period)
+        self.schema = BodySchema(mechanism, balance, periods) if periods else None
+        self._ring, self._borne = np.zeros(periods + 3, SENSED), np.zeros(BASE + len(mechanism.bodies))
         anatomy = mechanism.robot.anatomy
         self._carrying = mechanism.bodies_of(
             (*anatomy.trunk_joints, *(j for leg in anatomy.legs for j in leg.root_joints))
         )
-        self._borne, self.lean = np.zeros(BASE + len(self._bodies)), 1.0
-
-    @property
-    def fallen(self) -> bool:
-        return self.footing == FALLEN
 
     def decide(
-        self,
-        target: Target,
-        now: float,
-        dynamics: Dynamics,
-        angles: Array,
-        rates: Array,
-        felt: Array,
-        planner: Planner,
-        goal: Array,
-        support: Records,
+        self, target: Target, now: float, dynamics: Dynamics, state: State, planner: Planner, goal: Array, hold: Records
     ) -> None:
-        """What the modules and the swinging foot ask for. `felt` is the accelerometer's reading."""
-        stance, feet, wish, gait = self.stance, self.feet, self.wish, self.gait
-        sense(dynamics.frames, stance, feet, felt)
-        if self.schema:
-            self.schema.tell()
-        if not self._ticks:
-            self._engage(dynamics)
+        """What the modules and the swinging foot ask for. `hold` gets what the hips pass up to the waist."""
         gate = _NO_GAIT if target.gait is None else target.gait
-        read_wishes(target.time, target.values, target.rates, target.presence, gate, now, stance, feet, wish)
-        estimate(
-            stance, self.schema.told if self.schema else stance, self._ring, self._ticks, self.ankles, self.predictor
-        )
-        plan_steps(stance, feet, wish, gait, self.rhythm)
-        hold_centre(stance, self.ankles, gait)
-        body, plan = (self._bodies, dynamics.frames, angles, rates), (planner.values, planner.root_wxyz, goal)
-        hold_pelvis(*body, stance, feet, wish, gait, *plan, self.pelvis, self.hips, self._pelvis_acceleration, support)
-        self.footing, self._ticks = _footing(stance, feet, self.pelvis), self._ticks + 1
+        wish = target.time, target.values, target.rates, target.presence, gate, now
+        body = dynamics.bodies, dynamics.frames, state.position, state.velocity, state.accelerometer
+        plan = planner.values, planner.root_wxyz, goal
+        if not self._ticks:
+            _decide(self._balance, self._ring, -1, *wish, *body, *plan, hold)
+            self._engage(dynamics)
+        _decide(self._balance, self._ring, self._ticks, *wish, *body, *plan, hold)
+        self._ticks += 1
 
-    def restrain(self, dynamics: Dynamics, servos: Records, wanted: Array) -> None:
-        self._restrained = restrain(dynamics.frames, dynamics.inertia, self.stance, self.feet, servos, wanted)
-
-    def drive(
-        self, dynamics: Dynamics, servos: Records, angles: Array, rates: Array, wanted: Array, torque: Array
-    ) -> bool:
+    def drive(self, dynamics: Dynamics, servos: Records, state: State, wanted: Array, torque: Array) -> bool:
         """Add the legs to the upper body's accelerations, and find the torques. Returns whether it is struggling."""
-        bodies, inertia, borne = self._bodies, dynamics.inertia, self._borne
-        model, demands = (
-            (bodies, dynamics.frames, inertia, dynamics.bias),
-            (self.stance, self.feet, self._pelvis_acceleration),
+        model = dynamics.bodies, dynamics.frames, dynamics.inertia, dynamics.bias, self._borne, self._carrying
+        struggling, self.footing, self.lean = _bear(
+            self._balance, *model, servos, state.position, state.velocity, wanted, torque
         )
-        struggling = self._restrained
-        # If a motor above falls short, the legs must not push against torque that is not there.
-        for _ in range(8):
-            struggling |= stand(*model, *demands, self._work, servos, angles, rates, wanted, borne)
-            keep_limits(bodies, servos, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
-            if not drive(bodies, servos, inertia, borne, wanted, torque):
-                break
-            struggling = True
-        # With the body nearly level, no force at the feet meets the demands, and the solution runs away.
-        if not math.isfinite(torque.sum()):
-            self.footing = FALLEN
-        self.lean = mind_strength(bodies, self._carrying, borne, self.stance, self.pelvis)
         if self.schema:
-            self.schema.move(self._work["legs"][0], wanted)
+            self.schema.move(wanted)
             self.gains = self._servo_gains[int(self.gait["phase"][0] != STANDING)]
         return struggling
 
     def _engage(self, dynamics: Dynamics) -> None:
         """Take up the posture that is measured."""
-        stance = self.stance[0]
+        stance, wish, pelvis = self.stance[0], self._balance["wish"], self._balance["pelvis"]
         tuning = asdict(self._settings.ankle_tuning(stance["rate"]))
         passive = tuning.pop("passive")
         if self.schema:
@@ -124,18 +107,84 @@ class Balancer:
             self.ankles[name] = value
         self.ankles["translation"] /= (1.0, GRAVITY)
         self.ankles["damping"] /= stance["rate"]
-        self.pelvis["lean"] = 1.0
         self.gait["reference"], self.gait["may_step"] = stance["com"], self._settings.may_step
-        self.wish["asked"], self.wish["yaw"] = -1.0, stance["yaw"]
-        self.pelvis["reference"], self.pelvis["freedom"] = (
-            (0, 0, stance["yaw"], stance["hips"][2] - stance["floor"]),
-            1.0,
-        )
+        wish["asked"], wish["beat"], wish["yaw"] = -1.0, 1.0, stance["yaw"]
+        pelvis["reference"] = 0, 0, stance["yaw"], stance["hips"][2] - stance["floor"]
+        pelvis["lean"] = pelvis["freedom"] = 1.0
 
 
 @kernel
-def _footing(stances: Records, feet: Records, pelvises: Records) -> int:
-    stance = stances[0]
+def _decide(
+    holder: Records,
+    ring: Records,
+    tick: int,
+    times: Array,
+    values: Array,
+    value_rates: Array,
+    presence: Array,
+    gate: Array,
+    now: float,
+    bodies: Records,
+    frames: Records,
+    angles: Array,
+    rates: Array,
+    felt: Array,
+    planned: Array,
+    root_wxyz: Array,
+    goal: Array,
+    holds: Records,
+) -> None:
+    """Before the first tick, it only senses."""
+    balance = holder[0]
+    stance, feet, wish, gait = balance.stance, balance.feet, balance.wish, balance.gait
+    sense(frames, stance, feet, felt)
+    if tick < 0:
+        return
+    told = balance.told if stance.anchored else stance
+    stance.slope, stance.support_tilting = told.slope, told.support_tilting
+    put_vector(stance.support_acceleration, vector_at(told.support_acceleration, 0))
+    read_wishes(times, values, value_rates, presence, gate, now, stance, feet, wish)
+    estimate(stance, told, ring, tick, balance.ankles, balance.predictor)
+    plan_steps(stance, feet, wish, gait, balance.rhythm)
+    hold_centre(stance, balance.ankles, gait)
+    hold_pelvis(bodies, frames, angles, rates, balance, planned, root_wxyz, goal, holds[0])
+    balance.footing = _footing(stance, feet, balance.pelvis)
+
+
+@kernel
+def _bear(
+    holder: Records,
+    bodies: Records,
+    frames: Records,
+    inertia: Array,
+    bias: Array,
+    borne: Array,
+    carrying: Indices,
+    servos: Records,
+    angles: Array,
+    rates: Array,
+    wanted: Array,
+    torque: Array,
+) -> tuple[bool, int, float]:
+    """Returns whether it is struggling, its footing, and the share of the performer's lean to take."""
+    balance, struggling = holder[0], False
+    # If a motor falls short, the others must not push against torque that is not there.
+    for _ in range(8):
+        struggling |= stand(bodies, frames, inertia, bias, balance, servos, angles, rates, wanted, borne)
+        keep_limits(bodies, servos, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
+        weak = drive(bodies, servos, inertia, borne, wanted, torque)
+        if not (relent(bodies, balance, torque) or weak):
+            break
+        struggling = True
+    # With the body nearly level, no force at the feet meets the demands, and the solution runs away.
+    for joint in range(len(torque)):
+        if not math.isfinite(torque[joint]):
+            balance.footing = FALLEN
+    return struggling, balance.footing, mind_strength(bodies, carrying, borne, balance.stance, balance.pelvis)
+
+
+@inner
+def _footing(stance: Record, feet: Records, pelvis: Record) -> int:
     height = stance.hips[2] - min(feet[0].point[2], feet[1].point[2])
     if (
         height < 0.3 * stance.leg
@@ -144,4 +193,4 @@ def _footing(stances: Records, feet: Records, pelvises: Records) -> int:
         return FALLEN
     if min(abs(stance.capture_point - feet[0].place), abs(stance.capture_point - feet[1].place)) > 0.9 * stance.leg:
         return FALLING
-    return HELD_BACK if pelvises[0].held_back else STEADY
+    return HELD_BACK if pelvis.held_back else STEADY

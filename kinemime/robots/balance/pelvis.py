@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import (
     IDENTITY,
     Array,
+    Quaternion,
     Vector,
     X,
     Y,
@@ -25,10 +26,12 @@ from kinemime.motion.geometry import (
 )
 from kinemime.motion.segments import heading_rotation
 from kinemime.robots.balance.dec import hold_link, lever_about, modules_above_ankles
-from kinemime.robots.balance.stance import along, flat
+from kinemime.robots.balance.reeling import mind_reeling, stop_reeling
+from kinemime.robots.balance.stance import along, flat, on_support
 from kinemime.robots.balance.stepping import STANDING, STEPPING_SQUAT, SWINGING
 from kinemime.robots.control.dynamics import BASE, child_pose
 from kinemime.robots.control.spatial import (
+    GRAVITY,
     ZERO,
     Record,
     Records,
@@ -45,7 +48,8 @@ _RATE, _FILTER_RATE = 18.0, 16.0  # rad/s
 _STRAIGHTEST, _STEPPING, _LOWEST = 0.975, 0.955, 0.5  # of a leg's length
 _MOST_TILT, _MOST_TWIST = (0.15, 0.9), 0.5  # rad: roll and pitch; yaw from the feet
 _MOST_ACCELERATION = (5.0, 6.0, 8.0, 2.5)  # roll, pitch, yaw, height
-_FIRMEST = 25.0  # rad/s²: asking for more would only make the feet slip
+_FIRMEST = 3.5  # in g over a leg's length: asking for more would only make the feet slip
+_RIGHTING = (0.4, 1.5)  # rad/s at which it comes upright, while the feet have no room to spare and while they have
 _MOST_LOAD = 0.7
 _NEAR_LIMIT, _FORESIGHT = 0.08, 0.25  # rad, s
 
@@ -54,6 +58,9 @@ PELVIS = np.dtype(
         # Roll and pitch, yaw, and height over the floor.
         ("reference", "f8", 4),
         ("rate", "f8", 4),
+        # Accelerations, turning in the world and upward: what the modules ask for, and what they last got.
+        ("asked", "f8", 4),
+        ("given", "f8", 4),
         ("freedom", "f8"),  # how much of the performer's squat, tilt and twist is followed, from 0 to 1
         ("lean", "f8"),  # likewise for the trunk's lean, as far as the waist and hips can carry it
         ("held_back", "i8"),
@@ -69,31 +76,22 @@ def describe_hips() -> Records:
     return modules
 
 
-@kernel
+@inner
 def hold_pelvis(
     bodies: Records,
     frames: Records,
     angles: Array,
     rates: Array,
-    stances: Records,
-    feet: Records,
-    wishes: Records,
-    gaits: Records,
+    balance: Record,
     values: Array,
     root_wxyz: Array,
     goal: Array,
-    pelvises: Records,
-    modules: Records,
-    out: Array,
-    supports: Records,
+    hold: Record,
 ) -> None:
-    """Fill `out` with the turning accelerations and the upward one. After those it holds the last period's.
-
-    `values`, `root_wxyz` and `goal` are the plan. `supports` gets what the hips pass up to the waist.
-    """
-    stance, wish, gait, pelvis = stances[0], wishes[0], gaits[0], pelvises[0]
+    """Set the pelvis's `asked`. `values`, `root_wxyz` and `goal` are the plan. `hold` gets what is passed up."""
+    stance, feet, wish, gait, pelvis = balance.stance, balance.feet, balance.wish, balance.gait, balance.pelvis
+    out = pelvis.asked
     period, frame = stance.period, frames[stance.pelvis]
-    last = (*unrotate(from_rotation_vector((0.0, 0.0, pelvis.reference[2])), vector(out[4:])), out[7])
     _mind_limits(bodies, angles, rates, feet, pelvis, period)
     planned, body = quaternion(stance.wxyz), stance.pelvis
     while body:
@@ -108,7 +106,6 @@ def hold_pelvis(
     twist = clamp(wish.yaw + twist - stance.yaw, -_MOST_TWIST, _MOST_TWIST) * (
         freedom if gait.phase == STANDING else 0.3
     )
-    height = stance.hips[2] - stance.floor
     highest = _highest(stance, feet, gait, frame) - stance.floor
     upright = stance.leg * _STRAIGHTEST + feet[0].ankle[2]
     deepest = 1 - _LOWEST if gait.phase == STANDING else STEPPING_SQUAT
@@ -138,26 +135,53 @@ def hold_pelvis(
     askew = unrotate(
         heading, rotation_vector(compose(wanted, inverse(compose(quaternion(frame.wxyz), quaternion(stance.wxyz)))))
     )
-    spin, (moment, inertia) = vector(frame.velocity), _carried(frames, stance, feet)
-    rising = stance.velocity[2] + at_point(spatial(frame.velocity), vector(stance.hips))[2]
+    _hold(bodies, frames, angles, rates, balance, heading, askew, highest)
+    put_vector(out, rotate(heading, vector(out)))
+    put_vector(hold.off, rotate(heading, (pelvis.reference[0] - roll, pelvis.reference[1] - pitch, 0.0)))
+    put_vector(hold.shaken, vector(stance.shaken))
+
+
+@inner
+def _hold(
+    bodies: Records,
+    frames: Records,
+    angles: Array,
+    rates: Array,
+    balance: Record,
+    heading: Quaternion,
+    askew: Vector,
+    highest: float,
+) -> None:
+    """Add the modules' accelerations, in the heading's frame. `askew` is the turn to the pelvis's reference."""
+    stance, feet, gait, pelvis = balance.stance, balance.feet, balance.gait, balance.pelvis
+    velocity, (moment, inertia) = spatial(frames[stance.pelvis].velocity), _carried(frames, stance, feet)
+    if gait.recovering and (gait.phase != STANDING or gait.time < 0.5):
+        stop_reeling(frames[0], stance)
+    else:
+        roll_rate, pitch_rate, _ = unrotate(heading, velocity[0])
+        tilt = complex(pelvis.reference[1] - askew[1], askew[0] - pelvis.reference[0])
+        spin = complex(pitch_rate - pelvis.rate[1], pelvis.rate[0] - roll_rate)
+        mind_reeling(bodies, angles, rates, stance, feet, tilt, spin, inertia / frames[0].mass)
+    # Coming upright again throws the body on, so it waits for the feet.
+    short = gait.phase == SWINGING or abs(on_support(stance, feet, stance.pivot)[0] - stance.pivot) > 0.01 * stance.leg
+    most, firmest = 2 * _RIGHTING[0 if short else 1] / _RATE, _FIRMEST * GRAVITY / stance.leg
+    height, rising = stance.hips[2] - stance.floor, stance.velocity[2] + at_point(velocity, vector(stance.hips))[2]
     for axis in range(4):
         if axis < 3:
             about, below = rotate(heading, (X, Y, Z)[axis]), 0.0
             for side in range(2):
                 below += feet[side].share * dot(about, vector(frames[bodies[feet[side].knee].parent].velocity))
-            error, rate, lever = -askew[axis], dot(about, spin), lever_about(about, moment, inertia)
+            error, rate = clamp(-askew[axis], -most, most), dot(about, velocity[0])
+            lever, given = lever_about(about, moment, inertia), dot(about, vector(pelvis.given))
         else:
             below = -along(stance.support_tilting, stance.com - stance.middle)
-            error, rate, lever = height - pelvis.reference[3], rising, Z
-        held = hold_link(
-            modules[axis], error, rate, pelvis.rate[axis], below, lever, vector(stance.shaken), last[axis], period
-        )
-        out[axis] += clamp(held, -_FIRMEST, _FIRMEST)
+            error, rate, lever, given = height - pelvis.reference[3], rising, Z, pelvis.given[3]
+        module, shaken = balance.hips[axis], vector(stance.shaken)
+        held = hold_link(module, error, rate, pelvis.rate[axis], below, lever, shaken, given, stance.period)
+        pelvis.asked[axis] += clamp(held, -firmest, firmest)
     # Whatever else, the knees stay bent and the feet stay loaded.
-    out[3] = clamp(min(out[3], _RATE * (_RATE * (highest + 0.015 * stance.leg - height) - 2 * rising)), -4.0, 8.0)
-    put_vector(out, rotate(heading, vector(out)))
-    put_vector(supports[0].off, rotate(heading, (pelvis.reference[0] - roll, pelvis.reference[1] - pitch, 0.0)))
-    put_vector(supports[0].shaken, vector(stance.shaken))
+    bending = _RATE * (_RATE * (highest + 0.015 * stance.leg - height) - 2 * rising)
+    pelvis.asked[3] = clamp(min(pelvis.asked[3], bending), -4.0, 8.0)
 
 
 @inner
@@ -172,13 +196,13 @@ def _carried(frames: Records, stance: Record, feet: Records) -> tuple[Vector, fl
     return subtract(moment, scaled(hips, mass)), inertia / 2 + hips[2] * (mass * hips[2] - 2 * moment[2])
 
 
-@kernel
-def mind_strength(bodies: Records, carrying: Indices, borne: Array, stances: Records, pelvises: Records) -> float:
+@inner
+def mind_strength(bodies: Records, carrying: Indices, borne: Array, stance: Record, pelvis: Record) -> float:
     """Lean less while just holding the pose takes most of a joint's strength. Returns the share of the lean to take."""
-    load, pelvis = 0.0, pelvises[0]
+    load = 0.0
     for body in carrying:
         load = max(load, abs(borne[BASE + body]) / bodies[body].effort)
-    pelvis.lean = clamp(pelvis.lean + clamp((_MOST_LOAD - load) * 15, -3.0, 1.0) * stances[0].period, 0.0, 1.0)
+    pelvis.lean = clamp(pelvis.lean + clamp((_MOST_LOAD - load) * 15, -3.0, 1.0) * stance.period, 0.0, 1.0)
     return pelvis.lean
 
 

@@ -37,14 +37,15 @@ _PASSIVE_SECONDS = 0.02
 
 
 class BodySchema:
-    """Each period: `believe`, then `tell` once the stance is sensed from that, and `move` with what was commanded."""
+    """Each period: `believe`, then `move` with what was commanded."""
 
-    def __init__(self, mechanism: Mechanism, stance: Records, feet: Records, periods: int) -> None:
-        stance["anchored"] = 1
-        self._mechanism, self._stance, self._feet = mechanism, stance, feet
-        self.told, self._told_feet, self._dynamics = stance.copy(), feet.copy(), Dynamics(mechanism)
+    def __init__(self, mechanism: Mechanism, balance: Records, periods: int) -> None:
+        self._mechanism, self._balance, self._dynamics = mechanism, balance, Dynamics(mechanism)
+        self._stance, self._feet = balance["stance"], balance["feet"]
+        self._stance["anchored"] = 1
+        balance["told"] = self._stance
         self._past: deque[tuple[State, State, Records]] = deque(maxlen=periods + 1)
-        self._period, self._heed = float(stance["period"][0]), _HEED / periods
+        self._period, self._heed = float(self._stance["period"][0]), _HEED / periods
         anatomy = mechanism.robot.anatomy
         late = (*anatomy.trunk_joints, *anatomy.neck_joints, *(joint for leg in anatomy.legs for joint in leg.joints))
         self._late = mechanism.bodies_of(late) - 1
@@ -61,24 +62,19 @@ class BodySchema:
         belief = replace(
             state, position=joints[0], velocity=joints[1], base_wxyz=wxyz, gyroscope=gyroscope, accelerometer=felt
         )
-        self._past.append((state, belief, self._feet))
+        self._past.append((state, belief, self._feet.copy()))
+        # The readings that are due are taken over the feet where they were then believed to be.
+        late, _, self._balance["told_feet"] = self._past[0]
+        self._dynamics.update(late.position, late.velocity, late.base_wxyz, late.gyroscope)
+        _tell(self._dynamics.frames, self._balance, late.accelerometer)
         return belief
 
-    def tell(self) -> None:
-        """Sense `told` from the readings that are due, over the feet where they were then believed to be."""
-        self._past[-1] = (*self._past[-1][:2], self._feet.copy())
-        late, _, self._told_feet[:] = self._past[0]
-        self._dynamics.update(late.position, late.velocity, late.base_wxyz, late.gyroscope)
-        sense(self._dynamics.frames, self.told, self._told_feet, late.accelerometer)
-        for name in ("slope", "support_tilting", "support_acceleration"):
-            self._stance[name] = self.told[name]
-
-    def move(self, legs: Array, wanted: Array) -> None:
-        """`legs` has each leg's accelerations for a unit of each of the base's."""
+    def move(self, wanted: Array) -> None:
+        self._past[-1][2]["place"] = self._feet["place"]
         late, believed, _ = self._past[0]
         self._joints += self._heed * np.array([late.position - believed.position, late.velocity - believed.velocity])
         seen = late.base_wxyz, late.gyroscope, believed.base_wxyz, believed.gyroscope
-        _move(self._stance, self._feet, legs, wanted, *seen, self._heed, self._joints, self._inertial)
+        _move(self._balance, wanted, *seen, self._heed, self._joints, self._inertial)
 
     def servo_gains(self, dynamics: Dynamics, gains: Array, passive: float) -> tuple[Array, Array]:
         """The motors' stiffness and damping while standing, and while stepping. `passive` is the ankles', in mgh."""
@@ -101,10 +97,13 @@ class BodySchema:
 
 
 @kernel
+def _tell(frames: Records, holder: Records, accelerometer: Array) -> None:
+    sense(frames, holder[0].told, holder[0].told_feet, accelerometer)
+
+
+@kernel
 def _move(
-    stances: Records,
-    feet: Records,
-    legs: Array,
+    holder: Records,
     wanted: Array,
     late_wxyz: Array,
     late_gyroscope: Array,
@@ -114,9 +113,9 @@ def _move(
     joints: Array,
     inertial: Array,
 ) -> None:
-    stance = stances[0]
+    stance, feet, legs = holder[0].stance, holder[0].feet, holder[0].work.legs
     period, capture_point = stance.period, stance.com + stance.com_rate * (1 / stance.rate)
-    sway = (stance.capture_point - stance.contact - capture_point) * (_SWAY_RATE * stance.rate)
+    sway = (stance.capture_point - stance.contact - stance.owed - capture_point) * (_SWAY_RATE * stance.rate)
     sway += stance.contact * stance.rate**2
     for side in range(2):
         for k in range(feet[side].count):

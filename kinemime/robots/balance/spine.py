@@ -5,19 +5,14 @@ Each hears from below how far its support is off and how it accelerates, and fro
 
 import math
 
-import numpy as np
-
-from kinemime.motion.compiled import kernel
+from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array, add, compose, dot, inverse, rotate, rotation_vector, scaled, subtract
 from kinemime.robots.balance.dec import hold_link, lever_about, modules_above_ankles
 from kinemime.robots.control.dynamics import BASE
 from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.control.servo import HIGHEST_RATE, LEAD, USUAL_RATE
-from kinemime.robots.control.spatial import GRAVITY, Records, clamp, put_vector, quaternion, vector
+from kinemime.robots.control.spatial import GRAVITY, Record, Records, clamp, put_vector, quaternion, vector
 from kinemime.robots.tree import Indices
-
-# What the hips, or a fixed base, pass up to the waist. Both are in the world.
-SUPPORT = np.dtype([("off", "f8", 3), ("shaken", "f8", 3)])
 
 
 def describe_spine(mechanism: Mechanism) -> tuple[Indices, Records]:
@@ -28,20 +23,20 @@ def describe_spine(mechanism: Mechanism) -> tuple[Indices, Records]:
 
 
 @kernel
-def sense_base(wxyz: Array, gyroscope: Array, accelerometer: Array, upright: Array, supports: Records) -> None:
+def sense_base(wxyz: Array, gyroscope: Array, accelerometer: Array, upright: Array, holds: Records) -> None:
     """How a fixed base is off upright, and accelerates."""
     turn = quaternion(wxyz)
     now = rotation_vector(compose(turn, inverse(quaternion(upright))))
     # A real sensor's heading drifts, so only its tilt is used.
     roll, pitch, _ = add(now, scaled(rotate(turn, vector(gyroscope)), LEAD))
-    put_vector(supports[0].off, (roll, pitch, 0.0))
-    put_vector(supports[0].shaken, subtract(rotate(turn, vector(accelerometer)), (0.0, 0.0, GRAVITY)))
+    put_vector(holds[0].off, (roll, pitch, 0.0))
+    put_vector(holds[0].shaken, subtract(rotate(turn, vector(accelerometer)), (0.0, 0.0, GRAVITY)))
 
 
-@kernel
-def level(frames: Records, spine: Indices, servos: Records, angles: Array, supports: Records, goal: Array) -> None:
+@inner
+def level(frames: Records, spine: Indices, servos: Records, angles: Array, hold: Record, goal: Array) -> None:
     """Turn each goal against the rotation by which the link below is off."""
-    off = vector(supports[0].off)
+    off = vector(hold.off)
     for body in spine:
         axis = vector(frames[body].screw)
         correction = -dot(axis, off)
@@ -49,7 +44,7 @@ def level(frames: Records, spine: Indices, servos: Records, angles: Array, suppo
         off = add(off, scaled(axis, correction + angles[body - 1] - servos[body - 1].position))
 
 
-@kernel
+@inner
 def hold_spine(
     bodies: Records,
     frames: Records,
@@ -57,11 +52,10 @@ def hold_spine(
     spine: Indices,
     modules: Records,
     servos: Records,
-    supports: Records,
+    hold: Record,
     stiffness: Array,
     angles: Array,
     rates: Array,
-    period: float,
     wanted: Array,
 ) -> None:
     """Put the modules' accelerations in the place of plain PD's."""
@@ -78,9 +72,9 @@ def hold_spine(
             servo.velocity,
             dot(axis, vector(frames[bodies[body].parent].velocity)),
             lever_about(axis, moment, carried),
-            vector(supports[0].shaken),
+            vector(hold.shaken),
             servo.given,
-            period,
+            hold.period,
         )
         strongest = 1.5 * bodies[body].effort / carried
         wanted[BASE + body] = servo.acceleration + clamp(held, -strongest, strongest)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import (
     Array,
     Quaternion,
@@ -103,10 +103,13 @@ STANCE = np.dtype(
         ("capture_point", "c16"),
         ("contact", "c16"),  # how much of that is due to a steady force, such as a load
         ("unexplained", "c16"),  # the same as it is sensed, before the estimators
+        ("owed", "c16"),  # and how much to a reeling trunk that has yet to be stopped
+        ("may_reel", "i8"),
         ("told_rate", "c16"),  # the centre of mass's, as the modules last heard it
         # Decided: the point on the floor from which the floor's force should aim at the centre of mass, and did.
         ("pivot", "c16"),
         ("true_pivot", "c16"),
+        ("slipping", "i8"),  # whether that takes more friction than it counts on
     ]
 )
 
@@ -165,9 +168,9 @@ def pressure_point(foot: Record) -> Vector:
     return add(vector(foot.point), rotate(quaternion(foot.turn), (foot.pressure.real, foot.pressure.imag, 0.0)))
 
 
-@kernel
-def sense(frames: Records, stances: Records, feet: Records, accelerometer: Array) -> None:
-    stance, base = stances[0], frames[0]
+@inner
+def sense(frames: Records, stance: Record, feet: Records, accelerometer: Array) -> None:
+    base = frames[0]
     period, by_legs, spin = stance.period, ZERO, ZERO
     for side in range(2):
         foot = feet[side]

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from kinemime.motion.channels import SIDE_SIGNS
-from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import (
     Vector,
     add,
@@ -23,18 +23,18 @@ from kinemime.motion.geometry import (
     scaled,
     subtract,
 )
-from kinemime.robots.balance.rhythm import listen, next_foot
+from kinemime.robots.balance.rhythm import listen, next_foot, roll
 from kinemime.robots.balance.stance import along, at_most, on_sole, on_support, towards
 from kinemime.robots.control.spatial import Record, Records, clamp, put_spatial, put_vector, quaternion, spatial, vector
 
 STANDING, SHIFTING, SWINGING = range(3)
 # Times, in units of the pendulum's own 1/rate, so that a small robot steps faster.
-_SWING, _QUICK_SWING, _SHIFT = 1.25, 0.85, 0.3
+_SWING, _QUICK_SWING, _SHIFT = 1.25, 0.5, 0.3
 _PATIENCE = 0.7  # s that a wish to step, or a shift of weight, waits
 # Lengths, in leg lengths.
-_STRIDE, _STRIDE_CHANGE, _REACH, _WIDEST, _LIFT, _HIGHEST_LIFT = 0.36, 0.14, 0.7, 0.36, 0.05, 0.1
+_STRIDE, _STRIDE_CHANGE, _REACH, _WIDEST, _LIFT, _HIGHEST_LIFT = 0.36, 0.14, 0.82, 0.36, 0.05, 0.1
 STEPPING_SQUAT = 0.12
-_FOOT_ACCELERATION = 16.0  # m/s²
+_FOOT_ACCELERATION, _QUICKEST_FOOT = 16.0, 30.0  # m/s²
 _FOOT_RATE, _PLANTED_RATE = 25.0, 60.0  # rad/s
 
 GAIT = np.dtype(
@@ -53,6 +53,7 @@ GAIT = np.dtype(
         ("lift", "f8"),
         ("start", "c16"),  # the capture point as the shift began
         ("landing", "c16"),
+        ("roll", "c16"),  # how far the rhythm has moved the reference
         # For the ankle modules: the capture point's path, and the pivot that would keep it there.
         ("reference", "c16"),
         ("pivot", "c16"),
@@ -60,19 +61,18 @@ GAIT = np.dtype(
 )
 
 
-@kernel
-def plan_steps(stances: Records, feet: Records, wishes: Records, gaits: Records, rhythms: Records) -> None:
-    stance, wish, gait, rhythm = stances[0], wishes[0], gaits[0], rhythms[0]
+@inner
+def plan_steps(stance: Record, feet: Records, wish: Record, gait: Record, rhythm: Record) -> None:
     gait.time += stance.period
     listen(rhythm, stance, wish.walking > 0)
     if gait.phase == SWINGING and _swing(stance, feet, wish, gait):
         feet[gait.side].planted = 1
         gait.phase, gait.time, gait.steps = STANDING, 0.0, gait.steps + 1
-        gait.reference = on_support(stance, feet, stance.capture_point)[0]
+        gait.reference, gait.roll = on_support(stance, feet, stance.capture_point)[0], 0j
     if gait.phase != SWINGING and gait.may_step:
         # The contact estimate lags a push, and would call for a step that is not needed.
         point = stance.capture_point - stance.contact * 0.75
-        if abs(on_support(stance, feet, point)[0] - point) > 0.004 * stance.leg:
+        if abs(on_support(stance, feet, point)[0] - point) > 0.015 * stance.leg:
             _recover(stance, feet, gait)
         elif gait.phase == STANDING:
             side = _choose_foot(stance, feet, wish, gait, rhythm)
@@ -81,7 +81,7 @@ def plan_steps(stances: Records, feet: Records, wishes: Records, gaits: Records,
     if gait.phase == SHIFTING:
         _shift(stance, feet, gait)
     elif gait.phase == STANDING:
-        _stand(stance, feet, wish, gait)
+        _stand(stance, feet, wish, gait, rhythm)
     put_vector(
         stance.shaken, scaled(vector(stance.support_acceleration), 1.0 * (gait.phase == STANDING and gait.time > 0.5))
     )
@@ -116,10 +116,12 @@ def _turning(stance: Record, foot: Record, yaw: float, rate: float) -> Vector:
 
 
 @inner
-def _stand(stance: Record, feet: Records, wish: Record, gait: Record) -> None:
-    goal = feet[1].place + (feet[0].place - feet[1].place) * (0.5 if wish.walking else clamp(wish.share, 0.15, 0.85))
+def _stand(stance: Record, feet: Records, wish: Record, gait: Record, rhythm: Record) -> None:
+    goal = feet[1].place + (feet[0].place - feet[1].place) * (0.5 if wish.marching else clamp(wish.share, 0.15, 0.85))
+    gait.reference -= gait.roll
     drift = at_most((goal - gait.reference) * 2 * stance.rate, 0.08 * stance.leg * stance.rate)
-    gait.reference += drift * stance.period
+    gait.roll = stance.facing * 1j * roll(rhythm, stance, abs(feet[0].place - feet[1].place))
+    gait.reference += drift * stance.period + gait.roll
     gait.pivot = gait.reference - drift * (1 / stance.rate)
     if gait.time > _PATIENCE / 2:
         gait.stride = 0j
@@ -231,12 +233,12 @@ def _recover(stance: Record, feet: Records, gait: Record) -> None:
         pivot = standing.place + on_sole(standing, stance.capture_point - standing.place)
         heading = pivot + (stance.capture_point - pivot) * math.exp(_QUICK_SWING)
         landing = _within_reach(stance, feet, side, 0.0, heading)
-        cost = abs(heading - landing) + 0.4 * abs(landing - standing.place)
+        cost = abs(heading - landing) + 0.5 * abs(landing - standing.place)
         if cost < least:
             least, gait.side, journey = cost, side, abs(landing - feet[side].place)
     gait.recovering, gait.stride, gait.turn, gait.width = 1, 0j, 0.0, _narrowest(stance, feet)
     gait.swing = _SWING
-    _lift(stance, feet, gait, clamp(stance.rate * math.sqrt(4 * journey / _FOOT_ACCELERATION), _QUICK_SWING, _SWING))
+    _lift(stance, feet, gait, clamp(stance.rate * math.sqrt(4 * journey / _QUICKEST_FOOT), _QUICK_SWING, _SWING))
 
 
 @inner
@@ -251,7 +253,7 @@ def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
         # The ankle corrects what it can, and the landing place takes the rest.
         needed = (stance.capture_point - gait.reference) * (growth / (growth - 1))
         pivot = standing.place + on_sole(standing, needed)
-        missed = (pivot + (stance.capture_point - pivot) * growth - arrival) * (1.25 if gait.recovering else 1.1)
+        missed = (pivot + (stance.capture_point - pivot) * growth - arrival) * 1.1
         gait.landing = _within_reach(stance, feet, gait.side, gait.turn, landing + missed)
         if (
             abs(gait.landing - landing - missed) > 0.05 * stance.leg
@@ -265,9 +267,9 @@ def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
 
     # Across the floor, the cubic that arrives on time; upwards, an arch that presses on until it meets the floor.
     velocity = spatial(foot.velocity)[1]
-    left = max(remaining - 0.03, 0.08)
+    left = max(remaining - 0.03, 0.1)
     across = (gait.landing - foot.place) * (6 / left**2) - complex(velocity[0], velocity[1]) * (4 / left)
-    across = at_most(across, 1.5 * _FOOT_ACCELERATION)
+    across = at_most(across, _QUICKEST_FOOT)
     height = foot.point[2] - standing.point[2] - along(stance.slope, foot.place - standing.place)
     angle, pace = math.tau * min(share, 1.0), math.tau / gait.duration
     sinking = 0.003 * share + 0.4 * max(gait.time - gait.duration, 0.0)
@@ -277,6 +279,4 @@ def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
     upward += _FOOT_RATE * (_FOOT_RATE * (wanted - height) + 2 * (rising - velocity[2]))
     turning = _turning(stance, foot, foot.yaw + clamp(standing.yaw + gait.turn - foot.yaw, -0.25, 0.25), _FOOT_RATE)
     put_spatial(foot.acceleration, (turning, (across.real, across.imag, upward)))
-    return share > 0.9 and (
-        height < 0.003 * stance.leg or gait.time > gait.duration + (0.0 if gait.recovering else 0.06)
-    )
+    return share > 0.9 and (height < 0.003 * stance.leg or gait.time > gait.duration + 0.07)

@@ -5,8 +5,8 @@ The floor's force and torque on the robot are linear in the base's six accelerat
 
 import numpy as np
 
-from kinemime.motion.compiled import inner, kernel
-from kinemime.motion.geometry import Array, Vector, X, Y, Z, add, cross, dot, length, scaled, subtract
+from kinemime.motion.compiled import inner
+from kinemime.motion.geometry import Array, Vector, X, Y, Z, add, cross, dot, scaled, subtract
 from kinemime.robots.balance.stance import MOST_JOINTS, along, at_most, flat, on_support, pressure_point
 from kinemime.robots.control.dynamics import BASE
 from kinemime.robots.control.spatial import (
@@ -30,9 +30,10 @@ from kinemime.robots.control.spatial import (
 
 _GRIP = 0.6  # the friction that the robot counts on
 _HIP_SHOVE, _EMERGENCY = 0.01, 0.04
-_MOST_GIVE, _MOST_ROLL = 50.0, 25.0  # rad/s²
+_MOST_GIVE, _STEPPING_GIVE, _MOST_ROLL = 50.0, 8.0, 25.0  # rad/s²
 _LEAST_LOAD = 0.45  # of the weight
-_MOST_SHOVE, _MOST_REACTION = 0.15, 0.15  # leg lengths
+_MOST_SHOVE = 0.35  # leg lengths
+_RELENTING = 0.85
 
 WORK = np.dtype(
     [
@@ -47,16 +48,13 @@ WORK = np.dtype(
 )
 
 
-@kernel
+@inner
 def stand(
     bodies: Records,
     frames: Records,
     inertia: Array,
     bias: Array,
-    stances: Records,
-    feet: Records,
-    pelvis: Array,
-    works: Records,
+    balance: Record,
     servos: Records,
     angles: Array,
     rates: Array,
@@ -65,11 +63,9 @@ def stand(
 ) -> bool:
     """Fill in `wanted` for the base and legs, and `borne` with `bias` less what the floor will bear.
 
-    `pelvis` holds the three turning accelerations and the upward one that the hip and knee modules ask for,
-    followed by room for those that they get.
     Returns whether the feet are short of what it takes.
     """
-    stance, work = stances[0], works[0]
+    stance, feet, pelvis, work = balance.stance, balance.feet, balance.pelvis.asked, balance.work
     for side in range(2):
         for k in range(feet[side].count):
             wanted[BASE + feet[side].bodies[k]] = 0.0
@@ -117,7 +113,7 @@ def stand(
     # Holding the trunk with the feet at their edge shoves the whole body. Past a point, the trunk gives way instead.
     shove = flat(force) * (stance.com_height / load) - (com - flat(point))
     allowed, lacking = at_most(shove, _MOST_SHOVE * stance.leg), stance.pivot - stance.origin - flat(point)
-    if feet[0].planted and feet[1].planted and abs(lacking) > _EMERGENCY * stance.leg:
+    if stance.may_reel and feet[0].planted and feet[1].planted and abs(lacking) > _EMERGENCY * stance.leg:
         # The hip strategy: with the feet far short, the trunk swings towards the fall to push the body back.
         lacking *= 1 / abs(lacking)
         allowed -= lacking * max(along(allowed, lacking) + _HIP_SHOVE * stance.leg, 0.0)
@@ -127,7 +123,7 @@ def stand(
         _require(work, 1, (ZERO, Y), aim.imag * load)
         _require(work, 3, (ZERO, Z), load)
         _settle(work, wanted)
-        most = _MOST_GIVE if feet[0].planted and feet[1].planted else _MOST_GIVE / 4
+        most = _MOST_GIVE if feet[0].planted and feet[1].planted else _STEPPING_GIVE
         gives = at_most(complex(wanted[0] + turning[0] - pelvis[0], wanted[1] + turning[1] - pelvis[1]), most)
         # Rolling the pelvis lifts a foot, so it gives less that way.
         rolls = along(gives, stance.facing)
@@ -143,8 +139,9 @@ def stand(
         twist = clamp(twist, -most, most)
         _require(work, 2, (Z, cross(point, Z)), twist)
         torque, force = _settle(work, wanted)
-    put_vector(pelvis[4:], add(vector(wanted), turning))
-    pelvis[7] = at_point(spatial(wanted), hips)[2] + rising[2]
+    put_vector(balance.pelvis.given, add(vector(wanted), turning))
+    balance.pelvis.given[3] = at_point(spatial(wanted), hips)[2] + rising[2]
+    stance.slipping = abs(flat(force)) > 1.15 * _GRIP * force[2]
     stance.true_pivot = stance.origin + com - flat(force) * (stance.com_height / max(force[2], load / 2))
 
     sideways = apart * 1j * (twist * by_pair / (by_soles + by_pair) / (along(apart, apart) + 1e-9))
@@ -167,28 +164,20 @@ def stand(
     return abs(stance.true_pivot - stance.pivot) > 0.06 * stance.leg
 
 
-@kernel
-def restrain(frames: Records, inertia: Array, stances: Records, feet: Records, servos: Records, wanted: Array) -> bool:
-    """Scale back the upper body's planned accelerations to what the feet could answer. Returns whether it had to."""
+@inner
+def relent(bodies: Records, balance: Record, torque: Array) -> bool:
+    """Ask less of the pelvis and a swinging foot if the legs lack the strength, or the soles the grip. Says if so."""
+    feet, too_much = balance.feet, balance.stance.slipping > 0
     for side in range(2):
         for k in range(feet[side].count):
-            servos[feet[side].bodies[k] - 1].acceleration = 0.0
-    reaction = (ZERO, ZERO)
-    for joint in range(len(servos)):
-        reaction = plus(reaction, spatial(inertia[BASE + 1 + joint]), servos[joint].acceleration)
-    weight = GRAVITY * frames[0].mass
-    torque = subtract(reaction[0], cross(scaled(vector(frames[0].moment), 1 / frames[0].mass), reaction[1]))
-    excess = (
-        max(
-            length((torque[0], torque[1], 1.7 * torque[2])) / (_MOST_REACTION * stances[0].leg), 2 * length(reaction[1])
-        )
-        / weight
-    )
-    for joint in range(len(servos) if excess > 1 else 0):
-        forgone = servos[joint].acceleration * (1 - 1 / excess)
-        servos[joint].acceleration -= forgone
-        wanted[BASE + 1 + joint] -= forgone
-    return excess > 1
+            body = feet[side].bodies[k]
+            too_much |= body <= feet[side].knee and abs(torque[body - 1]) > 0.998 * bodies[body].effort
+    if too_much:
+        put_vector(balance.pelvis.asked, scaled(vector(balance.pelvis.asked), _RELENTING))
+        for side in range(2):
+            for k in range(0 if feet[side].planted else 5):
+                feet[side].acceleration[k] *= _RELENTING
+    return too_much
 
 
 @inner

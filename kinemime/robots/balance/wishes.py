@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from kinemime.motion.channels import FOOT_CONTACTS, HEADING, LEG, REST, ROOT
-from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import Array, Vector, add, nearest_turn, rotate, scaled
 from kinemime.motion.segments import leg_directions, pelvis_rotation
-from kinemime.motion.target import sample_features, sample_rows
+from kinemime.motion.target import IN_STEP, OWN_RHYTHM, sample_features, sample_rows
 from kinemime.robots.balance.stance import along, at_most, flat
 from kinemime.robots.control.spatial import Record, Records, clamp, vector
 
 _STEP_WARNING = 0.25  # s: a step is seen coming this early, for the weight to shift in time
 _POSTURE_WARNING = 0.1
+_MISSED, _SHORTEST_BEAT = 1.8, 0.5  # beats; s
 _LIFTED, _LOWERED = 0.08, 0.04  # leg lengths above the other foot
 _SLACK, _YAW_SLACK = 0.6, 1.6  # how far behind the performer, in leg lengths and radians, is still worth catching up
 
@@ -31,6 +32,9 @@ WISH = np.dtype(
         ("lift", "f8", 2),  # how high the performer holds each foot
         ("asked", "f8", 2),  # how long ago each foot was asked to step; negative if it was not
         ("walking", "i8"),  # whether to keep stepping at the robot's own pace
+        ("marching", "i8"),  # whether it keeps stepping at any pace
+        ("quiet", "f8"),  # seconds since a foot was last asked to step
+        ("beat", "f8"),  # and between the last two times
         ("values", "f8", len(REST)),
         ("rates", "f8", len(REST)),
         ("presence", "f8", len(REST)),
@@ -38,7 +42,7 @@ WISH = np.dtype(
 )
 
 
-@kernel
+@inner
 def read_wishes(
     times: Array,
     values: Array,
@@ -46,11 +50,10 @@ def read_wishes(
     presence: Array,
     gait: Array,
     now: float,
-    stances: Records,
+    stance: Record,
     feet: Records,
-    wishes: Records,
+    wish: Record,
 ) -> None:
-    stance, wish = stances[0], wishes[0]
     for ahead in (_STEP_WARNING, _POSTURE_WARNING):
         index = sample_features(times, values, rates, now + ahead, wish.values, wish.rates)
         sample_rows(presence, index, wish.presence)
@@ -64,7 +67,10 @@ def read_wishes(
             _watch_foot(wish, stance, 1, (right[2] - left[2]) / stance.leg)
             _watch_path(wish, stance)
         else:
-            wish.walking = len(gait) > 0 and gait[int(index)] > 0.5
+            # A walk goes on by itself where the performer's steps fail to come, as when the legs are hidden.
+            gate = gait[int(index)] if len(gait) else 0.0
+            wish.walking = gate == OWN_RHYTHM or (gate == IN_STEP and wish.quiet > _MISSED * wish.beat)
+            wish.marching, wish.quiet = gate > 0, wish.quiet + stance.period
             apart = flat(left) - flat(right)
             wish.height, wish.width = -min(left[2], right[2]), apart.imag
             # With the feet together, a small sway would seem a large shift.
@@ -91,6 +97,7 @@ def _watch_foot(wish: Record, stance: Record, side: int, above: float) -> None:
         lifted = above > (_LOWERED if wish.lifted[side] else _LIFTED)
     if lifted and not wish.lifted[side]:
         wish.asked[side], wish.lift[side] = 0.0, 0.0
+        wish.quiet, wish.beat = 0.0, clamp(wish.quiet, _SHORTEST_BEAT, 1.0)
     elif wish.asked[side] >= 0:
         wish.asked[side] += stance.period
     wish.lifted[side], wish.lift[side] = lifted, max(wish.lift[side], above * stance.leg if lifted else 0.0)

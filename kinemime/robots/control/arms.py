@@ -9,7 +9,7 @@ import numpy as np
 
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import PARTS
-from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import (
     Array,
     compose,
@@ -63,7 +63,7 @@ def describe_arms(mechanism: Mechanism) -> Records:
     return arms
 
 
-@kernel
+@inner
 def hold_hands(
     bodies: Records,
     frames: Records,

@@ -13,30 +13,29 @@ from kinemime.motion.segments import heading_rotation
 from kinemime.motion.target import Target
 from kinemime.robots.balance.balancer import Balancer
 from kinemime.robots.balance.settings import USUAL_BALANCE, BalanceSettings
-from kinemime.robots.balance.spine import SUPPORT, describe_spine, hold_spine, level, sense_base
-from kinemime.robots.control.arms import describe_arms, hold_hands
+from kinemime.robots.balance.spine import describe_spine, sense_base
+from kinemime.robots.control.arms import describe_arms
 from kinemime.robots.control.dynamics import Dynamics
 from kinemime.robots.control.fields import ForceField, sum_fields
+from kinemime.robots.control.holding import HOLD, hold_joints
 from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.control.planner import Planner
-from kinemime.robots.control.repulsion import describe_pairs, repel
+from kinemime.robots.control.repulsion import describe_pairs
 from kinemime.robots.control.servo import (
     LEAD,
     SERVO,
-    SPEED_SHARE,
-    URGENT_SPEED_SHARE,
-    drive,
+    drive_fixed,
     fill_command,
-    follow,
-    keep_limits,
     recall,
 )
 from kinemime.robots.control.spatial import GRAVITY, Records
 from kinemime.robots.drivers.driver import Command, State
+from kinemime.robots.measured import FALLEN
 from kinemime.robots.robot import Robot
 
 # While a motor is at its limit, the whole body moves less vigorously. Rates are per second.
 _LEAST_VIGOUR, _TIRING, _RECOVERY = 0.15, 25.0, 3.0
+_PLANNING_SECONDS = 0.016  # between retargetings, which are the dearest part of a step
 
 
 class Controller:
@@ -53,15 +52,17 @@ class Controller:
         self.period, self.lead = period, LEAD - period
         self.mechanism = mechanism = Mechanism.of(robot)
         self.joint_names = mechanism.joint_names
-        self.dynamics, self.planner = Dynamics(mechanism), Planner(mechanism, period)
-        self.servos = _describe_servos(mechanism, fields)
-        (self._spine, self.spine_modules), self._support = describe_spine(mechanism), np.zeros(1, SUPPORT)
+        self.dynamics = Dynamics(mechanism)
+        self.planner = Planner(mechanism, period, max(round(_PLANNING_SECONDS / period), 1))
+        self.servos, self._arms = _describe_servos(mechanism, fields), describe_arms(mechanism)
+        self._spine, self.spine_modules = describe_spine(mechanism)
+        self._placed, self.pairs = describe_pairs(mechanism, self._arms)
         self._sensed: deque[State] = deque(maxlen=1 + round(balance.delay / period))
-        self._arms = describe_arms(mechanism)
-        self._capsules, (self._placed, self._pairs) = mechanism.capsules, describe_pairs(mechanism, self._arms)
-        # The motors' own servos, which matter only between commands.
+        # The motors' own servos, which matter only between commands or under a delay.
         self._gains = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
         self.balancer = Balancer(mechanism, period, balance, self._gains) if mechanism.stands_free else None
+        self._hold, self._upright = np.zeros(1, HOLD), robot.rest_root[1]
+        self._hold["period"], self._hold["leg"] = period, self.balancer.stance["leg"] if self.balancer else 0.0
         self._wanted, self._torque = np.zeros(len(self.dynamics.bias)), np.zeros(len(self.joint_names))
         self._vigour, self._engaged = _LEAST_VIGOUR if self.balancer else 1.0, False
         # Called before each step with the time and the state, while `dynamics` and `servos` are still the last step's.
@@ -81,41 +82,38 @@ class Controller:
         return self.mechanism.rest, np.concatenate([position, compose(heading, tuple(wxyz))])
 
     def step(self, target: Target, now: float, state: State) -> Command:
-        sensed = state
+        sensed, dynamics, planner, balancer, servos = state, self.dynamics, self.planner, self.balancer, self.servos
         if state.joint_names != self.joint_names:
             order = [state.joint_names.index(name) for name in self.joint_names]
             state = replace(state, position=state.position[order], velocity=state.velocity[order])
-        angles = state.position
         if not self._engaged:
-            self.servos["position"], self._engaged = angles, True
-        dynamics, balancer, wanted = self.dynamics, self.balancer, self._wanted
-        if balancer and balancer.fallen:
-            return self._limp(angles)
+            servos["position"], self._engaged = state.position, True
+        if balancer and balancer.footing == FALLEN:
+            return self._limp(state.position)
 
         if self.learner:
             self.learner(now, sensed)
-        state = self._delayed(state)
-        angles, rates = state.position, state.velocity
-        goal = self.planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
+        if self._sensed.maxlen != 1:
+            state = self._delayed(state)
+        angles, rates, wanted, torque = state.position, state.velocity, self._wanted, self._torque
+        goal = planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
         dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
         if self.learner:
-            recall(self.servos, dynamics.bias)
+            recall(servos, dynamics.bias)
         if balancer:
-            balancer.decide(
-                target, now, dynamics, angles, rates, state.accelerometer, self.planner, goal, self._support
-            )
+            balancer.decide(target, now, dynamics, state, planner, goal, self._hold)
         else:
-            upright = self.mechanism.robot.rest_root[1]
-            sense_base(state.base_wxyz, state.gyroscope, state.accelerometer, upright, self._support)
-        level(dynamics.frames, self._spine, self.servos, angles, self._support, goal)
-        self._hold_joints(goal, angles, rates)
+            sense_base(state.base_wxyz, state.gyroscope, state.accelerometer, self._upright, self._hold)
+        model, plan = (dynamics.bodies, dynamics.frames, dynamics.inertia), (goal, planner.impedance, planner.stiffness)
+        parts = servos, self._spine, self.spine_modules, self._arms, self._placed, self.pairs
+        struggling = hold_joints(self._hold, *model, *parts, *plan, self._vigour, angles, rates, wanted)
         if balancer:
-            struggling = balancer.drive(dynamics, self.servos, angles, rates, wanted, self._torque)
+            struggling |= balancer.drive(dynamics, servos, state, wanted, torque)
             self._gains = balancer.gains
-            if balancer.fallen:
+            if balancer.footing == FALLEN:
                 return self._limp(angles)
         else:
-            struggling = drive(dynamics.bodies, self.servos, dynamics.inertia, dynamics.bias, wanted, self._torque)
+            struggling = drive_fixed(dynamics.bodies, servos, dynamics.inertia, dynamics.bias, wanted, torque)
         if struggling:
             self._vigour += self.period * _TIRING * (_LEAST_VIGOUR - self._vigour)
         else:
@@ -126,35 +124,10 @@ class Controller:
 
     def _delayed(self, state: State) -> State:
         """What it knows of this state, with the balance loop's delay."""
-        if self._sensed.maxlen == 1:
-            return state
         if self.balancer and self.balancer.schema:
             return self.balancer.schema.believe(state)
         self._sensed.append(state)
         return replace(self._sensed[0], position=state.position, velocity=state.velocity)
-
-    def _hold_joints(self, goal: Array, angles: Array, rates: Array) -> None:
-        """Find the joints' accelerations."""
-        bodies, frames, inertia = self.dynamics.bodies, self.dynamics.frames, self.dynamics.inertia
-        servos, wanted, impedance, stiffness = (
-            self.servos,
-            self._wanted,
-            self.planner.impedance,
-            self.planner.stiffness,
-        )
-        follow(bodies, servos, inertia, goal, self._vigour, stiffness, angles, rates, self.period, wanted)
-        spine = self._spine, self.spine_modules, servos, self._support
-        hold_spine(bodies, frames, inertia, *spine, stiffness, angles, rates, self.period, wanted)
-        if self.balancer:
-            self.balancer.restrain(self.dynamics, servos, wanted)
-        hold_hands(bodies, frames, inertia, servos, self._arms, impedance, stiffness, angles, rates, wanted)
-        keep_limits(bodies, servos, inertia, angles, rates, SPEED_SHARE, wanted)
-        # Limits can undo part of what the field asks, and then the other joints must do more.
-        for _ in range(4):
-            pushed = repel(frames, self._capsules, self._placed, self._pairs, self._arms, wanted)
-            keep_limits(bodies, servos, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
-            if not pushed:
-                break
 
     def _limp(self, angles: Array) -> Command:
         """A fallen robot only damps its joints, so that it does not thrash."""
@@ -165,6 +138,8 @@ class Controller:
 def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Records:
     servos, effort = np.zeros(len(mechanism.joints), SERVO), mechanism.bodies["effort"][1:]
     servos["part"] = joint_parts(mechanism)
+    for leg in mechanism.robot.anatomy.legs if mechanism.stands_free else ():
+        servos["in_leg"][mechanism.bodies_of(leg.joints) - 1] = 1
     # Waist and neck also have to hold against all that the rest does, and the feet against the trunk.
     weight = GRAVITY * mechanism.bodies["mass"].sum()
     feet_bear = min((0.3 * weight * sole.size[0] for sole in mechanism.soles), default=np.inf)

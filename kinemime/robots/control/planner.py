@@ -1,6 +1,7 @@
 """The pose that a Target asks of a robot at one instant, and how firmly."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -15,9 +16,9 @@ _LEANING = [CHANNELS.index(f"{part}.{axis}") for part in ("root", "trunk") for a
 
 
 class Planner:
-    """`plan` overwrites every attribute."""
+    """`plan` overwrites every attribute. It retargets once in `stride` periods, and at once for a new Target."""
 
-    def __init__(self, mechanism: Mechanism, period: float) -> None:
+    def __init__(self, mechanism: Mechanism, period: float, stride: int = 1) -> None:
         self._retargeter, self._joints, self._period, self._clock = (
             Retargeter(mechanism.robot),
             mechanism.joints,
@@ -28,6 +29,8 @@ class Planner:
         self.values, self._rates, self._presence = np.zeros((3, len(CHANNELS)))
         self.impedance, self.stiffness = np.zeros((2, len(PARTS)))
         self.recite: Callable[[Array, float], Array] = lambda plan, time: plan  # a practised movement's say
+        self._stride, self._left, self._target = stride, 0, cast(Target | None, None)
+        self._knot, self._slope = np.zeros((2, len(mechanism.joints)))
         self.restrain: Callable[[Array], Array] = lambda plan: plan  # the safety layer's say
 
     def start_from(self, joint_pos: Array) -> None:
@@ -39,13 +42,22 @@ class Planner:
 
         `lean` scales the trunk's tilt, and `pace` the speed limits.
         """
+        if not self._left or target is not self._target:
+            self._retarget(target, time + (self._stride - 1) * self._period, lean, pace)
+        self._left -= 1
+        return self.restrain(self.recite(self._knot - self._left * self._slope, time))
+
+    def _retarget(self, target: Target, time: float, lean: float, pace: float) -> None:
+        """Find the pose at the stride's end, and the straight way there."""
         tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
         _sample(*tables, time, self.values, self._rates, self._presence, self.impedance, self.stiffness)
         if lean < 1:
             self.values[_LEANING] *= lean
-        self._clock += pace * self._period
-        plan = self._retargeter.step(self._clock, self.values, self._presence)[self._joints]
-        return self.restrain(self.recite(plan, time))
+        self._clock += pace * self._period * (self._stride - self._left)
+        knot = self._retargeter.step(self._clock, self.values, self._presence)[self._joints]
+        if self._target:
+            self._slope = (knot - self._knot + self._left * self._slope) / self._stride
+        self._knot, self._left, self._target = knot, self._stride, target
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kinemime.motion.compiled import inner, kernel
+from kinemime.motion.compiled import inner
 from kinemime.motion.geometry import (
     Array,
     Vector,
@@ -17,7 +17,7 @@ from kinemime.motion.geometry import (
     subtract,
 )
 from kinemime.robots.control.dynamics import BASE
-from kinemime.robots.control.mechanism import Mechanism
+from kinemime.robots.control.mechanism import CAPSULE, Mechanism
 from kinemime.robots.control.servo import BARRIER_RATE
 from kinemime.robots.control.spatial import (
     Record,
@@ -34,45 +34,67 @@ from kinemime.robots.control.spatial import (
 _FIELD_REACH, _FIELD_GAP = 0.2, 0.001  # m
 _BRAKING = 20.0  # m/s²
 
-# A capsule in the world, and how many joints of each arm move it.
-PLACED = np.dtype([("start", "f8", 3), ("along", "f8", 3), ("reach", "f8"), ("joints", "i8", 2)])
+_SPARE_SPEED = 1.0  # m/s: parts that could close in this much faster, and still stop, need not be measured
+
+PLACED = np.dtype(
+    [
+        ("capsule", CAPSULE),
+        ("joints", "i8", 2),  # how many of each arm's move it
+        # In the world.
+        ("start", "f8", 3),
+        ("along", "f8", 3),
+        ("speed", "f8"),  # of its faster end
+        ("travelled", "f8"),  # the most that any of its points has, in all
+    ]
+)
+# Two capsules that an arm can part. They are at least `clear` apart, less what both have travelled.
+PAIR = np.dtype([("first", "i8"), ("second", "i8"), ("clear", "f8")])
 
 
-def describe_pairs(mechanism: Mechanism, arms: Records) -> tuple[Records, Array]:
-    """Room for the placed capsules, and the pairs of them that an arm can part."""
+def describe_pairs(mechanism: Mechanism, arms: Records) -> tuple[Records, Records]:
     moved_by = np.zeros((len(mechanism.bodies), 2), np.int64)
     for body, parent in enumerate(mechanism.bodies["parent"][1:], 1):
         moved_by[body] = moved_by[parent] + (arms["bodies"] == body).any(axis=1)
     placed = np.zeros(len(mechanism.capsules), PLACED)
-    placed["joints"] = moved_by[mechanism.capsules["body"]]
+    placed["capsule"], placed["joints"] = mechanism.capsules, moved_by[mechanism.capsules["body"]]
     first, second = placed["joints"][mechanism.pairs.T]
-    return placed, np.ascontiguousarray(mechanism.pairs[(first != second).any(axis=1)], np.int64)
+    return placed, np.array([(*pair, 0.0) for pair in mechanism.pairs[(first != second).any(axis=1)]], PAIR)
 
 
-@kernel
-def repel(frames: Records, capsules: Records, placed: Records, pairs: Array, arms: Records, wanted: Array) -> bool:
+@inner
+def place_capsules(frames: Records, placed: Records, period: float) -> None:
+    for index in range(len(placed)):
+        place = placed[index]
+        capsule, frame = place.capsule, frames[place.capsule.body]
+        start = add(vector(frame.position), rotate(quaternion(frame.wxyz), vector(capsule.start)))
+        along = rotate(quaternion(frame.wxyz), subtract(vector(capsule.end), vector(capsule.start)))
+        near = subtract(start, vector(place.start))
+        far = add(near, subtract(along, vector(place.along)))
+        moved = math.sqrt(max(dot(near, near), dot(far, far)))
+        place.speed, place.travelled = moved / period, place.travelled + moved
+        put_vector(place.start, start)
+        put_vector(place.along, along)
+
+
+@inner
+def repel(frames: Records, placed: Records, pairs: Records, arms: Records, wanted: Array) -> bool:
     """Push apart two parts that close in faster than they could stop, with no more force than that takes.
 
     Returns whether any needed a firm push.
     """
     pushed = False
-    for index in range(len(capsules)):
-        capsule, place = capsules[index], placed[index]
-        frame = frames[capsule.body]
-        start = add(vector(frame.position), rotate(quaternion(frame.wxyz), vector(capsule.start)))
-        along = rotate(quaternion(frame.wxyz), subtract(vector(capsule.end), vector(capsule.start)))
-        put_vector(place.start, start)
-        put_vector(place.along, along)
-        place.reach = capsule.radius + length(along) / 2
-    for pair in range(len(pairs)):
-        a, b = placed[pairs[pair, 0]], placed[pairs[pair, 1]]
-        between = subtract(_along(a, 0.5), _along(b, 0.5))
-        if dot(between, between) > (a.reach + b.reach + _FIELD_REACH) ** 2:
+    for index in range(len(pairs)):
+        pair = pairs[index]
+        a, b = placed[pair.first], placed[pair.second]
+        closing = a.speed + b.speed + _SPARE_SPEED
+        needed = min(max(closing * (2 / BARRIER_RATE), closing**2 / (2 * _BRAKING)), _FIELD_REACH)
+        if pair.clear - a.travelled - b.travelled > needed:
             continue
         on_a, on_b = _nearest(a, b)
-        first, second, apart = capsules[pairs[pair, 0]], capsules[pairs[pair, 1]], subtract(on_a, on_b)
+        first, second, apart = a.capsule, b.capsule, subtract(on_a, on_b)
         gap, normal = length(apart) - first.radius - second.radius, scaled(apart, 1 / (length(apart) + 1e-9))
-        if gap > _FIELD_REACH:
+        pair.clear = gap + a.travelled + b.travelled
+        if gap > needed:
             continue
         speed_a, drift_a = _point_motion(frames[first.body], on_a, normal)
         speed_b, drift_b = _point_motion(frames[second.body], on_b, normal)

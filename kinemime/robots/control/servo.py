@@ -22,6 +22,7 @@ SERVO = np.dtype(
         ("part", "i8"),  # whose stiffness in a Target this joint takes
         ("budget", "f8"),  # the torque that its reference may count on
         ("whirl", "f8"),  # the same for its speed: the torque that whirling the limb round may take
+        ("in_leg", "i8"),  # whether it is part of a leg that the balance moves
         ("bears", "i8"),  # whether it is part of a leg that stands on the floor
         ("position", "f8"),  # the reference
         ("velocity", "f8"),
@@ -45,7 +46,7 @@ def recall(servos: Records, bias: Array) -> None:
         bias[BASE + 1 + joint] += servos[joint].learned
 
 
-@kernel
+@inner
 def follow(
     bodies: Records,
     servos: Records,
@@ -92,7 +93,7 @@ def _approach_speed(body: Record, room: float, inertia: float, top: float) -> fl
     return math.copysign(min(abs(room) * BARRIER_RATE / 2, braking, top), room)
 
 
-@kernel
+@inner
 def keep_limits(
     bodies: Records, servos: Records, inertia: Array, angles: Array, rates: Array, speed_share: float, wanted: Array
 ) -> None:
@@ -108,7 +109,7 @@ def keep_limits(
         wanted[row] = clamp(wanted[row], -most, most)
 
 
-@kernel
+@inner
 def drive(bodies: Records, servos: Records, inertia: Array, bias: Array, wanted: Array, torque: Array) -> bool:
     """The torques for these accelerations. A joint that lacks the strength accelerates less; the rest allow for it.
 
@@ -136,6 +137,12 @@ def drive(bodies: Records, servos: Records, inertia: Array, bias: Array, wanted:
         if settled:
             return sweep > 0
     return True
+
+
+@kernel
+def drive_fixed(bodies: Records, servos: Records, inertia: Array, bias: Array, wanted: Array, torque: Array) -> bool:
+    """The same for a robot on a fixed base, which has nothing more to mind."""
+    return drive(bodies, servos, inertia, bias, wanted, torque)
 
 
 @kernel

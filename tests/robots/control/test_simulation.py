@@ -87,21 +87,20 @@ def test_force_fields_add_up(adonis):
     assert elbow(bent, straight) == pytest.approx(elbow(ForceField({"left_elbow": 1.1}, 40)), abs=1e-6)
 
 
-def test_the_repulsive_field_alone_keeps_a_hand_out_of_the_trunk(adonis, monkeypatch):
-    def deepest():
+def test_the_repulsive_field_alone_keeps_a_hand_out_of_the_trunk(adonis):
+    def deepest(repelled):
         inwards = ForceField({"left_shoulder_twist": -2.4, "left_elbow": 1.6, "left_shoulder_raise": 0.2}, 15)
         target, rows = forearms_forward(1.5, stiffness=0.05), []
         with Simulation(adonis, fields=[inwards]) as simulation:
             simulation.world.mechanism.__dict__["pairs"] = np.empty((0, 2), int)  # the engine lets parts pass
+            simulation.controller.pairs = simulation.controller.pairs[: None if repelled else 0]
             simulation.start(target, 0)
             for now in np.arange(0, 1.4, simulation.period):
                 simulation.advance(simulation.decide(target, now), now)
                 rows.append(simulation.measure(now).numbers)
         return audit(adonis, measured_motion(np.array(rows), adonis.joint_names)).penetration.max()
 
-    assert deepest() < 0.002
-    monkeypatch.setattr("kinemime.robots.control.controller.repel", lambda *_: False)
-    assert deepest() > 0.02
+    assert deepest(repelled=True) < 0.002 and deepest(repelled=False) > 0.02
 
 
 @on_each_engine
