@@ -21,6 +21,8 @@ from kinemime.pipeline.calibrations import Ranges
 from kinemime.pipeline.learned_cues import with_learned_cues
 from kinemime.pipeline.stretch_cues import Stretch, stretch_cues
 from kinemime.primitives.cue import Cue, nan_as_null, plain
+from kinemime.primitives.fitting.footfalls import gait_cues
+from kinemime.primitives.gait import add_travel
 from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.path import Path, State
@@ -68,10 +70,15 @@ def transcribe_features(
     tolerance, time = tolerance_radians(tolerance_degrees), features.time
     if not len(time):
         raise InputError("The motion has no frames.")
-    cues: list[Cue] = []
+    cues, values = list(gait_cues(time, features.values)), features.values
+    if cues:
+        # The root's own cues are left what the gaits do not account for.
+        travel = np.zeros_like(values)
+        add_travel(cues, time, travel, np.zeros_like(values))
+        values = values - travel
     for done, part in enumerate(PARTS):
         progress("Transcribing", done, len(PARTS))
-        cues += part_cues(part, time, features.values[:, SLICES[part]], tolerance)
+        cues += part_cues(part, time, values[:, SLICES[part]], tolerance)
     progress("Transcribing", len(PARTS), len(PARTS))
     start, end = round(float(time[0]), 4), round(float(time[-1]), 4)
     score = Score(round(end - start, 4), frame_rate(time), tuple(sorted(cues, key=lambda cue: cue.start)), start)

@@ -2,7 +2,11 @@
 
 Its path is a plain walk, which is what a plan shows. A robot under physics takes only the intent from it: where the
 root goes, and that it should keep stepping. Its own loop finds the rhythm.
+
+An added gait leaves the legs to their own cues. It carries the root along, and a robot keeps in step with those legs.
 """
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -13,6 +17,8 @@ from kinemime.primitives.path import Path, State
 
 GAIT_PART = "root+legs+foot_contacts"
 USUAL_FREQUENCY = 1.8  # steps a second
+FASTEST, FASTEST_TURN, FREQUENCIES = 1.5, 2.0, (0.5, 4.0)
+_GATHERING = 0.5  # seconds in which an added gait gathers or loses its speed
 _HEIGHT, _LIFT = 0.95, 0.08  # leg lengths
 _SWING_SHARE, _KNOTS_PER_STEP = 0.75, 12
 
@@ -47,6 +53,35 @@ def play(cue: Cue, entry: State) -> Path:
     rates = np.gradient(values, time, axis=0)
     rates[[0, -1]] = rates[:, FOOT_CONTACTS : FOOT_CONTACTS + 2] = 0.0
     return Path(time, values[:, channels_of(cue.part)], rates[:, channels_of(cue.part)])
+
+
+def add_travel(cues: Iterable[Cue], time: Array, values: Array, rates: Array) -> None:
+    """Move the root of these (samples, channels) by the added gaits among the cues, which are in order of their start.
+
+    A body stays where it has walked to.
+    """
+    gaits = [cue for cue in cues if cue.add and cue.primitive == "gait"]
+    if not gaits or not len(time):
+        return
+    order = np.argsort(time, kind="stable")
+    rising, channels, turned = time[order], [ROOT, ROOT + 1, HEADING], 0.0
+    moved, arrivals = np.zeros((2, len(time) + 1, 3))
+    for cue in gaits:
+        first, last = rising.searchsorted([cue.start - _GATHERING / 2, cue.end + _GATHERING / 2])
+        since = np.append(rising[first:last], cue.end + _GATHERING) - np.array([[cue.start], [cue.end]])
+        share = np.clip(since / _GATHERING + 0.5, 0, 1)
+        gone = np.subtract(*(_GATHERING * share**2 / 2 + np.maximum(since - _GATHERING / 2, 0)))
+        speed, turn = cue.parameters.get("speed", 0.0), cue.parameters.get("turn", 0.0)
+        facing = np.nan_to_num(values[order[min(first, len(time) - 1)], HEADING]) + turned
+        direction, turned = cue.parameters.get("direction", facing), turned + turn * cue.duration
+        place = speed * gone * np.sinc(turn * gone / (2 * np.pi)) * np.exp(1j * (direction + turn * gone / 2))
+        velocity = speed * np.exp(1j * (direction + turn * gone))
+        path = np.column_stack([place.real, place.imag, turn * gone])
+        moved[first:last] += path[:-1]
+        arrivals[last] += path[-1]
+        pace = np.column_stack([velocity.real, velocity.imag, turn + 0 * gone]) * np.subtract(*share)[:, None]
+        rates[np.ix_(order[first:last], channels)] += pace[:-1]
+    values[np.ix_(order, channels)] += (moved + arrivals.cumsum(axis=0))[:-1]
 
 
 def _eased(share: Array) -> Array:

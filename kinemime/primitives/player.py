@@ -7,9 +7,10 @@ import numpy as np
 
 from kinemime.motion.channels import CHANNELS, PARTS, REST, SLICES
 from kinemime.motion.geometry import Array
-from kinemime.motion.target import Target
+from kinemime.motion.target import IN_STEP, OWN_RHYTHM, Target
 from kinemime.primitives import reach
 from kinemime.primitives.cue import Cue, channels_of, parts_of
+from kinemime.primitives.gait import add_travel
 from kinemime.primitives.kinds import Kind
 from kinemime.primitives.path import Path, State
 from kinemime.primitives.score import Score
@@ -42,8 +43,9 @@ def play(score: Score, time: Array) -> Target:
         stiffness *= np.column_stack([_stiffness_profile(cues, part, time) for part in PARTS])
 
     for cue in cues:
-        if cue.add:
+        if cue.add and cue.primitive != "gait":
             _add(cue, score.kinds[cue.primitive], time, values, rates, presence)
+    add_travel(cues, time, values, rates)
     return Target(time, values, rates, presence, impedance, stiffness, _gait(cues, time))
 
 
@@ -61,12 +63,16 @@ def _stiffness_profile(cues: Sequence[Cue], part: str, time: Array) -> Array:
 
 
 def _gait(cues: Sequence[Cue], time: Array) -> Array | None:
-    """1 while a gait has the root."""
+    """OWN_RHYTHM while a gait has the root, and IN_STEP while one adds to it."""
     if all(cue.primitive != "gait" for cue in cues):
         return None
     on_root = [cue for cue in cues if "root" in cue.parts and not cue.add]
     ends = np.array([-np.inf, *(cue.end if cue.primitive == "gait" else -np.inf for cue in on_root)])
-    return (time < ends[np.searchsorted([cue.start for cue in on_root], time, "right")]).astype(np.float64)
+    own = time < ends[np.searchsorted([cue.start for cue in on_root], time, "right")]
+    added = [cue for cue in cues if cue.add and cue.primitive == "gait"]
+    ends = np.maximum.accumulate([-np.inf, *(cue.end for cue in added)])
+    in_step = time < ends[np.searchsorted([cue.start for cue in added], time, "right")]
+    return np.where(own, OWN_RHYTHM, IN_STEP * in_step)
 
 
 def with_free_channels_filled(path: Path, part: str, entry: State) -> tuple[Path, Array]:

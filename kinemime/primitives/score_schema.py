@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_val
 
 from kinemime.motion.channels import CHANNELS, UNBOUNDED
 from kinemime.primitives.cue import PAIRS, channels_of, parts_of
-from kinemime.primitives.gait import GAIT_PART, USUAL_FREQUENCY
+from kinemime.primitives.gait import FASTEST, FASTEST_TURN, FREQUENCIES, GAIT_PART, USUAL_FREQUENCY
 from kinemime.primitives.kinds import INNATE
 
 MAX_SECONDS = 24 * 3600
@@ -93,9 +93,10 @@ class Oscillation(_Parameters, Tone):
 
 
 class Gait(_Parameters):
-    speed: float = Field(0.0, ge=-1.5, le=1.5, description="Leg lengths a second; 0 marches on the spot.")
-    turn: float = Field(0.0, ge=-2, le=2, description="Radians a second, to the left.")
-    frequency: float = Field(USUAL_FREQUENCY, ge=0.5, le=4, description="Steps a second.")
+    speed: float = Field(0.0, ge=-FASTEST, le=FASTEST, description="Leg lengths a second; 0 marches on the spot.")
+    turn: float = Field(0.0, ge=-FASTEST_TURN, le=FASTEST_TURN, description="Radians a second, to the left.")
+    frequency: float = Field(USUAL_FREQUENCY, ge=FREQUENCIES[0], le=FREQUENCIES[1], description="Steps a second.")
+    direction: Number = Field(0.0, description="Radians from x in which an added gait sets off; by default, ahead.")
 
 
 class Learned(_Parameters):
@@ -187,8 +188,10 @@ class GaitCue(_Cue):
 
     @model_validator(mode="after")
     def _moves_the_lower_body(self) -> Self:
-        if self.add or not set(parts_of(GAIT_PART)) <= set(parts_of(self.part)):
-            raise ValueError(f"a gait cannot be added, and its part is {GAIT_PART!r}")
+        if not (self.part == "root" if self.add else set(parts_of(GAIT_PART)) <= set(parts_of(self.part))):
+            raise ValueError(f"a gait's part is {GAIT_PART!r}, or 'root' if it is added")
+        if "direction" in self.parameters.model_fields_set and not self.add:
+            raise ValueError("only an added gait has a direction; any other sets off the way that the body faces")
         return self
 
 

@@ -1,6 +1,7 @@
 """Live transcription: from each new pose, through the running cues, to the Target for the next half second."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,10 +13,11 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.features import FeatureStream
 from kinemime.motion.figure import figure_motion
 from kinemime.motion.geometry import Array
-from kinemime.motion.target import Target
+from kinemime.motion.target import IN_STEP, Target
 from kinemime.pipeline.calibrations import Ranges
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.cue import PAIRS, Cue
+from kinemime.primitives.fitting.footfalls import Footfalls, left_foot_higher
 from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.primitive import other_side
@@ -66,6 +68,8 @@ class Imitator:
         self._running = {
             part: RunningCue(part, self._sight, tolerance, turn=index / len(PARTS)) for index, part in enumerate(PARTS)
         }
+        self._footfalls = Footfalls()
+        self._gait: Cue | None = None
         self._recognizer: OnlineRecognizer | None = None
         self.use(library)
 
@@ -88,7 +92,8 @@ class Imitator:
 
     @property
     def cues(self) -> list[Cue]:
-        return [running.playing.cue for running in self._running.values() if running.playing]
+        cues = [running.playing.cue for running in self._running.values() if running.playing]
+        return [*cues, self._gait] if self._gait else cues
 
     def push(self, pose: Pose, now: float | None = None, delay: float = 0.0) -> Target:
         """The Target from `now` on, played ahead by the `delay` in seconds since the pose was true.
@@ -108,7 +113,8 @@ class Imitator:
             [_IMPEDANCE.get(each.cue.primitive, LEARNED_IMPEDANCE) if each else 0.0 for each in playing]
         )
         target = self._handover.next_target(now, *self._forecast(pose.time + delay + AHEAD), impedance)
-        return _mirrored(target) if self._mirror else target
+        target = _mirrored(target) if self._mirror else target
+        return replace(target, gait=np.full(len(target.time), IN_STEP)) if self._gait else target
 
     def foresee(self, *seconds: float) -> Motion:
         """A figure of average build doing what the running cues expect, so many seconds after the last pose."""
@@ -153,6 +159,8 @@ class Imitator:
         if sight.push(pose.time, values):
             self._handover.ease(sight.returned, now + _RETURN_SECONDS)
             self._handover.ease(sight.given_up, now + EASE_SECONDS)
+        self._footfalls.push(pose.time, float(left_foot_higher(values + 0 * self.features)))
+        self._gait = self._footfalls.running(pose.time) if pose.seen else None
         # The recognizer is spared the outliers, but is not shown its own forecasts of what is hidden.
         recognizer, searches = self._recognizer, not self._unsearched
         self.gesture = recognizer.push(pose.time, values + 0 * self.features, search=searches) if recognizer else None

@@ -145,7 +145,9 @@ def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Reco
     feet_bear = min((0.3 * weight * sole.size[0] for sole in mechanism.soles), default=np.inf)
     is_spine = np.isin(servos["part"], (PARTS.index("trunk"), PARTS.index("head")))
     servos["budget"] = np.where(is_spine, np.minimum(0.3 * effort, feet_bear), 0.8 * effort)
-    servos["whirl"] = np.minimum(servos["budget"], 0.6 * feet_bear)
+    # A neck's three joints turn one small mass, so their speeds whip each other.
+    whirl = np.where(servos["part"] == PARTS.index("head"), 0.5, 1.0) * servos["budget"]
+    servos["whirl"] = np.minimum(whirl, 0.6 * feet_bear)
     stiffness, torque = sum_fields(mechanism.robot, fields)
     servos["field_stiffness"], servos["field_torque"] = stiffness[mechanism.joints], torque[mechanism.joints]
     return servos

@@ -107,7 +107,7 @@ def test_the_repulsive_field_alone_keeps_a_hand_out_of_the_trunk(adonis):
 def test_targets_beyond_its_reach_and_speed_break_no_limit(adonis, driver):
     time, rng = np.arange(0, 8, 0.02), np.random.default_rng(3)
     waves = np.sin(np.outer(time, rng.uniform(2, 7, len(REST))) + rng.uniform(0, 7, len(REST)))
-    assert_safe(adonis, simulate(adonis, Target.following(time, REST + waves), driver=driver))
+    assert_safe(adonis, simulate(adonis, Target.following(time, REST + 1.2 * waves), driver=driver))
 
 
 def test_any_frame_times_give_the_same_movement(adonis):
