@@ -119,7 +119,7 @@ def play(
 
 def _in_real_time(score: Path, settings: "Settings", as_json: bool, choice: "DriverChoice", **arming: Any) -> None:
     from kinemime.pipeline.live.playback import play_in_real_time
-    from kinemime.pipeline.live.practised_play import practised_target
+    from kinemime.pipeline.practice.real_time import practised_target
     from kinemime.pipeline.take import Take
 
     with (

@@ -48,7 +48,7 @@ def perform(
         target, score_time = retimed(robot, target) if retime else (target, None)
         prepare, notes = None, list[str]()
         if practice or memory:
-            from kinemime.pipeline.practising import practise_score
+            from kinemime.pipeline.practice.repetitions import practise_score
             from kinemime.robots.practice.cerebellum import Practice
             from kinemime.robots.practice.memory import Memory
 

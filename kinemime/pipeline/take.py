@@ -15,7 +15,7 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.formats.readers import load
 from kinemime.pipeline.performance import check_practice, check_speed, perform, score_target
-from kinemime.pipeline.remembering import NOT_KEPT, Learner, Learning, memory_path
+from kinemime.pipeline.practice.remembering import NOT_KEPT, Learner, Learning, memory_path
 from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians, transcribe
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.primitives.learned.library import Library

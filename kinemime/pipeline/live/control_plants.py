@@ -6,7 +6,7 @@ from typing import Any
 
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_link import ControlLink
-from kinemime.pipeline.remembering import Learner, Learning
+from kinemime.pipeline.practice.remembering import Learner, Learning
 from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
 from kinemime.robots.conditions import Conditions
 from kinemime.robots.drivers.choice import DriverChoice, open_driver

@@ -17,7 +17,7 @@ from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink, Latencies
-from kinemime.pipeline.remembering import Learning
+from kinemime.pipeline.practice.remembering import Learning
 from kinemime.robots.conditions import CALM, Conditions, Push
 from kinemime.robots.drivers.choice import DriverChoice, simulator_name
 from kinemime.robots.measured import Measured, measured_motion

@@ -13,7 +13,7 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.pipeline.live.status import Operator
-from kinemime.pipeline.remembering import Learning
+from kinemime.pipeline.practice.remembering import Learning
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.drivers.choice import DriverChoice, open_driver
 from kinemime.robots.robot import Robot

@@ -1,4 +1,4 @@
-"""The limits that the controller keeps, as seen from a whole path: how far it is beyond each, and what would ease that."""
+"""The controller's limits as seen from a whole path: how far it is beyond each, and what would ease that."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from kinemime.robots.tree import Indices, matrix_from_wxyz
 
 NEAR = 0.25  # a limit is watched once the path has come within this of it
 _TORQUE_SHARE = 0.85  # the rest is left for feedback
-_GAP, _CLOSING = 0.003, 12.0  # m and m/s²: a little more care than the repulsive field asks for
+_GAP, _CLOSING = 0.0015, 18.0  # m and m/s²: a little more care than the repulsive field asks for
 _PER_RADIAN, _PER_METRE = 10.0, 30.0  # what counts as much as the whole of a motor's strength
 
 
@@ -28,9 +28,10 @@ class Watched(NamedTuple):
 class Limits:
     """Each joint's torque, speed and stop, first one way and then the other; then the gaps between capsules."""
 
-    def __init__(self, mechanism: Mechanism, period: float) -> None:
+    def __init__(self, mechanism: Mechanism, period: float, *, gaps: bool) -> None:
         self._dynamics, self._joints, self._period = Dynamics(mechanism), mechanism.bodies[1:], period
-        self._base, self._pairs = (mechanism.robot.rest_root[1], np.zeros(3)), mechanism.capsules[mechanism.pairs]
+        self._base = mechanism.robot.rest_root[1], np.zeros(3)
+        self._pairs = mechanism.capsules[mechanism.pairs if gaps else mechanism.pairs[:0]]
         self.count = 6 * len(self._joints) + len(self._pairs)
         moves = np.eye(len(mechanism.bodies))
         for body, parent in enumerate(mechanism.bodies["parent"][1:], 1):

@@ -8,6 +8,7 @@ from kinemime.motion.compiled import kernel
 from kinemime.motion.geometry import Array
 from kinemime.motion.target import sample_features
 from kinemime.robots.control.controller import Controller
+from kinemime.robots.control.servo import LEAD
 from kinemime.robots.control.spatial import Records, clamp
 from kinemime.robots.practice.memory import Routine
 
@@ -22,8 +23,10 @@ class Recital:
     def __init__(self, controller: Controller, hands: Records, routine: Routine, start: float) -> None:
         self.start, self._share, self._step = start, float(math.isfinite(start)), controller.period / _TAKE_OVER
         self._servos, self._hands, self._loads, self._since = controller.servos, hands, routine.loads, 0.0
-        self._time, self._goals = np.linspace(0, routine.seconds, len(routine.goals)), routine.goals
-        self._rates = np.gradient(self._goals, self._time[1], axis=0)
+        # The reference trails by the whole of LEAD, so it needs goals from a little past the end too.
+        period, self._early = routine.seconds / (len(routine.goals) - 1), LEAD - controller.lead
+        self._goals = np.concatenate([routine.goals, [2 * routine.goals[-1] - routine.goals[-2]]])
+        self._time, self._rates = period * np.arange(len(self._goals)), np.gradient(self._goals, period, axis=0)
         self._usual = np.stack([self._servos["budget"], self._servos["whirl"]])
         self._goal, self._rate = np.zeros_like(self._usual)
         # On its feet, a robot needs that care to keep its balance.
@@ -31,7 +34,7 @@ class Recital:
 
     def __call__(self, plan: Array, time: float) -> Array:
         if is_due := time > self.start - _TAKE_OVER:
-            self._since = time - self.start
+            self._since = time + self._early - self.start
         self._share = clamp(self._share + (self._step if is_due else -self._step), 0.0, 1.0)
         sample_features(self._time, self._goals, self._rates, self._since, self._goal, self._rate)
         boldness = self._boldness if self._share == 1 else 1.0

@@ -12,17 +12,18 @@ from kinemime.motion.geometry import Array
 from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.practice.limits import NEAR, Limits
 
-_BARRIERS = np.geomspace(3e-4, 1e-6, 16)  # one for each round
-_GIVE, _STRIDE = 0.1, 0.7
+_BARRIERS = np.geomspace(3e-4, 1e-6, 22)  # one for each round
+_GIVE, _STRIDE = 0.1, 0.5
 _CHUNK = 250  # frames
 
 
-def rehearse(mechanism: Mechanism, plan: Array, period: float) -> Array:
+def rehearse(mechanism: Mechanism, plan: Array, period: float, *, gaps: bool = True) -> Array:
     """`plan` is (frames, joints) on a fixed base, a `period` apart. The result starts from rest at its first frame.
 
+    With `gaps` it keeps clear of the repulsive field too, at a cost that is sometimes more than being repelled.
     An interior-point method, whose steps are solved for the pulls of the watched limits: those are few.
     """
-    plan, limits = np.concatenate([plan[:1], plan, plan[-1:]]), Limits(mechanism, period)
+    plan, limits = np.concatenate([plan[:1], plan, plan[-1:]]), Limits(mechanism, period, gaps=gaps)
     path, frames, joints = plan.copy(), np.arange(1, len(plan) - 1), plan.shape[1]
     pulls, slacks = np.zeros((2, len(plan), limits.count), np.float32)
     for barrier in _BARRIERS:

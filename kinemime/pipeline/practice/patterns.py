@@ -29,7 +29,7 @@ class Pattern:
 
     def adjust(self, time: Array, path: Array, done: Array) -> None:
         """After a repetition with the present tuning, which should have followed `path` and did `done`."""
-        frames, share, effects = self._effects(time, path)
+        frames, share, effects = self.effects(time, path)
         if not self.rhythmic:
             share = share * (0.25 + ((time[frames] - self.start) / (self.end - self.start)).clip(0, 1) ** 2)
         weights = np.sqrt(share / max(share.sum(), 1e-9))[:, None]
@@ -43,7 +43,7 @@ class Pattern:
         step = _MOST * np.linalg.solve(slopes @ slopes.T + _SMALL**2 * np.eye(2), slopes @ error)
         self.tuning = np.clip(self.best + self.stride * step, -_MOST, _MOST)
 
-    def _effects(self, time: Array, path: Array) -> tuple[slice, Array, Array]:
+    def effects(self, time: Array, path: Array) -> tuple[slice, Array, Array]:
         """The cue's frames, its share in each, and what a unit of size and of earliness adds to its joints there."""
         first, last = np.searchsorted(time, (self.start - _BLEND, self.end + _BLEND))
         frames = slice(max(min(first, len(time) - 2), 0), max(last, first + 2))
@@ -57,7 +57,7 @@ def tuned(time: Array, path: Array, patterns: Sequence[Pattern], *, trying: bool
     """The goals that should make the robot follow `path`: with the tunings to try next, or the best so far."""
     goals = path.copy()
     for pattern in patterns:
-        frames, share, effects = pattern._effects(time, path)
+        frames, share, effects = pattern.effects(time, path)
         goals[frames, pattern.joints] += share[:, None] * np.tensordot(
             pattern.tuning if trying else pattern.best, effects, 1
         )

@@ -1,23 +1,21 @@
 """A simulated robot repeats a movement, and does it better each time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from kinemime.motion.body import SIDES
 from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.pipeline.patterns import Pattern, tuned
+from kinemime.pipeline.practice.coach import Coach
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.score import Score
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.practice.cerebellum import Practice, movement_key
+from kinemime.robots.practice.cerebellum import Practice
 from kinemime.robots.practice.memory import Memory, Routine
-from kinemime.robots.practice.rehearsal import rehearse
 from kinemime.robots.retarget import retarget
 from kinemime.robots.robot import Robot
 from kinemime.robots.simulation import simulate
@@ -42,31 +40,27 @@ def practise(
     """
     from scipy.interpolate import CubicSpline
 
-    plan, mechanism, key, errors = retarget(robot, target), Mechanism.of(robot), movement_key(target), []
+    plan, mechanism, practice, errors = retarget(robot, target), Mechanism.of(robot), Practice.of(memory, target), []
     time = np.linspace(plan.time[0], plan.time[-1], round(np.ptp(plan.time) * _RATE) + 1)
 
     def resampled(motion: RobotMotion) -> Array:
         return CubicSpline(motion.time, motion.joint_pos[:, mechanism.joints])(time)
 
-    path, loads, patterns = None, np.zeros(2), []
+    coach = None
     for repetition in range(repetitions):
         progress("Practising", repetition, repetitions)
         noise = replace(conditions, seed=conditions.seed + 1 + repetition)
-        done = simulate(robot, target, driver=driver, conditions=noise, prepare=Practice.of(memory, target))
+        done = simulate(robot, target, driver=driver, conditions=noise, prepare=practice)
         errors.append(tracking_error_degrees(plan, done))
         if len(time) < 3:
             continue
-        if path is None or np.abs(memory.held - loads).max() > 0.05 * (1 + loads.max()):
-            loads, patterns = memory.held, list(_patterns(cues, mechanism, time))
-            path = _rehearsed(mechanism, resampled(plan), loads, time[1] - time[0])
+        if coach is None or np.abs(memory.held - coach.loads).max() > 0.05 * (1 + coach.loads.max()):
+            coach = Coach(mechanism, time, resampled(plan), memory.held, cues)
         elif done.fell_at is None:
-            measured = resampled(done)
-            for pattern in patterns:
-                pattern.adjust(time, path, measured)
-        memory.routines.pop(key, None)
-        memory.routines[key] = Routine(
-            tuned(time, path, patterns, trying=repetition < repetitions - 1), float(np.ptp(time)), loads
-        )
+            coach.review(resampled(done))
+        memory.routines.pop(practice.movement, None)
+        goals = coach.to_try() if repetition < repetitions - 1 else coach.best()
+        memory.routines[practice.movement] = Routine(goals, float(np.ptp(time)), coach.loads)
     progress("Practising", repetitions, repetitions)
     return errors
 
@@ -102,22 +96,3 @@ def practise_score(
 def tracking_error_degrees(plan: RobotMotion, done: RobotMotion) -> float:
     """The root mean square over all joints and frames."""
     return float(np.degrees(np.sqrt(np.mean((done.joint_pos - plan.joint_pos) ** 2))))
-
-
-def _rehearsed(mechanism: Mechanism, plan: Array, loads: Array, period: float) -> Array:
-    if not mechanism.stands_free:
-        return rehearse(Mechanism.of(mechanism.robot, payload=loads), plan, period)
-    # The legs and trunk are the balance's to move.
-    path = np.full_like(plan, np.nan)
-    for arm in filter(None, mechanism.robot.anatomy.arms):
-        joints = mechanism.bodies_of(arm.joints) - 1
-        path[:, joints] = plan[:, joints]
-    return path
-
-
-def _patterns(cues: Sequence[Cue], mechanism: Mechanism, time: Array) -> Iterator[Pattern]:
-    for side, arm in zip(SIDES, mechanism.robot.anatomy.arms, strict=True):
-        for cue in cues:
-            if arm and f"{side}_arm" in cue.parts and not cue.add and max(cue.start, time[0]) < min(cue.end, time[-1]):
-                joints = mechanism.bodies_of(arm.joints[: len(arm.joints) - len(arm.end_joints)]) - 1
-                yield Pattern(cue.start, cue.end, joints, cue.primitive == "oscillation")

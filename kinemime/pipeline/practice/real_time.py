@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kinemime.motion.target import Target
 from kinemime.pipeline.performance import score_target
-from kinemime.pipeline.remembering import Learning
+from kinemime.pipeline.practice.remembering import Learning
 from kinemime.pipeline.take import Take
 
 
@@ -19,7 +19,7 @@ def practised_target(take: Take) -> Iterator[tuple[Target, Learning | None]]:
     if (learner := take.learner()) is None:
         yield target, None
         return
-    from kinemime.pipeline.practising import practise_score
+    from kinemime.pipeline.practice.repetitions import practise_score
     from kinemime.robots.practice.cerebellum import movement_key
     from kinemime.robots.retarget import retimed
 

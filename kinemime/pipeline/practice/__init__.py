@@ -1,0 +1,1 @@
+"""A simulated robot repeats a score and learns from it; what it learns is kept."""
