@@ -1,6 +1,7 @@
 """The FastAPI application: its routes, its errors and its description."""
 
 import asyncio
+import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache, partial
@@ -10,6 +11,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
@@ -59,7 +61,7 @@ def build_app(parts: Parts) -> FastAPI:
     app.state.parts = parts
     for router in _ROUTERS:
         app.include_router(router)
-    for kind in (KinemimeError, OSError, RequestValidationError, HTTPException, Exception):
+    for kind in (KinemimeError, OSError, sqlite3.Error, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _answer_error)
     app.openapi = cache(partial(_completed, app.openapi))  # type: ignore[method-assign]
     return app
@@ -85,15 +87,18 @@ async def _answer_error(request: Request, error: Exception) -> JSONResponse:
         headers = {"Allow": _methods_for(request)} if error.status_code == 405 else error.headers
         return JSONResponse({"detail": error.detail}, error.status_code, headers)
     status, _, sentence = explain(error, request.app.state.parts.catalog.store.folder)
-    if status >= 500 and isinstance(error, KinemimeError | OSError):  # uvicorn logs the others
+    if status >= 500 and isinstance(error, KinemimeError | OSError | sqlite3.Error):  # uvicorn logs the others
         LOG.error("request failed", exc_info=error)
     return JSONResponse({"detail": sentence}, status)
 
 
 def _methods_for(request: Request) -> str:
     """Starlette would name only those of the path's first route."""
-    routes = (route for router in _ROUTERS for route in router.routes if route.matches(request.scope)[0] != Match.NONE)
-    return ", ".join(sorted({method for route in routes for method in getattr(route, "methods", ())})) or "GET"
+    routes = [route for router in _ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+    path = next((route.path for route in routes if route.matches(request.scope)[0] != Match.NONE), None)
+    return (
+        ", ".join(sorted({method for route in routes if route.path == path for method in route.methods or ()})) or "GET"
+    )
 
 
 def _completed(generate: Any) -> dict[str, Any]:

@@ -16,6 +16,10 @@ Result = TypeVar("Result")
 _PATIENCE = 300.0  # seconds for what a request waits on; the first run's compiling fits
 
 
+class DiedError(KinemimeError):
+    pass
+
+
 class Helper:
     """One process, started when it is first needed, for one caller at a time."""
 
@@ -31,7 +35,7 @@ class Helper:
             raise TooLargeError(f"This took over {self._patience:.0f} s. Send something smaller.") from None
         except BrokenProcessPool:
             self.kill()
-            raise KinemimeError("The process that was working on it died, perhaps out of memory.") from None
+            raise DiedError("The process that was working on it died, perhaps out of memory.") from None
 
     def kill(self) -> None:
         """From any thread. A call under way raises, and the next starts a new process."""

@@ -1,6 +1,7 @@
 """What the socket tells every client, under `live` and `serve` alike. A page gets more; see `live_page`."""
 
 import math
+from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from kinemime.pipeline.live.status import LiveStatus
 Facts = dict[str, Any]
 
 
+@cache
 def hello(mode: Literal["live", "serve"]) -> Facts:
     return {"type": "hello", "mode": mode, "version": version("kinemime")}
 

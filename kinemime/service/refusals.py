@@ -31,7 +31,8 @@ class FullError(RefusedError):
 
 def explain(error: BaseException, data_folder: object) -> tuple[int, str, str]:
     """The status, the code and a sentence that names files as the client knows them."""
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    is_disk_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    if is_disk_full or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL":
         return 507, "failed", "The server's disk is full. Delete some uploads and jobs."
     if not isinstance(error, KinemimeError):
         return 500, "failed", f"kinemime failed ({type(error).__name__}). The server's log has the cause."

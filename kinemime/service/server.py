@@ -9,11 +9,12 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import uvicorn
 
-from kinemime.motion.errors import InputError
+from kinemime.motion.errors import InputError, MissingExtraError
 from kinemime.service.app import build_app
 from kinemime.service.credentials import fingerprint, kept_token, own_certificate
 from kinemime.service.gate import OPEN_PATHS, Gate
@@ -30,6 +31,7 @@ from kinemime.service.streams.opening import Equipment
 from kinemime.service.streams.pool import StreamPool
 
 _EVERYWHERE = ("0.0.0.0", "::")
+_UNSENT_BYTES = 32_000
 _MOST_CORES, _CLUSTER_JOBS = 4, 16  # unless more are asked for
 
 
@@ -56,6 +58,8 @@ def serve(
     """Until Ctrl-C or SIGTERM. `announce` gets the link, the token and notes, once the port is open."""
     from joblib import cpu_count  # knows a container's share of the cores
 
+    if scheduler and not find_spec("distributed"):
+        raise MissingExtraError("--scheduler", "dask")
     with _listen(address) as listener, closing(Store(data)) as store:
         is_local = listener.getsockname()[0].startswith(("127.", "::1"))
         names, token = _names(address, is_local), kept_token(store.folder)
@@ -102,6 +106,8 @@ def _listen(address: Address) -> socket.socket:
             f"Cannot listen on {address.host!r}, port {address.port}: {cause}. Give another --port or --host."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # else the system would queue minutes of statuses for a slow client
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     return listener
 
 

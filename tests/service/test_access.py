@@ -102,13 +102,24 @@ def test_bad_options_get_one_sentence(kinemime, service, tmp_path):
         assert (run.returncode, run.stdout, len(run.stderr.splitlines())) == (2, "", 1) and words in run.stderr
 
 
-def test_schemathesis_finds_no_fault(service, tmp_path):
+def test_schemathesis_finds_no_fault(service, wave, tmp_path):
+    """Set KINEMIME_FUZZ_EXAMPLES for a thorough run, which takes minutes."""
     service.wait_ready()
-    examples = os.environ.get("KINEMIME_FUZZ_EXAMPLES", "3")
+    job = service.run(upload=(upload := service.upload(wave)))
+    library = service.post("/api/libraries", name="Fuzzed", copy_of="starter")["id"]
+    known = {"jobs": job["id"], "scores": job["score"], "uploads": upload, "libraries": library, "robots": "avatar"}
+    (tmp_path / "schemathesis.toml").write_text(
+        "".join(
+            f'[[operations]]\ninclude-path-regex = "^/api/{kind}/.id"\nexclude-method = "DELETE"\n'
+            f'parameters = {{ "path.id" = "{id}", "path.format" = "score.json", "query.gesture" = "wave" }}\n'
+            for kind, id in known.items()
+        )
+    )
+    examples = os.environ.get("KINEMIME_FUZZ_EXAMPLES")
     command = [
         *(sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", "run"),
         *(f"{service.base}/openapi.json", "--header", f"Authorization: Bearer {service.token}"),
-        *("--phases", "fuzzing" if examples == "3" else "coverage,fuzzing,stateful", "--max-examples", examples),
+        *("--phases", "coverage,fuzzing,stateful" if examples else "fuzzing", "--max-examples", examples or "3"),
         # No schema can say that a file is a URDF, or that a cue lies within its score.
         *("--checks", "all", "--exclude-checks", "positive_data_acceptance", "--seed", "1", "--no-shrink"),
     ]

@@ -29,6 +29,10 @@ def body_of(statuses, robot="adonis"):
     return body_motion(robot, RobotMotion(time, robot.joint_names, pos, 0 * pos, root, wxyz))
 
 
+def frames_imitated(service):
+    return float(re.search(r'kinemime_stage_seconds_count{stage="imitate"} (.*)', service.http.get("/metrics").text)[1])
+
+
 def jpeg(image):
     return cv2.imencode(".jpg", image)[1].tobytes()
 
@@ -44,8 +48,7 @@ def test_poses_give_cues_and_joint_targets_that_follow_them(service):
     # Each target is for the time of the next pose.
     errors = arm_error_degrees(WAVE.between(1, 9), body_of(statuses), lag=-1 / 30)
     assert np.mean(errors) < 2
-    metrics = service.http.get("/metrics").text
-    assert float(re.search(r'kinemime_stage_seconds_count{stage="imitate"} (.*)', metrics)[1]) >= len(WAVE)
+    assert frames_imitated(service) >= len(WAVE)
 
 
 def test_frames_raise_the_same_arm_and_the_mirror_the_other_and_no_picture_is_kept(service):
@@ -108,6 +111,15 @@ def test_a_client_that_sends_too_fast_loses_old_poses_and_one_that_reads_nothing
         assert hasty.hear("status", time=10)["dropped"] > 0
 
 
+def test_on_demand_a_client_hears_only_of_the_poses_that_it_asks_about(service):
+    with service.stream(source="poses", on_demand=True) as stream:
+        before = frames_imitated(service)
+        stream.say("pose", time=0, joints={})
+        wait_for(lambda: frames_imitated(service) > before)
+        stream.say("next")
+        assert stream.show(WAVE.pose(30))["time"] == 1
+
+
 def test_one_stream_too_many_is_refused_and_the_others_go_on(service):
     service.wait_ready()
     wait_for(lambda: not service.get("/api/service")["streams"])
@@ -136,10 +148,15 @@ def test_a_gesture_is_taught_recognized_and_followed_through_a_rename(service):
         return {show(stream, pose)["gesture"] for pose in poses.between(0, 3)} - {None}
 
     with service.stream(source="poses", library=None) as stream:
-        stream.say("teach", name="hi", library=library, repetitions=20)
-        assert [show(stream, pose) for pose in poses][-1]["lesson"]["wanted"] == 20
-        stream.say("finish")
-        assert stream.hear("learned") == {"type": "learned", "name": "hi", "library": library}
+        stream.say("teach", name="hi", library=library, repetitions=3)
+        wait_for(lambda: show(stream, poses.pose(0))["lesson"] == {"name": "hi", "shown": 0, "wanted": 3})
+        for pose in poses:
+            stream.say("pose", time=next(clock), joints=joints_of(pose))
+            if (news := stream.hear())["type"] != "status":
+                break
+        else:
+            news = stream.hear("learned")
+        assert news == {"type": "learned", "name": "hi", "library": library}
         assert service.get(f"/api/libraries/{library}")["gestures"][0]["examples"] == 3
         assert wait_for(lambda: named(stream)) == {"hi"}
         service.post(f"/api/libraries/{library}/rename", old="hi", new="hello")

@@ -53,9 +53,13 @@ class Lesson:
         self._rows.append(features)
         if time - self._times[0] > _LONGEST_LESSON:
             del self._times[0], self._rows[0]
-        if time >= self._next_look and (self._looking is None or self._looking.done()):
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Looks at what was added while the thread was busy, if it now is free."""
+        if self._times and self._times[-1] >= self._next_look and (self._looking is None or self._looking.done()):
             self.wait()
-            self._next_look = time + _LOOK_EVERY
+            self._next_look = self._times[-1] + _LOOK_EVERY
             self._looking = self._worker.submit(self._look, self._times.copy(), self._rows.copy())
 
     def wait(self) -> None:

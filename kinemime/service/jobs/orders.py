@@ -23,6 +23,10 @@ class Convert(Imitation):
     formats: Formats = [".joints.csv"]
     library: Id | None = None
     stiffness: Id | None = Field(default=None, description="An arm stiffness calibration.")
+    take: Name | None = Field(default=None, description="Which of a file's animations or people.")
+    input_fps: float | None = Field(
+        default=None, gt=0.01, lt=1e5, description="If the input states none, or a wrong one."
+    )
     fps: float | None = Field(default=None, gt=0, le=2000)
     speed: float = Field(default=1.0, ge=0.01, le=100)
     retime: bool = False

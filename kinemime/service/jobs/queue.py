@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 from collections import deque
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
@@ -13,9 +14,9 @@ from kinemime.pipeline.formats.writers import REPORT, ending_named
 from kinemime.pipeline.take import take_name
 from kinemime.pipeline.workers import run_on_dask
 from kinemime.service import metrics
-from kinemime.service.helper import Helper
+from kinemime.service.helper import DiedError, Helper
 from kinemime.service.jobs.orders import ORDER, Convert, Job, Learn, Order, Output, Stage
-from kinemime.service.jobs.work import LEARNED, PROGRESS, SCORE, Attempt, Outcome, work
+from kinemime.service.jobs.work import LEARNED, PROGRESS, SCORE, Attempt, Outcome, Reporter, work
 from kinemime.service.limits import LIMITS
 from kinemime.service.logs import LOG, log
 from kinemime.service.refusals import ConflictError, FullError, NotFoundError, explain, without_paths
@@ -162,15 +163,37 @@ class JobQueue:
             sources = [job.files[SCORE]]
         order = ORDER.validate_python(job.facts["order"])
         attempt = Attempt(order, take_name(Path(file_name(job.name))), sources, named, _missing(job), run.folder)
-        if self._scheduler:
-            ((_, outcome),) = run_on_dask(work, [attempt], self._scheduler)
-        else:
-            outcome = run.helper.call(work, attempt)
+        outcome = self._on_cluster(attempt, self._scheduler) if self._scheduler else self._here(attempt, run.helper)
         if not isinstance(outcome, Outcome):
             raise outcome or KinemimeError("The worker that was converting it died, perhaps out of memory.")
         for stage, seconds in outcome.seconds.items():
             metrics.JOB_STAGE_SECONDS.labels(stage.lower()).observe(seconds)
         return outcome
+
+    def _here(self, attempt: Attempt, helper: Helper) -> Outcome | KinemimeError:
+        """As in a batch, a job whose process dies gets a second try."""
+        try:
+            return helper.call(work, attempt)
+        except DiedError:
+            if not self._is_wanted(attempt):
+                raise
+        return helper.call(work, attempt)
+
+    def _on_cluster(self, attempt: Attempt, scheduler: str) -> Outcome | KinemimeError | None:
+        """A scheduler that is still starting, or restarting, must not fail the whole queue."""
+        while self._is_wanted(attempt):
+            try:
+                ((_, outcome),) = run_on_dask(work, [attempt], scheduler)
+                return outcome
+            except InputError as error:
+                log("waiting for the cluster", reason=str(error))
+                Reporter(attempt.folder, "Waiting for the cluster")
+                time.sleep(1)
+        return None
+
+    def _is_wanted(self, attempt: Attempt) -> bool:
+        with self._changed:
+            return any(run.folder == attempt.folder for run in self._running.values())
 
     def _finish(self, job: Thing, run: _Run, outcome: Outcome) -> None:
         """What the job made is stored in one transaction with its end, so a job that runs again adds nothing twice."""

@@ -40,11 +40,11 @@ class Outcome:
     seconds: dict[str, float]  # by stage
 
 
-class _Reporter:
+class Reporter:
     """Progress goes through a file, which a cluster shares too. Without its folder, the job has been cancelled."""
 
-    def __init__(self, folder: Path) -> None:
-        self._path, self._stage, self._since, self._reported = folder / PROGRESS, "Starting", time.monotonic(), 0.0
+    def __init__(self, folder: Path, stage: str = "Starting") -> None:
+        self._path, self._stage, self._since, self._reported = folder / PROGRESS, stage, time.monotonic(), 0.0
         self.seconds: Counter[str] = Counter()
         self(self._stage, 0, None)
 
@@ -64,7 +64,7 @@ def work(attempt: Attempt) -> Outcome | KinemimeError:
     """The error is returned, since a cluster takes one that is raised for its own failure."""
     if not attempt.folder.is_dir():
         return KinemimeError("The worker cannot see the service's data folder. Mount it at the same path.")
-    progress, outputs = _Reporter(attempt.folder), dict[str, Path]()
+    progress, outputs = Reporter(attempt.folder), dict[str, Path]()
     try:
         match attempt.order:
             case Convert():
@@ -90,7 +90,7 @@ def settings_of(order: Convert, named: dict[str, Any]) -> Settings:
     return Settings(**chosen | named)
 
 
-def _convert(attempt: Attempt, order: Convert, progress: _Reporter) -> tuple[dict[str, Any], dict[str, Path]]:
+def _convert(attempt: Attempt, order: Convert, progress: Reporter) -> tuple[dict[str, Any], dict[str, Path]]:
     outputs = {ending: attempt.folder / f"{attempt.name}{ending}" for ending in attempt.formats}
     done = run_job(Job(attempt.sources[0], tuple(outputs.values()), settings_of(order, attempt.named)), progress)
     if isinstance(done, Failure):
@@ -102,7 +102,7 @@ def _convert(attempt: Attempt, order: Convert, progress: _Reporter) -> tuple[dic
     return {"frames": done.frames, "duration": done.duration, "notes": done.notes, "fell_at": done.fell_at}, outputs
 
 
-def _learn(attempt: Attempt, order: Learn, progress: _Reporter) -> dict[str, Any]:
+def _learn(attempt: Attempt, order: Learn, progress: Reporter) -> dict[str, Any]:
     from kinemime.pipeline.learning import learn, teach_all
 
     if order.gesture is None:
@@ -118,7 +118,7 @@ def _learn(attempt: Attempt, order: Learn, progress: _Reporter) -> dict[str, Any
     return {"library": order.library, "gestures": list(library.names), "notes": notes}
 
 
-def _recognize(attempt: Attempt, order: Recognize, progress: _Reporter) -> dict[str, Any]:
+def _recognize(attempt: Attempt, order: Recognize, progress: Reporter) -> dict[str, Any]:
     from kinemime.pipeline.recognizing import recognize
 
     motion = load(attempt.sources[0], progress=progress)

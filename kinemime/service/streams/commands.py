@@ -22,6 +22,7 @@ class Open(Imitation):
         default=False, description="Take the server's robot, simulated or real. Else joints are only planned."
     )
     view: bool = Field(default=False, description="Send the page's binary packets instead of JSON.")
+    on_demand: bool = Field(default=False, description="A frame or pose gets a status only if `next` came before it.")
     camera_delay_ms: float = Field(default=0.0, ge=0, le=500, description="How much further ahead to play.")
 
 

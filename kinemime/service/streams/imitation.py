@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from kinemime.service.streams.link import Link
 from kinemime.service.streams.opening import Opening
 from kinemime.service.streams.planning import load_library
 
-_WATCH_EVERY = 0.05  # seconds between looks at a controlled robot's state
+_WATCH_EVERY, _IDLE_WATCH_EVERY = 0.05, 0.2  # seconds, with a robot under control and without
 
 
 class Imitation:
@@ -35,7 +35,7 @@ class Imitation:
 
     def __init__(self, number: int, link: Link, data_folder: Path, opening: Opening) -> None:
         self._number, self._link, self._data_folder, self._opening = number, link, data_folder, opening
-        self._loop, self._ending = asyncio.get_running_loop(), asyncio.Event()
+        self._loop, self._has_ended = asyncio.get_running_loop(), False
         self._reason: str | None = None
         self._parts: Assembly
         self._is_open = self._is_asked = False
@@ -57,7 +57,7 @@ class Imitation:
                 getattr(self, f"on_{word}")(*arguments)
             except Exception as error:
                 self._send("say", error_message(error, self._data_folder))
-        elif not self._ending.is_set():
+        elif not self._has_ended:
             self._early.append((word, *arguments))
 
     def on_feed(
@@ -75,7 +75,7 @@ class Imitation:
         except Exception:
             self._send("frame", None, {})
             raise
-        self._is_asked = True
+        self._is_asked |= not self._opening.asked.on_demand
         self._imitate(seen, seconds)
 
     def on_next(self) -> None:
@@ -148,7 +148,7 @@ class Imitation:
         message = (
             await self._loop.run_in_executor(thread, opening_message, robot, facts) if opening.asked.view else facts
         )
-        if self._ending.is_set():
+        if self._has_ended:
             return
         self._is_open = True
         self._send("opened", message)
@@ -156,10 +156,9 @@ class Imitation:
             self.obey(*self._early.pop(0))
         if source := self._parts.source:
             thread.submit(self._read, source)
-        while opening.asked.control and self._is_open:
-            self._note_safety()
-            await asyncio.sleep(_WATCH_EVERY)
-        await self._ending.wait()
+        while self._is_open:
+            self._watch()
+            await asyncio.sleep(_WATCH_EVERY if opening.asked.control else _IDLE_WATCH_EVERY)
 
     def _read(self, source: LiveSource) -> None:
         """In the stream's thread, which tracks too."""
@@ -208,13 +207,16 @@ class Imitation:
         if self._recording is not None:
             self._recording.append(pose)
             self.on_record(len(self._recording) < LIMITS.recorded_frames)
-        if self._teaching and self._teaching.lesson.is_learned:
-            self.on_finish()
-        elif self._teaching:
-            try:
+        if self._teaching:
+            with suppress(InputError):  # `_watch` finds it too
                 self._teaching.lesson.add(pose.time, self._parts.session.imitator.features)
-            except InputError:
-                self.on_finish()  # which raises it again, to the client
+
+    def _watch(self) -> None:
+        """What changes whether or not frames come."""
+        if self._opening.asked.control:
+            self._note_safety()
+        if self._teaching and self._teaching.is_over:
+            self.on_finish()
 
     def _encoded(self, status: LiveStatus) -> str | bytes:
         more: Facts = {
@@ -252,9 +254,8 @@ class Imitation:
         """With a reason, the source has ended by itself."""
         if self._is_open:
             self.obey("record", False)
-            self.obey("finish" if reason and self._teaching else "cancel")
-        self._is_open, self._reason = False, self._reason or reason
-        self._ending.set()
+            self.obey("finish" if self._teaching and (reason or self._teaching.is_over) else "cancel")
+        self._is_open, self._has_ended, self._reason = False, True, self._reason or reason
 
     def _send(self, word: str, *arguments: Any) -> None:
         self._link.send(self._number, word, *arguments)

@@ -22,6 +22,15 @@ class Teaching:
     def facts(self) -> dict[str, object]:
         return {"name": self.asked.name, "shown": self.lesson.shown, "wanted": self.asked.repetitions}
 
+    @property
+    def is_over(self) -> bool:
+        """Whether `learned` has the gesture, or the reason why there is none."""
+        try:
+            self.lesson.catch_up()
+        except InputError:
+            return True
+        return self.lesson.is_learned
+
     def learned(self) -> bytes:
         """The library's file, from whatever was shown so far."""
         with self._folder:
