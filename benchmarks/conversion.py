@@ -8,13 +8,13 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks.figure import DATA, Figure
+from benchmarks.long_takes import split_bvh, there_and_back, write_bvh
 from kinemime.motion.likeness import resampled
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.conversion import convert
@@ -40,18 +40,6 @@ def run() -> Iterator[Figure]:
         yield from _sameness(Path(name))
 
 
-def _split_bvh(path: Path) -> tuple[str, list[str]]:
-    head, last, rows = re.split(r"(Frame Time.*\n)", path.read_text().rstrip())
-    return head + last, rows.split("\n")
-
-
-def _write_bvh(path: Path, head: str, rows: Iterator[str] | list[str], count: int) -> Path:
-    with path.open("w") as file:
-        file.write(re.sub(r"Frames:\s*\d+", f"Frames: {count}", head))
-        file.writelines(f"{row}\n" for row in islice(rows, count))
-    return path
-
-
 def _command(source: Path, output: Path) -> tuple[float, float, float]:
     """Seconds from start to exit, seconds of CPU time, and the peak memory in gigabytes."""
     began = time.perf_counter()
@@ -66,9 +54,7 @@ def _command(source: Path, output: Path) -> tuple[float, float, float]:
 
 
 def _long_bvh(folder: Path, frames: int) -> Path:
-    """A real take, played there and back."""
-    head, rows = _split_bvh(CMU / "13_26.bvh")
-    return _write_bvh(folder / "long.bvh", head, cycle(rows[1:] + rows[-2:1:-1]), frames)
+    return there_and_back(CMU / "13_26.bvh", folder / "long.bvh", frames)
 
 
 def _long_takes(folder: Path) -> Iterator[Figure]:
@@ -132,7 +118,7 @@ def _degrees_apart(whole: RobotMotion, other: RobotMotion, later: float = 0.0) -
 def _sameness(folder: Path) -> Iterator[Figure]:
     apart: dict[str, list[float]] = {}
     for name in TAKES:
-        (head, rows), whole, changed = _split_bvh(CMU / name), _on_g1(CMU / name), folder / "changed.bvh"
+        (head, rows), whole, changed = split_bvh(CMU / name), _on_g1(CMU / name), folder / "changed.bvh"
         values, skipped = np.loadtxt(rows), len(rows) // 3
         turned, scaled = values.copy(), values.copy()
         turn = Rotation.from_euler("y", 130, degrees=True)
@@ -145,7 +131,7 @@ def _sameness(folder: Path) -> Iterator[Figure]:
             ("turned", head, turned, 0.0),
             ("scaled", larger, scaled, 0.0),
         ):
-            _write_bvh(changed, its_head, [" ".join(map(str, row)) for row in its_values], len(its_values))
+            write_bvh(changed, its_head, [" ".join(map(str, row)) for row in its_values], len(its_values))
             apart.setdefault(change, []).append(_degrees_apart(whole, _on_g1(changed), later))
         for saved in (folder / "saved.pose.csv", folder / "saved.bvh"):
             convert(Take(CMU / name), [saved])
