@@ -6,6 +6,8 @@ from .motion.body import Pose as Pose
 from .motion.errors import InputError as InputError
 from .motion.errors import KinemimeError as KinemimeError
 from .motion.robot_motion import RobotMotion as RobotMotion
+from .pipeline.calibrating.cameras import calibrate_camera as calibrate_camera
+from .pipeline.calibrating.performers import calibrate_performer as calibrate_performer
 from .pipeline.conversion import convert_file as convert_file
 from .pipeline.formats.readers import load as load
 from .pipeline.learning import learn as learn

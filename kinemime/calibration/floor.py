@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinemime.calibration.rig import RigCamera
-from kinemime.calibration.sightlines import ANKLES, HIPS, KNEES, SHOULDER_HEIGHT, SHOULDERS, person_size
+from kinemime.calibration.sightlines import ANKLE_TO_SHOULDER, ANKLES, HIPS, KNEES, SHOULDERS, person_size
 from kinemime.motion.figure import ANKLE_HEIGHT
 from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import degrees_between, unit_rows
@@ -28,6 +28,9 @@ class World:
     scale: float
     is_level: bool  # whether the cameras' world gave the vertical, and not the person
     notes: tuple[str, ...] = ()
+
+    def points(self, points: Array) -> Array:
+        return self.scale * (points.reshape(-1, 3) - self.origin) @ self.rotation.T
 
     def of(self, cameras: Sequence[RigCamera]) -> list[RigCamera]:
         return [camera.moved(self.rotation, self.origin, self.scale) for camera in cameras]
@@ -108,7 +111,9 @@ def _floor_height(skeleton: Array, up: Array) -> float:
     with_feet = heights[np.isfinite(heights[:, ANKLES]).any(axis=1)]
     if len(with_feet):
         return float(np.quantile(np.nanmin(with_feet, axis=1), 0.3)) - ANKLE_HEIGHT
-    return float(np.nanmedian(np.fmax.reduce(heights, axis=1))) - SHOULDER_HEIGHT * person_size(skeleton)
+    return (
+        float(np.nanmedian(np.fmax.reduce(heights, axis=1))) - ANKLE_TO_SHOULDER * person_size(skeleton) - ANKLE_HEIGHT
+    )
 
 
 def _stand_level(cameras: Sequence[RigCamera], up: Array) -> bool:

@@ -25,11 +25,12 @@ class Lens:
     matrix: Array  # (3, 3)
     distortions: Array = field(default_factory=lambda: np.zeros(5))
     fisheye: bool = False
+    is_guess: bool = False  # no board has measured it
 
     @classmethod
     def usual(cls, size: Size, focal_length: float = USUAL_FOCAL_LENGTH) -> "Lens":
         focal = focal_length * max(size)
-        return cls(size, np.array([(focal, 0, size[0] / 2), (0, focal, size[1] / 2), (0, 0, 1)]))
+        return cls(size, np.array([(focal, 0, size[0] / 2), (0, focal, size[1] / 2), (0, 0, 1)]), is_guess=True)
 
     @property
     def focal(self) -> Array:
@@ -78,7 +79,7 @@ class Lens:
             if max(first, second) < len(distortions):
                 distortions[[first, second]] = -distortions[second], distortions[first]
         matrix = np.array([(fy, 0, self.extent[1] - 1 - cy), (0, fx, cx), (0, 0, 1)])
-        return Lens(self.size and self.size[::-1], matrix, distortions, self.fisheye)
+        return replace(self, size=self.size and self.size[::-1], matrix=matrix, distortions=distortions)
 
     def resized(self, size: Size) -> "Lens | None":
         """For the same view at another resolution. None for another shape, which is cropped in an unknown way."""

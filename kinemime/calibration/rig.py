@@ -114,7 +114,11 @@ def _camera(key: str, table: CameraTable) -> RigCamera:
     count = 4 if table.fisheye else next(count for count in _DISTORTION_COUNTS if count >= len(table.distortions))
     size = (round(table.size[0]), round(table.size[1])) if table.size else None
     lens = Lens(
-        size, np.reshape(table.matrix, (3, 3)), np.append(table.distortions, np.zeros(14))[:count], table.fisheye
+        size,
+        np.reshape(table.matrix, (3, 3)),
+        np.append(table.distortions, np.zeros(14))[:count],
+        table.fisheye,
+        table.guessed,
     )
     turn = np.array(table.rotation)
     vector = cv2.Rodrigues(turn.reshape(3, 3))[0] if len(turn) == 9 else turn
@@ -130,4 +134,5 @@ def _table(camera: RigCamera) -> dict[str, object]:
         "rotation": cv2.Rodrigues(camera.rotation)[0].ravel().tolist(),
         "translation": camera.translation.tolist(),
         "fisheye": camera.lens.fisheye,
+        **({"guessed": True} if camera.lens.is_guess else {}),
     }

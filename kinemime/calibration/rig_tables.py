@@ -41,6 +41,7 @@ class CameraTable(_Lenient):
     rotation: _Numbers = Field(default_factory=lambda: [0.0] * 3)
     translation: Annotated[_Numbers, Field(min_length=3, max_length=3)] = Field(default_factory=lambda: [0.0] * 3)
     fisheye: bool = False
+    guessed: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:

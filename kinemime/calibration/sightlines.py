@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from kinemime.motion import figure
 from kinemime.motion.body import SIDES
 from kinemime.motion.geometry import Array
 
@@ -14,7 +13,7 @@ ACROSS = np.arange(12) ^ 1  # each point's twin on the other side
 # Pairs of points that keep their distance, and that distance in a person of 1.75 m.
 LINKS = np.array([(0, 2), (1, 3), (2, 4), (3, 5), (6, 8), (7, 9), (8, 10), (9, 11), (0, 1), (0, 6), (1, 7)])
 LINK_METRES = np.array([0.28, 0.28, 0.25, 0.25, 0.41, 0.41, 0.41, 0.41, 0.35, 0.52, 0.52])
-USUAL_HEIGHT, SHOULDER_HEIGHT = 1.75, figure.SHOULDER_HEIGHT + figure.THIGH + figure.SHIN + figure.ANKLE_HEIGHT
+USUAL_HEIGHT, ANKLE_TO_SHOULDER = 1.75, 1.34
 
 
 def meeting_points(centres: Array, rays: Array, weights: Array) -> Array:

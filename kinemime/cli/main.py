@@ -9,6 +9,7 @@ import typer
 from kinemime.cli import models
 from kinemime.cli.bench import bench
 from kinemime.cli.calibrate_balance import calibrate_balance
+from kinemime.cli.calibrate_camera import calibrate_camera, calibrate_performer
 from kinemime.cli.calibrate_stiffness import calibrate_stiffness
 from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
@@ -42,6 +43,8 @@ app.add_typer(library_app, name="library")
 app.command()(track)
 app.command()(compare)
 calibrate = typer.Typer(help="Measure, and write a file that the other commands take.", no_args_is_help=True)
+calibrate.command("camera")(calibrate_camera)
+calibrate.command("performer")(calibrate_performer)
 calibrate.command("stiffness")(calibrate_stiffness)
 calibrate.command("balance")(calibrate_balance)
 app.add_typer(calibrate, name="calibrate")

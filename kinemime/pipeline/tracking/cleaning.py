@@ -9,10 +9,10 @@ from kinemime.calibration.lens import USUAL_FOCAL_LENGTH
 from kinemime.calibration.performer import AVERAGE_BONES
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.tracking.assembly import assemble
-from kinemime.pipeline.tracking.bones import LENGTHS, NAMES
+from kinemime.pipeline.tracking.bones import NAMES
 from kinemime.pipeline.tracking.depth import bone_directions
 from kinemime.pipeline.tracking.fingers import finger_shapes, with_fingers
-from kinemime.pipeline.tracking.known import Known, size_of
+from kinemime.pipeline.tracking.known import Known, between_landmarks, size_of
 from kinemime.pipeline.tracking.landmarks import Found
 from kinemime.pipeline.tracking.smoothing import Smoother
 from kinemime.pipeline.tracking.steadying import steadied
@@ -52,7 +52,7 @@ class Cleaner:
         bones = self._known.bones
         self._size = 1.0 if bones is None else float(size_of(bones))
         self._build = _AVERAGE if bones is None else bones / self._size
-        self._between_landmarks = LENGTHS if bones is None else self._build
+        self._between_landmarks = between_landmarks(bones)
 
     def clean(self, founds: Sequence[Found]) -> Body:
         return self.clean_view(self._observer.observe(founds))

@@ -82,6 +82,32 @@ def bone_directions(
 
     Each frame's lens is the picture's centre and the focal length, in pixels. `build` is the long bones' lengths.
     """
+    points = _solved(time, lenses, landmarks, confidence, swapped, smoother, build)
+    directions = np.empty((len(time), BONES, 3))
+    _directions(points, landmarks, lenses, directions)
+    return directions, points[:, HIPS, _PLACE : _PLACE + 3]
+
+
+def apparent_bones(
+    time: Array, lenses: Array, landmarks: Array, confidence: Array, swapped: NDArray[np.int64]
+) -> tuple[Array, Array]:
+    """The long bones' (frames, 11) lengths, and their weights: one that lies across the picture shows its own."""
+    ends = _solved(time, lenses, landmarks, confidence, swapped, Smoother(True), LENGTHS)[:, ENDS]
+    lines = ends[:, :, 1, _PLACE : _PLACE + 3] - ends[:, :, 0, _PLACE : _PLACE + 3]
+    lengths = np.linalg.norm(lines, axis=2) + 1e-9
+    slant = (lines * ends[:, :, 0, _RAY : _RAY + 3]).sum(axis=2) / lengths
+    return lengths, ends[..., _IN_PICTURE].prod(axis=2) * (1 - slant**2) ** 6
+
+
+def _solved(
+    time: Array,
+    lenses: Array,
+    landmarks: Array,
+    confidence: Array,
+    swapped: NDArray[np.int64],
+    smoother: Smoother,
+    build: Array,
+) -> Array:
     frames = len(time)
     points, distance = np.zeros((frames, POINTS, 10)), np.empty((frames, 1, 1))
     lengths, weights = np.empty((frames, LONG_BONES, 1)), np.empty((frames, LONG_BONES))
@@ -93,9 +119,7 @@ def bone_directions(
         _weigh(points, distance, build, lengths, swapped, first, evidence)
         evenly = np.ones(evidence.shape[:2])
         _settle(points, distance, first, smoother.mean(f"depth {first}", time, evidence, evenly, _POOLING[first:last]))
-    directions = np.empty((frames, BONES, 3))
-    _directions(points, landmarks, lenses, directions)
-    return directions, points[:, HIPS, _PLACE : _PLACE + 3]
+    return points
 
 
 @inner

@@ -18,41 +18,22 @@ from kinemime.pipeline.tracking.finder import Finder
 from kinemime.pipeline.tracking.landmarks import Found
 from kinemime.pipeline.tracking.leaping import find_in_leaps
 from kinemime.pipeline.tracking.views import Observer, View
-from kinemime.pipeline.video_source import read_frames
+from kinemime.pipeline.video_source import Frame, read_frames
 
 MAX_SECONDS = 2 * 3600
 _USEFUL_THREADS = 4
 
 
-class Footage:
-    def __init__(
-        self,
-        path: Path,
-        tracker: str = "onnx",
-        threads: int | None = None,
-        hands: bool = False,
-        every_frame: bool = False,
-    ) -> None:
-        self.path, self._duration = path, video_duration(path)
-        if self._duration and self._duration > MAX_SECONDS:
-            raise InputError(f"{path} lasts over {MAX_SECONDS / 3600:.0f} hours. Cut it into shorter takes.")
-        is_worker = multiprocessing.parent_process() is not None  # in a batch, the other cores are taken
-        self._threads = threads or (1 if is_worker else min(os.cpu_count() or 1, _USEFUL_THREADS))
-        self._every_frame, self.camera = every_frame, CameraWatch()
-        # The other threads decode, and fill in frames, which `hands` does not allow.
-        self.finder = Finder(tracker, self._threads if hands else max(self._threads // 2, 1), hands)
-        self.finder.warm_up()
+class Findings:
+    """What the networks found in one camera's frames."""
+
+    def __init__(self, path: Path | str, finder: Finder) -> None:
+        self.path, self.finder, self.camera = path, finder, CameraWatch()
         self.frames: list[tuple[float, Found | None]] = []
 
-    def track(self, progress: Progress, stage: str = "Tracking") -> None:
-        with (
-            closing(read_frames(self.path, threads=self._threads)) as frames,
-            closing(find_in_leaps(self.finder, frames, self._threads, self._every_frame)) as findings,
-        ):
-            for frame, found in findings:
-                self.frames.append((frame.time, found))
-                self.camera.look(frame, found)
-                progress(stage, frame.time, self._duration)
+    def add(self, frame: Frame, found: Found | None) -> None:
+        self.frames.append((frame.time, found))
+        self.camera.look(frame, found)
 
     @property
     def times(self) -> Array:
@@ -71,3 +52,34 @@ class Footage:
         """Of whoever is followed, or None if nobody ever is."""
         views = [Observer(both_ways=True).observe(founds) for founds in self.people()]
         return View.joined(views) if any(view.seen.any() for view in views) else None
+
+
+class Footage(Findings):
+    path: Path
+
+    def __init__(
+        self,
+        path: Path,
+        tracker: str = "onnx",
+        threads: int | None = None,
+        hands: bool = False,
+        every_frame: bool = False,
+    ) -> None:
+        self._duration = video_duration(path)
+        if self._duration and self._duration > MAX_SECONDS:
+            raise InputError(f"{path} lasts over {MAX_SECONDS / 3600:.0f} hours. Cut it into shorter takes.")
+        is_worker = multiprocessing.parent_process() is not None  # in a batch, the other cores are taken
+        self._threads = threads or (1 if is_worker else min(os.cpu_count() or 1, _USEFUL_THREADS))
+        self._every_frame = every_frame
+        # The other threads decode, and fill in frames, which `hands` does not allow.
+        super().__init__(path, Finder(tracker, self._threads if hands else max(self._threads // 2, 1), hands))
+        self.finder.warm_up()
+
+    def track(self, progress: Progress, stage: str = "Tracking") -> None:
+        with (
+            closing(read_frames(self.path, threads=self._threads)) as frames,
+            closing(find_in_leaps(self.finder, frames, self._threads, self._every_frame)) as findings,
+        ):
+            for frame, found in findings:
+                self.add(frame, found)
+                progress(stage, frame.time, self._duration)

@@ -11,7 +11,7 @@ from kinemime.calibration.performer import AVERAGE_BONES, Performer
 from kinemime.calibration.rig import Rig, RigCamera
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
-from kinemime.pipeline.tracking.bones import NAMES, SHIN, THIGH
+from kinemime.pipeline.tracking.bones import LENGTHS, NAMES, SHIN, THIGH
 
 _UP = np.array([0.0, 0.0, 1.0])
 _LEVEL_ENOUGH = np.cos(np.radians(45))
@@ -37,7 +37,8 @@ class Known:
         for camera in ways_up:
             upness, height = -camera.rotation[1, 2], float(camera.position[2])
             if (rig.has_floor and upness > 0.1) or (upness > _LEVEL_ENOUGH and height > 0.1):
-                return cls(camera.lens, facing_camera(camera, _UP) @ camera.rotation.T, height, bones_of(performer))
+                lens = None if camera.lens.is_guess and len(rig.cameras) == 1 else camera.lens
+                return cls(lens, facing_camera(camera, _UP) @ camera.rotation.T, height, bones_of(performer))
         return cls(ways_up[0].lens, bones=bones_of(performer))
 
 
@@ -52,6 +53,11 @@ def camera_of(rig: Rig, source: object) -> RigCamera:
 
 def bones_of(performer: Performer | None) -> Array | None:
     return None if performer is None else np.array([performer.all_bones[name] for name in NAMES])
+
+
+def between_landmarks(bones: Array | None) -> Array:
+    """The lengths to expect of the network, at the average size. It draws everyone halfway to its own proportions."""
+    return LENGTHS if bones is None else np.sqrt(LENGTHS * bones * LENGTHS.sum() / bones.sum())
 
 
 def size_of(bones: Array) -> Array:

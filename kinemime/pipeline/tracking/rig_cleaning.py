@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.calibration.floor import facing_camera
-from kinemime.calibration.lens import USUAL_FOCAL_LENGTH
 from kinemime.calibration.rig import RigCamera
 from kinemime.calibration.sightlines import SKELETON as SKELETON_NAMES
 from kinemime.motion.figure import FIGURE_JOINTS
@@ -15,11 +14,11 @@ from kinemime.motion.geometry import Array, Z
 from kinemime.motion.likeness import unit_rows
 from kinemime.pipeline.tracking.agreement import Agreement
 from kinemime.pipeline.tracking.assembly import assemble
-from kinemime.pipeline.tracking.bones import BONES, LENGTHS, LONG_BONES, SHORT_ENDS
+from kinemime.pipeline.tracking.bones import BONES, LONG_BONES, SHORT_ENDS
 from kinemime.pipeline.tracking.cleaning import Body
 from kinemime.pipeline.tracking.depth import bone_directions
 from kinemime.pipeline.tracking.fingers import finger_shapes
-from kinemime.pipeline.tracking.known import size_of
+from kinemime.pipeline.tracking.known import between_landmarks, size_of
 from kinemime.pipeline.tracking.landmarks import SHARPNESS, SKELETON
 from kinemime.pipeline.tracking.smoothing import Smoother
 from kinemime.pipeline.tracking.steadying import steadied
@@ -97,8 +96,8 @@ class RigCleaner:
         camera, directions = self._cameras[index], np.zeros((len(view.time), BONES, 3))
         if (present := view.seen.max(axis=1) > 0).any():
             own = view if present.all() else view.rows(present)
-            lenses, landmarks = own.through(camera.lens, USUAL_FOCAL_LENGTH)
-            build = LENGTHS if self._bones is None else self._bones / size_of(self._bones)
+            lenses, landmarks = own.through(camera.lens)
+            build = between_landmarks(self._bones)
             found, _ = bone_directions(
                 own.time, lenses, landmarks, own.seen, own.swapped, self._smoothers[index], build
             )

@@ -48,7 +48,7 @@ def travelling(founds: Sequence[Found], on_the_spot: Body, known: Known) -> Body
     sizes = np.array([found.size for found in founds], np.float64)
     focal = known.lens.focal if known.lens else USUAL_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
     footfalls, body = find_footfalls(on_the_spot, sizes * on_the_spot.hips_from_lens[:, 2:] / focal), on_the_spot
-    if not known.lens:
+    if known.lens is None:
         body = Cleaner(True, USUAL_FOCAL_LENGTH * _stretch(on_the_spot, footfalls), known).clean(founds)
     hips = _hips(body) if known.tilt is None else body.hips_from_lens @ known.tilt.T
     if known.camera_height and known.bones is None:

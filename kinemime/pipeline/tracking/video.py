@@ -1,12 +1,13 @@
 """A whole video file, or several views of one take, as a Motion that is cleaned with hindsight."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from kinemime.calibration.matching import cameras_for
 from kinemime.calibration.performer import Performer
 from kinemime.calibration.rig import Rig
 from kinemime.motion.body import SIDES, Motion
@@ -16,8 +17,8 @@ from kinemime.motion.progress import Progress, quietly
 from kinemime.pipeline.calibrations import calibrations
 from kinemime.pipeline.formats.cleaning import fill_short_gaps
 from kinemime.pipeline.tracking.cleaning import Cleaner
-from kinemime.pipeline.tracking.footage import Footage
-from kinemime.pipeline.tracking.known import Known, bones_of
+from kinemime.pipeline.tracking.footage import Findings, Footage
+from kinemime.pipeline.tracking.known import Known, bones_of, camera_of
 from kinemime.pipeline.tracking.rig_take import rig_cameras, triangulated
 from kinemime.pipeline.tracking.travel import shows_the_feet, travelling
 from kinemime.pipeline.tracking.visibility import LOW_CONFIDENCE
@@ -51,9 +52,14 @@ class VideoTake:
     def __init__(self, footage: list[Footage], rig: Rig | None = None, performer: Performer | None = None) -> None:
         self._footage, self._rig, self._performer = footage, rig, performer
         paths = [each.path for each in footage]
-        self._given = rig_cameras(rig, paths) if len(paths) > 1 else None
-        if rig and len(paths) == 1:
-            Known.of(rig, paths[0], first_frame(paths[0]).size)  # refused now, and not after the work
+        # What cannot work is refused now, and not after the tracking.
+        if len(paths) > 1:
+            rig_cameras(rig, paths)
+        elif rig:
+            camera_of(rig, paths[0])
+        if rig:
+            for path in paths:
+                cameras_for(rig, path, rig.cameras, first_frame(path).size)
         self.started = time.perf_counter()
 
     def track(self, progress: Progress = quietly) -> None:
@@ -61,32 +67,36 @@ class VideoTake:
             each.track(progress, f"Tracking {each.path.name}" if len(self._footage) > 1 else "Tracking")
 
     def motion(self) -> Motion:
-        footage, rig = self._footage, self._rig
-        views = {index: view for index, each in enumerate(footage) if len(footage) > 1 and (view := each.view())}
-        notes = [f"Nobody was found in {each.path}." for i, each in enumerate(footage) if views and i not in views]
-        if rig and len(views) > 1:
-            given = self._given and [self._given[index] for index in views]
-            paths, clocks = [footage[index].path for index in views], [footage[index].times for index in views]
-            take = triangulated(rig, paths, given, clocks, list(views.values()), bones_of(self._performer))
-            times, positions, confidence = take.time, take.positions, take.confidence
-            notes += take.notes + [f"The camera of {each.path} moves." for each in footage if each.camera.moved]
-        else:
-            alone = min(views, default=0)
-            if rig and len(footage) > 1:
-                rig = replace(rig, cameras=(self._given[alone],)) if self._given else None
-            times, positions, confidence = _from_one_camera(footage[alone], rig, self._performer, notes)
-        if not confidence.any():
-            raise InputError(
-                f"Nobody was found in {' or '.join(str(each.path) for each in footage)}. The performer's head and "
-                "shoulders must be in the picture."
-            )
-        _bridge_dropouts(times, positions, confidence)
-        motion = Motion(times, footage[0].finder.joints, positions, confidence)
-        return replace(motion, notes=(*notes, *_notes(motion)))
+        return motion_of(self._footage, self._rig, self._performer)
+
+
+def motion_of(footage: Sequence[Findings], rig: Rig | None, performer: Performer | None) -> Motion:
+    given = rig_cameras(rig, [each.path for each in footage]) if len(footage) > 1 else None
+    views = {index: view for index, each in enumerate(footage) if len(footage) > 1 and (view := each.view())}
+    notes = [f"Nobody was found in {each.path}." for i, each in enumerate(footage) if views and i not in views]
+    if rig and len(views) > 1:
+        given = given and [given[index] for index in views]
+        paths, clocks = [footage[index].path for index in views], [footage[index].times for index in views]
+        take = triangulated(rig, paths, given, clocks, list(views.values()), bones_of(performer))
+        times, positions, confidence = take.time, take.positions, take.confidence
+        notes += take.notes + [f"The camera of {each.path} moves." for each in footage if each.camera.moved]
+    else:
+        alone = min(views, default=0)
+        if rig and len(footage) > 1:
+            rig = replace(rig, cameras=(given[alone],)) if given else None
+        times, positions, confidence = _from_one_camera(footage[alone], rig, performer, notes)
+    if not confidence.any():
+        raise InputError(
+            f"Nobody was found in {' or '.join(str(each.path) for each in footage)}. The performer's head and "
+            "shoulders must be in the picture."
+        )
+    _bridge_dropouts(times, positions, confidence)
+    motion = Motion(times, footage[0].finder.joints, positions, confidence)
+    return replace(motion, notes=(*notes, *_notes(motion)))
 
 
 def _from_one_camera(
-    footage: Footage, rig: Rig | None, performer: Performer | None, notes: list[str]
+    footage: Findings, rig: Rig | None, performer: Performer | None, notes: list[str]
 ) -> tuple[Array, Array, Array]:
     """Times, positions and confidence. It adds to `notes`."""
     times, people, moved = footage.times, footage.people(), footage.camera.moved

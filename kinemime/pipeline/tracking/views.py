@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.calibration.lens import Lens
+from kinemime.calibration.lens import USUAL_FOCAL_LENGTH, Lens
 from kinemime.calibration.synchronizing import Sights
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.tracking.landmarks import HIP, METRES, OTHER_SIDE, PIXELS, SHARPNESS, SKELETON, Found, stacked
@@ -75,7 +75,7 @@ class View:
         hands = np.where(halves[:, 0, None, None, None], np.nan, self.hands)
         return View(self.time, self.sizes, landmarks, self.seen[sources], self.swapped ^ (halves @ (1, 2)), hands)
 
-    def through(self, lens: Lens | None, focal_length: float) -> tuple[Array, Array]:
+    def through(self, lens: Lens | None, focal_length: float = USUAL_FOCAL_LENGTH) -> tuple[Array, Array]:
         """Each frame's pinhole (its centre and focal length, in pixels), and the landmarks as that would see them."""
         if lens is None:
             return np.column_stack([self.sizes / 2, focal_length * self.sizes.max(axis=1)]), self.landmarks

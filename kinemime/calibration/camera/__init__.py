@@ -1,0 +1,1 @@
+"""Measuring cameras: their lenses, their tilt and their places."""

@@ -1,0 +1,1 @@
+"""Guides the user through calibrating cameras and performers."""

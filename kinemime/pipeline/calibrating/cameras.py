@@ -1,0 +1,124 @@
+"""What `kinemime calibrate camera` does: lenses and places from a board, or the floor and places from a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.calibration.camera.boards import Board
+from kinemime.calibration.camera.intrinsics import LensFit, fit_lens
+from kinemime.calibration.lens import Size
+from kinemime.calibration.matching import cameras_for
+from kinemime.calibration.rig import Rig, RigCamera
+from kinemime.calibration.rig_tables import RIG_ENDINGS
+from kinemime.motion.errors import InputError
+from kinemime.motion.geometry import Array
+from kinemime.motion.progress import Progress, quietly
+from kinemime.pipeline.calibrating.board_views import BoardViews, Say, live_views, recorded_views, recordings_of
+from kinemime.pipeline.video_source import VIDEO_ENDINGS, is_file
+
+MAX_CAMERAS = 8
+_MOST_ERROR = 0.003  # of a picture's longer side, for the corners that place cameras
+
+
+@dataclass(frozen=True, eq=False)
+class CameraCalibration:
+    rig: Rig
+    notes: list[str] = field(default_factory=list)
+    lenses: dict[str, LensFit] = field(default_factory=dict)  # by camera, for those that a board measured
+    doubt_degrees: float | None = None  # the standard deviation of the tilt, or of the least sure camera's direction
+    trail: Array | None = None  # (points, 3) where the board or the person was
+
+
+def calibrate_camera(
+    *inputs: Path | str,
+    board: str | None = None,
+    square_mm: float | None = None,
+    height: float | None = None,
+    sources: Sequence[int | str | Path] = (),
+    say: Say = print,
+    progress: Progress = quietly,
+) -> CameraCalibration:
+    """Each input is one camera's video or folder of images, or a calibration whose lenses are kept. `sources` are live.
+
+    Without a `board`, the videos show a person, whose `height` in metres gives the scale. `say` gets the live hints.
+    """
+    paths = [Path(path) for path in inputs]
+    files = [path for path in paths if path.suffix.lower() in RIG_ENDINGS and not path.is_dir()]
+    known, recordings = Rig.load(*files) if files else None, recordings_of([p for p in paths if p not in files])
+    if recordings and sources:
+        raise InputError(f"{next(iter(recordings))}: Give either recordings or --source, not both.")
+    if not (recordings or sources):
+        if known is None:
+            raise InputError("Give a folder of images, videos or --source 0; or --print board.pdf for a board.")
+        return CameraCalibration(known)
+    if len(recordings or sources) > MAX_CAMERAS:
+        raise InputError(f"That makes {len(recordings or sources)} cameras, and the most is {MAX_CAMERAS}.")
+    if board:
+        parsed = Board.parse(board, square_mm)
+        views = live_views(parsed, sources, say) if sources else recorded_views(parsed, recordings, progress)
+        return _from_boards(views, known)
+    for source, (file, *_) in recordings.items():
+        if file.suffix.lower() not in VIDEO_ENDINGS:
+            raise InputError(f"{source}: Say which board these images show, as in --board 9x6.")
+    from kinemime.pipeline.calibrating.by_person import from_a_person
+
+    return from_a_person([file for file, *_ in recordings.values()], sources, known, height, say, progress)
+
+
+def known_cameras(known: Rig, sources: Sequence[object], sizes: Sequence[Size]) -> list[RigCamera]:
+    """Each source's, at its size."""
+    given = known.named_by(sources) or (list(known.cameras) * len(sources) if len(known.cameras) == 1 else None)
+    if given is None:
+        names = ", ".join(camera.name for camera in known.cameras)
+        raise InputError(
+            f"{known.source}: It has the cameras {names}. Give a view of each, or name each after its own."
+        )
+    cameras = [cameras_for(known, s, [camera], size)[0] for s, camera, size in zip(sources, given, sizes, strict=True)]
+    return [replace(camera, name=name) for camera, name in zip(cameras, camera_names(sources), strict=True)]
+
+
+def camera_names(sources: Sequence[object]) -> list[str]:
+    names = [Path(str(source)).resolve().stem if is_file(source) else "" for source in sources]
+    is_clear = all(names) and len(set(names)) == len(names)
+    return names if is_clear else [f"cam_{number:02}" for number in range(1, len(names) + 1)]
+
+
+def _from_boards(found: list[BoardViews], known: Rig | None) -> CameraCalibration:
+    notes = [note for views in found for note in views.settle()]
+    sources, board = [views.source for views in found], found[0].board
+    fits: dict[str, LensFit] = {}
+    if known and len(found) > 1:
+        cameras = known_cameras(known, sources, [views.size for views in found])
+    else:
+        for name, views in zip(camera_names(sources), found, strict=True):
+            fits[name] = fit = fit_lens(views.board, views.corners, views.size, views.source)
+            notes += [f"To improve {name}: {hint}" for hint in fit.hints]
+        cameras = [RigCamera(name, fit.lens) for name, fit in fits.items()]
+    rms = float(np.sqrt(np.mean([fit.rms_px**2 for fit in fits.values()]))) if fits else None
+    if len(found) == 1:
+        return CameraCalibration(Rig(tuple(cameras), rms_px=rms), notes, fits)
+
+    from kinemime.calibration.camera.placing import place_by_board
+
+    times, corners = [np.array(views.times) for views in found], [views.corners for views in found]
+    placed = None if board.is_symmetric else place_by_board(cameras, board, times, corners, found[0].gap)
+    if placed and np.nanmedian(placed.misses) < _MOST_ERROR * max(found[0].size):
+        if not board.square:
+            notes.append(
+                "Lengths are in squares, so tracking will take the performer as 1.75 m. --square gives metres."
+            )
+        rig = Rig(tuple(placed.cameras), rms_px=float(np.sqrt(np.nanmean(placed.misses**2))))
+        return CameraCalibration(
+            rig, notes, fits, float(np.degrees(placed.turn_doubts.max())), placed.points.reshape(-1, 3)
+        )
+    cause = (
+        f"A {board} looks the same upside down, so it cannot place cameras. Use one such as 9x6, or a ChArUco board."
+        if board.is_symmetric
+        else "The cameras never see the board in one place at one time, so their places are not known. Hold it still "
+        "where two see it, or calibrate again from a moving person."
+    )
+    if not fits:
+        raise InputError(f"{', '.join(sources)}: {cause}")
+    return CameraCalibration(Rig(tuple(cameras), rms_px=rms), [*notes, f"Only the lenses are measured. {cause}"], fits)
