@@ -31,7 +31,13 @@ def kinemime():
 
 
 @pytest.fixture(scope="session")
-def chromium():
+def camera_file(tmp_path_factory):
+    """What the browser's camera plays, over and over, once a test has written it and allowed the camera."""
+    return tmp_path_factory.mktemp("camera") / "camera.y4m"
+
+
+@pytest.fixture(scope="session")
+def chromium(camera_file):
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if program is None:
         pytest.skip("needs Chromium on PATH")
@@ -40,6 +46,8 @@ def chromium():
     with sync_playwright() as playwright:
         # Software WebGL for machines with no GPU; no name resolves, so nothing leaves the machine.
         options = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        options += ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={camera_file}"]
+        options += ["--deny-permission-prompts"]
         yield playwright.chromium.launch(executable_path=program, args=options)
 
 

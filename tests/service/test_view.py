@@ -4,7 +4,6 @@ from dataclasses import replace
 from queue import Queue
 from urllib.parse import urlsplit
 
-import cv2
 import httpx
 import numpy as np
 import pytest
@@ -19,6 +18,7 @@ from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.view import MAX_VIEWERS, LiveView
+from tests.service.page.browsing import picture_of
 
 expect.set_options(timeout=60_000)
 NEXT = json.dumps({"type": "next"})
@@ -90,10 +90,6 @@ def test_one_viewer_too_many_is_told_so(view):
             stack.enter_context(open_socket(view.url)).recv(60)
         with pytest.raises(ConnectionClosed, match="Close one"), open_socket(view.url) as extra:
             extra.recv(60)
-
-
-def picture_of(page, selector):
-    return cv2.imdecode(np.frombuffer(page.locator(selector).screenshot(), np.uint8), cv2.IMREAD_COLOR).astype(int)
 
 
 def test_the_page_shows_the_run_and_then_its_end(page):

@@ -1,10 +1,10 @@
 // The score that is being edited: its undo list, and keeping each change on the service.
 
 import { call, get, post } from "api";
-import { announce, on } from "events";
+import { announce } from "events";
 import { complain, sentenceOf } from "notice";
 
-const MOST_UNDOS = 200;
+const MOST_UNDOS = 200, RETRY_MS = 2000;
 
 // `stored` is what the service holds. A score with no id is stored with its first change.
 export const draft = { id: null, score: null, stored: null, selected: null, past: [], future: [] };
@@ -83,5 +83,6 @@ function takeBack(why) {
   announce("draft", { refusal: why });
 }
 
-on("hello", () => saved().catch(complain));
+// A change that could not be saved has been complained of, and shows as unsaved.
+setInterval(() => draft.score !== draft.stored && saved().catch(sentenceOf), RETRY_MS);
 addEventListener("beforeunload", (event) => draft.score !== draft.stored && event.preventDefault());

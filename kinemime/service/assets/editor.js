@@ -103,7 +103,11 @@ on("add", (piece) => {
   scrub(placed.at(-1).end);
 });
 on("selection", drawCues);
-on("saving", showState);
+on("saving", () => {
+  showState();
+  // The performance may have failed with an earlier try.
+  if (draft.score && draft.score === draft.stored && !performance.isPlaying) performance.seek(performance.time);
+});
 on("scores", telling(listScores));
 on("scrub", scrub);
 on("stop", () => performance.pause());

@@ -1,0 +1,41 @@
+import av
+import pytest
+from playwright.sync_api import expect
+
+from kinemime.motion.figure import figure_motion
+from kinemime.pipeline.rendering.performer import render_performer
+from tests.gestures import gesture, one_after_another, resting
+from tests.service.running import PATIENCE, wait_for
+from tests.tracking.scenes import need_models
+
+
+@pytest.fixture(scope="session")
+def film(camera_file):
+    """The drawn performer salutes and rests, as a video and as the browser's camera."""
+    need_models()
+    take, path = (
+        one_after_another(resting(1), gesture("salute", tempo=0.7), resting(0.8)),
+        camera_file.with_name("salute.mp4"),
+    )
+    render_performer(figure_motion(take.time, take.values), path, size=(400, 300), fps=12)
+    with av.open(str(path)) as video, av.open(str(camera_file), "w") as camera:
+        stream = camera.add_stream("rawvideo", 12, width=400, height=300)
+        for frame in video.decode(video=0):
+            camera.mux(stream.encode(frame))
+    return path
+
+
+@pytest.fixture
+def visit(page, service):
+    """Opens a task, and afterwards waits until the page's stream has made room for the next test's."""
+    expect.set_options(timeout=1000 * PATIENCE)
+    page.set_default_timeout(1000 * PATIENCE)
+
+    def open_task(task):
+        page.goto(f"{service.url}#{task}")
+        expect(page.locator("main[inert]")).to_have_count(0)
+        return page
+
+    yield open_task
+    page.goto("about:blank")
+    wait_for(lambda: not service.get("/api/service")["streams"])

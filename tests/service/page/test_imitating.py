@@ -1,0 +1,127 @@
+"""Imitate and Teach, in a browser whose camera is a video of the drawn performer."""
+
+import json
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+
+from kinemime.primitives.learned.library import Library
+from tests.service.page.browsing import MARKUP, downloaded, drop, give_files, picture_of, press, wait_until_live
+from tests.service.running import wait_for
+
+CAMERA_FILE = """%YAML:1.0
+---
+image_width: 400
+image_height: 300
+camera_matrix: !!opencv-matrix {rows: 3, cols: 3, dt: d, data: [412, 0, 200, 0, 412, 150, 0, 0, 1]}
+distortion_coefficients: !!opencv-matrix {rows: 1, cols: 5, dt: d, data: [0, 0, 0, 0, 0]}
+"""
+
+
+def commands_of(page, type):
+    """A list that grows by each such message that the page sends."""
+    sent = []
+
+    def hear(message):
+        if isinstance(message, str) and json.loads(message)["type"] == type:
+            sent.append(json.loads(message))
+
+    page.on("websocket", lambda socket: socket.on("framesent", hear))
+    return sent
+
+
+def faces_us(page):
+    """Whether the skeleton's right side, which is blue, is on our left."""
+    seen = picture_of(page, "#seen")
+    left, right = (np.nonzero(np.abs(seen - bgr).sum(axis=2) < 40)[1] for bgr in ((32, 176, 255), (255, 208, 53)))
+    assert min(len(left), len(right)) > 50
+    return right.mean() < left.mean()
+
+
+def without_physics(page):
+    press(page, "More")
+    page.uncheck("#physics")
+
+
+def test_the_camera_is_imitated_and_a_gesture_is_taught(page, visit, film, tmp_path):
+    opened = commands_of(page, "open")
+    page.context.grant_permissions(["camera"])
+    without_physics(visit("imitate"))
+    (lens := tmp_path / "lens.yml").write_text(CAMERA_FILE)
+    give_files(page, "Add a calibration…", lens)
+    expect(page.locator("#camera-calibration option:checked")).to_contain_text("lens")
+    press(page, "More")
+    press(page, "Start the camera")
+    wait_until_live(page)
+    assert opened[-1]["cameras"] == page.input_value("#camera-calibration") and opened[-1]["source"] == "frames"
+    expect(page.locator(".lane .swatch").nth(1)).to_contain_text("reach")
+    expect(page.locator("#figures")).to_have_text(re.compile(r"\d+ fps\s+\d+ ms delay"))
+    assert faces_us(page)
+
+    page.click("nav >> text=Teach")
+    press(page, "New")
+    expect(page.locator("#notice")).to_contain_text("The library is now")
+    page.fill("#lesson-name", MARKUP)
+    page.keyboard.press("Enter")
+    expect(page.locator("#countdown")).to_be_visible()
+    expect(page.locator("#showing-name")).to_contain_text(f"performs “{MARKUP}”")
+    expect(page.locator("#showings .done")).to_have_count(3)
+    expect(page.locator("#gesture:visible b")).to_have_text(MARKUP)
+    press(page, "Turn off")
+    assert page.locator("img").count() == 0
+
+    names = page.locator("#gestures b")
+    press(page, f"Rename {MARKUP}")
+    page.keyboard.type("salute\n")
+    expect(names).to_have_text(["salute"])
+    press(page, "Remove salute")
+    expect(names).to_have_count(0)
+    page.keyboard.press("Enter")  # on Undo
+    expect(names).to_have_text(["salute"])
+    library = Library.load(downloaded(page, "#download-library", tmp_path))
+    assert library.names == ("salute",) and "right_arm" in library["salute"].parts
+
+
+def test_a_refused_camera_is_explained_and_a_dropped_video_plays_instead(visit, film, service):
+    page = visit("imitate")
+    without_physics(page)
+    press(page, "Start the camera")
+    expect(page.locator("#curtain")).to_contain_text("The camera was refused. Allow it")
+    drop(page, "#camera", film)
+    wait_until_live(page)
+    expect(page.locator("#curtain")).to_contain_text("The take is over.")
+    expect(page.locator("#start")).to_have_text("Play the video")
+    upload = service.get("/api/uploads")[0]
+    assert upload["files"] == [film.name]
+    page.goto("about:blank")
+    wait_for(lambda: upload not in service.get("/api/uploads"))
+
+
+def test_the_stream_is_stopped_by_a_key_and_comes_back_after_a_dropped_connection(page, visit, film):
+    page.add_init_script(
+        "WebSocket = class extends WebSocket { constructor(url) { super(url); window.socket = this; } }"
+    )
+    opened = commands_of(page, "open")
+    page.context.grant_permissions(["camera"])
+    visit("imitate")
+    without_physics(page)
+    page.check("#mirror")
+    press(page, "More")
+    page.locator("#start").press("Enter")
+    wait_until_live(page)
+    assert not faces_us(page), "the picture is flipped"
+    page.keyboard.press("Escape")
+    expect(page.locator("#safety")).to_contain_text("Stopped.")
+    press(page, "Go on")
+    expect(page.locator("#safety")).to_be_hidden()
+
+    page.context.set_offline(True)
+    page.evaluate("socket.close()")
+    expect(page.locator("#outage")).to_contain_text("This page keeps trying")
+    page.click("#stop")
+    expect(page.locator("#notice")).to_contain_text("The stop could not be sent")
+    page.context.set_offline(False)
+    wait_until_live(page)
+    expect(page.locator("#outage")).to_be_hidden()
+    assert [command["mirror"] for command in opened] == [True, True]
