@@ -1,6 +1,7 @@
 """Reads any table of points over time: a pose table, or markers as Vicon, Motive and other tools export them."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def _named_points(cells: list[str]) -> dict[str, list[int]]:
     """The x, y and z columns of each point, from names such as `Hips.x`, `LWRA X (mm)` or `x_wrist`."""
     found: dict[str, dict[str, int]] = {}
     for column, cell in enumerate(cells):
-        if len(cell) < 200 and (match := _COORDINATE.fullmatch(re.sub(r"\s*[(\[].*", "", cell))):
+        if len(cell) < 200 and (match := _as_coordinate(cell)):
             axes, axis = found.setdefault(match[1] or match[4], {}), (match[2] or match[3]).lower()
             if axis in axes and len(axes) == 3:
                 raise BadFileError(f"Its header has the column {cell!r} twice. Keep one of them.")
@@ -58,6 +59,11 @@ def _named_points(cells: list[str]) -> dict[str, list[int]]:
             missing = f"{name}_{({*'xyz'} - axes.keys()).pop()}"
             raise BadFileError(f"Its header lacks the column {missing}. Add it, or remove that joint's other two.")
     return {name: [axes[axis] for axis in "xyz"] for name, axes in found.items() if len(axes) == 3}
+
+
+@lru_cache(4096)
+def _as_coordinate(cell: str) -> re.Match[str] | None:
+    return _COORDINATE.fullmatch(re.sub(r"\s*[(\[].*", "", cell))
 
 
 def _bare_points(cells: list[str]) -> list[int]:

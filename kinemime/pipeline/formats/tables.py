@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Header:
     above: list[list[str]]  # the lines before it, split in the same way
 
 
+@lru_cache(4096)  # a folder of clips repeats its header
 def plain(name: str) -> str:
     """`Left Wrist X (m)` gives `left_wrist_x`."""
     return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*?[)\]]\s*$", "", name.lower())).strip("_")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -52,6 +53,7 @@ def channel_weights(parts: Sequence[str]) -> Array:
     return weights
 
 
+@lru_cache(256)
 def hats(knots: int, marks: int) -> Array:
     """(knots, marks) weights that join evenly spread marks by straight lines."""
     return np.maximum(0, 1 - np.abs(np.linspace(0, marks - 1, knots)[:, None] - np.arange(marks)))
