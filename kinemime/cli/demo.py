@@ -1,5 +1,10 @@
 """`kinemime demo`"""
 
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -18,9 +23,9 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """See it all work with no camera: a drawn performer dances the Macarena, and Adonis follows the video."""
-    from kinemime.pipeline.demo import run_demo
+    from kinemime.pipeline.demo import MACARENA, run_demo
 
-    with progress_bars() as progress:
+    with _rehearsing(MACARENA), progress_bars() as progress:
         done = run_demo(folder, driver=driver, progress=progress)
     uses = (
         "the performer and Adonis side by side",
@@ -38,3 +43,16 @@ def demo(
         "With a webcam, try: kinemime live",
     ]
     print_result(as_json, asdict(done), "\n".join(lines))
+
+
+@contextmanager
+def _rehearsing(score: Path) -> Iterator[None]:
+    """A first run mostly compiles. Another core does the robot's half of that while this one draws and tracks."""
+    with tempfile.TemporaryDirectory() as folder:
+        play = ("play", score, "--simulate", "--speed", "100", "-o", Path(folder, "rehearsal.npz"))
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen([sys.executable, "-P", "-m", "kinemime", *play], stdout=quiet, stderr=quiet) as process:
+            try:
+                yield
+            finally:
+                process.kill()
