@@ -13,10 +13,10 @@ from kinemime.pipeline.live.sources import Seen
 SOMEONE_ELSE = "Someone else took the performer's place."
 TOO_NEAR = "The performer came up to the camera."
 
-_NEARER = 1.35  # times as large in the picture as at arming
+_NEARER, _BACK_NEARER = 1.35, 1.5  # times as large in the picture as at arming, and as at the furthest since
 _OTHER_BUILD = 0.15  # the share by which another person's bones differ, where no picture tells people apart
 _STRIDE, _PACE = 0.4, 3.0  # how far shoulders may move: m at once, and m/s
-_STEADYING = 5  # frames
+_STEADYING, _SETTLING_SECONDS = 5, 1.0  # frames; s
 _LEAST_SIZE = 0.02  # m: a body that is smaller is a tracker's zeros
 
 _TRUNK = ("nose", *(f"{side}_{name}" for side in SIDES for name in ("ear", "shoulder", "hip")))
@@ -47,6 +47,7 @@ class Presence:
         self._last: Seen | None = None
         self._looks: deque[_Look] = deque(maxlen=_STEADYING)
         self._chosen: _Look | None = None
+        self._settled_scale = self._least_scale = math.inf
 
     def add(self, seen: Seen, is_engaged: bool) -> str:
         """Why the robot must be disarmed, if it must. Until it is engaged, whoever is seen is the performer."""
@@ -56,17 +57,20 @@ class Presence:
         is_another = bool(self._looks) and _is_another(self._looks[-1], look)
         if is_another or (self._looks and look.time - self._looks[-1].time > 2 and not is_engaged):
             self._looks.clear()
+        seconds = look.time - self._looks[-1].time if self._looks else 0.0
         self._looks.append(look)
         steady = look._replace(
             scale=float(np.median([look.scale for look in self._looks])),
             bones=np.sort([look.bones for look in self._looks], axis=0)[(len(self._looks) - 1) // 2],
         )
         if not is_engaged or self._chosen is None:
-            self._chosen = steady
+            self._chosen, self._settled_scale, self._least_scale = steady, steady.scale, steady.scale
         elif is_another or (look.performer is None and _differ(self._chosen.bones, steady.bones)):
             return SOMEONE_ELSE
-        elif steady.scale > _NEARER * self._chosen.scale:
+        elif steady.scale > min(_NEARER * self._chosen.scale, _BACK_NEARER * self._least_scale):
             return TOO_NEAR
+        self._settled_scale += (steady.scale - self._settled_scale) * -math.expm1(-seconds / _SETTLING_SECONDS)
+        self._least_scale = min(self._least_scale, self._settled_scale)
         self.seen_at = seen.arrived
         return ""
 
