@@ -23,7 +23,10 @@ from kinemime.robots.safety.limits import Limits
 from kinemime.robots.safety.steering import LAG
 from kinemime.robots.solver.mechanism import Numbering
 
-_ASTRAY = 0.5  # rad: a plan this far from a command that is being held back starts again from there
+# The plan runs ahead of the speed limits, and the command makes straight for it. Where something is in the way of
+# that, the plan starts again from the command, and leads it round at the command's own speed.
+_HEADWAY = 4.0
+_ASTRAY, _HINDERED_SECONDS, _LEADING_SECONDS = 0.5, 0.5, 2.0  # rad; s; s at full pace
 
 
 def as_driven(robot: Robot, commanded: tuple[str, ...], pose: Array) -> Robot:
@@ -50,6 +53,7 @@ class Hardware:
         self._robot, self._commanded = robot, driver.commanded
         self._moved = np.array([robot.joint_index(name) for name in driver.commanded])
         self._in_robot_order = np.array([driver.joint_names.index(name) for name in robot.joint_names])
+        self._hindered = self._leading = 0.0
         self._root, self._engagements = np.concatenate(robot.rest_root), 0
 
     def start(self, target: Target) -> None:
@@ -59,29 +63,35 @@ class Hardware:
             raise InputError(self.safety.state.fault)
         pose = self.safety.state.position[self._in_robot_order]
         driven = as_driven(self._robot, self._commanded, np.where(np.isfinite(pose), pose, self._robot.rest))
-        mechanism = Mechanism.of(driven)
+        mechanism = Mechanism.of(replace(driven, velocity=_HEADWAY * driven.velocity))
         self._columns = np.argsort(mechanism.joints)[self._moved]
         self._planner, self._parts = Planner(mechanism, self.period), joint_parts(mechanism)[self._columns]
+        self._planner.keep_apart(self.safety.limits.clearance)
         self._usual, self._pose = self.safety.governor.holding(driven.rest[self._moved]), driven.rest.copy()
         self.plan = self._planner.plan(target, 0.0)[self._columns]
 
     def step(self, target: Target, now: float) -> Command | None:
         """What went out, if anything did."""
         self.safety.read(now)
-        return self.safety.send(self._wanted(target, now) if self.safety.interlock.follows else None)
+        return self.safety.send(self.wanted(target, now) if self.safety.interlock.follows else None)
 
     def measure(self, now: float) -> Measured:
         state, order = self.safety.state, self._in_robot_order
         return Measured.of(now, STEADY, self._root, state.position[order], state.velocity[order])
 
-    def _wanted(self, target: Target, now: float) -> Command:
+    def wanted(self, target: Target, now: float) -> Command:
         governor, usual = self.safety.governor, self._usual
-        if self._engagements != self.safety.engagements or (
-            governor.is_hindered and np.abs(self.plan - governor.joints["position"]).max() > _ASTRAY
-        ):
+        is_astray = governor.is_hindered and np.abs(self.plan - governor.joints["position"]).max() > _ASTRAY
+        self._hindered = self._hindered + self.period if is_astray else 0.0
+        if (is_stuck := self._hindered > _HINDERED_SECONDS) or self._engagements != self.safety.engagements:
+            self._hindered, self._leading = 0.0, _LEADING_SECONDS * is_stuck
+            self._planner.slow_to(1.0)
             self._engagements, self._pose[self._moved] = self.safety.engagements, governor.joints["position"]
             self._planner.start_from(self._pose)
-        self.plan = self._planner.plan(target, now + LAG, pace=max(governor.pace, 0.02))[self._columns]
+        if self._leading > 0:
+            self._leading -= self.period * governor.pace
+            self._planner.slow_to(governor.pace / _HEADWAY if self._leading > 0 else 1.0)
+        self.plan = self._planner.plan(target, now + LAG)[self._columns]
         firmness = self._planner.stiffness[self._parts]
         gains = usual.stiffness * firmness, usual.damping * np.sqrt(firmness)
         return Command(self._commanded, self.plan, usual.velocity, governor.gravity, *gains)

@@ -40,7 +40,7 @@ class ControlCycle:
             self._recording = stack.enter_context(link.recording.open("wb")) if self._record else None
             gc.freeze()
             if self._interlock.hardware:
-                _hasten()
+                hasten()
             self._due = time.monotonic()
             stack.callback(self._leave)
             while not stop.is_set():
@@ -101,7 +101,7 @@ class ControlCycle:
                 self._recording.write(measured.tobytes())
 
 
-def _hasten() -> None:
+def hasten() -> None:
     """Have this thread run the moment that it is due, as far as the system lets us."""
     sys.setswitchinterval(0.0002)
     if sys.platform == "linux":

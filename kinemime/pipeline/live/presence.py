@@ -13,7 +13,7 @@ from kinemime.pipeline.live.sources import Seen
 SOMEONE_ELSE = "Someone else took the performer's place."
 TOO_NEAR = "The performer came up to the camera."
 
-_NEARER, _BACK_NEARER = 1.35, 1.5  # times as large in the picture as at arming, and as at the furthest since
+_NEARER, _BACK_NEARER = 1.3, 1.4  # times as large in the picture as at arming, and as at the furthest since
 _OTHER_BUILD = 0.15  # the share by which another person's bones differ, where no picture tells people apart
 _STRIDE, _PACE = 0.4, 3.0  # how far shoulders may move: m at once, and m/s
 _STEADYING, _SETTLING_SECONDS = 5, 1.0  # frames; s

@@ -31,29 +31,38 @@ class Planner:
         self.recite: Callable[[Array, float], Array] = lambda plan, time: plan  # a practised movement's say
         self._stride, self._left, self._target = stride, 0, cast(Target | None, None)
         self._knot, self._slope = np.zeros((2, len(mechanism.joints)))
+        self._speeds = self._retargeter.state[0]["variables"]["speed"][: mechanism.robot.numbering.variable_count]
+        self._top_speeds = self._speeds.copy()
         self.restrain: Callable[[Array], Array] = lambda plan: plan  # the safety layer's say
 
     def start_from(self, joint_pos: Array) -> None:
         """Go on from this pose, in the robot's order."""
         self._retargeter.start_from(joint_pos, self._clock)
 
-    def plan(self, target: Target, time: float, lean: float = 1.0, pace: float = 1.0) -> Array:
-        """Joint positions, in the mechanism's order. A call counts as one period.
+    def slow_to(self, share: float) -> None:
+        """Plan with this share of the robot's speed limits."""
+        self._speeds[:] = share * self._top_speeds
 
-        `lean` scales the trunk's tilt, and `pace` the speed limits.
-        """
+    def keep_apart(self, gaps: Array) -> None:
+        """Plan with at least these gaps between the robot's `hull_pairs`."""
+        pairs = self._retargeter.state[0]["mechanism"]["pairs"][: len(gaps)]
+        pairs["clearance"] = np.maximum(pairs["clearance"], gaps)
+        pairs["field"] = np.maximum(pairs["field"], 1.2 * gaps)
+
+    def plan(self, target: Target, time: float, lean: float = 1.0) -> Array:
+        """Joint positions, in the mechanism's order. A call counts as one period. `lean` scales the trunk's tilt."""
         if not self._left or target is not self._target:
-            self._retarget(target, time + (self._stride - 1) * self._period, lean, pace)
+            self._retarget(target, time + (self._stride - 1) * self._period, lean)
         self._left -= 1
         return self.restrain(self.recite(self._knot - self._left * self._slope, time))
 
-    def _retarget(self, target: Target, time: float, lean: float, pace: float) -> None:
+    def _retarget(self, target: Target, time: float, lean: float) -> None:
         """Find the pose at the stride's end, and the straight way there."""
         tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
         _sample(*tables, time, self.values, self._rates, self._presence, self.impedance, self.stiffness)
         if lean < 1:
             self.values[_LEANING] *= lean
-        self._clock += pace * self._period * (self._stride - self._left)
+        self._clock += self._period * (self._stride - self._left)
         knot = self._retargeter.step(self._clock, self.values, self._presence)[self._joints]
         if self._target:
             self._slope = (knot - self._knot + self._left * self._slope) / self._stride

@@ -14,7 +14,7 @@ class LinkLostError(KinemimeError):
     """The robot has stopped answering. The message says where it was expected, and what to check."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # not frozen, which would cost a microsecond for each
 class Command:
     """Each motor gives `torque + stiffness * (position - measured) + damping * (velocity - measured)`."""
 

@@ -119,7 +119,7 @@ class SafetyLayer:
             self._lose_link(error)
             return None
         self.recorder.add(self._now, wanted or command, self.sent, state)
-        if found & EASED_IN:
+        if found & EASED_IN and self.interlock.mode == "engaging":
             self.interlock.eased_in()
         if found & ~EASED_IN:
             self._react(found)

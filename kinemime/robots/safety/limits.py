@@ -11,6 +11,7 @@ from kinemime.robots.safety.settings import SafetySettings
 
 _METRES_PER_RADIAN = 0.1  # what the settings' radians stand for in a joint that slides
 _ENDLESS = 1e4
+_BESIDE_A_JOINT = 0.004  # m: the clearance of near neighbours, which no error of the joints between brings far
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Limits:
     acceleration: Array
     torque: Array
     error: Array  # between command and measurement
+    clearance: Array  # for each of the robot's `hull_pairs`
 
     @classmethod
     def of(cls, robot: Robot) -> "Limits":
@@ -37,6 +39,7 @@ class Limits:
                     f"Give [least, most] in radians, within {lower[joint]:.2f} to {upper[joint]:.2f}."
                 )
             lower[joint], upper[joint] = max(lower[joint], least), min(upper[joint], most)
+        is_far = robot.numbering.joints_between(robot.solids["hull_link"][robot.hull_pairs]) > 3
         return cls(
             settings,
             lower,
@@ -45,4 +48,5 @@ class Limits:
             acceleration=settings.joint_acceleration * unit,
             torque=settings.torque_share * np.minimum(robot.effort, _ENDLESS),
             error=settings.following_error * unit,
+            clearance=np.minimum(np.where(is_far, settings.clearance, _BESIDE_A_JOINT), 0.75 * robot.rest_gaps),
         )

@@ -35,9 +35,9 @@ class FlightRecorder:
 
     def add(self, now: float, wanted: Command, sent: Command, state: State) -> None:
         _add(
-            *(self._clock, self._commands, self._states, self._count, now, state.age),
-            *(wanted.position, sent.position, sent.velocity, sent.torque, sent.stiffness, sent.damping),
-            *(state.position, state.velocity, state.torque),
+            self._clock, self._commands, self._states, self._count, now, state.age,
+            wanted.position, sent.position, sent.velocity, sent.torque, sent.stiffness, sent.damping,
+            state.position, state.velocity, state.torque,
             self._unsensed if state.temperature is None else state.temperature,
         )
         self._count += 1

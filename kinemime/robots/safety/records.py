@@ -12,7 +12,6 @@ from kinemime.robots.solver.records import MAX_BODIES, MAX_HULLS, MAX_PAIRS, MEC
 
 MAX_GAP_ROWS = 128
 _VECTOR = (float, 3)
-_BESIDE_A_JOINT = 0.004  # m: the clearance of near neighbours, which no error of the joints between brings far
 
 
 def _record(**fields: object) -> np.dtype:
@@ -48,6 +47,7 @@ GOVERNOR = _record(
     hand_speed=float,
     slow_pace=float,
     pace=float,  # the share of the speed limits that is allowed now
+    calm_seconds=float,  # for how long that has been enough
     slow_seconds=float,  # for how much longer the pace may stay slow
     is_hindered=np.int64,  # whether a gap kept the last command from its goal
     joint_count=np.int64,
@@ -107,9 +107,7 @@ def fill_shapes(governor: Record, robot: Robot, limits: Limits, moved: list[int]
         above[body], above[body, body] = above[parent], True
     movers = above[numbering.link_body[links]][:, numbering.joint_body[np.isin(robot.leader, moved)]]
     can_close = (movers[robot.hull_pairs[:, 0]] != movers[robot.hull_pairs[:, 1]]).any(axis=1)
-    own = robot.hull_pairs[can_close]
-    is_far = numbering.joints_between(links[own]) > 3
-    clearances = np.minimum(np.where(is_far, settings.clearance, _BESIDE_A_JOINT), 0.75 * robot.rest_gaps[can_close])
+    own, clearances = robot.hull_pairs[can_close], limits.clearance[can_close]
 
     boxes = range(len(links), len(links) + len(settings.keep_out))
     with_boxes = np.reshape(list(itertools.product(np.flatnonzero(movers.any(axis=1)), boxes)), (-1, 2))

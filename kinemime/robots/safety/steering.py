@@ -18,8 +18,9 @@ _BRAKING_SHARE, _SMOOTHING_SECONDS = 0.7, 0.008
 _WISHED_HAND_SHARE, _WISHED_GAP_SHARE, _RANGE_SHARE = 0.96, 0.7, 0.65
 _BACKING_OFF = 0.02  # m/s out of a gap that is under its clearance
 _PRECISION = 1e-4  # m/s
+_AT_REST = 1e-9  # rad/s
 _SWEEPS = 6
-_SLOW_RAMP_SECONDS, _RAMP_SECONDS = 0.5, 1.0
+_SLOW_RAMP_SECONDS, _CALM_SECONDS, _RAMP_SECONDS = 0.5, 0.25, 1.0
 
 
 @inner
@@ -41,7 +42,7 @@ def wish_for(governor: Record, goal: Array) -> None:
         error, braking = clamp(goal[index], joint.lower, joint.upper) - joint.position, joint.acceleration
         speed = min(abs(error) / lag, math.sqrt(2 * _BRAKING_SHARE * braking * abs(error)))
         joint.wish = _allowed(governor, joint, math.copysign(speed, error))
-        is_hurried = is_hurried or speed > 0.5 * governor.pace * joint.speed
+        is_hurried = is_hurried or speed > 0.8 * governor.pace * joint.speed
     _quicken(governor, is_hurried)
     for index in range(governor.hand_count):
         hand = governor.hands[index]
@@ -64,10 +65,11 @@ def _quicken(governor: Record, is_hurried: bool) -> None:
     """The pace stays slow until the goal has been caught up with."""
     if governor.pace < governor.slow_pace:
         step = governor.slow_pace * governor.period / _SLOW_RAMP_SECONDS
-        governor.pace = min(governor.pace + step, governor.slow_pace)
+        governor.pace, governor.calm_seconds = min(governor.pace + step, governor.slow_pace), 0.0
     elif governor.slow_seconds > 0:
-        is_endless = math.isinf(governor.slow_seconds)
-        governor.slow_seconds = governor.slow_seconds - governor.period if is_hurried or is_endless else 0.0
+        governor.calm_seconds = 0.0 if is_hurried else governor.calm_seconds + governor.period
+        has_caught_up = governor.calm_seconds > _CALM_SECONDS and math.isfinite(governor.slow_seconds)
+        governor.slow_seconds = 0.0 if has_caught_up else governor.slow_seconds - governor.period
     else:
         governor.pace = min(governor.pace + governor.period / _RAMP_SECONDS, 1.0)
 
@@ -128,8 +130,8 @@ def advance(governor: Record, has_goal: bool) -> None:
             break
     for index in range(governor.joint_count):
         joint = governor.joints[index]
-        joint.velocity = joint.next
-        joint.position += joint.next * governor.period
+        joint.velocity = joint.next if abs(joint.next) > _AT_REST else 0.0
+        joint.position += joint.velocity * governor.period
 
 
 @inner
