@@ -23,7 +23,7 @@ from kinemime.robots.safety.limits import Limits
 from kinemime.robots.safety.steering import LAG
 from kinemime.robots.solver.mechanism import Numbering
 
-# The plan runs ahead of the speed limits, and the command makes straight for it. Where something is in the way of
+# The plan runs ahead of the speed limits, and the command makes straight for it. Where the body is in the way of
 # that, the plan starts again from the command, and leads it round at the command's own speed.
 _HEADWAY = 4.0
 _ASTRAY, _HINDERED_SECONDS, _LEADING_SECONDS = 0.5, 0.5, 2.0  # rad; s; s at full pace

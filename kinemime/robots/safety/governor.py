@@ -11,7 +11,7 @@ from kinemime.robots.drivers.driver import Command, State
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.limits import Limits
 from kinemime.robots.safety.records import GOVERNOR, fill_joints, fill_shapes
-from kinemime.robots.safety.space import find_gaps, place, weigh
+from kinemime.robots.safety.space import carry_gaps, find_gaps, place, weigh
 from kinemime.robots.safety.steering import advance, bound_joints, wish_for
 from kinemime.robots.solver.records import Record
 
@@ -20,6 +20,7 @@ BAD_COMMAND, BAD_STATE, STRAINED, HOT, EASED_IN = 1, 2, 4, 8, 16
 
 _SLOW_SPEED = 0.5  # rad/s, while easing in or out
 _LONGEST_APPROACH = 6.0  # s
+_LOOK_SECONDS = 0.0101
 _STRAIN_SECONDS = 0.15
 _SOFTEST, _STIFFEST = 0.5, 2.0  # times the usual gains
 _SLEW_SECONDS = 0.25  # in which a torque may change by its limit, or a gain by its usual value
@@ -36,6 +37,7 @@ class Governor:
         self._record = record = self._holder[0]
         joints = [robot.joint_index(name) for name in moved]
         record["period"], record["slow_pace"] = period, min(_SLOW_SPEED / limits.settings.joint_speed, 1.0)
+        record["look_every"] = max(int(_LOOK_SECONDS / period), 1)
         fill_joints(record, robot, limits, joints, [robot.joint_index(name) for name in measured])
         fill_shapes(record, robot, limits, joints)
         self.joints = record["joints"][: len(moved)]
@@ -49,6 +51,7 @@ class Governor:
     def seat(self, position: Array) -> None:
         """Go on from rest in this pose, even one outside the limits."""
         self.joints["position"], self.joints["velocity"], self.joints["strained"] = position, 0.0, 0.0
+        self._record["until_look"] = 0
 
     def ease(self, *, stays_slow: bool = False) -> None:
         self._record["pace"], self._record["slow_seconds"] = 0.0, math.inf if stays_slow else _LONGEST_APPROACH
@@ -132,8 +135,15 @@ def _step(
         found |= 0 if abs(angles[column]) + abs(rates[column]) < 1e6 else BAD_STATE
         found |= HOT if temperatures[column] >= hottest else 0
     is_fresh = is_fresh and not found & BAD_STATE
-    place(governor, angles, is_fresh)
-    has_goal = find_gaps(governor) and has_goal and not found & (BAD_COMMAND | BAD_STATE)
+    governor.until_look -= 1
+    if governor.until_look > 0:
+        carry_gaps(governor)
+    else:
+        governor.until_look = governor.look_every
+        place(governor, angles, is_fresh)
+        find_gaps(governor)
+        weigh(governor, gravity)
+    has_goal = has_goal and not governor.is_crowded and not found & (BAD_COMMAND | BAD_STATE)
     bound_joints(governor)
     governor.is_hindered = 0
     if has_goal:
@@ -154,7 +164,6 @@ def _step(
             found |= STRAINED if joint.strained > _STRAIN_SECONDS else 0
         out[0, index], out[1, index], out[2, index] = joint.position, joint.velocity, joint.feed
         out[3, index], out[4, index] = share * joint.spring, share * joint.damper
-    weigh(governor, gravity)
     return found | (EASED_IN if governor.pace >= 1 else 0)
 
 

@@ -39,17 +39,21 @@ JOINT = _record(
 )
 # How fast a gap opens, or a hand moves, for a unit rate of each joint that has a part in it.
 TERM = _record(joint=np.int64, rate=float, sweep=_VECTOR)
-ROW = _record(count=np.int64, bound=float, terms=(TERM, MAX_BODIES))
+ROW = _record(count=np.int64, bound=float, is_own=np.int64, terms=(TERM, MAX_BODIES))
 LOAD = _record(joint=np.int64, mass=float, centre=_VECTOR, carried=float, moment=_VECTOR)  # by body; -1 is no joint
 GOVERNOR = _record(
     period=float,
+    look_every=np.int64,  # periods between two looks at the robot's shapes
+    until_look=np.int64,
     braking_seconds=float,
     hand_speed=float,
     slow_pace=float,
     pace=float,  # the share of the speed limits that is allowed now
     calm_seconds=float,  # for how long that has been enough
     slow_seconds=float,  # for how much longer the pace may stay slow
-    is_hindered=np.int64,  # whether a gap kept the last command from its goal
+    is_hindered=np.int64,  # whether the robot's own body kept the last command from its goal
+    is_crowded=np.int64,  # whether more gaps are near than there are rows
+    own_pairs=np.int64,  # the pairs after these are with a keep-out box
     joint_count=np.int64,
     sensed_count=np.int64,
     hand_count=np.int64,
@@ -94,8 +98,8 @@ def fill_joints(governor: Record, robot: Robot, limits: Limits, moved: list[int]
         for frame in (arm.end, fingertips):
             governor["hand_points"][governor["hand_count"]] = numbering.point(frame)
             governor["hand_count"] += 1
-    # Within a period, the pose changes how fast the same rates move a hand.
-    governor["hand_speed"] = limits.settings.hand_speed * (1 - 2 * min(governor["period"], 0.1))
+    # Between two looks, the pose changes how fast the same rates move a hand.
+    governor["hand_speed"] = limits.settings.hand_speed * (1 - 2 * min(governor["period"] * governor["look_every"], 0.1))
 
 
 def fill_shapes(governor: Record, robot: Robot, limits: Limits, moved: list[int]) -> None:
@@ -122,4 +126,4 @@ def fill_shapes(governor: Record, robot: Robot, limits: Limits, moved: list[int]
         hull["count"], hull["centre"] = len(corners), corners.mean(axis=0) - hips
         hull["reach"] = np.linalg.norm(corners[0] - corners.mean(axis=0))
         mechanism["points"][index, :, : len(corners)] = (corners - corners.mean(axis=0)).T
-    mechanism["hull_count"] = boxes.stop
+    mechanism["hull_count"], governor["own_pairs"] = boxes.stop, len(own)

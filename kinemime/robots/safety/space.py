@@ -46,11 +46,11 @@ def _add_terms(governor: Record, row: Record, index: int, top: int, at: Vector, 
 
 
 @inner
-def find_gaps(governor: Record) -> bool:
-    """Makes a row for each gap that may need braking. Returns whether there was room for all."""
+def find_gaps(governor: Record) -> None:
+    """Makes a row for each gap that may need braking."""
     mechanism, seconds = governor.mechanism, _RESERVE * governor.braking_seconds
     note_travel(mechanism)
-    governor.row_count, fits, ahead = 0, True, seconds / governor.period
+    governor.row_count, governor.is_crowded, ahead = 0, 0, seconds / (governor.period * governor.look_every)
     for index in range(mechanism.pair_count):
         first, second = mechanism.pair_hulls[index, 0], mechanism.pair_hulls[index, 1]
         travel = mechanism.travel[first] + mechanism.travel[second]
@@ -63,19 +63,26 @@ def find_gaps(governor: Record) -> bool:
         if room > watch:
             continue
         if governor.row_count == MAX_GAP_ROWS:
-            fits = False
+            governor.is_crowded = 1
             continue
         one, other = mechanism.hulls[first].body, mechanism.hulls[second].body
         shared, below = one, other
         while shared != below:
             shared, below = mechanism.bodies[max(shared, below)].parent, min(shared, below)
         row, normal = governor.rows[governor.row_count], vector(pair.normal)
-        row.count, row.bound = 0, -room / seconds
+        row.count, row.bound, row.is_own = 0, -room / seconds, index < governor.own_pairs
         _add_terms(governor, row, one, shared, vector(pair.witness), normal)
         _add_terms(governor, row, other, shared, vector(pair.witness), scaled(normal, -1.0))
         if room < _WATCH - 2 * seconds * min(opening(governor, row, 0.0, 0.0), 0.0):
             governor.row_count += 1
-    return fits
+
+
+@inner
+def carry_gaps(governor: Record) -> None:
+    """Between two looks, each gap changes as its row says."""
+    for index in range(governor.row_count):
+        row = governor.rows[index]
+        row.bound -= opening(governor, row, 0.0, 0.0) * governor.period / (_RESERVE * governor.braking_seconds)
 
 
 @inner

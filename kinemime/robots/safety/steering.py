@@ -89,7 +89,8 @@ def _slide(governor: Record) -> None:
             row, size = governor.rows[index], 1e-6
             lacking = min(_WISHED_GAP_SHARE * row.bound, _BACKING_OFF) - opening(governor, row, 1.0, 0.0)
             if lacking > _PRECISION / 2:
-                is_settled, governor.is_hindered = False, 1
+                is_settled = False
+                governor.is_hindered |= row.is_own
                 for term in range(row.count):
                     joint, rate = governor.joints[row.terms[term].joint], row.terms[term].rate
                     size += rate**2 if _allowed(governor, joint, joint.wish + rate) != joint.wish else 0.0
