@@ -1,6 +1,7 @@
 """The control process, as perception sees it: publish Targets, read back what the robot does."""
 
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -93,6 +94,8 @@ class ControlProcess:
 
     def __exit__(self, *error: object) -> None:
         self.stop()
+        for line in (*self.faults, *self.notes) if any(error) else ():
+            logging.getLogger("kinemime").warning(line)  # no result will carry these
 
     @property
     def pid(self) -> int:

@@ -95,7 +95,10 @@ class LiveSession:
         return self
 
     def __exit__(self, *error: object) -> None:
-        measured = self.control.stop() if self.control else None
+        measured = None
+        if self.control:
+            self.control.__exit__(*error)
+            measured = self.control.stop()
         if self._take:
             self._notes += self._take.save(measured, *self._transcribing)
         if self.lesson and self._reporter.frames:

@@ -26,7 +26,7 @@ class FlightRecorder:
         # The rows beyond a minute are those that may be overwritten while the ring is copied.
         self._kept, rows = round(SECONDS / period), round((SECONDS + 5) / period)
         # Filled now, so that no command waits for a page of memory.
-        self._clock = np.full((rows, 2), np.nan)
+        self._clock = np.full((rows, 3), np.nan)
         self._commands = np.full((rows, len(_COMMANDED), len(commanded)), np.nan, np.float32)
         self._states = np.full((rows, len(_MEASURED), len(measured)), np.nan, np.float32)
         self._unsensed, self._count = np.full(len(measured), np.nan), 0
@@ -35,9 +35,22 @@ class FlightRecorder:
 
     def add(self, now: float, wanted: Command, sent: Command, state: State) -> None:
         _add(
-            self._clock, self._commands, self._states, self._count, now, state.age,
-            wanted.position, sent.position, sent.velocity, sent.torque, sent.stiffness, sent.damping,
-            state.position, state.velocity, state.torque,
+            self._clock,
+            self._commands,
+            self._states,
+            self._count,
+            now,
+            time.monotonic(),
+            state.age,
+            wanted.position,
+            sent.position,
+            sent.velocity,
+            sent.torque,
+            sent.stiffness,
+            sent.damping,
+            state.position,
+            state.velocity,
+            state.torque,
             self._unsensed if state.temperature is None else state.temperature,
         )
         self._count += 1
@@ -53,7 +66,7 @@ class FlightRecorder:
 
     def _write(self, reason: str, count: int) -> None:
         rows = np.arange(max(count - self._kept, 0), count) % len(self._clock)
-        tables = {name: self._clock[:, index].take(rows) for index, name in enumerate(("time", "age"))}
+        tables = {name: self._clock[:, index].take(rows) for index, name in enumerate(("time", "sent_at", "age"))}
         for names, ring in ((_COMMANDED, self._commands), (_MEASURED, self._states)):
             tables |= dict(zip(names, ring.take(rows, axis=0).swapaxes(0, 1), strict=True))
         folder = self._folder or user_log_path("kinemime", appauthor=False)
@@ -76,6 +89,7 @@ def _add(
     states: np.ndarray,
     count: int,
     now: float,
+    sent_at: float,
     age: float,
     wanted: Array,
     position: Array,
@@ -89,7 +103,7 @@ def _add(
     temperatures: Array,
 ) -> None:
     row = count % len(clock)
-    clock[row, 0], clock[row, 1] = now, age
+    clock[row, 0], clock[row, 1], clock[row, 2] = now, sent_at, age
     for joint in range(min(len(position), commands.shape[2])):
         commands[row, 0, joint], commands[row, 1, joint] = wanted[joint], position[joint]
         commands[row, 2, joint], commands[row, 3, joint] = velocity[joint], torque[joint]

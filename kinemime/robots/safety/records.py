@@ -99,7 +99,9 @@ def fill_joints(governor: Record, robot: Robot, limits: Limits, moved: list[int]
             governor["hand_points"][governor["hand_count"]] = numbering.point(frame)
             governor["hand_count"] += 1
     # Between two looks, the pose changes how fast the same rates move a hand.
-    governor["hand_speed"] = limits.settings.hand_speed * (1 - 2 * min(governor["period"] * governor["look_every"], 0.1))
+    governor["hand_speed"] = limits.settings.hand_speed * (
+        1 - 2 * min(governor["period"] * governor["look_every"], 0.1)
+    )
 
 
 def fill_shapes(governor: Record, robot: Robot, limits: Limits, moved: list[int]) -> None:
