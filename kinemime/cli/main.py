@@ -10,10 +10,12 @@ from kinemime.cli import models
 from kinemime.cli.bench import bench
 from kinemime.cli.calibrate_balance import calibrate_balance
 from kinemime.cli.calibrate_camera import calibrate_camera, calibrate_performer
+from kinemime.cli.calibrate_servos import calibrate_servos
 from kinemime.cli.calibrate_stiffness import calibrate_stiffness
 from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
 from kinemime.cli.demo import demo
+from kinemime.cli.drivers import drivers
 from kinemime.cli.learn import learn
 from kinemime.cli.library import library_app
 from kinemime.cli.live import live
@@ -47,9 +49,11 @@ calibrate.command("camera")(calibrate_camera)
 calibrate.command("performer")(calibrate_performer)
 calibrate.command("stiffness")(calibrate_stiffness)
 calibrate.command("balance")(calibrate_balance)
+calibrate.command("servos")(calibrate_servos)
 app.add_typer(calibrate, name="calibrate")
 app.add_typer(models.app, name="models")
 app.add_typer(robots, name="robots")
+app.add_typer(drivers, name="drivers")
 app.add_typer(bench, name="bench")
 
 

@@ -43,7 +43,7 @@ class ServoProfile(Table):
 
 
 class ServoBusProfile(Table):
-    baud: int = 1_000_000
+    baud: Annotated[int, Field(gt=0)] = 1_000_000
     joints: Annotated[dict[str, ServoProfile], Field(min_length=1)]
 
     @field_validator("joints")

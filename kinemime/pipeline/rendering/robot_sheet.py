@@ -38,8 +38,33 @@ def draw_robot_sheet(robot: Robot, path: Path) -> None:
         if skeleton:
             _draw_skeleton(images[-1], robot, poses, camera)
         cv2.putText(images[-1], title, (14, 28), cv2.FONT_HERSHEY_SIMPLEX, 0.6, _INK, 1, cv2.LINE_AA)
+    _save(np.hstack(images), path)
+
+
+def draw_turns(robot: Robot, pose: Array, turns: dict[int, float], path: Path) -> None:
+    """A starting pose, and then each of these joints turned from it, with a ring round the joint."""
+    height, panels = stature(robot), [("Starting pose", pose, -1)]
+    for number, (joint, turn) in enumerate(turns.items(), 1):
+        turned = robot.with_mimics(pose + turn * (np.arange(len(pose)) == joint))
+        panels.append((f"{number}: {robot.joint_names[joint]}", turned, robot.joint_link[joint]))
+    size, across = (520, 440), 4
+    renderer, images = Renderer(robot_mesh(robot), size, height), []
+    for title, angles, link in panels:
+        poses = robot.link_poses(angles, *robot.rest_root)
+        points, azimuth = np.array([(0, 0, 0), (0, 0, height)]), 0.6 if poses[link, 1, 3] >= 0 or link < 0 else -0.6
+        camera = Camera.framing(points, size, azimuth=azimuth, elevation=0.2, fov_degrees=25, margin=0.12 * height)
+        images.append(renderer.draw(poses, camera))
+        if link >= 0:
+            centre = camera.project(poses[link : link + 1, :3, 3], size)[0].round().astype(int)
+            cv2.circle(images[-1], centre.tolist(), 20, _LEFT, 2, cv2.LINE_AA)
+        cv2.putText(images[-1], title, (14, 28), cv2.FONT_HERSHEY_SIMPLEX, 0.6, _INK, 1, cv2.LINE_AA)
+    images += [np.full_like(images[0], 255)] * (-len(images) % across)
+    _save(np.vstack([np.hstack(images[at : at + across]) for at in range(0, len(images), across)]), path)
+
+
+def _save(image: Image, path: Path) -> None:
     with whole_file(path) as draft:
-        draft.write_bytes(cv2.imencode(".png", np.hstack(images)[..., ::-1])[1].tobytes())
+        draft.write_bytes(cv2.imencode(".png", image[..., ::-1])[1].tobytes())
 
 
 def _posed(robot: Robot, arm: tuple[float, ...], twist: float, curl: float) -> Array:

@@ -81,12 +81,15 @@ def simulator_class(name: str | None) -> "type[Simulator]":
     return resolve_name(SIMULATORS[simulator_name(name)])
 
 
+def added_drivers() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+
+
 def _hardware_reference(name: str) -> str:
     if name in HARDWARE:
         return HARDWARE[name]
-    from importlib.metadata import entry_points
-
-    added = {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
-    if name not in added:
+    if name not in (added := added_drivers()):
         raise UnknownNameError("driver", name, [*SIMULATORS, *HARDWARE, *added])
     return added[name]

@@ -85,6 +85,13 @@ class Bus(ABC):
                     answers[answer[0]] = answer[1]
         return answers
 
+    def insist(self, number: int, span: Span, seconds: float) -> bytes:
+        """Ask one servo until it answers. It is empty if that takes too long."""
+        deadline = time.monotonic() + seconds
+        while not (data := self.read([number], span, 0.1).get(number, b"")) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        return data
+
     def write(self, address: int, data: Mapping[int, bytes]) -> None:
         """One sync write, which no servo answers."""
         if data:

@@ -118,12 +118,10 @@ class ServoDriver(Hardware):
         self.bus.aim({self.ids[index]: (int(goals[index]), self._speed[index]) for index in engaged})
 
     def _insist(self, number: int, span: Span) -> bytes:
-        deadline = time.monotonic() + self.lost_seconds
-        while number not in (answers := self.bus.read([number], span, 0.1)):
-            if time.monotonic() > deadline:
-                name = self._name(self.ids.index(number))
-                raise LinkLostError(f"{self.address}: {name} does not answer. {self.silence_hint}")
-        return answers[number]
+        if not (data := self.bus.insist(number, span, self.connect_seconds / 2)):
+            name = self._name(self.ids.index(number))
+            raise LinkLostError(f"{self.address}: {name} does not answer. {self.silence_hint}")
+        return data
 
     def _note(self, index: int, health: Health) -> None:
         self.temperature[self.columns[index]] = health.temperature

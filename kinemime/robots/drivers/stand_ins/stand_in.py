@@ -5,6 +5,7 @@ import socket
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -43,10 +44,17 @@ class StandIn(ABC):
         self.silent = False  # as with its cable out, it neither hears nor speaks
         self.blocked: set[str] = set()
         self.temperature = dict.fromkeys(self.body.joint_names, 35.0)
+        self._moving = threading.Lock()
 
     @property
     def position(self) -> dict[str, float]:
         return dict(zip(self.body.joint_names, self.body.position.tolist(), strict=True))
+
+    def place(self, angles: Mapping[str, float]) -> None:
+        """Put these joints somewhere, as a hand would. They stay there only if they are `blocked`."""
+        with self._moving:
+            for name, angle in angles.items():
+                self.body.position[self.body.joint_names.index(name)] = angle
 
     def __enter__(self) -> Self:
         self._ended = threading.Event()
@@ -92,7 +100,8 @@ class StandIn(ABC):
                 self.talk()
                 if (seconds := min((now := time.monotonic()) - before, _LONGEST_STEP)) >= 0.002:
                     stuck, before = np.array([name in self.blocked for name in self.body.joint_names]), now
-                    self.body.step(self.motors(seconds), stuck, seconds)
+                    with self._moving:
+                        self.body.step(self.motors(seconds), stuck, seconds)
         except Exception as error:
             self._error = error
             self._ended.set()
