@@ -1,17 +1,26 @@
 """A robot profile: which joints of a URDF make which limb, in an editable TOML file."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, FiniteFloat, field_validator
+from pydantic import AfterValidator, Field, FiniteFloat, field_validator
 
 from kinemime.motion.toml_files import Table, read_toml, write_toml
 from kinemime.robots.safety.settings import SafetySettings
 
 Direction = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 TICKS = 4096  # of a servo's turn
-RosTopic = Annotated[str, Field(pattern=r"^(/[A-Za-z_][A-Za-z0-9_]*)+$")]
+
+
+def _full_topic(name: str) -> str:
+    if not re.fullmatch(r"(/[A-Za-z_][A-Za-z0-9_]*)+", name := "/" + name.removeprefix("/")):
+        raise ValueError("give a topic's name as `ros2 topic list` shows it, such as /joint_states")
+    return name
+
+
+RosTopic = Annotated[str, AfterValidator(_full_topic)]
 
 
 class FingerProfile(Table):

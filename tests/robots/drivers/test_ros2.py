@@ -22,7 +22,7 @@ from tests.robots.drivers.rigs import HOBBY, angle, holding, read_until, until
 ROS = get_typestore(Stores.ROS2_JAZZY)
 CONTROLLERS = """
 [ros2]
-imu = "/imu/data"
+imu = "imu/data"
 [ros2.controllers]
 "/left/joint_trajectory" = ["left_elbow", "left_shoulder_pitch"]
 "/head/joint_trajectory" = ["neck_yaw"]

@@ -11,7 +11,7 @@ WAIST, FIRST_ARM_SLOT, WEIGHT_SLOT = slice(12, 15), 15, 29
 
 # Each variant's missing slots, and the values of `mode_machine` that it may report.
 VARIANTS = {
-    "29 joints": ((), (5, 2, 11, 13, 15)),
+    "29 joints": ((), (5, 2, 11, 13, 15, 18)),
     "29 joints and a locked waist": ((13, 14), (6, 3, 12, 14, 16)),
     "23 joints": ((13, 14, 20, 21, 27, 28), (4, 1, 10)),
 }
