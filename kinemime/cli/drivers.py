@@ -36,7 +36,7 @@ def check(
 ) -> None:
     """Run the conformance checks, and show each joint's reading. A real robot is only read."""
     from kinemime.robots.drivers.choice import DriverChoice, open_driver
-    from kinemime.robots.drivers.conformance import CHECKS, READING_CHECKS, Subject
+    from kinemime.robots.drivers.conformance import READING_CHECKS, SENDING_CHECKS, Subject
     from kinemime.robots.robot import Robot
 
     choice, loaded = DriverChoice.parse(driver, address, options), Robot.load(robot)
@@ -48,7 +48,9 @@ def check(
         heat = None if state.temperature is None else float(state.temperature[column])
         joints[name] = {"degrees": round(math.degrees(state.position[column]), 1), "temperature": heat}
         lines.append(f"{name:30}{joints[name]['degrees']:7}°" + (f"{heat:6.0f} °C" if heat else ""))
-    checks = {one.__name__.replace("_", " "): one for one in (READING_CHECKS if opened.hardware else CHECKS)}
+    checks = {
+        one.__name__.replace("_", " "): one for one in READING_CHECKS + (() if opened.hardware else SENDING_CHECKS)
+    }
     for title, one in checks.items():
         try:
             one(Subject(opened, loaded))

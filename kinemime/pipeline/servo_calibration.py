@@ -91,7 +91,8 @@ def _search(bus: Bus, bauds: Iterable[int], say: Callable[[str], None]) -> tuple
     for baud in bauds:
         bus.open(baud)
         say(f"Looking for servos at {baud} baud...")
-        seconds, answers = _LISTEN_SECONDS + 10 * (bus.setup_span[1] + 3 * bus.overhead) / baud, {}
+        answers: dict[int, bytes] = {}
+        seconds = _LISTEN_SECONDS + 10 * (bus.setup_span[1] + 3 * bus.overhead) / baud
         for number in _IDS:
             answers |= bus.read([number], bus.setup_span, seconds)
         if answers:

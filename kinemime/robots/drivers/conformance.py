@@ -163,14 +163,9 @@ READING_CHECKS: tuple[Check, ...] = (
     reads_a_whole_state,
     sends_nothing_while_it_only_reads,
 )
-# The rest send commands that no safety layer has seen. Run them against a stand-in.
-CHECKS: tuple[Check, ...] = (
-    *READING_CHECKS,
-    ages_and_then_loses_a_silent_robot,
-    refuses_bad_commands,
-    follows_commands_by_name,
-    returns_what_went_out,
-)
+# These send commands that no safety layer has seen. Run them against a simulator or a stand-in.
+SENDING_CHECKS: tuple[Check, ...] = (refuses_bad_commands, follows_commands_by_name, returns_what_went_out)
+CHECKS = (*READING_CHECKS, ages_and_then_loses_a_silent_robot, *SENDING_CHECKS)
 
 
 def _need(holds: bool, otherwise: str) -> None:

@@ -46,7 +46,7 @@ def check_interface(interface: str) -> None:
 
 
 def configuration(interface: str) -> str:
-    """On loopback nothing leaves the machine: multicast is off, and peers are looked for on it alone."""
+    """On loopback multicast is off, and peers are looked for there alone."""
     top = Element("CycloneDDS")
     domain = element(top, "Domain", Id="any")
     general = element(domain, "General")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
@@ -81,18 +82,16 @@ class ServoDriver(Hardware):
         self.report(self.columns[heard], angles[heard])
         # One servo's health each period: all of theirs would take longer than a period.
         index = self._turn = (self._turn + 1) % len(self.ids)
-        if index in heard and (data := self.bus.read([number := self.ids[index]], self.bus.health_span, 0.01)).get(
-            number
-        ):
-            self._note(index, self.bus.health(data[number]))
+        number = self.ids[index]
+        if index in heard and (data := self.bus.read([number], self.bus.health_span, self.period).get(number)):
+            self._note(index, self.bus.health(data))
         self.fault = next(filter(None, self._troubles), "")
         self.refusal = "" if self.energized else self._astray(angles)
 
     def write(self, command: Array) -> None:
         goals = np.rint(command[POSITION] / self._tick + self._offset).astype(int)
         goals = goals.clip(self._least_goal, self._most_goal)
-        can_start = np.abs((goals - self._ticks) * self._tick) <= NEAR
-        can_start &= (time.monotonic() - self._heard_at < _REBOOT_SECONDS) & [not text for text in self._troubles]
+        can_start = self._may_start(goals)
         starting = [self.ids[index] for index in np.flatnonzero(can_start & ~self._engaged)]
         self._engaged |= can_start
         self.bus.watch(starting, 0.0)
@@ -104,14 +103,24 @@ class ServoDriver(Hardware):
     def close(self) -> None:
         try:
             if self.energized:
-                # Where they are, and not where they were told to be: a blocked servo would push until it burned.
-                self.poll()
-                self.bus.watch(self.ids, 0.0)
-                self._engaged &= time.monotonic() - self._heard_at < 2 * self.period
-                self._aim(self._ticks.clip(self._least_goal, self._most_goal))
+                self._hold_in_place()
                 self.bus.switch(self.ids if self.options.release else [], on=False)
         finally:
             self.bus.close()
+
+    def _hold_in_place(self) -> None:
+        """Where they are, and not where they were told to be: a blocked servo would push until it burned."""
+        since = time.monotonic()
+        while (self._heard_at < since).any() and time.monotonic() < since + self.lost_seconds:
+            self.poll()
+        goals = self._ticks.clip(self._least_goal, self._most_goal)
+        self._engaged = self._may_start(goals)
+        self.bus.watch(self.ids, 0.0)
+        self._aim(goals)
+
+    def _may_start(self, goals: Array) -> NDArray[np.bool_]:
+        is_near = np.abs((goals - self._ticks) * self._tick) <= NEAR
+        return is_near & (time.monotonic() - self._heard_at < _REBOOT_SECONDS) & [not text for text in self._troubles]
 
     def _aim(self, goals: Array) -> None:
         engaged = np.flatnonzero(self._engaged)
@@ -125,7 +134,8 @@ class ServoDriver(Hardware):
 
     def _note(self, index: int, health: Health) -> None:
         self.temperature[self.columns[index]] = health.temperature
-        self._engaged[index] &= health.obeys
+        # A goal switches a Feetech on again, so goals would undo its own protection.
+        self._engaged[index] &= health.obeys and not health.trouble
         self._troubles[index] = health.trouble and (
             f"The {self._name(index)} reports {health.trouble}. Mend the cause, then switch its power off and on."
         )
