@@ -19,7 +19,7 @@ function show() {
   byId("safety").hidden = !safety || (!safety.hardware && safety.mode === "following");
   if (!safety) return;
   const { mode, reason, countdown, hardware, dry_run } = safety, isArmed = ARMED.includes(mode);
-  const advice = safety === others ? "Another client has the real robot. Stop works from here too."
+  const advice = safety === others ? "The real robot is in use. Stop works from here too."
     : !hardware ? "" : isArmed ? "Esc or Space stops the robot." : "Clear the space around the robot before you arm it.";
   byId("safety").className = `strip ${mode === "stopped" ? "stopped" : mode === "following" ? "moving" : ""}`;
   setText(byId("safety-state"), (dry_run ? "Dry run: " : "") + (TITLES[mode] ?? `The robot moves in ${Math.ceil(countdown)}…`));

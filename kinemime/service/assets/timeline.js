@@ -46,7 +46,10 @@ export function showPlayhead(time, learnedColours) {
 }
 
 export function showLanes() {
-  const all = facts.parts.map(([part, name, isMain]) => ({ part, name, isMain, spans: spansOn(draft.score, part) }));
+  const all = facts.parts.map(([part, name, isMain]) => {
+    const spans = spansOn(draft.score, part);
+    return { part, name, spans, isMain: isMain || (part === "root" && spans.some(({ cue }) => cue.primitive === "gait")) };
+  });
   const needed = draft.selected && !partsOf(draft.selected).some((part) => all.find((lane) => lane.part === part).isMain);
   lanes = all.filter(({ isMain, spans }, index) => index < 4 || (spans.length && (isMain || needed || byId("all-parts").checked)));
   byId("part-names").replaceChildren(...lanes.map(({ name }) => make("div", {}, name)));
