@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 
-_ROOT, _JOINTS = 2, 9
+_ROOT, _JOINTS = 3, 10
 # How a robot is doing on its feet.
 STEADY, HELD_BACK, FALLING, FALLEN = range(4)
 
@@ -20,8 +20,10 @@ class Measured:
     numbers: Array
 
     @classmethod
-    def of(cls, time: float, footing: int, root: Array, joint_pos: Array, joint_vel: Array) -> "Measured":
-        return cls(np.concatenate([(time, footing), root, joint_pos, joint_vel]))
+    def of(
+        cls, time: float, footing: int, root: Array, joint_pos: Array, joint_vel: Array, floor_pitch: float = 0.0
+    ) -> "Measured":
+        return cls(np.concatenate([(time, footing, floor_pitch), root, joint_pos, joint_vel]))
 
     @staticmethod
     def width(joints: int) -> int:
@@ -34,6 +36,10 @@ class Measured:
     @property
     def footing(self) -> Array:
         return self.numbers[..., 1]
+
+    @property
+    def floor_pitch(self) -> Array:
+        return self.numbers[..., 2]
 
     @property
     def fallen(self) -> NDArray[np.bool_]:

@@ -140,7 +140,9 @@ class Simulation:
 
     def measure(self, now: float) -> Measured:
         world, order = self.world, self._in_robot_order
-        return Measured.of(now, self.footing, world.base[:7], world.position[order], world.velocity[order])
+        return Measured.of(
+            now, self.footing, world.base[:7], world.position[order], world.velocity[order], world.tilt[0]
+        )
 
     def _forces(self, now: float) -> dict[str, Vector]:
         forces: dict[str, Vector] = {}

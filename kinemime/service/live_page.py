@@ -34,6 +34,7 @@ def status_message(robot: Robot, status: LiveStatus, more: Facts) -> bytes:
         "picture": None if status.image_bgr is None or "picture" in more else _jpeg(status.image_bgr),
         "points": _seen_points(status),
         "poses": poses[:, :3].astype(np.float32),
+        "floor_pitch": status.floor_pitch,
         "centre": np.nan_to_num(robot.anatomy.pelvis.place(poses)).tolist(),
         "cues": {
             part: {

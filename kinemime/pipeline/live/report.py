@@ -96,6 +96,7 @@ class LiveReporter:
             joint_pos=state.joint_pos if state else None,
             root_pos=state.root_pos if state else None,
             root_wxyz=state.root_wxyz if state else None,
+            floor_pitch=float(state.floor_pitch) if state else 0.0,
             cues=list(self._begun.values()),
             fps=(len(self._arrivals) - 1) / seconds if seconds else 0.0,
             delay=latencies.p50 if latencies and latencies.count else None,

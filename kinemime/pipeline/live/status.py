@@ -51,6 +51,7 @@ class LiveStatus:
     joint_pos: Array | None = None  # measured, in the order of the robot's `joint_names`; None until it has started
     root_pos: Array | None = None
     root_wxyz: Array | None = None
+    floor_pitch: float = 0.0  # of a simulated floor, about the y axis
     cues: Sequence[Cue] = ()  # those that are running
     gesture: str | None = None
     gesture_confidence: float = 0.0

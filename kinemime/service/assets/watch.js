@@ -41,13 +41,13 @@ function showNewRobot(robot) {
 }
 
 // The camera trails a robot that travels, and comes closer while the performer's legs are out of the picture.
-const showRobot = paced(({ robot, time, points, poses, centre: [x, y] }) => {
+const showRobot = paced(({ robot, time, points, poses, centre: [x, y], floor_pitch: floorPitch }) => {
   if (robot !== framings) return;
   if (points.left_knee || points.right_knee || legsSeenAt === undefined) legsSeenAt = time;
   const { level, span } = time - legsSeenAt < 2 ? framings.whole : framings.close, before = stage.scene;
   const share = 1 - Math.exp(-2.5 * clamp(time - (before.time ?? -Infinity), 0, 9));
   const centre = sum([1 - share, before.centre], [share, [x, y, level]]);
-  return stage.showSoon({ time, poses, centre, heading: 0, span: before.span + share * (span - before.span) });
+  return stage.showSoon({ time, poses, centre, floorPitch, heading: 0, span: before.span + share * (span - before.span) });
 });
 
 function showNotes(notes, asides = []) {

@@ -69,10 +69,12 @@ void main() {
 
 const FLOOR_FRAGMENT = `${COMMON}${SHADOWS}
 uniform vec3 ground, lines, horizon, zenith;
+uniform float floorPitch;
 in vec3 ray;
 out vec4 colour;
 void main() {
-  float depth = -eye.z / min(ray.z, -1e-3);
+  vec3 normal = vec3(sin(floorPitch), 0, cos(floorPitch));
+  float depth = -dot(eye, normal) / min(dot(ray, normal), -1e-3);
   vec3 point = eye + ray * depth;
   vec2 tiles = point.xy / 0.5, width = fwidth(tiles) + 0.008;
   vec2 line = clamp((width - abs(tiles - round(tiles))) * min(0.016 / width, 1.0) / width, 0.0, 1.0);

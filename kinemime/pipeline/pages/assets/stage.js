@@ -78,13 +78,13 @@ export class Stage {
   }
 
   view() {
-    const { centre, heading, span } = this.scene, { azimuth, elevation, zoom } = this.orbit;
+    const { centre, heading, span, floorPitch = 0 } = this.scene, { azimuth, elevation, zoom } = this.orbit;
     const aspect = this.canvas.width / this.canvas.height, focal = 3.4, z = [0, 0, 1];
     const back = [Math.cos(heading + azimuth), Math.sin(heading + azimuth), 0], right = [-back[1], back[0], 0];
     const forward = sum([-Math.cos(elevation), back], [-Math.sin(elevation), z]);
     const distance = (span / 2) * focal / Math.min(1, aspect / 0.8) / zoom;
     return {
-      centre, right, forward,
+      centre, right, forward, floorPitch,
       eye: sum([1, centre], [-distance, forward]),
       up: sum([-Math.sin(elevation), back], [Math.cos(elevation), z]),
       sun: unit(sum([0.62, back], [-0.45, right], [1, z])),
