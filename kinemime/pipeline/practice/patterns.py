@@ -10,7 +10,7 @@ from kinemime.motion.geometry import Array
 from kinemime.robots.smoothing import eased
 
 _MOST = np.array([0.3, 0.15])  # a share of the size, and seconds early
-_BLEND = 0.1  # s, on each side of a cue's start and end
+_BLEND = 0.2  # s, after a cue's start and after its end, in which the next takes over
 _SMALL = 0.01  # rad: a cue that moves less than this says nothing of its size or timing
 
 
@@ -30,6 +30,7 @@ class Pattern:
     def adjust(self, time: Array, path: Array, done: Array) -> None:
         """After a repetition with the present tuning, which should have followed `path` and did `done`."""
         frames, share, effects = self.effects(time, path)
+        share = share * (time[frames] <= self.end)
         if not self.rhythmic:
             share = share * (0.25 + ((time[frames] - self.start) / (self.end - self.start)).clip(0, 1) ** 2)
         weights = np.sqrt(share / max(share.sum(), 1e-9))[:, None]
@@ -45,10 +46,10 @@ class Pattern:
 
     def effects(self, time: Array, path: Array) -> tuple[slice, Array, Array]:
         """The cue's frames, its share in each, and what a unit of size and of earliness adds to its joints there."""
-        first, last = np.searchsorted(time, (self.start - _BLEND, self.end + _BLEND))
+        first, last = np.searchsorted(time, (self.start, self.end + _BLEND))
         frames = slice(max(min(first, len(time) - 2), 0), max(last, first + 2))
         own, at = path[frames, self.joints], time[frames]
-        share = eased((at - self.start) / (2 * _BLEND) + 0.5) - eased((at - self.end) / (2 * _BLEND) + 0.5)
+        share = eased((at - self.start) / _BLEND) - eased((at - self.end) / _BLEND)
         origin = own.mean(axis=0) if self.rhythmic else own[np.abs(at - self.start).argmin()]
         return frames, share, np.stack([own - origin, np.gradient(own, time[1] - time[0], axis=0)])
 
