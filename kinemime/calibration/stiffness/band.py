@@ -4,6 +4,8 @@ Below the band lies what the person means to do; above it, the sensors' noise. T
 Gaussian noise, so whatever is to be gained from its shape must be gained between the halves.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.signal import butter
 
@@ -15,10 +17,12 @@ DELAY = 0.04  # s, of the low-pass
 UPDATE_RATE = 20.0  # Hz: samples of the band any closer than this repeat each other
 
 
+@lru_cache(4)
 def high_pass(rate: float) -> Array:
     return butter(3, LOWEST, "highpass", fs=rate, output="sos")
 
 
+@lru_cache(4)
 def low_pass(rate: float) -> Array:
     sections = butter(3, min(HIGHEST, 0.4 * rate), fs=rate, output="sos")
     if rate > 4 * _FAR_ABOVE:

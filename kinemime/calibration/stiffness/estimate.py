@@ -21,6 +21,7 @@ _MOST_DOUBT = 0.25  # of the stiffness
 _VARIED = 0.02  # the least eigenvalue of the regressors' correlation
 _PUSHED = 0.3  # of the arm's torque, which must come from outside
 _SPRING_LIKE = 0.97  # the share of a free arm's torque that must be explained
+_GAUSSIAN = 0.15  # a shape this near 2 leaves nothing to gain
 _STILL = 2e-4  # rad
 _RINGING = 2.0  # s after a knock
 
@@ -83,15 +84,17 @@ def estimate(recording: Recording, *, robust: bool = True) -> Estimate:
 def _follow_joint(signals: Signals, wide: Array, doubts: Array, robust: bool) -> tuple[Array, Array, float]:
     """One joint's values, their deviations, and its noise's shape. `doubts` are torques by which `wide` may be off."""
     regressors, torque = signals.regressors, signals.banded(wide)
-    walk = Walk.fit(regressors, torque, signals.period, Walk.fit(regressors, torque, signals.period))
+    walk = Walk.fit(regressors, torque, signals.period)
     values, deviations = walk.smooth(regressors, torque)
     for _ in range(_ROUNDS):
         each = (np.interp(signals.wide_time + band.DELAY, signals.time, column) for column in values.T)
         errors = wide - sum(map(np.multiply, each, signals.wide_regressors.T))
         deviation, shape = noise.describe(errors[signals.wide_valid])
+        if not robust or abs(shape - 2) < _GAUSSIAN:
+            break
         torque = signals.banded(wide - errors + noise.tempered(errors, deviation, shape))
         # The plain filter's result stands unless this makes the recording likelier.
-        if not robust or (other := Walk.fit(regressors, torque, signals.period, walk)).misfit > walk.misfit - 0.005:
+        if (other := Walk.fit(regressors, torque, signals.period, walk)).misfit > walk.misfit - 0.005:
             break
         walk, (values, deviations) = other, other.smooth(regressors, torque)
     for doubt in doubts.T if doubts.any() else ():

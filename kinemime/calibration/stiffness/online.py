@@ -8,20 +8,26 @@ from kinemime.calibration.stiffness.random_walk import SCALES, filtered, unknown
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 
-_MEMORY = 2.0  # s of errors, from which the noise is described
+_MEMORY = 40  # updates, from whose errors the noise is described
+_START, _FADING = 0.3, 0.05  # (N·m)² of the high-pass's answer to being started, and what is left of it a second on
+_ALONE = np.diag((0.5 * SCALES) ** 2)
 
 
 class OnlineEstimator:
-    """`drift` is how fast the values wander: in a second, by this share of 20 N·m/rad and of 1 N·m·s/rad."""
+    """`drift` is how fast the values wander: by this share of themselves in a second."""
 
     def __init__(self, rate: float, *, drift: float = 0.15, robust: bool = True) -> None:
-        self._stride, self._robust, self._remembered = band.stride(rate), robust, round(_MEMORY * rate)
-        self._high, self._low = band.high_pass(rate), band.low_pass(rate)
+        if not (15 <= rate <= 1e5 and 0 <= drift <= 10):
+            raise InputError(
+                f"The rate must be from 15 to 100,000 Hz and the drift from 0 to 10, not {rate:g} and {drift:g}."
+            )
+        self._stride, self._period, self._robust = band.stride(rate), band.stride(rate) / rate, robust
+        self._high, self._low, self._step = band.high_pass(rate), band.low_pass(rate), drift**2 * self._period
         self._high_state, self._low_state = (np.zeros((len(half), 2, 6)) for half in (self._high, self._low))
-        self._steps, self._share = (drift * SCALES) ** 2 * self._stride / rate, self._stride / self._remembered
         self._values, self._covariances = np.zeros((2, 4)), np.array([unknown(1.0)] * 2)
-        self._waiting, self._errors, self._first = np.zeros((0, 6)), np.zeros((0, 2)), np.zeros(6)
-        self._noise, self._updates = np.full(2, 0.01), 0
+        self._waiting, self._first, self._updates = np.zeros((0, 6)), np.zeros(6), 0
+        self._errors, self._noise = np.zeros((_MEMORY, self._stride, 2)), np.full(2, 0.01)
+        self._described: list[tuple[float, float]] = []
 
     @property
     def stiffness(self) -> Array:
@@ -43,22 +49,26 @@ class OnlineEstimator:
             raise InputError("A sample has two finite angles, two rates and two torques.")
         self._waiting = np.concatenate([self._waiting, samples])
         while len(self._waiting) >= self._stride:
-            block, self._waiting = np.split(self._waiting, [self._stride])
+            block, self._waiting = self._waiting[: self._stride], self._waiting[self._stride :]
             self._first = self._first if self._updates else block.mean(axis=0)
             block, self._high_state = sosfilt(self._high, block - self._first, 0, self._high_state)
             self._update(block)
 
     def _update(self, block: Array) -> None:
         errors = block[:, 4:] - block[:, :4] @ self._values.T
-        self._errors, self._updates = np.concatenate([self._errors, errors])[-self._remembered :], self._updates + 1
-        for joint in range(2 if self._robust and len(self._errors) == self._remembered else 0):
-            own = errors[:, joint]
-            block[:, 4 + joint] += noise.tempered(own, *noise.describe(self._errors[:, joint])) - own
+        self._errors[self._updates % _MEMORY], self._updates = errors, self._updates + 1
+        if self._robust and self._updates >= _MEMORY:
+            if self._updates % (_MEMORY // 4) == 0:
+                self._described = [noise.describe(self._errors[..., joint].ravel()) for joint in range(2)]
+            for joint, described in enumerate(self._described):
+                block[:, 4 + joint] += noise.tempered(errors[:, joint], *described) - errors[:, joint]
         block, self._low_state = sosfilt(self._low, block, 0, self._low_state)
-        for joint, variance in enumerate(self._noise):
+        share = 1 / min(self._updates + 2, _MEMORY)
+        starting = _START * _FADING ** (self._updates * self._period)
+        for joint, (value, variance) in enumerate(zip(self._values, (self._noise + starting).tolist(), strict=True)):
+            # Bracing the arm raises all of a joint's values together, so that is how they mostly wander.
+            steps = self._step * (_ALONE + value[:, None] * value) / variance
             covariance = self._covariances[joint] / variance
-            run = filtered(
-                block[-1:, :4], block[-1:, 4 + joint], self._steps / variance, self._values[joint], covariance
-            )
+            surprise = filtered(block[-1:, :4], block[-1:, 4 + joint], steps, value, covariance).surprises[0]
             self._covariances[joint] = covariance * variance
-            self._noise[joint] += max(self._share, 1 / (self._updates + 2)) * (run.surprises[0] ** 2 + 1e-8 - variance)
+            self._noise[joint] += share * (surprise**2 * self._noise[joint] / variance + 1e-8 - self._noise[joint])

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import make_interp_spline
 
 from kinemime.calibration.stiffness.arm import Arm
 from kinemime.motion.body import Motion
@@ -13,6 +12,7 @@ from kinemime.motion.geometry import Array
 
 _LEAST_RATE, _LEAST_SECONDS, _MOST_SECONDS, _MOST_SAMPLES = 14.0, 2.0, 3600.0, 4_000_000
 _BRIDGED = 0.011  # s: a gap no longer than this loses nothing of the band
+_DIFFERENCES = np.array([[-3, 27, -135, 0, 135, -27, 3], [2, -27, 270, -490, 270, -27, 2]]) / 180
 _STRAIGHT = 0.15  # the sine of an elbow's angle, below which the arm has no plane
 
 
@@ -58,9 +58,10 @@ class Recording:
         return (len(self.time) - 1) / float(self.time[-1] - self.time[0])
 
     def derivatives(self) -> tuple[Array, Array]:
-        """Rates and accelerations. Plain differences would lose a share of them at the top of the band."""
-        spline = make_interp_spline(since := self.time - self.time[0], self.angles, k=5)
-        return spline(since, 1), spline(since, 2)
+        """Rates and accelerations. Three-point differences would lose a share of them at the top of the band."""
+        padded = np.pad(self.angles.T, ((0, 0), (3, 3)), "reflect", reflect_type="odd")
+        rates, accelerations = (np.array([np.correlate(each, taps) for each in padded]).T for taps in _DIFFERENCES)
+        return rates * self.rate, accelerations * self.rate**2
 
 
 def tracked_arm(motion: Motion, side: str, body_mass: float = 70.0) -> Recording:
