@@ -29,7 +29,7 @@ from kinemime import Library, load
 from kinemime.pipeline.formats.pose_table import write_pose_table
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.video_source import read_frames
-from tests.service.running import Served, checked
+from tests.service.running import Served, checked, wait_for
 
 FPS, SECONDS, WARMING = 30, 8, 30  # the first frames of a stream are left out of its latencies
 
@@ -176,7 +176,7 @@ def _kills(data: Path, take: Path, kills: int) -> Figure:
 
     def convert(served: Served) -> None:
         jobs.append(served.post("/api/jobs", upload=served.upload(take), formats=["npz", "joints.csv", "bvh"]))
-        time.sleep(0.25)
+        served.ended(jobs[-3:][0])  # so that some always wait
 
     def edit(served: Served) -> None:
         nonlocal name, edits
@@ -204,11 +204,13 @@ def _kills(data: Path, take: Path, kills: int) -> Figure:
                     faults += [job["id"]] * (not np.array_equal(made, wanted))
                 faults += ["scores"] * (len(served.get("/api/scores", limit=10_000)) != len(known))
                 break
-            edit(served)  # so that the kill does not find it still starting
+            before = edits, len(jobs)
             clients = [threading.Thread(target=until_killed, args=(work, served)) for work in (convert, edit)]
             for client in clients:
                 client.start()
-            time.sleep(chance.uniform(0.1, 2))
+            # The kill is to find both kinds of work in full swing, and not still starting.
+            wait_for(lambda before=before: edits > before[0] and len(jobs) > before[1] + 2)
+            time.sleep(chance.uniform(0, 1))
             for process in served.family[: None if round_ % 2 else 1]:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()

@@ -53,7 +53,7 @@ class Helpers:
     """For work that a request waits on. A second process starts only once two requests overlap."""
 
     def __init__(self, count: int = 2) -> None:
-        self._all = [Helper(niceness=10, patience=_PATIENCE) for _ in range(count)]
+        self._all = [Helper(niceness=5, patience=_PATIENCE) for _ in range(count)]
         self._idle = queue.LifoQueue[Helper]()
         for helper in self._all:
             self._idle.put(helper)

@@ -59,7 +59,7 @@ def test_running_and_waiting_jobs_can_be_cancelled_and_leave_nothing(service, wa
     before = folders()
     running, waiting = (service.post("/api/jobs", upload=upload, formats=["mp4"]) for _ in range(2))
     wait_for(lambda: service.get(f"/api/jobs/{running['id']}")["progress"])
-    assert max(process.nice() for process in service.family) == 19
+    assert max(process.nice() for process in service.family) >= min(service.family[0].nice() + 12, 19)
     assert service.get(f"/api/jobs/{waiting['id']}")["state"] == "queued"
     for job in (waiting, running):
         assert service.post(f"/api/jobs/{job['id']}/cancel")["state"] == "cancelled"

@@ -25,6 +25,7 @@ from kinemime.service.storage.libraries import merged_with
 from kinemime.service.storage.store import Thing
 from kinemime.service.storage.uploads import file_name, input_of
 
+_NICENESS = 12  # a fifteenth of a contested core: at 19, any other busy program would all but stop the jobs
 _SHOWING_THE_PERFORMER = (".pose.csv", ".bvh", ".mp4", ".gif", REPORT)  # the other formats come from the score alone
 
 
@@ -42,7 +43,7 @@ class JobQueue:
         self._changed, self._is_closed = threading.Condition(self._store.lock), False
         self._waiting = deque(job.id for job in reversed(self._store.all("job")) if job.facts["state"] == "queued")
         self._running: dict[str, _Run] = {}
-        self._helpers = [Helper(niceness=19) for _ in range(slots)]
+        self._helpers = [Helper(niceness=_NICENESS) for _ in range(slots)]
         metrics.WAITING_JOBS.set_function(lambda: len(self._waiting) + len(self._running))
 
     def start(self) -> None:

@@ -38,6 +38,7 @@ class StreamPool:
 
     async def start(self) -> None:
         os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(LIMITS.frame_pixels)  # read when a worker loads OpenCV
+        os.environ.setdefault("MALLOC_ARENA_MAX", "1")  # else glibc keeps a heap for each stream's thread
         loop = asyncio.get_running_loop()
 
         def tell_streams(id: str, path: Path) -> None:
