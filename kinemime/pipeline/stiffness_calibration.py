@@ -122,11 +122,16 @@ def _estimated(recording: Recording, notes: list[str]) -> Estimate:
     found = estimate(recording)
     if not found.pushed or found.determined.mean() >= _LEAST_DETERMINED:
         return found
-    if recording.applied is None:
-        other, how = replace(recording, own=None, applied=recording.own), "torques are taken as applied to the arm"
-    else:
-        other, how = replace(recording, applied=-recording.applied), "forces are taken as the arm's on the handle"
-    if (found := estimate(other)).pushed and found.determined.mean() > 0.5:
-        notes.append(f"Its {how}, since the other way round they would not be a damped spring's.")
-        return found
+    others = {}
+    if recording.own is not None:
+        others["torques are taken with the other sign"] = replace(recording, own=-recording.own)
+        others["torques are taken as applied to the arm"] = replace(recording, own=None, applied=recording.own)
+    if recording.applied is not None:
+        others["forces are taken as the arm's on the handle"] = replace(recording, applied=-recording.applied)
+    tried = {how: estimate(other) for how, other in others.items()}
+    if fitting := {how: each for how, each in tried.items() if each.pushed and each.determined.mean() > 0.5}:
+        best = max(each.explained for each in fitting.values())
+        how = next(how for how, each in fitting.items() if each.explained > best - 0.02)
+        notes.append(f"Its {how}, since otherwise they would not be a damped spring's.")
+        return fitting[how]
     raise InputError(f"Its angles and torques do not determine a stiffness. Check that they are on one clock. {_HOW}")

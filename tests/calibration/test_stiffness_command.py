@@ -78,6 +78,7 @@ def test_a_stiffened_score_is_saved_mirrored_and_played_without_a_jump(measured,
     [
         ("Time (s);Shoulder (deg);Elbow (deg);Fx (N);Fy (N)", lambda d: (np.degrees(d.angles), d.force), None),
         ("t;theta1;theta2;force_x;force_y", lambda d: (np.degrees(d.angles), -d.force), "on the handle"),
+        ("t;q1;q2;tau_s;tau_e", lambda d: (d.angles, -d.torque), "other sign"),
         ("t;q1;q2;tau1;tau2", lambda d: (d.angles, ARM.torque_of(d.angles, d.force)), "applied to the arm"),
     ],
 )

@@ -117,16 +117,22 @@ def _likeliest_inertia(signals: Signals, inertia: Array, usual: Array) -> tuple[
 
 def _is_pushed(recording: Recording, signals: Signals) -> bool:
     if recording.own is not None:
-        # The part of the muscles' torque that no arm would have needed for this movement.
-        outside, whole = nnls(signals.terms.reshape(-1, 3), signals.known.ravel())[1], np.linalg.norm(signals.known)
-        return bool(outside**2 > _PUSHED * whole**2)
+        # Of the muscles' torque that goes with the movement, the part that no arm would have needed for it.
+        springs = (np.column_stack([signals.terms[:, joint], signals.regressors]) for joint in range(2))
+        fits = (
+            each @ np.linalg.lstsq(each, own, rcond=None)[0] for each, own in zip(springs, signals.known.T, strict=True)
+        )
+        moving = np.column_stack(list(fits)).ravel()
+        outside, whole = nnls(signals.terms.reshape(-1, 3), moving)[1], np.linalg.norm(moving)
+        return bool(outside > _PUSHED * whole or whole < _PUSHED * np.linalg.norm(signals.known))
     whole = np.linalg.norm(signals.terms @ recording.arm.inertia)
     return recording.applied is not None and bool(np.linalg.norm(signals.known) > _PUSHED * whole)
 
 
 def _is_spring(values: Array, deviations: Array) -> NDArray[np.bool_]:
     size, doubt = size_of(values[..., :2]), np.sqrt(np.mean(deviations[..., :2] ** 2, axis=(1, 2)))
-    return (doubt < _MOST_DOUBT * size) & (np.trace(values[..., 2:], axis1=1, axis2=2) > 0)
+    damping, damping_doubt = values[:, 0, 2] + values[:, 1, 3], np.hypot(deviations[:, 0, 2], deviations[:, 1, 3])
+    return (doubt < _MOST_DOUBT * size) & (damping > 2 * damping_doubt)
 
 
 def _is_varied(signals: Signals) -> NDArray[np.bool_]:

@@ -54,6 +54,8 @@ def read_arm(path: Path, header: Header, arm: Arm, fps: float | None, notes: lis
     time, values = read_timed_columns(path, header, columns, fps)
     if (np.abs(values) > _LARGEST).any():
         raise BadFileError(f"It holds numbers beyond {_LARGEST:g}. Give radians or degrees, newtons and newton-metres.")
+    for at in np.compress(np.isnan(values).all(axis=0), columns):
+        raise BadFileError(f"Its column {header.cells[at]} is empty. Fill it, or export it again.")
     tables = dict(zip(found, np.hsplit(values, len(found)), strict=True))
     angles, stated = (
         tables.pop("angles"),
