@@ -46,7 +46,7 @@ def save_score(path):
 
 def use_motion(path):
     motion = load(path.with_suffix(".amc") if path.suffix == ".asf" else path)
-    assert (np.diff(motion.time) > 0).all() and np.abs(motion.positions[motion.confidence > 0]).max() < 1e6
+    assert (np.diff(motion.time) > 0).all() and np.abs(motion.positions[motion.confidence > 0]).max() < 1e8
 
 
 def use_score(score):
@@ -125,7 +125,9 @@ def main(name, folder, *options):
                 assert path.stem in str(error)
             assert time.process_time() - start < MOST_SECONDS
         except Exception as error:
-            where = [frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame[0]][-1]
+            where = [frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame[0]][
+                -1
+            ]
             kept = faults / f"{type(error).__name__}-{Path(where.filename).stem}-{where.lineno}-{name}"
             if not kept.exists():
                 kept.write_bytes(data)

@@ -1,6 +1,7 @@
 """Reads a score file, and says in plain words what is wrong with one that was edited badly."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from kinemime.primitives.score import FORMAT, VERSION, Score
 from kinemime.primitives.score_schema import ScoreFile
 
 MAX_BYTES = 500_000_000
+MAX_OVERHANG = 20_000  # cycles, in all
 
 
 def read_score(path: Path) -> Score:
@@ -53,12 +55,26 @@ def score_from_json(content: Any) -> Score:
                 f"cue {index + 1} ({cue.part}) starts at {cue.start:g} s, after the score's end at {end:g} s. "
                 "Raise the duration, or remove the cue."
             )
+    _check_overhang(checked.cues, checked.start, end)
     cues = tuple(Cue(**cue) for cue in content["cues"])
     primitives = {name: Primitive.from_json(carried) for name, carried in content.get("primitives", {}).items()}
     for index, learned in enumerate(cues):
         if learned.primitive not in INNATE and (fault := primitives[learned.primitive].fault_in(learned)):
             raise InputError(f"cue {index + 1} ({learned.part}, at {learned.start:g} s): {fault}.")
     return Score(checked.duration, checked.fps, cues, checked.start, primitives)
+
+
+def _check_overhang(cues: Sequence[Any], start: float, end: float) -> None:
+    """A rhythm is worked out over its whole cue, so a slip of a few zeros would take gigabytes that nobody sees."""
+    waves = 0.0
+    for index, cue in enumerate(cues):
+        outside = max(start - cue.start, 0) + max(cue.end - end, 0)
+        waves += outside * getattr(cue.parameters, "frequency", 0) * (1 + len(getattr(cue.parameters, "overtones", ())))
+        if waves > MAX_OVERHANG:
+            raise InputError(
+                f"cue {index + 1} ({cue.part}) runs from {cue.start:g} to {cue.end:g} s, thousands of cycles outside "
+                f"the score, which ends at {end:g} s. Shorten the cue, or raise the duration."
+            )
 
 
 def _check_names(content: dict[str, Any]) -> None:
@@ -68,8 +84,8 @@ def _check_names(content: dict[str, Any]) -> None:
     for index, cue in enumerate(cues if isinstance(cues, list) else ()):
         if isinstance(cue, dict) and cue.get("primitive", "reach") not in names:
             raise InputError(
-                f"cue {index + 1} ({cue.get('part')}, at {cue.get('start')} s): there is no primitive "
-                f"{cue['primitive']!r}. Choose from: {', '.join(map(repr, names))}."
+                f"cue {index + 1} ({cue.get('part')!s:.80}, at {cue.get('start')!s:.20} s): there is no primitive "
+                f"{cue['primitive']!r:.220}. Choose from: {', '.join(map(repr, names))}."
             )
 
 
@@ -79,7 +95,7 @@ def _explain(error: ValidationError, content: dict[str, Any]) -> str:
     place, where = list(fault["loc"]), ""
     if len(place) > 1 and place[0] == "cues":
         cue = content["cues"][place[1]]
-        about = f" ({cue.get('part')}, at {cue.get('start')} s)" if isinstance(cue, dict) else ""
+        about = f" ({cue.get('part')!s:.80}, at {cue.get('start')!s:.20} s)" if isinstance(cue, dict) else ""
         where, place = f"cue {int(place[1]) + 1}{about}: ", place[3:]
     name = ".".join(map(str, place))
     match fault["type"]:

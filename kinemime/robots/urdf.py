@@ -23,9 +23,13 @@ def read_urdf(path: Path) -> Tree:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a URDF may hold {MAX_BYTES // 10**6} MB at most. Is this the right file?")
     try:
-        return _read(ElementTree.fromstring(path.read_bytes().lstrip()), path.absolute())
-    except (ElementTree.ParseError, LookupError) as error:
-        raise InputError(f"{path}: this is not whole, well-formed XML ({error}). Give the robot's URDF.") from None
+        robot = ElementTree.fromstring(path.read_bytes().lstrip())
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{path}: this is not whole, well-formed XML ({error}). Give the URDF, in UTF-8.") from None
+    try:
+        return _read(robot, path.absolute())
+    except RecursionError:
+        raise InputError(f"{path}: its elements are nested hundreds deep. Give the robot's URDF.") from None
     except UrdfError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -48,7 +52,7 @@ def _read(robot: Element, path: Path) -> Tree:
     notes: list[str] = []
     velocity, effort = (_ceilings(movable, kind, notes) for kind in _ASSUMED)
     lower, upper = np.array([_range(joint) for joint in movable]).reshape(-1, 2).T.copy()
-    leader, multiplier, offset = np.array([_mimic(joint, movable) for joint in movable]).reshape(-1, 3).T.copy()
+    leader, multiplier, offset = np.array(_mimics(movable)).reshape(-1, 3).T.copy()
     mass, centre_of_mass, inertia = (np.array(part) for part in zip(*(_inertial(links[n]) for n in names), strict=True))
     reader = ShapeReader(robot, path)
     shapes, collision_shapes = reader.read([links[name] for name in names])
@@ -152,22 +156,31 @@ def _ceilings(joints: list[Element], kind: str, notes: list[str]) -> Array:
     return np.where(given > 0, given, _ASSUMED[kind])
 
 
-def _mimic(joint: Element, movable: list[Element]) -> tuple[int, float, float]:
-    """The free joint that this one follows, through however many others, with the multiplier and offset."""
-    names, multiplier, offset = [other.get("name") for other in movable], 1.0, 0.0
-    for _ in movable:
-        mimic = joint.find("mimic")
-        if mimic is None:
-            return movable.index(joint), multiplier, offset
-        # Makers who add a side to the joints' names sometimes forget to add it here.
-        own, leader = joint.attrib["name"], mimic.get("joint", "")
-        leader = next((own[:cut] + leader for cut in range(len(own)) if own[:cut] + leader in names), leader)
-        if leader not in names:
-            raise UrdfError(f"{named(joint)} mimics {leader!r}, which is no movable joint. Mend the name.")
-        offset += multiplier * number(joint, mimic, "offset")
-        multiplier *= number(joint, mimic, "multiplier", 1.0)
-        joint = movable[names.index(leader)]
-    raise UrdfError(f"{named(joint)} mimics itself in the end. Remove one <mimic>.")
+def _mimics(movable: list[Element]) -> list[tuple[int, float, float]]:
+    """The free joint that each follows, through however many others, with the multiplier and offset."""
+    places = {joint.attrib["name"]: place for place, joint in enumerate(movable)}
+    steps, found = [_mimic(joint, places) for joint in movable], []
+    for place, joint in enumerate(movable):
+        multiplier, offset = 1.0, 0.0
+        for _ in movable:
+            if (step := steps[place]) is None:
+                break
+            place, multiplier, offset = step[0], multiplier * step[1], offset + multiplier * step[2]
+        else:
+            raise UrdfError(f"{named(joint)} mimics itself in the end. Remove one <mimic>.")
+        found.append((place, multiplier, offset))
+    return found
+
+
+def _mimic(joint: Element, places: dict[str, int]) -> tuple[int, float, float] | None:
+    if (mimic := joint.find("mimic")) is None:
+        return None
+    # Makers who add a side to the joints' names sometimes forget to add it here.
+    own, leader = joint.attrib["name"][:200], mimic.get("joint", "")
+    leader = next((own[:cut] + leader for cut in range(len(own)) if own[:cut] + leader in places), leader)
+    if leader not in places:
+        raise UrdfError(f"{named(joint)} mimics {leader!r}, which is no movable joint. Mend the name.")
+    return places[leader], number(joint, mimic, "multiplier", 1.0), number(joint, mimic, "offset")
 
 
 def _inertial(link: Element) -> tuple[float, Array, Array]:

@@ -7,9 +7,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from kinemime.robots.cache import cached_file
 from kinemime.robots.shapes import GREY, Colour, Shape
 from kinemime.robots.urdf_values import UrdfError, named, number, numbers, origin
+
+MAX_SHAPES = 2000  # of each kind, on a link
 
 
 class ShapeReader:
@@ -43,6 +47,8 @@ class ShapeReader:
         return cached_file(self._path.name, ElementTree.tostring(self._robot)) if self._needs_copy else self._path
 
     def _shapes(self, index: int, link: Element, tag: str) -> list[Shape]:
+        if len(link.findall(tag)) > MAX_SHAPES:
+            raise UrdfError(f"{named(link)} has over {MAX_SHAPES} {tag} shapes. Join them into a mesh.")
         shapes = [(self._shape(index, link, element), element.get("name", "")) for element in link.findall(tag)]
         return _with_capsules([replace(shape, name=name) for shape, name in shapes if shape is not None])
 
@@ -86,7 +92,7 @@ class ShapeReader:
         searched = os.pathsep.join(os.environ.get(key, "") for key in ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH"))
         ros = [Path(folder, below) for folder in searched.split(os.pathsep) if folder for below in ("", "share")]
         above = list(self._path.parents)
-        for dropped in range(len(parts)):
+        for dropped in range(min(len(parts), 40)):
             for folder in (*above, *ros) if dropped < 2 else above[:3]:
                 wanted = folder.joinpath(*parts[dropped:])
                 # A URDF made on Windows or a Mac may have the file's letter case wrong.
@@ -99,13 +105,16 @@ class ShapeReader:
 
 def _with_capsules(shapes: list[Shape]) -> list[Shape]:
     """URDF has no capsule, so authors write a cylinder with a sphere on each end."""
-    for index, cylinder in enumerate(shapes):
-        if cylinder.kind == "cylinder":
-            spheres = [s for s in shapes if s.kind == "sphere" and s.size[0] == cylinder.size[0]]
-            caps = [
-                next((s for s in spheres if abs(s.pose[:3, 3] - end).max() < 1e-4), None) for end in cylinder.ends()
-            ]
-            if all(caps):
-                shapes = [*shapes[:index], replace(cylinder, kind="capsule"), *shapes[index + 1 :]]
-                return _with_capsules([shape for shape in shapes if shape not in caps])
-    return shapes
+    spheres = [shape for shape in shapes if shape.kind == "sphere"]
+    if not spheres:
+        return shapes
+    centres, radii = np.array([s.pose[:3, 3] for s in spheres]), np.array([s.size[0] for s in spheres])
+    free, joined = np.ones(len(spheres), bool), []
+    for shape in shapes:
+        if shape.kind == "cylinder":
+            fits = [free & (radii == shape.size[0]) & (abs(centres - end).max(axis=1) < 1e-4) for end in shape.ends()]
+            if all(map(np.any, fits)):
+                shape, free[np.argmax(fits, axis=1)] = replace(shape, kind="capsule"), False
+        joined.append(shape)
+    caps = {id(sphere) for sphere, is_free in zip(spheres, free, strict=True) if not is_free}
+    return [shape for shape in joined if id(shape) not in caps]

@@ -11,7 +11,7 @@ from kinemime.motion.body import Motion
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.formats.numbers import read_numbers
 from kinemime.pipeline.formats.reading import BadFileError, Hints, cut_off, listed, open_text
-from kinemime.pipeline.formats.skeleton import NO_MOVE, Skeleton, matrices, posed_by_channels
+from kinemime.pipeline.formats.skeleton import MOST_BONES, NO_MOVE, Skeleton, matrices, posed_by_channels
 from kinemime.pipeline.formats.skeleton_motion import skeleton_motion
 
 _KINDS = ("tx", "ty", "tz", "rx", "ry", "rz")
@@ -34,6 +34,8 @@ def read_amc(path: Path, hints: Hints) -> Motion:
         raise BadFileError(
             f"Its skeleton, {asf}, is damaged or is not an ASF file. Name another with --body."
         ) from None
+    if len(bones) > MOST_BONES:
+        raise BadFileError(f"Its skeleton, {asf}, has {len(bones)} bones, and the most is {MOST_BONES}. Remove some.")
     with open_text(path) as file:
         lines = file.read().lower().split("\n")
     start = next((number for number, line in enumerate(lines) if line.strip().isdigit()), len(lines))
@@ -41,7 +43,7 @@ def read_amc(path: Path, hints: Hints) -> Motion:
     columns, values = _frames(lines, start, bones, asf)
     if ":radians" in header:
         values[:, [kind.startswith("r") for _, kind in columns]] *= 180 / np.pi
-    stated = re.search(r":samples-per-second\s+([1-9][\d.]*)", header)
+    stated = re.search(r":samples-per-second\s+([1-9]\d{0,4}(?:\.\d+)?)(?!\d)", header)
     fps = hints.fps or (float(stated[1]) if stated else _USUAL_FPS)
     numbers = values[:, 0] if (np.diff(values[:, 0]) > 0).all() else np.arange(len(values))
     motion = skeleton_motion(_skeleton(bones, columns, values, (numbers - numbers[0]) / fps, unit), hints)
@@ -65,7 +67,7 @@ def _read_asf(path: Path) -> tuple[dict[str, _Bone], float]:
     """The bones, parents first, and the unit in metres."""
     with open_text(path) as file:
         text = re.sub(r"#.*", "", file.read().lower())
-    sections = dict(re.findall(r"^\s*:(\w+)(.*?)(?=^\s*:|\Z)", text, re.DOTALL | re.MULTILINE))
+    sections = dict(re.findall(r"^[ \t]*:(\w+)(.*?)(?=^[ \t]*:|\Z)", text, re.DOTALL | re.MULTILINE))
 
     def fields(block: str) -> dict[str, list[str]]:
         return {words[0]: words[1:] for line in block.split("\n") if (words := line.split())}
@@ -120,8 +122,9 @@ def _skeleton(
 ) -> Skeleton:
     """Each bone takes its own axes as its frame, so that its angles are plain turns about them."""
     names = list(bones)
-    ends = [name for name in names if all(bone.parent != name for bone in bones.values())]
-    parents = [-1] + [names.index(parent) for parent in (*(bones[name].parent for name in names[1:]), *ends)]
+    places, forks = {name: place for place, name in enumerate(names)}, {bone.parent for bone in bones.values()}
+    ends = [name for name in names if name not in forks]
+    parents = [-1] + [places[parent] for parent in (*(bones[name].parent for name in names[1:]), *ends)]
 
     def turned(turns: list[tuple[str, float]]) -> Array:
         kinds = np.array([_KINDS.index(kind) for kind, _ in turns], np.int64)
@@ -137,7 +140,7 @@ def _skeleton(
     # Acclaim turns about fixed axes, which is the same as turning about moving ones in the opposite order.
     used = [column for column, (_, kind) in enumerate(columns) if kind in _KINDS][::-1]
     used = [column for column in used if columns[column][0] == "root" or columns[column][1].startswith("r")]
-    movers = np.array([names.index(columns[column][0]) for column in used], np.int64)
+    movers = np.array([places[columns[column][0]] for column in used], np.int64)
     kinds = np.array([_KINDS.index(columns[column][1]) for column in used], np.int64)
     return Skeleton(
         names + [""] * len(ends),

@@ -1,18 +1,17 @@
 """Opens NumPy archives, and never unpickles."""
 
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
+from kinemime.motion.archive_errors import DAMAGED_ARCHIVE
 from kinemime.motion.errors import InputError
-from kinemime.pipeline.formats.reading import BadFileError
+from kinemime.pipeline.formats.reading import DAMAGE, BadFileError
 
-_MOST_BYTES = 4 << 30
+MOST_BYTES = 4 << 30
 
 
 @contextmanager
@@ -20,14 +19,14 @@ def open_arrays(path: Path) -> Iterator[Mapping[str, np.ndarray]]:
     """Arrays are read when they are asked for, so a fault in one is reported from anywhere in the block."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
+            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise BadFileError("It unpacks to more than 4 GB. Split it into shorter takes.")
         with np.load(path, allow_pickle=False) as arrays:
             yield arrays
-    except InputError:
+    except (InputError, FileNotFoundError, PermissionError):
         raise
-    except (zipfile.BadZipFile, zlib.error, TokenError, SyntaxError, EOFError, MemoryError, RuntimeError):
+    except DAMAGED_ARCHIVE:
         raise BadFileError("It is damaged, cut off or not a NumPy .npz archive. Save it again.") from None
-    except (ValueError, LookupError, TypeError) as error:
+    except DAMAGE as error:
         cause = "it holds pickled objects, which are never read" if "pickle" in str(error) else str(error)[:100]
         raise BadFileError(f"Its arrays cannot be used: {cause}. Save plain arrays, a row for each frame.") from None

@@ -19,7 +19,9 @@ _STATEMENT = re.compile(
     r"|\bCHANNELS\s+\d+(?P<channels>(?:\s+[XYZ](?:position|rotation|scale))*)",
     re.IGNORECASE,
 )
-_TIMING = re.compile(r"Frames\s*:?\s*(\d+)\s+Frame\s*Time\s*:?\s*(\d*[.,]?\d+(?:e-?\d+)?)\s*$", re.IGNORECASE)
+_TIMING = re.compile(
+    r"Frames[\s:]*+(\d{1,20})\s++Frame\s*Time[\s:]*+(\d{0,20}[.,]?\d{1,99}(?:e-?\d+)?)\s*$", re.IGNORECASE
+)
 
 
 def read_bvh(path: Path, hints: Hints) -> Motion:

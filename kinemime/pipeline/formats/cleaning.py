@@ -11,6 +11,7 @@ from kinemime.pipeline.formats.skeleton import Indices
 
 LONGEST_GAP = 0.25  # seconds
 _CALIBRATION_FRAMES = 3
+_FURTHEST, _ON_EARTH = 1e5, 1e7  # m
 
 
 def fill_short_gaps(time: Array, path: Array) -> Indices:
@@ -41,6 +42,8 @@ def fill_short_gaps(time: Array, path: Array) -> Indices:
 def cleaned(motion: Motion) -> Motion:
     """Works in place on the motion's arrays."""
     notes, filled, unseen = [], 0, []
+    if wild := _drop_wild(motion):
+        notes.append(f"Took {wild} positions that are over {_FURTHEST / 1000:g} km from the rest as unseen.")
     for column in np.flatnonzero((motion.confidence == 0).any(axis=0)):
         frames = fill_short_gaps(motion.time, motion.positions[:, column])
         motion.confidence[frames, column] = 0.5
@@ -58,6 +61,18 @@ def cleaned(motion: Motion) -> Motion:
         motion.confidence[:count] = motion.confidence[count]
         notes.append("The take starts with a calibration pose, which was replaced by the movement that follows it.")
     return replace(motion, notes=(*motion.notes, *notes))
+
+
+def _drop_wild(motion: Motion) -> int:
+    """Makes unseen what only a damaged number could give, and counts it."""
+    positions = motion.positions
+    if not max(np.fmax.reduce(positions, None), -np.fmin.reduce(positions, None)) > _FURTHEST / 2:
+        return 0
+    possible = positions[np.abs(positions).max(axis=2) < _ON_EARTH]
+    middle = np.median(possible, axis=0) if len(possible) else np.zeros(3)
+    wild = (np.abs(positions - middle) > _FURTHEST).any(axis=2)
+    positions[wild], motion.confidence[wild] = np.nan, 0.0
+    return int(wild.sum())
 
 
 def _calibration_frames(motion: Motion) -> int:

@@ -1,7 +1,5 @@
 """Reads the skeletal animation of FBX files, versions 6 and 7."""
 
-import struct
-import zlib
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +11,8 @@ from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.formats.fbx_records import Record, read_records
-from kinemime.pipeline.formats.keyframes import Node, Track, choose_take, key_times, keyed_skeleton
-from kinemime.pipeline.formats.reading import BadFileError, Hints
+from kinemime.pipeline.formats.keyframes import Node, Track, check_node_count, choose_take, key_times, keyed_skeleton
+from kinemime.pipeline.formats.reading import DAMAGE, BadFileError, Hints
 from kinemime.pipeline.formats.skeleton import NO_MOVE, Skeleton, matrices, posed_by_channels
 from kinemime.pipeline.formats.skeleton_motion import skeleton_motion
 
@@ -38,7 +36,7 @@ def read_skeleton(path: Path, take: str | None) -> tuple[Skeleton, tuple[str, ..
         return _skeleton(read_records(path.read_bytes()), take)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error, zlib.error):
+    except DAMAGE:
         raise BadFileError("It is damaged, cut off or not FBX. Export it again.") from None
 
 
@@ -46,6 +44,7 @@ def _skeleton(file: Record, wanted: str | None) -> tuple[Skeleton, tuple[str, ..
     objects = file.first("Objects")
     if not (models := {model.values[0]: model for model in objects.all("Model")}):
         raise BadFileError("It is cut off, is not FBX, or holds no skeleton. Export it again, with its bones.")
+    check_node_count(len(models))
     links: dict[Any, list[tuple[Any, str]]] = defaultdict(list)  # what hangs on each object, and on which property
     for link in file.first("Connections").all("C", "Connect"):
         links[link.values[2]].append((link.values[1], link.values[3] if len(link.values) > 3 else ""))

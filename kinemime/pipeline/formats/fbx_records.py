@@ -5,7 +5,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,10 @@ _ARRAYS = {
     ord(code): np.dtype(kind) for code, kind in zip("fdlibc", ("<f4", "<f8", "<i8", "<i4", "u1", "u1"), strict=True)
 }
 _UNUSED = {"Geometry", "Video", "Deformer", "Vertices", "PolygonVertexIndex", "Normals", "UV", "Edges", "Content"}
-_LONGEST_ARRAY = 1 << 26
+MOST_UNPACKED = 2 << 30  # bytes, of all the arrays together
+_DEEPEST = 100
 _TOKEN = re.compile(
-    r';[^\r\n]*|"(?P<text>[^"]*)"|\*\d+\s*\{\s*a:(?P<array>[^}]*)\}|(?P<name>[A-Za-z][\w|-]*):|(?P<brace>[{}])'
+    r';[^\r\n]*|"(?P<text>[^"]*)"|\*\d+\s*\{\s*a:(?P<array>[^{}]*+)\}|(?P<name>[A-Za-z][\w|-]{0,99}+):|(?P<brace>[{}])'
     r"|(?P<number>[-+.\d][^\s,{}]*)|(?P<word>\w+)"
 )
 
@@ -38,15 +39,33 @@ class Record:
         return next(self.all(*names), Record(names[0]))
 
 
+class _Packed(NamedTuple):
+    """An array, and where it goes once the size of them all is known to be sound."""
+
+    values: list[Any]
+    place: int
+    raw: memoryview
+    compressed: bool
+    kind: np.dtype
+    size: int
+
+
 def read_records(data: bytes) -> Record:
     if not data.startswith(_MAGIC):
         return _text_records(data.decode(errors="replace"))
     (version,) = struct.unpack_from("<I", data, 23)
     head = struct.Struct("<QQQB" if version >= 7500 else "<IIIB")
-    return Record("", children=_binary_records(data, head, 27, len(data) + 1))
+    arrays: list[_Packed] = []
+    records = _binary_records(data, head, 27, len(data) + 1, arrays)
+    if sum(each.size for each in arrays) > MOST_UNPACKED:
+        raise BadFileError("Its animation unpacks to more than 2 GB. Export a shorter range.")
+    for each in arrays:
+        raw = zlib.decompressobj().decompress(each.raw, each.size + 1) if each.compressed else each.raw
+        each.values[each.place] = np.frombuffer(raw, each.kind, each.size // each.kind.itemsize)
+    return Record("", children=records)
 
 
-def _binary_records(data: bytes, head: struct.Struct, at: int, stop: int) -> list[Record]:
+def _binary_records(data: bytes, head: struct.Struct, at: int, stop: int, arrays: list[_Packed]) -> list[Record]:
     records = []
     while at < stop:
         end, count, _, name_size = head.unpack_from(data, at)
@@ -58,15 +77,15 @@ def _binary_records(data: bytes, head: struct.Struct, at: int, stop: int) -> lis
         record = Record(data[at - name_size : at].decode(errors="replace"))
         if record.name not in _UNUSED:
             for _ in range(count):
-                value, at = _binary_value(data, at)
+                value, at = _binary_value(data, at, record.values, arrays)
                 record.values.append(value)
-            record.children = _binary_records(data, head, at, end)
+            record.children = _binary_records(data, head, at, end, arrays)
             records.append(record)
         at = end
     return records
 
 
-def _binary_value(data: bytes, at: int) -> tuple[Any, int]:
+def _binary_value(data: bytes, at: int, values: list[Any], arrays: list[_Packed]) -> tuple[Any, int]:
     code, at = data[at], at + 1
     if scalar := _SCALARS.get(code):
         (value,) = scalar.unpack_from(data, at)
@@ -76,11 +95,11 @@ def _binary_value(data: bytes, at: int) -> tuple[Any, int]:
         # Binary files spell `Model::Hips` backwards.
         return "::".join(data[at + 4 : end].decode(errors="replace").split("\0\1")[::-1]), end
     count, packed, size = struct.unpack_from("<III", data, at)
-    if count > _LONGEST_ARRAY:
-        raise BadFileError(f"It holds an array of {count} numbers, which is too many. Export a shorter range.")
-    raw, kind = data[at + 12 : at + 12 + size], _ARRAYS[code]
-    raw = zlib.decompressobj().decompress(raw, count * kind.itemsize + 1) if packed else raw
-    return np.frombuffer(raw, kind, count), at + 12 + size
+    kind, end = _ARRAYS[code], at + 12 + size
+    arrays.append(
+        _Packed(values, len(values), memoryview(data)[at + 12 : end], bool(packed), kind, count * kind.itemsize)
+    )
+    return None, end
 
 
 def _text_records(text: str) -> Record:
@@ -91,6 +110,8 @@ def _text_records(text: str) -> Record:
             opened[-1].children.append(record := Record(value))
         elif kind == "brace":
             opened = [*opened, record] if value == "{" else opened[:-1]
+            if len(opened) > _DEEPEST:
+                raise ValueError("nested too deeply")
         elif kind == "array" and opened[-1].name != "Geometry" and record.name.startswith("Key"):
             record.values.append(np.array(value.replace(",", " ").split(), float))
         elif kind == "number":

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import struct
 from dataclasses import replace
 from functools import cache
@@ -14,8 +15,8 @@ import numpy as np
 from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array, from_y_and_z
-from kinemime.pipeline.formats.keyframes import Node, Track, choose_take, key_times, keyed_skeleton
-from kinemime.pipeline.formats.reading import BadFileError, Hints, cut_off
+from kinemime.pipeline.formats.keyframes import Node, Track, check_node_count, choose_take, key_times, keyed_skeleton
+from kinemime.pipeline.formats.reading import DAMAGE, BadFileError, Hints, cut_off
 from kinemime.pipeline.formats.skeleton_motion import skeleton_motion
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5126: "<f4"}
@@ -25,6 +26,7 @@ _WXYZ = [3, 0, 1, 2]
 def read_gltf(path: Path, hints: Hints) -> Motion:
     try:
         document, embedded = _unpack(path.read_bytes())
+        check_node_count(len(document.get("nodes", [])))
         nodes = [_node(node) for node in document.get("nodes", [])]
         for extension in ("VRMC_vrm_animation", "VRMC_vrm"):
             bones = document.get("extensions", {}).get(extension, {}).get("humanoid", {}).get("humanBones", {})
@@ -35,7 +37,7 @@ def read_gltf(path: Path, hints: Hints) -> Motion:
         skeleton = keyed_skeleton(nodes, time, "y", 1.0)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error) as error:
+    except DAMAGE as error:
         raise BadFileError(f"It is damaged, cut off or not glTF 2 ({str(error)[:80]}). Export it again.") from None
     motion = skeleton_motion(skeleton, hints)
     return replace(motion, notes=(*notes, *motion.notes))
@@ -73,8 +75,8 @@ def _animate(
         if uri is None or uri.startswith("data:"):
             return base64.b64decode(uri.partition(",")[2]) if uri else embedded
         file = folder / unquote(uri)
-        if not (file.is_file() and file.resolve().is_relative_to(folder.resolve())):
-            raise BadFileError(f"Its data file {uri} is missing from its folder. Put it there, or export a .glb.")
+        if not (os.path.isfile(file) and file.resolve().is_relative_to(folder.resolve())):  # noqa: PTH113
+            raise BadFileError(f"Its data file {uri[:200]} is missing from its folder. Put it there, or export a .glb.")
         return file.read_bytes()
 
     @cache
@@ -85,8 +87,9 @@ def _animate(
             raise BadFileError("Its animation is compressed. Export it without meshopt or sparse compression.")
         start = view.get("byteOffset", 0) + accessor.get("byteOffset", 0)
         strides = (view.get("byteStride") or width * kind.itemsize, kind.itemsize)
-        with np.errstate(invalid="ignore"):
-            raw = np.ndarray((accessor["count"], width), kind, buffer(view["buffer"]), start, strides).astype(float)
+        if strides[0] < width * kind.itemsize:
+            raise ValueError("its rows overlap")
+        raw = np.ndarray((accessor["count"], width), kind, buffer(view["buffer"]), start, strides).astype(float)
         return raw / np.iinfo(kind).max if accessor.get("normalized") else raw
 
     animations = document.get("animations", [])

@@ -11,6 +11,8 @@ from kinemime.motion.likeness import unit_rows
 from kinemime.pipeline.formats.reading import LONGEST_TAKE, BadFileError, listed
 from kinemime.pipeline.formats.skeleton import MOST_BONES, Indices, Skeleton
 
+_FRAMES_A_KEY = 5000  # at most, on average: one damaged key time must not make hours of frames
+
 
 @dataclass(frozen=True, eq=False)
 class Track:
@@ -47,6 +49,11 @@ class Node:
     turns: Track | None = None
 
 
+def check_node_count(count: int) -> None:
+    if count > MOST_BONES:
+        raise BadFileError(f"It has {count} nodes, and the most is {MOST_BONES}. Export one character alone.")
+
+
 def choose_take(lengths: dict[str, float], wanted: str | None) -> tuple[int, tuple[str, ...]]:
     """Which animation to read (the longest, unless one is named), and a note if there are several."""
     names = list(lengths)
@@ -71,6 +78,10 @@ def key_times(keys: list[Array], span: tuple[float, float] | None = None) -> Arr
     start, end = span or (min(time[0] for time in keys), max(time[-1] for time in keys))
     if not 0 <= end - start <= LONGEST_TAKE or (end - start) * rate * len(keys) > 2e8:
         raise BadFileError(f"Its animation runs from {start:g} s to {end:g} s at {rate:g} Hz. Export a shorter range.")
+    if (end - start) * rate > _FRAMES_A_KEY * len(densest):
+        raise BadFileError(
+            f"It has only {len(densest)} keys from {start:g} s to {end:g} s. Remove the stray one, or bake it."
+        )
     start = densest[0] + round((start - densest[0]) * rate) / rate
     return start + np.arange(round((end - start) * rate) + 1, dtype=np.float64) / rate
 
@@ -81,8 +92,8 @@ def keyed_skeleton(nodes: list[Node], time: Array, up: str, unit: float) -> Skel
     order = [(index, -1) for index in range(len(nodes)) if index not in children]
     for place, (index, _) in enumerate(order):
         order += [(child, place) for child in nodes[index].children]
-        if len(order) > min(len(nodes), MOST_BONES):
-            raise BadFileError(f"Its nodes are not a tree of at most {MOST_BONES}. Export one character alone.")
+        if len(order) > len(nodes):
+            raise BadFileError("Its nodes are not a tree: one has two parents. Export it again.")
     if not order:
         raise BadFileError("It holds no skeleton. Export it with its bones.")
     nodes, parents = [nodes[index] for index, _ in order], [parent for _, parent in order]

@@ -34,9 +34,12 @@ def read_robot_motion(path: Path) -> RobotMotion:
             raise BadFileError(f"It holds a robot's motion, but lacks {', '.join(missing)}. Save those with it.")
         if arrays.get("version", VERSION) > VERSION:
             raise BadFileError("It was written by a newer kinemime. Upgrade this one.")
-        names, frames = tuple(map(str, arrays["joint_names"])), len(arrays["time"])
+        names, frames = tuple(arrays["joint_names"].astype(str).tolist()), len(arrays["time"])
+        "".join(names).encode("utf-32").decode("utf-32")  # NumPy lets through code points that are no characters
         widths = dict(zip(_NUMBERS, (1, len(names), len(names), 3, 4), strict=True))
-        time, *rest = (arrays[key].astype(np.float64).reshape(frames, width) for key, width in widths.items())
+        time, *rest = (
+            arrays[key].astype(np.float64, casting="same_kind").reshape(frames, width) for key, width in widths.items()
+        )
     return RobotMotion(time[:, 0], names, rest[0], rest[1], rest[2], rest[3])
 
 

@@ -14,7 +14,7 @@ from kinemime.pipeline.formats.reading import BadFileError, Hints, Markers
 from kinemime.pipeline.formats.tables import Header, find_header, names_time, plain, read_timed_columns, time_column
 from kinemime.pipeline.formats.unitree import COLUMNS, read_unitree
 
-_COORDINATE = re.compile(r"(.+?)[\W_]*(?:pos(?:ition)?[\W_]*)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
+_COORDINATE = re.compile(r"(.+?)[\W_]{0,5}+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
 
 
 def read_table(path: Path, hints: Hints) -> Motion:

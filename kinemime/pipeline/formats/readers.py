@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
+import numpy as np
+
 from kinemime.motion.body import MIN_CONFIDENCE, Motion
 from kinemime.motion.errors import InputError, UnknownNameError
 from kinemime.motion.progress import Progress, quietly
@@ -60,10 +62,12 @@ def load(
     hints = replace(hints, body=Path(body) if body else None, fps=fps, take=take, robot=robot)
     progress("Reading", 0, None)
     try:
-        motion = resolve_name(f"{__package__}.{READERS[path.suffix.lower()]}")(path, hints)
+        # A damaged number overflows on its way to becoming an unseen joint.
+        with np.errstate(all="ignore"):
+            motion = resolve_name(f"{__package__}.{READERS[path.suffix.lower()]}")(path, hints)
     except (BadFileError, UnknownNameError) as error:
         raise InputError(f"{path}: {error}") from None
-    if motion.duration > LONGEST_TAKE:
+    if not motion.duration <= LONGEST_TAKE:
         raise InputError(f"{path}: It lasts {motion.duration:.0f} s, and the most is a day. Check its times.")
     if not (motion.confidence >= MIN_CONFIDENCE).any():
         raise InputError(f"{path}: Nobody is seen in any of its frames. Check the recording.")

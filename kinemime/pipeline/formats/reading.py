@@ -1,6 +1,8 @@
 """What every reader is told besides the path, and how it says that a file is bad."""
 
+import struct
 import tomllib
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
@@ -12,6 +14,8 @@ from kinemime.motion.geometry import Array
 LONGEST_TAKE = 24 * 3600  # seconds
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1)}
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+# What code that trusts a file's structure raises when that is damaged.
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, struct.error, zlib.error)
 
 
 class BadFileError(InputError):
@@ -63,7 +67,7 @@ def read_mapping(path: Path) -> Hints:
             raise UnknownNameError("unit", str(unit), (*METRES, "or a length in metres"))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (tomllib.TOMLDecodeError, AttributeError, TypeError) as error:
+    except DAMAGE as error:
         raise InputError(
             f'{path}: This is not a mapping file ({error}). Write TOML, with lines like left_wrist = "Bone12" '
             "under [joints]."
@@ -80,4 +84,6 @@ def cut_off(detail: str) -> BadFileError:
 
 
 def listed(names: list[str] | tuple[str, ...], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return ", ".join(name[:80] for name in names[:most]) + (
+        f" and {len(names) - most} more" if len(names) > most else ""
+    )

@@ -78,7 +78,7 @@ def smpl_motion(arrays: Mapping[str, Array], hints: Hints) -> Motion:
 
 
 def _first(arrays: Mapping[str, Array], keys: tuple[str, ...]) -> Array | None:
-    return next((np.asarray(arrays[key], np.float64) for key in keys if key in arrays), None)
+    return next((arrays[key].astype(np.float64, casting="same_kind") for key in keys if key in arrays), None)
 
 
 def _rotations(arrays: Mapping[str, Array]) -> tuple[Array, Array | None]:

@@ -17,7 +17,7 @@ from kinemime.pipeline.formats.numbers import is_number, read_rows, write_number
 from kinemime.pipeline.formats.reading import BadFileError, cut_off, open_text
 from kinemime.pipeline.formats.skeleton import Indices
 
-_HEADER_LINES = 100
+_HEADER_LINES, _LONGEST_NAME = 100, 200
 _TIME = re.compile(r"t|(time(_?stamp)?|seconds)(_(s|sec|seconds|ms|milliseconds))?")
 _FRAME = re.compile(r"frame(_?(number|index|no|id))?|field")
 _BLANK = re.compile(r"|n/?a|null|none|-|#.*", re.IGNORECASE)
@@ -33,7 +33,7 @@ class Header:
 @lru_cache(4096)  # a folder of clips repeats its header
 def plain(name: str) -> str:
     """`Left Wrist X (m)` gives `left_wrist_x`."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*?[)\]]\s*$", "", name.lower())).strip("_")
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*?[)\]]\s*$", "", name[:_LONGEST_NAME].lower())).strip("_")
 
 
 def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Header | None:

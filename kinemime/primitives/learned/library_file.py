@@ -3,13 +3,13 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from kinemime.motion.archive_errors import DAMAGED_ARCHIVE
 from kinemime.motion.channels import CHANNELS, PARTS
 from kinemime.motion.errors import InputError
 from kinemime.motion.features import Features
@@ -24,6 +24,7 @@ from kinemime.primitives.recognition.windows import Floats
 FORMAT, VERSION, ENDING = "kinemime-library", 1, ".kmlib"
 MOST_BYTES = 2_000_000_000  # unpacked
 
+_LARGEST = 1e6  # of any number in it
 _CONTENTS = "library.json"
 _COLUMNS = len(BODY.part_of)
 
@@ -63,14 +64,9 @@ def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:
             metric = _read_array(archive, "metric", (_COLUMNS, _COLUMNS)).astype(np.float32)
             _require(np.isfinite(metric).all() and len({gesture.name for gesture in gestures}) == len(gestures))
             return gestures, metric
-    except InputError:
+    except (InputError, PermissionError):
         raise
-    except (
-        *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError, MemoryError),
-        *(KeyError, TypeError, ValueError),
-    ) as error:
-        if isinstance(error, PermissionError):
-            raise
+    except (*DAMAGED_ARCHIVE, LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
         raise InputError(
             f"{path}: This is not a library, or it is damaged. Copy it again, or make it anew with `kinemime learn`."
         ) from None
@@ -120,6 +116,8 @@ def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Ges
     _require(isinstance(facts["name"], str) and facts["parts"] and set(facts["parts"]) <= set(PARTS))
     _require(len(mean) >= 4 and len(states) and np.isfinite(states).all() and min(frames) >= 2)
     _require((first, after) == (0, 0) or 0 <= first < first + LONGEST_STEP < after <= len(states))
+    _require(np.isfinite(phases).all() and np.isfinite(mean).any())
+    _require(np.isfinite(facts["mode_shares"]).all() and np.ndim(facts["mode_shares"]) == 1)
     _require(0.01 < facts["duration"] < 1e3 and 0 <= facts["usual_misfit"] < 1e6)
     _require(
         all((np.diff(example.time) > 0).all() and 0 <= example.time[0] < example.time[-1] < 1e4 for example in examples)
@@ -149,7 +147,11 @@ def _npy(array: np.ndarray) -> bytes:
 def _read_array(archive: zipfile.ZipFile, name: str, shape: tuple[int | None, ...]) -> np.ndarray:
     array = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
     _require(all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)))
-    return np.ascontiguousarray(array, np.float64)
+    _require(array.dtype.kind in "fiu")
+    with np.errstate(invalid="ignore"):
+        array = np.ascontiguousarray(array, np.float64) * 1.0  # which quietens a signalling NaN
+    _require(not (np.abs(array) > _LARGEST).any())
+    return array
 
 
 def _require(condition: object) -> None:
