@@ -27,7 +27,7 @@ from kinemime.primitives.kinds import INNATE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.path import Path, State
 from kinemime.primitives.running.sight import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
-from kinemime.primitives.score import Score
+from kinemime.primitives.score import MAX_FPS, Score
 
 DEFAULT_TOLERANCE_DEGREES = 5.0
 
@@ -81,7 +81,8 @@ def transcribe_features(
         cues += part_cues(part, time, values[:, SLICES[part]], tolerance)
     progress("Transcribing", len(PARTS), len(PARTS))
     start, end = round(float(time[0]), 4), round(float(time[-1]), 4)
-    score = Score(round(end - start, 4), frame_rate(time), tuple(sorted(cues, key=lambda cue: cue.start)), start)
+    fps = min(frame_rate(time), MAX_FPS)
+    score = Score(round(end - start, 4), fps, tuple(sorted(cues, key=lambda cue: cue.start)), start)
     if not library:
         return score
     tolerances = {part: _part_tolerance(part, tolerance) for part in PARTS}

@@ -13,7 +13,7 @@ from kinemime.robots.cache import cached_file
 from kinemime.robots.shapes import GREY, Colour, Shape
 from kinemime.robots.urdf_values import UrdfError, named, number, numbers, origin
 
-MAX_SHAPES = 2000  # of each kind, on a link
+MAX_SHAPES = 4000  # of each kind, on a link
 
 
 class ShapeReader:
@@ -89,10 +89,12 @@ class ShapeReader:
     def _find(self, name: str) -> Path | None:
         """Look above the URDF and in ROS's folders, dropping leading folders, since packages get renamed and moved."""
         parts = Path(name.replace("\\", "/").split("://")[-1]).parts
+        if max((len(part.encode()) for part in parts), default=0) > 255 or len(name) > 1000:  # no file system has it
+            return None
         searched = os.pathsep.join(os.environ.get(key, "") for key in ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH"))
         ros = [Path(folder, below) for folder in searched.split(os.pathsep) if folder for below in ("", "share")]
         above = list(self._path.parents)
-        for dropped in range(min(len(parts), 40)):
+        for dropped in range(len(parts)):
             for folder in (*above, *ros) if dropped < 2 else above[:3]:
                 wanted = folder.joinpath(*parts[dropped:])
                 # A URDF made on Windows or a Mac may have the file's letter case wrong.

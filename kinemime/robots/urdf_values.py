@@ -7,6 +7,8 @@ import numpy as np
 
 from kinemime.motion.geometry import Array
 
+_LENGTHS, _LONGEST = ("xyz", "size", "radius", "length", "scale"), 1e6
+
 
 class UrdfError(Exception):
     """A cause and its way out; the reader adds the file."""
@@ -26,6 +28,8 @@ def numbers(owner: Element, element: Element | None, attribute: str, default: Se
     if len(values) != len(default) or not np.isfinite(values).all():
         wanted = "a finite number" if len(default) == 1 else f"{len(default)} finite numbers with spaces between"
         raise UrdfError(f'{named(owner)} has <{element.tag} {attribute}="{text[:60]}">. Write {wanted}.')
+    if attribute in _LENGTHS and np.abs(values).max() > _LONGEST:
+        raise UrdfError(f'{named(owner)} has <{element.tag} {attribute}="{text[:60]}">. Write it in metres.')
     return values
 
 

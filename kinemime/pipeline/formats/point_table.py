@@ -14,7 +14,7 @@ from kinemime.pipeline.formats.reading import BadFileError, Hints, Markers
 from kinemime.pipeline.formats.tables import Header, find_header, names_time, plain, read_timed_columns, time_column
 from kinemime.pipeline.formats.unitree import COLUMNS, read_unitree
 
-_COORDINATE = re.compile(r"(.+?)[\W_]{0,5}+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
+_COORDINATE = re.compile(r"(.+?)[\W_]*+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
 
 
 def read_table(path: Path, hints: Hints) -> Motion:
@@ -63,7 +63,7 @@ def _named_points(cells: list[str]) -> dict[str, list[int]]:
 
 @lru_cache(4096)
 def _as_coordinate(cell: str) -> re.Match[str] | None:
-    return _COORDINATE.fullmatch(re.sub(r"\s*[(\[].*", "", cell))
+    return _COORDINATE.fullmatch(re.split(r"[(\[]", cell)[0].rstrip())
 
 
 def _bare_points(cells: list[str]) -> list[int]:

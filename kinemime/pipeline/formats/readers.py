@@ -13,6 +13,7 @@ from kinemime.motion.progress import Progress, quietly
 from kinemime.pipeline.formats.reading import LONGEST_TAKE, BadFileError, Hints, read_mapping
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 
+LATEST_START = 9e9  # s: a Unix time fits, and so does the score that is made of it
 # Each is `reader(path, hints) -> Motion`, imported when it is needed.
 READERS = {
     ".bvh": "bvh:read_bvh",
@@ -69,6 +70,8 @@ def load(
         raise InputError(f"{path}: {error}") from None
     if not motion.duration <= LONGEST_TAKE:
         raise InputError(f"{path}: It lasts {motion.duration:.0f} s, and the most is a day. Check its times.")
+    if abs(motion.time[0]) > LATEST_START:
+        raise InputError(f"{path}: It starts at {motion.time[0]:g} s, which is no clock's time. Give times in seconds.")
     if not (motion.confidence >= MIN_CONFIDENCE).any():
         raise InputError(f"{path}: Nobody is seen in any of its frames. Check the recording.")
     progress("Reading", 1, 1)

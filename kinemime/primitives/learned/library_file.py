@@ -116,8 +116,6 @@ def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Ges
     _require(isinstance(facts["name"], str) and facts["parts"] and set(facts["parts"]) <= set(PARTS))
     _require(len(mean) >= 4 and len(states) and np.isfinite(states).all() and min(frames) >= 2)
     _require((first, after) == (0, 0) or 0 <= first < first + LONGEST_STEP < after <= len(states))
-    _require(np.isfinite(phases).all() and np.isfinite(mean).any())
-    _require(np.isfinite(facts["mode_shares"]).all() and np.ndim(facts["mode_shares"]) == 1)
     _require(0.01 < facts["duration"] < 1e3 and 0 <= facts["usual_misfit"] < 1e6)
     _require(
         all((np.diff(example.time) > 0).all() and 0 <= example.time[0] < example.time[-1] < 1e4 for example in examples)

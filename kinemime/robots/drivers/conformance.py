@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from kinemime.motion.conformance import NonconformanceError, need
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.geometry import Array
 from kinemime.robots.drivers.driver import Command, Driver, LinkLostError, State
@@ -14,10 +15,6 @@ from kinemime.robots.robot import Robot
 
 _PATIENCE = 20.0  # s
 _NUDGE, _NUDGE_SECONDS = 0.2, 0.4  # rad
-
-
-class NonconformanceError(KinemimeError):
-    """A driver failed a check."""
 
 
 class Witness(Protocol):
@@ -42,19 +39,19 @@ Check = Callable[[Subject], None]
 
 def declares_itself_before_it_connects(subject: Subject) -> None:
     driver = subject.driver
-    _need(sorted(driver.joint_names) == sorted(subject.robot.joint_names), "`joint_names` are not the robot's joints")
-    _need(bool(driver.commanded) and set(driver.commanded) <= set(driver.joint_names), "`commanded` are not among them")
-    _need(0.002 <= driver.period <= 0.02, f"its period is {driver.period} s, and the controller takes 0.002 to 0.02")
-    _need(driver.senses <= {"velocity", "torque", "temperature", "inertial"}, "`senses` holds an unknown sense")
+    need(sorted(driver.joint_names) == sorted(subject.robot.joint_names), "`joint_names` are not the robot's joints")
+    need(bool(driver.commanded) and set(driver.commanded) <= set(driver.joint_names), "`commanded` are not among them")
+    need(0.002 <= driver.period <= 0.02, f"its period is {driver.period} s, and the controller takes 0.002 to 0.02")
+    need(driver.senses <= {"velocity", "torque", "temperature", "inertial"}, "`senses` holds an unknown sense")
     for gains in (driver.stiffness, driver.damping):
-        _need(np.shape(gains) == (len(driver.commanded),), "it lacks usual gains for each commanded joint")
-        _need(bool(np.all(gains > 0)) == driver.takes_torque, "usual gains are positive only if it takes torque")
+        need(np.shape(gains) == (len(driver.commanded),), "it lacks usual gains for each commanded joint")
+        need(bool(np.all(gains > 0)) == driver.takes_torque, "usual gains are positive only if it takes torque")
 
 
 def reads_a_whole_state(subject: Subject) -> None:
     with subject.driver as driver:
         state, joints = _fresh(driver), len(driver.joint_names)
-    _need(state.joint_names == driver.joint_names, "a state's joints are not `joint_names`")
+    need(state.joint_names == driver.joint_names, "a state's joints are not `joint_names`")
     sizes = {
         "position": joints,
         "velocity": joints,
@@ -65,13 +62,13 @@ def reads_a_whole_state(subject: Subject) -> None:
     }
     for name, size in (sizes | ({"temperature": joints} if "temperature" in driver.senses else {})).items():
         values = getattr(state, name)
-        _need(np.shape(values) == (size,) and np.isfinite(values).all(), f"`{name}` is not {size} finite numbers")
-    _need(abs(np.linalg.norm(state.base_wxyz) - 1) < 0.01, "`base_wxyz` is not a unit quaternion")
-    _need(not state.fault, state.fault.rstrip("."))
+        need(np.shape(values) == (size,) and np.isfinite(values).all(), f"`{name}` is not {size} finite numbers")
+    need(abs(np.linalg.norm(state.base_wxyz) - 1) < 0.01, "`base_wxyz` is not a unit quaternion")
+    need(not state.fault, state.fault.rstrip("."))
     for name in driver.commanded:
         joint, angle = subject.robot.joint_index(name), _of(state, name)
         within = subject.robot.lower[joint] - 0.5 < angle < subject.robot.upper[joint] + 0.5
-        _need(within, f"{name} reads {angle:.2f} rad, far outside its range")
+        need(within, f"{name} reads {angle:.2f} rad, far outside its range")
 
 
 def sends_nothing_while_it_only_reads(subject: Subject) -> None:
@@ -82,11 +79,11 @@ def sends_nothing_while_it_only_reads(subject: Subject) -> None:
             kept = first.position.copy()
             for _ in range(5):
                 time.sleep(driver.period)
-                _need(_fresh(driver).position is not first.position, "it hands out the same array again")
-            _need(np.array_equal(first.position, kept), "a later reading changed an earlier state")
+                need(_fresh(driver).position is not first.position, "it hands out the same array again")
+            need(np.array_equal(first.position, kept), "a later reading changed an earlier state")
         driver.stop()
     time.sleep(0.05)
-    _need(before == (subject.witness and subject.witness.commands), "connecting, reading or stopping sent a command")
+    need(before == (subject.witness and subject.witness.commands), "connecting, reading or stopping sent a command")
 
 
 def ages_and_then_loses_a_silent_robot(subject: Subject) -> None:
@@ -99,9 +96,9 @@ def ages_and_then_loses_a_silent_robot(subject: Subject) -> None:
             while time.monotonic() < deadline:
                 oldest = max(oldest, driver.read().age)
                 time.sleep(0.02)
-            _need(False, "a silent robot brings no LinkLostError")
+            need(False, "a silent robot brings no LinkLostError")
         except LinkLostError:
-            _need(oldest > 0.2, "a silent robot's state does not age")
+            need(oldest > 0.2, "a silent robot's state does not age")
         finally:
             witness.silent = False
         _fresh(driver)
@@ -115,11 +112,11 @@ def refuses_bad_commands(subject: Subject) -> None:
             for number in (np.nan, np.inf):
                 spoiled: dict = {field: np.append(getattr(hold, field)[1:], number)}
                 bad = replace(hold, **spoiled)
-                _need(_raises(InputError, driver, bad), f"a {field} of {number} brings no InputError")
+                need(_raises(InputError, driver, bad), f"a {field} of {number} brings no InputError")
         stranger = replace(hold, joint_names=("no such joint", *hold.joint_names[1:]))
-        _need(_raises(InputError, driver, stranger), "an unknown joint brings no InputError")
-    _need(_raises(KinemimeError, driver, hold), "it takes a command after it has stopped")
-    _need(before == (subject.witness and subject.witness.commands), "a refused command went out")
+        need(_raises(InputError, driver, stranger), "an unknown joint brings no InputError")
+    need(_raises(KinemimeError, driver, hold), "it takes a command after it has stopped")
+    need(before == (subject.witness and subject.witness.commands), "a refused command went out")
 
 
 def follows_commands_by_name(subject: Subject) -> None:
@@ -133,17 +130,17 @@ def follows_commands_by_name(subject: Subject) -> None:
         way = 1.0 if robot.upper[joint] - start >= start - robot.lower[joint] else -1.0
         steps, deadline = 0, time.monotonic() + _PATIENCE
         while way * (_of(state := _fresh(driver), name) - start) < _NUDGE / 2 or steps * driver.period < _NUDGE_SECONDS:
-            _need(time.monotonic() < deadline, f"{name} does not follow its command")
+            need(time.monotonic() < deadline, f"{name} does not follow its command")
             position = hold.position.copy()
             position[column] += way * _NUDGE * min(steps * driver.period / _NUDGE_SECONDS, 1.0)
             sent, steps = driver.send(replace(hold, position=position)), steps + 1
             time.sleep(driver.period * driver.hardware)
-        _need(sent.joint_names == hold.joint_names, "`send` returns other joints than it was given")
-        _need(np.abs(sent.position - position).max() < 0.01, "`send` returns other positions than it was given")
+        need(sent.joint_names == hold.joint_names, "`send` returns other joints than it was given")
+        need(np.abs(sent.position - position).max() < 0.01, "`send` returns other positions than it was given")
         moved = np.abs([_of(state, other) for other in hold.joint_names] - hold.position)
-        _need(moved.argmax() == column, f"{hold.joint_names[moved.argmax()]} moves when {name} is commanded")
+        need(moved.argmax() == column, f"{hold.joint_names[moved.argmax()]} moves when {name} is commanded")
         if subject.witness:
-            _need(way * (subject.witness.position[name] - start) > _NUDGE / 4, f"{name} reads otherwise than it moves")
+            need(way * (subject.witness.position[name] - start) > _NUDGE / 4, f"{name} reads otherwise than it moves")
 
 
 def returns_what_went_out(subject: Subject) -> None:
@@ -152,9 +149,9 @@ def returns_what_went_out(subject: Subject) -> None:
         effort = subject.robot.effort[subject.robot.joint_index(hold.joint_names[0])]
         sent = driver.send(replace(hold, torque=np.array([1e9]), stiffness=np.zeros(1), damping=np.zeros(1)))
         driver.send(hold)
-    _need(sent.joint_names == hold.joint_names, "a command to one joint comes back with others")
+    need(sent.joint_names == hold.joint_names, "a command to one joint comes back with others")
     most = effort if driver.takes_torque else 0.0
-    _need(abs(sent.torque[0]) <= 1.001 * most, f"it claims to have sent {sent.torque[0]:g} N·m, and can send {most:g}")
+    need(abs(sent.torque[0]) <= 1.001 * most, f"it claims to have sent {sent.torque[0]:g} N·m, and can send {most:g}")
 
 
 # These move nothing, so they suit a real robot.
@@ -166,11 +163,6 @@ READING_CHECKS: tuple[Check, ...] = (
 # These send commands that no safety layer has seen. Run them against a simulator or a stand-in.
 SENDING_CHECKS: tuple[Check, ...] = (refuses_bad_commands, follows_commands_by_name, returns_what_went_out)
 CHECKS = (*READING_CHECKS, ages_and_then_loses_a_silent_robot, *SENDING_CHECKS)
-
-
-def _need(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise NonconformanceError(f"{otherwise}.")
 
 
 def _fresh(driver: Driver) -> State:

@@ -1,0 +1,99 @@
+"""What every reader must do, as checks that anyone can run on theirs."""
+
+import shutil
+import tempfile
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.body import Motion
+from kinemime.motion.conformance import NonconformanceError, need
+from kinemime.motion.errors import InputError
+from kinemime.pipeline.formats.readers import load
+
+
+@dataclass(frozen=True)
+class Subject:
+    path: Path  # a small, good file; the checks damage only copies
+    expected: Motion  # what it holds, from a source other than the reader; any subset of its joints
+    read: Callable[..., Motion] = load  # takes a path, and `fps`
+    companions: tuple[Path, ...] = ()  # files that must lie beside it
+    tolerance: float = 5e-4  # m
+
+
+Check = Callable[[Subject], None]
+
+
+def gives_metres_with_z_up_on_the_file_s_clock(subject: Subject) -> None:
+    motion, expected = subject.read(subject.path), subject.expected
+    need(len(motion) == len(expected), f"it gives {len(motion)} frames of {len(expected)}")
+    need(np.allclose(motion.time, expected.time, rtol=0, atol=1e-6), "its times are not the file's, in seconds")
+    for joint in expected.joints:
+        need(joint in motion.joints, f"it lacks {joint}")
+        close = np.allclose(motion.path(joint), expected.path(joint), rtol=0, atol=subject.tolerance, equal_nan=True)
+        need(close, f"{joint} is not where it should be, in metres with z up over a floor at 0")
+
+
+def reads_the_same_twice_and_leaves_the_file_alone(subject: Subject) -> None:
+    content = subject.path.read_bytes()
+    first, second = subject.read(subject.path), subject.read(subject.path)
+    need(not np.shares_memory(first.positions, second.positions), "it hands out the same array again")
+    need(np.array_equal(first.positions, second.positions, equal_nan=True), "a second reading differs")
+    need(subject.path.read_bytes() == content, "it changed the file")
+
+
+def takes_a_given_rate(subject: Subject) -> None:
+    motion = subject.read(subject.path, fps=2 * subject.expected.fps)
+    need(np.isclose(motion.duration, subject.expected.duration / 2, rtol=1e-3), "`fps` does not set its rate")
+
+
+def refuses_a_cut_off_file(subject: Subject) -> None:
+    content = subject.path.read_bytes()
+    refusal = _refusal(subject, content[: len(content) * 3 // 4 + 7])
+    need("cut off" in (refusal or ""), "three quarters of the file are not refused as cut off")
+
+
+def refuses_other_kinds_of_file(subject: Subject) -> None:
+    for content in (b"", b"hello\n", bytes(2000), np.random.default_rng(0).bytes(5000)):
+        need(_refusal(subject, content), f"it reads a file of {content[:8]!r}")
+
+
+def survives_damage(subject: Subject) -> None:
+    whole, random = subject.path.read_bytes(), np.random.default_rng(1)
+    for trial in range(24):
+        data = np.frombuffer(whole, np.uint8).copy()
+        places = (len(data) * random.random(3) ** 3).astype(int)
+        data[places] = random.choice(data, 3) if trial % 2 else random.integers(0, 256, 3)
+        _refusal(subject, data[: places[0] if trial % 6 == 0 else None].tobytes())
+
+
+CHECKS: tuple[Check, ...] = (
+    gives_metres_with_z_up_on_the_file_s_clock,
+    reads_the_same_twice_and_leaves_the_file_alone,
+    takes_a_given_rate,
+    refuses_a_cut_off_file,
+    refuses_other_kinds_of_file,
+    survives_damage,
+)
+
+
+def _refusal(subject: Subject, content: bytes) -> str | None:
+    """The message for a file with this content, or None if it gives a sound motion."""
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        for companion in subject.companions:
+            shutil.copy(companion, folder)
+        (path := Path(folder, subject.path.name)).write_bytes(content)
+        try:
+            motion = subject.read(path)
+        except InputError as error:
+            need(path.name in str(error), f"its message does not name the file: {error}")
+            return str(error)
+        except Exception as error:
+            raise NonconformanceError(f"a damaged file raises {error!r}, not an InputError.") from error
+    need(np.isfinite(motion.positions[motion.confidence > 0]).all(), "a joint that is seen is not a number")
+    need((np.diff(motion.time) > 0).all(), "its times do not rise")
+    return None

@@ -1,0 +1,113 @@
+"""What every primitive must do, as checks that anyone can run on theirs."""
+
+import copy
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, REST
+from kinemime.motion.conformance import NonconformanceError, need
+from kinemime.motion.errors import InputError
+from kinemime.motion.target import Target
+from kinemime.primitives.cue import Cue, channels_of
+from kinemime.primitives.learned.primitive import Primitive
+from kinemime.primitives.path import State
+from kinemime.primitives.player import play
+from kinemime.primitives.score import Score
+from kinemime.primitives.score_file import score_from_json
+
+_FPS = 2000
+_MARGIN = 1.5  # s, before and after the cue
+
+
+@dataclass(frozen=True)
+class Subject:
+    cue: Cue  # a typical one, of a few seconds
+    primitives: Mapping[str, Primitive] = field(default_factory=dict)  # the learned one that it names, if any
+
+    def score(self, *others: Cue, later: float = 0.0) -> Score:
+        cue = replace(self.cue, start=self.cue.start + later, end=self.cue.end + later)
+        return Score(cue.duration + 2 * _MARGIN, _FPS, (cue, *others), cue.start - _MARGIN, self.primitives)
+
+
+Check = Callable[[Subject], None]
+
+
+def plays_a_path_within_its_cue(subject: Subject) -> None:
+    cue, rest = copy.deepcopy(subject.cue), REST[channels_of(subject.cue.part)]
+    entry = State(rest.copy(), 0 * rest)
+    time, values, rates = subject.score().kinds[cue.primitive].play(cue, entry)
+    need(cue == subject.cue and np.array_equal(entry.value, rest), "playing changes its cue or the entry state")
+    need(np.isclose(time[0], cue.start) and time[-1] < cue.end + 1e-9, "its path does not lie within the cue")
+    need((np.diff(time) > 0).all(), "its knots' times do not rise")
+    need(values.shape == rates.shape == (len(time), len(rest)), "its path lacks a column for each channel of the part")
+    need(np.isfinite((values + rates)[:, ~np.isnan(values[0])]).all(), "a channel that it holds is not always a number")
+
+
+def moves_only_its_own_part(subject: Subject) -> None:
+    target, others = _played(subject.score()), np.delete(np.arange(len(CHANNELS)), channels_of(subject.cue.part))
+    need(target.presence.any(), "it holds no channel")
+    need(np.allclose(target.values[:, others], REST[others]), "it moves another part")
+
+
+def blends_with_its_neighbours_without_a_jump(subject: Subject) -> None:
+    cue, away = subject.cue, {"to": (REST[channels_of(subject.cue.part)] + 0.3).tolist()}
+    # One reach is under way when it starts, and another cuts it short.
+    before = Cue(cue.start - 1, cue.start + 0.3, cue.part, "reach", away)
+    after = Cue(cue.end - cue.duration / 3, cue.end + 0.5, cue.part, "reach", away)
+    for score in (subject.score(), subject.score(before, after)):
+        target = _played(score)
+        values, rates = (each[:, :FOOT_CONTACTS] for each in (target.values, target.rates))
+        steps, scale = np.diff(values, axis=0) * _FPS, 1 + np.abs(rates).max()
+        need(np.abs(steps - (rates[1:] + rates[:-1]) / 2).max() < 0.02 * scale, "its position jumps")
+        need(np.abs(np.diff(rates, axis=0)).max() < 0.1 * scale, "its velocity jumps")
+        need(not rates[-1].any(), "it is still moving after its end")
+
+
+def has_rates_that_fit_its_values(subject: Subject) -> None:
+    rest = REST[channels_of(subject.cue.part)]
+    time, values, rates = subject.score().kinds[subject.cue.primitive].play(subject.cue, State(rest, 0 * rest))
+    if len(time) > 10:  # between fewer knots, any rates make a sound path
+        moving = channels_of(subject.cue.part) < FOOT_CONTACTS
+        slopes = (np.diff(values, axis=0) / np.diff(time)[:, None])[:, moving]
+        off = slopes - (rates[1:] + rates[:-1])[:, moving] / 2
+        need(np.nansum(off**2) <= 0.05 * np.nansum(slopes**2) + 1e-9, "its rates are not its values' own, per second")
+
+
+def steps_as_it_plays_whole(subject: Subject) -> None:
+    score = subject.score()
+    whole = _played(score)
+    for frame in np.linspace(0, len(whole.time) - 1, 12).astype(int):
+        alone = play(score, whole.time[frame : frame + 1])
+        need(np.allclose(alone.values[0], whole.values[frame]), "a moment played alone differs from the whole")
+
+
+def plays_the_same_at_any_time(subject: Subject) -> None:
+    now, later = _played(subject.score()), _played(subject.score(later=1000.37))
+    need(np.allclose(now.values, later.values, atol=1e-4), "it depends on when its cue starts")
+
+
+def survives_a_score_file(subject: Subject) -> None:
+    try:
+        reread = score_from_json(json.loads(subject.score().to_text()))
+    except InputError as error:
+        raise NonconformanceError(f"a score file refuses it: {error}") from None
+    same = np.allclose(_played(reread).values, _played(subject.score()).values, atol=2e-3)
+    need(same, "it plays differently once saved")
+
+
+CHECKS: tuple[Check, ...] = (
+    plays_a_path_within_its_cue,
+    has_rates_that_fit_its_values,
+    moves_only_its_own_part,
+    blends_with_its_neighbours_without_a_jump,
+    steps_as_it_plays_whole,
+    plays_the_same_at_any_time,
+    survives_a_score_file,
+)
+
+
+def _played(score: Score) -> Target:
+    return play(score, score.times())
