@@ -11,7 +11,7 @@ from kinemime.motion.geometry import Array
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.gait import FASTEST, FASTEST_TURN, FREQUENCIES
 
-_LIFTED, _HIP_WIDTH = 0.06, 0.2  # leg lengths
+_LIFTED, _HIP_WIDTH, _SQUATTING = 0.06, 0.2, 0.8  # leg lengths
 _SHORTEST_BEAT, _LONGEST_BEAT = 0.2, 1.4  # s
 _UNEVEN = 1.8  # the most that one beat of a walk is longer than the next
 _FEWEST_STEPS, _STEPS_IN_A_CUE = 3, 8
@@ -51,13 +51,13 @@ class Footfalls:
 
 
 def left_foot_higher(values: Array) -> Array:
-    """By how many leg lengths, for (..., channels) features."""
+    """By how many leg lengths, for (..., channels) features. In a squat, neither is."""
     roll, pitch = np.nan_to_num(values[..., HEADING + 1]), np.nan_to_num(values[..., HEADING + 2])
-    higher = _HIP_WIDTH * np.sin(roll)
+    drops = []
     for leg, sign in zip(LEG, SIDE_SIGNS, strict=True):
         thigh, out = values[..., leg] - pitch, values[..., leg + 1] + sign * roll
-        higher = higher - sign * np.cos(out) * (np.cos(thigh) + np.cos(thigh + values[..., leg + 2])) / 2
-    return higher
+        drops.append(np.cos(out) * (np.cos(thigh) + np.cos(thigh + values[..., leg + 2])) / 2)
+    return (_HIP_WIDTH * np.sin(roll) + drops[1] - drops[0]) * (np.maximum(*drops) > _SQUATTING)
 
 
 def gait_cues(time: Array, values: Array) -> Iterator[Cue]:

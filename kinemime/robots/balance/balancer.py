@@ -22,7 +22,7 @@ from kinemime.robots.balance.wishes import WISH, read_wishes
 from kinemime.robots.control.dynamics import BASE, Dynamics
 from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.control.planner import Planner
-from kinemime.robots.control.servo import URGENT_SPEED_SHARE, drive, keep_limits
+from kinemime.robots.control.servo import URGENT_SPEED_SHARE, drive, is_strained, keep_limits
 from kinemime.robots.control.spatial import GRAVITY, Record, Records, put_vector
 from kinemime.robots.drivers.driver import State
 from kinemime.robots.measured import FALLEN, FALLING, HELD_BACK, STEADY
@@ -173,9 +173,10 @@ def _bear(
         struggling |= stand(bodies, frames, inertia, bias, balance, servos, angles, rates, wanted, borne)
         keep_limits(bodies, servos, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
         weak = drive(bodies, servos, inertia, borne, wanted, torque)
-        if not (relent(bodies, balance, torque) or weak):
+        relented = relent(bodies, balance, torque)
+        struggling |= relented or is_strained(servos)
+        if not (relented or weak):
             break
-        struggling = True
     # With the body nearly level, no force at the feet meets the demands, and the solution runs away.
     for joint in range(len(torque)):
         if not math.isfinite(torque[joint]):

@@ -29,11 +29,11 @@ from kinemime.robots.control.spatial import Record, Records, clamp, put_spatial,
 
 STANDING, SHIFTING, SWINGING = range(3)
 # Times, in units of the pendulum's own 1/rate, so that a small robot steps faster.
-_SWING, _QUICK_SWING, _SHIFT = 1.25, 0.5, 0.3
+_SWING, _BRISK_SWING, _QUICK_SWING, _SHIFT, _GRACE_TIME = 1.25, 0.75, 0.5, 0.3, 0.8
 _PATIENCE = 0.7  # s that a wish to step, or a shift of weight, waits
 # Lengths, in leg lengths.
 _STRIDE, _STRIDE_CHANGE, _REACH, _WIDEST, _LIFT, _HIGHEST_LIFT = 0.36, 0.14, 0.82, 0.36, 0.05, 0.1
-STEPPING_SQUAT = 0.12
+STEPPING_SQUAT, _GRACE = 0.12, 0.015
 _FOOT_ACCELERATION, _QUICKEST_FOOT = 16.0, 30.0  # m/s²
 _FOOT_RATE, _PLANTED_RATE = 25.0, 60.0  # rad/s
 
@@ -44,6 +44,7 @@ GAIT = np.dtype(
         ("side", "i8"),  # of the foot that swings, or is about to
         ("time", "f8"),  # in this phase
         ("duration", "f8"),
+        ("outside", "f8"),  # how long the capture point has been outside the feet, in units of 1/rate
         ("recovering", "i8"),
         ("steps", "i8"),
         ("stride", "c16"),  # forward and to the left, for each step
@@ -72,7 +73,10 @@ def plan_steps(stance: Record, feet: Records, wish: Record, gait: Record, rhythm
     if gait.phase != SWINGING and gait.may_step:
         # The contact estimate lags a push, and would call for a step that is not needed.
         point = stance.capture_point - stance.contact * 0.75
-        if abs(on_support(stance, feet, point)[0] - point) > 0.015 * stance.leg:
+        beyond = abs(on_support(stance, feet, point)[0] - point) / stance.leg
+        # A reeling trunk may bring it back from just outside, but waiting long would spoil the step.
+        gait.outside = gait.outside + stance.period * stance.rate if beyond > 1e-3 else 0.0
+        if beyond > _GRACE * max(1 - gait.outside / _GRACE_TIME, 0.1):
             _recover(stance, feet, gait)
         elif gait.phase == STANDING:
             side = _choose_foot(stance, feet, wish, gait, rhythm)
@@ -142,9 +146,9 @@ def _choose_foot(stance: Record, feet: Records, wish: Record, gait: Record, rhyt
     # Feet that are left far from how the performer stands are put right.
     apart = (feet[0].place - feet[1].place) * stance.facing.conjugate()
     astray = abs(apart - 1j * _width(stance, feet, wish)) > 0.2 * stance.leg or abs(feet[0].yaw - feet[1].yaw) > 0.4
-    if gait.time > _PATIENCE / 2 and astray:
+    if gait.time > _PATIENCE / 2 and astray and not wish.marching:
         return 0 if abs(feet[0].place - stance.capture_point) > abs(feet[1].place - stance.capture_point) else 1
-    if gait.time > _PATIENCE / 2 and abs(wish.yaw - stance.yaw) > 0.8:
+    if gait.time > _PATIENCE / 2 and abs(wish.yaw - stance.yaw) > (1.3 if wish.marching else 0.8):
         return 0 if wish.yaw > stance.yaw else 1
     return -1
 
@@ -173,7 +177,8 @@ def _prepare(stance: Record, feet: Records, wish: Record, gait: Record, side: in
     gait.width, gait.turn = _width(stance, feet, wish), sign * clamp(sign * (wish.yaw - standing.yaw), -0.05, 0.5)
     gait.start, gait.swing = stance.capture_point, _SWING
     journey = abs(_goals(stance, feet, gait)[0] - feet[side].place)
-    gait.swing = max(_SWING, stance.rate * math.sqrt(6 * journey / _FOOT_ACCELERATION))
+    in_step = clamp(0.85 * wish.beat * stance.rate - _SHIFT, _BRISK_SWING, _SWING)
+    gait.swing = max(in_step if wish.marching and not wish.walking else _SWING, stance.rate * math.sqrt(6 * journey / _FOOT_ACCELERATION))
     distance = abs(_lift_off_point(stance, feet, gait) - gait.start)
     gait.duration = max(_SHIFT, distance / (0.6 * abs(feet[0].place - feet[1].place))) / stance.rate
 

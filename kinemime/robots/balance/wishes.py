@@ -14,8 +14,8 @@ from kinemime.robots.control.spatial import Record, Records, clamp, vector
 
 _STEP_WARNING = 0.25  # s: a step is seen coming this early, for the weight to shift in time
 _POSTURE_WARNING = 0.1
-_MISSED, _SHORTEST_BEAT = 1.8, 0.5  # beats; s
-_LIFTED, _LOWERED = 0.08, 0.04  # leg lengths above the other foot
+_MISSED, _SHORTEST_BEAT, _LONGEST_BEAT = 1.8, 0.5, 1.4  # beats; s; s
+_LIFTED, _MARCHED, _LOWERED = 0.08, 0.05, 0.03  # leg lengths above the other foot
 _SLACK, _YAW_SLACK = 0.6, 1.6  # how far behind the performer, in leg lengths and radians, is still worth catching up
 
 WISH = np.dtype(
@@ -69,7 +69,7 @@ def read_wishes(
         else:
             # A walk goes on by itself where the performer's steps fail to come, as when the legs are hidden.
             gate = gait[int(index)] if len(gait) else 0.0
-            wish.walking = gate == OWN_RHYTHM or (gate == IN_STEP and wish.quiet > _MISSED * wish.beat)
+            wish.walking = gate == OWN_RHYTHM or (gate == IN_STEP and wish.quiet > _MISSED * max(wish.beat, _SHORTEST_BEAT))
             wish.marching, wish.quiet = gate > 0, wish.quiet + stance.period
             apart = flat(left) - flat(right)
             wish.height, wish.width = -min(left[2], right[2]), apart.imag
@@ -94,10 +94,10 @@ def _watch_foot(wish: Record, stance: Record, side: int, above: float) -> None:
     if wish.presence[own] > 0.5:
         lifted = wish.values[own] < 0.5 and (wish.lifted[side] > 0 or wish.values[other] >= 0.5 or above > _LIFTED)
     else:
-        lifted = above > (_LOWERED if wish.lifted[side] else _LIFTED)
+        lifted = above > (_LOWERED if wish.lifted[side] else _MARCHED if wish.marching else _LIFTED)
     if lifted and not wish.lifted[side]:
         wish.asked[side], wish.lift[side] = 0.0, 0.0
-        wish.quiet, wish.beat = 0.0, clamp(wish.quiet, _SHORTEST_BEAT, 1.0)
+        wish.quiet, wish.beat = 0.0, min(wish.quiet, _LONGEST_BEAT)
     elif wish.asked[side] >= 0:
         wish.asked[side] += stance.period
     wish.lifted[side], wish.lift[side] = lifted, max(wish.lift[side], above * stance.leg if lifted else 0.0)

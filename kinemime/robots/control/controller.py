@@ -143,7 +143,7 @@ def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Reco
     # Waist and neck also have to hold against all that the rest does, and the feet against the trunk.
     weight = GRAVITY * mechanism.bodies["mass"].sum()
     feet_bear = min((0.3 * weight * sole.size[0] for sole in mechanism.soles), default=np.inf)
-    is_spine = np.isin(servos["part"], (PARTS.index("trunk"), PARTS.index("head")))
+    servos["in_spine"] = is_spine = np.isin(servos["part"], (PARTS.index("trunk"), PARTS.index("head")))
     servos["budget"] = np.where(is_spine, np.minimum(0.3 * effort, feet_bear), 0.8 * effort)
     # A neck's three joints turn one small mass, so their speeds whip each other.
     whirl = np.where(servos["part"] == PARTS.index("head"), 0.5, 1.0) * servos["budget"]

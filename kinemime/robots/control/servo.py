@@ -22,6 +22,8 @@ SERVO = np.dtype(
         ("part", "i8"),  # whose stiffness in a Target this joint takes
         ("budget", "f8"),  # the torque that its reference may count on
         ("whirl", "f8"),  # the same for its speed: the torque that whirling the limb round may take
+        ("strained", "i8"),  # whether moving took more than its strength in this period
+        ("in_spine", "i8"),
         ("in_leg", "i8"),  # whether it is part of a leg that the balance moves
         ("bears", "i8"),  # whether it is part of a leg that stands on the floor
         ("position", "f8"),  # the reference
@@ -64,7 +66,7 @@ def follow(
         body, servo = bodies[joint + 1], servos[joint]
         servo.given = out[BASE + 1 + joint]
         servo.shoved += ((rates[joint] - servo.last_rate) / period - servo.given - servo.shoved) / 2
-        servo.last_rate = rates[joint]
+        servo.last_rate, servo.strained = rates[joint], 0
         servo.velocity += servo.acceleration * period
         servo.position += servo.velocity * period
         wanted = clamp(goal[joint], body.lower + LIMIT_MARGIN, body.upper - LIMIT_MARGIN)
@@ -129,6 +131,8 @@ def drive(bodies: Records, servos: Records, inertia: Array, bias: Array, wanted:
             needed = torque[joint] + inertia[row, row] * (servos[joint].asked - wanted[row])
             short = clamp(needed, -effort, effort) - torque[joint]
             if abs(short) > 0.001 * effort and not servos[joint].bears:
+                # An arm that can barely lift itself sags, and moving everything more gently would not help it.
+                servos[joint].strained |= servos[joint].in_spine or bias[row] / math.copysign(effort, -short) < 0.5
                 change = short / inertia[row, row]
                 wanted[row] += change
                 for other in range(len(torque)):
@@ -139,10 +143,19 @@ def drive(bodies: Records, servos: Records, inertia: Array, bias: Array, wanted:
     return True
 
 
+@inner
+def is_strained(servos: Records) -> bool:
+    strained = 0
+    for joint in range(len(servos)):
+        strained |= servos[joint].strained
+    return strained > 0
+
+
 @kernel
 def drive_fixed(bodies: Records, servos: Records, inertia: Array, bias: Array, wanted: Array, torque: Array) -> bool:
-    """The same for a robot on a fixed base, which has nothing more to mind."""
-    return drive(bodies, servos, inertia, bias, wanted, torque)
+    """The same for a robot on a fixed base. Returns whether a joint is strained."""
+    drive(bodies, servos, inertia, bias, wanted, torque)
+    return is_strained(servos)
 
 
 @kernel
