@@ -31,9 +31,9 @@ from kinemime.robots.control.spatial import (
 _GRIP = 0.6  # the friction that the robot counts on
 _HIP_SHOVE, _EMERGENCY = 0.01, 0.04
 _MOST_GIVE, _STEPPING_GIVE, _MOST_ROLL = 50.0, 8.0, 25.0  # rad/s²
-_LEAST_LOAD = 0.45  # of the weight
-_MOST_SHOVE = 0.35  # leg lengths
-_RELENTING = 0.85
+_LEAST_LOAD = 0.35  # of the weight
+_MOST_SHOVE = 0.4  # leg lengths
+_RELENTING = 0.8
 
 WORK = np.dtype(
     [
@@ -141,7 +141,7 @@ def stand(
         torque, force = _settle(work, wanted)
     put_vector(balance.pelvis.given, add(vector(wanted), turning))
     balance.pelvis.given[3] = at_point(spatial(wanted), hips)[2] + rising[2]
-    stance.slipping = abs(flat(force)) > 1.15 * _GRIP * force[2]
+    stance.slipping = abs(flat(force)) > 1.01 * _GRIP * force[2]
     stance.true_pivot = stance.origin + com - flat(force) * (stance.com_height / max(force[2], load / 2))
 
     sideways = apart * 1j * (twist * by_pair / (by_soles + by_pair) / (along(apart, apart) + 1e-9))
