@@ -27,16 +27,16 @@ def cmu_takes() -> dict[str, tuple[Motion, Target]]:
 
 
 def step_microseconds(robot: Robot, target: Target) -> float:
-    """The median of a whole control step as Python calls it, with the retargeting in it."""
+    """The mean of a whole control step as Python calls it, with the retargeting in it."""
     seconds = []
     with Simulation(robot) as simulation:
         simulation.start(target, 0.0)
         for now in np.arange(0, 4, simulation.period).tolist():
-            state, start = simulation.world.read(), time.perf_counter()
+            state, start = simulation.world.read(), time.thread_time()
             command = simulation.controller.step(target, now, state)
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.thread_time() - start)
             simulation.advance(command, now)
-    return 1e6 * float(np.median(seconds))
+    return 1e6 * float(np.mean(seconds))
 
 
 def run() -> Iterator[Figure]:

@@ -18,6 +18,7 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.gait import GAIT_PART
 from kinemime.primitives.score import Score
 from kinemime.robots.balance.human import sway_response
+from kinemime.robots.balance.stiff import STIFFNESSES
 from kinemime.robots.balance.trials import Trials, largest, run
 from kinemime.robots.robot import Robot
 
@@ -38,7 +39,9 @@ class Outcome:
 
 def tilt(trials: Trials) -> Outcome:
     dance = score_target(Score.load(MACARENA))
-    runs = {"DEC": trials.sway(dance, 8.0), "stiff PD": trials.sway(dance, 8.0, stiff=True)}
+    tunings = (trials.sway(dance, 8.0, stiff=stiff) for stiff in STIFFNESSES)
+    steadiest = max(tunings, key=lambda tuning: (tuning[0].time[-1], -np.mean(tuning[1] ** 2)))
+    runs = {"DEC": trials.sway(dance, 8.0), "stiff PD": steadiest}
     sizes = {name: float(np.sqrt(np.mean(sway**2))) for name, (_, sway) in runs.items()}
     falls = {name: motion.fell_at for name, (motion, _) in runs.items()}
     return Outcome(
@@ -62,7 +65,7 @@ def pushes(trials: Trials) -> Outcome:
         stands = partial(trials.stands_push, direction=direction)
         still = largest(partial(stands, may_step=False), 0.6 * allowed, allowed, 4)
         stepping = max(still, largest(stands, allowed, 2.6 * allowed, 4))
-        stiff = largest(partial(stands, stiff=True), 0.4 * allowed, 1.2 * allowed, 3)
+        stiff = trials.largest_stiff_push(direction, allowed)
         bars |= {
             f"{name}: capture point": allowed,
             f"{name}: no step": still,

@@ -178,7 +178,10 @@ def _prepare(stance: Record, feet: Records, wish: Record, gait: Record, side: in
     gait.start, gait.swing = stance.capture_point, _SWING
     journey = abs(_goals(stance, feet, gait)[0] - feet[side].place)
     in_step = clamp(0.85 * wish.beat * stance.rate - _SHIFT, _BRISK_SWING, _SWING)
-    gait.swing = max(in_step if wish.marching and not wish.walking else _SWING, stance.rate * math.sqrt(6 * journey / _FOOT_ACCELERATION))
+    gait.swing = max(
+        in_step if wish.marching and not wish.walking else _SWING,
+        stance.rate * math.sqrt(6 * journey / _FOOT_ACCELERATION),
+    )
     distance = abs(_lift_off_point(stance, feet, gait) - gait.start)
     gait.duration = max(_SHIFT, distance / (0.6 * abs(feet[0].place - feet[1].place))) / stance.rate
 

@@ -11,13 +11,14 @@ from kinemime.robots.measured import FALLEN, STEADY
 from kinemime.robots.robot import Robot
 from kinemime.robots.simulation import Simulation
 
+STIFFNESSES = (0.75, 1.5, 3.0, 6.0)  # the tunings that it gets the best of
 _SUBSTEPS = 4  # stiff PD is only stable at a higher rate
 
 
 class StiffSimulation(Simulation):
     """The legs hold a pose that has the centre of mass over the soles' middle. The rest follows the plan."""
 
-    def __init__(self, robot: Robot, driver: str | None, conditions: Conditions, stiffness: float = 2.0) -> None:
+    def __init__(self, robot: Robot, driver: str | None, conditions: Conditions, stiffness: float) -> None:
         """`stiffness` is each joint's, in mgh, as far as its inertia allows."""
         super().__init__(robot, driver, conditions)
         self._standing = Simulation(robot, driver)

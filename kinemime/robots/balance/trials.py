@@ -4,15 +4,16 @@ import cmath
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from kinemime.motion.channels import REST
 from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.motion.target import Target
-from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
-from kinemime.robots.balance.stiff import StiffSimulation
+from kinemime.motion.target import OWN_RHYTHM, Target
+from kinemime.robots.balance.settings import PASSIVE, AnkleTuning, BalanceSettings
+from kinemime.robots.balance.stiff import STIFFNESSES, StiffSimulation
 from kinemime.robots.conditions import CALM, Conditions, Push
 from kinemime.robots.control.spatial import GRAVITY
 from kinemime.robots.measured import FALLING, measured_motion
@@ -61,8 +62,11 @@ class Trials:
     robot: Robot
     driver: str | None = None
 
-    def simulation(self, conditions: Conditions = CALM, *, stiff: bool = False) -> Simulation:
-        return (StiffSimulation if stiff else Simulation)(self.robot, self.driver, conditions)
+    def simulation(self, conditions: Conditions = CALM, *, stiff: float = 0.0) -> Simulation:
+        """With `stiff`, the baseline with that stiffness."""
+        if stiff:
+            return StiffSimulation(self.robot, self.driver, conditions, stiff)
+        return Simulation(self.robot, self.driver, conditions)
 
     def poses(self, motion: RobotMotion) -> Array:
         return self.robot.link_poses(motion.joint_pos, motion.root_pos, motion.root_wxyz)
@@ -75,7 +79,7 @@ class Trials:
         up = self.robot.anatomy.torso.rotation(self.poses(motion))[..., 2]
         return np.degrees(np.arctan2(up[:, 0], up[:, 2]))
 
-    def sway(self, target: Target, degrees: float, *, stiff: bool = False) -> tuple[RobotMotion, Array]:
+    def sway(self, target: Target, degrees: float, *, stiff: float = 0.0) -> tuple[RobotMotion, Array]:
         """The run on a rocking floor, and how far its trunk pitches from the same run on a level one."""
         rocking, level = (
             run(self.simulation(Conditions(tilt_degrees=tilt), stiff=stiff), target, target.time[-1])
@@ -99,12 +103,21 @@ class Trials:
         reach = ((corners - centre)[:, :2] @ np.array([normals.real, normals.imag])).max(axis=0)
         return float(self.robot.mass.sum() * math.sqrt(GRAVITY / centre[2]) * (reach / (normals / towards).real).min())
 
-    def stands_push(self, impulse: float, direction: float, *, may_step: bool = True, stiff: bool = False) -> bool:
+    def stands_push(self, impulse: float, direction: float, *, may_step: bool = True, stiff: float = 0.0) -> bool:
         force = cmath.rect(impulse / PUSH_SECONDS, direction)
         conditions = Conditions((Push(0.0, (force.real, force.imag, 0.0), PUSH_SECONDS),))
         simulation = self.simulation(conditions, stiff=stiff)
         run(simulation, STANDING, 3.0)
         return simulation.footing < FALLING and (may_step or not simulation.steps)
+
+    def largest_stiff_push(self, direction: float, allowed: float) -> float:
+        """The N·s that stiff PD stands with its best tuning. `allowed` is the capture point's."""
+        best = 0.3 * allowed
+        for stiff in STIFFNESSES:
+            stands = partial(self.stands_push, direction=direction, stiff=stiff)
+            if stands(least := best + 0.04 * allowed):
+                best = largest(stands, least, max(least, 1.2 * allowed), 4)
+        return best if best > 0.3 * allowed else 0.0
 
     def stands_delay(self, balance: BalanceSettings) -> bool:
         """Whether a nudge dies away, with no stepping."""
@@ -119,7 +132,9 @@ class Trials:
         """Seconds. The baselines get the best of several tunings; the learned predictor has only its default."""
         tunings = [BalanceSettings(0, predictor)]
         if predictor != "learned":
-            ankles = [AnkleTuning(*gains) for gains in ((0.15, 0.9), (0.05, 0.9), (0.15, 1.15), (0.4, 1.4))]
+            ankles = [
+                AnkleTuning(*gains, passive=PASSIVE) for gains in ((0.15, 0.9), (0.05, 0.9), (0.15, 1.15), (0.4, 1.4))
+            ]
             decays = (0.5, 4.0) if predictor == "smith" else (0.0,)
             tunings = [BalanceSettings(0, predictor, each, smith_decay=decay) for each in ankles for decay in decays]
         best = 0.1
@@ -158,9 +173,7 @@ class Trials:
         conditions = Conditions(
             (Push(27.0, (0.0, 1.5 * weight, 0.0), 0.1),), mass_scale=mass, friction=friction, seed=seed
         )
-        marching = replace(
-            STANDING.rows(0 * time.astype(int)), time=time, gait=np.where((time > 2) & (time < 35), 1.0, 0.0)
-        )
+        marching = replace(STANDING.rows(0 * time.astype(int)), time=time, gait=OWN_RHYTHM * ((time > 2) & (time < 35)))
         simulation, steps, hips = self.simulation(conditions), [], self.robot.link_names[self.robot.anatomy.pelvis.link]
 
         def meddle(now: float) -> None:

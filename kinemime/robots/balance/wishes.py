@@ -69,7 +69,9 @@ def read_wishes(
         else:
             # A walk goes on by itself where the performer's steps fail to come, as when the legs are hidden.
             gate = gait[int(index)] if len(gait) else 0.0
-            wish.walking = gate == OWN_RHYTHM or (gate == IN_STEP and wish.quiet > _MISSED * max(wish.beat, _SHORTEST_BEAT))
+            wish.walking = gate == OWN_RHYTHM or (
+                gate == IN_STEP and wish.quiet > _MISSED * max(wish.beat, _SHORTEST_BEAT)
+            )
             wish.marching, wish.quiet = gate > 0, wish.quiet + stance.period
             apart = flat(left) - flat(right)
             wish.height, wish.width = -min(left[2], right[2]), apart.imag

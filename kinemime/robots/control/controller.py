@@ -35,6 +35,7 @@ from kinemime.robots.robot import Robot
 
 # While a motor is at its limit, the whole body moves less vigorously. Rates are per second.
 _LEAST_VIGOUR, _TIRING, _RECOVERY = 0.15, 25.0, 3.0
+_HARMLESS_TORQUE = 0.015  # of its weight times its leg's length
 _PLANNING_SECONDS = 0.016  # between retargetings, which are the dearest part of a step
 
 
@@ -148,6 +149,12 @@ def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Reco
     # A neck's three joints turn one small mass, so their speeds whip each other.
     whirl = np.where(servos["part"] == PARTS.index("head"), 0.5, 1.0) * servos["budget"]
     servos["whirl"] = np.minimum(whirl, 0.6 * feet_bear)
+    anatomy = mechanism.robot.anatomy
+    for arm in (arm for arm in anatomy.arms if arm and mechanism.stands_free):
+        # An arm that is weak for its body cannot upset it.
+        shoulder = np.median(servos["budget"][mechanism.bodies_of(arm.root_joints) - 1])
+        harmless = _HARMLESS_TORQUE * weight * sum(anatomy.legs[0].lengths)
+        servos["least_vigour"][mechanism.bodies_of(arm.joints) - 1] = min(harmless / shoulder, 1.0)
     stiffness, torque = sum_fields(mechanism.robot, fields)
     servos["field_stiffness"], servos["field_torque"] = stiffness[mechanism.joints], torque[mechanism.joints]
     return servos

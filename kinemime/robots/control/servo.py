@@ -25,6 +25,7 @@ SERVO = np.dtype(
         ("strained", "i8"),  # whether moving took more than its strength in this period
         ("in_spine", "i8"),
         ("in_leg", "i8"),  # whether it is part of a leg that the balance moves
+        ("least_vigour", "f8"),  # the share of both that it keeps while the body struggles
         ("bears", "i8"),  # whether it is part of a leg that stands on the floor
         ("position", "f8"),  # the reference
         ("velocity", "f8"),
@@ -73,8 +74,8 @@ def follow(
         if not math.isfinite(wanted):
             wanted = servo.position
         # A reference that the motor could not follow would leave none of its torque for braking.
-        most = vigour * servo.budget / inertia[BASE + 1 + joint, BASE + 1 + joint]
-        whirling = vigour * servo.whirl / inertia[BASE + 1 + joint, BASE + 1 + joint]
+        share = max(vigour, servo.least_vigour) / inertia[BASE + 1 + joint, BASE + 1 + joint]
+        most, whirling = share * servo.budget, share * servo.whirl
         top = min(SPEED_SHARE * body.speed, math.sqrt(min(whirling, 2 * most * abs(wanted - servo.position))))
         velocity = clamp((wanted - servo.position) / LEAD, -top, top)
         servo.acceleration = clamp(

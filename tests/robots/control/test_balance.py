@@ -122,17 +122,16 @@ def test_the_trunk_keeps_its_pose_in_space_on_a_rocking_floor(trials, name):
 
 
 @pytest.mark.parametrize("direction", [0, math.pi / 2, math.pi])
-def test_a_small_push_takes_no_step_and_larger_ones_are_mostly_caught_by_one(trials, direction):
+def test_a_small_push_takes_no_step_and_larger_ones_are_caught_by_one(trials, direction):
     allowed = trials.capture_impulse(direction)
     assert allowed == pytest.approx(75 * 3.1 * 0.135, rel=0.12)  # mass, pendulum rate, half a sole
-    assert trials.stands_push(0.8 * allowed, direction, may_step=False)
-    # Recovery is not certain: backwards, about one such push in six ends in a fall.
-    assert sum(trials.stands_push(size * allowed, direction) for size in (1.2, 1.3, 1.4)) >= 2
+    assert trials.stands_push(0.9 * allowed, direction, may_step=False)
+    assert all(trials.stands_push(size * allowed, direction) for size in (1.0, 1.25, 1.5))
 
 
 def test_stiff_joints_alone_topple_sooner(quick):
     allowed = quick.capture_impulse(0)
-    assert quick.stands_push(0.4 * allowed, 0, stiff=True) and not quick.stands_push(1.1 * allowed, 0, stiff=True)
+    assert quick.stands_push(0.4 * allowed, 0, stiff=3) and not quick.stands_push(1.1 * allowed, 0, stiff=3)
 
 
 def test_the_predictor_stands_a_delay_that_nothing_else_does(trials):
