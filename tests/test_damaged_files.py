@@ -141,6 +141,27 @@ def test_whatever_is_read_makes_a_score_that_opens(tmp_path):
     refused(path, "in seconds")
 
 
+def test_a_joint_table_may_have_remarks_and_frame_numbers(good):
+    sound = load(path := good("take.joints.csv"))
+    head, *rows = path.read_text().splitlines()
+    path.write_text(f"Frame,{head},note\n" + "".join(f"{n},{row},checked\n" for n, row in enumerate(rows)))
+    assert np.array_equal(load(path).positions, sound.positions, equal_nan=True)
+
+
+def test_unitree_s_csv_may_come_from_a_spreadsheet(tmp_path, data):
+    robot, path = data / "robots/unitree_g1/g1_29dof_rev_1_0.urdf", tmp_path / "take.csv"
+    path.write_text("".join(f"0,0,0.8,0,0,0,1{f',{frame / 100}' * 29}\n" for frame in range(9)))
+    sound = load(path, body=robot)
+    path.write_text('"' + path.read_text().replace(",", '";"').replace(".", ",").replace("\n", '";\n"')[:-1])
+    assert len(sound) == 9 and np.array_equal(load(path, body=robot).positions, sound.positions, equal_nan=True)
+
+
+def test_a_cue_finds_its_primitive_however_its_accent_is_stored(good):
+    path = good("take.score.json")
+    path.write_text(path.read_text().replace('"wave":', '"salue\\u0301":').replace('"wave"', '"salu\\u00e9"'))
+    assert (score := Score.load(path)).cues[-1].primitive in score.primitives
+
+
 def test_blank_lines_in_a_skeleton_and_a_long_mesh_name_do_no_harm(good):
     assert len(load(edit(good("take.asf"), ":bonedata", ":bonedata" + "\n" * 300_000).with_suffix(".amc"))) == 3
     visual = f'<visual><geometry><mesh filename="{"a" * 5000}"/></geometry></visual>'

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from pydantic import ValidationError
 
@@ -43,6 +44,7 @@ def score_from_json(content: Any) -> Score:
         raise InputError(
             f"this score has version {version}, and this kinemime reads up to {VERSION}. Upgrade kinemime."
         )
+    content = _spelt_as_carried(content)
     _check_names(content)
     try:
         checked = ScoreFile.model_validate(content)
@@ -75,6 +77,20 @@ def _check_overhang(cues: Sequence[Any], start: float, end: float) -> None:
                 f"cue {index + 1} ({cue.part}) runs from {cue.start:g} to {cue.end:g} s, thousands of cycles outside "
                 f"the score, which ends at {end:g} s. Shorten the cue, or raise the duration."
             )
+
+
+def _spelt_as_carried(content: dict[str, Any]) -> dict[str, Any]:
+    """macOS stores the accent in a folder's name, and so in a gesture's, apart from its letter. Keyboards do not."""
+    cues, carried = content.get("cues"), content.get("primitives")
+    if not (isinstance(cues, list) and isinstance(carried, dict) and carried):
+        return content
+    spellings = {normalize(form, name): name for name in carried for form in ("NFC", "NFD")} | {n: n for n in carried}
+
+    def respelt(cue: Any) -> Any:
+        name = isinstance(cue, dict) and spellings.get(str(cue.get("primitive")))
+        return cue | {"primitive": name} if name else cue
+
+    return content | {"cues": list(map(respelt, cues))}
 
 
 def _check_names(content: dict[str, Any]) -> None:

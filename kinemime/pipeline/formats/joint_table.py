@@ -7,7 +7,7 @@ import numpy as np
 from kinemime.motion.body import Motion
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.reading import BadFileError, Hints
-from kinemime.pipeline.formats.tables import Header, plain, read_timed_columns, time_column, write_table
+from kinemime.pipeline.formats.tables import Header, plain, read_timed_columns, remark_columns, time_column, write_table
 
 ROOT_COLUMNS = ("root_x", "root_y", "root_z", "root_qw", "root_qx", "root_qy", "root_qz")
 
@@ -19,7 +19,8 @@ def read_joint_table(path: Path, header: Header, hints: Hints) -> Motion:
     root = [spellings.index(name) for name in ROOT_COLUMNS if name in spellings]
     if 0 < len(root) < len(ROOT_COLUMNS):
         raise BadFileError(f"It has only some of the root's columns. Give all of {', '.join(ROOT_COLUMNS)}, or none.")
-    others = (column for column, cell in enumerate(header.cells) if cell and column not in (time_column(header), *root))
+    taken = {time_column(header), *root, *remark_columns(path, header)}
+    others = (column for column, cell in enumerate(header.cells) if cell and column not in taken)
     columns = {header.cells[column].removeprefix("'"): column for column in others}
     time, values = read_timed_columns(path, header, [*columns.values(), *root], hints.fps)
     angles, pose = np.split(values, [len(columns)], axis=1)

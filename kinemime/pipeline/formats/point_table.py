@@ -1,6 +1,7 @@
 """Reads any table of points over time: a pose table, or markers as Vicon, Motive and other tools export them."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -19,8 +20,8 @@ _COORDINATE = re.compile(r"(.+?)[\W_]*+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[
 
 def read_table(path: Path, hints: Hints) -> Motion:
     header = find_header(path, lambda cells: bool(_named_points(cells) or _bare_points(cells)))
-    if not header and find_header(path, _is_unitree_row) and not find_header(path, _names_joints):
-        return read_unitree(path, hints)
+    if not header and (first := find_header(path, _is_unitree_row)) and not find_header(path, _names_joints):
+        return read_unitree(path, replace(first, cells=[]), hints)
     if not header or "root_qw" in map(plain, header.cells):
         if header := header or find_header(path, _names_joints):
             return read_joint_table(path, header, hints)
@@ -42,7 +43,9 @@ def _names_joints(cells: list[str]) -> bool:
 
 
 def _is_unitree_row(cells: list[str]) -> bool:
-    return len(cells) == COLUMNS and all(map(is_number, cells))
+    """With room for a faulty cell, so that a first frame is never taken for a title."""
+    fits = len(cells) >= COLUMNS and not any(cells[COLUMNS:])
+    return fits and sum(is_number(cell.replace(",", ".")) for cell in cells) > COLUMNS / 2
 
 
 def _named_points(cells: list[str]) -> dict[str, list[int]]:

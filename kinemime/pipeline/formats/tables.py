@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +26,12 @@ _BLANK = re.compile(r"|n/?a|null|none|-|#.*", re.IGNORECASE)
 @dataclass(frozen=True)
 class Header:
     separator: str
-    cells: list[str]
+    cells: list[str]  # none for a table that starts with its numbers
     above: list[list[str]]  # the lines before it, split in the same way
+
+    @property
+    def lines(self) -> int:
+        return len(self.above) + bool(self.cells)
 
 
 @lru_cache(4096)  # a folder of clips repeats its header
@@ -62,7 +66,7 @@ def read_columns(
     width = max(columns) + 1
 
     def untidy(line: str, index: int) -> list[float] | None:
-        cells, number = _split(line, header.separator), len(header.above) + index + 2
+        cells, number = _split(line, header.separator), header.lines + index + 1
         if one_section and cells and cells[0][:1].isalpha():
             return None
         wanted = [cells[at].replace(",", ".").replace("−", "-") if at < len(cells) else "" for at in columns]
@@ -78,7 +82,7 @@ def read_columns(
         return [float(cell) if is_number(cell) else np.nan for cell in wanted]
 
     with open_text(path) as file:
-        for _ in range(len(header.above) + 1):
+        for _ in range(header.lines):
             file.readline()
         return read_rows(file, header.separator, columns, untidy)
 
@@ -86,12 +90,21 @@ def read_columns(
 def read_cells(path: Path, header: Header, most: int) -> list[list[str]]:
     """The rows of a small table as text, each at least as wide as the header."""
     with open_text(path) as file:
-        lines = list(islice(file, len(header.above) + 1, len(header.above) + most + 2))
+        lines = list(islice(file, header.lines, header.lines + most + 1))
     if len(lines) > most:
         raise BadFileError(
             f"It has over {most} rows, which is the most for such a table. Check that it is the right file."
         )
     return [(cells := _split(line, header.separator)) + [""] * (len(header.cells) - len(cells)) for line in lines]
+
+
+def remark_columns(path: Path, header: Header) -> set[int]:
+    """Those that count the frames, or whose first rows hold words and no number."""
+    with open_text(path) as file:
+        rows = [_split(line, header.separator) for line in islice(file, header.lines, header.lines + 20)]
+    filled = [[cell for cell in column if not _BLANK.fullmatch(cell)] for column in zip_longest(*rows, fillvalue="")]
+    words = {at for at, cells in enumerate(filled) if cells and not re.search(r"(?m)^[-+−]?[.,]?\d", "\n".join(cells))}
+    return words | {at for at, cell in enumerate(header.cells) if _FRAME.fullmatch(plain(cell))}
 
 
 def names_time(cell: str) -> bool:

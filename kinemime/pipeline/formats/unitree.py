@@ -1,6 +1,5 @@
 """Unitree's CSV for the G1, which BeyondMimic takes. It has no header and no times, so its order and rate are fixed."""
 
-import io
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +8,19 @@ from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError
 from kinemime.motion.files import whole_file
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.formats.numbers import read_numbers, write_numbers
-from kinemime.pipeline.formats.reading import BadFileError, Hints, open_text
+from kinemime.pipeline.formats.numbers import write_numbers
+from kinemime.pipeline.formats.reading import BadFileError, Hints
+from kinemime.pipeline.formats.tables import Header, read_columns
 from kinemime.robots.drivers.unitree.g1 import G1_JOINTS
 
 FPS = 30.0
 COLUMNS = 7 + len(G1_JOINTS)
 
 
-def read_unitree(path: Path, hints: Hints) -> Motion:
+def read_unitree(path: Path, header: Header, hints: Hints) -> Motion:
     from kinemime.pipeline.formats.robot_performer import robot_performer
 
-    with open_text(path) as file:
-        rows = read_numbers(io.StringIO(file.read().replace(",", " ")), COLUMNS, first_line=1)
+    rows = read_columns(path, header, range(COLUMNS))
     time, root = np.arange(len(rows), dtype=np.float64) / (hints.fps or FPS), rows[:, [0, 1, 2, 6, 3, 4, 5]]
     if not np.allclose(np.nanmedian(np.linalg.norm(root[:, 3:], axis=1)), 1, atol=0.01):
         raise BadFileError("It has no header, and is not Unitree's CSV. Add one with time and the columns' names.")
