@@ -7,13 +7,15 @@ import numpy as np
 
 from kinemime.calibration.rig import Rig, RigCamera
 from kinemime.calibration.sightlines import ACROSS, meeting_points
-from kinemime.calibration.synchronizing import AGREEING, Sights, clock_offset
+from kinemime.calibration.synchronizing import Sights, clock_offset, covers, frame_misses, sightlines
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 
-_SURE = 0.055  # a misfit under which nothing else is tried
-_SHAPES_SHARE = 0.1
-_LEAST_AGREEMENT = 0.25  # of the frames that two views share
+_AGREEING = 0.03  # metres of misfit, up to which two views show one person at one time
+_SURE = 0.025  # a mean misfit under which nothing else is tried
+_USUAL_GAP, _GAP_SHARE = 0.15, 0.2  # metres between two cameras' guesses of one body; the share of more that is misfit
+_LEAST_AGREEMENT = 0.4  # of the frames that two views share
+_CHECKED = 100  # frames
 _MOST_TRIED = 8  # cameras, for trying every way to deal them out
 
 
@@ -42,8 +44,9 @@ def match_views(
     choices = [[camera] for camera in given] if given else [rig.cameras] * len(views)
     ways = [cameras_for(rig, source, own, view.size) for source, own, view in zip(sources, choices, views, strict=True)]
     best = _best(ways, views, most_offset)
-    if given and _misfit(best) > _SURE and len(rig.cameras) <= _MOST_TRIED:
+    if given and (_misfit(best) > _SURE or len(rig.cameras) == 2) and len(rig.cameras) <= _MOST_TRIED:
         ways = [cameras_for(rig, source, rig.cameras, view.size) for source, view in zip(sources, views, strict=True)]
+        ways[0] = [camera for camera in ways[0] if len(rig.cameras) > 2 or camera.name != given[0].name] or ways[0]
         other = _best(ways, views, most_offset)
         best = other if _misfit(other) < 0.85 * _misfit(best) else best
     return [match if match.agreement >= _LEAST_AGREEMENT else None for match in best]
@@ -60,19 +63,26 @@ def skeleton_of(matches: Sequence[Match], views: Sequence[Sights], frames: int =
 
 def aligned_sides(matches: Sequence[Match], views: Sequence[Sights]) -> list[Sights]:
     """Views at the same times, each with the first's left and right, by which way round its body lies."""
-    first, aligned = views[0].shape @ matches[0].camera.rotation, []
+    aligned = []
     for match, view in zip(matches, views, strict=True):
-        kept, flipped = shape_gaps(first, view.shape, match.camera)[..., 0]
+        kept, flipped = shape_gaps((matches[0].camera, match.camera), views[0], view)[..., 0]
         order = np.arange(len(view.time))[:, None], np.where((flipped < kept)[:, None], ACROSS, ACROSS[ACROSS])
         shape = view.shape[order] * np.where((flipped < kept)[:, None, None], (1, 1, -1), 1)
         aligned.append(Sights(view.time, view.pixels[order], view.weights[order], shape, view.size))
     return aligned
 
 
-def shape_gaps(in_world: Array, shape: Array, camera: RigCamera) -> Array:
-    """Mean metres between two guesses, as (2, frames, 2): as labelled or front taken for back; upper or lower body."""
-    shapes = np.array([shape, shape[:, ACROSS] * (1, 1, -1)]) @ camera.rotation
-    return np.linalg.norm(in_world - shapes, axis=3).reshape(2, -1, 2, 6).mean(axis=3)
+def shape_gaps(cameras: Sequence[RigCamera], one: Sights, other: Sights) -> Array:
+    """Mean metres between two cameras' guesses of a body, as (2, frames, 2).
+
+    First as labelled, and then if either took the front for the back; for the upper and the lower body.
+    """
+    ours, theirs = (
+        np.array([view.shape, view.shape[:, ACROSS] * (1, 1, -1)]) @ camera.rotation
+        for camera, view in zip(cameras, (one, other), strict=True)
+    )
+    gaps = np.linalg.norm(ours[[0, 0, 1]] - theirs[[0, 1, 0]], axis=3).reshape(3, -1, 2, 6).mean(axis=3)
+    return np.array([gaps[0], gaps[1:].min(axis=0)])
 
 
 def _misfit(matches: Sequence[Match]) -> float:
@@ -89,23 +99,25 @@ def _best(ways: list[list[RigCamera]], views: Sequence[Sights], most_offset: flo
             for camera in cameras:
                 if all(np.abs(camera.position - match.camera.position).max() > 1e-9 for match in matches):
                     options.append(_match(first, camera, views[0], view, most_offset))
-                if options[-1].misfit < _SURE * 0.8 and len(cameras) <= 2:
+                if options[-1].misfit < _SURE and len(cameras) <= 2:
                     break
             matches.append(min(options, key=lambda match: match.misfit))
         tried.append(matches)
-        if _misfit(matches) < _SURE * 0.8 and len(ways[0]) <= 2:
+        if _misfit(matches) < _SURE and len(ways[0]) <= 2:
             break
     return min(tried, key=_misfit)
 
 
 def _match(first: RigCamera, camera: RigCamera, one: Sights, other: Sights, most_offset: float) -> Match:
-    offset, missed = clock_offset((first, camera), one, other, most_offset)
-    if not np.isfinite(missed).any():
-        return Match(camera, misfit=1.0, agreement=0.0)
-    # Two cameras that face alike from either side can change places, and their rays still meet. The body then
-    # comes out back to front, which the network's own guesses show.
-    few = one.sampled(48)
+    offset = clock_offset((first, camera), one, other, most_offset)
+    shared = np.flatnonzero(covers(other.time, one.time - offset))
+    few = one.rows(shared).sampled(_CHECKED) if len(shared) else one.sampled(1)
     same = other.at(few.time - offset)
-    gaps = shape_gaps(few.shape @ first.rotation, same.shape, camera)[:, same.weights.any(axis=1), 0].min(axis=0)
-    misfit = np.nanmean(missed) + _SHAPES_SHARE * (np.median(gaps) if len(gaps) else 0.0)
-    return Match(camera, offset, float(misfit), float((missed[np.isfinite(missed)] < AGREEING).mean()))
+    missed = frame_misses(camera.position - first.position, sightlines(first, few), sightlines(camera, same))
+    # Cameras at one height can be far from their stated places, and their rays still meet. The body then comes out
+    # sheared or back to front, which the network's own guesses show.
+    gaps = shape_gaps((first, camera), few, same)[..., 0].min(axis=0)
+    misfits = (missed + _GAP_SHARE * np.maximum(gaps - _USUAL_GAP, 0))[np.isfinite(missed)]
+    if not len(misfits):
+        return Match(camera, misfit=1.0, agreement=0.0)
+    return Match(camera, offset, float(misfits.mean()), float((misfits < _AGREEING).mean()))

@@ -12,8 +12,8 @@ from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import unit_rows
 
 MAX_OFFSET = 60.0  # seconds between two videos' starts
-AGREEING = 0.075  # metres of mean miss, up to which two views show the same person at the same time
 _FAR = 0.15  # metres; a greater miss says no more
+_SLACK, _FORGIVEN = 0.04, 0.7  # metres by which a calibration may have all rays miss alike; the share that is let off
 _SAMPLES, _COARSE, _FINE = 48, 1 / 30, 1 / 240
 _LEAST_OVERLAP = 0.3  # of the shorter view
 
@@ -63,22 +63,21 @@ def sightlines(camera: RigCamera, sights: Sights) -> Array:
     return np.dstack([rays, sights.weights, np.broadcast_to(angle[:, None], sights.weights.shape)])
 
 
-def misses(baseline: Array, one: Array, other: Array) -> Array:
+def _misses(baseline: Array, one: Array, other: Array, weight: Array) -> Array:
     """(..., 12) metres by which two cameras' `sightlines` pass each other."""
-    turn = np.cross(np.eye(3), unit_rows(baseline))
-    normals = one[..., :3] @ turn, other[..., :3] @ turn
+    x, y, z = unit_rows(baseline)
+    normals = [lines[..., :3] @ ((0, -z, y), (z, 0, -x), (-y, x, 0)) for lines in (one, other)]
     spread = (normals[0] ** 2).sum(axis=-1) * other[..., 4] ** 2 + (normals[1] ** 2).sum(axis=-1) * one[..., 4] ** 2
-    return np.minimum(np.abs((normals[0] * other[..., :3]).sum(axis=-1)) / np.sqrt(spread + 1e-18), _FAR)
+    signed = ((normals[0] * other[..., :3]).sum(axis=-1) / np.sqrt(spread + 1e-18)).clip(-_FAR, _FAR)
+    alike = (signed * weight).sum(axis=-1, keepdims=True) / (weight.sum(axis=-1, keepdims=True) + 1e-12)
+    return np.abs(signed - _FORGIVEN * alike.clip(-_SLACK, _SLACK))
 
 
 def half_misses(baseline: Array, one: Array, other: Array) -> tuple[Array, Array]:
     """The mean miss and its weight, as (2, ..., 2): as labelled or with sides exchanged; the upper or lower body."""
-    totals, weights = [], []
-    for labelled in (other, other[..., ACROSS, :]):
-        weight = one[..., 3] * labelled[..., 3]
-        totals.append((misses(baseline, one, labelled) * weight).reshape(*weight.shape[:-1], 2, 6).sum(axis=-1))
-        weights.append(weight.reshape(*weight.shape[:-1], 2, 6).sum(axis=-1))
-    weight = np.array(weights)
+    both = np.array([other, other[..., ACROSS, :]])
+    weights, halves = one[..., 3] * both[..., 3], (*both.shape[:-2], 2, 6)
+    totals, weight = ((v * weights).reshape(halves).sum(axis=-1) for v in (_misses(baseline, one, both, weights), 1))
     return np.where(weight > 1e-6, totals / (weight + 1e-12), _FAR), weight
 
 
@@ -90,13 +89,12 @@ def frame_misses(baseline: Array, one: Array, other: Array) -> Array:
     return np.where(total > 1e-6, (means.min(axis=0) * weight).sum(axis=-1) / (total + 1e-12), np.nan)
 
 
-def clock_offset(cameras: tuple[RigCamera, RigCamera], one: Sights, other: Sights, most: float) -> tuple[float, Array]:
-    """What to add to the other's times to get the first's, and the `frame_misses` of some frames at that."""
+def clock_offset(cameras: tuple[RigCamera, RigCamera], one: Sights, other: Sights, most: float) -> float:
+    """What to add to the other's times to get the first's."""
     if np.ptp(one.time) > np.ptp(other.time):
-        offset, found = clock_offset(cameras[::-1], other, one, most)
-        return -offset, found
+        return -clock_offset(cameras[::-1], other, one, most)
     few, baseline = one.sampled(_SAMPLES), cameras[1].position - cameras[0].position
-    near = np.abs(other.time[:, None] - few.time).min(axis=1) < most + 1
+    near = few.time.searchsorted(other.time - most - 1) < few.time.searchsorted(other.time + most + 1)
     other = other.rows(near) if near.any() else other
     ours, theirs = sightlines(cameras[0], few), sightlines(cameras[1], other)
 
@@ -104,8 +102,7 @@ def clock_offset(cameras: tuple[RigCamera, RigCamera], one: Sights, other: Sight
         at = few.time - offsets[:, None]
         return np.where(covers(other.time, at), frame_misses(baseline, ours, between(other.time, theirs, at)), np.nan)
 
-    offset = best_offset(missed, few.time, other.time, most)
-    return offset, missed(np.array([offset]))[0]
+    return best_offset(missed, few.time, other.time, most)
 
 
 def best_offset(misfits: Callable[[Array], Array], time: Array, other: Array, most: float) -> float:

@@ -92,7 +92,7 @@ def place_by_person(cameras: Sequence[RigCamera], views: Sequence[Sights]) -> tu
         found = adjust([match.camera for match in matches], np.array([view.pixels for view in same]), weights, subject)
         for index in range(1, len(views)):  # rays tell the time better than the network's guesses did
             shifted = replace(views[index], time=views[index].time + matches[index].offset)
-            later = clock_offset((found.cameras[0], found.cameras[index]), views[0], shifted, 0.3)[0]
+            later = clock_offset((found.cameras[0], found.cameras[index]), views[0], shifted, 0.3)
             matches[index] = replace(matches[index], offset=matches[index].offset + later)
     return found, [match.offset for match in matches]
 

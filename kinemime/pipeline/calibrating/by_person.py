@@ -13,7 +13,7 @@ from kinemime.calibration.lens import Lens
 from kinemime.calibration.matching import skeleton_of
 from kinemime.calibration.rig import Rig, RigCamera
 from kinemime.calibration.sightlines import ANKLE_TO_SHOULDER, USUAL_HEIGHT
-from kinemime.calibration.synchronizing import AGREEING, MAX_OFFSET
+from kinemime.calibration.synchronizing import MAX_OFFSET
 from kinemime.motion.errors import InputError
 from kinemime.motion.likeness import unit_rows
 from kinemime.motion.progress import Progress
@@ -98,7 +98,7 @@ def _with_a_floor(
 ) -> CameraCalibration | None:
     """The same places, if they fit, in metres over the floor."""
     found = fitted(known, sources, known.named_by(sources), views, MAX_OFFSET)
-    if found is None or len(found[0]) < len(views) or max(m.misfit for m in found[0].values()) > AGREEING:
+    if found is None or len(found[0]) < len(views):
         return None
     matches = list(found[0].values())
     skeleton = skeleton_of(matches, [view.sights() for view in views])

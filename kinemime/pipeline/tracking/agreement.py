@@ -9,9 +9,24 @@ from numpy.typing import NDArray
 
 from kinemime.calibration.matching import shape_gaps
 from kinemime.calibration.rig import RigCamera
-from kinemime.calibration.synchronizing import AGREEING, half_misses, sightlines
+from kinemime.calibration.sightlines import meeting_points
+from kinemime.calibration.synchronizing import half_misses, sightlines
 from kinemime.motion.geometry import Array
-from kinemime.pipeline.tracking.landmarks import METRES, NOSE, SHARPNESS, SHOULDER
+from kinemime.motion.likeness import unit_rows
+from kinemime.pipeline.tracking.landmarks import (
+    ANKLE,
+    EAR,
+    HEEL,
+    HIP,
+    KNEE,
+    METRES,
+    NOSE,
+    SHARPNESS,
+    SHOULDER,
+    SKELETON,
+    TOE,
+    WRIST,
+)
 from kinemime.pipeline.tracking.sides import Sides
 from kinemime.pipeline.tracking.smoothing import Smoother
 from kinemime.pipeline.tracking.views import View
@@ -20,7 +35,8 @@ _SHAPES_SHARE = 0.25  # the network's guesses in depth count for this much of th
 _MARGIN = 0.01  # metres by which exchanged sides must fit better
 _SIDES_POOLING, _MISS_POOLING, _TRUST_POOLING = 0.05, 0.3, 0.3  # seconds
 _POOLING = np.array([_SIDES_POOLING, _SIDES_POOLING, _MISS_POOLING])
-_STRANGER = 1.25 * AGREEING
+_STRANGER = 0.055  # metres of mean miss, past which two views show different people
+_FRONTAL_POOLING, _CLEARLY_AHEAD = np.array([1.0]), 0.08  # seconds, metres
 _FACE_BONUS = 0.1  # a clear face is seldom a back
 
 
@@ -40,8 +56,13 @@ class Agreement:
         trust = self._smoother.mean("trust", time, clarity, 1.0 * used, np.full(len(views), _TRUST_POOLING))
         trust = trust[..., 0] * used
         apart = alike[frames, trust.argmax(axis=1)] < -_MARGIN
-        outvoted = (np.where(apart, -1, 1) * trust[..., None]).sum(axis=1, keepdims=True) < 0
-        exchanged = apart ^ outvoted
+        votes = (np.where(apart, -1, 1) * trust[..., None]).sum(axis=1, keepdims=True)
+        if (disputed := (apart[..., 0] & used).any(axis=1)).any():
+            frontal = np.zeros((len(time), 1, 1))
+            rows = [view.rows(disputed).relabelled(apart[disputed, index]) for index, view in enumerate(views)]
+            frontal[disputed, 0, 0] = _frontal(cameras, rows, used[disputed])
+            votes += self._smoother.mean("frontal", time, frontal, 1.0 * disputed[:, None], _FRONTAL_POOLING)
+        exchanged = apart ^ (votes < 0)
         # A clear view can be wrong too. The body would then turn round at once, which the sides' repair undoes.
         consensus = np.zeros(views[0].landmarks.shape)
         for index, (camera, view) in enumerate(zip(cameras, views, strict=True)):
@@ -62,7 +83,7 @@ class Agreement:
         pooled = np.zeros((len(time), len(views), len(views), 3))
         for one, other in itertools.combinations(range(len(views)), 2):
             misses, weights = half_misses(cameras[other].position - cameras[one].position, lines[one], lines[other])
-            gaps = shape_gaps(sights[one].shape @ cameras[one].rotation, sights[other].shape, cameras[other])
+            gaps = shape_gaps((cameras[one], cameras[other]), sights[one], sights[other])
             weight = weights.min(axis=0)
             total = weight.sum(axis=1, keepdims=True)
             miss = (misses.min(axis=0) * weight).sum(axis=1, keepdims=True) / (total + 1e-12)
@@ -71,6 +92,25 @@ class Agreement:
             means = self._smoother.mean(f"{one} {other}", time, values, shared, _POOLING)[..., 0]
             pooled[:, one, other] = pooled[:, other, one] = means
         return pooled[..., :2], pooled[..., 2] < _STRANGER
+
+
+def _frontal(cameras: Sequence[RigCamera], views: Sequence[View], used: NDArray[np.bool_]) -> Array:
+    """(frames,) from -1 to 1: whether nose, hands, knees and toes lie ahead, if left and right are as labelled."""
+    rays = np.array([camera.rays(view.pixels) for camera, view in zip(cameras, views, strict=True)])
+    seen = np.array([view.seen for view in views]) * used.T[..., None]
+    points = meeting_points(np.array([camera.position for camera in cameras]), rays, seen)
+    ears, shoulders, wrists, hips, knees, ankles, heels, toes = (
+        points[:, pair].mean(axis=1) for pair in (EAR, SHOULDER, WRIST, HIP, KNEE, ANKLE, HEEL, TOE)
+    )
+    up = np.where(np.isfinite(hips), shoulders - hips, (0.0, 0.0, 1.0))
+    forward = unit_rows(np.cross(points[:, SHOULDER[0]] - points[:, SHOULDER[1]], up))
+    leads = np.array([points[:, NOSE] - ears, wrists - shoulders, 2 * knees - hips - ankles, toes - heels])
+    ahead = np.nan_to_num(np.tanh((leads * forward).sum(axis=2) / _CLEARLY_AHEAD)).mean(axis=0)
+    # A network that takes the front for the back also takes near for far.
+    real = np.nan_to_num(points[:, SKELETON] - shoulders[:, None]) @ np.array([c.rotation[2] for c in cameras]).T
+    guessed = np.array([view.landmarks[:, SKELETON, METRES + 2] for view in views]).transpose(1, 2, 0) * used[:, None]
+    real, guessed = (depths - depths.mean(axis=1, keepdims=True) for depths in (real, guessed))
+    return (ahead + np.tanh((real * guessed).mean(axis=(1, 2)) / _CLEARLY_AHEAD**2)) / 2
 
 
 def _clarity(view: View) -> Array:

@@ -1,5 +1,6 @@
 """The networks' side of tracking: raw landmarks for one frame after another."""
 
+from collections.abc import Sequence
 from pkgutil import resolve_name
 
 import numpy as np
@@ -10,9 +11,10 @@ from kinemime.motion.figure import FIGURE_JOINTS
 from kinemime.pipeline.tracking.cleaning import Cleaner
 from kinemime.pipeline.tracking.hands import HandReader
 from kinemime.pipeline.tracking.landmarks import Found
+from kinemime.pipeline.tracking.region import Region
 from kinemime.pipeline.video_source import Frame
 
-# Each is made with a number of threads, has `warm_up`, `move_region` and `follow`, and is imported when it is needed.
+# Each is imported when it is needed, made with a number of threads, and has the methods that `Finder` calls.
 TRACKERS = {"onnx": "follower:Follower", "mediapipe": "stock:StockFollower"}
 
 
@@ -33,6 +35,10 @@ class Finder:
     def move_region(self, right: float, down: float, clockwise: float) -> None:
         """Before the next frame, by these metres of a person of average build, and radians."""
         self._follower.move_region(right, down, clockwise)
+
+    def shun(self, places: Sequence[tuple[float, Region]]) -> None:
+        """Lets go of whoever is followed, and takes up nobody in these regions from the first time to the last."""
+        self._follower.shun(places)
 
     def find(self, frame: Frame) -> Found | None:
         found = self._follower.follow(frame)

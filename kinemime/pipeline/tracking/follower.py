@@ -1,8 +1,9 @@
 """Finds one performer, follows them from frame to frame, and is not led away by anyone or anything else."""
 
+import bisect
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -51,6 +52,7 @@ class Follower:
         self._detector, self._network = Detector(threads), BodyNetwork(threads)
         self._numbers, self._searches = itertools.count(), itertools.count()
         self._performer: _Performer | None = None
+        self._shunned: Sequence[tuple[float, Region]] = ()
         self._region: Region | None = None  # of whoever is being followed, believed in or not
         self._belief, self._sure = 0.0, False
         self._next_search = self._next_count = self._company_until = -math.inf
@@ -88,13 +90,24 @@ class Follower:
                 region.x + right * pixels, region.y + down * pixels, region.size, region.angle + clockwise
             )
 
+    def shun(self, places: Sequence[tuple[float, Region]]) -> None:
+        self._shunned, self._performer, self._region, self._belief, self._sure = places, None, None, 0.0, False
+
+    def _is_shunned(self, region: Region, time: float) -> bool:
+        if (at := bisect.bisect_left(self._shunned, time, key=lambda place: place[0])) == len(self._shunned):
+            return False
+        other = self._shunned[at][1]
+        return (
+            math.dist((region.x, region.y, region.size / 2), (other.x, other.y, other.size / 2)) < _STRIDE * other.size
+        )
+
     def _accept(self, reading: Reading, frame: Frame) -> bool:
         """Takes the reading as the performer, or as someone who may prove to be, unless it is nobody or another."""
         par = (
             _PAR_TO_STAY if self._sure else _PAR_TO_ENTER + _PAR_IF_INVERTED * (1 - math.cos(reading.region.angle)) / 2
         )
         belief = _BELIEF_KEPT * self._belief + _clarity(reading, frame) - par
-        if reading.presence < 0.5 or belief < _DISBELIEVED:
+        if reading.presence < 0.5 or belief < _DISBELIEVED or self._is_shunned(reading.region, frame.time):
             return False
         colours, known = appearance(frame.image_bgr, reading.landmarks), self._performer
         if known and self._is_someone_else(known, reading.region, colours, frame):

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -72,8 +73,16 @@ class Footage(Findings):
         self._threads = threads or (1 if is_worker else min(os.cpu_count() or 1, _USEFUL_THREADS))
         self._every_frame = every_frame
         # The other threads decode, and fill in frames, which `hands` does not allow.
-        super().__init__(path, Finder(tracker, self._threads if hands else max(self._threads // 2, 1), hands))
+        self._new_finder = partial(Finder, tracker, self._threads if hands else max(self._threads // 2, 1), hands)
+        super().__init__(path, self._new_finder())
         self.finder.warm_up()
+
+    def follow_another(self, progress: Progress) -> None:
+        """Tracks the video again, passing over whoever was followed."""
+        self.finder = self._new_finder()
+        self.finder.shun([(seconds, found.region) for seconds, found in self.frames if found and found.region])
+        self.frames, self.camera = [], CameraWatch()
+        self.track(progress, f"Looking for someone else in {self.path.name}")
 
     def track(self, progress: Progress, stage: str = "Tracking") -> None:
         with (

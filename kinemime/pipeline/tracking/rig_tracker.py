@@ -10,11 +10,13 @@ import numpy as np
 from kinemime.calibration.matching import Match, cameras_for
 from kinemime.calibration.performer import Performer
 from kinemime.calibration.rig import Rig, RigCamera
+from kinemime.calibration.synchronizing import clock_offset
 from kinemime.motion.body import Pose
 from kinemime.pipeline.tracking.cleaning import Body, Cleaner
 from kinemime.pipeline.tracking.finder import Finder
 from kinemime.pipeline.tracking.known import Known, bones_of
 from kinemime.pipeline.tracking.landmarks import COLUMNS, COUNT, Found
+from kinemime.pipeline.tracking.region import Region
 from kinemime.pipeline.tracking.rig_cleaning import SKELETON_JOINTS, RigCleaner
 from kinemime.pipeline.tracking.rig_take import fitted, rig_cameras
 from kinemime.pipeline.tracking.tracker import Sighting, sighting_of
@@ -50,6 +52,8 @@ class RigTracker:
         self.joints = self._finders[0].joints
         self._observers: dict[int, tuple[int, Observer]] = {}
         self._views: dict[int, View] = {}
+        self._regions: dict[int, Region | None] = {}
+        self._last_used: dict[int, float] = {}
         self._matches: dict[int, Match] = {}
         self._placed: dict[int, RigCamera] = {}
         self._cleaner: RigCleaner | None = None
@@ -101,7 +105,7 @@ class RigTracker:
         if index in self._views:
             past = self._views[index]
             view = View.joined([past.rows(slice(past.time.searchsorted(found.time - _MEMORY), None)), view])
-        self._views[index] = view
+        self._views[index], self._regions[index] = view, found.region
 
     def _notice_who(self, views: list[int]) -> None:
         """It is the same performer while any camera that has had them still does."""
@@ -115,37 +119,38 @@ class RigTracker:
 
     def _match(self) -> None:
         """Finds which camera is which, and then keeps their delays up to date."""
-        ready = [
-            index
+        ready = {
+            index: view
             for index, view in sorted(self._views.items())
             if len(view.time) >= _FEWEST_FRAMES and view.time[-1] > self._now - _STALE
-        ]
+        }
         if len(ready) < max(2, len(self._matches)):
             return
         self._next_matching, self._pause = self._now + self._pause, min(2 * self._pause, _PAUSE)
-        offsets = {index: self._matches[index].offset if index in self._matches else 0.0 for index in ready}
-        views = [self._views[index].shifted(offsets[index]) for index in ready]
-        is_known = set(ready) == set(self._matches)
-        given = (
-            [self._matches[i].camera for i in ready] if is_known else self._given and [self._given[i] for i in ready]
-        )
-        most = min(_MOST_DELAY, 0.2 * min(np.ptp(view.time) for view in views))
-        rig = replace(self._rig, cameras=tuple(given)) if is_known and given else self._rig
-        if (found := fitted(rig, [self._sources[i] for i in ready], given, views, most)) is None:
-            return
-        matches = {
-            ready[row]: replace(
-                match, offset=float(np.clip(match.offset + offsets[ready[row]], -_MOST_DELAY, _MOST_DELAY))
-            )
-            for row, match in found[0].items()
-        }
-        if is_known:
-            self._matches |= {
-                i: m for i, m in matches.items() if np.allclose(m.camera.rotation, self._matches[i].camera.rotation)
-            }
+        most = min(_MOST_DELAY, 0.2 * min(np.ptp(view.time) for view in ready.values()))
+        if set(ready) == set(self._matches):
+            self._follow_delays(most)
         else:
-            self._matches, self._is_level, self._cleaner = matches, found[1].is_level, None
-            self._placed = dict(zip(matches, found[1].of([match.camera for match in matches.values()]), strict=True))
+            order = list(ready)
+            given = self._given and [self._given[index] for index in order]
+            found = fitted(self._rig, [self._sources[index] for index in order], given, list(ready.values()), most)
+            if found and len(found[0]) > len(self._matches):
+                self._matches = {order[row]: match for row, match in found[0].items()}
+                cameras = found[1].of([match.camera for match in self._matches.values()])
+                self._placed = dict(zip(self._matches, cameras, strict=True))
+                self._is_level, self._cleaner = found[1].is_level, None
+        # A camera that goes on disagreeing with the first may be following a bystander.
+        for index in list(ready)[1:] if self._pause == _PAUSE else ():
+            if self._last_used.get(index, -math.inf) < self._now - _PAUSE and (region := self._regions[index]):
+                self._finders[index].shun([(self._now, region), (self._now + _PAUSE / 2, region)])
+
+    def _follow_delays(self, most: float) -> None:
+        (_, first, ours), *others = (
+            (index, match, self._views[index].shifted(match.offset).sights()) for index, match in self._matches.items()
+        )
+        for index, match, theirs in others:
+            offset = match.offset + clock_offset((first.camera, match.camera), ours, theirs, most)
+            self._matches[index] = replace(match, offset=min(max(offset, -_MOST_DELAY), _MOST_DELAY))
 
     def _fuse(self, fresh: list[int]) -> tuple[Body, int]:
         """At the newest time that the slowest camera has reached. Also how many cameras counted."""
@@ -156,6 +161,7 @@ class RigTracker:
         found = self._cleaner.clean(views)
         used = [index for index, counts in zip(self._matches, found.used[0], strict=True) if counts]
         self._witnesses |= {(index, self._observers[index][0]) for index in used}
+        self._last_used |= dict.fromkeys(used, self._now)
         if used and not found.used[0, 0]:  # the picture that is shown is still the first camera's
             found.body.image_points[:] = np.nan
             pixels = self._placed[min(self._placed)].pixels(found.points[0]) / views[0].sizes[0]

@@ -28,6 +28,9 @@ class StockFollower:
     def move_region(self, right: float, down: float, clockwise: float) -> None:
         """The stock runtime places its own."""
 
+    def shun(self, places: object) -> None:
+        """The stock runtime picks its own person."""
+
     def follow(self, frame: Frame) -> Found | None:
         result = self._pose.process(cv2.cvtColor(frame.image_bgr, cv2.COLOR_BGR2RGB))
         if result.pose_landmarks is None:

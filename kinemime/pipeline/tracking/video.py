@@ -9,7 +9,8 @@ import numpy as np
 
 from kinemime.calibration.matching import cameras_for
 from kinemime.calibration.performer import Performer
-from kinemime.calibration.rig import Rig
+from kinemime.calibration.rig import Rig, RigCamera
+from kinemime.calibration.synchronizing import MAX_OFFSET
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
@@ -19,8 +20,9 @@ from kinemime.pipeline.formats.cleaning import fill_short_gaps
 from kinemime.pipeline.tracking.cleaning import Cleaner
 from kinemime.pipeline.tracking.footage import Findings, Footage
 from kinemime.pipeline.tracking.known import Known, bones_of, camera_of
-from kinemime.pipeline.tracking.rig_take import rig_cameras, triangulated
+from kinemime.pipeline.tracking.rig_take import fitted, rig_cameras, triangulated
 from kinemime.pipeline.tracking.travel import shows_the_feet, travelling
+from kinemime.pipeline.tracking.views import View
 from kinemime.pipeline.tracking.visibility import LOW_CONFIDENCE
 from kinemime.pipeline.video_source import first_frame
 
@@ -65,25 +67,43 @@ class VideoTake:
     def track(self, progress: Progress = quietly) -> None:
         for each in self._footage:
             each.track(progress, f"Tracking {each.path.name}" if len(self._footage) > 1 else "Tracking")
+        if len(self._footage) > 1:
+            self._pass_over_bystanders(progress)
+
+    def _pass_over_bystanders(self, progress: Progress) -> None:
+        """A view that fits no other may follow the wrong person. The first view is doubted last."""
+        fitting = self._fitting()
+        for index, each in reversed(list(enumerate(self._footage))):
+            if index not in fitting and each.people():
+                before = each.frames, each.camera
+                try:
+                    each.follow_another(progress)
+                    fitting = max(fitting, self._fitting(), key=len)
+                finally:
+                    if index not in fitting:
+                        each.frames, each.camera = before
+
+    def _fitting(self) -> list[int]:
+        views, paths, given = _views(self._footage, self._rig)
+        found = self._rig and fitted(self._rig, paths, given, list(views.values()), MAX_OFFSET)
+        return [list(views)[row] for row in found[0]] if found else []
 
     def motion(self) -> Motion:
         return motion_of(self._footage, self._rig, self._performer)
 
 
 def motion_of(footage: Sequence[Findings], rig: Rig | None, performer: Performer | None) -> Motion:
-    given = rig_cameras(rig, [each.path for each in footage]) if len(footage) > 1 else None
-    views = {index: view for index, each in enumerate(footage) if len(footage) > 1 and (view := each.view())}
+    views, paths, given = _views(footage, rig) if len(footage) > 1 else ({}, [], None)
     notes = [f"Nobody was found in {each.path}." for i, each in enumerate(footage) if views and i not in views]
     if rig and len(views) > 1:
-        given = given and [given[index] for index in views]
-        paths, clocks = [footage[index].path for index in views], [footage[index].times for index in views]
+        clocks = [footage[index].times for index in views]
         take = triangulated(rig, paths, given, clocks, list(views.values()), bones_of(performer))
         times, positions, confidence = take.time, take.positions, take.confidence
         notes += take.notes + [f"The camera of {each.path} moves." for each in footage if each.camera.moved]
     else:
         alone = min(views, default=0)
         if rig and len(footage) > 1:
-            rig = replace(rig, cameras=(given[alone],)) if given else None
+            rig = replace(rig, cameras=(given[0],)) if given else None
         times, positions, confidence = _from_one_camera(footage[alone], rig, performer, notes)
     if not confidence.any():
         raise InputError(
@@ -93,6 +113,15 @@ def motion_of(footage: Sequence[Findings], rig: Rig | None, performer: Performer
     _bridge_dropouts(times, positions, confidence)
     motion = Motion(times, footage[0].finder.joints, positions, confidence)
     return replace(motion, notes=(*notes, *_notes(motion)))
+
+
+def _views(
+    footage: Sequence[Findings], rig: Rig | None
+) -> tuple[dict[int, View], list[object], list[RigCamera] | None]:
+    """Those with someone in them, by index; their names; and their cameras, as far as names or order tell."""
+    given = rig_cameras(rig, [each.path for each in footage])
+    views = {index: view for index, each in enumerate(footage) if (view := each.view())}
+    return views, [footage[index].path for index in views], given and [given[index] for index in views]
 
 
 def _from_one_camera(
