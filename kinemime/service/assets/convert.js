@@ -30,6 +30,8 @@ const convertFiles = telling(async (files) => {
       const job = await post("/api/jobs", { kind: "convert", upload: upload.id, input, formats: [REPORT, ".joints.csv"], ...choices });
       if (!index) chosenId = job.id;
     }
+    // Each job keeps its own files, and they go when it is removed.
+    await call("DELETE", `/api/uploads/${upload.id}`);
     if (!upload.inputs.length) tell(`That is no video or mocap file. Drop one of these: ${catalog.service.inputs.join(", ")}.`, { isFault: true });
   } finally {
     setText(byId("choose-takes"), "Choose files…");

@@ -22,8 +22,9 @@ function showOutage(sentence) {
 
 // Whether it could be sent.
 export function send(message) {
-  if (isUp) socket.send(message instanceof Uint8Array ? message : JSON.stringify(message));
-  return isUp;
+  const canSend = isUp && socket.readyState === WebSocket.OPEN;
+  if (canSend) socket.send(message instanceof Uint8Array ? message : JSON.stringify(message));
+  return canSend;
 }
 
 export function connect() {

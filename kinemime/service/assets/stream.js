@@ -12,17 +12,19 @@ import { showCurtain, showIdleRobot, showStatus } from "watch";
 const HEARTBEAT_MS = 500;
 const WELCOME = ["Show the robot a movement", "Stand where the camera sees you from the chest up, or drop a video here. No picture from the camera is kept."];
 let state = "off"; // then "preparing" the source, "opening" on the server, and "open"
-let camera, video, asked, attempt = 0;
+let camera, video, asked; // the browser's camera, the uploaded file, and what the server was asked for
+let attempt = 0; // what an earlier one was waiting for is dropped when it comes
 
-function rest(title, advice) {
+function rest(title, advice, hasEnded = false) {
   if (state !== "off") send({ type: "close" });
   attempt++;
   camera?.close();
   [state, camera] = ["off", null];
   byId("finish").hidden = byId("record").hidden = true;
+  byId("start").hidden = chosen().source === "upload" && !video;
   byId("start").textContent = chosen().source !== "upload" ? "Start the camera" : "Play the video";
   showCurtain(title, advice, { offers: true });
-  announce("off");
+  announce("off", { hasEnded });
 }
 
 function open(changes = {}) {
@@ -37,7 +39,7 @@ function open(changes = {}) {
 
 export async function start() {
   const { source, device } = chosen();
-  if (source === "upload" && !video) return playFiles(await chooseFiles({ multiple: true }));
+  if (source === "upload" && !video) return;
   rest("", "");
   const mine = attempt;
   state = "preparing";
@@ -104,8 +106,11 @@ on("error", ({ code, message }) => {
   }
   rest("It could not start", message);
 });
-on("ended", ({ reason }) => state === "open" && rest("Ended", reason));
-on("recorded", () => tell("The recording is kept. Its result is under Convert."));
+on("ended", ({ reason }) => state === "open" && rest("Ended", reason, true));
+on("recorded", telling(({ upload }) => {
+  tell("The recording is kept. Its result is under Convert.");
+  return call("DELETE", `/api/uploads/${upload}`); // its job has the file
+}));
 on("down", () => {
   if (camera) camera.isSending = false;
   announce("off");
@@ -114,7 +119,7 @@ on("hello", () => ["opening", "open"].includes(state) && open());
 on("task", (task) => isOn() && !["imitate", "teach"].includes(task) && rest(...WELCOME));
 on("catalog", telling(() => isOn() || showIdleRobot(chosen().robot)));
 on("choice", telling(async (what) => {
-  if (what === "source") await start();
+  if (what === "source") isOn() && (video || chosen().source !== "upload") ? await start() : rest(...WELCOME);
   else if (["opening", "open"].includes(state)) open();
   else if (what === "robot-choice") await showIdleRobot(chosen().robot);
 }));

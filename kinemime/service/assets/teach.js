@@ -1,6 +1,7 @@
 // A lesson: a name, a countdown, three showings, and then the robot performs what it learned.
 
 import { catalog, libraryIn, refresh } from "catalog";
+import { chosen } from "choices";
 import { byId, choose, setText } from "dom";
 import { on } from "events";
 import { perform } from "library";
@@ -12,6 +13,8 @@ const COUNTDOWN_SECONDS = 3, SHOWINGS = byId("showings").children.length;
 const ADVICE = "After a countdown, do it three times and come back to rest in between. For a rhythm, keep it going for five seconds.";
 let step = "idle"; // then "waiting" for the first frame, "counting", "watching", and "learning"
 let name, timer, hasCatalog = false;
+
+const isFile = () => chosen().source === "upload";
 
 function show(next, prompt, shown = 0) {
   step = next;
@@ -59,7 +62,7 @@ byId("lesson").onsubmit = async (event) => {
   if (step !== "idle" || !name) return;
   chooseOwnLibrary();
   show("waiting", "Waiting until you are in view…");
-  if (!isOn()) await start();
+  if (!isOn() || isFile()) await start();
   if (!isOn() && step === "waiting") cancel("Start a camera or a video first.");
 };
 byId("cancel-lesson").onclick = () => cancel();
@@ -68,6 +71,8 @@ byId("end-lesson").onclick = () => {
   show("learning", "Learning…", byId("showings").querySelectorAll(".done").length);
 };
 
+// A file cannot wait for a countdown, so it is watched from its first frame to its last.
+on("opened", () => step === "waiting" && isFile() && countDown(0));
 on("status", ({ lesson, points }) => {
   if (step === "waiting" && Object.keys(points).length && isOpen()) countDown(COUNTDOWN_SECONDS);
   if (step !== "watching" || !lesson) return;
@@ -81,7 +86,10 @@ on("learned", telling(async ({ name, library }) => {
   await perform(library, name);
 }));
 on("error", ({ message }) => ["watching", "learning"].includes(step) && cancel(message));
-on("off", () => ["counting", "watching", "learning"].includes(step) && show("idle", "The lesson was cut short. Teach it again."));
+on("off", ({ hasEnded } = {}) => {
+  if (hasEnded && ["watching", "learning"].includes(step)) show("learning", "Learning…");
+  else if (["counting", "watching", "learning"].includes(step)) show("idle", "The lesson was cut short. Teach it again.");
+});
 on("stop", () => step !== "idle" && cancel());
 on("task", (task) => (task === "teach" ? chooseOwnLibrary() : cancel()));
 on("catalog", () => {

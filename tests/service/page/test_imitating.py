@@ -83,7 +83,7 @@ def test_the_camera_is_imitated_and_a_gesture_is_taught(page, visit, film, tmp_p
     assert library.names == ("salute",) and "right_arm" in library["salute"].parts
 
 
-def test_a_refused_camera_is_explained_and_a_dropped_video_plays_instead(visit, film, service):
+def test_a_refused_camera_is_explained_and_a_dropped_video_plays_and_teaches_instead(visit, film, service):
     page = visit("imitate")
     without_physics(page)
     press(page, "Start the camera")
@@ -92,6 +92,13 @@ def test_a_refused_camera_is_explained_and_a_dropped_video_plays_instead(visit, 
     wait_until_live(page)
     expect(page.locator("#curtain")).to_contain_text("The take is over.")
     expect(page.locator("#start")).to_have_text("Play the video")
+
+    page.click("nav >> text=Teach")
+    press(page, "New")
+    expect(page.locator("#notice")).to_contain_text("The library is now")
+    page.fill("#lesson-name", "from a file")
+    press(page, "Teach it")
+    expect(page.locator("#gestures b")).to_have_text(["from a file"])
     upload = service.get("/api/uploads")[0]
     assert upload["files"] == [film.name]
     page.goto("about:blank")
