@@ -1,5 +1,7 @@
 // Small helpers for the document. Whatever a user named goes in as text, never as markup.
 
+import { announce } from "events";
+
 export const byId = (id) => document.getElementById(id);
 
 // make("p.note", { title: "…" }, "text", child)
@@ -37,6 +39,7 @@ export function chooseFiles(properties = {}) {
   return new Promise((resolve) => {
     const input = make("input", { type: "file", ...properties });
     input.onchange = input.oncancel = () => resolve([...input.files]);
+    announce("dialog");
     input.click();
   });
 }

@@ -6,17 +6,18 @@ export const SHORTEST_SECONDS = 0.05;
 const SAME_TIME = 1e-3;
 
 export const partsOf = ({ part }) => part.split("+").flatMap((name) => facts.pairs[name] ?? name);
+const limbOf = (part) => part.replace(/_(hand|fingers)$/, "_arm").replace(/_foot$/, "_leg");
 export const rounded = (seconds) => Math.round(seconds * 1e4) / 1e4;
 export const startOf = (score) => score.start ?? 0;
 
 export const without = (score, ...gone) => ({ ...score, cues: score.cues.filter((cue) => !gone.includes(cue)) });
 
 // On a part, a cue replaces the last from its own start. So that a placed cue plays to its end, those that would
-// start under it give up what it covers. One that also moves other parts is left alone.
+// start under it give up what it covers. One that also moves another limb is left alone.
 export function withCue(score, placed) {
-  const parts = partsOf(placed);
-  const mayYield = (cue) => !placed.add && !cue.add && partsOf(cue).every((part) => parts.includes(part));
+  const parts = partsOf(placed), limbs = parts.map(limbOf);
   const ends = new Map(parts.flatMap((part) => spansOn(score, part).map(({ cue, end }) => [cue, end])));
+  const mayYield = (cue) => ends.has(cue) && !placed.add && !cue.add && partsOf(cue).every((part) => limbs.includes(limbOf(part)));
   const kept = score.cues.flatMap((cue) => {
     const end = ends.get(cue);
     if (!mayYield(cue) || cue.start >= placed.end - SAME_TIME || end <= placed.start + SAME_TIME) return [cue];

@@ -1,4 +1,4 @@
-// How the page's parts hear of one another: the socket's messages by their types, and "down", "task" and "catalog".
+// How the page's parts hear of one another: the socket's messages go by their types, and the page's own news by a word.
 
 const listeners = {};
 

@@ -60,6 +60,8 @@ byId("arm").onclick = () => {
 };
 
 on("hello", ({ mode }) => (isServed = mode === "serve"));
+// A file dialog would stand between the user and the stop button.
+on("dialog", () => own?.hardware && ARMED.includes(own.mode) && stop());
 on("safety", hear);
 on("off", () => hear(null));
 on("down", () => hear(null));
