@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
+import tomllib
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,6 +17,7 @@ import pytest
 from kinemime import DriverChoice, Robot, run_live, transcribe
 from kinemime.pipeline.formats.pose_table import write_pose_table
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
+from kinemime.robots.safety.settings import SafetySettings
 from tests.movements import performed, standing
 from tests.robots.drivers.rigs import HOBBY, g1_like, until
 
@@ -145,3 +148,13 @@ def test_simulated_conditions_are_refused_for_a_real_robot():
 
     with pytest.raises(ValueError, match="for a simulated robot"):
         run_live(driver=DriverChoice("feetech", "nowhere"), conditions=Conditions(payload=1))
+
+
+def test_the_manuals_examples_work(tmp_path, monkeypatch, capsys):
+    root = HOBBY.parents[2]
+    monkeypatch.chdir(root)
+    examples = dict(re.findall(r"```(\w+)\n(.*?)```", (root / "docs/hardware.md").read_text("utf-8"), re.DOTALL))
+    exec(examples["python"], {})
+    assert capsys.readouterr().out == "True []\n"
+    shown = SafetySettings(**tomllib.loads(examples["toml"])["safety"])
+    assert shown.model_copy(update={"temperature": None, "ranges": {}, "keep_out": []}) == SafetySettings()

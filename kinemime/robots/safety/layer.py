@@ -39,6 +39,7 @@ class SafetyLayer:
         self.faults: list[str] = []
         self.sent: Command | None = None  # the last command that went out, or in a dry run would have
         self._columns = self.governor.joints["column"].copy()
+        self._sizes = (len(driver.commanded),) * 4
         self._hottest = self._too_hot = float(self.limits.settings.temperature or driver.hottest)
         self._idle = self.governor.holding(np.zeros(len(driver.commanded)))
         self._home: Command | None = None  # the pose in which the robot was found
@@ -170,9 +171,8 @@ class SafetyLayer:
         return notes + [f"{name} is outside its range. Check its sign and offset before arming." for name in outside]
 
     def _fits(self, wanted: Command) -> bool:
-        size = len(self._columns)
-        is_whole = len(wanted.position) == len(wanted.torque) == len(wanted.stiffness) == len(wanted.damping) == size
-        return is_whole and wanted.joint_names == self._driver.commanded
+        sizes = len(wanted.position), len(wanted.torque), len(wanted.stiffness), len(wanted.damping)
+        return sizes == self._sizes and wanted.joint_names == self._driver.commanded
 
     def _engage(self, state: State) -> None:
         if self._home is None:

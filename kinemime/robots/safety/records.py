@@ -11,6 +11,7 @@ from kinemime.robots.solver.mechanism import fill_mechanism
 from kinemime.robots.solver.records import MAX_BODIES, MAX_HULLS, MAX_PAIRS, MECHANISM, POINT, Record
 
 MAX_GAP_ROWS = 128
+_LEVERS = 3.0  # m: the lever arms of all the joints that may close one gap, together
 _VECTOR = (float, 3)
 
 
@@ -45,6 +46,7 @@ GOVERNOR = _record(
     period=float,
     look_every=np.int64,  # periods between two looks at the robot's shapes
     until_look=np.int64,
+    watch=float,  # a gap this near its clearance has a row even at rest
     braking_seconds=float,
     hand_speed=float,
     slow_pace=float,
@@ -128,4 +130,8 @@ def fill_shapes(governor: Record, robot: Robot, limits: Limits, moved: list[int]
         hull["count"], hull["centre"] = len(corners), corners.mean(axis=0) - hips
         hull["reach"] = np.linalg.norm(corners[0] - corners.mean(axis=0))
         mechanism["points"][index, :, : len(corners)] = (corners - corners.mean(axis=0)).T
+    # A limb that sets off between two looks must still be able to stop.
+    governor["watch"] = max(
+        _LEVERS * settings.joint_acceleration * (governor["period"] * governor["look_every"]) ** 2, 0.004
+    )
     mechanism["hull_count"], governor["own_pairs"] = boxes.stop, len(own)

@@ -11,7 +11,6 @@ from kinemime.robots.solver.records import Record, put, vector
 # A gap closes no faster than would use up its room in this many braking times. Braking takes half of one.
 _RESERVE = 1.2
 _CANCELLING = 0.03
-_WATCH = 0.006  # m: a gap this near its clearance is watched even at rest
 
 
 @inner
@@ -55,7 +54,7 @@ def find_gaps(governor: Record) -> None:
         first, second = mechanism.pair_hulls[index, 0], mechanism.pair_hulls[index, 1]
         travel = mechanism.travel[first] + mechanism.travel[second]
         mechanism.slack[index] -= travel
-        watch = _WATCH + ahead * travel
+        watch = governor.watch + ahead * travel
         if mechanism.slack[index] > watch:
             continue
         pair = mechanism.pairs[index]
@@ -73,7 +72,7 @@ def find_gaps(governor: Record) -> None:
         row.count, row.bound, row.is_own = 0, -room / seconds, index < governor.own_pairs
         _add_terms(governor, row, one, shared, vector(pair.witness), normal)
         _add_terms(governor, row, other, shared, vector(pair.witness), scaled(normal, -1.0))
-        if room < _WATCH - 2 * seconds * min(opening(governor, row, 0.0, 0.0), 0.0):
+        if room < governor.watch - 2 * seconds * min(opening(governor, row, 0.0, 0.0), 0.0):
             governor.row_count += 1
 
 

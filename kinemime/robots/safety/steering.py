@@ -83,7 +83,7 @@ def _scale_wishes(governor: Record, row: Record, share: float) -> None:
 @inner
 def _slide(governor: Record) -> None:
     """Projects the wishes on each gap's row in turn. Joints that find no way along stay where they are."""
-    for _ in range(_SWEEPS):
+    for sweep in range(_SWEEPS):
         is_settled = True
         for index in range(governor.row_count):
             row, size = governor.rows[index], 1e-6
@@ -97,6 +97,8 @@ def _slide(governor: Record) -> None:
                 for term in range(row.count):
                     joint = governor.joints[row.terms[term].joint]
                     joint.wish = _allowed(governor, joint, joint.wish + row.terms[term].rate * lacking / size)
+        if is_settled and not sweep:
+            return
         if is_settled:
             break
     index = 0
