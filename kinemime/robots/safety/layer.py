@@ -16,7 +16,7 @@ from kinemime.robots.safety.recorder import FlightRecorder
 # A state that is late brakes the robot at once, since commands may be getting lost too. Then it holds, then it stops.
 _LATE_SECONDS, _LATE_PERIODS, _STALE_SECONDS, _SILENT_SECONDS = 0.04, 4, 0.2, 1.5
 _STEADY_SECONDS = 0.2
-LEAVING_SECONDS = 12.0  # at most
+_LEAVING_SECONDS = 12.0  # at most
 _COOLING = 5.0  # °C under the limit before a hot motor may work again
 _AT_REST, _BACK_HOME = 0.02, 0.15  # rad/s; rad
 _STALE = "The robot's state is late."
@@ -44,10 +44,11 @@ class SafetyLayer:
         self._idle = self.governor.holding(np.zeros(len(driver.commanded)))
         self._home: Command | None = None  # the pose in which the robot was found
         self._retreat: Command | None = None  # where it goes by itself
+        self._relief: Command | None = None  # where blocked joints have given way to, since it was last engaged
         self._steady_pose, self._steady_since = np.full(len(driver.commanded), np.inf), math.inf
         self._has_connected = False
         self._now, self._trusted_at, self._still_seconds = 0.0, math.inf, 0.0
-        self._is_fresh = self._is_cut_off = self._has_given_way = self._was_garbled = self._is_seating = False
+        self._is_fresh = self._is_cut_off = self._was_garbled = self._is_seating = False
 
     def connect(self) -> None:
         """Compiles first, so that a connected robot never waits for that."""
@@ -59,9 +60,10 @@ class SafetyLayer:
         self.state, self._has_connected = self._driver.read(), True
 
     def halt(self, reason: str = STOPPED_BY_USER) -> None:
-        """Brake and hold until armed again."""
+        """Brake and hold until armed again. A blocked joint goes on giving way."""
         self.interlock.halt(reason)
-        self._retreat = None
+        if self._retreat is not self._relief:
+            self._retreat = None
 
     def fail(self, reason: str) -> None:
         """A halt that is recorded as a fault."""
@@ -129,7 +131,7 @@ class SafetyLayer:
     def leave(self) -> None:
         """Begin to ease out, to the pose in which the robot was found. A robot that was stopped stays as it is."""
         self.interlock.leave()
-        self._leaving_until = self._now + LEAVING_SECONDS
+        self._leaving_until = self._now + _LEAVING_SECONDS
         if not self.interlock.is_latched:
             self._go_slowly(self._home)
 
@@ -182,7 +184,7 @@ class SafetyLayer:
             self._is_cut_off, self._is_seating = False, True
         self.governor.ease()
         self.engagements += 1
-        self._retreat, self._has_given_way = None, False
+        self._retreat = self._relief = None
         if state.temperature is not None and not (state.temperature >= self._too_hot).any():
             self._too_hot = self._hottest
 
@@ -214,7 +216,7 @@ class SafetyLayer:
         self._was_garbled = bool(found & BAD_STATE)
         if found & BAD_COMMAND:
             self.fail(NOT_FINITE)
-        if found & STRAINED and (not self._has_given_way or self.interlock.mode == "counting"):
+        if found & STRAINED and (self._relief is None or self.interlock.mode == "counting"):
             self._give_way()
         if found & HOT and self.interlock.mode not in ("stopped", "leaving"):
             may_move = not self.interlock.is_latched
@@ -232,8 +234,9 @@ class SafetyLayer:
                 "Something is in its way, or its load is too heavy."
             )
         stops_at = joints["position"] + joints["velocity"] * np.abs(joints["velocity"]) / joints["acceleration"] / 2
-        self._go_slowly(self.governor.holding(np.where(error > joints["error"] / 2, measured, stops_at)))
-        self._has_given_way, joints["strained"] = True, -1.0  # a second in which to get there
+        self._relief = self.governor.holding(np.where(error > joints["error"] / 2, measured, stops_at))
+        self._go_slowly(self._relief)
+        joints["strained"] = -1.0  # a second in which to get there
 
     def _watch_heat(self) -> None:
         if (heat := self.state.temperature) is not None and (heat >= self._too_hot).any():

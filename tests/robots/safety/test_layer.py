@@ -104,6 +104,9 @@ def test_quitting_on_a_lost_link_is_reported(rig):
 def test_a_blocked_arm_stops_pressing_and_the_last_minute_is_written(rig, tmp_path):
     joint = rig.robot.joint_index("left_shoulder_raise")
     rig.run(70).arm(0.5).mock.blocked[joint] = True
+    while rig.interlock.follows and rig.now < 80:
+        rig.run(0.01)
+    rig.safety.halt()  # as anyone would who saw it
     assert "left_shoulder_raise" in rig.run(3).interlock.reason and rig.is_held and rig.is_smooth
     assert rig.sent[-1, joint] == pytest.approx(rig.mock.position[joint], abs=0.01)
     (path,) = (rig.quit(), *tmp_path.glob("*.flight.npz"))[1:]
