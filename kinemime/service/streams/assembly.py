@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from kinemime.motion.channels import REST
 from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.live.session import LiveSession
 from kinemime.pipeline.live.sources import LiveSource, Seen, live_source
@@ -47,6 +48,11 @@ def assemble(opening: Opening, stack: ExitStack) -> Assembly:
         source = stack.enter_context(live_source(opening.sources, "onnx", asked.hands, rig, person))
     elif asked.source == "frames":
         tracker = Tracker(hands=asked.hands, cameras=rig, performer=person)
+    # What the rehearsal did not load may have to compile, which on the worker's loop would stall its other streams.
+    if tracker and (asked.hands or rig or person):
+        tracker.warm_up()
+    if ranges:
+        ranges(REST[None])
     library, delay = opening.library and load_library(opening.library), asked.camera_delay_ms / 1000
     tolerance = DEFAULT_TOLERANCE_DEGREES if asked.tolerance_degrees is None else asked.tolerance_degrees
     manner: dict[str, Any] = {"library": library, "mirror": asked.mirror, "tolerance_degrees": tolerance}
