@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.calibration.misses import half_misses
 from kinemime.calibration.rig import RigCamera
-from kinemime.calibration.sightlines import ACROSS
 from kinemime.motion.geometry import Array
-from kinemime.motion.likeness import unit_rows
 
 MAX_OFFSET = 60.0  # seconds between two videos' starts
-_FAR = 0.15  # metres; a greater miss says no more
-_SLACK, _FORGIVEN = 0.04, 0.7  # metres by which a calibration may have all rays miss alike; the share that is let off
 _SAMPLES, _COARSE, _FINE = 48, 1 / 30, 1 / 240
 _LEAST_OVERLAP = 0.3  # of the shorter view
 
@@ -63,27 +60,9 @@ def sightlines(camera: RigCamera, sights: Sights) -> Array:
     return np.dstack([rays, sights.weights, np.broadcast_to(angle[:, None], sights.weights.shape)])
 
 
-def _misses(baseline: Array, one: Array, other: Array, weight: Array) -> Array:
-    """(..., 12) metres by which two cameras' `sightlines` pass each other."""
-    x, y, z = unit_rows(baseline)
-    normals = [lines[..., :3] @ ((0, -z, y), (z, 0, -x), (-y, x, 0)) for lines in (one, other)]
-    spread = (normals[0] ** 2).sum(axis=-1) * other[..., 4] ** 2 + (normals[1] ** 2).sum(axis=-1) * one[..., 4] ** 2
-    signed = ((normals[0] * other[..., :3]).sum(axis=-1) / np.sqrt(spread + 1e-18)).clip(-_FAR, _FAR)
-    alike = (signed * weight).sum(axis=-1, keepdims=True) / (weight.sum(axis=-1, keepdims=True) + 1e-12)
-    return np.abs(signed - _FORGIVEN * alike.clip(-_SLACK, _SLACK))
-
-
-def half_misses(baseline: Array, one: Array, other: Array) -> tuple[Array, Array]:
-    """The mean miss and its weight, as (2, ..., 2): as labelled or with sides exchanged; the upper or lower body."""
-    both = np.array([other, other[..., ACROSS, :]])
-    weights, halves = one[..., 3] * both[..., 3], (*both.shape[:-2], 2, 6)
-    totals, weight = ((v * weights).reshape(halves).sum(axis=-1) for v in (_misses(baseline, one, both, weights), 1))
-    return np.where(weight > 1e-6, totals / (weight + 1e-12), _FAR), weight
-
-
-def frame_misses(baseline: Array, one: Array, other: Array) -> Array:
-    """(...,) mean metres, whichever way round each view has left and right; NaN where they share no point."""
-    means, weights = half_misses(baseline, one, other)
+def frame_misses(baseline: Array, one: Array, other: Array, places: Array | None = None) -> Array:
+    """(..., frames) mean metres, whichever way round each view has left and right; NaN where they share no point."""
+    means, weights = half_misses(baseline, one, other, places)
     weight = weights.min(axis=0)
     total = weight.sum(axis=-1)
     return np.where(total > 1e-6, (means.min(axis=0) * weight).sum(axis=-1) / (total + 1e-12), np.nan)
@@ -97,10 +76,13 @@ def clock_offset(cameras: tuple[RigCamera, RigCamera], one: Sights, other: Sight
     near = few.time.searchsorted(other.time - most - 1) < few.time.searchsorted(other.time + most + 1)
     other = other.rows(near) if near.any() else other
     ours, theirs = sightlines(cameras[0], few), sightlines(cameras[1], other)
+    # Between two frames their noise averages out, which would favour half a frame's offset. Smooth ones hardly do.
+    theirs[1:-1, :, :3] = (theirs[:-2] + 2 * theirs[1:-1] + theirs[2:])[..., :3] / 4
 
     def missed(offsets: Array) -> Array:
         at = few.time - offsets[:, None]
-        return np.where(covers(other.time, at), frame_misses(baseline, ours, between(other.time, theirs, at)), np.nan)
+        places = np.interp(at, other.time, np.arange(len(other.time)))
+        return np.where(covers(other.time, at), frame_misses(baseline, ours, theirs, places), np.nan)
 
     return best_offset(missed, few.time, other.time, most)
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.calibration.matching import shape_gaps
+from kinemime.calibration.misses import half_misses
 from kinemime.calibration.rig import RigCamera
 from kinemime.calibration.sightlines import meeting_points
-from kinemime.calibration.synchronizing import half_misses, sightlines
+from kinemime.calibration.synchronizing import sightlines
 from kinemime.motion.geometry import Array
 from kinemime.motion.likeness import unit_rows
 from kinemime.pipeline.tracking.landmarks import (

@@ -10,14 +10,16 @@ from kinemime.calibration.matching import Match, match_views, skeleton_of
 from kinemime.calibration.rig import Rig, RigCamera
 from kinemime.calibration.sightlines import person_size
 from kinemime.calibration.synchronizing import MAX_OFFSET
-from kinemime.motion.body import frame_rate
+from kinemime.motion.body import JOINTS, frame_rate
 from kinemime.motion.errors import InputError
+from kinemime.motion.figure import FIGURE_JOINTS
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.tracking.rig_cleaning import RigCleaner
 from kinemime.pipeline.tracking.views import View
 from kinemime.pipeline.video_source import is_file
 
 MAX_VIEWS = 8
+_PIECE, _OVERLAP = 6000, 500  # frames that are cleaned at once, to bound the memory; and on each side of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,14 +90,12 @@ def triangulated(
     time = times[min(matches)]
     last = max((times[index] + match.offset for index, match in matches.items()), key=lambda clock: clock[-1])
     time = np.append(time, last[last > time[-1] + 0.75 / frame_rate(time)])
-    aligned = [views[index].shifted(match.offset).at(time) for index, match in matches.items()]
-    present = np.any([view.seen.any(axis=1) for view in aligned], axis=0)
-    cleaner = RigCleaner(True, world.of([match.camera for match in matches.values()]), True, bones)
-    body = cleaner.clean([view.rows(present) for view in aligned])
-    cleaned = cleaner.in_world(body)
-    positions = np.full((len(time), *cleaned[0].shape[1:]), np.nan)
-    confidence = np.zeros(positions.shape[:2])
-    positions[present], confidence[present] = cleaned
+    cameras, shifted = (
+        world.of([m.camera for m in matches.values()]),
+        [views[i].shifted(m.offset) for i, m in matches.items()],
+    )
+    pieces = (_piece(cameras, shifted, time, first, bones) for first in range(0, len(time), _PIECE))
+    positions, confidence, counted = map(np.concatenate, zip(*pieces, strict=True))
 
     notes = [*world.notes]
     for index, source in enumerate(sources):
@@ -107,6 +107,23 @@ def triangulated(
         if abs(match.offset) > 0.01:
             when = "after" if match.offset > 0 else "before"
             notes.append(f"{source} starts {abs(match.offset):.2f} s {when} {sources[min(matches)]}.")
-    if (alone := (body.used.sum(axis=1) < 2).mean()) > 0.05:
+    if (alone := (counted[counted > 0] < 2).mean()) > 0.05:
         notes.append(f"Only one camera has the performer in {alone:.0%} of the frames; depth is rougher there.")
     return Triangulated(time, positions, confidence, notes)
+
+
+def _piece(
+    cameras: list[RigCamera], views: list[View], time: Array, first: int, bones: Array | None
+) -> tuple[Array, Array, Array]:
+    """Positions, confidence and how many cameras counted, for the frames from `first`."""
+    start = max(first - _OVERLAP, 0)
+    views = [view.at(time[start : first + _PIECE + _OVERLAP]) for view in views]
+    present = np.any([view.seen.any(axis=1) for view in views], axis=0)
+    confidence = np.zeros((len(present), len(JOINTS if views[0].hands.size else FIGURE_JOINTS)))
+    positions, counted = np.full((*confidence.shape, 3), np.nan), np.zeros(len(present))
+    if present.any():
+        cleaner = RigCleaner(True, cameras, True, bones)
+        body = cleaner.clean([view.rows(present) for view in views])
+        (positions[present], confidence[present]), counted[present] = cleaner.in_world(body), body.used.sum(axis=1)
+    kept = slice(first - start, first - start + _PIECE)
+    return positions[kept], confidence[kept], counted[kept]

@@ -40,6 +40,7 @@ _MEMORY = np.full(4, 120.0)  # seconds
 # The most that is taken out of each: with the tilt unknown or known, and from one camera or several.
 _MOST = np.array([[(45, 45, 45, 45), (45, 45, 0, 45)], [(9, 0, 12, 45), (0, 0, 0, 45)]])
 _ALLOWED = np.abs(_ANGLES) <= np.radians(_MOST[..., None] + 1)
+_NEARLY_UPRIGHT = math.cos(math.radians(14))  # with the tilt known, a trunk that leans more really does
 LEVEL = np.array([(0.0, 0, -1), (1, 0, 0), (0, -1, 0)])  # the tilt of a level camera
 _BELOW_WAIST = np.isin(np.arange(BONES), (HIP_LINE, *THIGH, *SHIN, *SOLE))
 
@@ -56,6 +57,8 @@ def stand_upright(
         directions[:] = directions @ (tilt.T @ LEVEL)
     tallies, weights = np.empty((len(time), 4, len(_ANGLES))), np.empty((len(time), 4))
     _tally(directions, confidence, tallies, weights)
+    if tilt is not None:
+        tallies[-directions[:, SPINE, 1] < _NEARLY_UPRIGHT, :_NOD] = 0.0
     turns = np.empty((len(time), 4))
     allowed = _ALLOWED[int(tilt is not None), int(has_depth)]
     _turn(smoother.mean("upright", time, tallies * allowed, weights, _MEMORY), directions, turns)

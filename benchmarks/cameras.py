@@ -1,0 +1,146 @@
+"""Calibrating cameras, and two views against one, beside plain triangulation of the same landmarks."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from benchmarks.figure import DATA, Figure
+from kinemime import Motion, Rig, calibrate_camera, load
+from kinemime.calibration.camera.placing import place_by_person
+from kinemime.calibration.lens import Lens
+from kinemime.calibration.rig import RigCamera
+from kinemime.calibration.sightlines import SKELETON
+from kinemime.motion.likeness import arm_error_degrees, degrees_between, resampled
+from kinemime.motion.progress import quietly
+from kinemime.pipeline.calibrating.watching import filmed
+from kinemime.pipeline.rendering.performer import Shot, render_performer
+from kinemime.pipeline.tracking.cleaning import Cleaner
+from kinemime.pipeline.tracking.known import Known
+from kinemime.pipeline.tracking.video import motion_of
+
+SIZE = (960, 540)
+# A take, its first and last second, a look, and each camera's azimuth, elevation and field of view. These stretches
+# and views are not those that the weights were chosen on.
+RENDERED = (
+    ("143_35.amc", 6, 10, "navy", ((-25, 3, 45), (45, 15, 40))),
+    ("13_26.bvh", 4, 8, "gold", ((10, 10, 50), (-60, 0, 40))),
+    ("02_05.amc", 2, 6, "teal", ((-35, 5, 40), (55, 20, 50))),
+    ("18_15.amc", 5, 9, "coral", ((20, 0, 40), (130, 12, 45))),
+)
+
+
+def run() -> Iterator[Figure]:
+    for name, source, board in (
+        ("chessboard", "chessboard", "9x6"),
+        ("ChArUco video", "charuco/board.mp4", "charuco:4x5"),
+    ):
+        started = time.process_time()
+        rig = calibrate_camera(DATA / "camera" / source, board=board).rig
+        measured = f"{rig.rms_px:.2f} px, fx {rig.cameras[0].lens.focal[0]:.0f}, {time.process_time() - started:.2f} s"
+        yield Figure(f"Intrinsics, {name}", measured, "under 0.3 px", rig.rms_px < 0.3)
+    yield Figure("The chessboard by OpenCV's sample recipe", "{:.2f} px, {:.2f} s".format(*_opencv_sample()))
+
+    folder = DATA / "video/balancing"
+    views = filmed([folder / "cam01.mp4", folder / "cam02.mp4"], quietly)
+    yield from _figures(
+        "Balancing", [_errors(load(folder / "reference.csv"), Rig.load(folder / "calibration.toml"), views)]
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from _figures("Rendered", [_errors(*_rendered(Path(scratch), *take)) for take in RENDERED])
+
+
+def _opencv_sample() -> tuple[float, float]:
+    started, corners = time.process_time(), []
+    for path in sorted((DATA / "camera/chessboard").glob("*.jpg")):
+        grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        found = cv2.findChessboardCorners(grey, (9, 6))[1]
+        corners.append(cv2.cornerSubPix(grey, found, (5, 5), (-1, -1), (3, 30, 0.1)))
+    board = np.insert(np.indices((9, 6)).T.reshape(-1, 2), 2, 0, axis=1).astype(np.float32)
+    return cv2.calibrateCamera([board] * len(corners), corners, (640, 480), None, None)[
+        0
+    ], time.process_time() - started
+
+
+def _rendered(folder, take, start, end, look, shots):
+    motion = load(DATA / "mocap/cmu" / take)
+    motion, cameras = replace(motion, time=motion.time - motion.time[0] - start).between(0, end - start), []
+    for name, shot in zip("ab", shots, strict=True):
+        camera = render_performer(
+            motion, folder / f"{name}.mp4", size=SIZE, camera=Shot("whole_body", *shot), look=look, fps=30
+        )
+        lens = replace(Lens.usual(SIZE, camera.focal_pixels(SIZE) / SIZE[0]), is_guess=False)
+        cameras.append(RigCamera(name, lens, camera.axes, -camera.axes @ np.array(camera.position)))
+    return motion, Rig(tuple(cameras)), filmed([folder / "a.mp4", folder / "b.mp4"], quietly)
+
+
+def _errors(truth, rig, views) -> dict[str, float]:
+    def error(motion):
+        return np.nanmean(arm_error_degrees(truth, motion))
+
+    started = time.process_time()
+    both = motion_of(views, rig, None)
+    seconds, sights = time.process_time() - started, [view.view().sights() for view in views]
+    unknown = [RigCamera(c.name, Lens.usual(own.size)) for c, own in zip(rig.cameras, sights, strict=True)]
+    placed = place_by_person(unknown, sights)[0].cameras
+    turns = [second.rotation @ first.rotation.T for first, second in (placed, rig.cameras)]
+    joints = [resampled(truth.time, truth.path(joint), both.time) - both.path(joint) for joint in SKELETON]
+    return {
+        "one": np.mean([error(motion_of([view], None, None)) for view in views]),
+        "two": error(both),
+        "plain": error(_plain(rig, sights)),
+        "one in world": np.mean([_in_world(truth, _alone(c, v)) for c, v in zip(rig.cameras, views, strict=True)]),
+        "two in world": _in_world(truth, both),
+        "centimetres": 100 * np.nanmean(np.linalg.norm(joints, axis=2)),
+        "self": error(motion_of(views, Rig(tuple(placed)), None)),
+        "turn": np.degrees(Rotation.from_matrix(turns[0] @ turns[1].T).magnitude()),
+        "milliseconds": 1000 * seconds / len(both),
+    }
+
+
+def _plain(rig, sights) -> Motion:
+    """OpenCV's linear triangulation, as Pose2Sim and Anipose start from, with left and right already repaired."""
+    time = sights[0].time
+    slopes = [
+        c.lens.slopes(own.at(time).pixels).reshape(-1, 2).T.copy() for c, own in zip(rig.cameras, sights, strict=True)
+    ]
+    points = cv2.triangulatePoints(*(np.column_stack([c.rotation, c.translation]) for c in rig.cameras), *slopes)
+    return Motion.of(
+        time, dict(zip(SKELETON, (points[:3] / points[3]).T.reshape(-1, 12, 3).swapaxes(0, 1), strict=True))
+    )
+
+
+def _alone(camera, view) -> Motion:
+    """One camera's body, turned into the rig's world by that camera's calibration."""
+    known = Known.of(Rig((camera,), has_floor=True), camera.name, view.view().size)
+    body = Cleaner(True, known=known).clean_view(view.view())
+    return Motion(body.time, view.finder.joints, body.positions @ known.tilt @ camera.rotation, body.confidence)
+
+
+def _in_world(truth, motion) -> float:
+    """The arms' directions in the room, which leaves out the error of the torso's frame."""
+    errors = []
+    for start, end in zip(SKELETON[:4], SKELETON[2:6], strict=True):
+        ours = resampled(motion.time, motion.path(end) - motion.path(start), truth.time)
+        errors.append(degrees_between(truth.path(end) - truth.path(start), ours))
+    return np.nanmean(errors)
+
+
+def _figures(name, takes) -> Iterator[Figure]:
+    mean = {key: np.mean([take[key] for take in takes]) for key in takes[0]}
+    for what, ending in (("arm error", ""), ("arm directions in the room", " in world")):
+        one, two = mean[f"one{ending}"], mean[f"two{ending}"]
+        measured = f"{two:.1f}°; one view {one:.1f}°: {two / one:.2f}" + (
+            "" if ending else f"; plain {mean['plain']:.1f}°"
+        )
+        yield Figure(f"{name}, two views: {what}", measured, "0.5", two <= one / 2)
+    yield Figure(
+        f"{name}: joints' places; time after tracking",
+        "{centimetres:.1f} cm; {milliseconds:.1f} ms a frame".format(**mean),
+    )
+    yield Figure(f"{name}, no board or lens: camera's direction; arm error", "{turn:.1f}°; {self:.1f}°".format(**mean))
