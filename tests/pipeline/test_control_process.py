@@ -57,6 +57,8 @@ def test_the_latest_target_wins_and_is_recorded():
         wait_until(lambda: np.abs(control.state().joint_pos[:3]).max() > 0.01)
         control.tilt(8)
         wait_until(lambda: abs(control.state().root_wxyz[2]) > 0.02)
+        state = control.state()  # Adonis is bolted to the floor
+        assert state.floor_pitch == pytest.approx(2 * np.arcsin(state.root_wxyz[2]), abs=0.005)
         with pytest.raises(InputError, match="finite"):
             control.publish(elbow_at(1.0), float("nan"))
         motion = control.stop()

@@ -18,7 +18,8 @@ from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.view import MAX_VIEWERS, LiveView
-from tests.service.page.browsing import picture_of
+from tests.service.page.browsing import moved_columns, picture_of
+from tests.service.running import wait_for
 
 expect.set_options(timeout=60_000)
 NEXT = json.dumps({"type": "next"})
@@ -117,8 +118,8 @@ def test_the_page_shows_the_run_and_then_its_end(page):
         raised[list(robot.anatomy.arms[0].root_joints)] += 0.8
         view.show(replace(first, joint_pos=raised, cues=[]))
         expect(page.locator(".lane .swatch")).to_have_text(["idle"] * 4)
-        columns = np.nonzero(np.abs(picture_of(page, "#robot") - before).sum(axis=2) > 90)[1]
-        assert len(columns) > 300 and np.median(columns) > before.shape[1] / 2, "the left arm is on the right"
+        wait_for(lambda: len(moved_columns(before, picture_of(page, "#robot"))) > 300)
+        assert np.median(moved_columns(before, picture_of(page, "#robot"))) > 0.5, "the left arm is on the right"
 
         view.show(status(1, gesture=name, gesture_confidence=0.9))
         expect(page.locator("#gesture")).to_have_text(f"{name}90% sure")

@@ -89,8 +89,8 @@ def test_a_refused_camera_is_explained_and_a_dropped_video_plays_and_teaches_ins
     press(page, "Start the camera")
     expect(page.locator("#curtain")).to_contain_text("The camera was refused. Allow it")
     drop(page, "#camera", film)
-    wait_until_live(page)
     expect(page.locator("#curtain")).to_contain_text("The take is over.")
+    expect(page.locator("#fps")).not_to_be_empty()
     expect(page.locator("#start")).to_have_text("Play the video")
 
     page.click("nav >> text=Teach")
