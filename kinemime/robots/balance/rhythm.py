@@ -20,8 +20,11 @@ _MIX = (0.3, 0.7)
 _SLIGHT, _THRESHOLD = 0.005, 0.015  # in g: a mix that rolls nothing, and one that frees a foot
 _LOOP_GAIN = 2.5  # heights of the centre of mass for each g; at 1.5 a sway would just keep itself up
 _OSCILLATOR, _MOST_ROLL = 0.1, 0.3  # its outputs' size; the furthest shift, in the distance between the feet
+_HUSH = 1.2  # s
 
-RHYTHM = np.dtype([("neurons", "f8", 2), ("oscillator", "f8", 2), ("mix", "f8"), ("gate", "i8"), ("starting", "i8")])
+RHYTHM = np.dtype(
+    [("neurons", "f8", 2), ("oscillator", "f8", 2), ("mix", "f8"), ("gate", "i8"), ("starting", "i8"), ("hushed", "f8")]
+)
 
 
 @inner
@@ -40,7 +43,8 @@ def listen(rhythm: Record, stance: Record, gate: bool) -> None:
         rhythm.starting, rhythm.oscillator[0], rhythm.oscillator[1] = 1, _OSCILLATOR, 0.0
     rhythm.gate = gate
     step = _NEURON_RATE * stance.rate * stance.period
-    sway = along(stance.acceleration, stance.facing * 1j) / GRAVITY
+    rhythm.hushed = max(rhythm.hushed - stance.period, 0.0)
+    sway = 0.0 if rhythm.hushed else along(stance.acceleration, stance.facing * 1j) / GRAVITY
     rhythm.neurons[0], rhythm.neurons[1] = fire(
         ((1 - step, 0.0), (step, 1 - step)), (rhythm.neurons[0], rhythm.neurons[1]), (step * sway, 0.0)
     )
@@ -52,6 +56,12 @@ def listen(rhythm: Record, stance: Record, gate: bool) -> None:
     )
     if abs(rhythm.mix) > _THRESHOLD:
         rhythm.starting = 0
+
+
+@inner
+def hush(rhythm: Record) -> None:
+    """The weight would not shift, so the robot is being held. Its own settling back must not start it again."""
+    rhythm.hushed, rhythm.neurons[0], rhythm.neurons[1], rhythm.starting = _HUSH, 0.0, 0.0, 0
 
 
 @inner

@@ -23,7 +23,7 @@ from kinemime.motion.geometry import (
     scaled,
     subtract,
 )
-from kinemime.robots.balance.rhythm import listen, next_foot, roll
+from kinemime.robots.balance.rhythm import hush, listen, next_foot, roll
 from kinemime.robots.balance.stance import along, at_most, on_sole, on_support, towards
 from kinemime.robots.control.spatial import Record, Records, clamp, put_spatial, put_vector, quaternion, spatial, vector
 
@@ -84,6 +84,8 @@ def plan_steps(stance: Record, feet: Records, wish: Record, gait: Record, rhythm
                 _prepare(stance, feet, wish, gait, side)
     if gait.phase == SHIFTING:
         _shift(stance, feet, gait)
+        if gait.phase == STANDING:
+            hush(rhythm)
     elif gait.phase == STANDING:
         _stand(stance, feet, wish, gait, rhythm)
     put_vector(
