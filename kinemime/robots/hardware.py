@@ -4,11 +4,13 @@ A model's torques are only as good as the URDF's masses, and as the link is quic
 loop: they get the planned pose, gains scaled by the cue's stiffness, and the torques that bear the robot's weight.
 """
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from kinemime.motion.channels import CHANNELS
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.motion.target import Target
@@ -27,6 +29,9 @@ from kinemime.robots.solver.mechanism import Numbering
 # that, the plan starts again from the command, and leads it round at the command's own speed.
 _HEADWAY = 4.0
 _ASTRAY, _HINDERED_SECONDS, _LEADING_SECONDS = 0.5, 0.5, 2.0  # rad; s; s at full pace
+_LONGEST_PLAN_STEP = 0.005  # s: with longer ones, the plan rocks on its contacts
+# Asked for a pose that it cannot take, the plan may try one way after another. Under a held pose, it is soon fixed.
+_SETTLING_SECONDS, _UNCHANGED = 2.0, 0.01
 
 
 def as_driven(robot: Robot, commanded: tuple[str, ...], pose: Array) -> Robot:
@@ -53,7 +58,8 @@ class Hardware:
         self._robot, self._commanded = robot, driver.commanded
         self._moved = np.array([robot.joint_index(name) for name in driver.commanded])
         self._in_robot_order = np.array([driver.joint_names.index(name) for name in robot.joint_names])
-        self._hindered = self._leading = 0.0
+        self._hindered = self._leading = self._settling = 0.0
+        self._plan_steps, self._asked = math.ceil(self.period / _LONGEST_PLAN_STEP), np.zeros(2 * len(CHANNELS))
         self._root, self._engagements = np.concatenate(robot.rest_root), 0
 
     def start(self, target: Target) -> None:
@@ -65,7 +71,10 @@ class Hardware:
         driven = as_driven(self._robot, self._commanded, np.where(np.isfinite(pose), pose, self._robot.rest))
         mechanism = Mechanism.of(replace(driven, velocity=_HEADWAY * driven.velocity))
         self._columns = np.argsort(mechanism.joints)[self._moved]
-        self._planner, self._parts = Planner(mechanism, self.period), joint_parts(mechanism)[self._columns]
+        self._planner, self._parts = (
+            Planner(mechanism, self.period / self._plan_steps),
+            joint_parts(mechanism)[self._columns],
+        )
         self._planner.keep_apart(self.safety.limits.clearance)
         self._usual, self._pose = self.safety.governor.holding(driven.rest[self._moved]), driven.rest.copy()
         self.plan = self._planner.plan(target, 0.0)[self._columns]
@@ -84,14 +93,25 @@ class Hardware:
         is_astray = governor.is_hindered and np.abs(self.plan - governor.joints["position"]).max() > _ASTRAY
         self._hindered = self._hindered + self.period if is_astray else 0.0
         if (is_stuck := self._hindered > _HINDERED_SECONDS) or self._engagements != self.safety.engagements:
-            self._hindered, self._leading = 0.0, _LEADING_SECONDS * is_stuck
+            self._hindered, self._settling, self._leading = 0.0, 0.0, _LEADING_SECONDS * is_stuck
             self._planner.slow_to(1.0)
             self._engagements, self._pose[self._moved] = self.safety.engagements, governor.joints["position"]
             self._planner.start_from(self._pose)
         if self._leading > 0:
             self._leading -= self.period * governor.pace
             self._planner.slow_to(governor.pace / _HEADWAY if self._leading > 0 else 1.0)
-        self.plan = self._planner.plan(target, now + LAG)[self._columns]
+        self._replan(target, now + LAG)
         firmness = self._planner.stiffness[self._parts]
         gains = usual.stiffness * firmness, usual.damping * np.sqrt(firmness)
         return Command(self._commanded, self.plan, usual.velocity, governor.gravity, *gains)
+
+    def _replan(self, target: Target, time: float) -> None:
+        planner = self._planner
+        for _ in range(self._plan_steps):
+            plan = planner.plan(target, time)
+        asked = np.concatenate((planner.values, planner.presence))
+        if self._leading > 0 or np.abs(asked - self._asked).max() > _UNCHANGED:
+            self._asked, self._settling = asked, 0.0
+        self._settling += self.period
+        if self._settling < _SETTLING_SECONDS:
+            self.plan = plan[self._columns]

@@ -26,7 +26,7 @@ class Planner:
             0.0,
         )
         self.root_pos, self.root_wxyz = self._retargeter.root_pos, self._retargeter.root_wxyz
-        self.values, self._rates, self._presence = np.zeros((3, len(CHANNELS)))
+        self.values, self._rates, self.presence = np.zeros((3, len(CHANNELS)))
         self.impedance, self.stiffness = np.zeros((2, len(PARTS)))
         self.recite: Callable[[Array, float], Array] = lambda plan, time: plan  # a practised movement's say
         self._stride, self._left, self._target = stride, 0, cast(Target | None, None)
@@ -59,11 +59,11 @@ class Planner:
     def _retarget(self, target: Target, time: float, lean: float) -> None:
         """Find the pose at the stride's end, and the straight way there."""
         tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
-        _sample(*tables, time, self.values, self._rates, self._presence, self.impedance, self.stiffness)
+        _sample(*tables, time, self.values, self._rates, self.presence, self.impedance, self.stiffness)
         if lean < 1:
             self.values[_LEANING] *= lean
         self._clock += self._period * (self._stride - self._left)
-        knot = self._retargeter.step(self._clock, self.values, self._presence)[self._joints]
+        knot = self._retargeter.step(self._clock, self.values, self.presence)[self._joints]
         if self._target:
             self._slope = (knot - self._knot + self._left * self._slope) / self._stride
         self._knot, self._left, self._target = knot, self._stride, target

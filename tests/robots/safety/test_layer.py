@@ -9,7 +9,7 @@ from kinemime import InputError, Robot
 from kinemime.robots.control.dynamics import BASE, Dynamics
 from kinemime.robots.control.mechanism import Mechanism
 from kinemime.robots.retarget import retarget
-from tests.robots.bodies import edited, movement
+from tests.robots.bodies import edited, movement, wandering
 from tests.robots.safety.rig import FORWARD, OVERHEAD, Rig, with_safety
 
 
@@ -31,6 +31,13 @@ def test_engaging_starts_from_the_measured_pose_and_approaches_slowly(rig):
     assert np.array_equal(rig.sent[0], rig.home) and rig.is_smooth and rig.interlock.mode == "following"
     assert rig.speeds.max() <= 0.5001 and np.abs(rig.sent[-1] - rig.home).max() > 2
     assert np.allclose(rig.sent[-1], retarget(rig.robot, OVERHEAD).joint_pos[-1], atol=0.05)
+
+
+@pytest.mark.parametrize("seed", [10, 11])
+def test_a_held_pose_that_the_robot_cannot_take_leaves_it_still(tmp_path, seed):
+    rig = Rig(tmp_path, period=0.02)
+    rig.target = wandering(3, seed, size=0.6).rows(np.array([100]))
+    assert np.ptp(rig.arm(14).sent[-100:], axis=0).max() < 0.01 and rig.quit() == []
 
 
 def test_a_joint_found_past_its_limit_comes_back_gently(tmp_path):
