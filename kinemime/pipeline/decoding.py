@@ -13,7 +13,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from kinemime.motion.errors import InputError
-from kinemime.pipeline.video_source import source_name
+from kinemime.pipeline.source_names import source_name
 
 Pictures = Generator[tuple[float, NDArray[np.uint8]], None, None]
 

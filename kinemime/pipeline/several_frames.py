@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Self
 
 from kinemime.motion.errors import InputError
-from kinemime.pipeline.video_source import Frame, LiveFrames, is_file
+from kinemime.pipeline.source_names import is_file
+from kinemime.pipeline.video_source import Frame, LiveFrames
 
 _LEADER_WAIT, _FOLLOWER_WAIT = 0.1, 0.004  # seconds
 _STALLED = 0.25  # seconds without a frame, after which another source sets the pace

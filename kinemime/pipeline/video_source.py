@@ -1,6 +1,5 @@
 """Frames from a video file, a stream or a camera: all of them for offline work, or only the newest for live work."""
 
-import re
 import threading
 import time
 from collections.abc import Generator, Iterator
@@ -37,16 +36,6 @@ def read_frames(path: str | Path, *, threads: int = 1) -> Generator[Frame, None,
     with closing(decode_file(Path(path), threads)) as pictures:
         for seconds, image in pictures:
             yield Frame(seconds, image, time.monotonic())
-
-
-def is_file(source: object) -> bool:
-    """And not a camera's number or a URL."""
-    return not (str(source).isdecimal() or "://" in str(source))
-
-
-def source_name(source: object) -> str:
-    """For messages: a URL is without its passwords and tokens."""
-    return str(source) if is_file(source) else re.sub(r"//[^/]*@", "//", str(source)).partition("?")[0]
 
 
 def first_frame(path: str | Path) -> Frame:

@@ -34,6 +34,7 @@ class Adjusted:
     points: Array  # (frames, points, 3)
     misses: Array  # (cameras, frames, points) pixels, NaN where unseen
     turn_doubts: Array  # (cameras,) radians, against the first
+    cost: float
 
 
 def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject: Subject) -> Adjusted:
@@ -74,7 +75,8 @@ def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject:
 
     start = np.zeros(moves + len(guessed))
     _, centres, _, rays = placed(start)
-    middle = np.nanmedian(meeting_points(centres, rays, weights), axis=(0, 1))
+    met = meeting_points(centres, rays, weights)[weights.any(axis=0)]
+    middle = np.median(met, axis=0) if len(met) else np.ones(3)
     reach = np.linalg.norm(centres - middle, axis=1)[:, None, None, None]
     solved = least_squares(misfits, start, x_scale="jac", ftol=1e-5, max_nfev=40)
     rotations, centres, zooms, rays = placed(solved.x)
@@ -87,7 +89,9 @@ def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject:
     points = meeting_points(centres, rays, weights)
     misses = np.linalg.norm([camera.pixels(np.nan_to_num(points)) for camera in found] - pixels, axis=3)
     variances = np.linalg.pinv(solved.jac.T @ solved.jac).diagonal()[:moves].reshape(-1, 6)[:, :3].sum(axis=1)
-    return Adjusted(found, points, np.where(weights > 0, misses, np.nan), np.sqrt(np.append(0.0, variances)))
+    return Adjusted(
+        found, points, np.where(weights > 0, misses, np.nan), np.sqrt(np.append(0.0, variances)), solved.cost
+    )
 
 
 def heavy_tailed(spreads: Array) -> Array:

@@ -27,6 +27,7 @@ from kinemime.motion.geometry import Array
 _FRAMES = 120
 _MOVED = 0.15  # metres that a pose must differ from every other, to tell something new
 _MOST_POSES = 16
+_CLEARLY = 0.8  # of the other misfit
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,27 +70,21 @@ def place_by_board(
 
 def place_by_person(cameras: Sequence[RigCamera], views: Sequence[Sights]) -> tuple[Adjusted, list[float]] | None:
     """The places, and each view's start on the first's clock. None unless all views overlap with the first."""
-    lines = [sightlines(replace(camera, rotation=np.eye(3)), view) for camera, view in zip(cameras, views, strict=True)]
-    middles = [own[:, :8, :3].mean(axis=1) / own[:, :1, 4] for own in lines]
-    ours, matches = _Trail(views[0].time, _centred(views[0].shape, middles[0]), 0.26), [Match(_at_origin(cameras[0]))]
-    for camera, view, middle in zip(cameras[1:], views[1:], middles[1:], strict=True):
-        # A camera behind the performer may take their back for their front throughout.
-        shapes = view.shape, view.shape[:, ACROSS] * (1, 1, -1)
-        fits = [_aligned(ours, _Trail(view.time, _centred(shape, middle), 0.26), MAX_OFFSET) for shape in shapes]
-        if fits[0] is None or fits[1] is None:
-            return None
-        _, offset, rotation, _ = fits[1] if fits[1][0] < 0.9 * fits[0][0] else fits[0]
-        shifts = between(view.time, middle, ours.time - offset) - middles[0] @ rotation.T
-        translation = np.median(shifts[covers(view.time, ours.time - offset)], axis=0)
-        matches.append(Match(replace(camera, rotation=rotation, translation=translation), offset))
-    time = views[0].sampled(_FRAMES).time
-    subject = Subject(LINKS, LINK_METRES, 0.8, 0.03, 0.015, _poses(views[0].at(time).shape), np.radians(12))
+    first = RigCamera(cameras[0].name, cameras[0].lens)
+    guesses = [_from_shapes(first, views[0], *other) for other in zip(cameras[1:], views[1:], strict=True)]
+    if not all(guesses):
+        return None
+    matches = [Match(first)]
+    for view, (labelled, *flipped) in zip(views[1:], guesses, strict=True):
+        # A camera behind the performer may take their back for their front throughout. Only the rays can tell.
+        costs = [
+            _adjusted([matches[0], match], [views[0], view], _FRAMES // 3).cost
+            for match in (labelled, *flipped)
+            if flipped
+        ]
+        matches.append(flipped[0] if costs and costs[1] < _CLEARLY * costs[0] else labelled)
     for _ in range(2):
-        same = aligned_sides(matches, [view.at(time - m.offset) for m, view in zip(matches, views, strict=True)])
-        weights = np.array([view.weights * (view.weights > 0.1) for view in same])
-        if not ((weights > 0).sum(axis=0) > 1).any():
-            return None
-        found = adjust([match.camera for match in matches], np.array([view.pixels for view in same]), weights, subject)
+        found = _adjusted(matches, views, _FRAMES)
         for index in range(1, len(views)):  # rays tell the time better than the network's guesses did
             shifted = replace(views[index], time=views[index].time + matches[index].offset)
             later = clock_offset((found.cameras[0], found.cameras[index]), views[0], shifted, 0.3)
@@ -97,8 +92,27 @@ def place_by_person(cameras: Sequence[RigCamera], views: Sequence[Sights]) -> tu
     return found, [match.offset for match in matches]
 
 
-def _at_origin(camera: RigCamera) -> RigCamera:
-    return RigCamera(camera.name, camera.lens)
+def _from_shapes(first: RigCamera, ours: Sights, camera: RigCamera, theirs: Sights) -> list[Match]:
+    """The second camera's place by the network's own guesses: as labelled, and flipped if that fits about as well."""
+    lines = sightlines(first, ours), sightlines(RigCamera(camera.name, camera.lens), theirs)
+    here, there = (own[:, :8, :3].mean(axis=1) / own[:, :1, 4] for own in lines)
+    trail, matches = _Trail(ours.time, _centred(ours.shape, here), 0.26), []
+    for shape in (theirs.shape, theirs.shape[:, ACROSS] * (1, 1, -1)):
+        if (fit := _aligned(trail, _Trail(theirs.time, _centred(shape, there), 0.26), MAX_OFFSET)) is None:
+            return []
+        misfit, offset, rotation, _ = fit
+        shifts = between(theirs.time, there, ours.time - offset) - here @ rotation.T
+        translation = np.median(shifts[covers(theirs.time, ours.time - offset)], axis=0)
+        matches.append(Match(replace(camera, rotation=rotation, translation=translation), offset, misfit))
+    return [match for match in matches if _CLEARLY * match.misfit <= matches[0].misfit]
+
+
+def _adjusted(matches: Sequence[Match], views: Sequence[Sights], frames: int) -> Adjusted:
+    time = views[0].sampled(frames).time
+    same = aligned_sides(matches, [view.at(time - match.offset) for match, view in zip(matches, views, strict=True)])
+    weights = np.array([view.weights * (view.weights > 0.1) for view in same])
+    subject = Subject(LINKS, LINK_METRES, 0.8, 0.03, 0.015, _poses(same[0].shape), np.radians(12))
+    return adjust([match.camera for match in matches], np.array([view.pixels for view in same]), weights, subject)
 
 
 def _centred(shape: Array, middle: Array) -> Array:
@@ -143,7 +157,7 @@ def _aligned(one: _Trail, other: _Trail, most: float) -> tuple[float, float, Arr
 
 def _chained(cameras: Sequence[RigCamera], trails: Sequence[_Trail], most: float) -> list[Match] | None:
     """Each camera is placed from one that is placed already, by the best fit first."""
-    placed = {0: Match(_at_origin(cameras[0]))}
+    placed = {0: Match(RigCamera(cameras[0].name, cameras[0].lens))}
     fits = {(a, b): _aligned(trails[a], trails[b], most) for a, b in itertools.permutations(range(len(trails)), 2) if b}
     while len(placed) < len(cameras):
         steps = [(fit, a, b) for (a, b), fit in fits.items() if fit and a in placed and b not in placed]

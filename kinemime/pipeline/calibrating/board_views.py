@@ -18,7 +18,8 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.progress import Progress
 from kinemime.pipeline.decoding import video_duration
 from kinemime.pipeline.several_frames import SeveralFrames
-from kinemime.pipeline.video_source import VIDEO_ENDINGS, read_frames, source_name
+from kinemime.pipeline.source_names import source_name
+from kinemime.pipeline.video_source import VIDEO_ENDINGS, read_frames
 
 IMAGE_ENDINGS = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _MOST_PICTURES = 400  # of one camera; more are thinned out

@@ -18,7 +18,7 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.likeness import unit_rows
 from kinemime.motion.progress import Progress
 from kinemime.pipeline.calibrating.board_views import Say
-from kinemime.pipeline.calibrating.cameras import CameraCalibration, camera_names, known_cameras
+from kinemime.pipeline.calibrating.camera_results import CameraCalibration, camera_names, known_cameras
 from kinemime.pipeline.calibrating.watching import check_height, filmed, watched
 from kinemime.pipeline.tracking.cleaning import Cleaner
 from kinemime.pipeline.tracking.known import Known

@@ -17,13 +17,14 @@ from kinemime.pipeline.calibrating.board_views import Say
 from kinemime.pipeline.calibrating.watching import check_height, filmed, watched
 from kinemime.pipeline.calibrations import calibrations
 from kinemime.pipeline.formats.readers import load
+from kinemime.pipeline.source_names import source_name
 from kinemime.pipeline.tracking.bones import NAMES
 from kinemime.pipeline.tracking.depth import apparent_bones
 from kinemime.pipeline.tracking.footage import Findings
 from kinemime.pipeline.tracking.known import Known
 from kinemime.pipeline.tracking.rig_take import rig_cameras
 from kinemime.pipeline.tracking.video import motion_of
-from kinemime.pipeline.video_source import VIDEO_ENDINGS, source_name
+from kinemime.pipeline.video_source import VIDEO_ENDINGS
 
 _SCRIPT = (
     (2.0, "Stand at ease, facing the camera."),

@@ -9,9 +9,9 @@ from kinemime.motion.errors import InputError
 from kinemime.motion.progress import Progress
 from kinemime.pipeline.calibrating.board_views import Say
 from kinemime.pipeline.several_frames import SeveralFrames
+from kinemime.pipeline.source_names import is_file, source_name
 from kinemime.pipeline.tracking.finder import Finder
 from kinemime.pipeline.tracking.footage import Findings, Footage
-from kinemime.pipeline.video_source import is_file, source_name
 
 Script = Sequence[tuple[float, str]]  # for how many seconds to do what
 

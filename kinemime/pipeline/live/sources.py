@@ -15,7 +15,8 @@ from kinemime.motion.body import Motion, Pose
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.several_frames import SeveralFrames
-from kinemime.pipeline.video_source import VIDEO_ENDINGS, Frame, LiveFrames, first_frame, is_file, source_name
+from kinemime.pipeline.source_names import is_file, source_name
+from kinemime.pipeline.video_source import VIDEO_ENDINGS, Frame, LiveFrames, first_frame
 
 if TYPE_CHECKING:
     from kinemime.calibration.performer import Performer

@@ -13,7 +13,7 @@ from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_pa
 if TYPE_CHECKING:
     from kinemime.calibration.camera.intrinsics import LensFit
     from kinemime.calibration.measuring import PerformerCalibration
-    from kinemime.pipeline.calibrating.cameras import CameraCalibration
+    from kinemime.pipeline.calibrating.camera_results import CameraCalibration
 
 _BLUE, _RED, _GREY = "#2f6fed", "#e8505b", "#b4bccb"
 _ENLARGED = 50  # times, for the corners' misses

@@ -14,9 +14,9 @@ from kinemime.motion.body import JOINTS, frame_rate
 from kinemime.motion.errors import InputError
 from kinemime.motion.figure import FIGURE_JOINTS
 from kinemime.motion.geometry import Array
+from kinemime.pipeline.source_names import is_file
 from kinemime.pipeline.tracking.rig_cleaning import RigCleaner
 from kinemime.pipeline.tracking.views import View
-from kinemime.pipeline.video_source import is_file
 
 MAX_VIEWS = 8
 _PIECE, _OVERLAP = 6000, 500  # frames that are cleaned at once, to bound the memory; and on each side of them
