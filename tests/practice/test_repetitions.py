@@ -144,6 +144,8 @@ def test_practice_needs_physics_and_a_sane_count():
     for options, cause in (({"practice": 1}, "--simulate"), ({"practice": -1, "simulate": True}, "from 0 to")):
         with pytest.raises(InputError, match=cause):
             perform(THROW, **options)
+    with pytest.raises(InputError, match="20 minutes"):
+        perform(Score(1300, 1, THROW.cues), simulate=True, practice=1)
     assert len(perform(Score(0, 30, THROW.cues[:1]), simulate=True, practice=2)) == 1
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
@@ -21,6 +22,7 @@ from kinemime.robots.robot import Robot
 from kinemime.robots.simulation import simulate
 
 _RATE = 50.0  # Hz, of a rehearsed movement
+_LONGEST = 20 * 60  # s
 
 
 def practise(
@@ -40,6 +42,8 @@ def practise(
     """
     from scipy.interpolate import CubicSpline
 
+    if np.ptp(target.time) > _LONGEST:
+        raise InputError(f"A movement to practise may last {_LONGEST // 60} minutes. Practise a part of this one.")
     plan, mechanism, practice, errors = retarget(robot, target), Mechanism.of(robot), Practice.of(memory, target), []
     time = np.linspace(plan.time[0], plan.time[-1], round(np.ptp(plan.time) * _RATE) + 1)
 

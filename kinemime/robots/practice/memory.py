@@ -63,7 +63,7 @@ class Memory:
     @classmethod
     def load(cls, path: Path, robot: Robot) -> "Memory":
         """A fresh one if there is no such file."""
-        memory, way_out = cls(), "Delete it to learn anew, or add --fresh to do without it."
+        memory, way_out = cls(), "Delete it or move it away, to learn anew."
         if not path.exists():
             return memory
         try:
@@ -72,7 +72,7 @@ class Memory:
             with np.load(path, allow_pickle=False) as stored:
                 _require(stored["format"] == FORMAT)
                 if stored["version"] > VERSION:
-                    raise InputError(f"{path}: A newer kinemime wrote this. Upgrade, or add --fresh to do without it.")
+                    raise InputError(f"{path}: A newer kinemime wrote this. Upgrade, or move it away.")
                 if stored["body"] != _body(robot):
                     raise InputError(f"{path}: The robot's joints or masses have changed since it learned. {way_out}")
                 memory._fill(dict(stored), len(robot.joint_names))

@@ -26,7 +26,10 @@ class Recital:
         # The reference trails by the whole of LEAD, so it needs goals from a little past the end too.
         period, self._early = routine.seconds / (len(routine.goals) - 1), LEAD - controller.lead
         self._goals = np.concatenate([routine.goals, [2 * routine.goals[-1] - routine.goals[-2]]])
-        self._time, self._rates = period * np.arange(len(self._goals)), np.gradient(self._goals, period, axis=0)
+        self._time, self._rates = (
+            np.arange(len(self._goals), dtype=np.float64) * period,
+            np.gradient(self._goals, period, axis=0),
+        )
         self._usual = np.stack([self._servos["budget"], self._servos["whirl"]])
         self._goal, self._rate = np.zeros_like(self._usual)
         # On its feet, a robot needs that care to keep its balance.
