@@ -79,7 +79,8 @@ def test_a_score_is_stored_edited_and_converted_and_a_bad_edit_loses_nothing(ser
     score = service.get("/api/libraries/starter/score", gesture="wave")
     stored = checked(service.http.post("/api/scores", params={"name": ODD_NAME}, json=score))
     route, longer = f"/api/scores/{stored['id']}", score | {"duration": 5.0}
-    assert checked(service.http.put(route, json=longer)) == stored | {"duration": 5.0, "name": ODD_NAME}
+    assert checked(service.http.put(route, json=longer)) == stored | {"duration": 5.0, "name": ODD_NAME, "revision": 1}
+    assert service.http.put(route, params={"revision": stored["revision"]}, json=score).status_code == 409
     refused = service.http.put(route, json=score | {"cues": [score["cues"][0] | {"part": "tail"}]})
     assert refused.status_code == 400 and "cue 1" in refused.text and str(service.data) not in refused.text
     assert service.get(route) == longer

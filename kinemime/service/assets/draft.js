@@ -2,18 +2,19 @@
 
 import { call, get, post } from "api";
 import { announce } from "events";
-import { complain, sentenceOf } from "notice";
+import { Refusal, complain, sentenceOf } from "notice";
 
 const MOST_UNDOS = 200, RETRY_MS = 2000;
 
 // `stored` is what the service holds. A score with no id is stored with its first change.
-export const draft = { id: null, score: null, stored: null, selected: null, past: [], future: [] };
+export const draft = { id: null, revision: 0, score: null, stored: null, selected: null, past: [], future: [] };
 let saving;
 
 export async function openDraft(id) {
   await saved();
+  const { revision = 0 } = (await get("/api/scores")).find((each) => each.id === id) ?? {};
   const score = id ? await get(`/api/scores/${id}`) : { format: "kinemime-score", version: 1, duration: 8, fps: 30, cues: [] };
-  Object.assign(draft, { id, score, stored: score, selected: null, past: [], future: [] });
+  Object.assign(draft, { id, revision, score, stored: score, selected: null, past: [], future: [] });
   announce("draft", { isNew: true });
 }
 
@@ -64,17 +65,19 @@ async function save() {
       await store(score, id ? null : "Untitled");
       if (!id) announce("scores");
     } catch (error) {
-      if (error.status === 404) draft.id = null; // deleted elsewhere, so it is stored anew
-      else if (error.status === 400 || error.status === 422) takeBack(sentenceOf(error));
+      if (error.status === 404 || error.status === 409) {
+        draft.id = null;
+        complain(new Refusal("This score was changed or deleted elsewhere, so yours is kept as a new one, Untitled."));
+      } else if (error.status === 400 || error.status === 422) takeBack(sentenceOf(error));
       else throw error;
     }
   }
 }
 
 async function store(score, name) {
-  const query = new URLSearchParams(name ? { name } : {});
-  const { id } = await (draft.id ? call("PUT", `/api/scores/${draft.id}?${query}`, score) : post(`/api/scores?${query}`, score));
-  Object.assign(draft, { id, stored: score });
+  const query = new URLSearchParams({ revision: draft.revision, ...(name && { name }) });
+  const { id, revision } = await (draft.id ? call("PUT", `/api/scores/${draft.id}?${query}`, score) : post(`/api/scores?${query}`, score));
+  Object.assign(draft, { id, revision, stored: score });
 }
 
 function takeBack(why) {

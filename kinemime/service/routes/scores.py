@@ -12,6 +12,7 @@ from kinemime.primitives.score import Score
 from kinemime.robots.robot import Robot
 from kinemime.service.jobs.work import SCORE, score_facts
 from kinemime.service.parts import Parts, Service
+from kinemime.service.refusals import ConflictError
 from kinemime.service.routes.common import BYTES, Most, Skipped, Stored, giving
 from kinemime.service.scenes import score_packet
 from kinemime.service.storage.store import Thing
@@ -34,6 +35,7 @@ ScoreText = Annotated[bytes, Depends(_body)]
 class ScoreSummary(Stored):
     duration: float
     cues: int
+    revision: int = 0  # how often it has been replaced
 
 
 @router.get("/scores")
@@ -58,11 +60,22 @@ def get_score(service: Service, id: str) -> FileResponse:
 
 @router.put("/scores/{id}", openapi_extra=_TAKES_SCORE)
 def replace_score(
-    service: Service, id: str, text: ScoreText, name: Annotated[str, Query(max_length=LONGEST_NAME)] = ""
+    service: Service,
+    id: str,
+    text: ScoreText,
+    name: Annotated[str, Query(max_length=LONGEST_NAME)] = "",
+    revision: int | None = None,
 ) -> ScoreSummary:
-    old = service.catalog.store.get("score", id)
-    with service.catalog.store.draft() as folder:
-        service.catalog.store.put(score := _checked(service, replace(old, name=name or old.name), text, folder))
+    """Given the `revision` that was edited, it refuses to undo what someone else has stored since."""
+    store = service.catalog.store
+    old = store.get("score", id)
+    with store.draft() as folder:
+        score = _checked(service, replace(old, name=name or old.name), text, folder)
+        with store.lock:
+            current = store.get("score", id).facts.get("revision", 0)
+            if revision not in (None, current):
+                raise ConflictError("The score has been changed elsewhere. Read it again, or store yours as a new one.")
+            store.put(score := replace(score, facts=score.facts | {"revision": current + 1}))
     return ScoreSummary(**score.summary)
 
 

@@ -13,6 +13,7 @@ from kinemime.primitives.score_file import score_from_json
 from kinemime.service.page import READY_MADE
 from tests.movements import performed, wandering
 from tests.service.page.browsing import MARKUP, downloaded, drop, give_files, moved_columns, picture_of, press
+from tests.service.running import wait_for
 
 RAISE = {"start": 1, "end": 2, "part": "right_arm", "primitive": "reach", "parameters": {"to": [0, 1.2, 0, 0]}}
 NOD = {"start": 0, "end": 4, "part": "head", "primitive": "posture", "parameters": {"pose": [0, 0.2, 0]}}
@@ -44,6 +45,7 @@ def editor(visit, service):
     id = service.http.post("/api/scores", params={"name": MARKUP}, json=SCORE).json()["id"]
     page = visit("score")
     expect(page.locator("#score-caption")).to_have_text(f"{MARKUP} on adonis")
+    expect(page.get_by_role("button", name="reach, right arm")).to_be_visible()
 
     def stored():
         expect(page.locator("#saved")).not_to_have_text("Not saved yet")
@@ -66,6 +68,7 @@ def test_a_score_is_scrubbed_and_edited_with_the_pointer(editor, tmp_path):
     expect(page.locator("#editor [aria-busy]")).to_have_count(0)
     before = picture_of(page, "#score-stage")
     drag(page, page.locator("#ruler"), 3, grip=0)
+    wait_for(lambda: len(moved_columns(before, picture_of(page, "#score-stage"))) > 100)
     moved = moved_columns(before, picture_of(page, "#score-stage"))
     assert len(moved) > 100 and np.median(moved) < 0.5, "the right arm, on our left, has risen"
 
