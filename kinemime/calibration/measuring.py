@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
-from kinemime.calibration.performer import AVERAGE_BONES, MOVEMENTS, Performer, Range
+from kinemime.calibration.performer import MOVEMENTS, Performer, Range
 from kinemime.calibration.ranges import LEAST_RANGE, movement_angles
+from kinemime.calibration.sightlines import AVERAGE_BONES
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.channels import REST
 from kinemime.motion.errors import InputError

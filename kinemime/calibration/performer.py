@@ -5,21 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from kinemime.motion import figure
+from kinemime.calibration.sightlines import AVERAGE_BONES
 from kinemime.motion.body import SIDES
 from kinemime.motion.errors import InputError
 from kinemime.motion.toml_files import Table, read_toml, write_toml
 
-# Metres, for a height of 1.75 m. The trunk is from between the hips to between the shoulders.
-AVERAGE_BONES = {
-    "trunk": figure.SHOULDER_HEIGHT,
-    "shoulders": 2 * figure.SHOULDER_OFFSET,
-    "hips": 2 * figure.HIP_OFFSET,
-    "upper_arm": figure.UPPER_ARM,
-    "forearm": figure.FOREARM,
-    "thigh": figure.THIGH,
-    "shin": figure.SHIN,
-}
 # An upper arm swings forward and out from hanging straight down. The elbow is 0 when straight.
 MOVEMENTS = (
     *(f"{part}_{turn}" for part in ("trunk", "head") for turn in ("roll", "pitch", "yaw")),

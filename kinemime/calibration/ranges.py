@@ -31,6 +31,7 @@ WIDEST = np.radians(
     [(-35, 35), (-20, 70), (-50, 50), (-35, 35), (-45, 45), (-70, 70), *[(-50, 165), (-15, 165), (0, 145)] * 2]
 )
 LEAST_RANGE = math.radians(10)  # a smaller one is the tracker's noise, and is not stretched
+_MOST_GAIN = 8.0
 _TURNS = np.array([*range(TRUNK, TRUNK + 3), *range(HEAD, HEAD + 3)])
 _ARMS = 6  # where they start among the movements; each has forward, out and elbow
 _SWEEP = np.sin(np.linspace(0, np.pi, 31)) ** 2
@@ -64,7 +65,7 @@ class RangeMap:
         self._own = np.abs(own[:, ::2] - own[:, 1:2])
         self._reach = np.abs((WIDEST if robot is None else robot_range(robot)) - self._rest[:, None]).clip(1e-3)
         is_widened = (self._own >= LEAST_RANGE) & (self._own < self._reach) & (robot is not None)
-        self._own = np.where(is_widened, self._own, self._reach)
+        self._own = np.where(is_widened, np.maximum(self._own, self._reach / _MOST_GAIN), self._reach)
 
     def __call__(self, values: Array) -> Array:
         """(frames, channels) features."""

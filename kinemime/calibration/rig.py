@@ -4,16 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import RootModel
 
 from kinemime.calibration.lens import Lens, Size
-from kinemime.calibration.rig_tables import CameraTable, Metadata, read_rig_files
 from kinemime.motion.geometry import Array
-from kinemime.motion.toml_files import write_toml
+
+if TYPE_CHECKING:
+    from kinemime.calibration.rig_tables import CameraTable
 
 _QUARTER_TURN = np.array([(0.0, -1, 0), (1, 0, 0), (0, 0, 1)])
 _DISTORTION_COUNTS = (4, 5, 8, 12, 14)
@@ -72,12 +73,19 @@ class Rig:
     @classmethod
     def load(cls, path: Path | str, *more: Path | str) -> "Rig":
         """From our TOML, Pose2Sim's or Anipose's, or from OpenCV's files, which may keep lenses and places apart."""
+        from kinemime.calibration.rig_tables import Metadata, read_rig_files
+
         files = read_rig_files([Path(each) for each in (path, *more)])
         cameras = tuple(_camera(key, table) for file in files for key, table in file.cameras.items())
         metadata = Metadata() if more else files[0].metadata
         return cls(cameras, metadata.floor, metadata.error or None, str(path))
 
     def save(self, path: Path | str) -> None:
+        from pydantic import RootModel
+
+        from kinemime.calibration.rig_tables import Metadata
+        from kinemime.motion.toml_files import write_toml
+
         tables = {f"cam_{number:02}": _table(camera) for number, camera in enumerate(self.cameras, 1)}
         tables["metadata"] = Metadata(floor=self.has_floor, error=self.rms_px or 0.0).model_dump()
         write_toml(RootModel[dict](tables), Path(path))
@@ -110,7 +118,7 @@ def _holds(words: list[str], part: list[str]) -> bool:
     return bool(part) and any(words[start : start + len(part)] == part for start in range(len(words)))
 
 
-def _camera(key: str, table: CameraTable) -> RigCamera:
+def _camera(key: str, table: "CameraTable") -> RigCamera:
     count = 4 if table.fisheye else next(count for count in _DISTORTION_COUNTS if count >= len(table.distortions))
     size = (round(table.size[0]), round(table.size[1])) if table.size else None
     lens = Lens(

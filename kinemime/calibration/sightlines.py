@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kinemime.motion import figure
 from kinemime.motion.body import SIDES
 from kinemime.motion.geometry import Array
 
@@ -14,6 +15,16 @@ ACROSS = np.arange(12) ^ 1  # each point's twin on the other side
 LINKS = np.array([(0, 2), (1, 3), (2, 4), (3, 5), (6, 8), (7, 9), (8, 10), (9, 11), (0, 1), (0, 6), (1, 7)])
 LINK_METRES = np.array([0.28, 0.28, 0.25, 0.25, 0.41, 0.41, 0.41, 0.41, 0.35, 0.52, 0.52])
 USUAL_HEIGHT, ANKLE_TO_SHOULDER = 1.75, 1.34
+# Metres, for a height of 1.75 m. The trunk is from between the hips to between the shoulders.
+AVERAGE_BONES = {
+    "trunk": figure.SHOULDER_HEIGHT,
+    "shoulders": 2 * figure.SHOULDER_OFFSET,
+    "hips": 2 * figure.HIP_OFFSET,
+    "upper_arm": figure.UPPER_ARM,
+    "forearm": figure.FOREARM,
+    "thigh": figure.THIGH,
+    "shin": figure.SHIN,
+}
 
 
 def meeting_points(centres: Array, rays: Array, weights: Array) -> Array:

@@ -18,8 +18,9 @@ from kinemime import (
     convert_file,
     load,
 )
-from kinemime.calibration.performer import AVERAGE_BONES, MOVEMENTS
+from kinemime.calibration.performer import MOVEMENTS
 from kinemime.calibration.ranges import movement_angles, robot_range, with_angles
+from kinemime.calibration.sightlines import AVERAGE_BONES
 from kinemime.motion.channels import REST, ROOT, TRUNK
 from kinemime.motion.errors import InputError
 from kinemime.motion.features import extract_features

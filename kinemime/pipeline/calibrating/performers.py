@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.calibration.measuring import PerformerCalibration, Samples, bone_samples, measure_performer
-from kinemime.calibration.performer import AVERAGE_BONES
 from kinemime.calibration.rig import Rig
-from kinemime.calibration.sightlines import USUAL_HEIGHT
+from kinemime.calibration.sightlines import AVERAGE_BONES, USUAL_HEIGHT
 from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError
 from kinemime.motion.progress import Progress, quietly

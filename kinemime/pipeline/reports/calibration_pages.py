@@ -59,8 +59,9 @@ def performer_rows(result: "PerformerCalibration") -> Iterator[tuple[str, str]]:
 
 
 def write_performer_page(path: Path, result: "PerformerCalibration") -> None:
-    from kinemime.calibration.performer import AVERAGE_BONES, MOVEMENTS
+    from kinemime.calibration.performer import MOVEMENTS
     from kinemime.calibration.ranges import WIDEST
+    from kinemime.calibration.sightlines import AVERAGE_BONES
 
     bodies = _drawing((_SIDE, 420), *_body(AVERAGE_BONES, _GREY, 9), *_body(result.performer.all_bones, _BLUE, 4))
     bones = tag("div.panels", table(("Bone", "Length, and its change over the take"), performer_rows(result)), bodies)

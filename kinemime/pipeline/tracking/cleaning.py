@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinemime.calibration.lens import USUAL_FOCAL_LENGTH
-from kinemime.calibration.performer import AVERAGE_BONES
+from kinemime.calibration.sightlines import AVERAGE_BONES
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.tracking.assembly import assemble
 from kinemime.pipeline.tracking.bones import NAMES

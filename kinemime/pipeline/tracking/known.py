@@ -1,17 +1,21 @@
 """What calibration tells the cleaning of one camera's landmarks."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinemime.calibration.floor import facing_camera
 from kinemime.calibration.lens import Lens, Size
 from kinemime.calibration.matching import cameras_for
-from kinemime.calibration.performer import AVERAGE_BONES, Performer
 from kinemime.calibration.rig import Rig, RigCamera
+from kinemime.calibration.sightlines import AVERAGE_BONES
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.tracking.bones import LENGTHS, NAMES, SHIN, THIGH
+
+if TYPE_CHECKING:
+    from kinemime.calibration.performer import Performer
 
 _UP = np.array([0.0, 0.0, 1.0])
 _LEVEL_ENOUGH = np.cos(np.radians(45))
@@ -25,14 +29,14 @@ class Known:
     bones: Array | None = None  # (long bones,) metres
 
     @classmethod
-    def of(cls, rig: Rig | None, source: object, size: Size, performer: Performer | None = None) -> "Known":
+    def of(cls, rig: Rig | None, source: object, size: Size, performer: "Performer | None" = None) -> "Known":
         """For the pictures of this source, which by its name picks one of several cameras."""
         if rig is None:
             return cls(bones=bones_of(performer))
         return cls.of_camera(rig, cameras_for(rig, source, [camera_of(rig, source)], size), performer)
 
     @classmethod
-    def of_camera(cls, rig: Rig, ways_up: list[RigCamera], performer: Performer | None) -> "Known":
+    def of_camera(cls, rig: Rig, ways_up: list[RigCamera], performer: "Performer | None") -> "Known":
         # Another tool's world has a floor if the camera stands over it, and about upright.
         for camera in ways_up:
             upness, height = -camera.rotation[1, 2], float(camera.position[2])
@@ -51,7 +55,7 @@ def camera_of(rig: Rig, source: object) -> RigCamera:
     return cameras[0]
 
 
-def bones_of(performer: Performer | None) -> Array | None:
+def bones_of(performer: "Performer | None") -> Array | None:
     return None if performer is None else np.array([performer.all_bones[name] for name in NAMES])
 
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinemime.calibration.matching import Match, cameras_for
-from kinemime.calibration.performer import Performer
 from kinemime.calibration.rig import Rig, RigCamera
 from kinemime.calibration.synchronizing import clock_offset
 from kinemime.motion.body import Pose
@@ -22,6 +22,9 @@ from kinemime.pipeline.tracking.rig_take import fitted, rig_cameras
 from kinemime.pipeline.tracking.tracker import Sighting, sighting_of
 from kinemime.pipeline.tracking.views import Observer, View
 from kinemime.pipeline.video_source import Frame
+
+if TYPE_CHECKING:
+    from kinemime.calibration.performer import Performer
 
 _MEMORY = 4.0  # seconds of each view that are kept, to match the views by
 _MOST_DELAY = 0.4  # seconds by which one camera's pictures may come later than another's
@@ -42,7 +45,7 @@ class RigTracker:
         name: str = "onnx",
         *,
         hands: bool = False,
-        performer: Performer | None = None,
+        performer: "Performer | None" = None,
     ) -> None:
         self._given = rig_cameras(cameras, sources)
         assert cameras

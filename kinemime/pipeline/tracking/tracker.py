@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinemime.calibration.lens import Size
-from kinemime.calibration.performer import Performer
 from kinemime.calibration.rig import Rig
 from kinemime.motion.body import Motion, Pose
 from kinemime.motion.geometry import Array
@@ -14,6 +14,9 @@ from kinemime.pipeline.tracking.cleaning import Body, Cleaner
 from kinemime.pipeline.tracking.finder import Finder
 from kinemime.pipeline.tracking.known import Known, camera_of
 from kinemime.pipeline.video_source import Frame
+
+if TYPE_CHECKING:
+    from kinemime.calibration.performer import Performer
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,7 @@ class Tracker:
         *,
         hands: bool = False,
         cameras: Rig | None = None,
-        performer: Performer | None = None,
+        performer: "Performer | None" = None,
         source: object = "this video",
     ) -> None:
         if cameras:

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kinemime.calibration.matching import cameras_for
-from kinemime.calibration.performer import Performer
 from kinemime.calibration.rig import Rig, RigCamera
 from kinemime.calibration.synchronizing import MAX_OFFSET
 from kinemime.motion.body import SIDES, Motion
@@ -26,11 +26,14 @@ from kinemime.pipeline.tracking.views import View
 from kinemime.pipeline.tracking.visibility import LOW_CONFIDENCE
 from kinemime.pipeline.video_source import first_frame
 
+if TYPE_CHECKING:
+    from kinemime.calibration.performer import Performer
+
 
 def track_video(
     *paths: str | Path,
     cameras: Rig | Path | str | None = None,
-    performer: Performer | Path | str | None = None,
+    performer: "Performer | Path | str | None" = None,
     tracker: str = "onnx",
     threads: int | None = None,
     hands: bool = False,
@@ -51,7 +54,7 @@ def track_video(
 class VideoTake:
     """The two steps of `track_video`, so that a caller who interrupts the first still gets the motion so far."""
 
-    def __init__(self, footage: list[Footage], rig: Rig | None = None, performer: Performer | None = None) -> None:
+    def __init__(self, footage: list[Footage], rig: Rig | None = None, performer: "Performer | None" = None) -> None:
         self._footage, self._rig, self._performer = footage, rig, performer
         paths = [each.path for each in footage]
         # What cannot work is refused now, and not after the tracking.
@@ -92,7 +95,7 @@ class VideoTake:
         return motion_of(self._footage, self._rig, self._performer)
 
 
-def motion_of(footage: Sequence[Findings], rig: Rig | None, performer: Performer | None) -> Motion:
+def motion_of(footage: Sequence[Findings], rig: Rig | None, performer: "Performer | None") -> Motion:
     views, paths, given = _views(footage, rig) if len(footage) > 1 else ({}, [], None)
     notes = [f"Nobody was found in {each.path}." for i, each in enumerate(footage) if views and i not in views]
     if rig and len(views) > 1:
@@ -125,7 +128,7 @@ def _views(
 
 
 def _from_one_camera(
-    footage: Findings, rig: Rig | None, performer: Performer | None, notes: list[str]
+    footage: Findings, rig: Rig | None, performer: "Performer | None", notes: list[str]
 ) -> tuple[Array, Array, Array]:
     """Times, positions and confidence. It adds to `notes`."""
     times, people, moved = footage.times, footage.people(), footage.camera.moved
