@@ -12,9 +12,10 @@ import pytest
 from kinemime import InputError, Library, Robot, Score, load, transcribe
 from kinemime.pipeline.formats import archives, fbx_records
 from kinemime.primitives import score_file
-from kinemime.primitives.learned import library_file
+from kinemime.primitives.learned import library, library_file
 from kinemime.robots.urdf import read_urdf
 from tests.fuzz import TARGETS
+from tests.gestures import learned
 from tests.pipeline.formats.recordings import Recording, save_pose_table
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -106,6 +107,7 @@ def test_damaged_text_is_refused_in_a_few_words(good, case):
         ("robot.npz", "time.npy", lambda content: b"no array"),
         ("robot.npz", "joint_names.npy", lambda content: content[:-4] + b"\xff" * 4),
         ("moves.kmlib", "metric.npy", lambda content: content.replace(b"}", b"(", 1)),
+        ("moves.kmlib", "library.json", lambda content: content.replace(b'"parts": [', b'"parts": ["right_arm",')),
         ("moves.kmlib", "0/mean.npy", with_array(lambda array: array * 1e200)),
         ("moves.kmlib", "library.json", lambda content: re.sub(rb'"shown": \d+', b'"shown": 1e999', content)),
     ],
@@ -295,3 +297,13 @@ def test_the_most_joints(good):
     assert len(Robot.load(more_links(good("robot.urdf"), 133, "continuous")).joint_names) == 153
     with pytest.raises(InputError, match="154 movable joints"):
         Robot.load(more_links(good("robot.urdf"), 134, "continuous"))
+
+
+def test_the_most_primitives_and_the_longest_name(monkeypatch):
+    monkeypatch.setattr(library, "MOST_GESTURES", 2)
+    full = learned(["wave", "point"], 1)
+    assert "a" * 200 in full.renamed("wave", "a" * 200)
+    with pytest.raises(InputError, match="1 to 200"):
+        full.renamed("wave", "a" * 201)
+    with pytest.raises(InputError, match="up to 2 primitives"):
+        full.merged(learned(["salute"], 1))

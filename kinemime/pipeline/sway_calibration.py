@@ -23,6 +23,7 @@ MOST_WINDOWS = 100
 _LEAST_BANDS, _LEAST_EXPLAINED = 6, 0.75
 TEST_TILTS, TEST_SECONDS = (Prts(1), Prts(2), Prts(4)), 160.0
 _REST_SECONDS = 20.0
+_NETWORK_DOUBT = 0.35  # its error in its weakest parameters, over their spread among people
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,9 @@ def fit_from(first: Array, model: Model) -> Fit:
     """Real people are not quite the pendulums that the network knows, so its answer to them might not stand."""
     typical = np.array([getattr(TYPICAL, name) for name in NAMES])
     starts = (first + share * (typical - first) for share in (0, 0.1, 0.25, 0.5))
-    return polish(model, next(filter(model.stands, starts), typical))
+    fit = polish(model, next(filter(model.stands, starts), typical), doubt=_NETWORK_DOUBT)
+    # Data that are matched far more closely than their errors need no help from the network.
+    return polish(model, fit.parameters, doubt=_NETWORK_DOUBT / fit.scatter) if fit.scatter < 0.5 else fit
 
 
 def _read(path: Path, notes: list[str], eyes: str | None, degrees: float | None) -> list[Response]:

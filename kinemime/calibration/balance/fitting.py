@@ -7,7 +7,6 @@ import numpy as np
 
 from kinemime.calibration.balance.pendulum import (
     LEAST,
-    MIDDLE,
     MOST,
     PERIOD,
     SPREAD,
@@ -78,6 +77,7 @@ class Fit:
     deviations: Array  # standard ones
     sway: list[Complex]  # the fitted pendulum's, beside each response
     explained: float  # the share of the responses' power that it accounts for
+    scatter: float  # what it misses by, in standard errors
     steps: int
 
     @property
@@ -94,22 +94,23 @@ class Fit:
         return followed_share(self.parameters, speed)
 
 
-def polish(model: Model, start: Array, most_steps: int = 20) -> Fit:
+def polish(model: Model, start: Array, most_steps: int = 20, doubt: float = 1.0) -> Fit:
     """Levenberg-Marquardt, from a pendulum that stands to others that do.
 
-    A weak pull towards the middle of the usual range keeps what the data cannot tell from running away.
+    A pull towards the start keeps what the data cannot tell from running away. `doubt` is how far off the start may be,
+    in the spread among people. The intervals do not count on it.
     """
     parameters, damping, steps = start, _FIRST_DAMPING, 0
     misfit = model.misfit(parameters)
-    pull = np.eye(len(start))
+    pull = np.eye(len(start)) / doubt**2
 
     def cost(misfit: Array, parameters: Array) -> float:
-        return float(misfit @ misfit + (((parameters - MIDDLE) / SPREAD) ** 2).sum())
+        return float(misfit @ misfit + (((parameters - start) / SPREAD / doubt) ** 2).sum())
 
     while True:
         slopes = np.array([model.misfit(parameters + nudge) - misfit for nudge in np.diag(1e-4 * SPREAD)]) / 1e-4
         curvature = slopes @ slopes.T
-        downhill = -slopes @ misfit - (parameters - MIDDLE) / SPREAD
+        downhill = -slopes @ misfit - pull @ ((parameters - start) / SPREAD)
         free = ~(((parameters <= LEAST) & (downhill < 0)) | ((parameters >= MOST) & (downhill > 0)))
         system, gained = (curvature + pull)[np.ix_(free, free)], 0.0
         while steps < most_steps and damping < 1e4 and gained <= 0:
@@ -124,8 +125,10 @@ def polish(model: Model, start: Array, most_steps: int = 20) -> Fit:
         if gained < _SETTLED or steps == most_steps:
             break
     # Where the pendulum misses by more than the data's errors, the intervals widen with that.
-    excess = max(1.0, misfit @ misfit / (len(misfit) - len(start)))
-    deviations = SPREAD * np.sqrt(np.linalg.inv(curvature / excess + pull).diagonal())
+    scatter = float(np.sqrt(misfit @ misfit / (len(misfit) - len(start))))
+    deviations = SPREAD * np.sqrt(np.linalg.inv(curvature / max(scatter, 1) ** 2 + np.eye(len(start))).diagonal())
     sway = model.sway(parameters)
     missed = np.abs(np.concatenate(sway) - model.measured) ** 2
-    return Fit(parameters, deviations, sway, float(1 - missed.sum() / (np.abs(model.measured) ** 2).sum()), steps)
+    return Fit(
+        parameters, deviations, sway, float(1 - missed.sum() / (np.abs(model.measured) ** 2).sum()), scatter, steps
+    )

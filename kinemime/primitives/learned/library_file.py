@@ -114,6 +114,7 @@ def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Ges
     examples = tuple(map(Features, np.split(times, cuts), np.split(values, cuts)))
 
     _require(isinstance(facts["name"], str) and facts["parts"] and set(facts["parts"]) <= set(PARTS))
+    _require(len(set(facts["parts"])) == len(facts["parts"]))
     _require(len(mean) >= 4 and len(states) and np.isfinite(states).all() and min(frames) >= 2)
     _require((first, after) == (0, 0) or 0 <= first < first + LONGEST_STEP < after <= len(states))
     _require(0.01 < facts["duration"] < 1e3 and 0 <= facts["usual_misfit"] < 1e6)
