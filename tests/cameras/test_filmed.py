@@ -8,7 +8,7 @@ import av
 import numpy as np
 import pytest
 
-from kinemime import Rig, convert_file, load, track_video
+from kinemime import Motion, Rig, convert_file, load, track_video
 from kinemime.calibration.lens import Lens
 from kinemime.motion.figure import figure_motion
 from kinemime.pipeline.live.sources import live_source
@@ -16,6 +16,7 @@ from kinemime.pipeline.rendering.camera import Camera
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.rendering.video_files import write_mp4
 from kinemime.pipeline.several_frames import SeveralFrames
+from kinemime.pipeline.tracking.rig_tracker import RigTracker
 from tests.cameras.studio import arm_error, dancing, placed
 from tests.movements import standing
 from tests.tracking.scenes import LAPTOP, SIZE, frames_of, need_models, raising_right_hand, shifted
@@ -60,6 +61,18 @@ def test_a_view_that_picked_a_bystander_is_searched_again(take, tmp_path):
     videos = take / "left.mp4", tmp_path / "right.mp4"
     motion = track_video(*videos, cameras=take / "rig.toml", progress=lambda stage, *_: stages.add(stage))
     assert "Looking for someone else in right.mp4" in stages and arm_error(performer, motion) < 14
+
+
+def test_live_a_view_lets_go_of_a_bystander(take):
+    performer, bystander = dancing(seconds=3.4), shifted(figure_motion(*standing(3.4, 10)), (1.2, -0.35, 0))
+    performer = Motion.from_poses(list(performer)[::3])
+    tracker = RigTracker(Rig.load(take / "rig.toml"), ["left.mp4", "right.mp4"])
+    views = (
+        frames_of(CAMERAS["left"], (performer, "coral")),
+        frames_of(CAMERAS["right"], (performer, "coral"), (bystander, "teal")),
+    )
+    motion = Motion.from_poses([tracker.track(frames).pose for frames in zip(*views, strict=True)])
+    assert arm_error(performer.between(2.4, 4), motion) < 0.7 * arm_error(performer.between(0, 1), motion)
 
 
 def test_live_sources_are_triangulated(take):

@@ -37,7 +37,7 @@ class Finder:
         self._follower.move_region(right, down, clockwise)
 
     def shun(self, places: Sequence[tuple[float, Region]]) -> None:
-        """Lets go of whoever is followed, and takes up nobody in these regions from the first time to the last."""
+        """Lets go of whoever is followed, and takes up nobody in each of these regions up to its time."""
         self._follower.shun(places)
 
     def find(self, frame: Frame) -> Found | None:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _MEMORY = 4.0  # seconds of each view that are kept, to match the views by
 _MOST_DELAY = 0.4  # seconds by which one camera's pictures may come later than another's
 _FEWEST_FRAMES, _FIRST_PAUSE, _PAUSE = 4, 0.2, 2.0  # before the views are matched, and seconds between matchings
+_PATIENCE = 1.3  # seconds for which a view may disagree, and for which its person is then passed over
 _STALE = 0.12  # seconds for which a view's last frame stands in for the next
 
 
@@ -92,11 +93,12 @@ class RigTracker:
         if self._now >= self._next_matching:
             self._match()
         fresh = [index for index in sorted(self._views) if self._views[index].time[-1] > self._now - _STALE]
-        if not fresh:
+        matched, body, used = [index for index in fresh if index in self._matches], None, 0
+        if fresh:
+            self._notice_who(matched or fresh[:1])
+            body, used = self._fuse(matched) if matched else (self._one_camera(fresh[0]), 1)
+        if body is None:
             return Sighting(Pose.nobody(self._now, self.joints), np.full((len(self.joints), 2), np.nan))
-        matched = [index for index in fresh if index in self._matches]
-        self._notice_who(matched or fresh[:1])
-        body, used = self._fuse(matched) if matched else (self._one_camera(fresh[0]), 1)
         self._frames_seen, self._frames_alone = self._frames_seen + 1, self._frames_alone + (used < 2)
         return sighting_of(body, self._now, self.joints, self._performer)
 
@@ -142,10 +144,13 @@ class RigTracker:
                 cameras = found[1].of([match.camera for match in self._matches.values()])
                 self._placed = dict(zip(self._matches, cameras, strict=True))
                 self._is_level, self._cleaner = found[1].is_level, None
+                self._last_used = dict.fromkeys(self._matches, self._now)
         # A camera that goes on disagreeing with the first may be following a bystander.
-        for index in list(ready)[1:] if self._pause == _PAUSE else ():
-            if self._last_used.get(index, -math.inf) < self._now - _PAUSE and (region := self._regions[index]):
-                self._finders[index].shun([(self._now, region), (self._now + _PAUSE / 2, region)])
+        for index, view in list(ready.items())[1:]:
+            agreed = max(self._last_used.get(index, -math.inf), view.time[0])
+            if agreed < self._now - _PATIENCE and (region := self._regions[index]):
+                self._finders[index].shun([(self._now + _PATIENCE, region)])
+                self._next_matching, self._pause = self._now + _FIRST_PAUSE, _FIRST_PAUSE
 
     def _follow_delays(self, most: float) -> None:
         (_, first, ours), *others = (
@@ -155,12 +160,14 @@ class RigTracker:
             offset = match.offset + clock_offset((first.camera, match.camera), ours, theirs, most)
             self._matches[index] = replace(match, offset=min(max(offset, -_MOST_DELAY), _MOST_DELAY))
 
-    def _fuse(self, fresh: list[int]) -> tuple[Body, int]:
+    def _fuse(self, fresh: list[int]) -> tuple[Body | None, int]:
         """At the newest time that the slowest camera has reached. Also how many cameras counted."""
         self._cleaner = self._cleaner or RigCleaner(False, list(self._placed.values()), self._is_level, self._bones)
         self._fused = max(self._now + min(self._matches[index].offset for index in fresh), self._fused + 1e-3)
         time = np.array([self._fused])
         views = [self._views[index].shifted(match.offset).at(time, _STALE) for index, match in self._matches.items()]
+        if not any(view.seen.any() for view in views):
+            return None, 0
         found = self._cleaner.clean(views)
         used = [index for index, counts in zip(self._matches, found.used[0], strict=True) if counts]
         self._witnesses |= {(index, self._observers[index][0]) for index in used}
