@@ -137,22 +137,35 @@ def one_example(clips: Clips) -> Iterator[Figure]:
 
 
 def unknown(clips: Clips) -> Iterator[Figure]:
-    """Each quarter of the gestures is left out of the library in turn."""
-    rows = []
+    """Each quarter of the gestures is left out of the library in turn; then all but five, chosen at random."""
+    rows: list[tuple[float, ...]] = []
+    few: list[tuple[float, ...]] = []
     for library, (_, asked) in zip(clips.libraries, clips.folds, strict=True):
-        for quarter in np.array_split(np.random.default_rng(len(rows)).permutation(library.names), 4):
-            fewer = library.without(*quarter)
-            for index in asked:
-                found, name = recognize_features(clips.features[index], fewer), clips.names[index]
-                rows.append((name in fewer, found.label is not None, found.nearest == name, found.confidence))
-    known, named, right, confidence = np.array(rows).T
-    kept, refused = named[known == 1].mean(), 1 - named[known == 0].mean()
-    at_ninety = np.mean(confidence[known == 0] < np.quantile(confidence[known == 1], 0.1))
-    measured = f"{refused:.0%}, with {kept:.0%} of known ones named ({at_ninety:.0%} at the threshold that names 90%)"
-    yield Figure("left-out gestures called unknown", measured, "80%, with 90%", bool(refused >= 0.8 and kept >= 0.9))
+        shuffled = np.random.default_rng(len(rows)).permutation(library.names)
+        for quarter in np.array_split(shuffled, 4):
+            rows += _answers(clips, library.without(*quarter), asked)
+        for first in range(0, 20, 5):
+            few += _answers(clips, library.without(*np.roll(shuffled, -first)[5:]), asked)
+    yield _refusals("left-out gestures called unknown", rows)
+    yield _refusals("the same with five gestures taught", few)
+    *_, right, confidence = np.array(rows).T
     bins = np.minimum(confidence * 10, 9).astype(int)
     gap = np.abs(np.bincount(bins, confidence - right)).sum() / len(bins)
     yield Figure("mean gap between confidence and being right, in ten bins", f"{gap:.1%}")
+
+
+def _answers(clips: Clips, library: kinemime.Library, asked: np.ndarray) -> Iterator[tuple[float, ...]]:
+    for index in asked:
+        found, name = recognize_features(clips.features[index], library), clips.names[index]
+        yield name in library, found.label is not None, found.nearest == name, found.confidence
+
+
+def _refusals(what: str, answers: list[tuple[float, ...]]) -> Figure:
+    known, named, _, confidence = np.array(answers).T
+    kept, refused = named[known == 1].mean(), 1 - named[known == 0].mean()
+    at_ninety = np.mean(confidence[known == 0] < np.quantile(confidence[known == 1], 0.1))
+    measured = f"{refused:.0%}, with {kept:.0%} of known ones named ({at_ninety:.0%} at the threshold that names 90%)"
+    return Figure(what, measured, "80%, with 90%", bool(refused >= 0.8 and kept >= 0.9))
 
 
 def speed(clips: Clips) -> Iterator[Figure]:

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -11,10 +11,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import kinemime
 from kinemime.motion.channels import SLICES
-from kinemime.motion.features import Features
+from kinemime.motion.features import Features, extract_features
 from kinemime.motion.figure import figure_motion
+from kinemime.primitives.learned.examples import as_example
 from kinemime.primitives.learned.performing import performed
-from kinemime.primitives.recognition.alignment import best_paths
+from kinemime.primitives.recognition.alignment import fill_table, trace
 from kinemime.primitives.recognition.offline import recognize_features
 from kinemime.primitives.recognition.online import OnlineRecognizer
 from tests.gestures import LEFT, NAMES, POSES, RIGHT, gesture, learned, one_after_another, resting
@@ -24,14 +25,27 @@ def test_the_alignment_is_the_cheapest_of_all_paths():
     random = np.random.default_rng(0)
     for _ in range(20):
         gram, starts = random.uniform(0, 2, (5, 5)).astype(np.float32), np.array([0, 5])
-        paths, warps = best_paths(gram, np.zeros(5, np.float32), starts, np.zeros((1, 2), np.int64), False, starts[:1])
+        bias, found = np.zeros(5, np.float32), np.empty(5, np.int64)
+        warp = trace(fill_table(gram, bias, starts, np.zeros((1, 2), np.int64), False), gram, bias, 0, 0, 0, found)
         costs = {
             path: gram[range(5), path].sum() + 0.1 * ((np.diff(path) - 1) ** 2).sum() + 0.6 * (path[0] + 4 - path[-1])
             for path in product(range(5), repeat=5)
             if path == tuple(sorted(path)) and np.diff(path).max() <= 3
         }
-        assert tuple(paths[0]) == min(costs, key=costs.get)
-        assert gram[range(5), paths[0]].sum() + 5 * warps[0] == pytest.approx(min(costs.values()), abs=1e-4)
+        assert tuple(found) == min(costs, key=costs.get)
+        assert gram[range(5), found].sum() + 5 * warp == pytest.approx(min(costs.values()), abs=1e-4)
+
+
+@pytest.mark.parametrize("unfinished", [False, True])
+def test_codewords_side_by_side_line_up_as_each_does_alone(unfinished):
+    random = np.random.default_rng(0)
+    starts, loops = np.array([0, 6, 7, 15, 19]), np.array([(1, 5), (0, 0), (0, 8), (0, 0)])
+    gram, bias = random.uniform(0, 2, (12, 19)).astype(np.float32), random.uniform(0, 1, 19).astype(np.float32)
+    together = fill_table(gram, bias, starts, loops, unfinished)
+    for word, (first, after) in enumerate(pairwise(starts)):
+        own = np.array([0, after - first]), loops[word : word + 1]
+        alone = fill_table(gram[:, first:after], bias[first:after], *own, unfinished)
+        assert (together.costs[word], together.ends[word]) == (alone.costs[0], first + alone.ends[0])
 
 
 @given(
@@ -182,3 +196,17 @@ def test_the_starter_library_names_real_takes(data):
     assert names("segments/13_30.amc") == ["jumping_jack_arms", "twist"]
     assert names("mocap/cmu/143_35.amc")[:2] == ["macarena_arms_out_left", "macarena_shoulders_left"]
     assert names("mocap/cmu/02_01.amc") == []
+
+
+def test_a_small_library_does_not_name_what_it_was_never_taught(data):
+    def clips(name, is_teacher):
+        files = sorted((data / "gestures" / "utd_mhad" / name).glob("*.csv"))
+        files = [file for file in files if (file.name.split("_")[0] == files[0].name.split("_")[0]) != is_teacher]
+        return [extract_features(kinemime.load(file), contacts=False) for file in files]
+
+    taught, untaught = ("draw_x", "wave", "clap", "swipe_left", "squat"), ("throw", "tennis_serve", "push", "bowling")
+    library = kinemime.Library().with_examples({name: list(map(as_example, clips(name, True))) for name in taught})
+    named = [recognize_features(clip, library).label == name for name in taught for clip in clips(name, False)]
+    refused = [recognize_features(clip, library).label is None for name in untaught for clip in clips(name, False)]
+    assert np.mean(named) >= 0.9
+    assert np.mean(refused) >= 0.8

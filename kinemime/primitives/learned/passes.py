@@ -72,8 +72,9 @@ def phase_along(word: Codeword, phases: Array, states: Integers) -> Array:
     """The phase of each sample, from the state that it took. It counts on over cycles, and is NaN off the loop."""
     if not word.loop[1]:
         return phases[states]
-    turns = np.cumsum(np.diff(states, prepend=0) < 0)
-    return phases[states] + turns
+    along = phases[states]
+    along[1:] += (states[1:] < states[:-1]).cumsum()
+    return along
 
 
 def passes_along(time: Array, phase: Array, rhythmic: bool, marks: int, span: Array) -> list[Pass]:

@@ -5,13 +5,14 @@ codeword has a loop, whose last state leads on to its first as well as out.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
-from kinemime.primitives.recognition.windows import Floats
+from kinemime.primitives.recognition.windows import Flags, Floats
 
 Integers = NDArray[np.int64]
 
@@ -20,80 +21,14 @@ NEVER = np.float32(1e30)
 _WARP_COST = 0.1  # for a step one state off the even pace
 _SKIP_COST = 0.6  # for each state left out at either end
 _SMALLEST, _LARGEST = 0.65, 1.5  # the sizes at which a part's movement is still the same
+_SLOW = 0.3  # of a codeword's mean squared displacement; a smaller one has little direction
 
 
-@inner
-def step_costs(pace: float) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """What steps of 0 to 3 states cost, beyond the least that this many states a sample must."""
-    least = (pace % 1) * (1 - pace % 1)
-    return (
-        np.float32(_WARP_COST * (pace**2 - least)),
-        np.float32(_WARP_COST * ((1 - pace) ** 2 - least)),
-        np.float32(_WARP_COST * ((2 - pace) ** 2 - least)),
-        np.float32(_WARP_COST * ((3 - pace) ** 2 - least)),
-    )
-
-
-@inner
-def _fill(gram: Floats, bias: Floats, first: int, states: int, loop: Integers, unfinished: bool, table: Floats) -> int:
-    """Each sample's least running cost in each state, `LONGEST_STEP` columns in. Returns the best last state."""
-    steps = step_costs(_pace(len(gram), states, loop, unfinished))
-    for state in range(states):
-        skipped = _SKIP_COST * (min(state, loop[0]) / 4 if state < loop[1] else state)
-        table[0, LONGEST_STEP + state] = gram[0, first + state] + bias[state] + skipped
-    for sample in range(1, len(gram)):
-        last, row, costs = table[sample - 1], table[sample, LONGEST_STEP:], gram[sample, first:]
-        same, one, two = last[3:], last[2:], last[1:]
-        for state in range(states):
-            best = min(
-                min(same[state] + steps[0], one[state] + steps[1]), min(two[state] + steps[2], last[state] + steps[3])
-            )
-            row[state] = best + costs[state] + bias[state]
-        if loop[1]:
-            for state in range(loop[0], loop[0] + LONGEST_STEP):
-                for step in range(state - loop[0] + 1, LONGEST_STEP + 1):
-                    around = same[state - step + loop[1] - loop[0]] + steps[step]
-                    row[state] = min(row[state], around + costs[state] + bias[state])
-    row, end = table[len(gram) - 1, LONGEST_STEP:], 0
-    for state in range(states):
-        if not unfinished:
-            looping = loop[1] > 0 and state >= loop[0]
-            row[state] += _SKIP_COST * ((states - 1 - max(state, loop[1] - 1)) / 4 if looping else states - 1 - state)
-        if row[state] < row[end]:
-            end = state
-    return end
-
-
-@inner
-def _pace(samples: int, states: int, loop: Integers, unfinished: bool) -> float:
-    if unfinished:
-        return 0.5
-    return 0.75 if loop[1] else min(states / samples, 2.5)
-
-
-@inner
-def _trace(table: Floats, states: int, loop: Integers, unfinished: bool, end: int, path: Integers) -> None:
-    steps = step_costs(_pace(len(path), states, loop, unfinished))
-    path[-1] = end
-    for sample in range(len(path) - 1, 0, -1):
-        state, least = path[sample], NEVER * 2
-        for step in range(LONGEST_STEP + 1):
-            for around in range(2 if loop[1] and state - step < loop[0] <= state else 1):
-                origin = state - step + around * (loop[1] - loop[0])
-                if table[sample - 1, LONGEST_STEP + origin] + steps[step] < least:
-                    least, path[sample - 1] = table[sample - 1, LONGEST_STEP + origin] + steps[step], origin
-
-
-@inner
-def _new_table(samples: int, starts: Integers) -> Floats:
-    longest = 0
-    for word in range(len(starts) - 1):
-        longest = max(longest, starts[word + 1] - starts[word])
-    table = np.empty((samples, LONGEST_STEP + longest), np.float32)
-    for sample in range(samples):
-        for column in range(LONGEST_STEP):
-            table[sample, column] = NEVER
-    return table
+class Alignment(NamedTuple):
+    table: Floats  # each sample's least running cost in each state, `LONGEST_STEP` columns in
+    steps: Floats  # (steps, states)
+    ends: Integers  # (words,) the best last state, counted through the whole codebook
+    costs: Array  # (words,) the mean along the best path, with what its warping costs
 
 
 @kernel
@@ -118,41 +53,82 @@ def centre(samples: Floats, share: float, part_of: Integers, parts: int) -> tupl
     return shifted, squares, variances
 
 
-@kernel
-def least_costs(gram: Floats, bias: Floats, starts: Integers, loops: Integers, unfinished: bool) -> Array:
-    """The mean of `gram + bias` along each codeword's best path, with what its warping costs."""
-    table, costs = _new_table(len(gram), starts), np.empty(len(loops))
+@inner
+def _step_costs(samples: int, starts: Integers, loops: Integers, unfinished: bool) -> Floats:
+    """(steps, states): what a step into a state costs, beyond the least that its codeword's pace must."""
+    costs = np.empty((LONGEST_STEP + 1, starts[-1]), np.float32)
     for word in range(len(loops)):
-        first = starts[word]
-        end = _fill(gram, bias[first:], first, starts[word + 1] - first, loops[word], unfinished, table)
-        costs[word] = table[len(gram) - 1, LONGEST_STEP + end] / len(gram)
+        first, after = starts[word], starts[word + 1]
+        pace = 0.5 if unfinished else 0.75 if loops[word, 1] else min((after - first) / samples, 2.5)
+        for step in range(LONGEST_STEP + 1):
+            cost = _WARP_COST * ((step - pace) ** 2 - (pace % 1) * (1 - pace % 1))
+            for state in range(first, after):
+                costs[step, state] = cost if state - step >= first else NEVER
     return costs
 
 
-@kernel
-def best_paths(
-    gram: Floats, bias: Floats, starts: Integers, loops: Integers, unfinished: bool, words: Integers
-) -> tuple[Integers, Array]:
-    """For the chosen codewords: each sample's state, counted through the whole codebook, and the cost of warping."""
-    table, paths, warps = (
-        _new_table(len(gram), starts),
-        np.zeros((len(words), len(gram)), np.int64),
-        np.empty(len(words)),
-    )
-    for rank in range(len(words)):
-        word, path = words[rank], paths[rank]
-        first, states = starts[word], starts[word + 1] - starts[word]
-        end = _fill(gram, bias[first:], first, states, loops[word], unfinished, table)
-        _trace(table, states, loops[word], unfinished, end, path)
-        total = float(table[len(gram) - 1, LONGEST_STEP + end])
-        for sample in range(len(gram)):
-            path[sample] += first
-            total -= gram[sample, path[sample]] + bias[path[sample]]
-        warps[rank] = total / len(gram)
-    return paths, warps
+@inner
+def _advance(last: Floats, steps: Floats, costs: Floats, bias: Floats, row: Floats) -> None:
+    """All codewords lie in one long row, which compiles to vector instructions."""
+    stay, one, two, three = steps[0], steps[1], steps[2], steps[3]
+    for state in range(len(row)):
+        near = min(last[state + 3] + stay[state], last[state + 2] + one[state])
+        far = min(last[state + 1] + two[state], last[state] + three[state])
+        row[state] = min(near, far) + costs[state] + bias[state]
 
 
-@kernel
+@inner
+def fill_table(gram: Floats, bias: Floats, starts: Integers, loops: Integers, unfinished: bool) -> Alignment:
+    """Lines the samples up with every codeword, where a sample in a state costs `gram + bias`."""
+    samples, steps = len(gram), _step_costs(len(gram), starts, loops, unfinished)
+    table = np.empty((samples, LONGEST_STEP + starts[-1]), np.float32)
+    for word in range(len(loops)):
+        for state in range(starts[word + 1] - starts[word]):
+            at, skipped = starts[word] + state, min(state, loops[word, 0]) / 4 if state < loops[word, 1] else state
+            table[0, LONGEST_STEP + at] = gram[0, at] + bias[at] + _SKIP_COST * skipped
+    for sample in range(samples):
+        for column in range(LONGEST_STEP):
+            table[sample, column] = NEVER
+        if not sample:
+            continue
+        _advance(table[sample - 1], steps, gram[sample], bias, table[sample, LONGEST_STEP:])
+        for word in range(len(loops)):
+            head, tail = starts[word] + loops[word, 0], starts[word] + loops[word, 1]
+            for into in range(LONGEST_STEP if loops[word, 1] else 0):
+                at, least = head + into, NEVER
+                for step in range(into + 1, LONGEST_STEP + 1):
+                    least = min(least, table[sample - 1, LONGEST_STEP + tail + into - step] + steps[step, tail - 1])
+                least += gram[sample, at] + bias[at]
+                table[sample, LONGEST_STEP + at] = min(table[sample, LONGEST_STEP + at], least)
+    ends, costs = np.zeros(len(loops), np.int64), np.empty(len(loops))
+    for word in range(len(loops)):
+        states, costs[word] = starts[word + 1] - starts[word], math.inf
+        for state in range(states):
+            looping = loops[word, 1] > 0 and state >= loops[word, 0]
+            skipped = (states - 1 - max(state, loops[word, 1] - 1)) / 4 if looping else states - 1 - state
+            cost = table[samples - 1, LONGEST_STEP + starts[word] + state] + _SKIP_COST * skipped * (not unfinished)
+            if state == 0 or cost / samples < costs[word]:
+                ends[word], costs[word] = starts[word] + state, cost / samples
+    return Alignment(table, steps, ends, costs)
+
+
+@inner
+def trace(aligned: Alignment, gram: Floats, bias: Floats, word: int, head: int, tail: int, path: Integers) -> float:
+    """Fills in each sample's state on a codeword's best path, whose loop is `head:tail`. Returns its warping cost."""
+    table, steps, state, total = aligned.table, aligned.steps, aligned.ends[word], 0.0
+    for sample in range(len(path) - 1, -1, -1):
+        path[sample], least = state, math.inf
+        total += gram[sample, state] + bias[state]
+        for step in range(LONGEST_STEP + 1 if sample else 0):
+            for around in range(2 if path[sample] - step < head <= path[sample] < tail else 1):
+                origin = path[sample] - step + around * (tail - head)
+                cost = table[sample - 1, LONGEST_STEP + origin] + steps[step, tail - 1 if around else path[sample]]
+                if cost < least:
+                    least, state = cost, origin
+    return aligned.costs[word] - total / len(path)
+
+
+@inner
 def leftovers(
     samples: Floats, states: Floats, paths: Integers, part_of: Integers, offset_share: float, out: Array
 ) -> None:
@@ -185,3 +161,27 @@ def leftovers(
             stiffness = spread[part] + 0.5 * math.fabs(left[part]) + 0.02
             growth = max(_SMALLEST - 1, min(along[part] / stiffness, _LARGEST - 1))
             left[part] = max(left[part] - growth * (2 * along[part] - growth * stiffness), 0.0)
+
+
+@kernel
+def disagreements(samples: Floats, states: Floats, paths: Integers, counted: Flags) -> Array:
+    """How much the samples' directions of movement differ from the states' along each path: one less their mean cosine.
+
+    `counted` is (paths, columns), and flags columns of displacement.
+    """
+    out, sums, columns = np.ones(len(paths)), np.empty((3, len(samples))), np.empty(samples.shape[1], np.int64)
+    for rank in range(len(paths)):
+        count, slow = 0, 1e-6
+        for column in range(len(columns)):
+            columns[count] = column
+            count += counted[rank, column]
+        for sample in range(len(samples)):
+            along = own = theirs = 0.0
+            for index in range(count):
+                seen, expected = samples[sample, columns[index]], states[paths[rank, sample], columns[index]]
+                along, own, theirs = along + seen * expected, own + seen * seen, theirs + expected * expected
+            sums[0, sample], sums[1, sample], sums[2, sample] = along, own, theirs
+            slow += _SLOW * theirs / len(samples)
+        for sample in range(len(samples)):
+            out[rank] -= sums[0, sample] / math.sqrt((sums[1, sample] + slow) * (sums[2, sample] + slow)) / len(samples)
+    return out

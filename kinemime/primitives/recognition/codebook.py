@@ -7,11 +7,12 @@ import numpy as np
 
 from kinemime.motion.compiled import inner, kernel
 from kinemime.motion.geometry import Array
-from kinemime.primitives.recognition.alignment import Integers, best_paths, centre, least_costs, leftovers
+from kinemime.primitives.recognition.alignment import Integers, centre, disagreements, fill_table, leftovers, trace
 from kinemime.primitives.recognition.postures import WATCHED_PARTS
-from kinemime.primitives.recognition.windows import PART_OF_DESCRIPTOR, Flags, Floats, Window
+from kinemime.primitives.recognition.windows import COLUMNS, PART_OF_DESCRIPTOR, Flags, Floats, Window
 
 _SHORTLIST = 5
+_ANY = np.zeros(0, np.int64)
 # A limb that a gesture leaves free counts by this share, and by this many times the misfit of the gesture's own limbs.
 _FREE_SHARE, _FREE_DOUBT = 0.1, 3.0
 
@@ -45,6 +46,7 @@ class Codeword:
 class Match:
     """The few codewords nearest to a window, best first."""
 
+    samples: Floats  # the window's descriptors, under the metric
     words: Integers
     paths: Integers  # (words, samples) states, counted through the whole codebook
     costs: Array  # what ranks them: mean squared differences over all parts
@@ -76,15 +78,18 @@ class Codebook:
         centred = self._uncentred if unfinished else self._centred
         shifted, squares, movement = centre(samples, centred.share, self.layout.part_of, len(seen))
         gram, bias = shifted.take(centred.columns, axis=1) @ centred.doubled, centred.squares @ seen.astype(np.float32)
-        if among is None:
-            rough = least_costs(gram, bias, self.starts, self.loops, unfinished)
-            among = _shortlist(rough, squares, movement, self._attends, self.layout.free)
-        paths, warps = best_paths(gram, bias, self.starts, self.loops, unfinished, among)
-        parts = np.zeros((len(among), 2, len(seen)))
-        leftovers(samples, self.states, paths, self.layout.part_of, 1 - (1 - self.layout.centring) ** 2, parts)
-        totals = _totals(parts, warps, movement, among, self._attends, self._knows, seen, self.layout.free)
-        order = totals[0].argsort()
-        return Match(among[order], paths[order], *totals[:, order])
+        words, paths, totals = _nearest(
+            *(samples, squares, movement, seen, gram, bias, unfinished, _ANY if among is None else among),
+            *(self.states, self.starts, self.loops, self._attends, self._knows),
+            *(self.layout.part_of, self.layout.free, self.layout.centring),
+        )
+        return Match(samples, words, paths, *totals)
+
+    def disagreements(self, match: Match, seen: Flags) -> Array:
+        """For each codeword of a match, how much the directions of movement differ in the parts that it attends to."""
+        counted = (self._attends[match.words] & seen).take(self.layout.part_of, axis=1)
+        counted[:, :COLUMNS] = False
+        return disagreements(match.samples, self.states, match.paths, counted)
 
     @cached_property
     def states(self) -> Floats:
@@ -140,21 +145,68 @@ def _with_ignored(misfit: float, left: Array, movement: Array, attends: Flags, f
 
 
 @kernel
-def _shortlist(rough: Array, squares: Array, movement: Array, attends: Flags, free: Flags) -> Integers:
+def _nearest(
+    samples: Floats,
+    squares: Array,
+    movement: Array,
+    seen: Flags,
+    gram: Floats,
+    bias: Floats,
+    unfinished: bool,
+    among: Integers,
+    states: Floats,
+    starts: Integers,
+    loops: Integers,
+    attends: Flags,
+    knows: Flags,
+    part_of: Integers,
+    free: Flags,
+    centring: float,
+) -> tuple[Integers, Integers, Array]:
+    """Words, paths and `_totals`, best first."""
+    aligned = fill_table(gram, bias, starts, loops, unfinished)
+    words = among if len(among) else _shortlist(aligned.costs, squares, movement, attends, free)
+    paths, warps = np.empty((len(words), len(samples)), np.int64), np.empty(len(words))
+    for rank, word in enumerate(words):
+        head, tail = starts[word] + loops[word, 0], starts[word] + loops[word, 1]
+        warps[rank] = trace(aligned, gram, bias, word, head, tail, paths[rank])
+    parts = np.zeros((len(words), 2, len(seen)))
+    leftovers(samples, states, paths, part_of, 1 - (1 - centring) ** 2, parts)
+    totals = _totals(parts, warps, movement, words, attends, knows, seen, free)
+    order = _least(totals[0], len(words))
+    ranked_paths, ranked_totals = np.empty_like(paths), np.empty_like(totals)
+    for place, rank in enumerate(order):
+        order[place] = words[rank]
+        for sample in range(len(samples)):
+            ranked_paths[place, sample] = paths[rank, sample]
+        for row in range(len(totals)):
+            ranked_totals[row, place] = totals[row, rank]
+    return order, ranked_paths, ranked_totals
+
+
+@inner
+def _shortlist(costs: Array, squares: Array, movement: Array, attends: Flags, free: Flags) -> Integers:
+    rough = costs.copy()
     for word in range(len(rough)):
         for part in range(len(squares)):
             rough[word] += squares[part] * attends[word, part]
         rough[word] = _with_ignored(rough[word], movement, movement, attends[word], free)
-    chosen = np.zeros(min(_SHORTLIST, len(rough)), np.int64)
-    for rank in range(len(chosen)):
-        for word in range(len(rough)):
-            if rough[word] < rough[chosen[rank]]:
-                chosen[rank] = word
-        rough[chosen[rank]] = np.inf
+    return _least(rough, min(_SHORTLIST, len(rough)))
+
+
+@inner
+def _least(values: Array, count: int) -> Integers:
+    """Where the smallest values are, in order. NumPy's sort takes seconds to compile."""
+    left, chosen = values.copy(), np.zeros(count, np.int64)
+    for rank in range(count):
+        for index in range(len(left)):
+            if left[index] < left[chosen[rank]]:
+                chosen[rank] = index
+        left[chosen[rank]] = np.inf
     return chosen
 
 
-@kernel
+@inner
 def _totals(
     parts: Array, warps: Array, movement: Array, words: Integers, attends: Flags, knows: Flags, seen: Flags, free: Flags
 ) -> Array:

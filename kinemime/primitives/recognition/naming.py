@@ -16,16 +16,17 @@ KNOWN = 0.5  # the confidence from which a movement is called by its name
 
 SLOWEST = 2.8  # times its usual duration: half the tempo, by someone who is slow anyway
 
-_LEAST_PROGRESS = 0.35
+_LEAST_PROGRESS, _LEAST_OF_SEQUENCE = 0.35, 0.75  # less of a sequence is better named by its moves
 _CLOSED_SHARPNESS = 12.0  # where it must be a known gesture, the odds are the ratio of costs to this power
 _FLOOR = 0.02  # no cost counts as lower: tracking is no better than this
 _LEAST_MOVEMENT = 0.02
 _LEAST_IN_VIEW = 0.3
 # With few examples, a gesture's usual misfit leans on this share of its own spread, as if from two more examples.
 _PRIOR_MISFIT, _PRIOR_EXAMPLES = 0.22, 2
+_MISFIT_SHARE = 0.3  # what a misfit counts beside a disagreement in direction
 # The log odds that a name is right, from `evidence`. They suppose that about one movement in four is unknown.
-_ODDS = (0.8, 4.1, 2.7, -1.1, -1.6)
-_UNFINISHED_ODDS = (-1.0, 4.2, 3.4, -0.6, -0.8)
+_ODDS = (0.25, 4.7, 2.8, -1.6, -3.0)
+_UNFINISHED_ODDS = (-0.8, 3.0, 3.1, -1.0, -1.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +50,13 @@ def name_window(library: Library, window: Window, *, closed_set: bool = False, u
         confidence = 0.0
     else:
         weights = _UNFINISHED_ODDS if unfinished else _ODDS
-        odds = sum(weight * sign for weight, sign in zip(weights, evidence(match, gesture), strict=True))
+        odds = sum(weight * sign for weight, sign in zip(weights, evidence(library, window, match), strict=True))
         confidence = 1 / (1 + math.exp(-odds))
     states = match.paths[0] - library.codebook.starts[word]
     progress, seconds = _progress(gesture, window, states)
     pace = progress * gesture.primitive.duration / max(seconds, 1e-3)
-    in_tempo = progress >= _LEAST_PROGRESS and 1 / SLOWEST <= pace <= SLOWEST
+    least = _LEAST_OF_SEQUENCE if gesture.sequence and not unfinished else _LEAST_PROGRESS
+    in_tempo = progress >= least and 1 / SLOWEST <= pace <= SLOWEST
     return Naming(gesture, confidence, states, bool(match.movements.max() >= _LEAST_MOVEMENT), pace, in_tempo)
 
 
@@ -68,18 +70,22 @@ def _progress(gesture: Gesture, window: Window, states: Integers) -> tuple[float
     if not gesture.primitive.rhythmic:
         return float(gesture.phases[states[-1]] - gesture.phases[states[0]]), window.duration
     phase = phase_along(gesture.codeword, gesture.phases, states)
-    looping = np.flatnonzero(np.isfinite(phase))
+    looping = np.isfinite(phase).nonzero()[0]
     if not len(looping):
         return 0.0, window.duration
     return float(phase[looping[-1]] - phase[looping[0]]), float(window.time[looping[-1]] - window.time[looping[0]])
 
 
-def evidence(match: Match, gesture: Gesture) -> tuple[float, ...]:
-    """Logs of how much better the gesture fits than its nearest rival, than its rivals at large and than standing
-    still, and of how much worse than it fits its own examples."""
-    cost, *rivals = (match.costs + _FLOOR).tolist()
-    misfit = float(match.misfits[0]) + _FLOOR
-    still = (float(match.movements[0]) + _FLOOR) / misfit
+def evidence(library: Library, window: Window, match: Match) -> tuple[float, ...]:
+    """Logs of how much better the gesture fits than its nearest rival and than its rivals at large, and of how much
+    worse than it fits its own examples; and how small the library is, since few rivals are easily beaten.
+
+    The name was chosen by places. Directions of movement vary less between people, so they have most say here.
+    """
+    gesture, misfit = library.gestures[match.words[0]], float(match.misfits[0]) + _FLOOR
+    directions = library.codebook.disagreements(match, window.seen)
+    cost, *rivals = (match.costs - (1 - _MISFIT_SHARE) * match.misfits + directions + _FLOOR).tolist()
+    still = (float(match.movements[0]) + _FLOOR) / misfit  # standing still is a rival in every library
     ratios = [min(rival / cost, still) for rival in rivals] + [still] * (4 - len(rivals))
     examples = len(gesture.examples) - 1
     usual = (examples * gesture.usual_misfit + _PRIOR_EXAMPLES * _PRIOR_MISFIT * match.spreads[0]) / (
@@ -87,8 +93,8 @@ def evidence(match: Match, gesture: Gesture) -> tuple[float, ...]:
     )
     return (
         1.0,
-        math.log(ratios[0]),
+        math.log(min(ratios)),
         math.log(sum(ratios) / len(ratios)),
-        math.log(still),
         math.log(misfit / (usual + _FLOOR)),
+        1 / len(library),
     )

@@ -1,6 +1,7 @@
 """Says what a whole recording shows, and when."""
 
 import math
+import statistics
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress, quietly
 from kinemime.primitives.learned.activities import pieces
 from kinemime.primitives.learned.clustering import cluster
-from kinemime.primitives.learned.examples import LEAST_EXCURSION, as_example, between, bursts, speeds
+from kinemime.primitives.learned.examples import LEAST_EXCURSION, as_example, between, bursts, speeds, thinned_to_rate
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.recognition.naming import KNOWN, SLOWEST, Naming, name_window
 from kinemime.primitives.recognition.postures import postures
@@ -87,9 +88,10 @@ def find_gestures(
     features: Features, library: Library, *, closed_set: bool = False, progress: Progress = quietly
 ) -> list[Segment]:
     """Performances of known gestures: the windows, cut at slow moments, that name most movement most surely."""
+    features = thinned_to_rate(features)
     rows, (time, travel) = postures(features.time, features.values), _travel(features)
     cuts = _slow_moments(features)
-    frames, travelled = np.searchsorted(features.time, cuts - 1e-9), np.interp(cuts, time, travel)
+    frames, travelled = np.searchsorted(features.time, cuts - 1e-9).tolist(), np.interp(cuts, time, travel).tolist()
     longest = max(SLOWEST * gesture.primitive.duration + 1 for gesture in library.gestures)
     best: list[tuple[float, int, Segment | None]] = [(0.0, 0, None)]
     for last in range(1, len(cuts)):
@@ -134,7 +136,7 @@ def _as_one(window: Window, naming: Naming, closed_set: bool) -> Recognition:
 
 def _is_one_gesture(features: Features, window: Window, library: Library) -> bool:
     """Then its parts are not searched: some stretch of an unknown gesture is nearly always like a known one."""
-    usual = max(2.0, float(np.median([gesture.primitive.duration for gesture in library.gestures])))
+    usual = max(2.0, statistics.median(gesture.primitive.duration for gesture in library.gestures))
     return window.duration < 1.7 * usual or (window.duration < SLOWEST * usual and len(bursts(features)) == 1)
 
 
