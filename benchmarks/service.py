@@ -227,6 +227,5 @@ def _processor_seconds(served: Served) -> float:
 
 
 def _megabytes(served: Served) -> float:
-    """Shared pages count once."""
-    sizes = (process.memory_full_info() for process in served.family)
-    return sum(getattr(size, "pss", size.rss) for size in sizes) / 1e6
+    """Resident, with shared libraries counted in each process: a share of them would vary with other programs."""
+    return sum(process.memory_info().rss for process in served.family) / 1e6

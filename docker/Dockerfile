@@ -6,6 +6,8 @@ ENV PATH=/opt/venv/bin:$PATH \
 
 FROM base AS build
 ARG EXTRAS=dask,servos
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends binutils && rm -rf /var/lib/apt/lists/*
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY kinemime kinemime

@@ -2,23 +2,22 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Coroutine
+from typing import Any, Protocol
 
 from kinemime.robots.safety.interlock import STOPPED_BY_USER
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service import metrics
 from kinemime.service.jobs.orders import Convert
+from kinemime.service.jobs.queue import JobQueue
 from kinemime.service.logs import log
 from kinemime.service.messages import Facts
 from kinemime.service.refusals import error_message
+from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.libraries import merged_with
 from kinemime.service.storage.uploads import upload_of
 from kinemime.service.streams.link import Link
 from kinemime.service.streams.opening import Opening
-
-if TYPE_CHECKING:
-    from kinemime.service.streams.pool import StreamPool
 
 _STAGES = {stage: metrics.STAGE_SECONDS.labels(stage) for stage in ("decode", "track", "imitate", "encode", "total")}
 
@@ -28,10 +27,18 @@ class Listener(Protocol):
     def show(self, status: str | bytes) -> None: ...
 
 
+class Pool(Protocol):
+    catalog: Catalog
+    jobs: JobQueue
+    streams: dict[int, "Stream"]
+
+    def run_errand(self, errand: Coroutine[Any, Any, None]) -> None: ...
+
+
 class Stream:
     """The `on_` methods take what its worker says."""
 
-    def __init__(self, number: int, opening: Opening, link: Link, listener: Listener, pool: "StreamPool") -> None:
+    def __init__(self, number: int, opening: Opening, link: Link, listener: Listener, pool: Pool) -> None:
         self.number, self.opening, self.link, self._listener, self._pool = number, opening, link, listener, pool
         self.library, self._source = opening.asked.library, opening.asked.source
         self.safety: SafetyStatus | None = None
