@@ -37,6 +37,7 @@ from kinemime.cli.trials import (
     conditions_from,
 )
 from kinemime.motion.errors import InputError
+from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 
 if TYPE_CHECKING:
     from kinemime.pipeline.take import Settings
@@ -58,7 +59,7 @@ def convert(
     ] = None,
     robot: RobotOption = "adonis",
     library: LibraryOption = None,
-    tolerance: ToleranceOption = None,
+    tolerance: ToleranceOption = DEFAULT_TOLERANCE_DEGREES,
     fps: FpsOption = None,
     mirror: MirrorOption = False,
     stiffness: StiffnessOption = None,

@@ -36,6 +36,7 @@ from kinemime.cli.trials import (
     conditions_from,
 )
 from kinemime.motion.errors import InputError
+from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ def live(
     camera_delay: Annotated[
         float, typer.Option(metavar="MS", help="What passes before a frame arrives; the robot plays ahead by it too.")
     ] = 0.0,
-    tolerance: ToleranceOption = None,
+    tolerance: ToleranceOption = DEFAULT_TOLERANCE_DEGREES,
     tracker: TrackerOption = "onnx",
     hands: HandsOption = False,
     cameras: CamerasOption = None,
@@ -96,7 +97,7 @@ def live(
     as_json: JsonOption = False,
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
-    from kinemime.pipeline.live.loop import DEFAULT_TOLERANCE_DEGREES, run_live
+    from kinemime.pipeline.live.loop import run_live
     from kinemime.pipeline.live.teaching import Lesson
     from kinemime.primitives.learned.library import Library
     from kinemime.robots.drivers.choice import DriverChoice
@@ -120,7 +121,7 @@ def live(
             lesson=lesson,
             mirror=mirror,
             camera_delay=camera_delay / 1000,
-            tolerance_degrees=DEFAULT_TOLERANCE_DEGREES if tolerance is None else tolerance,
+            tolerance_degrees=tolerance,
             conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
             record=record,
             show=_announcing(None if no_view else _open_view(robot, stack), lesson),

@@ -36,7 +36,7 @@ RetimeOption = Annotated[
     bool, typer.Option("--retime", help="Slow the passages that are too fast for the robot, instead of clipping them.")
 ]
 ToleranceOption = Annotated[
-    float | None,
+    float,
     typer.Option("--tolerance", metavar="DEG", help="The most that a cue may be off on average; 0 follows exactly."),
 ]
 MirrorOption = Annotated[bool, typer.Option("--mirror", help="Swap left and right.")]

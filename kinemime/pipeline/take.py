@@ -16,7 +16,8 @@ from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.formats.readers import load
 from kinemime.pipeline.performance import check_practice, check_speed, perform, score_target
 from kinemime.pipeline.practice.remembering import NOT_KEPT, Learner, Learning, memory_path
-from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians, transcribe
+from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
+from kinemime.pipeline.transcription import transcribe
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import Manner, score_of
@@ -40,7 +41,7 @@ class Settings:
     cameras: Path | None = None
     performer: Path | None = None
     # Transcribing.
-    tolerance_degrees: float | None = None
+    tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES
     mirror: bool = False
     stretch: bool = False  # the performer's range, to the robot's
     library: str | None = None
@@ -60,7 +61,7 @@ class Settings:
     remember: bool = True  # whether practice adds to that. A batch's files must not depend on their order.
 
     def __post_init__(self) -> None:
-        tolerance_radians(self.tolerance_degrees or 0)
+        tolerance_radians(self.tolerance_degrees)
         check_speed(self.speed)
         if calibrations(self.cameras, self.performer)[1] is None:
             range_map(None, self.stretch, self.robot)
@@ -169,11 +170,10 @@ class Take:
         elif self.is_score:
             score = self.given if isinstance(self.given, Score) else Score.load(self.source)
         else:
-            tolerance = DEFAULT_TOLERANCE_DEGREES if s.tolerance_degrees is None else s.tolerance_degrees
             ranges = range_map(calibrations(None, s.performer)[1], s.stretch, self.robot)
             score = transcribe(
                 self.performer,
-                tolerance_degrees=tolerance,
+                tolerance_degrees=s.tolerance_degrees,
                 mirror=s.mirror,
                 ranges=ranges,
                 library=library,

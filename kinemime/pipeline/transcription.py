@@ -1,6 +1,5 @@
 """Transcribes a whole motion into a score. It may look both ways in time."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -20,6 +19,7 @@ from kinemime.motion.spans import runs
 from kinemime.pipeline.calibrations import Ranges
 from kinemime.pipeline.learned_cues import with_learned_cues
 from kinemime.pipeline.stretch_cues import Stretch, stretch_cues
+from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.cue import Cue, nan_as_null, plain
 from kinemime.primitives.fitting.footfalls import gait_cues
 from kinemime.primitives.gait import add_travel
@@ -29,9 +29,6 @@ from kinemime.primitives.path import Path, State
 from kinemime.primitives.running.sight import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
 from kinemime.primitives.score import MAX_FPS, Score
 
-DEFAULT_TOLERANCE_DEGREES = 5.0
-
-_FINEST_DEGREES = 0.02
 _COARSEST_STEP = 1 / 24  # seconds; slower frames are filled in, so that a spline cannot swing between them
 # An arm's channels overstate the error of its bones by about two to one. Other parts get this share of the tolerance;
 # the root's place is in leg lengths, and like the legs' angles it shows at the feet.
@@ -91,12 +88,6 @@ def transcribe_features(
 
 def _part_tolerance(part: str, tolerance: float) -> float:
     return tolerance * _SHARES.get(part.rpartition("_")[2], _USUAL_SHARE)
-
-
-def tolerance_radians(degrees: float) -> float:
-    if not 0 <= degrees <= 90:
-        raise InputError(f"The tolerance must be from 0 to 90 degrees, not {degrees:g}.")
-    return math.radians(max(degrees, _FINEST_DEGREES))
 
 
 def part_cues(part: str, time: Array, values: Array, tolerance: float) -> list[Cue]:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.learned.library import LONGEST_NAME
 
 Id = Annotated[str, Field(max_length=40)]
@@ -19,7 +20,7 @@ class Imitation(Asked):
 
     robot: Id | None = Field(default=None, description="By default, the server's own.")
     mirror: bool = False
-    tolerance_degrees: float | None = Field(default=None, ge=0, le=90)
+    tolerance_degrees: float = Field(default=DEFAULT_TOLERANCE_DEGREES, ge=0, le=90)
     hands: bool = Field(default=False, description="Track the fingers too.")
     cameras: Id | None = Field(default=None, description="A camera's calibration.")
     performer: Id | None = Field(default=None, description="A performer's calibration.")

@@ -15,7 +15,7 @@ from kinemime.motion.figure import figure_motion
 from kinemime.motion.geometry import Array
 from kinemime.motion.target import IN_STEP, Target
 from kinemime.pipeline.calibrations import Ranges
-from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
+from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.cue import PAIRS, Cue
 from kinemime.primitives.fitting.footfalls import Footfalls, left_foot_higher
 from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE

@@ -13,7 +13,7 @@ from kinemime.pipeline.live.session import LiveResult, LiveSession
 from kinemime.pipeline.live.sources import LiveSource, Source, live_source
 from kinemime.pipeline.live.status import LiveStatus, Operator
 from kinemime.pipeline.live.teaching import Lesson
-from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES
+from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.learned.library import Library
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.drivers.choice import DriverChoice

@@ -18,7 +18,7 @@ from kinemime.pipeline.live.status import LiveStatus
 from kinemime.pipeline.live.take import LiveTake
 from kinemime.pipeline.live.teaching import Lesson
 from kinemime.pipeline.practice.remembering import Learning
-from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES
+from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.learned.library import Library
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.drivers.choice import DriverChoice

@@ -12,6 +12,7 @@ from kinemime.pipeline.conversion import check_folder
 from kinemime.pipeline.learning import teach
 from kinemime.primitives.learned.examples import as_example, between
 from kinemime.primitives.learned.library import Library, check_name
+from kinemime.primitives.learned.library_file import ENDING
 from kinemime.primitives.learned.repetitions import repetitions
 from kinemime.primitives.learned.rhythm import find_rhythm
 from kinemime.primitives.recognition.online import OnlineRecognizer
@@ -28,7 +29,7 @@ class Lesson:
     def __init__(self, name: str, path: Path, wanted: int = USUAL_REPETITIONS) -> None:
         if not 1 <= wanted <= 20:
             raise InputError(f"A gesture is taught by 1 to 20 repetitions, not {wanted}.")
-        if path.suffix.lower() != ".kmlib":
+        if path.suffix.lower() != ENDING:
             raise InputError(f"{path}: Teaching needs a file to keep the gesture in. Give --library NAME.kmlib.")
         check_folder(path.parent)
         self.name, self.path, self._wanted = check_name(name), path, wanted

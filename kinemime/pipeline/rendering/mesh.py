@@ -54,10 +54,6 @@ class Mesh:
     def on(self, bones: ArrayLike) -> "Mesh":
         return replace(self, bones=np.full_like(self.bones, bones))
 
-    def posed(self, poses: NDArray[np.floating]) -> NDArray[np.floating]:
-        """The vertices in the world, for (bones, 4, 4) poses."""
-        return np.einsum("vij,vj->vi", poses[self.bones, :3, :3], self.vertices) + poses[self.bones, :3, 3]
-
 
 def _unit(vectors: NDArray) -> NDArray[np.float32]:
     return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)).astype(np.float32)

@@ -10,7 +10,6 @@ from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.live.session import LiveSession
 from kinemime.pipeline.live.sources import LiveSource, Seen, live_source
 from kinemime.pipeline.tracking.tracker import Tracker
-from kinemime.pipeline.transcription import DEFAULT_TOLERANCE_DEGREES
 from kinemime.pipeline.video_source import Frame
 from kinemime.robots.robot import Robot
 from kinemime.service.logs import log
@@ -54,8 +53,7 @@ def assemble(opening: Opening, stack: ExitStack) -> Assembly:
     if ranges:
         ranges(REST[None])
     library, delay = opening.library and load_library(opening.library), asked.camera_delay_ms / 1000
-    tolerance = DEFAULT_TOLERANCE_DEGREES if asked.tolerance_degrees is None else asked.tolerance_degrees
-    manner: dict[str, Any] = {"library": library, "mirror": asked.mirror, "tolerance_degrees": tolerance}
+    manner: dict[str, Any] = {"library": library, "mirror": asked.mirror, "tolerance_degrees": asked.tolerance_degrees}
     manner |= {"ranges": ranges, "camera_delay": delay}
     if not asked.control:
         return Assembly(robot, Plan(robot, **manner), source, tracker)
