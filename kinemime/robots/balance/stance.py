@@ -109,6 +109,9 @@ STANCE = np.dtype(
         # Decided: the point on the floor from which the floor's force should aim at the centre of mass, and did.
         ("pivot", "c16"),
         ("true_pivot", "c16"),
+        # How far the weight bears from there in the long run, which is what the hips and waist are holding up unseen.
+        ("burden", "c16"),
+        ("bearing", "c16"),  # the same in this period
         ("slipping", "i8"),  # whether that takes more friction than it counts on
     ]
 )

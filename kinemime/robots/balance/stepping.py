@@ -31,9 +31,10 @@ STANDING, SHIFTING, SWINGING = range(3)
 # Times, in units of the pendulum's own 1/rate, so that a small robot steps faster.
 _SWING, _BRISK_SWING, _QUICK_SWING, _SHIFT, _GRACE_TIME = 1.25, 0.75, 0.5, 0.3, 0.8
 _PATIENCE = 0.7  # s that a wish to step, or a shift of weight, waits
+_BURDEN_SECONDS = 3.0
 # Lengths, in leg lengths.
 _STRIDE, _STRIDE_CHANGE, _REACH, _WIDEST, _LIFT, _HIGHEST_LIFT = 0.36, 0.14, 0.82, 0.36, 0.05, 0.1
-STEPPING_SQUAT, _GRACE = 0.12, 0.015
+STEPPING_SQUAT, _GRACE, _MOST_BURDEN = 0.12, 0.015, 0.06
 _FOOT_ACCELERATION, _QUICKEST_FOOT = 16.0, 30.0  # m/s²
 _FOOT_RATE, _PLANTED_RATE = 25.0, 60.0  # rad/s
 
@@ -124,6 +125,10 @@ def _turning(stance: Record, foot: Record, yaw: float, rate: float) -> Vector:
 @inner
 def _stand(stance: Record, feet: Records, wish: Record, gait: Record, rhythm: Record) -> None:
     goal = feet[1].place + (feet[0].place - feet[1].place) * (0.5 if wish.marching else clamp(wish.share, 0.15, 0.85))
+    stance.burden += (at_most(stance.bearing, _MOST_BURDEN * stance.leg) - stance.burden) * (
+        stance.period / _BURDEN_SECONDS
+    )
+    goal -= stance.burden
     gait.reference -= gait.roll
     drift = at_most((goal - gait.reference) * 2 * stance.rate, 0.08 * stance.leg * stance.rate)
     gait.roll = stance.facing * 1j * roll(rhythm, stance, abs(feet[0].place - feet[1].place))

@@ -173,7 +173,9 @@ class Trials:
         conditions = Conditions(
             (Push(27.0, (0.0, 1.5 * weight, 0.0), 0.1),), mass_scale=mass, friction=friction, seed=seed
         )
-        marching = replace(STANDING.rows(0 * time.astype(int)), time=time, gait=OWN_RHYTHM * ((time > 2) & (time < 35)))
+        marching = replace(
+            STANDING.rows(0 * time.astype(int)), time=time, gait=np.where((time > 2) & (time < 35), OWN_RHYTHM, 0.0)
+        )
         simulation, steps, hips = self.simulation(conditions), [], self.robot.link_names[self.robot.anatomy.pelvis.link]
 
         def meddle(now: float) -> None:

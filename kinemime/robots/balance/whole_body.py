@@ -143,6 +143,7 @@ def stand(
     balance.pelvis.given[3] = at_point(spatial(wanted), hips)[2] + rising[2]
     stance.slipping = abs(flat(force)) > 1.01 * _GRIP * force[2]
     stance.true_pivot = stance.origin + com - flat(force) * (stance.com_height / max(force[2], load / 2))
+    stance.bearing = stance.origin + flat(point) - stance.true_pivot
 
     sideways = apart * 1j * (twist * by_pair / (by_soles + by_pair) / (along(apart, apart) + 1e-9))
     for side in range(2):

@@ -10,6 +10,7 @@ from kinemime.robots.control.dynamics import BASE
 from kinemime.robots.control.repulsion import place_capsules, repel
 from kinemime.robots.control.servo import SPEED_SHARE, URGENT_SPEED_SHARE, follow, keep_limits
 from kinemime.robots.control.spatial import GRAVITY, ZERO, Record, Records, plus, spatial, vector
+from kinemime.robots.tree import Indices
 
 _MOST_REACTION = 0.15  # leg lengths
 
@@ -31,7 +32,7 @@ def hold_joints(
     frames: Records,
     inertia: Array,
     servos: Records,
-    spine: Array,
+    spine: Indices,
     modules: Records,
     arms: Records,
     placed: Records,
