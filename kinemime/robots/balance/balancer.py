@@ -29,6 +29,7 @@ from kinemime.robots.measured import FALLEN, FALLING, HELD_BACK, STEADY
 from kinemime.robots.tree import Indices
 
 _NO_GAIT = np.zeros(0)
+_SAFE_LOAD = 0.6  # of a waist's strength
 
 # One record, since each array that a kernel is given costs time.
 _BALANCE = np.dtype(
@@ -67,6 +68,8 @@ class Balancer:
         self.schema = BodySchema(mechanism, balance, periods) if periods else None
         self._ring, self._borne = np.zeros(periods + 3, SENSED), np.zeros(BASE + len(mechanism.bodies))
         anatomy = mechanism.robot.anatomy
+        self._waist = mechanism.bodies_of(anatomy.trunk_joints)
+        self._shoulders = mechanism.bodies_of(tuple(arm.joints[0] for arm in anatomy.arms if arm))
         self._carrying = mechanism.bodies_of(
             (*anatomy.trunk_joints, *(j for leg in anatomy.legs for j in leg.root_joints))
         )
@@ -82,15 +85,17 @@ class Balancer:
         if not self._ticks:
             _decide(self._balance, self._ring, -1, *wish, *body, *plan, hold)
             self._engage(dynamics)
+            planner.steepest = _steepest(dynamics, self._waist, self._shoulders)
         _decide(self._balance, self._ring, self._ticks, *wish, *body, *plan, hold)
-        self._ticks += 1
+        self._ticks, self._least_footing = self._ticks + 1, HELD_BACK if planner.too_steep else STEADY
 
     def drive(self, dynamics: Dynamics, servos: Records, state: State, wanted: Array, torque: Array) -> bool:
         """Add the legs to the upper body's accelerations, and find the torques. Returns whether it is struggling."""
         model = dynamics.bodies, dynamics.frames, dynamics.inertia, dynamics.bias, self._borne, self._carrying
-        struggling, self.footing, self.lean = _bear(
+        struggling, footing, self.lean = _bear(
             self._balance, *model, servos, state.position, state.velocity, wanted, torque
         )
+        self.footing = max(footing, self._least_footing)
         if self.schema:
             self.schema.move(wanted)
             self.gains = self._servo_gains[int(self.gait["phase"][0] != STANDING)]
@@ -111,6 +116,17 @@ class Balancer:
         wish["asked"], wish["beat"], wish["yaw"] = -1.0, 1.0, stance["yaw"]
         pelvis["reference"] = 0, 0, stance["yaw"], stance["hips"][2] - stance["floor"]
         pelvis["lean"] = pelvis["freedom"] = 1.0
+
+
+def _steepest(dynamics: Dynamics, waist: Indices, shoulders: Indices) -> float:
+    """The most that an upright robot may tilt its trunk. A waist that gives way there could not lift it again."""
+    frames, effort = dynamics.frames[waist], dynamics.bodies["effort"][waist]
+    # In a bow the arms hang, so their weight acts at the shoulders.
+    arms = dynamics.frames[shoulders]
+    raised = arms["mass"] @ arms["position"] - arms["moment"].sum(axis=0)
+    moment = frames["moment"] + raised - frames["mass"][:, None] * frames["position"]
+    load = (GRAVITY * np.linalg.norm(np.cross(frames["screw"][:, :3], moment), axis=1) / effort).max(initial=0.0)
+    return math.asin(_SAFE_LOAD / load) if load > 0.95 else math.inf
 
 
 @kernel

@@ -1,11 +1,12 @@
 """The pose that a Target asks of a robot at one instant, and how firmly."""
 
+import math
 from collections.abc import Callable
 from typing import cast
 
 import numpy as np
 
-from kinemime.motion.channels import CHANNELS, PARTS
+from kinemime.motion.channels import CHANNELS, PARTS, TRUNK
 from kinemime.motion.compiled import kernel
 from kinemime.motion.geometry import Array
 from kinemime.motion.target import Target, sample_features, sample_rows
@@ -29,6 +30,7 @@ class Planner:
         self.values, self._rates, self.presence = np.zeros((3, len(CHANNELS)))
         self.impedance, self.stiffness = np.zeros((2, len(PARTS)))
         self.recite: Callable[[Array, float], Array] = lambda plan, time: plan  # a practised movement's say
+        self.steepest, self.too_steep = math.inf, False  # the most tilt of the trunk to follow; whether more is asked
         self._stride, self._left, self._target = stride, 0, cast(Target | None, None)
         self._knot, self._slope = np.zeros((2, len(mechanism.joints)))
         self._speeds = self._retargeter.state[0]["variables"]["speed"][: mechanism.robot.numbering.variable_count]
@@ -60,7 +62,9 @@ class Planner:
         """Find the pose at the stride's end, and the straight way there."""
         tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
         _sample(*tables, time, self.values, self._rates, self.presence, self.impedance, self.stiffness)
-        if lean < 1:
+        tilt = math.hypot(self.values[TRUNK], self.values[TRUNK + 1])
+        self.too_steep = tilt > self.steepest
+        if (lean := lean * self.steepest / tilt if self.too_steep else lean) < 1:
             self.values[_LEANING] *= lean
         self._clock += self._period * (self._stride - self._left)
         knot = self._retargeter.step(self._clock, self.values, self.presence)[self._joints]

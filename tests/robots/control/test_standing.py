@@ -1,6 +1,7 @@
 """Robots that stand free, through the commands and on real takes."""
 
 import json
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -8,11 +9,13 @@ import pytest
 
 from kinemime.motion.likeness import arm_error_degrees
 from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.performance import perform
+from kinemime.pipeline.performance import perform, score_target
 from kinemime.pipeline.transcription import transcribe
+from kinemime.robots.balance.trials import run
 from kinemime.robots.drivers.choice import SIMULATORS
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import Robot
+from kinemime.robots.simulation import Simulation
 
 on_each_engine = pytest.mark.parametrize("driver", [name for name in SIMULATORS if find_spec(name)])
 
@@ -36,3 +39,19 @@ def test_it_dances_the_macarena_without_falling(data, robot, driver):
     robot, performer = Robot.load(data / robot if "/" in robot else robot), load(data / "mocap/cmu/143_35.amc")
     motion = perform(transcribe(performer), robot, simulate=True, driver=driver)
     assert motion.fell_at is None and np.nanmean(arm_error_degrees(performer, body_motion(robot, motion))) < 8
+
+
+def test_a_waist_too_weak_for_a_deep_bow_takes_a_shallow_one(data):
+    talos = Robot.load(data / "robots/talos/example-robot-data/robots/talos_data/robots/talos_reduced.urdf")
+    motion = perform(transcribe(load(data / "mocap/cmu/05_06.amc")), talos, simulate=True, driver="mujoco")
+    assert motion.fell_at is None and any("scaled back" in note for note in motion.notes)
+
+
+def test_it_takes_a_step_for_each_knee_that_a_real_performer_raises_and_then_squats(data):
+    target = score_target(transcribe(load(data / "segments/13_30.amc")))
+    target = target.rows((target.time > 6.6) & (target.time < 16.1))
+    simulation, steps = Simulation(Robot.load("adonis-biped")), []
+    motion = run(simulation, replace(target, time=target.time - 6.6), 9.5, lambda now: steps.append(simulation.steps))
+    assert motion.fell_at is None and steps[round(5.4 / simulation.period)] - steps[0] in (4, 5)
+    for first, last in ((5.4, 7.4), (7.4, 9.5)):
+        assert np.ptp(motion.root_pos[(motion.time > first) & (motion.time < last), 2]) > 0.2
