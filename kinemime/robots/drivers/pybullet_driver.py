@@ -52,11 +52,15 @@ class PyBulletDriver(Simulator):
         numbers = {pybullet.getJointInfo(self._robot, link, client)[12].decode(): link for link in links}
         self._links = [numbers.get(f"body{body}", -1) for body in range(len(mechanism.bodies))]
         self._joints = self._links[1:]
-        for joint, angle in zip(self._joints, self.position, strict=True):
-            pybullet.resetJointState(self._robot, joint, angle, physicsClientId=client)
+        self._pose(mechanism.rest)
         self._choose_collisions([link for name, link in numbers.items() if name.startswith("sole")])
+        self._pose(self.position)
         # PyBullet places the base by the frame of its principal axes of inertia, which it finds for itself.
         self._from_inertial = pybullet.invertTransform(*pybullet.getDynamicsInfo(self._robot, -1, client)[3:5])
+
+    def _pose(self, angles: Array) -> None:
+        for joint, angle in zip(self._joints, angles, strict=True):
+            pybullet.resetJointState(self._robot, joint, angle, physicsClientId=self._client)
 
     def _add(self, description: Element, **options: object) -> int:
         flags = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_USE_SELF_COLLISION
@@ -75,6 +79,10 @@ class PyBulletDriver(Simulator):
         mechanism, robot, client = self.mechanism, self._robot, self._client
         touching = {
             frozenset(self._links[body] for body in mechanism.capsules["body"][pair]) for pair in mechanism.pairs
+        }
+        # Links collide whole. Two with any capsules that overlap at rest would be blown apart.
+        touching = {
+            pair for pair in touching if not pybullet.getClosestPoints(robot, robot, 0.0, *pair, physicsClientId=client)
         }
         for pair in combinations(self._links + soles, 2):
             pybullet.setCollisionFilterPair(robot, robot, *pair, frozenset(pair) in touching, client)

@@ -41,9 +41,10 @@ def test_it_dances_the_macarena_without_falling(data, robot, driver):
     assert motion.fell_at is None and np.nanmean(arm_error_degrees(performer, body_motion(robot, motion))) < 8
 
 
-def test_a_waist_too_weak_for_a_deep_bow_takes_a_shallow_one(data):
+@on_each_engine
+def test_a_waist_too_weak_for_a_deep_bow_takes_a_shallow_one(data, driver):
     talos = Robot.load(data / "robots/talos/example-robot-data/robots/talos_data/robots/talos_reduced.urdf")
-    motion = perform(transcribe(load(data / "mocap/cmu/05_06.amc")), talos, simulate=True, driver="mujoco")
+    motion = perform(transcribe(load(data / "mocap/cmu/05_06.amc")), talos, simulate=True, driver=driver)
     assert motion.fell_at is None and any("scaled back" in note for note in motion.notes)
 
 
