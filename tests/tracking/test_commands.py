@@ -1,4 +1,3 @@
-import functools
 import json
 import os
 import signal
@@ -51,8 +50,7 @@ def test_ctrl_c_keeps_what_was_tracked(models, tmp_path):
             target.mux(packet)
     (tmp_path / "long.ts").write_bytes((tmp_path / "long.ts").read_bytes() * 500)
     command = [sys.executable, "-m", "kinemime", "track", tmp_path / "long.ts", "-o", tmp_path / "a.pose.csv"]
-    default_signal = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # background jobs ignore it
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=default_signal) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert "Tracking" in process.stderr.readline()
         time.sleep(0.3)
         process.send_signal(signal.SIGINT)
