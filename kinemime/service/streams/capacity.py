@@ -20,6 +20,7 @@ from kinemime.service.streams.planning import Plan, load_library, load_robot
 
 _FPS, _BATCH = 30, 8
 _AROUND_THE_NETWORK = 1.5  # a whole frame's work, as a multiple of the body network's
+_AROUND_A_POSE = 4.0  # likewise, of a hurried imitation's: the sockets and messages cost more than it does
 
 
 def rehearse(robot: str | Path) -> Capacity:
@@ -28,6 +29,7 @@ def rehearse(robot: str | Path) -> Capacity:
     plan.wait_ready()
     plan.imitator.is_hurried, poses = True, iter(figure_motion(seconds, REST + 0.3 * np.sin(4 * seconds[:, None])))
     pose = _least_seconds(lambda: [plan.push(Seen(next(poses), 0.0)) for _ in range(_BATCH)]) / _BATCH
+    pose *= _AROUND_A_POSE
     try:
         Tracker().warm_up()
         network, image = BodyNetwork(1), np.zeros((256, 256, 3), np.uint8)

@@ -63,7 +63,7 @@ class Imitation:
     def on_feed(
         self, content: bytes | str, stated: float | None, arrived: float, dropped: int, is_hurried: bool
     ) -> None:
-        self._parts.session.imitator.is_hurried = is_hurried
+        self._parts.session.imitator.is_hurried = is_hurried and not self._teaching
         self._dropped, seconds = dropped, dict[str, float]()
         try:
             began = time.monotonic()

@@ -19,6 +19,7 @@ from kinemime.robots.safety.interlock import STOPPED_BY_USER
 from kinemime.robots.safety.status import SafetyStatus
 
 _LONGEST_STEP = 0.1  # seconds; after a gap, the robot still moves no further than its speed allows in this
+_CROWDED_STEP = 0.05  # seconds
 _FOLLOWING = SafetyStatus("following")
 
 # The store's files never change, so a path stands for its content.
@@ -31,7 +32,7 @@ class Plan(LiveSession):
         self._retargeter, self._safety = Retargeter(robot), _FOLLOWING
         self._retargeter.start_from(robot.rest, 0.0)
         self._values, self._rates, self._presence_of = np.zeros((3, len(CHANNELS)))
-        self._time, self._robot_time = -np.inf, 0.0
+        self._time, self._imitated, self._robot_time = -np.inf, -np.inf, 0.0
 
     def arm(self) -> None:
         self._safety = _FOLLOWING
@@ -44,10 +45,14 @@ class Plan(LiveSession):
         return self._safety
 
     def push(self, seen: Seen) -> Target:
-        target, self._arrived = super().push(seen), seen.arrived
-        step, self._time = min(seen.pose.time - self._time, _LONGEST_STEP), seen.pose.time
+        # On a crowded core, a pose that comes soon after the last is answered from that one's forecast.
+        if self.imitator.is_hurried and seen.image_bgr is None and seen.pose.time < self._imitated + _CROWDED_STEP:
+            target, self._seen = self._target, seen
+        else:
+            target, self._imitated = super().push(seen), seen.pose.time
+        step, self._time, self._arrived = min(seen.pose.time - self._time, _LONGEST_STEP), seen.pose.time, seen.arrived
         if self._safety is _FOLLOWING:
-            due, self._robot_time = target.time[0] + step, self._robot_time + step
+            due, self._robot_time = target.time[0] + self._time - self._imitated + step, self._robot_time + step
             index = sample_features(target.time, target.values, target.rates, due, self._values, self._rates)
             sample_rows(target.presence, index, self._presence_of)
             self._retargeter.step(self._robot_time, self._values, self._presence_of)
