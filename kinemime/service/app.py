@@ -54,6 +54,7 @@ def build_app(parts: Parts) -> FastAPI:
         docs_url=None,  # those pages load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
         lifespan=_running,
         generate_unique_id_function=lambda route: route.name,
         responses={status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()},
