@@ -12,7 +12,7 @@ from kinemime.calibration.balance.fitting import Model, polish
 from kinemime.calibration.balance.network import SHIPPED_NETWORK, guess
 from kinemime.calibration.balance.pendulum import HIGH, LOW, MIDDLE, NAMES, SPREAD
 from kinemime.calibration.balance.people import Subject
-from kinemime.pipeline.sway_calibration import TEST_SECONDS, TEST_TILTS, fit_from
+from kinemime.pipeline.calibrating.sway import TEST_SECONDS, TEST_TILTS, fit_from
 from kinemime.pipeline.tracking.runtime import open_session
 from kinemime.robots.balance.human import sway_response
 from kinemime.robots.balance.person import TYPICAL

@@ -8,6 +8,8 @@ from .motion.errors import KinemimeError as KinemimeError
 from .motion.robot_motion import RobotMotion as RobotMotion
 from .pipeline.calibrating.cameras import calibrate_camera as calibrate_camera
 from .pipeline.calibrating.performers import calibrate_performer as calibrate_performer
+from .pipeline.calibrating.stiffness import calibrate_stiffness as calibrate_stiffness
+from .pipeline.calibrating.sway import calibrate_balance as calibrate_balance
 from .pipeline.conversion import convert_file as convert_file
 from .pipeline.formats.readers import load as load
 from .pipeline.learning import learn as learn
@@ -20,8 +22,6 @@ from .pipeline.performance import perform as perform
 from .pipeline.recognizing import recognize as recognize
 from .pipeline.reports.comparison import compare_motions as compare_motions
 from .pipeline.stiffening import stiffen as stiffen
-from .pipeline.stiffness_calibration import calibrate_stiffness as calibrate_stiffness
-from .pipeline.sway_calibration import calibrate_balance as calibrate_balance
 from .pipeline.tracking.video import track_video as track_video
 from .pipeline.transcription import transcribe as transcribe
 from .primitives.cue import Cue as Cue

@@ -29,7 +29,7 @@ def calibrate_balance(
 ) -> None:
     """Find a person's posture control from their sway on a tilting floor. --balance gives it to a simulated robot."""
     from kinemime.calibration.balance.network import SHIPPED_NETWORK
-    from kinemime.pipeline import sway_calibration
+    from kinemime.pipeline.calibrating import sway
     from kinemime.pipeline.reports.sway_page import parameter_rows, write_sway_page
 
     if bool(tables) == stimulus:
@@ -40,12 +40,12 @@ def calibrate_balance(
     if not tables:
         if output.exists():
             raise InputError(f"{output}: This file exists, and may be a recording. Choose another name.")
-        seconds = sway_calibration.write_stimulus(output)
+        seconds = sway.write_stimulus(output)
         advice = "Play it on the platform, with the person in a harness, and record time, tilt_deg and sway_deg."
         print_result(as_json, {"output": str(output), "seconds": seconds}, f"Wrote {output}: {seconds:g} s. {advice}")
         return
     page = page_path(output.with_suffix(".html"), tables)
-    result = sway_calibration.calibrate_balance(
+    result = sway.calibrate_balance(
         *tables, height=height, eyes=eyes, tilt_degrees=tilt, network=network or SHIPPED_NETWORK
     )
     write_sway_page(page, result)

@@ -20,7 +20,7 @@ def calibrate_servos(
     as_json: JsonOption = False,
 ) -> None:
     """Find each joint's servo, its direction and its zero, while you move the limp robot by hand."""
-    from kinemime.pipeline import servo_calibration
+    from kinemime.pipeline.calibrating import servos
     from kinemime.robots.robot import Robot
 
     def say(line: str) -> None:
@@ -32,7 +32,7 @@ def calibrate_servos(
             raise InputError("The input ended before the last step. Run this at a terminal, beside the robot.")
         return line
 
-    result = servo_calibration.calibrate_servos(Robot.load(robot), driver, address, output, ask, say, baud)
+    result = servos.calibrate_servos(Robot.load(robot), driver, address, output, ask, say, baud)
     lines = [
         f"{name:28}id {servo.id:<4}sign {servo.sign:+}  offset {servo.offset:<6}± {servo.spread_deg / 2:.1f}°"
         for name, servo in result.joints.items()

@@ -27,14 +27,14 @@ def calibrate_stiffness(
 ) -> None:
     """Find how stiff a person's arm is over a movement. --stiffness makes the robot stiff where they were."""
     from kinemime.calibration.stiffness.arm import Arm
-    from kinemime.pipeline import stiffness_calibration
+    from kinemime.pipeline.calibrating import stiffness
     from kinemime.pipeline.reports.stiffness_page import write_stiffness_page
 
     if output.suffix.lower() != ".toml" or output.is_dir() or output.resolve() == source.resolve():
         raise InputError(f"{output}: The output needs a file of its own whose name ends in .toml.")
     page, arm = page_path(output.with_suffix(".html"), [source]), Arm(upper_arm, forearm, body_mass)
     with progress_bars() as progress:
-        result = stiffness_calibration.calibrate_stiffness(source, side=side, arm=arm, fps=input_fps, progress=progress)
+        result = stiffness.calibrate_stiffness(source, side=side, arm=arm, fps=input_fps, progress=progress)
     write_stiffness_page(page, f"Arm stiffness in {source.name}", result)
     result.stiffness.save(output)
     print_notes(result.notes)

@@ -13,9 +13,9 @@ from kinemime.calibration.balance.network import SHIPPED_NETWORK, guess
 from kinemime.calibration.balance.pendulum import NAMES, PERIOD, SPREAD, TRUNK_IN_LEAN, simulate_sway, toppling_rate
 from kinemime.calibration.balance.people import Subject
 from kinemime.calibration.balance.response import tabled_response
+from kinemime.pipeline.calibrating.sway import TEST_SECONDS, TEST_TILTS, fit_from
 from kinemime.pipeline.demo import MACARENA
 from kinemime.pipeline.formats import sway_table
-from kinemime.pipeline.sway_calibration import TEST_SECONDS, TEST_TILTS, fit_from
 from kinemime.pipeline.tracking.runtime import open_session
 from kinemime.robots.balance.human import sway_response
 from kinemime.robots.balance.prts import Prts, ternary_rates

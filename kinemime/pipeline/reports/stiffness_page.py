@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from kinemime.motion.geometry import Array
+from kinemime.pipeline.calibrating.stiffness import MeasuredArm, StiffnessCalibration
 from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, tag
 from kinemime.pipeline.reports.charts import TimeAxis
-from kinemime.pipeline.stiffness_calibration import MeasuredArm, StiffnessCalibration
 
 _STYLE = Path(__file__).parent / "assets" / "report.css"
 _ENTRIES = {"shoulder": "#2f6fed", "elbow on shoulder": "#12a37f", "shoulder on elbow": "#a85f00", "elbow": "#e8505b"}

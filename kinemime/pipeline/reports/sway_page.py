@@ -9,8 +9,8 @@ import numpy as np
 
 from kinemime.calibration.balance.pendulum import PARAMETERS
 from kinemime.motion.geometry import Array
+from kinemime.pipeline.calibrating.sway import SwayCalibration
 from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, table, tag
-from kinemime.pipeline.sway_calibration import SwayCalibration
 
 _COLOURS = ("#2f6fed", "#e8505b", "#12a37f", "#a85f00", "#8a4fd6")
 _HERTZ = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
