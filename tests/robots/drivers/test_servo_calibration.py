@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from kinemime.calibration.servos import TICK, Step, difference, mounting, steps, turned_servo
 from kinemime.motion.errors import InputError
-from kinemime.pipeline import servo_calibration
+from kinemime.pipeline.calibrating import servos
 from kinemime.robots.drivers.choice import open_driver
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
 from kinemime.robots.robot import Robot
@@ -53,11 +53,11 @@ def person(peer, skips=(), sloppy=0.0):
 
 @pytest.fixture
 def calibrate(monkeypatch, tmp_path):
-    monkeypatch.setattr(servo_calibration, "_IDS", range(40))
+    monkeypatch.setattr(servos, "_IDS", range(40))
 
     def run(peer, ask):
         choice, output = peer.choice, tmp_path / "mine.toml"
-        return servo_calibration.calibrate_servos(Robot.load(URDF), choice.name, choice.address, output, ask, print)
+        return servos.calibrate_servos(Robot.load(URDF), choice.name, choice.address, output, ask, print)
 
     return run
 
