@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
-from kinemime.cli.options import page_path
+from kinemime.cli.options import calibration_page
 from kinemime.motion.errors import InputError
 
 
@@ -34,17 +34,16 @@ def calibrate_balance(
 
     if bool(tables) == stimulus:
         raise InputError("Give a recording's table, or else --stimulus -o tilt.csv for the tilt to record it under.")
-    ending = ".csv" if stimulus else ".toml"
-    if output.suffix.lower() != ending or any(output.resolve() == table.resolve() for table in tables or ()):
-        raise InputError(f"{output}: The output needs a file of its own whose name ends in {ending}.")
     if not tables:
+        if output.suffix.lower() != ".csv":
+            raise InputError(f"{output}: The output needs a file of its own whose name ends in .csv.")
         if output.exists():
             raise InputError(f"{output}: This file exists, and may be a recording. Choose another name.")
         seconds = sway.write_stimulus(output)
         advice = "Play it on the platform, with the person in a harness, and record time, tilt_deg and sway_deg."
         print_result(as_json, {"output": str(output), "seconds": seconds}, f"Wrote {output}: {seconds:g} s. {advice}")
         return
-    page = page_path(output.with_suffix(".html"), tables)
+    page = calibration_page(output, tables)
     result = sway.calibrate_balance(
         *tables, height=height, eyes=eyes, tilt_degrees=tilt, network=network or SHIPPED_NETWORK
     )

@@ -1,6 +1,5 @@
 """`kinemime calibrate camera` and `kinemime calibrate performer`"""
 
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.options import CamerasOption, page_path
+from kinemime.cli.options import CamerasOption, calibration_page
 from kinemime.motion.errors import InputError
 
 _OUTPUT = typer.Option("--output", "-o", metavar="OUT.toml", help="Its drawing goes beside it, as OUT.html.")
@@ -53,7 +52,7 @@ def calibrate_camera(
         return
     if output is None:
         raise InputError("Name the file to write, as in -o camera.toml. Or for a board, --print board.pdf.")
-    drawing = _page_beside(output, given)
+    drawing = calibration_page(output, given)
     from kinemime.pipeline.calibrating import cameras as calibrating
     from kinemime.pipeline.reports.calibration_pages import camera_rows, camera_verdict, write_camera_page
 
@@ -90,7 +89,7 @@ def calibrate_performer(
     as_json: JsonOption = False,
 ) -> None:
     """Measure a person's bone lengths, neutral pose and range of movement, from ten seconds of moving."""
-    drawing = _page_beside(output, [*(inputs or ()), *filter(None, [cameras])])
+    drawing = calibration_page(output, [*(inputs or ()), *filter(None, [cameras])])
     from kinemime.pipeline.calibrating import performers
     from kinemime.pipeline.reports.calibration_pages import performer_rows, write_performer_page
 
@@ -123,16 +122,6 @@ def _print_board(text: str, square: float | None, path: Path, as_json: bool) -> 
     advice = "Print it at 100% and glue it to something flat." if on_paper else "Show it on a flat screen."
     facts = {"output": str(path), "board": text, "square_mm": side if on_paper else None}
     print_result(as_json, facts, f"Wrote a {board} to {path}. {advice} Then calibrate with {use}.")
-
-
-def _page_beside(output: Path, inputs: Sequence[Path]) -> Path:
-    """Checks the output too, before the work."""
-    is_input = output.exists() and any(given.exists() and output.samefile(given) for given in inputs)
-    if output.suffix.lower() != ".toml" or output.is_dir() or is_input:
-        raise InputError(f"{output}: The output needs a file of its own whose name ends in .toml.")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=output.parent).close()
-    return page_path(output.with_suffix(".html"), inputs)
 
 
 def _say(line: str) -> None:

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.options import page_path
-from kinemime.motion.errors import InputError
+from kinemime.cli.options import calibration_page
 
 INPUT_HELP = (
     "A table of time, shoulder and elbow, with shoulder_torque and elbow_torque or force_x and force_y; "
@@ -30,9 +29,7 @@ def calibrate_stiffness(
     from kinemime.pipeline.calibrating import stiffness
     from kinemime.pipeline.reports.stiffness_page import write_stiffness_page
 
-    if output.suffix.lower() != ".toml" or output.is_dir() or output.resolve() == source.resolve():
-        raise InputError(f"{output}: The output needs a file of its own whose name ends in .toml.")
-    page, arm = page_path(output.with_suffix(".html"), [source]), Arm(upper_arm, forearm, body_mass)
+    page, arm = calibration_page(output, [source]), Arm(upper_arm, forearm, body_mass)
     with progress_bars() as progress:
         result = stiffness.calibrate_stiffness(source, side=side, arm=arm, fps=input_fps, progress=progress)
     write_stiffness_page(page, f"Arm stiffness in {source.name}", result)

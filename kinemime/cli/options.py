@@ -1,6 +1,7 @@
 """Options that several commands take."""
 
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -69,3 +70,13 @@ def page_path(path: Path, inputs: Iterable[Path]) -> Path:
     if path.suffix.lower() != ".html" or path.is_dir() or any(path.resolve() == given.resolve() for given in inputs):
         raise InputError(f"{path}: The page needs a file of its own whose name ends in .html.")
     return path
+
+
+def calibration_page(output: Path, inputs: Sequence[Path]) -> Path:
+    """Where a calibration is drawn. Checks its output too, before the work."""
+    is_input = output.exists() and any(given.exists() and output.samefile(given) for given in inputs)
+    if output.suffix.lower() != ".toml" or output.is_dir() or is_input:
+        raise InputError(f"{output}: The output needs a file of its own whose name ends in .toml.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=output.parent).close()
+    return page_path(output.with_suffix(".html"), inputs)
