@@ -50,15 +50,16 @@ def takes_a_given_rate(subject: Subject) -> None:
     need(np.isclose(motion.duration, subject.expected.duration / 2, rtol=1e-3), "`fps` does not set its rate")
 
 
-def refuses_a_cut_off_file(subject: Subject) -> None:
+def notices_a_cut_off_file(subject: Subject) -> None:
     content = subject.path.read_bytes()
-    refusal = _refusal(subject, content[: len(content) * 3 // 4 + 7])
-    need("cut off" in (refusal or ""), "three quarters of the file are not refused as cut off")
+    outcome = _outcome(subject, content[: len(content) * 3 // 4 + 7])
+    said = outcome if isinstance(outcome, str) else " ".join(outcome.notes)
+    need("cut off" in said, "three quarters of the file are neither refused nor noted as cut off")
 
 
 def refuses_other_kinds_of_file(subject: Subject) -> None:
     for content in (b"", b"hello\n", bytes(2000), np.random.default_rng(0).bytes(5000)):
-        need(_refusal(subject, content), f"it reads a file of {content[:8]!r}")
+        need(isinstance(_outcome(subject, content), str), f"it reads a file of {content[:8]!r}")
 
 
 def survives_damage(subject: Subject) -> None:
@@ -67,21 +68,21 @@ def survives_damage(subject: Subject) -> None:
         data = np.frombuffer(whole, np.uint8).copy()
         places = (len(data) * random.random(3) ** 3).astype(int)
         data[places] = random.choice(data, 3) if trial % 2 else random.integers(0, 256, 3)
-        _refusal(subject, data[: places[0] if trial % 6 == 0 else None].tobytes())
+        _outcome(subject, data[: places[0] if trial % 6 == 0 else None].tobytes())
 
 
 CHECKS: tuple[Check, ...] = (
     gives_metres_with_z_up_on_the_file_s_clock,
     reads_the_same_twice_and_leaves_the_file_alone,
     takes_a_given_rate,
-    refuses_a_cut_off_file,
+    notices_a_cut_off_file,
     refuses_other_kinds_of_file,
     survives_damage,
 )
 
 
-def _refusal(subject: Subject, content: bytes) -> str | None:
-    """The message for a file with this content, or None if it gives a sound motion."""
+def _outcome(subject: Subject, content: bytes) -> str | Motion:
+    """The message that refuses a file with this content, or the sound motion that it gives."""
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
         for companion in subject.companions:
@@ -96,4 +97,4 @@ def _refusal(subject: Subject, content: bytes) -> str | None:
             raise NonconformanceError(f"a damaged file raises {error!r}, not an InputError.") from error
     need(np.isfinite(motion.positions[motion.confidence > 0]).all(), "a joint that is seen is not a number")
     need((np.diff(motion.time) > 0).all(), "its times do not rise")
-    return None
+    return motion

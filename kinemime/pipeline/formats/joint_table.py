@@ -1,5 +1,6 @@
 """The joint table: `time`, the root's pose, then each joint's angle under its URDF name."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +23,11 @@ def read_joint_table(path: Path, header: Header, hints: Hints) -> Motion:
     taken = {time_column(header), *root, *remark_columns(path, header)}
     others = (column for column, cell in enumerate(header.cells) if cell and column not in taken)
     columns = {header.cells[column].removeprefix("'"): column for column in others}
-    time, values = read_timed_columns(path, header, [*columns.values(), *root], hints.fps)
+    notes: list[str] = []
+    time, values = read_timed_columns(path, header, [*columns.values(), *root], hints.fps, notes=notes)
     angles, pose = np.split(values, [len(columns)], axis=1)
-    return robot_performer(path, time, list(columns), angles, pose if root else None, hints)
+    motion = robot_performer(path, time, list(columns), angles, pose if root else None, hints)
+    return replace(motion, notes=(*notes, *motion.notes))
 
 
 def write_joint_table(motion: RobotMotion, path: Path | str) -> None:

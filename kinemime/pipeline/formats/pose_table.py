@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.motion.body import Motion
+from kinemime.motion.body import Motion, Pose
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.formats.cleaning import cleaned
+from kinemime.pipeline.formats.growing_table import GrowingTable
 from kinemime.pipeline.formats.placing import body_size, choose_unit, choose_up, turn_to_z_up
 from kinemime.pipeline.formats.reading import BadFileError, Hints
 from kinemime.pipeline.formats.tables import Header, plain, read_timed_columns, write_table
@@ -18,7 +19,8 @@ def read_pose_table(path: Path, header: Header, columns: dict[str, list[int]], h
     names, joints = [plain(cell) for cell in header.cells], tuple(columns)
     rated = {index: names.index(name) for index, j in enumerate(joints) if (name := f"{j}_confidence") in names}
     wanted = [column for found in columns.values() for column in found]
-    time, values = read_timed_columns(path, header, [*wanted, *rated.values()], hints.fps)
+    notes: list[str] = []
+    time, values = read_timed_columns(path, header, [*wanted, *rated.values()], hints.fps, notes=notes)
     positions = values[:, : len(wanted)].reshape(len(time), -1, 3).copy()
     confidence = np.ones(positions.shape[:2])
     confidence[:, list(rated)] = np.nan_to_num(values[:, len(wanted) :], nan=1.0).clip(0, 1)
@@ -26,8 +28,8 @@ def read_pose_table(path: Path, header: Header, columns: dict[str, list[int]], h
     distance = np.abs(positions) @ np.ones(3)
     confidence[np.isnan(distance)] = confidence[~(distance > 0).any(axis=1)] = 0
     positions[confidence == 0] = np.nan
-    notes = _bring_to_our_frame(joints, positions, hints)
-    return cleaned(Motion(time, joints, positions, confidence, notes))
+    notes += _bring_to_our_frame(joints, positions, hints)
+    return cleaned(Motion(time, joints, positions, confidence, tuple(notes)))
 
 
 def _bring_to_our_frame(joints: tuple[str, ...], positions: Array, hints: Hints) -> tuple[str, ...]:
@@ -55,3 +57,16 @@ def write_pose_table(motion: Motion, path: Path | str) -> None:
             names.append(f"{joint}_confidence")
             columns.append(confidence)
     write_table(Path(path), names, columns)
+
+
+class GrowingPoseTable(GrowingTable):
+    """A pose table that is written while it is recorded."""
+
+    def __init__(self, path: Path, joints: tuple[str, ...]) -> None:
+        names = [f"{joint}_{column}" for joint in joints for column in ("x", "y", "z", "confidence")]
+        super().__init__(path, ["time", *names])
+
+    def add(self, pose: Pose) -> None:
+        """`pose` has the table's joints, in their order."""
+        cells = np.column_stack([pose.positions, pose.confidence]).reshape(1, -1)
+        self.append([np.array([pose.time]), cells])

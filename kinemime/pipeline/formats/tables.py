@@ -60,9 +60,18 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def read_columns(
-    path: Path, header: Header, columns: Sequence[int], *, ragged: bool = False, one_section: bool = False
+    path: Path,
+    header: Header,
+    columns: Sequence[int],
+    *,
+    ragged: bool = False,
+    one_section: bool = False,
+    notes: list[str] | None = None,
 ) -> Array:
-    """(rows, columns) from the lines under the header, with NaN for empty cells. `ragged` rows may leave those off."""
+    """(rows, columns) from the lines under the header, with NaN for empty cells. `ragged` rows may leave those off.
+
+    A last row that was cut off is refused, unless there are `notes` in which to say that it was left out.
+    """
     width = max(columns) + 1
 
     def untidy(line: str, index: int) -> list[float] | None:
@@ -73,7 +82,10 @@ def read_columns(
         if not any(map(is_number, wanted)):  # an empty row, a line of units or a remark
             return []
         if len(cells) < width and not line.endswith("\n") and not ragged:
-            raise cut_off(f"line {number}, its last, stops after {len(cells)} of {width} cells")
+            if notes is None or index == 0:
+                raise cut_off(f"line {number}, its last, stops after {len(cells)} of {width} cells")
+            notes.append(f"Left out its last line, {number}, which is cut off.")
+            return []
         for cell in wanted:
             if not (_BLANK.fullmatch(cell) or is_number(cell)):
                 raise BadFileError(
@@ -116,7 +128,13 @@ def time_column(header: Header) -> int | None:
 
 
 def read_timed_columns(
-    path: Path, header: Header, columns: Sequence[int], fps: float | None, stated_fps: float | None = None
+    path: Path,
+    header: Header,
+    columns: Sequence[int],
+    fps: float | None,
+    stated_fps: float | None = None,
+    *,
+    notes: list[str] | None = None,
 ) -> tuple[Array, Array]:
     """The times in seconds, and the (rows, columns) values. With a rate, rows are timed by their frame numbers."""
     clock, rate = time_column(header), fps or stated_fps
@@ -125,7 +143,7 @@ def read_timed_columns(
     elif clock is None:
         raise BadFileError("It has no time column. Add one, in seconds, or give its rate with --input-fps.")
     wanted = columns if clock is None else [clock, *columns]
-    values = read_columns(path, header, wanted, one_section=bool(stated_fps))
+    values = read_columns(path, header, wanted, one_section=bool(stated_fps), notes=notes)
     if rate:
         frames = np.arange(len(values), dtype=np.float64) if clock is None else values[:, 0]
         time = (frames - frames[:1]) / rate
@@ -155,10 +173,14 @@ def time_order(time: Array) -> Indices:
     return timed[first]
 
 
-def write_table(path: Path, names: Sequence[str], columns: Sequence[Array]) -> None:
+def header_line(names: Sequence[str]) -> bytes:
     header = io.StringIO()
     # A name from the user's URDF must not run as a formula in a spreadsheet.
     csv.writer(header, lineterminator="\n").writerow(f"'{name}" if name[0] in "=+-@" else name for name in names)
+    return header.getvalue().encode()
+
+
+def write_table(path: Path, names: Sequence[str], columns: Sequence[Array]) -> None:
     with whole_file(path) as draft, draft.open("wb") as file:
-        file.write(header.getvalue().encode())
+        file.write(header_line(names))
         write_numbers(file, columns)
