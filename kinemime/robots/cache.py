@@ -1,7 +1,6 @@
 """Where generated URDFs and slow measurements of robots are kept between runs."""
 
 import hashlib
-import tempfile
 import zipfile
 from collections.abc import Callable
 from functools import cache
@@ -9,22 +8,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from kinemime.motion.files import whole_file
+from kinemime.motion.folders import usual_cache_folder, writable_folder
 
 Arrays = dict[str, NDArray]
 
 
 @cache
 def _folder() -> Path:
-    folder = user_cache_path("kinemime") / "robots"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:  # a read-only home, as in many containers
-        return Path(tempfile.mkdtemp(prefix="kinemime-robots-"))
-    return folder
+    return writable_folder(usual_cache_folder() / "robots")
 
 
 def digest(*parts: bytes) -> str:

@@ -9,10 +9,9 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import platformdirs
-
 from kinemime.motion.errors import InputError
 from kinemime.motion.files import whole_file
+from kinemime.motion.folders import kept_file, usual_cache_folder
 
 # The last release that bundles the networks. They are the same in the wheel of every system.
 _RELEASE = "mediapipe==0.10.21"
@@ -67,7 +66,7 @@ def converted_model(model: Model, floats: bool = False) -> Path:
     """The model as an ONNX file in the cache, which the first call fills. A GPU wants `floats` throughout."""
     float_layers = None if floats else model.float_layers
     kind = "floats" if float_layers is None else "bytes"
-    path = _cache() / f"{model.name}.{model.sha256[:8]}.{kind}.v{_CONVERSION}.onnx"
+    path = _cached(f"{model.name}.{model.sha256[:8]}.{kind}.v{_CONVERSION}.onnx")
     if not path.is_file():
         from kinemime.pipeline.tracking.quantization import quantized
         from kinemime.pipeline.tracking.tflite_graph import to_onnx
@@ -86,8 +85,8 @@ def fetch_models(folder: Path) -> list[Path]:
     return [folder / model.file_name for model in MODELS]
 
 
-def _cache() -> Path:
-    return platformdirs.user_cache_path("kinemime") / "models"
+def _cached(name: str) -> Path:
+    return kept_file(usual_cache_folder() / "models" / name)
 
 
 def _save(content: bytes, path: Path) -> None:
@@ -103,7 +102,7 @@ def _is_intact(model: Model, folder: Path) -> bool:
 def original_model(model: Model) -> bytes:
     """MediaPipe's own file, from `KINEMIME_MODELS` if that is set."""
     named = os.environ.get("KINEMIME_MODELS")
-    folder = Path(named) if named else _cache()
+    folder = Path(named) if named else _cached(model.file_name).parent
     if not named and not _is_intact(model, folder):
         _download(folder)
     if not _is_intact(model, folder):

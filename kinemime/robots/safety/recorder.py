@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_log_path
 
 from kinemime.motion.compiled import kernel
 from kinemime.motion.files import whole_file
+from kinemime.motion.folders import usual_log_folder, writable_folder
 from kinemime.motion.geometry import Array
 from kinemime.robots.drivers.driver import Command, State
 
@@ -69,9 +69,11 @@ class FlightRecorder:
         tables = {name: self._clock[:, index].take(rows) for index, name in enumerate(("time", "sent_at", "age"))}
         for names, ring in ((_COMMANDED, self._commands), (_MEASURED, self._states)):
             tables |= dict(zip(names, ring.take(rows, axis=0).swapaxes(0, 1), strict=True))
-        folder = self._folder or user_log_path("kinemime", appauthor=False)
+        folder = self._folder or usual_log_folder()
         path = folder / f"fault-{time.strftime('%Y%m%d-%H%M%S')}-{count}.flight.npz"
         try:
+            folder = self._folder or writable_folder(folder)
+            path = folder / path.name
             with whole_file(path) as draft:
                 about = {"format": "kinemime-flight", "version": 1, "reason": reason}
                 np.savez_compressed(draft, allow_pickle=False, **about, **self._names, **tables)  # type: ignore[arg-type]
