@@ -1,7 +1,10 @@
 """A DDS participant on the one network interface that the user named."""
 
-import ipaddress
+import os
 import socket
+import sys
+from contextlib import suppress
+from ipaddress import IPv4Address
 from typing import Any
 from weakref import WeakValueDictionary
 from xml.etree.ElementTree import Element, tostring
@@ -10,6 +13,7 @@ from kinemime.motion.errors import InputError, MissingExtraError
 from kinemime.robots.drivers.markup import element
 
 try:
+    import psutil
     from cyclonedds.core import DDSException
     from cyclonedds.domain import Domain, DomainParticipant
     from cyclonedds.pub import DataWriter
@@ -21,28 +25,34 @@ except ImportError:
 
 INTERFACE_HINT = "network interface, such as eth0 or this computer's own address on it,"
 MOST_DOMAIN = 232
+_LOOPBACK = "127.0.0.1"
+_MOST_PARTICIPANT = 32  # index, on loopback
 _FAST_DDS = "1.15"  # its vendor id
 _CLASSIC_ENCODING = Policy.DataRepresentation(use_cdrv0_representation=True)
+_WATCHING = Policy.Userdata(b"kinemime=watching;")
 # A process can set a domain up only once, and a stand-in may share it with its driver.
 _domains: WeakValueDictionary[tuple[str, int], Domain] = WeakValueDictionary()
 
 
 def is_loopback(interface: str) -> bool:
-    address = _address(interface)
-    return address.is_loopback if address else interface in ("lo", "lo0")
-
-
-def _address(interface: str) -> ipaddress.IPv4Address | None:
-    try:
-        return ipaddress.IPv4Address(interface)
-    except ValueError:
-        return None
+    return _address(interface).is_loopback
 
 
 def check_interface(interface: str) -> None:
-    names = [name for _, name in socket.if_nameindex()]
-    if interface not in names and not _address(interface):
-        raise InputError(f"{interface}: there is no such network interface. Choose from: {', '.join(names)}.")
+    _address(interface)
+
+
+def _address(interface: str) -> IPv4Address:
+    """Of an interface that is given by its address, or by the name that users see: "Ethernet 2" on Windows."""
+    with suppress(ValueError):
+        return IPv4Address(_LOOPBACK if interface in ("lo", "lo0") else interface)
+    interfaces = psutil.net_if_addrs()
+    if interface not in interfaces:
+        raise InputError(f"{interface}: there is no such network interface. Choose from: {', '.join(interfaces)}.")
+    for entry in interfaces[interface]:
+        if entry.family == socket.AF_INET:
+            return IPv4Address(entry.address)
+    raise InputError(f"{interface}: it has no IPv4 address. Check its cable, and give it one in the robot's network.")
 
 
 def configuration(interface: str) -> str:
@@ -50,39 +60,62 @@ def configuration(interface: str) -> str:
     top = Element("CycloneDDS")
     domain = element(top, "Domain", Id="any")
     general = element(domain, "General")
-    element(
-        element(general, "Interfaces"), "NetworkInterface", **{"address" if _address(interface) else "name": interface}
-    )
+    # By address, since Cyclone's configuration takes only ASCII, and Windows' names need not be.
+    element(element(general, "Interfaces"), "NetworkInterface", address=str(_address(interface)))
     if is_loopback(interface):
         element(general, "AllowMulticast").text = "false"
         discovery = element(domain, "Discovery")
         element(discovery, "ParticipantIndex").text = "auto"
-        element(discovery, "MaxAutoParticipantIndex").text = "32"
-        element(element(discovery, "Peers"), "Peer", Address="127.0.0.1")
+        element(discovery, "MaxAutoParticipantIndex").text = str(_MOST_PARTICIPANT)
+        element(element(discovery, "Peers"), "Peer", Address=_LOOPBACK)
     # Cyclone takes the way that Fast DDS 3 describes types for invalid, and would then never match with it.
     element(element(domain, "Compatibility"), "IgnoreTypeInformation").text = _FAST_DDS
     return tostring(top, "unicode")
+
+
+def _listen_on_loopback_only(domain: int) -> None:
+    """Cyclone 11.0 binds its receiving sockets to every interface, and has no setting against that.
+
+    Linux narrows a UDP socket's address to loopback when it is connected there, and takes port 0 for any sender.
+    """
+    first_port = 7410 + 250 * domain  # the standard's ports for unicast, two to a participant
+    ports = range(first_port, first_port + 2 * (_MOST_PARTICIPANT + 1))
+    for found in psutil.Process().net_connections("udp4"):
+        if found.laddr.port in ports:
+            with socket.socket(fileno=os.dup(found.fd)) as receiver:
+                receiver.connect((_LOOPBACK, 0))
+
+
+def _new_domain(address: str, number: int) -> Domain:
+    domain = Domain(number, configuration(address))
+    if address == _LOOPBACK and sys.platform == "linux":
+        _listen_on_loopback_only(number)
+    return domain
 
 
 class Network:
     """Its readers and writers hear only other participants, and go when it is closed."""
 
     def __init__(self, interface: str, domain: int) -> None:
-        interface = "127.0.0.1" if is_loopback(interface) else interface
+        address = _LOOPBACK if is_loopback(interface) else str(_address(interface))
         try:
-            self._domain = _domains.get((interface, domain)) or Domain(domain, configuration(interface))
+            self._domain = _domains.get((address, domain)) or _new_domain(address, domain)
         except DDSException:
             raise InputError(
                 f"{interface}: DDS does not start here. Name an interface of this computer that is up and has an "
                 "IPv4 address, and not the robot's address."
             ) from None
-        _domains[interface, domain] = self._domain
+        _domains[address, domain] = self._domain
         self._participant = DomainParticipant(domain)
 
-    def reader(self, topic: str, kind: Any, *, depth: int = 1) -> DataReader:
-        """It keeps the newest `depth` messages, of reliable and best-effort writers alike."""
+    def reader(self, topic: str, kind: Any, *, depth: int = 1, only_watches: bool = False) -> DataReader:
+        """It keeps the newest `depth` messages, of reliable and best-effort writers alike.
+
+        One that `only_watches` a topic for other programs' commands does not count in `has_listener`.
+        """
         qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), Policy.IgnoreLocal.Participant)
-        return DataReader(self._participant, Topic(self._participant, topic, kind), qos + Qos(_CLASSIC_ENCODING))
+        qos += Qos(_CLASSIC_ENCODING, _WATCHING) if only_watches else Qos(_CLASSIC_ENCODING)
+        return DataReader(self._participant, Topic(self._participant, topic, kind), qos)
 
     def writer(self, topic: str, kind: Any) -> DataWriter:
         """It suits either kind of reader, never blocks, and never repeats a message that a newer one has replaced."""
@@ -97,3 +130,9 @@ class Network:
 def take(reader: DataReader, most: int = 1) -> list[Any]:
     """The messages that have come, oldest first, without the notices of writers that have left."""
     return [sample for sample in reader.take(most) if sample.sample_info.valid_data]
+
+
+def has_listener(writer: DataWriter) -> bool:
+    """It takes about 0.1 ms for each reader."""
+    readers = (writer.get_matched_subscription_data(handle) for handle in writer.get_matched_subscriptions())
+    return any(reader and _WATCHING not in reader.qos for reader in readers)

@@ -1,12 +1,17 @@
 """The ROS 2 driver against its stand-in, and its bytes against rosbags."""
 
+import socket
+import sys
 from contextlib import ExitStack
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 pytest.importorskip("cyclonedds")
 
+import psutil
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
@@ -15,6 +20,7 @@ from kinemime.robots.drivers import dds
 from kinemime.robots.drivers.choice import DriverChoice, open_driver
 from kinemime.robots.drivers.ros2 import driver as ros2
 from kinemime.robots.drivers.ros2 import messages
+from kinemime.robots.drivers.stand_ins.ros2 import RELEASES, TrajectoryController
 from kinemime.robots.drivers.stand_ins.stand_in import LOOPBACK, private_domain, stand_in
 from kinemime.robots.robot import Robot
 from tests.robots.drivers.rigs import HOBBY, angle, holding, read_until, until
@@ -59,10 +65,12 @@ def test_each_controller_gets_its_own_joints_in_bytes_that_rosbags_reads(split):
         read_until(driver, lambda state: angle(state, "neck_yaw") < -0.25, hold)
         (message,) = until(lambda: driver.send(hold) and dds.take(listener))
     read = ROS.deserialize_cdr(message.serialize(), "trajectory_msgs/msg/JointTrajectory")
-    (point,) = read.points
+    start, point = read.points
     assert read.joint_names == ["left_elbow", "left_shoulder_pitch"] and read.header.stamp.sec == 0
     assert point.positions.tolist() == hold.position[:2].tolist() and point.velocities.size == point.effort.size == 0
-    assert (point.time_from_start.sec, point.time_from_start.nanosec) == (0, 30_000_000)
+    assert (point.time_from_start.sec, point.time_from_start.nanosec) == (0, 10_000_000)
+    assert (start.time_from_start.sec, start.time_from_start.nanosec) == (0, 0)
+    assert start.positions.tolist() == point.positions.tolist()
 
 
 def test_states_that_rosbags_wrote_are_taken_by_name_whatever_they_lack(split):
@@ -118,3 +126,119 @@ def test_the_legs_that_a_robot_stands_on_are_left_to_its_own_controller(g1, monk
 def test_stand_ins_never_share_a_domain():
     with ExitStack() as stack:
         assert len({private_domain(stack) for _ in range(20)}) == 20
+
+
+def trajectory(names, *points):
+    points = [messages.Point(list(angles), [], [], [], messages.Duration(0, round(at * 1e9))) for at, angles in points]
+    return messages.JointTrajectory(messages.UNSTAMPED, list(names), points)
+
+
+@pytest.mark.parametrize(
+    ("release", "open_loop_control", "expected"),
+    [("humble", False, 0.1), ("iron", True, 0.4), ("jazzy", False, 0.1 + 0.9 / 3), ("kilted", True, 0.4 + 0.6 / 2)],
+)
+def test_the_stand_in_first_samples_a_lone_point_as_its_release_does(release, open_loop_control, expected):
+    controller = TrajectoryController(["a"], np.array([0.4]), release, open_loop_control)
+    controller.receive(trajectory(["a"], (0.03, [1.0])))
+    controller.update(np.array([0.1]))
+    assert controller.setpoint == pytest.approx([expected])
+
+
+@pytest.fixture(scope="module")
+def ramp(hobby):
+    """What the driver sends for an elbow that bends by 0.01 rad a period, pauses, and goes on from 0.3 rad further."""
+    sent, moment = [], SimpleNamespace(now=0.0)
+    with stand_in("ros2", hobby) as peer, open_driver(peer.choice, hobby) as driver:
+        read_until(driver, lambda state: not state.fault)
+        hold = holding(driver)
+        elbow = np.array(driver.commanded) == "left_elbow"
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(ros2, "clock", SimpleNamespace(now=lambda: moment.now))
+            patch.setattr(driver._writers[ros2.USUAL_TOPIC], "write", sent.append)
+            for period in [*range(20), 50]:
+                moment.now = period / 100
+                driver.send(replace(hold, position=hold.position + elbow * period / 100))
+    return sent, hold.position, elbow
+
+
+@pytest.mark.parametrize("open_loop_control", [False, True])
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_release_follows_within_a_period_however_slow_its_joints(ramp, release, open_loop_control):
+    sent, found, elbow = ramp
+    controller = TrajectoryController(sent[0].joint_names, found, release, open_loop_control)
+    for period, message in enumerate(sent[:20]):
+        controller.receive(message)
+        controller.update(found)
+        assert controller.setpoint == pytest.approx(found + elbow * period / 100, abs=0.0101)
+
+
+def test_after_a_pause_no_trajectory_starts_from_the_old_command(ramp):
+    sent, found, elbow = ramp
+    assert sent[-1].points[0].positions == pytest.approx(found + elbow * 0.5)
+
+
+def test_a_second_run_is_refused_and_the_first_goes_on(hobby, monkeypatch):
+    monkeypatch.setattr(ros2, "_RIVAL_SECONDS", 600)
+    monkeypatch.setattr(ros2, "_MATCH_SECONDS", 0.1)
+    with (
+        stand_in("ros2", hobby) as peer,
+        open_driver(peer.choice, hobby) as first,
+        open_driver(peer.choice, hobby) as second,
+    ):
+        read_until(first, lambda state: not state.fault)
+        bent, other = holding(first, left_elbow=0.4), holding(second, left_elbow=0.8)
+        until(lambda: first.send(bent) and "Another program" in second.read().fault)
+        with pytest.raises(KinemimeError, match=f"Another program .* {ros2.USUAL_TOPIC}"):
+            second.send(other)
+        assert not first.read().fault
+        monkeypatch.setattr(ros2, "_RIVAL_SECONDS", 0.1)
+        first.stop()
+        assert read_until(second, lambda state: not state.fault)
+
+
+def test_an_idle_publisher_blocks_nothing_and_its_first_message_stops_our_next(hobby, monkeypatch):
+    monkeypatch.setattr(ros2, "_RIVAL_SECONDS", 600)
+    with stand_in("ros2", hobby) as peer, ExitStack() as stack:
+        stack.callback((network := dds.Network(LOOPBACK, peer.choice.options["domain"])).close)
+        rival = network.writer(messages.dds_topic(ros2.USUAL_TOPIC), messages.JointTrajectory)
+        driver = stack.enter_context(open_driver(peer.choice, hobby))
+        until(lambda: len(rival.get_matched_subscriptions()) == 2)
+        hold = holding(driver)
+        read_until(driver, lambda state: peer.commands > 5 and not state.fault, hold)
+        rival.write(trajectory(hold.joint_names, (0.5, hold.position)))
+        with pytest.raises(KinemimeError, match="Another program"):
+            driver.send(hold)
+
+
+def test_another_run_that_watches_the_topic_is_no_controller(split, hobby, monkeypatch):
+    monkeypatch.setattr(ros2, "_MATCH_SECONDS", 0.1)
+    with stand_in("ros2", split) as peer, open_driver(peer.choice, hobby), open_driver(peer.choice, hobby) as driver:
+        assert "No controller listens" in driver.read().fault
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a bound socket be narrowed.")
+@pytest.mark.parametrize("address", ["lo", LOOPBACK])
+def test_on_loopback_no_other_interface_is_listened_on(address):
+    before = set(psutil.Process().net_connections("inet"))
+    with ExitStack() as stack:
+        stack.callback(dds.Network(address, private_domain(stack)).close)
+        opened = set(psutil.Process().net_connections("inet")) - before
+    assert len(opened) >= 3 and {connection.laddr.ip for connection in opened} == {LOOPBACK}
+
+
+def test_interfaces_go_by_the_names_that_windows_shows(monkeypatch):
+    def entry(address, family=socket.AF_INET):
+        return SimpleNamespace(family=family, address=address)
+
+    interfaces = {
+        "Ethernet 2": [entry("fe80::1", socket.AF_INET6), entry("192.0.2.7")],
+        "Réseau": [entry("fe80::2", socket.AF_INET6)],
+        "Loopback Pseudo-Interface 1": [entry(LOOPBACK)],
+    }
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: interfaces)
+    assert 'address="192.0.2.7"' in dds.configuration("Ethernet 2") and not dds.is_loopback("Ethernet 2")
+    assert dds.is_loopback("Loopback Pseudo-Interface 1") and dds.is_loopback("lo")
+    with pytest.raises(InputError, match="no IPv4 address"):
+        dds.check_interface("Réseau")
+    with pytest.raises(InputError, match="Choose from: Ethernet 2, Réseau"):
+        dds.check_interface("eth0")

@@ -1,5 +1,6 @@
 """Positions go to ROS 2 trajectory controllers, and JointState and Imu come back, with no ROS installed here."""
 
+import math
 import os
 import time
 from collections.abc import Mapping
@@ -9,7 +10,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from kinemime.motion.errors import InputError
+from kinemime.motion import clock
+from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.geometry import Array
 from kinemime.robots.drivers import dds
 from kinemime.robots.drivers.hardware import POSITION, Hardware, HardwareOptions
@@ -27,8 +29,13 @@ from kinemime.robots.robot import Robot
 from kinemime.robots.tree import matrix_from_wxyz, wxyz_from_matrix
 
 USUAL_TOPIC = "/joint_trajectory_controller/joint_trajectory"
-_ARRIVAL = Duration(0, 30_000_000)  # three periods, so that one late message makes no pause
-_MOST_STATES, _MATCH_SECONDS = 8, 2.0
+_PERIOD = 0.01
+_AT_ONCE, _AFTER_A_PERIOD = Duration(0, 0), Duration(0, round(_PERIOD * 1e9))
+_STALE_SECONDS = 0.05  # after a longer pause, the robot may no longer be at our last command
+_MOST_STATES = 8
+_MATCH_SECONDS = 2.0
+_LISTEN_SECONDS = 0.25  # for a rival to be discovered and heard, before our first command
+_RIVAL_SECONDS = 0.5  # of silence, after which it has left
 
 
 class Ros2Options(HardwareOptions):
@@ -45,7 +52,7 @@ def controllers(robot: Robot) -> dict[str, list[str]]:
 
 class Ros2Driver(Hardware):
     Options, address_hint = Ros2Options, dds.INTERFACE_HINT
-    period = 0.01
+    period = _PERIOD
 
     def __init__(self, robot: Robot, address: str | None, options: Mapping[str, Any]) -> None:
         super().__init__(robot, address, {"domain": os.environ.get("ROS_DOMAIN_ID") or 0, **options})
@@ -71,11 +78,18 @@ class Ros2Driver(Hardware):
         self._states = network.reader(dds_topic(self.topics.joint_states), JointState, depth=_MOST_STATES)
         self._imu = self.topics.imu and network.reader(dds_topic(self.topics.imu), Imu)
         self._writers = {topic: network.writer(dds_topic(topic), JointTrajectory) for topic in self._controllers}
+        self._rivals = {
+            topic: network.reader(dds_topic(topic), JointTrajectory, only_watches=True) for topic in self._controllers
+        }
+        self._rival_at = dict.fromkeys(self._controllers, -math.inf)
+        self._has_listener = dict.fromkeys(self._controllers, False)
+        self._last_positions: dict[str, float] = {}
+        self._written_at = -math.inf
         self.fault = f"Nothing has come on {self.topics.imu}. Check the profile's `imu`." if self._imu else ""
 
     def settle(self) -> None:
-        deadline = time.monotonic() + _MATCH_SECONDS
-        while (self.refusal or self.fault) and time.monotonic() < deadline:
+        began = clock.now()
+        while clock.now() - began < (_MATCH_SECONDS if self.refusal or self.fault else _LISTEN_SECONDS):
             time.sleep(self.period)
             self.poll()
 
@@ -85,24 +99,48 @@ class Ros2Driver(Hardware):
             self._take_joints(state)
         for imu in dds.take(self._imu) if self._imu else ():
             self._take_imu(imu)
-        # ROS says nothing when nobody listens.
-        self.refusal = ""
         for topic, writer in self._writers.items():
-            if not writer.get_publication_matched_status().current_count:
-                self.refusal = f"No controller listens on {topic}. Start it, or name yours in the profile."
+            matches = writer.get_publication_matched_status()
+            if matches.total_count_change or matches.current_count_change:
+                self._has_listener[topic] = dds.has_listener(writer)
+        self.refusal = self._objection()
 
     def write(self, command: Array) -> None:
-        positions = dict(zip(self.commanded, command[POSITION].tolist(), strict=True))
+        # A rival that began since the last poll would otherwise get a goal of ours between two of its own.
+        if objection := self._objection():
+            self.refusal = objection
+            raise KinemimeError(objection)
+        now = clock.now()
+        goals = dict(zip(self.commanded, command[POSITION].tolist(), strict=True))
+        starts = self._last_positions if now - self._written_at < _STALE_SECONDS else goals
         for topic, names in self._controllers.items():
-            # Controllers refuse a last point that has a velocity. A stamp of zero means "start now", on any clock.
-            point = Point([positions[name] for name in names], [], [], [], _ARRIVAL)
-            self._writers[topic].write(JointTrajectory(UNSTAMPED, names, [point]))
+            # Humble and Iron first sample a new trajectory at its start, which is the measured pose unless it says
+            # otherwise. Controllers refuse a last point that has a velocity.
+            start = Point([starts[name] for name in names], [], [], [], _AT_ONCE)
+            goal = Point([goals[name] for name in names], [], [], [], _AFTER_A_PERIOD)
+            # A stamp of zero means "start now", on any clock.
+            self._writers[topic].write(JointTrajectory(UNSTAMPED, names, [start, goal]))
+        self._last_positions = goals
+        self._written_at = now
 
     def close(self) -> None:
         """The controllers hold the last point."""
         if self._network:
             self._network.close()
         self._network = None
+
+    def _objection(self) -> str:
+        now = clock.now()
+        for topic, rivals in self._rivals.items():
+            # Only a message counts. MoveIt Servo and rqt leave publishers that say nothing.
+            if dds.take(rivals):
+                self._rival_at[topic] = now
+        for topic in self._controllers:
+            if now - self._rival_at[topic] < _RIVAL_SECONDS:
+                return f"Another program is commanding the robot on {topic}. End that one first."
+            if not self._has_listener[topic]:  # ROS itself says nothing of that
+                return f"No controller listens on {topic}. Start it, or name yours in the profile."
+        return ""
 
     def _take_joints(self, state: Any) -> None:
         known = [index for index, name in enumerate(state.name) if name in self._column]

@@ -2,9 +2,11 @@
 
 import time
 from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 
+from kinemime.motion.errors import UnknownNameError
 from kinemime.motion.geometry import Array
 from kinemime.robots.control.spatial import GRAVITY
 from kinemime.robots.drivers import dds
@@ -23,12 +25,68 @@ from kinemime.robots.drivers.stand_ins.stand_in import LOOPBACK, StandIn, privat
 from kinemime.robots.profile import Ros2Profile
 from kinemime.robots.robot import Robot
 
+_UPDATE_SECONDS = 0.01  # ros2_control's usual rate
+# How far ahead each release samples a trajectory, in updates. That changed in joint_trajectory_controller 4.17.
+RELEASES = {"humble": 0, "iron": 0, "jazzy": 1, "kilted": 1}
+
+
+class TrajectoryController:
+    """joint_trajectory_controller, as it follows unstamped trajectories of positions."""
+
+    def __init__(self, joint_names: list[str], position: Array, release: str, open_loop_control: bool) -> None:
+        self.joint_names = joint_names
+        self.setpoint = position.copy()
+        self._ahead = RELEASES[release] * _UPDATE_SECONDS
+        self._open_loop_control = open_loop_control  # `interpolate_from_desired_state` since Jazzy
+        self._waiting: Any = None
+        self._times, self._positions = [0.0], [self.setpoint]
+        self._elapsed = 0.0
+
+    def receive(self, trajectory: Any) -> None:
+        """It drops what the real one refuses by default."""
+        points = trajectory.points
+        is_ordered = bool(points) and (np.diff([_seconds(point) for point in points]) > 0).all()
+        has_our_joints = sorted(trajectory.joint_names) == sorted(self.joint_names)
+        if is_ordered and has_our_joints and not any(points[-1].velocities) and not any(p.effort for p in points):
+            self._waiting = trajectory
+
+    def update(self, measured: Array) -> None:
+        self._elapsed += _UPDATE_SECONDS
+        if self._waiting:
+            self._begin(self._waiting, measured)
+            self._waiting = None
+        at = self._elapsed + self._ahead
+        self.setpoint = np.array([np.interp(at, self._times, column) for column in np.transpose(self._positions)])
+
+    def _begin(self, trajectory: Any, measured: Array) -> None:
+        order = [trajectory.joint_names.index(name) for name in self.joint_names]
+        self._times = [_seconds(point) for point in trajectory.points]
+        self._positions = [np.array(point.positions)[order] for point in trajectory.points]
+        self._elapsed = 0.0
+        if self._times[0] > 0:
+            self._times.insert(0, -self._ahead if self._open_loop_control else 0.0)
+            self._positions.insert(0, self.setpoint if self._open_loop_control else measured)
+
+
+def _seconds(point: Any) -> float:
+    return point.time_from_start.sec + point.time_from_start.nanosec / 1e9
+
 
 class Ros2StandIn(StandIn):
-    def __init__(self, robot: Robot) -> None:
+    def __init__(self, robot: Robot, release: str = "humble", open_loop_control: bool = False) -> None:
+        if release not in RELEASES:
+            raise UnknownNameError("ROS 2 release", release, RELEASES)
         super().__init__(robot)
-        self._command = np.array([self.body.position, self.body.velocity, self.body.torque, *self.gains()])
-        self._goal, self._time_left = self.body.position.copy(), np.zeros(len(self.body.position))
+        body = self.body
+        self._command = np.array([body.position, body.velocity, body.torque, *self.gains()])
+        self._columns = {
+            topic: [body.joint_names.index(name) for name in names] for topic, names in controllers(robot).items()
+        }
+        self._controllers = {
+            topic: TrajectoryController(names, body.position[self._columns[topic]], release, open_loop_control)
+            for topic, names in controllers(robot).items()
+        }
+        self._until_update = 0.0
 
     def open(self, stack: ExitStack) -> DriverChoice:
         network, topics = (
@@ -38,25 +96,18 @@ class Ros2StandIn(StandIn):
         stack.callback(network.close)
         self._states = network.writer(dds_topic(topics.joint_states), JointState)
         self._imu = topics.imu and network.writer(dds_topic(topics.imu), Imu)
-        self._controllers = [
-            (network.reader(dds_topic(topic), JointTrajectory), names)
-            for topic, names in controllers(self.robot).items()
-        ]
+        self._readers = {topic: network.reader(dds_topic(topic), JointTrajectory) for topic in self._controllers}
         return DriverChoice("ros2", LOOPBACK, {"domain": domain})
 
     def talk(self) -> None:
         time.sleep(0.005)
-        heard = [(message, names) for reader, names in self._controllers for message in dds.take(reader)]
+        heard = [(topic, message) for topic, reader in self._readers.items() for message in dds.take(reader)]
         if self.silent:
             return
-        body, self.commands = self.body, self.commands + len(heard)
-        for trajectory, names in heard:
-            point = trajectory.points[-1]
-            # What joint_trajectory_controller refuses by default.
-            if sorted(trajectory.joint_names) == sorted(names) and not any(point.velocities) and not point.effort:
-                columns = [body.joint_names.index(name) for name in trajectory.joint_names]
-                self._goal[columns] = point.positions
-                self._time_left[columns] = point.time_from_start.sec + point.time_from_start.nanosec / 1e9
+        body = self.body
+        self.commands += len(heard)
+        for topic, trajectory in heard:
+            self._controllers[topic].receive(trajectory)
         # Backwards, as a reminder that the order means nothing.
         columns_of_state = body.joint_names, body.position.tolist(), body.velocity.tolist(), body.torque.tolist()
         self._states.write(JointState(UNSTAMPED, *(column[::-1] for column in columns_of_state)))
@@ -66,6 +117,10 @@ class Ros2StandIn(StandIn):
             self._imu.write(Imu(UNSTAMPED, turn, unknown, Vector3(0, 0, 0), unknown, up, unknown))
 
     def motors(self, seconds: float) -> Array:
-        self._command[0] += (self._goal - self._command[0]) * seconds / np.maximum(self._time_left, seconds)
-        self._time_left -= seconds
+        self._until_update -= seconds
+        while self._until_update <= 0:
+            self._until_update += _UPDATE_SECONDS
+            for topic, controller in self._controllers.items():
+                controller.update(self.body.position[self._columns[topic]])
+                self._command[0, self._columns[topic]] = controller.setpoint
         return self._command
