@@ -27,6 +27,7 @@ def balance(
     as_json: JsonOption = False,
 ) -> None:
     """Tilt, push, delay, load and walk a legged robot in simulation, and plot how it does. Takes a few minutes."""
+    from kinemime.motion.outputs import output_file
     from kinemime.pipeline.balance_bench import bench_balance
     from kinemime.pipeline.conversion import check_folder
     from kinemime.pipeline.reports.balance_page import write_balance_page
@@ -38,7 +39,8 @@ def balance(
     loaded = Robot.load(robot)
     with progress_bars() as progress:
         outcomes = list(bench_balance(loaded, driver, trials or (), seeds, progress))
-    write_balance_page(output, loaded.name, outcomes)
+    with output_file(output) as draft:
+        write_balance_page(draft, loaded.name, outcomes)
     facts = [{key: getattr(each, key) for key in ("trial", "measured", "target", "met")} for each in outcomes]
     lines = [f"{'met   ' if each.met else 'MISSED'} {each.trial}: {each.measured} ({each.target})" for each in outcomes]
     report = {"robot": loaded.name, "trials": facts, "output": str(output)}

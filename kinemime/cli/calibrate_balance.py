@@ -8,6 +8,9 @@ import typer
 from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.cli.options import calibration_page
 from kinemime.motion.errors import InputError
+from kinemime.motion.outputs import output_file, was_made_by
+
+_USUAL_HEIGHT = 1.75
 
 
 def calibrate_balance(
@@ -16,7 +19,7 @@ def calibrate_balance(
         list[Path] | None,
         typer.Argument(metavar="TABLE...", help="Columns time, tilt and sway; or frequency_hz, gain and phase_deg."),
     ] = None,
-    height: Annotated[float, typer.Option(metavar="M", help="The person's, in metres.")] = 1.75,
+    height: Annotated[float, typer.Option(metavar="M", help="The person's, in metres.")] = _USUAL_HEIGHT,
     eyes: Annotated[str | None, typer.Option(metavar="open|closed", help="Of a table that has both.")] = None,
     tilt: Annotated[
         float | None, typer.Option(metavar="DEG", help="Peak to peak, for a table of gains that does not give it.")
@@ -35,11 +38,14 @@ def calibrate_balance(
     if bool(tables) == stimulus:
         raise InputError("Give a recording's table, or else --stimulus -o tilt.csv for the tilt to record it under.")
     if not tables:
+        if (height, eyes, tilt, network) != (_USUAL_HEIGHT, None, None, None):
+            raise InputError("The stimulus is the same for everyone. Give --stimulus no option but -o.")
         if output.suffix.lower() != ".csv":
             raise InputError(f"{output}: The output needs a file of its own whose name ends in .csv.")
-        if output.exists():
+        if output.exists() and not was_made_by(output, "stimulus"):
             raise InputError(f"{output}: This file exists, and may be a recording. Choose another name.")
-        seconds = sway.write_stimulus(output)
+        with output_file(output, recipe="stimulus") as draft:
+            seconds = sway.write_stimulus(draft)
         advice = "Play it on the platform, with the person in a harness, and record time, tilt_deg and sway_deg."
         print_result(as_json, {"output": str(output), "seconds": seconds}, f"Wrote {output}: {seconds:g} s. {advice}")
         return
@@ -47,7 +53,8 @@ def calibrate_balance(
     result = sway.calibrate_balance(
         *tables, height=height, eyes=eyes, tilt_degrees=tilt, network=network or SHIPPED_NETWORK
     )
-    write_sway_page(page, result)
+    with output_file(page) as draft:
+        write_sway_page(draft, result)
     result.person.save(output)
     print_notes(result.notes)
     facts = result.person.model_dump(exclude={"format", "version"})

@@ -9,6 +9,7 @@ import typer
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import CamerasOption, calibration_page
 from kinemime.motion.errors import InputError
+from kinemime.motion.outputs import output_file
 
 _OUTPUT = typer.Option("--output", "-o", metavar="OUT.toml", help="Its drawing goes beside it, as OUT.html.")
 SourcesOption = Annotated[
@@ -46,7 +47,7 @@ def calibrate_camera(
     """Measure lenses from a board, tilt and floor from a person, and several cameras' places from either."""
     given = [*(inputs or ()), *filter(None, [cameras])]
     if print_to:
-        if given or sources or output:
+        if given or sources or output or height:
             raise InputError(f"{print_to}: --print only writes a board. Calibrate with it in a second run.")
         _print_board(board or "charuco:7x5", square, print_to, as_json)
         return
@@ -60,7 +61,8 @@ def calibrate_camera(
         result = calibrating.calibrate_camera(
             *given, board=board, square_mm=square, height=height, sources=sources or (), say=_say, progress=progress
         )
-    write_camera_page(drawing, result)
+    with output_file(drawing) as draft:
+        write_camera_page(draft, result)
     result.rig.save(output)
     print_notes(result.notes)
     each = [
@@ -97,7 +99,8 @@ def calibrate_performer(
         result = performers.calibrate_performer(
             *inputs or (), cameras=cameras, height=height, sources=sources or (), say=_say, progress=progress
         )
-    write_performer_page(drawing, result)
+    with output_file(drawing) as draft:
+        write_performer_page(draft, result)
     result.performer.save(output)
     print_notes(result.notes)
     facts = result.performer.model_dump(exclude={"format", "version"})

@@ -7,6 +7,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import calibration_page
+from kinemime.motion.outputs import output_file
 
 INPUT_HELP = (
     "A table of time, shoulder and elbow, with shoulder_torque and elbow_torque or force_x and force_y; "
@@ -32,7 +33,8 @@ def calibrate_stiffness(
     page, arm = calibration_page(output, [source]), Arm(upper_arm, forearm, body_mass)
     with progress_bars() as progress:
         result = stiffness.calibrate_stiffness(source, side=side, arm=arm, fps=input_fps, progress=progress)
-    write_stiffness_page(page, f"Arm stiffness in {source.name}", result)
+    with output_file(page) as draft:
+        write_stiffness_page(draft, f"Arm stiffness in {source.name}", result)
     result.stiffness.save(output)
     print_notes(result.notes)
     determined = any(each.estimate.determined.any() for each in result.arms)

@@ -1,5 +1,6 @@
 """`kinemime compare`"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import PageOption, ReportOption, page_path
+from kinemime.motion.errors import InputError
 
 _MOST_PRINTED = 6  # findings
 
@@ -25,6 +27,7 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say how alike two motions are, limb by limb, and where they differ."""
+    from kinemime.motion.outputs import output_file
     from kinemime.pipeline.reports.take_page import headline_numbers, seconds
     from kinemime.pipeline.reports.take_report import compare_takes
     from kinemime.pipeline.reports.verdict import spoken
@@ -32,16 +35,10 @@ def compare(
 
     usual = Path(f"{take_name(first)}_and_{take_name(second)}.report.html")
     page = page_path(output or usual, [first, second]) if report or output else None
-    with progress_bars() as progress:
-        takes = [
-            Take(
-                path,
-                Settings(body=robots[index] if robots and path.suffix.lower() in (".csv", ".npz") else None),
-                progress,
-            )
-            for index, path in ((0, first), (-1, second))
-        ]
-        facts = compare_takes(takes[0], takes[1], page).facts()
+    bodies = _bodies([first, second], robots or [])
+    with progress_bars() as progress, output_file(page) if page else nullcontext() as draft:
+        takes = [Take(path, Settings(body=body), progress) for path, body in zip((first, second), bodies, strict=True)]
+        facts = compare_takes(takes[0], takes[1], draft).facts()
     print_notes(note for take in takes for note in take.notes)
 
     lines = [facts["verdict"]]
@@ -57,3 +54,17 @@ def compare(
         lines.append(f"{spoken(limb):<17}" + "".join(f"{value:7.1f}" for value in errors.values()))
     lines += ["", f"Wrote {page}."] if page else []
     print_result(as_json, {"a": str(first), "b": str(second), **facts, "report": page and str(page)}, "\n".join(lines))
+
+
+def _bodies(paths: list[Path], robots: list[str]) -> list[str | None]:
+    """One robot is for whichever inputs hold joint angles, and two are one for each."""
+    from kinemime.pipeline.formats.readers import reading_options
+
+    has_angles = [path.suffix.lower() != ".json" and "robot" in reading_options(path) for path in paths]
+    if len(robots) > sum(has_angles):
+        raise InputError(
+            f"{paths[0]}, {paths[1]}: --robot names whose joint angles an input holds, and {sum(has_angles)} of these "
+            "hold any. Give it at most once for each."
+        )
+    named = [robots[0], robots[-1]] if robots else [None, None]
+    return [robot if wanted else None for robot, wanted in zip(named, has_angles, strict=True)]

@@ -127,6 +127,8 @@ def convert(
         practice=practice,
         fresh=fresh,
     )
+    if workers and scheduler:
+        raise InputError("--workers is for this machine's cores, and a cluster has its own. Leave one of them out.")
     into_folder = outputs[0].is_dir() and not outputs[0].suffix
     if cameras and len(inputs) > 1 and outputs[0].suffix.lower() not in ("", ".lerobot") and not formats:
         raise InputError(f"{inputs[1]}: For views of one take, run `kinemime track` first, and convert its table.")

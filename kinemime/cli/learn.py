@@ -34,26 +34,35 @@ def learn(
     as_json: JsonOption = False,
 ) -> None:
     """Learn a library of primitives from videos and mocap files."""
+    from kinemime.motion.outputs import output_file
     from kinemime.pipeline import learning
     from kinemime.primitives.learned.library import Library
 
     check_output(output)
-    old = Library.load(output) if update and output.exists() else None
-    with progress_bars() as progress:
-        learned = learning.learn(
-            inputs,
-            old,
-            count=count,
-            seed=seed,
-            performer=performer,
-            validate=validate or report,
-            tracker=tracker,
-            progress=progress,
-        )
-    print_notes(f"Skipped {message}" for message in learned.skipped)
-    if output.exists() and not update:
-        print_notes([f"The old {output} is kept as {_set_aside(output)}. To add to a library, use --update."])
-    learned.library.save(output)
+    learned: learning.Learned
+
+    def learn_on(old: Library | None) -> Library:
+        nonlocal learned
+        with progress_bars() as progress:
+            learned = learning.learn(
+                inputs,
+                old,
+                count=count,
+                seed=seed,
+                performer=performer,
+                validate=validate or report,
+                tracker=tracker,
+                progress=progress,
+            )
+        print_notes(f"Skipped {message}" for message in learned.skipped)
+        return learned.library
+
+    if update:
+        Library.update(output, learn_on)
+    else:
+        library = learn_on(None)
+        print_notes(["To add to a library that is there, use --update."] if output.exists() else [])
+        library.save(output)
 
     facts: dict[str, Any] = {
         "library": str(output),
@@ -77,21 +86,14 @@ def learn(
         from kinemime.pipeline.reports.library_page import validate_kept_examples, write_library_page
 
         page = page_beside(output)
-        with progress_bars() as progress:
+        with progress_bars() as progress, output_file(page) as draft:
             # The files just read say nothing of the primitives that were there before, or that were discovered.
             if not (check and (check.by_performer or set(check.names) == set(learned.library.names))):
                 check = validate_kept_examples(learned.library, progress)
-            write_library_page(page, output.name, learned.library, check, progress)
+            write_library_page(draft, output.name, learned.library, check, progress)
         facts["report"] = str(page)
         lines.append(f"Wrote {page}.")
     print_result(as_json, facts, "\n".join(lines))
-
-
-def _set_aside(library: Path) -> Path:
-    """Gestures taught live exist nowhere else, and forgetting --update is easy."""
-    import shutil
-
-    return Path(shutil.copyfile(library, library.with_name(library.name + ".old")))
 
 
 def _verdict(check: "Validation") -> str:

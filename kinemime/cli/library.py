@@ -1,11 +1,12 @@
 """`kinemime library`"""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kinemime.cli.console import JsonOption, print_result, progress_bars
+from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import PageOption, page_path
 from kinemime.motion.errors import InputError
 from kinemime.primitives.learned.description import describe
@@ -26,11 +27,12 @@ OutputOption = Annotated[
 @library_app.command()
 def show(path: LibraryArgument, output: PageOption = None, as_json: JsonOption = False) -> None:
     """List a library's primitives, and write a page that shows them moving."""
+    from kinemime.motion.outputs import output_file
     from kinemime.pipeline.reports.library_page import validate_kept_examples, write_library_page
 
     library, page = _load(path), page_path(output or page_beside(path), [path])
-    with progress_bars() as progress:
-        write_library_page(page, path.name, library, validate_kept_examples(library, progress), progress)
+    with progress_bars() as progress, output_file(page) as draft:
+        write_library_page(draft, path.name, library, validate_kept_examples(library, progress), progress)
     facts = {"library": str(path), "primitives": list(map(describe, library.gestures)), "report": str(page)}
     print_result(as_json, facts, f"{table(library)}\nWrote {page}.")
 
@@ -44,7 +46,7 @@ def rename(
     as_json: JsonOption = False,
 ) -> None:
     """Give a primitive another name."""
-    _save(_load(path).renamed(old, new), output or path, as_json)
+    _edit(path, output, lambda library: library.renamed(old, new), as_json)
 
 
 @library_app.command()
@@ -55,19 +57,35 @@ def remove(
     as_json: JsonOption = False,
 ) -> None:
     """Take primitives out."""
-    _save(_load(path).without(*names), output or path, as_json)
+    _edit(path, output, lambda library: library.without(*names), as_json)
 
 
 @library_app.command()
 def merge(
     paths: Annotated[list[Path], typer.Argument(metavar="LIBRARY...", help=".kmlib files, or starter.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The merged library.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="OUT", help="The merged library. One that is there is added to.")
+    ],
     as_json: JsonOption = False,
 ) -> None:
     """Join libraries. Primitives of one name become one, learned from the examples of all."""
+    from kinemime.motion.outputs import record_output, was_made_by
+    from kinemime.primitives.learned.library import library_lock
+
     check_output(output)
-    first, *others = map(_load, paths)
-    _save(first.merged(*others), output, as_json)
+    recipe = repr(["merge", *(str(path if str(path) == "starter" else path.resolve()) for path in paths)])
+    with library_lock(output):
+        first, *others = map(_load, paths)
+        has_its_own = output.exists() and output.stat().st_size > 0 and not was_made_by(output, recipe)
+        is_input = output.resolve() in [path.resolve() for path in paths]
+        if has_its_own and not is_input:
+            print_notes([f"{output} is there already, and keeps its primitives."])
+            first, others = _load(output), [first, *others]
+        merged = first.merged(*others)
+        merged.save(output)
+        if not has_its_own:
+            record_output(output, recipe)
+    _print_saved(merged, output, as_json)
 
 
 def page_beside(library: Path) -> Path:
@@ -103,8 +121,20 @@ def _load(path: Path) -> "Library":
     return Library.load(path)
 
 
-def _save(library: "Library", path: Path, as_json: bool) -> None:
-    if str(path) == "starter":
+def _edit(path: Path, output: Path | None, change: Callable[["Library"], "Library"], as_json: bool) -> None:
+    from kinemime.primitives.learned.library import Library
+
+    target = output or path
+    if str(target) == "starter":
         raise InputError("The starter library is built in. Write the result to a file of your own with -o.")
-    library.save(path)
+    if path.exists() and target.resolve() == path.resolve():
+        changed = Library.update(path, change)
+    else:
+        changed = change(_load(path))
+        check_output(target)
+        changed.save(target)
+    _print_saved(changed, target, as_json)
+
+
+def _print_saved(library: "Library", path: Path, as_json: bool) -> None:
     print_result(as_json, {"library": str(path), "names": library.names}, f"{table(library)}\nWrote {path}.")

@@ -82,6 +82,10 @@ def play(
     choice = DriverChoice.parse(driver, address, driver_options)
     if outputs and (dry_run or not choice.simulated):
         raise InputError("With -o the motion is written, and no real robot is driven. Leave out -o, or the driver.")
+    if outputs and (arm or countdown != COUNTDOWN_SECONDS):
+        raise InputError("With -o the motion is written, and no robot is armed. Leave out --arm and --countdown.")
+    if simulate and not choice.simulated:
+        raise InputError("--simulate is for a simulated robot. Leave it out, or the driver.")
     if practice and not choice.simulated:
         raise InputError("Only a simulated robot can practise. Leave out --practice, or the driver.")
     is_score = score.suffix.lower() == ".json"
@@ -95,6 +99,8 @@ def play(
         raise InputError(f"{score}: This is not a score. {way_out}")
     if is_score and manner != Manner():
         raise InputError(f"{score}: --size, --mirror, --goal and --repeat are for a learned primitive, not a score.")
+    if is_score and library:
+        raise InputError(f"{score}: A score carries the primitives that it uses. Leave out --library.")
     settings = Settings(
         library=library,
         manner=None if is_score else manner,

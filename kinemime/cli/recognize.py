@@ -23,8 +23,15 @@ def recognize(
     as_json: JsonOption = False,
 ) -> None:
     """Say what each input shows, and when. Without a library, activities get made-up names."""
+    from kinemime.motion.outputs import output_file
     from kinemime.pipeline import recognizing
-    from kinemime.pipeline.formats.readers import load, recordings_in
+    from kinemime.pipeline.formats.readers import (
+        USUAL_TRACKER,
+        check_reading_options,
+        load,
+        load_one_of_many,
+        recordings_in,
+    )
     from kinemime.pipeline.video_source import VIDEO_ENDINGS
     from kinemime.primitives.learned.library import Library
 
@@ -33,6 +40,8 @@ def recognize(
     files = [file for path in inputs for file in (recordings_in(path) if path.is_dir() else [path])]
     if not files:
         raise InputError(f"{inputs[0]}: There is no motion file or video in this folder.")
+    if tracker != USUAL_TRACKER:
+        check_reading_options(files, ["tracker"])
     failed, page = False, None
     if report or output:
         from kinemime.pipeline.reports.recognition_page import RecognitionPage
@@ -44,7 +53,7 @@ def recognize(
         try:
             if file.suffix.lower() in VIDEO_ENDINGS or (file.is_file() and file.stat().st_size > 20_000_000):
                 with progress_bars() as progress:
-                    motion = load(file, tracker=tracker, progress=progress)
+                    motion = load_one_of_many(file, tracker, progress)
                     found = recognizing.recognize(motion, known, closed_set=closed_set, progress=progress)
             else:
                 found = recognizing.recognize(motion := load(file), known, closed_set=closed_set)
@@ -62,7 +71,8 @@ def recognize(
             if page:
                 page.add(str(file), motion, found)
     if page and output:
-        page.save(output)
+        with output_file(output) as draft:
+            page.save(draft)
         print_notes([f"Wrote {output}."])
     if failed:
         raise typer.Exit(2)

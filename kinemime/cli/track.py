@@ -26,6 +26,7 @@ def track(
     as_json: JsonOption = False,
 ) -> None:
     """Track the performer in a video, and write a pose table with a row for each frame."""
+    from kinemime.motion.outputs import output_file
     from kinemime.pipeline.calibrations import calibrations
     from kinemime.pipeline.formats.pose_table import write_pose_table
     from kinemime.pipeline.tracking.footage import Footage
@@ -47,7 +48,8 @@ def track(
             raise KinemimeError(f"Stopped before anyone was found in {video}. Nothing was written.") from None
         raise
     seconds, tracked = time.perf_counter() - take.started, int(motion.confidence.any(axis=1).sum())
-    write_pose_table(motion, output)
+    with output_file(output, video, is_recording=True) as draft:
+        write_pose_table(motion, draft)
     print_notes(motion.notes)
     facts = {"frames": len(motion), "tracked": tracked, "seconds": round(seconds, 3), "notes": motion.notes}
     print_result(as_json, facts, f"Tracked {tracked} of {len(motion)} frames in {seconds:.1f} s: {output}")

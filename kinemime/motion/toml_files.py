@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from kinemime.motion.backups import keeping_earlier
 from kinemime.motion.errors import InputError
-from kinemime.motion.files import whole_file
 
 
 class Table(BaseModel):
@@ -28,7 +28,8 @@ def read_toml(path: Path, model: type[Model], way_out: str) -> Model:
 
 
 def write_toml(table: BaseModel, path: Path) -> None:
+    """A different file that is there is set aside: it may hold edits, or what a live camera measured."""
     import tomli_w
 
-    with whole_file(path) as draft:
+    with keeping_earlier(path) as draft:
         draft.write_text(tomli_w.dumps(table.model_dump(exclude_none=True)), "utf-8")

@@ -1,27 +1,30 @@
 """Converts many inputs into a folder. One bad file stops no other, and a run that was killed resumes."""
 
-import hashlib
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
-from importlib.metadata import version
 from pathlib import Path
 
+from kinemime.motion.digests import text_digest
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.files import DRAFT_PREFIX
+from kinemime.motion.locks import locked
+from kinemime.motion.outputs import BATCH_RECORDS, batch_record_file, record_output, was_made_by
 from kinemime.motion.progress import Progress, quietly
-from kinemime.pipeline.conversion import Converted, check_folder, check_outputs, convert
+from kinemime.pipeline.conversion import Converted, Drafting, check_folder, check_outputs, convert, drafted
 from kinemime.pipeline.formats.lerobot import write_lerobot
 from kinemime.pipeline.formats.npz import read_robot_motion
 from kinemime.pipeline.formats.readers import READERS
-from kinemime.pipeline.formats.writers import REPORT, WRITERS
+from kinemime.pipeline.formats.writers import REPORT, WRITERS, ending_of
 from kinemime.pipeline.pages.markup import page_summary
+from kinemime.pipeline.recipes import recipe
+from kinemime.pipeline.scopes import check_settings, settings_for
 from kinemime.pipeline.take import Settings, Take, take_name
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.pipeline.workers import run_here, run_on_dask
 
-_RECORDS = ".kinemime"
 _DATASET_FPS = 30
 
 
@@ -58,32 +61,41 @@ def convert_batch(
     on_failure: Callable[[Failure], None] = lambda failure: None,
 ) -> BatchResult:
     """`inputs` are files and folders, whose layout is kept. `scheduler` is a Dask address; else all cores are used."""
-    jobs, result, waiting = plan_jobs(inputs, folder, endings, settings), BatchResult(), []
+    jobs, result = plan_jobs(inputs, folder, endings, settings), BatchResult()
     index = folder / "index.html"
     if REPORT in endings and index.exists() and not page_summary(index):
         raise InputError(f"{index}: The reports' index would overwrite this page. Move it, or choose another folder.")
-    for job in jobs:
-        if unfinished := tuple(path for path in job.outputs if not _is_finished(job, path)):
-            waiting.append(replace(job, outputs=unfinished))
-        else:
-            result.skipped.append(str(job.source))
-    # The longest go first, so that no core is left working alone at the end.
-    waiting.sort(key=lambda job: -job.source.stat().st_size if job.source.exists() else 0)
+    with _taking_turns(folder):
+        waiting = []
+        for number, job in enumerate(jobs):
+            if unfinished := tuple(path for path in job.outputs if not _is_finished(job, path)):
+                waiting.append(replace(job, outputs=unfinished))
+            else:
+                result.skipped.append(str(job.source))
+                progress("Checking", number + 1, len(jobs))
+        # The longest go first, so that no core is left working alone at the end.
+        waiting.sort(key=lambda job: -job.source.stat().st_size if job.source.exists() else 0)
 
-    done = len(result.skipped)
-    progress("Converting", done, len(jobs))
-    for job, outcome in run_on_dask(run_job, waiting, scheduler) if scheduler else run_here(run_job, waiting, workers):
-        if isinstance(outcome, Converted):
-            result.converted.append(outcome)
-        else:
-            died = f"{job.source}: The process that was converting it died, perhaps out of memory. Try it alone."
-            result.failed.append(outcome or Failure(str(job.source), died, bad_input=False))
-            on_failure(result.failed[-1])
-        progress("Converting", done := done + 1, len(jobs))
-    _remove_drafts([path for job in jobs for path in job.outputs])
-    if REPORT in endings:
-        _write_index(jobs, result.failed, index)
+        done = len(result.skipped)
+        progress("Converting", done, len(jobs))
+        outcomes = run_on_dask(run_job, waiting, scheduler) if scheduler else run_here(run_job, waiting, workers)
+        for job, outcome in outcomes:
+            if isinstance(outcome, Converted):
+                result.converted.append(outcome)
+            else:
+                died = f"{job.source}: The process that was converting it died, perhaps out of memory. Try it alone."
+                result.failed.append(outcome or Failure(str(job.source), died, bad_input=False))
+                on_failure(result.failed[-1])
+            progress("Converting", done := done + 1, len(jobs))
+        _remove_drafts([path for job in jobs for path in job.outputs])
+        if REPORT in endings:
+            _write_index(jobs, result.failed, index)
     return result
+
+
+def _taking_turns(folder: Path) -> AbstractContextManager[None]:
+    """Two batches at once would each leave some of the outputs."""
+    return locked(folder / BATCH_RECORDS / "lock", folder)
 
 
 def _write_index(jobs: list[Job], failures: list[Failure], path: Path) -> None:
@@ -102,14 +114,14 @@ def convert_to_dataset(
     settings = replace(settings, fps=(fps := max(round(settings.fps or _DATASET_FPS), 1)))
     check_outputs(take := Take(path, settings), [path], inputs)
     episodes = path.with_name(f".{path.name}.episodes")
-    result = run(inputs, episodes, [".npz"], settings)
-    failed = {failure.input for failure in result.failed}
-    if files := [
-        job.outputs[0] for job in plan_jobs(inputs, episodes, [".npz"], settings) if str(job.source) not in failed
-    ]:
-        named = ((file.relative_to(episodes).with_suffix("").as_posix(), read_robot_motion(file)) for file in files)
-        write_lerobot(named, take.robot.name, fps, path)
-    shutil.rmtree(episodes)
+    jobs = plan_jobs(inputs, episodes, [".npz"], settings)
+    with _taking_turns(episodes):
+        result = run(inputs, episodes, [".npz"], settings)
+        failed = {failure.input for failure in result.failed}
+        if files := [job.outputs[0] for job in jobs if str(job.source) not in failed]:
+            named = ((file.relative_to(episodes).with_suffix("").as_posix(), read_robot_motion(file)) for file in files)
+            write_lerobot(named, take.robot.name, fps, path)
+        shutil.rmtree(episodes, ignore_errors=True)  # Windows keeps the lock's file
     return replace(result, converted=[replace(done, outputs=[str(path)]) for done in result.converted])
 
 
@@ -121,34 +133,46 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], sett
     sources = [file for file, _ in found.values()]
     names = [within / take_name(file) for file, within in found.values()]
     # Takes that share a name are told apart by their endings, then by their folders.
-    for mark in (lambda file: file.suffix[1:], lambda file: _digest(str(file.resolve()))[:6]):
+    for mark in (lambda file: file.suffix[1:], lambda file: text_digest(str(file.resolve()))[:6]):
         counts = Counter(str(name).lower() for name in names)
         names = [
             name.with_name(f"{name.name}_{mark(file)}") if counts[str(name).lower()] > 1 else name
             for name, file in zip(names, sources, strict=True)
         ]
+    endings, in_any_order = list(dict.fromkeys(endings)), replace(settings, remember=False)
     jobs = [
-        Job(
-            file,
-            tuple(folder / f"{name}{ending}" for ending in dict.fromkeys(endings)),
-            replace(settings, remember=False),
-        )
+        Job(file, tuple(folder / f"{name}{ending}" for ending in endings), in_any_order)
         for file, name in zip(sources, names, strict=True)
     ]
     check_outputs(Take(sources[0], settings), jobs[0].outputs, [])
+    check_settings([Take(file, settings) for file in sources], endings)
     for path in (path for job in jobs for path in job.outputs):
         if path.resolve() in found:
             raise InputError(f"{path}: Writing it would overwrite an input. Choose another folder.")
     return jobs
 
 
-def run_job(job: Job, progress: Progress = quietly) -> Converted | Failure:
+def run_job(job: Job) -> Converted | Failure:
+    """Records each output's recipe, unless a file changed while it was being read."""
+    before = {path: _recipe(job, path) for path in job.outputs}
+
+    def drafting(take: Take, path: Path) -> AbstractContextManager[Path]:
+        return drafted(take, path, recipe=before[path], in_batch=True)
+
+    outcome = try_job(job, drafting)
+    for path in job.outputs:
+        if before[path] != _recipe(job, path):
+            batch_record_file(path).unlink(missing_ok=True)
+        elif path.is_dir() and isinstance(outcome, Converted):
+            record_output(path, before[path], in_batch=True)
+    return outcome
+
+
+def try_job(job: Job, drafting: Drafting, progress: Progress = quietly) -> Converted | Failure:
+    """With those of its settings that act on this input and these outputs."""
     try:
-        for path in job.outputs:
-            # Recorded first: an output that is newer than its record is then known to be this job's.
-            _record(path).parent.mkdir(parents=True, exist_ok=True)
-            _record(path).write_text(_fingerprint(job))
-        return convert(Take(job.source, job.settings, progress), job.outputs)
+        settings = settings_for(Take(job.source, job.settings), map(ending_of, job.outputs))
+        return convert(Take(job.source, settings, progress), job.outputs, drafting)
     except Exception as error:
         message = str(error) if isinstance(error, KinemimeError | OSError) else f"{type(error).__name__}: {error}"
         named = message if str(job.source) in message else f"{job.source}: {message}"
@@ -163,32 +187,22 @@ def _sources(given: Path, output: Path) -> Iterator[tuple[Path, Path]]:
     for file in sorted(given.rglob("*")):
         within = file.relative_to(given)
         if file.suffix.lower() in (*READERS, *VIDEO_ENDINGS) and file.is_file():
-            ours = file.name.lower().endswith(tuple(WRITERS)) and _record(file).exists()
+            ours = file.name.lower().endswith(tuple(WRITERS)) and batch_record_file(file).exists()
             if not (ours and file.resolve().is_relative_to(output.resolve())) and not any(
                 part[0] == "." for part in within.parts
             ):
                 yield file, within.parent
 
 
-def _record(output: Path) -> Path:
-    return output.parent / _RECORDS / _digest(output.name)[:20]
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
-def _fingerprint(job: Job) -> str:
-    """Changes with the input, the settings, the files that they name and kinemime's version."""
-    files = [file.stat() for file in (job.source, *job.settings.files) if file.exists()]
-    return _digest(repr((version("kinemime"), job.settings, [(file.st_size, file.st_mtime_ns) for file in files])))
+def _recipe(job: Job, output: Path) -> str:
+    """Empty if something cannot be read, which converting will report."""
+    with suppress(InputError, OSError):
+        return recipe(Take(job.source, job.settings), output)
+    return ""
 
 
 def _is_finished(job: Job, output: Path) -> bool:
-    record = _record(output)
-    if not (output.exists() and record.exists()) or output.stat().st_mtime_ns < record.stat().st_mtime_ns:
-        return False
-    return record.read_text() == _fingerprint(job)
+    return output.exists() and bool(wanted := _recipe(job, output)) and was_made_by(output, wanted, in_batch=True)
 
 
 def _remove_drafts(outputs: list[Path]) -> None:
@@ -196,5 +210,5 @@ def _remove_drafts(outputs: list[Path]) -> None:
     wanted = set(outputs)
     for folder in {path.parent for path in outputs}:
         for drafts in folder.glob(f"{DRAFT_PREFIX}*"):
-            if any(folder / draft.name in wanted for draft in drafts.glob("*")):
+            if any(folder / draft.name in wanted for draft in drafts.rglob("*")):
                 shutil.rmtree(drafts, ignore_errors=True)

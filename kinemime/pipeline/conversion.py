@@ -2,17 +2,22 @@
 
 import errno
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.motion.outputs import output_file
 from kinemime.pipeline.formats.readers import check_readable
 from kinemime.pipeline.formats.writers import WRITERS, ending_of
+from kinemime.pipeline.scopes import check_settings
 from kinemime.pipeline.take import Settings, Take
 from kinemime.primitives.score import Score
+
+Drafting = Callable[[Take, Path], AbstractContextManager[Path]]  # gives the path at which to write an output
 
 
 @dataclass(frozen=True)
@@ -30,14 +35,25 @@ def convert_file(source: Path | str | Motion | Score, *outputs: Path | str, **se
     return convert(Take.of(source, Settings(**settings)), [Path(output) for output in outputs])
 
 
-def convert(take: Take, outputs: Sequence[Path]) -> Converted:
-    """Writes each output in the format that its ending picks. Whatever can be refused is refused before the work."""
+def drafted(take: Take, path: Path, **recorded: Any) -> AbstractContextManager[Path]:
+    """The keywords are those of `output_file`."""
+    source = take.source if take.given is None and take.settings.manner is None else None
+    is_recording = WRITERS[ending_of(path)].holds == "performer"
+    return output_file(path, source, is_recording=is_recording, **recorded)
+
+
+def convert(take: Take, outputs: Sequence[Path], drafting: Drafting = drafted) -> Converted:
+    """Writes each output in the format that its ending picks. Bad settings and places are refused before the work."""
     check_outputs(take, outputs, [take.source])
     if take.given is None and not take.is_score:
         check_readable(take.source)
+    if outputs:
+        check_settings([take], map(ending_of, outputs))
     for path in outputs:
+        writer = WRITERS[ending_of(path)]
         try:
-            WRITERS[ending_of(path)].write(take, path)
+            with nullcontext(path) if writer.is_folder else drafting(take, path) as draft:
+                writer.write(take, draft)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kinemime.motion.body import Motion
 from kinemime.motion.figure import figure_motion
+from kinemime.motion.outputs import output_file
 from kinemime.motion.progress import Progress, quietly
 from kinemime.pipeline.conversion import check_folder, convert
 from kinemime.pipeline.rendering.performer import Shot, render_performer
@@ -38,7 +39,8 @@ def run_demo(folder: Path, *, driver: str | None = None, progress: Progress = qu
     """Only the video passes from the performer to the robot."""
     check_folder(folder)
     dance, video = macarena(), folder / "performer" / "macarena.mp4"
-    render_performer(dance, video, size=_SIZE, camera=_SHOT, progress=progress)
+    with output_file(video) as draft:
+        render_performer(dance, draft, size=_SIZE, camera=_SHOT, progress=progress)
     take = Take(video, Settings(simulate=True, driver=driver), progress)
     done = convert(
         take, [folder / f"demo{ending}" for ending in (".mp4", ".report.html", ".score.json", ".joints.csv")]

@@ -11,7 +11,13 @@ from kinemime.motion.body import Motion
 from kinemime.motion.errors import InputError
 from kinemime.motion.features import Features, extract_features
 from kinemime.motion.progress import Progress, quietly
-from kinemime.pipeline.formats.readers import check_readable, load, recordings_in
+from kinemime.pipeline.formats.readers import (
+    USUAL_TRACKER,
+    check_readable,
+    check_reading_options,
+    load_one_of_many,
+    recordings_in,
+)
 from kinemime.primitives.learned.composition import with_sequences_spelt_out
 from kinemime.primitives.learned.discovery import discover
 from kinemime.primitives.learned.library import MOST_GESTURES, Library, check_name
@@ -39,7 +45,7 @@ def learn(
     seed: int = 0,
     performer: str | None = None,
     validate: bool = False,
-    tracker: str = "onnx",
+    tracker: str = USUAL_TRACKER,
     progress: Progress = quietly,
 ) -> Learned:
     """Files in a folder's subfolders are examples of the gesture that the subfolder names; other files are unlabelled.
@@ -57,6 +63,10 @@ def learn(
         )
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if tracker != USUAL_TRACKER:
+        check_reading_options([*(file for file, _, _ in named), *loose], ["tracker"])
+    if performer is not None and not named:
+        raise InputError(f"{paths[0]}: --performer is for examples in subfolders, and there are none. Leave it out.")
     performers = [_performer(file, within, performer) for file, _, within in named]
     skipped: list[str] = []
     read: list[Path] = []
@@ -65,7 +75,7 @@ def learn(
         for index, file in enumerate(files):
             progress(stage, index, len(files))
             try:
-                features = extract_features(load(file, tracker=tracker), contacts=False)
+                features = extract_features(load_one_of_many(file, tracker), contacts=False)
             except (InputError, OSError) as error:
                 skipped.append(str(error) if isinstance(error, InputError) else f"{file}: {error.strerror}.")
             else:

@@ -129,4 +129,6 @@ def _as_someone_would(movement: Features, random: np.random.Generator) -> Featur
 
 
 if __name__ == "__main__":
-    make_starter().save(STARTER)
+    starter = make_starter()
+    STARTER.unlink(missing_ok=True)  # git has it
+    starter.save(STARTER)

@@ -1,5 +1,6 @@
 """One input on its way to a robot. Each stage is worked out when an output first asks for it, and only once."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -7,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.motion.body import Motion
+from kinemime.motion.channels import other_side
 from kinemime.motion.errors import InputError
 from kinemime.motion.figure import figure_motion
 from kinemime.motion.likeness import resampled
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.calibrations import calibrations, range_map
-from kinemime.pipeline.formats.readers import load
+from kinemime.pipeline.formats.readers import load, reading_options
 from kinemime.pipeline.performance import check_practice, check_speed, perform, score_target
 from kinemime.pipeline.practice.remembering import NOT_KEPT, Learner, Learning, memory_path
 from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
@@ -29,7 +31,10 @@ from kinemime.robots.robot import Robot
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything that decides what a conversion writes. It holds plain values, since batches send it to workers."""
+    """Everything that decides what a conversion writes. It holds plain values, since batches send it to workers.
+
+    `SCOPES` says what each one acts on.
+    """
 
     # Reading; see `load`.
     mapping: Path | None = None
@@ -118,6 +123,10 @@ class Take:
         return take_name(self.source)
 
     @cached_property
+    def reading_options(self) -> Collection[str]:
+        return () if self.is_score or self.given is not None else reading_options(self.source)
+
+    @cached_property
     def robot(self) -> Robot:
         return Robot.load(self.settings.robot)
 
@@ -140,15 +149,15 @@ class Take:
             tracker=s.tracker,
             hands=s.hands,
             cameras=s.cameras,
-            performer=s.performer,
+            performer=s.performer if self.is_video else None,
             progress=self.progress,
         )
         self._note(motion.notes)
         return motion
 
     def performer_at(self, fps: float | None) -> Motion:
-        """At an even rate, or with None at the source's own times."""
-        motion = self.performer
+        """At an even rate, or with None at the source's own times. It is mirrored if the score would be."""
+        motion = mirror_image(self.performer) if self.settings.mirror else self.performer
         if fps is None:
             return motion
         time = Score(motion.duration, fps, (), float(motion.time[0])).times()
@@ -222,6 +231,11 @@ class Take:
 
     def _note(self, notes: tuple[str, ...]) -> None:
         self.notes += [note for note in notes if note not in self.notes]
+
+
+def mirror_image(motion: Motion) -> Motion:
+    """Left for right, across the plane y = 0."""
+    return replace(motion, joints=tuple(map(other_side, motion.joints)), positions=motion.positions * (1, -1, 1))
 
 
 def take_name(path: Path) -> str:

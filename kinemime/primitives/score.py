@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from kinemime.motion.errors import InputError
-from kinemime.motion.files import whole_file
 from kinemime.motion.geometry import Array
+from kinemime.motion.outputs import output_file
 from kinemime.primitives.cue import Cue, parts_of
 from kinemime.primitives.kinds import INNATE, LEARNED_IMPEDANCE, Kind
 from kinemime.primitives.learned.primitive import Primitive
@@ -70,7 +70,8 @@ class Score:
         return f'{json.dumps(head)[:-1]},\n"cues": [\n{cues}\n]{tail}}}\n'
 
     def save(self, path: str | Path) -> None:
-        with whole_file(Path(path)) as draft:
+        """A score that is there, and that someone edited, is kept as NAME.old."""
+        with output_file(Path(path)) as draft:
             draft.write_text(self.to_text(), encoding="utf-8")
 
 

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.motion.digests import file_digest
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
+from kinemime.motion.sources import source_digest
 from kinemime.robots.adonis import adonis, adonis_biped, avatar
 from kinemime.robots.anatomy import Anatomy, measure_anatomy
 from kinemime.robots.built_in import BUILT_IN
@@ -18,12 +20,14 @@ from kinemime.robots.discovery import discover
 from kinemime.robots.hulls import fit_solids, without
 from kinemime.robots.layout import Layout
 from kinemime.robots.profile import Profile, read_profile
+from kinemime.robots.robot_files import mesh_files, urdf_of
 from kinemime.robots.shapes import Capsule
 from kinemime.robots.solver.mechanism import MAX_JOINTS, Numbering
 from kinemime.robots.tree import Indices, Tree, wxyz_from_matrix
 from kinemime.robots.urdf import read_urdf
 
 _URDFS = {"adonis": adonis, "adonis-biped": adonis_biped, "avatar": avatar}
+_CODE = source_digest(Path(__file__)).encode()  # what is cached is good only for the code that made it
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,7 @@ def _built_in(name: str) -> Robot:
 
 
 def _built_in_tree(name: str) -> Tree:
-    stored = cached_arrays(digest(_code(), name.encode()), lambda: {"urdf": np.array(_URDFS[name]())})
+    stored = cached_arrays(digest(_CODE, name.encode()), lambda: {"urdf": np.array(_URDFS[name]())})
     return read_urdf(cached_file(f"{name}.urdf", stored["urdf"].item()))
 
 
@@ -91,20 +95,8 @@ def _from_file(path: Path) -> Robot:
     profile = read_profile(path)
     if profile.urdf in BUILT_IN:
         return _understand(_built_in_tree(profile.urdf), str(path.resolve()), profile)
-    urdf = (path.resolve().parent / profile.urdf).resolve()
-    if not urdf.is_file():
-        raise InputError(f"{path}: its URDF, {urdf}, is not there. Set `urdf` to its path from the profile's folder.")
+    urdf = urdf_of(profile, path)
     return _understand(read_urdf(urdf), str(path.resolve()), profile.model_copy(update={"urdf": str(urdf)}))
-
-
-@cache
-def _code() -> bytes:
-    """What is cached is good only for the code that made it."""
-    folder = Path(__file__).parent
-    modules = "adonis anatomy blueprint clearance hulls layout rest robot shapes tree urdf urdf_shapes"
-    return b"".join(
-        (folder / f"{name}.py").read_bytes() for name in (*modules.split(), "solver/gaps", "solver/mechanism")
-    )
 
 
 def _layout(tree: Tree, solids: Arrays) -> Layout:
@@ -125,9 +117,8 @@ def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
         raise InputError(
             f"{source}: it has {len(tree.joint_names)} movable joints. Fix some: the most is {MAX_JOINTS}."
         )
-    meshes = sorted({shape.mesh for shape in (*tree.shapes, *tree.collision_shapes) if shape.mesh})
-    stamps = repr([(mesh, mesh.stat().st_size, mesh.stat().st_mtime_ns) for mesh in meshes])
-    key = digest(_code(), tree.urdf.read_bytes(), stamps.encode())
+    meshes = repr([(mesh, file_digest(mesh)) for mesh in mesh_files(tree)])
+    key = digest(_CODE, tree.urdf.read_bytes(), meshes.encode())
     solids = cached_arrays(key, lambda: fit_solids(tree))
     layout = _layout(tree, solids)
     profile = profile or discover(layout, source).model_copy(update={"anchored": source == "avatar"})

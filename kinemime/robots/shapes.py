@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.motion.digests import file_digest
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 
@@ -37,7 +38,7 @@ class Shape:
     def triangles(self) -> tuple[Array, NDArray[np.int64]]:
         """The surface's vertices in the link's frame, and three of their indices for each face."""
         if self.mesh is not None:
-            vertices, faces = _read_mesh(self.mesh, self.mesh.stat().st_mtime_ns)
+            vertices, faces = _read_mesh(self.mesh, file_digest(self.mesh))
             vertices, faces = vertices * self.size, faces if np.prod(self.size) > 0 else faces[:, ::-1]
         elif self.kind == "box":
             vertices, faces = _lathe(np.array([(0, -0.5), (0.5**0.5, -0.5), (0.5**0.5, 0.5), (0, 0.5)]), sides=4)
@@ -77,7 +78,7 @@ def _lathe(outline: Array, sides: int) -> tuple[Array, NDArray[np.int64]]:
 
 
 @lru_cache(maxsize=256)
-def _read_mesh(path: Path, _modified: int) -> tuple[Array, NDArray[np.int64]]:
+def _read_mesh(path: Path, _content: str) -> tuple[Array, NDArray[np.int64]]:
     import trimesh
 
     try:

@@ -77,6 +77,11 @@ class Simulation:
             raise InputError(
                 f"{robot.source} does not stand on free legs, so it cannot sway. Try --robot adonis-biped."
             )
+        if (conditions.balance.delay or conditions.balance.predictor == "none") and not truth.stands_free:
+            raise InputError(
+                f"{robot.source} does not stand on free legs, so --delay and --no-predictor would do nothing. "
+                "Try --robot adonis-biped."
+            )
         self._new_world = partial(simulator_class(driver), truth, friction=conditions.friction, seed=conditions.seed)
         self._new_controller = partial(Controller, robot, PERIOD, fields=fields, balance=conditions.balance)
         self.period, self.world, self.controller = PERIOD, self._new_world(), self._new_controller()

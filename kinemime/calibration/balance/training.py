@@ -12,7 +12,7 @@ from kinemime.calibration.balance.pendulum import MIDDLE, NAMES, SPREAD
 from kinemime.calibration.balance.people import Subject
 from kinemime.calibration.balance.response import Response, tabled_response
 from kinemime.motion.errors import MissingExtraError
-from kinemime.motion.files import whole_file
+from kinemime.motion.outputs import output_file
 from kinemime.motion.progress import Progress, quietly
 from kinemime.robots.balance.prts import Prts
 
@@ -62,7 +62,7 @@ def train_network(
             schedule.step()
         progress("Training", epoch + 1, epochs)
 
-    with whole_file(output) as draft:
+    with output_file(output) as draft:
         draft.write_bytes(_as_onnx(network.cpu()))
     with torch.no_grad():
         missed = (network(pictures[:held].cpu()) - truths[:held].cpu()).square().mean(0)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kinemime.calibration.camera.boards import Board
 from kinemime.motion.errors import InputError
-from kinemime.motion.files import whole_file
+from kinemime.motion.outputs import output_file
 from kinemime.motion.spans import runs
 
 _CELLS = 8  # along a square: a marker's six, and a margin of one
@@ -25,7 +25,7 @@ def print_board(board: Board, path: Path) -> float:
     is_dark = np.rot90(is_dark) if board.rows > board.columns else is_dark
     squares = np.array(is_dark.shape[::-1]) / _CELLS
     side = 1000 * board.square if board.square else float(np.floor((_PRINTABLE / squares).min()))
-    with whole_file(path) as draft:
+    with output_file(path) as draft:
         if path.suffix.lower() == ".pdf":
             name = (
                 f"charuco:{board.columns + 1}x{board.rows + 1}" if board.is_charuco else f"{board.columns}x{board.rows}"

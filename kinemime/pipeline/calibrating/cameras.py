@@ -37,9 +37,15 @@ def calibrate_camera(
     known, recordings = Rig.load(*files) if files else None, recordings_of([p for p in paths if p not in files])
     if recordings and sources:
         raise InputError(f"{next(iter(recordings))}: Give either recordings or --source, not both.")
+    if board and height is not None:
+        raise InputError("With a board, its squares give the scale. Leave out --height, and give --square.")
+    if square_mm is not None and not board:
+        raise InputError("--square is the side of a board's squares. Add --board, or leave it out.")
     if not (recordings or sources):
         if known is None:
             raise InputError("Give a folder of images, videos or --source 0; or --print board.pdf for a board.")
+        if board or height is not None:
+            raise InputError(f"{files[0]}: With no images or videos, nothing is measured. Add some, or give only -o.")
         return CameraCalibration(known)
     if len(recordings or sources) > MAX_CAMERAS:
         raise InputError(f"That makes {len(recordings or sources)} cameras, and the most is {MAX_CAMERAS}.")

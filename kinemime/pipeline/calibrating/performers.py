@@ -55,6 +55,8 @@ def calibrate_performer(
     if len(videos) < len(inputs):
         if len(inputs) > 1:
             raise InputError(f"{inputs[1]}: Give one motion file, or the videos of one take.")
+        if rig:
+            raise InputError("--cameras is for video, and would do nothing for a motion file. Leave it out.")
         motion, name = (inputs[0], "The motion") if isinstance(inputs[0], Motion) else (load(inputs[0]), inputs[0])
         return measure_performer(motion, bone_samples(motion), size, name)
     names = [source_name(each) for each in videos or sources]

@@ -87,6 +87,8 @@ def calibrate_stiffness(
     if path.suffix.lower() not in (".tsv", ".txt") or not path.is_file():
         check_readable(path)
     header = arm_header(path) if path.suffix.lower() in (".csv", ".tsv", ".txt") else None
+    if not header and replace(arm, body_mass=Arm().body_mass) != Arm():
+        raise InputError(f"{path}: It shows the arm's own lengths. Leave out --upper-arm and --forearm.")
     given = header or _tracked(path, fps, progress)
     failures = []
     for each in cast(tuple[Side], (side,) if header or side != "both" else SIDES):

@@ -13,7 +13,7 @@ from kinemime.calibration.balance.response import Response
 from kinemime.motion.errors import InputError, UnknownNameError
 from kinemime.motion.geometry import Array
 from kinemime.pipeline.formats.reading import BadFileError
-from kinemime.pipeline.formats.sway_table import read_sway
+from kinemime.pipeline.formats.sway_table import read_sway, sway_options
 from kinemime.pipeline.formats.tables import write_table
 from kinemime.pipeline.tracking.runtime import open_session
 from kinemime.robots.balance.person import TYPICAL, Person
@@ -51,6 +51,11 @@ def calibrate_balance(
         key=lambda each: each.speed,
     )
     names = ", ".join(map(str, tables))
+    usable = {option for table in tables for option in sway_options(Path(table))}
+    if eyes is not None and "eyes" not in usable:
+        raise InputError(f"{names}: --eyes is for a table of gains with a column named eyes. Leave it out.")
+    if tilt_degrees is not None and "tilt" not in usable:
+        raise InputError(f"{names}: --tilt is for a table of gains that does not give the tilt. Leave it out.")
     if not 0 < len(responses) <= MOST_WINDOWS:
         raise InputError(f"{names}: These are {len(responses)} runs of the floor. Give from 1 to {MOST_WINDOWS}.")
     first = _first_answer(network, responses, height)

@@ -51,6 +51,10 @@ def read_amc(path: Path, hints: Hints) -> Motion:
     return replace(motion, notes=(f"Took the skeleton from {asf.name}.", *guess, *motion.notes))
 
 
+def skeleton_files(path: Path) -> list[Path]:
+    return [_find_skeleton(path)]
+
+
 def _find_skeleton(path: Path) -> Path:
     """`02_01.amc` goes with `02_01.asf`, `02.asf`, or the only ASF beside it, unless that has another number."""
     for folder in (path.parent, path.resolve().parent.parent):

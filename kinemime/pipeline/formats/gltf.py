@@ -43,6 +43,19 @@ def read_gltf(path: Path, hints: Hints) -> Motion:
     return replace(motion, notes=(*notes, *motion.notes))
 
 
+def buffer_files(path: Path) -> list[Path]:
+    try:
+        uris = [buffer.get("uri") for buffer in _unpack(path.read_bytes())[0].get("buffers", [])]
+        return [file for uri in uris if uri and not uri.startswith("data:") if (file := _data_file(path.parent, uri))]
+    except DAMAGE:  # reading it will say so
+        return []
+
+
+def _data_file(folder: Path, uri: str) -> Path | None:
+    file = folder / unquote(uri)
+    return file if os.path.isfile(file) and file.resolve().is_relative_to(folder.resolve()) else None  # noqa: PTH113
+
+
 def _unpack(data: bytes) -> tuple[dict[str, Any], bytes]:
     if not data.startswith(b"glTF"):
         return json.loads(data), b""
@@ -74,8 +87,7 @@ def _animate(
         uri = document["buffers"][index].get("uri")
         if uri is None or uri.startswith("data:"):
             return base64.b64decode(uri.partition(",")[2]) if uri else embedded
-        file = folder / unquote(uri)
-        if not (os.path.isfile(file) and file.resolve().is_relative_to(folder.resolve())):  # noqa: PTH113
+        if (file := _data_file(folder, uri)) is None:
             raise BadFileError(f"Its data file {uri[:200]} is missing from its folder. Put it there, or export a .glb.")
         return file.read_bytes()
 

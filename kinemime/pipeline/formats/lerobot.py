@@ -7,20 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.files import whole_file
 from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.formats.dataset_folder import dataset_folder
 from kinemime.pipeline.formats.joint_table import ROOT_COLUMNS
 
 _DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _FILES_IN_A_CHUNK = 1000
-_NOTICE = "Written by kinemime, which replaces this whole folder when it writes it again.\n"
-
-
-def check_replaceable(path: Path) -> None:
-    """Writing replaces a whole folder, so it must be one of ours."""
-    if path.exists() and not (path / "meta" / "kinemime.txt").is_file() and (path.is_file() or any(path.iterdir())):
-        raise InputError(f"{path}: It exists, and is not a dataset that kinemime wrote. Choose another name.")
 
 
 def write_lerobot(episodes: Iterable[tuple[str, RobotMotion]], robot_name: str, fps: int, path: Path) -> None:
@@ -28,7 +20,7 @@ def write_lerobot(episodes: Iterable[tuple[str, RobotMotion]], robot_name: str, 
     import pandas
 
     rows: list[dict[str, Any]] = []
-    with whole_file(path) as draft:
+    with dataset_folder(path) as draft:
         (draft / "meta/episodes/chunk-000").mkdir(parents=True)
         for number, (task, motion) in enumerate(episodes):
             start, (chunk, file) = rows[-1]["dataset_to_index"] if rows else 0, divmod(number, _FILES_IN_A_CHUNK)
@@ -61,10 +53,6 @@ def write_lerobot(episodes: Iterable[tuple[str, RobotMotion]], robot_name: str, 
         pandas.DataFrame({"task_index": list(range(len(rows)))}, index=tasks).to_parquet(meta / "tasks.parquet")
         (meta / "info.json").write_text(json.dumps(info, indent=2))
         (meta / "stats.json").write_text(json.dumps({key: _pooled(rows, key) for key in columns}, indent=2))
-        (meta / "kinemime.txt").write_text(_NOTICE)
-        check_replaceable(path)
-        if path.exists():
-            path.rename(draft.with_name("replaced"))
 
 
 def _columns(motion: RobotMotion, fps: int, episode: int, start: int) -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ from kinemime.motion.body import Motion
 from kinemime.motion.files import whole_file
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.archives import open_arrays
-from kinemime.pipeline.formats.reading import BadFileError, Hints
+from kinemime.pipeline.formats.reading import JOINT_ANGLES, POINTS, BadFileError, Hints
 from kinemime.pipeline.formats.smpl import smpl_motion
 from kinemime.pipeline.formats.tables import time_order
 
@@ -26,6 +26,11 @@ def read_npz(path: Path, hints: Hints) -> Motion:
     time = np.arange(len(motion), dtype=np.float64) / hints.fps if hints.fps else motion.time
     order, root = time_order(time), np.hstack([motion.root_pos, motion.root_wxyz])
     return robot_performer(path, time[order], list(motion.joint_names), motion.joint_pos[order], root[order], hints)
+
+
+def npz_options(path: Path) -> tuple[str, ...]:
+    with open_arrays(path) as arrays:
+        return JOINT_ANGLES if "joint_pos" in arrays else (*POINTS, "body")
 
 
 def read_robot_motion(path: Path) -> RobotMotion:

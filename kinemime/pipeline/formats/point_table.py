@@ -11,7 +11,7 @@ from kinemime.pipeline.formats.joint_table import read_joint_table
 from kinemime.pipeline.formats.marker_motion import marker_motion
 from kinemime.pipeline.formats.numbers import is_number
 from kinemime.pipeline.formats.pose_table import read_pose_table
-from kinemime.pipeline.formats.reading import BadFileError, Hints, Markers
+from kinemime.pipeline.formats.reading import JOINT_ANGLES, POINTS, BadFileError, Hints, Markers
 from kinemime.pipeline.formats.tables import Header, find_header, names_time, plain, read_timed_columns, time_column
 from kinemime.pipeline.formats.unitree import COLUMNS, read_unitree
 
@@ -19,23 +19,43 @@ _COORDINATE = re.compile(r"(.+?)[\W_]*+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[
 
 
 def read_table(path: Path, hints: Hints) -> Motion:
-    header = find_header(path, lambda cells: bool(_named_points(cells) or _bare_points(cells)))
+    header = find_header(path, _names_points)
     if not header and (first := find_header(path, _is_unitree_row)) and not find_header(path, _names_joints):
         return read_unitree(path, replace(first, cells=[]), hints)
-    if not header or "root_qw" in map(plain, header.cells):
+    if not header or _has_root(header):
         if header := header or find_header(path, _names_joints):
             return read_joint_table(path, header, hints)
         raise BadFileError("It has no header with time and columns such as left_wrist_x, left_wrist_y, left_wrist_z.")
     points = _named_points(header.cells)
-    ours = [name for name in points if plain(name) in JOINTS]
-    if len(ours) > len(points) / 2 and not hints.joints:
-        return read_pose_table(path, header, {plain(name): points[name] for name in ours}, hints)
+    if (ours := _pose_columns(points)) and not hints.joints:
+        return read_pose_table(path, header, ours, hints)
     rate = None
     if not points:
         points, rate = _points_named_above(header), _stated_rate(header)
     columns = [column for found in points.values() for column in found]
     time, values = read_timed_columns(path, header, columns, hints.fps, rate)
     return marker_motion(Markers(time, list(points), values.reshape(len(time), -1, 3), None, None), hints)
+
+
+def table_options(path: Path) -> tuple[str, ...]:
+    header = find_header(path, _names_points)
+    if not header or _has_root(header):
+        return JOINT_ANGLES
+    return POINTS if _pose_columns(_named_points(header.cells)) else (*POINTS, "take")
+
+
+def _pose_columns(points: dict[str, list[int]]) -> dict[str, list[int]]:
+    """Empty unless most of the points are a pose table's joints."""
+    ours = [name for name in points if plain(name) in JOINTS]
+    return {plain(name): points[name] for name in ours} if len(ours) > len(points) / 2 else {}
+
+
+def _has_root(header: Header) -> bool:
+    return "root_qw" in map(plain, header.cells)
+
+
+def _names_points(cells: list[str]) -> bool:
+    return bool(_named_points(cells) or _bare_points(cells))
 
 
 def _names_joints(cells: list[str]) -> bool:

@@ -14,6 +14,9 @@ from kinemime.motion.geometry import Array
 LONGEST_TAKE = 24 * 3600  # seconds
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1)}
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+# The keywords of `load` that act on any skeleton or set of points, and on a robot's joint angles.
+POINTS = ("mapping", "fps")
+JOINT_ANGLES = ("body", "robot", "fps")
 # What code that trusts a file's structure raises when that is damaged.
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, struct.error, zlib.error)
 

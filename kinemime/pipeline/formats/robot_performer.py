@@ -15,6 +15,7 @@ from kinemime.pipeline.formats.cleaning import cleaned
 from kinemime.pipeline.formats.reading import BadFileError, Hints, listed
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import BUILT_IN, Robot
+from kinemime.robots.robot_files import robot_files
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,21 @@ def robot_performer(
     return RobotPerformer(**vars(body), robot=robot, moving=moving)
 
 
+def owner_files(path: Path, body: Path | str | None) -> list[Path]:
+    """Those of each robot that the file's joint angles may be taken to belong to."""
+    if body:
+        return robot_files(str(body))
+    files = []
+    for urdf in _urdfs_beside(path):
+        with suppress(InputError):
+            files += robot_files(urdf)
+    return files
+
+
+def _urdfs_beside(path: Path) -> list[Path]:
+    return sorted(path.parent.glob("*.urdf"))
+
+
 def _spelt_as(name: str, robot: Robot) -> str:
     alike = (joint for joint in robot.joint_names if joint.lower() == name.lower())
     return name if name in robot.joint_names else next(alike, name)
@@ -66,7 +82,7 @@ def _spelt_as(name: str, robot: Robot) -> str:
 def _owner(path: Path, names: list[str], likely: str | None) -> Robot:
     """The likely robot, the built-in one or the URDF beside the file that has these joints and the fewest others."""
     fitting = []
-    for source in (*filter(None, [likely]), *BUILT_IN, *sorted(map(str, path.parent.glob("*.urdf")))):
+    for source in (*filter(None, [likely]), *BUILT_IN, *map(str, _urdfs_beside(path))):
         with suppress(InputError):
             robot = Robot.load(source)
             if {_spelt_as(name, robot) for name in names} <= set(robot.joint_names):

@@ -46,13 +46,26 @@ _PATTERNS = {
 
 def read_sway(path: Path, notes: list[str], eyes: str | None = None, degrees: float | None = None) -> list[Response]:
     """`eyes` picks rows of a table of responses, and `degrees` is the tilt of one that does not give it."""
-    header = find_header(path, lambda cells: len(_columns(cells).keys() & {"tilt", "frequency"}) > 0 and len(cells) > 2)
+    header = find_header(path, _names_sway)
     if header is None:
         raise BadFileError("No header names time, tilt and sway, or frequency_hz, gain and phase_deg. Add one.")
     columns = _columns(header.cells)
     if "frequency" in columns:
         return _tabled(path, header, columns, notes, eyes, degrees)
     return _recorded(path, header, columns, notes)
+
+
+def sway_options(path: Path) -> set[str]:
+    """Which of `eyes` and `tilt` act on this table. For one without a header, both: reading it will say so."""
+    if (header := find_header(path, _names_sway)) is None:
+        return {"eyes", "tilt"}
+    columns = _columns(header.cells)
+    wanted = {"eyes": "eyes" in columns, "tilt": "size" not in columns}
+    return {name for name, acts in wanted.items() if acts and "frequency" in columns}
+
+
+def _names_sway(cells: list[str]) -> bool:
+    return len(_columns(cells).keys() & {"tilt", "frequency"}) > 0 and len(cells) > 2
 
 
 def _role(name: str) -> str | None:

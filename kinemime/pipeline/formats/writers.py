@@ -4,13 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
 
 from kinemime.motion.errors import InputError, MissingExtraError
 from kinemime.pipeline.formats import unitree
 from kinemime.pipeline.formats.bvh_writer import write_bvh
+from kinemime.pipeline.formats.dataset_folder import check_replaceable
 from kinemime.pipeline.formats.gmr import write_gmr
 from kinemime.pipeline.formats.joint_table import write_joint_table
-from kinemime.pipeline.formats.lerobot import check_replaceable, write_lerobot
+from kinemime.pipeline.formats.lerobot import write_lerobot
 from kinemime.pipeline.formats.npz import write_npz
 from kinemime.pipeline.formats.pose_table import write_pose_table
 from kinemime.pipeline.formats.ros_bag import write_ros_bag
@@ -21,10 +23,12 @@ REPORT = ".report.html"
 
 @dataclass(frozen=True)
 class Writer:
-    write: Callable[[Take, Path], None]
+    holds: Literal["performer", "score", "robot"]  # which decides the settings that act on it
+    write: Callable[[Take, Path], object]  # into a draft, unless it `is_folder`
     check: Callable[[Take, Path], None] = lambda take, path: None  # refuses before any long work
     needs: tuple[str, ...] = ()  # an extra's name, then its modules
     is_folder: bool = False
+    fixed_fps: float | None = None
 
 
 def _write_picture(take: Take, path: Path) -> None:
@@ -47,26 +51,38 @@ def _write_episode(take: Take, path: Path) -> None:
     write_lerobot([(take.name, take.performed(fps))], take.robot.name, fps, path)
 
 
+def _write_bvh(take: Take, path: Path) -> None:
+    write_bvh(take.performer_at(take.settings.fps or take.performer.fps), path)
+
+
+def _write_bag(take: Take, path: Path) -> None:
+    write_ros_bag(take.performed(), take.robot.link_names[0], path)
+
+
 WRITERS = {
-    ".pose.csv": Writer(lambda take, path: write_pose_table(take.performer_at(take.settings.fps), path)),
-    ".bvh": Writer(lambda take, path: write_bvh(take.performer_at(take.settings.fps or take.performer.fps), path)),
-    ".score.json": Writer(lambda take, path: take.score.save(path)),
-    ".joints.csv": Writer(lambda take, path: write_joint_table(take.performed(), path)),
-    ".npz": Writer(lambda take, path: write_npz(take.performed(), path)),
+    ".pose.csv": Writer("performer", lambda take, path: write_pose_table(take.performer_at(take.settings.fps), path)),
+    ".bvh": Writer("performer", _write_bvh),
+    ".score.json": Writer("score", lambda take, path: path.write_text(take.score.to_text(), "utf-8")),
+    ".joints.csv": Writer("robot", lambda take, path: write_joint_table(take.performed(), path)),
+    ".npz": Writer("robot", lambda take, path: write_npz(take.performed(), path)),
     ".unitree.csv": Writer(
+        "robot",
         lambda take, path: unitree.write_unitree(take.performed(unitree.FPS), path),
         check=lambda take, path: unitree.check_g1(take.robot.joint_names, path),
+        fixed_fps=unitree.FPS,
     ),
-    ".gmr.pkl": Writer(lambda take, path: write_gmr(take.performed(), take.robot, path)),
-    ".mcap": Writer(
-        lambda take, path: write_ros_bag(take.performed(), take.robot.link_names[0], path), needs=("ros", "rosbags")
-    ),
+    ".gmr.pkl": Writer("robot", lambda take, path: write_gmr(take.performed(), take.robot, path)),
+    ".mcap": Writer("robot", _write_bag, needs=("ros", "rosbags")),
     ".lerobot": Writer(
-        _write_episode, lambda take, path: check_replaceable(path), ("lerobot", "pandas", "pyarrow"), is_folder=True
+        "robot",
+        _write_episode,
+        check=lambda take, path: check_replaceable(path),
+        needs=("lerobot", "pandas", "pyarrow"),
+        is_folder=True,
     ),
-    ".mp4": Writer(_write_picture),
-    ".gif": Writer(_write_picture),
-    REPORT: Writer(_write_report),
+    ".mp4": Writer("robot", _write_picture),
+    ".gif": Writer("robot", _write_picture),
+    REPORT: Writer("robot", _write_report),
 }
 
 

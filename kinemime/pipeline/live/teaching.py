@@ -92,7 +92,6 @@ class Lesson:
             self._learn(recording)
 
     def _learn(self, recording: Features) -> None:
-        library = teach(self.library, self.name, recording)
-        library.save(self.path)
+        library = Library.update(self.path, lambda kept: teach(kept, self.name, recording))
         OnlineRecognizer(library).warm_up()
         self.library, self.is_learned = library, True

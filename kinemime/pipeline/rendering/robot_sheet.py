@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from kinemime.motion.channels import ARM, FINGER, HAND, REST
-from kinemime.motion.files import whole_file
 from kinemime.motion.geometry import Array
+from kinemime.motion.outputs import output_file
 from kinemime.pipeline.rendering.camera import Camera
 from kinemime.pipeline.rendering.mesh import Mesh, capsule
 from kinemime.pipeline.rendering.renderer import Renderer
@@ -63,7 +63,7 @@ def draw_turns(robot: Robot, pose: Array, turns: dict[int, float], path: Path) -
 
 
 def _save(image: Image, path: Path) -> None:
-    with whole_file(path) as draft:
+    with output_file(path) as draft:
         draft.write_bytes(cv2.imencode(".png", image[..., ::-1])[1].tobytes())
 
 

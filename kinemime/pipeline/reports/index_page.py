@@ -8,8 +8,9 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
+from kinemime.motion.outputs import output_file
 from kinemime.pipeline.formats.writers import REPORT
-from kinemime.pipeline.pages.markup import card, masthead, page, page_summary, save_page, table, tag
+from kinemime.pipeline.pages.markup import card, masthead, page, page_summary, table, tag
 from kinemime.pipeline.reports.animation import STYLE
 from kinemime.pipeline.reports.take_page import headline_numbers, seconds
 from kinemime.pipeline.reports.verdict import LEVELS
@@ -33,7 +34,8 @@ def write_index(path: Path, reports: Sequence[Path], failures: Sequence[str]) ->
         card("Not converted", tag("ul.notes", *(tag("li", failure) for failure in failures))) if failures else None,
         card("Takes", table(heads, (_row(report.relative_to(path.parent), facts) for report, facts in takes))),
     ]
-    save_page(path, page("Batch", body, [STYLE], summary="index"))
+    with output_file(path) as draft:
+        draft.write_bytes(page("Batch", body, [STYLE], summary="index"))
 
 
 def _row(report: Path, facts: dict) -> list[Element | str]:

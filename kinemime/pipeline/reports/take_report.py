@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.motion.body import Motion
-from kinemime.motion.channels import SLICES, other_side
+from kinemime.motion.channels import SLICES
 from kinemime.motion.figure import figure_motion
 from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
@@ -14,7 +14,7 @@ from kinemime.pipeline.formats.robot_performer import RobotPerformer
 from kinemime.pipeline.rendering.robot_mesh import title_of
 from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.take_page import write_take_page
-from kinemime.pipeline.take import Take
+from kinemime.pipeline.take import Take, mirror_image
 from kinemime.primitives.player import play
 from kinemime.primitives.score import Score
 
@@ -39,8 +39,7 @@ def write_take_report(take: Take, path: Path) -> None:
     take.progress("Reporting", 0, None)
     performer, name = _performer(take), "Score" if take.is_score else "Performer"
     if take.settings.mirror:
-        joints, positions = tuple(map(other_side, performer.joints)), performer.positions * (1, -1, 1)
-        performer, name = replace(performer, joints=joints, positions=positions), f"{name}, mirrored"
+        performer, name = mirror_image(performer), f"{name}, mirrored"
     if motion.score_time is not None:
         performer, score = _on_robots_clock(performer, score, motion, motion.score_time)
     names = name, f"{title_of(take.robot)}, {'simulated' if take.settings.simulate else 'planned'}"

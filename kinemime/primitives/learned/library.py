@@ -1,6 +1,7 @@
 """Learned primitives, with the codebook that tells them apart."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,11 @@ from typing import TypeVar
 import numpy as np
 
 from kinemime.motion.channels import CHANNELS
+from kinemime.motion.digests import file_digest
 from kinemime.motion.errors import InputError, UnknownNameError
 from kinemime.motion.features import Features
 from kinemime.motion.geometry import Array
+from kinemime.motion.locks import locked
 from kinemime.motion.progress import Progress, quietly
 from kinemime.primitives.learned.gesture import Gesture, generalized, line_up
 from kinemime.primitives.learned.performing import performed
@@ -45,9 +48,41 @@ class Library:
         return cls(*read_library(STARTER if str(path) == "starter" else Path(path)))
 
     def save(self, path: str | Path) -> None:
+        """A library that is there is kept as NAME.kmlib.old, unless this one holds all its gestures and examples."""
+        self._write(Path(path), lambda earlier: not self._holds_all_of(earlier))
+
+    @classmethod
+    def update(cls, path: str | Path, change: Callable[["Library"], "Library"]) -> "Library":
+        """Loads, changes and saves a file, which may be new. Updates take turns, so that none undoes another."""
+        from kinemime.primitives.learned.library_file import check_ending
+
+        path = Path(path)
+        check_ending(path)
+        with library_lock(path):
+            loaded = file_digest(path) if path.exists() else None
+            before = cls.load(path) if loaded else cls()
+            after = change(before)
+            # A plain `save` does not wait for its turn.
+            after._write(path, lambda earlier: len(after) < len(before) or file_digest(earlier) != loaded)
+        return after
+
+    def _write(self, path: Path, keeps_earlier: Callable[[Path], bool]) -> None:
         from kinemime.primitives.learned.library_file import write_library
 
-        write_library(Path(path), self.gestures, self.metric)
+        write_library(path.resolve() if path.is_symlink() else path, self.gestures, self.metric, keeps_earlier)
+
+    def _holds_all_of(self, path: Path) -> bool:
+        try:
+            return Library.load(path)._stored_examples() <= self._stored_examples()
+        except InputError:  # perhaps a newer kinemime's
+            return False
+
+    def _stored_examples(self) -> set[tuple[str, bytes]]:
+        return {
+            (gesture.name, np.nan_to_num(example.values.astype(np.float16)).tobytes())
+            for gesture in self.gestures
+            for example in gesture.examples
+        }
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -140,6 +175,11 @@ class Library:
         variances, axes = np.linalg.eigh(moves.T @ moves)
         order = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1]
         return axes.T[order], variances[order] / variances.sum()
+
+
+def library_lock(path: Path) -> AbstractContextManager[None]:
+    file = path.resolve()
+    return locked(file.with_name(f".{file.name}.lock"), path)
 
 
 def check_name(name: str) -> str:

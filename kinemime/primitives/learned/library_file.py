@@ -3,13 +3,14 @@
 import io
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kinemime.motion.archive_errors import DAMAGED_ARCHIVE
+from kinemime.motion.backups import flush_to_disk, set_aside, would_lose
 from kinemime.motion.channels import CHANNELS, PARTS
 from kinemime.motion.errors import InputError
 from kinemime.motion.features import Features
@@ -34,15 +35,22 @@ def check_ending(path: Path) -> None:
         raise InputError(f"{path}: A library's name ends in {ENDING}, as in {path.stem or 'moves'}{ENDING}.")
 
 
-def write_library(path: Path, gestures: Sequence[Gesture], metric: Floats) -> None:
+def write_library(
+    path: Path, gestures: Sequence[Gesture], metric: Floats, keeps_earlier: Callable[[Path], bool]
+) -> None:
+    """`keeps_earlier` is asked about a different file that is there."""
     check_ending(path)
     head = {"format": FORMAT, "version": VERSION, "channels": CHANNELS, "primitives": list(map(_facts, gestures))}
     members = {_CONTENTS: json.dumps(head, indent=1, ensure_ascii=False).encode(), "metric.npy": _npy(metric)}
     for index, gesture in enumerate(gestures):
         members |= {f"{index}/{name}.npy": _npy(array) for name, array in _arrays(gesture).items()}
-    with whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    with whole_file(path) as draft:
+        with zipfile.ZipFile(draft, "w") as archive:
+            for name, content in members.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+        flush_to_disk(draft)
+        if would_lose(path, draft) and keeps_earlier(path):
+            set_aside(path)
 
 
 def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:

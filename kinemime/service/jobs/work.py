@@ -5,15 +5,18 @@ import math
 import shutil
 import time
 from collections import Counter
-from dataclasses import asdict, dataclass
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.features import extract_features
-from kinemime.pipeline.batch import Failure, Job, run_job
+from kinemime.pipeline.batch import Failure, Job, try_job
 from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.take import Settings
+from kinemime.pipeline.formats.writers import WRITERS
+from kinemime.pipeline.scopes import check_settings
+from kinemime.pipeline.take import Settings, Take
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.score import Score
 from kinemime.service.jobs.orders import Convert, Learn, Order, Recognize
@@ -92,7 +95,12 @@ def settings_of(order: Convert, named: dict[str, Any]) -> Settings:
 
 def _convert(attempt: Attempt, order: Convert, progress: Reporter) -> tuple[dict[str, Any], dict[str, Path]]:
     outputs = {ending: attempt.folder / f"{attempt.name}{ending}" for ending in attempt.formats}
-    done = run_job(Job(attempt.sources[0], tuple(outputs.values()), settings_of(order, attempt.named)), progress)
+    source, settings = attempt.sources[0], settings_of(order, attempt.named)
+    if SCORE in outputs:  # the first attempt; any other format may be asked for later
+        check_settings([Take(source, settings)], WRITERS)
+    elif settings.mirror and Take(source).is_score:  # the job's own score, which is mirrored and stiffened already
+        settings = replace(settings, stiffness=None)
+    done = try_job(Job(source, tuple(outputs.values()), settings), lambda take, path: nullcontext(path), progress)
     if isinstance(done, Failure):
         raise (InputError if done.bad_input else KinemimeError)(done.error)
     for ending, path in outputs.items():

@@ -42,6 +42,7 @@ def import_robot(sent: list[tuple[str, Path]], folder: Path) -> tuple[Path, dict
             raise InputError(f"These files hold {held}. Send one URDF with its meshes, loose or in a ZIP.")
         source = _confined(urdfs[0], files, folder)
         if profile and profile_file:
+            profile_file.unlink()
             write_profile(profile.model_copy(update={"urdf": source.name}), source := profile_file)
     assert source
     return source, public_facts(str(source))

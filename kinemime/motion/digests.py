@@ -1,0 +1,30 @@
+"""Digests of what files hold. Sizes and dates do not tell: copies and archives keep them."""
+
+import hashlib
+import time
+from functools import lru_cache
+from pathlib import Path
+
+_SETTLED_SECONDS = 2.0  # the coarsest step of a file system's clock
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    """A process reads an untouched file only once, so that a batch does not read its robot again for each take."""
+    status = path.stat()
+    if time.time() - max(status.st_ctime, status.st_mtime) < _SETTLED_SECONDS:
+        return _read(path)
+    return _read_once(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(4096)
+def _read_once(path: Path, *_stamp: int) -> str:
+    return _read(path)
+
+
+def _read(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
