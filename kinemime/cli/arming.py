@@ -35,17 +35,23 @@ _MODES = {
 
 
 class Terminal:
-    """Says what a real robot does. Enter arms it, and any key stops it. Ctrl-C and SIGTERM end the run gently."""
+    """Says what a real robot does. Enter arms it, and any key stops it.
+
+    Ctrl-C, SIGTERM and closing the terminal end the run gently.
+    """
 
     def __init__(self, hardware: bool) -> None:
         self.is_present = hardware and _has_keyboard()
         self._hardware = hardware
+        self._is_ending = False
         self._switches: Switches | None = None
         self._ended, self._stack = threading.Event(), ExitStack()
 
     def __enter__(self) -> Self:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._end)
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, self._hang_up)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -68,7 +74,18 @@ class Terminal:
         """A second Ctrl-C halts a robot that is easing out, and must not cut the recording's saving short."""
         signal.signal(signal.SIGINT, lambda *_: self._switches.halt() if self._switches else None)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        self._is_ending = True
         raise KeyboardInterrupt
+
+    def _hang_up(self, *_: object) -> None:
+        """It can come twice, from the shell and from the system. What is still to be printed goes nowhere."""
+        for descriptor in (1, 2):
+            try:
+                os.write(descriptor, b"")
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+        if not self._is_ending:
+            self._end()
 
     def _watch(self, switches: "Switches", key: Callable[[], str]) -> None:
         said, pressed_at = "", -math.inf

@@ -1,10 +1,12 @@
 """`kinemime live`"""
 
+import atexit
+import signal
 import sys
 import threading
 import webbrowser
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -36,10 +38,12 @@ from kinemime.cli.trials import (
     conditions_from,
 )
 from kinemime.motion.errors import InputError
+from kinemime.pipeline.interrupts import held_interrupts
 from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
+    from kinemime.pipeline.live.session import LiveResult
     from kinemime.pipeline.live.status import LiveStatus
     from kinemime.pipeline.live.teaching import Lesson
 
@@ -97,17 +101,22 @@ def live(
     as_json: JsonOption = False,
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
-    from kinemime.pipeline.live.loop import run_live
-    from kinemime.pipeline.live.teaching import Lesson
-    from kinemime.primitives.learned.library import Library
-    from kinemime.robots.drivers.choice import DriverChoice
+    with held_interrupts() as interrupts, interrupts.allowed():
+        from kinemime.pipeline.live.loop import run_live
+        from kinemime.pipeline.live.teaching import Lesson
+        from kinemime.primitives.learned.library import Library
+        from kinemime.robots.drivers.choice import DriverChoice
 
-    lesson = None if teach is None else Lesson(teach, Path(library), repetitions)
-    choice = DriverChoice.parse(driver, address, driver_options)
+        lesson = None if teach is None else Lesson(teach, Path(library), repetitions)
+        gestures = None if lesson or library == "none" else Library.load(library)
+        choice = DriverChoice.parse(driver, address, driver_options)
     terminal = Terminal(hardware=not choice.simulated)
     if no_view and not (choice.simulated or arm or dry_run or terminal.is_present):
         raise InputError("Nothing here could arm the robot. Run this at a terminal, serve the page, or add --arm.")
-    with terminal, ExitStack() as stack:
+    atexit.register(signal.signal, signal.SIGINT, signal.SIG_IGN)  # by then there is nothing left to end
+    with terminal, held_interrupts() as interrupts, ExitStack() as stack:
+        with interrupts.allowed():
+            view = None if no_view else _open_view(robot, stack)
         result = run_live(
             sources or ["0"],
             cameras=cameras,
@@ -117,27 +126,31 @@ def live(
             driver=choice,
             tracker=tracker,
             hands=hands,
-            library=None if lesson or library == "none" else Library.load(library),
+            library=gestures,
             lesson=lesson,
             mirror=mirror,
             camera_delay=camera_delay / 1000,
             tolerance_degrees=tolerance,
             conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
             record=record,
-            show=_announcing(None if no_view else _open_view(robot, stack), lesson),
+            show=_announcing(view, lesson),
             arm=arm,
             countdown=countdown,
             dry_run=dry_run,
             operator=terminal,
             learn=not no_learning,
         )
+        _print_outcome(result, as_json)
+    if result.falls or result.faults:
+        raise typer.Exit(1)
+
+
+def _print_outcome(result: "LiveResult", as_json: bool) -> None:
     print_notes([*result.faults, *result.notes])
     p50, p99 = result.latency_ms.values()
     late = f"; {p50:.0f} ms from frame to command ({p99:.0f} at the 99th percentile)" if p50 and p99 else ""
     kept = f" Wrote {', '.join(result.recorded)}." if result.recorded else ""
     print_result(as_json, asdict(result), f"{result.frames} frames, {result.dropped} dropped{late}.{kept}")
-    if result.falls or result.faults:
-        raise typer.Exit(1)
 
 
 def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
@@ -151,7 +164,8 @@ def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
             "lesson": lesson.prompt if lesson else "",
             "gesture": f"Seen: {status.gesture}" if status.gesture else "",
         }
-        print_notes(line for topic, line in news.items() if line and line != said[topic])
+        with suppress(OSError):  # the run goes on if nobody reads this any more
+            print_notes(line for topic, line in news.items() if line and line != said[topic])
         said.update(news)
 
     return announce

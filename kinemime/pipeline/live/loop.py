@@ -2,15 +2,16 @@
 
 import gc
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kinemime.pipeline.calibrations import calibrations, range_map
+from kinemime.pipeline.interrupts import Interrupts, held_interrupts
 from kinemime.pipeline.live.session import LiveResult, LiveSession
-from kinemime.pipeline.live.sources import LiveSource, Source, live_source
+from kinemime.pipeline.live.sources import LiveSource, Seen, Source, live_source
 from kinemime.pipeline.live.status import LiveStatus, Operator
 from kinemime.pipeline.live.teaching import Lesson
 from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
@@ -55,50 +56,63 @@ def run_live(
 
     Several sources are triangulated through their `cameras`. `stretch` widens the `performer`'s range to the robot's.
     `library` names and predicts gestures; a `lesson` brings its own, and adds to it. `camera_delay` is the seconds
-    that pass before a frame arrives. `record` is a folder for the take, which is written however the run ends.
+    that pass before a frame arrives. `record` is a folder for the take, which is written as it is made.
     `show` is called for each frame, once its Target is on its way. With `learn`, a simulated robot learns the loads in
     its hands as it goes, and keeps that beside its profile if it has one.
 
     A real robot is armed through a status's `switches`, by the `operator`, or with `arm` once, when someone is first
     seen. A `dry_run` reads it and sends nothing.
     """
-    rig, person = calibrations(cameras, performer)
-    poses = live_source(source, tracker, hands, rig, person)
-    session = LiveSession(
-        robot,
-        driver,
-        library=library,
-        lesson=lesson,
-        mirror=mirror,
-        camera_delay=camera_delay,
-        tolerance_degrees=tolerance_degrees,
-        conditions=conditions,
-        record=record,
-        source=source if isinstance(source, int | str | Path) else source[0],
-        ranges=range_map(person, stretch, robot),
-        dry_run=dry_run,
-        countdown=countdown,
-        learn=learn,
-    )
-    with session, suppress(KeyboardInterrupt), poses:
-        session.wait_ready()
-        if operator:
-            operator.attend(session)
-        _follow(poses, session, show, arm or dry_run)
-        # Letting go can move a robot, so whoever stopped it says when.
-        while operator and operator.is_present and session.safety.mode == "stopped":
-            time.sleep(_LINGER_SECONDS)
-    result = session.result(poses.dropped)
-    return replace(result, notes=poses.notes + result.notes)
+    with held_interrupts() as interrupts:
+        with interrupts.allowed():
+            rig, person = calibrations(cameras, performer)
+            poses = live_source(source, tracker, hands, rig, person)
+            session = LiveSession(
+                robot,
+                driver,
+                library=library,
+                lesson=lesson,
+                mirror=mirror,
+                camera_delay=camera_delay,
+                tolerance_degrees=tolerance_degrees,
+                conditions=conditions,
+                record=record,
+                source=source if isinstance(source, int | str | Path) else source[0],
+                ranges=range_map(person, stretch, robot),
+                dry_run=dry_run,
+                countdown=countdown,
+                learn=learn,
+            )
+        with session, suppress(KeyboardInterrupt), ExitStack() as stack:
+            # Once the run is ending, Ctrl-C halts a robot that is easing out, and cuts nothing short.
+            stack.callback(setattr, interrupts, "on_interrupt", session.halt)
+            with interrupts.allowed():
+                stack.enter_context(poses)
+                session.wait_ready()
+            if operator:
+                operator.attend(session)
+            _follow(poses, session, interrupts, show, arm or dry_run)
+            # Letting go can move a robot, so whoever stopped it says when.
+            while operator and operator.is_present and session.safety.mode == "stopped":
+                _linger(interrupts)
+        result = session.result(poses.dropped)
+        return replace(result, notes=poses.notes + result.notes)
 
 
-def _follow(poses: LiveSource, session: LiveSession, show: Callable[[LiveStatus], None] | None, arm: bool) -> None:
+def _follow(
+    poses: LiveSource,
+    session: LiveSession,
+    interrupts: Interrupts,
+    show: Callable[[LiveStatus], None] | None,
+    arm: bool,
+) -> None:
     # What start-up made stays for the whole run; walking it would stall a frame at each full collection.
     gc.freeze()
     is_real = session.safety.hardware
     is_to_arm = arm and is_real
+    frames = iter(poses)
     try:
-        for seen in poses:
+        while seen := _next(frames, interrupts):
             session.push(seen)
             poses.expect(session.imitator.foresee_stance)
             if is_to_arm and session.sees_performer:
@@ -110,10 +124,21 @@ def _follow(poses: LiveSource, session: LiveSession, show: Callable[[LiveStatus]
             if is_real and seen.is_last_lead_in and session.sees_performer:
                 # A file waits for the robot to be armed and to reach its first pose.
                 while (safety := session.safety).mode != "following" and (safety.is_armed or not arm):
-                    time.sleep(_LINGER_SECONDS)
+                    _linger(interrupts)
                     session.linger()
                     if show:
                         show(session.status())
         time.sleep(_LAST_MOVE_SECONDS)
     finally:
         gc.unfreeze()
+
+
+def _next(frames: Iterator[Seen], interrupts: Interrupts) -> Seen | None:
+    """Ctrl-C ends a run here, so that a frame is followed, recorded and counted whole or not at all."""
+    with interrupts.allowed():
+        return next(frames, None)
+
+
+def _linger(interrupts: Interrupts) -> None:
+    with interrupts.allowed():
+        time.sleep(_LINGER_SECONDS)
