@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 from kinemime.motion.errors import InputError
 from kinemime.pipeline.formats.readers import READING_OPTIONS
-from kinemime.pipeline.formats.writers import REPORT, WRITERS
+from kinemime.pipeline.formats.writers import WRITERS
 from kinemime.pipeline.take import Settings, Take
 
 
@@ -62,7 +62,7 @@ SCOPES = {
     "stiffness": Scope(
         "--stiffness",
         f"a score that is written, or {_SIMULATED}",
-        lambda take, ending: WRITERS[ending].holds == "score" or ending == REPORT or _is_simulated(take, ending),
+        lambda take, ending: WRITERS[ending].holds == "score" or _is_simulated(take, ending),
     ),
     "manner": Scope("A manner", "a library's primitive", lambda take, ending: bool(take.settings.library)),
     "robot": Scope("--robot", _ROBOT, _needs_robot),

@@ -99,6 +99,8 @@ def load(
             motion = _call(READERS[path.suffix.lower()].read, path, hints)
     except (BadFileError, UnknownNameError) as error:
         raise InputError(f"{path}: {error}") from None
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: It needs {error.filename}, and there is no such file. Check the path.") from None
     if not motion.duration <= LONGEST_TAKE:
         raise InputError(f"{path}: It lasts {motion.duration:.0f} s, and the most is a day. Check its times.")
     if abs(motion.time[0]) > LATEST_START:

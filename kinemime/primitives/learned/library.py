@@ -69,7 +69,10 @@ class Library:
     def _write(self, path: Path, keeps_earlier: Callable[[Path], bool]) -> None:
         from kinemime.primitives.learned.library_file import write_library
 
-        write_library(path.resolve() if path.is_symlink() else path, self.gestures, self.metric, keeps_earlier)
+        try:
+            write_library(path.resolve() if path.is_symlink() else path, self.gestures, self.metric, keeps_earlier)
+        except OSError as error:  # a full disk's names no file
+            raise OSError(error.errno, error.strerror, str(path)) from None
 
     def _holds_all_of(self, path: Path) -> bool:
         try:
