@@ -1,10 +1,9 @@
 """What perception and control share: a folder of mailboxes, and the layout of their messages."""
 
-import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +11,14 @@ from kinemime.motion.channels import CHANNELS, PARTS
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.motion.target import Target
-from kinemime.pipeline.live.mailbox import Mailbox
+from kinemime.pipeline.live.mailbox import Mailbox, RingBuffer
+from kinemime.pipeline.live.orders import Orders
 from kinemime.robots.conditions import Push
-from kinemime.robots.safety.status import Mode
 
 _WIDTHS = (1, len(CHANNELS), len(CHANNELS), len(CHANNELS), len(PARTS), len(PARTS), 1)
 _MOST_SAMPLES = 4096
-_LONGEST_REASON = 1000
+_MOST_LINES = 400
+_RECORDING_CAPACITY = 2**19  # numbers: a minute of a G1
 BAD_INPUT = 2  # the exit status of a control process that was given a robot it cannot run
 # Latencies are counted in bins 1% wide, from a microsecond to hours.
 _SHORTEST, _BIN_WIDTH, _BINS = 1e-6, 0.01, 2400
@@ -39,25 +39,33 @@ class News(NamedTuple):
     seen_at: float  # when what it follows was last known to be true
 
 
-class Order(NamedTuple):
-    number: int
-    verb: Literal["arm", "disarm", "halt"]
-    reason: str
-    countdown: float
+class Outcome(NamedTuple):
+    notes: list[str]  # how the robot was left, and where its flight records are
+    faults: list[str]
 
 
 class ControlLink:
-    def __init__(self, folder: Path, *, create: bool) -> None:
-        capacities = {"target": 2 + _MOST_SAMPLES * sum(_WIDTHS), "state": 4096, "world": 65536}
-        capacities |= {"orders": 4096, "safety": 4096, "start": 1}
-        self.targets, self.states, self._world, self._orders, self._safety, self.start = (
-            Mailbox(folder / name, capacity if create else None) for name, capacity in capacities.items()
-        )
-        self._counts: np.ndarray = np.memmap(folder / "latencies", np.int64, "w+" if create else "r+", shape=_BINS)
-        self.joint_names, self.recording, self.log = folder / "joints.json", folder / "recording", folder / "log"
-        self.failure, self._outcome = folder / "failure", folder / "outcome.json"
-        self._latest: dict[str, Order] = {}
-        self._order_number = 0
+    """All of its room is taken at the start, so a disk that fills up later cannot disturb it."""
+
+    def __init__(self, folder: Path, *, create: bool, record: bool) -> None:
+        def mailbox(name: str, capacity: int) -> Mailbox:
+            self._mailboxes.append(Mailbox(folder / name, capacity if create else None))
+            return self._mailboxes[-1]
+
+        self._mailboxes: list[Mailbox] = []
+        self.targets = mailbox("target", 2 + _MOST_SAMPLES * sum(_WIDTHS))
+        self.states = mailbox("state", 4096)
+        self.start = mailbox("start", 1)
+        self.joint_names = mailbox("joint_names", 8192)
+        self.failure = mailbox("failure", 8192)
+        self._world = mailbox("world", 65536)
+        self._outcome = mailbox("outcome", 65536)
+        self.orders = Orders(folder, create=create)
+        self.recording = RingBuffer(folder / "recording", _RECORDING_CAPACITY if create else None) if record else None
+        self.log = folder / "log"
+        if create:
+            (folder / "latencies").write_bytes(bytes(8 * _BINS))
+        self._counts: np.ndarray = np.memmap(folder / "latencies", np.int64, "r+")
 
     def put_target(self, target: Target, arrived: float, seen_at: float) -> None:
         tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
@@ -79,32 +87,13 @@ class ControlLink:
         target = Target(time.ravel(), values, rates, presence, impedance, stiffness, gait.ravel())
         return News(target, float(numbers[0]), float(numbers[1]))
 
-    def put_order(self, verb: Literal["arm", "disarm", "halt"], reason: str = "", countdown: float = 0.0) -> int:
-        """The latest of each kind is sent along, so that no stop is lost under the order that follows it."""
-        self._order_number += 1
-        self._latest[verb] = Order(self._order_number, verb, reason[:_LONGEST_REASON], countdown)
-        self._orders.put_json(sorted(self._latest.values()))
-        return self._order_number
-
-    def take_orders(self) -> list[Order]:
-        if not (rows := self._orders.take_json()):
-            return []
-        taken, self._order_number = self._order_number, rows[-1][0]
-        return [Order(*row) for row in rows if row[0] > taken]
-
-    def put_safety(self, mode: Mode, reason: str, counts_until: float) -> None:
-        self._safety.put_json([mode, reason[:_LONGEST_REASON], counts_until, self._order_number])
-
-    def take_safety(self) -> tuple[Mode, str, float, int] | None:
-        """The mode, its reason, when the countdown ends, and the number of the last order that was obeyed."""
-        return self._safety.take_json()
-
     def put_outcome(self, notes: list[str], faults: list[str]) -> None:
-        self._outcome.write_text(json.dumps([notes, faults]), "utf-8")
+        self._outcome.put_json([notes[-_MOST_LINES:], faults[-_MOST_LINES:]])
 
-    def outcome(self) -> list[list[str]] | None:
-        """The notes and the faults, once the robot has been let go."""
-        return json.loads(self._outcome.read_text("utf-8")) if self._outcome.exists() else None
+    def take_outcome(self) -> Outcome | None:
+        """It comes once the robot has been let go."""
+        row = self._outcome.take_json()
+        return row and Outcome(*row)
 
     def put_world(self, tilt_degrees: float, pushes: list[Push]) -> None:
         self._world.put(np.array([tilt_degrees, *(x for p in pushes for x in (p.time, *p.force, p.seconds))], float))
@@ -127,6 +116,7 @@ class ControlLink:
         return Latencies(count, *(_SHORTEST * np.exp((bins + 0.5) * _BIN_WIDTH)).tolist())
 
     def close(self) -> None:
-        for mailbox in (self.targets, self.states, self._world, self._orders, self._safety, self.start):
-            mailbox.close()
+        for channel in (*self._mailboxes, self.orders, self.recording):
+            if channel:
+                channel.close()
         self._counts = np.array(self._counts)

@@ -6,42 +6,54 @@ import shutil
 import signal
 import sys
 import threading
+import time
+from collections import deque
 from pathlib import Path
 from typing import Any
 
-_ORPHAN_SECONDS = 20.0  # to ease the robot out and let go of it
+from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink
+from kinemime.pipeline.live.orders import Verb
+from kinemime.pipeline.live.stop_switch import is_alive
+
+_ORPHAN_SECONDS = 40.0  # to ease the robot out and let go of it
+_WATCH_SECONDS = 0.1
 
 
-def main(folder: Path, settings: dict[str, Any]) -> None:
-    stop, orphaned = threading.Event(), threading.Event()
-    threading.Thread(target=_watch_parent, args=(stop, orphaned), daemon=True).start()
+def main(folder: Path, parent: int, settings: dict[str, Any]) -> None:
+    orders = deque[Verb]()
+    ending = threading.Event()
+
+    def end(verb: Verb) -> None:
+        orders.append("halt" if ending.is_set() and verb == "quit" else verb)
+        ending.set()
+
+    def watch_parent() -> None:
+        # Polled, since on Windows a read that waits on a pipe keeps NumPy and SciPy from loading.
+        while is_alive(parent):
+            time.sleep(_WATCH_SECONDS)
+        end("end")
+        time.sleep(_ORPHAN_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch_parent, daemon=True).start()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    # Imported only now, so that the parent is watched from the first moment.
-    from kinemime.motion.errors import InputError, KinemimeError
+        signal.signal(number, lambda *_: end("quit"))
+    # Imported only now, so that the parent is watched meanwhile.
     from kinemime.pipeline.live.control_cycle import ControlCycle
-    from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink
     from kinemime.pipeline.live.control_plants import open_plant
 
+    link = ControlLink(folder, create=False, record=settings["record"])
     try:
-        link = ControlLink(folder, create=False)
-        ControlCycle(open_plant(link, settings), link, settings["record"]).run(stop)
+        ControlCycle(open_plant(link, settings), link, orders).run()
     except KinemimeError as error:
-        link.failure.write_text(str(error), "utf-8")
+        link.failure.put_json(str(error))
         sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)
     finally:
-        if orphaned.is_set():
+        if not is_alive(parent):
+            link.close()
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _watch_parent(stop: threading.Event, orphaned: threading.Event) -> None:
-    if not os.read(sys.stdin.fileno(), 4):
-        orphaned.set()
-    stop.set()
-    if orphaned.is_set():
-        threading.Event().wait(_ORPHAN_SECONDS)
-        os._exit(1)
-
-
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), json.loads(sys.argv[2]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), json.loads(sys.argv[3]))

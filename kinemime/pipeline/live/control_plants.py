@@ -1,9 +1,9 @@
 """What the control loop drives: a simulated robot or a real one, each behind its safety layer."""
 
-import time
 from pathlib import Path
 from typing import Any
 
+from kinemime.motion import clock
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_link import ControlLink
 from kinemime.pipeline.practice.remembering import Learner, Learning
@@ -31,7 +31,7 @@ class SimulatedPlant:
         self.joint_names, self._link, self._down = robot.joint_names, link, 0.0
 
     def start(self, target: Target) -> None:
-        self._simulation.start(target, time.monotonic())
+        self._simulation.start(target, clock.now())
 
     def command(self, target: Target, now: float) -> None:
         self._command = self._simulation.decide(target, now)

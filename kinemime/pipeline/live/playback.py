@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
@@ -74,8 +75,10 @@ def play_in_real_time(
             operator.attend(control)
         if arm or dry_run:
             control.arm()
-        with suppress(KeyboardInterrupt):
+        try:
             player.play(is_attended)
+        except KeyboardInterrupt:
+            control.quit()
         control.stop(clock_zero=player.shift)
     motion = control.stop()
     notes += [*(motion.notes if motion else ()), *control.notes]
@@ -93,7 +96,7 @@ class _Player:
     def play(self, is_attended: bool) -> None:
         target, control = self._target, self._control
         now = float(target.time[0]) - _REFRESH
-        self.shift = time.monotonic() - now
+        self.shift = clock.now() - now
         control.schedule_pushes(self.shift)
         while now < self.end + _REFRESH:
             first, last = np.searchsorted(target.time, (now, now + _AHEAD))
@@ -108,8 +111,8 @@ class _Player:
             control.publish(replace(stretch, time=stretch.time + self.shift))
             time.sleep(_REFRESH)
             if safety.mode != "following":
-                self.shift = time.monotonic() - now
-            now = time.monotonic() - self.shift
+                self.shift = clock.now() - now
+            now = clock.now() - self.shift
         self.is_finished = True
 
 
