@@ -61,11 +61,11 @@ class KernelCache(NullCache):
     def _file_name(self, signature: Any, codegen: Any) -> str:
         captured = dumps([cell.cell_contents for cell in self._function.__closure__ or ()])
         variant = self._function.__module__, self._function.__qualname__, str(signature), captured
-        machine = codegen.magic_tuple(), sys.implementation.cache_tag
+        machine = codegen.magic_tuple(), sys.implementation.cache_tag, numba.__version__
         return f"{self._function.__name__}-{hashlib.sha256(repr((variant, machine)).encode()).hexdigest()[:16]}.kernel"
 
     def _seal(self, name: str, code: bytes) -> bytes:
-        key = f"{name} {self._function.__code__.co_firstlineno} {self._sources} {numba.__version__}"
+        key = f"{name} {self._function.__code__.co_firstlineno} {self._sources}"
         return hashlib.sha256(key.encode() + code).hexdigest().encode()
 
 

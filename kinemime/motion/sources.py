@@ -8,7 +8,7 @@ from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
 # Parsing would take a tenth of a second. This also matches in comments, which at worst adds a file to the digest.
-_IMPORTED_NAMES = re.compile(r"import\b[ \t]*(\([^)]*\)|[^\n;]*)")
+_IMPORTED_NAMES = re.compile(r"import(?<!\wimport)\b[ \t]*(\([^)]*\)|[^\n;]*)")
 _ORIGIN = re.compile(r"\bfrom[ \t]+(\.*)([\w.]*)[ \t]*$")
 
 
