@@ -13,7 +13,8 @@ try:
 except ImportError:
     raise MissingExtraError("The dynamixel driver", "servos") from None
 
-_MODELS = {30, 311, 321, *range(1000, 1400)}  # MX-28, MX-64 and MX-106 with firmware 2.0, and the X series
+_MX_MODELS = {30, 311, 321}  # MX-28, MX-64 and MX-106 with firmware 2.0
+_X_MODELS = {*range(1000, 1400), 1700, 1701, 1710}  # the last are the XC335 and XM335; the XL-320 has another table
 _DRIVE_MODE, _MODE, _HOMING, _MOST = 10, 11, 20, 48
 _TORQUE, _ERRORS, _WATCHDOG, _PROFILE, _POSITION, _TEMPERATURE = 64, 70, 98, 108, 132, 146
 _POSITION_MODE, _TIMED_PROFILE, _TRIPPED = 3, 0x04, 0xFF
@@ -44,8 +45,10 @@ class DynamixelBus(Bus):
 
     def setup(self, data: bytes) -> Setup:
         model, objection = int.from_bytes(data[:2], "little"), ""
-        if model not in _MODELS:
-            objection = f"is model {model}, and only the X series and MX-28, MX-64 and MX-106 can be driven"
+        if model not in _MX_MODELS | _X_MODELS:
+            objection = (
+                f"is model {model}, and only MX-28, MX-64, MX-106 and the X series from the XL330 up can be driven"
+            )
         elif data[_MODE] != _POSITION_MODE:
             objection = f"is in operating mode {data[_MODE]}. Set it to 3, position control, in Dynamixel Wizard"
         elif data[_DRIVE_MODE] & _TIMED_PROFILE:

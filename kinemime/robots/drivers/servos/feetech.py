@@ -15,6 +15,9 @@ except ImportError:
     raise MissingExtraError("The feetech driver", "servos") from None
 
 _SERIES, _LEAST, _MODE, _TORQUE, _ACCELERATION, _POSITION, _TEMPERATURE, _STATUS = 3, 9, 33, 40, 41, 56, 63, 65
+_LOCK = 55  # at 1, a setting is forgotten when the power goes
+# In 100 ticks/s². From the factory it is 50, at which a joint needs a quarter of a second to brake from 2 rad/s.
+_ACCELERATION_CAP, _MOST_ACCELERATION = 85, 254
 _SMS, _STS, _SIGN = 8, 9, 0x8000
 _TROUBLES = {1: "a wrong voltage", 2: "a sensor fault", 4: "overheating", 8: "too much current", 32: "overload"}
 
@@ -28,8 +31,14 @@ class FeetechBus(Bus):
         self.port = PortHandler(port)
         self.packets = sms_sts(self.port)
 
+    def switch(self, ids: Sequence[int], on: bool) -> None:
+        if on:  # each time, since a servo that lost its power has its own cap again
+            self.write(_LOCK, dict.fromkeys(ids, b"\x01"))
+            self.write(_ACCELERATION_CAP, dict.fromkeys(ids, bytes([_MOST_ACCELERATION])))
+        super().switch(ids, on)
+
     def aim(self, goals: Mapping[int, tuple[int, float]]) -> None:
-        # Acceleration, goal, time and speed, in which 0 means no limit. A packet holds 30 servos.
+        # Acceleration, goal, time and speed, in which 0 means the most that it allows. A packet holds 30 servos.
         data = [
             (number, struct.pack("<BHHH", 0, goal, 0, min(max(round(speed), 1), _SIGN - 1)))
             for number, (goal, speed) in goals.items()

@@ -1,7 +1,6 @@
 """A bus of XL430s, after the maker's manual."""
 
-import time
-
+from kinemime.motion import clock
 from kinemime.robots.drivers.stand_ins.servo_bus import OVERHEATING, SHUTDOWN_TEMPERATURE, Servo, ServoBusStandIn
 from kinemime.robots.profile import TICKS
 
@@ -71,7 +70,7 @@ class DynamixelStandIn(ServoBusStandIn):
         servo.put(POSITION, 4, ticks % TICKS if servo.get(TORQUE) else ticks)
         if not servo.get(TORQUE):
             return None
-        if 0 < servo.get(WATCHDOG) < TRIPPED and time.monotonic() - servo.heard_at > 0.02 * servo.get(WATCHDOG):
+        if 0 < servo.get(WATCHDOG) < TRIPPED and clock.now() - servo.heard_at > 0.02 * servo.get(WATCHDOG):
             servo.put(WATCHDOG, 1, TRIPPED)
             servo.put(GOAL, 4, ticks % TICKS)
         return servo.get(GOAL, 4), servo.get(SPEED, 4) * 0.229 / 60 * TICKS
