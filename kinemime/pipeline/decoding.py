@@ -1,6 +1,5 @@
 """Upright pictures with rising times, from a video file or a network stream."""
 
-import time
 from collections.abc import Generator, Iterator
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -12,6 +11,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError
 from kinemime.pipeline.source_names import source_name
 
@@ -67,9 +67,9 @@ def decode_stream(url: str) -> Pictures:
     seconds = None
     try:
         with av.open(url, options=_STREAM_OPTIONS | _DECODER_OPTIONS, timeout=_STREAM_PATIENCE) as container:
-            clock = RisingClock(_MIN_STEP * 2) if container.format.name in _UNSTAMPED else None
+            arrivals = RisingClock(_MIN_STEP * 2) if container.format.name in _UNSTAMPED else None
             for seconds, image in _pictures(container, threads=1) if container.streams.video else ():
-                seconds = clock.time_of(time.perf_counter()) if clock else seconds
+                seconds = arrivals.time_of(clock.now()) if arrivals else seconds
                 yield seconds, image
     except av.FFmpegError as error:
         cause = "no answer" if isinstance(error, av.error.ExitError) else error.strerror
@@ -125,13 +125,14 @@ def _usual_step(container: InputContainer) -> float:
 def _pictures(container: InputContainer, threads: int) -> Iterator[tuple[float, NDArray[np.uint8]]]:
     stream = container.streams.video[0]
     stream.thread_count, stream.thread_type = threads, "AUTO"
-    clock, reformatter = RisingClock(_usual_step(container)), VideoReformatter()
+    stamps = RisingClock(_usual_step(container))
+    reformatter = VideoReformatter()
     stretch = float(stream.sample_aspect_ratio or 1)
     for frame in container.decode(stream):
         image: NDArray = reformatter.reformat(frame, width=round(frame.width * stretch), format="bgr24").to_ndarray()
         if (turn := _TURNS.get(frame.rotation % 360)) is not None:
             image = cv2.rotate(image, turn)
-        yield clock.time_of(frame.time), np.ascontiguousarray(image)
+        yield stamps.time_of(frame.time), np.ascontiguousarray(image)
 
 
 class RisingClock:

@@ -1,7 +1,6 @@
 """Frames from a video file, a stream or a camera: all of them for offline work, or only the newest for live work."""
 
 import threading
-import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,6 +9,8 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kinemime.motion import clock
 
 VIDEO_ENDINGS = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg"),
@@ -21,7 +22,7 @@ VIDEO_ENDINGS = (
 class Frame:
     time: float  # on the source's clock: from 0, strictly rising
     image_bgr: NDArray[np.uint8]  # (height, width, 3), upright
-    arrived: float  # `time.monotonic()` when the frame reached us
+    arrived: float  # `clock.now()` when the frame reached us
 
     @property
     def size(self) -> tuple[int, int]:
@@ -35,7 +36,7 @@ def read_frames(path: str | Path, *, threads: int = 1) -> Generator[Frame, None,
 
     with closing(decode_file(Path(path), threads)) as pictures:
         for seconds, image in pictures:
-            yield Frame(seconds, image, time.monotonic())
+            yield Frame(seconds, image, clock.now())
 
 
 def first_frame(path: str | Path) -> Frame:
@@ -98,18 +99,18 @@ class LiveFrames:
             with closing(self._pictures):
                 if self._paced:
                     self._asked.wait()
-                started, last, decoding = time.monotonic(), self._first[0], 0.0
+                started, last, decoding = clock.now(), self._first[0], 0.0
                 self._offer(*self._first)
-                begun = time.monotonic()
+                begun = clock.now()
                 for seconds, image in self._pictures:
-                    decoding = max(time.monotonic() - begun, 0.98 * decoding)
-                    if self._stopped.wait(started + seconds - time.monotonic() if self._paced else 0):
+                    decoding = max(clock.now() - begun, 0.98 * decoding)
+                    if self._stopped.wait(started + seconds - clock.now() if self._paced else 0):
                         break
                     self._offer(seconds, image)
                     if self._paced:
                         # Decoding the next frame would slow the tracking of this one, so it waits while it can.
-                        self._asked.wait(started + 2 * seconds - last - 1.5 * decoding - time.monotonic())
-                    last, begun = seconds, time.monotonic()
+                        self._asked.wait(started + 2 * seconds - last - 1.5 * decoding - clock.now())
+                    last, begun = seconds, clock.now()
         except Exception as error:
             self._failure = error
         finally:
@@ -121,7 +122,7 @@ class LiveFrames:
         with self._changed:
             self.dropped += self._newest is not None and self._is_watched
             self._asked.clear()
-            self._newest = Frame(seconds, image, time.monotonic())
+            self._newest = Frame(seconds, image, clock.now())
             self._changed.notify()
 
 

@@ -37,7 +37,8 @@ def run_here(
             while waiting and idle:
                 (job, is_retry), pool = waiting.popleft(), idle.pop()
                 running[pool.submit(work, job)] = job, is_retry, pool
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # A wait with no timeout cannot be interrupted by Ctrl-C on Windows.
+            for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                 job, is_retry, pool = running.pop(future)
                 if not isinstance(future.exception(), BrokenProcessPool):
                     idle.append(pool)
