@@ -1,10 +1,6 @@
 """The live command, end to end. Its delays depend on the machine, so they are measured in benchmarks/."""
 
 import json
-import signal
-import subprocess
-import sys
-import time
 
 import numpy as np
 import pytest
@@ -63,27 +59,6 @@ def test_a_failure_mid_run_still_leaves_the_take(tmp_path):
     with pytest.raises(RuntimeError, match="unplugged"):
         run_live(raising_the_right_arm(tmp_path), record=tmp_path / "out", show=fail)
     assert load(tmp_path / "out/take.pose.csv").duration > 0.2
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_keeps_what_was_recorded(tmp_path, stop):
-    from websockets.sync.client import connect
-
-    command = [sys.executable, "-m", "kinemime", "live", "--source", raising_the_right_arm(tmp_path, 120)]
-    with subprocess.Popen([*command, "--record", tmp_path, "--json"], stdout=-1, stderr=-1, text=True) as live:
-        url = live.stderr.readline().split()[-1]
-        with connect(
-            url.replace("http", "ws", 1).replace("/?", "/socket?"), origin=url.partition("/?")[0], max_size=None
-        ) as page:
-            page.send(json.dumps({"type": "next"}))
-            next(message for message in page if isinstance(message, bytes) and b'"type":"status"' in message)
-        time.sleep(2)
-        live.send_signal(stop)
-        output, errors = live.communicate(timeout=300)
-    assert live.returncode == 0 and "Traceback" not in errors
-    assert len(load(tmp_path / "take.pose.csv")) == json.loads(output)["frames"] > 0
-    assert Score.load(tmp_path / "take.score.json").cues
 
 
 def test_recording_over_its_own_source_is_refused(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 
 from kinemime.motion.body import Motion
 from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.formats.growing_table import GrowingTable
 from kinemime.pipeline.formats.reading import BadFileError, Hints
 from kinemime.pipeline.formats.tables import Header, plain, read_timed_columns, remark_columns, time_column, write_table
 
@@ -33,3 +34,8 @@ def read_joint_table(path: Path, header: Header, hints: Hints) -> Motion:
 def write_joint_table(motion: RobotMotion, path: Path | str) -> None:
     columns = [motion.time, motion.root_pos, motion.root_wxyz, motion.joint_pos]
     write_table(Path(path), ["time", *ROOT_COLUMNS, *motion.joint_names], columns)
+
+
+class GrowingJointTable(GrowingTable):
+    def __init__(self, path: Path, joint_names: tuple[str, ...]) -> None:
+        super().__init__(path, ["time", *ROOT_COLUMNS, *joint_names])

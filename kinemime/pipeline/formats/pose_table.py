@@ -11,7 +11,7 @@ from kinemime.pipeline.formats.cleaning import cleaned
 from kinemime.pipeline.formats.growing_table import GrowingTable
 from kinemime.pipeline.formats.placing import body_size, choose_unit, choose_up, turn_to_z_up
 from kinemime.pipeline.formats.reading import BadFileError, Hints
-from kinemime.pipeline.formats.tables import Header, plain, read_timed_columns, write_table
+from kinemime.pipeline.formats.tables import Header, plain, read_columns, read_timed_columns, time_order, write_table
 
 
 def read_pose_table(path: Path, header: Header, columns: dict[str, list[int]], hints: Hints) -> Motion:
@@ -65,8 +65,16 @@ class GrowingPoseTable(GrowingTable):
     def __init__(self, path: Path, joints: tuple[str, ...]) -> None:
         names = [f"{joint}_{column}" for joint in joints for column in ("x", "y", "z", "confidence")]
         super().__init__(path, ["time", *names])
+        self.joints = joints
 
     def add(self, pose: Pose) -> None:
         """`pose` has the table's joints, in their order."""
         cells = np.column_stack([pose.positions, pose.confidence]).reshape(1, -1)
         self.append([np.array([pose.time]), cells])
+
+    def motion(self) -> Motion:
+        """The poses so far as they were added, with nothing guessed or cleaned."""
+        rows = read_columns(self.path, Header(",", ["time"], []), range(1 + 4 * len(self.joints)))
+        rows = rows[time_order(rows[:, 0])]
+        cells = rows[:, 1:].reshape(len(rows), -1, 4)
+        return Motion(rows[:, 0].copy(), self.joints, cells[..., :3].copy(), cells[..., 3].copy())

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from kinemime.pipeline.interrupts import Interrupts, held_interrupts
 from kinemime.pipeline.live.session import LiveResult, LiveSession
 from kinemime.pipeline.live.sources import LiveSource, Seen, Source, live_source
 from kinemime.pipeline.live.status import LiveStatus, Operator
+from kinemime.pipeline.live.stop_switch import StopFailedError
 from kinemime.pipeline.live.teaching import Lesson
 from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.learned.library import Library
@@ -83,18 +85,21 @@ def run_live(
                 countdown=countdown,
                 learn=learn,
             )
-        with session, suppress(KeyboardInterrupt), ExitStack() as stack:
-            # Once the run is ending, Ctrl-C halts a robot that is easing out, and cuts nothing short.
-            stack.callback(setattr, interrupts, "on_interrupt", session.halt)
-            with interrupts.allowed():
-                stack.enter_context(poses)
-                session.wait_ready()
-            if operator:
-                operator.attend(session)
-            _follow(poses, session, interrupts, show, arm or dry_run)
-            # Letting go can move a robot, so whoever stopped it says when.
-            while operator and operator.is_present and session.safety.mode == "stopped":
-                _linger(interrupts)
+        with session, ExitStack() as stack:
+            try:
+                with interrupts.allowed():
+                    stack.enter_context(poses)
+                    session.wait_ready()
+                if operator:
+                    operator.attend(session)
+                _follow(poses, session, interrupts, show, arm or dry_run)
+                # Letting go can move a robot, so whoever stopped it says when.
+                while operator and operator.is_present and session.safety.mode == "stopped":
+                    _linger(session, interrupts)
+            except KeyboardInterrupt:
+                session.quit()
+            finally:
+                interrupts.on_interrupt = partial(_halt_leaving, session)
         result = session.result(poses.dropped)
         return replace(result, notes=poses.notes + result.notes)
 
@@ -124,7 +129,7 @@ def _follow(
             if is_real and seen.is_last_lead_in and session.sees_performer:
                 # A file waits for the robot to be armed and to reach its first pose.
                 while (safety := session.safety).mode != "following" and (safety.is_armed or not arm):
-                    _linger(interrupts)
+                    _linger(session, interrupts)
                     session.linger()
                     if show:
                         show(session.status())
@@ -139,6 +144,13 @@ def _next(frames: Iterator[Seen], interrupts: Interrupts) -> Seen | None:
         return next(frames, None)
 
 
-def _linger(interrupts: Interrupts) -> None:
+def _linger(session: LiveSession, interrupts: Interrupts) -> None:
+    session.idle()
     with interrupts.allowed():
         time.sleep(_LINGER_SECONDS)
+
+
+def _halt_leaving(session: LiveSession) -> None:
+    """Once the run is ending, Ctrl-C halts a robot that is easing out, and cuts nothing short."""
+    with suppress(StopFailedError):  # the run's faults say so
+        session.halt()

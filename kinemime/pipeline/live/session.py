@@ -1,11 +1,13 @@
 """One live run, frame by frame: through the Imitator and the check of who is there, to the robot."""
 
 import math
-import time
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError
 from kinemime.motion.target import Target
 from kinemime.pipeline.calibrations import Ranges
@@ -19,6 +21,7 @@ from kinemime.pipeline.live.take import LiveTake
 from kinemime.pipeline.live.teaching import Lesson
 from kinemime.pipeline.practice.remembering import Learning
 from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
+from kinemime.pipeline.transcription import transcribe
 from kinemime.primitives.learned.library import Library
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.drivers.choice import DriverChoice
@@ -43,7 +46,7 @@ class LiveResult:
 
 
 class LiveSession:
-    """Leaving its `with` block eases the robot out and saves the take. With no `robot`, it only makes Targets,
+    """Leaving its `with` block eases the robot out and finishes the take. With no `robot`, it only makes Targets,
     on the poses' clock.
 
     One thread pushes frames; any may use `arm`, `halt` and `safety`. `lesson` may be replaced between frames.
@@ -69,7 +72,9 @@ class LiveSession:
     ) -> None:
         if not 0 <= camera_delay <= MAX_DELAY_SECONDS:
             raise InputError(f"The camera's delay must be from 0 to {MAX_DELAY_SECONDS * 1000:.0f} ms.")
-        self.lesson, self._camera_delay, self._transcribing = lesson, camera_delay, (mirror, tolerance_degrees, ranges)
+        self.lesson = lesson
+        self._camera_delay = camera_delay
+        self._transcribe = partial(transcribe, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance_degrees)
         library = lesson.library if lesson else library
         self.imitator = Imitator(library, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance_degrees)
         self.control = None
@@ -84,10 +89,9 @@ class LiveSession:
                 flight_records=record,
                 learning=Learning.beside(robot) if learn else None,
             )
-        self._take = LiveTake(Path(record), source) if record else None
+        self._take = LiveTake(Path(record), source, self.control) if record else None
         self._reporter, self._presence = LiveReporter(self.imitator, self.control), Presence()
         self._offset, self._was_lead_in = math.inf, False  # our clock's lead over the source's
-        self._notes: list[str] = []
 
     def __enter__(self) -> Self:
         if self.control:
@@ -95,14 +99,14 @@ class LiveSession:
         return self
 
     def __exit__(self, *error: object) -> None:
-        measured = None
-        if self.control:
-            self.control.__exit__(*error)
-            measured = self.control.stop()
-        if self._take:
-            self._notes += self._take.save(measured, *self._transcribing)
-        if self.lesson and self._reporter.frames:
-            self.lesson.finish()
+        # In reverse order, and each whatever became of the one before.
+        with ExitStack() as stack:
+            if self.lesson and self._reporter.frames:
+                stack.callback(self.lesson.finish)
+            if take := self._take:
+                stack.callback(lambda: take.finish(self.control and self.control.stop(), self._transcribe))
+            if self.control:
+                self.control.__exit__(*error)
 
     def wait_ready(self) -> None:
         self.imitator.warm_up()
@@ -117,19 +121,24 @@ class LiveSession:
         if self.control:
             self.control.halt(reason)
 
+    def quit(self) -> None:
+        """Say that a person has asked for the run to end."""
+        if self.control:
+            self.control.quit()
+
     @property
     def safety(self) -> SafetyStatus:
         return self.control.safety if self.control else SafetyStatus("following")
 
     def push(self, seen: Seen) -> Target:
-        """Poses come in order of time, and `arrived` is on `time.monotonic()`."""
+        """Poses come in order of time, and `arrived` is on `clock.now()`."""
         self._seen = seen = believable(seen)
         # Frames arrive late by varying amounts, so the earliest of them tell where the source's clock stands.
         arrival = seen.arrived - seen.pose.time
         is_new_clock = arrival > self._offset + _CLOCK_BREAK or self._was_lead_in
         self._offset = offset = arrival if is_new_clock else min(arrival, self._offset + _CLOCK_DRIFT)
         # With no robot to keep time with, the same poses give the same Targets however fast they come.
-        self._was_lead_in, now = seen.is_lead_in, time.monotonic() if self.control else None
+        self._was_lead_in, now = seen.is_lead_in, clock.now() if self.control else None
         late = 0.0 if now is None else now - offset - seen.pose.time
         self._target = self.imitator.push(seen.pose, now, delay=late + self._camera_delay)
         self._publish(seen)
@@ -146,7 +155,12 @@ class LiveSession:
 
     def linger(self) -> None:
         """Go on showing the robot a file's first frame."""
-        self._publish(self._seen._replace(arrived=time.monotonic()))
+        self._publish(self._seen._replace(arrived=clock.now()))
+
+    def idle(self) -> None:
+        """Call it now and then while no frames are pushed."""
+        if self._take:
+            self._take.idle()
 
     @property
     def sees_performer(self) -> bool:
@@ -165,9 +179,9 @@ class LiveSession:
         milliseconds: dict[str, float | None] = {"p50": None, "p99": None}
         if control and (latencies := control.latencies).count:
             milliseconds = {"p50": round(latencies.p50 * 1000, 2), "p99": round(latencies.p99 * 1000, 2)}
-        recorded = [str(path) for path in take.paths if path.exists()] if take and reporter.frames else []
+        recorded = list(map(str, take.paths)) if take else []
         notes = reporter.summary() + ([self.lesson.prompt] if self.lesson and self.lesson.is_learned else [])
-        notes += self._notes + (control.notes if control else [])
+        notes += (take.notes if take else []) + (control.notes if control else [])
         counts, faults = (reporter.frames, dropped, reporter.tracked), control.faults if control else []
         return LiveResult(*counts, milliseconds, list(reporter.gestures), recorded, notes, reporter.falls, faults)
 

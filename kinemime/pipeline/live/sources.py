@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.motion import clock
 from kinemime.motion.body import Motion, Pose
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
@@ -32,7 +33,7 @@ Foresee = Callable[[float], Motion | None]  # as `Imitator.foresee_stance`
 
 class Seen(NamedTuple):
     pose: Pose
-    arrived: float  # `time.monotonic()` when its frame reached us
+    arrived: float  # `clock.now()` when its frame reached us
     is_lead_in: bool = False
     image_bgr: NDArray[np.uint8] | None = None
     image_points: Array | None = None
@@ -75,10 +76,10 @@ def live_source(
 
 def _on_time(times: Array) -> Iterator[tuple[int, float]]:
     """The newest index that is due, and when it was, sleeping until one is."""
-    due, index = times - times[0] + time.monotonic(), 0
+    due, index = times - times[0] + clock.now(), 0
     while index < len(due):
-        time.sleep(max(due[index] - time.monotonic(), 0))
-        index = max(index, int(due.searchsorted(time.monotonic())) - 1)
+        time.sleep(max(due[index] - clock.now(), 0))
+        index = max(index, int(due.searchsorted(clock.now())) - 1)
         yield index, float(due[index])
         index += 1
 

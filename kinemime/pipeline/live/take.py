@@ -1,84 +1,152 @@
 """What `live --record` leaves: the poses seen, their score, and the joints measured, all on the source's clock."""
 
 import itertools
+import os
 import tempfile
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from kinemime.motion.body import Motion, Pose
-from kinemime.motion.errors import InputError
-from kinemime.motion.likeness import resampled, unit_rows
+from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.calibrations import Ranges
+from kinemime.pipeline.formats.joint_table import GrowingJointTable
+from kinemime.pipeline.formats.pose_table import GrowingPoseTable
+from kinemime.pipeline.live.control_process import ControlProcess
+from kinemime.pipeline.live.source_clock import OnSourceClock
+from kinemime.primitives.score import Score
+from kinemime.robots.measured import Measured
 
-ENDINGS = (".pose.csv", ".score.json", ".joints.csv")
+POSES, SCORE, JOINTS = ENDINGS = (".pose.csv", ".score.json", ".joints.csv")
 
-_FEWEST_FPS = 30  # of the joint table: the robot moves between a slow camera's frames too
+_JOINTS_EVERY = 0.25  # seconds
+_MOST_TRANSCRIBED = 9_000_000  # frames times joints, for the score to be made within 2 GB
 
 
 class LiveTake:
-    def __init__(self, folder: Path, source: int | str | Path) -> None:
-        """Fails now, not after the performance, if the take could not be written."""
-        self.paths = [folder / f"take{ending}" for ending in ENDINGS]
-        if Path(str(source)).resolve() in [path.resolve() for path in self.paths]:
+    """The poses and the joints reach their files as they come. Only the score waits for the end."""
+
+    def __init__(self, folder: Path, source: int | str | Path, control: ControlProcess | None) -> None:
+        """Fails now, not in the performance, if the take could not be written."""
+        if Path(str(source)).resolve() in [path.resolve() for path in _files(folder, "take")]:
             raise InputError(f"{source}: Recording to {folder} would replace this source. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-        self._poses: list[Pose] = []
-        self._offsets: list[float] = []
+        self.notes: list[str] = []
+        self._folder = folder
+        self._control = control
+        self._tables = ExitStack()
+        self._poses: GrowingPoseTable | None = None
+        self._joints: GrowingJointTable | None = None
+        self._sampler = OnSourceClock()
+        self._joints_due = -float("inf")
+        self._frames = 0
+        self._has_failed = False
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that it has written."""
+        return [path for path in map(self._path, ENDINGS) if path.exists()] if self._poses else []
 
     def add(self, pose: Pose, offset: float) -> None:
-        """`offset` is the monotonic clock minus the source's, at this pose."""
-        self._poses.append(pose)
-        self._offsets.append(offset)
+        """`offset` is our clock minus the source's, in seconds, at this pose."""
+        with self._writing():
+            self._poses = self._poses or self._begin(pose.joints)
+            self._poses.add(pose)
+            self._frames += 1
+            if self._control:
+                self._sampler.add_frame(pose.time, offset)
+                if pose.time >= self._joints_due:
+                    self._joints_due = pose.time + _JOINTS_EVERY
+                    self._catch_up(self._control)
 
-    def save(
-        self, measured: RobotMotion | None, mirror: bool, tolerance_degrees: float, ranges: Ranges | None
-    ) -> list[str]:
-        """Returns notes for the user."""
-        from kinemime.pipeline.formats.joint_table import write_joint_table
-        from kinemime.pipeline.formats.pose_table import write_pose_table
-        from kinemime.pipeline.transcription import transcribe
+    def idle(self) -> None:
+        """While no frames are wanted, so that what is measured meanwhile does not pile up."""
+        if self._control:
+            with self._writing():
+                self._catch_up(self._control)
+            self._sampler.skip_measured()
 
-        if not self._poses:
-            return ["The run ended before its first frame, so nothing was recorded."]
-        notes = self._set_earlier_take_aside()
-        motion = Motion.from_poses(self._poses)
-        write_pose_table(motion, self.paths[0])
-        if measured is not None and len(measured) > 1:
-            write_joint_table(self._on_source_clock(measured, motion), self.paths[2])
-        # The running cues' last revision, made with hindsight.
-        transcribe(motion, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance_degrees).save(self.paths[1])
-        return notes
+    def finish(self, last_measured: RobotMotion | None, transcribe: Callable[[Motion], Score]) -> None:
+        """`last_measured` is what the control process still held when it stopped."""
+        if self._poses is None:
+            self.notes.append("The run ended before its first frame, so nothing was recorded.")
+            return
+        if self._has_failed:
+            self._tables.close()
+            return
+        with self._writing():
+            with self._tables:
+                if last_measured is not None:
+                    self._sampler.add_measured(last_measured)
+                self._write_joints(is_end=True)
+            if self._frames * len(self._poses.joints) > _MOST_TRANSCRIBED:
+                self.notes.append(f"{self._path(POSES)} is too long for one score. Convert it in parts.")
+            else:
+                # The running cues' last revision, made with hindsight.
+                self._poses.path = self._path(POSES)
+                transcribe(self._poses.motion()).save(self._path(SCORE))
 
-    def _set_earlier_take_aside(self) -> list[str]:
-        if not (earlier := [path for path in self.paths if path.exists()]):
-            return []
-        folder = self.paths[0].parent
-        name = next(
-            name
-            for name in (f"take-{number}" for number in itertools.count(1))
-            if not any((folder / (name + ending)).exists() for ending in ENDINGS)
-        )
-        for path in earlier:
-            path.rename(folder / path.name.replace("take", name, 1))
-        return [f"The take that was in {folder} is now named {name}."]
+    def _begin(self, joints: tuple[str, ...]) -> GrowingPoseTable:
+        if name := _set_earlier_take_aside(self._folder):
+            self.notes.append(f"The take that was in {self._folder} is now named {name}.")
+        table = self._tables.enter_context(GrowingPoseTable(self._folder / f"take{POSES}", joints))
+        self._identity = table.path.stat()
+        return table
 
-    def _on_source_clock(self, measured: RobotMotion, motion: Motion) -> RobotMotion:
-        fps = max(motion.fps, _FEWEST_FPS)
-        time = motion.time[0] + np.arange(int(motion.duration * fps + 0.1) + 1) / fps
-        at = (time + np.interp(time, motion.time, self._offsets)).clip(measured.time[0], measured.time[-1])
-        joint_pos, joint_vel, root_pos, root_wxyz = (
-            resampled(measured.time, values, at)
-            for values in (measured.joint_pos, measured.joint_vel, measured.root_pos, measured.root_wxyz)
-        )
-        return replace(
-            measured,
-            time=time,
-            joint_pos=joint_pos,
-            joint_vel=joint_vel,
-            root_pos=root_pos,
-            root_wxyz=unit_rows(root_wxyz),
-        )
+    def _catch_up(self, control: ControlProcess) -> None:
+        self._sampler.add_measured(Measured(control.take_measured()))
+        self._write_joints(is_end=False)
+
+    def _write_joints(self, is_end: bool) -> None:
+        if self._control and (rows := self._sampler.take_rows(is_end)) is not None:
+            if self._joints is None:
+                table = GrowingJointTable(self._path(JOINTS), self._control.joint_names)
+                self._joints = self._tables.enter_context(table)
+            self._joints.append([rows])
+
+    def _path(self, ending: str) -> Path:
+        """A later run into the same folder may have renamed this take while it is still being recorded."""
+        tables = sorted(self._folder.glob(f"take*{POSES}"), reverse=True)
+        ours = (path.name for path in tables if os.path.samestat(path.lstat(), self._identity))
+        return self._folder / (next(ours, "take").removesuffix(POSES) + ending)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._has_failed = True
+            kept = "Nothing was recorded."
+            if self._frames:
+                poses, score = self._path(POSES), self._path(SCORE)
+                kept = f"{self._frames} frames are kept. For their score, run: kinemime convert {poses} -o {score}"
+            raise KinemimeError(
+                f"{self._folder}: The recording could not be written: {error.strerror}. "
+                f"Free some space, or record elsewhere. {kept}"
+            ) from None
+
+
+def _files(folder: Path, name: str) -> list[Path]:
+    return [folder / (name + ending) for ending in ENDINGS]
+
+
+def _set_earlier_take_aside(folder: Path) -> str | None:
+    """Its new name, if there was one."""
+    if not (earlier := [path for path in _files(folder, "take") if os.path.lexists(path)]):
+        return None
+    name = next(
+        name
+        for name in (f"take-{number}" for number in itertools.count(1))
+        if not any(map(os.path.lexists, _files(folder, name)))
+    )
+    for path in earlier:
+        aside = folder / path.name.replace("take", name, 1)
+        # Renaming would replace what another run put there just now; this fails instead.
+        aside.touch(exist_ok=False)
+        try:
+            path.replace(aside)
+        except OSError:
+            aside.unlink()
+            raise
+    return name
