@@ -1,8 +1,7 @@
 # From the repository's root: docker build -f docker/Dockerfile -t kinemime .
 FROM python:3.11-slim-bookworm AS base
 ENV PATH=/opt/venv/bin:$PATH \
-    XDG_CACHE_HOME=/opt/cache \
-    NUMBA_CACHE_DIR=/opt/cache/kernels
+    XDG_CACHE_HOME=/opt/cache
 
 FROM base AS build
 ARG EXTRAS=dask,servos
@@ -17,7 +16,7 @@ RUN sh docker/install.sh /opt/venv "$EXTRAS" && sh docker/warm-up.sh
 FROM base
 RUN useradd --uid 1000 --create-home kinemime && install -d -o kinemime -g kinemime -m 700 /data
 COPY --from=build /opt/venv /opt/venv
-# Writable, since on another kind of processor the kernels are compiled again.
+# The kernels lie beside the source. This is writable for new robots, and for the kernels of another kind of processor.
 COPY --from=build --chown=kinemime:kinemime /opt/cache /opt/cache
 COPY docker/health.py /opt/health.py
 USER 1000

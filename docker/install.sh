@@ -12,6 +12,3 @@ rm -rf "$packages"/onnx/backend/test
 for library in numba numpy scipy sklearn; do
   find "$packages/$library" -type d -name tests -prune -exec rm -rf {} +
 done
-
-# numba may know a compiled kernel by its source's time, of which an image's layers keep only whole seconds.
-find "$packages/kinemime" -name '*.py' -exec touch -t 202001010000 {} +

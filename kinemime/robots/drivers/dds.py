@@ -9,11 +9,12 @@ from typing import Any
 from weakref import WeakValueDictionary
 from xml.etree.ElementTree import Element, tostring
 
+import psutil
+
 from kinemime.motion.errors import InputError, MissingExtraError
 from kinemime.robots.drivers.markup import element
 
 try:
-    import psutil
     from cyclonedds.core import DDSException
     from cyclonedds.domain import Domain, DomainParticipant
     from cyclonedds.pub import DataWriter
