@@ -26,6 +26,7 @@ from kinemime.service.logs import log, start_logging
 from kinemime.service.parts import Parts
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.libraries import Libraries
+from kinemime.service.storage.recordings import recover_recordings
 from kinemime.service.storage.store import Store
 from kinemime.service.streams.opening import Equipment
 from kinemime.service.streams.pool import StreamPool
@@ -69,6 +70,7 @@ def serve(
         cores, helpers = cores or min(cpu_count(), _MOST_CORES), Helpers()
         catalog = Catalog(store, helpers, Libraries(store, helpers), equipment.robot)
         jobs = JobQueue(catalog, workers or (_CLUSTER_JOBS if scheduler else cores), scheduler)
+        recover_recordings(store, jobs)
         app = Gate(build_app(Parts(catalog, jobs, StreamPool(catalog, jobs, equipment, cores))), store.folder)
         config = uvicorn.Config(
             Guard(app, token, names, any_address=not is_local, open_paths=OPEN_PATHS),

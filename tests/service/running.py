@@ -14,8 +14,8 @@ PATIENCE = 300  # seconds; a fresh machine compiles first
 
 
 class Served:
-    def __init__(self, data, *options, verify=True):
-        self.data, self.log = data, data.with_name(f"{data.name}.log")
+    def __init__(self, data, *options, verify=True, log=None):
+        self.data, self.log = data, log or data.with_name(f"{data.name}.log")
         command = [sys.executable, "-m", "kinemime", "serve", "--port", "0", "--json", "--data", data, *options]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=log)
@@ -40,6 +40,17 @@ class Served:
         return [parent, *parent.children(recursive=True)]
 
     @property
+    def stream_worker(self):
+        """Of a service with one core. The helpers run at a lower priority."""
+        workers = [each for each in self.family[1:] if "spawn_main" in str(each.cmdline())]
+        return min(workers, key=lambda worker: worker.nice())
+
+    @property
+    def control_process(self):
+        (found,) = (each for each in self.family if "control_loop" in str(each.cmdline()))
+        return found
+
+    @property
     def socket_url(self):
         return f"ws{self.base[4:]}/socket?token={self.token}"
 
@@ -47,18 +58,27 @@ class Served:
         wait_for(lambda: self.http.get("/ready").status_code == 200)
 
     @contextmanager
-    def socket(self, **options):
-        with connect(self.socket_url, proxy=None, max_size=None, open_timeout=PATIENCE, **options) as connection:
+    def socket(self, client=None, **options):
+        url = f"{self.socket_url}&client={client}" if client else self.socket_url
+        with connect(url, proxy=None, max_size=None, open_timeout=PATIENCE, **options) as connection:
             socket = Socket(connection)
             assert socket.hear()["type"] == "hello"
             yield socket
 
     @contextmanager
-    def stream(self, **choices):
-        with self.socket() as socket:
+    def stream(self, client=None, **choices):
+        with self.socket(client) as socket:
             socket.say("open", **choices)
             socket.opened = socket.hear("opened")
             yield socket
+
+    def go_on(self):
+        """Arms the simulated robot, so that one test's stop does not hold the next one's."""
+        wait_for(lambda: not self.get("/api/control")["held"])
+        with self.socket("tidying") as socket:
+            socket.say("stop")
+            socket.say("arm")
+            wait_for(lambda: self.get("/api/control")["safety"] is None)
 
     def get(self, path, **parameters):
         return self.http.get(path, params=parameters).raise_for_status().json()
@@ -97,9 +117,7 @@ class Socket:
     def hear(self, type=None, **wanted):
         """The next message of this type with these facts. An error that was not asked for fails the test."""
         while True:
-            message = self.connection.recv(PATIENCE)
-            is_packet = isinstance(message, bytes)
-            message = json.loads(message[4 : 4 + int.from_bytes(message[:4], "little")] if is_packet else message)
+            message = facts_of(self.connection.recv(PATIENCE))
             if type in (None, message["type"]) and wanted.items() <= message.items():
                 return message
             assert message["type"] not in ("error", "ended"), message
@@ -107,6 +125,12 @@ class Socket:
     def show(self, pose):
         self.say("pose", time=pose.time, joints=joints_of(pose))
         return self.hear("status")
+
+
+def facts_of(message):
+    """Of a text message, or of one of the page's packets."""
+    is_packet = isinstance(message, bytes)
+    return json.loads(message[4 : 4 + int.from_bytes(message[:4], "little")] if is_packet else message)
 
 
 def joints_of(pose):

@@ -183,19 +183,9 @@ def test_the_servers_camera_has_one_client_and_an_upload_plays_to_its_end(servic
         assert "right_wrist" in other.hear("status")["pose"] and other.hear("ended")
 
 
-def test_a_stop_holds_the_planned_robot_until_it_is_armed(service):
-    with service.stream(source="poses") as stream:
-        held = stream.show(WAVE.pose(0))["joint_pos"]
-        stream.say("stop")
-        assert all(stream.show(pose)["joint_pos"] == held for pose in WAVE.between(0.01, 0.5))
-        stream.say("arm")
-        assert stream.show(WAVE.pose(20))["joint_pos"] != held
-
-
 def test_streams_end_with_a_worker_that_dies_and_open_on_its_successor(service):
     with service.stream(source="poses") as stream:
-        workers = [each for each in service.family[1:] if "spawn_main" in str(each.cmdline())]
-        min(workers, key=lambda worker: worker.nice()).kill()
+        service.stream_worker.kill()
         assert "died" in stream.hear("ended")["reason"]
         service.wait_ready()
         stream.say("open", source="poses")

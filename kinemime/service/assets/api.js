@@ -7,7 +7,7 @@ import { unpack } from "packet";
 const token = new URLSearchParams(location.search).get("token") ?? "";
 
 // Links, frames and sockets cannot send a header, so they carry the token.
-export const linkTo = (path) => `${path}?${new URLSearchParams({ token })}`;
+export const linkTo = (path, more) => `${path}?${new URLSearchParams({ token, ...more })}`;
 
 // A body is JSON, a file or a form. The answer is JSON, a packet or nothing. A Refusal has the answer's `status`.
 export async function call(method, path, body) {

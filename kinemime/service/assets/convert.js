@@ -83,7 +83,8 @@ function show() {
   byId("result-bar").hidden = !isReady;
   setText(byId("result-name"), job?.name ?? "");
   byId("no-result").hidden = !!report;
-  byId("make-report").hidden = !isReady || isActive(job);
+  byId("make-report").hidden = !job || isActive(job);
+  setText(byId("make-report"), isReady ? "Make its report" : "Try again");
   setText(byId("no-result").firstChild, job ? (isReady && !isActive(job) ? "" : about(job)) : "A take becomes a score, and the robot performs it. The result and its report appear here.");
   showReport(report && linkTo(report.url));
 }

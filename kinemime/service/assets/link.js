@@ -3,10 +3,13 @@
 import { linkTo } from "api";
 import { byId, setText } from "dom";
 import { announce } from "events";
+import { recall, remember } from "memory";
 import { unpack } from "packet";
 
 const RETRY_MS = 1500, PROBE_MS = 2000, PROBE_PATIENCE_MS = 10000, ENDING = 1012;
 const DROPPED = "The connection dropped. Check the network, and that kinemime is running. This page keeps trying.";
+// The server keeps this tab's stop under this name, through reconnects and reloads.
+export const client = recall("client") ?? remember("client", crypto.getRandomValues(new Uint32Array(4)).join("-"));
 let socket, mode, isUp = false, heardAt = 0;
 
 export function showLink(text, state = "") {
@@ -28,7 +31,7 @@ export function send(message) {
 }
 
 export function connect() {
-  socket = new WebSocket(new URL(linkTo("/socket"), location.href.replace(/^http/, "ws")));
+  socket = new WebSocket(new URL(linkTo("/socket", { client }), location.href.replace(/^http/, "ws")));
   socket.binaryType = "arraybuffer";
   socket.onclose = lose;
   socket.onmessage = ({ data }) => {
@@ -38,6 +41,7 @@ export function connect() {
       [mode, isUp] = [message.mode, true];
       showLink("Connected", "on");
       showOutage("");
+      announce("up"); // before any stream is taken up again
     }
     announce(message.type, message);
   };

@@ -13,6 +13,8 @@ export function tell(sentence, { isFault = false } = {}) {
   if (!isFault) timer = setTimeout(() => (byId("notice").hidden = true), NEWS_MS);
 }
 
+export const retract = (sentence) => text.textContent === sentence && tell("");
+
 // What the user can do something about, in a sentence. Any other error is a bug, and stays one.
 export class Refusal extends Error {}
 

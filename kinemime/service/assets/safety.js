@@ -3,8 +3,9 @@
 import { get, post } from "api";
 import { byId, isTyping, pause, setText } from "dom";
 import { announce, on } from "events";
-import { send } from "link";
-import { tell } from "notice";
+import { client, send } from "link";
+import { recall, remember } from "memory";
+import { retract, tell } from "notice";
 
 const LOOK_MS = 1000;
 const ARMED = ["counting", "engaging", "following", "holding"];
@@ -12,33 +13,71 @@ const TITLES = {
   disarmed: "Not armed.", engaging: "Engaging.", following: "Following.", holding: "Holding.", stopped: "Stopped.",
   leaving: "Easing out.",
 };
-let own, others, isServed = false; // the state of this page's robot, and of a real one in other hands
+const UNSENT = "The stop could not be sent. If a real robot is moving, use its emergency stop.";
+const UNCONFIRMED = "The robot has not confirmed the stop. This page keeps trying. If a real robot is moving, use its emergency stop.";
+let own, others, latched; // the state of this stream's robot, of a real one in other hands, and of this tab's between streams
+let isOpening = false;
+let isStopOwed = !!recall("owes a stop"); // until the server says that the robot has obeyed
+let isStopLate = isStopOwed, presses = 0;
+
+const isServed = () => !document.body.classList.contains("live");
+
+function showStrip(kind, title, sentence, button) {
+  byId("safety").className = `strip ${kind}`;
+  setText(byId("safety-state"), title);
+  setText(byId("safety-reason"), sentence);
+  setText(byId("arm"), button ?? "");
+  byId("arm").hidden = !button;
+}
 
 function show() {
-  const safety = own?.hardware ? own : others ?? own;
-  byId("safety").hidden = !safety || (!safety.hardware && safety.mode === "following");
+  const safety = own?.hardware ? own : others ?? own ?? latched;
+  byId("safety").hidden = !isStopOwed && (!safety || (!safety.hardware && safety.mode === "following"));
+  if (isStopOwed) return showStrip("", "Stopping…", isStopLate ? UNCONFIRMED : "");
   if (!safety) return;
   const { mode, reason, countdown, hardware, dry_run } = safety, isArmed = ARMED.includes(mode);
-  const advice = safety === others ? "The real robot is in use. Stop works from here too."
-    : !hardware ? "" : isArmed ? "Esc or Space stops the robot." : "Clear the space around the robot before you arm it.";
-  byId("safety").className = `strip ${mode === "stopped" ? "stopped" : mode === "following" ? "moving" : ""}`;
-  setText(byId("safety-state"), (dry_run ? "Dry run: " : "") + (TITLES[mode] ?? `The robot moves in ${Math.ceil(countdown)}…`));
-  setText(byId("safety-reason"), safety === others ? advice : `${reason} ${advice}`);
-  setText(byId("arm"), hardware ? "Arm the robot" : "Go on");
-  byId("arm").hidden = safety === others || isArmed || mode === "leaving";
+  const kind = mode === "stopped" ? "stopped" : mode === "following" ? "moving" : "";
+  const title = (dry_run ? "Dry run: " : "") + (TITLES[mode] ?? `The robot moves in ${Math.ceil(countdown)}…`);
+  if (safety === others) return showStrip(kind, title, "The real robot is in use. Stop works from here too.", latched && !isOpening ? "Go on here" : null);
+  const advice = !hardware ? "" : isArmed ? "Esc or Space stops the robot." : "Clear the space around the robot before you arm it.";
+  const canArm = !isArmed && !isOpening && mode !== "leaving";
+  showStrip(kind, title, `${reason} ${advice}`, canArm ? (hardware ? "Arm the robot" : "Go on") : null);
 }
 
 function hear(safety) {
   own = safety;
+  isOpening = false;
   show();
 }
 
-// By both ways, since the socket may be queued behind a frame, or down.
+function oweStop(isOwed) {
+  isStopOwed = remember("owes a stop", isOwed);
+  isStopLate &&= isOwed;
+  show();
+}
+
+function noteLateStop() {
+  isStopLate = isStopOwed;
+  show();
+}
+
+// By both ways, since the socket may be queued behind a frame, or down. Only the request gets an answer.
+async function deliverStop() {
+  const mine = ++presses, isSent = send({ type: "stop" });
+  const refusal = isServed() && await post(`/api/stop?${new URLSearchParams({ client })}`).then(() => null, (error) => error);
+  if (mine !== presses) return {};
+  if (refusal) setTimeout(() => mine === presses && deliverStop(), LOOK_MS);
+  else oweStop(false);
+  if (refusal === null) retract(UNSENT);
+  return { isLost: !isSent && refusal !== null && !refusal.status };
+}
+
 async function stop() {
-  const isSent = send({ type: "stop" });
+  oweStop(isServed());
+  setTimeout(noteLateStop, LOOK_MS);
+  const delivery = deliverStop();
   announce("stop");
-  const isPosted = isServed && await post("/api/stop").then(() => true, () => false);
-  if (!isSent && !isPosted) tell("The stop could not be sent. If a real robot is moving, use its emergency stop.", { isFault: true });
+  if ((await delivery).isLost) tell(UNSENT, { isFault: true });
 }
 
 addEventListener("keydown", (event) => {
@@ -59,12 +98,21 @@ byId("arm").onclick = () => {
   send({ type: "arm" });
 };
 
-on("hello", ({ mode }) => (isServed = mode === "serve"));
+on("up", () => isStopOwed && deliverStop());
+on("latch", ({ stopped, reason }) => {
+  latched = stopped ? { mode: "stopped", reason } : null;
+  show();
+});
+on("opening", () => {
+  isOpening = true;
+  show();
+});
 // A file dialog would stand between the user and the stop button.
 on("dialog", () => own?.hardware && ARMED.includes(own.mode) && stop());
 on("safety", hear);
 on("off", () => hear(null));
 on("down", () => hear(null));
+show();
 
 export async function watchRealRobot(exists) {
   while (true) {

@@ -13,6 +13,7 @@ const HEARTBEAT_MS = 500;
 const WELCOME = ["Show the robot a movement", "Stand where the camera sees you from the chest up, or drop a video here. No picture from the camera is kept."];
 let state = "off"; // then "preparing" the source, "opening" on the server, and "open"
 let camera, video, asked; // the browser's camera, the uploaded file, and what the server was asked for
+let isRecording = false;
 let attempt = 0; // what an earlier one was waiting for is dropped when it comes
 
 function rest(title, advice, hasEnded = false) {
@@ -20,6 +21,7 @@ function rest(title, advice, hasEnded = false) {
   attempt++;
   camera?.close();
   [state, camera] = ["off", null];
+  isRecording = false;
   byId("finish").hidden = byId("record").hidden = true;
   byId("start").hidden = chosen().source === "upload" && !video;
   byId("start").textContent = chosen().source !== "upload" ? "Start the camera" : "Play the video";
@@ -33,6 +35,7 @@ function open(changes = {}) {
   state = "opening";
   if (camera) camera.isSending = false;
   announce("off");
+  announce("opening");
   showCurtain("Starting…", "This takes a few seconds, or a minute or two the first time on a machine.");
   send({ type: "open", view: true, ...choices, ...changes, ...(choices.source === "upload" && { upload: video.id }) });
 }
@@ -93,7 +96,7 @@ on("opened", () => {
 });
 on("status", async (status) => {
   if (state !== "open") return;
-  byId("record").ariaPressed = !!status.recording;
+  byId("record").ariaPressed = isRecording = !!status.recording;
   const picture = status.picture ?? camera?.takePicture(status.time);
   await showStatus({ ...status, picture, isMirror: asked.mirror });
   if (state === "open" && !camera) send({ type: "next" });
@@ -107,11 +110,15 @@ on("error", ({ code, message }) => {
   rest("It could not start", message);
 });
 on("ended", ({ reason }) => state === "open" && rest("Ended", reason, true));
-on("recorded", telling(({ upload }) => {
-  tell("The recording is kept. Its result is under Convert.");
+on("recorded", telling(({ upload, reason }) => {
+  isRecording = false;
+  if (reason) tell(`The recording ended early. ${reason} What was recorded is kept, under Convert.`, { isFault: true });
+  else tell("The recording is kept. Its result is under Convert.");
   return call("DELETE", `/api/uploads/${upload}`); // its job has the file
 }));
 on("down", () => {
+  if (isRecording) tell("The connection dropped, which ended the recording. What had reached the server is kept, under Convert.", { isFault: true });
+  byId("record").ariaPressed = isRecording = false;
   if (camera) camera.isSending = false;
   announce("off");
 });

@@ -85,18 +85,15 @@ class JobQueue:
         with self._changed:
             if (job := self._store.get("job", id)).facts["state"] == "queued":
                 self._store.put(job := _changed(job, state="cancelled"))
-                if run := self._running.pop(id, None):
-                    run.helper.kill()
-                    shutil.rmtree(run.folder, ignore_errors=True)
-                else:
-                    self._waiting.remove(id)
-                _note_end(job)
+                self._withdraw(job)
             return self.describe(job)
 
     def delete(self, id: str) -> None:
         with self._changed:
-            self.cancel(id)
+            job = self._store.get("job", id)
             self._store.delete("job", id)
+            if job.facts["state"] == "queued":
+                self._withdraw(_changed(job, state="cancelled"))
 
     def output(self, id: str, format: str) -> Path:
         outputs = _outputs(self._store.get("job", id))
@@ -116,6 +113,14 @@ class JobQueue:
             with suppress(OSError):
                 told.progress = Stage.model_validate_json((run.folder / PROGRESS).read_bytes())
         return told
+
+    def _withdraw(self, job: Thing) -> None:
+        if run := self._running.pop(job.id, None):
+            run.helper.kill()
+            shutil.rmtree(run.folder, ignore_errors=True)
+        else:
+            self._waiting.remove(job.id)
+        _note_end(job)
 
     def _sources(self, order: Order) -> dict[str, Path]:
         if isinstance(order, Convert) and order.score is not None and order.upload is None:

@@ -4,8 +4,9 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, Response, WebSocket
+from fastapi import APIRouter, Query, Response, WebSocket
 from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
@@ -21,6 +22,10 @@ from kinemime.service.storage.uploads import INPUT_ENDINGS
 from kinemime.service.streams.client import Client
 
 router = APIRouter(tags=["service"])
+
+ClientName = Annotated[
+    str | None, Query(pattern=r"^[A-Za-z0-9_-]{1,64}$", description="As the client gave it to its socket.")
+]
 
 
 class Health(BaseModel):
@@ -42,7 +47,7 @@ class About(BaseModel):
 
 class Control(BaseModel):
     held: bool = Field(description="Whether a client has the robot.")
-    safety: SafetyStatus | None
+    safety: SafetyStatus | None = Field(description="Null if nobody has the robot and it is not stopped.")
 
 
 @router.get("/", include_in_schema=False)
@@ -51,8 +56,8 @@ def page() -> HTMLResponse:
 
 
 @router.websocket("/socket")
-async def socket(service: Service, connection: WebSocket) -> None:
-    await Client(connection, service.streams).run()
+async def socket(service: Service, connection: WebSocket, client: ClientName = None) -> None:
+    await Client(connection, service.streams, client).run()
 
 
 @router.get("/health")
@@ -92,14 +97,13 @@ def about(service: Service) -> About:
 
 @router.get("/api/control")
 async def control(service: Service) -> Control:
-    holder = service.streams.holder("robot")
-    return Control(held=holder is not None, safety=holder.safety if holder else None)
+    return Control(held=service.streams.holder("robot") is not None, safety=service.streams.stopping.safety)
 
 
-@router.post("/api/stop")
-async def stop(service: Service) -> Control:
-    """Stops the robot, whoever has it. It stays stopped until that client arms it again."""
-    service.streams.halt()
+@router.post("/api/stop", responses={500: {"description": "The robot did not answer, and may still be moving"}})
+async def stop(service: Service, client: ClientName = None) -> Control:
+    """Stops the server's robot, whoever has it, and the `client`'s planned one, each until it is armed."""
+    await service.streams.stopping.stop(client)
     return await control(service)
 
 

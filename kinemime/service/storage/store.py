@@ -1,7 +1,8 @@
 """The embedded store: a SQLite row for each thing, and folders of files that never change.
 
 A change writes a new folder, flushes it, and only then commits the row that holds it. So a crash at any moment leaves
-the old thing or the new, and at worst a folder that nothing holds, which the next start removes.
+the old thing or the new, and at worst a folder that nothing holds, which the next start removes. A folder that is
+marked as pending is spared: it is a recording that is not yet a thing.
 """
 
 import json
@@ -11,8 +12,8 @@ import secrets
 import shutil
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,8 +21,10 @@ from typing import Any
 
 from kinemime.motion.errors import InputError
 from kinemime.service.refusals import NotFoundError
+from kinemime.service.storage.reserve import RESERVE_BYTES, Reserve
 
 VERSION = 1
+PENDING = "pending.order"  # the mark; no upload keeps a file with this ending
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE things (kind TEXT, id TEXT PRIMARY KEY, name TEXT, facts TEXT, files TEXT, created TEXT);
@@ -32,6 +35,7 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _FOLDER_NAME = re.compile("[0-9a-f]{32}")
+_LOG_PAGES = 100  # then the log is moved into the database, which the reserve has ample room for
 
 
 @dataclass(frozen=True)
@@ -58,13 +62,15 @@ class Store:
         self._open(self.folder / "store.sqlite")
         self._things.mkdir(0o700, exist_ok=True)
         self._release(filter(_FOLDER_NAME.fullmatch, (path.name for path in self._things.iterdir())))
+        self._reserve = Reserve(self.folder / "reserve")
+        self._reserve.fill()
 
     def _open(self, path: Path) -> None:
         try:
             self._database = sqlite3.connect(path, timeout=2, check_same_thread=False)
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                "BEGIN EXCLUSIVE; COMMIT;"
+                f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}; BEGIN EXCLUSIVE; COMMIT;"
             )
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
         except sqlite3.DatabaseError as error:
@@ -96,12 +102,14 @@ class Store:
     @contextmanager
     def draft(self) -> Iterator[Path]:
         """A new folder, which outlasts the block only if a thing with a file in it has been put."""
-        folder = self._things / secrets.token_hex(16)
-        folder.mkdir()
+        folder = new_folder(self.folder)
         try:
             yield folder
         finally:
             self._release([folder.name])
+
+    def pending_folders(self) -> list[Path]:
+        return [mark.parent for mark in self._things.glob(f"*/{PENDING}")]
 
     def put(self, *things: Thing) -> None:
         """Adds or replaces them, all or none."""
@@ -110,27 +118,48 @@ class Store:
             _flush(self._things / folder)
         with self.lock:
             before = [folder for thing in things for folder in self._held_by(thing.id)]
-            with self._database:
-                for thing in things:
-                    self._write(thing)
+            self._commit(lambda: self._write(things), frees_room=False)
             self._release(before)
 
     def delete(self, kind: str, id: str) -> None:
+        """This works on a full disk too."""
         with self.lock:
             before = self._held_by(self.get(kind, id).id)
-            with self._database:
-                self._database.execute("DELETE FROM things WHERE id = ?", (id,))
-                self._database.execute("DELETE FROM holds WHERE thing = ?", (id,))
+            self._commit(lambda: self._erase(id), frees_room=True)
             self._release(before)
+            self._reserve.fill()
 
-    def _write(self, thing: Thing) -> None:
-        files = {role: path.relative_to(self._things) for role, path in thing.files.items()}
-        folders = {path.parts[0] for path in files.values()}
-        names = json.dumps({role: path.as_posix() for role, path in files.items()})
-        row = thing.kind, thing.id, thing.name, json.dumps(thing.facts), names, thing.created
-        self._database.execute("REPLACE INTO things VALUES (?, ?, ?, ?, ?, ?)", row)
-        self._database.execute("DELETE FROM holds WHERE thing = ?", (thing.id,))
-        self._database.executemany("INSERT INTO holds VALUES (?, ?)", [(thing.id, folder) for folder in folders])
+    def _commit(self, change: Callable[[], None], *, frees_room: bool) -> None:
+        """On a full disk it draws on the reserve, of which the last half is only for deleting."""
+        try:
+            with self._database:
+                change()
+            return
+        except sqlite3.OperationalError:  # SQLite reports a full quota as any other failure to write
+            if not frees_room and self._reserve.size < RESERVE_BYTES / 2:
+                raise
+        self._reserve.free()
+        try:
+            with suppress(sqlite3.OperationalError):
+                self._database.execute("PRAGMA wal_checkpoint")  # after which the log reuses its own room
+            with self._database:
+                change()
+        finally:
+            self._reserve.fill()
+
+    def _erase(self, id: str) -> None:
+        self._database.execute("DELETE FROM things WHERE id = ?", (id,))
+        self._database.execute("DELETE FROM holds WHERE thing = ?", (id,))
+
+    def _write(self, things: Iterable[Thing]) -> None:
+        for thing in things:
+            files = {role: path.relative_to(self._things) for role, path in thing.files.items()}
+            folders = {path.parts[0] for path in files.values()}
+            names = json.dumps({role: path.as_posix() for role, path in files.items()})
+            row = thing.kind, thing.id, thing.name, json.dumps(thing.facts), names, thing.created
+            self._database.execute("REPLACE INTO things VALUES (?, ?, ?, ?, ?, ?)", row)
+            self._database.execute("DELETE FROM holds WHERE thing = ?", (thing.id,))
+            self._database.executemany("INSERT INTO holds VALUES (?, ?)", [(thing.id, folder) for folder in folders])
 
     def _select(self, condition: str, *values: object) -> list[Thing]:
         with self.lock:
@@ -149,7 +178,15 @@ class Store:
 
     def _release(self, folders: Iterable[str]) -> None:
         for folder in list(filter(self._is_loose, folders)):
-            shutil.rmtree(self._things / folder, ignore_errors=True)
+            if not (self._things / folder / PENDING).exists():
+                shutil.rmtree(self._things / folder, ignore_errors=True)
+
+
+def new_folder(data_folder: Path) -> Path:
+    """Any process may make one. The next start removes it, unless a thing holds it by then or it is pending."""
+    folder = data_folder / "things" / secrets.token_hex(16)
+    folder.mkdir()
+    return folder
 
 
 def _flush(folder: Path) -> None:

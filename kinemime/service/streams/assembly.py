@@ -1,14 +1,16 @@
 """Puts together what a stream needs: a source or a tracker, and a robot that is planned or under control."""
 
-import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from kinemime.motion import clock
 from kinemime.motion.channels import REST
 from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.live.session import LiveSession
 from kinemime.pipeline.live.sources import LiveSource, Seen, live_source
+from kinemime.pipeline.live.stop_switch import StopSwitch
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.pipeline.video_source import Frame
 from kinemime.robots.robot import Robot
@@ -29,17 +31,17 @@ class Assembly:
     def track(self, content: bytes, seconds: float, arrived: float, spent: dict[str, float]) -> Seen:
         """A client's frame. What each stage took goes into `spent`."""
         assert self.tracker
-        began, image = time.monotonic(), picture_from(content)
-        decoded = time.monotonic()
+        began, image = clock.now(), picture_from(content)
+        decoded = clock.now()
         if foreseen := self.session.imitator.foresee_stance(min(max(seconds - self.last_time, 0.01), 0.2)):
             self.tracker.expect(foreseen)
         self.last_time, sighting = seconds, self.tracker.track(Frame(seconds, image, arrived))
-        spent |= {"decode": decoded - began, "track": time.monotonic() - decoded}
+        spent |= {"decode": decoded - began, "track": clock.now() - decoded}
         return Seen(sighting.pose, arrived, False, image, sighting.image_points, sighting.performer)
 
 
-def assemble(opening: Opening, stack: ExitStack) -> Assembly:
-    """Closing the `stack` ends what this started, the robot first."""
+def assemble(opening: Opening, stack: ExitStack, hand_over: Callable[[StopSwitch], object]) -> Assembly:
+    """Closing the `stack` ends what this started, the robot first. `hand_over` is called as control starts."""
     asked, robot = opening.asked, load_robot(opening.robot)
     rig, person = calibrations(opening.cameras, opening.performer)
     ranges, source, tracker = range_map(person, asked.stretch, robot), None, None
@@ -61,7 +63,10 @@ def assemble(opening: Opening, stack: ExitStack) -> Assembly:
     is_own = opening.robot == opening.equipment.robot  # what is learned goes beside it, and stored files never change
     session = LiveSession(opening.robot, driver, dry_run=dry_run, learn=is_own, **manner)
     stack.callback(_log_leaving, session)
-    stack.enter_context(session).wait_ready()
+    stack.enter_context(session)
+    assert session.control
+    hand_over(session.control.stop_switch)
+    session.wait_ready()
     return Assembly(robot, session, source, tracker)
 
 

@@ -1,5 +1,6 @@
 """How many streams a core keeps up with: the stated limits, or fewer on a slow machine."""
 
+import io
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from kinemime.motion.channels import REST
 from kinemime.motion.errors import KinemimeError
 from kinemime.motion.figure import figure_motion
+from kinemime.pipeline.formats.numbers import write_numbers
 from kinemime.pipeline.live.sources import Seen
 from kinemime.pipeline.tracking.networks import BodyNetwork
 from kinemime.pipeline.tracking.region import Region
@@ -27,6 +29,7 @@ def rehearse(robot: str | Path) -> Capacity:
     """Also loads every kernel and network, so that no stream that opens later holds the others up for one."""
     plan, seconds = Plan(load_robot(robot), library=load_library(STARTER)), np.arange(4 * _BATCH) / _FPS
     plan.wait_ready()
+    write_numbers(io.BytesIO(), [seconds])  # as a recording does
     plan.imitator.is_hurried, poses = True, iter(figure_motion(seconds, REST + 0.3 * np.sin(4 * seconds[:, None])))
     pose = _least_seconds(lambda: [plan.push(Seen(next(poses), 0.0)) for _ in range(_BATCH)]) / _BATCH
     pose *= _AROUND_A_POSE

@@ -1,8 +1,10 @@
 """One socket. Reading and writing never wait for each other, so a stop is heard whatever else goes on."""
 
 import asyncio
+import secrets
 import time
 from collections import deque
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -27,8 +29,12 @@ _MOST_UNSENT = 64
 
 
 class Client:
-    def __init__(self, socket: WebSocket, pool: StreamPool) -> None:
+    def __init__(self, socket: WebSocket, pool: StreamPool, name: str | None) -> None:
+        """With a `name`, its planned robot is the one that it had on its last socket."""
         self._socket, self._pool = socket, pool
+        self.name = name or secrets.token_hex(16)
+        self._is_named = name is not None
+        self._told_latch: Facts | None = None
         self._stream: Stream | None = None
         self._opening: asyncio.Task | None = None
         self._early: deque[Command | tuple[bytes | str, float | None]] = deque(maxlen=_MOST_UNSENT)
@@ -55,6 +61,9 @@ class Client:
             return await self._socket.close(_TRY_LATER, f"{LIMITS.sockets} sockets are open already. Close one.")
         self._pool.sockets += 1
         self.say(hello("serve"))
+        if self._is_named:
+            self._tell_latch()
+            self._pool.stopping.watchers.add(self._tell_latch)
         writing = asyncio.create_task(self._write())
         try:
             await self._read()
@@ -62,6 +71,15 @@ class Client:
             self._pool.sockets -= 1
             self._close_stream()
             writing.cancel()
+            self._pool.stopping.watchers.discard(self._tell_latch)
+            if not self._is_named:
+                self._pool.stopping.forget(self.name)
+
+    def _tell_latch(self) -> None:
+        reason = self._pool.stopping.latches.reason(self.name)
+        if (latch := {"type": "latch", "stopped": reason is not None, "reason": reason}) != self._told_latch:
+            self._told_latch = latch
+            self.say(latch)
 
     async def _write(self) -> None:
         with suppress(WebSocketDisconnect, RuntimeError):
@@ -122,9 +140,9 @@ class Client:
     def _obey(self, command: Command) -> None:
         match command:
             case Word(type="stop"):
-                self._pool.halt()
-                if self._stream and not self._stream.opening.asked.control:
-                    self._stream.halt()
+                self._pool.run_errand(self._confirm(self._pool.stopping.stop(self.name)))
+            case Word(type="arm"):
+                self._arm()
             case Word(type="close"):
                 self._close_stream()
             case Open():
@@ -132,8 +150,6 @@ class Client:
                 self._has_opened, self._opening = True, asyncio.create_task(self._open(command))
             case Frame():
                 self._frame_time = command.time  # type: ignore[assignment]
-            case Word(type="arm") if not (self._stream and self._stream.is_opened):
-                raise InputError("There is no robot to arm yet. Wait for the stream to open.")
             case _ if self._opening:
                 self._early.append(command)
             case Word(type="next"):
@@ -148,6 +164,19 @@ class Client:
             case Teach():
                 check_name(command.name)
                 self._pool.run_errand(self._teach(self._open_stream(), command))
+
+    def _arm(self) -> None:
+        stream = self._stream if self._stream and not self._stream.is_closing else None
+        can_arm = stream.is_opened if stream else not self._opening and self._pool.stopping.latches.reason(self.name)
+        if not can_arm:
+            raise InputError("There is no robot to arm yet. Wait for the stream to open.")
+        self._pool.stopping.arm(self.name, stream)
+
+    async def _confirm(self, stop: Awaitable[None]) -> None:
+        try:
+            await stop
+        except Exception as error:
+            self._complain(error)
 
     def _open_stream(self) -> Stream:
         if self._stream is None or self._stream.is_closing:
@@ -187,7 +216,7 @@ class Client:
         while not stream.is_closing:
             await asyncio.sleep(0.1)
             if stream.safety and stream.safety.is_armed and time.monotonic() - self._heard > LIMITS.silence_seconds:
-                stream.halt("Its client fell silent.")
+                await self._confirm(self._pool.stopping.stop(self.name, "Its client fell silent."))
 
     def _close_stream(self) -> None:
         if self._opening:

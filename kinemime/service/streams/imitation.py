@@ -1,15 +1,16 @@
 """A stream as its worker sees it. Its state is touched only on the worker's loop; whatever is slow runs in a thread."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
+from kinemime.motion import clock
 from kinemime.motion.body import MIN_CONFIDENCE, Pose
 from kinemime.motion.errors import InputError
 from kinemime.pipeline.live.sources import LiveSource, Seen
@@ -19,10 +20,11 @@ from kinemime.service.limits import LIMITS
 from kinemime.service.live_page import nudge_named, opening_message, status_message
 from kinemime.service.messages import Facts, status_facts
 from kinemime.service.refusals import error_message
+from kinemime.service.storage.recordings import Recording
 from kinemime.service.streams.assembly import Assembly, assemble
 from kinemime.service.streams.commands import Teach
 from kinemime.service.streams.intake import Clock, pose_from
-from kinemime.service.streams.keeping import Teaching, pose_table
+from kinemime.service.streams.keeping import Teaching
 from kinemime.service.streams.link import Link
 from kinemime.service.streams.opening import Opening
 from kinemime.service.streams.planning import load_library
@@ -41,9 +43,11 @@ class Imitation:
         self._is_open = self._is_asked = False
         self._early: list[tuple[Any, ...]] = []
         self._clock, self._dropped = Clock(), 0
-        self._safety: SafetyStatus | None = None
+        self._stop_reason: str | None = None
+        self._latch_number = 0
+        self._told: tuple[SafetyStatus, int] | None = None
         self._teaching: Teaching | None = None
-        self._recording: list[Pose] | None = None
+        self._recording: Recording | None = None
         self._nudge: Callable | None = None
         self._library = opening.library
         self._chores: set[asyncio.Task] = set()
@@ -52,7 +56,7 @@ class Imitation:
     def obey(self, word: str, *arguments: Any) -> None:
         if word == "close":
             self._end(None)
-        elif self._is_open or (word == "halt" and hasattr(self, "_parts")):  # a robot that is leaving stops too
+        elif self._is_open:
             try:
                 getattr(self, f"on_{word}")(*arguments)
             except Exception as error:
@@ -60,16 +64,24 @@ class Imitation:
         elif not self._has_ended:
             self._early.append((word, *arguments))
 
+    def latch(self, number: int, stop_reason: str | None) -> None:
+        """Stops the robot, or with no reason arms it. A stop holds from before the stream opens until it has left."""
+        self._latch_number = number
+        if stop_reason or self._is_open:
+            self._stop_reason = stop_reason
+            if hasattr(self, "_parts"):
+                self._apply_latch()
+
     def on_feed(
         self, content: bytes | str, stated: float | None, arrived: float, dropped: int, is_hurried: bool
     ) -> None:
         self._parts.session.imitator.is_hurried = is_hurried and not self._teaching
         self._dropped, seconds = dropped, dict[str, float]()
         try:
-            began = time.monotonic()
+            began = clock.now()
             if isinstance(content, str):
                 seen = Seen(pose_from(content, self._clock, arrived), arrived)
-                seconds["decode"] = time.monotonic() - began
+                seconds["decode"] = clock.now() - began
             else:
                 seen = self._parts.track(content, self._clock.time_of(stated, arrived), arrived, seconds)
         except Exception:
@@ -80,14 +92,6 @@ class Imitation:
 
     def on_next(self) -> None:
         self._is_asked = True
-
-    def on_arm(self) -> None:
-        self._parts.session.arm()
-        self._note_safety()
-
-    def on_halt(self, reason: str) -> None:
-        self._parts.session.halt(reason)
-        self._note_safety()
 
     def on_nudge(self, name: str) -> None:
         if not self._nudge:
@@ -118,16 +122,21 @@ class Imitation:
         self._start_chore(teaching.learned, lambda content: self._send("learned", asked.name, asked.library, content))
 
     def on_record(self, on: bool) -> None:
-        poses, self._recording = self._recording, (self._recording or []) if on else None
-        if poses is not None and not on:
-            self._start_chore(lambda: pose_table(poses), lambda table: self._send("recorded", table))
+        if not on:
+            self._end_recording(None)
+        elif self._recording is None:
+            self._recording = Recording(self._data_folder, self._opening.asked)
+            self._send("recording", self._recording.folder)
 
     async def _live(self) -> None:
+        hand_over = partial(self._loop.call_soon_threadsafe, self._send, "switch")
         # A thread of its own: a camera's reading never ends, and a robot's leaving must not wait for a free one.
         with ThreadPoolExecutor(1) as thread:
             stack = ExitStack()
             try:
-                self._parts = await self._loop.run_in_executor(thread, assemble, self._opening, stack)
+                self._parts = await self._loop.run_in_executor(thread, assemble, self._opening, stack, hand_over)
+                if self._stop_reason:
+                    self._parts.session.halt(self._stop_reason)
                 await self._run(thread)
             except Exception as error:
                 if self._is_open:
@@ -152,6 +161,8 @@ class Imitation:
             return
         self._is_open = True
         self._send("opened", message)
+        if self._stop_reason:
+            self._note_safety()
         while self._early:
             self.obey(*self._early.pop(0))
         if source := self._parts.source:
@@ -165,12 +176,11 @@ class Imitation:
 
         async def imitate(seen: Seen) -> None:
             self._dropped, session = source.dropped, self._parts.session
-            self._imitate(seen, {"track": time.monotonic() - seen.arrived} if seen.image_bgr is not None else {})
+            self._imitate(seen, {"track": clock.now() - seen.arrived} if seen.image_bgr is not None else {})
             source.expect(session.imitator.foresee_stance)
-            # A file waits for a real robot to be armed and to reach its first pose.
-            while self._is_open and self._opening.is_hardware and seen.is_last_lead_in:
-                if session.safety.mode == "following":
-                    break
+            # A file waits for a real robot to be armed and to reach its first pose, if that shows someone to follow.
+            waits = self._is_open and self._opening.is_hardware and seen.is_last_lead_in and session.sees_performer
+            while waits and self._is_open and session.safety.mode != "following":
                 session.linger()
                 self._report({})
                 await asyncio.sleep(_WATCH_EVERY)
@@ -188,9 +198,9 @@ class Imitation:
         if not self._is_open:
             return
         try:
-            began = time.monotonic()
+            began = clock.now()
             self._parts.session.push(seen)
-            seconds |= {"imitate": time.monotonic() - began}
+            seconds |= {"imitate": clock.now() - began}
             if not seen.is_lead_in:
                 self._keep(seen.pose)
             self._report(seconds, seen.arrived)
@@ -198,18 +208,31 @@ class Imitation:
             self._fail(error)
 
     def _report(self, seconds: dict[str, float], arrived: float | None = None) -> None:
-        began, status = time.monotonic(), self._parts.session.status()
+        began, status = clock.now(), self._parts.session.status()
         message = self._encoded(status) if self._is_asked else None
-        self._is_asked, self._nudge, now = False, status.nudge, time.monotonic()
+        self._is_asked, self._nudge, now = False, status.nudge, clock.now()
         self._send("frame", message, seconds | {"encode": now - began, "total": now - arrived} if arrived else {})
 
     def _keep(self, pose: Pose) -> None:
-        if self._recording is not None:
-            self._recording.append(pose)
-            self.on_record(len(self._recording) < LIMITS.recorded_frames)
+        if self._recording:
+            self._record(self._recording, pose)
         if self._teaching:
             with suppress(InputError):  # `_watch` finds it too
                 self._teaching.lesson.add(pose.time, self._parts.session.imitator.features)
+
+    def _record(self, recording: Recording, pose: Pose) -> None:
+        try:
+            recording.add(pose)
+        except OSError as error:
+            self._end_recording(error_message(error, self._data_folder)["message"])
+        if recording.frames >= LIMITS.recorded_frames:
+            self._end_recording(f"A recording holds {LIMITS.recorded_frames:,} frames at most.")
+
+    def _end_recording(self, reason: str | None) -> None:
+        """With a reason, it was cut short."""
+        if recording := self._recording:
+            self._recording = None
+            self._start_chore(recording.close, lambda _: self._send("recorded", recording.folder, reason))
 
     def _watch(self) -> None:
         """What changes whether or not frames come."""
@@ -232,10 +255,21 @@ class Imitation:
             more["pose"] = {joint: [*point, sure] for joint, point, sure in rows if sure >= MIN_CONFIDENCE}
         return to_json(status_facts(status) | more, inf_nan_mode="null").decode()
 
+    def _apply_latch(self) -> None:
+        try:
+            if self._stop_reason:
+                self._parts.session.halt(self._stop_reason)
+            else:
+                self._parts.session.arm()
+        except Exception as error:
+            self._send("say", error_message(error, self._data_folder))
+        if self._is_open or self._has_ended:
+            self._note_safety()
+
     def _note_safety(self) -> None:
-        if (safety := self._parts.session.safety) != self._safety:
-            self._safety = safety
-            self._send("safety", safety)
+        if (news := (self._parts.session.safety, self._latch_number)) != self._told:
+            self._told = news
+            self._send("safety", *news)
 
     def _start_chore(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
         async def chore() -> None:
@@ -253,7 +287,7 @@ class Imitation:
     def _end(self, reason: str | None) -> None:
         """With a reason, the source has ended by itself."""
         if self._is_open:
-            self.obey("record", False)
+            self._end_recording(None)
             self.obey("finish" if self._teaching and (reason or self._teaching.is_over) else "cancel")
         self._is_open, self._has_ended, self._reason = False, True, self._reason or reason
 

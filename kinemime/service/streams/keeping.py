@@ -1,12 +1,9 @@
-"""What a stream makes for the server to store: a gesture that was taught, and a take that was recorded."""
+"""A gesture that a stream is taught, for the server to store."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
-from kinemime.motion.body import Motion, Pose
 from kinemime.motion.errors import InputError
-from kinemime.pipeline.formats.pose_table import write_pose_table
 from kinemime.pipeline.live.teaching import Lesson
 from kinemime.service.streams.commands import Teach
 
@@ -40,20 +37,3 @@ class Teaching:
     def drop(self) -> None:
         with self._folder:
             self.lesson.drop()
-
-
-def pose_table(poses: list[Pose]) -> bytes:
-    if len(poses) < 2 or not any(pose.seen for pose in poses):
-        raise InputError("Nobody was seen, so nothing was recorded.")
-    motion = Motion.from_poses(poses)
-    seen = motion.confidence.max(axis=0) > 0
-    motion = replace(
-        motion,
-        time=motion.time - motion.time[0],
-        joints=tuple(joint for joint, kept in zip(motion.joints, seen, strict=True) if kept),
-        positions=motion.positions[:, seen],
-        confidence=motion.confidence[:, seen],
-    )
-    with tempfile.TemporaryDirectory(prefix="kinemime-take-") as folder:
-        write_pose_table(motion, path := Path(folder) / "take.pose.csv")
-        return path.read_bytes()

@@ -1,12 +1,12 @@
 """Imitation without physics: each pose gives the joint targets that the robot should reach by the next."""
 
-import time
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from kinemime.motion import clock
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.target import Target, sample_features, sample_rows
 from kinemime.pipeline.live.session import LiveSession
@@ -65,5 +65,5 @@ class Plan(LiveSession):
             joint_pos=planned.joint_pos.copy(),
             root_pos=planned.root_pos.copy(),
             root_wxyz=planned.root_wxyz.copy(),
-            delay=time.monotonic() - self._arrived,
+            delay=clock.now() - self._arrived,
         )

@@ -5,7 +5,7 @@ import itertools
 import multiprocessing
 import os
 import socket
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from kinemime.service.refusals import ConflictError, FullError
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.streams.link import Link
 from kinemime.service.streams.opening import Equipment, Opening
+from kinemime.service.streams.stopping import Stopping
 from kinemime.service.streams.stream import Listener, Stream
 from kinemime.service.streams.worker import run_worker
 
@@ -31,6 +32,7 @@ class StreamPool:
         self._numbers, self._warm = itertools.count(1), set[Link]()
         self.capacity = Capacity()
         self._errands: set[asyncio.Task] = set()
+        self.stopping = Stopping(self)
 
     @property
     def is_ready(self) -> bool:
@@ -53,21 +55,23 @@ class StreamPool:
         """Waits for a robot to come to rest, and for recordings to be stored."""
         for stream in list(self.streams.values()):
             stream.close()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_CLOSING_SECONDS):
-                while self._errands or any(stream.is_opened for stream in self.streams.values()):
-                    await asyncio.sleep(0.02)
+        await _until(lambda: not self._errands and not any(stream.is_opened for stream in self.streams.values()))
         for keeper in self._keepers:
             keeper.cancel()
         await asyncio.wait(self._keepers)
+        await _until(lambda: not self._errands and not self.stopping.is_control_running)
 
     async def open(self, opening: Opening, listener: Listener) -> Stream:
         for need in sorted(opening.needs):
             if (holder := self.holder(need)) and holder.is_closing:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(holder.closed.wait(), _CLOSING_SECONDS)
+        if opening.asked.control:
+            await _until(lambda: self.holder("robot") is not None or not self.stopping.is_control_running)
         if taken := [need for need in opening.needs if self.holder(need)]:
             raise ConflictError(f"Another client has the {taken[0]}. Try again when it has left.")
+        if opening.asked.control and self.stopping.is_control_running:
+            raise ConflictError("An earlier stream's control process has not let go of the robot. Try again later.")
         loads = {link: 0.0 for link in self.workers if link}
         for stream in self.streams.values():
             loads[stream.link] += 0 if stream.is_closing else stream.opening.cost(self.capacity)
@@ -81,20 +85,17 @@ class StreamPool:
             )
         stream = Stream(next(self._numbers), opening, link, listener, self)
         self.streams[stream.number] = stream
+        self.stopping.admit(stream)
         return stream
 
     def holder(self, need: str) -> Stream | None:
         return next((stream for stream in self.streams.values() if need in stream.opening.needs), None)
 
-    def halt(self) -> None:
-        if holder := self.holder("robot"):
-            holder.halt()
-            log("robot stopped", stream=holder.number)
-
-    def run_errand(self, errand: Coroutine[Any, Any, None]) -> None:
+    def run_errand(self, errand: Coroutine[Any, Any, None]) -> asyncio.Task:
         """It goes on after its client has left."""
         self._errands.add(task := asyncio.create_task(errand))
         task.add_done_callback(self._errands.discard)
+        return task
 
     def _library_changed(self, id: str, path: Path) -> None:
         for stream in self.streams.values():
@@ -132,3 +133,11 @@ class StreamPool:
             process.join()
             for stream in [stream for stream in self.streams.values() if stream.link is link]:
                 stream.on_closed("The process that ran this stream died. Open it again.")
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    """Gives up after the time that a robot may take to leave."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_CLOSING_SECONDS):
+            while not condition():
+                await asyncio.sleep(0.02)

@@ -4,11 +4,11 @@ import asyncio
 import gc
 import socket
 import sys
-import time
 from collections import deque
 from pathlib import Path
 from typing import Any
 
+from kinemime.motion import clock
 from kinemime.pipeline.workers import start_worker
 from kinemime.service.logs import start_logging
 from kinemime.service.streams.link import Link
@@ -36,8 +36,8 @@ async def _serve(end: socket.socket, robot: str, data_folder: Path) -> None:
         if word == "open":
             imitations[number] = Imitation(number, link, data_folder, *arguments)
             imitations[number].task.add_done_callback(lambda _: imitations.pop(number))
-        elif number in imitations and word in ("halt", "arm"):  # ahead of the frames, and in their own order
-            imitations[number].obey(word, *arguments)
+        elif number in imitations and word == "latch":  # ahead of the frames
+            imitations[number].latch(*arguments)
         elif number in imitations:
             waiting.append((imitations[number], word, arguments))
             if len(waiting) == 1:
@@ -45,8 +45,8 @@ async def _serve(end: socket.socket, robot: str, data_folder: Path) -> None:
 
     def take_turns() -> None:
         """For a moment; then the answers go out together, and the link is read again."""
-        until = time.monotonic() + _TURN_SECONDS
-        while waiting and time.monotonic() < until:
+        until = clock.now() + _TURN_SECONDS
+        while waiting and clock.now() < until:
             imitation, word, arguments = waiting.popleft()
             imitation.obey(word, *arguments, *([len(waiting) >= _CROWD] if word == "feed" else []))
         link.flush()

@@ -39,3 +39,4 @@ def visit(page, service):
     yield open_task
     page.goto("about:blank")
     wait_for(lambda: not service.get("/api/service")["streams"])
+    service.go_on()

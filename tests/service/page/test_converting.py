@@ -30,7 +30,7 @@ def test_dropped_files_are_converted_reported_and_downloaded(visit, wave, tmp_pa
     report = page.frame_locator("#report")
     expect(report.locator(".verdict")).to_contain_text("arm error")
     expect(report.locator(".controls output")).to_have_text("0.00 s")
-    with page.expect_request("**/api/stop"):
+    with page.expect_request("**/api/stop?*"):
         report.locator(".controls button").press("Escape")
 
     page.select_option("#result-format", ".npz")

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from kinemime.primitives.learned.library import Library
 from tests.service.page.browsing import MARKUP, downloaded, drop, give_files, picture_of, press, wait_until_live
-from tests.service.running import wait_for
+from tests.service.running import facts_of, wait_for
 
 CAMERA_FILE = """%YAML:1.0
 ---
@@ -29,6 +29,18 @@ def commands_of(page, type):
 
     page.on("websocket", lambda socket: socket.on("framesent", hear))
     return sent
+
+
+def modes_shown(page):
+    """A list that grows by the robot's mode in each status that the page gets."""
+    modes = []
+
+    def hear(message):
+        if isinstance(message, bytes) and (facts := facts_of(message))["type"] == "status":
+            modes.append(facts["safety"]["mode"])
+
+    page.on("websocket", lambda socket: socket.on("framereceived", hear))
+    return modes
 
 
 def faces_us(page):
@@ -105,30 +117,55 @@ def test_a_refused_camera_is_explained_and_a_dropped_video_plays_and_teaches_ins
     wait_for(lambda: upload not in service.get("/api/uploads"))
 
 
-def test_the_stream_is_stopped_by_a_key_and_comes_back_after_a_dropped_connection(page, visit, film):
+def test_a_stop_lasts_through_choices_a_reload_and_a_dropped_connection(page, visit, film):
+    def assert_stopped_after(change):
+        opened.clear()
+        change()
+        wait_for(lambda: page.wait_for_timeout(20) or opened)
+        wait_until_live(page)
+        modes.clear()
+        wait_for(lambda: page.wait_for_timeout(20) or len(modes) > 3)
+        assert set(modes) == {"stopped"}
+        expect(page.locator("#safety")).to_contain_text("Stopped.")
+
+    def reload():
+        page.reload()
+        expect(page.locator("#safety")).to_contain_text("Stopped.")
+        press(page, "Start the camera")
+
+    def stop_while_cut_off():
+        page.context.set_offline(True)
+        page.evaluate("socket.close()")
+        expect(page.locator("#outage")).to_contain_text("This page keeps trying")
+        expect(page.locator("#notice")).to_contain_text("The connection dropped, which ended the recording.")
+        page.click("#stop")
+        expect(page.locator("#notice")).to_contain_text("The stop could not be sent")
+        expect(page.locator("#safety")).to_contain_text("The robot has not confirmed the stop.")
+        page.context.set_offline(False)
+
     page.add_init_script(
         "WebSocket = class extends WebSocket { constructor(url) { super(url); window.socket = this; } }"
     )
-    opened = commands_of(page, "open")
+    opened, modes = commands_of(page, "open"), modes_shown(page)
     page.context.grant_permissions(["camera"])
     visit("imitate")
     without_physics(page)
-    page.check("#mirror")
-    press(page, "More")
     page.locator("#start").press("Enter")
     wait_until_live(page)
-    assert not faces_us(page), "the picture is flipped"
     page.keyboard.press("Escape")
     expect(page.locator("#safety")).to_contain_text("Stopped.")
+    assert_stopped_after(lambda: page.check("#mirror"))
+    assert not faces_us(page), "the picture is flipped"
     press(page, "Go on")
     expect(page.locator("#safety")).to_be_hidden()
 
-    page.context.set_offline(True)
-    page.evaluate("socket.close()")
-    expect(page.locator("#outage")).to_contain_text("This page keeps trying")
-    page.click("#stop")
-    expect(page.locator("#notice")).to_contain_text("The stop could not be sent")
-    page.context.set_offline(False)
-    wait_until_live(page)
+    press(page, "Record")
+    expect(page.locator("#record")).to_have_attribute("aria-pressed", "true")
+    assert_stopped_after(stop_while_cut_off)
     expect(page.locator("#outage")).to_be_hidden()
-    assert [command["mirror"] for command in opened] == [True, True]
+    assert opened[-1]["mirror"]
+    assert_stopped_after(lambda: page.click("nav >> text=Teach"))
+    assert_stopped_after(reload)
+    press(page, "Go on")
+    wait_for(lambda: page.wait_for_timeout(20) or modes[-1] == "following")
+    expect(page.locator("#safety")).to_be_hidden()
