@@ -1,6 +1,7 @@
 """`kinemime serve`"""
 
 import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,8 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.cli.options import AddressOption, AnyDriverOption, CamerasOption, DriverSettingsOption, RobotOption
+from kinemime.motion.errors import InputError
+from kinemime.motion.folders import can_write
 
 
 def serve(
@@ -52,8 +55,6 @@ def serve(
     as_json: JsonOption = False,
 ) -> None:
     """Imitate, teach and convert from a browser or over HTTP, until Ctrl-C is pressed."""
-    from platformdirs import user_data_path
-
     from kinemime.robots.drivers.choice import DriverChoice
     from kinemime.service import server
     from kinemime.service.streams.opening import checked_equipment
@@ -65,10 +66,21 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     server.serve(
         server.Address(host, port, names or (), certificate, key, tls),
-        data or user_data_path("kinemime") / "service",
+        data or _usual_data_folder(),
         checked_equipment(robot, DriverChoice.parse(driver, address, driver_options), dry_run, sources, cameras),
         announce,
         cores=cores,
         workers=workers,
         scheduler=scheduler,
     )
+
+
+def _usual_data_folder() -> Path:
+    """Unlike a cache it never falls back to the temporary folder, where recordings would not last."""
+    from platformdirs import user_data_path
+
+    with suppress(RuntimeError):  # the user has no home
+        folder = user_data_path("kinemime") / "service"
+        if can_write(folder.parent):
+            return folder
+    raise InputError("The service keeps its files in your home, which cannot be written. Name a folder with --data.")

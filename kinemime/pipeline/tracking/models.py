@@ -117,9 +117,11 @@ def _download(folder: Path) -> None:
     print(f"Downloading the tracking models ({_RELEASE}, 36 MB), this once...", file=sys.stderr, flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         command = [sys.executable, "-P", "-m", "pip", *_PIP_DOWNLOAD.split(), "--no-input", "-d", scratch, _RELEASE]
+        has_home = usual_cache_folder().is_absolute()
         try:
             subprocess.run(
                 [*command, "--disable-pip-version-check"],
+                env=None if has_home else os.environ | {"HOME": scratch},  # pip does not start without one
                 capture_output=True,
                 errors="replace",
                 check=True,
