@@ -24,6 +24,7 @@ from kinemime.pipeline.scopes import check_settings, settings_for
 from kinemime.pipeline.take import Settings, Take, take_name
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.pipeline.workers import run_here, run_on_dask
+from kinemime.robots.robot_files import robot_files
 
 _DATASET_FPS = 30
 
@@ -33,6 +34,7 @@ class Job:
     source: Path
     outputs: tuple[Path, ...]
     settings: Settings
+    robot_files: tuple[Path, ...] = ()  # found once for the whole batch
 
 
 @dataclass(frozen=True)
@@ -139,13 +141,13 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], sett
             name.with_name(f"{name.name}_{mark(file)}") if counts[str(name).lower()] > 1 else name
             for name, file in zip(names, sources, strict=True)
         ]
-    endings, in_any_order = list(dict.fromkeys(endings)), replace(settings, remember=False)
-    jobs = [
-        Job(file, tuple(folder / f"{name}{ending}" for ending in endings), in_any_order)
-        for file, name in zip(sources, names, strict=True)
-    ]
-    check_outputs(Take(sources[0], settings), jobs[0].outputs, [])
+    endings = list(dict.fromkeys(endings))
+    outputs = [tuple(folder / f"{name}{ending}" for ending in endings) for name in names]
+    check_outputs(Take(sources[0], settings), outputs[0], [])
     check_settings([Take(file, settings) for file in sources], endings)
+    in_any_order = replace(settings, remember=False)
+    robot = tuple(robot_files(settings.robot))
+    jobs = [Job(file, paths, in_any_order, robot) for file, paths in zip(sources, outputs, strict=True)]
     for path in (path for job in jobs for path in job.outputs):
         if path.resolve() in found:
             raise InputError(f"{path}: Writing it would overwrite an input. Choose another folder.")
@@ -197,7 +199,7 @@ def _sources(given: Path, output: Path) -> Iterator[tuple[Path, Path]]:
 def _recipe(job: Job, output: Path) -> str:
     """Empty if something cannot be read, which converting will report."""
     with suppress(InputError, OSError):
-        return recipe(Take(job.source, job.settings), output)
+        return recipe(Take(job.source, job.settings), output, job.robot_files)
     return ""
 
 

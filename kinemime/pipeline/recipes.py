@@ -1,5 +1,6 @@
 """A recipe is a digest of everything that decides an output: the code, the settings and each file that is read."""
 
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -10,15 +11,15 @@ from kinemime.pipeline.formats.writers import ending_of
 from kinemime.pipeline.scopes import settings_for
 from kinemime.pipeline.take import Take
 from kinemime.robots.drivers.choice import simulator_name
-from kinemime.robots.robot_files import robot_files
 
 _PACKAGE = Path(__file__).parents[1]
 
 
-def recipe(take: Take, output: Path) -> str:
+def recipe(take: Take, output: Path, robot_files: Sequence[Path]) -> str:
     """Raises InputError or OSError where converting would."""
     settings = settings_for(take, [ending_of(output)])
-    files = [take.source, *companions(take.source, settings.body), *settings.files, *robot_files(settings.robot)]
+    files = [take.source, *companions(take.source, settings.body), *settings.files]
+    files += robot_files if settings.robot == take.settings.robot else []
     simulator = simulator_name(settings.driver) if settings.simulate else None
     return text_digest(repr((_installed(), settings, simulator, [(file.name, file_digest(file)) for file in files])))
 

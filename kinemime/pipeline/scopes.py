@@ -28,6 +28,15 @@ def _is_transcribed(take: Take, ending: str) -> bool:
     return not take.is_score and WRITERS[ending].holds != "performer"
 
 
+def _is_stiffened(take: Take, ending: str) -> bool:
+    return WRITERS[ending].holds == "score" or _is_simulated(take, ending)
+
+
+def _is_mirrored(take: Take, ending: str) -> bool:
+    """A score keeps its sides. If it was made mirrored, a stiffness must still go to the other arm."""
+    return not take.is_score or (take.settings.stiffness is not None and _is_stiffened(take, ending))
+
+
 def _needs_robot(take: Take, ending: str) -> bool:
     """A score is the same for every robot, so it is right for this one too."""
     return WRITERS[ending].holds != "performer" or ("robot" in take.reading_options and not take.settings.body)
@@ -52,18 +61,14 @@ SCOPES = {
         lambda take, ending: "performer" in take.reading_options or _is_transcribed(take, ending),
     ),
     "tolerance_degrees": Scope("--tolerance", _TRANSCRIBED, _is_transcribed),
-    "mirror": Scope("--mirror", "recordings, not scores", lambda take, ending: not take.is_score),
+    "mirror": Scope("--mirror", "recordings, not scores", _is_mirrored),
     "stretch": Scope("--stretch", _TRANSCRIBED, _is_transcribed),
     "library": Scope(
         "--library",
         f"playing a learned primitive, or {_TRANSCRIBED}",
         lambda take, ending: take.settings.manner is not None or _is_transcribed(take, ending),
     ),
-    "stiffness": Scope(
-        "--stiffness",
-        f"a score that is written, or {_SIMULATED}",
-        lambda take, ending: WRITERS[ending].holds == "score" or _is_simulated(take, ending),
-    ),
+    "stiffness": Scope("--stiffness", f"a score that is written, or {_SIMULATED}", _is_stiffened),
     "manner": Scope("A manner", "a library's primitive", lambda take, ending: bool(take.settings.library)),
     "robot": Scope("--robot", _ROBOT, _needs_robot),
     "fps": Scope(

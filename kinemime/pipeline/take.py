@@ -119,6 +119,10 @@ class Take:
         return self.source.suffix.lower() in VIDEO_ENDINGS
 
     @property
+    def is_mirrored(self) -> bool:
+        return self.settings.mirror and not self.is_score
+
+    @property
     def name(self) -> str:
         return take_name(self.source)
 
@@ -157,7 +161,7 @@ class Take:
 
     def performer_at(self, fps: float | None) -> Motion:
         """At an even rate, or with None at the source's own times. It is mirrored if the score would be."""
-        motion = mirror_image(self.performer) if self.settings.mirror else self.performer
+        motion = mirror_image(self.performer) if self.is_mirrored else self.performer
         if fps is None:
             return motion
         time = Score(motion.duration, fps, (), float(motion.time[0])).times()

@@ -38,7 +38,7 @@ def write_take_report(take: Take, path: Path) -> None:
     motion, score = take.performed(), take.score
     take.progress("Reporting", 0, None)
     performer, name = _performer(take), "Score" if take.is_score else "Performer"
-    if take.settings.mirror:
+    if take.is_mirrored:
         performer, name = mirror_image(performer), f"{name}, mirrored"
     if motion.score_time is not None:
         performer, score = _on_robots_clock(performer, score, motion, motion.score_time)

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections import Counter
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -98,8 +98,6 @@ def _convert(attempt: Attempt, order: Convert, progress: Reporter) -> tuple[dict
     source, settings = attempt.sources[0], settings_of(order, attempt.named)
     if SCORE in outputs:  # the first attempt; any other format may be asked for later
         check_settings([Take(source, settings)], WRITERS)
-    elif settings.mirror and Take(source).is_score:  # the job's own score, which is mirrored and stiffened already
-        settings = replace(settings, stiffness=None)
     done = try_job(Job(source, tuple(outputs.values()), settings), lambda take, path: nullcontext(path), progress)
     if isinstance(done, Failure):
         raise (InputError if done.bad_input else KinemimeError)(done.error)
