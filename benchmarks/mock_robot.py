@@ -75,6 +75,7 @@ def fault_trial(robot: Robot, commanded: tuple[str, ...], seed: int, records: Pa
     layer, size = SafetyLayer(mock, robot, records=records), len(commanded)
     layer.recorder.save = lambda reason: None  # type: ignore[method-assign]
     layer.connect()
+    layer.read(-1.0)  # so that it has been seen to be steady
     starts = rng.uniform(0.4, seconds, rng.integers(1, 7))
     spans = [(rng.choice(FAULTS), start, start + rng.choice([0.01, 0.06, 0.3, 1.3])) for start in starts]
     lower, upper = (limit[mock.columns].clip(-3, 3) for limit in (robot.lower, robot.upper))
@@ -126,11 +127,13 @@ def worst_shares(robot: Robot, mock: MockRobot) -> dict[str, float]:
         np.isfinite([c.position, c.velocity, c.torque, c.stiffness, c.damping]).all() for c in mock.commands
     )
     gap = least_gaps(robot.numbering, robot.solids, robot.hull_pairs, poses, 0.001)[1].min()
-    # After a pause, commands begin again at rest: from the last, or else from the measured pose.
+    # After a pause, each joint begins again at rest: from its last command, or else from where it is measured.
     steps, hand_steps = np.diff(position, axis=0, prepend=position[:1]), np.diff(hands, axis=1)
-    for row in mock.resumes - {len(position)}:
-        if np.abs(from_measured := position[row] - mock.states[row].position[columns]).max() < np.abs(steps[row]).max():
-            steps[row], hand_steps[:, row - 1] = from_measured, 0.0
+    for row in mock.resumes - {0, len(position)}:
+        from_measured = position[row] - mock.states[row].position[columns]
+        if (is_reseated := np.abs(from_measured) < np.abs(steps[row])).any():
+            steps[row, is_reseated] = from_measured[is_reseated]
+            hand_steps[:, row - 1] = 0.0
     return {
         "not finite": 0.0 if is_finite else math.inf,
         "range": (np.abs(2 * position - lower - upper) / (upper - lower)).max(),

@@ -2,6 +2,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,12 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 # A job in the background ignores Ctrl-C, and would hand that down to the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def own_logs(tmp_path_factory, monkeypatch):
+    """Flight records, and the mark of a G1 that was left holding, reach neither the user's folder nor another test."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "logs" / uuid.uuid4().hex))
 
 
 @pytest.fixture(scope="session")

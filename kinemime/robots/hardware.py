@@ -58,6 +58,7 @@ class Hardware:
         self._robot, self._commanded = robot, driver.commanded
         self._moved = np.array([robot.joint_index(name) for name in driver.commanded])
         self._in_robot_order = np.array([driver.joint_names.index(name) for name in robot.joint_names])
+        self._commanded_pose = self.safety.governor.joints["position"][: len(self._moved)]  # a view
         self._hindered = self._leading = self._settling = 0.0
         self._plan_steps, self._asked = math.ceil(self.period / _LONGEST_PLAN_STEP), np.zeros(2 * len(CHANNELS))
         self._root, self._engagements = np.concatenate(robot.rest_root), 0
@@ -90,12 +91,12 @@ class Hardware:
 
     def wanted(self, target: Target, now: float) -> Command:
         governor, usual = self.safety.governor, self._usual
-        is_astray = governor.is_hindered and np.abs(self.plan - governor.joints["position"]).max() > _ASTRAY
+        is_astray = governor.is_hindered and np.abs(self.plan - self._commanded_pose).max() > _ASTRAY
         self._hindered = self._hindered + self.period if is_astray else 0.0
         if (is_stuck := self._hindered > _HINDERED_SECONDS) or self._engagements != self.safety.engagements:
             self._hindered, self._settling, self._leading = 0.0, 0.0, _LEADING_SECONDS * is_stuck
             self._planner.slow_to(1.0)
-            self._engagements, self._pose[self._moved] = self.safety.engagements, governor.joints["position"]
+            self._engagements, self._pose[self._moved] = self.safety.engagements, self._commanded_pose
             self._planner.start_from(self._pose)
         if self._leading > 0:
             self._leading -= self.period * governor.pace

@@ -118,7 +118,7 @@ class Simulation:
         self.world.stop()
         self.world, self.controller = self._new_world(), self._new_controller()
         self._swing = self._swing_rate = self._swing_phase = 0.0
-        self.start(target, now)
+        self.start(self.safety.allowed(target, now), now)
 
     @property
     def footing(self) -> int:

@@ -25,11 +25,6 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs pseudo-te
 ELBOW = "right_elbow"
 
 
-@pytest.fixture(autouse=True)
-def own_logs(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-
-
 def bending(folder, seconds):
     """The right elbow is held bent."""
     from kinemime.motion.channels import CHANNELS

@@ -71,7 +71,7 @@ class ControlCycle:
             self._interlock.arm(self._due, countdown)
         else:
             self._is_leaving = True
-            self._plant.leave()
+            self._plant.leave(is_asked=verb == "quit")
 
     def _cycle(self) -> None:
         plant, interlock = self._plant, self._interlock

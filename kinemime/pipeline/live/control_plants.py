@@ -47,7 +47,7 @@ class SimulatedPlant:
         if self._down > _LYING_SECONDS:
             simulation.stand_up(target, now + self.period)
 
-    def leave(self) -> None:
+    def leave(self, *, is_asked: bool) -> None:
         pass
 
     def has_left(self) -> bool:
@@ -72,7 +72,7 @@ class RealPlant:
         try:
             self._step(target, now)
         except Exception as error:
-            self.safety.note_fault(f"Control failed: {error}")
+            self.safety.faults.append(f"Control failed: {error}")
             raise
 
     def advance(self, target: Target, now: float) -> None:

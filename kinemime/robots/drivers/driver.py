@@ -1,8 +1,11 @@
 """The one interface to a robot, simulated or real."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Literal, Self
+
+import numpy as np
 
 from kinemime.motion.errors import KinemimeError
 from kinemime.motion.geometry import Array
@@ -24,6 +27,7 @@ class Command:
     torque: Array  # N·m
     stiffness: Array  # N·m/rad
     damping: Array  # N·m·s/rad
+    authority: float = 1.0  # for a driver that `hands_over`: this command's share in the control of the joints
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -43,6 +47,8 @@ class State:
     age: float = 0.0  # s from the measurement of the oldest position to this reading
     temperature: Array | None = None  # °C, and 0 for a joint that has no sensor
     fault: str = ""  # what is wrong with the robot, or why it must not be armed, as a sentence for the user
+    winding_temperature: Array | None = None  # °C, for motors that have a second sensor there
+    limp: tuple[str, ...] = ()  # joints whose motors have switched off since they were energized
 
 
 class Driver(ABC):
@@ -61,6 +67,19 @@ class Driver(ABC):
     senses: frozenset[Sense] = frozenset()  # besides positions
     balances_itself: bool = False  # the maker's controller keeps it up, so our balance and gait are off
     hottest: float = 70.0  # °C: a motor this hot needs a rest
+    hottest_winding: float = math.inf  # °C
+    held: tuple[str, ...] = ()  # joints that it has to command as well, and that only stay as they were found
+    held_gains: tuple[float, float] = (0.0, 0.0)  # their stiffness and damping
+    hands_over: bool = False  # whether less `authority` gives the joints back: to the maker's controller, or to gravity
+
+    @property
+    def driven(self) -> tuple[str, ...]:
+        return self.commanded + self.held
+
+    @property
+    def driven_gains(self) -> tuple[Array, Array]:
+        stiffness, damping = (np.full(len(self.held), gain) for gain in self.held_gains)
+        return np.append(self.stiffness, stiffness), np.append(self.damping, damping)
 
     @abstractmethod
     def connect(self) -> None:
@@ -74,12 +93,23 @@ class Driver(ABC):
     def send(self, command: Command) -> Command:
         """Send a command to any of the joints, in any order. The first one energizes the motors.
 
-        Returns it as it really went out: after limits, and without the joints that are not `commanded`.
+        Returns it as it really went out: after limits, and without the joints that are not `driven`.
         """
 
     @abstractmethod
     def stop(self) -> None:
-        """Leave the robot safe and let go of it, within three seconds. Before any command, it sends nothing."""
+        """Close the link. The last command stays in force: moving and handing over are the safety layer's job."""
+
+    def suspend(self) -> None:  # noqa: B027
+        """Forget the last command, and send nothing. The next one is a first one again."""
+
+    def is_idle(self) -> bool:
+        """For a driver that `hands_over`: whether it is known that no program's command is in force."""
+        return False
+
+    def seconds_since_command(self) -> float:
+        """On the wall clock, by which a robot's own time-outs run."""
+        return 0.0
 
     def __enter__(self) -> Self:
         self.connect()

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError, KinemimeError, UnknownNameError
 from kinemime.motion.geometry import Array
 from kinemime.motion.toml_files import Table
@@ -33,6 +34,9 @@ class Hardware(Driver):
     connect_seconds, lost_seconds = 5.0, 1.0
     # `poll` keeps these current. Both become the State's fault, and during a refusal `send` raises it.
     fault = refusal = ""
+    limp: tuple[str, ...] = ()  # as in a State
+    winding_temperature: Array | None = None
+    authority = 1.0  # of the command that is being written
 
     def __init__(self, robot: Robot, address: str | None, options: Mapping[str, Any]) -> None:
         if not address:
@@ -41,6 +45,7 @@ class Hardware(Driver):
         self.joints = robot.link_joint[robot.link_joint >= 0]  # each of `joint_names`, as its index in the robot
         self.joint_names = tuple(robot.joint_names[joint] for joint in self.joints)
         self.connected = self.energized = False
+        self._sent_at = -math.inf
 
     def take_over(self, names: Iterable[str], stiffness: ArrayLike = 0.0, damping: ArrayLike = 0.0) -> None:
         """Declare the commanded joints and their usual gains. Call it from `__init__`."""
@@ -69,17 +74,17 @@ class Hardware(Driver):
 
     @abstractmethod
     def write(self, command: Array) -> None:
-        """Send (5, commanded) numbers, and change them to what went out. `energized` is False the first time."""
+        """Send (5, driven) numbers, and change them to what went out. `energized` is False the first time."""
 
     @abstractmethod
     def close(self) -> None:
-        """If `energized`, leave the robot safe. Then close the link."""
+        """Close the link, and move nothing."""
 
     def report(self, columns: Indices, position: Array, velocity: Array | None = None) -> None:
         """These joints have just been measured. `torque` and `temperature` are written directly."""
         if not (finite := np.isfinite(position)).all():
             columns, position, velocity = columns[finite], position[finite], None
-        now = time.monotonic()
+        now = clock.now()
         if velocity is None or not np.isfinite(velocity).all():
             since, velocity = now - self._measured_at[columns], self.velocity[columns]
             velocity = (velocity * _VELOCITY_SMOOTHING + position - self.position[columns]) / (
@@ -115,8 +120,10 @@ class Hardware(Driver):
         age, inertial = self._listen(self.lost_seconds), self.inertial.copy()
         joints = self.position.copy(), self.velocity.copy(), self.torque.copy()
         heat = self.temperature.copy() if "temperature" in self.senses else None
-        fault = self.refusal or self.fault
-        return State(self.joint_names, *joints, inertial[:4], inertial[4:7], inertial[7:], age, heat, fault)
+        windings = None if self.winding_temperature is None else self.winding_temperature.copy()
+        fault = f"{self.refusal} {self.fault}".strip()
+        imu = inertial[:4], inertial[4:7], inertial[7:]
+        return State(self.joint_names, *joints, *imu, age, heat, fault, windings, self.limp)
 
     def send(self, command: Command) -> Command:
         self._need_connection()
@@ -125,26 +132,35 @@ class Hardware(Driver):
         given = np.array(
             [command.position, command.velocity, command.torque, command.stiffness, command.damping], float
         )
-        if not np.isfinite(given).all():
+        if not (np.isfinite(given).all() and math.isfinite(command.authority)):
             raise InputError("A command holds a number that is not finite, so it was not sent.")
         if not self.energized:
             self._hold_as_found()
-        names = command.joint_names
-        if names == self.commanded:
+        names, driven = command.joint_names, self.driven
+        if names == driven:
             columns: slice | list[int] = slice(None)
         else:
             self.columns_of(names)
-            given = given[:, [name in self.commanded for name in names]]
-            names = tuple(name for name in names if name in self.commanded)
-            columns = [self.commanded.index(name) for name in names]
+            given = given[:, [name in driven for name in names]]
+            names = tuple(name for name in names if name in driven)
+            columns = [driven.index(name) for name in names]
         # Joints that the command leaves out keep their last one.
-        self._held[:, columns] = given
-        sent = np.minimum(np.maximum(self._held, self._least), self._most)
+        self._rows[:, columns] = given
+        sent = np.minimum(np.maximum(self._rows, self._least), self._most)
+        self.authority = min(max(command.authority, 0.0), 1.0) if self.hands_over else 1.0
         try:
             self.write(sent)
         finally:
             self.energized = True
-        return Command(names, *sent[:, columns])
+            self._sent_at = clock.now()
+        position, velocity, torque, stiffness, damping = sent[:, columns]
+        return Command(names, position, velocity, torque, stiffness, damping, self.authority)
+
+    def suspend(self) -> None:
+        self.energized = False
+
+    def seconds_since_command(self) -> float:
+        return clock.now() - self._sent_at if self.energized else 0.0
 
     def stop(self) -> None:
         if self.connected:
@@ -169,7 +185,7 @@ class Hardware(Driver):
     def _listen(self, patience: float) -> float:
         """Returns the state's age. Silence counts from the first poll that brought nothing, not from our own pause."""
         self.poll()
-        now, measured_at = time.monotonic(), self._measured_at[self.columns]
+        now, measured_at = clock.now(), self._measured_at[self.columns]
         oldest = float(measured_at.min())
         self._silent_since = math.inf if oldest > self._oldest else min(self._silent_since, now)
         self._oldest = oldest
@@ -183,9 +199,10 @@ class Hardware(Driver):
 
     def _hold_as_found(self) -> None:
         """A joint that is found outside its range may stay there, and come back at its own pace."""
-        robot, joints, found = self.robot, self.joints[self.columns], self.position[self.columns]
-        self._held = np.array([found, 0 * found, 0 * found, self.stiffness, self.damping])
-        self._least, self._most = np.zeros((2, *self._held.shape))
+        columns = self.columns_of(self.driven)
+        robot, joints, found = self.robot, self.joints[columns], self.position[columns]
+        self._rows = np.array([found, *np.zeros((2, len(found))), *self.driven_gains])
+        self._least, self._most = np.zeros((2, *self._rows.shape))
         if self.takes_torque:
             self._most[VELOCITY], self._most[TORQUE] = robot.velocity[joints], robot.effort[joints]
             self._least, self._most[STIFFNESS:] = -self._most, np.inf

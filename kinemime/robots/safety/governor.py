@@ -16,12 +16,13 @@ from kinemime.robots.safety.steering import advance, bound_joints, wish_for
 from kinemime.robots.solver.records import Record
 
 # What a step found, as bits.
-BAD_COMMAND, BAD_STATE, STRAINED, HOT, EASED_IN = 1, 2, 4, 8, 16
+BAD_COMMAND, BAD_STATE, STRAINED, EASED_IN = 1, 2, 4, 8
 
 _SLOW_SPEED = 0.5  # rad/s, while easing in or out
 _LONGEST_APPROACH = 6.0  # s
 _LOOK_SECONDS = 0.0101
-_STRAIN_SECONDS = 0.15
+STRAIN_SECONDS = 0.15
+_AT_REST = 0.02  # rad/s
 _SOFTEST, _STIFFEST = 0.5, 2.0  # times the usual gains
 _SLEW_SECONDS = 0.25  # in which a torque may change by its limit, or a gain by its usual value
 
@@ -30,19 +31,35 @@ class Governor:
     """Keeps the last command, and moves it on by one period at each `step`, however late that comes."""
 
     def __init__(
-        self, robot: Robot, limits: Limits, moved: tuple[str, ...], measured: tuple[str, ...], period: float
+        self,
+        robot: Robot,
+        limits: Limits,
+        planned: tuple[str, ...],
+        measured: tuple[str, ...],
+        period: float,
+        held: tuple[str, ...] = (),
     ) -> None:
-        self.joint_names, self._robot, self._boxes = moved, robot, limits.settings.keep_out
+        """Goals are for the `planned` joints. Commands also have the `held` ones, which stay as they were seated."""
+        self.joint_names = planned + held
+        self.planned_count = len(planned)
+        self._robot = robot
+        self._boxes = limits.settings.keep_out
         self._holder = np.zeros(1, GOVERNOR)
         self._record = record = self._holder[0]
-        joints = [robot.joint_index(name) for name in moved]
-        record["period"], record["slow_pace"] = period, min(_SLOW_SPEED / limits.settings.joint_speed, 1.0)
+        joints = [robot.joint_index(name) for name in self.joint_names]
+        record["period"] = period
+        record["planned_count"] = len(planned)
+        record["slow_pace"] = min(_SLOW_SPEED / limits.settings.joint_speed, 1.0)
         record["look_every"] = max(int(_LOOK_SECONDS / period), 1)
         fill_joints(record, robot, limits, joints, [robot.joint_index(name) for name in measured])
-        fill_shapes(record, robot, limits, joints)
-        self.joints = record["joints"][: len(moved)]
-        self.gravity = np.zeros(len(moved))  # the torques that hold the last command's pose, by the URDF's masses
-        self._no_temperature = np.zeros(len(measured))
+        fill_shapes(record, robot, limits, joints[: len(planned)])
+        self.joints = record["joints"][: len(joints)]
+        self._speeds = self.joints["speed"].copy()
+        self.free_only(slice(len(planned)))
+        self._gravity = np.zeros(len(joints))
+        # The torques that hold the planned joints in the last command's pose, by the URDF's masses.
+        self.gravity = self._gravity[: len(planned)]
+        self._no_rates = np.zeros(len(measured))
 
     def use_gains(self, stiffness: Array, damping: Array) -> None:
         self.joints["stiffness"] = self.joints["spring"] = stiffness
@@ -53,7 +70,16 @@ class Governor:
         self.joints["position"], self.joints["velocity"], self.joints["strained"] = position, 0.0, 0.0
         self._record["until_look"] = 0
 
+    def seat_torque(self, torque: Array) -> None:
+        self.joints["feed"] = np.nan_to_num(torque).clip(-self.joints["torque"], self.joints["torque"])
+
+    def free_only(self, joints: list[int] | slice) -> None:
+        """Until the next `ease`, no other joint moves, not even to make way."""
+        self.joints["speed"] = 0.0
+        self.joints["speed"][joints] = self._speeds[joints]
+
     def ease(self, *, stays_slow: bool = False) -> None:
+        self.free_only(slice(self.planned_count))
         self._record["pace"], self._record["slow_seconds"] = 0.0, math.inf if stays_slow else _LONGEST_APPROACH
 
     def hurry(self) -> None:
@@ -63,6 +89,10 @@ class Governor:
     def pace(self) -> float:
         """The share of the speed limits that is allowed now."""
         return float(self._record["pace"])
+
+    @property
+    def is_at_rest(self) -> bool:
+        return bool(np.abs(self.joints["velocity"]).max() < _AT_REST)
 
     @property
     def is_hindered(self) -> bool:
@@ -79,21 +109,20 @@ class Governor:
         return None
 
     def holding(self, position: Array) -> Command:
-        """A pose with the usual gains, and the torques that bear the robot's weight."""
-        joints = self.joints
-        return Command(self.joint_names, position, 0 * position, self.gravity, +joints["stiffness"], +joints["damping"])
+        """A pose of the planned joints, with the usual gains and the torques that bear the robot's weight."""
+        names, joints = self.joint_names[: self.planned_count], self.joints[: self.planned_count]
+        gains = joints["stiffness"].copy(), joints["damping"].copy()
+        return Command(names, position, np.zeros_like(position), self.gravity, *gains)
 
     def shape(self, goal: Array, pose: Array) -> Array:
         """The positions of a step, with the joints that it does not move in this pose."""
-        out, idle, still = np.empty((5, len(goal))), self.gravity, self._no_temperature
-        _step(self._holder, goal, idle, idle, idle, pose, still, still, True, True, math.inf, self.gravity, out)
+        out, idle, still = np.empty((5, len(goal))), self.gravity, self._no_rates
+        _step(self._holder, goal, idle, idle, idle, pose, still, True, True, self._gravity, out)
         return out[0]
 
-    def step(
-        self, wanted: Command, state: State, has_goal: bool, is_fresh: bool = True, hottest: float = math.inf
-    ) -> tuple[Command, int]:
+    def step(self, wanted: Command, state: State, has_goal: bool, is_fresh: bool = True) -> tuple[Command, int]:
         """The next command, and what was found. With no goal it brakes, whatever is wanted."""
-        out = np.empty((5, len(self.gravity)))
+        out = np.empty((5, len(self._gravity)))
         found = _step(
             self._holder,
             wanted.position,
@@ -102,11 +131,9 @@ class Governor:
             wanted.damping,
             state.position,
             state.velocity,
-            self._no_temperature if state.temperature is None else state.temperature,
             has_goal,
             is_fresh,
-            hottest,
-            self.gravity,
+            self._gravity,
             out,
         )
         return Command(self.joint_names, out[0], out[1], out[2], out[3], out[4]), found
@@ -121,19 +148,16 @@ def _step(
     damping: Array,
     angles: Array,
     rates: Array,
-    temperatures: Array,
     has_goal: bool,
     is_fresh: bool,
-    hottest: float,
     gravity: Array,
     out: Array,
 ) -> int:
     governor, found = holder[0], 0
-    for index in range(governor.joint_count if has_goal else 0):
+    for index in range(governor.planned_count if has_goal else 0):
         found |= 0 if math.isfinite(goal[index] + torque[index] + stiffness[index] + damping[index]) else BAD_COMMAND
     for column in range(len(angles)):
         found |= 0 if abs(angles[column]) + abs(rates[column]) < 1e6 else BAD_STATE
-        found |= HOT if temperatures[column] >= hottest else 0
     is_fresh = is_fresh and not found & BAD_STATE
     governor.until_look -= 1
     if governor.until_look > 0:
@@ -151,9 +175,10 @@ def _step(
     advance(governor, has_goal)
     for index in range(governor.joint_count):
         joint, slew = governor.joints[index], governor.period / _SLEW_SECONDS
-        feed = torque[index] if has_goal else gravity[index]
+        is_asked = has_goal and index < governor.planned_count
+        feed = torque[index] if is_asked else gravity[index]
         joint.feed = _slewed(joint.feed, clamp(feed, -joint.torque, joint.torque), slew * joint.torque)
-        if has_goal:
+        if is_asked:
             joint.spring = _gain(joint.spring, stiffness[index], joint.stiffness, slew)
             joint.damper = _gain(joint.damper, damping[index], joint.damping, slew)
         share = 1.0
@@ -161,7 +186,7 @@ def _step(
             error = joint.position - angles[joint.column]
             share = _within_torque(joint, error, joint.velocity - rates[joint.column])
             joint.strained = joint.strained + governor.period if abs(error) > joint.error else 0.0
-            found |= STRAINED if joint.strained > _STRAIN_SECONDS else 0
+            found |= STRAINED if joint.strained > STRAIN_SECONDS else 0
         out[0, index], out[1, index], out[2, index] = joint.position, joint.velocity, joint.feed
         out[3, index], out[4, index] = share * joint.spring, share * joint.damper
     return found | (EASED_IN if governor.pace >= 1 else 0)

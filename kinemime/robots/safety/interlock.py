@@ -22,10 +22,15 @@ class Interlock:
         self.counts_until = 0.0
         self.seen_at = -math.inf  # when what the robot follows was last known to be true
         self.is_latched = False  # from a stop until the robot is next engaged
+        self.may_move = False  # by itself, to ease out or to unload a motor: from engaging until a stop or disarming
 
     @property
     def follows(self) -> bool:
         return self.mode in ("following", "engaging")
+
+    @property
+    def is_armed(self) -> bool:
+        return self.mode == "counting" or self.mode in ENGAGED
 
     def arm(self, now: float, countdown: float) -> None:
         if self.mode in ("disarmed", "stopped"):
@@ -33,17 +38,31 @@ class Interlock:
             self.mode, self.reason = "counting", ""
 
     def disarm(self, reason: str) -> None:
-        if self.mode in ENGAGED:
+        self.may_move = False
+        if self.mode in ENGAGED or self.mode == "leaving":
             self.mode, self.reason = "disarmed", reason
 
     def halt(self, reason: str) -> None:
         """The first reason stands."""
+        self.may_move = False
+        self.is_latched = True
         if self.mode != "stopped":
-            self.mode, self.reason, self.is_latched = "stopped", reason, True
+            self.mode, self.reason = "stopped", reason
 
-    def leave(self) -> None:
-        if self.mode != "stopped":
+    def fail(self, reason: str) -> None:
+        """A stop whose reason is shown after any earlier one."""
+        self.halt(reason)
+        if reason not in self.reason:
+            self.reason += f" {reason}"
+
+    def leave(self, is_asked: bool) -> None:
+        if self.is_latched:
+            self.mode = "stopped"
+        elif is_asked or self.may_move:
+            self.may_move = True
             self.mode, self.reason = "leaving", ""
+        else:
+            self.mode = "disarmed"
 
     def eased_in(self) -> None:
         if self.mode == "engaging":
@@ -65,6 +84,8 @@ class Interlock:
         elif doubt:
             self.mode, self.reason = "holding", doubt
         elif self.mode == "holding":
-            self.mode, self.reason, self.is_latched = "engaging", "", False
+            self.mode, self.reason = "engaging", ""
+            self.is_latched = False
+            self.may_move = True
             return True
         return False

@@ -6,240 +6,289 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.motion.errors import KinemimeError
-from kinemime.robots.drivers.driver import Command, Driver, LinkLostError, State
+from kinemime.motion.geometry import Array
+from kinemime.robots.drivers.driver import Command, Driver, State
 from kinemime.robots.robot import Robot
-from kinemime.robots.safety.governor import BAD_COMMAND, BAD_STATE, EASED_IN, HOT, STRAINED, Governor
+from kinemime.robots.safety.feedback import Feedback
+from kinemime.robots.safety.gate import STALE_SECONDS, Flow, Gate
+from kinemime.robots.safety.governor import BAD_COMMAND, BAD_STATE, EASED_IN, STRAIN_SECONDS, STRAINED, Governor
 from kinemime.robots.safety.interlock import NOT_FINITE, STOPPED_BY_USER, Interlock
 from kinemime.robots.safety.limits import Limits
 from kinemime.robots.safety.recorder import FlightRecorder
+from kinemime.robots.safety.thermal import ThermalMonitor
+from kinemime.robots.safety.yielding import PATIENCE_SECONDS, PRESSING, Yielding
 
-# A state that is late brakes the robot at once, since commands may be getting lost too. Then it holds, then it stops.
-_LATE_SECONDS, _LATE_PERIODS, _STALE_SECONDS, _SILENT_SECONDS = 0.04, 4, 0.2, 1.5
-_STEADY_SECONDS = 0.2
-_LEAVING_SECONDS = 12.0  # at most
-_COOLING = 5.0  # °C under the limit before a hot motor may work again
-_AT_REST, _BACK_HOME = 0.02, 0.15  # rad/s; rad
+_LEAVING_SECONDS = 25.0  # at most
+_SETTLED_SECONDS = 0.2
+_THERMAL_SECONDS = 0.05  # between two looks at the temperatures
+_BACK_HOME = 0.15  # rad
 _STALE = "The robot's state is late."
+_UNSTEADY = "Waiting for the robot to be still."
+_DISPLACED = "The robot is no longer where it was told to be, so it gets no commands until it is armed again."
 
 
 class SafetyLayer:
-    """Call `read` and then `send` once a period, on any clock. Nothing goes out before the robot is armed.
-
-    From then on something goes out every period, so that the robot never goes limp.
-    """
+    """Call `read` and then `send` once a period, on any clock. Nothing goes out before the robot is armed."""
 
     def __init__(self, driver: Driver, robot: Robot, *, dry_run: bool = False, records: Path | None = None) -> None:
-        self._driver, self.dry_run, self.period = driver, dry_run, driver.period
-        self.limits, self.interlock = Limits.of(robot), Interlock(hardware=True)
-        self.governor = Governor(robot, self.limits, driver.commanded, driver.joint_names, driver.period)
-        self.governor.use_gains(driver.stiffness, driver.damping)
-        self._late = max(_LATE_SECONDS, _LATE_PERIODS * driver.period)
-        self.recorder = FlightRecorder(driver.commanded, driver.joint_names, driver.period, records)
+        self._driver = driver
+        self.dry_run = dry_run
+        self.period = driver.period
+        self.limits = Limits.of(robot)
+        self.interlock = Interlock(hardware=True)
+        self.governor = Governor(robot, self.limits, driver.commanded, driver.joint_names, driver.period, driver.held)
+        self.governor.use_gains(*driver.driven_gains)
+        self.recorder = FlightRecorder(driver.driven, driver.joint_names, driver.period, records)
         self.engagements = 0  # how often it has begun to follow; a controller starts afresh each time
         self.faults: list[str] = []
-        self.sent: Command | None = None  # the last command that went out, or in a dry run would have
-        self._columns = self.governor.joints["column"].copy()
+        self._feedback = Feedback(driver, self.governor.joints["error"] / 4)
+        self._gate = Gate(driver, self.governor, self._feedback, dry_run=dry_run)
+        self._yielding = Yielding(self.governor)
+        casing_limit = self.limits.settings.temperature or driver.hottest
+        self._thermal = ThermalMonitor(len(driver.joint_names), casing_limit, driver.hottest_winding)
         self._sizes = (len(driver.commanded),) * 4
-        self._hottest = self._too_hot = float(self.limits.settings.temperature or driver.hottest)
-        self._idle = self.governor.holding(np.zeros(len(driver.commanded)))
-        self._home: Command | None = None  # the pose in which the robot was found
-        self._retreat: Command | None = None  # where it goes by itself
-        self._relief: Command | None = None  # where blocked joints have given way to, since it was last engaged
-        self._steady_pose, self._steady_since = np.full(len(driver.commanded), np.inf), math.inf
+        self._no_goal = self.governor.holding(np.zeros(len(driver.commanded)))
+        self._home: Array | None = None  # the pose in which the robot was found
+        self._causes: set[str] = set()  # of the faults since it was last engaged
+        self._recorded_faults = 0
         self._has_connected = False
-        self._now, self._trusted_at, self._still_seconds = 0.0, math.inf, 0.0
-        self._is_fresh = self._is_cut_off = self._was_garbled = self._is_seating = False
+        self._is_retreating = False
+        self._now = 0.0
+        self._thermal_due = -math.inf
+        self._leaving_until = math.inf
+        self._settled_seconds = 0.0  # for how long the command has been at rest, on a retreat or while leaving
+
+    @property
+    def state(self) -> State:
+        """The newest, which on a lost link is the last."""
+        return self._feedback.state
 
     def connect(self) -> None:
         """Compiles first, so that a connected robot never waits for that."""
         names, nothing = self._driver.joint_names, np.zeros(len(self._driver.joint_names))
         blank = State(names, nothing, nothing, nothing, np.zeros(4), np.zeros(3), np.zeros(3))
-        self.recorder.add(math.nan, self._idle, self.governor.step(self._idle, blank, False)[0], blank)
+        self.recorder.add(math.nan, None, self.governor.step(self._no_goal, blank, False)[0], blank)
         self.governor.joints["feed"] = 0.0
         self._driver.connect()
-        self.state, self._has_connected = self._driver.read(), True
+        self._feedback.state = self._driver.read()
+        self._has_connected = True
 
     def halt(self, reason: str = STOPPED_BY_USER) -> None:
-        """Brake and hold until armed again. A blocked joint goes on giving way."""
+        """Brake whatever the robot is doing, and hold until armed again."""
         self.interlock.halt(reason)
-        if self._retreat is not self._relief:
-            self._retreat = None
-
-    def fail(self, reason: str) -> None:
-        """A halt that is recorded as a fault."""
-        if self.interlock.mode != "stopped":
-            self.halt(reason)
-            self.note_fault(reason)
-
-    def note_fault(self, reason: str) -> None:
-        self.faults.append(reason)
-        if self.sent and not self.dry_run:
-            self.recorder.save(reason)
+        self._yielding.interrupt(self._now)
 
     def read(self, now: float) -> State:
-        """The newest state, which on a lost link is the last."""
         self._now = now
-        try:
-            self.state = state = self._driver.read()
-            self._is_fresh = state.age <= self._late
-        except LinkLostError as error:
-            state = self.state
-            self._lose_link(error)
-        if (is_idle := self.sent is None or self._is_cut_off) or self._was_garbled:
-            self._was_garbled = not np.abs([state.position, state.velocity]).max() < 1e6
-            self._is_fresh &= not self._was_garbled
-        self._trusted_at = now if self._is_fresh else min(self._trusted_at, now - self.period)
-        if (doubted := now - self._trusted_at) > _SILENT_SECONDS:
-            self.fail("The robot has sent no usable state for too long. Check its power and its cable.")
-        if state.fault:
-            self.fail(state.fault)
-        doubt = _STALE if doubted > (_STALE_SECONDS if self.interlock.follows else 0) else ""
-        if is_idle and not self._is_steady(state, now):
-            doubt = doubt or "Waiting for the robot to be still."
+        feedback, gate = self._feedback, self._gate
+        feedback.update(now, is_searched=gate.flow is not Flow.OPEN)
+        self._watch_for_faults()
+        # A late state brakes the robot at once, since commands may be getting lost too. Then it holds, then it stops.
+        if gate.flow is Flow.PAUSED or feedback.stale_seconds > (STALE_SECONDS if self.interlock.follows else 0):
+            doubt = _STALE
+        else:
+            doubt = ""
+        if gate.flow is Flow.CLOSED and not feedback.is_steady(now):
+            doubt = doubt or _UNSTEADY
         if self.interlock.update(now, doubt):
-            self._engage(state)
-        return state
+            self._engage()
+        return feedback.state
 
     def send(self, wanted: Command | None) -> Command | None:
         """Returns what really went out. `wanted` is for the driver's `commanded` joints; with none, the robot holds."""
-        if self._home is None:
-            self._watch_heat()
-            return None
-        if not self._is_fresh or self._is_seating:
-            wanted, self._is_seating = None, False  # the first command is the measured pose itself
-        elif not self.interlock.follows:
-            wanted = self._retreat
-        elif wanted and not self._fits(wanted):
-            self.fail("A command was not for the driver's joints, in their order.")
-            wanted = None
-        if self._is_cut_off and not self._rejoin():
-            return None
-        state, is_judged = self.state, self._is_fresh and not self.dry_run
-        command, found = self.governor.step(wanted or self._idle, state, wanted is not None, is_judged, self._too_hot)
-        try:
-            self.sent = command if self.dry_run else self._driver.send(command)
-        except KinemimeError as error:
-            self._lose_link(error)
-            return None
-        self.recorder.add(self._now, wanted or command, self.sent, state)
-        if found & EASED_IN and self.interlock.mode == "engaging":
-            self.interlock.eased_in()
-        if found & ~EASED_IN:
+        feedback = self._feedback
+        goal = sent = None
+        found = 0
+        if self._gate.flow is Flow.OPEN:
+            if feedback.is_fresh and not self._gate.is_seating:
+                goal = self._following(wanted) if self.interlock.follows else self._own_goal()
+            is_judged = feedback.is_fresh and not self.dry_run
+            command, found = self.governor.step(goal or self._no_goal, feedback.state, goal is not None, is_judged)
+            sent = self._transmit(command)
+        self.recorder.add(self._now, goal or sent, sent, feedback.state)
+        if found:
             self._react(found)
-        return self.sent
+        if len(self.faults) > self._recorded_faults:
+            self._record_faults()
+        if self._is_retreating or self._leaving_until < math.inf:
+            self._wind_down()
+        return sent
 
-    def leave(self) -> None:
-        """Begin to ease out, to the pose in which the robot was found. A robot that was stopped stays as it is."""
-        self.interlock.leave()
+    def leave(self, *, is_asked: bool = False) -> None:
+        """Begin to end the run. An armed robot eases out, to the pose in which it was found, and is handed over.
+
+        So does a disarmed one, if a person `is_asked` for the end. Any other is left holding its pose.
+        """
+        self.interlock.leave(is_asked)
         self._leaving_until = self._now + _LEAVING_SECONDS
-        if not self.interlock.is_latched:
-            self._go_slowly(self._home)
+        self._retreat()
 
     def has_left(self) -> bool:
         """Call it once a period after `leave`, until it says yes. Then `close`."""
-        if self._home is None or self.dry_run or self._is_cut_off or self._now > self._leaving_until:
+        gate = self._gate
+        if gate.flow is Flow.CLOSED or self.dry_run or self._feedback.failure or self._now > self._leaving_until:
             return True
-        is_still = self._is_fresh or self.interlock.is_latched
-        is_still = is_still and np.abs(self.governor.joints["velocity"]).max() < _AT_REST
-        self._still_seconds = self._still_seconds + self.period if is_still else 0.0
-        return self._still_seconds > 0.2
+        return self._settled_seconds > _SETTLED_SECONDS and not (self._is_handing_over or self._yielding.is_busy)
 
     def close(self) -> list[str]:
-        """Lets go of the robot. Returns what the user should know of how it was left."""
+        """Closes the driver, which moves nothing. Returns what the user should know of how the robot was left."""
+        is_held = self._gate.flow is Flow.OPEN
         try:
+            if not is_held:
+                self._driver.suspend()
             self._driver.stop()
         finally:
+            self._record_faults()
             self.recorder.wait()
-        notes = list(self.recorder.notes)
-        if self.dry_run and self._has_connected:
-            notes += self._describe_pose()
-        elif self._home:
-            joints = self.governor.joints
-            away = np.abs(joints["position"] - self._home.position.clip(joints["lower"], joints["upper"])).max()
-            if self._is_cut_off:
-                notes.append("The robot could not be reached to ease it out. Make it safe by hand.")
-            elif away > _BACK_HOME:
-                cause = "It had been stopped" if self.interlock.is_latched else "Its way back was not clear"
-                notes.append(f"{cause}, so the robot was not brought back to the pose in which it was found.")
+        if self.dry_run:
+            return self._describe_pose() if self._has_connected else []
+        return self.recorder.notes + self._describe_ending(is_held)
+
+    def _fail(self, cause: str, reason: str) -> None:
+        """A stop that is listed and recorded, in any mode. A cause that lasts counts once, and at each try to arm."""
+        if cause not in self._causes or self.interlock.is_armed:
+            self._causes.add(cause)
+            self.interlock.fail(reason)
+            self.faults.append(reason)
+
+    def _record_faults(self) -> None:
+        """Those of one period share a flight record."""
+        reasons, self._recorded_faults = self.faults[self._recorded_faults :], len(self.faults)
+        if reasons and not self.dry_run:
+            self.recorder.save(" ".join(reasons))
+
+    def _watch_for_faults(self) -> None:
+        state, gate = self.state, self._gate
+        if self._feedback.failure:
+            self._fail("link", self._feedback.failure)
+        if state.fault:
+            self._fail(state.fault, state.fault)
+        if state.limp and gate.flow is not Flow.CLOSED:
+            gate.close()
+            self._fail("limp", f"{', '.join(state.limp)} went limp, as after a loss of power. Arm the robot again.")
+        if not gate.watch():
+            gate.close()
+            if self.interlock.mode != "counting":  # arming takes the robot up wherever it is
+                self._fail("displaced", _DISPLACED)
+        if self._now >= self._thermal_due:
+            self._thermal_due = self._now + _THERMAL_SECONDS
+            for sensor, reason in self._thermal.overheated(state).items():
+                may_move = self.interlock.may_move
+                self._fail(sensor, reason)
+                self.interlock.may_move = may_move  # the one fault that moving mends
+                self._retreat()
+
+    def _engage(self) -> None:
+        if self._gate.flow is Flow.CLOSED:
+            self._gate.open()
+        if self._home is None:
+            self._home = self._feedback.pose[: self.governor.planned_count]
+        self.governor.ease()
+        self.engagements += 1
+        self._is_retreating = False
+        self._yielding.reset()
+        self._causes.clear()
+
+    def _retreat(self) -> None:
+        if self.interlock.may_move and not self._is_retreating:
+            self._is_retreating = True
+            self._settled_seconds = 0.0
+            self._yielding.reset()
+            self.governor.ease(stays_slow=True)
+
+    def _following(self, wanted: Command | None) -> Command | None:
+        if self._gate.authority.value < 1:
+            self._gate.authority.fade_in(self._feedback.velocity)
+            return None
+        if wanted is None:
+            return None
+        sizes = len(wanted.position), len(wanted.torque), len(wanted.stiffness), len(wanted.damping)
+        if sizes != self._sizes or wanted.joint_names != self._driver.commanded:
+            self._fail("command", "A command was not for the driver's joints, in their order.")
+            return None
+        return wanted
+
+    def _own_goal(self) -> Command | None:
+        """Where a robot that does not follow goes by itself."""
+        if self._is_retreating and self.interlock.may_move:
+            pose = self._home
+        else:
+            pose = self._yielding.goal(self._feedback.pose, self._now)
+        return None if pose is None else self.governor.holding(pose)
+
+    def _transmit(self, command: Command) -> Command | None:
+        try:
+            return self._gate.send(command)
+        except KinemimeError as error:
+            self._gate.close()
+            self._fail(str(error), str(error))
+            return None
+
+    def _react(self, found: int) -> None:
+        if found & EASED_IN:
+            self.interlock.eased_in()
+        if found & BAD_STATE:
+            self._feedback.is_garbled = True
+        if found & BAD_COMMAND:
+            self._fail("command", NOT_FINITE)
+        # Under shared authority a joint is rightly away from our command.
+        if found & STRAINED and self._gate.authority.value == 1:
+            self._report_strain()
+
+    def _report_strain(self) -> None:
+        joints, measured = self.governor.joints, self._feedback.pose
+        # A joint that our own movement has run into something gives way at once. At rest, it may be a false reading.
+        was_moving = self.interlock.follows or (self._is_retreating and self.interlock.may_move)
+        for joint in np.flatnonzero(joints["strained"] > STRAIN_SECONDS):
+            name = self._driver.driven[joint]
+            degrees = math.degrees(abs(joints["position"][joint] - measured[joint]))
+            self._fail(
+                f"{name} strained",
+                f"{name} is {degrees:.0f}° from where it should be. "
+                "Something is in its way, its load is too heavy, or its sensor is wrong.",
+            )
+        self._yielding.begin(measured, 0.5, self._now if was_moving else self._now + PATIENCE_SECONDS)
+
+    @property
+    def _is_handing_over(self) -> bool:
+        return self._driver.hands_over and self._is_retreating and self.interlock.may_move and not self.dry_run
+
+    def _wind_down(self) -> None:
+        """Once the command has come to rest, the robot is handed over, or else eased off whatever it presses on."""
+        gate, feedback = self._gate, self._feedback
+        if gate.flow is not Flow.OPEN or not feedback.is_fresh:
+            return
+        self._settled_seconds = self._settled_seconds + self.period if self.governor.is_at_rest else 0.0
+        if self._settled_seconds <= _SETTLED_SECONDS:
+            return
+        if not self._is_handing_over:
+            if self._leaving_until < math.inf and gate.authority.value == 1:
+                self._is_retreating = False
+                self._yielding.begin(feedback.pose, PRESSING, self._now + PATIENCE_SECONDS)
+        elif gate.authority.value > 0:
+            gate.authority.fade_out(feedback.velocity)
+            self._settled_seconds = _SETTLED_SECONDS
+        elif self._settled_seconds > 2 * _SETTLED_SECONDS:  # the last command has been repeated, in case one was lost
+            gate.authority.handed_over(feedback.pose)
+            gate.close()
+
+    def _describe_ending(self, is_held: bool) -> list[str]:
+        if self._home is None or self._gate.authority.value == 0:
+            return []
+        if not is_held:
+            return ["The robot was not under our control at the end, so it was not eased out. Make it safe by hand."]
+        notes = []
+        joints = self.governor.joints[: len(self._home)]
+        if np.abs(joints["position"] - self._home.clip(joints["lower"], joints["upper"])).max() > _BACK_HOME:
+            cause = "Its way back was not clear" if self.interlock.may_move else f"It was {self.interlock.mode}"
+            notes.append(f"{cause}, so the robot was not brought back to the pose in which it was found.")
+        if self._driver.hands_over:
+            notes.append("It is left holding its pose, since letting go would move it. The next run takes it over.")
         return notes
 
     def _describe_pose(self) -> list[str]:
-        pose, joints = self.state.position[self._columns], self.governor.joints
-        degrees = [
-            f"{name} {math.degrees(angle):.0f}°" for name, angle in zip(self._driver.commanded, pose, strict=True)
-        ]
-        outside = np.array(self._driver.commanded)[np.abs(pose - pose.clip(joints["lower"], joints["upper"])) > 0.05]
+        pose, joints, names = self._feedback.pose, self.governor.joints, self._driver.driven
+        degrees = [f"{name} {math.degrees(angle):.0f}°" for name, angle in zip(names, pose, strict=True)]
+        outside = np.array(names)[np.abs(pose - pose.clip(joints["lower"], joints["upper"])) > 0.05]
         notes = [f"Nothing was sent. The robot was last measured at: {', '.join(degrees)}."]
         return notes + [f"{name} is outside its range. Check its sign and offset before arming." for name in outside]
-
-    def _fits(self, wanted: Command) -> bool:
-        sizes = len(wanted.position), len(wanted.torque), len(wanted.stiffness), len(wanted.damping)
-        return sizes == self._sizes and wanted.joint_names == self._driver.commanded
-
-    def _engage(self, state: State) -> None:
-        if self._home is None:
-            self._home = self.governor.holding(state.position[self._columns])
-        if self.sent is None or self._is_cut_off:
-            self.governor.seat(state.position[self._columns])
-            self._is_cut_off, self._is_seating = False, True
-        self.governor.ease()
-        self.engagements += 1
-        self._retreat = self._relief = None
-        if state.temperature is not None and not (state.temperature >= self._too_hot).any():
-            self._too_hot = self._hottest
-
-    def _go_slowly(self, to: Command | None) -> None:
-        self._retreat = to
-        self.governor.ease(stays_slow=True)
-
-    def _lose_link(self, error: KinemimeError) -> None:
-        self._is_fresh, self._is_cut_off, self._retreat = False, True, None
-        self.fail(str(error))
-
-    def _rejoin(self) -> bool:
-        """Go on from the last command if the robot is still there. One that is not gets nothing until it is armed."""
-        if self._is_fresh and self.sent and not self.state.fault:
-            error = np.abs(self.sent.position - self.state.position[self._columns])
-            if (error < self.governor.joints["error"]).all():
-                self._is_cut_off = False
-                self.governor.seat(self.sent.position)
-        return not self._is_cut_off
-
-    def _is_steady(self, state: State, now: float) -> bool:
-        """Commands begin from the measured pose, so that must not be a false reading, or a limb in mid-swing."""
-        pose = state.position[self._columns]
-        if not (np.abs(pose - self._steady_pose) < self.governor.joints["error"] / 4).all():
-            self._steady_pose, self._steady_since = pose, now
-        return now - self._steady_since >= _STEADY_SECONDS
-
-    def _react(self, found: int) -> None:
-        self._was_garbled = bool(found & BAD_STATE)
-        if found & BAD_COMMAND:
-            self.fail(NOT_FINITE)
-        if found & STRAINED and (self._relief is None or self.interlock.mode == "counting"):
-            self._give_way()
-        if found & HOT and self.interlock.mode not in ("stopped", "leaving"):
-            may_move = not self.interlock.is_latched
-            self._watch_heat()
-            self._go_slowly(self._home if may_move else None)
-
-    def _give_way(self) -> None:
-        """Joints that are held back stop pressing, by taking their command to where they are."""
-        joints, measured = self.governor.joints, self.state.position[self._columns]
-        error = np.abs(joints["position"] - measured)
-        worst = int(joints["strained"].argmax())
-        if self.interlock.mode != "counting":
-            self.fail(
-                f"{self._driver.commanded[worst]} is {math.degrees(error[worst]):.0f}° from where it should be. "
-                "Something is in its way, or its load is too heavy."
-            )
-        stops_at = joints["position"] + joints["velocity"] * np.abs(joints["velocity"]) / joints["acceleration"] / 2
-        self._relief = self.governor.holding(np.where(error > joints["error"] / 2, measured, stops_at))
-        self._go_slowly(self._relief)
-        joints["strained"] = -1.0  # a second in which to get there
-
-    def _watch_heat(self) -> None:
-        if (heat := self.state.temperature) is not None and (heat >= self._too_hot).any():
-            joint, self._too_hot = int(np.nanargmax(heat)), self._hottest - _COOLING
-            name = self.state.joint_names[joint]
-            self.fail(f"{name} is at {heat[joint]:.0f} °C. Let it cool to under {self._too_hot:.0f} °C.")

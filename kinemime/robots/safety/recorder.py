@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.motion import clock
 from kinemime.motion.compiled import kernel
 from kinemime.motion.files import whole_file
 from kinemime.motion.folders import usual_log_folder, writable_folder
@@ -29,20 +30,24 @@ class FlightRecorder:
         self._clock = np.full((rows, 3), np.nan)
         self._commands = np.full((rows, len(_COMMANDED), len(commanded)), np.nan, np.float32)
         self._states = np.full((rows, len(_MEASURED), len(measured)), np.nan, np.float32)
-        self._unsensed, self._count = np.full(len(measured), np.nan), 0
+        self._unsensed = np.full(len(measured), np.nan)
+        self._no_command = Command(commanded, *np.full((5, len(commanded)), np.nan))
+        self._count = 0
         self._writers: list[threading.Thread] = []
         self.notes: list[str] = []  # where each record went
 
-    def add(self, now: float, wanted: Command, sent: Command, state: State) -> None:
+    def add(self, now: float, wanted: Command | None, sent: Command | None, state: State) -> None:
+        """A period in which nothing was sent is kept too, with NaN for its command."""
+        sent = sent or self._no_command
         _add(
             self._clock,
             self._commands,
             self._states,
             self._count,
             now,
-            time.monotonic(),
+            clock.now(),
             state.age,
-            wanted.position,
+            (wanted or sent).position,
             sent.position,
             sent.velocity,
             sent.torque,
@@ -65,7 +70,7 @@ class FlightRecorder:
             self._writers.pop().join()
 
     def _write(self, reason: str, count: int) -> None:
-        rows = np.arange(max(count - self._kept, 0), count) % len(self._clock)
+        rows = np.arange(max(count - self._kept, 1), count) % len(self._clock)  # the first row was only for compiling
         tables = {name: self._clock[:, index].take(rows) for index, name in enumerate(("time", "sent_at", "age"))}
         for names, ring in ((_COMMANDED, self._commands), (_MEASURED, self._states)):
             tables |= dict(zip(names, ring.take(rows, axis=0).swapaxes(0, 1), strict=True))
@@ -86,7 +91,7 @@ class FlightRecorder:
 
 @kernel
 def _add(
-    clock: Array,
+    times: Array,
     commands: np.ndarray,
     states: np.ndarray,
     count: int,
@@ -104,10 +109,11 @@ def _add(
     torques: Array,
     temperatures: Array,
 ) -> None:
-    row = count % len(clock)
-    clock[row, 0], clock[row, 1], clock[row, 2] = now, sent_at, age
+    row = count % len(times)
+    times[row, 0], times[row, 1], times[row, 2] = now, sent_at, age
     for joint in range(min(len(position), commands.shape[2])):
-        commands[row, 0, joint], commands[row, 1, joint] = wanted[joint], position[joint]
+        commands[row, 0, joint] = wanted[joint] if joint < len(wanted) else position[joint]
+        commands[row, 1, joint] = position[joint]
         commands[row, 2, joint], commands[row, 3, joint] = velocity[joint], torque[joint]
         commands[row, 4, joint], commands[row, 5, joint] = stiffness[joint], damping[joint]
     for joint in range(len(angles)):

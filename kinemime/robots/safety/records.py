@@ -57,6 +57,7 @@ GOVERNOR = _record(
     is_crowded=np.int64,  # whether more gaps are near than there are rows
     own_pairs=np.int64,  # the pairs after these are with a keep-out box
     joint_count=np.int64,
+    planned_count=np.int64,  # the joints after these are only held
     sensed_count=np.int64,
     hand_count=np.int64,
     row_count=np.int64,

@@ -37,7 +37,7 @@ def bound_joints(governor: Record) -> None:
 @inner
 def wish_for(governor: Record, goal: Array) -> None:
     lag, is_hurried = max(LAG, 2 * governor.period), False
-    for index in range(governor.joint_count):
+    for index in range(governor.planned_count):
         joint = governor.joints[index]
         error, braking = clamp(goal[index], joint.lower, joint.upper) - joint.position, joint.acceleration
         speed = min(abs(error) / lag, math.sqrt(2 * _BRAKING_SHARE * braking * abs(error)))

@@ -14,7 +14,7 @@ HOBBY = Path(__file__).parents[3] / "examples" / "hobby" / "hobby.toml"
 _G1_WORDS = {"raise": "pitch", "sweep": "roll", "twist": "yaw"}
 
 
-def g1_like(folder, *fixed):
+def g1_like(folder, *fixed, mass_share=1.0):
     """Adonis's biped under the G1's joint names, with the joints that hold these words fixed."""
 
     def edit(robot):
@@ -25,6 +25,8 @@ def g1_like(folder, *fixed):
         for joint in robot.findall("joint"):
             joint.set("name", "_".join(_G1_WORDS.get(word, word) for word in joint.get("name").split("_")) + "_joint")
         fix(robot, "neck", *fixed)
+        for element in (*robot.iter("mass"), *robot.iter("inertia")):
+            element.attrib = {key: str(mass_share * float(value)) for key, value in element.attrib.items()}
 
     return Robot.load(edited(folder, edit))
 

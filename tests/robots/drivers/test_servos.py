@@ -122,20 +122,18 @@ def test_a_servo_that_lost_its_power_does_not_leap_back(peer, driver):
     assert driver.send(raised).position[raised.joint_names.index("left_elbow")] < 0.3
     read_until(driver)
     assert ELBOW not in energized(peer)
+    assert read_until(driver, sending=holding(driver)).limp == ("left_elbow",) and ELBOW not in energized(peer)
+    driver.suspend()
     read_until(driver, lambda state: ELBOW in energized(peer), holding(driver))
 
 
-def test_stopping_leaves_it_holding_where_it_is_unless_told_to_release(peer, driver, hobby):
-    raised = raise_elbow(peer, driver, 0.9)
-    peer.blocked.add("left_elbow")
-    driver.send(moved(raised, "left_elbow", 0.98))
+def test_closing_leaves_it_holding_and_no_authority_releases_it_if_that_is_asked_for(peer, driver, hobby):
+    driver.send(replace(engage(peer, driver), authority=0.0))
     driver.stop()
-    servo = peer.servos[ELBOW]
-    until(lambda: abs(servo.get(peer.map.GOAL, 2) - peer.ticks(servo)) < 25)
-    assert len(energized(peer)) == 10
     with open_driver(replace(peer.choice, options={"release": "yes"}), hobby) as again:
-        again.send(holding(again))
-    until(lambda: not energized(peer))
+        hold = holding(again)
+        assert len(energized(peer)) == 10
+        read_until(again, lambda state: not energized(peer), replace(hold, authority=0.0))
 
 
 def test_a_servo_beyond_the_end_of_its_count_is_not_driven(peer, driver):

@@ -21,12 +21,6 @@ from tests.robots.drivers.rigs import angle, g1_like, holding, read_until, until
 WHOLE_BODY = {"whole_body": True, "supported": True}
 
 
-@pytest.fixture(autouse=True)
-def quick_fades(monkeypatch):
-    monkeypatch.setattr(unitree, "FADE_IN_SECONDS", 0.2)
-    monkeypatch.setattr(unitree, "FADE_OUT_SECONDS", 0.5)
-
-
 def sent(peer, field):
     return np.array([message["motor_cmd"][field] for message in list(peer.received)])
 
@@ -58,30 +52,19 @@ def test_bytes_and_crc_are_those_that_the_makers_sdk_gave_for_the_same_messages(
         assert not type(message).deserialize(wire[:200] + bytes([wire[200] ^ 1]) + wire[201:]).intact
 
 
-def test_arms_only_ramps_its_weight_and_holds_the_waist_in_every_message(g1):
-    with stand_in("unitree", g1) as peer:
-        with open_driver(peer.choice, g1) as driver:
-            assert driver.balances_itself and len(driver.commanded) == 14
-            waist, hold = peer.position["waist_pitch_joint"], holding(driver, left_elbow_joint=0.5)
-            goal = hold.position[hold.joint_names.index("left_elbow_joint")]
-            read_until(driver, lambda s: driver._weight == 1 and abs(angle(s, "left_elbow_joint") - goal) < 0.1, hold)
-            legs_too = replace(hold, joint_names=("left_knee_joint", *hold.joint_names[1:]))
-            assert driver.send(legs_too).joint_names == hold.joint_names[1:]
-        until(lambda: sent(peer, "q")[-1, 29] == 0)
-    weight, stiffness = sent(peer, "q")[:, 29], sent(peer, "kp")
-    assert weight[0] < 0.1 and weight.max() == 1 and np.abs(np.diff(weight)).max() < 0.25
+def test_arms_only_sends_its_authority_as_the_weight_and_holds_the_waist_in_every_message(g1):
+    with stand_in("unitree", g1) as peer, open_driver(peer.choice, g1) as driver:
+        assert driver.balances_itself and len(driver.commanded) == 14 and len(driver.held) == 3
+        waist, hold = peer.position["waist_pitch_joint"], holding(driver, left_elbow_joint=0.5)
+        goal = hold.position[hold.joint_names.index("left_elbow_joint")]
+        read_until(driver, lambda state: abs(angle(state, "left_elbow_joint") - goal) < 0.1, hold)
+        legs_too = replace(hold, joint_names=("left_knee_joint", *hold.joint_names[1:]))
+        assert driver.send(legs_too).joint_names == hold.joint_names[1:]
+        read_until(driver, lambda state: sent(peer, "q")[-1, 29] == 0.25, replace(hold, authority=0.25))
+    stiffness = sent(peer, "kp")
     assert (stiffness[:, 12:29] > 0).all() and (sent(peer, "kd")[:, 12:29] > 0).all() and not stiffness[:, :12].any()
     assert sent(peer, "q")[:, 14] == pytest.approx(waist, abs=0.02) and sent(peer, "q")[0, 18] == np.float32(goal)
     assert peer.commands == len(peer.received), "a command had a wrong CRC, machine type or topic"
-
-
-def test_the_whole_body_ends_damped_and_without_a_step(g1):
-    with stand_in("unitree", g1, whole_body=True) as peer:
-        with open_driver(peer.choice, g1) as driver:
-            read_until(driver, lambda state: peer.received, holding(driver))
-        until(lambda: not sent(peer, "kp")[-1].any())
-    assert (sent(peer, "mode")[:, :29] == 1).all() and not sent(peer, "q")[:, 29].any()
-    assert (sent(peer, "kd")[-1, :29] >= 2).all() and np.abs(np.diff(sent(peer, "kp")[:, 3])).max() < 40
 
 
 @pytest.mark.parametrize(

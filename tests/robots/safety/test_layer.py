@@ -52,7 +52,7 @@ def test_a_joint_found_past_its_limit_comes_back_gently(tmp_path):
 def test_a_false_reading_at_the_moment_of_engaging_is_not_commanded(rig):
     rig.arm(-0.03).mock.false_by = 1.0
     rig.run(0.1).mock.false_by = 0.0
-    assert np.array_equal(rig.run(0.5).sent[0], rig.home)
+    assert np.array_equal(rig.run(1.5).sent[0], rig.home)
 
 
 @pytest.mark.parametrize("seconds", [-0.5, 1.5, 8])
@@ -120,7 +120,9 @@ def test_a_blocked_arm_stops_pressing_and_the_last_minute_is_written(rig, tmp_pa
     with np.load(path) as record:
         assert "left_shoulder_raise" in str(record["reason"]) and record["commanded"][joint] == "left_shoulder_raise"
         assert abs(record["position"][-1, joint] - record["measured_position"][-1, joint]) > 0.3
-        assert np.allclose(record["position"][-50:], rig.sent[len(record["time"]) - 51 :][:50], atol=1e-6)
+        commands = record["position"][np.isfinite(record["position"][:, 0])]
+        assert len(commands) > 50 and np.allclose(commands, rig.sent[: len(commands)], atol=1e-6)
+        assert len(record["time"]) == 6000 and np.isfinite(record["measured_position"]).all()
 
 
 def test_the_flight_record_is_the_last_minute(tmp_path):
@@ -128,7 +130,7 @@ def test_the_flight_record_is_the_last_minute(tmp_path):
     rig.mock.fault = "Its battery is flat."
     rig.run(0.05).quit()
     with np.load(next(tmp_path.glob("*.flight.npz"))) as record:
-        assert np.allclose(record["time"], np.arange(21.05, 81.01, 0.05)) and record["reason"] == rig.mock.fault
+        assert np.allclose(record["time"], np.arange(21.1, 81.06, 0.05)) and record["reason"] == rig.mock.fault
 
 
 def test_a_hot_motor_is_rested_and_must_cool_before_it_works_again(rig):

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError
 from kinemime.robots.profile import TICKS
 
@@ -33,7 +34,8 @@ class Setup:
 
 
 class Health(NamedTuple):
-    obeys: bool  # it is energized, and takes goals
+    is_energized: bool
+    obeys: bool  # it takes goals, which one that its watchdog has stopped does not
     temperature: float
     trouble: str  # completing "Servo 3 reports ..."
 
@@ -78,8 +80,8 @@ class Bus(ABC):
         answers: dict[int, bytes] = {}
         with self._surviving():
             self._ask(ids, *span)
-            deadline = time.monotonic() + seconds
-            while not answers.keys() >= set(ids) and (left := deadline - time.monotonic()) > 0:
+            deadline = clock.now() + seconds
+            while not answers.keys() >= set(ids) and (left := deadline - clock.now()) > 0:
                 self.port.setPacketTimeoutMillis(1000 * left)
                 if (answer := self._receive()) and len(answer[1]) == span[1]:
                     answers[answer[0]] = answer[1]
@@ -87,8 +89,8 @@ class Bus(ABC):
 
     def insist(self, number: int, span: Span, seconds: float) -> bytes:
         """Ask one servo until it answers. It is empty if that takes too long."""
-        deadline = time.monotonic() + seconds
-        while not (data := self.read([number], span, 0.1).get(number, b"")) and time.monotonic() < deadline:
+        deadline = clock.now() + seconds
+        while not (data := self.read([number], span, 0.1).get(number, b"")) and clock.now() < deadline:
             time.sleep(0.005)
         return data
 

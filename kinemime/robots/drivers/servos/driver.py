@@ -1,13 +1,12 @@
 """A robot of position servos on one bus. It follows a command's positions, as stiffly as its servos are set."""
 
 import math
-import time
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.robots.drivers.driver import LinkLostError
@@ -18,7 +17,7 @@ from kinemime.robots.robot import Robot
 
 WATCHDOG_SECONDS = 0.5
 NEAR = 0.1  # rad: a servo is energized only for a goal this near to it, so that it never leaps
-_REBOOT_SECONDS = 0.2  # a servo that was silent for this long may have lost its power, and its place
+_REBOOT_SECONDS = 0.07  # a servo that was silent for this long may have lost its power, and its place
 
 
 class ServoOptions(HardwareOptions):
@@ -43,6 +42,7 @@ class ServoDriver(Hardware):
             self.take_over(servos.joints)
         except InputError as error:
             raise InputError(f"{robot.source}: {error}") from None
+        self.hands_over = self.options.release
         self.baud, self.ids = servos.baud, [servo.id for servo in servos.joints.values()]
         self._offset = np.array([servo.offset for servo in servos.joints.values()])
         self._tick = np.array([servo.sign for servo in servos.joints.values()]) * math.tau / TICKS  # rad
@@ -66,65 +66,69 @@ class ServoDriver(Hardware):
         self._setups: list[Setup] = setups
         self._least_goal, self._most_goal = np.array([(setup.least, setup.most) for setup in setups]).T
         self._ticks, self._heard_at = np.zeros(len(setups), int), np.zeros(len(setups))
-        self._engaged, self._turn = np.zeros(len(setups), bool), 0
+        self._turn = 0
+        self._is_checked = np.zeros(len(setups), bool)  # its health has been read since it was last silent
+        self.suspend()
         self._troubles = [""] * len(setups)
         for index, number in enumerate(self.ids):
             self._note(index, self.bus.health(self._insist(number, self.bus.health_span)))
 
+    def suspend(self) -> None:
+        super().suspend()
+        self._engaged = np.zeros(len(self.ids), bool)
+        self._was_energized = np.zeros(len(self.ids), bool)
+        self._is_limp = np.zeros(len(self.ids), bool)
+
     def poll(self) -> None:
         answers = self.bus.read(self.ids, self.bus.position_span, self.period)
-        heard, now = [index for index, number in enumerate(self.ids) if number in answers], time.monotonic()
+        now = clock.now()
+        heard = [index for index, number in enumerate(self.ids) if number in answers]
         for index in heard:
             self._ticks[index] = self._setups[index].within_turn(self.bus.position(answers[self.ids[index]]))
-        self._engaged &= now - self._heard_at < _REBOOT_SECONDS
+        self._is_checked &= now - self._heard_at < _REBOOT_SECONDS
         self._heard_at[heard] = now
         angles = (self._ticks - self._offset) * self._tick
         self.report(self.columns[heard], angles[heard])
-        # One servo's health each period: all of theirs would take longer than a period.
-        index = self._turn = (self._turn + 1) % len(self.ids)
-        number = self.ids[index]
-        if index in heard and (data := self.bus.read([number], self.bus.health_span, self.period).get(number)):
-            self._note(index, self.bus.health(data))
-        self.fault = next(filter(None, self._troubles), "")
+        self._check_health(heard)
+        self.fault = " ".join(filter(None, self._troubles))
+        self.limp = tuple(self.commanded[index] for index in self._is_limp.nonzero()[0])
         self.refusal = "" if self.energized else self._astray(angles)
 
     def write(self, command: Array) -> None:
+        if self.authority == 0:
+            self.bus.switch(self.ids, on=False)
+            self.bus.watch(self.ids, 0.0)
+            self.suspend()
+            return
         goals = np.rint(command[POSITION] / self._tick + self._offset).astype(int)
         goals = goals.clip(self._least_goal, self._most_goal)
-        can_start = self._may_start(goals)
-        starting = [self.ids[index] for index in np.flatnonzero(can_start & ~self._engaged)]
-        self._engaged |= can_start
+        is_near = np.abs((goals - self._ticks) * self._tick) <= NEAR
+        is_sound = self._is_checked & ~self._is_limp & [not trouble for trouble in self._troubles]
+        starting = [self.ids[index] for index in np.flatnonzero(is_near & is_sound & ~self._engaged)]
+        self._engaged |= is_near & is_sound
+        # A goal switches a Feetech on, so none goes to a servo that may have lost its power.
+        aimed = np.flatnonzero(self._engaged & self._is_checked)
         self.bus.watch(starting, 0.0)
-        self._aim(goals)
+        self.bus.aim({self.ids[index]: (int(goals[index]), self._speed[index]) for index in aimed})
         self.bus.switch(starting, on=True)
         self.bus.watch(starting, WATCHDOG_SECONDS)
         command[POSITION] = (np.where(self._engaged, goals, self._ticks) - self._offset) * self._tick
 
     def close(self) -> None:
         try:
-            if self.energized:
-                self._hold_in_place()
-                self.bus.switch(self.ids if self.options.release else [], on=False)
+            if self.energized:  # so that they go on holding, and obey the next program
+                self.bus.watch([self.ids[index] for index in np.flatnonzero(self._engaged)], 0.0)
         finally:
             self.bus.close()
 
-    def _hold_in_place(self) -> None:
-        """Where they are, and not where they were told to be: a blocked servo would push until it burned."""
-        since = time.monotonic()
-        while (self._heard_at < since).any() and time.monotonic() < since + self.lost_seconds:
-            self.poll()
-        goals = self._ticks.clip(self._least_goal, self._most_goal)
-        self._engaged = self._may_start(goals)
-        self.bus.watch(self.ids, 0.0)
-        self._aim(goals)
-
-    def _may_start(self, goals: Array) -> NDArray[np.bool_]:
-        is_near = np.abs((goals - self._ticks) * self._tick) <= NEAR
-        return is_near & (time.monotonic() - self._heard_at < _REBOOT_SECONDS) & [not text for text in self._troubles]
-
-    def _aim(self, goals: Array) -> None:
-        engaged = np.flatnonzero(self._engaged)
-        self.bus.aim({self.ids[index]: (int(goals[index]), self._speed[index]) for index in engaged})
+    def _check_health(self, heard: list[int]) -> None:
+        """One servo each period, since all would take longer than that; and any that has just been silent."""
+        self._turn = (self._turn + 1) % len(self.ids)
+        if asked := [index for index in heard if index == self._turn or not self._is_checked[index]]:
+            answers = self.bus.read([self.ids[index] for index in asked], self.bus.health_span, self.period)
+            for index in asked:
+                if data := answers.get(self.ids[index]):
+                    self._note(index, self.bus.health(data))
 
     def _insist(self, number: int, span: Span) -> bytes:
         if not (data := self.bus.insist(number, span, self.connect_seconds / 2)):
@@ -134,6 +138,9 @@ class ServoDriver(Hardware):
 
     def _note(self, index: int, health: Health) -> None:
         self.temperature[self.columns[index]] = health.temperature
+        self._is_checked[index] = True
+        self._is_limp[index] |= self._was_energized[index] and not health.is_energized
+        self._was_energized[index] |= self._engaged[index] and health.is_energized
         # A goal switches a Feetech on again, so goals would undo its own protection.
         self._engaged[index] &= health.obeys and not health.trouble
         self._troubles[index] = health.trouble and (

@@ -62,7 +62,7 @@ class DynamixelBus(Bus):
 
     def health(self, data: bytes) -> Health:
         obeys = data[0] == 1 and data[_WATCHDOG - _TORQUE] != _TRIPPED
-        return Health(obeys, data[-1], named_bits(data[_ERRORS - _TORQUE], _TROUBLES))
+        return Health(data[0] == 1, obeys, data[-1], named_bits(data[_ERRORS - _TORQUE], _TROUBLES))
 
     def _ask(self, ids: Sequence[int], address: int, size: int) -> None:
         self.packets.syncReadTx(self.port, address, size, list(ids), len(ids), False)

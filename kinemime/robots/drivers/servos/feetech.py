@@ -59,7 +59,8 @@ class FeetechBus(Bus):
         return self.packets.scs_tohost(int.from_bytes(data, "little"), 15)
 
     def health(self, data: bytes) -> Health:
-        return Health(data[0] == 1, data[_TEMPERATURE - _TORQUE], named_bits(data[-1], _TROUBLES))
+        is_energized = data[0] == 1
+        return Health(is_energized, is_energized, data[_TEMPERATURE - _TORQUE], named_bits(data[-1], _TROUBLES))
 
     def _ask(self, ids: Sequence[int], address: int, size: int) -> None:
         self.packets.syncReadTx(address, size, list(ids), len(ids))

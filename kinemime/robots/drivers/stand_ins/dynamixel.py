@@ -67,7 +67,8 @@ class DynamixelStandIn(ServoBusStandIn):
         if heat > SHUTDOWN_TEMPERATURE:
             servo.table[ERRORS], servo.table[TORQUE] = OVERHEATING, 0
         servo.put(HEAT, 1, heat)
-        servo.put(POSITION, 4, ticks % TICKS if servo.get(TORQUE) else ticks)
+        reported = self.reported_ticks(servo)
+        servo.put(POSITION, 4, reported % TICKS if servo.get(TORQUE) else reported)
         if not servo.get(TORQUE):
             return None
         if 0 < servo.get(WATCHDOG) < TRIPPED and clock.now() - servo.heard_at > 0.02 * servo.get(WATCHDOG):

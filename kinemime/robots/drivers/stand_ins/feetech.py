@@ -74,7 +74,7 @@ class FeetechStandIn(ServoBusStandIn):
         if heat > SHUTDOWN_TEMPERATURE:
             servo.table[ERRORS], servo.table[TORQUE] = OVERHEATING, 0
         servo.put(HEAT, 1, heat)
-        servo.put(POSITION, 2, self.ticks(servo) % TICKS)
+        servo.put(POSITION, 2, self.reported_ticks(servo) % TICKS)
         if not servo.get(TORQUE):
             self._ramps.pop(servo.id, None)
             return None

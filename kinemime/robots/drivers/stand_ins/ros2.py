@@ -109,7 +109,8 @@ class Ros2StandIn(StandIn):
         for topic, trajectory in heard:
             self._controllers[topic].receive(trajectory)
         # Backwards, as a reminder that the order means nothing.
-        columns_of_state = body.joint_names, body.position.tolist(), body.velocity.tolist(), body.torque.tolist()
+        position = self.reported_position.tolist()
+        columns_of_state = body.joint_names, position, body.velocity.tolist(), body.torque.tolist()
         self._states.write(JointState(UNSTAMPED, *(column[::-1] for column in columns_of_state)))
         if self._imu:
             turn, unknown = Quaternion(*np.roll(body.base_wxyz, -1)), [0.0] * 9

@@ -4,13 +4,13 @@ import math
 import os
 import select
 import sys
-import time
 from abc import abstractmethod
 from contextlib import ExitStack
 from typing import ClassVar
 
 import numpy as np
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.robots.drivers.choice import DriverChoice
@@ -27,7 +27,7 @@ class Servo:
     def __init__(self, joint: str, mounting: ServoProfile, table: bytearray) -> None:
         self.joint, self.id, self.table = joint, mounting.id, table
         self.tick, self.offset = mounting.sign * math.tau / TICKS, mounting.offset
-        self.heard_at = time.monotonic()
+        self.heard_at = clock.now()
         self.path = math.nan  # rad: where its speed limit lets it be by now
 
     def get(self, address: int, size: int = 1) -> int:
@@ -67,7 +67,10 @@ class ServoBusStandIn(StandIn):
 
     def talk(self) -> None:
         if select.select([self._line], [], [], 0.01)[0]:
-            self._heard += os.read(self._line, 4096)
+            self.hear(os.read(self._line, 4096))
+
+    def hear(self, data: bytes) -> None:
+        self._heard += data
         if self.silent:
             self._heard.clear()
         while packet := self.next_packet(self._heard):
@@ -91,6 +94,9 @@ class ServoBusStandIn(StandIn):
 
     def ticks(self, servo: Servo) -> int:
         return round(self.body.position[self._columns[servo.id]] / servo.tick + servo.offset)
+
+    def reported_ticks(self, servo: Servo) -> int:
+        return self.ticks(servo) + round(self.misread.get(servo.joint, 0.0) / servo.tick)
 
     def reboot(self, number: int) -> None:
         """As after a dip in its power."""
@@ -120,7 +126,7 @@ class ServoBusStandIn(StandIn):
         present = {servo.id: servo for servo in self.servos.values() if servo.id not in self.absent}
         for servo in present.values():
             self.live(servo)
-            servo.heard_at = time.monotonic()
+            servo.heard_at = clock.now()
         self.commands += instruction in (_WRITE, _SYNC_WRITE)
         if instruction == _SYNC_WRITE:
             for at in range(0, len(rest), size + 1):
@@ -139,5 +145,8 @@ class ServoBusStandIn(StandIn):
         noisy = bytearray(packet)
         if self.corrupt and self._random.random() < self.corrupt:
             noisy[self._random.integers(len(noisy))] ^= 1 << int(self._random.integers(8))
+        self.speak(bytes(noisy))
+
+    def speak(self, data: bytes) -> None:
         if select.select([], [self._line], [], 0)[1]:
-            os.write(self._line, noisy)
+            os.write(self._line, data)

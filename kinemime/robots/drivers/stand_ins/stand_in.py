@@ -3,7 +3,6 @@
 import random
 import socket
 import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -12,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from kinemime.motion import clock
 from kinemime.motion.errors import KinemimeError, UnknownNameError
 from kinemime.motion.geometry import Array
 from kinemime.robots.drivers.choice import DriverChoice
@@ -44,11 +44,16 @@ class StandIn(ABC):
         self.silent = False  # as with its cable out, it neither hears nor speaks
         self.blocked: set[str] = set()
         self.temperature = dict.fromkeys(self.body.joint_names, 35.0)
+        self.misread: dict[str, float] = {}  # rad by which a joint's reported position is false
         self._moving = threading.Lock()
 
     @property
     def position(self) -> dict[str, float]:
         return dict(zip(self.body.joint_names, self.body.position.tolist(), strict=True))
+
+    @property
+    def reported_position(self) -> Array:
+        return self.body.position + [self.misread.get(name, 0.0) for name in self.body.joint_names]
 
     def place(self, angles: Mapping[str, float]) -> None:
         """Put these joints somewhere, as a hand would. They stay there only if they are `blocked`."""
@@ -93,15 +98,19 @@ class StandIn(ABC):
         """Of a stiff position servo, which gives all that it has 3 degrees from its goal."""
         return np.outer((20.0, 0.4), self.body.effort)
 
+    def advance(self, seconds: float) -> None:
+        stuck = np.array([name in self.blocked for name in self.body.joint_names])
+        with self._moving:
+            self.body.step(self.motors(seconds), stuck, seconds)
+
     def _run(self) -> None:
-        before = time.monotonic()
+        before = clock.now()
         try:
             while not self._ended.is_set():
                 self.talk()
-                if (seconds := min((now := time.monotonic()) - before, _LONGEST_STEP)) >= 0.002:
-                    stuck, before = np.array([name in self.blocked for name in self.body.joint_names]), now
-                    with self._moving:
-                        self.body.step(self.motors(seconds), stuck, seconds)
+                if (seconds := min((now := clock.now()) - before, _LONGEST_STEP)) >= 0.002:
+                    before = now
+                    self.advance(seconds)
         except Exception as error:
             self._error = error
             self._ended.set()

@@ -1,6 +1,7 @@
 """A G1 in a gantry, on loopback. Its own controller only holds the rest pose, and nothing balances."""
 
 import json
+import math
 import time
 from collections import deque
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.robots.control.spatial import GRAVITY
@@ -30,6 +32,9 @@ class G1StandIn(StandIn):
         self.controller: str | None = "" if whole_body else "ai"  # "" is off, and None does not answer
         self.errors: dict[str, int] = {}
         self.received: deque[Any] = deque(maxlen=_KEPT)  # the fields of the commands that it obeyed
+        self.winding_temperature: dict[str, float] = {}  # where it differs from the casing's
+        self.command_timeout = math.inf  # s of silence after which it drops its last command; the maker documents none
+        self._received_at = -math.inf
         self._options = {"whole_body": True, "supported": True} if whole_body else {}
         self._slots = np.array([slot for slot, name in enumerate(G1_JOINTS) if name in robot.joint_names])
         self._names = [G1_JOINTS[slot] for slot in self._slots]
@@ -38,6 +43,10 @@ class G1StandIn(StandIn):
         self._state = messages.LowState()
         imu = self._state.fields["imu_state"]
         imu["quaternion"], imu["accelerometer"] = self.body.base_wxyz, (0, 0, GRAVITY)
+
+    @property
+    def is_commanded(self) -> bool:
+        return bool(self.received) and clock.now() - self._received_at < self.command_timeout
 
     def open(self, stack: ExitStack) -> DriverChoice:
         network = dds.Network(LOOPBACK, domain := private_domain(stack))
@@ -60,21 +69,29 @@ class G1StandIn(StandIn):
         for command in arms if self.controller else whole_body:
             if command.intact and command.fields["mode_machine"] == self.mode_machine:
                 self.received.append(command.fields)
+                self._received_at = clock.now()
         for question in questions if self.controller is not None else ():
             mode = json.dumps({"form": "0", "name": self.controller})
             self._answers.write(messages.answer_to(question, mode))
         state, motors = self._state.fields, self._state.fields["motor_state"]
-        state["mode_machine"], state["tick"] = self.mode_machine, round(1000 * time.monotonic()) % 2**32
-        for name, values in {"q": self.body.position, "dq": self.body.velocity, "tau_est": self.body.torque}.items():
+        state["mode_machine"], state["tick"] = self.mode_machine, round(1000 * clock.now()) % 2**32
+        for name, values in {
+            "q": self.reported_position,
+            "dq": self.body.velocity,
+            "tau_est": self.body.torque,
+        }.items():
             motors[name][self._slots] = values[self._columns]
-        motors["temperature"][self._slots] = np.array([self.temperature[name] for name in self._names])[:, None]
+        motors["temperature"][self._slots] = [
+            (self.temperature[name], self.winding_temperature.get(name, self.temperature[name])) for name in self._names
+        ]
         motors["motorstate"][self._slots] = [self.errors.get(name, 0) for name in self._names]
         self._states.write(self._state)
 
     def motors(self, seconds: float) -> Array:
-        """The last command holds for ever: the maker documents no time-out."""
         command = self._own.copy()
-        if self.received:
+        if self.received and not self.is_commanded and not self.controller:
+            command[3:] *= [[0.0], [0.1]]  # it hangs, damped
+        if self.is_commanded:
             motors = self.received[-1]["motor_cmd"]
             ours = np.array([motors[name][self._slots] for name in ("q", "dq", "tau", "kp", "kd")])
             ours[2:] *= motors["mode"][self._slots] == 1

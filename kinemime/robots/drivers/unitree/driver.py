@@ -9,10 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from kinemime.motion import clock
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.robots.drivers import dds
-from kinemime.robots.drivers.hardware import DAMPING, STIFFNESS, TORQUE, VELOCITY, Hardware, HardwareOptions
+from kinemime.robots.drivers.hardware import DAMPING, STIFFNESS, TORQUE, Hardware, HardwareOptions
 from kinemime.robots.drivers.unitree import messages
 from kinemime.robots.drivers.unitree.g1 import (
     FIRST_ARM_SLOT,
@@ -22,15 +23,15 @@ from kinemime.robots.drivers.unitree.g1 import (
     variant_reporting,
     variant_with,
 )
+from kinemime.robots.drivers.unitree.hold_marker import HoldMarker
 from kinemime.robots.robot import Robot
 
-FADE_IN_SECONDS, FADE_OUT_SECONDS = 1.0, 2.0
 # Stiffness and damping, from the maker's examples. Its teleoperation program holds the waist this firmly.
 _ARM_GAINS, _WAIST_GAINS = (60.0, 1.5), (300.0, 3.0)
 _LEG_GAINS = [(60, 1), (60, 1), (60, 1), (100, 2), (40, 1), (40, 1)]
 _GAINS = np.array(2 * _LEG_GAINS + 3 * [_WAIST_GAINS] + 14 * [_ARM_GAINS])
 _MOST_GAINS = np.array([[500.0], [5.0]])
-_HOTTEST_WINDING = 115  # °C; the maker's limits are 120 here, and 85 for the casing
+_NEAR_REST = 0.15  # rad
 _ASK_EVERY, _ANSWER_SECONDS, _RIVAL_SECONDS = 0.25, 2.0, 0.5
 _COMMAND_FIELDS = ("q", "dq", "tau", "kp", "kd")
 
@@ -43,7 +44,9 @@ class UnitreeOptions(HardwareOptions):
 class UnitreeDriver(Hardware):
     Options, address_hint = UnitreeOptions, dds.INTERFACE_HINT
     silence_hint = "Check the cable, that this interface has an address in 192.168.123.0/24, and the domain."
-    period, hottest, takes_torque = 0.002, 80.0, True
+    period = 0.002
+    takes_torque = hands_over = True
+    hottest, hottest_winding = 80.0, 115.0  # the maker's limits are 85 and 120
     senses = frozenset({"velocity", "torque", "temperature", "inertial"})
 
     def __init__(self, robot: Robot, address: str | None, options: Mapping[str, Any]) -> None:
@@ -59,9 +62,18 @@ class UnitreeDriver(Hardware):
         self._present_columns = self.columns_of(G1_JOINTS[slot] for slot in self._present)
         self._slots = self._present[self._present >= (0 if self.options.whole_body else FIRST_ARM_SLOT)]
         self.take_over((G1_JOINTS[slot] for slot in self._slots), *_GAINS[self._slots].T)
+        self._absent_waist: list[int] = []
+        if not self.options.whole_body:
+            # The weight takes the waist from the maker's controller too, and without gains it would fold.
+            waist = range(WAIST.start, WAIST.stop)
+            self._absent_waist = [slot for slot in waist if slot not in self._present]
+            held = [slot for slot in waist if slot in self._present]
+            self.held, self.held_gains = tuple(G1_JOINTS[slot] for slot in held), _WAIST_GAINS
+            self._slots = np.append(self._slots, held)
         # Simulators report no variant, and have no controller to ask. A real G1 is never on loopback.
         self.may_be_simulated = dds.is_loopback(self.address)
         self._network: dds.Network | None = None
+        self._marker = HoldMarker(self.options.domain, self.may_be_simulated)
 
     def open(self) -> None:
         self._network = network = dds.Network(self.address, self.options.domain)
@@ -71,18 +83,20 @@ class UnitreeDriver(Hardware):
         self._rivals = network.reader(self._topic, messages.LowCommand)
         self._questions = network.writer(messages.REQUEST_TOPIC, messages.Request)
         self._answers = network.reader(messages.RESPONSE_TOPIC, messages.Response, depth=8)
-        self._message, self._state, self._weight = messages.LowCommand(), messages.LowState().fields, 0.0
+        self._message = messages.LowCommand()
+        self._state = messages.LowState().fields
+        self.winding_temperature = self._windings = np.zeros(len(self.joint_names))
         self._controller: str | None = None  # the maker's: its name, or "" if none is running
         self._asked_at = self._rival_at = -math.inf
 
     def settle(self) -> None:
-        deadline = time.monotonic() + _ANSWER_SECONDS
-        while self._controller is None and time.monotonic() < deadline:
+        deadline = clock.now() + _ANSWER_SECONDS
+        while self._controller is None and clock.now() < deadline:
             time.sleep(0.01)
             self.poll()
 
     def poll(self) -> None:
-        now = time.monotonic()
+        now = clock.now()
         for message in dds.take(self._states):
             state = message.fields
             simulated = self.may_be_simulated and not state["mode_machine"]
@@ -98,62 +112,50 @@ class UnitreeDriver(Hardware):
                 self._controller = str(json.loads(answer.data)["name"])
         self.refusal = self._objection(now)
 
+    def is_idle(self) -> bool:
+        """The robot does not report its blend weight. Arms that are away from rest may be held by any program."""
+        columns = self.columns_of(self.driven)
+        away = np.abs(self.position[columns] - self.robot.rest[self.joints[columns]]).max()
+        return not self.options.whole_body and away < _NEAR_REST and not self._marker.exists()
+
     def write(self, command: Array) -> None:
         fields, motors = self._message.fields, self._message.fields["motor_cmd"]
         if not self.energized:
             fields["mode_machine"] = self._state["mode_machine"]  # and `mode_pr` 0: ankles as pitch and roll
-            motors["mode"][self._slots] = 1
-            if not self.options.whole_body:
-                # The weight takes the waist from the maker's controller too, and without gains it would fold.
-                motors["mode"][WAIST], motors["q"][WAIST] = 1, np.nan_to_num(self._state["motor_state"]["q"][WAIST])
-                motors["kp"][WAIST], motors["kd"][WAIST] = _WAIST_GAINS
+            motors["mode"][self._slots] = motors["mode"][self._absent_waist] = 1
+            # The maker's example gives gains to all three slots of the waist, on every variant.
+            motors["q"][self._absent_waist] = np.nan_to_num(self._state["motor_state"]["q"][self._absent_waist])
+            motors["kp"][self._absent_waist], motors["kd"][self._absent_waist] = _WAIST_GAINS
+        if self.options.whole_body:
+            # With less authority, a body that is supported sinks against its damping.
+            command[[TORQUE, STIFFNESS]] *= self.authority**2
+            command[DAMPING] *= 2 - self.authority
+        else:
+            motors["q"][WEIGHT_SLOT] = self.authority
+            self._marker.update(is_held=self.authority > 0)
         np.minimum(command[-2:], _MOST_GAINS, out=command[-2:])
-        command[:] = self._last = command.astype(np.float32).astype(float)
-        self._weight = min(self._weight + self.period / FADE_IN_SECONDS, 1.0)
-        self._publish(command)
-
-    def close(self) -> None:
-        try:
-            if self.energized and not (self.options.whole_body and self.refusal):
-                self._fade_out()
-        finally:
-            if self._network:
-                self._network.close()
-            self._network = None
-
-    def _publish(self, command: Array) -> None:
-        motors = self._message.fields["motor_cmd"]
+        command[:] = command.astype(np.float32)
         for name, row in zip(_COMMAND_FIELDS, command, strict=True):
             motors[name][self._slots] = row
-        if not self.options.whole_body:
-            motors["q"][WEIGHT_SLOT] = self._weight
         self._commands.write(self._message)
 
-    def _fade_out(self) -> None:
-        """The arms go back to the maker's controller. A whole body, which is supported, sinks against its damping."""
-        if self.options.whole_body:
-            self._weight, self._last[DAMPING] = 1.0, np.minimum(2 * self.damping, _MOST_GAINS[1])
-        self._last[VELOCITY], before = 0.0, time.monotonic()
-        while self._weight > 0:
-            time.sleep(self.period)
-            now, command = time.monotonic(), self._last.copy()
-            # A stall of ours must not become a step in the weight.
-            self._weight, before = max(self._weight - min(now - before, 0.05) / FADE_OUT_SECONDS, 0.0), now
-            if self.options.whole_body:
-                command[[TORQUE, STIFFNESS]] *= self._weight**2
-            self._publish(command)
+    def close(self) -> None:
+        if self._network:
+            self._network.close()
+        self._network = None
 
     def _take_in(self, state: Any) -> None:
         self._state, motors, columns = state, state["motor_state"][self._present], self._present_columns
         self.report(columns, motors["q"], motors["dq"])
-        self.torque[columns], self.temperature[columns] = motors["tau_est"], motors["temperature"][:, 0]
+        self.torque[columns] = motors["tau_est"]
+        self.temperature[columns], self._windings[columns] = motors["temperature"].T
         if (imu := state["imu_state"])["quaternion"].any():
             self.inertial = np.concatenate((imu["quaternion"], imu["gyroscope"], imu["accelerometer"]), dtype=float)
-        self.fault = ""
-        for index in np.flatnonzero(motors["motorstate"] | (motors["temperature"][:, 1] >= _HOTTEST_WINDING))[:1]:
-            code, name = motors["motorstate"][index], G1_JOINTS[self._present[index]]
-            trouble = f"reports error {code:#x}. Look it up in Unitree's app" if code else "is too hot. Let it cool"
-            self.fault = f"The motor of {name} {trouble}."
+        errors = [
+            f"The motor of {G1_JOINTS[self._present[index]]} reports error {motors['motorstate'][index]:#x}."
+            for index in motors["motorstate"].nonzero()[0]
+        ]
+        self.fault = " ".join([*errors, "Look it up in Unitree's app."]) if errors else ""
 
     def _objection(self, now: float) -> str:
         mode = int(self._state["mode_machine"])

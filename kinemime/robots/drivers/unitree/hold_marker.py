@@ -1,0 +1,27 @@
+"""A file that tells the next run that this one may have left the G1's arms held, even if it was killed."""
+
+from contextlib import suppress
+
+from kinemime.motion.folders import kept_file, usual_log_folder
+
+
+class HoldMarker:
+    def __init__(self, domain: int, is_loopback: bool) -> None:
+        self._usual = usual_log_folder() / f"g1-{'loopback' if is_loopback else 'network'}-{domain}.held"
+        self._is_held: bool | None = None
+
+    def exists(self) -> bool:
+        """Also true where no marker could have been written, since nothing is then known."""
+        with suppress(OSError):
+            return kept_file(self._usual).exists()
+        return True
+
+    def update(self, *, is_held: bool) -> None:
+        if is_held == self._is_held:
+            return
+        self._is_held = is_held
+        with suppress(OSError):
+            if is_held:
+                kept_file(self._usual).touch()
+            else:
+                kept_file(self._usual).unlink(missing_ok=True)
