@@ -16,7 +16,8 @@ const TITLES = {
 const UNSENT = "The stop could not be sent. If a real robot is moving, use its emergency stop.";
 const UNCONFIRMED = "The robot has not confirmed the stop. This page keeps trying. If a real robot is moving, use its emergency stop.";
 let own, others, latched; // the state of this stream's robot, of a real one in other hands, and of this tab's between streams
-let isOpening = false;
+let isUp = false, isOpening = false;
+let complaint; // what the server has said of a stop that is still owed
 let isStopOwed = !!recall("owes a stop"); // until the server says that the robot has obeyed
 let isStopLate = isStopOwed, presses = 0;
 
@@ -38,9 +39,9 @@ function show() {
   const { mode, reason, countdown, hardware, dry_run } = safety, isArmed = ARMED.includes(mode);
   const kind = mode === "stopped" ? "stopped" : mode === "following" ? "moving" : "";
   const title = (dry_run ? "Dry run: " : "") + (TITLES[mode] ?? `The robot moves in ${Math.ceil(countdown)}…`);
-  if (safety === others) return showStrip(kind, title, "The real robot is in use. Stop works from here too.", latched && !isOpening ? "Go on here" : null);
+  if (safety === others) return showStrip(kind, title, "The real robot is in use. Stop works from here too.", latched && isUp && !isOpening ? "Go on here" : null);
   const advice = !hardware ? "" : isArmed ? "Esc or Space stops the robot." : "Clear the space around the robot before you arm it.";
-  const canArm = !isArmed && !isOpening && mode !== "leaving";
+  const canArm = isUp && !isArmed && !isOpening && mode !== "leaving";
   showStrip(kind, title, `${reason} ${advice}`, canArm ? (hardware ? "Arm the robot" : "Go on") : null);
 }
 
@@ -68,7 +69,7 @@ async function deliverStop() {
   if (mine !== presses) return {};
   if (refusal) setTimeout(() => mine === presses && deliverStop(), LOOK_MS);
   else oweStop(false);
-  if (refusal === null) retract(UNSENT);
+  if (refusal === null) [UNSENT, complaint].forEach(retract);
   return { isLost: !isSent && refusal !== null && !refusal.status };
 }
 
@@ -98,7 +99,12 @@ byId("arm").onclick = () => {
   send({ type: "arm" });
 };
 
-on("up", () => isStopOwed && deliverStop());
+on("up", () => {
+  isUp = true;
+  if (isStopOwed) deliverStop();
+  show();
+});
+on("error", ({ code, message }) => isStopOwed && code === "failed" && (complaint = message));
 on("latch", ({ stopped, reason }) => {
   latched = stopped ? { mode: "stopped", reason } : null;
   show();
@@ -111,7 +117,10 @@ on("opening", () => {
 on("dialog", () => own?.hardware && ARMED.includes(own.mode) && stop());
 on("safety", hear);
 on("off", () => hear(null));
-on("down", () => hear(null));
+on("down", () => {
+  isUp = false;
+  hear(null);
+});
 show();
 
 export async function watchRealRobot(exists) {

@@ -21,7 +21,8 @@ from kinemime.service.streams.stopping import Stopping
 from kinemime.service.streams.stream import Listener, Stream
 from kinemime.service.streams.worker import run_worker
 
-_RESTART_SECONDS, _CLOSING_SECONDS = 1.0, 35.0
+_RESTART_SECONDS = 1.0
+_CLOSING_SECONDS = 45.0  # longer than a control process may take to ease a robot out
 
 
 class StreamPool:
