@@ -288,9 +288,9 @@ def test_a_limit_of_gigabytes_scaled_down(good, monkeypatch, module, limit, name
 
 
 def test_the_most_frames():
-    assert len(Score(9_999_999 / 2000, 2000, ()).times()) == 10_000_000
-    with pytest.raises(InputError, match="10,000,001 frames"):
-        Score(5000, 2000, ()).times()
+    assert len(Score(359_999 / 2000, 2000, ()).times()) == 360_000
+    with pytest.raises(InputError, match="360,001 frames"):
+        Score(180, 2000, ()).times()
 
 
 def test_the_most_joints(good):

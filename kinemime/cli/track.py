@@ -10,6 +10,7 @@ import typer
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import CamerasOption, HandsOption, PerformerOption, TrackerOption
 from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.pipeline.interrupts import held_interrupts
 
 
 def track(
@@ -37,7 +38,7 @@ def track(
     take = VideoTake([Footage(path, tracker, threads, hands, every_frame) for path in videos], *known)
     interrupted = False
     try:
-        with progress_bars() as progress:
+        with held_interrupts() as interrupts, progress_bars() as progress, interrupts.allowed():
             take.track(progress)
     except KeyboardInterrupt:
         interrupted = True

@@ -1,6 +1,8 @@
 """Upright pictures with rising times, from a video file or a network stream."""
 
 from collections.abc import Generator, Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
@@ -90,6 +92,15 @@ def video_duration(path: Path) -> float | None:
     """In seconds, as the file's header has it."""
     with _open_file(path) as container:
         return _duration(container)
+
+
+def count_frames(path: Path, most: int) -> int:
+    """Up to `most`, without decoding them. A header's own count is often missing or wrong."""
+    count = 0
+    with _open_file(path) as container, suppress(av.FFmpegError):  # decoding reports the damage
+        for packet in islice(container.demux(container.streams.video[0]), most):
+            count += packet.size > 0
+    return count
 
 
 def _open_file(path: Path) -> InputContainer:

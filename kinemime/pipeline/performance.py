@@ -4,12 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from kinemime.motion.errors import InputError
 from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.primitives.player import play
-from kinemime.primitives.score import Score
+from kinemime.primitives.score import MAX_FRAMES, Score
 from kinemime.robots.conditions import CALM, Conditions
 from kinemime.robots.retarget import retarget, retimed
 from kinemime.robots.robot import Robot
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
     from kinemime.robots.practice.memory import Memory
 
 MOST_REPETITIONS = 1000
+_USUAL_JOINTS = 32  # up to these, a robot may have MAX_FRAMES
+_BODY_AS_JOINTS = 48  # a frame's other tables take as much memory as this many joints do
 
 
 def perform(
@@ -41,7 +45,8 @@ def perform(
     `practice` times to learn from. With a `memory` it uses what it learned before, and adds to that.
     """
     check_practice(practice, simulate)
-    robot, target = Robot.load(robot), score_target(score, fps, speed)
+    robot = Robot.load(robot)
+    target = score_target(score, fps, speed, most_frames(robot))
     if simulate:
         from kinemime.robots.simulation import simulate as under_physics
 
@@ -58,6 +63,7 @@ def perform(
         motion = replace(motion, score_time=score_time, notes=(*notes, *motion.notes))
     else:
         progress("Retargeting", 0, None)
+        target = _for_retargeting(target)
         motion = retarget(robot, target, retime=retime)
         progress("Retargeting", 1, 1)
     if speed == 1:
@@ -66,14 +72,26 @@ def perform(
     return replace(motion, score_time=score.start + (paced - score.start) * speed)
 
 
-def score_target(score: Score, fps: float | None = None, speed: float = 1.0) -> Target:
+def score_target(score: Score, fps: float | None = None, speed: float = 1.0, most: int = MAX_FRAMES) -> Target:
     """What the score asks for at each frame, when it is played `speed` times as fast."""
     check_speed(speed)
-    time = replace(score, duration=score.duration / speed).times(fps)
+    time = replace(score, duration=score.duration / speed).times(fps, most)
     if speed == 1:
         return play(score, time)
     target = play(score, score.start + (time - score.start) * speed)
     return replace(target, time=time, rates=target.rates * speed)
+
+
+def most_frames(robot: Robot) -> int:
+    """The longest performance that stays within 2 GB."""
+    joints = max(len(robot.joint_names), _USUAL_JOINTS)
+    return MAX_FRAMES * (_BODY_AS_JOINTS + _USUAL_JOINTS) // (_BODY_AS_JOINTS + joints)
+
+
+def _for_retargeting(target: Target) -> Target:
+    """Without the memory of the tables that only a controller reads."""
+    blank = {name: np.broadcast_to(np.nan, getattr(target, name).shape) for name in ("rates", "impedance", "stiffness")}
+    return replace(target, **blank)
 
 
 def check_practice(repetitions: int, simulate: bool) -> None:

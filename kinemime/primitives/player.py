@@ -27,7 +27,8 @@ _SAME_TIME = 1e-6
 def play(score: Score, time: Array) -> Target:
     """What the score asks of a body at these times on its own clock."""
     time = np.ascontiguousarray(time, np.float64)
-    values, rates, presence = np.zeros((3, len(time), len(CHANNELS)))
+    # Separate arrays, so that a caller can let go of those that it does not need.
+    values, rates, presence = (np.zeros((len(time), len(CHANNELS))) for _ in range(3))
     impedance, stiffness = np.ones((2, len(time), len(PARTS)))
     cues = sorted(score.cues, key=lambda cue: cue.start)
     begin = min(score.start, cues[0].start) if cues else score.start

@@ -17,7 +17,7 @@ from kinemime.primitives.learned.primitive import Primitive
 
 FORMAT, VERSION = "kinemime-score", 1
 MAX_FPS = 2000
-MAX_FRAMES = 10_000_000
+MAX_FRAMES = 360_000  # a frame takes up to 5 kB on its way to a robot, and a run is to stay within 2 GB
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,18 @@ class Score:
         """The primitives that its cues can name."""
         return {name: Kind(learned.play, LEARNED_IMPEDANCE) for name, learned in self.primitives.items()} | INNATE
 
-    def times(self, fps: float | None = None) -> Array:
-        """The times of its frames, at its own rate or another."""
+    def times(self, fps: float | None = None, most: int = MAX_FRAMES) -> Array:
+        """The times of its frames, at its own rate or another. More frames than `most` are refused."""
         fps = self.fps if fps is None else fps
         if not 0 < fps <= MAX_FPS:
             raise InputError(f"The frame rate must be above 0 and at most {MAX_FPS}, not {fps:g}.")
         # The margin keeps the last frame of a source whose times were rounded.
         frames = int(self.duration * fps + min(1e-3 * fps, 0.4)) + 1
-        if frames > MAX_FRAMES:
-            raise InputError(f"That is {frames:,} frames, and the limit is {MAX_FRAMES:,}. Choose a lower frame rate.")
+        if frames > most:
+            raise InputError(
+                f"{self.duration:,.0f} s at {fps:g} frames a second is {frames:,} frames, and the limit is {most:,}. "
+                "Choose a lower frame rate with --fps, or cut it into shorter takes."
+            )
         return self.start + np.arange(frames) / fps
 
     def running(self, time: float) -> list[Cue]:

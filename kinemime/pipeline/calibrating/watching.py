@@ -11,7 +11,7 @@ from kinemime.pipeline.calibrating.board_views import Say
 from kinemime.pipeline.several_frames import SeveralFrames
 from kinemime.pipeline.source_names import is_file, source_name
 from kinemime.pipeline.tracking.finder import Finder
-from kinemime.pipeline.tracking.footage import Findings, Footage
+from kinemime.pipeline.tracking.footage import Findings, Footage, check_length
 
 Script = Sequence[tuple[float, str]]  # for how many seconds to do what
 
@@ -26,6 +26,7 @@ def check_height(height: float | None) -> None:
 
 def filmed(videos: Sequence[Path], progress: Progress) -> list[Findings]:
     footage = [Footage(video) for video in videos]
+    check_length(videos, hands=False)
     for each in footage:
         each.track(progress, f"Tracking {each.path.name}")
     return list(footage)

@@ -81,7 +81,9 @@ class LiveTake:
                     self._sampler.add_measured(last_measured)
                 self._write_joints(is_end=True)
             if self._frames * len(self._poses.joints) > _MOST_TRANSCRIBED:
-                self.notes.append(f"{self._path(POSES)} is too long for one score. Convert it in parts.")
+                self.notes.append(
+                    f"{self._path(POSES)} is too long to transcribe here. kinemime convert makes its score."
+                )
             else:
                 # The running cues' last revision, made with hindsight.
                 self._poses.path = self._path(POSES)
@@ -121,10 +123,8 @@ class LiveTake:
             if self._frames:
                 poses, score = self._path(POSES), self._path(SCORE)
                 kept = f"{self._frames} frames are kept. For their score, run: kinemime convert {poses} -o {score}"
-            raise KinemimeError(
-                f"{self._folder}: The recording could not be written: {error.strerror}. "
-                f"Free some space, or record elsewhere. {kept}"
-            ) from None
+            cause = f"{self._folder}: The recording could not be written: {error.strerror}."
+            raise KinemimeError(" ".join([cause, "Free some space, or record elsewhere.", *self.notes, kept])) from None
 
 
 def _files(folder: Path, name: str) -> list[Path]:

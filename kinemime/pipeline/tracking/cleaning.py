@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from kinemime.pipeline.tracking.upright import stand_upright
 from kinemime.pipeline.tracking.views import Observer, View
 
 _AVERAGE = np.array([AVERAGE_BONES[name] for name in NAMES])
+_PIECE = 10_000  # frames that are cleaned at once, to bound the memory
+_OVERLAP = 4000  # frames on each side of them: twice as far as the slowest mean reaches
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,3 +71,17 @@ class Cleaner:
         shapes = finger_shapes(time, view.hands, smoother) if view.hands.size else None
         body = assemble(directions, np.tile(self._build, (len(time), 1)), view.sizes, view.landmarks, view.seen)
         return Body(time, *body, hips, levelling, shapes, np.full(len(time), self._size))
+
+
+def cleaned_with_hindsight(founds: Sequence[Found], known: Known, focal_length: float = USUAL_FOCAL_LENGTH) -> Body:
+    """One performer's whole take. `focal_length` is in lengths of the picture's longer side."""
+    tables: dict[str, Any] = {"finger_shapes": None}
+    for first in range(0, len(founds), _PIECE):
+        start = max(first - _OVERLAP, 0)
+        piece = Cleaner(True, focal_length, known).clean(founds[start : first + _PIECE + _OVERLAP])
+        for name, table in vars(piece).items():
+            if table is not None:
+                if first == 0:
+                    tables[name] = np.empty((len(founds), *table.shape[1:]))
+                tables[name][first : first + _PIECE] = table[first - start :][:_PIECE]
+    return Body(**tables)

@@ -3,6 +3,7 @@
 import itertools
 import multiprocessing
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ import numpy as np
 from kinemime.motion.errors import InputError
 from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress
-from kinemime.pipeline.decoding import video_duration
+from kinemime.pipeline.decoding import count_frames, video_duration
 from kinemime.pipeline.tracking.camera_motion import CameraWatch
 from kinemime.pipeline.tracking.finder import Finder
 from kinemime.pipeline.tracking.landmarks import Found
@@ -22,6 +23,9 @@ from kinemime.pipeline.tracking.views import Observer, View
 from kinemime.pipeline.video_source import Frame, read_frames
 
 MAX_SECONDS = 2 * 3600
+# To stay within 2 GB. With fingers, a frame counts twice.
+MAX_FRAMES = 220_000
+MAX_FRAMES_OF_VIEWS = 180_000  # in all of them together
 _USEFUL_THREADS = 4
 
 
@@ -33,7 +37,7 @@ class Findings:
         self.frames: list[tuple[float, Found | None]] = []
 
     def add(self, frame: Frame, found: Found | None) -> None:
-        self.frames.append((frame.time, found))
+        self.frames.append((frame.time, found and _compact(found)))
         self.camera.look(frame, found)
 
     @property
@@ -55,6 +59,13 @@ class Findings:
         return View.joined(views) if any(view.seen.any() for view in views) else None
 
 
+def _compact(found: Found) -> Found:
+    """In the networks' own precision, which halves what a long take holds."""
+    landmarks: np.ndarray = found.landmarks.astype(np.float32)
+    hands: np.ndarray | None = None if found.hands is None else found.hands.astype(np.float32)
+    return replace(found, landmarks=landmarks, hands=hands)
+
+
 class Footage(Findings):
     path: Path
 
@@ -72,6 +83,7 @@ class Footage(Findings):
         is_worker = multiprocessing.parent_process() is not None  # in a batch, the other cores are taken
         self._threads = threads or (1 if is_worker else min(os.cpu_count() or 1, _USEFUL_THREADS))
         self._every_frame = every_frame
+        self.hands = hands
         # The other threads decode, and fill in frames, which `hands` does not allow.
         self._new_finder = partial(Finder, tracker, self._threads if hands else max(self._threads // 2, 1), hands)
         super().__init__(path, self._new_finder())
@@ -92,3 +104,15 @@ class Footage(Findings):
             for frame, found in findings:
                 self.add(frame, found)
                 progress(stage, frame.time, self._duration)
+
+
+def check_length(videos: Sequence[Path], hands: bool) -> None:
+    """Refuses views of one take whose frames would not fit in memory."""
+    most = (MAX_FRAMES if len(videos) == 1 else MAX_FRAMES_OF_VIEWS) // (2 if hands else 1)
+    if sum(count_frames(video, most + 1) for video in videos) > most:
+        names = ", ".join(map(str, videos))
+        scope = (" in all views together" if len(videos) > 1 else "") + (" with --hands" if hands else "")
+        raise InputError(
+            f"{names}: That is over {most:,} frames, which is the most{scope}. "
+            "Cut it into shorter takes, or lower its frame rate."
+        )

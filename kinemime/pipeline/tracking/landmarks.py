@@ -41,5 +41,5 @@ def stacked(founds: Sequence[Found]) -> tuple[Array, Array, Array]:
     return (
         np.array([found.time for found in founds]),
         np.array([found.size for found in founds], np.float64),
-        np.array([found.landmarks for found in founds]),
+        np.array([found.landmarks for found in founds], np.float64),
     )

@@ -19,7 +19,7 @@ from kinemime.calibration.lens import USUAL_FOCAL_LENGTH
 from kinemime.motion.body import frame_rate
 from kinemime.motion.geometry import Array
 from kinemime.motion.spans import runs
-from kinemime.pipeline.tracking.cleaning import Body, Cleaner
+from kinemime.pipeline.tracking.cleaning import Body, cleaned_with_hindsight
 from kinemime.pipeline.tracking.footfalls import ANKLE, HIP, STANDING, Footfall, find_footfalls, plant_feet
 from kinemime.pipeline.tracking.known import Known
 from kinemime.pipeline.tracking.landmarks import Found
@@ -38,30 +38,35 @@ _STEP, _STEP_TIME = 0.66, 0.55  # metres and seconds, at 1.75 m; quicker steps a
 _JUMP, _LONGEST_JUMP = 0.07, 1.0  # metres and seconds
 
 
-def shows_the_feet(body: Body) -> bool:
+def _shows_the_feet(body: Body) -> bool:
     """Whether enough is seen to follow the performer over the floor."""
     return len(body.time) > 5 and bool(body.confidence[:, ANKLE].any(axis=1).mean() > 0.3)
 
 
-def travelling(founds: Sequence[Found], on_the_spot: Body, known: Known) -> Body:
-    """The body moving over the floor from the origin, with its planted feet held."""
+def travelling(founds: Sequence[Found], known: Known) -> Body:
+    """The body moving over the floor from the origin, with its planted feet held. With feet unseen, it stays put."""
+    body = cleaned_with_hindsight(founds, known)
+    if not _shows_the_feet(body):
+        return body
     sizes = np.array([found.size for found in founds], np.float64)
     focal = known.lens.focal if known.lens else USUAL_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
-    footfalls, body = find_footfalls(on_the_spot, sizes * on_the_spot.hips_from_lens[:, 2:] / focal), on_the_spot
+    footfalls = find_footfalls(body, sizes * body.hips_from_lens[:, 2:] / focal)
     if known.lens is None:
-        body = Cleaner(True, USUAL_FOCAL_LENGTH * _stretch(on_the_spot, footfalls), known).clean(founds)
+        focal_length = USUAL_FOCAL_LENGTH * _stretch(body, footfalls)
+        del body  # a long take's is large
+        body = cleaned_with_hindsight(founds, known, focal_length)
     hips = _hips(body) if known.tilt is None else body.hips_from_lens @ known.tilt.T
     if known.camera_height and known.bones is None:
         size = known.camera_height / np.nanmedian(body.positions[:, HIP, 2].mean(axis=1) - hips[:, 2])
         body = replace(body, size=size * body.size) if SIZES[0] < size < SIZES[1] else body
     path = _path(body, hips, footfalls)
-    positions = body.positions.copy()
-    flat = (positions[..., 0] + 1j * positions[..., 1]) * np.exp(1j * _heading_correction(body, path))[:, None]
-    flat += (path - path[0])[:, None]
-    positions[..., 0], positions[..., 1] = flat.real, flat.imag
-    positions[..., 2] += _clearance(body, hips, footfalls)[:, None]
-    plant_feet(body.time, positions, footfalls)
-    return replace(body, positions=positions)
+    turn = np.exp(1j * _heading_correction(body, path))
+    clearance = _clearance(body, hips, footfalls)
+    for joint in body.positions.swapaxes(0, 1):
+        flat = (joint[:, 0] + 1j * joint[:, 1]) * turn + path - path[0]
+        joint[:] = np.column_stack([flat.real, flat.imag, joint[:, 2] + clearance])
+    plant_feet(body.time, body.positions, footfalls)
+    return body
 
 
 def _hips(body: Body) -> Array:

@@ -17,11 +17,11 @@ from kinemime.motion.geometry import Array
 from kinemime.motion.progress import Progress, quietly
 from kinemime.pipeline.calibrations import calibrations
 from kinemime.pipeline.formats.cleaning import fill_short_gaps
-from kinemime.pipeline.tracking.cleaning import Cleaner
-from kinemime.pipeline.tracking.footage import Findings, Footage
+from kinemime.pipeline.tracking.cleaning import cleaned_with_hindsight
+from kinemime.pipeline.tracking.footage import Findings, Footage, check_length
 from kinemime.pipeline.tracking.known import Known, bones_of, camera_of
 from kinemime.pipeline.tracking.rig_take import fitted, rig_cameras, triangulated
-from kinemime.pipeline.tracking.travel import shows_the_feet, travelling
+from kinemime.pipeline.tracking.travel import travelling
 from kinemime.pipeline.tracking.views import View
 from kinemime.pipeline.tracking.visibility import LOW_CONFIDENCE
 from kinemime.pipeline.video_source import first_frame
@@ -58,6 +58,7 @@ class VideoTake:
         self._footage, self._rig, self._performer = footage, rig, performer
         paths = [each.path for each in footage]
         # What cannot work is refused now, and not after the tracking.
+        check_length(paths, footage[0].hands)
         if len(paths) > 1:
             rig_cameras(rig, paths)
         elif rig:
@@ -133,15 +134,16 @@ def _from_one_camera(
     """Times, positions and confidence. It adds to `notes`."""
     times, people, moved = footage.times, footage.people(), footage.camera.moved
     confidence = np.zeros((len(times), len(footage.finder.joints)))
-    positions = np.full((*confidence.shape, 3), np.nan)
+    positions = np.zeros((*confidence.shape, 3))  # these take no memory until they are filled
+    is_empty = np.ones(len(times), bool)
     for founds in people:
         known = Known.of(rig, footage.path, founds[0].size, performer)
         known = replace(known, tilt=None) if moved else known
-        body = Cleaner(both_ways=True, known=known).clean(founds)
-        if not moved and shows_the_feet(body):
-            body = travelling(founds, body, known)
+        body = cleaned_with_hindsight(founds, known) if moved else travelling(founds, known)
         rows = times.searchsorted(body.time)
         positions[rows], confidence[rows] = body.joints()
+        is_empty[rows] = False
+    positions[is_empty] = np.nan
     if moved:
         notes.append("The camera moves, so the performer's path cannot be told and they stay on the spot.")
     if len(people) > 1:

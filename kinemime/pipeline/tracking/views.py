@@ -95,6 +95,6 @@ class Observer:
         landmarks, swapped = self._sides.repair(time, landmarks)
         hands = np.empty((len(time), 0, 21, 3))
         if founds[0].hands is not None:
-            hands = np.array([found.hands for found in founds])
+            hands = np.array([found.hands for found in founds], np.float64)
             hands[swapped % 2 == 1] = np.nan  # each was looked for at the other's wrist
         return View(time, sizes, landmarks, self._visibility.confidence(time, sizes, landmarks), swapped, hands)
