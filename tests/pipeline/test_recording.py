@@ -68,6 +68,18 @@ def test_ctrl_c_keeps_what_was_recorded(source, tmp_path, stop):
     assert Score.load(tmp_path / "take.score.json").cues
 
 
+def test_ctrl_c_in_the_middle_of_a_frame_waits_for_its_end(source, tmp_path):
+    shown = []
+
+    def show(status):
+        if status.pose.time >= START:
+            signal.raise_signal(signal.SIGINT)
+            shown.append(status.pose.time)
+
+    result = run_live(source, record=tmp_path, show=show)
+    assert len(shown) == result.frames == len(load(tmp_path / "take.pose.csv")) == 1
+
+
 @posix
 def test_closing_the_terminal_ends_the_run_with_its_take(source, tmp_path):
     window, terminal = os.openpty()

@@ -104,7 +104,7 @@ class LiveSession:
             if self.lesson and self._reporter.frames:
                 stack.callback(self.lesson.finish)
             if take := self._take:
-                stack.callback(lambda: take.finish(self.control and self.control.stop(), self._transcribe))
+                stack.callback(lambda: take.finish(self.control.stop() if self.control else None, self._transcribe))
             if self.control:
                 self.control.__exit__(*error)
 
