@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.motion.figure import figure_motion
+from kinemime.pipeline import camera  # noqa: F401 (it finds its OpenCV functions on import)
 from kinemime.pipeline.demo import MACARENA
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.primitives.player import play

@@ -23,6 +23,9 @@ _SETTINGS = {
     cv2.CAP_PROP_FRAME_HEIGHT: 720,
     cv2.CAP_PROP_FPS: 30,
 }
+# OpenCV 4.13 moved it, and NumPy 1, which the mediapipe extra needs, gets no later OpenCV than 4.11.
+_set_log_level = getattr(cv2.utils, "logging", cv2).setLogLevel
+_SILENT = 0
 _PATIENCE = 2.0  # seconds without a picture; cameras miss some while they wake
 _PROMPT_SECONDS = 60.0  # for the user to answer macOS
 _RETRY_SECONDS = 0.5
@@ -33,7 +36,7 @@ _UNUSABLE = ("didn't find any", "out device of bound", "not able to use", "AVCap
 
 def capture(number: int) -> Generator[tuple[float, NDArray[np.uint8]], None, None]:
     """Each picture with its time from the first, until the caller stops or the camera fails."""
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    _set_log_level(_SILENT)
     camera = _open_with_permission(number) if sys.platform == "darwin" else _open(number)
     try:
         if not camera.isOpened():
