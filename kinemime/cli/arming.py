@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 import typer
 
 from kinemime.cli.console import print_notes
+from kinemime.motion.errors import KinemimeError
 from kinemime.robots.safety.status import SafetyStatus
 
 if TYPE_CHECKING:
@@ -72,10 +73,18 @@ class Terminal:
 
     def _end(self, *_: object) -> None:
         """A second Ctrl-C halts a robot that is easing out, and must not cut the recording's saving short."""
-        signal.signal(signal.SIGINT, lambda *_: self._switches.halt() if self._switches else None)
+        signal.signal(signal.SIGINT, lambda *_: self._halt())
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         self._is_ending = True
         raise KeyboardInterrupt
+
+    def _halt(self) -> None:
+        try:
+            if self._switches:
+                self._switches.halt()
+        except KinemimeError as error:
+            with suppress(OSError):
+                print_notes([f"NOT STOPPED. {error}"])
 
     def _hang_up(self, *_: object) -> None:
         """It can come twice, from the shell and from the system. What is still to be printed goes nowhere."""
@@ -92,7 +101,7 @@ class Terminal:
         while not self._ended.is_set():
             if pressed := key():
                 if switches.safety.mode not in ("disarmed", "stopped") or pressed not in ("\n", "\r"):
-                    switches.halt()
+                    self._halt()
                 elif time.monotonic() - pressed_at > _CALM_SECONDS:
                     switches.arm()
                 pressed_at = time.monotonic()

@@ -13,7 +13,8 @@ from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_process import ControlProcess
-from kinemime.pipeline.live.mailbox import Mailbox
+from kinemime.pipeline.live.mailbox import Mailbox, RingBuffer
+from kinemime.pipeline.live.stop_switch import StopFailedError
 from kinemime.robots.robot import Robot
 
 SCRIPT = """
@@ -124,3 +125,28 @@ def test_play_in_real_time_and_with_pushes(kinemime, tmp_path):
         assert table["joint_pos"][:, list(table["joint_names"]).index("waist_pitch")].max() > 0.01
     refused = kinemime("play", score, "--push", "1,2")
     assert refused.returncode == 2 and "T,FX,FY,SECONDS" in refused.stderr
+
+
+@posix
+def test_a_stop_is_obeyed_before_the_start_and_reported_if_the_process_hangs():
+    with ControlProcess() as control:
+        control.halt()
+        control.wait_ready()
+        assert control.safety.mode == "stopped"
+        control.arm()
+        wait_until(lambda: control.safety.mode == "following")
+        os.kill(control.pid, signal.SIGSTOP)
+        with pytest.raises(StopFailedError, match="emergency stop"):
+            control.halt()
+        assert control.safety.mode == "following"
+        os.kill(control.pid, signal.SIGCONT)
+        wait_until(lambda: control.safety.mode == "stopped")
+
+
+def test_a_ring_gives_each_row_once_and_drops_the_oldest_when_it_is_full(tmp_path):
+    writer, reader = RingBuffer(tmp_path / "ring", 40), RingBuffer(tmp_path / "ring")
+    rows = np.arange(200.0).reshape(-1, 2)
+    for first, last, kept in ((0, 15, 15), (15, 30, 15), (30, 100, 18)):
+        for row in rows[first:last]:
+            writer.put(row)
+        assert np.array_equal(reader.take(2), rows[last - kept : last])

@@ -9,6 +9,7 @@ import sys
 import threading
 import tomllib
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,6 +17,7 @@ import pytest
 
 from kinemime import DriverChoice, Robot, run_live, transcribe
 from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.pipeline.live.stop_switch import StopSwitch
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
 from kinemime.robots.safety.settings import SafetySettings
 from tests.movements import performed, standing
@@ -153,3 +155,18 @@ def test_the_manuals_examples_work(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out == "True []\n"
     shown = SafetySettings(**tomllib.loads(examples["toml"])["safety"])
     assert shown.model_copy(update={"temperature": None, "ranges": {}, "keep_out": []}) == SafetySettings()
+
+
+def test_a_stop_from_another_process_halts_the_easing_out_of_an_orphaned_control_process(hobby, tmp_path):
+    with running("play", bending(tmp_path, 60)[1], "--arm", "--countdown", 1, *reaching(hobby)) as (run, has_said):
+        until(lambda: has_said("Moving in"))
+        home, (control,) = hobby.position[ELBOW], psutil.Process(run.pid).children()
+        switch = StopSwitch(next(Path(word) for word in control.cmdline() if "kinemime-control-" in word), control.pid)
+        until(lambda: has_said("Following"))
+        bent = hobby.position[ELBOW]
+        run.kill()
+        until(lambda: abs(hobby.position[ELBOW] - bent) > 0.1)
+        switch.press()
+        pressed_at = hobby.position[ELBOW]
+        until(lambda: not switch.is_running)
+    assert abs(hobby.position[ELBOW] - pressed_at) < 0.1 and abs(pressed_at - home) > 0.2

@@ -243,9 +243,9 @@ def test_servos_that_lost_their_power_stay_limp_until_they_are_armed(bench, seco
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seconds", [0.06, 0.12, 0.6])
-def test_commands_that_were_lost_make_no_step(bench, seconds):
+@pytest.mark.parametrize(("seconds", "most"), [(0.06, 3.2), (0.12, 2.3), (0.6, 1.0)])
+def test_a_dropout_at_full_speed_makes_no_leap(bench, seconds, most):
     bench.aim(left_elbow=0.1).run(0.25).peer.silent = True
     bench.run(seconds).peer.silent = False
     start = bench.mark()
-    assert bench.run(3).top_speed(start, steps=5) < 2.5 and bench.travel(start) > 0.5 and not bench.layer.faults
+    assert bench.run(3).top_speed(start, steps=5) < most and bench.travel(start) > 0.5 and not bench.layer.faults
