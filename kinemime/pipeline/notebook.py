@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kinemime.motion.body import Motion
+from kinemime.motion.errors import InputError
 from kinemime.pipeline.conversion import convert_file
 from kinemime.pipeline.reports.library_page import write_library_page
 from kinemime.primitives.learned.library import Library
@@ -27,6 +28,8 @@ def show(source: Path | str | Motion | Score | Library, **settings: Any) -> Page
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "shown.report.html")
         if isinstance(source, Library):
+            if settings:
+                raise InputError(f"A library's page takes no options. Leave out {', '.join(settings)}.")
             write_library_page(path, "Library", source, None)
         else:
             convert_file(source, path, **settings)

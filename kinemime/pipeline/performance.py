@@ -45,6 +45,8 @@ def perform(
     `practice` times to learn from. With a `memory` it uses what it learned before, and adds to that.
     """
     check_practice(practice, simulate)
+    if not simulate and (driver or conditions != CALM or memory):
+        raise InputError("A driver, conditions and a memory are for a robot under physics. Add simulate=True.")
     robot = Robot.load(robot)
     target = score_target(score, fps, speed, most_frames(robot))
     if simulate:

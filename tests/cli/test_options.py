@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from kinemime import Performer, convert_file, load
+from kinemime import Library, Performer, Score, convert_file, load, perform, show
 from kinemime.calibration.stiffness.file import ArmStiffness, Stiffness
 from kinemime.cli.main import app
 from kinemime.motion.errors import InputError
@@ -162,9 +162,13 @@ def test_a_mirrored_performer_does_with_the_right_what_the_left_did(tmp_path, en
         np.testing.assert_allclose(load(output).path(ours), truth[theirs] * (1, -1, 1), atol=1e-3)
 
 
-def test_loading_refuses_too():
+def test_the_python_steps_refuse_too():
     with pytest.raises(InputError, match=r"take\.bvh: --take would do nothing"):
         load("take.bvh", take="Ann")
+    with pytest.raises(InputError, match="simulate=True"):
+        perform(Score.load("take.score.json"), conditions=Conditions(payload=3))
+    with pytest.raises(InputError, match="robot"):
+        show(Library(), robot="avatar")
 
 
 def test_in_a_batch_an_option_need_only_act_on_some(folder, tmp_path):
