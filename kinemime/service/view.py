@@ -17,6 +17,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from kinemime.pipeline.live.status import LiveStatus
+from kinemime.pipeline.live.stop_switch import StopFailedError
 from kinemime.robots.robot import Robot
 from kinemime.service.feed import Feed
 from kinemime.service.guard import Guard
@@ -93,6 +94,8 @@ class LiveView:
             while (message := await browser.receive())["type"] == "websocket.receive":
                 try:
                     self._obey(json.loads(message.get("text") or "null"), asked)
+                except StopFailedError as error:
+                    await browser.send_json({"type": "error", "code": "failed", "message": str(error)})
                 except ValueError:
                     await browser.send_json({"type": "error", "code": "bad_input", "message": "Send JSON."})
         except WebSocketDisconnect:

@@ -164,3 +164,16 @@ def test_a_real_robot_moves_only_while_armed_and_is_stopped_whatever_has_died(tm
 
         with Served(tmp_path / "data", *options) as served:
             assert served.get("/api/control")["safety"]["mode"] == "stopped"
+            with served.stream(source="poses", control=True) as holder:
+                holder.show(next(POSES))
+                control = served.control_process
+                served.post("/api/stop")
+                control.suspend()  # so that it is still there for the next server
+                served.process.kill()
+        try:
+            with Served(tmp_path / "data", *options) as served:
+                assert served.http.post("/api/stop").status_code == 500
+                control.resume()
+                assert served.post("/api/stop")["safety"]["mode"] == "stopped"
+        finally:
+            wait_for(lambda: has_ended(control) or control.resume())

@@ -8,13 +8,15 @@ import sys
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from kinemime.motion.errors import InputError, KinemimeError
 from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink
 from kinemime.pipeline.live.orders import Verb
-from kinemime.pipeline.live.stop_switch import is_alive
 
 _ORPHAN_SECONDS = 40.0  # to ease the robot out and let go of it
 _WATCH_SECONDS = 0.1
@@ -30,7 +32,7 @@ def main(folder: Path, parent: int, settings: dict[str, Any]) -> None:
 
     def watch_parent() -> None:
         # Polled, since on Windows a read that waits on a pipe keeps NumPy and SciPy from loading.
-        while is_alive(parent):
+        while _is_alive(parent):
             time.sleep(_WATCH_SECONDS)
         end("end")
         time.sleep(_ORPHAN_SECONDS)
@@ -50,9 +52,15 @@ def main(folder: Path, parent: int, settings: dict[str, Any]) -> None:
         link.failure.put_json(str(error))
         sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)
     finally:
-        if not is_alive(parent):
+        if not _is_alive(parent):
             link.close()
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_alive(pid: int) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 if __name__ == "__main__":

@@ -21,12 +21,6 @@ class StopFailedError(KinemimeError):
     """The stop may not have reached the robot."""
 
 
-def is_alive(pid: int) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    return False
-
-
 @dataclass(frozen=True)
 class StopSwitch:
     folder: Path
@@ -34,7 +28,9 @@ class StopSwitch:
 
     @property
     def is_running(self) -> bool:
-        return self.folder.exists() and is_alive(self.pid)
+        with suppress(psutil.Error):  # by its arguments, since after a restart another process may have its number
+            return str(self.folder) in psutil.Process(self.pid).cmdline()
+        return False
 
     def press(self, reason: str = STOPPED_BY_USER) -> None:
         """Returns once the robot brakes, or if the control process has ended. Raises StopFailedError if it hangs."""

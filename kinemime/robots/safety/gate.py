@@ -48,7 +48,7 @@ class Gate:
         if "torque" in self._driver.senses:
             self._governor.seat_torque(self._feedback.torque)
         if self._driver.hands_over and not self._dry_run:
-            self.authority.take_over(pose, self.sent and self.sent.position)
+            self.authority.take_over(pose, self.sent.position if self.sent else None)
         self.flow = Flow.OPEN
         self.is_seating = True
         self._confirmed = None

@@ -3,7 +3,9 @@
 import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
+from kinemime.pipeline.live.stop_switch import StopSwitch
 from kinemime.service.logs import LOG
 from kinemime.service.refusals import NotFoundError
 from kinemime.service.storage.store import Store, Thing
@@ -11,6 +13,7 @@ from kinemime.service.storage.store import Store, Thing
 SERVER_ROBOT = "the server's robot"  # the other latches go by their clients' names, which have no spaces
 
 _KIND = _ID = "latches"
+_SWITCH = "stop-switch"
 _MOST_CLIENTS = 1000  # beyond that, the one that stopped longest ago is forgotten
 
 
@@ -51,3 +54,16 @@ class Latches:
             LOG.exception("the stop could not be stored")
             return False
         return True
+
+    def stored_switch(self) -> StopSwitch | None:
+        """Of the last control process. After a killed server, that one may still be easing the robot out."""
+        with suppress(NotFoundError):
+            facts = self._store.get(_KIND, _SWITCH).facts
+            return StopSwitch(Path(facts["folder"]), facts["pid"])
+        return None
+
+    def store_switch(self, switch: StopSwitch) -> None:
+        try:
+            self._store.put(Thing(_KIND, "Stop switch", {"folder": str(switch.folder), "pid": switch.pid}, {}, _SWITCH))
+        except sqlite3.Error:
+            LOG.exception("the stop switch could not be stored")

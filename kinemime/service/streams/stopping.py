@@ -35,7 +35,7 @@ class Stopping:
         self._pool = pool
         self.latches = Latches(pool.catalog.store)
         self.watchers: set[Callable[[], None]] = set()  # called when a latch may have changed
-        self._switch: StopSwitch | None = None  # of the newest control process, which may have outlived its stream
+        self._switch = self.latches.stored_switch()  # of the newest control process, which may have outlived its stream
         self._thread = ThreadPoolExecutor(1, "stop")  # its own, so that a press never waits behind other work
         self._pressing: asyncio.Task | None = None
         self._saving: asyncio.Task | None = None
@@ -93,6 +93,7 @@ class Stopping:
 
     def take_switch(self, switch: StopSwitch) -> None:
         self._switch = switch
+        self._pool.run_errand(asyncio.to_thread(self.latches.store_switch, switch))
         self._pressing = None
 
     def note_own_stop(self, stream: Stream, reason: str) -> None:
