@@ -53,6 +53,8 @@ class Session(RuleBasedStateMachine):
         bench, peer = self.bench, self.peer
         if bench.rival or (bench.has_servos and not all(peer.live(servo) for servo in peer.servos.values())):
             self.excuse(0.3)
+        elif "gantry" in self.kind and peer.received and peer.received[-1]["motor_cmd"]["kd"][18] > 1.5:
+            self.excuse(0.3)  # it is being handed over to gravity, and sinks against more damping
         elif self.is_g1 and not peer.is_commanded:
             # Once it is at rest under its own controller, it has no excuse when a command comes.
             self.anchor = None
