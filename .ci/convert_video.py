@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.motion.figure import figure_motion
-from kinemime.pipeline import camera  # noqa: F401 (it finds its OpenCV functions on import)
-from kinemime.pipeline.demo import MACARENA
+from kinemime.motion.mannequin import figure_motion
+from kinemime.pipeline.demo.dance import MACARENA
 from kinemime.pipeline.rendering.performer import render_performer
+from kinemime.pipeline.video_source import webcam as camera  # noqa: F401 (it finds its OpenCV functions on import)
 from kinemime.primitives.player import play
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
 
 TIMES = np.arange(45) / 30
 LEAST_SWING = 0.5  # rad; the dance begins by raising the arms

@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.control import cmu_takes, step_microseconds
 from benchmarks.figure import DATA, Figure
 from kinemime import Robot
-from kinemime.motion.likeness import arm_error_degrees
-from kinemime.pipeline.balance_bench import bench_balance
+from kinemime.motion.metrics import arm_error_degrees
+from kinemime.pipeline.reports.balance_bench import bench_balance
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.simulation import simulate
 
@@ -28,8 +28,10 @@ def run() -> Iterator[Figure]:
     takes = cmu_takes()
     for choice in os.environ.get("KINEMIME_BALANCE", "adonis-biped:mujoco").split(","):
         name, driver = choice.split(":")
-        robot, where = Robot.load(ROBOTS.get(name, name)), f"{name}, {driver}"
-        cost, start = step_microseconds(robot, takes["143_35"][1]), time.process_time()
+        robot = Robot.load(ROBOTS.get(name, name))
+        where = f"{name}, {driver}"
+        cost = step_microseconds(robot, takes["143_35"][1])
+        start = time.process_time()
         motions = {take: simulate(robot, target, driver=driver) for take, (_, target) in takes.items()}
         speed = sum(np.ptp(motion.time) for motion in motions.values()) / (time.process_time() - start)
         falls = [take for take, motion in motions.items() if motion.fell_at is not None]

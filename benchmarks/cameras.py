@@ -12,16 +12,16 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.figure import DATA, Figure
 from kinemime import Motion, Rig, calibrate_camera, load
-from kinemime.calibration.camera.placing import place_by_person
-from kinemime.calibration.lens import Lens
-from kinemime.calibration.rig import RigCamera
-from kinemime.calibration.sightlines import SKELETON
-from kinemime.motion.likeness import arm_error_degrees, degrees_between, resampled
-from kinemime.motion.progress import quietly
-from kinemime.pipeline.calibrating.watching import filmed
+from kinemime.calibration.camera.extrinsics import place_by_person
+from kinemime.calibration.camera.lens import Lens
+from kinemime.calibration.camera.ray_intersection import SKELETON
+from kinemime.calibration.camera.rig import RigCamera
+from kinemime.common.progress import no_progress
+from kinemime.motion.metrics import arm_error_degrees, degrees_between, resampled
+from kinemime.pipeline.calibrate.performer_capture import filmed
 from kinemime.pipeline.rendering.performer import Shot, render_performer
-from kinemime.pipeline.tracking.cleaning import Cleaner
-from kinemime.pipeline.tracking.known import Known
+from kinemime.pipeline.tracking.cleaning.cleaner import Cleaner
+from kinemime.pipeline.tracking.cleaning.priors import Priors
 from kinemime.pipeline.tracking.video import motion_of
 
 SIZE = (960, 540)
@@ -47,7 +47,7 @@ def run() -> Iterator[Figure]:
     yield Figure("The chessboard by OpenCV's sample recipe", "{:.2f} px, {:.2f} s".format(*_opencv_sample()))
 
     folder = DATA / "video/balancing"
-    views = filmed([folder / "cam01.mp4", folder / "cam02.mp4"], quietly)
+    views = filmed([folder / "cam01.mp4", folder / "cam02.mp4"], no_progress)
     yield from _figures(
         "Balancing", [_errors(load(folder / "reference.csv"), Rig.load(folder / "calibration.toml"), views)]
     )
@@ -56,7 +56,8 @@ def run() -> Iterator[Figure]:
 
 
 def _opencv_sample() -> tuple[float, float]:
-    started, corners = time.process_time(), []
+    started = time.process_time()
+    corners = []
     for path in sorted((DATA / "camera/chessboard").glob("*.jpg")):
         grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
         found = cv2.findChessboardCorners(grey, (9, 6))[1]
@@ -69,14 +70,15 @@ def _opencv_sample() -> tuple[float, float]:
 
 def _rendered(folder, take, start, end, look, shots):
     motion = load(DATA / "mocap/cmu" / take)
-    motion, cameras = replace(motion, time=motion.time - motion.time[0] - start).between(0, end - start), []
+    motion = replace(motion, time=motion.time - motion.time[0] - start).between(0, end - start)
+    cameras = []
     for name, shot in zip("ab", shots, strict=True):
         camera = render_performer(
             motion, folder / f"{name}.mp4", size=SIZE, camera=Shot("whole_body", *shot), look=look, fps=30
         )
         lens = replace(Lens.usual(SIZE, camera.focal_pixels(SIZE) / SIZE[0]), is_guess=False)
         cameras.append(RigCamera(name, lens, camera.axes, -camera.axes @ np.array(camera.position)))
-    return motion, Rig(tuple(cameras)), filmed([folder / "a.mp4", folder / "b.mp4"], quietly)
+    return motion, Rig(tuple(cameras)), filmed([folder / "a.mp4", folder / "b.mp4"], no_progress)
 
 
 def _errors(truth, rig, views) -> dict[str, float]:
@@ -85,7 +87,8 @@ def _errors(truth, rig, views) -> dict[str, float]:
 
     started = time.process_time()
     both = motion_of(views, rig, None)
-    seconds, sights = time.process_time() - started, [view.view().sights() for view in views]
+    seconds = time.process_time() - started
+    sights = [view.view().sights() for view in views]
     unknown = [RigCamera(c.name, Lens.usual(own.size)) for c, own in zip(rig.cameras, sights, strict=True)]
     placed = place_by_person(unknown, sights)[0].cameras
     turns = [second.rotation @ first.rotation.T for first, second in (placed, rig.cameras)]
@@ -117,7 +120,7 @@ def _plain(rig, sights) -> Motion:
 
 def _alone(camera, view) -> Motion:
     """One camera's body, turned into the rig's world by that camera's calibration."""
-    known = Known.of(Rig((camera,), has_floor=True), camera.name, view.view().size)
+    known = Priors.of(Rig((camera,), has_floor=True), camera.name, view.view().size)
     body = Cleaner(True, known=known).clean_view(view.view())
     return Motion(body.time, view.finder.joints, body.positions @ known.tilt @ camera.rotation, body.confidence)
 
@@ -134,7 +137,8 @@ def _in_world(truth, motion) -> float:
 def _figures(name, takes) -> Iterator[Figure]:
     mean = {key: np.mean([take[key] for take in takes]) for key in takes[0]}
     for what, ending in (("arm error", ""), ("arm directions in the room", " in world")):
-        one, two = mean[f"one{ending}"], mean[f"two{ending}"]
+        one = mean[f"one{ending}"]
+        two = mean[f"two{ending}"]
         measured = f"{two:.1f}°; one view {one:.1f}°: {two / one:.2f}" + (
             "" if ending else f"; plain {mean['plain']:.1f}°"
         )

@@ -8,15 +8,15 @@ import psutil
 
 from benchmarks.figure import DATA, Figure
 from kinemime import Motion, Robot, load, transcribe
-from kinemime.motion.likeness import arm_error_degrees
+from kinemime.motion.metrics import arm_error_degrees
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.pipeline.performance import score_target
 from kinemime.robots.audit import audit
-from kinemime.robots.balance.trials import STANDING
 from kinemime.robots.drivers.choice import SIMULATORS
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.simulation import Simulation, simulate
+from kinemime.robots.simulation.balance_trials import STANDING
 
 
 def cmu_takes() -> dict[str, tuple[Motion, Target]]:
@@ -32,7 +32,8 @@ def step_microseconds(robot: Robot, target: Target) -> float:
     with Simulation(robot) as simulation:
         simulation.start(target, 0.0)
         for now in np.arange(0, 4, simulation.period).tolist():
-            state, start = simulation.world.read(), time.thread_time()
+            state = simulation.world.read()
+            start = time.thread_time()
             command = simulation.controller.step(target, now, state)
             seconds.append(time.thread_time() - start)
             simulation.advance(command, now)
@@ -40,7 +41,8 @@ def step_microseconds(robot: Robot, target: Target) -> float:
 
 
 def run() -> Iterator[Figure]:
-    adonis, takes = Robot.load("adonis"), cmu_takes()
+    adonis = Robot.load("adonis")
+    takes = cmu_takes()
     for driver in SIMULATORS:
         simulate(adonis, STANDING, driver=driver)
         start = time.process_time()
@@ -52,7 +54,8 @@ def run() -> Iterator[Figure]:
         yield Figure(f"Simulated arm error on {len(takes)} CMU takes, {driver}", measured, "6°", max(errors) < 6)
         audits = [audit(adonis, motion) for motion in motions]
         beyond = sum(int((each.beyond_limit > 0).any(axis=1).sum()) for each in audits)
-        fastest, deepest = max(a.speed_share.max() for a in audits), max(a.penetration.max() for a in audits)
+        fastest = max(a.speed_share.max() for a in audits)
+        deepest = max(a.penetration.max() for a in audits)
         measured = f"{beyond}; {fastest:.0%}; {1000 * deepest:.1f} mm"
         what = f"Frames past a joint limit; share of top speed; self-penetration, {driver}"
         yield Figure(what, measured, "0; 100%; 5 mm", not beyond and fastest <= 1 and deepest < 0.005)
@@ -63,12 +66,14 @@ def run() -> Iterator[Figure]:
     start = time.monotonic()
     with ControlProcess() as control:
         control.wait_ready()
-        ready, stretch = time.monotonic() - start, takes["143_35"][1].rows(slice(0, 16))
+        ready = time.monotonic() - start
+        stretch = takes["143_35"][1].rows(slice(0, 16))
         for _ in range(300):
             stretch.time[:] += time.monotonic() - stretch.time[0]
             control.publish(stretch, time.monotonic())
             time.sleep(1 / 30)
-        megabytes, latencies = psutil.Process(control.pid).memory_info().rss / 1e6, control.latencies
+        megabytes = psutil.Process(control.pid).memory_info().rss / 1e6
+        latencies = control.latencies
     measured = f"p50 {1000 * latencies.p50:.1f} ms, p99 {1000 * latencies.p99:.1f} ms"
     yield Figure("A new Target to its command", measured, "p50 2 ms", latencies.p50 < 0.002)
     yield Figure(

@@ -15,15 +15,16 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.figure import DATA, Figure
 from benchmarks.long_takes import split_bvh, there_and_back, write_bvh
-from kinemime.motion.likeness import resampled
+from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.conversion import convert
-from kinemime.pipeline.formats.c3d import read_markers
-from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.formats.reading import Hints
-from kinemime.pipeline.take import Settings, Take
+from kinemime.pipeline.convert.conversion import convert
+from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.formats.hints import ReadOptions
+from kinemime.pipeline.formats.readers.c3d import read_markers
+from kinemime.pipeline.formats.readers.reader_table import load
 
-CMU, FORMATS = DATA / "mocap/cmu", DATA / "mocap/formats"
+CMU = DATA / "mocap/cmu"
+FORMATS = DATA / "mocap/formats"
 G1 = str(DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf")
 TAKES = ("02_01.bvh", "05_20.bvh", "13_26.bvh", "jumping_jacks.bvh")  # each has a root turned in the order z, y, x
 SAME_TAKES = (
@@ -88,7 +89,8 @@ def _reading(folder: Path) -> Iterator[Figure]:
     import pandas
     import pybvh
 
-    bvh, c3d = CMU / "13_26.bvh", FORMATS / "c3d/cmu_02_05.c3d"
+    bvh = CMU / "13_26.bvh"
+    c3d = FORMATS / "c3d/cmu_02_05.c3d"
     convert(Take(_long_bvh(folder, 72_000)), [table := folder / "read.pose.csv"])
     for what, *readers in (
         (
@@ -97,7 +99,7 @@ def _reading(folder: Path) -> Iterator[Figure]:
             lambda: pybvh.read_bvh_file(bvh).joint_positions(),
         ),
         ("A BVH to a body, against bvhio's angles", lambda: load(bvh), lambda: bvhio.readAsBvh(str(bvh))),
-        ("A C3D's markers, against ezc3d", lambda: read_markers(c3d, Hints()), lambda: ezc3d.c3d(str(c3d))),
+        ("A C3D's markers, against ezc3d", lambda: read_markers(c3d, ReadOptions()), lambda: ezc3d.c3d(str(c3d))),
         ("A ten-minute pose table, against pandas", lambda: load(table), lambda: pandas.read_csv(table)),
     ):
         ours, theirs = _least_seconds(*readers)
@@ -118,9 +120,13 @@ def _degrees_apart(whole: RobotMotion, other: RobotMotion, later: float = 0.0) -
 def _sameness(folder: Path) -> Iterator[Figure]:
     apart: dict[str, list[float]] = {}
     for name in TAKES:
-        (head, rows), whole, changed = split_bvh(CMU / name), _on_g1(CMU / name), folder / "changed.bvh"
-        values, skipped = np.loadtxt(rows), len(rows) // 3
-        turned, scaled = values.copy(), values.copy()
+        (head, rows) = split_bvh(CMU / name)
+        whole = _on_g1(CMU / name)
+        changed = folder / "changed.bvh"
+        values = np.loadtxt(rows)
+        skipped = len(rows) // 3
+        turned = values.copy()
+        scaled = values.copy()
         turn = Rotation.from_euler("y", 130, degrees=True)
         turned[:, :3] = turn.apply(values[:, :3])
         turned[:, 3:6] = (turn * Rotation.from_euler("ZYX", values[:, 3:6], degrees=True)).as_euler("ZYX", degrees=True)

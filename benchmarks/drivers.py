@@ -9,9 +9,9 @@ import numpy as np
 from benchmarks.figure import DATA, Figure
 from kinemime import Robot
 from kinemime.robots.drivers.choice import open_driver
-from kinemime.robots.drivers.driver import Command
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
-from kinemime.robots.drivers.unitree.messages import LowCommand, LowState
+from kinemime.robots.drivers.unitree.unitree_messages import LowCommand, LowState
+from kinemime.robots.dynamics.interface import Command
 
 HOBBY = Path(__file__).parents[1] / "examples/hobby/hobby.toml"
 
@@ -38,7 +38,8 @@ def period_microseconds(name: str, robot: Robot) -> tuple[float, float]:
 
 def run() -> Iterator[Figure]:
     # The maker's Python SDK leaves its messages to Cyclone's own encoder, and works its CRC out on top of that.
-    wire, command = LowState().serialize(), LowCommand()
+    wire = LowState().serialize()
+    command = LowCommand()
     plain_state, plain_kind = (kind.__bases__[1] for kind in (LowState, LowCommand))
     plain_command = plain_kind.deserialize(command.serialize())
     ours, theirs = np.median(
@@ -53,7 +54,8 @@ def run() -> Iterator[Figure]:
     )
     measured = f"{ours:.0f} µs with both CRCs; Cyclone's encoder {theirs:.0f} µs without ({theirs / ours:.0f}x)"
     yield Figure("G1: a state decoded and a command encoded", measured, "2x", theirs > 2 * ours)
-    g1, hobby = Robot.load(DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf"), Robot.load(HOBBY)
+    g1 = Robot.load(DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf")
+    hobby = Robot.load(HOBBY)
     for name, robot in {"unitree": g1, "dynamixel": hobby, "feetech": hobby, "ros2": hobby}.items():
         spent, period = period_microseconds(name, robot)
         yield Figure(f"{name}: a read and a send", f"{spent:.0f} µs, {spent / period:.0%} of its period")

@@ -11,14 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figure import Figure
-from kinemime.pipeline.tracking.models import fetch_models
+from kinemime.pipeline.tracking.networks.model_files import fetch_models
 
 ROOT = Path(__file__).parents[1]
 
 
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
-        folder, clone = Path(name), Path(name, "clone")
+        folder = Path(name)
+        clone = Path(name, "clone")
         subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
         # What is downloaded is put at hand first, so that the network is not timed.
         fetch_models(folder / "models")

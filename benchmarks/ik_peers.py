@@ -12,7 +12,7 @@ import numpy as np
 
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.robot import Robot
-from kinemime.robots.tree import wxyz_from_matrix
+from kinemime.robots.robot.tree import wxyz_from_matrix
 
 
 def write_urdf(robot: Robot, folder: Path) -> Path:
@@ -41,7 +41,8 @@ def write_urdf(robot: Robot, folder: Path) -> Path:
 
 def _goals(robot: Robot, motion: RobotMotion) -> list[tuple[str, bool, float, np.ndarray]]:
     """Each link's name, whether its position counts, its weight, and its (frames, 4, 4) poses."""
-    anatomy, poses = robot.anatomy, robot.link_poses(motion.joint_pos, motion.root_pos, motion.root_wxyz)
+    anatomy = robot.anatomy
+    poses = robot.link_poses(motion.joint_pos, motion.root_pos, motion.root_wxyz)
     links = {anatomy.head.link: (False, 1.0), anatomy.torso.link: (False, 3.0)}
     for arm in anatomy.arms:
         links |= {
@@ -73,7 +74,8 @@ def run_placo(robot: Robot, urdf: Path, motion: RobotMotion, avoid: bool) -> tup
     solver.add_regularization_task(1e-4)
     if avoid:
         constraint = solver.add_avoid_self_collisions_constraint()
-        constraint.self_collisions_margin, constraint.self_collisions_trigger = 0.002, 0.02
+        constraint.self_collisions_margin = 0.002
+        constraint.self_collisions_trigger = 0.02
         constraint.configure("avoid", "soft", 1e3)
     tasks = []
     for name, placed, weight, poses in _goals(robot, motion):
@@ -81,7 +83,8 @@ def run_placo(robot: Robot, urdf: Path, motion: RobotMotion, avoid: bool) -> tup
         task = solver.add_frame_task(name, goals[0]) if placed else solver.add_orientation_task(name, goals[0])
         task.configure(name, "soft", *[weight] * (1 + placed))
         tasks.append((task, "T_world_frame" if placed else "R_world_frame", goals))
-    states, started = [], time.process_time()
+    states = []
+    started = time.process_time()
     for frame in range(len(motion)):
         for task, attribute, goals in tasks:
             setattr(task, attribute, goals[frame])
@@ -119,7 +122,9 @@ def run_mink(robot: Robot, urdf: Path, motion: RobotMotion, avoid: bool) -> tupl
         )
         for name, placed, weight, poses in _goals(robot, motion)
     ]
-    states, step, started = [], 1 / motion.fps, time.process_time()
+    states = []
+    step = 1 / motion.fps
+    started = time.process_time()
     for frame in range(len(motion)):
         for task, goals in tasks:
             task.set_target(goals[frame])

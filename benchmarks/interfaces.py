@@ -54,9 +54,11 @@ def run() -> Iterator[Figure]:
 def _features(folder: Path) -> list[Feature]:
     shutil.make_archive(str(folder / "g1"), "zip", G1.parent)
     shutil.copytree(G1.parent, folder / "g1")
-    g1, fps = f"g1/{G1.name}", kinemime.load(TAKE).fps
+    g1 = f"g1/{G1.name}"
+    fps = kinemime.load(TAKE).fps
     takes = {s: there_and_back(TAKE, folder / f"{s} s.bvh", round(s * fps)) for s in (3, 30, 60, 600)}
-    short, long = (takes[3], takes[30]), (takes[60], takes[600])
+    short = (takes[3], takes[30])
+    long = (takes[60], takes[600])
     videos, scores = (
         tuple(take.with_suffix(end) for take in each) for each, end in ((short, ".mp4"), (long, ".score.json"))
     )
@@ -148,7 +150,8 @@ def _job(served: Served, order: dict, source: Path) -> None:
 
 
 def _process(folder: Path, *arguments: object) -> tuple[float, float, bytes]:
-    command, environment = [sys.executable, *map(str, arguments)], os.environ | {"OMP_NUM_THREADS": "1"}
+    command = [sys.executable, *map(str, arguments)]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as child:
@@ -159,7 +162,9 @@ def _process(folder: Path, *arguments: object) -> tuple[float, float, bytes]:
 
 def _watched(pid: int, work: Callable) -> tuple:
     """The work's seconds, the most megabytes that the process and its children held meanwhile, and its result."""
-    began, most, parent = time.perf_counter(), 0, psutil.Process(pid)
+    began = time.perf_counter()
+    most = 0
+    parent = psutil.Process(pid)
     with ThreadPoolExecutor(1) as pool:
         done = pool.submit(work)
         while True:

@@ -15,13 +15,13 @@ import kinemime
 from benchmarks.figure import DATA, Figure
 from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.features import Features, extract_features
-from kinemime.pipeline.transcription import transcribe_features
 from kinemime.primitives.cue import channels_of
-from kinemime.primitives.learned.discovery import discover
+from kinemime.primitives.innate.cubic_path import State
 from kinemime.primitives.learned.examples import as_example, between, thinned_to_rate
-from kinemime.primitives.path import State
+from kinemime.primitives.learning.discovery import discover
 from kinemime.primitives.player import play
-from kinemime.primitives.recognition.offline import recognize_features
+from kinemime.primitives.recognition.offline_recognizer import recognize_features
+from kinemime.primitives.transcription.transcribe import transcribe_features
 
 ADONIS = ("trunk", "head", "left_arm", "right_arm", "left_hand", "right_hand")
 
@@ -102,13 +102,16 @@ def scores(takes: list[Features]) -> Iterator[Figure]:
 
 def generation(takes: list[Features]) -> Iterator[Figure]:
     """Both arms over two seconds, learned from one showing and played at 100 Hz. The DMP has 30 weights a channel."""
-    channels, rows = channels_of("arms"), []
+    channels = channels_of("arms")
+    rows = []
     for shown in (as_example(between(take, start, start + 2)) for take in takes for start in (1, 6, 11, 16)):
         primitive = kinemime.Library().with_examples({"move": [shown]})["move"].primitive
         if primitive.rhythmic:
             continue
-        seconds, wanted = float(shown.time[-1]), shown.values[:, channels]
-        times, cue = np.arange(0, seconds + 0.005, 0.01), kinemime.Cue(0, seconds, "arms", "move")
+        seconds = float(shown.time[-1])
+        wanted = shown.values[:, channels]
+        times = np.arange(0, seconds + 0.005, 0.01)
+        cue = kinemime.Cue(0, seconds, "arms", "move")
         dmp = DMP(len(channels), seconds, dt=0.01, n_weights_per_dim=30)
         dmp.imitate(shown.time, wanted)
         dmp.configure(start_y=wanted[0], goal_y=wanted[-1])

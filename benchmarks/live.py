@@ -19,8 +19,8 @@ import psutil
 
 from benchmarks.figure import DATA, Figure
 from kinemime import Motion, Score, load
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.likeness import arm_error_degrees, arm_lag
+from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.metrics import arm_error_degrees, arm_lag
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.primitives.player import play
 
@@ -32,9 +32,11 @@ FIRST_COMMAND = "import kinemime, os, sys; kinemime.run_live(sys.argv[1], show=l
 
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
-        folder, runs = Path(name), []
+        folder = Path(name)
+        runs = []
         for take in TAKES:
-            truth, video = load(DATA / "mocap/cmu" / take), folder / f"{take}.mp4"
+            truth = load(DATA / "mocap/cmu" / take)
+            video = folder / f"{take}.mp4"
             render_performer(truth, video, fps=30)
             runs.append(_measure(video, replace(truth, time=truth.time - truth.time[0]), folder / take))
         p50, p99, dropped, lag, error, true_lag, true_error, replay, ratio = np.array(runs).T
@@ -64,7 +66,8 @@ def run() -> Iterator[Figure]:
 def _measure(video: Path, truth: Motion, folder: Path) -> list[float]:
     command = [*COMMAND, "live", "--source", str(video), "--record", str(folder), "--json"]
     result = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    seen, robot = load(folder / "take.pose.csv"), load(folder / "take.joints.csv")
+    seen = load(folder / "take.pose.csv")
+    robot = load(folder / "take.joints.csv")
     figures = [*result["latency_ms"].values(), result["dropped"]]
     for performer in (seen, truth):
         lag = arm_lag(performer, robot)
@@ -111,10 +114,13 @@ def _memory(video: Path, looped: Path) -> Figure:
 def _loop(video: Path, looped: Path, seconds: float) -> None:
     with av.open(video) as source, av.open(looped, "w") as out:
         stream = source.streams.video[0]
-        copy, length = out.add_stream_from_template(stream), stream.duration
+        copy = out.add_stream_from_template(stream)
+        length = stream.duration
         for turn in range(int(seconds / (length * stream.time_base)) + 1):
             source.seek(0)
             for packet in source.demux(stream):
                 if packet.dts is not None:
-                    packet.pts, packet.dts, packet.stream = packet.pts + turn * length, packet.dts + turn * length, copy
+                    packet.pts = packet.pts + turn * length
+                    packet.dts = packet.dts + turn * length
+                    packet.stream = copy
                     out.mux(packet)

@@ -15,9 +15,9 @@ from benchmarks.figure import DATA, Figure
 from kinemime import Imitator, Library, Motion, load
 from kinemime.motion.body import SIDES
 from kinemime.motion.features import extract_features
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.likeness import torso_axes
-from kinemime.pipeline.learning import teach
+from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.metrics import torso_axes
+from kinemime.pipeline.learn.from_files import teach
 
 FPS = 30
 AHEAD, HIDDEN = 6, 15  # frames: 200 ms and 0.5 s
@@ -69,7 +69,9 @@ def _true_wrists(take: Motion) -> np.ndarray:
 
 def _ahead(take: Motion, library: Library | None) -> np.ndarray:
     """Each frame's errors for us, holding and constant velocity, after the first two seconds."""
-    imitator, true, foreseen = Imitator(library), _true_wrists(take), []
+    imitator = Imitator(library)
+    true = _true_wrists(take)
+    foreseen = []
     for pose in take:
         imitator.push(pose, delay=0.1)
         foreseen.append(_wrists(imitator.foresee(AHEAD / FPS))[0])
@@ -80,7 +82,8 @@ def _ahead(take: Motion, library: Library | None) -> np.ndarray:
 
 def _hidden(take: Motion, library: Library | None) -> np.ndarray:
     """Each hidden frame's errors for us and holding. The right arm is hidden every 2.3 s."""
-    true, errors = _true_wrists(take)[:, 1], []
+    true = _true_wrists(take)[:, 1]
+    errors = []
     for first in (60, 83, 106):
         since = (np.arange(len(take)) - first) % 69
         is_hidden = (np.arange(len(take)) >= first) & (since < HIDDEN)

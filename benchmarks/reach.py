@@ -2,17 +2,20 @@
 
 import numpy as np
 
-from kinemime.motion.likeness import degrees_between, unit_rows
+from kinemime.motion.metrics import degrees_between, unit_rows
 from kinemime.robots.robot import Robot
 
-_SAMPLES, _STARTS, _ROUNDS = 6000, 5, 12
+_SAMPLES = 6000
+_STARTS = 5
+_ROUNDS = 12
 
 
 def least_error_degrees(robot: Robot, side: int, wanted: np.ndarray) -> np.ndarray:
     """For (poses, 2, 3) directions of upper arm and forearm in the torso's frame. Collisions are not considered."""
     arm = robot.anatomy.arms[side]
     joints = [*arm.root_joints, arm.hinge]
-    lower, upper = robot.lower[joints].clip(-np.pi), robot.upper[joints].clip(max=np.pi)
+    lower = robot.lower[joints].clip(-np.pi)
+    upper = robot.upper[joints].clip(max=np.pi)
 
     def directions(angles):
         joint_pos = np.tile(robot.rest, (*angles.shape[:-1], 1))
@@ -26,7 +29,8 @@ def least_error_degrees(robot: Robot, side: int, wanted: np.ndarray) -> np.ndarr
     nudges = 1e-6 * np.eye(len(joints) + 1, len(joints), -1)
     for _ in range(_ROUNDS):
         found = directions(angles[..., None, :] + nudges)
-        slopes, error = (found[..., 1:, :] - found[..., :1, :]) / 1e-6, wanted.reshape(-1, 1, 6) - found[..., 0, :]
+        slopes = (found[..., 1:, :] - found[..., :1, :]) / 1e-6
+        error = wanted.reshape(-1, 1, 6) - found[..., 0, :]
         downhill = (slopes @ error[..., None])[..., 0]
         slopes[((angles <= lower) & (downhill < 0)) | ((angles >= upper) & (downhill > 0))] = 0
         normal = slopes @ np.swapaxes(slopes, -1, -2) + 1e-3 * np.eye(len(joints))

@@ -17,8 +17,8 @@ import kinemime
 from benchmarks.figure import DATA, Figure
 from kinemime.motion.features import Features, extract_features
 from kinemime.primitives.learned.performing import performed
-from kinemime.primitives.learned.repetitions import repetitions
-from kinemime.primitives.recognition.offline import recognize_features
+from kinemime.primitives.learning.repetition_finder import repetitions
+from kinemime.primitives.recognition.offline_recognizer import recognize_features
 
 SETS = {"UTD-MHAD": "utd_mhad", "MSR Action3D": "msr_action3d"}
 LEFT_OUT = {
@@ -83,7 +83,8 @@ def equal_length(motions: Sequence[kinemime.Motion]) -> np.ndarray:
     stretched = []
     for rows in (joint_series(motion, from_pelvis=True) for motion in motions):
         places = np.linspace(0, len(rows) - 1.001, 64)
-        before, share = places.astype(int), (places % 1)[:, None]
+        before = places.astype(int)
+        share = (places % 1)[:, None]
         stretched.append(((1 - share) * rows[before] + share * rows[before + 1]).T)
     return np.array(stretched, np.float32)
 
@@ -103,7 +104,8 @@ def run() -> Iterator[Figure]:
 
 
 def many_examples(clips: Clips) -> Iterator[Figure]:
-    names, total = clips.names, len(clips.names)
+    names = clips.names
+    total = len(clips.names)
     ours = sum(
         (~clips.is_right(library, asked)).sum()
         for library, (_, asked) in zip(clips.libraries, clips.folds, strict=True)
@@ -156,13 +158,15 @@ def unknown(clips: Clips) -> Iterator[Figure]:
 
 def _answers(clips: Clips, library: kinemime.Library, asked: np.ndarray) -> Iterator[tuple[float, ...]]:
     for index in asked:
-        found, name = recognize_features(clips.features[index], library), clips.names[index]
+        found = recognize_features(clips.features[index], library)
+        name = clips.names[index]
         yield name in library, found.label is not None, found.nearest == name, found.confidence
 
 
 def _refusals(what: str, answers: list[tuple[float, ...]]) -> Figure:
     known, named, _, confidence = np.array(answers).T
-    kept, refused = named[known == 1].mean(), 1 - named[known == 0].mean()
+    kept = named[known == 1].mean()
+    refused = 1 - named[known == 0].mean()
     at_ninety = np.mean(confidence[known == 0] < np.quantile(confidence[known == 1], 0.1))
     measured = f"{refused:.0%}, with {kept:.0%} of known ones named ({at_ninety:.0%} at the threshold that names 90%)"
     return Figure(what, measured, "80%, with 90%", bool(refused >= 0.8 and kept >= 0.9))
@@ -170,7 +174,8 @@ def _refusals(what: str, answers: list[tuple[float, ...]]) -> Figure:
 
 def speed(clips: Clips) -> Iterator[Figure]:
     """From joint positions in memory to a name."""
-    (shown, asked), library = clips.folds[0], clips.libraries[0]
+    (shown, asked) = clips.folds[0]
+    library = clips.libraries[0]
     motions = [clips.motions[index] for index in asked]
     rocket = minirocket(equal_length([clips.motions[index] for index in shown]), clips.names[shown])
     templates = [joint_series(clips.motions[index], True) for index in shown]

@@ -12,19 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.figure import DATA, Figure
-from kinemime.pipeline.demo import MACARENA, macarena
-from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.live.status import LiveStatus
+from kinemime.pipeline.demo.dance import MACARENA, macarena
+from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.performance import perform
-from kinemime.pipeline.rendering.acts import camera_paths, robot_act
+from kinemime.pipeline.rendering.film_actors import camera_paths, robot_act
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.rendering.renderer import Renderer
 from kinemime.pipeline.rendering.side_by_side import write_side_by_side
 from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.take_page import write_take_page
-from kinemime.pipeline.transcription import transcribe
 from kinemime.pipeline.video_source import read_frames
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
+from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.robots.robot import Robot
 from kinemime.service.live_page import status_message
 from kinemime.service.view import LiveView
@@ -33,7 +33,8 @@ SIZE = (640, 584)
 
 
 def run() -> Iterator[Figure]:
-    adonis, g1 = Robot.load("adonis"), Robot.load(DATA / "robots" / "unitree_g1" / "g1_29dof_rev_1_0.urdf")
+    adonis = Robot.load("adonis")
+    g1 = Robot.load(DATA / "robots" / "unitree_g1" / "g1_29dof_rev_1_0.urdf")
     if find_spec("pybullet"):
         with ProcessPoolExecutor(1, get_context("spawn"), _mute) as pool:
             yield from pool.map(_against_pybullet, (adonis.source, g1.source))
@@ -61,7 +62,8 @@ def _against_pybullet(source: str) -> Figure:
     motion = perform(Score.load(MACARENA), robot, fps=1)
     act = robot_act(robot, motion, motion.time)
     camera = camera_paths([act], motion.time, SIZE[0] / SIZE[1])[0].camera(0)
-    renderer, client = Renderer(act.mesh, SIZE, act.stature), pybullet.connect(pybullet.DIRECT)
+    renderer = Renderer(act.mesh, SIZE, act.stature)
+    client = pybullet.connect(pybullet.DIRECT)
     body = pybullet.loadURDF(str(robot.urdf), motion.root_pos[0])
     joints = {pybullet.getJointInfo(body, n)[1].decode(): n for n in range(pybullet.getNumJoints(body))}
     view = pybullet.computeViewMatrix(camera.position, camera.look_at, (0, 0, 1))
@@ -84,7 +86,8 @@ def _films(folder: Path, adonis: Robot, g1: Robot) -> Iterator[Figure]:
     def pace(what: str, duration: float, seconds: float) -> Figure:
         return Figure(what, f"{duration / seconds:.1f}x real time on one core", "over 1x", seconds < duration)
 
-    dance, walk = macarena(), load(DATA / "mocap" / "cmu" / "02_01.bvh")
+    dance = macarena()
+    walk = load(DATA / "mocap" / "cmu" / "02_01.bvh")
     render_performer(dance.between(0, 0.1), folder / "a.mp4")  # loads the kernels
     yield pace("The drawn performer, 720p .mp4", dance.duration, _seconds(render_performer, dance, folder / "a.mp4"))
     for what, performer, robot, name, video in (
@@ -98,7 +101,8 @@ def _films(folder: Path, adonis: Robot, g1: Robot) -> Iterator[Figure]:
         seconds = _seconds(write_side_by_side, folder / name, performer, robot, motion, score=score, video=video)
         yield pace(what, performer.duration, seconds)
 
-    motion, page = perform(transcribe(dance), adonis), folder / "page.html"
+    motion = perform(transcribe(dance), adonis)
+    page = folder / "page.html"
     for _ in range(2):  # the first loads kernels
         seconds = _seconds(write_take_page, page, "", Assessment(dance, (adonis, motion)), ("A", "B"))
     yield Figure(f"The report on a {dance.duration:.0f} s take", f"{seconds:.2f} s, {page.stat().st_size / 1e6:.1f} MB")

@@ -12,12 +12,12 @@ from benchmarks.figure import DATA, Figure
 from benchmarks.ik_peers import run_mink, run_placo, write_urdf
 from benchmarks.reach import least_error_degrees
 from kinemime.motion.body import SIDES, Motion
-from kinemime.motion.likeness import arm_directions_in_torso, degrees_between, resampled, torso_axes, unit_rows
+from kinemime.motion.metrics import arm_directions_in_torso, degrees_between, resampled, torso_axes, unit_rows
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.transcription import transcribe
+from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.primitives.player import play
+from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.robots.audit import audit
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.retarget import Retargeter, retarget
@@ -47,7 +47,8 @@ def run() -> Iterator[Figure]:
         yield from _race(name, robot, targets[RACED])
         if name == "TALOS":
             yield from _safety(name, robot, motions)
-            name, motions = "TALOS, retimed", [retarget(robot, target, retime=True) for target in targets.values()]
+            name = "TALOS, retimed"
+            motions = [retarget(robot, target, retime=True) for target in targets.values()]
         yield from _safety(name, robot, motions)
         yield from _likeness(name, robot, list(takes.values()), motions)
         if robot.anatomy.floating:
@@ -96,7 +97,8 @@ def _safety(name: str, robot: Robot, motions: list[RobotMotion]) -> Iterator[Fig
         np.union1d(np.linspace(0, len(a.time) - 1, 100, dtype=int), a.penetration.argsort()[-20:]) for a in audits
     ]
     poses = np.vstack([motion.joint_pos[chosen] for motion, chosen in zip(motions, frames, strict=True)])
-    ours, bullet = max(a.penetration.max() for a in audits), penetration_in_pybullet(robot, poses).max()
+    ours = max(a.penetration.max() for a in audits)
+    bullet = penetration_in_pybullet(robot, poses).max()
     measured = f"{ours * 1e3:.1f} mm; {bullet * 1e3:.1f} mm in PyBullet"
     yield Figure(f"{name}: deepest self-penetration", measured, "5 mm", max(ours, bullet) <= 0.005)
 
@@ -118,9 +120,11 @@ def _likeness(name: str, robot: Robot, takes: list[Motion], motions: list[RobotM
         wanted, errors = compared(arm_directions_in_torso, stride=40)
         least = [least_error_degrees(robot, side, wanted[:, 2 * side : 2 * side + 2]) for side in range(2)]
         reachable = np.repeat(np.transpose(least) < 2, 2, axis=1)
-        error, note = np.nanmean(errors[reachable]), f", with {1 - reachable.mean():.0%} of poses out of reach"
+        error = np.nanmean(errors[reachable])
+        note = f", with {1 - reachable.mean():.0%} of poses out of reach"
     else:
-        error, note = np.nanmean(compared(arm_directions_in_torso)[1]), ""
+        error = np.nanmean(compared(arm_directions_in_torso)[1])
+        note = ""
     yield Figure(f"{name}: arm error", f"{error:.2f}°{note}", "4°", error < 4)
     for part, directions in (("trunk", _trunk), ("head", _head), ("hands", _hands)) if name == "Adonis" else ():
         error = np.nanmean(compared(directions)[1])
@@ -140,7 +144,8 @@ def _trunk(body: Motion) -> np.ndarray:
 
 
 def _head(body: Motion) -> np.ndarray:
-    left, right = body.path("left_ear"), body.path("right_ear")
+    left = body.path("left_ear")
+    right = body.path("right_ear")
     return _in_torso(body, [body.path("nose") - (left + right) / 2, left - right])
 
 
@@ -150,7 +155,8 @@ def _hands(body: Motion) -> np.ndarray:
 
 def _feet(name: str, robot: Robot, takes: list[Motion], motions: list[RobotMotion]) -> Iterator[Figure]:
     """A foot counts as planted while the performer's ankle and toes are both low and slower than 10 cm/s."""
-    speeds, heights = [], []
+    speeds = []
+    heights = []
     for take, motion in zip(takes, motions, strict=True):
         points = np.array([[take.path(f"{side}_{joint}") for side in SIDES] for joint in ("ankle", "foot")])
         reach = max(1, round(0.04 * take.fps))

@@ -11,21 +11,21 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.figure import DATA, Figure
-from benchmarks.mock_robot import MockRobot, fault_trial, worst_shares
 from kinemime import Robot, load, run_live, transcribe
-from kinemime.pipeline.live.status import LiveStatus
+from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.performance import score_target
-from kinemime.robots.drivers.driver import Command, State
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
-from kinemime.robots.hardware import Hardware
+from kinemime.robots.dynamics.interface import Command, State
+from kinemime.robots.real.real_robot import RealRobot
 from kinemime.robots.safety.layer import SafetyLayer
+from tests.robots.safety.mock_robot import MockRobot, fault_trial, worst_shares
 
 G1 = DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf"
 SEQUENCES = 1000
 # The control loop's own way of waiting, with nothing to do.
 EMPTY_LOOP = """
 import sys, time, numpy
-from kinemime.pipeline.live.control_cycle import hasten
+from kinemime.pipeline.live.control.cycle import hasten
 hasten()
 due, times = time.monotonic(), []
 for _ in range(15_000):
@@ -70,14 +70,18 @@ def _timing(robot: Robot, folder: Path) -> Iterator[Figure]:
         run_live(folder / "take.mp4", robot=G1, driver=g1.choice, show=show, arm=True, countdown=1, record=folder)
         empty.wait()
     with np.load(next(folder.glob("*.flight.npz"))) as record:
-        times, velocity, wanted, position = record["sent_at"], record["velocity"], record["wanted"], record["position"]
+        times = record["sent_at"]
+        velocity = record["velocity"]
+        wanted = record["wanted"]
+        position = record["position"]
     ours, bare = (np.percentile(np.abs(np.diff(t[500:]) - 0.002), 99) for t in (times, np.load(folder / "empty.npy")))
     measured = f"{ours * 1000:.2f} ms (an empty loop beside it: {bare * 1000:.2f} ms)"
     yield Figure("Command period off 2 ms, p99, G1 while tracking", measured, "1 ms", ours < max(1e-3, 1.1 * bare))
     braking = (times > stops[0]) & (wanted == position).all(axis=1)
     first = int(braking.argmax())
     speeds = np.abs(velocity[first - 1 : first + 1]).max(axis=1)
-    delay, rest = times[first] - stops[0], times[first + (velocity[first:] == 0).all(axis=1).argmax()] - stops[0]
+    delay = times[first] - stops[0]
+    rest = times[first + (velocity[first:] == 0).all(axis=1).argmax()] - stops[0]
     measured = f"{delay * 1000:.1f} ms; at rest from {speeds[0]:.1f} rad/s after {rest * 1000:.0f} ms"
     yield Figure("From stop to the first braking command", measured, "4 ms", delay < 0.004 and speeds[1] < speeds[0])
 
@@ -94,8 +98,10 @@ class _Instant(MockRobot):
 
 def _cost(robot: Robot, joints: tuple[str, ...]) -> float:
     """Processor time of `read` and `send`, on what the controller asks for during a dance."""
-    target, mock = score_target(transcribe(load(DATA / "mocap/cmu/143_35.amc"))), MockRobot(robot, joints)
-    real, asked = Hardware(robot, mock), []
+    target = score_target(transcribe(load(DATA / "mocap/cmu/143_35.amc")))
+    mock = MockRobot(robot, joints)
+    real = RealRobot(robot, mock)
+    asked = []
     real.start(target)
     real.safety.interlock.seen_at = math.inf
     real.safety.interlock.arm(-1.0, 0.0)
@@ -109,7 +115,8 @@ def _cost(robot: Robot, joints: tuple[str, ...]) -> float:
     for _ in range(3):
         layer = SafetyLayer(_Instant(robot, joints), robot)
         layer.connect()
-        layer.governor.joints["error"], layer.interlock.seen_at = 10.0, math.inf
+        layer.governor.joints["error"] = 10.0
+        layer.interlock.seen_at = math.inf
         layer.interlock.arm(-2.0, 0.0)
         layer.read(-2.0), layer.read(-1.0), layer.governor.hurry()  # type: ignore[func-returns-value]
         start = time.thread_time()
@@ -122,10 +129,12 @@ def _cost(robot: Robot, joints: tuple[str, ...]) -> float:
 
 
 def _faults(robots: list[tuple[Robot, tuple[str, ...]]], folder: Path) -> Figure:
-    broken, commands = 0, 0
+    broken = 0
+    commands = 0
     for seed in range(SEQUENCES):
         robot, joints = robots[seed % len(robots)]
         mock = fault_trial(robot, joints or robot.joint_names, seed, folder)
-        broken, commands = broken + (max(worst_shares(robot, mock).values()) > 1 + 1e-6), commands + len(mock.commands)
+        broken = broken + (max(worst_shares(robot, mock).values()) > 1 + 1e-6)
+        commands = commands + len(mock.commands)
     what = f"{SEQUENCES:,} seeded fault sequences ({commands:,} commands): with a limit broken or a step"
     return Figure(what, str(broken), "0", broken == 0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.figure import DATA, Figure
 from kinemime import load, transcribe
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.likeness import arm_error_degrees
+from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.metrics import arm_error_degrees
 from kinemime.primitives.player import play
 
 ADONIS_PARTS = ("trunk", "head", "left_arm", "right_arm", "left_hand", "right_hand", "hand_contacts")

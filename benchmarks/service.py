@@ -26,7 +26,7 @@ from websockets.asyncio.client import connect
 
 from benchmarks.figure import DATA, Figure
 from kinemime import Library, load
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.video_source import read_frames
 from tests.service.running import Served, checked, wait_for
@@ -43,7 +43,8 @@ class Heard:
 
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
-        folder, dance = Path(name), load(DATA / "mocap/cmu/143_35.amc")
+        folder = Path(name)
+        dance = load(DATA / "mocap/cmu/143_35.amc")
         render_performer(dance, video := folder / "dance.mp4", fps=FPS)
         frames = [_jpeg(frame.image_bgr) for frame in read_frames(video)]
         poses = [
@@ -72,9 +73,11 @@ def _streams(served: Served, frames: list[bytes], poses: list[str], video: Path)
     def trial(what: str, contents: list, count: int, extra: int = 0, is_timed: bool = False) -> Figure:
         before = _processor_seconds(served)
         heard = asyncio.run(_crowd(served, contents, count, extra))
-        spent, running = _processor_seconds(served) - before, heard[:count]
+        spent = _processor_seconds(served) - before
+        running = heard[:count]
         p50, p99 = np.percentile([each for one in running for each in one.latencies], (50, 99)) * 1000
-        slowest, refused = min(one.answered for one in running) / SECONDS, sum(bool(one.refusal) for one in heard)
+        slowest = min(one.answered for one in running) / SECONDS
+        refused = sum(bool(one.refusal) for one in heard)
         measured = f"p50 {p50:.1f} ms, p99 {p99:.1f} ms, slowest {slowest:.1f} fps"
         if is_timed:
             return Figure(what, measured, "25 ms, 50 ms", bool(p50 < 25 and p99 < 50))
@@ -93,7 +96,8 @@ def _streams(served: Served, frames: list[bytes], poses: list[str], video: Path)
 
 
 async def _crowd(served: Served, contents: list, count: int, extra: int) -> list[Heard]:
-    start, chance = time.monotonic() + 0.5 + count * 0.01, random.Random(0)
+    start = time.monotonic() + 0.5 + count * 0.01
+    chance = random.Random(0)
     running = [_stream(served, contents, start + chance.random() / FPS, SECONDS, chance) for _ in range(count)]
 
     async def latecomer() -> Heard:
@@ -107,8 +111,11 @@ async def _stream(
     served: Served, contents: list, start: float, seconds: float, chance: random.Random, **choices: object
 ) -> Heard:
     """Sends on a camera's clock, whether or not the last frame was answered."""
-    heard, sent, first = Heard(), {}, chance.randrange(len(contents))
-    is_video, count = isinstance(contents[0], bytes), int(seconds * FPS)
+    heard = Heard()
+    sent = {}
+    first = chance.randrange(len(contents))
+    is_video = isinstance(contents[0], bytes)
+    count = int(seconds * FPS)
 
     async def listen() -> None:
         async for message in socket:
@@ -125,12 +132,14 @@ async def _stream(
         await socket.send(json.dumps({"type": "open", "source": "frames" if is_video else "poses", **choices}))
         if isinstance(answer := await socket.recv(), str) and (refusal := json.loads(answer).get("message")):
             return Heard(refusal=refusal)
-        listening, start = asyncio.create_task(listen()), max(start, time.monotonic())
+        listening = asyncio.create_task(listen())
+        start = max(start, time.monotonic())
         for index in range(count):
             await asyncio.sleep(start + index / FPS - time.monotonic())
             # Back and forth, so that the performer never jumps.
             lap, place = divmod(first + index, len(contents))
-            content, sent[index] = contents[-1 - place if lap % 2 else place], time.monotonic()
+            content = contents[-1 - place if lap % 2 else place]
+            sent[index] = time.monotonic()
             if is_video:
                 await socket.send(f'{{"type":"frame","time":{index / FPS}}}')
             await socket.send(content if is_video else f'{{"type":"pose","time":{index / FPS},"joints":{content}}}')
@@ -139,7 +148,10 @@ async def _stream(
 
 
 def _soak(served: Served, frames: list[bytes], poses: list[str], minutes: float) -> Figure:
-    end, samples, chance, streams = time.monotonic() + minutes * 60, [], random.Random(1), 0
+    end = time.monotonic() + minutes * 60
+    samples = []
+    chance = random.Random(1)
+    streams = 0
 
     async def come_and_go(contents: list) -> None:
         nonlocal streams
@@ -166,7 +178,8 @@ def _soak(served: Served, frames: list[bytes], poses: list[str], minutes: float)
 
 def _kills(data: Path, take: Path, kills: int) -> Figure:
     """Each client keeps a ledger of what the service accepted, which every later start is held to."""
-    chance, faults = random.Random(2), list[str]()
+    chance = random.Random(2)
+    faults = list[str]()
     jobs, name, edits = list[dict](), 0, 0  # the gesture is called str(name)
     with Served(data, "--cores", 1) as served:
         library = f"/api/libraries/{served.post('/api/libraries', name='Edited', copy_of='starter')['id']}"
@@ -181,7 +194,8 @@ def _kills(data: Path, take: Path, kills: int) -> Figure:
     def edit(served: Served) -> None:
         nonlocal name, edits
         served.post(f"{library}/rename", old=str(name), new=str(name + 1))
-        name, edits = name + 1, edits + 1
+        name = name + 1
+        edits = edits + 1
 
     def until_killed(work: Callable[[Served], None], served: Served) -> None:
         with suppress(httpx.TransportError):

@@ -9,26 +9,31 @@ import numpy as np
 from scipy.signal import butter, sosfilt
 from statsmodels.tsa.statespace.mlemodel import MLEModel
 
-from benchmarks.excited_arm import FORE, RATE, UPPER, Trial, noisy, trial
 from benchmarks.figure import Figure
 from kinemime.calibration.stiffness.arm import Arm
+from kinemime.calibration.stiffness.arm_recording import Recording
 from kinemime.calibration.stiffness.estimate import estimate
 from kinemime.calibration.stiffness.online import OnlineEstimator
-from kinemime.calibration.stiffness.recording import Recording
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
+from tests.calibration.stiffness.excited_arm import FORE, RATE, UPPER, Trial, noisy, trial
 
-ARM, STRIDE, SEEDS = Arm(UPPER, FORE), 50, 6
+ARM = Arm(UPPER, FORE)
+STRIDE = 50
+SEEDS = 6
 
 
 class RandomWalk(MLEModel):
     def __init__(self, regressors: Array, torque: Array) -> None:
         prior = {"initial_state": np.zeros(4), "initial_state_cov": 1e4 * np.eye(4)}
         super().__init__(torque, k_states=4, initialization="known", loglikelihood_burn=4, **prior)
-        self["design"], self["transition"], self["selection"] = regressors.T[None].copy(), np.eye(4), np.eye(4)
+        self["design"] = regressors.T[None].copy()
+        self["transition"] = np.eye(4)
+        self["selection"] = np.eye(4)
 
     def update(self, params: Array, **options: object) -> None:
         variances = np.exp(super().update(params, **options))
-        self["obs_cov", 0, 0], self["state_cov"] = variances[0], np.diag(np.repeat(variances[1:], 2))
+        self["obs_cov", 0, 0] = variances[0]
+        self["state_cov"] = np.diag(np.repeat(variances[1:], 2))
 
 
 def by_statsmodels(done: Trial, torque: Array) -> list[tuple[float, float]]:
@@ -49,7 +54,8 @@ def ours(done: Trial, recording: Recording, robust: bool = True) -> tuple[float,
 
 
 def online(done: Trial, torque: Array, robust: bool = True) -> tuple[float, float]:
-    estimator, rows = OnlineEstimator(RATE, robust=robust), []
+    estimator = OnlineEstimator(RATE, robust=robust)
+    rows = []
     for first in range(0, len(torque), STRIDE):
         estimator.add(*(each[first : first + STRIDE] for each in (done.angles, done.rates, torque)))
         rows.append((estimator.stiffness, estimator.viscosity))
@@ -65,8 +71,10 @@ def _seconds(job: Callable[[], object]) -> float:
 def run() -> Iterator[Figure]:
     cases: dict[str, list] = {"joint torques": [], "hand forces": [], "online": [], "a sudden step, joint torques": []}
     for seed in range(3):
-        done, stepping = trial(seed), trial(seed, step=True)
-        angles, torque = noisy(done.angles, 1e-4, 2, seed), noisy(done.torque, 0.2, 2, seed + 10)
+        done = trial(seed)
+        stepping = trial(seed, step=True)
+        angles = noisy(done.angles, 1e-4, 2, seed)
+        torque = noisy(done.torque, 0.2, 2, seed + 10)
         applied = ARM.torque_of(angles, noisy(done.force, 0.3, 2, seed + 10))
         errors = (
             ours(done, Recording.of(done.time, angles, own=torque)),

@@ -12,7 +12,8 @@ import venv
 
 import numpy as np
 
-_SIZE, _ANSWER = struct.Struct("2i"), 8 * (1 + 33 * 3)
+_SIZE = struct.Struct("2i")
+_ANSWER = 8 * (1 + 33 * 3)
 
 
 class StockPose:
@@ -78,7 +79,8 @@ def _time_file(path):
 
     with Pose() as pose:
         pose.process(np.zeros((64, 64, 3), np.uint8))
-        video, started = cv2.VideoCapture(path), time.perf_counter()
+        video = cv2.VideoCapture(path)
+        started = time.perf_counter()
         while (image := video.read()[1]) is not None:
             image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
             image.flags.writeable = False

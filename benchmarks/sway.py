@@ -8,26 +8,29 @@ from scipy.optimize import differential_evolution
 
 from benchmarks.figure import DATA, Figure
 from kinemime import Robot, calibrate_balance
-from kinemime.calibration.balance.fitting import Model, polish
-from kinemime.calibration.balance.network import SHIPPED_NETWORK, guess
 from kinemime.calibration.balance.pendulum import HIGH, LOW, MIDDLE, NAMES, SPREAD
-from kinemime.calibration.balance.people import Subject
-from kinemime.pipeline.calibrating.sway import TEST_SECONDS, TEST_TILTS, fit_from
-from kinemime.pipeline.tracking.runtime import open_session
-from kinemime.robots.balance.human import sway_response
+from kinemime.calibration.balance.sway_fit import Model, polish
+from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, guess
+from kinemime.calibration.balance.synthetic_subjects import Subject
+from kinemime.pipeline.calibrate.sway import TEST_SECONDS, TEST_TILTS, fit_from
+from kinemime.pipeline.tracking.networks.runtime import open_session
 from kinemime.robots.balance.person import TYPICAL
-from kinemime.robots.balance.trials import Trials
+from kinemime.robots.simulation.balance_trials import Trials
+from kinemime.robots.simulation.human_sway import sway_response
 
-PEOPLE, SEARCHED = 200, 10
+PEOPLE = 200
+SEARCHED = 10
 TARGET = "0.9; stiffness and gravity_gain are well identifiable only as their sum"
 
 
 def run() -> Iterator[Figure]:
-    session, random = open_session(SHIPPED_NETWORK, 1), np.random.default_rng(2**40)
+    session = open_session(SHIPPED_NETWORK, 1)
+    random = np.random.default_rng(2**40)
     for body, jointed in (("single", False), ("double", True)):
         subjects = [Subject.drawn(random, jointed=jointed) for _ in range(PEOPLE)]
         cases = [(each.responses(TEST_TILTS, TEST_SECONDS, random), each.height) for each in subjects]
-        truth, start = np.array([each.ankle for each in subjects]), time.process_time()
+        truth = np.array([each.ankle for each in subjects])
+        start = time.process_time()
         guesses = np.array([guess(session, *case) for case in cases])
         guessing = (time.process_time() - start) / PEOPLE
         fits = [fit_from(first, Model(*case)) for first, case in zip(guesses, cases, strict=True)]
@@ -69,7 +72,9 @@ def _from_scratch(cases, truth, guesses, guessing) -> Iterator[Figure]:
 
 def _searched(case, generations=80) -> list:
     """The time taken and the best parameters after each generation."""
-    start, path, model = time.process_time(), [], Model(*case)
+    start = time.process_time()
+    path = []
+    model = Model(*case)
     differential_evolution(
         lambda parameters: (model.misfit(parameters) ** 2).sum(),
         np.column_stack([LOW, HIGH]),
@@ -94,7 +99,8 @@ def _beside_people() -> Iterator[Figure]:
         people = result.responses[-1]
         for whose, person in (("typical", TYPICAL), ("calibrated", result.person)):
             ratio = sway_response(trials, 1.0, people.frequency[:9], person) / people.sway[:9]
-            gain, phase = np.exp(np.log(np.abs(ratio)).mean()), np.abs(np.angle(ratio, deg=True)).mean()
+            gain = np.exp(np.log(np.abs(ratio)).mean())
+            phase = np.abs(np.angle(ratio, deg=True)).mean()
             said = f"{gain:.2f} of their gain; phase {phase:.0f}° off"
             yield Figure(f"Robot, {whose} parameters, to 1.35 Hz", said, "alike", 0.67 < gain < 1.5 and phase < 30)
     gains = [abs(sway_response(trials, degrees, np.array([0.15]))[0]) for degrees in (1, 2, 4)]

@@ -11,11 +11,11 @@ import numpy as np
 from benchmarks.figure import DATA, Figure
 from benchmarks.stock_mediapipe import StockPose, stock_file_seconds
 from kinemime.motion.body import SIDES, Motion
-from kinemime.motion.likeness import arm_directions_in_torso, arm_error_degrees, resampled
-from kinemime.pipeline.formats.readers import load
+from kinemime.motion.metrics import arm_directions_in_torso, arm_error_degrees, resampled
+from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.rendering.performer import Shot, render_performer
-from kinemime.pipeline.tracking import landmarks as marks
 from kinemime.pipeline.tracking.footage import Footage
+from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.pipeline.tracking.video import VideoTake, track_video
 from kinemime.pipeline.video_source import read_frames
@@ -66,7 +66,10 @@ def _render(path, take, start, end, look, shot):
 
 
 def _race(path) -> Race:
-    tracker, poses, landmarks, seconds = Tracker(), [], [], []
+    tracker = Tracker()
+    poses = []
+    landmarks = []
+    seconds = []
     tracker.warm_up()
     with StockPose() as stock:
         for frame in read_frames(path):
@@ -76,7 +79,8 @@ def _race(path) -> Race:
             theirs, points = stock.process(frame.image_bgr)
             landmarks.append(points)
             seconds.append((ours, theirs))
-    motion, world = Motion.from_poses(poses), np.array(landmarks)[..., (2, 0, 1)] * (-1, 1, -1)
+    motion = Motion.from_poses(poses)
+    world = np.array(landmarks)[..., (2, 0, 1)] * (-1, 1, -1)
     points = {
         f"{side}_{name}": world[:, getattr(marks, name.upper())[index]]
         for name in ("shoulder", "elbow", "wrist", "hip")
@@ -89,9 +93,11 @@ def _whole_files(rendered) -> Iterator[Figure]:
     """By the clock, with every core, decoding included and start-up left out."""
     real = [DATA / "video" / name for name in ("arms_overhead.mp4", "seated_gestures.mp4", "two_people.mp4")]
     for name, paths in (("rendered 720p takes", rendered), ("real videos", real)):
-        seconds, gaps = np.zeros(3), []
+        seconds = np.zeros(3)
+        gaps = []
         for path in paths:
-            (leaping, one), (every, other) = _timed_file(path, every_frame=False), _timed_file(path, every_frame=True)
+            (leaping, one) = _timed_file(path, every_frame=False)
+            (every, other) = _timed_file(path, every_frame=True)
             seconds += leaping, every, stock_file_seconds(path)
             gaps.append(arm_error_degrees(other, one).ravel())
         leaping, every = seconds[2] / seconds[:2]
@@ -109,7 +115,8 @@ def _timed_file(path, every_frame):
 
 def _accuracy(name, takes, races) -> Iterator[Figure]:
     """On the arms that all three see. The movement's error is what is left once each arm's mean error is removed."""
-    errors, movements = [], []
+    errors = []
+    movements = []
     for truth, path in takes:
         motions = track_video(path, threads=1), races[path].ours, races[path].stock
         error = np.array([arm_error_degrees(truth, motion) for motion in motions])

@@ -18,7 +18,9 @@ def retarget(take: Path, urdf: Path) -> float:
 
     began = time.perf_counter()
     frames = len(pybvh.read_bvh_file(take).joint_positions())
-    reading, robot, motion = time.perf_counter() - began, kinemime.Robot.load(urdf), kinemime.load(take)
+    reading = time.perf_counter() - began
+    robot = kinemime.Robot.load(urdf)
+    motion = kinemime.load(take)
     goals = kinemime.perform(kinemime.transcribe(motion.between(0, _SOLVED / motion.fps)), robot)
     with tempfile.TemporaryDirectory() as folder:
         return reading + frames * run_mink(robot, write_urdf(robot, Path(folder)), goals, avoid=False)[0]
@@ -40,7 +42,8 @@ def segment(take: Path) -> float:
     import pybvh
     import ruptures
 
-    step, began = max(round(kinemime.load(take).fps / 10), 1), time.perf_counter()
+    step = max(round(kinemime.load(take).fps / 10), 1)
+    began = time.perf_counter()
     points = pybvh.read_bvh_file(take).joint_positions()[::step]
     rows = (points - points[:, :1]).reshape(len(points), -1)
     ruptures.KernelCPD("cosine", min_size=12).fit(rows).predict(pen=2)

@@ -18,14 +18,14 @@ from pathlib import Path
 import numpy as np
 
 from kinemime import InputError, Library, Robot, Score, calibrate_balance, load, transcribe
-from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.formats.joint_table import write_joint_table
-from kinemime.pipeline.formats.npz import write_npz
+from kinemime.motion.mannequin import figure_motion
+from kinemime.pipeline.formats.readers.npz import write_npz
+from kinemime.pipeline.formats.writers.joint_table import write_joint_table
 from kinemime.pipeline.performance import perform
 from kinemime.primitives.learned.performing import score_of
 from kinemime.primitives.player import play
-from kinemime.robots.urdf import read_urdf
-from tests.calibration.test_sway import write_response
+from kinemime.robots.robot.urdf import read_urdf
+from tests.calibration.balance.test_sway import write_response
 from tests.gestures import gesture, learned
 from tests.pipeline.formats.recordings import SAVERS, Recording
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from kinemime.motion.channels import CHANNELS, REST, SLICES
 from kinemime.motion.features import Features
-from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.motion.mannequin import figure_motion
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.primitives.learned.library import Library
-from kinemime.primitives.learned.repetitions import repetitions
+from kinemime.primitives.learning.repetition_finder import repetitions
 
 RIGHT, LEFT = SLICES["right_arm"], SLICES["left_arm"]
 DOWN = REST[RIGHT]

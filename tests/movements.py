@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinemime.motion.channels import CHANNELS, REST, SLICES
-from kinemime.motion.figure import figure_motion
+from kinemime.motion.mannequin import figure_motion
 
 RAISED = np.array([0.3, -0.2, 0.0, 1.5])  # an arm out to the side with the forearm up
 

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from kinemime import InputError, Library, Robot, Score, load, transcribe
-from kinemime.pipeline.formats import archives, fbx_records
-from kinemime.primitives import score_file
+from kinemime.pipeline.formats.readers import archives, fbx_records
 from kinemime.primitives.learned import library, library_file
-from kinemime.robots.urdf import read_urdf
+from kinemime.primitives.score import score_file
+from kinemime.robots.robot.urdf import read_urdf
 from tests.fuzz import TARGETS
 from tests.gestures import learned
 from tests.pipeline.formats.recordings import Recording, save_pose_table

@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 import kinemime
-from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.demo import MACARENA
+from kinemime.motion.mannequin import figure_motion
+from kinemime.pipeline.demo.dance import MACARENA
 from kinemime.pipeline.performance import score_target
 from kinemime.pipeline.rendering.performer import render_performer
 from tests.gestures import gesture
-from tests.tracking.scenes import need_models
+from tests.pipeline.tracking.scenes import need_models
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,4 +1,4 @@
-"""The retargeting cases of `tests/robots/test_retarget.py` again, but the whole way: from a file, through its score."""
+"""The cases of `test_retarget.py` again, but the whole way: from a file, through its score."""
 
 from dataclasses import replace
 
@@ -7,12 +7,12 @@ import pytest
 
 from kinemime import Robot, load, perform, transcribe
 from kinemime.motion.channels import SLICES
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.likeness import arm_error_degrees
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.metrics import arm_error_degrees
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.robots.audit import audit
 from kinemime.robots.embodiment import body_motion
-from kinemime.robots.tree import matrix_from_wxyz
+from kinemime.robots.robot.tree import matrix_from_wxyz
 from tests.robots.bodies import arms, disguise, edited, later, movement, scale, walk
 
 

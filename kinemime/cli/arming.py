@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Annotated, Self
 import typer
 
 from kinemime.cli.console import print_notes
-from kinemime.motion.errors import KinemimeError
+from kinemime.common.errors import KinemimeError
 from kinemime.robots.safety.status import SafetyStatus
 
 if TYPE_CHECKING:
-    from kinemime.pipeline.live.status import Switches
+    from kinemime.pipeline.live.live_status import Switches
 
 ArmOption = Annotated[bool, typer.Option("--arm", help="Arm a real robot once, without waiting for a key or the page.")]
 CountdownOption = Annotated[float, typer.Option("--countdown", metavar="S", help="From arming to moving.")]
@@ -46,7 +46,8 @@ class Terminal:
         self._hardware = hardware
         self._is_ending = False
         self._switches: Switches | None = None
-        self._ended, self._stack = threading.Event(), ExitStack()
+        self._ended = threading.Event()
+        self._stack = ExitStack()
 
     def __enter__(self) -> Self:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -97,7 +98,8 @@ class Terminal:
             self._end()
 
     def _watch(self, switches: "Switches", key: Callable[[], str]) -> None:
-        said, pressed_at = "", -math.inf
+        said = ""
+        pressed_at = -math.inf
         while not self._ended.is_set():
             if pressed := key():
                 if switches.safety.mode not in ("disarmed", "stopped") or pressed not in ("\n", "\r"):

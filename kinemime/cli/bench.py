@@ -7,7 +7,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_result, progress_bars
 from kinemime.cli.options import DriverOption, RobotOption
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 
 bench = typer.Typer(help="Trials on your own machine and robot.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -27,9 +27,9 @@ def balance(
     as_json: JsonOption = False,
 ) -> None:
     """Tilt, push, delay, load and walk a legged robot in simulation, and plot how it does. Takes a few minutes."""
-    from kinemime.motion.outputs import output_file
-    from kinemime.pipeline.balance_bench import bench_balance
-    from kinemime.pipeline.conversion import check_folder
+    from kinemime.common.outputs import output_file
+    from kinemime.pipeline.convert.conversion import check_folder
+    from kinemime.pipeline.reports.balance_bench import bench_balance
     from kinemime.pipeline.reports.balance_page import write_balance_page
     from kinemime.robots.robot import Robot
 

@@ -7,8 +7,8 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.cli.options import calibration_page
-from kinemime.motion.errors import InputError
-from kinemime.motion.outputs import output_file, was_made_by
+from kinemime.common.errors import InputError
+from kinemime.common.outputs import output_file, was_made_by
 
 _USUAL_HEIGHT = 1.75
 
@@ -31,8 +31,8 @@ def calibrate_balance(
     as_json: JsonOption = False,
 ) -> None:
     """Find a person's posture control from their sway on a tilting floor. --balance gives it to a simulated robot."""
-    from kinemime.calibration.balance.network import SHIPPED_NETWORK
-    from kinemime.pipeline.calibrating import sway
+    from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK
+    from kinemime.pipeline.calibrate import sway
     from kinemime.pipeline.reports.sway_page import parameter_rows, write_sway_page
 
     if bool(tables) == stimulus:

@@ -8,8 +8,8 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import CamerasOption, calibration_page
-from kinemime.motion.errors import InputError
-from kinemime.motion.outputs import output_file
+from kinemime.common.errors import InputError
+from kinemime.common.outputs import output_file
 
 _OUTPUT = typer.Option("--output", "-o", metavar="OUT.toml", help="Its drawing goes beside it, as OUT.html.")
 SourcesOption = Annotated[
@@ -54,7 +54,7 @@ def calibrate_camera(
     if output is None:
         raise InputError("Name the file to write, as in -o camera.toml. Or for a board, --print board.pdf.")
     drawing = calibration_page(output, given)
-    from kinemime.pipeline.calibrating import cameras as calibrating
+    from kinemime.pipeline.calibrate import cameras as calibrating
     from kinemime.pipeline.reports.calibration_pages import camera_rows, camera_verdict, write_camera_page
 
     with progress_bars() as progress:
@@ -92,7 +92,7 @@ def calibrate_performer(
 ) -> None:
     """Measure a person's bone lengths, neutral pose and range of movement, from ten seconds of moving."""
     drawing = calibration_page(output, [*(inputs or ()), *filter(None, [cameras])])
-    from kinemime.pipeline.calibrating import performers
+    from kinemime.pipeline.calibrate import performers
     from kinemime.pipeline.reports.calibration_pages import performer_rows, write_performer_page
 
     with progress_bars() as progress:
@@ -116,8 +116,8 @@ def calibrate_performer(
 
 
 def _print_board(text: str, square: float | None, path: Path, as_json: bool) -> None:
+    from kinemime.calibration.camera.board_image import print_board
     from kinemime.calibration.camera.boards import Board
-    from kinemime.calibration.camera.printing import print_board
 
     side = print_board(board := Board.parse(text, square), path)
     on_paper = path.suffix.lower() == ".pdf"

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 
 
 def calibrate_servos(
@@ -20,7 +20,7 @@ def calibrate_servos(
     as_json: JsonOption = False,
 ) -> None:
     """Find each joint's servo, its direction and its zero, while you move the limp robot by hand."""
-    from kinemime.pipeline.calibrating import servos
+    from kinemime.pipeline.calibrate import servo_guide as servos
     from kinemime.robots.robot import Robot
 
     def say(line: str) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import calibration_page
-from kinemime.motion.outputs import output_file
+from kinemime.common.outputs import output_file
 
 INPUT_HELP = (
     "A table of time, shoulder and elbow, with shoulder_torque and elbow_torque or force_x and force_y; "
@@ -27,10 +27,11 @@ def calibrate_stiffness(
 ) -> None:
     """Find how stiff a person's arm is over a movement. --stiffness makes the robot stiff where they were."""
     from kinemime.calibration.stiffness.arm import Arm
-    from kinemime.pipeline.calibrating import stiffness
+    from kinemime.pipeline.calibrate import arm_stiffness as stiffness
     from kinemime.pipeline.reports.stiffness_page import write_stiffness_page
 
-    page, arm = calibration_page(output, [source]), Arm(upper_arm, forearm, body_mass)
+    page = calibration_page(output, [source])
+    arm = Arm(upper_arm, forearm, body_mass)
     with progress_bars() as progress:
         result = stiffness.calibrate_stiffness(source, side=side, arm=arm, fps=input_fps, progress=progress)
     with output_file(page) as draft:

@@ -8,7 +8,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import PageOption, ReportOption, page_path
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 
 _MOST_PRINTED = 6  # findings
 
@@ -27,11 +27,11 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Say how alike two motions are, limb by limb, and where they differ."""
-    from kinemime.motion.outputs import output_file
+    from kinemime.common.outputs import output_file
+    from kinemime.pipeline.convert.take import Settings, Take, take_name
     from kinemime.pipeline.reports.take_page import headline_numbers, seconds
     from kinemime.pipeline.reports.take_report import compare_takes
     from kinemime.pipeline.reports.verdict import spoken
-    from kinemime.pipeline.take import Settings, Take, take_name
 
     usual = Path(f"{take_name(first)}_and_{take_name(second)}.report.html")
     page = page_path(output or usual, [first, second]) if report or output else None
@@ -58,7 +58,7 @@ def compare(
 
 def _bodies(paths: list[Path], robots: list[str]) -> list[str | None]:
     """One robot is for whichever inputs hold joint angles, and two are one for each."""
-    from kinemime.pipeline.formats.readers import reading_options
+    from kinemime.pipeline.formats.readers.reader_table import reading_options
 
     has_angles = [path.suffix.lower() != ".json" and "robot" in reading_options(path) for path in paths]
     if len(robots) > sum(has_angles):

@@ -8,16 +8,18 @@ from typing import Annotated, Any
 
 import typer
 
+from kinemime.cli.flags import with_flags
+
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 
 def print_result(as_json: bool, facts: Any, sentence: str) -> None:
-    print(json.dumps(facts) if as_json else sentence, flush=True)
+    print(json.dumps(with_flags(facts)) if as_json else with_flags(sentence), flush=True)
 
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        print(note, file=sys.stderr, flush=True)
+        print(with_flags(note), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -36,11 +36,11 @@ from kinemime.cli.trials import (
     TiltOption,
     conditions_from,
 )
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
+from kinemime.common.errors import InputError
+from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 
 if TYPE_CHECKING:
-    from kinemime.pipeline.take import Settings
+    from kinemime.pipeline.convert.take import Settings
 
 OUTPUT_HELP = (
     "The ending picks the format: .pose.csv, .bvh, .score.json, .joints.csv, .npz, .unitree.csv, .gmr.pkl, .mcap, "
@@ -97,7 +97,7 @@ def convert(
     as_json: JsonOption = False,
 ) -> None:
     """Convert any motion file or video, through a score, to a robot's motion."""
-    from kinemime.pipeline.take import Settings
+    from kinemime.pipeline.convert.take import Settings
 
     # `convert 02.asf 02_01.amc` is one take, and a shell's `*` brings in skeletons that the takes find themselves.
     skeletons = [path for path in inputs if path.suffix.lower() == ".asf"]
@@ -139,9 +139,9 @@ def convert(
 
 
 def convert_one(source: Path, outputs: list[Path], settings: "Settings", report: bool, as_json: bool) -> None:
-    from kinemime.pipeline import conversion
-    from kinemime.pipeline.formats.writers import REPORT, ending_of
-    from kinemime.pipeline.take import Take
+    from kinemime.pipeline.convert import conversion
+    from kinemime.pipeline.convert.take import Take
+    from kinemime.pipeline.formats.writers.writer_table import REPORT, ending_of
 
     if report and REPORT not in map(ending_of, outputs):
         outputs = [*outputs, outputs[0].with_name(outputs[0].name[: -len(ending_of(outputs[0]))] + REPORT)]
@@ -165,10 +165,11 @@ def _convert_many(
     report: bool,
     as_json: bool,
 ) -> None:
-    from kinemime.pipeline.batch import convert_batch, convert_to_dataset
-    from kinemime.pipeline.formats.writers import REPORT, WRITERS, ending_named
+    from kinemime.pipeline.convert.batch import convert_batch, convert_to_dataset
+    from kinemime.pipeline.formats.writers.writer_table import REPORT, WRITERS, ending_named
 
-    folder, name = outputs[0], outputs[0].name.lower()
+    folder = outputs[0]
+    name = outputs[0].name.lower()
     is_dataset = name.endswith(".lerobot") and not formats
     if len(outputs) > 1 or (name.endswith((*WRITERS, ".csv")) and not is_dataset and not folder.is_dir()):
         raise InputError(f"{outputs[-1]}: A batch goes into one folder. Give -o a folder, and --format the ending.")
@@ -177,7 +178,8 @@ def _convert_many(
         raise InputError(f"{folder}: A dataset has no place for reports. Write them with -o FOLDER --format report.")
     endings += [REPORT] if report else []
     if scheduler:  # its workers run in other folders
-        inputs, folder = [path.absolute() for path in inputs], folder.absolute()
+        inputs = [path.absolute() for path in inputs]
+        folder = folder.absolute()
     with progress_bars() as progress:
         run = partial(
             convert_batch,

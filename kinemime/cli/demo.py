@@ -23,7 +23,7 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """See it all work with no camera: a drawn performer dances the Macarena, and Adonis follows the video."""
-    from kinemime.pipeline.demo import MACARENA, run_demo
+    from kinemime.pipeline.demo.dance import MACARENA, run_demo
 
     with _rehearsing(MACARENA), progress_bars() as progress:
         done = run_demo(folder, driver=driver, progress=progress)

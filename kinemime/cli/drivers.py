@@ -11,7 +11,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.cli.options import AddressOption, AnyDriverOption, DriverSettingsOption, RobotOption
-from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.common.errors import InputError, KinemimeError
 
 drivers = typer.Typer(help="List the drivers, check one, or rehearse with a stand-in.", no_args_is_help=True)
 
@@ -39,10 +39,13 @@ def check(
     from kinemime.robots.drivers.conformance import READING_CHECKS, SENDING_CHECKS, Subject
     from kinemime.robots.robot import Robot
 
-    choice, loaded = DriverChoice.parse(driver, address, options), Robot.load(robot)
+    choice = DriverChoice.parse(driver, address, options)
+    loaded = Robot.load(robot)
     with open_driver(choice, loaded) as opened:
         state = opened.read()
-    joints, lines, failures = {}, [], {}
+    joints = {}
+    lines = []
+    failures = {}
     for name in opened.commanded:
         column = state.joint_names.index(name)
         heat = None if state.temperature is None else float(state.temperature[column])

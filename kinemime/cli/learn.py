@@ -10,7 +10,7 @@ from kinemime.cli.library import check_output, describe, page_beside, table
 from kinemime.cli.options import ReportOption, TrackerOption
 
 if TYPE_CHECKING:
-    from kinemime.primitives.learned.validation import Validation
+    from kinemime.primitives.learning.validation import Validation
 
 
 def learn(
@@ -34,8 +34,8 @@ def learn(
     as_json: JsonOption = False,
 ) -> None:
     """Learn a library of primitives from videos and mocap files."""
-    from kinemime.motion.outputs import output_file
-    from kinemime.pipeline import learning
+    from kinemime.common.outputs import output_file
+    from kinemime.pipeline.learn import from_files as learning
     from kinemime.primitives.learned.library import Library
 
     check_output(output)

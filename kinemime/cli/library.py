@@ -8,8 +8,8 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import PageOption, page_path
-from kinemime.motion.errors import InputError
-from kinemime.primitives.learned.description import describe
+from kinemime.common.errors import InputError
+from kinemime.primitives.learned.primitive_summary import describe
 
 if TYPE_CHECKING:
     from kinemime.primitives.learned.library import Library
@@ -27,10 +27,11 @@ OutputOption = Annotated[
 @library_app.command()
 def show(path: LibraryArgument, output: PageOption = None, as_json: JsonOption = False) -> None:
     """List a library's primitives, and write a page that shows them moving."""
-    from kinemime.motion.outputs import output_file
+    from kinemime.common.outputs import output_file
     from kinemime.pipeline.reports.library_page import validate_kept_examples, write_library_page
 
-    library, page = _load(path), page_path(output or page_beside(path), [path])
+    library = _load(path)
+    page = page_path(output or page_beside(path), [path])
     with progress_bars() as progress, output_file(page) as draft:
         write_library_page(draft, path.name, library, validate_kept_examples(library, progress), progress)
     facts = {"library": str(path), "primitives": list(map(describe, library.gestures)), "report": str(page)}
@@ -69,7 +70,7 @@ def merge(
     as_json: JsonOption = False,
 ) -> None:
     """Join libraries. Primitives of one name become one, learned from the examples of all."""
-    from kinemime.motion.outputs import record_output, was_made_by
+    from kinemime.common.outputs import record_output, was_made_by
     from kinemime.primitives.learned.library import library_lock
 
     check_output(output)
@@ -93,7 +94,7 @@ def page_beside(library: Path) -> Path:
 
 
 def check_output(path: Path) -> None:
-    from kinemime.pipeline.conversion import check_folder
+    from kinemime.pipeline.convert.conversion import check_folder
     from kinemime.primitives.learned.library_file import check_ending
 
     check_ending(path)

@@ -37,15 +37,15 @@ from kinemime.cli.trials import (
     TiltOption,
     conditions_from,
 )
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.interrupts import held_interrupts
-from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
+from kinemime.common.errors import InputError
+from kinemime.common.interrupts import held_interrupts
+from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
+    from kinemime.pipeline.live.lesson import Lesson
+    from kinemime.pipeline.live.live_status import LiveStatus
     from kinemime.pipeline.live.session import LiveResult
-    from kinemime.pipeline.live.status import LiveStatus
-    from kinemime.pipeline.live.teaching import Lesson
 
 Show = Callable[["LiveStatus"], None]
 
@@ -102,8 +102,8 @@ def live(
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
     with held_interrupts() as interrupts, interrupts.allowed():
+        from kinemime.pipeline.live.lesson import Lesson
         from kinemime.pipeline.live.loop import run_live
-        from kinemime.pipeline.live.teaching import Lesson
         from kinemime.primitives.learned.library import Library
         from kinemime.robots.drivers.choice import DriverChoice
 

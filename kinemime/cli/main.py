@@ -16,6 +16,7 @@ from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
 from kinemime.cli.demo import demo
 from kinemime.cli.drivers import drivers
+from kinemime.cli.flags import with_flags
 from kinemime.cli.learn import learn
 from kinemime.cli.library import library_app
 from kinemime.cli.live import live
@@ -24,7 +25,7 @@ from kinemime.cli.recognize import recognize
 from kinemime.cli.robots import robots
 from kinemime.cli.serve import serve
 from kinemime.cli.track import track
-from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.common.errors import InputError, KinemimeError
 
 # Command files import the heavy libraries inside their functions, so that `--help` stays quick.
 app = typer.Typer(
@@ -86,5 +87,5 @@ def _describe(error: OSError) -> str:
 
 
 def _fail(message: str, status: int) -> None:
-    print(f"kinemime: {message}", file=sys.stderr)
+    print(f"kinemime: {with_flags(message)}", file=sys.stderr)
     sys.exit(status)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_result, progress_bars
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 
 app = typer.Typer(help="Fetch the tracking models, or train the sway network.", no_args_is_help=True)
 
@@ -17,7 +17,7 @@ def fetch(
     as_json: JsonOption = False,
 ) -> None:
     """Fetch the tracking models for a machine with no network, where KINEMIME_MODELS then names the folder."""
-    from kinemime.pipeline.tracking.models import fetch_models
+    from kinemime.pipeline.tracking.networks.model_files import fetch_models
 
     files = fetch_models(output)
     print_result(
@@ -36,8 +36,8 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train the network of `calibrate balance` on simulations. Takes about an hour of processor time."""
-    from kinemime.calibration.balance.training import train_network
-    from kinemime.pipeline.conversion import check_folder
+    from kinemime.calibration.balance.sway_training import train_network
+    from kinemime.pipeline.convert.conversion import check_folder
 
     if output.suffix.lower() != ".onnx" or output.is_dir():
         raise InputError(f"{output}: The network needs a file whose name ends in .onnx.")

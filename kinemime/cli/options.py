@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 
 RobotOption = Annotated[
     str, typer.Option("--robot", metavar="R", help="adonis, adonis-biped, avatar, or the path of a URDF or a profile.")

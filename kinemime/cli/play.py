@@ -31,11 +31,11 @@ from kinemime.cli.trials import (
     TiltOption,
     conditions_from,
 )
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
-    from kinemime.pipeline.take import Settings
+    from kinemime.pipeline.convert.take import Settings
     from kinemime.robots.drivers.choice import DriverChoice
 
 
@@ -75,8 +75,8 @@ def play(
     as_json: JsonOption = False,
 ) -> None:
     """Perform a score or a learned primitive: into files with -o, or else in real time on the driver."""
-    from kinemime.pipeline.take import Settings
-    from kinemime.primitives.learned.performing import Manner
+    from kinemime.pipeline.convert.take import Settings
+    from kinemime.primitives.learned.performing import PlayOptions
     from kinemime.robots.drivers.choice import DriverChoice
 
     choice = DriverChoice.parse(driver, address, driver_options)
@@ -89,7 +89,7 @@ def play(
     if practice and not choice.simulated:
         raise InputError("Only a simulated robot can practise. Leave out --practice, or the driver.")
     is_score = score.suffix.lower() == ".json"
-    manner = Manner(size, mirror, _point(goal) if goal else None, repeat)
+    manner = PlayOptions(size, mirror, _point(goal) if goal else None, repeat)
     if not is_score and not library:
         way_out = (
             f"Make one with: kinemime convert {score} -o take.score.json"
@@ -97,7 +97,7 @@ def play(
             else "For a learned primitive, add --library."
         )
         raise InputError(f"{score}: This is not a score. {way_out}")
-    if is_score and manner != Manner():
+    if is_score and manner != PlayOptions():
         raise InputError(f"{score}: --size, --mirror, --goal and --repeat are for a learned primitive, not a score.")
     if is_score and library:
         raise InputError(f"{score}: A score carries the primitives that it uses. Leave out --library.")
@@ -124,9 +124,9 @@ def play(
 
 
 def _in_real_time(score: Path, settings: "Settings", as_json: bool, choice: "DriverChoice", **arming: Any) -> None:
+    from kinemime.pipeline.convert.take import Take
     from kinemime.pipeline.live.playback import play_in_real_time
-    from kinemime.pipeline.practice.real_time import practised_target
-    from kinemime.pipeline.take import Take
+    from kinemime.pipeline.practice.before_playback import practised_target
 
     with (
         progress_bars() as progress,

@@ -7,10 +7,10 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import LibraryOption, PageOption, ReportOption, TrackerOption, page_path
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 
 if TYPE_CHECKING:
-    from kinemime.primitives.recognition.offline import Recognition
+    from kinemime.primitives.recognition.offline_recognizer import Recognition
 
 
 def recognize(
@@ -23,15 +23,15 @@ def recognize(
     as_json: JsonOption = False,
 ) -> None:
     """Say what each input shows, and when. Without a library, activities get made-up names."""
-    from kinemime.motion.outputs import output_file
-    from kinemime.pipeline import recognizing
-    from kinemime.pipeline.formats.readers import (
+    from kinemime.common.outputs import output_file
+    from kinemime.pipeline.formats.readers.reader_table import (
         USUAL_TRACKER,
         check_reading_options,
         load,
         load_one_of_many,
         recordings_in,
     )
+    from kinemime.pipeline.learn import recognize as recognizing
     from kinemime.pipeline.video_source import VIDEO_ENDINGS
     from kinemime.primitives.learned.library import Library
 
@@ -42,10 +42,11 @@ def recognize(
         raise InputError(f"{inputs[0]}: There is no motion file or video in this folder.")
     if tracker != USUAL_TRACKER:
         check_reading_options(files, ["tracker"])
-    failed, page = False, None
+    failed = False
+    page = None
     if report or output:
+        from kinemime.pipeline.convert.take import take_name
         from kinemime.pipeline.reports.recognition_page import RecognitionPage
-        from kinemime.pipeline.take import take_name
 
         output = page_path(output or Path(f"{take_name(inputs[0].resolve())}.recognized.html"), files)
         page = RecognitionPage()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 
 robots = typer.Typer(help="List the built-in robots, or see how a robot was understood.", no_args_is_help=True)
 
@@ -31,8 +31,8 @@ def show(
     as_json: JsonOption = False,
 ) -> None:
     """Explain which joints were taken for trunk, head, arms, legs and fingers."""
-    from kinemime.robots.description import robot_facts, robot_text
     from kinemime.robots.robot import Robot
+    from kinemime.robots.robot.description import robot_facts, robot_text
 
     for path in outputs or ():
         if path.suffix.lower() not in (".png", ".toml"):
@@ -48,7 +48,7 @@ def show(
 
             draw_robot_sheet(loaded, path)
         else:
-            from kinemime.robots.profile import write_profile
+            from kinemime.robots.robot.profile import write_profile
 
             write_profile(loaded.profile, path)
     print_result(as_json, robot_facts(loaded), robot_text(loaded))

@@ -9,8 +9,8 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.cli.options import AddressOption, AnyDriverOption, CamerasOption, DriverSettingsOption, RobotOption
-from kinemime.motion.errors import InputError
-from kinemime.motion.folders import can_write
+from kinemime.common.errors import InputError
+from kinemime.common.folders import can_write
 
 
 def serve(
@@ -57,7 +57,7 @@ def serve(
     """Imitate, teach and convert from a browser or over HTTP, until Ctrl-C is pressed."""
     from kinemime.robots.drivers.choice import DriverChoice
     from kinemime.service import server
-    from kinemime.service.streams.opening import checked_equipment
+    from kinemime.service.streams.stream_settings import checked_equipment
 
     def announce(url: str, token: str, notes: list[str]) -> None:
         print_result(as_json, {"url": url, "token": token}, f"Open {url}")

@@ -9,8 +9,8 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import CamerasOption, HandsOption, PerformerOption, TrackerOption
-from kinemime.motion.errors import InputError, KinemimeError
-from kinemime.pipeline.interrupts import held_interrupts
+from kinemime.common.errors import InputError, KinemimeError
+from kinemime.common.interrupts import held_interrupts
 
 
 def track(
@@ -27,14 +27,15 @@ def track(
     as_json: JsonOption = False,
 ) -> None:
     """Track the performer in a video, and write a pose table with a row for each frame."""
-    from kinemime.motion.outputs import output_file
+    from kinemime.common.outputs import output_file
     from kinemime.pipeline.calibrations import calibrations
-    from kinemime.pipeline.formats.pose_table import write_pose_table
+    from kinemime.pipeline.formats.writers.pose_table import write_pose_table
     from kinemime.pipeline.tracking.footage import Footage
     from kinemime.pipeline.tracking.video import VideoTake
 
     _check_output(output, videos)
-    known, video = calibrations(cameras, performer), videos[0]
+    known = calibrations(cameras, performer)
+    video = videos[0]
     take = VideoTake([Footage(path, tracker, threads, hands, every_frame) for path in videos], *known)
     interrupted = False
     try:
@@ -48,7 +49,8 @@ def track(
         if interrupted:
             raise KinemimeError(f"Stopped before anyone was found in {video}. Nothing was written.") from None
         raise
-    seconds, tracked = time.perf_counter() - take.started, int(motion.confidence.any(axis=1).sum())
+    seconds = time.perf_counter() - take.started
+    tracked = int(motion.confidence.any(axis=1).sum())
     with output_file(output, video, is_recording=True) as draft:
         write_pose_table(motion, draft)
     print_notes(motion.notes)

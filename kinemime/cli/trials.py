@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from kinemime.motion.errors import InputError
-from kinemime.robots.balance.settings import BalanceSettings
+from kinemime.common.errors import InputError
+from kinemime.robots.balance.balance_settings import BalanceSettings
 from kinemime.robots.conditions import Conditions, Push
 
 PushOption = Annotated[

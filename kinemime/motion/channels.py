@@ -5,10 +5,16 @@ segment away from its parent's line, so it stays smooth through a straight elbow
 is described in a mirror: equal numbers on both sides make a symmetric pose.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import FINGERS, SIDES
+
+Ranges = Callable[[Array], Array]  # changes (frames, channels) features, as a `RangeMap` does
+
 
 _ROTATION = ("roll", "pitch", "yaw")  # a rotation vector
 _SIDED = {

@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.geometry import Array
+from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES, Motion
-from kinemime.motion.geometry import Array
-from kinemime.motion.spans import runs
 
 # A contact begins where its gap, as a share of these, is under 1, and lasts while it is under the slack.
 _FOOT_HEIGHT, _FOOT_SPEED = 0.06, 0.25  # leg lengths, and leg lengths a second
 _HAND_TO_HAND, _HAND_TO_HEAD, _HAND_TO_HIP = 0.23, 0.34, 0.26  # arm lengths, between centres
-_FOOT_SLACK, _HAND_SLACK = 1.8, 1.15
+_FOOT_SLACK = 1.8
+_HAND_SLACK = 1.15
 # Speed is taken over a short span for a running foot, and a long one for a standing foot in a noisy recording. Each is
 # seconds to either side, and a factor that keeps a shuffle from averaging out.
 _SPEED_SPANS = ((0.05, 1.0), (0.3, 2.5))

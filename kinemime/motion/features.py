@@ -7,24 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.body import FINGERS, JOINTS, MIN_CONFIDENCE, SIDES, Motion, Pose
-from kinemime.motion.channels import (
-    ARM,
-    CHANNELS,
-    FINGER,
-    FOOT,
-    HAND,
-    HEAD,
-    HEADING,
-    LEG,
-    ROOT,
-    SIDE_SIGNS,
-    SLICES,
-    TRUNK,
-)
-from kinemime.motion.compiled import inner, kernel
-from kinemime.motion.contacts import foot_contacts, hand_contacts
-from kinemime.motion.geometry import (
+from kinemime.common.geometry import (
     IDENTITY,
     Array,
     Quaternion,
@@ -55,6 +38,23 @@ from kinemime.motion.geometry import (
     unrotate,
     vector_at,
 )
+from kinemime.common.jit import inner, kernel
+from kinemime.motion.body import FINGERS, JOINTS, MIN_CONFIDENCE, SIDES, Motion, Pose
+from kinemime.motion.channels import (
+    ARM,
+    CHANNELS,
+    FINGER,
+    FOOT,
+    HAND,
+    HEAD,
+    HEADING,
+    LEG,
+    ROOT,
+    SIDE_SIGNS,
+    SLICES,
+    TRUNK,
+)
+from kinemime.motion.contacts import foot_contacts, hand_contacts
 
 
 def _at(joint: str) -> int:
@@ -112,7 +112,8 @@ class FeatureStream:
 
 def _stature(motion: Motion) -> tuple[float, float]:
     """The leg's length and the height of a standing ankle, in metres; NaN where no leg is ever seen."""
-    lengths, levels = np.full((len(motion), 2), np.nan), np.full(len(motion), np.nan)
+    lengths = np.full((len(motion), 2), np.nan)
+    levels = np.full(len(motion), np.nan)
     positions, confidence = (np.require(a, np.float64, ["C", "W"]) for a in (motion.positions, motion.confidence))
     _measure_legs(_row_offsets(motion.joints), positions, confidence, np.full(_COORDINATES, np.nan), lengths, levels)
     lengths = lengths[lengths > 0]
@@ -123,8 +124,10 @@ def _stature(motion: Motion) -> tuple[float, float]:
 
 def _quantile(values: Array, share: float) -> float:
     """NumPy's own takes longer than all the rest of a short clip's features."""
-    place, ordered = share * (len(values) - 1), np.sort(values)
-    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+    place = share * (len(values) - 1)
+    ordered = np.sort(values)
+    below = ordered[math.floor(place)]
+    above = ordered[math.ceil(place)]
     return float(below + place % 1 * (above - below))
 
 
@@ -162,7 +165,9 @@ def _measure_legs(
     for frame in range(len(levels)):
         _gather(offsets, positions[frame], confidence[frame], row)
         for side in range(2):
-            hip, knee, ankle = vector_at(row, _HIP[side]), vector_at(row, _KNEE[side]), vector_at(row, _ANKLE[side])
+            hip = vector_at(row, _HIP[side])
+            knee = vector_at(row, _KNEE[side])
+            ankle = vector_at(row, _ANKLE[side])
             lengths[frame, side] = length(subtract(hip, knee)) + length(subtract(knee, ankle))
             if math.isnan(levels[frame]) or ankle[2] < levels[frame]:
                 levels[frame] = ankle[2]
@@ -273,7 +278,8 @@ def _describe_fingers(row: Array, side: int, values: Array) -> None:
         values[FINGER[side] + finger] = knuckle + angle_between(first, second) + angle_between(second, third)
     thumb = _bone(row, points[0, 0], points[0, 1])
     values[FINGER[side] + 5] = math.atan2(dot(thumb, palm), dot(thumb, thumbward))
-    index, pinky = _bone(row, points[1, 0], points[1, 1]), _bone(row, points[4, 0], points[4, 1])
+    index = _bone(row, points[1, 0], points[1, 1])
+    pinky = _bone(row, points[4, 0], points[4, 1])
     values[FINGER[side] + 6] = 2 * math.asin(max(-1.0, min(dot(subtract(index, pinky), thumbward) / 2, 1.0)))
 
 
@@ -285,11 +291,13 @@ def _as_arm(v: Vector, sign: float) -> Vector:
 @inner
 def _describe_leg(row: Array, side: int, heading: Quaternion, pelvis: Quaternion, values: Array) -> None:
     sign = SIDE_SIGNS[side]
-    thigh, shin = _bone(row, _HIP[side], _KNEE[side]), _bone(row, _KNEE[side], _ANKLE[side])
+    thigh = _bone(row, _HIP[side], _KNEE[side])
+    shin = _bone(row, _KNEE[side], _ANKLE[side])
     frame = _describe_swing(_as_arm(unrotate(pelvis, thigh), sign), IDENTITY, values, LEG[side])
     _describe_swing(_as_arm(unrotate(pelvis, shin), sign), frame, values, LEG[side] + 2)
 
-    instep, sole = _bone(row, _ANKLE[side], _FOOT[side]), _bone(row, _HEEL[side], _FOOT[side])
+    instep = _bone(row, _ANKLE[side], _FOOT[side])
+    sole = _bone(row, _HEEL[side], _FOOT[side])
     left = cross(sole, instep)
     if not (known(left) and length(left) > 0.05):
         # Two points give no roll: keep the foot's width level, or as the pelvis has it when the toes point down.

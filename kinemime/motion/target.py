@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinemime.common.geometry import Array
+from kinemime.common.jit import kernel
 from kinemime.motion.channels import PARTS, REST
-from kinemime.motion.compiled import kernel
-from kinemime.motion.geometry import Array
 
 # A walking robot steps as its body rocks, or as the Target's feet do.
-OWN_RHYTHM, IN_STEP = 1.0, 2.0
+OWN_RHYTHM = 1.0
+IN_STEP = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +47,11 @@ def sample_features(time: Array, values: Array, rates: Array, now: float, value:
     if not time[0] <= now < time[-1]:
         end = 0 if now < time[0] else len(time) - 1
         for channel in range(len(value)):
-            value[channel], rate[channel] = values[end, channel], 0.0
+            value[channel] = values[end, channel]
+            rate[channel] = 0.0
         return float(end)
-    before, after = 0, len(time) - 1
+    before = 0
+    after = len(time) - 1
     while after - before > 1:
         middle = (before + after) // 2
         before, after = (middle, after) if time[middle] <= now else (before, middle)
@@ -56,8 +59,10 @@ def sample_features(time: Array, values: Array, rates: Array, now: float, value:
     s = (now - time[before]) / span
     for channel in range(len(value)):
         step = values[after, channel] - values[before, channel]
-        leaving, arriving = rates[before, channel] * span, rates[after, channel] * span
-        square, cube = 3 * step - 2 * leaving - arriving, leaving + arriving - 2 * step
+        leaving = rates[before, channel] * span
+        arriving = rates[after, channel] * span
+        square = 3 * step - 2 * leaving - arriving
+        cube = leaving + arriving - 2 * step
         value[channel] = values[before, channel] + s * (leaving + s * (square + s * cube))
         rate[channel] = (leaving + s * (2 * square + 3 * s * cube)) / span
     return before + s

@@ -1,18 +1,15 @@
 """Takes up the calibrations that a run is given. One without any imports none of their code."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
+from kinemime.common.errors import InputError
+from kinemime.motion.channels import Ranges
 
 if TYPE_CHECKING:
-    from kinemime.calibration.performer import Performer
-    from kinemime.calibration.rig import Rig
+    from kinemime.calibration.camera.rig import Rig
+    from kinemime.calibration.performer.performer import Performer
     from kinemime.robots.robot import Robot
-
-Ranges = Callable[[Array], Array]  # changes (frames, channels) features, as a `RangeMap` does
 
 
 def calibrations(
@@ -20,11 +17,11 @@ def calibrations(
 ) -> "tuple[Rig | None, Performer | None]":
     """Those that are given as files, read."""
     if isinstance(cameras, Path | str):
-        from kinemime.calibration.rig import Rig
+        from kinemime.calibration.camera.rig import Rig
 
         cameras = Rig.load(cameras)
     if isinstance(performer, Path | str):
-        from kinemime.calibration.performer import Performer
+        from kinemime.calibration.performer.performer import Performer
 
         performer = Performer.load(performer)
     return cameras, performer
@@ -35,7 +32,7 @@ def range_map(performer: "Performer | None", stretch: bool, robot: "Robot | Path
         if stretch:
             raise InputError("--stretch needs the performer's own range. Add --performer, from `calibrate performer`.")
         return None
-    from kinemime.calibration.ranges import RangeMap
+    from kinemime.calibration.performer.ranges import RangeMap
     from kinemime.robots.robot import Robot
 
     if not stretch:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.progress import Progress, quietly
+from kinemime.common.errors import InputError
+from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.primitives.player import play
-from kinemime.primitives.score import MAX_FRAMES, Score
-from kinemime.robots.conditions import CALM, Conditions
+from kinemime.primitives.score.score import MAX_FRAMES, Score
+from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.retarget import retarget, retimed
 from kinemime.robots.robot import Robot
 
@@ -33,10 +33,10 @@ def perform(
     simulate: bool = False,
     driver: str | None = None,
     retime: bool = False,
-    conditions: Conditions = CALM,
+    conditions: Conditions = NO_DISTURBANCE,
     practice: int = 0,
     memory: "Memory | None" = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> RobotMotion:
     """The motion that the robot plans for the score or, with `simulate`, the one that it makes under physics.
 
@@ -45,7 +45,7 @@ def perform(
     `practice` times to learn from. With a `memory` it uses what it learned before, and adds to that.
     """
     check_practice(practice, simulate)
-    if not simulate and (driver or conditions != CALM or memory):
+    if not simulate and (driver or conditions != NO_DISTURBANCE or memory):
         raise InputError("A driver, conditions and a memory are for a robot under physics. Add simulate=True.")
     robot = Robot.load(robot)
     target = score_target(score, fps, speed, most_frames(robot))
@@ -53,13 +53,15 @@ def perform(
         from kinemime.robots.simulation import simulate as under_physics
 
         target, score_time = retimed(robot, target) if retime else (target, None)
-        prepare, notes = None, list[str]()
+        prepare = None
+        notes = list[str]()
         if practice or memory:
             from kinemime.pipeline.practice.repetitions import practise_score
             from kinemime.robots.practice.cerebellum import Practice
             from kinemime.robots.practice.memory import Memory
 
-            prepare, trial = Practice.of(memory or Memory(), target), (driver, conditions, progress)
+            prepare = Practice.of(memory or Memory(), target)
+            trial = (driver, conditions, progress)
             notes = practise_score(robot, score, speed, target, score_time, prepare.memory, practice, *trial)
         motion = under_physics(robot, target, driver=driver, conditions=conditions, prepare=prepare, progress=progress)
         motion = replace(motion, score_time=score_time, notes=(*notes, *motion.notes))

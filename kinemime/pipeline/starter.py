@@ -9,13 +9,13 @@ import numpy as np
 
 from kinemime.motion.channels import CHANNELS, SLICES, mirrored
 from kinemime.motion.features import Features
-from kinemime.pipeline.demo import MACARENA
+from kinemime.pipeline.demo.dance import MACARENA
 from kinemime.primitives.cue import Cue
-from kinemime.primitives.learned.composition import with_sequences_spelt_out
 from kinemime.primitives.learned.examples import as_example, between
 from kinemime.primitives.learned.library import STARTER, Library
+from kinemime.primitives.learning.composition import with_sequences_spelt_out
 from kinemime.primitives.player import play
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
 
 Pose = list[float]
 
@@ -104,7 +104,8 @@ def _twist(random: np.random.Generator) -> Features:
 
 
 def _there_and_back(top: Pose, period: float) -> Features:
-    center, swing = np.add(top, _DOWN) / 2, np.subtract(top, _DOWN) / 2
+    center = np.add(top, _DOWN) / 2
+    swing = np.subtract(top, _DOWN) / 2
     rhythm = {
         "frequency": 1 / period,
         "center": center.tolist(),
@@ -116,7 +117,8 @@ def _there_and_back(top: Pose, period: float) -> Features:
 
 def _as_someone_would(movement: Features, random: np.random.Generator) -> Features:
     """At another tempo and size, held a little differently, and never quite the same from moment to moment."""
-    time, values = (movement.time - movement.time[0]) * random.uniform(0.85, 1.18), movement.values
+    time = (movement.time - movement.time[0]) * random.uniform(0.85, 1.18)
+    values = movement.values
     middle = values.mean(axis=0)
     waves = np.sin(
         time[:, None, None] * random.uniform(1.5, 6, (1, len(CHANNELS), 3)) + random.uniform(0, 7, (len(CHANNELS), 3))

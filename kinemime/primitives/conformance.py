@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kinemime.common.errors import InputError
+from kinemime.common.requirements import NonconformanceError, need
 from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, REST
-from kinemime.motion.conformance import NonconformanceError, need
-from kinemime.motion.errors import InputError
 from kinemime.motion.target import Target
 from kinemime.primitives.cue import Cue, channels_of
-from kinemime.primitives.learned.primitive import Primitive
-from kinemime.primitives.path import State
+from kinemime.primitives.innate.cubic_path import State
+from kinemime.primitives.learned_primitive import Primitive
 from kinemime.primitives.player import play
-from kinemime.primitives.score import Score
-from kinemime.primitives.score_file import score_from_json
+from kinemime.primitives.score.score import Score
+from kinemime.primitives.score.score_file import score_from_json
 
 _FPS = 2000
 _MARGIN = 1.5  # s, before and after the cue
@@ -36,7 +36,8 @@ Check = Callable[[Subject], None]
 
 
 def plays_a_path_within_its_cue(subject: Subject) -> None:
-    cue, rest = copy.deepcopy(subject.cue), REST[channels_of(subject.cue.part)]
+    cue = copy.deepcopy(subject.cue)
+    rest = REST[channels_of(subject.cue.part)]
     entry = State(rest.copy(), 0 * rest)
     time, values, rates = subject.score().kinds[cue.primitive].play(cue, entry)
     need(cue == subject.cue and np.array_equal(entry.value, rest), "playing changes its cue or the entry state")
@@ -47,20 +48,23 @@ def plays_a_path_within_its_cue(subject: Subject) -> None:
 
 
 def moves_only_its_own_part(subject: Subject) -> None:
-    target, others = _played(subject.score()), np.delete(np.arange(len(CHANNELS)), channels_of(subject.cue.part))
+    target = _played(subject.score())
+    others = np.delete(np.arange(len(CHANNELS)), channels_of(subject.cue.part))
     need(target.presence.any(), "it holds no channel")
     need(np.allclose(target.values[:, others], REST[others]), "it moves another part")
 
 
 def blends_with_its_neighbours_without_a_jump(subject: Subject) -> None:
-    cue, away = subject.cue, {"to": (REST[channels_of(subject.cue.part)] + 0.3).tolist()}
+    cue = subject.cue
+    away = {"to": (REST[channels_of(subject.cue.part)] + 0.3).tolist()}
     # One reach is under way when it starts, and another cuts it short.
     before = Cue(cue.start - 1, cue.start + 0.3, cue.part, "reach", away)
     after = Cue(cue.end - cue.duration / 3, cue.end + 0.5, cue.part, "reach", away)
     for score in (subject.score(), subject.score(before, after)):
         target = _played(score)
         values, rates = (each[:, :FOOT_CONTACTS] for each in (target.values, target.rates))
-        steps, scale = np.diff(values, axis=0) * _FPS, 1 + np.abs(rates).max()
+        steps = np.diff(values, axis=0) * _FPS
+        scale = 1 + np.abs(rates).max()
         need(np.abs(steps - (rates[1:] + rates[:-1]) / 2).max() < 0.02 * scale, "its position jumps")
         need(np.abs(np.diff(rates, axis=0)).max() < 0.1 * scale, "its velocity jumps")
         need(not rates[-1].any(), "it is still moving after its end")
@@ -85,7 +89,8 @@ def steps_as_it_plays_whole(subject: Subject) -> None:
 
 
 def plays_the_same_at_any_time(subject: Subject) -> None:
-    now, later = _played(subject.score()), _played(subject.score(later=1000.37))
+    now = _played(subject.score())
+    later = _played(subject.score(later=1000.37))
     need(np.allclose(now.values, later.values, atol=1e-4), "it depends on when its cue starts")
 
 

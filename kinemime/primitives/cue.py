@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.errors import InputError, UnknownNameError
+from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, PARTS, SLICES
-from kinemime.motion.errors import InputError, UnknownNameError
-from kinemime.motion.geometry import Array
 
 PAIRS = {
     "arms": ("left_arm", "right_arm"),

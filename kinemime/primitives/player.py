@@ -5,16 +5,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, PARTS, REST, SLICES
-from kinemime.motion.geometry import Array
 from kinemime.motion.target import IN_STEP, OWN_RHYTHM, Target
-from kinemime.primitives import reach
 from kinemime.primitives.cue import Cue, channels_of, parts_of
-from kinemime.primitives.gait import add_travel
-from kinemime.primitives.kinds import Kind
-from kinemime.primitives.path import Path, State
-from kinemime.primitives.score import Score
-from kinemime.primitives.track import Track
+from kinemime.primitives.innate import reach
+from kinemime.primitives.innate.cubic_path import Path, State
+from kinemime.primitives.innate.gait import add_travel
+from kinemime.primitives.innate.registry import Kind
+from kinemime.primitives.score.part_timeline import Track
+from kinemime.primitives.score.score import Score
 
 COAST_SECONDS = 0.2  # a cue that ends on the move, with nothing after it, stops in this time
 CONTACT_EASE = 0.1
@@ -39,7 +39,9 @@ def play(score: Score, time: Array) -> Target:
     for index, (part, track) in enumerate(tracks.items()):
         _, values[:, SLICES[part]], rates[:, SLICES[part]] = track.path().at(time)
         levels = track.levels(time)
-        presence[:, SLICES[part]], impedance[:, index], stiffness[:, index] = levels[:, 2:], levels[:, 0], levels[:, 1]
+        presence[:, SLICES[part]] = levels[:, 2:]
+        impedance[:, index] = levels[:, 0]
+        stiffness[:, index] = levels[:, 1]
     if any("stiffness_profile" in cue.parameters for cue in cues):
         stiffness *= np.column_stack([_stiffness_profile(cues, part, time) for part in PARTS])
 
@@ -52,14 +54,18 @@ def play(score: Score, time: Array) -> Target:
 
 def _stiffness_profile(cues: Sequence[Cue], part: str, time: Array) -> Array:
     """Each cue's takes over from wherever the last had got to."""
-    own, multiples, before = [cue for cue in cues if part in cue.parts and not cue.add], np.ones(len(time)), None
+    own = [cue for cue in cues if part in cue.parts and not cue.add]
+    multiples = np.ones(len(time))
+    before = None
     edges = np.searchsorted(time, [*(cue.start for cue in own), np.inf])
     for cue, following, first, last in zip(own, [*own[1:], *own[-1:]], edges, edges[1:], strict=False):
-        profile, at = cue.parameters.get("stiffness_profile", (1, 1)), np.append(time[first:last], following.start)
+        profile = cue.parameters.get("stiffness_profile", (1, 1))
+        at = np.append(time[first:last], following.start)
         values = np.interp(at, np.linspace(cue.start, cue.end, len(profile)), profile)
         if before is not None:
             values += (before - profile[0]) * (1 - (at - cue.start) / _PROFILE_EASE).clip(0)
-        multiples[first:last], before = values[:-1], values[-1]
+        multiples[first:last] = values[:-1]
+        before = values[-1]
     return multiples.clip(0.05)
 
 
@@ -110,7 +116,8 @@ def _chains(cues: Sequence[Cue]) -> Iterator[tuple[list[Cue], Cue | None]]:
     for index, cue in enumerate(cues):
         if index in chained:
             continue
-        chain, following = [cue], None
+        chain = [cue]
+        following = None
         while following is None and reach.flows_on(chain[-1]) and index in successor:
             index = successor[index]
             after = cues[index]
@@ -127,7 +134,8 @@ def _chains(cues: Sequence[Cue]) -> Iterator[tuple[list[Cue], Cue | None]]:
 def _enter(
     chain: list[Cue], following: Cue | None, tracks: dict[str, Track], kinds: Mapping[str, Kind], is_opening: bool
 ) -> None:
-    cue, kind = chain[0], kinds[chain[0].primitive]
+    cue = chain[0]
+    kind = kinds[chain[0].primitive]
     own = [tracks[part] for part in parts_of(cue.part)]
     entry = State(*np.concatenate([track.state(cue.start) for track in own], axis=1))
     if cue.primitive == "reach":
@@ -168,7 +176,8 @@ def _add(cue: Cue, kind: Kind, time: Array, values: Array, rates: Array, presenc
     track.take(Path.still(cue.end, nothing.value).eased_from(track.state(cue.end), ease))
 
     frames = np.flatnonzero((time > cue.start) & (time < cue.end + ease))
-    offset, cells = track.path().at(time[frames]), np.ix_(frames, channels)
+    offset = track.path().at(time[frames])
+    cells = np.ix_(frames, channels)
     values[cells] += offset.values
     rates[cells] += offset.rates
     fade = np.minimum(offset.time - cue.start, cue.end + ease - offset.time) / ease

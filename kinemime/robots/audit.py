@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.robots.clearance import least_gaps
 from kinemime.robots.embodiment import CHUNK, joint_positions
 from kinemime.robots.robot import Robot
+from kinemime.robots.robot.clearance import least_gaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +23,16 @@ class Audit:
 
 
 def audit(robot: Robot, motion: RobotMotion) -> Audit:
-    joint_pos, legs, zero = joint_positions(robot, motion), robot.anatomy.legs, robot.layout.poses
+    joint_pos = joint_positions(robot, motion)
+    legs = robot.anatomy.legs
+    zero = robot.layout.poses
     middles, heights, tilts = np.empty((len(motion), len(legs), 3)), *np.empty((2, len(motion), len(legs)))
     for start in range(0, len(motion) if legs else 0, CHUNK):
         span = slice(start, start + CHUNK)
         poses = robot.link_poses(joint_pos[span], motion.root_pos[span], motion.root_wxyz[span])
         for foot, leg in enumerate(legs):
-            middles[span, foot], upward = leg.tip.place(poses), leg.tip.rotation(poses)[:, 2]
+            middles[span, foot] = leg.tip.place(poses)
+            upward = leg.tip.rotation(poses)[:, 2]
             surface = (robot.layout.points_beyond(leg.tip.link) - leg.tip.place(zero)) @ leg.tip.rotation(zero)
             heights[span, foot] = middles[span, foot, 2] + (upward @ surface.T).min(axis=1)
             tilts[span, foot] = np.arccos(upward[:, 2].clip(-1, 1))

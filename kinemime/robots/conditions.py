@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from kinemime.motion.errors import InputError
-from kinemime.robots.balance.settings import USUAL_BALANCE, BalanceSettings
+from kinemime.common.errors import InputError
+from kinemime.robots.balance.balance_settings import DEFAULT_BALANCE, BalanceSettings
 
 TILT_FREQUENCY = 0.2  # Hz
 
@@ -30,7 +30,7 @@ class Conditions:
     mass_scale: float = 1.0  # the robot's true mass over its URDF's
     friction: float = 1.0  # between soles and floor
     seed: int = 0  # of the sensors' noise
-    balance: BalanceSettings = USUAL_BALANCE
+    balance: BalanceSettings = DEFAULT_BALANCE
 
     def __post_init__(self) -> None:
         _check("The tilt", self.tilt_degrees, -45, 45, "degrees")
@@ -44,4 +44,4 @@ def _check(what: str, value: float, least: float, most: float, unit: str) -> Non
         raise InputError(f"{what} must be from {least:g} to {most:g} {unit}, and {value:g} is not.")
 
 
-CALM = Conditions()
+NO_DISTURBANCE = Conditions()

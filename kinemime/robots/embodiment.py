@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.channels import SIDE_SIGNS
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.robots.layout import normalized
 from kinemime.robots.robot import Robot
+from kinemime.robots.robot.zero_pose import normalized
 
 CHUNK = 2048  # frames whose link poses are held at once
 
@@ -32,10 +32,12 @@ def body_motion(robot: Robot, motion: RobotMotion) -> Motion:
 
 
 def _points(robot: Robot, poses: Array) -> dict[str, Array]:
-    anatomy, zero = robot.anatomy, robot.layout.poses
+    anatomy = robot.anatomy
+    zero = robot.layout.poses
     arm_length = np.mean([sum(arm.lengths) for arm in anatomy.arms if arm])
     torso, pelvis, head = (frame.rotation(poses) for frame in (anatomy.torso, anatomy.pelvis, anatomy.head))
-    hips, shoulders = anatomy.pelvis.place(poses), anatomy.torso.place(poses)
+    hips = anatomy.pelvis.place(poses)
+    shoulders = anatomy.torso.place(poses)
     height = (anatomy.torso.place(zero) - anatomy.pelvis.place(zero)) @ anatomy.base_axes[:, 2]
     # A person's torso turns about the hips. A robot's turns about its waist, so the upper body is moved to match.
     height = height if anatomy.legs else 0.9 * arm_length
@@ -59,13 +61,16 @@ def _points(robot: Robot, poses: Array) -> dict[str, Array]:
         shoulder = points[f"{side}_shoulder"] = neck + (width or 0.3 * arm_length) * sign * torso[..., 1]
         if arm:
             root, middle, end = arm.landmarks(robot, poses)
-            hand, size = arm.tip.rotation(poses), 0.16 * arm_length
+            hand = arm.tip.rotation(poses)
+            size = 0.16 * arm_length
             knuckles = end + shoulder - root + size * hand[..., 0]
             points |= {f"{side}_elbow": middle + shoulder - root, f"{side}_wrist": end + shoulder - root}
             points |= {f"{side}_hand": knuckles, f"{side}_index": knuckles + 0.4 * size * hand[..., 2]}
             points[f"{side}_pinky"] = knuckles - 0.4 * size * hand[..., 2]
     for side, leg in zip(SIDES, anatomy.legs, strict=False):
-        knee, ankle, foot = leg.middle.place(poses), leg.end.place(poses), leg.tip.rotation(poses)
+        knee = leg.middle.place(poses)
+        ankle = leg.end.place(poses)
+        foot = leg.tip.rotation(poses)
         sole = leg.tip.place(poses)
         sole += ((ankle - sole) * foot[..., 1]).sum(axis=-1, keepdims=True) * foot[..., 1]
         half = max(leg.tip_size[0], 0.2 * sum(leg.lengths)) / 2 * normalized(foot[..., 0])

@@ -16,13 +16,13 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
-from kinemime.motion.errors import KinemimeError
+from kinemime.common.errors import KinemimeError
 from kinemime.service.choices import first_fault
-from kinemime.service.gate import OPEN_PATHS
 from kinemime.service.logs import LOG
-from kinemime.service.parts import Parts
 from kinemime.service.refusals import explain
+from kinemime.service.request_limits import OPEN_PATHS
 from kinemime.service.routes import calibrations, jobs, libraries, robots, scores, state, uploads
+from kinemime.service.service_parts import Parts
 
 _ROUTERS = [module.router for module in (state, uploads, jobs, libraries, scores, robots, calibrations)]
 _DESCRIPTION = """Converts motion, learns gestures, and keeps libraries, scores and robots.
@@ -104,10 +104,11 @@ def _methods_for(request: Request) -> str:
 
 def _completed(generate: Any) -> dict[str, Any]:
     """With what FastAPI does not see: the token, the scores that helpers parse, and the socket's messages."""
-    from kinemime.primitives.score_schema import ScoreFile
+    from kinemime.primitives.score.score_schema import ScoreFile
     from kinemime.service.streams.commands import COMMAND
 
-    document, refs = generate(), "#/components/schemas/{model}"
+    document = generate()
+    refs = "#/components/schemas/{model}"
     schemas = document["components"]["schemas"]
     for name, schema in (
         ("Score", ScoreFile.model_json_schema(ref_template=refs)),

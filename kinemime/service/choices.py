@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.learned.library import LONGEST_NAME
+from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 
 Id = Annotated[str, Field(max_length=40)]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.files import whole_file
-from kinemime.service.guard import is_address
+from kinemime.common.errors import InputError
+from kinemime.common.files import whole_file
+from kinemime.service.access import is_address
 
 _SHORTEST_TOKEN = 16
 _LIFETIME, _RENEWAL = timedelta(days=800), timedelta(days=30)  # Apple's systems refuse over 825 days
@@ -29,14 +29,17 @@ def own_certificate(folder: Path, names: Collection[str]) -> tuple[Path, Path]:
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec
 
-    path, key_path, now = folder / "certificate.pem", folder / "key.pem", datetime.now(UTC)
+    path = folder / "certificate.pem"
+    key_path = folder / "key.pem"
+    now = datetime.now(UTC)
     wanted = [x509.IPAddress(ipaddress.ip_address(n)) if is_address(n) else x509.DNSName(n) for n in sorted(names)]
     if path.exists() and key_path.exists():
         old = x509.load_pem_x509_certificate(path.read_bytes())
         covered = old.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
         if now + _RENEWAL < old.not_valid_after_utc and all(name in covered for name in wanted):
             return path, key_path
-    key, subject = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=kinemime")
+    key = ec.generate_private_key(ec.SECP256R1())
+    subject = x509.Name.from_rfc4514_string("CN=kinemime")
     certificate = (
         x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
         .not_valid_before(now - timedelta(days=1))

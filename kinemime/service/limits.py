@@ -41,11 +41,14 @@ class Allowance:
     """So many a second, and a few seconds' worth at once."""
 
     def __init__(self, per_second: float) -> None:
-        self._rate, self._left, self._time = per_second, per_second * _BURST_SECONDS, time.monotonic()
+        self._rate = per_second
+        self._left = per_second * _BURST_SECONDS
+        self._time = time.monotonic()
 
     def take(self) -> bool:
         now = time.monotonic()
-        self._left, self._time = min(self._left + (now - self._time) * self._rate, self._rate * _BURST_SECONDS), now
+        self._left = min(self._left + (now - self._time) * self._rate, self._rate * _BURST_SECONDS)
+        self._time = now
         if self._left < 1:
             return False
         self._left -= 1

@@ -4,17 +4,18 @@ import cv2
 import numpy as np
 
 from kinemime.motion.body import MAIN_JOINTS, MIN_CONFIDENCE
-from kinemime.pipeline.live.hints import LEGS_UNSEEN
-from kinemime.pipeline.live.status import LiveStatus, Nudge
-from kinemime.pipeline.pages.packet import pack
+from kinemime.pipeline.live.framing_hints import LEGS_UNSEEN
+from kinemime.pipeline.live.live_status import LiveStatus, Nudge
 from kinemime.pipeline.rendering.lanes import caption, css_colour, lane_cues, lanes_of, primitive_colour
 from kinemime.pipeline.rendering.resizing import fitted_within
+from kinemime.pipeline.reports.pages.packet import pack
 from kinemime.robots.robot import Robot
 from kinemime.service.messages import Facts, status_facts
 from kinemime.service.scenes import standing_facts
 
 _PICTURE_SIZE = (854, 640)  # at most
-_PUSH, _TILT_DEGREES = 1.0, 4.0  # newtons for each kilogram of the robot; each way
+_PUSH = 1.0  # newtons for each kilogram of the robot
+_TILT_DEGREES = 4.0  # each way
 
 
 def opening_message(robot: Robot, facts: Facts) -> bytes:
@@ -65,7 +66,8 @@ def _jpeg(image: np.ndarray) -> np.ndarray:
 
 
 def _seen_points(status: LiveStatus) -> dict[str, list[float]]:
-    pose, points = status.pose, status.image_points
+    pose = status.pose
+    points = status.image_points
     seen = pose.confidence >= MIN_CONFIDENCE
     if points is None and seen.any():
         # Mocap has no picture: look at it along the x axis, in a square of 2.4 metres.

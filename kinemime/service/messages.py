@@ -5,8 +5,8 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
 
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.live.status import LiveStatus
+from kinemime.common.geometry import Array
+from kinemime.pipeline.live.live_status import LiveStatus
 
 Facts = dict[str, Any]
 

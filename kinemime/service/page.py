@@ -7,10 +7,10 @@ from typing import Any, Literal
 from xml.etree.ElementTree import parse
 
 from kinemime.motion.channels import PARTS
-from kinemime.pipeline.pages.markup import page, tag
 from kinemime.pipeline.rendering.lanes import INNATE_COLOURS, LANES, css_colour
+from kinemime.pipeline.reports.pages.markup import page, tag
 from kinemime.primitives.cue import PAIRS
-from kinemime.primitives.gait import GAIT_PART
+from kinemime.primitives.innate.gait import GAIT_PART
 
 _ASSETS = Path(__file__).parent / "assets"
 _TASKS = {"live": ("imitate",), "serve": ("imitate", "convert", "score")}
@@ -32,7 +32,8 @@ READY_MADE: dict[str, tuple[float, str, str, dict[str, Any]]] = {
 
 @cache
 def page_document(mode: Literal["live", "serve"]) -> bytes:
-    tasks, start = _TASKS[mode], _ASSETS / f"{mode}.js"
+    tasks = _TASKS[mode]
+    start = _ASSETS / f"{mode}.js"
     frame, *mains = (parse(_ASSETS / f"{name}.html").getroot() for name in ("frame", *tasks))
     styles = [_ASSETS / f"{name}.css" for name in ("frame", *tasks)]
     facts = tag("div", id="facts", hidden="", data_json=json.dumps(_facts()))

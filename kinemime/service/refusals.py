@@ -3,14 +3,15 @@
 import errno
 import re
 
-from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.common.errors import InputError, KinemimeError
 from kinemime.service.logs import LOG
 
 _STORED_FOLDER = r"[/\\]things[/\\][0-9a-f]{32}[/\\]?"
 
 
 class RefusedError(InputError):
-    status, code = 400, "bad_input"
+    status = 400
+    code = "bad_input"
 
 
 class NotFoundError(RefusedError):
@@ -18,7 +19,8 @@ class NotFoundError(RefusedError):
 
 
 class ConflictError(RefusedError):
-    status, code = 409, "busy"
+    status = 409
+    code = "busy"
 
 
 class TooLargeError(RefusedError):
@@ -26,7 +28,8 @@ class TooLargeError(RefusedError):
 
 
 class FullError(RefusedError):
-    status, code = 429, "full"
+    status = 429
+    code = "full"
 
 
 def explain(error: BaseException, data_folder: object) -> tuple[int, str, str]:

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from kinemime.pipeline.pages.actors import act_facts, actor_facts, clip_rate
-from kinemime.pipeline.pages.packet import pack
 from kinemime.pipeline.performance import perform
-from kinemime.pipeline.rendering.acts import camera_paths, robot_act
+from kinemime.pipeline.rendering.film_actors import camera_paths, robot_act
 from kinemime.pipeline.rendering.lanes import css_colour, lanes_of, primitive_colour
 from kinemime.pipeline.rendering.renderer import Backdrop
 from kinemime.pipeline.rendering.robot_mesh import robot_mesh, stature, title_of
-from kinemime.primitives.score import Score
+from kinemime.pipeline.reports.pages.actors import act_facts, actor_facts, clip_rate
+from kinemime.pipeline.reports.pages.packet import pack
+from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
 
 

@@ -14,22 +14,22 @@ from pathlib import Path
 
 import uvicorn
 
-from kinemime.motion.errors import InputError, MissingExtraError
+from kinemime.common.errors import InputError, MissingExtraError
+from kinemime.service.access import LOOPBACK_NAMES, Guard
 from kinemime.service.app import build_app
 from kinemime.service.credentials import fingerprint, kept_token, own_certificate
-from kinemime.service.gate import OPEN_PATHS, Gate
-from kinemime.service.guard import LOOPBACK_NAMES, Guard
-from kinemime.service.helper import Helpers
+from kinemime.service.helper_processes import Helpers
 from kinemime.service.jobs.queue import JobQueue
 from kinemime.service.limits import LIMITS
 from kinemime.service.logs import log, start_logging
-from kinemime.service.parts import Parts
+from kinemime.service.request_limits import OPEN_PATHS, Gate
+from kinemime.service.service_parts import Parts
 from kinemime.service.storage.catalog import Catalog
-from kinemime.service.storage.libraries import Libraries
+from kinemime.service.storage.library_versions import Libraries
 from kinemime.service.storage.recordings import recover_recordings
 from kinemime.service.storage.store import Store
-from kinemime.service.streams.opening import Equipment
 from kinemime.service.streams.pool import StreamPool
+from kinemime.service.streams.stream_settings import ServerSettings
 
 _EVERYWHERE = ("0.0.0.0", "::")
 _UNSENT_BYTES = 32_000
@@ -49,7 +49,7 @@ class Address:
 def serve(
     address: Address,
     data: Path,
-    equipment: Equipment,
+    equipment: ServerSettings,
     announce: Callable[[str, str, list[str]], None],
     *,
     cores: int | None = None,
@@ -63,11 +63,13 @@ def serve(
         raise MissingExtraError("--scheduler", "dask")
     with _listen(address) as listener, closing(Store(data)) as store:
         is_local = listener.getsockname()[0].startswith(("127.", "::1"))
-        names, token = _names(address, is_local), kept_token(store.folder)
+        names = _names(address, is_local)
+        token = kept_token(store.folder)
         certificate, key, notes = _tls_files(address, is_local, names, store.folder)
         _spool_in(store.folder / "kinemime-spool")
 
-        cores, helpers = cores or min(cpu_count(), _MOST_CORES), Helpers()
+        cores = cores or min(cpu_count(), _MOST_CORES)
+        helpers = Helpers()
         catalog = Catalog(store, helpers, Libraries(store, helpers), equipment.robot)
         jobs = JobQueue(catalog, workers or (_CLUSTER_JOBS if scheduler else cores), scheduler)
         recover_recordings(store, jobs)
@@ -89,7 +91,8 @@ def serve(
             ssl_keyfile=key,
         )
         start_logging()
-        host, port = f"[{names[0]}]" if ":" in names[0] else names[0], listener.getsockname()[1]
+        host = f"[{names[0]}]" if ":" in names[0] else names[0]
+        port = listener.getsockname()[1]
         announce(f"http{'s' if certificate else ''}://{host}:{port}/?token={token}", token, notes)
         log("listening", host=address.host, port=port, tls=bool(certificate), data=store.folder, cores=cores)
         gc.freeze()

@@ -16,11 +16,11 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from kinemime.pipeline.live.status import LiveStatus
-from kinemime.pipeline.live.stop_switch import StopFailedError
+from kinemime.pipeline.live.control.stop_switch import StopFailedError
+from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.robots.robot import Robot
+from kinemime.service.access import Guard
 from kinemime.service.feed import Feed
-from kinemime.service.guard import Guard
 from kinemime.service.live_page import nudge_named, opening_message, status_message
 from kinemime.service.messages import hello
 from kinemime.service.page import page_document
@@ -35,13 +35,16 @@ class LiveView:
     """`url` carries the token. Nothing is encoded or kept unless a browser has asked for its next frame."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot, self._feed, self._viewers = robot, Feed[LiveStatus](), 0
+        self._robot = robot
+        self._feed = Feed[LiveStatus]()
+        self._viewers = 0
         self._encoded: tuple[LiveStatus | None, bytes] = (None, b"")
         self._newest: LiveStatus | None = None
         self._is_stop_owed = False
 
     def __enter__(self) -> Self:
-        listener, token = socket.create_server(("127.0.0.1", 0)), secrets.token_urlsafe(24)
+        listener = socket.create_server(("127.0.0.1", 0))
+        token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
         app = Starlette(routes=[Route("/", self._page), WebSocketRoute("/socket", self._socket)])
         config = uvicorn.Config(

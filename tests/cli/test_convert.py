@@ -6,12 +6,12 @@ import sys
 import numpy as np
 import pytest
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.likeness import arm_error_degrees
-from kinemime.pipeline.conversion import convert
-from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.formats.writers import WRITERS
-from kinemime.pipeline.take import Settings, Take
+from kinemime.common.errors import InputError
+from kinemime.motion.metrics import arm_error_degrees
+from kinemime.pipeline.convert.conversion import convert
+from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.pipeline.formats.writers.writer_table import WRITERS
 from tests.pipeline.formats.recordings import Recording, save_bvh
 
 

@@ -9,16 +9,16 @@ import pytest
 from typer.testing import CliRunner
 
 from kinemime import Library, Performer, Score, convert_file, load, perform, show
-from kinemime.calibration.stiffness.file import ArmStiffness, Stiffness
+from kinemime.calibration.stiffness.stiffness_file import ArmStiffness, Stiffness
 from kinemime.cli.main import app
-from kinemime.motion.errors import InputError
-from kinemime.motion.outputs import _content
-from kinemime.pipeline.batch import convert_batch
-from kinemime.pipeline.formats.readers import READERS
-from kinemime.pipeline.formats.writers import WRITERS
-from kinemime.pipeline.scopes import SCOPES, check_settings
-from kinemime.pipeline.take import Settings, Take
-from kinemime.robots.balance.settings import BalanceSettings
+from kinemime.common.errors import InputError
+from kinemime.common.outputs import _content
+from kinemime.pipeline.convert.batch import convert_batch
+from kinemime.pipeline.convert.option_scopes import SCOPES, check_settings
+from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.formats.readers.reader_table import READERS
+from kinemime.pipeline.formats.writers.writer_table import WRITERS
+from kinemime.robots.balance.balance_settings import BalanceSettings
 from kinemime.robots.conditions import Conditions
 from tests.pipeline.formats.recordings import SAVERS, Recording
 

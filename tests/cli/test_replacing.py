@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 
 from kinemime import Library, Performer, Score, convert_file, teach
 from kinemime.cli.main import app
-from kinemime.motion.errors import InputError, KinemimeError
-from kinemime.pipeline.batch import convert_batch
-from kinemime.pipeline.take import Settings
+from kinemime.common.errors import InputError, KinemimeError
+from kinemime.pipeline.convert.batch import convert_batch
+from kinemime.pipeline.convert.take import Settings
 from tests.disks import files_of_at_most
 from tests.gestures import gesture, learned, save
 from tests.pipeline.formats.recordings import Recording, save_bvh
@@ -34,7 +34,7 @@ def contents(folder):
 
 def forget_what_was_written(monkeypatch, tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("another home")
-    monkeypatch.setattr("kinemime.motion.outputs.usual_cache_folder", lambda: elsewhere)
+    monkeypatch.setattr("kinemime.common.outputs.usual_cache_folder", lambda: elsewhere)
 
 
 def test_a_forgotten_output_name_replaces_no_recording(tmp_path):

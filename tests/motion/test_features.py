@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import CHANNELS, REST, SLICES, mirrored
 from kinemime.motion.features import FeatureStream, extract_features
-from kinemime.motion.figure import figure_motion
+from kinemime.motion.mannequin import figure_motion
 
 ANGLES = [
     index

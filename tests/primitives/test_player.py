@@ -7,7 +7,7 @@ from scipy.interpolate import CubicSpline
 from kinemime.motion.channels import PARTS, REST, SLICES
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.player import play
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
 
 ARM = SLICES["right_arm"]
 A, B, C = [1.5, 0, 0, 0], [0.5, 1.0, 0.3, 0], [0, -0.5, 1.0, 1.0]

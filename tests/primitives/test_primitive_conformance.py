@@ -1,10 +1,10 @@
 import pytest
 
-from kinemime.motion.conformance import NonconformanceError
+from kinemime.common.requirements import NonconformanceError
 from kinemime.primitives.conformance import CHECKS, Subject
 from kinemime.primitives.cue import Cue
-from kinemime.primitives.gait import GAIT_PART
-from kinemime.primitives.kinds import INNATE
+from kinemime.primitives.innate.gait import GAIT_PART
+from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import score_of
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kinemime.motion.channels import CHANNELS, REST
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.likeness import arm_error_degrees
+from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.metrics import arm_error_degrees
 from kinemime.motion.target import Target
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import Robot

@@ -1,6 +1,6 @@
 import pytest
 
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from tests.movements import performed, waving
 from tests.service.running import Served
 

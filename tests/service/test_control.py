@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
 from kinemime.robots.robot import Robot
 from tests.movements import performed, waving

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from kinemime import Library
-from kinemime.pipeline.conversion import convert_file
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.pipeline.convert.conversion import convert_file
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from tests import gestures
 from tests.movements import performed, wandering
 from tests.service.running import Served, checked, wait_for

@@ -7,8 +7,8 @@ from threading import Event
 import numpy as np
 
 from kinemime.motion.channels import REST
-from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.motion.mannequin import figure_motion
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.live.loop import run_live
 from kinemime.robots.robot import Robot
 from kinemime.service.view import LiveView

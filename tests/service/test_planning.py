@@ -1,7 +1,7 @@
 import numpy as np
 
-from kinemime.pipeline.demo import macarena
-from kinemime.pipeline.live.sources import Seen
+from kinemime.pipeline.demo.dance import macarena
+from kinemime.pipeline.live.pose_sources import Observation
 from kinemime.robots.robot import Robot
 from kinemime.service.streams.planning import Plan
 
@@ -10,7 +10,7 @@ def planned(is_hurried):
     plan, motion, answers = Plan(Robot.load("adonis")), macarena().between(0, 6), []
     plan.imitator.is_hurried = is_hurried
     for pose in motion:
-        plan.push(Seen(pose, pose.time))
+        plan.push(Observation(pose, pose.time))
         answers.append(plan.status())
     assert [status.pose.time for status in answers] == motion.time.tolist()
     return np.array([status.joint_pos for status in answers])

@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 
-from kinemime.calibration.performer import Performer, Range
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.calibration.performer.performer import Performer, Range
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from tests.movements import performed, waving
 from tests.service.running import Served, checked, wait_for
 

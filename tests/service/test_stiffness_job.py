@@ -1,10 +1,10 @@
 import json
 
-from benchmarks.excited_arm import trial
+from kinemime.calibration.stiffness.arm_recording import Recording
 from kinemime.calibration.stiffness.estimate import estimate
-from kinemime.calibration.stiffness.file import ArmStiffness, Stiffness
-from kinemime.calibration.stiffness.recording import Recording
-from kinemime.pipeline.formats.pose_table import write_pose_table
+from kinemime.calibration.stiffness.stiffness_file import ArmStiffness, Stiffness
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
+from tests.calibration.stiffness.excited_arm import trial
 from tests.movements import performed, wandering
 
 

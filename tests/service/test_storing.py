@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from kinemime.service.storage.store import Store, Thing
+from kinemime.service.storage.store import Store, StoredRecord
 from tests.movements import performed, waving
 from tests.service.running import Served, checked
 
@@ -40,13 +40,13 @@ def fill(disk):
 def test_things_are_deleted_from_a_disk_that_another_program_keeps_full(small_disk):
     with closing(Store(small_disk / "data")) as store, store.draft() as folder:
         (folder / "a").write_text("shared, so that no deletion frees anything")
-        store.put(*(things := [Thing("note", str(number), {}, {"text": folder / "a"}) for number in range(300)]))
+        store.put(*(things := [StoredRecord("note", str(number), {}, {"text": folder / "a"}) for number in range(300)]))
     fill(small_disk)
     with closing(Store(small_disk / "data")) as store:
         added = 0
         with suppress(sqlite3.OperationalError):
             while True:
-                store.put(Thing("other", "", {"text": "x" * 50_000}, {}))
+                store.put(StoredRecord("other", "", {"text": "x" * 50_000}, {}))
                 added += 1
         for thing in things[1:]:
             fill(small_disk)

@@ -1,21 +1,21 @@
 import json
 import re
 from contextlib import ExitStack
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.likeness import arm_error_degrees
+from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.metrics import arm_error_degrees
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import Robot
 from kinemime.service.limits import LIMITS
 from tests import gestures
 from tests.movements import performed, waving
+from tests.places import REPOSITORY
 from tests.service.running import joints_of, wait_for
 
 WAVE = performed(*waving(4))
@@ -52,7 +52,7 @@ def test_poses_give_cues_and_joint_targets_that_follow_them(service):
 
 
 def test_frames_raise_the_same_arm_and_the_mirror_the_other_and_no_picture_is_kept(service):
-    from tests.tracking import scenes
+    from tests.pipeline.tracking import scenes
 
     scenes.need_models()
     frames = [
@@ -202,6 +202,6 @@ def test_the_manuals_client_runs(service, wave, tmp_path, monkeypatch, capsys):
     (tmp_path / wave.name).write_bytes(wave.read_bytes())
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KINEMIME_LINK", service.url)
-    manual = (Path(__file__).parents[2] / "docs/service.md").read_text("utf-8")
+    manual = (REPOSITORY / "docs/service.md").read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
     assert np.load(tmp_path / "wave.npz")["joint_pos"].shape == (91, 20) and "wave" in capsys.readouterr().out

@@ -13,15 +13,15 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kinemime.calibration.lens import Lens
-from kinemime.calibration.performer import Performer, Range
-from kinemime.calibration.rig import Rig, RigCamera
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.formats.pose_table import write_pose_table
-from kinemime.robots.profile import write_profile
+from kinemime.calibration.camera.lens import Lens
+from kinemime.calibration.camera.rig import Rig, RigCamera
+from kinemime.calibration.performer.performer import Performer, Range
+from kinemime.common.errors import InputError
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.robots.robot import Robot
-from kinemime.service.storage.store import Store, Thing
-from kinemime.service.storage.uploads import file_name
+from kinemime.robots.robot.profile import write_profile
+from kinemime.service.storage.store import Store, StoredRecord
+from kinemime.service.storage.upload_files import file_name
 from tests import gestures
 from tests.movements import performed, standing
 from tests.service.running import checked
@@ -130,7 +130,7 @@ def test_the_store_removes_only_its_own_loose_folders(tmp_path):
     store = Store(tmp_path)
     with store.draft() as kept, store.draft() as dropped:
         (kept / "a").write_text("a")
-        store.put(thing := Thing("note", "A", {"size": 1}, {"text": kept / "a"}))
+        store.put(thing := StoredRecord("note", "A", {"size": 1}, {"text": kept / "a"}))
     assert not dropped.exists()
     with pytest.raises(InputError, match="Another service"):
         Store(tmp_path)

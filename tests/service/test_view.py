@@ -12,8 +12,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from kinemime.motion.channels import REST
-from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.live.status import LiveStatus, Nudge
+from kinemime.motion.mannequin import figure_motion
+from kinemime.pipeline.live.live_status import LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.status import SafetyStatus

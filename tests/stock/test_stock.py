@@ -6,19 +6,19 @@ import json
 import numpy as np
 import pytest
 
-from kinemime.motion.likeness import arm_error_degrees
-from kinemime.pipeline.formats.readers import load
+from kinemime.motion.metrics import arm_error_degrees
+from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.rendering.performer import render_performer
-from kinemime.pipeline.tracking.finder import Finder
-from kinemime.pipeline.tracking.landmarks import METRES, SHOULDER, WRIST
-from tests.tracking.scenes import FRONT, SIZE, frames_of, need_models, raising_right_hand
+from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
+from kinemime.pipeline.tracking.networks.landmarks import METRES, SHOULDER, WRIST
+from tests.pipeline.tracking.scenes import FRONT, SIZE, frames_of, need_models, raising_right_hand
 
 pytest.importorskip("mediapipe", reason="needs the mediapipe extra, in an environment of its own")
 
 
 def test_our_networks_place_the_arms_where_mediapipes_runtime_does():
     need_models()
-    ours, stock = Finder("onnx", 1, hands=False), Finder("mediapipe", 1, hands=False)
+    ours, stock = LandmarkBackend("onnx", 1, hands=False), LandmarkBackend("mediapipe", 1, hands=False)
     frames = itertools.islice(frames_of(FRONT, (raising_right_hand(), "navy")), 20)
     gaps = np.array([ours.find(frame).landmarks - stock.find(frame).landmarks for frame in frames])
     arms = gaps[:, SHOULDER[0] : WRIST[1] + 1]

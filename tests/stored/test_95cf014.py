@@ -22,20 +22,21 @@ from kinemime import (
     teach,
     transcribe,
 )
-from kinemime.calibration.stiffness.file import Stiffness
+from kinemime.calibration.stiffness.stiffness_file import Stiffness
 from kinemime.motion.channels import PARTS, SLICES
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.likeness import arm_directions_in_torso, arm_error_degrees
+from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.metrics import arm_directions_in_torso, arm_error_degrees
 from kinemime.pipeline.performance import score_target
 from kinemime.pipeline.tracking.video import motion_of
 from kinemime.primitives.learned.performing import score_of
 from kinemime.robots.conditions import Conditions
 from kinemime.robots.practice.cerebellum import movement_key
 from kinemime.robots.practice.memory import Memory
-from tests.cameras.studio import FRONT, SIDE, WIDE, arm_error, dancing, findings, pixels_of
-from tests.cameras.test_people import from_hanging, small_range
+from tests.calibration.camera.studio import FRONT, SIDE, WIDE, arm_error, dancing, findings, pixels_of
+from tests.calibration.camera.test_people import from_hanging, small_range
 from tests.gestures import gesture
 from tests.movements import waving
+from tests.places import REPOSITORY
 
 STORED = Path(__file__).parent / "95cf014"
 
@@ -172,7 +173,7 @@ def test_a_robot_s_motion_reads_alike_from_both_formats(stored):
 
 
 def test_a_flight_record_holds_what_the_manual_says():
-    manual = (Path(__file__).parents[2] / "docs" / "hardware.md").read_text("utf-8")
+    manual = (REPOSITORY / "docs" / "hardware.md").read_text("utf-8")
     with np.load(STORED / "fault.flight.npz") as record:
         assert [name for name in record if f"`{name}`" not in manual] == []
         assert (record["format"], record["version"], record["reason"]) == ("kinemime-flight", 1, "Its battery is flat.")

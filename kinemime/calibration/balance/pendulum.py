@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kinemime.motion.compiled import inner, kernel
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
+from kinemime.common.jit import inner, kernel
 from kinemime.robots.balance.dec import MODULE, regulate
-from kinemime.robots.control.spatial import GRAVITY, Record, Records
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
 
 PERIOD = 0.01
 USUAL_HEIGHT = 1.75  # m
@@ -38,16 +38,21 @@ PARAMETERS = (
 )
 NAMES = tuple(each.name for each in PARAMETERS)
 LOW, HIGH, LEAST, MOST = np.array([each[2:] for each in PARAMETERS]).T
-MIDDLE, SPREAD = (LOW + HIGH) / 2, (HIGH - LOW) / math.sqrt(12)
+MIDDLE = (LOW + HIGH) / 2
+SPREAD = (HIGH - LOW) / math.sqrt(12)
 
 # The legs without the feet, and all that is above the hips, after Winter's tables. Masses are in body masses, and
 # lengths in heights: from each link's lower joint to its centre of mass, and its radius of gyration about that.
-_MASSES, _CENTRES, _RADII, _LEG = np.array([0.293, 0.678]), np.array([0.307, 0.18]), np.array([0.137, 0.143]), 0.491
+_MASSES = np.array([0.293, 0.678])
+_CENTRES = np.array([0.307, 0.18])
+_RADII = np.array([0.137, 0.143])
+_LEG = 0.491
 _COUPLING = _MASSES[1] * _LEG * np.array([[_LEG, _CENTRES[1]], [_CENTRES[1], 0.0]])
 _INERTIA = np.diag(_MASSES * (_CENTRES**2 + _RADII**2)) + _COUPLING
 _TOPPLING = _MASSES * _CENTRES + (_MASSES[1] * _LEG, 0.0)
 # The trunk's share in the lean of the centre of mass, and in the angular momentum about the ankles.
-TRUNK_IN_LEAN, TRUNK_IN_MOMENTUM = _TOPPLING[1] / _TOPPLING.sum(), _INERTIA[1].sum() / _INERTIA.sum()
+TRUNK_IN_LEAN = _TOPPLING[1] / _TOPPLING.sum()
+TRUNK_IN_MOMENTUM = _INERTIA[1].sum() / _INERTIA.sum()
 
 
 def toppling_rate(height: float) -> float:
@@ -71,7 +76,8 @@ def simulate_sway(
     modules = np.zeros(len(chosen), MODULE)
     inertia = np.full((2, 2), _INERTIA.sum()) if hip is None else _INERTIA
     mobility = (1 / inertia if hip is None else np.linalg.inv(inertia)) * (GRAVITY / height)
-    sway, torques = np.empty((2, len(tilt_rate))), np.zeros((2, len(tilt_rate)))
+    sway = np.empty((2, len(tilt_rate)))
+    torques = np.zeros((2, len(tilt_rate)))
     noise = np.zeros(len(tilt_rate)) if noise is None else noise
     _sway(chosen, modules, mobility, _TOPPLING, tilt_rate, noise, torques, sway)
     return sway
@@ -88,10 +94,15 @@ def _sway(
     torques: Array,
     sway: Array,
 ) -> None:
-    jointed, weight = len(modules) == 2, toppling[0] + toppling[1]
+    jointed = len(modules) == 2
+    weight = toppling[0] + toppling[1]
     for index in range(len(modules)):
         _tune(modules[index], parameters[index])
-    share, legs, trunk, legs_rate, trunk_rate = toppling[1] / weight, 0.0, 0.0, 0.0, 0.0
+    share = toppling[1] / weight
+    legs = 0.0
+    trunk = 0.0
+    legs_rate = 0.0
+    trunk_rate = 0.0
     for tick in range(len(tilt_rate)):
         lean = legs + share * (trunk - legs)
         if not abs(legs) + abs(trunk) < 2 * FALLEN:
@@ -101,23 +112,31 @@ def _sway(
         sway[0, tick], sway[1, tick] = lean, trunk - legs
         at_ankle = weight * (_late(torques, 0, tick, parameters[0, 6]) - noise[tick])
         at_hip = toppling[1] * _late(torques, 1, tick, parameters[1, 6]) if jointed else 0.0
-        on_legs, on_trunk = toppling[0] * legs - at_ankle + at_hip, toppling[1] * trunk - at_hip
+        on_legs = toppling[0] * legs - at_ankle + at_hip
+        on_trunk = toppling[1] * trunk - at_hip
         # Leapfrog: the rates are sensed between the two halves of the kick.
         legs_kick = (mobility[0, 0] * on_legs + mobility[0, 1] * on_trunk) * PERIOD / 2
         trunk_kick = (mobility[1, 0] * on_legs + mobility[1, 1] * on_trunk) * PERIOD / 2
-        legs_rate, trunk_rate = legs_rate + legs_kick, trunk_rate + trunk_kick
+        legs_rate = legs_rate + legs_kick
+        trunk_rate = trunk_rate + trunk_kick
         lean_rate = legs_rate + share * (trunk_rate - legs_rate)
         torques[0, tick] = regulate(modules[0], lean, lean_rate, tilt_rate[tick], 0.0, lean, 0.0, PERIOD)
         if jointed:
             torques[1, tick] = regulate(modules[1], trunk, trunk_rate, legs_rate, 0.0, trunk, 0.0, PERIOD)
-        legs_rate, trunk_rate = legs_rate + legs_kick, trunk_rate + trunk_kick
-        legs, trunk = legs + legs_rate * PERIOD, trunk + trunk_rate * PERIOD
+        legs_rate = legs_rate + legs_kick
+        trunk_rate = trunk_rate + trunk_kick
+        legs = legs + legs_rate * PERIOD
+        trunk = trunk + trunk_rate * PERIOD
 
 
 @inner
 def _tune(module: Record, parameters: Array) -> None:
-    module.stiffness, module.damping, module.gravity[0] = parameters[0], parameters[1], parameters[2]
-    module.rotation[0], module.rotation[1], module.forgetting = parameters[3], parameters[4], parameters[5]
+    module.stiffness = parameters[0]
+    module.damping = parameters[1]
+    module.gravity[0] = parameters[2]
+    module.rotation[0] = parameters[3]
+    module.rotation[1] = parameters[4]
+    module.forgetting = parameters[5]
     module.contact_seconds = 1.0
 
 

@@ -9,15 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 
 Grey = NDArray[np.uint8]
 
 # The smaller dictionaries of a kind are the start of its largest.
 _DICTIONARIES = ("4X4_1000", "5X5_1000", "6X6_1000", "7X7_1000", "ARUCO_ORIGINAL", "APRILTAG_36h11")
 _SEARCH_SIDE = 1280  # pixels; a larger picture is searched at about this size, and measured at its own
-_FEWEST_CORNERS, _FEWEST_MARKERS = 6, 4
+_FEWEST_CORNERS = 6
+_FEWEST_MARKERS = 4
 _SUBPIXEL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.005)
 _QUICKLY = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_NORMALIZE_IMAGE | cv2.CALIB_CB_FAST_CHECK
 
@@ -101,7 +102,9 @@ def find_corners(board: Board, grey: Grey) -> Corners | None:
 
 def identified(board: Board, grey: Grey) -> Board | None:
     """The ChArUco board of about these counts whose markers the picture shows, if it shows any."""
-    small, most, best = _reduced(grey)[0], 0, None
+    small = _reduced(grey)[0]
+    most = 0
+    best = None
     for is_inverted, name in itertools.product((False, True), _DICTIONARIES):
         outlines, ids, _ = cv2.aruco.ArucoDetector(_markers(name)).detectMarkers(255 - small if is_inverted else small)
         if ids is None or len(ids) < _FEWEST_MARKERS:
@@ -116,7 +119,8 @@ def identified(board: Board, grey: Grey) -> Board | None:
             columns, rows = (board.columns - fewer, board.rows - fewer)[::way]
             tried = replace(kind, columns=max(columns, 2), rows=max(rows, 2), is_legacy=is_legacy)
             if (found := find_corners(tried, small)) and len(found.ids) > most and _is_flat(tried, found):
-                most, best = len(found.ids), tried
+                most = len(found.ids)
+                best = tried
         if best:
             break
     return best
@@ -137,11 +141,14 @@ def _reduced(grey: Grey) -> tuple[NDArray, int]:
 def _by_colour(board: Board, grey: NDArray, grid: NDArray) -> NDArray[np.intp]:
     """The corners' numbers, the same from every side: rows run clockwise from columns, from a dark square."""
     ids = np.arange(board.rows * board.columns).reshape(board.rows, board.columns)
-    (x, y), (u, v) = grid[0, -1] - grid[0, 0], grid[-1, 0] - grid[0, 0]
+    (x, y) = grid[0, -1] - grid[0, 0]
+    (u, v) = grid[-1, 0] - grid[0, 0]
     if x * v < y * u:
-        ids, grid = ids[::-1], grid[::-1]
+        ids = ids[::-1]
+        grid = grid[::-1]
     middles = np.rint((grid[:-1, :-1] + grid[1:, 1:]) / 2).astype(int)
-    shades, is_odd = grey[middles[..., 1], middles[..., 0]], np.indices(middles.shape[:2]).sum(axis=0) % 2 == 1
+    shades = grey[middles[..., 1], middles[..., 0]]
+    is_odd = np.indices(middles.shape[:2]).sum(axis=0) % 2 == 1
     return ids if shades[~is_odd].mean() < shades[is_odd].mean() else ids.max() - ids
 
 

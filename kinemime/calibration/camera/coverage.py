@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from kinemime.calibration.camera.boards import Board, Corners
-from kinemime.calibration.lens import Lens, Size
-from kinemime.calibration.rig import rotation_of
-from kinemime.motion.geometry import Array
+from kinemime.calibration.camera.lens import Lens, Size
+from kinemime.calibration.camera.rig import rotation_of
+from kinemime.common.geometry import Array
 
 ENOUGH_VIEWS = 10
 _NEW = 0.06  # how far a view must be from every other: in picture sides, and in sines of its tilt

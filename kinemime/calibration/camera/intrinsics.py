@@ -8,12 +8,13 @@ import numpy as np
 
 from kinemime.calibration.camera.boards import Board, Corners
 from kinemime.calibration.camera.coverage import coverage_hints, distinct, outlooks
-from kinemime.calibration.lens import Lens, Size
-from kinemime.calibration.rig import rotation_of
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
+from kinemime.calibration.camera.lens import Lens, Size
+from kinemime.calibration.camera.rig import rotation_of
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 
-_FEWEST_VIEWS, _MOST_VIEWS = 3, 40
+_FEWEST_VIEWS = 3
+_MOST_VIEWS = 40
 _REPEAT = 0.025  # see `distinct`
 _LEAST_TILT = np.sin(np.radians(10))  # between two views; boards that are all parallel fit any focal length
 _MOST_DOUBT = 0.03  # the focal length's standard deviation, as a share of it
@@ -85,6 +86,7 @@ def _fit(board: Board, views: list[Corners], size: Size, flags: int) -> LensFit:
 def _unfolds(lens: Lens) -> bool:
     """Whether its distortion reaches the picture's corners before it turns back."""
     corner = np.hypot(*np.maximum(lens.centre, lens.extent - lens.centre) / lens.focal)
-    radius, (k1, k2, _, _, k3) = np.linspace(0, 3 * corner, 200), lens.distortions
+    radius = np.linspace(0, 3 * corner, 200)
+    (k1, k2, _, _, k3) = lens.distortions
     distorted = radius * np.polyval([k3, k2, k1, 1], radius**2)
     return bool(distorted[np.append(np.diff(distorted) < 0, True).argmax()] >= corner)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 
 # Of the upper arm, and of the forearm with the hand (Dempster, 1955): shares of the body's mass, and of the link's
 # length to its centre of mass and as its radius of gyration.
@@ -30,7 +30,8 @@ class Arm:
     @property
     def inertia(self) -> Array:
         """The paper's Z1, Z2 and Z3, in kg·m², for an arm of usual build."""
-        mass, lengths = _MASS * self.body_mass, np.array([self.upper, self.fore])
+        mass = _MASS * self.body_mass
+        lengths = np.array([self.upper, self.fore])
         own = mass * lengths**2 * (_CENTRE**2 + _GYRATION**2)
         return np.array([own.sum() + mass[1] * self.upper**2, mass[1] * self.upper * self.fore * _CENTRE[1], own[1]])
 
@@ -45,7 +46,8 @@ class Arm:
 
     def torque_of_weight(self, angles: Array, gravity: Array) -> Array:
         """The same for the arm's own weight, with gravity's (samples, 2) part in the plane."""
-        mass, (upper, fore) = _MASS * self.body_mass, (np.sum(each * gravity, axis=1) for each in _across(angles))
+        mass = _MASS * self.body_mass
+        (upper, fore) = (np.sum(each * gravity, axis=1) for each in _across(angles))
         elbow = mass[1] * _CENTRE[1] * self.fore * fore
         return np.column_stack([(mass[0] * _CENTRE[0] + mass[1]) * self.upper * upper + elbow, elbow])
 
@@ -57,7 +59,10 @@ class Arm:
 
 def inertial_terms(angles: Array, rates: Array, accelerations: Array) -> Array:
     """(samples, 2, 3), whose product with `Arm.inertia` is the torque that the movement takes."""
-    (a1, a2), (v1, v2), cosine, sine = accelerations.T, rates.T, np.cos(angles[:, 1]), np.sin(angles[:, 1])
+    (a1, a2) = accelerations.T
+    (v1, v2) = rates.T
+    cosine = np.cos(angles[:, 1])
+    sine = np.sin(angles[:, 1])
     shoulder = a1, cosine * (2 * a1 + a2) - sine * v2 * (v2 + 2 * v1), a2
     elbow = 0 * a1, cosine * a1 + sine * v1**2, a1 + a2
     return np.array([shoulder, elbow]).transpose(2, 0, 1)

@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 from scipy.optimize import nnls
 
-from kinemime.calibration.stiffness import band, noise
+from kinemime.calibration.stiffness import band_pass as band
+from kinemime.calibration.stiffness import noise
 from kinemime.calibration.stiffness.arm import size_of, symmetric
+from kinemime.calibration.stiffness.arm_recording import Recording
 from kinemime.calibration.stiffness.random_walk import Walk
-from kinemime.calibration.stiffness.recording import Recording
 from kinemime.calibration.stiffness.signals import Signals, knocks
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 
 _ROUNDS = 3
 _BUILD = 0.3  # how far, as a share, a person's inertia may be from the usual
@@ -45,8 +46,10 @@ class Estimate:
 
 def estimate(recording: Recording, *, robust: bool = True) -> Estimate:
     """Without `robust` it is a plain Kalman smoother."""
-    signals, usual = Signals(recording), recording.arm.inertia
-    inertia, inertia_doubt = usual * (recording.own is None), np.zeros((3, 3))
+    signals = Signals(recording)
+    usual = recording.arm.inertia
+    inertia = usual * (recording.own is None)
+    inertia_doubt = np.zeros((3, 3))
     if not (pushed := _is_pushed(recording, signals)):
         knocked = knocks(recording, inertia)
         signals = Signals(replace(recording, seen=recording.seen & ~knocked))
@@ -83,7 +86,8 @@ def estimate(recording: Recording, *, robust: bool = True) -> Estimate:
 
 def _follow_joint(signals: Signals, wide: Array, doubts: Array, robust: bool) -> tuple[Array, Array, float]:
     """One joint's values, their deviations, and its noise's shape. `doubts` are torques by which `wide` may be off."""
-    regressors, torque = signals.regressors, signals.banded(wide)
+    regressors = signals.regressors
+    torque = signals.banded(wide)
     walk = Walk.fit(regressors, torque, signals.period)
     values, deviations = walk.smooth(regressors, torque)
     for _ in range(_ROUNDS):
@@ -96,7 +100,8 @@ def _follow_joint(signals: Signals, wide: Array, doubts: Array, robust: bool) ->
         # The plain filter's result stands unless this makes the recording likelier.
         if (other := Walk.fit(regressors, torque, signals.period, walk)).misfit > walk.misfit - 0.005:
             break
-        walk, (values, deviations) = other, other.smooth(regressors, torque)
+        walk = other
+        (values, deviations) = other.smooth(regressors, torque)
     for doubt in doubts.T if doubts.any() else ():
         deviations = np.hypot(deviations, walk.smooth(regressors, doubt)[0])
     return values, deviations, shape
@@ -123,15 +128,18 @@ def _is_pushed(recording: Recording, signals: Signals) -> bool:
             each @ np.linalg.lstsq(each, own, rcond=None)[0] for each, own in zip(springs, signals.known.T, strict=True)
         )
         moving = np.column_stack(list(fits)).ravel()
-        outside, whole = nnls(signals.terms.reshape(-1, 3), moving)[1], np.linalg.norm(moving)
+        outside = nnls(signals.terms.reshape(-1, 3), moving)[1]
+        whole = np.linalg.norm(moving)
         return bool(outside > _PUSHED * whole or whole < _PUSHED * np.linalg.norm(signals.known))
     whole = np.linalg.norm(signals.terms @ recording.arm.inertia)
     return recording.applied is not None and bool(np.linalg.norm(signals.known) > _PUSHED * whole)
 
 
 def _is_spring(values: Array, deviations: Array) -> NDArray[np.bool_]:
-    size, doubt = size_of(values[..., :2]), np.sqrt(np.mean(deviations[..., :2] ** 2, axis=(1, 2)))
-    damping, damping_doubt = values[:, 0, 2] + values[:, 1, 3], np.hypot(deviations[:, 0, 2], deviations[:, 1, 3])
+    size = size_of(values[..., :2])
+    doubt = np.sqrt(np.mean(deviations[..., :2] ** 2, axis=(1, 2)))
+    damping = values[:, 0, 2] + values[:, 1, 3]
+    damping_doubt = np.hypot(deviations[:, 0, 2], deviations[:, 1, 3])
     return (doubt < _MOST_DOUBT * size) & (damping > 2 * damping_doubt)
 
 
@@ -145,7 +153,8 @@ def _is_varied(signals: Signals) -> NDArray[np.bool_]:
 
 def _rings_down(signals: Signals, knocked: NDArray[np.bool_], size: Array, missed: Array) -> NDArray[np.bool_]:
     """`size` and `missed` are the squares of the torque, and of what the spring leaves of it."""
-    window, wide_window = round(_RINGING / signals.period), round(_RINGING * signals.rate)
+    window = round(_RINGING / signals.period)
+    wide_window = round(_RINGING * signals.rate)
     follows = maximum_filter1d(knocked, wide_window, origin=(wide_window - 1) // 2)[signals.kept]
     fits = uniform_filter1d(missed, window) < (1 - _SPRING_LIKE) * uniform_filter1d(size, window)
     swing = maximum_filter1d(np.where(signals.valid, size, np.inf), window // 5)

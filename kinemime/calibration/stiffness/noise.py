@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
 
 SHAPES = np.geomspace(1.5, 8, 40)
 _OUTLIER = 6.0  # times the usual error
@@ -34,8 +34,10 @@ def describe(errors: Array) -> tuple[float, float]:
 
 def tempered(errors: Array, deviation: float, shape: float) -> Array:
     """Errors that follow a change of the truth just as these do, with less noise. For shape 2 they are the same."""
-    fourth, sixth = moment_ratio(4, shape), moment_ratio(6, shape)
-    linear, cubic = sixth - 3 * fourth, 3 - fourth
+    fourth = moment_ratio(4, shape)
+    sixth = moment_ratio(6, shape)
+    linear = sixth - 3 * fourth
+    cubic = 3 - fourth
     # Beyond where the noise all but ends, the cubic would blow an outlier up; and beyond its peak, turn back.
     most = _EDGE ** (1 / shape) * math.sqrt(math.gamma(1 / shape) / math.gamma(3 / shape))
     most = min(most, math.sqrt(linear / (-3 * cubic))) if cubic < 0 else most

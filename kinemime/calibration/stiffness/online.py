@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.signal import sosfilt
 
-from kinemime.calibration.stiffness import band, noise
+from kinemime.calibration.stiffness import band_pass as band
+from kinemime.calibration.stiffness import noise
 from kinemime.calibration.stiffness.random_walk import SCALES, filtered, unknown
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 
 _MEMORY = 40  # updates, from whose errors the noise is described
 _START, _FADING = 0.3, 0.05  # (N·m)² of the high-pass's answer to being started, and what is left of it a second on
@@ -21,12 +22,20 @@ class OnlineEstimator:
             raise InputError(
                 f"The rate must be from 15 to 100,000 Hz and the drift from 0 to 10, not {rate:g} and {drift:g}."
             )
-        self._stride, self._period, self._robust = band.stride(rate), band.stride(rate) / rate, robust
-        self._high, self._low, self._step = band.high_pass(rate), band.low_pass(rate), drift**2 * self._period
+        self._stride = band.stride(rate)
+        self._period = band.stride(rate) / rate
+        self._robust = robust
+        self._high = band.high_pass(rate)
+        self._low = band.low_pass(rate)
+        self._step = drift**2 * self._period
         self._high_state, self._low_state = (np.zeros((len(half), 2, 6)) for half in (self._high, self._low))
-        self._values, self._covariances = np.zeros((2, 4)), np.array([unknown(1.0)] * 2)
-        self._waiting, self._first, self._updates = np.zeros((0, 6)), np.zeros(6), 0
-        self._errors, self._noise = np.zeros((_MEMORY, self._stride, 2)), np.full(2, 0.01)
+        self._values = np.zeros((2, 4))
+        self._covariances = np.array([unknown(1.0)] * 2)
+        self._waiting = np.zeros((0, 6))
+        self._first = np.zeros(6)
+        self._updates = 0
+        self._errors = np.zeros((_MEMORY, self._stride, 2))
+        self._noise = np.full(2, 0.01)
         self._described: list[tuple[float, float]] = []
 
     @property
@@ -49,14 +58,16 @@ class OnlineEstimator:
             raise InputError("A sample has two finite angles, two rates and two torques.")
         self._waiting = np.concatenate([self._waiting, samples])
         while len(self._waiting) >= self._stride:
-            block, self._waiting = self._waiting[: self._stride], self._waiting[self._stride :]
+            block = self._waiting[: self._stride]
+            self._waiting = self._waiting[self._stride :]
             self._first = self._first if self._updates else block.mean(axis=0)
             block, self._high_state = sosfilt(self._high, block - self._first, 0, self._high_state)
             self._update(block)
 
     def _update(self, block: Array) -> None:
         errors = block[:, 4:] - block[:, :4] @ self._values.T
-        self._errors[self._updates % _MEMORY], self._updates = errors, self._updates + 1
+        self._errors[self._updates % _MEMORY] = errors
+        self._updates = self._updates + 1
         if self._robust and self._updates >= _MEMORY:
             if self._updates % (_MEMORY // 4) == 0:
                 self._described = [noise.describe(self._errors[..., joint].ravel()) for joint in range(2)]

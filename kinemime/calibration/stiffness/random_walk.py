@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from kinemime.motion.compiled import kernel
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
+from kinemime.common.jit import kernel
 
 SCALES = np.array([20.0, 20.0, 1.0, 1.0])  # a usual stiffness and viscosity
 # The search is over three times the lag, after the logarithms of how far each wanders in a second, as a share of those.
@@ -46,11 +46,15 @@ class Walk(NamedTuple):
     @classmethod
     def fit(cls, regressors: Array, torque: Array, period: float, near: "Walk | None" = None) -> "Walk":
         guess = near.noise if near else 0.01 * float(np.mean(torque**2)) + 1e-12
-        lagged, unit = _lagged(regressors, torque), np.diag(SCALES**2 * period / guess)
-        told, value, covariance = max(int(lagged[0].any(axis=0).sum()) - 4, 1), np.zeros(4), unknown(guess)
+        lagged = _lagged(regressors, torque)
+        unit = np.diag(SCALES**2 * period / guess)
+        told = max(int(lagged[0].any(axis=0).sum()) - 4, 1)
+        value = np.zeros(4)
+        covariance = unknown(guess)
 
         def tried(settings: Array) -> "Walk":
-            steps, lag = unit * np.exp(2 * settings[_KINDS]), settings[2] / 3
+            steps = unit * np.exp(2 * settings[_KINDS])
+            lag = settings[2] / 3
             run = filtered(*_whitened(lagged, lag), steps, value.copy(), covariance.copy())
             variance = max(float(run.surprises @ run.surprises) / told, 1e-3 * guess)
             return cls(steps, lag, variance, math.log(variance) / 2 + run.spreads.sum() / told, settings)
@@ -114,7 +118,8 @@ def _filter(
     spreads: Array,
 ) -> None:
     for sample in range(len(torque)):
-        variance, innovation = 1.0, torque[sample]
+        variance = 1.0
+        innovation = torque[sample]
         for row in range(4):
             gain[row] = 0.0
             for column in range(4):
@@ -128,4 +133,5 @@ def _filter(
             for column in range(4):
                 covariance[row, column] -= gain[row] * gain[column] / variance
                 covariances[sample, row, column] = covariance[row, column]
-        surprises[sample], spreads[sample] = innovation / math.sqrt(variance), math.log(variance) / 2
+        surprises[sample] = innovation / math.sqrt(variance)
+        spreads[sample] = math.log(variance) / 2

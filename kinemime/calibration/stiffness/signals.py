@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 from scipy.signal import sosfilt, sosfiltfilt
 
-from kinemime.calibration.stiffness import band
+from kinemime.calibration.stiffness import band_pass as band
 from kinemime.calibration.stiffness.arm import inertial_terms
-from kinemime.calibration.stiffness.recording import Recording
-from kinemime.motion.geometry import Array
+from kinemime.calibration.stiffness.arm_recording import Recording
+from kinemime.common.geometry import Array
 
 _SETTLING, _FORGETTING = 0.15, 5.0  # s after a start, for the low-pass and for the high-pass
 _SHORTEST = 0.5  # s, of a stretch between gaps
@@ -20,12 +20,17 @@ class Signals:
     """Those named `wide` have had only the high-pass. The rest are in the band, and are zero where not `valid`."""
 
     def __init__(self, recording: Recording) -> None:
-        self.rate, self.kept = recording.rate, slice(None, None, band.stride(recording.rate))
-        self.wide_time, self.time = recording.time, recording.time[self.kept]
-        self.period, self.wide_valid = float(self.time[1] - self.time[0]), np.zeros(len(recording.time), bool)
-        self._high, self._low = band.high_pass(self.rate), band.low_pass(self.rate)
+        self.rate = recording.rate
+        self.kept = slice(None, None, band.stride(recording.rate))
+        self.wide_time = recording.time
+        self.time = recording.time[self.kept]
+        self.period = float(self.time[1] - self.time[0])
+        self.wide_valid = np.zeros(len(recording.time), bool)
+        self._high = band.high_pass(self.rate)
+        self._low = band.low_pass(self.rate)
         table = raw_signals(recording)
-        wide, edges = np.zeros_like(table), [0, *np.flatnonzero(np.diff(recording.seen)) + 1, len(table)]
+        wide = np.zeros_like(table)
+        edges = [0, *np.flatnonzero(np.diff(recording.seen)) + 1, len(table)]
         for first, last in pairwise(edges):
             if recording.seen[first] and last - first > _SHORTEST * self.rate:
                 wide[first:last] = self._lifted(table[first:last])
@@ -39,7 +44,8 @@ class Signals:
 
     def _lifted(self, table: Array) -> Array:
         """High-passed, less the filter's answer to being started in the middle of a slow movement."""
-        lifted, count = sosfilt(self._high, table - table[0], 0), min(round(_FORGETTING * self.rate), len(table))
+        lifted = sosfilt(self._high, table - table[0], 0)
+        count = min(round(_FORGETTING * self.rate), len(table))
         starts = sosfilt(self._high, np.vander(np.linspace(0, 1, count), 3), 0)
         weights = np.sqrt(np.hanning(count))[:, None]
         lifted[:count] -= starts @ np.linalg.lstsq(weights * starts, weights * lifted[:count], rcond=None)[0]
@@ -57,7 +63,8 @@ def knocks(recording: Recording, inertia: Array) -> NDArray[np.bool_]:
     """When something that was not measured pushed a free arm briefly: the torque then is far from any spring's."""
     table = raw_signals(recording)
     regressors, terms, known = _parts(sosfiltfilt(band.low_pass(recording.rate), table, 0))
-    regressors, torque = np.column_stack([regressors, np.ones(len(table))]), known + terms @ inertia
+    regressors = np.column_stack([regressors, np.ones(len(table))])
+    torque = known + terms @ inertia
     knocked = np.zeros(len(table), bool)
     for _ in range(3):
         calm = recording.seen & ~knocked

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.common.errors import InputError
+from kinemime.common.requirements import NonconformanceError, need
 from kinemime.motion.body import Motion
-from kinemime.motion.conformance import NonconformanceError, need
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.formats.readers import load
+from kinemime.pipeline.formats.readers.reader_table import load
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ Check = Callable[[Subject], None]
 
 
 def gives_metres_with_z_up_on_the_file_s_clock(subject: Subject) -> None:
-    motion, expected = subject.read(subject.path), subject.expected
+    motion = subject.read(subject.path)
+    expected = subject.expected
     need(len(motion) == len(expected), f"it gives {len(motion)} frames of {len(expected)}")
     need(np.allclose(motion.time, expected.time, rtol=0, atol=1e-6), "its times are not the file's, in seconds")
     for joint in expected.joints:
@@ -39,7 +40,8 @@ def gives_metres_with_z_up_on_the_file_s_clock(subject: Subject) -> None:
 
 def reads_the_same_twice_and_leaves_the_file_alone(subject: Subject) -> None:
     content = subject.path.read_bytes()
-    first, second = subject.read(subject.path), subject.read(subject.path)
+    first = subject.read(subject.path)
+    second = subject.read(subject.path)
     need(not np.shares_memory(first.positions, second.positions), "it hands out the same array again")
     need(np.array_equal(first.positions, second.positions, equal_nan=True), "a second reading differs")
     need(subject.path.read_bytes() == content, "it changed the file")
@@ -63,7 +65,8 @@ def refuses_other_kinds_of_file(subject: Subject) -> None:
 
 
 def survives_damage(subject: Subject) -> None:
-    whole, random = subject.path.read_bytes(), np.random.default_rng(1)
+    whole = subject.path.read_bytes()
+    random = np.random.default_rng(1)
     for trial in range(24):
         data = np.frombuffer(whole, np.uint8).copy()
         places = (len(data) * random.random(3) ** 3).astype(int)

@@ -14,17 +14,17 @@ from typing import Self
 
 import numpy as np
 
-from kinemime.motion import clock
-from kinemime.motion.errors import InputError, KinemimeError
-from kinemime.motion.geometry import Array
+from kinemime.common import clock
+from kinemime.common.errors import InputError, KinemimeError
+from kinemime.common.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.pipeline.live.control_link import BAD_INPUT, ControlLink, Latencies
-from kinemime.pipeline.live.stop_switch import StopFailedError, StopSwitch
-from kinemime.pipeline.practice.remembering import Learning
-from kinemime.robots.conditions import CALM, Conditions, Push
+from kinemime.pipeline.live.control.shared_memory_link import BAD_INPUT, ControlLink, Latencies
+from kinemime.pipeline.live.control.stop_switch import StopFailedError, StopSwitch
+from kinemime.pipeline.practice.memory_store import Learning
+from kinemime.robots.conditions import NO_DISTURBANCE, Conditions, Push
 from kinemime.robots.drivers.choice import DriverChoice, simulator_name
-from kinemime.robots.measured import Measured, measured_motion
+from kinemime.robots.dynamics.measured import Measured, measured_motion
 from kinemime.robots.safety.interlock import STOPPED_BY_USER
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS, SafetyStatus, check_countdown
 
@@ -39,7 +39,7 @@ def _checked(driver: str | DriverChoice | None, conditions: Conditions, dry_run:
     choice = driver if isinstance(driver, DriverChoice) else DriverChoice(driver)
     if choice.simulated and dry_run:
         raise InputError("--dry-run reads a real robot. Name its driver with --driver.")
-    if not choice.simulated and conditions != CALM:
+    if not choice.simulated and conditions != NO_DISTURBANCE:
         raise InputError(f"Pushes, tilts, payloads and delays are for a simulated robot, not the {choice.name} driver.")
     return DriverChoice(simulator_name(choice.name)) if choice.simulated else choice
 
@@ -56,7 +56,7 @@ class ControlProcess:
         robot: str | Path = "adonis",
         driver: str | DriverChoice | None = None,
         record: bool = False,
-        conditions: Conditions = CALM,
+        conditions: Conditions = NO_DISTURBANCE,
         *,
         dry_run: bool = False,
         countdown: float = COUNTDOWN_SECONDS,
@@ -64,7 +64,9 @@ class ControlProcess:
         learning: Learning | None = None,
     ) -> None:
         self.choice = choice = _checked(driver, conditions, dry_run)
-        self.hardware, self.dry_run, self._countdown = not choice.simulated, dry_run, check_countdown(countdown)
+        self.hardware = not choice.simulated
+        self.dry_run = dry_run
+        self._countdown = check_countdown(countdown)
         self._settings = {"robot": str(robot), "driver": asdict(choice), "record": record, "dry_run": dry_run}
         self._settings["flight_records"] = flight_records and str(flight_records)
         self._settings["learning"] = learning and asdict(learning)
@@ -78,7 +80,8 @@ class ControlProcess:
         self._measured: list[Array] = []
         self._is_quitting = False
         self._is_open = False
-        self._conditions, self._tilt_degrees = conditions, conditions.tilt_degrees
+        self._conditions = conditions
+        self._tilt_degrees = conditions.tilt_degrees
         self._pushes: list[Push] = []
         self._state: Measured | None = None
         self._motion: RobotMotion | None = None
@@ -96,7 +99,7 @@ class ControlProcess:
                 "Make room, or name another folder in TMPDIR."
             ) from None
         # A fresh interpreter, because multiprocessing would run the user's script again.
-        command = [sys.executable, "-P", "-m", "kinemime.pipeline.live.control_loop", self._folder.name]
+        command = [sys.executable, "-P", "-m", "kinemime.pipeline.live.control.entry_point", self._folder.name]
         with self._link.log.open("wb") as log:
             self._child = subprocess.Popen(
                 [*command, str(os.getpid()), json.dumps(self._settings)],
@@ -232,7 +235,8 @@ class ControlProcess:
         """With `record`: the rows of `Measured` since the last call."""
         with self._lock:
             self._collect()
-            tables, self._measured = self._measured, []
+            tables = self._measured
+            self._measured = []
         return np.concatenate(tables) if tables else np.empty((0, Measured.width(len(self.joint_names))))
 
     def stop(self, clock_zero: float = 0.0) -> RobotMotion | None:

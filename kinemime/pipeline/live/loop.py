@@ -9,22 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kinemime.common.interrupts import Interrupts, held_interrupts
 from kinemime.pipeline.calibrations import calibrations, range_map
-from kinemime.pipeline.interrupts import Interrupts, held_interrupts
+from kinemime.pipeline.live.control.stop_switch import StopFailedError
+from kinemime.pipeline.live.lesson import Lesson
+from kinemime.pipeline.live.live_status import LiveStatus, Operator
+from kinemime.pipeline.live.pose_sources import LiveSource, Observation, Source, live_source
 from kinemime.pipeline.live.session import LiveResult, LiveSession
-from kinemime.pipeline.live.sources import LiveSource, Seen, Source, live_source
-from kinemime.pipeline.live.status import LiveStatus, Operator
-from kinemime.pipeline.live.stop_switch import StopFailedError
-from kinemime.pipeline.live.teaching import Lesson
-from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.learned.library import Library
-from kinemime.robots.conditions import CALM, Conditions
+from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
+from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.drivers.choice import DriverChoice
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
-    from kinemime.calibration.performer import Performer
-    from kinemime.calibration.rig import Rig
+    from kinemime.calibration.camera.rig import Rig
+    from kinemime.calibration.performer.performer import Performer
 
 _LAST_MOVE_SECONDS = 0.05  # for the robot to be measured at the last frame's time
 _LINGER_SECONDS = 0.05
@@ -45,7 +45,7 @@ def run_live(
     mirror: bool = False,
     camera_delay: float = 0.0,
     tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
-    conditions: Conditions = CALM,
+    conditions: Conditions = NO_DISTURBANCE,
     record: str | Path | None = None,
     show: Callable[[LiveStatus], None] | None = None,
     arm: bool = False,
@@ -138,7 +138,7 @@ def _follow(
         gc.unfreeze()
 
 
-def _next(frames: Iterator[Seen], interrupts: Interrupts) -> Seen | None:
+def _next(frames: Iterator[Observation], interrupts: Interrupts) -> Observation | None:
     """Ctrl-C ends a run here, so that a frame is followed, recorded and counted whole or not at all."""
     with interrupts.allowed():
         return next(frames, None)

@@ -7,21 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.motion import clock
-from kinemime.motion.errors import InputError
-from kinemime.motion.progress import Progress, quietly
+from kinemime.common import clock
+from kinemime.common.errors import InputError
+from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control_process import ControlProcess
-from kinemime.pipeline.live.status import Operator
-from kinemime.pipeline.practice.remembering import Learning
-from kinemime.robots.conditions import CALM, Conditions
+from kinemime.pipeline.live.live_status import Operator
+from kinemime.pipeline.practice.memory_store import Learning
+from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.drivers.choice import DriverChoice, open_driver
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 APPROACH_SECONDS = 1.0  # from rest to the first pose
-_REFRESH, _AHEAD = 0.05, 0.6  # s
+_REFRESH = 0.05  # s
+_AHEAD = 0.6  # s
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,24 @@ def play_in_real_time(
     robot: Path | str = "adonis",
     *,
     driver: str | DriverChoice | None = None,
-    conditions: Conditions = CALM,
+    conditions: Conditions = NO_DISTURBANCE,
     retime: bool = False,
     arm: bool = False,
     countdown: float = COUNTDOWN_SECONDS,
     dry_run: bool = False,
     operator: Operator | None = None,
     learning: Learning | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Performance:
     """The robot eases into the opening pose, and then performs, until the end or Ctrl-C.
 
     For a real robot the whole Target is rehearsed first, and it waits for `arm` or the `operator`.
     """
     control = ControlProcess(robot, driver, True, conditions, dry_run=dry_run, countdown=countdown, learning=learning)
-    is_attended, notes = bool(operator and operator.is_present), []
+    is_attended = bool(operator and operator.is_present)
+    notes = []
     if control.hardware:
-        from kinemime.robots.safety.rehearsal import paced, rehearse
+        from kinemime.robots.real.preflight import paced, rehearse
 
         if not (arm or dry_run or is_attended):
             raise InputError("Nothing here could arm the robot. Run this at a terminal, or add --arm.")
@@ -89,12 +91,17 @@ class _Player:
     """The Target's clock runs only while the robot follows."""
 
     def __init__(self, target: Target, control: ControlProcess, progress: Progress) -> None:
-        self.start, self.end = float(target.time[0]), float(target.time[-1])
-        self._target, self._control = target if control.hardware else _with_approach(target), control
-        self._progress, self.shift, self.is_finished = progress, 0.0, False
+        self.start = float(target.time[0])
+        self.end = float(target.time[-1])
+        self._target = target if control.hardware else _with_approach(target)
+        self._control = control
+        self._progress = progress
+        self.shift = 0.0
+        self.is_finished = False
 
     def play(self, is_attended: bool) -> None:
-        target, control = self._target, self._control
+        target = self._target
+        control = self._control
         now = float(target.time[0]) - _REFRESH
         self.shift = clock.now() - now
         control.schedule_pushes(self.shift)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import MIN_CONFIDENCE, SIDES, Pose
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.live.sources import Seen
+from kinemime.pipeline.live.pose_sources import Observation
 
 SOMEONE_ELSE = "Someone else took the performer's place."
 TOO_NEAR = "The performer came up to the camera."
@@ -16,7 +16,8 @@ TOO_NEAR = "The performer came up to the camera."
 _NEARER, _BACK_NEARER = 1.3, 1.4  # times as large in the picture as at arming, and as at the furthest since
 _OTHER_BUILD = 0.15  # the share by which another person's bones differ, where no picture tells people apart
 _STRIDE, _PACE = 0.4, 3.0  # how far shoulders may move: m at once, and m/s
-_STEADYING, _SETTLING_SECONDS = 5, 1.0  # frames; s
+_STEADYING = 5  # frames
+_SETTLING_SECONDS = 1.0  # s
 _LEAST_SIZE = 0.02  # m: a body that is smaller is a tracker's zeros
 
 _TRUNK = ("nose", *(f"{side}_{name}" for side in SIDES for name in ("ear", "shoulder", "hip")))
@@ -33,7 +34,7 @@ class _Look(NamedTuple):
     bones: Array
 
 
-def believable(seen: Seen) -> Seen:
+def without_collapsed_body(seen: Observation) -> Observation:
     """Some trackers report nobody as a body with all its joints in one place."""
     points = seen.pose.positions[seen.pose.confidence >= MIN_CONFIDENCE]
     if len(points) > 1 and not np.abs(points - points[0]).max() > _LEAST_SIZE:
@@ -44,14 +45,15 @@ def believable(seen: Seen) -> Seen:
 class Presence:
     def __init__(self) -> None:
         self.seen_at = -math.inf  # when the last frame that showed the performer arrived
-        self._last: Seen | None = None
+        self._last: Observation | None = None
         self._looks: deque[_Look] = deque(maxlen=_STEADYING)
         self._chosen: _Look | None = None
         self._settled_scale = self._least_scale = math.inf
 
-    def add(self, seen: Seen, is_engaged: bool) -> str:
+    def add(self, seen: Observation, is_engaged: bool) -> str:
         """Why the robot must be disarmed, if it must. Until it is engaged, whoever is seen is the performer."""
-        is_frozen, self._last = self._is_frozen(seen), seen
+        is_frozen = self._is_frozen(seen)
+        self._last = seen
         if is_frozen or (look := _look(seen)) is None:
             return ""
         is_another = bool(self._looks) and _is_another(self._looks[-1], look)
@@ -64,7 +66,9 @@ class Presence:
             bones=np.sort([look.bones for look in self._looks], axis=0)[(len(self._looks) - 1) // 2],
         )
         if not is_engaged or self._chosen is None:
-            self._chosen, self._settled_scale, self._least_scale = steady, steady.scale, steady.scale
+            self._chosen = steady
+            self._settled_scale = steady.scale
+            self._least_scale = steady.scale
         elif is_another or (look.performer is None and _differ(self._chosen.bones, steady.bones)):
             return SOMEONE_ELSE
         elif steady.scale > min(_NEARER * self._chosen.scale, _BACK_NEARER * self._least_scale):
@@ -74,7 +78,7 @@ class Presence:
         self.seen_at = seen.arrived
         return ""
 
-    def _is_frozen(self, seen: Seen) -> bool:
+    def _is_frozen(self, seen: Observation) -> bool:
         """No sensor gives the very same numbers twice."""
         if (last := self._last) is None or seen.is_lead_in or seen.is_exact:
             return False
@@ -92,16 +96,19 @@ def _points(pose: Pose, table: Array, names: tuple[str, ...]) -> Array:
     return rows
 
 
-def _look(seen: Seen) -> _Look | None:
+def _look(seen: Observation) -> _Look | None:
     """None unless both shoulders are seen."""
-    pose, table, scale = seen.pose, seen.pose.positions, 1.0
+    pose = seen.pose
+    table = seen.pose.positions
+    scale = 1.0
     if not np.isfinite(_points(pose, table, _SHOULDERS)).all():
         return None
     bones = np.linalg.norm(np.diff([_points(pose, table, ends) for ends in _BONES], axis=1)[:, 0], axis=1)
     if seen.image_points is not None:
         height, width = (3, 4) if seen.image_bgr is None else seen.image_bgr.shape[:2]
         table = seen.image_points * (width / height, 1)
-        shown, real = _points(pose, table, _TRUNK), _points(pose, pose.positions, _TRUNK)[:, 1:]
+        shown = _points(pose, table, _TRUNK)
+        real = _points(pose, pose.positions, _TRUNK)[:, 1:]
         both = np.isfinite(shown + real).all(axis=1)
         if both.sum() < 2:
             return None

@@ -7,23 +7,23 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from kinemime.motion import clock
-from kinemime.motion.errors import InputError
+from kinemime.common import clock
+from kinemime.common.errors import InputError
+from kinemime.motion.channels import Ranges
 from kinemime.motion.target import Target
-from kinemime.pipeline.calibrations import Ranges
 from kinemime.pipeline.live.control_process import ControlProcess
-from kinemime.pipeline.live.imitator import MAX_DELAY_SECONDS, Imitator
-from kinemime.pipeline.live.presence import Presence, believable
-from kinemime.pipeline.live.report import LiveReporter, Named
-from kinemime.pipeline.live.sources import Seen
-from kinemime.pipeline.live.status import LiveStatus
-from kinemime.pipeline.live.take import LiveTake
-from kinemime.pipeline.live.teaching import Lesson
-from kinemime.pipeline.practice.remembering import Learning
-from kinemime.pipeline.tolerance import DEFAULT_TOLERANCE_DEGREES
-from kinemime.pipeline.transcription import transcribe
+from kinemime.pipeline.live.lesson import Lesson
+from kinemime.pipeline.live.live_status import LiveStatus
+from kinemime.pipeline.live.pose_sources import Observation
+from kinemime.pipeline.live.presence import Presence, without_collapsed_body
+from kinemime.pipeline.live.recording import LiveTake
+from kinemime.pipeline.live.reporter import LiveReporter, Named
+from kinemime.pipeline.practice.memory_store import Learning
 from kinemime.primitives.learned.library import Library
-from kinemime.robots.conditions import CALM, Conditions
+from kinemime.primitives.online.imitator import MAX_DELAY_SECONDS, Imitator
+from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
+from kinemime.primitives.transcription.transcribe import transcribe
+from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.drivers.choice import DriverChoice
 from kinemime.robots.safety.interlock import STOPPED_BY_USER
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS, ENGAGED, SafetyStatus
@@ -62,7 +62,7 @@ class LiveSession:
         mirror: bool = False,
         camera_delay: float = 0.0,
         tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
-        conditions: Conditions = CALM,
+        conditions: Conditions = NO_DISTURBANCE,
         record: str | Path | None = None,
         source: int | str | Path = "",
         ranges: Ranges | None = None,
@@ -90,7 +90,8 @@ class LiveSession:
                 learning=Learning.beside(robot) if learn else None,
             )
         self._take = LiveTake(Path(record), source, self.control) if record else None
-        self._reporter, self._presence = LiveReporter(self.imitator, self.control), Presence()
+        self._reporter = LiveReporter(self.imitator, self.control)
+        self._presence = Presence()
         self._offset, self._was_lead_in = math.inf, False  # our clock's lead over the source's
 
     def __enter__(self) -> Self:
@@ -130,15 +131,16 @@ class LiveSession:
     def safety(self) -> SafetyStatus:
         return self.control.safety if self.control else SafetyStatus("following")
 
-    def push(self, seen: Seen) -> Target:
+    def push(self, seen: Observation) -> Target:
         """Poses come in order of time, and `arrived` is on `clock.now()`."""
-        self._seen = seen = believable(seen)
+        self._seen = seen = without_collapsed_body(seen)
         # Frames arrive late by varying amounts, so the earliest of them tell where the source's clock stands.
         arrival = seen.arrived - seen.pose.time
         is_new_clock = arrival > self._offset + _CLOCK_BREAK or self._was_lead_in
         self._offset = offset = arrival if is_new_clock else min(arrival, self._offset + _CLOCK_DRIFT)
         # With no robot to keep time with, the same poses give the same Targets however fast they come.
-        self._was_lead_in, now = seen.is_lead_in, clock.now() if self.control else None
+        self._was_lead_in = seen.is_lead_in
+        now = clock.now() if self.control else None
         late = 0.0 if now is None else now - offset - seen.pose.time
         self._target = self.imitator.push(seen.pose, now, delay=late + self._camera_delay)
         self._publish(seen)
@@ -175,17 +177,20 @@ class LiveSession:
 
     def result(self, dropped: int = 0) -> LiveResult:
         """Once the `with` block is left."""
-        reporter, control, take = self._reporter, self.control, self._take
+        reporter = self._reporter
+        control = self.control
+        take = self._take
         milliseconds: dict[str, float | None] = {"p50": None, "p99": None}
         if control and (latencies := control.latencies).count:
             milliseconds = {"p50": round(latencies.p50 * 1000, 2), "p99": round(latencies.p99 * 1000, 2)}
         recorded = list(map(str, take.paths)) if take else []
         notes = reporter.summary() + ([self.lesson.prompt] if self.lesson and self.lesson.is_learned else [])
         notes += (take.notes if take else []) + (control.notes if control else [])
-        counts, faults = (reporter.frames, dropped, reporter.tracked), control.faults if control else []
+        counts = (reporter.frames, dropped, reporter.tracked)
+        faults = control.faults if control else []
         return LiveResult(*counts, milliseconds, list(reporter.gestures), recorded, notes, reporter.falls, faults)
 
-    def _publish(self, seen: Seen) -> None:
+    def _publish(self, seen: Observation) -> None:
         if (control := self.control) is None:
             return
         arrived = None if seen.is_lead_in else seen.arrived

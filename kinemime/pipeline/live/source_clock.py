@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import frame_rate
-from kinemime.motion.geometry import Array
-from kinemime.motion.likeness import resampled, unit_rows
+from kinemime.motion.metrics import resampled, unit_rows
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.robots.measured import Measured
+from kinemime.robots.dynamics.measured import Measured
 
 _FEWEST_FPS = 30  # the robot moves between a slow camera's frames too
 _RATE_SECONDS = 0.45  # of frames, from which the source's rate is told
@@ -49,11 +49,13 @@ class OnSourceClock:
             self._fps = max(frame_rate(frame_time), _FEWEST_FPS)
         row_count = int((frame_time[-1] - self._start) * self._fps + 0.1) + 1
         time = self._start + np.arange(self._rows_taken, row_count) / self._fps
-        at, measured_at = time + np.interp(time, frame_time, offset), self._measured[:, 0]
+        at = time + np.interp(time, frame_time, offset)
+        measured_at = self._measured[:, 0]
         is_known = np.logical_and.accumulate(at <= measured_at[-1] + _LONGEST_HOLD * is_end)
         if not is_known.any():
             return None
-        time, at = time[is_known], at[is_known]
+        time = time[is_known]
+        at = at[is_known]
         rows = resampled(measured_at, self._measured, at.clip(measured_at[0], measured_at[-1]))
         rows[:, 0] = time
         rows[:, 4:8] = unit_rows(rows[:, 4:8])

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.practice.patterns import Pattern, tuned
+from kinemime.pipeline.practice.pattern_generators import Pattern, tuned
+from kinemime.primitives.codebook.segmentation import runs
 from kinemime.primitives.cue import Cue
-from kinemime.primitives.fitting.segmentation import runs
-from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.practice.rehearsal import rehearse
-from kinemime.robots.smoothing import widened
+from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.robots.practice.trajectory_optimization import rehearse
+from kinemime.robots.retarget.zero_phase_filters import widened
 
-_ALIKE, _AFTERMATH = 0.004, 0.3  # rad, s
+_ALIKE = 0.004  # rad, s
+_AFTERMATH = 0.3  # rad, s
 
 
 class Coach:
@@ -23,7 +24,10 @@ class Coach:
     """
 
     def __init__(self, mechanism: Mechanism, time: Array, plan: Array, loads: Array, cues: Sequence[Cue]) -> None:
-        self.loads, self._time, self._plan, self._errors = loads, time, plan, list[Array]()
+        self.loads = loads
+        self._time = time
+        self._plan = plan
+        self._errors = list[Array]()
         self._patterns = list(_patterns(cues, mechanism, time))
         self._loaded = None if mechanism.stands_free else Mechanism.of(mechanism.robot, payload=loads)
         self._path = self._rival = (

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
-from kinemime.motion.progress import Progress, quietly
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.practice.coach import Coach
 from kinemime.primitives.cue import Cue
-from kinemime.primitives.score import Score
-from kinemime.robots.conditions import CALM, Conditions
-from kinemime.robots.control.mechanism import Mechanism
+from kinemime.primitives.score.score import Score
+from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
+from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.practice.cerebellum import Practice
 from kinemime.robots.practice.memory import Memory, Routine
 from kinemime.robots.retarget import retarget
@@ -33,8 +33,8 @@ def practise(
     *,
     cues: Sequence[Cue] = (),
     driver: str | None = None,
-    conditions: Conditions = CALM,
-    progress: Progress = quietly,
+    conditions: Conditions = NO_DISTURBANCE,
+    progress: Progress = no_progress,
 ) -> list[float]:
     """Leaves what it learns in `memory`, and returns each repetition's tracking error in degrees.
 
@@ -44,7 +44,10 @@ def practise(
 
     if np.ptp(target.time) > _LONGEST:
         raise InputError(f"A movement to practise may last {_LONGEST // 60} minutes. Practise a part of this one.")
-    plan, mechanism, practice, errors = retarget(robot, target), Mechanism.of(robot), Practice.of(memory, target), []
+    plan = retarget(robot, target)
+    mechanism = Mechanism.of(robot)
+    practice = Practice.of(memory, target)
+    errors = []
     time = np.linspace(plan.time[0], plan.time[-1], round(np.ptp(plan.time) * _RATE) + 1)
 
     def resampled(motion: RobotMotion) -> Array:
@@ -90,7 +93,8 @@ def practise_score(
     first, *later = practise(
         robot, target, memory, repetitions, cues=cues, driver=driver, conditions=conditions, progress=progress
     )
-    last, (left, right) = f", {later[-1]:.1f}° in the last" if later else "", memory.held
+    last = f", {later[-1]:.1f}° in the last" if later else ""
+    (left, right) = memory.held
     return [
         f"Practice: {first:.1f}° off the plan in the first repetition{last}. "
         f"It feels {left:.1f} kg in its left hand and {right:.1f} kg in its right."

@@ -9,16 +9,20 @@ from kinemime.pipeline.rendering.lanes import caption, lane_cues, primitive_colo
 from kinemime.pipeline.rendering.mesh import Colour
 from kinemime.pipeline.rendering.shading import Image
 from kinemime.primitives.cue import Cue
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
 
-INK, _SOFT, _TRACK, WHITE = (27, 35, 51), (93, 104, 124), (238, 241, 246), (255, 255, 255)
+INK = (27, 35, 51)
+_SOFT = (93, 104, 124)
+_TRACK = (238, 241, 246)
+WHITE = (255, 255, 255)
 _PAGE_SECONDS = 20.0  # the most that the timeline shows at once
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def write(image: Image, text: str, left: float, middle: float, height: float, colour: Colour, room: float) -> None:
     """Text with capitals `height` pixels high, cut short to fit in `room` pixels."""
-    scale, text = _font_scale(height), text[:80]
+    scale = _font_scale(height)
+    text = text[:80]
     while len(text) > 4 and text_width(text, height) > room:
         text = text[:-4] + "..."
     cv2.putText(image, text, (round(left), round(middle + height / 2)), _FONT, scale, colour, 1, cv2.LINE_AA)
@@ -35,7 +39,9 @@ def _font_scale(height: float) -> float:
 def label(image: Image, text: str, zoom: float) -> None:
     """A name in the picture's top left corner."""
     room = image.shape[1] - 80 * zoom
-    left, middle, width = round(32 * zoom), round(32 * zoom), min(text_width(text, 14 * zoom), room)
+    left = round(32 * zoom)
+    middle = round(32 * zoom)
+    width = min(text_width(text, 14 * zoom), room)
     cv2.line(image, (left, middle), (round(left + width), middle), WHITE, round(32 * zoom), cv2.LINE_AA)
     write(image, text, left, middle, 14 * zoom, INK, room)
 
@@ -44,12 +50,16 @@ class CaptionStrip:
     """`zoom` is the width against 1280 pixels."""
 
     def __init__(self, score: Score, lanes: dict[str, str], width: int, zoom: float) -> None:
-        self._score, self._names, self._zoom = score, list(lanes.values()), zoom
+        self._score = score
+        self._names = list(lanes.values())
+        self._zoom = zoom
         self._cues = [lane_cues(score.cues, part) for part in lanes]
         pitch = zoom * (28 if len(lanes) <= 4 else 22)
         self._middles = [12 * zoom + pitch * (row + 0.5) for row in range(len(lanes))]
         self.height = 2 * round((24 * zoom + pitch * len(lanes)) / 2)
-        self._width, self._left, self._right = width, round(390 * zoom), round(width - 24 * zoom)
+        self._width = width
+        self._left = round(390 * zoom)
+        self._right = round(width - 24 * zoom)
         self._pages = max(math.ceil(score.duration / _PAGE_SECONDS), 1)
         self._seconds = max(score.duration, 1e-3) / self._pages
         self._page = -1
@@ -58,7 +68,9 @@ class CaptionStrip:
         page = min(max(int((time - self._score.start) / self._seconds), 0), self._pages - 1)
         if page != self._page:
             self._turn_to(page)
-        image, zoom, now = self._ahead.copy(), self._zoom, self._column(time)
+        image = self._ahead.copy()
+        zoom = self._zoom
+        now = self._column(time)
         image[:, :now] = self._behind[:, :now]
         image[round(8 * zoom) : -round(8 * zoom), now - 1 : now + 1] = INK
         for cues, middle in zip(self._shown, self._middles, strict=True):
@@ -73,7 +85,8 @@ class CaptionStrip:
         return round(self._left + (self._right - self._left) * min(max(share, 0), 1))
 
     def _turn_to(self, page: int) -> None:
-        self._page, start = page, self._score.start + page * self._seconds
+        self._page = page
+        start = self._score.start + page * self._seconds
         self._shown = [[c for c in cues if c.end >= start and c.start <= start + self._seconds] for cues in self._cues]
         self._behind = np.full((self.height, self._width, 3), 255, np.uint8)
         for name, cues, middle in zip(self._names, self._shown, self._middles, strict=True):
@@ -84,6 +97,7 @@ class CaptionStrip:
     def _draw_lane(self, lane: Image, cues: list[Cue]) -> None:
         lane[:, self._left : self._right] = _TRACK
         for cue in cues:
-            start, end = self._column(cue.start), self._column(cue.end)
+            start = self._column(cue.start)
+            end = self._column(cue.end)
             lane[:, start:end] = primitive_colour(cue.primitive)
             lane[:, start - round(2 * self._zoom) : start] = WHITE

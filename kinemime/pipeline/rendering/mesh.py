@@ -20,7 +20,8 @@ class Mesh:
     @classmethod
     def smooth(cls, vertices: ArrayLike, triangles: ArrayLike) -> "Mesh":
         """Shaded smoothly across shared vertices, so a hard edge needs its vertices twice."""
-        points, corners = np.asarray(vertices, np.float32), np.asarray(triangles, np.int32)
+        points = np.asarray(vertices, np.float32)
+        corners = np.asarray(triangles, np.int32)
         a, b, c = points[corners].transpose(1, 0, 2)
         areas = np.repeat(np.cross(b - a, c - a), 3, axis=0)
         normals = np.stack([np.bincount(corners.ravel(), axis, len(points)) for axis in areas.T], axis=1)
@@ -67,7 +68,8 @@ def loft(rings: ArrayLike, sides: int = 20) -> Mesh:
     vertices = np.concatenate([points.reshape(-1, 3), points[[0, -1]].mean(axis=1)])
     here = np.arange(len(z) * sides).reshape(-1, sides)
     beside = np.roll(here, -1, axis=1)
-    bottom, top = np.full(sides, here.size), np.full(sides, here.size + 1)
+    bottom = np.full(sides, here.size)
+    top = np.full(sides, here.size + 1)
     bands = [(here[:-1], beside[:-1], beside[1:]), (here[:-1], beside[1:], here[1:])]
     ends = [(bottom, beside[0], here[0]), (top, here[-1], beside[-1])]
     return Mesh.smooth(vertices, np.concatenate([np.stack(part, axis=-1).reshape(-1, 3) for part in bands + ends]))
@@ -75,7 +77,8 @@ def loft(rings: ArrayLike, sides: int = 20) -> Mesh:
 
 def tube(stations: Sequence[tuple[float, float]], sides: int = 20) -> Mesh:
     """A round limb along z through (z, radius) stations, with a half ball on each end."""
-    (low, first), (high, last) = stations[0], stations[-1]
+    (low, first) = stations[0]
+    (high, last) = stations[-1]
     bends = np.linspace(0, np.pi / 2, sides // 4 + 1)[1:-1]
     below = [(low - first * np.cos(bend), first * np.sin(bend)) for bend in (0.05, *bends)]
     above = [(high + last * np.cos(bend), last * np.sin(bend)) for bend in (*bends[::-1], 0.05)]

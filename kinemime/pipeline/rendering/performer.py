@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
+from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
-from kinemime.motion.progress import Progress, quietly
-from kinemime.pipeline.rendering.acts import Act, frame_times, performer_act
-from kinemime.pipeline.rendering.camera import Camera, Size
-from kinemime.pipeline.rendering.person import Look
+from kinemime.pipeline.rendering.film_actors import Act, frame_times, performer_act
+from kinemime.pipeline.rendering.person_mesh import Look
+from kinemime.pipeline.rendering.pinhole_camera import Camera, Size
 from kinemime.pipeline.rendering.renderer import Renderer
 from kinemime.pipeline.rendering.shading import Image
 from kinemime.pipeline.rendering.video_files import write_mp4
@@ -49,7 +49,7 @@ def render_performer(
     camera: Camera | Shot | None = None,
     look: Look | str = "coral",
     fps: float | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Camera:
     """Write an H.264 video whose frame n shows `motion.time[0] + n / fps`, and return the camera that saw it."""
     fps = fps or motion.fps

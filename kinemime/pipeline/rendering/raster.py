@@ -5,14 +5,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.compiled import inlined, kernel
-from kinemime.motion.geometry import Array, Vector
+from kinemime.common.geometry import Array, Vector
+from kinemime.common.jit import inlined, kernel
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]
 # A key holds a nearness, in its high bits, and its triangle's number; 0 is nothing.
 Keys = NDArray[np.int64]
-TRIANGLES, KEY_UNIT, LANES = 1 << 24, 2.0**-54, 4
+TRIANGLES = 1 << 24
+KEY_UNIT = 2.0**-54
+LANES = 4
 
 # A pixel is four rows of one sample each, staggered so that upright and level edges both get four shades.
 SAMPLES = 4
@@ -31,7 +33,9 @@ def pose_vertices(
     vertices: Floats, normals: Floats, bones: Integers, poses: Array, out_vertices: Floats, out_normals: Floats
 ) -> None:
     for vertex in range(len(vertices)):
-        bone, (x, y, z), (a, b, c) = bones[vertex], row_at(vertices, vertex), row_at(normals, vertex)
+        bone = bones[vertex]
+        (x, y, z) = row_at(vertices, vertex)
+        (a, b, c) = row_at(normals, vertex)
         for axis in range(3):
             p, q, r = poses[bone, axis, 0], poses[bone, axis, 1], poses[bone, axis, 2]
             out_vertices[vertex, axis] = p * x + q * y + r * z + poses[bone, axis, 3]
@@ -41,7 +45,10 @@ def pose_vertices(
 @kernel
 def project(vertices: Floats, matrix: Array, out: Floats, bounds: Array) -> None:
     """Column, row and nearness by a 4x4 matrix; NaN behind the camera. `bounds` takes the least and greatest."""
-    left, top, right, bottom = math.inf, math.inf, -math.inf, -math.inf
+    left = math.inf
+    top = math.inf
+    right = -math.inf
+    bottom = -math.inf
     for vertex in range(len(vertices)):
         x, y, z = row_at(vertices, vertex)
         depth = matrix[3, 0] * x + matrix[3, 1] * y + matrix[3, 2] * z + matrix[3, 3]
@@ -52,14 +59,19 @@ def project(vertices: Floats, matrix: Array, out: Floats, bounds: Array) -> None
             ) * shrink
         column, row, _ = row_at(out, vertex)
         if math.isfinite(column + row):
-            left, top, right, bottom = min(left, column), min(top, row), max(right, column), max(bottom, row)
+            left = min(left, column)
+            top = min(top, row)
+            right = max(right, column)
+            bottom = max(bottom, row)
     bounds[0], bounds[1], bounds[2], bounds[3] = left, top, right, bottom
 
 
 @kernel
 def rasterize(points: Floats, triangles: Integers, stagger: Array, keys: Keys) -> None:
     """Keep the greatest key at each sample, of the triangles that face the viewer. `keys` has `LANES` spare columns."""
-    rows, columns, flat = keys.shape[0], keys.shape[1] - LANES, keys.reshape(-1)
+    rows = keys.shape[0]
+    columns = keys.shape[1] - LANES
+    flat = keys.reshape(-1)
     for triangle in range(len(triangles)):
         a = row_at(points, triangles[triangle, 0])
         b = row_at(points, triangles[triangle, 1])
@@ -76,19 +88,24 @@ def rasterize(points: Floats, triangles: Integers, stagger: Array, keys: Keys) -
             b, c = c, b
         if b[1] < a[1]:
             a, b = b, a
-        long, upper, lower = (c[0] - a[0]) / (c[1] - a[1]), (b[0] - a[0]) / (b[1] - a[1]), (c[0] - b[0]) / (c[1] - b[1])
+        long = (c[0] - a[0]) / (c[1] - a[1])
+        upper = (b[0] - a[0]) / (b[1] - a[1])
+        lower = (c[0] - b[0]) / (c[1] - b[1])
         for row in range(_first_from(a[1] - 0.5, rows), _first_from(c[1] - 0.5, rows)):
-            y, shift = row + 0.5, stagger[row & (SAMPLES - 1)]
+            y = row + 0.5
+            shift = stagger[row & (SAMPLES - 1)]
             one = a[0] + long * (y - a[1])
             other = a[0] + upper * (y - a[1]) if y < b[1] else b[0] + lower * (y - b[1])
-            column, end = _first_from(min(one, other) - shift, columns), _first_from(max(one, other) - shift, columns)
+            column = _first_from(min(one, other) - shift, columns)
+            end = _first_from(max(one, other) - shift, columns)
             key = _key(a[2] + per_row * (y - a[1]) + per_column * (column + shift - a[0])) + triangle
             # Most spans are short. Taking samples four at a time spares a mispredicted branch for each.
             while True:
                 for lane in range(LANES):
                     at = np.uint64(row * keys.shape[1] + column + lane)
                     flat[at] = max(flat[at], key + lane * step if column + lane < end else 0)
-                column, key = column + LANES, key + LANES * step
+                column = column + LANES
+                key = key + LANES * step
                 if column >= end:
                     break
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.rendering.camera import Camera, Size
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 from kinemime.pipeline.rendering.mesh import Colour, Mesh
+from kinemime.pipeline.rendering.pinhole_camera import Camera, Size
 from kinemime.pipeline.rendering.raster import (
     KEY_UNIT,
     LANES,
@@ -39,7 +39,10 @@ class Renderer:
     def __init__(self, mesh: Mesh, size: Size, stature: float, backdrop: Backdrop | None = None) -> None:
         if size[0] % 2 or size[1] % 2 or min(size) < 2:
             raise InputError(f"A picture's width and height must be even, not {size[0]}x{size[1]}.")
-        self._mesh, self._size, self._stature, self._backdrop = mesh, size, stature, backdrop or Backdrop()
+        self._mesh = mesh
+        self._size = size
+        self._stature = stature
+        self._backdrop = backdrop or Backdrop()
         self._vertices, self._normals, self._points = (np.empty_like(mesh.vertices) for _ in range(3))
         self._keys = np.zeros((SAMPLES * size[1], size[0] + LANES), np.int64)
         self._floor = np.empty((size[1], size[0], 3), np.uint8)
@@ -49,7 +52,8 @@ class Renderer:
         """An RGB picture with the mesh's bones at (bones, 4, 4) poses; the empty floor for None."""
         if camera != self._camera:
             self._aim(camera)
-        image, mesh = self._floor.copy(), self._mesh
+        image = self._floor.copy()
+        mesh = self._mesh
         if poses is None:
             return image
         poses = np.require(poses, np.float64, ["C", "W"])
@@ -65,14 +69,18 @@ class Renderer:
 
     def _aim(self, camera: Camera) -> None:
         self._camera = camera
-        (width, height), focal, (right, down, forward) = self._size, camera.focal_pixels(self._size), camera.axes
-        back, up = np.cross(right, (0, 0, 1)), np.array([0, 0, 1])
+        (width, height) = self._size
+        focal = camera.focal_pixels(self._size)
+        (right, down, forward) = camera.axes
+        back = np.cross(right, (0, 0, 1))
+        up = np.array([0, 0, 1])
         self._sun = (0.62 * back - 0.45 * right + up) / np.linalg.norm([0.62, 0.45, 1])
         fill = (back + 0.6 * right + 0.1 * up) / np.linalg.norm([1, 0.6, 0.1])
         corner = forward - (width * right + height * down) / (2 * focal)
         self._view = np.array([camera.position, corner, right / focal, down / focal, self._sun, fill])
 
-        column, row = focal * right + width / 2 * forward, SAMPLES * (focal * down + height / 2 * forward)
+        column = focal * right + width / 2 * forward
+        row = SAMPLES * (focal * down + height / 2 * forward)
         turn = np.array([column, row, (0, 0, 0), forward])
         self._to_samples = np.column_stack([turn, (0, 0, 1, 0) - turn @ camera.position])
 
@@ -86,7 +94,8 @@ class Renderer:
 
     def _cast_shadows(self) -> tuple[Array, Floats]:
         """The view with the shadow map's place added, and the map."""
-        cell, (x, y, z) = self._stature / _SHADOW_CELLS, self._sun
+        cell = self._stature / _SHADOW_CELLS
+        (x, y, z) = self._sun
         matrix = np.array(
             [[1 / cell, 0, -x / z / cell, 0], [0, -1 / cell, y / z / cell, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
         )

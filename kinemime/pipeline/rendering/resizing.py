@@ -3,14 +3,15 @@
 import cv2
 import numpy as np
 
-from kinemime.pipeline.rendering.camera import Size
+from kinemime.pipeline.rendering.pinhole_camera import Size
 from kinemime.pipeline.rendering.shading import Image
 
 
 def fitted_within(image: Image, size: Size) -> Image:
     """As large as fits, in its own proportions."""
     scale = min(size[0] / image.shape[1], size[1] / image.shape[0])
-    width, height = max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1)
+    width = max(round(image.shape[1] * scale), 1)
+    height = max(round(image.shape[0] * scale), 1)
     goal = size if size[0] - width + size[1] - height <= 4 else (width, height)  # no hairline borders
     # Halving is quick and averages every pixel; OpenCV's area filter at other ratios is ten times slower.
     while min(image.shape[1] / goal[0], image.shape[0] / goal[1]) > 2:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.pipeline.rendering import simplify
+from kinemime.pipeline.rendering import mesh_decimation as simplify
 from kinemime.pipeline.rendering.mesh import Mesh, box, capsule, cylinder, ellipsoid, hull
-from kinemime.robots.cache import cached_arrays, digest
 from kinemime.robots.robot import Robot
-from kinemime.robots.shapes import SKIN, Shape
+from kinemime.robots.robot.robot_cache import cached_arrays, digest
+from kinemime.robots.robot.shapes import SKIN, Shape
 
 _CELLS = 150  # along a robot's height: the finest detail that its meshes keep
 
@@ -41,14 +41,16 @@ def title_of(robot: Robot) -> str:
 def stature(robot: Robot) -> float:
     """Its height at rest, in metres."""
     poses = robot.link_poses(robot.rest, *robot.rest_root)
-    head, shoulders = robot.anatomy.head.place(poses)[2], robot.anatomy.torso.place(poses)[2]
+    head = robot.anatomy.head.place(poses)[2]
+    shoulders = robot.anatomy.torso.place(poses)[2]
     arm = max(sum(arm.lengths) for arm in robot.anatomy.arms if arm)
     return float(max(head + 0.55 * (head - shoulders), 2 * arm))
 
 
 def _solid(group: list[Shape], height: float) -> Mesh:
     shape = group[0]
-    radius, length = shape.size[0], shape.size[-1]
+    radius = shape.size[0]
+    length = shape.size[-1]
     sides = 4 * int(np.clip(2.2 + 120 * radius / height, 2, 10))
     if len(group) > 1:
         mesh = hull(

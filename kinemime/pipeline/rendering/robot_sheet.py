@@ -5,11 +5,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from kinemime.common.geometry import Array
+from kinemime.common.outputs import output_file
 from kinemime.motion.channels import ARM, FINGER, HAND, REST
-from kinemime.motion.geometry import Array
-from kinemime.motion.outputs import output_file
-from kinemime.pipeline.rendering.camera import Camera
 from kinemime.pipeline.rendering.mesh import Mesh, capsule
+from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.rendering.renderer import Renderer
 from kinemime.pipeline.rendering.robot_mesh import robot_mesh, stature
 from kinemime.pipeline.rendering.shading import Image
@@ -17,13 +17,18 @@ from kinemime.robots.retarget import Retargeter
 from kinemime.robots.robot import Robot
 
 _SIZE = (520, 640)
-_LEFT, _RIGHT, _MIDDLE, _INK = (226, 60, 50), (30, 150, 70), (40, 80, 220), (30, 34, 44)
+_LEFT = (226, 60, 50)
+_RIGHT = (30, 150, 70)
+_MIDDLE = (40, 80, 220)
+_INK = (30, 34, 44)
 
 
 def draw_robot_sheet(robot: Robot, path: Path) -> None:
-    height, rest = stature(robot), robot.link_poses(robot.rest, *robot.rest_root)
+    height = stature(robot)
+    rest = robot.link_poses(robot.rest, *robot.rest_root)
     body, capsules = (Renderer(mesh, _SIZE, height) for mesh in (robot_mesh(robot), _capsule_mesh(robot)))
-    spread, forward = _posed(robot, (0, 0, 0, 0), 0, curl=0), _posed(robot, (1.45, 0, 0, 1.0), 1.5, curl=1)
+    spread = _posed(robot, (0, 0, 0, 0), 0, curl=0)
+    forward = _posed(robot, (1.45, 0, 0, 1.0), 1.5, curl=1)
     panels = [
         ("At rest", body, rest, 0.5, False),
         ("Capsules", capsules, rest, 0.5, False),
@@ -43,15 +48,19 @@ def draw_robot_sheet(robot: Robot, path: Path) -> None:
 
 def draw_turns(robot: Robot, pose: Array, turns: dict[int, float], path: Path) -> None:
     """A starting pose, and then each of these joints turned from it, with a ring round the joint."""
-    height, panels = stature(robot), [("Starting pose", pose, -1)]
+    height = stature(robot)
+    panels = [("Starting pose", pose, -1)]
     for number, (joint, turn) in enumerate(turns.items(), 1):
         turned = robot.with_mimics(pose + turn * (np.arange(len(pose)) == joint))
         panels.append((f"{number}: {robot.joint_names[joint]}", turned, robot.joint_link[joint]))
-    size, across = (520, 440), 4
-    renderer, images = Renderer(robot_mesh(robot), size, height), []
+    size = (520, 440)
+    across = 4
+    renderer = Renderer(robot_mesh(robot), size, height)
+    images = []
     for title, angles, link in panels:
         poses = robot.link_poses(angles, *robot.rest_root)
-        points, azimuth = np.array([(0, 0, 0), (0, 0, height)]), 0.6 if poses[link, 1, 3] >= 0 or link < 0 else -0.6
+        points = np.array([(0, 0, 0), (0, 0, height)])
+        azimuth = 0.6 if poses[link, 1, 3] >= 0 or link < 0 else -0.6
         camera = Camera.framing(points, size, azimuth=azimuth, elevation=0.2, fov_degrees=25, margin=0.12 * height)
         images.append(renderer.draw(poses, camera))
         if link >= 0:
@@ -97,7 +106,8 @@ def _draw_skeleton(image: Image, robot: Robot, poses: Array, camera: Camera) -> 
         for limb, colour in zip(limbs, (_LEFT, _RIGHT), strict=False):
             if limb:
                 # The last stroke points to a hand's thumb, or a foot's toes.
-                tip, onward = limb.tip.place(poses), limb.tip.rotation(poses)[:, 0 if limbs is anatomy.legs else 2]
+                tip = limb.tip.place(poses)
+                onward = limb.tip.rotation(poses)[:, 0 if limbs is anatomy.legs else 2]
                 lines.append(([*limb.landmarks(robot, poses), tip, tip + 0.15 * sum(limb.lengths) * onward], colour))
     for points, colour in lines:
         pixels = camera.project(np.array(points), _SIZE).round().astype(np.int32)

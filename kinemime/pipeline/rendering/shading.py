@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.compiled import inlined, kernel
-from kinemime.motion.geometry import Array, Vector, add, dot, scaled, subtract, unit
+from kinemime.common.geometry import Array, Vector, add, dot, scaled, subtract, unit
+from kinemime.common.jit import inlined, kernel
 from kinemime.pipeline.rendering.raster import KEY_UNIT, SAMPLES, STAGGER, TRIANGLES, Floats, Integers, Keys, row_at
 
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
@@ -55,14 +55,17 @@ def draw_floor(view: Array, colours: Array, reach: float, image: Image) -> None:
     lines = np.zeros(width)
     for row in range(height):
         # The horizon is level, so a row of pixels is a line on the floor at one depth.
-        ray, next_ray = _ray(view, 0.5, row + 0.5), _ray(view, 0.5, row + 1.5)
+        ray = _ray(view, 0.5, row + 0.5)
+        next_ray = _ray(view, 0.5, row + 1.5)
         depth = -view[EYE, 2] / ray[2] if ray[2] < 0 < view[EYE, 2] else 1e6
         start = scaled(add(row_at(view, EYE), scaled(ray, depth)), 1 / TILE)
         step = scaled(row_at(view, ACROSS), depth / TILE)
         down = scaled(subtract(scaled(next_ray, -view[EYE, 2] / next_ray[2]), scaled(ray, depth)), 1 / TILE)
-        x_width, y_width = 0.008 + abs(step[0]) + abs(down[0]), 0.008 + abs(step[1]) + abs(down[1])
+        x_width = 0.008 + abs(step[0]) + abs(down[0])
+        y_width = 0.008 + abs(step[1]) + abs(down[1])
         clear = math.exp(-((depth / reach) ** 4))
-        x_sharp, y_sharp = min(0.016 / x_width, 1.0) / x_width, min(0.016 / y_width, 1.0) / y_width
+        x_sharp = min(0.016 / x_width, 1.0) / x_width
+        y_sharp = min(0.016 / y_width, 1.0) / y_width
         sky = add(
             row_at(colours, 2), scaled(subtract(row_at(colours, 3), row_at(colours, 2)), _clipped(4 * ray[2] + 0.4))
         )
@@ -81,7 +84,8 @@ def draw_floor(view: Array, colours: Array, reach: float, image: Image) -> None:
 @kernel
 def shade_floor(view: Array, darkness: Floats, image: Image) -> None:
     height, width, _ = image.shape
-    last_row, last_column = darkness.shape[0] - 1, darkness.shape[1] - 1
+    last_row = darkness.shape[0] - 1
+    last_column = darkness.shape[1] - 1
     for row in range(height):
         ray = _ray(view, 0.5, row + 0.5)
         if not ray[2] < 0 < view[EYE, 2]:
@@ -109,7 +113,10 @@ def _sunlit(view: Array, heights: Floats, point: Vector, normal: Vector) -> floa
     x, y = _in_shadow_map(view, lifted)
     if not (1 <= x < heights.shape[1] - 2 and 1 <= y < heights.shape[0] - 2):
         return 1.0
-    i, j, level, hidden = int(y), int(x), lifted[2] + 2 * cell, 0.0
+    i = int(y)
+    j = int(x)
+    level = lifted[2] + 2 * cell
+    hidden = 0.0
     for row in range(4):
         count = (1 - x + j) * (heights[i + row - 1, j - 1] > level) + (x - j) * (heights[i + row - 1, j + 2] > level)
         count += np.float64(heights[i + row - 1, j] > level) + np.float64(heights[i + row - 1, j + 1] > level)
@@ -119,7 +126,8 @@ def _sunlit(view: Array, heights: Floats, point: Vector, normal: Vector) -> floa
 
 @inlined
 def _lit(view: Array, heights: Floats, point: Vector, normal: Vector, paint: Vector, gloss: float) -> Vector:
-    to_eye, sun = unit(subtract(row_at(view, EYE), point)), row_at(view, SUN)
+    to_eye = unit(subtract(row_at(view, EYE), point))
+    sun = row_at(view, SUN)
     facing = dot(normal, sun)
     sunlit = _sunlit(view, heights, point, normal) if facing > 0 else 0.0
     warm = 0.56 * facing * sunlit + 0.26 * max(dot(normal, row_at(view, FILL)), 0.0)
@@ -165,27 +173,37 @@ def shade_triangles(
                 continue
             # Lighting is the dear part, so the samples of one smooth surface in a 2x2 block share a colour.
             colour = lit_paint = lit_normal = (0.0, 0.0, 0.0)
-            last, lit_near = np.int64(-1), 0.0
+            last = np.int64(-1)
+            lit_near = 0.0
             for pixel in range(4):
-                row, column = np.uint32(top + (pixel >> 1)), np.uint32(left + (pixel & 1))
-                total, covered = (0.0, 0.0, 0.0), 0
+                row = np.uint32(top + (pixel >> 1))
+                column = np.uint32(left + (pixel & 1))
+                total = (0.0, 0.0, 0.0)
+                covered = 0
                 for sample in range(SAMPLES):
                     at = np.uint32(SAMPLES * row + sample), column
-                    key, keys[at] = keys[at], 0
+                    key = keys[at]
+                    keys[at] = 0
                     if key == 0:
                         continue
                     triangle = key & (TRIANGLES - 1)
                     if triangle != last:
-                        last, corners, near = triangle, _corners(triangles, triangle), key * KEY_UNIT
-                        own_paint, own_normal = row_at(paint, corners[0]), row_at(normals, corners[0])
+                        last = triangle
+                        corners = _corners(triangles, triangle)
+                        near = key * KEY_UNIT
+                        own_paint = row_at(paint, corners[0])
+                        own_normal = row_at(normals, corners[0])
                         bend = subtract(own_normal, lit_normal)
                         if abs(near - lit_near) > 0.004 * near or own_paint != lit_paint or dot(bend, bend) > 0.08:
                             x, y = column + STAGGER[sample], at[0] + 0.5
                             point = add(row_at(view, EYE), scaled(_ray(view, x, y / SAMPLES), 1 / near))
                             normal = _normal_at(points, normals, corners, x, y)
                             colour = _lit(view, heights, point, normal, own_paint, paint[corners[0], 3] / 255)
-                            lit_paint, lit_normal, lit_near = own_paint, own_normal, near
-                    total, covered = add(total, colour), covered + 1
+                            lit_paint = own_paint
+                            lit_normal = own_normal
+                            lit_near = near
+                    total = add(total, colour)
+                    covered = covered + 1
                 if covered:
                     image[row, column, 0] = _mixed(total[0], covered, image[row, column, 0])
                     image[row, column, 1] = _mixed(total[1], covered, image[row, column, 1])

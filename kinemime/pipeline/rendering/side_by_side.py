@@ -10,22 +10,22 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
-from kinemime.motion.progress import Progress, quietly
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.rendering.acts import Act, CameraPath, camera_paths, frame_times, performer_act, robot_act
-from kinemime.pipeline.rendering.camera import Size
 from kinemime.pipeline.rendering.captions import INK, CaptionStrip, label
+from kinemime.pipeline.rendering.film_actors import Act, CameraPath, camera_paths, frame_times, performer_act, robot_act
 from kinemime.pipeline.rendering.lanes import lanes_of
+from kinemime.pipeline.rendering.pinhole_camera import Size
 from kinemime.pipeline.rendering.renderer import Renderer
 from kinemime.pipeline.rendering.resizing import fitted_within
 from kinemime.pipeline.rendering.robot_mesh import title_of
 from kinemime.pipeline.rendering.shading import Image
 from kinemime.pipeline.rendering.video_files import write_gif, write_mp4
 from kinemime.pipeline.video_source import read_frames
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
 
 # Each ending's width and height, and its highest frame rate. A GIF counts time in hundredths of a second.
@@ -43,7 +43,7 @@ def write_side_by_side(
     score: Score | None = None,
     video: Path | str | None = None,
     fps: float | None = None,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> None:
     """Write an .mp4 or a .gif. Beside the robot is the `video`, or else the `performer` drawn, or else nobody.
 
@@ -55,7 +55,8 @@ def write_side_by_side(
         raise InputError(f"{path}: A film's name must end in {' or '.join(_FORMATS)}.")
     width, height, fastest = _FORMATS[ending]
     fps = fastest if ending == ".gif" else fps or robot_motion.fps / math.ceil(robot_motion.fps / fastest - 0.02)
-    time, zoom = frame_times(robot_motion.time, fps), width / 1280
+    time = frame_times(robot_motion.time, fps)
+    zoom = width / 1280
     source_time = (
         time if robot_motion.score_time is None else np.interp(time, robot_motion.time, robot_motion.score_time)
     )
@@ -108,15 +109,19 @@ def _filmed(video: Path, time: Array, size: Size) -> Iterator[Image]:
     """The video's frame nearest each time, whole, on a dark ground."""
     ground = np.full((size[1], size[0], 3), INK, np.uint8)
     with closing(read_frames(video)) as frames:
-        frame, coming = next(frames), None
+        frame = next(frames)
+        coming = None
         for now in time:
             # Nothing is read past the last time, since a cut-off video fails there.
             while frame.time < now - 2e-3 and (coming := coming or next(frames, None)):
                 if coming.time - now > now - frame.time:
                     break
-                frame, coming = coming, None
+                frame = coming
+                coming = None
             picture = fitted_within(frame.image_bgr, size)
-            panel, top, left = ground.copy(), (size[1] - picture.shape[0]) // 2, (size[0] - picture.shape[1]) // 2
+            panel = ground.copy()
+            top = (size[1] - picture.shape[0]) // 2
+            left = (size[0] - picture.shape[1]) // 2
             panel[top : top + picture.shape[0], left : left + picture.shape[1]] = cv2.cvtColor(
                 picture, cv2.COLOR_BGR2RGB
             )

@@ -11,8 +11,8 @@ import av
 import cv2
 import numpy as np
 
-from kinemime.motion.files import whole_file
-from kinemime.pipeline.rendering.camera import Size
+from kinemime.common.files import whole_file
+from kinemime.pipeline.rendering.pinhole_camera import Size
 from kinemime.pipeline.rendering.shading import Image
 
 _GIF_COLOURS, _GIF_NOISE = 160, 5  # the second in levels of 255
@@ -39,7 +39,8 @@ def write_gif(path: Path, pictures: Iterable[Image], samples: list[Image], fps: 
     for_palette, source = (
         graph.add_buffer(None, width, height, av.VideoFormat("rgb24"), time_base=1 / rate) for _ in range(2)
     )
-    choose, use = graph.add("palettegen", f"max_colors={_GIF_COLOURS}"), graph.add("paletteuse", "dither=none")
+    choose = graph.add("palettegen", f"max_colors={_GIF_COLOURS}")
+    use = graph.add("paletteuse", "dither=none")
     for_palette.link_to(choose)
     source.link_to(use, 0, 0)
     choose.link_to(use, 0, 1)
@@ -49,7 +50,9 @@ def write_gif(path: Path, pictures: Iterable[Image], samples: list[Image], fps: 
         for_palette.push(sample)
     with whole_file(path) as draft, av.open(str(draft), "w", "gif") as container:
         stream = cast(av.VideoStream, container.add_stream("gif", rate))
-        stream.width, stream.height, stream.pix_fmt = width, height, "pal8"
+        stream.width = width
+        stream.height = height
+        stream.pix_fmt = "pal8"
         for_palette.push(None)
         for frame in chain(_frames(_steadied(pictures)), [None]):
             source.push(frame)

@@ -5,12 +5,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.pages.actors import act_facts, clip_rate
-from kinemime.pipeline.pages.markup import tag
-from kinemime.pipeline.pages.packet import embedded
-from kinemime.pipeline.rendering.acts import Act, camera_paths, frame_times
+from kinemime.common.geometry import Array
+from kinemime.pipeline.rendering.film_actors import Act, camera_paths, frame_times
 from kinemime.pipeline.reports.charts import TimeAxis
+from kinemime.pipeline.reports.pages.actors import act_facts, clip_rate
+from kinemime.pipeline.reports.pages.markup import tag
+from kinemime.pipeline.reports.pages.packet import embedded
 
 STYLE, SCRIPT = (Path(__file__).parent / "assets" / name for name in ("report.css", "report.js"))
 

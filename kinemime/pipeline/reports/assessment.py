@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES, Motion
-from kinemime.motion.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.reports import verdict
 from kinemime.pipeline.reports.comparison import Comparison, compare_motions, mean_seen

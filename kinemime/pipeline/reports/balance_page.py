@@ -6,11 +6,13 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from kinemime.pipeline.balance_bench import Outcome
-from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, table, tag
+from kinemime.pipeline.reports.balance_bench import Outcome
+from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, table, tag
 
 _COLOURS = ("#2f6fed", "#e8505b", "#12a37f", "#8a93a5")
-_WIDTH, _HEIGHT, _MARGIN = 900, 170, 190
+_WIDTH = 900
+_HEIGHT = 170
+_MARGIN = 190
 
 
 def write_balance_page(path: Path, robot_name: str, outcomes: Sequence[Outcome]) -> None:
@@ -27,13 +29,12 @@ def _plot(outcome: Outcome) -> list[Element]:
     if outcome.bars:
         return [_bars(outcome.bars, outcome.axes[0])]
     x, y = (np.concatenate(axis) for axis in zip(*outcome.curves.values(), strict=True))
-    left, colours = _MARGIN / 3, dict(zip(outcome.curves, _COLOURS, strict=False))
+    left = _MARGIN / 3
+    colours = dict(zip(outcome.curves, _COLOURS, strict=False))
     marks = [tag("path", d=f"M{left},20V{_HEIGHT}H{_WIDTH}", fill="none", stroke=_COLOURS[-1])]
     for name, (along, up) in outcome.curves.items():
-        across, down = (
-            np.interp(along, (x.min(), x.max()), (left, _WIDTH)),
-            np.interp(up, (y.min(), y.max()), (_HEIGHT, 20)),
-        )
+        across = np.interp(along, (x.min(), x.max()), (left, _WIDTH))
+        down = np.interp(up, (y.min(), y.max()), (_HEIGHT, 20))
         points = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(across, down, strict=True))
         marks.append(tag("polyline", points=points, fill="none", stroke=colours[name], stroke_width=1.5))
     marks += [
@@ -47,7 +48,8 @@ def _plot(outcome: Outcome) -> list[Element]:
 
 
 def _bars(values: dict[str, float], unit: str) -> Element:
-    marks, scale = [], (_WIDTH - _MARGIN - 80) / (max(values.values()) or 1)
+    marks = []
+    scale = (_WIDTH - _MARGIN - 80) / (max(values.values()) or 1)
     for row, (name, value) in enumerate(values.items()):
         bar = tag("rect", x=_MARGIN, y=22 * row, width=f"{value * scale:.1f}", height=16, fill=_COLOURS[row % 4])
         figure = _text(_MARGIN + value * scale + 6, 22 * row + 13, f"{value:.0f} {unit}", "start")

@@ -7,15 +7,17 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, table, tag
+from kinemime.common.geometry import Array
+from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, table, tag
 
 if TYPE_CHECKING:
     from kinemime.calibration.camera.intrinsics import LensFit
-    from kinemime.calibration.measuring import PerformerCalibration
-    from kinemime.pipeline.calibrating.camera_results import CameraCalibration
+    from kinemime.calibration.performer.body_measurement import PerformerCalibration
+    from kinemime.pipeline.calibrate.camera_results import CameraCalibration
 
-_BLUE, _RED, _GREY = "#2f6fed", "#e8505b", "#b4bccb"
+_BLUE = "#2f6fed"
+_RED = "#e8505b"
+_GREY = "#b4bccb"
 _ENLARGED = 50  # times, for the corners' misses
 _SIDE = 500.0  # of a drawing, in its own units
 
@@ -25,7 +27,9 @@ def camera_rows(result: "CameraCalibration") -> Iterator[tuple[str, ...]]:
     is_placed = result.rig.has_floor
     yield "Camera", "Size", "fx, fy", "Across", *(("Height", "Looks down", "Roll") if is_placed else ()), "Board"
     for camera in result.rig.cameras:
-        lens, fit, (down, roll) = camera.lens, result.lenses.get(camera.name), camera.tilt_degrees
+        lens = camera.lens
+        fit = result.lenses.get(camera.name)
+        (down, roll) = camera.tilt_degrees
         yield (
             camera.name,
             "{}x{}".format(*lens.size) if lens.size else "",
@@ -59,15 +63,16 @@ def performer_rows(result: "PerformerCalibration") -> Iterator[tuple[str, str]]:
 
 
 def write_performer_page(path: Path, result: "PerformerCalibration") -> None:
-    from kinemime.calibration.performer import MOVEMENTS
-    from kinemime.calibration.ranges import WIDEST
-    from kinemime.calibration.sightlines import AVERAGE_BONES
+    from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
+    from kinemime.calibration.performer.performer import MOVEMENTS
+    from kinemime.calibration.performer.ranges import WIDEST
 
     bodies = _drawing((_SIDE, 420), *_body(AVERAGE_BONES, _GREY, 9), *_body(result.performer.all_bones, _BLUE, 4))
     bones = tag("div.panels", table(("Bone", "Length, and its change over the take"), performer_rows(result)), bodies)
     marks = []
     for row, (name, widest) in enumerate(zip(MOVEMENTS, np.degrees(WIDEST), strict=True)):
-        y, span = 24 * row + 14, result.performer.degrees.get(name)
+        y = 24 * row + 14
+        span = result.performer.degrees.get(name)
         marks += [_text((0, y + 4), name.replace("_", " ")), _line([(400 + 2 * x, y) for x in widest], _GREY, 14)]
         if span:
             marks.append(_line([(400 + 2 * span.least, y), (400 + 2 * span.most, y)], _BLUE, 8))
@@ -89,7 +94,8 @@ def write_performer_page(path: Path, result: "PerformerCalibration") -> None:
 def _lens(fit: "LensFit") -> Element:
     import cv2
 
-    lens, scale = fit.lens, 2 * _SIDE / fit.lens.extent.max()
+    lens = fit.lens
+    scale = 2 * _SIDE / fit.lens.extent.max()
     marks = [tag("rect", width="100%", height="100%", fill="#f3f5f9")]
     low, high = lens.slopes(np.array([(0, 0), lens.extent]))
     grid = np.dstack([*np.meshgrid(*np.linspace(low, high, 25).T), np.ones((25, 25))])
@@ -106,12 +112,15 @@ def _lens(fit: "LensFit") -> Element:
 
 def _plans(result: "CameraCalibration") -> Iterator[Element]:
     """Without a floor, as the first camera has up and ahead."""
-    cameras, has_floor = result.rig.cameras, result.rig.has_floor
+    cameras = result.rig.cameras
+    has_floor = result.rig.has_floor
     trail = np.empty((0, 3)) if result.trail is None else result.trail[np.isfinite(result.trail[:, 0])]
-    trail, places = trail[:: len(trail) // 1500 + 1], np.array([camera.position for camera in cameras])
+    trail = trail[:: len(trail) // 1500 + 1]
+    places = np.array([camera.position for camera in cameras])
     right, down, away = np.array([(0.0, 1, 0), (0, 0, -1), (-1, 0, 0)]) if has_floor else cameras[0].rotation
     everything = np.vstack([places, trail, np.zeros(3)])
-    middle, reach = (everything.min(axis=0) + everything.max(axis=0)) / 2, 1.5 * np.ptp(everything, axis=0).max() + 1e-9
+    middle = (everything.min(axis=0) + everything.max(axis=0)) / 2
+    reach = 1.5 * np.ptp(everything, axis=0).max() + 1e-9
     for title, axes in (("From above", (right, -away)), ("From the side", (away, down))):
         onto = np.transpose(axes) * _SIDE / reach
         centre = _SIDE / 2 - middle @ onto
@@ -131,7 +140,9 @@ def _plans(result: "CameraCalibration") -> Iterator[Element]:
 
 def _body(bones: dict[str, float], colour: str, width: float) -> Iterator[Element]:
     hips = bones["shin"] + bones["thigh"]
-    top, shoulder, hip = hips + bones["trunk"], bones["shoulders"] / 2, bones["hips"] / 2
+    top = hips + bones["trunk"]
+    shoulder = bones["shoulders"] / 2
+    hip = bones["hips"] / 2
     elbow = shoulder + bones["upper_arm"]
     half = [(hip, 0), (hip, bones["shin"]), (hip, hips), (0, hips), (0, top), (shoulder, top), (elbow, top)]
     for side in (1, -1):

@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.pages.markup import tag
-from kinemime.primitives.fitting.segmentation import runs
+from kinemime.common.geometry import Array
+from kinemime.pipeline.reports.pages.markup import tag
+from kinemime.primitives.codebook.segmentation import runs
 
 _COLUMNS = 1000  # across a chart, however long the take
 _MOST_POINTS = 3000  # on a path
@@ -44,9 +44,11 @@ class TimeAxis:
         return tag("div", *lines, tag("div.row", tag("span"), self._ticks()))
 
     def spans(self, spans: Iterable[Span], *, named: bool = False) -> Element:
-        bars, last_column = [], -1
+        bars = []
+        last_column = -1
         for span in spans:
-            left, right = self.share(span.start), self.share(span.end)
+            left = self.share(span.start)
+            right = self.share(span.end)
             # Those too thin to see would make a long take's page slow.
             if right - left > 1 / _COLUMNS or int(left * _COLUMNS) != last_column:
                 last_column = int(left * _COLUMNS)
@@ -62,7 +64,8 @@ class TimeAxis:
     def area(self, time: Array, values: Array, top: float, limit: float) -> Element:
         """Values from 0 to `top`, red above `limit`. Each column shows its greatest, so no peak is lost."""
         x, peaks = self._columns(time, values, np.fmax)
-        heights, above = 100 * np.clip(np.nan_to_num(peaks) / top, 0, 1), 100 * (1 - limit / top)
+        heights = 100 * np.clip(np.nan_to_num(peaks) / top, 0, 1)
+        above = 100 * (1 - limit / top)
         outline = f"{x[0]:.1f},100 {_points(x, 100 - heights)} {x[-1]:.1f},100"
         over = f"{x[0]:.1f},{above:.1f} {_points(x, np.minimum(100 - heights, above))} {x[-1]:.1f},{above:.1f}"
         rule = tag("line.limit", x1=0, x2=_COLUMNS, y1=above, y2=above)
@@ -111,7 +114,8 @@ def hand_paths(paths: Sequence[tuple[str, Array, str]]) -> Element:
 
 def band(mean: Array, spread: Array) -> Element:
     """A curve, with a band of `spread` on each side."""
-    low, x = (mean - spread).min(), np.linspace(0, _COLUMNS, len(mean))
+    low = (mean - spread).min()
+    x = np.linspace(0, _COLUMNS, len(mean))
     lower, middle, upper = 96 - 92 * (np.array([mean - spread, mean, mean + spread]) - low) / max(
         (mean + spread).max() - low, 1e-6
     )

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.channels import HEADING, SLICES
 from kinemime.motion.features import extract_features
-from kinemime.motion.geometry import Array
-from kinemime.motion.likeness import (
+from kinemime.motion.metrics import (
     ARM_SEGMENTS,
     arm_directions_in_torso,
     arm_lag,
@@ -73,7 +73,8 @@ class Comparison:
 
 def compare_motions(reference: Motion, follower: Motion) -> Comparison:
     """Both are taken to be on one clock."""
-    time, own = reference.time, _describe(reference)
+    time = reference.time
+    own = _describe(reference)
     other = {name: resampled(follower.time, values, time) for name, values in _describe(follower).items()}
     both = {name: (own[name], other[name]) for name in own if np.isfinite(own[name] + other[name]).any()}
 
@@ -84,7 +85,8 @@ def compare_motions(reference: Motion, follower: Motion) -> Comparison:
     hands = {side: both[f"{side}_wrist"] for side in SIDES if f"{side}_wrist" in both}
     names = [name for group in _CONTACTS.values() for name in group if name in both and np.nanmax(both[name]) > 0.5]
 
-    reference, follower = _with_both_shoulders(reference), _with_both_shoulders(follower)
+    reference = _with_both_shoulders(reference)
+    follower = _with_both_shoulders(follower)
     lag = _lag(reference, follower)
     later = resampled(follower.time, arm_directions_in_torso(follower), time + (lag or 0.0))
     without_lag = mean_seen(degrees_between(arm_directions_in_torso(reference), later))
@@ -101,7 +103,8 @@ def wrist_in_torso(motion: Motion, side: str) -> Array:
 
 def _with_both_shoulders(motion: Motion) -> Motion:
     """An arm that was recorded alone is taken to be on an upright body facing +x, as its features are."""
-    left, right = motion.path("left_shoulder"), motion.path("right_shoulder")
+    left = motion.path("left_shoulder")
+    right = motion.path("right_shoulder")
     if np.isnan(left).all() == np.isnan(right).all():
         return motion
     shoulders = {
@@ -112,9 +115,11 @@ def _with_both_shoulders(motion: Motion) -> Motion:
 
 
 def _describe(motion: Motion) -> dict[str, Array]:
-    features, motion = extract_features(motion).values, _with_both_shoulders(motion)
+    features = extract_features(motion).values
+    motion = _with_both_shoulders(motion)
     torso = torso_axes(motion)
-    cosine, sine = np.cos(features[:, HEADING]), np.sin(features[:, HEADING])
+    cosine = np.cos(features[:, HEADING])
+    sine = np.sin(features[:, HEADING])
     values = dict(zip(ARM_SEGMENTS, arm_directions_in_torso(motion).transpose(1, 0, 2), strict=True))
     for side in SIDES:
         hand = motion.path(f"{side}_hand") - motion.path(f"{side}_wrist")
@@ -130,15 +135,18 @@ def _describe(motion: Motion) -> dict[str, Array]:
 
 def _turn_degrees(a: Array, b: Array) -> Array:
     """The angle between two paths of rotation vectors."""
-    half_a, half_b = np.linalg.norm(a, axis=1) / 2, np.linalg.norm(b, axis=1) / 2
+    half_a = np.linalg.norm(a, axis=1) / 2
+    half_b = np.linalg.norm(b, axis=1) / 2
     sines = (a * b).sum(axis=1) * np.sinc(half_a / np.pi) * np.sinc(half_b / np.pi) / 4
     return np.degrees(2 * np.arccos(np.minimum(np.abs(np.cos(half_a) * np.cos(half_b) + sines), 1)))
 
 
 def _lag(reference: Motion, follower: Motion) -> float | None:
     seen = np.isfinite(arm_directions_in_torso(reference)).any(axis=(1, 2)) & (reference.time >= follower.time[0])
-    start, step = reference.time[seen.argmax()], max(round(reference.fps / 30), 1)
-    part, around = reference.between(start, start + _LAG_SECONDS), follower.between(start - 1, start + _LAG_SECONDS + 1)
+    start = reference.time[seen.argmax()]
+    step = max(round(reference.fps / 30), 1)
+    part = reference.between(start, start + _LAG_SECONDS)
+    around = follower.between(start - 1, start + _LAG_SECONDS + 1)
     part = replace(part, time=part.time[::step], positions=part.positions[::step], confidence=part.confidence[::step])
     arms = arm_directions_in_torso(part)
     moves = (np.fmax.reduce(arms) - np.fmin.reduce(arms) > _STILL).any()

@@ -8,10 +8,10 @@ from pathlib import Path
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
-from kinemime.motion.outputs import output_file
-from kinemime.pipeline.formats.writers import REPORT
-from kinemime.pipeline.pages.markup import card, masthead, page, page_summary, table, tag
+from kinemime.common.outputs import output_file
+from kinemime.pipeline.formats.writers.writer_table import REPORT
 from kinemime.pipeline.reports.animation import STYLE
+from kinemime.pipeline.reports.pages.markup import card, masthead, page, page_summary, table, tag
 from kinemime.pipeline.reports.take_page import headline_numbers, seconds
 from kinemime.pipeline.reports.verdict import LEVELS
 

@@ -6,32 +6,34 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from kinemime.common.geometry import Array
+from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import CHANNELS, HEADING, ROOT, SLICES
 from kinemime.motion.features import Features
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.geometry import Array
-from kinemime.motion.progress import Progress, quietly
-from kinemime.pipeline.pages.actors import actor_facts, clip_facts
-from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, tag
-from kinemime.pipeline.pages.packet import embedded
-from kinemime.pipeline.rendering.acts import Act, camera_paths, frame_times, performer_act
+from kinemime.motion.mannequin import figure_motion
+from kinemime.pipeline.rendering.film_actors import Act, camera_paths, frame_times, performer_act
 from kinemime.pipeline.reports.animation import STYLE
 from kinemime.pipeline.reports.charts import band
+from kinemime.pipeline.reports.pages.actors import actor_facts, clip_facts
+from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
+from kinemime.pipeline.reports.pages.packet import embedded
 from kinemime.pipeline.reports.verdict import spoken
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library, thinned
 from kinemime.primitives.learned.performing import performed
-from kinemime.primitives.learned.validation import Labelled, Validation, cross_validate
+from kinemime.primitives.learning.validation import Labelled, Validation, cross_validate
 
 _ASSETS = [STYLE, STYLE.with_name("library.css"), STYLE.with_name("library.js")]
-_FPS, _MOST_FRAMES = 25.0, 250
+_FPS = 25.0
+_MOST_FRAMES = 250
 _MOST_TRAILS, _TRAIL_POINTS, _MOST_MODES, _MOST_COMPONENTS = 8, 80, 3, 20
-_MEAN, _EXAMPLE = "#1747b8", "#2f6fed38"
+_MEAN = "#1747b8"
+_EXAMPLE = "#2f6fed38"
 _TOO_ALIKE = 0.1  # of a pair's examples, taken for the other
 
 
-def validate_kept_examples(library: Library, progress: Progress = quietly) -> Validation | None:
+def validate_kept_examples(library: Library, progress: Progress = no_progress) -> Validation | None:
     """For a library whose recordings are not at hand."""
     kept = [(gesture.name, example) for gesture in library.gestures for example in gesture.examples]
     files = [Labelled(str(index), name, None, (example,)) for index, (name, example) in enumerate(kept)]
@@ -39,9 +41,10 @@ def validate_kept_examples(library: Library, progress: Progress = quietly) -> Va
 
 
 def write_library_page(
-    path: Path, title: str, library: Library, validation: Validation | None, progress: Progress = quietly
+    path: Path, title: str, library: Library, validation: Validation | None, progress: Progress = no_progress
 ) -> None:
-    scenes, actor = [], None
+    scenes = []
+    actor = None
     for gesture in library.gestures:
         act, scene = _scene(gesture)
         scenes.append(scene)
@@ -66,7 +69,9 @@ def write_library_page(
 
 def _summary(library: Library, validation: Validation | None) -> Element:
     numbers = {"primitives": str(len(library)), "examples": str(sum(gesture.shown for gesture in library.gestures))}
-    level, headline, items = "look", "Too few examples to tell whether any primitives are alike.", []
+    level = "look"
+    headline = "Too few examples to tell whether any primitives are alike."
+    items = []
     if validation:
         numbers["named rightly"] = f"{validation.accuracy:.1%}"
         for first, second, times in validation.most_confused(len(validation.true)):
@@ -88,7 +93,8 @@ def _summary(library: Library, validation: Validation | None) -> Element:
 
 
 def _tile(gesture: Gesture) -> Element:
-    primitive, count = gesture.primitive, gesture.shown
+    primitive = gesture.primitive
+    count = gesture.shown
     pace = f"{1 / primitive.duration:.1f} Hz" if primitive.rhythmic else f"{primitive.duration:.1f} s"
     parts = ", ".join(part.replace("_", " ") for part in gesture.parts if not part.endswith(("root", "hand", "foot")))
     made_of = " then ".join(gesture.sequence) or " while ".join(gesture.layers)
@@ -103,10 +109,8 @@ def _tile(gesture: Gesture) -> Element:
         [*range(ROOT, HEADING), *(n for n, name in enumerate(CHANNELS) if "contacts" in name or "twist" in name)]
     ] = 0
     channel = int(movement.argmax())
-    mean, spread = (
-        np.degrees(primitive.mean[:, channel]),
-        np.degrees(np.linalg.norm(primitive.modes[:, :, channel], axis=0)),
-    )
+    mean = np.degrees(primitive.mean[:, channel])
+    spread = np.degrees(np.linalg.norm(primitive.modes[:, :, channel], axis=0))
     return tag(
         "article",
         tag("figure.panel", tag("canvas", role="img", aria_label=gesture.name)),
@@ -151,7 +155,8 @@ def _trail(points: Array, colour: str) -> dict[str, Any]:
 
 
 def _confusion(validation: Validation) -> Element:
-    names, rows = validation.names, []
+    names = validation.names
+    rows = []
     for row, (name, counts) in enumerate(zip(names, validation.confusion.tolist(), strict=True)):
         cells = (
             tag(

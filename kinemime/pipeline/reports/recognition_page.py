@@ -7,13 +7,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from kinemime.motion.body import SIDES, Motion
-from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, tag
-from kinemime.pipeline.rendering.acts import performer_act
+from kinemime.pipeline.rendering.film_actors import performer_act
 from kinemime.pipeline.rendering.lanes import LEARNED_COLOURS, css_colour
 from kinemime.pipeline.reports.animation import SCRIPT, STYLE, animation, animation_times
 from kinemime.pipeline.reports.charts import Span, TimeAxis
 from kinemime.pipeline.reports.comparison import wrist_in_torso
-from kinemime.primitives.recognition.offline import Recognition
+from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
+from kinemime.primitives.recognition.offline_recognizer import Recognition
 
 _DIRECTIONS = {"forward": "#1b2333", "outward": "#12a37f", "up": "#2f6fed"}
 _UNKNOWN = "#aab3c2"
@@ -39,7 +39,8 @@ class RecognitionPage:
         self._last = Path(name).name, motion, axis
 
     def save(self, path: Path) -> None:
-        title, moving = "Recognition", []
+        title = "Recognition"
+        moving = []
         if self._last and len(self._cards) == 1:
             title, motion, axis = self._last
             moving = animation(axis, [("Performer", performer_act(motion, animation_times(axis)))])

@@ -5,15 +5,17 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.calibrating.stiffness import MeasuredArm, StiffnessCalibration
-from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, tag
+from kinemime.common.geometry import Array
+from kinemime.pipeline.calibrate.arm_stiffness import MeasuredArm, StiffnessCalibration
 from kinemime.pipeline.reports.charts import TimeAxis
+from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
 
 _STYLE = Path(__file__).parent / "assets" / "report.css"
 _ENTRIES = {"shoulder": "#2f6fed", "elbow on shoulder": "#12a37f", "shoulder on elbow": "#a85f00", "elbow": "#e8505b"}
-_KNOWN, _UNKNOWN = "#2f6fed", "#8a93a5"
-_ELLIPSES, _POINTS = 12, 500
+_KNOWN = "#2f6fed"
+_UNKNOWN = "#8a93a5"
+_ELLIPSES = 12
+_POINTS = 500
 
 
 def write_stiffness_page(path: Path, title: str, result: StiffnessCalibration) -> None:
@@ -40,15 +42,19 @@ def _arm(measured: MeasuredArm) -> Element:
 
 def _ellipses(measured: MeasuredArm) -> tuple[Element, str]:
     """Each is the force that holds the hand a unit away in any direction, drawn on the arm as it then was."""
-    found, arm = measured.estimate, measured.arm
+    found = measured.estimate
+    arm = measured.arm
     rows = ((np.arange(_ELLIPSES) + 0.5) / _ELLIPSES * len(found.time)).astype(int)
     sizes, axes = np.linalg.eigh(arm.at_hand(found.angles[rows], found.stiffness[rows]))
-    sizes, known = sizes.clip(0), found.determined[rows]
+    sizes = sizes.clip(0)
+    known = found.determined[rows]
     # A nearly straight arm is very stiff along itself, and must not set the scale.
     usual = sizes[known if known.any() else slice(None), 1]
-    longest, marks = min(usual.max(), 2.5 * np.median(usual)) + 1e-9, []
+    longest = min(usual.max(), 2.5 * np.median(usual)) + 1e-9
+    marks = []
     for place, (row, size, axis) in enumerate(zip(rows, sizes, axes, strict=True)):
-        turns, colour = np.cumsum(found.angles[row]), _KNOWN if known[place] else _UNKNOWN
+        turns = np.cumsum(found.angles[row])
+        colour = _KNOWN if known[place] else _UNKNOWN
         upper, fore = (
             np.column_stack([np.cos(turns), np.sin(turns)]) * [[arm.upper], [arm.fore]] * 60 / (arm.upper + arm.fore)
         )
@@ -59,7 +65,8 @@ def _ellipses(measured: MeasuredArm) -> tuple[Element, str]:
             stroke="#c5ccd8",
             stroke_width=3,
         )
-        radii, tilt = 48 * size / max(longest, size[1]), np.degrees(np.arctan2(axis[1, 1], axis[0, 1]))
+        radii = 48 * size / max(longest, size[1])
+        tilt = np.degrees(np.arctan2(axis[1, 1], axis[0, 1]))
         ellipse = tag(
             "ellipse",
             tag("title", f"{found.time[row]:.1f} s: {size[1]:.0f} by {size[0]:.0f} N/m"),
@@ -80,8 +87,10 @@ def _ellipses(measured: MeasuredArm) -> tuple[Element, str]:
 
 def _curves(values: Array, deviations: Array, unit: str) -> tuple[Element, str]:
     rows = np.linspace(0, len(values) - 1, min(len(values), _POINTS)).astype(int)
-    values, spreads = values[rows].reshape(-1, 4), 2 * deviations[rows].reshape(-1, 4)
-    low, high = min(np.quantile(values - spreads, 0.02), 0), max(np.quantile(values + spreads, 0.99), 1e-3)
+    values = values[rows].reshape(-1, 4)
+    spreads = 2 * deviations[rows].reshape(-1, 4)
+    low = min(np.quantile(values - spreads, 0.02), 0)
+    high = max(np.quantile(values + spreads, 0.99), 1e-3)
 
     def points(curve: Array) -> list[str]:
         down = np.interp(curve, (low, high), (98, 2))

@@ -8,13 +8,14 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from kinemime.calibration.balance.pendulum import PARAMETERS
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.calibrating.sway import SwayCalibration
-from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, table, tag
+from kinemime.common.geometry import Array
+from kinemime.pipeline.calibrate.sway import SwayCalibration
+from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, table, tag
 
 _COLOURS = ("#2f6fed", "#e8505b", "#12a37f", "#a85f00", "#8a4fd6")
 _HERTZ = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
-_ACROSS, _DOWN = (44, 510), (270, 10)
+_ACROSS = (44, 510)
+_DOWN = (270, 10)
 
 
 def parameter_rows(result: SwayCalibration) -> Iterator[tuple[str, str, str, str]]:
@@ -31,10 +32,12 @@ def write_sway_page(path: Path, result: SwayCalibration) -> None:
         f"floor at {np.degrees(each.speed):.2g}°/s: {result.fit.followed(each.speed):.0%} of it is followed": colour
         for each, _, colour in colours
     }
-    gains, phases = [], []
+    gains = []
+    phases = []
     for each, fitted, colour in colours:
         phase = np.unwrap(np.angle(fitted))
-        measured, doubt = phase + np.angle(each.sway / fitted), np.minimum(each.error / np.abs(each.sway), np.pi / 2)
+        measured = phase + np.angle(each.sway / fitted)
+        doubt = np.minimum(each.error / np.abs(each.sway), np.pi / 2)
         gains.append((each.frequency, np.abs(each.sway), each.error, np.abs(fitted), colour))
         phases.append((each.frequency, np.degrees(measured), np.degrees(doubt), np.degrees(phase), colour))
     hint = "Dots: measured. Lines: fitted"

@@ -8,16 +8,16 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from kinemime.motion.body import SIDES, Motion
-from kinemime.pipeline.pages.markup import card, legend, masthead, page, save_page, tag
-from kinemime.pipeline.rendering.acts import performer_act, robot_act
+from kinemime.pipeline.rendering.film_actors import performer_act, robot_act
 from kinemime.pipeline.rendering.lanes import caption, css_colour, lane_cues, primitive_colour
 from kinemime.pipeline.reports import verdict
 from kinemime.pipeline.reports.animation import SCRIPT, STYLE, animation, animation_times
 from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.charts import Span, TimeAxis, hand_paths
 from kinemime.pipeline.reports.comparison import Comparison, mean_seen
+from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
 from kinemime.pipeline.reports.verdict import spoken
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
 
 _COLOURS = ("#ee6a55", "#2f6fed")  # the reference's and the follower's
 _MOST_SHOWN = 6  # findings
@@ -43,9 +43,12 @@ def write_take_page(
     notes: Sequence[str] = (),
 ) -> None:
     """`names` are the reference's and the follower's. All are on one clock."""
-    comparison, follower, facts = assessment.comparison, assessment.follower, assessment.facts()
+    comparison = assessment.comparison
+    follower = assessment.follower
+    facts = assessment.facts()
     axis = TimeAxis(float(comparison.time[0]), float(comparison.time[-1]))
-    time, key = animation_times(axis), dict(zip(names, _COLOURS, strict=True))
+    time = animation_times(axis)
+    key = dict(zip(names, _COLOURS, strict=True))
     second = performer_act(follower, time, "gold") if isinstance(follower, Motion) else robot_act(*follower, time)
     paths = [(side, pair[body], _COLOURS[body]) for body in range(2) for side, pair in comparison.hands.items()]
     sections = [
@@ -77,7 +80,8 @@ def seconds(start: float, end: float) -> str:
 
 
 def _verdict(assessment: Assessment, facts: dict) -> Element:
-    shown, more = assessment.findings[:_MOST_SHOWN], len(assessment.findings) - _MOST_SHOWN
+    shown = assessment.findings[:_MOST_SHOWN]
+    more = len(assessment.findings) - _MOST_SHOWN
     items = (
         tag("li", tag("button", seconds(f.start, f.end), data_seconds=f"{(f.start + f.end) / 2:.3f}"), f.text)
         for f in sorted(shown, key=lambda f: (verdict.LEVELS.index(f.level), f.start))
@@ -124,7 +128,8 @@ def _primitive_key(score: Score | None) -> Element | None:
 
 def _limb_rows(axis: TimeAxis, comparison: Comparison) -> Iterator[Row]:
     for limb, errors in comparison.errors.items():
-        limit, remark = verdict.limb_threshold(limb), f"{np.nanmean(errors):.1f}° mean, {np.nanmax(errors):.0f}° peak"
+        limit = verdict.limb_threshold(limb)
+        remark = f"{np.nanmean(errors):.1f}° mean, {np.nanmax(errors):.0f}° peak"
         yield spoken(limb), axis.area(comparison.time, errors, 2 * limit, limit), remark
 
 
@@ -147,14 +152,16 @@ def _limit_rows(axis: TimeAxis, assessment: Assessment) -> Iterator[Row]:
     audit = assessment.audit
     if audit is None or isinstance(assessment.follower, Motion):
         return
-    names, beyond = assessment.follower[0].joint_names, np.degrees(audit.beyond_limit)
+    names = assessment.follower[0].joint_names
+    beyond = np.degrees(audit.beyond_limit)
     stopped = beyond > -1
     most = f"mostly {names[stopped.sum(axis=0).argmax()]}" if stopped.any() else "never"
     at_end = axis.flags(audit.time, beyond.max(axis=1) > -1, "#7ba5f5", "Within a degree of a joint's end")
     past = axis.flags(audit.time, beyond.max(axis=1) > verdict.BEYOND_LIMIT_DEGREES, "#e8505b", "Past a joint's range")
     yield "At a range's end", at_end, most
     yield "Past a range", past, f"by up to {beyond.max():.1f}°" if len(past) else "never"
-    speed, depth = audit.speed_share.max(axis=1), audit.penetration
+    speed = audit.speed_share.max(axis=1)
+    depth = audit.penetration
     yield "Joint speed", axis.area(audit.time, speed, 1.3, verdict.SPEED_SHARE), f"up to {speed.max():.0%} of the limit"
     chart = axis.area(audit.time, depth, 2 * verdict.PENETRATION, verdict.PENETRATION)
     yield "Self-penetration", chart, f"up to {1000 * depth.max():.1f} mm"

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import SLICES
-from kinemime.motion.figure import figure_motion
-from kinemime.motion.geometry import Array
+from kinemime.motion.mannequin import figure_motion
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.formats.robot_performer import RobotPerformer
+from kinemime.pipeline.convert.take import Take, mirror_image
+from kinemime.pipeline.formats.body.robot_performer import RobotPerformer
 from kinemime.pipeline.rendering.robot_mesh import title_of
 from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.take_page import write_take_page
-from kinemime.pipeline.take import Take, mirror_image
 from kinemime.primitives.player import play
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
 
 _SIDED_JOINTS = {
     "arm": ("elbow", "wrist"),
@@ -35,11 +35,14 @@ _JOINTS_OF_PART = {
 
 def write_take_report(take: Take, path: Path) -> None:
     """Its times are those of the robot's motion, which `--speed` and `--retime` change."""
-    motion, score = take.performed(), take.score
+    motion = take.performed()
+    score = take.score
     take.progress("Reporting", 0, None)
-    performer, name = _performer(take), "Score" if take.is_score else "Performer"
+    performer = _performer(take)
+    name = "Score" if take.is_score else "Performer"
     if take.is_mirrored:
-        performer, name = mirror_image(performer), f"{name}, mirrored"
+        performer = mirror_image(performer)
+        name = f"{name}, mirrored"
     if motion.score_time is not None:
         performer, score = _on_robots_clock(performer, score, motion, motion.score_time)
     names = name, f"{title_of(take.robot)}, {'simulated' if take.settings.simulate else 'planned'}"
@@ -50,7 +53,8 @@ def write_take_report(take: Take, path: Path) -> None:
 
 def compare_takes(first: Take, second: Take, page: Path | None = None) -> Assessment:
     """How closely the second follows the first. A take on a clock of its own is moved to start with the first."""
-    reference, follower = _performer(first), _performer(second)
+    reference = _performer(first)
+    follower = _performer(second)
     shared = min(reference.time[-1], follower.time[-1]) - max(reference.time[0], follower.time[0])
     shift = 0.0 if shared > min(reference.duration, follower.duration) / 2 else reference.time[0] - follower.time[0]
     if shift:
@@ -62,7 +66,8 @@ def compare_takes(first: Take, second: Take, page: Path | None = None) -> Assess
     else:
         assessment = Assessment(reference, replace(follower, time=follower.time + shift))
     if page:
-        names, score = (first.source.name, second.source.name), first.score if first.is_score else None
+        names = (first.source.name, second.source.name)
+        score = first.score if first.is_score else None
         names = (f"A: {names[0]}", f"B: {names[1]}") if names[0] == names[1] else names
         write_take_page(page, " and ".join(names), assessment, names, score=score, notes=[*first.notes, *second.notes])
     return assessment
@@ -77,7 +82,8 @@ def _performer(take: Take) -> Motion:
     for part, joints in _JOINTS_OF_PART.items():
         free = target.presence[:, SLICES[part]].max(axis=1) < 0.99
         unseen = np.ix_(free, [figure.joints.index(joint) for joint in joints])
-        figure.positions[unseen], figure.confidence[unseen] = np.nan, 0
+        figure.positions[unseen] = np.nan
+        figure.confidence[unseen] = 0
     return figure
 
 

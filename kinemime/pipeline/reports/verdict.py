@@ -7,19 +7,22 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
-from kinemime.motion.geometry import Array
-from kinemime.motion.likeness import ARM_SEGMENTS
+from kinemime.motion.metrics import ARM_SEGMENTS
 from kinemime.pipeline.reports.comparison import Comparison
-from kinemime.primitives.fitting.segmentation import runs
+from kinemime.primitives.codebook.segmentation import runs
 from kinemime.robots.audit import Audit
 
 Level = Literal["unsafe", "look", "clean"]
 LEVELS: tuple[Level, ...] = ("unsafe", "look", "clean")  # worst first
 
 # What is worth a remark.
-LIMB_DEGREES, HAND_DEGREES = 15.0, 30.0
-BEYOND_LIMIT_DEGREES, SPEED_SHARE, PENETRATION = 0.1, 1.01, 0.005
+LIMB_DEGREES = 15.0
+HAND_DEGREES = 30.0
+BEYOND_LIMIT_DEGREES = 0.1
+SPEED_SHARE = 1.01
+PENETRATION = 0.005
 SLIDE_SPEED, _SLIDE, FOOT_GAP = 0.02, 0.02, 0.01  # m/s, and metres
 _BRIEF, _PAUSE = 0.2, 0.3  # seconds: an error this short is let pass, and those this close are one
 # Limbs that go wrong together, and so share a finding.
@@ -81,7 +84,8 @@ def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Findi
 
 
 def foot_findings(time: Array, side: str, slide: Array, height: Array, planted: Array) -> Iterator[Finding]:
-    foot, millimetres = f"{spoken(side)} foot", 1000 * height
+    foot = f"{spoken(side)} foot"
+    millimetres = 1000 * height
     steps = np.nan_to_num(slide) * np.diff(time, prepend=time[0])
     for stretch in _stretches(time, slide > SLIDE_SPEED, 0):
         if (distance := steps[stretch].sum()) > _SLIDE:

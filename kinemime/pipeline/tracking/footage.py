@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
-from kinemime.motion.progress import Progress
-from kinemime.pipeline.decoding import count_frames, video_duration
-from kinemime.pipeline.tracking.camera_motion import CameraWatch
-from kinemime.pipeline.tracking.finder import Finder
-from kinemime.pipeline.tracking.landmarks import Found
-from kinemime.pipeline.tracking.leaping import find_in_leaps
-from kinemime.pipeline.tracking.views import Observer, View
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.common.progress import Progress
+from kinemime.pipeline.tracking.cleaning.camera_motion import CameraWatch
+from kinemime.pipeline.tracking.cleaning.observer import Observer, View
+from kinemime.pipeline.tracking.frame_skipping import find_in_leaps
+from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
+from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 from kinemime.pipeline.video_source import Frame, read_frames
+from kinemime.pipeline.video_source.decoding import count_frames, video_duration
 
 MAX_SECONDS = 2 * 3600
 # To stay within 2 GB. With fingers, a frame counts twice.
@@ -32,11 +32,13 @@ _USEFUL_THREADS = 4
 class Findings:
     """What the networks found in one camera's frames."""
 
-    def __init__(self, path: Path | str, finder: Finder) -> None:
-        self.path, self.finder, self.camera = path, finder, CameraWatch()
-        self.frames: list[tuple[float, Found | None]] = []
+    def __init__(self, path: Path | str, finder: LandmarkBackend) -> None:
+        self.path = path
+        self.finder = finder
+        self.camera = CameraWatch()
+        self.frames: list[tuple[float, Landmarks | None]] = []
 
-    def add(self, frame: Frame, found: Found | None) -> None:
+    def add(self, frame: Frame, found: Landmarks | None) -> None:
         self.frames.append((frame.time, found and _compact(found)))
         self.camera.look(frame, found)
 
@@ -44,9 +46,9 @@ class Findings:
     def times(self) -> Array:
         return np.array([seconds for seconds, _ in self.frames])
 
-    def people(self) -> list[list[Found]]:
+    def people(self) -> list[list[Landmarks]]:
         """Each performer in turn. With hindsight, the doubtful frames that led straight up to a sure one count too."""
-        kept: list[Found] = []
+        kept: list[Landmarks] = []
         later = None
         for _, found in reversed(self.frames):
             later = found if found is None or found.sure else later and replace(found, performer=later.performer)
@@ -59,7 +61,7 @@ class Findings:
         return View.joined(views) if any(view.seen.any() for view in views) else None
 
 
-def _compact(found: Found) -> Found:
+def _compact(found: Landmarks) -> Landmarks:
     """In the networks' own precision, which halves what a long take holds."""
     landmarks: np.ndarray = found.landmarks.astype(np.float32)
     hands: np.ndarray | None = None if found.hands is None else found.hands.astype(np.float32)
@@ -85,7 +87,9 @@ class Footage(Findings):
         self._every_frame = every_frame
         self.hands = hands
         # The other threads decode, and fill in frames, which `hands` does not allow.
-        self._new_finder = partial(Finder, tracker, self._threads if hands else max(self._threads // 2, 1), hands)
+        self._new_finder = partial(
+            LandmarkBackend, tracker, self._threads if hands else max(self._threads // 2, 1), hands
+        )
         super().__init__(path, self._new_finder())
         self.finder.warm_up()
 
@@ -93,7 +97,8 @@ class Footage(Findings):
         """Tracks the video again, passing over whoever was followed."""
         self.finder = self._new_finder()
         self.finder.shun([(seconds, found.region) for seconds, found in self.frames if found and found.region])
-        self.frames, self.camera = [], CameraWatch()
+        self.frames = []
+        self.camera = CameraWatch()
         self.track(progress, f"Looking for someone else in {self.path.name}")
 
     def track(self, progress: Progress, stage: str = "Tracking") -> None:

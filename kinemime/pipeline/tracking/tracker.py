@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinemime.calibration.lens import Size
-from kinemime.calibration.rig import Rig
+from kinemime.calibration.camera.lens import Size
+from kinemime.calibration.camera.rig import Rig
+from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
-from kinemime.motion.geometry import Array
-from kinemime.pipeline.tracking.cleaning import Body, Cleaner
-from kinemime.pipeline.tracking.finder import Finder
-from kinemime.pipeline.tracking.known import Known, camera_of
+from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner
+from kinemime.pipeline.tracking.cleaning.priors import Priors, camera_of
+from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.video_source import Frame
 
 if TYPE_CHECKING:
-    from kinemime.calibration.performer import Performer
+    from kinemime.calibration.performer.performer import Performer
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class TrackedPose:
     pose: Pose
     image_points: Array  # (joints, 2) fractions of the picture's width and height; NaN where unseen, and for fingers
     performer: int | None = None  # a new number for each new person
@@ -44,9 +44,9 @@ class Tracker:
     ) -> None:
         if cameras:
             camera_of(cameras, source)
-        self._finder = Finder(name, threads, hands)
+        self._finder = LandmarkBackend(name, threads, hands)
         self.joints = self._finder.joints
-        self._known = lru_cache(1)(partial(Known.of, cameras, source, performer=performer))
+        self._known = lru_cache(1)(partial(Priors.of, cameras, source, performer=performer))
         self._following: tuple[int, Size] | None = None
 
     def warm_up(self) -> None:
@@ -55,22 +55,25 @@ class Tracker:
 
     def expect(self, foreseen: Motion) -> None:
         """Places the next region. `foreseen` is a figure in the last pose, and then in the one expected next."""
-        hips, neck = foreseen.path("pelvis"), foreseen.path("neck")
+        hips = foreseen.path("pelvis")
+        neck = foreseen.path("neck")
         ((_, right, up),) = np.diff(hips - (foreseen.path("left_ankle") + foreseen.path("right_ankle")) / 2, axis=0)
         (turn,) = np.diff(np.arctan2(neck[:, 1] - hips[:, 1], np.maximum(neck[:, 2] - hips[:, 2], 0.25)))
         self._finder.move_region(right, -up, turn)
 
-    def track(self, frame: Frame) -> Sighting:
-        known, found = self._known(frame.size), self._finder.find(frame)
+    def track(self, frame: Frame) -> TrackedPose:
+        known = self._known(frame.size)
+        found = self._finder.find(frame)
         if found is None or not found.sure:
-            return Sighting(Pose.nobody(frame.time, self.joints), np.full((len(self.joints), 2), np.nan))
+            return TrackedPose(Pose.nobody(frame.time, self.joints), np.full((len(self.joints), 2), np.nan))
         if (found.performer, frame.size) != self._following:
-            self._following, self._cleaner = (found.performer, frame.size), Cleaner(both_ways=False, known=known)
+            self._following = (found.performer, frame.size)
+            self._cleaner = Cleaner(both_ways=False, known=known)
         return sighting_of(self._cleaner.clean([found]), frame.time, self.joints, found.performer)
 
 
-def sighting_of(body: Body, time: float, joints: tuple[str, ...], performer: int) -> Sighting:
+def sighting_of(body: Body, time: float, joints: tuple[str, ...], performer: int) -> TrackedPose:
     (positions,), (confidence,) = body.joints()
     image_points = np.full((len(joints), 2), np.nan)
     image_points[: body.image_points.shape[1]] = body.image_points[0]
-    return Sighting(Pose(time, joints, positions, confidence), image_points, performer)
+    return TrackedPose(Pose(time, joints, positions, confidence), image_points, performer)

@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kinemime.calibration.matching import cameras_for
-from kinemime.calibration.rig import Rig, RigCamera
-from kinemime.calibration.synchronizing import MAX_OFFSET
+from kinemime.calibration.camera.rig import Rig, RigCamera
+from kinemime.calibration.camera.synchronization import MAX_OFFSET
+from kinemime.calibration.camera.view_matching import cameras_for
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import SIDES, Motion
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
-from kinemime.motion.progress import Progress, quietly
+from kinemime.motion.gap_filling import fill_short_gaps
 from kinemime.pipeline.calibrations import calibrations
-from kinemime.pipeline.formats.cleaning import fill_short_gaps
-from kinemime.pipeline.tracking.cleaning import cleaned_with_hindsight
+from kinemime.pipeline.tracking.cleaning.cleaner import cleaned_with_hindsight
+from kinemime.pipeline.tracking.cleaning.observer import View
+from kinemime.pipeline.tracking.cleaning.priors import Priors, bones_of, camera_of
+from kinemime.pipeline.tracking.cleaning.root_travel import travelling
+from kinemime.pipeline.tracking.cleaning.visibility import LOW_CONFIDENCE
 from kinemime.pipeline.tracking.footage import Findings, Footage, check_length
-from kinemime.pipeline.tracking.known import Known, bones_of, camera_of
-from kinemime.pipeline.tracking.rig_take import fitted, rig_cameras, triangulated
-from kinemime.pipeline.tracking.travel import travelling
-from kinemime.pipeline.tracking.views import View
-from kinemime.pipeline.tracking.visibility import LOW_CONFIDENCE
+from kinemime.pipeline.tracking.multi_view.rig_take import fitted, rig_cameras, triangulated
 from kinemime.pipeline.video_source import first_frame
 
 if TYPE_CHECKING:
-    from kinemime.calibration.performer import Performer
+    from kinemime.calibration.performer.performer import Performer
 
 
 def track_video(
@@ -38,7 +38,7 @@ def track_video(
     threads: int | None = None,
     hands: bool = False,
     every_frame: bool = False,
-    progress: Progress = quietly,
+    progress: Progress = no_progress,
 ) -> Motion:
     """A pose for each frame. Several videos are views of one take, and are triangulated through their `cameras`.
 
@@ -55,7 +55,9 @@ class VideoTake:
     """The two steps of `track_video`, so that a caller who interrupts the first still gets the motion so far."""
 
     def __init__(self, footage: list[Footage], rig: Rig | None = None, performer: "Performer | None" = None) -> None:
-        self._footage, self._rig, self._performer = footage, rig, performer
+        self._footage = footage
+        self._rig = rig
+        self._performer = performer
         paths = [each.path for each in footage]
         # What cannot work is refused now, and not after the tracking.
         check_length(paths, footage[0].hands)
@@ -68,7 +70,7 @@ class VideoTake:
                 cameras_for(rig, path, rig.cameras, first_frame(path).size)
         self.started = time.perf_counter()
 
-    def track(self, progress: Progress = quietly) -> None:
+    def track(self, progress: Progress = no_progress) -> None:
         for each in self._footage:
             each.track(progress, f"Tracking {each.path.name}" if len(self._footage) > 1 else "Tracking")
         if len(self._footage) > 1:
@@ -102,7 +104,9 @@ def motion_of(footage: Sequence[Findings], rig: Rig | None, performer: "Performe
     if rig and len(views) > 1:
         clocks = [footage[index].times for index in views]
         take = triangulated(rig, paths, given, clocks, list(views.values()), bones_of(performer))
-        times, positions, confidence = take.time, take.positions, take.confidence
+        times = take.time
+        positions = take.positions
+        confidence = take.confidence
         notes += take.notes + [f"The camera of {each.path} moves." for each in footage if each.camera.moved]
     else:
         alone = min(views, default=0)
@@ -132,12 +136,14 @@ def _from_one_camera(
     footage: Findings, rig: Rig | None, performer: "Performer | None", notes: list[str]
 ) -> tuple[Array, Array, Array]:
     """Times, positions and confidence. It adds to `notes`."""
-    times, people, moved = footage.times, footage.people(), footage.camera.moved
+    times = footage.times
+    people = footage.people()
+    moved = footage.camera.moved
     confidence = np.zeros((len(times), len(footage.finder.joints)))
     positions = np.zeros((*confidence.shape, 3))  # these take no memory until they are filled
     is_empty = np.ones(len(times), bool)
     for founds in people:
-        known = Known.of(rig, footage.path, founds[0].size, performer)
+        known = Priors.of(rig, footage.path, founds[0].size, performer)
         known = replace(known, tilt=None) if moved else known
         body = cleaned_with_hindsight(founds, known) if moved else travelling(founds, known)
         rows = times.searchsorted(body.time)
@@ -158,7 +164,8 @@ def _bridge_dropouts(times: Array, positions: Array, confidence: Array) -> None:
         path = positions[:, joint].copy()
         filled = fill_short_gaps(times, path)
         filled = filled[lost[filled]]
-        positions[filled, joint], confidence[filled, joint] = path[filled], LOW_CONFIDENCE
+        positions[filled, joint] = path[filled]
+        confidence[filled, joint] = LOW_CONFIDENCE
 
 
 def _notes(motion: Motion) -> Iterator[str]:

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from kinemime.common.geometry import Array
+from kinemime.common.spans import runs
 from kinemime.motion.body import frame_rate
 from kinemime.motion.channels import HAND, HEADING, ROOT
 from kinemime.motion.features import Features
-from kinemime.motion.geometry import Array
-from kinemime.motion.spans import runs
-from kinemime.primitives.recognition.windows import RATE, regular_postures
+from kinemime.primitives.codebook.windows import RATE, regular_postures
 
 SHORTEST = 0.3  # seconds
 LONGEST = 60.0

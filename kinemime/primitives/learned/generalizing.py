@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pywt
 
+from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.features import Features
-from kinemime.motion.geometry import Array
-from kinemime.motion.likeness import resampled
+from kinemime.motion.metrics import resampled
+from kinemime.primitives.innate.cubic_path import Path
 from kinemime.primitives.learned.passes import (
     Pass,
     channel_weights,
@@ -18,14 +19,15 @@ from kinemime.primitives.learned.passes import (
     retimed,
     smooth_path,
 )
-from kinemime.primitives.learned.primitive import Primitive
-from kinemime.primitives.path import Path
+from kinemime.primitives.learned_primitive import Primitive
 
 MOST_MODES = 20
 
-_KNOTS_A_SECOND, _FEWEST_KNOTS = 15, 25
+_KNOTS_A_SECOND = 15
+_FEWEST_KNOTS = 25
 _RETIMINGS = 4
-_FEWEST_HARMONICS, _HIGHEST_HERTZ = 4, 7.0  # of a rhythm; what is faster is jitter, and would repeat for ever
+_FEWEST_HARMONICS = 4  # of a rhythm
+_HIGHEST_HERTZ = 7.0  # what is faster is jitter, and would repeat for ever
 # Where the performer stands and faces is no part of a gesture, and contacts follow from the rest.
 _LEFT_FREE = np.array(
     [name.startswith(("root.x", "root.y", "root.heading")) or "contacts" in name for name in CHANNELS]

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.channels import PARTS
 from kinemime.motion.features import Features
-from kinemime.motion.geometry import Array
+from kinemime.primitives.codebook.learned_codebook import Codebook, Codeword
+from kinemime.primitives.codebook.posture_features import WATCHED_PARTS
+from kinemime.primitives.codebook.windows import Window
 from kinemime.primitives.learned.passes import NEARLY, phase_along
-from kinemime.primitives.learned.primitive import Primitive
-from kinemime.primitives.recognition.codebook import Codebook, Codeword
-from kinemime.primitives.recognition.postures import WATCHED_PARTS
-from kinemime.primitives.recognition.windows import Window
+from kinemime.primitives.learned_primitive import Primitive
 
 _GO_TOGETHER = (
     ("left_arm", "left_hand"),
@@ -62,8 +62,10 @@ def line_up(
     examples: Sequence[Features], windows: Sequence[Window], codebook: Codebook
 ) -> tuple[list[np.ndarray], Array, float]:
     """Against a codebook of one codeword: each window's states, each state's phase, and the usual misfit."""
-    word, matches = codebook.words[0], [codebook.match(window) for window in windows]
-    paths, states = [match.paths[0] for match in matches], np.arange(len(word.states))
+    word = codebook.words[0]
+    matches = [codebook.match(window) for window in windows]
+    paths = [match.paths[0] for match in matches]
+    states = np.arange(len(word.states))
     if word.loop[1]:
         phases = (states - word.loop[0]) / (word.loop[1] - word.loop[0])
         phases[(phases < 0) | (phases >= 1)] = np.nan

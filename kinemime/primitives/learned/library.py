@@ -9,20 +9,20 @@ from typing import TypeVar
 
 import numpy as np
 
+from kinemime.common.digests import file_digest
+from kinemime.common.errors import InputError, UnknownNameError
+from kinemime.common.geometry import Array
+from kinemime.common.locks import locked
+from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.channels import CHANNELS
-from kinemime.motion.digests import file_digest
-from kinemime.motion.errors import InputError, UnknownNameError
 from kinemime.motion.features import Features
-from kinemime.motion.geometry import Array
-from kinemime.motion.locks import locked
-from kinemime.motion.progress import Progress, quietly
+from kinemime.primitives.codebook.dtw import Integers
+from kinemime.primitives.codebook.learned_codebook import BODY, Codebook
+from kinemime.primitives.codebook.lvq import Stages, train
+from kinemime.primitives.codebook.windows import Floats, Window
 from kinemime.primitives.learned.gesture import Gesture, generalized, line_up
 from kinemime.primitives.learned.performing import performed
 from kinemime.primitives.learned.seeds import seed_codeword
-from kinemime.primitives.recognition.alignment import Integers
-from kinemime.primitives.recognition.codebook import BODY, Codebook
-from kinemime.primitives.recognition.training import Stages, train
-from kinemime.primitives.recognition.windows import Floats, Window
 
 MOST_EXAMPLES = 64  # kept for each gesture
 MOST_GESTURES = 1000
@@ -111,7 +111,7 @@ class Library:
             raise InputError("The library has no primitives. `kinemime learn --update` adds some.")
         return Codebook(tuple(gesture.codeword for gesture in self.gestures), self.metric, BODY)
 
-    def with_examples(self, examples: Mapping[str, Sequence[Features]], progress: Progress = quietly) -> "Library":
+    def with_examples(self, examples: Mapping[str, Sequence[Features]], progress: Progress = no_progress) -> "Library":
         """Refines the named gestures, or adds them. The others play as before. Examples come from `as_example`."""
         gestures = {gesture.name: gesture for gesture in self.gestures}
         for done, (name, new) in enumerate(examples.items()):
@@ -216,7 +216,7 @@ def thinned(examples: list[Item], most: int) -> list[Item]:
     ]
 
 
-def _retrained(gestures: list[Gesture], progress: Progress = quietly) -> Library:
+def _retrained(gestures: list[Gesture], progress: Progress = no_progress) -> Library:
     if not gestures:
         return Library()
     if len(gestures) > MOST_GESTURES:
@@ -234,7 +234,8 @@ def _retrained(gestures: list[Gesture], progress: Progress = quietly) -> Library
 
 def _naming_what_it_plays(gestures: Sequence[Gesture], windows: Sequence[list[Window]]) -> Codebook:
     """The mean of very unlike examples may pass for another gesture. It then joins its own examples, ever more."""
-    played, examples = [Window.of(performed(gesture)) for gesture in gestures], list(windows)
+    played = [Window.of(performed(gesture)) for gesture in gestures]
+    examples = list(windows)
     for _ in range(_MOST_TRAININGS):
         codebook = train([gesture.codeword for gesture in gestures], examples, BODY)
         mistaken = [index for index, window in enumerate(played) if codebook.match(window).words[0] != index]

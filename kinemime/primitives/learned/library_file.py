@@ -9,20 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from kinemime.motion.archive_errors import DAMAGED_ARCHIVE
-from kinemime.motion.backups import flush_to_disk, set_aside, would_lose
+from kinemime.common.archive_errors import DAMAGED_ARCHIVE
+from kinemime.common.backups import flush_to_disk, set_aside, would_lose
+from kinemime.common.errors import InputError
+from kinemime.common.files import whole_file
 from kinemime.motion.channels import CHANNELS, PARTS
-from kinemime.motion.errors import InputError
 from kinemime.motion.features import Features
-from kinemime.motion.files import whole_file
+from kinemime.primitives.codebook.dtw import LONGEST_STEP
+from kinemime.primitives.codebook.learned_codebook import BODY, Codeword
+from kinemime.primitives.codebook.posture_features import WATCHED_PARTS
+from kinemime.primitives.codebook.windows import Floats
 from kinemime.primitives.learned.gesture import Gesture
-from kinemime.primitives.learned.primitive import Primitive
-from kinemime.primitives.recognition.alignment import LONGEST_STEP
-from kinemime.primitives.recognition.codebook import BODY, Codeword
-from kinemime.primitives.recognition.postures import WATCHED_PARTS
-from kinemime.primitives.recognition.windows import Floats
+from kinemime.primitives.learned_primitive import Primitive
 
-FORMAT, VERSION, ENDING = "kinemime-library", 1, ".kmlib"
+FORMAT = "kinemime-library"
+VERSION = 1
+ENDING = ".kmlib"
 MOST_BYTES = 2_000_000_000  # unpacked
 
 _LARGEST = 1e6  # of any number in it
@@ -111,7 +113,8 @@ def _arrays(gesture: Gesture) -> dict[str, np.ndarray]:
 
 def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Gesture:
     """Kernels do not check bounds, so every shape is checked here."""
-    frames, (first, after) = list(map(int, facts["example_frames"])), map(int, facts["loop"])
+    frames = list(map(int, facts["example_frames"]))
+    (first, after) = map(int, facts["loop"])
     mean = _read_array(archive, f"{index}/mean", (None, len(CHANNELS)))
     modes = _read_array(archive, f"{index}/modes", (len(facts["mode_shares"]), *mean.shape))
     states = _read_array(archive, f"{index}/codeword", (None, _COLUMNS)).astype(np.float32)

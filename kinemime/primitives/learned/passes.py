@@ -8,12 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, SLICES
-from kinemime.motion.geometry import Array
-from kinemime.primitives.learned.primitive import slopes_of
-from kinemime.primitives.path import Path
-from kinemime.primitives.recognition.alignment import Integers
-from kinemime.primitives.recognition.codebook import Codeword
+from kinemime.primitives.codebook.dtw import Integers
+from kinemime.primitives.codebook.learned_codebook import Codeword
+from kinemime.primitives.innate.cubic_path import Path
+from kinemime.primitives.learned_primitive import slopes_of
 
 _SHORTEST_SHARE = 0.15  # of a cycle; a smaller scrap at either end of a rhythm is no pass
 NEARLY = 0.09  # a cycle that lacks no more than this at an end is whole
@@ -79,7 +79,8 @@ def phase_along(word: Codeword, phases: Array, states: Integers) -> Array:
 
 def passes_along(time: Array, phase: Array, rhythmic: bool, marks: int, span: Array) -> list[Pass]:
     """`span` is the first and last time of the recording."""
-    time, phase = time[np.isfinite(phase)], phase[np.isfinite(phase)]
+    time = time[np.isfinite(phase)]
+    phase = phase[np.isfinite(phase)]
     if len(time) < 3:
         return []
     levels, which = np.unique(phase, return_inverse=True)
@@ -87,7 +88,8 @@ def passes_along(time: Array, phase: Array, rhythmic: bool, marks: int, span: Ar
     if not rhythmic:
         # A window leaves out the slow start and finish, which the primitive has.
         seconds = (time[-1] - time[0]) / max(phase[-1] - phase[0], 0.2)
-        start, end = max(time[0] - phase[0] * seconds, span[0]), min(time[-1] + (1 - phase[-1]) * seconds, span[1])
+        start = max(time[0] - phase[0] * seconds, span[0])
+        end = min(time[-1] + (1 - phase[-1]) * seconds, span[1])
         inside = (levels > 0.02) & (levels < 0.98)
         known = np.r_[0, levels[inside], 1], np.r_[start, reached[inside], end]
         return [Pass(_rising(np.interp(np.linspace(0, 1, marks), *known)))]
@@ -126,7 +128,8 @@ def retimed(movement: Path, passes: list[Pass], curves: Array, weights: Array) -
         timing = hats(len(values), len(one.times)).T[:, :, None] * (rates[:, counted] * scale)
         rows = np.concatenate([[(values - own[0])[:, counted] * scale], timing, own[1:, :, counted] * scale])
         flat = (rows - _OFFSET_SHARE * rows.mean(axis=1, keepdims=True)).reshape(len(rows), -1)
-        miss, columns = flat[0], flat[1:]
+        miss = flat[0]
+        columns = flat[1:]
         normal = columns @ columns.T
         damping = _DAMPING * normal.diagonal()[: len(timing)].mean() * (np.arange(len(normal)) < len(timing))
         step = np.linalg.solve(normal + np.diag(damping + 1e-3), columns @ miss)[: len(timing)]

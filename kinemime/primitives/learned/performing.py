@@ -8,25 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import ARM, REST, SIDE_SIGNS, SLICES, mirrored
-from kinemime.motion.errors import InputError
 from kinemime.motion.features import Features
-from kinemime.motion.figure import FOREARM, UPPER_ARM, figure_motion
-from kinemime.motion.geometry import Array
+from kinemime.motion.mannequin import FOREARM, UPPER_ARM, figure_motion
 from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, plain
-from kinemime.primitives.kinds import cue_name
+from kinemime.primitives.innate.cubic_path import State
+from kinemime.primitives.innate.registry import cue_name
 from kinemime.primitives.learned.gesture import Gesture
-from kinemime.primitives.learned.primitive import goal_knot, other_side
-from kinemime.primitives.path import State
-from kinemime.primitives.score import Score
+from kinemime.primitives.learned_primitive import goal_knot, other_side
+from kinemime.primitives.score.score import Score
 
 FPS = 30.0
-USUAL_CYCLES, MOST_REPEATS = 4, 1000
+USUAL_CYCLES = 4
+MOST_REPEATS = 1000
 
 
 @dataclass(frozen=True)
-class Manner:
+class PlayOptions:
     size: float = 1.0
     mirror: bool = False
     goal: tuple[float, float, float] | None = None  # the wrist's place from its shoulder: metres forward, left and up
@@ -45,12 +46,13 @@ class Manner:
             )
 
 
-AS_LEARNED = Manner()
+AS_LEARNED = PlayOptions()
 
 
-def score_of(gesture: Gesture, manner: Manner = AS_LEARNED) -> Score:
+def score_of(gesture: Gesture, manner: PlayOptions = AS_LEARNED) -> Score:
     """A score that performs the gesture, and opens in its first pose."""
-    primitive, name = gesture.primitive, cue_name(gesture.name)
+    primitive = gesture.primitive
+    name = cue_name(gesture.name)
     part = "+".join(gesture.parts)
     part = other_side(part) if manner.mirror else part
     parameters: dict[str, Any] = {"mirror": True} if manner.mirror else {}
@@ -72,8 +74,10 @@ def score_of(gesture: Gesture, manner: Manner = AS_LEARNED) -> Score:
 def performed(gesture: Gesture) -> Features:
     """The features of a body that performs the gesture as learned, and is otherwise at rest."""
     score = score_of(gesture)
-    cue, time = score.cues[0], score.times()
-    channels, values = channels_of(cue.part), np.tile(REST, (len(time), 1))
+    cue = score.cues[0]
+    time = score.times()
+    channels = channels_of(cue.part)
+    values = np.tile(REST, (len(time), 1))
     played = gesture.primitive.play(cue, State(REST[channels], 0 * REST[channels])).at(time).values
     values[:, channels] = np.where(np.isnan(played), REST[channels], played)
     return Features(time, values)
@@ -97,7 +101,8 @@ def _goal_row(gesture: Gesture, part: str, mirror: bool, goal: tuple[float, floa
 
 def _arm_reaching(wrist: Array, usual: Array) -> Array:
     """The left arm's channels, near `usual`, that put its wrist there: damped least squares on the figure."""
-    arm, step = usual.copy(), 1e-4
+    arm = usual.copy()
+    step = 1e-4
     for damping in np.geomspace(3e-2, 1e-5, 60):
         values = np.tile(REST, (5, 1))
         values[:, SLICES["left_arm"]] = arm + step * np.eye(5, 4, -1)

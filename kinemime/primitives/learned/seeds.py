@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from kinemime.motion.features import Features
-from kinemime.motion.likeness import resampled
-from kinemime.primitives.learned.rhythm import Rhythm, find_rhythm
-from kinemime.primitives.recognition.codebook import Codeword
-from kinemime.primitives.recognition.training import STATES_A_SAMPLE, averaged_seed
-from kinemime.primitives.recognition.windows import Window
+from kinemime.motion.metrics import resampled
+from kinemime.primitives.codebook.learned_codebook import Codeword
+from kinemime.primitives.codebook.lvq import STATES_A_SAMPLE, averaged_seed
+from kinemime.primitives.codebook.windows import Window
+from kinemime.primitives.learned.periodicity import Rhythm, find_rhythm
 
 _RHYTHMIC_SHARE = 0.5  # of an example's time
 _SHORTEST_WAY = 0.3  # of a cycle
@@ -38,7 +38,8 @@ def _is_mostly(rhythm: Rhythm, window: Window) -> bool:
 
 
 def _looped(seed: Codeword, rhythm: Rhythm, window: Window) -> Codeword:
-    start, period = rhythm.cycle_start, rhythm.period
+    start = rhythm.cycle_start
+    period = rhythm.period
     samples = np.sum((window.time >= start) & (window.time < start + period))
     count = max(_FEWEST_LOOP_STATES, round(STATES_A_SAMPLE * samples))
     times = (start + period * np.arange(count) / count).clip(window.time[0], window.time[-1])

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kinemime.motion.compiled import inner
+from kinemime.common.jit import inner
 from kinemime.robots.balance.dec import estimated, regulate
-from kinemime.robots.balance.predictor import INPUTS, predict
-from kinemime.robots.balance.stance import along
-from kinemime.robots.control.spatial import GRAVITY, Record, Records, clamp
+from kinemime.robots.balance.stance_estimator import along
+from kinemime.robots.balance.sway_predictor import INPUTS, predict
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, clamp
 
 _MOST_CONTACT = 0.08  # rad
 
@@ -29,16 +29,20 @@ def estimate(stance: Record, told: Record, ring: Records, tick: int, modules: Re
     """Set the stance's capture point: as the sensors told it, played ahead, and moved by the contact force."""
     size = len(ring)
     # Even with no delay added, the modules act on what was sensed one period ago.
-    delay, capture_point = size - 2, told.com + told.com_rate * (1 / told.rate)
+    delay = size - 2
+    capture_point = told.com + told.com_rate * (1 / told.rate)
     for index in range(size if tick == 0 else 0):
         ring[index].capture_point = ring[index].pivot = capture_point
     newest = ring[(tick - delay + 1) % size]
-    newest.com_rate, newest.capture_point = told.com_rate, capture_point
+    newest.com_rate = told.com_rate
+    newest.capture_point = capture_point
     if tick:
         ring[(tick - 1) % size].pivot = stance.true_pivot
-    late, before = ring[(tick - delay) % size], ring[(tick - delay - 1) % size]
+    late = ring[(tick - delay) % size]
+    before = ring[(tick - delay - 1) % size]
     running = (late.capture_point - before.capture_point) * (1 / (stance.period * stance.rate))
-    stance.unexplained, stance.told_rate = running - before.capture_point + before.pivot, late.com_rate
+    stance.unexplained = running - before.capture_point + before.pivot
+    stance.told_rate = late.com_rate
     lean = complex(estimated(modules[0].contact, modules[0].force), estimated(modules[1].contact, modules[1].force))
     stance.contact = contact = lean * stance.facing * stance.com_height
     stance.capture_point = predict(predictor, stance, ring, tick, delay, contact) + contact + stance.owed
@@ -48,7 +52,8 @@ def estimate(stance: Record, told: Record, ring: Records, tick: int, modules: Re
 def hold_centre(stance: Record, modules: Records, gait: Record) -> None:
     """Set the pivot that the modules' torques amount to."""
     error = stance.capture_point - stance.told_rate * (1 / stance.rate) - gait.reference
-    stance.pivot, height = gait.pivot, stance.com_height
+    stance.pivot = gait.pivot
+    height = stance.com_height
     for plane in range(2):
         axis = stance.facing * (1j if plane else 1 + 0j)
         torque = regulate(

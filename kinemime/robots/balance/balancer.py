@@ -5,28 +5,27 @@ from dataclasses import asdict
 
 import numpy as np
 
-from kinemime.motion.compiled import inner, kernel
-from kinemime.motion.geometry import Array, vector_at
+from kinemime.common.geometry import Array, Indices, vector_at
+from kinemime.common.jit import inner, kernel
 from kinemime.motion.target import Target
 from kinemime.robots.balance.ankles import SENSED, estimate, hold_centre
+from kinemime.robots.balance.balance_settings import BalanceSettings
 from kinemime.robots.balance.dec import MODULE
+from kinemime.robots.balance.delay_observer import DelayObserver
+from kinemime.robots.balance.gait_oscillator import RHYTHM
 from kinemime.robots.balance.pelvis import PELVIS, describe_hips, hold_pelvis, mind_strength
-from kinemime.robots.balance.predictor import PREDICTOR, new_predictor
-from kinemime.robots.balance.rhythm import RHYTHM
-from kinemime.robots.balance.schema import BodySchema
-from kinemime.robots.balance.settings import BalanceSettings
-from kinemime.robots.balance.stance import FOOT, STANCE, describe_stance, sense
+from kinemime.robots.balance.references import WISH, read_wishes
+from kinemime.robots.balance.stance_estimator import FOOT, STANCE, describe_stance, sense
 from kinemime.robots.balance.stepping import GAIT, STANDING, plan_steps
-from kinemime.robots.balance.whole_body import WORK, relent, stand
-from kinemime.robots.balance.wishes import WISH, read_wishes
-from kinemime.robots.control.dynamics import BASE, Dynamics
-from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.control.planner import Planner
-from kinemime.robots.control.servo import URGENT_SPEED_SHARE, drive, is_strained, keep_limits
-from kinemime.robots.control.spatial import GRAVITY, Record, Records, put_vector
-from kinemime.robots.drivers.driver import State
-from kinemime.robots.measured import FALLEN, FALLING, HELD_BACK, STEADY
-from kinemime.robots.tree import Indices
+from kinemime.robots.balance.sway_predictor import PREDICTOR, new_predictor
+from kinemime.robots.balance.whole_body_control import WORK, relent, stand
+from kinemime.robots.control.ik_reference import IkReference
+from kinemime.robots.control.joint_servo import URGENT_SPEED_SHARE, drive, is_strained, keep_limits
+from kinemime.robots.dynamics.interface import State
+from kinemime.robots.dynamics.measured import FALLEN, FALLING, HELD_BACK, STEADY
+from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.robots.dynamics.rigid_body import BASE, Dynamics
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, put_vector
 
 _NO_GAIT = np.zeros(0)
 _SAFE_LOAD = 0.6  # of a waist's strength
@@ -58,15 +57,21 @@ class Balancer:
     def __init__(self, mechanism: Mechanism, period: float, settings: BalanceSettings, gains: Array) -> None:
         self._balance = balance = np.zeros(1, _BALANCE)
         balance["stance"], balance["feet"] = describe_stance(mechanism, period)
-        balance["predictor"], balance["hips"] = new_predictor(settings), describe_hips()
+        balance["predictor"] = new_predictor(settings)
+        balance["hips"] = describe_hips()
         self.stance, self.gait, self.rhythm, self.predictor = (
             balance[name] for name in ("stance", "gait", "rhythm", "predictor")
         )
         self.feet, self.ankles, self.hips = (balance[name][0] for name in ("feet", "ankles", "hips"))
-        self.footing, self.lean, self.gains = STEADY, 1.0, gains
-        self._settings, self._ticks, periods = settings, 0, round(settings.delay / period)
-        self.schema = BodySchema(mechanism, balance, periods) if periods else None
-        self._ring, self._borne = np.zeros(periods + 3, SENSED), np.zeros(BASE + len(mechanism.bodies))
+        self.footing = STEADY
+        self.lean = 1.0
+        self.gains = gains
+        self._settings = settings
+        self._ticks = 0
+        periods = round(settings.delay / period)
+        self.schema = DelayObserver(mechanism, balance, periods) if periods else None
+        self._ring = np.zeros(periods + 3, SENSED)
+        self._borne = np.zeros(BASE + len(mechanism.bodies))
         anatomy = mechanism.robot.anatomy
         self._waist = mechanism.bodies_of(anatomy.trunk_joints)
         self._shoulders = mechanism.bodies_of(tuple(arm.joints[0] for arm in anatomy.arms if arm))
@@ -75,7 +80,14 @@ class Balancer:
         )
 
     def decide(
-        self, target: Target, now: float, dynamics: Dynamics, state: State, planner: Planner, goal: Array, hold: Records
+        self,
+        target: Target,
+        now: float,
+        dynamics: Dynamics,
+        state: State,
+        planner: IkReference,
+        goal: Array,
+        hold: Records,
     ) -> None:
         """What the modules and the swinging foot ask for. `hold` gets what the hips pass up to the waist."""
         gate = _NO_GAIT if target.gait is None else target.gait
@@ -87,7 +99,8 @@ class Balancer:
             self._engage(dynamics)
             planner.steepest = _steepest(dynamics, self._waist, self._shoulders)
         _decide(self._balance, self._ring, self._ticks, *wish, *body, *plan, hold)
-        self._ticks, self._least_footing = self._ticks + 1, HELD_BACK if planner.too_steep else STEADY
+        self._ticks = self._ticks + 1
+        self._least_footing = HELD_BACK if planner.too_steep else STEADY
 
     def drive(self, dynamics: Dynamics, servos: Records, state: State, wanted: Array, torque: Array) -> bool:
         """Add the legs to the upper body's accelerations, and find the torques. Returns whether it is struggling."""
@@ -103,7 +116,9 @@ class Balancer:
 
     def _engage(self, dynamics: Dynamics) -> None:
         """Take up the posture that is measured."""
-        stance, wish, pelvis = self.stance[0], self._balance["wish"], self._balance["pelvis"]
+        stance = self.stance[0]
+        wish = self._balance["wish"]
+        pelvis = self._balance["pelvis"]
         tuning = asdict(self._settings.ankle_tuning(stance["rate"]))
         passive = tuning.pop("passive")
         if self.schema:
@@ -112,15 +127,19 @@ class Balancer:
             self.ankles[name] = value
         self.ankles["translation"] /= (1.0, GRAVITY)
         self.ankles["damping"] /= stance["rate"]
-        self.gait["reference"], self.gait["may_step"] = stance["com"], self._settings.may_step
-        wish["asked"], wish["beat"], wish["yaw"] = -1.0, 1.0, stance["yaw"]
+        self.gait["reference"] = stance["com"]
+        self.gait["may_step"] = self._settings.may_step
+        wish["asked"] = -1.0
+        wish["beat"] = 1.0
+        wish["yaw"] = stance["yaw"]
         pelvis["reference"] = 0, 0, stance["yaw"], stance["hips"][2] - stance["floor"]
         pelvis["lean"] = pelvis["freedom"] = 1.0
 
 
 def _steepest(dynamics: Dynamics, waist: Indices, shoulders: Indices) -> float:
     """The most that an upright robot may tilt its trunk. A waist that gives way there could not lift it again."""
-    frames, effort = dynamics.frames[waist], dynamics.bodies["effort"][waist]
+    frames = dynamics.frames[waist]
+    effort = dynamics.bodies["effort"][waist]
     # In a bow the arms hang, so their weight acts at the shoulders.
     arms = dynamics.frames[shoulders]
     raised = arms["mass"] @ arms["position"] - arms["moment"].sum(axis=0)
@@ -152,12 +171,16 @@ def _decide(
 ) -> None:
     """Before the first tick, it only senses."""
     balance = holder[0]
-    stance, feet, wish, gait = balance.stance, balance.feet, balance.wish, balance.gait
+    stance = balance.stance
+    feet = balance.feet
+    wish = balance.wish
+    gait = balance.gait
     sense(frames, stance, feet, felt)
     if tick < 0:
         return
     told = balance.told if stance.anchored else stance
-    stance.slope, stance.support_tilting = told.slope, told.support_tilting
+    stance.slope = told.slope
+    stance.support_tilting = told.support_tilting
     put_vector(stance.support_acceleration, vector_at(told.support_acceleration, 0))
     read_wishes(times, values, value_rates, presence, gate, now, stance, feet, wish)
     estimate(stance, told, ring, tick, balance.ankles, balance.predictor)
@@ -183,7 +206,8 @@ def _bear(
     torque: Array,
 ) -> tuple[bool, int, float]:
     """Returns whether it is struggling, its footing, and the share of the performer's lean to take."""
-    balance, struggling = holder[0], False
+    balance = holder[0]
+    struggling = False
     # If a motor falls short, the others must not push against torque that is not there.
     for _ in range(8):
         struggling |= stand(bodies, frames, inertia, bias, balance, servos, angles, rates, wanted, borne)

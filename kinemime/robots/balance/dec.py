@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from kinemime.motion.compiled import inner
-from kinemime.motion.geometry import Vector, cross, dot
-from kinemime.robots.control.spatial import GRAVITY, Record, Records, clamp
+from kinemime.common.geometry import Vector, cross, dot
+from kinemime.common.jit import inner
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, clamp
 
 MODULE = np.dtype(
     [
@@ -37,9 +37,12 @@ _MOST_CONTACT = 30.0  # rad/s²
 
 def modules_above_ankles(count: int, contact_threshold: float, contact_seconds: float) -> Records:
     modules = np.zeros(count, MODULE)
-    modules["rotation"], modules["forgetting"] = (1.0, 0.001), 1.0
-    modules["translation"], modules["gravity"] = (0.8, 1.0), (1.0, 0.002)
-    modules["contact"], modules["contact_seconds"] = (0.8, contact_threshold), contact_seconds
+    modules["rotation"] = (1.0, 0.001)
+    modules["forgetting"] = 1.0
+    modules["translation"] = (0.8, 1.0)
+    modules["gravity"] = (1.0, 0.002)
+    modules["contact"] = (0.8, contact_threshold)
+    modules["contact_seconds"] = contact_seconds
     return modules
 
 
@@ -91,7 +94,8 @@ def hold_link(
     `lever` is that acceleration for a unit field along each axis, `shaken` the support's own acceleration, and `given`
     what the last period's torques should have made.
     """
-    translation, gravity = -dot(lever, shaken), -GRAVITY * lever[2]
+    translation = -dot(lever, shaken)
+    gravity = -GRAVITY * lever[2]
     contact = clamp((rate - module.last_rate) / period - given - translation, -_MOST_CONTACT, _MOST_CONTACT)
     module.last_rate = rate
     return gravity - regulate(module, error, rate - planned_rate, support_rate, translation, gravity, contact, period)

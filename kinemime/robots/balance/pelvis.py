@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from kinemime.motion.compiled import inner
-from kinemime.motion.geometry import (
+from kinemime.common.geometry import (
     IDENTITY,
     Array,
+    Indices,
     Quaternion,
     Vector,
     X,
@@ -24,13 +24,14 @@ from kinemime.motion.geometry import (
     subtract,
     unrotate,
 )
-from kinemime.motion.segments import heading_rotation
+from kinemime.common.jit import inner
+from kinemime.motion.segment_rotations import heading_rotation
 from kinemime.robots.balance.dec import hold_link, lever_about, modules_above_ankles
-from kinemime.robots.balance.reeling import mind_reeling, stop_reeling
-from kinemime.robots.balance.stance import along, flat, on_support
+from kinemime.robots.balance.hip_strategy import mind_reeling, stop_reeling
+from kinemime.robots.balance.stance_estimator import along, flat, on_support
 from kinemime.robots.balance.stepping import STANDING, STEPPING_SQUAT, SWINGING
-from kinemime.robots.control.dynamics import BASE, child_pose
-from kinemime.robots.control.spatial import (
+from kinemime.robots.dynamics.rigid_body import BASE, child_pose
+from kinemime.robots.dynamics.spatial import (
     GRAVITY,
     ZERO,
     Record,
@@ -42,16 +43,18 @@ from kinemime.robots.control.spatial import (
     spatial,
     vector,
 )
-from kinemime.robots.tree import Indices
 
-_RATE, _FILTER_RATE = 18.0, 16.0  # rad/s
+_RATE = 18.0  # rad/s
+_FILTER_RATE = 16.0  # rad/s
 _STRAIGHTEST, _STEPPING, _LOWEST = 0.975, 0.955, 0.5  # of a leg's length
-_MOST_TILT, _MOST_TWIST = (0.15, 0.9), 0.5  # rad: roll and pitch; yaw from the feet
+_MOST_TILT = (0.15, 0.9)  # rad: roll and pitch
+_MOST_TWIST = 0.5  # yaw from the feet
 _MOST_ACCELERATION = (5.0, 6.0, 8.0, 2.5)  # roll, pitch, yaw, height
 _FIRMEST = 3.5  # in g over a leg's length: asking for more would only make the feet slip
 _RIGHTING = (0.4, 1.5)  # rad/s at which it comes upright, while the feet have no room to spare and while they have
 _MOST_LOAD = 0.7
-_NEAR_LIMIT, _FORESIGHT = 0.08, 0.25  # rad, s
+_NEAR_LIMIT = 0.08  # rad, s
+_FORESIGHT = 0.25  # rad, s
 
 PELVIS = np.dtype(
     [
@@ -71,7 +74,8 @@ PELVIS = np.dtype(
 def describe_hips() -> Records:
     """The hips' modules for roll, pitch and yaw, and the knees'. The two legs' joints share one."""
     modules = modules_above_ankles(4, 0.05, 0.2)
-    modules["stiffness"], modules["damping"] = _RATE**2, 2 * _RATE
+    modules["stiffness"] = _RATE**2
+    modules["damping"] = 2 * _RATE
     modules["contact"][2] = 0.0  # soles that slip round would wind it up
     return modules
 
@@ -89,16 +93,20 @@ def hold_pelvis(
     hold: Record,
 ) -> None:
     """Set the pelvis's `asked`. `values`, `root_wxyz` and `goal` are the plan. `hold` gets what is passed up."""
-    stance, feet, wish, gait, pelvis = balance.stance, balance.feet, balance.wish, balance.gait, balance.pelvis
+    stance = balance.stance
+    feet = balance.feet
+    wish = balance.wish
+    gait = balance.gait
+    pelvis = balance.pelvis
     out = pelvis.asked
-    period, frame = stance.period, frames[stance.pelvis]
+    period = stance.period
+    frame = frames[stance.pelvis]
     _mind_limits(bodies, angles, rates, feet, pelvis, period)
-    planned, body = quaternion(stance.wxyz), stance.pelvis
+    planned = quaternion(stance.wxyz)
+    body = stance.pelvis
     while body:
-        planned, body = (
-            compose(child_pose(bodies[body], ZERO, IDENTITY, goal[body - 1])[1], planned),
-            bodies[body].parent,
-        )
+        planned = compose(child_pose(bodies[body], ZERO, IDENTITY, goal[body - 1])[1], planned)
+        body = bodies[body].parent
     roll, pitch, twist = rotation_vector(
         compose(inverse(heading_rotation(values)), compose(quaternion(root_wxyz), planned))
     )
@@ -124,7 +132,8 @@ def hold_pelvis(
         pelvis.lean < 0.8 or forgone > 0.06 * stance.leg or math.hypot(goals[0] - roll, goals[1] - pitch) > 0.15
     )
     for axis in range(4):
-        most, short = _MOST_ACCELERATION[axis], goals[axis] - pelvis.reference[axis]
+        most = _MOST_ACCELERATION[axis]
+        short = goals[axis] - pelvis.reference[axis]
         speed = math.copysign(min(abs(short) * _FILTER_RATE / 2, math.sqrt(most * abs(short))), short)
         out[axis] = clamp(2 * _FILTER_RATE * (speed - pelvis.rate[axis]), -most, most)
         pelvis.rate[axis] += out[axis] * period
@@ -153,8 +162,12 @@ def _hold(
     highest: float,
 ) -> None:
     """Add the modules' accelerations, in the heading's frame. `askew` is the turn to the pelvis's reference."""
-    stance, feet, gait, pelvis = balance.stance, balance.feet, balance.gait, balance.pelvis
-    velocity, (moment, inertia) = spatial(frames[stance.pelvis].velocity), _carried(frames, stance, feet)
+    stance = balance.stance
+    feet = balance.feet
+    gait = balance.gait
+    pelvis = balance.pelvis
+    velocity = spatial(frames[stance.pelvis].velocity)
+    (moment, inertia) = _carried(frames, stance, feet)
     if gait.recovering and (gait.phase != STANDING or gait.time < 0.5):
         stop_reeling(frames[0], stance)
     else:
@@ -164,19 +177,28 @@ def _hold(
         mind_reeling(bodies, angles, rates, stance, feet, tilt, spin, inertia / frames[0].mass)
     # Coming upright again throws the body on, so it waits for the feet.
     short = gait.phase == SWINGING or abs(on_support(stance, feet, stance.pivot)[0] - stance.pivot) > 0.01 * stance.leg
-    most, firmest = 2 * _RIGHTING[0 if short else 1] / _RATE, _FIRMEST * GRAVITY / stance.leg
-    height, rising = stance.hips[2] - stance.floor, stance.velocity[2] + at_point(velocity, vector(stance.hips))[2]
+    most = 2 * _RIGHTING[0 if short else 1] / _RATE
+    firmest = _FIRMEST * GRAVITY / stance.leg
+    height = stance.hips[2] - stance.floor
+    rising = stance.velocity[2] + at_point(velocity, vector(stance.hips))[2]
     for axis in range(4):
         if axis < 3:
-            about, below = rotate(heading, (X, Y, Z)[axis]), 0.0
+            about = rotate(heading, (X, Y, Z)[axis])
+            below = 0.0
             for side in range(2):
                 below += feet[side].share * dot(about, vector(frames[bodies[feet[side].knee].parent].velocity))
-            error, rate = clamp(-askew[axis], -most, most), dot(about, velocity[0])
-            lever, given = lever_about(about, moment, inertia), dot(about, vector(pelvis.given))
+            error = clamp(-askew[axis], -most, most)
+            rate = dot(about, velocity[0])
+            lever = lever_about(about, moment, inertia)
+            given = dot(about, vector(pelvis.given))
         else:
             below = -along(stance.support_tilting, stance.com - stance.middle)
-            error, rate, lever, given = height - pelvis.reference[3], rising, Z, pelvis.given[3]
-        module, shaken = balance.hips[axis], vector(stance.shaken)
+            error = height - pelvis.reference[3]
+            rate = rising
+            lever = Z
+            given = pelvis.given[3]
+        module = balance.hips[axis]
+        shaken = vector(stance.shaken)
         held = hold_link(module, error, rate, pelvis.rate[axis], below, lever, shaken, given, stance.period)
         pelvis.asked[axis] += clamp(held, -firmest, firmest)
     # Whatever else, the knees stay bent and the feet stay loaded.
@@ -187,10 +209,13 @@ def _hold(
 @inner
 def _carried(frames: Records, stance: Record, feet: Records) -> tuple[Vector, float]:
     """What the waist passes down: the mass above the legs times its offset from the hips, and its inertia there."""
-    mass, moment, inertia = frames[0].mass, vector(frames[0].moment), frames[0].inertia[0] + frames[0].inertia[1]
+    mass = frames[0].mass
+    moment = vector(frames[0].moment)
+    inertia = frames[0].inertia[0] + frames[0].inertia[1]
     for side in range(2):
         leg = frames[feet[side].bodies[0]]
-        mass, moment = mass - leg.mass, subtract(moment, vector(leg.moment))
+        mass = mass - leg.mass
+        moment = subtract(moment, vector(leg.moment))
         inertia -= leg.inertia[0] + leg.inertia[1]
     hips = vector(stance.hips)
     return subtract(moment, scaled(hips, mass)), inertia / 2 + hips[2] * (mass * hips[2] - 2 * moment[2])
@@ -222,7 +247,8 @@ def _mind_limits(bodies: Records, angles: Array, rates: Array, feet: Records, pe
 @inner
 def _highest(stance: Record, feet: Records, gait: Record, frame: Record) -> float:
     """The highest that the hips can be, from the base link, with both feet on the floor where they are going."""
-    highest, turn = math.inf, compose(quaternion(frame.wxyz), quaternion(stance.wxyz))
+    highest = math.inf
+    turn = compose(quaternion(frame.wxyz), quaternion(stance.wxyz))
     for side in range(2):
         foot = feet[side]
         hip = rotate(turn, vector(foot.hip))

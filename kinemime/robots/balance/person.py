@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, FiniteFloat
 
-from kinemime.motion.toml_files import Table, read_toml, write_toml
-from kinemime.robots.balance.settings import AnkleTuning, BalanceSettings
+from kinemime.common.toml_files import Table, read_toml, write_toml
+from kinemime.robots.balance.balance_settings import AnkleTuning, BalanceSettings
 
 
 class Person(Table):

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Prts:
 @cache
 def ternary_rates(stages: int = 4) -> Array:
     """One cycle of a maximal-length sequence of -1, 0 and 1."""
-    taps, states = {4: (1, 1), 5: (1, 2)}[stages], [0] * (stages - 1) + [1]
+    taps = {4: (1, 1), 5: (1, 2)}[stages]
+    states = [0] * (stages - 1) + [1]
     while len(states) < 3**stages - 1:
         states.append((taps[0] * states[1 - stages] + taps[1] * states[-stages]) % 3)
     return np.array([0.0, 1.0, -1.0])[states]

@@ -5,14 +5,24 @@ Each hears from below how far its support is off and how it accelerates, and fro
 
 import math
 
-from kinemime.motion.compiled import inner, kernel
-from kinemime.motion.geometry import Array, add, compose, dot, inverse, rotate, rotation_vector, scaled, subtract
+from kinemime.common.geometry import (
+    Array,
+    Indices,
+    add,
+    compose,
+    dot,
+    inverse,
+    rotate,
+    rotation_vector,
+    scaled,
+    subtract,
+)
+from kinemime.common.jit import inner, kernel
 from kinemime.robots.balance.dec import hold_link, lever_about, modules_above_ankles
-from kinemime.robots.control.dynamics import BASE
-from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.control.servo import HIGHEST_RATE, LEAD, USUAL_RATE
-from kinemime.robots.control.spatial import GRAVITY, Record, Records, clamp, put_vector, quaternion, vector
-from kinemime.robots.tree import Indices
+from kinemime.robots.control.joint_servo import HIGHEST_RATE, LEAD, USUAL_RATE
+from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.robots.dynamics.rigid_body import BASE
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, clamp, put_vector, quaternion, vector
 
 
 def describe_spine(mechanism: Mechanism) -> tuple[Indices, Records]:
@@ -60,11 +70,16 @@ def hold_spine(
 ) -> None:
     """Put the modules' accelerations in the place of plain PD's."""
     for index in range(len(spine)):
-        body, module = spine[index], modules[index]
-        frame, servo, carried = frames[body], servos[body - 1], inertia[BASE + body, BASE + body]
+        body = spine[index]
+        module = modules[index]
+        frame = frames[body]
+        servo = servos[body - 1]
+        carried = inertia[BASE + body, BASE + body]
         rate = min(USUAL_RATE * math.sqrt(stiffness[servo.part]), HIGHEST_RATE)
-        module.stiffness, module.damping = rate**2, 2 * rate
-        axis, moment = vector(frame.screw), subtract(vector(frame.moment), scaled(vector(frame.position), frame.mass))
+        module.stiffness = rate**2
+        module.damping = 2 * rate
+        axis = vector(frame.screw)
+        moment = subtract(vector(frame.moment), scaled(vector(frame.position), frame.mass))
         held = hold_link(
             module,
             angles[body - 1] - servo.position,

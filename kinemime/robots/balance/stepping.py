@@ -8,9 +8,7 @@ import math
 
 import numpy as np
 
-from kinemime.motion.channels import SIDE_SIGNS
-from kinemime.motion.compiled import inner
-from kinemime.motion.geometry import (
+from kinemime.common.geometry import (
     Vector,
     add,
     compose,
@@ -23,20 +21,44 @@ from kinemime.motion.geometry import (
     scaled,
     subtract,
 )
-from kinemime.robots.balance.rhythm import hush, listen, next_foot, roll
-from kinemime.robots.balance.stance import along, at_most, on_sole, on_support, towards
-from kinemime.robots.control.spatial import Record, Records, clamp, put_spatial, put_vector, quaternion, spatial, vector
+from kinemime.common.jit import inner
+from kinemime.motion.channels import SIDE_SIGNS
+from kinemime.robots.balance.gait_oscillator import hush, listen, next_foot, roll
+from kinemime.robots.balance.stance_estimator import along, at_most, on_sole, on_support, towards
+from kinemime.robots.dynamics.spatial import (
+    Record,
+    Records,
+    clamp,
+    put_spatial,
+    put_vector,
+    quaternion,
+    spatial,
+    vector,
+)
 
 STANDING, SHIFTING, SWINGING = range(3)
 # Times, in units of the pendulum's own 1/rate, so that a small robot steps faster.
-_SWING, _BRISK_SWING, _QUICK_SWING, _SHIFT, _GRACE_TIME = 1.25, 0.75, 0.5, 0.3, 0.8
+_SWING = 1.25
+_BRISK_SWING = 0.75
+_QUICK_SWING = 0.5
+_SHIFT = 0.3
+_GRACE_TIME = 0.8
 _PATIENCE = 0.7  # s that a wish to step, or a shift of weight, waits
 _BURDEN_SECONDS = 3.0
 # Lengths, in leg lengths.
-_STRIDE, _STRIDE_CHANGE, _REACH, _WIDEST, _LIFT, _HIGHEST_LIFT = 0.36, 0.14, 0.82, 0.36, 0.05, 0.1
-STEPPING_SQUAT, _GRACE, _MOST_BURDEN = 0.12, 0.015, 0.06
-_FOOT_ACCELERATION, _QUICKEST_FOOT = 16.0, 30.0  # m/s²
-_FOOT_RATE, _PLANTED_RATE = 25.0, 60.0  # rad/s
+_STRIDE = 0.36
+_STRIDE_CHANGE = 0.14
+_REACH = 0.82
+_WIDEST = 0.36
+_LIFT = 0.05
+_HIGHEST_LIFT = 0.1
+STEPPING_SQUAT = 0.12
+_GRACE = 0.015
+_MOST_BURDEN = 0.06
+_FOOT_ACCELERATION = 16.0  # m/s²
+_QUICKEST_FOOT = 30.0  # m/s²
+_FOOT_RATE = 25.0  # rad/s
+_PLANTED_RATE = 60.0  # rad/s
 
 GAIT = np.dtype(
     [
@@ -69,8 +91,11 @@ def plan_steps(stance: Record, feet: Records, wish: Record, gait: Record, rhythm
     listen(rhythm, stance, wish.walking > 0)
     if gait.phase == SWINGING and _swing(stance, feet, wish, gait):
         feet[gait.side].planted = 1
-        gait.phase, gait.time, gait.steps = STANDING, 0.0, gait.steps + 1
-        gait.reference, gait.roll = on_support(stance, feet, stance.capture_point)[0], 0j
+        gait.phase = STANDING
+        gait.time = 0.0
+        gait.steps = gait.steps + 1
+        gait.reference = on_support(stance, feet, stance.capture_point)[0]
+        gait.roll = 0j
     if gait.phase != SWINGING and gait.may_step:
         # The contact estimate lags a push, and would call for a step that is not needed.
         point = stance.capture_point - stance.contact * 0.75
@@ -98,10 +123,8 @@ def plan_steps(stance: Record, feet: Records, wish: Record, gait: Record, rhythm
             spin, velocity = spatial(foot.velocity)
             roll, pitch, _ = _turning(stance, foot, foot.yaw, _PLANTED_RATE)
             # It turns about the ankle, so that the leg is left alone.
-            turning, ankle = (
-                (roll, pitch, -2 * _PLANTED_RATE * spin[2]),
-                rotate(quaternion(foot.turn), vector(foot.ankle)),
-            )
+            turning = (roll, pitch, -2 * _PLANTED_RATE * spin[2])
+            ankle = rotate(quaternion(foot.turn), vector(foot.ankle))
             slowing = scaled(add(velocity, cross(spin, ankle)), -_FOOT_RATE)
             other = feet[1 - side]
             above = foot.point[2] - other.point[2] - along(stance.slope, foot.place - other.place)
@@ -173,16 +196,22 @@ def _width(stance: Record, feet: Records, wish: Record) -> float:
 
 @inner
 def _prepare(stance: Record, feet: Records, wish: Record, gait: Record, side: int) -> None:
-    gait.phase, gait.side, gait.time, gait.recovering = SHIFTING, side, 0.0, 0
-    standing, sign = feet[1 - side], SIDE_SIGNS[side]
+    gait.phase = SHIFTING
+    gait.side = side
+    gait.time = 0.0
+    gait.recovering = 0
+    standing = feet[1 - side]
+    sign = SIDE_SIGNS[side]
     cycle = (_SWING + _SHIFT) / stance.rate
     wanted = (wish.velocity * (cycle / 2) + (wish.place - stance.middle) * 0.4) * stance.facing.conjugate()
     wanted = complex(
         clamp(wanted.real / stance.leg, -_STRIDE / 2, _STRIDE), clamp(wanted.imag / stance.leg, -0.07, 0.07)
     )
     gait.stride += at_most(wanted * stance.leg - gait.stride, _STRIDE_CHANGE * stance.leg)
-    gait.width, gait.turn = _width(stance, feet, wish), sign * clamp(sign * (wish.yaw - standing.yaw), -0.05, 0.5)
-    gait.start, gait.swing = stance.capture_point, _SWING
+    gait.width = _width(stance, feet, wish)
+    gait.turn = sign * clamp(sign * (wish.yaw - standing.yaw), -0.05, 0.5)
+    gait.start = stance.capture_point
+    gait.swing = _SWING
     journey = abs(_goals(stance, feet, gait)[0] - feet[side].place)
     in_step = clamp(0.85 * wish.beat * stance.rate - _SHIFT, _BRISK_SWING, _SWING)
     gait.swing = max(
@@ -196,7 +225,8 @@ def _prepare(stance: Record, feet: Records, wish: Record, gait: Record, side: in
 @inner
 def _goals(stance: Record, feet: Records, gait: Record) -> tuple[complex, complex]:
     """Where the foot should land, and where the capture point should be then for the same step to follow."""
-    standing, sign = feet[1 - gait.side], SIDE_SIGNS[gait.side]
+    standing = feet[1 - gait.side]
+    sign = SIDE_SIGNS[gait.side]
     facing = towards(standing.yaw + gait.turn / 2)
     sideways = gait.stride.imag * 2 if gait.stride.imag * sign > 0 else 0.0
     step = complex(gait.stride.real, sign * gait.width + sideways)
@@ -213,7 +243,8 @@ def _lift_off_point(stance: Record, feet: Records, gait: Record) -> complex:
 
 @inner
 def _shift(stance: Record, feet: Records, gait: Record) -> None:
-    goal, share = _lift_off_point(stance, feet, gait), min(gait.time / gait.duration, 1.0)
+    goal = _lift_off_point(stance, feet, gait)
+    share = min(gait.time / gait.duration, 1.0)
     gait.reference = gait.start + (goal - gait.start) * share
     gait.pivot = gait.reference - (goal - gait.start) * ((share < 1) / (gait.duration * stance.rate))
     # The foot may lift once the standing foot alone can make up for what is left.
@@ -222,18 +253,24 @@ def _shift(stance: Record, feet: Records, gait: Record) -> None:
     if share == 1 and risen and abs(on_sole(feet[1 - gait.side], left) - left) < 0.01 * stance.leg:
         _lift(stance, feet, gait, gait.swing)
     elif gait.time > gait.duration + _PATIENCE:
-        gait.phase, gait.time = STANDING, 0.0
+        gait.phase = STANDING
+        gait.time = 0.0
 
 
 @inner
 def _lift(stance: Record, feet: Records, gait: Record, swing: float) -> None:
-    gait.phase, gait.time, gait.duration, gait.lift = SWINGING, 0.0, swing / stance.rate, _LIFT * stance.leg
-    feet[gait.side].planted, gait.landing = 0, feet[gait.side].place
+    gait.phase = SWINGING
+    gait.time = 0.0
+    gait.duration = swing / stance.rate
+    gait.lift = _LIFT * stance.leg
+    feet[gait.side].planted = 0
+    gait.landing = feet[gait.side].place
 
 
 @inner
 def _within_reach(stance: Record, feet: Records, side: int, turn: float, place: complex) -> complex:
-    standing, sign = feet[1 - side], SIDE_SIGNS[side]
+    standing = feet[1 - side]
+    sign = SIDE_SIGNS[side]
     local = at_most((place - standing.place) * standing.facing.conjugate(), _REACH * stance.leg)
     least = _narrowest(stance, feet) + 0.7 * standing.half_length * abs(turn)
     return standing.place + complex(local.real, sign * max(sign * local.imag, least)) * standing.facing
@@ -242,7 +279,8 @@ def _within_reach(stance: Record, feet: Records, side: int, turn: float, place: 
 @inner
 def _recover(stance: Record, feet: Records, gait: Record) -> None:
     """The feet cannot stop the fall. Step at once, with the foot that can get nearest to where it is heading."""
-    least, journey = math.inf, 0.0
+    least = math.inf
+    journey = 0.0
     for side in range(2):
         standing = feet[1 - side]
         pivot = standing.place + on_sole(standing, stance.capture_point - standing.place)
@@ -250,8 +288,13 @@ def _recover(stance: Record, feet: Records, gait: Record) -> None:
         landing = _within_reach(stance, feet, side, 0.0, heading)
         cost = abs(heading - landing) + 0.5 * abs(landing - standing.place)
         if cost < least:
-            least, gait.side, journey = cost, side, abs(landing - feet[side].place)
-    gait.recovering, gait.stride, gait.turn, gait.width = 1, 0j, 0.0, _narrowest(stance, feet)
+            least = cost
+            gait.side = side
+            journey = abs(landing - feet[side].place)
+    gait.recovering = 1
+    gait.stride = 0j
+    gait.turn = 0.0
+    gait.width = _narrowest(stance, feet)
     gait.swing = _SWING
     _lift(stance, feet, gait, clamp(stance.rate * math.sqrt(4 * journey / _QUICKEST_FOOT), _QUICK_SWING, _SWING))
 
@@ -259,11 +302,13 @@ def _recover(stance: Record, feet: Records, gait: Record) -> None:
 @inner
 def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
     """Aim the swinging foot and the standing one's pivot. Returns whether the foot is down."""
-    foot, standing = feet[gait.side], feet[1 - gait.side]
+    foot = feet[gait.side]
+    standing = feet[1 - gait.side]
     remaining = max(gait.duration - gait.time, 0.0)
     landing, arrival = _goals(stance, feet, gait)
     growth = math.exp(stance.rate * remaining)
-    gait.pivot, gait.reference = standing.place, standing.place + (arrival - standing.place) * (1 / growth)
+    gait.pivot = standing.place
+    gait.reference = standing.place + (arrival - standing.place) * (1 / growth)
     if remaining > 0.05:
         # The ankle corrects what it can, and the landing place takes the rest.
         needed = (stance.capture_point - gait.reference) * (growth / (growth - 1))
@@ -286,9 +331,11 @@ def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
     across = (gait.landing - foot.place) * (6 / left**2) - complex(velocity[0], velocity[1]) * (4 / left)
     across = at_most(across, _QUICKEST_FOOT)
     height = foot.point[2] - standing.point[2] - along(stance.slope, foot.place - standing.place)
-    angle, pace = math.tau * min(share, 1.0), math.tau / gait.duration
+    angle = math.tau * min(share, 1.0)
+    pace = math.tau / gait.duration
     sinking = 0.003 * share + 0.4 * max(gait.time - gait.duration, 0.0)
-    wanted, rising = gait.lift * (1 - math.cos(angle)) / 2 - sinking, gait.lift * pace * math.sin(angle) / 2
+    wanted = gait.lift * (1 - math.cos(angle)) / 2 - sinking
+    rising = gait.lift * pace * math.sin(angle) / 2
     rising += along(stance.slope, complex(velocity[0], velocity[1]))
     upward = gait.lift * pace**2 * math.cos(angle) / 2 * (share < 1)
     upward += _FOOT_RATE * (_FOOT_RATE * (wanted - height) + 2 * (rising - velocity[2]))

@@ -6,35 +6,37 @@ from dataclasses import replace
 
 import numpy as np
 
+from kinemime.common.geometry import Array, compose, rotate
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import PARTS
-from kinemime.motion.geometry import Array, compose, rotate
-from kinemime.motion.segments import heading_rotation
+from kinemime.motion.segment_rotations import heading_rotation
 from kinemime.motion.target import Target
+from kinemime.robots.balance.balance_settings import DEFAULT_BALANCE, BalanceSettings
 from kinemime.robots.balance.balancer import Balancer
-from kinemime.robots.balance.settings import USUAL_BALANCE, BalanceSettings
 from kinemime.robots.balance.spine import describe_spine, sense_base
-from kinemime.robots.control.arms import describe_arms
-from kinemime.robots.control.dynamics import Dynamics
+from kinemime.robots.control.acceleration_controller import HOLD, hold_joints
 from kinemime.robots.control.fields import ForceField, sum_fields
-from kinemime.robots.control.holding import HOLD, hold_joints
-from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.control.planner import Planner
-from kinemime.robots.control.repulsion import describe_pairs
-from kinemime.robots.control.servo import (
+from kinemime.robots.control.ik_reference import IkReference
+from kinemime.robots.control.impedance import describe_arms
+from kinemime.robots.control.joint_servo import (
     LEAD,
     SERVO,
     drive_fixed,
     fill_command,
     recall,
 )
-from kinemime.robots.control.spatial import GRAVITY, Records
-from kinemime.robots.drivers.driver import Command, State
-from kinemime.robots.measured import FALLEN
+from kinemime.robots.control.repulsion import describe_pairs
+from kinemime.robots.dynamics.interface import Command, State
+from kinemime.robots.dynamics.measured import FALLEN
+from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.robots.dynamics.rigid_body import Dynamics
+from kinemime.robots.dynamics.spatial import GRAVITY, Records
 from kinemime.robots.robot import Robot
 
 # While a motor is at its limit, the whole body moves less vigorously. Rates are per second.
-_LEAST_VIGOUR, _TIRING, _RECOVERY = 0.15, 25.0, 3.0
+_LEAST_VIGOUR = 0.15
+_TIRING = 25.0
+_RECOVERY = 3.0
 _HARMLESS_TORQUE = 0.015  # of its weight times its leg's length
 _PLANNING_SECONDS = 0.016  # between retargetings, which are the dearest part of a step
 
@@ -48,24 +50,30 @@ class Controller:
         period: float,
         *,
         fields: Sequence[ForceField] = (),
-        balance: BalanceSettings = USUAL_BALANCE,
+        balance: BalanceSettings = DEFAULT_BALANCE,
     ) -> None:
-        self.period, self.lead = period, LEAD - period
+        self.period = period
+        self.lead = LEAD - period
         self.mechanism = mechanism = Mechanism.of(robot)
         self.joint_names = mechanism.joint_names
         self.dynamics = Dynamics(mechanism)
-        self.planner = Planner(mechanism, period, max(round(_PLANNING_SECONDS / period), 1))
-        self.servos, self._arms = _describe_servos(mechanism, fields), describe_arms(mechanism)
+        self.planner = IkReference(mechanism, period, max(round(_PLANNING_SECONDS / period), 1))
+        self.servos = _describe_servos(mechanism, fields)
+        self._arms = describe_arms(mechanism)
         self._spine, self.spine_modules = describe_spine(mechanism)
         self._placed, self.pairs = describe_pairs(mechanism, self._arms)
         self._sensed: deque[State] = deque(maxlen=1 + round(balance.delay / period))
         # The motors' own servos, which matter only between commands or under a delay.
         self._gains = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
         self.balancer = Balancer(mechanism, period, balance, self._gains) if mechanism.stands_free else None
-        self._hold, self._upright = np.zeros(1, HOLD), robot.rest_root[1]
-        self._hold["period"], self._hold["leg"] = period, self.balancer.stance["leg"] if self.balancer else 0.0
-        self._wanted, self._torque = np.zeros(len(self.dynamics.bias)), np.zeros(len(self.joint_names))
-        self._vigour, self._engaged = _LEAST_VIGOUR if self.balancer else 1.0, False
+        self._hold = np.zeros(1, HOLD)
+        self._upright = robot.rest_root[1]
+        self._hold["period"] = period
+        self._hold["leg"] = self.balancer.stance["leg"] if self.balancer else 0.0
+        self._wanted = np.zeros(len(self.dynamics.bias))
+        self._torque = np.zeros(len(self.joint_names))
+        self._vigour = _LEAST_VIGOUR if self.balancer else 1.0
+        self._engaged = False
         # Called before each step with the time and the state, while `dynamics` and `servos` are still the last step's.
         # It may change the masses in `dynamics.bodies`, and the servos' budgets and what they have learned.
         self.learner: Callable[[float, State], None] | None = None
@@ -75,7 +83,8 @@ class Controller:
 
         A robot that stands free begins at rest, where the performer does; any other begins in the performer's pose.
         """
-        goal, (position, wxyz) = self.planner.plan(target, now), self.mechanism.robot.rest_root
+        goal = self.planner.plan(target, now)
+        (position, wxyz) = self.mechanism.robot.rest_root
         if self.balancer is None:
             return goal, np.concatenate([position, wxyz])
         heading = heading_rotation(self.planner.values)
@@ -83,12 +92,17 @@ class Controller:
         return self.mechanism.rest, np.concatenate([position, compose(heading, tuple(wxyz))])
 
     def step(self, target: Target, now: float, state: State) -> Command:
-        sensed, dynamics, planner, balancer, servos = state, self.dynamics, self.planner, self.balancer, self.servos
+        sensed = state
+        dynamics = self.dynamics
+        planner = self.planner
+        balancer = self.balancer
+        servos = self.servos
         if state.joint_names != self.joint_names:
             order = [state.joint_names.index(name) for name in self.joint_names]
             state = replace(state, position=state.position[order], velocity=state.velocity[order])
         if not self._engaged:
-            servos["position"], self._engaged = state.position, True
+            servos["position"] = state.position
+            self._engaged = True
         if balancer and balancer.footing == FALLEN:
             return self._limp(state.position)
 
@@ -96,7 +110,10 @@ class Controller:
             self.learner(now, sensed)
         if self._sensed.maxlen != 1:
             state = self._delayed(state)
-        angles, rates, wanted, torque = state.position, state.velocity, self._wanted, self._torque
+        angles = state.position
+        rates = state.velocity
+        wanted = self._wanted
+        torque = self._torque
         goal = planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
         dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
         if self.learner:
@@ -105,7 +122,8 @@ class Controller:
             balancer.decide(target, now, dynamics, state, planner, goal, self._hold)
         else:
             sense_base(state.base_wxyz, state.gyroscope, state.accelerometer, self._upright, self._hold)
-        model, plan = (dynamics.bodies, dynamics.frames, dynamics.inertia), (goal, planner.impedance, planner.stiffness)
+        model = (dynamics.bodies, dynamics.frames, dynamics.inertia)
+        plan = (goal, planner.impedance, planner.stiffness)
         parts = servos, self._spine, self.spine_modules, self._arms, self._placed, self.pairs
         struggling = hold_joints(self._hold, *model, *parts, *plan, self._vigour, angles, rates, wanted)
         if balancer:
@@ -137,7 +155,8 @@ class Controller:
 
 
 def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Records:
-    servos, effort = np.zeros(len(mechanism.joints), SERVO), mechanism.bodies["effort"][1:]
+    servos = np.zeros(len(mechanism.joints), SERVO)
+    effort = mechanism.bodies["effort"][1:]
     servos["part"] = joint_parts(mechanism)
     for leg in mechanism.robot.anatomy.legs if mechanism.stands_free else ():
         servos["in_leg"][mechanism.bodies_of(leg.joints) - 1] = 1
@@ -156,13 +175,15 @@ def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Reco
         harmless = _HARMLESS_TORQUE * weight * sum(anatomy.legs[0].lengths)
         servos["least_vigour"][mechanism.bodies_of(arm.joints) - 1] = min(harmless / shoulder, 1.0)
     stiffness, torque = sum_fields(mechanism.robot, fields)
-    servos["field_stiffness"], servos["field_torque"] = stiffness[mechanism.joints], torque[mechanism.joints]
+    servos["field_stiffness"] = stiffness[mechanism.joints]
+    servos["field_torque"] = torque[mechanism.joints]
     return servos
 
 
 def joint_parts(mechanism: Mechanism) -> Array:
     """For each joint, the part of a score that sets its stiffness. Fingers and the like go with what carries them."""
-    anatomy, parts = mechanism.robot.anatomy, np.full(len(mechanism.bodies), -1)
+    anatomy = mechanism.robot.anatomy
+    parts = np.full(len(mechanism.bodies), -1)
     parts[0] = PARTS.index("trunk")
     parts[mechanism.bodies_of(anatomy.neck_joints)] = PARTS.index("head")
     for side, arm in zip(SIDES, anatomy.arms, strict=True):

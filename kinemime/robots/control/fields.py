@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 from kinemime.robots.robot import Robot
 
 

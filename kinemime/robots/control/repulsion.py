@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from kinemime.motion.compiled import inner
-from kinemime.motion.geometry import (
+from kinemime.common.geometry import (
     Array,
     Vector,
     add,
@@ -16,10 +15,11 @@ from kinemime.motion.geometry import (
     scaled,
     subtract,
 )
-from kinemime.robots.control.dynamics import BASE
-from kinemime.robots.control.mechanism import CAPSULE, Mechanism
-from kinemime.robots.control.servo import BARRIER_RATE
-from kinemime.robots.control.spatial import (
+from kinemime.common.jit import inner
+from kinemime.robots.control.joint_servo import BARRIER_RATE
+from kinemime.robots.dynamics.mechanism import CAPSULE, Mechanism
+from kinemime.robots.dynamics.rigid_body import BASE
+from kinemime.robots.dynamics.spatial import (
     Record,
     Records,
     at_point,
@@ -31,7 +31,8 @@ from kinemime.robots.control.spatial import (
     vector,
 )
 
-_FIELD_REACH, _FIELD_GAP = 0.2, 0.001  # m
+_FIELD_REACH = 0.2  # m
+_FIELD_GAP = 0.001  # m
 _BRAKING = 20.0  # m/s²
 
 _SPARE_SPEED = 1.0  # m/s: parts that could close in this much faster, and still stop, need not be measured
@@ -56,7 +57,8 @@ def describe_pairs(mechanism: Mechanism, arms: Records) -> tuple[Records, Record
     for body, parent in enumerate(mechanism.bodies["parent"][1:], 1):
         moved_by[body] = moved_by[parent] + (arms["bodies"] == body).any(axis=1)
     placed = np.zeros(len(mechanism.capsules), PLACED)
-    placed["capsule"], placed["joints"] = mechanism.capsules, moved_by[mechanism.capsules["body"]]
+    placed["capsule"] = mechanism.capsules
+    placed["joints"] = moved_by[mechanism.capsules["body"]]
     first, second = placed["joints"][mechanism.pairs.T]
     return placed, np.array([(*pair, 0.0) for pair in mechanism.pairs[(first != second).any(axis=1)]], PAIR)
 
@@ -65,13 +67,15 @@ def describe_pairs(mechanism: Mechanism, arms: Records) -> tuple[Records, Record
 def place_capsules(frames: Records, placed: Records, period: float) -> None:
     for index in range(len(placed)):
         place = placed[index]
-        capsule, frame = place.capsule, frames[place.capsule.body]
+        capsule = place.capsule
+        frame = frames[place.capsule.body]
         start = add(vector(frame.position), rotate(quaternion(frame.wxyz), vector(capsule.start)))
         along = rotate(quaternion(frame.wxyz), subtract(vector(capsule.end), vector(capsule.start)))
         near = subtract(start, vector(place.start))
         far = add(near, subtract(along, vector(place.along)))
         moved = math.sqrt(max(dot(near, near), dot(far, far)))
-        place.speed, place.travelled = moved / period, place.travelled + moved
+        place.speed = moved / period
+        place.travelled = place.travelled + moved
         put_vector(place.start, start)
         put_vector(place.along, along)
 
@@ -91,8 +95,11 @@ def repel(frames: Records, placed: Records, pairs: Records, arms: Records, wante
         if pair.clear - a.travelled - b.travelled > needed:
             continue
         on_a, on_b = _nearest(a, b)
-        first, second, apart = a.capsule, b.capsule, subtract(on_a, on_b)
-        gap, normal = length(apart) - first.radius - second.radius, scaled(apart, 1 / (length(apart) + 1e-9))
+        first = a.capsule
+        second = b.capsule
+        apart = subtract(on_a, on_b)
+        gap = length(apart) - first.radius - second.radius
+        normal = scaled(apart, 1 / (length(apart) + 1e-9))
         pair.clear = gap + a.travelled + b.travelled
         if gap > needed:
             continue
@@ -102,7 +109,9 @@ def repel(frames: Records, placed: Records, pairs: Records, arms: Records, wante
         allowed = min(max(room, -0.003) * BARRIER_RATE / 2, math.sqrt(2 * _BRAKING * abs(room)))
         lacking = -2 * BARRIER_RATE * (allowed + speed_a - speed_b) - (drift_a - drift_b)
         for side in range(2):
-            arm, of_a, of_b = arms[side], a.joints[side], b.joints[side]
+            arm = arms[side]
+            of_a = a.joints[side]
+            of_b = b.joints[side]
             for k in range(arm.count):
                 lever = 0.0
                 if min(of_a, of_b) <= k < max(of_a, of_b):
@@ -145,7 +154,9 @@ def _along(capsule: Record, share: float) -> Vector:
 @inner
 def _nearest(a: Record, b: Record) -> tuple[Vector, Vector]:
     u, v, w = vector(a.along), vector(b.along), subtract(vector(a.start), vector(b.start))
-    uu, vv, uv = dot(u, u) + 1e-12, dot(v, v) + 1e-12, dot(u, v)
+    uu = dot(u, u) + 1e-12
+    vv = dot(v, v) + 1e-12
+    uv = dot(u, v)
     s = clamp((uv * dot(v, w) - vv * dot(u, w)) / (uu * vv - uv * uv + 1e-15), 0.0, 1.0)
     t = clamp((uv * s + dot(v, w)) / vv, 0.0, 1.0)
     return _along(a, clamp((uv * t - dot(u, w)) / uu, 0.0, 1.0)), _along(b, t)

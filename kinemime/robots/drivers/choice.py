@@ -6,11 +6,11 @@ from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from kinemime.motion.errors import InputError, MissingExtraError, UnknownNameError
+from kinemime.common.errors import InputError, MissingExtraError, UnknownNameError
 
 if TYPE_CHECKING:
-    from kinemime.robots.drivers.driver import Driver
     from kinemime.robots.drivers.simulator import Simulator
+    from kinemime.robots.dynamics.interface import Driver
     from kinemime.robots.robot import Robot
 
 ENTRY_POINTS = "kinemime.drivers"
@@ -20,10 +20,10 @@ SIMULATORS = {
     "mujoco": "kinemime.robots.drivers.mujoco_driver:MuJoCoDriver",
 }
 HARDWARE = {
-    "unitree": "kinemime.robots.drivers.unitree.driver:UnitreeDriver",
+    "unitree": "kinemime.robots.drivers.unitree.unitree_driver:UnitreeDriver",
     "dynamixel": "kinemime.robots.drivers.servos.dynamixel:DynamixelDriver",
     "feetech": "kinemime.robots.drivers.servos.feetech:FeetechDriver",
-    "ros2": "kinemime.robots.drivers.ros2.driver:Ros2Driver",
+    "ros2": "kinemime.robots.drivers.ros2.ros2_driver:Ros2Driver",
 }
 
 
@@ -57,7 +57,7 @@ class DriverChoice:
 def open_driver(choice: DriverChoice, robot: "Robot") -> "Driver":
     """The driver, with its address and options checked. It has not connected yet."""
     if choice.simulated:
-        from kinemime.robots.control.mechanism import Mechanism
+        from kinemime.robots.dynamics.mechanism import Mechanism
 
         return simulator_class(choice.name)(Mechanism.of(robot))
     return resolve_name(_hardware_reference(str(choice.name)))(robot, choice.address, choice.options)

@@ -7,14 +7,15 @@ from typing import Protocol
 
 import numpy as np
 
-from kinemime.motion.conformance import NonconformanceError, need
-from kinemime.motion.errors import InputError, KinemimeError
-from kinemime.motion.geometry import Array
-from kinemime.robots.drivers.driver import Command, Driver, LinkLostError, State
+from kinemime.common.errors import InputError, KinemimeError
+from kinemime.common.geometry import Array
+from kinemime.common.requirements import NonconformanceError, need
+from kinemime.robots.dynamics.interface import Command, Driver, LinkLostError, State
 from kinemime.robots.robot import Robot
 
 _PATIENCE = 20.0  # s
-_NUDGE, _NUDGE_SECONDS = 0.2, 0.4  # rad
+_NUDGE = 0.2  # rad
+_NUDGE_SECONDS = 0.4  # rad
 
 
 class Witness(Protocol):
@@ -50,7 +51,8 @@ def declares_itself_before_it_connects(subject: Subject) -> None:
 
 def reads_a_whole_state(subject: Subject) -> None:
     with subject.driver as driver:
-        state, joints = _fresh(driver), len(driver.joint_names)
+        state = _fresh(driver)
+        joints = len(driver.joint_names)
     need(state.joint_names == driver.joint_names, "a state's joints are not `joint_names`")
     sizes = {
         "position": joints,
@@ -66,7 +68,8 @@ def reads_a_whole_state(subject: Subject) -> None:
     need(abs(np.linalg.norm(state.base_wxyz) - 1) < 0.01, "`base_wxyz` is not a unit quaternion")
     need(not state.fault, state.fault.rstrip("."))
     for name in driver.commanded:
-        joint, angle = subject.robot.joint_index(name), _of(state, name)
+        joint = subject.robot.joint_index(name)
+        angle = _of(state, name)
         within = subject.robot.lower[joint] - 0.5 < angle < subject.robot.upper[joint] + 0.5
         need(within, f"{name} reads {angle:.2f} rad, far outside its range")
 
@@ -90,7 +93,8 @@ def ages_and_then_loses_a_silent_robot(subject: Subject) -> None:
     if (witness := subject.witness) is None:
         return
     with subject.driver as driver:
-        oldest, deadline = _fresh(driver).age, time.monotonic() + _PATIENCE
+        oldest = _fresh(driver).age
+        deadline = time.monotonic() + _PATIENCE
         witness.silent = True
         try:
             while time.monotonic() < deadline:
@@ -125,15 +129,18 @@ def follows_commands_by_name(subject: Subject) -> None:
     elbows = [robot.joint_names[arm.hinge] for arm in robot.anatomy.arms if arm]
     with subject.driver as driver:
         name = next((elbow for elbow in elbows if elbow in driver.commanded), driver.commanded[-1])
-        hold, joint = _holding(driver, _fresh(driver), slice(None, None, -1)), robot.joint_index(name)
+        hold = _holding(driver, _fresh(driver), slice(None, None, -1))
+        joint = robot.joint_index(name)
         start = hold.position[column := hold.joint_names.index(name)]
         way = 1.0 if robot.upper[joint] - start >= start - robot.lower[joint] else -1.0
-        steps, deadline = 0, time.monotonic() + _PATIENCE
+        steps = 0
+        deadline = time.monotonic() + _PATIENCE
         while way * (_of(state := _fresh(driver), name) - start) < _NUDGE / 2 or steps * driver.period < _NUDGE_SECONDS:
             need(time.monotonic() < deadline, f"{name} does not follow its command")
             position = hold.position.copy()
             position[column] += way * _NUDGE * min(steps * driver.period / _NUDGE_SECONDS, 1.0)
-            sent, steps = driver.send(replace(hold, position=position)), steps + 1
+            sent = driver.send(replace(hold, position=position))
+            steps = steps + 1
             time.sleep(driver.period * driver.hardware)
         need(sent.joint_names == hold.joint_names, "`send` returns other joints than it was given")
         need(np.abs(sent.position - position).max() < 0.01, "`send` returns other positions than it was given")

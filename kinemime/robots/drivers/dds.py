@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element, tostring
 
 import psutil
 
-from kinemime.motion.errors import InputError, MissingExtraError
-from kinemime.robots.drivers.markup import element
+from kinemime.common.errors import InputError, MissingExtraError
+from kinemime.robots.drivers.xml_tree import element
 
 try:
     from cyclonedds.core import DDSException

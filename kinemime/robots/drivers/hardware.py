@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from kinemime.motion import clock
-from kinemime.motion.errors import InputError, KinemimeError, UnknownNameError
-from kinemime.motion.geometry import Array
-from kinemime.motion.toml_files import Table
-from kinemime.robots.control.spatial import GRAVITY
-from kinemime.robots.drivers.driver import Command, Driver, LinkLostError, State
+from kinemime.common import clock
+from kinemime.common.errors import InputError, KinemimeError, UnknownNameError
+from kinemime.common.geometry import Array, Indices
+from kinemime.common.toml_files import Table
+from kinemime.robots.dynamics.interface import Command, Driver, LinkLostError, State
+from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.robot import Robot
-from kinemime.robots.tree import Indices
 
 POSITION, VELOCITY, TORQUE, STIFFNESS, DAMPING = range(5)  # the rows of a command
 _VELOCITY_SMOOTHING = 0.02  # s
@@ -31,7 +30,8 @@ class Hardware(Driver):
     Options: ClassVar[type[HardwareOptions]] = HardwareOptions
     address_hint: ClassVar[str]  # completes "Name the robot's ..."
     silence_hint = "Check the cable and the power."
-    connect_seconds, lost_seconds = 5.0, 1.0
+    connect_seconds = 5.0
+    lost_seconds = 1.0
     # `poll` keeps these current. Both become the State's fault, and during a refusal `send` raises it.
     fault = refusal = ""
     limp: tuple[str, ...] = ()  # as in a State
@@ -49,7 +49,8 @@ class Hardware(Driver):
 
     def take_over(self, names: Iterable[str], stiffness: ArrayLike = 0.0, damping: ArrayLike = 0.0) -> None:
         """Declare the commanded joints and their usual gains. Call it from `__init__`."""
-        robot, self.commanded = self.robot, tuple(names)
+        robot = self.robot
+        self.commanded = tuple(names)
         self.columns = self.columns_of(self.commanded)
         self.stiffness, self.damping = (np.full(len(self.commanded), gain, float) for gain in (stiffness, damping))
         legs = {joint for leg in robot.anatomy.legs for joint in leg.joints}
@@ -83,14 +84,19 @@ class Hardware(Driver):
     def report(self, columns: Indices, position: Array, velocity: Array | None = None) -> None:
         """These joints have just been measured. `torque` and `temperature` are written directly."""
         if not (finite := np.isfinite(position)).all():
-            columns, position, velocity = columns[finite], position[finite], None
+            columns = columns[finite]
+            position = position[finite]
+            velocity = None
         now = clock.now()
         if velocity is None or not np.isfinite(velocity).all():
-            since, velocity = now - self._measured_at[columns], self.velocity[columns]
+            since = now - self._measured_at[columns]
+            velocity = self.velocity[columns]
             velocity = (velocity * _VELOCITY_SMOOTHING + position - self.position[columns]) / (
                 since + _VELOCITY_SMOOTHING
             )
-        self.position[columns], self.velocity[columns], self._measured_at[columns] = position, velocity, now
+        self.position[columns] = position
+        self.velocity[columns] = velocity
+        self._measured_at[columns] = now
 
     def connect(self) -> None:
         if self.connected:
@@ -100,9 +106,11 @@ class Hardware(Driver):
         wxyz = self.robot.rest_root[1]
         self.inertial = np.array([*wxyz, 0, 0, 0, *GRAVITY * self.robot.anatomy.base_axes[:, 2]])  # as in a State
         self._measured_at = np.full(len(self.joints), -math.inf)
-        self._oldest, self._silent_since = -math.inf, math.inf
+        self._oldest = -math.inf
+        self._silent_since = math.inf
         self.fault = self.refusal = ""
-        self.connected, self.energized = True, False
+        self.connected = True
+        self.energized = False
         try:
             self.open()
             while not math.isfinite(self._listen(self.connect_seconds)):
@@ -117,7 +125,8 @@ class Hardware(Driver):
 
     def read(self) -> State:
         self._need_connection()
-        age, inertial = self._listen(self.lost_seconds), self.inertial.copy()
+        age = self._listen(self.lost_seconds)
+        inertial = self.inertial.copy()
         joints = self.position.copy(), self.velocity.copy(), self.torque.copy()
         heat = self.temperature.copy() if "temperature" in self.senses else None
         windings = None if self.winding_temperature is None else self.winding_temperature.copy()
@@ -136,7 +145,8 @@ class Hardware(Driver):
             raise InputError("A command holds a number that is not finite, so it was not sent.")
         if not self.energized:
             self._hold_as_found()
-        names, driven = command.joint_names, self.driven
+        names = command.joint_names
+        driven = self.driven
         if names == driven:
             columns: slice | list[int] = slice(None)
         else:
@@ -185,7 +195,8 @@ class Hardware(Driver):
     def _listen(self, patience: float) -> float:
         """Returns the state's age. Silence counts from the first poll that brought nothing, not from our own pause."""
         self.poll()
-        now, measured_at = clock.now(), self._measured_at[self.columns]
+        now = clock.now()
+        measured_at = self._measured_at[self.columns]
         oldest = float(measured_at.min())
         self._silent_since = math.inf if oldest > self._oldest else min(self._silent_since, now)
         self._oldest = oldest
@@ -200,11 +211,14 @@ class Hardware(Driver):
     def _hold_as_found(self) -> None:
         """A joint that is found outside its range may stay there, and come back at its own pace."""
         columns = self.columns_of(self.driven)
-        robot, joints, found = self.robot, self.joints[columns], self.position[columns]
+        robot = self.robot
+        joints = self.joints[columns]
+        found = self.position[columns]
         self._rows = np.array([found, *np.zeros((2, len(found))), *self.driven_gains])
         self._least, self._most = np.zeros((2, *self._rows.shape))
         if self.takes_torque:
             self._most[VELOCITY], self._most[TORQUE] = robot.velocity[joints], robot.effort[joints]
-            self._least, self._most[STIFFNESS:] = -self._most, np.inf
+            self._least = -self._most
+            self._most[STIFFNESS:] = np.inf
         self._least[POSITION] = np.minimum(robot.lower[joints], found)
         self._most[POSITION] = np.maximum(robot.upper[joints], found)

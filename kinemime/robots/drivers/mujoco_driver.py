@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element, tostring
 import mujoco
 import numpy as np
 
-from kinemime.motion.geometry import Array
-from kinemime.robots.control.spatial import GRAVITY
-from kinemime.robots.drivers.markup import element
+from kinemime.common.geometry import Array
 from kinemime.robots.drivers.simulator import FLOOR_INERTIA, FLOOR_REACH, SOLE_THICKNESS, STOP_MARGIN, Simulator
+from kinemime.robots.drivers.xml_tree import element
+from kinemime.robots.dynamics.spatial import GRAVITY
 
 # By default MuJoCo prints its warnings, and writes them to a file in the working folder.
 mujoco.set_mju_user_warning(logging.getLogger(__name__).warning)
@@ -23,12 +23,16 @@ class MuJoCoDriver(Simulator):
         self._angles = np.array([joint.qposadr[0] for joint in joints])
         self._rates = np.array([joint.dofadr[0] for joint in joints])
         self._bodies = [model.body(f"body{body}").id for body in range(len(self.mechanism.bodies))]
-        self._qpos, self._qvel, self._applied = data.qpos, data.qvel, data.qfrc_applied
+        self._qpos = data.qpos
+        self._qvel = data.qvel
+        self._applied = data.qfrc_applied
         self._qpos[self._angles] = self.position
         mujoco.mj_forward(model, data)
 
     def _step(self, torque: Array, floor_torque: float) -> tuple[float, float]:
-        qpos, qvel, applied = self._qpos, self._qvel, self._applied
+        qpos = self._qpos
+        qvel = self._qvel
+        applied = self._applied
         applied.fill(0.0)
         applied[0], applied[self._rates] = floor_torque, torque
         for link, force in self.pushes.items():
@@ -37,7 +41,8 @@ class MuJoCoDriver(Simulator):
             point = self._data.xpos[body] + self._data.xmat[body].reshape(3, 3) @ middle
             mujoco.mj_applyFT(self._model, self._data, np.array(force, float), np.zeros(3), point, body, applied)
         mujoco.mj_step(self._model, self._data)
-        self.position, self.velocity = qpos[self._angles], qvel[self._rates]
+        self.position = qpos[self._angles]
+        self.velocity = qvel[self._rates]
         if self.mechanism.stands_free:
             self.base[:7], self.base[7:10] = qpos[1:8], qvel[1:4]
             mujoco.mju_rotVecQuat(self.base[10:], qvel[4:7], qpos[4:8])
@@ -49,12 +54,14 @@ class MuJoCoDriver(Simulator):
         del self._qpos, self._qvel, self._applied, self._data, self._model
 
     def _describe(self) -> Element:
-        mechanism, top = self.mechanism, Element("mujoco")
+        mechanism = self.mechanism
+        top = Element("mujoco")
         element(top, "compiler", angle="radian", balanceinertia="true")
         # Some releases scale the solver's tolerance by the mean inertia, which the floor swamps.
         solver = {"tolerance": 1e-12, "impratio": 10, "cone": "elliptic"}
         element(top, "option", timestep=self.period, gravity=(0, 0, -GRAVITY), **solver)
-        defaults, firm = element(top, "default"), {"solref": (2 * self.period, 1), "solimp": (0.99, 0.999, 0.001)}
+        defaults = element(top, "default")
+        firm = {"solref": (2 * self.period, 1), "solimp": (0.99, 0.999, 0.001)}
         element(defaults, "geom", contype=0, conaffinity=0, friction=self.friction, **firm)
         element(defaults, "joint", solreflimit=firm["solref"], solimplimit=firm["solimp"])
         element(defaults, "pair", condim=1, **firm)

@@ -11,10 +11,10 @@ from xml.etree.ElementTree import Element, ElementTree, indent
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kinemime.motion.geometry import Array
-from kinemime.robots.control.spatial import GRAVITY
-from kinemime.robots.drivers.markup import element
+from kinemime.common.geometry import Array
 from kinemime.robots.drivers.simulator import FLOOR_INERTIA, FLOOR_REACH, SOLE_THICKNESS, STOP_MARGIN, Simulator
+from kinemime.robots.drivers.xml_tree import element
+from kinemime.robots.dynamics.spatial import GRAVITY
 
 
 @contextmanager
@@ -76,7 +76,9 @@ class PyBulletDriver(Simulator):
         return number
 
     def _choose_collisions(self, soles: list[int]) -> None:
-        mechanism, robot, client = self.mechanism, self._robot, self._client
+        mechanism = self.mechanism
+        robot = self._robot
+        client = self._client
         touching = {
             frozenset(self._links[body] for body in mechanism.capsules["body"][pair]) for pair in mechanism.pairs
         }
@@ -97,7 +99,10 @@ class PyBulletDriver(Simulator):
                 pybullet.setCollisionFilterPair(robot, self._floor_id, self._links[body], 0, False, client)
 
     def _step(self, torque: Array, floor_torque: float) -> tuple[float, float]:
-        robot, floor, client, mode = self._robot, self._floor_id, self._client, pybullet.TORQUE_CONTROL
+        robot = self._robot
+        floor = self._floor_id
+        client = self._client
+        mode = pybullet.TORQUE_CONTROL
         pybullet.setJointMotorControlArray(robot, self._joints, mode, forces=torque.tolist(), physicsClientId=client)
         pybullet.setJointMotorControl2(floor, 0, mode, force=floor_torque, physicsClientId=client)
         for link, force in self.pushes.items():
@@ -107,13 +112,16 @@ class PyBulletDriver(Simulator):
             )
         pybullet.stepSimulation(client)
         states = pybullet.getJointStates(robot, self._joints, client)
-        self.position, self.velocity = np.array([s[0] for s in states]), np.array([s[1] for s in states])
+        self.position = np.array([s[0] for s in states])
+        self.velocity = np.array([s[1] for s in states])
         angle, rate = pybullet.getJointState(floor, 0, client)[:2]
         if self.mechanism.stands_free:
             centre, turn = pybullet.getBasePositionAndOrientation(robot, client)
             (x, y, z), (qx, qy, qz, qw) = pybullet.multiplyTransforms(centre, turn, *self._from_inertial)
             (vx, vy, vz), (wx, wy, wz) = pybullet.getBaseVelocity(robot, client)
-            dx, dy, dz = x - centre[0], y - centre[1], z - centre[2]
+            dx = x - centre[0]
+            dy = y - centre[1]
+            dz = z - centre[2]
             velocity = vx + wy * dz - wz * dy, vy + wz * dx - wx * dz, vz + wx * dy - wy * dx
             self.base[:] = x, y, z, qw, qx, qy, qz, *velocity, wx, wy, wz
         else:
@@ -168,7 +176,8 @@ class PyBulletDriver(Simulator):
 def _rpy(wxyz: ArrayLike) -> tuple[float, ...]:
     """PyBullet's own conversion rounds pitches near a right angle. This one is exact there too."""
     w, x, y, z = np.asarray(wxyz, float)
-    total, difference = np.arctan2(z + x, w - y), np.arctan2(z - x, w + y)
+    total = np.arctan2(z + x, w - y)
+    difference = np.arctan2(z - x, w + y)
     pitch = 2 * np.arctan2(np.hypot(w + y, z - x), np.hypot(w - y, z + x)) - np.pi / 2
     return total - difference, pitch, total + difference
 

@@ -4,9 +4,8 @@ from abc import abstractmethod
 
 import numpy as np
 
-from kinemime.motion.compiled import kernel
-from kinemime.motion.errors import InputError, KinemimeError, UnknownNameError
-from kinemime.motion.geometry import (
+from kinemime.common.errors import InputError, KinemimeError, UnknownNameError
+from kinemime.common.geometry import (
     Array,
     Vector,
     add,
@@ -19,9 +18,18 @@ from kinemime.motion.geometry import (
     unrotate,
     vector_at,
 )
-from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.control.spatial import GRAVITY, Records, clamp, put_quaternion, put_spatial, put_vector, quaternion
-from kinemime.robots.drivers.driver import Command, Driver, State
+from kinemime.common.jit import kernel
+from kinemime.robots.dynamics.interface import Command, Driver, State
+from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.robots.dynamics.spatial import (
+    GRAVITY,
+    Records,
+    clamp,
+    put_quaternion,
+    put_spatial,
+    put_vector,
+    quaternion,
+)
 
 PERIOD = 0.004
 FLOOR_INERTIA = 1e6  # kg·m²: the floor hangs on a hinge, and is too heavy for a robot to turn
@@ -31,8 +39,12 @@ SOLE_THICKNESS = 0.02  # m
 STOP_MARGIN = 0.004
 
 # Standard deviations, like those of a good encoder and a MEMS inertial sensor.
-_POSITION_NOISE, _VELOCITY_NOISE, _TORQUE_NOISE = 5e-5, 3e-3, 0.05
-_ORIENTATION_NOISE, _GYROSCOPE_NOISE, _ACCELEROMETER_NOISE = 3e-4, 3e-3, 0.05
+_POSITION_NOISE = 5e-5
+_VELOCITY_NOISE = 3e-3
+_TORQUE_NOISE = 0.05
+_ORIENTATION_NOISE = 3e-4
+_GYROSCOPE_NOISE = 3e-3
+_ACCELEROMETER_NOISE = 0.05
 _NOISE_ROWS = 4093
 
 
@@ -42,15 +54,19 @@ class Simulator(Driver):
     The attributes `position`, `velocity` and `base` are the true state, for recording. No controller sees them.
     """
 
-    period, hardware, takes_torque = PERIOD, False, True
+    period = PERIOD
+    hardware = False
+    takes_torque = True
     senses = frozenset({"velocity", "torque", "inertial"})
 
     def __init__(self, mechanism: Mechanism, *, friction: float = 1.0, seed: int = 0) -> None:
-        self.mechanism, self.friction = mechanism, friction
+        self.mechanism = mechanism
+        self.friction = friction
         self.joint_names = self.commanded = mechanism.joint_names
         joints = len(self.joint_names)
         self.stiffness, self.damping = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
-        self.position, self.velocity = mechanism.rest.copy(), np.zeros(joints)
+        self.position = mechanism.rest.copy()
+        self.velocity = np.zeros(joints)
         # The base link's position, wxyz, velocity and turning rate, in the world.
         self.base = np.concatenate([*mechanism.robot.rest_root, np.zeros(6)])
         self.tilt = (0.0, 0.0)  # the floor's wanted pitch and its rate
@@ -70,7 +86,8 @@ class Simulator(Driver):
         self._connected = True
 
     def read(self) -> State:
-        joints, inertial = np.empty((3, len(self.position))), np.empty(10)
+        joints = np.empty((3, len(self.position)))
+        inertial = np.empty(10)
         noise = self._noise[self._ticks % _NOISE_ROWS]
         _sense(self.position, self.velocity, self._torque, self.base, self._last_velocity, noise, joints, inertial)
         return State(self.joint_names, joints[0], joints[1], joints[2], inertial[:4], inertial[4:7], inertial[7:])
@@ -86,7 +103,8 @@ class Simulator(Driver):
             raise InputError("A command holds a number that is not finite, so it was not sent.")
         self._held = sent
         self._last_velocity = self.base[7:10].copy()
-        behind, slower = self.tilt[0] - self._floor[0], self.tilt[1] - self._floor[1]
+        behind = self.tilt[0] - self._floor[0]
+        slower = self.tilt[1] - self._floor[1]
         self._floor = self._step(self._torque, FLOOR_INERTIA * (3600 * behind + 120 * slower))
         self._ticks += 1
         return Command(command.joint_names, *sent[:, columns])

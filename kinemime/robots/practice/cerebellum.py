@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinemime.motion.compiled import kernel
-from kinemime.motion.geometry import Array, rotate
+from kinemime.common.geometry import Array, rotate
+from kinemime.common.jit import kernel
 from kinemime.motion.target import Target
-from kinemime.robots.cache import digest
 from kinemime.robots.control.controller import Controller
-from kinemime.robots.control.dynamics import BASE
-from kinemime.robots.control.spatial import GRAVITY, Records, quaternion, vector
-from kinemime.robots.drivers.driver import State
+from kinemime.robots.dynamics.interface import State
+from kinemime.robots.dynamics.rigid_body import BASE
+from kinemime.robots.dynamics.spatial import GRAVITY, Records, quaternion, vector
 from kinemime.robots.practice.cmac import Table
-from kinemime.robots.practice.hands import describe_hands, feel, hold
 from kinemime.robots.practice.memory import Memory
 from kinemime.robots.practice.mpfim import MOST_PAIRS, command, learn, predict
-from kinemime.robots.practice.recital import Recital
+from kinemime.robots.practice.payload_torques import describe_hands, feel, hold
+from kinemime.robots.practice.trajectory_playback import TrajectoryPlayback
+from kinemime.robots.robot.robot_cache import digest
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class Practice:
     memory: Memory
     movement: str = ""  # see `movement_key`
     start: float = math.nan  # when that begins
-    _recital: Recital | None = None
+    _recital: TrajectoryPlayback | None = None
 
     @classmethod
     def of(cls, memory: Memory, target: Target) -> "Practice":
@@ -36,7 +36,9 @@ class Practice:
     def __call__(self, controller: Controller) -> None:
         controller.learner = cerebellum = Cerebellum(controller, self.memory)
         if routine := self.memory.routines.get(self.movement):
-            controller.planner.recite = self._recital = Recital(controller, cerebellum.hands, routine, self.start)
+            controller.planner.recite = self._recital = TrajectoryPlayback(
+                controller, cerebellum.hands, routine, self.start
+            )
 
     def start_at(self, time: float) -> None:
         self.start = time
@@ -53,13 +55,17 @@ class Cerebellum:
     """A controller's `learner`. It changes `memory` as it goes, and begins by believing that the hands are empty."""
 
     def __init__(self, controller: Controller, memory: Memory) -> None:
-        self.hands, self.memory, self._controller = describe_hands(controller.mechanism), memory, controller
+        self.hands = describe_hands(controller.mechanism)
+        self.memory = memory
+        self._controller = controller
         memory.pairs["responsibility"] = np.arange(MOST_PAIRS) == 0
         self._before, self._accelerations = np.full((2, len(controller.dynamics.bias)), np.nan)
 
     def __call__(self, now: float, state: State) -> None:
-        controller, memory = self._controller, self.memory
-        joints, dynamics = (state.position, state.velocity, state.torque), controller.dynamics
+        controller = self._controller
+        memory = self.memory
+        joints = (state.position, state.velocity, state.torque)
+        dynamics = controller.dynamics
         if state.joint_names != controller.joint_names:
             order = [state.joint_names.index(name) for name in controller.joint_names]
             joints = (joints[0][order], joints[1][order], joints[2][order])
@@ -97,14 +103,16 @@ def _step(
     accelerations: Array,
     period: float,
 ) -> None:
-    spin, felt = rotate(quaternion(wxyz), vector(gyroscope)), rotate(quaternion(wxyz), vector(accelerometer))
+    spin = rotate(quaternion(wxyz), vector(gyroscope))
+    felt = rotate(quaternion(wxyz), vector(accelerometer))
     check = 0.0
     for row in range(len(before)):
         if 3 <= row <= BASE:
             accelerations[row] = felt[row - 3] - (GRAVITY if row == BASE else 0.0)
         else:
             rate = spin[row] if row < 3 else rates[row - BASE - 1]
-            accelerations[row], before[row] = (rate - before[row]) / period, rate
+            accelerations[row] = (rate - before[row]) / period
+            before[row] = rate
         check += accelerations[row] + bias[row]
     for joint in range(len(angles)):
         check += angles[joint] + torque[joint]

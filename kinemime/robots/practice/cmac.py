@@ -8,8 +8,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.motion.compiled import inner
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
+from kinemime.common.jit import inner
 
 Cells = NDArray[np.int64]
 Table = NDArray[np.float32]

@@ -7,18 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.motion.errors import InputError
-from kinemime.motion.files import whole_file
-from kinemime.motion.geometry import Array
-from kinemime.robots.cache import digest
-from kinemime.robots.control.spatial import Records
+from kinemime.common.errors import InputError
+from kinemime.common.files import whole_file
+from kinemime.common.geometry import Array
+from kinemime.robots.dynamics.spatial import Records
 from kinemime.robots.practice.cmac import CELLS, Table
-from kinemime.robots.practice.hands import MOST_JOINTS
 from kinemime.robots.practice.mpfim import MOST_PAIRS, PAIR, SETTLED
+from kinemime.robots.practice.payload_torques import MOST_JOINTS
 from kinemime.robots.robot import Robot
+from kinemime.robots.robot.robot_cache import digest
 
-FORMAT, VERSION = "kinemime-practice", 1
-_MOST_ROUTINES, _MOST_ROUTINE_BYTES, _MOST_BYTES = 200, 50_000_000, 200_000_000
+FORMAT = "kinemime-practice"
+VERSION = 1
+_MOST_ROUTINES = 200
+_MOST_ROUTINE_BYTES = 50_000_000
+_MOST_BYTES = 200_000_000
 _KEPT = ("load", "certainty", "seconds")
 
 
@@ -63,7 +66,8 @@ class Memory:
     @classmethod
     def load(cls, path: Path, robot: Robot) -> "Memory":
         """A fresh one if there is no such file."""
-        memory, way_out = cls(), "Delete it or move it away, to learn anew."
+        memory = cls()
+        way_out = "Delete it or move it away, to learn anew."
         if not path.exists():
             return memory
         try:
@@ -83,7 +87,8 @@ class Memory:
         return memory
 
     def _fill(self, stored: dict[str, Array], joints: int) -> None:
-        self.tables[:], pairs = stored["tables"], stored["pairs"]
+        self.tables[:] = stored["tables"]
+        pairs = stored["pairs"]
         for name, values in zip(_KEPT, pairs, strict=True):
             self.pairs[name] = values
         _require(np.isfinite(self.tables).all() and np.isfinite(pairs).all() and (pairs >= 0).all())

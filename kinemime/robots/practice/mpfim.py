@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from kinemime.motion.compiled import inner
-from kinemime.robots.control.spatial import Record, Records, clamp
+from kinemime.common.jit import inner
+from kinemime.robots.dynamics.spatial import Record, Records, clamp
 from kinemime.robots.practice.cmac import Table, find_cells, read, train
-from kinemime.robots.practice.hands import MOST_JOINTS
+from kinemime.robots.practice.payload_torques import MOST_JOINTS
 
 MOST_PAIRS = 8
 TORQUE_SHARE = 0.15  # of a motor's strength: the most that a table adds
@@ -20,7 +20,9 @@ SETTLED = 0.5  # s in the lead, after which a pair keeps to its load
 _NOISE = 0.004  # of a motor's strength
 _LEVERAGE = 0.02**2  # per kg² of a 4 kg arm; with less, as when the arm hangs still, a load is hardly felt
 _EVIDENCE, _DOUBT = 0.02, 0.06  # s: to weigh an error, and to wait before a new pair
-_TABLE_SECONDS, _LOAD_SECONDS, _EASE = 0.5, 5.0, 0.01
+_TABLE_SECONDS = 0.5
+_LOAD_SECONDS = 5.0
+_EASE = 0.01
 _LEAST = 1e-4  # responsibility, from which a pair can still come back quickly
 
 PAIR = np.dtype(
@@ -40,7 +42,8 @@ PAIR = np.dtype(
 def predict(hand: Record, pairs: Records, tables: Table, period: float) -> None:
     """Each forward model's error at the state in `hand`, and from those the responsibilities."""
     find_cells(hand.angles, hand.rates, hand.count, hand.cells)
-    hand.leverage, least = 0.0, math.inf
+    hand.leverage = 0.0
+    least = math.inf
     for k in range(hand.count):
         hand.leverage += hand.per_kilogram[k] ** 2
     for index in range(MOST_PAIRS):
@@ -68,7 +71,8 @@ def predict(hand: Record, pairs: Records, tables: Table, period: float) -> None:
 @inner
 def learn(hand: Record, pairs: Records, tables: Table, period: float) -> None:
     """Pairs learn by their responsibility. None learns a load that is not its own: a new pair takes that."""
-    leader, faint = pairs[hand.leader], _LEVERAGE * (0.16 / hand.alike) ** 2
+    leader = pairs[hand.leader]
+    faint = _LEVERAGE * (0.16 / hand.alike) ** 2
     felt = clamp(leader.load + leader.surplus / (hand.leverage + faint), 0.0, hand.heaviest)
     like_a_load = leader.surplus**2 > 0.6 * leader.squared * hand.leverage
     if leader.seconds >= SETTLED and like_a_load and abs(felt - leader.load) > hand.alike:
@@ -104,7 +108,8 @@ def command(hand: Record, pairs: Records, tables: Table, bodies: Records, servos
     for pair in pairs:
         load += pair.responsibility * pair.load
     for k in range(hand.count):
-        servo, share = servos[hand.bodies[k] - 1], 0.0
+        servo = servos[hand.bodies[k] - 1]
+        share = 0.0
         for index in range(MOST_PAIRS):
             if pairs[index].responsibility > 0.01:
                 share += pairs[index].responsibility * read(tables[index], hand.cells, k)
@@ -137,6 +142,8 @@ def _recruit(hand: Record, pairs: Records, tables: Table, load: float) -> None:
         for cell in range(tables.shape[2]):
             tables[newest, k, cell] = tables[hand.leader, k, cell]
     pair = pairs[newest]
-    pair.load, pair.seconds, pair.responsibility = load, 1e-3, 1.0
+    pair.load = load
+    pair.seconds = 1e-3
+    pair.responsibility = 1.0
     pair.certainty = hand.surprised = 0.0
     hand.leader = newest

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
-from kinemime.robots.drivers.driver import Driver
+from kinemime.common.geometry import Array
+from kinemime.robots.dynamics.interface import Driver
 
 FADE_IN_SECONDS = 1.0
 FADE_OUT_SECONDS = 2.0

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
-from kinemime.robots.drivers.driver import Driver, LinkLostError, State
+from kinemime.common.geometry import Array
+from kinemime.robots.dynamics.interface import Driver, LinkLostError, State
 
 _LATE_SECONDS = 0.04
 _LATE_PERIODS = 4

@@ -4,8 +4,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
-from kinemime.robots.drivers.driver import Command, Driver, State
+from kinemime.common.geometry import Array
+from kinemime.robots.dynamics.interface import Command, Driver, State
 from kinemime.robots.safety.authority import Authority
 from kinemime.robots.safety.feedback import Feedback
 from kinemime.robots.safety.governor import Governor
@@ -61,7 +61,8 @@ class Gate:
     def watch(self) -> bool:
         """Call it after each reading. Returns False if the robot has come back somewhere else than it was left."""
         feedback = self._feedback
-        had_gap, self._has_gap = self._has_gap, feedback.state.age > self._gap or not feedback.is_fresh
+        had_gap = self._has_gap
+        self._has_gap = feedback.state.age > self._gap or not feedback.is_fresh
         if self.flow is Flow.OPEN and had_gap and not self._has_gap:
             self._resynchronize()
         elif self.flow is Flow.OPEN and feedback.stale_seconds > STALE_SECONDS:
@@ -93,7 +94,8 @@ class Gate:
         """If commands were lost in a gap, go on from the last that arrived. The next would otherwise be a step."""
         if self._confirmed is None:
             return
-        joints, pose = self._governor.joints, self._feedback.pose
+        joints = self._governor.joints
+        pose = self._feedback.pose
         goal, state = self._confirmed
         usual_error = np.abs(goal - state.position[joints["column"]])
         if (np.abs(joints["position"] - pose) > usual_error + _LEFT_BEHIND * joints["error"]).any():
@@ -103,7 +105,8 @@ class Gate:
     def _rejoin(self) -> bool:
         if self._confirmed is None:
             return False
-        joints, pose = self._governor.joints, self._feedback.pose
+        joints = self._governor.joints
+        pose = self._feedback.pose
         goal, state = self._confirmed
         moved = np.abs(pose - state.position[joints["column"]]) / joints["error"]
         if not ((np.abs(pose - joints["position"]) < joints["error"]) | (moved < _STILL_THERE)).all():

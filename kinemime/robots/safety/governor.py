@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from kinemime.motion.compiled import inner, kernel
-from kinemime.motion.geometry import Array
-from kinemime.robots.control.spatial import clamp
-from kinemime.robots.drivers.driver import Command, State
+from kinemime.common.geometry import Array
+from kinemime.common.jit import inner, kernel
+from kinemime.robots.dynamics.interface import Command, State
+from kinemime.robots.dynamics.spatial import clamp
 from kinemime.robots.robot import Robot
-from kinemime.robots.safety.limits import Limits
-from kinemime.robots.safety.records import GOVERNOR, fill_joints, fill_shapes
-from kinemime.robots.safety.space import carry_gaps, find_gaps, place, weigh
-from kinemime.robots.safety.steering import advance, bound_joints, wish_for
-from kinemime.robots.solver.records import Record
+from kinemime.robots.robot.solver_records import Record
+from kinemime.robots.safety.cartesian_limits import carry_gaps, find_gaps, place, weigh
+from kinemime.robots.safety.governor_records import GOVERNOR, fill_joints, fill_shapes
+from kinemime.robots.safety.joint_limits import JointLimits
+from kinemime.robots.safety.rate_limiter import advance, bound_joints, wish_for
 
 # What a step found, as bits.
 BAD_COMMAND, BAD_STATE, STRAINED, EASED_IN = 1, 2, 4, 8
@@ -33,7 +33,7 @@ class Governor:
     def __init__(
         self,
         robot: Robot,
-        limits: Limits,
+        limits: JointLimits,
         planned: tuple[str, ...],
         measured: tuple[str, ...],
         period: float,
@@ -67,7 +67,9 @@ class Governor:
 
     def seat(self, position: Array) -> None:
         """Go on from rest in this pose, even one outside the limits."""
-        self.joints["position"], self.joints["velocity"], self.joints["strained"] = position, 0.0, 0.0
+        self.joints["position"] = position
+        self.joints["velocity"] = 0.0
+        self.joints["strained"] = 0.0
         self._record["until_look"] = 0
 
     def seat_torque(self, torque: Array) -> None:
@@ -80,10 +82,12 @@ class Governor:
 
     def ease(self, *, stays_slow: bool = False) -> None:
         self.free_only(slice(self.planned_count))
-        self._record["pace"], self._record["slow_seconds"] = 0.0, math.inf if stays_slow else _LONGEST_APPROACH
+        self._record["pace"] = 0.0
+        self._record["slow_seconds"] = math.inf if stays_slow else _LONGEST_APPROACH
 
     def hurry(self) -> None:
-        self._record["pace"], self._record["slow_seconds"] = 1.0, 0.0
+        self._record["pace"] = 1.0
+        self._record["slow_seconds"] = 0.0
 
     @property
     def pace(self) -> float:
@@ -100,7 +104,8 @@ class Governor:
 
     def intrusion(self) -> tuple[str, str] | None:
         """A link that was inside a keep-out box before the last step, and that box's name."""
-        links, mechanism = self._robot.solids["hull_link"], self._record["mechanism"]
+        links = self._robot.solids["hull_link"]
+        mechanism = self._record["mechanism"]
         count = mechanism["pair_count"]
         overlap = mechanism["slack"][:count] + mechanism["pairs"]["clearance"][:count] < 0
         for hull, other in mechanism["pair_hulls"][:count][overlap]:
@@ -110,13 +115,16 @@ class Governor:
 
     def holding(self, position: Array) -> Command:
         """A pose of the planned joints, with the usual gains and the torques that bear the robot's weight."""
-        names, joints = self.joint_names[: self.planned_count], self.joints[: self.planned_count]
+        names = self.joint_names[: self.planned_count]
+        joints = self.joints[: self.planned_count]
         gains = joints["stiffness"].copy(), joints["damping"].copy()
         return Command(names, position, np.zeros_like(position), self.gravity, *gains)
 
     def shape(self, goal: Array, pose: Array) -> Array:
         """The positions of a step, with the joints that it does not move in this pose."""
-        out, idle, still = np.empty((5, len(goal))), self.gravity, self._no_rates
+        out = np.empty((5, len(goal)))
+        idle = self.gravity
+        still = self._no_rates
         _step(self._holder, goal, idle, idle, idle, pose, still, True, True, self._gravity, out)
         return out[0]
 
@@ -153,7 +161,8 @@ def _step(
     gravity: Array,
     out: Array,
 ) -> int:
-    governor, found = holder[0], 0
+    governor = holder[0]
+    found = 0
     for index in range(governor.planned_count if has_goal else 0):
         found |= 0 if math.isfinite(goal[index] + torque[index] + stiffness[index] + damping[index]) else BAD_COMMAND
     for column in range(len(angles)):
@@ -174,7 +183,8 @@ def _step(
         wish_for(governor, goal)
     advance(governor, has_goal)
     for index in range(governor.joint_count):
-        joint, slew = governor.joints[index], governor.period / _SLEW_SECONDS
+        joint = governor.joints[index]
+        slew = governor.period / _SLEW_SECONDS
         is_asked = has_goal and index < governor.planned_count
         feed = torque[index] if is_asked else gravity[index]
         joint.feed = _slewed(joint.feed, clamp(feed, -joint.torque, joint.torque), slew * joint.torque)

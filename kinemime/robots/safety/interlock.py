@@ -35,19 +35,22 @@ class Interlock:
     def arm(self, now: float, countdown: float) -> None:
         if self.mode in ("disarmed", "stopped"):
             self.counts_until = now + countdown if self.hardware else now
-            self.mode, self.reason = "counting", ""
+            self.mode = "counting"
+            self.reason = ""
 
     def disarm(self, reason: str) -> None:
         self.may_move = False
         if self.mode in ENGAGED or self.mode == "leaving":
-            self.mode, self.reason = "disarmed", reason
+            self.mode = "disarmed"
+            self.reason = reason
 
     def halt(self, reason: str) -> None:
         """The first reason stands."""
         self.may_move = False
         self.is_latched = True
         if self.mode != "stopped":
-            self.mode, self.reason = "stopped", reason
+            self.mode = "stopped"
+            self.reason = reason
 
     def fail(self, reason: str) -> None:
         """A stop whose reason is shown after any earlier one."""
@@ -60,7 +63,8 @@ class Interlock:
             self.mode = "stopped"
         elif is_asked or self.may_move:
             self.may_move = True
-            self.mode, self.reason = "leaving", ""
+            self.mode = "leaving"
+            self.reason = ""
         else:
             self.mode = "disarmed"
 
@@ -74,7 +78,8 @@ class Interlock:
         doubt = doubt if unseen <= COAST_SECONDS else _LOST
         if self.mode == "counting" and now >= self.counts_until:
             if doubt is _LOST:
-                self.mode, self.reason = "disarmed", "Nobody was in view when the countdown ended."
+                self.mode = "disarmed"
+                self.reason = "Nobody was in view when the countdown ended."
             else:
                 self.mode = "holding"
         if self.mode not in ENGAGED:
@@ -82,9 +87,11 @@ class Interlock:
         if not unseen <= ABSENT_SECONDS:
             self.disarm(f"Tracking was lost or late for {ABSENT_SECONDS:g} s.")
         elif doubt:
-            self.mode, self.reason = "holding", doubt
+            self.mode = "holding"
+            self.reason = doubt
         elif self.mode == "holding":
-            self.mode, self.reason = "engaging", ""
+            self.mode = "engaging"
+            self.reason = ""
             self.is_latched = False
             self.may_move = True
             return True

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.motion.errors import KinemimeError
-from kinemime.motion.geometry import Array
-from kinemime.robots.drivers.driver import Command, Driver, State
+from kinemime.common.errors import KinemimeError
+from kinemime.common.geometry import Array
+from kinemime.robots.dynamics.interface import Command, Driver, State
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.feedback import Feedback
+from kinemime.robots.safety.flight_recorder import FlightRecorder
 from kinemime.robots.safety.gate import STALE_SECONDS, Flow, Gate
 from kinemime.robots.safety.governor import BAD_COMMAND, BAD_STATE, EASED_IN, STRAIN_SECONDS, STRAINED, Governor
 from kinemime.robots.safety.interlock import NOT_FINITE, STOPPED_BY_USER, Interlock
-from kinemime.robots.safety.limits import Limits
-from kinemime.robots.safety.recorder import FlightRecorder
+from kinemime.robots.safety.joint_limits import JointLimits
 from kinemime.robots.safety.thermal import ThermalMonitor
 from kinemime.robots.safety.yielding import PATIENCE_SECONDS, PRESSING, Yielding
 
@@ -34,7 +34,7 @@ class SafetyLayer:
         self._driver = driver
         self.dry_run = dry_run
         self.period = driver.period
-        self.limits = Limits.of(robot)
+        self.limits = JointLimits.of(robot)
         self.interlock = Interlock(hardware=True)
         self.governor = Governor(robot, self.limits, driver.commanded, driver.joint_names, driver.period, driver.held)
         self.governor.use_gains(*driver.driven_gains)
@@ -65,7 +65,8 @@ class SafetyLayer:
 
     def connect(self) -> None:
         """Compiles first, so that a connected robot never waits for that."""
-        names, nothing = self._driver.joint_names, np.zeros(len(self._driver.joint_names))
+        names = self._driver.joint_names
+        nothing = np.zeros(len(self._driver.joint_names))
         blank = State(names, nothing, nothing, nothing, np.zeros(4), np.zeros(3), np.zeros(3))
         self.recorder.add(math.nan, None, self.governor.step(self._no_goal, blank, False)[0], blank)
         self.governor.joints["feed"] = 0.0
@@ -80,7 +81,8 @@ class SafetyLayer:
 
     def read(self, now: float) -> State:
         self._now = now
-        feedback, gate = self._feedback, self._gate
+        feedback = self._feedback
+        gate = self._gate
         feedback.update(now, is_searched=gate.flow is not Flow.OPEN)
         self._watch_for_faults()
         # A late state brakes the robot at once, since commands may be getting lost too. Then it holds, then it stops.
@@ -153,12 +155,14 @@ class SafetyLayer:
 
     def _record_faults(self) -> None:
         """Those of one period share a flight record."""
-        reasons, self._recorded_faults = self.faults[self._recorded_faults :], len(self.faults)
+        reasons = self.faults[self._recorded_faults :]
+        self._recorded_faults = len(self.faults)
         if reasons and not self.dry_run:
             self.recorder.save(" ".join(reasons))
 
     def _watch_for_faults(self) -> None:
-        state, gate = self.state, self._gate
+        state = self.state
+        gate = self._gate
         if self._feedback.failure:
             self._fail("link", self._feedback.failure)
         if state.fault:
@@ -236,7 +240,8 @@ class SafetyLayer:
             self._report_strain()
 
     def _report_strain(self) -> None:
-        joints, measured = self.governor.joints, self._feedback.pose
+        joints = self.governor.joints
+        measured = self._feedback.pose
         # A joint that our own movement has run into something gives way at once. At rest, it may be a false reading.
         was_moving = self.interlock.follows or (self._is_retreating and self.interlock.may_move)
         for joint in np.flatnonzero(joints["strained"] > STRAIN_SECONDS):
@@ -255,7 +260,8 @@ class SafetyLayer:
 
     def _wind_down(self) -> None:
         """Once the command has come to rest, the robot is handed over, or else eased off whatever it presses on."""
-        gate, feedback = self._gate, self._feedback
+        gate = self._gate
+        feedback = self._feedback
         if gate.flow is not Flow.OPEN or not feedback.is_fresh:
             return
         self._settled_seconds = self._settled_seconds + self.period if self.governor.is_at_rest else 0.0
@@ -287,7 +293,9 @@ class SafetyLayer:
         return notes
 
     def _describe_pose(self) -> list[str]:
-        pose, joints, names = self._feedback.pose, self.governor.joints, self._driver.driven
+        pose = self._feedback.pose
+        joints = self.governor.joints
+        names = self._driver.driven
         degrees = [f"{name} {math.degrees(angle):.0f}°" for name, angle in zip(names, pose, strict=True)]
         outside = np.array(names)[np.abs(pose - pose.clip(joints["lower"], joints["upper"])) > 0.05]
         notes = [f"Nothing was sent. The robot was last measured at: {', '.join(degrees)}."]

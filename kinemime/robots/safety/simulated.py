@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemime.motion.compiled import kernel
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
+from kinemime.common.jit import kernel
 from kinemime.motion.target import Target
-from kinemime.robots.control.mechanism import Mechanism
-from kinemime.robots.control.spatial import Records, clamp
-from kinemime.robots.drivers.driver import Command, State
+from kinemime.robots.dynamics.interface import Command, State
+from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.robots.dynamics.spatial import Records, clamp
 from kinemime.robots.safety.interlock import NOT_FINITE, STOPPED_BY_USER, Interlock
 
 _RETURN_SECONDS = 1.5
@@ -24,21 +24,25 @@ class SimulatedSafety:
     """With a `[safety]` table in its profile, the plan also keeps to the limits that the real robot would have."""
 
     def __init__(self, mechanism: Mechanism, period: float) -> None:
-        self.interlock, self.period = Interlock(hardware=False), period
+        self.interlock = Interlock(hardware=False)
+        self.period = period
         self.faults: list[str] = []
-        self._bodies, robot = mechanism.bodies, mechanism.robot
+        self._bodies = mechanism.bodies
+        robot = mechanism.robot
         legs = [joint for leg in robot.anatomy.legs if mechanism.stands_free for joint in leg.joints]
         self._upper = np.flatnonzero(~np.isin(mechanism.joints, legs))
         self._last = np.zeros((5, len(mechanism.joints)))
         self._frozen: Target | None = None
-        self._held, self._hold = mechanism.rest[self._upper], 0.0
-        self._governor, self._is_seated = None, False
+        self._held = mechanism.rest[self._upper]
+        self._hold = 0.0
+        self._governor = None
+        self._is_seated = False
         if robot.profile.safety:
             from kinemime.robots.safety.governor import Governor
-            from kinemime.robots.safety.limits import Limits
+            from kinemime.robots.safety.joint_limits import JointLimits
 
             moved = tuple(mechanism.joint_names[joint] for joint in self._upper)
-            self._governor = Governor(robot, Limits.of(robot), moved, mechanism.joint_names, period)
+            self._governor = Governor(robot, JointLimits.of(robot), moved, mechanism.joint_names, period)
 
     def halt(self, reason: str = STOPPED_BY_USER) -> None:
         self.interlock.halt(reason)
@@ -53,7 +57,8 @@ class SimulatedSafety:
         elif self._frozen is None:
             row = int(np.abs(target.time - now).argmin())
             self._frozen = replace(target.rows(slice(row, row + 1)), gait=None)
-            self._held, self._hold = self._last[0, self._upper], 1.0
+            self._held = self._last[0, self._upper]
+            self._hold = 1.0
         return self._frozen or target
 
     def restrain(self, plan: Array) -> Array:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 
 Mode = Literal["disarmed", "counting", "engaging", "following", "holding", "stopped", "leaving"]
 ENGAGED = ("engaging", "following", "holding")

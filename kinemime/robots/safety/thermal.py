@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinemime.robots.drivers.driver import State
+from kinemime.robots.dynamics.interface import State
 
 HYSTERESIS = 5.0  # °C under its limit before a hot motor may work again
 

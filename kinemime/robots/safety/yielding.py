@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinemime.motion.geometry import Array
+from kinemime.common.geometry import Array
 from kinemime.robots.safety.governor import Governor
 
 PATIENCE_SECONDS = 1.0  # before a robot at rest gives way, and after a stop has interrupted that

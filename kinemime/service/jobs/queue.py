@@ -9,21 +9,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from kinemime.motion.errors import InputError, KinemimeError
-from kinemime.pipeline.formats.writers import REPORT, ending_named
-from kinemime.pipeline.take import take_name
-from kinemime.pipeline.workers import run_on_dask
+from kinemime.common.errors import InputError, KinemimeError
+from kinemime.common.worker_pool import run_on_dask
+from kinemime.pipeline.convert.take import take_name
+from kinemime.pipeline.formats.writers.writer_table import REPORT, ending_named
 from kinemime.service import metrics
-from kinemime.service.helper import DiedError, Helper
-from kinemime.service.jobs.orders import ORDER, Convert, Job, Learn, Order, Output, Stage
+from kinemime.service.helper_processes import DiedError, Helper
+from kinemime.service.jobs.requests import ORDER, Convert, Job, Learn, Order, Output, Stage
 from kinemime.service.jobs.work import LEARNED, PROGRESS, SCORE, Attempt, Outcome, Reporter, work
 from kinemime.service.limits import LIMITS
 from kinemime.service.logs import LOG, log
 from kinemime.service.refusals import ConflictError, FullError, NotFoundError, explain, without_paths
 from kinemime.service.storage.catalog import Catalog
-from kinemime.service.storage.libraries import merged_with
-from kinemime.service.storage.store import Thing
-from kinemime.service.storage.uploads import file_name, input_of
+from kinemime.service.storage.library_versions import merged_with
+from kinemime.service.storage.store import StoredRecord
+from kinemime.service.storage.upload_files import file_name, input_of
 
 _NICENESS = 12  # a fifteenth of a contested core: at 19, any other busy program would all but stop the jobs
 _SHOWING_THE_PERFORMER = (".pose.csv", ".bvh", ".mp4", ".gif", REPORT)  # the other formats come from the score alone
@@ -39,8 +39,11 @@ class JobQueue:
     """A job's files are its sources, what it names ("robot", "library" and so on), and its outputs by their format."""
 
     def __init__(self, catalog: Catalog, slots: int, scheduler: str | None) -> None:
-        self._catalog, self._store, self._scheduler = catalog, catalog.store, scheduler
-        self._changed, self._is_closed = threading.Condition(self._store.lock), False
+        self._catalog = catalog
+        self._store = catalog.store
+        self._scheduler = scheduler
+        self._changed = threading.Condition(self._store.lock)
+        self._is_closed = False
         self._waiting = deque(job.id for job in reversed(self._store.all("job")) if job.facts["state"] == "queued")
         self._running: dict[str, _Run] = {}
         self._helpers = [Helper(niceness=_NICENESS) for _ in range(slots)]
@@ -60,7 +63,8 @@ class JobQueue:
 
     def submit(self, order: Order) -> Job:
         with self._changed:
-            sources, facts = self._sources(order), dict[str, Any](kind=order.kind, order=order.model_dump())
+            sources = self._sources(order)
+            facts = dict[str, Any](kind=order.kind, order=order.model_dump())
             named: dict[str, Any] = {"library": self._catalog.libraries.path(order.library)} if order.library else {}
             if isinstance(order, Convert):
                 named |= {"robot": Path(self._catalog.robot(order.robot)), **self._catalog.calibrations(order)}
@@ -70,7 +74,7 @@ class JobQueue:
             stored = {role: path for role, path in named.items() if path.is_relative_to(self._store.folder / "things")}
             facts["named"] = {role: _built_in(path) for role, path in named.items() if role not in stored}
             files = stored | {f"source {index}": path for index, path in enumerate(sources.values())}
-            return self._enqueue(Thing("job", next(iter(sources)), facts, files))
+            return self._enqueue(StoredRecord("job", next(iter(sources)), facts, files))
 
     def add_formats(self, id: str, formats: list[str]) -> Job:
         with self._changed:
@@ -101,7 +105,7 @@ class JobQueue:
             raise NotFoundError(f"The job has no such output. It has: {', '.join(outputs) or 'none'}.")
         return path
 
-    def describe(self, job: Thing) -> Job:
+    def describe(self, job: StoredRecord) -> Job:
         sizes = job.facts.get("sizes", {})
         outputs = [
             Output(format=ending, name=path.name, bytes=sizes[ending], url=f"/api/jobs/{job.id}/outputs/{ending[1:]}")
@@ -114,7 +118,7 @@ class JobQueue:
                 told.progress = Stage.model_validate_json((run.folder / PROGRESS).read_bytes())
         return told
 
-    def _withdraw(self, job: Thing) -> None:
+    def _withdraw(self, job: StoredRecord) -> None:
         if run := self._running.pop(job.id, None):
             run.helper.kill()
             shutil.rmtree(run.folder, ignore_errors=True)
@@ -132,7 +136,7 @@ class JobQueue:
         names = upload.facts["inputs"] if isinstance(order, Learn) else [order.input]
         return {path.name: path for path in (input_of(upload, name) for name in names)}
 
-    def _enqueue(self, job: Thing) -> Job:
+    def _enqueue(self, job: StoredRecord) -> Job:
         is_new = job.facts.get("state") != "queued"
         if is_new and len(self._waiting) >= LIMITS.waiting_jobs:
             raise FullError(f"{LIMITS.waiting_jobs} jobs are waiting already. Try again when some have ended.")
@@ -161,7 +165,7 @@ class JobQueue:
                 except Exception as error:
                     self._fail(job, run, error)
 
-    def _attempt(self, job: Thing, run: _Run) -> Outcome:
+    def _attempt(self, job: StoredRecord, run: _Run) -> Outcome:
         sources = [path for role, path in job.files.items() if role.startswith("source")]
         named = job.facts["named"] | {role: str(job.files[role]) for role in ("robot", "library") if role in job.files}
         named |= {role: job.files[role] for role in ("cameras", "performer", "stiffness") if role in job.files}
@@ -201,15 +205,16 @@ class JobQueue:
         with self._changed:
             return any(run.folder == attempt.folder for run in self._running.values())
 
-    def _finish(self, job: Thing, run: _Run, outcome: Outcome) -> None:
+    def _finish(self, job: StoredRecord, run: _Run, outcome: Outcome) -> None:
         """What the job made is stored in one transaction with its end, so a job that runs again adds nothing twice."""
         result = dict(outcome.result)
         result |= {"notes": [without_paths(note, self._store.folder) for note in result.get("notes", ())]}
-        facts, made = {"result": job.facts.get("result") or result}, []
+        facts = {"result": job.facts.get("result") or result}
+        made = []
         with ExitStack() as stack:
             if outcome.score:
                 path = Path(shutil.copy(outcome.outputs[SCORE], stack.enter_context(self._store.draft())))
-                made.append(Thing("score", take_name(Path(job.name)), outcome.score, {"score": path}))
+                made.append(StoredRecord("score", take_name(Path(job.name)), outcome.score, {"score": path}))
                 facts["score"] = made[0].id
             if job.facts["kind"] == "learn":
                 editing = self._catalog.libraries.editing(result["library"], merged_with, run.folder / LEARNED)
@@ -227,7 +232,7 @@ class JobQueue:
                 else:
                     _note_end(job)
 
-    def _fail(self, job: Thing, run: _Run, error: Exception) -> None:
+    def _fail(self, job: StoredRecord, run: _Run, error: Exception) -> None:
         with self._changed:
             if self._running.get(job.id) is not run:
                 return
@@ -248,11 +253,11 @@ def _formats(names: list[str]) -> list[str]:
     return list(dict.fromkeys([SCORE, *map(ending_named, names)]))
 
 
-def _outputs(job: Thing) -> dict[str, Path]:
+def _outputs(job: StoredRecord) -> dict[str, Path]:
     return {role: path for role, path in job.files.items() if role.startswith(".")}
 
 
-def _missing(job: Thing) -> list[str]:
+def _missing(job: StoredRecord) -> list[str]:
     return [ending for ending in job.facts.get("formats", ()) if ending not in job.files]
 
 
@@ -261,10 +266,10 @@ def _built_in(path: Path) -> str:
     return "starter" if path.name == "starter.kmlib" else str(path)
 
 
-def _changed(job: Thing, **facts: object) -> Thing:
+def _changed(job: StoredRecord, **facts: object) -> StoredRecord:
     return replace(job, facts=job.facts | facts)
 
 
-def _note_end(job: Thing) -> None:
+def _note_end(job: StoredRecord) -> None:
     metrics.JOBS.labels(job.facts["kind"], job.facts["state"]).inc()
     log("job ended", job=job.id, kind=job.facts["kind"], state=job.facts["state"], error=job.facts["error"])

@@ -10,18 +10,20 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.common.errors import InputError, KinemimeError
 from kinemime.motion.features import extract_features
-from kinemime.pipeline.batch import Failure, Job, try_job
-from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.formats.writers import WRITERS
-from kinemime.pipeline.scopes import check_settings
-from kinemime.pipeline.take import Settings, Take
+from kinemime.pipeline.convert.batch import Failure, Job, try_job
+from kinemime.pipeline.convert.option_scopes import check_settings
+from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.pipeline.formats.writers.writer_table import WRITERS
 from kinemime.primitives.learned.library import Library
-from kinemime.primitives.score import Score
-from kinemime.service.jobs.orders import Convert, Learn, Order, Recognize
+from kinemime.primitives.score.score import Score
+from kinemime.service.jobs.requests import Convert, Learn, Order, Recognize
 
-PROGRESS, SCORE, LEARNED = "progress.json", ".score.json", "learned.kmlib"
+PROGRESS = "progress.json"
+SCORE = ".score.json"
+LEARNED = "learned.kmlib"
 _REPORT_EVERY = 0.2  # seconds
 
 
@@ -47,7 +49,10 @@ class Reporter:
     """Progress goes through a file, which a cluster shares too. Without its folder, the job has been cancelled."""
 
     def __init__(self, folder: Path, stage: str = "Starting") -> None:
-        self._path, self._stage, self._since, self._reported = folder / PROGRESS, stage, time.monotonic(), 0.0
+        self._path = folder / PROGRESS
+        self._stage = stage
+        self._since = time.monotonic()
+        self._reported = 0.0
         self.seconds: Counter[str] = Counter()
         self(self._stage, 0, None)
 
@@ -60,14 +65,16 @@ class Reporter:
             draft.write_text(json.dumps({"stage": stage, "done": float(done), "total": total}))
             draft.replace(self._path)
             self._reported = now
-        self._stage, self._since = stage, now
+        self._stage = stage
+        self._since = now
 
 
 def work(attempt: Attempt) -> Outcome | KinemimeError:
     """The error is returned, since a cluster takes one that is raised for its own failure."""
     if not attempt.folder.is_dir():
         return KinemimeError("The worker cannot see the service's data folder. Mount it at the same path.")
-    progress, outputs = Reporter(attempt.folder), dict[str, Path]()
+    progress = Reporter(attempt.folder)
+    outputs = dict[str, Path]()
     try:
         match attempt.order:
             case Convert():
@@ -95,7 +102,8 @@ def settings_of(order: Convert, named: dict[str, Any]) -> Settings:
 
 def _convert(attempt: Attempt, order: Convert, progress: Reporter) -> tuple[dict[str, Any], dict[str, Path]]:
     outputs = {ending: attempt.folder / f"{attempt.name}{ending}" for ending in attempt.formats}
-    source, settings = attempt.sources[0], settings_of(order, attempt.named)
+    source = attempt.sources[0]
+    settings = settings_of(order, attempt.named)
     if SCORE in outputs:  # the first attempt; any other format may be asked for later
         check_settings([Take(source, settings)], WRITERS)
     done = try_job(Job(source, tuple(outputs.values()), settings), lambda take, path: nullcontext(path), progress)
@@ -109,23 +117,25 @@ def _convert(attempt: Attempt, order: Convert, progress: Reporter) -> tuple[dict
 
 
 def _learn(attempt: Attempt, order: Learn, progress: Reporter) -> dict[str, Any]:
-    from kinemime.pipeline.learning import learn, teach_all
+    from kinemime.pipeline.learn.from_files import learn, teach_all
 
     if order.gesture is None:
         # Beside the library's own gestures, so that the names that it makes up are new ones.
         known = Library.load(attempt.named["library"])
         learned = learn(attempt.sources, known, progress=progress)
         new = tuple(gesture for gesture in learned.library.gestures if gesture.name not in known)
-        library, notes = Library(new), list(learned.skipped)
+        library = Library(new)
+        notes = list(learned.skipped)
     else:
         takes = (extract_features(load(source, progress=progress), contacts=False) for source in attempt.sources)
-        library, notes = teach_all(None, order.gesture, takes), []
+        library = teach_all(None, order.gesture, takes)
+        notes = []
     library.save(attempt.folder / LEARNED)
     return {"library": order.library, "gestures": list(library.names), "notes": notes}
 
 
 def _recognize(attempt: Attempt, order: Recognize, progress: Reporter) -> dict[str, Any]:
-    from kinemime.pipeline.recognizing import recognize
+    from kinemime.pipeline.learn.recognize import recognize
 
     motion = load(attempt.sources[0], progress=progress)
     found = recognize(motion, attempt.named.get("library"), closed_set=order.closed_set, progress=progress)

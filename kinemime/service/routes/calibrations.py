@@ -5,10 +5,10 @@ from typing import Literal
 
 from fastapi import APIRouter
 
-from kinemime.service.parts import Service
 from kinemime.service.routes.common import OneFile, Stored
-from kinemime.service.storage.store import Thing
-from kinemime.service.storage.uploads import file_name, save
+from kinemime.service.service_parts import Service
+from kinemime.service.storage.store import StoredRecord
+from kinemime.service.storage.upload_files import file_name, save
 
 router = APIRouter(prefix="/api/calibrations", tags=["calibrations"])
 
@@ -29,7 +29,7 @@ def add_calibration(service: Service, file: OneFile) -> Calibration:
     with store.draft() as folder:
         path = save(file.file, folder / file_name(file.filename or ""))
         facts = {"kind": service.catalog.helpers.call(_kind_of, path)}
-        store.put(calibration := Thing("calibration", path.stem, facts, {"calibration": path}))
+        store.put(calibration := StoredRecord("calibration", path.stem, facts, {"calibration": path}))
     return Calibration(**calibration.summary)
 
 
@@ -39,9 +39,9 @@ def delete_calibration(service: Service, id: str) -> None:
 
 
 def _kind_of(path: Path) -> str:
-    from kinemime.calibration.performer import Performer
-    from kinemime.calibration.rig import Rig
-    from kinemime.calibration.stiffness.file import Stiffness
+    from kinemime.calibration.camera.rig import Rig
+    from kinemime.calibration.performer.performer import Performer
+    from kinemime.calibration.stiffness.stiffness_file import Stiffness
 
     content = path.read_bytes()
     kind = next((kind for kind in ("performer", "stiffness") if f"kinemime-{kind}".encode() in content), "camera")

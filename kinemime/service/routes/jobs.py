@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from kinemime.service.jobs.orders import Job, MoreFormats, Order
-from kinemime.service.parts import Service
+from kinemime.service.jobs.requests import Job, MoreFormats, Order
 from kinemime.service.routes.common import BYTES, Most, Skipped, giving
+from kinemime.service.service_parts import Service
 
 router = APIRouter(prefix="/api/jobs", tags=["jobs"])
 

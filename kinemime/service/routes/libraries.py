@@ -8,15 +8,15 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
 from kinemime.primitives.learned import library as learned
-from kinemime.primitives.learned.performing import MOST_REPEATS, Manner, score_of
+from kinemime.primitives.learned.performing import MOST_REPEATS, PlayOptions, score_of
 from kinemime.service.choices import Asked, Id, Name
-from kinemime.service.parts import Service
 from kinemime.service.refusals import NotFoundError
 from kinemime.service.routes.common import BYTES, OneFile, giving
 from kinemime.service.routes.scores import GIVES_SCORE
-from kinemime.service.storage.libraries import merged_with
-from kinemime.service.storage.store import Thing
-from kinemime.service.storage.uploads import file_name, save
+from kinemime.service.service_parts import Service
+from kinemime.service.storage.library_versions import merged_with
+from kinemime.service.storage.store import StoredRecord
+from kinemime.service.storage.upload_files import file_name, save
 
 router = APIRouter(prefix="/api/libraries", tags=["libraries"])
 
@@ -125,21 +125,21 @@ def gesture_score(
 ) -> Response:
     """A score that performs one gesture."""
     _check_holds(library := service.catalog.libraries.get(id), gesture)
-    manner = Manner(size, mirror, repeat=repeat or None)
+    manner = PlayOptions(size, mirror, repeat=repeat or None)
     text = service.catalog.helpers.call(_score_text, library.files["0"], gesture, manner)
     return Response(text, media_type="application/json")
 
 
-def _score_text(library: Path, gesture: str, manner: Manner) -> str:
+def _score_text(library: Path, gesture: str, manner: PlayOptions) -> str:
     return score_of(learned.Library.load(library)[gesture], manner).to_text()
 
 
-def _told(library: Thing) -> Library:
+def _told(library: StoredRecord) -> Library:
     newest, *earlier = library.facts["versions"]
     return Library(**library.summary, built_in=library.id == "starter", can_undo=bool(earlier), gestures=newest)
 
 
-def _check_holds(library: Thing, *names: str) -> None:
+def _check_holds(library: StoredRecord, *names: str) -> None:
     held = [gesture["name"] for gesture in library.facts["versions"][0]]
     if missing := [name for name in names if name not in held]:
         raise NotFoundError(f"The library has no gesture {missing[0][:80]!r}. It has: {', '.join(held) or 'none'}.")

@@ -7,14 +7,14 @@ from pydantic import BaseModel, ConfigDict
 
 from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.robot import Robot
-from kinemime.service.parts import Parts, Service
 from kinemime.service.refusals import ConflictError
 from kinemime.service.routes.common import BYTES, SeveralFiles, giving
 from kinemime.service.scenes import actor_packet
+from kinemime.service.service_parts import Parts, Service
 from kinemime.service.storage.catalog import OWN_ROBOT
 from kinemime.service.storage.robot_import import import_robot, public_facts
-from kinemime.service.storage.store import Thing
-from kinemime.service.storage.uploads import save
+from kinemime.service.storage.store import StoredRecord
+from kinemime.service.storage.upload_files import save
 
 router = APIRouter(prefix="/api/robots", tags=["robots"])
 
@@ -57,7 +57,7 @@ def add_robot(service: Service, files: SeveralFiles) -> RobotFacts:
         sent = [(file.filename or "", save(file.file, waiting / str(index))) for index, file in enumerate(files)]
         path, facts = service.catalog.helpers.call(import_robot, sent, folder)
         description = f"{len(facts['joints'])} joints, {facts['height']:.2f} m."
-        store.put(robot := Thing("robot", facts["name"], {"description": description}, {"robot": path}))
+        store.put(robot := StoredRecord("robot", facts["name"], {"description": description}, {"robot": path}))
     return RobotFacts.model_validate(facts | robot.summary | {"built_in": False})
 
 

@@ -8,15 +8,15 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from kinemime.primitives.learned.library import LONGEST_NAME
-from kinemime.primitives.score import Score
+from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
 from kinemime.service.jobs.work import SCORE, score_facts
-from kinemime.service.parts import Parts, Service
 from kinemime.service.refusals import ConflictError
 from kinemime.service.routes.common import BYTES, Most, Skipped, Stored, giving
 from kinemime.service.scenes import score_packet
-from kinemime.service.storage.store import Thing
-from kinemime.service.storage.uploads import file_name
+from kinemime.service.service_parts import Parts, Service
+from kinemime.service.storage.store import StoredRecord
+from kinemime.service.storage.upload_files import file_name
 
 router = APIRouter(prefix="/api", tags=["scores"])
 
@@ -48,7 +48,7 @@ def create_score(
     service: Service, text: ScoreText, name: Annotated[str, Query(min_length=1, max_length=LONGEST_NAME)] = "Untitled"
 ) -> ScoreSummary:
     with service.catalog.store.draft() as folder:
-        service.catalog.store.put(score := _checked(service, Thing("score", name, {}, {}), text, folder))
+        service.catalog.store.put(score := _checked(service, StoredRecord("score", name, {}, {}), text, folder))
     return ScoreSummary(**score.summary)
 
 
@@ -95,7 +95,7 @@ def perform(service: Service, text: ScoreText, robot: str = "") -> Response:
         return Response(service.catalog.helpers.call(_performed, path, source), media_type=BYTES)
 
 
-def _checked(service: Parts, score: Thing, text: bytes, folder: Path) -> Thing:
+def _checked(service: Parts, score: StoredRecord, text: bytes, folder: Path) -> StoredRecord:
     (path := folder / file_name(score.name + SCORE)).write_bytes(text)
     return replace(score, facts=service.catalog.helpers.call(score_facts, path), files={"score": path})
 

@@ -11,14 +11,14 @@ from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from kinemime.motion.errors import MissingExtraError
-from kinemime.pipeline.formats.writers import WRITERS, ending_of
+from kinemime.common.errors import MissingExtraError
+from kinemime.pipeline.formats.writers.writer_table import WRITERS, ending_of
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.limits import LIMITS, Limits
 from kinemime.service.page import page_document
-from kinemime.service.parts import Service
 from kinemime.service.routes.common import giving
-from kinemime.service.storage.uploads import INPUT_ENDINGS
+from kinemime.service.service_parts import Service
+from kinemime.service.storage.upload_files import INPUT_ENDINGS
 from kinemime.service.streams.client import Client
 
 router = APIRouter(tags=["service"])
@@ -80,7 +80,8 @@ def metrics() -> Response:
 
 @router.get("/api/service")
 def about(service: Service) -> About:
-    equipment, (video, poses) = service.streams.equipment, service.streams.capacity
+    equipment = service.streams.equipment
+    (video, poses) = service.streams.capacity
     return About(
         version=version("kinemime"),
         robot=service.catalog.own_robot_id,

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from kinemime.service.parts import Service
 from kinemime.service.routes.common import Most, SeveralFiles, Skipped, Stored
-from kinemime.service.storage.uploads import new_upload
+from kinemime.service.service_parts import Service
+from kinemime.service.storage.upload_files import new_upload
 
 router = APIRouter(prefix="/api/uploads", tags=["uploads"])
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from kinemime.robots.built_in import BUILT_IN
 from kinemime.service.choices import Imitation
-from kinemime.service.helper import Helpers
+from kinemime.service.helper_processes import Helpers
 from kinemime.service.refusals import NotFoundError
-from kinemime.service.storage.libraries import Libraries
+from kinemime.service.storage.library_versions import Libraries
 from kinemime.service.storage.store import Store
 
 OWN_ROBOT = "server"  # the id of a robot that `serve --robot` gave as a file

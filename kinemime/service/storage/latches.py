@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from kinemime.pipeline.live.stop_switch import StopSwitch
+from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.service.logs import LOG
 from kinemime.service.refusals import NotFoundError
-from kinemime.service.storage.store import Store, Thing
+from kinemime.service.storage.store import Store, StoredRecord
 
 SERVER_ROBOT = "the server's robot"  # the other latches go by their clients' names, which have no spaces
 
@@ -48,7 +48,7 @@ class Latches:
         try:
             with self._store.lock:
                 reasons = self._reasons
-                self._store.put(Thing(_KIND, "Stopped robots", reasons, {}, _ID))
+                self._store.put(StoredRecord(_KIND, "Stopped robots", reasons, {}, _ID))
                 self._saved = reasons
         except sqlite3.Error:
             LOG.exception("the stop could not be stored")
@@ -64,6 +64,8 @@ class Latches:
 
     def store_switch(self, switch: StopSwitch) -> None:
         try:
-            self._store.put(Thing(_KIND, "Stop switch", {"folder": str(switch.folder), "pid": switch.pid}, {}, _SWITCH))
+            self._store.put(
+                StoredRecord(_KIND, "Stop switch", {"folder": str(switch.folder), "pid": switch.pid}, {}, _SWITCH)
+            )
         except sqlite3.Error:
             LOG.exception("the stop switch could not be stored")

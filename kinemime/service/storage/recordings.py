@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kinemime.common.errors import InputError
 from kinemime.motion.body import Pose
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.formats.pose_table import GrowingPoseTable
+from kinemime.pipeline.formats.writers.pose_table import GrowingPoseTable
 from kinemime.service.choices import Imitation
-from kinemime.service.jobs.orders import Convert
+from kinemime.service.jobs.requests import Convert
 from kinemime.service.logs import LOG, log
 from kinemime.service.refusals import NotFoundError
 from kinemime.service.storage.store import PENDING, Store, new_folder
-from kinemime.service.storage.uploads import upload_of
+from kinemime.service.storage.upload_files import upload_of
 
 if TYPE_CHECKING:
     from kinemime.service.jobs.queue import JobQueue

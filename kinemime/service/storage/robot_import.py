@@ -9,15 +9,15 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from xml.etree import ElementTree
 
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 from kinemime.robots.built_in import BUILT_IN
-from kinemime.robots.description import robot_facts
-from kinemime.robots.profile import read_profile, write_profile
 from kinemime.robots.robot import Robot
-from kinemime.robots.urdf import MAX_BYTES
+from kinemime.robots.robot.description import robot_facts
+from kinemime.robots.robot.profile import read_profile, write_profile
+from kinemime.robots.robot.urdf import MAX_BYTES
 from kinemime.service.limits import LIMITS
 from kinemime.service.refusals import TooLargeError
-from kinemime.service.storage.uploads import file_name, save
+from kinemime.service.storage.upload_files import file_name, save
 
 _MESHES = (".stl", ".obj", ".dae", ".ply", ".glb")
 _WANTED = (".urdf", ".toml", *_MESHES)
@@ -91,7 +91,8 @@ def _confined(urdf: PurePosixPath, files: Files, folder: Path) -> Path:
     # Simulators read further files for their own extensions. Macros stay, so that the reader can explain them.
     robot[:] = [child for child in robot if child.tag in ("link", "joint", "material") or "xacro" in child.tag]
     named = {element: element.attrib.pop("filename") for element in robot.iter() if "filename" in element.attrib}
-    meshes, kept = [name for name in files if name.suffix.lower() in _MESHES], dict[PurePosixPath, str]()
+    meshes = [name for name in files if name.suffix.lower() in _MESHES]
+    kept = dict[PurePosixPath, str]()
     for link in robot.findall("link"):
         for shape in list(link):
             if (mesh := shape.find("geometry/mesh")) is None:

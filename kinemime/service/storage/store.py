@@ -19,7 +19,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 from kinemime.service.refusals import NotFoundError
 from kinemime.service.storage.reserve import RESERVE_BYTES, Reserve
 
@@ -39,7 +39,7 @@ _LOG_PAGES = 100  # then the log is moved into the database, which the reserve h
 
 
 @dataclass(frozen=True)
-class Thing:
+class StoredRecord:
     kind: str
     name: str
     facts: dict[str, Any]
@@ -57,7 +57,8 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        self.folder, self.lock = folder.resolve(), threading.RLock()
+        self.folder = folder.resolve()
+        self.lock = threading.RLock()
         self._things = self.folder / "things"
         self._open(self.folder / "store.sqlite")
         self._things.mkdir(0o700, exist_ok=True)
@@ -90,12 +91,12 @@ class Store:
         with self.lock:
             self._database.close()
 
-    def get(self, kind: str, id: str) -> Thing:
+    def get(self, kind: str, id: str) -> StoredRecord:
         if not (found := self._select("kind = ? AND id = ?", kind, id) if id.isprintable() else None):
             raise NotFoundError(f"There is no {kind} {id[:40]!r}. It may have been deleted.")
         return found[0]
 
-    def all(self, kind: str, most: int = -1, skip: int = 0) -> list[Thing]:
+    def all(self, kind: str, most: int = -1, skip: int = 0) -> list[StoredRecord]:
         """The newest first."""
         return self._select("kind = ? ORDER BY created DESC LIMIT ? OFFSET ?", kind, most, skip)
 
@@ -111,7 +112,7 @@ class Store:
     def pending_folders(self) -> list[Path]:
         return [mark.parent for mark in self._things.glob(f"*/{PENDING}")]
 
-    def put(self, *things: Thing) -> None:
+    def put(self, *things: StoredRecord) -> None:
         """Adds or replaces them, all or none."""
         folders = {path.relative_to(self._things).parts[0] for thing in things for path in thing.files.values()}
         for folder in filter(self._is_loose, folders):
@@ -151,7 +152,7 @@ class Store:
         self._database.execute("DELETE FROM things WHERE id = ?", (id,))
         self._database.execute("DELETE FROM holds WHERE thing = ?", (id,))
 
-    def _write(self, things: Iterable[Thing]) -> None:
+    def _write(self, things: Iterable[StoredRecord]) -> None:
         for thing in things:
             files = {role: path.relative_to(self._things) for role, path in thing.files.items()}
             folders = {path.parts[0] for path in files.values()}
@@ -161,11 +162,13 @@ class Store:
             self._database.execute("DELETE FROM holds WHERE thing = ?", (thing.id,))
             self._database.executemany("INSERT INTO holds VALUES (?, ?)", [(thing.id, folder) for folder in folders])
 
-    def _select(self, condition: str, *values: object) -> list[Thing]:
+    def _select(self, condition: str, *values: object) -> list[StoredRecord]:
         with self.lock:
             rows = self._database.execute(f"SELECT * FROM things WHERE {condition}", values).fetchall()
         return [
-            Thing(kind, name, json.loads(facts), {k: self._things / v for k, v in json.loads(files).items()}, id, made)
+            StoredRecord(
+                kind, name, json.loads(facts), {k: self._things / v for k, v in json.loads(files).items()}, id, made
+            )
             for kind, id, name, facts, files, made in rows
         ]
 

@@ -5,19 +5,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from kinemime.motion import clock
+from kinemime.common import clock
 from kinemime.motion.channels import REST
 from kinemime.pipeline.calibrations import calibrations, range_map
+from kinemime.pipeline.live.control.stop_switch import StopSwitch
+from kinemime.pipeline.live.pose_sources import LiveSource, Observation, live_source
 from kinemime.pipeline.live.session import LiveSession
-from kinemime.pipeline.live.sources import LiveSource, Seen, live_source
-from kinemime.pipeline.live.stop_switch import StopSwitch
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.pipeline.video_source import Frame
 from kinemime.robots.robot import Robot
 from kinemime.service.logs import log
-from kinemime.service.streams.intake import picture_from
-from kinemime.service.streams.opening import Opening
+from kinemime.service.streams.frame_decoding import picture_from
 from kinemime.service.streams.planning import Plan, load_library, load_robot
+from kinemime.service.streams.stream_settings import StreamSettings
 
 
 @dataclass
@@ -28,23 +28,28 @@ class Assembly:
     tracker: Tracker | None
     last_time: float = 0.0
 
-    def track(self, content: bytes, seconds: float, arrived: float, spent: dict[str, float]) -> Seen:
+    def track(self, content: bytes, seconds: float, arrived: float, spent: dict[str, float]) -> Observation:
         """A client's frame. What each stage took goes into `spent`."""
         assert self.tracker
-        began, image = clock.now(), picture_from(content)
+        began = clock.now()
+        image = picture_from(content)
         decoded = clock.now()
         if foreseen := self.session.imitator.foresee_stance(min(max(seconds - self.last_time, 0.01), 0.2)):
             self.tracker.expect(foreseen)
-        self.last_time, sighting = seconds, self.tracker.track(Frame(seconds, image, arrived))
+        self.last_time = seconds
+        sighting = self.tracker.track(Frame(seconds, image, arrived))
         spent |= {"decode": decoded - began, "track": clock.now() - decoded}
-        return Seen(sighting.pose, arrived, False, image, sighting.image_points, sighting.performer)
+        return Observation(sighting.pose, arrived, False, image, sighting.image_points, sighting.performer)
 
 
-def assemble(opening: Opening, stack: ExitStack, hand_over: Callable[[StopSwitch], object]) -> Assembly:
+def assemble(opening: StreamSettings, stack: ExitStack, hand_over: Callable[[StopSwitch], object]) -> Assembly:
     """Closing the `stack` ends what this started, the robot first. `hand_over` is called as control starts."""
-    asked, robot = opening.asked, load_robot(opening.robot)
+    asked = opening.asked
+    robot = load_robot(opening.robot)
     rig, person = calibrations(opening.cameras, opening.performer)
-    ranges, source, tracker = range_map(person, asked.stretch, robot), None, None
+    ranges = range_map(person, asked.stretch, robot)
+    source = None
+    tracker = None
     if opening.sources:
         source = stack.enter_context(live_source(opening.sources, "onnx", asked.hands, rig, person))
     elif asked.source == "frames":
@@ -54,12 +59,14 @@ def assemble(opening: Opening, stack: ExitStack, hand_over: Callable[[StopSwitch
         tracker.warm_up()
     if ranges:
         ranges(REST[None])
-    library, delay = opening.library and load_library(opening.library), asked.camera_delay_ms / 1000
+    library = opening.library and load_library(opening.library)
+    delay = asked.camera_delay_ms / 1000
     manner: dict[str, Any] = {"library": library, "mirror": asked.mirror, "tolerance_degrees": asked.tolerance_degrees}
     manner |= {"ranges": ranges, "camera_delay": delay}
     if not asked.control:
         return Assembly(robot, Plan(robot, **manner), source, tracker)
-    driver, dry_run = opening.equipment.driver, opening.equipment.dry_run
+    driver = opening.equipment.driver
+    dry_run = opening.equipment.dry_run
     is_own = opening.robot == opening.equipment.robot  # what is learned goes beside it, and stored files never change
     session = LiveSession(opening.robot, driver, dry_run=dry_run, learn=is_own, **manner)
     stack.callback(_log_leaving, session)

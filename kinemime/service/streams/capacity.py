@@ -7,35 +7,39 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.common.errors import KinemimeError
 from kinemime.motion.channels import REST
-from kinemime.motion.errors import KinemimeError
-from kinemime.motion.figure import figure_motion
-from kinemime.pipeline.formats.numbers import write_numbers
-from kinemime.pipeline.live.sources import Seen
-from kinemime.pipeline.tracking.networks import BodyNetwork
-from kinemime.pipeline.tracking.region import Region
+from kinemime.motion.mannequin import figure_motion
+from kinemime.pipeline.formats.text.numbers import write_numbers
+from kinemime.pipeline.live.pose_sources import Observation
+from kinemime.pipeline.tracking.networks.body_network import BodyNetwork
+from kinemime.pipeline.tracking.networks.roi import Region
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.primitives.learned.library import STARTER
 from kinemime.service.limits import LIMITS, Capacity
 from kinemime.service.logs import LOG
 from kinemime.service.streams.planning import Plan, load_library, load_robot
 
-_FPS, _BATCH = 30, 8
+_FPS = 30
+_BATCH = 8
 _AROUND_THE_NETWORK = 1.5  # a whole frame's work, as a multiple of the body network's
 _AROUND_A_POSE = 4.0  # likewise, of a hurried imitation's: the sockets and messages cost more than it does
 
 
 def rehearse(robot: str | Path) -> Capacity:
     """Also loads every kernel and network, so that no stream that opens later holds the others up for one."""
-    plan, seconds = Plan(load_robot(robot), library=load_library(STARTER)), np.arange(4 * _BATCH) / _FPS
+    plan = Plan(load_robot(robot), library=load_library(STARTER))
+    seconds = np.arange(4 * _BATCH) / _FPS
     plan.wait_ready()
     write_numbers(io.BytesIO(), [seconds])  # as a recording does
-    plan.imitator.is_hurried, poses = True, iter(figure_motion(seconds, REST + 0.3 * np.sin(4 * seconds[:, None])))
-    pose = _least_seconds(lambda: [plan.push(Seen(next(poses), 0.0)) for _ in range(_BATCH)]) / _BATCH
+    plan.imitator.is_hurried = True
+    poses = iter(figure_motion(seconds, REST + 0.3 * np.sin(4 * seconds[:, None])))
+    pose = _least_seconds(lambda: [plan.push(Observation(next(poses), 0.0)) for _ in range(_BATCH)]) / _BATCH
     pose *= _AROUND_A_POSE
     try:
         Tracker().warm_up()
-        network, image = BodyNetwork(1), np.zeros((256, 256, 3), np.uint8)
+        network = BodyNetwork(1)
+        image = np.zeros((256, 256, 3), np.uint8)
         frame = _AROUND_THE_NETWORK * _least_seconds(lambda: network.read(image, Region(128.0, 128.0, 256.0, 0.0)))
     except (KinemimeError, OSError) as error:  # poses and mocap still work, and each video stream tries again
         LOG.warning("no tracker", extra={"facts": {"error": str(error)}})

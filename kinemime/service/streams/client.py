@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 from kinemime.primitives.learned.library import check_name
 from kinemime.service import metrics
 from kinemime.service.choices import first_fault
@@ -20,9 +20,9 @@ from kinemime.service.logs import log
 from kinemime.service.messages import Facts, hello
 from kinemime.service.refusals import error_message
 from kinemime.service.streams.commands import COMMAND, Command, Frame, Nudge, Open, Record, Teach, Word
-from kinemime.service.streams.opening import resolve
 from kinemime.service.streams.pool import StreamPool
 from kinemime.service.streams.stream import Stream
+from kinemime.service.streams.stream_settings import resolve
 
 _TRY_LATER, _TOO_MUCH = 1013, 1008  # close codes
 _MOST_UNSENT = 64
@@ -31,14 +31,17 @@ _MOST_UNSENT = 64
 class Client:
     def __init__(self, socket: WebSocket, pool: StreamPool, name: str | None) -> None:
         """With a `name`, its planned robot is the one that it had on its last socket."""
-        self._socket, self._pool = socket, pool
+        self._socket = socket
+        self._pool = pool
         self.name = name or secrets.token_hex(16)
         self._is_named = name is not None
         self._told_latch: Facts | None = None
         self._stream: Stream | None = None
         self._opening: asyncio.Task | None = None
         self._early: deque[Command | tuple[bytes | str, float | None]] = deque(maxlen=_MOST_UNSENT)
-        self._has_opened, self._frame_time, self._heard = False, None, time.monotonic()
+        self._has_opened = False
+        self._frame_time = None
+        self._heard = time.monotonic()
         self._unsent: deque[str | bytes] = deque(maxlen=_MOST_UNSENT)
         self._status: str | bytes | None = None
         self._has_news = asyncio.Event()
@@ -90,7 +93,8 @@ class Client:
                     await self._socket.send({"type": "websocket.send", kind: message})
 
     def _take_status(self) -> str | bytes | None:
-        status, self._status = self._status, None
+        status = self._status
+        self._status = None
         return status
 
     async def _read(self) -> None:
@@ -102,7 +106,8 @@ class Client:
             self._heard = time.monotonic()
             try:
                 if (text := message.get("text")) is None:
-                    seconds, self._frame_time = self._frame_time, None
+                    seconds = self._frame_time
+                    self._frame_time = None
                     self._feed(message["bytes"], seconds)
                 else:
                     self._hear(text)

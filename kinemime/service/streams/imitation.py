@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from kinemime.motion import clock
+from kinemime.common import clock
+from kinemime.common.errors import InputError
 from kinemime.motion.body import MIN_CONFIDENCE, Pose
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.live.sources import LiveSource, Seen
-from kinemime.pipeline.live.status import LiveStatus
+from kinemime.pipeline.live.live_status import LiveStatus
+from kinemime.pipeline.live.pose_sources import LiveSource, Observation
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.limits import LIMITS
 from kinemime.service.live_page import nudge_named, opening_message, status_message
@@ -23,11 +23,11 @@ from kinemime.service.refusals import error_message
 from kinemime.service.storage.recordings import Recording
 from kinemime.service.streams.assembly import Assembly, assemble
 from kinemime.service.streams.commands import Teach
-from kinemime.service.streams.intake import Clock, pose_from
+from kinemime.service.streams.frame_decoding import Clock, pose_from
 from kinemime.service.streams.keeping import Teaching
-from kinemime.service.streams.link import Link
-from kinemime.service.streams.opening import Opening
 from kinemime.service.streams.planning import load_library
+from kinemime.service.streams.stream_settings import StreamSettings
+from kinemime.service.streams.worker_link import Link
 
 _WATCH_EVERY, _IDLE_WATCH_EVERY = 0.05, 0.2  # seconds, with a robot under control and without
 
@@ -35,14 +35,19 @@ _WATCH_EVERY, _IDLE_WATCH_EVERY = 0.05, 0.2  # seconds, with a robot under contr
 class Imitation:
     """The `on_` methods take what the server says."""
 
-    def __init__(self, number: int, link: Link, data_folder: Path, opening: Opening) -> None:
-        self._number, self._link, self._data_folder, self._opening = number, link, data_folder, opening
-        self._loop, self._has_ended = asyncio.get_running_loop(), False
+    def __init__(self, number: int, link: Link, data_folder: Path, opening: StreamSettings) -> None:
+        self._number = number
+        self._link = link
+        self._data_folder = data_folder
+        self._opening = opening
+        self._loop = asyncio.get_running_loop()
+        self._has_ended = False
         self._reason: str | None = None
         self._parts: Assembly
         self._is_open = self._is_asked = False
         self._early: list[tuple[Any, ...]] = []
-        self._clock, self._dropped = Clock(), 0
+        self._clock = Clock()
+        self._dropped = 0
         self._stop_reason: str | None = None
         self._latch_number = 0
         self._told: tuple[SafetyStatus, int] | None = None
@@ -76,11 +81,12 @@ class Imitation:
         self, content: bytes | str, stated: float | None, arrived: float, dropped: int, is_hurried: bool
     ) -> None:
         self._parts.session.imitator.is_hurried = is_hurried and not self._teaching
-        self._dropped, seconds = dropped, dict[str, float]()
+        self._dropped = dropped
+        seconds = dict[str, float]()
         try:
             began = clock.now()
             if isinstance(content, str):
-                seen = Seen(pose_from(content, self._clock, arrived), arrived)
+                seen = Observation(pose_from(content, self._clock, arrived), arrived)
                 seconds["decode"] = clock.now() - began
             else:
                 seen = self._parts.track(content, self._clock.time_of(stated, arrived), arrived, seconds)
@@ -118,7 +124,8 @@ class Imitation:
     def on_finish(self) -> None:
         if not (teaching := self._teaching):
             raise InputError("Nothing is being taught.")
-        self._teaching, asked = None, teaching.asked
+        self._teaching = None
+        asked = teaching.asked
         self._start_chore(teaching.learned, lambda content: self._send("learned", asked.name, asked.library, content))
 
     def on_record(self, on: bool) -> None:
@@ -151,7 +158,8 @@ class Imitation:
         self._send("closed", self._reason)
 
     async def _run(self, thread: ThreadPoolExecutor) -> None:
-        opening, robot = self._opening, self._parts.robot
+        opening = self._opening
+        robot = self._parts.robot
         facts: Facts = {"type": "opened", "robot": opening.robot_id, "joint_names": robot.joint_names}
         facts |= opening.asked.model_dump(include={"library", "source", "control"}) | {"hardware": opening.is_hardware}
         message = (
@@ -174,8 +182,9 @@ class Imitation:
     def _read(self, source: LiveSource) -> None:
         """In the stream's thread, which tracks too."""
 
-        async def imitate(seen: Seen) -> None:
-            self._dropped, session = source.dropped, self._parts.session
+        async def imitate(seen: Observation) -> None:
+            self._dropped = source.dropped
+            session = self._parts.session
             self._imitate(seen, {"track": clock.now() - seen.arrived} if seen.image_bgr is not None else {})
             source.expect(session.imitator.foresee_stance)
             # A file waits for a real robot to be armed and to reach its first pose, if that shows someone to follow.
@@ -194,7 +203,7 @@ class Imitation:
         except Exception as error:
             self._loop.call_soon_threadsafe(self._fail, error)
 
-    def _imitate(self, seen: Seen, seconds: dict[str, float]) -> None:
+    def _imitate(self, seen: Observation, seconds: dict[str, float]) -> None:
         if not self._is_open:
             return
         try:
@@ -208,9 +217,12 @@ class Imitation:
             self._fail(error)
 
     def _report(self, seconds: dict[str, float], arrived: float | None = None) -> None:
-        began, status = clock.now(), self._parts.session.status()
+        began = clock.now()
+        status = self._parts.session.status()
         message = self._encoded(status) if self._is_asked else None
-        self._is_asked, self._nudge, now = False, status.nudge, clock.now()
+        self._is_asked = False
+        self._nudge = status.nudge
+        now = clock.now()
         self._send("frame", message, seconds | {"encode": now - began, "total": now - arrived} if arrived else {})
 
     def _keep(self, pose: Pose) -> None:
@@ -289,7 +301,9 @@ class Imitation:
         if self._is_open:
             self._end_recording(None)
             self.obey("finish" if self._teaching and (reason or self._teaching.is_over) else "cancel")
-        self._is_open, self._has_ended, self._reason = False, True, self._reason or reason
+        self._is_open = False
+        self._has_ended = True
+        self._reason = self._reason or reason
 
     def _send(self, word: str, *arguments: Any) -> None:
         self._link.send(self._number, word, *arguments)

@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.live.teaching import Lesson
+from kinemime.common.errors import InputError
+from kinemime.pipeline.live.lesson import Lesson
 from kinemime.service.streams.commands import Teach
 
 
@@ -12,7 +12,8 @@ class Teaching:
     """The gesture is learned into a library of its own. The server merges that, since others may edit meanwhile."""
 
     def __init__(self, asked: Teach) -> None:
-        self.asked, self._folder = asked, tempfile.TemporaryDirectory(prefix="kinemime-lesson-")
+        self.asked = asked
+        self._folder = tempfile.TemporaryDirectory(prefix="kinemime-lesson-")
         self.lesson = Lesson(asked.name, Path(self._folder.name) / "lesson.kmlib", asked.repetitions)
 
     @property

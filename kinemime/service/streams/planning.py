@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from kinemime.motion import clock
+from kinemime.common import clock
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.target import Target, sample_features, sample_rows
+from kinemime.pipeline.live.live_status import LiveStatus
+from kinemime.pipeline.live.pose_sources import Observation
 from kinemime.pipeline.live.session import LiveSession
-from kinemime.pipeline.live.sources import Seen
-from kinemime.pipeline.live.status import LiveStatus
 from kinemime.primitives.learned.library import Library
 from kinemime.robots.retarget import Retargeter
 from kinemime.robots.robot import Robot
@@ -23,16 +23,20 @@ _CROWDED_STEP = 0.05  # seconds
 _FOLLOWING = SafetyStatus("following")
 
 # The store's files never change, so a path stands for its content.
-load_library, load_robot = lru_cache(8)(Library.load), lru_cache(8)(Robot.load)
+load_library = lru_cache(8)(Library.load)
+load_robot = lru_cache(8)(Robot.load)
 
 
 class Plan(LiveSession):
     def __init__(self, robot: Robot, **manner: Any) -> None:
         super().__init__(None, **manner)
-        self._retargeter, self._safety = Retargeter(robot), _FOLLOWING
+        self._retargeter = Retargeter(robot)
+        self._safety = _FOLLOWING
         self._retargeter.start_from(robot.rest, 0.0)
         self._values, self._rates, self._presence_of = np.zeros((3, len(CHANNELS)))
-        self._time, self._imitated, self._robot_time = -np.inf, -np.inf, 0.0
+        self._time = -np.inf
+        self._imitated = -np.inf
+        self._robot_time = 0.0
 
     def arm(self) -> None:
         self._safety = _FOLLOWING
@@ -44,15 +48,20 @@ class Plan(LiveSession):
     def safety(self) -> SafetyStatus:
         return self._safety
 
-    def push(self, seen: Seen) -> Target:
+    def push(self, seen: Observation) -> Target:
         # On a crowded core, a pose that comes soon after the last is answered from that one's forecast.
         if self.imitator.is_hurried and seen.image_bgr is None and seen.pose.time < self._imitated + _CROWDED_STEP:
-            target, self._seen = self._target, seen
+            target = self._target
+            self._seen = seen
         else:
-            target, self._imitated = super().push(seen), seen.pose.time
-        step, self._time, self._arrived = min(seen.pose.time - self._time, _LONGEST_STEP), seen.pose.time, seen.arrived
+            target = super().push(seen)
+            self._imitated = seen.pose.time
+        step = min(seen.pose.time - self._time, _LONGEST_STEP)
+        self._time = seen.pose.time
+        self._arrived = seen.arrived
         if self._safety is _FOLLOWING:
-            due, self._robot_time = target.time[0] + self._time - self._imitated + step, self._robot_time + step
+            due = target.time[0] + self._time - self._imitated + step
+            self._robot_time = self._robot_time + step
             index = sample_features(target.time, target.values, target.rates, due, self._values, self._rates)
             sample_rows(target.presence, index, self._presence_of)
             self._retargeter.step(self._robot_time, self._values, self._presence_of)

@@ -15,22 +15,26 @@ from kinemime.service.limits import LIMITS, Capacity
 from kinemime.service.logs import LOG, log
 from kinemime.service.refusals import ConflictError, FullError
 from kinemime.service.storage.catalog import Catalog
-from kinemime.service.streams.link import Link
-from kinemime.service.streams.opening import Equipment, Opening
 from kinemime.service.streams.stopping import Stopping
 from kinemime.service.streams.stream import Listener, Stream
+from kinemime.service.streams.stream_settings import ServerSettings, StreamSettings
 from kinemime.service.streams.worker import run_worker
+from kinemime.service.streams.worker_link import Link
 
 _RESTART_SECONDS = 1.0
 _CLOSING_SECONDS = 45.0  # longer than a control process may take to ease a robot out
 
 
 class StreamPool:
-    def __init__(self, catalog: Catalog, jobs: JobQueue, equipment: Equipment, cores: int) -> None:
-        self.catalog, self.jobs, self.equipment, self.sockets = catalog, jobs, equipment, 0
+    def __init__(self, catalog: Catalog, jobs: JobQueue, equipment: ServerSettings, cores: int) -> None:
+        self.catalog = catalog
+        self.jobs = jobs
+        self.equipment = equipment
+        self.sockets = 0
         self.workers: list[Link | None] = [None] * cores
         self.streams: dict[int, Stream] = {}
-        self._numbers, self._warm = itertools.count(1), set[Link]()
+        self._numbers = itertools.count(1)
+        self._warm = set[Link]()
         self.capacity = Capacity()
         self._errands: set[asyncio.Task] = set()
         self.stopping = Stopping(self)
@@ -62,7 +66,7 @@ class StreamPool:
         await asyncio.wait(self._keepers)
         await _until(lambda: not self._errands and not self.stopping.is_control_running)
 
-    async def open(self, opening: Opening, listener: Listener) -> Stream:
+    async def open(self, opening: StreamSettings, listener: Listener) -> Stream:
         for need in sorted(opening.needs):
             if (holder := self.holder(need)) and holder.is_closing:
                 with suppress(TimeoutError):
@@ -118,7 +122,8 @@ class StreamPool:
             elif stream := self.streams.get(number):
                 getattr(stream, f"on_{word}")(*arguments)
 
-        link, (ours, theirs) = Link(receive), socket.socketpair()
+        link = Link(receive)
+        (ours, theirs) = socket.socketpair()
         arguments = theirs, self.equipment.robot, self.catalog.store.folder
         process = multiprocessing.get_context("spawn").Process(target=run_worker, args=arguments, daemon=True)
         with theirs:

@@ -9,21 +9,21 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
-from kinemime.pipeline.live.stop_switch import StopSwitch
+from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.robots.safety.interlock import STOPPED_BY_USER
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.logs import LOG, log
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.latches import SERVER_ROBOT, Latches
-from kinemime.service.streams.opening import Equipment
 from kinemime.service.streams.stream import Stream
+from kinemime.service.streams.stream_settings import ServerSettings
 
 _SAVING_SECONDS = 1.0  # that the answer to a stop waits for the disk
 
 
 class Pool(Protocol):
     catalog: Catalog
-    equipment: Equipment
+    equipment: ServerSettings
     streams: dict[int, Stream]
 
     def holder(self, need: str) -> Stream | None: ...
@@ -69,7 +69,8 @@ class Stopping:
 
     def arm(self, client: str, own: Stream | None) -> None:
         """`own` is the open stream of the socket that asks. Only through its holder's is a real robot armed."""
-        holder, stops = self._pool.holder("robot"), self._stops
+        holder = self._pool.holder("robot")
+        stops = self._stops
         is_holder = own is not None and own is holder
         if is_holder and self._pressing and not self._pressing.done():  # which would land after the arming
             self._pressing.add_done_callback(lambda _: self.arm(client, own) if stops == self._stops else None)

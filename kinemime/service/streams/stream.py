@@ -5,8 +5,8 @@ from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from kinemime.motion import clock
-from kinemime.pipeline.live.stop_switch import StopSwitch
+from kinemime.common import clock
+from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service import metrics
 from kinemime.service.jobs.queue import JobQueue
@@ -14,10 +14,10 @@ from kinemime.service.logs import log
 from kinemime.service.messages import Facts
 from kinemime.service.refusals import error_message
 from kinemime.service.storage.catalog import Catalog
-from kinemime.service.storage.libraries import merged_with
+from kinemime.service.storage.library_versions import merged_with
 from kinemime.service.storage.recordings import keep_recording
-from kinemime.service.streams.link import Link
-from kinemime.service.streams.opening import Opening
+from kinemime.service.streams.stream_settings import StreamSettings
+from kinemime.service.streams.worker_link import Link
 
 if TYPE_CHECKING:
     from kinemime.service.streams.stopping import Stopping
@@ -44,9 +44,14 @@ class Pool(Protocol):
 class Stream:
     """The `on_` methods take what its worker says."""
 
-    def __init__(self, number: int, opening: Opening, link: Link, listener: Listener, pool: Pool) -> None:
-        self.number, self.opening, self.link, self._listener, self._pool = number, opening, link, listener, pool
-        self.library, self._source = opening.asked.library, opening.asked.source
+    def __init__(self, number: int, opening: StreamSettings, link: Link, listener: Listener, pool: Pool) -> None:
+        self.number = number
+        self.opening = opening
+        self.link = link
+        self._listener = listener
+        self._pool = pool
+        self.library = opening.asked.library
+        self._source = opening.asked.source
         self.client = listener.name
         self.safety: SafetyStatus | None = None
         self._reported: SafetyStatus | None = None  # by the worker, since the last stop or arming
@@ -56,7 +61,8 @@ class Stream:
         self.is_opened = self.is_closing = False
         self.closed = asyncio.Event()
         self._waiting: tuple[Any, float | None, float] | None = None
-        self._is_busy, self._dropped = True, 0
+        self._is_busy = True
+        self._dropped = 0
         self._count_frame = metrics.FRAMES.labels(self._source).inc
         metrics.STREAMS.labels(self._source).inc()
         log("stream opening", stream=number, source=self._source, robot=opening.robot_id, control=opening.asked.control)
@@ -114,7 +120,8 @@ class Stream:
             self.on_say({"type": "safety", **vars(safety)})
 
     def _pass_on(self) -> None:
-        waiting, self._waiting = self._waiting, None
+        waiting = self._waiting
+        self._waiting = None
         self._is_busy = waiting is not None
         if waiting:
             self.tell("feed", *waiting, self._dropped)

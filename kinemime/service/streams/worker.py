@@ -8,10 +8,10 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-from kinemime.motion import clock
-from kinemime.pipeline.workers import start_worker
+from kinemime.common import clock
+from kinemime.common.worker_pool import start_worker
 from kinemime.service.logs import start_logging
-from kinemime.service.streams.link import Link
+from kinemime.service.streams.worker_link import Link
 
 _TURN_SECONDS = 0.004
 _CROWD = 2  # with so many frames waiting, each is imitated in a hurry
@@ -53,7 +53,8 @@ async def _serve(end: socket.socket, robot: str, data_folder: Path) -> None:
         if waiting:
             loop.call_soon(take_turns)
 
-    link, loop = Link(receive), asyncio.get_running_loop()
+    link = Link(receive)
+    loop = asyncio.get_running_loop()
     capacity = rehearse(robot)
     gc.freeze()  # walking all that start-up made would stall a frame at each full collection
     await link.connect(end)

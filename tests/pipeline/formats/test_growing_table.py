@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import kinemime
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.formats.joint_table import write_joint_table
-from kinemime.pipeline.formats.pose_table import GrowingPoseTable
-from kinemime.pipeline.formats.readers import load
+from kinemime.common.errors import InputError
+from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.pipeline.formats.writers.joint_table import write_joint_table
+from kinemime.pipeline.formats.writers.pose_table import GrowingPoseTable
 from tests.disks import files_of_at_most
 from tests.movements import performed, waving
 

@@ -3,13 +3,13 @@ import struct
 import numpy as np
 import pytest
 
+from kinemime.common.errors import InputError
 from kinemime.motion.channels import SLICES
-from kinemime.motion.errors import InputError
 from kinemime.motion.features import extract_features
-from kinemime.motion.likeness import arm_error_degrees
-from kinemime.pipeline.formats.c3d import read_markers
-from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.formats.reading import Hints
+from kinemime.motion.metrics import arm_error_degrees
+from kinemime.pipeline.formats.hints import ReadOptions
+from kinemime.pipeline.formats.readers.c3d import read_markers
+from kinemime.pipeline.formats.readers.reader_table import load
 from tests.pipeline.formats.recordings import Recording, keypoints, save_bvh, write_c3d, write_trc
 
 # Plug-in Gait's markers: the bone that each is on, and where, for the left side.
@@ -132,7 +132,7 @@ def test_real_c3d_files_read_as_ezc3d_reads_them(data):
     import ezc3d
 
     for path in (data / "mocap/formats/c3d").iterdir():
-        ours, theirs = read_markers(path, Hints()), ezc3d.c3d(str(path))
+        ours, theirs = read_markers(path, ReadOptions()), ezc3d.c3d(str(path))
         assert ours.labels == theirs["parameters"]["POINT"]["LABELS"]["value"]
         np.testing.assert_allclose(ours.points, theirs["data"]["points"][:3].T, atol=1e-3)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from kinemime.common.requirements import NonconformanceError
 from kinemime.motion.body import Motion
-from kinemime.motion.conformance import NonconformanceError
 from kinemime.pipeline.formats.conformance import CHECKS, Subject
-from kinemime.pipeline.formats.readers import READERS, load
+from kinemime.pipeline.formats.readers.reader_table import READERS, load
 from tests.pipeline.formats.recordings import SAVERS, Recording
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST, SLICES
-from kinemime.motion.errors import InputError
 from kinemime.motion.features import extract_features
-from kinemime.motion.likeness import arm_error_degrees, degrees_between
-from kinemime.pipeline.formats.keyframes import Track
-from kinemime.pipeline.formats.readers import load
+from kinemime.motion.metrics import arm_error_degrees, degrees_between
+from kinemime.pipeline.formats.body.keyframes import Track
+from kinemime.pipeline.formats.readers.reader_table import load
 from tests.pipeline.formats.recordings import BONES, Recording, save_amc, save_bvh, save_gltf, smpl_angles
 
 

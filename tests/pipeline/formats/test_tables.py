@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kinemime.common.errors import InputError
 from kinemime.motion.body import Motion
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.formats.numbers import read_numbers, write_numbers
-from kinemime.pipeline.formats.pose_table import write_pose_table
-from kinemime.pipeline.formats.readers import load
+from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.pipeline.formats.text.numbers import read_numbers, write_numbers
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from tests.pipeline.formats.recordings import Recording, save_pose_table
 
 

@@ -2,15 +2,15 @@
 
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
-from kinemime.robots.drivers.driver import Command, LinkLostError
+from kinemime.robots.dynamics.interface import Command, LinkLostError
 from kinemime.robots.robot import Robot
+from tests.places import REPOSITORY
 from tests.robots.bodies import edited, fix
 
-HOBBY = Path(__file__).parents[3] / "examples" / "hobby" / "hobby.toml"
+HOBBY = REPOSITORY / "examples" / "hobby" / "hobby.toml"
 _G1_WORDS = {"raise": "pitch", "sweep": "roll", "twist": "yaw"}
 
 

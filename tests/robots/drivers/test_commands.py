@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from kinemime.motion.errors import InputError
+from kinemime.common.errors import InputError
 from kinemime.robots.drivers.choice import DriverChoice, added_drivers, open_driver, simulator_name
 from kinemime.robots.drivers.conformance import CHECKS, Subject
 from tests.robots.drivers.rigs import HOBBY

@@ -15,12 +15,12 @@ import psutil
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
-from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.common.errors import InputError, KinemimeError
 from kinemime.robots.drivers import dds
 from kinemime.robots.drivers.choice import DriverChoice, open_driver
-from kinemime.robots.drivers.ros2 import driver as ros2
-from kinemime.robots.drivers.ros2 import messages
-from kinemime.robots.drivers.stand_ins.ros2 import RELEASES, TrajectoryController
+from kinemime.robots.drivers.ros2 import ros2_driver as ros2
+from kinemime.robots.drivers.ros2 import ros2_messages as messages
+from kinemime.robots.drivers.stand_ins.ros2_control import RELEASES, TrajectoryController
 from kinemime.robots.drivers.stand_ins.stand_in import LOOPBACK, private_domain, stand_in
 from kinemime.robots.robot import Robot
 from tests.robots.drivers.rigs import HOBBY, angle, holding, read_until, until
@@ -154,7 +154,7 @@ def ramp(hobby):
         elbow = np.array(driver.commanded) == "left_elbow"
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(ros2, "clock", SimpleNamespace(now=lambda: moment.now))
-            patch.setattr(driver._writers[ros2.USUAL_TOPIC], "write", sent.append)
+            patch.setattr(driver._writers[ros2.DEFAULT_TOPIC], "write", sent.append)
             for period in [*range(20), 50]:
                 moment.now = period / 100
                 driver.send(replace(hold, position=hold.position + elbow * period / 100))
@@ -200,7 +200,7 @@ def test_an_idle_publisher_blocks_nothing_and_its_first_message_stops_our_next(h
     monkeypatch.setattr(ros2, "_RIVAL_SECONDS", 600)
     with stand_in("ros2", hobby) as peer, ExitStack() as stack:
         stack.callback((network := dds.Network(LOOPBACK, peer.choice.options["domain"])).close)
-        rival = network.writer(messages.dds_topic(ros2.USUAL_TOPIC), messages.JointTrajectory)
+        rival = network.writer(messages.dds_topic(ros2.DEFAULT_TOPIC), messages.JointTrajectory)
         driver = stack.enter_context(open_driver(peer.choice, hobby))
         until(lambda: len(rival.get_matched_subscriptions()) == 2)
         hold = holding(driver)

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kinemime.calibration.servos import TICK, Step, difference, mounting, steps, turned_servo
-from kinemime.motion.errors import InputError
-from kinemime.pipeline.calibrating import servos
+from kinemime.calibration.servo_mounting import TICK, Step, difference, mounting, steps, turned_servo
+from kinemime.common.errors import InputError
+from kinemime.pipeline.calibrate import servo_guide as servos
 from kinemime.robots.drivers.choice import open_driver
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
 from kinemime.robots.robot import Robot

@@ -7,9 +7,10 @@ import pytest
 
 from kinemime.robots.drivers.servos.dynamixel import DynamixelBus
 from kinemime.robots.drivers.servos.feetech import FeetechBus
-from kinemime.robots.drivers.stand_ins import dynamixel, feetech
+from kinemime.robots.drivers.stand_ins import dynamixel_bus as dynamixel
+from kinemime.robots.drivers.stand_ins import feetech_bus as feetech
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
-from kinemime.robots.profile import TICKS
+from kinemime.robots.robot.profile import TICKS
 from tests.robots.drivers.rigs import until
 
 ELBOW = 14

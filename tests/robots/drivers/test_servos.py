@@ -10,11 +10,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.common.errors import InputError, KinemimeError
 from kinemime.robots.drivers.choice import DriverChoice, open_driver
-from kinemime.robots.drivers.driver import LinkLostError
-from kinemime.robots.drivers.stand_ins import dynamixel, feetech
+from kinemime.robots.drivers.stand_ins import dynamixel_bus as dynamixel
+from kinemime.robots.drivers.stand_ins import feetech_bus as feetech
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
+from kinemime.robots.dynamics.interface import LinkLostError
 from kinemime.robots.robot import Robot
 from tests.robots.drivers.rigs import HOBBY, angle, holding, read_until, until
 

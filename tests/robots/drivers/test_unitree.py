@@ -9,12 +9,12 @@ import pytest
 
 pytest.importorskip("cyclonedds")
 
-from kinemime.motion.errors import InputError, KinemimeError
+from kinemime.common.errors import InputError, KinemimeError
 from kinemime.robots.drivers import dds
 from kinemime.robots.drivers.choice import DriverChoice, open_driver
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in
-from kinemime.robots.drivers.unitree import driver as unitree
-from kinemime.robots.drivers.unitree import messages
+from kinemime.robots.drivers.unitree import unitree_driver as unitree
+from kinemime.robots.drivers.unitree import unitree_messages as messages
 from kinemime.robots.robot import Robot
 from tests.robots.drivers.rigs import angle, g1_like, holding, read_until, until
 

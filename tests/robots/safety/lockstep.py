@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 
-from kinemime.motion import clock
+from kinemime.common import clock
 from kinemime.robots.drivers.choice import open_driver
 from kinemime.robots.drivers.stand_ins.servo_bus import ServoBusStandIn
 from kinemime.robots.drivers.stand_ins.stand_in import stand_in

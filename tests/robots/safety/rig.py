@@ -1,11 +1,11 @@
 import numpy as np
 
-from benchmarks.mock_robot import MockRobot
-from kinemime.robots.hardware import Hardware
-from kinemime.robots.profile import write_profile
+from kinemime.robots.real.real_robot import RealRobot
 from kinemime.robots.robot import Robot
-from kinemime.robots.safety.settings import SafetySettings
+from kinemime.robots.robot.profile import write_profile
+from kinemime.robots.robot.safety_settings import SafetySettings
 from tests.robots.bodies import arms, movement
+from tests.robots.safety.mock_robot import MockRobot
 
 OVERHEAD = movement(1, **arms(0.3, 1.1, 0.3, 0.0))
 FORWARD = movement(1, **arms(1.3, 0.0, 0.3, 0.0))
@@ -26,7 +26,7 @@ class Rig:
         for name, angle in (pose or {}).items():
             self.mock.position[self.robot.joint_index(name)] = angle
         self.home, self.now, self.target = self.mock.position.copy(), 0.0, OVERHEAD
-        self.real = Hardware(self.robot, self.mock, records=records, **options)
+        self.real = RealRobot(self.robot, self.mock, records=records, **options)
         self.real.start(self.target)
         self.safety, self.interlock = self.real.safety, self.real.safety.interlock
 

@@ -4,12 +4,12 @@ from xml.etree.ElementTree import SubElement
 import numpy as np
 import pytest
 
-from benchmarks.mock_robot import fault_trial, worst_shares
 from kinemime import InputError, Robot
-from kinemime.robots.control.dynamics import BASE, Dynamics
-from kinemime.robots.control.mechanism import Mechanism
+from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.robots.dynamics.rigid_body import BASE, Dynamics
 from kinemime.robots.retarget import retarget
 from tests.robots.bodies import edited, movement, wandering
+from tests.robots.safety.mock_robot import fault_trial, worst_shares
 from tests.robots.safety.rig import FORWARD, OVERHEAD, Rig, with_safety
 
 

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
-from kinemime.motion.errors import KinemimeError
+from kinemime.common.errors import KinemimeError
 from tests.robots.safety.conftest import KINDS
 from tests.robots.safety.lockstep import STEP
 

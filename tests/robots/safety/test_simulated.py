@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kinemime import InputError, Robot
-from kinemime.robots.safety.rehearsal import paced, rehearse
+from kinemime.robots.real.preflight import paced, rehearse
 from kinemime.robots.simulation import Simulation, simulate
 from tests.robots.bodies import arms, movement
 from tests.robots.safety.rig import FORWARD, with_safety

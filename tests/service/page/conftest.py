@@ -2,11 +2,11 @@ import av
 import pytest
 from playwright.sync_api import expect
 
-from kinemime.motion.figure import figure_motion
+from kinemime.motion.mannequin import figure_motion
 from kinemime.pipeline.rendering.performer import render_performer
 from tests.gestures import gesture, one_after_another, resting
+from tests.pipeline.tracking.scenes import need_models
 from tests.service.running import PATIENCE, wait_for
-from tests.tracking.scenes import need_models
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from kinemime.pipeline.formats.readers import load
-from kinemime.pipeline.transcription import transcribe
-from kinemime.primitives.score import Score
-from kinemime.primitives.score_file import score_from_json
+from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.primitives.score.score import Score
+from kinemime.primitives.score.score_file import score_from_json
+from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.service.page import READY_MADE
 from tests.movements import performed, wandering
 from tests.service.page.browsing import MARKUP, downloaded, drop, give_files, moved_columns, picture_of, press

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from kinemime.motion import clock
-from kinemime.motion.errors import InputError
-from kinemime.robots.profile import TICKS
+from kinemime.common import clock
+from kinemime.common.errors import InputError
+from kinemime.robots.robot.profile import TICKS
 
 try:
     from termios import error as TerminalError  # pyserial lets it through when an adapter is pulled out
@@ -134,7 +134,9 @@ class Bus(ABC):
         self.port.setBaudRate(self._baud)
         serial = self.port.ser
         # With the SDKs' time-out of 0, waiting for an answer spins on a core.
-        serial.timeout, serial.write_timeout, serial.exclusive = 0.001, 0.1, True
+        serial.timeout = 0.001
+        serial.write_timeout = 0.1
+        serial.exclusive = True
         # An FTDI adapter otherwise sits on each answer for 16 ms. Only Linux can be told so from here.
         with suppress(AttributeError, NotImplementedError, ValueError):
             serial.set_low_latency_mode(True)

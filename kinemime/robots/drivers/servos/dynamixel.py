@@ -3,10 +3,10 @@
 import struct
 from collections.abc import Mapping, Sequence
 
-from kinemime.motion.errors import MissingExtraError
+from kinemime.common.errors import MissingExtraError
 from kinemime.robots.drivers.servos.bus import Bus, Health, Setup, named_bits
-from kinemime.robots.drivers.servos.driver import ServoDriver
-from kinemime.robots.profile import TICKS
+from kinemime.robots.drivers.servos.servo_driver import ServoDriver
+from kinemime.robots.robot.profile import TICKS
 
 try:
     import dynamixel_sdk as sdk
@@ -17,18 +17,26 @@ _MX_MODELS = {30, 311, 321}  # MX-28, MX-64 and MX-106 with firmware 2.0
 _X_MODELS = {*range(1000, 1400), 1700, 1701, 1710}  # the last are the XC335 and XM335; the XL-320 has another table
 _DRIVE_MODE, _MODE, _HOMING, _MOST = 10, 11, 20, 48
 _TORQUE, _ERRORS, _WATCHDOG, _PROFILE, _POSITION, _TEMPERATURE = 64, 70, 98, 108, 132, 146
-_POSITION_MODE, _TIMED_PROFILE, _TRIPPED = 3, 0x04, 0xFF
-_WATCHDOG_STEP, _SPEED_STEP = 0.02, 0.229 / 60 * TICKS
+_POSITION_MODE = 3
+_TIMED_PROFILE = 0x04
+_TRIPPED = 0xFF
+_WATCHDOG_STEP = 0.02
+_SPEED_STEP = 0.229 / 60 * TICKS
 _TROUBLES = {1: "a wrong voltage", 4: "overheating", 8: "an encoder fault", 16: "an electrical fault", 32: "overload"}
 
 
 class DynamixelBus(Bus):
-    maker, bauds = "Dynamixel", (1_000_000, 57_600, 115_200, 2_000_000, 3_000_000, 4_000_000, 9_600)
-    setup_span, position_span, health_span = (0, 56), (_POSITION, 4), (_TORQUE, _TEMPERATURE + 1 - _TORQUE)
-    torque_address, overhead = _TORQUE, 11
+    maker = "Dynamixel"
+    bauds = (1_000_000, 57_600, 115_200, 2_000_000, 3_000_000, 4_000_000, 9_600)
+    setup_span = (0, 56)
+    position_span = (_POSITION, 4)
+    health_span = (_TORQUE, _TEMPERATURE + 1 - _TORQUE)
+    torque_address = _TORQUE
+    overhead = 11
 
     def __init__(self, port: str) -> None:
-        self.port, self.packets = sdk.PortHandler(port), sdk.PacketHandler(2.0)
+        self.port = sdk.PortHandler(port)
+        self.packets = sdk.PacketHandler(2.0)
 
     def watch(self, ids: Sequence[int], seconds: float) -> None:
         self.write(_WATCHDOG, dict.fromkeys(ids, bytes([round(seconds / _WATCHDOG_STEP)])))
@@ -44,7 +52,8 @@ class DynamixelBus(Bus):
         )
 
     def setup(self, data: bytes) -> Setup:
-        model, objection = int.from_bytes(data[:2], "little"), ""
+        model = int.from_bytes(data[:2], "little")
+        objection = ""
         if model not in _MX_MODELS | _X_MODELS:
             objection = (
                 f"is model {model}, and only MX-28, MX-64, MX-106 and the X series from the XL330 up can be driven"
@@ -53,7 +62,8 @@ class DynamixelBus(Bus):
             objection = f"is in operating mode {data[_MODE]}. Set it to 3, position control, in Dynamixel Wizard"
         elif data[_DRIVE_MODE] & _TIMED_PROFILE:
             objection = "has a time-based profile. Set its drive mode to velocity-based in Dynamixel Wizard"
-        (homing,), (most, least) = struct.unpack_from("<i", data, _HOMING), struct.unpack_from("<ii", data, _MOST)
+        (homing,) = struct.unpack_from("<i", data, _HOMING)
+        (most, least) = struct.unpack_from("<ii", data, _MOST)
         first = homing if abs(homing) <= TICKS // 4 else 0  # position control ignores a larger one
         return Setup(objection, max(least, first), min(most, first + TICKS - 1), first)
 

@@ -3,10 +3,10 @@
 import struct
 from collections.abc import Mapping, Sequence
 
-from kinemime.motion.errors import MissingExtraError
+from kinemime.common.errors import MissingExtraError
 from kinemime.robots.drivers.servos.bus import Bus, Health, Setup, named_bits
-from kinemime.robots.drivers.servos.driver import ServoDriver
-from kinemime.robots.profile import TICKS
+from kinemime.robots.drivers.servos.servo_driver import ServoDriver
+from kinemime.robots.robot.profile import TICKS
 
 try:
     # Another package has the same import name, but not this class.
@@ -17,15 +17,22 @@ except ImportError:
 _SERIES, _LEAST, _MODE, _TORQUE, _ACCELERATION, _POSITION, _TEMPERATURE, _STATUS = 3, 9, 33, 40, 41, 56, 63, 65
 _LOCK = 55  # at 1, a setting is forgotten when the power goes
 # In 100 ticks/s². From the factory it is 50, at which a joint needs a quarter of a second to brake from 2 rad/s.
-_ACCELERATION_CAP, _MOST_ACCELERATION = 85, 254
-_SMS, _STS, _SIGN = 8, 9, 0x8000
+_ACCELERATION_CAP = 85
+_MOST_ACCELERATION = 254
+_SMS = 8
+_STS = 9
+_SIGN = 0x8000
 _TROUBLES = {1: "a wrong voltage", 2: "a sensor fault", 4: "overheating", 8: "too much current", 32: "overload"}
 
 
 class FeetechBus(Bus):
-    maker, bauds = "Feetech", (1_000_000, 115_200, 500_000, 250_000, 128_000, 57_600, 38_400)
-    setup_span, position_span, health_span = (0, _MODE + 1), (_POSITION, 2), (_TORQUE, _STATUS + 1 - _TORQUE)
-    torque_address, overhead = _TORQUE, 6
+    maker = "Feetech"
+    bauds = (1_000_000, 115_200, 500_000, 250_000, 128_000, 57_600, 38_400)
+    setup_span = (0, _MODE + 1)
+    position_span = (_POSITION, 2)
+    health_span = (_TORQUE, _STATUS + 1 - _TORQUE)
+    torque_address = _TORQUE
+    overhead = 6
 
     def __init__(self, port: str) -> None:
         self.port = PortHandler(port)

@@ -10,23 +10,27 @@ from typing import ClassVar
 
 import numpy as np
 
-from kinemime.motion import clock
-from kinemime.motion.errors import InputError
-from kinemime.motion.geometry import Array
+from kinemime.common import clock
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 from kinemime.robots.drivers.choice import DriverChoice
 from kinemime.robots.drivers.stand_ins.stand_in import StandIn
-from kinemime.robots.profile import TICKS, ServoProfile
 from kinemime.robots.robot import Robot
+from kinemime.robots.robot.profile import TICKS, ServoProfile
 
 _READ, _WRITE, _SYNC_READ, _SYNC_WRITE = 0x02, 0x03, 0x82, 0x83
 _GEAR_DRAG = 0.3  # of a limp servo, as a share of its strength for each rad/s
-OVERHEATING, SHUTDOWN_TEMPERATURE = 0x04, 72
+OVERHEATING = 0x04
+SHUTDOWN_TEMPERATURE = 72
 
 
 class Servo:
     def __init__(self, joint: str, mounting: ServoProfile, table: bytearray) -> None:
-        self.joint, self.id, self.table = joint, mounting.id, table
-        self.tick, self.offset = mounting.sign * math.tau / TICKS, mounting.offset
+        self.joint = joint
+        self.id = mounting.id
+        self.table = table
+        self.tick = mounting.sign * math.tau / TICKS
+        self.offset = mounting.offset
         self.heard_at = clock.now()
         self.path = math.nan  # rad: where its speed limit lets it be by now
 
@@ -53,7 +57,8 @@ class ServoBusStandIn(StandIn):
         self._columns = {number: self.body.joint_names.index(servo.joint) for number, servo in self.servos.items()}
         self.absent: set[int] = set()  # the ids that do not answer
         self.corrupt = 0.0  # the share of answers that get a wrong bit
-        self._random, self._heard = np.random.default_rng(0), bytearray()
+        self._random = np.random.default_rng(0)
+        self._heard = bytearray()
 
     def open(self, stack: ExitStack) -> DriverChoice:
         import tty
@@ -77,15 +82,15 @@ class ServoBusStandIn(StandIn):
             self._obey(*packet)
 
     def motors(self, seconds: float) -> Array:
-        body, command = self.body, np.zeros((5, len(self.body.position)))
-        command[0], command[3:] = (
-            self.robot.rest[[self.robot.joint_index(name) for name in body.joint_names]],
-            self.gains(),
-        )
+        body = self.body
+        command = np.zeros((5, len(self.body.position)))
+        command[0] = self.robot.rest[[self.robot.joint_index(name) for name in body.joint_names]]
+        command[3:] = self.gains()
         for number, servo in self.servos.items():
             column = self._columns[number]
             if (aim := self.live(servo)) is None:
-                servo.path, command[3:, column] = math.nan, (0.0, _GEAR_DRAG * body.effort[column])
+                servo.path = math.nan
+                command[3:, column] = (0.0, _GEAR_DRAG * body.effort[column])
                 continue
             start = body.position[column] if math.isnan(servo.path) else servo.path
             step = (aim[1] or math.inf) * abs(servo.tick) * seconds

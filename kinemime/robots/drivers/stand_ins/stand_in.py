@@ -11,18 +11,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from kinemime.motion import clock
-from kinemime.motion.errors import KinemimeError, UnknownNameError
-from kinemime.motion.geometry import Array
+from kinemime.common import clock
+from kinemime.common.errors import KinemimeError, UnknownNameError
+from kinemime.common.geometry import Array
 from kinemime.robots.drivers.choice import DriverChoice
-from kinemime.robots.drivers.stand_ins.body import Body
+from kinemime.robots.drivers.stand_ins.physics import Body
 from kinemime.robots.robot import Robot
 
 STAND_INS = {
-    "unitree": "kinemime.robots.drivers.stand_ins.unitree:G1StandIn",
-    "dynamixel": "kinemime.robots.drivers.stand_ins.dynamixel:DynamixelStandIn",
-    "feetech": "kinemime.robots.drivers.stand_ins.feetech:FeetechStandIn",
-    "ros2": "kinemime.robots.drivers.stand_ins.ros2:Ros2StandIn",
+    "unitree": "kinemime.robots.drivers.stand_ins.g1_robot:G1StandIn",
+    "dynamixel": "kinemime.robots.drivers.stand_ins.dynamixel_bus:DynamixelStandIn",
+    "feetech": "kinemime.robots.drivers.stand_ins.feetech_bus:FeetechStandIn",
+    "ros2": "kinemime.robots.drivers.stand_ins.ros2_control:Ros2StandIn",
 }
 LOOPBACK = "127.0.0.1"
 _LONGEST_STEP = 0.03  # s: after a longer stall, the body loses the time
@@ -39,7 +39,8 @@ class StandIn(ABC):
     choice: DriverChoice
 
     def __init__(self, robot: Robot) -> None:
-        self.robot, self.body = robot, Body(robot)
+        self.robot = robot
+        self.body = Body(robot)
         self.commands = 0  # how many messages have come that could move or energize it
         self.silent = False  # as with its cable out, it neither hears nor speaks
         self.blocked: set[str] = set()

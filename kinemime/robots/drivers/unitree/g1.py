@@ -7,7 +7,9 @@ _ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll"
 _PARTS = (("left", _LEG), ("right", _LEG), ("waist", ("yaw", "roll", "pitch")), ("left", _ARM), ("right", _ARM))
 # By motor slot. Every variant keeps this numbering.
 G1_JOINTS = tuple(f"{part}_{joint}_joint" for part, joints in _PARTS for joint in joints)
-WAIST, FIRST_ARM_SLOT, WEIGHT_SLOT = slice(12, 15), 15, 29
+WAIST = slice(12, 15)
+FIRST_ARM_SLOT = 15
+WEIGHT_SLOT = 29
 
 # Each variant's missing slots, and the values of `mode_machine` that it may report.
 VARIANTS = {

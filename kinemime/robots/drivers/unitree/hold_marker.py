@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from kinemime.motion.folders import kept_file, usual_log_folder
+from kinemime.common.folders import default_log_folder, kept_file
 
 
 class HoldMarker:
     def __init__(self, domain: int, is_loopback: bool) -> None:
-        self._usual = usual_log_folder() / f"g1-{'loopback' if is_loopback else 'network'}-{domain}.held"
+        self._usual = default_log_folder() / f"g1-{'loopback' if is_loopback else 'network'}-{domain}.held"
         self._is_held: bool | None = None
 
     def exists(self) -> bool:

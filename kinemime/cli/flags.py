@@ -1,0 +1,28 @@
+"""Messages name a setting as Python takes it, as in `input_fps=` or `simulate=True`. Commands show its flag."""
+
+import re
+from typing import Any
+
+_KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
+# Where a flag is not its keyword with dashes.
+_FLAGS = {
+    "tolerance_degrees": "--tolerance",
+    "output": "-o",
+}
+
+
+def with_flags(message: Any) -> Any:
+    """Text, or JSON that holds text, with each keyword replaced by its flag."""
+    if isinstance(message, dict):
+        return {key: with_flags(value) for key, value in message.items()}
+    if isinstance(message, list | tuple):
+        return [with_flags(value) for value in message]
+    return _KEYWORD.sub(_flag, message) if isinstance(message, str) else message
+
+
+def _flag(keyword: re.Match[str]) -> str:
+    name, value = keyword.groups()
+    flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+    if value == "False":
+        return f"--no-{flag[2:]}"
+    return flag if value in ("", "True") else f"{flag} {value.strip(chr(34))}"

@@ -1,0 +1,49 @@
+"""Keeps a file that is about to be replaced, and that nothing could make again."""
+
+import itertools
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kinemime.common.digests import file_digest
+from kinemime.common.files import whole_file
+
+
+@contextmanager
+def keeping_earlier(path: Path) -> Iterator[Path]:
+    """As `whole_file`, but whatever else `path` holds is set aside."""
+    with whole_file(path) as draft:
+        yield draft
+        flush_to_disk(draft)
+        if would_lose(path, draft):
+            set_aside(path)
+
+
+def would_lose(path: Path, draft: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0 and file_digest(path) != file_digest(draft)
+
+
+def flush_to_disk(draft: Path) -> None:
+    """A full disk or a power cut may show only now, which must be before the earlier file goes."""
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def set_aside(path: Path, like: Path | None = None) -> None:
+    """Renames it to the first free one of NAME.old, NAME.2.old and so on, where `like` may give another NAME.
+
+    Nothing is copied, so a full disk cuts nothing off.
+    """
+    like = like or path
+    like.parent.mkdir(parents=True, exist_ok=True)
+    for number in itertools.count(1):
+        backup = like.with_name(f"{like.name}.old" if number == 1 else f"{like.name}.{number}.old")
+        with suppress(FileExistsError):
+            backup.touch(exist_ok=False)  # which claims the name against other runs
+            break
+        if backup.is_file() and file_digest(backup) == file_digest(path):
+            break
+    path.replace(backup)
+    logging.getLogger("kinemime").warning("The earlier %s is kept as %s.", path, backup)

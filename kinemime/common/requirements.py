@@ -1,0 +1,12 @@
+"""What the conformance checks of drivers, readers and primitives share."""
+
+from kinemime.common.errors import KinemimeError
+
+
+class NonconformanceError(KinemimeError):
+    """A driver, reader or primitive failed a check."""
+
+
+def need(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise NonconformanceError(f"{otherwise}.")

@@ -1,0 +1,35 @@
+"""Editable TOML files, each described by a pydantic model."""
+
+import tomllib
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from kinemime.common.backups import keeping_earlier
+from kinemime.common.errors import InputError
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_toml(path: Path, model: type[Model], way_out: str) -> Model:
+    try:
+        return model.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: this is not TOML in UTF-8 ({error}). {way_out}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}. {way_out}") from None
+
+
+def write_toml(table: BaseModel, path: Path) -> None:
+    """A different file that is there is set aside: it may hold edits, or what a live camera measured."""
+    import tomli_w
+
+    with keeping_earlier(path) as draft:
+        draft.write_text(tomli_w.dumps(table.model_dump(exclude_none=True)), "utf-8")

@@ -1,0 +1,92 @@
+"""Mends what recordings commonly have wrong: short gaps, and a calibration pose before the take."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kinemime.common.errors import listed
+from kinemime.common.geometry import Array, Indices
+from kinemime.motion.body import MAIN_JOINTS, Motion
+
+LONGEST_GAP = 0.25  # seconds
+_CALIBRATION_FRAMES = 3
+_FURTHEST = 1e5  # m
+_ON_EARTH = 1e7  # m
+
+
+def fill_short_gaps(time: Array, path: Array) -> Indices:
+    """Bridges the short gaps of a (frames, 3) path in place, keeping its speed at both ends. Returns the frames."""
+    known = np.isfinite(path[:, 0] + path[:, 1] + path[:, 2])
+    seen = np.flatnonzero(known)
+    missing = np.flatnonzero(~known)
+    if not len(missing):
+        return missing
+    following = np.searchsorted(seen, missing)
+    inside = (following > 0) & (following < len(seen))
+    missing = missing[inside]
+    following = following[inside]
+    short = time[seen[following] - 1] - time[seen[following - 1]] <= LONGEST_GAP + 1e-6
+    missing = missing[short]
+    following = following[short]
+    # Slopes are taken over a few frames, or noise would be flung across the gap.
+    earlier, before, after, later = (seen[np.clip(following + step, 0, len(seen) - 1)] for step in (-3, -1, 0, 2))
+    span = (time[after] - time[before])[:, None]
+    step = path[after] - path[before]
+
+    def bend(a: Indices, b: Indices) -> Array:
+        seconds = (time[b] - time[a])[:, None]
+        return np.where(seconds > 0, (path[b] - path[a]) * span / np.maximum(seconds, 1e-9) - step, 0.0)
+
+    s = (time[missing] - time[before])[:, None] / span
+    path[missing] = path[before] + s * step + s * (1 - s) * ((1 - s) * bend(earlier, before) - s * bend(after, later))
+    return missing
+
+
+def cleaned(motion: Motion) -> Motion:
+    """Works in place on the motion's arrays."""
+    notes = []
+    filled = 0
+    unseen = []
+    if wild := _drop_wild(motion):
+        notes.append(f"Took {wild} positions that are over {_FURTHEST / 1000:g} km from the rest as unseen.")
+    for column in np.flatnonzero((motion.confidence == 0).any(axis=0)):
+        frames = fill_short_gaps(motion.time, motion.positions[:, column])
+        motion.confidence[frames, column] = 0.5
+        filled += len(frames)
+        if motion.joints[column] in MAIN_JOINTS and (share := np.mean(motion.confidence[:, column] == 0)):
+            unseen.append(f"{motion.joints[column]} ({max(share, 0.01):.0%})")
+    if filled:
+        notes.append(f"Filled {filled} missing positions in gaps of up to {LONGEST_GAP} s.")
+    if unseen:
+        notes.append(f"Unseen for part of the take: {listed(unseen, 6)}.")
+    if count := _calibration_frames(motion):
+        first, second = motion.positions[count : count + 2]
+        steps = (motion.time[:count] - motion.time[count]) / (motion.time[count + 1] - motion.time[count])
+        motion.positions[:count] = first + steps[:, None, None] * np.nan_to_num(second - first)
+        motion.confidence[:count] = motion.confidence[count]
+        notes.append("The take starts with a calibration pose, which was replaced by the movement that follows it.")
+    return replace(motion, notes=(*motion.notes, *notes))
+
+
+def _drop_wild(motion: Motion) -> int:
+    """Makes unseen what only a damaged number could give, and counts it."""
+    positions = motion.positions
+    if not max(np.fmax.reduce(positions, None), -np.fmin.reduce(positions, None)) > _FURTHEST / 2:
+        return 0
+    possible = positions[np.abs(positions).max(axis=2) < _ON_EARTH]
+    middle = np.median(possible, axis=0) if len(possible) else np.zeros(3)
+    wild = (np.abs(positions - middle) > _FURTHEST).any(axis=2)
+    positions[wild] = np.nan
+    motion.confidence[wild] = 0.0
+    return int(wild.sum())
+
+
+def _calibration_frames(motion: Motion) -> int:
+    """How many frames come before a jump, near the start, that no body could make."""
+    count = _CALIBRATION_FRAMES + 8
+    if len(motion) < count:
+        return 0
+    moves = np.nan_to_num(np.linalg.norm(np.diff(motion.positions[:count], axis=0), axis=2))
+    steps = np.sort(moves, axis=1)[:, -2:].mean(axis=1)
+    jumps = steps[:_CALIBRATION_FRAMES] > max(0.08, 5 * steps[_CALIBRATION_FRAMES:].max())
+    return int(np.flatnonzero(jumps)[-1]) + 1 if jumps.any() else 0

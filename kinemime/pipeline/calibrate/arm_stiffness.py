@@ -1,0 +1,143 @@
+"""From a table or a tracked movement to a person's arm stiffness over time."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import numpy as np
+
+from kinemime.calibration.stiffness.arm import Arm, size_of
+from kinemime.calibration.stiffness.arm_recording import Recording, tracked_arm
+from kinemime.calibration.stiffness.estimate import Estimate, estimate
+from kinemime.calibration.stiffness.stiffness_file import ArmStiffness, Side, Stiffness
+from kinemime.common.errors import InputError, UnknownNameError
+from kinemime.common.progress import Progress, no_progress
+from kinemime.motion.body import SIDES, Motion
+from kinemime.pipeline.formats.readers.arm_table import arm_header, read_arm
+from kinemime.pipeline.formats.readers.reader_table import check_readable, load
+
+_LEAST_DETERMINED = 0.1  # of a recording in which the arm is pushed
+_HOW = "Have the arm shaken or tapped in several directions while the person holds it or moves it slowly."
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredArm:
+    side: Side
+    arm: Arm
+    estimate: Estimate
+
+    @property
+    def name(self) -> str:
+        return "The arm" if self.side == "both" else f"The {self.side} arm"
+
+    @property
+    def verdict(self) -> str:
+        found = self.estimate
+        if not found.determined.any():
+            return f"{self.name}: this free movement cannot tell stiffness from what the person meant to do."
+        sizes = size_of(found.stiffness[found.determined])
+        facts = self.facts
+        return (
+            f"{self.name}: stiffness from {sizes.min():.1f} to {sizes.max():.1f} N·m/rad, ±{facts['uncertainty']:.0%}. "
+            f"It is determined for {found.determined.mean():.0%} of the recording."
+        )
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """Medians, over the time for which it is determined if there is any."""
+        found = self.estimate
+        rows = found.determined if found.determined.any() else slice(None)
+        names = "stiffness", "viscosity", "stiffness_deviation", "viscosity_deviation"
+        medians = {name: np.median(getattr(found, name)[rows], axis=0).round(3).tolist() for name in names}
+        doubt, size = (np.linalg.norm(getattr(found, name)[rows], axis=(1, 2)) for name in names[2::-2])
+        return {
+            "side": self.side,
+            "determined": round(float(found.determined.mean()), 3),
+            **medians,
+            "uncertainty": round(float(np.median(doubt / (size + 1e-9))), 3),
+            "explained": round(found.explained, 4),
+            "noise_shapes": np.round(found.shapes, 1).tolist(),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class StiffnessCalibration:
+    arms: list[MeasuredArm]
+    notes: list[str]
+
+    @property
+    def stiffness(self) -> Stiffness:
+        arms = [ArmStiffness.of(each.side, each.estimate) for each in self.arms]
+        return Stiffness(format="kinemime-stiffness", version=1, arms=arms)
+
+
+def calibrate_stiffness(
+    source: Path | str,
+    *,
+    side: str = "both",
+    arm: Arm | None = None,
+    fps: float | None = None,
+    progress: Progress = no_progress,
+) -> StiffnessCalibration:
+    """`source` is a table of angles and torques or forces, or a motion file or video, with its own lengths."""
+    path = Path(source)
+    arm = arm or Arm()
+    notes = list[str]()
+    arms = []
+    if side not in get_args(Side):
+        raise UnknownNameError("side", side, get_args(Side))
+    if fps is not None and not 1 <= fps <= 1e5:
+        raise InputError(f"{path}: Its rate cannot be {fps:g} samples a second.")
+    if path.suffix.lower() not in (".tsv", ".txt") or not path.is_file():
+        check_readable(path)
+    header = arm_header(path) if path.suffix.lower() in (".csv", ".tsv", ".txt") else None
+    if not header and replace(arm, body_mass=Arm().body_mass) != Arm():
+        raise InputError(f"{path}: It shows the arm's own lengths. Leave out --upper-arm and --forearm.")
+    given = header or _tracked(path, fps, progress)
+    failures = []
+    for each in cast(tuple[Side], (side,) if header or side != "both" else SIDES):
+        try:
+            if isinstance(given, Motion):
+                recording = tracked_arm(given, each, arm.body_mass)
+            else:
+                recording = read_arm(path, given, arm, fps, notes)
+            arms.append(MeasuredArm(each, recording.arm, _estimated(recording, notes)))
+        except InputError as error:
+            failures.append(str(error) if header else f"{each.capitalize()} arm: {error}")
+    if not arms:
+        raise InputError(f"{path}: {failures[0]}")
+    if not all(each.estimate.determined.any() for each in arms):
+        notes.append(f"Where stiffness is not determined, the robot keeps its usual one. {_HOW}")
+    return StiffnessCalibration(arms, [*notes, *failures])
+
+
+def _tracked(path: Path, fps: float | None, progress: Progress) -> Motion:
+    try:
+        return load(path, fps=fps, progress=progress)
+    except InputError as error:
+        if path.suffix.lower() != ".csv":
+            raise
+        raise InputError(
+            f"{error} Or, for a table of angles, name the columns time, shoulder and elbow, "
+            "with shoulder_torque and elbow_torque or force_x and force_y."
+        ) from None
+
+
+def _estimated(recording: Recording, notes: list[str]) -> Estimate:
+    """An arm only ever takes energy out of what shakes it, so a torque of the wrong kind or sign gives itself away."""
+    found = estimate(recording)
+    if not found.pushed or found.determined.mean() >= _LEAST_DETERMINED:
+        return found
+    others = {}
+    if recording.own is not None:
+        others["torques are taken with the other sign"] = replace(recording, own=-recording.own)
+        others["torques are taken as applied to the arm"] = replace(recording, own=None, applied=recording.own)
+    if recording.applied is not None:
+        others["forces are taken as the arm's on the handle"] = replace(recording, applied=-recording.applied)
+    tried = {how: estimate(other) for how, other in others.items()}
+    if fitting := {how: each for how, each in tried.items() if each.pushed and each.determined.mean() > 0.5}:
+        best = max(each.explained for each in fitting.values())
+        how = next(how for how, each in fitting.items() if each.explained > best - 0.02)
+        notes.append(f"Its {how}, since otherwise they would not be a damped spring's.")
+        return fitting[how]
+    raise InputError(f"Its angles and torques do not determine a stiffness. Check that they are on one clock. {_HOW}")

@@ -1,0 +1,139 @@
+"""Cameras from a person alone: one camera's tilt and floor, or several cameras' places."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from kinemime.calibration.camera.extrinsics import place_by_person
+from kinemime.calibration.camera.floor import find_world, standing
+from kinemime.calibration.camera.lens import Lens
+from kinemime.calibration.camera.ray_intersection import ANKLE_TO_SHOULDER, USUAL_HEIGHT
+from kinemime.calibration.camera.rig import Rig, RigCamera
+from kinemime.calibration.camera.synchronization import MAX_OFFSET
+from kinemime.calibration.camera.tilt_and_height import stand_camera
+from kinemime.calibration.camera.view_matching import skeleton_of
+from kinemime.common.errors import InputError
+from kinemime.common.progress import Progress
+from kinemime.motion.metrics import unit_rows
+from kinemime.pipeline.calibrate.board_views import Say
+from kinemime.pipeline.calibrate.camera_results import CameraCalibration, camera_names, known_cameras
+from kinemime.pipeline.calibrate.performer_capture import check_height, filmed, watched
+from kinemime.pipeline.tracking.cleaning.cleaner import Cleaner
+from kinemime.pipeline.tracking.cleaning.observer import View
+from kinemime.pipeline.tracking.cleaning.priors import Priors
+from kinemime.pipeline.tracking.cleaning.upright import LEVEL
+from kinemime.pipeline.tracking.multi_view.rig_cleaning import SKELETON_JOINTS
+from kinemime.pipeline.tracking.multi_view.rig_take import fitted
+
+_STANDING = (
+    (3.0, "Stand straight, with your feet together."),
+    (5.0, "Take two steps forward or back, and stand again."),
+)
+_MOVING = (
+    (2.0, "Stand straight."),
+    (6.0, "Move both arms widely: up, out and forward."),
+    (7.0, "Go on, and walk about where every camera sees you."),
+)
+_NETWORKS_LEAN = np.radians(4)  # it has people lean this far forward
+_LEAST_STANDING = 0.4  # seconds
+_MOST_DOUBT = 7.5  # degrees, of a camera's direction
+
+
+def from_a_person(
+    videos: Sequence[Path],
+    live: Sequence[int | str | Path],
+    known: Rig | None,
+    height: float | None,
+    say: Say,
+    progress: Progress,
+) -> CameraCalibration:
+    check_height(height)
+    found = watched(live, _MOVING if len(live) > 1 else _STANDING, say) if live else filmed(videos, progress)
+    sources = [each.path for each in found]
+    views = []
+    for each in found:
+        if (view := each.view()) is None:
+            raise InputError(f"{each.path}: Nobody is in it. Film a person; or for a board, add --board 9x6.")
+        if each.camera.moved:
+            raise InputError(f"{each.path}: Its camera moves, so it has no one place. Fix it, and film again.")
+        views.append(view)
+    notes = [] if height else [f"Took the person as {USUAL_HEIGHT} m tall. --height gives the true scale."]
+    if known:
+        cameras = known_cameras(known, sources, [view.size for view in views])
+    else:
+        notes.append("No board measured the lens, so its focal length is only an estimate.")
+        cameras = [RigCamera(name, Lens.usual(v.size)) for name, v in zip(camera_names(sources), views, strict=True)]
+    size = (height or USUAL_HEIGHT) / USUAL_HEIGHT
+    if len(views) == 1:
+        return _over_the_floor(sources[0], cameras[0], views[0], size, notes)
+    if known and np.ptp([camera.position for camera in cameras], axis=0).any():
+        if kept := _with_a_floor(known, sources, views, height and size):
+            return kept
+        notes.append(f"The places in {known.source} do not fit these views, and were measured anew.")
+    return _placed(sources, cameras, views, size, notes)
+
+
+def _over_the_floor(source: object, camera: RigCamera, view: View, size: float, notes: list[str]) -> CameraCalibration:
+    body = Cleaner(both_ways=True, known=Priors(camera.lens)).clean_view(view)
+    skeleton = body.positions[:, SKELETON_JOINTS]
+    stances = standing(skeleton) * np.nan_to_num(unit_rows(skeleton[:, 0] - skeleton[:, 10])[:, 2] > 0.7)
+    stands = stances > max(0.6 * stances.max(), 0.25)
+    if stands.mean() * np.ptp(view.time) < _LEAST_STANDING:
+        raise InputError(
+            f"{source}: Nobody stands straight in it with their feet in view. Film the whole body, standing still for "
+            "a second or two; or for a board, add --board 9x6."
+        )
+    forward = np.cross(unit_rows(skeleton[stands, 0] - skeleton[stands, 1]).mean(axis=0), (0, 0, 1))
+    levelling = Rotation.from_quat(body.levelling_wxyz[stands][:, (1, 2, 3, 0)]).mean().as_matrix()
+    up = unit_rows((0, 0, 1) - _NETWORKS_LEAN * forward) @ levelling @ LEVEL
+    placed, doubt, rms = stand_camera(
+        camera.name, camera.lens, view.sights().pixels[stands], up, size * ANKLE_TO_SHOULDER
+    )
+    return CameraCalibration(Rig((placed,), True, rms), notes, doubt_degrees=np.degrees(doubt), trail=np.zeros((1, 3)))
+
+
+def _with_a_floor(
+    known: Rig, sources: Sequence[object], views: list[View], size: float | None
+) -> CameraCalibration | None:
+    """The same places, if they fit, in metres over the floor."""
+    found = fitted(known, sources, known.named_by(sources), views, MAX_OFFSET)
+    if found is None or len(found[0]) < len(views):
+        return None
+    matches = list(found[0].values())
+    skeleton = skeleton_of(matches, [view.sights() for view in views])
+    world = find_world([match.camera for match in matches], skeleton, size)
+    rig = Rig(tuple(world.of([match.camera for match in matches])), True, known.rms_px)
+    return CameraCalibration(rig, [f"Kept the places in {known.source}.", *world.notes], trail=world.points(skeleton))
+
+
+def _placed(
+    sources: Sequence[object], cameras: list[RigCamera], views: list[View], size: float, notes: list[str]
+) -> CameraCalibration:
+    names = ", ".join(map(str, sources))
+    if (found := place_by_person(cameras, [view.sights() for view in views])) is None:
+        raise InputError(f"{names}: These never show the person at the same time. Film them together.")
+    placed, offsets = found
+    per_pixel = [
+        np.nanmedian(np.linalg.norm(placed.points - c.position, axis=2)) / c.lens.focal[0] for c in placed.cameras
+    ]
+    missed = np.nanmean(np.minimum(placed.misses * np.reshape(per_pixel, (-1, 1, 1)), 0.1), axis=(1, 2))
+    if not missed.max() < 0.025 * np.sqrt(min(len(views), 4) - 1):
+        raise InputError(
+            f"{sources[np.nan_to_num(missed, nan=1).argmax()]}: No place of its camera fits the other views. They must "
+            "all show the same person at the same time."
+        )
+    if (doubt := float(np.degrees(placed.turn_doubts.max()))) > _MOST_DOUBT:
+        raise InputError(
+            f"{names}: The movement leaves the cameras' directions open by {doubt:.0f}°. Move both arms widely and "
+            "walk about for ten seconds, with the cameras 45° to 120° apart."
+        )
+    notes += [
+        f"{source} starts {offset:+.2f} s from {sources[0]}."
+        for source, offset in zip(sources, offsets, strict=True)
+        if abs(offset) > 0.02
+    ]
+    world = find_world(placed.cameras, placed.points, size)
+    rig = Rig(tuple(world.of(placed.cameras)), True, float(np.sqrt(np.nanmean(placed.misses**2))))
+    return CameraCalibration(rig, notes, doubt_degrees=doubt, trail=world.points(placed.points))

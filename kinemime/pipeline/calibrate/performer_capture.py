@@ -1,0 +1,62 @@
+"""Finds the performer in videos, or in a few live seconds during which they are told what to do."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from kinemime.common.errors import InputError
+from kinemime.common.progress import Progress
+from kinemime.pipeline.calibrate.board_views import Say
+from kinemime.pipeline.source_names import is_file, source_name
+from kinemime.pipeline.tracking.footage import Findings, Footage, check_length
+from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
+from kinemime.pipeline.video_source.multi_camera import SeveralFrames
+
+Script = Sequence[tuple[float, str]]  # for how many seconds to do what
+
+_STEPPING_BACK = 5.0  # seconds for the way from the keyboard
+_PATIENCE = 60.0
+
+
+def check_height(height: float | None) -> None:
+    if height is not None and not 0.8 <= height <= 2.5:
+        raise InputError(f"--height {height:g}: Give the person's height in metres, from 0.8 to 2.5.")
+
+
+def filmed(videos: Sequence[Path], progress: Progress) -> list[Findings]:
+    footage = [Footage(video) for video in videos]
+    check_length(videos, hands=False)
+    for each in footage:
+        each.track(progress, f"Tracking {each.path.name}")
+    return list(footage)
+
+
+def watched(sources: Sequence[int | str | Path], script: Script, say: Say) -> list[Findings]:
+    """The script starts once every camera sees someone. Ctrl-C ends it early. No picture is kept."""
+    found = [Findings(source_name(source), LandmarkBackend("onnx", 1, hands=False)) for source in sources]
+    for each in found:
+        each.finder.warm_up()
+    steps = iter(script)
+    due = math.inf
+    has_started = False
+    with suppress(KeyboardInterrupt), SeveralFrames(sources) as feeds:
+        say("Step back until all of you is in view.")
+        ready = 0.0 if all(map(is_file, sources)) else _STEPPING_BACK
+        is_in = [False] * len(sources)
+        for frames in feeds:
+            now = max(frame.time for frame in frames if frame)
+            for index, (each, frame) in enumerate(zip(found, frames, strict=True)):
+                if frame:
+                    is_in[index] = bool((person := each.finder.find(frame)) and person.sure)
+                    if has_started:
+                        each.add(frame, person)
+            if now >= due or (not has_started and now >= ready and all(is_in)):
+                if (step := next(steps, None)) is None:
+                    break
+                due = now + step[0]
+                has_started = True
+                say(step[1])
+            if not has_started and now > _PATIENCE:
+                break
+    return found

@@ -1,0 +1,93 @@
+"""What `kinemime calibrate performer` does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES, USUAL_HEIGHT
+from kinemime.calibration.camera.rig import Rig
+from kinemime.calibration.performer.body_measurement import (
+    PerformerCalibration,
+    Samples,
+    bone_samples,
+    measure_performer,
+)
+from kinemime.common.errors import InputError
+from kinemime.common.progress import Progress, no_progress
+from kinemime.motion.body import Motion
+from kinemime.pipeline.calibrate.board_views import Say
+from kinemime.pipeline.calibrate.performer_capture import check_height, filmed, watched
+from kinemime.pipeline.calibrations import calibrations
+from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.pipeline.source_names import source_name
+from kinemime.pipeline.tracking.cleaning.bones import NAMES
+from kinemime.pipeline.tracking.cleaning.depth import apparent_bones
+from kinemime.pipeline.tracking.cleaning.priors import Priors
+from kinemime.pipeline.tracking.footage import Findings
+from kinemime.pipeline.tracking.multi_view.rig_take import rig_cameras
+from kinemime.pipeline.tracking.video import motion_of
+from kinemime.pipeline.video_source import VIDEO_ENDINGS
+
+_SCRIPT = (
+    (2.0, "Stand at ease, facing the camera."),
+    (2.5, "Raise your arms sideways, as far as is easy, and lower them."),
+    (2.5, "Now forwards, and bend your elbows."),
+    (3.0, "Lean and turn both ways, and look around."),
+)
+
+
+def calibrate_performer(
+    *inputs: Motion | Path | str,
+    cameras: Rig | Path | str | None = None,
+    height: float | None = None,
+    sources: Sequence[int | str | Path] = (),
+    say: Say = print,
+    progress: Progress = no_progress,
+) -> PerformerCalibration:
+    """From a motion or its file, a video, several views with their `cameras`, or live `sources`.
+
+    `height` in metres gives the scale, which one camera cannot. `say` gets the live instructions.
+    """
+    check_height(height)
+    if bool(inputs) == bool(sources):
+        raise InputError("Give a video or a motion file of about ten seconds of moving, or else --source 0.")
+    size = height and height / USUAL_HEIGHT
+    rig = calibrations(cameras, None)[0]
+    videos = [
+        Path(each) for each in inputs if not isinstance(each, Motion) and Path(each).suffix.lower() in VIDEO_ENDINGS
+    ]
+    if len(videos) < len(inputs):
+        if len(inputs) > 1:
+            raise InputError(f"{inputs[1]}: Give one motion file, or the videos of one take.")
+        if rig:
+            raise InputError("--cameras is for video, and would do nothing for a motion file. Leave it out.")
+        motion, name = (inputs[0], "The motion") if isinstance(inputs[0], Motion) else (load(inputs[0]), inputs[0])
+        return measure_performer(motion, bone_samples(motion), size, name)
+    names = [source_name(each) for each in videos or sources]
+    if len(names) > 1:
+        rig_cameras(rig, names)
+    found = watched(sources, _SCRIPT, say) if sources else filmed(videos, progress)
+    motion = motion_of(found, rig, None)
+    if len(found) > 1:
+        return measure_performer(motion, bone_samples(motion), size, names[0])
+    # The tracker gives everyone an average body, whose size it knows only over a calibrated floor.
+    lengths, weights = bone_samples(motion)["forearm"]
+    tracked = float(lengths @ weights / (weights.sum() + 1e-9)) / AVERAGE_BONES["forearm"]
+    result = measure_performer(motion, _as_one_camera_sees(found[0], rig), size or tracked, names[0])
+    if size or (rig and rig.has_floor):
+        return result
+    return replace(
+        result, notes=[*result.notes, f"Took the performer as {USUAL_HEIGHT} m tall. --height gives theirs."]
+    )
+
+
+def _as_one_camera_sees(findings: Findings, rig: Rig | None) -> Samples:
+    view = findings.view()
+    assert view
+    lenses, landmarks = view.through(Priors.of(rig, findings.path, view.size).lens)
+    lengths, weights = apparent_bones(view.time, lenses, landmarks, view.seen, view.swapped)
+    return {
+        name: (lengths[:, np.equal(NAMES, name)].ravel(), weights[:, np.equal(NAMES, name)].ravel()) for name in NAMES
+    }

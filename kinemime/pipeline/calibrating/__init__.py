@@ -1,1 +1,0 @@
-"""Guides the user through calibrating cameras and performers."""

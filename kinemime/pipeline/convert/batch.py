@@ -1,0 +1,217 @@
+"""Converts many inputs into a folder. One bad file stops no other, and a run that was killed resumes."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kinemime.common.digests import text_digest
+from kinemime.common.errors import InputError, KinemimeError
+from kinemime.common.files import DRAFT_PREFIX
+from kinemime.common.locks import locked
+from kinemime.common.outputs import BATCH_RECORDS, batch_record_file, record_output, was_made_by
+from kinemime.common.progress import Progress, no_progress
+from kinemime.common.worker_pool import run_here, run_on_dask
+from kinemime.pipeline.convert.conversion import Converted, Drafting, check_folder, check_outputs, convert, drafted
+from kinemime.pipeline.convert.option_scopes import check_settings, settings_for
+from kinemime.pipeline.convert.recipes import recipe
+from kinemime.pipeline.convert.take import Settings, Take, take_name
+from kinemime.pipeline.formats.readers.npz import read_robot_motion
+from kinemime.pipeline.formats.readers.reader_table import READERS
+from kinemime.pipeline.formats.writers.lerobot import write_lerobot
+from kinemime.pipeline.formats.writers.writer_table import REPORT, WRITERS, ending_of
+from kinemime.pipeline.reports.pages.markup import page_summary
+from kinemime.pipeline.video_source import VIDEO_ENDINGS
+from kinemime.robots.robot.robot_files import robot_files
+
+_DATASET_FPS = 30
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Path
+    outputs: tuple[Path, ...]
+    settings: Settings
+    robot_files: tuple[Path, ...] = ()  # found once for the whole batch
+
+
+@dataclass(frozen=True)
+class Failure:
+    input: str
+    error: str
+    bad_input: bool
+
+
+@dataclass
+class BatchResult:
+    converted: list[Converted] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # inputs that an earlier run had finished
+    failed: list[Failure] = field(default_factory=list)
+
+
+def convert_batch(
+    inputs: Sequence[Path],
+    folder: Path,
+    endings: Sequence[str],
+    settings: Settings,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = no_progress,
+    on_failure: Callable[[Failure], None] = lambda failure: None,
+) -> BatchResult:
+    """`inputs` are files and folders, whose layout is kept. `scheduler` is a Dask address; else all cores are used."""
+    jobs = plan_jobs(inputs, folder, endings, settings)
+    result = BatchResult()
+    index = folder / "index.html"
+    if REPORT in endings and index.exists() and not page_summary(index):
+        raise InputError(f"{index}: The reports' index would overwrite this page. Move it, or choose another folder.")
+    with _taking_turns(folder):
+        waiting = []
+        for number, job in enumerate(jobs):
+            if unfinished := tuple(path for path in job.outputs if not _is_finished(job, path)):
+                waiting.append(replace(job, outputs=unfinished))
+            else:
+                result.skipped.append(str(job.source))
+                progress("Checking", number + 1, len(jobs))
+        # The longest go first, so that no core is left working alone at the end.
+        waiting.sort(key=lambda job: -job.source.stat().st_size if job.source.exists() else 0)
+
+        done = len(result.skipped)
+        progress("Converting", done, len(jobs))
+        outcomes = run_on_dask(run_job, waiting, scheduler) if scheduler else run_here(run_job, waiting, workers)
+        for job, outcome in outcomes:
+            if isinstance(outcome, Converted):
+                result.converted.append(outcome)
+            else:
+                died = f"{job.source}: The process that was converting it died, perhaps out of memory. Try it alone."
+                result.failed.append(outcome or Failure(str(job.source), died, bad_input=False))
+                on_failure(result.failed[-1])
+            progress("Converting", done := done + 1, len(jobs))
+        _remove_drafts([path for job in jobs for path in job.outputs])
+        if REPORT in endings:
+            _write_index(jobs, result.failed, index)
+    return result
+
+
+def _taking_turns(folder: Path) -> AbstractContextManager[None]:
+    """Two batches at once would each leave some of the outputs."""
+    return locked(folder / BATCH_RECORDS / "lock", folder)
+
+
+def _write_index(jobs: list[Job], failures: list[Failure], path: Path) -> None:
+    from kinemime.pipeline.reports.index_page import write_index
+
+    failed = {failure.input for failure in failures}
+    outputs = (output for job in jobs if str(job.source) not in failed for output in job.outputs)
+    reports = [output for output in outputs if output.name.endswith(REPORT) and output.exists()]
+    write_index(path, reports, [failure.error for failure in failures])
+
+
+def convert_to_dataset(
+    inputs: Sequence[Path], path: Path, settings: Settings, run: Callable[..., BatchResult]
+) -> BatchResult:
+    """One LeRobot dataset with an episode for each input. `run` is `convert_batch` with the caller's options."""
+    settings = replace(settings, fps=(fps := max(round(settings.fps or _DATASET_FPS), 1)))
+    check_outputs(take := Take(path, settings), [path], inputs)
+    episodes = path.with_name(f".{path.name}.episodes")
+    jobs = plan_jobs(inputs, episodes, [".npz"], settings)
+    with _taking_turns(episodes):
+        result = run(inputs, episodes, [".npz"], settings)
+        failed = {failure.input for failure in result.failed}
+        if files := [job.outputs[0] for job in jobs if str(job.source) not in failed]:
+            named = ((file.relative_to(episodes).with_suffix("").as_posix(), read_robot_motion(file)) for file in files)
+            write_lerobot(named, take.robot.name, fps, path)
+        shutil.rmtree(episodes, ignore_errors=True)  # Windows keeps the lock's file
+    return replace(result, converted=[replace(done, outputs=[str(path)]) for done in result.converted])
+
+
+def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], settings: Settings) -> list[Job]:
+    check_folder(folder)
+    found = {file.resolve(): (file, within) for given in inputs for file, within in _sources(given, folder)}
+    if not found:
+        raise InputError(f"{inputs[0]}: It holds no motion files or videos. Those read are {', '.join(READERS)}.")
+    sources = [file for file, _ in found.values()]
+    names = [within / take_name(file) for file, within in found.values()]
+    # Takes that share a name are told apart by their endings, then by their folders.
+    for mark in (lambda file: file.suffix[1:], lambda file: text_digest(str(file.resolve()))[:6]):
+        counts = Counter(str(name).lower() for name in names)
+        names = [
+            name.with_name(f"{name.name}_{mark(file)}") if counts[str(name).lower()] > 1 else name
+            for name, file in zip(names, sources, strict=True)
+        ]
+    endings = list(dict.fromkeys(endings))
+    outputs = [tuple(folder / f"{name}{ending}" for ending in endings) for name in names]
+    check_outputs(Take(sources[0], settings), outputs[0], [])
+    check_settings([Take(file, settings) for file in sources], endings)
+    in_any_order = replace(settings, remember=False)
+    robot = tuple(robot_files(settings.robot))
+    jobs = [Job(file, paths, in_any_order, robot) for file, paths in zip(sources, outputs, strict=True)]
+    for path in (path for job in jobs for path in job.outputs):
+        if path.resolve() in found:
+            raise InputError(f"{path}: Writing it would overwrite an input. Choose another folder.")
+    return jobs
+
+
+def run_job(job: Job) -> Converted | Failure:
+    """Records each output's recipe, unless a file changed while it was being read."""
+    before = {path: _recipe(job, path) for path in job.outputs}
+
+    def drafting(take: Take, path: Path) -> AbstractContextManager[Path]:
+        return drafted(take, path, recipe=before[path], in_batch=True)
+
+    outcome = try_job(job, drafting)
+    for path in job.outputs:
+        if before[path] != _recipe(job, path):
+            batch_record_file(path).unlink(missing_ok=True)
+        elif path.is_dir() and isinstance(outcome, Converted):
+            record_output(path, before[path], in_batch=True)
+    return outcome
+
+
+def try_job(job: Job, drafting: Drafting, progress: Progress = no_progress) -> Converted | Failure:
+    """With those of its settings that act on this input and these outputs."""
+    try:
+        settings = settings_for(Take(job.source, job.settings), map(ending_of, job.outputs))
+        return convert(Take(job.source, settings, progress), job.outputs, drafting)
+    except Exception as error:
+        message = str(error) if isinstance(error, KinemimeError | OSError) else f"{type(error).__name__}: {error}"
+        named = message if str(job.source) in message else f"{job.source}: {message}"
+        return Failure(str(job.source), named, isinstance(error, InputError))
+
+
+def _sources(given: Path, output: Path) -> Iterator[tuple[Path, Path]]:
+    """Each input file, and its folder within the given one. Hidden files and earlier outputs are not inputs."""
+    if not given.is_dir():
+        yield given, Path()
+        return
+    for file in sorted(given.rglob("*")):
+        within = file.relative_to(given)
+        if file.suffix.lower() in (*READERS, *VIDEO_ENDINGS) and file.is_file():
+            ours = file.name.lower().endswith(tuple(WRITERS)) and batch_record_file(file).exists()
+            if not (ours and file.resolve().is_relative_to(output.resolve())) and not any(
+                part[0] == "." for part in within.parts
+            ):
+                yield file, within.parent
+
+
+def _recipe(job: Job, output: Path) -> str:
+    """Empty if something cannot be read, which converting will report."""
+    with suppress(InputError, OSError):
+        return recipe(Take(job.source, job.settings), output, job.robot_files)
+    return ""
+
+
+def _is_finished(job: Job, output: Path) -> bool:
+    return output.exists() and bool(wanted := _recipe(job, output)) and was_made_by(output, wanted, in_batch=True)
+
+
+def _remove_drafts(outputs: list[Path]) -> None:
+    """Those that a killed run or worker left of these outputs."""
+    wanted = set(outputs)
+    for folder in {path.parent for path in outputs}:
+        for drafts in folder.glob(f"{DRAFT_PREFIX}*"):
+            if any(folder / draft.name in wanted for draft in drafts.rglob("*")):
+                shutil.rmtree(drafts, ignore_errors=True)

@@ -1,0 +1,98 @@
+"""From the joint angles of a robot, or of a suit's wearer, to a performer that another robot can imitate."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.common.errors import InputError, listed
+from kinemime.common.geometry import Array
+from kinemime.motion.body import Motion
+from kinemime.motion.gap_filling import cleaned
+from kinemime.motion.metrics import unit_rows
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.formats.hints import BadFileError, ReadOptions
+from kinemime.robots.embodiment import body_motion
+from kinemime.robots.robot import BUILT_IN, Robot
+from kinemime.robots.robot.robot_files import robot_files
+
+
+@dataclass(frozen=True, eq=False)
+class RobotPerformer(Motion):
+    """It keeps the joint angles that it was made from, so that they can be checked against the robot's limits."""
+
+    robot: Robot = field(kw_only=True)
+    moving: RobotMotion = field(kw_only=True)
+
+
+def robot_performer(
+    path: Path, time: Array, names: list[str], angles: Array, root: Array | None, hints: ReadOptions
+) -> Motion:
+    """`root` is (frames, 7): a position and a `wxyz` quaternion. Joints that are left out stay at rest."""
+    robot = Robot.load(str(hints.body)) if hints.body else _owner(path, names, hints.robot)
+    names = [_spelt_as(name, robot) for name in names]
+    if len(known := [name for name in names if name in robot.joint_names]) <= len(names) / 2:
+        raise BadFileError(
+            f"Its columns ({listed(names, 4)}) are not the joints of {robot.name} ({listed(robot.joint_names, 4)}). "
+            "Name the URDF that they belong to with --body."
+        )
+    notes = [f"Read it as the joint angles of {robot.name}."]
+    angles = angles[:, [names.index(name) for name in known]]
+    joints = [robot.joint_index(name) for name in known]
+    limited = np.isfinite(robot.upper[joints])
+    if (np.abs(angles[:, limited]) > 4 * np.pi).any():
+        angles = np.where(robot.prismatic[joints], angles, np.radians(angles))
+        notes.append("Its angles are too large for radians, and were read as degrees.")
+    if missing := [
+        name for name, free in zip(robot.joint_names, robot.free, strict=True) if free and name not in known
+    ]:
+        notes.append(f"It lacks {listed(missing, 6)}, which stay at rest.")
+    joint_pos = np.tile(robot.rest, (len(time), 1))
+    joint_pos[:, joints] = angles
+    root = np.tile(np.concatenate(robot.rest_root), (len(time), 1)) if root is None else root
+    moving = RobotMotion(
+        time, robot.joint_names, robot.with_mimics(joint_pos), 0 * joint_pos, root[:, :3], unit_rows(root[:, 3:])
+    )
+    body = body_motion(robot, moving)
+    seen = np.isfinite(body.positions).all(axis=2)
+    body = cleaned(Motion(time, body.joints, body.positions, body.confidence * seen, tuple(notes)))
+    return RobotPerformer(**vars(body), robot=robot, moving=moving)
+
+
+def owner_files(path: Path, body: Path | str | None) -> list[Path]:
+    """Those of each robot that the file's joint angles may be taken to belong to."""
+    if body:
+        return robot_files(str(body))
+    files = []
+    for urdf in _urdfs_beside(path):
+        with suppress(InputError):
+            files += robot_files(urdf)
+    return files
+
+
+def _urdfs_beside(path: Path) -> list[Path]:
+    return sorted(path.parent.glob("*.urdf"))
+
+
+def _spelt_as(name: str, robot: Robot) -> str:
+    alike = (joint for joint in robot.joint_names if joint.lower() == name.lower())
+    return name if name in robot.joint_names else next(alike, name)
+
+
+def _owner(path: Path, names: list[str], likely: str | None) -> Robot:
+    """The likely robot, the built-in one or the URDF beside the file that has these joints and the fewest others."""
+    fitting = []
+    for source in (*filter(None, [likely]), *BUILT_IN, *map(str, _urdfs_beside(path))):
+        with suppress(InputError):
+            robot = Robot.load(source)
+            if {_spelt_as(name, robot) for name in names} <= set(robot.joint_names):
+                fitting.append(robot)
+                if len(names) == len(robot.joint_names):
+                    break
+    if not fitting:
+        raise BadFileError(
+            f"Its columns ({listed(names, 4)}) are neither points, such as left_wrist_x, nor the joints of a robot "
+            "at hand. If they are joint angles, name their URDF with --body."
+        )
+    return min(fitting, key=lambda robot: len(robot.joint_names))

@@ -1,0 +1,87 @@
+"""What every reader is told besides the path, and how it says that a file is bad."""
+
+import struct
+import tomllib
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TextIO
+
+from kinemime.common.errors import InputError, UnknownNameError
+from kinemime.common.geometry import Array
+from kinemime.motion.body import JOINTS
+
+LONGEST_TAKE = 24 * 3600  # seconds
+AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1)}
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+# The keywords of `load` that act on any skeleton or set of points, and on a robot's joint angles.
+POINTS = ("mapping", "fps")
+JOINT_ANGLES = ("body", "robot", "fps")
+# What code that trusts a file's structure raises when that is damaged.
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, struct.error, zlib.error)
+
+
+class BadFileError(InputError):
+    """The cause and the way out. `load` puts the file's name in front."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user says about a file. Whatever is left out is worked out from the body."""
+
+    joints: dict[str, tuple[str, ...]] = field(default_factory=dict)  # our joint: its bone, or the markers around it
+    up: str | None = None
+    unit: float | None = None  # metres
+    fps: float | None = None
+    take: str | None = None  # which animation or person, in a file with several
+    body: Path | None = None  # the ASF, URDF or SMPL model that the file's angles belong to
+    robot: str | None = None  # one more robot that they may belong to
+
+
+@dataclass(frozen=True, eq=False)
+class Markers:
+    """Labelled points in a file's own units and axes."""
+
+    time: Array
+    labels: list[str]
+    points: Array  # (frames, labels, 3)
+    up: str | None  # as is usual for the format
+    unit: float | None  # metres, as the file declares it
+
+
+def read_mapping(path: Path) -> ReadOptions:
+    try:
+        with open_text(path) as file:
+            table = tomllib.loads(file.read())
+        for key in table.keys() - {"joints", "up", "unit"}:
+            raise UnknownNameError("setting", key, ("up", "unit", "[joints]"))
+        joints = {
+            joint: (names,) if isinstance(names, str) else tuple(map(str, names))
+            for joint, names in table.get("joints", {}).items()
+        }
+        for joint in joints.keys() - JOINTS:
+            raise UnknownNameError("joint", joint, JOINTS)
+        up = table.get("up")
+        unit = table.get("unit")
+        if up is not None and (up := str(up).lower().lstrip("+")) not in AXES:
+            raise UnknownNameError("up axis", up, AXES)
+        if unit is not None and not (
+            isinstance(unit := METRES.get(str(unit).lower(), unit), int | float) and 0 < unit < 1e6
+        ):
+            raise UnknownNameError("unit", str(unit), (*METRES, "or a length in metres"))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except DAMAGE as error:
+        raise InputError(
+            f'{path}: This is not a mapping file ({error}). Write TOML, with lines like left_wrist = "Bone12" '
+            "under [joints]."
+        ) from None
+    return ReadOptions(joints, up, unit)
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
+def cut_off(detail: str) -> BadFileError:
+    return BadFileError(f"The file is cut off: {detail}. Copy or export it again.")

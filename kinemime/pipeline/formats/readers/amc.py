@@ -1,0 +1,160 @@
+"""Reads Acclaim motion (AMC) with its skeleton (ASF)."""
+
+import io
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.common.errors import listed
+from kinemime.common.geometry import Array
+from kinemime.motion.body import Motion
+from kinemime.pipeline.formats.body.skeleton import MOST_BONES, NO_MOVE, Skeleton, matrices, posed_by_channels
+from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
+from kinemime.pipeline.formats.hints import BadFileError, ReadOptions, cut_off, open_text
+from kinemime.pipeline.formats.text.numbers import read_numbers
+
+_KINDS = ("tx", "ty", "tz", "rx", "ry", "rz")
+_USUAL_FPS = 120.0
+
+
+@dataclass(frozen=True)
+class _Bone:
+    parent: str
+    reach: Array  # from its start to its end, in the world at rest
+    axes: list[tuple[str, float]]  # the turns that give its own axes, in the order they are made
+    freedoms: list[str]
+
+
+def read_amc(path: Path, hints: ReadOptions) -> Motion:
+    asf = hints.body or _find_skeleton(path)
+    try:
+        bones, unit = _read_asf(asf)
+    except (KeyError, ValueError, IndexError):
+        raise BadFileError(
+            f"Its skeleton, {asf}, is damaged or is not an ASF file. Name another with --body."
+        ) from None
+    if len(bones) > MOST_BONES:
+        raise BadFileError(f"Its skeleton, {asf}, has {len(bones)} bones, and the most is {MOST_BONES}. Remove some.")
+    with open_text(path) as file:
+        lines = file.read().lower().split("\n")
+    start = next((number for number, line in enumerate(lines) if line.strip().isdigit()), len(lines))
+    header = "\n".join(lines[:start])
+    columns, values = _frames(lines, start, bones, asf)
+    if ":radians" in header:
+        values[:, [kind.startswith("r") for _, kind in columns]] *= 180 / np.pi
+    stated = re.search(r":samples-per-second\s+([1-9]\d{0,4}(?:\.\d+)?)(?!\d)", header)
+    fps = hints.fps or (float(stated[1]) if stated else _USUAL_FPS)
+    numbers = values[:, 0] if (np.diff(values[:, 0]) > 0).all() else np.arange(len(values))
+    motion = skeleton_motion(_skeleton(bones, columns, values, (numbers - numbers[0]) / fps, unit), hints)
+    guess = () if hints.fps or stated else ("AMC states no rate: took 120 frames a second (--input-fps changes it).",)
+    return replace(motion, notes=(f"Took the skeleton from {asf.name}.", *guess, *motion.notes))
+
+
+def skeleton_files(path: Path) -> list[Path]:
+    return [_find_skeleton(path)]
+
+
+def _find_skeleton(path: Path) -> Path:
+    """`02_01.amc` goes with `02_01.asf`, `02.asf`, or the only ASF beside it, unless that has another number."""
+    for folder in (path.parent, path.resolve().parent.parent):
+        found = [file for file in folder.iterdir() if file.suffix.lower() == ".asf"]
+        named = [file for file in found if re.match(rf"{re.escape(file.stem)}(?!\d)", path.stem, re.IGNORECASE)]
+        if named:
+            return max(named, key=lambda file: len(file.stem))
+        if folder == path.parent and len(found) == 1 and not (found[0].stem.isdigit() and path.stem[0].isdigit()):
+            return found[0]
+    raise BadFileError(f"Its skeleton is missing. Put {path.stem.split('_')[0]}.asf beside it, or name it with --body.")
+
+
+def _read_asf(path: Path) -> tuple[dict[str, _Bone], float]:
+    """The bones, parents first, and the unit in metres."""
+    with open_text(path) as file:
+        text = re.sub(r"#.*", "", file.read().lower())
+    sections = dict(re.findall(r"^[ \t]*:(\w+)(.*?)(?=^[ \t]*:|\Z)", text, re.DOTALL | re.MULTILINE))
+
+    def fields(block: str) -> dict[str, list[str]]:
+        return {words[0]: words[1:] for line in block.split("\n") if (words := line.split())}
+
+    units = fields(sections.get("units", ""))
+    root = fields(sections["root"])
+    to_degrees = 180 / np.pi if units.get("angle", ["deg"])[0].startswith("rad") else 1.0
+
+    def turns(angles: list[str], order: str) -> list[tuple[str, float]]:
+        return [("r" + axis, float(angles["xyz".index(axis)]) * to_degrees) for axis in order]
+
+    described = {(bone := fields(block))["name"][0]: bone for block in sections["bonedata"].split("begin")[1:]}
+    children: dict[str, list[str]] = {}
+    for words in filter(None, map(str.split, sections["hierarchy"].split("\n"))):
+        children.setdefault(words[0], []).extend(words[1:])
+    bones = {"root": _Bone("", np.zeros(3), turns(root.get("orientation", ["0"] * 3), root["axis"][0]), root["order"])}
+    queue = ["root"]
+    for parent in queue:
+        for name in children.get(parent, []):
+            bone = described.pop(name)
+            reach = np.array(bone["direction"], float).reshape(3) * float(bone["length"][0])
+            bones[name] = _Bone(parent, reach, turns(bone["axis"], bone["axis"][3]), bone.get("dof", []))
+            queue.append(name)
+    return bones, 0.0254 / (float(units.get("length", ["1"])[0]) or 1.0)
+
+
+def _frames(lines: list[str], start: int, bones: dict[str, _Bone], asf: Path) -> tuple[list[tuple[str, str]], Array]:
+    """The bone and kind of each column, and a row for each frame. The first column is the frame's number."""
+    lines = [stripped for line in lines[start:] if (stripped := line.strip()) and stripped[0] != "#"]
+    if len(lines) < 2:
+        raise BadFileError("It holds no frames. Check that it is a whole AMC file, in UTF-8 text.")
+    count = next((index for index, line in enumerate(lines) if index and line.isdigit()), len(lines))
+    if len(lines) % count:
+        raise cut_off(f"frame {len(lines) // count + 1} lacks some of its bones")
+    columns = [("", "")]
+    parts = [lines[::count]]
+    for index, (name, *numbers) in enumerate(map(str.split, lines[1:count]), start=1):
+        if name not in bones or len(numbers) != len(bones[name].freedoms):
+            raise BadFileError(
+                f"Its bone {name[:30]!r} does not fit the skeleton in {asf.name} ({listed(list(bones), 5)}). "
+                "Name the right ASF with --body."
+            )
+        if not all(line.startswith(name) for line in lines[index::count]):
+            raise BadFileError(f"Not every frame has {name!r} in the same place. Export it fully specified.")
+        columns += [(name, freedom) for freedom in bones[name].freedoms]
+        parts.append([line[len(name) :] for line in lines[index::count]])
+    return columns, read_numbers(
+        io.StringIO("\n".join(map(" ".join, zip(*parts, strict=True)))), len(columns), 1, row_name="frame"
+    )
+
+
+def _skeleton(
+    bones: dict[str, _Bone], columns: list[tuple[str, str]], values: Array, time: Array, unit: float
+) -> Skeleton:
+    """Each bone takes its own axes as its frame, so that its angles are plain turns about them."""
+    names = list(bones)
+    places = {name: place for place, name in enumerate(names)}
+    forks = {bone.parent for bone in bones.values()}
+    ends = [name for name in names if name not in forks]
+    parents = [-1] + [places[parent] for parent in (*(bones[name].parent for name in names[1:]), *ends)]
+
+    def turned(turns: list[tuple[str, float]]) -> Array:
+        kinds = np.array([_KINDS.index(kind) for kind, _ in turns], np.int64)
+        return posed_by_channels(NO_MOVE[None], 0 * kinds, kinds, np.array([[angle for _, angle in turns]]))[0, 0, 3:]
+
+    rest = np.tile(NO_MOVE, (len(parents), 1))
+    rest[0, 3:] = turned(bones["root"].axes[::-1])
+    for index, parent in enumerate((bones[names[above]] for above in parents[1:]), start=1):
+        rest[index, :3] = parent.reach @ matrices(turned(parent.axes[::-1]))
+        if index < len(names):
+            rest[index, 3:] = turned([(kind, -angle) for kind, angle in parent.axes] + bones[names[index]].axes[::-1])
+
+    # Acclaim turns about fixed axes, which is the same as turning about moving ones in the opposite order.
+    used = [column for column, (_, kind) in enumerate(columns) if kind in _KINDS][::-1]
+    used = [column for column in used if columns[column][0] == "root" or columns[column][1].startswith("r")]
+    movers = np.array([places[columns[column][0]] for column in used], np.int64)
+    kinds = np.array([_KINDS.index(columns[column][1]) for column in used], np.int64)
+    return Skeleton(
+        names + [""] * len(ends),
+        parents,
+        rest,
+        time,
+        lambda frames: posed_by_channels(rest, movers, kinds, values[frames][:, used]),
+        unit=unit,
+    )

@@ -1,0 +1,180 @@
+"""Reads the skeletal animation of FBX files, versions 6 and 7."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.motion.body import Motion
+from kinemime.pipeline.formats.body.keyframes import (
+    Node,
+    Track,
+    check_node_count,
+    choose_take,
+    key_times,
+    keyed_skeleton,
+)
+from kinemime.pipeline.formats.body.skeleton import NO_MOVE, Skeleton, matrices, posed_by_channels
+from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
+from kinemime.pipeline.formats.hints import DAMAGE, BadFileError, ReadOptions
+from kinemime.pipeline.formats.readers.fbx_records import FbxRecord, read_records
+
+_TICKS = 46_186_158_000  # a second
+_ORDERS = ("xyz", "xzy", "yzx", "yxz", "zxy", "zyx", "xyz")
+_MOVE = "Lcl Translation"
+_TURN = "Lcl Rotation"
+_SCALE = "Lcl Scaling"
+_STEPPED = 0x2
+_CUBIC = 0x8
+
+Curves = dict[tuple[Any, str, int], Track]  # by model, property and axis
+Take = tuple[Curves, Array]  # with its start and end in seconds
+
+
+def read_fbx(path: Path, hints: ReadOptions) -> Motion:
+    skeleton, notes = read_skeleton(path, hints.take)
+    motion = skeleton_motion(skeleton, hints)
+    return replace(motion, notes=(*notes, *motion.notes))
+
+
+def read_skeleton(path: Path, take: str | None) -> tuple[Skeleton, tuple[str, ...]]:
+    try:
+        return _skeleton(read_records(path.read_bytes()), take)
+    except InputError:
+        raise
+    except DAMAGE:
+        raise BadFileError("It is damaged, cut off or not FBX. Export it again.") from None
+
+
+def _skeleton(file: FbxRecord, wanted: str | None) -> tuple[Skeleton, tuple[str, ...]]:
+    objects = file.first("Objects")
+    if not (models := {model.values[0]: model for model in objects.all("Model")}):
+        raise BadFileError("It is cut off, is not FBX, or holds no skeleton. Export it again, with its bones.")
+    check_node_count(len(models))
+    links: dict[Any, list[tuple[Any, str]]] = defaultdict(list)  # what hangs on each object, and on which property
+    for link in file.first("Connections").all("C", "Connect"):
+        links[link.values[2]].append((link.values[1], link.values[3] if len(link.values) > 3 else ""))
+
+    takes = {name: take for name, take in (_stacks(objects, links, models) or _old_takes(file)).items() if take[0]}
+    ranges = {name: _played(*take) for name, take in takes.items()}
+    chosen, notes = choose_take({name: end - start for name, (start, end) in ranges.items()}, wanted)
+    curves = list(takes.values())[chosen][0]
+    time = key_times([track.time for track in curves.values()], list(ranges.values())[chosen])
+
+    places = {key: place for place, key in enumerate(models)}
+    nodes = [
+        _node(model, [places[child] for child, name in links[key] if child in places and not name], curves, time)
+        for key, model in models.items()
+    ]
+    settings = _properties(file.first("GlobalSettings")) | _properties(objects.first("GlobalSettings"))
+    up = "-" * (settings.get("UpAxisSign", [1])[0] < 0) + "xyz"[settings.get("UpAxis", [1])[0]]
+    return keyed_skeleton(nodes, time, up, settings.get("UnitScaleFactor", [1])[0] / 100), notes
+
+
+def _properties(record: FbxRecord) -> dict[str, list[Any]]:
+    rows = record.first("Properties70", "Properties60").children
+    return {row.values[0]: row.values[4 if row.name == "P" else 3 :] for row in rows}
+
+
+def _name(record: FbxRecord) -> str:
+    return next(value for value in record.values if isinstance(value, str)).split("::", 1)[-1]
+
+
+def _played(curves: Curves, span: Array) -> tuple[float, float]:
+    first = min(c.time[0] for c in curves.values())
+    last = max(c.time[-1] for c in curves.values())
+    start = max(first, span[0])
+    end = min(last, span[1])
+    return (start, end) if end > start else (first, last)
+
+
+def _stacks(
+    objects: FbxRecord, links: dict[Any, list[tuple[Any, str]]], models: dict[Any, FbxRecord]
+) -> dict[str, Take]:
+    """Version 7's takes. Of several layers on one property, the first counts."""
+    keyed = {c.values[0]: c for c in objects.all("AnimationCurve") if any(map(len, c.first("KeyTime").values))}
+    driven = {node: (key, name) for key in models for node, name in links[key] if name in (_MOVE, _TURN, _SCALE)}
+    takes = {}
+    for stack in objects.all("AnimationStack"):
+        curves = {
+            (*driven[node], "XYZ".index(axis[-1])): _curve(keyed[curve])
+            for layer, _ in links[stack.values[0]][::-1]
+            for node, _ in links[layer]
+            for curve, axis in links[node]
+            if node in driven and curve in keyed
+        }
+        span = [_properties(stack).get(name, [0])[0] for name in ("LocalStart", "LocalStop")]
+        takes[_name(stack)] = curves, np.array(span) / _TICKS
+    return takes
+
+
+def _curve(curve: FbxRecord) -> Track:
+    def array(*names: str) -> Array:
+        return np.array(next(iter(curve.first(*names).values), []), float)
+
+    time = array("KeyTime") / _TICKS
+    values = array("KeyValueFloat", "KeyValueDouble").reshape(len(time), 1)
+    flags, counts = (array(name).astype(int) for name in ("KeyAttrFlags", "KeyAttrRefCount"))
+    if not (flags & _CUBIC).any() or counts.sum() != len(time):
+        return Track(time, values, stepped=bool(len(flags) and (flags & _STEPPED).all()))
+    stored = curve.first("KeyAttrDataFloat").values[0]
+    if stored.dtype != np.float32 and (stored == np.rint(stored)).all():  # text files spell these floats' bits
+        stored = stored.astype(np.int64).astype(np.int32).view(np.float32)
+    straight = np.diff(values, axis=0, append=values[-1:]) / np.diff(time, append=np.inf)[:, None]
+    slopes = np.where(flags.repeat(counts)[:, None] & _CUBIC, stored.reshape(-1, 4)[:, :2].repeat(counts, 0), straight)
+    return Track(time, values, tangents=(np.roll(slopes[:, 1:], 1, axis=0), slopes[:, :1]))
+
+
+def _old_takes(file: FbxRecord) -> dict[str, Take]:
+    """Version 6's takes. A key is its time, its value, a capital letter, and whatever that letter calls for."""
+    takes = {}
+    for take in file.first("Takes").all("Take"):
+        curves = {}
+        for model in take.all("Model"):
+            transform = (
+                c for group in model.all("Channel") if group.values == ["Transform"] for c in group.all("Channel")
+            )
+            for channel in transform:
+                for axis in channel.all("Channel"):
+                    keys = axis.first("Key").values
+                    rows = [keys[at - 2 : at] for at, value in enumerate(keys) if value in ("L", "C", "U")]
+                    if rows:
+                        name = {"T": _MOVE, "R": _TURN, "S": _SCALE}[channel.values[0]]
+                        table = np.array(rows, float)
+                        track = Track(table[:, 0] / _TICKS, table[:, 1:])
+                        curves[model.values[0], name, "XYZ".index(axis.values[0])] = track
+        takes[take.values[0]] = curves, np.array(take.first("LocalTime").values or [0, 0]) / _TICKS
+    return takes
+
+
+def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) -> Node:
+    properties = _properties(model)
+
+    def steady(name: str) -> Array:
+        return np.array(properties.get(name, [name == _SCALE] * 3), float).reshape(3)
+
+    def at_rest_then_played(name: str) -> Array:
+        tracks = [curves.get((model.values[0], name, axis)) for axis in range(3)]
+        rows = np.tile(steady(name), (1 + len(time) * moving, 1))
+        for axis, track in enumerate(tracks):
+            if track:
+                rows[1:, axis] = track.at(time)[:, 0]
+        return rows
+
+    moving = any((model.values[0], name, axis) in curves for name in (_MOVE, _TURN, _SCALE) for axis in range(3))
+    moves, turns, scales = map(at_rest_then_played, (_MOVE, _TURN, _SCALE))
+    # The pre-rotation, the rotation, and the post-rotation undone; each is about fixed axes, so comes in reverse.
+    order = ["xyz".index(axis) for axis in _ORDERS[properties.get("RotationOrder", [0])[0]][::-1]]
+    before, after = (np.broadcast_to(v, turns.shape) for v in (steady("PreRotation")[::-1], -steady("PostRotation")))
+    kinds = 3 + np.array([2, 1, 0, *order, 0, 1, 2], np.int64)
+    wxyz = posed_by_channels(NO_MOVE[None], 0 * kinds, kinds, np.hstack([before, turns[:, order], after]))[:, 0, 3:]
+    pivot = steady("RotationPivot")
+    scale = np.median(scales[moving:], axis=0)
+    inner = steady("ScalingOffset") + steady("ScalingPivot") * (1 - scale) - pivot
+    moves = moves + steady("RotationOffset") + pivot + (matrices(wxyz) @ inner if inner.any() else 0)
+    tracks = (Track(time, moves[1:]), Track(time, wxyz[1:])) if moving else ()
+    return Node(_name(model), children, moves[0], wxyz[0], scale, *tracks)

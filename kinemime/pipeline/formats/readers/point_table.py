@@ -1,0 +1,123 @@
+"""Reads any table of points over time: a pose table, or markers as Vicon, Motive and other tools export them."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+
+from kinemime.motion.body import JOINTS, Motion
+from kinemime.pipeline.formats.body.marker_motion import marker_motion
+from kinemime.pipeline.formats.hints import JOINT_ANGLES, POINTS, BadFileError, Markers, ReadOptions
+from kinemime.pipeline.formats.text.numbers import is_number
+from kinemime.pipeline.formats.text.tables import (
+    Header,
+    find_header,
+    names_time,
+    plain,
+    read_timed_columns,
+    time_column,
+)
+from kinemime.pipeline.formats.writers.joint_table import read_joint_table
+from kinemime.pipeline.formats.writers.pose_table import read_pose_table
+from kinemime.pipeline.formats.writers.unitree_csv import COLUMNS, read_unitree
+
+_COORDINATE = re.compile(r"(.+?)[\W_]*+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
+
+
+def read_table(path: Path, hints: ReadOptions) -> Motion:
+    header = find_header(path, _names_points)
+    if not header and (first := find_header(path, _is_unitree_row)) and not find_header(path, _names_joints):
+        return read_unitree(path, replace(first, cells=[]), hints)
+    if not header or _has_root(header):
+        if header := header or find_header(path, _names_joints):
+            return read_joint_table(path, header, hints)
+        raise BadFileError("It has no header with time and columns such as left_wrist_x, left_wrist_y, left_wrist_z.")
+    points = _named_points(header.cells)
+    if (ours := _pose_columns(points)) and not hints.joints:
+        return read_pose_table(path, header, ours, hints)
+    rate = None
+    if not points:
+        points = _points_named_above(header)
+        rate = _stated_rate(header)
+    columns = [column for found in points.values() for column in found]
+    time, values = read_timed_columns(path, header, columns, hints.fps, rate)
+    return marker_motion(Markers(time, list(points), values.reshape(len(time), -1, 3), None, None), hints)
+
+
+def table_options(path: Path) -> tuple[str, ...]:
+    header = find_header(path, _names_points)
+    if not header or _has_root(header):
+        return JOINT_ANGLES
+    return POINTS if _pose_columns(_named_points(header.cells)) else (*POINTS, "take")
+
+
+def _pose_columns(points: dict[str, list[int]]) -> dict[str, list[int]]:
+    """Empty unless most of the points are a pose table's joints."""
+    ours = [name for name in points if plain(name) in JOINTS]
+    return {plain(name): points[name] for name in ours} if len(ours) > len(points) / 2 else {}
+
+
+def _has_root(header: Header) -> bool:
+    return "root_qw" in map(plain, header.cells)
+
+
+def _names_points(cells: list[str]) -> bool:
+    return bool(_named_points(cells) or _bare_points(cells))
+
+
+def _names_joints(cells: list[str]) -> bool:
+    return len(cells) > 3 and any(map(names_time, cells))
+
+
+def _is_unitree_row(cells: list[str]) -> bool:
+    """With room for a faulty cell, so that a first frame is never taken for a title."""
+    fits = len(cells) >= COLUMNS and not any(cells[COLUMNS:])
+    return fits and sum(is_number(cell.replace(",", ".")) for cell in cells) > COLUMNS / 2
+
+
+def _named_points(cells: list[str]) -> dict[str, list[int]]:
+    """The x, y and z columns of each point, from names such as `Hips.x`, `LWRA X (mm)` or `x_wrist`."""
+    found: dict[str, dict[str, int]] = {}
+    for column, cell in enumerate(cells):
+        if len(cell) < 200 and (match := _as_coordinate(cell)):
+            axes = found.setdefault(match[1] or match[4], {})
+            axis = (match[2] or match[3]).lower()
+            if axis in axes and len(axes) == 3:
+                raise BadFileError(f"Its header has the column {cell!r} twice. Keep one of them.")
+            axes[axis] = column
+    for name, axes in found.items():
+        if len(axes) == 2 and plain(name) in JOINTS:
+            missing = f"{name}_{({*'xyz'} - axes.keys()).pop()}"
+            raise BadFileError(f"Its header lacks the column {missing}. Add it, or remove that joint's other two.")
+    return {name: [axes[axis] for axis in "xyz"] for name, axes in found.items() if len(axes) == 3}
+
+
+@lru_cache(4096)
+def _as_coordinate(cell: str) -> re.Match[str] | None:
+    return _COORDINATE.fullmatch(re.split(r"[(\[]", cell)[0].rstrip())
+
+
+def _bare_points(cells: list[str]) -> list[int]:
+    letters = "".join(cell.lower() if len(cell) == 1 else "?" for cell in cells)
+    return [match.start() for match in re.finditer("xyz(?!w)", letters)]
+
+
+def _points_named_above(header: Header) -> dict[str, list[int]]:
+    """Under a header of bare X, Y and Z, the names are in Motive's `Name` row or else in the row just above."""
+    above = [row for row in header.above if any(row)]
+    names = next((row for row in above if "Name" in row[:2]), above[-1] if above else [])
+    turns = {column for row in above for column, cell in enumerate(row) if cell == "Rotation"}
+    # Motive lists its bones too, under names that markers also have.
+    bones = {column for row in above if "Bone Marker" in row for column, cell in enumerate(row) if cell == "Bone"}
+    starts = [start for start in _bare_points(header.cells) if start < len(names) and start not in turns | bones]
+    if not starts:
+        raise BadFileError("Its X, Y and Z columns have no names. Name them like left_wrist_x.")
+    return {names[start]: [start, start + 1, start + 2] for start in starts[::-1]}
+
+
+def _stated_rate(header: Header) -> float | None:
+    """Vicon gives it on the line after `Trajectories`."""
+    above = [row[0] for row in header.above if any(row)]
+    stated = [rate for title, rate in pairwise(above) if plain(title) == "trajectories"]
+    return float(stated[0]) if stated and is_number(stated[0]) and time_column(header) is None else None

@@ -1,0 +1,176 @@
+"""Reads any motion file or video. A new format is a module with a reader, and a line in `READERS`."""
+
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from kinemime.common.errors import InputError, UnknownNameError
+from kinemime.common.progress import Progress, no_progress
+from kinemime.motion.body import MIN_CONFIDENCE, Motion
+from kinemime.pipeline.formats.hints import LONGEST_TAKE, POINTS, BadFileError, ReadOptions, read_mapping
+from kinemime.pipeline.video_source import VIDEO_ENDINGS
+
+LATEST_START = 9e9  # s: a Unix time fits, and so does the score that is made of it
+# The keywords of `load` that act on some inputs only: each one's flag, and those inputs in words.
+READING_OPTIONS = {
+    "mapping": ("--mapping", "files of skeletons, markers or points"),
+    "body": ("--body", "AMC files, SMPL poses and a robot's joint angles"),
+    "fps": ("--input-fps", "motion files, not videos or scores"),
+    "take": ("--take", "FBX, glTF and marker files, which can hold several animations or people"),
+    "tracker": ("--tracker", "video"),
+    "hands": ("--hands", "video"),
+    "cameras": ("--cameras", "video"),
+    "performer": ("--performer", "video"),
+}
+_VIDEO_OPTIONS = ("tracker", "hands", "cameras", "performer")
+USUAL_TRACKER = "onnx"
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Functions are named as `module:function`, and imported when they are needed."""
+
+    read: str  # (path, hints) -> Motion
+    options: Collection[str] | str  # the keywords of `load` that it obeys, or a function of the path that gives them
+    companions: str | None = None  # (path) -> the other files that it reads unless it is given a `body`
+
+
+_GLTF = Reader("gltf:read_gltf", (*POINTS, "take"), "gltf:buffer_files")
+_TABLE = Reader("point_table:read_table", "point_table:table_options")
+READERS = {
+    ".bvh": Reader("bvh:read_bvh", POINTS),
+    ".amc": Reader("amc:read_amc", (*POINTS, "body"), "amc:skeleton_files"),
+    ".c3d": Reader("c3d:read_c3d", (*POINTS, "take")),
+    ".trc": Reader("trc:read_trc", (*POINTS, "take")),
+    ".fbx": Reader("fbx:read_fbx", (*POINTS, "take")),
+    ".glb": _GLTF,
+    ".gltf": _GLTF,
+    ".vrma": _GLTF,
+    ".csv": _TABLE,
+    ".tsv": _TABLE,
+    ".npz": Reader("npz:read_npz", "npz:npz_options"),
+}
+
+
+def load(
+    path: Path | str,
+    *,
+    mapping: Path | str | None = None,
+    body: Path | str | None = None,
+    fps: float | None = None,
+    take: str | None = None,
+    robot: str | None = None,
+    tracker: str = USUAL_TRACKER,
+    hands: bool = False,
+    cameras: Path | str | None = None,
+    performer: Path | str | None = None,
+    progress: Progress = no_progress,
+) -> Motion:
+    """The performer in a motion file or video, in metres with z up. Its `notes` say what was decided on the way.
+
+    `mapping` is a TOML file of joint names, unit and up axis, for what cannot be worked out. `body` is the ASF, robot
+    or SMPL model that the file's angles belong to. `fps` is the rate of a file that states none, or a wrong one.
+    `take` names one of several animations or people in a file. `robot` is tried for joint angles that have no `body`.
+    `tracker`, `hands` (fingers) and the calibrations of `cameras` and `performer` are for videos.
+    An option that would do nothing for this file is refused.
+    """
+    path = Path(path)
+    check_readable(path)
+    given = {"mapping": mapping, "body": body, "fps": fps is not None, "take": take is not None}
+    given |= {"tracker": tracker != USUAL_TRACKER, "hands": hands, "cameras": cameras, "performer": performer}
+    check_reading_options([path], [name for name, value in given.items() if value])
+    if path.suffix.lower() in VIDEO_ENDINGS:
+        from kinemime.pipeline.tracking.video import track_video
+
+        return track_video(path, cameras=cameras, performer=performer, tracker=tracker, hands=hands, progress=progress)
+    if fps is not None and not 0.01 < fps < 1e5:
+        raise InputError(f"{path}: Its rate cannot be {fps:g} frames a second. Give one above 0.")
+    hints = read_mapping(Path(mapping)) if mapping else ReadOptions()
+    hints = replace(hints, body=Path(body) if body else None, fps=fps, take=take, robot=robot)
+    progress("Reading", 0, None)
+    try:
+        # A damaged number overflows on its way to becoming an unseen joint.
+        with np.errstate(all="ignore"):
+            motion = _call(READERS[path.suffix.lower()].read, path, hints)
+    except (BadFileError, UnknownNameError) as error:
+        raise InputError(f"{path}: {error}") from None
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: It needs {error.filename}, and there is no such file. Check the path.") from None
+    if not motion.duration <= LONGEST_TAKE:
+        raise InputError(f"{path}: It lasts {motion.duration:.0f} s, and the most is a day. Check its times.")
+    if abs(motion.time[0]) > LATEST_START:
+        raise InputError(f"{path}: It starts at {motion.time[0]:g} s, which is no clock's time. Give times in seconds.")
+    if not (motion.confidence >= MIN_CONFIDENCE).any():
+        raise InputError(f"{path}: Nobody is seen in any of its frames. Check the recording.")
+    progress("Reading", 1, 1)
+    return motion
+
+
+def reading_options(path: Path) -> Collection[str]:
+    """The keywords of `load` that act on this file. For a bad file, all: reading it will say what is really wrong."""
+    try:
+        check_readable(path)
+        if path.suffix.lower() in VIDEO_ENDINGS:
+            return _VIDEO_OPTIONS
+        options = READERS[path.suffix.lower()].options
+        return _call(options, path) if isinstance(options, str) else options
+    except (InputError, OSError):
+        return tuple(READING_OPTIONS)
+
+
+def check_reading_options(paths: Collection[Path], names: Iterable[str]) -> None:
+    """Each must act on at least one of the files."""
+    for name in names:
+        if not any(name in reading_options(path) for path in paths):
+            flag, is_for = READING_OPTIONS[name]
+            which = "it" if len(paths) == 1 else "this or any other input"
+            raise InputError(
+                f"{next(iter(paths))}: {flag} would do nothing in reading {which}. It is for {is_for}. Leave it out."
+            )
+
+
+def load_one_of_many(path: Path, tracker: str, progress: Progress = no_progress) -> Motion:
+    """Among inputs of several kinds, the tracker is for the videos."""
+    return load(path, tracker=tracker if path.suffix.lower() in VIDEO_ENDINGS else USUAL_TRACKER, progress=progress)
+
+
+def companions(path: Path, body: Path | str | None = None) -> list[Path]:
+    """The files that reading this one depends on, besides those that the user names."""
+    if (reader := READERS.get(path.suffix.lower())) is None:
+        return []
+    if "robot" in reading_options(path):
+        return resolve_name("kinemime.pipeline.formats.body.robot_performer:owner_files")(path, body)
+    return _call(reader.companions, path) if reader.companions and not body else []
+
+
+def _call(function: str, *arguments: Any) -> Any:
+    return resolve_name(f"{__package__}.{function}")(*arguments)
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    """The motion files and videos at any depth, in order, without hidden ones. Links to folders are followed."""
+    files = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        visited.add(Path(parent).resolve())
+        folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() not in visited)
+        files += [Path(parent, name) for name in names if name[0] != "."]
+    return sorted(file for file in files if file.suffix.lower() in (*READERS, *VIDEO_ENDINGS))
+
+
+def check_readable(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: This is a folder. Give one of the files in it.")
+    if not path.exists():
+        raise InputError(f"{path}: There is no such file. Check the path.")
+    if path.suffix.lower() == ".asf":
+        raise InputError(f"{path}: An ASF is only a skeleton. Give an AMC file that moves it.")
+    if path.suffix.lower() not in (*READERS, *VIDEO_ENDINGS):
+        raise InputError(f"{path}: Files with this ending are not read. Use a video or one of {', '.join(READERS)}.")
+    if not path.stat().st_size:
+        raise InputError(f"{path}: The file is empty. Copy or export it again.")

@@ -1,0 +1,170 @@
+"""Reads SMPL, SMPL-H and SMPL-X poses, as AMASS and video estimators save them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.common.errors import listed
+from kinemime.common.geometry import Array, Indices
+from kinemime.motion.body import Motion
+from kinemime.pipeline.formats.body.skeleton import NO_MOVE, Skeleton
+from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
+from kinemime.pipeline.formats.hints import BadFileError, ReadOptions
+from kinemime.pipeline.formats.readers.archives import open_arrays
+
+# The joints in the order of their angles, with each one's parent and its offset from it on our own average person, in
+# metres: x left, y up, z forward, standing with arms out and palms down. `*` is left, then right.
+_BODY = (
+    ("pelvis", "", (0, 0, 0)),
+    ("*_hip", "pelvis", (0.065, -0.09, 0)),
+    ("spine1", "pelvis", (0, 0.11, -0.03)),
+    ("*_knee", "*_hip", (0.04, -0.38, 0)),
+    ("spine2", "spine1", (0, 0.135, 0.01)),
+    ("*_ankle", "*_knee", (-0.015, -0.41, -0.04)),
+    ("spine3", "spine2", (0, 0.055, 0.02)),
+    ("*_toes", "*_ankle", (0.03, -0.06, 0.12)),
+    ("neck", "spine3", (0, 0.21, -0.04)),
+    ("*_collar", "spine3", (0.08, 0.12, -0.03)),
+    ("head", "neck", (0, 0.08, 0.05)),
+    ("*_shoulder", "*_collar", (0.1, 0.035, -0.01)),
+    ("*_elbow", "*_shoulder", (0.26, -0.015, -0.025)),
+    ("*_wrist", "*_elbow", (0.255, 0.01, 0)),
+)
+# Each finger's first joint from the wrist, and the step to each of the next three points.
+_FINGERS = {
+    "index": ((0.095, -0.005, 0.025), (0.027, 0, 0.002)),
+    "middle": ((0.1, -0.005, 0), (0.028, 0, -0.002)),
+    "pinky": ((0.08, -0.012, -0.045), (0.017, 0, -0.01)),
+    "ring": ((0.09, -0.008, -0.025), (0.025, 0, -0.005)),
+    "thumb": ((0.035, -0.015, 0.028), (0.022, -0.003, 0.018)),
+}
+_BODY_JOINTS = 22
+_HAND_JOINTS = 15
+_WHOLE = ("poses", "pose", "fullpose", "full_pose", "smpl_poses", "pose_world", "thetas")
+_ROOT = ("root_orient", "global_orient")
+_LIMBS = ("pose_body", "body_pose")
+_TRAVEL = ("trans", "transl", "translation", "smpl_trans", "trans_world", "root_trans")
+_RATE = ("mocap_framerate", "mocap_frame_rate", "fps", "frame_rate", "framerate")
+
+
+def smpl_motion(arrays: Mapping[str, Array], hints: ReadOptions) -> Motion:
+    body, hands = _rotations(arrays)
+    names, parents, rest = _average_skeleton(hands is not None)
+    notes = ["Posed our average skeleton (--body takes your SMPL model's .npz)."]
+    if hints.body:
+        _fit_model(rest, parents, names, hints.body, _first(arrays, ("betas", "shape")))
+        notes = [f"Took the skeleton from {hints.body.name}."]
+    turns = body if hands is None else np.concatenate([body, hands], axis=1)
+    travel = _first(arrays, _TRAVEL)
+    travel = np.zeros((len(turns), 3)) if travel is None else travel.reshape(len(turns), 3)
+    stated = _first(arrays, _RATE)
+    rate = hints.fps or (30.0 if stated is None else float(stated.flat[0]))
+    if not 0.01 < rate < 1e5:
+        raise BadFileError(f"Its rate is {rate:g} frames a second. Give the true one with --input-fps.")
+    if stated is None and not hints.fps:
+        notes.append("It states no rate: took 30 frames a second (--input-fps changes it).")
+
+    def local_poses(frames: Indices) -> Array:
+        poses = np.repeat(rest[None], len(frames), axis=0)
+        poses[:, 0, :3] += travel[frames]
+        poses[:, : turns.shape[1], 3:] = turns[frames]
+        return poses
+
+    # AMASS has z up. Estimators use y, or their camera's -y.
+    up = "z" if any(key in arrays for key in _RATE[:2]) else None
+    time = np.arange(len(turns), dtype=np.float64) / rate
+    motion = skeleton_motion(Skeleton(names, parents, rest, time, local_poses, up, 1.0), hints)
+    return replace(motion, notes=(*notes, *motion.notes))
+
+
+def _first(arrays: Mapping[str, Array], keys: tuple[str, ...]) -> Array | None:
+    return next((arrays[key].astype(np.float64, casting="same_kind") for key in keys if key in arrays), None)
+
+
+def _rotations(arrays: Mapping[str, Array]) -> tuple[Array, Array | None]:
+    """(frames, joints, 4) quaternions of the body, and of the fingers if they move."""
+    whole, root, limbs = (_first(arrays, keys) for keys in (_WHOLE, _ROOT, _LIMBS))
+    if root is not None and limbs is not None:
+        body = np.concatenate([_quaternions(root, (1,)), _quaternions(limbs, (21, 23))], axis=1)
+        parts = [_first(arrays, (key,)) for key in ("pose_hand", "left_hand_pose", "right_hand_pose")]
+        # Hands of a few principal components cannot be posed without the licensed model.
+        given = [_quaternions(p, (15, 30)) for p in parts if p is not None and p.size >= 45 * len(body)]
+        hands = np.concatenate(given, axis=1)[:, :30] if given else body[:, :0]
+    elif whole is not None:
+        body = _quaternions(whole, (22, 24, 52, 55))
+        hands = body[:, _BODY_JOINTS:][:, -2 * _HAND_JOINTS :]
+    else:
+        raise BadFileError(
+            f"It holds neither SMPL poses (`poses`, or `global_orient` and `body_pose`) nor a robot's `joint_pos`, "
+            f"only {listed(list(arrays))}. Save the poses under those names."
+        )
+    return body[:, :_BODY_JOINTS], hands if hands.shape[1] == 2 * _HAND_JOINTS and hands[..., 1:].any() else None
+
+
+def _quaternions(angles: Array, joints: tuple[int, ...]) -> Array:
+    """From rotation vectors or matrices, flat or not."""
+    from scipy.spatial.transform import Rotation
+
+    as_matrices = angles.ndim > 2 and angles.shape[-2:] == (3, 3)
+    shape = angles.shape[: -2 if as_matrices else None]
+    sizes = [count * (1 if as_matrices else 3) for count in joints]
+    by_joint = not as_matrices and len(shape) > 2 and shape[-1] == 3
+    size = next(
+        (size for size in (math.prod(shape[-1 - by_joint :]), *sizes[:1] * (joints == (1,))) if size in sizes), 0
+    )
+    if not size or not angles.size:
+        raise BadFileError(f"Its poses have the shape {angles.shape}, which is not SMPL's, SMPL-H's or SMPL-X's.")
+    rows = angles.reshape(-1, 3, 3) if as_matrices else angles.reshape(-1, 3)
+    finite = np.isfinite(rows).reshape(len(rows), -1).all(axis=1)
+    wxyz = np.full((len(rows), 4), np.nan)
+    if finite.any():
+        wxyz[finite] = np.roll(
+            (Rotation.from_matrix if as_matrices else Rotation.from_rotvec)(rows[finite]).as_quat(), 1, 1
+        )
+    return wxyz.reshape(-1, joints[sizes.index(size)], 4)
+
+
+def _average_skeleton(with_fingers: bool) -> tuple[list[str], list[int], Array]:
+    sides = (("left", 1), ("right", -1))
+    bones = [
+        (name.replace("*", side), parent.replace("*", side), (sign * x, y, z))
+        for name, parent, (x, y, z) in _BODY
+        for side, sign in sides[: 1 + ("*" in name)]
+    ]
+    joints = [
+        (f"{side}_{finger}{n}", f"{side}_{finger}{n - 1}" if n > 1 else f"{side}_wrist", (sign * x, y, z))
+        for numbers in ((1, 2, 3), (4,))
+        for side, sign in sides
+        for finger, offsets in _FINGERS.items()
+        for n in numbers
+        for x, y, z in [offsets[n > 1]]
+    ]
+    bones += joints if with_fingers else []
+    names = [name for name, _, _ in bones]
+    rest = np.tile(NO_MOVE, (len(bones), 1))
+    rest[:, :3] = [offset for _, _, offset in bones]
+    return names, [names.index(parent) if parent else -1 for _, parent, _ in bones], rest
+
+
+def _fit_model(rest: Array, parents: list[int], names: list[str], path: Path, betas: Array | None) -> None:
+    """Moves the joints to where the user's body model has them for this shape."""
+    try:
+        with open_arrays(path) as model:
+            vertices = np.asarray(model["v_template"], np.float64)
+            if betas is not None:
+                shape = betas.reshape(-1, betas.shape[-1]).mean(axis=0)[: model["shapedirs"].shape[2]]
+                vertices = vertices + model["shapedirs"][..., : len(shape)] @ shape
+            joints = model["J_regressor"] @ vertices
+        if len(joints) < _BODY_JOINTS:
+            raise ValueError
+    except ValueError:
+        raise BadFileError(
+            f"{path} is not a body model with plain arrays v_template, shapedirs and J_regressor. "
+            "Use the .npz release of the model: pickles are never read."
+        ) from None
+    hands = joints[-2 * _HAND_JOINTS :] if len(joints) > 50 and len(names) > _BODY_JOINTS else joints[:0]
+    joints = np.concatenate([joints[:_BODY_JOINTS], hands])
+    rest[: len(joints), :3] = joints - np.vstack([joints, np.zeros(3)])[parents[: len(joints)]]

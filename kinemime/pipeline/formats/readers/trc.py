@@ -1,0 +1,37 @@
+"""Reads TRC marker files, as Motion Analysis, OpenSim and Pose2Sim write them."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.motion.body import Motion
+from kinemime.pipeline.formats.body.marker_motion import marker_motion
+from kinemime.pipeline.formats.hints import METRES, BadFileError, Markers, ReadOptions, cut_off
+from kinemime.pipeline.formats.text.numbers import is_number
+from kinemime.pipeline.formats.text.tables import find_header, plain, read_columns, time_order
+
+
+def read_trc(path: Path, hints: ReadOptions) -> Motion:
+    header = find_header(path, lambda cells: bool(re.match(r"frame\w* time", " ".join(map(plain, cells[:2])))))
+    if not header:
+        raise BadFileError("It has no header that starts with Frame# and Time. Export it as TRC, in UTF-8 text.")
+    if not (labels := [label for label in header.cells[2:] if label]):
+        raise BadFileError("It holds no markers. Export it with its marker trajectories.")
+    above = [" ".join(row).replace(",", ".").lower().split() for row in header.above if any(row)]
+    facts = dict(zip(*above[-2:], strict=False)) if len(above) > 1 else {}
+    rate, claimed = (float(text) if is_number(text := facts.get(key, "")) else 0 for key in ("datarate", "numframes"))
+
+    values = read_columns(path, header, range(2 + 3 * len(labels)), ragged=True)
+    if len(values) < claimed:
+        raise cut_off(f"it promises {claimed:.0f} frames (NumFrames) and holds {len(values)}")
+    values = values[time_order(values[:, 0])]
+    time = values[:, 1]
+    # Its times are rounded, often to a millisecond, so the rate is used wherever they agree with it.
+    if (rate := hints.fps or rate) > 0:
+        counted = np.nan_to_num(time[0]) + (values[:, 0] - values[0, 0]) / rate
+        time = counted if hints.fps or not (np.diff(time) > 0).all() or np.abs(counted - time).max() < 0.006 else time
+    order = time_order(time)
+    unit = METRES.get(re.sub(r"\W", "", facts.get("units", "")))
+    points = values[order, 2:].reshape(len(order), len(labels), 3)
+    return marker_motion(Markers(time[order], labels, points, "y", unit), hints)

@@ -1,0 +1,188 @@
+"""Tables of numbers under a header, as programs and spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.common.files import whole_file
+from kinemime.common.geometry import Array, Indices
+from kinemime.pipeline.formats.hints import BadFileError, cut_off, open_text
+from kinemime.pipeline.formats.text.numbers import is_number, read_rows, write_numbers
+
+_HEADER_LINES = 100
+_LONGEST_NAME = 200
+_TIME = re.compile(r"t|(time(_?stamp)?|seconds)(_(s|sec|seconds|ms|milliseconds))?")
+_FRAME = re.compile(r"frame(_?(number|index|no|id))?|field")
+_BLANK = re.compile(r"|n/?a|null|none|-|#.*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    cells: list[str]  # none for a table that starts with its numbers
+    above: list[list[str]]  # the lines before it, split in the same way
+
+    @property
+    def lines(self) -> int:
+        return len(self.above) + bool(self.cells)
+
+
+@lru_cache(4096)  # a folder of clips repeats its header
+def plain(name: str) -> str:
+    """`Left Wrist X (m)` gives `left_wrist_x`."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*?[)\]]\s*$", "", name[:_LONGEST_NAME].lower())).strip("_")
+
+
+def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Header | None:
+    """The first line that passes the test, with whichever separator makes it pass."""
+    above: list[str] = []
+    with open_text(path) as file:
+        for line in islice(file, _HEADER_LINES):
+            for separator in sorted(",;\t|", key=line.count, reverse=True):
+                if is_header(cells := _split(line, separator)):
+                    return Header(separator, cells, [_split(other, separator) for other in above])
+            above.append(line)
+    return None
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line[:100_000].replace("\0", "")], delimiter=separator, skipinitialspace=True), [])
+    ]
+
+
+def read_columns(
+    path: Path,
+    header: Header,
+    columns: Sequence[int],
+    *,
+    ragged: bool = False,
+    one_section: bool = False,
+    notes: list[str] | None = None,
+) -> Array:
+    """(rows, columns) from the lines under the header, with NaN for empty cells. `ragged` rows may leave those off.
+
+    A last row that was cut off is refused, unless there are `notes` in which to say that it was left out.
+    """
+    width = max(columns) + 1
+
+    def untidy(line: str, index: int) -> list[float] | None:
+        cells = _split(line, header.separator)
+        number = header.lines + index + 1
+        if one_section and cells and cells[0][:1].isalpha():
+            return None
+        wanted = [cells[at].replace(",", ".").replace("−", "-") if at < len(cells) else "" for at in columns]
+        if not any(map(is_number, wanted)):  # an empty row, a line of units or a remark
+            return []
+        if len(cells) < width and not line.endswith("\n") and not ragged:
+            if notes is None or index == 0:
+                raise cut_off(f"line {number}, its last, stops after {len(cells)} of {width} cells")
+            notes.append(f"Left out its last line, {number}, which is cut off.")
+            return []
+        for cell in wanted:
+            if not (_BLANK.fullmatch(cell) or is_number(cell)):
+                raise BadFileError(
+                    f"Its line {number} holds {cell[:20]!r} where a number belongs. Correct or empty it."
+                )
+        return [float(cell) if is_number(cell) else np.nan for cell in wanted]
+
+    with open_text(path) as file:
+        for _ in range(header.lines):
+            file.readline()
+        return read_rows(file, header.separator, columns, untidy)
+
+
+def read_cells(path: Path, header: Header, most: int) -> list[list[str]]:
+    """The rows of a small table as text, each at least as wide as the header."""
+    with open_text(path) as file:
+        lines = list(islice(file, header.lines, header.lines + most + 1))
+    if len(lines) > most:
+        raise BadFileError(
+            f"It has over {most} rows, which is the most for such a table. Check that it is the right file."
+        )
+    return [(cells := _split(line, header.separator)) + [""] * (len(header.cells) - len(cells)) for line in lines]
+
+
+def remark_columns(path: Path, header: Header) -> set[int]:
+    """Those that count the frames, or whose first rows hold words and no number."""
+    with open_text(path) as file:
+        rows = [_split(line, header.separator) for line in islice(file, header.lines, header.lines + 20)]
+    filled = [[cell for cell in column if not _BLANK.fullmatch(cell)] for column in zip_longest(*rows, fillvalue="")]
+    words = {at for at, cells in enumerate(filled) if cells and not re.search(r"(?m)^[-+−]?[.,]?\d", "\n".join(cells))}
+    return words | {at for at, cell in enumerate(header.cells) if _FRAME.fullmatch(plain(cell))}
+
+
+def names_time(cell: str) -> bool:
+    return bool(_TIME.fullmatch(plain(cell)))
+
+
+def time_column(header: Header) -> int | None:
+    return next((column for column, cell in enumerate(header.cells) if names_time(cell)), None)
+
+
+def read_timed_columns(
+    path: Path,
+    header: Header,
+    columns: Sequence[int],
+    fps: float | None,
+    stated_fps: float | None = None,
+    *,
+    notes: list[str] | None = None,
+) -> tuple[Array, Array]:
+    """The times in seconds, and the (rows, columns) values. With a rate, rows are timed by their frame numbers."""
+    clock = time_column(header)
+    rate = fps or stated_fps
+    if rate:
+        clock = next((column for column, cell in enumerate(header.cells) if _FRAME.fullmatch(plain(cell))), None)
+    elif clock is None:
+        raise BadFileError("It has no time column. Add one, in seconds, or give its rate with --input-fps.")
+    wanted = columns if clock is None else [clock, *columns]
+    values = read_columns(path, header, wanted, one_section=bool(stated_fps), notes=notes)
+    if rate:
+        frames = np.arange(len(values), dtype=np.float64) if clock is None else values[:, 0]
+        time = (frames - frames[:1]) / rate
+    else:
+        time = values[:, 0] / (1000 if re.search(r"(?<![a-z])(ms|milli)", header.cells[clock or 0].lower()) else 1)
+    order = time_order(time)
+    if not rate and len(order) > 10 and np.diff(time[order]).min() >= 1:
+        raise BadFileError(
+            "Its rows are a second or more apart, so its times may be frame numbers or milliseconds. "
+            "Write them in seconds, or give the rate with --input-fps."
+        )
+    rows = slice(None) if np.array_equal(order, np.arange(len(time))) else order
+    return time[order], values[rows, len(wanted) - len(columns) :]
+
+
+def time_order(time: Array) -> Indices:
+    """The rows that have a time, in order, and each time once."""
+    timed = np.flatnonzero(np.isfinite(time))
+    if not len(timed):
+        raise BadFileError("It has no rows with a time under its header. Export it again.")
+    _, first = np.unique(time[timed], return_index=True)
+    if len(first) < 0.75 * len(timed):
+        raise BadFileError(
+            f"Its {len(timed)} rows have only {len(first)} different times. Keep one take in a file, "
+            "with enough decimals in its times."
+        )
+    return timed[first]
+
+
+def header_line(names: Sequence[str]) -> bytes:
+    header = io.StringIO()
+    # A name from the user's URDF must not run as a formula in a spreadsheet.
+    csv.writer(header, lineterminator="\n").writerow(f"'{name}" if name[0] in "=+-@" else name for name in names)
+    return header.getvalue().encode()
+
+
+def write_table(path: Path, names: Sequence[str], columns: Sequence[Array]) -> None:
+    with whole_file(path) as draft, draft.open("wb") as file:
+        file.write(header_line(names))
+        write_numbers(file, columns)

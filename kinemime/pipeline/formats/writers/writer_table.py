@@ -1,0 +1,106 @@
+"""Every output format. A new one is a module with a writer, and a line in `WRITERS`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from kinemime.common.errors import InputError, MissingExtraError
+from kinemime.pipeline.convert.take import Take
+from kinemime.pipeline.formats.readers.npz import write_npz
+from kinemime.pipeline.formats.writers import unitree_csv as unitree
+from kinemime.pipeline.formats.writers.bvh_writer import write_bvh
+from kinemime.pipeline.formats.writers.dataset_folder import check_replaceable
+from kinemime.pipeline.formats.writers.gmr import write_gmr
+from kinemime.pipeline.formats.writers.joint_table import write_joint_table
+from kinemime.pipeline.formats.writers.lerobot import write_lerobot
+from kinemime.pipeline.formats.writers.pose_table import write_pose_table
+from kinemime.pipeline.formats.writers.ros_bag import write_ros_bag
+
+REPORT = ".report.html"
+
+
+@dataclass(frozen=True)
+class Writer:
+    holds: Literal["performer", "score", "robot"]  # which decides the settings that act on it
+    write: Callable[[Take, Path], object]  # into a draft, unless it `is_folder`
+    check: Callable[[Take, Path], None] = lambda take, path: None  # refuses before any long work
+    needs: tuple[str, ...] = ()  # an extra's name, then its modules
+    is_folder: bool = False
+    fixed_fps: float | None = None
+
+
+def _write_picture(take: Take, path: Path) -> None:
+    from kinemime.pipeline.rendering.side_by_side import write_side_by_side
+
+    performer = None if take.is_score else take.performer
+    video = take.source if take.is_video else None
+    motion = take.performed()
+    score = take.score
+    fps = take.settings.fps
+    write_side_by_side(path, performer, take.robot, motion, score=score, video=video, fps=fps, progress=take.progress)
+
+
+def _write_report(take: Take, path: Path) -> None:
+    from kinemime.pipeline.reports.take_report import write_take_report
+
+    write_take_report(take, path)
+
+
+def _write_episode(take: Take, path: Path) -> None:
+    fps = max(round(take.score.fps), 1)
+    write_lerobot([(take.name, take.performed(fps))], take.robot.name, fps, path)
+
+
+def _write_bvh(take: Take, path: Path) -> None:
+    write_bvh(take.performer_at(take.settings.fps or take.performer.fps), path)
+
+
+def _write_bag(take: Take, path: Path) -> None:
+    write_ros_bag(take.performed(), take.robot.link_names[0], path)
+
+
+WRITERS = {
+    ".pose.csv": Writer("performer", lambda take, path: write_pose_table(take.performer_at(take.settings.fps), path)),
+    ".bvh": Writer("performer", _write_bvh),
+    ".score.json": Writer("score", lambda take, path: path.write_text(take.score.to_text(), "utf-8")),
+    ".joints.csv": Writer("robot", lambda take, path: write_joint_table(take.performed(), path)),
+    ".npz": Writer("robot", lambda take, path: write_npz(take.performed(), path)),
+    ".unitree.csv": Writer(
+        "robot",
+        lambda take, path: unitree.write_unitree(take.performed(unitree.FPS), path),
+        check=lambda take, path: unitree.check_g1(take.robot.joint_names, path),
+        fixed_fps=unitree.FPS,
+    ),
+    ".gmr.pkl": Writer("robot", lambda take, path: write_gmr(take.performed(), take.robot, path)),
+    ".mcap": Writer("robot", _write_bag, needs=("ros", "rosbags")),
+    ".lerobot": Writer(
+        "robot",
+        _write_episode,
+        check=lambda take, path: check_replaceable(path),
+        needs=("lerobot", "pandas", "pyarrow"),
+        is_folder=True,
+    ),
+    ".mp4": Writer("robot", _write_picture),
+    ".gif": Writer("robot", _write_picture),
+    REPORT: Writer("robot", _write_report),
+}
+
+
+def ending_of(path: Path) -> str:
+    for ending, writer in WRITERS.items():
+        if path.name.lower().endswith(ending):
+            if not all(map(find_spec, writer.needs[1:])):
+                raise MissingExtraError(f"Writing {path.name}", writer.needs[0])
+            return ending
+    raise InputError(f"{path}: The ending picks the format, and this is not one. Use {', '.join(WRITERS)}.")
+
+
+def ending_named(name: str) -> str:
+    """From `npz`, `.joints.csv` or `joints`."""
+    wanted = "." + name.lower().lstrip(".")
+    for ending in WRITERS:
+        if wanted in (ending, ending.rpartition(".")[0]):
+            return ending_of(Path(ending))
+    raise InputError(f"There is no format {name!r}. Choose from: {', '.join(ending[1:] for ending in WRITERS)}.")

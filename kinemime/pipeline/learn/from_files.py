@@ -1,0 +1,155 @@
+"""Learns a library from files and folders, or from repetitions that were just recorded."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from kinemime.common.errors import InputError
+from kinemime.common.progress import Progress, no_progress
+from kinemime.motion.body import Motion
+from kinemime.motion.features import Features, extract_features
+from kinemime.pipeline.formats.readers.reader_table import (
+    USUAL_TRACKER,
+    check_readable,
+    check_reading_options,
+    load_one_of_many,
+    recordings_in,
+)
+from kinemime.primitives.learned.library import MOST_GESTURES, Library, check_name
+from kinemime.primitives.learning.composition import with_sequences_spelt_out
+from kinemime.primitives.learning.discovery import discover
+from kinemime.primitives.learning.repetition_finder import repetitions
+from kinemime.primitives.learning.validation import Labelled, Validation, cross_validate
+
+_PERFORMER = "{performer}"
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    library: Library
+    labelled: tuple[Labelled, ...]  # the files in subfolders
+    unlabelled: int  # how many loose recordings were read
+    skipped: tuple[str, ...]  # a message for each file that could not be used
+    validation: Validation | None
+
+
+@threadpool_limits.wrap(1)  # on matrices this small, more threads only wait for one another
+def learn(
+    inputs: Path | str | Iterable[Path | str],
+    library: Library | None = None,
+    *,
+    count: int | None = None,
+    seed: int = 0,
+    performer: str | None = None,
+    validate: bool = False,
+    tracker: str = USUAL_TRACKER,
+    progress: Progress = no_progress,
+) -> Learned:
+    """Files in a folder's subfolders are examples of the gesture that the subfolder names; other files are unlabelled.
+
+    Given a `library`, it refines that one. `count` is how many primitives to discover in the unlabelled files.
+    `performer` is a pattern for an example's path within its subfolder, such as `{performer}_*`; it turns on
+    cross-validation by performer. `validate` cross-validates by example instead.
+    """
+    paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
+    named, loose = _sort_files(paths)
+    if count is not None and not (loose and 1 <= count <= MOST_GESTURES):
+        raise InputError(
+            f"The count is how many primitives to discover in unlabelled recordings, from 1 to {MOST_GESTURES}. "
+            "Give loose files too, or leave it out."
+        )
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
+    if tracker != USUAL_TRACKER:
+        check_reading_options([*(file for file, _, _ in named), *loose], ["tracker"])
+    if performer is not None and not named:
+        raise InputError(f"{paths[0]}: --performer is for examples in subfolders, and there are none. Leave it out.")
+    performers = [_performer(file, within, performer) for file, _, within in named]
+    skipped: list[str] = []
+    read: list[Path] = []
+
+    def each_readable(files: Sequence[Path], stage: str) -> Iterator[tuple[int, Features]]:
+        for index, file in enumerate(files):
+            progress(stage, index, len(files))
+            try:
+                features = extract_features(load_one_of_many(file, tracker), contacts=False)
+            except (InputError, OSError) as error:
+                skipped.append(str(error) if isinstance(error, InputError) else f"{file}: {error.strerror}.")
+            else:
+                read.append(file)
+                yield index, features
+
+    labelled = []
+    examples = dict[str, list[Features]]()
+    for index, features in each_readable([file for file, _, _ in named], "Reading examples"):
+        file, name, _ = named[index]
+        if shown := repetitions(features):
+            labelled.append(Labelled(str(file), name, performers[index], tuple(shown)))
+            examples.setdefault(name, []).extend(shown)
+        else:
+            skipped.append(f"{file}: Nothing moves in it. Record the whole gesture, with the moving limbs in view.")
+    library = library or Library()
+    read_before = len(read)
+    if examples:
+        library = with_sequences_spelt_out(library.with_examples(examples, progress=progress), list(examples))
+    before = library
+    if loose:
+        recordings = (features for _, features in each_readable(loose, "Reading recordings"))
+        library = discover(library, recordings, count=count, seed=seed, progress=progress)
+    if not examples and library is before:
+        cause = (
+            f"No file could be used. {skipped[0]}" if skipped else "Nothing moves in it. Give recordings of movements."
+        )
+        raise InputError(cause if len(named) + len(loose) == 1 and skipped else f"{paths[0]}: {cause}")
+    validation = cross_validate(labelled, seed, progress) if validate or performer else None
+    return Learned(library, tuple(labelled), len(read) - read_before, tuple(skipped), validation)
+
+
+def teach(library: Library | None, name: str, recording: Motion | Features) -> Library:
+    """Adds the repetitions in one recording to the named gesture, which may be new. Pauses between them are cut out."""
+    features = extract_features(recording, contacts=False) if isinstance(recording, Motion) else recording
+    return teach_all(library, name, [features])
+
+
+def teach_all(library: Library | None, name: str, recordings: Iterable[Features]) -> Library:
+    shown = [showing for recording in recordings for showing in repetitions(recording)]
+    if not shown:
+        raise InputError(f"Nothing moved, so {name!r} was not learned. Show it again, with the moving limbs in view.")
+    return (library or Library()).with_examples({name: shown})
+
+
+def _sort_files(paths: Sequence[Path]) -> tuple[list[tuple[Path, str, str]], list[Path]]:
+    """Each example with its gesture and its path within that gesture's folder, and the loose files."""
+    named = []
+    loose = []
+    for path in dict.fromkeys(paths):
+        if not path.is_dir():
+            check_readable(path)
+            loose.append(path)
+            continue
+        for file in recordings_in(path):
+            name, *within = file.relative_to(path).parts
+            if within:
+                named.append((file, check_name(name), "/".join(within)))
+            else:
+                loose.append(file)
+    if not named and not loose:
+        raise InputError(
+            f"{paths[0] if paths else 'The input'}: There is no motion file or video in it. "
+            "Put each gesture's examples in a subfolder named after it."
+        )
+    return named, loose
+
+
+def _performer(file: Path, within: str, pattern: str | None) -> str | None:
+    if pattern is None:
+        return None
+    if pattern.count(_PERFORMER) != 1 or pattern.count("*") > 4:
+        raise InputError(f"The pattern {pattern!r} needs {_PERFORMER} once, and up to four *, as in '{_PERFORMER}_*'.")
+    before, after = (re.escape(side).replace(r"\*", ".*?") for side in pattern.split(_PERFORMER))
+    if not (match := re.fullmatch(f"{before}(.+?){after}", within)):
+        raise InputError(f"{file}: Its name does not fit {pattern!r}, so its performer is unknown. Rename it.")
+    return match[1]

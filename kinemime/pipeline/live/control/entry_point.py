@@ -1,0 +1,67 @@
+"""The control process itself: samples the newest Target at the robot's own rate. `ControlProcess` starts it."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from kinemime.common.errors import InputError, KinemimeError
+from kinemime.pipeline.live.control.orders import Verb
+from kinemime.pipeline.live.control.shared_memory_link import BAD_INPUT, ControlLink
+
+_ORPHAN_SECONDS = 40.0  # to ease the robot out and let go of it
+_WATCH_SECONDS = 0.1
+
+
+def main(folder: Path, parent: int, settings: dict[str, Any]) -> None:
+    orders = deque[Verb]()
+    ending = threading.Event()
+
+    def end(verb: Verb) -> None:
+        orders.append("halt" if ending.is_set() and verb == "quit" else verb)
+        ending.set()
+
+    def watch_parent() -> None:
+        # Polled, since on Windows a read that waits on a pipe keeps NumPy and SciPy from loading.
+        while _is_alive(parent):
+            time.sleep(_WATCH_SECONDS)
+        end("end")
+        time.sleep(_ORPHAN_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch_parent, daemon=True).start()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: end("quit"))
+    # Imported only now, so that the parent is watched meanwhile.
+    from kinemime.pipeline.live.control.cycle import ControlCycle
+    from kinemime.pipeline.live.control.plants import open_plant
+
+    link = ControlLink(folder, create=False, record=settings["record"])
+    try:
+        ControlCycle(open_plant(link, settings), link, orders).run()
+    except KinemimeError as error:
+        link.failure.put_json(str(error))
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)
+    finally:
+        if not _is_alive(parent):
+            link.close()
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_alive(pid: int) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]), json.loads(sys.argv[3]))

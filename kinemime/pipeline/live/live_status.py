@@ -1,0 +1,63 @@
+"""What a live run looks like at one moment, for whatever shows it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.geometry import Array
+from kinemime.motion.body import Pose
+from kinemime.primitives.cue import Cue
+from kinemime.robots.safety.status import SafetyStatus
+
+
+class Switches(Protocol):
+    """Any thread may use these. They never wait, and they work while no frames come."""
+
+    @property
+    def safety(self) -> SafetyStatus: ...
+    def arm(self) -> None: ...
+    def halt(self) -> None: ...
+
+
+class Operator(Protocol):
+    """Whoever looks after a real robot."""
+
+    @property
+    def is_present(self) -> bool:
+        """Whether they can arm it, so that a stopped robot is worth holding for them."""
+
+    def attend(self, switches: Switches) -> None:
+        """Called once, when the robot is ready."""
+
+
+@dataclass(frozen=True)
+class Nudge:
+    """What a viewer does to a simulated robot: a short push on its torso, or else a new swing of its floor."""
+
+    push: tuple[float, float] | None = None  # newtons along x and y
+    tilt_degrees: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class LiveStatus:
+    """Another thread reads the arrays later, so they must not be written to again."""
+
+    pose: Pose
+    image_bgr: NDArray[np.uint8] | None = None  # None when the source is mocap
+    image_points: Array | None = None  # (pose's joints, 2), as fractions of the picture's width and height
+    joint_pos: Array | None = None  # measured, in the order of the robot's `joint_names`; None until it has started
+    root_pos: Array | None = None
+    root_wxyz: Array | None = None
+    floor_pitch: float = 0.0  # of a simulated floor, about the y axis
+    cues: Sequence[Cue] = ()  # those that are running
+    gesture: str | None = None
+    gesture_confidence: float = 0.0
+    fps: float = 0.0
+    delay: float | None = None  # seconds from a frame's arrival to the command sent
+    notes: Sequence[str] = ()  # what the performer should know now, in sentences
+    nudge: Callable[[Nudge], None] | None = None  # any thread may call it; None if the robot cannot be nudged
+    safety: SafetyStatus | None = None  # at this frame
+    switches: Switches | None = None

@@ -1,0 +1,93 @@
+"""From one performer's raw landmarks to a clean body. Live and offline differ only in whether it may look ahead."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kinemime.calibration.camera.lens import USUAL_FOCAL_LENGTH
+from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
+from kinemime.common.geometry import Array
+from kinemime.pipeline.tracking.cleaning.body_assembly import assemble
+from kinemime.pipeline.tracking.cleaning.bones import NAMES
+from kinemime.pipeline.tracking.cleaning.depth import bone_directions
+from kinemime.pipeline.tracking.cleaning.finger_filter import finger_shapes, with_fingers
+from kinemime.pipeline.tracking.cleaning.jitter_filter import steadied
+from kinemime.pipeline.tracking.cleaning.observer import Observer, View
+from kinemime.pipeline.tracking.cleaning.priors import Priors, between_landmarks, size_of
+from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.upright import stand_upright
+from kinemime.pipeline.tracking.networks.landmarks import Landmarks
+
+_AVERAGE = np.array([AVERAGE_BONES[name] for name in NAMES])
+_PIECE = 10_000  # frames that are cleaned at once, to bound the memory
+_OVERLAP = 4000  # frames on each side of them: twice as far as the slowest mean reaches
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    """`FIGURE_JOINTS` over time, on the spot, with x towards the camera and the average person's length of leg."""
+
+    time: Array
+    positions: Array  # (frames, joints, 3)
+    confidence: Array  # (frames, joints)
+    image_points: Array  # (frames, joints, 2), in fractions of the picture
+    hips_from_lens: Array  # (frames, 3) in the camera's axes: right, down and away
+    levelling_wxyz: Array  # (frames, 4), which undoes the camera's pitch and roll where those are not known
+    finger_shapes: Array | None
+    size: Array  # (frames,), of the real person against this one
+
+    def joints(self) -> tuple[Array, Array]:
+        """Positions at the real size, and confidence, of all `JOINTS` if fingers were tracked."""
+        positions = self.positions
+        confidence = self.confidence
+        if self.finger_shapes is not None:
+            positions, confidence = with_fingers(positions, confidence, self.finger_shapes)
+        return positions * self.size[:, None, None], confidence
+
+
+class Cleaner:
+    """Looking both ways, it takes all of a performer's frames at once; otherwise in batches of any size."""
+
+    def __init__(self, both_ways: bool, focal_length: float = USUAL_FOCAL_LENGTH, known: Priors | None = None) -> None:
+        self._focal_length = focal_length
+        self._known = known or Priors()
+        self._observer = Observer(both_ways)
+        self._smoother = Smoother(both_ways)
+        bones = self._known.bones
+        self._size = 1.0 if bones is None else float(size_of(bones))
+        self._build = _AVERAGE if bones is None else bones / self._size
+        self._between_landmarks = between_landmarks(bones)
+
+    def clean(self, founds: Sequence[Landmarks]) -> Body:
+        return self.clean_view(self._observer.observe(founds))
+
+    def clean_view(self, view: View) -> Body:
+        time = view.time
+        smoother = self._smoother
+        lenses, landmarks = view.through(self._known.lens, self._focal_length)
+        directions, hips = bone_directions(
+            time, lenses, landmarks, view.seen, view.swapped, smoother, self._between_landmarks
+        )
+        directions = steadied(time, directions, landmarks, smoother)
+        levelling = stand_upright(time, directions, view.seen, smoother, self._known.tilt)
+        shapes = finger_shapes(time, view.hands, smoother) if view.hands.size else None
+        body = assemble(directions, np.tile(self._build, (len(time), 1)), view.sizes, view.landmarks, view.seen)
+        return Body(time, *body, hips, levelling, shapes, np.full(len(time), self._size))
+
+
+def cleaned_with_hindsight(
+    founds: Sequence[Landmarks], known: Priors, focal_length: float = USUAL_FOCAL_LENGTH
+) -> Body:
+    """One performer's whole take. `focal_length` is in lengths of the picture's longer side."""
+    tables: dict[str, Any] = {"finger_shapes": None}
+    for first in range(0, len(founds), _PIECE):
+        start = max(first - _OVERLAP, 0)
+        piece = Cleaner(True, focal_length, known).clean(founds[start : first + _PIECE + _OVERLAP])
+        for name, table in vars(piece).items():
+            if table is not None:
+                if first == 0:
+                    tables[name] = np.empty((len(founds), *table.shape[1:]))
+                tables[name][first : first + _PIECE] = table[first - start :][:_PIECE]
+    return Body(**tables)

@@ -1,0 +1,70 @@
+"""What calibration tells the cleaning of one camera's landmarks."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kinemime.calibration.camera.floor import facing_camera
+from kinemime.calibration.camera.lens import Lens, Size
+from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
+from kinemime.calibration.camera.rig import Rig, RigCamera
+from kinemime.calibration.camera.view_matching import cameras_for
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.pipeline.tracking.cleaning.bones import LENGTHS, NAMES, SHIN, THIGH
+
+if TYPE_CHECKING:
+    from kinemime.calibration.performer.performer import Performer
+
+_UP = np.array([0.0, 0.0, 1.0])
+_LEVEL_ENOUGH = np.cos(np.radians(45))
+
+
+@dataclass(frozen=True, eq=False)
+class Priors:
+    lens: Lens | None = None
+    tilt: Array | None = None  # (3, 3) from the camera's axes to a world's with z up and x towards it
+    camera_height: float | None = None  # over the floor
+    bones: Array | None = None  # (long bones,) metres
+
+    @classmethod
+    def of(cls, rig: Rig | None, source: object, size: Size, performer: "Performer | None" = None) -> "Priors":
+        """For the pictures of this source, which by its name picks one of several cameras."""
+        if rig is None:
+            return cls(bones=bones_of(performer))
+        return cls.of_camera(rig, cameras_for(rig, source, [camera_of(rig, source)], size), performer)
+
+    @classmethod
+    def of_camera(cls, rig: Rig, ways_up: list[RigCamera], performer: "Performer | None") -> "Priors":
+        # Another tool's world has a floor if the camera stands over it, and about upright.
+        for camera in ways_up:
+            upness = -camera.rotation[1, 2]
+            height = float(camera.position[2])
+            if (rig.has_floor and upness > 0.1) or (upness > _LEVEL_ENOUGH and height > 0.1):
+                lens = None if camera.lens.is_guess and len(rig.cameras) == 1 else camera.lens
+                return cls(lens, facing_camera(camera, _UP) @ camera.rotation.T, height, bones_of(performer))
+        return cls(ways_up[0].lens, bones=bones_of(performer))
+
+
+def camera_of(rig: Rig, source: object) -> RigCamera:
+    if not (cameras := rig.named_by([source])):
+        raise InputError(
+            f"{rig.source}: It has the cameras {', '.join(camera.name for camera in rig.cameras)}, and which of them "
+            f"filmed {source} is not known. Give every camera's view, or name the video after its camera."
+        )
+    return cameras[0]
+
+
+def bones_of(performer: "Performer | None") -> Array | None:
+    return None if performer is None else np.array([performer.all_bones[name] for name in NAMES])
+
+
+def between_landmarks(bones: Array | None) -> Array:
+    """The lengths to expect of the network, at the average size. It draws everyone halfway to its own proportions."""
+    return LENGTHS if bones is None else np.sqrt(LENGTHS * bones * LENGTHS.sum() / bones.sum())
+
+
+def size_of(bones: Array) -> Array:
+    """Of (..., long bones) lengths, against the average person's, by the legs."""
+    return (bones[..., THIGH[0]] + bones[..., SHIN[0]]) / (AVERAGE_BONES["thigh"] + AVERAGE_BONES["shin"])

@@ -1,0 +1,126 @@
+"""Makes several cameras' views of the same instants agree: on who the performer is, and on left and right."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.calibration.camera.epipolar_residuals import half_misses
+from kinemime.calibration.camera.ray_intersection import meeting_points
+from kinemime.calibration.camera.rig import RigCamera
+from kinemime.calibration.camera.synchronization import sightlines
+from kinemime.calibration.camera.view_matching import shape_gaps
+from kinemime.common.geometry import Array
+from kinemime.motion.metrics import unit_rows
+from kinemime.pipeline.tracking.cleaning.observer import View
+from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.side_swaps import Sides
+from kinemime.pipeline.tracking.networks.landmarks import (
+    ANKLE,
+    EAR,
+    HEEL,
+    HIP,
+    KNEE,
+    METRES,
+    NOSE,
+    SHARPNESS,
+    SHOULDER,
+    SKELETON,
+    TOE,
+    WRIST,
+)
+
+_SHAPES_SHARE = 0.25  # the network's guesses in depth count for this much of the rays' misses
+_MARGIN = 0.01  # metres by which exchanged sides must fit better
+_SIDES_POOLING = 0.05  # seconds
+_MISS_POOLING = 0.3  # seconds
+_TRUST_POOLING = 0.3  # seconds
+_POOLING = np.array([_SIDES_POOLING, _SIDES_POOLING, _MISS_POOLING])
+_STRANGER = 0.055  # metres of mean miss, past which two views show different people
+_FRONTAL_POOLING, _CLEARLY_AHEAD = np.array([1.0]), 0.08  # seconds, metres
+_FACE_BONUS = 0.1  # a clear face is seldom a back
+
+
+class Agreement:
+    def __init__(self, both_ways: bool) -> None:
+        self._smoother = Smoother(both_ways)
+        self._sides = Sides(both_ways)
+
+    def settle(self, cameras: Sequence[RigCamera], views: Sequence[View]) -> list[View]:
+        """Relabelled where outvoted, and unseen where they show someone else."""
+        time = views[0].time
+        frames = np.arange(len(views[0].time))
+        alike, agree = self._compare(cameras, views)
+        present = np.array([view.seen.any(axis=1) for view in views]).T
+        # The view that most others fit leads, and among equals the first.
+        agree &= present[:, :, None] & present[:, None]
+        used = agree[frames, agree.sum(axis=2).argmax(axis=1)]
+        clarity = np.array([_clarity(view) for view in views]).T[..., None].copy()
+        trust = self._smoother.mean("trust", time, clarity, 1.0 * used, np.full(len(views), _TRUST_POOLING))
+        trust = trust[..., 0] * used
+        apart = alike[frames, trust.argmax(axis=1)] < -_MARGIN
+        votes = (np.where(apart, -1, 1) * trust[..., None]).sum(axis=1, keepdims=True)
+        if (disputed := (apart[..., 0] & used).any(axis=1)).any():
+            frontal = np.zeros((len(time), 1, 1))
+            rows = [view.rows(disputed).relabelled(apart[disputed, index]) for index, view in enumerate(views)]
+            frontal[disputed, 0, 0] = _frontal(cameras, rows, used[disputed])
+            votes += self._smoother.mean("frontal", time, frontal, 1.0 * disputed[:, None], _FRONTAL_POOLING)
+        exchanged = apart ^ (votes < 0)
+        # A clear view can be wrong too. The body would then turn round at once, which the sides' repair undoes.
+        consensus = np.zeros(views[0].landmarks.shape)
+        for index, (camera, view) in enumerate(zip(cameras, views, strict=True)):
+            landmarks = view.relabelled(exchanged[:, index]).landmarks.copy()
+            landmarks[..., METRES : METRES + 3] = landmarks[..., METRES : METRES + 3] @ camera.rotation
+            consensus += landmarks * (trust[:, index] / (trust.sum(axis=1) + 1e-12))[:, None, None]
+        states = self._sides.repair(time, consensus)[1]
+        exchanged ^= (states[:, None, None] & np.array([1, 2])) > 0
+        return [
+            replace(view, seen=view.seen * used[:, index, None]).relabelled(exchanged[:, index])
+            for index, view in enumerate(views)
+        ]
+
+    def _compare(self, cameras: Sequence[RigCamera], views: Sequence[View]) -> tuple[Array, NDArray[np.bool_]]:
+        """For (frames, views, views): by how much each half fits better as labelled, and whether they fit at all."""
+        time = views[0].time
+        sights = [view.sights() for view in views]
+        lines = [sightlines(*each) for each in zip(cameras, sights, strict=True)]
+        pooled = np.zeros((len(time), len(views), len(views), 3))
+        for one, other in itertools.combinations(range(len(views)), 2):
+            misses, weights = half_misses(cameras[other].position - cameras[one].position, lines[one], lines[other])
+            gaps = shape_gaps((cameras[one], cameras[other]), sights[one], sights[other])
+            weight = weights.min(axis=0)
+            total = weight.sum(axis=1, keepdims=True)
+            miss = (misses.min(axis=0) * weight).sum(axis=1, keepdims=True) / (total + 1e-12)
+            alike = (misses[1] - misses[0]) * (weight > 0) + _SHAPES_SHARE * (gaps[1] - gaps[0])
+            values = np.hstack([alike, miss])[..., None]
+            shared = np.repeat(total, 3, axis=1)
+            means = self._smoother.mean(f"{one} {other}", time, values, shared, _POOLING)[..., 0]
+            pooled[:, one, other] = pooled[:, other, one] = means
+        return pooled[..., :2], pooled[..., 2] < _STRANGER
+
+
+def _frontal(cameras: Sequence[RigCamera], views: Sequence[View], used: NDArray[np.bool_]) -> Array:
+    """(frames,) from -1 to 1: whether nose, hands, knees and toes lie ahead, if left and right are as labelled."""
+    rays = np.array([camera.rays(view.pixels) for camera, view in zip(cameras, views, strict=True)])
+    seen = np.array([view.seen for view in views]) * used.T[..., None]
+    points = meeting_points(np.array([camera.position for camera in cameras]), rays, seen)
+    ears, shoulders, wrists, hips, knees, ankles, heels, toes = (
+        points[:, pair].mean(axis=1) for pair in (EAR, SHOULDER, WRIST, HIP, KNEE, ANKLE, HEEL, TOE)
+    )
+    up = np.where(np.isfinite(hips), shoulders - hips, (0.0, 0.0, 1.0))
+    forward = unit_rows(np.cross(points[:, SHOULDER[0]] - points[:, SHOULDER[1]], up))
+    leads = np.array([points[:, NOSE] - ears, wrists - shoulders, 2 * knees - hips - ankles, toes - heels])
+    ahead = np.nan_to_num(np.tanh((leads * forward).sum(axis=2) / _CLEARLY_AHEAD)).mean(axis=0)
+    # A network that takes the front for the back also takes near for far.
+    real = np.nan_to_num(points[:, SKELETON] - shoulders[:, None]) @ np.array([c.rotation[2] for c in cameras]).T
+    guessed = np.array([view.landmarks[:, SKELETON, METRES + 2] for view in views]).transpose(1, 2, 0) * used[:, None]
+    real, guessed = (depths - depths.mean(axis=1, keepdims=True) for depths in (real, guessed))
+    return (ahead + np.tanh((real * guessed).mean(axis=(1, 2)) / _CLEARLY_AHEAD**2)) / 2
+
+
+def _clarity(view: View) -> Array:
+    sharpness = view.landmarks[..., SHARPNESS]
+    faces_us = view.landmarks[:, SHOULDER[0], METRES] > view.landmarks[:, SHOULDER[1], METRES]
+    return sharpness[:, SHOULDER[0] :].mean(axis=1) + _FACE_BONUS * faces_us * sharpness[:, NOSE] + 1e-3

@@ -1,0 +1,122 @@
+"""MediaPipe's person detector and body network on onnxruntime."""
+
+import math
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.geometry import Array, add, from_rotation_vector, rotate, scaled, store
+from kinemime.common.jit import inner, kernel
+from kinemime.pipeline.tracking.networks.gpu import quickest_session
+from kinemime.pipeline.tracking.networks.landmarks import COLUMNS, COUNT, METRES, PIXELS, SHARPNESS, VISIBILITY
+from kinemime.pipeline.tracking.networks.model_files import BODY, DETECTOR
+from kinemime.pipeline.tracking.networks.roi import Region
+
+Floats = NDArray[np.float32]
+
+_MARGIN = 1.25  # of the region over the circle round the body, as the network was trained
+_MIN_SCORE = 0.3  # low, since the body network has the last word
+_DETECTOR_PIXELS = 224
+_BODY_PIXELS = 256
+
+
+class Detector:
+    """Finds people by their heads, and guesses the region of each whole body."""
+
+    def __init__(self, threads: int) -> None:
+        self._session = quickest_session(DETECTOR, threads)
+        self._anchors = np.array(
+            [
+                ((column + 0.5) / cells, (row + 0.5) / cells)
+                for cells, per_cell in ((28, 2), (14, 2), (7, 6))
+                for row in range(cells)
+                for column in range(cells)
+                for _ in range(per_cell)
+            ]
+        )
+
+    def detect(self, image: NDArray[np.uint8], view: Region) -> list[Region]:
+        """The people in that part of the picture, the surest first."""
+        picture = view.cut(image, _DETECTOR_PIXELS, cv2.BORDER_CONSTANT)
+        boxes, logits = self._session.run(None, {"picture": picture[None]})
+        scores = 0.5 + 0.5 * np.tanh(0.5 * logits.ravel().astype(np.float64))  # a sigmoid that cannot overflow
+        found = np.flatnonzero(scores > _MIN_SCORE)
+        # Each row: the head's centre and its size, then the body circle's centre and top.
+        rows = boxes[0, found, :8].reshape(-1, 4, 2) / _DETECTOR_PIXELS
+        rows[:, (0, 2, 3)] += self._anchors[found, None]
+        scores = scores[found]
+        people = []
+        while len(scores):
+            best = rows[scores.argmax()]
+            same = np.abs(rows[:, 0] - best[0]).max(axis=1) <= 0.5 * abs(best[1, 0])
+            centre, top = view.to_picture(np.average(rows[same, 2:], axis=0, weights=scores[same]))
+            people.append(Region.around(centre, top, _MARGIN))
+            rows = rows[~same]
+            scores = scores[~same]
+        return people
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    landmarks: Array
+    presence: float  # the chance that the region holds a person
+    region: Region  # where to look next
+
+
+class BodyNetwork:
+    def __init__(self, threads: int) -> None:
+        self._session = quickest_session(BODY, threads)
+
+    def read(self, image: NDArray[np.uint8], region: Region) -> Reading:
+        pixels = _BODY_PIXELS - 2 * BODY.rim
+        picture = replace(region, size=region.size * pixels / _BODY_PIXELS).cut(image, pixels)
+        rows, presence, heatmap, metres = self._session.run(None, {"picture": picture[None]})
+        points = np.empty((COUNT + 2, COLUMNS))  # the last two are the centre and top of the circle round the body
+        _decode(rows[0], metres[0], heatmap[0], region.x, region.y, region.size, region.angle, points)
+        return Reading(points[:COUNT], presence.item(), Region.around(points[COUNT], points[COUNT + 1], _MARGIN))
+
+
+@kernel
+def _decode(
+    rows: Floats, metres: Floats, heatmap: Floats, x: float, y: float, size: float, angle: float, points: Array
+) -> None:
+    turn = from_rotation_vector((0.0, 0.0, angle))
+    for index in range(len(points)):
+        across, down, peak = _peak_near(
+            heatmap[index], rows[5 * index] / _BODY_PIXELS, rows[5 * index + 1] / _BODY_PIXELS
+        )
+        from_centre = rotate(turn, (across - 0.5, down - 0.5, rows[5 * index + 2] / _BODY_PIXELS))
+        store(points[index], PIXELS, add(scaled(from_centre, size), (x, y, 0.0)))
+        store(points[index], METRES, rotate(turn, (metres[3 * index], metres[3 * index + 1], metres[3 * index + 2])))
+        points[index, VISIBILITY], points[index, SHARPNESS] = 1 / (1 + math.exp(-rows[5 * index + 3])), peak
+
+
+@inner
+def _peak_near(heatmap: Floats, across: float, down: float) -> tuple[float, float, float]:
+    """The centre of the heat around a place, given in fractions, and the peak's height. A low peak moves nothing."""
+    if not (0 <= across < 1 and 0 <= down < 1):
+        return across, down, 0.0
+    cells = 2 * len(heatmap)
+    column = int(across * cells)
+    row = int(down * cells)
+    total = columns = rows = peak = 0.0
+    for y in range(max(row - 3, 0), min(row + 4, cells)):
+        for x in range(max(column - 3, 0), min(column + 4, cells)):
+            heat = 1 / (1 + math.exp(-_doubled(heatmap, y, x)))
+            total = total + heat
+            columns = columns + heat * x
+            rows = rows + heat * y
+            peak = max(peak, heat)
+    return (columns / total / cells, rows / total / cells, peak) if peak >= 0.5 else (across, down, peak)
+
+
+@inner
+def _doubled(heatmap: Floats, y: int, x: int) -> float:
+    """A cell of the heatmap resized to twice its side: three parts the nearest cell, and one the next, each way."""
+    last = len(heatmap) - 1
+    other_y = min(max(y // 2 + 2 * (y % 2) - 1, 0), last)
+    other_x = min(max(x // 2 + 2 * (x % 2) - 1, 0), last)
+    near = 3 * heatmap[y // 2, x // 2] + heatmap[y // 2, other_x]
+    return (3 * near + 3 * heatmap[other_y, x // 2] + heatmap[other_y, other_x]) / 16

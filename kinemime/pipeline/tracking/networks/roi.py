@@ -1,0 +1,49 @@
+"""The turned square of a picture that a network looks at."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.geometry import Array
+
+
+@dataclass(frozen=True)
+class Region:
+    """In pixels, with x to the right, y down, and the picture's corner at (0, 0)."""
+
+    x: float
+    y: float
+    size: float
+    angle: float  # clockwise, of the square's top from the picture's
+
+    @classmethod
+    def around(cls, centre: Array, top: Array, margin: float) -> "Region":
+        """The square about a circle, which is given by its centre and its top."""
+        right = top[0] - centre[0]
+        down = top[1] - centre[1]
+        return cls(centre[0], centre[1], 2 * margin * math.hypot(right, down), math.atan2(right, -down))
+
+    def towards(self, other: "Region", share: float) -> "Region":
+        x, y, size = (a + share * (b - a) for a, b in ((self.x, other.x), (self.y, other.y), (self.size, other.size)))
+        return Region(x, y, size, self.angle + share * math.remainder(other.angle - self.angle, math.tau))
+
+    @property
+    def axes(self) -> Array:
+        """The square's right and down as rows of unit length."""
+        cos = math.cos(self.angle)
+        sin = math.sin(self.angle)
+        return np.array([(cos, sin), (-sin, cos)])
+
+    def to_picture(self, fractions: Array) -> Array:
+        """(..., 2) pixels of the picture, from fractions of the square."""
+        return (fractions - 0.5) @ (self.axes * self.size) + (self.x, self.y)
+
+    def cut(self, image: NDArray[np.uint8], pixels: int, border: int = cv2.BORDER_REPLICATE) -> NDArray:
+        steps = self.axes * (self.size / pixels)
+        corner = (self.x, self.y) - steps.sum(axis=0) * (pixels / 2)
+        matrix = np.column_stack([steps.T, corner])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(image, matrix, (pixels, pixels), flags=flags, borderMode=border)

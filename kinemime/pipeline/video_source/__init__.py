@@ -1,0 +1,145 @@
+"""Frames from a video file, a stream or a camera: all of them for offline work, or only the newest for live work."""
+
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common import clock
+
+VIDEO_ENDINGS = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg"),
+    *(".ts", ".mts", ".m2ts", ".wmv", ".flv", ".ogv", ".3gp", ".gif"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    time: float  # on the source's clock: from 0, strictly rising
+    image_bgr: NDArray[np.uint8]  # (height, width, 3), upright
+    arrived: float  # `clock.now()` when the frame reached us
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.image_bgr.shape[1], self.image_bgr.shape[0]
+
+
+def read_frames(path: str | Path, *, threads: int = 1) -> Generator[Frame, None, None]:
+    """Every frame of a video file. One that is cut off or damaged raises an `InputError` after its good frames."""
+    from kinemime.pipeline.video_source.decoding import decode_file
+
+    with closing(decode_file(Path(path), threads)) as pictures:
+        for seconds, image in pictures:
+            yield Frame(seconds, image, clock.now())
+
+
+def first_frame(path: str | Path) -> Frame:
+    with closing(read_frames(path)) as frames:
+        return next(frames)
+
+
+class LiveFrames:
+    """Hands out the newest frame of a camera (its number), a stream (its URL) or a file, and drops the ones between.
+
+    A file plays at its own speed, from the first `next`. Entering the context raises if the source cannot be opened.
+    """
+
+    def __init__(self, source: int | str | Path) -> None:
+        self.dropped = 0
+        self._pictures, self._paced = _open(source)
+        self._changed = threading.Condition()
+        self._newest: Frame | None = None
+        self._failure: Exception | None = None
+        self._ended = self._is_watched = False
+        self._asked = threading.Event()
+        self._stopped = threading.Event()
+        self._reader = threading.Thread(target=self._read, name="frames", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._first = next(self._pictures)
+        self._reader.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._asked.set()
+        self._reader.join(timeout=2)  # a stalled stream's read ends by itself, later
+
+    def __iter__(self) -> Iterator[Frame]:
+        return self
+
+    def __next__(self) -> Frame:
+        # A wait with no timeout cannot be interrupted by Ctrl-C on Windows.
+        while (frame := self.poll(0.2)) is None:
+            pass
+        return frame
+
+    def ask(self) -> None:
+        """Starts a file playing."""
+        self._is_watched = True
+        self._asked.set()
+
+    def poll(self, seconds: float) -> Frame | None:
+        """As `next`, but None if no frame comes in that time."""
+        self.ask()
+        with self._changed:
+            self._changed.wait_for(lambda: self._newest or self._ended, seconds)
+            frame = self._newest
+            self._newest = None
+            if frame is None and self._ended:
+                raise self._failure or StopIteration
+        return frame
+
+    def _read(self) -> None:
+        try:
+            with closing(self._pictures):
+                if self._paced:
+                    self._asked.wait()
+                started = clock.now()
+                last = self._first[0]
+                decoding = 0.0
+                self._offer(*self._first)
+                begun = clock.now()
+                for seconds, image in self._pictures:
+                    decoding = max(clock.now() - begun, 0.98 * decoding)
+                    if self._stopped.wait(started + seconds - clock.now() if self._paced else 0):
+                        break
+                    self._offer(seconds, image)
+                    if self._paced:
+                        # Decoding the next frame would slow the tracking of this one, so it waits while it can.
+                        self._asked.wait(started + 2 * seconds - last - 1.5 * decoding - clock.now())
+                    last = seconds
+                    begun = clock.now()
+        except Exception as error:
+            self._failure = error
+        finally:
+            with self._changed:
+                self._ended = True
+                self._changed.notify()
+
+    def _offer(self, seconds: float, image: NDArray[np.uint8]) -> None:
+        with self._changed:
+            self.dropped += self._newest is not None and self._is_watched
+            self._asked.clear()
+            self._newest = Frame(seconds, image, clock.now())
+            self._changed.notify()
+
+
+def _open(source: int | str | Path) -> tuple[Generator[tuple[float, NDArray[np.uint8]], None, None], bool]:
+    """The source's timed pictures, and whether they come faster than their times and so must be paced."""
+    if isinstance(source, int) or (isinstance(source, str) and source.isdecimal()):
+        from kinemime.pipeline.video_source.webcam import capture
+
+        return capture(int(source)), False
+
+    from kinemime.pipeline.video_source.decoding import decode_file, decode_stream, is_recording
+
+    if isinstance(source, str) and "://" in source:
+        return decode_stream(source), is_recording(source)
+    return decode_file(Path(source), threads=1), True

@@ -1,0 +1,171 @@
+"""Upright pictures with rising times, from a video file or a network stream."""
+
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
+
+from kinemime.common import clock
+from kinemime.common.errors import InputError
+from kinemime.pipeline.source_names import source_name
+
+Pictures = Generator[tuple[float, NDArray[np.uint8]], None, None]
+
+MAX_PIXELS = 8192 * 8192
+_DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
+# A title that is not UTF-8 must not stop a video. PyAV 19, which needs Python 3.12, no longer takes this argument.
+_LENIENT_TAGS: dict = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+# FFmpeg goes by content, and a playlist named .mp4 would have it open other files and addresses.
+_FILE_OPTIONS = {
+    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf,flv,ogg,gif,h264,hevc,mpegvideo",
+    "protocol_whitelist": "file",
+}
+_STREAM_SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "udp", "tcp", "srt")
+# Left alone, FFmpeg studies a stream for five seconds before the first picture.
+_STREAM_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "0", "tls_verify": "1"}
+_UNSTAMPED = ("mpjpeg", "mjpeg", "h264", "hevc")  # FFmpeg makes up 25 frames a second for these
+_RECORDING_ENDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".m3u8")
+_STREAM_PATIENCE = 10.0  # seconds
+_MAX_SHORTFALL = 0.5  # seconds by which an intact file may end before its header says
+_MIN_STEP = 1e-3  # seconds between frames; tables keep times to a tenth of that
+_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+
+
+def decode_file(path: Path, threads: int) -> Pictures:
+    with _open_file(path) as container:
+        promised = _duration(container)
+        seconds = None
+        try:
+            for seconds, image in _pictures(container, threads):
+                yield seconds, image
+        except av.FFmpegError:
+            intact = False
+        else:
+            intact = (seconds or 0.0) + 2 * _usual_step(container) >= (promised or 0.0) - _MAX_SHORTFALL
+        if seconds is None:
+            raise InputError(
+                f"{path} holds no picture that can be read: it is cut off, damaged or over 8192 by 8192 pixels. "
+                "Copy or export it again."
+            )
+        if not intact:
+            whole = f" of its {promised:.1f} s" if promised else ""
+            raise InputError(
+                f"{path} is cut off or damaged after {seconds:.1f} s{whole}. Copy it again, or save what is left "
+                "with `ffmpeg -i IN -c copy OUT.mp4`."
+            )
+
+
+def decode_stream(url: str) -> Pictures:
+    name = source_name(url)
+    if url.partition("://")[0] not in _STREAM_SCHEMES:
+        raise InputError(f"{name} is not a kind of stream that can be read. Use one of: {', '.join(_STREAM_SCHEMES)}.")
+    seconds = None
+    try:
+        with av.open(url, options=_STREAM_OPTIONS | _DECODER_OPTIONS, timeout=_STREAM_PATIENCE) as container:
+            arrivals = RisingClock(_MIN_STEP * 2) if container.format.name in _UNSTAMPED else None
+            for seconds, image in _pictures(container, threads=1) if container.streams.video else ():
+                seconds = arrivals.time_of(clock.now()) if arrivals else seconds
+                yield seconds, image
+    except av.FFmpegError as error:
+        cause = "no answer" if isinstance(error, av.error.ExitError) else error.strerror
+        stage = "cannot be opened" if seconds is None else f"broke off after {seconds:.0f} s"
+        raise InputError(
+            f"The stream {name} {stage} ({cause}). Check the address, the camera and the network."
+        ) from None
+    if seconds is None:
+        raise InputError(f"The stream {name} holds no video. Check the address.")
+
+
+def is_recording(url: str) -> bool:
+    """Whether the server sends this faster than it plays."""
+    return url.startswith("http") and PurePosixPath(urlsplit(url).path).suffix.lower() in _RECORDING_ENDINGS
+
+
+def video_duration(path: Path) -> float | None:
+    """In seconds, as the file's header has it."""
+    with _open_file(path) as container:
+        return _duration(container)
+
+
+def count_frames(path: Path, most: int) -> int:
+    """Up to `most`, without decoding them. A header's own count is often missing or wrong."""
+    count = 0
+    with _open_file(path) as container, suppress(av.FFmpegError):  # decoding reports the damage
+        for packet in islice(container.demux(container.streams.video[0]), most):
+            count += packet.size > 0
+    return count
+
+
+def _open_file(path: Path) -> InputContainer:
+    if not path.is_file():
+        raise InputError(f"There is no video file {path}. Check the path.")
+    try:
+        container = av.open(f"file:{path}", options=_FILE_OPTIONS | _DECODER_OPTIONS, **_LENIENT_TAGS)
+    except PermissionError:
+        raise InputError(f"{path} may not be read. Change its permissions.") from None
+    except av.FFmpegError:
+        raise InputError(
+            f"{path} is not a video, or is cut off before its index. Copy it again, or export it as .mp4."
+        ) from None
+    if not container.streams.video:
+        container.close()
+        raise InputError(f"{path} holds no pictures, only sound or data. Give a video.")
+    return container
+
+
+def _duration(container: InputContainer) -> float | None:
+    stream = container.streams.video[0]
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    # The file's own length is that of its longest track, which may be the sound.
+    return container.duration / av.time_base if container.duration and len(container.streams) == 1 else None
+
+
+def _usual_step(container: InputContainer) -> float:
+    stream = container.streams.video[0]
+    return max(1 / float(stream.average_rate or stream.guessed_rate or 30), _MIN_STEP)
+
+
+def _pictures(container: InputContainer, threads: int) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+    stream = container.streams.video[0]
+    stream.thread_count = threads
+    stream.thread_type = "AUTO"
+    stamps = RisingClock(_usual_step(container))
+    reformatter = VideoReformatter()
+    stretch = float(stream.sample_aspect_ratio or 1)
+    for frame in container.decode(stream):
+        image: NDArray = reformatter.reformat(frame, width=round(frame.width * stretch), format="bgr24").to_ndarray()
+        if (turn := _TURNS.get(frame.rotation % 360)) is not None:
+            image = cv2.rotate(image, turn)
+        yield stamps.time_of(frame.time), np.ascontiguousarray(image)
+
+
+class RisingClock:
+    """Times from 0 that strictly rise, from stamps that may be negative, repeated, missing or start over."""
+
+    def __init__(self, usual_step: float) -> None:
+        self._step = usual_step
+        self._offset: float | None = None
+        self._last: float | None = None
+
+    def time_of(self, stamp: float | None) -> float:
+        due = 0.0 if self._last is None else self._last + self._step
+        if stamp is None:
+            seconds = due
+        else:
+            if self._offset is None or stamp + self._offset < due - 3 * self._step:
+                self._offset = due - stamp
+            seconds = stamp + self._offset
+            # Half a step keeps a repeated stamp before the next good one, so the clock does not drift.
+            if self._last is not None and seconds < self._last + _MIN_STEP / 2:
+                seconds = self._last + self._step / 2
+        self._last = seconds
+        return seconds

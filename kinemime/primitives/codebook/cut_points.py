@@ -1,0 +1,76 @@
+"""The movement's own landmarks, where cues are cut: its slowest moments and its turning points."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.geometry import Array
+from kinemime.common.jit import kernel
+
+Frames = NDArray[np.int64]
+
+_SPEED_SPAN = 0.06  # seconds to each side over which speed is taken
+_LONGEST_REACH = 4.0
+
+
+def reach_cuts(time: Array, path: Array, apart: float) -> Frames:
+    """The frames where reaches meet: the first, the last, and each that is the slowest within `apart` seconds."""
+    speed = np.empty(len(time))
+    is_cut = np.zeros(len(time), np.bool_)
+    _mark_slowest(time, np.ascontiguousarray(path), apart, speed, is_cut)
+    cuts = np.flatnonzero(is_cut)
+    while len(long := np.flatnonzero((np.diff(time[cuts]) > _LONGEST_REACH) & (np.diff(cuts) > 8))):
+        margins = (cuts[long + 1] - cuts[long]) // 4
+        spans = zip(cuts[long] + margins, cuts[long + 1] - margins, strict=True)
+        cuts = np.union1d(cuts, [first + speed[first:last].argmin() for first, last in spans])
+    return cuts
+
+
+@kernel
+def _mark_slowest(time: Array, path: Array, apart: float, speed: Array, is_cut: NDArray[np.bool_]) -> None:
+    before = after = 0
+    for frame in range(len(time)):
+        while before + 1 < frame and time[before + 1] <= time[frame] - _SPEED_SPAN:
+            before += 1
+        while after < len(time) - 1 and time[after] < time[frame] + _SPEED_SPAN:
+            after += 1
+        squares = 0.0
+        for column in range(path.shape[1]):
+            squares += (path[after, column] - path[before, column]) ** 2
+        speed[frame] = math.sqrt(squares) / (time[after] - time[before])
+    is_cut[0] = is_cut[-1] = True
+    for frame in range(len(time)):
+        slowest = min(time[frame] - time[0], time[-1] - time[frame]) > apart / 2
+        for step in (-1, 1):
+            other = frame + step
+            while slowest and 0 <= other < len(time) and abs(time[other] - time[frame]) < apart:
+                slowest = speed[other] > speed[frame] if step < 0 else speed[other] >= speed[frame]
+                other += step
+        is_cut[frame] |= slowest
+
+
+def turning_points(signal: Array, swing: float) -> Frames:
+    """The frames of its peaks and troughs in turn, ignoring turns smaller than `swing`."""
+    turns = np.empty(len(signal), np.int64)
+    return turns[: _mark_turns(np.ascontiguousarray(signal), swing, turns)]
+
+
+@kernel
+def _mark_turns(signal: Array, swing: float, turns: Frames) -> int:
+    count = direction = highest = lowest = 0
+    for frame in range(len(signal)):
+        highest = frame if signal[frame] > signal[highest] else highest
+        lowest = frame if signal[frame] < signal[lowest] else lowest
+        if direction >= 0 and signal[highest] - signal[frame] > swing:
+            turns[count] = highest
+            count = count + 1
+            direction = -1
+            lowest = frame
+        elif direction <= 0 and signal[frame] - signal[lowest] > swing:
+            turns[count] = lowest
+            count = count + 1
+            direction = 1
+            highest = frame
+    turns[count] = highest if direction > 0 else lowest
+    return count + 1

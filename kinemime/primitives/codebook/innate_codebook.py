@@ -1,0 +1,209 @@
+"""The innate codebook, and vector quantization of windows of movement against it.
+
+A window is a path's frame-to-frame displacements. A wavelet transform compresses it in time and PCA lays it in its
+own plane, as complex numbers; it is then normalized. So a match does not depend on where the movement is, how large
+it is or which way it points.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pywt
+from numpy.typing import NDArray
+
+from kinemime.common.geometry import Array
+from kinemime.common.jit import inner, kernel
+
+SHAPES = ("hold", "line", "arc", "circle", "oscillation")
+HOLD, LINE, ARC, CIRCLE, OSCILLATION = range(len(SHAPES))
+
+_STEPS = 32  # displacements in a window
+_CODE = _STEPS // 2
+
+
+class Matches(NamedTuple):
+    """For each window."""
+
+    shape: NDArray[np.int64]
+    similarity: Array  # from 0 to 1
+    frequency: Array  # hertz, for circles and oscillations
+    spread: Array  # the root-mean-square distance from its own mean
+
+
+class _Codebook(NamedTuple):
+    wavelet: Array  # (code, steps): the approximation at half the rate
+    words: NDArray[np.float32]  # (2, code, words): real and imaginary parts
+    shape: NDArray[np.int64]
+    cycles: Array
+
+
+def classify(time: Array, path: Array, starts: Array, lengths: Array, stillness: float) -> Matches:
+    """Match windows of a (frames, dimensions) path. One that spreads less than `stillness` is a hold."""
+    book = _codebook()
+    word = np.empty(len(starts), np.int64)
+    (similarity, spread) = np.empty((2, len(starts)))
+    _quantize(time, np.ascontiguousarray(path), starts, lengths, book.wavelet, book.words, word, similarity, spread)
+    still = spread <= stillness
+    similarity[still] = 1 - 0.3 * spread[still] / stillness
+    return Matches(np.where(still, HOLD, book.shape[word]), similarity, book.cycles[word] / lengths, spread)
+
+
+def confidence(similarity: float, consecutive: int) -> float:
+    """Each further window in a row that matches the same shape removes some of the doubt."""
+    return round(float(1 - (1 - similarity**4) / math.sqrt(max(consecutive, 1))), 2)
+
+
+@cache
+def _codebook() -> _Codebook:
+    s = np.linspace(0, 1, _STEPS + 1)
+    paces = (s, s * s * (3 - 2 * s), s**3 * (10 - 15 * s + 6 * s * s), s * s, s * (2 - s))
+    entries = [(LINE, 0.0, pace + 0j) for pace in paces]
+    entries += [(ARC, 0.0, np.exp(1j * turn * pace)) for turn in (1.2, 2.2, 3.2, 4.4) for pace in paces]
+    entries += [(CIRCLE, cycles, np.exp(1j * math.tau * cycles * s)) for cycles in np.arange(1, 4.3, 0.25)]
+    entries += [
+        (OSCILLATION, cycles, np.sin(math.tau * cycles * s + phase) + 0j)
+        for cycles in np.arange(1, 4.3, 0.25)
+        for phase in np.arange(5) * math.pi / 5
+    ]
+    wavelet = pywt.dwt(np.eye(_STEPS), "haar", axis=0)[0]
+    words = np.array([wavelet @ np.diff(path) for _, _, path in entries]).T
+    words /= np.linalg.norm(words, axis=0)
+    shapes, cycles, _ = zip(*entries, strict=True)
+    parts = np.array([words.real, words.imag], np.float32, order="C")
+    return _Codebook(np.ascontiguousarray(wavelet), parts, np.array(shapes, np.int64), np.array(cycles))
+
+
+@kernel
+def _quantize(
+    time: Array,
+    path: Array,
+    starts: Array,
+    lengths: Array,
+    wavelet: Array,
+    words: NDArray[np.float32],
+    word: NDArray[np.int64],
+    similarity: Array,
+    spread: Array,
+) -> None:
+    width = path.shape[1]
+    points = np.empty((_STEPS + 1, width))
+    code = np.empty((_CODE, width))
+    plane = np.empty((2, _CODE))
+    scatter = np.empty((width, width))
+    axis = np.empty((2, width))
+    products = np.empty((4, words.shape[2]), np.float32)
+    for window in range(len(starts)):
+        spread[window] = _resample(time, path, starts[window], lengths[window], points)
+        energy = _compress(points, wavelet, code)
+        for component in range(2):
+            _take_principal_component(code, scatter, axis, plane[component])
+        word[window], best = _nearest_word(plane, words, products)
+        similarity[window] = min(math.sqrt(best / max(energy, 1e-30)), 1.0)
+
+
+@inner
+def _resample(time: Array, path: Array, start: float, length: float, points: Array) -> float:
+    """Fill evenly timed points of the window, and return their spread."""
+    frame = 0
+    after = len(time) - 1
+    while after - frame > 1:
+        middle = (frame + after) // 2
+        frame, after = (middle, after) if time[middle] <= start else (frame, middle)
+    spacing = length / _STEPS
+    for step in range(_STEPS + 1):
+        now = start + spacing * step
+        while frame < len(time) - 2 and time[frame + 1] < now:
+            frame += 1
+        share = max(0.0, min((now - time[frame]) / (time[frame + 1] - time[frame]), 1.0))
+        # A long window averages the frames around each point, or a fast rhythm would pass for a slow one.
+        wide = max(0, min(int(spacing / (time[frame + 1] - time[frame])) - 1, frame, len(time) - 2 - frame))
+        for column in range(path.shape[1]):
+            total = (1 - share) * path[frame - wide, column] + share * path[frame + 1 + wide, column]
+            for inside in range(frame + 1 - wide, frame + 1 + wide):
+                total += path[inside, column]
+            points[step, column] = total / (1 + 2 * wide)
+    # Neighbouring points share their movement but not their jitter.
+    variance = 0.0
+    for column in range(path.shape[1]):
+        mean = 0.0
+        for step in range(_STEPS + 1):
+            mean += points[step, column] / (_STEPS + 1)
+        for step in range(_STEPS):
+            variance += (points[step, column] - mean) * (points[step + 1, column] - mean) / _STEPS
+    return math.sqrt(max(variance, 0.0))
+
+
+@inner
+def _compress(points: Array, wavelet: Array, code: Array) -> float:
+    """Fill the wavelet approximation of the displacements, and return its energy."""
+    energy = 0.0
+    for row in range(_CODE):
+        for column in range(code.shape[1]):
+            code[row, column] = 0.0
+        for step in range(_STEPS):
+            if wavelet[row, step]:
+                for column in range(code.shape[1]):
+                    code[row, column] += wavelet[row, step] * (points[step + 1, column] - points[step, column])
+        for column in range(code.shape[1]):
+            energy += code[row, column] ** 2
+    return energy
+
+
+@inner
+def _take_principal_component(code: Array, scatter: Array, axis: Array, component: Array) -> None:
+    """Move the code's strongest direction into `component`, by power iteration from its strongest coordinate."""
+    width = code.shape[1]
+    strongest = 0
+    for i in range(width):
+        for j in range(i + 1):
+            total = 0.0
+            for row in range(_CODE):
+                total += code[row, i] * code[row, j]
+            scatter[i, j] = scatter[j, i] = total
+        strongest = i if scatter[i, i] > scatter[strongest, strongest] else strongest
+    for i in range(width):
+        axis[0, i] = i == strongest
+    for _ in range(4):
+        size = 1e-150
+        for i in range(width):
+            axis[1, i] = 0.0
+            for j in range(width):
+                axis[1, i] += scatter[i, j] * axis[0, j]
+            size += axis[1, i] ** 2
+        for i in range(width):
+            axis[0, i] = axis[1, i] / math.sqrt(size)
+    for row in range(_CODE):
+        component[row] = 0.0
+        for i in range(width):
+            component[row] += code[row, i] * axis[0, i]
+        for i in range(width):
+            code[row, i] -= component[row] * axis[0, i]
+
+
+@inner
+def _nearest_word(plane: Array, words: NDArray[np.float32], products: NDArray[np.float32]) -> tuple[int, float]:
+    """The word with the largest squared correlation at its best turn and reflection in the plane, and that square."""
+    count = words.shape[2]
+    for pairing in range(4):
+        total = products[pairing]
+        for word in range(count):
+            total[word] = 0.0
+        for row in range(_CODE):
+            value = np.float32(plane[pairing // 2, row])
+            entries = words[pairing % 2, row]
+            for word in range(count):
+                total[word] += value * entries[word]
+    nearest = 0
+    best = 0.0
+    for word in range(count):
+        xr = products[0, word]
+        xi = products[1, word]
+        yr = products[2, word]
+        yi = products[3, word]
+        square = xr * xr + xi * xi + yr * yr + yi * yi + 2 * abs(xr * yi - xi * yr)
+        if square > best:
+            nearest = word
+            best = square
+    return nearest, best

@@ -1,1 +1,0 @@
-"""Finding the innate primitives in a movement, and fitting their parameters."""

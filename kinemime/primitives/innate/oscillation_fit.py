@@ -1,0 +1,163 @@
+"""Fits an oscillation's shape and drift to a stretch of movement, by Gauss-Newton."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from kinemime.common.banded_least_squares import solve_banded
+from kinemime.common.geometry import Array
+from kinemime.common.jit import inner, kernel
+from kinemime.primitives.innate.oscillation import AHEAD, OFFSET, SIZE, drift_at, drift_weights, evaluate, fill_waves
+from kinemime.primitives.innate.spline_fit import peak_factor
+
+_ITERATIONS = 3
+_FRAMES_A_CYCLE = 20  # enough to fit on; the error is checked on every frame
+_ROWS_A_CYCLE = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)
+# Enough drift can follow anything. A true rhythm leaves less than this share of its own size unexplained with one
+# row a cycle, and never dies away.
+_IRREGULARITY = 0.45
+_SMALLEST_SIZE = 0.3
+_STEADYING = 0.1  # how strongly the size is drawn to its mean
+
+
+def fit_oscillation(
+    time: Array, values: Array, cycles: Array, tolerance: float, most_rows_a_cycle: float
+) -> tuple[Array, Array] | None:
+    """The simplest shape and drift within the tolerance. `cycles` is a first guess of the count at each frame."""
+    fraction = (time - time[0]) / (time[-1] - time[0])
+    count = cycles[-1] - cycles[0]
+    few = np.linspace(0, len(time) - 1, min(len(time), int(count * _FRAMES_A_CYCLE))).astype(np.int64)
+    played = np.empty(values.shape)
+
+    def errors(shape: Array, drift: Array) -> Array:
+        evaluate(fraction, shape, drift, played)
+        return np.sqrt(np.square(played - values) @ np.ones(values.shape[1]))
+
+    def excess(errors: Array) -> float:
+        return max(errors.sum() / len(errors), errors.max() / peak_factor(values.shape[1])) / tolerance
+
+    @cache
+    def fit(rows_a_cycle: float) -> tuple[Array, Array, Array]:
+        drift = np.zeros((2 + int(rows_a_cycle * count), OFFSET + values.shape[1]))
+        drift[:, AHEAD], drift[:, SIZE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles), 1.0
+        shape = np.zeros((4, values.shape[1]))
+        refine(fraction[few], values[few], np.ones(len(few)), shape, drift, rows_a_cycle == 0, _ITERATIONS)
+        return shape, drift, errors(shape, drift)
+
+    shape, drift, left = fit(1.0)
+    if np.square(left).mean() > _IRREGULARITY**2 * np.square(shape[:2]).sum() / 2:
+        return None
+    # Where it is far off, the next budget will not do either.
+    budgets = _ROWS_A_CYCLE[:3] if excess(left) <= 1 else _ROWS_A_CYCLE[2 + math.ceil(excess(left) - 0.5) :]
+    for rows_a_cycle in (rows for rows in budgets if rows <= most_rows_a_cycle):
+        shape, drift, left = fit(rows_a_cycle)
+        if excess(left) <= 1 and drift[:, SIZE].min() > _SMALLEST_SIZE * drift[:, SIZE].mean():
+            is_plain = excess(errors(shape[:2], drift)) <= 1 and np.linalg.norm(shape[2:]) < tolerance / 2
+            return (shape[:2] if is_plain else shape), drift
+    return None
+
+
+@kernel
+def refine(
+    fraction: Array, values: Array, weights: Array, shape: Array, drift: Array, steady: bool, iterations: int
+) -> None:
+    """Improve `shape` and `drift` in place. A steady oscillation keeps one size and one centre."""
+    for _ in range(iterations):
+        _fit_shape(fraction, values, weights, shape, drift)
+        _step_drift(fraction, values, weights, shape, drift, steady)
+    _fit_shape(fraction, values, weights, shape, drift)
+
+
+@inner
+def _fit_shape(fraction: Array, values: Array, weights: Array, shape: Array, drift: Array) -> None:
+    """Linear least squares for the harmonics, and for a shift of the whole centre."""
+    terms = len(shape) + 1
+    width = values.shape[1]
+    band = np.zeros((terms, terms))
+    solution = np.zeros((terms, width))
+    waves = np.empty(terms)
+    for frame in range(len(fraction)):
+        first, mix = drift_weights(fraction[frame], len(drift))
+        fill_waves(drift_at(drift, first, mix, AHEAD), waves[:-1])
+        size = drift_at(drift, first, mix, SIZE)
+        for i in range(terms):
+            waves[i] = waves[i] * size if i < terms - 1 else 1.0
+        for i in range(terms):
+            for j in range(i, terms):
+                band[i, j - i] += weights[frame] * waves[i] * waves[j]
+        for channel in range(width):
+            offset = weights[frame] * (values[frame, channel] - drift_at(drift, first, mix, OFFSET + channel))
+            for i in range(terms):
+                solution[i, channel] += waves[i] * offset
+    for i in range(terms):
+        band[i, 0] += 1e-3
+    solve_banded(band, solution, terms)
+    for channel in range(width):
+        for i in range(terms - 1):
+            shape[i, channel] = solution[i, channel]
+        for row in range(len(drift)):
+            drift[row, OFFSET + channel] += solution[-1, channel]
+
+
+@inner
+def _step_drift(fraction: Array, values: Array, weights: Array, shape: Array, drift: Array, steady: bool) -> None:
+    rows = len(drift)
+    columns = 1 if steady else drift.shape[1]
+    width = values.shape[1]
+    band = np.zeros((rows * columns, 4 * columns))
+    step = np.zeros((rows * columns, 1))
+    waves = np.empty(len(shape))
+    slopes = np.empty((2, width))
+    pull = np.empty(drift.shape[1])
+    steadying = 0.0
+    for channel in range(width):
+        steadying += _STEADYING * (shape[0, channel] ** 2 + shape[1, channel] ** 2) / 2
+    for frame in range(len(fraction)):
+        first, mix = drift_weights(fraction[frame], rows)
+        fill_waves(drift_at(drift, first, mix, AHEAD), waves)
+        size = drift_at(drift, first, mix, SIZE)
+        timing = both = sizing = pull[AHEAD] = pull[SIZE] = 0.0
+        for channel in range(width):
+            wave = turning = 0.0
+            for i in range(0, len(shape), 2):
+                wave += shape[i, channel] * waves[i] + shape[i + 1, channel] * waves[i + 1]
+                turning += (i // 2 + 1) * (shape[i + 1, channel] * waves[i] - shape[i, channel] * waves[i + 1])
+            turning *= math.tau * size
+            error = values[frame, channel] - size * wave - drift_at(drift, first, mix, OFFSET + channel)
+            slopes[AHEAD, channel] = turning
+            slopes[SIZE, channel] = wave
+            pull[OFFSET + channel] = error
+            timing = timing + turning * turning
+            both = both + turning * wave
+            sizing = sizing + wave * wave
+            pull[AHEAD], pull[SIZE] = pull[AHEAD] + turning * error, pull[SIZE] + wave * error
+        pull[SIZE] = pull[SIZE] + steadying * (1 - size)
+        sizing = sizing + steadying
+        for a in range(max(0, -first), min(4, rows - first)):
+            at = (first + a) * columns
+            for column in range(columns):
+                step[at + column, 0] += weights[frame] * mix[a] * pull[column]
+            for b in range(a, min(4, rows - first)):
+                apart = (b - a) * columns
+                weight = weights[frame] * mix[a] * mix[b]
+                band[at, apart] += weight * timing
+                if steady:
+                    continue
+                band[at, apart + 1] += weight * both
+                band[at + 1, apart] += weight * sizing
+                if b > a:
+                    band[at + 1, apart - 1] += weight * both
+                for channel in range(width):
+                    band[at + OFFSET + channel, apart] += weight
+                    for k in range(OFFSET):
+                        band[at + k, apart + OFFSET + channel - k] += weight * slopes[k, channel]
+                        if b > a:
+                            band[at + OFFSET + channel, apart + k - OFFSET - channel] += weight * slopes[k, channel]
+    # Damping, because a quickly drifting centre can stand in for timing and size.
+    for i in range(len(band)):
+        band[i, 0] = band[i, 0] * (1.0 if steady else 1.02) + 1e-9
+    solve_banded(band, step, len(band))
+    for row in range(rows):
+        for column in range(columns):
+            drift[row, column] += step[row * columns + column, 0]

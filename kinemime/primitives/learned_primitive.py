@@ -1,0 +1,151 @@
+"""A learned primitive: a mean movement and its main ways of varying, played at any size, speed, side and goal."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kinemime.common.geometry import Array
+from kinemime.motion.channels import CHANNELS, SLICES, mirrored
+from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, plain
+from kinemime.primitives.innate.cubic_path import Path, State
+
+_DECIMALS = 3
+_MOST_KNOTS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Primitive:
+    """Its phase runs from 0 to 1 over the movement, or over each cycle of a rhythm."""
+
+    rhythmic: bool
+    duration: float  # seconds, of the movement or of one cycle
+    mean: Array  # (knots, channels) at even phases, with both ends; NaN in channels that it leaves free
+    modes: Array  # (modes, knots, channels), each one standard deviation long
+
+    def play(self, cue: Cue, entry: State) -> Path:
+        parameters = cue.parameters
+        phase = parameters.get("phase")
+        # A cue that times its own phases is one run through, even of a rhythm.
+        goes_on = self.rhythmic and phase is None and "timing" not in parameters
+        wraps = goes_on or bool(self.rhythmic and phase and (min(phase) < 0 or max(phase) > 1))
+        curve = self.curve(cue, wraps)
+        if goes_on:
+            frequency = parameters.get("frequency", 1 / self.duration)
+            first = _nearest_phase(curve, frequency, entry)
+            phase = (first, first + cue.duration * frequency)
+        first, last = phase or (0.0, 1.0)
+
+        marks = np.array([0.0, *parameters.get("timing", ()), 1.0])
+        knots = max(math.ceil(abs(last - first) * (len(curve.time) - 1) - 1e-6), 2 * len(marks) - 2) + 1
+        progress = np.arange(knots) / (knots - 1)
+        time = cue.start + cue.duration * np.interp(progress, np.arange(len(marks)) / (len(marks) - 1), marks)
+        phases = first + progress * (last - first)
+        _, values, slopes = curve.at(phases % 1 if wraps else phases)
+        pace = np.gradient(phases, time)[:, None] if len(marks) > 2 else (last - first) / cue.duration
+        return Path(time, values, slopes * pace)
+
+    def curve(self, cue: Cue, closed: bool) -> Path:
+        """The cue's own variant on its own channels, over phase. A `closed` one ends where it began."""
+        parameters = cue.parameters
+        weights = parameters.get("weights")
+        shape = self.mean + np.tensordot(weights, self.modes[: len(weights)], 1) if weights else self.mean
+        shape = (mirrored(shape) if parameters.get("mirror") else shape).take(channels_of(cue.part), axis=1)
+        phases = np.arange(len(shape)) / (len(shape) - 1)
+        if closed:
+            shape -= phases[:, None] * (shape[-1] - shape[0])
+        if "size" in parameters:
+            anchor = shape[:-1].mean(axis=0) if self.rhythmic else shape[0]
+            shape = anchor + parameters["size"] * (shape - anchor)
+        if "offset" in parameters:
+            shape += cue.numbers(parameters["offset"])
+        if "goal" in parameters:
+            goal = cue.numbers(parameters["goal"])
+            aimed = np.isfinite(goal + shape[0])
+            shape[:, aimed] = _towards(shape[:, aimed], goal[aimed], self.rhythmic)
+        return Path(phases, shape, slopes_of(shape, closed))
+
+    def fault_in(self, cue: Cue) -> str | None:
+        """What is wrong with a cue that someone wrote for this primitive, if anything."""
+        parameters = cue.parameters
+        first, last = parameters.get("phase", (0, 1))
+        if np.isnan(
+            (mirrored(self.mean[0]) if parameters.get("mirror") else self.mean[0])[channels_of(cue.part)]
+        ).all():
+            return f'{cue.primitive!r} does not move this part. For its other side, add "mirror": true'
+        if len(parameters.get("weights", ())) > len(self.modes):
+            return f"{cue.primitive!r} has {len(self.modes)} modes, so it takes no more weights than that"
+        if not self.rhythmic and ("frequency" in parameters or not 0 <= min(first, last) <= max(first, last) <= 1):
+            return f"{cue.primitive!r} is no rhythm: it has no frequency, and its phase lies between 0 and 1"
+        cycles = (
+            abs(last - first)
+            if "phase" in parameters
+            else cue.duration * parameters.get("frequency", 1 / self.duration)
+        )
+        return "it has too many cycles; split it" if self.rhythmic and cycles * len(self.mean) > _MOST_KNOTS else None
+
+    def only(self, parts: tuple[str, ...], modes: int) -> "Primitive":
+        """As a score carries it: these parts and this many modes, rounded as the file has them."""
+        kept = np.full(len(CHANNELS), np.nan)
+        kept[channels_of("+".join(parts))] = 1.0
+        mean, some_modes = (np.round(array * kept, _DECIMALS) for array in (self.mean, self.modes[:modes]))
+        return replace(self, duration=round(self.duration, 6), mean=mean, modes=some_modes)
+
+    def as_json(self) -> dict[str, Any]:
+        parts = [part for part, channels in SLICES.items() if np.isfinite(self.mean[0, channels]).any()]
+        columns = channels_of("+".join(parts))
+        mean, *modes = (
+            [nan_as_null(row) for row in plain(rows[:, columns], _DECIMALS)] for rows in (self.mean, *self.modes)
+        )
+        head = {"rhythmic": self.rhythmic, "duration": self.duration, "part": "+".join(parts)}
+        return {**head, "mean": mean, "modes": modes}
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Primitive":
+        given = np.array([content["mean"], *content.get("modes", ())], np.float64)
+        curves = np.full((*given.shape[:2], len(CHANNELS)), np.nan)
+        curves[..., channels_of(content["part"])] = given
+        return cls(content.get("rhythmic", False), content["duration"], curves[0], curves[1:])
+
+
+def other_side(group: str) -> str:
+    """The parts that move in place of these when a primitive is mirrored."""
+    swaps = {"left": "right", "right": "left"}
+    return "+".join("_".join(swaps.get(word, word) for word in part.split("_")) for part in parts_of(group))
+
+
+def slopes_of(shape: Array, closed: bool) -> Array:
+    """Rates of change over phase, by five-point differences. An open curve keeps its slope beyond its ends."""
+    if closed:
+        padded = np.concatenate([shape[-3:-1], shape, shape[1:3]])
+    else:
+        padded = np.concatenate([2 * shape[0] - shape[2:0:-1], shape, 2 * shape[-1] - shape[-2:-4:-1]])
+    return (8 * (padded[3:-1] - padded[1:-3]) - (padded[4:] - padded[:-4])) * ((len(shape) - 1) / 12)
+
+
+def goal_knot(shape: Array) -> int:
+    """The knot that a discrete movement aims at: its last, or its furthest if it comes most of the way back."""
+    distances = np.linalg.norm(shape - shape[0], axis=1)
+    return len(shape) - 1 if distances[-1] > 0.5 * distances.max() else int(distances.argmax())
+
+
+def _towards(shape: Array, goal: Array, rhythmic: bool) -> Array:
+    """A rhythm moves its centre to the goal. A discrete movement keeps its start and its proportions."""
+    if rhythmic:
+        return shape + goal - shape[:-1].mean(axis=0)
+    moves = shape - shape[0]
+    learned = moves[goal_knot(shape)]
+    wanted = goal - shape[0]
+    square = learned @ learned
+    if square < 1e-6:
+        return shape + (wanted - learned)
+    progress = (moves @ learned / square)[:, None]
+    return shape[0] + progress * wanted + (moves - progress * learned) * math.sqrt(wanted @ wanted / square)
+
+
+def _nearest_phase(curve: Path, frequency: float, entry: State) -> float:
+    """Where a rhythm joins in, so that one cue carries on from another in step."""
+    phases, values, slopes = curve.at(np.arange(96) / 96)
+    swing = np.nansum((slopes / math.tau - entry.rate / (math.tau * frequency)) ** 2, axis=1)
+    return float(phases[(np.nansum((values - entry.value) ** 2, axis=1) + swing).argmin()])

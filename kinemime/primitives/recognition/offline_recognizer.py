@@ -1,0 +1,204 @@
+"""Says what a whole recording shows, and when."""
+
+import math
+import statistics
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kinemime.common.geometry import Array
+from kinemime.common.progress import Progress, no_progress
+from kinemime.motion.features import Features
+from kinemime.primitives.codebook.posture_features import postures
+from kinemime.primitives.codebook.windows import RATE, Window, regular_postures
+from kinemime.primitives.learned.examples import LEAST_EXCURSION, as_example, between, bursts, speeds, thinned_to_rate
+from kinemime.primitives.learned.library import Library
+from kinemime.primitives.recognition.activities import pieces
+from kinemime.primitives.recognition.clustering import cluster
+from kinemime.primitives.recognition.open_set_classifier import KNOWN, SLOWEST, Naming, name_window
+
+_LONGEST_WHOLE = 30.0  # seconds; a longer recording is never first tried as one gesture
+_SURE = 0.8
+_CUTS_APART = 0.3  # seconds
+_SCALE_STEP = 1.2  # between the lengths of the windows that are tried from one cut
+_SHORTEST_UNKNOWN = 1.5  # a shorter gap between two gestures is only the way from one to the other
+_KNOWN_SHARE = 0.4  # of a recording's movement, for it to take a name as a whole
+
+
+@dataclass(frozen=True)
+class Segment:
+    start: float
+    end: float
+    label: str | None  # None for a movement that the library does not hold
+    confidence: float | None = None  # None for a made-up label
+
+
+@dataclass(frozen=True)
+class Recognition:
+    label: str | None
+    confidence: float  # that `nearest` is the right name
+    segments: tuple[Segment, ...]
+    nearest: str | None = None  # the best name, even where it is not good enough
+
+
+def recognize_features(
+    features: Features, library: Library | None = None, *, closed_set: bool = False, progress: Progress = no_progress
+) -> Recognition:
+    if library is None:
+        return Recognition(None, 0.0, tuple(made_up_segments(features)))
+    whole = None
+    if features.time[-1] - features.time[0] < _LONGEST_WHOLE:
+        window = Window.of(features)
+        naming = name_window(library, window, closed_set=closed_set)
+        whole = _as_one(window, naming, closed_set)
+        if (naming.in_tempo and naming.confidence >= _SURE) or _is_one_gesture(features, window, library):
+            return whole
+    found = find_gestures(features, library, closed_set=closed_set, progress=progress)
+    if not found and closed_set and whole is None:
+        time, grid = regular_postures(features)
+        busiest = time[speeds(grid).argmax()]
+        window = Window.of(between(features, busiest - _LONGEST_WHOLE / 2, busiest + _LONGEST_WHOLE / 2))
+        return _as_one(window, name_window(library, window, closed_set=True), closed_set=True)
+    if not found:
+        return whole if whole and (closed_set or whole.label is None) else _nothing_known(features)
+
+    time, travel = _travel(features)
+    shares: dict[str | None, float] = {}
+    for segment in found:
+        moved = np.diff(np.interp([segment.start, segment.end], time, travel))[0] / max(travel[-1], 1e-9)
+        shares[segment.label] = shares.get(segment.label, 0.0) + float(moved)
+    nearest = max(shares, key=lambda label: shares[label])
+    confidence = max(segment.confidence or 0.0 for segment in found if segment.label == nearest)
+    if not closed_set:
+        confidence *= min(1.0, KNOWN * sum(shares.values()) / _KNOWN_SHARE)
+    label = nearest if closed_set or confidence >= KNOWN else None
+    return Recognition(label, confidence, tuple(_with_gaps_filled(found, features)), nearest)
+
+
+def made_up_segments(features: Features) -> list[Segment]:
+    """Activities under made-up names, the same one when an activity returns."""
+    spans = pieces(features)
+    examples = [as_example(between(features, *span)) for span in spans]
+    groups = iter(cluster([example for example in examples if example]).tolist())
+    labels = [f"activity_{next(groups) + 1}" if example else "still" for example in examples]
+    return _joined([Segment(*span, label) for span, label in zip(spans, labels, strict=True)], 0.0)
+
+
+def find_gestures(
+    features: Features, library: Library, *, closed_set: bool = False, progress: Progress = no_progress
+) -> list[Segment]:
+    """Performances of known gestures: the windows, cut at slow moments, that name most movement most surely."""
+    features = thinned_to_rate(features)
+    rows = postures(features.time, features.values)
+    (time, travel) = _travel(features)
+    cuts = _slow_moments(features)
+    frames = np.searchsorted(features.time, cuts - 1e-9).tolist()
+    travelled = np.interp(cuts, time, travel).tolist()
+    longest = max(SLOWEST * gesture.primitive.duration + 1 for gesture in library.gestures)
+    best: list[tuple[float, int, Segment | None]] = [(0.0, 0, None)]
+    for last in range(1, len(cuts)):
+        progress("Recognizing", last, len(cuts) - 1)
+        best.append((best[-1][0], last - 1, None))
+        tried = 0.0
+        for first in range(last - 1, -1, -1):
+            seconds = cuts[last] - cuts[first]
+            moved = travelled[last] - travelled[first]
+            if tried > max(longest, 4.0):
+                break
+            if (seconds < tried * _SCALE_STEP and first) or moved < LEAST_EXCURSION or frames[last] < frames[first] + 3:
+                continue
+            tried = seconds
+            span = slice(frames[first], frames[last] + 1)
+            window = Window.of_postures(features.time[span], rows[span])
+            naming = name_window(library, window)
+            # Other things being equal, a sequence is named sooner than the moves that it is made of.
+            gain = best[first][0] + moved**1.2 * _log_odds(naming.confidence)
+            if naming.in_tempo and gain > best[last][0]:
+                sure = name_window(library, window, closed_set=True) if closed_set else naming
+                best[last] = (gain, first, _segment(window, sure, naming.gesture.name))
+    found = []
+    last = len(cuts) - 1
+    while last:
+        _, last, segment = best[last]
+        found += [segment] if segment else []
+    return found[::-1]
+
+
+def _log_odds(confidence: float) -> float:
+    return math.log((confidence + 1e-4) / (1 - confidence + 1e-4) * (1 - KNOWN) / KNOWN)
+
+
+def _segment(window: Window, naming: Naming, label: str | None) -> Segment:
+    return Segment(float(window.time[0]), float(window.time[-1]), label, naming.confidence)
+
+
+def _as_one(window: Window, naming: Naming, closed_set: bool) -> Recognition:
+    confidence = naming.confidence if closed_set or naming.in_tempo else min(naming.confidence, KNOWN / 2)
+    label = naming.gesture.name if closed_set or confidence >= KNOWN else None
+    segments = (_segment(window, naming, label),) if label or naming.moves else ()
+    return Recognition(label, confidence, segments, naming.gesture.name)
+
+
+def _is_one_gesture(features: Features, window: Window, library: Library) -> bool:
+    """Then its parts are not searched: some stretch of an unknown gesture is nearly always like a known one."""
+    usual = max(2.0, statistics.median(gesture.primitive.duration for gesture in library.gestures))
+    return window.duration < 1.7 * usual or (window.duration < SLOWEST * usual and len(bursts(features)) == 1)
+
+
+def _nothing_known(features: Features) -> Recognition:
+    return Recognition(None, 0.0, tuple(_with_gaps_filled([], features)))
+
+
+def _travel(features: Features) -> tuple[Array, Array]:
+    """Times, and how far the posture has moved by then."""
+    time, grid = regular_postures(features)
+    return time, np.cumsum(speeds(grid)) / RATE
+
+
+def _slow_moments(features: Features) -> Array:
+    time, grid = regular_postures(features)
+    speed = speeds(grid)
+    reach = round(_CUTS_APART * RATE)
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(speed, reach, mode="edge"), 2 * reach + 1)
+    is_slowest = speed <= nearby.min(axis=1)
+    cuts = [0]
+    for frame in range(1, len(time) - reach):
+        if frame - cuts[-1] >= (reach if is_slowest[frame] else 1.2 * RATE):
+            cuts.append(frame)
+    return time[[*cuts, len(time) - 1]]
+
+
+def _joined(segments: list[Segment], gap: float) -> list[Segment]:
+    joined: list[Segment] = []
+    for segment in segments:
+        last = joined[-1] if joined else None
+        if last and last.label == segment.label and segment.start - last.end <= gap:
+            confidence = segment.confidence and max(segment.confidence, last.confidence or 0.0)
+            joined[-1] = replace(last, end=segment.end, confidence=confidence)
+        else:
+            joined.append(segment)
+    return joined
+
+
+def _with_gaps_filled(found: list[Segment], features: Features) -> list[Segment]:
+    """Repetitions join up, near neighbours meet halfway, and other movement between them is marked as unknown."""
+    segments: list[Segment] = []
+    usual = np.median(
+        [np.ptp(regular_postures(between(features, s.start, s.end))[1], axis=0).max() for s in found[:20]] or 0
+    )
+    since = float(features.time[0])
+    end = float(features.time[-1])
+    for segment in [*_joined(found, _SHORTEST_UNKNOWN), None]:
+        until = segment.start if segment else end
+        if until - since > _SHORTEST_UNKNOWN:
+            gap = between(features, since, until)
+            if len(gap.time) > 2 and np.ptp(regular_postures(gap)[1], axis=0).max() > max(0.4 * usual, LEAST_EXCURSION):
+                segments.append(Segment(since, until, None, 0.0))
+        elif segment and segments:
+            middle = (since + until) / 2
+            segments[-1] = replace(segments[-1], end=middle)
+            segment = replace(segment, start=middle)
+        if segment:
+            segments.append(segment)
+            since = segment.end
+    return segments

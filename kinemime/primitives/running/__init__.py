@@ -1,1 +1,0 @@
-"""The cues that run live: revised with each frame, from the past alone."""

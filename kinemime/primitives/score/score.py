@@ -1,0 +1,90 @@
+"""A movement as a short, editable, robot-independent list of cues."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.common.outputs import output_file
+from kinemime.primitives.cue import Cue, parts_of
+from kinemime.primitives.innate.registry import INNATE, LEARNED_IMPEDANCE, Kind
+from kinemime.primitives.learned_primitive import Primitive
+
+FORMAT = "kinemime-score"
+VERSION = 1
+MAX_FPS = 2000
+MAX_FRAMES = 360_000  # a frame takes up to 5 kB on its way to a robot, and a run is to stay within 2 GB
+
+
+@dataclass(frozen=True)
+class Score:
+    duration: float
+    fps: float
+    cues: tuple[Cue, ...]
+    start: float = 0.0  # where it begins on its source's clock; cues are on that clock too
+    primitives: Mapping[str, Primitive] = field(default_factory=dict)  # the learned ones that its cues name
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Score":
+        from kinemime.primitives.score.score_file import read_score
+
+        return read_score(Path(path))
+
+    @property
+    def kinds(self) -> Mapping[str, Kind]:
+        """The primitives that its cues can name."""
+        return {name: Kind(learned.play, LEARNED_IMPEDANCE) for name, learned in self.primitives.items()} | INNATE
+
+    def times(self, fps: float | None = None, most: int = MAX_FRAMES) -> Array:
+        """The times of its frames, at its own rate or another. More frames than `most` are refused."""
+        fps = self.fps if fps is None else fps
+        if not 0 < fps <= MAX_FPS:
+            raise InputError(f"The frame rate must be above 0 and at most {MAX_FPS}, not {fps:g}.")
+        # The margin keeps the last frame of a source whose times were rounded.
+        frames = int(self.duration * fps + min(1e-3 * fps, 0.4)) + 1
+        if frames > most:
+            raise InputError(
+                f"{self.duration:,.0f} s at {fps:g} frames a second is {frames:,} frames, and the limit is {most:,}. "
+                "Choose a lower frame rate with --fps, or cut it into shorter takes."
+            )
+        return self.start + np.arange(frames) / fps
+
+    def running(self, time: float) -> list[Cue]:
+        return [cue for cue in self.cues if cue.start <= time < cue.end]
+
+    def count_numbers(self, parts: tuple[str, ...] | None = None) -> int:
+        """How many numbers its cues hold, on these parts or on all."""
+        chosen = (cue for cue in self.cues if parts is None or set(parts_of(cue.part)) & set(parts))
+        return sum(_count_numbers(_as_json(cue)) for cue in chosen)
+
+    def to_text(self) -> str:
+        """JSON with a cue on each line, which is what makes it readable."""
+        head = {"format": FORMAT, "version": VERSION, "start": self.start, "duration": self.duration, "fps": self.fps}
+        cues = ",\n".join(json.dumps(_as_json(cue), allow_nan=False, ensure_ascii=False) for cue in self.cues)
+        learned = ",\n".join(
+            f"{json.dumps(name, ensure_ascii=False)}: {json.dumps(primitive.as_json(), separators=(',', ':'))}"
+            for name, primitive in self.primitives.items()
+        )
+        tail = f',\n"primitives": {{\n{learned}\n}}' if learned else ""
+        return f'{json.dumps(head)[:-1]},\n"cues": [\n{cues}\n]{tail}}}\n'
+
+    def save(self, path: str | Path) -> None:
+        """A score that is there, and that someone edited, is kept as NAME.old."""
+        with output_file(Path(path)) as draft:
+            draft.write_text(self.to_text(), encoding="utf-8")
+
+
+def _as_json(cue: Cue) -> dict[str, Any]:
+    head = {"start": cue.start, "end": cue.end, "part": cue.part, "primitive": cue.primitive}
+    return {**head, **({"add": True} if cue.add else {}), "confidence": cue.confidence, "parameters": cue.parameters}
+
+
+def _count_numbers(value: Any) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_count_numbers, value.values() if isinstance(value, dict) else value))
+    return int(isinstance(value, int | float))

@@ -1,0 +1,132 @@
+"""Reads a score file, and says in plain words what is wrong with one that was edited badly."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+from pydantic import ValidationError
+
+from kinemime.common.errors import InputError
+from kinemime.primitives.cue import Cue
+from kinemime.primitives.innate.registry import INNATE
+from kinemime.primitives.learned_primitive import Primitive
+from kinemime.primitives.score.score import FORMAT, VERSION, Score
+from kinemime.primitives.score.score_schema import ScoreFile
+
+MAX_BYTES = 500_000_000
+MAX_OVERHANG = 20_000  # cycles, in all
+
+
+def read_score(path: Path) -> Score:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: a score may be up to {MAX_BYTES // 10**6} MB. Split the take.")
+    try:
+        content = json.loads(path.read_bytes())
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}: line {error.lineno}, column {error.colno} is not valid JSON ({error.msg}). "
+            "Look for a missing or extra comma, quote or bracket there."
+        ) from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: this is not a score, which is JSON text in UTF-8.") from None
+    try:
+        return score_from_json(content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def score_from_json(content: Any) -> Score:
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise InputError(f'this is not a score: it lacks "format": "{FORMAT}". `kinemime convert` writes one.')
+    if isinstance(version := content.get("version"), int) and version > VERSION:
+        raise InputError(
+            f"this score has version {version}, and this kinemime reads up to {VERSION}. Upgrade kinemime."
+        )
+    content = _spelt_as_carried(content)
+    _check_names(content)
+    try:
+        checked = ScoreFile.model_validate(content)
+    except ValidationError as error:
+        raise InputError(_explain(error, content)) from None
+    end = checked.start + checked.duration
+    for index, cue in enumerate(checked.cues):
+        if cue.start > end + 1e-3:
+            raise InputError(
+                f"cue {index + 1} ({cue.part}) starts at {cue.start:g} s, after the score's end at {end:g} s. "
+                "Raise the duration, or remove the cue."
+            )
+    _check_overhang(checked.cues, checked.start, end)
+    cues = tuple(Cue(**cue) for cue in content["cues"])
+    primitives = {name: Primitive.from_json(carried) for name, carried in content.get("primitives", {}).items()}
+    for index, learned in enumerate(cues):
+        if learned.primitive not in INNATE and (fault := primitives[learned.primitive].fault_in(learned)):
+            raise InputError(f"cue {index + 1} ({learned.part}, at {learned.start:g} s): {fault}.")
+    return Score(checked.duration, checked.fps, cues, checked.start, primitives)
+
+
+def _check_overhang(cues: Sequence[Any], start: float, end: float) -> None:
+    """A rhythm is worked out over its whole cue, so a slip of a few zeros would take gigabytes that nobody sees."""
+    waves = 0.0
+    for index, cue in enumerate(cues):
+        outside = max(start - cue.start, 0) + max(cue.end - end, 0)
+        waves += outside * getattr(cue.parameters, "frequency", 0) * (1 + len(getattr(cue.parameters, "overtones", ())))
+        if waves > MAX_OVERHANG:
+            raise InputError(
+                f"cue {index + 1} ({cue.part}) runs from {cue.start:g} to {cue.end:g} s, thousands of cycles outside "
+                f"the score, which ends at {end:g} s. Shorten the cue, or raise the duration."
+            )
+
+
+def _spelt_as_carried(content: dict[str, Any]) -> dict[str, Any]:
+    """macOS stores the accent in a folder's name, and so in a gesture's, apart from its letter. Keyboards do not."""
+    cues = content.get("cues")
+    carried = content.get("primitives")
+    if not (isinstance(cues, list) and isinstance(carried, dict) and carried):
+        return content
+    spellings = {normalize(form, name): name for name in carried for form in ("NFC", "NFD")} | {n: n for n in carried}
+
+    def respelt(cue: Any) -> Any:
+        name = isinstance(cue, dict) and spellings.get(str(cue.get("primitive")))
+        return cue | {"primitive": name} if name else cue
+
+    return content | {"cues": list(map(respelt, cues))}
+
+
+def _check_names(content: dict[str, Any]) -> None:
+    """First, since a misspelt innate name would otherwise be judged by a learned cue's parameters."""
+    cues = content.get("cues")
+    carried = content.get("primitives")
+    names = [*INNATE, *(carried if isinstance(carried, dict) else ())]
+    for index, cue in enumerate(cues if isinstance(cues, list) else ()):
+        if isinstance(cue, dict) and cue.get("primitive", "reach") not in names:
+            raise InputError(
+                f"cue {index + 1} ({cue.get('part')!s:.80}, at {cue.get('start')!s:.20} s): there is no primitive "
+                f"{cue['primitive']!r:.220}. Choose from: {', '.join(map(repr, names))}."
+            )
+
+
+def _explain(error: ValidationError, content: dict[str, Any]) -> str:
+    # A misspelt name is both unknown and missing; the unknown one shows the slip.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    place = list(fault["loc"])
+    where = ""
+    if len(place) > 1 and place[0] == "cues":
+        cue = content["cues"][place[1]]
+        about = f" ({cue.get('part')!s:.80}, at {cue.get('start')!s:.20} s)" if isinstance(cue, dict) else ""
+        where = f"cue {int(place[1]) + 1}{about}: "
+        place = place[3:]
+    name = ".".join(map(str, place))
+    match fault["type"]:
+        case "extra_forbidden":
+            cause = f"{name} is not a name that belongs here. The score format's schema lists those that do"
+        case "missing":
+            cause = f"{name} is missing"
+        case "union_tag_not_found":
+            cause = "primitive is missing"
+        case "value_error":
+            cause = str(fault["ctx"]["error"]).rstrip(".")
+        case _:
+            cause = f"{name or 'it'} is {json.dumps(fault['input'])[:60]}, but {fault['msg'].removeprefix('Input ')}"
+    return f"{where}{cause}."

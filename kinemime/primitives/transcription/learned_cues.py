@@ -1,0 +1,135 @@
+"""Puts a library's primitives into a score wherever they fit and make it shorter."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kinemime.common.geometry import Array
+from kinemime.common.progress import Progress
+from kinemime.motion.channels import PARTS, SLICES
+from kinemime.motion.features import Features
+from kinemime.primitives.codebook.windows import Window
+from kinemime.primitives.cue import Cue, parts_of
+from kinemime.primitives.innate.registry import cue_name
+from kinemime.primitives.learned.examples import between
+from kinemime.primitives.learned.library import Library
+from kinemime.primitives.player import play
+from kinemime.primitives.recognition.activities import pieces
+from kinemime.primitives.recognition.offline_recognizer import Segment, find_gestures
+from kinemime.primitives.recognition.open_set_classifier import name_window
+from kinemime.primitives.score.score import Score
+from kinemime.primitives.transcription.learned_fit import Fitter, on_parts
+
+# Transcribes one part from its times and values.
+Innate = Callable[[str, Array, Array], list[Cue]]
+
+_SURE = 0.9
+_QUICK_EASE = 0.08  # seconds
+_SHORTEST_GAP = 0.07  # seconds; the cue before coasts through a shorter one
+
+
+def with_learned_cues(
+    score: Score,
+    features: Features,
+    library: Library,
+    tolerances: Mapping[str, float],
+    innate: Innate,
+    progress: Progress,
+) -> Score:
+    """`score` is the innate one, with each cue on one part."""
+    before = {part: [cue for cue in score.cues if cue.part == part] for part in PARTS}
+    running = {part: _running_count(score, cues) for part, cues in before.items() if cues}
+    fitter = Fitter(
+        features,
+        {part: tolerances[part] for part in running if part != "root" and not part.endswith("contacts")},
+        lambda part, start, end: float(np.diff(np.interp([start, end], *running[part]))[0]),
+    )
+    segments = _performances(features, library, progress)
+    learned = list[Cue]()
+    for done, segment in enumerate(segments):
+        progress("Fitting learned primitives", done, len(segments))
+        learned += fitter.cues(library, segment)
+
+    after = dict(before)
+    joining = list[Cue]()
+    spared = set[str]()
+    for part in fitter.tolerances:
+        own = sorted((cue for cue in learned if part in parts_of(cue.part)), key=lambda cue: cue.start)
+        gaps = (between(features, *span) for span in _gaps(own, features.time)) if own else ()
+        runs = [run for gap in gaps if (run := innate(part, gap.time, gap.values[:, SLICES[part]]))]
+        around = tuple(cue for run in runs for cue in run)
+        # Cutting a long innate cue into pieces can take more numbers than it saves.
+        if own and replace(score, cues=tuple(map(_carrying_on, around))).count_numbers() < running[part][1][-1]:
+            after[part] = list(around)
+            joining += [run[0] for run in runs if run[0].start > own[0].start]
+        else:
+            spared.add(part)
+    learned = [on_parts(cue, kept) for cue in learned if (kept := [p for p in parts_of(cue.part) if p not in spared])]
+    joining += learned
+    cues = sorted([*(cue for own in after.values() for cue in own), *learned], key=lambda cue: cue.start)
+
+    primitives = {}
+    for gesture in library.gestures:
+        if own := [cue for cue in learned if cue.primitive == cue_name(gesture.name)]:
+            parts = tuple(part for part in PARTS if any(part in parts_of(cue.part) for cue in own))
+            modes = max(len(cue.parameters.get("weights", ())) for cue in own)
+            primitives[cue_name(gesture.name)] = gesture.primitive.only(parts, modes)
+    mixed = _joined(replace(score, cues=tuple(cues), primitives=primitives), joining, features, fitter.tolerances)
+    return mixed if mixed.count_numbers() < score.count_numbers() else score
+
+
+def _joined(score: Score, joining: Sequence[Cue], features: Features, tolerances: Mapping[str, float]) -> Score:
+    """Each joining cue simply carries on from the last. Where that would stray, it takes over quickly instead."""
+    joins = set(map(id, joining))
+    cues = [_carrying_on(cue) if id(cue) in joins else cue for cue in score.cues]
+    squares = np.nan_to_num(play(replace(score, cues=tuple(cues)), features.time).values - features.values) ** 2
+    errors = {part: np.sqrt(squares[:, SLICES[part]].sum(axis=1)) / most for part, most in tolerances.items()}
+    for index, cue in enumerate(score.cues):
+        if id(cue) in joins:
+            first, last = features.time.searchsorted([cue.start, cue.end])
+            own = np.array([errors[part][first : last + 1] for part in parts_of(cue.part)])
+            if own.size and (own.max() > 3 or own.mean(axis=1).max() > 1):
+                cues[index] = replace(cue, parameters={**cue.parameters, "ease": _QUICK_EASE})
+    return replace(score, cues=tuple(cues))
+
+
+def _carrying_on(cue: Cue) -> Cue:
+    """A reach after a learned cue starts from where that one ends."""
+    return replace(
+        cue, parameters={name: value for name, value in cue.parameters.items() if not name.startswith("from")}
+    )
+
+
+def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:
+    """Times, and how many numbers the cues have taken by then."""
+    counts = [replace(score, cues=(cue,)).count_numbers() for cue in cues]
+    return np.array([cues[0].start, *(cue.end for cue in cues)]), np.cumsum([0.0, *counts])
+
+
+def _performances(features: Features, library: Library, progress: Progress) -> list[Segment]:
+    """The recording's own pieces where they are known as a whole, and a finer search between those."""
+    found: list[Segment] = []
+    since = float(features.time[0])
+    for start, end in pieces(features):
+        naming = name_window(library, Window.of(between(features, start, end)))
+        if naming.confidence >= _SURE and naming.in_tempo:
+            found += _searched(between(features, since, start), library, progress)
+            found.append(Segment(start, end, naming.gesture.name, naming.confidence))
+            since = end
+    return found + _searched(between(features, since, float(features.time[-1])), library, progress)
+
+
+def _searched(features: Features, library: Library, progress: Progress) -> list[Segment]:
+    return find_gestures(features, library, progress=progress) if len(features.time) > 10 else []
+
+
+def _gaps(cues: Sequence[Cue], time: Array) -> Iterator[tuple[float, float]]:
+    """The spans that the cues leave, out to the frames just inside them, so that the joins are followed too."""
+    since = float(time[0])
+    for cue in [*cues, None]:
+        until = cue.start if cue else float(time[-1])
+        if until - since > (_SHORTEST_GAP if since > time[0] else 1e-4):
+            first = max(int(np.searchsorted(time, since + 1e-4)) - 1, 0)
+            yield float(time[first]), float(time[min(int(np.searchsorted(time, until - 1e-4)), len(time) - 1)])
+        since = max(since, cue.end) if cue else since

@@ -1,0 +1,114 @@
+"""A whole movement tried on a simulated twin of a real robot, through the same controller and safety layer."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from kinemime.common.errors import InputError
+from kinemime.common.progress import Progress, no_progress
+from kinemime.motion.target import Target
+from kinemime.robots.dynamics.interface import Command, Driver, State
+from kinemime.robots.real.real_robot import RealRobot, as_driven
+from kinemime.robots.retarget import retarget, retimed
+from kinemime.robots.robot import Robot
+from kinemime.robots.safety.governor import Governor
+from kinemime.robots.safety.joint_limits import JointLimits
+
+_PERIOD = 0.01
+_BEHIND = 0.35  # rad from the pose that a robot with no speed limits would have
+_MOST_BEHIND = 0.05  # of the time, before the user is told
+_SLOWINGS = 3
+
+
+class Twin(Driver):
+    """A robot that is always where it was last told to be."""
+
+    def __init__(self, robot: Robot, commanded: tuple[str, ...], period: float) -> None:
+        self.joint_names = robot.joint_names
+        self.commanded = commanded
+        self.period = period
+        self.stiffness = self.damping = np.zeros(len(commanded))
+        self.position = robot.rest.copy()
+        self.velocity = np.zeros(len(robot.rest))
+        self.columns = np.array([robot.joint_index(name) for name in commanded])
+        self._inertial = robot.rest_root[1], np.zeros(3), np.zeros(3)
+
+    def connect(self) -> None:
+        pass
+
+    def read(self) -> State:
+        return State(self.joint_names, self.position.copy(), self.velocity.copy(), 0 * self.velocity, *self._inertial)
+
+    def send(self, command: Command) -> Command:
+        self.position[self.columns] = command.position
+        self.velocity[self.columns] = command.velocity
+        return command
+
+    def stop(self) -> None:
+        pass
+
+
+def paced(robot: Robot, commanded: tuple[str, ...], target: Target) -> Target:
+    """The Target, slowed where it is too fast for the safety limits of joints or hands."""
+    driven = as_driven(robot, commanded, robot.rest)
+    limit = JointLimits.of(robot).settings.hand_speed
+    for _ in range(_SLOWINGS):
+        slowed = retimed(driven, target)[0]
+        poses = robot.link_poses(retarget(driven, slowed).joint_pos)
+        steps = [np.diff(arm.tip.place(poses), axis=0) for arm in robot.anatomy.arms if arm]
+        fastest = (np.linalg.norm(steps, axis=2) / np.diff(slowed.time)).max(initial=0.0)
+        if fastest < limit:
+            break
+        driven = replace(driven, velocity=driven.velocity * 0.85 * limit / fastest)
+    return slowed
+
+
+def rehearse(robot: Robot, commanded: tuple[str, ...], target: Target, progress: Progress = no_progress) -> list[str]:
+    """Refuses a Target that reaches into a keep-out box or is too heavy to hold. Returns notes for the user."""
+    twin = Twin(robot, commanded, _PERIOD)
+    limits = JointLimits.of(robot)
+    unhurried = replace(as_driven(robot, commanded, robot.rest), velocity=np.full(len(robot.rest), 1e3))
+    wished = retarget(unhurried, target).joint_pos
+    if limits.settings.keep_out:
+        _check_boxes(Governor(robot, limits, commanded, robot.joint_names, _PERIOD), target, wished, twin)
+
+    twin.position = wished[0].copy()
+    real = RealRobot(robot, twin, dry_run=True)
+    start = float(target.time[0])
+    end = float(target.time[-1])
+    real.start(target)
+    safety = real.safety
+    behind = []
+    safety.interlock.seen_at = math.inf
+    safety.interlock.arm(start - 1, 1.0)
+    for now in (start - 1, start):
+        real.step(target, now)
+    safety.governor.hurry()
+    for step, now in enumerate(np.arange(start, end + _PERIOD, _PERIOD).tolist()):
+        if not (sent := real.step(target, now)) or safety.faults:
+            raise InputError(f"In simulation the robot was stopped at {now:.1f} s. {safety.interlock.reason}")
+        load = np.abs(safety.governor.gravity) / limits.torque[twin.columns]
+        if load.max() > 1:
+            raise InputError(
+                f"At {now:.1f} s, holding the pose takes {load.max():.0%} of what {commanded[load.argmax()]} may give, "
+                "so nothing was sent. Change the score, or check the URDF's masses and safety.torque_share."
+            )
+        frame = min(int(target.time.searchsorted(now)), len(wished) - 1)
+        behind.append(np.abs(sent.position - wished[frame, twin.columns]).max() > _BEHIND)
+        if step % 100 == 0:
+            progress("Checking in simulation", now - start, end - start)
+    if (share := float(np.mean(behind))) > _MOST_BEHIND:
+        return [f"The safety limits hold the robot back for {share:.0%} of the score. --retime slows those passages."]
+    return []
+
+
+def _check_boxes(governor: Governor, target: Target, poses: np.ndarray, twin: Twin) -> None:
+    for time, pose in zip(target.time.tolist(), poses, strict=True):
+        governor.seat(pose[twin.columns])
+        governor.shape(pose[twin.columns], pose)
+        if found := governor.intrusion():
+            raise InputError(
+                f"At {time:.1f} s, {found[0]} would reach into the keep-out box {found[1]!r}, so nothing was sent. "
+                "Change the score, or the box in the profile."
+            )

@@ -1,0 +1,132 @@
+"""A real robot under its safety layer, on whatever clock the caller keeps.
+
+A model's torques are only as good as the URDF's masses, and as the link is quick. So the motors' own servos close the
+loop: they get the planned pose, gains scaled by the cue's stiffness, and the torques that bear the robot's weight.
+"""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.motion.channels import CHANNELS
+from kinemime.motion.target import Target
+from kinemime.robots.control.controller import joint_parts
+from kinemime.robots.control.ik_reference import IkReference
+from kinemime.robots.dynamics.interface import Command, Driver
+from kinemime.robots.dynamics.measured import STEADY, Measured
+from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.robots.robot import Robot
+from kinemime.robots.robot.kinematic_chain import Numbering
+from kinemime.robots.safety.joint_limits import JointLimits
+from kinemime.robots.safety.layer import SafetyLayer
+from kinemime.robots.safety.rate_limiter import LAG
+
+# The plan runs ahead of the speed limits, and the command makes straight for it. Where the body is in the way of
+# that, the plan starts again from the command, and leads it round at the command's own speed.
+_HEADWAY = 4.0
+_ASTRAY = 0.5  # rad
+_HINDERED_SECONDS = 0.5  # s
+_LEADING_SECONDS = 2.0  # s at full pace
+_LONGEST_PLAN_STEP = 0.005  # s: with longer ones, the plan rocks on its contacts
+# Asked for a pose that it cannot take, the plan may try one way after another. Under a held pose, it is soon fixed.
+_SETTLING_SECONDS = 2.0
+_UNCHANGED = 0.01
+
+
+def as_driven(robot: Robot, commanded: tuple[str, ...], pose: Array) -> Robot:
+    """The robot as a plan may count on it: hips fixed, within the safety limits, and the other joints at `pose`."""
+    limits = JointLimits.of(robot)
+    anatomy = replace(robot.anatomy, floating=False)
+    moves = np.isin(robot.joint_names, commanded)[robot.leader]
+    lower = np.where(moves, limits.lower, pose)
+    upper = np.where(moves, limits.upper, pose)
+    return replace(
+        robot,
+        lower=lower,
+        upper=upper,
+        velocity=limits.speed,
+        rest=robot.rest.clip(lower, upper),
+        anatomy=anatomy,
+        numbering=Numbering(robot.layout, anatomy),
+    )
+
+
+class RealRobot:
+    """`start`, then `step` each period. To end: `safety.leave`, `step` until `safety.has_left`, and `safety.close`."""
+
+    def __init__(self, robot: Robot, driver: Driver, *, dry_run: bool = False, records: Path | None = None) -> None:
+        self.safety = SafetyLayer(driver, robot, dry_run=dry_run, records=records)
+        self.period = driver.period
+        self._robot = robot
+        self._commanded = driver.commanded
+        self._moved = np.array([robot.joint_index(name) for name in driver.commanded])
+        self._in_robot_order = np.array([driver.joint_names.index(name) for name in robot.joint_names])
+        self._commanded_pose = self.safety.governor.joints["position"][: len(self._moved)]  # a view
+        self._hindered = self._leading = self._settling = 0.0
+        self._plan_steps = math.ceil(self.period / _LONGEST_PLAN_STEP)
+        self._asked = np.zeros(2 * len(CHANNELS))
+        self._root = np.concatenate(robot.rest_root)
+        self._engagements = 0
+
+    def start(self, target: Target) -> None:
+        """Connect, and load all that a step needs. Nothing is sent."""
+        self.safety.connect()
+        if self.safety.state.fault and not self.safety.dry_run:
+            raise InputError(self.safety.state.fault)
+        pose = self.safety.state.position[self._in_robot_order]
+        driven = as_driven(self._robot, self._commanded, np.where(np.isfinite(pose), pose, self._robot.rest))
+        mechanism = Mechanism.of(replace(driven, velocity=_HEADWAY * driven.velocity))
+        self._columns = np.argsort(mechanism.joints)[self._moved]
+        self._planner = IkReference(mechanism, self.period / self._plan_steps)
+        self._parts = joint_parts(mechanism)[self._columns]
+        self._planner.keep_apart(self.safety.limits.clearance)
+        self._usual = self.safety.governor.holding(driven.rest[self._moved])
+        self._pose = driven.rest.copy()
+        self.plan = self._planner.plan(target, 0.0)[self._columns]
+
+    def step(self, target: Target, now: float) -> Command | None:
+        """What went out, if anything did."""
+        self.safety.read(now)
+        return self.safety.send(self.wanted(target, now) if self.safety.interlock.follows else None)
+
+    def measure(self, now: float) -> Measured:
+        state = self.safety.state
+        order = self._in_robot_order
+        return Measured.of(now, STEADY, self._root, state.position[order], state.velocity[order])
+
+    def wanted(self, target: Target, now: float) -> Command:
+        governor = self.safety.governor
+        usual = self._usual
+        is_astray = governor.is_hindered and np.abs(self.plan - self._commanded_pose).max() > _ASTRAY
+        self._hindered = self._hindered + self.period if is_astray else 0.0
+        if (is_stuck := self._hindered > _HINDERED_SECONDS) or self._engagements != self.safety.engagements:
+            self._hindered = 0.0
+            self._settling = 0.0
+            self._leading = _LEADING_SECONDS * is_stuck
+            self._planner.slow_to(1.0)
+            self._engagements = self.safety.engagements
+            self._pose[self._moved] = self._commanded_pose
+            self._planner.start_from(self._pose)
+        if self._leading > 0:
+            self._leading -= self.period * governor.pace
+            self._planner.slow_to(governor.pace / _HEADWAY if self._leading > 0 else 1.0)
+        self._replan(target, now + LAG)
+        firmness = self._planner.stiffness[self._parts]
+        gains = usual.stiffness * firmness, usual.damping * np.sqrt(firmness)
+        return Command(self._commanded, self.plan, usual.velocity, governor.gravity, *gains)
+
+    def _replan(self, target: Target, time: float) -> None:
+        planner = self._planner
+        for _ in range(self._plan_steps):
+            plan = planner.plan(target, time)
+        asked = np.concatenate((planner.values, planner.presence))
+        if self._leading > 0 or np.abs(asked - self._asked).max() > _UNCHANGED:
+            self._asked = asked
+            self._settling = 0.0
+        self._settling += self.period
+        if self._settling < _SETTLING_SECONDS:
+            self.plan = plan[self._columns]

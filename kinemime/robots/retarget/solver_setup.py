@@ -1,0 +1,215 @@
+"""Filling a solver's record from a robot."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, SIDE_SIGNS, TRUNK
+from kinemime.robots.robot import Robot
+from kinemime.robots.robot.anatomy import Frame, Limb
+from kinemime.robots.robot.kinematic_chain import fill_mechanism
+from kinemime.robots.robot.solver_records import MAX_AIMING, MAX_SEEDS, SOLVER, Record
+from kinemime.robots.robot.tree import wxyz_from_matrix
+from kinemime.robots.robot.zero_pose import across, normalized
+
+# Margins, so that limits still hold in a table of rounded numbers.
+_SPEED_SHARE = 0.985
+_LIMIT_MARGIN = 1e-5
+# Simulators grow each mesh by a millimetre, and our hulls may fall short of it by two.
+_CLEARANCE = 0.003
+_FIELD, _WATCH = 0.045, 0.012  # in arm lengths
+_SMALL_STEP = 0.01
+
+
+def new_solver(robot: Robot) -> Array:
+    """An array that holds one `SOLVER` record."""
+    holder = np.zeros(1, SOLVER)
+    (places, words) = _template(robot)
+    holder.view(np.uint64)[places] = words
+    return holder
+
+
+@lru_cache(maxsize=8)
+def _template(robot: Robot) -> tuple[NDArray, NDArray]:
+    """The words of a new solver that are not zero. Filling one takes as long as retargeting a short take."""
+    words = _filled(robot).view(np.uint64)
+    places = np.flatnonzero(words)
+    return places, words[places]
+
+
+def _filled(robot: Robot) -> Array:
+    holder = np.zeros(1, SOLVER)
+    solver = holder[0]
+    numbering = robot.numbering
+    anatomy = robot.anatomy
+    fill_mechanism(solver["mechanism"], numbering, robot.solids, robot.hull_pairs)
+    solver["variable_count"] = numbering.variable_count
+    solver["joint_count"] = len(robot.joint_names)
+    solver["joint_body"][: len(robot.joint_names)] = numbering.joint_body
+    solver["floating"] = anatomy.floating
+    solver["has_legs"] = bool(anatomy.legs)
+    solver["arm_length"] = np.mean([sum(arm.lengths) for arm in anatomy.arms if arm])
+    solver["leg_length"] = np.mean([sum(leg.lengths) for leg in anatomy.legs] or 1.0)
+    solver["torso"], solver["head"] = numbering.link_body[[anatomy.torso.link, anatomy.head.link]]
+    solver["base"] = numbering.point(Frame(0, np.zeros(3), np.eye(3)))
+    solver["base_rotation"] = wxyz_from_matrix(anatomy.base_axes.T)
+    solver["rest_stage"] = solver["stage_position"] = anatomy.pelvis.place(
+        robot.link_poses(robot.rest, *robot.rest_root)
+    )
+    solver["stage_rotation"] = (1, 0, 0, 0)
+    solver["small_step"] = _SMALL_STEP
+    _fill_variables(solver, robot)
+    for number, limb in enumerate((*anatomy.arms, *anatomy.legs)):
+        if limb:
+            _fill_limb(solver, robot, limb, number)
+    _fill_pairs(solver, robot)
+    return holder
+
+
+def _fill_variables(solver: Record, robot: Robot) -> None:
+    numbering = robot.numbering
+    anatomy = robot.anatomy
+    variables = solver["variables"][: numbering.variable_count]
+    of = numbering.joint_variable
+    variables["lower"] = -1e3
+    variables["upper"] = 1e3
+    variables["speed"] = 1e3
+    # A mimic joint's limits bind its leader too, unless they cannot both be kept.
+    for joint in np.argsort(~robot.free, kind="stable"):
+        if multiplier := robot.multiplier[joint]:
+            variable = variables[of[joint]]
+            ends = sorted((np.array([robot.lower[joint], robot.upper[joint]]) - robot.offset[joint]) / multiplier)
+            lower = max(variable["lower"], ends[0])
+            upper = min(variable["upper"], ends[1])
+            if lower <= upper:
+                margin = min(_LIMIT_MARGIN, (upper - lower) / 2)
+                variable["lower"] = lower + margin
+                variable["upper"] = upper - margin
+            variable["speed"] = min(variable["speed"], _SPEED_SHARE * robot.velocity[joint] / abs(multiplier))
+    variables["rest"] = np.clip(numbering.angles(robot.rest), variables["lower"], variables["upper"])
+    solver["mechanism"]["angles"][: len(variables)] = variables["rest"]
+
+    variables["channel"] = -1
+    variables["stiffness"] = 1.0
+    variables["stiffness"][of[robot.prismatic]] = 300.0
+    groups = [(anatomy.trunk_joints, TRUNK, 0.02), (anatomy.neck_joints, HEAD, 0.005)]
+    groups += [(leg.joints, -1, 0.002) for leg in anatomy.legs]
+    for side, arm in enumerate(anatomy.arms):
+        if arm:
+            groups += [(arm.root_joints, ARM[side], 3e-4), ((arm.hinge,), ARM[side] + 2, 3e-4)]
+            groups += [(arm.root_joints[:-3], ARM[side], 0.3), (arm.end_joints, HAND[side], 5e-4)]
+    for joints, channel, stiffness in groups:
+        variables["channel"][of[list(joints)]] = channel
+        variables["stiffness"][of[list(joints)]] = stiffness
+    for side, arm in enumerate(anatomy.arms):
+        for finger in arm.fingers if arm else ():
+            variable = variables[of[finger.joint]]
+            variable["channel"] = FINGER[side] + finger.channel
+            variable["stiffness"] = 0.3
+            variable["base"] = finger.base
+            variable["gain"] = finger.gain
+    if anatomy.floating:
+        variables["stiffness"][-6:] = (15, 15, 15, *np.array([200, 200, 200]) / solver["leg_length"] ** 2)
+
+
+def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
+    record = solver["limbs"][number]
+    numbering = robot.numbering
+    layout = robot.layout
+    aiming = [*limb.root_joints, limb.hinge]
+    if len(aiming) > MAX_AIMING:
+        raise InputError(
+            f"{robot.source}: a shoulder or hip may have {MAX_AIMING - 1} joints. Name fewer in a profile."
+        )
+    record["present"] = 1
+    record["first_body"] = numbering.joint_body[aiming[0]]
+    record["top"] = solver["torso"] if number < 2 else 0
+    record["hinge_body"] = numbering.joint_body[limb.hinge]
+    record["hinge_sign"] = limb.flexion
+    for name in ("root", "middle", "end", "tip"):
+        record[name] = numbering.point(getattr(limb, name))
+    record["along"], _, record["thumb"] = limb.tip.rotation(layout.poses).T @ robot.anatomy.base_axes
+    record["end_count"] = len(limb.end_joints)
+    record["lengths"] = limb.lengths
+    record["sole_size"] = limb.tip_size
+    root, middle, end = limb.landmarks(robot, layout.poses)
+    record["hip"] = numbering.upright(root)
+    record["sole"] = (limb.tip.place(layout.poses) - end) @ robot.anatomy.base_axes
+    record["aiming_count"] = len(aiming)
+    record["aiming"][: len(aiming)] = numbering.joint_variable[aiming]
+
+    # An elbow or knee that bends backwards could reach the same directions with the limb turned half round.
+    axis = layout.axes[limb.hinge]
+    hinge = solver["variables"][numbering.joint_variable[limb.hinge]]
+    upper = across(middle - root, axis)
+    fore = across(end - middle, axis)
+    stop = -np.arctan2(np.cross(upper, fore) @ axis, upper @ fore) + limb.flexion * (-0.1 if number < 2 else 0.08)
+    hinge["lower" if limb.flexion > 0 else "upper"] = np.clip(stop, hinge["lower"], hinge["upper"])
+    if number < 2:
+        for ball, joints in enumerate((limb.root_joints[-3:], limb.end_joints[:3])):
+            if any(layout.lever(joint, (root, end)[ball]) > 1e-4 for joint in joints):
+                record["ball_count"][ball] = len(joints)
+                record["balls"][ball, : len(joints)] = numbering.joint_body[list(joints)]
+        _fill_seeds(record, solver["variables"][numbering.joint_variable[aiming]], robot, limb)
+        first_axis = layout.axes[aiming[0]] @ robot.anatomy.base_axes
+        _fill_lock(record, first_axis, robot.rest[aiming], SIDE_SIGNS[number])
+
+
+def _fill_lock(record: Record, axis: Array, rest: Array, side: float) -> None:
+    middle = normalized(np.array([0.85, 0.35 * side, -0.3]))
+    angles = record["seed_angles"][:, : len(rest)]
+    uppers = record["seed_directions"][:, :3]
+    seed = (((uppers - middle) ** 2).sum(axis=1) + 0.1 * ((angles - rest)[:, :2] ** 2).sum(axis=1)).argmin()
+    record["first_axis"] = axis
+    record["ahead"] = normalized(across(middle, axis))
+    turn = np.arctan2(np.cross(uppers[seed], record["ahead"]) @ axis, uppers[seed] @ record["ahead"])
+    record["ahead_angle"] = angles[seed, 0] + turn
+
+
+def _fill_seeds(record: Record, variables: Record, robot: Robot, arm: Limb) -> None:
+    lower = np.maximum(variables["lower"], -2 * np.pi)
+    upper = np.minimum(variables["upper"], 2 * np.pi)
+    # Multiples of irrational numbers fill a box more evenly than chance does.
+    shares = np.outer(np.arange(MAX_SEEDS), np.sqrt([2, 3, 5, 7, 11, 13])[: len(lower)]) % 1
+    joint_pos = np.tile(robot.rest, (MAX_SEEDS, 1))
+    joint_pos[:, [*arm.root_joints, arm.hinge]] = record["seed_angles"][:, : len(lower)] = lower + shares * (
+        upper - lower
+    )
+    poses = robot.link_poses(robot.with_mimics(joint_pos))
+    bones = normalized(np.diff(np.stack(arm.landmarks(robot, poses), axis=1), axis=1))
+    record["seed_directions"] = (bones @ robot.anatomy.torso.rotation(poses)).reshape(-1, 6)
+
+
+def _fill_pairs(solver: Record, robot: Robot) -> None:
+    anatomy = robot.anatomy
+    links = robot.solids["hull_link"]
+    mechanism = solver["mechanism"]
+    pairs = mechanism["pairs"][: len(robot.hull_pairs)]
+    hulls = mechanism["hulls"][: len(links)]
+    pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_gaps - 0.002)
+    # Near a joint, a given gap takes a wider angle.
+    reach = np.clip((robot.numbering.joints_between(links[robot.hull_pairs]) - 1) / 5, 0.4, 1.0)
+    pairs["watch"] = _WATCH * solver["arm_length"] * reach
+    pairs["field"] = np.minimum(_FIELD * solver["arm_length"] * reach, 0.7 * robot.rest_gaps)
+
+    hulls["hand"] = -1
+    for side, arm in enumerate(anatomy.arms):
+        if arm and len(arm.end_joints) > 1:
+            hulls["hand"][robot.carries[robot.joint_link[arm.end_joints[1]], links]] = side
+
+    left, right = (
+        (hulls["hand"] == side) | robot.carries[arm.tip.link, links] if arm else links < 0
+        for side, arm in enumerate(anatomy.arms)
+    )
+    centres = robot.numbering.places[hulls["body"]] + hulls["centre"]
+    shoulders = robot.numbering.upright(anatomy.torso.place(robot.layout.poses))[2]
+    head = (hulls["body"] == solver["head"]) & (centres[:, 2] > shoulders)
+    hip_joints = [*anatomy.trunk_joints[:-1], *(joint for leg in anatomy.legs for joint in leg.root_joints)]
+    hips = np.isin(hulls["body"], [robot.numbering.pelvis, *robot.numbering.joint_body[hip_joints]])
+    first, second = robot.hull_pairs.T
+    pairs["meeting"] = -1
+    for meeting, (one, other) in enumerate(((left, right), (left, head), (right, head), (left, hips), (right, hips))):
+        pairs["meeting"][(one[first] & other[second]) | (other[first] & one[second])] = meeting

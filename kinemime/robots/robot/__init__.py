@@ -1,0 +1,148 @@
+"""A robot: a URDF, and what its parts are."""
+
+from dataclasses import dataclass, fields
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.digests import file_digest
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array, Indices
+from kinemime.common.source_digest import source_digest
+from kinemime.robots.built_in import BUILT_IN
+from kinemime.robots.robot.adonis_models import adonis, adonis_biped, avatar
+from kinemime.robots.robot.anatomy import Anatomy, measure_anatomy
+from kinemime.robots.robot.clearance import survey
+from kinemime.robots.robot.hulls import fit_solids, without
+from kinemime.robots.robot.kinematic_chain import MAX_JOINTS, Numbering
+from kinemime.robots.robot.limb_discovery import discover
+from kinemime.robots.robot.profile import Profile, read_profile
+from kinemime.robots.robot.robot_cache import Arrays, cached_arrays, cached_file, digest
+from kinemime.robots.robot.robot_files import mesh_files, urdf_of
+from kinemime.robots.robot.shapes import Capsule
+from kinemime.robots.robot.tree import Tree, wxyz_from_matrix
+from kinemime.robots.robot.urdf import read_urdf
+from kinemime.robots.robot.zero_pose import Layout
+
+_URDFS = {"adonis": adonis, "adonis-biped": adonis_biped, "avatar": avatar}
+_CODE = source_digest(Path(__file__)).encode()  # what is cached is good only for the code that made it
+
+
+@dataclass(frozen=True, eq=False)
+class Robot(Tree):
+    source: str  # what `Robot.load` takes to load it again, from any folder
+    profile: Profile
+    anatomy: Anatomy
+    layout: Layout
+    rest: Array  # (joints,), standing at ease
+    solids: Arrays  # see `fit_solids`
+    numbering: Numbering
+    hull_pairs: Indices  # (pairs, 2), the hulls that are kept apart
+    rest_gaps: Array  # (pairs,)
+
+    def __repr__(self) -> str:
+        return f"<Robot {self.name}, with {len(self.joint_names)} joints>"
+
+    @staticmethod
+    def load(robot: "str | Path | Robot" = "adonis") -> "Robot":
+        """A built-in robot by name, or the robot of a URDF or a profile."""
+        if isinstance(robot, Robot):
+            return robot
+        return _built_in(robot) if isinstance(robot, str) and robot in BUILT_IN else _from_file(Path(robot))
+
+    @cached_property
+    def capsules(self) -> tuple[Capsule, ...]:
+        """Fitted to the collision shapes."""
+        solids = self.solids
+        columns = solids["hull_link"][solids["capsule_hull"]], solids["capsule_ends"], solids["capsule_radius"]
+        return tuple(Capsule(int(link), a, b, float(size)) for link, (a, b), size in zip(*columns, strict=True))
+
+    @cached_property
+    def link_pairs(self) -> Indices:
+        """(pairs, 2) links that are kept apart. All others are joined, built into each other, or never come near."""
+        return np.unique(self.solids["hull_link"][self.hull_pairs], axis=0)
+
+    @cached_property
+    def rest_root(self) -> tuple[Array, Array]:
+        """The base link's position and `wxyz` at rest: on the floor, over the origin, facing +x."""
+        anatomy = self.anatomy
+        wxyz = wxyz_from_matrix(anatomy.base_axes.T)
+        poses = self.link_poses(self.rest, root_wxyz=wxyz)
+        if anatomy.legs:
+            floor = min(leg.tip.place(poses)[2] for leg in anatomy.legs)
+        else:
+            floor = min(0.0, (self.layout.points_beyond(0) @ anatomy.base_axes[:, 2]).min())
+        return -np.array([*anatomy.pelvis.place(poses)[:2], floor]).round(6) + 0.0, wxyz
+
+
+@cache
+def _built_in(name: str) -> Robot:
+    return _understand(_built_in_tree(name), name, None)
+
+
+def _built_in_tree(name: str) -> Tree:
+    stored = cached_arrays(digest(_CODE, name.encode()), lambda: {"urdf": np.array(_URDFS[name]())})
+    return read_urdf(cached_file(f"{name}.urdf", stored["urdf"].item()))
+
+
+def _from_file(path: Path) -> Robot:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such robot. Give {', '.join(BUILT_IN)}, a URDF or a robot profile.")
+    if path.suffix.lower() != ".toml":
+        return _understand(read_urdf(path), str(path.resolve()), None)
+    profile = read_profile(path)
+    if profile.urdf in BUILT_IN:
+        return _understand(_built_in_tree(profile.urdf), str(path.resolve()), profile)
+    urdf = urdf_of(profile, path)
+    return _understand(read_urdf(urdf), str(path.resolve()), profile.model_copy(update={"urdf": str(urdf)}))
+
+
+def _layout(tree: Tree, solids: Arrays) -> Layout:
+    return Layout(tree, solids["outline"], solids["hull_link"][solids["outline_hull"]])
+
+
+def _drawn_feet(tree: Tree, solids: Arrays, profile: Profile) -> NDArray[np.bool_]:
+    """The stand-in hulls on feet that have collision shapes: a simulator stands on those, however small they are."""
+    dropped = np.zeros(len(solids["hull_link"]), bool)
+    stands_in = solids["hull_stands_in"]
+    for leg in filter(None, (profile.left_leg, profile.right_leg)):
+        on_foot = tree.carries[tree.joint_link[tree.joint_index([leg.knee, *leg.ankle][-1])], solids["hull_link"]]
+        dropped |= on_foot & stands_in & (on_foot & ~stands_in).any()
+    return dropped
+
+
+def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
+    if len(tree.joint_names) > MAX_JOINTS:
+        raise InputError(
+            f"{source}: it has {len(tree.joint_names)} movable joints. Fix some: the most is {MAX_JOINTS}."
+        )
+    meshes = repr([(mesh, file_digest(mesh)) for mesh in mesh_files(tree)])
+    key = digest(_CODE, tree.urdf.read_bytes(), meshes.encode())
+    solids = cached_arrays(key, lambda: fit_solids(tree))
+    layout = _layout(tree, solids)
+    profile = profile or discover(layout, source).model_copy(update={"anchored": source == "avatar"})
+    try:
+        solids = without(solids, _drawn_feet(tree, solids, profile))
+        layout = _layout(tree, solids)
+        anatomy = measure_anatomy(layout, profile)
+        chosen = {tree.joint_index(name): angle for name, angle in profile.rest.items()}
+        numbering = Numbering(layout, anatomy)
+        surveyed = cached_arrays(digest(key.encode(), repr(profile).encode()), lambda: survey(numbering, solids))
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    rest = surveyed["rest"]
+    rest[list(chosen)] = list(chosen.values())
+    return Robot(
+        **{field.name: getattr(tree, field.name) for field in fields(Tree)},
+        source=source,
+        profile=profile,
+        anatomy=anatomy,
+        layout=layout,
+        numbering=numbering,
+        rest=tree.with_mimics(np.clip(rest, tree.lower, tree.upper)),
+        solids=solids,
+        hull_pairs=surveyed["pairs"],
+        rest_gaps=surveyed["rest_gaps"],
+    )

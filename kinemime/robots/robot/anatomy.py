@@ -1,0 +1,249 @@
+"""Which joints and links of a robot are its trunk, head, arms and legs, and where their landmarks lie."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
+from kinemime.robots.robot.fingers import FIST, find_fingers
+from kinemime.robots.robot.profile import ArmProfile, LegProfile, Profile
+from kinemime.robots.robot.tree import Tree, transformed
+from kinemime.robots.robot.zero_pose import Layout, across, nearest_to_axes, normalized, snapped
+
+
+class Frame(NamedTuple):
+    """A place and three axes, fixed in a link."""
+
+    link: int
+    position: Array  # (3,)
+    axes: Array  # (3, 3), as columns
+
+    def place(self, link_poses: Array) -> Array:
+        return transformed(link_poses[..., self.link, :, :], self.position)
+
+    def rotation(self, link_poses: Array) -> Array:
+        return link_poses[..., self.link, :3, :3] @ self.axes
+
+
+class Finger(NamedTuple):
+    """A finger joint, which is at `base + gain * value` of one channel of its hand's fingers."""
+
+    joint: int
+    channel: int
+    base: float
+    gain: float
+
+
+@dataclass(frozen=True, eq=False)
+class Limb:
+    """An arm or a leg. For a leg, read hip, knee, ankle and foot."""
+
+    root_joints: tuple[int, ...]  # the shoulder's
+    hinge: int  # the elbow
+    end_joints: tuple[int, ...]  # the wrist's
+    flexion: float  # +1 or -1, the way that the hinge bends
+    root: Frame  # the shoulder
+    middle: Frame  # the elbow, in the forearm's link
+    end: Frame  # the wrist
+    # A hand: the palm's middle; x towards the fingers, z towards the thumb.
+    # A foot: the sole's middle; x towards the toes, z up.
+    tip: Frame
+    tip_size: Array  # (3,), the hand's or foot's extent along those axes
+    lengths: tuple[float, float]  # of the upper arm and the forearm
+    is_leg: bool
+    fingers: tuple[Finger, ...] = ()
+
+    @property
+    def joints(self) -> tuple[int, ...]:
+        return (*self.root_joints, self.hinge, *self.end_joints)
+
+    def landmarks(self, tree: Tree, link_poses: Array) -> tuple[Array, Array, Array]:
+        """Shoulder, elbow and wrist. A shoulder or wrist is the point nearest all its axes, wherever they are now."""
+
+        def centre(joints: tuple[int, ...], near: Frame) -> Array:
+            if self.is_leg:
+                return near.place(link_poses)
+            poses = link_poses[..., tree.joint_link[list(joints)], :, :]
+            axes = (poses[..., :3, :3] @ tree.axis[list(joints), :, None])[..., 0]
+            return nearest_to_axes(poses[..., :3, 3], axes, near.place(link_poses))
+
+        return (
+            centre(self.root_joints[-3:], self.root),
+            self.middle.place(link_poses),
+            centre(self.end_joints, self.end),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """Pelvis, torso and head have x forward, y left and z up in an upright robot. Pairs are (left, right)."""
+
+    base_axes: Array  # (3, 3): forward, left and up as columns, in the base link's frame
+    pelvis: Frame  # between the hips; on a robot without legs, the base
+    torso: Frame  # between the shoulders
+    head: Frame  # in the torso's link if there is no neck
+    trunk_joints: tuple[int, ...]  # from pelvis to torso
+    neck_joints: tuple[int, ...]
+    arms: tuple[Limb | None, Limb | None]
+    legs: tuple[Limb, ...]  # two or none
+    floating: bool  # whether the base moves with the performer
+
+    @property
+    def limbs(self) -> list[Limb]:
+        return [limb for limb in (*self.arms, *self.legs) if limb]
+
+
+def measure_anatomy(layout: Layout, profile: Profile) -> Anatomy:
+    tree = layout.tree
+    up = normalized(np.array(profile.up))
+    left = normalized(np.cross(up, profile.forward))
+    if not left.any():
+        raise InputError("`forward` and `up` must be two different directions.")
+    upright = np.column_stack([np.cross(left, up), left, up])
+    left_arm, right_arm = (
+        _arm(layout, arm, upright, side) if arm else None
+        for arm, side in ((profile.left_arm, 1), (profile.right_arm, -1))
+    )
+    arms = [arm for arm in (left_arm, right_arm) if arm]
+    legs = [_leg(layout, leg, upright) for leg in (profile.left_leg, profile.right_leg) if leg]
+    if not arms or len(legs) == 1:
+        raise InputError("A robot needs at least one arm, and both legs or none.")
+
+    def between(limbs: list[Limb]) -> Frame:
+        links = tree.parent[tree.joint_link[[limb.joints[0] for limb in limbs]]]
+        link = tree.body[np.flatnonzero(tree.carries[:, links].all(axis=1))[-1]]
+        return _frame(layout, link, np.mean([limb.root.place(layout.poses) for limb in limbs], axis=0), upright)
+
+    torso = between(arms)
+    pelvis = between(legs) if legs else Frame(0, np.zeros(3), upright)
+    on_the_way = tree.carries[:, torso.link] ^ tree.carries[:, pelvis.link]
+    turning = tree.free & ~tree.prismatic
+    trunk = [joint for joint in tree.link_joint[on_the_way].tolist() if joint >= 0 and turning[joint]]
+    neck = _in_a_row(tree, profile.neck)
+    used = [*trunk, *neck, *(joint for limb in (*arms, *legs) for joint in limb.joints)]
+    used += [finger.joint for arm in arms for finger in arm.fingers]
+    for joint in used:
+        if used.count(joint) > 1:
+            raise InputError(f"The joint {tree.joint_names[joint]!r} belongs to two parts. Name it once.")
+    head = _head(layout, tree.joint_link[neck[-1]] if neck else torso.link, torso, upright)
+    floating = bool(legs) and not profile.anchored
+    return Anatomy(upright, pelvis, torso, head, tuple(trunk), neck, (left_arm, right_arm), tuple(legs), floating)
+
+
+def _frame(layout: Layout, link: int, place: Array, axes: Array) -> Frame:
+    inverse = np.linalg.inv(layout.poses[link])
+    return Frame(int(link), transformed(inverse, place), inverse[:3, :3] @ axes)
+
+
+def _in_a_row(tree: Tree, names: list[str]) -> tuple[int, ...]:
+    joints = tuple(tree.joint_index(name) for name in names)
+    for place, joint in enumerate(joints):
+        if not tree.free[joint] or tree.prismatic[joint]:
+            raise InputError(f"The joint {names[place]!r} slides or mimics another. Name only joints that turn freely.")
+        if place and not tree.carries[tree.joint_link[joints[place - 1]], tree.joint_link[joint]]:
+            raise InputError(f"{names[place]!r} does not follow {names[place - 1]!r}. List joints from the trunk out.")
+    return joints
+
+
+def _head(layout: Layout, link: int, torso: Frame, upright: Array) -> Frame:
+    shoulders = torso.place(layout.poses)
+    points = (layout.points_of_body(link) - shoulders) @ upright
+    points = points[points[:, 2] > 0.3 * points[:, 2].max(initial=0)] if link == torso.link else points
+    middle = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.array([0, 0, 0.12 * layout.size])
+    return _frame(layout, link, shoulders + upright @ middle, upright)
+
+
+def _joint_places(layout: Layout, joints: tuple[int, ...], hinge: int) -> tuple[Array, Array, Array, Array]:
+    """Shoulder, elbow, wrist and the far end of the hand."""
+    places = layout.places
+    axes = layout.axes
+    ball = list(joints[:hinge][-3:])
+    beyond = list(joints[hinge + 1 :])
+    root = nearest_to_axes(places[ball], axes[ball], places[ball[min(1, len(ball) - 1)]])
+    middle = places[joints[hinge]]
+    axis = axes[joints[hinge]]
+    tip = layout.tip(joints[-1], middle)
+    reach = np.linalg.norm(tip - middle)
+    if any(layout.lever(joint, middle) > 0.3 * reach for joint in beyond):
+        end = nearest_to_axes(places[beyond], axes[beyond], places[beyond].mean(axis=0))
+    else:
+        # With no joint that bends there, the wrist is most of the way down the forearm.
+        end = nearest_to_axes(places[beyond], axes[beyond], middle + 0.75 * (tip - middle))
+    return root, middle + ((end - middle) @ axis) * axis, end, tip
+
+
+def _limb(layout: Layout, joints: tuple[int, ...], hinge: int, flexion: float, axes: Array, is_leg: bool) -> Limb:
+    links = layout.tree.joint_link[list(joints)]
+    root, middle, end, _ = _joint_places(layout, joints, hinge)
+    points = (layout.points_beyond(links[-1]) - end) @ axes
+    root_link = links[max(hinge - 3, 0)]
+    outboard = (end - root) @ axes[:, 1]
+    if is_leg and abs(outboard) > 0.03 * np.linalg.norm(end - root):
+        # A leg that hangs outboard of its hip's axes starts straight above its foot, or it would always lean in.
+        root = root + outboard * axes[:, 1]
+        root_link = links[hinge - 1]
+    if is_leg:
+        height = -points[:, 2].min()
+        points = points[points[:, 2] < 0.015 * layout.size - height]
+    else:
+        points = np.vstack([points[points[:, 0] >= 0], np.zeros(3)])
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    size = np.ptp(points, axis=0)
+    centre = np.array([centre[0], centre[1], -height]) if is_leg else np.array([0.45 * size[0], 0, 0])
+    lengths = float(np.linalg.norm(middle - root)), float(np.linalg.norm(end - middle))
+    if min(lengths) < 1e-3:
+        raise InputError(f"{layout.tree.joint_names[joints[hinge]]!r} is at the end of its limb. Name another joint.")
+    return Limb(
+        root_joints=joints[:hinge],
+        hinge=joints[hinge],
+        end_joints=joints[hinge + 1 :],
+        flexion=flexion,
+        root=_frame(layout, root_link, root, axes),
+        middle=_frame(layout, links[hinge], middle, axes),
+        end=_frame(layout, links[min(hinge + 1, len(links) - 1)], end, axes),
+        tip=_frame(layout, links[-1], end + axes @ centre, axes),
+        tip_size=size,
+        lengths=lengths,
+        is_leg=is_leg,
+    )
+
+
+def _flexion(layout: Layout, hinge: int, root: Array, middle: Array, end: Array, usual_way: Array) -> float:
+    swing = np.cross(layout.axes[hinge], middle - root) @ usual_way
+    return layout.flexion(hinge, root, end) or float(np.copysign(1, swing))
+
+
+def _arm(layout: Layout, arm: ArmProfile, upright: Array, side: float) -> Limb:
+    tree = layout.tree
+    joints = _in_a_row(tree, [*arm.shoulder, arm.elbow, *arm.wrist])
+    hinge = len(arm.shoulder)
+    root, middle, end, tip = _joint_places(layout, joints, hinge)
+    flexion = _flexion(layout, joints[hinge], root, middle, end, upright @ (1, 0, 0.3))
+    hand = layout.poses[tree.joint_link[joints[-1]], :3, :3]
+    forearm = normalized(end - middle)
+    is_hand = 0.01 < np.linalg.norm(tip - end) < 2 * np.linalg.norm(end - middle)
+    along = snapped(tip - end if is_hand else forearm, forearm[:, None], 30)
+    along = snapped(along, hand, 12) if arm.fingers_towards is None else normalized(hand @ arm.fingers_towards)
+    # At ease, as in a handshake, the thumb points the way that the elbow bends.
+    thumb = normalized(np.cross(flexion * layout.axes[joints[hinge]], along))
+    found, thumb = find_fingers(layout, tree.joint_link[joints[-1]], along, thumb, side)
+    thumb = thumb if arm.thumb_towards is None else hand @ arm.thumb_towards
+    thumb = normalized(across(thumb, along))
+    if not (along.any() and thumb.any()):
+        raise InputError("`fingers_towards` and `thumb_towards` must be two different directions.")
+    fingers = [
+        Finger(_in_a_row(tree, [name])[0], list(FIST).index(f.follows), f.open, (f.closed - f.open) / FIST[f.follows])
+        for name, f in (found if arm.fingers is None else arm.fingers).items()
+    ]
+    limb = _limb(layout, joints, hinge, flexion, np.column_stack([along, np.cross(thumb, along), thumb]), is_leg=False)
+    return replace(limb, fingers=tuple(fingers))
+
+
+def _leg(layout: Layout, leg: LegProfile, upright: Array) -> Limb:
+    joints = _in_a_row(layout.tree, [*leg.hip, leg.knee, *leg.ankle])
+    hinge = len(leg.hip)
+    root, middle, end, _ = _joint_places(layout, joints, hinge)
+    flexion = _flexion(layout, joints[hinge], root, middle, end, -upright[:, 0])
+    return _limb(layout, joints, hinge, flexion, upright, is_leg=True)

@@ -1,0 +1,46 @@
+"""Where generated URDFs and slow measurements of robots are kept between runs."""
+
+import hashlib
+import zipfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.files import whole_file
+from kinemime.common.folders import default_cache_folder, writable_folder
+
+Arrays = dict[str, NDArray]
+
+
+@cache
+def _folder() -> Path:
+    return writable_folder(default_cache_folder() / "robots")
+
+
+def digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:20]
+
+
+def cached_file(name: str, content: bytes) -> Path:
+    """A file with this name and content."""
+    path = _folder() / digest(content) / name
+    if not path.is_file() or path.read_bytes() != content:
+        with whole_file(path) as draft:
+            draft.write_bytes(content)
+    return path
+
+
+def cached_arrays(key: str, compute: Callable[[], Arrays]) -> Arrays:
+    """What `compute` gave the last time that it ran for this key."""
+    path = _folder() / f"{key}.npz"
+    try:
+        with np.load(path, allow_pickle=False) as stored:
+            return dict(stored)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        arrays = compute()
+    with whole_file(path) as draft:
+        np.savez(draft, allow_pickle=False, **arrays)
+    return arrays

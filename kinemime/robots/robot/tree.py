@@ -1,0 +1,137 @@
+"""A robot's links and joints, as its URDF gives them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kinemime.common.errors import UnknownNameError
+from kinemime.common.geometry import Array, Indices
+from kinemime.robots.robot.shapes import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Links come after their parents, the base first. Joints are the movable ones, in the URDF's order."""
+
+    name: str
+    urdf: Path
+
+    link_names: tuple[str, ...]
+    parent: Indices  # (links,), -1 for the base
+    origin: Array  # (links, 4, 4), each link's frame in its parent's, at zero
+    link_joint: Indices  # (links,), the joint that moves a link against its parent, or -1
+    mass: Array  # (links,), 0 where the URDF gives none
+    centre_of_mass: Array  # (links, 3), in the link's frame
+    inertia: Array  # (links, 3, 3), about the centre of mass, along the link's axes
+    shapes: tuple[Shape, ...]  # what to draw
+    collision_shapes: tuple[Shape, ...]
+
+    joint_names: tuple[str, ...]
+    joint_link: Indices  # (joints,), the link that each joint moves
+    axis: Array  # (joints, 3), unit vectors in that link's frame
+    prismatic: NDArray[np.bool_]
+    lower: Array  # infinite for a continuous joint
+    upper: Array
+    velocity: Array
+    effort: Array
+    # A joint is at `multiplier * leader + offset`. All but mimic joints lead themselves.
+    leader: Indices
+    multiplier: Array
+    offset: Array
+
+    notes: tuple[str, ...]  # what was assumed, in sentences for the user
+
+    def link_index(self, name: str) -> int:
+        if name not in self.link_names:
+            raise UnknownNameError("link", name, self.link_names)
+        return self.link_names.index(name)
+
+    def joint_index(self, name: str) -> int:
+        if name not in self.joint_names:
+            raise UnknownNameError("movable joint", name, self.joint_names)
+        return self.joint_names.index(name)
+
+    @cached_property
+    def free(self) -> NDArray[np.bool_]:
+        """Which joints mimic no other."""
+        return self.leader == np.arange(len(self.leader))
+
+    @cached_property
+    def carries(self) -> NDArray[np.bool_]:
+        """(links, links): whether the first link is the second, or lies between it and the base."""
+        carries = np.eye(len(self.parent), dtype=bool)
+        for link, parent in enumerate(self.parent[1:], start=1):
+            carries[:, link] |= carries[:, parent]
+        return carries
+
+    @cached_property
+    def body(self) -> Indices:
+        """For each link, the first link of the rigid body that fixed joints make it a part of."""
+        body = np.arange(len(self.parent))
+        for link in np.flatnonzero(self.link_joint < 0)[1:]:
+            body[link] = body[self.parent[link]]
+        return body
+
+    def with_mimics(self, joint_pos: Array) -> Array:
+        """(..., joints) positions, with each mimic joint where its leader puts it."""
+        return joint_pos[..., self.leader] * self.multiplier + self.offset
+
+    def link_poses(
+        self, joint_pos: ArrayLike, root_pos: ArrayLike | None = None, root_wxyz: ArrayLike | None = None
+    ) -> Array:
+        """(..., links, 4, 4) frames for (..., joints) positions: in the world, or with no root in the base link's."""
+        joint_pos = np.asarray(joint_pos, np.float64)
+        poses = np.zeros((len(self.parent), *joint_pos.shape[:-1], 4, 4))
+        poses[0] = np.eye(4)
+        if root_pos is not None:
+            poses[0, ..., :3, 3] = root_pos
+        if root_wxyz is not None:
+            poses[0, ..., :3, :3] = matrix_from_wxyz(root_wxyz)
+        slides = np.where(self.prismatic, joint_pos, 0.0)
+        first = np.sin(joint_pos - slides) + slides
+        second = 1 - np.cos(joint_pos - slides)
+        for link in range(1, len(poses)):
+            local = self.origin[link]
+            joint = self.link_joint[link]
+            if joint >= 0:
+                once, twice = self._generators[joint]
+                local = local + first[..., joint, None, None] * once + second[..., joint, None, None] * twice
+            np.matmul(poses[self.parent[link]], local, out=poses[link])
+        return np.moveaxis(poses, 0, -3)
+
+    @cached_property
+    def _generators(self) -> Array:
+        """The two matrices of Rodrigues' formula for each joint, in the parent link's frame."""
+        twist = np.zeros((len(self.axis), 4, 4))
+        twist[:, :3, :3] = np.cross(np.eye(3), self.axis[:, None]) * ~self.prismatic[:, None, None]
+        twist[:, :3, 3] = self.axis * self.prismatic[:, None]
+        once = self.origin[self.joint_link] @ twist
+        return np.stack([once, once @ twist], axis=1)
+
+
+def matrix_from_wxyz(wxyz: ArrayLike) -> Array:
+    """(..., 3, 3) rotations."""
+    wxyz = np.asarray(wxyz, np.float64)
+    wxyz = wxyz / np.linalg.norm(wxyz, axis=-1, keepdims=True)
+    skew = np.cross(np.eye(3), wxyz[..., None, 1:])
+    return np.eye(3) + 2 * wxyz[..., 0, None, None] * skew + 2 * skew @ skew
+
+
+def wxyz_from_matrix(matrix: Array) -> Array:
+    """(..., 4) quaternions with w >= 0."""
+    trace = np.trace(matrix, axis1=-2, axis2=-1)
+    outer = np.empty((*trace.shape, 4, 4))
+    outer[..., 0, 0] = 1 + trace
+    outer[..., 0, 1:] = outer[..., 1:, 0] = matrix[..., (2, 0, 1), (1, 2, 0)] - matrix[..., (1, 2, 0), (2, 0, 1)]
+    outer[..., 1:, 1:] = matrix + np.swapaxes(matrix, -1, -2) + (1 - trace)[..., None, None] * np.eye(3)
+    largest = np.diagonal(outer, axis1=-2, axis2=-1).argmax(axis=-1)
+    wxyz = np.take_along_axis(outer, largest[..., None, None], axis=-2)[..., 0, :]
+    return wxyz / np.copysign(np.linalg.norm(wxyz, axis=-1, keepdims=True), wxyz[..., :1])
+
+
+def transformed(pose: Array, points: ArrayLike) -> Array:
+    """(..., 3) points, from the frames of (..., 4, 4) poses into the frame that those are given in."""
+    return (pose[..., :3, :3] @ np.asarray(points, np.float64)[..., None])[..., 0] + pose[..., :3, 3]

@@ -1,0 +1,84 @@
+"""Where a robot's joints and solids lie with every joint at zero, in the base link's frame."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kinemime.common.geometry import Array, Indices
+from kinemime.robots.robot.tree import Tree, transformed
+
+
+def normalized(vector: Array) -> Array:
+    return vector / np.maximum(np.linalg.norm(vector, axis=-1, keepdims=True), 1e-12)
+
+
+def across(vector: Array, axis: Array) -> Array:
+    """The part of a vector that is square to a unit axis."""
+    return vector - (vector @ axis)[..., None] * axis
+
+
+def snapped(direction: Array, axes: Array, within_degrees: float) -> Array:
+    """The nearest of the columns of `axes` or their opposites, if that is near; otherwise the direction itself."""
+    cosines = normalized(direction) @ axes
+    best = np.abs(cosines).argmax()
+    near = abs(cosines[best]) > np.cos(np.radians(within_degrees))
+    return axes[:, best] * np.sign(cosines[best]) if near else normalized(direction)
+
+
+class Layout:
+    def __init__(self, tree: Tree, outline: Array, outline_link: Indices) -> None:
+        """`outline` holds points on the robot's surface, each in the frame of its `outline_link`."""
+        self.tree = tree
+        self.poses = tree.link_poses(np.zeros(len(tree.joint_names)))
+        self.places = self.poses[tree.joint_link, :3, 3]
+        self.axes = (self.poses[tree.joint_link, :3, :3] @ tree.axis[..., None])[..., 0]
+        self._outline = transformed(self.poses[outline_link], outline)
+        self._outline_link = outline_link
+
+    @cached_property
+    def size(self) -> float:
+        return float(np.linalg.norm(np.ptp(self.points_beyond(0), axis=0)))
+
+    def points_beyond(self, link: int) -> Array:
+        """The surface of a link and of all that it carries; where they have none, their frames and centres of mass."""
+        carried = self.tree.carries[link]
+        surface = self._outline[carried[self._outline_link]]
+        frames = self.poses[carried]
+        inside = np.vstack([frames[:, :3, 3], transformed(frames, 2 * self.tree.centre_of_mass[carried])])
+        return surface if len(surface) else inside
+
+    def points_of_body(self, link: int) -> Array:
+        return self._outline[self.tree.body[self._outline_link] == self.tree.body[link]]
+
+    def tip(self, joint: int, seen_from: Array) -> Array:
+        """The middle of the far end of what a joint moves."""
+        points = self.points_beyond(self.tree.joint_link[joint])
+        distance = np.linalg.norm(points - seen_from, axis=1)
+        far = points[distance >= distance.max() - 0.15 * np.ptp(distance)]
+        return (far.min(axis=0) + far.max(axis=0)) / 2
+
+    def lever(self, joint: int, point: Array) -> float:
+        """How far a point lies from a joint's axis."""
+        return float(np.linalg.norm(across(point - self.places[joint], self.axes[joint])))
+
+    def flexion(self, hinge: int, root: Array, tip: Array) -> float:
+        """+1 or -1: the way that an elbow or knee turns further from straight."""
+        axis = self.axes[hinge]
+        place = self.places[hinge]
+        before = across(place - root, axis)
+        after = across(tip - place, axis)
+        bend_at_zero = np.arctan2(np.cross(before, after) @ axis, before @ after)
+        lower, upper = np.clip((self.tree.lower[hinge], self.tree.upper[hinge]), -np.pi, np.pi)
+        middle = bend_at_zero + (lower + upper) / 2
+        return float(np.sign(middle)) if abs(middle) > 0.1 else 0.0
+
+
+def nearest_to_axes(places: Array, axes: Array, near: Array) -> Array:
+    """The point nearest all of (..., lines, 3) lines. Where they leave it open, `near` settles it."""
+    projections = np.eye(3) - axes[..., :, None] * axes[..., None, :]
+    pull = (projections @ (places - near[..., None, :])[..., None]).sum(axis=-3)
+    return near + np.linalg.solve(projections.sum(axis=-3) + SETTLING * np.eye(3), pull)[..., 0]
+
+
+# The weight of `near` against one axis.
+SETTLING = 1e-3

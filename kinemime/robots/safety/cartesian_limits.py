@@ -1,0 +1,144 @@
+"""What the commanded pose means in space: how fast the hands move, which gaps are closing, and what gravity takes."""
+
+from kinemime.common.geometry import Array, Vector, add, cross, dot, length, scaled, subtract
+from kinemime.common.jit import inner
+from kinemime.robots.dynamics.spatial import GRAVITY
+from kinemime.robots.robot.forward_kinematics import on_body, place_bodies, place_of, sweep
+from kinemime.robots.robot.gjk import measure_gap, note_travel
+from kinemime.robots.robot.solver_records import Record, put, vector
+from kinemime.robots.safety.governor_records import MAX_GAP_ROWS
+
+# A gap closes no faster than would use up its room in this many braking times. Braking takes half of one.
+_RESERVE = 1.2
+_CANCELLING = 0.03
+
+
+@inner
+def place(governor: Record, measured: Array, is_fresh: bool) -> None:
+    """Joints that are not commanded stand where they were measured."""
+    mechanism = governor.mechanism
+    for index in range(governor.sensed_count if is_fresh else 0):
+        mechanism.angles[governor.sensed[index, 1]] = measured[governor.sensed[index, 0]]
+    for index in range(governor.joint_count):
+        joint = governor.joints[index]
+        if joint.variable >= 0:
+            mechanism.angles[joint.variable] = joint.position
+    place_bodies(mechanism, 1, mechanism.body_count)
+    for index in range(governor.hand_count):
+        hand = governor.hands[index]
+        point = governor.hand_points[index]
+        hand.count = 0
+        _add_terms(governor, hand, point.body, 0, place_of(mechanism, point), (0.0, 0.0, 0.0))
+        for term in range(hand.count):
+            hand.terms[term].rate = length(vector(hand.terms[term].sweep))
+
+
+@inner
+def _add_terms(governor: Record, row: Record, index: int, top: int, at: Vector, normal: Vector) -> None:
+    while index != top:
+        body = governor.mechanism.bodies[index]
+        if governor.loads[index].joint >= 0:
+            term = row.terms[row.count]
+            moves = sweep(body, at)
+            term.joint = governor.loads[index].joint
+            term.rate = dot(moves, normal)
+            put(term.sweep, moves)
+            row.count += 1
+        index = body.parent
+
+
+@inner
+def find_gaps(governor: Record) -> None:
+    """Makes a row for each gap that may need braking."""
+    mechanism = governor.mechanism
+    seconds = _RESERVE * governor.braking_seconds
+    note_travel(mechanism)
+    governor.row_count = 0
+    governor.is_crowded = 0
+    ahead = seconds / (governor.period * governor.look_every)
+    for index in range(mechanism.pair_count):
+        first = mechanism.pair_hulls[index, 0]
+        second = mechanism.pair_hulls[index, 1]
+        travel = mechanism.travel[first] + mechanism.travel[second]
+        mechanism.slack[index] -= travel
+        watch = governor.watch + ahead * travel
+        if mechanism.slack[index] > watch:
+            continue
+        pair = mechanism.pairs[index]
+        room = mechanism.slack[index] = measure_gap(mechanism, index, pair.clearance + watch) - pair.clearance
+        if room > watch:
+            continue
+        if governor.row_count == MAX_GAP_ROWS:
+            governor.is_crowded = 1
+            continue
+        one = mechanism.hulls[first].body
+        other = mechanism.hulls[second].body
+        shared = one
+        below = other
+        while shared != below:
+            shared, below = mechanism.bodies[max(shared, below)].parent, min(shared, below)
+        row = governor.rows[governor.row_count]
+        normal = vector(pair.normal)
+        row.count = 0
+        row.bound = -room / seconds
+        row.is_own = index < governor.own_pairs
+        _add_terms(governor, row, one, shared, vector(pair.witness), normal)
+        _add_terms(governor, row, other, shared, vector(pair.witness), scaled(normal, -1.0))
+        if room < governor.watch - 2 * seconds * min(opening(governor, row, 0.0, 0.0), 0.0):
+            governor.row_count += 1
+
+
+@inner
+def carry_gaps(governor: Record) -> None:
+    """Between two looks, each gap changes as its row says."""
+    for index in range(governor.row_count):
+        row = governor.rows[index]
+        row.bound -= opening(governor, row, 0.0, 0.0) * governor.period / (_RESERVE * governor.braking_seconds)
+
+
+@inner
+def _rate(joint: Record, wished: float, following: float) -> float:
+    return joint.velocity + wished * (joint.wish - joint.velocity) + following * (joint.next - joint.velocity)
+
+
+@inner
+def opening(governor: Record, row: Record, wished: float, following: float) -> float:
+    """How fast a gap opens: at the joints' last velocities, or with a 1 at their `wish` or their `next`."""
+    total = 0.0
+    for index in range(row.count):
+        total += row.terms[index].rate * _rate(governor.joints[row.terms[index].joint], wished, following)
+    return total
+
+
+@inner
+def hand_speed(governor: Record, hand: Record, wished: float, following: float) -> float:
+    """With a little for the joints' parts in it one by one: those that cancel now may not by the end of a braking."""
+    total = (0.0, 0.0, 0.0)
+    parts = 0.0
+    for index in range(hand.count):
+        term = hand.terms[index]
+        rate = _rate(governor.joints[term.joint], wished, following)
+        total = add(total, scaled(vector(term.sweep), rate))
+        parts = parts + abs(rate) * term.rate
+    return length(total) + _CANCELLING * parts
+
+
+@inner
+def weigh(governor: Record, gravity: Array) -> None:
+    """The torques that hold the pose, with the hips upright and fixed."""
+    mechanism = governor.mechanism
+    for index in range(mechanism.body_count):
+        load = governor.loads[index]
+        load.carried = load.mass
+        put(load.moment, scaled(on_body(mechanism.bodies[index], vector(load.centre)), load.mass))
+    for index in range(mechanism.body_count - 1, 0, -1):
+        load = governor.loads[index]
+        parent = governor.loads[mechanism.bodies[index].parent]
+        parent.carried += load.carried
+        put(parent.moment, add(vector(parent.moment), vector(load.moment)))
+    for index in range(governor.joint_count):
+        body = mechanism.bodies[governor.joints[index].body]
+        load = governor.loads[governor.joints[index].body]
+        axis = vector(body.turned_axis)
+        lever = subtract(vector(load.moment), scaled(vector(body.position), load.carried))
+        gravity[index] = GRAVITY * (axis[2] * load.carried if body.slides else cross(axis, lever)[2])

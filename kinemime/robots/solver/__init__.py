@@ -1,1 +1,0 @@
-"""The compiled retargeter: its state, its tasks, and the step that solves them."""

@@ -1,0 +1,95 @@
+"""What a client can ask of a job, and what it is told."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Discriminator, Field, Tag, TypeAdapter
+
+from kinemime.pipeline.formats.writers.writer_table import WRITERS
+from kinemime.service.choices import Asked, Id, Imitation, Name
+from kinemime.service.storage.library_versions import USUAL
+
+_FORMAT = Field(json_schema_extra={"examples": list(WRITERS)}, max_length=20)
+Formats = Annotated[list[Annotated[str, _FORMAT]], Field(max_length=50, description="Endings, such as .joints.csv")]
+_INPUT = Field(default=None, max_length=200, description="Which of the upload's inputs; by default the first.")
+
+
+class Convert(Imitation):
+    """Converts one input of an upload, or a stored score. A score is always among the outputs."""
+
+    kind: Literal["convert"] = "convert"
+    upload: Id | None = None
+    input: str | None = _INPUT
+    score: Id | None = None
+    formats: Formats = [".joints.csv"]
+    library: Id | None = None
+    stiffness: Id | None = Field(default=None, description="An arm stiffness calibration.")
+    take: Name | None = Field(default=None, description="Which of a file's animations or people.")
+    input_fps: float | None = Field(
+        default=None, gt=0.01, lt=1e5, description="If the input states none, or a wrong one."
+    )
+    fps: float | None = Field(default=None, gt=0, le=2000)
+    speed: float = Field(default=1.0, ge=0.01, le=100)
+    retime: bool = False
+    simulate: bool = False
+
+
+class Learn(Asked):
+    """Learns from all of an upload's inputs, into a library."""
+
+    kind: Literal["learn"]
+    upload: Id
+    gesture: Name | None = Field(
+        default=None, description="What they show. Left out, primitives are discovered in them."
+    )
+    library: Id = USUAL
+
+
+class Recognize(Asked):
+    """Says what one input shows, and when."""
+
+    kind: Literal["recognize"]
+    upload: Id
+    input: str | None = _INPUT
+    library: Id | None = "starter"
+    closed_set: bool = False
+
+
+class MoreFormats(Asked):
+    formats: Formats
+
+
+Order = Annotated[
+    Annotated[Convert, Tag("convert")] | Annotated[Learn, Tag("learn")] | Annotated[Recognize, Tag("recognize")],
+    Discriminator(
+        lambda order: str(order.get("kind", "convert")) if isinstance(order, dict) else getattr(order, "kind", None)
+    ),
+]
+ORDER: TypeAdapter[Order] = TypeAdapter(Order)
+
+
+class Stage(BaseModel):
+    stage: str
+    done: float
+    total: float | None
+
+
+class Output(BaseModel):
+    format: str
+    name: str
+    bytes: int
+    url: str
+
+
+class Job(BaseModel):
+    id: str
+    name: str
+    created: str
+    kind: Literal["convert", "learn", "recognize"]
+    state: Literal["queued", "running", "done", "failed", "cancelled"]
+    progress: Stage | None = None
+    error: str | None = None
+    robot: str | None = None
+    formats: list[str] = Field(default=[], description="Those that were asked for.")
+    outputs: list[Output] = []
+    score: str | None = Field(default=None, description="The id of the score that it made.")
+    result: dict[str, Any] | None = None

@@ -1,0 +1,70 @@
+"""From what a client sends to a picture or a pose."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import ValidationError
+
+from kinemime.common.errors import InputError, UnknownNameError
+from kinemime.motion.body import JOINTS, MAIN_JOINTS, ORIENTATION_POINTS, Pose
+from kinemime.service.choices import first_fault
+from kinemime.service.limits import LIMITS
+from kinemime.service.streams import commands
+
+_PICTURE_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"RIFF")
+_ROWS = {joint: row for row, joint in enumerate(JOINTS)}
+_NOBODY = np.tile((np.nan, np.nan, np.nan, 0.0), (len(JOINTS), 1))
+_SHORTEST_STEP, _SMALLEST_SIDE, _FURTHEST = 1e-3, 32, 1e6  # seconds, pixels, metres
+
+
+class Clock:
+    """Times as the client states them; where it states none, as they arrive."""
+
+    def __init__(self) -> None:
+        self._last = -math.inf
+        self._arrived = 0.0
+
+    def time_of(self, stated: float | None, arrived: float) -> float:
+        if stated is None:
+            stated = self._last + max(arrived - self._arrived, _SHORTEST_STEP) if self._arrived else 0.0
+        elif stated < self._last + _SHORTEST_STEP / 2:
+            raise InputError(
+                f"Times must rise by a millisecond or more, but {stated} came after {self._last}. "
+                "To start over, open the stream again."
+            )
+        self._last = stated
+        self._arrived = arrived
+        return stated
+
+
+def picture_from(content: bytes) -> NDArray[np.uint8]:
+    try:
+        is_known = content.startswith(_PICTURE_STARTS)
+        image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) if is_known else None
+    except cv2.error:  # raised from the header alone; see `StreamPool.start`
+        raise InputError(
+            f"A frame may have {LIMITS.frame_pixels:,} pixels. Scale it down; 640 by 480 will do."
+        ) from None
+    if image is None or min(image.shape[:2]) < _SMALLEST_SIDE or max(image.shape) > 8192:
+        raise InputError(f"A frame must be a whole JPEG, PNG or WebP, of {_SMALLEST_SIDE} to 8192 pixels a side.")
+    return np.asarray(image, np.uint8)
+
+
+def pose_from(text: str, clock: Clock, arrived: float) -> Pose:
+    try:
+        message = commands.Pose.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(first_fault(error.errors())) from None
+    rows = []
+    numbers = list[float | None]()
+    for joint, point in message.joints.items():
+        if joint not in _ROWS:
+            raise UnknownNameError("joint", joint[:40], (*MAIN_JOINTS, *ORIENTATION_POINTS, "left_index_tip and so on"))
+        if point and None not in point and math.hypot(*point) < _FURTHEST:  # type: ignore[arg-type]
+            rows.append(_ROWS[joint])
+            numbers += point if len(point) == 4 else (*point, 1.0)
+    table = _NOBODY.copy()
+    table[rows] = np.array(numbers).reshape(-1, 4)
+    return Pose(clock.time_of(message.time, arrived), JOINTS, table[:, :3].copy(), np.minimum(table[:, 3], 1.0))

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from kinemime.pipeline.tracking.frame_skipping import find_in_leaps
+from kinemime.pipeline.tracking.networks import gpu
+from kinemime.pipeline.tracking.networks import landmarks as marks
+from kinemime.pipeline.tracking.networks.landmarks import Landmarks
+from kinemime.pipeline.tracking.networks.model_files import BODY, converted_model, original_model
+from kinemime.pipeline.tracking.networks.roi import Region
+from kinemime.pipeline.tracking.networks.runtime import open_session
+from kinemime.pipeline.tracking.networks.tflite_graph import to_onnx
+from kinemime.pipeline.video_source import Frame
+from tests.pipeline.tracking.scenes import FRONT, frames_of, need_models, raising_right_hand
+
+
+class Oracle:
+    """A finder that knows where the wrist is, and who is there."""
+
+    def __init__(self, wrist, performer=lambda time: 0):
+        self.wrist, self.performer, self.looks, self.may_leap = wrist, performer, 0, False
+
+    def look_again(self, frame, guess=None):
+        self.looks += 1
+        landmarks = np.ones((marks.COUNT, marks.COLUMNS))
+        landmarks[marks.WRIST[0], 0] = self.wrist(frame.time)
+        return Landmarks(frame.time, frame.size, landmarks, self.performer(frame.time), region=Region(0, 0, 256, 0))
+
+    def find(self, frame):
+        self.may_leap = True
+        return self.look_again(frame)
+
+
+def leap(finder, times, threads=1, every_frame=False):
+    frames = (Frame(time, np.zeros((2, 2, 3), np.uint8), 0.0) for time in times)
+    findings = list(find_in_leaps(finder, frames, threads, every_frame))
+    assert [frame.time for frame, _ in findings] == list(times)
+    return [found for _, found in findings]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_frame_is_far_off_at_any_rate_or_speed(seed):
+    random = np.random.default_rng(seed)
+    times = np.cumsum(random.uniform(0.5, 1.5, 200) / random.choice([15, 24, 30, 60, 240]))
+    rate = 2 * np.pi * random.uniform(0.2, 4)
+    finder = Oracle(lambda time: 40 * np.sin(rate * time))
+    wrists = [found.landmarks[marks.WRIST[0], 0] for found in leap(finder, times, threads=1 + seed % 2)]
+    assert np.abs(wrists - finder.wrist(times)).max() < 6
+
+
+def test_steady_movement_needs_half_the_looks_unless_every_frame_is_asked_for():
+    times, some, every = np.arange(101) / 30, Oracle(lambda time: 200 * time), Oracle(lambda time: 200 * time)
+    leap(some, times), leap(every, times, every_frame=True)
+    assert (some.looks, every.looks) == (52, 101)
+
+
+def test_nobody_is_made_up_between_two_people():
+    founds = leap(Oracle(lambda time: 0, performer=lambda time: int(time > 0.11)), np.arange(7) / 30)
+    assert [found and found.performer for found in founds] == [0, 0, 0, None, 1, 1, 1]
+
+
+def test_the_trimmed_network_agrees_with_the_whole_one():
+    need_models()
+    whole = open_session(to_onnx(original_model(BODY), BODY.outputs, BODY.darkest), 1)
+    trimmed = open_session(converted_model(BODY, floats=True), 1)
+    picture = Region(320, 250, 360, 0).cut(next(frames_of(FRONT, (raising_right_hand(), "navy"))).image_bgr, 256)
+    rows = [
+        session.run(None, {"picture": picture[None, rim : 256 - rim, rim : 256 - rim].copy()})[0].reshape(-1, 5)
+        for session, rim in ((whole, 0), (trimmed, BODY.rim))
+    ]
+    assert np.hypot(*(rows[0] - rows[1])[:33, :2].T).mean() < 1.5
+
+
+def test_a_gpu_that_cannot_be_used_leaves_the_work_to_the_processor(monkeypatch):
+    need_models()
+    monkeypatch.setattr(gpu, "_gpus", lambda: ["a card with no driver"])
+    assert gpu.quickest_session(BODY, 1).get_providers() == ["CPUExecutionProvider"]
