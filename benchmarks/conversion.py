@@ -18,8 +18,9 @@ from benchmarks.long_takes import split_bvh, there_and_back, write_bvh
 from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.convert.conversion import convert
-from kinemime.pipeline.convert.take import Settings, Take
-from kinemime.pipeline.formats.hints import ReadOptions
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
+from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.readers.c3d import read_markers
 from kinemime.pipeline.formats.readers.reader_table import load
 

@@ -11,7 +11,8 @@ from .pipeline.calibrate.cameras import calibrate_camera as calibrate_camera
 from .pipeline.calibrate.performers import calibrate_performer as calibrate_performer
 from .pipeline.calibrate.sway import calibrate_balance as calibrate_balance
 from .pipeline.convert.conversion import convert_file as convert_file
-from .pipeline.convert.stiffening import stiffen as stiffen
+from .pipeline.convert.notebook import show as show
+from .pipeline.convert.stiffness_profiles import stiffen as stiffen
 from .pipeline.formats.readers.reader_table import load as load
 from .pipeline.learn.from_files import learn as learn
 from .pipeline.learn.from_files import teach as teach
@@ -20,7 +21,6 @@ from .pipeline.live.loop import run_live as run_live
 from .pipeline.live.playback import play_in_real_time as play_in_real_time
 from .pipeline.performance import perform as perform
 from .pipeline.reports.comparison import compare_motions as compare_motions
-from .pipeline.reports.notebook import show as show
 from .pipeline.tracking.video import track_video as track_video
 from .primitives.cue import Cue as Cue
 from .primitives.learned.library import Library as Library

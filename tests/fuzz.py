@@ -19,8 +19,8 @@ import numpy as np
 
 from kinemime import InputError, Library, Robot, Score, calibrate_balance, load, transcribe
 from kinemime.motion.mannequin import figure_motion
-from kinemime.pipeline.formats.readers.npz import write_npz
 from kinemime.pipeline.formats.writers.joint_table import write_joint_table
+from kinemime.pipeline.formats.writers.npz_writer import write_npz
 from kinemime.pipeline.performance import perform
 from kinemime.primitives.learned.performing import score_of
 from kinemime.primitives.player import play

@@ -28,9 +28,10 @@ def compare(
 ) -> None:
     """Say how alike two motions are, limb by limb, and where they differ."""
     from kinemime.common.outputs import output_file
-    from kinemime.pipeline.convert.take import Settings, Take, take_name
+    from kinemime.pipeline.convert.settings import Settings
+    from kinemime.pipeline.convert.take import Take, take_name
+    from kinemime.pipeline.convert.take_report import compare_takes
     from kinemime.pipeline.reports.take_page import headline_numbers, seconds
-    from kinemime.pipeline.reports.take_report import compare_takes
     from kinemime.pipeline.reports.verdict import spoken
 
     usual = Path(f"{take_name(first)}_and_{take_name(second)}.report.html")

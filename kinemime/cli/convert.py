@@ -40,7 +40,7 @@ from kinemime.common.errors import InputError
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 
 if TYPE_CHECKING:
-    from kinemime.pipeline.convert.take import Settings
+    from kinemime.pipeline.convert.settings import Settings
 
 OUTPUT_HELP = (
     "The ending picks the format: .pose.csv, .bvh, .score.json, .joints.csv, .npz, .unitree.csv, .gmr.pkl, .mcap, "
@@ -97,7 +97,7 @@ def convert(
     as_json: JsonOption = False,
 ) -> None:
     """Convert any motion file or video, through a score, to a robot's motion."""
-    from kinemime.pipeline.convert.take import Settings
+    from kinemime.pipeline.convert.settings import Settings
 
     # `convert 02.asf 02_01.amc` is one take, and a shell's `*` brings in skeletons that the takes find themselves.
     skeletons = [path for path in inputs if path.suffix.lower() == ".asf"]
@@ -140,8 +140,8 @@ def convert(
 
 def convert_one(source: Path, outputs: list[Path], settings: "Settings", report: bool, as_json: bool) -> None:
     from kinemime.pipeline.convert import conversion
+    from kinemime.pipeline.convert.output_formats import REPORT, ending_of
     from kinemime.pipeline.convert.take import Take
-    from kinemime.pipeline.formats.writers.writer_table import REPORT, ending_of
 
     if report and REPORT not in map(ending_of, outputs):
         outputs = [*outputs, outputs[0].with_name(outputs[0].name[: -len(ending_of(outputs[0]))] + REPORT)]
@@ -166,7 +166,7 @@ def _convert_many(
     as_json: bool,
 ) -> None:
     from kinemime.pipeline.convert.batch import convert_batch, convert_to_dataset
-    from kinemime.pipeline.formats.writers.writer_table import REPORT, WRITERS, ending_named
+    from kinemime.pipeline.convert.output_formats import REPORT, WRITERS, ending_named
 
     folder = outputs[0]
     name = outputs[0].name.lower()

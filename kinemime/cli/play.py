@@ -35,7 +35,7 @@ from kinemime.common.errors import InputError
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
-    from kinemime.pipeline.convert.take import Settings
+    from kinemime.pipeline.convert.settings import Settings
     from kinemime.robots.drivers.choice import DriverChoice
 
 
@@ -75,7 +75,7 @@ def play(
     as_json: JsonOption = False,
 ) -> None:
     """Perform a score or a learned primitive: into files with -o, or else in real time on the driver."""
-    from kinemime.pipeline.convert.take import Settings
+    from kinemime.pipeline.convert.settings import Settings
     from kinemime.primitives.learned.performing import PlayOptions
     from kinemime.robots.drivers.choice import DriverChoice
 

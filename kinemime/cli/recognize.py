@@ -25,7 +25,7 @@ def recognize(
     """Say what each input shows, and when. Without a library, activities get made-up names."""
     from kinemime.common.outputs import output_file
     from kinemime.pipeline.formats.readers.reader_table import (
-        USUAL_TRACKER,
+        DEFAULT_TRACKER,
         check_reading_options,
         load,
         load_one_of_many,
@@ -40,7 +40,7 @@ def recognize(
     files = [file for path in inputs for file in (recordings_in(path) if path.is_dir() else [path])]
     if not files:
         raise InputError(f"{inputs[0]}: There is no motion file or video in this folder.")
-    if tracker != USUAL_TRACKER:
+    if tracker != DEFAULT_TRACKER:
         check_reading_options(files, ["tracker"])
     failed = False
     page = None

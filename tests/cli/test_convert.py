@@ -9,9 +9,10 @@ import pytest
 from kinemime.common.errors import InputError
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.convert.conversion import convert
-from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.convert.output_formats import WRITERS
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.readers.reader_table import load
-from kinemime.pipeline.formats.writers.writer_table import WRITERS
 from tests.pipeline.formats.recordings import Recording, save_bvh
 
 

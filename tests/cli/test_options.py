@@ -15,9 +15,10 @@ from kinemime.common.errors import InputError
 from kinemime.common.outputs import _content
 from kinemime.pipeline.convert.batch import convert_batch
 from kinemime.pipeline.convert.option_scopes import SCOPES, check_settings
-from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.convert.output_formats import WRITERS
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.readers.reader_table import READERS
-from kinemime.pipeline.formats.writers.writer_table import WRITERS
 from kinemime.robots.balance.balance_settings import BalanceSettings
 from kinemime.robots.conditions import Conditions
 from tests.pipeline.formats.recordings import SAVERS, Recording

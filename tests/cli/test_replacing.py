@@ -11,7 +11,7 @@ from kinemime import Library, Performer, Score, convert_file, teach
 from kinemime.cli.main import app
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.pipeline.convert.batch import convert_batch
-from kinemime.pipeline.convert.take import Settings
+from kinemime.pipeline.convert.settings import Settings
 from tests.disks import files_of_at_most
 from tests.gestures import gesture, learned, save
 from tests.pipeline.formats.recordings import Recording, save_bvh

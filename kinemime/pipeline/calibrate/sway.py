@@ -12,7 +12,7 @@ from kinemime.calibration.balance.sway_fit import Fit, Model, polish
 from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, guess
 from kinemime.common.errors import InputError, UnknownNameError
 from kinemime.common.geometry import Array
-from kinemime.pipeline.formats.hints import BadFileError
+from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.readers.sway_table import read_sway, sway_options
 from kinemime.pipeline.formats.text.tables import write_table
 from kinemime.pipeline.tracking.networks.runtime import open_session

@@ -16,12 +16,13 @@ from kinemime.common.progress import Progress, no_progress
 from kinemime.common.worker_pool import run_here, run_on_dask
 from kinemime.pipeline.convert.conversion import Converted, Drafting, check_folder, check_outputs, convert, drafted
 from kinemime.pipeline.convert.option_scopes import check_settings, settings_for
+from kinemime.pipeline.convert.output_formats import REPORT, WRITERS, ending_of
 from kinemime.pipeline.convert.recipes import recipe
-from kinemime.pipeline.convert.take import Settings, Take, take_name
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take, take_name
 from kinemime.pipeline.formats.readers.npz import read_robot_motion
 from kinemime.pipeline.formats.readers.reader_table import READERS
 from kinemime.pipeline.formats.writers.lerobot import write_lerobot
-from kinemime.pipeline.formats.writers.writer_table import REPORT, WRITERS, ending_of
 from kinemime.pipeline.reports.pages.markup import page_summary
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.robots.robot.robot_files import robot_files

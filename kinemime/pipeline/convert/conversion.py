@@ -12,9 +12,10 @@ from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.outputs import output_file
 from kinemime.motion.body import Motion
 from kinemime.pipeline.convert.option_scopes import check_settings
-from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.convert.output_formats import WRITERS, ending_of
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.readers.reader_table import check_readable
-from kinemime.pipeline.formats.writers.writer_table import WRITERS, ending_of
 from kinemime.primitives.score.score import Score
 
 Drafting = Callable[[Take, Path], AbstractContextManager[Path]]  # gives the path at which to write an output

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 
 from kinemime.common.errors import InputError
-from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.convert.output_formats import WRITERS
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.readers.reader_table import READING_OPTIONS
-from kinemime.pipeline.formats.writers.writer_table import WRITERS
 
 
 @dataclass(frozen=True)

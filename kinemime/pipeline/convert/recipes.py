@@ -7,9 +7,9 @@ from pathlib import Path
 
 from kinemime.common.digests import file_digest, text_digest
 from kinemime.pipeline.convert.option_scopes import settings_for
+from kinemime.pipeline.convert.output_formats import ending_of
 from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.readers.reader_table import companions
-from kinemime.pipeline.formats.writers.writer_table import ending_of
 from kinemime.robots.drivers.choice import simulator_name
 
 _PACKAGE = Path(__file__).parents[2]

@@ -8,7 +8,8 @@ from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.mannequin import figure_motion
 from kinemime.pipeline.convert.conversion import check_folder, convert
-from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.reports.comparison import compare_motions
 from kinemime.primitives.player import play

@@ -12,7 +12,7 @@ from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.features import Features, extract_features
 from kinemime.pipeline.formats.readers.reader_table import (
-    USUAL_TRACKER,
+    DEFAULT_TRACKER,
     check_readable,
     check_reading_options,
     load_one_of_many,
@@ -45,7 +45,7 @@ def learn(
     seed: int = 0,
     performer: str | None = None,
     validate: bool = False,
-    tracker: str = USUAL_TRACKER,
+    tracker: str = DEFAULT_TRACKER,
     progress: Progress = no_progress,
 ) -> Learned:
     """Files in a folder's subfolders are examples of the gesture that the subfolder names; other files are unlabelled.
@@ -63,7 +63,7 @@ def learn(
         )
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
-    if tracker != USUAL_TRACKER:
+    if tracker != DEFAULT_TRACKER:
         check_reading_options([*(file for file, _, _ in named), *loose], ["tracker"])
     if performer is not None and not named:
         raise InputError(f"{paths[0]}: --performer is for examples in subfolders, and there are none. Leave it out.")

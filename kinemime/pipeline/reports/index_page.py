@@ -9,7 +9,6 @@ from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
 from kinemime.common.outputs import output_file
-from kinemime.pipeline.formats.writers.writer_table import REPORT
 from kinemime.pipeline.reports.animation import STYLE
 from kinemime.pipeline.reports.pages.markup import card, masthead, page, page_summary, table, tag
 from kinemime.pipeline.reports.take_page import headline_numbers, seconds
@@ -41,7 +40,7 @@ def write_index(path: Path, reports: Sequence[Path], failures: Sequence[str]) ->
 def _row(report: Path, facts: dict) -> list[Element | str]:
     name = report.as_posix()
     return [
-        tag("a", name.removesuffix(REPORT), href=quote(os.fsencode(name))),
+        tag("a", report.with_suffix("").with_suffix("").as_posix(), href=quote(os.fsencode(name))),
         tag(f"span.swatch.{facts['level']}", _WORDS[facts["level"]]),
         f"{facts['duration']:.1f} s",
         *headline_numbers(facts).values(),

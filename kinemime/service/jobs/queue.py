@@ -11,8 +11,8 @@ from typing import Any
 
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.worker_pool import run_on_dask
+from kinemime.pipeline.convert.output_formats import REPORT, ending_named
 from kinemime.pipeline.convert.take import take_name
-from kinemime.pipeline.formats.writers.writer_table import REPORT, ending_named
 from kinemime.service import metrics
 from kinemime.service.helper_processes import DiedError, Helper
 from kinemime.service.jobs.requests import ORDER, Convert, Job, Learn, Order, Output, Stage

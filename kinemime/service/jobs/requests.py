@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Discriminator, Field, Tag, TypeAdapter
 
-from kinemime.pipeline.formats.writers.writer_table import WRITERS
+from kinemime.pipeline.convert.output_formats import WRITERS
 from kinemime.service.choices import Asked, Id, Imitation, Name
 from kinemime.service.storage.library_versions import USUAL
 

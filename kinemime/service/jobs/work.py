@@ -14,9 +14,10 @@ from kinemime.common.errors import InputError, KinemimeError
 from kinemime.motion.features import extract_features
 from kinemime.pipeline.convert.batch import Failure, Job, try_job
 from kinemime.pipeline.convert.option_scopes import check_settings
-from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.convert.output_formats import WRITERS
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.readers.reader_table import load
-from kinemime.pipeline.formats.writers.writer_table import WRITERS
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.score.score import Score
 from kinemime.service.jobs.requests import Convert, Learn, Order, Recognize

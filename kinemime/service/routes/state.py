@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from kinemime.common.errors import MissingExtraError
-from kinemime.pipeline.formats.writers.writer_table import WRITERS, ending_of
+from kinemime.pipeline.convert.output_formats import WRITERS, ending_of
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.limits import LIMITS, Limits
 from kinemime.service.page import page_document

@@ -14,7 +14,7 @@ import trimesh
 
 from kinemime import Robot, convert_file
 from kinemime.pipeline.convert.batch import convert_batch
-from kinemime.pipeline.convert.take import Settings
+from kinemime.pipeline.convert.settings import Settings
 from kinemime.robots.robot.profile import write_profile
 from tests.gestures import learned
 from tests.pipeline.formats.recordings import SAVERS, Recording, save_bvh

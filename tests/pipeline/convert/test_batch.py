@@ -11,7 +11,7 @@ import pytest
 from kinemime.common.errors import InputError
 from kinemime.common.worker_pool import run_here
 from kinemime.pipeline.convert.batch import convert_batch, convert_to_dataset
-from kinemime.pipeline.convert.take import Settings
+from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.formats.readers.reader_table import load
 from tests.pipeline.formats.recordings import SAVERS, Recording, save_bvh
 

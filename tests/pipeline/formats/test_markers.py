@@ -7,7 +7,7 @@ from kinemime.common.errors import InputError
 from kinemime.motion.channels import SLICES
 from kinemime.motion.features import extract_features
 from kinemime.motion.metrics import arm_error_degrees
-from kinemime.pipeline.formats.hints import ReadOptions
+from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.readers.c3d import read_markers
 from kinemime.pipeline.formats.readers.reader_table import load
 from tests.pipeline.formats.recordings import Recording, keypoints, save_bvh, write_c3d, write_trc

@@ -11,12 +11,12 @@ import pytest
 from kinemime.common.errors import InputError
 from kinemime.motion.features import extract_features
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.formats.readers.npz import write_npz
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.formats.writers.bvh_writer import write_bvh
 from kinemime.pipeline.formats.writers.gmr import write_gmr
 from kinemime.pipeline.formats.writers.joint_table import write_joint_table
 from kinemime.pipeline.formats.writers.lerobot import write_lerobot
+from kinemime.pipeline.formats.writers.npz_writer import write_npz
 from kinemime.pipeline.formats.writers.ros_bag import write_ros_bag
 from kinemime.pipeline.formats.writers.unitree_csv import G1_JOINTS, write_unitree
 from kinemime.robots.robot.urdf import read_urdf

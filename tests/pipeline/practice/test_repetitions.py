@@ -10,7 +10,8 @@ from scipy.signal import lfilter
 from kinemime import Cue, InputError, Robot, Score, convert_file, load, perform, run_live, transcribe
 from kinemime.motion.mannequin import figure_motion
 from kinemime.pipeline.convert.batch import convert_batch
-from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.live.playback import play_in_real_time
 from kinemime.pipeline.performance import score_target

@@ -8,10 +8,11 @@ from kinemime.common.errors import InputError
 from kinemime.motion.channels import ARM
 from kinemime.pipeline.convert.batch import convert_batch
 from kinemime.pipeline.convert.conversion import convert
-from kinemime.pipeline.convert.take import Settings, Take
+from kinemime.pipeline.convert.settings import Settings
+from kinemime.pipeline.convert.take import Take
+from kinemime.pipeline.convert.take_report import compare_takes
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.reports.pages.markup import page_summary
-from kinemime.pipeline.reports.take_report import compare_takes
 
 expect.set_options(timeout=60_000)
 

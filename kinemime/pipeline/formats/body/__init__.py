@@ -1,0 +1,5 @@
+"""Infers a human body from what a file holds: its joints, its unit, its up axis and its floor.
+
+Start at `skeleton_motion.py` for trees of bones, `marker_motion.py` for labelled points, and `robot_performer.py`
+for a robot's joint angles.
+"""

@@ -9,7 +9,8 @@ from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import frame_rate
 from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.formats.body.skeleton import MOST_BONES, Skeleton
-from kinemime.pipeline.formats.hints import LONGEST_TAKE, BadFileError
+from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.size_limits import LONGEST_TAKE
 
 _FRAMES_A_KEY = 5000  # at most, on average: one damaged key time must not make hours of frames
 

@@ -6,7 +6,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.motion.metrics import unit_rows
-from kinemime.pipeline.formats.body.directions import (
+from kinemime.pipeline.formats.body.local_frames import (
     axes_from,
     dots,
     either,

@@ -1,6 +1,7 @@
 """From labelled points, be they markers on the skin or keypoints in the joints, to a Motion."""
 
 from collections import Counter
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -10,8 +11,8 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS, SIDES, Motion
 from kinemime.motion.gap_filling import LONGEST_GAP, cleaned, fill_short_gaps
 from kinemime.motion.metrics import unit_rows
-from kinemime.pipeline.formats.body.directions import axes_from, dots, in_frame, in_world, square, usual_rows
 from kinemime.pipeline.formats.body.limbs import ARM, LEG
+from kinemime.pipeline.formats.body.local_frames import axes_from, dots, in_frame, in_world, square, usual_rows
 from kinemime.pipeline.formats.body.marker_body import MarkerBody, face_points
 from kinemime.pipeline.formats.body.marker_names import find_landmarks
 from kinemime.pipeline.formats.body.unlabelled_markers import find_arm
@@ -24,7 +25,8 @@ from kinemime.pipeline.formats.body.world_frame import (
     turn_to_z_up,
     usual,
 )
-from kinemime.pipeline.formats.hints import BadFileError, Markers, ReadOptions
+from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.read_options import ReadOptions
 
 _RIGID_GROUPS = (("_waist", "sacrum"), ("_head", "head_top", "head_front", "head_back"))
 _ON_THE_SKIN = ("_waist", "sacrum", "c7", "thumb_wrist", "pinky_wrist", "lateral_wrist", "inner_elbow")
@@ -32,16 +34,27 @@ _ON_THE_SKIN = ("_waist", "sacrum", "c7", "thumb_wrist", "pinky_wrist", "lateral
 _NEAR = {"hip": ("front_waist",), "wrist": ("thumb_wrist", "lateral_wrist", "pinky_wrist"), "ankle": ("heel",)}
 
 
-def marker_motion(markers: Markers, hints: ReadOptions) -> Motion:
-    labels, notes = _one_person(markers, hints.take)
+@dataclass(frozen=True, eq=False)
+class Markers:
+    """Labelled points in a file's own units and axes."""
+
+    time: Array
+    labels: list[str]
+    points: Array  # (frames, labels, 3)
+    up: str | None  # as is usual for the format
+    unit: float | None  # metres, as the file declares it
+
+
+def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
+    labels, notes = _one_person(markers, options.take)
     columns = find_landmarks(labels)
-    if len(labels) == 4 and len(columns) < 3 and not hints.joints and (chain := find_arm(markers.points)):
+    if len(labels) == 4 and len(columns) < 3 and not options.joints and (chain := find_arm(markers.points)):
         columns = {name: [column] for name, column in zip((*ARM, "hand"), chain, strict=True)}
         notes.append(f"Took {listed([labels[column] for column in chain])} as shoulder, elbow, wrist and finger.")
     if "elbow" in columns and not {"left_elbow", "right_elbow"} & columns.keys():
         columns = {f"right_{name}": found for name, found in columns.items()}
         notes.append("The arm's labels name no side, so it is taken as the right one (--mapping changes that).")
-    given = {joint: [_column(markers.labels, name) for name in names] for joint, names in hints.joints.items()}
+    given = {joint: [_column(markers.labels, name) for name in names] for joint, names in options.joints.items()}
     paths = _mended(markers, {column for found in (*columns.values(), *given.values()) for column in found}, notes)
     landmarks, mapped = (
         {
@@ -61,8 +74,8 @@ def marker_motion(markers: Markers, hints: ReadOptions) -> Motion:
         notes.append("It has no upper body: the arms' markers are labelled but never seen. Only the legs move.")
 
     size = body_size(rough)
-    up = hints.up or choose_up(rough, size, markers.up)
-    unit, unit_name = choose_unit(size, hints.unit, markers.unit)
+    up = options.up or choose_up(rough, size, markers.up)
+    unit, unit_name = choose_unit(size, options.unit, markers.unit)
     turn = unit * turn_to_z_up(up).T
     if _is_mirrored(landmarks, rough):
         turn[:, 1] *= -1

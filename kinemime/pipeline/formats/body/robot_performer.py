@@ -12,7 +12,8 @@ from kinemime.motion.body import Motion
 from kinemime.motion.gap_filling import cleaned
 from kinemime.motion.metrics import unit_rows
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.formats.hints import BadFileError, ReadOptions
+from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import BUILT_IN, Robot
 from kinemime.robots.robot.robot_files import robot_files
@@ -27,10 +28,10 @@ class RobotPerformer(Motion):
 
 
 def robot_performer(
-    path: Path, time: Array, names: list[str], angles: Array, root: Array | None, hints: ReadOptions
+    path: Path, time: Array, names: list[str], angles: Array, root: Array | None, options: ReadOptions
 ) -> Motion:
     """`root` is (frames, 7): a position and a `wxyz` quaternion. Joints that are left out stay at rest."""
-    robot = Robot.load(str(hints.body)) if hints.body else _owner(path, names, hints.robot)
+    robot = Robot.load(str(options.body)) if options.body else _owner(path, names, options.robot)
     names = [_spelt_as(name, robot) for name in names]
     if len(known := [name for name in names if name in robot.joint_names]) <= len(names) / 2:
         raise BadFileError(

@@ -5,23 +5,24 @@ import numpy as np
 from kinemime.common.errors import listed
 from kinemime.motion.body import JOINTS, SIDES, Motion
 from kinemime.motion.gap_filling import cleaned
+from kinemime.pipeline.formats.body.bone_attachments import Rigging
 from kinemime.pipeline.formats.body.bone_roles import bones_named, find_roles
 from kinemime.pipeline.formats.body.limbs import ARM
-from kinemime.pipeline.formats.body.rigging import Rigging
 from kinemime.pipeline.formats.body.skeleton import Skeleton, attached_points
 from kinemime.pipeline.formats.body.world_frame import body_size, choose_unit, choose_up, floor_level, turn_to_z_up
-from kinemime.pipeline.formats.hints import AXES, BadFileError, ReadOptions
+from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.read_options import AXES, ReadOptions
 
 _STUDIED_FRAMES = 600
 _POSES_AT_ONCE = 50_000  # so that long takes need no more memory than their result
 
 
-def skeleton_motion(skeleton: Skeleton, hints: ReadOptions) -> Motion:
+def skeleton_motion(skeleton: Skeleton, options: ReadOptions) -> Motion:
     frames = np.arange(len(skeleton.time))
     sample = skeleton.world_poses(frames[:: -(-len(frames) // _STUDIED_FRAMES)])
     if not len(sample := sample[np.isfinite(sample).all(axis=(1, 2))]):
         raise BadFileError("Every frame holds values that are not numbers. Export it again.")
-    roles = find_roles(skeleton, sample[..., :3], bones_named(skeleton, hints.joints))
+    roles = find_roles(skeleton, sample[..., :3], bones_named(skeleton, options.joints))
     if not any(all(f"{side}_{joint}" in roles for joint in ARM) for side in SIDES):
         raise BadFileError(
             f"No upper body was found among its bones ({listed([name for name in skeleton.names if name])}). "
@@ -32,8 +33,8 @@ def skeleton_motion(skeleton: Skeleton, hints: ReadOptions) -> Motion:
     rigging = Rigging(skeleton, sample, roles, size)
     rest = rigging.rest_axes
     rest_up = None if rest is None else max(AXES, key=lambda axis: rest[2] @ AXES[axis])
-    up = hints.up or choose_up(studied, size, skeleton.up or rest_up or "y")
-    unit, unit_name = choose_unit(size, hints.unit, skeleton.unit)
+    up = options.up or choose_up(studied, size, skeleton.up or rest_up or "y")
+    unit, unit_name = choose_unit(size, options.unit, skeleton.unit)
 
     attachments = rigging.attachments(np.array(AXES[up], float))
     joints = tuple(joint for joint in JOINTS if joint in attachments)
@@ -56,7 +57,7 @@ def skeleton_motion(skeleton: Skeleton, hints: ReadOptions) -> Motion:
         if (name := f"left_{joint}") in roles
     ]
     note = f"Read a skeleton in {unit_name} with {up} up; on the left, the {', '.join(chosen)}."
-    time = frames / hints.fps if hints.fps else skeleton.time
+    time = frames / options.fps if options.fps else skeleton.time
     return cleaned(Motion(time, joints, positions, seen.astype(np.float64), (note,)))
 
 

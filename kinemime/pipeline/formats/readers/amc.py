@@ -12,7 +12,8 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
 from kinemime.pipeline.formats.body.skeleton import MOST_BONES, NO_MOVE, Skeleton, matrices, posed_by_channels
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
-from kinemime.pipeline.formats.hints import BadFileError, ReadOptions, cut_off, open_text
+from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
+from kinemime.pipeline.formats.read_options import ReadOptions, open_text
 from kinemime.pipeline.formats.text.numbers import read_numbers
 
 _KINDS = ("tx", "ty", "tz", "rx", "ry", "rz")
@@ -27,8 +28,8 @@ class _Bone:
     freedoms: list[str]
 
 
-def read_amc(path: Path, hints: ReadOptions) -> Motion:
-    asf = hints.body or _find_skeleton(path)
+def read_amc(path: Path, options: ReadOptions) -> Motion:
+    asf = options.body or _find_skeleton(path)
     try:
         bones, unit = _read_asf(asf)
     except (KeyError, ValueError, IndexError):
@@ -45,10 +46,10 @@ def read_amc(path: Path, hints: ReadOptions) -> Motion:
     if ":radians" in header:
         values[:, [kind.startswith("r") for _, kind in columns]] *= 180 / np.pi
     stated = re.search(r":samples-per-second\s+([1-9]\d{0,4}(?:\.\d+)?)(?!\d)", header)
-    fps = hints.fps or (float(stated[1]) if stated else _USUAL_FPS)
+    fps = options.fps or (float(stated[1]) if stated else _USUAL_FPS)
     numbers = values[:, 0] if (np.diff(values[:, 0]) > 0).all() else np.arange(len(values))
-    motion = skeleton_motion(_skeleton(bones, columns, values, (numbers - numbers[0]) / fps, unit), hints)
-    guess = () if hints.fps or stated else ("AMC states no rate: took 120 frames a second (--input-fps changes it).",)
+    motion = skeleton_motion(_skeleton(bones, columns, values, (numbers - numbers[0]) / fps, unit), options)
+    guess = () if options.fps or stated else ("AMC states no rate: took 120 frames a second (--input-fps changes it).",)
     return replace(motion, notes=(f"Took the skeleton from {asf.name}.", *guess, *motion.notes))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kinemime.common.archive_errors import DAMAGED_ARCHIVE
 from kinemime.common.errors import InputError
-from kinemime.pipeline.formats.hints import DAMAGE, BadFileError
+from kinemime.pipeline.formats.file_errors import DAMAGE, BadFileError
 
 MOST_BYTES = 4 << 30
 

@@ -8,7 +8,7 @@ import numpy as np
 from kinemime.calibration.stiffness.arm import Arm
 from kinemime.calibration.stiffness.arm_recording import Recording
 from kinemime.common.errors import listed
-from kinemime.pipeline.formats.hints import BadFileError
+from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.text.tables import Header, find_header, plain, read_timed_columns, time_column
 
 _JOINTS = ("shoulder", "elbow")

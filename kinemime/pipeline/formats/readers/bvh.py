@@ -10,7 +10,8 @@ from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import Motion
 from kinemime.pipeline.formats.body.skeleton import MOST_BONES, NO_MOVE, Skeleton, posed_by_channels
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
-from kinemime.pipeline.formats.hints import BadFileError, ReadOptions, cut_off, open_text
+from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
+from kinemime.pipeline.formats.read_options import ReadOptions, open_text
 from kinemime.pipeline.formats.text.numbers import read_numbers
 
 _KINDS = [axis + kind for kind in ("position", "rotation") for axis in "xyz"]
@@ -24,14 +25,14 @@ _TIMING = re.compile(
 )
 
 
-def read_bvh(path: Path, hints: ReadOptions) -> Motion:
+def read_bvh(path: Path, options: ReadOptions) -> Motion:
     with open_text(path) as file:
         header = _header(file)
         names, parents, rest, channels = _hierarchy("".join(header))
         if not (timing := _TIMING.search("".join(header[-20:]))):
             raise BadFileError("Its MOTION section does not give Frames and Frame Time as numbers. Export it again.")
         claimed = int(timing[1])
-        step = 1 / hints.fps if hints.fps else _exact_step(timing[2].replace(",", "."))
+        step = 1 / options.fps if options.fps else _exact_step(timing[2].replace(",", "."))
         values = read_numbers(file, len(channels), first_line=len(header) + 1)
     if len(values) < max(claimed, 1):
         raise cut_off(f"it promises {claimed} frames and holds {len(values)}")
@@ -45,7 +46,7 @@ def read_bvh(path: Path, hints: ReadOptions) -> Motion:
     skeleton = Skeleton(
         names, parents, rest, time, lambda frames: posed_by_channels(rest, bones, kinds, values[frames])
     )
-    return skeleton_motion(skeleton, hints)
+    return skeleton_motion(skeleton, options)
 
 
 def _header(file: TextIO) -> list[str]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
-from kinemime.pipeline.formats.body.marker_motion import marker_motion
-from kinemime.pipeline.formats.hints import METRES, BadFileError, Markers, ReadOptions, cut_off
+from kinemime.pipeline.formats.body.marker_motion import Markers, marker_motion
+from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
+from kinemime.pipeline.formats.read_options import METRES, ReadOptions
 
 _BLOCK = 512
 _INTEL = 84
@@ -18,11 +19,11 @@ _MIPS = 86
 _MOST_IN_A_WORD = 65535
 
 
-def read_c3d(path: Path, hints: ReadOptions) -> Motion:
-    return marker_motion(read_markers(path, hints), hints)
+def read_c3d(path: Path, options: ReadOptions) -> Motion:
+    return marker_motion(read_markers(path, options), options)
 
 
-def read_markers(path: Path, hints: ReadOptions) -> Markers:
+def read_markers(path: Path, options: ReadOptions) -> Markers:
     data = np.memmap(path, np.uint8, "r").view(np.ndarray)
     section = (int(data[0]) - 1) * _BLOCK
     if len(data) < 2 or data[1] != 0x50 or section < 0:
@@ -51,7 +52,7 @@ def read_markers(path: Path, hints: ReadOptions) -> Markers:
     with np.errstate(invalid="ignore"):
         points = np.where(stored[..., 3:] < 0, np.nan, stored[..., :3] * np.float64(1 if scale < 0 else scale))
 
-    if not 0.01 < (rate := hints.fps or rate) < 1e5:
+    if not 0.01 < (rate := options.fps or rate) < 1e5:
         raise BadFileError(f"Its rate is {rate:g} frames a second. Give the true one with --input-fps.")
     labels = [label for more in ("", *range(2, 10)) for label in _texts(parameters, f"POINT:LABELS{more}")][:count]
     labels += [f"#{index + 1}" for index in range(len(labels), count)]

@@ -20,7 +20,8 @@ from kinemime.pipeline.formats.body.keyframes import (
 )
 from kinemime.pipeline.formats.body.skeleton import NO_MOVE, Skeleton, matrices, posed_by_channels
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
-from kinemime.pipeline.formats.hints import DAMAGE, BadFileError, ReadOptions
+from kinemime.pipeline.formats.file_errors import DAMAGE, BadFileError
+from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.readers.fbx_records import FbxRecord, read_records
 
 _TICKS = 46_186_158_000  # a second
@@ -35,9 +36,9 @@ Curves = dict[tuple[Any, str, int], Track]  # by model, property and axis
 Take = tuple[Curves, Array]  # with its start and end in seconds
 
 
-def read_fbx(path: Path, hints: ReadOptions) -> Motion:
-    skeleton, notes = read_skeleton(path, hints.take)
-    motion = skeleton_motion(skeleton, hints)
+def read_fbx(path: Path, options: ReadOptions) -> Motion:
+    skeleton, notes = read_skeleton(path, options.take)
+    motion = skeleton_motion(skeleton, options)
     return replace(motion, notes=(*notes, *motion.notes))
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kinemime.pipeline.formats.hints import BadFileError, cut_off
+from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
 
 _MAGIC = b"Kaydara FBX Binary"
 _SCALARS = {ord(code): struct.Struct("<" + kind) for code, kind in zip("YCBIFDL", "hccifdq", strict=True)}

@@ -24,13 +24,14 @@ from kinemime.pipeline.formats.body.keyframes import (
     keyed_skeleton,
 )
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
-from kinemime.pipeline.formats.hints import DAMAGE, BadFileError, ReadOptions, cut_off
+from kinemime.pipeline.formats.file_errors import DAMAGE, BadFileError, cut_off
+from kinemime.pipeline.formats.read_options import ReadOptions
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5126: "<f4"}
 _WXYZ = [3, 0, 1, 2]
 
 
-def read_gltf(path: Path, hints: ReadOptions) -> Motion:
+def read_gltf(path: Path, options: ReadOptions) -> Motion:
     try:
         document, embedded = _unpack(path.read_bytes())
         check_node_count(len(document.get("nodes", [])))
@@ -39,14 +40,14 @@ def read_gltf(path: Path, hints: ReadOptions) -> Motion:
             bones = document.get("extensions", {}).get(extension, {}).get("humanoid", {}).get("humanBones", {})
             for name, bone in bones.items():
                 nodes[bone["node"]].name = name
-        notes = _animate(nodes, document, embedded, path.parent, hints.take)
+        notes = _animate(nodes, document, embedded, path.parent, options.take)
         time = key_times([track.time for node in nodes for track in (node.moves, node.turns) if track])
         skeleton = keyed_skeleton(nodes, time, "y", 1.0)
     except InputError:
         raise
     except DAMAGE as error:
         raise BadFileError(f"It is damaged, cut off or not glTF 2 ({str(error)[:80]}). Export it again.") from None
-    motion = skeleton_motion(skeleton, hints)
+    motion = skeleton_motion(skeleton, options)
     return replace(motion, notes=(*notes, *motion.notes))
 
 

@@ -7,8 +7,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from kinemime.motion.body import JOINTS, Motion
-from kinemime.pipeline.formats.body.marker_motion import marker_motion
-from kinemime.pipeline.formats.hints import JOINT_ANGLES, POINTS, BadFileError, Markers, ReadOptions
+from kinemime.pipeline.formats.body.marker_motion import Markers, marker_motion
+from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.read_options import JOINT_ANGLES, POINTS, ReadOptions
+from kinemime.pipeline.formats.readers.joint_csv import UNITREE_COLUMNS, read_joint_table, read_unitree
+from kinemime.pipeline.formats.readers.pose_csv import read_pose_table
 from kinemime.pipeline.formats.text.numbers import is_number
 from kinemime.pipeline.formats.text.tables import (
     Header,
@@ -18,31 +21,28 @@ from kinemime.pipeline.formats.text.tables import (
     read_timed_columns,
     time_column,
 )
-from kinemime.pipeline.formats.writers.joint_table import read_joint_table
-from kinemime.pipeline.formats.writers.pose_table import read_pose_table
-from kinemime.pipeline.formats.writers.unitree_csv import COLUMNS, read_unitree
 
 _COORDINATE = re.compile(r"(.+?)[\W_]*+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
 
 
-def read_table(path: Path, hints: ReadOptions) -> Motion:
+def read_table(path: Path, options: ReadOptions) -> Motion:
     header = find_header(path, _names_points)
     if not header and (first := find_header(path, _is_unitree_row)) and not find_header(path, _names_joints):
-        return read_unitree(path, replace(first, cells=[]), hints)
+        return read_unitree(path, replace(first, cells=[]), options)
     if not header or _has_root(header):
         if header := header or find_header(path, _names_joints):
-            return read_joint_table(path, header, hints)
+            return read_joint_table(path, header, options)
         raise BadFileError("It has no header with time and columns such as left_wrist_x, left_wrist_y, left_wrist_z.")
     points = _named_points(header.cells)
-    if (ours := _pose_columns(points)) and not hints.joints:
-        return read_pose_table(path, header, ours, hints)
+    if (ours := _pose_columns(points)) and not options.joints:
+        return read_pose_table(path, header, ours, options)
     rate = None
     if not points:
         points = _points_named_above(header)
         rate = _stated_rate(header)
     columns = [column for found in points.values() for column in found]
-    time, values = read_timed_columns(path, header, columns, hints.fps, rate)
-    return marker_motion(Markers(time, list(points), values.reshape(len(time), -1, 3), None, None), hints)
+    time, values = read_timed_columns(path, header, columns, options.fps, rate)
+    return marker_motion(Markers(time, list(points), values.reshape(len(time), -1, 3), None, None), options)
 
 
 def table_options(path: Path) -> tuple[str, ...]:
@@ -72,8 +72,8 @@ def _names_joints(cells: list[str]) -> bool:
 
 def _is_unitree_row(cells: list[str]) -> bool:
     """With room for a faulty cell, so that a first frame is never taken for a title."""
-    fits = len(cells) >= COLUMNS and not any(cells[COLUMNS:])
-    return fits and sum(is_number(cell.replace(",", ".")) for cell in cells) > COLUMNS / 2
+    fits = len(cells) >= UNITREE_COLUMNS and not any(cells[UNITREE_COLUMNS:])
+    return fits and sum(is_number(cell.replace(",", ".")) for cell in cells) > UNITREE_COLUMNS / 2
 
 
 def _named_points(cells: list[str]) -> dict[str, list[int]]:

@@ -12,7 +12,9 @@ import numpy as np
 from kinemime.common.errors import InputError, UnknownNameError
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import MIN_CONFIDENCE, Motion
-from kinemime.pipeline.formats.hints import LONGEST_TAKE, POINTS, BadFileError, ReadOptions, read_mapping
+from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.read_options import POINTS, ReadOptions, read_mapping
+from kinemime.pipeline.formats.size_limits import LONGEST_TAKE
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 
 LATEST_START = 9e9  # s: a Unix time fits, and so does the score that is made of it
@@ -28,7 +30,7 @@ READING_OPTIONS = {
     "performer": ("--performer", "video"),
 }
 _VIDEO_OPTIONS = ("tracker", "hands", "cameras", "performer")
-USUAL_TRACKER = "onnx"
+DEFAULT_TRACKER = "onnx"
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def load(
     fps: float | None = None,
     take: str | None = None,
     robot: str | None = None,
-    tracker: str = USUAL_TRACKER,
+    tracker: str = DEFAULT_TRACKER,
     hands: bool = False,
     cameras: Path | str | None = None,
     performer: Path | str | None = None,
@@ -82,7 +84,7 @@ def load(
     path = Path(path)
     check_readable(path)
     given = {"mapping": mapping, "body": body, "fps": fps is not None, "take": take is not None}
-    given |= {"tracker": tracker != USUAL_TRACKER, "hands": hands, "cameras": cameras, "performer": performer}
+    given |= {"tracker": tracker != DEFAULT_TRACKER, "hands": hands, "cameras": cameras, "performer": performer}
     check_reading_options([path], [name for name, value in given.items() if value])
     if path.suffix.lower() in VIDEO_ENDINGS:
         from kinemime.pipeline.tracking.video import track_video
@@ -90,13 +92,13 @@ def load(
         return track_video(path, cameras=cameras, performer=performer, tracker=tracker, hands=hands, progress=progress)
     if fps is not None and not 0.01 < fps < 1e5:
         raise InputError(f"{path}: Its rate cannot be {fps:g} frames a second. Give one above 0.")
-    hints = read_mapping(Path(mapping)) if mapping else ReadOptions()
-    hints = replace(hints, body=Path(body) if body else None, fps=fps, take=take, robot=robot)
+    options = read_mapping(Path(mapping)) if mapping else ReadOptions()
+    options = replace(options, body=Path(body) if body else None, fps=fps, take=take, robot=robot)
     progress("Reading", 0, None)
     try:
         # A damaged number overflows on its way to becoming an unseen joint.
         with np.errstate(all="ignore"):
-            motion = _call(READERS[path.suffix.lower()].read, path, hints)
+            motion = _call(READERS[path.suffix.lower()].read, path, options)
     except (BadFileError, UnknownNameError) as error:
         raise InputError(f"{path}: {error}") from None
     except FileNotFoundError as error:
@@ -136,7 +138,7 @@ def check_reading_options(paths: Collection[Path], names: Iterable[str]) -> None
 
 def load_one_of_many(path: Path, tracker: str, progress: Progress = no_progress) -> Motion:
     """Among inputs of several kinds, the tracker is for the videos."""
-    return load(path, tracker=tracker if path.suffix.lower() in VIDEO_ENDINGS else USUAL_TRACKER, progress=progress)
+    return load(path, tracker=tracker if path.suffix.lower() in VIDEO_ENDINGS else DEFAULT_TRACKER, progress=progress)
 
 
 def companions(path: Path, body: Path | str | None = None) -> list[Path]:

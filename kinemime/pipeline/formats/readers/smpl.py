@@ -12,7 +12,8 @@ from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import Motion
 from kinemime.pipeline.formats.body.skeleton import NO_MOVE, Skeleton
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
-from kinemime.pipeline.formats.hints import BadFileError, ReadOptions
+from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.readers.archives import open_arrays
 
 # The joints in the order of their angles, with each one's parent and its offset from it on our own average person, in
@@ -50,21 +51,21 @@ _TRAVEL = ("trans", "transl", "translation", "smpl_trans", "trans_world", "root_
 _RATE = ("mocap_framerate", "mocap_frame_rate", "fps", "frame_rate", "framerate")
 
 
-def smpl_motion(arrays: Mapping[str, Array], hints: ReadOptions) -> Motion:
+def smpl_motion(arrays: Mapping[str, Array], options: ReadOptions) -> Motion:
     body, hands = _rotations(arrays)
     names, parents, rest = _average_skeleton(hands is not None)
     notes = ["Posed our average skeleton (--body takes your SMPL model's .npz)."]
-    if hints.body:
-        _fit_model(rest, parents, names, hints.body, _first(arrays, ("betas", "shape")))
-        notes = [f"Took the skeleton from {hints.body.name}."]
+    if options.body:
+        _fit_model(rest, parents, names, options.body, _first(arrays, ("betas", "shape")))
+        notes = [f"Took the skeleton from {options.body.name}."]
     turns = body if hands is None else np.concatenate([body, hands], axis=1)
     travel = _first(arrays, _TRAVEL)
     travel = np.zeros((len(turns), 3)) if travel is None else travel.reshape(len(turns), 3)
     stated = _first(arrays, _RATE)
-    rate = hints.fps or (30.0 if stated is None else float(stated.flat[0]))
+    rate = options.fps or (30.0 if stated is None else float(stated.flat[0]))
     if not 0.01 < rate < 1e5:
         raise BadFileError(f"Its rate is {rate:g} frames a second. Give the true one with --input-fps.")
-    if stated is None and not hints.fps:
+    if stated is None and not options.fps:
         notes.append("It states no rate: took 30 frames a second (--input-fps changes it).")
 
     def local_poses(frames: Indices) -> Array:
@@ -76,7 +77,7 @@ def smpl_motion(arrays: Mapping[str, Array], hints: ReadOptions) -> Motion:
     # AMASS has z up. Estimators use y, or their camera's -y.
     up = "z" if any(key in arrays for key in _RATE[:2]) else None
     time = np.arange(len(turns), dtype=np.float64) / rate
-    motion = skeleton_motion(Skeleton(names, parents, rest, time, local_poses, up, 1.0), hints)
+    motion = skeleton_motion(Skeleton(names, parents, rest, time, local_poses, up, 1.0), options)
     return replace(motion, notes=(*notes, *motion.notes))
 
 

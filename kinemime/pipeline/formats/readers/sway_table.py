@@ -18,7 +18,7 @@ from kinemime.calibration.balance.frequency_response import (
 from kinemime.calibration.balance.pendulum import PERIOD, TRUNK_IN_LEAN
 from kinemime.common.errors import UnknownNameError
 from kinemime.common.geometry import Array
-from kinemime.pipeline.formats.hints import BadFileError
+from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.text.numbers import is_number
 from kinemime.pipeline.formats.text.tables import (
     Header,

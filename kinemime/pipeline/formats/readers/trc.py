@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.motion.body import Motion
-from kinemime.pipeline.formats.body.marker_motion import marker_motion
-from kinemime.pipeline.formats.hints import METRES, BadFileError, Markers, ReadOptions, cut_off
+from kinemime.pipeline.formats.body.marker_motion import Markers, marker_motion
+from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
+from kinemime.pipeline.formats.read_options import METRES, ReadOptions
 from kinemime.pipeline.formats.text.numbers import is_number
 from kinemime.pipeline.formats.text.tables import find_header, plain, read_columns, time_order
 
 
-def read_trc(path: Path, hints: ReadOptions) -> Motion:
+def read_trc(path: Path, options: ReadOptions) -> Motion:
     header = find_header(path, lambda cells: bool(re.match(r"frame\w* time", " ".join(map(plain, cells[:2])))))
     if not header:
         raise BadFileError("It has no header that starts with Frame# and Time. Export it as TRC, in UTF-8 text.")
@@ -28,10 +29,10 @@ def read_trc(path: Path, hints: ReadOptions) -> Motion:
     values = values[time_order(values[:, 0])]
     time = values[:, 1]
     # Its times are rounded, often to a millisecond, so the rate is used wherever they agree with it.
-    if (rate := hints.fps or rate) > 0:
+    if (rate := options.fps or rate) > 0:
         counted = np.nan_to_num(time[0]) + (values[:, 0] - values[0, 0]) / rate
-        time = counted if hints.fps or not (np.diff(time) > 0).all() or np.abs(counted - time).max() < 0.006 else time
+        time = counted if options.fps or not (np.diff(time) > 0).all() or np.abs(counted - time).max() < 0.006 else time
     order = time_order(time)
     unit = METRES.get(re.sub(r"\W", "", facts.get("units", "")))
     points = values[order, 2:].reshape(len(order), len(labels), 3)
-    return marker_motion(Markers(time[order], labels, points, "y", unit), hints)
+    return marker_motion(Markers(time[order], labels, points, "y", unit), options)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
-from kinemime.pipeline.formats.hints import BadFileError, cut_off
+from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
 
 Text = NDArray[np.uint8]
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from kinemime.common.files import whole_file
 from kinemime.common.geometry import Array, Indices
-from kinemime.pipeline.formats.hints import BadFileError, cut_off, open_text
+from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
+from kinemime.pipeline.formats.read_options import open_text
 from kinemime.pipeline.formats.text.numbers import is_number, read_rows, write_numbers
 
 _HEADER_LINES = 100

@@ -12,7 +12,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import FINGERS, SIDES, Motion
 from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.motion.metrics import unit_rows
-from kinemime.pipeline.formats.body.directions import axes_from, dots, either, in_frame, in_world, square
+from kinemime.pipeline.formats.body.local_frames import axes_from, dots, either, in_frame, in_world, square
 from kinemime.pipeline.formats.text.numbers import write_numbers
 
 _X, _Y, _Z = np.eye(3)

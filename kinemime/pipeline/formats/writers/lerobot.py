@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.formats.robot_layouts import ROOT_COLUMNS
 from kinemime.pipeline.formats.writers.dataset_folder import dataset_folder
-from kinemime.pipeline.formats.writers.joint_table import ROOT_COLUMNS
 
 _DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 _FILES_IN_A_CHUNK = 1000

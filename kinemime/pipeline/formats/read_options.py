@@ -1,28 +1,19 @@
-"""What every reader is told besides the path, and how it says that a file is bad."""
+"""The options that every reader takes besides the path, and the mapping file that sets some of them."""
 
-import struct
 import tomllib
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
 from kinemime.common.errors import InputError, UnknownNameError
-from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS
+from kinemime.pipeline.formats.file_errors import DAMAGE
 
-LONGEST_TAKE = 24 * 3600  # seconds
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1)}
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 # The keywords of `load` that act on any skeleton or set of points, and on a robot's joint angles.
 POINTS = ("mapping", "fps")
 JOINT_ANGLES = ("body", "robot", "fps")
-# What code that trusts a file's structure raises when that is damaged.
-DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, struct.error, zlib.error)
-
-
-class BadFileError(InputError):
-    """The cause and the way out. `load` puts the file's name in front."""
 
 
 @dataclass(frozen=True)
@@ -36,17 +27,6 @@ class ReadOptions:
     take: str | None = None  # which animation or person, in a file with several
     body: Path | None = None  # the ASF, URDF or SMPL model that the file's angles belong to
     robot: str | None = None  # one more robot that they may belong to
-
-
-@dataclass(frozen=True, eq=False)
-class Markers:
-    """Labelled points in a file's own units and axes."""
-
-    time: Array
-    labels: list[str]
-    points: Array  # (frames, labels, 3)
-    up: str | None  # as is usual for the format
-    unit: float | None  # metres, as the file declares it
 
 
 def read_mapping(path: Path) -> ReadOptions:
@@ -81,7 +61,3 @@ def read_mapping(path: Path) -> ReadOptions:
 
 def open_text(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", errors="replace")
-
-
-def cut_off(detail: str) -> BadFileError:
-    return BadFileError(f"The file is cut off: {detail}. Copy or export it again.")

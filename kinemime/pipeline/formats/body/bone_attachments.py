@@ -9,7 +9,7 @@ import numpy as np
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
 from kinemime.motion.metrics import unit_rows
-from kinemime.pipeline.formats.body.directions import flat_foot_up, square
+from kinemime.pipeline.formats.body.local_frames import flat_foot_up, square
 from kinemime.pipeline.formats.body.name_parsing import side_and_words
 from kinemime.pipeline.formats.body.skeleton import Skeleton, matrices
 

@@ -8,13 +8,14 @@ from typing import Literal
 
 from kinemime.common.errors import InputError, MissingExtraError
 from kinemime.pipeline.convert.take import Take
-from kinemime.pipeline.formats.readers.npz import write_npz
+from kinemime.pipeline.formats.robot_layouts import UNITREE_FPS
 from kinemime.pipeline.formats.writers import unitree_csv as unitree
 from kinemime.pipeline.formats.writers.bvh_writer import write_bvh
 from kinemime.pipeline.formats.writers.dataset_folder import check_replaceable
 from kinemime.pipeline.formats.writers.gmr import write_gmr
 from kinemime.pipeline.formats.writers.joint_table import write_joint_table
 from kinemime.pipeline.formats.writers.lerobot import write_lerobot
+from kinemime.pipeline.formats.writers.npz_writer import write_npz
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.formats.writers.ros_bag import write_ros_bag
 
@@ -43,7 +44,7 @@ def _write_picture(take: Take, path: Path) -> None:
 
 
 def _write_report(take: Take, path: Path) -> None:
-    from kinemime.pipeline.reports.take_report import write_take_report
+    from kinemime.pipeline.convert.take_report import write_take_report
 
     write_take_report(take, path)
 
@@ -69,9 +70,9 @@ WRITERS = {
     ".npz": Writer("robot", lambda take, path: write_npz(take.performed(), path)),
     ".unitree.csv": Writer(
         "robot",
-        lambda take, path: unitree.write_unitree(take.performed(unitree.FPS), path),
+        lambda take, path: unitree.write_unitree(take.performed(UNITREE_FPS), path),
         check=lambda take, path: unitree.check_g1(take.robot.joint_names, path),
-        fixed_fps=unitree.FPS,
+        fixed_fps=UNITREE_FPS,
     ),
     ".gmr.pkl": Writer("robot", lambda take, path: write_gmr(take.performed(), take.robot, path)),
     ".mcap": Writer("robot", _write_bag, needs=("ros", "rosbags")),
