@@ -108,7 +108,7 @@ def _cost(robot: Robot, joints: tuple[str, ...]) -> float:
     real.step(target, -1.0)
     for now in np.arange(0, target.time[-1], mock.period).tolist():
         real.safety.read(now)
-        real.safety.governor.hurry()
+        real.safety.governor.allow_full_speed()
         asked.append((now, wanted := real.wanted(target, now)))
         real.safety.send(wanted)
     costs = []
@@ -118,7 +118,7 @@ def _cost(robot: Robot, joints: tuple[str, ...]) -> float:
         layer.governor.joints["error"] = 10.0
         layer.interlock.seen_at = math.inf
         layer.interlock.arm(-2.0, 0.0)
-        layer.read(-2.0), layer.read(-1.0), layer.governor.hurry()  # type: ignore[func-returns-value]
+        layer.read(-2.0), layer.read(-1.0), layer.governor.allow_full_speed()  # type: ignore[func-returns-value]
         start = time.thread_time()
         for now, wanted in asked:
             layer.read(now)

@@ -4,10 +4,12 @@ import re
 from typing import Any
 
 _KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
+_ENTRY = re.compile(r'\{"(\w+)": (.*)\}')  # a dict of one entry, which a flag takes as KEY=VALUE
 # Where a flag is not its keyword with dashes.
 _FLAGS = {
     "tolerance_degrees": "--tolerance",
     "output": "-o",
+    "options": "--driver-option",
 }
 
 
@@ -23,6 +25,8 @@ def with_flags(message: Any) -> Any:
 def _flag(keyword: re.Match[str]) -> str:
     name, value = keyword.groups()
     flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+    if entry := _ENTRY.fullmatch(value):
+        return f"{flag} {entry[1]}={entry[2].strip(chr(34)).replace('True', 'true')}"
     if value == "False":
         return f"--no-{flag[2:]}"
     return flag if value in ("", "True") else f"{flag} {value.strip(chr(34))}"

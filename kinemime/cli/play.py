@@ -126,7 +126,7 @@ def play(
 def _in_real_time(score: Path, settings: "Settings", as_json: bool, choice: "DriverChoice", **arming: Any) -> None:
     from kinemime.pipeline.convert.take import Take
     from kinemime.pipeline.live.playback import play_in_real_time
-    from kinemime.pipeline.practice.before_playback import practised_target
+    from kinemime.pipeline.live.practice_before_playback import practised_target
 
     with (
         progress_bars() as progress,

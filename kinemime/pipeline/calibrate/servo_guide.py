@@ -70,7 +70,7 @@ def calibrate_servos(
         say(f"Found servos {', '.join(map(str, setups))} at {baud} baud. {picture} shows each step.")
         if any(data[0] for data in _read(bus, setups, (bus.torque_address, 1)).values()):
             ask("The servos will go limp. Support the arms and the head, then press Enter.")
-            bus.switch(list(setups), on=False)
+            bus.set_torque(list(setups), on=False)
         start = _counts_after(ask, bus, setups, "Put the robot in the starting pose, by hand. Then press Enter.")
         turns = _follow_steps(robot, plan, bus, setups, start, ask, say)
         end = _counts_after(ask, bus, setups, "Put it in the starting pose once more, and press Enter.")
@@ -114,8 +114,8 @@ def _search(bus: Bus, bauds: Iterable[int], say: Callable[[str], None]) -> tuple
         if answers:
             setups = {number: bus.setup(data) for number, data in sorted(answers.items())}
             for number, setup in setups.items():
-                if setup.objection:
-                    raise InputError(f"{bus.port.port_name}: servo {number} {setup.objection}.")
+                if setup.problem:
+                    raise InputError(f"{bus.port.port_name}: servo {number} {setup.problem}.")
             return baud, setups
     raise InputError(
         f"{bus.port.port_name}: no {bus.maker} servo answers. Check their power and the cables. New servos all have "
@@ -171,7 +171,7 @@ def _counts(bus: Bus, setups: dict[int, Setup]) -> dict[int, int]:
 
 
 def _read(bus: Bus, ids: Iterable[int], span: Span) -> dict[int, bytes]:
-    answers = {number: bus.insist(number, span, _ANSWER_SECONDS) for number in ids}
+    answers = {number: bus.read_with_retries(number, span, _ANSWER_SECONDS) for number in ids}
     for number in (number for number, data in answers.items() if not data):
         raise InputError(
             f"{bus.port.port_name}: servo {number} has stopped answering. Check its cable, and begin again."

@@ -56,14 +56,14 @@ def play_in_real_time(
     is_attended = bool(operator and operator.is_present)
     notes = []
     if control.hardware:
-        from kinemime.robots.real.preflight import paced, rehearse
+        from kinemime.robots.real.preflight import preflight_check, retime_for_safety
 
         if not (arm or dry_run or is_attended):
             raise InputError("Nothing here could arm the robot. Run this at a terminal, or add --arm.")
         body = Robot.load(robot)
         commanded = open_driver(control.choice, body).commanded
-        target = paced(body, commanded, target) if retime else target
-        notes = rehearse(body, commanded, target, progress)
+        target = retime_for_safety(body, commanded, target) if retime else target
+        notes = preflight_check(body, commanded, target, progress)
     elif retime:
         from kinemime.robots.retarget import retimed
 

@@ -10,7 +10,7 @@ from kinemime.pipeline.practice.pattern_generators import Pattern, tuned
 from kinemime.primitives.codebook.segmentation import runs
 from kinemime.primitives.cue import Cue
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.practice.trajectory_optimization import rehearse
+from kinemime.robots.practice.trajectory_optimization import optimize_trajectory
 from kinemime.robots.retarget.zero_phase_filters import widened
 
 _ALIKE = 0.004  # rad, s
@@ -31,7 +31,7 @@ class Coach:
         self._patterns = list(_patterns(cues, mechanism, time))
         self._loaded = None if mechanism.stands_free else Mechanism.of(mechanism.robot, payload=loads)
         self._path = self._rival = (
-            rehearse(self._loaded, plan, time[1] - time[0]) if self._loaded else _arms_only(mechanism, plan)
+            optimize_trajectory(self._loaded, plan, time[1] - time[0]) if self._loaded else _arms_only(mechanism, plan)
         )
 
     def best(self) -> Array:
@@ -39,7 +39,7 @@ class Coach:
 
     def to_try(self) -> Array:
         if self._loaded and self._errors:
-            self._rival = rehearse(self._loaded, self._plan, self._time[1] - self._time[0], gaps=False)
+            self._rival = optimize_trajectory(self._loaded, self._plan, self._time[1] - self._time[0], gaps=False)
             return self._rival
         return tuned(self._time, self._path, self._patterns, trying=True)
 

@@ -21,9 +21,9 @@ class Learning:
     """How a run learns, in plain values that can be sent to a control process."""
 
     file: str | None = None  # what it starts from, if that exists
-    keeps: bool = True  # whether it writes the file afterwards
+    saves: bool = True  # whether it writes the file afterwards
     movement: str = ""  # the key of the one that it will play, if it knows
-    says: bool = True  # whether the file is the user's, who is told of it
+    notifies: bool = True  # whether the file is the user's, who is told of it
 
     @classmethod
     def beside(cls, robot: Path | str) -> "Learning":
@@ -36,19 +36,19 @@ class Learner:
         from kinemime.robots.practice.memory import Memory
 
         self._robot = robot
-        self._keeps = learning.keeps
+        self._saves = learning.saves
         self._path = Path(learning.file) if learning.file else None
         self.memory = Memory()
         self._notes = []
         if self._path and self._path.exists():
             self.memory = Memory.load(self._path, robot)
-            if learning.says:
+            if learning.notifies:
                 self._notes.append(f"{robot.name} used what it had learned before. To start anew, delete {self._path}.")
         self.practice = Practice(self.memory, learning.movement)
 
     def finish(self) -> list[str]:
         """Returns sentences for the user. A folder that cannot be written in does not cost the run its output."""
-        if not (self._keeps and self._path):
+        if not (self._saves and self._path):
             return self._notes
         try:
             self.memory.save(self._path, self._robot)

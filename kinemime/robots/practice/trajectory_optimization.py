@@ -18,7 +18,7 @@ _STRIDE = 0.5
 _CHUNK = 250  # frames
 
 
-def rehearse(mechanism: Mechanism, plan: Array, period: float, *, gaps: bool = True) -> Array:
+def optimize_trajectory(mechanism: Mechanism, plan: Array, period: float, *, gaps: bool = True) -> Array:
     """`plan` is (frames, joints) on a fixed base, a `period` apart. The result starts from rest at its first frame.
 
     With `gaps` it keeps clear of the repulsive field too, at a cost that is sometimes more than being repelled.

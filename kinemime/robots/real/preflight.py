@@ -49,7 +49,7 @@ class Twin(Driver):
         pass
 
 
-def paced(robot: Robot, commanded: tuple[str, ...], target: Target) -> Target:
+def retime_for_safety(robot: Robot, commanded: tuple[str, ...], target: Target) -> Target:
     """The Target, slowed where it is too fast for the safety limits of joints or hands."""
     driven = as_driven(robot, commanded, robot.rest)
     limit = JointLimits.of(robot).settings.hand_speed
@@ -64,7 +64,9 @@ def paced(robot: Robot, commanded: tuple[str, ...], target: Target) -> Target:
     return slowed
 
 
-def rehearse(robot: Robot, commanded: tuple[str, ...], target: Target, progress: Progress = no_progress) -> list[str]:
+def preflight_check(
+    robot: Robot, commanded: tuple[str, ...], target: Target, progress: Progress = no_progress
+) -> list[str]:
     """Refuses a Target that reaches into a keep-out box or is too heavy to hold. Returns notes for the user."""
     twin = Twin(robot, commanded, _PERIOD)
     limits = JointLimits.of(robot)
@@ -84,7 +86,7 @@ def rehearse(robot: Robot, commanded: tuple[str, ...], target: Target, progress:
     safety.interlock.arm(start - 1, 1.0)
     for now in (start - 1, start):
         real.step(target, now)
-    safety.governor.hurry()
+    safety.governor.allow_full_speed()
     for step, now in enumerate(np.arange(start, end + _PERIOD, _PERIOD).tolist()):
         if not (sent := real.step(target, now)) or safety.faults:
             raise InputError(f"In simulation the robot was stopped at {now:.1f} s. {safety.interlock.reason}")
@@ -105,8 +107,8 @@ def rehearse(robot: Robot, commanded: tuple[str, ...], target: Target, progress:
 
 def _check_boxes(governor: Governor, target: Target, poses: np.ndarray, twin: Twin) -> None:
     for time, pose in zip(target.time.tolist(), poses, strict=True):
-        governor.seat(pose[twin.columns])
-        governor.shape(pose[twin.columns], pose)
+        governor.reset(pose[twin.columns])
+        governor.limit_positions(pose[twin.columns], pose)
         if found := governor.intrusion():
             raise InputError(
                 f"At {time:.1f} s, {found[0]} would reach into the keep-out box {found[1]!r}, so nothing was sent. "

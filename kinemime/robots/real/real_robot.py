@@ -84,7 +84,7 @@ class RealRobot:
         self._planner = IkReference(mechanism, self.period / self._plan_steps)
         self._parts = joint_parts(mechanism)[self._columns]
         self._planner.keep_apart(self.safety.limits.clearance)
-        self._usual = self.safety.governor.holding(driven.rest[self._moved])
+        self._usual = self.safety.governor.hold_command(driven.rest[self._moved])
         self._pose = driven.rest.copy()
         self.plan = self._planner.plan(target, 0.0)[self._columns]
 
@@ -112,8 +112,8 @@ class RealRobot:
             self._pose[self._moved] = self._commanded_pose
             self._planner.start_from(self._pose)
         if self._leading > 0:
-            self._leading -= self.period * governor.pace
-            self._planner.slow_to(governor.pace / _HEADWAY if self._leading > 0 else 1.0)
+            self._leading -= self.period * governor.speed_scale
+            self._planner.slow_to(governor.speed_scale / _HEADWAY if self._leading > 0 else 1.0)
         self._replan(target, now + LAG)
         firmness = self._planner.stiffness[self._parts]
         gains = usual.stiffness * firmness, usual.damping * np.sqrt(firmness)

@@ -44,9 +44,9 @@ class Gate:
     def open(self) -> None:
         """From the pose as measured now, and with the torques that the motors give now."""
         pose = self._feedback.pose
-        self._governor.seat(pose)
+        self._governor.reset(pose)
         if "torque" in self._driver.senses:
-            self._governor.seat_torque(self._feedback.torque)
+            self._governor.reset_torque(self._feedback.torque)
         if self._driver.hands_over and not self._dry_run:
             self.authority.take_over(pose, self.sent.position if self.sent else None)
         self.flow = Flow.OPEN
@@ -99,7 +99,7 @@ class Gate:
         goal, state = self._confirmed
         usual_error = np.abs(goal - state.position[joints["column"]])
         if (np.abs(joints["position"] - pose) > usual_error + _LEFT_BEHIND * joints["error"]).any():
-            self._governor.seat(pose.clip(np.minimum(goal, joints["position"]), np.maximum(goal, joints["position"])))
+            self._governor.reset(pose.clip(np.minimum(goal, joints["position"]), np.maximum(goal, joints["position"])))
             self.is_seating = True
 
     def _rejoin(self) -> bool:
@@ -113,7 +113,7 @@ class Gate:
             return False
         # A joint that was at rest throughout keeps its goal, or it would sag a little further after each pause.
         was_at_rest = (moved < _UNMOVED) & (np.abs(goal - joints["position"]) < 1e-6)
-        self._governor.seat(np.where(was_at_rest | (self.authority.value < 1), joints["position"], pose))
+        self._governor.reset(np.where(was_at_rest | (self.authority.value < 1), joints["position"], pose))
         self.flow = Flow.OPEN
         self.is_seating = True
         return True

@@ -65,32 +65,32 @@ class Governor:
         self.joints["stiffness"] = self.joints["spring"] = stiffness
         self.joints["damping"] = self.joints["damper"] = damping
 
-    def seat(self, position: Array) -> None:
+    def reset(self, position: Array) -> None:
         """Go on from rest in this pose, even one outside the limits."""
         self.joints["position"] = position
         self.joints["velocity"] = 0.0
         self.joints["strained"] = 0.0
         self._record["until_look"] = 0
 
-    def seat_torque(self, torque: Array) -> None:
+    def reset_torque(self, torque: Array) -> None:
         self.joints["feed"] = np.nan_to_num(torque).clip(-self.joints["torque"], self.joints["torque"])
 
     def free_only(self, joints: list[int] | slice) -> None:
-        """Until the next `ease`, no other joint moves, not even to make way."""
+        """Until the next `start_slowly`, no other joint moves, not even to make way."""
         self.joints["speed"] = 0.0
         self.joints["speed"][joints] = self._speeds[joints]
 
-    def ease(self, *, stays_slow: bool = False) -> None:
+    def start_slowly(self, *, stays_slow: bool = False) -> None:
         self.free_only(slice(self.planned_count))
         self._record["pace"] = 0.0
         self._record["slow_seconds"] = math.inf if stays_slow else _LONGEST_APPROACH
 
-    def hurry(self) -> None:
+    def allow_full_speed(self) -> None:
         self._record["pace"] = 1.0
         self._record["slow_seconds"] = 0.0
 
     @property
-    def pace(self) -> float:
+    def speed_scale(self) -> float:
         """The share of the speed limits that is allowed now."""
         return float(self._record["pace"])
 
@@ -113,14 +113,14 @@ class Governor:
                 return self._robot.link_names[links[hull]], self._boxes[other - len(links)].name
         return None
 
-    def holding(self, position: Array) -> Command:
+    def hold_command(self, position: Array) -> Command:
         """A pose of the planned joints, with the usual gains and the torques that bear the robot's weight."""
         names = self.joint_names[: self.planned_count]
         joints = self.joints[: self.planned_count]
         gains = joints["stiffness"].copy(), joints["damping"].copy()
         return Command(names, position, np.zeros_like(position), self.gravity, *gains)
 
-    def shape(self, goal: Array, pose: Array) -> Array:
+    def limit_positions(self, goal: Array, pose: Array) -> Array:
         """The positions of a step, with the joints that it does not move in this pose."""
         out = np.empty((5, len(goal)))
         idle = self.gravity
@@ -199,7 +199,7 @@ def _step(
             found |= STRAINED if joint.strained > STRAIN_SECONDS else 0
         out[0, index], out[1, index], out[2, index] = joint.position, joint.velocity, joint.feed
         out[3, index], out[4, index] = share * joint.spring, share * joint.damper
-    return found | (EASED_IN if governor.pace >= 1 else 0)
+    return found | (EASED_IN if governor.speed_scale >= 1 else 0)
 
 
 @inner

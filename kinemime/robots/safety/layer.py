@@ -47,7 +47,7 @@ class SafetyLayer:
         casing_limit = self.limits.settings.temperature or driver.hottest
         self._thermal = ThermalMonitor(len(driver.joint_names), casing_limit, driver.hottest_winding)
         self._sizes = (len(driver.commanded),) * 4
-        self._no_goal = self.governor.holding(np.zeros(len(driver.commanded)))
+        self._no_goal = self.governor.hold_command(np.zeros(len(driver.commanded)))
         self._home: Array | None = None  # the pose in which the robot was found
         self._causes: set[str] = set()  # of the faults since it was last engaged
         self._recorded_faults = 0
@@ -187,7 +187,7 @@ class SafetyLayer:
             self._gate.open()
         if self._home is None:
             self._home = self._feedback.pose[: self.governor.planned_count]
-        self.governor.ease()
+        self.governor.start_slowly()
         self.engagements += 1
         self._is_retreating = False
         self._yielding.reset()
@@ -198,7 +198,7 @@ class SafetyLayer:
             self._is_retreating = True
             self._settled_seconds = 0.0
             self._yielding.reset()
-            self.governor.ease(stays_slow=True)
+            self.governor.start_slowly(stays_slow=True)
 
     def _following(self, wanted: Command | None) -> Command | None:
         if self._gate.authority.value < 1:
@@ -218,7 +218,7 @@ class SafetyLayer:
             pose = self._home
         else:
             pose = self._yielding.goal(self._feedback.pose, self._now)
-        return None if pose is None else self.governor.holding(pose)
+        return None if pose is None else self.governor.hold_command(pose)
 
     def _transmit(self, command: Command) -> Command | None:
         try:

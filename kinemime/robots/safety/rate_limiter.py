@@ -50,7 +50,7 @@ def wish_for(governor: Record, goal: Array) -> None:
         braking = joint.acceleration
         speed = min(abs(error) / lag, math.sqrt(2 * _BRAKING_SHARE * braking * abs(error)))
         joint.wish = _allowed(governor, joint, math.copysign(speed, error))
-        is_hurried = is_hurried or speed > 0.8 * governor.pace * joint.speed
+        is_hurried = is_hurried or speed > 0.8 * governor.speed_scale * joint.speed
     _quicken(governor, is_hurried)
     for index in range(governor.hand_count):
         hand = governor.hands[index]
@@ -63,7 +63,7 @@ def wish_for(governor: Record, goal: Array) -> None:
 
 @inner
 def _allowed(governor: Record, joint: Record, velocity: float) -> float:
-    top = governor.pace * joint.speed
+    top = governor.speed_scale * joint.speed
     rate = 1 / governor.braking_seconds
     least = (joint.lower - joint.position) * rate
     most = (joint.upper - joint.position) * rate
@@ -73,16 +73,16 @@ def _allowed(governor: Record, joint: Record, velocity: float) -> float:
 @inner
 def _quicken(governor: Record, is_hurried: bool) -> None:
     """The pace stays slow until the goal has been caught up with."""
-    if governor.pace < governor.slow_pace:
+    if governor.speed_scale < governor.slow_pace:
         step = governor.slow_pace * governor.period / _SLOW_RAMP_SECONDS
-        governor.pace = min(governor.pace + step, governor.slow_pace)
+        governor.speed_scale = min(governor.speed_scale + step, governor.slow_pace)
         governor.calm_seconds = 0.0
     elif governor.slow_seconds > 0:
         governor.calm_seconds = 0.0 if is_hurried else governor.calm_seconds + governor.period
         has_caught_up = governor.calm_seconds > _CALM_SECONDS and math.isfinite(governor.slow_seconds)
         governor.slow_seconds = 0.0 if has_caught_up else governor.slow_seconds - governor.period
     else:
-        governor.pace = min(governor.pace + governor.period / _RAMP_SECONDS, 1.0)
+        governor.speed_scale = min(governor.speed_scale + governor.period / _RAMP_SECONDS, 1.0)
 
 
 @inner

@@ -70,10 +70,10 @@ class SimulatedSafety:
             self.interlock.eased_in()
         if governor := self._governor:
             if not self._is_seated:
-                governor.seat(self._held)
-                governor.hurry()
+                governor.reset(self._held)
+                governor.allow_full_speed()
             self._is_seated = True
-            plan[self._upper] = governor.shape(plan[self._upper], plan)
+            plan[self._upper] = governor.limit_positions(plan[self._upper], plan)
         return plan
 
     def bound(self, command: Command, state: State) -> Command:

@@ -80,7 +80,7 @@ class Yielding:
     def _start(self, measured: Array, now: float) -> None:
         for joint in [joint for joint, due in self._due.items() if due <= now]:
             if not self._moving:
-                self._governor.ease(stays_slow=True)
+                self._governor.start_slowly(stays_slow=True)
             del self._due[joint]
             self._moving[joint] = _Relief(self._joints["position"][joint], measured[joint], now + _LONGEST_SECONDS)
 

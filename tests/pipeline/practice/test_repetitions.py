@@ -14,8 +14,8 @@ from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.live.playback import play_in_real_time
+from kinemime.pipeline.live.practice_before_playback import practised_target
 from kinemime.pipeline.performance import score_target
-from kinemime.pipeline.practice.before_playback import practised_target
 from kinemime.pipeline.practice.pattern_generators import Pattern, tuned
 from kinemime.pipeline.practice.repetitions import practise, tracking_error_degrees
 from kinemime.robots.conditions import Conditions
@@ -23,7 +23,7 @@ from kinemime.robots.drivers.mujoco_driver import MuJoCoDriver
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.practice.cerebellum import Practice
 from kinemime.robots.practice.memory import Memory
-from kinemime.robots.practice.trajectory_optimization import rehearse
+from kinemime.robots.practice.trajectory_optimization import optimize_trajectory
 from kinemime.robots.retarget.zero_phase_filters import eased
 from kinemime.robots.robot.profile import write_profile
 from kinemime.robots.simulation import Simulation
@@ -90,9 +90,9 @@ def test_mujoco_finds_a_rehearsal_within_the_motors_strength_and_an_easy_plan_st
                 shares.append(np.abs(data.qfrc_inverse[1:] / mechanism.bodies["effort"][1:]).max())
         return max(shares)
 
-    path = rehearse(mechanism, plan, 1 / 60)
+    path = optimize_trajectory(mechanism, plan, 1 / 60)
     assert hardest(path) < 1 < 1.5 < hardest(plan) and np.abs(path - plan).max() < 0.2
-    assert np.abs(rehearse(mechanism, plan, 1 / 10) - plan).max() < 0.002
+    assert np.abs(optimize_trajectory(mechanism, plan, 1 / 10) - plan).max() < 0.002
 
 
 def test_a_pattern_generator_makes_a_weak_late_arm_end_its_reach_where_it_should():

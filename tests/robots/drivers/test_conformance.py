@@ -35,7 +35,7 @@ def test_it_conforms(subject, check):
 
 def _energizes_on_connecting(driver):
     opened = driver.open
-    driver.open = lambda: (opened(), driver.bus.switch(driver.ids[:1], on=False))
+    driver.open = lambda: (opened(), driver.bus.set_torque(driver.ids[:1], on=False))
 
 
 def _goes_by_order(driver):

@@ -63,7 +63,7 @@ def test_switching_a_feetech_on_lets_it_brake_quickly_and_stores_nothing(hobby):
         for _ in ("at first", "after losing its power"):
             peer.reboot(ELBOW)
             servo.put(feetech.GOAL, 2, peer.ticks(servo))
-            bus.switch([ELBOW], on=True)
+            bus.set_torque([ELBOW], on=True)
             until(lambda: servo.get(feetech.TORQUE))
         bus.close()
     assert braking_seconds(peer) < 0.06 and not peer.stored

@@ -129,7 +129,7 @@ class Bench:
                 if self.is_tracked:
                     layer.interlock.seen_at = self.now
                 layer.read(self.now)
-                layer.send(layer.governor.holding(self.goal))
+                layer.send(layer.governor.hold_command(self.goal))
                 if self.is_leaving and layer.has_left():
                     self.notes, self.faults, self.layer = layer.close(), layer.faults, None
             self.sleep(max(due - self.now, 0.0))
@@ -143,9 +143,9 @@ class Bench:
     def engage(self):
         """Arms it, and skips the slow approach."""
         self.arm()
-        while self.layer.interlock.is_armed and not self.layer.governor.pace:
+        while self.layer.interlock.is_armed and not self.layer.governor.speed_scale:
             self.run(0.1)
-        self.layer.governor.hurry()
+        self.layer.governor.allow_full_speed()
         return self
 
     def aim(self, **angles):
@@ -187,7 +187,9 @@ class Bench:
         driver.refusal = ""
         if hasattr(driver, "_marker"):
             driver._marker = mock.Mock()  # it runs on another computer
-        command = replace(SafetyLayer(driver, self.robot).governor.holding(self.measured()), torque=self.own_torque())
+        command = replace(
+            SafetyLayer(driver, self.robot).governor.hold_command(self.measured()), torque=self.own_torque()
+        )
         self.rival = lambda: driver.send(command)
 
     def own_torque(self):

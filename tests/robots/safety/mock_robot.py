@@ -100,7 +100,7 @@ def fault_trial(robot: Robot, commanded: tuple[str, ...], seed: int, records: Pa
         mock.blocked[joint], mock.temperature[joint] = "blocked" in faults, 95 if "hot" in faults else 40
         layer.read(now)
         if layer.interlock.mode == "engaging" and seed % 4:
-            layer.governor.hurry()  # most trials are spent at full speed
+            layer.governor.allow_full_speed()  # most trials are spent at full speed
         if layer.send(None if "no command" in faults else asked) is None and mock.commands:
             mock.resumes.add(len(mock.commands))
     layer.leave()

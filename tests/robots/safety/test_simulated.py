@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kinemime import InputError, Robot
-from kinemime.robots.real.preflight import paced, rehearse
+from kinemime.robots.real.preflight import preflight_check, retime_for_safety
 from kinemime.robots.simulation import Simulation, simulate
 from tests.robots.bodies import arms, movement
 from tests.robots.safety.rig import FORWARD, with_safety
@@ -53,15 +53,15 @@ def test_a_simulator_keeps_out_of_a_profiles_boxes(tmp_path):
 
 def test_a_rehearsal_refuses_what_reaches_into_a_box_or_is_too_heavy(tmp_path):
     names = Robot.load("adonis").joint_names
-    assert rehearse(Robot.load("adonis"), names, REACHING) == []
+    assert preflight_check(Robot.load("adonis"), names, REACHING) == []
     with pytest.raises(InputError, match=r"At [01]\.\d s, \w+_hand would reach into the keep-out box 'wall'"):
-        rehearse(with_safety(tmp_path, keep_out=[WALL]), names, REACHING)
+        preflight_check(with_safety(tmp_path, keep_out=[WALL]), names, REACHING)
     with pytest.raises(InputError, match="may give"):
-        rehearse(with_safety(tmp_path, torque_share=0.1), names, REACHING)
+        preflight_check(with_safety(tmp_path, torque_share=0.1), names, REACHING)
 
 
 def test_a_rehearsal_says_what_is_too_fast_and_retiming_mends_that():
     robot, target = Robot.load("adonis"), SWINGING.rows(slice(120))
-    assert "--retime" in rehearse(robot, robot.joint_names, target)[0]
-    slowed = paced(robot, robot.joint_names, target)
-    assert rehearse(robot, robot.joint_names, slowed) == [] and 2.5 < slowed.time[-1] < 10
+    assert "--retime" in preflight_check(robot, robot.joint_names, target)[0]
+    slowed = retime_for_safety(robot, robot.joint_names, target)
+    assert preflight_check(robot, robot.joint_names, slowed) == [] and 2.5 < slowed.time[-1] < 10

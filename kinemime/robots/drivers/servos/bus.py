@@ -23,7 +23,7 @@ Span = tuple[int, int]  # of a control table: an address and a number of bytes
 class Setup:
     """What a servo keeps while its power is off."""
 
-    objection: str  # why it cannot be driven, completing "Servo 3 ..."
+    problem: str  # why it cannot be driven, completing "Servo 3 ..."
     least: int  # the goals that it accepts
     most: int
     first: int = 0  # the tick at which its one turn begins
@@ -87,7 +87,7 @@ class Bus(ABC):
                     answers[answer[0]] = answer[1]
         return answers
 
-    def insist(self, number: int, span: Span, seconds: float) -> bytes:
+    def read_with_retries(self, number: int, span: Span, seconds: float) -> bytes:
         """Ask one servo until it answers. It is empty if that takes too long."""
         deadline = clock.now() + seconds
         while not (data := self.read([number], span, 0.1).get(number, b"")) and clock.now() < deadline:
@@ -101,7 +101,7 @@ class Bus(ABC):
                 flat = [byte for number, values in data.items() for byte in (number, *values)]
                 self._tell(address, len(flat) // len(data) - 1, flat)
 
-    def switch(self, ids: Sequence[int], on: bool) -> None:
+    def set_torque(self, ids: Sequence[int], on: bool) -> None:
         self.write(self.torque_address, dict.fromkeys(ids, bytes([on])))
 
     def watch(self, ids: Sequence[int], seconds: float) -> None:  # noqa: B027

@@ -53,19 +53,19 @@ class DynamixelBus(Bus):
 
     def setup(self, data: bytes) -> Setup:
         model = int.from_bytes(data[:2], "little")
-        objection = ""
+        problem = ""
         if model not in _MX_MODELS | _X_MODELS:
-            objection = (
+            problem = (
                 f"is model {model}, and only MX-28, MX-64, MX-106 and the X series from the XL330 up can be driven"
             )
         elif data[_MODE] != _POSITION_MODE:
-            objection = f"is in operating mode {data[_MODE]}. Set it to 3, position control, in Dynamixel Wizard"
+            problem = f"is in operating mode {data[_MODE]}. Set it to 3, position control, in Dynamixel Wizard"
         elif data[_DRIVE_MODE] & _TIMED_PROFILE:
-            objection = "has a time-based profile. Set its drive mode to velocity-based in Dynamixel Wizard"
+            problem = "has a time-based profile. Set its drive mode to velocity-based in Dynamixel Wizard"
         (homing,) = struct.unpack_from("<i", data, _HOMING)
         (most, least) = struct.unpack_from("<ii", data, _MOST)
         first = homing if abs(homing) <= TICKS // 4 else 0  # position control ignores a larger one
-        return Setup(objection, max(least, first), min(most, first + TICKS - 1), first)
+        return Setup(problem, max(least, first), min(most, first + TICKS - 1), first)
 
     def position(self, data: bytes) -> int:
         return int.from_bytes(data, "little", signed=True)

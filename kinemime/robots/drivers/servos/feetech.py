@@ -38,11 +38,11 @@ class FeetechBus(Bus):
         self.port = PortHandler(port)
         self.packets = sms_sts(self.port)
 
-    def switch(self, ids: Sequence[int], on: bool) -> None:
+    def set_torque(self, ids: Sequence[int], on: bool) -> None:
         if on:  # each time, since a servo that lost its power has its own cap again
             self.write(_LOCK, dict.fromkeys(ids, b"\x01"))
             self.write(_ACCELERATION_CAP, dict.fromkeys(ids, bytes([_MOST_ACCELERATION])))
-        super().switch(ids, on)
+        super().set_torque(ids, on)
 
     def aim(self, goals: Mapping[int, tuple[int, float]]) -> None:
         # Acceleration, goal, time and speed, in which 0 means the most that it allows. A packet holds 30 servos.
@@ -54,13 +54,13 @@ class FeetechBus(Bus):
             self.write(_ACCELERATION, dict(data[first : first + 30]))
 
     def setup(self, data: bytes) -> Setup:
-        objection = ""
+        problem = ""
         if data[_SERIES] not in (_SMS, _STS):
-            objection = f"is of series {data[_SERIES]}, and only STS and SMS servos can be driven"
+            problem = f"is of series {data[_SERIES]}, and only STS and SMS servos can be driven"
         elif data[_MODE]:
-            objection = f"is in mode {data[_MODE]}. Set it to 0, position control, in Feetech's FD program"
+            problem = f"is in mode {data[_MODE]}. Set it to 0, position control, in Feetech's FD program"
         least, most = struct.unpack_from("<HH", data, _LEAST)
-        return Setup(objection, least, min(most or TICKS, TICKS - 1))
+        return Setup(problem, least, min(most or TICKS, TICKS - 1))
 
     def position(self, data: bytes) -> int:
         return self.packets.scs_tohost(int.from_bytes(data, "little"), 15)

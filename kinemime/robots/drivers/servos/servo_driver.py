@@ -65,8 +65,8 @@ class ServoDriver(Hardware):
         self.bus.open(self.baud)
         setups = [self.bus.setup(self._insist(number, self.bus.setup_span)) for number in self.ids]
         for index, setup in enumerate(setups):
-            if setup.objection:
-                raise InputError(f"{self.address}: {self._name(index)} {setup.objection}.")
+            if setup.problem:
+                raise InputError(f"{self.address}: {self._name(index)} {setup.problem}.")
         self._setups: list[Setup] = setups
         self._least_goal, self._most_goal = np.array([(setup.least, setup.most) for setup in setups]).T
         self._ticks = np.zeros(len(setups), int)
@@ -101,7 +101,7 @@ class ServoDriver(Hardware):
 
     def write(self, command: Array) -> None:
         if self.authority == 0:
-            self.bus.switch(self.ids, on=False)
+            self.bus.set_torque(self.ids, on=False)
             self.bus.watch(self.ids, 0.0)
             self.suspend()
             return
@@ -115,7 +115,7 @@ class ServoDriver(Hardware):
         aimed = np.flatnonzero(self._engaged & self._is_checked)
         self.bus.watch(starting, 0.0)
         self.bus.aim({self.ids[index]: (int(goals[index]), self._speed[index]) for index in aimed})
-        self.bus.switch(starting, on=True)
+        self.bus.set_torque(starting, on=True)
         self.bus.watch(starting, WATCHDOG_SECONDS)
         command[POSITION] = (np.where(self._engaged, goals, self._ticks) - self._offset) * self._tick
 
@@ -136,7 +136,7 @@ class ServoDriver(Hardware):
                     self._note(index, self.bus.health(data))
 
     def _insist(self, number: int, span: Span) -> bytes:
-        if not (data := self.bus.insist(number, span, self.connect_seconds / 2)):
+        if not (data := self.bus.read_with_retries(number, span, self.connect_seconds / 2)):
             name = self._name(self.ids.index(number))
             raise LinkLostError(f"{self.address}: {name} does not answer. {self.silence_hint}")
         return data

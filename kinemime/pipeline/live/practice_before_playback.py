@@ -31,4 +31,4 @@ def practised_target(take: Take) -> Iterator[tuple[Target, Learning | None]]:
     take.notes += learner.finish()
     with tempfile.TemporaryDirectory(prefix="kinemime-practice-") as folder:
         learner.memory.save(file := Path(folder) / "memory.npz", take.robot)
-        yield target, Learning(str(file), keeps=False, movement=movement_key(played), says=False)
+        yield target, Learning(str(file), saves=False, movement=movement_key(played), notifies=False)
