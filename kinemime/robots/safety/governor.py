@@ -82,17 +82,17 @@ class Governor:
 
     def start_slowly(self, *, stays_slow: bool = False) -> None:
         self.free_only(slice(self.planned_count))
-        self._record["pace"] = 0.0
+        self._record["speed_scale"] = 0.0
         self._record["slow_seconds"] = math.inf if stays_slow else _LONGEST_APPROACH
 
     def allow_full_speed(self) -> None:
-        self._record["pace"] = 1.0
+        self._record["speed_scale"] = 1.0
         self._record["slow_seconds"] = 0.0
 
     @property
     def speed_scale(self) -> float:
         """The share of the speed limits that is allowed now."""
-        return float(self._record["pace"])
+        return float(self._record["speed_scale"])
 
     @property
     def is_at_rest(self) -> bool:

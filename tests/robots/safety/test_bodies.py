@@ -249,3 +249,54 @@ def test_a_dropout_at_full_speed_makes_no_leap(bench, seconds, most):
     bench.run(seconds).peer.silent = False
     start = bench.mark()
     assert bench.run(3).top_speed(start, steps=5) < most and bench.travel(start) > 0.5 and not bench.layer.faults
+
+
+def test_a_stall_that_follows_a_late_state_does_not_resume_on_a_robot_that_has_moved(bench):
+    bench.peer.command_timeout = 1.0
+    bench.peer.silent = True
+    bench.run(0.04).peer.silent = False
+    bench.sleep(2.5)
+    start = bench.mark()
+    assert bench.run(1).travel(start) < STILL and "no longer where" in bench.layer.interlock.reason
+
+
+def test_disarming_cancels_a_countdown(bench):
+    bench.layer.halt()
+    start = bench.run(0.3).arm().aim(left_elbow=0.4).run(0.5).mark()
+    bench.layer.interlock.disarm("Someone came close.")
+    assert bench.run(2).travel(start) < STILL and bench.layer.interlock.mode == "disarmed"
+
+
+@pytest.mark.parametrize("fault", ["error", "cable"])
+def test_a_fault_that_ends_and_comes_back_is_listed_and_recorded_again(bench, fault):
+    for is_faulty in (True, False, True):
+        bench.peer.errors["left_elbow_joint"] = 0x40 * (is_faulty and fault == "error")
+        bench.peer.silent = is_faulty and fault == "cable"
+        bench.run(2.5)
+    assert len(bench.layer.faults) == len(records(bench)) == 2
+
+
+@pytest.mark.parametrize("kind", ["feetech"])
+def test_a_hot_servo_is_not_left_pressing_at_the_end(bench):
+    found_at = bench.poses[0][bench.peer.body.joint_names.index("left_elbow")]
+    bench.aim(left_elbow=found_at + 0.2).run(1.5).peer.blocked.add("left_elbow")
+    bench.peer.temperature["left_elbow"] = 68
+    assert pressing(bench.quit(), "left_elbow") < STILL
+
+
+def halfway_handed_over(bench, seconds):
+    """A run that found the arm raised unloads a hot motor, and is stopped this long into the fade."""
+    bench.kill().start().engage().run(0.5).peer.temperature["left_elbow_joint"] = 90
+    bench.run(0.25 + seconds).layer.halt()
+    bench.peer.temperature["left_elbow_joint"] = 40
+    return bench
+
+
+@pytest.mark.parametrize("kind", ["g1", "g1 in a gantry"])
+@pytest.mark.parametrize("seconds", [1.0, 2.0, 3.0])
+def test_a_robot_that_was_stopped_while_it_was_handed_over_is_armed_where_it_is(bench, seconds):
+    start = halfway_handed_over(bench, seconds).run(0.15).mark()
+    print("AFTER STOP", bench.layer._gate.authority.value, bench.run(3).travel(start))
+    bench.goal = bench.measured()
+    start = bench.mark()
+    assert bench.arm().run(5).travel(start) < 0.06 and bench.layer.interlock.follows
