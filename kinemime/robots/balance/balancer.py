@@ -22,7 +22,7 @@ from kinemime.robots.balance.whole_body_control import WORK, relent, stand
 from kinemime.robots.control.ik_reference import IkReference
 from kinemime.robots.control.joint_servo import URGENT_SPEED_SHARE, drive, is_strained, keep_limits
 from kinemime.robots.dynamics.interface import State
-from kinemime.robots.dynamics.measured import FALLEN, FALLING, HELD_BACK, STEADY
+from kinemime.robots.dynamics.measured import FALLEN, FALLING, SCALED_BACK, STEADY
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE, Dynamics
 from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, put_vector
@@ -100,7 +100,7 @@ class Balancer:
             planner.steepest = _steepest(dynamics, self._waist, self._shoulders)
         _decide(self._balance, self._ring, self._ticks, *wish, *body, *plan, hold)
         self._ticks = self._ticks + 1
-        self._least_footing = HELD_BACK if planner.too_steep else STEADY
+        self._least_footing = SCALED_BACK if planner.too_steep else STEADY
 
     def drive(self, dynamics: Dynamics, servos: Records, state: State, wanted: Array, torque: Array) -> bool:
         """Add the legs to the upper body's accelerations, and find the torques. Returns whether it is struggling."""
@@ -234,4 +234,4 @@ def _footing(stance: Record, feet: Records, pelvis: Record) -> int:
         return FALLEN
     if min(abs(stance.capture_point - feet[0].place), abs(stance.capture_point - feet[1].place)) > 0.9 * stance.leg:
         return FALLING
-    return HELD_BACK if pelvis.held_back else STEADY
+    return SCALED_BACK if pelvis.held_back else STEADY

@@ -17,7 +17,7 @@ from kinemime.common.geometry import (
 )
 from kinemime.common.jit import inner
 from kinemime.robots.control.joint_servo import BARRIER_RATE
-from kinemime.robots.dynamics.mechanism import CAPSULE, Mechanism
+from kinemime.robots.dynamics.mechanism import CollisionCapsule, Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE
 from kinemime.robots.dynamics.spatial import (
     Record,
@@ -39,7 +39,7 @@ _SPARE_SPEED = 1.0  # m/s: parts that could close in this much faster, and still
 
 PLACED = np.dtype(
     [
-        ("capsule", CAPSULE),
+        ("capsule", CollisionCapsule.dtype),
         ("joints", "i8", 2),  # how many of each arm's move it
         # In the world.
         ("start", "f8", 3),

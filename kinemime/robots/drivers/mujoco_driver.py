@@ -36,7 +36,7 @@ class MuJoCoDriver(Simulator):
         applied.fill(0.0)
         applied[0], applied[self._rates] = floor_torque, torque
         for link, force in self.pushes.items():
-            body, middle = self.mechanism.middle_of(link)
+            body, middle = self.mechanism.link_centre_of_mass(link)
             body = self._bodies[body]
             point = self._data.xpos[body] + self._data.xmat[body].reshape(3, 3) @ middle
             mujoco.mj_applyFT(self._model, self._data, np.array(force, float), np.zeros(3), point, body, applied)

@@ -106,7 +106,7 @@ class PyBulletDriver(Simulator):
         pybullet.setJointMotorControlArray(robot, self._joints, mode, forces=torque.tolist(), physicsClientId=client)
         pybullet.setJointMotorControl2(floor, 0, mode, force=floor_torque, physicsClientId=client)
         for link, force in self.pushes.items():
-            body, middle = self.mechanism.middle_of(link)
+            body, middle = self.mechanism.link_centre_of_mass(link)
             pybullet.applyExternalForce(
                 robot, self._links[body], force, self._place(body, middle), pybullet.WORLD_FRAME, client
             )

@@ -1,4 +1,4 @@
-"""The one interface to a robot, simulated or real."""
+"""The interface to a robot, simulated or real: a Driver takes Commands and reports States."""
 
 import math
 from abc import ABC, abstractmethod
@@ -19,7 +19,7 @@ class LinkLostError(KinemimeError):
 
 @dataclass(eq=False, slots=True)  # not frozen, which would cost a microsecond for each
 class Command:
-    """Each motor gives `torque + stiffness * (position - measured) + damping * (velocity - measured)`."""
+    """Each motor applies `torque + stiffness * (position - measured) + damping * (velocity - measured)`."""
 
     joint_names: tuple[str, ...]
     position: Array  # rad
@@ -32,16 +32,16 @@ class Command:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class State:
-    """What the robot's own sensors say. The inertial sensor sits in the base link, with that link's axes.
+    """One reading of the robot's sensors. Joint arrays are (joints,). The IMU is in the base link, with its axes.
 
-    What a driver does not sense reads as on a robot at rest, but for velocity, which then comes from the positions.
+    A quantity that the driver does not sense reads as on a robot at rest, except velocity, which is differenced.
     """
 
     joint_names: tuple[str, ...]
     position: Array  # rad
     velocity: Array  # rad/s
-    torque: Array  # N·m, as the motors last gave it
-    base_wxyz: Array
+    torque: Array  # N·m, as the motors last applied it
+    base_wxyz: Array  # the base link's orientation in the world
     gyroscope: Array  # rad/s
     accelerometer: Array  # m/s², which is 9.81 upwards at rest
     age: float = 0.0  # s from the measurement of the oldest position to this reading
@@ -59,25 +59,27 @@ class Driver(ABC):
 
     joint_names: tuple[str, ...]  # of every State: all of the robot's joints
     commanded: tuple[str, ...]  # those of them that it moves
-    stiffness: Array  # the usual gains of the commanded joints; 0 where it takes only positions
-    damping: Array
-    period: float
+    stiffness: Array  # N·m/rad: the default gains of the commanded joints; 0 where it takes only positions
+    damping: Array  # N·m·s/rad
+    period: float  # s
     hardware: bool = True  # whether it can hurt anyone, and so has to be armed
     takes_torque: bool = False  # whether it takes a whole Command, or only its positions
     senses: frozenset[Sense] = frozenset()  # besides positions
     balances_itself: bool = False  # the maker's controller keeps it up, so our balance and gait are off
-    hottest: float = 70.0  # °C: a motor this hot needs a rest
-    hottest_winding: float = math.inf  # °C
-    held: tuple[str, ...] = ()  # joints that it has to command as well, and that only stay as they were found
+    hottest: float = 70.0  # °C: the limit of a motor's casing temperature
+    hottest_winding: float = math.inf  # °C: the limit of its winding temperature
+    held: tuple[str, ...] = ()  # joints that it must command as well, and that stay where they were at the start
     held_gains: tuple[float, float] = (0.0, 0.0)  # their stiffness and damping
     hands_over: bool = False  # whether less `authority` gives the joints back: to the maker's controller, or to gravity
 
     @property
     def driven(self) -> tuple[str, ...]:
+        """Every joint that gets a command."""
         return self.commanded + self.held
 
     @property
     def driven_gains(self) -> tuple[Array, Array]:
+        """The default stiffness and damping of the `driven` joints."""
         stiffness, damping = (np.full(len(self.held), gain) for gain in self.held_gains)
         return np.append(self.stiffness, stiffness), np.append(self.damping, damping)
 
@@ -108,7 +110,7 @@ class Driver(ABC):
         return False
 
     def seconds_since_command(self) -> float:
-        """On the wall clock, by which a robot's own time-outs run."""
+        """Seconds on the wall clock, by which the robot's own watchdog runs."""
         return 0.0
 
     def __enter__(self) -> Self:

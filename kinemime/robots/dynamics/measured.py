@@ -1,4 +1,4 @@
-"""What a robot really did, as rows of numbers that pass between processes and into recordings."""
+"""A robot's measured state, as rows of numbers that pass between processes and into recordings."""
 
 from dataclasses import dataclass
 
@@ -10,24 +10,29 @@ from kinemime.motion.robot_motion import RobotMotion
 
 _ROOT = 3
 _JOINTS = 10
-# How a robot is doing on its feet.
-STEADY, HELD_BACK, FALLING, FALLEN = range(4)
+# The balance status. SCALED_BACK: it follows less than the whole lean or squat. FALLING: no step can save it.
+STEADY, SCALED_BACK, FALLING, FALLEN = range(4)
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """One row, or a table of them. Joints are in the order of the robot's `joint_names`."""
+    """One row, or a table of them, in seconds, metres and radians.
+
+    The root's pose is in the world. Joints are in the order of the robot's `joint_names`.
+    """
 
     numbers: Array
 
     @classmethod
     def of(
-        cls, time: float, footing: int, root: Array, joint_pos: Array, joint_vel: Array, floor_pitch: float = 0.0
+        cls, time: float, balance_status: int, root: Array, joint_pos: Array, joint_vel: Array, floor_pitch: float = 0.0
     ) -> "Measured":
-        return cls(np.concatenate([(time, footing, floor_pitch), root, joint_pos, joint_vel]))
+        """One row. `root` is (7,): the position and then wxyz."""
+        return cls(np.concatenate([(time, balance_status, floor_pitch), root, joint_pos, joint_vel]))
 
     @staticmethod
     def width(joints: int) -> int:
+        """The length of a row."""
         return _JOINTS + 2 * joints
 
     @property
@@ -35,7 +40,7 @@ class Measured:
         return self.numbers[..., 0]
 
     @property
-    def footing(self) -> Array:
+    def balance_status(self) -> Array:
         return self.numbers[..., 1]
 
     @property
@@ -44,7 +49,7 @@ class Measured:
 
     @property
     def fallen(self) -> NDArray[np.bool_]:
-        return self.footing == FALLEN
+        return self.balance_status == FALLEN
 
     @property
     def root_pos(self) -> Array:
@@ -64,16 +69,16 @@ class Measured:
 
 
 def measured_motion(rows: Array, joint_names: tuple[str, ...]) -> RobotMotion:
+    """The motion in a table of `Measured` rows, with a note on each fall and on what was scaled back."""
     table = Measured(rows)
     wxyz = table.root_wxyz / np.linalg.norm(table.root_wxyz, axis=1, keepdims=True)
-    columns = (np.ascontiguousarray(column) for column in (table.joint_pos, table.joint_vel, table.root_pos))
     fell_at = round(float(table.time[table.fallen.argmax()]), 3) if table.fallen.any() else None
     return RobotMotion(
         table.time.copy(),
         joint_names,
-        next(columns),
-        next(columns),
-        next(columns),
+        np.ascontiguousarray(table.joint_pos),
+        np.ascontiguousarray(table.joint_vel),
+        np.ascontiguousarray(table.root_pos),
         wxyz,
         _notes(table),
         fell_at=fell_at,
@@ -81,7 +86,7 @@ def measured_motion(rows: Array, joint_names: tuple[str, ...]) -> RobotMotion:
 
 
 def _spans(time: Array, flags: NDArray[np.bool_], gap: float) -> list[tuple[float, float]]:
-    """When a flag is up. Breaks shorter than `gap` do not count."""
+    """The start and end of each run of set flags. Breaks shorter than `gap` seconds are ignored."""
     frames = np.flatnonzero(flags)
     breaks = np.flatnonzero((np.diff(frames) > 1) & (np.diff(time[frames]) > gap)) + 1
     return [(time[run[0]], time[run[-1]]) for run in np.split(frames, breaks) if len(run)]
@@ -89,11 +94,12 @@ def _spans(time: Array, flags: NDArray[np.bool_], gap: float) -> list[tuple[floa
 
 def _notes(table: Measured) -> tuple[str, ...]:
     notes = []
-    held = [f"{a:.1f}-{b:.1f} s" for a, b in _spans(table.time, table.footing == HELD_BACK, 0.5) if b - a > 0.2]
-    if held:
-        listed = ", ".join(held[:8]) + (f" and {len(held) - 8} more times" if len(held) > 8 else "")
+    scaled_back = _spans(table.time, table.balance_status == SCALED_BACK, 0.5)
+    spans = [f"{start:.1f}-{end:.1f} s" for start, end in scaled_back if end - start > 0.2]
+    if spans:
+        listed = ", ".join(spans[:8]) + (f" and {len(spans) - 8} more times" if len(spans) > 8 else "")
         notes.append(f"To stay on its feet, the robot scaled back the performer's lean or squat at {listed}.")
-    for start, end in _spans(table.time, table.footing >= FALLING, 0.0):
+    for start, end in _spans(table.time, table.balance_status >= FALLING, 0.0):
         down = table.time[table.fallen & (table.time >= start) & (table.time <= end)]
         if len(down):
             foreseen = f" From {start:.2f} s no step could have saved it." if start < down[0] else ""

@@ -1,53 +1,71 @@
-"""A robot as dynamics sees it: one rigid body for each joint, after the base. Controller and engines share it."""
+"""A robot as a tree of rigid bodies: the base, and one for each joint. The controller and the simulators share it."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
-from kinemime.robots.dynamics.spatial import Records
+from kinemime.common.records import Record, Records
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.anatomy import Frame
 from kinemime.robots.robot.tree import matrix_from_wxyz, transformed, wxyz_from_matrix
 
-BODY = np.dtype(
-    [
-        ("parent", "i8"),
-        ("offset", "f8", 3),  # the body's frame in its parent's, at zero
-        ("wxyz", "f8", 4),
-        ("axis", "f8", 3),
-        ("slides", "i8"),
-        ("lower", "f8"),
-        ("upper", "f8"),
-        ("speed", "f8"),
-        ("effort", "f8"),
-        ("mass", "f8"),
-        ("centre", "f8", 3),
-        ("principal_wxyz", "f8", 4),
-        ("inertia", "f8", 3),  # along the principal axes
-    ]
-)
-CAPSULE = np.dtype(
-    [("body", "i8"), ("start", "f8", 3), ("end", "f8", 3), ("radius", "f8"), ("meets_floor", "?")], align=True
-)
 LOAD_INERTIA = 1e-3  # kg·m² for each kilogram in a hand
-_LEAST_MASS = 0.01
-_ENDLESS = 1e4
+_MIN_MASS = 0.01  # kg
+_UNLIMITED = 1e4  # stands for an infinite limit
+
+
+class Body(Record):
+    """A rigid body, and the joint that attaches it to its parent."""
+
+    parent: int
+    offset: Annotated[Array, 3]  # m: the body's frame in its parent's, with the joint at zero
+    wxyz: Annotated[Array, 4]
+    axis: Annotated[Array, 3]  # of the joint, in the body's frame
+    slides: int  # whether the joint is prismatic
+    lower: float  # rad
+    upper: float  # rad
+    speed: float  # rad/s: the joint's limit
+    effort: float  # N·m: the joint's limit
+    mass: float  # kg
+    centre: Annotated[Array, 3]  # m: of mass, in the body's frame
+    principal_wxyz: Annotated[Array, 4]
+    inertia: Annotated[Array, 3]  # kg·m², about the principal axes
+
+
+class CollisionCapsule(Record):
+    """In metres, in the frame of its body."""
+
+    body: int
+    start: Annotated[Array, 3]
+    end: Annotated[Array, 3]
+    radius: float
+    meets_floor: bool  # whether it collides with the floor
+
+
+class _LinkInertia(NamedTuple):
+    """A link or a payload, in the frame of the body that it is a part of."""
+
+    body: int
+    mass: float
+    centre: Array
+    inertia: Array  # (3, 3), about the centre
 
 
 def rotor_inertia(effort: float) -> float:
-    """What a geared motor of this strength adds to its link, in kg·m². URDFs do not say."""
+    """The reflected inertia, in kg·m², of a geared motor with this torque limit in N·m. URDFs do not give it."""
     return 0.002 + 1e-4 * min(effort, 300)
 
 
 @dataclass(frozen=True, eq=False)
 class Sole:
     body: int
-    centre: Array  # on the underside, in the body's frame
+    centre: Array  # m: on the underside, in the body's frame
     wxyz: Array  # x towards the toes, z up
-    size: Array  # length and width
+    size: Array  # m: length and width
 
     def box(self, thickness: float) -> tuple[Array, Array]:
         """The centre and edges of a plate with this underside."""
@@ -62,19 +80,19 @@ class Mechanism:
     joints: NDArray[np.int64]  # each joint's index in the robot
     link_body: NDArray[np.int64]  # the body that each of the robot's links is a part of
     link_pose: Array  # (links, 4, 4), in that body's frame
-    bodies: Records
+    bodies: Records[Body]
 
     @classmethod
     def of(
         cls, robot: Robot, *, rotors: bool = True, mass_scale: float = 1.0, payload: float | Array = 0.0
     ) -> "Mechanism":
-        """`payload` is kilograms in each hand, or in the left and the right."""
+        """Links that fixed joints connect become one body. `payload` is kg in each hand, or (left, right)."""
         links = np.flatnonzero(robot.link_joint >= 0)
         joints = robot.link_joint[links]
         zero = robot.link_poses(np.zeros(len(joints)))
         link_body = np.searchsorted([0, *links], robot.body)
         link_pose = np.linalg.inv(zero[robot.body]) @ zero
-        bodies = np.zeros(len(joints) + 1, BODY)
+        bodies = Body.zeros(len(joints) + 1)
         moved = bodies[1:]
         origin = link_pose[robot.parent[links]] @ robot.origin[links]
         moved["parent"] = link_body[robot.parent[links]]
@@ -83,23 +101,20 @@ class Mechanism:
         moved["axis"] = robot.axis[joints]
         moved["slides"] = robot.prismatic[joints]
         for key, limit in {"lower": robot.lower, "upper": robot.upper, "speed": robot.velocity}.items():
-            moved[key] = np.clip(limit[joints], -_ENDLESS, _ENDLESS)
-        moved["effort"] = np.minimum(robot.effort[joints], _ENDLESS)
+            moved[key] = np.clip(limit[joints], -_UNLIMITED, _UNLIMITED)
+        moved["effort"] = np.minimum(robot.effort[joints], _UNLIMITED)
 
-        turns = link_pose[:, :3, :3]
-        inertias = turns @ robot.inertia @ turns.transpose(0, 2, 1) * mass_scale
-        lumps = [
-            *zip(
-                link_body, robot.mass * mass_scale, transformed(link_pose, robot.centre_of_mass), inertias, strict=True
-            )
-        ]
+        rotations = link_pose[:, :3, :3]
+        inertias = rotations @ robot.inertia @ rotations.transpose(0, 2, 1) * mass_scale
+        centres = transformed(link_pose, robot.centre_of_mass)
+        parts = list(map(_LinkInertia, link_body, robot.mass * mass_scale, centres, inertias))
         for arm, load in zip(robot.anatomy.arms, np.broadcast_to(payload, 2), strict=True):
             if arm:
-                middle = transformed(link_pose[arm.tip.link], arm.tip.position)
-                lumps.append((link_body[arm.tip.link], load, middle, np.eye(3) * load * LOAD_INERTIA))
+                palm = transformed(link_pose[arm.tip.link], arm.tip.position)
+                parts.append(_LinkInertia(link_body[arm.tip.link], load, palm, np.eye(3) * load * LOAD_INERTIA))
         for index, body in enumerate(bodies):
-            own = [lump[1:] for lump in lumps if lump[0] == index]
-            _weigh(body, own, rotor_inertia(body["effort"]) if rotors else 0.0)
+            rotor = rotor_inertia(body["effort"]) if rotors else 0.0
+            _set_inertia(body, [part for part in parts if part.body == index], rotor)
         return cls(robot, joints, link_body, link_pose, bodies)
 
     @cached_property
@@ -108,10 +123,12 @@ class Mechanism:
 
     @property
     def rest(self) -> Array:
+        """The rest pose, in radians, in the mechanism's joint order."""
         return self.robot.rest[self.joints]
 
     @property
     def stands_free(self) -> bool:
+        """Whether it has a floating base, and so has to balance."""
         return self.robot.anatomy.floating
 
     def bodies_of(self, joints: tuple[int, ...]) -> NDArray[np.int64]:
@@ -121,10 +138,10 @@ class Mechanism:
     def frame(self, frame: Frame) -> tuple[int, Array, Array]:
         """A frame of the robot's anatomy: its body, and its position and wxyz there."""
         pose = self.link_pose[frame.link]
-        turn = wxyz_from_matrix(pose[:3, :3] @ frame.axes)
-        return int(self.link_body[frame.link]), transformed(pose, frame.position), turn
+        wxyz = wxyz_from_matrix(pose[:3, :3] @ frame.axes)
+        return int(self.link_body[frame.link]), transformed(pose, frame.position), wxyz
 
-    def middle_of(self, link_name: str) -> tuple[int, Array]:
+    def link_centre_of_mass(self, link_name: str) -> tuple[int, Array]:
         """A link's body, and the link's centre of mass there."""
         link = self.robot.link_index(link_name)
         return int(self.link_body[link]), transformed(self.link_pose[link], self.robot.centre_of_mass[link])
@@ -135,9 +152,9 @@ class Mechanism:
         return tuple(Sole(*self.frame(leg.tip), leg.tip_size[:2]) for leg in legs)
 
     @cached_property
-    def capsules(self) -> Records:
+    def capsules(self) -> Records[CollisionCapsule]:
         robot = self.robot
-        capsules = np.zeros(len(robot.capsules), CAPSULE)
+        capsules = CollisionCapsule.zeros(len(robot.capsules))
         standing = robot.link_poses(robot.rest, *robot.rest_root)
         for row, capsule in zip(capsules, robot.capsules, strict=True):
             ends = np.array([capsule.start, capsule.end])
@@ -153,7 +170,7 @@ class Mechanism:
 
     @cached_property
     def pairs(self) -> NDArray[np.int64]:
-        """(pairs, 2): the capsules that collide, but for near neighbours that are fitted fatter than their links."""
+        """(pairs, 2): the capsules that can collide, less neighbours whose capsules nearly touch at rest."""
         robot = self.robot
         links = np.array([capsule.link for capsule in robot.capsules], np.int64)
         true_gaps = np.full((len(robot.link_names),) * 2, np.inf)
@@ -168,13 +185,16 @@ class Mechanism:
         return pairs[gaps > np.maximum(np.minimum(true_gaps[tuple(links[pairs].T)] - 0.005, 0.04), 0.0)]
 
 
-def _weigh(body: Records, lumps: list[tuple[float, Array, Array]], rotor: float) -> None:
-    masses, centres, inertias = (np.array(column) for column in zip(*lumps, strict=True))
-    body["mass"] = max(masses.sum(), _LEAST_MASS)
+def _set_inertia(body: Body, parts: list[_LinkInertia], rotor: float) -> None:
+    """Combine the parts by the parallel-axis theorem."""
+    masses = np.array([part.mass for part in parts])
+    centres = np.array([part.centre for part in parts])
+    inertias = np.array([part.inertia for part in parts])
+    body["mass"] = max(masses.sum(), _MIN_MASS)
     body["centre"] = masses @ centres / body["mass"]
-    spread = (masses * (centres - body["centre"]).T) @ (centres - body["centre"])
+    second_moment = (masses * (centres - body["centre"]).T) @ (centres - body["centre"])
     # PyBullet has no rotor inertia, so every model carries it in the link.
-    moments, axes = np.linalg.eigh(inertias.sum(axis=0) + (np.trace(spread) + rotor) * np.eye(3) - spread)
+    moments, axes = np.linalg.eigh(inertias.sum(axis=0) + (np.trace(second_moment) + rotor) * np.eye(3) - second_moment)
     moments = np.maximum(moments, 1e-9)
     body["inertia"] = (*moments[:2], min(moments[2], moments[:2].sum()))
     body["principal_wxyz"] = wxyz_from_matrix(axes * np.linalg.det(axes))

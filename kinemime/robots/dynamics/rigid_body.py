@@ -1,8 +1,10 @@
 """Rigid-body dynamics of a tree: `torque = inertia @ acceleration + bias`.
 
-Everything has the world's axes and its origin at the base link. The first six coordinates are the base's turning and
-linear acceleration; body `b` follows at `BASE + b`.
+Units are SI. Axes are the world's, with the origin at the base link. The first six coordinates are the base's angular
+and linear acceleration; body `b` follows at `BASE + b`.
 """
+
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -23,12 +25,11 @@ from kinemime.common.geometry import (
     subtract,
 )
 from kinemime.common.jit import inner, kernel
-from kinemime.robots.dynamics.mechanism import Mechanism
+from kinemime.common.records import Record, Records
+from kinemime.robots.dynamics.mechanism import Body, Mechanism
 from kinemime.robots.dynamics.spatial import (
     GRAVITY,
     ZERO,
-    Record,
-    Records,
     Spatial,
     plus,
     power,
@@ -40,54 +41,73 @@ from kinemime.robots.dynamics.spatial import (
     vector,
 )
 
-BASE = 5
+BASE = 5  # the last of the base's six coordinates
 
-FRAME = np.dtype(
-    [
-        ("position", "f8", 3),
-        ("wxyz", "f8", 4),
-        ("screw", "f8", 6),  # the velocity that a unit rate of the body's joint gives
-        ("velocity", "f8", 6),  # as if the base link's origin were at rest
-        ("drift", "f8", 6),  # the acceleration when no coordinate accelerates
-        # The rest is summed over the body and all that it carries.
-        ("mass", "f8"),
-        ("moment", "f8", 3),  # mass times its centre
-        ("inertia", "f8", 6),  # about the origin: xx, yy, zz, then yz, zx, xy
-        ("momentum", "f8", 6),
-        ("force", "f8", 6),  # what the drift and gravity take
-    ]
-)
+
+class BodyState(Record):
+    """A body's kinematics, and the composite inertia of its subtree. Spatial vectors are (angular, linear)."""
+
+    position: Annotated[Array, 3]
+    wxyz: Annotated[Array, 4]
+    screw: Annotated[Array, 6]  # the joint's screw axis: the velocity that a unit rate gives
+    velocity: Annotated[Array, 6]  # as if the base link's origin were at rest
+    drift: Annotated[Array, 6]  # the acceleration when no coordinate accelerates
+    # The rest is summed over the body and all that it carries.
+    mass: float
+    moment: Annotated[Array, 3]  # the first moment: mass times its centre
+    inertia: Annotated[Array, 6]  # about the origin: xx, yy, zz, then yz, zx, xy
+    momentum: Annotated[Array, 6]
+    force: Annotated[Array, 6]  # the bias force, of the drift and gravity
+
+
+class Model(NamedTuple):
+    """The equations of motion at one state, as kernels take them."""
+
+    bodies: Records[Body]
+    frames: Records[BodyState]
+    inertia: Array  # (coordinates, coordinates): the joint-space inertia matrix
+    bias: Array  # (coordinates,): gravity, Coriolis and centrifugal forces
 
 
 class Dynamics:
+    """Recursive Newton-Euler for the bias, and the composite rigid-body algorithm for the inertia matrix."""
+
     def __init__(self, mechanism: Mechanism) -> None:
+        coordinates = BASE + len(mechanism.bodies)
         self.bodies = mechanism.bodies
-        self.frames = np.zeros(len(self.bodies), FRAME)
-        self.bias = np.zeros(BASE + len(self.bodies))
-        self.inertia = np.zeros((len(self.bias), len(self.bias)))
+        self.frames = BodyState.zeros(len(self.bodies))
+        self.inertia = np.zeros((coordinates, coordinates))
+        self.bias = np.zeros(coordinates)
+        self.model = Model(self.bodies, self.frames, self.inertia, self.bias)
 
     def update(self, position: Array, velocity: Array, base_wxyz: Array, gyroscope: Array) -> None:
-        _update(self.bodies, self.frames, self.inertia, self.bias, position, velocity, base_wxyz, gyroscope)
+        """Overwrite the model for this state: rad and rad/s in the mechanism's order, and rad/s in the base's frame."""
+        _update(self.model, position, velocity, base_wxyz, gyroscope)
 
 
 @inner
-def child_pose(body: Record, position: Vector, turn: Quaternion, angle: float) -> tuple[Vector, Quaternion]:
+def child_pose(body: Body, position: Vector, orientation: Quaternion, angle: float) -> tuple[Vector, Quaternion]:
     """A body's pose from its parent's."""
-    position = add(position, rotate(turn, vector(body.offset)))
-    turn = compose(turn, quaternion(body.wxyz))
+    position = add(position, rotate(orientation, vector(body.offset)))
+    orientation = compose(orientation, quaternion(body.wxyz))
     travel = scaled(vector(body.axis), angle)
     if body.slides:
-        return add(position, rotate(turn, travel)), turn
-    return position, compose(turn, from_rotation_vector(travel))
+        return add(position, rotate(orientation, travel)), orientation
+    return position, compose(orientation, from_rotation_vector(travel))
 
 
 @inner
-def _momentum(frame: Record, velocity: Spatial) -> Spatial:
+def _momentum(frame: BodyState, velocity: Spatial) -> Spatial:
+    """The spatial inertia times a spatial vector."""
     (xx, yy, zz), (yz, zx, xy) = spatial(frame.inertia)
-    spin, linear = velocity
+    angular_velocity, linear = velocity
     moment = vector(frame.moment)
-    angular = dot((xx, xy, zx), spin), dot((xy, yy, yz), spin), dot((zx, yz, zz), spin)
-    return add(angular, cross(moment, linear)), subtract(scaled(linear, frame.mass), cross(moment, spin))
+    angular = (
+        dot((xx, xy, zx), angular_velocity),
+        dot((xy, yy, yz), angular_velocity),
+        dot((zx, yz, zz), angular_velocity),
+    )
+    return add(angular, cross(moment, linear)), subtract(scaled(linear, frame.mass), cross(moment, angular_velocity))
 
 
 @inner
@@ -96,12 +116,13 @@ def _outer(v: Vector) -> Spatial:
 
 
 @inner
-def _weigh(body: Record, frame: Record) -> None:
-    turn = quaternion(frame.wxyz)
-    centre = add(vector(frame.position), rotate(turn, vector(body.centre)))
-    principal = compose(turn, quaternion(body.principal_wxyz))
-    far = dot(centre, centre) * body.mass
-    inertia = plus(((far, far, far), ZERO), _outer(centre), -body.mass)
+def _set_body_inertia(body: Body, frame: BodyState) -> None:
+    """Set the inertia, momentum and bias force of this body alone."""
+    orientation = quaternion(frame.wxyz)
+    centre = add(vector(frame.position), rotate(orientation, vector(body.centre)))
+    principal = compose(orientation, quaternion(body.principal_wxyz))
+    polar = dot(centre, centre) * body.mass
+    inertia = plus(((polar, polar, polar), ZERO), _outer(centre), -body.mass)
     inertia = plus(inertia, _outer(rotate(principal, X)), body.inertia[0])
     inertia = plus(inertia, _outer(rotate(principal, Y)), body.inertia[1])
     put_spatial(frame.inertia, plus(inertia, _outer(rotate(principal, Z)), body.inertia[2]))
@@ -111,15 +132,16 @@ def _weigh(body: Record, frame: Record) -> None:
     velocity = spatial(frame.velocity)
     drift = spatial(frame.drift)
     momentum = _momentum(frame, velocity)
-    gyroscopic = add(cross(velocity[0], momentum[0]), cross(velocity[1], momentum[1])), cross(velocity[0], momentum[1])
+    gyroscopic_torque = add(cross(velocity[0], momentum[0]), cross(velocity[1], momentum[1]))
+    gyroscopic = gyroscopic_torque, cross(velocity[0], momentum[1])
     put_spatial(frame.momentum, momentum)
     put_spatial(frame.force, plus(_momentum(frame, (drift[0], add(drift[1], (0.0, 0.0, GRAVITY)))), gyroscopic, 1.0))
 
 
 @kernel
-def _update(
-    bodies: Records, frames: Records, inertia: Array, bias: Array, angles: Array, rates: Array, wxyz: Array, gyro: Array
-) -> None:
+def _update(model: Model, angles: Array, rates: Array, wxyz: Array, gyro: Array) -> None:
+    bodies, frames, inertia, bias = model
+    # From the base outwards: poses, velocities and drifts.
     put_quaternion(frames[0].wxyz, quaternion(wxyz))
     put_spatial(frames[0].velocity, (rotate(quaternion(wxyz), vector(gyro)), ZERO))
     for index in range(len(bodies)):
@@ -128,28 +150,36 @@ def _update(
         if index:
             parent = frames[body.parent]
             rate = rates[index - 1]
-            position, turn = child_pose(body, vector(parent.position), quaternion(parent.wxyz), angles[index - 1])
-            axis = rotate(turn, vector(body.axis))
+            position, orientation = child_pose(
+                body, vector(parent.position), quaternion(parent.wxyz), angles[index - 1]
+            )
+            axis = rotate(orientation, vector(body.axis))
             screw = (ZERO, axis) if body.slides else (axis, cross(position, axis))
-            spin, linear = spatial(parent.velocity)
-            swept = cross(spin, screw[0]), add(cross(spin, screw[1]), cross(linear, screw[0]))
+            angular_velocity, linear = spatial(parent.velocity)
+            screw_rate = (
+                cross(angular_velocity, screw[0]),
+                add(cross(angular_velocity, screw[1]), cross(linear, screw[0])),
+            )
             put_vector(frame.position, position)
-            put_quaternion(frame.wxyz, turn)
+            put_quaternion(frame.wxyz, orientation)
             put_spatial(frame.screw, screw)
-            put_spatial(frame.velocity, plus((spin, linear), screw, rate))
-            put_spatial(frame.drift, plus(spatial(parent.drift), swept, rate))
-        _weigh(body, frame)
+            put_spatial(frame.velocity, plus((angular_velocity, linear), screw, rate))
+            put_spatial(frame.drift, plus(spatial(parent.drift), screw_rate, rate))
+        _set_body_inertia(body, frame)
 
+    # Back to the base: composite inertias and forces, and each joint's row.
     for index in range(len(bodies) - 1, 0, -1):
         frame = frames[index]
         parent = frames[bodies[index].parent]
         row = BASE + index
         bias[row] = power(spatial(frame.screw), spatial(frame.force))
         force = _momentum(frame, spatial(frame.screw))
-        carrier = index
-        while carrier:
-            inertia[row, BASE + carrier] = inertia[BASE + carrier, row] = power(spatial(frames[carrier].screw), force)
-            carrier = bodies[carrier].parent
+        ancestor = index
+        while ancestor:
+            coupling = power(spatial(frames[ancestor].screw), force)
+            inertia[row, BASE + ancestor] = coupling
+            inertia[BASE + ancestor, row] = coupling
+            ancestor = bodies[ancestor].parent
         put_spatial(inertia[row], force)
         parent.mass += frame.mass
         put_vector(parent.moment, add(vector(parent.moment), vector(frame.moment)))

@@ -52,7 +52,7 @@ def simulate(
             while (now := start + ticks * simulation.period) < time:
                 if is_last := start + (ticks + 1) * simulation.period >= time:
                     before = simulation.measure(now).numbers
-                simulation.advance(simulation.decide(target, now), now)
+                simulation.advance(simulation.control_step(target, now), now)
                 ticks += 1
                 if is_last:
                     after = simulation.measure(now + simulation.period).numbers
@@ -114,9 +114,9 @@ class Simulation:
         first = max(int(np.searchsorted(target.time, now, "right")) - 1, 0)
         opening = replace(target.rows(slice(first, first + 1)), gait=None)
         for _ in range(round(seconds / self.period)):
-            self.world.send(self.decide(opening, now))
+            self.world.send(self.control_step(opening, now))
 
-    def stand_up(self, target: Target, now: float) -> None:
+    def restart(self, target: Target, now: float) -> None:
         """Begin again after a fall, on a level floor."""
         self.world.stop()
         self.world, self.controller = self._new_world(), self._new_controller()
@@ -135,7 +135,7 @@ class Simulation:
     def steps(self) -> int:
         return int(self.controller.balancer.gait["steps"][0]) if self.controller.balancer else 0
 
-    def decide(self, target: Target, now: float) -> Command:
+    def control_step(self, target: Target, now: float) -> Command:
         state = self.world.read()
         return self.safety.bound(self.controller.step(self.safety.allowed(target, now), now, state), state)
 

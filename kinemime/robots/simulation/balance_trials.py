@@ -37,7 +37,7 @@ def run(
             now = tick * simulation.period
             if meddle:
                 meddle(now)
-            simulation.advance(simulation.decide(target, now), now)
+            simulation.advance(simulation.control_step(target, now), now)
             if tick % _KEEP_EVERY == 0 or simulation.fallen:
                 rows.append(simulation.measure(now).numbers)
             if simulation.fallen:

@@ -41,11 +41,11 @@ class StiffSimulation(Simulation):
         self._gains: tuple[Array, Array] = stiffness, np.minimum(0.1 * stiffness, 0.4 / mobility / step)
         self._height = self.world.base[2]
         self.world.connect()
-        command = self.decide(target, now)
+        command = self.control_step(target, now)
         for _ in range(round(0.5 / step)):
             self.world.send(command)
 
-    def decide(self, target: Target, now: float) -> Command:
+    def control_step(self, target: Target, now: float) -> Command:
         goal = self.controller.planner.plan(target, now)
         goal[self._legs] = self._pose[self._legs]
         return Command(self.world.joint_names, goal, 0 * goal, 0 * goal, *self._gains)

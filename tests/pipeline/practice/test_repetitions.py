@@ -117,7 +117,7 @@ def test_a_stop_holds_a_practised_movement_too():
             if tick == 100:
                 simulation.safety.halt()
                 stopped = simulation.world.position
-            simulation.advance(simulation.decide(target, tick * 0.004), tick * 0.004)
+            simulation.advance(simulation.control_step(target, tick * 0.004), tick * 0.004)
         assert np.abs(simulation.world.position - stopped).max() < 0.05
 
 

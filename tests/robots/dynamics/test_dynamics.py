@@ -44,5 +44,5 @@ def test_torques_match_on_a_robot_with_turned_frames_and_fixed_links(data):
 def test_a_payload_adds_its_mass_in_each_hand():
     robot = Robot.load("adonis")
     added = Mechanism.of(robot, payload=2).bodies["mass"] - Mechanism.of(robot).bodies["mass"]
-    hands = [Mechanism.of(robot).middle_of(f"{side}_hand")[0] for side in ("left", "right")]
+    hands = [Mechanism.of(robot).link_centre_of_mass(f"{side}_hand")[0] for side in ("left", "right")]
     assert added[hands] == pytest.approx(2) and added.sum() == pytest.approx(4)

@@ -36,7 +36,7 @@ def handed(
             model.body_mass[rows], model.body_ipos[rows] = bodies["mass"], bodies["centre"]
             model.body_inertia[rows], model.body_iquat[rows] = bodies["inertia"], bodies["principal_wxyz"]
             for tick in range(round(seconds / simulation.period)):
-                simulation.advance(simulation.decide(target, now), now)
+                simulation.advance(simulation.control_step(target, now), now)
                 now += simulation.period
                 yield load, (tick + 1) * simulation.period, simulation
 

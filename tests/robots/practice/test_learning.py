@@ -60,7 +60,7 @@ def test_the_tables_learn_friction_and_a_cable_that_no_load_explains():
             for joint in (model.joint(f"joint{index + 1}") for index in np.flatnonzero(arms)):
                 joint.stiffness, joint.damping, joint.frictionloss = 2.0, 1.0, 1.0
             for now in np.arange(0, 16, simulation.period):
-                command = simulation.decide(target, now)
+                command = simulation.control_step(target, now)
                 rows.append((command.position - simulation.world.position)[arms])
                 simulation.advance(command, now)
         return np.sqrt(np.mean(np.square(rows[-500:])))
@@ -75,7 +75,7 @@ def test_what_it_learns_is_bounded_however_it_is_loaded_or_leant_on():
         simulation.start(target, 0.0)
         effort = simulation.controller.dynamics.bodies["effort"][1:]
         for now in np.arange(0, 4, simulation.period):
-            simulation.advance(simulation.decide(target, now), now)
+            simulation.advance(simulation.control_step(target, now), now)
             assert (np.abs(simulation.controller.servos["learned"]) <= TORQUE_SHARE * effort).all()
     assert memory.tables.any() and memory.pairs["load"].min() >= 0 and 3 < memory.pairs["load"].max() < 8
 

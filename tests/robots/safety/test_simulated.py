@@ -17,7 +17,7 @@ WALL = {"name": "wall", "low": (0.45, -2.0, 0.0), "high": (2.0, 2.0, 3.0)}
 def poses_between(simulation, start, end):
     rows = []
     for now in np.arange(start, end, simulation.period).tolist():
-        simulation.advance(simulation.decide(SWINGING, now), now)
+        simulation.advance(simulation.control_step(SWINGING, now), now)
         rows.append(simulation.measure(now).joint_pos)
     return np.array(rows)
 
@@ -40,7 +40,7 @@ def test_a_number_that_is_not_finite_never_reaches_a_simulator():
         simulation.start(FORWARD, 0.0)
         step = simulation.controller.step
         simulation.controller.step = lambda *given: replace(command := step(*given), torque=command.torque * np.nan)
-        assert np.isfinite(simulation.decide(FORWARD, 0.0).torque).all()
+        assert np.isfinite(simulation.control_step(FORWARD, 0.0).torque).all()
         assert simulation.safety.interlock.mode == "stopped" and "not finite" in simulation.safety.faults[0]
 
 

@@ -96,7 +96,7 @@ def test_the_repulsive_field_alone_keeps_a_hand_out_of_the_trunk(adonis):
             simulation.controller.pairs = simulation.controller.pairs[: None if repelled else 0]
             simulation.start(target, 0)
             for now in np.arange(0, 1.4, simulation.period):
-                simulation.advance(simulation.decide(target, now), now)
+                simulation.advance(simulation.control_step(target, now), now)
                 rows.append(simulation.measure(now).numbers)
         return audit(adonis, measured_motion(np.array(rows), adonis.joint_names)).penetration.max()
 

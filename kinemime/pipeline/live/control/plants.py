@@ -38,7 +38,7 @@ class SimulatedPlant:
         self._simulation.start(target, clock.now())
 
     def command(self, target: Target, now: float) -> None:
-        self._command = self._simulation.decide(target, now)
+        self._command = self._simulation.control_step(target, now)
 
     def advance(self, target: Target, now: float) -> None:
         simulation = self._simulation
@@ -49,7 +49,7 @@ class SimulatedPlant:
         simulation.advance(self._command, now)
         self._down = self._down + self.period if simulation.fallen else 0.0
         if self._down > _LYING_SECONDS:
-            simulation.stand_up(target, now + self.period)
+            simulation.restart(target, now + self.period)
 
     def leave(self, *, is_asked: bool) -> None:
         pass
