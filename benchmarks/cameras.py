@@ -22,7 +22,7 @@ from kinemime.pipeline.calibrate.performer_capture import filmed
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.tracking.cleaning.cleaner import Cleaner
 from kinemime.pipeline.tracking.cleaning.priors import Priors
-from kinemime.pipeline.tracking.video import motion_of
+from kinemime.pipeline.tracking.video import motion_from_landmarks
 
 SIZE = (960, 540)
 # A take, its first and last second, a look, and each camera's azimuth, elevation and field of view. These stretches
@@ -86,7 +86,7 @@ def _errors(truth, rig, views) -> dict[str, float]:
         return np.nanmean(arm_error_degrees(truth, motion))
 
     started = time.process_time()
-    both = motion_of(views, rig, None)
+    both = motion_from_landmarks(views, rig, None)
     seconds = time.process_time() - started
     sights = [view.view().sights() for view in views]
     unknown = [RigCamera(c.name, Lens.usual(own.size)) for c, own in zip(rig.cameras, sights, strict=True)]
@@ -94,13 +94,13 @@ def _errors(truth, rig, views) -> dict[str, float]:
     turns = [second.rotation @ first.rotation.T for first, second in (placed, rig.cameras)]
     joints = [resampled(truth.time, truth.path(joint), both.time) - both.path(joint) for joint in SKELETON]
     return {
-        "one": np.mean([error(motion_of([view], None, None)) for view in views]),
+        "one": np.mean([error(motion_from_landmarks([view], None, None)) for view in views]),
         "two": error(both),
         "plain": error(_plain(rig, sights)),
         "one in world": np.mean([_in_world(truth, _alone(c, v)) for c, v in zip(rig.cameras, views, strict=True)]),
         "two in world": _in_world(truth, both),
         "centimetres": 100 * np.nanmean(np.linalg.norm(joints, axis=2)),
-        "self": error(motion_of(views, Rig(tuple(placed)), None)),
+        "self": error(motion_from_landmarks(views, Rig(tuple(placed)), None)),
         "turn": np.degrees(Rotation.from_matrix(turns[0] @ turns[1].T).magnitude()),
         "milliseconds": 1000 * seconds / len(both),
     }
@@ -121,8 +121,8 @@ def _plain(rig, sights) -> Motion:
 def _alone(camera, view) -> Motion:
     """One camera's body, turned into the rig's world by that camera's calibration."""
     known = Priors.of(Rig((camera,), has_floor=True), camera.name, view.view().size)
-    body = Cleaner(True, known=known).clean_view(view.view())
-    return Motion(body.time, view.finder.joints, body.positions @ known.tilt @ camera.rotation, body.confidence)
+    body = Cleaner(True, priors=known).clean_view(view.view())
+    return Motion(body.time, view.backend.joints, body.positions @ known.tilt @ camera.rotation, body.confidence)
 
 
 def _in_world(truth, motion) -> float:

@@ -16,7 +16,7 @@ from kinemime.pipeline.demo.dance import MACARENA, macarena
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.performance import perform
-from kinemime.pipeline.rendering.film_actors import camera_paths, robot_act
+from kinemime.pipeline.rendering.animated_mesh import animate_robot, camera_paths
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.rendering.renderer import Renderer
 from kinemime.pipeline.rendering.side_by_side import write_side_by_side
@@ -60,7 +60,7 @@ def _against_pybullet(source: str) -> Figure:
 
     robot = Robot.load(source)
     motion = perform(Score.load(MACARENA), robot, fps=1)
-    act = robot_act(robot, motion, motion.time)
+    act = animate_robot(robot, motion, motion.time)
     camera = camera_paths([act], motion.time, SIZE[0] / SIZE[1])[0].camera(0)
     renderer = Renderer(act.mesh, SIZE, act.stature)
     client = pybullet.connect(pybullet.DIRECT)

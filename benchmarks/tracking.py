@@ -14,10 +14,10 @@ from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.metrics import arm_directions_in_torso, arm_error_degrees, resampled
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.rendering.performer import Shot, render_performer
-from kinemime.pipeline.tracking.footage import Footage
 from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.pipeline.tracking.video import VideoTake, track_video
+from kinemime.pipeline.tracking.video_landmarks import VideoLandmarks
 from kinemime.pipeline.video_source import read_frames
 
 # A take, its first and last second, a look and a camera.
@@ -107,7 +107,7 @@ def _whole_files(rendered) -> Iterator[Figure]:
 
 
 def _timed_file(path, every_frame):
-    take = VideoTake([Footage(path, every_frame=every_frame)])
+    take = VideoTake([VideoLandmarks(path, every_frame=every_frame)])
     take.track()
     motion = take.motion()
     return time.perf_counter() - take.started, motion

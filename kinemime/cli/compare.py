@@ -31,8 +31,8 @@ def compare(
     from kinemime.pipeline.convert.settings import Settings
     from kinemime.pipeline.convert.take import Take, take_name
     from kinemime.pipeline.convert.take_report import compare_takes
-    from kinemime.pipeline.reports.take_page import headline_numbers, seconds
-    from kinemime.pipeline.reports.verdict import spoken
+    from kinemime.pipeline.reports.take_page import format_interval, headline_numbers
+    from kinemime.pipeline.reports.verdict import display_name
 
     usual = Path(f"{take_name(first)}_and_{take_name(second)}.report.html")
     page = page_path(output or usual, [first, second]) if report or output else None
@@ -44,7 +44,8 @@ def compare(
 
     lines = [facts["verdict"]]
     lines += [
-        f"  {seconds(found['start'], found['end']):<14}{found['text']}" for found in facts["findings"][:_MOST_PRINTED]
+        f"  {format_interval(found['start'], found['end']):<14}{found['text']}"
+        for found in facts["findings"][:_MOST_PRINTED]
     ]
     lines += [
         "",
@@ -52,7 +53,7 @@ def compare(
     ]
     lines += ["", f"{'Degrees off':<18}{'mean':>6}{'p95':>7}{'max':>7}"]
     for limb, errors in facts["limb_error_degrees"].items():
-        lines.append(f"{spoken(limb):<17}" + "".join(f"{value:7.1f}" for value in errors.values()))
+        lines.append(f"{display_name(limb):<17}" + "".join(f"{value:7.1f}" for value in errors.values()))
     lines += ["", f"Wrote {page}."] if page else []
     print_result(as_json, {"a": str(first), "b": str(second), **facts, "report": page and str(page)}, "\n".join(lines))
 

@@ -30,13 +30,13 @@ def track(
     from kinemime.common.outputs import output_file
     from kinemime.pipeline.calibrations import calibrations
     from kinemime.pipeline.formats.writers.pose_table import write_pose_table
-    from kinemime.pipeline.tracking.footage import Footage
     from kinemime.pipeline.tracking.video import VideoTake
+    from kinemime.pipeline.tracking.video_landmarks import VideoLandmarks
 
     _check_output(output, videos)
     known = calibrations(cameras, performer)
     video = videos[0]
-    take = VideoTake([Footage(path, tracker, threads, hands, every_frame) for path in videos], *known)
+    take = VideoTake([VideoLandmarks(path, tracker, threads, hands, every_frame) for path in videos], *known)
     interrupted = False
     try:
         with held_interrupts() as interrupts, progress_bars() as progress, interrupts.allowed():

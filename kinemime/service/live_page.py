@@ -7,7 +7,7 @@ from kinemime.motion.body import MAIN_JOINTS, MIN_CONFIDENCE
 from kinemime.pipeline.live.framing_hints import LEGS_UNSEEN
 from kinemime.pipeline.live.live_status import LiveStatus, Nudge
 from kinemime.pipeline.rendering.lanes import caption, css_colour, lane_cues, lanes_of, primitive_colour
-from kinemime.pipeline.rendering.resizing import fitted_within
+from kinemime.pipeline.rendering.resizing import resize_to_fit
 from kinemime.pipeline.reports.pages.packet import pack
 from kinemime.robots.robot import Robot
 from kinemime.service.messages import Facts, status_facts
@@ -61,7 +61,7 @@ def nudge_named(robot: Robot, name: str | None) -> Nudge | None:
 
 def _jpeg(image: np.ndarray) -> np.ndarray:
     if image.shape[1] > _PICTURE_SIZE[0] or image.shape[0] > _PICTURE_SIZE[1]:
-        image = fitted_within(image, _PICTURE_SIZE)
+        image = resize_to_fit(image, _PICTURE_SIZE)
     return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, 80))[1]
 
 

@@ -27,7 +27,7 @@ from kinemime.motion.channels import PARTS, SLICES
 from kinemime.motion.mannequin import figure_motion
 from kinemime.motion.metrics import arm_directions_in_torso, arm_error_degrees
 from kinemime.pipeline.performance import score_target
-from kinemime.pipeline.tracking.video import motion_of
+from kinemime.pipeline.tracking.video import motion_from_landmarks
 from kinemime.primitives.learned.performing import score_of
 from kinemime.robots.conditions import Conditions
 from kinemime.robots.practice.cerebellum import movement_key
@@ -115,7 +115,9 @@ def test_a_rig_triangulates_another_dance(stored):
     rig, truth = Rig.load(stored / "rig.toml"), dancing(seed=5)
     views = [findings(truth, camera) for camera in (FRONT, SIDE)]
     assert rig.has_floor and [camera.name for camera in rig.cameras] == ["front", "side"]
-    assert arm_error(truth, motion_of(views, rig, None)) < 0.6 * arm_error(truth, motion_of(views[:1], None, None))
+    assert arm_error(truth, motion_from_landmarks(views, rig, None)) < 0.6 * arm_error(
+        truth, motion_from_landmarks(views[:1], None, None)
+    )
 
 
 def test_a_performer_s_range_is_stretched(stored):

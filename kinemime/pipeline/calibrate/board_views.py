@@ -19,7 +19,7 @@ from kinemime.common.progress import Progress
 from kinemime.pipeline.source_names import source_name
 from kinemime.pipeline.video_source import VIDEO_ENDINGS, read_frames
 from kinemime.pipeline.video_source.decoding import video_duration
-from kinemime.pipeline.video_source.multi_camera import SeveralFrames
+from kinemime.pipeline.video_source.multi_camera import MultiCameraFrames
 
 IMAGE_ENDINGS = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _MOST_PICTURES = 400  # of one camera; more are thinned out
@@ -127,7 +127,7 @@ def live_views(board: Board, sources: Sequence[int | str | Path], say: Say) -> l
     found = [BoardViews(source_name(source), board, 0.25) for source in sources]
     seen = [np.empty((0, 5)) for _ in sources]
     said = ""
-    with suppress(KeyboardInterrupt), SeveralFrames(sources) as feeds:
+    with suppress(KeyboardInterrupt), MultiCameraFrames(sources) as feeds:
         deadline = time.monotonic() + _LIVE_SECONDS
         for frames in feeds:
             hints = []

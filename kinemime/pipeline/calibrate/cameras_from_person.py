@@ -20,12 +20,12 @@ from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.calibrate.board_views import Say
 from kinemime.pipeline.calibrate.camera_results import CameraCalibration, camera_names, known_cameras
 from kinemime.pipeline.calibrate.performer_capture import check_height, filmed, watched
+from kinemime.pipeline.tracking.cleaning.camera_view import View
 from kinemime.pipeline.tracking.cleaning.cleaner import Cleaner
-from kinemime.pipeline.tracking.cleaning.observer import View
 from kinemime.pipeline.tracking.cleaning.priors import Priors
-from kinemime.pipeline.tracking.cleaning.upright import LEVEL
+from kinemime.pipeline.tracking.cleaning.upright import LEVEL_CAMERA
 from kinemime.pipeline.tracking.multi_view.rig_cleaning import SKELETON_JOINTS
-from kinemime.pipeline.tracking.multi_view.rig_take import fitted
+from kinemime.pipeline.tracking.multi_view.rig_offline import match_rig
 
 _STANDING = (
     (3.0, "Stand straight, with your feet together."),
@@ -76,7 +76,7 @@ def from_a_person(
 
 
 def _over_the_floor(source: object, camera: RigCamera, view: View, size: float, notes: list[str]) -> CameraCalibration:
-    body = Cleaner(both_ways=True, known=Priors(camera.lens)).clean_view(view)
+    body = Cleaner(bidirectional=True, priors=Priors(camera.lens)).clean_view(view)
     skeleton = body.positions[:, SKELETON_JOINTS]
     stances = standing(skeleton) * np.nan_to_num(unit_rows(skeleton[:, 0] - skeleton[:, 10])[:, 2] > 0.7)
     stands = stances > max(0.6 * stances.max(), 0.25)
@@ -87,7 +87,7 @@ def _over_the_floor(source: object, camera: RigCamera, view: View, size: float, 
         )
     forward = np.cross(unit_rows(skeleton[stands, 0] - skeleton[stands, 1]).mean(axis=0), (0, 0, 1))
     levelling = Rotation.from_quat(body.levelling_wxyz[stands][:, (1, 2, 3, 0)]).mean().as_matrix()
-    up = unit_rows((0, 0, 1) - _NETWORKS_LEAN * forward) @ levelling @ LEVEL
+    up = unit_rows((0, 0, 1) - _NETWORKS_LEAN * forward) @ levelling @ LEVEL_CAMERA
     placed, doubt, rms = stand_camera(
         camera.name, camera.lens, view.sights().pixels[stands], up, size * ANKLE_TO_SHOULDER
     )
@@ -98,7 +98,7 @@ def _with_a_floor(
     known: Rig, sources: Sequence[object], views: list[View], size: float | None
 ) -> CameraCalibration | None:
     """The same places, if they fit, in metres over the floor."""
-    found = fitted(known, sources, known.named_by(sources), views, MAX_OFFSET)
+    found = match_rig(known, sources, known.named_by(sources), views, MAX_OFFSET)
     if found is None or len(found[0]) < len(views):
         return None
     matches = list(found[0].values())

@@ -9,9 +9,9 @@ from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress
 from kinemime.pipeline.calibrate.board_views import Say
 from kinemime.pipeline.source_names import is_file, source_name
-from kinemime.pipeline.tracking.footage import Findings, Footage, check_length
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
-from kinemime.pipeline.video_source.multi_camera import SeveralFrames
+from kinemime.pipeline.tracking.video_landmarks import CameraLandmarks, VideoLandmarks, check_length
+from kinemime.pipeline.video_source.multi_camera import MultiCameraFrames
 
 Script = Sequence[tuple[float, str]]  # for how many seconds to do what
 
@@ -24,23 +24,23 @@ def check_height(height: float | None) -> None:
         raise InputError(f"--height {height:g}: Give the person's height in metres, from 0.8 to 2.5.")
 
 
-def filmed(videos: Sequence[Path], progress: Progress) -> list[Findings]:
-    footage = [Footage(video) for video in videos]
+def filmed(videos: Sequence[Path], progress: Progress) -> list[CameraLandmarks]:
+    footage = [VideoLandmarks(video) for video in videos]
     check_length(videos, hands=False)
     for each in footage:
         each.track(progress, f"Tracking {each.path.name}")
     return list(footage)
 
 
-def watched(sources: Sequence[int | str | Path], script: Script, say: Say) -> list[Findings]:
+def watched(sources: Sequence[int | str | Path], script: Script, say: Say) -> list[CameraLandmarks]:
     """The script starts once every camera sees someone. Ctrl-C ends it early. No picture is kept."""
-    found = [Findings(source_name(source), LandmarkBackend("onnx", 1, hands=False)) for source in sources]
+    found = [CameraLandmarks(source_name(source), LandmarkBackend("onnx", 1, hands=False)) for source in sources]
     for each in found:
-        each.finder.warm_up()
+        each.backend.warm_up()
     steps = iter(script)
     due = math.inf
     has_started = False
-    with suppress(KeyboardInterrupt), SeveralFrames(sources) as feeds:
+    with suppress(KeyboardInterrupt), MultiCameraFrames(sources) as feeds:
         say("Step back until all of you is in view.")
         ready = 0.0 if all(map(is_file, sources)) else _STEPPING_BACK
         is_in = [False] * len(sources)
@@ -48,7 +48,7 @@ def watched(sources: Sequence[int | str | Path], script: Script, say: Say) -> li
             now = max(frame.time for frame in frames if frame)
             for index, (each, frame) in enumerate(zip(found, frames, strict=True)):
                 if frame:
-                    is_in[index] = bool((person := each.finder.find(frame)) and person.sure)
+                    is_in[index] = bool((person := each.backend.find(frame)) and person.confirmed)
                     if has_started:
                         each.add(frame, person)
             if now >= due or (not has_started and now >= ready and all(is_in)):

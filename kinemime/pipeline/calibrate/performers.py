@@ -25,9 +25,9 @@ from kinemime.pipeline.source_names import source_name
 from kinemime.pipeline.tracking.cleaning.bones import NAMES
 from kinemime.pipeline.tracking.cleaning.depth import apparent_bones
 from kinemime.pipeline.tracking.cleaning.priors import Priors
-from kinemime.pipeline.tracking.footage import Findings
-from kinemime.pipeline.tracking.multi_view.rig_take import rig_cameras
-from kinemime.pipeline.tracking.video import motion_of
+from kinemime.pipeline.tracking.multi_view.rig_offline import rig_cameras
+from kinemime.pipeline.tracking.video import motion_from_landmarks
+from kinemime.pipeline.tracking.video_landmarks import CameraLandmarks
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 
 _SCRIPT = (
@@ -69,7 +69,7 @@ def calibrate_performer(
     if len(names) > 1:
         rig_cameras(rig, names)
     found = watched(sources, _SCRIPT, say) if sources else filmed(videos, progress)
-    motion = motion_of(found, rig, None)
+    motion = motion_from_landmarks(found, rig, None)
     if len(found) > 1:
         return measure_performer(motion, bone_samples(motion), size, names[0])
     # The tracker gives everyone an average body, whose size it knows only over a calibrated floor.
@@ -83,7 +83,7 @@ def calibrate_performer(
     )
 
 
-def _as_one_camera_sees(findings: Findings, rig: Rig | None) -> Samples:
+def _as_one_camera_sees(findings: CameraLandmarks, rig: Rig | None) -> Samples:
     view = findings.view()
     assert view
     lenses, landmarks = view.through(Priors.of(rig, findings.path, view.size).lens)

@@ -17,7 +17,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
 from kinemime.pipeline.source_names import is_file, source_name
 from kinemime.pipeline.video_source import VIDEO_ENDINGS, Frame, LiveFrames, first_frame
-from kinemime.pipeline.video_source.multi_camera import SeveralFrames
+from kinemime.pipeline.video_source.multi_camera import MultiCameraFrames
 
 if TYPE_CHECKING:
     from kinemime.calibration.camera.rig import Rig
@@ -168,7 +168,7 @@ class _Triangulated:
         from kinemime.pipeline.tracking.multi_view.rig_tracker import RigTracker
 
         self._sources = sources
-        self._frames = SeveralFrames(sources)
+        self._frames = MultiCameraFrames(sources)
         self._tracker = RigTracker(cameras, list(map(source_name, sources)), tracker, hands=hands, performer=performer)
         self._shown: Frame | None = None
 

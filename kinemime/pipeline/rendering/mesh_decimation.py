@@ -9,7 +9,7 @@ from kinemime.pipeline.rendering.mesh import Mesh
 _CREASE = np.cos(np.radians(40))
 
 
-def simplified(corners: Array, cell: float) -> Mesh:
+def decimated(corners: Array, cell: float) -> Mesh:
     """From (triangles, 3, 3) corners, with one vertex in each cube of `cell` metres and sharp edges kept sharp."""
     cubes = np.floor((corners - corners.min(axis=(0, 1))) / cell).astype(np.int64)
     _, clusters = np.unique(cubes @ np.array([1, 1 << 21, 1 << 42]), return_inverse=True)

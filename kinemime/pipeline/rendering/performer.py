@@ -10,7 +10,7 @@ import numpy as np
 
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
-from kinemime.pipeline.rendering.film_actors import Act, frame_times, performer_act
+from kinemime.pipeline.rendering.animated_mesh import AnimatedMesh, animate_performer, frame_times
 from kinemime.pipeline.rendering.person_mesh import Look
 from kinemime.pipeline.rendering.pinhole_camera import Camera, Size
 from kinemime.pipeline.rendering.renderer import Renderer
@@ -27,7 +27,7 @@ class Shot:
     elevation_degrees: float = 0.0
     fov_degrees: float = 40.0
 
-    def camera(self, act: Act, size: Size) -> Camera:
+    def camera(self, act: AnimatedMesh, size: Size) -> Camera:
         points = act.outline.reshape(-1, 3)
         if self.framing == "chest_up":
             points = np.median(act.outline[:, 1], axis=0) + np.array([(0, 0, -0.14), (0, 0, 0.24)]) * act.stature / 1.75
@@ -54,7 +54,7 @@ def render_performer(
     """Write an H.264 video whose frame n shows `motion.time[0] + n / fps`, and return the camera that saw it."""
     fps = fps or motion.fps
     time = frame_times(motion.time, fps)
-    act = performer_act(motion, time, look)
+    act = animate_performer(motion, time, look)
     camera = camera if isinstance(camera, Camera) else (camera or Shot()).camera(act, size)
     renderer = Renderer(act.mesh, size, act.stature, act.backdrop)
 

@@ -7,7 +7,7 @@ from kinemime.pipeline.rendering.pinhole_camera import Size
 from kinemime.pipeline.rendering.shading import Image
 
 
-def fitted_within(image: Image, size: Size) -> Image:
+def resize_to_fit(image: Image, size: Size) -> Image:
     """As large as fits, in its own proportions."""
     scale = min(size[0] / image.shape[1], size[1] / image.shape[0])
     width = max(round(image.shape[1] * scale), 1)

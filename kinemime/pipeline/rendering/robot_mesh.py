@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.pipeline.rendering import mesh_decimation as simplify
+from kinemime.pipeline.rendering import mesh_decimation
 from kinemime.pipeline.rendering.mesh import Mesh, box, capsule, cylinder, ellipsoid, hull
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.robot_cache import cached_arrays, digest
@@ -18,7 +18,7 @@ def robot_mesh(robot: Robot) -> Mesh:
     if not shapes:
         return _stick_figure(robot)
     files = [(shape.mesh, shape.mesh.stat().st_size, shape.mesh.stat().st_mtime_ns) for shape in shapes if shape.mesh]
-    code = [Path(__file__).read_bytes(), Path(simplify.__file__).read_bytes()]
+    code = [Path(__file__).read_bytes(), Path(mesh_decimation.__file__).read_bytes()]
 
     def build() -> dict:
         groups: dict[object, list[Shape]] = {}
@@ -58,7 +58,7 @@ def _solid(group: list[Shape], height: float) -> Mesh:
         )
     elif shape.kind == "mesh":
         vertices, faces = shape.triangles()
-        mesh = simplify.simplified(vertices[faces], height / _CELLS)
+        mesh = mesh_decimation.decimated(vertices[faces], height / _CELLS)
     else:
         solids = {
             "sphere": lambda: ellipsoid(radius, sides=sides),

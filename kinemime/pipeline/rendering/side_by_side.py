@@ -15,12 +15,19 @@ from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.rendering.animated_mesh import (
+    AnimatedMesh,
+    CameraPath,
+    animate_performer,
+    animate_robot,
+    camera_paths,
+    frame_times,
+)
 from kinemime.pipeline.rendering.captions import INK, CaptionStrip, label
-from kinemime.pipeline.rendering.film_actors import Act, CameraPath, camera_paths, frame_times, performer_act, robot_act
 from kinemime.pipeline.rendering.lanes import lanes_of
 from kinemime.pipeline.rendering.pinhole_camera import Size
 from kinemime.pipeline.rendering.renderer import Renderer
-from kinemime.pipeline.rendering.resizing import fitted_within
+from kinemime.pipeline.rendering.resizing import resize_to_fit
 from kinemime.pipeline.rendering.robot_mesh import title_of
 from kinemime.pipeline.rendering.shading import Image
 from kinemime.pipeline.rendering.video_files import write_gif, write_mp4
@@ -63,8 +70,8 @@ def write_side_by_side(
     strip = CaptionStrip(score, lanes_of(robot), width, zoom) if score else None
     room = height - (strip.height if strip else 0)
 
-    acts = [performer_act(performer, source_time)] if performer and not video else []
-    acts.append(robot_act(robot, robot_motion, time))
+    acts = [animate_performer(performer, source_time)] if performer and not video else []
+    acts.append(animate_robot(robot, robot_motion, time))
     beside = _video_width(Path(video), width, room) if video else width // 2 * (len(acts) - 1)
     size = (width - beside, room)
     legs = not (video and performer) or np.isfinite(performer.path("left_knee")).mean() > 0.2
@@ -93,7 +100,7 @@ def write_side_by_side(
         write_mp4(path, counted(), (width, height), fps)
 
 
-def _drawn(act: Act, path: CameraPath, size: Size, step: int) -> Iterator[Image]:
+def _drawn(act: AnimatedMesh, path: CameraPath, size: Size, step: int) -> Iterator[Image]:
     renderer = Renderer(act.mesh, size, act.stature, act.backdrop)
     for frame, poses in islice(enumerate(act.each_pose()), 0, None, step):
         yield renderer.draw(poses, path.camera(frame))
@@ -118,7 +125,7 @@ def _filmed(video: Path, time: Array, size: Size) -> Iterator[Image]:
                     break
                 frame = coming
                 coming = None
-            picture = fitted_within(frame.image_bgr, size)
+            picture = resize_to_fit(frame.image_bgr, size)
             panel = ground.copy()
             top = (size[1] - picture.shape[0]) // 2
             left = (size[0] - picture.shape[1]) // 2

@@ -6,11 +6,11 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from kinemime.common.geometry import Array
-from kinemime.pipeline.rendering.film_actors import Act, camera_paths, frame_times
+from kinemime.pipeline.rendering.animated_mesh import AnimatedMesh, camera_paths, frame_times
 from kinemime.pipeline.reports.charts import TimeAxis
-from kinemime.pipeline.reports.pages.actors import act_facts, clip_rate
 from kinemime.pipeline.reports.pages.markup import tag
 from kinemime.pipeline.reports.pages.packet import embedded
+from kinemime.pipeline.reports.pages.scene_payloads import animation_payload, clip_rate
 
 STYLE, SCRIPT = (Path(__file__).parent / "assets" / name for name in ("report.css", "report.js"))
 
@@ -19,10 +19,10 @@ def animation_times(axis: TimeAxis) -> Array:
     return frame_times(np.array([axis.start, axis.end]), clip_rate(axis.duration))
 
 
-def animation(axis: TimeAxis, acts: list[tuple[str, Act]]) -> list[Element]:
+def animation(axis: TimeAxis, acts: list[tuple[str, AnimatedMesh]]) -> list[Element]:
     """Named acts, made at `animation_times`."""
     paths = camera_paths([act for _, act in acts], animation_times(axis), 1.2)
-    facts = [act_facts(act, path, clip_rate(axis.duration)) for (_, act), path in zip(acts, paths, strict=True)]
+    facts = [animation_payload(act, path, clip_rate(axis.duration)) for (_, act), path in zip(acts, paths, strict=True)]
     panels = (
         tag("figure.panel", tag("canvas", role="img", aria_label=name), tag("figcaption", name)) for name, _ in acts
     )

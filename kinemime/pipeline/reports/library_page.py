@@ -12,13 +12,13 @@ from kinemime.motion.body import Motion
 from kinemime.motion.channels import CHANNELS, HEADING, ROOT, SLICES
 from kinemime.motion.features import Features
 from kinemime.motion.mannequin import figure_motion
-from kinemime.pipeline.rendering.film_actors import Act, camera_paths, frame_times, performer_act
+from kinemime.pipeline.rendering.animated_mesh import AnimatedMesh, animate_performer, camera_paths, frame_times
 from kinemime.pipeline.reports.animation import STYLE
 from kinemime.pipeline.reports.charts import band
-from kinemime.pipeline.reports.pages.actors import actor_facts, clip_facts
 from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
 from kinemime.pipeline.reports.pages.packet import embedded
-from kinemime.pipeline.reports.verdict import spoken
+from kinemime.pipeline.reports.pages.scene_payloads import clip_payload, mesh_payload
+from kinemime.pipeline.reports.verdict import display_name
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library, thinned
 from kinemime.primitives.learned.performing import performed
@@ -48,7 +48,7 @@ def write_library_page(
     for gesture in library.gestures:
         act, scene = _scene(gesture)
         scenes.append(scene)
-        actor = actor or actor_facts(act.mesh, act.stature, act.backdrop)
+        actor = actor or mesh_payload(act.mesh, act.stature, act.backdrop)
         progress("Drawing", len(scenes), len(library))
     key = legend({"the mean movement": _MEAN, "its examples": _EXAMPLE})
     body = [
@@ -117,7 +117,7 @@ def _tile(gesture: Gesture) -> Element:
         tag("h3", gesture.name),
         tag("p", f"{pace} · {count} {'example' if count == 1 else 'examples'} · {made_of or parts}"),
         band(np.nan_to_num(mean), np.nan_to_num(spread)),
-        tag("p", f"{spoken(CHANNELS[channel].replace('.', ', '))}: {np.ptp(mean):.0f}° ± {spread.mean():.0f}°"),
+        tag("p", f"{display_name(CHANNELS[channel].replace('.', ', '))}: {np.ptp(mean):.0f}° ± {spread.mean():.0f}°"),
         *((tag("div.shares", *modes), tag("p", explained)) if shares else ()),
     )
 
@@ -129,12 +129,12 @@ def _on_the_spot(features: Features) -> Motion:
     return figure_motion(features.time, values)
 
 
-def _scene(gesture: Gesture) -> tuple[Act, dict[str, Any]]:
+def _scene(gesture: Gesture) -> tuple[AnimatedMesh, dict[str, Any]]:
     mean = _on_the_spot(performed(gesture))
     seconds = min(gesture.primitive.duration, mean.duration)
     fps = min(_FPS, _MOST_FRAMES / seconds)
     time = frame_times(np.array([0, seconds]), fps)
-    act = performer_act(mean, time)
+    act = animate_performer(mean, time)
     ends = {"arm": "hand", "leg": "foot"}
     tips = {part: part[:-3] + ends[part[-3:]] for part in gesture.parts if part[-3:] in ends}
     tips = {part: tip for part, tip in tips.items() if np.ptp(mean.path(tip), axis=0).max() > 0.15}
@@ -147,7 +147,7 @@ def _scene(gesture: Gesture) -> tuple[Act, dict[str, Any]]:
     (camera,) = camera_paths([act], time, 1.0, legs="left_leg" in gesture.parts)
     view = {"centre": camera.centre[0].tolist(), "heading": 0, "span": camera.span, "trails": trails}
     pause = 0 if gesture.primitive.rhythmic else 0.6
-    return act, {"clip": clip_facts(act.each_pose(), fps), "view": view, "seconds": seconds + pause}
+    return act, {"clip": clip_payload(act.each_pose(), fps), "view": view, "seconds": seconds + pause}
 
 
 def _trail(points: Array, colour: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from kinemime.motion.body import SIDES, Motion
-from kinemime.pipeline.rendering.film_actors import performer_act
+from kinemime.pipeline.rendering.animated_mesh import animate_performer
 from kinemime.pipeline.rendering.lanes import LEARNED_COLOURS, css_colour
 from kinemime.pipeline.reports.animation import SCRIPT, STYLE, animation, animation_times
 from kinemime.pipeline.reports.charts import Span, TimeAxis
@@ -43,7 +43,7 @@ class RecognitionPage:
         moving = []
         if self._last and len(self._cards) == 1:
             title, motion, axis = self._last
-            moving = animation(axis, [("Performer", performer_act(motion, animation_times(axis)))])
+            moving = animation(axis, [("Performer", animate_performer(motion, animation_times(axis)))])
         save_page(path, page(title, [masthead(title), *moving, *self._cards], [STYLE, SCRIPT] if moving else [STYLE]))
 
     def _colour(self, label: str | None) -> str:

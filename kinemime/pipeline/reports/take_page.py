@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from kinemime.motion.body import SIDES, Motion
-from kinemime.pipeline.rendering.film_actors import performer_act, robot_act
+from kinemime.pipeline.rendering.animated_mesh import animate_performer, animate_robot
 from kinemime.pipeline.rendering.lanes import caption, css_colour, lane_cues, primitive_colour
 from kinemime.pipeline.reports import verdict
 from kinemime.pipeline.reports.animation import SCRIPT, STYLE, animation, animation_times
@@ -16,7 +16,7 @@ from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.charts import Span, TimeAxis, hand_paths
 from kinemime.pipeline.reports.comparison import Comparison, mean_seen
 from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
-from kinemime.pipeline.reports.verdict import spoken
+from kinemime.pipeline.reports.verdict import display_name
 from kinemime.primitives.score.score import Score
 
 _COLOURS = ("#ee6a55", "#2f6fed")  # the reference's and the follower's
@@ -49,7 +49,9 @@ def write_take_page(
     axis = TimeAxis(float(comparison.time[0]), float(comparison.time[-1]))
     time = animation_times(axis)
     key = dict(zip(names, _COLOURS, strict=True))
-    second = performer_act(follower, time, "gold") if isinstance(follower, Motion) else robot_act(*follower, time)
+    second = (
+        animate_performer(follower, time, "gold") if isinstance(follower, Motion) else animate_robot(*follower, time)
+    )
     paths = [(side, pair[body], _COLOURS[body]) for body in range(2) for side, pair in comparison.hands.items()]
     sections = [
         ("Score", "the primitives on each part", _score_rows(axis, score), _primitive_key(score)),
@@ -60,7 +62,7 @@ def write_take_page(
     body = [
         masthead(title),
         _verdict(assessment, facts),
-        *animation(axis, [(names[0], performer_act(assessment.reference, time)), (names[1], second)]),
+        *animation(axis, [(names[0], animate_performer(assessment.reference, time)), (names[1], second)]),
         *(
             card(name, axis.rows(shown), more, hint=hint)
             for name, hint, rows, more in sections
@@ -75,7 +77,7 @@ def write_take_page(
     save_page(path, page(title, body, [STYLE, SCRIPT], summary=json.dumps(summary)))
 
 
-def seconds(start: float, end: float) -> str:
+def format_interval(start: float, end: float) -> str:
     return f"{start:.1f} s" if end - start < 0.1 else f"{start:.1f}–{end:.1f} s"
 
 
@@ -83,7 +85,7 @@ def _verdict(assessment: Assessment, facts: dict) -> Element:
     shown = assessment.findings[:_MOST_SHOWN]
     more = len(assessment.findings) - _MOST_SHOWN
     items = (
-        tag("li", tag("button", seconds(f.start, f.end), data_seconds=f"{(f.start + f.end) / 2:.3f}"), f.text)
+        tag("li", tag("button", format_interval(f.start, f.end), data_seconds=f"{(f.start + f.end) / 2:.3f}"), f.text)
         for f in sorted(shown, key=lambda f: (verdict.LEVELS.index(f.level), f.start))
     )
     words = tag(
@@ -118,7 +120,7 @@ def _score_rows(axis: TimeAxis, score: Score | None) -> Iterator[Row]:
             spans = (
                 Span(cue.start, cue.end, css_colour(primitive_colour(cue.primitive)), caption(cue)) for cue in cues
             )
-            yield spoken(part), axis.spans(spans), f"{len(cues)} {'cue' if len(cues) == 1 else 'cues'}"
+            yield display_name(part), axis.spans(spans), f"{len(cues)} {'cue' if len(cues) == 1 else 'cues'}"
 
 
 def _primitive_key(score: Score | None) -> Element | None:
@@ -130,22 +132,22 @@ def _limb_rows(axis: TimeAxis, comparison: Comparison) -> Iterator[Row]:
     for limb, errors in comparison.errors.items():
         limit = verdict.limb_threshold(limb)
         remark = f"{np.nanmean(errors):.1f}° mean, {np.nanmax(errors):.0f}° peak"
-        yield spoken(limb), axis.area(comparison.time, errors, 2 * limit, limit), remark
+        yield display_name(limb), axis.area(comparison.time, errors, 2 * limit, limit), remark
 
 
 def _contact_rows(axis: TimeAxis, assessment: Assessment) -> Iterator[Row]:
     time = assessment.comparison.time
     for name, pair in assessment.comparison.contacts.items():
         bars = (
-            axis.flags(time, touching > 0.5, colour, spoken(name))
+            axis.flags(time, touching > 0.5, colour, display_name(name))
             for touching, colour in zip(pair, _COLOURS, strict=True)
         )
         kept = mean_seen(pair[1][pair[0] > 0.5])
-        yield spoken(name), tag("div", *bars), "" if kept is None else f"{kept:.0%} kept"
+        yield display_name(name), tag("div", *bars), "" if kept is None else f"{kept:.0%} kept"
     for side, (slide, _, _) in assessment.feet.items():
         if assessment.audit and (mean := mean_seen(slide)) is not None:
             chart = axis.area(assessment.audit.time, slide, 2 * verdict.SLIDE_SPEED, verdict.SLIDE_SPEED)
-            yield f"{spoken(side)} foot's slide", chart, f"{100 * mean:.1f} cm/s mean"
+            yield f"{display_name(side)} foot's slide", chart, f"{100 * mean:.1f} cm/s mean"
 
 
 def _limit_rows(axis: TimeAxis, assessment: Assessment) -> Iterator[Row]:

@@ -46,7 +46,7 @@ def limb_threshold(limb: str) -> float:
     return HAND_DEGREES if limb.endswith("hand") else LIMB_DEGREES
 
 
-def spoken(name: str) -> str:
+def display_name(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
@@ -57,17 +57,19 @@ def limb_findings(comparison: Comparison) -> Iterator[Finding]:
         for stretch in _stretches(time, np.fmax.reduce([0 * time, *shares.values()]) > 1, _BRIEF):
             peaks = {limb: peak for limb, share in shares.items() if (peak := np.fmax.reduce(share[stretch])) > 1}
             limbs = ", ".join(
-                f"{spoken(limb).lower()} {peak * limb_threshold(limb):.0f}°" for limb, peak in peaks.items()
+                f"{display_name(limb).lower()} {peak * limb_threshold(limb):.0f}°" for limb, peak in peaks.items()
             )
             yield _finding(time[stretch], "look", f"Off at worst: {limbs}.", max(peaks.values()))
     for side in SIDES:
         if arm := [errors for limb, errors in comparison.errors.items() if limb in ARM_SEGMENTS and side in limb]:
             unseen = np.isnan(arm).mean(axis=0)
-            yield from _over(time, unseen, 0.9, "look", f"{spoken(side)} arm is not seen.".format, brief=0.5)
+            yield from _over(time, unseen, 0.9, "look", f"{display_name(side)} arm is not seen.".format, brief=0.5)
     for name, (wanted, made) in comparison.contacts.items():
         missed = ((wanted > 0.5) & (made < 0.5)).astype(np.float64)
         if "hand" in name:
-            yield from _over(time, missed, 0.9, "look", f"Contact missed: {spoken(name).lower()}.".format, brief=0.4)
+            yield from _over(
+                time, missed, 0.9, "look", f"Contact missed: {display_name(name).lower()}.".format, brief=0.4
+            )
 
 
 def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Finding]:
@@ -84,7 +86,7 @@ def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Findi
 
 
 def foot_findings(time: Array, side: str, slide: Array, height: Array, planted: Array) -> Iterator[Finding]:
-    foot = f"{spoken(side)} foot"
+    foot = f"{display_name(side)} foot"
     millimetres = 1000 * height
     steps = np.nan_to_num(slide) * np.diff(time, prepend=time[0])
     for stretch in _stretches(time, slide > SLIDE_SPEED, 0):

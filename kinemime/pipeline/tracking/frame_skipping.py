@@ -24,21 +24,21 @@ _TELLING = [marks.NOSE, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP,
 _AHEAD = 6  # frames that may wait for a thread, on either side of the following
 
 
-def find_in_leaps(
-    finder: LandmarkBackend, frames: Iterator[Frame], threads: int, every_frame: bool
+def find_skipping_frames(
+    backend: LandmarkBackend, frames: Iterator[Frame], threads: int, every_frame: bool
 ) -> Generator[tuple[Frame, Landmarks | None], None, None]:
     """Each frame in order, with whoever is in it. The result does not depend on `threads`."""
     with ThreadPoolExecutor(1) as decoder, ThreadPoolExecutor(max(threads // 2, 1)) as fillers:
         waiting: deque[tuple[Frame, Landmarks | Future | None]] = deque()
         older = before = None
-        for *between, frame in _leaps(_read_ahead(frames, decoder) if threads > 1 else frames, finder):
-            after = finder.find(frame)
+        for *between, frame in _leaps(_read_ahead(frames, decoder) if threads > 1 else frames, backend):
+            after = backend.find(frame)
             for skipped in between:
                 filled: Landmarks | Future | None = None
-                if before and after and after.sure and after.performer == before.performer:
+                if before and after and after.confirmed and after.performer == before.performer:
                     filled = _interpolated(before, after, skipped.time)
-                    if every_frame or not (older and older.sure and _is_foreseen(older, before, after)):
-                        look = finder.look_again
+                    if every_frame or not (older and older.confirmed and _is_foreseen(older, before, after)):
+                        look = backend.refine
                         filled = fillers.submit(look, skipped, filled) if threads > 1 else look(skipped, filled)
                 waiting.append((skipped, filled))
             waiting.append((frame, after))
@@ -50,13 +50,13 @@ def find_in_leaps(
             yield _finished(*waiting.popleft())
 
 
-def _leaps(frames: Iterator[Frame], finder: LandmarkBackend) -> Iterator[list[Frame]]:
+def _leaps(frames: Iterator[Frame], backend: LandmarkBackend) -> Iterator[list[Frame]]:
     """Runs of frames, of which only the last need be followed."""
     leap: list[Frame] = []
     followed = 0.0
     for frame in frames:
         leap.append(frame)
-        if not finder.may_leap or frame.time > followed + _LEAP or len(leap) > _AHEAD:
+        if not backend.may_skip or frame.time > followed + _LEAP or len(leap) > _AHEAD:
             yield leap
             leap = []
             followed = frame.time

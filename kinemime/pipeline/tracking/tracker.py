@@ -10,7 +10,7 @@ from kinemime.calibration.camera.lens import Size
 from kinemime.calibration.camera.rig import Rig
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
-from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner
+from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner, warm_up_cleaning
 from kinemime.pipeline.tracking.cleaning.priors import Priors, camera_of
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.video_source import Frame
@@ -44,14 +44,14 @@ class Tracker:
     ) -> None:
         if cameras:
             camera_of(cameras, source)
-        self._finder = LandmarkBackend(name, threads, hands)
-        self.joints = self._finder.joints
-        self._known = lru_cache(1)(partial(Priors.of, cameras, source, performer=performer))
+        self._backend = LandmarkBackend(name, threads, hands)
+        self.joints = self._backend.joints
+        self._priors = lru_cache(1)(partial(Priors.of, cameras, source, performer=performer))
         self._following: tuple[int, Size] | None = None
 
     def warm_up(self) -> None:
         """Pays the first frame's extra costs now."""
-        self._finder.warm_up()
+        warm_up_cleaning(self._backend.warm_up())
 
     def expect(self, foreseen: Motion) -> None:
         """Places the next region. `foreseen` is a figure in the last pose, and then in the one expected next."""
@@ -59,20 +59,20 @@ class Tracker:
         neck = foreseen.path("neck")
         ((_, right, up),) = np.diff(hips - (foreseen.path("left_ankle") + foreseen.path("right_ankle")) / 2, axis=0)
         (turn,) = np.diff(np.arctan2(neck[:, 1] - hips[:, 1], np.maximum(neck[:, 2] - hips[:, 2], 0.25)))
-        self._finder.move_region(right, -up, turn)
+        self._backend.move_region(right, -up, turn)
 
     def track(self, frame: Frame) -> TrackedPose:
-        known = self._known(frame.size)
-        found = self._finder.find(frame)
-        if found is None or not found.sure:
+        priors = self._priors(frame.size)
+        found = self._backend.find(frame)
+        if found is None or not found.confirmed:
             return TrackedPose(Pose.nobody(frame.time, self.joints), np.full((len(self.joints), 2), np.nan))
         if (found.performer, frame.size) != self._following:
             self._following = (found.performer, frame.size)
-            self._cleaner = Cleaner(both_ways=False, known=known)
-        return sighting_of(self._cleaner.clean([found]), frame.time, self.joints, found.performer)
+            self._cleaner = Cleaner(bidirectional=False, priors=priors)
+        return tracked_pose(self._cleaner.clean([found]), frame.time, self.joints, found.performer)
 
 
-def sighting_of(body: Body, time: float, joints: tuple[str, ...], performer: int) -> TrackedPose:
+def tracked_pose(body: Body, time: float, joints: tuple[str, ...], performer: int) -> TrackedPose:
     (positions,), (confidence,) = body.joints()
     image_points = np.full((len(joints), 2), np.nan)
     image_points[: body.image_points.shape[1]] = body.image_points[0]

@@ -17,13 +17,13 @@ from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.gap_filling import fill_short_gaps
 from kinemime.pipeline.calibrations import calibrations
-from kinemime.pipeline.tracking.cleaning.cleaner import cleaned_with_hindsight
-from kinemime.pipeline.tracking.cleaning.observer import View
+from kinemime.pipeline.tracking.cleaning.camera_view import View
+from kinemime.pipeline.tracking.cleaning.cleaner import clean_offline
 from kinemime.pipeline.tracking.cleaning.priors import Priors, bones_of, camera_of
-from kinemime.pipeline.tracking.cleaning.root_travel import travelling
+from kinemime.pipeline.tracking.cleaning.root_travel import clean_with_root_travel
 from kinemime.pipeline.tracking.cleaning.visibility import LOW_CONFIDENCE
-from kinemime.pipeline.tracking.footage import Findings, Footage, check_length
-from kinemime.pipeline.tracking.multi_view.rig_take import fitted, rig_cameras, triangulated
+from kinemime.pipeline.tracking.multi_view.rig_offline import match_rig, rig_cameras, triangulate_take
+from kinemime.pipeline.tracking.video_landmarks import CameraLandmarks, VideoLandmarks, check_length
 from kinemime.pipeline.video_source import first_frame
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def track_video(
     `threads` defaults to the cores that there are, up to four; `hands` adds the fingers. `every_frame` runs the network
     even on frames whose neighbours foretell them.
     """
-    footage = [Footage(Path(path), tracker, threads, hands, every_frame) for path in paths]
+    footage = [VideoLandmarks(Path(path), tracker, threads, hands, every_frame) for path in paths]
     take = VideoTake(footage, *calibrations(cameras, performer))
     take.track(progress)
     return take.motion()
@@ -54,7 +54,9 @@ def track_video(
 class VideoTake:
     """The two steps of `track_video`, so that a caller who interrupts the first still gets the motion so far."""
 
-    def __init__(self, footage: list[Footage], rig: Rig | None = None, performer: "Performer | None" = None) -> None:
+    def __init__(
+        self, footage: list[VideoLandmarks], rig: Rig | None = None, performer: "Performer | None" = None
+    ) -> None:
         self._footage = footage
         self._rig = rig
         self._performer = performer
@@ -91,19 +93,19 @@ class VideoTake:
 
     def _fitting(self) -> list[int]:
         views, paths, given = _views(self._footage, self._rig)
-        found = self._rig and fitted(self._rig, paths, given, list(views.values()), MAX_OFFSET)
+        found = self._rig and match_rig(self._rig, paths, given, list(views.values()), MAX_OFFSET)
         return [list(views)[row] for row in found[0]] if found else []
 
     def motion(self) -> Motion:
-        return motion_of(self._footage, self._rig, self._performer)
+        return motion_from_landmarks(self._footage, self._rig, self._performer)
 
 
-def motion_of(footage: Sequence[Findings], rig: Rig | None, performer: "Performer | None") -> Motion:
+def motion_from_landmarks(footage: Sequence[CameraLandmarks], rig: Rig | None, performer: "Performer | None") -> Motion:
     views, paths, given = _views(footage, rig) if len(footage) > 1 else ({}, [], None)
     notes = [f"Nobody was found in {each.path}." for i, each in enumerate(footage) if views and i not in views]
     if rig and len(views) > 1:
         clocks = [footage[index].times for index in views]
-        take = triangulated(rig, paths, given, clocks, list(views.values()), bones_of(performer))
+        take = triangulate_take(rig, paths, given, clocks, list(views.values()), bones_of(performer))
         times = take.time
         positions = take.positions
         confidence = take.confidence
@@ -119,12 +121,12 @@ def motion_of(footage: Sequence[Findings], rig: Rig | None, performer: "Performe
             "shoulders must be in the picture."
         )
     _bridge_dropouts(times, positions, confidence)
-    motion = Motion(times, footage[0].finder.joints, positions, confidence)
+    motion = Motion(times, footage[0].backend.joints, positions, confidence)
     return replace(motion, notes=(*notes, *_notes(motion)))
 
 
 def _views(
-    footage: Sequence[Findings], rig: Rig | None
+    footage: Sequence[CameraLandmarks], rig: Rig | None
 ) -> tuple[dict[int, View], list[object], list[RigCamera] | None]:
     """Those with someone in them, by index; their names; and their cameras, as far as names or order tell."""
     given = rig_cameras(rig, [each.path for each in footage])
@@ -133,19 +135,19 @@ def _views(
 
 
 def _from_one_camera(
-    footage: Findings, rig: Rig | None, performer: "Performer | None", notes: list[str]
+    footage: CameraLandmarks, rig: Rig | None, performer: "Performer | None", notes: list[str]
 ) -> tuple[Array, Array, Array]:
     """Times, positions and confidence. It adds to `notes`."""
     times = footage.times
     people = footage.people()
     moved = footage.camera.moved
-    confidence = np.zeros((len(times), len(footage.finder.joints)))
+    confidence = np.zeros((len(times), len(footage.backend.joints)))
     positions = np.zeros((*confidence.shape, 3))  # these take no memory until they are filled
     is_empty = np.ones(len(times), bool)
-    for founds in people:
-        known = Priors.of(rig, footage.path, founds[0].size, performer)
-        known = replace(known, tilt=None) if moved else known
-        body = cleaned_with_hindsight(founds, known) if moved else travelling(founds, known)
+    for detections in people:
+        priors = Priors.of(rig, footage.path, detections[0].size, performer)
+        priors = replace(priors, tilt=None) if moved else priors
+        body = clean_offline(detections, priors) if moved else clean_with_root_travel(detections, priors)
         rows = times.searchsorted(body.time)
         positions[rows], confidence[rows] = body.joints()
         is_empty[rows] = False

@@ -70,7 +70,7 @@ def decode_stream(url: str) -> Pictures:
     seconds = None
     try:
         with av.open(url, options=_STREAM_OPTIONS | _DECODER_OPTIONS, timeout=_STREAM_PATIENCE) as container:
-            arrivals = RisingClock(_MIN_STEP * 2) if container.format.name in _UNSTAMPED else None
+            arrivals = MonotonicTimestamps(_MIN_STEP * 2) if container.format.name in _UNSTAMPED else None
             for seconds, image in _pictures(container, threads=1) if container.streams.video else ():
                 seconds = arrivals.time_of(clock.now()) if arrivals else seconds
                 yield seconds, image
@@ -138,7 +138,7 @@ def _pictures(container: InputContainer, threads: int) -> Iterator[tuple[float, 
     stream = container.streams.video[0]
     stream.thread_count = threads
     stream.thread_type = "AUTO"
-    stamps = RisingClock(_usual_step(container))
+    stamps = MonotonicTimestamps(_usual_step(container))
     reformatter = VideoReformatter()
     stretch = float(stream.sample_aspect_ratio or 1)
     for frame in container.decode(stream):
@@ -148,7 +148,7 @@ def _pictures(container: InputContainer, threads: int) -> Iterator[tuple[float, 
         yield stamps.time_of(frame.time), np.ascontiguousarray(image)
 
 
-class RisingClock:
+class MonotonicTimestamps:
     """Times from 0 that strictly rise, from stamps that may be negative, repeated, missing or start over."""
 
     def __init__(self, usual_step: float) -> None:

@@ -18,7 +18,7 @@ _STALLED = 0.25  # seconds without a frame, after which another source sets the 
 _DRIFT = 0.0002  # seconds a frame by which a source's clock may fall behind ours
 
 
-class SeveralFrames:
+class MultiCameraFrames:
     """Each step has a frame, or None, for each source. Files start together; cameras go by when their frames arrive."""
 
     def __init__(self, sources: Sequence[int | str | Path]) -> None:

@@ -15,8 +15,8 @@ from kinemime.motion.channels import HEADING, REST, ROOT, SLICES
 from kinemime.motion.mannequin import FIGURE_JOINTS, figure_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.rendering.pinhole_camera import Camera
-from kinemime.pipeline.tracking.footage import Findings
 from kinemime.pipeline.tracking.networks import landmarks as marks
+from kinemime.pipeline.tracking.video_landmarks import CameraLandmarks
 from tests.movements import standing, wandering
 
 WIDE = Lens(
@@ -69,9 +69,11 @@ def findings(motion, camera, *, name=None, flipped=slice(0), frames=slice(None),
     depth = metres[..., 2:] * camera.lens.focal[0] / np.linalg.norm(camera.position) / 0.35
     landmarks = np.dstack([pixels_of(camera, points), depth, metres, np.full((*depth.shape[:2], 2), 0.85)])
     landmarks[flipped] = landmarks[flipped][:, marks.OTHER_SIDE] * (1, 1, -1, 1, 1, -1, 1, 1)
-    found = Findings(name or f"{camera.name}.mp4", SimpleNamespace(joints=FIGURE_JOINTS))
+    found = CameraLandmarks(name or f"{camera.name}.mp4", SimpleNamespace(joints=FIGURE_JOINTS))
     time = motion.time[frames] - motion.time[frames][0]
-    found.frames = [(t, marks.Found(t, camera.lens.size, own)) for t, own in zip(time, landmarks[frames], strict=True)]
+    found.frames = [
+        (t, marks.Landmarks(t, camera.lens.size, own)) for t, own in zip(time, landmarks[frames], strict=True)
+    ]
     return found
 
 

@@ -15,7 +15,7 @@ from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.rendering.video_files import write_mp4
 from kinemime.pipeline.tracking.multi_view.rig_tracker import RigTracker
-from kinemime.pipeline.video_source.multi_camera import SeveralFrames
+from kinemime.pipeline.video_source.multi_camera import MultiCameraFrames
 from tests.calibration.camera.studio import arm_error, dancing, placed
 from tests.movements import standing
 from tests.pipeline.tracking.scenes import LAPTOP, SIZE, frames_of, need_models, raising_right_hand, shifted
@@ -85,7 +85,7 @@ def test_frames_go_on_when_one_source_breaks_off(tmp_path):
     noise = np.random.default_rng(0).integers(0, 255, (40, 64, 64, 3), np.uint8)
     write_mp4(tmp_path / "whole.mp4", iter(noise), (64, 64), 40)
     (tmp_path / "cut.mp4").write_bytes((whole := (tmp_path / "whole.mp4").read_bytes())[: len(whole) // 4])
-    with SeveralFrames([tmp_path / "cut.mp4", tmp_path / "whole.mp4"]) as frames:
+    with MultiCameraFrames([tmp_path / "cut.mp4", tmp_path / "whole.mp4"]) as frames:
         last = [second.time for _, second in frames if second][-1]
     assert last == pytest.approx(39 / 40) and "cut.mp4 is cut off" in frames.notes[0]
 

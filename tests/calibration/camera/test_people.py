@@ -29,7 +29,7 @@ from kinemime.motion.metrics import arm_directions_in_torso, degrees_between
 from kinemime.pipeline.calibrate import cameras_from_person as by_person
 from kinemime.pipeline.calibrate import performers
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
-from kinemime.pipeline.tracking.video import motion_of
+from kinemime.pipeline.tracking.video import motion_from_landmarks
 from tests.calibration.camera.studio import (
     FRONT,
     REAR,
@@ -71,11 +71,15 @@ ABOVE = camera_at("above", 0, height=1 + 3.4 * np.tan(np.radians(15)))
 def test_after_calibration_a_tilted_stance_is_upright_and_even_a_lasting_bow_shows(film, tmp_path, has_lens):
     stance = findings(figure_motion(*standing(2)), ABOVE)
     rig = calibrate_camera(*film(stance), *[tmp_path / "lens.toml"] * has_lens).rig
-    assert np.abs(trunk_pitch(motion_of([stance], rig, None))).max() < 3
+    assert np.abs(trunk_pitch(motion_from_landmarks([stance], rig, None))).max() < 3
     time, values = standing(2)
     values[:, TRUNK + 1] = np.radians(25)
     bow = findings(figure_motion(time, values), ABOVE)
-    assert trunk_pitch(motion_of([bow], rig, None)).min() > 19 > trunk_pitch(motion_of([bow], None, None)).max()
+    assert (
+        trunk_pitch(motion_from_landmarks([bow], rig, None)).min()
+        > 19
+        > trunk_pitch(motion_from_landmarks([bow], None, None)).max()
+    )
 
 
 def test_standing_in_two_places_gives_the_floor_and_with_it_anyones_size(film, tmp_path):
@@ -85,7 +89,7 @@ def test_standing_in_two_places_gives_the_floor_and_with_it_anyones_size(film, t
     (camera,) = result.rig.cameras
     assert camera.tilt_degrees == pytest.approx((15, 0), abs=2) and camera.position[2] == pytest.approx(1.91, abs=0.12)
     child = replace(motion := figure_motion(*standing(1)), positions=0.7 * motion.positions)
-    shoulder = motion_of([findings(child, ABOVE)], result.rig, None).path("left_shoulder")[:, 2].mean()
+    shoulder = motion_from_landmarks([findings(child, ABOVE)], result.rig, None).path("left_shoulder")[:, 2].mean()
     assert shoulder == pytest.approx(child.path("left_shoulder")[0, 2], rel=0.1)
 
 
@@ -109,7 +113,7 @@ def test_cameras_are_placed_from_the_person_alone(film, tmp_path):
         assert degrees_apart(found.rotation @ first.rotation.T, true.rotation @ FRONT.rotation.T) < 2
         assert found.position[2] == pytest.approx(true.position[2], abs=0.2)
     assert float(result.notes[0].split()[2]) == pytest.approx(17 / 30, abs=0.015)
-    assert arm_error(truth, motion_of(views, result.rig, None)) < 4
+    assert arm_error(truth, motion_from_landmarks(views, result.rig, None)) < 4
 
 
 @pytest.mark.parametrize(("second", "cause"), [(dancing(9, 2), "No place|open by"), (None, "open by")])
@@ -153,10 +157,10 @@ def test_one_camera_measures_long_arms_and_tracking_then_has_them(film):
     view = findings(truth, FRONT, depth_error=0.03)
     performer = calibrate_performer(*film(view), cameras=Rig((FRONT,)), height=1.75).performer
     assert performer.bones["upper_arm"] == pytest.approx(0.375, abs=0.025)
-    motion = motion_of([view], None, performer)
+    motion = motion_from_landmarks([view], None, performer)
     lengths = np.linalg.norm(motion.path("left_elbow") - motion.path("left_shoulder"), axis=1)
     assert lengths == pytest.approx(performer.bones["upper_arm"])
-    assert arm_error(truth, motion) < arm_error(truth, motion_of([view], None, None))
+    assert arm_error(truth, motion) < arm_error(truth, motion_from_landmarks([view], None, None))
 
 
 @pytest.mark.parametrize(

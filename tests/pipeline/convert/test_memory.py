@@ -9,9 +9,9 @@ import pytest
 
 from kinemime import Cue, InputError, Robot, Score, convert_file, perform
 from kinemime.pipeline.performance import most_frames
-from kinemime.pipeline.tracking import footage
+from kinemime.pipeline.tracking import video_landmarks
 from kinemime.pipeline.tracking.cleaning import cleaner as cleaning
-from kinemime.pipeline.tracking.video import motion_of
+from kinemime.pipeline.tracking.video import motion_from_landmarks
 from kinemime.pipeline.video_source.decoding import count_frames
 from tests.calibration.camera.studio import FRONT, dancing, findings
 
@@ -63,20 +63,20 @@ def test_a_video_at_the_limit_fits(short_pieces):
     source = findings(dancing(seconds=80), FRONT)
 
     def clean(frames):
-        view = footage.Findings(source.path, source.finder)
+        view = video_landmarks.CameraLandmarks(source.path, source.backend)
         view.camera.look = lambda frame, found: None
         for _, found in source.frames[:frames]:
             view.add(found, replace(found, landmarks=found.landmarks.copy()))
-        motion_of([view], None, None)
+        motion_from_landmarks([view], None, None)
 
-    assert 1000 < bytes_a_frame(clean, 1200, 2400) < FOR_ARRAYS / footage.MAX_FRAMES
+    assert 1000 < bytes_a_frame(clean, 1200, 2400) < FOR_ARRAYS / video_landmarks.MAX_FRAMES
 
 
 def test_cleaning_in_pieces_leaves_no_seam(request):
     view = findings(dancing(seconds=25), FRONT)
-    whole = motion_of([view], None, None).positions
+    whole = motion_from_landmarks([view], None, None).positions
     request.getfixturevalue("short_pieces")
-    difference = motion_of([view], None, None).positions - whole
+    difference = motion_from_landmarks([view], None, None).positions - whole
     assert 0 < np.abs(difference).max() < 0.03 and np.abs(np.diff(difference, axis=0)).max() < 0.01
 
 
@@ -87,9 +87,9 @@ def test_too_many_frames_are_refused_though_no_header_counts_them(tmp_path, monk
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))))
         container.mux(stream.encode())
     assert count_frames(video, 1000) == 40
-    monkeypatch.setattr(footage, "MAX_FRAMES", 40)
-    monkeypatch.setattr(footage, "MAX_FRAMES_OF_VIEWS", 79)
-    footage.check_length([video], hands=False)
+    monkeypatch.setattr(video_landmarks, "MAX_FRAMES", 40)
+    monkeypatch.setattr(video_landmarks, "MAX_FRAMES_OF_VIEWS", 79)
+    video_landmarks.check_length([video], hands=False)
     for videos, hands in (([video], True), ([video, video], False)):
         with pytest.raises(InputError, match=r"a\.ts: That is over"):
-            footage.check_length(videos, hands)
+            video_landmarks.check_length(videos, hands)

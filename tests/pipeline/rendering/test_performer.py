@@ -8,7 +8,7 @@ from kinemime.common.errors import InputError
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import ARM, REST
 from kinemime.motion.mannequin import figure_motion
-from kinemime.pipeline.rendering.film_actors import performer_act
+from kinemime.pipeline.rendering.animated_mesh import animate_performer
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.rendering.person_mesh import LOOKS
 from kinemime.pipeline.rendering.person_skeleton import Skeleton
@@ -60,7 +60,7 @@ def test_one_arm_alone_gets_a_whole_body(raising):
 def test_frames_with_nobody_are_empty(raising):
     confidence = raising.confidence.copy()
     confidence[3:6] = 0
-    poses = performer_act(replace(raising, confidence=confidence), raising.time).each_pose()
+    poses = animate_performer(replace(raising, confidence=confidence), raising.time).each_pose()
     assert [frame for frame, pose in enumerate(poses) if pose is None] == [3, 4, 5]
 
 

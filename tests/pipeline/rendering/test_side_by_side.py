@@ -8,10 +8,10 @@ from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST, ROOT
 from kinemime.motion.mannequin import figure_motion
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.rendering.film_actors import camera_paths, performer_act
+from kinemime.pipeline.rendering.animated_mesh import animate_performer, camera_paths
 from kinemime.pipeline.rendering.lanes import INNATE_COLOURS
 from kinemime.pipeline.rendering.mesh import box, ellipsoid
-from kinemime.pipeline.rendering.mesh_decimation import simplified
+from kinemime.pipeline.rendering.mesh_decimation import decimated
 from kinemime.pipeline.rendering.person_mesh import LOOKS
 from kinemime.pipeline.rendering.side_by_side import write_side_by_side
 from kinemime.pipeline.rendering.video_files import write_mp4
@@ -80,7 +80,7 @@ def test_the_camera_keeps_a_running_jumping_body_in_the_picture():
     time = np.arange(150) / 30
     values = np.tile(REST, (150, 1))
     values[:, ROOT], values[:, ROOT + 1], values[:, ROOT + 2] = 4 * time, np.sin(time), 1 + np.sin(time) ** 8
-    act = performer_act(figure_motion(time, values), time)
+    act = animate_performer(figure_motion(time, values), time)
     (path,) = camera_paths([act], time, 1.0)
     places = np.array([path.camera(frame).project(act.outline[frame], (100, 100)) for frame in range(150)])
     assert places.min() > 0 and places.max() < 100
@@ -88,11 +88,11 @@ def test_the_camera_keeps_a_running_jumping_body_in_the_picture():
 
 def test_simplifying_keeps_a_balls_shape_and_a_boxs_corners():
     ball = ellipsoid(1, sides=200)
-    light = simplified(ball.vertices[ball.triangles].astype(float), 0.15)
+    light = decimated(ball.vertices[ball.triangles].astype(float), 0.15)
     assert len(light.triangles) < len(ball.triangles) / 10
     np.testing.assert_allclose(np.linalg.norm(light.vertices, axis=1), 1, atol=0.01)
     assert np.median((light.normals * light.vertices).sum(axis=1)) > 0.99
     cube = box((1, 1, 1))
     np.testing.assert_allclose(
-        np.abs(simplified(cube.vertices[cube.triangles].astype(float), 0.15).normals).max(axis=1), 1
+        np.abs(decimated(cube.vertices[cube.triangles].astype(float), 0.15).normals).max(axis=1), 1
     )

@@ -9,7 +9,7 @@ from kinemime.common.errors import InputError
 from kinemime.motion import mannequin as figure
 from kinemime.motion.channels import HEADING, REST, ROOT, SLICES
 from kinemime.motion.mannequin import figure_motion
-from kinemime.pipeline.rendering.performer import performer_act
+from kinemime.pipeline.rendering.performer import animate_performer
 from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.rendering.renderer import Renderer
 from kinemime.pipeline.tracking.networks.model_files import MODELS, converted_model
@@ -77,7 +77,7 @@ def walking_a_circle(radius=1.2, fps=20, step=0.62, step_seconds=0.58):
 def frames_of(camera, *people):
     """Each person is a motion and a look, the farthest first. `camera` may be a function of time."""
     time = people[0][0].time
-    acts = [performer_act(motion, time, look) for motion, look in people]
+    acts = [animate_performer(motion, time, look) for motion, look in people]
     renderers = [Renderer(act.mesh, SIZE, act.stature, act.backdrop) for act in acts]
     for seconds, *poses in zip(time, *(act.each_pose() for act in acts), strict=True):
         view = camera(seconds) if callable(camera) else camera

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from kinemime.pipeline.tracking.networks.appearance import unlikeness
+from kinemime.pipeline.tracking.networks.appearance import appearance_distance
 
 
 def changed(*parts):
     colours = np.zeros((6, 3))
     colours[list(parts), 0] = 1.0
-    return unlikeness(np.zeros((6, 3)), colours)
+    return appearance_distance(np.zeros((6, 3)), colours)
 
 
 def test_the_same_shirt_and_trousers_outweigh_head_waist_arms_and_shins():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kinemime.pipeline.tracking.frame_skipping import find_in_leaps
+from kinemime.pipeline.tracking.frame_skipping import find_skipping_frames
 from kinemime.pipeline.tracking.networks import gpu
 from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
@@ -17,22 +17,22 @@ class Oracle:
     """A finder that knows where the wrist is, and who is there."""
 
     def __init__(self, wrist, performer=lambda time: 0):
-        self.wrist, self.performer, self.looks, self.may_leap = wrist, performer, 0, False
+        self.wrist, self.performer, self.looks, self.may_skip = wrist, performer, 0, False
 
-    def look_again(self, frame, guess=None):
+    def refine(self, frame, guess=None):
         self.looks += 1
         landmarks = np.ones((marks.COUNT, marks.COLUMNS))
         landmarks[marks.WRIST[0], 0] = self.wrist(frame.time)
         return Landmarks(frame.time, frame.size, landmarks, self.performer(frame.time), region=Region(0, 0, 256, 0))
 
     def find(self, frame):
-        self.may_leap = True
-        return self.look_again(frame)
+        self.may_skip = True
+        return self.refine(frame)
 
 
 def leap(finder, times, threads=1, every_frame=False):
     frames = (Frame(time, np.zeros((2, 2, 3), np.uint8), 0.0) for time in times)
-    findings = list(find_in_leaps(finder, frames, threads, every_frame))
+    findings = list(find_skipping_frames(finder, frames, threads, every_frame))
     assert [frame.time for frame, _ in findings] == list(times)
     return [found for _, found in findings]
 
@@ -73,4 +73,4 @@ def test_the_trimmed_network_agrees_with_the_whole_one():
 def test_a_gpu_that_cannot_be_used_leaves_the_work_to_the_processor(monkeypatch):
     need_models()
     monkeypatch.setattr(gpu, "_gpus", lambda: ["a card with no driver"])
-    assert gpu.quickest_session(BODY, 1).get_providers() == ["CPUExecutionProvider"]
+    assert gpu.fastest_session(BODY, 1).get_providers() == ["CPUExecutionProvider"]

@@ -16,7 +16,7 @@ from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.rendering.video_files import write_mp4
-from kinemime.pipeline.tracking.cleaning.camera_motion import CameraWatch
+from kinemime.pipeline.tracking.cleaning.camera_motion import CameraMotionDetector
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.pipeline.tracking.video import track_video
 from kinemime.pipeline.video_source import read_frames
@@ -111,7 +111,7 @@ def test_open_and_curled_fingers_are_told_apart(data):
 
 
 def test_a_real_room_shows_a_pan_and_not_a_passer_by(data):
-    fixed, panned = CameraWatch(), CameraWatch()
+    fixed, panned = CameraMotionDetector(), CameraMotionDetector()
     for frame in itertools.islice(read_frames(data / "video/people_come_and_go.mp4"), 50, 110):
         fixed.look(frame, None)
         left = round(10 * (frame.time - 5))

@@ -12,9 +12,9 @@ from kinemime.calibration.camera.rig import Rig
 from kinemime.common.errors import InputError
 from kinemime.motion.body import Motion
 from kinemime.motion.mannequin import FIGURE_JOINTS
-from kinemime.pipeline.tracking.multi_view import rig_take, rig_tracker
+from kinemime.pipeline.tracking.multi_view import rig_offline, rig_tracker
 from kinemime.pipeline.tracking.networks import landmarks as marks
-from kinemime.pipeline.tracking.video import motion_of
+from kinemime.pipeline.tracking.video import motion_from_landmarks
 from kinemime.pipeline.video_source import Frame
 from tests.calibration.camera.studio import FRONT, REAR, SIDE, arm_error, camera_at, dancing, findings
 
@@ -23,14 +23,16 @@ GOOD = 4.0  # degrees
 
 
 def triangulate(views, cameras=(FRONT, SIDE)):
-    return motion_of(views, Rig(tuple(cameras)), None)
+    return motion_from_landmarks(views, Rig(tuple(cameras)), None)
 
 
 def test_two_views_halve_the_error_and_give_metres_in_the_rigs_world():
     child = replace(TRUTH, positions=0.7 * TRUTH.positions + np.array([0.3, -0.2, 0]))
     views = [findings(child, camera, depth_error=0.08) for camera in (FRONT, SIDE)]
     motion = triangulate(views)
-    assert arm_error(child, motion) < 0.5 * min(arm_error(child, motion_of([view], None, None)) for view in views)
+    assert arm_error(child, motion) < 0.5 * min(
+        arm_error(child, motion_from_landmarks([view], None, None)) for view in views
+    )
     for joint in ("left_wrist", "right_knee", "right_shoulder"):
         assert np.linalg.norm(motion.path(joint) - child.path(joint), axis=1).mean() < 0.03
     assert not motion.notes
@@ -64,7 +66,7 @@ def test_turned_videos_in_any_order_find_their_cameras(first, second, exchanged)
 def test_a_long_take_in_pieces_has_no_seams(monkeypatch):
     views = [findings(TRUTH, camera) for camera in (FRONT, SIDE)]
     whole = triangulate(views)
-    monkeypatch.setattr(rig_take, "_PIECE", 50), monkeypatch.setattr(rig_take, "_OVERLAP", 30)
+    monkeypatch.setattr(rig_offline, "_PIECE", 50), monkeypatch.setattr(rig_offline, "_OVERLAP", 30)
     np.testing.assert_allclose(triangulate(views).positions, whole.positions, atol=0.02)
 
 
@@ -101,7 +103,7 @@ def test_a_joint_that_one_view_misplaces_follows_the_others():
 @pytest.mark.parametrize("lost", [0, 1])
 def test_it_carries_on_when_a_view_ends_early_or_has_nobody(lost):
     views = [findings(TRUTH, camera) for camera in (FRONT, SIDE)]
-    alone = arm_error(TRUTH, motion_of([views[1 - lost]], None, None))
+    alone = arm_error(TRUTH, motion_from_landmarks([views[1 - lost]], None, None))
     views[lost].frames = views[lost].frames[:60]
     motion = triangulate(views)
     assert len(motion) == len(TRUTH) and np.isfinite(motion.positions).all() and "Only one" in motion.notes[-1]
@@ -133,7 +135,7 @@ def test_a_view_of_someone_else_is_left_out_or_refused():
 )
 def test_a_rig_that_cannot_serve_is_refused(rig, cause):
     with pytest.raises(InputError, match=cause):
-        motion_of([findings(TRUTH, camera) for camera in (FRONT, SIDE)], rig, None)
+        motion_from_landmarks([findings(TRUTH, camera) for camera in (FRONT, SIDE)], rig, None)
 
 
 class Replay:
@@ -149,7 +151,7 @@ class Replay:
 
 
 def live(monkeypatch, cameras, late=0, lost=(0, 0, 0)):
-    monkeypatch.setattr(rig_tracker, "Finder", Replay)
+    monkeypatch.setattr(rig_tracker, "LandmarkBackend", Replay)
     tracker = rig_tracker.RigTracker(Rig(tuple(cameras)), ["0", "1"])
     views, sightings = [findings(TRUTH, camera).frames for camera in (FRONT, SIDE)], []
     for row, time in enumerate(TRUTH.time):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from kinemime.common.errors import InputError
 from kinemime.pipeline.video_source import LiveFrames, read_frames
 from kinemime.pipeline.video_source import webcam as camera
-from kinemime.pipeline.video_source.decoding import RisingClock
+from kinemime.pipeline.video_source.decoding import MonotonicTimestamps
 
 
 def write_video(path, milliseconds, codec="libx264", rotation=0, **options):
@@ -65,7 +65,7 @@ def test_a_looped_video_carries_on_in_time(tmp_path):
 
 @given(st.lists(st.none() | st.floats(-1e5, 1e5) | st.sampled_from([0.0, 0.033, 0.066]), min_size=1))
 def test_any_stamps_give_times_that_rise_from_zero(stamps):
-    times = list(map(RisingClock(1 / 30).time_of, stamps))
+    times = list(map(MonotonicTimestamps(1 / 30).time_of, stamps))
     assert times[0] == 0 and (np.diff(times) > 1e-4).all()
 
 

@@ -16,7 +16,7 @@ _MIN_CORNERS = 12
 _FLOW: dict[str, Any] = {"minEigThreshold": 1e-6, "winSize": (15, 15), "maxLevel": 2}  # faint corners count too
 
 
-class CameraWatch:
+class CameraMotionDetector:
     def __init__(self) -> None:
         self.moved = False
         self._next_time = self._key_time = -np.inf

@@ -11,12 +11,12 @@ from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
 from kinemime.common.geometry import Array
 from kinemime.pipeline.tracking.cleaning.body_assembly import assemble
 from kinemime.pipeline.tracking.cleaning.bones import NAMES
+from kinemime.pipeline.tracking.cleaning.camera_view import View, ViewBuilder
 from kinemime.pipeline.tracking.cleaning.depth import bone_directions
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.cleaning.finger_filter import finger_shapes, with_fingers
-from kinemime.pipeline.tracking.cleaning.jitter_filter import steadied
-from kinemime.pipeline.tracking.cleaning.observer import Observer, View
-from kinemime.pipeline.tracking.cleaning.priors import Priors, between_landmarks, size_of
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.jitter_filter import filter_jitter
+from kinemime.pipeline.tracking.cleaning.priors import Priors, body_scale, landmark_bone_lengths
 from kinemime.pipeline.tracking.cleaning.upright import stand_upright
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 
@@ -50,44 +50,49 @@ class Body:
 class Cleaner:
     """Looking both ways, it takes all of a performer's frames at once; otherwise in batches of any size."""
 
-    def __init__(self, both_ways: bool, focal_length: float = USUAL_FOCAL_LENGTH, known: Priors | None = None) -> None:
+    def __init__(
+        self, bidirectional: bool, focal_length: float = USUAL_FOCAL_LENGTH, priors: Priors | None = None
+    ) -> None:
         self._focal_length = focal_length
-        self._known = known or Priors()
-        self._observer = Observer(both_ways)
-        self._smoother = Smoother(both_ways)
-        bones = self._known.bones
-        self._size = 1.0 if bones is None else float(size_of(bones))
+        self._priors = priors or Priors()
+        self._observer = ViewBuilder(bidirectional)
+        self._smoother = Smoother(bidirectional)
+        bones = self._priors.bones
+        self._size = 1.0 if bones is None else float(body_scale(bones))
         self._build = _AVERAGE if bones is None else bones / self._size
-        self._between_landmarks = between_landmarks(bones)
+        self._between_landmarks = landmark_bone_lengths(bones)
 
-    def clean(self, founds: Sequence[Landmarks]) -> Body:
-        return self.clean_view(self._observer.observe(founds))
+    def clean(self, detections: Sequence[Landmarks]) -> Body:
+        return self.clean_view(self._observer.observe(detections))
 
     def clean_view(self, view: View) -> Body:
         time = view.time
         smoother = self._smoother
-        lenses, landmarks = view.through(self._known.lens, self._focal_length)
+        lenses, landmarks = view.through(self._priors.lens, self._focal_length)
         directions, hips = bone_directions(
             time, lenses, landmarks, view.seen, view.swapped, smoother, self._between_landmarks
         )
-        directions = steadied(time, directions, landmarks, smoother)
-        levelling = stand_upright(time, directions, view.seen, smoother, self._known.tilt)
+        directions = filter_jitter(time, directions, landmarks, smoother)
+        levelling = stand_upright(time, directions, view.seen, smoother, self._priors.tilt)
         shapes = finger_shapes(time, view.hands, smoother) if view.hands.size else None
         body = assemble(directions, np.tile(self._build, (len(time), 1)), view.sizes, view.landmarks, view.seen)
         return Body(time, *body, hips, levelling, shapes, np.full(len(time), self._size))
 
 
-def cleaned_with_hindsight(
-    founds: Sequence[Landmarks], known: Priors, focal_length: float = USUAL_FOCAL_LENGTH
-) -> Body:
+def clean_offline(detections: Sequence[Landmarks], priors: Priors, focal_length: float = USUAL_FOCAL_LENGTH) -> Body:
     """One performer's whole take. `focal_length` is in lengths of the picture's longer side."""
     tables: dict[str, Any] = {"finger_shapes": None}
-    for first in range(0, len(founds), _PIECE):
+    for first in range(0, len(detections), _PIECE):
         start = max(first - _OVERLAP, 0)
-        piece = Cleaner(True, focal_length, known).clean(founds[start : first + _PIECE + _OVERLAP])
+        piece = Cleaner(True, focal_length, priors).clean(detections[start : first + _PIECE + _OVERLAP])
         for name, table in vars(piece).items():
             if table is not None:
                 if first == 0:
-                    tables[name] = np.empty((len(founds), *table.shape[1:]))
+                    tables[name] = np.empty((len(detections), *table.shape[1:]))
                 tables[name][first : first + _PIECE] = table[first - start :][:_PIECE]
     return Body(**tables)
+
+
+def warm_up_cleaning(landmarks: Landmarks) -> None:
+    """Loads the cleaning's kernels by running them on one frame, so that the first real one is not slow."""
+    Cleaner(bidirectional=False).clean([landmarks])

@@ -40,10 +40,10 @@ from kinemime.pipeline.tracking.cleaning.bones import (
     SPINE,
     UPPER_ARM,
 )
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.cleaning.visibility import LOW_CONFIDENCE
 from kinemime.pipeline.tracking.networks import landmarks as marks
-from kinemime.pipeline.tracking.networks.landmarks import METRES, PIXELS
+from kinemime.pipeline.tracking.networks.landmarks import METRES, PIXEL_DEPTH_SCALE, PIXELS
 
 _LEVELS = ((SPINE, SHOULDER_LINE), (SHOULDER_LINE, UPPER_ARM[0]), (UPPER_ARM[0], FOREARM[0]), (FOREARM[0], LONG_BONES))
 _STEPS = np.linspace(-1.0, 1.0, 31)  # how much farther a bone's end may lie than its start, in its lengths
@@ -65,7 +65,6 @@ _BUILD_POOLING = np.full(LONG_BONES, 60.0)  # seconds
 _OWN_BUILD = np.array([0.7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0])  # how far a measured length replaces the usual one
 _HANGING = np.array([0.4, 0.45])  # how far back and forward such a limb points, as sines
 _SHORTFALL = 0.15
-SHORT_DEPTH = 0.35  # the network overstates the depths of the pixel landmarks about threefold
 
 _RAY, _GUESS, _PLACE, _IN_PICTURE = 0, 3, 6, 9  # the columns of a point
 
@@ -265,7 +264,7 @@ def _short_bone(start: Vector, end: Vector, lens: Array) -> Vector:
     ray = _ray(start, lens)
     line = subtract(end, start)
     across = subtract((line[0], line[1], 0.0), scaled(ray, ray[0] * line[0] + ray[1] * line[1]))
-    return add(across, scaled(ray, SHORT_DEPTH * line[2]))
+    return add(across, scaled(ray, PIXEL_DEPTH_SCALE * line[2]))
 
 
 @kernel

@@ -8,7 +8,7 @@ from kinemime.motion.body import FINGER_POINTS, JOINTS, SIDES
 from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.motion.mannequin import FIGURE_JOINTS
 from kinemime.motion.metrics import unit_rows
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 
 # Metres, from thumb to little finger. A hand's axes run to the knuckles, to the thumb's side and out of the palm.
 _KNUCKLES = np.array([(0.025, 0.025, 0.01), *((figure.PALM, across, 0.0) for across in (0.035, 0.012, -0.012, -0.035))])

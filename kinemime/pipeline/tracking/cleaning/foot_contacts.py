@@ -26,7 +26,7 @@ _PACE_SPAN = 0.4  # seconds
 _SHORTEST = 0.09  # seconds
 _TWITCH = 0.12  # seconds
 _SHUFFLE = 0.18  # metres that a foot may creep in the picture before it counts as having moved
-STANDING = 1.2  # seconds; a longer contact is no step
+STANDING_SECONDS = 1.2  # seconds; a longer contact is no step
 _STEP_HEIGHT = 0.28  # metres over the other foot
 _STAND_HEIGHT = 0.15  # a striding leg's depth, and so height, is rough
 _EASE = 0.25  # seconds
@@ -37,14 +37,14 @@ _REACH = 0.995 * (figure.THIGH + figure.SHIN)
 
 
 @dataclass(frozen=True)
-class Footfall:
+class FootContact:
     side: int
     frames: slice
     start: float
     end: float
 
 
-def find_footfalls(body: Body, in_picture: Array) -> list[Footfall]:
+def find_foot_contacts(body: Body, in_picture: Array) -> list[FootContact]:
     """In order of time. `in_picture` turns each frame's fractions of the picture into metres at the performer."""
     time = body.time
     found = []
@@ -57,8 +57,10 @@ def find_footfalls(body: Body, in_picture: Array) -> list[Footfall]:
         for first, last in _still_runs(time, speed, _STILL + _STILL_WHILE_WALKING * pace):
             for frames in _without_creep(places[first : last + 1] * in_picture[first], first):
                 start, end = time[frames][[0, -1]]
-                if end - start >= _SHORTEST and (end - start < STANDING or np.median(height[frames]) < _STAND_HEIGHT):
-                    found.append(Footfall(side, frames, start, end))
+                if end - start >= _SHORTEST and (
+                    end - start < STANDING_SECONDS or np.median(height[frames]) < _STAND_HEIGHT
+                ):
+                    found.append(FootContact(side, frames, start, end))
     return sorted(found, key=lambda footfall: footfall.start + footfall.end)
 
 
@@ -96,7 +98,7 @@ def _without_creep(places: Array, first: int) -> list[slice]:
     return [*pieces, slice(first + start, first + len(places))]
 
 
-def plant_feet(time: Array, positions: Array, footfalls: list[Footfall]) -> None:
+def plant_feet(time: Array, positions: Array, footfalls: list[FootContact]) -> None:
     """Holds each planted foot flat at its mean place, in place, and bends the legs to suit."""
     forward = np.cross(positions[:, HIP[0]] - positions[:, HIP[1]], (0.0, 0.0, 1.0))
     bulges = positions[:, KNEE] - (positions[:, HIP] + positions[:, ANKLE]) / 2 + 0.5 * forward[:, None]
@@ -125,7 +127,7 @@ def plant_feet(time: Array, positions: Array, footfalls: list[Footfall]) -> None
     _bend_knees(positions, bulges, thigh)
 
 
-def _within_a_step(footfall: Footfall, positions: Array) -> Footfall:
+def _within_a_step(footfall: FootContact, positions: Array) -> FootContact:
     """A foot that moves towards the camera looks still for longer than it is."""
     hips = positions[footfall.frames, HIP[footfall.side], :2]
     away = np.linalg.norm(hips - np.median(hips, axis=0), axis=1)
@@ -133,7 +135,7 @@ def _within_a_step(footfall: Footfall, positions: Array) -> Footfall:
     return replace(footfall, frames=slice(near[0], near[-1] + 1))
 
 
-def _plant(time: Array, positions: Array, side: int, footfalls: list[Footfall]) -> None:
+def _plant(time: Array, positions: Array, side: int, footfalls: list[FootContact]) -> None:
     sole = np.nan_to_num(positions[:, TOE[side]] - positions[:, HEEL[side]])
     yaw = np.unwrap(np.arctan2(sole[:, 1], sole[:, 0]))
     pitch = np.arctan2(-sole[:, 2], np.hypot(*sole[:, :2].T))

@@ -5,7 +5,7 @@ import numpy as np
 from kinemime.common.geometry import Array, add, dot, scaled, store, subtract, unit, vector_at
 from kinemime.common.jit import kernel
 from kinemime.pipeline.tracking.cleaning.bones import BONES, ENDS, SHORT_ENDS
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.networks.landmarks import HIP, SHARPNESS, SHOULDER
 
 # Each direction has a quick mean and a slow one. It follows the slow one until they part by more than jitter would.
@@ -22,7 +22,7 @@ _QUICK, _SLOW, _JITTER = np.repeat(
 _ENDS = np.array([(HIP[0], SHOULDER[1]), *ENDS[1:], *SHORT_ENDS[:, 1:3]])
 
 
-def steadied(time: Array, directions: Array, landmarks: Array, smoother: Smoother) -> Array:
+def filter_jitter(time: Array, directions: Array, landmarks: Array, smoother: Smoother) -> Array:
     """(frames, bones, 3) unit vectors, from noisy ones. A bone counts for less where its ends are blurred."""
     weights = np.ascontiguousarray(landmarks[:, _ENDS, SHARPNESS].prod(axis=2) ** 2 + 0.01)
     quick = smoother.mean("quick", time, directions, weights, _QUICK)

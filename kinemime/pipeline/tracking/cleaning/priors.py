@@ -60,11 +60,11 @@ def bones_of(performer: "Performer | None") -> Array | None:
     return None if performer is None else np.array([performer.all_bones[name] for name in NAMES])
 
 
-def between_landmarks(bones: Array | None) -> Array:
+def landmark_bone_lengths(bones: Array | None) -> Array:
     """The lengths to expect of the network, at the average size. It draws everyone halfway to its own proportions."""
     return LENGTHS if bones is None else np.sqrt(LENGTHS * bones * LENGTHS.sum() / bones.sum())
 
 
-def size_of(bones: Array) -> Array:
+def body_scale(bones: Array) -> Array:
     """Of (..., long bones) lengths, against the average person's, by the legs."""
     return (bones[..., THIGH[0]] + bones[..., SHIN[0]]) / (AVERAGE_BONES["thigh"] + AVERAGE_BONES["shin"])

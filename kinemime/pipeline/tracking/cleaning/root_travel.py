@@ -19,10 +19,17 @@ from kinemime.calibration.camera.lens import USUAL_FOCAL_LENGTH
 from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.motion.body import frame_rate
-from kinemime.pipeline.tracking.cleaning.cleaner import Body, cleaned_with_hindsight
-from kinemime.pipeline.tracking.cleaning.foot_contacts import ANKLE, HIP, STANDING, Footfall, find_footfalls, plant_feet
+from kinemime.pipeline.tracking.cleaning.cleaner import Body, clean_offline
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
+from kinemime.pipeline.tracking.cleaning.foot_contacts import (
+    ANKLE,
+    HIP,
+    STANDING_SECONDS,
+    FootContact,
+    find_foot_contacts,
+    plant_feet,
+)
 from kinemime.pipeline.tracking.cleaning.priors import Priors
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 
 _SMOOTHING = (0.2, 0.07)  # seconds, of the path towards the camera and across it
@@ -47,21 +54,21 @@ def _shows_the_feet(body: Body) -> bool:
     return len(body.time) > 5 and bool(body.confidence[:, ANKLE].any(axis=1).mean() > 0.3)
 
 
-def travelling(founds: Sequence[Landmarks], known: Priors) -> Body:
+def clean_with_root_travel(detections: Sequence[Landmarks], priors: Priors) -> Body:
     """The body moving over the floor from the origin, with its planted feet held. With feet unseen, it stays put."""
-    body = cleaned_with_hindsight(founds, known)
+    body = clean_offline(detections, priors)
     if not _shows_the_feet(body):
         return body
-    sizes = np.array([found.size for found in founds], np.float64)
-    focal = known.lens.focal if known.lens else USUAL_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
-    footfalls = find_footfalls(body, sizes * body.hips_from_lens[:, 2:] / focal)
-    if known.lens is None:
+    sizes = np.array([found.size for found in detections], np.float64)
+    focal = priors.lens.focal if priors.lens else USUAL_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
+    footfalls = find_foot_contacts(body, sizes * body.hips_from_lens[:, 2:] / focal)
+    if priors.lens is None:
         focal_length = USUAL_FOCAL_LENGTH * _stretch(body, footfalls)
         del body  # a long take's is large
-        body = cleaned_with_hindsight(founds, known, focal_length)
-    hips = _hips(body) if known.tilt is None else body.hips_from_lens @ known.tilt.T
-    if known.camera_height and known.bones is None:
-        size = known.camera_height / np.nanmedian(body.positions[:, HIP, 2].mean(axis=1) - hips[:, 2])
+        body = clean_offline(detections, priors, focal_length)
+    hips = _hips(body) if priors.tilt is None else body.hips_from_lens @ priors.tilt.T
+    if priors.camera_height and priors.bones is None:
+        size = priors.camera_height / np.nanmedian(body.positions[:, HIP, 2].mean(axis=1) - hips[:, 2])
         body = replace(body, size=size * body.size) if SIZES[0] < size < SIZES[1] else body
     path = _path(body, hips, footfalls)
     turn = np.exp(1j * _heading_correction(body, path))
@@ -86,13 +93,13 @@ def _facing(body: Body) -> Array:
     return across[:, 1] - 1j * across[:, 0]
 
 
-def _path(body: Body, hips: Array, footfalls: list[Footfall]) -> Array:
+def _path(body: Body, hips: Array, footfalls: list[FootContact]) -> Array:
     """The smooth path nearest the hips' places that does not drag a standing foot."""
     steps = np.diff(body.time)
     held = np.zeros(len(steps))
     ankle_moves = np.zeros((len(steps), 2))
     for footfall in footfalls:
-        if footfall.end - footfall.start > STANDING:
+        if footfall.end - footfall.start > STANDING_SECONDS:
             moves = np.diff(body.positions[footfall.frames, ANKLE[footfall.side], :2], axis=0)
             held[footfall.frames.start : footfall.frames.stop - 1] += 1
             ankle_moves[footfall.frames.start : footfall.frames.stop - 1] += moves
@@ -114,7 +121,7 @@ def _differences(count: int) -> sparse.spmatrix:
     return sparse.eye(count - 1, count, 1) - sparse.eye(count - 1, count)
 
 
-def _stretch(body: Body, footfalls: list[Footfall]) -> float:
+def _stretch(body: Body, footfalls: list[FootContact]) -> float:
     """The focal length over the usual one: the mean of those that fit the walking, weighted by how well."""
     path = _path(body, _hips(body), footfalls)
     velocity = np.gradient(path, body.time)
@@ -139,7 +146,7 @@ def _stretch(body: Body, footfalls: list[Footfall]) -> float:
     return float(np.exp(np.average(np.log(_STRETCHES), weights=np.exp(misfit.min() - misfit))))
 
 
-def _strides(footfalls: list[Footfall], walking: NDArray[np.bool_]) -> Array:
+def _strides(footfalls: list[FootContact], walking: NDArray[np.bool_]) -> Array:
     """(strides, 2) times, from the middle of a footfall to that of the same foot's next, in steady walking."""
     strides = []
     for first, between, last in zip(footfalls, footfalls[1:], footfalls[2:], strict=False):
@@ -167,7 +174,7 @@ def _heading_correction(body: Body, path: Array) -> Array:
     return 0.6 * Smoother(True).mean("", body.time, values, 0.2 + walking[:, None], np.array([1.0]))[:, 0, 0]
 
 
-def _clearance(body: Body, hips: Array, footfalls: list[Footfall]) -> Array:
+def _clearance(body: Body, hips: Array, footfalls: list[FootContact]) -> Array:
     """How high the lowest foot is in each jump; 0 between them."""
     lowest = hips[:, 2] - body.positions[:, HIP, 2].mean(axis=1)
     aloft = np.isfinite(body.positions[:, ANKLE, 2].sum(axis=1))

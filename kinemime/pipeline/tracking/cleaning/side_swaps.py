@@ -38,9 +38,9 @@ _SWITCHING = 1.5  # for each half
 _TWISTED = 40.0  # a second, while shoulders and hips face opposite ways
 
 
-class Sides:
-    def __init__(self, both_ways: bool) -> None:
-        self._both_ways = both_ways
+class SideSwapFilter:
+    def __init__(self, bidirectional: bool) -> None:
+        self._both_ways = bidirectional
         self._costs = np.zeros(4)
         self._lines = np.zeros((4, 3 * len(_PAIRS)))  # as the cheapest path to each state has lately seen them
         self._time = -math.inf

@@ -38,7 +38,7 @@ from kinemime.pipeline.tracking.cleaning.bones import (
     SPINE,
     THIGH,
 )
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.networks.landmarks import ANKLE, HIP
 
 _PITCH, _ROLL, _LEAN, _NOD = range(4)
@@ -51,7 +51,7 @@ _MEMORY = np.full(4, 120.0)  # seconds
 _MOST = np.array([[(45, 45, 45, 45), (45, 45, 0, 45)], [(9, 0, 12, 45), (0, 0, 0, 45)]])
 _ALLOWED = np.abs(_ANGLES) <= np.radians(_MOST[..., None] + 1)
 _NEARLY_UPRIGHT = math.cos(math.radians(14))  # with the tilt known, a trunk that leans more really does
-LEVEL = np.array([(0.0, 0, -1), (1, 0, 0), (0, -1, 0)])  # the tilt of a level camera
+LEVEL_CAMERA = np.array([(0.0, 0, -1), (1, 0, 0), (0, -1, 0)])  # the tilt of a level camera
 _BELOW_WAIST = np.isin(np.arange(BONES), (HIP_LINE, *THIGH, *SHIN, *SOLE))
 
 
@@ -64,7 +64,7 @@ def stand_upright(
     gave (`has_depth`) have none. Returns each frame's `wxyz` turn from the axes that a level camera would have had.
     """
     if tilt is not None:
-        directions[:] = directions @ (tilt.T @ LEVEL)
+        directions[:] = directions @ (tilt.T @ LEVEL_CAMERA)
     tallies = np.empty((len(time), 4, len(_ANGLES)))
     weights = np.empty((len(time), 4))
     _tally(directions, confidence, tallies, weights)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kinemime.common.geometry import Array
-from kinemime.common.jit import inner, kernel
+from kinemime.common.jit import kernel
 from kinemime.pipeline.tracking.networks.landmarks import (
     ANKLE,
     COUNT,
@@ -15,12 +15,12 @@ from kinemime.pipeline.tracking.networks.landmarks import (
     INDEX,
     KNEE,
     PINKY,
-    PIXELS,
     SHARPNESS,
     THUMB,
     TOE,
     VISIBILITY,
     WRIST,
+    edge_distance,
 )
 
 # The least that a seen point gets. An elbow outside the picture gets it too when its wrist is inside, since the arm's
@@ -41,7 +41,7 @@ for _points in (PINKY, INDEX, THUMB):
 _SEEN, _AGREED, _CHANGED = range(3)  # a point's memory: its state, when the picture last agreed, when it last changed
 
 
-class Visibility:
+class VisibilityFilter:
     def __init__(self) -> None:
         self._memory = np.full((COUNT, 3), -math.inf)
 
@@ -52,13 +52,6 @@ class Visibility:
         return confidence
 
 
-@inner
-def inset(point: Array, size: Array) -> float:
-    """How far inside the picture a landmark lies, in its shorter sides."""
-    x, y = point[PIXELS], point[PIXELS + 1]
-    return min(x, y, size[0] - x, size[1] - y) / min(size[0], size[1])
-
-
 @kernel
 def _judge(time: Array, sizes: Array, landmarks: Array, memory: Array, confidence: Array) -> None:
     for frame in range(len(time)):
@@ -67,7 +60,7 @@ def _judge(time: Array, sizes: Array, landmarks: Array, memory: Array, confidenc
         for index in range(COUNT):
             point = landmarks[frame, index]
             past = memory[index]
-            inside = inset(point, sizes[frame])
+            inside = edge_distance(point, sizes[frame])
             visible = point[VISIBILITY]
             sharp = point[SHARPNESS]
             # An arm behind the body still has a sharp peak; a leg under a desk has none.

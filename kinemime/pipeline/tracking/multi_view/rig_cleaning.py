@@ -14,16 +14,16 @@ from kinemime.motion.mannequin import FIGURE_JOINTS
 from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.tracking.cleaning.body_assembly import assemble
 from kinemime.pipeline.tracking.cleaning.bones import BONES, LONG_BONES, SHORT_ENDS
+from kinemime.pipeline.tracking.cleaning.camera_view import View
 from kinemime.pipeline.tracking.cleaning.cleaner import Body
 from kinemime.pipeline.tracking.cleaning.depth import bone_directions
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.cleaning.finger_filter import finger_shapes
-from kinemime.pipeline.tracking.cleaning.jitter_filter import steadied
-from kinemime.pipeline.tracking.cleaning.observer import View
-from kinemime.pipeline.tracking.cleaning.priors import between_landmarks, size_of
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.jitter_filter import filter_jitter
+from kinemime.pipeline.tracking.cleaning.priors import body_scale, landmark_bone_lengths
 from kinemime.pipeline.tracking.cleaning.upright import stand_upright
 from kinemime.pipeline.tracking.multi_view.triangulation import BONES_OF_POINTS, ray_weights, triangulate
-from kinemime.pipeline.tracking.multi_view.view_association import Agreement
+from kinemime.pipeline.tracking.multi_view.view_association import ViewAssociator
 from kinemime.pipeline.tracking.networks.landmarks import SHARPNESS, SKELETON
 
 SKELETON_JOINTS = [FIGURE_JOINTS.index(joint) for joint in SKELETON_NAMES]
@@ -42,15 +42,15 @@ class RigBody:
 class RigCleaner:
     """The cameras' world is in metres with z up. Unless it `is_level`, the performer's usual stance corrects that."""
 
-    def __init__(self, both_ways: bool, cameras: Sequence[RigCamera], is_level: bool, bones: Array | None) -> None:
+    def __init__(self, bidirectional: bool, cameras: Sequence[RigCamera], is_level: bool, bones: Array | None) -> None:
         self._cameras = cameras
         self._is_level = is_level
         self._bones = bones
         self._centres = np.array([camera.position for camera in cameras])
         self._facing = facing_camera(cameras[0], np.array(Z))
-        self._agreement = Agreement(both_ways)
-        self._smoother = Smoother(both_ways)
-        self._smoothers = [Smoother(both_ways) for _ in cameras]
+        self._agreement = ViewAssociator(bidirectional)
+        self._smoother = Smoother(bidirectional)
+        self._smoothers = [Smoother(bidirectional) for _ in cameras]
 
     def clean(self, views: Sequence[View]) -> RigBody:
         """A view for each camera, all at the same times. The body stands on the spot, with x towards the first."""
@@ -73,11 +73,11 @@ class RigCleaner:
         seen = seen.max(axis=1)
         clearest[..., SHARPNESS] = (landmarks[..., SHARPNESS] * used[..., None]).max(axis=1)
         first = self._cameras[0].rotation
-        directions = steadied(time, np.nan_to_num(directions) @ first.T, clearest, smoother)
+        directions = filter_jitter(time, np.nan_to_num(directions) @ first.T, clearest, smoother)
         tilt = self._facing @ first.T if self._is_level else None
         levelling = stand_upright(time, directions, seen, smoother, tilt, has_depth=True)
         shapes = finger_shapes(time, _clearest_hands(views), smoother) if views[0].hands.size else None
-        size = size_of(lengths)
+        size = body_scale(lengths)
         sizes = np.stack([view.sizes for view in views], axis=1)[shown]
         parts = assemble(directions, lengths / size[:, None], sizes, clearest, seen)
         hips = (points[:, 6:8].mean(axis=1) - self._centres[0]) @ first.T
@@ -104,7 +104,7 @@ class RigCleaner:
         if (present := view.seen.max(axis=1) > 0).any():
             own = view if present.all() else view.rows(present)
             lenses, landmarks = own.through(camera.lens)
-            build = between_landmarks(self._bones)
+            build = landmark_bone_lengths(self._bones)
             found, _ = bone_directions(
                 own.time, lenses, landmarks, own.seen, own.swapped, self._smoothers[index], build
             )

@@ -12,15 +12,15 @@ from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.synchronization import clock_offset
 from kinemime.calibration.camera.view_matching import Match, cameras_for
 from kinemime.motion.body import Pose
-from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner
-from kinemime.pipeline.tracking.cleaning.observer import Observer, View
+from kinemime.pipeline.tracking.cleaning.camera_view import View, ViewBuilder
+from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner, warm_up_cleaning
 from kinemime.pipeline.tracking.cleaning.priors import Priors, bones_of
 from kinemime.pipeline.tracking.multi_view.rig_cleaning import SKELETON_JOINTS, RigCleaner
-from kinemime.pipeline.tracking.multi_view.rig_take import fitted, rig_cameras
+from kinemime.pipeline.tracking.multi_view.rig_offline import match_rig, rig_cameras
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.tracking.networks.landmarks import COLUMNS, COUNT, Landmarks
 from kinemime.pipeline.tracking.networks.roi import Region
-from kinemime.pipeline.tracking.tracker import TrackedPose, sighting_of
+from kinemime.pipeline.tracking.tracker import TrackedPose, tracked_pose
 from kinemime.pipeline.video_source import Frame
 
 if TYPE_CHECKING:
@@ -53,10 +53,10 @@ class RigTracker:
         self._rig = cameras
         self._sources = sources
         self._bones = bones_of(performer)
-        self._finders = [LandmarkBackend(name, 1, hands) for _ in sources]
+        self._backends = [LandmarkBackend(name, 1, hands) for _ in sources]
         self._threads = ThreadPoolExecutor(len(sources))
-        self.joints = self._finders[0].joints
-        self._observers: dict[int, tuple[int, Observer]] = {}
+        self.joints = self._backends[0].joints
+        self._observers: dict[int, tuple[int, ViewBuilder]] = {}
         self._views: dict[int, View] = {}
         self._regions: dict[int, Region | None] = {}
         self._last_used: dict[int, float] = {}
@@ -80,18 +80,18 @@ class RigTracker:
 
     def warm_up(self) -> None:
         """Pays the first frame's extra costs now."""
-        for finder in self._finders:
-            finder.warm_up()
-        view = Observer(False).observe([Landmarks(0.0, (64, 64), np.full((COUNT, COLUMNS), 32.0))])
+        for backend in self._backends:
+            warm_up_cleaning(backend.warm_up())
+        view = ViewBuilder(False).observe([Landmarks(0.0, (64, 64), np.full((COUNT, COLUMNS), 32.0))])
         RigCleaner(False, self._rig.cameras[:2], True, None).clean([view, view])
 
     def track(self, frames: Sequence[Frame | None]) -> TrackedPose:
         """A frame from each camera that has a new one, with their times on one clock."""
         given = {index: frame for index, frame in enumerate(frames) if frame}
         self._now = max(*(frame.time for frame in given.values()), self._now + 1e-3)
-        founds = self._threads.map(lambda index: self._finders[index].find(given[index]), given)
-        for index, found in zip(given, list(founds), strict=True):
-            if found and found.sure:
+        detections = self._threads.map(lambda index: self._backends[index].find(given[index]), given)
+        for index, found in zip(given, list(detections), strict=True):
+            if found and found.confirmed:
                 self._observe(index, found)
         if self._now >= self._next_matching:
             self._match()
@@ -106,11 +106,11 @@ class RigTracker:
             return TrackedPose(Pose.nobody(self._now, self.joints), np.full((len(self.joints), 2), np.nan))
         self._frames_seen = self._frames_seen + 1
         self._frames_alone = self._frames_alone + (used < 2)
-        return sighting_of(body, self._now, self.joints, self._performer)
+        return tracked_pose(body, self._now, self.joints, self._performer)
 
     def _observe(self, index: int, found: Landmarks) -> None:
         if index not in self._observers or self._observers[index][0] != found.performer:
-            self._observers[index] = found.performer, Observer(both_ways=False)
+            self._observers[index] = found.performer, ViewBuilder(bidirectional=False)
             self._views.pop(index, None)
         view = self._observers[index][1].observe([found])
         if index in self._views:
@@ -149,7 +149,7 @@ class RigTracker:
         else:
             order = list(ready)
             given = self._given and [self._given[index] for index in order]
-            found = fitted(self._rig, [self._sources[index] for index in order], given, list(ready.values()), most)
+            found = match_rig(self._rig, [self._sources[index] for index in order], given, list(ready.values()), most)
             if found and len(found[0]) > len(self._matches):
                 self._matches = {order[row]: match for row, match in found[0].items()}
                 cameras = found[1].of([match.camera for match in self._matches.values()])
@@ -161,7 +161,7 @@ class RigTracker:
         for index, view in list(ready.items())[1:]:
             agreed = max(self._last_used.get(index, -math.inf), view.time[0])
             if agreed < self._now - _PATIENCE and (region := self._regions[index]):
-                self._finders[index].shun([(self._now + _PATIENCE, region)])
+                self._backends[index].exclude_regions([(self._now + _PATIENCE, region)])
                 self._next_matching = self._now + _FIRST_PAUSE
                 self._pause = _FIRST_PAUSE
 
@@ -194,9 +194,9 @@ class RigTracker:
     def _one_camera(self, index: int) -> Body:
         view = self._views[index]
         if self._alone is None or self._alone[0] != index:
-            known = Priors(bones=self._bones)
+            priors = Priors(bones=self._bones)
             if self._given:
                 ways_up = cameras_for(self._rig, self._sources[index], [self._given[index]], view.size)
-                known = replace(known, lens=ways_up[0].lens)
-            self._alone = index, Cleaner(both_ways=False, known=known)
+                priors = replace(priors, lens=ways_up[0].lens)
+            self._alone = index, Cleaner(bidirectional=False, priors=priors)
         return self._alone[1].clean_view(view.rows(slice(-1, None)))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kinemime.common.geometry import Array, Vector, add, dot, length, scaled, store, subtract, vector_at
 from kinemime.common.jit import inner, kernel
 from kinemime.pipeline.tracking.cleaning.bones import ENDS, HIPS, LENGTHS, LONG_BONES, SHOULDERS
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.cleaning.visibility import LOW_CONFIDENCE
 from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.networks.landmarks import SHARPNESS, SKELETON, VISIBILITY

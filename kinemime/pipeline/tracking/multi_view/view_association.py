@@ -14,9 +14,9 @@ from kinemime.calibration.camera.synchronization import sightlines
 from kinemime.calibration.camera.view_matching import shape_gaps
 from kinemime.common.geometry import Array
 from kinemime.motion.metrics import unit_rows
-from kinemime.pipeline.tracking.cleaning.observer import View
-from kinemime.pipeline.tracking.cleaning.running_means import Smoother
-from kinemime.pipeline.tracking.cleaning.side_swaps import Sides
+from kinemime.pipeline.tracking.cleaning.camera_view import View
+from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
+from kinemime.pipeline.tracking.cleaning.side_swaps import SideSwapFilter
 from kinemime.pipeline.tracking.networks.landmarks import (
     ANKLE,
     EAR,
@@ -43,10 +43,10 @@ _FRONTAL_POOLING, _CLEARLY_AHEAD = np.array([1.0]), 0.08  # seconds, metres
 _FACE_BONUS = 0.1  # a clear face is seldom a back
 
 
-class Agreement:
-    def __init__(self, both_ways: bool) -> None:
-        self._smoother = Smoother(both_ways)
-        self._sides = Sides(both_ways)
+class ViewAssociator:
+    def __init__(self, bidirectional: bool) -> None:
+        self._smoother = Smoother(bidirectional)
+        self._sides = SideSwapFilter(bidirectional)
 
     def settle(self, cameras: Sequence[RigCamera], views: Sequence[View]) -> list[View]:
         """Relabelled where outvoted, and unseen where they show someone else."""

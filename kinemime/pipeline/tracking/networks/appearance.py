@@ -33,7 +33,7 @@ def appearance(image: NDArray[np.uint8], landmarks: Array) -> Array:
     return colours
 
 
-def unlikeness(one: Array, other: Array) -> float:
+def appearance_distance(one: Array, other: Array) -> float:
     """The difference of the middle part, so that something held before the chest does not count. 0 if none compare.
 
     Shirt and trousers that both match count for more: the narrow parts take in background when a person turns.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array, add, from_rotation_vector, rotate, scaled, store
 from kinemime.common.jit import inner, kernel
-from kinemime.pipeline.tracking.networks.gpu import quickest_session
+from kinemime.pipeline.tracking.networks.gpu import fastest_session
 from kinemime.pipeline.tracking.networks.landmarks import COLUMNS, COUNT, METRES, PIXELS, SHARPNESS, VISIBILITY
 from kinemime.pipeline.tracking.networks.model_files import BODY, DETECTOR
 from kinemime.pipeline.tracking.networks.roi import Region
@@ -26,7 +26,7 @@ class Detector:
     """Finds people by their heads, and guesses the region of each whole body."""
 
     def __init__(self, threads: int) -> None:
-        self._session = quickest_session(DETECTOR, threads)
+        self._session = fastest_session(DETECTOR, threads)
         self._anchors = np.array(
             [
                 ((column + 0.5) / cells, (row + 0.5) / cells)
@@ -59,7 +59,7 @@ class Detector:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class BodyEstimate:
     landmarks: Array
     presence: float  # the chance that the region holds a person
     region: Region  # where to look next
@@ -67,15 +67,15 @@ class Reading:
 
 class BodyNetwork:
     def __init__(self, threads: int) -> None:
-        self._session = quickest_session(BODY, threads)
+        self._session = fastest_session(BODY, threads)
 
-    def read(self, image: NDArray[np.uint8], region: Region) -> Reading:
+    def read(self, image: NDArray[np.uint8], region: Region) -> BodyEstimate:
         pixels = _BODY_PIXELS - 2 * BODY.rim
         picture = replace(region, size=region.size * pixels / _BODY_PIXELS).cut(image, pixels)
         rows, presence, heatmap, metres = self._session.run(None, {"picture": picture[None]})
         points = np.empty((COUNT + 2, COLUMNS))  # the last two are the centre and top of the circle round the body
         _decode(rows[0], metres[0], heatmap[0], region.x, region.y, region.size, region.angle, points)
-        return Reading(points[:COUNT], presence.item(), Region.around(points[COUNT], points[COUNT + 1], _MARGIN))
+        return BodyEstimate(points[:COUNT], presence.item(), Region.around(points[COUNT], points[COUNT + 1], _MARGIN))
 
 
 @kernel

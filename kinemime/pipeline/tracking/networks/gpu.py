@@ -16,7 +16,7 @@ _TURN = threading.Lock()  # all sessions share one queue of commands
 
 
 @cache  # a session keeps nothing between runs, so all trackers share one
-def quickest_session(model: Model, threads: int) -> Any:
+def fastest_session(model: Model, threads: int) -> Any:
     on_processor = open_session(converted_model(model), threads)
     if not _gpus():
         return on_processor

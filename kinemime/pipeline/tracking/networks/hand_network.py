@@ -6,11 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from kinemime.common.geometry import Array
-from kinemime.pipeline.tracking.cleaning.depth import SHORT_DEPTH
-from kinemime.pipeline.tracking.cleaning.visibility import inset
 from kinemime.pipeline.tracking.networks import landmarks as marks
-from kinemime.pipeline.tracking.networks.gpu import quickest_session
-from kinemime.pipeline.tracking.networks.landmarks import METRES, PIXELS, Landmarks
+from kinemime.pipeline.tracking.networks.gpu import fastest_session
+from kinemime.pipeline.tracking.networks.landmarks import METRES, PIXEL_DEPTH_SCALE, PIXELS, Landmarks, edge_distance
 from kinemime.pipeline.tracking.networks.model_files import HAND
 from kinemime.pipeline.tracking.networks.roi import Region
 from kinemime.pipeline.video_source import Frame
@@ -25,9 +23,9 @@ _FIRST_LOOK = 0.36  # metres across
 _SMALLEST = 40  # pixels across; in fewer there are no fingers to see
 
 
-class HandReader:
+class HandNetwork:
     def __init__(self, threads: int) -> None:
-        self._session = quickest_session(HAND, threads)
+        self._session = fastest_session(HAND, threads)
         self._last: list[Array | None] = [None, None]
 
     def read(self, frame: Frame, found: Landmarks) -> Landmarks:
@@ -38,7 +36,7 @@ class HandReader:
             points = self._last[side] = self._find(frame, found.landmarks, side)
             if points is not None:
                 hands[side] = points
-                palm = (points[[_INDEX, _INDEX, _PINKY]] - points[0]) / (1, 1, SHORT_DEPTH)
+                palm = (points[[_INDEX, _INDEX, _PINKY]] - points[0]) / (1, 1, PIXEL_DEPTH_SCALE)
                 rows = [marks.THUMB[side], marks.INDEX[side], marks.PINKY[side]]
                 landmarks[rows, PIXELS : PIXELS + 3] = landmarks[marks.WRIST[side], PIXELS : PIXELS + 3] + palm
         return replace(found, landmarks=landmarks, hands=hands)
@@ -46,7 +44,7 @@ class HandReader:
     def _find(self, frame: Frame, landmarks: Array, side: int) -> Array | None:
         region = _near_wrist(landmarks, side)
         last = self._last[side]
-        if region.size < _SMALLEST or inset(landmarks[marks.WRIST[side]], np.array(frame.size)) < -0.05:
+        if region.size < _SMALLEST or edge_distance(landmarks[marks.WRIST[side]], np.array(frame.size)) < -0.05:
             return None
         points = self._look(frame, region, landmarks, side) if last is None else last
         return None if points is None else self._look(frame, _around(points), landmarks, side)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kinemime.common.geometry import Array
+from kinemime.common.jit import inner
 from kinemime.pipeline.tracking.networks.roi import Region
 
 # MediaPipe's numbering. A pair is (left, right), as the performer has them.
@@ -23,6 +24,8 @@ VISIBILITY = 6  # the chance that the point is in the picture and not hidden
 SHARPNESS = 7  # the height of the point's peak in the heatmap, from 0 to 1
 COLUMNS = 8
 
+PIXEL_DEPTH_SCALE = 0.35  # the network overstates the depths of the pixel landmarks about threefold
+
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
@@ -32,15 +35,22 @@ class Landmarks:
     size: tuple[int, int]  # the picture's width and height
     landmarks: Array  # (33, 8)
     performer: int = 0  # the same number for as long as it is the same person
-    sure: bool = True  # false while it may yet prove to be no person
+    confirmed: bool = True  # false while it may yet prove to be no person
     hands: Array | None = None  # (2, 21, 3) pixels, NaN for a hand that was looked for and not found
     region: Region | None = None  # round the body, from a tracker that can look there again
 
 
-def stacked(founds: Sequence[Landmarks]) -> tuple[Array, Array, Array]:
+def stacked(detections: Sequence[Landmarks]) -> tuple[Array, Array, Array]:
     """The (frames,) times, (frames, 2) picture sizes and (frames, 33, 8) landmarks."""
     return (
-        np.array([found.time for found in founds]),
-        np.array([found.size for found in founds], np.float64),
-        np.array([found.landmarks for found in founds], np.float64),
+        np.array([found.time for found in detections]),
+        np.array([found.size for found in detections], np.float64),
+        np.array([found.landmarks for found in detections], np.float64),
     )
+
+
+@inner
+def edge_distance(point: Array, size: Array) -> float:
+    """How far inside an image of this (width, height) a landmark lies, in its shorter sides. Negative outside it."""
+    x, y = point[PIXELS], point[PIXELS + 1]
+    return min(x, y, size[0] - x, size[1] - y) / min(size[0], size[1])

@@ -29,7 +29,7 @@ class MediaPipeBackend:
     def move_region(self, right: float, down: float, clockwise: float) -> None:
         """The stock runtime places its own."""
 
-    def shun(self, places: object) -> None:
+    def exclude_regions(self, places: object) -> None:
         """The stock runtime picks its own person."""
 
     def follow(self, frame: Frame) -> Landmarks | None:

@@ -68,12 +68,12 @@ def converted_model(model: Model, floats: bool = False) -> Path:
     kind = "floats" if float_layers is None else "bytes"
     path = _cached(f"{model.name}.{model.sha256[:8]}.{kind}.v{_CONVERSION}.onnx")
     if not path.is_file():
-        from kinemime.pipeline.tracking.networks.pruning import trimmed
+        from kinemime.pipeline.tracking.networks.pruning import pruned
         from kinemime.pipeline.tracking.networks.quantization import quantized
         from kinemime.pipeline.tracking.networks.tflite_graph import to_onnx
 
         network = to_onnx(original_model(model), model.outputs, model.darkest)
-        network = trimmed(network, model.rim) if model.rim else network
+        network = pruned(network, model.rim) if model.rim else network
         _save(network if float_layers is None else quantized(network, float_layers), path)
     return path
 

@@ -14,7 +14,7 @@ _LAST_TRIMMED_MAP = 16  # cells a side; coarser maps have no whole cell in the r
 _PEAK_LIFT = 0.3  # what the finest level adds at a peak, over its mean, before the sigmoid
 
 
-def trimmed(network: bytes, rim: int) -> bytes:
+def pruned(network: bytes, rim: int) -> bytes:
     """The network for a picture with `rim` pixels left off each side. Its answers are still about the whole picture."""
     model = onnx.load_from_string(network)
     _coarsen_heatmap(model)

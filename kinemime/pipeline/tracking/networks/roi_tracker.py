@@ -11,11 +11,10 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
-from kinemime.pipeline.tracking.cleaning.visibility import inset
 from kinemime.pipeline.tracking.networks import landmarks as marks
-from kinemime.pipeline.tracking.networks.appearance import appearance, unlikeness
-from kinemime.pipeline.tracking.networks.body_network import BodyNetwork, Detector, Reading
-from kinemime.pipeline.tracking.networks.landmarks import METRES, SHARPNESS, Landmarks
+from kinemime.pipeline.tracking.networks.appearance import appearance, appearance_distance
+from kinemime.pipeline.tracking.networks.body_network import BodyEstimate, BodyNetwork, Detector
+from kinemime.pipeline.tracking.networks.landmarks import METRES, SHARPNESS, Landmarks, edge_distance
 from kinemime.pipeline.tracking.networks.roi import Region
 from kinemime.pipeline.video_source import Frame
 
@@ -62,7 +61,7 @@ class RoiTracker:
         self._shunned: Sequence[tuple[float, Region]] = ()
         self._region: Region | None = None  # of whoever is being followed, believed in or not
         self._belief = 0.0
-        self._sure = False
+        self._confirmed = False
         self._next_search = self._next_count = self._company_until = -math.inf
 
     def warm_up(self, frame: Frame) -> Array:
@@ -74,21 +73,21 @@ class RoiTracker:
         return reading.landmarks
 
     def follow(self, frame: Frame) -> Landmarks | None:
-        if self._performer and not self._sure and frame.time - self._performer.time > _PATIENCE:
+        if self._performer and not self._confirmed and frame.time - self._performer.time > _PATIENCE:
             self._performer = None
         reading = self._network.read(frame.image_bgr, self._region) if self._region else None
         if not (reading and self._accept(reading, frame)):
-            just_lost = self._sure
+            just_lost = self._confirmed
             self._region = None
             self._belief = 0.0
-            self._sure = False
+            self._confirmed = False
             reading = next((found for found in self._search(frame, just_lost) if self._accept(found, frame)), None)
         if reading is None:
             return None
         number = self._performer.number if self._performer else -1
-        return Landmarks(frame.time, frame.size, reading.landmarks, number, self._sure, region=reading.region)
+        return Landmarks(frame.time, frame.size, reading.landmarks, number, self._confirmed, region=reading.region)
 
-    def look_again(self, frame: Frame, guess: Landmarks) -> Landmarks:
+    def refine(self, frame: Frame, guess: Landmarks) -> Landmarks:
         """The performer in a frame where their region is known already. Any thread may call this."""
         assert guess.region
         reading = self._network.read(frame.image_bgr, guess.region)
@@ -101,12 +100,12 @@ class RoiTracker:
                 region.x + right * pixels, region.y + down * pixels, region.size, region.angle + clockwise
             )
 
-    def shun(self, places: Sequence[tuple[float, Region]]) -> None:
+    def exclude_regions(self, places: Sequence[tuple[float, Region]]) -> None:
         self._shunned = places
         self._performer = None
         self._region = None
         self._belief = 0.0
-        self._sure = False
+        self._confirmed = False
 
     def _is_shunned(self, region: Region, time: float) -> bool:
         if (at := bisect.bisect_left(self._shunned, time, key=lambda place: place[0])) == len(self._shunned):
@@ -116,10 +115,12 @@ class RoiTracker:
             math.dist((region.x, region.y, region.size / 2), (other.x, other.y, other.size / 2)) < _STRIDE * other.size
         )
 
-    def _accept(self, reading: Reading, frame: Frame) -> bool:
+    def _accept(self, reading: BodyEstimate, frame: Frame) -> bool:
         """Takes the reading as the performer, or as someone who may prove to be, unless it is nobody or another."""
         par = (
-            _PAR_TO_STAY if self._sure else _PAR_TO_ENTER + _PAR_IF_INVERTED * (1 - math.cos(reading.region.angle)) / 2
+            _PAR_TO_STAY
+            if self._confirmed
+            else _PAR_TO_ENTER + _PAR_IF_INVERTED * (1 - math.cos(reading.region.angle)) / 2
         )
         belief = _BELIEF_KEPT * self._belief + _clarity(reading, frame) - par
         if reading.presence < 0.5 or belief < _DISBELIEVED or self._is_shunned(reading.region, frame.time):
@@ -130,8 +131,8 @@ class RoiTracker:
             return False
         self._region = reading.region
         self._belief = belief
-        self._sure = self._sure or belief >= _BELIEVED
-        if self._sure:
+        self._confirmed = self._confirmed or belief >= _BELIEVED
+        if self._confirmed:
             if known:
                 blend = colours + (known.colours - colours) * math.exp((known.time - frame.time) / _RECALL)
                 colours = np.where(np.isnan(blend), np.fmax(colours, known.colours), blend)
@@ -142,7 +143,7 @@ class RoiTracker:
     def _is_someone_else(self, known: _Performer, region: Region, colours: Array, frame: Frame) -> bool:
         moved = math.hypot(region.x - known.region.x, region.y - known.region.y) / known.region.size
         moved += abs(math.log(region.size / known.region.size + 1e-9)) / 4
-        unlike = unlikeness(known.colours, colours)
+        unlike = appearance_distance(known.colours, colours)
         if moved > _STRIDE + _PACE * (frame.time - known.time):
             return unlike > _ALIKE
         if unlike > _VERY_UNLIKE:
@@ -162,7 +163,7 @@ class RoiTracker:
             self._company_until = frame.time + _PATIENCE
         return regions
 
-    def _search(self, frame: Frame, just_lost: bool) -> Iterator[Reading]:
+    def _search(self, frame: Frame, just_lost: bool) -> Iterator[BodyEstimate]:
         """Who might be the performer, the likeliest first."""
         if self._performer and not just_lost:
             # The detector goes by heads, and can miss someone whom the body network still knows.
@@ -182,14 +183,14 @@ def _view(frame: Frame, search: int) -> Region:
     return Region(side / 2 + share * (width - side), side / 2 + share * (height - side), float(side), 0.0)
 
 
-def _prominence(reading: Reading, frame: Frame) -> float:
+def _prominence(reading: BodyEstimate, frame: Frame) -> float:
     """A performer is clear, large and central, and faces the camera."""
     left, right = reading.landmarks[marks.SHOULDER, METRES]
     off_centre = abs(reading.region.x / frame.size[0] - 0.5)
     return _clarity(reading, frame) * reading.region.size * (1.0 if left > right else 0.6) / (1 + off_centre)
 
 
-def _clarity(reading: Reading, frame: Frame) -> float:
+def _clarity(reading: BodyEstimate, frame: Frame) -> float:
     return _sharper_half(reading.landmarks, np.array(frame.size, np.float64), np.empty(len(_CLARITY_POINTS)))
 
 
@@ -199,7 +200,7 @@ def _sharper_half(landmarks: Array, size: Array, peaks: Array) -> float:
     inside = 0
     for index in range(len(peaks)):
         point = landmarks[_CLARITY_POINTS[index]]
-        peaks[index] = point[SHARPNESS] if inset(point, size) > 0 else 0.0
+        peaks[index] = point[SHARPNESS] if edge_distance(point, size) > 0 else 0.0
         inside += peaks[index] > 0
     total = 0.0
     count = max(inside // 2, 4)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from kinemime.calibration.camera.lens import USUAL_FOCAL_LENGTH, Lens
 from kinemime.calibration.camera.synchronization import Sights
 from kinemime.common.geometry import Array
-from kinemime.pipeline.tracking.cleaning.side_swaps import Sides
-from kinemime.pipeline.tracking.cleaning.visibility import LOW_CONFIDENCE, Visibility
+from kinemime.pipeline.tracking.cleaning.side_swaps import SideSwapFilter
+from kinemime.pipeline.tracking.cleaning.visibility import LOW_CONFIDENCE, VisibilityFilter
 from kinemime.pipeline.tracking.networks.landmarks import (
     HIP,
     METRES,
@@ -94,18 +94,18 @@ class View:
         return np.tile((0.0, 0.0, lens.focal[0]), (len(self.time), 1)), landmarks
 
 
-class Observer:
+class ViewBuilder:
     """Looking both ways, it takes all of a performer's frames at once; otherwise in batches of any size."""
 
-    def __init__(self, both_ways: bool) -> None:
-        self._sides = Sides(both_ways)
-        self._visibility = Visibility()
+    def __init__(self, bidirectional: bool) -> None:
+        self._sides = SideSwapFilter(bidirectional)
+        self._visibility = VisibilityFilter()
 
-    def observe(self, founds: Sequence[Landmarks]) -> View:
-        time, sizes, landmarks = stacked(founds)
+    def observe(self, detections: Sequence[Landmarks]) -> View:
+        time, sizes, landmarks = stacked(detections)
         landmarks, swapped = self._sides.repair(time, landmarks)
         hands = np.empty((len(time), 0, 21, 3))
-        if founds[0].hands is not None:
-            hands = np.array([found.hands for found in founds], np.float64)
+        if detections[0].hands is not None:
+            hands = np.array([found.hands for found in detections], np.float64)
             hands[swapped % 2 == 1] = np.nan  # each was looked for at the other's wrist
         return View(time, sizes, landmarks, self._visibility.confidence(time, sizes, landmarks), swapped, hands)

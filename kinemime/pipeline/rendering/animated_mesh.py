@@ -27,7 +27,7 @@ _ELEVATION = 0.12
 
 
 @dataclass(frozen=True, eq=False)
-class Act:
+class AnimatedMesh:
     mesh: Mesh
     stature: float  # metres
     backdrop: Backdrop
@@ -63,19 +63,19 @@ def frame_times(time: Array, fps: float) -> Array:
     return np.minimum(time[0] + np.arange(math.floor((time[-1] - time[0]) * fps + 0.05) + 1) / fps, time[-1])
 
 
-def performer_act(motion: Motion, time: Array, look: Look | str = "coral") -> Act:
+def animate_performer(motion: Motion, time: Array, look: Look | str = "coral") -> AnimatedMesh:
     skeleton = Skeleton.of(motion, time)
     looks = look_named(look)
     points = skeleton.points
     heading = _heading(points["left_hip"] - points["right_hip"])
     shoulders = (points["left_shoulder"] + points["right_shoulder"]) / 2
     outline = np.stack([points["pelvis"], shoulders, *points.values()], axis=1)
-    return Act(
+    return AnimatedMesh(
         person_mesh(looks), 1.75 * skeleton.scale, looks.backdrop, skeleton.poses, skeleton.seen, outline, heading
     )
 
 
-def robot_act(robot: Robot, motion: RobotMotion, time: Array) -> Act:
+def animate_robot(robot: Robot, motion: RobotMotion, time: Array) -> AnimatedMesh:
     rows = np.rint(np.interp(time, motion.time, np.arange(len(motion)))).astype(np.int64)
     joint_pos = joint_positions(robot, motion)[rows]
 
@@ -97,10 +97,10 @@ def robot_act(robot: Robot, motion: RobotMotion, time: Array) -> Act:
         left.append(anatomy.pelvis.rotation(links)[:, :, 1])
     seen = np.ones(len(time), bool)
     heading = _heading(np.concatenate(left))
-    return Act(robot_mesh(robot), stature(robot), Backdrop(), poses, seen, np.concatenate(outline), heading)
+    return AnimatedMesh(robot_mesh(robot), stature(robot), Backdrop(), poses, seen, np.concatenate(outline), heading)
 
 
-def camera_paths(acts: Sequence[Act], time: Array, aspect: float, *, legs: bool = True) -> list[CameraPath]:
+def camera_paths(acts: Sequence[AnimatedMesh], time: Array, aspect: float, *, legs: bool = True) -> list[CameraPath]:
     """Each body is shown at the same size and from the same side as the last, even if only one of them turns."""
     fps = frame_rate(time)
     leader = acts[-1]

@@ -14,9 +14,10 @@ import numpy as np
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress
-from kinemime.pipeline.tracking.cleaning.camera_motion import CameraWatch
-from kinemime.pipeline.tracking.cleaning.observer import Observer, View
-from kinemime.pipeline.tracking.frame_skipping import find_in_leaps
+from kinemime.pipeline.tracking.cleaning.camera_motion import CameraMotionDetector
+from kinemime.pipeline.tracking.cleaning.camera_view import View, ViewBuilder
+from kinemime.pipeline.tracking.cleaning.cleaner import warm_up_cleaning
+from kinemime.pipeline.tracking.frame_skipping import find_skipping_frames
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 from kinemime.pipeline.video_source import Frame, read_frames
@@ -29,13 +30,13 @@ MAX_FRAMES_OF_VIEWS = 180_000  # in all of them together
 _USEFUL_THREADS = 4
 
 
-class Findings:
+class CameraLandmarks:
     """What the networks found in one camera's frames."""
 
-    def __init__(self, path: Path | str, finder: LandmarkBackend) -> None:
+    def __init__(self, path: Path | str, backend: LandmarkBackend) -> None:
         self.path = path
-        self.finder = finder
-        self.camera = CameraWatch()
+        self.backend = backend
+        self.camera = CameraMotionDetector()
         self.frames: list[tuple[float, Landmarks | None]] = []
 
     def add(self, frame: Frame, found: Landmarks | None) -> None:
@@ -51,13 +52,13 @@ class Findings:
         kept: list[Landmarks] = []
         later = None
         for _, found in reversed(self.frames):
-            later = found if found is None or found.sure else later and replace(found, performer=later.performer)
+            later = found if found is None or found.confirmed else later and replace(found, performer=later.performer)
             kept += [later] if later else []
-        return [list(founds) for _, founds in itertools.groupby(kept[::-1], lambda found: found.performer)]
+        return [list(detections) for _, detections in itertools.groupby(kept[::-1], lambda found: found.performer)]
 
     def view(self) -> View | None:
         """Of whoever is followed, or None if nobody ever is."""
-        views = [Observer(both_ways=True).observe(founds) for founds in self.people()]
+        views = [ViewBuilder(bidirectional=True).observe(detections) for detections in self.people()]
         return View.joined(views) if any(view.seen.any() for view in views) else None
 
 
@@ -68,7 +69,7 @@ def _compact(found: Landmarks) -> Landmarks:
     return replace(found, landmarks=landmarks, hands=hands)
 
 
-class Footage(Findings):
+class VideoLandmarks(CameraLandmarks):
     path: Path
 
     def __init__(
@@ -87,24 +88,26 @@ class Footage(Findings):
         self._every_frame = every_frame
         self.hands = hands
         # The other threads decode, and fill in frames, which `hands` does not allow.
-        self._new_finder = partial(
+        self._new_backend = partial(
             LandmarkBackend, tracker, self._threads if hands else max(self._threads // 2, 1), hands
         )
-        super().__init__(path, self._new_finder())
-        self.finder.warm_up()
+        super().__init__(path, self._new_backend())
+        warm_up_cleaning(self.backend.warm_up())
 
     def follow_another(self, progress: Progress) -> None:
         """Tracks the video again, passing over whoever was followed."""
-        self.finder = self._new_finder()
-        self.finder.shun([(seconds, found.region) for seconds, found in self.frames if found and found.region])
+        self.backend = self._new_backend()
+        self.backend.exclude_regions(
+            [(seconds, found.region) for seconds, found in self.frames if found and found.region]
+        )
         self.frames = []
-        self.camera = CameraWatch()
+        self.camera = CameraMotionDetector()
         self.track(progress, f"Looking for someone else in {self.path.name}")
 
     def track(self, progress: Progress, stage: str = "Tracking") -> None:
         with (
             closing(read_frames(self.path, threads=self._threads)) as frames,
-            closing(find_in_leaps(self.finder, frames, self._threads, self._every_frame)) as findings,
+            closing(find_skipping_frames(self.backend, frames, self._threads, self._every_frame)) as findings,
         ):
             for frame, found in findings:
                 self.add(frame, found)

@@ -15,7 +15,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS, frame_rate
 from kinemime.motion.mannequin import FIGURE_JOINTS
 from kinemime.pipeline.source_names import is_file
-from kinemime.pipeline.tracking.cleaning.observer import View
+from kinemime.pipeline.tracking.cleaning.camera_view import View
 from kinemime.pipeline.tracking.multi_view.rig_cleaning import RigCleaner
 
 MAX_VIEWS = 8
@@ -55,7 +55,7 @@ def rig_cameras(rig: Rig | None, sources: Sequence[object]) -> list[RigCamera] |
     return given
 
 
-def fitted(
+def match_rig(
     rig: Rig, sources: Sequence[object], given: list[RigCamera] | None, views: Sequence[View], most_offset: float
 ) -> tuple[dict[int, Match], World] | None:
     """The views that fit each other, by index, and the world that they share. None if no two do."""
@@ -73,7 +73,7 @@ def fitted(
     return None
 
 
-def triangulated(
+def triangulate_take(
     rig: Rig,
     sources: Sequence[object],
     given: list[RigCamera] | None,
@@ -82,7 +82,7 @@ def triangulated(
     bones: Array | None,
 ) -> Triangulated:
     """A pose for each frame of the first view, and after its end for each of whichever runs longest."""
-    if (found := fitted(rig, sources, given, views, MAX_OFFSET)) is None:
+    if (found := match_rig(rig, sources, given, views, MAX_OFFSET)) is None:
         raise InputError(
             f"{', '.join(map(str, sources))}: The views do not fit {rig.source}. They must show the same person at "
             "the same time, from cameras that have not moved since. Calibrate again, or track one view by itself."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kinemime.common.geometry import Array
-from kinemime.pipeline.rendering.film_actors import Act, CameraPath
+from kinemime.pipeline.rendering.animated_mesh import AnimatedMesh, CameraPath
 from kinemime.pipeline.rendering.mesh import Mesh
 from kinemime.pipeline.rendering.renderer import Backdrop
 
@@ -20,16 +20,16 @@ def clip_rate(seconds: float) -> float:
     return min(_FPS, _MOST_FRAMES / max(seconds, 1))
 
 
-def act_facts(act: Act, path: CameraPath, fps: float) -> dict[str, Any]:
+def animation_payload(act: AnimatedMesh, path: CameraPath, fps: float) -> dict[str, Any]:
     return {
-        "actor": actor_facts(act.mesh, act.stature, act.backdrop),
-        "clip": clip_facts(act.each_pose(), fps),
+        "actor": mesh_payload(act.mesh, act.stature, act.backdrop),
+        "clip": clip_payload(act.each_pose(), fps),
         "views": np.column_stack([path.centre, path.heading]).astype(np.float32),
         "span": path.span,
     }
 
 
-def actor_facts(mesh: Mesh, stature: float, backdrop: Backdrop) -> dict[str, Any]:
+def mesh_payload(mesh: Mesh, stature: float, backdrop: Backdrop) -> dict[str, Any]:
     reach = float(np.abs(mesh.vertices).max())
     return {
         "vertices": np.rint(mesh.vertices / reach * 32767).astype(np.int16),
@@ -43,7 +43,7 @@ def actor_facts(mesh: Mesh, stature: float, backdrop: Backdrop) -> dict[str, Any
     }
 
 
-def clip_facts(poses: Iterable[Array | None], fps: float) -> dict[str, Any]:
+def clip_payload(poses: Iterable[Array | None], fps: float) -> dict[str, Any]:
     """(bones, 4, 4) poses, or None for nobody, as whole steps from frame to frame, which compress well."""
     rows = [None if pose is None else np.rint(np.nan_to_num(pose[:, :3]) * _STEPS).astype(np.int32) for pose in poses]
     empty = next((0 * row for row in rows if row is not None), np.zeros((1, 3, 4), np.int32))

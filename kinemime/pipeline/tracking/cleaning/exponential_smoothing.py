@@ -11,8 +11,8 @@ from kinemime.common.jit import kernel
 class Smoother:
     """Looking back only, it takes frames in batches of any size and remembers each named signal between them."""
 
-    def __init__(self, both_ways: bool) -> None:
-        self.both_ways = both_ways
+    def __init__(self, bidirectional: bool) -> None:
+        self.bidirectional = bidirectional
         self._memories: dict[str, Array] = {}
 
     def mean(self, name: str, time: Array, values: Array, weights: Array, seconds: Array) -> Array:
@@ -24,7 +24,7 @@ class Smoother:
         if memory is None:
             memory = self._memories[name] = np.zeros((values.shape[1], values.shape[2] + 2))
         means = np.empty(values.shape)
-        _run(time, values, weights, seconds, self.both_ways, memory, np.empty(weights.shape), means)
+        _run(time, values, weights, seconds, self.bidirectional, memory, np.empty(weights.shape), means)
         return means
 
 
@@ -34,7 +34,7 @@ def _run(
     values: Array,
     weights: Array,
     seconds: Array,
-    both_ways: bool,
+    bidirectional: bool,
     memory: Array,
     totals: Array,
     means: Array,
@@ -44,8 +44,8 @@ def _run(
     for signal in range(signals):
         sums = memory[signal]
         # Both ways, each side gets half the time, which leaves about as much detail.
-        forgetting = seconds[signal] / 2 if both_ways else seconds[signal]
-        for step in range(2 * frames if both_ways else frames):
+        forgetting = seconds[signal] / 2 if bidirectional else seconds[signal]
+        for step in range(2 * frames if bidirectional else frames):
             frame = step if step < frames else 2 * frames - 1 - step
             kept = 0.0 if step == frames else math.exp(-abs(time[frame] - sums[size + 1]) / forgetting)
             weight = weights[frame, signal]
