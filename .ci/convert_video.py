@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.demo.dance import MACARENA
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.video_source import webcam as camera  # noqa: F401 (it finds its OpenCV functions on import)
@@ -27,7 +27,7 @@ print("Python", sys.version.split()[0], *(f"{name} {version(name)}" for name in 
 kinemime("convert", "--help")
 with tempfile.TemporaryDirectory() as folder:
     video, joints = Path(folder, "take.mp4"), Path(folder, "take.joints.csv")
-    render_performer(figure_motion(TIMES, play(Score.load(MACARENA), TIMES).values), video, size=(640, 360))
+    render_performer(mannequin_motion(TIMES, play(Score.load(MACARENA), TIMES).values), video, size=(640, 360))
     kinemime("convert", video, "-o", joints)
     table = np.genfromtxt(joints, delimiter=",", names=True)
 swing = max(np.ptp(table[f"{side}_shoulder_raise"]) for side in ("left", "right"))

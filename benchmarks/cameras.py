@@ -16,8 +16,9 @@ from kinemime.calibration.camera.extrinsics import place_by_person
 from kinemime.calibration.camera.lens import Lens
 from kinemime.calibration.camera.ray_intersection import SKELETON
 from kinemime.calibration.camera.rig import RigCamera
+from kinemime.common.batch_geometry import degrees_between
 from kinemime.common.progress import no_progress
-from kinemime.motion.metrics import arm_error_degrees, degrees_between, resampled
+from kinemime.motion.metrics import arm_error_degrees, resampled
 from kinemime.pipeline.calibrate.performer_capture import filmed
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.tracking.cleaning.cleaner import Cleaner

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from kinemime.common.batch_geometry import wxyz_from_matrix
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.robot import Robot
-from kinemime.robots.robot.tree import wxyz_from_matrix
 
 
 def write_urdf(robot: Robot, folder: Path) -> Path:

@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.figure import DATA, Figure
 from kinemime import Motion, Score, load
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees, arm_lag
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.primitives.player import play
@@ -73,7 +73,7 @@ def _measure(video: Path, truth: Motion, folder: Path) -> list[float]:
         lag = arm_lag(performer, robot)
         figures += [lag, np.nanmean(arm_error_degrees(performer, robot, lag))]
     score = Score.load(folder / "take.score.json")
-    replay = arm_error_degrees(seen, figure_motion(seen.time, play(score, seen.time).values))
+    replay = arm_error_degrees(seen, mannequin_motion(seen.time, play(score, seen.time).values))
     table = np.loadtxt(folder / "take.joints.csv", delimiter=",", skiprows=1)
     return [*figures, np.nanmean(replay), table.size / score.count_numbers()]
 

@@ -15,7 +15,7 @@ from benchmarks.figure import DATA, Figure
 from kinemime import Imitator, Library, Motion, load
 from kinemime.motion.body import SIDES
 from kinemime.motion.features import extract_features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import torso_axes
 from kinemime.pipeline.learn.from_files import teach
 
@@ -64,7 +64,7 @@ def _wrists(figure: Motion) -> np.ndarray:
 
 
 def _true_wrists(take: Motion) -> np.ndarray:
-    return _wrists(figure_motion(take.time, extract_features(take).values))
+    return _wrists(mannequin_motion(take.time, extract_features(take).values))
 
 
 def _ahead(take: Motion, library: Library | None) -> np.ndarray:

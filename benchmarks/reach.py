@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinemime.motion.metrics import degrees_between, unit_rows
+from kinemime.common.batch_geometry import degrees_between, unit_rows
 from kinemime.robots.robot import Robot
 
 _SAMPLES = 6000

@@ -11,8 +11,9 @@ import numpy as np
 from benchmarks.figure import DATA, Figure
 from benchmarks.ik_peers import run_mink, run_placo, write_urdf
 from benchmarks.reach import least_error_degrees
+from kinemime.common.batch_geometry import degrees_between, unit_rows
 from kinemime.motion.body import SIDES, Motion
-from kinemime.motion.metrics import arm_directions_in_torso, degrees_between, resampled, torso_axes, unit_rows
+from kinemime.motion.metrics import arm_directions_in_torso, resampled, torso_axes
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.pipeline.formats.readers.reader_table import load

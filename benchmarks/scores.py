@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.figure import DATA, Figure
 from kinemime import load, transcribe
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.primitives.player import play
 
@@ -29,7 +29,7 @@ def run() -> Iterator[Figure]:
         ratio /= sum(score.count_numbers(ADONIS_PARTS) for score in scores)
         yield Figure(f"Fewer numbers than 20 joints at 30 Hz, {len(takes)} {name}", f"{ratio:.1f}x", "5x", ratio >= 5)
         errors = [
-            arm_error_degrees(take, figure_motion(target.time, target.values))
+            arm_error_degrees(take, mannequin_motion(target.time, target.values))
             for take, target in zip(takes, targets, strict=True)
         ]
         yield Figure("The score's own arm error on them", f"{np.nanmean(np.concatenate(errors)):.1f}°")

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from kinemime import InputError, Library, Robot, Score, calibrate_balance, load, transcribe
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.formats.writers.joint_table import write_joint_table
 from kinemime.pipeline.formats.writers.npz_writer import write_npz
 from kinemime.pipeline.performance import perform
@@ -35,12 +35,12 @@ ODD = b'0 -1 1e-9 1e-320 255 65535 80000 4294967296 1e11 1e300 1e999 -1e300 NaN 
 
 
 def waving():
-    return figure_motion((wave := gesture("wave", cycles=1)).time, wave.values)
+    return mannequin_motion((wave := gesture("wave", cycles=1)).time, wave.values)
 
 
 def save_score(path):
     carried = score_of(learned(["wave"], 2)["wave"])
-    innate = transcribe(figure_motion((take := gesture("wave", 1)).time, take.values))
+    innate = transcribe(mannequin_motion((take := gesture("wave", 1)).time, take.values))
     Score(3, 30, (*innate.cues, *carried.cues), primitives=carried.primitives).save(path)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from kinemime.motion.channels import CHANNELS, REST, SLICES
 from kinemime.motion.features import Features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learning.repetition_finder import repetitions
@@ -65,5 +65,5 @@ def learned(names=NAMES, showings=3):
 
 def save(features, path):
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_pose_table(figure_motion(features.time, features.values), path)
+    write_pose_table(mannequin_motion(features.time, features.values), path)
     return path

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kinemime.motion.channels import CHANNELS, REST, SLICES
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 
 RAISED = np.array([0.3, -0.2, 0.0, 1.5])  # an arm out to the side with the forearm up
 
@@ -35,7 +35,7 @@ def wandering(seed, seconds=6, fps=30, size=0.25):
 
 def performed(time, values, hidden=(), during=(0, np.inf)):
     """The figure's motion, with some joints unseen for a while."""
-    motion = figure_motion(time, values)
+    motion = mannequin_motion(time, values)
     cells = np.ix_((time >= during[0]) & (time < during[1]), [motion.joints.index(joint) for joint in hidden])
     motion.positions[cells], motion.confidence[cells] = np.nan, 0.0
     return motion

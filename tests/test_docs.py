@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import kinemime
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.demo.dance import MACARENA
 from kinemime.pipeline.performance import score_target
 from kinemime.pipeline.rendering.performer import render_performer
@@ -25,7 +25,7 @@ def users_files(tmp_path_factory):
     """Short ones, under the names that the examples use."""
     need_models()
     folder, take = tmp_path_factory.mktemp("examples"), gesture("salute", fps=12)
-    motion = figure_motion(take.time, take.values)
+    motion = mannequin_motion(take.time, take.values)
     names = "dance.bvh", "take.bvh", "walk.bvh", "wave.score.json", "gestures/salute/first.bvh"
     kinemime.convert_file(motion, *(folder / name for name in names))
     for name in ("dance.mp4", "three_bows.mp4"):

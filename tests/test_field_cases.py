@@ -6,20 +6,20 @@ import numpy as np
 import pytest
 
 from kinemime import Robot, load, perform, transcribe
+from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.motion.channels import SLICES
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.robots.audit import audit
 from kinemime.robots.embodiment import body_motion
-from kinemime.robots.robot.tree import matrix_from_wxyz
 from tests.robots.bodies import arms, disguise, edited, later, movement, scale, walk
 
 
 @pytest.fixture
 def converted(tmp_path):
     def convert(target, robot, change=lambda positions: positions, **options):
-        person = figure_motion(target.time, target.values)
+        person = mannequin_motion(target.time, target.values)
         write_pose_table(replace(person, positions=change(person.positions)), tmp_path / "take.pose.csv")
         return perform(transcribe(load(tmp_path / "take.pose.csv"), **options), robot)
 
@@ -72,11 +72,11 @@ def test_a_planted_foot_slides_under_2_cm_on_short_legs(converted, tmp_path, pac
 def test_an_unknown_urdf_takes_plain_poses(converted, tmp_path, pose):
     robot, target = Robot.load(edited(tmp_path, lambda urdf: disguise(urdf, 7))), movement(1, **pose)
     done = body_motion(robot, converted(target, robot))
-    assert arm_error_degrees(figure_motion(target.time, target.values), done).max() < 2
+    assert arm_error_degrees(mannequin_motion(target.time, target.values), done).max() < 2
 
 
 def test_a_robot_without_legs_follows_the_arms_and_says_what_it_leaves(converted):
     motion = converted(target := walk(seconds=2), robot := Robot.load())
     assert not np.ptp(np.hstack([motion.root_pos, motion.root_wxyz]), axis=0).any()
-    assert arm_error_degrees(figure_motion(target.time, target.values), body_motion(robot, motion)).mean() < 5
+    assert arm_error_degrees(mannequin_motion(target.time, target.values), body_motion(robot, motion)).mean() < 5
     assert "legs" in motion.notes[0]

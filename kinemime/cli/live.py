@@ -38,7 +38,7 @@ from kinemime.cli.trials import (
     conditions_from,
 )
 from kinemime.common.errors import InputError
-from kinemime.common.interrupts import held_interrupts
+from kinemime.common.interrupts import deferred_interrupts
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
@@ -101,7 +101,7 @@ def live(
     as_json: JsonOption = False,
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
-    with held_interrupts() as interrupts, interrupts.allowed():
+    with deferred_interrupts() as interrupts, interrupts.allowed():
         from kinemime.pipeline.live.lesson import Lesson
         from kinemime.pipeline.live.loop import run_live
         from kinemime.primitives.learned.library import Library
@@ -114,7 +114,7 @@ def live(
     if no_view and not (choice.simulated or arm or dry_run or terminal.is_present):
         raise InputError("Nothing here could arm the robot. Run this at a terminal, serve the page, or add --arm.")
     atexit.register(signal.signal, signal.SIGINT, signal.SIG_IGN)  # by then there is nothing left to end
-    with terminal, held_interrupts() as interrupts, ExitStack() as stack:
+    with terminal, deferred_interrupts() as interrupts, ExitStack() as stack:
         with interrupts.allowed():
             view = None if no_view else _open_view(robot, stack)
         result = run_live(

@@ -10,7 +10,7 @@ import typer
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import CamerasOption, HandsOption, PerformerOption, TrackerOption
 from kinemime.common.errors import InputError, KinemimeError
-from kinemime.common.interrupts import held_interrupts
+from kinemime.common.interrupts import deferred_interrupts
 
 
 def track(
@@ -39,7 +39,7 @@ def track(
     take = VideoTake([VideoLandmarks(path, tracker, threads, hands, every_frame) for path in videos], *known)
     interrupted = False
     try:
-        with held_interrupts() as interrupts, progress_bars() as progress, interrupts.allowed():
+        with deferred_interrupts() as interrupts, progress_bars() as progress, interrupts.allowed():
             take.track(progress)
     except KeyboardInterrupt:
         interrupted = True

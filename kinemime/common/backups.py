@@ -7,21 +7,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from kinemime.common.atomic_files import atomic_write
 from kinemime.common.digests import file_digest
-from kinemime.common.files import whole_file
 
 
 @contextmanager
-def keeping_earlier(path: Path) -> Iterator[Path]:
-    """As `whole_file`, but whatever else `path` holds is set aside."""
-    with whole_file(path) as draft:
+def write_with_backup(path: Path) -> Iterator[Path]:
+    """As `atomic_write`, but whatever else `path` holds is set aside."""
+    with atomic_write(path) as draft:
         yield draft
         flush_to_disk(draft)
-        if would_lose(path, draft):
-            set_aside(path)
+        if would_lose_content(path, draft):
+            move_to_backup(path)
 
 
-def would_lose(path: Path, draft: Path) -> bool:
+def would_lose_content(path: Path, draft: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0 and file_digest(path) != file_digest(draft)
 
 
@@ -31,7 +31,7 @@ def flush_to_disk(draft: Path) -> None:
         os.fsync(file.fileno())
 
 
-def set_aside(path: Path, like: Path | None = None) -> None:
+def move_to_backup(path: Path, like: Path | None = None) -> None:
     """Renames it to the first free one of NAME.old, NAME.2.old and so on, where `like` may give another NAME.
 
     Nothing is copied, so a full disk cuts nothing off.

@@ -43,7 +43,7 @@ def substitute_folder(usual: Path) -> Path:
     return _own_temporary_folder() / f"{usual.name}-{hashlib.sha256(os.fsencode(usual)).hexdigest()[:8]}"
 
 
-def kept_file(usual: Path) -> Path:
+def existing_or_writable_file(usual: Path) -> Path:
     """`usual` if it is there already, as in a read-only image, or else the place where it can be written."""
     return usual if os.access(usual, os.R_OK) else writable_folder(usual.parent) / usual.name
 

@@ -12,10 +12,44 @@ Indices = NDArray[np.int64]
 Vector = tuple[float, float, float]
 Quaternion = tuple[float, float, float, float]
 
+ZERO: Vector = (0.0, 0.0, 0.0)
 X: Vector = (1.0, 0.0, 0.0)
 Y: Vector = (0.0, 1.0, 0.0)
 Z: Vector = (0.0, 0.0, 1.0)
 IDENTITY: Quaternion = (1.0, 0.0, 0.0, 0.0)
+
+
+@inner
+def clamp(value: float, low: float, high: float) -> float:
+    """The value limited to [low, high]. A NaN value stays NaN."""
+    return min(max(value, low), high)
+
+
+@inner
+def clamp_nan_to_low(value: float, low: float, high: float) -> float:
+    """The value limited to [low, high]. A NaN value gives `low`, so the result is always within the limits."""
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@inner
+def vector(values: Array) -> Vector:
+    return values[0], values[1], values[2]
+
+
+@inner
+def quaternion(values: Array) -> Quaternion:
+    return values[0], values[1], values[2], values[3]
+
+
+@inner
+def put_vector(out: Array, v: Vector) -> None:
+    out[0], out[1], out[2] = v
+
+
+@inner
+def put_quaternion(out: Array, q: Quaternion) -> None:
+    out[0], out[1], out[2], out[3] = q
 
 
 @inner
@@ -24,7 +58,7 @@ def vector_at(values: Array, start: int) -> Vector:
 
 
 @inner
-def store(values: Array, start: int, v: Vector) -> None:
+def put_vector_at(values: Array, start: int, v: Vector) -> None:
     values[start], values[start + 1], values[start + 2] = v
 
 
@@ -71,7 +105,7 @@ def unit(v: Vector) -> Vector:
 
 
 @inner
-def known(v: Vector) -> bool:
+def is_finite(v: Vector) -> bool:
     return math.isfinite(v[0] + v[1] + v[2])
 
 
@@ -87,7 +121,7 @@ def angle_between(a: Vector, b: Vector) -> float:
 
 
 @inner
-def nearest_turn(angle: float, near: float) -> float:
+def unwrap_angle(angle: float, near: float) -> float:
     """The angle plus the whole turns that bring it nearest to `near`."""
     return angle + math.tau * np.rint((near - angle) / math.tau)
 

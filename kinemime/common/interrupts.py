@@ -54,7 +54,7 @@ _held: Interrupts | None = None
 
 
 @contextmanager
-def held_interrupts() -> Iterator[Interrupts]:
+def deferred_interrupts() -> Iterator[Interrupts]:
     """In the block, a KeyboardInterrupt from a signal's handler waits for an `allowed` block. Blocks may nest."""
     global _held
     if threading.current_thread() is not threading.main_thread():  # no other gets signals

@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from kinemime.common.backups import flush_to_disk, set_aside, would_lose
+from kinemime.common.atomic_files import atomic_write
+from kinemime.common.backups import flush_to_disk, move_to_backup, would_lose_content
 from kinemime.common.digests import file_digest, text_digest
 from kinemime.common.errors import InputError
-from kinemime.common.files import whole_file
 from kinemime.common.folders import default_cache_folder, writable_folder
 
 BATCH_RECORDS = ".kinemime"
@@ -26,23 +26,23 @@ class OutputRecord:
 def output_file(
     path: Path, source: Path | None = None, *, is_recording: bool = False, recipe: str = "", in_batch: bool = False
 ) -> Iterator[Path]:
-    """As `whole_file`, but only our own unedited output is simply replaced. Any other file is set aside.
+    """As `atomic_write`, but only our own unedited output is simply replaced. Any other file is set aside.
 
     A file that we never wrote stays in place, with an error, if the user is unlikely to have meant it: in a batch, or
     where it looks like a second `source`. An output that `is_recording` is the last copy once its source is gone.
     """
-    with whole_file(path) as draft:
+    with atomic_write(path) as draft:
         yield draft
         flush_to_disk(draft)
         record = OutputRecord(file_digest(draft), str(source.resolve()) if source else "", recipe)
-        keeps_earlier = would_lose(path, draft) and not _may_go(path, source, is_recording, in_batch)
+        keeps_earlier = would_lose_content(path, draft) and not _may_go(path, source, is_recording, in_batch)
         # Recorded first, so that a run that is killed leaves no output without its record.
         if in_batch:
             _write_record(batch_record_file(path), record)
         with suppress(OSError):  # without it, the next run only takes more care
             _write_record(_user_record_file(path), record)
         if keeps_earlier:
-            set_aside(path)
+            move_to_backup(path)
 
 
 def _may_go(path: Path, source: Path | None, is_recording: bool, in_batch: bool) -> bool:

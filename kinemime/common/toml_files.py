@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from kinemime.common.backups import keeping_earlier
+from kinemime.common.backups import write_with_backup
 from kinemime.common.errors import InputError
 
 
@@ -31,5 +31,5 @@ def write_toml(table: BaseModel, path: Path) -> None:
     """A different file that is there is set aside: it may hold edits, or what a live camera measured."""
     import tomli_w
 
-    with keeping_earlier(path) as draft:
+    with write_with_backup(path) as draft:
         draft.write_text(tomli_w.dumps(table.model_dump(exclude_none=True)), "utf-8")

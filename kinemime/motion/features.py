@@ -23,19 +23,19 @@ from kinemime.common.geometry import (
     from_swing,
     from_y_and_z,
     inverse,
-    known,
+    is_finite,
     length,
     midpoint,
-    nearest_turn,
+    put_vector_at,
     reflected,
     rotate,
     rotation_vector,
     scaled,
-    store,
     subtract,
     swing_angles,
     unit,
     unrotate,
+    unwrap_angle,
     vector_at,
 )
 from kinemime.common.jit import inner, kernel
@@ -192,7 +192,7 @@ def _middle(row: Array, pair: tuple[int, int]) -> Vector:
 
 @inner
 def _either(v: Vector, otherwise: Vector) -> Vector:
-    return v if known(v) else otherwise
+    return v if is_finite(v) else otherwise
 
 
 @inner
@@ -205,21 +205,21 @@ def _describe_trunk(row: Array, time: float, memory: Array, values: Array) -> tu
 
     last = memory[_LAST_HEADING]
     facing = pelvis if math.isfinite(pelvis[0]) else torso
-    angle = nearest_turn(2 * math.atan2(facing[3], facing[0]), last if math.isfinite(last) else 0.0)
+    angle = unwrap_angle(2 * math.atan2(facing[3], facing[0]), last if math.isfinite(last) else 0.0)
     if math.isfinite(last) and not math.isfinite(pelvis[0]):
         angle += (last - angle) * math.exp((memory[_LAST_TIME] - time) / _HEADING_LAG)
     if math.isfinite(angle):
         memory[_LAST_HEADING], memory[_LAST_TIME] = angle, time
     heading = from_rotation_vector((0.0, 0.0, angle))
 
-    store(values, ROOT, hips)
+    put_vector_at(values, ROOT, hips)
     tilt = rotation_vector(compose(inverse(heading), pelvis))
-    store(values, HEADING, (angle, tilt[0], tilt[1]))
-    store(values, TRUNK, rotation_vector(compose(inverse(heading), torso)))
+    put_vector_at(values, HEADING, (angle, tilt[0], tilt[1]))
+    put_vector_at(values, TRUNK, rotation_vector(compose(inverse(heading), torso)))
 
     # An arm seen without the other shoulder is described in the last torso frame known, or else the world's.
     if math.isfinite(torso[0]):
-        store(memory, _LAST_TORSO, rotation_vector(torso))
+        put_vector_at(memory, _LAST_TORSO, rotation_vector(torso))
     else:
         torso = from_rotation_vector(vector_at(memory, _LAST_TORSO)) if math.isfinite(memory[_LAST_TORSO]) else IDENTITY
     return heading, pelvis, torso
@@ -230,11 +230,11 @@ def _describe_head(row: Array, torso: Quaternion, values: Array) -> None:
     across = _bone(row, _EAR[1], _EAR[0])
     head = from_y_and_z(across, cross(subtract(vector_at(row, _NOSE), _middle(row, _EAR)), across))
     if math.isfinite(head[0]):
-        store(values, HEAD, rotation_vector(compose(inverse(torso), head)))
+        put_vector_at(values, HEAD, rotation_vector(compose(inverse(torso), head)))
     else:
         up = unrotate(torso, _bone(row, _NECK, _HEAD))
         forward, left = swing_angles((up[0], up[2], up[1]))
-        store(values, HEAD, (-left, forward, 0.0 * forward))
+        put_vector_at(values, HEAD, (-left, forward, 0.0 * forward))
 
 
 @inner
@@ -257,14 +257,14 @@ def _describe_arm(row: Array, side: int, torso: Quaternion, memory: Array, value
     frame = _describe_swing(reflected(unrotate(torso, along), sign), frame, values, HAND[side])
     thumb = unrotate(frame, reflected(unrotate(torso, _bone(row, _PINKY[side], _INDEX[side])), sign))
     last = memory[_LAST_TWIST + side]
-    twist = nearest_turn(math.atan2(thumb[2], thumb[0]), last if math.isfinite(last) else _USUAL_TWIST)
+    twist = unwrap_angle(math.atan2(thumb[2], thumb[0]), last if math.isfinite(last) else _USUAL_TWIST)
     values[HAND[side] + 2] = memory[_LAST_TWIST + side] = twist
 
 
 @inner
 def _describe_fingers(row: Array, side: int, values: Array) -> None:
     points = _FINGER_POINTS[side]
-    if not known(vector_at(row, points[1, 1])):
+    if not is_finite(vector_at(row, points[1, 1])):
         return
     across = _bone(row, _PINKY[side], _INDEX[side])
     along = _bone(row, _WRIST[side], points[2, 0])
@@ -299,9 +299,9 @@ def _describe_leg(row: Array, side: int, heading: Quaternion, pelvis: Quaternion
     instep = _bone(row, _ANKLE[side], _FOOT[side])
     sole = _bone(row, _HEEL[side], _FOOT[side])
     left = cross(sole, instep)
-    if not (known(left) and length(left) > 0.05):
+    if not (is_finite(left) and length(left) > 0.05):
         # Two points give no roll: keep the foot's width level, or as the pelvis has it when the toes point down.
         left = unit(add(cross(Z, instep), scaled(rotate(pelvis, Y), 0.1)))
         sole = rotate(from_rotation_vector(scaled(left, -_INSTEP_SLOPE)), instep)
     roll, pitch, yaw = rotation_vector(compose(inverse(heading), from_y_and_z(left, cross(sole, left))))
-    store(values, FOOT[side], (roll * sign, pitch, yaw * sign))
+    put_vector_at(values, FOOT[side], (roll * sign, pitch, yaw * sign))

@@ -8,7 +8,7 @@ from kinemime.common.errors import listed
 from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import MAIN_JOINTS, Motion
 
-LONGEST_GAP = 0.25  # seconds
+MAX_FILLED_GAP = 0.25  # seconds
 _CALIBRATION_FRAMES = 3
 _FURTHEST = 1e5  # m
 _ON_EARTH = 1e7  # m
@@ -25,7 +25,7 @@ def fill_short_gaps(time: Array, path: Array) -> Indices:
     inside = (following > 0) & (following < len(seen))
     missing = missing[inside]
     following = following[inside]
-    short = time[seen[following] - 1] - time[seen[following - 1]] <= LONGEST_GAP + 1e-6
+    short = time[seen[following] - 1] - time[seen[following - 1]] <= MAX_FILLED_GAP + 1e-6
     missing = missing[short]
     following = following[short]
     # Slopes are taken over a few frames, or noise would be flung across the gap.
@@ -42,7 +42,7 @@ def fill_short_gaps(time: Array, path: Array) -> Indices:
     return missing
 
 
-def cleaned(motion: Motion) -> Motion:
+def repair_recording(motion: Motion) -> Motion:
     """Works in place on the motion's arrays."""
     notes = []
     filled = 0
@@ -56,7 +56,7 @@ def cleaned(motion: Motion) -> Motion:
         if motion.joints[column] in MAIN_JOINTS and (share := np.mean(motion.confidence[:, column] == 0)):
             unseen.append(f"{motion.joints[column]} ({max(share, 0.01):.0%})")
     if filled:
-        notes.append(f"Filled {filled} missing positions in gaps of up to {LONGEST_GAP} s.")
+        notes.append(f"Filled {filled} missing positions in gaps of up to {MAX_FILLED_GAP} s.")
     if unseen:
         notes.append(f"Unseen for part of the take: {listed(unseen, 6)}.")
     if count := _calibration_frames(motion):

@@ -8,10 +8,10 @@ from kinemime.common.geometry import (
     Vector,
     add,
     compose,
+    put_vector_at,
     reflected,
     rotate,
     scaled,
-    store,
     vector_at,
 )
 from kinemime.common.jit import inner, kernel
@@ -28,7 +28,7 @@ from kinemime.motion.segment_rotations import (
     torso_rotation,
 )
 
-FIGURE_JOINTS = (*MAIN_JOINTS, *ORIENTATION_POINTS)
+MANNEQUIN_JOINTS = (*MAIN_JOINTS, *ORIENTATION_POINTS)
 
 # Metres, for a height of 1.75 m.
 UPPER_ARM = 0.30
@@ -42,25 +42,25 @@ SHOULDER_OFFSET = 0.185
 HIP_OFFSET = 0.09
 
 _PELVIS, _WAIST, _CHEST, _NECK, _HEAD, _NOSE = (
-    3 * FIGURE_JOINTS.index(name) for name in ("pelvis", "waist", "chest", "neck", "head", "nose")
+    3 * MANNEQUIN_JOINTS.index(name) for name in ("pelvis", "waist", "chest", "neck", "head", "nose")
 )
 _SHOULDER, _ELBOW, _WRIST, _HAND, _INDEX, _PINKY, _HIP, _KNEE, _ANKLE, _FOOT, _HEEL, _EAR = (
-    (3 * FIGURE_JOINTS.index(f"left_{name}"), 3 * FIGURE_JOINTS.index(f"right_{name}"))
+    (3 * MANNEQUIN_JOINTS.index(f"left_{name}"), 3 * MANNEQUIN_JOINTS.index(f"right_{name}"))
     for name in "shoulder elbow wrist hand index pinky hip knee ankle foot heel ear".split()  # noqa: SIM905
 )
 
 
-def figure_motion(time: Array, values: Array) -> Motion:
+def mannequin_motion(time: Array, values: Array) -> Motion:
     """The figure's joints for (frames, channels) features, over a floor at z = 0. Unseen channels are at rest."""
-    positions = np.empty((len(time), len(FIGURE_JOINTS), 3))
+    positions = np.empty((len(time), len(MANNEQUIN_JOINTS), 3))
     _place(np.ascontiguousarray(np.where(np.isfinite(values), values, REST)), positions.reshape(len(time), -1))
-    return Motion(np.asarray(time, np.float64), FIGURE_JOINTS, positions, np.ones(positions.shape[:2]))
+    return Motion(np.asarray(time, np.float64), MANNEQUIN_JOINTS, positions, np.ones(positions.shape[:2]))
 
 
 @inner
 def _put(row: Array, joint: int, origin: Vector, frame: Quaternion, offset: Vector) -> Vector:
     point = add(origin, rotate(frame, offset))
-    store(row, joint, point)
+    put_vector_at(row, joint, point)
     return point
 
 
@@ -74,7 +74,7 @@ def _place(frames: Array, rows: Array) -> None:
         torso = compose(heading, torso_rotation(values))
         head = compose(torso, head_rotation(values))
         hips = add(scaled(vector_at(values, ROOT), THIGH + SHIN), (0.0, 0.0, ANKLE_HEIGHT))
-        store(row, _PELVIS, hips)
+        put_vector_at(row, _PELVIS, hips)
         _put(row, _WAIST, hips, pelvis, (0.0, 0.0, 0.12))
         _put(row, _CHEST, hips, torso, (0.0, 0.0, 0.36))
         neck = _put(row, _NECK, hips, torso, (0.0, 0.0, SHOULDER_HEIGHT + 0.05))

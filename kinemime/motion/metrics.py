@@ -3,16 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.batch_geometry import degrees_between, unit_rows
 from kinemime.motion.body import SIDES, Motion
 
 Array = NDArray[np.float64]
 
 ARM_SEGMENTS = tuple(f"{side}_{segment}" for side in SIDES for segment in ("upper_arm", "forearm"))
-
-
-def unit_rows(vectors: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
 def torso_axes(motion: Motion) -> Array:
@@ -39,10 +35,6 @@ def resampled(time: Array, values: Array, at: Array) -> Array:
     """(frames, ...) values at other times, by straight lines; NaN outside the times given."""
     columns = [np.interp(at, time, column, np.nan, np.nan) for column in values.reshape(len(time), -1).T]
     return np.stack(columns, axis=1).reshape(len(at), *values.shape[1:])
-
-
-def degrees_between(a: Array, b: Array) -> Array:
-    return np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b), axis=-1), (a * b).sum(axis=-1)))
 
 
 def arm_error_degrees(reference: Motion, follower: Motion, lag: float = 0.0) -> Array:

@@ -28,7 +28,7 @@ class Target:
     gait: Array | None = None  # (samples,): OWN_RHYTHM or IN_STEP while a robot should walk the root's path, or 0
 
     @classmethod
-    def following(cls, time: Array, values: Array) -> "Target":
+    def from_features(cls, time: Array, values: Array) -> "Target":
         """Straight from features, NaN where unseen. Robots move from scores; this is for measuring a stage alone."""
         seen = np.isfinite(values)
         filled = np.where(seen, values, REST)

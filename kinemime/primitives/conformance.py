@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kinemime.common.conformance import NonconformanceError, require
 from kinemime.common.errors import InputError
-from kinemime.common.requirements import NonconformanceError, need
 from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, REST
 from kinemime.motion.target import Target
 from kinemime.primitives.cue import Cue, channels_of
@@ -40,18 +40,22 @@ def plays_a_path_within_its_cue(subject: Subject) -> None:
     rest = REST[channels_of(subject.cue.part)]
     entry = State(rest.copy(), 0 * rest)
     time, values, rates = subject.score().kinds[cue.primitive].play(cue, entry)
-    need(cue == subject.cue and np.array_equal(entry.value, rest), "playing changes its cue or the entry state")
-    need(np.isclose(time[0], cue.start) and time[-1] < cue.end + 1e-9, "its path does not lie within the cue")
-    need((np.diff(time) > 0).all(), "its knots' times do not rise")
-    need(values.shape == rates.shape == (len(time), len(rest)), "its path lacks a column for each channel of the part")
-    need(np.isfinite((values + rates)[:, ~np.isnan(values[0])]).all(), "a channel that it holds is not always a number")
+    require(cue == subject.cue and np.array_equal(entry.value, rest), "playing changes its cue or the entry state")
+    require(np.isclose(time[0], cue.start) and time[-1] < cue.end + 1e-9, "its path does not lie within the cue")
+    require((np.diff(time) > 0).all(), "its knots' times do not rise")
+    require(
+        values.shape == rates.shape == (len(time), len(rest)), "its path lacks a column for each channel of the part"
+    )
+    require(
+        np.isfinite((values + rates)[:, ~np.isnan(values[0])]).all(), "a channel that it holds is not always a number"
+    )
 
 
 def moves_only_its_own_part(subject: Subject) -> None:
     target = _played(subject.score())
     others = np.delete(np.arange(len(CHANNELS)), channels_of(subject.cue.part))
-    need(target.presence.any(), "it holds no channel")
-    need(np.allclose(target.values[:, others], REST[others]), "it moves another part")
+    require(target.presence.any(), "it holds no channel")
+    require(np.allclose(target.values[:, others], REST[others]), "it moves another part")
 
 
 def blends_with_its_neighbours_without_a_jump(subject: Subject) -> None:
@@ -65,9 +69,9 @@ def blends_with_its_neighbours_without_a_jump(subject: Subject) -> None:
         values, rates = (each[:, :FOOT_CONTACTS] for each in (target.values, target.rates))
         steps = np.diff(values, axis=0) * _FPS
         scale = 1 + np.abs(rates).max()
-        need(np.abs(steps - (rates[1:] + rates[:-1]) / 2).max() < 0.02 * scale, "its position jumps")
-        need(np.abs(np.diff(rates, axis=0)).max() < 0.1 * scale, "its velocity jumps")
-        need(not rates[-1].any(), "it is still moving after its end")
+        require(np.abs(steps - (rates[1:] + rates[:-1]) / 2).max() < 0.02 * scale, "its position jumps")
+        require(np.abs(np.diff(rates, axis=0)).max() < 0.1 * scale, "its velocity jumps")
+        require(not rates[-1].any(), "it is still moving after its end")
 
 
 def has_rates_that_fit_its_values(subject: Subject) -> None:
@@ -77,7 +81,9 @@ def has_rates_that_fit_its_values(subject: Subject) -> None:
         moving = channels_of(subject.cue.part) < FOOT_CONTACTS
         slopes = (np.diff(values, axis=0) / np.diff(time)[:, None])[:, moving]
         off = slopes - (rates[1:] + rates[:-1])[:, moving] / 2
-        need(np.nansum(off**2) <= 0.05 * np.nansum(slopes**2) + 1e-9, "its rates are not its values' own, per second")
+        require(
+            np.nansum(off**2) <= 0.05 * np.nansum(slopes**2) + 1e-9, "its rates are not its values' own, per second"
+        )
 
 
 def steps_as_it_plays_whole(subject: Subject) -> None:
@@ -85,13 +91,13 @@ def steps_as_it_plays_whole(subject: Subject) -> None:
     whole = _played(score)
     for frame in np.linspace(0, len(whole.time) - 1, 12).astype(int):
         alone = play(score, whole.time[frame : frame + 1])
-        need(np.allclose(alone.values[0], whole.values[frame]), "a moment played alone differs from the whole")
+        require(np.allclose(alone.values[0], whole.values[frame]), "a moment played alone differs from the whole")
 
 
 def plays_the_same_at_any_time(subject: Subject) -> None:
     now = _played(subject.score())
     later = _played(subject.score(later=1000.37))
-    need(np.allclose(now.values, later.values, atol=1e-4), "it depends on when its cue starts")
+    require(np.allclose(now.values, later.values, atol=1e-4), "it depends on when its cue starts")
 
 
 def survives_a_score_file(subject: Subject) -> None:
@@ -100,7 +106,7 @@ def survives_a_score_file(subject: Subject) -> None:
     except InputError as error:
         raise NonconformanceError(f"a score file refuses it: {error}") from None
     same = np.allclose(_played(reread).values, _played(subject.score()).values, atol=2e-3)
-    need(same, "it plays differently once saved")
+    require(same, "it plays differently once saved")
 
 
 CHECKS: tuple[Check, ...] = (

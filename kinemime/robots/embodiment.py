@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.robot import Robot
-from kinemime.robots.robot.zero_pose import normalized
 
 CHUNK = 2048  # frames whose link poses are held at once
 
@@ -73,7 +73,7 @@ def _points(robot: Robot, poses: Array) -> dict[str, Array]:
         foot = leg.tip.rotation(poses)
         sole = leg.tip.place(poses)
         sole += ((ankle - sole) * foot[..., 1]).sum(axis=-1, keepdims=True) * foot[..., 1]
-        half = max(leg.tip_size[0], 0.2 * sum(leg.lengths)) / 2 * normalized(foot[..., 0])
+        half = max(leg.tip_size[0], 0.2 * sum(leg.lengths)) / 2 * unit_rows_or_zero(foot[..., 0])
         hip = hips + pelvis @ ((leg.root.place(zero) - anatomy.pelvis.place(zero)) @ anatomy.base_axes)
         points |= {f"{side}_hip": hip, f"{side}_knee": knee, f"{side}_ankle": ankle}
         points |= {f"{side}_foot": sole + 0.7 * half, f"{side}_heel": sole - half}

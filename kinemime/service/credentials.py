@@ -6,8 +6,8 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from kinemime.common.atomic_files import atomic_write
 from kinemime.common.errors import InputError
-from kinemime.common.files import whole_file
 from kinemime.service.access import is_address
 
 _SHORTEST_TOKEN = 16
@@ -65,6 +65,6 @@ def fingerprint(certificate: Path) -> str:
 
 
 def _write_secret(path: Path, content: bytes) -> None:
-    with whole_file(path) as draft:
+    with atomic_write(path) as draft:
         draft.touch(0o600)
         draft.write_bytes(content)

@@ -143,7 +143,7 @@ def test_a_temporary_folder_that_another_could_have_made_is_not_used(package, sq
     else:
         taken.mkdir()
         taken.chmod(0o777)
-    folder = Path(run(package, "from kinemime.common.folders import *; print(writable_folder(usual_log_folder()))"))
+    folder = Path(run(package, "from kinemime.common.folders import *; print(writable_folder(default_log_folder()))"))
     assert folder.is_dir() and folder.parent.parent == top / "temporary" and folder.parent != taken
 
 
@@ -152,6 +152,6 @@ def test_a_read_only_cache_still_gives_what_it_holds(package):
     home = package.parents[1] / "home"
     write(home, {"models/old.onnx": ""})
     set_mode(home, 0o555)
-    ask = "from kinemime.common.folders import *; print(kept_file(Path.home() / 'models' / {!r}))"
+    ask = "from kinemime.common.folders import *; print(existing_or_writable_file(Path.home() / 'models' / {!r}))"
     assert run(package, ask.format("old.onnx")) == str(home / "models" / "old.onnx")
     assert Path(run(package, ask.format("new.onnx"))).is_relative_to(home.with_name("temporary"))

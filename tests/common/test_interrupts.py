@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from kinemime import Library
-from kinemime.common.interrupts import held_interrupts
+from kinemime.common.interrupts import deferred_interrupts
 from kinemime.primitives.online.imitator import Imitator
 from tests.movements import performed, waving
 
@@ -16,7 +16,7 @@ def ctrl_c():
 
 def test_ctrl_c_waits_for_a_place_that_allows_it():
     steps = []
-    with held_interrupts() as outer, held_interrupts() as interrupts:
+    with deferred_interrupts() as outer, deferred_interrupts() as interrupts:
         outer.on_interrupt = lambda: steps.append("told")
         ctrl_c()
         steps.append("went on")
@@ -32,13 +32,13 @@ def test_ctrl_c_in_a_finalizer_is_neither_lost_nor_printed(monkeypatch):
 
     printed = []
     monkeypatch.setattr(sys, "unraisablehook", printed.append)
-    with held_interrupts() as interrupts, pytest.raises(KeyboardInterrupt), interrupts.allowed():
+    with deferred_interrupts() as interrupts, pytest.raises(KeyboardInterrupt), interrupts.allowed():
         Litter()
     assert not printed
 
 
 def test_other_errors_pass():
-    with held_interrupts() as interrupts, pytest.raises(ZeroDivisionError), interrupts.allowed():
+    with deferred_interrupts() as interrupts, pytest.raises(ZeroDivisionError), interrupts.allowed():
         divmod(1, 0)
 
 
@@ -51,7 +51,7 @@ def test_ctrl_c_inside_compiled_code_is_still_ctrl_c():
     try:
         for seconds in np.random.default_rng(0).uniform(0.001, 0.01, 100):
             imitator = Imitator(library)
-            with held_interrupts() as interrupts, pytest.raises(KeyboardInterrupt), interrupts.allowed():
+            with deferred_interrupts() as interrupts, pytest.raises(KeyboardInterrupt), interrupts.allowed():
                 signal.setitimer(signal.ITIMER_REAL, seconds)
                 for pose in poses:
                     imitator.push(pose)

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import CHANNELS, REST, SLICES, mirrored
 from kinemime.motion.features import FeatureStream, extract_features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 
 ANGLES = [
     index
@@ -22,7 +22,7 @@ seeds = st.integers(0, 10_000)
 
 def random_take(seed, frames=5):
     values = REST + np.random.default_rng(seed).uniform(-0.8, 0.8, (frames, len(CHANNELS)))
-    return values, figure_motion(np.arange(frames) / 30, values)
+    return values, mannequin_motion(np.arange(frames) / 30, values)
 
 
 def one_pose(**points):
@@ -78,5 +78,5 @@ def test_a_stream_of_poses_gives_the_same_angles_as_the_whole_motion():
 def test_heading_counts_whole_turns():
     values = np.tile(REST, (100, 1))
     values[:, CHANNELS.index("root.heading")] = np.linspace(0, 4 * np.pi, 100)
-    found = extract_features(figure_motion(np.arange(100) / 30, values)).values
+    found = extract_features(mannequin_motion(np.arange(100) / 30, values)).values
     assert found[-1, CHANNELS.index("root.heading")] == pytest.approx(4 * np.pi)

@@ -1,6 +1,6 @@
 import pytest
 
-from kinemime.common.requirements import NonconformanceError
+from kinemime.common.conformance import NonconformanceError
 from kinemime.primitives.conformance import CHECKS, Subject
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.gait import GAIT_PART

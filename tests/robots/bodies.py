@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kinemime.motion.channels import CHANNELS, REST
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.motion.target import Target
 from kinemime.robots.embodiment import body_motion
@@ -21,7 +21,7 @@ def movement(seconds, fps=60, **channels):
         columns = [index for index, channel in enumerate(CHANNELS) if channel.endswith(name.replace("__", "."))]
         assert columns, name
         values[:, columns] = np.reshape(value(time) if callable(value) else value, (-1, 1))
-    return Target.following(time, values)
+    return Target.from_features(time, values)
 
 
 def arms(upper_forward, upper_up, fore_forward, fore_up):
@@ -33,7 +33,7 @@ def wandering(seconds, seed, fps=60, size=1.0):
     target, rng = movement(seconds, fps), np.random.default_rng(seed)
     pace, phase = rng.uniform(0.5, 6, len(REST)), rng.uniform(0, 6.3, len(REST))
     reach = size * np.array([2.2 if "arm" in name or "hand." in name else 0.5 for name in CHANNELS])
-    return Target.following(target.time, target.values + reach * np.sin(target.time[:, None] * pace + phase))
+    return Target.from_features(target.time, target.values + reach * np.sin(target.time[:, None] * pace + phase))
 
 
 def walk(pace=1.0, seconds=5.0, fps=60):
@@ -62,7 +62,7 @@ def later(target, frames):
 
 
 def arm_error(robot, target, motion):
-    return arm_error_degrees(figure_motion(target.time, target.values), body_motion(robot, motion))
+    return arm_error_degrees(mannequin_motion(target.time, target.values), body_motion(robot, motion))
 
 
 def edited(folder, edit, source="adonis-biped"):

@@ -7,7 +7,7 @@ from threading import Event
 import numpy as np
 
 from kinemime.motion.channels import REST
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.live.loop import run_live
 from kinemime.robots.robot import Robot
@@ -16,7 +16,7 @@ from kinemime.service.view import LiveView
 
 def test_the_page_pushes_a_running_robot_and_tilts_its_floor(page, tmp_path):
     times, robot, statuses, done = np.arange(0, 400, 0.1), Robot.load("adonis-biped"), [], Event()
-    write_pose_table(figure_motion(times, np.tile(REST, (len(times), 1))), source := tmp_path / "still.pose.csv")
+    write_pose_table(mannequin_motion(times, np.tile(REST, (len(times), 1))), source := tmp_path / "still.pose.csv")
 
     def show(status):
         if done.is_set():

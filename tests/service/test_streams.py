@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.embodiment import body_motion
@@ -138,7 +138,7 @@ def test_one_stream_too_many_is_refused_and_the_others_go_on(service):
 def test_a_gesture_is_taught_recognized_and_followed_through_a_rename(service):
     library = service.post("/api/libraries", name="Class")["id"]
     shown = gestures.one_after_another(*(gestures.gesture("salute", seed) for seed in (1, 2, 3)), gestures.resting(1))
-    poses, clock = figure_motion(shown.time, shown.values), iter(np.arange(1e5) / 30)
+    poses, clock = mannequin_motion(shown.time, shown.values), iter(np.arange(1e5) / 30)
 
     def show(stream, pose):
         stream.say("pose", time=next(clock), joints=joints_of(pose))

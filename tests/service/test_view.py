@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from kinemime.motion.channels import REST
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.live.live_status import LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
@@ -32,7 +32,7 @@ def view():
 
 
 def status(time=0.0, **changes):
-    return LiveStatus(replace(figure_motion(np.zeros(1), REST[None]).pose(0), time=time), **changes)
+    return LiveStatus(replace(mannequin_motion(np.zeros(1), REST[None]).pose(0), time=time), **changes)
 
 
 def open_socket(url, **options):

@@ -24,7 +24,7 @@ from kinemime import (
 )
 from kinemime.calibration.stiffness.stiffness_file import Stiffness
 from kinemime.motion.channels import PARTS, SLICES
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_directions_in_torso, arm_error_degrees
 from kinemime.pipeline.performance import score_target
 from kinemime.pipeline.tracking.video import motion_from_landmarks
@@ -49,7 +49,7 @@ def stored(tmp_path):
 
 def shown(name, seed):
     features = gesture(name, seed)
-    return figure_motion(features.time, features.values)
+    return mannequin_motion(features.time, features.values)
 
 
 def angles(table):
@@ -81,7 +81,7 @@ def test_a_library_recognizes_and_performs(stored, name):
     assert sorted(library.names) == ["point", "salute", "wave"] and len(library[name].examples) == 3
     assert recognize(shown(name, 11), library).label == name
     target = score_target(score_of(library[name]))
-    assert recognize(figure_motion(target.time, target.values), library).label == name
+    assert recognize(mannequin_motion(target.time, target.values), library).label == name
 
 
 def test_a_library_learns_more_and_keeps_what_it_knew(stored):
@@ -125,7 +125,8 @@ def test_a_performer_s_range_is_stretched(stored):
     assert performer.bones["upper_arm"] == 0.3 and performer.degrees["right_arm_out"].most == 49.7
     target = score_target(transcribe(small_range(), ranges=RangeMap(performer, Robot.load("adonis"))))
     assert (
-        from_hanging(small_range()).max() < 55 and from_hanging(figure_motion(target.time, target.values)).max() > 150
+        from_hanging(small_range()).max() < 55
+        and from_hanging(mannequin_motion(target.time, target.values)).max() > 150
     )
 
 
@@ -163,7 +164,7 @@ def test_a_recording_s_three_files_show_the_same_raised_arm(stored):
     score = Score.load(stored / "take.score.json")
     assert len(seen) == 25 and len(robot) == 73 and seen.time[0] == robot.time[0] == score.start == 10
     target = score_target(score)
-    for body in (seen, robot, figure_motion(target.time, target.values)):
+    for body in (seen, robot, mannequin_motion(target.time, target.values)):
         _, left_forearm, _, right_forearm = arm_directions_in_torso(body)[-1]
         assert left_forearm[2] < -0.9 and right_forearm[2] > 0.9
 

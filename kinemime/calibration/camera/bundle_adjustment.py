@@ -9,8 +9,8 @@ from scipy.optimize import least_squares
 
 from kinemime.calibration.camera.ray_intersection import meeting_points
 from kinemime.calibration.camera.rig import RigCamera, rotation_of
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
-from kinemime.motion.metrics import unit_rows
 
 _FOCAL_SPREAD = 0.2  # of the logarithm of a lens that is only guessed
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from kinemime.calibration.camera.ray_intersection import ANKLE_TO_SHOULDER, ANKLES, HIPS, KNEES, SHOULDERS, person_size
 from kinemime.calibration.camera.rig import RigCamera
+from kinemime.common.batch_geometry import degrees_between, unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.mannequin import ANKLE_HEIGHT
-from kinemime.motion.metrics import degrees_between, unit_rows
 
 _UNITS = {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254}
 SIZES = (0.55, 1.3)  # of people, against one of 1.75 m

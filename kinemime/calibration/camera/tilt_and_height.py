@@ -8,9 +8,9 @@ from kinemime.calibration.camera.floor import facing_camera
 from kinemime.calibration.camera.lens import Lens
 from kinemime.calibration.camera.ray_intersection import ANKLES, SHOULDERS
 from kinemime.calibration.camera.rig import RigCamera
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.mannequin import ANKLE_HEIGHT
-from kinemime.motion.metrics import unit_rows
 
 _GUESS_SPREAD = np.radians(5)  # of the network's vertical
 _PLACE_SPREAD = 0.025  # metres: of the shoulders

@@ -93,7 +93,7 @@ def robot_range(robot: "Robot") -> Array:
     for movement in range(count):
         asked[movement, :, :, movement] += np.outer(WIDEST[movement] - rest[movement], _SWEEP)
     asked = asked.reshape(-1, count)
-    target = Target.following(np.arange(len(asked)) / 5, with_angles(np.tile(REST, (len(asked), 1)), asked))
+    target = Target.from_features(np.arange(len(asked)) / 5, with_angles(np.tile(REST, (len(asked), 1)), asked))
     reached = movement_angles(extract_features(body_motion(robot, retarget(robot, target)), contacts=False).values)
     reached = np.einsum("mswm->msw", reached.reshape(count, 2, len(_SWEEP), count))
     extremes = np.column_stack([reached[:, 0].min(axis=1), reached[:, 1].max(axis=1)])

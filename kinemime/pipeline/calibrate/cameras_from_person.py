@@ -14,9 +14,9 @@ from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.synchronization import MAX_OFFSET
 from kinemime.calibration.camera.tilt_and_height import stand_camera
 from kinemime.calibration.camera.view_matching import skeleton_of
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress
-from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.calibrate.board_views import Say
 from kinemime.pipeline.calibrate.camera_results import CameraCalibration, camera_names, known_cameras
 from kinemime.pipeline.calibrate.performer_capture import check_height, filmed, watched

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kinemime.common.atomic_files import DRAFT_PREFIX
 from kinemime.common.digests import text_digest
 from kinemime.common.errors import InputError, KinemimeError
-from kinemime.common.files import DRAFT_PREFIX
 from kinemime.common.locks import locked
 from kinemime.common.outputs import BATCH_RECORDS, batch_record_file, record_output, was_made_by
 from kinemime.common.progress import Progress, no_progress

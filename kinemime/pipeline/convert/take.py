@@ -11,7 +11,7 @@ from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import other_side
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.calibrations import calibrations, range_map
@@ -72,7 +72,7 @@ class Take:
         s = self.settings
         if self.is_score:
             target = score_target(self.score, speed=s.speed)
-            return figure_motion(target.time, target.values)
+            return mannequin_motion(target.time, target.values)
         if isinstance(self.given, Motion):
             return self.given
         motion = load(

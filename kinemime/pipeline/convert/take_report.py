@@ -8,7 +8,7 @@ import numpy as np
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import SLICES
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.convert.take import Take, mirror_image
 from kinemime.pipeline.formats.body.robot_performer import RobotPerformer
@@ -78,7 +78,7 @@ def _performer(take: Take) -> Motion:
     if not take.is_score:
         return take.performer
     target = play(take.score, take.score.times())
-    figure = figure_motion(target.time, target.values)
+    figure = mannequin_motion(target.time, target.values)
     for part, joints in _JOINTS_OF_PART.items():
         free = target.presence[:, SLICES[part]].max(axis=1) < 0.99
         unseen = np.ix_(free, [figure.joints.index(joint) for joint in joints])

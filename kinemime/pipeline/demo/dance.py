@@ -6,7 +6,7 @@ from pathlib import Path
 from kinemime.common.outputs import output_file
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.convert.conversion import check_folder, convert
 from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.convert.take import Take
@@ -33,7 +33,7 @@ class Demo:
 
 def macarena() -> Motion:
     score = Score.load(MACARENA)
-    return figure_motion(score.times(), play(score, score.times()).values)
+    return mannequin_motion(score.times(), play(score, score.times()).values)
 
 
 def run_demo(folder: Path, *, driver: str | None = None, progress: Progress = no_progress) -> Demo:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kinemime.common.interrupts import Interrupts, held_interrupts
+from kinemime.common.interrupts import Interrupts, deferred_interrupts
 from kinemime.pipeline.calibrations import calibrations, range_map
 from kinemime.pipeline.live.control.stop_switch import StopFailedError
 from kinemime.pipeline.live.lesson import Lesson
@@ -65,7 +65,7 @@ def run_live(
     A real robot is armed through a status's `switches`, by the `operator`, or with `arm` once, when someone is first
     seen. A `dry_run` reads it and sends nothing.
     """
-    with held_interrupts() as interrupts:
+    with deferred_interrupts() as interrupts:
         with interrupts.allowed():
             rig, person = calibrations(cameras, performer)
             poses = live_source(source, tracker, hands, rig, person)

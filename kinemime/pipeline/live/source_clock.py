@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.body import frame_rate
-from kinemime.motion.metrics import resampled, unit_rows
+from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.dynamics.measured import Measured
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kinemime.common.batch_geometry import unit_rows_or_zero
+
 Colour = tuple[int, int, int]  # sRGB, from 0 to 255
 
 
@@ -57,7 +59,7 @@ class Mesh:
 
 
 def _unit(vectors: NDArray) -> NDArray[np.float32]:
-    return (vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)).astype(np.float32)
+    return unit_rows_or_zero(vectors, 1e-20).astype(np.float32)
 
 
 def loft(rings: ArrayLike, sides: int = 20) -> Mesh:

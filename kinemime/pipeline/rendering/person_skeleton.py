@@ -6,11 +6,12 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion import mannequin as figure
 from kinemime.motion.body import FINGERS, SIDES, Motion
 from kinemime.motion.features import extract_features
-from kinemime.motion.metrics import resampled, unit_rows
+from kinemime.motion.metrics import resampled
 
 _FINGER_JOINTS = ("", "_2", "_3", "_tip")
 # Each limb's first and last joint, and the length that its mesh is made for.
@@ -56,7 +57,7 @@ class Skeleton:
     @classmethod
     def of(cls, motion: Motion, time: Array) -> "Skeleton":
         """Joints are drawn where the motion has them. The floor is at z = 0, unless the feet are far from there."""
-        average = figure.figure_motion(time, resampled(motion.time, extract_features(motion).values, time))
+        average = figure.mannequin_motion(time, resampled(motion.time, extract_features(motion).values, time))
         real = Motion.of(time, {joint: resampled(motion.time, motion.path(joint), time) for joint in motion.joints})
         scale = _scale(real, average)
         hips = _or(_middle(real, "hip"), real.path("pelvis"))

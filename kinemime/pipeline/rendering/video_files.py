@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 
-from kinemime.common.files import whole_file
+from kinemime.common.atomic_files import atomic_write
 from kinemime.pipeline.rendering.pinhole_camera import Size
 from kinemime.pipeline.rendering.shading import Image
 
@@ -20,7 +20,7 @@ _BT601 = 6  # FFmpeg's number for the colour matrix that OpenCV converts with
 
 
 def write_mp4(path: Path, pictures: Iterable[Image], size: Size, fps: float) -> None:
-    with whole_file(path) as draft, av.open(str(draft), "w", "mp4", options={"movflags": "faststart"}) as container:
+    with atomic_write(path) as draft, av.open(str(draft), "w", "mp4", options={"movflags": "faststart"}) as container:
         options = {"preset": "ultrafast", "crf": "21", "x264-params": "cabac=1:deblock=0,0:8x8dct=1"}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
@@ -48,7 +48,7 @@ def write_gif(path: Path, pictures: Iterable[Image], samples: list[Image], fps: 
     graph.configure()
     for sample in _frames(samples):
         for_palette.push(sample)
-    with whole_file(path) as draft, av.open(str(draft), "w", "gif") as container:
+    with atomic_write(path) as draft, av.open(str(draft), "w", "gif") as container:
         stream = cast(av.VideoStream, container.add_stream("gif", rate))
         stream.width = width
         stream.height = height

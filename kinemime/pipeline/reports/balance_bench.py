@@ -96,7 +96,7 @@ def delay(trials: Trials) -> Outcome:
 def payload(trials: Trials) -> Outcome:
     carrying = REST.copy()
     carrying[SLICES["left_arm"]] = carrying[SLICES["right_arm"]] = (0.0, -1.4, 1.5, 0.0)
-    lean = trials.payload_lean(Target.following(np.zeros(1), carrying[None]), 0.05)
+    lean = trials.payload_lean(Target.from_features(np.zeros(1), carrying[None]), 0.05)
     said = "falls" if math.isnan(lean) else f"leans {lean:.1f}°"
     return Outcome("5% of its mass in each hand, forearms forward", said, "no fall; under 2°", lean < 2, ("", ""))
 

@@ -5,19 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kinemime.common.batch_geometry import degrees_between, unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.channels import HEADING, SLICES
 from kinemime.motion.features import extract_features
-from kinemime.motion.metrics import (
-    ARM_SEGMENTS,
-    arm_directions_in_torso,
-    arm_lag,
-    degrees_between,
-    resampled,
-    torso_axes,
-    unit_rows,
-)
+from kinemime.motion.metrics import ARM_SEGMENTS, arm_directions_in_torso, arm_lag, resampled, torso_axes
 
 _LEG_BONES = {"thigh": ("hip", "knee"), "shin": ("knee", "ankle")}
 _CONTACTS = {

@@ -11,7 +11,7 @@ from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import CHANNELS, HEADING, ROOT, SLICES
 from kinemime.motion.features import Features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.rendering.animated_mesh import AnimatedMesh, animate_performer, camera_paths, frame_times
 from kinemime.pipeline.reports.animation import STYLE
 from kinemime.pipeline.reports.charts import band
@@ -126,7 +126,7 @@ def _on_the_spot(features: Features) -> Motion:
     values = features.values.copy()
     values[:, ROOT : ROOT + 2] = 0
     values[:, HEADING] -= values[0, HEADING]
-    return figure_motion(features.time, values)
+    return mannequin_motion(features.time, values)
 
 
 def _scene(gesture: Gesture) -> tuple[AnimatedMesh, dict[str, Any]]:

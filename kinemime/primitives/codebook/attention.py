@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Y, add, compose, from_swing, rotate, scaled, store
+from kinemime.common.geometry import Array, Y, add, compose, from_swing, put_vector_at, rotate, scaled
 from kinemime.common.jit import kernel
 
 
@@ -21,5 +21,5 @@ def _hand_and_upper_arm(arm: Array, path: Array) -> None:
         swing = from_swing(arm[frame, 0], arm[frame, 1])
         upper = rotate(swing, Y)
         fore = rotate(compose(swing, from_swing(arm[frame, 2], arm[frame, 3])), Y)
-        store(path[frame], 0, add(scaled(upper, 0.7), fore))
-        store(path[frame], 3, scaled(upper, 0.5))
+        put_vector_at(path[frame], 0, add(scaled(upper, 0.7), fore))
+        put_vector_at(path[frame], 3, scaled(upper, 0.5))

@@ -18,8 +18,8 @@ from kinemime.common.geometry import (
     compose,
     dot,
     from_rotation_vector,
+    put_vector_at,
     rotate,
-    store,
     subtract,
 )
 from kinemime.common.jit import inner, kernel
@@ -103,13 +103,13 @@ def _describe_limbs(values: Array, side: int, torso: Quaternion, pelvis: Quatern
     upper, fore = arm_directions(values, side)
     # Before a laptop, a hand is out of the picture whenever it hangs or reaches far, and both are with a straight arm.
     fore = fore if math.isfinite(fore[0]) else upper
-    store(row, _ARM[side], rotate(torso, add(upper, fore)))
-    store(row, _ARM[side] + 3, rotate(torso, subtract(upper, fore)))
+    put_vector_at(row, _ARM[side], rotate(torso, add(upper, fore)))
+    put_vector_at(row, _ARM[side] + 3, rotate(torso, subtract(upper, fore)))
     row[_ARM[side] + 6] = dot(upper, fore)
     for channel in range(2):
         row[_HAND[side] + channel] = values[HAND[side] + channel]
     for finger in range(5):
         row[_FINGERS[side] + finger] = values[FINGER[side] + finger]
     thigh, shin = leg_directions(values, side)
-    store(row, _LEG[side], rotate(pelvis, thigh))
-    store(row, _LEG[side] + 3, rotate(pelvis, shin))
+    put_vector_at(row, _LEG[side], rotate(pelvis, thigh))
+    put_vector_at(row, _LEG[side] + 3, rotate(pelvis, shin))

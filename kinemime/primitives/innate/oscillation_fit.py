@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from kinemime.common.banded_least_squares import solve_banded
+from kinemime.common.cholesky import solve_banded
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
 from kinemime.primitives.innate.oscillation import AHEAD, OFFSET, SIZE, drift_at, drift_weights, evaluate, fill_waves

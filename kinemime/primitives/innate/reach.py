@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kinemime.common.banded_least_squares import solve_banded
+from kinemime.common.cholesky import solve_banded
 from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
 from kinemime.primitives.cue import Cue

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.banded_least_squares import solve_banded
+from kinemime.common.cholesky import solve_banded
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from kinemime.common.archive_errors import DAMAGED_ARCHIVE
-from kinemime.common.backups import flush_to_disk, set_aside, would_lose
+from kinemime.common.atomic_files import atomic_write
+from kinemime.common.backups import flush_to_disk, move_to_backup, would_lose_content
 from kinemime.common.errors import InputError
-from kinemime.common.files import whole_file
 from kinemime.motion.channels import CHANNELS, PARTS
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.dtw import LONGEST_STEP
@@ -46,13 +46,13 @@ def write_library(
     members = {_CONTENTS: json.dumps(head, indent=1, ensure_ascii=False).encode(), "metric.npy": _npy(metric)}
     for index, gesture in enumerate(gestures):
         members |= {f"{index}/{name}.npy": _npy(array) for name, array in _arrays(gesture).items()}
-    with whole_file(path) as draft:
+    with atomic_write(path) as draft:
         with zipfile.ZipFile(draft, "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
         flush_to_disk(draft)
-        if would_lose(path, draft) and keeps_earlier(path):
-            set_aside(path)
+        if would_lose_content(path, draft) and keeps_earlier(path):
+            move_to_backup(path)
 
 
 def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:

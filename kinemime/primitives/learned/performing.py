@@ -13,7 +13,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import ARM, REST, SIDE_SIGNS, SLICES, mirrored
 from kinemime.motion.features import Features
-from kinemime.motion.mannequin import FOREARM, UPPER_ARM, figure_motion
+from kinemime.motion.mannequin import FOREARM, UPPER_ARM, mannequin_motion
 from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, plain
 from kinemime.primitives.innate.cubic_path import State
 from kinemime.primitives.innate.registry import cue_name
@@ -106,7 +106,7 @@ def _arm_reaching(wrist: Array, usual: Array) -> Array:
     for damping in np.geomspace(3e-2, 1e-5, 60):
         values = np.tile(REST, (5, 1))
         values[:, SLICES["left_arm"]] = arm + step * np.eye(5, 4, -1)
-        figure = figure_motion(np.arange(5.0), values)
+        figure = mannequin_motion(np.arange(5.0), values)
         places = figure.path("left_wrist") - figure.path("left_shoulder")
         jacobian = (places[1:] - places[0]).T / step
         move = jacobian.T @ np.linalg.solve(jacobian @ jacobian.T + damping * np.eye(3), wrist - places[0])

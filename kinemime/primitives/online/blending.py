@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Array, nearest_turn
+from kinemime.common.geometry import Array, unwrap_angle
 from kinemime.common.jit import kernel
 from kinemime.motion.channels import CHANNELS, PARTS, REST
 from kinemime.motion.target import Target, sample_features, sample_rows
@@ -66,7 +66,7 @@ def _take_over(
             for sample in range(len(AHEAD)):
                 values[sample, channel] = value[channel] if STAYS[channel] else REST[channel]
                 rates[sample, channel] = 0.0
-        before = nearest_turn(value[channel], values[0, channel]) if _WRAPS[channel] else value[channel]
+        before = unwrap_angle(value[channel], values[0, channel]) if _WRAPS[channel] else value[channel]
         offset = before - values[0, channel]
         seconds = max(easing[channel], _REVISION_SECONDS + _SECONDS_PER_RADIAN * abs(offset))
         slope = (rate[channel] - rates[0, channel]) * seconds

@@ -12,7 +12,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
 from kinemime.motion.channels import CHANNELS, PARTS, REST, SLICES, Ranges, mirrored
 from kinemime.motion.features import FeatureStream
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.target import IN_STEP, Target
 from kinemime.primitives.cue import PAIRS, Cue
 from kinemime.primitives.innate.cubic_path import Path
@@ -87,7 +87,7 @@ class Imitator:
         values = np.tile(REST, (len(time), 1))
         values[:, CHANNELS.index("left_arm.fore_forward")] += np.sin(math.tau * 2.4 * time)
         rehearsal = Imitator()
-        for pose in figure_motion(time, values):
+        for pose in mannequin_motion(time, values):
             rehearsal.push(pose)
         play(Score(1, 30, (Cue(0, 1, "head", "reach", {"via": [[0.5, 0, 0, 0]], "to": [0, 0, 0]}),)), time)
         if self._recognizer:
@@ -123,7 +123,7 @@ class Imitator:
     def foresee(self, *seconds: float) -> Motion:
         """A figure of average build doing what the running cues expect, so many seconds after the last pose."""
         time = self._sight.time + np.array(seconds, np.float64)
-        return figure_motion(time, self._forecast(time)[0])
+        return mannequin_motion(time, self._forecast(time)[0])
 
     def foresee_stance(self, seconds: float) -> Motion | None:
         """The figure now and so much later, for placing a tracker's next region; None unless a primitive has matched.
@@ -138,7 +138,7 @@ class Imitator:
         moves = np.zeros(len(CHANNELS), np.bool_)
         for cue in matched:
             moves[SLICES[cue.part]] = True
-        return figure_motion(time, np.where(moves, values, values[0]))
+        return mannequin_motion(time, np.where(moves, values, values[0]))
 
     def _forecast(self, time: Array) -> tuple[Array, Array]:
         """Parts share their paths, so each path is sampled once, for all the parts that follow it."""

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from kinemime.common.geometry import clamp
 from kinemime.common.jit import inner
 from kinemime.robots.balance.dec import estimated, regulate
 from kinemime.robots.balance.stance_estimator import along
 from kinemime.robots.balance.sway_predictor import INPUTS, predict
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, clamp
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
 
 _MOST_CONTACT = 0.08  # rad
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Indices, vector_at
+from kinemime.common.geometry import Array, Indices, put_vector, vector_at
 from kinemime.common.jit import inner, kernel
 from kinemime.motion.target import Target
 from kinemime.robots.balance.ankles import SENSED, estimate, hold_centre
@@ -25,7 +25,7 @@ from kinemime.robots.dynamics.interface import State
 from kinemime.robots.dynamics.measured import FALLEN, FALLING, SCALED_BACK, STEADY
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE, Dynamics
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, put_vector
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
 
 _NO_GAIT = np.zeros(0)
 _SAFE_LOAD = 0.6  # of a waist's strength

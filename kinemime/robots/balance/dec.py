@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from kinemime.common.geometry import Vector, cross, dot
+from kinemime.common.geometry import Vector, clamp, cross, dot
 from kinemime.common.jit import inner
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, clamp
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
 
 MODULE = np.dtype(
     [

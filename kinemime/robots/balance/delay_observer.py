@@ -15,18 +15,22 @@ from kinemime.common.geometry import (
     compose,
     from_rotation_vector,
     inverse,
+    put_quaternion,
+    put_vector,
+    quaternion,
     rotate,
     rotation_vector,
     scaled,
     subtract,
     unrotate,
+    vector,
 )
 from kinemime.common.jit import kernel
 from kinemime.robots.balance.stance_estimator import sense
 from kinemime.robots.dynamics.interface import State
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE, Dynamics
-from kinemime.robots.dynamics.spatial import GRAVITY, Records, put_quaternion, put_vector, quaternion, vector
+from kinemime.robots.dynamics.spatial import GRAVITY, Records
 
 _HEED = 0.3  # of an error is taken up within one delay; much more would ring
 _SWAY_RATE = 15.0  # 1/s

@@ -9,9 +9,10 @@ import math
 
 import numpy as np
 
+from kinemime.common.geometry import clamp
 from kinemime.common.jit import inner
 from kinemime.robots.balance.stance_estimator import along
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, clamp
+from kinemime.robots.dynamics.spatial import GRAVITY, Record
 
 Pair = tuple[float, float]
 

@@ -5,10 +5,10 @@ Stopping it moves the capture point on. The later that comes, the less it costs,
 
 import math
 
-from kinemime.common.geometry import Array, cross, scaled, subtract
+from kinemime.common.geometry import Array, cross, scaled, subtract, vector
 from kinemime.common.jit import inner
 from kinemime.robots.balance.stance_estimator import on_support
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, spatial, vector
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, spatial
 
 _FORWARD, _BACKWARD, _SIDEWAYS = 0.7, 0.45, 0.35  # rad: how far the pelvis may reel
 _BRAKING_SECONDS = 0.03

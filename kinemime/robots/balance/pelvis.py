@@ -6,6 +6,7 @@ import numpy as np
 
 from kinemime.common.geometry import (
     IDENTITY,
+    ZERO,
     Array,
     Indices,
     Quaternion,
@@ -14,15 +15,19 @@ from kinemime.common.geometry import (
     Y,
     Z,
     add,
+    clamp,
     compose,
     dot,
     from_rotation_vector,
     inverse,
+    put_vector,
+    quaternion,
     rotate,
     rotation_vector,
     scaled,
     subtract,
     unrotate,
+    vector,
 )
 from kinemime.common.jit import inner
 from kinemime.motion.segment_rotations import heading_rotation
@@ -31,18 +36,7 @@ from kinemime.robots.balance.hip_strategy import mind_reeling, stop_reeling
 from kinemime.robots.balance.stance_estimator import along, flat, on_support
 from kinemime.robots.balance.stepping import STANDING, STEPPING_SQUAT, SWINGING
 from kinemime.robots.dynamics.rigid_body import BASE, child_pose
-from kinemime.robots.dynamics.spatial import (
-    GRAVITY,
-    ZERO,
-    Record,
-    Records,
-    at_point,
-    clamp,
-    put_vector,
-    quaternion,
-    spatial,
-    vector,
-)
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, at_point, spatial
 
 _RATE = 18.0  # rad/s
 _FILTER_RATE = 16.0  # rad/s

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Vector, add, nearest_turn, rotate, scaled
+from kinemime.common.geometry import Array, Vector, add, clamp, rotate, scaled, unwrap_angle, vector
 from kinemime.common.jit import inner
 from kinemime.motion.channels import FOOT_CONTACTS, HEADING, LEG, REST, ROOT
 from kinemime.motion.segment_rotations import leg_directions, pelvis_rotation
 from kinemime.motion.target import IN_STEP, OWN_RHYTHM, sample_features, sample_rows
 from kinemime.robots.balance.stance_estimator import along, at_most, flat
-from kinemime.robots.dynamics.spatial import Record, Records, clamp, vector
+from kinemime.robots.dynamics.spatial import Record, Records
 
 _STEP_WARNING = 0.25  # s: a step is seen coming this early, for the weight to shift in time
 _POSTURE_WARNING = 0.1
@@ -122,7 +122,7 @@ def _watch_path(wish: Record, stance: Record) -> None:
     wish.anchor = wish.place - place
     wish.velocity = complex(wish.rates[ROOT], wish.rates[ROOT + 1]) * stance.leg * seen
     if wish.presence[HEADING] > 0.5:
-        yaw = nearest_turn(wish.values[HEADING], stance.yaw + wish.yaw_anchor)
+        yaw = unwrap_angle(wish.values[HEADING], stance.yaw + wish.yaw_anchor)
         wish.yaw = stance.yaw + clamp(yaw - stance.yaw, -_YAW_SLACK, _YAW_SLACK)
         # Remember which way round the performer went, until the long way is clearly shorter.
         wish.yaw_anchor = clamp(yaw - stance.yaw, -math.pi / 4, math.pi / 4)

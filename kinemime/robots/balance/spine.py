@@ -9,20 +9,24 @@ from kinemime.common.geometry import (
     Array,
     Indices,
     add,
+    clamp,
     compose,
     dot,
     inverse,
+    put_vector,
+    quaternion,
     rotate,
     rotation_vector,
     scaled,
     subtract,
+    vector,
 )
 from kinemime.common.jit import inner, kernel
 from kinemime.robots.balance.dec import hold_link, lever_about, modules_above_ankles
 from kinemime.robots.control.joint_servo import HIGHEST_RATE, LEAD, USUAL_RATE
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, clamp, put_vector, quaternion, vector
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
 
 
 def describe_spine(mechanism: Mechanism) -> tuple[Indices, Records]:

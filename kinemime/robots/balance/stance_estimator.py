@@ -9,35 +9,28 @@ import math
 import numpy as np
 
 from kinemime.common.geometry import (
+    ZERO,
     Array,
     Quaternion,
     Vector,
     X,
     Z,
     add,
+    clamp,
     compose,
     cross,
-    nearest_turn,
+    put_quaternion,
+    put_vector,
+    quaternion,
     rotate,
     scaled,
     subtract,
+    unwrap_angle,
+    vector,
 )
 from kinemime.common.jit import inner
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.spatial import (
-    GRAVITY,
-    ZERO,
-    Record,
-    Records,
-    at_point,
-    clamp,
-    put_quaternion,
-    put_spatial,
-    put_vector,
-    quaternion,
-    spatial,
-    vector,
-)
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, at_point, put_spatial, spatial
 
 MOST_JOINTS = 8
 _USABLE_SOLE = 0.975
@@ -193,7 +186,7 @@ def sense(frames: Records, stance: Record, feet: Records, accelerometer: Array) 
         put_quaternion(foot.turn, compose(turn, quaternion(foot.wxyz)))
         yaw = yaw_of(quaternion(foot.turn))
         near = foot.yaw if math.isfinite(foot.yaw) else feet[0].yaw if side else yaw
-        foot.yaw = nearest_turn(yaw, near)
+        foot.yaw = unwrap_angle(yaw, near)
         foot.facing = towards(foot.yaw)
         by_legs = subtract(by_legs, scaled(at_point(spatial(frame.velocity), pressure_point(foot)), foot.share))
         spin = add(spin, scaled(vector(frame.velocity), foot.share))

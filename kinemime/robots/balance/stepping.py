@@ -11,30 +11,25 @@ import numpy as np
 from kinemime.common.geometry import (
     Vector,
     add,
+    clamp,
     compose,
     cross,
     from_rotation_vector,
     inverse,
     length,
+    put_vector,
+    quaternion,
     rotate,
     rotation_vector,
     scaled,
     subtract,
+    vector,
 )
 from kinemime.common.jit import inner
 from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.robots.balance.gait_oscillator import hush, listen, next_foot, roll
 from kinemime.robots.balance.stance_estimator import along, at_most, on_sole, on_support, towards
-from kinemime.robots.dynamics.spatial import (
-    Record,
-    Records,
-    clamp,
-    put_spatial,
-    put_vector,
-    quaternion,
-    spatial,
-    vector,
-)
+from kinemime.robots.dynamics.spatial import Record, Records, put_spatial, spatial
 
 STANDING, SHIFTING, SWINGING = range(3)
 # Times, in units of the pendulum's own 1/rate, so that a small robot steps faster.

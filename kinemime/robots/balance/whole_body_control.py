@@ -5,27 +5,37 @@ The floor's force and torque on the robot are linear in the base's six accelerat
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Vector, X, Y, Z, add, cross, dot, scaled, subtract
+from kinemime.common.cholesky import cholesky_factorize, cholesky_solve
+from kinemime.common.geometry import (
+    ZERO,
+    Array,
+    Vector,
+    X,
+    Y,
+    Z,
+    add,
+    clamp,
+    cross,
+    dot,
+    put_vector,
+    scaled,
+    subtract,
+    vector,
+)
 from kinemime.common.jit import inner
 from kinemime.robots.balance.stance_estimator import MOST_JOINTS, along, at_most, flat, on_support, pressure_point
 from kinemime.robots.dynamics.rigid_body import BASE
 from kinemime.robots.dynamics.spatial import (
     GRAVITY,
-    ZERO,
     Record,
     Records,
     Spatial,
     at_point,
-    clamp,
-    factorize,
     force_at,
     plus,
     power,
     put_spatial,
-    put_vector,
-    solve,
     spatial,
-    vector,
 )
 
 _GRIP = 0.6  # the friction that the robot counts on
@@ -220,7 +230,7 @@ def _add_leg(
         for other in range(k + 1):
             work.normal[k, other] = power(column, spatial(work.jacobian[other]))
         work.normal[k, k] += 1e-4
-    factorize(work.normal, foot.count)
+    cholesky_factorize(work.normal, foot.count)
     for case in range(7):
         if case < 6:
             axis = scaled((X, Y, Z)[case % 3], -1.0)
@@ -230,7 +240,7 @@ def _add_leg(
         joints = work.legs[first + case]
         for k in range(foot.count):
             joints[k] = power(spatial(work.jacobian[k]), (scaled(missing[0], 0.3), missing[1]))
-        solve(work.normal, foot.count, joints)
+        cholesky_solve(work.normal, foot.count, joints)
         wrench = spatial(work.wrench[case])
         for k in range(foot.count):
             wrench = plus(wrench, spatial(inertia[BASE + foot.bodies[k]]), joints[k])

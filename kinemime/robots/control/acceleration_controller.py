@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Indices, cross, length, scaled, subtract
+from kinemime.common.geometry import ZERO, Array, Indices, cross, length, scaled, subtract, vector
 from kinemime.common.jit import inner, kernel
 from kinemime.robots.balance.spine import hold_spine, level
 from kinemime.robots.control.impedance import hold_hands
 from kinemime.robots.control.joint_servo import SPEED_SHARE, URGENT_SPEED_SHARE, follow, keep_limits
 from kinemime.robots.control.repulsion import place_capsules, repel
 from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import GRAVITY, ZERO, Record, Records, plus, spatial, vector
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, plus, spatial
 
 _MOST_REACTION = 0.15  # leg lengths
 

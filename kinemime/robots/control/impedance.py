@@ -7,13 +7,16 @@ import math
 
 import numpy as np
 
+from kinemime.common.cholesky import cholesky_factorize, cholesky_solve
 from kinemime.common.geometry import (
     Array,
     compose,
     inverse,
+    quaternion,
     rotation_vector,
     subtract,
     unrotate,
+    vector,
 )
 from kinemime.common.jit import inner
 from kinemime.motion.body import SIDES
@@ -21,17 +24,7 @@ from kinemime.motion.channels import PARTS
 from kinemime.robots.control.joint_servo import HIGHEST_RATE, USUAL_RATE
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE, child_pose
-from kinemime.robots.dynamics.spatial import (
-    Record,
-    Records,
-    at_point,
-    factorize,
-    put_spatial,
-    quaternion,
-    solve,
-    spatial,
-    vector,
-)
+from kinemime.robots.dynamics.spatial import Record, Records, at_point, put_spatial, spatial
 
 _MOST_JOINTS = 12
 _HAND_STIFFNESS = 150.0  # N/m for each kilogram of arm
@@ -83,7 +76,7 @@ def hold_hands(
         for row in range(arm.count):
             for column in range(row + 1):
                 arm.inertia[row, column] = inertia[BASE + arm.bodies[row], BASE + arm.bodies[column]]
-        factorize(arm.inertia, arm.count)
+        cholesky_factorize(arm.inertia, arm.count)
         if arm.count and impedance[arm.part] > 0:
             _hand_response(frames, arm)
             _hand_force(bodies, frames, servos, arm, stiffness[arm.part], rates)
@@ -101,7 +94,7 @@ def hold_hands(
             body = arm.bodies[k]
             arm.torque[k] = _field(servos[body - 1], angles[body - 1])
             wanted[BASE + body] -= arm.torque[k] / inertia[BASE + body, BASE + body]
-        solve(arm.inertia, arm.count, arm.torque)
+        cholesky_solve(arm.inertia, arm.count, arm.torque)
         for k in range(arm.count):
             wanted[BASE + arm.bodies[k]] += arm.torque[k]
 
@@ -122,7 +115,7 @@ def _hand_response(frames: Records, arm: Record) -> None:
     for axis in range(6):
         for k in range(arm.count):
             arm.response[axis, k] = arm.jacobian[k, axis]
-        solve(arm.inertia, arm.count, arm.response[axis])
+        cholesky_solve(arm.inertia, arm.count, arm.response[axis])
         for other in range(axis + 1):
             total = 0.0
             for k in range(arm.count):
@@ -157,7 +150,7 @@ def _hand_force(bodies: Records, frames: Records, servos: Records, arm: Record, 
         spring = min(spring * firmness, (0.7 * HIGHEST_RATE) ** 2 / mobility)
         arm.torque[axis] = spring * errors[axis] + 2 * math.sqrt(spring / mobility) * slower
         arm.hand[axis] = -by_joints
-    factorize(arm.mobility, 6)
-    solve(arm.mobility, 6, arm.hand)
+    cholesky_factorize(arm.mobility, 6)
+    cholesky_solve(arm.mobility, 6, arm.hand)
     for axis in range(6):
         arm.hand[axis] += arm.torque[axis]

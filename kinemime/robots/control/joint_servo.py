@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner, kernel
 from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import Record, Records, clamp
+from kinemime.robots.dynamics.spatial import Record, Records
 
 # The reference follows its goal through a second-order filter, which trails by LEAD; so goals are taken that early.
 _FILTER_RATE = 70.0

@@ -4,32 +4,27 @@ import math
 
 import numpy as np
 
+from kinemime.common.cholesky import cholesky_solve
 from kinemime.common.geometry import (
     Array,
     Vector,
     add,
+    clamp,
     cross,
     dot,
     length,
+    put_vector,
+    quaternion,
     rotate,
     scaled,
     subtract,
+    vector,
 )
 from kinemime.common.jit import inner
 from kinemime.robots.control.joint_servo import BARRIER_RATE
 from kinemime.robots.dynamics.mechanism import CollisionCapsule, Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import (
-    Record,
-    Records,
-    at_point,
-    clamp,
-    put_vector,
-    quaternion,
-    solve,
-    spatial,
-    vector,
-)
+from kinemime.robots.dynamics.spatial import Record, Records, at_point, spatial
 
 _FIELD_REACH = 0.2  # m
 _FIELD_GAP = 0.001  # m
@@ -130,7 +125,7 @@ def _part(arms: Records, acceleration: float, wanted: Array) -> None:
     mobility = 0.02  # keeps the force finite where the arm has no leverage
     for side in range(2):
         arm = arms[side]
-        solve(arm.inertia, arm.lifting, arm.response[0])
+        cholesky_solve(arm.inertia, arm.lifting, arm.response[0])
         for k in range(arm.lifting):
             mobility += arm.torque[k] * arm.response[0, k]
     for side in range(2):

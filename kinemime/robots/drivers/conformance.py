@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from kinemime.common.conformance import NonconformanceError, require
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.geometry import Array
-from kinemime.common.requirements import NonconformanceError, need
 from kinemime.robots.dynamics.interface import Command, Driver, LinkLostError, State
 from kinemime.robots.robot import Robot
 
@@ -40,20 +40,22 @@ Check = Callable[[Subject], None]
 
 def declares_itself_before_it_connects(subject: Subject) -> None:
     driver = subject.driver
-    need(sorted(driver.joint_names) == sorted(subject.robot.joint_names), "`joint_names` are not the robot's joints")
-    need(bool(driver.commanded) and set(driver.commanded) <= set(driver.joint_names), "`commanded` are not among them")
-    need(0.002 <= driver.period <= 0.02, f"its period is {driver.period} s, and the controller takes 0.002 to 0.02")
-    need(driver.senses <= {"velocity", "torque", "temperature", "inertial"}, "`senses` holds an unknown sense")
+    require(sorted(driver.joint_names) == sorted(subject.robot.joint_names), "`joint_names` are not the robot's joints")
+    require(
+        bool(driver.commanded) and set(driver.commanded) <= set(driver.joint_names), "`commanded` are not among them"
+    )
+    require(0.002 <= driver.period <= 0.02, f"its period is {driver.period} s, and the controller takes 0.002 to 0.02")
+    require(driver.senses <= {"velocity", "torque", "temperature", "inertial"}, "`senses` holds an unknown sense")
     for gains in (driver.stiffness, driver.damping):
-        need(np.shape(gains) == (len(driver.commanded),), "it lacks usual gains for each commanded joint")
-        need(bool(np.all(gains > 0)) == driver.takes_torque, "usual gains are positive only if it takes torque")
+        require(np.shape(gains) == (len(driver.commanded),), "it lacks usual gains for each commanded joint")
+        require(bool(np.all(gains > 0)) == driver.takes_torque, "usual gains are positive only if it takes torque")
 
 
 def reads_a_whole_state(subject: Subject) -> None:
     with subject.driver as driver:
         state = _fresh(driver)
         joints = len(driver.joint_names)
-    need(state.joint_names == driver.joint_names, "a state's joints are not `joint_names`")
+    require(state.joint_names == driver.joint_names, "a state's joints are not `joint_names`")
     sizes = {
         "position": joints,
         "velocity": joints,
@@ -64,14 +66,14 @@ def reads_a_whole_state(subject: Subject) -> None:
     }
     for name, size in (sizes | ({"temperature": joints} if "temperature" in driver.senses else {})).items():
         values = getattr(state, name)
-        need(np.shape(values) == (size,) and np.isfinite(values).all(), f"`{name}` is not {size} finite numbers")
-    need(abs(np.linalg.norm(state.base_wxyz) - 1) < 0.01, "`base_wxyz` is not a unit quaternion")
-    need(not state.fault, state.fault.rstrip("."))
+        require(np.shape(values) == (size,) and np.isfinite(values).all(), f"`{name}` is not {size} finite numbers")
+    require(abs(np.linalg.norm(state.base_wxyz) - 1) < 0.01, "`base_wxyz` is not a unit quaternion")
+    require(not state.fault, state.fault.rstrip("."))
     for name in driver.commanded:
         joint = subject.robot.joint_index(name)
         angle = _of(state, name)
         within = subject.robot.lower[joint] - 0.5 < angle < subject.robot.upper[joint] + 0.5
-        need(within, f"{name} reads {angle:.2f} rad, far outside its range")
+        require(within, f"{name} reads {angle:.2f} rad, far outside its range")
 
 
 def sends_nothing_while_it_only_reads(subject: Subject) -> None:
@@ -82,11 +84,11 @@ def sends_nothing_while_it_only_reads(subject: Subject) -> None:
             kept = first.position.copy()
             for _ in range(5):
                 time.sleep(driver.period)
-                need(_fresh(driver).position is not first.position, "it hands out the same array again")
-            need(np.array_equal(first.position, kept), "a later reading changed an earlier state")
+                require(_fresh(driver).position is not first.position, "it hands out the same array again")
+            require(np.array_equal(first.position, kept), "a later reading changed an earlier state")
         driver.stop()
     time.sleep(0.05)
-    need(before == (subject.witness and subject.witness.commands), "connecting, reading or stopping sent a command")
+    require(before == (subject.witness and subject.witness.commands), "connecting, reading or stopping sent a command")
 
 
 def ages_and_then_loses_a_silent_robot(subject: Subject) -> None:
@@ -100,9 +102,9 @@ def ages_and_then_loses_a_silent_robot(subject: Subject) -> None:
             while time.monotonic() < deadline:
                 oldest = max(oldest, driver.read().age)
                 time.sleep(0.02)
-            need(False, "a silent robot brings no LinkLostError")
+            require(False, "a silent robot brings no LinkLostError")
         except LinkLostError:
-            need(oldest > 0.2, "a silent robot's state does not age")
+            require(oldest > 0.2, "a silent robot's state does not age")
         finally:
             witness.silent = False
         _fresh(driver)
@@ -116,11 +118,11 @@ def refuses_bad_commands(subject: Subject) -> None:
             for number in (np.nan, np.inf):
                 spoiled: dict = {field: np.append(getattr(hold, field)[1:], number)}
                 bad = replace(hold, **spoiled)
-                need(_raises(InputError, driver, bad), f"a {field} of {number} brings no InputError")
+                require(_raises(InputError, driver, bad), f"a {field} of {number} brings no InputError")
         stranger = replace(hold, joint_names=("no such joint", *hold.joint_names[1:]))
-        need(_raises(InputError, driver, stranger), "an unknown joint brings no InputError")
-    need(_raises(KinemimeError, driver, hold), "it takes a command after it has stopped")
-    need(before == (subject.witness and subject.witness.commands), "a refused command went out")
+        require(_raises(InputError, driver, stranger), "an unknown joint brings no InputError")
+    require(_raises(KinemimeError, driver, hold), "it takes a command after it has stopped")
+    require(before == (subject.witness and subject.witness.commands), "a refused command went out")
 
 
 def follows_commands_by_name(subject: Subject) -> None:
@@ -136,18 +138,20 @@ def follows_commands_by_name(subject: Subject) -> None:
         steps = 0
         deadline = time.monotonic() + _PATIENCE
         while way * (_of(state := _fresh(driver), name) - start) < _NUDGE / 2 or steps * driver.period < _NUDGE_SECONDS:
-            need(time.monotonic() < deadline, f"{name} does not follow its command")
+            require(time.monotonic() < deadline, f"{name} does not follow its command")
             position = hold.position.copy()
             position[column] += way * _NUDGE * min(steps * driver.period / _NUDGE_SECONDS, 1.0)
             sent = driver.send(replace(hold, position=position))
             steps = steps + 1
             time.sleep(driver.period * driver.hardware)
-        need(sent.joint_names == hold.joint_names, "`send` returns other joints than it was given")
-        need(np.abs(sent.position - position).max() < 0.01, "`send` returns other positions than it was given")
+        require(sent.joint_names == hold.joint_names, "`send` returns other joints than it was given")
+        require(np.abs(sent.position - position).max() < 0.01, "`send` returns other positions than it was given")
         moved = np.abs([_of(state, other) for other in hold.joint_names] - hold.position)
-        need(moved.argmax() == column, f"{hold.joint_names[moved.argmax()]} moves when {name} is commanded")
+        require(moved.argmax() == column, f"{hold.joint_names[moved.argmax()]} moves when {name} is commanded")
         if subject.witness:
-            need(way * (subject.witness.position[name] - start) > _NUDGE / 4, f"{name} reads otherwise than it moves")
+            require(
+                way * (subject.witness.position[name] - start) > _NUDGE / 4, f"{name} reads otherwise than it moves"
+            )
 
 
 def returns_what_went_out(subject: Subject) -> None:
@@ -156,9 +160,11 @@ def returns_what_went_out(subject: Subject) -> None:
         effort = subject.robot.effort[subject.robot.joint_index(hold.joint_names[0])]
         sent = driver.send(replace(hold, torque=np.array([1e9]), stiffness=np.zeros(1), damping=np.zeros(1)))
         driver.send(hold)
-    need(sent.joint_names == hold.joint_names, "a command to one joint comes back with others")
+    require(sent.joint_names == hold.joint_names, "a command to one joint comes back with others")
     most = effort if driver.takes_torque else 0.0
-    need(abs(sent.torque[0]) <= 1.001 * most, f"it claims to have sent {sent.torque[0]:g} N·m, and can send {most:g}")
+    require(
+        abs(sent.torque[0]) <= 1.001 * most, f"it claims to have sent {sent.torque[0]:g} N·m, and can send {most:g}"
+    )
 
 
 # These move nothing, so they suit a real robot.

@@ -9,9 +9,13 @@ from kinemime.common.geometry import (
     Array,
     Vector,
     add,
+    clamp,
     compose,
     cross,
     from_rotation_vector,
+    put_quaternion,
+    put_vector,
+    quaternion,
     rotate,
     scaled,
     subtract,
@@ -21,15 +25,7 @@ from kinemime.common.geometry import (
 from kinemime.common.jit import kernel
 from kinemime.robots.dynamics.interface import Command, Driver, State
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.spatial import (
-    GRAVITY,
-    Records,
-    clamp,
-    put_quaternion,
-    put_spatial,
-    put_vector,
-    quaternion,
-)
+from kinemime.robots.dynamics.spatial import GRAVITY, Records, put_spatial
 
 PERIOD = 0.004
 FLOOR_INERTIA = 1e6  # kg·m²: the floor hangs on a hinge, and is too heavy for a robot to turn

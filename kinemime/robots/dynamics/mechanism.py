@@ -7,11 +7,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.batch_geometry import matrix_from_wxyz, wxyz_from_matrix
 from kinemime.common.geometry import Array
 from kinemime.common.records import Record, Records
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.anatomy import Frame
-from kinemime.robots.robot.tree import matrix_from_wxyz, transformed, wxyz_from_matrix
+from kinemime.robots.robot.tree import transformed
 
 LOAD_INERTIA = 1e-3  # kg·m² for each kilogram in a hand
 _MIN_MASS = 0.01  # kg

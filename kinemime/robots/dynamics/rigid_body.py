@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from kinemime.common.geometry import (
+    ZERO,
     Array,
     Quaternion,
     Vector,
@@ -20,26 +21,18 @@ from kinemime.common.geometry import (
     cross,
     dot,
     from_rotation_vector,
+    put_quaternion,
+    put_vector,
+    quaternion,
     rotate,
     scaled,
     subtract,
+    vector,
 )
 from kinemime.common.jit import inner, kernel
 from kinemime.common.records import Record, Records
 from kinemime.robots.dynamics.mechanism import Body, Mechanism
-from kinemime.robots.dynamics.spatial import (
-    GRAVITY,
-    ZERO,
-    Spatial,
-    plus,
-    power,
-    put_quaternion,
-    put_spatial,
-    put_vector,
-    quaternion,
-    spatial,
-    vector,
-)
+from kinemime.robots.dynamics.spatial import GRAVITY, Spatial, plus, power, put_spatial, spatial
 
 BASE = 5  # the last of the base's six coordinates
 

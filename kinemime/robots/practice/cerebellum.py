@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinemime.common.geometry import Array, rotate
+from kinemime.common.geometry import Array, quaternion, rotate, vector
 from kinemime.common.jit import kernel
 from kinemime.motion.target import Target
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.dynamics.interface import State
 from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import GRAVITY, Records, quaternion, vector
+from kinemime.robots.dynamics.spatial import GRAVITY, Records
 from kinemime.robots.practice.cmac import Table
 from kinemime.robots.practice.memory import Memory
 from kinemime.robots.practice.mpfim import MOST_PAIRS, command, learn, predict

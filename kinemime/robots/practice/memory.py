@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.common.atomic_files import atomic_write
 from kinemime.common.errors import InputError
-from kinemime.common.files import whole_file
 from kinemime.common.geometry import Array
 from kinemime.robots.dynamics.spatial import Records
 from kinemime.robots.practice.cmac import CELLS, Table
@@ -60,7 +60,7 @@ class Memory:
         kept = min(int(np.sum(sizes < _MOST_ROUTINE_BYTES)), _MOST_ROUTINES)
         for key, routine in list(self.routines.items())[len(sizes) - kept :]:
             arrays[f"goals/{key}"], arrays[f"facts/{key}"] = routine.goals, [routine.seconds, *routine.loads]
-        with whole_file(path) as draft, draft.open("wb") as file:
+        with atomic_write(path) as draft, draft.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, **arrays)
 
     @classmethod

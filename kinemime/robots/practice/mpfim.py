@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
+from kinemime.common.geometry import clamp
 from kinemime.common.jit import inner
-from kinemime.robots.dynamics.spatial import Record, Records, clamp
+from kinemime.robots.dynamics.spatial import Record, Records
 from kinemime.robots.practice.cmac import Table, find_cells, read, train
 from kinemime.robots.practice.payload_torques import MOST_JOINTS
 

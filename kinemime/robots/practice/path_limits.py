@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.common.geometry import Array, Indices
 from kinemime.robots.control.joint_servo import BARRIER_RATE, BRAKING_SHARE, LIMIT_MARGIN, SPEED_SHARE
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE, Dynamics
 from kinemime.robots.dynamics.spatial import Records
-from kinemime.robots.robot.tree import matrix_from_wxyz
 
 NEAR = 0.25  # a limit is watched once the path has come within this of it
 _TORQUE_SHARE = 0.85  # the rest is left for feedback

@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from kinemime.common.geometry import Array, add, cross, rotate, scaled, subtract, unrotate
+from kinemime.common.geometry import (
+    ZERO,
+    Array,
+    add,
+    cross,
+    put_vector,
+    quaternion,
+    rotate,
+    scaled,
+    subtract,
+    unrotate,
+    vector,
+)
 from kinemime.common.jit import inner
 from kinemime.robots.dynamics.mechanism import LOAD_INERTIA, Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import (
-    GRAVITY,
-    ZERO,
-    Record,
-    Records,
-    at_point,
-    force_at,
-    plus,
-    power,
-    put_vector,
-    quaternion,
-    spatial,
-    vector,
-)
+from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records, at_point, force_at, plus, power, spatial
 from kinemime.robots.practice.cmac import TILINGS
 from kinemime.robots.robot.tree import transformed
 

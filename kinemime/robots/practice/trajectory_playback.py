@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import kernel
 from kinemime.motion.target import sample_features
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.control.joint_servo import LEAD
-from kinemime.robots.dynamics.spatial import Records, clamp
+from kinemime.robots.dynamics.spatial import Records
 from kinemime.robots.practice.memory import Routine
 
 # A reference is held to a cautious share of each motor's strength. One that was rehearsed needs no such care.

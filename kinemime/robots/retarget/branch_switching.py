@@ -6,14 +6,14 @@ the pose. Several times a second we look for such a set, and if it is clearly be
 
 import math
 
-from kinemime.common.geometry import Array, dot
+from kinemime.common.geometry import Array, clamp_nan_to_low, dot, vector
 from kinemime.common.jit import inner
 from kinemime.motion.segment_rotations import arm_directions
 from kinemime.robots.retarget.goals import set_arm
 from kinemime.robots.retarget.qp import add_spring, clear_tasks, solve
 from kinemime.robots.retarget.tasks import add_aim
 from kinemime.robots.robot.forward_kinematics import place_bodies
-from kinemime.robots.robot.solver_records import MAX_SEEDS, Record, clamp, ramp, vector
+from kinemime.robots.robot.solver_records import MAX_SEEDS, Record, ramp
 
 LOOKS_PER_SECOND = 20.0
 _POSTURE = 0.002  # the cost of a squared radian from rest: it picks among poses that aim equally well
@@ -169,7 +169,7 @@ def _refine(solver: Record, limb: Record, rounds: int, to_beat: float) -> float:
         largest = 0.0
         for place in range(limb.aiming_count):
             index = limb.aiming[place]
-            mechanism.angles[index] += clamp(problem.step[index], -0.7, 0.7)
+            mechanism.angles[index] += clamp_nan_to_low(problem.step[index], -0.7, 0.7)
             largest = max(largest, abs(problem.step[index]))
         if largest < 0.02:
             break

@@ -2,12 +2,12 @@
 
 import math
 
-from kinemime.common.geometry import Vector, Z, dot, scaled, unrotate
+from kinemime.common.geometry import Vector, Z, dot, quaternion, scaled, unrotate, vector
 from kinemime.common.jit import inner
 from kinemime.robots.retarget.qp import RIGID, add_row
 from kinemime.robots.robot.forward_kinematics import place_of, sweep
 from kinemime.robots.robot.gjk import furthest, measure_gap, note_travel, sphere_gap
-from kinemime.robots.robot.solver_records import Record, quaternion, vector
+from kinemime.robots.robot.solver_records import Record
 
 _FLOOR_WATCH = 0.02  # in leg lengths
 _SPARE = 0.2  # the share of its field that a pair never enters, which leaves room for smoothing

@@ -2,14 +2,14 @@
 
 import math
 
-from kinemime.common.geometry import Array, add, compose, rotate
+from kinemime.common.geometry import Array, add, clamp_nan_to_low, compose, quaternion, rotate, vector
 from kinemime.common.jit import inner, kernel
 from kinemime.robots.retarget.branch_switching import LOOKS_PER_SECOND, best_start, rewind, steer
 from kinemime.robots.retarget.gauss_newton import converge
 from kinemime.robots.retarget.goals import set_goals, set_stage
 from kinemime.robots.retarget.root_placement import copy_stance, crouch, stand
 from kinemime.robots.robot.forward_kinematics import place_bodies, place_of
-from kinemime.robots.robot.solver_records import HIPS, STANCE_SIZE, Record, clamp, quaternion, vector
+from kinemime.robots.robot.solver_records import HIPS, STANCE_SIZE, Record
 
 _LANDING = 0.02  # a joint nears a limit no faster than would take it there in this many seconds
 _SETTLING_FRAMES = 40
@@ -105,9 +105,9 @@ def _predict(solver: Record, seconds: float) -> None:
         most = angle + (variable.upper - angle) * landing if angle < variable.upper else variable.upper
         variable.blamed = 0
         variable.previous = angle
-        variable.least = clamp(least, behind, before)
-        variable.most = clamp(most, behind, before)
-        solver.mechanism.angles[index] = clamp(angle + variable.rate * ahead, variable.least, variable.most)
+        variable.least = clamp_nan_to_low(least, behind, before)
+        variable.most = clamp_nan_to_low(most, behind, before)
+        solver.mechanism.angles[index] = clamp_nan_to_low(angle + variable.rate * ahead, variable.least, variable.most)
 
 
 @inner

@@ -2,13 +2,13 @@
 
 import math
 
-from kinemime.common.geometry import X, rotate, scaled
+from kinemime.common.geometry import X, clamp_nan_to_low, quaternion, rotate, scaled, vector
 from kinemime.common.jit import inner
 from kinemime.robots.retarget.collision_constraints import add_avoidance, add_floor
 from kinemime.robots.retarget.qp import add_spring, clear_tasks, solve
 from kinemime.robots.retarget.tasks import add_aim, add_hand, add_orientation, add_position
 from kinemime.robots.robot.forward_kinematics import place_bodies
-from kinemime.robots.robot.solver_records import Record, clamp, quaternion, vector
+from kinemime.robots.robot.solver_records import Record
 
 # The drag on every joint, in seconds of lag for a task of weight 1. It calms the directions that no task holds.
 _DRAG = 4e-4
@@ -108,5 +108,5 @@ def _retreat(solver: Record, share: float) -> None:
     for index in range(solver.variable_count):
         variable = solver.variables[index]
         angles = solver.mechanism.angles
-        back = clamp(variable.previous if solver.started else variable.rest, variable.least, variable.most)
+        back = clamp_nan_to_low(variable.previous if solver.started else variable.rest, variable.least, variable.most)
         angles[index] += share * (back - angles[index]) if variable.blamed or share == 1 else 0.0

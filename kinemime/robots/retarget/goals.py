@@ -10,9 +10,13 @@ from kinemime.common.geometry import (
     cross,
     dot,
     inverse,
+    put_quaternion,
+    put_vector,
+    quaternion,
     rotate,
     subtract,
     unrotate,
+    vector,
     vector_at,
 )
 from kinemime.common.jit import inner
@@ -28,17 +32,7 @@ from kinemime.motion.segment_rotations import (
 )
 from kinemime.robots.retarget.hinge_axes import elbow_axis, knee_axis
 from kinemime.robots.retarget.root_placement import foot_frame
-from kinemime.robots.robot.solver_records import (
-    FEET,
-    HIPS,
-    PLANTED,
-    Record,
-    put,
-    put_quaternion,
-    quaternion,
-    ramp,
-    vector,
-)
+from kinemime.robots.robot.solver_records import FEET, HIPS, PLANTED, Record, ramp
 
 _TORSO = 30.0
 _HEAD = 5.0
@@ -56,13 +50,13 @@ def set_stage(solver: Record, values: Array) -> None:
     """Put the stage where the stance has the hips, and the feet's goals on it."""
     stance = solver.stance
     if solver.floating:
-        put(solver.stage_position, vector_at(stance, HIPS))
+        put_vector(solver.stage_position, vector_at(stance, HIPS))
         put_quaternion(solver.stage_rotation, compose(heading_rotation(values), pelvis_rotation(values)))
     stage = quaternion(solver.stage_rotation)
     for side in range(2 * solver.has_legs):
         limb = solver.limbs[2 + side]
         foot = FEET[side]
-        put(limb.goal_sole, unrotate(stage, subtract(vector_at(stance, foot), vector(solver.stage_position))))
+        put_vector(limb.goal_sole, unrotate(stage, subtract(vector_at(stance, foot), vector(solver.stage_position))))
         put_quaternion(limb.goal_foot, compose(inverse(stage), foot_frame(stance, foot)))
         limb.planted = stance[foot + PLANTED]
 
@@ -112,10 +106,10 @@ def _lead_round_the_lock(limb: Record, upper: Vector) -> None:
 def set_arm(limb: Record, side: int, values: Array, presence: Array) -> None:
     upper, fore = arm_directions(values, side)
     along, thumb = hand_directions(values, side)
-    put(limb.goal_upper, upper)
-    put(limb.goal_fore, fore)
-    put(limb.goal_along, along)
-    put(limb.goal_thumb, thumb)
+    put_vector(limb.goal_upper, upper)
+    put_vector(limb.goal_fore, fore)
+    put_vector(limb.goal_along, along)
+    put_vector(limb.goal_thumb, thumb)
     limb.upper_weight = presence[ARM[side]]
     limb.fore_weight = presence[ARM[side] + 2]
     limb.along_weight = _HAND * presence[HAND[side]]
@@ -124,7 +118,7 @@ def set_arm(limb: Record, side: int, values: Array, presence: Array) -> None:
     if limb.aiming_count == 4:
         _lead_round_the_lock(limb, upper)
     hinge, straight = elbow_axis(values, side)
-    put(limb.goal_hinge, hinge)
+    put_vector(limb.goal_hinge, hinge)
     limb.hinge_weight = limb.upper_weight * (_HINGE_BENT + straight * _HINGE_STRAIGHT)
 
 
@@ -133,9 +127,9 @@ def _set_leg(solver: Record, side: int, values: Array, presence: Array) -> None:
     limb = solver.limbs[2 + side]
     tilt = IDENTITY if solver.floating else pelvis_rotation(values)
     thigh, shin = leg_directions(values, side)
-    put(limb.goal_upper, rotate(tilt, thigh))
-    put(limb.goal_fore, rotate(tilt, shin))
+    put_vector(limb.goal_upper, rotate(tilt, thigh))
+    put_vector(limb.goal_fore, rotate(tilt, shin))
     limb.upper_weight = limb.fore_weight = _LEG * presence[LEG[side]]
     hinge, straight = knee_axis(values, side)
-    put(limb.goal_hinge, rotate(tilt, hinge))
+    put_vector(limb.goal_hinge, rotate(tilt, hinge))
     limb.hinge_weight = limb.upper_weight * (0.1 + 0.2 * straight)

@@ -2,9 +2,9 @@
 
 import math
 
-from kinemime.common.geometry import Vector, dot
+from kinemime.common.geometry import Vector, clamp_nan_to_low, dot
 from kinemime.common.jit import inner
-from kinemime.robots.robot.solver_records import MAX_ROWS, Record, clamp
+from kinemime.robots.robot.solver_records import MAX_ROWS, Record
 
 RIGID = 1e-8  # the give of a row that must hold; some is needed where such rows conflict
 _UNSEEN = 0
@@ -92,7 +92,7 @@ def solve(problem: Record, start: int, stop: int) -> bool:
             break
         active = _balance(problem, active, broken, attempt < 4)
     for i in range(start, stop):
-        step[i] = clamp(step[i], problem.least[i], problem.most[i])
+        step[i] = clamp_nan_to_low(step[i], problem.least[i], problem.most[i])
     held = True
     for row in range(rows):
         held = held and (problem.give[row] > RIGID or _shortfall(problem, row, start, stop) < 5e-4)

@@ -13,19 +13,20 @@ from kinemime.common.geometry import (
     from_rotation_vector,
     from_y_and_z,
     inverse,
+    put_vector_at,
     rotate,
     rotation_vector,
     scaled,
-    store,
     subtract,
     unrotate,
+    vector,
     vector_at,
 )
 from kinemime.common.jit import inner
 from kinemime.motion.channels import FOOT, FOOT_CONTACTS, HEADING, LEG, ROOT
 from kinemime.motion.segment_rotations import foot_rotation, heading_rotation, leg_directions, pelvis_rotation
 from kinemime.robots.retarget.hinge_axes import knee_axis
-from kinemime.robots.robot.solver_records import FEET, HIPS, PITCH, PLANTED, ROLL, YAW, Record, ramp, vector
+from kinemime.robots.robot.solver_records import FEET, HIPS, PITCH, PLANTED, ROLL, YAW, Record, ramp
 
 # A standing leg stretches this far at most, which leaves the knee about 15 degrees: a straight one snaps.
 _STRETCH = 0.992
@@ -49,7 +50,7 @@ def copy_stance(solver: Record, values: Array, presence: Array, stance: Array) -
         roll, pitch, _ = rotation_vector(compose(inverse(from_rotation_vector((0.0, 0.0, yaw))), rotation))
         stance[foot + YAW] = yaw + (values[HEADING] if solver.floating else 0.0)
         stance[foot + ROLL], stance[foot + PITCH] = roll, pitch
-        store(stance, foot, add(ankle, rotate(foot_frame(stance, foot), vector(limb.sole))))
+        put_vector_at(stance, foot, add(ankle, rotate(foot_frame(stance, foot), vector(limb.sole))))
         stance[foot + PLANTED] = -ankle[2] - limb.sole[2]
         grounded = max(grounded, stance[foot + PLANTED])
 
@@ -58,11 +59,11 @@ def copy_stance(solver: Record, values: Array, presence: Array, stance: Array) -
     x, y, z = scaled(vector_at(values, ROOT), solver.leg_length)
     height = grounded + presence[ROOT + 2] * (z - solver.limbs[2].sole[2] - grounded)
     hips = (x, y, height) if solver.floating else vector(solver.rest_stage)
-    store(stance, HIPS, hips)
+    put_vector_at(stance, HIPS, hips)
     for side in range(2):
         foot = FEET[side]
         told = presence[FOOT_CONTACTS + side] * presence[LEG[side]]
-        store(stance, foot, add(vector_at(stance, foot), hips))
+        put_vector_at(stance, foot, add(vector_at(stance, foot), hips))
         lift = ((grounded if solver.floating else hips[2]) - stance[foot + PLANTED]) / solver.leg_length
         low = 1 - ramp(lift, 0.03, 0.12)
         contact = ramp(values[FOOT_CONTACTS + side], 0.0, 1.0)
@@ -83,8 +84,8 @@ def _widen(solver: Record, stance: Array) -> None:
     beside = 1 - ramp(abs(ahead) + abs(above), 0.7 * sole_length, 2 * sole_length + 1e-3)
     push = _soft_positive(width - apart, 0.1 * width) * beside * ramp(apart / width, -1.2, 0.0) / 2
     shift = rotate(facing, (0.0, push, 0.0))
-    store(stance, left, add(vector_at(stance, left), shift))
-    store(stance, right, subtract(vector_at(stance, right), shift))
+    put_vector_at(stance, left, add(vector_at(stance, left), shift))
+    put_vector_at(stance, right, subtract(vector_at(stance, right), shift))
 
 
 @inner

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.batch_geometry import unit_rows_or_zero, wxyz_from_matrix
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, SIDE_SIGNS, TRUNK
@@ -12,8 +13,7 @@ from kinemime.robots.robot import Robot
 from kinemime.robots.robot.anatomy import Frame, Limb
 from kinemime.robots.robot.kinematic_chain import fill_mechanism
 from kinemime.robots.robot.solver_records import MAX_AIMING, MAX_SEEDS, SOLVER, Record
-from kinemime.robots.robot.tree import wxyz_from_matrix
-from kinemime.robots.robot.zero_pose import across, normalized
+from kinemime.robots.robot.zero_pose import across
 
 # Margins, so that limits still hold in a table of rounded numbers.
 _SPEED_SHARE = 0.985
@@ -159,12 +159,12 @@ def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
 
 
 def _fill_lock(record: Record, axis: Array, rest: Array, side: float) -> None:
-    middle = normalized(np.array([0.85, 0.35 * side, -0.3]))
+    middle = unit_rows_or_zero(np.array([0.85, 0.35 * side, -0.3]))
     angles = record["seed_angles"][:, : len(rest)]
     uppers = record["seed_directions"][:, :3]
     seed = (((uppers - middle) ** 2).sum(axis=1) + 0.1 * ((angles - rest)[:, :2] ** 2).sum(axis=1)).argmin()
     record["first_axis"] = axis
-    record["ahead"] = normalized(across(middle, axis))
+    record["ahead"] = unit_rows_or_zero(across(middle, axis))
     turn = np.arctan2(np.cross(uppers[seed], record["ahead"]) @ axis, uppers[seed] @ record["ahead"])
     record["ahead_angle"] = angles[seed, 0] + turn
 
@@ -179,7 +179,7 @@ def _fill_seeds(record: Record, variables: Record, robot: Robot, arm: Limb) -> N
         upper - lower
     )
     poses = robot.link_poses(robot.with_mimics(joint_pos))
-    bones = normalized(np.diff(np.stack(arm.landmarks(robot, poses), axis=1), axis=1))
+    bones = unit_rows_or_zero(np.diff(np.stack(arm.landmarks(robot, poses), axis=1), axis=1))
     record["seed_directions"] = (bones @ robot.anatomy.torso.rotation(poses)).reshape(-1, 6)
 
 

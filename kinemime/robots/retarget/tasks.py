@@ -14,16 +14,18 @@ from kinemime.common.geometry import (
     dot,
     inverse,
     length,
-    nearest_turn,
+    quaternion,
     rotate,
     rotation_vector,
     scaled,
     subtract,
+    unwrap_angle,
+    vector,
 )
 from kinemime.common.jit import inner
 from kinemime.robots.retarget.qp import add_column, add_spring, add_task
 from kinemime.robots.robot.forward_kinematics import place_of, spin, sweep
-from kinemime.robots.robot.solver_records import Record, quaternion, ramp, vector
+from kinemime.robots.robot.solver_records import Record, ramp
 from kinemime.robots.robot.zero_pose import SETTLING
 
 # Past these errors, in radians, a task pulls no harder: a wrist at its limit must not drag the arm off its line.
@@ -119,9 +121,9 @@ def add_hand(solver: Record, limb: Record) -> None:
     while index > limb.hinge_body:
         rolled += mechanism.angles[bodies[index].variable] * dot(vector(bodies[index].axis), vector(limb.along))
         index = bodies[index].parent
-    twist = nearest_turn(_twist(fore, hinge, along, rotate(hand, vector(limb.thumb))), rolled)
+    twist = unwrap_angle(_twist(fore, hinge, along, rotate(hand, vector(limb.thumb))), rolled)
     goal = _twist(fore, hinge, goal_along, rotate(frame, vector(limb.goal_thumb)))
-    missing = nearest_turn(goal, 0.2 * twist) - twist
+    missing = unwrap_angle(goal, 0.2 * twist) - twist
     halfway = scaled(add(along, fore), 1 / max(1 + dot(along, fore), 0.5))
     index = limb.tip.body
     while index > limb.top:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.common.batch_geometry import wxyz_from_matrix
 from kinemime.common.digests import file_digest
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array, Indices
@@ -22,7 +23,7 @@ from kinemime.robots.robot.profile import Profile, read_profile
 from kinemime.robots.robot.robot_cache import Arrays, cached_arrays, cached_file, digest
 from kinemime.robots.robot.robot_files import mesh_files, urdf_of
 from kinemime.robots.robot.shapes import Capsule
-from kinemime.robots.robot.tree import Tree, wxyz_from_matrix
+from kinemime.robots.robot.tree import Tree
 from kinemime.robots.robot.urdf import read_urdf
 from kinemime.robots.robot.zero_pose import Layout
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.robots.robot.fingers import FIST, find_fingers
 from kinemime.robots.robot.profile import ArmProfile, LegProfile, Profile
 from kinemime.robots.robot.tree import Tree, transformed
-from kinemime.robots.robot.zero_pose import Layout, across, nearest_to_axes, normalized, snapped
+from kinemime.robots.robot.zero_pose import Layout, across, nearest_to_axes, snapped
 
 
 class Frame(NamedTuple):
@@ -97,8 +98,8 @@ class Anatomy:
 
 def measure_anatomy(layout: Layout, profile: Profile) -> Anatomy:
     tree = layout.tree
-    up = normalized(np.array(profile.up))
-    left = normalized(np.cross(up, profile.forward))
+    up = unit_rows_or_zero(np.array(profile.up))
+    left = unit_rows_or_zero(np.cross(up, profile.forward))
     if not left.any():
         raise InputError("`forward` and `up` must be two different directions.")
     upright = np.column_stack([np.cross(left, up), left, up])
@@ -222,15 +223,15 @@ def _arm(layout: Layout, arm: ArmProfile, upright: Array, side: float) -> Limb:
     root, middle, end, tip = _joint_places(layout, joints, hinge)
     flexion = _flexion(layout, joints[hinge], root, middle, end, upright @ (1, 0, 0.3))
     hand = layout.poses[tree.joint_link[joints[-1]], :3, :3]
-    forearm = normalized(end - middle)
+    forearm = unit_rows_or_zero(end - middle)
     is_hand = 0.01 < np.linalg.norm(tip - end) < 2 * np.linalg.norm(end - middle)
     along = snapped(tip - end if is_hand else forearm, forearm[:, None], 30)
-    along = snapped(along, hand, 12) if arm.fingers_towards is None else normalized(hand @ arm.fingers_towards)
+    along = snapped(along, hand, 12) if arm.fingers_towards is None else unit_rows_or_zero(hand @ arm.fingers_towards)
     # At ease, as in a handshake, the thumb points the way that the elbow bends.
-    thumb = normalized(np.cross(flexion * layout.axes[joints[hinge]], along))
+    thumb = unit_rows_or_zero(np.cross(flexion * layout.axes[joints[hinge]], along))
     found, thumb = find_fingers(layout, tree.joint_link[joints[-1]], along, thumb, side)
     thumb = thumb if arm.thumb_towards is None else hand @ arm.thumb_towards
-    thumb = normalized(across(thumb, along))
+    thumb = unit_rows_or_zero(across(thumb, along))
     if not (along.any() and thumb.any()):
         raise InputError("`fingers_towards` and `thumb_towards` must be two different directions.")
     fingers = [

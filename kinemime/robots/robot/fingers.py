@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.geometry import Array
 from kinemime.motion.body import FINGERS
 from kinemime.robots.robot.profile import FingerProfile
-from kinemime.robots.robot.zero_pose import Layout, across, normalized
+from kinemime.robots.robot.zero_pose import Layout, across
 
 # The value of each channel in a fist, in their order. A joint is at its `closed` angle there, and `open` at zero.
 FIST = {**dict.fromkeys(FINGERS, 4.4), "thumb": 2.0, "thumb_across": 1.3, "spread": 0.8}
@@ -36,7 +37,7 @@ def find_fingers(
     thumb = digits.pop(int(apart.argmax()))
     curl = sum(_bend(layout, joint, digit.tip) * _closing(layout, joint) for digit in digits for joint in digit.joints)
     if np.linalg.norm(palm := across(np.asarray(curl) + np.zeros(3), along)) > 0.01:
-        thumbward = np.cross(normalized(palm), along) * side
+        thumbward = np.cross(unit_rows_or_zero(palm), along) * side
     palm = np.cross(along, thumbward) * side
     digits.sort(key=lambda digit: -digit.base @ thumbward)
 

@@ -2,9 +2,21 @@
 
 import math
 
-from kinemime.common.geometry import Vector, add, compose, cross, rotate, scaled, subtract
+from kinemime.common.geometry import (
+    Vector,
+    add,
+    compose,
+    cross,
+    put_quaternion,
+    put_vector,
+    quaternion,
+    rotate,
+    scaled,
+    subtract,
+    vector,
+)
 from kinemime.common.jit import inner
-from kinemime.robots.robot.solver_records import Record, put, put_quaternion, quaternion, vector
+from kinemime.robots.robot.solver_records import Record
 
 
 @inner
@@ -22,8 +34,8 @@ def place_bodies(mechanism: Record, first: int, stop: int) -> None:
         else:
             x, y, z = scaled(axis, math.sin(angle / 2))
             rotation = compose(rotation, (math.cos(angle / 2), x, y, z))
-        put(body.position, position)
-        put(body.turned_axis, turned_axis)
+        put_vector(body.position, position)
+        put_vector(body.turned_axis, turned_axis)
         put_quaternion(body.rotation, rotation)
 
 

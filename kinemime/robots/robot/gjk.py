@@ -11,13 +11,16 @@ from kinemime.common.geometry import (
     cross,
     dot,
     length,
+    put_vector,
+    quaternion,
     scaled,
     subtract,
     unrotate,
+    vector,
 )
 from kinemime.common.jit import inner, kernel
 from kinemime.robots.robot.forward_kinematics import on_body, place_bodies
-from kinemime.robots.robot.solver_records import Record, put, quaternion, vector
+from kinemime.robots.robot.solver_records import Record
 
 _PRECISION = 2e-5  # metres
 _SHALLOW = 0.004  # an overlap that the last normal still describes
@@ -61,7 +64,7 @@ def measure_gap(mechanism: Record, index: int, enough: float) -> float:
         difference = subtract(on_first, furthest(mechanism, second, normal))
         at_least = dot(difference, normal)
         if at_least - radii > enough:
-            put(pair.normal, normal)
+            put_vector(pair.normal, normal)
             return at_least - radii
         if distance - at_least < _PRECISION:
             break
@@ -75,8 +78,8 @@ def measure_gap(mechanism: Record, index: int, enough: float) -> float:
     witness = scaled(normal, -mechanism.hulls[first].radius)
     for corner in range(corners):
         witness = add(witness, scaled((simplex[corner, 3], simplex[corner, 4], simplex[corner, 5]), simplex[corner, 6]))
-    put(pair.normal, normal)
-    put(pair.witness, witness)
+    put_vector(pair.normal, normal)
+    put_vector(pair.witness, witness)
     return distance - radii
 
 
@@ -155,8 +158,8 @@ def _overlap(mechanism: Record, pair: Record, first: int, second: int) -> float:
             witness = on_first if sizes[0] < sizes[1] else on_second
         if gap > -_SHALLOW:
             break
-    put(pair.normal, best)
-    put(pair.witness, witness)
+    put_vector(pair.normal, best)
+    put_vector(pair.witness, witness)
     return gap
 
 
@@ -196,4 +199,4 @@ def note_travel(mechanism: Record) -> None:
             turn += (body.rotation[axis] - hull.last_rotation[axis]) ** 2
             hull.last_rotation[axis] = body.rotation[axis]
         mechanism.travel[index] = length(subtract(centre, vector(hull.last_centre))) + 2 * math.sqrt(turn) * hull.reach
-        put(hull.last_centre, centre)
+        put_vector(hull.last_centre, centre)

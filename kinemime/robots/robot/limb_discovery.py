@@ -6,10 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.robots.robot.profile import ArmProfile, LegProfile, Profile
-from kinemime.robots.robot.zero_pose import Layout, across, normalized, snapped
+from kinemime.robots.robot.zero_pose import Layout, across, snapped
 
 _BASE_AXES = np.eye(3)
 _LEG_WORDS = re.compile("leg|hip|knee|ankle|thigh|calf|foot", re.IGNORECASE)
@@ -136,7 +137,7 @@ def _middle(pair: _Pair) -> Array:
 
 
 def _pointing(pair: _Pair) -> Array:
-    return sum(normalized(chain.tip - chain.root) for chain in pair) / np.array(2.0)
+    return sum(unit_rows_or_zero(chain.tip - chain.root) for chain in pair) / np.array(2.0)
 
 
 def _tell_apart(layout: Layout, pairs: list[_Pair], urdf: str) -> tuple[_Pair, _Pair | None, Array]:
@@ -144,13 +145,13 @@ def _tell_apart(layout: Layout, pairs: list[_Pair], urdf: str) -> tuple[_Pair, _
     if len(pairs) == 1:
         return pairs[0], None, _up_without_legs(layout, pairs[0], urdf)
     arms, legs = pairs
-    up = normalized(_middle(arms) - _middle(legs))
+    up = unit_rows_or_zero(_middle(arms) - _middle(legs))
     # Legs point away from the shoulders. Arms hang towards the hips, or stick out.
     if _pointing(arms) @ up > -_pointing(legs) @ up:
         arms, legs, up = legs, arms, -up
     if _pointing(legs) @ up > -0.5:
         raise _no_humanoid(urdf, "its four limbs stand across its trunk, as an animal's do")
-    shoulders, hips = (normalized(pair[0].root - pair[1].root) for pair in pairs)
+    shoulders, hips = (unit_rows_or_zero(pair[0].root - pair[1].root) for pair in pairs)
     if abs(shoulders @ hips) < 0.9 or abs(shoulders @ up) > 0.3:
         raise _no_humanoid(urdf, "its limbs are not mirror images about one middle")
     return arms, legs, snapped(up, _BASE_AXES, 20)
@@ -163,9 +164,9 @@ def _up_without_legs(layout: Layout, pair: _Pair, urdf: str) -> Array:
     siblings = filter(None, (_as_limb(layout, first) for first in _next_joints(layout, tree.parent[links[0]])))
     if sum(len(c.joints) == len(pair[0].joints) and abs(c.length / pair[0].length - 1) < 0.1 for c in siblings) > 2:
         raise _no_humanoid(urdf, "it has three or more limbs alike, as a hand does")
-    spine = across(_middle(pair) - layout.poses[0, :3, 3], normalized(width))
-    upright = abs(normalized(width)[2]) < 0.5 and (
-        np.linalg.norm(spine) < 0.6 * np.linalg.norm(width) or abs(normalized(spine)[2]) > 0.3
+    spine = across(_middle(pair) - layout.poses[0, :3, 3], unit_rows_or_zero(width))
+    upright = abs(unit_rows_or_zero(width)[2]) < 0.5 and (
+        np.linalg.norm(spine) < 0.6 * np.linalg.norm(width) or abs(unit_rows_or_zero(spine)[2]) > 0.3
     )
     up = _BASE_AXES[2] if upright else snapped(spine, _BASE_AXES, 30)
     named_legs = np.mean([bool(_LEG_WORDS.search(tree.joint_names[joint])) for joint in pair[0].joints]) > 0.5
@@ -185,7 +186,7 @@ def _evidence_of_left(layout: Layout, arms: _Pair, legs: _Pair | None, left: Arr
 
     def bends_forward(chain: _Chain) -> float:
         hinge = chain.joints[chain.hinge]
-        swing = np.cross(layout.axes[hinge], normalized(layout.places[hinge] - chain.root))
+        swing = np.cross(layout.axes[hinge], unit_rows_or_zero(layout.places[hinge] - chain.root))
         return layout.flexion(hinge, chain.root, chain.tip) * float(swing @ forward)
 
     evidence = 0.9 * forward[0] + sum(bends_forward(arm) for arm in arms) / 2

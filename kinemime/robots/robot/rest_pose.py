@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import ARM, REST, SIDE_SIGNS
 from kinemime.motion.segment_rotations import arm_directions
 from kinemime.robots.robot.anatomy import Anatomy, Limb
 from kinemime.robots.robot.tree import Tree
-from kinemime.robots.robot.zero_pose import normalized
 
 _KNEE_LEAN = 0.12  # of thigh and shin from the vertical, in radians
 
@@ -41,7 +41,7 @@ def _aim(tree: Tree, anatomy: Anatomy, limb: Limb, directions: Array, rest: Arra
         poses = tree.link_poses(tree.with_mimics(joint_pos))
         root, middle, end = limb.landmarks(tree, poses)
         hinge = poses[..., tree.joint_link[limb.hinge], :3, :3] @ tree.axis[limb.hinge] * limb.flexion
-        found = normalized(np.stack([middle - root, end - middle, hinge], axis=-2)) @ anatomy.base_axes
+        found = unit_rows_or_zero(np.stack([middle - root, end - middle, hinge], axis=-2)) @ anatomy.base_axes
         errors = [found[..., 0, :] - directions[0], found[..., 1, :] - directions[1], (found[..., 2, :] - sideways) / 2]
         if arm_side is None:
             errors += list(np.moveaxis(20 * (limb.tip.rotation(poses) - anatomy.base_axes), -1, 0))

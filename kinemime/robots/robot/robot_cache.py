@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.files import whole_file
+from kinemime.common.atomic_files import atomic_write
 from kinemime.common.folders import default_cache_folder, writable_folder
 
 Arrays = dict[str, NDArray]
@@ -28,7 +28,7 @@ def cached_file(name: str, content: bytes) -> Path:
     """A file with this name and content."""
     path = _folder() / digest(content) / name
     if not path.is_file() or path.read_bytes() != content:
-        with whole_file(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_bytes(content)
     return path
 
@@ -41,6 +41,6 @@ def cached_arrays(key: str, compute: Callable[[], Arrays]) -> Arrays:
             return dict(stored)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile):
         arrays = compute()
-    with whole_file(path) as draft:
+    with atomic_write(path) as draft:
         np.savez(draft, allow_pickle=False, **arrays)
     return arrays

@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Quaternion, Vector
+from kinemime.common.geometry import (
+    clamp_nan_to_low,
+)
 from kinemime.common.jit import inner
 
 Record = Any
@@ -212,33 +214,7 @@ SOLVER = _record(
 
 
 @inner
-def vector(field: Array) -> Vector:
-    return field[0], field[1], field[2]
-
-
-@inner
-def quaternion(field: Array) -> Quaternion:
-    return field[0], field[1], field[2], field[3]
-
-
-@inner
-def put(field: Array, v: Vector) -> None:
-    field[0], field[1], field[2] = v
-
-
-@inner
-def put_quaternion(field: Array, q: Quaternion) -> None:
-    field[0], field[1], field[2], field[3] = q
-
-
-@inner
-def clamp(value: float, least: float, most: float) -> float:
-    value = value if value > least else least
-    return value if value < most else most
-
-
-@inner
 def ramp(value: float, start: float, end: float) -> float:
     """From 0 at `start` to 1 at `end`, with no jump in speed or acceleration."""
-    s = clamp((value - start) / (end - start), 0.0, 1.0)
+    s = clamp_nan_to_low((value - start) / (end - start), 0.0, 1.0)
     return s * s * s * (10 + s * (6 * s - 15))

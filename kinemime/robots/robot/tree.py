@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.common.errors import UnknownNameError
 from kinemime.common.geometry import Array, Indices
 from kinemime.robots.robot.shapes import Shape
@@ -110,26 +111,6 @@ class Tree:
         twist[:, :3, 3] = self.axis * self.prismatic[:, None]
         once = self.origin[self.joint_link] @ twist
         return np.stack([once, once @ twist], axis=1)
-
-
-def matrix_from_wxyz(wxyz: ArrayLike) -> Array:
-    """(..., 3, 3) rotations."""
-    wxyz = np.asarray(wxyz, np.float64)
-    wxyz = wxyz / np.linalg.norm(wxyz, axis=-1, keepdims=True)
-    skew = np.cross(np.eye(3), wxyz[..., None, 1:])
-    return np.eye(3) + 2 * wxyz[..., 0, None, None] * skew + 2 * skew @ skew
-
-
-def wxyz_from_matrix(matrix: Array) -> Array:
-    """(..., 4) quaternions with w >= 0."""
-    trace = np.trace(matrix, axis1=-2, axis2=-1)
-    outer = np.empty((*trace.shape, 4, 4))
-    outer[..., 0, 0] = 1 + trace
-    outer[..., 0, 1:] = outer[..., 1:, 0] = matrix[..., (2, 0, 1), (1, 2, 0)] - matrix[..., (1, 2, 0), (2, 0, 1)]
-    outer[..., 1:, 1:] = matrix + np.swapaxes(matrix, -1, -2) + (1 - trace)[..., None, None] * np.eye(3)
-    largest = np.diagonal(outer, axis1=-2, axis2=-1).argmax(axis=-1)
-    wxyz = np.take_along_axis(outer, largest[..., None, None], axis=-2)[..., 0, :]
-    return wxyz / np.copysign(np.linalg.norm(wxyz, axis=-1, keepdims=True), wxyz[..., :1])
 
 
 def transformed(pose: Array, points: ArrayLike) -> Array:

@@ -4,12 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.geometry import Array, Indices
 from kinemime.robots.robot.tree import Tree, transformed
-
-
-def normalized(vector: Array) -> Array:
-    return vector / np.maximum(np.linalg.norm(vector, axis=-1, keepdims=True), 1e-12)
 
 
 def across(vector: Array, axis: Array) -> Array:
@@ -19,10 +16,10 @@ def across(vector: Array, axis: Array) -> Array:
 
 def snapped(direction: Array, axes: Array, within_degrees: float) -> Array:
     """The nearest of the columns of `axes` or their opposites, if that is near; otherwise the direction itself."""
-    cosines = normalized(direction) @ axes
+    cosines = unit_rows_or_zero(direction) @ axes
     best = np.abs(cosines).argmax()
     near = abs(cosines[best]) > np.cos(np.radians(within_degrees))
-    return axes[:, best] * np.sign(cosines[best]) if near else normalized(direction)
+    return axes[:, best] * np.sign(cosines[best]) if near else unit_rows_or_zero(direction)
 
 
 class Layout:

@@ -1,11 +1,11 @@
 """What the commanded pose means in space: how fast the hands move, which gaps are closing, and what gravity takes."""
 
-from kinemime.common.geometry import Array, Vector, add, cross, dot, length, scaled, subtract
+from kinemime.common.geometry import Array, Vector, add, cross, dot, length, put_vector, scaled, subtract, vector
 from kinemime.common.jit import inner
 from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.robot.forward_kinematics import on_body, place_bodies, place_of, sweep
 from kinemime.robots.robot.gjk import measure_gap, note_travel
-from kinemime.robots.robot.solver_records import Record, put, vector
+from kinemime.robots.robot.solver_records import Record
 from kinemime.robots.safety.governor_records import MAX_GAP_ROWS
 
 # A gap closes no faster than would use up its room in this many braking times. Braking takes half of one.
@@ -42,7 +42,7 @@ def _add_terms(governor: Record, row: Record, index: int, top: int, at: Vector, 
             moves = sweep(body, at)
             term.joint = governor.loads[index].joint
             term.rate = dot(moves, normal)
-            put(term.sweep, moves)
+            put_vector(term.sweep, moves)
             row.count += 1
         index = body.parent
 
@@ -130,12 +130,12 @@ def weigh(governor: Record, gravity: Array) -> None:
     for index in range(mechanism.body_count):
         load = governor.loads[index]
         load.carried = load.mass
-        put(load.moment, scaled(on_body(mechanism.bodies[index], vector(load.centre)), load.mass))
+        put_vector(load.moment, scaled(on_body(mechanism.bodies[index], vector(load.centre)), load.mass))
     for index in range(mechanism.body_count - 1, 0, -1):
         load = governor.loads[index]
         parent = governor.loads[mechanism.bodies[index].parent]
         parent.carried += load.carried
-        put(parent.moment, add(vector(parent.moment), vector(load.moment)))
+        put_vector(parent.moment, add(vector(parent.moment), vector(load.moment)))
     for index in range(governor.joint_count):
         body = mechanism.bodies[governor.joints[index].body]
         load = governor.loads[governor.joints[index].body]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.common import clock
-from kinemime.common.files import whole_file
+from kinemime.common.atomic_files import atomic_write
 from kinemime.common.folders import default_log_folder, writable_folder
 from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
@@ -81,7 +81,7 @@ class FlightRecorder:
         try:
             folder = self._folder or writable_folder(folder)
             path = folder / path.name
-            with whole_file(path) as draft:
+            with atomic_write(path) as draft:
                 about = {"format": "kinemime-flight", "version": 1, "reason": reason}
                 np.savez_compressed(draft, allow_pickle=False, **about, **self._names, **tables)  # type: ignore[arg-type]
             for old in [] if self._folder else sorted(folder.glob("fault-*.flight.npz"))[:-_MOST_KEPT]:

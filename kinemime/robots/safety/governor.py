@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner, kernel
 from kinemime.robots.dynamics.interface import Command, State
-from kinemime.robots.dynamics.spatial import clamp
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.solver_records import Record
 from kinemime.robots.safety.cartesian_limits import carry_gaps, find_gaps, place, weigh

@@ -6,9 +6,8 @@ limit. They then change towards it as fast as they may accelerate. Where that is
 
 import math
 
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner
-from kinemime.robots.dynamics.spatial import clamp
 from kinemime.robots.robot.solver_records import Record
 from kinemime.robots.safety.cartesian_limits import hand_speed, opening
 

@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import kernel
 from kinemime.motion.target import Target
 from kinemime.robots.dynamics.interface import Command, State
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.spatial import Records, clamp
+from kinemime.robots.dynamics.spatial import Records
 from kinemime.robots.safety.interlock import NOT_FINITE, STOPPED_BY_USER, Interlock
 
 _RETURN_SECONDS = 1.5

@@ -21,7 +21,7 @@ from kinemime.robots.robot.tree import transformed
 from kinemime.robots.simulation import Simulation
 from kinemime.robots.simulation.stiff_pd_baseline import STIFFNESSES, StiffSimulation
 
-STANDING = Target.following(np.zeros(1), REST[None].copy())
+STANDING = Target.from_features(np.zeros(1), REST[None].copy())
 PUSH_SECONDS = 0.1
 _KEEP_EVERY = 5  # periods
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kinemime.common.errors import KinemimeError
 from kinemime.motion.channels import REST
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.formats.text.numbers import write_numbers
 from kinemime.pipeline.live.pose_sources import Observation
 from kinemime.pipeline.tracking.networks.body_network import BodyNetwork
@@ -33,7 +33,7 @@ def rehearse(robot: str | Path) -> Capacity:
     plan.wait_ready()
     write_numbers(io.BytesIO(), [seconds])  # as a recording does
     plan.imitator.is_hurried = True
-    poses = iter(figure_motion(seconds, REST + 0.3 * np.sin(4 * seconds[:, None])))
+    poses = iter(mannequin_motion(seconds, REST + 0.3 * np.sin(4 * seconds[:, None])))
     pose = _least_seconds(lambda: [plan.push(Observation(next(poses), 0.0)) for _ in range(_BATCH)]) / _BATCH
     pose *= _AROUND_A_POSE
     try:

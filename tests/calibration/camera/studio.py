@@ -12,7 +12,7 @@ from kinemime.calibration.camera.lens import Lens
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import HEADING, REST, ROOT, SLICES
-from kinemime.motion.mannequin import FIGURE_JOINTS, figure_motion
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS, mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.tracking.networks import landmarks as marks
@@ -44,7 +44,7 @@ def dancing(seed=0, seconds=4.0):
     for part in ("left_arm", "right_arm"):
         values[:, SLICES[part]] = wild[:, SLICES[part]] - REST[SLICES[part]] + (0.6, -0.4, 0.8, 0.2)
     values[:, [ROOT, ROOT + 1, HEADING]] = 0.3 * wild[:, [ROOT, ROOT + 1, HEADING]]
-    return figure_motion(time, values)
+    return mannequin_motion(time, values)
 
 
 def pixels_of(camera, points):
@@ -69,7 +69,7 @@ def findings(motion, camera, *, name=None, flipped=slice(0), frames=slice(None),
     depth = metres[..., 2:] * camera.lens.focal[0] / np.linalg.norm(camera.position) / 0.35
     landmarks = np.dstack([pixels_of(camera, points), depth, metres, np.full((*depth.shape[:2], 2), 0.85)])
     landmarks[flipped] = landmarks[flipped][:, marks.OTHER_SIDE] * (1, 1, -1, 1, 1, -1, 1, 1)
-    found = CameraLandmarks(name or f"{camera.name}.mp4", SimpleNamespace(joints=FIGURE_JOINTS))
+    found = CameraLandmarks(name or f"{camera.name}.mp4", SimpleNamespace(joints=MANNEQUIN_JOINTS))
     time = motion.time[frames] - motion.time[frames][0]
     found.frames = [
         (t, marks.Landmarks(t, camera.lens.size, own)) for t, own in zip(time, landmarks[frames], strict=True)

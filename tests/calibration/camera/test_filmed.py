@@ -9,7 +9,7 @@ import pytest
 
 from kinemime import Motion, Rig, convert_file, load, track_video
 from kinemime.calibration.camera.lens import Lens
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.live.pose_sources import live_source
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.rendering.pinhole_camera import Camera
@@ -54,7 +54,7 @@ def test_the_examples_of_the_manual_run(take, monkeypatch):
 
 def test_a_view_that_picked_a_bystander_is_searched_again(take, tmp_path):
     performer = dancing(seconds=1)
-    bystander = shifted(figure_motion(*standing(1)), (1.2, -0.35, 0))
+    bystander = shifted(mannequin_motion(*standing(1)), (1.2, -0.35, 0))
     frames = frames_of(CAMERAS["right"], (performer, "coral"), (bystander, "teal"))
     write_mp4(tmp_path / "right.mp4", (frame.image_bgr[..., ::-1].copy() for frame in frames), SIZE, 30)
     stages = set()
@@ -64,7 +64,7 @@ def test_a_view_that_picked_a_bystander_is_searched_again(take, tmp_path):
 
 
 def test_live_a_view_lets_go_of_a_bystander(take):
-    performer, bystander = dancing(seconds=3.4), shifted(figure_motion(*standing(3.4, 10)), (1.2, -0.35, 0))
+    performer, bystander = dancing(seconds=3.4), shifted(mannequin_motion(*standing(3.4, 10)), (1.2, -0.35, 0))
     performer = Motion.from_poses(list(performer)[::3])
     tracker = RigTracker(Rig.load(take / "rig.toml"), ["left.mp4", "right.mp4"])
     views = (

@@ -21,11 +21,12 @@ from kinemime import (
 from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
 from kinemime.calibration.performer.performer import MOVEMENTS
 from kinemime.calibration.performer.ranges import movement_angles, robot_range, with_angles
+from kinemime.common.batch_geometry import degrees_between
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST, ROOT, TRUNK
 from kinemime.motion.features import extract_features
-from kinemime.motion.mannequin import figure_motion
-from kinemime.motion.metrics import arm_directions_in_torso, degrees_between
+from kinemime.motion.mannequin import mannequin_motion
+from kinemime.motion.metrics import arm_directions_in_torso
 from kinemime.pipeline.calibrate import cameras_from_person as by_person
 from kinemime.pipeline.calibrate import performers
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
@@ -69,12 +70,12 @@ ABOVE = camera_at("above", 0, height=1 + 3.4 * np.tan(np.radians(15)))
 
 @pytest.mark.parametrize("has_lens", [False, True])
 def test_after_calibration_a_tilted_stance_is_upright_and_even_a_lasting_bow_shows(film, tmp_path, has_lens):
-    stance = findings(figure_motion(*standing(2)), ABOVE)
+    stance = findings(mannequin_motion(*standing(2)), ABOVE)
     rig = calibrate_camera(*film(stance), *[tmp_path / "lens.toml"] * has_lens).rig
     assert np.abs(trunk_pitch(motion_from_landmarks([stance], rig, None))).max() < 3
     time, values = standing(2)
     values[:, TRUNK + 1] = np.radians(25)
-    bow = findings(figure_motion(time, values), ABOVE)
+    bow = findings(mannequin_motion(time, values), ABOVE)
     assert (
         trunk_pitch(motion_from_landmarks([bow], rig, None)).min()
         > 19
@@ -85,10 +86,12 @@ def test_after_calibration_a_tilted_stance_is_upright_and_even_a_lasting_bow_sho
 def test_standing_in_two_places_gives_the_floor_and_with_it_anyones_size(film, tmp_path):
     time, values = standing(4)
     values[:, ROOT] = 2 * smooth_step(time, 1.5, 2.5) - 1.2
-    result = calibrate_camera(*film(findings(figure_motion(time, values), ABOVE)), tmp_path / "lens.toml", height=1.75)
+    result = calibrate_camera(
+        *film(findings(mannequin_motion(time, values), ABOVE)), tmp_path / "lens.toml", height=1.75
+    )
     (camera,) = result.rig.cameras
     assert camera.tilt_degrees == pytest.approx((15, 0), abs=2) and camera.position[2] == pytest.approx(1.91, abs=0.12)
-    child = replace(motion := figure_motion(*standing(1)), positions=0.7 * motion.positions)
+    child = replace(motion := mannequin_motion(*standing(1)), positions=0.7 * motion.positions)
     shoulder = motion_from_landmarks([findings(child, ABOVE)], result.rig, None).path("left_shoulder")[:, 2].mean()
     assert shoulder == pytest.approx(child.path("left_shoulder")[0, 2], rel=0.1)
 
@@ -97,7 +100,7 @@ def test_someone_who_never_stands_straight_gives_no_floor(film):
     time, values = standing(2)
     values[:, TRUNK + 1] = np.radians(70)
     with pytest.raises(InputError, match="Nobody stands straight"):
-        calibrate_camera(*film(findings(figure_motion(time, values), ABOVE)))
+        calibrate_camera(*film(findings(mannequin_motion(time, values), ABOVE)))
 
 
 def test_cameras_are_placed_from_the_person_alone(film, tmp_path):
@@ -118,7 +121,7 @@ def test_cameras_are_placed_from_the_person_alone(film, tmp_path):
 
 @pytest.mark.parametrize(("second", "cause"), [(dancing(9, 2), "No place|open by"), (None, "open by")])
 def test_another_person_or_a_still_one_places_no_camera(film, second, cause):
-    first = dancing(0, 2) if second else figure_motion(*standing(2))
+    first = dancing(0, 2) if second else mannequin_motion(*standing(2))
     with pytest.raises(InputError, match=cause):
         calibrate_camera(*film(findings(first, FRONT), findings(second or first, SIDE)))
 
@@ -130,7 +133,7 @@ def small_range(seconds=8):
     angles[:, MOVEMENTS.index("trunk_pitch")] = np.radians(10)
     angles[:, MOVEMENTS.index("right_arm_out")] += np.radians(40) * swing
     angles[:, MOVEMENTS.index("left_elbow")] += np.radians(50) * swing
-    return figure_motion(time, with_angles(values, angles))
+    return mannequin_motion(time, with_angles(values, angles))
 
 
 def from_hanging(motion):
@@ -164,7 +167,7 @@ def test_one_camera_measures_long_arms_and_tracking_then_has_them(film):
 
 
 @pytest.mark.parametrize(
-    ("motion", "cause"), [(small_range(2), "ten seconds"), (figure_motion(*standing(9)), "hardly moves")]
+    ("motion", "cause"), [(small_range(2), "ten seconds"), (mannequin_motion(*standing(9)), "hardly moves")]
 )
 def test_too_little_movement_is_refused(motion, cause):
     with pytest.raises(InputError, match=cause):
@@ -184,7 +187,7 @@ def test_stretching_takes_the_robot_through_its_range_offline_and_live(tmp_path)
         assert np.abs(trunk_pitch(robot)).max() < 3
     imitator = Imitator(ranges=RangeMap(performer, Robot.load("adonis")))
     values = np.array([imitator.push(pose).values[0] for pose in motion.between(1.5, 4)])
-    assert from_hanging(figure_motion(np.arange(len(values)), values)).max() > 150
+    assert from_hanging(mannequin_motion(np.arange(len(values)), values)).max() > 150
     with pytest.raises(InputError, match="Add --performer"):
         convert_file(tmp_path / "a.pose.csv", tmp_path / "b.joints.csv", stretch=True)
 
@@ -202,7 +205,7 @@ def test_a_narrow_robot_is_stretched_to_its_own_range(data):
 
 @given(st.integers(0, 999))
 def test_angles_go_there_and_back_and_leave_the_unseen_unseen(seed):
-    values = extract_features(figure_motion(*wandering(seed, seconds=0.2, size=0.5)), contacts=False).values
+    values = extract_features(mannequin_motion(*wandering(seed, seconds=0.2, size=0.5)), contacts=False).values
     np.testing.assert_allclose(with_angles(values, movement_angles(values)), values, atol=1e-6)
     assert np.isnan(RangeMap(Performer(bones=AVERAGE_BONES))(np.full((1, len(REST)), np.nan))).all()
 

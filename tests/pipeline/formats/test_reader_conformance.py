@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kinemime.common.requirements import NonconformanceError
+from kinemime.common.conformance import NonconformanceError
 from kinemime.motion.body import Motion
 from kinemime.pipeline.formats.conformance import CHECKS, Subject
 from kinemime.pipeline.formats.readers.reader_table import READERS, load

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from kinemime.common.batch_geometry import degrees_between
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.features import extract_features
-from kinemime.motion.metrics import arm_error_degrees, degrees_between
+from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.formats.body.keyframes import Track
 from kinemime.pipeline.formats.readers.reader_table import load
 from tests.pipeline.formats.recordings import BONES, Recording, save_amc, save_bvh, save_gltf, smpl_angles

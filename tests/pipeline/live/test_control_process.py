@@ -43,7 +43,7 @@ def wait_until(condition):
 def elbow_at(angle):
     values = REST.copy()
     values[SLICES["left_arm"]] = (0, -1.4, angle, 0)
-    return Target.following(np.array([time.monotonic()]), values[None])
+    return Target.from_features(np.array([time.monotonic()]), values[None])
 
 
 def test_the_latest_target_wins_and_is_recorded():

@@ -5,10 +5,10 @@ import pytest
 
 from kinemime.motion.body import Pose
 from kinemime.motion.channels import REST
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.live.framing_hints import LEGS_UNSEEN, NOBODY, TOO_CLOSE, TOO_DARK, TOO_FAR, FramingHints
 
-STANDING = figure_motion(np.zeros(1), REST[None]).pose(0)
+STANDING = mannequin_motion(np.zeros(1), REST[None]).pose(0)
 
 
 def filmed(metres_across, brightness=140, hidden=()):

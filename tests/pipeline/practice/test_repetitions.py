@@ -8,7 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 from kinemime import Cue, InputError, Robot, Score, convert_file, load, perform, run_live, transcribe
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.convert.batch import convert_batch
 from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.convert.take import Take
@@ -161,7 +161,7 @@ def test_the_control_process_gets_what_was_practised(throw):
 
 def test_live_learns_the_load_and_keeps_it_with_the_profile(profile, tmp_path):
     target = score_target(THROW, speed=0.7)
-    write_pose_table(figure_motion(target.time, target.values), tmp_path / "take.pose.csv")
+    write_pose_table(mannequin_motion(target.time, target.values), tmp_path / "take.pose.csv")
     result = run_live(tmp_path / "take.pose.csv", robot=profile, conditions=Conditions(payload=1.5))
     assert any("is kept in" in note for note in result.notes)
     pairs = Memory.load(tmp_path / "robot.practice.npz", ADONIS).pairs

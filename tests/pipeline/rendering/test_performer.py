@@ -7,7 +7,7 @@ import pytest
 from kinemime.common.errors import InputError
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import ARM, REST
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.rendering.animated_mesh import animate_performer
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.rendering.person_mesh import LOOKS
@@ -21,7 +21,7 @@ def raising():
     """The right arm rises sideways."""
     values = np.tile(REST, (10, 1))
     values[:, ARM[1] + 1] = np.linspace(-1, 1, 10)
-    return figure_motion(np.arange(10) / 25, values)
+    return mannequin_motion(np.arange(10) / 25, values)
 
 
 def read(path):

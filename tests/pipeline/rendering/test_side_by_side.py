@@ -6,7 +6,7 @@ import pytest
 
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST, ROOT
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.rendering.animated_mesh import animate_performer, camera_paths
 from kinemime.pipeline.rendering.lanes import INNATE_COLOURS
@@ -41,7 +41,7 @@ def test_performer_robot_and_captions_follow_one_clock(tmp_path, name, fps, fram
     motion = standing(robot, time)
     motion.joint_pos[24:, list(robot.anatomy.arms[0].root_joints)] += 0.8
     cues = (Cue(5, 5.2, "arms", "posture"), Cue(5.2, 5.4, "arms", "oscillation", {"frequency": 2}))
-    performer = figure_motion(time, np.tile(REST, (49, 1)))
+    performer = mannequin_motion(time, np.tile(REST, (49, 1)))
     write_side_by_side(tmp_path / name, performer, robot, motion, score=Score(0.4, 120, cues, 5))
 
     times, pictures = read(tmp_path / name)
@@ -80,7 +80,7 @@ def test_the_camera_keeps_a_running_jumping_body_in_the_picture():
     time = np.arange(150) / 30
     values = np.tile(REST, (150, 1))
     values[:, ROOT], values[:, ROOT + 1], values[:, ROOT + 2] = 4 * time, np.sin(time), 1 + np.sin(time) ** 8
-    act = animate_performer(figure_motion(time, values), time)
+    act = animate_performer(mannequin_motion(time, values), time)
     (path,) = camera_paths([act], time, 1.0)
     places = np.array([path.camera(frame).project(act.outline[frame], (100, 100)) for frame in range(150)])
     assert places.min() > 0 and places.max() < 100

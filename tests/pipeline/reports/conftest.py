@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kinemime.motion.channels import ARM, REST
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +16,6 @@ def waving():
         values[:, ARM[1] : ARM[1] + 4] = 0.3, -0.2, 0.3, 1.2
         values[:, ARM[1] + 3] += 0.4 * np.sin(5 * (time - late))
         change(time, values)
-        return figure_motion(time, values)
+        return mannequin_motion(time, values)
 
     return make

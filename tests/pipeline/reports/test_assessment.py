@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import ARM, HEAD, LEG, REST
 from kinemime.motion.features import extract_features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.target import Target
 from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.comparison import compare_motions
@@ -38,7 +38,7 @@ def test_lag_is_found_and_removed(waving):
 def test_head_error_is_the_angle_between_two_rotations(a, b):
     values = np.tile(REST, (2, 1))
     values[:, HEAD : HEAD + 3] = a, b
-    first, second = (figure_motion(np.zeros(1), row[None]) for row in values)
+    first, second = (mannequin_motion(np.zeros(1), row[None]) for row in values)
     expected = np.degrees((Rotation.from_rotvec(a).inv() * Rotation.from_rotvec(b)).magnitude())
     assert compare_motions(first, second).errors["head"][0] == pytest.approx(expected, abs=1e-3)
 
@@ -64,7 +64,7 @@ def test_what_is_unseen_is_not_called_clean(waving):
 
 def test_a_fall_or_one_frame_past_a_limit_is_unsafe(waving):
     robot, motion = Robot.load("adonis"), waving()
-    planned = retarget(robot, Target.following(motion.time, extract_features(motion).values))
+    planned = retarget(robot, Target.from_features(motion.time, extract_features(motion).values))
     assert Assessment(motion, (robot, planned)).level == "clean"
     assert Assessment(motion, (robot, replace(planned, fell_at=1.5))).headline == "The robot falls at 1.5 s."
     joint = robot.anatomy.neck_joints[0]
@@ -77,7 +77,7 @@ def test_a_fall_or_one_frame_past_a_limit_is_unsafe(waving):
 
 def test_a_dragged_foot_is_found(waving):
     robot, motion = Robot.load("adonis-biped"), waving()
-    planned = retarget(robot, Target.following(motion.time, extract_features(motion).values))
+    planned = retarget(robot, Target.from_features(motion.time, extract_features(motion).values))
     planned.root_pos[:, 0] += 0.2 * np.clip(motion.time - 3, 0, 1)
     found = {finding.text: finding.start for finding in Assessment(motion, (robot, planned)).findings}
     assert found["Left foot slides 20 cm."] == pytest.approx(3, abs=0.05)
@@ -91,5 +91,5 @@ def test_an_arm_recorded_alone_is_compared(waving):
 
 
 def test_a_still_body_has_no_lag():
-    still = figure_motion(np.arange(60) / 30, np.tile(REST, (60, 1)))
+    still = mannequin_motion(np.arange(60) / 30, np.tile(REST, (60, 1)))
     assert compare_motions(still, still).lag is None

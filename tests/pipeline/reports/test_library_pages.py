@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from kinemime.motion.channels import ARM, REST
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.reports.library_page import write_library_page
 from kinemime.primitives.learned.library import Library
@@ -23,7 +23,7 @@ def learned(kinemime, tmp_path_factory):
         for height in (1.8, 2.1, 2.4):
             values = np.tile(REST, (60, 1))
             values[:, ARM[side] + 1] += height * np.sin(time * np.pi / 2) ** 2
-            write_pose_table(figure_motion(time, values), folder / "examples" / name / f"{height}.pose.csv")
+            write_pose_table(mannequin_motion(time, values), folder / "examples" / name / f"{height}.pose.csv")
     done = kinemime("learn", folder / "examples", "-o", folder / "raises.kmlib", "--report")
     assert done.returncode == 0, done.stderr
     return folder

@@ -8,7 +8,7 @@ import pytest
 from kinemime.common.errors import InputError
 from kinemime.motion import mannequin as figure
 from kinemime.motion.channels import HEADING, REST, ROOT, SLICES
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.rendering.performer import animate_performer
 from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.rendering.renderer import Renderer
@@ -33,7 +33,7 @@ def raising_right_hand(seconds=1.5, fps=20):
     time, values = standing(seconds, fps)
     arm = SLICES["right_arm"]
     values[:, arm] += np.outer(smooth_step(time, 0.2, 0.9), RAISED - REST[arm])
-    return figure_motion(time, values)
+    return mannequin_motion(time, values)
 
 
 def shifted(motion, offsets):
@@ -54,7 +54,7 @@ def walking_a_circle(radius=1.2, fps=20, step=0.62, step_seconds=0.58):
     values[:, HEADING] = 2 * strides * step / radius
     for side, sign in (("left", -1), ("right", 1)):
         values[:, SLICES[f"{side}_arm"].start] = sign * 0.4 * np.cos(2 * np.pi * strides)
-    motion = figure_motion(time, values)
+    motion = mannequin_motion(time, values)
     for side, phase, outwards in (("left", 0.0, -0.09), ("right", 0.5, 0.09)):
         whole, part = np.divmod(strides + phase, 1)
         swing = smooth_step(part, 0.6, 1.0)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.channels import HEADING, REST, SLICES, TRUNK
 from kinemime.motion.features import extract_features
-from kinemime.motion.mannequin import FIGURE_JOINTS, figure_motion
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS, mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees, arm_lag
 from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.tracking.cleaning.cleaner import Cleaner
@@ -40,7 +40,7 @@ def cleaned(time, landmarks, bidirectional):
     body = Cleaner(bidirectional).clean(
         [marks.Landmarks(t, SIZE, found) for t, found in zip(time, landmarks, strict=True)]
     )
-    return Motion(time, FIGURE_JOINTS, body.positions, body.confidence)
+    return Motion(time, MANNEQUIN_JOINTS, body.positions, body.confidence)
 
 
 def trunk_pitch_degrees(motion):
@@ -51,7 +51,7 @@ def trunk_pitch_degrees(motion):
 @each_way
 def test_a_neutral_person_reads_as_neutral_on_the_floor_facing_x(bidirectional):
     time, values = standing(1)
-    motion = cleaned(time, project(figure_motion(time, values)), bidirectional)
+    motion = cleaned(time, project(mannequin_motion(time, values)), bidirectional)
     found = extract_features(motion).values[-1]
     for part in ("trunk", "head", "left_hand", "right_hand", "left_foot", "right_foot"):
         assert np.degrees(np.abs(found - REST)[SLICES[part]]).max() < 8, part
@@ -63,14 +63,14 @@ def test_a_tilted_camera_is_levelled_and_a_bow_still_shows(bidirectional):
     time, values = standing(6)
     values[:, TRUNK + 1] = np.radians(40) * (smooth_step(time, 2, 3) - smooth_step(time, 4.5, 5.5))
     from_above = Camera((3.4, 0.0, 1.0 + 3.4 * np.tan(np.radians(15))), (0.0, 0.0, 1.0), 50)
-    pitch = trunk_pitch_degrees(cleaned(time, project(figure_motion(time, values), from_above), bidirectional))
+    pitch = trunk_pitch_degrees(cleaned(time, project(mannequin_motion(time, values), from_above), bidirectional))
     assert np.abs(pitch[time < 1.8]).max() < 3 and pitch[(time > 3.6) & (time < 4.4)].min() > 30
 
 
 @each_way
 @pytest.mark.parametrize("first", [0, marks.HIP[0]])
 def test_swapped_sides_are_repaired(bidirectional, first):
-    truth = figure_motion(*waving(3))
+    truth = mannequin_motion(*waving(3))
     landmarks = project(truth)
     expected = cleaned(truth.time, landmarks, bidirectional)
     for frames in (slice(20, 21), slice(40, 55)):
@@ -84,14 +84,14 @@ def test_swapped_sides_are_repaired(bidirectional, first):
 def test_a_real_spin_is_not_taken_for_a_swap(bidirectional):
     time, values = standing(2)
     values[:, HEADING] = 2 * np.pi * smooth_step(time, 0.3, 1.5)
-    heading = extract_features(cleaned(time, project(figure_motion(time, values)), bidirectional)).values[:, HEADING]
+    heading = extract_features(cleaned(time, project(mannequin_motion(time, values)), bidirectional)).values[:, HEADING]
     assert heading[-1] == pytest.approx(2 * np.pi, abs=0.1) and np.diff(heading).min() > -0.05
 
 
 def test_bone_lengths_restore_some_depth_that_the_network_flattens():
     time, values = standing(1)
     values[:, SLICES["left_arm"]] = values[:, SLICES["right_arm"]] = (0.9, -0.3, 0.3, 0.2)
-    truth = figure_motion(time, values)
+    truth = mannequin_motion(time, values)
     landmarks = project(truth)
     landmarks[..., marks.METRES + 2] *= 0.5
     flattened = Motion(time, truth.joints, truth.positions * (0.5, 1, 1), truth.confidence)
@@ -100,7 +100,7 @@ def test_bone_lengths_restore_some_depth_that_the_network_flattens():
 
 
 def test_live_jitter_is_halved_and_a_wave_lags_little():
-    truth = figure_motion(*waving(4))
+    truth = mannequin_motion(*waving(4))
     motion = cleaned(truth.time, project(truth, noise=0.005), bidirectional=False)
     still_arm = motion.path("left_wrist") - motion.path("left_shoulder")
     assert np.diff(still_arm[30:], axis=0).std() < 0.5 * 2 * 0.005
@@ -110,7 +110,7 @@ def test_live_jitter_is_halved_and_a_wave_lags_little():
 @each_way
 def test_what_is_outside_the_picture_is_unseen_and_does_not_flicker(bidirectional):
     time, values = standing(3)
-    landmarks = project(figure_motion(time, values), LAPTOP)
+    landmarks = project(mannequin_motion(time, values), LAPTOP)
     landmarks[:, marks.WRIST[0], 1] = SIZE[1] + np.random.default_rng(1).normal(0, 6, len(time))
     motion = cleaned(time, landmarks, bidirectional)
     for joint in ("pelvis", "left_hip", "right_knee", "left_foot", "right_wrist"):
@@ -121,7 +121,7 @@ def test_what_is_outside_the_picture_is_unseen_and_does_not_flicker(bidirectiona
 
 @given(st.integers(0, 999), st.booleans())
 def test_any_landmarks_give_finite_joints_and_steady_bones(seed, garbage):
-    truth = figure_motion(*wandering(seed, seconds=0.5))
+    truth = mannequin_motion(*wandering(seed, seconds=0.5))
     motion = cleaned(truth.time, project(truth, noise=0.5 if garbage else 0.01), bidirectional=seed % 2 == 0)
     assert (np.isfinite(motion.positions).all(axis=2) == (motion.confidence > 0)).all()
     lengths = np.linalg.norm(motion.path("left_wrist") - motion.path("left_elbow"), axis=1)
@@ -129,7 +129,7 @@ def test_any_landmarks_give_finite_joints_and_steady_bones(seed, garbage):
 
 
 def test_live_frames_one_at_a_time_give_what_a_batch_gives():
-    truth = figure_motion(*wandering(3, seconds=1))
+    truth = mannequin_motion(*wandering(3, seconds=1))
     landmarks, cleaner = project(truth, noise=0.01), Cleaner(bidirectional=False)
     singly = [cleaner.clean([marks.Landmarks(t, SIZE, found)]).positions[0] for t, found in zip(truth.time, landmarks)]  # noqa: B905
     np.testing.assert_allclose(singly, cleaned(truth.time, landmarks, False).positions, atol=1e-9)

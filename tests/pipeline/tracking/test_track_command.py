@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from kinemime.common.errors import InputError
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.rendering.video_files import write_mp4
@@ -22,7 +22,7 @@ from tests.pipeline.tracking.scenes import FRONT
 @pytest.fixture(scope="module")
 def video(tmp_path_factory, models):
     path = tmp_path_factory.mktemp("video") / "wave.mp4"
-    render_performer(figure_motion(*waving(1)), path, size=(320, 240), camera=FRONT)
+    render_performer(mannequin_motion(*waving(1)), path, size=(320, 240), camera=FRONT)
     return path
 
 
@@ -42,7 +42,7 @@ def test_a_video_of_nobody_gets_one_message(kinemime, models, tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_ctrl_c_keeps_what_was_tracked(models, tmp_path):
-    render_performer(figure_motion(*waving(0.5)), tmp_path / "a.mp4", size=(320, 240), camera=FRONT)
+    render_performer(mannequin_motion(*waving(0.5)), tmp_path / "a.mp4", size=(320, 240), camera=FRONT)
     with av.open(tmp_path / "a.mp4") as source, av.open(tmp_path / "long.ts", "w") as target:
         stream = target.add_stream_from_template(source.streams.video[0])
         for packet in list(source.demux())[:-1]:

@@ -10,7 +10,7 @@ from kinemime.motion.body import Motion
 from kinemime.motion.channels import HEADING, SLICES
 from kinemime.motion.contacts import foot_contacts
 from kinemime.motion.features import extract_features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.rendering.performer import render_performer
@@ -42,8 +42,8 @@ def test_the_same_hand_rises_live_and_from_a_file(tmp_path):
 
 @pytest.mark.parametrize("distance", [-0.8, 0.7])
 def test_someone_who_crosses_behind_or_in_front_does_not_take_over(distance):
-    performer = figure_motion(*waving(3, fps=20))
-    passer = shifted(figure_motion(*standing(3, fps=20)), [(distance, t - 1.7, 0) for t in performer.time])
+    performer = mannequin_motion(*waving(3, fps=20))
+    passer = shifted(mannequin_motion(*standing(3, fps=20)), [(distance, t - 1.7, 0) for t in performer.time])
     people = [(passer, "teal"), (performer, "coral")][:: 1 if distance < 0 else -1]
     tracker = Tracker()
     sightings = [tracker.track(frame) for frame in frames_of(FRONT, *people)]

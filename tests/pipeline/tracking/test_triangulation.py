@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from kinemime.calibration.camera.rig import Rig
 from kinemime.common.errors import InputError
 from kinemime.motion.body import Motion
-from kinemime.motion.mannequin import FIGURE_JOINTS
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.pipeline.tracking.multi_view import rig_offline, rig_tracker
 from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.video import motion_from_landmarks
@@ -141,7 +141,7 @@ def test_a_rig_that_cannot_serve_is_refused(rig, cause):
 class Replay:
     """A finder whose frames hold what is found in them."""
 
-    joints = FIGURE_JOINTS
+    joints = MANNEQUIN_JOINTS
 
     def __init__(self, *_):
         pass

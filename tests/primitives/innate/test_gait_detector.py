@@ -7,7 +7,7 @@ import pytest
 
 from kinemime.motion.channels import HEADING, LEG, REST, ROOT
 from kinemime.motion.features import extract_features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.target import IN_STEP
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.primitives.cue import Cue
@@ -30,12 +30,12 @@ def marching(lifts):
         bend = share * np.sin(np.pi * np.clip((time - 1) / 0.7 - step, 0, 1)) ** 2
         values[:, LEG[step % 2]] += bend
         values[:, LEG[step % 2] + 2] -= 1.5 * bend
-    return figure_motion(time, values)
+    return mannequin_motion(time, values)
 
 
 def test_a_walk_gives_back_its_speed_and_turn_and_its_path_is_kept(tmp_path):
     asked = Score(8, 30, (Cue(1, 7, GAIT_PART, "gait", {"speed": 0.6, "turn": 0.2, "frequency": 2}),))
-    walk = figure_motion(asked.times(), play(asked, asked.times()).values)
+    walk = mannequin_motion(asked.times(), play(asked, asked.times()).values)
     transcribe(walk).save(tmp_path / "a.score.json")
     score = Score.load(tmp_path / "a.score.json")
     assert gaits(score)[0].start == pytest.approx(1.2, abs=0.5) and gaits(score)[-1].end == pytest.approx(7, abs=0.5)

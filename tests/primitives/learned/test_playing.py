@@ -8,7 +8,7 @@ from scipy.signal import find_peaks
 from kinemime import Cue, InputError, Library, Score, teach
 from kinemime.motion.channels import mirrored
 from kinemime.motion.features import Features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.primitives.learned.performing import PlayOptions, score_of
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score_file import score_from_json
@@ -21,7 +21,7 @@ def played(score, fps=200):
 
 
 def wrist(target, side="right"):
-    figure = figure_motion(target.time, target.values)
+    figure = mannequin_motion(target.time, target.values)
     return figure.path(f"{side}_wrist") - figure.path(f"{side}_shoulder")
 
 

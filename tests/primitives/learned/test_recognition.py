@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import kinemime
 from kinemime.motion.channels import SLICES
 from kinemime.motion.features import Features, extract_features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.primitives.codebook.dtw import fill_table, trace
 from kinemime.primitives.learned.examples import as_example
 from kinemime.primitives.learned.performing import performed
@@ -60,7 +60,7 @@ def test_a_gesture_is_named_whatever_the_place_heading_size_tempo_and_rate(
     library, name, tempo, fps, heading, stature, hidden
 ):
     take = gesture(name, 50, tempo=tempo, fps=fps)
-    motion = figure_motion(take.time + 100, take.values)
+    motion = mannequin_motion(take.time + 100, take.values)
     positions = stature * motion.positions @ Rotation.from_euler("z", heading).as_matrix() + (3, -2, 0)
     confidence = motion.confidence * [not joint.endswith(hidden) for joint in motion.joints]
     assert kinemime.recognize(replace(motion, positions=positions, confidence=confidence), library).label == name
@@ -77,7 +77,7 @@ def test_a_one_arm_gesture_is_named_whatever_the_other_arm_does(library, other):
 def test_a_gesture_is_named_when_the_hand_is_out_of_the_picture_while_it_hangs(library):
     for name in POSES:
         take = one_after_another(resting(1.5), gesture(name, 9), resting(1.5))
-        motion = figure_motion(take.time, take.values)
+        motion = mannequin_motion(take.time, take.values)
         confidence = motion.confidence * (motion.positions[..., 2] > 1.05)
         assert kinemime.recognize(replace(motion, confidence=confidence), library).label == name
 
@@ -179,7 +179,7 @@ def test_the_estimator_keeps_scikit_learns_contract():
 def test_the_estimator_takes_motions_and_series():
     takes, names = [gesture(name, seed) for name in POSES for seed in range(4)], np.repeat(list(POSES), 4)
     series = np.array([take.values[np.linspace(0, len(take.time) - 1, 30).astype(int), RIGHT] for take in takes])
-    for inputs in ([figure_motion(take.time, take.values) for take in takes], series):
+    for inputs in ([mannequin_motion(take.time, take.values) for take in takes], series):
         assert cross_val_score(kinemime.CodebookClassifier(), inputs, names, cv=2).min() == 1
 
 

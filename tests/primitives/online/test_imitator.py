@@ -5,7 +5,7 @@ import pytest
 
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST, SLICES
-from kinemime.motion.mannequin import FIGURE_JOINTS, figure_motion
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS, mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees, arm_lag
 from kinemime.pipeline.learn.from_files import teach
 from kinemime.pipeline.live.lesson import Lesson
@@ -30,7 +30,7 @@ class Run:
                 Path(target.time, target.values, target.rates).at(target.time[0] + np.arange(4) / 4 / motion.fps)
             )
         self.time, self.values, self.rates = map(np.concatenate, zip(*pieces, strict=True))
-        self.motion = figure_motion(self.time, self.values)
+        self.motion = mannequin_motion(self.time, self.values)
 
     def arm_at(self, time):
         return self.values[self.time.searchsorted(time), ARM]
@@ -93,7 +93,7 @@ def test_a_still_jittering_performer_gives_a_still_robot():
 def test_with_nobody_in_view_it_holds_eases_to_rest_and_eases_back_in():
     time, values = standing(10)
     values[:, ARM] = RAISED
-    run = Run(performed(time, values, FIGURE_JOINTS, during=(2, 7)))
+    run = Run(performed(time, values, MANNEQUIN_JOINTS, during=(2, 7)))
     assert run.arm_at(2.9) == pytest.approx(RAISED, abs=1e-3)
     assert run.arm_at(6.5) == pytest.approx(REST[ARM], abs=1e-3)
     assert not run.cues[6 * 30] and run.targets[6 * 30].presence.max() < 1e-3

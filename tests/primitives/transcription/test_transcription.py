@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.features import extract_features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.primitives.player import play
@@ -23,7 +23,7 @@ def on(score, part="right_arm"):
 
 
 def replayed(score, time):
-    return figure_motion(time, play(score, time).values)
+    return mannequin_motion(time, play(score, time).values)
 
 
 @pytest.mark.parametrize(("frequency", "fps"), [(0.25, 30), (0.8, 15), (1.5, 30), (2.2, 120), (4.0, 30)])
@@ -118,7 +118,7 @@ def test_any_pattern_of_gaps_and_uneven_times_gives_a_valid_score(tmp_path_facto
     transcribe(motion).save(path)
     target = play(Score.load(path), time)
     assert np.isfinite(target.values).all() and np.isfinite(target.rates).all()
-    assert np.median(np.nan_to_num(arm_error_degrees(motion, figure_motion(time, target.values)))) < 5
+    assert np.median(np.nan_to_num(arm_error_degrees(motion, mannequin_motion(time, target.values)))) < 5
 
 
 def test_mirror_moves_the_other_arm():

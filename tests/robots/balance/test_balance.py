@@ -91,7 +91,7 @@ def test_each_estimator_above_the_ankles_steadies_the_trunk(quick, level, estima
         time, values = np.array([0, 0.5, 1.5]), np.tile(REST, (3, 1))
         values[2, TRUNK + 1] = values[2, ROOT + 5] = 0.3 * (estimator == "gravity")
         values[2, LEG], values[2, np.add(LEG, 2)] = np.array([[0.5], [-1.0]]) * (estimator == "rotation")
-        motion = run(simulation, Target.following(time, values), 1.6 if estimator == "rotation" else 2.5)
+        motion = run(simulation, Target.from_features(time, values), 1.6 if estimator == "rotation" else 2.5)
         return abs(Trials(robot).trunk_pitch(motion)[-1] - np.degrees(values[2, TRUNK + 1]))
 
     assert error(works=True) < 0.6 * error(works=False)
@@ -157,7 +157,7 @@ def test_it_follows_a_squat_and_scales_back_one_that_is_too_deep(trials):
         values, depth = np.tile(REST, (len(time), 1)), bend * np.minimum(time, 1)
         values[:, TRUNK + 1], values[:, ROOT + 2] = 0.4 * depth, np.cos(depth)
         values[:, LEG], values[:, np.add(LEG, 2)] = depth[:, None], -2 * depth[:, None]
-        motion = run(trials.simulation(), Target.following(time, values), 3)
+        motion = run(trials.simulation(), Target.from_features(time, values), 3)
         assert motion.fell_at is None and audit(trials.robot, motion).beyond_limit.max() <= 0
         return 0.94 - motion.root_pos[-1, 2], motion.notes
 

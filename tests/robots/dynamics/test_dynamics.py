@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.dynamics.rigid_body import Dynamics
 from kinemime.robots.robot import Robot
-from kinemime.robots.robot.tree import matrix_from_wxyz
 
 pinocchio = pytest.importorskip("pinocchio")
 

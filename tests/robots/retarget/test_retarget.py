@@ -3,9 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.motion.channels import HEADING, ROOT, SLICES
 from kinemime.motion.features import extract_features
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.target import Target
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.robots.audit import audit
@@ -14,7 +15,6 @@ from kinemime.robots.retarget import Retargeter, retarget
 from kinemime.robots.retarget.zero_phase_filters import eased
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.clearance import least_gaps
-from kinemime.robots.robot.tree import matrix_from_wxyz
 from tests.robots.bodies import arm_error, arms, edited, later, movement, scale, walk, wandering
 from tests.robots.bullet_oracle import penetration_in_pybullet
 
@@ -68,7 +68,7 @@ def test_the_starting_frame_does_not_matter(robot):
 @pytest.mark.parametrize("robot", ["adonis", "g1"], indirect=True)
 def test_a_real_walk_started_later(robot, data):
     take = load(data / "mocap/cmu/02_01.amc")
-    target = Target.following(take.time, extract_features(take).values)
+    target = Target.from_features(take.time, extract_features(take).values)
     whole = retarget(robot, target).joint_pos
     for start in range(7, 207, 10):
         assert np.degrees(np.abs(retarget(robot, later(target, start)).joint_pos - whole[start:])[60:].max()) < 2
@@ -166,10 +166,11 @@ def test_a_robot_without_legs_stays_put_and_says_so(robot):
 @pytest.mark.parametrize("size", [0.7, 1.15])
 def test_short_and_tall_performers_stand_on_the_floor(robot, size):
     swaying = movement(2, root__roll=lambda t: 0.04 * np.sin(3 * t), leg__thigh_forward=0.15, leg__shin_forward=-0.3)
-    person = figure_motion(swaying.time, swaying.values)
+    person = mannequin_motion(swaying.time, swaying.values)
     features = extract_features(replace(person, positions=person.positions * size))
     assert (
-        np.abs(audit(robot, retarget(robot, Target.following(person.time, features.values))).sole_height).max() < 0.005
+        np.abs(audit(robot, retarget(robot, Target.from_features(person.time, features.values))).sole_height).max()
+        < 0.005
     )
 
 
@@ -275,7 +276,7 @@ def test_retiming_slows_only_the_fast_passage(tmp_path):
 @pytest.mark.parametrize("robot", ["adonis", "adonis-biped", "g1"], indirect=True)
 def test_a_robot_imitates_itself(robot):
     first = retarget(robot, wandering(2, seed=5, size=0.15))
-    second = retarget(robot, Target.following(first.time, extract_features(body_motion(robot, first)).values))
+    second = retarget(robot, Target.from_features(first.time, extract_features(body_motion(robot, first)).values))
     upper_body = [*robot.anatomy.neck_joints, *(joint for arm in robot.anatomy.arms for joint in arm.joints)]
     assert np.degrees(np.abs(first.joint_pos - second.joint_pos)[:, upper_body].mean()) < 2.5
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize, nnls
 
+from kinemime.common.geometry import quaternion, vector
 from kinemime.robots.retarget import Retargeter, tasks
 from kinemime.robots.retarget import collision_constraints as avoidance
 from kinemime.robots.retarget import qp as problem
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot import forward_kinematics as placing
 from kinemime.robots.robot.clearance import least_gaps
-from kinemime.robots.robot.solver_records import PROBLEM, quaternion, vector
+from kinemime.robots.robot.solver_records import PROBLEM
 from kinemime.robots.robot.tree import transformed
 from tests.robots.bodies import disguise, edited, wandering
 

@@ -6,12 +6,12 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from kinemime.common.batch_geometry import matrix_from_wxyz, wxyz_from_matrix
 from kinemime.common.errors import InputError
 from kinemime.robots.audit import audit
 from kinemime.robots.retarget import retarget
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.profile import write_profile
-from kinemime.robots.robot.tree import matrix_from_wxyz, wxyz_from_matrix
 from tests.robots.bodies import arm_error, arms, disguise, edited, fix, movement, scale
 
 POSES = {"T": arms(0, 0, 0, 0), "forward": arms(np.pi / 2, 0, 0, 0), "bent": arms(0.4, -0.7, 1.2, 0.3)}

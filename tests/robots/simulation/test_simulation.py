@@ -6,7 +6,7 @@ import pytest
 
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import ARM, REST, SLICES
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees, arm_lag
 from kinemime.motion.target import Target
 from kinemime.pipeline.formats.readers.reader_table import load
@@ -33,7 +33,7 @@ def forearms_forward(seconds, **levels):
     time = np.arange(0, seconds, 0.02)
     values = np.tile(REST, (len(time), 1))
     values[:, SLICES["left_arm"]] = values[:, SLICES["right_arm"]] = (0.3, -1.0, 1.3, 0)
-    target = Target.following(time, values)
+    target = Target.from_features(time, values)
     return replace(target, **{name: np.full_like(target.impedance, level) for name, level in levels.items()})
 
 
@@ -54,8 +54,11 @@ def test_a_wave_is_followed_closely_and_on_time(adonis, driver, impedance):
     still = forearms_forward(3, impedance=impedance)
     values = still.values.copy()
     values[:, ARM[0] + 3] += 0.5 * np.sin(2 * np.pi * 1.5 * still.time)
-    target = replace(Target.following(still.time, values), impedance=still.impedance)
-    performer, robot = figure_motion(target.time, values), body_motion(adonis, simulate(adonis, target, driver=driver))
+    target = replace(Target.from_features(still.time, values), impedance=still.impedance)
+    performer, robot = (
+        mannequin_motion(target.time, values),
+        body_motion(adonis, simulate(adonis, target, driver=driver)),
+    )
     assert np.nanmean(arm_error_degrees(performer, robot)) < 1 and abs(arm_lag(performer, robot)) <= 0.005
 
 
@@ -107,16 +110,16 @@ def test_the_repulsive_field_alone_keeps_a_hand_out_of_the_trunk(adonis):
 def test_targets_beyond_its_reach_and_speed_break_no_limit(adonis, driver):
     time, rng = np.arange(0, 8, 0.02), np.random.default_rng(3)
     waves = np.sin(np.outer(time, rng.uniform(2, 7, len(REST))) + rng.uniform(0, 7, len(REST)))
-    assert_safe(adonis, simulate(adonis, Target.following(time, REST + 1.2 * waves), driver=driver))
+    assert_safe(adonis, simulate(adonis, Target.from_features(time, REST + 1.2 * waves), driver=driver))
 
 
 def test_any_frame_times_give_the_same_movement(adonis):
     target = forearms_forward(1)
     pushed = Conditions((Push(0.2, (200, 0, 0), 0.2),))
-    sparse = Target.following(target.time[[0, 17, 18, 49]], target.values[:4])
+    sparse = Target.from_features(target.time[[0, 17, 18, 49]], target.values[:4])
     dense_motion, sparse_motion = (simulate(adonis, each, conditions=pushed) for each in (target, sparse))
     np.testing.assert_allclose(sparse_motion.joint_pos, dense_motion.joint_pos[[0, 17, 18, 49]], atol=1e-9)
-    assert len(simulate(adonis, Target.following(target.time[:1], target.values[:1]))) == 1
+    assert len(simulate(adonis, Target.from_features(target.time[:1], target.values[:1]))) == 1
 
 
 @on_each_engine

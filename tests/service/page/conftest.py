@@ -2,7 +2,7 @@ import av
 import pytest
 from playwright.sync_api import expect
 
-from kinemime.motion.mannequin import figure_motion
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.rendering.performer import render_performer
 from tests.gestures import gesture, one_after_another, resting
 from tests.pipeline.tracking.scenes import need_models
@@ -17,7 +17,7 @@ def film(camera_file):
         one_after_another(resting(1), gesture("salute", tempo=0.7), resting(0.8)),
         camera_file.with_name("salute.mp4"),
     )
-    render_performer(figure_motion(take.time, take.values), path, size=(400, 300), fps=12)
+    render_performer(mannequin_motion(take.time, take.values), path, size=(400, 300), fps=12)
     with av.open(str(path)) as video, av.open(str(camera_file), "w") as camera:
         stream = camera.add_stream("rawvideo", 12, width=400, height=300)
         for frame in video.decode(video=0):

@@ -6,12 +6,12 @@ movement shows it roughly, and the nearest of the bone's own axes makes it exact
 
 import numpy as np
 
+from kinemime.common.batch_geometry import matrix_from_wxyz, unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
-from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.formats.body.local_frames import flat_foot_up, square
 from kinemime.pipeline.formats.body.name_parsing import side_and_words
-from kinemime.pipeline.formats.body.skeleton import Skeleton, matrices
+from kinemime.pipeline.formats.body.skeleton import Skeleton
 
 Attachment = tuple[int, Array]  # a bone, and an offset in its frame
 ORIGIN = np.zeros(3)
@@ -29,10 +29,10 @@ class Rigging:
         self.roles = roles
         self.metre = metre
         self.positions = poses[..., :3]
-        self.rotations = matrices(poses[..., 3:])
+        self.rotations = matrix_from_wxyz(poses[..., 3:])
         rest = skeleton.world_rest()
         self.rest_positions = rest[:, :3]
-        self.rest_rotations = matrices(rest[:, 3:])
+        self.rest_rotations = matrix_from_wxyz(rest[:, 3:])
         self.rest_axes = self._upright_rest_axes()
 
     def attachments(self, up: Array) -> dict[str, Attachment]:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import UnknownNameError, listed
 from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import frame_rate
-from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.formats.body.skeleton import MOST_BONES, Skeleton
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.size_limits import LONGEST_TAKE

@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 
+from kinemime.common.batch_geometry import degrees_between
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
-from kinemime.motion.metrics import degrees_between
 from kinemime.pipeline.formats.body.name_parsing import side_and_words
 from kinemime.pipeline.formats.body.skeleton import Skeleton
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
-from kinemime.motion.metrics import unit_rows
 
 
 def dots(a: Array, b: Array) -> Array:

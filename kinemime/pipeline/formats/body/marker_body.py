@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import SIDE_SIGNS
-from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.formats.body.local_frames import (
     axes_from,
     dots,

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import UnknownNameError, listed
 from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS, SIDES, Motion
-from kinemime.motion.gap_filling import LONGEST_GAP, cleaned, fill_short_gaps
-from kinemime.motion.metrics import unit_rows
+from kinemime.motion.gap_filling import MAX_FILLED_GAP, fill_short_gaps, repair_recording
 from kinemime.pipeline.formats.body.limbs import ARM, LEG
 from kinemime.pipeline.formats.body.local_frames import axes_from, dots, in_frame, in_world, square, usual_rows
 from kinemime.pipeline.formats.body.marker_body import MarkerBody, face_points
@@ -94,7 +94,7 @@ def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     floor = np.array([0, 0, floor_level(joints, size * unit)])
     kind = "markers on the skin" if on_skin else "joint positions"
     notes.insert(0, f"Read {len(paths)} of its {len(labels)} points as {kind}, in {unit_name} with {up} up.")
-    return cleaned(Motion.of(markers.time, {joint: path - floor for joint, path in joints.items()}, notes))
+    return repair_recording(Motion.of(markers.time, {joint: path - floor for joint, path in joints.items()}, notes))
 
 
 def _keypoint_joints(landmarks: Points, metre: float) -> Points:
@@ -147,7 +147,7 @@ def _mended(markers: Markers, columns: set[int], notes: list[str]) -> dict[int, 
             path[zeros] = np.nan
         filled += len(fill_short_gaps(markers.time, path))
     if filled:
-        notes.append(f"Filled {filled} missing marker positions in gaps of up to {LONGEST_GAP} s.")
+        notes.append(f"Filled {filled} missing marker positions in gaps of up to {MAX_FILLED_GAP} s.")
     return paths
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import InputError, listed
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
-from kinemime.motion.gap_filling import cleaned
-from kinemime.motion.metrics import unit_rows
+from kinemime.motion.gap_filling import repair_recording
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
@@ -57,7 +57,7 @@ def robot_performer(
     )
     body = body_motion(robot, moving)
     seen = np.isfinite(body.positions).all(axis=2)
-    body = cleaned(Motion(time, body.joints, body.positions, body.confidence * seen, tuple(notes)))
+    body = repair_recording(Motion(time, body.joints, body.positions, body.confidence * seen, tuple(notes)))
     return RobotPerformer(**vars(body), robot=robot, moving=moving)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Indices, Quaternion, add, compose, rotate, store, vector_at
+from kinemime.common.geometry import Array, Indices, Quaternion, add, compose, put_vector_at, rotate, vector_at
 from kinemime.common.jit import inner, kernel
 
 # A pose is a row of x, y, z and a `wxyz` quaternion.
@@ -78,17 +78,6 @@ def attached_points(poses: Array, bones: Indices, offsets: Array) -> Array:
     return points
 
 
-def matrices(wxyz: Array) -> Array:
-    """(..., 3, 3) rotation matrices."""
-    w, x, y, z = np.moveaxis(wxyz, -1, 0)
-    rows = [
-        [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
-        [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
-        [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
-    ]
-    return 2 * np.moveaxis(np.array(rows), (0, 1), (-2, -1))
-
-
 @inner
 def _rotation(pose: Array) -> Quaternion:
     return pose[3], pose[4], pose[5], pose[6]
@@ -117,7 +106,7 @@ def _chain(parents: Indices, poses: Array) -> None:
             if parents[bone] >= 0:
                 pose = poses[frame, bone]
                 parent = poses[frame, parents[bone]]
-                store(pose, 0, add(vector_at(parent, 0), rotate(_rotation(parent), vector_at(pose, 0))))
+                put_vector_at(pose, 0, add(vector_at(parent, 0), rotate(_rotation(parent), vector_at(pose, 0))))
                 pose[3], pose[4], pose[5], pose[6] = compose(_rotation(parent), _rotation(pose))
 
 
@@ -126,6 +115,6 @@ def _attach(poses: Array, bones: Indices, offsets: Array, points: Array) -> None
     for frame in range(len(poses)):
         for point in range(len(bones)):
             pose = poses[frame, bones[point]]
-            store(
+            put_vector_at(
                 points[frame, point], 0, add(vector_at(pose, 0), rotate(_rotation(pose), vector_at(offsets[point], 0)))
             )

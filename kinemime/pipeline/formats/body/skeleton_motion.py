@@ -4,7 +4,7 @@ import numpy as np
 
 from kinemime.common.errors import listed
 from kinemime.motion.body import JOINTS, SIDES, Motion
-from kinemime.motion.gap_filling import cleaned
+from kinemime.motion.gap_filling import repair_recording
 from kinemime.pipeline.formats.body.bone_attachments import Rigging
 from kinemime.pipeline.formats.body.bone_roles import bones_named, find_roles
 from kinemime.pipeline.formats.body.limbs import ARM
@@ -58,7 +58,7 @@ def skeleton_motion(skeleton: Skeleton, options: ReadOptions) -> Motion:
     ]
     note = f"Read a skeleton in {unit_name} with {up} up; on the left, the {', '.join(chosen)}."
     time = frames / options.fps if options.fps else skeleton.time
-    return cleaned(Motion(time, joints, positions, seen.astype(np.float64), (note,)))
+    return repair_recording(Motion(time, joints, positions, seen.astype(np.float64), (note,)))
 
 
 _SHOWN = ("shoulder", "wrist", "hip", "ankle")

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
 from kinemime.motion.mannequin import ANKLE_HEIGHT, FOREARM, SHIN, THIGH, UPPER_ARM
-from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import AXES
 

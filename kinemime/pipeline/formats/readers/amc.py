@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.common.errors import listed
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
-from kinemime.pipeline.formats.body.skeleton import MOST_BONES, NO_MOVE, Skeleton, matrices, posed_by_channels
+from kinemime.pipeline.formats.body.skeleton import MOST_BONES, NO_MOVE, Skeleton, posed_by_channels
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
 from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
 from kinemime.pipeline.formats.read_options import ReadOptions, open_text
@@ -142,7 +143,7 @@ def _skeleton(
     rest = np.tile(NO_MOVE, (len(parents), 1))
     rest[0, 3:] = turned(bones["root"].axes[::-1])
     for index, parent in enumerate((bones[names[above]] for above in parents[1:]), start=1):
-        rest[index, :3] = parent.reach @ matrices(turned(parent.axes[::-1]))
+        rest[index, :3] = parent.reach @ matrix_from_wxyz(turned(parent.axes[::-1]))
         if index < len(names):
             rest[index, 3:] = turned([(kind, -angle) for kind, angle in parent.axes] + bones[names[index]].axes[::-1])
 

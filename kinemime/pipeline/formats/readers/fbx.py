@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
@@ -18,7 +19,7 @@ from kinemime.pipeline.formats.body.keyframes import (
     key_times,
     keyed_skeleton,
 )
-from kinemime.pipeline.formats.body.skeleton import NO_MOVE, Skeleton, matrices, posed_by_channels
+from kinemime.pipeline.formats.body.skeleton import NO_MOVE, Skeleton, posed_by_channels
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
 from kinemime.pipeline.formats.file_errors import DAMAGE, BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
@@ -176,6 +177,6 @@ def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) ->
     pivot = steady("RotationPivot")
     scale = np.median(scales[moving:], axis=0)
     inner = steady("ScalingOffset") + steady("ScalingPivot") * (1 - scale) - pivot
-    moves = moves + steady("RotationOffset") + pivot + (matrices(wxyz) @ inner if inner.any() else 0)
+    moves = moves + steady("RotationOffset") + pivot + (matrix_from_wxyz(wxyz) @ inner if inner.any() else 0)
     tracks = (Track(time, moves[1:]), Track(time, wxyz[1:])) if moving else ()
     return Node(_name(model), children, moves[0], wxyz[0], scale, *tracks)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
-from kinemime.motion.gap_filling import cleaned
+from kinemime.motion.gap_filling import repair_recording
 from kinemime.pipeline.formats.body.world_frame import body_size, choose_unit, choose_up, turn_to_z_up
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
@@ -34,7 +34,7 @@ def read_pose_table(path: Path, header: Header, columns: dict[str, list[int]], o
     confidence[np.isnan(distance)] = confidence[~(distance > 0).any(axis=1)] = 0
     positions[confidence == 0] = np.nan
     notes += _bring_to_our_frame(joints, positions, options)
-    return cleaned(Motion(time, joints, positions, confidence, tuple(notes)))
+    return repair_recording(Motion(time, joints, positions, confidence, tuple(notes)))
 
 
 def _bring_to_our_frame(joints: tuple[str, ...], positions: Array, options: ReadOptions) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.common.files import whole_file
+from kinemime.common.atomic_files import atomic_write
 from kinemime.common.geometry import Array, Indices
 from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
 from kinemime.pipeline.formats.read_options import open_text
@@ -184,6 +184,6 @@ def header_line(names: Sequence[str]) -> bytes:
 
 
 def write_table(path: Path, names: Sequence[str], columns: Sequence[Array]) -> None:
-    with whole_file(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         file.write(header_line(names))
         write_numbers(file, columns)

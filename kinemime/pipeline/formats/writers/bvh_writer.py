@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.common.atomic_files import atomic_write
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import InputError
-from kinemime.common.files import whole_file
 from kinemime.common.geometry import Array
 from kinemime.motion.body import FINGERS, SIDES, Motion
 from kinemime.motion.channels import SIDE_SIGNS
-from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.formats.body.local_frames import axes_from, dots, either, in_frame, in_world, square
 from kinemime.pipeline.formats.text.numbers import write_numbers
 
@@ -42,7 +42,7 @@ def write_bvh(motion: Motion, path: Path) -> None:
         raise InputError(f"{path}: The performer has no trunk or limb to make a skeleton of. Write a .pose.csv.")
     columns: list[Array] = []
     lines = ["HIERARCHY", *_describe(root, None, columns), "MOTION", f"Frames: {len(motion)}"]
-    with whole_file(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         file.write("\n".join([*lines, f"Frame Time: {1 / motion.fps:.9f}\n"]).encode())
         write_numbers(file, columns, " ")
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kinemime.common.backups import flush_to_disk, set_aside
+from kinemime.common.atomic_files import atomic_write
+from kinemime.common.backups import flush_to_disk, move_to_backup
 from kinemime.common.digests import file_digest
 from kinemime.common.errors import InputError
-from kinemime.common.files import whole_file
 
 _LIST = Path("meta/kinemime.txt")
 _INFO = Path("meta/info.json")
@@ -29,7 +29,7 @@ def dataset_folder(path: Path) -> Iterator[Path]:
     check_replaceable(path)
     # Within a dataset that is there, since it may be a link to another disk.
     is_new = not (path / _LIST).is_file()
-    with whole_file(path if is_new else path / _LIST) as draft:
+    with atomic_write(path if is_new else path / _LIST) as draft:
         folder = draft if is_new else draft.with_name("dataset")
         folder.mkdir()
         yield folder
@@ -52,7 +52,7 @@ def _exchange_files(path: Path, draft: Path, digests: dict[Path, str]) -> None:
         (path / name).parent.mkdir(parents=True, exist_ok=True)
     for name in dict.fromkeys([_INFO, *digests, *chunks]):
         if (path / name).is_file() and file_digest(path / name) not in ours:
-            set_aside(path / name, like=path / _EARLIER / name)
+            move_to_backup(path / name, like=path / _EARLIER / name)
         (path / name).unlink(missing_ok=True)
     for name in sorted(digests, key=lambda name: name == _INFO):
         (draft / name).replace(path / name)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kinemime.common.files import whole_file
+from kinemime.common.atomic_files import atomic_write
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.robot.tree import Tree
 
@@ -29,7 +29,7 @@ def write_gmr(motion: RobotMotion, robot: Tree, path: Path) -> None:
         "local_body_pos": None,
         "link_body_list": None,
     }
-    with whole_file(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         _PortablePickler(file, protocol=4).dump(contents)
 
 

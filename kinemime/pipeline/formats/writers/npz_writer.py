@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.common.files import whole_file
+from kinemime.common.atomic_files import atomic_write
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.robot_layouts import NPZ_ARRAYS, NPZ_VERSION
 
 
 def write_npz(motion: RobotMotion, path: Path) -> None:
     arrays = {key: getattr(motion, key) for key in NPZ_ARRAYS}
-    with whole_file(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         np.savez(file, joint_names=np.array(motion.joint_names), version=NPZ_VERSION, **arrays)

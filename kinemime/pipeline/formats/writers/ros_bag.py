@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.common.files import whole_file
+from kinemime.common.atomic_files import atomic_write
 from kinemime.motion.robot_motion import RobotMotion
 
 
@@ -18,7 +18,7 @@ def write_ros_bag(motion: RobotMotion, base_link: str, path: Path) -> None:
     stamps = np.rint((motion.time - min(motion.time[0], 0)) * 1e9).astype(np.int64).tolist()  # ROS has no negative time
     names = list(motion.joint_names)
     no_effort = np.empty(0)
-    with whole_file(path) as draft:
+    with atomic_write(path) as draft:
         folder = draft.with_name("bag")
         with Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP) as bag:
             connections = [bag.add_connection(topic, kind, typestore=store) for topic, kind in topics.items()]

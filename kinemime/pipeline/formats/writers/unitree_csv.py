@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from kinemime.common.atomic_files import atomic_write
 from kinemime.common.errors import InputError
-from kinemime.common.files import whole_file
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.text.numbers import write_numbers
 from kinemime.robots.drivers.unitree.g1 import G1_JOINTS
@@ -21,5 +21,5 @@ def check_g1(joint_names: tuple[str, ...], path: Path) -> None:
 
 def write_unitree(motion: RobotMotion, path: Path) -> None:
     joints = motion.joint_pos[:, [motion.joint_names.index(name) for name in G1_JOINTS]]
-    with whole_file(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         write_numbers(file, [motion.root_pos, np.roll(motion.root_wxyz, -1, axis=1), joints])

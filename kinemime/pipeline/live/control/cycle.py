@@ -31,7 +31,7 @@ class ControlCycle:
         self._link = link
         self._local_orders = local_orders
         self._interlock = plant.safety.interlock
-        self._target = Target.following(np.zeros(1), np.full((1, len(CHANNELS)), np.nan))
+        self._target = Target.from_features(np.zeros(1), np.full((1, len(CHANNELS)), np.nan))
         self._told: tuple = ()
         self._is_leaving = False
         self._commands = 0

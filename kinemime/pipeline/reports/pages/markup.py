@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from kinemime.common.files import whole_file
+from kinemime.common.atomic_files import atomic_write
 
 ASSETS = Path(__file__).parent / "assets"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-src 'self'"
@@ -70,7 +70,7 @@ def _module_address(file: Path) -> str:
 
 
 def save_page(path: Path, document: bytes) -> None:
-    with whole_file(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(document)
 
 

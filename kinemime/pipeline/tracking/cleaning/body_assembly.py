@@ -16,10 +16,10 @@ from kinemime.common.geometry import (
     from_y_and_z,
     inverse,
     length,
+    put_vector_at,
     rotate,
     rotation_vector,
     scaled,
-    store,
     subtract,
     unit,
     vector_at,
@@ -28,15 +28,15 @@ from kinemime.common.jit import inner, kernel
 from kinemime.motion import mannequin as figure
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import SIDE_SIGNS
-from kinemime.motion.mannequin import FIGURE_JOINTS
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.pipeline.tracking.cleaning import bones
 from kinemime.pipeline.tracking.networks import landmarks as marks
 
 _PELVIS, _WAIST, _CHEST, _NECK, _HEAD, _NOSE = map(
-    FIGURE_JOINTS.index, ("pelvis", "waist", "chest", "neck", "head", "nose")
+    MANNEQUIN_JOINTS.index, ("pelvis", "waist", "chest", "neck", "head", "nose")
 )
 _SHOULDER, _ELBOW, _WRIST, _HAND, _INDEX, _PINKY, _HIP, _KNEE, _ANKLE, _FOOT, _HEEL, _EAR = (
-    (FIGURE_JOINTS.index(f"left_{name}"), FIGURE_JOINTS.index(f"right_{name}"))
+    (MANNEQUIN_JOINTS.index(f"left_{name}"), MANNEQUIN_JOINTS.index(f"right_{name}"))
     for name in "shoulder elbow wrist hand index pinky hip knee ankle foot heel ear".split()  # noqa: SIM905
 )
 
@@ -54,7 +54,7 @@ _SOURCES = {
         for index, side in enumerate(SIDES)
     },
 }
-SOURCES = np.array([_SOURCES[joint] for joint in FIGURE_JOINTS])
+SOURCES = np.array([_SOURCES[joint] for joint in MANNEQUIN_JOINTS])
 
 _STANDING = figure.THIGH + figure.SHIN + figure.ANKLE_HEIGHT
 SOLE_BELOW_ANKLE = 0.055
@@ -69,11 +69,11 @@ _WRIST_RANGE = math.radians(70)
 def assemble(
     directions: Array, build: Array, sizes: Array, landmarks: Array, confidence: Array
 ) -> tuple[Array, Array, Array]:
-    """For `FIGURE_JOINTS`: positions, confidence, and places in fractions of the picture.
+    """For `MANNEQUIN_JOINTS`: positions, confidence, and places in fractions of the picture.
 
     `build` is the (frames, long bones) lengths of someone whose legs are as long as the average person's.
     """
-    shape = len(directions), len(FIGURE_JOINTS)
+    shape = len(directions), len(MANNEQUIN_JOINTS)
     positions = np.empty((*shape, 3))
     trust = np.empty(shape)
     image_points = np.empty((*shape, 2))
@@ -106,7 +106,7 @@ def _assemble(
             height = max(height, -joints[joint, 2]) if trust[frame, joint] else height
         for joint in range(len(joints)):
             unseen = 0.0 if trust[frame, joint] else math.nan
-            store(joints[joint], 0, add(vector_at(joints[joint], 0), (unseen, unseen, unseen + height)))
+            put_vector_at(joints[joint], 0, add(vector_at(joints[joint], 0), (unseen, unseen, unseen + height)))
             for axis in range(2):
                 pixels = landmarks[frame, SOURCES[joint, 0], axis] + landmarks[frame, SOURCES[joint, 1], axis]
                 image_points[frame, joint, axis] = pixels / 2 / sizes[frame, axis] + unseen
@@ -115,7 +115,7 @@ def _assemble(
 @inner
 def _put(joints: Array, joint: int, origin: Vector, direction: Vector, metres: float) -> Vector:
     point = add(origin, scaled(direction, metres))
-    store(joints[joint], 0, point)
+    put_vector_at(joints[joint], 0, point)
     return point
 
 

@@ -27,7 +27,7 @@ _OVERLAP = 4000  # frames on each side of them: twice as far as the slowest mean
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """`FIGURE_JOINTS` over time, on the spot, with x towards the camera and the average person's length of leg."""
+    """`MANNEQUIN_JOINTS` over time, on the spot, with x towards the camera and the average person's length of leg."""
 
     time: Array
     positions: Array  # (frames, joints, 3)

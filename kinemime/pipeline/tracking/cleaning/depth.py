@@ -18,8 +18,8 @@ from kinemime.common.geometry import (
     dot,
     length,
     midpoint,
+    put_vector_at,
     scaled,
-    store,
     subtract,
     unit,
     vector_at,
@@ -156,8 +156,8 @@ def _measure(
         found = landmarks[frame]
         for point in range(POINTS):
             pair = marks.HIP if point == HIPS else marks.SHOULDER if point == SHOULDERS else (point, point)
-            store(points[point], _RAY, _ray(_middle(found, pair, PIXELS), lenses[frame]))
-            store(points[point], _GUESS, _middle(found, pair, METRES))
+            put_vector_at(points[point], _RAY, _ray(_middle(found, pair, PIXELS), lenses[frame]))
+            put_vector_at(points[point], _GUESS, _middle(found, pair, METRES))
             points[point, _IN_PICTURE] = min(confidence[frame, pair[0]], confidence[frame, pair[1]]) > LOW_CONFIDENCE
         centre = _middle(points, (HIPS, SHOULDERS), _GUESS)[2]
         far = math.inf
@@ -254,8 +254,8 @@ def _settle(all_points: Array, distance: Array, first: int, evidence: Array) -> 
                 total = total + chance
                 steps = steps + chance * _STEPS[index]
             near, far = _ends(points, distance[frame, 0, 0], bone, steps / total)
-            store(points[ENDS[bone, 0]], _PLACE, near)
-            store(points[ENDS[bone, 1]], _PLACE, far)
+            put_vector_at(points[ENDS[bone, 0]], _PLACE, near)
+            put_vector_at(points[ENDS[bone, 1]], _PLACE, far)
 
 
 @inner
@@ -274,10 +274,10 @@ def _directions(all_points: Array, landmarks: Array, lenses: Array, directions: 
         out = directions[frame]
         lens = lenses[frame]
         for bone in range(LONG_BONES):
-            store(out[bone], 0, _between(all_points[frame], ENDS[bone, 0], ENDS[bone, 1], _PLACE))
+            put_vector_at(out[bone], 0, _between(all_points[frame], ENDS[bone, 0], ENDS[bone, 1], _PLACE))
         for row in range(BONES - LONG_BONES):
             start = _middle(found, (SHORT_ENDS[row, 0], SHORT_ENDS[row, 1]), PIXELS)
             end = _middle(found, (SHORT_ENDS[row, 2], SHORT_ENDS[row, 3]), PIXELS)
-            store(out[LONG_BONES + row], 0, _short_bone(start, end, lens))
+            put_vector_at(out[LONG_BONES + row], 0, _short_bone(start, end, lens))
         for bone in range(BONES):
-            store(out[bone], 0, scaled(vector_at(out[bone], 0), 1 / (length(vector_at(out[bone], 0)) + 1e-9)))
+            put_vector_at(out[bone], 0, scaled(vector_at(out[bone], 0), 1 / (length(vector_at(out[bone], 0)) + 1e-9)))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion import mannequin as figure
 from kinemime.motion.body import FINGER_POINTS, JOINTS, SIDES
 from kinemime.motion.channels import SIDE_SIGNS
-from kinemime.motion.mannequin import FIGURE_JOINTS
-from kinemime.motion.metrics import unit_rows
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 
 # Metres, from thumb to little finger. A hand's axes run to the knuckles, to the thumb's side and out of the palm.
@@ -18,7 +18,7 @@ _LEAST_SHARE = 0.15  # of recent frames with the hand found, so that a missed fr
 
 _FINGERS = [JOINTS.index(joint) for joint in FINGER_POINTS]
 _WRIST, _INDEX, _PINKY = (
-    [FIGURE_JOINTS.index(f"{side}_{name}") for side in SIDES] for name in ("wrist", "index", "pinky")
+    [MANNEQUIN_JOINTS.index(f"{side}_{name}") for side in SIDES] for name in ("wrist", "index", "pinky")
 )
 
 
@@ -35,15 +35,15 @@ def finger_shapes(time: Array, hands: Array, smoother: Smoother) -> Array:
 
 
 def with_fingers(positions: Array, confidence: Array, shapes: Array) -> tuple[Array, Array]:
-    """Positions and confidence for all `JOINTS`, from those for `FIGURE_JOINTS`."""
+    """Positions and confidence for all `JOINTS`, from those for `MANNEQUIN_JOINTS`."""
     wrists = positions[:, _WRIST]
     points = wrists[:, :, None] + shapes @ _axes(wrists, positions[:, _INDEX], positions[:, _PINKY])
     every = np.empty((len(positions), len(JOINTS), 3))
     trust = np.empty((len(positions), len(JOINTS)))
     every[:, _FINGERS] = points.reshape(len(positions), -1, 3)
     trust[:, _FINGERS] = (np.isfinite(points[..., 0]) * confidence[:, _WRIST, None]).reshape(len(positions), -1)
-    every[:, : len(FIGURE_JOINTS)] = positions
-    trust[:, : len(FIGURE_JOINTS)] = confidence
+    every[:, : len(MANNEQUIN_JOINTS)] = positions
+    trust[:, : len(MANNEQUIN_JOINTS)] = confidence
     return every, trust
 
 

@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.motion import mannequin as figure
 from kinemime.motion.body import SIDES, frame_rate
-from kinemime.motion.mannequin import FIGURE_JOINTS
-from kinemime.motion.metrics import resampled, unit_rows
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS
+from kinemime.motion.metrics import resampled
 from kinemime.pipeline.tracking.cleaning.body_assembly import HEEL_BEHIND, SOLE_BELOW_ANKLE, TOE_AHEAD
 from kinemime.pipeline.tracking.cleaning.cleaner import Body
 
 HIP, KNEE, ANKLE, HEEL, TOE = (
-    [FIGURE_JOINTS.index(f"{side}_{name}") for side in SIDES] for name in ("hip", "knee", "ankle", "heel", "foot")
+    [MANNEQUIN_JOINTS.index(f"{side}_{name}") for side in SIDES] for name in ("hip", "knee", "ankle", "heel", "foot")
 )
-_ABOVE_KNEES = [joint for joint in range(len(FIGURE_JOINTS)) if joint not in (*KNEE, *ANKLE, *HEEL, *TOE)]
+_ABOVE_KNEES = [joint for joint in range(len(MANNEQUIN_JOINTS)) if joint not in (*KNEE, *ANKLE, *HEEL, *TOE)]
 
 _STILL = 0.27  # metres a second across the picture
 _STILL_WHILE_WALKING = 0.5  # and a share of the hips' speed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinemime.common.geometry import Array, add, dot, scaled, store, subtract, unit, vector_at
+from kinemime.common.geometry import Array, add, dot, put_vector_at, scaled, subtract, unit, vector_at
 from kinemime.common.jit import kernel
 from kinemime.pipeline.tracking.cleaning.bones import BONES, ENDS, SHORT_ENDS
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
@@ -37,4 +37,4 @@ def _blend(quick: Array, slow: Array) -> None:
             calm = vector_at(slow[frame, bone], 0)
             apart = subtract(vector_at(quick[frame, bone], 0), calm)
             moving = dot(apart, apart) / (dot(apart, apart) + _JITTER[bone] ** 2)
-            store(quick[frame, bone], 0, unit(add(calm, scaled(apart, moving))))
+            put_vector_at(quick[frame, bone], 0, unit(add(calm, scaled(apart, moving))))

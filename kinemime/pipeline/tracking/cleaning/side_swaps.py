@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Array, Vector, add, dot, length, scaled, store, subtract, unit, vector_at
+from kinemime.common.geometry import Array, Vector, add, dot, length, put_vector_at, scaled, subtract, unit, vector_at
 from kinemime.common.jit import inner, kernel
 from kinemime.pipeline.tracking.networks.landmarks import (
     ANKLE,
@@ -103,7 +103,7 @@ def _choose(
                 whole = min(length(_line(points, pair, state)) / _SPAN[pair], 1.0) * _sharpness(points, pair)
                 kept = math.exp(-elapsed * (whole**4 + 0.02) / _RECALL)
                 old = scaled(vector_at(lines[before[frame, state]], 3 * pair), kept)
-                store(scratch[state], 3 * pair, add(old, scaled(_line(points, pair, state), 1 - kept)))
+                put_vector_at(scratch[state], 3 * pair, add(old, scaled(_line(points, pair, state), 1 - kept)))
         states[frame] = 0
         for state in range(4):
             costs[state] = scratch[state, -1]

@@ -19,9 +19,9 @@ from kinemime.common.geometry import (
     dot,
     from_rotation_vector,
     length,
+    put_vector_at,
     rotate,
     scaled,
-    store,
     subtract,
     unit,
     vector_at,
@@ -135,7 +135,7 @@ def _turn(tallies: Array, directions: Array, turns: Array) -> None:
         for bone in range(BONES):
             # The legs lean the other way, and less: the trunk and legs together were upright.
             straighten = from_rotation_vector(scaled(across, lean / 1.7 if _BELOW_WAIST[bone] else -lean))
-            store(bones[bone], 0, rotate(compose(straighten, level), levelled(vector_at(bones[bone], 0))))
+            put_vector_at(bones[bone], 0, rotate(compose(straighten, level), levelled(vector_at(bones[bone], 0))))
         raised = from_rotation_vector(scaled(vector_at(bones[EAR_LINE], 0), -_commonest(tallies[frame], _NOD)))
-        store(bones[GAZE], 0, rotate(raised, vector_at(bones[GAZE], 0)))
+        put_vector_at(bones[GAZE], 0, rotate(raised, vector_at(bones[GAZE], 0)))
         turns[frame, 0], turns[frame, 1], turns[frame, 2], turns[frame, 3] = level

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from kinemime.calibration.camera.floor import facing_camera
 from kinemime.calibration.camera.ray_intersection import SKELETON as SKELETON_NAMES
 from kinemime.calibration.camera.rig import RigCamera
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array, Z
-from kinemime.motion.mannequin import FIGURE_JOINTS
-from kinemime.motion.metrics import unit_rows
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.pipeline.tracking.cleaning.body_assembly import assemble
 from kinemime.pipeline.tracking.cleaning.bones import BONES, LONG_BONES, SHORT_ENDS
 from kinemime.pipeline.tracking.cleaning.camera_view import View
@@ -26,7 +26,7 @@ from kinemime.pipeline.tracking.multi_view.triangulation import BONES_OF_POINTS,
 from kinemime.pipeline.tracking.multi_view.view_association import ViewAssociator
 from kinemime.pipeline.tracking.networks.landmarks import SHARPNESS, SKELETON
 
-SKELETON_JOINTS = [FIGURE_JOINTS.index(joint) for joint in SKELETON_NAMES]
+SKELETON_JOINTS = [MANNEQUIN_JOINTS.index(joint) for joint in SKELETON_NAMES]
 _SHORT_DEPTH = 0.15  # how much a camera's word on a short bone counts along its ray
 _PLACE_POOLING = np.array([0.08])  # seconds
 

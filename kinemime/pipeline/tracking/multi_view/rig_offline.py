@@ -13,7 +13,7 @@ from kinemime.calibration.camera.view_matching import Match, match_views, skelet
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS, frame_rate
-from kinemime.motion.mannequin import FIGURE_JOINTS
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.pipeline.source_names import is_file
 from kinemime.pipeline.tracking.cleaning.camera_view import View
 from kinemime.pipeline.tracking.multi_view.rig_cleaning import RigCleaner
@@ -118,7 +118,7 @@ def _piece(
     start = max(first - _OVERLAP, 0)
     views = [view.at(time[start : first + _PIECE + _OVERLAP]) for view in views]
     present = np.any([view.seen.any(axis=1) for view in views], axis=0)
-    confidence = np.zeros((len(present), len(JOINTS if views[0].hands.size else FIGURE_JOINTS)))
+    confidence = np.zeros((len(present), len(JOINTS if views[0].hands.size else MANNEQUIN_JOINTS)))
     positions = np.full((*confidence.shape, 3), np.nan)
     counted = np.zeros(len(present))
     if present.any():

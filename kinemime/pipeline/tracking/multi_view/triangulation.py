@@ -5,12 +5,11 @@ together, by least squares: each is drawn to its rays by their confidence, and e
 it lately pointed, and weakly to each camera's own guess. Over a few rounds, whatever disagrees counts for less.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Array, Vector, add, dot, length, scaled, store, subtract, vector_at
+from kinemime.common.cholesky import cholesky_factorize, cholesky_solve
+from kinemime.common.geometry import Array, Vector, add, dot, length, put_vector_at, scaled, subtract, vector_at
 from kinemime.common.jit import inner, kernel
 from kinemime.pipeline.tracking.cleaning.bones import ENDS, HIPS, LENGTHS, LONG_BONES, SHOULDERS
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
@@ -104,18 +103,11 @@ def _pull(system: Array, shares: Array, goal: Vector, axis: Vector, along: float
 
 @inner
 def _solve(system: Array, points: Array) -> None:
-    """By Cholesky's method, on the lower triangle."""
+    """Solve the normal equations, whose right-hand side is the last row of `system`."""
     size = system.shape[1]
-    for row in range(size + 1):
-        for column in range(min(row + 1, size)):
-            rest = system[row, column]
-            for index in range(column):
-                rest -= system[row, index] * system[column, index]
-            system[row, column] = math.sqrt(max(rest, 1e-9)) if row == column else rest / system[column, column]
-    for column in range(size - 1, -1, -1):
-        for index in range(column + 1, size):
-            system[size, column] -= system[index, column] * system[size, index]
-        system[size, column] /= system[column, column]
+    cholesky_factorize(system, size, 1e-9)
+    cholesky_solve(system, size, system[size])
+    for column in range(size):
         points[column // 3, column % 3] = system[size, column]
 
 
@@ -207,4 +199,4 @@ def _improve(
             line = (0.0, 0.0, 0.0)
             for point in range(_POINTS):
                 line = add(line, scaled(vector_at(points[frame, point], 0), BONES_OF_POINTS[bone, point]))
-            store(bones[frame, bone], 0, line)
+            put_vector_at(bones[frame, bone], 0, line)

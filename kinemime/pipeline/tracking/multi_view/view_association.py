@@ -12,8 +12,8 @@ from kinemime.calibration.camera.ray_intersection import meeting_points
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.calibration.camera.synchronization import sightlines
 from kinemime.calibration.camera.view_matching import shape_gaps
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
-from kinemime.motion.metrics import unit_rows
 from kinemime.pipeline.tracking.cleaning.camera_view import View
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.cleaning.side_swaps import SideSwapFilter

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Array, add, from_rotation_vector, rotate, scaled, store
+from kinemime.common.geometry import Array, add, from_rotation_vector, put_vector_at, rotate, scaled
 from kinemime.common.jit import inner, kernel
 from kinemime.pipeline.tracking.networks.gpu import fastest_session
 from kinemime.pipeline.tracking.networks.landmarks import COLUMNS, COUNT, METRES, PIXELS, SHARPNESS, VISIBILITY
@@ -88,8 +88,10 @@ def _decode(
             heatmap[index], rows[5 * index] / _BODY_PIXELS, rows[5 * index + 1] / _BODY_PIXELS
         )
         from_centre = rotate(turn, (across - 0.5, down - 0.5, rows[5 * index + 2] / _BODY_PIXELS))
-        store(points[index], PIXELS, add(scaled(from_centre, size), (x, y, 0.0)))
-        store(points[index], METRES, rotate(turn, (metres[3 * index], metres[3 * index + 1], metres[3 * index + 2])))
+        put_vector_at(points[index], PIXELS, add(scaled(from_centre, size), (x, y, 0.0)))
+        put_vector_at(
+            points[index], METRES, rotate(turn, (metres[3 * index], metres[3 * index + 1], metres[3 * index + 2]))
+        )
         points[index, VISIBILITY], points[index, SHARPNESS] = 1 / (1 + math.exp(-rows[5 * index + 3])), peak
 
 

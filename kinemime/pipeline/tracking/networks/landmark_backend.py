@@ -7,7 +7,7 @@ import numpy as np
 
 from kinemime.common.errors import UnknownNameError
 from kinemime.motion.body import JOINTS
-from kinemime.motion.mannequin import FIGURE_JOINTS
+from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.pipeline.tracking.networks.hand_network import HandNetwork
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 from kinemime.pipeline.tracking.networks.roi import Region
@@ -21,7 +21,7 @@ class LandmarkBackend:
     def __init__(self, tracker: str, threads: int, hands: bool) -> None:
         if tracker not in TRACKERS:
             raise UnknownNameError("tracker", tracker, TRACKERS)
-        self.joints = JOINTS if hands else FIGURE_JOINTS
+        self.joints = JOINTS if hands else MANNEQUIN_JOINTS
         self._follower = resolve_name(f"{__package__}.{TRACKERS[tracker]}")(threads)
         self._hands = HandNetwork(threads) if hands else None
         self.may_skip = False  # over some frames, for `look_again` to see to afterwards

@@ -9,9 +9,9 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from kinemime.common.atomic_files import atomic_write
 from kinemime.common.errors import InputError
-from kinemime.common.files import whole_file
-from kinemime.common.folders import default_cache_folder, kept_file
+from kinemime.common.folders import default_cache_folder, existing_or_writable_file
 
 # The last release that bundles the networks. They are the same in the wheel of every system.
 _RELEASE = "mediapipe==0.10.21"
@@ -86,11 +86,11 @@ def fetch_models(folder: Path) -> list[Path]:
 
 
 def _cached(name: str) -> Path:
-    return kept_file(default_cache_folder() / "models" / name)
+    return existing_or_writable_file(default_cache_folder() / "models" / name)
 
 
 def _save(content: bytes, path: Path) -> None:
-    with whole_file(path) as draft:
+    with atomic_write(path) as draft:
         draft.write_bytes(content)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from kinemime.common import clock
+from kinemime.common.batch_geometry import matrix_from_wxyz, wxyz_from_matrix
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.geometry import Array
 from kinemime.robots.drivers import dds
@@ -26,7 +27,6 @@ from kinemime.robots.drivers.ros2.ros2_messages import (
 )
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.profile import Ros2Profile
-from kinemime.robots.robot.tree import matrix_from_wxyz, wxyz_from_matrix
 
 DEFAULT_TOPIC = "/joint_trajectory_controller/joint_trajectory"
 _PERIOD = 0.01

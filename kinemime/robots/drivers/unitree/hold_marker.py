@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from kinemime.common.folders import default_log_folder, kept_file
+from kinemime.common.folders import default_log_folder, existing_or_writable_file
 
 
 class HoldMarker:
@@ -13,7 +13,7 @@ class HoldMarker:
     def exists(self) -> bool:
         """Also true where no marker could have been written, since nothing is then known."""
         with suppress(OSError):
-            return kept_file(self._usual).exists()
+            return existing_or_writable_file(self._usual).exists()
         return True
 
     def update(self, *, is_held: bool) -> None:
@@ -22,6 +22,6 @@ class HoldMarker:
         self._is_held = is_held
         with suppress(OSError):
             if is_held:
-                kept_file(self._usual).touch()
+                existing_or_writable_file(self._usual).touch()
             else:
-                kept_file(self._usual).unlink(missing_ok=True)
+                existing_or_writable_file(self._usual).unlink(missing_ok=True)

@@ -7,6 +7,6 @@ class NonconformanceError(KinemimeError):
     """A driver, reader or primitive failed a check."""
 
 
-def need(holds: object, otherwise: str) -> None:
+def require(holds: object, otherwise: str) -> None:
     if not holds:
         raise NonconformanceError(f"{otherwise}.")

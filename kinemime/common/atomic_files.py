@@ -10,7 +10,7 @@ DRAFT_PREFIX = ".kinemime-draft-"
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A draft path with the same name, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     drafts = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=path.parent))
