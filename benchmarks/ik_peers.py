@@ -26,7 +26,7 @@ def write_urdf(robot: Robot, folder: Path) -> Path:
         index = robot.link_index(link.get("name"))
         hulls = [h for h, shape in enumerate(robot.collision_shapes) if shape.link == index and shape.mesh]
         for collision, hull in zip(link.findall("collision/geometry/mesh/../.."), hulls, strict=True):
-            points = robot.solids["points"][slice(*robot.solids["hull_span"][hull])]
+            points = robot.collision_model["points"][slice(*robot.collision_model["hull_span"][hull])]
             trimesh.convex.convex_hull(points).export(folder / f"{hull}.stl")
             collision.clear()
             geometry = ElementTree.SubElement(collision, "geometry")

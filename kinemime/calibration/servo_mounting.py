@@ -42,7 +42,7 @@ def steps(robot: Robot) -> list[Step]:
         )
         frame = poses[link := robot.joint_link[joint]]
         axis = math.copysign(1, turn) * frame[:3, :3] @ robot.axis[joint]
-        lever = robot.layout.points_beyond(link).mean(axis=0) - robot.layout.poses[link, :3, 3]
+        lever = robot.zero_pose.points_beyond(link).mean(axis=0) - robot.zero_pose.poses[link, :3, 3]
         words = _nearest(_ROTATIONS, axis @ robot.anatomy.base_axes)
         if np.linalg.norm(swing := np.cross(axis, lever)) > 0.7 * np.linalg.norm(lever) and not pose.any():
             words = f"so that what it carries swings {_nearest(_DIRECTIONS, swing @ robot.anatomy.base_axes)}"

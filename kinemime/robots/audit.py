@@ -8,7 +8,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.embodiment import CHUNK, joint_positions
 from kinemime.robots.robot import Robot
-from kinemime.robots.robot.clearance import least_gaps
+from kinemime.robots.robot.clearance import min_distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +25,7 @@ class Audit:
 def audit(robot: Robot, motion: RobotMotion) -> Audit:
     joint_pos = joint_positions(robot, motion)
     legs = robot.anatomy.legs
-    zero = robot.layout.poses
+    zero = robot.zero_pose.poses
     middles, heights, tilts = np.empty((len(motion), len(legs), 3)), *np.empty((2, len(motion), len(legs)))
     for start in range(0, len(motion) if legs else 0, CHUNK):
         span = slice(start, start + CHUNK)
@@ -33,11 +33,11 @@ def audit(robot: Robot, motion: RobotMotion) -> Audit:
         for foot, leg in enumerate(legs):
             middles[span, foot] = leg.tip.place(poses)
             upward = leg.tip.rotation(poses)[:, 2]
-            surface = (robot.layout.points_beyond(leg.tip.link) - leg.tip.place(zero)) @ leg.tip.rotation(zero)
+            surface = (robot.zero_pose.points_beyond(leg.tip.link) - leg.tip.place(zero)) @ leg.tip.rotation(zero)
             heights[span, foot] = middles[span, foot, 2] + (upward @ surface.T).min(axis=1)
             tilts[span, foot] = np.arccos(upward[:, 2].clip(-1, 1))
     seconds = np.diff(motion.time, prepend=-np.inf)[:, None]
-    gaps = least_gaps(robot.numbering, robot.solids, robot.hull_pairs, joint_pos, 0.0)[1]
+    gaps = min_distances(robot.numbering, robot.collision_model, robot.hull_pairs, joint_pos, 0.0)[1]
     return Audit(
         time=motion.time,
         beyond_limit=np.maximum(robot.lower - joint_pos, joint_pos - robot.upper),

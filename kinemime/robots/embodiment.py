@@ -33,7 +33,7 @@ def body_motion(robot: Robot, motion: RobotMotion) -> Motion:
 
 def _points(robot: Robot, poses: Array) -> dict[str, Array]:
     anatomy = robot.anatomy
-    zero = robot.layout.poses
+    zero = robot.zero_pose.poses
     arm_length = np.mean([sum(arm.lengths) for arm in anatomy.arms if arm])
     torso, pelvis, head = (frame.rotation(poses) for frame in (anatomy.torso, anatomy.pelvis, anatomy.head))
     hips = anatomy.pelvis.place(poses)

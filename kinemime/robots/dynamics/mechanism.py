@@ -175,7 +175,7 @@ class Mechanism:
         robot = self.robot
         links = np.array([capsule.link for capsule in robot.capsules], np.int64)
         true_gaps = np.full((len(robot.link_names),) * 2, np.inf)
-        np.minimum.at(true_gaps, tuple(robot.solids["hull_link"][robot.hull_pairs].T), robot.rest_gaps)
+        np.minimum.at(true_gaps, tuple(robot.collision_model["hull_link"][robot.hull_pairs].T), robot.rest_distances)
         true_gaps = np.minimum(true_gaps, true_gaps.T)
         pairs = np.argwhere(np.triu(np.isfinite(true_gaps[np.ix_(links, links)])))
         ends = np.array([(capsule.start, capsule.end) for capsule in robot.capsules]).reshape(-1, 2, 3)

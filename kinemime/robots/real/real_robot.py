@@ -51,7 +51,7 @@ def as_driven(robot: Robot, commanded: tuple[str, ...], pose: Array) -> Robot:
         velocity=limits.speed,
         rest=robot.rest.clip(lower, upper),
         anatomy=anatomy,
-        numbering=Numbering(robot.layout, anatomy),
+        numbering=Numbering(robot.zero_pose, anatomy),
     )
 
 

@@ -33,7 +33,7 @@ class Retargeter:
         """Go on from this pose, even one outside the limits or in collision, at no more than the speed limits."""
         solver = self.state[0]
         angles = self.robot.numbering.angles(np.asarray(joint_pos, np.float64))
-        solver["mechanism"]["angles"][: len(angles)] = angles
+        solver["chain"]["angles"][: len(angles)] = angles
         solver["started"] = 1
         solver["time"] = time
         solver["overlap"] = np.inf

@@ -9,11 +9,12 @@ import math
 from kinemime.common.geometry import Array, clamp_nan_to_low, dot, vector
 from kinemime.common.jit import inner
 from kinemime.motion.segment_rotations import arm_directions
+from kinemime.robots.retarget.easing import smoothstep
 from kinemime.robots.retarget.goals import set_arm
 from kinemime.robots.retarget.qp import add_spring, clear_tasks, solve
+from kinemime.robots.retarget.solver_records import MAX_SEEDS, Record
 from kinemime.robots.retarget.tasks import add_aim
-from kinemime.robots.robot.forward_kinematics import place_bodies
-from kinemime.robots.robot.solver_records import MAX_SEEDS, Record, ramp
+from kinemime.robots.robot.forward_kinematics import update_poses
 
 LOOKS_PER_SECOND = 20.0
 _POSTURE = 0.002  # the cost of a squared radian from rest: it picks among poses that aim equally well
@@ -25,12 +26,12 @@ _HINDSIGHT = 0.6  # seconds
 @inner
 def steer(solver: Record, limb: Record, seconds: float, look: bool) -> None:
     """Start or continue a detour. With `seconds` infinite the arm is put straight into its best pose."""
-    angles = solver.mechanism.angles
+    angles = solver.chain.angles
     fresh = math.isinf(seconds)
     if not (limb.detour_left > 0 or look):
         return
     if fresh:
-        place_bodies(solver.mechanism, 1, limb.first_body)
+        update_poses(solver.chain, 1, limb.first_body)
     for place in range(limb.aiming_count):
         solver.kept[place] = angles[limb.aiming[place]]
     if limb.detour_left > 0:
@@ -44,7 +45,9 @@ def steer(solver: Record, limb: Record, seconds: float, look: bool) -> None:
         variable = solver.variables[limb.aiming[place]]
         angles[limb.aiming[place]] = variable.detour_to if fresh else solver.kept[place]
         if limb.detour_left > 0:
-            variable.goal = variable.detour_to + variable.detour_offset * ramp(limb.detour_left, 0, limb.detour_seconds)
+            variable.goal = variable.detour_to + variable.detour_offset * smoothstep(
+                limb.detour_left, 0, limb.detour_seconds
+            )
             variable.spring = 1.0
     if limb.detour_left > 0:
         limb.upper_weight = limb.fore_weight = limb.hinge_weight = 0.0
@@ -73,7 +76,7 @@ def rewind(solver: Record, time: Array, values: Array, presence: Array, angles: 
         if limb.detour_left > 0:
             for place in range(limb.aiming_count):
                 variable = solver.variables[limb.aiming[place]]
-                solver.mechanism.angles[limb.aiming[place]] = variable.detour_to
+                solver.chain.angles[limb.aiming[place]] = variable.detour_to
                 variable.spring = variable.stiffness
             for frame in range(now - 1, start - 1, -1):
                 set_arm(limb, side, values[frame], presence[frame])
@@ -81,7 +84,7 @@ def rewind(solver: Record, time: Array, values: Array, presence: Array, angles: 
             limb.detour_left = limb.detour_seconds
     for index in range(solver.variable_count):
         variable = solver.variables[index]
-        solver.mechanism.angles[index] = angles[start, index]
+        solver.chain.angles[index] = angles[start, index]
         variable.rate = 0.0
         variable.detour_offset = angles[start, index] - variable.detour_to
     solver.time = time[start]
@@ -89,7 +92,7 @@ def rewind(solver: Record, time: Array, values: Array, presence: Array, angles: 
 
 @inner
 def _look(solver: Record, limb: Record, fresh: bool) -> None:
-    angles = solver.mechanism.angles
+    angles = solver.chain.angles
     count = limb.aiming_count
     least = _refine(solver, limb, 30 if fresh else 4, math.inf)
     for _ in range(4 if fresh else 1):
@@ -117,7 +120,7 @@ def _duration(solver: Record, limb: Record) -> float:
     for place in range(limb.aiming_count):
         index = limb.aiming[place]
         duration = max(
-            duration, 1.5 * abs(solver.mechanism.angles[index] - solver.kept[place]) / solver.variables[index].speed
+            duration, 1.5 * abs(solver.chain.angles[index] - solver.kept[place]) / solver.variables[index].speed
         )
     return duration
 
@@ -147,19 +150,19 @@ def _best_seed_elsewhere(solver: Record, limb: Record) -> int:
 @inner
 def _refine(solver: Record, limb: Record, rounds: int, to_beat: float) -> float:
     """Aim the arm alone, within its range. Returns the cost, and keeps a pose that beats `to_beat` in `detour_to`."""
-    mechanism = solver.mechanism
+    chain = solver.chain
     problem = solver.problem
     start = limb.aiming[limb.aiming_count - 1]
     stop = limb.aiming[0] + 1
     cost = 0.0
     for _ in range(rounds):
-        place_bodies(mechanism, limb.first_body, limb.tip.body + 1)
+        update_poses(chain, limb.first_body, limb.tip.body + 1)
         clear_tasks(problem, 0, solver.variable_count)
         cost = add_aim(solver, limb)
         damping = 0.005 + 0.3 * cost
         for index in range(start, stop):
             variable = solver.variables[index]
-            angle = mechanism.angles[index]
+            angle = chain.angles[index]
             add_spring(problem, index, variable.goal - angle, variable.spring)
             add_spring(problem, index, 0.0, damping)
             problem.least[index] = variable.lower - angle
@@ -169,10 +172,10 @@ def _refine(solver: Record, limb: Record, rounds: int, to_beat: float) -> float:
         largest = 0.0
         for place in range(limb.aiming_count):
             index = limb.aiming[place]
-            mechanism.angles[index] += clamp_nan_to_low(problem.step[index], -0.7, 0.7)
+            chain.angles[index] += clamp_nan_to_low(problem.step[index], -0.7, 0.7)
             largest = max(largest, abs(problem.step[index]))
         if largest < 0.02:
             break
     for place in range(limb.aiming_count if cost < to_beat else 0):
-        solver.variables[limb.aiming[place]].detour_to = mechanism.angles[limb.aiming[place]]
+        solver.variables[limb.aiming[place]].detour_to = chain.angles[limb.aiming[place]]
     return cost

@@ -5,9 +5,9 @@ import math
 from kinemime.common.geometry import Vector, Z, dot, quaternion, scaled, unrotate, vector
 from kinemime.common.jit import inner
 from kinemime.robots.retarget.qp import RIGID, add_row
-from kinemime.robots.robot.forward_kinematics import place_of, sweep
-from kinemime.robots.robot.gjk import furthest, measure_gap, note_travel, sphere_gap
-from kinemime.robots.robot.solver_records import Record
+from kinemime.robots.retarget.solver_records import Record
+from kinemime.robots.robot.forward_kinematics import linear_jacobian_column, point_position
+from kinemime.robots.robot.gjk import bounding_sphere_distance, pair_distance, support_point, update_travel
 
 _FLOOR_WATCH = 0.02  # in leg lengths
 _SPARE = 0.2  # the share of its field that a pair never enters, which leaves room for smoothing
@@ -19,34 +19,34 @@ _MEETING_FORCE = 0.6
 @inner
 def add_avoidance(solver: Record) -> float:
     """Returns how far the worst pair is inside its clearance, in metres."""
-    mechanism = solver.mechanism
-    note_travel(mechanism)
+    chain = solver.chain
+    update_travel(chain)
     meeting_now = False
     worst = 0.0
     for meeting in range(5):
         solver.meeting_gap[meeting] = math.inf
         meeting_now = meeting_now or solver.meetings[meeting] > 0
-    for index in range(mechanism.pair_count):
-        first = mechanism.pair_hulls[index, 0]
-        second = mechanism.pair_hulls[index, 1]
-        mechanism.slack[index] -= mechanism.travel[first] + mechanism.travel[second]
-        if mechanism.slack[index] > 0 and not meeting_now:
+    for index in range(chain.pair_count):
+        first = chain.pair_hulls[index, 0]
+        second = chain.pair_hulls[index, 1]
+        chain.slack[index] -= chain.travel[first] + chain.travel[second]
+        if chain.slack[index] > 0 and not meeting_now:
             continue
-        pair = mechanism.pairs[index]
-        closeness = solver.meetings[pair.meeting] if pair.meeting >= 0 else 0.0
-        if mechanism.slack[index] > 0 and not closeness > 0:
+        pair = chain.pairs[index]
+        closeness = solver.meetings[pair.contact] if pair.contact >= 0 else 0.0
+        if chain.slack[index] > 0 and not closeness > 0:
             continue
         # A draft has felt the field already.
-        depth = 0.0 if solver.polishing else pair.field - pair.clearance
-        watch = pair.clearance + depth + pair.watch
-        enough = solver.meeting_gap[pair.meeting] + watch if closeness > 0 else watch
-        gap = sphere_gap(mechanism.hulls[first], mechanism.hulls[second])
+        depth = 0.0 if solver.polishing else pair.influence_distance - pair.clearance
+        watch = pair.clearance + depth + pair.activation_margin
+        enough = solver.meeting_gap[pair.contact] + watch if closeness > 0 else watch
+        gap = bounding_sphere_distance(chain.hulls[first], chain.hulls[second])
         if gap < 2 * enough:
-            gap = measure_gap(mechanism, index, enough if enough > watch else watch)
-        mechanism.slack[index] = gap - watch
-        if closeness > 0 and gap < solver.meeting_gap[pair.meeting]:
-            solver.meeting_gap[pair.meeting] = gap
-            solver.meeting_pair[pair.meeting] = index
+            gap = pair_distance(chain, index, enough if enough > watch else watch)
+        chain.slack[index] = gap - watch
+        if closeness > 0 and gap < solver.meeting_gap[pair.contact]:
+            solver.meeting_gap[pair.contact] = gap
+            solver.meeting_pair[pair.contact] = index
         if gap < watch:
             worst = max(worst, pair.clearance - gap)
             _part(solver, index, 1.0, pair.clearance + _SPARE * max(depth, 0.0) - gap, RIGID)
@@ -58,7 +58,7 @@ def add_avoidance(solver: Record) -> float:
         if solver.meeting_gap[meeting] < math.inf:
             index = solver.meeting_pair[meeting]
             level = solver.meetings[meeting]
-            excess = solver.meeting_gap[meeting] - mechanism.pairs[index].clearance - 1e-3
+            excess = solver.meeting_gap[meeting] - chain.pairs[index].clearance - 1e-3
             give = solver.arm_length * (solver.arm_length * (1.008 - level) + max(excess, 0.0) / _MEETING_FORCE) / level
             _part(solver, index, -1.0, excess, give)
     return worst
@@ -66,18 +66,18 @@ def add_avoidance(solver: Record) -> float:
 
 @inner
 def add_floor(solver: Record) -> None:
-    mechanism = solver.mechanism
+    chain = solver.chain
     up = unrotate(quaternion(solver.stage_rotation), Z)
     watch = _FLOOR_WATCH * solver.leg_length
-    for index in range(mechanism.hull_count if solver.floating else 0):
-        hull = mechanism.hulls[index]
+    for index in range(chain.hull_count if solver.floating else 0):
+        hull = chain.hulls[index]
         level = solver.stage_position[2] - hull.radius
         for number in range(2, 4):
             # A planted foot that cannot roll stands on its sole's middle, whatever its edges do.
             if hull.body == solver.limbs[number].tip.body and solver.limbs[number].end_count < 2:
                 level += solver.limbs[number].planted * watch
-        if level + dot(vector(hull.last_centre), up) - hull.reach < watch:
-            lowest = furthest(mechanism, index, scaled(up, -1.0))
+        if level + dot(vector(hull.last_centre), up) - hull.bounding_radius < watch:
+            lowest = support_point(chain, index, scaled(up, -1.0))
             if level + dot(lowest, up) < watch:
                 row = add_row(solver.problem, solver.variable_count, -1e-3 - level - dot(lowest, up), 2 * RIGID)
                 _add_push(solver, row, hull.body, 0, lowest, up)
@@ -86,18 +86,16 @@ def add_floor(solver: Record) -> None:
 @inner
 def _part(solver: Record, index: int, sign: float, by: float, give: float) -> None:
     """Ask a pair to part by at least so much; with a negative sign, to close."""
-    mechanism = solver.mechanism
+    chain = solver.chain
     problem = solver.problem
-    pair = mechanism.pairs[index]
+    pair = chain.pairs[index]
     row = add_row(problem, solver.variable_count, by, give)
-    first = mechanism.hulls[mechanism.pair_hulls[index, 0]]
-    second = mechanism.hulls[mechanism.pair_hulls[index, 1]]
+    first = chain.hulls[chain.pair_hulls[index, 0]]
+    second = chain.hulls[chain.pair_hulls[index, 1]]
     shared = first.body
     other = second.body
     while shared != other:
-        shared, other = (
-            (mechanism.bodies[shared].parent, other) if shared > other else (shared, mechanism.bodies[other].parent)
-        )
+        shared, other = (chain.bodies[shared].parent, other) if shared > other else (shared, chain.bodies[other].parent)
     for end in range(2):
         hull = second if end else first
         body = hull.body
@@ -105,7 +103,7 @@ def _part(solver: Record, index: int, sign: float, by: float, give: float) -> No
         if give > RIGID and hull.hand >= 0 and shared < solver.limbs[hull.hand].first_body:
             # A field carries a hand by its wrist. Otherwise the wrist, being weak, would bend instead.
             body = solver.limbs[hull.hand].hinge_body
-            at = place_of(mechanism, solver.limbs[hull.hand].end)
+            at = point_position(chain, solver.limbs[hull.hand].end)
         _add_push(solver, row, body, shared, at, scaled(vector(pair.normal), -sign if end else sign))
     for variable in range(solver.variable_count if give == RIGID and by > 0 else 0):
         solver.variables[variable].blamed |= problem.normal[row, variable] != 0
@@ -115,6 +113,6 @@ def _part(solver: Record, index: int, sign: float, by: float, give: float) -> No
 def _add_push(solver: Record, row: int, index: int, top: int, at: Vector, normal: Vector) -> None:
     """Add to a row how a point of a body moves along a normal, with the joints below `top`."""
     while index != top:
-        body = solver.mechanism.bodies[index]
-        solver.problem.normal[row, body.variable] += dot(sweep(body, at), normal)
+        body = solver.chain.bodies[index]
+        solver.problem.normal[row, body.variable] += dot(linear_jacobian_column(body, at), normal)
         index = body.parent

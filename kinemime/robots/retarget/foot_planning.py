@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
 from kinemime.robots.retarget.root_placement import copy_stance, crouch, stand
+from kinemime.robots.retarget.solver_records import FEET, HIPS, PLANTED, STANCE_SIZE, YAW
 from kinemime.robots.retarget.zero_phase_filters import calmed, eased, smoothed, widened
-from kinemime.robots.robot.solver_records import FEET, HIPS, PLANTED, STANCE_SIZE, YAW
 
 # Seconds over which a foot is let go: its hold on the spot, its flatness, and the shift that put it there.
 _HOLD = 0.16

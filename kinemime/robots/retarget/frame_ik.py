@@ -8,8 +8,8 @@ from kinemime.robots.retarget.branch_switching import LOOKS_PER_SECOND, best_sta
 from kinemime.robots.retarget.gauss_newton import converge
 from kinemime.robots.retarget.goals import set_goals, set_stage
 from kinemime.robots.retarget.root_placement import copy_stance, crouch, stand
-from kinemime.robots.robot.forward_kinematics import place_bodies, place_of
-from kinemime.robots.robot.solver_records import HIPS, STANCE_SIZE, Record
+from kinemime.robots.retarget.solver_records import HIPS, STANCE_SIZE, Record
+from kinemime.robots.robot.forward_kinematics import point_position, update_poses
 
 _LANDING = 0.02  # a joint nears a limit no faster than would take it there in this many seconds
 _SETTLING_FRAMES = 40
@@ -84,7 +84,7 @@ def _is_held(solver: Record, values: Array, presence: Array, seconds: float) -> 
     for index in range(solver.variable_count):
         variable = solver.variables[index]
         moving = moving or abs(variable.rate) > min(_STILL_RATE, variable.speed / 2)
-        variable.previous = solver.mechanism.angles[index]
+        variable.previous = solver.chain.angles[index]
     changed = solver.started and (moving or abs(asked - solver.asked) > 1e-9)
     solver.asked = asked
     solver.still_seconds = 0.0 if changed else solver.still_seconds + seconds
@@ -98,7 +98,7 @@ def _predict(solver: Record, seconds: float) -> None:
     ahead = 0.0 if math.isinf(seconds) else min(seconds, 0.04)
     for index in range(solver.variable_count):
         variable = solver.variables[index]
-        angle = solver.mechanism.angles[index]
+        angle = solver.chain.angles[index]
         behind = angle - variable.speed * seconds
         before = angle + variable.speed * seconds
         least = angle + (variable.lower - angle) * landing if angle > variable.lower else variable.lower
@@ -107,23 +107,23 @@ def _predict(solver: Record, seconds: float) -> None:
         variable.previous = angle
         variable.least = clamp_nan_to_low(least, behind, before)
         variable.most = clamp_nan_to_low(most, behind, before)
-        solver.mechanism.angles[index] = clamp_nan_to_low(angle + variable.rate * ahead, variable.least, variable.most)
+        solver.chain.angles[index] = clamp_nan_to_low(angle + variable.rate * ahead, variable.least, variable.most)
 
 
 @inner
 def _finish(solver: Record, seconds: float, angles: Array, out: Array) -> None:
-    mechanism = solver.mechanism
+    chain = solver.chain
     joints = solver.joint_count
     for index in range(solver.variable_count):
         variable = solver.variables[index]
-        angles[index] = mechanism.angles[index]
-        variable.rate = (mechanism.angles[index] - variable.previous) / seconds
+        angles[index] = chain.angles[index]
+        variable.rate = (chain.angles[index] - variable.previous) / seconds
     for joint in range(joints):
-        body = mechanism.bodies[solver.joint_body[joint]]
-        out[7 + joint] = body.multiplier * angles[body.variable] + body.shift
+        body = chain.bodies[solver.joint_body[joint]]
+        out[7 + joint] = body.multiplier * angles[body.variable] + body.mimic_offset
         out[7 + joints + joint] = body.multiplier * solver.variables[body.variable].rate
-    place_bodies(mechanism, 1, solver.base.body + 1)
+    update_poses(chain, 1, solver.base.body + 1)
     stage = quaternion(solver.stage_rotation)
-    base = quaternion(mechanism.bodies[solver.base.body].rotation)
-    out[0], out[1], out[2] = add(vector(solver.stage_position), rotate(stage, place_of(mechanism, solver.base)))
+    base = quaternion(chain.bodies[solver.base.body].rotation)
+    out[0], out[1], out[2] = add(vector(solver.stage_position), rotate(stage, point_position(chain, solver.base)))
     out[3], out[4], out[5], out[6] = compose(compose(stage, base), quaternion(solver.base_rotation))

@@ -6,9 +6,9 @@ from kinemime.common.geometry import X, clamp_nan_to_low, quaternion, rotate, sc
 from kinemime.common.jit import inner
 from kinemime.robots.retarget.collision_constraints import add_avoidance, add_floor
 from kinemime.robots.retarget.qp import add_spring, clear_tasks, solve
+from kinemime.robots.retarget.solver_records import Record
 from kinemime.robots.retarget.tasks import add_aim, add_hand, add_orientation, add_position
-from kinemime.robots.robot.forward_kinematics import place_bodies
-from kinemime.robots.robot.solver_records import Record
+from kinemime.robots.robot.forward_kinematics import update_poses
 
 # The drag on every joint, in seconds of lag for a task of weight 1. It calms the directions that no task holds.
 _DRAG = 4e-4
@@ -24,7 +24,7 @@ _ALLOWED = 0.0015  # metres inside a pair's clearance
 def converge(solver: Record, seconds: float) -> None:
     rounds = _ROUNDS if solver.started else _FIRST_ROUNDS
     for done in range(rounds + _RETREATS + 1):
-        place_bodies(solver.mechanism, 1, solver.mechanism.body_count)
+        update_poses(solver.chain, 1, solver.chain.body_count)
         clear_tasks(solver.problem, 0, solver.variable_count)
         overlap = 0.0
         # A first frame finds its pose as if its parts could pass through each other, then parts them.
@@ -47,7 +47,7 @@ def converge(solver: Record, seconds: float) -> None:
 @inner
 def _add_tasks(solver: Record, seconds: float, caution: float) -> None:
     problem = solver.problem
-    angles = solver.mechanism.angles
+    angles = solver.chain.angles
     for number in range(2, 2 + 2 * solver.has_legs):
         limb = solver.limbs[number]
         firmness = math.exp(6.0 * limb.planted) if solver.floating else 0.1 + 0.3 * limb.planted
@@ -84,7 +84,7 @@ def _add_likeness(solver: Record, seconds: float) -> None:
             for place in range(limb.aiming_count):
                 index = limb.aiming[place]
                 add_spring(solver.problem, index, 0.0, 0.15 * error)
-                behind = solver.variables[index].previous - solver.mechanism.angles[index]
+                behind = solver.variables[index].previous - solver.chain.angles[index]
                 add_spring(solver.problem, index, behind, _STRAIN_DRAG * min(error, 0.5) / seconds)
             if number < 2 and limb.tip.body != limb.hinge_body:
                 add_hand(solver, limb)
@@ -97,7 +97,7 @@ def _take_step(solver: Record) -> bool:
     held = solve(solver.problem, 0 * solver.variable_count, solver.variable_count)
     squares = 0.0
     for index in range(solver.variable_count):
-        solver.mechanism.angles[index] += solver.problem.step[index]
+        solver.chain.angles[index] += solver.problem.step[index]
         squares += solver.problem.step[index] ** 2
     return held and squares < solver.small_step**2
 
@@ -107,6 +107,6 @@ def _retreat(solver: Record, share: float) -> None:
     """Take the joints between overlapping parts back towards the last pose known to be clear."""
     for index in range(solver.variable_count):
         variable = solver.variables[index]
-        angles = solver.mechanism.angles
+        angles = solver.chain.angles
         back = clamp_nan_to_low(variable.previous if solver.started else variable.rest, variable.least, variable.most)
         angles[index] += share * (back - angles[index]) if variable.blamed or share == 1 else 0.0

@@ -30,9 +30,10 @@ from kinemime.motion.segment_rotations import (
     pelvis_rotation,
     torso_rotation,
 )
+from kinemime.robots.retarget.easing import smoothstep
 from kinemime.robots.retarget.hinge_axes import elbow_axis, knee_axis
 from kinemime.robots.retarget.root_placement import foot_frame
-from kinemime.robots.robot.solver_records import FEET, HIPS, PLANTED, Record, ramp
+from kinemime.robots.retarget.solver_records import FEET, HIPS, PLANTED, Record
 
 _TORSO = 30.0
 _HEAD = 5.0
@@ -99,7 +100,7 @@ def _lead_round_the_lock(limb: Record, upper: Vector) -> None:
     forward = dot(upper, ahead) + _BYPASS
     sideways = dot(upper, cross(axis, ahead))
     limb.lead_angle = limb.ahead_angle + math.atan2(sideways, forward)
-    limb.lead_weight = _LEAD * ramp(abs(dot(upper, axis)), 0.75, 0.95) * ramp(forward, -0.1, 0.15)
+    limb.lead_weight = _LEAD * smoothstep(abs(dot(upper, axis)), 0.75, 0.95) * smoothstep(forward, -0.1, 0.15)
 
 
 @inner

@@ -4,7 +4,7 @@ import math
 
 from kinemime.common.geometry import Vector, clamp_nan_to_low, dot
 from kinemime.common.jit import inner
-from kinemime.robots.robot.solver_records import MAX_ROWS, Record
+from kinemime.robots.retarget.solver_records import MAX_ROWS, Record
 
 RIGID = 1e-8  # the give of a row that must hold; some is needed where such rows conflict
 _UNSEEN = 0

@@ -25,8 +25,9 @@ from kinemime.common.geometry import (
 from kinemime.common.jit import inner
 from kinemime.motion.channels import FOOT, FOOT_CONTACTS, HEADING, LEG, ROOT
 from kinemime.motion.segment_rotations import foot_rotation, heading_rotation, leg_directions, pelvis_rotation
+from kinemime.robots.retarget.easing import smoothstep
 from kinemime.robots.retarget.hinge_axes import knee_axis
-from kinemime.robots.robot.solver_records import FEET, HIPS, PITCH, PLANTED, ROLL, YAW, Record, ramp
+from kinemime.robots.retarget.solver_records import FEET, HIPS, PITCH, PLANTED, ROLL, YAW, Record
 
 # A standing leg stretches this far at most, which leaves the knee about 15 degrees: a straight one snaps.
 _STRETCH = 0.992
@@ -65,8 +66,8 @@ def copy_stance(solver: Record, values: Array, presence: Array, stance: Array) -
         told = presence[FOOT_CONTACTS + side] * presence[LEG[side]]
         put_vector_at(stance, foot, add(vector_at(stance, foot), hips))
         lift = ((grounded if solver.floating else hips[2]) - stance[foot + PLANTED]) / solver.leg_length
-        low = 1 - ramp(lift, 0.03, 0.12)
-        contact = ramp(values[FOOT_CONTACTS + side], 0.0, 1.0)
+        low = 1 - smoothstep(lift, 0.03, 0.12)
+        contact = smoothstep(values[FOOT_CONTACTS + side], 0.0, 1.0)
         # Hips that are anchored cannot come down, so in a squat the feet come up.
         stance[foot + PLANTED] = told * contact * (1.0 if solver.floating else low) + (1 - told) * low
     return grounded
@@ -81,8 +82,8 @@ def _widen(solver: Record, stance: Array) -> None:
     sole_length, width, _ = vector(solver.limbs[2].sole_size)
     splay = (stance[left + YAW] - stance[right + YAW]) / 2
     width = width * math.cos(splay) + sole_length * _soft_size(math.sin(splay)) + 0.04 * solver.leg_length
-    beside = 1 - ramp(abs(ahead) + abs(above), 0.7 * sole_length, 2 * sole_length + 1e-3)
-    push = _soft_positive(width - apart, 0.1 * width) * beside * ramp(apart / width, -1.2, 0.0) / 2
+    beside = 1 - smoothstep(abs(ahead) + abs(above), 0.7 * sole_length, 2 * sole_length + 1e-3)
+    push = _soft_positive(width - apart, 0.1 * width) * beside * smoothstep(apart / width, -1.2, 0.0) / 2
     shift = rotate(facing, (0.0, push, 0.0))
     put_vector_at(stance, left, add(vector_at(stance, left), shift))
     put_vector_at(stance, right, subtract(vector_at(stance, right), shift))
@@ -93,7 +94,7 @@ def _foot(values: Array, side: int, shin: Vector, seen: float) -> Quaternion:
     """The foot in the heading's frame. Where it is unseen, or turned as no ankle turns, it is square to the shin."""
     square = compose(pelvis_rotation(values), from_y_and_z(knee_axis(values, side)[0], scaled(shin, -1.0)))
     roll, pitch, yaw = rotation_vector(compose(inverse(square), foot_rotation(values, side)))
-    seen *= 1 - ramp(math.hypot(roll, yaw), 0.9, 2.0)
+    seen *= 1 - smoothstep(math.hypot(roll, yaw), 0.9, 2.0)
     return compose(square, from_rotation_vector((roll * seen, pitch * seen, yaw * seen)))
 
 

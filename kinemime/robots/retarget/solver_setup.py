@@ -9,10 +9,10 @@ from kinemime.common.batch_geometry import unit_rows_or_zero, wxyz_from_matrix
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, SIDE_SIGNS, TRUNK
+from kinemime.robots.retarget.solver_records import MAX_AIMING, MAX_SEEDS, SOLVER, Record
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.anatomy import Frame, Limb
-from kinemime.robots.robot.kinematic_chain import fill_mechanism
-from kinemime.robots.robot.solver_records import MAX_AIMING, MAX_SEEDS, SOLVER, Record
+from kinemime.robots.robot.kinematic_chain import fill_chain
 from kinemime.robots.robot.zero_pose import across
 
 # Margins, so that limits still hold in a table of rounded numbers.
@@ -45,7 +45,7 @@ def _filled(robot: Robot) -> Array:
     solver = holder[0]
     numbering = robot.numbering
     anatomy = robot.anatomy
-    fill_mechanism(solver["mechanism"], numbering, robot.solids, robot.hull_pairs)
+    fill_chain(solver["chain"], numbering, robot.collision_model, robot.hull_pairs)
     solver["variable_count"] = numbering.variable_count
     solver["joint_count"] = len(robot.joint_names)
     solver["joint_body"][: len(robot.joint_names)] = numbering.joint_body
@@ -90,7 +90,7 @@ def _fill_variables(solver: Record, robot: Robot) -> None:
                 variable["upper"] = upper - margin
             variable["speed"] = min(variable["speed"], _SPEED_SHARE * robot.velocity[joint] / abs(multiplier))
     variables["rest"] = np.clip(numbering.angles(robot.rest), variables["lower"], variables["upper"])
-    solver["mechanism"]["angles"][: len(variables)] = variables["rest"]
+    solver["chain"]["angles"][: len(variables)] = variables["rest"]
 
     variables["channel"] = -1
     variables["stiffness"] = 1.0
@@ -118,7 +118,7 @@ def _fill_variables(solver: Record, robot: Robot) -> None:
 def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
     record = solver["limbs"][number]
     numbering = robot.numbering
-    layout = robot.layout
+    zero_pose = robot.zero_pose
     aiming = [*limb.root_joints, limb.hinge]
     if len(aiming) > MAX_AIMING:
         raise InputError(
@@ -131,18 +131,18 @@ def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
     record["hinge_sign"] = limb.flexion
     for name in ("root", "middle", "end", "tip"):
         record[name] = numbering.point(getattr(limb, name))
-    record["along"], _, record["thumb"] = limb.tip.rotation(layout.poses).T @ robot.anatomy.base_axes
+    record["along"], _, record["thumb"] = limb.tip.rotation(zero_pose.poses).T @ robot.anatomy.base_axes
     record["end_count"] = len(limb.end_joints)
     record["lengths"] = limb.lengths
     record["sole_size"] = limb.tip_size
-    root, middle, end = limb.landmarks(robot, layout.poses)
-    record["hip"] = numbering.upright(root)
-    record["sole"] = (limb.tip.place(layout.poses) - end) @ robot.anatomy.base_axes
+    root, middle, end = limb.landmarks(robot, zero_pose.poses)
+    record["hip"] = numbering.to_chain_frame(root)
+    record["sole"] = (limb.tip.place(zero_pose.poses) - end) @ robot.anatomy.base_axes
     record["aiming_count"] = len(aiming)
     record["aiming"][: len(aiming)] = numbering.joint_variable[aiming]
 
     # An elbow or knee that bends backwards could reach the same directions with the limb turned half round.
-    axis = layout.axes[limb.hinge]
+    axis = zero_pose.axes[limb.hinge]
     hinge = solver["variables"][numbering.joint_variable[limb.hinge]]
     upper = across(middle - root, axis)
     fore = across(end - middle, axis)
@@ -150,11 +150,11 @@ def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
     hinge["lower" if limb.flexion > 0 else "upper"] = np.clip(stop, hinge["lower"], hinge["upper"])
     if number < 2:
         for ball, joints in enumerate((limb.root_joints[-3:], limb.end_joints[:3])):
-            if any(layout.lever(joint, (root, end)[ball]) > 1e-4 for joint in joints):
+            if any(zero_pose.lever(joint, (root, end)[ball]) > 1e-4 for joint in joints):
                 record["ball_count"][ball] = len(joints)
                 record["balls"][ball, : len(joints)] = numbering.joint_body[list(joints)]
         _fill_seeds(record, solver["variables"][numbering.joint_variable[aiming]], robot, limb)
-        first_axis = layout.axes[aiming[0]] @ robot.anatomy.base_axes
+        first_axis = zero_pose.axes[aiming[0]] @ robot.anatomy.base_axes
         _fill_lock(record, first_axis, robot.rest[aiming], SIDE_SIGNS[number])
 
 
@@ -185,15 +185,15 @@ def _fill_seeds(record: Record, variables: Record, robot: Robot, arm: Limb) -> N
 
 def _fill_pairs(solver: Record, robot: Robot) -> None:
     anatomy = robot.anatomy
-    links = robot.solids["hull_link"]
-    mechanism = solver["mechanism"]
-    pairs = mechanism["pairs"][: len(robot.hull_pairs)]
-    hulls = mechanism["hulls"][: len(links)]
-    pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_gaps - 0.002)
+    links = robot.collision_model["hull_link"]
+    chain = solver["chain"]
+    pairs = chain["pairs"][: len(robot.hull_pairs)]
+    hulls = chain["hulls"][: len(links)]
+    pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_distances - 0.002)
     # Near a joint, a given gap takes a wider angle.
     reach = np.clip((robot.numbering.joints_between(links[robot.hull_pairs]) - 1) / 5, 0.4, 1.0)
-    pairs["watch"] = _WATCH * solver["arm_length"] * reach
-    pairs["field"] = np.minimum(_FIELD * solver["arm_length"] * reach, 0.7 * robot.rest_gaps)
+    pairs["activation_margin"] = _WATCH * solver["arm_length"] * reach
+    pairs["influence_distance"] = np.minimum(_FIELD * solver["arm_length"] * reach, 0.7 * robot.rest_distances)
 
     hulls["hand"] = -1
     for side, arm in enumerate(anatomy.arms):
@@ -204,12 +204,12 @@ def _fill_pairs(solver: Record, robot: Robot) -> None:
         (hulls["hand"] == side) | robot.carries[arm.tip.link, links] if arm else links < 0
         for side, arm in enumerate(anatomy.arms)
     )
-    centres = robot.numbering.places[hulls["body"]] + hulls["centre"]
-    shoulders = robot.numbering.upright(anatomy.torso.place(robot.layout.poses))[2]
+    centres = robot.numbering.origins[hulls["body"]] + hulls["centre"]
+    shoulders = robot.numbering.to_chain_frame(anatomy.torso.place(robot.zero_pose.poses))[2]
     head = (hulls["body"] == solver["head"]) & (centres[:, 2] > shoulders)
     hip_joints = [*anatomy.trunk_joints[:-1], *(joint for leg in anatomy.legs for joint in leg.root_joints)]
     hips = np.isin(hulls["body"], [robot.numbering.pelvis, *robot.numbering.joint_body[hip_joints]])
     first, second = robot.hull_pairs.T
-    pairs["meeting"] = -1
+    pairs["contact"] = -1
     for meeting, (one, other) in enumerate(((left, right), (left, head), (right, head), (left, hips), (right, hips))):
-        pairs["meeting"][(one[first] & other[second]) | (other[first] & one[second])] = meeting
+        pairs["contact"][(one[first] & other[second]) | (other[first] & one[second])] = meeting

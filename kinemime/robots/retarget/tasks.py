@@ -23,9 +23,10 @@ from kinemime.common.geometry import (
     vector,
 )
 from kinemime.common.jit import inner
+from kinemime.robots.retarget.easing import smoothstep
 from kinemime.robots.retarget.qp import add_column, add_spring, add_task
-from kinemime.robots.robot.forward_kinematics import place_of, spin, sweep
-from kinemime.robots.robot.solver_records import Record, ramp
+from kinemime.robots.retarget.solver_records import Record
+from kinemime.robots.robot.forward_kinematics import angular_jacobian_column, linear_jacobian_column, point_position
 from kinemime.robots.robot.zero_pose import SETTLING
 
 # Past these errors, in radians, a task pulls no harder: a wrist at its limit must not drag the arm off its line.
@@ -36,11 +37,11 @@ _PATIENCE = 0.15
 @inner
 def add_orientation(solver: Record, index: int, top: int, goal: Quaternion, weight: float, free: Vector) -> None:
     """Turn a body to `goal`, in the frame of the body `top` above it. `free` is an axis not to mind, or zero."""
-    bodies = solver.mechanism.bodies
+    bodies = solver.chain.bodies
     goal = compose(quaternion(bodies[top].rotation), goal)
     error = rotation_vector(compose(goal, inverse(quaternion(bodies[index].rotation))))
     while index > top:
-        turn = spin(bodies[index])
+        turn = angular_jacobian_column(bodies[index])
         add_column(solver.problem, bodies[index].variable, subtract(turn, scaled(free, dot(turn, free))))
         index = bodies[index].parent
     error = subtract(error, scaled(free, dot(error, free)))
@@ -49,11 +50,11 @@ def add_orientation(solver: Record, index: int, top: int, goal: Quaternion, weig
 
 @inner
 def add_position(solver: Record, point: Record, goal: Vector, weight: float, patience: float) -> None:
-    bodies = solver.mechanism.bodies
+    bodies = solver.chain.bodies
     index = point.body
-    place = place_of(solver.mechanism, point)
+    place = point_position(solver.chain, point)
     while index > 0:
-        add_column(solver.problem, bodies[index].variable, sweep(bodies[index], place))
+        add_column(solver.problem, bodies[index].variable, linear_jacobian_column(bodies[index], place))
         index = bodies[index].parent
     add_task(solver.problem, subtract(goal, place), _eased(weight, length(subtract(goal, place)), patience))
 
@@ -66,44 +67,44 @@ def _eased(weight: float, error: float, patience: float) -> float:
 @inner
 def add_aim(solver: Record, limb: Record) -> float:
     """Point the upper arm and forearm, and the elbow's hinge across them. Returns the weighted squared error."""
-    mechanism = solver.mechanism
+    chain = solver.chain
     problem = solver.problem
-    bodies = mechanism.bodies
+    bodies = chain.bodies
     frame = quaternion(bodies[limb.top].rotation)
     cost = 0.0
-    middle = place_of(mechanism, limb.middle)
+    middle = point_position(chain, limb.middle)
     for segment in range(2):
         point = limb.end if segment else limb.root
-        outer = _ball_centre(mechanism, limb, segment, place_of(mechanism, point))
+        outer = _ball_centre(chain, limb, segment, point_position(chain, point))
         bone = subtract(outer, middle) if segment else subtract(middle, outer)
         size = length(bone)
         direction = scaled(bone, 1 / size)
         index = limb.hinge_body
         while index > limb.top:
             body = bodies[index]
-            moved = sweep(body, outer) if index <= point.body else (0.0, 0.0, 0.0)
-            moved = scaled(subtract(moved, sweep(body, middle)), (1 if segment else -1) / size)
+            moved = linear_jacobian_column(body, outer) if index <= point.body else (0.0, 0.0, 0.0)
+            moved = scaled(subtract(moved, linear_jacobian_column(body, middle)), (1 if segment else -1) / size)
             add_column(problem, body.variable, cross(direction, moved))
             index = body.parent
         error = _turn(direction, rotate(frame, vector(limb.goal_fore if segment else limb.goal_upper)))
         weight = limb.fore_weight if segment else limb.upper_weight
         add_task(problem, error, weight)
         cost += weight * dot(error, error)
-    hinge = scaled(vector(bodies[limb.hinge_body].turned_axis), limb.hinge_sign)
+    hinge = scaled(vector(bodies[limb.hinge_body].current_axis), limb.hinge_sign)
     error = _turn(hinge, rotate(frame, vector(limb.goal_hinge)))
     _add_swing_columns(solver, limb.hinge_body, limb.top, hinge)
     add_task(problem, error, limb.hinge_weight)
-    astray = limb.lead_angle - mechanism.angles[limb.aiming[0]]
-    weight = limb.lead_weight * limb.upper_weight * ramp(abs(astray), 0.3, 1.3)
+    astray = limb.lead_angle - chain.angles[limb.aiming[0]]
+    weight = limb.lead_weight * limb.upper_weight * smoothstep(abs(astray), 0.3, 1.3)
     add_spring(problem, limb.aiming[0], astray, weight)
     return cost + limb.hinge_weight * dot(error, error) + weight * astray**2
 
 
 @inner
 def add_hand(solver: Record, limb: Record) -> None:
-    mechanism = solver.mechanism
+    chain = solver.chain
     problem = solver.problem
-    bodies = mechanism.bodies
+    bodies = chain.bodies
     frame = quaternion(bodies[limb.top].rotation)
     hand = quaternion(bodies[limb.tip.body].rotation)
     along = rotate(hand, vector(limb.along))
@@ -114,12 +115,12 @@ def add_hand(solver: Record, limb: Record) -> None:
 
     # Both twists are counted from a handshake, so the wrist turns through its own range and not the short way round.
     forearm = bodies[limb.hinge_body]
-    hinge = scaled(vector(forearm.turned_axis), limb.hinge_sign)
+    hinge = scaled(vector(forearm.current_axis), limb.hinge_sign)
     fore = rotate(quaternion(forearm.rotation), vector(limb.along))
     rolled = 0.0
     index = limb.tip.body
     while index > limb.hinge_body:
-        rolled += mechanism.angles[bodies[index].variable] * dot(vector(bodies[index].axis), vector(limb.along))
+        rolled += chain.angles[bodies[index].variable] * dot(vector(bodies[index].axis), vector(limb.along))
         index = bodies[index].parent
     twist = unwrap_angle(_twist(fore, hinge, along, rotate(hand, vector(limb.thumb))), rolled)
     goal = _twist(fore, hinge, goal_along, rotate(frame, vector(limb.goal_thumb)))
@@ -127,7 +128,7 @@ def add_hand(solver: Record, limb: Record) -> None:
     halfway = scaled(add(along, fore), 1 / max(1 + dot(along, fore), 0.5))
     index = limb.tip.body
     while index > limb.top:
-        add_column(problem, bodies[index].variable, (dot(spin(bodies[index]), halfway), 0.0, 0.0))
+        add_column(problem, bodies[index].variable, (dot(angular_jacobian_column(bodies[index]), halfway), 0.0, 0.0))
         index = bodies[index].parent
     add_task(problem, (missing, 0.0, 0.0), _eased(limb.thumb_weight, missing, _HAND_PATIENCE))
 
@@ -141,8 +142,8 @@ def _twist(fore: Vector, hinge: Vector, along: Vector, thumb: Vector) -> float:
 @inner
 def _add_swing_columns(solver: Record, index: int, top: int, direction: Vector) -> None:
     while index > top:
-        body = solver.mechanism.bodies[index]
-        add_column(solver.problem, body.variable, cross(direction, cross(spin(body), direction)))
+        body = solver.chain.bodies[index]
+        add_column(solver.problem, body.variable, cross(direction, cross(angular_jacobian_column(body), direction)))
         index = body.parent
 
 
@@ -155,7 +156,7 @@ def _turn(direction: Vector, goal: Vector) -> Vector:
 
 
 @inner
-def _ball_centre(mechanism: Record, limb: Record, ball: int, near: Vector) -> Vector:
+def _ball_centre(chain: Record, limb: Record, ball: int, near: Vector) -> Vector:
     """The point nearest the axes of a shoulder or wrist, as in `Limb.landmarks`."""
     count = limb.ball_count[ball]
     if count == 0:
@@ -165,8 +166,8 @@ def _ball_centre(mechanism: Record, limb: Record, ball: int, near: Vector) -> Ve
     z = scaled(Z, count + SETTLING)
     pull = (0.0, 0.0, 0.0)
     for member in range(count):
-        body = mechanism.bodies[limb.balls[ball, member]]
-        axis = vector(body.turned_axis)
+        body = chain.bodies[limb.balls[ball, member]]
+        axis = vector(body.current_axis)
         offset = subtract(vector(body.position), near)
         x, y = subtract(x, scaled(axis, axis[0])), subtract(y, scaled(axis, axis[1]))
         z = subtract(z, scaled(axis, axis[2]))

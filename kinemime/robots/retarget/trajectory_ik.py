@@ -10,8 +10,8 @@ from kinemime.motion.target import Target
 from kinemime.robots.retarget.foot_planning import plan_stances
 from kinemime.robots.retarget.frame_ik import step_frames
 from kinemime.robots.retarget.retiming import Clock, curved, slowed_clock
+from kinemime.robots.retarget.solver_records import STANCE_SIZE
 from kinemime.robots.retarget.zero_phase_filters import calmed, smoothed, widened
-from kinemime.robots.robot.solver_records import STANCE_SIZE
 
 NO_STANCES = np.empty((0, STANCE_SIZE))
 # The draft is smoothed far below this rate, so it need not be denser, nor as exact as the result.
@@ -48,7 +48,7 @@ def _polish(holder: Array, time: Array, values: Array, stances: Array, angles: A
     solver["polishing"] = 1
     solver["started"] = 0
     solver["meetings"] = 0.0
-    solver["mechanism"]["angles"][: angles.shape[1]] = angles[0]
+    solver["chain"]["angles"][: angles.shape[1]] = angles[0]
     out = np.empty((len(time), 7 + 2 * solver["joint_count"]))
     step_frames(holder, time, values, values, stances, angles, out)
     return out

@@ -25,7 +25,7 @@ from kinemime.robots.robot.robot_files import mesh_files, urdf_of
 from kinemime.robots.robot.shapes import Capsule
 from kinemime.robots.robot.tree import Tree
 from kinemime.robots.robot.urdf import read_urdf
-from kinemime.robots.robot.zero_pose import Layout
+from kinemime.robots.robot.zero_pose import ZeroPose
 
 _URDFS = {"adonis": adonis, "adonis-biped": adonis_biped, "avatar": avatar}
 _CODE = source_digest(Path(__file__)).encode()  # what is cached is good only for the code that made it
@@ -36,12 +36,12 @@ class Robot(Tree):
     source: str  # what `Robot.load` takes to load it again, from any folder
     profile: Profile
     anatomy: Anatomy
-    layout: Layout
+    zero_pose: ZeroPose
     rest: Array  # (joints,), standing at ease
-    solids: Arrays  # see `fit_solids`
+    collision_model: Arrays  # see `fit_solids`
     numbering: Numbering
     hull_pairs: Indices  # (pairs, 2), the hulls that are kept apart
-    rest_gaps: Array  # (pairs,)
+    rest_distances: Array  # (pairs,)
 
     def __repr__(self) -> str:
         return f"<Robot {self.name}, with {len(self.joint_names)} joints>"
@@ -56,14 +56,14 @@ class Robot(Tree):
     @cached_property
     def capsules(self) -> tuple[Capsule, ...]:
         """Fitted to the collision shapes."""
-        solids = self.solids
+        solids = self.collision_model
         columns = solids["hull_link"][solids["capsule_hull"]], solids["capsule_ends"], solids["capsule_radius"]
         return tuple(Capsule(int(link), a, b, float(size)) for link, (a, b), size in zip(*columns, strict=True))
 
     @cached_property
     def link_pairs(self) -> Indices:
         """(pairs, 2) links that are kept apart. All others are joined, built into each other, or never come near."""
-        return np.unique(self.solids["hull_link"][self.hull_pairs], axis=0)
+        return np.unique(self.collision_model["hull_link"][self.hull_pairs], axis=0)
 
     @cached_property
     def rest_root(self) -> tuple[Array, Array]:
@@ -74,7 +74,7 @@ class Robot(Tree):
         if anatomy.legs:
             floor = min(leg.tip.place(poses)[2] for leg in anatomy.legs)
         else:
-            floor = min(0.0, (self.layout.points_beyond(0) @ anatomy.base_axes[:, 2]).min())
+            floor = min(0.0, (self.zero_pose.points_beyond(0) @ anatomy.base_axes[:, 2]).min())
         return -np.array([*anatomy.pelvis.place(poses)[:2], floor]).round(6) + 0.0, wxyz
 
 
@@ -100,8 +100,8 @@ def _from_file(path: Path) -> Robot:
     return _understand(read_urdf(urdf), str(path.resolve()), profile.model_copy(update={"urdf": str(urdf)}))
 
 
-def _layout(tree: Tree, solids: Arrays) -> Layout:
-    return Layout(tree, solids["outline"], solids["hull_link"][solids["outline_hull"]])
+def _layout(tree: Tree, solids: Arrays) -> ZeroPose:
+    return ZeroPose(tree, solids["outline"], solids["hull_link"][solids["outline_hull"]])
 
 
 def _drawn_feet(tree: Tree, solids: Arrays, profile: Profile) -> NDArray[np.bool_]:
@@ -122,14 +122,14 @@ def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
     meshes = repr([(mesh, file_digest(mesh)) for mesh in mesh_files(tree)])
     key = digest(_CODE, tree.urdf.read_bytes(), meshes.encode())
     solids = cached_arrays(key, lambda: fit_solids(tree))
-    layout = _layout(tree, solids)
-    profile = profile or discover(layout, source).model_copy(update={"anchored": source == "avatar"})
+    zero_pose = _layout(tree, solids)
+    profile = profile or discover(zero_pose, source).model_copy(update={"anchored": source == "avatar"})
     try:
         solids = without(solids, _drawn_feet(tree, solids, profile))
-        layout = _layout(tree, solids)
-        anatomy = measure_anatomy(layout, profile)
+        zero_pose = _layout(tree, solids)
+        anatomy = measure_anatomy(zero_pose, profile)
         chosen = {tree.joint_index(name): angle for name, angle in profile.rest.items()}
-        numbering = Numbering(layout, anatomy)
+        numbering = Numbering(zero_pose, anatomy)
         surveyed = cached_arrays(digest(key.encode(), repr(profile).encode()), lambda: survey(numbering, solids))
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
@@ -140,10 +140,10 @@ def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
         source=source,
         profile=profile,
         anatomy=anatomy,
-        layout=layout,
+        zero_pose=zero_pose,
         numbering=numbering,
         rest=tree.with_mimics(np.clip(rest, tree.lower, tree.upper)),
-        solids=solids,
+        collision_model=solids,
         hull_pairs=surveyed["pairs"],
-        rest_gaps=surveyed["rest_gaps"],
+        rest_distances=surveyed["rest_distances"],
     )

@@ -11,7 +11,7 @@ from kinemime.common.geometry import Array
 from kinemime.robots.robot.fingers import FIST, find_fingers
 from kinemime.robots.robot.profile import ArmProfile, LegProfile, Profile
 from kinemime.robots.robot.tree import Tree, transformed
-from kinemime.robots.robot.zero_pose import Layout, across, nearest_to_axes, snapped
+from kinemime.robots.robot.zero_pose import ZeroPose, across, nearest_to_axes, snapped
 
 
 class Frame(NamedTuple):
@@ -96,26 +96,26 @@ class Anatomy:
         return [limb for limb in (*self.arms, *self.legs) if limb]
 
 
-def measure_anatomy(layout: Layout, profile: Profile) -> Anatomy:
-    tree = layout.tree
+def measure_anatomy(zero_pose: ZeroPose, profile: Profile) -> Anatomy:
+    tree = zero_pose.tree
     up = unit_rows_or_zero(np.array(profile.up))
     left = unit_rows_or_zero(np.cross(up, profile.forward))
     if not left.any():
         raise InputError("`forward` and `up` must be two different directions.")
     upright = np.column_stack([np.cross(left, up), left, up])
     left_arm, right_arm = (
-        _arm(layout, arm, upright, side) if arm else None
+        _arm(zero_pose, arm, upright, side) if arm else None
         for arm, side in ((profile.left_arm, 1), (profile.right_arm, -1))
     )
     arms = [arm for arm in (left_arm, right_arm) if arm]
-    legs = [_leg(layout, leg, upright) for leg in (profile.left_leg, profile.right_leg) if leg]
+    legs = [_leg(zero_pose, leg, upright) for leg in (profile.left_leg, profile.right_leg) if leg]
     if not arms or len(legs) == 1:
         raise InputError("A robot needs at least one arm, and both legs or none.")
 
     def between(limbs: list[Limb]) -> Frame:
         links = tree.parent[tree.joint_link[[limb.joints[0] for limb in limbs]]]
         link = tree.body[np.flatnonzero(tree.carries[:, links].all(axis=1))[-1]]
-        return _frame(layout, link, np.mean([limb.root.place(layout.poses) for limb in limbs], axis=0), upright)
+        return _frame(zero_pose, link, np.mean([limb.root.place(zero_pose.poses) for limb in limbs], axis=0), upright)
 
     torso = between(arms)
     pelvis = between(legs) if legs else Frame(0, np.zeros(3), upright)
@@ -128,13 +128,13 @@ def measure_anatomy(layout: Layout, profile: Profile) -> Anatomy:
     for joint in used:
         if used.count(joint) > 1:
             raise InputError(f"The joint {tree.joint_names[joint]!r} belongs to two parts. Name it once.")
-    head = _head(layout, tree.joint_link[neck[-1]] if neck else torso.link, torso, upright)
+    head = _head(zero_pose, tree.joint_link[neck[-1]] if neck else torso.link, torso, upright)
     floating = bool(legs) and not profile.anchored
     return Anatomy(upright, pelvis, torso, head, tuple(trunk), neck, (left_arm, right_arm), tuple(legs), floating)
 
 
-def _frame(layout: Layout, link: int, place: Array, axes: Array) -> Frame:
-    inverse = np.linalg.inv(layout.poses[link])
+def _frame(zero_pose: ZeroPose, link: int, place: Array, axes: Array) -> Frame:
+    inverse = np.linalg.inv(zero_pose.poses[link])
     return Frame(int(link), transformed(inverse, place), inverse[:3, :3] @ axes)
 
 
@@ -148,26 +148,26 @@ def _in_a_row(tree: Tree, names: list[str]) -> tuple[int, ...]:
     return joints
 
 
-def _head(layout: Layout, link: int, torso: Frame, upright: Array) -> Frame:
-    shoulders = torso.place(layout.poses)
-    points = (layout.points_of_body(link) - shoulders) @ upright
+def _head(zero_pose: ZeroPose, link: int, torso: Frame, upright: Array) -> Frame:
+    shoulders = torso.place(zero_pose.poses)
+    points = (zero_pose.points_of_body(link) - shoulders) @ upright
     points = points[points[:, 2] > 0.3 * points[:, 2].max(initial=0)] if link == torso.link else points
-    middle = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.array([0, 0, 0.12 * layout.size])
-    return _frame(layout, link, shoulders + upright @ middle, upright)
+    middle = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.array([0, 0, 0.12 * zero_pose.size])
+    return _frame(zero_pose, link, shoulders + upright @ middle, upright)
 
 
-def _joint_places(layout: Layout, joints: tuple[int, ...], hinge: int) -> tuple[Array, Array, Array, Array]:
+def _joint_places(zero_pose: ZeroPose, joints: tuple[int, ...], hinge: int) -> tuple[Array, Array, Array, Array]:
     """Shoulder, elbow, wrist and the far end of the hand."""
-    places = layout.places
-    axes = layout.axes
+    places = zero_pose.places
+    axes = zero_pose.axes
     ball = list(joints[:hinge][-3:])
     beyond = list(joints[hinge + 1 :])
     root = nearest_to_axes(places[ball], axes[ball], places[ball[min(1, len(ball) - 1)]])
     middle = places[joints[hinge]]
     axis = axes[joints[hinge]]
-    tip = layout.tip(joints[-1], middle)
+    tip = zero_pose.tip(joints[-1], middle)
     reach = np.linalg.norm(tip - middle)
-    if any(layout.lever(joint, middle) > 0.3 * reach for joint in beyond):
+    if any(zero_pose.lever(joint, middle) > 0.3 * reach for joint in beyond):
         end = nearest_to_axes(places[beyond], axes[beyond], places[beyond].mean(axis=0))
     else:
         # With no joint that bends there, the wrist is most of the way down the forearm.
@@ -175,10 +175,10 @@ def _joint_places(layout: Layout, joints: tuple[int, ...], hinge: int) -> tuple[
     return root, middle + ((end - middle) @ axis) * axis, end, tip
 
 
-def _limb(layout: Layout, joints: tuple[int, ...], hinge: int, flexion: float, axes: Array, is_leg: bool) -> Limb:
-    links = layout.tree.joint_link[list(joints)]
-    root, middle, end, _ = _joint_places(layout, joints, hinge)
-    points = (layout.points_beyond(links[-1]) - end) @ axes
+def _limb(zero_pose: ZeroPose, joints: tuple[int, ...], hinge: int, flexion: float, axes: Array, is_leg: bool) -> Limb:
+    links = zero_pose.tree.joint_link[list(joints)]
+    root, middle, end, _ = _joint_places(zero_pose, joints, hinge)
+    points = (zero_pose.points_beyond(links[-1]) - end) @ axes
     root_link = links[max(hinge - 3, 0)]
     outboard = (end - root) @ axes[:, 1]
     if is_leg and abs(outboard) > 0.03 * np.linalg.norm(end - root):
@@ -187,7 +187,7 @@ def _limb(layout: Layout, joints: tuple[int, ...], hinge: int, flexion: float, a
         root_link = links[hinge - 1]
     if is_leg:
         height = -points[:, 2].min()
-        points = points[points[:, 2] < 0.015 * layout.size - height]
+        points = points[points[:, 2] < 0.015 * zero_pose.size - height]
     else:
         points = np.vstack([points[points[:, 0] >= 0], np.zeros(3)])
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
@@ -195,41 +195,43 @@ def _limb(layout: Layout, joints: tuple[int, ...], hinge: int, flexion: float, a
     centre = np.array([centre[0], centre[1], -height]) if is_leg else np.array([0.45 * size[0], 0, 0])
     lengths = float(np.linalg.norm(middle - root)), float(np.linalg.norm(end - middle))
     if min(lengths) < 1e-3:
-        raise InputError(f"{layout.tree.joint_names[joints[hinge]]!r} is at the end of its limb. Name another joint.")
+        raise InputError(
+            f"{zero_pose.tree.joint_names[joints[hinge]]!r} is at the end of its limb. Name another joint."
+        )
     return Limb(
         root_joints=joints[:hinge],
         hinge=joints[hinge],
         end_joints=joints[hinge + 1 :],
         flexion=flexion,
-        root=_frame(layout, root_link, root, axes),
-        middle=_frame(layout, links[hinge], middle, axes),
-        end=_frame(layout, links[min(hinge + 1, len(links) - 1)], end, axes),
-        tip=_frame(layout, links[-1], end + axes @ centre, axes),
+        root=_frame(zero_pose, root_link, root, axes),
+        middle=_frame(zero_pose, links[hinge], middle, axes),
+        end=_frame(zero_pose, links[min(hinge + 1, len(links) - 1)], end, axes),
+        tip=_frame(zero_pose, links[-1], end + axes @ centre, axes),
         tip_size=size,
         lengths=lengths,
         is_leg=is_leg,
     )
 
 
-def _flexion(layout: Layout, hinge: int, root: Array, middle: Array, end: Array, usual_way: Array) -> float:
-    swing = np.cross(layout.axes[hinge], middle - root) @ usual_way
-    return layout.flexion(hinge, root, end) or float(np.copysign(1, swing))
+def _flexion(zero_pose: ZeroPose, hinge: int, root: Array, middle: Array, end: Array, usual_way: Array) -> float:
+    swing = np.cross(zero_pose.axes[hinge], middle - root) @ usual_way
+    return zero_pose.flexion(hinge, root, end) or float(np.copysign(1, swing))
 
 
-def _arm(layout: Layout, arm: ArmProfile, upright: Array, side: float) -> Limb:
-    tree = layout.tree
+def _arm(zero_pose: ZeroPose, arm: ArmProfile, upright: Array, side: float) -> Limb:
+    tree = zero_pose.tree
     joints = _in_a_row(tree, [*arm.shoulder, arm.elbow, *arm.wrist])
     hinge = len(arm.shoulder)
-    root, middle, end, tip = _joint_places(layout, joints, hinge)
-    flexion = _flexion(layout, joints[hinge], root, middle, end, upright @ (1, 0, 0.3))
-    hand = layout.poses[tree.joint_link[joints[-1]], :3, :3]
+    root, middle, end, tip = _joint_places(zero_pose, joints, hinge)
+    flexion = _flexion(zero_pose, joints[hinge], root, middle, end, upright @ (1, 0, 0.3))
+    hand = zero_pose.poses[tree.joint_link[joints[-1]], :3, :3]
     forearm = unit_rows_or_zero(end - middle)
     is_hand = 0.01 < np.linalg.norm(tip - end) < 2 * np.linalg.norm(end - middle)
     along = snapped(tip - end if is_hand else forearm, forearm[:, None], 30)
     along = snapped(along, hand, 12) if arm.fingers_towards is None else unit_rows_or_zero(hand @ arm.fingers_towards)
     # At ease, as in a handshake, the thumb points the way that the elbow bends.
-    thumb = unit_rows_or_zero(np.cross(flexion * layout.axes[joints[hinge]], along))
-    found, thumb = find_fingers(layout, tree.joint_link[joints[-1]], along, thumb, side)
+    thumb = unit_rows_or_zero(np.cross(flexion * zero_pose.axes[joints[hinge]], along))
+    found, thumb = find_fingers(zero_pose, tree.joint_link[joints[-1]], along, thumb, side)
     thumb = thumb if arm.thumb_towards is None else hand @ arm.thumb_towards
     thumb = unit_rows_or_zero(across(thumb, along))
     if not (along.any() and thumb.any()):
@@ -238,13 +240,15 @@ def _arm(layout: Layout, arm: ArmProfile, upright: Array, side: float) -> Limb:
         Finger(_in_a_row(tree, [name])[0], list(FIST).index(f.follows), f.open, (f.closed - f.open) / FIST[f.follows])
         for name, f in (found if arm.fingers is None else arm.fingers).items()
     ]
-    limb = _limb(layout, joints, hinge, flexion, np.column_stack([along, np.cross(thumb, along), thumb]), is_leg=False)
+    limb = _limb(
+        zero_pose, joints, hinge, flexion, np.column_stack([along, np.cross(thumb, along), thumb]), is_leg=False
+    )
     return replace(limb, fingers=tuple(fingers))
 
 
-def _leg(layout: Layout, leg: LegProfile, upright: Array) -> Limb:
-    joints = _in_a_row(layout.tree, [*leg.hip, leg.knee, *leg.ankle])
+def _leg(zero_pose: ZeroPose, leg: LegProfile, upright: Array) -> Limb:
+    joints = _in_a_row(zero_pose.tree, [*leg.hip, leg.knee, *leg.ankle])
     hinge = len(leg.hip)
-    root, middle, end, _ = _joint_places(layout, joints, hinge)
-    flexion = _flexion(layout, joints[hinge], root, middle, end, -upright[:, 0])
-    return _limb(layout, joints, hinge, flexion, upright, is_leg=True)
+    root, middle, end, _ = _joint_places(zero_pose, joints, hinge)
+    flexion = _flexion(zero_pose, joints[hinge], root, middle, end, -upright[:, 0])
+    return _limb(zero_pose, joints, hinge, flexion, upright, is_leg=True)

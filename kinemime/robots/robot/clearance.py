@@ -3,24 +3,24 @@
 import numpy as np
 
 from kinemime.common.geometry import Array, Indices
-from kinemime.robots.robot.gjk import survey_gaps
-from kinemime.robots.robot.kinematic_chain import Numbering, fill_mechanism
+from kinemime.robots.robot.chain_records import KinematicChain
+from kinemime.robots.robot.gjk import accumulate_min_distances
+from kinemime.robots.robot.kinematic_chain import Numbering, fill_chain
 from kinemime.robots.robot.rest_pose import rest_pose
 from kinemime.robots.robot.robot_cache import Arrays
-from kinemime.robots.robot.solver_records import MECHANISM
 
 _FAR = 0.15  # metres
 
 
-def least_gaps(
+def min_distances(
     numbering: Numbering, solids: Arrays, pairs: Indices, joint_pos: Array, enough: float
 ) -> tuple[Array, Array]:
     """The least gap of each pair of hulls, and of each of (poses, joints). Gaps above `enough` are not exact."""
-    holder = np.zeros(1, MECHANISM)
-    fill_mechanism(holder[0], numbering, solids, pairs)
+    holder = KinematicChain.zeros()
+    fill_chain(holder[0], numbering, solids, pairs)
     by_pair = np.full(len(pairs), np.inf)
     by_pose = np.full(len(joint_pos), np.inf)
-    survey_gaps(holder, numbering.angles(joint_pos), enough, by_pair, by_pose)
+    accumulate_min_distances(holder, numbering.angles(joint_pos), enough, by_pair, by_pose)
     return by_pair, by_pose
 
 
@@ -29,7 +29,7 @@ def survey(numbering: Numbering, solids: Arrays) -> Arrays:
 
     Left out are a link and its parent, shapes that are built into each other, and those that no pose brings near.
     """
-    tree = numbering.layout.tree
+    tree = numbering.zero_pose.tree
     anatomy = numbering.anatomy
     pairs = np.transpose(np.triu_indices(len(solids["hull_link"]), 1))
     first, second = np.sort(solids["hull_link"][pairs], axis=1).T
@@ -44,7 +44,7 @@ def survey(numbering: Numbering, solids: Arrays) -> Arrays:
     between = numbering.joints_between(links)
 
     def gaps(poses: Array, enough: float = _FAR) -> Array:
-        return least_gaps(numbering, solids, pairs, np.atleast_2d(poses), enough)[0]
+        return min_distances(numbering, solids, pairs, np.atleast_2d(poses), enough)[0]
 
     rests = [rest_pose(tree, anatomy, spread) for spread in (0.0, 0.12, 0.25, 0.45)]
     at_rest = np.array([gaps(rest) for rest in rests])
@@ -59,7 +59,7 @@ def survey(numbering: Numbering, solids: Arrays) -> Arrays:
     upper = np.minimum(tree.upper, np.pi)
     shares = np.random.default_rng(0).uniform(-0.15, 1.15, (1500, len(lower))).clip(0, 1)
     # Chance covers the poses of a few joints well, and of many joints badly.
-    margin = np.select([between <= 3, between == 4], [0.0, 0.015], 0.05 * numbering.layout.size)
+    margin = np.select([between <= 3, between == 4], [0.0, 0.015], 0.05 * numbering.zero_pose.size)
     nearest = gaps(lower + shares * (upper - lower), float(margin.max(initial=0)))
     kept = ~built_in & (at_rest[chosen] > 0) & ((nearest < margin) | (between > 7))
-    return {"rest": rests[chosen], "pairs": pairs[kept], "rest_gaps": at_rest[chosen, kept]}
+    return {"rest": rests[chosen], "pairs": pairs[kept], "rest_distances": at_rest[chosen, kept]}

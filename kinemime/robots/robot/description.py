@@ -28,7 +28,7 @@ def robot_facts(robot: Robot) -> dict[str, Any]:
         "urdf": str(robot.urdf),
         "joints": [_joint(robot, joint) for joint in range(len(robot.joint_names))],
         "mass": round(float(robot.mass.sum()), 3),
-        "height": round(float(np.ptp(robot.layout.points_beyond(0) @ anatomy.base_axes[:, 2])), 3),
+        "height": round(float(np.ptp(robot.zero_pose.points_beyond(0) @ anatomy.base_axes[:, 2])), 3),
         "base": "floating" if anatomy.floating else "fixed",
         "forward": _rounded(anatomy.base_axes[:, 0]),
         "up": _rounded(anatomy.base_axes[:, 2]),
@@ -88,7 +88,7 @@ def _limb(robot: Robot, limb: Limb, words: tuple[str, str, str]) -> dict[str, An
     groups = zip(
         words,
         (limb.root_joints, (limb.hinge,), limb.end_joints),
-        limb.landmarks(robot, robot.layout.poses),
+        limb.landmarks(robot, robot.zero_pose.poses),
         strict=True,
     )
     facts: dict[str, Any] = {

@@ -8,7 +8,7 @@ from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.geometry import Array
 from kinemime.motion.body import FINGERS
 from kinemime.robots.robot.profile import FingerProfile
-from kinemime.robots.robot.zero_pose import Layout, across
+from kinemime.robots.robot.zero_pose import ZeroPose, across
 
 # The value of each channel in a fist, in their order. A joint is at its `closed` angle there, and `open` at zero.
 FIST = {**dict.fromkeys(FINGERS, 4.4), "thumb": 2.0, "thumb_across": 1.3, "spread": 0.8}
@@ -22,20 +22,22 @@ class _Digit(NamedTuple):
 
 
 def find_fingers(
-    layout: Layout, link: int, along: Array, thumbward: Array, side: float
+    zero_pose: ZeroPose, link: int, along: Array, thumbward: Array, side: float
 ) -> tuple[dict[str, FingerProfile], Array]:
     """Each free finger joint beyond the hand's link, and the way to the thumb, which the fingers' curl may correct.
 
     A hand with fewer than three digits is a gripper, and stays at rest.
     """
-    digits = _digits(layout, link)
+    digits = _digits(zero_pose, link)
     if len(digits) < 3:
         return {}, thumbward
     bases = np.array([digit.base for digit in digits])
     # The thumb starts apart from the row of knuckles, and nearer the wrist.
     apart = np.linalg.norm(bases - np.median(bases, axis=0), axis=1) - bases @ along
     thumb = digits.pop(int(apart.argmax()))
-    curl = sum(_bend(layout, joint, digit.tip) * _closing(layout, joint) for digit in digits for joint in digit.joints)
+    curl = sum(
+        _bend(zero_pose, joint, digit.tip) * _closing(zero_pose, joint) for digit in digits for joint in digit.joints
+    )
     if np.linalg.norm(palm := across(np.asarray(curl) + np.zeros(3), along)) > 0.01:
         thumbward = np.cross(unit_rows_or_zero(palm), along) * side
     palm = np.cross(along, thumbward) * side
@@ -44,53 +46,58 @@ def find_fingers(
     found = {}
     for name, digit in zip(_NAMES_BY_COUNT[min(len(digits), 4)], digits, strict=False):
         for joint in digit.joints:
-            bend = _bend(layout, joint, digit.tip)
-            if abs(layout.axes[joint] @ palm) < 0.7:
-                found[joint] = _follower(layout, joint, name, np.sign(bend @ (palm - 0.3 * along)))
+            bend = _bend(zero_pose, joint, digit.tip)
+            if abs(zero_pose.axes[joint] @ palm) < 0.7:
+                found[joint] = _follower(zero_pose, joint, name, np.sign(bend @ (palm - 0.3 * along)))
             elif name in ("index", "ring", "pinky"):
                 found[joint] = _follower(
-                    layout, joint, "spread", np.sign(bend @ thumbward) * (1 if name == "index" else -1)
+                    zero_pose, joint, "spread", np.sign(bend @ thumbward) * (1 if name == "index" else -1)
                 )
     for joint in thumb.joints:
-        bend = _bend(layout, joint, thumb.tip)
-        swings = abs(layout.axes[joint] @ along) > 0.7
+        bend = _bend(zero_pose, joint, thumb.tip)
+        swings = abs(zero_pose.axes[joint] @ along) > 0.7
         inward = palm - thumbward if swings else np.mean([digit.base for digit in digits], axis=0) - thumb.tip
         found[joint] = _follower(
-            layout, joint, "thumb_across" if swings else "thumb", _closing(layout, joint) or np.sign(bend @ inward)
+            zero_pose,
+            joint,
+            "thumb_across" if swings else "thumb",
+            _closing(zero_pose, joint) or np.sign(bend @ inward),
         )
-    tree = layout.tree
+    tree = zero_pose.tree
     return {tree.joint_names[joint]: finger for joint, finger in sorted(found.items()) if tree.free[joint]}, thumbward
 
 
-def _digits(layout: Layout, link: int) -> list[_Digit]:
+def _digits(zero_pose: ZeroPose, link: int) -> list[_Digit]:
     """The branches at the first fork beyond a link."""
-    tree = layout.tree
+    tree = zero_pose.tree
     firsts = np.flatnonzero(tree.body[tree.parent[tree.joint_link]] == tree.body[link])
     if len(firsts) == 1:
-        return _digits(layout, tree.joint_link[firsts[0]])
+        return _digits(zero_pose, tree.joint_link[firsts[0]])
     digits = []
     for first in firsts:
         joints = np.flatnonzero(tree.carries[tree.joint_link[first], tree.joint_link] & ~tree.prismatic)
         joints = joints[np.argsort(tree.joint_link[joints])]
         if len(joints):
-            digits.append(_Digit(joints.tolist(), layout.places[first], layout.tip(joints[-1], layout.places[first])))
+            digits.append(
+                _Digit(joints.tolist(), zero_pose.places[first], zero_pose.tip(joints[-1], zero_pose.places[first]))
+            )
     # Linkages of mimic joints are no digits.
     return digits if sum(tree.free[digit.joints].any() for digit in digits) >= 2 else []
 
 
-def _bend(layout: Layout, joint: int, tip: Array) -> Array:
-    return np.cross(layout.axes[joint], tip - layout.places[joint])
+def _bend(zero_pose: ZeroPose, joint: int, tip: Array) -> Array:
+    return np.cross(zero_pose.axes[joint], tip - zero_pose.places[joint])
 
 
-def _closing(layout: Layout, joint: int) -> float:
+def _closing(zero_pose: ZeroPose, joint: int) -> float:
     """The side of zero that most of a joint's range lies on; 0 if it is about even."""
-    lower, upper = np.clip((layout.tree.lower[joint], layout.tree.upper[joint]), -np.pi, np.pi)
+    lower, upper = np.clip((zero_pose.tree.lower[joint], zero_pose.tree.upper[joint]), -np.pi, np.pi)
     return float(np.sign(lower + upper)) if abs(lower + upper) > 0.3 * (upper - lower) else 0.0
 
 
-def _follower(layout: Layout, joint: int, channel: str, sign: float | Array) -> FingerProfile:
-    lower = layout.tree.lower[joint]
-    upper = layout.tree.upper[joint]
+def _follower(zero_pose: ZeroPose, joint: int, channel: str, sign: float | Array) -> FingerProfile:
+    lower = zero_pose.tree.lower[joint]
+    upper = zero_pose.tree.upper[joint]
     opened = np.clip(0.0, lower, upper)
     closed = np.clip(
         opened + sign * {"spread": 0.4, "thumb": 1.0, "thumb_across": 1.3}.get(channel, 1.65), lower, upper

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
+from kinemime.robots.robot.chain_records import MAX_HULL_POINTS
 from kinemime.robots.robot.robot_cache import Arrays
 from kinemime.robots.robot.shapes import Shape
-from kinemime.robots.robot.solver_records import MAX_HULL_POINTS
 from kinemime.robots.robot.tree import Tree
 
 # How far a shape may stick out of the hull of its chosen points, in metres.

@@ -5,10 +5,10 @@ import numpy as np
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array, Indices
 from kinemime.robots.robot.anatomy import Anatomy, Frame
+from kinemime.robots.robot.chain_records import MAX_BODIES, MAX_HULLS, MAX_PAIRS, KinematicChain
 from kinemime.robots.robot.robot_cache import Arrays
-from kinemime.robots.robot.solver_records import MAX_BODIES, MAX_HULLS, MAX_PAIRS, Record
 from kinemime.robots.robot.tree import transformed
-from kinemime.robots.robot.zero_pose import Layout
+from kinemime.robots.robot.zero_pose import ZeroPose
 
 # A floating pelvis gives way along three slides and three hinges, which follow the stage in the list of bodies.
 YIELDING = 6
@@ -18,11 +18,11 @@ MAX_JOINTS = MAX_BODIES - YIELDING - 1
 class Numbering:
     """Which of the solver's bodies and variables a robot's links and joints are."""
 
-    def __init__(self, layout: Layout, anatomy: Anatomy) -> None:
-        tree = layout.tree
-        self.layout = layout
+    def __init__(self, zero_pose: ZeroPose, anatomy: Anatomy) -> None:
+        tree = zero_pose.tree
+        self.zero_pose = zero_pose
         self.anatomy = anatomy
-        self.centre = anatomy.pelvis.place(layout.poses)
+        self.centre = anatomy.pelvis.place(zero_pose.poses)
         self.pelvis = YIELDING if anatomy.floating else 0
         self.parent = [0, *range(self.pelvis)]
         self.joint_body = np.zeros(len(tree.joint_names), np.int64)
@@ -30,8 +30,8 @@ class Numbering:
         self._body = np.full(len(tree.link_names), -1)
         self._descend(anatomy.pelvis.link, self.pelvis)
         self.link_body: Indices = self._body[tree.body]
-        self.places = np.zeros((len(self.parent), 3))
-        self.places[self.joint_body] = self.upright(layout.places)
+        self.origins = np.zeros((len(self.parent), 3))
+        self.origins[self.joint_body] = self.to_chain_frame(zero_pose.places)
 
         self.free_joints: Indices = np.flatnonzero(tree.free)[np.argsort(-self.joint_body[tree.free])]
         self.variable_count = len(self.free_joints) + self.pelvis
@@ -41,7 +41,7 @@ class Numbering:
 
     def _descend(self, link: int, body: int) -> None:
         """Joints between the base link and the pelvis are passed backwards."""
-        tree = self.layout.tree
+        tree = self.zero_pose.tree
         self._body[link] = body
         for joint, child in enumerate(tree.joint_link):
             parent = tree.body[tree.parent[child]]
@@ -52,13 +52,13 @@ class Numbering:
                     self.parent.append(body)
                     self._descend(there, len(self.parent) - 1)
 
-    def upright(self, places: Array) -> Array:
+    def to_chain_frame(self, places: Array) -> Array:
         """From the base link's frame to the stage's."""
         return (places - self.centre) @ self.anatomy.base_axes
 
     def offsets(self, link: int, points: Array) -> Array:
         """From a link's frame to its body's."""
-        return self.upright(transformed(self.layout.poses[link], points)) - self.places[self.link_body[link]]
+        return self.to_chain_frame(transformed(self.zero_pose.poses[link], points)) - self.origins[self.link_body[link]]
 
     def point(self, frame: Frame) -> tuple[int, Array]:
         return self.link_body[frame.link], self.offsets(frame.link, frame.position)
@@ -70,44 +70,44 @@ class Numbering:
 
     def joints_between(self, links: Indices) -> Indices:
         """For (pairs, 2) links."""
-        above = self.layout.tree.carries[self.layout.tree.joint_link]
+        above = self.zero_pose.tree.carries[self.zero_pose.tree.joint_link]
         return (above[:, links[:, 0]] ^ above[:, links[:, 1]]).sum(axis=0)
 
 
-def fill_mechanism(mechanism: Record, numbering: Numbering, solids: Arrays, pairs: Indices) -> None:
-    layout = numbering.layout
-    tree = numbering.layout.tree
-    bodies = mechanism["bodies"]
+def fill_chain(chain: KinematicChain, numbering: Numbering, solids: Arrays, pairs: Indices) -> None:
+    zero_pose = numbering.zero_pose
+    tree = numbering.zero_pose.tree
+    bodies = chain["bodies"]
     count = len(numbering.parent)
     hull_count = len(solids["hull_link"])
     if hull_count > MAX_HULLS or len(pairs) > MAX_PAIRS:
         raise InputError(f"Its {hull_count} collision shapes are too many. Merge each link's into a few convex ones.")
-    mechanism["body_count"] = count
-    mechanism["hull_count"] = hull_count
-    mechanism["pair_count"] = len(pairs)
+    chain["body_count"] = count
+    chain["hull_count"] = hull_count
+    chain["pair_count"] = len(pairs)
     bodies["parent"][:count] = numbering.parent
-    bodies["offset"][:count] = numbering.places - numbering.places[numbering.parent]
+    bodies["offset"][:count] = numbering.origins - numbering.origins[numbering.parent]
     bodies["rotation"][:count] = (1, 0, 0, 0)
     for body in range(1, numbering.pelvis + 1):
         bodies["axis"][body, (body - 1) % 3] = bodies["multiplier"][body] = 1
-        bodies["slides"][body] = body <= 3
+        bodies["is_prismatic"][body] = body <= 3
         bodies["variable"][body] = numbering.variable_count - body
     own = numbering.joint_body
-    bodies["axis"][own] = layout.axes @ numbering.anatomy.base_axes * numbering.joint_sign[:, None]
-    bodies["slides"][own] = tree.prismatic
+    bodies["axis"][own] = zero_pose.axes @ numbering.anatomy.base_axes * numbering.joint_sign[:, None]
+    bodies["is_prismatic"][own] = tree.prismatic
     bodies["variable"][own] = numbering.joint_variable
     bodies["multiplier"][own] = tree.multiplier
-    bodies["shift"][own] = tree.offset
+    bodies["mimic_offset"][own] = tree.offset
 
     for index, link in enumerate(solids["hull_link"]):
-        hull = mechanism["hulls"][index]
+        hull = chain["hulls"][index]
         (start, stop) = solids["hull_span"][index]
         points = numbering.offsets(link, solids["points"][start:stop])
         hull["body"] = numbering.link_body[link]
-        hull["count"] = len(points)
+        hull["point_count"] = len(points)
         hull["radius"] = solids["hull_radius"][index]
         hull["centre"] = (points.min(axis=0) + points.max(axis=0)) / 2
-        mechanism["points"][index, :, : len(points)] = (points - hull["centre"]).T
-        hull["reach"] = np.linalg.norm(points - hull["centre"], axis=1).max()
-    mechanism["pair_hulls"][: len(pairs)] = pairs
-    mechanism["pairs"]["normal"][: len(pairs)] = (0.6, 0.0, 0.8)
+        chain["points"][index, :, : len(points)] = (points - hull["centre"]).T
+        hull["bounding_radius"] = np.linalg.norm(points - hull["centre"], axis=1).max()
+    chain["pair_hulls"][: len(pairs)] = pairs
+    chain["pairs"]["normal"][: len(pairs)] = (0.6, 0.0, 0.8)

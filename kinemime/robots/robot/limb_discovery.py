@@ -10,7 +10,7 @@ from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.robots.robot.profile import ArmProfile, LegProfile, Profile
-from kinemime.robots.robot.zero_pose import Layout, across, snapped
+from kinemime.robots.robot.zero_pose import ZeroPose, across, snapped
 
 _BASE_AXES = np.eye(3)
 _LEG_WORDS = re.compile("leg|hip|knee|ankle|thigh|calf|foot", re.IGNORECASE)
@@ -31,24 +31,24 @@ class _Chain:
 _Pair = tuple[_Chain, _Chain]
 
 
-def discover(layout: Layout, urdf: str) -> Profile:
-    pairs = sorted(_pairs(layout, 0), key=lambda pair: -pair[0].length)[:2]
+def discover(zero_pose: ZeroPose, urdf: str) -> Profile:
+    pairs = sorted(_pairs(zero_pose, 0), key=lambda pair: -pair[0].length)[:2]
     if not pairs:
         raise _no_humanoid(urdf, "it has no two matching limbs of three or more joints")
-    arms, legs, up = _tell_apart(layout, pairs, urdf)
+    arms, legs, up = _tell_apart(zero_pose, pairs, urdf)
     left = snapped(across(arms[0].root - arms[1].root, up), _BASE_AXES, 20)
-    if _evidence_of_left(layout, arms, legs, left, up) < 0:
+    if _evidence_of_left(zero_pose, arms, legs, left, up) < 0:
         left = -left
-    names = layout.tree.joint_names
+    names = zero_pose.tree.joint_names
     limbs: dict = {}
     for side, arm in zip(("right", "left"), sorted(arms, key=lambda chain: chain.root @ left), strict=True):
         shoulder, elbow, wrist = _split(arm, names, most=3)
-        limbs[f"{side}_arm"] = ArmProfile(shoulder=shoulder, elbow=elbow, wrist=wrist[: _wrist_joints(layout, arm)])
+        limbs[f"{side}_arm"] = ArmProfile(shoulder=shoulder, elbow=elbow, wrist=wrist[: _wrist_joints(zero_pose, arm)])
     for side, leg in zip(("right", "left"), sorted(legs or (), key=lambda chain: chain.root @ left), strict=False):
         hip, knee, ankle = _split(leg, names, most=3)
-        limbs[f"{side}_leg"] = LegProfile(hip=hip, knee=knee, ankle=ankle[: _ankle_joints(layout, leg)])
+        limbs[f"{side}_leg"] = LegProfile(hip=hip, knee=knee, ankle=ankle[: _ankle_joints(zero_pose, leg)])
     forward = np.cross(left, up).round(6) + 0.0
-    neck = [names[joint] for joint in _neck(layout, arms, legs, up)]
+    neck = [names[joint] for joint in _neck(zero_pose, arms, legs, up)]
     return Profile(urdf=urdf, forward=tuple(forward), up=tuple(up.round(6) + 0.0), neck=neck, **limbs)
 
 
@@ -59,25 +59,27 @@ def _no_humanoid(urdf: str, cause: str) -> InputError:
     )
 
 
-def _next_joints(layout: Layout, link: int) -> list[int]:
+def _next_joints(zero_pose: ZeroPose, link: int) -> list[int]:
     """The first free hinges beyond a link's rigid body. Sliding and mimic joints are passed over."""
-    tree = layout.tree
+    tree = zero_pose.tree
     found: list[int] = []
     for joint in np.flatnonzero(tree.body[tree.parent[tree.joint_link]] == tree.body[link]).tolist():
         turns = tree.free[joint] and not tree.prismatic[joint] and tree.upper[joint] > tree.lower[joint]
-        found += [joint] if turns else _next_joints(layout, tree.joint_link[joint])
+        found += [joint] if turns else _next_joints(zero_pose, tree.joint_link[joint])
     return found
 
 
-def _depth(layout: Layout, joint: int) -> int:
-    return 1 + max((_depth(layout, after) for after in _next_joints(layout, layout.tree.joint_link[joint])), default=0)
+def _depth(zero_pose: ZeroPose, joint: int) -> int:
+    return 1 + max(
+        (_depth(zero_pose, after) for after in _next_joints(zero_pose, zero_pose.tree.joint_link[joint])), default=0
+    )
 
 
-def _row(layout: Layout, first: int) -> list[int]:
+def _row(zero_pose: ZeroPose, first: int) -> list[int]:
     """Joints in a row, until they fork into fingers or limbs. A lone rod or cover on the way is no fork."""
     joints = [first]
-    while following := _next_joints(layout, layout.tree.joint_link[joints[-1]]):
-        depths = sorted((_depth(layout, joint), joint) for joint in following)
+    while following := _next_joints(zero_pose, zero_pose.tree.joint_link[joints[-1]]):
+        depths = sorted((_depth(zero_pose, joint), joint) for joint in following)
         if (
             len(depths) > 1
             and (len(joints) >= 4 or depths[-2][0] == depths[-1][0])
@@ -88,48 +90,48 @@ def _row(layout: Layout, first: int) -> list[int]:
     return joints
 
 
-def _as_limb(layout: Layout, first: int) -> _Chain | None:
-    joints = _row(layout, first)
+def _as_limb(zero_pose: ZeroPose, first: int) -> _Chain | None:
+    joints = _row(zero_pose, first)
     if len(joints) < 3:
         return None
-    root = layout.places[joints[1]]
-    tip = layout.tip(joints[-1], root)
-    length = float(np.linalg.norm(np.diff([*layout.places[joints[1:]], tip], axis=0), axis=1).sum())
+    root = zero_pose.places[joints[1]]
+    tip = zero_pose.tip(joints[-1], root)
+    length = float(np.linalg.norm(np.diff([*zero_pose.places[joints[1:]], tip], axis=0), axis=1).sum())
     if len(joints) >= 6:  # so that a long tool or a misplaced mesh on the hand does not hide the elbow
-        length = min(length, 1.8 * float(np.linalg.norm(np.diff(layout.places[joints[1:]], axis=0), axis=1).sum()))
-    if length < 0.12 * layout.size:
+        length = min(length, 1.8 * float(np.linalg.norm(np.diff(zero_pose.places[joints[1:]], axis=0), axis=1).sum()))
+    if length < 0.12 * zero_pose.size:
         return None
     for hinge in (*range(2, min(len(joints), 6)), 1):
-        root = layout.places[joints[min(1, hinge - 1)]]
-        if layout.lever(joints[hinge], root) > 0.2 * length and layout.lever(joints[hinge], tip) > 0.15 * length:
+        root = zero_pose.places[joints[min(1, hinge - 1)]]
+        if zero_pose.lever(joints[hinge], root) > 0.2 * length and zero_pose.lever(joints[hinge], tip) > 0.15 * length:
             return _Chain(joints, hinge, root, tip, length)
     return None
 
 
-def _pairs(layout: Layout, link: int) -> list[_Pair]:
+def _pairs(zero_pose: ZeroPose, link: int) -> list[_Pair]:
     """Matching limbs on this link's body, and on every body that is reached by way of no such limb."""
-    firsts = _next_joints(layout, link)
-    chains = [chain for first in firsts if (chain := _as_limb(layout, first))]
+    firsts = _next_joints(zero_pose, link)
+    chains = [chain for first in firsts if (chain := _as_limb(zero_pose, first))]
 
     def mismatch(pair: _Pair) -> float:
         a, b = pair
         # Mirrored limbs have equal spans between their joints, as far as both go.
         spans = [
-            np.linalg.norm(np.diff(layout.places[c.joints[: len(a.joints)][: len(b.joints)]], axis=0), axis=1)
+            np.linalg.norm(np.diff(zero_pose.places[c.joints[: len(a.joints)][: len(b.joints)]], axis=0), axis=1)
             for c in pair
         ]
         unlike = np.abs(spans[0] - spans[1]).sum() / a.length + abs(np.log(a.length / b.length)) / 2
         return unlike + 0.04 * abs(len(a.joints) - len(b.joints)) + 0.1 * abs(a.hinge - b.hinge)
 
     def apart(pair: _Pair) -> float:
-        return float(np.linalg.norm(pair[0].root - pair[1].root)) / layout.size
+        return float(np.linalg.norm(pair[0].root - pair[1].root)) / zero_pose.size
 
     pairs = []
     for pair in sorted(combinations(chains, 2), key=lambda pair: mismatch(pair) + 0.05 * apart(pair)):
         if mismatch(pair) < 0.35 and apart(pair) > 0.02 and all(chain.joints[0] in firsts for chain in pair):
             pairs.append(pair)
             firsts = [first for first in firsts if first not in (pair[0].joints[0], pair[1].joints[0])]
-    return pairs + [pair for first in firsts for pair in _pairs(layout, layout.tree.joint_link[first])]
+    return pairs + [pair for first in firsts for pair in _pairs(zero_pose, zero_pose.tree.joint_link[first])]
 
 
 def _middle(pair: _Pair) -> Array:
@@ -140,10 +142,10 @@ def _pointing(pair: _Pair) -> Array:
     return sum(unit_rows_or_zero(chain.tip - chain.root) for chain in pair) / np.array(2.0)
 
 
-def _tell_apart(layout: Layout, pairs: list[_Pair], urdf: str) -> tuple[_Pair, _Pair | None, Array]:
+def _tell_apart(zero_pose: ZeroPose, pairs: list[_Pair], urdf: str) -> tuple[_Pair, _Pair | None, Array]:
     """The arms, the legs if there are any, and which way is up."""
     if len(pairs) == 1:
-        return pairs[0], None, _up_without_legs(layout, pairs[0], urdf)
+        return pairs[0], None, _up_without_legs(zero_pose, pairs[0], urdf)
     arms, legs = pairs
     up = unit_rows_or_zero(_middle(arms) - _middle(legs))
     # Legs point away from the shoulders. Arms hang towards the hips, or stick out.
@@ -157,44 +159,44 @@ def _tell_apart(layout: Layout, pairs: list[_Pair], urdf: str) -> tuple[_Pair, _
     return arms, legs, snapped(up, _BASE_AXES, 20)
 
 
-def _up_without_legs(layout: Layout, pair: _Pair, urdf: str) -> Array:
-    tree = layout.tree
+def _up_without_legs(zero_pose: ZeroPose, pair: _Pair, urdf: str) -> Array:
+    tree = zero_pose.tree
     width = pair[0].root - pair[1].root
     links = tree.joint_link[[chain.joints[0] for chain in pair]]
-    siblings = filter(None, (_as_limb(layout, first) for first in _next_joints(layout, tree.parent[links[0]])))
+    siblings = filter(None, (_as_limb(zero_pose, first) for first in _next_joints(zero_pose, tree.parent[links[0]])))
     if sum(len(c.joints) == len(pair[0].joints) and abs(c.length / pair[0].length - 1) < 0.1 for c in siblings) > 2:
         raise _no_humanoid(urdf, "it has three or more limbs alike, as a hand does")
-    spine = across(_middle(pair) - layout.poses[0, :3, 3], unit_rows_or_zero(width))
+    spine = across(_middle(pair) - zero_pose.poses[0, :3, 3], unit_rows_or_zero(width))
     upright = abs(unit_rows_or_zero(width)[2]) < 0.5 and (
         np.linalg.norm(spine) < 0.6 * np.linalg.norm(width) or abs(unit_rows_or_zero(spine)[2]) > 0.3
     )
     up = _BASE_AXES[2] if upright else snapped(spine, _BASE_AXES, 30)
     named_legs = np.mean([bool(_LEG_WORDS.search(tree.joint_names[joint])) for joint in pair[0].joints]) > 0.5
     lowest = all(
-        (layout.points_beyond(link) @ up).min() <= (layout.points_beyond(0) @ up).min() + 0.01 for link in links
+        (zero_pose.points_beyond(link) @ up).min() <= (zero_pose.points_beyond(0) @ up).min() + 0.01 for link in links
     )
-    trunk = layout.points_of_body(tree.parent[links[0]]) @ up
+    trunk = zero_pose.points_of_body(tree.parent[links[0]]) @ up
     below_trunk = len(trunk) > 0 and _middle(pair) @ up < np.interp(0.35, (0, 1), (trunk.min(), trunk.max()))
     if lowest and (named_legs or below_trunk):
         raise _no_humanoid(urdf, "it has two legs but no arms")
     return up
 
 
-def _evidence_of_left(layout: Layout, arms: _Pair, legs: _Pair | None, left: Array, up: Array) -> float:
+def _evidence_of_left(zero_pose: ZeroPose, arms: _Pair, legs: _Pair | None, left: Array, up: Array) -> float:
     """Above zero if `left` is the robot's left: elbows bend forward, knees back, toes lead, and x is usually ahead."""
     forward = np.cross(left, up)
 
     def bends_forward(chain: _Chain) -> float:
         hinge = chain.joints[chain.hinge]
-        swing = np.cross(layout.axes[hinge], unit_rows_or_zero(layout.places[hinge] - chain.root))
-        return layout.flexion(hinge, chain.root, chain.tip) * float(swing @ forward)
+        swing = np.cross(zero_pose.axes[hinge], unit_rows_or_zero(zero_pose.places[hinge] - chain.root))
+        return zero_pose.flexion(hinge, chain.root, chain.tip) * float(swing @ forward)
 
     evidence = 0.9 * forward[0] + sum(bends_forward(arm) for arm in arms) / 2
     for arm in arms:
-        if _LEFT_WORDS.search(layout.tree.joint_names[arm.joints[0]]):
+        if _LEFT_WORDS.search(zero_pose.tree.joint_names[arm.joints[0]]):
             evidence += 0.5 * np.sign((arm.root - _middle(arms)) @ left)
     for leg in legs or ():
-        foot = (layout.points_beyond(layout.tree.joint_link[leg.joints[-1]]) - leg.root) @ forward
+        foot = (zero_pose.points_beyond(zero_pose.tree.joint_link[leg.joints[-1]]) - leg.root) @ forward
         evidence += np.clip(2 * (foot.max() + foot.min()) / (np.ptp(foot) + 1e-9), -0.5, 0.5) - bends_forward(leg) / 2
     return float(evidence)
 
@@ -204,43 +206,43 @@ def _split(chain: _Chain, names: tuple[str, ...], most: int) -> tuple[list[str],
     return named[: chain.hinge], named[chain.hinge], named[chain.hinge + 1 :][:most]
 
 
-def _wrist_joints(layout: Layout, arm: _Chain) -> int:
+def _wrist_joints(zero_pose: ZeroPose, arm: _Chain) -> int:
     """How many joints after the elbow turn the whole hand. A last one that moves half of it is a gripper's jaw."""
     wrist = arm.joints[arm.hinge + 1 :]
     if not 0 < len(wrist) <= 3:
         return len(wrist)
-    link = layout.tree.joint_link[wrist[-1]]
-    elbow = layout.places[arm.joints[arm.hinge]]
-    before = layout.points_of_body(layout.tree.parent[link])
-    jaw = layout.points_beyond(link)
+    link = zero_pose.tree.joint_link[wrist[-1]]
+    elbow = zero_pose.places[arm.joints[arm.hinge]]
+    before = zero_pose.points_of_body(zero_pose.tree.parent[link])
+    jaw = zero_pose.points_beyond(link)
     pivot, moved, still = (
-        np.linalg.norm(points - elbow, axis=1).max(initial=0) for points in (layout.places[wrist[-1:]], jaw, before)
+        np.linalg.norm(points - elbow, axis=1).max(initial=0) for points in (zero_pose.places[wrist[-1:]], jaw, before)
     )
-    twists = layout.lever(wrist[-1], elbow) < 0.3 * pivot
+    twists = zero_pose.lever(wrist[-1], elbow) < 0.3 * pivot
     return len(wrist) - int(not twists and still - pivot > 0.75 * (moved - pivot) > 0)
 
 
-def _ankle_joints(layout: Layout, leg: _Chain) -> int:
+def _ankle_joints(zero_pose: ZeroPose, leg: _Chain) -> int:
     """A second joint that pitches like the first, further along the foot, is the toes'."""
     ankle = leg.joints[leg.hinge + 1 :]
     for count, joint in enumerate(ankle):
-        if any(abs(layout.axes[joint] @ layout.axes[before]) > 0.95 for before in ankle[:count]):
+        if any(abs(zero_pose.axes[joint] @ zero_pose.axes[before]) > 0.95 for before in ankle[:count]):
             return count
     return len(ankle)
 
 
-def _neck(layout: Layout, arms: _Pair, legs: _Pair | None, up: Array) -> list[int]:
-    tree = layout.tree
+def _neck(zero_pose: ZeroPose, arms: _Pair, legs: _Pair | None, up: Array) -> list[int]:
+    tree = zero_pose.tree
     width = arms[0].root - arms[1].root
     limbs = tree.joint_link[[chain.joints[0] for chain in (*arms, *(legs or ()))]]
     best = []
     highest = float(_middle(arms) @ up)
-    for first in _next_joints(layout, tree.parent[limbs[0]]):
-        top = float((layout.points_beyond(tree.joint_link[first]) @ up).max())
-        central = abs((layout.places[first] - _middle(arms)) @ width) < 0.25 * (width @ width)
+    for first in _next_joints(zero_pose, tree.parent[limbs[0]]):
+        top = float((zero_pose.points_beyond(tree.joint_link[first]) @ up).max())
+        central = abs((zero_pose.places[first] - _middle(arms)) @ width) < 0.25 * (width @ width)
         if central and top > highest and not tree.carries[tree.joint_link[first], limbs].any():
-            best = _row(layout, first)[:4]
+            best = _row(zero_pose, first)[:4]
             highest = top
     # A joint that turns a small part of the head is an eye's or the jaw's.
-    sizes = [np.linalg.norm(np.ptp(layout.points_beyond(tree.joint_link[joint]), axis=0)) for joint in best]
+    sizes = [np.linalg.norm(np.ptp(zero_pose.points_beyond(tree.joint_link[joint]), axis=0)) for joint in best]
     return [joint for joint, size in zip(best, sizes, strict=True) if size > 0.45 * sizes[0]]

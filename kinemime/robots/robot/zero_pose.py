@@ -22,7 +22,7 @@ def snapped(direction: Array, axes: Array, within_degrees: float) -> Array:
     return axes[:, best] * np.sign(cosines[best]) if near else unit_rows_or_zero(direction)
 
 
-class Layout:
+class ZeroPose:
     def __init__(self, tree: Tree, outline: Array, outline_link: Indices) -> None:
         """`outline` holds points on the robot's surface, each in the frame of its `outline_link`."""
         self.tree = tree

@@ -3,10 +3,14 @@
 from kinemime.common.geometry import Array, Vector, add, cross, dot, length, put_vector, scaled, subtract, vector
 from kinemime.common.jit import inner
 from kinemime.robots.dynamics.spatial import GRAVITY
-from kinemime.robots.robot.forward_kinematics import on_body, place_bodies, place_of, sweep
-from kinemime.robots.robot.gjk import measure_gap, note_travel
-from kinemime.robots.robot.solver_records import Record
-from kinemime.robots.safety.governor_records import MAX_GAP_ROWS
+from kinemime.robots.robot.forward_kinematics import (
+    linear_jacobian_column,
+    point_position,
+    transform_point,
+    update_poses,
+)
+from kinemime.robots.robot.gjk import pair_distance, update_travel
+from kinemime.robots.safety.governor_records import MAX_GAP_ROWS, Record
 
 # A gap closes no faster than would use up its room in this many braking times. Braking takes half of one.
 _RESERVE = 1.2
@@ -16,19 +20,19 @@ _CANCELLING = 0.03
 @inner
 def place(governor: Record, measured: Array, is_fresh: bool) -> None:
     """Joints that are not commanded stand where they were measured."""
-    mechanism = governor.mechanism
+    chain = governor.chain
     for index in range(governor.sensed_count if is_fresh else 0):
-        mechanism.angles[governor.sensed[index, 1]] = measured[governor.sensed[index, 0]]
+        chain.angles[governor.sensed[index, 1]] = measured[governor.sensed[index, 0]]
     for index in range(governor.joint_count):
         joint = governor.joints[index]
         if joint.variable >= 0:
-            mechanism.angles[joint.variable] = joint.position
-    place_bodies(mechanism, 1, mechanism.body_count)
+            chain.angles[joint.variable] = joint.position
+    update_poses(chain, 1, chain.body_count)
     for index in range(governor.hand_count):
         hand = governor.hands[index]
         point = governor.hand_points[index]
         hand.count = 0
-        _add_terms(governor, hand, point.body, 0, place_of(mechanism, point), (0.0, 0.0, 0.0))
+        _add_terms(governor, hand, point.body, 0, point_position(chain, point), (0.0, 0.0, 0.0))
         for term in range(hand.count):
             hand.terms[term].rate = length(vector(hand.terms[term].sweep))
 
@@ -36,10 +40,10 @@ def place(governor: Record, measured: Array, is_fresh: bool) -> None:
 @inner
 def _add_terms(governor: Record, row: Record, index: int, top: int, at: Vector, normal: Vector) -> None:
     while index != top:
-        body = governor.mechanism.bodies[index]
+        body = governor.chain.bodies[index]
         if governor.loads[index].joint >= 0:
             term = row.terms[row.count]
-            moves = sweep(body, at)
+            moves = linear_jacobian_column(body, at)
             term.joint = governor.loads[index].joint
             term.rate = dot(moves, normal)
             put_vector(term.sweep, moves)
@@ -50,33 +54,33 @@ def _add_terms(governor: Record, row: Record, index: int, top: int, at: Vector, 
 @inner
 def find_gaps(governor: Record) -> None:
     """Makes a row for each gap that may need braking."""
-    mechanism = governor.mechanism
+    chain = governor.chain
     seconds = _RESERVE * governor.braking_seconds
-    note_travel(mechanism)
+    update_travel(chain)
     governor.row_count = 0
     governor.is_crowded = 0
     ahead = seconds / (governor.period * governor.look_every)
-    for index in range(mechanism.pair_count):
-        first = mechanism.pair_hulls[index, 0]
-        second = mechanism.pair_hulls[index, 1]
-        travel = mechanism.travel[first] + mechanism.travel[second]
-        mechanism.slack[index] -= travel
+    for index in range(chain.pair_count):
+        first = chain.pair_hulls[index, 0]
+        second = chain.pair_hulls[index, 1]
+        travel = chain.travel[first] + chain.travel[second]
+        chain.slack[index] -= travel
         watch = governor.watch + ahead * travel
-        if mechanism.slack[index] > watch:
+        if chain.slack[index] > watch:
             continue
-        pair = mechanism.pairs[index]
-        room = mechanism.slack[index] = measure_gap(mechanism, index, pair.clearance + watch) - pair.clearance
+        pair = chain.pairs[index]
+        room = chain.slack[index] = pair_distance(chain, index, pair.clearance + watch) - pair.clearance
         if room > watch:
             continue
         if governor.row_count == MAX_GAP_ROWS:
             governor.is_crowded = 1
             continue
-        one = mechanism.hulls[first].body
-        other = mechanism.hulls[second].body
+        one = chain.hulls[first].body
+        other = chain.hulls[second].body
         shared = one
         below = other
         while shared != below:
-            shared, below = mechanism.bodies[max(shared, below)].parent, min(shared, below)
+            shared, below = chain.bodies[max(shared, below)].parent, min(shared, below)
         row = governor.rows[governor.row_count]
         normal = vector(pair.normal)
         row.count = 0
@@ -126,19 +130,19 @@ def hand_speed(governor: Record, hand: Record, wished: float, following: float) 
 @inner
 def weigh(governor: Record, gravity: Array) -> None:
     """The torques that hold the pose, with the hips upright and fixed."""
-    mechanism = governor.mechanism
-    for index in range(mechanism.body_count):
+    chain = governor.chain
+    for index in range(chain.body_count):
         load = governor.loads[index]
         load.carried = load.mass
-        put_vector(load.moment, scaled(on_body(mechanism.bodies[index], vector(load.centre)), load.mass))
-    for index in range(mechanism.body_count - 1, 0, -1):
+        put_vector(load.moment, scaled(transform_point(chain.bodies[index], vector(load.centre)), load.mass))
+    for index in range(chain.body_count - 1, 0, -1):
         load = governor.loads[index]
-        parent = governor.loads[mechanism.bodies[index].parent]
+        parent = governor.loads[chain.bodies[index].parent]
         parent.carried += load.carried
         put_vector(parent.moment, add(vector(parent.moment), vector(load.moment)))
     for index in range(governor.joint_count):
-        body = mechanism.bodies[governor.joints[index].body]
+        body = chain.bodies[governor.joints[index].body]
         load = governor.loads[governor.joints[index].body]
-        axis = vector(body.turned_axis)
+        axis = vector(body.current_axis)
         lever = subtract(vector(load.moment), scaled(vector(body.position), load.carried))
-        gravity[index] = GRAVITY * (axis[2] * load.carried if body.slides else cross(axis, lever)[2])
+        gravity[index] = GRAVITY * (axis[2] * load.carried if body.is_prismatic else cross(axis, lever)[2])

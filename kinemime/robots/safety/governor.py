@@ -8,9 +8,8 @@ from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner, kernel
 from kinemime.robots.dynamics.interface import Command, State
 from kinemime.robots.robot import Robot
-from kinemime.robots.robot.solver_records import Record
 from kinemime.robots.safety.cartesian_limits import carry_gaps, find_gaps, place, weigh
-from kinemime.robots.safety.governor_records import GOVERNOR, fill_joints, fill_shapes
+from kinemime.robots.safety.governor_records import GOVERNOR, Record, fill_joints, fill_shapes
 from kinemime.robots.safety.joint_limits import JointLimits
 from kinemime.robots.safety.rate_limiter import advance, bound_joints, wish_for
 
@@ -103,11 +102,11 @@ class Governor:
 
     def intrusion(self) -> tuple[str, str] | None:
         """A link that was inside a keep-out box before the last step, and that box's name."""
-        links = self._robot.solids["hull_link"]
-        mechanism = self._record["mechanism"]
-        count = mechanism["pair_count"]
-        overlap = mechanism["slack"][:count] + mechanism["pairs"]["clearance"][:count] < 0
-        for hull, other in mechanism["pair_hulls"][:count][overlap]:
+        links = self._robot.collision_model["hull_link"]
+        chain = self._record["chain"]
+        count = chain["pair_count"]
+        overlap = chain["slack"][:count] + chain["pairs"]["clearance"][:count] < 0
+        for hull, other in chain["pair_hulls"][:count][overlap]:
             if other >= len(links):
                 return self._robot.link_names[links[hull]], self._boxes[other - len(links)].name
         return None

@@ -1,15 +1,17 @@
 """The governor's whole state as one record, and how it is filled. Places are in the solver's stage frame."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
 from kinemime.common.errors import InputError
 from kinemime.robots.robot import Robot
-from kinemime.robots.robot.kinematic_chain import fill_mechanism
-from kinemime.robots.robot.solver_records import MAX_BODIES, MAX_HULLS, MAX_PAIRS, MECHANISM, POINT, Record
+from kinemime.robots.robot.chain_records import MAX_BODIES, MAX_HULLS, MAX_PAIRS, BodyPoint, KinematicChain
+from kinemime.robots.robot.kinematic_chain import fill_chain
 from kinemime.robots.safety.joint_limits import JointLimits
 
+Record = Any
 MAX_GAP_ROWS = 128
 _LEVERS = 3.0  # m: the lever arms of all the joints that may close one gap, together
 _VECTOR = (float, 3)
@@ -64,10 +66,10 @@ GOVERNOR = _record(
     joints=(JOINT, MAX_BODIES),
     sensed=(np.int64, (MAX_BODIES, 2)),  # the column and the variable of each joint that is only measured
     loads=(LOAD, MAX_BODIES),
-    hand_points=(POINT, 4),
+    hand_points=(BodyPoint.dtype, 4),
     hands=(ROW, 4),
     rows=(ROW, MAX_GAP_ROWS),
-    mechanism=MECHANISM,
+    chain=KinematicChain.dtype,
 )
 
 
@@ -89,7 +91,7 @@ def fill_joints(governor: Record, robot: Robot, limits: JointLimits, moved: list
     governor["sensed_count"] = len(sensed)
     governor["sensed"][: len(sensed)] = np.reshape(sensed, (-1, 2))
     governor["braking_seconds"] = max((joints["speed"] / joints["acceleration"]).max(), 2 * governor["period"])
-    governor["mechanism"]["angles"][: numbering.variable_count] = numbering.angles(robot.rest)
+    governor["chain"]["angles"][: numbering.variable_count] = numbering.angles(robot.rest)
 
     loads = governor["loads"]
     by_joint = dict(zip(moved, itertools.count(), strict=False))
@@ -116,8 +118,8 @@ def fill_shapes(governor: Record, robot: Robot, limits: JointLimits, moved: list
     """The pairs that the moved joints can bring together. Keep-out boxes are hulls of the stage, after the robot's."""
     numbering = robot.numbering
     settings = limits.settings
-    mechanism = governor["mechanism"]
-    links = robot.solids["hull_link"]
+    chain = governor["chain"]
+    links = robot.collision_model["hull_link"]
     above = np.zeros((len(numbering.parent), len(numbering.parent)), bool)
     for body, parent in enumerate(numbering.parent):
         above[body], above[body, body] = above[parent], True
@@ -131,19 +133,19 @@ def fill_shapes(governor: Record, robot: Robot, limits: JointLimits, moved: list
     pairs = np.vstack([own, with_boxes])
     if boxes.stop > MAX_HULLS or len(pairs) > MAX_PAIRS:
         raise InputError(f"{robot.source}: it has too many collision shapes for these keep-out boxes. Use fewer.")
-    fill_mechanism(mechanism, numbering, robot.solids, pairs)
-    mechanism["pairs"]["clearance"][: len(pairs)] = [*clearances, *[settings.clearance] * len(with_boxes)]
+    fill_chain(chain, numbering, robot.collision_model, pairs)
+    chain["pairs"]["clearance"][: len(pairs)] = [*clearances, *[settings.clearance] * len(with_boxes)]
     hips = robot.anatomy.pelvis.place(robot.link_poses(robot.rest, *robot.rest_root))
     for index, box in zip(boxes, settings.keep_out, strict=True):
-        hull = mechanism["hulls"][index]
+        hull = chain["hulls"][index]
         corners = np.array([*itertools.product(*zip(box.low, box.high, strict=True))])
-        hull["count"] = len(corners)
+        hull["point_count"] = len(corners)
         hull["centre"] = corners.mean(axis=0) - hips
-        hull["reach"] = np.linalg.norm(corners[0] - corners.mean(axis=0))
-        mechanism["points"][index, :, : len(corners)] = (corners - corners.mean(axis=0)).T
+        hull["bounding_radius"] = np.linalg.norm(corners[0] - corners.mean(axis=0))
+        chain["points"][index, :, : len(corners)] = (corners - corners.mean(axis=0)).T
     # A limb that sets off between two looks must still be able to stop.
     governor["watch"] = max(
         _LEVERS * settings.joint_acceleration * (governor["period"] * governor["look_every"]) ** 2, 0.004
     )
-    mechanism["hull_count"] = boxes.stop
+    chain["hull_count"] = boxes.stop
     governor["own_pairs"] = len(own)

@@ -42,7 +42,7 @@ class JointLimits:
                 )
             lower[joint] = max(lower[joint], least)
             upper[joint] = min(upper[joint], most)
-        is_far = robot.numbering.joints_between(robot.solids["hull_link"][robot.hull_pairs]) > 3
+        is_far = robot.numbering.joints_between(robot.collision_model["hull_link"][robot.hull_pairs]) > 3
         return cls(
             settings,
             lower,
@@ -51,5 +51,5 @@ class JointLimits:
             acceleration=settings.joint_acceleration * unit,
             torque=settings.torque_share * np.minimum(robot.effort, _ENDLESS),
             error=settings.following_error * unit,
-            clearance=np.minimum(np.where(is_far, settings.clearance, _BESIDE_A_JOINT), 0.75 * robot.rest_gaps),
+            clearance=np.minimum(np.where(is_far, settings.clearance, _BESIDE_A_JOINT), 0.75 * robot.rest_distances),
         )

@@ -8,8 +8,8 @@ import math
 
 from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner
-from kinemime.robots.robot.solver_records import Record
 from kinemime.robots.safety.cartesian_limits import hand_speed, opening
+from kinemime.robots.safety.governor_records import Record
 
 LAG = 0.03  # s by which the command trails a slow goal
 _BRAKING_SHARE = 0.7

@@ -91,7 +91,10 @@ def test_a_changed_urdf_behind_a_profile_and_a_changed_mesh(source, tmp_path):
     small = Robot.load(urdf)
     write_profile(small.profile.model_copy(update={"urdf": urdf.name}), profile := tmp_path / "robot.toml")
     assert_noticed(lambda: make_head(0.2), source, robot=str(profile))
-    assert Robot.load(profile).solids["capsule_radius"].sum() > small.solids["capsule_radius"].sum() + 0.02
+    assert (
+        Robot.load(profile).collision_model["capsule_radius"].sum()
+        > small.collision_model["capsule_radius"].sum() + 0.02
+    )
     assert_noticed(lambda: change(urdf, b'velocity="15', b'velocity="01'), source, robot=str(profile))
 
 

@@ -14,7 +14,7 @@ from kinemime.robots.embodiment import body_motion
 from kinemime.robots.retarget import Retargeter, retarget
 from kinemime.robots.retarget.zero_phase_filters import eased
 from kinemime.robots.robot import Robot
-from kinemime.robots.robot.clearance import least_gaps
+from kinemime.robots.robot.clearance import min_distances
 from tests.robots.bodies import arm_error, arms, edited, later, movement, scale, walk, wandering
 from tests.robots.bullet_oracle import penetration_in_pybullet
 
@@ -233,9 +233,9 @@ def test_hands_that_clap_meet(robot):
                 contacts__together=together,
             ),
         )
-        hands = [robot.carries[arm.tip.link, robot.solids["hull_link"]] for arm in robot.anatomy.arms]
+        hands = [robot.carries[arm.tip.link, robot.collision_model["hull_link"]] for arm in robot.anatomy.arms]
         pairs = np.argwhere(np.outer(*hands))
-        gaps.append(least_gaps(robot.numbering, robot.solids, pairs, motion.joint_pos[-1:], 1.0)[0].min())
+        gaps.append(min_distances(robot.numbering, robot.collision_model, pairs, motion.joint_pos[-1:], 1.0)[0].min())
     assert gaps[0] > 0.02
     assert 0 < gaps[1] < (0.025 if robot.name == "talos" else 0.015)  # TALOS's shoulders meet its chest first
 

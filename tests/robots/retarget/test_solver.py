@@ -8,10 +8,10 @@ from kinemime.common.geometry import quaternion, vector
 from kinemime.robots.retarget import Retargeter, tasks
 from kinemime.robots.retarget import collision_constraints as avoidance
 from kinemime.robots.retarget import qp as problem
+from kinemime.robots.retarget.solver_records import PROBLEM
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot import forward_kinematics as placing
-from kinemime.robots.robot.clearance import least_gaps
-from kinemime.robots.robot.solver_records import PROBLEM
+from kinemime.robots.robot.clearance import min_distances
 from kinemime.robots.robot.tree import transformed
 from tests.robots.bodies import disguise, edited, wandering
 
@@ -46,10 +46,10 @@ def test_the_active_set_agrees_with_scipy(seed):
 
 def test_gaps_agree_with_least_squares():
     robot = Robot.load("adonis-biped")
-    solids, chosen = robot.solids, np.flatnonzero(np.diff(robot.solids["hull_span"])[:, 0] == 8)
+    solids, chosen = robot.collision_model, np.flatnonzero(np.diff(robot.collision_model["hull_span"])[:, 0] == 8)
     pairs = robot.hull_pairs[np.isin(robot.hull_pairs, chosen).any(axis=1)]
     for angles in np.random.default_rng(0).uniform(robot.lower, robot.upper, (6, len(robot.lower))):
-        poses, found = robot.link_poses(angles), least_gaps(robot.numbering, solids, pairs, angles[None], 9.0)[0]
+        poses, found = robot.link_poses(angles), min_distances(robot.numbering, solids, pairs, angles[None], 9.0)[0]
         for pair, gap in zip(pairs, found, strict=True):
             a, b = (
                 transformed(poses[solids["hull_link"][h]], solids["points"][slice(*solids["hull_span"][h])])
@@ -66,7 +66,7 @@ def test_gaps_agree_with_least_squares():
 
 def _linearize(holder, task):
     solver = as_record(holder)
-    placing.place_bodies(solver.mechanism, 1, solver.mechanism.body_count)
+    placing.update_poses(solver.chain, 1, solver.chain.body_count)
     problem.clear_tasks(solver.problem, 0, solver.variable_count)
     leg = solver.limbs[2]
     if task == 0:
@@ -86,15 +86,15 @@ def test_jacobians_agree_with_finite_differences(tmp_path, task):
     target = wandering(0.1, seed=3, size=0.2)
     retargeter.step(0.0, target.values[0], target.presence[0])
     holder, count = retargeter.state, retargeter.robot.numbering.variable_count
-    mechanism, terms = holder[0]["mechanism"], holder[0]["problem"]
+    chain, terms = holder[0]["chain"], holder[0]["problem"]
     holder[0]["limbs"][["hinge_weight", "lead_weight"]] = 0.0  # their goals are only hints, and are not met
-    holder["polishing"], mechanism["pairs"]["watch"][:20] = 1, 9.0
+    holder["polishing"], chain["pairs"]["activation_margin"][:20] = 1, 9.0
 
     def linearized(nudge):
-        mechanism["angles"][:count] += nudge
-        mechanism["slack"] = 0
+        chain["angles"][:count] += nudge
+        chain["slack"] = 0
         _linearize(holder, task)
-        mechanism["angles"][:count] -= nudge
+        chain["angles"][:count] -= nudge
         return (terms["floor"][:20] if task == 3 else terms["pull"][:count]).copy()
 
     directions = np.random.default_rng(0).normal(size=(3, count))

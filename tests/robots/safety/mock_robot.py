@@ -9,7 +9,7 @@ import numpy as np
 from kinemime.robots.dynamics.interface import Command, LinkLostError, State
 from kinemime.robots.real.preflight import Twin
 from kinemime.robots.robot import Robot
-from kinemime.robots.robot.clearance import least_gaps
+from kinemime.robots.robot.clearance import min_distances
 from kinemime.robots.safety.layer import SafetyLayer
 
 FAULTS = (
@@ -126,7 +126,7 @@ def worst_shares(robot: Robot, mock: MockRobot) -> dict[str, float]:
     is_finite = all(
         np.isfinite([c.position, c.velocity, c.torque, c.stiffness, c.damping]).all() for c in mock.commands
     )
-    gap = least_gaps(robot.numbering, robot.solids, robot.hull_pairs, poses, 0.001)[1].min()
+    gap = min_distances(robot.numbering, robot.collision_model, robot.hull_pairs, poses, 0.001)[1].min()
     # After a pause, each joint begins again at rest: from its last command, or else from where it is measured.
     steps, hand_steps = np.diff(position, axis=0, prepend=position[:1]), np.diff(hands, axis=1)
     for row in mock.resumes - {0, len(position)}:

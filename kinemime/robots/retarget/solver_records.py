@@ -1,25 +1,13 @@
-"""The solver's whole state, as one NumPy record of fixed capacity.
-
-A kernel passes a record as one pointer, with no reference counting, and one compiled signature serves every robot.
-Pages that a small robot leaves untouched cost no memory.
-
-Everything is in the *stage frame*: where the pelvis is asked to be. With all joints at zero, every body has the stage's
-axes (x forward, y left, z up), so a body's points are offsets from its joint in that pose.
-"""
+"""The IK solver's whole state."""
 
 from typing import Any
 
 import numpy as np
 
-from kinemime.common.geometry import (
-    clamp_nan_to_low,
-)
-from kinemime.common.jit import inner
+from kinemime.robots.robot.chain_records import MAX_BODIES, BodyPoint, KinematicChain
 
 Record = Any
-
-MAX_BODIES, MAX_HULLS, MAX_PAIRS, MAX_ROWS, MAX_SEEDS, MAX_AIMING = 160, 1024, 65536, 192, 512, 6
-MAX_HULL_POINTS = 96
+MAX_ROWS, MAX_SEEDS, MAX_AIMING = 192, 512, 6
 _VECTOR = (float, 3)
 _QUATERNION = (float, 4)
 
@@ -27,54 +15,6 @@ _QUATERNION = (float, 4)
 def _record(**fields: Any) -> np.dtype:
     return np.dtype(list(fields.items()), align=True)
 
-
-# A rigid body and the joint above it. Parents come first; body 0 is the stage.
-BODY = _record(
-    parent=np.int64,
-    offset=_VECTOR,  # from the parent's joint
-    axis=_VECTOR,
-    slides=np.int64,
-    variable=np.int64,  # the joint is at `multiplier * angles[variable] + shift`
-    multiplier=float,
-    shift=float,
-    position=_VECTOR,
-    rotation=_QUATERNION,
-    turned_axis=_VECTOR,
-)
-POINT = _record(body=np.int64, offset=_VECTOR)
-# The convex hull of some points, grown by a radius.
-HULL = _record(
-    body=np.int64,
-    count=np.int64,
-    radius=float,
-    centre=_VECTOR,
-    reach=float,  # of the points from the centre
-    hand=np.int64,  # the arm whose wrist turns it, or -1
-    last_centre=_VECTOR,
-    last_rotation=_QUATERNION,
-)
-PAIR = _record(
-    clearance=float,  # the least gap allowed
-    field=float,  # the gap within which they repel
-    watch=float,  # it gets its rows this far outside its field, so that a small step cannot surprise it
-    meeting=np.int64,  # the hand contact that draws them together, or -1
-    normal=_VECTOR,  # from the second hull to the first
-    witness=_VECTOR,  # where they are nearest
-)
-MECHANISM = _record(
-    body_count=np.int64,
-    hull_count=np.int64,
-    pair_count=np.int64,
-    angles=(float, MAX_BODIES),
-    bodies=(BODY, MAX_BODIES),
-    simplex=(float, (4, 7)),  # each corner's difference, point on the first hull, and weight
-    hulls=(HULL, MAX_HULLS),
-    travel=(float, MAX_HULLS),  # the most that any point of a hull has moved since the last look
-    points=(np.float32, (MAX_HULLS, 3, MAX_HULL_POINTS)),  # from the hull's centre
-    pair_hulls=(np.uint16, (MAX_PAIRS, 2)),
-    slack=(float, MAX_PAIRS),  # how much nearer a pair can come before it needs another look
-    pairs=(PAIR, MAX_PAIRS),
-)
 
 # Least squares with inequalities: minimize x·H·x / 2 - pull·x, where normal·x >= floor for each row.
 PROBLEM = _record(
@@ -129,10 +69,10 @@ LIMB = _record(
     hinge_body=np.int64,
     hinge_sign=float,
     end_count=np.int64,
-    root=POINT,
-    middle=POINT,
-    end=POINT,
-    tip=POINT,
+    root=BodyPoint.dtype,
+    middle=BodyPoint.dtype,
+    end=BodyPoint.dtype,
+    tip=BodyPoint.dtype,
     ball_count=(np.int64, 2),  # the bodies whose axes make the shoulder and the wrist
     balls=(np.int64, (2, 3)),
     along=_VECTOR,  # the hand's directions at zero
@@ -191,7 +131,7 @@ SOLVER = _record(
     arm_length=float,
     torso=np.int64,
     head=np.int64,
-    base=POINT,
+    base=BodyPoint.dtype,
     base_rotation=_QUATERNION,
     stage_position=_VECTOR,
     stage_rotation=_QUATERNION,
@@ -209,12 +149,5 @@ SOLVER = _record(
     variables=(VARIABLE, MAX_BODIES),
     limbs=(LIMB, 4),  # left arm, right arm, left leg, right leg
     problem=PROBLEM,
-    mechanism=MECHANISM,
+    chain=KinematicChain.dtype,
 )
-
-
-@inner
-def ramp(value: float, start: float, end: float) -> float:
-    """From 0 at `start` to 1 at `end`, with no jump in speed or acceleration."""
-    s = clamp_nan_to_low((value - start) / (end - start), 0.0, 1.0)
-    return s * s * s * (10 + s * (6 * s - 15))
