@@ -12,9 +12,9 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks.figure import DATA, Figure
 from kinemime import Motion, Rig, calibrate_camera, load
+from kinemime.calibration.body_model import SKELETON
 from kinemime.calibration.camera.extrinsics import place_by_person
 from kinemime.calibration.camera.lens import Lens
-from kinemime.calibration.camera.ray_intersection import SKELETON
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.common.batch_geometry import degrees_between
 from kinemime.common.progress import no_progress
@@ -77,7 +77,7 @@ def _rendered(folder, take, start, end, look, shots):
         camera = render_performer(
             motion, folder / f"{name}.mp4", size=SIZE, camera=Shot("whole_body", *shot), look=look, fps=30
         )
-        lens = replace(Lens.usual(SIZE, camera.focal_pixels(SIZE) / SIZE[0]), is_guess=False)
+        lens = replace(Lens.default(SIZE, camera.focal_pixels(SIZE) / SIZE[0]), is_guess=False)
         cameras.append(RigCamera(name, lens, camera.axes, -camera.axes @ np.array(camera.position)))
     return motion, Rig(tuple(cameras)), filmed([folder / "a.mp4", folder / "b.mp4"], no_progress)
 
@@ -90,7 +90,7 @@ def _errors(truth, rig, views) -> dict[str, float]:
     both = motion_from_landmarks(views, rig, None)
     seconds = time.process_time() - started
     sights = [view.view().sights() for view in views]
-    unknown = [RigCamera(c.name, Lens.usual(own.size)) for c, own in zip(rig.cameras, sights, strict=True)]
+    unknown = [RigCamera(c.name, Lens.default(own.size)) for c, own in zip(rig.cameras, sights, strict=True)]
     placed = place_by_person(unknown, sights)[0].cameras
     turns = [second.rotation @ first.rotation.T for first, second in (placed, rig.cameras)]
     joints = [resampled(truth.time, truth.path(joint), both.time) - both.path(joint) for joint in SKELETON]
@@ -111,7 +111,8 @@ def _plain(rig, sights) -> Motion:
     """OpenCV's linear triangulation, as Pose2Sim and Anipose start from, with left and right already repaired."""
     time = sights[0].time
     slopes = [
-        c.lens.slopes(own.at(time).pixels).reshape(-1, 2).T.copy() for c, own in zip(rig.cameras, sights, strict=True)
+        c.lens.undistort(own.at(time).pixels).reshape(-1, 2).T.copy()
+        for c, own in zip(rig.cameras, sights, strict=True)
     ]
     points = cv2.triangulatePoints(*(np.column_stack([c.rotation, c.translation]) for c in rig.cameras), *slopes)
     return Motion.of(

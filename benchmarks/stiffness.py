@@ -11,7 +11,7 @@ from statsmodels.tsa.statespace.mlemodel import MLEModel
 
 from benchmarks.figure import Figure
 from kinemime.calibration.stiffness.arm import Arm
-from kinemime.calibration.stiffness.arm_recording import Recording
+from kinemime.calibration.stiffness.arm_recording import ArmRecording
 from kinemime.calibration.stiffness.estimate import estimate
 from kinemime.calibration.stiffness.online import OnlineEstimator
 from kinemime.common.geometry import Array
@@ -48,7 +48,7 @@ def by_statsmodels(done: Trial, torque: Array) -> list[tuple[float, float]]:
     return [done.error(done.time[::STRIDE], values[..., :2], values[..., 2:]) for values in both]
 
 
-def ours(done: Trial, recording: Recording, robust: bool = True) -> tuple[float, float]:
+def ours(done: Trial, recording: ArmRecording, robust: bool = True) -> tuple[float, float]:
     found = estimate(recording, robust=robust)
     return done.error(found.time, found.stiffness, found.viscosity)
 
@@ -77,10 +77,13 @@ def run() -> Iterator[Figure]:
         torque = noisy(done.torque, 0.2, 2, seed + 10)
         applied = ARM.torque_of(angles, noisy(done.force, 0.3, 2, seed + 10))
         errors = (
-            ours(done, Recording.of(done.time, angles, own=torque)),
-            ours(done, Recording.of(done.time, angles, ARM, applied=applied)),
+            ours(done, ArmRecording.from_samples(done.time, angles, muscle=torque)),
+            ours(done, ArmRecording.from_samples(done.time, angles, ARM, applied=applied)),
             online(done, torque),
-            ours(stepping, Recording.of(done.time, stepping.angles, own=noisy(stepping.torque, 0.2, 2, seed))),
+            ours(
+                stepping,
+                ArmRecording.from_samples(done.time, stepping.angles, muscle=noisy(stepping.torque, 0.2, 2, seed)),
+            ),
         )
         for rows, error in zip(cases.values(), errors, strict=True):
             rows.append(error)
@@ -92,7 +95,9 @@ def run() -> Iterator[Figure]:
         rows = []
         for seed in range(SEEDS):
             done = trial(seed % 3)
-            recording = Recording.of(done.time, done.angles, own=(torque := noisy(done.torque, 1, shape, seed)))
+            recording = ArmRecording.from_samples(
+                done.time, done.angles, muscle=(torque := noisy(done.torque, 1, shape, seed))
+            )
             offline = ours(done, recording), ours(done, recording, robust=False)
             rows.append((*offline, online(done, torque), online(done, torque, False), *by_statsmodels(done, torque)))
         robust, plain, live, plain_live, filtered, smoothed = np.mean(rows, axis=(0, 2))
@@ -105,7 +110,7 @@ def run() -> Iterator[Figure]:
     done = trial()
     torque = noisy(done.torque, 0.2, 2, 0)
     jobs = (
-        lambda: estimate(Recording.of(done.time, done.angles, own=torque)),
+        lambda: estimate(ArmRecording.from_samples(done.time, done.angles, muscle=torque)),
         partial(online, done, torque),
         partial(by_statsmodels, done, torque),
     )

@@ -33,7 +33,7 @@ def calibrate_balance(
     """Find a person's posture control from their sway on a tilting floor. --balance gives it to a simulated robot."""
     from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK
     from kinemime.pipeline.calibrate import sway
-    from kinemime.pipeline.reports.sway_page import parameter_rows, write_sway_page
+    from kinemime.pipeline.calibrate.sway_page import parameter_rows, write_sway_page
 
     if bool(tables) == stimulus:
         raise InputError("Give a recording's table, or else --stimulus -o tilt.csv for the tilt to record it under.")

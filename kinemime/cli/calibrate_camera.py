@@ -55,7 +55,7 @@ def calibrate_camera(
         raise InputError("Name the file to write, as in -o camera.toml. Or for a board, --print board.pdf.")
     drawing = calibration_page(output, given)
     from kinemime.pipeline.calibrate import cameras as calibrating
-    from kinemime.pipeline.reports.calibration_pages import camera_rows, camera_verdict, write_camera_page
+    from kinemime.pipeline.calibrate.camera_page import camera_rows, camera_verdict, write_camera_page
 
     with progress_bars() as progress:
         result = calibrating.calibrate_camera(
@@ -93,7 +93,7 @@ def calibrate_performer(
     """Measure a person's bone lengths, neutral pose and range of movement, from ten seconds of moving."""
     drawing = calibration_page(output, [*(inputs or ()), *filter(None, [cameras])])
     from kinemime.pipeline.calibrate import performers
-    from kinemime.pipeline.reports.calibration_pages import performer_rows, write_performer_page
+    from kinemime.pipeline.calibrate.camera_page import performer_rows, write_performer_page
 
     with progress_bars() as progress:
         result = performers.calibrate_performer(

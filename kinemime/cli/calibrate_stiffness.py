@@ -28,7 +28,7 @@ def calibrate_stiffness(
     """Find how stiff a person's arm is over a movement. --stiffness makes the robot stiff where they were."""
     from kinemime.calibration.stiffness.arm import Arm
     from kinemime.pipeline.calibrate import arm_stiffness as stiffness
-    from kinemime.pipeline.reports.stiffness_page import write_stiffness_page
+    from kinemime.pipeline.calibrate.stiffness_page import write_stiffness_page
 
     page = calibration_page(output, [source])
     arm = Arm(upper_arm, forearm, body_mass)

@@ -28,13 +28,13 @@ def track(
 ) -> None:
     """Track the performer in a video, and write a pose table with a row for each frame."""
     from kinemime.common.outputs import output_file
-    from kinemime.pipeline.calibrations import calibrations
+    from kinemime.pipeline.calibrations import load_calibrations
     from kinemime.pipeline.formats.writers.pose_table import write_pose_table
     from kinemime.pipeline.tracking.video import VideoTake
     from kinemime.pipeline.tracking.video_landmarks import VideoLandmarks
 
     _check_output(output, videos)
-    known = calibrations(cameras, performer)
+    known = load_calibrations(cameras, performer)
     video = videos[0]
     take = VideoTake([VideoLandmarks(path, tracker, threads, hands, every_frame) for path in videos], *known)
     interrupted = False

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kinemime.robots.robot import Robot
 
 
-def calibrations(
+def load_calibrations(
     cameras: "Rig | Path | str | None", performer: "Performer | Path | str | None"
 ) -> "tuple[Rig | None, Performer | None]":
     """Those that are given as files, read."""

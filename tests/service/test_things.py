@@ -157,7 +157,7 @@ def test_a_store_that_is_newer_or_has_lost_its_database_is_left_alone(tmp_path):
 def test_calibrations_reach_jobs_and_streams(service, tmp_path):
     leaning = Performer(bones={"forearm": 0.25}, degrees={"head_yaw": Range(least=-20, neutral=20, most=60)})
     leaning.save(tmp_path / "ada.toml")
-    Rig((RigCamera("webcam", Lens.usual((640, 480))),)).save(tmp_path / "webcam.toml")
+    Rig((RigCamera("webcam", Lens.default((640, 480))),)).save(tmp_path / "webcam.toml")
     ada, webcam = (
         checked(service.send_files("/api/calibrations", tmp_path / name, field="file"))
         for name in ("ada.toml", "webcam.toml")

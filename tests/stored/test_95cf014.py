@@ -108,7 +108,7 @@ def test_a_servo_calibration_is_the_robot_that_it_was_made_on(stored):
 def test_a_lens_projects_as_the_true_one_does(stored):
     (camera,) = Rig.load(stored / "camera.toml").cameras
     points = np.random.default_rng(0).uniform((-0.4, -0.3, 1), (0.4, 0.3, 2), (50, 3))
-    np.testing.assert_allclose(camera.pixels(points), pixels_of(type(camera)("true", WIDE), points), atol=1)
+    np.testing.assert_allclose(camera.project(points), pixels_of(type(camera)("true", WIDE), points), atol=1)
 
 
 def test_a_rig_triangulates_another_dance(stored):

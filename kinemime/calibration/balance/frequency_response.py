@@ -32,7 +32,7 @@ class Response:
     bend: Complex  # the trunk's lean less the legs', over the tilt; zero if that is not known
 
 
-def tabled_response(speed: float, frequency: Array, sway: Complex, bend: Complex) -> Response:
+def published_response(speed: float, frequency: Array, sway: Complex, bend: Complex) -> Response:
     """From published means, which come without their errors."""
     return Response(speed, frequency, 0 * frequency, sway, 0.02 * (np.abs(sway) + np.abs(sway).max()), bend)
 

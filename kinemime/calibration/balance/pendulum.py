@@ -14,7 +14,7 @@ from kinemime.robots.balance.dec import MODULE, regulate
 from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
 
 PERIOD = 0.01
-USUAL_HEIGHT = 1.75  # m
+DEFAULT_HEIGHT = 1.75  # m
 FALLEN = 0.5  # rad
 
 

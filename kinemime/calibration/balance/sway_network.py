@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.calibration.balance.frequency_response import BANDS, Response
-from kinemime.calibration.balance.pendulum import HIGH, LOW, MIDDLE, SPREAD, USUAL_HEIGHT
+from kinemime.calibration.balance.pendulum import DEFAULT_HEIGHT, HIGH, LOW, MIDDLE, SPREAD
 from kinemime.common.geometry import Array
 
 SHIPPED_NETWORK = Path(__file__).with_name("sway.onnx")
@@ -30,7 +30,7 @@ def picture(responses: Sequence[Response], height: float) -> NDArray[np.float32]
         modulus = np.abs(sway) + 1e-3
         image[:4, row] = np.log(modulus), sway.real / modulus, sway.imag / modulus, np.log(error / modulus + 0.01) / 2
         image[4, row] = np.log(response.speed / 0.015)
-    image[5] = 5 * (height - USUAL_HEIGHT)
+    image[5] = 5 * (height - DEFAULT_HEIGHT)
     return image
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.calibration.balance.frequency_response import Response, tabled_response
+from kinemime.calibration.balance.frequency_response import Response, published_response
 from kinemime.calibration.balance.pendulum import MIDDLE, NAMES, SPREAD
 from kinemime.calibration.balance.sway_network import PICTURE, picture
 from kinemime.calibration.balance.synthetic_subjects import Subject
@@ -92,7 +92,7 @@ def _examples(count: int, seed: tuple[int, int]) -> tuple[NDArray[np.float32], N
 
 
 def _published(response: Response, bands: int) -> Response:
-    return tabled_response(response.speed, response.frequency[:bands], response.sway[:bands], response.bend[:bands])
+    return published_response(response.speed, response.frequency[:bands], response.sway[:bands], response.bend[:bands])
 
 
 def _as_onnx(network: Any) -> bytes:

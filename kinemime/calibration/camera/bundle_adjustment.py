@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from kinemime.calibration.camera.ray_intersection import meeting_points
-from kinemime.calibration.camera.rig import RigCamera, rotation_of
+from kinemime.calibration.camera.ray_intersection import intersect_rays
+from kinemime.calibration.camera.rig import RigCamera, matrix_from_rodrigues
 from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 
@@ -40,7 +40,7 @@ class Adjusted:
 def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject: Subject) -> Adjusted:
     """From (cameras, frames, points, 2) pixels. The first camera stays; guessed lenses may zoom."""
     weights = weights * ((weights > 0).sum(axis=0) > 1)
-    slopes = np.array([camera.lens.slopes(own) for camera, own in zip(cameras, pixels, strict=True)])
+    slopes = np.array([camera.lens.undistort(own) for camera, own in zip(cameras, pixels, strict=True)])
     guessed = np.flatnonzero([camera.lens.is_guess for camera in cameras])
     moves = 6 * (len(cameras) - 1)
     first, second = subject.links.T
@@ -50,7 +50,9 @@ def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject:
     def placed(changes: Array) -> tuple[Array, Array, Array, Array]:
         """The cameras' rotations, positions and zooms, and each ray."""
         turns, shifts = np.vstack([np.zeros(6), changes[:moves].reshape(-1, 6)]).reshape(-1, 2, 3).swapaxes(0, 1)
-        rotations = np.array([rotation_of(turn) @ camera.rotation for turn, camera in zip(turns, cameras, strict=True)])
+        rotations = np.array(
+            [matrix_from_rodrigues(turn) @ camera.rotation for turn, camera in zip(turns, cameras, strict=True)]
+        )
         zooms = np.ones(len(cameras))
         zooms[guessed] = np.exp(changes[moves:])
         rays = (slopes / zooms[:, None, None, None]) @ rotations[:, None, :2] + rotations[:, None, None, 2]
@@ -58,7 +60,7 @@ def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject:
 
     def misfits(changes: Array) -> Array:
         rotations, centres, zooms, rays = placed(changes)
-        points = np.nan_to_num(meeting_points(centres, rays, weights))
+        points = np.nan_to_num(intersect_rays(centres, rays, weights))
         seen = (points - centres[:, None, None]) @ rotations[:, None].swapaxes(2, 3)
         off = (seen[..., :2] / np.maximum(seen[..., 2:], 1e-6) * zooms[:, None, None, None] - slopes) * reach
         lengths = np.linalg.norm(points[:, first] - points[:, second], axis=2)
@@ -76,7 +78,7 @@ def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject:
 
     start = np.zeros(moves + len(guessed))
     _, centres, _, rays = placed(start)
-    met = meeting_points(centres, rays, weights)[weights.any(axis=0)]
+    met = intersect_rays(centres, rays, weights)[weights.any(axis=0)]
     middle = np.median(met, axis=0) if len(met) else np.ones(3)
     reach = np.linalg.norm(centres - middle, axis=1)[:, None, None, None]
     solved = least_squares(misfits, start, x_scale="jac", ftol=1e-5, max_nfev=40)
@@ -87,8 +89,8 @@ def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject:
         )
         for camera, rotation, centre, zoom in zip(cameras, rotations, centres, zooms, strict=True)
     ]
-    points = meeting_points(centres, rays, weights)
-    misses = np.linalg.norm([camera.pixels(np.nan_to_num(points)) for camera in found] - pixels, axis=3)
+    points = intersect_rays(centres, rays, weights)
+    misses = np.linalg.norm([camera.project(np.nan_to_num(points)) for camera in found] - pixels, axis=3)
     variances = np.linalg.pinv(solved.jac.T @ solved.jac).diagonal()[:moves].reshape(-1, 6)[:, :3].sum(axis=1)
     return Adjusted(
         found, points, np.where(weights > 0, misses, np.nan), np.sqrt(np.append(0.0, variances)), solved.cost

@@ -7,7 +7,7 @@ import numpy as np
 
 from kinemime.calibration.camera.boards import Board, Corners
 from kinemime.calibration.camera.lens import Lens, Size
-from kinemime.calibration.camera.rig import rotation_of
+from kinemime.calibration.camera.rig import matrix_from_rodrigues
 from kinemime.common.geometry import Array
 
 ENOUGH_VIEWS = 10
@@ -21,9 +21,9 @@ _PLACES = ("top left", "top", "top right", "left", "middle", "right", "bottom le
 def board_pose(board: Board, corners: Corners, lens: Lens) -> tuple[Array, Array]:
     """The rotation and translation from the board's axes to the camera's."""
     _, turn, shift = cv2.solvePnP(
-        board.points[corners.ids], lens.slopes(corners.pixels), np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP
+        board.points[corners.ids], lens.undistort(corners.pixels), np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP
     )
-    return rotation_of(turn), np.asarray(shift, np.float64).ravel()
+    return matrix_from_rodrigues(turn), np.asarray(shift, np.float64).ravel()
 
 
 def outlooks(board: Board, views: Sequence[Corners], lens: Lens) -> Array:

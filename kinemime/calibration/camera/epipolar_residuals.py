@@ -15,7 +15,7 @@ _WEIGHT = 3
 _ANGLE = 4
 
 
-def half_misses(baseline: Array, one: Array, other: Array, places: Array | None = None) -> tuple[Array, Array]:
+def half_body_residuals(baseline: Array, one: Array, other: Array, places: Array | None = None) -> tuple[Array, Array]:
     """Mean metres and their weight, as (2, ..., frames, 2): as labelled or with sides exchanged; upper or lower body.
 
     Both are `sightlines`. `places` (..., frames) are the other's fractional frames that go with each of the first's.

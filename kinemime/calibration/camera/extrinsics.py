@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from kinemime.calibration.body_model import LINK_LENGTHS, LINKS, MIRROR_ORDER
 from kinemime.calibration.camera.boards import Board, Corners
 from kinemime.calibration.camera.bundle_adjustment import Adjusted, Subject, adjust
 from kinemime.calibration.camera.coverage import board_pose
-from kinemime.calibration.camera.ray_intersection import ACROSS, LINK_METRES, LINKS
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.calibration.camera.synchronization import (
     MAX_OFFSET,
-    Sights,
+    KeypointTrack,
     best_offset,
-    between,
     clock_offset,
     covers,
-    sightlines,
+    interpolate,
+    keypoint_rays,
 )
-from kinemime.calibration.camera.view_matching import Match, aligned_sides
+from kinemime.calibration.camera.view_matching import ViewMatch, aligned_sides
 from kinemime.common.geometry import Array
 
 _FRAMES = 120
@@ -58,7 +58,7 @@ def place_by_board(
     at = np.unique(np.concatenate(clocks).round(4))
     at = at[np.sum([covers(clock, at, gap) for clock in clocks], axis=0) > 1]
     at = at[:: len(at) // _FRAMES + 1]
-    pixels = np.array([between(clock, table, at) for clock, table in zip(clocks, tables, strict=True)])
+    pixels = np.array([interpolate(clock, table, at) for clock, table in zip(clocks, tables, strict=True)])
     weights = np.isfinite(pixels[..., 0]) * np.array([covers(clock, at, gap) for clock in clocks])[..., None]
     ids = np.arange(len(board.points))
     links = np.column_stack([ids, np.roll(ids, len(ids) // 2 + 1)])
@@ -70,13 +70,15 @@ def place_by_board(
     return adjust([match.camera for match in matches], np.nan_to_num(pixels), 1.0 * weights, subject)
 
 
-def place_by_person(cameras: Sequence[RigCamera], views: Sequence[Sights]) -> tuple[Adjusted, list[float]] | None:
+def place_by_person(
+    cameras: Sequence[RigCamera], views: Sequence[KeypointTrack]
+) -> tuple[Adjusted, list[float]] | None:
     """The places, and each view's start on the first's clock. None unless all views overlap with the first."""
     first = RigCamera(cameras[0].name, cameras[0].lens)
     guesses = [_from_shapes(first, views[0], *other) for other in zip(cameras[1:], views[1:], strict=True)]
     if not all(guesses):
         return None
-    matches = [Match(first)]
+    matches = [ViewMatch(first)]
     for view, (labelled, *flipped) in zip(views[1:], guesses, strict=True):
         # A camera behind the performer may take their back for their front throughout. Only the rays can tell.
         costs = [
@@ -94,27 +96,27 @@ def place_by_person(cameras: Sequence[RigCamera], views: Sequence[Sights]) -> tu
     return found, [match.offset for match in matches]
 
 
-def _from_shapes(first: RigCamera, ours: Sights, camera: RigCamera, theirs: Sights) -> list[Match]:
+def _from_shapes(first: RigCamera, ours: KeypointTrack, camera: RigCamera, theirs: KeypointTrack) -> list[ViewMatch]:
     """The second camera's place by the network's own guesses: as labelled, and flipped if that fits about as well."""
-    lines = sightlines(first, ours), sightlines(RigCamera(camera.name, camera.lens), theirs)
+    lines = keypoint_rays(first, ours), keypoint_rays(RigCamera(camera.name, camera.lens), theirs)
     here, there = (own[:, :8, :3].mean(axis=1) / own[:, :1, 4] for own in lines)
     trail = _Trail(ours.time, _centred(ours.shape, here), 0.26)
     matches = []
-    for shape in (theirs.shape, theirs.shape[:, ACROSS] * (1, 1, -1)):
+    for shape in (theirs.shape, theirs.shape[:, MIRROR_ORDER] * (1, 1, -1)):
         if (fit := _aligned(trail, _Trail(theirs.time, _centred(shape, there), 0.26), MAX_OFFSET)) is None:
             return []
         misfit, offset, rotation, _ = fit
-        shifts = between(theirs.time, there, ours.time - offset) - here @ rotation.T
+        shifts = interpolate(theirs.time, there, ours.time - offset) - here @ rotation.T
         translation = np.median(shifts[covers(theirs.time, ours.time - offset)], axis=0)
-        matches.append(Match(replace(camera, rotation=rotation, translation=translation), offset, misfit))
+        matches.append(ViewMatch(replace(camera, rotation=rotation, translation=translation), offset, misfit))
     return [match for match in matches if _CLEARLY * match.misfit <= matches[0].misfit]
 
 
-def _adjusted(matches: Sequence[Match], views: Sequence[Sights], frames: int) -> Adjusted:
+def _adjusted(matches: Sequence[ViewMatch], views: Sequence[KeypointTrack], frames: int) -> Adjusted:
     time = views[0].sampled(frames).time
     same = aligned_sides(matches, [view.at(time - match.offset) for match, view in zip(matches, views, strict=True)])
     weights = np.array([view.weights * (view.weights > 0.1) for view in same])
-    subject = Subject(LINKS, LINK_METRES, 0.8, 0.03, 0.015, _poses(same[0].shape), np.radians(12))
+    subject = Subject(LINKS, LINK_LENGTHS, 0.8, 0.03, 0.015, _poses(same[0].shape), np.radians(12))
     return adjust([match.camera for match in matches], np.array([view.pixels for view in same]), weights, subject)
 
 
@@ -142,7 +144,7 @@ def _aligned(one: _Trail, other: _Trail, most: float) -> tuple[float, float, Arr
 
     def fit(offsets: Array) -> tuple[Array, Array, Array]:
         at = time - offsets[:, None]
-        theirs = between(other.time, other.points, at)
+        theirs = interpolate(other.time, other.points, at)
         shared = covers(other.time, at, other.gap)
         weights = (shared / np.maximum(shared.sum(axis=1, keepdims=True), 1) / ours.shape[1])[..., None, None]
         here, there = ((weights * points).sum(axis=(1, 2), keepdims=True) for points in (ours, theirs))
@@ -159,9 +161,9 @@ def _aligned(one: _Trail, other: _Trail, most: float) -> tuple[float, float, Arr
     return (float(np.nanmean(misfits)), offset, rotation, translation) if np.isfinite(misfits).any() else None
 
 
-def _chained(cameras: Sequence[RigCamera], trails: Sequence[_Trail], most: float) -> list[Match] | None:
+def _chained(cameras: Sequence[RigCamera], trails: Sequence[_Trail], most: float) -> list[ViewMatch] | None:
     """Each camera is placed from one that is placed already, by the best fit first."""
-    placed = {0: Match(RigCamera(cameras[0].name, cameras[0].lens))}
+    placed = {0: ViewMatch(RigCamera(cameras[0].name, cameras[0].lens))}
     fits = {(a, b): _aligned(trails[a], trails[b], most) for a, b in itertools.permutations(range(len(trails)), 2) if b}
     while len(placed) < len(cameras):
         steps = [(fit, a, b) for (a, b), fit in fits.items() if fit and a in placed and b not in placed]
@@ -172,5 +174,5 @@ def _chained(cameras: Sequence[RigCamera], trails: Sequence[_Trail], most: float
         camera = replace(
             cameras[new], rotation=rotation @ base.rotation, translation=rotation @ base.translation + translation
         )
-        placed[new] = Match(camera, placed[known].offset + offset)
+        placed[new] = ViewMatch(camera, placed[known].offset + offset)
     return [placed[index] for index in range(len(cameras))]

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kinemime.calibration.camera.ray_intersection import ANKLE_TO_SHOULDER, ANKLES, HIPS, KNEES, SHOULDERS, person_size
+from kinemime.calibration.body_model import ANKLE_TO_SHOULDER, ANKLES, HIPS, KNEES, SHOULDERS, person_size
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.common.batch_geometry import degrees_between, unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.mannequin import ANKLE_HEIGHT
 
 _UNITS = {"metres": 1.0, "centimetres": 0.01, "millimetres": 0.001, "inches": 0.0254}
-SIZES = (0.55, 1.3)  # of people, against one of 1.75 m
+PERSON_SIZE_RANGE = (0.55, 1.3)  # of people, against one of 1.75 m
 _UP_AXES = np.array([(0.0, 0, 1), (0, 1, 0), (0, 0, -1), (0, -1, 0), (1, 0, 0), (-1, 0, 0)])
 _ON_THE_FLOOR = (-0.12, 0.45)  # metres of the lowest joint; they may stand on a step
 _STANCE_SPREAD = np.radians(2.5)  # of a stance's mean lean
@@ -33,14 +33,17 @@ class World:
     def points(self, points: Array) -> Array:
         return self.scale * (points.reshape(-1, 3) - self.origin) @ self.rotation.T
 
-    def of(self, cameras: Sequence[RigCamera]) -> list[RigCamera]:
+    def cameras(self, cameras: Sequence[RigCamera]) -> list[RigCamera]:
         return [camera.moved(self.rotation, self.origin, self.scale) for camera in cameras]
 
 
 def find_world(cameras: Sequence[RigCamera], skeleton: Array, size: float | None = None) -> World:
     """From (frames, 12, 3) points. `size` is the person's against 1.75 m, for cameras whose places have no unit."""
     measured = person_size(skeleton)
-    unit = next((name for name, metres in _UNITS.items() if SIZES[0] < metres * measured < SIZES[1]), None)
+    unit = next(
+        (name for name, metres in _UNITS.items() if PERSON_SIZE_RANGE[0] < metres * measured < PERSON_SIZE_RANGE[1]),
+        None,
+    )
     scale = _UNITS[unit] if unit and not size else (size or 1.0) / measured
     notes = [] if size or unit == "metres" else [f"Took the calibration's lengths as {unit}."]
     if not (unit or size):

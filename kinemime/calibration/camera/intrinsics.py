@@ -9,7 +9,7 @@ import numpy as np
 from kinemime.calibration.camera.boards import Board, Corners
 from kinemime.calibration.camera.coverage import coverage_hints, distinct, outlooks
 from kinemime.calibration.camera.lens import Lens, Size
-from kinemime.calibration.camera.rig import rotation_of
+from kinemime.calibration.camera.rig import matrix_from_rodrigues
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 
@@ -39,7 +39,7 @@ class LensFit:
 
 def fit_lens(board: Board, views: Sequence[Corners], size: Size, name: object) -> LensFit:
     """It refuses views that cannot determine the lens, and calls them by `name`."""
-    seen = outlooks(board, views, Lens.usual(size))
+    seen = outlooks(board, views, Lens.default(size))
     advice = " ".join(coverage_hints(views, seen, size))
     chosen = distinct(seen, _MOST_VIEWS, _REPEAT)
     if len(chosen) < _FEWEST_VIEWS:
@@ -77,7 +77,7 @@ def _fit(board: Board, views: list[Corners], size: Size, flags: int) -> LensFit:
     )
     lens = Lens(size, np.asarray(matrix, np.float64), np.asarray(distortions, np.float64).ravel())
     misses = [
-        lens.pixels(own @ rotation_of(turn).T + shift.ravel()) - view.pixels
+        lens.project(own @ matrix_from_rodrigues(turn).T + shift.ravel()) - view.pixels
         for own, view, turn, shift in zip(points, views, turns, shifts, strict=True)
     ]
     return LensFit(lens, views, misses, float(doubts.ravel()[0]))

@@ -11,7 +11,7 @@ from kinemime.common.geometry import Array
 Size = tuple[int, int]  # width and height in pixels
 
 # The focal length over the picture's longer side, between a webcam's and a phone's: 67 degrees across.
-USUAL_FOCAL_LENGTH = 0.75
+DEFAULT_FOCAL_LENGTH = 0.75
 
 _SAME_SIZE = 0.06  # codecs pad 1080 to 1088, and some converters write twice the principal point for the size
 _SAME_SHAPE = 0.02
@@ -28,7 +28,7 @@ class Lens:
     is_guess: bool = False  # no board has measured it
 
     @classmethod
-    def usual(cls, size: Size, focal_length: float = USUAL_FOCAL_LENGTH) -> "Lens":
+    def default(cls, size: Size, focal_length: float = DEFAULT_FOCAL_LENGTH) -> "Lens":
         focal = focal_length * max(size)
         return cls(size, np.array([(focal, 0, size[0] / 2), (0, focal, size[1] / 2), (0, 0, 1)]), is_guess=True)
 
@@ -48,10 +48,10 @@ class Lens:
     @property
     def field_of_view_degrees(self) -> float:
         """From the picture's left edge to its right."""
-        left, right = self.slopes(np.array([(0, self.centre[1]), (self.extent[0], self.centre[1])]))[:, 0]
+        left, right = self.undistort(np.array([(0, self.centre[1]), (self.extent[0], self.centre[1])]))[:, 0]
         return math.degrees(math.atan(right) - math.atan(left))
 
-    def slopes(self, pixels: Array) -> Array:
+    def undistort(self, pixels: Array) -> Array:
         """(..., 2) right over away, and down over away. The model holds only inside the picture, and ends there."""
         inside = np.nan_to_num(pixels).clip(0, self.extent)
         points = np.ascontiguousarray(inside, np.float64).reshape(-1, 1, 2)
@@ -63,7 +63,7 @@ class Lens:
             slopes = _undistort(points, self.matrix, self.distortions, R=None, P=None, criteria=_UNTIL)
         return slopes.reshape(pixels.shape) + (pixels - inside) / self.focal
 
-    def pixels(self, points: Array) -> Array:
+    def project(self, points: Array) -> Array:
         """(..., 2), for (..., 3) points in the camera's axes."""
         project = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints
         flat = np.ascontiguousarray(points, np.float64).reshape(-1, 1, 3)

@@ -41,18 +41,18 @@ class RigCamera:
 
     def rays(self, pixels: Array) -> Array:
         """(..., 3) unit vectors in the world."""
-        rays = self.lens.slopes(pixels) @ self.rotation[:2] + self.rotation[2]
+        rays = self.lens.undistort(pixels) @ self.rotation[:2] + self.rotation[2]
         return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
 
-    def pixels(self, points: Array) -> Array:
-        return self.lens.pixels(points @ self.rotation.T + self.translation)
+    def project(self, points: Array) -> Array:
+        return self.lens.project(points @ self.rotation.T + self.translation)
 
     def moved(self, rotation: Array, origin: Array, scale: float = 1.0) -> "RigCamera":
         """In a new world, where a point of the old one lies at `scale * rotation @ (point - origin)`."""
         translation = scale * (self.translation + self.rotation @ origin)
         return replace(self, rotation=self.rotation @ rotation.T, translation=translation)
 
-    def for_pictures(self, size: Size) -> list["RigCamera"]:
+    def for_image_size(self, size: Size) -> list["RigCamera"]:
         """Each way in which it can have taken pictures of this size, unturned first, since phones turn theirs."""
         camera = self
         fitting = []
@@ -92,7 +92,7 @@ class Rig:
         tables["metadata"] = Metadata(floor=self.has_floor, error=self.rms_px or 0.0).model_dump()
         write_toml(RootModel[dict](tables), Path(path))
 
-    def named_by(self, sources: Sequence[object]) -> list[RigCamera] | None:
+    def cameras_of(self, sources: Sequence[object]) -> list[RigCamera] | None:
         """The camera of each video, by its name or else by its place in the file. None if neither tells."""
         for key in (_words, _number):
             found = [[c for c in self.cameras if _holds(key(Path(str(s)).stem), key(c.name))] for s in sources]
@@ -103,7 +103,7 @@ class Rig:
         return list(self.cameras) if len(self.cameras) == len(sources) else None
 
 
-def rotation_of(vector: NDArray) -> Array:
+def matrix_from_rodrigues(vector: NDArray) -> Array:
     """The matrix of a Rodrigues vector."""
     return np.asarray(cv2.Rodrigues(vector)[0], np.float64)
 
@@ -132,7 +132,7 @@ def _camera(key: str, table: "CameraTable") -> RigCamera:
     )
     turn = np.array(table.rotation)
     vector = cv2.Rodrigues(turn.reshape(3, 3))[0] if len(turn) == 9 else turn
-    return RigCamera(table.name or key, lens, rotation_of(vector), np.array(table.translation))
+    return RigCamera(table.name or key, lens, matrix_from_rodrigues(vector), np.array(table.translation))
 
 
 def _table(camera: RigCamera) -> dict[str, object]:

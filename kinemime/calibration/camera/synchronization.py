@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.calibration.camera.epipolar_residuals import half_misses
+from kinemime.calibration.camera.epipolar_residuals import half_body_residuals
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.common.geometry import Array
 
@@ -18,7 +18,7 @@ _LEAST_OVERLAP = 0.3  # of the shorter view
 
 
 @dataclass(frozen=True, eq=False)
-class Sights:
+class KeypointTrack:
     """One camera's sight of `SKELETON` over time."""
 
     time: Array
@@ -27,18 +27,20 @@ class Sights:
     shape: Array  # (frames, 12, 3): the network's own guess, in metres from the hips and in the camera's axes
     size: tuple[int, int]
 
-    def rows(self, frames: NDArray) -> "Sights":
-        return Sights(self.time[frames], self.pixels[frames], self.weights[frames], self.shape[frames], self.size)
+    def rows(self, frames: NDArray) -> "KeypointTrack":
+        return KeypointTrack(
+            self.time[frames], self.pixels[frames], self.weights[frames], self.shape[frames], self.size
+        )
 
-    def sampled(self, count: int) -> "Sights":
+    def sampled(self, count: int) -> "KeypointTrack":
         return self.rows(np.unique(np.linspace(0, len(self.time) - 1, count).astype(int)))
 
-    def at(self, time: Array) -> "Sights":
-        pixels, shape, weights = (between(self.time, v, time) for v in (self.pixels, self.shape, self.weights))
-        return Sights(time, pixels, weights * covers(self.time, time)[..., None], shape, self.size)
+    def at(self, time: Array) -> "KeypointTrack":
+        pixels, shape, weights = (interpolate(self.time, v, time) for v in (self.pixels, self.shape, self.weights))
+        return KeypointTrack(time, pixels, weights * covers(self.time, time)[..., None], shape, self.size)
 
 
-def between(time: Array, values: Array, at: Array) -> Array:
+def interpolate(time: Array, values: Array, at: Array) -> Array:
     """(frames, ...) values at times of any shape, by straight lines, and held past the ends."""
     place = np.interp(at, time, np.arange(len(time)))
     before = place.astype(int)
@@ -52,7 +54,7 @@ def covers(time: Array, at: Array, gap: float = 0.26) -> Array:
     return inside & (time[np.ceil(place).astype(int)] - time[place.astype(int)] <= gap)
 
 
-def sightlines(camera: RigCamera, sights: Sights) -> Array:
+def keypoint_rays(camera: RigCamera, sights: KeypointTrack) -> Array:
     """(frames, 12, 5): each ray in the world, its weight, and the angle that a metre at the person takes up."""
     rays = camera.rays(sights.pixels)
     upper = slice(0, 8)  # the network's legs are wild when they are out of the picture
@@ -62,15 +64,15 @@ def sightlines(camera: RigCamera, sights: Sights) -> Array:
     return np.dstack([rays, sights.weights, np.broadcast_to(angle[:, None], sights.weights.shape)])
 
 
-def frame_misses(baseline: Array, one: Array, other: Array, places: Array | None = None) -> Array:
+def frame_residuals(baseline: Array, one: Array, other: Array, places: Array | None = None) -> Array:
     """(..., frames) mean metres, whichever way round each view has left and right; NaN where they share no point."""
-    means, weights = half_misses(baseline, one, other, places)
+    means, weights = half_body_residuals(baseline, one, other, places)
     weight = weights.min(axis=0)
     total = weight.sum(axis=-1)
     return np.where(total > 1e-6, (means.min(axis=0) * weight).sum(axis=-1) / (total + 1e-12), np.nan)
 
 
-def clock_offset(cameras: tuple[RigCamera, RigCamera], one: Sights, other: Sights, most: float) -> float:
+def clock_offset(cameras: tuple[RigCamera, RigCamera], one: KeypointTrack, other: KeypointTrack, most: float) -> float:
     """What to add to the other's times to get the first's."""
     if np.ptp(one.time) > np.ptp(other.time):
         return -clock_offset(cameras[::-1], other, one, most)
@@ -78,15 +80,15 @@ def clock_offset(cameras: tuple[RigCamera, RigCamera], one: Sights, other: Sight
     baseline = cameras[1].position - cameras[0].position
     near = few.time.searchsorted(other.time - most - 1) < few.time.searchsorted(other.time + most + 1)
     other = other.rows(near) if near.any() else other
-    ours = sightlines(cameras[0], few)
-    theirs = sightlines(cameras[1], other)
+    ours = keypoint_rays(cameras[0], few)
+    theirs = keypoint_rays(cameras[1], other)
     # Between two frames their noise averages out, which would favour half a frame's offset. Smooth ones hardly do.
     theirs[1:-1, :, :3] = (theirs[:-2] + 2 * theirs[1:-1] + theirs[2:])[..., :3] / 4
 
     def missed(offsets: Array) -> Array:
         at = few.time - offsets[:, None]
         places = np.interp(at, other.time, np.arange(len(other.time)))
-        return np.where(covers(other.time, at), frame_misses(baseline, ours, theirs, places), np.nan)
+        return np.where(covers(other.time, at), frame_residuals(baseline, ours, theirs, places), np.nan)
 
     return best_offset(missed, few.time, other.time, most)
 

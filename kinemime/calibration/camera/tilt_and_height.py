@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.optimize import least_squares
 
+from kinemime.calibration.body_model import ANKLES, SHOULDERS
 from kinemime.calibration.camera.bundle_adjustment import heavy_tailed
 from kinemime.calibration.camera.floor import facing_camera
 from kinemime.calibration.camera.lens import Lens
-from kinemime.calibration.camera.ray_intersection import ANKLES, SHOULDERS
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
@@ -26,7 +26,9 @@ def stand_camera(
     the network has it. Standing in more places tells more: their shoulders are always straight over their ankles,
     and those on one plane.
     """
-    feet, tops = (np.insert(lens.slopes(pixels[:, pair].mean(axis=1)), 2, 1.0, axis=1) for pair in (ANKLES, SHOULDERS))
+    feet, tops = (
+        np.insert(lens.undistort(pixels[:, pair].mean(axis=1)), 2, 1.0, axis=1) for pair in (ANKLES, SHOULDERS)
+    )
     normals = np.cross(feet, tops)
     depths = -(normals * np.cross(ankle_to_shoulder * up, tops)).sum(axis=1) / (normals**2).sum(axis=1)
     ankles = feet * depths[:, None]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
-from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
+from kinemime.calibration.body_model import AVERAGE_BONES
 from kinemime.calibration.performer.performer import MOVEMENTS, Performer, Range
 from kinemime.calibration.performer.ranges import LEAST_RANGE, movement_angles
 from kinemime.common.errors import InputError

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
+from kinemime.calibration.body_model import AVERAGE_BONES
 from kinemime.common.errors import InputError
 from kinemime.common.toml_files import Table, read_toml, write_toml
 from kinemime.motion.body import SIDES

@@ -20,19 +20,19 @@ _STRAIGHT = 0.15  # the sine of an elbow's angle, below which the arm has no pla
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class ArmRecording:
     """Torques are (samples, 2), at the shoulder and the elbow. With neither kind, the arm moves freely."""
 
     time: Array
     angles: Array
     seen: NDArray[np.bool_]  # elsewhere the rest is filled in
     arm: Arm
-    own: Array | None = None  # what the muscles give
+    muscle: Array | None = None  # what the muscles give
     applied: Array | None = None  # what pushes the arm from outside
     weight: Array | None = None
 
     @classmethod
-    def of(cls, time: Array, angles: Array, arm: Arm | None = None, **torques: Array) -> "Recording":
+    def from_samples(cls, time: Array, angles: Array, arm: Arm | None = None, **torques: Array) -> "ArmRecording":
         """From rising times, even or not, with NaN for what is missing. The keywords are the kinds of torque."""
         table = np.hstack([angles, *torques.values()])
         whole = np.isfinite(table).all(axis=1)
@@ -68,7 +68,7 @@ class Recording:
         return rates * self.rate, accelerations * self.rate**2
 
 
-def tracked_arm(motion: Motion, side: str, body_mass: float = 70.0) -> Recording:
+def tracked_arm(motion: Motion, side: str, body_mass: float = 70.0) -> ArmRecording:
     """The arm's movement within the plane of its shoulder, elbow and wrist, wherever that plane turns."""
     shoulder, elbow, wrist = (motion.path(f"{side}_{joint}") for joint in ("shoulder", "elbow", "wrist"))
     upper = elbow - shoulder
@@ -88,4 +88,4 @@ def tracked_arm(motion: Motion, side: str, body_mass: float = 70.0) -> Recording
     # As the arm feels it, with the shoulder's own acceleration.
     gravity = (0, 0, -9.81) - np.gradient(np.gradient(shoulder, motion.time, axis=0), motion.time, axis=0)
     in_plane = np.column_stack([np.sum(gravity * axis, axis=1) for axis in (upper, across)])
-    return Recording.of(motion.time, angles, arm, weight=arm.torque_of_weight(angles * (0, 1), in_plane))
+    return ArmRecording.from_samples(motion.time, angles, arm, weight=arm.torque_of_weight(angles * (0, 1), in_plane))

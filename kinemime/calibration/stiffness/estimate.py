@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from kinemime.calibration.stiffness import band_pass as band
 from kinemime.calibration.stiffness import noise
 from kinemime.calibration.stiffness.arm import size_of, symmetric
-from kinemime.calibration.stiffness.arm_recording import Recording
+from kinemime.calibration.stiffness.arm_recording import ArmRecording
 from kinemime.calibration.stiffness.random_walk import Walk
 from kinemime.calibration.stiffness.signals import Signals, knocks
 from kinemime.common.errors import InputError
@@ -44,18 +44,18 @@ class Estimate:
     inertia: Array  # Z1, Z2 and Z3, where the torque was worked out from them
 
 
-def estimate(recording: Recording, *, robust: bool = True) -> Estimate:
+def estimate(recording: ArmRecording, *, robust: bool = True) -> Estimate:
     """Without `robust` it is a plain Kalman smoother."""
     signals = Signals(recording)
     usual = recording.arm.inertia
-    inertia = usual * (recording.own is None)
+    inertia = usual * (recording.muscle is None)
     inertia_doubt = np.zeros((3, 3))
     if not (pushed := _is_pushed(recording, signals)):
         knocked = knocks(recording, inertia)
         signals = Signals(replace(recording, seen=recording.seen & ~knocked))
     if signals.valid.sum() < 12 or np.abs(signals.regressors[:, :2]).max() < _STILL:
         raise InputError("The arm is not seen moving for long enough without a gap. Record a few seconds of it.")
-    for _ in range(_ROUNDS if pushed and recording.own is None else 0):
+    for _ in range(_ROUNDS if pushed and recording.muscle is None else 0):
         inertia, inertia_doubt = _likeliest_inertia(signals, inertia, usual)
     wide = signals.wide_known + signals.wide_terms @ inertia
     each = [_follow_joint(signals, wide[:, k], signals.terms[:, k] @ inertia_doubt, robust) for k in range(2)]
@@ -120,8 +120,8 @@ def _likeliest_inertia(signals: Signals, inertia: Array, usual: Array) -> tuple[
     return -np.linalg.solve(triangle, table[:, 3] @ axes), np.linalg.inv(triangle)
 
 
-def _is_pushed(recording: Recording, signals: Signals) -> bool:
-    if recording.own is not None:
+def _is_pushed(recording: ArmRecording, signals: Signals) -> bool:
+    if recording.muscle is not None:
         # Of the muscles' torque that goes with the movement, the part that no arm would have needed for it.
         springs = (np.column_stack([signals.terms[:, joint], signals.regressors]) for joint in range(2))
         fits = (

@@ -9,7 +9,7 @@ from scipy.signal import sosfilt, sosfiltfilt
 
 from kinemime.calibration.stiffness import band_pass as band
 from kinemime.calibration.stiffness.arm import inertial_terms
-from kinemime.calibration.stiffness.arm_recording import Recording
+from kinemime.calibration.stiffness.arm_recording import ArmRecording
 from kinemime.common.geometry import Array
 
 _SETTLING, _FORGETTING = 0.15, 5.0  # s after a start, for the low-pass and for the high-pass
@@ -19,7 +19,7 @@ _SHORTEST = 0.5  # s, of a stretch between gaps
 class Signals:
     """Those named `wide` have had only the high-pass. The rest are in the band, and are zero where not `valid`."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: ArmRecording) -> None:
         self.rate = recording.rate
         self.kept = slice(None, None, band.stride(recording.rate))
         self.wide_time = recording.time
@@ -52,14 +52,14 @@ class Signals:
         return lifted
 
 
-def raw_signals(recording: Recording) -> Array:
+def raw_signals(recording: ArmRecording) -> Array:
     rates, accelerations = recording.derivatives()
     outside = sum((each for each in (recording.applied, recording.weight) if each is not None), 0 * rates)
     terms = inertial_terms(recording.angles, rates, accelerations).reshape(-1, 6)
-    return np.hstack([-recording.angles, -rates, terms, -outside if recording.own is None else recording.own])
+    return np.hstack([-recording.angles, -rates, terms, -outside if recording.muscle is None else recording.muscle])
 
 
-def knocks(recording: Recording, inertia: Array) -> NDArray[np.bool_]:
+def knocks(recording: ArmRecording, inertia: Array) -> NDArray[np.bool_]:
     """When something that was not measured pushed a free arm briefly: the torque then is far from any spring's."""
     table = raw_signals(recording)
     regressors, terms, known = _parts(sosfiltfilt(band.low_pass(recording.rate), table, 0))

@@ -43,7 +43,7 @@ class ArmStiffness(Table):
         return self
 
     @classmethod
-    def of(cls, side: Side, estimate: "Estimate") -> Self:
+    def from_estimate(cls, side: Side, estimate: "Estimate") -> Self:
         rows = slice(None, None, max(round(_PERIOD / (estimate.time[1] - estimate.time[0])), 1))
         matrices = {name: getattr(estimate, name)[rows].reshape(-1, 4).round(3).tolist() for name in _MATRICES}
         time = estimate.time[rows].round(4).tolist()

@@ -7,7 +7,7 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from kinemime.calibration.stiffness.arm import Arm, size_of
-from kinemime.calibration.stiffness.arm_recording import Recording, tracked_arm
+from kinemime.calibration.stiffness.arm_recording import ArmRecording, tracked_arm
 from kinemime.calibration.stiffness.estimate import Estimate, estimate
 from kinemime.calibration.stiffness.stiffness_file import ArmStiffness, Side, Stiffness
 from kinemime.common.errors import InputError, UnknownNameError
@@ -67,7 +67,7 @@ class StiffnessCalibration:
 
     @property
     def stiffness(self) -> Stiffness:
-        arms = [ArmStiffness.of(each.side, each.estimate) for each in self.arms]
+        arms = [ArmStiffness.from_estimate(each.side, each.estimate) for each in self.arms]
         return Stiffness(format="kinemime-stiffness", version=1, arms=arms)
 
 
@@ -123,15 +123,15 @@ def _tracked(path: Path, fps: float | None, progress: Progress) -> Motion:
         ) from None
 
 
-def _estimated(recording: Recording, notes: list[str]) -> Estimate:
+def _estimated(recording: ArmRecording, notes: list[str]) -> Estimate:
     """An arm only ever takes energy out of what shakes it, so a torque of the wrong kind or sign gives itself away."""
     found = estimate(recording)
     if not found.pushed or found.determined.mean() >= _LEAST_DETERMINED:
         return found
     others = {}
-    if recording.own is not None:
-        others["torques are taken with the other sign"] = replace(recording, own=-recording.own)
-        others["torques are taken as applied to the arm"] = replace(recording, own=None, applied=recording.own)
+    if recording.muscle is not None:
+        others["torques are taken with the other sign"] = replace(recording, muscle=-recording.muscle)
+        others["torques are taken as applied to the arm"] = replace(recording, muscle=None, applied=recording.muscle)
     if recording.applied is not None:
         others["forces are taken as the arm's on the handle"] = replace(recording, applied=-recording.applied)
     tried = {how: estimate(other) for how, other in others.items()}

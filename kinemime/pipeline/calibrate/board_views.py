@@ -134,7 +134,7 @@ def live_views(board: Board, sources: Sequence[int | str | Path], say: Say) -> l
             for index, (views, frame) in enumerate(zip(found, frames, strict=True)):
                 if frame and frame.time >= (views.times or [-1])[-1] + _STEP:
                     views.search(frame.time, _grey(frame.image_bgr))
-                    new = outlooks(views.board, views.corners[len(seen[index]) :], Lens.usual(frame.size))
+                    new = outlooks(views.board, views.corners[len(seen[index]) :], Lens.default(frame.size))
                     seen[index] = np.vstack([seen[index], new])
                 own = coverage_hints(views.corners, seen[index], (views.sizes or [(1, 1)])[-1])
                 hints += [f"Camera {views.source}: {hint}" if len(found) > 1 else hint for hint in own]

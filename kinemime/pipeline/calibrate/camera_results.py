@@ -7,7 +7,7 @@ from pathlib import Path
 from kinemime.calibration.camera.intrinsics import LensFit
 from kinemime.calibration.camera.lens import Size
 from kinemime.calibration.camera.rig import Rig, RigCamera
-from kinemime.calibration.camera.view_matching import cameras_for
+from kinemime.calibration.camera.view_matching import cameras_for_size
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.pipeline.source_names import is_file
@@ -24,13 +24,15 @@ class CameraCalibration:
 
 def known_cameras(known: Rig, sources: Sequence[object], sizes: Sequence[Size]) -> list[RigCamera]:
     """Each source's, at its size."""
-    given = known.named_by(sources) or (list(known.cameras) * len(sources) if len(known.cameras) == 1 else None)
+    given = known.cameras_of(sources) or (list(known.cameras) * len(sources) if len(known.cameras) == 1 else None)
     if given is None:
         names = ", ".join(camera.name for camera in known.cameras)
         raise InputError(
             f"{known.source}: It has the cameras {names}. Give a view of each, or name each after its own."
         )
-    cameras = [cameras_for(known, s, [camera], size)[0] for s, camera, size in zip(sources, given, sizes, strict=True)]
+    cameras = [
+        cameras_for_size(known, s, [camera], size)[0] for s, camera, size in zip(sources, given, sizes, strict=True)
+    ]
     return [replace(camera, name=name) for camera, name in zip(cameras, camera_names(sources), strict=True)]
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from kinemime.calibration.body_model import ANKLE_TO_SHOULDER, DEFAULT_HEIGHT
 from kinemime.calibration.camera.extrinsics import place_by_person
 from kinemime.calibration.camera.floor import find_world, standing
 from kinemime.calibration.camera.lens import Lens
-from kinemime.calibration.camera.ray_intersection import ANKLE_TO_SHOULDER, USUAL_HEIGHT
 from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.synchronization import MAX_OFFSET
 from kinemime.calibration.camera.tilt_and_height import stand_camera
-from kinemime.calibration.camera.view_matching import skeleton_of
+from kinemime.calibration.camera.view_matching import triangulate_skeleton
 from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress
@@ -59,13 +59,13 @@ def from_a_person(
         if each.camera.moved:
             raise InputError(f"{each.path}: Its camera moves, so it has no one place. Fix it, and film again.")
         views.append(view)
-    notes = [] if height else [f"Took the person as {USUAL_HEIGHT} m tall. --height gives the true scale."]
+    notes = [] if height else [f"Took the person as {DEFAULT_HEIGHT} m tall. --height gives the true scale."]
     if known:
         cameras = known_cameras(known, sources, [view.size for view in views])
     else:
         notes.append("No board measured the lens, so its focal length is only an estimate.")
-        cameras = [RigCamera(name, Lens.usual(v.size)) for name, v in zip(camera_names(sources), views, strict=True)]
-    size = (height or USUAL_HEIGHT) / USUAL_HEIGHT
+        cameras = [RigCamera(name, Lens.default(v.size)) for name, v in zip(camera_names(sources), views, strict=True)]
+    size = (height or DEFAULT_HEIGHT) / DEFAULT_HEIGHT
     if len(views) == 1:
         return _over_the_floor(sources[0], cameras[0], views[0], size, notes)
     if known and np.ptp([camera.position for camera in cameras], axis=0).any():
@@ -98,13 +98,13 @@ def _with_a_floor(
     known: Rig, sources: Sequence[object], views: list[View], size: float | None
 ) -> CameraCalibration | None:
     """The same places, if they fit, in metres over the floor."""
-    found = match_rig(known, sources, known.named_by(sources), views, MAX_OFFSET)
+    found = match_rig(known, sources, known.cameras_of(sources), views, MAX_OFFSET)
     if found is None or len(found[0]) < len(views):
         return None
     matches = list(found[0].values())
-    skeleton = skeleton_of(matches, [view.sights() for view in views])
+    skeleton = triangulate_skeleton(matches, [view.sights() for view in views])
     world = find_world([match.camera for match in matches], skeleton, size)
-    rig = Rig(tuple(world.of([match.camera for match in matches])), True, known.rms_px)
+    rig = Rig(tuple(world.cameras([match.camera for match in matches])), True, known.rms_px)
     return CameraCalibration(rig, [f"Kept the places in {known.source}.", *world.notes], trail=world.points(skeleton))
 
 
@@ -135,5 +135,5 @@ def _placed(
         if abs(offset) > 0.02
     ]
     world = find_world(placed.cameras, placed.points, size)
-    rig = Rig(tuple(world.of(placed.cameras)), True, float(np.sqrt(np.nanmean(placed.misses**2))))
+    rig = Rig(tuple(world.cameras(placed.cameras)), True, float(np.sqrt(np.nanmean(placed.misses**2))))
     return CameraCalibration(rig, notes, doubt_degrees=doubt, trail=world.points(placed.points))

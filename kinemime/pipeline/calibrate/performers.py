@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES, USUAL_HEIGHT
+from kinemime.calibration.body_model import AVERAGE_BONES, DEFAULT_HEIGHT
 from kinemime.calibration.camera.rig import Rig
 from kinemime.calibration.performer.body_measurement import (
     PerformerCalibration,
@@ -19,7 +19,7 @@ from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.pipeline.calibrate.board_views import Say
 from kinemime.pipeline.calibrate.performer_capture import check_height, filmed, watched
-from kinemime.pipeline.calibrations import calibrations
+from kinemime.pipeline.calibrations import load_calibrations
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.source_names import source_name
 from kinemime.pipeline.tracking.cleaning.bones import NAMES
@@ -53,8 +53,8 @@ def calibrate_performer(
     check_height(height)
     if bool(inputs) == bool(sources):
         raise InputError("Give a video or a motion file of about ten seconds of moving, or else --source 0.")
-    size = height and height / USUAL_HEIGHT
-    rig = calibrations(cameras, None)[0]
+    size = height and height / DEFAULT_HEIGHT
+    rig = load_calibrations(cameras, None)[0]
     videos = [
         Path(each) for each in inputs if not isinstance(each, Motion) and Path(each).suffix.lower() in VIDEO_ENDINGS
     ]
@@ -79,7 +79,7 @@ def calibrate_performer(
     if size or (rig and rig.has_floor):
         return result
     return replace(
-        result, notes=[*result.notes, f"Took the performer as {USUAL_HEIGHT} m tall. --height gives theirs."]
+        result, notes=[*result.notes, f"Took the performer as {DEFAULT_HEIGHT} m tall. --height gives theirs."]
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.calibration.balance.frequency_response import Response
-from kinemime.calibration.balance.pendulum import NAMES, PERIOD, USUAL_HEIGHT, toppling_rate
+from kinemime.calibration.balance.pendulum import DEFAULT_HEIGHT, NAMES, PERIOD, toppling_rate
 from kinemime.calibration.balance.sway_fit import Fit, Model, polish
 from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, guess
 from kinemime.common.errors import InputError, UnknownNameError
@@ -39,7 +39,7 @@ class SwayCalibration:
 
 def calibrate_balance(
     *tables: Path | str,
-    height: float = USUAL_HEIGHT,
+    height: float = DEFAULT_HEIGHT,
     eyes: str | None = None,
     tilt_degrees: float | None = None,
     network: Path = SHIPPED_NETWORK,

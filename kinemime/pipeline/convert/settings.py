@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinemime.common.errors import InputError
-from kinemime.pipeline.calibrations import calibrations, range_map
+from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.performance import check_practice, check_speed
 from kinemime.pipeline.practice.memory_store import memory_path
 from kinemime.primitives.learned.performing import PlayOptions
@@ -53,7 +53,7 @@ class Settings:
     def __post_init__(self) -> None:
         tolerance_radians(self.tolerance_degrees)
         check_speed(self.speed)
-        if calibrations(self.cameras, self.performer)[1] is None:
+        if load_calibrations(self.cameras, self.performer)[1] is None:
             range_map(None, self.stretch, self.robot)
         check_practice(self.practice, self.simulate)
         if self.driver:

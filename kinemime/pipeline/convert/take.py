@@ -14,7 +14,7 @@ from kinemime.motion.channels import other_side
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.pipeline.calibrations import calibrations, range_map
+from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.formats.readers.reader_table import load, reading_options
 from kinemime.pipeline.performance import perform, score_target
@@ -115,7 +115,7 @@ class Take:
         elif self.is_score:
             score = self.given if isinstance(self.given, Score) else Score.load(self.source)
         else:
-            ranges = range_map(calibrations(None, s.performer)[1], s.stretch, self.robot)
+            ranges = range_map(load_calibrations(None, s.performer)[1], s.stretch, self.robot)
             score = transcribe(
                 self.performer,
                 tolerance_degrees=s.tolerance_degrees,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kinemime.common.interrupts import Interrupts, deferred_interrupts
-from kinemime.pipeline.calibrations import calibrations, range_map
+from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.live.control.stop_switch import StopFailedError
 from kinemime.pipeline.live.lesson import Lesson
 from kinemime.pipeline.live.live_status import LiveStatus, Operator
@@ -67,7 +67,7 @@ def run_live(
     """
     with deferred_interrupts() as interrupts:
         with interrupts.allowed():
-            rig, person = calibrations(cameras, performer)
+            rig, person = load_calibrations(cameras, performer)
             poses = live_source(source, tracker, hands, rig, person)
             session = LiveSession(
                 robot,

@@ -10,13 +10,13 @@ import numpy as np
 
 from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.synchronization import MAX_OFFSET
-from kinemime.calibration.camera.view_matching import cameras_for
+from kinemime.calibration.camera.view_matching import cameras_for_size
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.gap_filling import fill_short_gaps
-from kinemime.pipeline.calibrations import calibrations
+from kinemime.pipeline.calibrations import load_calibrations
 from kinemime.pipeline.tracking.cleaning.camera_view import View
 from kinemime.pipeline.tracking.cleaning.cleaner import clean_offline
 from kinemime.pipeline.tracking.cleaning.priors import Priors, bones_of, camera_of
@@ -46,7 +46,7 @@ def track_video(
     even on frames whose neighbours foretell them.
     """
     footage = [VideoLandmarks(Path(path), tracker, threads, hands, every_frame) for path in paths]
-    take = VideoTake(footage, *calibrations(cameras, performer))
+    take = VideoTake(footage, *load_calibrations(cameras, performer))
     take.track(progress)
     return take.motion()
 
@@ -69,7 +69,7 @@ class VideoTake:
             camera_of(rig, paths[0])
         if rig:
             for path in paths:
-                cameras_for(rig, path, rig.cameras, first_frame(path).size)
+                cameras_for_size(rig, path, rig.cameras, first_frame(path).size)
         self.started = time.perf_counter()
 
     def track(self, progress: Progress = no_progress) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kinemime.common import clock
 from kinemime.motion.channels import REST
-from kinemime.pipeline.calibrations import calibrations, range_map
+from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.pipeline.live.pose_sources import LiveSource, Observation, live_source
 from kinemime.pipeline.live.session import LiveSession
@@ -46,7 +46,7 @@ def assemble(opening: StreamSettings, stack: ExitStack, hand_over: Callable[[Sto
     """Closing the `stack` ends what this started, the robot first. `hand_over` is called as control starts."""
     asked = opening.asked
     robot = load_robot(opening.robot)
-    rig, person = calibrations(opening.cameras, opening.performer)
+    rig, person = load_calibrations(opening.cameras, opening.performer)
     ranges = range_map(person, asked.stretch, robot)
     source = None
     tracker = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kinemime.common.errors import InputError
-from kinemime.pipeline.calibrations import calibrations
+from kinemime.pipeline.calibrations import load_calibrations
 from kinemime.pipeline.formats.readers.reader_table import check_readable
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.robots.built_in import BUILT_IN
@@ -62,7 +62,7 @@ class StreamSettings:
 
 def resolve(asked: Open, catalog: Catalog, equipment: ServerSettings) -> StreamSettings:
     robot_id = asked.robot or catalog.own_robot_id
-    files = catalog.calibrations(asked)
+    files = catalog.load_calibrations(asked)
     if asked.control and not equipment.driver.simulated and robot_id != catalog.own_robot_id:
         raise InputError(f"The real robot is {catalog.own_robot_id!r}. Choose that one, or go without control.")
     if (asked.source == "upload") != (asked.upload is not None):
@@ -97,5 +97,5 @@ def checked_equipment(
     for source in sources:
         if not (source.isdecimal() or "://" in source):
             check_readable(Path(source))
-    calibrations(cameras, None)
+    load_calibrations(cameras, None)
     return ServerSettings(robot, driver, dry_run, tuple(sources), cameras)

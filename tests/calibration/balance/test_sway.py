@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kinemime import InputError, Person, Robot, calibrate_balance
-from kinemime.calibration.balance.frequency_response import tabled_response
+from kinemime.calibration.balance.frequency_response import published_response
 from kinemime.calibration.balance.pendulum import NAMES, PERIOD, SPREAD, TRUNK_IN_LEAN, simulate_sway, toppling_rate
 from kinemime.calibration.balance.sway_fit import Model
 from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, guess
@@ -75,7 +75,7 @@ def test_the_pendulum_follows_its_transfer_function(prts):
     assert measured.speed == pytest.approx(prts.speed, rel=0.05)
     expected = transfer(ANKLE, prts.speed, measured.frequency)
     assert (np.abs(measured.sway - expected) < 0.03 * np.abs(expected) + 3 * measured.error)[1:].all()
-    (modelled,) = Model([tabled_response(prts.speed, HERTZ, 0j * HERTZ, 0j * HERTZ)], 1.75).sway(ANKLE)
+    (modelled,) = Model([published_response(prts.speed, HERTZ, 0j * HERTZ, 0j * HERTZ)], 1.75).sway(ANKLE)
     assert modelled == pytest.approx(transfer(ANKLE, prts.speed, HERTZ), rel=0.025)
 
 

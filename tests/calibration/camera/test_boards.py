@@ -10,7 +10,7 @@ import pytest
 from kinemime import Rig, calibrate_camera
 from kinemime.calibration.camera.board_image import print_board
 from kinemime.calibration.camera.boards import Board, find_corners
-from kinemime.calibration.camera.rig import RigCamera, rotation_of
+from kinemime.calibration.camera.rig import RigCamera, matrix_from_rodrigues
 from kinemime.common.errors import InputError
 from kinemime.pipeline.calibrate import board_views
 from kinemime.pipeline.rendering.video_files import write_mp4
@@ -18,7 +18,7 @@ from kinemime.pipeline.video_source import Frame
 from tests.calibration.camera.studio import WIDE, board_poses, degrees_apart, photographs
 
 LEFT = RigCamera("left", WIDE)
-RIGHT = RigCamera("right", WIDE, rotation_of(np.array([0.03, 0.4, 0.05])), np.array([-0.21, 0.01, 0.05]))
+RIGHT = RigCamera("right", WIDE, matrix_from_rodrigues(np.array([0.03, 0.4, 0.05])), np.array([-0.21, 0.01, 0.05]))
 A4 = 0.297
 
 
@@ -53,7 +53,7 @@ def test_the_command_measures_a_lens_and_draws_it(kinemime, tmp_path):
 
 def test_two_cameras_are_placed_in_metres_even_with_one_upside_down(tmp_path):
     page, side = paper(tmp_path, "9x6")
-    upside_down = RIGHT.for_pictures(WIDE.size)[1]
+    upside_down = RIGHT.for_image_size(WIDE.size)[1]
     folders = [album(tmp_path / c.name, photographs(page, A4, board_poses(9), c)) for c in (LEFT, upside_down)]
     (folders[1] / "right3.PNG").unlink()
     second = calibrate_camera(*folders, board="9x6", square_mm=side).rig.cameras[1]
@@ -66,7 +66,7 @@ def test_charuco_videos_that_start_apart_place_known_lenses(tmp_path):
     keys = board_poses(5, tilt_degrees=20, distance=0.45)
     path = [[*cv2.Rodrigues(turn)[0].ravel(), *middle] for turn, middle in keys]
     steps = np.array([np.interp(np.linspace(0, 4, 24), range(5), column) for column in np.transpose(path)]).T
-    poses = [(rotation_of(step[:3]), step[3:]) for step in steps]
+    poses = [(matrix_from_rodrigues(step[:3]), step[3:]) for step in steps]
     for camera, first in ((LEFT, 0), (RIGHT, 5)):
         pictures = (np.dstack([255 - grey] * 3) for grey in photographs(page, A4, poses[first:], camera))
         write_mp4(tmp_path / f"{camera.name}.mp4", pictures, WIDE.size, 10)

@@ -28,7 +28,7 @@ TRUTH = dancing(seconds=3.2)
 @pytest.fixture(scope="module")
 def take(tmp_path_factory):
     need_models()
-    folder, lens = tmp_path_factory.mktemp("take"), Lens.usual(SIZE, CAMERAS["left"].focal_pixels(SIZE) / SIZE[0])
+    folder, lens = tmp_path_factory.mktemp("take"), Lens.default(SIZE, CAMERAS["left"].focal_pixels(SIZE) / SIZE[0])
     for name, camera in CAMERAS.items():
         render_performer(TRUTH, folder / f"{name}.mp4", size=SIZE, camera=camera, fps=15)
     Rig(tuple(placed(name, camera, lens) for name, camera in CAMERAS.items())).save(folder / "rig.toml")

@@ -18,7 +18,7 @@ from kinemime import (
     convert_file,
     load,
 )
-from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
+from kinemime.calibration.body_model import AVERAGE_BONES
 from kinemime.calibration.performer.performer import MOVEMENTS
 from kinemime.calibration.performer.ranges import movement_angles, robot_range, with_angles
 from kinemime.common.batch_geometry import degrees_between

@@ -14,7 +14,7 @@ POINTS = np.random.default_rng(0).uniform(-0.8, 0.8, (30, 3)) + np.array([0, 0, 
 
 
 def assert_alike(read, true):
-    np.testing.assert_allclose(read.pixels(POINTS), pixels_of(true, POINTS), atol=1e-3)
+    np.testing.assert_allclose(read.project(POINTS), pixels_of(true, POINTS), atol=1e-3)
 
 
 def test_a_saved_rig_opens_as_it_was(tmp_path):
@@ -59,7 +59,7 @@ def test_opencvs_files_of_one_camera_and_of_a_stereo_pair(tmp_path, ending):
         tmp_path / f"extrinsics{ending}", R=second.rotation, T=second.translation[:, None], R1=np.eye(3), R2=np.eye(3)
     )
     for read, true in zip(Rig.load(lenses, places).cameras, (FRONT, SIDE), strict=True):
-        np.testing.assert_allclose(read.pixels(POINTS @ FRONT.rotation.T + FRONT.translation), pixels_of(true, POINTS))
+        np.testing.assert_allclose(read.project(POINTS @ FRONT.rotation.T + FRONT.translation), pixels_of(true, POINTS))
 
 
 def test_the_yaml_that_ros_writes(tmp_path):
@@ -105,7 +105,7 @@ def test_turned_and_scaled_pictures_get_the_same_rays(camera, quarters, zoom):
     pixels, size = pixels_of(camera, POINTS), np.array(camera.lens.size)
     for _ in range(quarters):
         pixels, size = np.column_stack([size[1] - 1 - pixels[:, 1], pixels[:, 0]]), size[::-1]
-    turned = camera.for_pictures(tuple(int(side) for side in size * zoom))[quarters // 2]
+    turned = camera.for_image_size(tuple(int(side) for side in size * zoom))[quarters // 2]
     rays = turned.rays((pixels + 0.5) * zoom - 0.5)
     np.testing.assert_allclose(np.cross(rays, POINTS - camera.position), 0, atol=3e-4)
 
@@ -114,7 +114,7 @@ def test_videos_find_their_cameras_by_name_before_order():
     rig = Rig(tuple(replace(FRONT, name=name) for name in ("cam_01", "cam_02", "cam_10")))
 
     def names(*sources):
-        return [camera.name for camera in rig.named_by(sources) or ()]
+        return [camera.name for camera in rig.cameras_of(sources) or ()]
 
     assert names("take3_CAM10.mp4", "take3_cam1.mp4") == ["cam_10", "cam_01"]
     assert names("view2.mp4", "view10.mp4") == ["cam_02", "cam_10"]

@@ -9,7 +9,7 @@ from kinemime import InputError, Motion, load
 from kinemime.calibration.stiffness import band_pass as band
 from kinemime.calibration.stiffness import noise
 from kinemime.calibration.stiffness.arm import Arm, inertial_terms
-from kinemime.calibration.stiffness.arm_recording import Recording, tracked_arm
+from kinemime.calibration.stiffness.arm_recording import ArmRecording, tracked_arm
 from kinemime.calibration.stiffness.estimate import estimate
 from kinemime.calibration.stiffness.online import OnlineEstimator
 from tests.calibration.stiffness.excited_arm import FORE, RATE, UPPER, noisy, trial
@@ -47,17 +47,17 @@ def test_the_band_is_third_order_from_half_a_hertz_to_nine_and_a_half():
 
 def test_the_two_link_dynamics_are_mujocos():
     done = trial()
-    rates, accelerations = Recording.of(done.time, done.angles).derivatives()
+    rates, accelerations = ArmRecording.from_samples(done.time, done.angles).derivatives()
     needed = inertial_terms(done.angles, rates, accelerations) @ INERTIA
     assert np.abs(needed - done.torque - ARM.torque_of(done.angles, done.force))[50:-50].max() < 0.05
 
 
-@pytest.mark.parametrize(("kind", "every"), [("own", 1), ("applied", 1), ("applied", 10)])
+@pytest.mark.parametrize(("kind", "every"), [("muscle", 1), ("applied", 1), ("applied", 10)])
 def test_changing_values_are_found_within_a_tenth_and_within_their_uncertainty(kind, every):
     done, rows = trial(), slice(None, None, every)
     angles = noisy(done.angles, 1e-4, 2, 0)
-    torque = noisy(done.torque, 0.2, 2, 1) if kind == "own" else ARM.torque_of(angles, noisy(done.force, 0.3, 2, 1))
-    found = estimate(Recording.of(done.time[rows], angles[rows], ARM, **{kind: torque[rows]}))
+    torque = noisy(done.torque, 0.2, 2, 1) if kind == "muscle" else ARM.torque_of(angles, noisy(done.force, 0.3, 2, 1))
+    found = estimate(ArmRecording.from_samples(done.time[rows], angles[rows], ARM, **{kind: torque[rows]}))
     assert max(done.error(found.time, found.stiffness, found.viscosity)) < 0.06
     assert found.pushed and found.determined.mean() > 0.95
     off = (found.stiffness - done.stiffness[::50]) / found.stiffness_deviation
@@ -68,7 +68,10 @@ def test_changing_values_are_found_within_a_tenth_and_within_their_uncertainty(k
 @pytest.mark.parametrize(("shape", "most"), [(1.5, 1.0), (2, 1.002), (8, 0.93)])
 def test_it_is_no_worse_than_the_plain_filter_and_better_where_noise_has_an_edge(shape, most):
     done = trial()
-    recordings = [Recording.of(done.time, done.angles, own=noisy(done.torque, 1, shape, seed)) for seed in range(4)]
+    recordings = [
+        ArmRecording.from_samples(done.time, done.angles, muscle=noisy(done.torque, 1, shape, seed))
+        for seed in range(4)
+    ]
     robust, plain = (sum(errors(done, each, robust=choice).sum() for each in recordings) for choice in (True, False))
     assert robust <= most * plain
 
@@ -78,7 +81,7 @@ def test_spikes_and_gaps_in_the_recording_do_little_harm():
     torque, angles = noisy(done.torque, 0.2, 2, 0), done.angles.copy()
     torque[::437] += 40
     angles[6000:6400] = torque[12000:12003] = np.nan
-    recording = Recording.of(done.time, angles, own=torque)
+    recording = ArmRecording.from_samples(done.time, angles, muscle=torque)
     assert errors(done, recording).max() < 0.08 < errors(done, recording, robust=False).max()
     assert not estimate(recording).determined[121:128].any()
 
@@ -101,8 +104,8 @@ def test_the_online_estimator_follows_whatever_the_size_of_the_pieces():
 @pytest.mark.parametrize("with_torque", [False, True])
 def test_an_arm_that_only_does_what_it_means_to_is_not_determined(with_torque):
     done = trial(seconds=10, shaking=0, reaching=0.3, pace=12)
-    torques = {"own": noisy(done.torque, 0.02, 2, 0)} if with_torque else {}
-    found = estimate(Recording.of(done.time, noisy(done.angles, 1e-4, 2, 1), ARM, **torques))
+    torques = {"muscle": noisy(done.torque, 0.02, 2, 0)} if with_torque else {}
+    found = estimate(ArmRecording.from_samples(done.time, noisy(done.angles, 1e-4, 2, 1), ARM, **torques))
     assert not found.pushed and not found.determined.any()
     assert (found.stiffness_deviation >= 0.9 * np.abs(found.stiffness)).mean() > 0.95
 

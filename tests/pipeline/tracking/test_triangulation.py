@@ -58,7 +58,9 @@ def test_any_unit_and_any_up_give_an_upright_body_on_the_floor(rotation, origin,
 @settings(max_examples=8)
 @given(st.integers(0, 3), st.integers(0, 3), st.booleans())
 def test_turned_videos_in_any_order_find_their_cameras(first, second, exchanged):
-    cameras = [c.for_pictures((480, 640) if n % 2 else (640, 480))[n // 2] for c, n in ((FRONT, first), (SIDE, second))]
+    cameras = [
+        c.for_image_size((480, 640) if n % 2 else (640, 480))[n // 2] for c, n in ((FRONT, first), (SIDE, second))
+    ]
     views = [findings(TRUTH, camera, name=name) for camera, name in zip((FRONT, SIDE), "ab", strict=True)]
     assert arm_error(TRUTH, triangulate(views, cameras[:: -1 if exchanged else 1])) < GOOD
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.calibration.stiffness.arm import Arm
-from kinemime.calibration.stiffness.arm_recording import Recording
+from kinemime.calibration.stiffness.arm_recording import ArmRecording
 from kinemime.common.errors import listed
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.text.tables import Header, find_header, plain, read_timed_columns, time_column
@@ -19,7 +19,7 @@ _PATTERNS = {
         rf"({joint}(_angle)?|(angle|theta|q)_{joint}|(theta|θ|q)_?{number})(_(deg|degrees|rad|radians))?"
         for joint, number in zip(_JOINTS, _NUMBERS, strict=True)
     ],
-    "own": [
+    "muscle": [
         rf"({joint}_torque|(torque|tau|τ)_?({joint}|{number}))(_n_?m)?"
         for joint, number in zip(_JOINTS, _NUMBERS, strict=True)
     ],
@@ -31,7 +31,7 @@ _PATTERNS = {
 }
 _NAMES = {
     "angles": "shoulder and elbow",
-    "own": "shoulder_torque and elbow_torque",
+    "muscle": "shoulder_torque and elbow_torque",
     "applied": "shoulder_applied and elbow_applied",
     "force": "force_x and force_y",
 }
@@ -42,7 +42,7 @@ def arm_header(path: Path) -> Header | None:
     return find_header(path, lambda cells: any(_columns(cells)["angles"]))
 
 
-def read_arm(path: Path, header: Header, arm: Arm, fps: float | None, notes: list[str]) -> Recording:
+def read_arm(path: Path, header: Header, arm: Arm, fps: float | None, notes: list[str]) -> ArmRecording:
     found = {kind: pair for kind, pair in _columns(header.cells).items() if any(pair)}
     for kind, pair in found.items():
         if [len(each) for each in pair] != [1, 1]:
@@ -51,7 +51,7 @@ def read_arm(path: Path, header: Header, arm: Arm, fps: float | None, notes: lis
     unused = [cell for at, cell in enumerate(header.cells) if cell and at not in (*columns, time_column(header))]
     if unused and len(found) == 1:
         notes.append(
-            f"It does not use {listed(unused)[:200]}. Name torques {_NAMES['own']}, or forces {_NAMES['force']}."
+            f"It does not use {listed(unused)[:200]}. Name torques {_NAMES['muscle']}, or forces {_NAMES['force']}."
         )
     time, values = read_timed_columns(path, header, columns, fps)
     if (np.abs(values) > _LARGEST).any():
@@ -64,11 +64,11 @@ def read_arm(path: Path, header: Header, arm: Arm, fps: float | None, notes: lis
     if stated[1] != "rad" if stated else (np.abs(angles) > 2 * np.pi).any():
         angles = np.radians(angles)
         notes += [] if stated else ["By their size, its angles are in degrees."]
-    if "own" in tables:
-        return Recording.of(time, angles, arm, own=tables["own"])
+    if "muscle" in tables:
+        return ArmRecording.from_samples(time, angles, arm, muscle=tables["muscle"])
     if "force" in tables:
         tables["applied"] = arm.torque_of(angles, tables.pop("force")) + tables.get("applied", 0.0)
-    return Recording.of(time, angles, arm, **tables)
+    return ArmRecording.from_samples(time, angles, arm, **tables)
 
 
 def _columns(cells: list[str]) -> dict[str, list[list[int]]]:

@@ -12,7 +12,7 @@ from kinemime.calibration.balance.frequency_response import (
     Complex,
     Response,
     measure_response,
-    tabled_response,
+    published_response,
     windows,
 )
 from kinemime.calibration.balance.pendulum import PERIOD, TRUNK_IN_LEAN
@@ -176,7 +176,7 @@ def _response(size: float, parts: dict[str, dict[float, complex]]) -> Response:
 
     bend = of("trunk") - of("legs") if both else 0 * of("sway")
     sway = of("legs") + TRUNK_IN_LEAN * bend if both else of("sway")
-    return tabled_response(Prts(size).speed, np.array(frequency), sway, bend)
+    return published_response(Prts(size).speed, np.array(frequency), sway, bend)
 
 
 def _decimal(cell: str) -> str:

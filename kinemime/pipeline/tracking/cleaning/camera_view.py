@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.calibration.camera.lens import USUAL_FOCAL_LENGTH, Lens
-from kinemime.calibration.camera.synchronization import Sights
+from kinemime.calibration.camera.lens import DEFAULT_FOCAL_LENGTH, Lens
+from kinemime.calibration.camera.synchronization import KeypointTrack
 from kinemime.common.geometry import Array
 from kinemime.pipeline.tracking.cleaning.side_swaps import SideSwapFilter
 from kinemime.pipeline.tracking.cleaning.visibility import LOW_CONFIDENCE, VisibilityFilter
@@ -52,11 +52,13 @@ class View:
     def shifted(self, seconds: float) -> "View":
         return replace(self, time=self.time + seconds)
 
-    def sights(self) -> Sights:
+    def sights(self) -> KeypointTrack:
         points = self.landmarks[:, SKELETON]
         seen = self.seen[:, SKELETON]
         weights = (seen > LOW_CONFIDENCE) * points[..., SHARPNESS] ** 2
-        return Sights(self.time, points[..., PIXELS : PIXELS + 2], weights, points[..., METRES : METRES + 3], self.size)
+        return KeypointTrack(
+            self.time, points[..., PIXELS : PIXELS + 2], weights, points[..., METRES : METRES + 3], self.size
+        )
 
     def at(self, time: Array, reach: float = 0.05) -> "View":
         """At other times, by straight lines. In a gap or past the ends, a frame stands for `reach` seconds."""
@@ -85,12 +87,12 @@ class View:
         hands = np.where(halves[:, 0, None, None, None], np.nan, self.hands)
         return View(self.time, self.sizes, landmarks, self.seen[sources], self.swapped ^ (halves @ (1, 2)), hands)
 
-    def through(self, lens: Lens | None, focal_length: float = USUAL_FOCAL_LENGTH) -> tuple[Array, Array]:
+    def through(self, lens: Lens | None, focal_length: float = DEFAULT_FOCAL_LENGTH) -> tuple[Array, Array]:
         """Each frame's pinhole (its centre and focal length, in pixels), and the landmarks as that would see them."""
         if lens is None:
             return np.column_stack([self.sizes / 2, focal_length * self.sizes.max(axis=1)]), self.landmarks
         landmarks = self.landmarks.copy()
-        landmarks[..., PIXELS : PIXELS + 2] = lens.slopes(self.pixels) * lens.focal[0]
+        landmarks[..., PIXELS : PIXELS + 2] = lens.undistort(self.pixels) * lens.focal[0]
         return np.tile((0.0, 0.0, lens.focal[0]), (len(self.time), 1)), landmarks
 
 

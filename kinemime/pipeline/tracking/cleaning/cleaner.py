@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kinemime.calibration.camera.lens import USUAL_FOCAL_LENGTH
-from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
+from kinemime.calibration.body_model import AVERAGE_BONES
+from kinemime.calibration.camera.lens import DEFAULT_FOCAL_LENGTH
 from kinemime.common.geometry import Array
 from kinemime.pipeline.tracking.cleaning.body_assembly import assemble
 from kinemime.pipeline.tracking.cleaning.bones import NAMES
@@ -51,7 +51,7 @@ class Cleaner:
     """Looking both ways, it takes all of a performer's frames at once; otherwise in batches of any size."""
 
     def __init__(
-        self, bidirectional: bool, focal_length: float = USUAL_FOCAL_LENGTH, priors: Priors | None = None
+        self, bidirectional: bool, focal_length: float = DEFAULT_FOCAL_LENGTH, priors: Priors | None = None
     ) -> None:
         self._focal_length = focal_length
         self._priors = priors or Priors()
@@ -79,7 +79,7 @@ class Cleaner:
         return Body(time, *body, hips, levelling, shapes, np.full(len(time), self._size))
 
 
-def clean_offline(detections: Sequence[Landmarks], priors: Priors, focal_length: float = USUAL_FOCAL_LENGTH) -> Body:
+def clean_offline(detections: Sequence[Landmarks], priors: Priors, focal_length: float = DEFAULT_FOCAL_LENGTH) -> Body:
     """One performer's whole take. `focal_length` is in lengths of the picture's longer side."""
     tables: dict[str, Any] = {"finger_shapes": None}
     for first in range(0, len(detections), _PIECE):

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinemime.calibration.body_model import AVERAGE_BONES
 from kinemime.calibration.camera.floor import facing_camera
 from kinemime.calibration.camera.lens import Lens, Size
-from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
 from kinemime.calibration.camera.rig import Rig, RigCamera
-from kinemime.calibration.camera.view_matching import cameras_for
+from kinemime.calibration.camera.view_matching import cameras_for_size
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.pipeline.tracking.cleaning.bones import LENGTHS, NAMES, SHIN, THIGH
@@ -33,7 +33,7 @@ class Priors:
         """For the pictures of this source, which by its name picks one of several cameras."""
         if rig is None:
             return cls(bones=bones_of(performer))
-        return cls.of_camera(rig, cameras_for(rig, source, [camera_of(rig, source)], size), performer)
+        return cls.of_camera(rig, cameras_for_size(rig, source, [camera_of(rig, source)], size), performer)
 
     @classmethod
     def of_camera(cls, rig: Rig, ways_up: list[RigCamera], performer: "Performer | None") -> "Priors":
@@ -48,7 +48,7 @@ class Priors:
 
 
 def camera_of(rig: Rig, source: object) -> RigCamera:
-    if not (cameras := rig.named_by([source])):
+    if not (cameras := rig.cameras_of([source])):
         raise InputError(
             f"{rig.source}: It has the cameras {', '.join(camera.name for camera in rig.cameras)}, and which of them "
             f"filmed {source} is not known. Give every camera's view, or name the video after its camera."

@@ -14,8 +14,8 @@ from scipy.ndimage import grey_opening
 from scipy.sparse.linalg import spsolve
 from scipy.spatial.transform import Rotation
 
-from kinemime.calibration.camera.floor import SIZES
-from kinemime.calibration.camera.lens import USUAL_FOCAL_LENGTH
+from kinemime.calibration.camera.floor import PERSON_SIZE_RANGE
+from kinemime.calibration.camera.lens import DEFAULT_FOCAL_LENGTH
 from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.motion.body import frame_rate
@@ -60,16 +60,16 @@ def clean_with_root_travel(detections: Sequence[Landmarks], priors: Priors) -> B
     if not _shows_the_feet(body):
         return body
     sizes = np.array([found.size for found in detections], np.float64)
-    focal = priors.lens.focal if priors.lens else USUAL_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
+    focal = priors.lens.focal if priors.lens else DEFAULT_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
     footfalls = find_foot_contacts(body, sizes * body.hips_from_lens[:, 2:] / focal)
     if priors.lens is None:
-        focal_length = USUAL_FOCAL_LENGTH * _stretch(body, footfalls)
+        focal_length = DEFAULT_FOCAL_LENGTH * _stretch(body, footfalls)
         del body  # a long take's is large
         body = clean_offline(detections, priors, focal_length)
     hips = _hips(body) if priors.tilt is None else body.hips_from_lens @ priors.tilt.T
     if priors.camera_height and priors.bones is None:
         size = priors.camera_height / np.nanmedian(body.positions[:, HIP, 2].mean(axis=1) - hips[:, 2])
-        body = replace(body, size=size * body.size) if SIZES[0] < size < SIZES[1] else body
+        body = replace(body, size=size * body.size) if PERSON_SIZE_RANGE[0] < size < PERSON_SIZE_RANGE[1] else body
     path = _path(body, hips, footfalls)
     turn = np.exp(1j * _heading_correction(body, path))
     clearance = _clearance(body, hips, footfalls)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from kinemime.calibration.body_model import SKELETON as SKELETON_NAMES
 from kinemime.calibration.camera.floor import facing_camera
-from kinemime.calibration.camera.ray_intersection import SKELETON as SKELETON_NAMES
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array, Z

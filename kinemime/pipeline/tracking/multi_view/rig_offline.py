@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kinemime.calibration.body_model import person_size
 from kinemime.calibration.camera.floor import World, find_world
-from kinemime.calibration.camera.ray_intersection import person_size
 from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.synchronization import MAX_OFFSET
-from kinemime.calibration.camera.view_matching import Match, match_views, skeleton_of
+from kinemime.calibration.camera.view_matching import ViewMatch, match_views, triangulate_skeleton
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS, frame_rate
@@ -43,7 +43,7 @@ def rig_cameras(rig: Rig | None, sources: Sequence[object]) -> list[RigCamera] |
         raise InputError(f"{sources[-1]}: That makes {len(sources)} cameras, and {most}. Give one view for each.")
     if twice := [source for index, source in enumerate(sources) if source in sources[:index] and is_file(source)]:
         raise InputError(f"{twice[0]}: It is given twice. Give each camera's own view.")
-    given = rig.named_by(sources)
+    given = rig.cameras_of(sources)
     if not np.ptp([camera.position for camera in given or rig.cameras], axis=0).any():
         raise InputError(
             f"{rig.source}: It has the cameras' lenses but not their places. Measure those with "
@@ -57,14 +57,14 @@ def rig_cameras(rig: Rig | None, sources: Sequence[object]) -> list[RigCamera] |
 
 def match_rig(
     rig: Rig, sources: Sequence[object], given: list[RigCamera] | None, views: Sequence[View], most_offset: float
-) -> tuple[dict[int, Match], World] | None:
+) -> tuple[dict[int, ViewMatch], World] | None:
     """The views that fit each other, by index, and the world that they share. None if no two do."""
     for first in range(len(views) - 1):
         sights = [view.sights() for view in views[first:]]
         found = match_views(rig, sources[first:], given and given[first:], sights, most_offset)
         matches = {first + index: match for index, match in enumerate(found) if match}
         if len(matches) > 1:
-            skeleton = skeleton_of(list(matches.values()), [sights[index - first] for index in matches])
+            skeleton = triangulate_skeleton(list(matches.values()), [sights[index - first] for index in matches])
             if not person_size(skeleton) > 0:
                 continue
             if rig.has_floor:
@@ -91,7 +91,7 @@ def triangulate_take(
     time = times[min(matches)]
     last = max((times[index] + match.offset for index, match in matches.items()), key=lambda clock: clock[-1])
     time = np.append(time, last[last > time[-1] + 0.75 / frame_rate(time)])
-    cameras = world.of([m.camera for m in matches.values()])
+    cameras = world.cameras([m.camera for m in matches.values()])
     shifted = [views[i].shifted(m.offset) for i, m in matches.items()]
     pieces = (_piece(cameras, shifted, time, first, bones) for first in range(0, len(time), _PIECE))
     positions, confidence, counted = map(np.concatenate, zip(*pieces, strict=True))

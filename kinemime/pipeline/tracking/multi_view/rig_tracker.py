@@ -10,7 +10,7 @@ import numpy as np
 
 from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.synchronization import clock_offset
-from kinemime.calibration.camera.view_matching import Match, cameras_for
+from kinemime.calibration.camera.view_matching import ViewMatch, cameras_for_size
 from kinemime.motion.body import Pose
 from kinemime.pipeline.tracking.cleaning.camera_view import View, ViewBuilder
 from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner, warm_up_cleaning
@@ -60,7 +60,7 @@ class RigTracker:
         self._views: dict[int, View] = {}
         self._regions: dict[int, Region | None] = {}
         self._last_used: dict[int, float] = {}
-        self._matches: dict[int, Match] = {}
+        self._matches: dict[int, ViewMatch] = {}
         self._placed: dict[int, RigCamera] = {}
         self._cleaner: RigCleaner | None = None
         self._alone: tuple[int, Cleaner] | None = None
@@ -187,7 +187,7 @@ class RigTracker:
         self._last_used |= dict.fromkeys(used, self._now)
         if used and not found.used[0, 0]:  # the picture that is shown is still the first camera's
             found.body.image_points[:] = np.nan
-            pixels = self._placed[min(self._placed)].pixels(found.points[0]) / views[0].sizes[0]
+            pixels = self._placed[min(self._placed)].project(found.points[0]) / views[0].sizes[0]
             found.body.image_points[0, SKELETON_JOINTS] = pixels
         return found.body, len(used)
 
@@ -196,7 +196,7 @@ class RigTracker:
         if self._alone is None or self._alone[0] != index:
             priors = Priors(bones=self._bones)
             if self._given:
-                ways_up = cameras_for(self._rig, self._sources[index], [self._given[index]], view.size)
+                ways_up = cameras_for_size(self._rig, self._sources[index], [self._given[index]], view.size)
                 priors = replace(priors, lens=ways_up[0].lens)
             self._alone = index, Cleaner(bidirectional=False, priors=priors)
         return self._alone[1].clean_view(view.rows(slice(-1, None)))

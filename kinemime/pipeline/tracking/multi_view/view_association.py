@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.calibration.camera.epipolar_residuals import half_misses
-from kinemime.calibration.camera.ray_intersection import meeting_points
+from kinemime.calibration.camera.epipolar_residuals import half_body_residuals
+from kinemime.calibration.camera.ray_intersection import intersect_rays
 from kinemime.calibration.camera.rig import RigCamera
-from kinemime.calibration.camera.synchronization import sightlines
-from kinemime.calibration.camera.view_matching import shape_gaps
+from kinemime.calibration.camera.synchronization import keypoint_rays
+from kinemime.calibration.camera.view_matching import shape_distances
 from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 from kinemime.pipeline.tracking.cleaning.camera_view import View
@@ -85,11 +85,13 @@ class ViewAssociator:
         """For (frames, views, views): by how much each half fits better as labelled, and whether they fit at all."""
         time = views[0].time
         sights = [view.sights() for view in views]
-        lines = [sightlines(*each) for each in zip(cameras, sights, strict=True)]
+        lines = [keypoint_rays(*each) for each in zip(cameras, sights, strict=True)]
         pooled = np.zeros((len(time), len(views), len(views), 3))
         for one, other in itertools.combinations(range(len(views)), 2):
-            misses, weights = half_misses(cameras[other].position - cameras[one].position, lines[one], lines[other])
-            gaps = shape_gaps((cameras[one], cameras[other]), sights[one], sights[other])
+            misses, weights = half_body_residuals(
+                cameras[other].position - cameras[one].position, lines[one], lines[other]
+            )
+            gaps = shape_distances((cameras[one], cameras[other]), sights[one], sights[other])
             weight = weights.min(axis=0)
             total = weight.sum(axis=1, keepdims=True)
             miss = (misses.min(axis=0) * weight).sum(axis=1, keepdims=True) / (total + 1e-12)
@@ -105,7 +107,7 @@ def _frontal(cameras: Sequence[RigCamera], views: Sequence[View], used: NDArray[
     """(frames,) from -1 to 1: whether nose, hands, knees and toes lie ahead, if left and right are as labelled."""
     rays = np.array([camera.rays(view.pixels) for camera, view in zip(cameras, views, strict=True)])
     seen = np.array([view.seen for view in views]) * used.T[..., None]
-    points = meeting_points(np.array([camera.position for camera in cameras]), rays, seen)
+    points = intersect_rays(np.array([camera.position for camera in cameras]), rays, seen)
     ears, shoulders, wrists, hips, knees, ankles, heels, toes = (
         points[:, pair].mean(axis=1) for pair in (EAR, SHOULDER, WRIST, HIP, KNEE, ANKLE, HEEL, TOE)
     )

@@ -10,7 +10,7 @@ from kinemime.pipeline.calibrate.arm_stiffness import MeasuredArm, StiffnessCali
 from kinemime.pipeline.reports.charts import TimeAxis
 from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
 
-_STYLE = Path(__file__).parent / "assets" / "report.css"
+_STYLE = Path(__file__).parents[1] / "reports" / "assets" / "report.css"
 _ENTRIES = {"shoulder": "#2f6fed", "elbow on shoulder": "#12a37f", "shoulder on elbow": "#a85f00", "elbow": "#e8505b"}
 _KNOWN = "#2f6fed"
 _UNKNOWN = "#8a93a5"

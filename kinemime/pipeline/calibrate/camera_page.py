@@ -63,7 +63,7 @@ def performer_rows(result: "PerformerCalibration") -> Iterator[tuple[str, str]]:
 
 
 def write_performer_page(path: Path, result: "PerformerCalibration") -> None:
-    from kinemime.calibration.camera.ray_intersection import AVERAGE_BONES
+    from kinemime.calibration.body_model import AVERAGE_BONES
     from kinemime.calibration.performer.performer import MOVEMENTS
     from kinemime.calibration.performer.ranges import WIDEST
 
@@ -97,9 +97,9 @@ def _lens(fit: "LensFit") -> Element:
     lens = fit.lens
     scale = 2 * _SIDE / fit.lens.extent.max()
     marks = [tag("rect", width="100%", height="100%", fill="#f3f5f9")]
-    low, high = lens.slopes(np.array([(0, 0), lens.extent]))
+    low, high = lens.undistort(np.array([(0, 0), lens.extent]))
     grid = np.dstack([*np.meshgrid(*np.linspace(low, high, 25).T), np.ones((25, 25))])
-    marks += [_line(scale * lens.pixels(line), _GREY) for line in (*grid[::3], *grid.swapaxes(0, 1)[::3])]
+    marks += [_line(scale * lens.project(line), _GREY) for line in (*grid[::3], *grid.swapaxes(0, 1)[::3])]
     for view, misses in zip(fit.views, fit.misses, strict=True):
         outline = cv2.convexHull(view.pixels.astype(np.float32)).reshape(-1, 2)
         marks.append(_line(scale * outline[np.arange(-1, len(outline))], _BLUE, fill=f"{_BLUE}12"))
