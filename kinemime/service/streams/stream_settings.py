@@ -62,7 +62,7 @@ class StreamSettings:
 
 def resolve(asked: Open, catalog: Catalog, equipment: ServerSettings) -> StreamSettings:
     robot_id = asked.robot or catalog.own_robot_id
-    files = catalog.load_calibrations(asked)
+    files = catalog.calibrations(asked)
     if asked.control and not equipment.driver.simulated and robot_id != catalog.own_robot_id:
         raise InputError(f"The real robot is {catalog.own_robot_id!r}. Choose that one, or go without control.")
     if (asked.source == "upload") != (asked.upload is not None):

@@ -152,7 +152,7 @@ class RigTracker:
             found = match_rig(self._rig, [self._sources[index] for index in order], given, list(ready.values()), most)
             if found and len(found[0]) > len(self._matches):
                 self._matches = {order[row]: match for row, match in found[0].items()}
-                cameras = found[1].of([match.camera for match in self._matches.values()])
+                cameras = found[1].cameras([match.camera for match in self._matches.values()])
                 self._placed = dict(zip(self._matches, cameras, strict=True))
                 self._is_level = found[1].is_level
                 self._cleaner = None
