@@ -26,8 +26,8 @@ from kinemime.pipeline.video_source import read_frames
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.robots.robot import Robot
-from kinemime.service.live_page import status_message
-from kinemime.service.view import LiveView
+from kinemime.service.page_messages import status_message
+from kinemime.service.live_view import LiveView
 
 SIZE = (640, 584)
 

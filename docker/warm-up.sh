@@ -17,4 +17,4 @@ cp wave.pose.csv gestures/hello
 kinemime learn gestures wave.bvh -o lab.kmlib
 kinemime recognize wave.bvh --library starter
 kinemime live --source "$video" --no-view
-python -c 'import kinemime.service.server, kinemime.service.streams.imitation, uvicorn.protocols.http.auto'
+python -c 'import kinemime.service.server, kinemime.service.streams.worker_stream, uvicorn.protocols.http.auto'

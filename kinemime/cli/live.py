@@ -173,7 +173,7 @@ def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
 
 def _open_view(robot: str, stack: ExitStack) -> Show:
     from kinemime.robots.robot import Robot
-    from kinemime.service.view import LiveView
+    from kinemime.service.live_view import LiveView
 
     view = stack.enter_context(LiveView(Robot.load(robot)))
     print_notes([f"Watch at {view.url}"])

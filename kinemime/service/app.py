@@ -17,12 +17,18 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from kinemime.common.errors import KinemimeError
-from kinemime.service.choices import first_fault
+from kinemime.service.request_models import first_fault
 from kinemime.service.logs import LOG
-from kinemime.service.refusals import explain
+from kinemime.service.client_errors import explain
 from kinemime.service.request_limits import OPEN_PATHS
-from kinemime.service.routes import calibrations, jobs, libraries, robots, scores, state, uploads
-from kinemime.service.service_parts import Parts
+from kinemime.service.routes import calibrations
+from kinemime.service.routes import jobs
+from kinemime.service.routes import libraries
+from kinemime.service.routes import robots
+from kinemime.service.routes import scores
+from kinemime.service.routes import service as state
+from kinemime.service.routes import uploads
+from kinemime.service.components import Parts
 
 _ROUTERS = [module.router for module in (state, uploads, jobs, libraries, scores, robots, calibrations)]
 _DESCRIPTION = """Converts motion, learns gestures, and keeps libraries, scores and robots.
@@ -105,7 +111,7 @@ def _methods_for(request: Request) -> str:
 def _completed(generate: Any) -> dict[str, Any]:
     """With what FastAPI does not see: the token, the scores that helpers parse, and the socket's messages."""
     from kinemime.primitives.score.score_schema import ScoreFile
-    from kinemime.service.streams.commands import COMMAND
+    from kinemime.service.socket_commands import COMMAND
 
     document = generate()
     refs = "#/components/schemas/{model}"

@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from kinemime.common.errors import KinemimeError
 from kinemime.common.worker_pool import kill_pool, one_process_pool
-from kinemime.service.refusals import TooLargeError
+from kinemime.service.client_errors import TooLargeError
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

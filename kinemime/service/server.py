@@ -23,7 +23,7 @@ from kinemime.service.jobs.queue import JobQueue
 from kinemime.service.limits import LIMITS
 from kinemime.service.logs import log, start_logging
 from kinemime.service.request_limits import OPEN_PATHS, Gate
-from kinemime.service.service_parts import Parts
+from kinemime.service.components import Parts
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.library_versions import Libraries
 from kinemime.service.storage.recordings import recover_recordings

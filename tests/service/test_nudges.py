@@ -11,7 +11,7 @@ from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.live.loop import run_live
 from kinemime.robots.robot import Robot
-from kinemime.service.view import LiveView
+from kinemime.service.live_view import LiveView
 
 
 def test_the_page_pushes_a_running_robot_and_tilts_its_floor(page, tmp_path):

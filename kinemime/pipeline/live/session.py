@@ -15,8 +15,8 @@ from kinemime.pipeline.live.control_process import ControlProcess
 from kinemime.pipeline.live.lesson import Lesson
 from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.live.pose_sources import Observation
-from kinemime.pipeline.live.presence import Presence, without_collapsed_body
-from kinemime.pipeline.live.recording import LiveTake
+from kinemime.pipeline.live.performer_monitor import Presence, without_collapsed_body
+from kinemime.pipeline.live.take_recorder import LiveTake
 from kinemime.pipeline.live.reporter import LiveReporter, Named
 from kinemime.pipeline.practice.memory_store import Learning
 from kinemime.primitives.learned.library import Library

@@ -19,7 +19,7 @@ from kinemime.service.jobs.requests import ORDER, Convert, Job, Learn, Order, Ou
 from kinemime.service.jobs.work import LEARNED, PROGRESS, SCORE, Attempt, Outcome, Reporter, work
 from kinemime.service.limits import LIMITS
 from kinemime.service.logs import LOG, log
-from kinemime.service.refusals import ConflictError, FullError, NotFoundError, explain, without_paths
+from kinemime.service.client_errors import ConflictError, FullError, NotFoundError, explain, without_paths
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.library_versions import merged_with
 from kinemime.service.storage.store import StoredRecord

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Discriminator, Field, Tag, TypeAdapter
 
 from kinemime.pipeline.convert.output_formats import WRITERS
-from kinemime.service.choices import Asked, Id, Imitation, Name
+from kinemime.service.request_models import Asked, Id, Imitation, Name
 from kinemime.service.storage.library_versions import USUAL
 
 _FORMAT = Field(json_schema_extra={"examples": list(WRITERS)}, max_length=20)

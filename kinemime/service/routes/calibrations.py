@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter
 
 from kinemime.service.routes.common import OneFile, Stored
-from kinemime.service.service_parts import Service
+from kinemime.service.components import Service
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name, save
 

@@ -5,7 +5,7 @@ from fastapi.responses import FileResponse
 
 from kinemime.service.jobs.requests import Job, MoreFormats, Order
 from kinemime.service.routes.common import BYTES, Most, Skipped, giving
-from kinemime.service.service_parts import Service
+from kinemime.service.components import Service
 
 router = APIRouter(prefix="/api/jobs", tags=["jobs"])
 

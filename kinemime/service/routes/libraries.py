@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 
 from kinemime.primitives.learned import library as learned
 from kinemime.primitives.learned.performing import MOST_REPEATS, PlayOptions, score_of
-from kinemime.service.choices import Asked, Id, Name
-from kinemime.service.refusals import NotFoundError
+from kinemime.service.request_models import Asked, Id, Name
+from kinemime.service.client_errors import NotFoundError
 from kinemime.service.routes.common import BYTES, OneFile, giving
 from kinemime.service.routes.scores import GIVES_SCORE
-from kinemime.service.service_parts import Service
+from kinemime.service.components import Service
 from kinemime.service.storage.library_versions import merged_with
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name, save

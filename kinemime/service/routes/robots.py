@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict
 
 from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.robot import Robot
-from kinemime.service.refusals import ConflictError
+from kinemime.service.client_errors import ConflictError
 from kinemime.service.routes.common import BYTES, SeveralFiles, giving
 from kinemime.service.scenes import actor_packet
-from kinemime.service.service_parts import Parts, Service
+from kinemime.service.components import Parts, Service
 from kinemime.service.storage.catalog import OWN_ROBOT
 from kinemime.service.storage.robot_import import import_robot, public_facts
 from kinemime.service.storage.store import StoredRecord

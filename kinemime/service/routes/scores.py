@@ -11,10 +11,10 @@ from kinemime.primitives.learned.library import LONGEST_NAME
 from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
 from kinemime.service.jobs.work import SCORE, score_facts
-from kinemime.service.refusals import ConflictError
+from kinemime.service.client_errors import ConflictError
 from kinemime.service.routes.common import BYTES, Most, Skipped, Stored, giving
 from kinemime.service.scenes import score_packet
-from kinemime.service.service_parts import Parts, Service
+from kinemime.service.components import Parts, Service
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name
 

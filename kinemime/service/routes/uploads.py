@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from kinemime.service.routes.common import Most, SeveralFiles, Skipped, Stored
-from kinemime.service.service_parts import Service
+from kinemime.service.components import Service
 from kinemime.service.storage.upload_files import new_upload
 
 router = APIRouter(prefix="/api/uploads", tags=["uploads"])

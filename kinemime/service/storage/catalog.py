@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinemime.robots.built_in import BUILT_IN
-from kinemime.service.choices import Imitation
+from kinemime.service.request_models import Imitation
 from kinemime.service.helper_processes import Helpers
-from kinemime.service.refusals import NotFoundError
+from kinemime.service.client_errors import NotFoundError
 from kinemime.service.storage.library_versions import Libraries
 from kinemime.service.storage.store import Store
 

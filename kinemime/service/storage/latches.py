@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.service.logs import LOG
-from kinemime.service.refusals import NotFoundError
+from kinemime.service.client_errors import NotFoundError
 from kinemime.service.storage.store import Store, StoredRecord
 
 SERVER_ROBOT = "the server's robot"  # the other latches go by their clients' names, which have no spaces

@@ -12,7 +12,7 @@ from kinemime.primitives.learned.library import STARTER, Library
 from kinemime.primitives.learned.primitive_summary import describe
 from kinemime.service.helper_processes import Helpers
 from kinemime.service.limits import LIMITS
-from kinemime.service.refusals import ConflictError, NotFoundError
+from kinemime.service.client_errors import ConflictError, NotFoundError
 from kinemime.service.storage.store import Store, StoredRecord
 
 USUAL = "mine"

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from kinemime.common.errors import InputError
 from kinemime.motion.body import Pose
 from kinemime.pipeline.formats.writers.pose_table import GrowingPoseTable
-from kinemime.service.choices import Imitation
+from kinemime.service.request_models import Imitation
 from kinemime.service.jobs.requests import Convert
 from kinemime.service.logs import LOG, log
-from kinemime.service.refusals import NotFoundError
+from kinemime.service.client_errors import NotFoundError
 from kinemime.service.storage.store import PENDING, Store, new_folder
 from kinemime.service.storage.upload_files import upload_of
 

@@ -16,7 +16,7 @@ from kinemime.robots.robot.description import robot_facts
 from kinemime.robots.robot.profile import read_profile, write_profile
 from kinemime.robots.robot.urdf import MAX_BYTES
 from kinemime.service.limits import LIMITS
-from kinemime.service.refusals import TooLargeError
+from kinemime.service.client_errors import TooLargeError
 from kinemime.service.storage.upload_files import file_name, save
 
 _MESHES = (".stl", ".obj", ".dae", ".ply", ".glb")

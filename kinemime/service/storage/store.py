@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any
 
 from kinemime.common.errors import InputError
-from kinemime.service.refusals import NotFoundError
-from kinemime.service.storage.reserve import RESERVE_BYTES, Reserve
+from kinemime.service.client_errors import NotFoundError
+from kinemime.service.storage.disk_reserve import RESERVE_BYTES, Reserve
 
 VERSION = 1
 PENDING = "pending.order"  # the mark; no upload keeps a file with this ending

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from kinemime.common.errors import InputError
 from kinemime.pipeline.formats.readers.reader_table import READERS
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
-from kinemime.service.refusals import NotFoundError
+from kinemime.service.client_errors import NotFoundError
 from kinemime.service.storage.store import StoredRecord
 
 INPUT_ENDINGS = (*READERS, *VIDEO_ENDINGS, ".json")

@@ -18,7 +18,7 @@ from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.primitives.learned.library import STARTER
 from kinemime.service.limits import LIMITS, Capacity
 from kinemime.service.logs import LOG
-from kinemime.service.streams.planning import Plan, load_library, load_robot
+from kinemime.pipeline.live.planned_backend import Plan, load_library, load_robot
 
 _FPS = 30
 _BATCH = 8

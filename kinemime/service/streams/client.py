@@ -14,14 +14,14 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from kinemime.common.errors import InputError
 from kinemime.primitives.learned.library import check_name
 from kinemime.service import metrics
-from kinemime.service.choices import first_fault
+from kinemime.service.request_models import first_fault
 from kinemime.service.limits import LIMITS, Allowance
 from kinemime.service.logs import log
-from kinemime.service.messages import Facts, hello
-from kinemime.service.refusals import error_message
-from kinemime.service.streams.commands import COMMAND, Command, Frame, Nudge, Open, Record, Teach, Word
+from kinemime.service.socket_messages import Facts, hello
+from kinemime.service.client_errors import error_message
+from kinemime.service.socket_commands import COMMAND, Command, Frame, Nudge, Open, Record, Teach, Word
 from kinemime.service.streams.pool import StreamPool
-from kinemime.service.streams.stream import Stream
+from kinemime.service.streams.server_stream import Stream
 from kinemime.service.streams.stream_settings import resolve
 
 _TRY_LATER, _TOO_MUCH = 1013, 1008  # close codes

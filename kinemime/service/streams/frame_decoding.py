@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from kinemime.common.errors import InputError, UnknownNameError
 from kinemime.motion.body import JOINTS, MAIN_JOINTS, ORIENTATION_POINTS, Pose
-from kinemime.service.choices import first_fault
+from kinemime.service.request_models import first_fault
 from kinemime.service.limits import LIMITS
-from kinemime.service.streams import commands
+from kinemime.service import socket_commands as commands
 
 _PICTURE_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"RIFF")
 _ROWS = {joint: row for row, joint in enumerate(JOINTS)}

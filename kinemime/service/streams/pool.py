@@ -13,10 +13,10 @@ from typing import Any
 from kinemime.service.jobs.queue import JobQueue
 from kinemime.service.limits import LIMITS, Capacity
 from kinemime.service.logs import LOG, log
-from kinemime.service.refusals import ConflictError, FullError
+from kinemime.service.client_errors import ConflictError, FullError
 from kinemime.service.storage.catalog import Catalog
-from kinemime.service.streams.stopping import Stopping
-from kinemime.service.streams.stream import Listener, Stream
+from kinemime.service.streams.stop_coordinator import Stopping
+from kinemime.service.streams.server_stream import Listener, Stream
 from kinemime.service.streams.stream_settings import ServerSettings, StreamSettings
 from kinemime.service.streams.worker import run_worker
 from kinemime.service.streams.worker_link import Link

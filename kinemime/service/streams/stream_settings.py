@@ -14,7 +14,7 @@ from kinemime.robots.robot import Robot
 from kinemime.service.limits import Capacity
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.upload_files import input_of
-from kinemime.service.streams.commands import Open
+from kinemime.service.socket_commands import Open
 
 
 @dataclass(frozen=True)

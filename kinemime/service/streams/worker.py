@@ -26,7 +26,7 @@ def run_worker(end: socket.socket, robot: str, data_folder: Path) -> None:
 
 async def _serve(end: socket.socket, robot: str, data_folder: Path) -> None:
     from kinemime.service.streams.capacity import rehearse
-    from kinemime.service.streams.imitation import Imitation
+    from kinemime.service.streams.worker_stream import Imitation
 
     imitations: dict[int, Imitation] = {}
 

@@ -14,8 +14,8 @@ import pytest
 
 from kinemime import KinemimeError, Score, convert_file, load, run_live, transcribe
 from kinemime.motion.metrics import arm_error_degrees
-from kinemime.pipeline.live.recording import LiveTake
-from kinemime.pipeline.live.source_clock import OnSourceClock
+from kinemime.pipeline.live.take_recorder import LiveTake
+from kinemime.pipeline.live.joint_resampler import OnSourceClock
 from kinemime.robots.dynamics.measured import Measured
 from tests.disks import files_of_at_most
 from tests.movements import performed, waving

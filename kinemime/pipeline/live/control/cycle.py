@@ -12,7 +12,7 @@ import numpy as np
 from kinemime.common import clock
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.target import Target
-from kinemime.pipeline.live.control.orders import Verb
+from kinemime.pipeline.live.control.mode_requests import Verb
 from kinemime.pipeline.live.control.plants import Plant
 from kinemime.pipeline.live.control.shared_memory_link import ControlLink, TargetMessage
 from kinemime.robots.safety.interlock import STOPPED_BY_USER

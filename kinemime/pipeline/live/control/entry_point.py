@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 
 from kinemime.common.errors import InputError, KinemimeError
-from kinemime.pipeline.live.control.orders import Verb
+from kinemime.pipeline.live.control.mode_requests import Verb
 from kinemime.pipeline.live.control.shared_memory_link import BAD_INPUT, ControlLink
 
 _ORPHAN_SECONDS = 40.0  # to ease the robot out and let go of it

@@ -12,7 +12,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, PARTS
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control.mailbox import Mailbox, RingBuffer
-from kinemime.pipeline.live.control.orders import Orders
+from kinemime.pipeline.live.control.mode_requests import Orders
 from kinemime.robots.conditions import Push
 
 _WIDTHS = (1, len(CHANNELS), len(CHANNELS), len(CHANNELS), len(PARTS), len(PARTS), 1)

@@ -9,7 +9,7 @@ import psutil
 
 from kinemime.common import clock
 from kinemime.common.errors import KinemimeError
-from kinemime.pipeline.live.control.orders import Orders
+from kinemime.pipeline.live.control.mode_requests import Orders
 from kinemime.robots.safety.interlock import STOPPED_BY_USER
 
 _ANSWER_SECONDS = 2.0

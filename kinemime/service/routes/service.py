@@ -17,7 +17,7 @@ from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.limits import LIMITS, Limits
 from kinemime.service.page import page_document
 from kinemime.service.routes.common import giving
-from kinemime.service.service_parts import Service
+from kinemime.service.components import Service
 from kinemime.service.storage.upload_files import INPUT_ENDINGS
 from kinemime.service.streams.client import Client
 

@@ -17,7 +17,7 @@ from kinemime.pipeline.live.live_status import LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.status import SafetyStatus
-from kinemime.service.view import MAX_VIEWERS, LiveView
+from kinemime.service.live_view import MAX_VIEWERS, LiveView
 from tests.service.page.browsing import moved_columns, picture_of
 from tests.service.running import wait_for
 

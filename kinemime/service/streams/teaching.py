@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kinemime.common.errors import InputError
 from kinemime.pipeline.live.lesson import Lesson
-from kinemime.service.streams.commands import Teach
+from kinemime.service.socket_commands import Teach
 
 
 class Teaching:

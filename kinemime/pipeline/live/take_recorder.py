@@ -13,7 +13,7 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.writers.joint_table import GrowingJointTable
 from kinemime.pipeline.formats.writers.pose_table import GrowingPoseTable
 from kinemime.pipeline.live.control_process import ControlProcess
-from kinemime.pipeline.live.source_clock import OnSourceClock
+from kinemime.pipeline.live.joint_resampler import OnSourceClock
 from kinemime.primitives.score.score import Score
 from kinemime.robots.dynamics.measured import Measured
 

@@ -16,7 +16,7 @@ from kinemime.pipeline.video_source import Frame
 from kinemime.robots.robot import Robot
 from kinemime.service.logs import log
 from kinemime.service.streams.frame_decoding import picture_from
-from kinemime.service.streams.planning import Plan, load_library, load_robot
+from kinemime.pipeline.live.planned_backend import Plan, load_library, load_robot
 from kinemime.service.streams.stream_settings import StreamSettings
 
 

@@ -15,7 +15,7 @@ from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.logs import LOG, log
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.latches import SERVER_ROBOT, Latches
-from kinemime.service.streams.stream import Stream
+from kinemime.service.streams.server_stream import Stream
 from kinemime.service.streams.stream_settings import ServerSettings
 
 _SAVING_SECONDS = 1.0  # that the answer to a stop waits for the disk

@@ -7,7 +7,7 @@ import pytest
 
 from kinemime import Imitator, Pose
 from kinemime.pipeline.live.pose_sources import Observation
-from kinemime.pipeline.live.presence import SOMEONE_ELSE, TOO_NEAR, Presence, without_collapsed_body
+from kinemime.pipeline.live.performer_monitor import SOMEONE_ELSE, TOO_NEAR, Presence, without_collapsed_body
 from kinemime.pipeline.video_source import Frame, read_frames
 from kinemime.robots.safety.status import ENGAGED
 from tests.movements import performed, waving

@@ -20,9 +20,9 @@ from kinemime.pipeline.live.control.stop_switch import StopFailedError
 from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.robots.robot import Robot
 from kinemime.service.access import Guard
-from kinemime.service.feed import Feed
-from kinemime.service.live_page import nudge_named, opening_message, status_message
-from kinemime.service.messages import hello
+from kinemime.service.latest_value import Feed
+from kinemime.service.page_messages import nudge_named, opening_message, status_message
+from kinemime.service.socket_messages import hello
 from kinemime.service.page import page_document
 
 MAX_VIEWERS = 8

@@ -3,7 +3,7 @@ import numpy as np
 from kinemime.pipeline.demo.dance import macarena
 from kinemime.pipeline.live.pose_sources import Observation
 from kinemime.robots.robot import Robot
-from kinemime.service.streams.planning import Plan
+from kinemime.pipeline.live.planned_backend import Plan
 
 
 def planned(is_hurried):

@@ -10,7 +10,7 @@ from kinemime.pipeline.rendering.lanes import caption, css_colour, lane_cues, la
 from kinemime.pipeline.rendering.resizing import resize_to_fit
 from kinemime.pipeline.reports.pages.packet import pack
 from kinemime.robots.robot import Robot
-from kinemime.service.messages import Facts, status_facts
+from kinemime.service.socket_messages import Facts, status_facts
 from kinemime.service.scenes import standing_facts
 
 _PICTURE_SIZE = (854, 640)  # at most

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
-from kinemime.service.choices import Asked, Id, Imitation, Name
+from kinemime.service.request_models import Asked, Id, Imitation, Name
 from kinemime.service.storage.library_versions import USUAL
 
 Seconds = Annotated[float, Field(gt=-1e11, lt=1e11, description="On the client's clock, rising.")]

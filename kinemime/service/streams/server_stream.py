@@ -11,8 +11,8 @@ from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service import metrics
 from kinemime.service.jobs.queue import JobQueue
 from kinemime.service.logs import log
-from kinemime.service.messages import Facts
-from kinemime.service.refusals import error_message
+from kinemime.service.socket_messages import Facts
+from kinemime.service.client_errors import error_message
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.library_versions import merged_with
 from kinemime.service.storage.recordings import keep_recording
@@ -20,7 +20,7 @@ from kinemime.service.streams.stream_settings import StreamSettings
 from kinemime.service.streams.worker_link import Link
 
 if TYPE_CHECKING:
-    from kinemime.service.streams.stopping import Stopping
+    from kinemime.service.streams.stop_coordinator import Stopping
 
 _STAGES = {stage: metrics.STAGE_SECONDS.labels(stage) for stage in ("decode", "track", "imitate", "encode", "total")}
 

@@ -17,15 +17,15 @@ from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.live.pose_sources import LiveSource, Observation
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.limits import LIMITS
-from kinemime.service.live_page import nudge_named, opening_message, status_message
-from kinemime.service.messages import Facts, status_facts
-from kinemime.service.refusals import error_message
+from kinemime.service.page_messages import nudge_named, opening_message, status_message
+from kinemime.service.socket_messages import Facts, status_facts
+from kinemime.service.client_errors import error_message
 from kinemime.service.storage.recordings import Recording
-from kinemime.service.streams.assembly import Assembly, assemble
-from kinemime.service.streams.commands import Teach
+from kinemime.service.streams.session_setup import Assembly, assemble
+from kinemime.service.socket_commands import Teach
 from kinemime.service.streams.frame_decoding import Clock, pose_from
-from kinemime.service.streams.keeping import Teaching
-from kinemime.service.streams.planning import load_library
+from kinemime.service.streams.teaching import Teaching
+from kinemime.pipeline.live.planned_backend import load_library
 from kinemime.service.streams.stream_settings import StreamSettings
 from kinemime.service.streams.worker_link import Link
 
