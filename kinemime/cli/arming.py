@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from kinemime.pipeline.live.live_status import Switches
 
 ArmOption = Annotated[bool, typer.Option("--arm", help="Arm a real robot once, without waiting for a key or the page.")]
-CountdownOption = Annotated[float, typer.Option("--countdown", metavar="S", help="From arming to moving.")]
+CountdownOption = Annotated[float, typer.Option("--countdown", metavar="S", help="Seconds from arming to moving.")]
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Read a real robot, and send it nothing.")]
 
-_POLL = 0.05  # s
-_CALM_SECONDS = 1.0  # Enter arms only this long after any other key, since whoever wants a stop hits many
-_MODES = {
+_POLL_SECONDS = 0.05
+_ARM_LOCKOUT_SECONDS = 1.0  # Enter arms only this long after any other key, since whoever wants a stop hits many
+_MODE_TEXT = {
     "disarmed": "Disarmed.",
     "engaging": "Armed: easing in.",
     "following": "Following.",
@@ -36,7 +36,7 @@ _MODES = {
 
 
 class Terminal:
-    """Says what a real robot does. Enter arms it, and any key stops it.
+    """The operator at a terminal. It prints a real robot's mode. Enter arms it, and any key stops it.
 
     Ctrl-C, SIGTERM and closing the terminal end the run gently.
     """
@@ -63,13 +63,13 @@ class Terminal:
     def attend(self, switches: "Switches") -> None:
         if self._hardware:
             self._switches = switches
-            key = self._stack.enter_context(_keys()) if self.is_present else self._no_key
+            key = self._stack.enter_context(_key_reader()) if self.is_present else self._no_key
             watcher = threading.Thread(target=self._watch, args=(switches, key), daemon=True)
             watcher.start()
             self._stack.callback(watcher.join, 1.0)
 
     def _no_key(self) -> str:
-        self._ended.wait(_POLL)
+        self._ended.wait(_POLL_SECONDS)
         return ""
 
     def _end(self, *_: object) -> None:
@@ -88,7 +88,7 @@ class Terminal:
                 print_notes([f"NOT STOPPED. {error}"])
 
     def _hang_up(self, *_: object) -> None:
-        """It can come twice, from the shell and from the system. What is still to be printed goes nowhere."""
+        """SIGHUP can come twice, from the shell and from the system. What is still to be printed goes nowhere."""
         for descriptor in (1, 2):
             try:
                 os.write(descriptor, b"")
@@ -98,25 +98,27 @@ class Terminal:
             self._end()
 
     def _watch(self, switches: "Switches", key: Callable[[], str]) -> None:
-        said = ""
+        last_line = ""
         pressed_at = -math.inf
         while not self._ended.is_set():
             if pressed := key():
                 if switches.safety.mode not in ("disarmed", "stopped") or pressed not in ("\n", "\r"):
                     self._halt()
-                elif time.monotonic() - pressed_at > _CALM_SECONDS:
+                elif time.monotonic() - pressed_at > _ARM_LOCKOUT_SECONDS:
                     switches.arm()
                 pressed_at = time.monotonic()
-            if (line := self._describe(switches.safety)) != said:
+            line = self._status_line(switches.safety)
+            if line != last_line:
+                last_line = line
                 with suppress(OSError):
-                    print_notes([said := line])
+                    print_notes([line])
 
-    def _describe(self, safety: SafetyStatus) -> str:
+    def _status_line(self, safety: SafetyStatus) -> str:
         words = ["Dry run:"] if safety.dry_run else []
         if safety.mode == "counting":
             words.append(f"Moving in {max(math.ceil(safety.countdown), 1)} s. Stand clear.")
         else:
-            words += [_MODES[safety.mode], safety.reason]
+            words += [_MODE_TEXT[safety.mode], safety.reason]
         if self.is_present:
             is_idle = safety.mode in ("disarmed", "stopped")
             words.append("Enter arms; Ctrl-C quits." if is_idle else "Any key stops.")
@@ -133,7 +135,7 @@ def _has_keyboard() -> bool:
 
 
 @contextmanager
-def _keys() -> Iterator[Callable[[], str]]:
+def _key_reader() -> Iterator[Callable[[], str]]:
     """A function that waits briefly for a key. What was typed before is dropped."""
     if sys.platform == "win32":
         import msvcrt
@@ -151,12 +153,12 @@ def _keys() -> Iterator[Callable[[], str]]:
         import tty
 
         def key() -> str:
-            if not select.select([sys.stdin], [], [], _POLL)[0]:
+            if not select.select([sys.stdin], [], [], _POLL_SECONDS)[0]:
                 return ""
             with suppress(OSError):
                 if pressed := os.read(sys.stdin.fileno(), 64):
                     return pressed.decode("latin-1")
-            time.sleep(_POLL)
+            time.sleep(_POLL_SECONDS)
             return "gone"  # a terminal that has gone counts as a stop
 
         before = termios.tcgetattr(sys.stdin)

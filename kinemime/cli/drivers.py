@@ -1,4 +1,4 @@
-"""`kinemime drivers`: which there are, whether one works, and a stand-in to rehearse with."""
+"""`kinemime drivers`: which there are, whether one works, and a stand-in to try things on."""
 
 import math
 import shlex
@@ -13,7 +13,7 @@ from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.cli.options import AddressOption, AnyDriverOption, DriverSettingsOption, RobotOption
 from kinemime.common.errors import InputError, KinemimeError
 
-drivers = typer.Typer(help="List the drivers, check one, or rehearse with a stand-in.", no_args_is_help=True)
+drivers = typer.Typer(help="List the drivers, check one, or run a stand-in for a robot.", no_args_is_help=True)
 
 
 @drivers.command("list")
@@ -48,15 +48,16 @@ def check(
     failures = {}
     for name in opened.commanded:
         column = state.joint_names.index(name)
-        heat = None if state.temperature is None else float(state.temperature[column])
-        joints[name] = {"degrees": round(math.degrees(state.position[column]), 1), "temperature": heat}
-        lines.append(f"{name:30}{joints[name]['degrees']:7}°" + (f"{heat:6.0f} °C" if heat else ""))
+        temperature = None if state.temperature is None else float(state.temperature[column])
+        joints[name] = {"degrees": round(math.degrees(state.position[column]), 1), "temperature": temperature}
+        lines.append(f"{name:30}{joints[name]['degrees']:7}°" + (f"{temperature:6.0f} °C" if temperature else ""))
     checks = {
-        one.__name__.replace("_", " "): one for one in READING_CHECKS + (() if opened.hardware else SENDING_CHECKS)
+        run_check.__name__.replace("_", " "): run_check
+        for run_check in READING_CHECKS + (() if opened.hardware else SENDING_CHECKS)
     }
-    for title, one in checks.items():
+    for title, run_check in checks.items():
         try:
-            one(Subject(opened, loaded))
+            run_check(Subject(opened, loaded))
         except InputError:
             raise
         except KinemimeError as error:
@@ -74,7 +75,7 @@ def run_stand_in(
     whole_body: Annotated[bool, typer.Option("--whole-body", help="A G1 with its own controller off.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Play a real robot's part on this machine, until Ctrl-C."""
+    """Emulate a real robot on this machine, until Ctrl-C."""
     from kinemime.robots.drivers.stand_ins.stand_in import stand_in
     from kinemime.robots.robot import Robot
 

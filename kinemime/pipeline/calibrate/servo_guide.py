@@ -89,7 +89,7 @@ def calibrate_servos(
             )
         servos[name] = servo = mounting(number, step, pose[step.joint], start[number] + apart / 2, turned_by)
         limits = max(robot.lower[step.joint], -math.pi), min(robot.upper[step.joint], math.pi)
-        lower, upper = reach(servo, setup.least, setup.most, *limits)
+        lower, upper = reach(servo, setup.min_goal, setup.max_goal, *limits)
         degrees = (round(value, 1) for value in (spread, math.degrees(lower), math.degrees(upper)))
         found[name] = FoundServo(number, servo.sign, servo.offset, *degrees)
         if upper - lower < limits[1] - limits[0] - _SHORT:

@@ -29,9 +29,9 @@ HARDWARE = {
 
 @dataclass(frozen=True)
 class DriverChoice:
-    """What the user asked for. `dataclasses.asdict` makes it JSON, and `DriverChoice(**that)` reads it back."""
+    """A driver's name, address and options. `dataclasses.asdict` makes it JSON, and `DriverChoice(**that)` reads it."""
 
-    name: str | None = None  # None is the usual simulator
+    name: str | None = None  # None is the default simulator
     address: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -39,13 +39,13 @@ class DriverChoice:
     def parse(cls, name: str | None, address: str | None, options: Iterable[str] | None) -> "DriverChoice":
         """From the command line, whose options are KEY=VALUE."""
         pairs = [option.partition("=") for option in options or ()]
-        if bare := [key for key, equals, _ in pairs if not equals]:
-            raise InputError(f"--driver-option takes KEY=VALUE, such as domain=0, not {bare[0]!r}.")
+        if malformed := [key for key, equals, _ in pairs if not equals]:
+            raise InputError(f"A driver option is written KEY=VALUE, such as domain=0, not {malformed[0]!r}.")
         return cls(name, address, {key.strip().replace("-", "_"): value.strip() for key, _, value in pairs})
 
     def __post_init__(self) -> None:
         if self.simulated and (self.address or self.options):
-            raise InputError("--address and --driver-option are for a real robot. Name its driver with --driver.")
+            raise InputError("`address=` and `options=` are for a real robot. Name its driver with `driver=`.")
         if not self.simulated:
             _hardware_reference(str(self.name))
 
@@ -73,7 +73,7 @@ def simulator_name(name: str | None) -> str:
     if find_spec(name) is None:
         if name == "mujoco":
             raise MissingExtraError("The mujoco driver", "mujoco")
-        raise InputError("PyBullet is not installed. Use --driver mujoco, or build it with: pip install pybullet")
+        raise InputError('PyBullet is not installed. Use `driver="mujoco"`, or build it with: pip install pybullet')
     return name
 
 
@@ -82,6 +82,7 @@ def simulator_class(name: str | None) -> "type[Simulator]":
 
 
 def added_drivers() -> dict[str, str]:
+    """The drivers that other packages register as entry points: "module:class" by name."""
     from importlib.metadata import entry_points
 
     return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}

@@ -25,12 +25,12 @@ except ImportError:
     raise MissingExtraError("A driver that speaks DDS", "dds") from None
 
 INTERFACE_HINT = "network interface, such as eth0 or this computer's own address on it,"
-MOST_DOMAIN = 232
+MAX_DOMAIN = 232
 _LOOPBACK = "127.0.0.1"
-_MOST_PARTICIPANT = 32  # index, on loopback
+_MAX_PARTICIPANT_INDEX = 32  # index, on loopback
 _FAST_DDS = "1.15"  # its vendor id
 _CLASSIC_ENCODING = Policy.DataRepresentation(use_cdrv0_representation=True)
-_WATCHING = Policy.Userdata(b"kinemime=watching;")
+_MONITOR_TAG = Policy.Userdata(b"kinemime=watching;")
 # A process can set a domain up only once, and a stand-in may share it with its driver.
 _domains: WeakValueDictionary[tuple[str, int], Domain] = WeakValueDictionary()
 
@@ -44,7 +44,7 @@ def check_interface(interface: str) -> None:
 
 
 def _address(interface: str) -> IPv4Address:
-    """Of an interface that is given by its address, or by the name that users see: "Ethernet 2" on Windows."""
+    """The address of an interface that is given by it, or by the name that users see: "Ethernet 2" on Windows."""
     with suppress(ValueError):
         return IPv4Address(_LOOPBACK if interface in ("lo", "lo0") else interface)
     interfaces = psutil.net_if_addrs()
@@ -57,9 +57,9 @@ def _address(interface: str) -> IPv4Address:
 
 
 def configuration(interface: str) -> str:
-    """On loopback multicast is off, and peers are looked for there alone."""
-    top = Element("CycloneDDS")
-    domain = element(top, "Domain", Id="any")
+    """Cyclone's XML configuration. On loopback, multicast is off and peers are discovered there alone."""
+    root = Element("CycloneDDS")
+    domain = element(root, "Domain", Id="any")
     general = element(domain, "General")
     # By address, since Cyclone's configuration takes only ASCII, and Windows' names need not be.
     element(element(general, "Interfaces"), "NetworkInterface", address=str(_address(interface)))
@@ -67,11 +67,11 @@ def configuration(interface: str) -> str:
         element(general, "AllowMulticast").text = "false"
         discovery = element(domain, "Discovery")
         element(discovery, "ParticipantIndex").text = "auto"
-        element(discovery, "MaxAutoParticipantIndex").text = str(_MOST_PARTICIPANT)
+        element(discovery, "MaxAutoParticipantIndex").text = str(_MAX_PARTICIPANT_INDEX)
         element(element(discovery, "Peers"), "Peer", Address=_LOOPBACK)
     # Cyclone takes the way that Fast DDS 3 describes types for invalid, and would then never match with it.
     element(element(domain, "Compatibility"), "IgnoreTypeInformation").text = _FAST_DDS
-    return tostring(top, "unicode")
+    return tostring(root, "unicode")
 
 
 def _listen_on_loopback_only(domain: int) -> None:
@@ -80,7 +80,7 @@ def _listen_on_loopback_only(domain: int) -> None:
     Linux narrows a UDP socket's address to loopback when it is connected there, and takes port 0 for any sender.
     """
     first_port = 7410 + 250 * domain  # the standard's ports for unicast, two to a participant
-    ports = range(first_port, first_port + 2 * (_MOST_PARTICIPANT + 1))
+    ports = range(first_port, first_port + 2 * (_MAX_PARTICIPANT_INDEX + 1))
     for found in psutil.Process().net_connections("udp4"):
         if found.laddr.port in ports:
             with socket.socket(fileno=os.dup(found.fd)) as receiver:
@@ -95,7 +95,7 @@ def _new_domain(address: str, number: int) -> Domain:
 
 
 class Network:
-    """Its readers and writers hear only other participants, and go when it is closed."""
+    """One participant. Its readers ignore its own writers, and both are deleted when it is closed."""
 
     def __init__(self, interface: str, domain: int) -> None:
         address = _LOOPBACK if is_loopback(interface) else str(_address(interface))
@@ -109,31 +109,31 @@ class Network:
         _domains[address, domain] = self._domain
         self._participant = DomainParticipant(domain)
 
-    def reader(self, topic: str, kind: Any, *, depth: int = 1, only_watches: bool = False) -> DataReader:
+    def reader(self, topic: str, message_type: Any, *, depth: int = 1, is_monitor: bool = False) -> DataReader:
         """It keeps the newest `depth` messages, of reliable and best-effort writers alike.
 
-        One that `only_watches` a topic for other programs' commands does not count in `has_listener`.
+        A monitor only looks for other programs' commands, and does not count in `has_subscriber`.
         """
         qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), Policy.IgnoreLocal.Participant)
-        qos += Qos(_CLASSIC_ENCODING, _WATCHING) if only_watches else Qos(_CLASSIC_ENCODING)
-        return DataReader(self._participant, Topic(self._participant, topic, kind), qos)
+        qos += Qos(_CLASSIC_ENCODING, _MONITOR_TAG) if is_monitor else Qos(_CLASSIC_ENCODING)
+        return DataReader(self._participant, Topic(self._participant, topic, message_type), qos)
 
-    def writer(self, topic: str, kind: Any) -> DataWriter:
+    def writer(self, topic: str, message_type: Any) -> DataWriter:
         """It suits either kind of reader, never blocks, and never repeats a message that a newer one has replaced."""
         qos = Qos(Policy.Reliability.Reliable(0), Policy.History.KeepLast(1), _CLASSIC_ENCODING)
-        return DataWriter(self._participant, Topic(self._participant, topic, kind), qos)
+        return DataWriter(self._participant, Topic(self._participant, topic, message_type), qos)
 
     def close(self) -> None:
         self._participant.__del__()
         del self._participant, self._domain
 
 
-def take(reader: DataReader, most: int = 1) -> list[Any]:
+def take(reader: DataReader, max_count: int = 1) -> list[Any]:
     """The messages that have come, oldest first, without the notices of writers that have left."""
-    return [sample for sample in reader.take(most) if sample.sample_info.valid_data]
+    return [sample for sample in reader.take(max_count) if sample.sample_info.valid_data]
 
 
-def has_listener(writer: DataWriter) -> bool:
-    """It takes about 0.1 ms for each reader."""
+def has_subscriber(writer: DataWriter) -> bool:
+    """Whether any reader but a monitor is matched. It takes about 0.1 ms for each reader."""
     readers = (writer.get_matched_subscription_data(handle) for handle in writer.get_matched_subscriptions())
-    return any(reader and _WATCHING not in reader.qos for reader in readers)
+    return any(reader and _MONITOR_TAG not in reader.qos for reader in readers)

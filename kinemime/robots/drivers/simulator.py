@@ -1,4 +1,4 @@
-"""What the physics engines share: motors, noisy sensors, and a world that can push the robot and tilt its floor."""
+"""The base class of the physics engines: motors, noisy sensors, pushes and a floor that tilts."""
 
 from abc import abstractmethod
 
@@ -42,6 +42,9 @@ _ORIENTATION_NOISE = 3e-4
 _GYROSCOPE_NOISE = 3e-3
 _ACCELEROMETER_NOISE = 0.05
 _NOISE_ROWS = 4093
+# A critically damped PD loop at 60 rad/s tilts the floor.
+_FLOOR_STIFFNESS = 3600
+_FLOOR_DAMPING = 120
 
 
 class Simulator(Driver):
@@ -58,19 +61,21 @@ class Simulator(Driver):
     def __init__(self, mechanism: Mechanism, *, friction: float = 1.0, seed: int = 0) -> None:
         self.mechanism = mechanism
         self.friction = friction
-        self.joint_names = self.commanded = mechanism.joint_names
+        self.joint_names = mechanism.joint_names
+        self.commanded = mechanism.joint_names
         joints = len(self.joint_names)
-        self.stiffness, self.damping = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
+        self.stiffness = np.minimum(mechanism.bodies["effort"][1:], 300)
+        self.damping = 0.02 * self.stiffness
         self.position = mechanism.rest.copy()
         self.velocity = np.zeros(joints)
-        # The base link's position, wxyz, velocity and turning rate, in the world.
+        # The base link's position, wxyz, velocity and angular velocity, in the world.
         self.base = np.concatenate([*mechanism.robot.rest_root, np.zeros(6)])
-        self.tilt = (0.0, 0.0)  # the floor's wanted pitch and its rate
+        self.tilt = (0.0, 0.0)  # the floor's target pitch in rad, and its rate
         self.pushes: dict[str, Vector] = {}  # newtons in the world, on the middle of each named link, until removed
         self._floor = (0.0, 0.0)
         self._last_velocity = np.zeros(3)
         self._torque = np.zeros(joints)
-        self._held = np.zeros((5, joints))
+        self._last_command = np.zeros((5, joints))
         self._noise = np.random.default_rng(seed).standard_normal((_NOISE_ROWS, 3 * joints + 9))
         self._ticks = 0
         self._connected = False
@@ -85,7 +90,9 @@ class Simulator(Driver):
         joints = np.empty((3, len(self.position)))
         inertial = np.empty(10)
         noise = self._noise[self._ticks % _NOISE_ROWS]
-        _sense(self.position, self.velocity, self._torque, self.base, self._last_velocity, noise, joints, inertial)
+        _noisy_sensors(
+            self.position, self.velocity, self._torque, self.base, self._last_velocity, noise, joints, inertial
+        )
         return State(self.joint_names, joints[0], joints[1], joints[2], inertial[:4], inertial[4:7], inertial[7:])
 
     def send(self, command: Command) -> Command:
@@ -93,15 +100,16 @@ class Simulator(Driver):
             raise KinemimeError("The driver is not connected.")
         # Joints that the command leaves out keep their last one, as motors do.
         columns = slice(None) if command.joint_names == self.joint_names else self._columns(command.joint_names)
-        sent = self._held.copy()
+        sent = self._last_command.copy()
         sent[:, columns] = command.position, command.velocity, command.torque, command.stiffness, command.damping
-        if not _drive(self.mechanism.bodies, self.position, self.velocity, sent, self._torque):
+        if not _motor_torques(self.mechanism.bodies, self.position, self.velocity, sent, self._torque):
             raise InputError("A command holds a number that is not finite, so it was not sent.")
-        self._held = sent
+        self._last_command = sent
         self._last_velocity = self.base[7:10].copy()
-        behind = self.tilt[0] - self._floor[0]
-        slower = self.tilt[1] - self._floor[1]
-        self._floor = self._step(self._torque, FLOOR_INERTIA * (3600 * behind + 120 * slower))
+        angle_error = self.tilt[0] - self._floor[0]
+        rate_error = self.tilt[1] - self._floor[1]
+        floor_torque = FLOOR_INERTIA * (_FLOOR_STIFFNESS * angle_error + _FLOOR_DAMPING * rate_error)
+        self._floor = self._step(self._torque, floor_torque)
         self._ticks += 1
         return Command(command.joint_names, *sent[:, columns])
 
@@ -110,9 +118,9 @@ class Simulator(Driver):
             self._connected = False
             self._unload()
 
-    def _ride_floor(self, angle: float, rate: float) -> None:
+    def _update_fixed_base(self, angle: float, rate: float) -> None:
         """The true state of a base that is fixed to the floor."""
-        _ride(self._mount, angle, rate, self.base)
+        _base_on_floor(self._mount, angle, rate, self.base)
 
     def _columns(self, names: tuple[str, ...]) -> list[int]:
         for name in names:
@@ -132,17 +140,17 @@ class Simulator(Driver):
 
 
 @kernel
-def _ride(mount: Array, angle: float, rate: float, base: Array) -> None:
-    turn = from_rotation_vector((0.0, angle, 0.0))
-    position = rotate(turn, vector_at(mount, 0))
+def _base_on_floor(mount: Array, angle: float, rate: float, base: Array) -> None:
+    orientation = from_rotation_vector((0.0, angle, 0.0))
+    position = rotate(orientation, vector_at(mount, 0))
     put_vector(base, position)
-    put_quaternion(base[3:], compose(turn, quaternion(mount[3:])))
+    put_quaternion(base[3:], compose(orientation, quaternion(mount[3:])))
     put_spatial(base[7:], (cross((0.0, rate, 0.0), position), (0.0, rate, 0.0)))
 
 
 @kernel
-def _drive(bodies: Records, position: Array, velocity: Array, command: Array, torque: Array) -> bool:
-    """Fill in what the motors give, and cut the command down to it."""
+def _motor_torques(bodies: Records, position: Array, velocity: Array, command: Array, torque: Array) -> bool:
+    """Fill in the saturated motor torques, and limit the (5, joints) command to match. False if it is not finite."""
     for value in command.flat:
         if not np.isfinite(value):
             return False
@@ -150,26 +158,35 @@ def _drive(bodies: Records, position: Array, velocity: Array, command: Array, to
         body = bodies[joint + 1]
         command[0, joint] = clamp(command[0, joint], body.lower, body.upper)
         command[1, joint] = clamp(command[1, joint], -body.speed, body.speed)
-        servo = command[3, joint] * (command[0, joint] - position[joint])
-        servo += command[4, joint] * (command[1, joint] - velocity[joint])
+        feedback = command[3, joint] * (command[0, joint] - position[joint])
+        feedback += command[4, joint] * (command[1, joint] - velocity[joint])
         # A motor at its top speed has no torque left in that direction.
-        least = -body.effort if velocity[joint] > -body.speed else 0.0
-        most = body.effort if velocity[joint] < body.speed else 0.0
-        torque[joint] = clamp(command[2, joint] + servo, least, most)
-        command[2, joint] = torque[joint] - servo
+        min_torque = -body.effort if velocity[joint] > -body.speed else 0.0
+        max_torque = body.effort if velocity[joint] < body.speed else 0.0
+        torque[joint] = clamp(command[2, joint] + feedback, min_torque, max_torque)
+        command[2, joint] = torque[joint] - feedback
     return True
 
 
 @kernel
-def _sense(
-    position: Array, velocity: Array, torque: Array, base: Array, before: Array, noise: Array, joints: Array, imu: Array
+def _noisy_sensors(
+    position: Array,
+    velocity: Array,
+    torque: Array,
+    base: Array,
+    last_velocity: Array,
+    noise: Array,
+    joints: Array,
+    imu: Array,
 ) -> None:
     for joint in range(len(position)):
         joints[0, joint] = position[joint] + _POSITION_NOISE * noise[9 + 3 * joint]
         joints[1, joint] = velocity[joint] + _VELOCITY_NOISE * noise[10 + 3 * joint]
         joints[2, joint] = torque[joint] + _TORQUE_NOISE * noise[11 + 3 * joint]
-    turn = quaternion(base[3:])
-    felt = add(scaled(subtract(vector_at(base, 7), vector_at(before, 0)), 1 / PERIOD), (0.0, 0.0, GRAVITY))
-    put_quaternion(imu, compose(turn, from_rotation_vector(scaled(vector_at(noise, 0), _ORIENTATION_NOISE))))
-    put_vector(imu[4:], add(unrotate(turn, vector_at(base, 10)), scaled(vector_at(noise, 3), _GYROSCOPE_NOISE)))
-    put_vector(imu[7:], add(unrotate(turn, felt), scaled(vector_at(noise, 6), _ACCELEROMETER_NOISE)))
+    orientation = quaternion(base[3:])
+    specific_force = add(
+        scaled(subtract(vector_at(base, 7), vector_at(last_velocity, 0)), 1 / PERIOD), (0.0, 0.0, GRAVITY)
+    )
+    put_quaternion(imu, compose(orientation, from_rotation_vector(scaled(vector_at(noise, 0), _ORIENTATION_NOISE))))
+    put_vector(imu[4:], add(unrotate(orientation, vector_at(base, 10)), scaled(vector_at(noise, 3), _GYROSCOPE_NOISE)))
+    put_vector(imu[7:], add(unrotate(orientation, specific_force), scaled(vector_at(noise, 6), _ACCELEROMETER_NOISE)))

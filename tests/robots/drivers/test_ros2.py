@@ -80,12 +80,12 @@ def test_states_that_rosbags_wrote_are_taken_by_name_whatever_they_lack(split):
 
     with stand_in("ros2", split) as peer, open_driver(peer.choice, split) as driver:
         column = driver.joint_names.index
-        driver._take_joints(state(["wheel", "neck_yaw", "left_elbow"], [9, 0.25, 0.5], [9, 1, 2], [9, 3, np.nan]))
+        driver._on_joint_state(state(["wheel", "neck_yaw", "left_elbow"], [9, 0.25, 0.5], [9, 1, 2], [9, 3, np.nan]))
         assert (driver.position[column("left_elbow")], driver.velocity[column("left_elbow")]) == (0.5, 2)
         assert driver.torque[[column("neck_yaw"), column("left_elbow")]].tolist() == [3, 0]
-        driver._take_joints(state(["left_elbow", "neck_yaw"], [np.nan, 0.3], [], []))
-        driver._take_joints(state(["neck_yaw"], [], [5], []))
-        driver._take_joints(state(["wheel"], [1], [], []))
+        driver._on_joint_state(state(["left_elbow", "neck_yaw"], [np.nan, 0.3], [], []))
+        driver._on_joint_state(state(["neck_yaw"], [], [5], []))
+        driver._on_joint_state(state(["wheel"], [1], [], []))
         assert driver.position[[column("neck_yaw"), column("left_elbow")]].tolist() == [0.3, 0.5]
         assert np.isfinite(driver.velocity).all()
 
@@ -100,9 +100,9 @@ def test_an_imu_on_another_link_is_turned_into_the_bases_frame(split):
 
     with stand_in("ros2", split) as peer, open_driver(peer.choice, split) as driver:
         driver.position[driver.joint_names.index("neck_yaw")] = 1.0
-        driver._take_imu(imu("neck"))
+        driver._on_imu(imu("neck"))
         assert driver.inertial == pytest.approx([*np.roll(base.as_quat(), 1), *spin, *10 * spin])
-        driver._take_imu(imu("imu_link"))
+        driver._on_imu(imu("imu_link"))
         assert "'imu_link', which the URDF lacks" in driver.fault
 
 

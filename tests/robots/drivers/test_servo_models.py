@@ -20,7 +20,7 @@ X_TABLE = {"64\t1\ttorque enable", "98\t1\tbus watchdog", "116\t4\tgoal position
 def is_driven(model):
     table = bytearray(56)
     table[:2], table[dynamixel.MODE] = model.to_bytes(2, "little"), 3
-    return not DynamixelBus("unused").setup(bytes(table)).objection
+    return not DynamixelBus("unused").setup(bytes(table)).problem
 
 
 def test_every_dynamixel_with_our_control_table_is_driven_and_no_other():
@@ -42,10 +42,10 @@ def braking_seconds(peer):
     servo, column, step = peer.servos[ELBOW], peer.body.joint_names.index("left_elbow"), 0.002
     servo.put(feetech.SPEED, 2, round(2 / np.pi * TICKS / 2))
     servo.put(feetech.GOAL, 2, peer.ticks(servo) + round(1.5 / servo.tick))
-    path = [peer.motors(step)[0, column] for _ in range(200)]
+    path = [peer.motor_command(step)[0, column] for _ in range(200)]
     assert (path[-1] - path[-11]) / (10 * step) == pytest.approx(2, abs=0.1)
     servo.put(feetech.GOAL, 2, round(path[-1] / servo.tick + servo.offset))
-    path = [peer.motors(step)[0, column] for _ in range(200)]
+    path = [peer.motor_command(step)[0, column] for _ in range(200)]
     return np.argmax(path) * step
 
 

@@ -23,10 +23,10 @@ class MemorySerial:
     def __init__(self, bench):
         self.bench = bench
         self.waiting = bytearray()
-        bench.peer.speak = self.waiting.extend
+        bench.peer.transmit = self.waiting.extend
 
     def write(self, data):
-        self.bench.peer.hear(bytes(data))
+        self.bench.peer.receive_bytes(bytes(data))
         return len(data)
 
     def read(self, size):
@@ -98,7 +98,7 @@ class Bench:
                 self.rival()
             self.peer.advance(STEP)
             if not self.has_servos:
-                self.peer.talk()
+                self.peer.communicate()
             self.poses.append(self.peer.body.position.copy())
             self.watch()
         self.now = max(end, self.now)
@@ -183,7 +183,7 @@ class Bench:
         driver = self._rival_driver = self.open_driver()
         driver.settle = lambda: None
         driver.connect()
-        driver._objection = lambda *_: ""
+        driver._find_refusal = lambda *_: ""
         driver.refusal = ""
         if hasattr(driver, "_marker"):
             driver._marker = mock.Mock()  # it runs on another computer

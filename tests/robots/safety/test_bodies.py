@@ -230,7 +230,7 @@ def test_a_servo_is_not_left_pressing_at_the_end(bench):
 @pytest.mark.parametrize("seconds", [0.15, 2.0])
 def test_servos_that_lost_their_power_stay_limp_until_they_are_armed(bench, seconds):
     def energized():
-        return sum(bench.peer.live(servo) is not None for servo in bench.peer.servos.values())
+        return sum(bench.peer.update_servo(servo) is not None for servo in bench.peer.servos.values())
 
     bench.peer.blocked |= set(bench.driver.commanded)  # so that they are still where they were told to be
     bench.cut_power()

@@ -51,7 +51,7 @@ class Session(RuleBasedStateMachine):
 
     def judge(self):
         bench, peer = self.bench, self.peer
-        if bench.rival or (bench.has_servos and not all(peer.live(servo) for servo in peer.servos.values())):
+        if bench.rival or (bench.has_servos and not all(peer.update_servo(servo) for servo in peer.servos.values())):
             self.excuse(0.3)
         elif "gantry" in self.kind and peer.received and peer.received[-1]["motor_cmd"]["kd"][18] > 1.5:
             self.excuse(0.3)  # it is being handed over to gravity, and sinks against more damping
@@ -60,7 +60,7 @@ class Session(RuleBasedStateMachine):
             self.anchor = None
             self.excuse(0.3 if len(bench.poses) > 3 and bench.top_speed(bench.mark() - 2) > 0.05 else 0.0)
         if self.is_limp and not self.may_move:
-            assert not any(peer.live(servo) for servo in peer.servos.values()), "a limp servo was energized"
+            assert not any(peer.update_servo(servo) for servo in peer.servos.values()), "a limp servo was energized"
         if bench.now < self.excused_until:
             return
         assert bench.top_speed(bench.mark() - 5, steps=5) < TOP_SPEED, "it was thrown"
@@ -108,7 +108,7 @@ class Session(RuleBasedStateMachine):
         self.is_stopped = False
         self.bench.is_tracked = True
         self.bench.arm().aim(**{joint: angle}).run(seconds)
-        if self.is_limp and all(self.peer.live(servo) for servo in self.peer.servos.values()):
+        if self.is_limp and all(self.peer.update_servo(servo) for servo in self.peer.servos.values()):
             self.is_limp = False
 
     @precondition(running)
@@ -212,7 +212,7 @@ class Session(RuleBasedStateMachine):
     @precondition(lambda self: self.bench.has_servos and not self.peer.silent)
     @rule(seconds=st.sampled_from([0.15, 1.3]))
     def cut_the_power(self, seconds):
-        was_energized = all(self.peer.live(servo) for servo in self.peer.servos.values())
+        was_energized = all(self.peer.update_servo(servo) for servo in self.peer.servos.values())
         self.bench.run(0.25).cut_power()
         self.is_limp = True
         if was_energized:

@@ -62,6 +62,6 @@ def test_a_rehearsal_refuses_what_reaches_into_a_box_or_is_too_heavy(tmp_path):
 
 def test_a_rehearsal_says_what_is_too_fast_and_retiming_mends_that():
     robot, target = Robot.load("adonis"), SWINGING.rows(slice(120))
-    assert "--retime" in preflight_check(robot, robot.joint_names, target)[0]
+    assert "`retime=True`" in preflight_check(robot, robot.joint_names, target)[0]
     slowed = retime_for_safety(robot, robot.joint_names, target)
     assert preflight_check(robot, robot.joint_names, slowed) == [] and 2.5 < slowed.time[-1] < 10

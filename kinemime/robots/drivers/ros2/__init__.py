@@ -1,1 +1,1 @@
-"""Any robot under ROS 2, over DDS."""
+"""The driver for any robot under ros2_control, over DDS. Start with `ros2_driver`; `ros2_messages` has the types."""

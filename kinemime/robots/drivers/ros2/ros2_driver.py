@@ -33,18 +33,18 @@ _PERIOD = 0.01
 _AT_ONCE = Duration(0, 0)
 _AFTER_A_PERIOD = Duration(0, round(_PERIOD * 1e9))
 _STALE_SECONDS = 0.05  # after a longer pause, the robot may no longer be at our last command
-_MOST_STATES = 8
+_STATE_QUEUE_DEPTH = 8
 _MATCH_SECONDS = 2.0
-_LISTEN_SECONDS = 0.25  # for a rival to be discovered and heard, before our first command
-_RIVAL_SECONDS = 0.5  # of silence, after which it has left
+_DISCOVERY_SECONDS = 0.25  # for another publisher to be discovered and heard, before our first command
+_OTHER_PUBLISHER_TIMEOUT = 0.5  # of silence, after which it has left
 
 
 class Ros2Options(HardwareOptions):
-    domain: Annotated[int, Field(ge=0, le=dds.MOST_DOMAIN)] = 0
+    domain: Annotated[int, Field(ge=0, le=dds.MAX_DOMAIN)] = 0
 
 
 def controllers(robot: Robot) -> dict[str, list[str]]:
-    """Each trajectory topic's joints. Unless the profile says, one has all but the legs that it stands on."""
+    """The joints of each trajectory topic. By default, one topic has all but the legs that the robot stands on."""
     if robot.profile.ros2 and robot.profile.ros2.controllers:
         return robot.profile.ros2.controllers
     legs = {joint for leg in robot.anatomy.legs for joint in leg.joints if robot.anatomy.floating}
@@ -76,43 +76,44 @@ class Ros2Driver(Hardware):
         self._network: dds.Network | None = None
 
     def open(self) -> None:
-        self._network = network = dds.Network(self.address, self.options.domain)
+        network = dds.Network(self.address, self.options.domain)
+        self._network = network
         # Several nodes may each publish some of the joints.
-        self._states = network.reader(dds_topic(self.topics.joint_states), JointState, depth=_MOST_STATES)
-        self._imu = self.topics.imu and network.reader(dds_topic(self.topics.imu), Imu)
+        self._states = network.reader(dds_topic(self.topics.joint_states), JointState, depth=_STATE_QUEUE_DEPTH)
+        self._imu = network.reader(dds_topic(self.topics.imu), Imu) if self.topics.imu else None
         self._writers = {topic: network.writer(dds_topic(topic), JointTrajectory) for topic in self._controllers}
-        self._rivals = {
-            topic: network.reader(dds_topic(topic), JointTrajectory, only_watches=True) for topic in self._controllers
+        self._other_publishers = {
+            topic: network.reader(dds_topic(topic), JointTrajectory, is_monitor=True) for topic in self._controllers
         }
-        self._rival_at = dict.fromkeys(self._controllers, -math.inf)
-        self._has_listener = dict.fromkeys(self._controllers, False)
+        self._other_publisher_at = dict.fromkeys(self._controllers, -math.inf)
+        self._has_subscriber = dict.fromkeys(self._controllers, False)
         self._last_positions: dict[str, float] = {}
         self._written_at = -math.inf
         self.fault = f"Nothing has come on {self.topics.imu}. Check the profile's `imu`." if self._imu else ""
 
     def settle(self) -> None:
         began = clock.now()
-        while clock.now() - began < (_MATCH_SECONDS if self.refusal or self.fault else _LISTEN_SECONDS):
+        while clock.now() - began < (_MATCH_SECONDS if self.refusal or self.fault else _DISCOVERY_SECONDS):
             time.sleep(self.period)
             self.poll()
 
     def poll(self) -> None:
-        newest = {tuple(state.name): state for state in dds.take(self._states, _MOST_STATES)}
+        newest = {tuple(state.name): state for state in dds.take(self._states, _STATE_QUEUE_DEPTH)}
         for state in newest.values():
-            self._take_joints(state)
+            self._on_joint_state(state)
         for imu in dds.take(self._imu) if self._imu else ():
-            self._take_imu(imu)
+            self._on_imu(imu)
         for topic, writer in self._writers.items():
             matches = writer.get_publication_matched_status()
             if matches.total_count_change or matches.current_count_change:
-                self._has_listener[topic] = dds.has_listener(writer)
-        self.refusal = self._objection()
+                self._has_subscriber[topic] = dds.has_subscriber(writer)
+        self.refusal = self._find_refusal()
 
     def write(self, command: Array) -> None:
-        # A rival that began since the last poll would otherwise get a goal of ours between two of its own.
-        if objection := self._objection():
-            self.refusal = objection
-            raise KinemimeError(objection)
+        # A publisher that began since the last poll would otherwise get a goal of ours between two of its own.
+        if refusal := self._find_refusal():
+            self.refusal = refusal
+            raise KinemimeError(refusal)
         now = clock.now()
         goals = dict(zip(self.commanded, command[POSITION].tolist(), strict=True))
         starts = self._last_positions if now - self._written_at < _STALE_SECONDS else goals
@@ -132,20 +133,20 @@ class Ros2Driver(Hardware):
             self._network.close()
         self._network = None
 
-    def _objection(self) -> str:
+    def _find_refusal(self) -> str:
         now = clock.now()
-        for topic, rivals in self._rivals.items():
+        for topic, monitor in self._other_publishers.items():
             # Only a message counts. MoveIt Servo and rqt leave publishers that say nothing.
-            if dds.take(rivals):
-                self._rival_at[topic] = now
+            if dds.take(monitor):
+                self._other_publisher_at[topic] = now
         for topic in self._controllers:
-            if now - self._rival_at[topic] < _RIVAL_SECONDS:
+            if now - self._other_publisher_at[topic] < _OTHER_PUBLISHER_TIMEOUT:
                 return f"Another program is commanding the robot on {topic}. End that one first."
-            if not self._has_listener[topic]:  # ROS itself says nothing of that
+            if not self._has_subscriber[topic]:  # ROS itself says nothing of that
                 return f"No controller listens on {topic}. Start it, or name yours in the profile."
         return ""
 
-    def _take_joints(self, state: Any) -> None:
+    def _on_joint_state(self, state: Any) -> None:
         known = [index for index, name in enumerate(state.name) if name in self._column]
         columns = np.array([self._column[state.name[index]] for index in known], np.int64)
         position, velocity, effort = (
@@ -155,7 +156,7 @@ class Ros2Driver(Hardware):
         self.report(columns, position, velocity)
         self.torque[columns] = np.where(np.isfinite(effort), effort, 0.0)
 
-    def _take_imu(self, imu: Any) -> None:
+    def _on_imu(self, imu: Any) -> None:
         robot = self.robot
         frame = imu.header.frame_id
         mount = np.eye(3)
@@ -169,6 +170,7 @@ class Ros2Driver(Hardware):
         xyzw = astuple(imu.orientation)
         if imu.orientation_covariance[0] != -1 and any(xyzw):
             inertial[:4] = wxyz_from_matrix(matrix_from_wxyz(np.roll(xyzw, 1)) @ mount.T)
-        inertial[4:7], inertial[7:] = mount @ astuple(imu.angular_velocity), mount @ astuple(imu.linear_acceleration)
+        inertial[4:7] = mount @ astuple(imu.angular_velocity)
+        inertial[7:] = mount @ astuple(imu.linear_acceleration)
         if np.isfinite(inertial).all():
             self.inertial = inertial

@@ -21,27 +21,27 @@ Span = tuple[int, int]  # of a control table: an address and a number of bytes
 
 @dataclass(frozen=True)
 class Setup:
-    """What a servo keeps while its power is off."""
+    """The settings in a servo's EEPROM."""
 
     problem: str  # why it cannot be driven, completing "Servo 3 ..."
-    least: int  # the goals that it accepts
-    most: int
-    first: int = 0  # the tick at which its one turn begins
+    min_goal: int  # the range of goals that it accepts, in ticks
+    max_goal: int
+    turn_start: int = 0  # the tick at which its one turn begins
 
     def within_turn(self, ticks: int) -> int:
         """A limp Dynamixel counts whole turns too, and forgets them when it is energized."""
-        return (ticks - self.first) % TICKS + self.first
+        return (ticks - self.turn_start) % TICKS + self.turn_start
 
 
 class Health(NamedTuple):
     is_energized: bool
-    obeys: bool  # it takes goals, which one that its watchdog has stopped does not
-    temperature: float
-    trouble: str  # completing "Servo 3 reports ..."
+    accepts_goals: bool  # not once its watchdog has tripped
+    temperature: float  # °C
+    error: str  # completing "Servo 3 reports ..."
 
 
 class Bus(ABC):
-    """Nothing here raises for a silent servo or a pulled adapter: the answers are then missing."""
+    """One maker's protocol. A silent servo or a pulled adapter raises nothing: the answers are then missing."""
 
     maker: ClassVar[str]
     bauds: ClassVar[tuple[int, ...]]  # the likeliest first
@@ -78,37 +78,40 @@ class Bus(ABC):
     def read(self, ids: Sequence[int], span: Span, seconds: float) -> dict[int, bytes]:
         """One sync read. A late answer to an earlier read of this span counts too, and one to another never does."""
         answers: dict[int, bytes] = {}
-        with self._surviving():
-            self._ask(ids, *span)
+        with self._reopening_on_error():
+            self._send_sync_read(ids, *span)
             deadline = clock.now() + seconds
-            while not answers.keys() >= set(ids) and (left := deadline - clock.now()) > 0:
-                self.port.setPacketTimeoutMillis(1000 * left)
-                if (answer := self._receive()) and len(answer[1]) == span[1]:
+            while not answers.keys() >= set(ids) and (remaining := deadline - clock.now()) > 0:
+                self.port.setPacketTimeoutMillis(1000 * remaining)
+                answer = self._receive()
+                if answer and len(answer[1]) == span[1]:
                     answers[answer[0]] = answer[1]
         return answers
 
     def read_with_retries(self, number: int, span: Span, seconds: float) -> bytes:
-        """Ask one servo until it answers. It is empty if that takes too long."""
+        """Ask one servo until it answers. The result is empty after a time-out of `seconds`."""
         deadline = clock.now() + seconds
-        while not (data := self.read([number], span, 0.1).get(number, b"")) and clock.now() < deadline:
+        while True:
+            data = self.read([number], span, 0.1).get(number, b"")
+            if data or clock.now() >= deadline:
+                return data
             time.sleep(0.005)
-        return data
 
     def write(self, address: int, data: Mapping[int, bytes]) -> None:
         """One sync write, which no servo answers."""
         if data:
-            with self._surviving():
+            with self._reopening_on_error():
                 flat = [byte for number, values in data.items() for byte in (number, *values)]
-                self._tell(address, len(flat) // len(data) - 1, flat)
+                self._send_sync_write(address, len(flat) // len(data) - 1, flat)
 
     def set_torque(self, ids: Sequence[int], on: bool) -> None:
         self.write(self.torque_address, dict.fromkeys(ids, bytes([on])))
 
-    def watch(self, ids: Sequence[int], seconds: float) -> None:  # noqa: B027
+    def set_watchdog(self, ids: Sequence[int], seconds: float) -> None:  # noqa: B027
         """Have the servos stop after this much silence, if they can. 0 ends that, and clears a stop."""
 
     @abstractmethod
-    def aim(self, goals: Mapping[int, tuple[int, float]]) -> None:
+    def write_goals(self, goals: Mapping[int, tuple[int, float]]) -> None:
         """Send each servo its goal in ticks, and its top speed in ticks a second."""
 
     @abstractmethod
@@ -121,14 +124,14 @@ class Bus(ABC):
     def health(self, data: bytes) -> Health: ...
 
     @abstractmethod
-    def _ask(self, ids: Sequence[int], address: int, size: int) -> None: ...
+    def _send_sync_read(self, ids: Sequence[int], address: int, size: int) -> None: ...
 
     @abstractmethod
     def _receive(self) -> tuple[int, bytes] | None:
         """The id and data of the next answer, if its checksum is right."""
 
     @abstractmethod
-    def _tell(self, address: int, size: int, flat: list[int]) -> None: ...
+    def _send_sync_write(self, address: int, size: int, flat: list[int]) -> None: ...
 
     def _open_port(self) -> None:
         self.port.setBaudRate(self._baud)
@@ -142,7 +145,7 @@ class Bus(ABC):
             serial.set_low_latency_mode(True)
 
     @contextmanager
-    def _surviving(self) -> Iterator[None]:
+    def _reopening_on_error(self) -> Iterator[None]:
         """A port that has failed is opened anew by the next call."""
         self.port.is_using = False
         try:

@@ -15,14 +15,24 @@ except ImportError:
 
 _MX_MODELS = {30, 311, 321}  # MX-28, MX-64 and MX-106 with firmware 2.0
 _X_MODELS = {*range(1000, 1400), 1700, 1701, 1710}  # the last are the XC335 and XM335; the XL-320 has another table
-_DRIVE_MODE, _MODE, _HOMING, _MOST = 10, 11, 20, 48
-_TORQUE, _ERRORS, _WATCHDOG, _PROFILE, _POSITION, _TEMPERATURE = 64, 70, 98, 108, 132, 146
+# Addresses:
+_DRIVE_MODE = 10
+_MODE = 11
+_HOMING = 20
+_MAX_POSITION = 48
+_TORQUE = 64
+_ERRORS = 70
+_WATCHDOG = 98
+_PROFILE = 108
+_POSITION = 132
+_TEMPERATURE = 146
+# Values:
 _POSITION_MODE = 3
 _TIMED_PROFILE = 0x04
 _TRIPPED = 0xFF
-_WATCHDOG_STEP = 0.02
-_SPEED_STEP = 0.229 / 60 * TICKS
-_TROUBLES = {1: "a wrong voltage", 4: "overheating", 8: "an encoder fault", 16: "an electrical fault", 32: "overload"}
+_WATCHDOG_STEP = 0.02  # s
+_SPEED_STEP = 0.229 / 60 * TICKS  # ticks/s
+_ERROR_BITS = {1: "a wrong voltage", 4: "overheating", 8: "an encoder fault", 16: "an electrical fault", 32: "overload"}
 
 
 class DynamixelBus(Bus):
@@ -38,10 +48,10 @@ class DynamixelBus(Bus):
         self.port = sdk.PortHandler(port)
         self.packets = sdk.PacketHandler(2.0)
 
-    def watch(self, ids: Sequence[int], seconds: float) -> None:
+    def set_watchdog(self, ids: Sequence[int], seconds: float) -> None:
         self.write(_WATCHDOG, dict.fromkeys(ids, bytes([round(seconds / _WATCHDOG_STEP)])))
 
-    def aim(self, goals: Mapping[int, tuple[int, float]]) -> None:
+    def write_goals(self, goals: Mapping[int, tuple[int, float]]) -> None:
         # The profile's acceleration and speed, in which 0 means no limit, and then the goal.
         self.write(
             _PROFILE,
@@ -63,18 +73,18 @@ class DynamixelBus(Bus):
         elif data[_DRIVE_MODE] & _TIMED_PROFILE:
             problem = "has a time-based profile. Set its drive mode to velocity-based in Dynamixel Wizard"
         (homing,) = struct.unpack_from("<i", data, _HOMING)
-        (most, least) = struct.unpack_from("<ii", data, _MOST)
-        first = homing if abs(homing) <= TICKS // 4 else 0  # position control ignores a larger one
-        return Setup(problem, max(least, first), min(most, first + TICKS - 1), first)
+        max_goal, min_goal = struct.unpack_from("<ii", data, _MAX_POSITION)
+        turn_start = homing if abs(homing) <= TICKS // 4 else 0  # position control ignores a larger one
+        return Setup(problem, max(min_goal, turn_start), min(max_goal, turn_start + TICKS - 1), turn_start)
 
     def position(self, data: bytes) -> int:
         return int.from_bytes(data, "little", signed=True)
 
     def health(self, data: bytes) -> Health:
-        obeys = data[0] == 1 and data[_WATCHDOG - _TORQUE] != _TRIPPED
-        return Health(data[0] == 1, obeys, data[-1], named_bits(data[_ERRORS - _TORQUE], _TROUBLES))
+        accepts_goals = data[0] == 1 and data[_WATCHDOG - _TORQUE] != _TRIPPED
+        return Health(data[0] == 1, accepts_goals, data[-1], named_bits(data[_ERRORS - _TORQUE], _ERROR_BITS))
 
-    def _ask(self, ids: Sequence[int], address: int, size: int) -> None:
+    def _send_sync_read(self, ids: Sequence[int], address: int, size: int) -> None:
         self.packets.syncReadTx(self.port, address, size, list(ids), len(ids), False)
 
     def _receive(self) -> tuple[int, bytes] | None:
@@ -83,7 +93,7 @@ class DynamixelBus(Bus):
             return None
         return packet[4], bytes(packet[9 : 5 + packet[5] + 256 * packet[6]])
 
-    def _tell(self, address: int, size: int, flat: list[int]) -> None:
+    def _send_sync_write(self, address: int, size: int, flat: list[int]) -> None:
         self.packets.syncWriteTxOnly(self.port, address, size, flat, len(flat))
 
 

@@ -7,19 +7,19 @@ from kinemime.robots.robot.profile import TICKS
 _HEADER = b"\xff\xff\xfd\x00"
 _UNSTUFFED = b"\xff\xff\xfd"
 _STUFFED = b"\xff\xff\xfd\xfd"
-MODEL, MODE, MOST, LEAST, TORQUE, ERRORS, WATCHDOG, SPEED, GOAL, POSITION, HEAT = (
-    0,
-    11,
-    48,
-    52,
-    64,
-    70,
-    98,
-    112,
-    116,
-    132,
-    146,
-)
+# Addresses:
+MODEL = 0
+MODE = 11
+MAX_POSITION = 48
+MIN_POSITION = 52
+TORQUE = 64
+ERRORS = 70
+WATCHDOG = 98
+SPEED = 112
+GOAL = 116
+POSITION = 132
+TEMPERATURE = 146
+# Values:
 TRIPPED = 0xFF
 
 
@@ -45,17 +45,18 @@ class DynamixelStandIn(ServoBusStandIn):
 
     def new_table(self) -> bytearray:
         table = bytearray(256)
-        table[MODEL : MODEL + 2], table[MOST : MOST + 2] = (1060).to_bytes(2, "little"), (4095).to_bytes(2, "little")
+        table[MODEL : MODEL + 2] = (1060).to_bytes(2, "little")
+        table[MAX_POSITION : MAX_POSITION + 2] = (4095).to_bytes(2, "little")
         table[MODE] = 3
         return table
 
-    def next_packet(self, heard: bytearray) -> tuple[int, int, bytes] | None:
-        while (start := heard.find(_HEADER)) >= 0 and len(heard) >= start + 7:
-            end = start + 7 + int.from_bytes(heard[start + 5 : start + 7], "little")
-            if len(heard) < end:
+    def next_packet(self, received: bytearray) -> tuple[int, int, bytes] | None:
+        while (start := received.find(_HEADER)) >= 0 and len(received) >= start + 7:
+            end = start + 7 + int.from_bytes(received[start + 5 : start + 7], "little")
+            if len(received) < end:
                 break
-            packet = bytes(heard[start:end])
-            del heard[:end]
+            packet = bytes(received[start:end])
+            del received[:end]
             if _crc(packet[:-2]) == packet[-2:]:
                 return packet[4], packet[7], packet[8:-2].replace(_STUFFED, _UNSTUFFED)
         return None
@@ -65,12 +66,13 @@ class DynamixelStandIn(ServoBusStandIn):
         packet = _HEADER + bytes([servo.id]) + (len(body) + 2).to_bytes(2, "little") + body
         return packet + _crc(packet)
 
-    def live(self, servo: Servo) -> tuple[int, float] | None:
+    def update_servo(self, servo: Servo) -> tuple[int, float] | None:
         ticks = self.ticks(servo)
-        heat = round(self.temperature[servo.joint])
-        if heat > SHUTDOWN_TEMPERATURE:
-            servo.table[ERRORS], servo.table[TORQUE] = OVERHEATING, 0
-        servo.put(HEAT, 1, heat)
+        temperature = round(self.temperature[servo.joint])
+        if temperature > SHUTDOWN_TEMPERATURE:
+            servo.table[ERRORS] = OVERHEATING
+            servo.table[TORQUE] = 0
+        servo.put(TEMPERATURE, 1, temperature)
         reported = self.reported_ticks(servo)
         servo.put(POSITION, 4, reported % TICKS if servo.get(TORQUE) else reported)
         if not servo.get(TORQUE):
@@ -83,7 +85,7 @@ class DynamixelStandIn(ServoBusStandIn):
     def store(self, servo: Servo, address: int, data: bytes) -> None:
         if address <= GOAL < address + len(data):
             goal = int.from_bytes(data[GOAL - address :][:4], "little", signed=True)
-            if servo.get(WATCHDOG) == TRIPPED or not servo.get(LEAST, 4) <= goal <= servo.get(MOST, 4):
+            if servo.get(WATCHDOG) == TRIPPED or not servo.get(MIN_POSITION, 4) <= goal <= servo.get(MAX_POSITION, 4):
                 return
         is_locked = address < TORQUE and servo.get(TORQUE)
         if not (is_locked or (address == TORQUE and servo.get(ERRORS))):

@@ -8,10 +8,21 @@ from kinemime.robots.robot import Robot
 from kinemime.robots.robot.profile import TICKS
 
 _HEADER = b"\xff\xff"
-MODEL, LEAST, MOST, MODE, TORQUE, GOAL, SPEED, POSITION, HEAT, ERRORS = 3, 9, 11, 33, 40, 42, 46, 56, 63, 65
+# Addresses:
+MODEL = 3
+MIN_POSITION = 9
+MAX_POSITION = 11
+MODE = 33
+TORQUE = 40
+GOAL = 42
+SPEED = 46
+POSITION = 56
+TEMPERATURE = 63
+ERRORS = 65
 ACCELERATION = 41
 LOCK = 55
 ACCELERATION_CAP = 85
+# Values:
 _FACTORY_CAP = 50
 _ACCELERATION_STEP = 100  # ticks/s²
 
@@ -21,7 +32,7 @@ def _checksum(data: bytes) -> int:
 
 
 class Ramp:
-    """A servo's own path to its goal, in ticks: as fast as it may go, while it can still brake."""
+    """A servo's own trapezoidal velocity profile to its goal, in ticks."""
 
     def __init__(self, position: float) -> None:
         self.position = position
@@ -47,16 +58,18 @@ class FeetechStandIn(ServoBusStandIn):
 
     def new_table(self) -> bytearray:
         table = bytearray(128)
-        table[MODEL : MODEL + 2], table[MOST : MOST + 2] = (777).to_bytes(2, "little"), (4095).to_bytes(2, "little")
+        table[MODEL : MODEL + 2] = (777).to_bytes(2, "little")
+        table[MAX_POSITION : MAX_POSITION + 2] = (4095).to_bytes(2, "little")
         table[ACCELERATION_CAP] = _FACTORY_CAP
         return table
 
-    def next_packet(self, heard: bytearray) -> tuple[int, int, bytes] | None:
-        while (start := heard.find(_HEADER)) >= 0 and len(heard) >= start + 4:
-            if len(heard) < (end := start + 4 + heard[start + 3]):
+    def next_packet(self, received: bytearray) -> tuple[int, int, bytes] | None:
+        while (start := received.find(_HEADER)) >= 0 and len(received) >= start + 4:
+            end = start + 4 + received[start + 3]
+            if len(received) < end:
                 break
-            packet = bytes(heard[start + 2 : end])
-            del heard[:end]
+            packet = bytes(received[start + 2 : end])
+            del received[:end]
             if len(packet) > 3 and _checksum(packet[:-1]) == packet[-1]:
                 return packet[0], packet[2], packet[3:-1]
         return None
@@ -65,19 +78,20 @@ class FeetechStandIn(ServoBusStandIn):
         body = bytes([servo.id, len(data) + 2, servo.get(ERRORS), *data])
         return _HEADER + body + bytes([_checksum(body)])
 
-    def motors(self, seconds: float) -> Array:
+    def motor_command(self, seconds: float) -> Array:
         for number, ramp in self._ramps.items():
             servo = self.servos[number]
-            goal = min(max(servo.get(GOAL, 2), servo.get(LEAST, 2)), servo.get(MOST, 2))
+            goal = min(max(servo.get(GOAL, 2), servo.get(MIN_POSITION, 2)), servo.get(MAX_POSITION, 2))
             steps = min(servo.get(ACCELERATION) or 255, servo.get(ACCELERATION_CAP) or 255)
             ramp.advance(goal, servo.get(SPEED, 2) or math.inf, steps * _ACCELERATION_STEP, seconds)
-        return super().motors(seconds)
+        return super().motor_command(seconds)
 
-    def live(self, servo: Servo) -> tuple[int, float] | None:
-        heat = round(self.temperature[servo.joint])
-        if heat > SHUTDOWN_TEMPERATURE:
-            servo.table[ERRORS], servo.table[TORQUE] = OVERHEATING, 0
-        servo.put(HEAT, 1, heat)
+    def update_servo(self, servo: Servo) -> tuple[int, float] | None:
+        temperature = round(self.temperature[servo.joint])
+        if temperature > SHUTDOWN_TEMPERATURE:
+            servo.table[ERRORS] = OVERHEATING
+            servo.table[TORQUE] = 0
+        servo.put(TEMPERATURE, 1, temperature)
         servo.put(POSITION, 2, self.reported_ticks(servo) % TICKS)
         if not servo.get(TORQUE):
             self._ramps.pop(servo.id, None)

@@ -12,7 +12,7 @@ _RIGID = 1e9  # N·m·s/rad
 
 
 class Body:
-    """Each step is implicit, so it is stable at any gains and however late it comes. Nothing collides."""
+    """Integrated by implicit Euler, so it is stable at any gains and however late it comes. Nothing collides."""
 
     def __init__(self, robot: Robot) -> None:
         mechanism = Mechanism.of(robot)
@@ -38,12 +38,12 @@ class Body:
             velocity = np.linalg.solve(inertia + np.diag(seconds * (drag + _RIGID * stuck)), momentum + seconds * push)
             self.torque = push - drag * velocity
             reached = self.position + velocity * seconds
-            too_weak = np.abs(self.torque) > self.effort + 1e-9
+            saturated = np.abs(self.torque) > self.effort + 1e-9
             stopped = ~stuck & np.where(velocity > 0, reached > self.upper, reached < self.lower)
-            if not (too_weak | stopped).any():
+            if not (saturated | stopped).any():
                 break
-            push = np.where(too_weak, self.torque.clip(-self.effort, self.effort), push)
-            drag = drag * ~too_weak
+            push = np.where(saturated, self.torque.clip(-self.effort, self.effort), push)
+            drag = np.where(saturated, 0.0, drag)
             stuck = stuck | stopped
         self.position = reached
         self.velocity = velocity

@@ -25,7 +25,7 @@ from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.profile import Ros2Profile
 
-_UPDATE_SECONDS = 0.01  # ros2_control's usual rate
+_UPDATE_SECONDS = 0.01  # ros2_control's default rate
 # How far ahead each release samples a trajectory, in updates. That changed in joint_trajectory_controller 4.17.
 RELEASES = {"humble": 0, "iron": 0, "jazzy": 1, "kilted": 1}
 
@@ -36,9 +36,9 @@ class TrajectoryController:
     def __init__(self, joint_names: list[str], position: Array, release: str, open_loop_control: bool) -> None:
         self.joint_names = joint_names
         self.setpoint = position.copy()
-        self._ahead = RELEASES[release] * _UPDATE_SECONDS
+        self._lookahead = RELEASES[release] * _UPDATE_SECONDS
         self._open_loop_control = open_loop_control  # `interpolate_from_desired_state` since Jazzy
-        self._waiting: Any = None
+        self._pending: Any = None
         self._times = [0.0]
         self._positions = [self.setpoint]
         self._elapsed = 0.0
@@ -49,14 +49,14 @@ class TrajectoryController:
         is_ordered = bool(points) and (np.diff([_seconds(point) for point in points]) > 0).all()
         has_our_joints = sorted(trajectory.joint_names) == sorted(self.joint_names)
         if is_ordered and has_our_joints and not any(points[-1].velocities) and not any(p.effort for p in points):
-            self._waiting = trajectory
+            self._pending = trajectory
 
     def update(self, measured: Array) -> None:
         self._elapsed += _UPDATE_SECONDS
-        if self._waiting:
-            self._begin(self._waiting, measured)
-            self._waiting = None
-        at = self._elapsed + self._ahead
+        if self._pending:
+            self._begin(self._pending, measured)
+            self._pending = None
+        at = self._elapsed + self._lookahead
         self.setpoint = np.array([np.interp(at, self._times, column) for column in np.transpose(self._positions)])
 
     def _begin(self, trajectory: Any, measured: Array) -> None:
@@ -65,7 +65,7 @@ class TrajectoryController:
         self._positions = [np.array(point.positions)[order] for point in trajectory.points]
         self._elapsed = 0.0
         if self._times[0] > 0:
-            self._times.insert(0, -self._ahead if self._open_loop_control else 0.0)
+            self._times.insert(0, -self._lookahead if self._open_loop_control else 0.0)
             self._positions.insert(0, self.setpoint if self._open_loop_control else measured)
 
 
@@ -79,7 +79,7 @@ class Ros2StandIn(StandIn):
             raise UnknownNameError("ROS 2 release", release, RELEASES)
         super().__init__(robot)
         body = self.body
-        self._command = np.array([body.position, body.velocity, body.torque, *self.gains()])
+        self._command = np.array([body.position, body.velocity, body.torque, *self.servo_gains()])
         self._columns = {
             topic: [body.joint_names.index(name) for name in names] for topic, names in controllers(robot).items()
         }
@@ -90,34 +90,35 @@ class Ros2StandIn(StandIn):
         self._until_update = 0.0
 
     def open(self, stack: ExitStack) -> DriverChoice:
-        network = dds.Network(LOOPBACK, domain := private_domain(stack))
+        domain = private_domain(stack)
+        network = dds.Network(LOOPBACK, domain)
         topics = self.robot.profile.ros2 or Ros2Profile()
         stack.callback(network.close)
         self._states = network.writer(dds_topic(topics.joint_states), JointState)
-        self._imu = topics.imu and network.writer(dds_topic(topics.imu), Imu)
+        self._imu = network.writer(dds_topic(topics.imu), Imu) if topics.imu else None
         self._readers = {topic: network.reader(dds_topic(topic), JointTrajectory) for topic in self._controllers}
         return DriverChoice("ros2", LOOPBACK, {"domain": domain})
 
-    def talk(self) -> None:
+    def communicate(self) -> None:
         time.sleep(0.005)
-        heard = [(topic, message) for topic, reader in self._readers.items() for message in dds.take(reader)]
+        received = [(topic, message) for topic, reader in self._readers.items() for message in dds.take(reader)]
         if self.silent:
             return
         body = self.body
-        self.commands += len(heard)
-        for topic, trajectory in heard:
+        self.commands += len(received)
+        for topic, trajectory in received:
             self._controllers[topic].receive(trajectory)
         # Backwards, as a reminder that the order means nothing.
         position = self.reported_position.tolist()
         columns_of_state = body.joint_names, position, body.velocity.tolist(), body.torque.tolist()
         self._states.write(JointState(UNSTAMPED, *(column[::-1] for column in columns_of_state)))
         if self._imu:
-            turn = Quaternion(*np.roll(body.base_wxyz, -1))
-            unknown = [0.0] * 9
+            orientation = Quaternion(*np.roll(body.base_wxyz, -1))
+            covariance = [0.0] * 9
             up = Vector3(*GRAVITY * self.robot.anatomy.base_axes[:, 2])
-            self._imu.write(Imu(UNSTAMPED, turn, unknown, Vector3(0, 0, 0), unknown, up, unknown))
+            self._imu.write(Imu(UNSTAMPED, orientation, covariance, Vector3(0, 0, 0), covariance, up, covariance))
 
-    def motors(self, seconds: float) -> Array:
+    def motor_command(self, seconds: float) -> Array:
         self._until_update -= seconds
         while self._until_update <= 0:
             self._until_update += _UPDATE_SECONDS

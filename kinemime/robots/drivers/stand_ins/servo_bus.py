@@ -18,7 +18,12 @@ from kinemime.robots.drivers.stand_ins.stand_in import StandIn
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.profile import TICKS, ServoProfile
 
-_READ, _WRITE, _SYNC_READ, _SYNC_WRITE = 0x02, 0x03, 0x82, 0x83
+# Instructions:
+_READ = 0x02
+_WRITE = 0x03
+_SYNC_READ = 0x82
+_SYNC_WRITE = 0x83
+
 _GEAR_DRAG = 0.3  # of a limp servo, as a share of its strength for each rad/s
 OVERHEATING = 0x04
 SHUTDOWN_TEMPERATURE = 72
@@ -58,7 +63,7 @@ class ServoBusStandIn(StandIn):
         self.absent: set[int] = set()  # the ids that do not answer
         self.corrupt = 0.0  # the share of answers that get a wrong bit
         self._random = np.random.default_rng(0)
-        self._heard = bytearray()
+        self._receive_buffer = bytearray()
 
     def open(self, stack: ExitStack) -> DriverChoice:
         import tty
@@ -70,31 +75,35 @@ class ServoBusStandIn(StandIn):
         os.set_blocking(self._line, False)
         return DriverChoice(self.driver, os.ttyname(far_end))
 
-    def talk(self) -> None:
+    def communicate(self) -> None:
         if select.select([self._line], [], [], 0.01)[0]:
-            self.hear(os.read(self._line, 4096))
+            self.receive_bytes(os.read(self._line, 4096))
 
-    def hear(self, data: bytes) -> None:
-        self._heard += data
+    def receive_bytes(self, data: bytes) -> None:
+        self._receive_buffer += data
         if self.silent:
-            self._heard.clear()
-        while packet := self.next_packet(self._heard):
-            self._obey(*packet)
+            self._receive_buffer.clear()
+        while packet := self.next_packet(self._receive_buffer):
+            self._execute(*packet)
 
-    def motors(self, seconds: float) -> Array:
+    def motor_command(self, seconds: float) -> Array:
         body = self.body
-        command = np.zeros((5, len(self.body.position)))
+        command = np.zeros((5, len(body.position)))
         command[0] = self.robot.rest[[self.robot.joint_index(name) for name in body.joint_names]]
-        command[3:] = self.gains()
+        command[3:] = self.servo_gains()
         for number, servo in self.servos.items():
             column = self._columns[number]
-            if (aim := self.live(servo)) is None:
+            setpoint = self.update_servo(servo)
+            if setpoint is None:
                 servo.path = math.nan
                 command[3:, column] = (0.0, _GEAR_DRAG * body.effort[column])
                 continue
             start = body.position[column] if math.isnan(servo.path) else servo.path
-            step = (aim[1] or math.inf) * abs(servo.tick) * seconds
-            servo.path = command[0, column] = min(max((aim[0] - servo.offset) * servo.tick, start - step), start + step)
+            goal_ticks, speed = setpoint
+            goal = (goal_ticks - servo.offset) * servo.tick
+            step = (speed or math.inf) * abs(servo.tick) * seconds
+            servo.path = min(max(goal, start - step), start + step)
+            command[0, column] = servo.path
         return command
 
     def ticks(self, servo: Servo) -> int:
@@ -111,26 +120,26 @@ class ServoBusStandIn(StandIn):
     def new_table(self) -> bytearray: ...
 
     @abstractmethod
-    def next_packet(self, heard: bytearray) -> tuple[int, int, bytes] | None:
-        """Take the next sound packet off the front: its id, instruction and parameters."""
+    def next_packet(self, received: bytearray) -> tuple[int, int, bytes] | None:
+        """Take the next valid packet off the front: its id, instruction and parameters."""
 
     @abstractmethod
     def answer(self, servo: Servo, data: bytes) -> bytes: ...
 
     @abstractmethod
-    def live(self, servo: Servo) -> tuple[int, float] | None:
+    def update_servo(self, servo: Servo) -> tuple[int, float] | None:
         """Bring the table up to date. Returns the goal and the speed in ticks, or None if it is limp."""
 
     @abstractmethod
     def store(self, servo: Servo, address: int, data: bytes) -> None: ...
 
-    def _obey(self, number: int, instruction: int, parameters: bytes) -> None:
+    def _execute(self, number: int, instruction: int, parameters: bytes) -> None:
         width = self.width
         address, size = (int.from_bytes(parameters[at : at + width], "little") for at in (0, width))
         rest = parameters[2 * width :]
         present = {servo.id: servo for servo in self.servos.values() if servo.id not in self.absent}
         for servo in present.values():
-            self.live(servo)
+            self.update_servo(servo)
             servo.heard_at = clock.now()
         self.commands += instruction in (_WRITE, _SYNC_WRITE)
         if instruction == _SYNC_WRITE:
@@ -139,19 +148,21 @@ class ServoBusStandIn(StandIn):
                     self.store(present[rest[at]], address, rest[at + 1 : at + 1 + size])
         elif instruction == _WRITE and number in present:
             self.store(present[number], address, parameters[width:])
-            self._say(self.answer(present[number], b""))
+            self._transmit_with_noise(self.answer(present[number], b""))
         elif instruction in (_READ, _SYNC_READ):
             for asked in rest or [number]:
                 if asked not in present:
                     break  # each waits for the answer of the one before it
-                self._say(self.answer(present[asked], bytes(present[asked].table[address : address + size])))
+                self._transmit_with_noise(
+                    self.answer(present[asked], bytes(present[asked].table[address : address + size]))
+                )
 
-    def _say(self, packet: bytes) -> None:
+    def _transmit_with_noise(self, packet: bytes) -> None:
         noisy = bytearray(packet)
         if self.corrupt and self._random.random() < self.corrupt:
             noisy[self._random.integers(len(noisy))] ^= 1 << int(self._random.integers(8))
-        self.speak(bytes(noisy))
+        self.transmit(bytes(noisy))
 
-    def speak(self, data: bytes) -> None:
+    def transmit(self, data: bytes) -> None:
         if select.select([], [self._line], [], 0)[1]:
             os.write(self._line, data)

@@ -1,4 +1,4 @@
-"""What the stand-ins share: a thread, a body, and faults that can be switched on while they run."""
+"""The base class of the stand-ins: a thread, a simulated body, and faults that can be injected while they run."""
 
 import random
 import socket
@@ -25,11 +25,11 @@ STAND_INS = {
     "ros2": "kinemime.robots.drivers.stand_ins.ros2_control:Ros2StandIn",
 }
 LOOPBACK = "127.0.0.1"
-_LONGEST_STEP = 0.03  # s: after a longer stall, the body loses the time
+_MAX_STEP = 0.03  # s: after a longer stall, the body loses the time
 
 
 def stand_in(driver: str, robot: Robot, **settings: Any) -> "StandIn":
-    """It runs inside a `with` block, and its `choice` then reaches it."""
+    """The stand-in for a driver. It runs inside a `with` block, and its `choice` then connects to it."""
     if driver not in STAND_INS:
         raise UnknownNameError("stand-in", driver, STAND_INS)
     return resolve_name(STAND_INS[driver])(robot, **settings)
@@ -42,11 +42,11 @@ class StandIn(ABC):
         self.robot = robot
         self.body = Body(robot)
         self.commands = 0  # how many messages have come that could move or energize it
-        self.silent = False  # as with its cable out, it neither hears nor speaks
+        self.silent = False  # as with its cable out, it neither receives nor sends
         self.blocked: set[str] = set()
         self.temperature = dict.fromkeys(self.body.joint_names, 35.0)
         self.misread: dict[str, float] = {}  # rad by which a joint's reported position is false
-        self._moving = threading.Lock()
+        self._body_lock = threading.Lock()
 
     @property
     def position(self) -> dict[str, float]:
@@ -57,8 +57,8 @@ class StandIn(ABC):
         return self.body.position + [self.misread.get(name, 0.0) for name in self.body.joint_names]
 
     def place(self, angles: Mapping[str, float]) -> None:
-        """Put these joints somewhere, as a hand would. They stay there only if they are `blocked`."""
-        with self._moving:
+        """Put these joints at angles in rad, as a hand would. They stay there only if they are `blocked`."""
+        with self._body_lock:
             for name, angle in angles.items():
                 self.body.position[self.body.joint_names.index(name)] = angle
 
@@ -88,28 +88,30 @@ class StandIn(ABC):
     def open(self, stack: ExitStack) -> DriverChoice: ...
 
     @abstractmethod
-    def talk(self) -> None:
-        """Hear and speak, for a few milliseconds."""
+    def communicate(self) -> None:
+        """Receive and send messages, for a few milliseconds."""
 
     @abstractmethod
-    def motors(self, seconds: float) -> Array:
-        """The five rows of what the motors are to do for this long."""
+    def motor_command(self, seconds: float) -> Array:
+        """The (5, joints) rows of a Command, which the motors follow for this long."""
 
-    def gains(self) -> Array:
-        """Of a stiff position servo, which gives all that it has 3 degrees from its goal."""
+    def servo_gains(self) -> Array:
+        """The (2, joints) stiffness and damping of a position servo that saturates 3 degrees from its goal."""
         return np.outer((20.0, 0.4), self.body.effort)
 
     def advance(self, seconds: float) -> None:
         stuck = np.array([name in self.blocked for name in self.body.joint_names])
-        with self._moving:
-            self.body.step(self.motors(seconds), stuck, seconds)
+        with self._body_lock:
+            self.body.step(self.motor_command(seconds), stuck, seconds)
 
     def _run(self) -> None:
         before = clock.now()
         try:
             while not self._ended.is_set():
-                self.talk()
-                if (seconds := min((now := clock.now()) - before, _LONGEST_STEP)) >= 0.002:
+                self.communicate()
+                now = clock.now()
+                seconds = min(now - before, _MAX_STEP)
+                if seconds >= 0.002:
                     before = now
                     self.advance(seconds)
         except Exception as error:

@@ -20,9 +20,11 @@ VARIANTS = {
 
 
 def variant_with(joint_names: Collection[str]) -> str | None:
+    """The variant that has exactly these of the G1's joints."""
     missing = tuple(slot for slot, name in enumerate(G1_JOINTS) if name not in joint_names)
     return next((variant for variant, (slots, _) in VARIANTS.items() if slots == missing), None)
 
 
 def variant_reporting(mode_machine: int) -> str | None:
+    """The variant of a robot whose state has this `mode_machine`."""
     return next((variant for variant, (_, modes) in VARIANTS.items() if mode_machine in modes), None)

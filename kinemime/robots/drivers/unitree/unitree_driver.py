@@ -31,16 +31,16 @@ _ARM_GAINS = (60.0, 1.5)
 _WAIST_GAINS = (300.0, 3.0)
 _LEG_GAINS = [(60, 1), (60, 1), (60, 1), (100, 2), (40, 1), (40, 1)]
 _GAINS = np.array(2 * _LEG_GAINS + 3 * [_WAIST_GAINS] + 14 * [_ARM_GAINS])
-_MOST_GAINS = np.array([[500.0], [5.0]])
+_MAX_GAINS = np.array([[500.0], [5.0]])
 _NEAR_REST = 0.15  # rad
-_ASK_EVERY = 0.25
-_ANSWER_SECONDS = 2.0
-_RIVAL_SECONDS = 0.5
+_REQUEST_PERIOD = 0.25
+_RESPONSE_TIMEOUT = 2.0
+_OTHER_PUBLISHER_TIMEOUT = 0.5
 _COMMAND_FIELDS = ("q", "dq", "tau", "kp", "kd")
 
 
 class UnitreeOptions(HardwareOptions):
-    domain: Annotated[int, Field(ge=0, le=dds.MOST_DOMAIN)] = 0
+    domain: Annotated[int, Field(ge=0, le=dds.MAX_DOMAIN)] = 0
     whole_body: bool = False
 
 
@@ -49,8 +49,10 @@ class UnitreeDriver(Hardware):
     address_hint = dds.INTERFACE_HINT
     silence_hint = "Check the cable, that this interface has an address in 192.168.123.0/24, and the domain."
     period = 0.002
-    takes_torque = hands_over = True
-    hottest, hottest_winding = 80.0, 115.0  # the maker's limits are 85 and 120
+    takes_torque = True
+    hands_over = True
+    hottest = 80.0  # the maker's limit is 85
+    hottest_winding = 115.0  # the maker's limit is 120
     senses = frozenset({"velocity", "torque", "temperature", "inertial"})
 
     def __init__(self, robot: Robot, address: str | None, options: Mapping[str, Any]) -> None:
@@ -59,7 +61,7 @@ class UnitreeDriver(Hardware):
         self.variant = variant_with(robot.joint_names)
         if self.variant is None:
             raise InputError(
-                f"{robot.source}: this is not a G1 with 23 or 29 joints. Give --robot the URDF of your variant, "
+                f"{robot.source}: this is not a G1 with 23 or 29 joints. Give `robot=` the URDF of your variant, "
                 "from Unitree's g1_description."
             )
         self._present = np.array([slot for slot, name in enumerate(G1_JOINTS) if name in robot.joint_names])
@@ -81,21 +83,23 @@ class UnitreeDriver(Hardware):
         self._marker = HoldMarker(self.options.domain, self.may_be_simulated)
 
     def open(self) -> None:
-        self._network = network = dds.Network(self.address, self.options.domain)
+        network = dds.Network(self.address, self.options.domain)
+        self._network = network
         self._topic = messages.WHOLE_BODY_TOPIC if self.options.whole_body else messages.ARMS_TOPIC
         self._states = network.reader(messages.STATE_TOPIC, messages.LowState)
         self._commands = network.writer(self._topic, messages.LowCommand)
-        self._rivals = network.reader(self._topic, messages.LowCommand)
-        self._questions = network.writer(messages.REQUEST_TOPIC, messages.Request)
-        self._answers = network.reader(messages.RESPONSE_TOPIC, messages.Response, depth=8)
+        self._other_publishers = network.reader(self._topic, messages.LowCommand)
+        self._requests = network.writer(messages.REQUEST_TOPIC, messages.Request)
+        self._responses = network.reader(messages.RESPONSE_TOPIC, messages.Response, depth=8)
         self._message = messages.LowCommand()
         self._state = messages.LowState().fields
-        self.winding_temperature = self._windings = np.zeros(len(self.joint_names))
+        self.winding_temperature: Array = np.zeros(len(self.joint_names))
         self._controller: str | None = None  # the maker's: its name, or "" if none is running
-        self._asked_at = self._rival_at = -math.inf
+        self._requested_at = -math.inf
+        self._other_publisher_at = -math.inf
 
     def settle(self) -> None:
-        deadline = clock.now() + _ANSWER_SECONDS
+        deadline = clock.now() + _RESPONSE_TIMEOUT
         while self._controller is None and clock.now() < deadline:
             time.sleep(0.01)
             self.poll()
@@ -106,16 +110,16 @@ class UnitreeDriver(Hardware):
             state = message.fields
             simulated = self.may_be_simulated and not state["mode_machine"]
             if simulated or (message.intact and state["tick"] != self._state["tick"]):
-                self._take_in(state)
-        if dds.take(self._rivals):
-            self._rival_at = now
-        if not self.energized and now - self._asked_at > _ASK_EVERY:
-            self._asked_at = now
-            self._questions.write(messages.mode_question(time.time_ns()))
-        for answer in () if self.energized else dds.take(self._answers, 8):
-            if answer.header.identity.api_id == messages.CHECK_MODE and answer.header.status.code == 0:
-                self._controller = str(json.loads(answer.data)["name"])
-        self.refusal = self._objection(now)
+                self._on_state(state)
+        if dds.take(self._other_publishers):
+            self._other_publisher_at = now
+        if not self.energized and now - self._requested_at > _REQUEST_PERIOD:
+            self._requested_at = now
+            self._requests.write(messages.mode_request(time.time_ns()))
+        for response in () if self.energized else dds.take(self._responses, 8):
+            if response.header.identity.api_id == messages.CHECK_MODE and response.header.status.code == 0:
+                self._controller = str(json.loads(response.data)["name"])
+        self.refusal = self._find_refusal(now)
 
     def is_idle(self) -> bool:
         """The robot does not report its blend weight. Arms that are away from rest may be held by any program."""
@@ -125,10 +129,10 @@ class UnitreeDriver(Hardware):
 
     def write(self, command: Array) -> None:
         fields = self._message.fields
-        motors = self._message.fields["motor_cmd"]
+        motors = fields["motor_cmd"]
         if not self.energized:
             fields["mode_machine"] = self._state["mode_machine"]  # and `mode_pr` 0: ankles as pitch and roll
-            motors["mode"][self._slots] = motors["mode"][self._absent_waist] = 1
+            motors["mode"][[*self._slots, *self._absent_waist]] = 1  # enabled
             # The maker's example gives gains to all three slots of the waist, on every variant.
             motors["q"][self._absent_waist] = np.nan_to_num(self._state["motor_state"]["q"][self._absent_waist])
             motors["kp"][self._absent_waist], motors["kd"][self._absent_waist] = _WAIST_GAINS
@@ -139,7 +143,7 @@ class UnitreeDriver(Hardware):
         else:
             motors["q"][WEIGHT_SLOT] = self.authority
             self._marker.update(is_held=self.authority > 0)
-        np.minimum(command[-2:], _MOST_GAINS, out=command[-2:])
+        np.minimum(command[-2:], _MAX_GAINS, out=command[-2:])
         command[:] = command.astype(np.float32)
         for name, row in zip(_COMMAND_FIELDS, command, strict=True):
             motors[name][self._slots] = row
@@ -150,14 +154,15 @@ class UnitreeDriver(Hardware):
             self._network.close()
         self._network = None
 
-    def _take_in(self, state: Any) -> None:
+    def _on_state(self, state: Any) -> None:
         self._state = state
         motors = state["motor_state"][self._present]
         columns = self._present_columns
         self.report(columns, motors["q"], motors["dq"])
         self.torque[columns] = motors["tau_est"]
-        self.temperature[columns], self._windings[columns] = motors["temperature"].T
-        if (imu := state["imu_state"])["quaternion"].any():
+        self.temperature[columns], self.winding_temperature[columns] = motors["temperature"].T
+        imu = state["imu_state"]
+        if imu["quaternion"].any():
             self.inertial = np.concatenate((imu["quaternion"], imu["gyroscope"], imu["accelerometer"]), dtype=float)
         errors = [
             f"The motor of {G1_JOINTS[self._present[index]]} reports error {motors['motorstate'][index]:#x}."
@@ -165,12 +170,13 @@ class UnitreeDriver(Hardware):
         ]
         self.fault = " ".join([*errors, "Look it up in Unitree's app."]) if errors else ""
 
-    def _objection(self, now: float) -> str:
+    def _find_refusal(self, now: float) -> str:
         mode = int(self._state["mode_machine"])
-        if (variant := variant_reporting(mode)) != self.variant and (mode or not self.may_be_simulated):
+        variant = variant_reporting(mode)
+        if variant != self.variant and (mode or not self.may_be_simulated):
             return (
                 f"This G1 has {variant or 'joints that are not known here'} (its machine type is {mode}), and the URDF "
-                f"has {self.variant}. Give --robot the URDF of its machine type, from Unitree's g1_description."
+                f"has {self.variant}. Give `robot=` the URDF of its machine type, from Unitree's g1_description."
             )
         if self.options.whole_body and (self._controller or (self._controller is None and not self.may_be_simulated)):
             return (
@@ -179,6 +185,6 @@ class UnitreeDriver(Hardware):
             )
         if not self.options.whole_body and self._controller == "":
             return "The G1's own controller is off, and the arms are reached through it. Restart it and stand it up."
-        if now - self._rival_at < _RIVAL_SECONDS:
+        if now - self._other_publisher_at < _OTHER_PUBLISHER_TIMEOUT:
             return f"Another program is commanding the G1 on {self._topic}. End that one first."
         return ""

@@ -17,13 +17,13 @@ RESPONSE_TOPIC = "rt/api/motion_switcher/response"
 CHECK_MODE = 1001  # asks for the name of the maker's controller that is running
 
 _CDR_LITTLE_ENDIAN = b"\0\1\0\0"
-_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+_BIT_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def crc(data: bytes | bytearray) -> int:
     """The maker's CRC takes each 32-bit word top bit first, and zlib's each byte bottom bit first."""
-    mirrored = zlib.crc32(np.frombuffer(data, "<u4").byteswap().tobytes().translate(_MIRRORED)) ^ 0xFFFFFFFF
-    return int.from_bytes(mirrored.to_bytes(4, "little").translate(_MIRRORED), "big")
+    reflected = zlib.crc32(np.frombuffer(data, "<u4").byteswap().tobytes().translate(_BIT_REVERSED)) ^ 0xFFFFFFFF
+    return int.from_bytes(reflected.to_bytes(4, "little").translate(_BIT_REVERSED), "big")
 
 
 class _Packed:
@@ -59,9 +59,12 @@ def _record(name: str, **fields: Any) -> Any:
     laid_out = []
     for key, field in fields.items():
         kind, *count = field if isinstance(field, tuple) else (field,)
-        idl, dtype = (
-            (getattr(types, kind), "u1" if kind == _U8 else kind) if isinstance(kind, str) else (kind, kind.layout)
-        )
+        if isinstance(kind, str):
+            idl = getattr(types, kind)
+            dtype = "u1" if kind == _U8 else kind
+        else:
+            idl = kind
+            dtype = kind.layout
         described[key] = types.array[idl, count[0]] if count else idl
         laid_out.append((key, dtype, tuple(count)))
     record: Any = make_idl_struct(name, f"unitree_hg.msg.dds_.{name}", described)
@@ -72,30 +75,32 @@ def _record(name: str, **fields: Any) -> Any:
 def _packed(record: Any, motors: str) -> Any:
     """Cyclone describes the record to the other side, and leaves its bytes to us."""
     packed: Any = type(record)(record.__name__, (_Packed, record), {})
-    packed.__idl__, packed.layout, packed.motors_at = record.__idl__, record.layout, record.layout.fields[motors][1]
+    packed.__idl__ = record.__idl__
+    packed.layout = record.layout
+    packed.motors_at = record.layout.fields[motors][1]
     return packed
 
 
 # Cyclone 0.10, which the G1 runs, calls an 8-bit number a byte. Described as uint8, it crashes the other side.
-_F = "float32"
+_F32 = "float32"
 _U8 = "byte"
 _U32 = "uint32"
-_MOTOR_COMMAND = _record("MotorCmd_", mode=_U8, q=_F, dq=_F, tau=_F, kp=_F, kd=_F, reserve=_U32)
+_MOTOR_COMMAND = _record("MotorCmd_", mode=_U8, q=_F32, dq=_F32, tau=_F32, kp=_F32, kd=_F32, reserve=_U32)
 _MOTOR_STATE = _record(
     "MotorState_",
     mode=_U8,
-    q=_F,
-    dq=_F,
-    ddq=_F,
-    tau_est=_F,
+    q=_F32,
+    dq=_F32,
+    ddq=_F32,
+    tau_est=_F32,
     temperature=("int16", 2),  # of the casing and the winding
-    vol=_F,
+    vol=_F32,
     sensor=(_U32, 2),
     motorstate=_U32,  # an error code, or 0
     reserve=(_U32, 4),
 )
 _IMU = _record(
-    "IMUState_", quaternion=(_F, 4), gyroscope=(_F, 3), accelerometer=(_F, 3), rpy=(_F, 3), temperature="int16"
+    "IMUState_", quaternion=(_F32, 4), gyroscope=(_F32, 3), accelerometer=(_F32, 3), rpy=(_F32, 3), temperature="int16"
 )
 _COMMAND = _record(
     "LowCmd_", mode_pr=_U8, mode_machine=_U8, motor_cmd=(_MOTOR_COMMAND, 35), reserve=(_U32, 4), crc=_U32
@@ -116,23 +121,23 @@ LowCommand = _packed(_COMMAND, "motor_cmd")
 LowState = _packed(_STATE, "motor_state")
 
 
-def _call_part(name: str, **fields: Any) -> Any:
+def _rpc_struct(name: str, **fields: Any) -> Any:
     return make_idl_struct(name, f"unitree_api.msg.dds_.{name}", fields)
 
 
-_Identity = _call_part("RequestIdentity_", id=types.int64, api_id=types.int64)
-_Lease = _call_part("RequestLease_", id=types.int64)
-_Policy = _call_part("RequestPolicy_", priority=types.int32, noreply=bool)
-_Status = _call_part("ResponseStatus_", code=types.int32)
-_RequestHeader = _call_part("RequestHeader_", identity=_Identity, lease=_Lease, policy=_Policy)
-_ResponseHeader = _call_part("ResponseHeader_", identity=_Identity, status=_Status)
-Request = _call_part("Request_", header=_RequestHeader, parameter=str, binary=types.sequence[types.byte])
-Response = _call_part("Response_", header=_ResponseHeader, data=str, binary=types.sequence[types.byte])
+_Identity = _rpc_struct("RequestIdentity_", id=types.int64, api_id=types.int64)
+_Lease = _rpc_struct("RequestLease_", id=types.int64)
+_Policy = _rpc_struct("RequestPolicy_", priority=types.int32, noreply=bool)
+_Status = _rpc_struct("ResponseStatus_", code=types.int32)
+_RequestHeader = _rpc_struct("RequestHeader_", identity=_Identity, lease=_Lease, policy=_Policy)
+_ResponseHeader = _rpc_struct("ResponseHeader_", identity=_Identity, status=_Status)
+Request = _rpc_struct("Request_", header=_RequestHeader, parameter=str, binary=types.sequence[types.byte])
+Response = _rpc_struct("Response_", header=_ResponseHeader, data=str, binary=types.sequence[types.byte])
 
 
-def mode_question(number: int) -> Any:
+def mode_request(number: int) -> Any:
     return Request(_RequestHeader(_Identity(number, CHECK_MODE), _Lease(0), _Policy(0, False)), "{}", [])
 
 
-def answer_to(question: Any, data: str) -> Any:
-    return Response(_ResponseHeader(question.header.identity, _Status(0)), data, [])
+def response_to(request: Any, data: str) -> Any:
+    return Response(_ResponseHeader(request.header.identity, _Status(0)), data, [])
