@@ -7,6 +7,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.options import calibration_page
+from kinemime.common.errors import keyword_renamed
 from kinemime.common.outputs import output_file
 
 INPUT_HELP = (
@@ -32,7 +33,7 @@ def calibrate_stiffness(
 
     page = calibration_page(output, [source])
     arm = Arm(upper_arm, forearm, body_mass)
-    with progress_bars() as progress:
+    with progress_bars() as progress, keyword_renamed("fps", "input_fps"):
         result = stiffness.calibrate_stiffness(source, side=side, arm=arm, fps=input_fps, progress=progress)
     with output_file(page) as draft:
         write_stiffness_page(draft, f"Arm stiffness in {source.name}", result)

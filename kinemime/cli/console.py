@@ -10,10 +10,13 @@ import typer
 
 from kinemime.cli.flags import with_flags
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+JsonOption = Annotated[
+    bool, typer.Option("--json", help="Print the result as JSON, and nothing else on standard output.")
+]
 
 
 def print_result(as_json: bool, facts: Any, sentence: str) -> None:
+    """Prints the facts as JSON, or else the sentence."""
     print(json.dumps(with_flags(facts)) if as_json else with_flags(sentence), flush=True)
 
 

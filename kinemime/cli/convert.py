@@ -43,19 +43,24 @@ if TYPE_CHECKING:
     from kinemime.pipeline.convert.settings import Settings
 
 OUTPUT_HELP = (
-    "The ending picks the format: .pose.csv, .bvh, .score.json, .joints.csv, .npz, .unitree.csv, .gmr.pkl, .mcap, "
-    ".lerobot, .mp4, .gif or .report.html. May be repeated."
+    "Write this file. Its ending picks the format: .pose.csv, .bvh, .score.json, .joints.csv, .npz, .unitree.csv, "
+    ".gmr.pkl, .mcap, .lerobot, .mp4, .gif or .report.html. May be repeated."
 )
 
 
 def convert(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Motion files, videos, or folders of them.")],
     outputs: Annotated[
-        list[Path], typer.Option("--output", "-o", metavar="OUT", help=f"{OUTPUT_HELP} For several inputs, a folder.")
+        list[Path],
+        typer.Option("--output", "-o", metavar="OUT", help=f"{OUTPUT_HELP} For several inputs, give a folder."),
     ],
     formats: Annotated[
         list[str] | None,
-        typer.Option("--format", metavar="F", help="An ending for a folder's files (joints.csv). May be repeated."),
+        typer.Option(
+            "--format",
+            metavar="F",
+            help="Write a folder's files in this format (joints.csv by default). May be repeated.",
+        ),
     ] = None,
     robot: RobotOption = "adonis",
     library: LibraryOption = None,
@@ -76,27 +81,31 @@ def convert(
     fresh: FreshOption = False,
     report: ReportOption = False,
     mapping: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="TOML with the joint names, unit or up axis of an odd input.")
+        Path | None, typer.Option(metavar="FILE", help="Take the joint names, unit or up axis from this TOML file.")
     ] = None,
     body: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The ASF, robot or SMPL model that the input's angles belong to.")
+        str | None, typer.Option(metavar="FILE", help="Apply the input's angles to this ASF, robot or SMPL model.")
     ] = None,
     input_fps: Annotated[
-        float | None, typer.Option(metavar="N", help="The input's rate, if it states none or a wrong one.")
+        float | None, typer.Option(metavar="N", help="Set the input's frame rate, if it states none or a wrong one.")
     ] = None,
-    take: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a file's animations or people.")] = None,
+    take: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Read this animation or person from a file that has several.")
+    ] = None,
     tracker: TrackerOption = "onnx",
     hands: HandsOption = False,
     cameras: CamerasOption = None,
     performer: PerformerOption = None,
     stretch: StretchOption = False,
     workers: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="How many files at once; by default one for each core.")
+        int | None, typer.Option(metavar="N", min=1, help="Convert N files at once. The default is one for each core.")
     ] = None,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Convert on this Dask cluster.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Convert on the Dask cluster at this address.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Convert any motion file or video, through a score, to a robot's motion."""
+    """Retarget motion files or videos to a robot, or convert them to other formats."""
     from kinemime.pipeline.convert.settings import Settings
 
     # `convert 02.asf 02_01.amc` is one take, and a shell's `*` brings in skeletons that the takes find themselves.
@@ -105,20 +114,20 @@ def convert(
     if len(skeletons) == len(inputs) == 1 and inputs[0].suffix.lower() == ".amc":
         body = body or str(skeletons[0])
     settings = Settings(
-        mapping=mapping and mapping.absolute(),
-        body=_anywhere(body) if body else None,
+        mapping=_absolute(mapping),
+        body=_absolute_if_file(body) if body else None,
         input_fps=input_fps,
         take=take,
         tracker=tracker,
         hands=hands,
-        cameras=cameras and cameras.absolute(),
-        performer=performer and performer.absolute(),
+        cameras=_absolute(cameras),
+        performer=_absolute(performer),
         stretch=stretch,
         tolerance_degrees=tolerance,
         mirror=mirror,
-        library=_anywhere(library) if library else None,
-        robot=_anywhere(robot),
-        stiffness=stiffness and stiffness.absolute(),
+        library=_absolute_if_file(library) if library else None,
+        robot=_absolute_if_file(robot),
+        stiffness=_absolute(stiffness),
         fps=fps,
         retime=retime,
         simulate=simulate,
@@ -139,6 +148,7 @@ def convert(
 
 
 def convert_one(source: Path, outputs: list[Path], settings: "Settings", report: bool, as_json: bool) -> None:
+    """Converts one input and prints the result. Exits with status 1 if a simulated robot fell."""
     from kinemime.pipeline.convert import conversion
     from kinemime.pipeline.convert.output_formats import REPORT, ending_of
     from kinemime.pipeline.convert.take import Take
@@ -169,11 +179,11 @@ def _convert_many(
     from kinemime.pipeline.convert.output_formats import REPORT, WRITERS, ending_named
 
     folder = outputs[0]
-    name = outputs[0].name.lower()
+    name = folder.name.lower()
     is_dataset = name.endswith(".lerobot") and not formats
     if len(outputs) > 1 or (name.endswith((*WRITERS, ".csv")) and not is_dataset and not folder.is_dir()):
         raise InputError(f"{outputs[-1]}: A batch goes into one folder. Give -o a folder, and --format the ending.")
-    endings = [ending_named(name) for names in formats or ["joints.csv"] for name in names.split(",")]
+    endings = [ending_named(each) for names in formats or ["joints.csv"] for each in names.split(",")]
     if report and is_dataset:
         raise InputError(f"{folder}: A dataset has no place for reports. Write them with -o FOLDER --format report.")
     endings += [REPORT] if report else []
@@ -201,6 +211,11 @@ def _convert_many(
         raise typer.Exit(2 if all(failure.bad_input for failure in result.failed) else 1)
 
 
-def _anywhere(name: str) -> str:
-    """A built-in's name, or a path that holds in any folder."""
+def _absolute(path: Path | None) -> Path | None:
+    """A cluster's workers run in other folders."""
+    return None if path is None else path.absolute()
+
+
+def _absolute_if_file(name: str) -> str:
+    """The name of a built-in robot or library is left as it is."""
     return str(Path(name).absolute()) if Path(name).is_file() else name

@@ -9,6 +9,7 @@ _ENTRY = re.compile(r'\{"(\w+)": (.*)\}')  # a dict of one entry, which a flag t
 _FLAGS = {
     "tolerance_degrees": "--tolerance",
     "output": "-o",
+    "conditions": "--push, --tilt, --payload, --delay or --balance",
     "options": "--driver-option",
 }
 
@@ -29,4 +30,5 @@ def _flag(keyword: re.Match[str]) -> str:
         return f"{flag} {entry[1]}={entry[2].strip(chr(34)).replace('True', 'true')}"
     if value == "False":
         return f"--no-{flag[2:]}"
-    return flag if value in ("", "True") else f"{flag} {value.strip(chr(34))}"
+    unquoted = value.strip('"')
+    return flag if value in ("", "True") else f"{flag} {unquoted}"

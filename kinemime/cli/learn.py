@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.library import check_output, describe, page_beside, table
+from kinemime.cli.library import check_output, describe, library_table, page_beside
 from kinemime.cli.options import ReportOption, TrackerOption
 
 if TYPE_CHECKING:
@@ -21,9 +21,10 @@ def learn(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="LIBRARY", help="The .kmlib file to write.")],
     update: Annotated[bool, typer.Option("--update", help="Refine and extend the library that is there.")] = False,
     count: Annotated[
-        int | None, typer.Option(metavar="N", help="How many primitives to discover; by default it chooses.")
+        int | None,
+        typer.Option(metavar="N", help="Discover N primitives in unlabelled recordings. By default it chooses."),
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For sampling long recordings and for the folds.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seed the sampling of long recordings and the folds.")] = 0,
     performer: Annotated[
         str | None,
         typer.Option(metavar="PATTERN", help="Cross-validate by performer, named in each file as in '{performer}_*'."),
@@ -41,7 +42,7 @@ def learn(
     check_output(output)
     learned: learning.Learned
 
-    def learn_on(old: Library | None) -> Library:
+    def learn_from(old: Library | None) -> Library:
         nonlocal learned
         with progress_bars() as progress:
             learned = learning.learn(
@@ -58,9 +59,9 @@ def learn(
         return learned.library
 
     if update:
-        Library.update(output, learn_on)
+        Library.update(output, learn_from)
     else:
-        library = learn_on(None)
+        library = learn_from(None)
         print_notes(["To add to a library that is there, use --update."] if output.exists() else [])
         library.save(output)
 
@@ -71,15 +72,15 @@ def learn(
         "recordings": learned.unlabelled,
         "skipped": learned.skipped,
     }
-    lines = [table(learned.library), f"Wrote {output}."]
-    if check := learned.validation:
+    lines = [library_table(learned.library), f"Wrote {output}."]
+    if validation := learned.validation:
         facts["validation"] = {
-            "by_performer": check.by_performer,
-            "accuracy": round(check.accuracy, 4),
-            "names": check.names,
-            "confusion": check.confusion.tolist(),
+            "by_performer": validation.by_performer,
+            "accuracy": round(validation.accuracy, 4),
+            "names": validation.names,
+            "confusion": validation.confusion.tolist(),
         }
-        lines.append(_verdict(check))
+        lines.append(_validation_sentence(validation))
     elif validate or performer:
         print_notes(["Nothing was cross-validated: that needs gestures with two or more labelled examples."])
     if report:
@@ -88,16 +89,17 @@ def learn(
         page = page_beside(output)
         with progress_bars() as progress, output_file(page) as draft:
             # The files just read say nothing of the primitives that were there before, or that were discovered.
-            if not (check and (check.by_performer or set(check.names) == set(learned.library.names))):
-                check = validate_kept_examples(learned.library, progress)
-            write_library_page(draft, output.name, learned.library, check, progress)
+            if not (validation and (validation.by_performer or set(validation.names) == set(learned.library.names))):
+                validation = validate_kept_examples(learned.library, progress)
+            write_library_page(draft, output.name, learned.library, validation, progress)
         facts["report"] = str(page)
         lines.append(f"Wrote {page}.")
     print_result(as_json, facts, "\n".join(lines))
 
 
-def _verdict(check: "Validation") -> str:
-    left_out = "each performer" if check.by_performer else "a fifth of the examples"
-    alike = ", ".join(f"{first} and {second} ({times})" for first, second, times in check.most_confused())
-    sentence = f"Leaving out {left_out} in turn, {check.accuracy:.1%} of {len(check.true)} examples are named rightly."
-    return sentence + (f" Most often mixed up: {alike}." if alike else "")
+def _validation_sentence(validation: "Validation") -> str:
+    left_out = "each performer" if validation.by_performer else "a fifth of the examples"
+    alike = ", ".join(f"{first} and {second} ({times})" for first, second, times in validation.most_confused())
+    share = f"{validation.accuracy:.1%} of {len(validation.true)} examples"
+    sentence = f"Leaving out {left_out} in turn, {share} are classified correctly."
+    return sentence + (f" Most often confused: {alike}." if alike else "")

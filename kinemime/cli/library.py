@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kinemime.primitives.learned.library import Library
 
 library_app = typer.Typer(
-    help="Look after a library of learned primitives.", no_args_is_help=True, rich_markup_mode=None
+    help="Show or edit a library of learned primitives.", no_args_is_help=True, rich_markup_mode=None
 )
 
 LibraryArgument = Annotated[Path, typer.Argument(metavar="LIBRARY", help="A .kmlib file, or starter.")]
@@ -35,7 +35,7 @@ def show(path: LibraryArgument, output: PageOption = None, as_json: JsonOption =
     with progress_bars() as progress, output_file(page) as draft:
         write_library_page(draft, path.name, library, validate_kept_examples(library, progress), progress)
     facts = {"library": str(path), "primitives": list(map(describe, library.gestures)), "report": str(page)}
-    print_result(as_json, facts, f"{table(library)}\nWrote {page}.")
+    print_result(as_json, facts, f"{library_table(library)}\nWrote {page}.")
 
 
 @library_app.command()
@@ -46,7 +46,7 @@ def rename(
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Give a primitive another name."""
+    """Rename a primitive."""
     _edit(path, output, lambda library: library.renamed(old, new), as_json)
 
 
@@ -57,7 +57,7 @@ def remove(
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Take primitives out."""
+    """Remove primitives."""
     _edit(path, output, lambda library: library.without(*names), as_json)
 
 
@@ -77,14 +77,15 @@ def merge(
     recipe = repr(["merge", *(str(path if str(path) == "starter" else path.resolve()) for path in paths)])
     with library_lock(output):
         first, *others = map(_load, paths)
-        has_its_own = output.exists() and output.stat().st_size > 0 and not was_made_by(output, recipe)
+        holds_other_work = output.exists() and output.stat().st_size > 0 and not was_made_by(output, recipe)
         is_input = output.resolve() in [path.resolve() for path in paths]
-        if has_its_own and not is_input:
+        if holds_other_work and not is_input:
             print_notes([f"{output} is there already, and keeps its primitives."])
-            first, others = _load(output), [first, *others]
+            others = [first, *others]
+            first = _load(output)
         merged = first.merged(*others)
         merged.save(output)
-        if not has_its_own:
+        if not holds_other_work:
             record_output(output, recipe)
     _print_saved(merged, output, as_json)
 
@@ -94,6 +95,7 @@ def page_beside(library: Path) -> Path:
 
 
 def check_output(path: Path) -> None:
+    """Refuses a path at which a library cannot be written."""
     from kinemime.pipeline.convert.conversion import check_folder
     from kinemime.primitives.learned.library_file import check_ending
 
@@ -103,7 +105,7 @@ def check_output(path: Path) -> None:
     check_folder(path.parent)
 
 
-def table(library: "Library") -> str:
+def library_table(library: "Library") -> str:
     width = max(map(len, ("Name", *library.names)))
     lines = [f"{'Name':{width}}  Kind      Seconds  Examples  Parts"]
     for facts in map(describe, library.gestures):
@@ -138,4 +140,4 @@ def _edit(path: Path, output: Path | None, change: Callable[["Library"], "Librar
 
 
 def _print_saved(library: "Library", path: Path, as_json: bool) -> None:
-    print_result(as_json, {"library": str(path), "names": library.names}, f"{table(library)}\nWrote {path}.")
+    print_result(as_json, {"library": str(path), "names": library.names}, f"{library_table(library)}\nWrote {path}.")

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -17,6 +18,7 @@ from kinemime.cli.convert import convert
 from kinemime.cli.demo import demo
 from kinemime.cli.drivers import drivers
 from kinemime.cli.flags import with_flags
+from kinemime.cli.help_groups import GroupedCommand
 from kinemime.cli.learn import learn
 from kinemime.cli.library import library_app
 from kinemime.cli.live import live
@@ -36,16 +38,18 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(demo)
-app.command()(live)
+app.command(cls=GroupedCommand)(live)
 app.command()(serve)
-app.command()(convert)
-app.command()(play)
+app.command(cls=GroupedCommand)(convert)
+app.command(cls=GroupedCommand)(play)
 app.command()(learn)
 app.command()(recognize)
 app.add_typer(library_app, name="library")
 app.command()(track)
 app.command()(compare)
-calibrate = typer.Typer(help="Measure, and write a file that the other commands take.", no_args_is_help=True)
+calibrate = typer.Typer(
+    help="Measure cameras, a person or servos, and write a file that other commands take.", no_args_is_help=True
+)
 calibrate.command("camera")(calibrate_camera)
 calibrate.command("performer")(calibrate_performer)
 calibrate.command("stiffness")(calibrate_stiffness)
@@ -58,9 +62,21 @@ app.add_typer(drivers, name="drivers")
 app.add_typer(bench, name="bench")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"kinemime {version('kinemime')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _group() -> None:
-    pass
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Each option acts through its callback."""
 
 
 def main() -> None:

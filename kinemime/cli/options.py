@@ -10,70 +10,96 @@ import typer
 from kinemime.common.errors import InputError
 
 RobotOption = Annotated[
-    str, typer.Option("--robot", metavar="R", help="adonis, adonis-biped, avatar, or the path of a URDF or a profile.")
+    str, typer.Option("--robot", metavar="R", help="The robot: adonis, adonis-biped, avatar, a URDF or a profile.")
 ]
 DriverOption = Annotated[
-    str | None, typer.Option("--driver", metavar="D", help="pybullet (the default where it installs) or mujoco.")
+    str | None,
+    typer.Option("--driver", metavar="D", help="The simulator: pybullet (the default if installed) or mujoco."),
 ]
 AnyDriverOption = Annotated[
     str | None,
     typer.Option(
-        "--driver", metavar="D", help="pybullet or mujoco; for a real robot unitree, dynamixel, feetech or ros2."
+        "--driver",
+        metavar="D",
+        help="A simulator (pybullet, mujoco) or a real robot's driver (unitree, dynamixel, feetech, ros2).",
     ),
 ]
 AddressOption = Annotated[
-    str | None, typer.Option("--address", metavar="A", help="A real robot's serial port or network interface.")
+    str | None, typer.Option("--address", metavar="A", help="The real robot's serial port or network interface.")
 ]
 DriverSettingsOption = Annotated[
-    list[str] | None, typer.Option("--driver-option", metavar="KEY=VALUE", help="A setting of a real robot's driver.")
+    list[str] | None,
+    typer.Option(
+        "--driver-option", metavar="KEY=VALUE", help="Set an option of the real robot's driver. May be repeated."
+    ),
 ]
 FpsOption = Annotated[
-    float | None, typer.Option("--fps", metavar="N", help="The outputs' rate; by default the input's.")
+    float | None,
+    typer.Option("--fps", metavar="N", help="Write this many frames a second. The default is the input's rate."),
 ]
 SimulateOption = Annotated[
-    bool, typer.Option("--simulate", help="Write what the robot really does under physics, not what it plans.")
+    bool, typer.Option("--simulate", help="Simulate physics, and write the measured motion instead of the plan.")
 ]
 RetimeOption = Annotated[
     bool, typer.Option("--retime", help="Slow the passages that are too fast for the robot, instead of clipping them.")
 ]
 ToleranceOption = Annotated[
     float,
-    typer.Option("--tolerance", metavar="DEG", help="The most that a cue may be off on average; 0 follows exactly."),
+    typer.Option(
+        "--tolerance",
+        metavar="DEG",
+        help="Keep each cue's mean error within DEG degrees. Less gives a longer score, and 0 follows exactly.",
+    ),
 ]
 MirrorOption = Annotated[bool, typer.Option("--mirror", help="Swap left and right.")]
-TrackerOption = Annotated[str, typer.Option("--tracker", metavar="NAME", help="For video: onnx or mediapipe.")]
-HandsOption = Annotated[bool, typer.Option("--hands", help="For video: track the fingers too; over twice as slow.")]
+TrackerOption = Annotated[
+    str, typer.Option("--tracker", metavar="NAME", help="Track people in video with onnx or mediapipe.")
+]
+HandsOption = Annotated[bool, typer.Option("--hands", help="Track the fingers too, which takes over twice as long.")]
 CamerasOption = Annotated[
     Path | None,
-    typer.Option("--cameras", metavar="FILE", help="From `calibrate camera`, Pose2Sim, Anipose or OpenCV."),
+    typer.Option(
+        "--cameras",
+        metavar="FILE",
+        help="Use this camera calibration, from `calibrate camera`, Pose2Sim, Anipose or OpenCV.",
+    ),
 ]
 PerformerOption = Annotated[
-    Path | None, typer.Option("--performer", metavar="FILE", help="From `calibrate performer`.")
+    Path | None,
+    typer.Option(
+        "--performer",
+        metavar="FILE",
+        help="Use the bone lengths and range of motion that `calibrate performer` measured.",
+    ),
 ]
 StretchOption = Annotated[
-    bool, typer.Option("--stretch", help="Widen the performer's range of movement to the robot's.")
+    bool, typer.Option("--stretch", help="Scale the range of motion in --performer up to the robot's.")
 ]
 LibraryOption = Annotated[
-    str | None, typer.Option("--library", metavar="L", help="A .kmlib file of learned primitives, or starter.")
+    str | None,
+    typer.Option("--library", metavar="L", help="Use the learned primitives of a .kmlib file, or of starter."),
 ]
 StiffnessOption = Annotated[
     Path | None,
-    typer.Option("--stiffness", metavar="FILE", help="From `calibrate stiffness`: be stiff where the person was."),
+    typer.Option(
+        "--stiffness", metavar="FILE", help="Give the robot's arms the stiffness that `calibrate stiffness` measured."
+    ),
 ]
-ReportOption = Annotated[
-    bool, typer.Option("--report", help="Also write an HTML page that needs nothing but a browser.")
+ReportOption = Annotated[bool, typer.Option("--report", help="Also write a self-contained HTML report.")]
+PageOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="PAGE.html", help="Write the HTML report to this file.")
 ]
-PageOption = Annotated[Path | None, typer.Option("--output", "-o", metavar="PAGE.html", help="Write the page, here.")]
 
 
 def page_path(path: Path, inputs: Iterable[Path]) -> Path:
+    """Returns the path, or refuses it if it is not an .html file or would replace an input."""
     if path.suffix.lower() != ".html" or path.is_dir() or any(path.resolve() == given.resolve() for given in inputs):
         raise InputError(f"{path}: The page needs a file of its own whose name ends in .html.")
     return path
 
 
 def calibration_page(output: Path, inputs: Sequence[Path]) -> Path:
-    """Where a calibration is drawn. Checks its output too, before the work."""
+    """The path of a calibration's HTML report. Checks before the work that the calibration can be written too."""
     is_input = output.exists() and any(given.exists() and output.samefile(given) for given in inputs)
     if output.suffix.lower() != ".toml" or output.is_dir() or is_input:
         raise InputError(f"{output}: The output needs a file of its own whose name ends in .toml.")

@@ -52,14 +52,17 @@ def play(
     countdown: CountdownOption = COUNTDOWN_SECONDS,
     dry_run: DryRunOption = False,
     fps: FpsOption = None,
-    speed: Annotated[float, typer.Option(metavar="X", help="How many times as fast as it is written.")] = 1.0,
+    speed: Annotated[float, typer.Option(metavar="X", help="Play X times as fast.")] = 1.0,
     library: LibraryOption = None,
-    size: Annotated[float, typer.Option(metavar="X", help="A primitive's size, as a multiple.")] = 1.0,
-    mirror: Annotated[bool, typer.Option("--mirror", help="Do a primitive on the other side.")] = False,
+    size: Annotated[float, typer.Option(metavar="X", help="Make the movement X times as large.")] = 1.0,
+    mirror: Annotated[bool, typer.Option("--mirror", help="Perform it with the other side of the body.")] = False,
     goal: Annotated[
-        str | None, typer.Option(metavar="X,Y,Z", help="A primitive's goal: metres forward, left, up from a shoulder.")
+        str | None,
+        typer.Option(metavar="X,Y,Z", help="Send the wrist here: metres forward, left and up from its shoulder."),
     ] = None,
-    repeat: Annotated[int | None, typer.Option(metavar="N", help="A primitive's repetitions or cycles.")] = None,
+    repeat: Annotated[
+        int | None, typer.Option(metavar="N", help="Repeat it N times, or for N cycles if it is rhythmic.")
+    ] = None,
     stiffness: StiffnessOption = None,
     retime: RetimeOption = False,
     simulate: SimulateOption = False,
@@ -89,7 +92,7 @@ def play(
     if practice and not choice.simulated:
         raise InputError("Only a simulated robot can practise. Leave out --practice, or the driver.")
     is_score = score.suffix.lower() == ".json"
-    manner = PlayOptions(size, mirror, _point(goal) if goal else None, repeat)
+    play_options = PlayOptions(size, mirror, _point(goal) if goal else None, repeat)
     if not is_score and not library:
         way_out = (
             f"Make one with: kinemime convert {score} -o take.score.json"
@@ -97,15 +100,15 @@ def play(
             else "For a learned primitive, add --library."
         )
         raise InputError(f"{score}: This is not a score. {way_out}")
-    if is_score and manner != PlayOptions():
+    if is_score and play_options != PlayOptions():
         raise InputError(f"{score}: --size, --mirror, --goal and --repeat are for a learned primitive, not a score.")
     if is_score and library:
         raise InputError(f"{score}: A score carries the primitives that it uses. Leave out --library.")
     settings = Settings(
         library=library,
-        manner=None if is_score else manner,
+        play_options=None if is_score else play_options,
         robot=robot,
-        stiffness=stiffness and stiffness.absolute(),
+        stiffness=stiffness.absolute() if stiffness else None,
         fps=fps,
         speed=speed,
         retime=retime,

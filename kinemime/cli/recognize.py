@@ -12,6 +12,8 @@ from kinemime.common.errors import InputError
 if TYPE_CHECKING:
     from kinemime.primitives.recognition.offline_recognizer import Recognition
 
+_LONG_FILE_BYTES = 20_000_000  # a larger file takes long enough to show progress bars
+
 
 def recognize(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Motion files, videos, or folders of them.")],
@@ -22,7 +24,7 @@ def recognize(
     output: PageOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Say what each input shows, and when. Without a library, activities get made-up names."""
+    """Say what each input shows, and when. Without a library, activities get generated names."""
     from kinemime.common.outputs import output_file
     from kinemime.pipeline.formats.readers.reader_table import (
         DEFAULT_TRACKER,
@@ -35,8 +37,8 @@ def recognize(
     from kinemime.pipeline.video_source import VIDEO_ENDINGS
     from kinemime.primitives.learned.library import Library
 
-    known = Library.load(library) if library else None
-    recognizing.check_choices(known, closed_set)
+    gestures = Library.load(library) if library else None
+    recognizing.check_choices(gestures, closed_set)
     files = [file for path in inputs for file in (recordings_in(path) if path.is_dir() else [path])]
     if not files:
         raise InputError(f"{inputs[0]}: There is no motion file or video in this folder.")
@@ -52,12 +54,13 @@ def recognize(
         page = RecognitionPage()
     for file in files:
         try:
-            if file.suffix.lower() in VIDEO_ENDINGS or (file.is_file() and file.stat().st_size > 20_000_000):
+            if file.suffix.lower() in VIDEO_ENDINGS or (file.is_file() and file.stat().st_size > _LONG_FILE_BYTES):
                 with progress_bars() as progress:
                     motion = load_one_of_many(file, tracker, progress)
-                    found = recognizing.recognize(motion, known, closed_set=closed_set, progress=progress)
+                    recognition = recognizing.recognize(motion, gestures, closed_set=closed_set, progress=progress)
             else:
-                found = recognizing.recognize(motion := load(file), known, closed_set=closed_set)
+                motion = load(file)
+                recognition = recognizing.recognize(motion, gestures, closed_set=closed_set)
         except InputError as error:
             print_notes([f"kinemime: {error}"])
             failed = True
@@ -68,9 +71,9 @@ def recognize(
                     "",
                 )
         else:
-            print_result(as_json, _facts(file, found), _sentences(file, found, known is not None))
+            print_result(as_json, _facts(file, recognition), _sentences(file, recognition, gestures is not None))
             if page:
-                page.add(str(file), motion, found)
+                page.add(str(file), motion, recognition)
     if page and output:
         with output_file(output) as draft:
             page.save(draft)
@@ -79,30 +82,33 @@ def recognize(
         raise typer.Exit(2)
 
 
-def _facts(file: Path, found: "Recognition") -> dict[str, Any]:
+def _facts(file: Path, recognition: "Recognition") -> dict[str, Any]:
     segments = [
         {
             "start": round(segment.start, 3),
             "end": round(segment.end, 3),
             "label": segment.label,
-            "confidence": segment.confidence and round(segment.confidence, 3),
+            "confidence": None if segment.confidence is None else round(segment.confidence, 3),
         }
-        for segment in found.segments
+        for segment in recognition.segments
     ]
-    head = {"input": str(file), "label": found.label, "confidence": round(found.confidence, 3)}
-    return {**head, "nearest": found.nearest, "segments": segments}
+    head = {"input": str(file), "label": recognition.label, "confidence": round(recognition.confidence, 3)}
+    return {**head, "nearest": recognition.nearest, "segments": segments}
 
 
-def _sentences(file: Path, found: "Recognition", has_library: bool) -> str:
-    if found.label:
-        verdict = f"{found.label} ({found.confidence:.0%})"
+def _sentences(file: Path, recognition: "Recognition", has_library: bool) -> str:
+    if recognition.label:
+        verdict = f"{recognition.label} ({recognition.confidence:.0%})"
     elif has_library:
         verdict = "nothing known" + (
-            f" (nearest: {found.nearest}, {found.confidence:.0%})" if found.confidence >= 0.01 else ""
+            f" (nearest: {recognition.nearest}, {recognition.confidence:.0%})" if recognition.confidence >= 0.01 else ""
         )
     else:
-        verdict = f"{len(found.segments)} segments" if len(found.segments) != 1 else "one segment"
-    shown = found.segments if len(found.segments) > 1 or not has_library else ()
+        verdict = f"{len(recognition.segments)} segments" if len(recognition.segments) != 1 else "one segment"
+    shown = recognition.segments if len(recognition.segments) > 1 or not has_library else ()
     return "\n".join(
-        [f"{file}: {verdict}", *(f"{s.start:9.2f} to {s.end:7.2f} s  {s.label or 'unknown'}" for s in shown)]
+        [
+            f"{file}: {verdict}",
+            *(f"{segment.start:9.2f} to {segment.end:7.2f} s  {segment.label or 'unknown'}" for segment in shown),
+        ]
     )

@@ -1,6 +1,7 @@
 """The errors that kinemime raises on purpose. Their messages are written for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class KinemimeError(Exception):
@@ -36,3 +37,13 @@ def listed(names: list[str] | tuple[str, ...], most: int = 12) -> str:
     return ", ".join(name[:80] for name in names[:most]) + (
         f" and {len(names) - most} more" if len(names) > most else ""
     )
+
+
+@contextmanager
+def keyword_renamed(old: str, new: str) -> Iterator[None]:
+    """For a caller that passes its keyword `new` on as `old`: errors in the block name the caller's keyword."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (str(error).replace(f"`{old}=", f"`{new}="),)
+        raise

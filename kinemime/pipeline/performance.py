@@ -1,4 +1,4 @@
-"""A robot performs a score, offline."""
+"""Performs a score on a robot offline, by retargeting alone or in closed-loop simulation."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -17,15 +17,18 @@ from kinemime.robots.retarget import retarget, retimed
 from kinemime.robots.robot import Robot
 
 if TYPE_CHECKING:
+    from kinemime.primitives.learned.gesture import Gesture
     from kinemime.robots.practice.memory import Memory
 
-MOST_REPETITIONS = 1000
-_USUAL_JOINTS = 32  # up to these, a robot may have MAX_FRAMES
-_BODY_AS_JOINTS = 48  # a frame's other tables take as much memory as this many joints do
+MAX_REPETITIONS = 1000
+_TYPICAL_JOINTS = 32  # a robot with no more than these may perform MAX_FRAMES
+_OVERHEAD_IN_JOINTS = 48  # a frame's other tables take as much memory as this many joints do
+_PERFORMANCE_BYTES = 1.5e9  # what the longest performance takes
+_SPARE_BYTES = 0.25e9  # what else fits in 2 GB, beside that and the libraries
 
 
 def perform(
-    score: Score,
+    score: "Score | Gesture | Path | str",
     robot: Robot | Path | str = "adonis",
     *,
     fps: float | None = None,
@@ -38,19 +41,23 @@ def perform(
     memory: "Memory | None" = None,
     progress: Progress = no_progress,
 ) -> RobotMotion:
-    """The motion that the robot plans for the score or, with `simulate`, the one that it makes under physics.
+    """The motion that the robot plans by inverse kinematics or, with `simulate`, the one that it makes under physics.
 
-    `fps` is the score's own unless given. `retime` slows the passages that are too fast for the robot.
-    `conditions` are the pushes, tilt and so on that a simulated robot is put through. It first repeats the score
-    `practice` times to learn from. With a `memory` it uses what it learned before, and adds to that.
+    `score` is a `Score`, a score's file, or a learned primitive such as `library["wave"]`. `fps` defaults to the
+    score's rate, and `speed` multiplies its tempo. `retime` slows the passages that are too fast for the robot.
+
+    The rest need `simulate`. `driver` names the simulator, and `conditions` are its pushes, tilt and payload.
+    The robot first repeats the score `practice` times to learn from. A `memory` holds what it learned before, and is
+    added to.
     """
     check_practice(practice, simulate)
     if not simulate and (driver or conditions != NO_DISTURBANCE or memory):
-        raise InputError("A driver, conditions and a memory are for a robot under physics. Add simulate=True.")
+        raise InputError("A driver, conditions and a memory are for a simulated robot. Add `simulate=True`.")
+    score = _as_score(score)
     robot = Robot.load(robot)
     target = score_target(score, fps, speed, most_frames(robot))
     if simulate:
-        from kinemime.robots.simulation import simulate as under_physics
+        from kinemime.robots.simulation import simulate as simulate_target
 
         target, score_time = retimed(robot, target) if retime else (target, None)
         prepare = None
@@ -63,7 +70,9 @@ def perform(
             prepare = Practice.of(memory or Memory(), target)
             trial = (driver, conditions, progress)
             notes = practise_score(robot, score, speed, target, score_time, prepare.memory, practice, *trial)
-        motion = under_physics(robot, target, driver=driver, conditions=conditions, prepare=prepare, progress=progress)
+        motion = simulate_target(
+            robot, target, driver=driver, conditions=conditions, prepare=prepare, progress=progress
+        )
         motion = replace(motion, score_time=score_time, notes=(*notes, *motion.notes))
     else:
         progress("Retargeting", 0, None)
@@ -72,12 +81,22 @@ def perform(
         progress("Retargeting", 1, 1)
     if speed == 1:
         return motion
-    paced = motion.time if motion.score_time is None else motion.score_time
-    return replace(motion, score_time=score.start + (paced - score.start) * speed)
+    played_time = motion.time if motion.score_time is None else motion.score_time
+    return replace(motion, score_time=score.start + (played_time - score.start) * speed)
+
+
+def _as_score(source: "Score | Gesture | Path | str") -> Score:
+    if isinstance(source, Score):
+        return source
+    if isinstance(source, Path | str):
+        return Score.load(source)
+    from kinemime.primitives.learned.performing import score_of
+
+    return score_of(source)
 
 
 def score_target(score: Score, fps: float | None = None, speed: float = 1.0, most: int = MAX_FRAMES) -> Target:
-    """What the score asks for at each frame, when it is played `speed` times as fast."""
+    """The score sampled at `fps` and played `speed` times as fast. More frames than `most` are refused."""
     check_speed(speed)
     time = replace(score, duration=score.duration / speed).times(fps, most)
     if speed == 1:
@@ -86,23 +105,25 @@ def score_target(score: Score, fps: float | None = None, speed: float = 1.0, mos
     return replace(target, time=time, rates=target.rates * speed)
 
 
-def most_frames(robot: Robot) -> int:
-    """The longest performance that stays within 2 GB."""
-    joints = max(len(robot.joint_names), _USUAL_JOINTS)
-    return MAX_FRAMES * (_BODY_AS_JOINTS + _USUAL_JOINTS) // (_BODY_AS_JOINTS + joints)
+def most_frames(robot: Robot, held_bytes: int = 0) -> int:
+    """The frames of the longest performance that fits in 2 GB, while a recording of `held_bytes` is in memory."""
+    joints = max(len(robot.joint_names), _TYPICAL_JOINTS)
+    frames = MAX_FRAMES * (_OVERHEAD_IN_JOINTS + _TYPICAL_JOINTS) // (_OVERHEAD_IN_JOINTS + joints)
+    excess = max(held_bytes - _SPARE_BYTES, 0)
+    return max(int(frames * (1 - excess / _PERFORMANCE_BYTES)), 0)
 
 
 def _for_retargeting(target: Target) -> Target:
-    """Without the memory of the tables that only a controller reads."""
+    """Frees the tables that only a controller reads, to save memory."""
     blank = {name: np.broadcast_to(np.nan, getattr(target, name).shape) for name in ("rates", "impedance", "stiffness")}
     return replace(target, **blank)
 
 
 def check_practice(repetitions: int, simulate: bool) -> None:
-    if not 0 <= repetitions <= MOST_REPETITIONS:
-        raise InputError(f"Practice takes from 0 to {MOST_REPETITIONS} repetitions, not {repetitions}.")
+    if not 0 <= repetitions <= MAX_REPETITIONS:
+        raise InputError(f"Practice takes from 0 to {MAX_REPETITIONS} repetitions, not {repetitions}.")
     if repetitions and not simulate:
-        raise InputError("Only a robot under physics can practise. Add --simulate.")
+        raise InputError("Only a simulated robot can practise. Add `simulate=True`.")
 
 
 def check_speed(speed: float) -> None:

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from kinemime import Library, Performer, Score, convert_file, load, perform, show
 from kinemime.calibration.stiffness.stiffness_file import ArmStiffness, Stiffness
+from kinemime.cli.flags import with_flags
 from kinemime.cli.main import app
 from kinemime.common.errors import InputError
 from kinemime.common.outputs import _content
@@ -50,7 +51,7 @@ OPTIONS = {
 }
 SLOW = {"simulate", "driver", "conditions", "practice"}
 # These say what a library's primitive or a robot's memory does, and are tested with those.
-ELSEWHERE = {"manner", "fresh", "remember"}
+ELSEWHERE = {"play_options", "fresh", "save_practice"}
 
 
 @pytest.fixture(scope="module")
@@ -132,25 +133,25 @@ def test_no_option_is_ignored_for_any_output(folder, ending):
 
 
 @pytest.mark.parametrize(
-    ("name", "ending", "settings", "flag"),
+    ("name", "ending", "settings", "keyword"),
     [
-        ("take.score.json", ".report.html", {"mirror": True}, "--mirror"),
-        ("clip.mp4", ".npz", {"input_fps": 60}, "--input-fps"),
-        ("take.bvh", ".npz", {"hands": True}, "--hands"),
-        ("take.bvh", ".bvh", {"robot": "avatar"}, "--robot"),
-        ("take.bvh", ".npz", {"driver": "mujoco"}, "--driver"),
-        ("take.bvh", ".npz", {"fresh": True}, "--fresh"),
-        ("take.bvh", ".npz", {"simulate": True, "conditions": Conditions(balance=BalanceSettings(0.1))}, "--delay"),
+        ("take.score.json", ".report.html", {"mirror": True}, "mirror"),
+        ("clip.mp4", ".npz", {"input_fps": 60}, "input_fps"),
+        ("take.bvh", ".npz", {"hands": True}, "hands"),
+        ("take.bvh", ".bvh", {"robot": "avatar"}, "robot"),
+        ("take.bvh", ".npz", {"driver": "mujoco"}, "driver"),
+        ("take.bvh", ".npz", {"fresh": True}, "fresh"),
+        ("take.bvh", ".npz", {"simulate": True, "conditions": Conditions(balance=BalanceSettings(0.1))}, "conditions"),
     ],
 )
-def test_a_refusal_names_the_option_and_writes_nothing(tmp_path, name, ending, settings, flag):
-    with pytest.raises(InputError, match=flag):
+def test_a_refusal_names_the_option_and_writes_nothing(tmp_path, name, ending, settings, keyword):
+    with pytest.raises(InputError, match=f"`{keyword}=`"):
         convert_file(name, tmp_path / f"out{ending}", **settings)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_format_that_fixes_its_rate_refuses_another(tmp_path):
-    with pytest.raises(InputError, match="--fps"):
+    with pytest.raises(InputError, match="`fps=`"):
         check_settings([Take(tmp_path / "take.bvh", Settings(fps=50))], [".unitree.csv"])
     check_settings([Take(tmp_path / "take.bvh", Settings(fps=50))], [".unitree.csv", ".npz"])
 
@@ -164,7 +165,7 @@ def test_a_mirrored_performer_does_with_the_right_what_the_left_did(tmp_path, en
 
 
 def test_the_python_steps_refuse_too():
-    with pytest.raises(InputError, match=r"take\.bvh: --take would do nothing"):
+    with pytest.raises(InputError, match=r"take\.bvh: `take=` would do nothing"):
         load("take.bvh", take="Ann")
     with pytest.raises(InputError, match="simulate=True"):
         perform(Score.load("take.score.json"), conditions=Conditions(payload=3))
@@ -180,7 +181,7 @@ def test_in_a_batch_an_option_need_only_act_on_some(folder, tmp_path):
 
     assert len(batch("take.bvh", "clip.mp4", hands=True, input_fps=25).converted) == 2
     assert load(tmp_path / "take.pose.csv").fps == pytest.approx(25)
-    with pytest.raises(InputError, match="--hands"):
+    with pytest.raises(InputError, match="`hands=`"):
         batch("take.bvh", "take.c3d", hands=True)
 
 
@@ -204,4 +205,4 @@ def test_in_a_batch_an_option_need_only_act_on_some(folder, tmp_path):
 def test_other_commands_refuse_what_would_do_nothing(command):
     error = CliRunner().invoke(app, command.split()).exception
     assert isinstance(error, InputError)
-    assert [word for word in command.split() if word.startswith("--")][-1] in str(error)
+    assert [word for word in command.split() if word.startswith("--")][-1] in with_flags(str(error))

@@ -14,7 +14,7 @@ from kinemime.common.locks import locked
 from kinemime.common.outputs import BATCH_RECORDS, batch_record_file, record_output, was_made_by
 from kinemime.common.progress import Progress, no_progress
 from kinemime.common.worker_pool import run_here, run_on_dask
-from kinemime.pipeline.convert.conversion import Converted, Drafting, check_folder, check_outputs, convert, drafted
+from kinemime.pipeline.convert.conversion import Converted, OpenDraft, check_folder, check_outputs, convert, open_output
 from kinemime.pipeline.convert.option_scopes import check_settings, settings_for
 from kinemime.pipeline.convert.output_formats import REPORT, WRITERS, ending_of
 from kinemime.pipeline.convert.recipes import recipe
@@ -32,6 +32,8 @@ _DATASET_FPS = 30
 
 @dataclass(frozen=True)
 class Job:
+    """One input and the outputs to write from it."""
+
     source: Path
     outputs: tuple[Path, ...]
     settings: Settings
@@ -42,7 +44,7 @@ class Job:
 class Failure:
     input: str
     error: str
-    bad_input: bool
+    bad_input: bool  # whether the input is at fault, and not the machine or kinemime
 
 
 @dataclass
@@ -63,13 +65,16 @@ def convert_batch(
     progress: Progress = no_progress,
     on_failure: Callable[[Failure], None] = lambda failure: None,
 ) -> BatchResult:
-    """`inputs` are files and folders, whose layout is kept. `scheduler` is a Dask address; else all cores are used."""
+    """Converts files and folders into `folder`, keeping their layout, with an output for each of `endings`.
+
+    The work runs on `workers` local processes (one for each core by default), or on the Dask cluster at `scheduler`.
+    """
     jobs = plan_jobs(inputs, folder, endings, settings)
     result = BatchResult()
     index = folder / "index.html"
     if REPORT in endings and index.exists() and not page_summary(index):
         raise InputError(f"{index}: The reports' index would overwrite this page. Move it, or choose another folder.")
-    with _taking_turns(folder):
+    with _folder_lock(folder):
         waiting = []
         for number, job in enumerate(jobs):
             if unfinished := tuple(path for path in job.outputs if not _is_finished(job, path)):
@@ -90,14 +95,15 @@ def convert_batch(
                 died = f"{job.source}: The process that was converting it died, perhaps out of memory. Try it alone."
                 result.failed.append(outcome or Failure(str(job.source), died, bad_input=False))
                 on_failure(result.failed[-1])
-            progress("Converting", done := done + 1, len(jobs))
+            done += 1
+            progress("Converting", done, len(jobs))
         _remove_drafts([path for job in jobs for path in job.outputs])
         if REPORT in endings:
             _write_index(jobs, result.failed, index)
     return result
 
 
-def _taking_turns(folder: Path) -> AbstractContextManager[None]:
+def _folder_lock(folder: Path) -> AbstractContextManager[None]:
     """Two batches at once would each leave some of the outputs."""
     return locked(folder / BATCH_RECORDS / "lock", folder)
 
@@ -115,11 +121,13 @@ def convert_to_dataset(
     inputs: Sequence[Path], path: Path, settings: Settings, run: Callable[..., BatchResult]
 ) -> BatchResult:
     """One LeRobot dataset with an episode for each input. `run` is `convert_batch` with the caller's options."""
-    settings = replace(settings, fps=(fps := max(round(settings.fps or _DATASET_FPS), 1)))
-    check_outputs(take := Take(path, settings), [path], inputs)
+    fps = max(round(settings.fps or _DATASET_FPS), 1)
+    settings = replace(settings, fps=fps)
+    take = Take(path, settings)
+    check_outputs(take, [path], inputs)
     episodes = path.with_name(f".{path.name}.episodes")
     jobs = plan_jobs(inputs, episodes, [".npz"], settings)
-    with _taking_turns(episodes):
+    with _folder_lock(episodes):
         result = run(inputs, episodes, [".npz"], settings)
         failed = {failure.input for failure in result.failed}
         if files := [job.outputs[0] for job in jobs if str(job.source) not in failed]:
@@ -130,25 +138,26 @@ def convert_to_dataset(
 
 
 def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], settings: Settings) -> list[Job]:
+    """Finds the input files, gives their outputs distinct names, and checks the settings against them all."""
     check_folder(folder)
-    found = {file.resolve(): (file, within) for given in inputs for file, within in _sources(given, folder)}
+    found = {file.resolve(): (file, subfolder) for given in inputs for file, subfolder in _sources(given, folder)}
     if not found:
         raise InputError(f"{inputs[0]}: It holds no motion files or videos. Those read are {', '.join(READERS)}.")
     sources = [file for file, _ in found.values()]
-    names = [within / take_name(file) for file, within in found.values()]
+    names = [subfolder / take_name(file) for file, subfolder in found.values()]
     # Takes that share a name are told apart by their endings, then by their folders.
-    for mark in (lambda file: file.suffix[1:], lambda file: text_digest(str(file.resolve()))[:6]):
+    for distinguisher in (lambda file: file.suffix[1:], lambda file: text_digest(str(file.resolve()))[:6]):
         counts = Counter(str(name).lower() for name in names)
         names = [
-            name.with_name(f"{name.name}_{mark(file)}") if counts[str(name).lower()] > 1 else name
+            name.with_name(f"{name.name}_{distinguisher(file)}") if counts[str(name).lower()] > 1 else name
             for name, file in zip(names, sources, strict=True)
         ]
     endings = list(dict.fromkeys(endings))
     outputs = [tuple(folder / f"{name}{ending}" for ending in endings) for name in names]
     check_outputs(Take(sources[0], settings), outputs[0], [])
     check_settings([Take(file, settings) for file in sources], endings)
-    in_any_order = replace(settings, remember=False)
-    robot = tuple(robot_files(settings.robot))
+    in_any_order = replace(settings, save_practice=False)
+    robot = tuple(robot_files(settings.robot_source))
     jobs = [Job(file, paths, in_any_order, robot) for file, paths in zip(sources, outputs, strict=True)]
     for path in (path for job in jobs for path in job.outputs):
         if path.resolve() in found:
@@ -157,13 +166,13 @@ def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], sett
 
 
 def run_job(job: Job) -> Converted | Failure:
-    """Records each output's recipe, unless a file changed while it was being read."""
+    """Converts one input and records each output's recipe, unless a file changed while it was being read."""
     before = {path: _recipe(job, path) for path in job.outputs}
 
-    def drafting(take: Take, path: Path) -> AbstractContextManager[Path]:
-        return drafted(take, path, recipe=before[path], in_batch=True)
+    def open_draft(take: Take, path: Path) -> AbstractContextManager[Path]:
+        return open_output(take, path, recipe=before[path], in_batch=True)
 
-    outcome = try_job(job, drafting)
+    outcome = try_job(job, open_draft)
     for path in job.outputs:
         if before[path] != _recipe(job, path):
             batch_record_file(path).unlink(missing_ok=True)
@@ -172,11 +181,11 @@ def run_job(job: Job) -> Converted | Failure:
     return outcome
 
 
-def try_job(job: Job, drafting: Drafting, progress: Progress = no_progress) -> Converted | Failure:
-    """With those of its settings that act on this input and these outputs."""
+def try_job(job: Job, open_draft: OpenDraft, progress: Progress = no_progress) -> Converted | Failure:
+    """Converts with the settings that act on this input and these outputs. An error is returned, not raised."""
     try:
         settings = settings_for(Take(job.source, job.settings), map(ending_of, job.outputs))
-        return convert(Take(job.source, settings, progress), job.outputs, drafting)
+        return convert(Take(job.source, settings, progress), job.outputs, open_draft)
     except Exception as error:
         message = str(error) if isinstance(error, KinemimeError | OSError) else f"{type(error).__name__}: {error}"
         named = message if str(job.source) in message else f"{job.source}: {message}"
@@ -189,17 +198,17 @@ def _sources(given: Path, output: Path) -> Iterator[tuple[Path, Path]]:
         yield given, Path()
         return
     for file in sorted(given.rglob("*")):
-        within = file.relative_to(given)
+        relative = file.relative_to(given)
         if file.suffix.lower() in (*READERS, *VIDEO_ENDINGS) and file.is_file():
-            ours = file.name.lower().endswith(tuple(WRITERS)) and batch_record_file(file).exists()
-            if not (ours and file.resolve().is_relative_to(output.resolve())) and not any(
-                part[0] == "." for part in within.parts
-            ):
-                yield file, within.parent
+            has_record = file.name.lower().endswith(tuple(WRITERS)) and batch_record_file(file).exists()
+            is_earlier_output = has_record and file.resolve().is_relative_to(output.resolve())
+            is_hidden = any(part.startswith(".") for part in relative.parts)
+            if not (is_earlier_output or is_hidden):
+                yield file, relative.parent
 
 
 def _recipe(job: Job, output: Path) -> str:
-    """Empty if something cannot be read, which converting will report."""
+    """The output's recipe, or an empty string if a file cannot be read, which converting will report."""
     with suppress(InputError, OSError):
         return recipe(Take(job.source, job.settings), output, job.robot_files)
     return ""
@@ -210,7 +219,7 @@ def _is_finished(job: Job, output: Path) -> bool:
 
 
 def _remove_drafts(outputs: list[Path]) -> None:
-    """Those that a killed run or worker left of these outputs."""
+    """Deletes the temporary files that a killed run or worker left for these outputs."""
     wanted = set(outputs)
     for folder in {path.parent for path in outputs}:
         for drafts in folder.glob(f"{DRAFT_PREFIX}*"):

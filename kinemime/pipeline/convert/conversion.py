@@ -4,56 +4,106 @@ import errno
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.outputs import output_file
-from kinemime.motion.body import Motion
+from kinemime.common.progress import Progress, no_progress
 from kinemime.pipeline.convert.option_scopes import check_settings
 from kinemime.pipeline.convert.output_formats import WRITERS, ending_of
 from kinemime.pipeline.convert.settings import Settings
-from kinemime.pipeline.convert.take import Take
-from kinemime.pipeline.formats.readers.reader_table import check_readable
-from kinemime.primitives.score.score import Score
+from kinemime.pipeline.convert.take import Source, Take
+from kinemime.pipeline.formats.readers.reader_table import DEFAULT_TRACKER, check_readable
+from kinemime.primitives.learned.library import Library
+from kinemime.primitives.learned.performing import PlayOptions
+from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
+from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
+from kinemime.robots.robot import Robot
 
-Drafting = Callable[[Take, Path], AbstractContextManager[Path]]  # gives the path at which to write an output
+if TYPE_CHECKING:
+    from kinemime.calibration.camera.rig import Rig
+    from kinemime.calibration.performer.performer import Performer
+    from kinemime.calibration.stiffness.stiffness_file import Stiffness
+
+# Gives the temporary path at which to write an output, and moves the file into place afterwards.
+OpenDraft = Callable[[Take, Path], AbstractContextManager[Path]]
 
 
 @dataclass(frozen=True)
 class Converted:
+    """What a conversion wrote."""
+
     input: str
     outputs: list[str]
     frames: int
     duration: float  # seconds
     notes: list[str]
-    fell_at: float | None = None  # when a simulated robot fell
+    fell_at: float | None = None  # seconds, if a simulated robot fell
 
 
-def convert_file(source: Path | str | Motion | Score, *outputs: Path | str, **settings: Any) -> Converted:
-    """What `kinemime convert` does for one input, which may be in memory. The keywords are the fields of `Settings`."""
-    return convert(Take.of(source, Settings(**settings)), [Path(output) for output in outputs])
+def convert_file(
+    source: Source,
+    *outputs: Path | str,
+    mapping: Path | str | None = None,
+    body: Robot | Path | str | None = None,
+    input_fps: float | None = None,
+    take: str | None = None,
+    tracker: str = DEFAULT_TRACKER,
+    hands: bool = False,
+    cameras: "Rig | Path | str | None" = None,
+    performer: "Performer | Path | str | None" = None,
+    tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
+    mirror: bool = False,
+    stretch: bool = False,
+    library: Library | Path | str | None = None,
+    stiffness: "Stiffness | Path | str | None" = None,
+    play_options: PlayOptions | None = None,
+    robot: Robot | Path | str = "adonis",
+    fps: float | None = None,
+    speed: float = 1.0,
+    retime: bool = False,
+    simulate: bool = False,
+    driver: str | None = None,
+    conditions: Conditions = NO_DISTURBANCE,
+    practice: int = 0,
+    fresh: bool = False,
+    progress: Progress = no_progress,
+) -> Converted:
+    """Converts a recording, a score or a learned primitive into each output, in the format that its ending picks.
+
+    The keywords from `mapping` to `performer` are those of `load`, whose `fps` is `input_fps` here.
+    `tolerance_degrees`, `mirror` and `library` are those of `transcribe`. `stretch` scales the `performer`'s range of
+    motion to the robot's, `stiffness` is as for `stiffen`, and `play_options` vary a learned primitive.
+    Those from `robot` to `practice` are those of `perform`. `fresh` ignores what the robot has learned before.
+    A keyword that would do nothing for this source and these outputs is refused.
+    """
+    settings = Settings.from_arguments(locals())
+    return convert(Take.of(source, settings, progress), [Path(output) for output in outputs])
 
 
-def drafted(take: Take, path: Path, **recorded: Any) -> AbstractContextManager[Path]:
-    """The keywords are those of `output_file`."""
-    source = take.source if take.given is None and take.settings.manner is None else None
+def open_output(take: Take, path: Path, *, recipe: str = "", in_batch: bool = False) -> AbstractContextManager[Path]:
+    """The default `OpenDraft`, which records what the output was made from; see `output_file`."""
+    source = take.source if take.in_memory is None and take.settings.play_options is None else None
     is_recording = WRITERS[ending_of(path)].holds == "performer"
-    return output_file(path, source, is_recording=is_recording, **recorded)
+    return output_file(path, source, is_recording=is_recording, recipe=recipe, in_batch=in_batch)
 
 
-def convert(take: Take, outputs: Sequence[Path], drafting: Drafting = drafted) -> Converted:
+def convert(take: Take, outputs: Sequence[Path], open_draft: OpenDraft = open_output) -> Converted:
     """Writes each output in the format that its ending picks. Bad settings and places are refused before the work."""
     check_outputs(take, outputs, [take.source])
-    if take.given is None and not take.is_score:
+    if take.in_memory is None and not take.is_score:
         check_readable(take.source)
     if outputs:
         check_settings([take], map(ending_of, outputs))
+    for writer in (WRITERS[ending_of(path)] for path in outputs):
+        if writer.holds != "score":
+            take.check_length(writer.fixed_fps or take.settings.fps, on_robot=writer.holds == "robot")
     for path in outputs:
         writer = WRITERS[ending_of(path)]
         try:
-            with nullcontext(path) if writer.is_folder else drafting(take, path) as draft:
+            with nullcontext(path) if writer.is_folder else open_draft(take, path) as draft:
                 writer.write(take, draft)
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -62,13 +112,22 @@ def convert(take: Take, outputs: Sequence[Path], drafting: Drafting = drafted) -
             raise KinemimeError(
                 f"{path}: It could not be written: {cause}. Free some space, or write elsewhere."
             ) from None
-    motion = max(take.performances.values(), key=len, default=None) or take.performer
-    duration = round(float(motion.time[-1] - motion.time[0]), 4)
+    frames, duration = _length(take)
     fell_at = min((each.fell_at for each in take.performances.values() if each.fell_at is not None), default=None)
-    return Converted(str(take.source), list(map(str, outputs)), len(motion), duration, take.notes, fell_at)
+    return Converted(str(take.source), list(map(str, outputs)), frames, round(duration, 4), take.notes, fell_at)
+
+
+def _length(take: Take) -> tuple[int, float]:
+    """The frames and seconds of the robot's longest motion, or else of the source. A score is not played for this."""
+    if take.is_score and not take.performances:
+        frames = replace(take.score, duration=take.score.duration / take.settings.speed).frame_count()
+        return frames, (frames - 1) / take.score.fps
+    motion = max(take.performances.values(), key=len) if take.performances else take.performer
+    return len(motion), float(motion.time[-1] - motion.time[0])
 
 
 def check_outputs(take: Take, outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuses an output that would replace an input, that cannot be written, or that does not suit the robot."""
     writers = [WRITERS[ending_of(path)] for path in outputs]
     take.robot  # noqa: B018  (a wrong name is refused now, not after a long video)
     for path, writer in zip(outputs, writers, strict=True):
@@ -77,13 +136,13 @@ def check_outputs(take: Take, outputs: Sequence[Path], inputs: Sequence[Path]) -
             if any(path.samefile(place) for file in kept for place in (file, *file.resolve().parents)):
                 raise InputError(f"{path}: Writing it would overwrite an input. Choose another name.")
             if path.is_dir() and not writer.is_folder:
-                raise InputError(f"{path}: This is a folder. Give a file's name, or add --format to write into it.")
+                raise InputError(f"{path}: This is a folder. Give a file's name.")
         check_folder(path.parent)
         writer.check(take, path)
 
 
 def check_folder(folder: Path) -> None:
-    """Whether it can be written in, or made."""
+    """Refuses a folder that can be neither written in nor made."""
     nearest = next(place for place in (folder, *folder.resolve().parents) if place.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"{nearest}: This is not a folder that can be written in. Choose another place.")

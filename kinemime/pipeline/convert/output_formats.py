@@ -1,4 +1,4 @@
-"""Every output format. A new one is a module with a writer, and a line in `WRITERS`."""
+"""The table of output formats. A new format is a module in `formats/writers/` and a line in `WRITERS`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,15 +24,16 @@ REPORT = ".report.html"
 
 @dataclass(frozen=True)
 class Writer:
-    holds: Literal["performer", "score", "robot"]  # which decides the settings that act on it
-    write: Callable[[Take, Path], object]  # into a draft, unless it `is_folder`
+    holds: Literal["performer", "score", "robot"]  # decides which settings act on it
+    write: Callable[[Take, Path], object]  # is given a temporary path, unless `is_folder`
     check: Callable[[Take, Path], None] = lambda take, path: None  # refuses before any long work
-    needs: tuple[str, ...] = ()  # an extra's name, then its modules
+    extra: str = ""  # the optional dependencies that it needs, by their name in pyproject.toml
+    modules: tuple[str, ...] = ()  # those that the extra installs
     is_folder: bool = False
     fixed_fps: float | None = None
 
 
-def _write_picture(take: Take, path: Path) -> None:
+def _write_video(take: Take, path: Path) -> None:
     from kinemime.pipeline.rendering.side_by_side import write_side_by_side
 
     performer = None if take.is_score else take.performer
@@ -75,31 +76,33 @@ WRITERS = {
         fixed_fps=UNITREE_FPS,
     ),
     ".gmr.pkl": Writer("robot", lambda take, path: write_gmr(take.performed(), take.robot, path)),
-    ".mcap": Writer("robot", _write_bag, needs=("ros", "rosbags")),
+    ".mcap": Writer("robot", _write_bag, extra="ros", modules=("rosbags",)),
     ".lerobot": Writer(
         "robot",
         _write_episode,
         check=lambda take, path: check_replaceable(path),
-        needs=("lerobot", "pandas", "pyarrow"),
+        extra="lerobot",
+        modules=("pandas", "pyarrow"),
         is_folder=True,
     ),
-    ".mp4": Writer("robot", _write_picture),
-    ".gif": Writer("robot", _write_picture),
+    ".mp4": Writer("robot", _write_video),
+    ".gif": Writer("robot", _write_video),
     REPORT: Writer("robot", _write_report),
 }
 
 
 def ending_of(path: Path) -> str:
+    """The key in `WRITERS` for this file. Refuses an unknown ending, and one whose extra is not installed."""
     for ending, writer in WRITERS.items():
         if path.name.lower().endswith(ending):
-            if not all(map(find_spec, writer.needs[1:])):
-                raise MissingExtraError(f"Writing {path.name}", writer.needs[0])
+            if not all(map(find_spec, writer.modules)):
+                raise MissingExtraError(f"Writing {path.name}", writer.extra)
             return ending
     raise InputError(f"{path}: The ending picks the format, and this is not one. Use {', '.join(WRITERS)}.")
 
 
 def ending_named(name: str) -> str:
-    """From `npz`, `.joints.csv` or `joints`."""
+    """The key in `WRITERS` for a name such as `npz`, `.joints.csv` or `joints`."""
     wanted = "." + name.lower().lstrip(".")
     for ending in WRITERS:
         if wanted in (ending, ending.rpartition(".")[0]):

@@ -1,45 +1,55 @@
 """The settings of a conversion."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from kinemime.common.errors import InputError
 from kinemime.pipeline.calibrations import load_calibrations, range_map
+from kinemime.pipeline.formats.readers.reader_table import DEFAULT_TRACKER
 from kinemime.pipeline.performance import check_practice, check_speed
 from kinemime.pipeline.practice.memory_store import memory_path
+from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import PlayOptions
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.drivers.choice import simulator_name
+from kinemime.robots.robot import Robot
+
+if TYPE_CHECKING:
+    from kinemime.calibration.camera.rig import Rig
+    from kinemime.calibration.performer.performer import Performer
+    from kinemime.calibration.stiffness.stiffness_file import Stiffness
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Everything that decides what a conversion writes. It holds plain values, since batches send it to workers.
+    """Everything that decides what a conversion writes. `SCOPES` says which inputs and outputs each field acts on.
 
-    `SCOPES` says what each one acts on.
+    A batch sends its settings to workers and hashes them, so it gives names and paths, not loaded objects.
     """
 
     # Reading; see `load`.
-    mapping: Path | None = None
-    body: Path | str | None = None
+    mapping: Path | str | None = None
+    body: Robot | Path | str | None = None
     input_fps: float | None = None
     take: str | None = None
-    tracker: str = "onnx"
+    tracker: str = DEFAULT_TRACKER
     hands: bool = False
-    cameras: Path | None = None
-    performer: Path | None = None
-    # Transcribing.
+    cameras: "Rig | Path | str | None" = None
+    performer: "Performer | Path | str | None" = None
+    # Transcribing; see `transcribe`.
     tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES
     mirror: bool = False
-    stretch: bool = False  # the performer's range, to the robot's
-    library: str | None = None
-    stiffness: Path | None = None  # from `calibrate stiffness`
-    # Performing a library's primitive, which the source then names, in place of a score.
-    manner: PlayOptions | None = None
+    stretch: bool = False  # scale the performer's range of motion to the robot's
+    library: Library | Path | str | None = None
+    stiffness: "Stiffness | Path | str | None" = None
+    # If these are given, the source is the name of one of the library's primitives.
+    play_options: PlayOptions | None = None
     # Performing; see `perform`.
-    robot: str = "adonis"
+    robot: Robot | Path | str = "adonis"
     fps: float | None = None
     speed: float = 1.0
     retime: bool = False
@@ -48,33 +58,51 @@ class Settings:
     conditions: Conditions = NO_DISTURBANCE
     practice: int = 0
     fresh: bool = False  # neither use nor change what the robot has learned before
-    remember: bool = True  # whether practice adds to that. A batch's files must not depend on their order.
+    save_practice: bool = True  # off in a batch, whose outputs must not depend on their order
 
     def __post_init__(self) -> None:
+        """Refuses bad values before any long work."""
         tolerance_radians(self.tolerance_degrees)
         check_speed(self.speed)
-        if load_calibrations(self.cameras, self.performer)[1] is None:
+        _, performer = load_calibrations(self.cameras, self.performer)
+        if performer is None:
             range_map(None, self.stretch, self.robot)
         check_practice(self.practice, self.simulate)
         if self.driver:
             simulator_name(self.driver)
         if self.conditions != NO_DISTURBANCE and not self.simulate:
             raise InputError(
-                "Only a robot under physics can be pushed, tilted, delayed, loaded or made to sway. Add --simulate."
+                "Only a simulated robot can be pushed, tilted, delayed, loaded or made to sway. Add `simulate=True`."
             )
         Score(0, 30, ()).times(self.fps)
 
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """Picks the settings out of a function's arguments, by name."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
+
+    @property
+    def changed(self) -> list[str]:
+        """The names of the fields that differ from their defaults."""
+        values = vars(self) | {"robot": self.robot_source}
+        return [name for name, default in DEFAULTS.items() if values[name] != default]
+
+    @property
+    def robot_source(self) -> str:
+        """The robot's built-in name, or the path of its URDF or profile."""
+        return self.robot.source if isinstance(self.robot, Robot) else str(self.robot)
+
     @property
     def memory(self) -> Path | None:
-        """Where the robot keeps what it learns, if this run is to use that."""
-        return memory_path(self.robot) if self.simulate and not self.fresh else None
+        """The file in which the robot keeps what it learns by practice, if this run is to use it."""
+        return memory_path(self.robot_source) if self.simulate and not self.fresh else None
 
     @property
     def files(self) -> list[Path]:
-        """Those that it names."""
-        named = self.mapping, self.body, self.cameras, self.performer
-        return [
-            Path(name)
-            for name in (*named, self.library, self.stiffness, self.robot, self.memory)
-            if name and Path(name).is_file()
-        ]
+        """The existing files that these settings name."""
+        reading = self.mapping, self.body, self.cameras, self.performer
+        named = *reading, self.library, self.stiffness, self.robot_source, self.memory
+        return [Path(name) for name in named if isinstance(name, Path | str) and Path(name).is_file()]
+
+
+DEFAULTS: dict[str, Any] = {field.name: field.default for field in fields(Settings)}

@@ -1,4 +1,4 @@
-"""Makes a score's arms stiff where a person's were."""
+"""Adds a person's measured arm stiffness to a score, as a stiffness profile on each arm cue."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +11,19 @@ from kinemime.motion.channels import other_side
 from kinemime.primitives.cue import Cue, plain
 from kinemime.primitives.score.score import Score
 
-_STEP = 0.2  # s between the numbers of a cue's profile
+_PROFILE_STEP = 0.2  # s between the numbers of a cue's profile
 
 
-def stiffen(score: Score, stiffness: Stiffness | Path | str, *, mirror: bool = False) -> Score:
-    """Each cue on a measured arm gets its `stiffness_profile`. The score and the recording are on one clock."""
-    name, stiffness = (
-        ("The stiffness", stiffness) if isinstance(stiffness, Stiffness) else (stiffness, Stiffness.load(stiffness))
-    )
+def stiffen(score: Score | Path | str, stiffness: Stiffness | Path | str, *, mirror: bool = False) -> Score:
+    """Gives each cue on a measured arm a `stiffness_profile`, in multiples of the person's typical stiffness.
+
+    The score and the measurement must be on one clock. `mirror` applies each arm's stiffness to the other arm.
+    """
+    score = score if isinstance(score, Score) else Score.load(score)
+    name = "The stiffness"
+    if not isinstance(stiffness, Stiffness):
+        name = str(stiffness)
+        stiffness = Stiffness.load(stiffness)
     first = min(arm.time[0] for arm in stiffness.arms)
     last = max(arm.time[-1] for arm in stiffness.arms)
     if last < score.start or first > score.start + score.duration:
@@ -34,7 +39,7 @@ def _stiffened(cue: Cue, stiffness: Stiffness, mirror: bool) -> Cue:
     arms = [arm for arm in stiffness.arms if arm.side in sides or (sides and arm.side == "both")]
     if cue.add or not arms:
         return cue
-    time = np.linspace(cue.start, cue.end, int(cue.duration / _STEP) + 2)
+    time = np.linspace(cue.start, cue.end, int(cue.duration / _PROFILE_STEP) + 2)
     profile = plain(np.mean([arm.multiples(stiffness.usual, time) for arm in arms], axis=0), 2)
     parameters = {name: value for name, value in cue.parameters.items() if name != "stiffness_profile"}
     return replace(cue, parameters=parameters if set(profile) == {1} else parameters | {"stiffness_profile": profile})

@@ -1,13 +1,13 @@
-"""One input on its way to a robot. Each stage is worked out when an output first asks for it, and only once."""
+"""One input on its way to a robot. Each stage is computed once, when an output first asks for it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from kinemime.common.errors import InputError
+from kinemime.common.errors import InputError, keyword_renamed
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import other_side
@@ -17,34 +17,45 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.formats.readers.reader_table import load, reading_options
-from kinemime.pipeline.performance import perform, score_target
+from kinemime.pipeline.performance import most_frames, perform, score_target
 from kinemime.pipeline.practice.memory_store import NOT_KEPT, Learner, Learning
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
+from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
-from kinemime.primitives.learned.performing import score_of
-from kinemime.primitives.score.score import Score
+from kinemime.primitives.learned.performing import PlayOptions, score_of
+from kinemime.primitives.score.score import MAX_FPS, Score
 from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.robots.robot import Robot
+
+# A file's path, or what one would hold. A `Gesture` is one of a library's primitives.
+Source = Path | str | Motion | Score | Gesture
 
 
 @dataclass(eq=False)
 class Take:
+    """The stages are `performer` (read or tracked), `score` (transcribed) and `performed` (by the robot)."""
+
     source: Path  # a motion file, a video or a score
     settings: Settings = field(default_factory=Settings)
     progress: Progress = no_progress
     notes: list[str] = field(default_factory=list)
     performances: dict[float, RobotMotion] = field(default_factory=dict)  # by frame rate
-    given: Motion | Score | None = None  # in place of what `source` holds, which then only names it
+    in_memory: Motion | Score | None = None  # if set, `source` is only a name for it
 
     @classmethod
-    def of(cls, source: Path | str | Motion | Score, settings: Settings) -> "Take":
-        if isinstance(source, Motion | Score):
-            return cls(Path("motion" if isinstance(source, Motion) else "score.json"), settings, given=source)
-        return cls(Path(source), settings)
+    def of(cls, source: Source, settings: Settings, progress: Progress = no_progress) -> "Take":
+        if isinstance(source, Gesture):
+            source = score_of(source, settings.play_options or PlayOptions())
+            settings = replace(settings, play_options=None)
+        if isinstance(source, Motion):
+            return cls(Path("motion"), settings, progress, in_memory=source)
+        if isinstance(source, Score):
+            return cls(Path("score.json"), settings, progress, in_memory=source)
+        return cls(Path(source), settings, progress)
 
     @property
     def is_score(self) -> bool:
-        return self.source.suffix.lower() == ".json" or self.settings.manner is not None
+        return self.source.suffix.lower() == ".json" or self.settings.play_options is not None
 
     @property
     def is_video(self) -> bool:
@@ -60,7 +71,7 @@ class Take:
 
     @cached_property
     def reading_options(self) -> Collection[str]:
-        return () if self.is_score or self.given is not None else reading_options(self.source)
+        return () if self.is_score or self.in_memory is not None else reading_options(self.source)
 
     @cached_property
     def robot(self) -> Robot:
@@ -68,31 +79,33 @@ class Take:
 
     @cached_property
     def performer(self) -> Motion:
-        """As read and cleaned. A score has none, so a person of average build performs it."""
-        s = self.settings
+        """The person's motion, as read and cleaned. A score has none, so a mannequin of average build performs it."""
+        settings = self.settings
         if self.is_score:
-            target = score_target(self.score, speed=s.speed)
+            target = score_target(self.score, speed=settings.speed)
             return mannequin_motion(target.time, target.values)
-        if isinstance(self.given, Motion):
-            return self.given
-        motion = load(
-            self.source,
-            mapping=s.mapping,
-            body=s.body,
-            fps=s.input_fps,
-            take=s.take,
-            robot=s.robot,
-            tracker=s.tracker,
-            hands=s.hands,
-            cameras=s.cameras,
-            performer=s.performer if self.is_video else None,
-            progress=self.progress,
-        )
-        self._note(motion.notes)
+        if isinstance(self.in_memory, Motion):
+            return self.in_memory
+        # `load` calls the input's rate `fps`. In a conversion, that keyword is the outputs' rate.
+        with keyword_renamed("fps", "input_fps"):
+            motion = load(
+                self.source,
+                mapping=settings.mapping,
+                body=settings.body,
+                fps=settings.input_fps,
+                take=settings.take,
+                robot=settings.robot,
+                tracker=settings.tracker,
+                hands=settings.hands,
+                cameras=settings.cameras,
+                performer=settings.performer if self.is_video else None,
+                progress=self.progress,
+            )
+        self._add_notes(note.replace("`fps=`", "`input_fps=`") for note in motion.notes)
         return motion
 
     def performer_at(self, fps: float | None) -> Motion:
-        """At an even rate, or with None at the source's own times. It is mirrored if the score would be."""
+        """The performer resampled at `fps`, or at its own times for None. It is mirrored if the score would be."""
         motion = mirror_image(self.performer) if self.is_mirrored else self.performer
         if fps is None:
             return motion
@@ -107,37 +120,58 @@ class Take:
 
     @cached_property
     def score(self) -> Score:
-        """It carries the output's rate, so that playing it gives the very same frames."""
-        s = self.settings
-        library = Library.load(s.library) if s.library else None
-        if s.manner and library is not None:
-            score = score_of(library[str(self.source)], s.manner)
+        """The score, which carries the outputs' rate so that playing it later gives the same frames."""
+        settings = self.settings
+        library = None if settings.library is None else Library.load(settings.library)
+        if settings.play_options and library is not None:
+            score = score_of(library[str(self.source)], settings.play_options)
         elif self.is_score:
-            score = self.given if isinstance(self.given, Score) else Score.load(self.source)
+            score = self.in_memory if isinstance(self.in_memory, Score) else Score.load(self.source)
         else:
-            ranges = range_map(load_calibrations(None, s.performer)[1], s.stretch, self.robot)
-            score = transcribe(
-                self.performer,
-                tolerance_degrees=s.tolerance_degrees,
-                mirror=s.mirror,
-                ranges=ranges,
-                library=library,
-                progress=self.progress,
-            )
-            if not score.cues:
-                raise InputError(f"{self.source}: No limb, trunk or head is seen whole. Check its joints' names.")
-        if s.stiffness:
-            from kinemime.pipeline.convert.stiffness_profiles import stiffen
+            score = self._transcribed(library)
+        return replace(self._stiffened(score), fps=settings.fps or score.fps)
 
-            score = stiffen(score, s.stiffness, mirror=s.mirror)
-            if not any("stiffness_profile" in cue.parameters for cue in score.cues):
-                self._note(
-                    (f"{s.stiffness} determines no stiffness for this movement, so the robot keeps its usual one.",)
-                )
-        return replace(score, fps=s.fps or score.fps)
+    def _transcribed(self, library: Library | None) -> Score:
+        settings = self.settings
+        _, calibration = load_calibrations(None, settings.performer)
+        score = transcribe(
+            self.performer,
+            tolerance_degrees=settings.tolerance_degrees,
+            mirror=settings.mirror,
+            ranges=range_map(calibration, settings.stretch, self.robot),
+            library=library,
+            progress=self.progress,
+        )
+        if not score.cues:
+            raise InputError(f"{self.source}: No limb, trunk or head is seen whole. Check its joints' names.")
+        return score
+
+    def _stiffened(self, score: Score) -> Score:
+        stiffness = self.settings.stiffness
+        if stiffness is None:
+            return score
+        from kinemime.pipeline.convert.stiffness_profiles import stiffen
+
+        score = stiffen(score, stiffness, mirror=self.settings.mirror)
+        if not any("stiffness_profile" in cue.parameters for cue in score.cues):
+            name = stiffness if isinstance(stiffness, Path | str) else "The calibration"
+            self._add_notes([f"{name} determines no stiffness for this movement, so the robot keeps its default one."])
+        return score
+
+    def check_length(self, fps: float | None, *, on_robot: bool) -> None:
+        """Refuses an output at this rate that has too many frames, before anything is transcribed or performed."""
+        speed = self.settings.speed if on_robot or self.is_score else 1.0
+        source = self.score if self.is_score else self.performer
+        timeline = Score(source.duration / speed, fps or min(source.fps, MAX_FPS), ())
+        if on_robot:
+            held = source.positions.nbytes + source.confidence.nbytes if isinstance(source, Motion) else 0
+            timeline.times(None, most_frames(self.robot, held))
+        elif self.is_score or fps:
+            timeline.times()
 
     def performed(self, fps: float | None = None) -> RobotMotion:
-        s = self.settings
+        """The robot's motion at `fps`, which defaults to the score's rate."""
+        settings = self.settings
         fps = fps or self.score.fps
         if fps not in self.performances:
             learner = self.learner()
@@ -145,33 +179,34 @@ class Take:
                 self.score,
                 self.robot,
                 fps=fps,
-                speed=s.speed,
-                simulate=s.simulate,
-                driver=s.driver,
-                retime=s.retime,
-                conditions=s.conditions,
-                practice=s.practice,
+                speed=settings.speed,
+                simulate=settings.simulate,
+                driver=settings.driver,
+                retime=settings.retime,
+                conditions=settings.conditions,
+                practice=settings.practice,
                 memory=learner.memory if learner else None,
                 progress=self.progress,
             )
-            self._note((*self.performances[fps].notes, *(learner.finish() if learner else ())))
+            self._add_notes((*self.performances[fps].notes, *(learner.finish() if learner else ())))
         return self.performances[fps]
 
     def learner(self) -> Learner | None:
-        """None if the robot has learned nothing, and is not to practise."""
-        s = self.settings
-        if not (s.practice or (s.memory and s.memory.exists())):
+        """The robot's practice memory, or None if it has learned nothing and is not to practise."""
+        settings = self.settings
+        if not (settings.practice or (settings.memory and settings.memory.exists())):
             return None
-        if not (s.memory or s.fresh):
-            self._note((NOT_KEPT,))
-        return Learner(self.robot, Learning(str(s.memory) if s.memory else None, bool(s.practice) and s.remember))
+        if not (settings.memory or settings.fresh):
+            self._add_notes((NOT_KEPT,))
+        file = str(settings.memory) if settings.memory else None
+        return Learner(self.robot, Learning(file, settings.practice > 0 and settings.save_practice))
 
-    def _note(self, notes: tuple[str, ...]) -> None:
+    def _add_notes(self, notes: Iterable[str]) -> None:
         self.notes += [note for note in notes if note not in self.notes]
 
 
 def mirror_image(motion: Motion) -> Motion:
-    """Left for right, across the plane y = 0."""
+    """The motion reflected in the plane y = 0, with left and right swapped."""
     return replace(motion, joints=tuple(map(other_side, motion.joints)), positions=motion.positions * (1, -1, 1))
 
 

@@ -1,4 +1,4 @@
-"""The report on a conversion, and on any two takes."""
+"""Writes the report on a conversion, and compares any two takes."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +34,7 @@ _JOINTS_OF_PART = {
 
 
 def write_take_report(take: Take, path: Path) -> None:
-    """Its times are those of the robot's motion, which `--speed` and `--retime` change."""
+    """The report's times are those of the robot's motion, which `speed` and `retime` change."""
     motion = take.performed()
     score = take.score
     take.progress("Reporting", 0, None)
@@ -55,13 +55,13 @@ def compare_takes(first: Take, second: Take, page: Path | None = None) -> Assess
     """How closely the second follows the first. A take on a clock of its own is moved to start with the first."""
     reference = _performer(first)
     follower = _performer(second)
-    shared = min(reference.time[-1], follower.time[-1]) - max(reference.time[0], follower.time[0])
-    shift = 0.0 if shared > min(reference.duration, follower.duration) / 2 else reference.time[0] - follower.time[0]
+    overlap = min(reference.time[-1], follower.time[-1]) - max(reference.time[0], follower.time[0])
+    shift = 0.0 if overlap > min(reference.duration, follower.duration) / 2 else reference.time[0] - follower.time[0]
     if shift:
         second.notes.append(f"{second.source.name} was moved by {shift:.2f} s, to start with {first.source.name}.")
     if isinstance(follower, RobotPerformer):
         assessment = Assessment(
-            reference, (follower.robot, replace(follower.moving, time=follower.moving.time + shift))
+            reference, (follower.robot, replace(follower.robot_motion, time=follower.robot_motion.time + shift))
         )
     else:
         assessment = Assessment(reference, replace(follower, time=follower.time + shift))
@@ -74,7 +74,7 @@ def compare_takes(first: Take, second: Take, page: Path | None = None) -> Assess
 
 
 def _performer(take: Take) -> Motion:
-    """For a score, a person of average build, with the parts that the score leaves free unseen."""
+    """The take's performer. For a score it is a mannequin, whose parts without a cue are marked unseen."""
     if not take.is_score:
         return take.performer
     target = play(take.score, take.score.times())
@@ -88,6 +88,7 @@ def _performer(take: Take) -> Motion:
 
 
 def _on_robots_clock(performer: Motion, score: Score, motion: RobotMotion, score_time: Array) -> tuple[Motion, Score]:
+    """Warps the performer's and the cues' times, given the score's time at each frame of the robot's motion."""
     performer = performer.between(score_time[0], score_time[-1])
     spans = np.interp([(cue.start, cue.end) for cue in score.cues], score_time, motion.time).tolist()
     cues = tuple(replace(cue, start=start, end=end) for cue, (start, end) in zip(score.cues, spans, strict=True))

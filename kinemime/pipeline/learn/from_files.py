@@ -13,6 +13,7 @@ from kinemime.motion.body import Motion
 from kinemime.motion.features import Features, extract_features
 from kinemime.pipeline.formats.readers.reader_table import (
     DEFAULT_TRACKER,
+    as_motion,
     check_readable,
     check_reading_options,
     load_one_of_many,
@@ -29,9 +30,11 @@ _PERFORMER = "{performer}"
 
 @dataclass(frozen=True, eq=False)
 class Learned:
+    """What `learn` made, and from which files."""
+
     library: Library
     labelled: tuple[Labelled, ...]  # the files in subfolders
-    unlabelled: int  # how many loose recordings were read
+    unlabelled: int  # how many unlabelled recordings were read
     skipped: tuple[str, ...]  # a message for each file that could not be used
     validation: Validation | None
 
@@ -39,7 +42,7 @@ class Learned:
 @threadpool_limits.wrap(1)  # on matrices this small, more threads only wait for one another
 def learn(
     inputs: Path | str | Iterable[Path | str],
-    library: Library | None = None,
+    library: Library | Path | str | None = None,
     *,
     count: int | None = None,
     seed: int = 0,
@@ -48,26 +51,27 @@ def learn(
     tracker: str = DEFAULT_TRACKER,
     progress: Progress = no_progress,
 ) -> Learned:
-    """Files in a folder's subfolders are examples of the gesture that the subfolder names; other files are unlabelled.
+    """Learns a library. A file in a subfolder is an example of the gesture that the subfolder names.
 
-    Given a `library`, it refines that one. `count` is how many primitives to discover in the unlabelled files.
-    `performer` is a pattern for an example's path within its subfolder, such as `{performer}_*`; it turns on
+    Other files are unlabelled, and `count` is how many primitives to discover in them. A `library` is refined and
+    extended. `performer` is a pattern for an example's path within its subfolder, such as `{performer}_*`; it turns on
     cross-validation by performer. `validate` cross-validates by example instead.
     """
+    library = Library() if library is None else Library.load(library)
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
-    named, loose = _sort_files(paths)
-    if count is not None and not (loose and 1 <= count <= MOST_GESTURES):
+    example_files, unlabelled_files = _split_by_label(paths)
+    if count is not None and not (unlabelled_files and 1 <= count <= MOST_GESTURES):
         raise InputError(
             f"The count is how many primitives to discover in unlabelled recordings, from 1 to {MOST_GESTURES}. "
-            "Give loose files too, or leave it out."
+            "Give unlabelled files too, or leave it out."
         )
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
     if tracker != DEFAULT_TRACKER:
-        check_reading_options([*(file for file, _, _ in named), *loose], ["tracker"])
-    if performer is not None and not named:
-        raise InputError(f"{paths[0]}: --performer is for examples in subfolders, and there are none. Leave it out.")
-    performers = [_performer(file, within, performer) for file, _, within in named]
+        check_reading_options([*(file for file, _, _ in example_files), *unlabelled_files], ["tracker"])
+    if performer is not None and not example_files:
+        raise InputError(f"{paths[0]}: `performer=` is for examples in subfolders, and there are none. Leave it out.")
+    performers = [_performer_of(file, within, performer) for file, _, within in example_files]
     skipped: list[str] = []
     read: list[Path] = []
 
@@ -84,67 +88,71 @@ def learn(
 
     labelled = []
     examples = dict[str, list[Features]]()
-    for index, features in each_readable([file for file, _, _ in named], "Reading examples"):
-        file, name, _ = named[index]
-        if shown := repetitions(features):
-            labelled.append(Labelled(str(file), name, performers[index], tuple(shown)))
-            examples.setdefault(name, []).extend(shown)
+    for index, features in each_readable([file for file, _, _ in example_files], "Reading examples"):
+        file, name, _ = example_files[index]
+        if found := repetitions(features):
+            labelled.append(Labelled(str(file), name, performers[index], tuple(found)))
+            examples.setdefault(name, []).extend(found)
         else:
             skipped.append(f"{file}: Nothing moves in it. Record the whole gesture, with the moving limbs in view.")
-    library = library or Library()
     read_before = len(read)
     if examples:
         library = with_sequences_spelt_out(library.with_examples(examples, progress=progress), list(examples))
     before = library
-    if loose:
-        recordings = (features for _, features in each_readable(loose, "Reading recordings"))
+    if unlabelled_files:
+        recordings = (features for _, features in each_readable(unlabelled_files, "Reading recordings"))
         library = discover(library, recordings, count=count, seed=seed, progress=progress)
     if not examples and library is before:
         cause = (
             f"No file could be used. {skipped[0]}" if skipped else "Nothing moves in it. Give recordings of movements."
         )
-        raise InputError(cause if len(named) + len(loose) == 1 and skipped else f"{paths[0]}: {cause}")
+        raise InputError(
+            cause if len(example_files) + len(unlabelled_files) == 1 and skipped else f"{paths[0]}: {cause}"
+        )
     validation = cross_validate(labelled, seed, progress) if validate or performer else None
     return Learned(library, tuple(labelled), len(read) - read_before, tuple(skipped), validation)
 
 
-def teach(library: Library | None, name: str, recording: Motion | Features) -> Library:
+def teach(library: Library | Path | str | None, name: str, recording: Motion | Features | Path | str) -> Library:
     """Adds the repetitions in one recording to the named gesture, which may be new. Pauses between them are cut out."""
-    features = extract_features(recording, contacts=False) if isinstance(recording, Motion) else recording
+    library = None if library is None else Library.load(library)
+    features = recording if isinstance(recording, Features) else extract_features(as_motion(recording), contacts=False)
     return teach_all(library, name, [features])
 
 
 def teach_all(library: Library | None, name: str, recordings: Iterable[Features]) -> Library:
-    shown = [showing for recording in recordings for showing in repetitions(recording)]
-    if not shown:
+    """As `teach`, for several recordings."""
+    found = [repetition for recording in recordings for repetition in repetitions(recording)]
+    if not found:
         raise InputError(f"Nothing moved, so {name!r} was not learned. Show it again, with the moving limbs in view.")
-    return (library or Library()).with_examples({name: shown})
+    return (library or Library()).with_examples({name: found})
 
 
-def _sort_files(paths: Sequence[Path]) -> tuple[list[tuple[Path, str, str]], list[Path]]:
-    """Each example with its gesture and its path within that gesture's folder, and the loose files."""
-    named = []
-    loose = []
+def _split_by_label(paths: Sequence[Path]) -> tuple[list[tuple[Path, str, str]], list[Path]]:
+    """Each example with its gesture and its path within that gesture's folder, and the unlabelled files."""
+    example_files = []
+    unlabelled_files = []
     for path in dict.fromkeys(paths):
         if not path.is_dir():
             check_readable(path)
-            loose.append(path)
+            unlabelled_files.append(path)
             continue
         for file in recordings_in(path):
             name, *within = file.relative_to(path).parts
             if within:
-                named.append((file, check_name(name), "/".join(within)))
+                example_files.append((file, check_name(name), "/".join(within)))
             else:
-                loose.append(file)
-    if not named and not loose:
+                unlabelled_files.append(file)
+    if not example_files and not unlabelled_files:
         raise InputError(
             f"{paths[0] if paths else 'The input'}: There is no motion file or video in it. "
             "Put each gesture's examples in a subfolder named after it."
         )
-    return named, loose
+    return example_files, unlabelled_files
 
 
-def _performer(file: Path, within: str, pattern: str | None) -> str | None:
+def _performer_of(file: Path, within: str, pattern: str | None) -> str | None:
+    """The performer's name, which the pattern picks out of the file's path within its gesture's folder."""
     if pattern is None:
         return None
     if pattern.count(_PERFORMER) != 1 or pattern.count("*") > 4:

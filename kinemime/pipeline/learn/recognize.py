@@ -1,4 +1,4 @@
-"""Names the movements in a motion."""
+"""Segments a recording and labels the movements in it."""
 
 from pathlib import Path
 
@@ -6,22 +6,26 @@ from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.features import extract_features
+from kinemime.pipeline.formats.readers.reader_table import as_motion
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.recognition.offline_recognizer import Recognition, recognize_features
 
 
 def recognize(
-    motion: Motion,
+    motion: Motion | Path | str,
     library: Library | Path | str | None = None,
     *,
     closed_set: bool = False,
     progress: Progress = no_progress,
 ) -> Recognition:
-    """Without a library it finds the activities and makes up their names. `closed_set` always picks a known name."""
-    library = Library.load(library) if isinstance(library, Path | str) else library
+    """Labels the recording and its segments with the library's names. `closed_set` never answers unknown.
+
+    Without a library, the segments are clustered into activities with generated names.
+    """
+    library = None if library is None else Library.load(library)
     check_choices(library, closed_set)
     return recognize_features(
-        extract_features(motion, contacts=False), library, closed_set=closed_set, progress=progress
+        extract_features(as_motion(motion, progress), contacts=False), library, closed_set=closed_set, progress=progress
     )
 
 

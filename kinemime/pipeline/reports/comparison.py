@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.channels import HEADING, SLICES
 from kinemime.motion.features import extract_features
 from kinemime.motion.metrics import ARM_SEGMENTS, arm_directions_in_torso, arm_lag, resampled, torso_axes
+from kinemime.pipeline.formats.readers.reader_table import as_motion
 
 _LEG_BONES = {"thigh": ("hip", "knee"), "shin": ("knee", "ankle")}
 _CONTACTS = {
@@ -64,8 +66,10 @@ class Comparison:
         }
 
 
-def compare_motions(reference: Motion, follower: Motion) -> Comparison:
+def compare_motions(reference: Motion | Path | str, follower: Motion | Path | str) -> Comparison:
     """Both are taken to be on one clock."""
+    reference = as_motion(reference)
+    follower = as_motion(follower)
     time = reference.time
     own = _describe(reference)
     other = {name: resampled(follower.time, values, time) for name, values in _describe(follower).items()}

@@ -41,8 +41,10 @@ class Library:
     metric: Floats = field(default_factory=lambda: np.eye(len(BODY.part_of), dtype=np.float32))
 
     @classmethod
-    def load(cls, path: str | Path) -> "Library":
-        """A `.kmlib` file, or "starter" for the built-in library."""
+    def load(cls, path: "str | Path | Library") -> "Library":
+        """A `.kmlib` file, or "starter" for the built-in library. A `Library` is returned as it is."""
+        if isinstance(path, Library):
+            return path
         from kinemime.primitives.learned.library_file import read_library
 
         return cls(*read_library(STARTER if str(path) == "starter" else Path(path)))

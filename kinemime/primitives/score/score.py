@@ -45,14 +45,18 @@ class Score:
         fps = self.fps if fps is None else fps
         if not 0 < fps <= MAX_FPS:
             raise InputError(f"The frame rate must be above 0 and at most {MAX_FPS}, not {fps:g}.")
-        # The margin keeps the last frame of a source whose times were rounded.
-        frames = int(self.duration * fps + min(1e-3 * fps, 0.4)) + 1
+        frames = self.frame_count(fps)
         if frames > most:
             raise InputError(
                 f"{self.duration:,.0f} s at {fps:g} frames a second is {frames:,} frames, and the limit is {most:,}. "
                 "Choose a lower frame rate with --fps, or cut it into shorter takes."
             )
         return self.start + np.arange(frames) / fps
+
+    def frame_count(self, fps: float | None = None) -> int:
+        fps = self.fps if fps is None else fps
+        # The margin keeps the last frame of a source whose times were rounded.
+        return int(self.duration * fps + min(1e-3 * fps, 0.4)) + 1
 
     def running(self, time: float) -> list[Cue]:
         return [cue for cue in self.cues if cue.start <= time < cue.end]

@@ -24,7 +24,7 @@ class RobotPerformer(Motion):
     """It keeps the joint angles that it was made from, so that they can be checked against the robot's limits."""
 
     robot: Robot = field(kw_only=True)
-    moving: RobotMotion = field(kw_only=True)
+    robot_motion: RobotMotion = field(kw_only=True)
 
 
 def robot_performer(
@@ -52,16 +52,16 @@ def robot_performer(
     joint_pos = np.tile(robot.rest, (len(time), 1))
     joint_pos[:, joints] = angles
     root = np.tile(np.concatenate(robot.rest_root), (len(time), 1)) if root is None else root
-    moving = RobotMotion(
+    robot_motion = RobotMotion(
         time, robot.joint_names, robot.with_mimics(joint_pos), 0 * joint_pos, root[:, :3], unit_rows(root[:, 3:])
     )
-    body = body_motion(robot, moving)
+    body = body_motion(robot, robot_motion)
     seen = np.isfinite(body.positions).all(axis=2)
     body = repair_recording(Motion(time, body.joints, body.positions, body.confidence * seen, tuple(notes)))
-    return RobotPerformer(**vars(body), robot=robot, moving=moving)
+    return RobotPerformer(**vars(body), robot=robot, robot_motion=robot_motion)
 
 
-def owner_files(path: Path, body: Path | str | None) -> list[Path]:
+def candidate_robot_files(path: Path, body: Path | str | None) -> list[Path]:
     """Those of each robot that the file's joint angles may be taken to belong to."""
     if body:
         return robot_files(str(body))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,17 +17,22 @@ from kinemime.pipeline.formats.read_options import POINTS, ReadOptions, read_map
 from kinemime.pipeline.formats.size_limits import LONGEST_TAKE
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 
+if TYPE_CHECKING:
+    from kinemime.calibration.camera.rig import Rig
+    from kinemime.calibration.performer.performer import Performer
+    from kinemime.robots.robot import Robot
+
 LATEST_START = 9e9  # s: a Unix time fits, and so does the score that is made of it
-# The keywords of `load` that act on some inputs only: each one's flag, and those inputs in words.
+# The keywords of `load` that act on some inputs only, with those inputs in words.
 READING_OPTIONS = {
-    "mapping": ("--mapping", "files of skeletons, markers or points"),
-    "body": ("--body", "AMC files, SMPL poses and a robot's joint angles"),
-    "fps": ("--input-fps", "motion files, not videos or scores"),
-    "take": ("--take", "FBX, glTF and marker files, which can hold several animations or people"),
-    "tracker": ("--tracker", "video"),
-    "hands": ("--hands", "video"),
-    "cameras": ("--cameras", "video"),
-    "performer": ("--performer", "video"),
+    "mapping": "files of skeletons, markers or points",
+    "body": "AMC files, SMPL poses and a robot's joint angles",
+    "fps": "motion files, not videos or scores",
+    "take": "FBX, glTF and marker files, which can hold several animations or people",
+    "tracker": "video",
+    "hands": "video",
+    "cameras": "video",
+    "performer": "video",
 }
 _VIDEO_OPTIONS = ("tracker", "hands", "cameras", "performer")
 DEFAULT_TRACKER = "onnx"
@@ -37,7 +42,7 @@ DEFAULT_TRACKER = "onnx"
 class Reader:
     """Functions are named as `module:function`, and imported when they are needed."""
 
-    read: str  # (path, hints) -> Motion
+    read: str  # (path, options) -> Motion
     options: Collection[str] | str  # the keywords of `load` that it obeys, or a function of the path that gives them
     companions: str | None = None  # (path) -> the other files that it reads unless it is given a `body`
 
@@ -63,14 +68,14 @@ def load(
     path: Path | str,
     *,
     mapping: Path | str | None = None,
-    body: Path | str | None = None,
+    body: "Robot | Path | str | None" = None,
     fps: float | None = None,
     take: str | None = None,
-    robot: str | None = None,
+    robot: "Robot | Path | str | None" = None,
     tracker: str = DEFAULT_TRACKER,
     hands: bool = False,
-    cameras: Path | str | None = None,
-    performer: Path | str | None = None,
+    cameras: "Rig | Path | str | None" = None,
+    performer: "Performer | Path | str | None" = None,
     progress: Progress = no_progress,
 ) -> Motion:
     """The performer in a motion file or video, in metres with z up. Its `notes` say what was decided on the way.
@@ -83,7 +88,7 @@ def load(
     """
     path = Path(path)
     check_readable(path)
-    given = {"mapping": mapping, "body": body, "fps": fps is not None, "take": take is not None}
+    given: dict[str, object] = {"mapping": mapping, "body": body, "fps": fps is not None, "take": take is not None}
     given |= {"tracker": tracker != DEFAULT_TRACKER, "hands": hands, "cameras": cameras, "performer": performer}
     check_reading_options([path], [name for name, value in given.items() if value])
     if path.suffix.lower() in VIDEO_ENDINGS:
@@ -93,7 +98,11 @@ def load(
     if fps is not None and not 0.01 < fps < 1e5:
         raise InputError(f"{path}: Its rate cannot be {fps:g} frames a second. Give one above 0.")
     options = read_mapping(Path(mapping)) if mapping else ReadOptions()
-    options = replace(options, body=Path(body) if body else None, fps=fps, take=take, robot=robot)
+    options = replace(options, fps=fps, take=take)
+    if body:
+        options = replace(options, body=Path(_source_of(body)))
+    if robot:
+        options = replace(options, robot=_source_of(robot))
     progress("Reading", 0, None)
     try:
         # A damaged number overflows on its way to becoming an unseen joint.
@@ -113,6 +122,15 @@ def load(
     return motion
 
 
+def as_motion(source: Motion | Path | str, progress: Progress = no_progress) -> Motion:
+    """The motion itself, or the one in a file that is read with the default options."""
+    return source if isinstance(source, Motion) else load(source, progress=progress)
+
+
+def _source_of(body: "Robot | Path | str") -> str:
+    return str(body) if isinstance(body, Path | str) else body.source
+
+
 def reading_options(path: Path) -> Collection[str]:
     """The keywords of `load` that act on this file. For a bad file, all: reading it will say what is really wrong."""
     try:
@@ -126,27 +144,30 @@ def reading_options(path: Path) -> Collection[str]:
 
 
 def check_reading_options(paths: Collection[Path], names: Iterable[str]) -> None:
-    """Each must act on at least one of the files."""
+    """Refuses a keyword of `load` that acts on none of the files."""
     for name in names:
         if not any(name in reading_options(path) for path in paths):
-            flag, is_for = READING_OPTIONS[name]
+            purpose = READING_OPTIONS[name]
             which = "it" if len(paths) == 1 else "this or any other input"
+            first = next(iter(paths))
             raise InputError(
-                f"{next(iter(paths))}: {flag} would do nothing in reading {which}. It is for {is_for}. Leave it out."
+                f"{first}: `{name}=` would do nothing in reading {which}. It is for {purpose}. Leave it out."
             )
 
 
 def load_one_of_many(path: Path, tracker: str, progress: Progress = no_progress) -> Motion:
-    """Among inputs of several kinds, the tracker is for the videos."""
+    """Loads one of a mixed set of inputs, in which the tracker applies only to the videos."""
     return load(path, tracker=tracker if path.suffix.lower() in VIDEO_ENDINGS else DEFAULT_TRACKER, progress=progress)
 
 
-def companions(path: Path, body: Path | str | None = None) -> list[Path]:
+def companions(path: Path, body: "Robot | Path | str | None" = None) -> list[Path]:
     """The files that reading this one depends on, besides those that the user names."""
     if (reader := READERS.get(path.suffix.lower())) is None:
         return []
     if "robot" in reading_options(path):
-        return resolve_name("kinemime.pipeline.formats.body.robot_performer:owner_files")(path, body)
+        from kinemime.pipeline.formats.body.robot_performer import candidate_robot_files
+
+        return candidate_robot_files(path, _source_of(body) if body else None)
     return _call(reader.companions, path) if reader.companions and not body else []
 
 
@@ -166,6 +187,7 @@ def recordings_in(folder: Path) -> list[Path]:
 
 
 def check_readable(path: Path) -> None:
+    """Refuses a folder, a missing or empty file, and an ending that has no reader."""
     if path.is_dir():
         raise InputError(f"{path}: This is a folder. Give one of the files in it.")
     if not path.exists():
