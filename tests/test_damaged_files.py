@@ -272,10 +272,10 @@ def unpacked(path):
 @pytest.mark.parametrize(
     ("module", "limit", "name", "size", "use", "words"),
     [
-        (archives, "MOST_BYTES", "smpl.npz", unpacked, load, "unpacks to more"),
+        (archives, "MAX_UNPACKED_BYTES", "smpl.npz", unpacked, load, "unpacks to more"),
         (library_file, "MOST_BYTES", "moves.kmlib", unpacked, Library.load, "may unpack"),
         (score_file, "MAX_BYTES", "take.score.json", lambda path: path.stat().st_size, Score.load, "may be up to"),
-        (fbx_records, "MOST_UNPACKED", "take.fbx", lambda path: 57 * 12 * (8 + 4), load, "unpacks to more"),
+        (fbx_records, "MAX_UNPACKED_BYTES", "take.fbx", lambda path: 57 * 12 * (8 + 4), load, "unpacks to more"),
     ],
 )
 def test_a_limit_of_gigabytes_scaled_down(good, monkeypatch, module, limit, name, size, use, words):

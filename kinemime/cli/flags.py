@@ -9,6 +9,7 @@ _ENTRY = re.compile(r'\{"(\w+)": (.*)\}')  # a dict of one entry, which a flag t
 _FLAGS = {
     "tolerance_degrees": "--tolerance",
     "output": "-o",
+    "tilt_degrees": "--tilt",
     "conditions": "--push, --tilt, --payload, --delay or --balance",
     "options": "--driver-option",
 }

@@ -90,7 +90,8 @@ def _outcome(subject: Subject, content: bytes) -> str | Motion:
         warnings.simplefilter("error", RuntimeWarning)
         for companion in subject.companions:
             shutil.copy(companion, folder)
-        (path := Path(folder, subject.path.name)).write_bytes(content)
+        path = Path(folder, subject.path.name)
+        path.write_bytes(content)
         try:
             motion = subject.read(path)
         except InputError as error:

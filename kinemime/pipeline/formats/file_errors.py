@@ -6,7 +6,16 @@ import zlib
 from kinemime.common.errors import InputError
 
 # What a parser that trusts a file's structure raises when the file is damaged.
-DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, struct.error, zlib.error)
+PARSE_ERRORS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    struct.error,
+    zlib.error,
+)
 
 
 class BadFileError(InputError):

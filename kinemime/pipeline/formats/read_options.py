@@ -7,18 +7,18 @@ from typing import TextIO
 
 from kinemime.common.errors import InputError, UnknownNameError
 from kinemime.motion.body import JOINTS
-from kinemime.pipeline.formats.file_errors import DAMAGE
+from kinemime.pipeline.formats.file_errors import PARSE_ERRORS
 
 AXES = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1)}
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 # The keywords of `load` that act on any skeleton or set of points, and on a robot's joint angles.
-POINTS = ("mapping", "fps")
-JOINT_ANGLES = ("body", "robot", "fps")
+POINT_OPTIONS = ("mapping", "fps")
+JOINT_ANGLE_OPTIONS = ("body", "robot", "fps")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user says about a file. Whatever is left out is worked out from the body."""
+    """What the user says about a file. Whatever is left out is inferred from the body."""
 
     joints: dict[str, tuple[str, ...]] = field(default_factory=dict)  # our joint: its bone, or the markers around it
     up: str | None = None
@@ -43,15 +43,17 @@ def read_mapping(path: Path) -> ReadOptions:
             raise UnknownNameError("joint", joint, JOINTS)
         up = table.get("up")
         unit = table.get("unit")
-        if up is not None and (up := str(up).lower().lstrip("+")) not in AXES:
-            raise UnknownNameError("up axis", up, AXES)
-        if unit is not None and not (
-            isinstance(unit := METRES.get(str(unit).lower(), unit), int | float) and 0 < unit < 1e6
-        ):
-            raise UnknownNameError("unit", str(unit), (*METRES, "or a length in metres"))
+        if up is not None:
+            up = str(up).lower().lstrip("+")
+            if up not in AXES:
+                raise UnknownNameError("up axis", up, AXES)
+        if unit is not None:
+            unit = METRES_PER_UNIT.get(str(unit).lower(), unit)
+            if not (isinstance(unit, int | float) and 0 < unit < 1e6):
+                raise UnknownNameError("unit", str(unit), (*METRES_PER_UNIT, "or a length in metres"))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except DAMAGE as error:
+    except PARSE_ERRORS as error:
         raise InputError(
             f'{path}: This is not a mapping file ({error}). Write TOML, with lines like left_wrist = "Bone12" '
             "under [joints]."

@@ -160,11 +160,11 @@ def test_the_limits_just_under_and_over(tmp_path, recording, monkeypatch):
     assert calibrate_balance(write_recording(tmp_path / "a.csv", recording, every=12)).fit.explained > 0.9
     with pytest.raises(InputError, match=r"7\.7 rows a second"):
         calibrate_balance(write_recording(tmp_path / "a.csv", recording, every=13))
-    monkeypatch.setattr(sway_table, "LONGEST_RECORDING", 239)
+    monkeypatch.setattr(sway_table, "MAX_SWAY_DURATION", 239)
     with pytest.raises(InputError, match="span 240 s"):
         calibrate_balance(write_recording(tmp_path / "a.csv", recording))
     table = write_response(tmp_path / "b.csv")
-    table.write_text(table.read_text() + "\n" * (sway_table.MOST_RESPONSE_ROWS - 18))
+    table.write_text(table.read_text() + "\n" * (sway_table.MAX_RESPONSE_ROWS - 18))
     calibrate_balance(table)
     table.write_text(table.read_text() + "\n")
     with pytest.raises(InputError, match="over 10000 rows"):

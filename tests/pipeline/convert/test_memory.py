@@ -7,13 +7,15 @@ import av
 import numpy as np
 import pytest
 
-from kinemime import Cue, InputError, Robot, Score, convert_file, perform
+from kinemime import Cue, InputError, Robot, Score, convert_file, load, perform, transcribe
+from kinemime.pipeline.formats import size_limits
 from kinemime.pipeline.performance import most_frames
 from kinemime.pipeline.tracking import video_landmarks
 from kinemime.pipeline.tracking.cleaning import cleaner as cleaning
 from kinemime.pipeline.tracking.video import motion_from_landmarks
 from kinemime.pipeline.video_source.decoding import count_frames
 from tests.calibration.camera.studio import FRONT, dancing, findings
+from tests.pipeline.formats.recordings import SAVERS, Recording
 
 FOR_ARRAYS = 1.5e9  # bytes; the rest is for the libraries, the models and the input
 
@@ -51,6 +53,38 @@ def test_a_day_s_score_is_refused_before_any_work(tmp_path, output):
             convert_file(swinging(86_400), tmp_path / output)
 
     assert peak(convert) < 1e8 and not list(tmp_path.iterdir())
+
+
+def test_a_day_s_score_can_still_be_written_as_a_score(tmp_path):
+    done = convert_file(swinging(86_400), tmp_path / "a.score.json")
+    assert (done.frames, done.duration) == (2_592_001, 86_400)
+    assert Score.load(tmp_path / "a.score.json").duration == 86_400
+
+
+def test_an_output_with_too_many_frames_is_refused_before_transcribing(tmp_path):
+    SAVERS["take.bvh"](Recording(30), tmp_path / "take.bvh")
+    stages = set()
+    outputs = tmp_path / "a.score.json", tmp_path / "a.npz"
+    with pytest.raises(InputError, match="the limit is 360,000"):
+        convert_file(
+            tmp_path / "take.bvh", *outputs, input_fps=0.1, fps=2000, progress=lambda stage, *_: stages.add(stage)
+        )
+    assert stages == {"Reading"} and not outputs[0].exists()
+
+
+@pytest.mark.parametrize("name", ["take.bvh", "take.amc", "take.glb", "take.c3d", "take.pose.csv", "smpl.npz"])
+def test_a_recording_is_refused_if_its_frames_would_not_fit(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("kinemime.pipeline.formats.text.numbers._CHARACTERS_AT_ONCE", 1 << 13)
+    monkeypatch.setattr("kinemime.pipeline.formats.body.skeleton_motion._POSES_AT_ONCE", 1000)
+    monkeypatch.setattr("kinemime.pipeline.formats.body.skeleton_motion._SAMPLE_FRAMES", 30)
+    for frames in (400, 1200):
+        SAVERS[name](Recording(frames), tmp_path / f"{frames}{name}")
+    each = bytes_a_frame(lambda frames: transcribe(tmp_path / f"{frames}{name}"), 400, 1200)
+    monkeypatch.setattr(size_limits, "ARRAY_BYTES", 0.95 * each * 1200)
+    with pytest.raises(InputError, match=f"1200{name}: .* in memory"):
+        load(tmp_path / f"1200{name}")
+    monkeypatch.setattr(size_limits, "ARRAY_BYTES", 2 * each * 1200)
+    assert len(load(tmp_path / f"1200{name}")) == 1200
 
 
 @pytest.fixture

@@ -103,7 +103,7 @@ def test_four_markers_on_an_arm_are_enough_whichever_way_it_faces(tmp_path, name
 def test_a_mapping_names_what_cannot_be_recognized(tmp_path):
     labels, points = keypoints(take := Recording())
     write_trc(path := tmp_path / "take.trc", [f"M{index}" for index in range(5)], points[:, 2:7])
-    with pytest.raises(InputError, match=r"M0, M1.*--mapping"):
+    with pytest.raises(InputError, match=r"M0, M1.*`mapping=`"):
         load(path)
     assert labels[4:7] == ["Lshoulder", "Lelbow", "Lwrist"]
     (mapping := tmp_path / "map.toml").write_text(

@@ -1,4 +1,4 @@
-"""Which bone of a skeleton stands at each of our joints."""
+"""Maps a skeleton's bones to body joints. A bone's role is the body joint at which it starts."""
 
 import re
 
@@ -8,14 +8,14 @@ from kinemime.common.errors import UnknownNameError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import FINGERS, SIDES
 from kinemime.pipeline.formats.body.limbs import find_limbs
-from kinemime.pipeline.formats.body.name_parsing import side_and_words
+from kinemime.pipeline.formats.body.name_parsing import bare_name
 from kinemime.pipeline.formats.body.skeleton import Skeleton
 
 _FINGER_WORDS = dict(zip(FINGERS, ("thumb", "index", "mid", "ring", "pinky|little|small"), strict=True))
 
 
 def find_roles(skeleton: Skeleton, positions: Array, given: dict[str, int]) -> dict[str, int]:
-    """From (frames, bones, 3) positions. The `given` roles are kept, and the rest are found around them."""
+    """The bone for each body joint, from (frames, bones, 3) positions. The rest are found around the `given` ones."""
     roles = find_limbs(skeleton, positions) | given
     roles = _trunk(skeleton, positions, roles) | roles
     for side in SIDES:
@@ -26,42 +26,43 @@ def find_roles(skeleton: Skeleton, positions: Array, given: dict[str, int]) -> d
 
 
 def bones_named(skeleton: Skeleton, joints: dict[str, tuple[str, ...]]) -> dict[str, int]:
+    """The bone for each body joint that a mapping file names."""
     for names in joints.values():
         if len(names) != 1 or names[0] not in skeleton.names:
             raise UnknownNameError("bone", ", ".join(names), filter(None, skeleton.names))
     return {joint: skeleton.names.index(names[0]) for joint, names in joints.items()}
 
 
-def _spelling(skeleton: Skeleton, bone: int) -> str:
-    return "".join(side_and_words(skeleton.names[bone])[1])
-
-
 def _trunk(skeleton: Skeleton, positions: Array, roles: dict[str, int]) -> dict[str, int]:
     found = {}
     for role, joint in (("pelvis", "hip"), ("chest", "shoulder")):
         pair = [roles[name] for side in SIDES if (name := f"{side}_{joint}") in roles]
-        if len(pair) == 2 and (fork := skeleton.fork(*pair)) >= 0:
+        if len(pair) == 2 and (fork := skeleton.common_ancestor(*pair)) >= 0:
             found[role] = fork
     if "chest" not in found:
         return found
     limbs = [bone for role, bone in roles.items() if role.endswith(("shoulder", "hip"))]
-    taken = {bone for limb in limbs for bone in (*skeleton.ancestors(limb), limb, *skeleton.descendants(limb))}
-    free = [bone for bone in range(len(skeleton.names)) if bone not in taken]
-    heads = [bone for bone in free if "head" in _spelling(skeleton, bone) and skeleton.fork(bone, found["chest"]) >= 0]
+    in_limbs = {bone for limb in limbs for bone in (*skeleton.ancestors(limb), limb, *skeleton.descendants(limb))}
+    free = [bone for bone in range(len(skeleton.names)) if bone not in in_limbs]
+    heads = [
+        bone
+        for bone in free
+        if "head" in bare_name(skeleton.names[bone]) and skeleton.common_ancestor(bone, found["chest"]) >= 0
+    ]
     if "head" in roles or heads:
         head = roles.get("head", min(heads, default=0))
     else:
-        above = [bone for bone in skeleton.descendants(found["chest"]) if bone not in taken and skeleton.names[bone]]
+        above = [bone for bone in skeleton.descendants(found["chest"]) if bone not in in_limbs and skeleton.names[bone]]
         if not above:
             return found
         middle = positions[0, [roles["left_shoulder"], roles["right_shoulder"]]].mean(axis=0)
         up = middle - positions[0, found.get("pelvis", 0)]
         head = max(above, key=lambda bone: positions[0, bone] @ up)
-        # Eyes, jaw and hair fork off the head.
+        # Eyes, jaw and hair branch off the head.
         head = next((b for b in skeleton.ancestors(head)[::-1] if b in above and len(skeleton.children[b]) > 1), head)
-    neck = [bone for bone in skeleton.ancestors(head)[::-1] if bone not in taken]
+    neck = [bone for bone in skeleton.ancestors(head)[::-1] if bone not in in_limbs]
     apart = [bone for bone in neck if not np.allclose(positions[0, bone], positions[0, found["chest"]])]
-    named = [bone for bone in apart if "neck" in _spelling(skeleton, bone)]
+    named = [bone for bone in apart if "neck" in bare_name(skeleton.names[bone])]
     return found | {"head": head} | ({"neck": (named or apart)[0]} if apart else {})
 
 
@@ -71,14 +72,14 @@ def _fingers(skeleton: Skeleton, positions: Array, elbow: int, wrist: int) -> di
         finger: bone
         for finger, word in _FINGER_WORDS.items()
         for bone in below[::-1]
-        if re.search(word, _spelling(skeleton, bone))
+        if re.search(word, bare_name(skeleton.names[bone]))
     }
-    numbered = [bone for bone in skeleton.children[wrist] if re.search(r"finger\d", _spelling(skeleton, bone))]
+    numbered = [bone for bone in skeleton.children[wrist] if re.search(r"finger\d", bare_name(skeleton.names[bone]))]
     if len(numbered) == len(FINGERS):
         starts = dict(zip(FINGERS, sorted(numbered, key=skeleton.names.__getitem__), strict=True))
     if not {"index", "pinky"} <= starts.keys():
         return {}
-    reach = np.linalg.norm(positions[0] - positions[0, wrist], axis=1)
+    distance = np.linalg.norm(positions[0] - positions[0, wrist], axis=1)
     found: dict[str, int] = {}
     for finger, start in starts.items():
         chain = [start]
@@ -86,7 +87,7 @@ def _fingers(skeleton: Skeleton, positions: Array, elbow: int, wrist: int) -> di
             chain.append(max(skeleton.children[chain[-1]], key=lambda bone: len(skeleton.descendants(bone))))
         chain = [b for b in chain if b == start or not np.allclose(*positions[0, [b, skeleton.parents[b]]])]
         # Some skeletons start each finger inside the palm.
-        if finger != "thumb" and len(chain) > 1 and reach[chain[0]] < 0.55 * reach[chain[1]]:
+        if finger != "thumb" and len(chain) > 1 and distance[chain[0]] < 0.55 * distance[chain[1]]:
             chain = chain[1:]
         found |= {finger + point: bone for point, bone in zip(("", "_2", "_3", "_tip"), chain, strict=False)}
-    return found if reach[found["index"]] > 0.1 * reach[elbow] else {}
+    return found if distance[found["index"]] > 0.1 * distance[elbow] else {}

@@ -1,4 +1,4 @@
-"""From a scene of nodes with keyframes, as FBX and glTF hold it, to a Skeleton."""
+"""Turns a scene of keyframed nodes, as FBX and glTF hold it, into a `Skeleton`."""
 
 from dataclasses import dataclass
 
@@ -8,25 +8,29 @@ from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import UnknownNameError, listed
 from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import frame_rate
-from kinemime.pipeline.formats.body.skeleton import MOST_BONES, Skeleton
+from kinemime.pipeline.formats.body.skeleton import MAX_BONES, Skeleton
 from kinemime.pipeline.formats.file_errors import BadFileError
-from kinemime.pipeline.formats.size_limits import LONGEST_TAKE
+from kinemime.pipeline.formats.size_limits import MAX_DURATION, check_frame_count
 
-_FRAMES_A_KEY = 5000  # at most, on average: one damaged key time must not make hours of frames
+_MAX_FRAMES_A_KEY = 5000  # on average: one damaged key time must not make hours of frames
+_BYTES_A_TRACK = 56  # for each frame: its key, the file's copy of that, and its sampled value
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
+    """The keyframes of one property."""
+
     time: Array
     values: Array  # (keys, numbers); four are a quaternion
     stepped: bool = False
     tangents: tuple[Array, Array] | None = None  # arriving and leaving, per second
 
     def at(self, time: Array) -> Array:
+        """The (times, numbers) values, by cubic Hermite interpolation if it has tangents, else linearly or by slerp."""
         place = np.interp(time, self.time, np.arange(len(self.time)))
         before = (place + 1e-4).astype(int)
         after = np.minimum(before + 1, len(self.time) - 1)
-        s = 0.0 if self.stepped else (place - before)[:, None]
+        fraction = 0.0 if self.stepped else (place - before)[:, None]
         start = self.values[before]
         end = self.values[after]
         if self.tangents:
@@ -34,12 +38,16 @@ class Track:
             step = end - start
             leaving = self.tangents[1][before] * span - step
             arriving = self.tangents[0][after] * span - step
-            return start + s * step + s * (1 - s) * ((1 - s) * leaving - s * arriving)
+            return (
+                start + fraction * step + fraction * (1 - fraction) * ((1 - fraction) * leaving - fraction * arriving)
+            )
         if start.shape[1] != 4:
-            return start + s * (end - start)
+            return start + fraction * (end - start)
         cosine = (start * end).sum(axis=1, keepdims=True)
-        turn = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi
-        return (1 - s) * np.sinc((1 - s) * turn) * start + s * np.sinc(s * turn) * np.copysign(1, cosine) * end
+        half_turns = np.arccos(np.minimum(np.abs(cosine), 1)) / np.pi
+        return (1 - fraction) * np.sinc((1 - fraction) * half_turns) * start + fraction * np.sinc(
+            fraction * half_turns
+        ) * np.copysign(1, cosine) * end
 
 
 @dataclass(eq=False)
@@ -49,13 +57,13 @@ class Node:
     translation: Array
     wxyz: Array
     scale: Array
-    moves: Track | None = None
-    turns: Track | None = None
+    translations: Track | None = None
+    rotations: Track | None = None
 
 
 def check_node_count(count: int) -> None:
-    if count > MOST_BONES:
-        raise BadFileError(f"It has {count} nodes, and the most is {MOST_BONES}. Export one character alone.")
+    if count > MAX_BONES:
+        raise BadFileError(f"It has {count} nodes, and the most is {MAX_BONES}. Export one character alone.")
 
 
 def choose_take(lengths: dict[str, float], wanted: str | None) -> tuple[int, tuple[str, ...]]:
@@ -66,8 +74,8 @@ def choose_take(lengths: dict[str, float], wanted: str | None) -> tuple[int, tup
     if wanted is not None and wanted not in lengths:
         raise UnknownNameError("animation", wanted, names)
     chosen = wanted or max(names, key=lengths.__getitem__)
-    note = f"It holds the animations {listed(names)}; took {chosen} (--take picks another)."
-    return names.index(chosen), (note,) * (len(names) > 1)
+    note = f"It holds the animations {listed(names)}; took {chosen} (`take=` picks another)."
+    return names.index(chosen), (note,) if len(names) > 1 else ()
 
 
 def key_times(keys: list[Array], span: tuple[float, float] | None = None) -> Array:
@@ -76,22 +84,24 @@ def key_times(keys: list[Array], span: tuple[float, float] | None = None) -> Arr
         raise BadFileError("Its animation moves no bones. Export it with its skeleton's animation baked.")
     densest = np.unique(max(keys, key=len))
     rate = frame_rate(densest)
-    if np.abs(np.rint(steps := np.diff(densest) * rate) - steps).max(initial=0) > 0.1 or (steps < 0.9).any():
+    steps = np.diff(densest) * rate
+    if np.abs(np.rint(steps) - steps).max(initial=0) > 0.1 or (steps < 0.9).any():
         rate = 60.0
     rate = rate if rate >= 20 else 30.0
     start, end = span or (min(time[0] for time in keys), max(time[-1] for time in keys))
-    if not 0 <= end - start <= LONGEST_TAKE or (end - start) * rate * len(keys) > 2e8:
+    if not 0 <= end - start <= MAX_DURATION:
         raise BadFileError(f"Its animation runs from {start:g} s to {end:g} s at {rate:g} Hz. Export a shorter range.")
-    if (end - start) * rate > _FRAMES_A_KEY * len(densest):
+    if (end - start) * rate > _MAX_FRAMES_A_KEY * len(densest):
         raise BadFileError(
             f"It has only {len(densest)} keys from {start:g} s to {end:g} s. Remove the stray one, or bake it."
         )
+    check_frame_count((end - start) * rate, _BYTES_A_TRACK * len(keys))
     start = densest[0] + round((start - densest[0]) * rate) / rate
     return start + np.arange(round((end - start) * rate) + 1, dtype=np.float64) / rate
 
 
 def keyed_skeleton(nodes: list[Node], time: Array, up: str, unit: float) -> Skeleton:
-    """Each node's scale is taken as steady, and as the same along every axis but for its signs."""
+    """Each node's scale is taken as constant, and as the same along every axis but for its signs."""
     children = {child for node in nodes for child in node.children}
     order = [(index, -1) for index in range(len(nodes)) if index not in children]
     for place, (index, _) in enumerate(order):
@@ -109,19 +119,24 @@ def keyed_skeleton(nodes: list[Node], time: Array, up: str, unit: float) -> Skel
     def poses_at(moments: Array | None) -> Array:
         poses = np.empty((1 if moments is None else len(moments), len(nodes), 7))
         for index, node in enumerate(nodes):
-            moved = node.moves.at(moments) if node.moves and moments is not None else node.translation
-            turned = node.turns.at(moments) if node.turns and moments is not None else node.wxyz
-            poses[:, index, :3] = moved * sizes[parents[index]]
-            poses[:, index, 3:] = _flipped(unit_rows(turned), node.scale)
+            translation = (
+                node.translations.at(moments) if node.translations and moments is not None else node.translation
+            )
+            rotation = node.rotations.at(moments) if node.rotations and moments is not None else node.wxyz
+            poses[:, index, :3] = translation * sizes[parents[index]]
+            poses[:, index, 3:] = _with_scale_signs(unit_rows(rotation), node.scale)
         return poses
 
     def local_poses(frames: Indices) -> Array:
         return poses_at(time[frames])
 
-    return Skeleton([node.name for node in nodes], parents, poses_at(None)[0], time - time[0], local_poses, up, unit)
+    names = [node.name for node in nodes]
+    tracks = [track for node in nodes for track in (node.translations, node.rotations) if track]
+    held_bytes = sum(track.values.nbytes for track in tracks) // len(time)
+    return Skeleton(names, parents, poses_at(None)[0], time - time[0], local_poses, up, unit, held_bytes)
 
 
-def _flipped(wxyz: Array, scale: Array) -> Array:
+def _with_scale_signs(wxyz: Array, scale: Array) -> Array:
     """A scale of mixed signs is a half turn about the odd axis out, times a scale of one sign."""
     kept = np.sign(scale) == np.sign(scale.prod())
     if kept.sum() != 1:

@@ -1,4 +1,4 @@
-"""Which bones of a skeleton are its arms and legs: by their names, or else by the shape of the tree."""
+"""Finds a skeleton's arms and legs, by the bones' names or else by the topology of the tree."""
 
 import itertools
 import re
@@ -8,7 +8,7 @@ import numpy as np
 from kinemime.common.batch_geometry import degrees_between
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
-from kinemime.pipeline.formats.body.name_parsing import side_and_words
+from kinemime.pipeline.formats.body.name_parsing import bare_name, side_and_words
 from kinemime.pipeline.formats.body.skeleton import Skeleton
 
 ARM = ("shoulder", "elbow", "wrist")
@@ -16,7 +16,7 @@ LEG = ("hip", "knee", "ankle")
 
 _ENDS = {ARM: ("hand", "wrist"), LEG: ("ankle", "foot", "talus")}
 _MIDDLES = {ARM: re.compile("elbow|(fore|low|lower)arm"), LEG: re.compile("knee|shin|calf|low(er)?leg")}
-_HELPER = re.compile(r"twist|roll|bend2|part\d|wrist")
+_TWIST_BONE = re.compile(r"twist|roll|bend2|part\d|wrist")
 _NOT_AN_END = re.compile(r"twist|roll|thumb|index|mid|ring|pinky|finger|target|pole|ctrl|end$|nub")
 
 
@@ -24,12 +24,8 @@ def find_limbs(skeleton: Skeleton, positions: Array) -> dict[str, int]:
     """The bone at each limb joint that can be found, from (frames, bones, 3) positions."""
     lengths = np.nan_to_num(np.median(np.linalg.norm(positions - positions[:, skeleton.parents], axis=2), axis=0))
     lengths[np.array(skeleton.parents) < 0] = 0
-    named = _named_limbs(skeleton, lengths)
-    return named if len(named) == 12 else max(named, _shaped_limbs(skeleton, lengths, positions), key=len)
-
-
-def _spelling(name: str) -> str:
-    return "".join(side_and_words(name)[1])
+    named = _limbs_by_name(skeleton, lengths)
+    return named if len(named) == 12 else max(named, _limbs_by_topology(skeleton, lengths, positions), key=len)
 
 
 def _joints_above(skeleton: Skeleton, lengths: Array, end: int) -> list[int]:
@@ -38,13 +34,13 @@ def _joints_above(skeleton: Skeleton, lengths: Array, end: int) -> list[int]:
     gap = 0.0
     for child, bone in itertools.pairwise([end, *skeleton.ancestors(end)]):
         gap += lengths[child]
-        if gap > 1e-3 * lengths.mean() and not _HELPER.search(_spelling(skeleton.names[bone])):
+        if gap > 1e-3 * lengths.mean() and not _TWIST_BONE.search(bare_name(skeleton.names[bone])):
             chain.append(bone)
             gap = 0.0
     return chain
 
 
-def _named_limbs(skeleton: Skeleton, lengths: Array) -> dict[str, int]:
+def _limbs_by_name(skeleton: Skeleton, lengths: Array) -> dict[str, int]:
     parsed = [side_and_words(name) for name in skeleton.names]
     found: dict[str, int] = {}
     for side, other in (SIDES, SIDES[::-1]):
@@ -59,19 +55,19 @@ def _named_limbs(skeleton: Skeleton, lengths: Array) -> dict[str, int]:
                 if "ik" not in words and not _NOT_AN_END.search("".join(words))
             )
             # A limb with no hand or foot ends at whatever hangs on its lower bone.
-            stumps = (
+            without_ends = (
                 _joints_above(skeleton, lengths, max(skeleton.children[bone], key=lengths.__getitem__))[:3]
                 for bone, (its_side, words) in enumerate(parsed)
                 if its_side == side and skeleton.children[bone] and _MIDDLES[limb].search("".join(words))
             )
-            for chain in itertools.chain(candidates, stumps):
+            for chain in itertools.chain(candidates, without_ends):
                 if len(chain) == 3 and not trunk.intersection(chain):
                     found |= {f"{side}_{joint}": bone for joint, bone in zip(limb, chain[::-1], strict=True)}
                     break
     return found
 
 
-def _shaped_limbs(skeleton: Skeleton, lengths: Array, positions: Array) -> dict[str, int]:
+def _limbs_by_topology(skeleton: Skeleton, lengths: Array, positions: Array) -> dict[str, int]:
     """The four longest branches are the limbs, and the pair that forks beside a fifth branch is the arms."""
     branches = _longest_branches(skeleton, lengths, 5)
     if len(branches) < 4:
@@ -79,11 +75,13 @@ def _shaped_limbs(skeleton: Skeleton, lengths: Array, positions: Array) -> dict[
     tips = [branch[0] for branch in branches[:4]]
 
     def depth(pair: tuple[int, int]) -> int:
-        return len(skeleton.ancestors(skeleton.fork(*pair)))
+        return len(skeleton.ancestors(skeleton.common_ancestor(*pair)))
 
     pairings = [((tips[0], tips[a]), (tips[b], tips[c])) for a, b, c in ((1, 2, 3), (2, 1, 3), (3, 1, 2))]
     pairs = sorted(max(pairings, key=lambda pairing: sum(map(depth, pairing))), key=depth)
-    chains = [[_long_bones(skeleton, positions, tip, skeleton.fork(*pair)) for tip in pair] for pair in pairs]
+    chains = [
+        [_long_bones(skeleton, positions, tip, skeleton.common_ancestor(*pair)) for tip in pair] for pair in pairs
+    ]
     if not all(chain for pair in chains for chain in pair):
         return {}
 
@@ -107,17 +105,17 @@ def _shaped_limbs(skeleton: Skeleton, lengths: Array, positions: Array) -> dict[
 
 def _longest_branches(skeleton: Skeleton, lengths: Array, count: int) -> list[list[int]]:
     """Chains from a tip upwards that share no bone, longest first."""
-    left = lengths.copy()
+    unclaimed = lengths.copy()
     branches = []
     for _ in range(count):
-        reach = np.zeros(len(left) + 1)
+        reach = np.zeros(len(unclaimed) + 1)
         for bone, parent in enumerate(skeleton.parents):
-            reach[bone] = reach[parent] + left[bone]
+            reach[bone] = reach[parent] + unclaimed[bone]
         tip = int(reach.argmax())
         if reach[tip] <= 0:
             break
         branches.append([tip, *skeleton.ancestors(tip)])
-        left[branches[-1]] = 0
+        unclaimed[branches[-1]] = 0
     return branches
 
 
@@ -131,17 +129,17 @@ def _long_bones(skeleton: Skeleton, positions: Array, tip: int, fork: int) -> li
     bends = np.nan_to_num(degrees_between(bones[:, :-1], bones[:, 1:])).max(axis=0)
     joints = [bone for bone, bend in zip(chain, [180, *bends, 180], strict=False) if bend > 0.5]
 
-    def likeness(limb: list[int]) -> float:
+    def limb_score(limb: list[int]) -> float:
         lead, upper, lower = np.linalg.norm(np.diff(positions[0, [fork, *limb]], axis=0), axis=1)
         return upper * lower if lead > 0.1 * upper and 0.35 * upper < lower < 2 * upper else 0.0
 
     # A joint that never bends only spreads a twist, unless the whole limb is kept straight.
     limbs = [row[first : first + 3] for row in (joints, chain) for first in range(len(row) - 2)]
-    return max(filter(likeness, limbs), key=likeness, default=[])
+    return max(filter(limb_score, limbs), key=limb_score, default=[])
 
 
 def _side_of_first(skeleton: Skeleton, positions: Array, legs: list[list[int]], across: Array) -> str:
-    """Knees bend and toes point forwards."""
+    """Whether the first leg is the left or the right, given that knees and toes point forwards."""
     forwardness = 0.0
     for hip, knee, ankle in legs:
         toes = positions[:, [ankle, *skeleton.descendants(ankle)][-1]] - positions[:, ankle]

@@ -1,4 +1,4 @@
-"""From labelled points, be they markers on the skin or keypoints in the joints, to a Motion."""
+"""Turns labelled points, either skin markers or joint keypoints, into a `Motion`."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,7 +12,14 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS, SIDES, Motion
 from kinemime.motion.gap_filling import MAX_FILLED_GAP, fill_short_gaps, repair_recording
 from kinemime.pipeline.formats.body.limbs import ARM, LEG
-from kinemime.pipeline.formats.body.local_frames import axes_from, dots, in_frame, in_world, square, usual_rows
+from kinemime.pipeline.formats.body.local_frames import (
+    axes_from,
+    dots,
+    in_frame,
+    in_world,
+    median_row,
+    perpendicular_unit,
+)
 from kinemime.pipeline.formats.body.marker_body import MarkerBody, face_points
 from kinemime.pipeline.formats.body.marker_names import find_landmarks
 from kinemime.pipeline.formats.body.unlabelled_markers import find_arm
@@ -21,17 +28,25 @@ from kinemime.pipeline.formats.body.world_frame import (
     body_size,
     choose_unit,
     choose_up,
+    finite_median,
     floor_level,
-    turn_to_z_up,
-    usual,
+    rotation_to_z_up,
 )
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
+from kinemime.pipeline.formats.size_limits import check_frame_count
 
+# The memory that a frame takes while its joints are estimated: for each marker that is used, and for the rest.
+_BYTES_A_MARKER = 72
+_BODY_BYTES = 1600
 _RIGID_GROUPS = (("_waist", "sacrum"), ("_head", "head_top", "head_front", "head_back"))
 _ON_THE_SKIN = ("_waist", "sacrum", "c7", "thumb_wrist", "pinky_wrist", "lateral_wrist", "inner_elbow")
 # Where to look for a joint, to a few centimetres, before the body's size is known.
-_NEAR = {"hip": ("front_waist",), "wrist": ("thumb_wrist", "lateral_wrist", "pinky_wrist"), "ankle": ("heel",)}
+_NEARBY_LANDMARKS = {
+    "hip": ("front_waist",),
+    "wrist": ("thumb_wrist", "lateral_wrist", "pinky_wrist"),
+    "ankle": ("heel",),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +56,12 @@ class Markers:
     time: Array
     labels: list[str]
     points: Array  # (frames, labels, 3)
-    up: str | None  # as is usual for the format
+    up: str | None  # the format's convention
     unit: float | None  # metres, as the file declares it
 
 
 def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
+    """The body's joints in metres, with z up and the floor at 0. What `options` leaves out is inferred."""
     labels, notes = _one_person(markers, options.take)
     columns = find_landmarks(labels)
     if len(labels) == 4 and len(columns) < 3 and not options.joints and (chain := find_arm(markers.points)):
@@ -53,22 +69,18 @@ def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
         notes.append(f"Took {listed([labels[column] for column in chain])} as shoulder, elbow, wrist and finger.")
     if "elbow" in columns and not {"left_elbow", "right_elbow"} & columns.keys():
         columns = {f"right_{name}": found for name, found in columns.items()}
-        notes.append("The arm's labels name no side, so it is taken as the right one (--mapping changes that).")
+        notes.append("The arm's labels name no side, so it is taken as the right one (`mapping=` changes that).")
     given = {joint: [_column(markers.labels, name) for name in names] for joint, names in options.joints.items()}
-    paths = _mended(markers, {column for found in (*columns.values(), *given.values()) for column in found}, notes)
-    landmarks, mapped = (
-        {
-            name: path
-            for name, found in table.items()
-            if np.isfinite(path := np.mean([paths[c] for c in found], 0)).any()
-        }
-        for table in (columns, given)
-    )
+    used = {column for found in (*columns.values(), *given.values()) for column in found}
+    check_frame_count(len(markers.time), markers.points[:1].nbytes + _BYTES_A_MARKER * len(used) + _BODY_BYTES)
+    paths = _gap_filled_paths(markers, used, notes)
+    landmarks = _mean_paths(columns, paths)
+    mapped = _mean_paths(given, paths)
     rough = _rough_joints(landmarks) | mapped
     if not _has_an_arm(_rough_joints(dict.fromkeys(columns, markers.time)) | mapped):
         raise BadFileError(
             f"It has no upper body: no shoulder, elbow and wrist are among its markers ({listed(markers.labels)}). "
-            "If they are there under other names, give those in a --mapping file."
+            "If they are there under other names, give those in a file with `mapping=`."
         )
     if not _has_an_arm(rough):
         notes.append("It has no upper body: the arms' markers are labelled but never seen. Only the legs move.")
@@ -76,17 +88,18 @@ def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     size = body_size(rough)
     up = options.up or choose_up(rough, size, markers.up)
     unit, unit_name = choose_unit(size, options.unit, markers.unit)
-    turn = unit * turn_to_z_up(up).T
+    to_world = unit * rotation_to_z_up(up).T
     if _is_mirrored(landmarks, rough):
-        turn[:, 1] *= -1
+        to_world[:, 1] *= -1
         notes.append("Its axes are left-handed, and were mirrored back.")
-    if quarters := _quarter_turns({name: path @ turn for name, path in rough.items()}):
-        turn = turn @ np.linalg.matrix_power(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), quarters)
+    if quarters := _quarter_turns({name: path @ to_world for name, path in rough.items()}):
+        to_world = to_world @ np.linalg.matrix_power(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), quarters)
         notes.append(f"Turned it by {-90 * quarters} degrees, so that the elbow bends forwards.")
-    landmarks, mapped = ({name: path @ turn for name, path in table.items()} for table in (landmarks, mapped))
-    if on_skin := any(name.endswith(_ON_THE_SKIN) for name in landmarks):
+    landmarks, mapped = ({name: path @ to_world for name, path in table.items()} for table in (landmarks, mapped))
+    on_skin = any(name.endswith(_ON_THE_SKIN) for name in landmarks)
+    if on_skin:
         _complete_rigid_groups(landmarks)
-        clusters = {name: [paths[c] @ turn for c in found] for name, found in columns.items() if "shank" in name}
+        clusters = {name: [paths[c] @ to_world for c in found] for name, found in columns.items() if "shank" in name}
         joints = MarkerBody(landmarks, clusters, size * unit).joints() | mapped
     else:
         joints = _keypoint_joints(landmarks, size * unit) | mapped
@@ -97,13 +110,19 @@ def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     return repair_recording(Motion.of(markers.time, {joint: path - floor for joint, path in joints.items()}, notes))
 
 
-def _keypoint_joints(landmarks: Points, metre: float) -> Points:
+def _mean_paths(columns: dict[str, list[int]], paths: dict[int, Array]) -> Points:
+    """For each name, the mean of its columns' paths, unless that is never seen."""
+    means = {name: np.mean([paths[column] for column in found], axis=0) for name, found in columns.items()}
+    return {name: path for name, path in means.items() if np.isfinite(path).any()}
+
+
+def _keypoint_joints(landmarks: Points, body_scale: float) -> Points:
     joints = {name.replace("toe", "foot").removesuffix("_centre"): path for name, path in landmarks.items()}
     if {"head", "head_top", "left_shoulder", "right_shoulder"} <= joints.keys() and "nose" not in joints:
         # The line to the top of the head shows its tilt, which a neck that slopes forward does not.
         up = unit_rows(joints["head_top"] - joints["head"])
-        axes = axes_from(square(joints["left_shoulder"] - joints["right_shoulder"], up), up)
-        joints = face_points(joints["head"] + 0.08 * metre * up, axes * metre) | joints
+        axes = axes_from(perpendicular_unit(joints["left_shoulder"] - joints["right_shoulder"], up), up)
+        joints = face_points(joints["head"] + 0.08 * body_scale * up, axes * body_scale) | joints
     return joints
 
 
@@ -127,18 +146,19 @@ def _one_person(markers: Markers, wanted: str | None) -> tuple[list[str], list[s
     if len(people) > 1:
         chosen = wanted or people[0]
         labels = [label if owner == chosen else "" for label, owner in zip(markers.labels, owners, strict=True)]
-        return labels, [f"It holds {listed(people)}; took {chosen} (--take picks another)."]
+        return labels, [f"It holds {listed(people)}; took {chosen} (`take=` picks another)."]
     prefix, count = Counter(label.partition("_")[0] + "_" for label in markers.labels).most_common(1)[0]
     if count > 0.7 * len(owners) and prefix.lower() not in ("l_", "r_", "left_", "right_"):
         return [label.removeprefix(prefix) for label in markers.labels], []
     return markers.labels, []
 
 
-def _mended(markers: Markers, columns: set[int], notes: list[str]) -> dict[int, Array]:
+def _gap_filled_paths(markers: Markers, columns: set[int], notes: list[str]) -> dict[int, Array]:
     paths = {}
     filled = 0
     for column in columns:
-        path = paths[column] = np.array(markers.points[:, column], np.float64)
+        path = np.array(markers.points[:, column], np.float64)
+        paths[column] = path
         distance = np.abs(path) @ np.ones(3)
         path[~(distance < 2.9e6)] = np.nan  # Motion Analysis writes a lost marker as 999999 or more
         # Many tools write a lost marker as zeros; a point that is always there is the origin of the others.
@@ -156,7 +176,7 @@ def _rough_joints(landmarks: Points) -> Points:
         f"{side}_{joint}": landmarks[name]
         for side in SIDES
         for joint in (*ARM, *LEG)
-        for choice in (*_NEAR.get(joint, ())[::-1], joint, f"{joint}_centre")
+        for choice in (*_NEARBY_LANDMARKS.get(joint, ())[::-1], joint, f"{joint}_centre")
         if (name := f"{side}_{choice}") in landmarks
     }
 
@@ -167,26 +187,26 @@ def _is_mirrored(landmarks: Points, rough: Points) -> bool:
         return False
     left = rough["left_hip"] - rough["right_hip"]
     legs = ((rough[f"{side}_hip"], rough[f"{side}_ankle"], landmarks[f"{side}_toe"]) for side in SIDES)
-    return all(usual(dots(np.cross(left, hip - ankle), toe - ankle)) < 0 for hip, ankle, toe in legs)
+    return all(finite_median(dots(np.cross(left, hip - ankle), toe - ankle)) < 0 for hip, ankle, toe in legs)
 
 
 def _quarter_turns(joints: Points) -> int:
-    """One arm alone has no trunk to show which way it faces. This is how far from x its elbow usually bends."""
+    """How many quarter turns from x a lone arm's elbow typically bends, since it has no trunk to show its heading."""
     arms = [[joints[name] for joint in ARM if (name := f"{side}_{joint}") in joints] for side in SIDES]
     if sorted(map(len, arms)) != [0, 3]:
         return 0
     upper, fore = unit_rows(np.diff(max(arms, key=len), axis=0))
-    x, y, _ = np.nan_to_num(usual_rows(fore - upper * dots(fore, upper)))
-    # A forearm across the body is as common as one ahead of it, so x has a head start.
+    x, y, _ = np.nan_to_num(median_row(fore - upper * dots(fore, upper)))
+    # A forearm across the body is as common as one ahead of it, so x is favoured.
     return int(np.argmax([x + 0.3 + abs(y) * (x > 0.15), y, -x, -y]))
 
 
 def _complete_rigid_groups(landmarks: Points) -> None:
-    """A marker lost from the pelvis or the head is still fixed to any three others there."""
+    """Rebuilds a lost pelvis or head marker in place, from any three others on the same rigid segment."""
     for endings in _RIGID_GROUPS:
         group = [path for name, path in landmarks.items() if name.endswith(endings)]
         for path in group:
             for a, b, c in combinations([other for other in group if other is not path], 3):
                 if (lost := np.isnan(path[:, 0])).any():
                     axes = axes_from(b - a, c - a)
-                    path[lost] = (a + in_world(axes, usual_rows(in_frame(axes, path - a))))[lost]
+                    path[lost] = (a + in_world(axes, median_row(in_frame(axes, path - a))))[lost]

@@ -5,7 +5,7 @@ import re
 from kinemime.pipeline.formats.body.name_parsing import side_and_words
 
 # A landmark's spellings, best first. Those in one pattern are averaged.
-_MIDDLE = {
+_MIDLINE = {
     "sacrum": ("v?sacr(al|um)?|vsac|s2|midpsis|sacrol", "root"),
     "c7": ("c7|cv7|backtop",),
     "head_top": ("tophead|headtop|ariel|vertex|teteh|headend",),
@@ -76,7 +76,7 @@ def find_landmarks(labels: list[str]) -> dict[str, list[int]]:
     found = _matches(spellings, _SIDED)
     if not any(name.endswith(("elbow", "elbow_centre")) for name in found):
         found = max(found, _matches(spellings, _BONES), key=lambda names: sum("elbow" in name for name in names))
-    return found | _matches([[(None, label[-1][1])] for label in spellings], _MIDDLE)
+    return found | _matches([[(None, label[-1][1])] for label in spellings], _MIDLINE)
 
 
 def _spellings(label: str) -> list[tuple[str | None, str]]:
@@ -86,8 +86,8 @@ def _spellings(label: str) -> list[tuple[str | None, str]]:
     readings: list[tuple[str | None, str]] = [(side, "".join(words))] if side else []
     if whole[:1] in ("l", "r"):
         readings.append(("left" if whole[0] == "l" else "right", whole[1:]))
-    if glued := re.fullmatch(r"(waist|head)([lr])(front|back)", whole):
-        readings.append(("left" if glued[2] == "l" else "right", glued[1] + glued[3]))
+    if infixed := re.fullmatch(r"(waist|head)([lr])(front|back)", whole):
+        readings.append(("left" if infixed[2] == "l" else "right", infixed[1] + infixed[3]))
     return [*readings, (None, whole)]
 
 

@@ -1,4 +1,4 @@
-"""From the joint angles of a robot, or of a suit's wearer, to a performer that another robot can imitate."""
+"""Turns the joint angles of a robot, or of a mocap suit's wearer, into a performer that another robot can imitate."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,14 +14,19 @@ from kinemime.motion.gap_filling import repair_recording
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
+from kinemime.pipeline.formats.size_limits import check_frame_count
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import BUILT_IN, Robot
 from kinemime.robots.robot.robot_files import robot_files
 
+# The memory that a frame takes during forward kinematics: for the body joints, and for each joint of the robot.
+_BODY_BYTES = 2600
+_BYTES_AN_ANGLE = 48
+
 
 @dataclass(frozen=True, eq=False)
 class RobotPerformer(Motion):
-    """It keeps the joint angles that it was made from, so that they can be checked against the robot's limits."""
+    """A `Motion` that keeps its joint angles, so that they can be checked against the robot's limits."""
 
     robot: Robot = field(kw_only=True)
     robot_motion: RobotMotion = field(kw_only=True)
@@ -30,13 +35,17 @@ class RobotPerformer(Motion):
 def robot_performer(
     path: Path, time: Array, names: list[str], angles: Array, root: Array | None, options: ReadOptions
 ) -> Motion:
-    """`root` is (frames, 7): a position and a `wxyz` quaternion. Joints that are left out stay at rest."""
-    robot = Robot.load(str(options.body)) if options.body else _owner(path, names, options.robot)
+    """`angles` is (frames, names), in radians. Joints that are left out stay at rest.
+
+    `root` is (frames, 7): the base link's position in metres and its `wxyz` quaternion, in the world.
+    """
+    robot = Robot.load(str(options.body)) if options.body else _matching_robot(path, names, options.robot)
     names = [_spelt_as(name, robot) for name in names]
-    if len(known := [name for name in names if name in robot.joint_names]) <= len(names) / 2:
+    known = [name for name in names if name in robot.joint_names]
+    if len(known) <= len(names) / 2:
         raise BadFileError(
             f"Its columns ({listed(names, 4)}) are not the joints of {robot.name} ({listed(robot.joint_names, 4)}). "
-            "Name the URDF that they belong to with --body."
+            "Name the URDF that they belong to with `body=`."
         )
     notes = [f"Read it as the joint angles of {robot.name}."]
     angles = angles[:, [names.index(name) for name in known]]
@@ -45,15 +54,16 @@ def robot_performer(
     if (np.abs(angles[:, limited]) > 4 * np.pi).any():
         angles = np.where(robot.prismatic[joints], angles, np.radians(angles))
         notes.append("Its angles are too large for radians, and were read as degrees.")
-    if missing := [
-        name for name, free in zip(robot.joint_names, robot.free, strict=True) if free and name not in known
-    ]:
+    missing = [name for name, free in zip(robot.joint_names, robot.free, strict=True) if free and name not in known]
+    if missing:
         notes.append(f"It lacks {listed(missing, 6)}, which stay at rest.")
+    check_frame_count(len(time), _BODY_BYTES + _BYTES_AN_ANGLE * len(robot.joint_names))
     joint_pos = np.tile(robot.rest, (len(time), 1))
     joint_pos[:, joints] = angles
     root = np.tile(np.concatenate(robot.rest_root), (len(time), 1)) if root is None else root
+    joint_vel = np.where(np.isfinite(joint_pos), 0.0, np.nan)  # the file holds no velocities
     robot_motion = RobotMotion(
-        time, robot.joint_names, robot.with_mimics(joint_pos), 0 * joint_pos, root[:, :3], unit_rows(root[:, 3:])
+        time, robot.joint_names, robot.with_mimics(joint_pos), joint_vel, root[:, :3], unit_rows(root[:, 3:])
     )
     body = body_motion(robot, robot_motion)
     seen = np.isfinite(body.positions).all(axis=2)
@@ -62,7 +72,7 @@ def robot_performer(
 
 
 def candidate_robot_files(path: Path, body: Path | str | None) -> list[Path]:
-    """Those of each robot that the file's joint angles may be taken to belong to."""
+    """The files of each robot that this file's joint angles may be matched to."""
     if body:
         return robot_files(str(body))
     files = []
@@ -81,19 +91,19 @@ def _spelt_as(name: str, robot: Robot) -> str:
     return name if name in robot.joint_names else next(alike, name)
 
 
-def _owner(path: Path, names: list[str], likely: str | None) -> Robot:
-    """The likely robot, the built-in one or the URDF beside the file that has these joints and the fewest others."""
-    fitting = []
-    for source in (*filter(None, [likely]), *BUILT_IN, *map(str, _urdfs_beside(path))):
+def _matching_robot(path: Path, names: list[str], preferred: str | None) -> Robot:
+    """Of the preferred robot, the built-ins and the URDFs beside the file, the smallest with all these joints."""
+    matches = []
+    for source in (*filter(None, [preferred]), *BUILT_IN, *map(str, _urdfs_beside(path))):
         with suppress(InputError):
             robot = Robot.load(source)
             if {_spelt_as(name, robot) for name in names} <= set(robot.joint_names):
-                fitting.append(robot)
+                matches.append(robot)
                 if len(names) == len(robot.joint_names):
                     break
-    if not fitting:
+    if not matches:
         raise BadFileError(
             f"Its columns ({listed(names, 4)}) are neither points, such as left_wrist_x, nor the joints of a robot "
-            "at hand. If they are joint angles, name their URDF with --body."
+            "at hand. If they are joint angles, name their URDF with `body=`."
         )
-    return min(fitting, key=lambda robot: len(robot.joint_names))
+    return min(matches, key=lambda robot: len(robot.joint_names))

@@ -11,8 +11,8 @@ from kinemime.common.geometry import Array, Indices, Quaternion, add, compose, p
 from kinemime.common.jit import inner, kernel
 
 # A pose is a row of x, y, z and a `wxyz` quaternion.
-NO_MOVE = np.array([0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0])
-MOST_BONES = 5000
+IDENTITY_POSE = np.array([0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0])
+MAX_BONES = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,7 @@ class Skeleton:
     local_poses: Callable[[Indices], Array]  # fresh (frames, bones, 7) for these frames, each in its parent's frame
     up: str | None = None  # as the file or its format declares it
     unit: float | None = None  # metres, likewise
+    held_bytes: int = 0  # the memory that `local_poses` holds for each frame, in so far as it is known
 
     @cached_property
     def children(self) -> list[list[int]]:
@@ -34,45 +35,49 @@ class Skeleton:
         return children
 
     def ancestors(self, bone: int) -> list[int]:
-        """Nearest first."""
+        """The bones above this one, nearest first."""
         chain = []
         while (bone := self.parents[bone]) >= 0:
             chain.append(bone)
         return chain
 
     def descendants(self, bone: int) -> list[int]:
-        """Nearest first."""
+        """The bones below this one, nearest first."""
         found = list(self.children[bone])
         for child in found:
             found.extend(self.children[child])
         return found
 
-    def fork(self, a: int, b: int) -> int:
-        """The last bone that both hang from, or -1."""
+    def common_ancestor(self, a: int, b: int) -> int:
+        """The nearest bone that both descend from, or -1."""
         above = {b, *self.ancestors(b)}
         return next((bone for bone in (a, *self.ancestors(a)) if bone in above), -1)
 
     def world_poses(self, frames: Indices) -> Array:
-        return self._chained(self.local_poses(frames))
+        """(frames, bones, 7) poses in the file's world, by forward kinematics."""
+        return self._forward_kinematics(self.local_poses(frames))
 
     def world_rest(self) -> Array:
-        return self._chained(self.rest[None].copy())[0]
+        return self._forward_kinematics(self.rest[None].copy())[0]
 
-    def _chained(self, poses: Array) -> Array:
+    def _forward_kinematics(self, poses: Array) -> Array:
         poses = np.ascontiguousarray(poses, np.float64)
-        _chain(np.array(self.parents, np.int64), poses)
+        _compose_down_tree(np.array(self.parents, np.int64), poses)
         return poses
 
 
-def posed_by_channels(rest: Array, bones: Indices, kinds: Indices, values: Array) -> Array:
-    """Poses from (frames, channels) values, in order. Kinds 0-2 set x, y or z; 3-5 turn about them, in degrees."""
+def poses_from_channels(rest: Array, bones: Indices, kinds: Indices, values: Array) -> Array:
+    """(frames, bones, 7) local poses from (frames, channels) values, which are applied in order to the `rest` poses.
+
+    Each channel has a bone and a kind. Kinds 0 to 2 set x, y or z, and 3 to 5 rotate about those axes, in degrees.
+    """
     poses = np.repeat(rest[None], len(values), axis=0)
     _apply_channels(bones, kinds, np.ascontiguousarray(values), poses)
     return poses
 
 
 def attached_points(poses: Array, bones: Indices, offsets: Array) -> Array:
-    """(frames, points, 3): where each offset from a bone is."""
+    """(frames, points, 3) world positions of points that are fixed to bones, at (points, 3) offsets in their frames."""
     points = np.empty((len(poses), len(bones), 3))
     _attach(poses, bones, offsets, points)
     return points
@@ -95,12 +100,12 @@ def _apply_channels(bones: Indices, kinds: Indices, values: Array, poses: Array)
             elif value != 0:
                 cosine = math.cos(value * math.pi / 360)
                 sine = math.sin(value * math.pi / 360)
-                turn = (cosine, sine * (kind == 3), sine * (kind == 4), sine * (kind == 5))
-                pose[3], pose[4], pose[5], pose[6] = compose(_rotation(pose), turn)
+                rotation = (cosine, sine * (kind == 3), sine * (kind == 4), sine * (kind == 5))
+                pose[3], pose[4], pose[5], pose[6] = compose(_rotation(pose), rotation)
 
 
 @kernel
-def _chain(parents: Indices, poses: Array) -> None:
+def _compose_down_tree(parents: Indices, poses: Array) -> None:
     for frame in range(len(poses)):
         for bone in range(len(parents)):
             if parents[bone] >= 0:

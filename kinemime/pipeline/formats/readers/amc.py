@@ -11,22 +11,24 @@ from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.common.errors import listed
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
-from kinemime.pipeline.formats.body.skeleton import MOST_BONES, NO_MOVE, Skeleton, posed_by_channels
+from kinemime.pipeline.formats.body.skeleton import IDENTITY_POSE, MAX_BONES, Skeleton, poses_from_channels
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
 from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
 from kinemime.pipeline.formats.read_options import ReadOptions, open_text
+from kinemime.pipeline.formats.size_limits import check_file_size
 from kinemime.pipeline.formats.text.numbers import read_numbers
 
 _KINDS = ("tx", "ty", "tz", "rx", "ry", "rz")
-_USUAL_FPS = 120.0
+_DEFAULT_FPS = 120.0
+_BYTES_A_CHARACTER = 16  # of memory, while the text is split into lines
 
 
 @dataclass(frozen=True)
 class _Bone:
     parent: str
-    reach: Array  # from its start to its end, in the world at rest
-    axes: list[tuple[str, float]]  # the turns that give its own axes, in the order they are made
-    freedoms: list[str]
+    offset: Array  # from its start to its end, in the world at rest
+    axes: list[tuple[str, float]]  # the rotations that give its own axes, in degrees and in order
+    dofs: list[str]  # its degrees of freedom, such as "rx"
 
 
 def read_amc(path: Path, options: ReadOptions) -> Motion:
@@ -35,10 +37,11 @@ def read_amc(path: Path, options: ReadOptions) -> Motion:
         bones, unit = _read_asf(asf)
     except (KeyError, ValueError, IndexError):
         raise BadFileError(
-            f"Its skeleton, {asf}, is damaged or is not an ASF file. Name another with --body."
+            f"Its skeleton, {asf}, is damaged or is not an ASF file. Name another with `body=`."
         ) from None
-    if len(bones) > MOST_BONES:
-        raise BadFileError(f"Its skeleton, {asf}, has {len(bones)} bones, and the most is {MOST_BONES}. Remove some.")
+    if len(bones) > MAX_BONES:
+        raise BadFileError(f"Its skeleton, {asf}, has {len(bones)} bones, and the most is {MAX_BONES}. Remove some.")
+    check_file_size(path, _BYTES_A_CHARACTER)
     with open_text(path) as file:
         lines = file.read().lower().split("\n")
     start = next((number for number, line in enumerate(lines) if line.strip().isdigit()), len(lines))
@@ -47,10 +50,10 @@ def read_amc(path: Path, options: ReadOptions) -> Motion:
     if ":radians" in header:
         values[:, [kind.startswith("r") for _, kind in columns]] *= 180 / np.pi
     stated = re.search(r":samples-per-second\s+([1-9]\d{0,4}(?:\.\d+)?)(?!\d)", header)
-    fps = options.fps or (float(stated[1]) if stated else _USUAL_FPS)
+    fps = options.fps or (float(stated[1]) if stated else _DEFAULT_FPS)
     numbers = values[:, 0] if (np.diff(values[:, 0]) > 0).all() else np.arange(len(values))
     motion = skeleton_motion(_skeleton(bones, columns, values, (numbers - numbers[0]) / fps, unit), options)
-    guess = () if options.fps or stated else ("AMC states no rate: took 120 frames a second (--input-fps changes it).",)
+    guess = () if options.fps or stated else ("AMC states no rate: took 120 frames a second (`fps=` changes it).",)
     return replace(motion, notes=(f"Took the skeleton from {asf.name}.", *guess, *motion.notes))
 
 
@@ -67,7 +70,9 @@ def _find_skeleton(path: Path) -> Path:
             return max(named, key=lambda file: len(file.stem))
         if folder == path.parent and len(found) == 1 and not (found[0].stem.isdigit() and path.stem[0].isdigit()):
             return found[0]
-    raise BadFileError(f"Its skeleton is missing. Put {path.stem.split('_')[0]}.asf beside it, or name it with --body.")
+    raise BadFileError(
+        f"Its skeleton is missing. Put {path.stem.split('_')[0]}.asf beside it, or name it with `body=`."
+    )
 
 
 def _read_asf(path: Path) -> tuple[dict[str, _Bone], float]:
@@ -83,20 +88,22 @@ def _read_asf(path: Path) -> tuple[dict[str, _Bone], float]:
     root = fields(sections["root"])
     to_degrees = 180 / np.pi if units.get("angle", ["deg"])[0].startswith("rad") else 1.0
 
-    def turns(angles: list[str], order: str) -> list[tuple[str, float]]:
+    def rotations(angles: list[str], order: str) -> list[tuple[str, float]]:
         return [("r" + axis, float(angles["xyz".index(axis)]) * to_degrees) for axis in order]
 
-    described = {(bone := fields(block))["name"][0]: bone for block in sections["bonedata"].split("begin")[1:]}
+    described = {bone["name"][0]: bone for bone in map(fields, sections["bonedata"].split("begin")[1:])}
     children: dict[str, list[str]] = {}
     for words in filter(None, map(str.split, sections["hierarchy"].split("\n"))):
         children.setdefault(words[0], []).extend(words[1:])
-    bones = {"root": _Bone("", np.zeros(3), turns(root.get("orientation", ["0"] * 3), root["axis"][0]), root["order"])}
+    bones = {
+        "root": _Bone("", np.zeros(3), rotations(root.get("orientation", ["0"] * 3), root["axis"][0]), root["order"])
+    }
     queue = ["root"]
     for parent in queue:
         for name in children.get(parent, []):
             bone = described.pop(name)
-            reach = np.array(bone["direction"], float).reshape(3) * float(bone["length"][0])
-            bones[name] = _Bone(parent, reach, turns(bone["axis"], bone["axis"][3]), bone.get("dof", []))
+            offset = np.array(bone["direction"], float).reshape(3) * float(bone["length"][0])
+            bones[name] = _Bone(parent, offset, rotations(bone["axis"], bone["axis"][3]), bone.get("dof", []))
             queue.append(name)
     return bones, 0.0254 / (float(units.get("length", ["1"])[0]) or 1.0)
 
@@ -112,14 +119,14 @@ def _frames(lines: list[str], start: int, bones: dict[str, _Bone], asf: Path) ->
     columns = [("", "")]
     parts = [lines[::count]]
     for index, (name, *numbers) in enumerate(map(str.split, lines[1:count]), start=1):
-        if name not in bones or len(numbers) != len(bones[name].freedoms):
+        if name not in bones or len(numbers) != len(bones[name].dofs):
             raise BadFileError(
                 f"Its bone {name[:30]!r} does not fit the skeleton in {asf.name} ({listed(list(bones), 5)}). "
-                "Name the right ASF with --body."
+                "Name the right ASF with `body=`."
             )
         if not all(line.startswith(name) for line in lines[index::count]):
             raise BadFileError(f"Not every frame has {name!r} in the same place. Export it fully specified.")
-        columns += [(name, freedom) for freedom in bones[name].freedoms]
+        columns += [(name, freedom) for freedom in bones[name].dofs]
         parts.append([line[len(name) :] for line in lines[index::count]])
     return columns, read_numbers(
         io.StringIO("\n".join(map(" ".join, zip(*parts, strict=True)))), len(columns), 1, row_name="frame"
@@ -129,34 +136,38 @@ def _frames(lines: list[str], start: int, bones: dict[str, _Bone], asf: Path) ->
 def _skeleton(
     bones: dict[str, _Bone], columns: list[tuple[str, str]], values: Array, time: Array, unit: float
 ) -> Skeleton:
-    """Each bone takes its own axes as its frame, so that its angles are plain turns about them."""
+    """Each bone takes its own axes as its frame, so that its angles are plain rotations about them."""
     names = list(bones)
     places = {name: place for place, name in enumerate(names)}
-    forks = {bone.parent for bone in bones.values()}
-    ends = [name for name in names if name not in forks]
+    parent_names = {bone.parent for bone in bones.values()}
+    ends = [name for name in names if name not in parent_names]
     parents = [-1] + [places[parent] for parent in (*(bones[name].parent for name in names[1:]), *ends)]
 
-    def turned(turns: list[tuple[str, float]]) -> Array:
-        kinds = np.array([_KINDS.index(kind) for kind, _ in turns], np.int64)
-        return posed_by_channels(NO_MOVE[None], 0 * kinds, kinds, np.array([[angle for _, angle in turns]]))[0, 0, 3:]
+    def quaternion_of(rotations: list[tuple[str, float]]) -> Array:
+        kinds = np.array([_KINDS.index(kind) for kind, _ in rotations], np.int64)
+        return poses_from_channels(
+            IDENTITY_POSE[None], np.zeros_like(kinds), kinds, np.array([[angle for _, angle in rotations]])
+        )[0, 0, 3:]
 
-    rest = np.tile(NO_MOVE, (len(parents), 1))
-    rest[0, 3:] = turned(bones["root"].axes[::-1])
+    rest = np.tile(IDENTITY_POSE, (len(parents), 1))
+    rest[0, 3:] = quaternion_of(bones["root"].axes[::-1])
     for index, parent in enumerate((bones[names[above]] for above in parents[1:]), start=1):
-        rest[index, :3] = parent.reach @ matrix_from_wxyz(turned(parent.axes[::-1]))
+        rest[index, :3] = parent.offset @ matrix_from_wxyz(quaternion_of(parent.axes[::-1]))
         if index < len(names):
-            rest[index, 3:] = turned([(kind, -angle) for kind, angle in parent.axes] + bones[names[index]].axes[::-1])
+            rest[index, 3:] = quaternion_of(
+                [(kind, -angle) for kind, angle in parent.axes] + bones[names[index]].axes[::-1]
+            )
 
-    # Acclaim turns about fixed axes, which is the same as turning about moving ones in the opposite order.
+    # Acclaim's rotations are extrinsic, which is the same as intrinsic ones in the opposite order.
     used = [column for column, (_, kind) in enumerate(columns) if kind in _KINDS][::-1]
     used = [column for column in used if columns[column][0] == "root" or columns[column][1].startswith("r")]
-    movers = np.array([places[columns[column][0]] for column in used], np.int64)
+    channel_bones = np.array([places[columns[column][0]] for column in used], np.int64)
     kinds = np.array([_KINDS.index(columns[column][1]) for column in used], np.int64)
     return Skeleton(
         names + [""] * len(ends),
         parents,
         rest,
         time,
-        lambda frames: posed_by_channels(rest, movers, kinds, values[frames][:, used]),
+        lambda frames: poses_from_channels(rest, channel_bones, kinds, values[frames][:, used]),
         unit=unit,
     )

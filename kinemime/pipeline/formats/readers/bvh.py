@@ -8,11 +8,12 @@ import numpy as np
 
 from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import Motion
-from kinemime.pipeline.formats.body.skeleton import MOST_BONES, NO_MOVE, Skeleton, posed_by_channels
+from kinemime.pipeline.formats.body.skeleton import IDENTITY_POSE, MAX_BONES, Skeleton, poses_from_channels
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
 from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
 from kinemime.pipeline.formats.read_options import ReadOptions, open_text
-from kinemime.pipeline.formats.text.numbers import read_numbers
+from kinemime.pipeline.formats.size_limits import check_frame_count
+from kinemime.pipeline.formats.text.numbers import BYTES_A_NUMBER, read_numbers
 
 _KINDS = [axis + kind for kind in ("position", "rotation") for axis in "xyz"]
 _STATEMENT = re.compile(
@@ -33,6 +34,8 @@ def read_bvh(path: Path, options: ReadOptions) -> Motion:
             raise BadFileError("Its MOTION section does not give Frames and Frame Time as numbers. Export it again.")
         claimed = int(timing[1])
         step = 1 / options.fps if options.fps else _exact_step(timing[2].replace(",", "."))
+        room = path.stat().st_size // len(channels)  # a file that claims more frames than this is cut off
+        check_frame_count(min(claimed, room), BYTES_A_NUMBER * len(channels))
         values = read_numbers(file, len(channels), first_line=len(header) + 1)
     if len(values) < max(claimed, 1):
         raise cut_off(f"it promises {claimed} frames and holds {len(values)}")
@@ -44,7 +47,12 @@ def read_bvh(path: Path, options: ReadOptions) -> Motion:
     _add_offsets(values, rest, bones, kinds, parents)
     time = step * np.arange(len(values), dtype=np.float64)
     skeleton = Skeleton(
-        names, parents, rest, time, lambda frames: posed_by_channels(rest, bones, kinds, values[frames])
+        names,
+        parents,
+        rest,
+        time,
+        lambda frames: poses_from_channels(rest, bones, kinds, values[frames]),
+        held_bytes=values[:1].nbytes,
     )
     return skeleton_motion(skeleton, options)
 
@@ -55,7 +63,7 @@ def _header(file: TextIO) -> list[str]:
         lines.append(line)
         if re.match(r"\s*Frame\s*Time", line, re.IGNORECASE):
             return lines
-        if len(lines) > 20 * MOST_BONES:
+        if len(lines) > 20 * MAX_BONES:
             break
     if "HIERARCHY" in "".join(lines[:20]).upper():
         raise cut_off("it ends before its frames begin")
@@ -68,35 +76,35 @@ def _hierarchy(text: str) -> tuple[list[str], list[int], Array, list[tuple[int, 
     rest: list[Array] = []
     parents = []
     channels = []
-    opened = [-1]
+    open_bones = [-1]
     try:
         for statement in _STATEMENT.finditer(text):
             if statement["brace"] == "{":
-                opened.append(len(names) - 1)
+                open_bones.append(len(names) - 1)
             elif statement["brace"]:
-                opened.pop()
+                open_bones.pop()
             elif statement["offset"]:
-                rest[opened[-1]][:3] = [float(number.replace(",", ".")) for number in statement["offset"].split()]
+                rest[open_bones[-1]][:3] = [float(number.replace(",", ".")) for number in statement["offset"].split()]
             elif statement["channels"] is not None:
-                channels += [(opened[-1], kind) for kind in statement["channels"].lower().split()]
+                channels += [(open_bones[-1], kind) for kind in statement["channels"].lower().split()]
             else:
                 names.append((statement["name"] or "").strip())
-                parents.append(opened[-1])
-                rest.append(NO_MOVE.copy())
+                parents.append(open_bones[-1])
+                rest.append(IDENTITY_POSE.copy())
     except (IndexError, ValueError):
-        opened = []
-    if opened != [-1] or not channels or not np.isfinite(rest).all():
+        open_bones = []
+    if open_bones != [-1] or not channels or not np.isfinite(rest).all():
         raise BadFileError("Its hierarchy is damaged: a brace, an OFFSET or the CHANNELS are wrong. Export it again.")
-    if len(names) > MOST_BONES:
-        raise BadFileError(f"It has {len(names)} bones, and the most is {MOST_BONES}. Export one character alone.")
+    if len(names) > MAX_BONES:
+        raise BadFileError(f"It has {len(names)} bones, and the most is {MAX_BONES}. Export one character alone.")
     return names, parents, np.array(rest), channels
 
 
 def _exact_step(text: str) -> float:
-    """Files round the frame time: 0.0083333 means 120 frames a second."""
+    """The frame time in seconds, with its rounding undone: 0.0083333 means 120 frames a second."""
     step = float(text)
     if not 1e-5 <= step <= 60:
-        raise BadFileError(f"Its Frame Time is {text} s. Give the true rate with --input-fps.")
+        raise BadFileError(f"Its Frame Time is {text} s. Give the true rate with `fps=`.")
     last_digit = 10.0 ** -len(text.partition(".")[2].rstrip("0"))
     rates = (round(1 / step), 10 * round(0.1 / step))
     return next((1 / rate for rate in rates[::-1] if rate and abs(1 / rate - step) < min(last_digit, step / 90)), step)

@@ -10,13 +10,16 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
 from kinemime.pipeline.formats.body.marker_motion import Markers, marker_motion
 from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
-from kinemime.pipeline.formats.read_options import METRES, ReadOptions
+from kinemime.pipeline.formats.read_options import METRES_PER_UNIT, ReadOptions
+from kinemime.pipeline.formats.size_limits import check_frame_count
 
 _BLOCK = 512
+# The processor types, which decide the byte order and the format of floats.
 _INTEL = 84
 _DEC = 85
 _MIPS = 86
-_MOST_IN_A_WORD = 65535
+_MAX_UINT16 = 65535
+_BYTES_A_MARKER = 64  # for each frame, while it is decoded
 
 
 def read_c3d(path: Path, options: ReadOptions) -> Motion:
@@ -40,23 +43,25 @@ def read_markers(path: Path, options: ReadOptions) -> Markers:
     word = 4 if scale < 0 else 2
     frame_size = (4 * count + analog) * word
     body = data[(start - 1) * _BLOCK :]
-    held = len(body) // frame_size
+    frames_held = len(body) // frame_size
     claimed = _claimed_frames(first, last, parameters)
-    if held < claimed or not held:
-        raise cut_off(f"it promises {claimed} frames and holds {held}")
-    rows = body[: held * frame_size].reshape(held, frame_size)[:, : 4 * count * word]
+    if frames_held < claimed or not frames_held:
+        raise cut_off(f"it promises {claimed} frames and holds {frames_held}")
+    rows = body[: frames_held * frame_size].reshape(frames_held, frame_size)[:, : 4 * count * word]
     # The header's count stops at 65,535 or wraps round, so what follows it is kept unless it is padding.
-    if held > _MOST_IN_A_WORD - first and claimed <= _MOST_IN_A_WORD:
+    if frames_held > _MAX_UINT16 - first and claimed <= _MAX_UINT16:
         claimed = max(claimed, np.flatnonzero(rows.any(axis=1)).max(initial=0) + 1)
-    stored = (_floats if scale < 0 else _integers)(rows[: claimed or held], processor).reshape(-1, count, 4)
+    check_frame_count(claimed or frames_held, frame_size + _BYTES_A_MARKER * count)
+    stored = (_floats if scale < 0 else _integers)(rows[: claimed or frames_held], processor).reshape(-1, count, 4)
     with np.errstate(invalid="ignore"):
         points = np.where(stored[..., 3:] < 0, np.nan, stored[..., :3] * np.float64(1 if scale < 0 else scale))
 
-    if not 0.01 < (rate := options.fps or rate) < 1e5:
-        raise BadFileError(f"Its rate is {rate:g} frames a second. Give the true one with --input-fps.")
+    rate = options.fps or rate
+    if not 0.01 < rate < 1e5:
+        raise BadFileError(f"Its rate is {rate:g} frames a second. Give the true one with `fps=`.")
     labels = [label for more in ("", *range(2, 10)) for label in _texts(parameters, f"POINT:LABELS{more}")][:count]
     labels += [f"#{index + 1}" for index in range(len(labels), count)]
-    unit = METRES.get("".join(_texts(parameters, "POINT:UNITS")).lower())
+    unit = METRES_PER_UNIT.get("".join(_texts(parameters, "POINT:UNITS")).lower())
     return Markers(np.arange(len(points), dtype=np.float64) / round(rate, 4), labels, points, "z", unit)
 
 
@@ -74,7 +79,7 @@ def _floats(raw: np.ndarray, processor: int) -> Array:
 
 
 def _parameters(raw: np.ndarray, processor: int) -> dict[str, Any]:
-    """By `GROUP:NAME`. Many files have a damaged tail here, which markers do not need: reading stops at it."""
+    """The parameters by `GROUP:NAME`. Reading stops at a damaged tail, which is common and holds no markers."""
     groups = {}
     found = []
     at = 0
@@ -114,7 +119,7 @@ def _numbers(parameters: dict[str, Any], name: str) -> list[float]:
 def _claimed_frames(first: int, last: int, parameters: dict[str, Any]) -> int:
     """Tools record a length past 65,535 in three different places."""
     counts: list[float] = [max(last - first + 1, 0)]
-    if last == _MOST_IN_A_WORD:
+    if last == _MAX_UINT16:
         counts += [value for name in ("FRAMES", "LONG_FRAMES") for value in _numbers(parameters, f"POINT:{name}")[:1]]
         start, end = (_numbers(parameters, f"TRIAL:ACTUAL_{name}_FIELD") for name in ("START", "END"))
         if len(start) == len(end) == 2:

@@ -19,25 +19,28 @@ from kinemime.pipeline.formats.body.keyframes import (
     key_times,
     keyed_skeleton,
 )
-from kinemime.pipeline.formats.body.skeleton import NO_MOVE, Skeleton, posed_by_channels
+from kinemime.pipeline.formats.body.skeleton import IDENTITY_POSE, Skeleton, poses_from_channels
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
-from kinemime.pipeline.formats.file_errors import DAMAGE, BadFileError
+from kinemime.pipeline.formats.file_errors import PARSE_ERRORS, BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.readers.fbx_records import FbxRecord, read_records
+from kinemime.pipeline.formats.size_limits import check_file_size
 
-_TICKS = 46_186_158_000  # a second
+_COPIES_OF_FILE = 3  # in memory, while it is parsed
+_TICKS_A_SECOND = 46_186_158_000
 _ORDERS = ("xyz", "xzy", "yzx", "yxz", "zxy", "zyx", "xyz")
-_MOVE = "Lcl Translation"
-_TURN = "Lcl Rotation"
+_TRANSLATION = "Lcl Translation"
+_ROTATION = "Lcl Rotation"
 _SCALE = "Lcl Scaling"
 _STEPPED = 0x2
 _CUBIC = 0x8
 
 Curves = dict[tuple[Any, str, int], Track]  # by model, property and axis
-Take = tuple[Curves, Array]  # with its start and end in seconds
+Animation = tuple[Curves, Array]  # with its start and end in seconds
 
 
 def read_fbx(path: Path, options: ReadOptions) -> Motion:
+    check_file_size(path, _COPIES_OF_FILE)
     skeleton, notes = read_skeleton(path, options.take)
     motion = skeleton_motion(skeleton, options)
     return replace(motion, notes=(*notes, *motion.notes))
@@ -48,7 +51,7 @@ def read_skeleton(path: Path, take: str | None) -> tuple[Skeleton, tuple[str, ..
         return _skeleton(read_records(path.read_bytes()), take)
     except InputError:
         raise
-    except DAMAGE:
+    except PARSE_ERRORS:
         raise BadFileError("It is damaged, cut off or not FBX. Export it again.") from None
 
 
@@ -61,8 +64,12 @@ def _skeleton(file: FbxRecord, wanted: str | None) -> tuple[Skeleton, tuple[str,
     for link in file.first("Connections").all("C", "Connect"):
         links[link.values[2]].append((link.values[1], link.values[3] if len(link.values) > 3 else ""))
 
-    takes = {name: take for name, take in (_stacks(objects, links, models) or _old_takes(file)).items() if take[0]}
-    ranges = {name: _played(*take) for name, take in takes.items()}
+    takes = {
+        name: take
+        for name, take in (_version_7_takes(objects, links, models) or _version_6_takes(file)).items()
+        if take[0]
+    }
+    ranges = {name: _played_span(*take) for name, take in takes.items()}
     chosen, notes = choose_take({name: end - start for name, (start, end) in ranges.items()}, wanted)
     curves = list(takes.values())[chosen][0]
     time = key_times([track.time for track in curves.values()], list(ranges.values())[chosen])
@@ -73,7 +80,8 @@ def _skeleton(file: FbxRecord, wanted: str | None) -> tuple[Skeleton, tuple[str,
         for key, model in models.items()
     ]
     settings = _properties(file.first("GlobalSettings")) | _properties(objects.first("GlobalSettings"))
-    up = "-" * (settings.get("UpAxisSign", [1])[0] < 0) + "xyz"[settings.get("UpAxis", [1])[0]]
+    sign = "-" if settings.get("UpAxisSign", [1])[0] < 0 else ""
+    up = sign + "xyz"[settings.get("UpAxis", [1])[0]]
     return keyed_skeleton(nodes, time, up, settings.get("UnitScaleFactor", [1])[0] / 100), notes
 
 
@@ -86,20 +94,27 @@ def _name(record: FbxRecord) -> str:
     return next(value for value in record.values if isinstance(value, str)).split("::", 1)[-1]
 
 
-def _played(curves: Curves, span: Array) -> tuple[float, float]:
-    first = min(c.time[0] for c in curves.values())
-    last = max(c.time[-1] for c in curves.values())
+def _played_span(curves: Curves, span: Array) -> tuple[float, float]:
+    """The part of the stated span that has keys, or all the keys if none does. In seconds."""
+    first = min(curve.time[0] for curve in curves.values())
+    last = max(curve.time[-1] for curve in curves.values())
     start = max(first, span[0])
     end = min(last, span[1])
     return (start, end) if end > start else (first, last)
 
 
-def _stacks(
+def _version_7_takes(
     objects: FbxRecord, links: dict[Any, list[tuple[Any, str]]], models: dict[Any, FbxRecord]
-) -> dict[str, Take]:
-    """Version 7's takes. Of several layers on one property, the first counts."""
-    keyed = {c.values[0]: c for c in objects.all("AnimationCurve") if any(map(len, c.first("KeyTime").values))}
-    driven = {node: (key, name) for key in models for node, name in links[key] if name in (_MOVE, _TURN, _SCALE)}
+) -> dict[str, Animation]:
+    """The animation stacks. Of several layers on one property, the first counts."""
+    keyed = {
+        curve.values[0]: curve
+        for curve in objects.all("AnimationCurve")
+        if any(map(len, curve.first("KeyTime").values))
+    }
+    driven = {
+        node: (key, name) for key in models for node, name in links[key] if name in (_TRANSLATION, _ROTATION, _SCALE)
+    }
     takes = {}
     for stack in objects.all("AnimationStack"):
         curves = {
@@ -110,7 +125,7 @@ def _stacks(
             if node in driven and curve in keyed
         }
         span = [_properties(stack).get(name, [0])[0] for name in ("LocalStart", "LocalStop")]
-        takes[_name(stack)] = curves, np.array(span) / _TICKS
+        takes[_name(stack)] = curves, np.array(span) / _TICKS_A_SECOND
     return takes
 
 
@@ -118,7 +133,7 @@ def _curve(curve: FbxRecord) -> Track:
     def array(*names: str) -> Array:
         return np.array(next(iter(curve.first(*names).values), []), float)
 
-    time = array("KeyTime") / _TICKS
+    time = array("KeyTime") / _TICKS_A_SECOND
     values = array("KeyValueFloat", "KeyValueDouble").reshape(len(time), 1)
     flags, counts = (array(name).astype(int) for name in ("KeyAttrFlags", "KeyAttrRefCount"))
     if not (flags & _CUBIC).any() or counts.sum() != len(time):
@@ -131,52 +146,63 @@ def _curve(curve: FbxRecord) -> Track:
     return Track(time, values, tangents=(np.roll(slopes[:, 1:], 1, axis=0), slopes[:, :1]))
 
 
-def _old_takes(file: FbxRecord) -> dict[str, Take]:
-    """Version 6's takes. A key is its time, its value, a capital letter, and whatever that letter calls for."""
+def _version_6_takes(file: FbxRecord) -> dict[str, Animation]:
+    """A key is its time, its value, a capital letter, and whatever that letter calls for."""
     takes = {}
     for take in file.first("Takes").all("Take"):
         curves = {}
         for model in take.all("Model"):
             transform = (
-                c for group in model.all("Channel") if group.values == ["Transform"] for c in group.all("Channel")
+                channel
+                for group in model.all("Channel")
+                if group.values == ["Transform"]
+                for channel in group.all("Channel")
             )
             for channel in transform:
                 for axis in channel.all("Channel"):
                     keys = axis.first("Key").values
                     rows = [keys[at - 2 : at] for at, value in enumerate(keys) if value in ("L", "C", "U")]
                     if rows:
-                        name = {"T": _MOVE, "R": _TURN, "S": _SCALE}[channel.values[0]]
+                        name = {"T": _TRANSLATION, "R": _ROTATION, "S": _SCALE}[channel.values[0]]
                         table = np.array(rows, float)
-                        track = Track(table[:, 0] / _TICKS, table[:, 1:])
+                        track = Track(table[:, 0] / _TICKS_A_SECOND, table[:, 1:])
                         curves[model.values[0], name, "XYZ".index(axis.values[0])] = track
-        takes[take.values[0]] = curves, np.array(take.first("LocalTime").values or [0, 0]) / _TICKS
+        takes[take.values[0]] = curves, np.array(take.first("LocalTime").values or [0, 0]) / _TICKS_A_SECOND
     return takes
 
 
 def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) -> Node:
     properties = _properties(model)
 
-    def steady(name: str) -> Array:
-        return np.array(properties.get(name, [name == _SCALE] * 3), float).reshape(3)
+    def constant(name: str) -> Array:
+        return np.array(properties.get(name, [1 if name == _SCALE else 0] * 3), float).reshape(3)
 
-    def at_rest_then_played(name: str) -> Array:
+    def rest_and_frames(name: str) -> Array:
         tracks = [curves.get((model.values[0], name, axis)) for axis in range(3)]
-        rows = np.tile(steady(name), (1 + len(time) * moving, 1))
+        rows = np.tile(constant(name), (1 + len(time) if is_animated else 1, 1))
         for axis, track in enumerate(tracks):
             if track:
                 rows[1:, axis] = track.at(time)[:, 0]
         return rows
 
-    moving = any((model.values[0], name, axis) in curves for name in (_MOVE, _TURN, _SCALE) for axis in range(3))
-    moves, turns, scales = map(at_rest_then_played, (_MOVE, _TURN, _SCALE))
-    # The pre-rotation, the rotation, and the post-rotation undone; each is about fixed axes, so comes in reverse.
+    is_animated = any(
+        (model.values[0], name, axis) in curves for name in (_TRANSLATION, _ROTATION, _SCALE) for axis in range(3)
+    )
+    translations, euler_angles, scales = map(rest_and_frames, (_TRANSLATION, _ROTATION, _SCALE))
+    # The pre-rotation, the rotation, and the post-rotation undone; each is extrinsic, so comes in reverse.
     order = ["xyz".index(axis) for axis in _ORDERS[properties.get("RotationOrder", [0])[0]][::-1]]
-    before, after = (np.broadcast_to(v, turns.shape) for v in (steady("PreRotation")[::-1], -steady("PostRotation")))
+    before, after = (
+        np.broadcast_to(v, euler_angles.shape) for v in (constant("PreRotation")[::-1], -constant("PostRotation"))
+    )
     kinds = 3 + np.array([2, 1, 0, *order, 0, 1, 2], np.int64)
-    wxyz = posed_by_channels(NO_MOVE[None], 0 * kinds, kinds, np.hstack([before, turns[:, order], after]))[:, 0, 3:]
-    pivot = steady("RotationPivot")
-    scale = np.median(scales[moving:], axis=0)
-    inner = steady("ScalingOffset") + steady("ScalingPivot") * (1 - scale) - pivot
-    moves = moves + steady("RotationOffset") + pivot + (matrix_from_wxyz(wxyz) @ inner if inner.any() else 0)
-    tracks = (Track(time, moves[1:]), Track(time, wxyz[1:])) if moving else ()
-    return Node(_name(model), children, moves[0], wxyz[0], scale, *tracks)
+    wxyz = poses_from_channels(
+        IDENTITY_POSE[None], np.zeros_like(kinds), kinds, np.hstack([before, euler_angles[:, order], after])
+    )[:, 0, 3:]
+    pivot = constant("RotationPivot")
+    scale = np.median(scales[1:] if is_animated else scales, axis=0)
+    inner = constant("ScalingOffset") + constant("ScalingPivot") * (1 - scale) - pivot
+    translations = (
+        translations + constant("RotationOffset") + pivot + (matrix_from_wxyz(wxyz) @ inner if inner.any() else 0)
+    )
+    tracks = (Track(time, translations[1:]), Track(time, wxyz[1:])) if is_animated else ()
+    return Node(_name(model), children, translations[0], wxyz[0], scale, *tracks)

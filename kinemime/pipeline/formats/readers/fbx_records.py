@@ -17,8 +17,8 @@ _ARRAYS = {
     ord(code): np.dtype(kind) for code, kind in zip("fdlibc", ("<f4", "<f8", "<i8", "<i4", "u1", "u1"), strict=True)
 }
 _UNUSED = {"Geometry", "Video", "Deformer", "Vertices", "PolygonVertexIndex", "Normals", "UV", "Edges", "Content"}
-MOST_UNPACKED = 2 << 30  # bytes, of all the arrays together
-_DEEPEST = 100
+MAX_UNPACKED_BYTES = 500_000_000  # of all the arrays together
+_MAX_DEPTH = 100
 _TOKEN = re.compile(
     r';[^\r\n]*|"(?P<text>[^"]*)"|\*\d+\s*\{\s*a:(?P<array>[^{}]*+)\}|(?P<name>[A-Za-z][\w|-]{0,99}+):|(?P<brace>[{}])'
     r"|(?P<number>[-+.\d][^\s,{}]*)|(?P<word>\w+)"
@@ -39,8 +39,8 @@ class FbxRecord:
         return next(self.all(*names), FbxRecord(names[0]))
 
 
-class _Packed(NamedTuple):
-    """An array, and where it goes once the size of them all is known to be sound."""
+class _PendingArray(NamedTuple):
+    """An array that is unpacked into `values[place]` once the total size is known to be within the limit."""
 
     values: list[Any]
     place: int
@@ -55,17 +55,19 @@ def read_records(data: bytes) -> FbxRecord:
         return _text_records(data.decode(errors="replace"))
     (version,) = struct.unpack_from("<I", data, 23)
     head = struct.Struct("<QQQB" if version >= 7500 else "<IIIB")
-    arrays: list[_Packed] = []
+    arrays: list[_PendingArray] = []
     records = _binary_records(data, head, 27, len(data) + 1, arrays)
-    if sum(each.size for each in arrays) > MOST_UNPACKED:
-        raise BadFileError("Its animation unpacks to more than 2 GB. Export a shorter range.")
+    if sum(each.size for each in arrays) > MAX_UNPACKED_BYTES:
+        raise BadFileError("Its animation unpacks to more than 500 MB. Export a shorter range.")
     for each in arrays:
         raw = zlib.decompressobj().decompress(each.raw, each.size + 1) if each.compressed else each.raw
         each.values[each.place] = np.frombuffer(raw, each.kind, each.size // each.kind.itemsize)
     return FbxRecord("", children=records)
 
 
-def _binary_records(data: bytes, head: struct.Struct, at: int, stop: int, arrays: list[_Packed]) -> list[FbxRecord]:
+def _binary_records(
+    data: bytes, head: struct.Struct, at: int, stop: int, arrays: list[_PendingArray]
+) -> list[FbxRecord]:
     records = []
     while at < stop:
         end, count, _, name_size = head.unpack_from(data, at)
@@ -85,9 +87,9 @@ def _binary_records(data: bytes, head: struct.Struct, at: int, stop: int, arrays
     return records
 
 
-def _binary_value(data: bytes, at: int, values: list[Any], arrays: list[_Packed]) -> tuple[Any, int]:
+def _binary_value(data: bytes, at: int, values: list[Any], arrays: list[_PendingArray]) -> tuple[Any, int]:
     code = data[at]
-    at = at + 1
+    at += 1
     if scalar := _SCALARS.get(code):
         (value,) = scalar.unpack_from(data, at)
         return value.decode("latin-1") if isinstance(value, bytes) else value, at + scalar.size
@@ -99,28 +101,30 @@ def _binary_value(data: bytes, at: int, values: list[Any], arrays: list[_Packed]
     kind = _ARRAYS[code]
     end = at + 12 + size
     arrays.append(
-        _Packed(values, len(values), memoryview(data)[at + 12 : end], bool(packed), kind, count * kind.itemsize)
+        _PendingArray(values, len(values), memoryview(data)[at + 12 : end], bool(packed), kind, count * kind.itemsize)
     )
     return None, end
 
 
 def _text_records(text: str) -> FbxRecord:
-    opened = [record := FbxRecord("")]
+    record = FbxRecord("")
+    open_records = [record]
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup
         value = token[token.lastgroup or 0]
         if kind == "name":
-            opened[-1].children.append(record := FbxRecord(value))
+            record = FbxRecord(value)
+            open_records[-1].children.append(record)
         elif kind == "brace":
-            opened = [*opened, record] if value == "{" else opened[:-1]
-            if len(opened) > _DEEPEST:
+            open_records = [*open_records, record] if value == "{" else open_records[:-1]
+            if len(open_records) > _MAX_DEPTH:
                 raise ValueError("nested too deeply")
-        elif kind == "array" and opened[-1].name != "Geometry" and record.name.startswith("Key"):
+        elif kind == "array" and open_records[-1].name != "Geometry" and record.name.startswith("Key"):
             record.values.append(np.array(value.replace(",", " ").split(), float))
         elif kind == "number":
             record.values.append(int(value) if value.lstrip("-").isdigit() else float(value.partition("#")[0]))
         elif kind in ("text", "word"):
             record.values.append(value)
-    if len(opened) > 1:
-        raise cut_off(f"it ends inside its {opened[1].name}")
-    return opened[0]
+    if len(open_records) > 1:
+        raise cut_off(f"it ends inside its {open_records[1].name}")
+    return open_records[0]

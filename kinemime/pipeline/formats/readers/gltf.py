@@ -24,16 +24,19 @@ from kinemime.pipeline.formats.body.keyframes import (
     keyed_skeleton,
 )
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
-from kinemime.pipeline.formats.file_errors import DAMAGE, BadFileError, cut_off
+from kinemime.pipeline.formats.file_errors import PARSE_ERRORS, BadFileError, cut_off
 from kinemime.pipeline.formats.read_options import ReadOptions
+from kinemime.pipeline.formats.size_limits import check_file_size
 
+_COPIES_OF_FILE = 3  # in memory, while it is parsed
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5126: "<f4"}
 _WXYZ = [3, 0, 1, 2]
 
 
 def read_gltf(path: Path, options: ReadOptions) -> Motion:
+    check_file_size(path, _COPIES_OF_FILE)
     try:
-        document, embedded = _unpack(path.read_bytes())
+        document, embedded = _document_and_buffer(path.read_bytes())
         check_node_count(len(document.get("nodes", [])))
         nodes = [_node(node) for node in document.get("nodes", [])]
         for extension in ("VRMC_vrm_animation", "VRMC_vrm"):
@@ -41,11 +44,11 @@ def read_gltf(path: Path, options: ReadOptions) -> Motion:
             for name, bone in bones.items():
                 nodes[bone["node"]].name = name
         notes = _animate(nodes, document, embedded, path.parent, options.take)
-        time = key_times([track.time for node in nodes for track in (node.moves, node.turns) if track])
+        time = key_times([track.time for node in nodes for track in (node.translations, node.rotations) if track])
         skeleton = keyed_skeleton(nodes, time, "y", 1.0)
     except InputError:
         raise
-    except DAMAGE as error:
+    except PARSE_ERRORS as error:
         raise BadFileError(f"It is damaged, cut off or not glTF 2 ({str(error)[:80]}). Export it again.") from None
     motion = skeleton_motion(skeleton, options)
     return replace(motion, notes=(*notes, *motion.notes))
@@ -53,9 +56,9 @@ def read_gltf(path: Path, options: ReadOptions) -> Motion:
 
 def buffer_files(path: Path) -> list[Path]:
     try:
-        uris = [buffer.get("uri") for buffer in _unpack(path.read_bytes())[0].get("buffers", [])]
+        uris = [buffer.get("uri") for buffer in _document_and_buffer(path.read_bytes())[0].get("buffers", [])]
         return [file for uri in uris if uri and not uri.startswith("data:") if (file := _data_file(path.parent, uri))]
-    except DAMAGE:  # reading it will say so
+    except PARSE_ERRORS:  # reading it will say so
         return []
 
 
@@ -64,7 +67,7 @@ def _data_file(folder: Path, uri: str) -> Path | None:
     return file if os.path.isfile(file) and file.resolve().is_relative_to(folder.resolve()) else None  # noqa: PTH113
 
 
-def _unpack(data: bytes) -> tuple[dict[str, Any], bytes]:
+def _document_and_buffer(data: bytes) -> tuple[dict[str, Any], bytes]:
     if not data.startswith(b"glTF"):
         return json.loads(data), b""
     claimed, text_size = struct.unpack_from("<II", data, 8)
@@ -82,8 +85,10 @@ def _node(node: dict[str, Any]) -> Node:
         wxyz = np.array(from_y_and_z(tuple(columns[1] * scale[1]), tuple(columns[2] * scale[2])))
         return Node(name, children, columns[3], wxyz, scale)
     defaults = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
-    move, xyzw, scale = (np.array(node.get(key, rest), float).reshape(len(rest)) for key, rest in defaults.items())
-    return Node(name, children, move, xyzw[_WXYZ], scale)
+    translation, xyzw, scale = (
+        np.array(node.get(key, rest), float).reshape(len(rest)) for key, rest in defaults.items()
+    )
+    return Node(name, children, translation, xyzw[_WXYZ], scale)
 
 
 def _animate(
@@ -140,6 +145,8 @@ def _animate(
             raise ValueError("its key times do not rise")
         if target["path"] == "scale":
             node.scale = np.median(track.values, axis=0)
+        elif target["path"] == "rotation":
+            node.rotations = track
         else:
-            setattr(node, "turns" if target["path"] == "rotation" else "moves", track)
+            node.translations = track
     return notes

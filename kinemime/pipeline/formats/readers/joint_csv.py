@@ -11,10 +11,10 @@ from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.robot_layouts import ROOT_COLUMNS, UNITREE_FPS
 from kinemime.pipeline.formats.text.tables import (
     Header,
-    plain,
+    non_data_columns,
     read_columns,
     read_timed_columns,
-    remark_columns,
+    snake_case,
     time_column,
 )
 from kinemime.robots.drivers.unitree.g1 import G1_JOINTS
@@ -25,11 +25,11 @@ UNITREE_COLUMNS = len(ROOT_COLUMNS) + len(G1_JOINTS)
 def read_joint_table(path: Path, header: Header, options: ReadOptions) -> Motion:
     from kinemime.pipeline.formats.body.robot_performer import robot_performer
 
-    spellings = [plain(cell) for cell in header.cells]
+    spellings = [snake_case(cell) for cell in header.cells]
     root = [spellings.index(name) for name in ROOT_COLUMNS if name in spellings]
     if 0 < len(root) < len(ROOT_COLUMNS):
         raise BadFileError(f"It has only some of the root's columns. Give all of {', '.join(ROOT_COLUMNS)}, or none.")
-    taken = {time_column(header), *root, *remark_columns(path, header)}
+    taken = {time_column(header), *root, *non_data_columns(path, header)}
     others = (column for column, cell in enumerate(header.cells) if cell and column not in taken)
     columns = {header.cells[column].removeprefix("'"): column for column in others}
     notes: list[str] = []
@@ -40,6 +40,7 @@ def read_joint_table(path: Path, header: Header, options: ReadOptions) -> Motion
 
 
 def read_unitree(path: Path, header: Header, options: ReadOptions) -> Motion:
+    """Unitree's CSV has no header: the root's position and `xyzw` quaternion, then the G1's joints in radians."""
     from kinemime.pipeline.formats.body.robot_performer import robot_performer
 
     rows = read_columns(path, header, range(UNITREE_COLUMNS))

@@ -9,16 +9,16 @@ from pathlib import Path
 from kinemime.motion.body import JOINTS, Motion
 from kinemime.pipeline.formats.body.marker_motion import Markers, marker_motion
 from kinemime.pipeline.formats.file_errors import BadFileError
-from kinemime.pipeline.formats.read_options import JOINT_ANGLES, POINTS, ReadOptions
+from kinemime.pipeline.formats.read_options import JOINT_ANGLE_OPTIONS, POINT_OPTIONS, ReadOptions
 from kinemime.pipeline.formats.readers.joint_csv import UNITREE_COLUMNS, read_joint_table, read_unitree
 from kinemime.pipeline.formats.readers.pose_csv import read_pose_table
 from kinemime.pipeline.formats.text.numbers import is_number
 from kinemime.pipeline.formats.text.tables import (
     Header,
     find_header,
-    names_time,
-    plain,
+    is_time_name,
     read_timed_columns,
+    snake_case,
     time_column,
 )
 
@@ -26,6 +26,7 @@ _COORDINATE = re.compile(r"(.+?)[\W_]*+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[
 
 
 def read_table(path: Path, options: ReadOptions) -> Motion:
+    """Picks the reader by the header: Unitree's CSV, a joint table, a pose table or markers."""
     header = find_header(path, _names_points)
     if not header and (first := find_header(path, _is_unitree_row)) and not find_header(path, _names_joints):
         return read_unitree(path, replace(first, cells=[]), options)
@@ -34,8 +35,8 @@ def read_table(path: Path, options: ReadOptions) -> Motion:
             return read_joint_table(path, header, options)
         raise BadFileError("It has no header with time and columns such as left_wrist_x, left_wrist_y, left_wrist_z.")
     points = _named_points(header.cells)
-    if (ours := _pose_columns(points)) and not options.joints:
-        return read_pose_table(path, header, ours, options)
+    if (pose_joints := _pose_columns(points)) and not options.joints:
+        return read_pose_table(path, header, pose_joints, options)
     rate = None
     if not points:
         points = _points_named_above(header)
@@ -46,28 +47,29 @@ def read_table(path: Path, options: ReadOptions) -> Motion:
 
 
 def table_options(path: Path) -> tuple[str, ...]:
+    """The keywords of `load` that act on this table."""
     header = find_header(path, _names_points)
     if not header or _has_root(header):
-        return JOINT_ANGLES
-    return POINTS if _pose_columns(_named_points(header.cells)) else (*POINTS, "take")
+        return JOINT_ANGLE_OPTIONS
+    return POINT_OPTIONS if _pose_columns(_named_points(header.cells)) else (*POINT_OPTIONS, "take")
 
 
 def _pose_columns(points: dict[str, list[int]]) -> dict[str, list[int]]:
     """Empty unless most of the points are a pose table's joints."""
-    ours = [name for name in points if plain(name) in JOINTS]
-    return {plain(name): points[name] for name in ours} if len(ours) > len(points) / 2 else {}
+    pose_joints = [name for name in points if snake_case(name) in JOINTS]
+    return {snake_case(name): points[name] for name in pose_joints} if len(pose_joints) > len(points) / 2 else {}
 
 
 def _has_root(header: Header) -> bool:
-    return "root_qw" in map(plain, header.cells)
+    return "root_qw" in map(snake_case, header.cells)
 
 
 def _names_points(cells: list[str]) -> bool:
-    return bool(_named_points(cells) or _bare_points(cells))
+    return bool(_named_points(cells) or _unnamed_points(cells))
 
 
 def _names_joints(cells: list[str]) -> bool:
-    return len(cells) > 3 and any(map(names_time, cells))
+    return len(cells) > 3 and any(map(is_time_name, cells))
 
 
 def _is_unitree_row(cells: list[str]) -> bool:
@@ -87,7 +89,7 @@ def _named_points(cells: list[str]) -> dict[str, list[int]]:
                 raise BadFileError(f"Its header has the column {cell!r} twice. Keep one of them.")
             axes[axis] = column
     for name, axes in found.items():
-        if len(axes) == 2 and plain(name) in JOINTS:
+        if len(axes) == 2 and snake_case(name) in JOINTS:
             missing = f"{name}_{({*'xyz'} - axes.keys()).pop()}"
             raise BadFileError(f"Its header lacks the column {missing}. Add it, or remove that joint's other two.")
     return {name: [axes[axis] for axis in "xyz"] for name, axes in found.items() if len(axes) == 3}
@@ -98,7 +100,8 @@ def _as_coordinate(cell: str) -> re.Match[str] | None:
     return _COORDINATE.fullmatch(re.split(r"[(\[]", cell)[0].rstrip())
 
 
-def _bare_points(cells: list[str]) -> list[int]:
+def _unnamed_points(cells: list[str]) -> list[int]:
+    """The first column of each bare X, Y, Z triple that is not part of a quaternion."""
     letters = "".join(cell.lower() if len(cell) == 1 else "?" for cell in cells)
     return [match.start() for match in re.finditer("xyz(?!w)", letters)]
 
@@ -107,10 +110,12 @@ def _points_named_above(header: Header) -> dict[str, list[int]]:
     """Under a header of bare X, Y and Z, the names are in Motive's `Name` row or else in the row just above."""
     above = [row for row in header.above if any(row)]
     names = next((row for row in above if "Name" in row[:2]), above[-1] if above else [])
-    turns = {column for row in above for column, cell in enumerate(row) if cell == "Rotation"}
+    rotation_columns = {column for row in above for column, cell in enumerate(row) if cell == "Rotation"}
     # Motive lists its bones too, under names that markers also have.
     bones = {column for row in above if "Bone Marker" in row for column, cell in enumerate(row) if cell == "Bone"}
-    starts = [start for start in _bare_points(header.cells) if start < len(names) and start not in turns | bones]
+    starts = [
+        start for start in _unnamed_points(header.cells) if start < len(names) and start not in rotation_columns | bones
+    ]
     if not starts:
         raise BadFileError("Its X, Y and Z columns have no names. Name them like left_wrist_x.")
     return {names[start]: [start, start + 1, start + 2] for start in starts[::-1]}
@@ -119,5 +124,5 @@ def _points_named_above(header: Header) -> dict[str, list[int]]:
 def _stated_rate(header: Header) -> float | None:
     """Vicon gives it on the line after `Trajectories`."""
     above = [row[0] for row in header.above if any(row)]
-    stated = [rate for title, rate in pairwise(above) if plain(title) == "trajectories"]
+    stated = [rate for title, rate in pairwise(above) if snake_case(title) == "trajectories"]
     return float(stated[0]) if stated and is_number(stated[0]) and time_column(header) is None else None

@@ -13,8 +13,8 @@ from kinemime.common.errors import InputError, UnknownNameError
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import MIN_CONFIDENCE, Motion
 from kinemime.pipeline.formats.file_errors import BadFileError
-from kinemime.pipeline.formats.read_options import POINTS, ReadOptions, read_mapping
-from kinemime.pipeline.formats.size_limits import LONGEST_TAKE
+from kinemime.pipeline.formats.read_options import POINT_OPTIONS, ReadOptions, read_mapping
+from kinemime.pipeline.formats.size_limits import MAX_DURATION
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kinemime.calibration.performer.performer import Performer
     from kinemime.robots.robot import Robot
 
-LATEST_START = 9e9  # s: a Unix time fits, and so does the score that is made of it
+MAX_START_TIME = 9e9  # s: a Unix time fits, and so does the score that is made of it
 # The keywords of `load` that act on some inputs only, with those inputs in words.
 READING_OPTIONS = {
     "mapping": "files of skeletons, markers or points",
@@ -47,14 +47,14 @@ class Reader:
     companions: str | None = None  # (path) -> the other files that it reads unless it is given a `body`
 
 
-_GLTF = Reader("gltf:read_gltf", (*POINTS, "take"), "gltf:buffer_files")
+_GLTF = Reader("gltf:read_gltf", (*POINT_OPTIONS, "take"), "gltf:buffer_files")
 _TABLE = Reader("point_table:read_table", "point_table:table_options")
 READERS = {
-    ".bvh": Reader("bvh:read_bvh", POINTS),
-    ".amc": Reader("amc:read_amc", (*POINTS, "body"), "amc:skeleton_files"),
-    ".c3d": Reader("c3d:read_c3d", (*POINTS, "take")),
-    ".trc": Reader("trc:read_trc", (*POINTS, "take")),
-    ".fbx": Reader("fbx:read_fbx", (*POINTS, "take")),
+    ".bvh": Reader("bvh:read_bvh", POINT_OPTIONS),
+    ".amc": Reader("amc:read_amc", (*POINT_OPTIONS, "body"), "amc:skeleton_files"),
+    ".c3d": Reader("c3d:read_c3d", (*POINT_OPTIONS, "take")),
+    ".trc": Reader("trc:read_trc", (*POINT_OPTIONS, "take")),
+    ".fbx": Reader("fbx:read_fbx", (*POINT_OPTIONS, "take")),
     ".glb": _GLTF,
     ".gltf": _GLTF,
     ".vrma": _GLTF,
@@ -80,7 +80,7 @@ def load(
 ) -> Motion:
     """The performer in a motion file or video, in metres with z up. Its `notes` say what was decided on the way.
 
-    `mapping` is a TOML file of joint names, unit and up axis, for what cannot be worked out. `body` is the ASF, robot
+    `mapping` is a TOML file of joint names, unit and up axis, for what cannot be inferred. `body` is the ASF, robot
     or SMPL model that the file's angles belong to. `fps` is the rate of a file that states none, or a wrong one.
     `take` names one of several animations or people in a file. `robot` is tried for joint angles that have no `body`.
     `tracker`, `hands` (fingers) and the calibrations of `cameras` and `performer` are for videos.
@@ -112,9 +112,9 @@ def load(
         raise InputError(f"{path}: {error}") from None
     except FileNotFoundError as error:
         raise InputError(f"{path}: It needs {error.filename}, and there is no such file. Check the path.") from None
-    if not motion.duration <= LONGEST_TAKE:
+    if not motion.duration <= MAX_DURATION:
         raise InputError(f"{path}: It lasts {motion.duration:.0f} s, and the most is a day. Check its times.")
-    if abs(motion.time[0]) > LATEST_START:
+    if abs(motion.time[0]) > MAX_START_TIME:
         raise InputError(f"{path}: It starts at {motion.time[0]:g} s, which is no clock's time. Give times in seconds.")
     if not (motion.confidence >= MIN_CONFIDENCE).any():
         raise InputError(f"{path}: Nobody is seen in any of its frames. Check the recording.")

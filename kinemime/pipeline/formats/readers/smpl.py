@@ -10,11 +10,12 @@ import numpy as np
 from kinemime.common.errors import listed
 from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import Motion
-from kinemime.pipeline.formats.body.skeleton import NO_MOVE, Skeleton
+from kinemime.pipeline.formats.body.skeleton import IDENTITY_POSE, Skeleton
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.readers.archives import open_arrays
+from kinemime.pipeline.formats.size_limits import check_frame_count
 
 # The joints in the order of their angles, with each one's parent and its offset from it on our own average person, in
 # metres: x left, y up, z forward, standing with arms out and palms down. `*` is left, then right.
@@ -42,47 +43,55 @@ _FINGERS = {
     "ring": ((0.09, -0.008, -0.025), (0.025, 0, -0.005)),
     "thumb": ((0.035, -0.015, 0.028), (0.022, -0.003, 0.018)),
 }
+_BYTES_A_NUMBER = 48  # while the poses are converted to quaternions
 _BODY_JOINTS = 22
 _HAND_JOINTS = 15
+# The names under which tools save each array.
 _WHOLE = ("poses", "pose", "fullpose", "full_pose", "smpl_poses", "pose_world", "thetas")
 _ROOT = ("root_orient", "global_orient")
 _LIMBS = ("pose_body", "body_pose")
-_TRAVEL = ("trans", "transl", "translation", "smpl_trans", "trans_world", "root_trans")
+_TRANSLATION = ("trans", "transl", "translation", "smpl_trans", "trans_world", "root_trans")
 _RATE = ("mocap_framerate", "mocap_frame_rate", "fps", "frame_rate", "framerate")
 
 
 def smpl_motion(arrays: Mapping[str, Array], options: ReadOptions) -> Motion:
     body, hands = _rotations(arrays)
     names, parents, rest = _average_skeleton(hands is not None)
-    notes = ["Posed our average skeleton (--body takes your SMPL model's .npz)."]
+    notes = ["Posed our average skeleton (`body=` takes your SMPL model's .npz)."]
     if options.body:
         _fit_model(rest, parents, names, options.body, _first(arrays, ("betas", "shape")))
         notes = [f"Took the skeleton from {options.body.name}."]
-    turns = body if hands is None else np.concatenate([body, hands], axis=1)
-    travel = _first(arrays, _TRAVEL)
-    travel = np.zeros((len(turns), 3)) if travel is None else travel.reshape(len(turns), 3)
+    rotations = body if hands is None else np.concatenate([body, hands], axis=1)
+    translation = _first(arrays, _TRANSLATION)
+    translation = np.zeros((len(rotations), 3)) if translation is None else translation.reshape(len(rotations), 3)
     stated = _first(arrays, _RATE)
     rate = options.fps or (30.0 if stated is None else float(stated.flat[0]))
     if not 0.01 < rate < 1e5:
-        raise BadFileError(f"Its rate is {rate:g} frames a second. Give the true one with --input-fps.")
+        raise BadFileError(f"Its rate is {rate:g} frames a second. Give the true one with `fps=`.")
     if stated is None and not options.fps:
-        notes.append("It states no rate: took 30 frames a second (--input-fps changes it).")
+        notes.append("It states no rate: took 30 frames a second (`fps=` changes it).")
 
     def local_poses(frames: Indices) -> Array:
         poses = np.repeat(rest[None], len(frames), axis=0)
-        poses[:, 0, :3] += travel[frames]
-        poses[:, : turns.shape[1], 3:] = turns[frames]
+        poses[:, 0, :3] += translation[frames]
+        poses[:, : rotations.shape[1], 3:] = rotations[frames]
         return poses
 
     # AMASS has z up. Estimators use y, or their camera's -y.
     up = "z" if any(key in arrays for key in _RATE[:2]) else None
-    time = np.arange(len(turns), dtype=np.float64) / rate
-    motion = skeleton_motion(Skeleton(names, parents, rest, time, local_poses, up, 1.0), options)
+    time = np.arange(len(rotations), dtype=np.float64) / rate
+    motion = skeleton_motion(Skeleton(names, parents, rest, time, local_poses, up, 1.0, rotations[:1].nbytes), options)
     return replace(motion, notes=(*notes, *motion.notes))
 
 
 def _first(arrays: Mapping[str, Array], keys: tuple[str, ...]) -> Array | None:
-    return next((arrays[key].astype(np.float64, casting="same_kind") for key in keys if key in arrays), None)
+    """The first of these arrays that the archive has."""
+    array = next((arrays[key] for key in keys if key in arrays), None)
+    if array is None:
+        return None
+    frames = max(array.shape, default=1)
+    check_frame_count(frames, _BYTES_A_NUMBER * array.size / max(frames, 1))
+    return array.astype(np.float64, casting="same_kind")
 
 
 def _rotations(arrays: Mapping[str, Array]) -> tuple[Array, Array | None]:
@@ -113,9 +122,9 @@ def _quaternions(angles: Array, joints: tuple[int, ...]) -> Array:
     shape = angles.shape[: -2 if as_matrices else None]
     sizes = [count * (1 if as_matrices else 3) for count in joints]
     by_joint = not as_matrices and len(shape) > 2 and shape[-1] == 3
-    size = next(
-        (size for size in (math.prod(shape[-1 - by_joint :]), *sizes[:1] * (joints == (1,))) if size in sizes), 0
-    )
+    size = math.prod(shape[-2:] if by_joint else shape[-1:])
+    if size not in sizes:
+        size = sizes[0] if joints == (1,) else 0
     if not size or not angles.size:
         raise BadFileError(f"Its poses have the shape {angles.shape}, which is not SMPL's, SMPL-H's or SMPL-X's.")
     rows = angles.reshape(-1, 3, 3) if as_matrices else angles.reshape(-1, 3)
@@ -133,7 +142,7 @@ def _average_skeleton(with_fingers: bool) -> tuple[list[str], list[int], Array]:
     bones = [
         (name.replace("*", side), parent.replace("*", side), (sign * x, y, z))
         for name, parent, (x, y, z) in _BODY
-        for side, sign in sides[: 1 + ("*" in name)]
+        for side, sign in (sides if "*" in name else sides[:1])
     ]
     joints = [
         (f"{side}_{finger}{n}", f"{side}_{finger}{n - 1}" if n > 1 else f"{side}_wrist", (sign * x, y, z))
@@ -141,11 +150,11 @@ def _average_skeleton(with_fingers: bool) -> tuple[list[str], list[int], Array]:
         for side, sign in sides
         for finger, offsets in _FINGERS.items()
         for n in numbers
-        for x, y, z in [offsets[n > 1]]
+        for x, y, z in [offsets[0 if n == 1 else 1]]
     ]
     bones += joints if with_fingers else []
     names = [name for name, _, _ in bones]
-    rest = np.tile(NO_MOVE, (len(bones), 1))
+    rest = np.tile(IDENTITY_POSE, (len(bones), 1))
     rest[:, :3] = [offset for _, _, offset in bones]
     return names, [names.index(parent) if parent else -1 for _, parent, _ in bones], rest
 

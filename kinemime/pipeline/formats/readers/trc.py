@@ -8,20 +8,20 @@ import numpy as np
 from kinemime.motion.body import Motion
 from kinemime.pipeline.formats.body.marker_motion import Markers, marker_motion
 from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
-from kinemime.pipeline.formats.read_options import METRES, ReadOptions
+from kinemime.pipeline.formats.read_options import METRES_PER_UNIT, ReadOptions
 from kinemime.pipeline.formats.text.numbers import is_number
-from kinemime.pipeline.formats.text.tables import find_header, plain, read_columns, time_order
+from kinemime.pipeline.formats.text.tables import find_header, read_columns, snake_case, time_order
 
 
 def read_trc(path: Path, options: ReadOptions) -> Motion:
-    header = find_header(path, lambda cells: bool(re.match(r"frame\w* time", " ".join(map(plain, cells[:2])))))
+    header = find_header(path, lambda cells: bool(re.match(r"frame\w* time", " ".join(map(snake_case, cells[:2])))))
     if not header:
         raise BadFileError("It has no header that starts with Frame# and Time. Export it as TRC, in UTF-8 text.")
     if not (labels := [label for label in header.cells[2:] if label]):
         raise BadFileError("It holds no markers. Export it with its marker trajectories.")
     above = [" ".join(row).replace(",", ".").lower().split() for row in header.above if any(row)]
-    facts = dict(zip(*above[-2:], strict=False)) if len(above) > 1 else {}
-    rate, claimed = (float(text) if is_number(text := facts.get(key, "")) else 0 for key in ("datarate", "numframes"))
+    stated = dict(zip(*above[-2:], strict=False)) if len(above) > 1 else {}
+    rate, claimed = (float(text) if is_number(text := stated.get(key, "")) else 0 for key in ("datarate", "numframes"))
 
     values = read_columns(path, header, range(2 + 3 * len(labels)), ragged=True)
     if len(values) < claimed:
@@ -29,10 +29,11 @@ def read_trc(path: Path, options: ReadOptions) -> Motion:
     values = values[time_order(values[:, 0])]
     time = values[:, 1]
     # Its times are rounded, often to a millisecond, so the rate is used wherever they agree with it.
-    if (rate := options.fps or rate) > 0:
+    rate = options.fps or rate
+    if rate > 0:
         counted = np.nan_to_num(time[0]) + (values[:, 0] - values[0, 0]) / rate
         time = counted if options.fps or not (np.diff(time) > 0).all() or np.abs(counted - time).max() < 0.006 else time
     order = time_order(time)
-    unit = METRES.get(re.sub(r"\W", "", facts.get("units", "")))
+    unit = METRES_PER_UNIT.get(re.sub(r"\W", "", stated.get("units", "")))
     points = values[order, 2:].reshape(len(order), len(labels), 3)
     return marker_motion(Markers(time[order], labels, points, "y", unit), options)

@@ -1,4 +1,4 @@
-"""A table whose rows reach its file as they come, so that it outlasts the process that records it."""
+"""An append-only table whose rows reach its file at once, so that a recording survives a crash."""
 
 import io
 import os
@@ -31,8 +31,9 @@ class GrowingTable:
         self.close()
 
     def append(self, columns: Sequence[Array]) -> None:
-        """Arrays of the same length, side by side."""
-        write_numbers(text := io.BytesIO(), columns)
+        """Appends rows. The arrays have the same length, and are written side by side."""
+        text = io.BytesIO()
+        write_numbers(text, columns)
         self._write(text.getvalue())
 
     def close(self) -> None:

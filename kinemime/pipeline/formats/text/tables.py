@@ -17,8 +17,9 @@ from kinemime.pipeline.formats.file_errors import BadFileError, cut_off
 from kinemime.pipeline.formats.read_options import open_text
 from kinemime.pipeline.formats.text.numbers import is_number, read_rows, write_numbers
 
-_HEADER_LINES = 100
-_LONGEST_NAME = 200
+_MAX_HEADER_LINES = 100
+_MAX_NAME_LENGTH = 200
+_BYTES_A_CELL = 30  # with the copies that readers make in sorting and converting a table
 _TIME = re.compile(r"t|(time(_?stamp)?|seconds)(_(s|sec|seconds|ms|milliseconds))?")
 _FRAME = re.compile(r"frame(_?(number|index|no|id))?|field")
 _BLANK = re.compile(r"|n/?a|null|none|-|#.*", re.IGNORECASE)
@@ -32,20 +33,20 @@ class Header:
 
     @property
     def lines(self) -> int:
-        return len(self.above) + bool(self.cells)
+        return len(self.above) + (1 if self.cells else 0)
 
 
 @lru_cache(4096)  # a folder of clips repeats its header
-def plain(name: str) -> str:
+def snake_case(name: str) -> str:
     """`Left Wrist X (m)` gives `left_wrist_x`."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*?[)\]]\s*$", "", name[:_LONGEST_NAME].lower())).strip("_")
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*?[)\]]\s*$", "", name[:_MAX_NAME_LENGTH].lower())).strip("_")
 
 
 def find_header(path: Path, is_header: Callable[[list[str]], bool]) -> Header | None:
     """The first line that passes the test, with whichever separator makes it pass."""
     above: list[str] = []
     with open_text(path) as file:
-        for line in islice(file, _HEADER_LINES):
+        for line in islice(file, _MAX_HEADER_LINES):
             for separator in sorted(",;\t|", key=line.count, reverse=True):
                 if is_header(cells := _split(line, separator)):
                     return Header(separator, cells, [_split(other, separator) for other in above])
@@ -75,13 +76,13 @@ def read_columns(
     """
     width = max(columns) + 1
 
-    def untidy(line: str, index: int) -> list[float] | None:
+    def parse_irregular(line: str, index: int) -> list[float] | None:
         cells = _split(line, header.separator)
         number = header.lines + index + 1
         if one_section and cells and cells[0][:1].isalpha():
             return None
         wanted = [cells[at].replace(",", ".").replace("−", "-") if at < len(cells) else "" for at in columns]
-        if not any(map(is_number, wanted)):  # an empty row, a line of units or a remark
+        if not any(map(is_number, wanted)):  # an empty row, a line of units or a comment
             return []
         if len(cells) < width and not line.endswith("\n") and not ragged:
             if notes is None or index == 0:
@@ -98,7 +99,7 @@ def read_columns(
     with open_text(path) as file:
         for _ in range(header.lines):
             file.readline()
-        return read_rows(file, header.separator, columns, untidy)
+        return read_rows(file, header.separator, columns, parse_irregular, _BYTES_A_CELL)
 
 
 def read_cells(path: Path, header: Header, most: int) -> list[list[str]]:
@@ -109,24 +110,25 @@ def read_cells(path: Path, header: Header, most: int) -> list[list[str]]:
         raise BadFileError(
             f"It has over {most} rows, which is the most for such a table. Check that it is the right file."
         )
-    return [(cells := _split(line, header.separator)) + [""] * (len(header.cells) - len(cells)) for line in lines]
+    rows = (_split(line, header.separator) for line in lines)
+    return [cells + [""] * (len(header.cells) - len(cells)) for cells in rows]
 
 
-def remark_columns(path: Path, header: Header) -> set[int]:
-    """Those that count the frames, or whose first rows hold words and no number."""
+def non_data_columns(path: Path, header: Header) -> set[int]:
+    """The columns that count the frames, or whose first rows hold words and no number."""
     with open_text(path) as file:
         rows = [_split(line, header.separator) for line in islice(file, header.lines, header.lines + 20)]
     filled = [[cell for cell in column if not _BLANK.fullmatch(cell)] for column in zip_longest(*rows, fillvalue="")]
     words = {at for at, cells in enumerate(filled) if cells and not re.search(r"(?m)^[-+−]?[.,]?\d", "\n".join(cells))}
-    return words | {at for at, cell in enumerate(header.cells) if _FRAME.fullmatch(plain(cell))}
+    return words | {at for at, cell in enumerate(header.cells) if _FRAME.fullmatch(snake_case(cell))}
 
 
-def names_time(cell: str) -> bool:
-    return bool(_TIME.fullmatch(plain(cell)))
+def is_time_name(cell: str) -> bool:
+    return bool(_TIME.fullmatch(snake_case(cell)))
 
 
 def time_column(header: Header) -> int | None:
-    return next((column for column, cell in enumerate(header.cells) if names_time(cell)), None)
+    return next((column for column, cell in enumerate(header.cells) if is_time_name(cell)), None)
 
 
 def read_timed_columns(
@@ -138,32 +140,39 @@ def read_timed_columns(
     *,
     notes: list[str] | None = None,
 ) -> tuple[Array, Array]:
-    """The times in seconds, and the (rows, columns) values. With a rate, rows are timed by their frame numbers."""
-    clock = time_column(header)
+    """The times in seconds, and the (rows, columns) values.
+
+    With the user's `fps` or the file's `stated_fps`, rows are timed by their frame numbers instead of a time column.
+    """
+    clock_column = time_column(header)
     rate = fps or stated_fps
     if rate:
-        clock = next((column for column, cell in enumerate(header.cells) if _FRAME.fullmatch(plain(cell))), None)
-    elif clock is None:
-        raise BadFileError("It has no time column. Add one, in seconds, or give its rate with --input-fps.")
-    wanted = columns if clock is None else [clock, *columns]
+        clock_column = next(
+            (column for column, cell in enumerate(header.cells) if _FRAME.fullmatch(snake_case(cell))), None
+        )
+    elif clock_column is None:
+        raise BadFileError("It has no time column. Add one, in seconds, or give its rate with `fps=`.")
+    wanted = columns if clock_column is None else [clock_column, *columns]
     values = read_columns(path, header, wanted, one_section=bool(stated_fps), notes=notes)
     if rate:
-        frames = np.arange(len(values), dtype=np.float64) if clock is None else values[:, 0]
+        frames = np.arange(len(values), dtype=np.float64) if clock_column is None else values[:, 0]
         time = (frames - frames[:1]) / rate
     else:
-        time = values[:, 0] / (1000 if re.search(r"(?<![a-z])(ms|milli)", header.cells[clock or 0].lower()) else 1)
+        time = values[:, 0] / (
+            1000 if re.search(r"(?<![a-z])(ms|milli)", header.cells[clock_column or 0].lower()) else 1
+        )
     order = time_order(time)
     if not rate and len(order) > 10 and np.diff(time[order]).min() >= 1:
         raise BadFileError(
             "Its rows are a second or more apart, so its times may be frame numbers or milliseconds. "
-            "Write them in seconds, or give the rate with --input-fps."
+            "Write them in seconds, or give the rate with `fps=`."
         )
     rows = slice(None) if np.array_equal(order, np.arange(len(time))) else order
     return time[order], values[rows, len(wanted) - len(columns) :]
 
 
 def time_order(time: Array) -> Indices:
-    """The rows that have a time, in order, and each time once."""
+    """The indices of the rows that have a time, sorted by it and without repeated times."""
     timed = np.flatnonzero(np.isfinite(time))
     if not len(timed):
         raise BadFileError("It has no rows with a time under its header. Export it again.")

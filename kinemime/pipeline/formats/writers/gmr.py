@@ -36,7 +36,7 @@ def write_gmr(motion: RobotMotion, robot: Tree, path: Path) -> None:
 def _mujoco_order(robot: Tree) -> list[int]:
     """MuJoCo numbers joints depth first, and the file stores no names."""
 
-    def way_to(link: int) -> list[int]:
-        return [*way_to(robot.parent[link]), link] if link else []
+    def path_from_root(link: int) -> list[int]:
+        return [*path_from_root(robot.parent[link]), link] if link else []
 
-    return sorted(range(len(robot.joint_names)), key=lambda joint: way_to(int(robot.joint_link[joint])))
+    return sorted(range(len(robot.joint_names)), key=lambda joint: path_from_root(int(robot.joint_link[joint])))

@@ -1,4 +1,4 @@
-"""The joint table: `time`, the root's pose, then each joint's angle under its URDF name."""
+"""Writes a joint table: `time`, the root's pose, then each joint's angle in radians under its URDF name."""
 
 from pathlib import Path
 
@@ -16,5 +16,7 @@ def write_joint_table(motion: RobotMotion, path: Path | str) -> None:
 
 
 class GrowingJointTable(GrowingTable):
+    """A joint table that is written while it is recorded."""
+
     def __init__(self, path: Path, joint_names: tuple[str, ...]) -> None:
         super().__init__(path, ["time", *ROOT_COLUMNS, *joint_names])

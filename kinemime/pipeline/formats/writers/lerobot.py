@@ -24,7 +24,7 @@ def write_lerobot(episodes: Iterable[tuple[str, RobotMotion]], robot_name: str, 
         (draft / "meta/episodes/chunk-000").mkdir(parents=True)
         for number, (task, motion) in enumerate(episodes):
             start = rows[-1]["dataset_to_index"] if rows else 0
-            (chunk, file) = divmod(number, _FILES_IN_A_CHUNK)
+            chunk, file = divmod(number, _FILES_IN_A_CHUNK)
             columns = _columns(motion, fps, number, start)
             _write_frames(columns, draft / _DATA.format(chunk_index=chunk, file_index=file))
             rows.append(

@@ -1,4 +1,4 @@
-"""A ROS 2 bag in one MCAP file: `/joint_states`, and the base link's pose on `/tf`."""
+"""Writes a ROS 2 bag as one MCAP file, with `/joint_states`, and the base link's pose on `/tf`."""
 
 from pathlib import Path
 

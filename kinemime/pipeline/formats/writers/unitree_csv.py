@@ -15,7 +15,7 @@ def check_g1(joint_names: tuple[str, ...], path: Path) -> None:
     if missing := [name for name in G1_JOINTS if name not in joint_names]:
         raise InputError(
             f"{path}: Unitree's CSV is only for the G1 with 29 joints, and this robot has no {missing[0]}. "
-            "Give the G1's URDF with --robot, or write a .joints.csv."
+            "Give the G1's URDF with `robot=`, or write a .joints.csv."
         )
 
 
