@@ -12,19 +12,23 @@ from kinemime.robots.conditions import Conditions, Push
 
 PushOption = Annotated[
     list[str] | None,
-    typer.Option("--push", metavar="T,FX,FY,SECONDS", help="Push the torso at time T, in newtons. May be repeated."),
+    typer.Option(
+        "--push", metavar="T,FX,FY,SECONDS", help="Push the torso at time T with FX, FY newtons. May be repeated."
+    ),
 ]
-TiltOption = Annotated[float, typer.Option("--tilt", metavar="DEG", help="The floor pitches ±DEG at 0.2 Hz.")]
+TiltOption = Annotated[float, typer.Option("--tilt", metavar="DEG", help="Pitch the floor by ±DEG degrees, at 0.2 Hz.")]
 PayloadOption = Annotated[
-    float, typer.Option("--payload", metavar="KG", help="A mass in each hand, unknown to the controller.")
+    float, typer.Option("--payload", metavar="KG", help="Put this mass in each hand, unknown to the controller.")
 ]
-DelayOption = Annotated[float, typer.Option("--delay", metavar="MS", help="Added to the balance loop's sensing.")]
-NoPredictorOption = Annotated[bool, typer.Option("--no-predictor", help="Do not make up for that delay.")]
+DelayOption = Annotated[
+    float, typer.Option("--delay", metavar="MS", help="Delay the balance controller's sensors by MS milliseconds.")
+]
+NoPredictorOption = Annotated[bool, typer.Option("--no-predictor", help="Do not compensate for that delay.")]
 PracticeOption = Annotated[
-    int, typer.Option("--practice", metavar="N", help="Repetitions to learn from, before the one that counts.")
+    int, typer.Option("--practice", metavar="N", help="First repeat the movement N times, and learn from the errors.")
 ]
 FreshOption = Annotated[
-    bool, typer.Option("--fresh", help="Neither use nor change what a robot with a profile has learned before.")
+    bool, typer.Option("--fresh", help="Neither use nor change what the robot learned in earlier practice.")
 ]
 BalanceOption = Annotated[
     Path | None,

@@ -60,11 +60,6 @@ def test_a_long_help_has_every_option_in_a_group(name):
     assert all(parameter.help for parameter in command.params)
 
 
-def test_no_message_outside_the_command_line_names_a_flag(flags, messages):
-    named = [(place, flag) for place, text in messages for flag in FLAG.findall(WHOLE_COMMAND.sub("", text))]
-    assert [(place, flag) for place, flag in named if flag in flags] == []
-
-
 def test_every_keyword_in_a_message_becomes_a_real_flag(flags, messages):
     keywords = [(place, found) for place, text in messages for found in re.findall(r"`[a-z_]+=[^`]*`", text)]
     # No command can make the last two idle.

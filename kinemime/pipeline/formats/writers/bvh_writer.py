@@ -159,9 +159,8 @@ def _hierarchy_lines(bone: _Bone, parent: _Bone | None, columns: list[Array]) ->
     lines = ["OFFSET " + " ".join(f"{100 * value:.6f}" for value in offset.round(8) + 0.0)]  # adding 0 turns -0 into 0
     if bone.name:
         has_position_channels = not parent or np.abs(position - offset).max() > _MAX_OFFSET_CHANGE
-        lines.append(
-            f"CHANNELS {'6 Xposition Yposition Zposition' if has_position_channels else 3} Zrotation Xrotation Yrotation"
-        )
+        head = "CHANNELS 6 Xposition Yposition Zposition" if has_position_channels else "CHANNELS 3"
+        lines.append(f"{head} Zrotation Xrotation Yrotation")
         rotation = (parent.axes if parent else np.eye(3)) @ bone.axes.swapaxes(1, 2)
         if has_position_channels:
             columns.append(100 * position)
