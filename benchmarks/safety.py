@@ -115,7 +115,7 @@ def _cost(robot: Robot, joints: tuple[str, ...]) -> float:
     for _ in range(3):
         layer = SafetyLayer(_Instant(robot, joints), robot)
         layer.connect()
-        layer.governor.joints["error"] = 10.0
+        layer.governor.joints["following_error"] = 10.0
         layer.interlock.seen_at = math.inf
         layer.interlock.arm(-2.0, 0.0)
         layer.read(-2.0), layer.read(-1.0), layer.governor.allow_full_speed()  # type: ignore[func-returns-value]

@@ -1,6 +1,6 @@
-"""What the commanded pose means in space: how fast the hands move, which gaps are closing, and what gravity takes."""
+"""The commanded pose in Cartesian space: the hands' speeds, the gaps between shapes, and the gravity torques."""
 
-from kinemime.common.geometry import Array, Vector, add, cross, dot, length, put_vector, scaled, subtract, vector
+from kinemime.common.geometry import ZERO, Array, Vector, add, cross, dot, length, put_vector, scaled, subtract, vector
 from kinemime.common.jit import inner
 from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.robot.forward_kinematics import (
@@ -10,19 +10,25 @@ from kinemime.robots.robot.forward_kinematics import (
     update_poses,
 )
 from kinemime.robots.robot.gjk import pair_distance, update_travel
-from kinemime.robots.safety.governor_records import MAX_GAP_ROWS, Record
+from kinemime.robots.safety.governor_records import MAX_GAP_ROWS, GovernedJoint, GovernorState, SparseJacobian
 
-# A gap closes no faster than would use up its room in this many braking times. Braking takes half of one.
-_RESERVE = 1.2
-_CANCELLING = 0.03
+# Which of the joints' velocities a rate is taken at.
+CURRENT = 0
+DESIRED = 1
+NEXT = 2
+
+# A velocity damper: a gap closes no faster than would use up its room in this many braking times.
+_DAMPER_HORIZON = 1.2
+_CANCELLATION_MARGIN = 0.03
 
 
 @inner
-def place(governor: Record, measured: Array, is_fresh: bool) -> None:
-    """Joints that are not commanded stand where they were measured."""
+def update_kinematics(governor: GovernorState, measured: Array, is_fresh: bool) -> None:
+    """Forward kinematics and the hands' Jacobians. Joints that are not commanded stand where they were measured."""
     chain = governor.chain
-    for index in range(governor.sensed_count if is_fresh else 0):
-        chain.angles[governor.sensed[index, 1]] = measured[governor.sensed[index, 0]]
+    if is_fresh:
+        for index in range(governor.sensed_count):
+            chain.angles[governor.sensed[index, 1]] = measured[governor.sensed[index, 0]]
     for index in range(governor.joint_count):
         joint = governor.joints[index]
         if joint.variable >= 0:
@@ -32,117 +38,133 @@ def place(governor: Record, measured: Array, is_fresh: bool) -> None:
         hand = governor.hands[index]
         point = governor.hand_points[index]
         hand.count = 0
-        _add_terms(governor, hand, point.body, 0, point_position(chain, point), (0.0, 0.0, 0.0))
-        for term in range(hand.count):
-            hand.terms[term].rate = length(vector(hand.terms[term].sweep))
+        _add_entries(governor, hand, point.body, 0, point_position(chain, point), ZERO)
+        for entry in range(hand.count):
+            hand.entries[entry].rate = length(vector(hand.entries[entry].column))
 
 
 @inner
-def _add_terms(governor: Record, row: Record, index: int, top: int, at: Vector, normal: Vector) -> None:
-    while index != top:
+def _add_entries(
+    governor: GovernorState, jacobian: SparseJacobian, index: int, ancestor: int, point: Vector, normal: Vector
+) -> None:
+    """One for each driven joint from the body `index` up to its `ancestor`."""
+    while index != ancestor:
         body = governor.chain.bodies[index]
-        if governor.loads[index].joint >= 0:
-            term = row.terms[row.count]
-            moves = linear_jacobian_column(body, at)
-            term.joint = governor.loads[index].joint
-            term.rate = dot(moves, normal)
-            put_vector(term.sweep, moves)
-            row.count += 1
+        if governor.masses[index].joint >= 0:
+            entry = jacobian.entries[jacobian.count]
+            column = linear_jacobian_column(body, point)
+            entry.joint = governor.masses[index].joint
+            entry.rate = dot(column, normal)
+            put_vector(entry.column, column)
+            jacobian.count += 1
         index = body.parent
 
 
 @inner
-def find_gaps(governor: Record) -> None:
-    """Makes a row for each gap that may need braking."""
+def find_gaps(governor: GovernorState) -> None:
+    """Make a velocity constraint for each collision pair that may need braking."""
     chain = governor.chain
-    seconds = _RESERVE * governor.braking_seconds
+    horizon = _DAMPER_HORIZON * governor.braking_seconds
     update_travel(chain)
-    governor.row_count = 0
-    governor.is_crowded = 0
-    ahead = seconds / (governor.period * governor.look_every)
+    governor.gap_count = 0
+    governor.is_crowded = False
+    updates_ahead = horizon / (governor.period * governor.geometry_interval)
     for index in range(chain.pair_count):
         first = chain.pair_hulls[index, 0]
         second = chain.pair_hulls[index, 1]
         travel = chain.travel[first] + chain.travel[second]
         chain.slack[index] -= travel
-        watch = governor.watch + ahead * travel
-        if chain.slack[index] > watch:
+        cutoff = governor.activation_distance + updates_ahead * travel
+        if chain.slack[index] > cutoff:
             continue
         pair = chain.pairs[index]
-        room = chain.slack[index] = pair_distance(chain, index, pair.clearance + watch) - pair.clearance
-        if room > watch:
+        room = pair_distance(chain, index, pair.clearance + cutoff) - pair.clearance
+        chain.slack[index] = room
+        if room > cutoff:
             continue
-        if governor.row_count == MAX_GAP_ROWS:
-            governor.is_crowded = 1
+        if governor.gap_count == MAX_GAP_ROWS:
+            governor.is_crowded = True
             continue
-        one = chain.hulls[first].body
-        other = chain.hulls[second].body
-        shared = one
-        below = other
-        while shared != below:
-            shared, below = chain.bodies[max(shared, below)].parent, min(shared, below)
-        row = governor.rows[governor.row_count]
+        first_body = chain.hulls[first].body
+        second_body = chain.hulls[second].body
+        ancestor = _common_ancestor(governor, first_body, second_body)
+        gap = governor.gaps[governor.gap_count]
         normal = vector(pair.normal)
-        row.count = 0
-        row.bound = -room / seconds
-        row.is_own = index < governor.own_pairs
-        _add_terms(governor, row, one, shared, vector(pair.witness), normal)
-        _add_terms(governor, row, other, shared, vector(pair.witness), scaled(normal, -1.0))
-        if room < governor.watch - 2 * seconds * min(opening(governor, row, 0.0, 0.0), 0.0):
-            governor.row_count += 1
+        gap.count = 0
+        gap.min_rate = -room / horizon
+        gap.is_self_collision = index < governor.self_pair_count
+        _add_entries(governor, gap, first_body, ancestor, vector(pair.witness), normal)
+        _add_entries(governor, gap, second_body, ancestor, vector(pair.witness), scaled(normal, -1.0))
+        if room < governor.activation_distance - 2 * horizon * min(gap_rate(governor, gap, CURRENT), 0.0):
+            governor.gap_count += 1
 
 
 @inner
-def carry_gaps(governor: Record) -> None:
-    """Between two looks, each gap changes as its row says."""
-    for index in range(governor.row_count):
-        row = governor.rows[index]
-        row.bound -= opening(governor, row, 0.0, 0.0) * governor.period / (_RESERVE * governor.braking_seconds)
+def _common_ancestor(governor: GovernorState, first: int, second: int) -> int:
+    """A body's index is greater than its parent's."""
+    while first != second:
+        if first > second:
+            first = governor.chain.bodies[first].parent
+        else:
+            second = governor.chain.bodies[second].parent
+    return first
 
 
 @inner
-def _rate(joint: Record, wished: float, following: float) -> float:
-    return joint.velocity + wished * (joint.wish - joint.velocity) + following * (joint.next - joint.velocity)
+def extrapolate_gaps(governor: GovernorState) -> None:
+    """Between two updates of the geometry, each gap changes as its Jacobian says."""
+    horizon = _DAMPER_HORIZON * governor.braking_seconds
+    for index in range(governor.gap_count):
+        gap = governor.gaps[index]
+        gap.min_rate -= gap_rate(governor, gap, CURRENT) * governor.period / horizon
 
 
 @inner
-def opening(governor: Record, row: Record, wished: float, following: float) -> float:
-    """How fast a gap opens: at the joints' last velocities, or with a 1 at their `wish` or their `next`."""
+def _velocity(joint: GovernedJoint, which: int) -> float:
+    if which == CURRENT:
+        return joint.velocity
+    return joint.desired_velocity if which == DESIRED else joint.next_velocity
+
+
+@inner
+def gap_rate(governor: GovernorState, gap: SparseJacobian, which: int) -> float:
+    """How fast a gap opens, in m/s, at the joints' CURRENT, DESIRED or NEXT velocities."""
     total = 0.0
-    for index in range(row.count):
-        total += row.terms[index].rate * _rate(governor.joints[row.terms[index].joint], wished, following)
+    for index in range(gap.count):
+        entry = gap.entries[index]
+        total += entry.rate * _velocity(governor.joints[entry.joint], which)
     return total
 
 
 @inner
-def hand_speed(governor: Record, hand: Record, wished: float, following: float) -> float:
-    """With a little for the joints' parts in it one by one: those that cancel now may not by the end of a braking."""
-    total = (0.0, 0.0, 0.0)
-    parts = 0.0
+def hand_speed(governor: GovernorState, hand: SparseJacobian, which: int) -> float:
+    """In m/s, with a margin for joints whose effects cancel now, but may not by the end of a braking."""
+    total = ZERO
+    uncancelled = 0.0
     for index in range(hand.count):
-        term = hand.terms[index]
-        rate = _rate(governor.joints[term.joint], wished, following)
-        total = add(total, scaled(vector(term.sweep), rate))
-        parts = parts + abs(rate) * term.rate
-    return length(total) + _CANCELLING * parts
+        entry = hand.entries[index]
+        velocity = _velocity(governor.joints[entry.joint], which)
+        total = add(total, scaled(vector(entry.column), velocity))
+        uncancelled += abs(velocity) * entry.rate
+    return length(total) + _CANCELLATION_MARGIN * uncancelled
 
 
 @inner
-def weigh(governor: Record, gravity: Array) -> None:
-    """The torques that hold the pose, with the hips upright and fixed."""
+def update_gravity(governor: GovernorState) -> None:
+    """The gravity compensation torques, with the hips upright and fixed."""
     chain = governor.chain
     for index in range(chain.body_count):
-        load = governor.loads[index]
-        load.carried = load.mass
-        put_vector(load.moment, scaled(transform_point(chain.bodies[index], vector(load.centre)), load.mass))
+        own = governor.masses[index]
+        own.subtree_mass = own.mass
+        put_vector(own.subtree_moment, scaled(transform_point(chain.bodies[index], vector(own.centre)), own.mass))
     for index in range(chain.body_count - 1, 0, -1):
-        load = governor.loads[index]
-        parent = governor.loads[chain.bodies[index].parent]
-        parent.carried += load.carried
-        put_vector(parent.moment, add(vector(parent.moment), vector(load.moment)))
+        own = governor.masses[index]
+        parent = governor.masses[chain.bodies[index].parent]
+        parent.subtree_mass += own.subtree_mass
+        put_vector(parent.subtree_moment, add(vector(parent.subtree_moment), vector(own.subtree_moment)))
     for index in range(governor.joint_count):
         body = chain.bodies[governor.joints[index].body]
-        load = governor.loads[governor.joints[index].body]
+        own = governor.masses[governor.joints[index].body]
         axis = vector(body.current_axis)
-        lever = subtract(vector(load.moment), scaled(vector(body.position), load.carried))
-        gravity[index] = GRAVITY * (axis[2] * load.carried if body.is_prismatic else cross(axis, lever)[2])
+        lever = subtract(vector(own.subtree_moment), scaled(vector(body.position), own.subtree_mass))
+        governor.gravity[index] = GRAVITY * (axis[2] * own.subtree_mass if body.is_prismatic else cross(axis, lever)[2])

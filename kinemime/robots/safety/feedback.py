@@ -1,4 +1,4 @@
-"""Whether the robot's reported state can be trusted."""
+"""Monitors the robot's reported state: whether it is fresh, valid and steady."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.robots.dynamics.interface import Driver, LinkLostError, State
+from kinemime.robots.safety.governor import MAX_READING
 
 _LATE_SECONDS = 0.04
 _LATE_PERIODS = 4
@@ -23,7 +24,7 @@ class Feedback:
         self._late = max(_LATE_SECONDS, _LATE_PERIODS * driver.period)
         self.state: State  # the newest, which on a lost link is the last
         self.is_fresh = False
-        self.is_garbled = False  # the governor sets it, so that a sound state is not searched twice
+        self.is_garbled = False  # the governor sets it, so that a valid state is not checked twice
         self.failure = ""  # why the link counts as lost
         self.stale_seconds = 0.0
         self._trusted_at = math.inf
@@ -32,7 +33,7 @@ class Feedback:
 
     @property
     def pose(self) -> Array:
-        """Of the driven joints."""
+        """Of the driven joints, in rad."""
         return self.state.position[self._columns]
 
     @property
@@ -43,8 +44,8 @@ class Feedback:
     def torque(self) -> Array:
         return self.state.torque[self._columns]
 
-    def update(self, now: float, *, is_searched: bool) -> None:
-        """With `is_searched`, the state is searched for numbers that are not finite."""
+    def update(self, now: float, *, checks_values: bool) -> None:
+        """Read the driver. With `checks_values`, a state with numbers that are not finite is not fresh."""
         try:
             self.state = self._driver.read()
             self.is_fresh = self.state.age <= self._late
@@ -52,8 +53,8 @@ class Feedback:
         except LinkLostError as error:
             self.is_fresh = False
             self.failure = str(error)
-        if is_searched or self.is_garbled:
-            self.is_garbled = not np.abs([self.state.position, self.state.velocity]).max() < 1e6
+        if checks_values or self.is_garbled:
+            self.is_garbled = not np.abs([self.state.position, self.state.velocity]).max() < MAX_READING
             self.is_fresh &= not self.is_garbled
         self._trusted_at = now if self.is_fresh else min(self._trusted_at, now - self._driver.period)
         self.stale_seconds = now - self._trusted_at

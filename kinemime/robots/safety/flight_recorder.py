@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common import clock
 from kinemime.common.atomic_files import atomic_write
@@ -14,24 +15,28 @@ from kinemime.common.jit import kernel
 from kinemime.robots.dynamics.interface import Command, State
 
 SECONDS = 60.0
-_MOST_KEPT = 20  # in the usual folder
+_MAX_FILES = 20  # in the default folder
 _COMMANDED = ("wanted", "position", "velocity", "torque", "stiffness", "damping")
 _MEASURED = ("measured_position", "measured_velocity", "measured_torque", "temperature")
 
 
 class FlightRecorder:
+    """A ring buffer with a row for each period."""
+
     def __init__(
         self, commanded: tuple[str, ...], measured: tuple[str, ...], period: float, folder: Path | None
     ) -> None:
         self._names = {"commanded": commanded, "measured": measured}
         self._folder = folder
         # The rows beyond a minute are those that may be overwritten while the ring is copied.
-        self._kept = round(SECONDS / period)
+        self._saved_rows = round(SECONDS / period)
         rows = round((SECONDS + 5) / period)
         # Filled now, so that no command waits for a page of memory.
-        self._clock = np.full((rows, 3), np.nan)
-        self._commands = np.full((rows, len(_COMMANDED), len(commanded)), np.nan, np.float32)
-        self._states = np.full((rows, len(_MEASURED), len(measured)), np.nan, np.float32)
+        self._times = np.full((rows, 3), np.nan)
+        # A row has the signals of each measured joint, and then those of each commanded one.
+        self._measured_width = len(_MEASURED) * len(measured)
+        self._signals = np.full((rows, self._measured_width + len(_COMMANDED) * len(commanded)), np.nan, np.float32)
+        self._rows = rows
         self._unsensed = np.full(len(measured), np.nan)
         self._no_command = Command(commanded, *np.full((5, len(commanded)), np.nan))
         self._count = 0
@@ -42,10 +47,9 @@ class FlightRecorder:
         """A period in which nothing was sent is kept too, with NaN for its command."""
         sent = sent or self._no_command
         _add(
-            self._clock,
-            self._commands,
-            self._states,
-            self._count,
+            self._times,
+            self._signals,
+            self._count % self._rows,
             now,
             clock.now(),
             state.age,
@@ -72,10 +76,11 @@ class FlightRecorder:
             self._writers.pop().join()
 
     def _write(self, reason: str, count: int) -> None:
-        rows = np.arange(max(count - self._kept, 1), count) % len(self._clock)  # the first row was only for compiling
-        tables = {name: self._clock[:, index].take(rows) for index, name in enumerate(("time", "sent_at", "age"))}
-        for names, ring in ((_COMMANDED, self._commands), (_MEASURED, self._states)):
-            tables |= dict(zip(names, ring.take(rows, axis=0).swapaxes(0, 1), strict=True))
+        rows = np.arange(max(count - self._saved_rows, 1), count) % self._rows  # the first row was only for compiling
+        tables = {name: self._times[:, index].take(rows) for index, name in enumerate(("time", "sent_at", "age"))}
+        measured, commanded = np.hsplit(self._signals.take(rows, axis=0), [self._measured_width])
+        for names, signals in ((_COMMANDED, commanded), (_MEASURED, measured)):
+            tables |= {name: signals[:, index :: len(names)] for index, name in enumerate(names)}
         folder = self._folder or default_log_folder()
         path = folder / f"fault-{time.strftime('%Y%m%d-%H%M%S')}-{count}.flight.npz"
         try:
@@ -84,7 +89,7 @@ class FlightRecorder:
             with atomic_write(path) as draft:
                 about = {"format": "kinemime-flight", "version": 1, "reason": reason}
                 np.savez_compressed(draft, allow_pickle=False, **about, **self._names, **tables)  # type: ignore[arg-type]
-            for old in [] if self._folder else sorted(folder.glob("fault-*.flight.npz"))[:-_MOST_KEPT]:
+            for old in [] if self._folder else sorted(folder.glob("fault-*.flight.npz"))[:-_MAX_FILES]:
                 old.unlink()
             self.notes.append(f"The minute before the fault is in {path}.")
         except OSError as error:
@@ -94,9 +99,8 @@ class FlightRecorder:
 @kernel
 def _add(
     times: Array,
-    commands: np.ndarray,
-    states: np.ndarray,
-    count: int,
+    signals: NDArray[np.float32],
+    row: int,
     now: float,
     sent_at: float,
     age: float,
@@ -106,18 +110,27 @@ def _add(
     torque: Array,
     stiffness: Array,
     damping: Array,
-    angles: Array,
-    rates: Array,
-    torques: Array,
-    temperatures: Array,
+    measured_position: Array,
+    measured_velocity: Array,
+    measured_torque: Array,
+    temperature: Array,
 ) -> None:
-    row = count % len(times)
-    times[row, 0], times[row, 1], times[row, 2] = now, sent_at, age
-    for joint in range(min(len(position), commands.shape[2])):
-        commands[row, 0, joint] = wanted[joint] if joint < len(wanted) else position[joint]
-        commands[row, 1, joint] = position[joint]
-        commands[row, 2, joint], commands[row, 3, joint] = velocity[joint], torque[joint]
-        commands[row, 4, joint], commands[row, 5, joint] = stiffness[joint], damping[joint]
-    for joint in range(len(angles)):
-        states[row, 0, joint], states[row, 1, joint] = angles[joint], rates[joint]
-        states[row, 2, joint], states[row, 3, joint] = torques[joint], temperatures[joint]
+    """The arrays are a Command's and a State's own. Gathering them in a record first would cost more than this."""
+    times[row, 0] = now
+    times[row, 1] = sent_at
+    times[row, 2] = age
+    at = 0
+    for joint in range(len(measured_position)):
+        signals[row, at] = measured_position[joint]
+        signals[row, at + 1] = measured_velocity[joint]
+        signals[row, at + 2] = measured_torque[joint]
+        signals[row, at + 3] = temperature[joint]
+        at += len(_MEASURED)
+    for joint in range(min(len(position), (signals.shape[1] - at) // len(_COMMANDED))):
+        signals[row, at] = wanted[joint] if joint < len(wanted) else position[joint]
+        signals[row, at + 1] = position[joint]
+        signals[row, at + 2] = velocity[joint]
+        signals[row, at + 3] = torque[joint]
+        signals[row, at + 4] = stiffness[joint]
+        signals[row, at + 5] = damping[joint]
+        at += len(_COMMANDED)

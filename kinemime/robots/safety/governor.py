@@ -1,4 +1,4 @@
-"""Turns whatever a controller asks into a command that is smooth and within every limit."""
+"""The reference governor: turns whatever a controller asks into a command that is smooth and within every limit."""
 
 import math
 
@@ -6,23 +6,30 @@ import numpy as np
 
 from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner, kernel
+from kinemime.common.records import Records
 from kinemime.robots.dynamics.interface import Command, State
 from kinemime.robots.robot import Robot
-from kinemime.robots.safety.cartesian_limits import carry_gaps, find_gaps, place, weigh
-from kinemime.robots.safety.governor_records import GOVERNOR, Record, fill_joints, fill_shapes
+from kinemime.robots.safety.cartesian_limits import extrapolate_gaps, find_gaps, update_gravity, update_kinematics
+from kinemime.robots.safety.governor_records import GovernedJoint, GovernorState, fill_joints, fill_shapes
 from kinemime.robots.safety.joint_limits import JointLimits
-from kinemime.robots.safety.rate_limiter import advance, bound_joints, wish_for
+from kinemime.robots.safety.rate_limiter import advance, choose_desired_velocities, update_velocity_bounds
 
-# What a step found, as bits.
-BAD_COMMAND, BAD_STATE, STRAINED, EASED_IN = 1, 2, 4, 8
+# The events of a step, as bits.
+BAD_COMMAND = 1
+BAD_STATE = 2
+FOLLOWING_ERROR = 4
+AT_FULL_SPEED = 8
+
+MAX_READING = 1e6  # a larger position or velocity is garbled
 
 _SLOW_SPEED = 0.5  # rad/s, while easing in or out
-_LONGEST_APPROACH = 6.0  # s
-_LOOK_SECONDS = 0.0101
-STRAIN_SECONDS = 0.15
+_MAX_SLOW_START_SECONDS = 6.0
+_GEOMETRY_SECONDS = 0.0101
+FOLLOWING_ERROR_SECONDS = 0.15
 _AT_REST = 0.02  # rad/s
-_SOFTEST, _STIFFEST = 0.5, 2.0  # times the usual gains
-_SLEW_SECONDS = 0.25  # in which a torque may change by its limit, or a gain by its usual value
+_MIN_GAIN_SCALE = 0.5  # times the default gains
+_MAX_GAIN_SCALE = 2.0
+_SLEW_SECONDS = 0.25  # in which a torque may change by its limit, or a gain by its default value
 
 
 class Governor:
@@ -37,41 +44,47 @@ class Governor:
         period: float,
         held: tuple[str, ...] = (),
     ) -> None:
-        """Goals are for the `planned` joints. Commands also have the `held` ones, which stay as they were seated."""
+        """Goals are for the `planned` joints. Commands also have the `held` ones, which stay where they were reset.
+
+        `measured` are the joints of a State, and `period` is in seconds.
+        """
         self.joint_names = planned + held
         self.planned_count = len(planned)
         self._robot = robot
         self._boxes = limits.settings.keep_out
-        self._holder = np.zeros(1, GOVERNOR)
-        self._record = record = self._holder[0]
+        self._states = GovernorState.zeros()
+        record = self._states[0]
+        self._record = record
         joints = [robot.joint_index(name) for name in self.joint_names]
         record["period"] = period
         record["planned_count"] = len(planned)
-        record["slow_pace"] = min(_SLOW_SPEED / limits.settings.joint_speed, 1.0)
-        record["look_every"] = max(int(_LOOK_SECONDS / period), 1)
+        record["slow_scale"] = min(_SLOW_SPEED / limits.settings.joint_speed, 1.0)
+        record["geometry_interval"] = max(int(_GEOMETRY_SECONDS / period), 1)
         fill_joints(record, robot, limits, joints, [robot.joint_index(name) for name in measured])
         fill_shapes(record, robot, limits, joints[: len(planned)])
-        self.joints = record["joints"][: len(joints)]
+        self.joints: Records[GovernedJoint] = record["joints"][: len(joints)]
         self._speeds = self.joints["speed"].copy()
         self.free_only(slice(len(planned)))
-        self._gravity = np.zeros(len(joints))
-        # The torques that hold the planned joints in the last command's pose, by the URDF's masses.
-        self.gravity = self._gravity[: len(planned)]
-        self._no_rates = np.zeros(len(measured))
+        self._command_shape = (5, len(joints))
+        # The torques in N·m that hold the planned joints in the last command's pose, by the URDF's masses.
+        self.gravity: Array = record["gravity"][: len(planned)]
+        self._zero_velocity = np.zeros(len(measured))
 
     def use_gains(self, stiffness: Array, damping: Array) -> None:
-        self.joints["stiffness"] = self.joints["spring"] = stiffness
-        self.joints["damping"] = self.joints["damper"] = damping
+        """Set the default gains, in N·m/rad and N·m·s/rad, and start from them."""
+        for name, gains in (("stiffness", stiffness), ("damping", damping)):
+            self.joints[f"default_{name}"] = gains
+            self.joints[name] = gains
 
     def reset(self, position: Array) -> None:
-        """Go on from rest in this pose, even one outside the limits."""
+        """Go on from rest in this pose, in rad, even one outside the limits."""
         self.joints["position"] = position
         self.joints["velocity"] = 0.0
-        self.joints["strained"] = 0.0
-        self._record["until_look"] = 0
+        self.joints["error_seconds"] = 0.0
+        self._record["until_geometry"] = 0
 
     def reset_torque(self, torque: Array) -> None:
-        self.joints["feed"] = np.nan_to_num(torque).clip(-self.joints["torque"], self.joints["torque"])
+        self.joints["feedforward"] = np.nan_to_num(torque).clip(-self.joints["torque"], self.joints["torque"])
 
     def free_only(self, joints: list[int] | slice) -> None:
         """Until the next `start_slowly`, no other joint moves, not even to make way."""
@@ -79,9 +92,10 @@ class Governor:
         self.joints["speed"][joints] = self._speeds[joints]
 
     def start_slowly(self, *, stays_slow: bool = False) -> None:
+        """Ramp the speed limits up from 0. They stay low until the goal is caught up with, or for good."""
         self.free_only(slice(self.planned_count))
         self._record["speed_scale"] = 0.0
-        self._record["slow_seconds"] = math.inf if stays_slow else _LONGEST_APPROACH
+        self._record["slow_seconds"] = math.inf if stays_slow else _MAX_SLOW_START_SECONDS
 
     def allow_full_speed(self) -> None:
         self._record["speed_scale"] = 1.0
@@ -112,25 +126,24 @@ class Governor:
         return None
 
     def hold_command(self, position: Array) -> Command:
-        """A pose of the planned joints, with the usual gains and the torques that bear the robot's weight."""
+        """A command for these angles of the planned joints, in rad, with default gains and gravity compensation."""
         names = self.joint_names[: self.planned_count]
         joints = self.joints[: self.planned_count]
-        gains = joints["stiffness"].copy(), joints["damping"].copy()
+        gains = joints["default_stiffness"].copy(), joints["default_damping"].copy()
         return Command(names, position, np.zeros_like(position), self.gravity, *gains)
 
     def limit_positions(self, goal: Array, pose: Array) -> Array:
-        """The positions of a step, with the joints that it does not move in this pose."""
-        out = np.empty((5, len(goal)))
-        idle = self.gravity
-        still = self._no_rates
-        _step(self._holder, goal, idle, idle, idle, pose, still, True, True, self._gravity, out)
-        return out[0]
+        """One step's positions, in rad. `pose` has all the measured joints, for those that the governor leaves alone."""
+        command = np.empty((5, len(goal)))
+        unused = self.gravity
+        _step(self._states, goal, unused, unused, unused, pose, self._zero_velocity, True, True, command)
+        return command[0]
 
     def step(self, wanted: Command, state: State, has_goal: bool, is_fresh: bool = True) -> tuple[Command, int]:
-        """The next command, and what was found. With no goal it brakes, whatever is wanted."""
-        out = np.empty((5, len(self._gravity)))
-        found = _step(
-            self._holder,
+        """The next command, and the step's event bits. With no goal it brakes, whatever is wanted."""
+        rows = np.empty(self._command_shape)
+        events = _step(
+            self._states,
             wanted.position,
             wanted.torque,
             wanted.stiffness,
@@ -139,80 +152,93 @@ class Governor:
             state.velocity,
             has_goal,
             is_fresh,
-            self._gravity,
-            out,
+            rows,
         )
-        return Command(self.joint_names, out[0], out[1], out[2], out[3], out[4]), found
+        return Command(self.joint_names, rows[0], rows[1], rows[2], rows[3], rows[4]), events
 
 
 @kernel
 def _step(
-    holder: Array,
+    states: Records[GovernorState],
     goal: Array,
     torque: Array,
     stiffness: Array,
     damping: Array,
-    angles: Array,
-    rates: Array,
+    measured_position: Array,
+    measured_velocity: Array,
     has_goal: bool,
     is_fresh: bool,
-    gravity: Array,
-    out: Array,
+    command: Array,
 ) -> int:
-    governor = holder[0]
-    found = 0
-    for index in range(governor.planned_count if has_goal else 0):
-        found |= 0 if math.isfinite(goal[index] + torque[index] + stiffness[index] + damping[index]) else BAD_COMMAND
-    for column in range(len(angles)):
-        found |= 0 if abs(angles[column]) + abs(rates[column]) < 1e6 else BAD_STATE
-    is_fresh = is_fresh and not found & BAD_STATE
-    governor.until_look -= 1
-    if governor.until_look > 0:
-        carry_gaps(governor)
-    else:
-        governor.until_look = governor.look_every
-        place(governor, angles, is_fresh)
-        find_gaps(governor)
-        weigh(governor, gravity)
-    has_goal = has_goal and not governor.is_crowded and not found & (BAD_COMMAND | BAD_STATE)
-    bound_joints(governor)
-    governor.is_hindered = 0
+    governor = states[0]
+    events = 0
     if has_goal:
-        wish_for(governor, goal)
+        for index in range(governor.planned_count):
+            if not math.isfinite(goal[index] + torque[index] + stiffness[index] + damping[index]):
+                events |= BAD_COMMAND
+    for column in range(len(measured_position)):
+        if not abs(measured_position[column]) + abs(measured_velocity[column]) < MAX_READING:
+            events |= BAD_STATE
+    is_fresh = is_fresh and not events & BAD_STATE
+    _update_geometry(governor, measured_position, is_fresh)
+
+    has_goal = has_goal and not governor.is_crowded and not events
+    update_velocity_bounds(governor)
+    governor.is_hindered = False
+    if has_goal:
+        choose_desired_velocities(governor, goal)
     advance(governor, has_goal)
+
+    slew = governor.period / _SLEW_SECONDS
     for index in range(governor.joint_count):
         joint = governor.joints[index]
-        slew = governor.period / _SLEW_SECONDS
-        is_asked = has_goal and index < governor.planned_count
-        feed = torque[index] if is_asked else gravity[index]
-        joint.feed = _slewed(joint.feed, clamp(feed, -joint.torque, joint.torque), slew * joint.torque)
-        if is_asked:
-            joint.spring = _gain(joint.spring, stiffness[index], joint.stiffness, slew)
-            joint.damper = _gain(joint.damper, damping[index], joint.damping, slew)
-        share = 1.0
+        feedforward = governor.gravity[index]
+        if has_goal and index < governor.planned_count:
+            feedforward = torque[index]
+            joint.stiffness = _slewed_gain(joint.stiffness, stiffness[index], joint.default_stiffness, slew)
+            joint.damping = _slewed_gain(joint.damping, damping[index], joint.default_damping, slew)
+        feedforward = clamp(feedforward, -joint.torque, joint.torque)
+        joint.feedforward = _slewed(joint.feedforward, feedforward, slew * joint.torque)
+        gain_share = 1.0
         if is_fresh:
-            error = joint.position - angles[joint.column]
-            share = _within_torque(joint, error, joint.velocity - rates[joint.column])
-            joint.strained = joint.strained + governor.period if abs(error) > joint.error else 0.0
-            found |= STRAINED if joint.strained > STRAIN_SECONDS else 0
-        out[0, index], out[1, index], out[2, index] = joint.position, joint.velocity, joint.feed
-        out[3, index], out[4, index] = share * joint.spring, share * joint.damper
-    return found | (EASED_IN if governor.speed_scale >= 1 else 0)
+            error = joint.position - measured_position[joint.column]
+            gain_share = _within_torque(joint, error, joint.velocity - measured_velocity[joint.column])
+            joint.error_seconds = joint.error_seconds + governor.period if abs(error) > joint.following_error else 0.0
+            if joint.error_seconds > FOLLOWING_ERROR_SECONDS:
+                events |= FOLLOWING_ERROR
+        command[0, index] = joint.position
+        command[1, index] = joint.velocity
+        command[2, index] = joint.feedforward
+        command[3, index] = gain_share * joint.stiffness
+        command[4, index] = gain_share * joint.damping
+    return events | (AT_FULL_SPEED if governor.speed_scale >= 1 else 0)
 
 
 @inner
-def _slewed(value: float, wanted: float, most: float) -> float:
-    return clamp(wanted, value - most, value + most)
+def _update_geometry(governor: GovernorState, measured_position: Array, is_fresh: bool) -> None:
+    governor.until_geometry -= 1
+    if governor.until_geometry > 0:
+        extrapolate_gaps(governor)
+    else:
+        governor.until_geometry = governor.geometry_interval
+        update_kinematics(governor, measured_position, is_fresh)
+        find_gaps(governor)
+        update_gravity(governor)
 
 
 @inner
-def _gain(value: float, wanted: float, usual: float, slew: float) -> float:
-    return _slewed(value, clamp(wanted, _SOFTEST * usual, _STIFFEST * usual), slew * usual)
+def _slewed(value: float, wanted: float, max_change: float) -> float:
+    return clamp(wanted, value - max_change, value + max_change)
 
 
 @inner
-def _within_torque(joint: Record, error: float, rate_error: float) -> float:
+def _slewed_gain(value: float, wanted: float, default: float, slew: float) -> float:
+    return _slewed(value, clamp(wanted, _MIN_GAIN_SCALE * default, _MAX_GAIN_SCALE * default), slew * default)
+
+
+@inner
+def _within_torque(joint: GovernedJoint, error: float, velocity_error: float) -> float:
     """The share of its gains that keeps a motor within its torque. A false reading thus softens it, and never kicks."""
-    servo = joint.spring * error + joint.damper * rate_error
-    room = joint.torque - (joint.feed if servo > 0 else -joint.feed)
-    return room / abs(servo) if abs(servo) > room else 1.0
+    feedback = joint.stiffness * error + joint.damping * velocity_error
+    room = joint.torque - (joint.feedforward if feedback > 0 else -joint.feedforward)
+    return room / abs(feedback) if abs(feedback) > room else 1.0

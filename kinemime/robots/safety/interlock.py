@@ -1,4 +1,4 @@
-"""When a robot may move: arming, holding, disarming and the stop that latches."""
+"""The state machine of when a robot may move: arming, holding, disarming and the stop that latches."""
 
 import math
 
@@ -40,7 +40,7 @@ class Interlock:
 
     def disarm(self, reason: str) -> None:
         self.may_move = False
-        if self.mode in ENGAGED or self.mode == "leaving":
+        if self.is_armed or self.mode == "leaving":
             self.mode = "disarmed"
             self.reason = reason
 
@@ -72,12 +72,12 @@ class Interlock:
         if self.mode == "engaging":
             self.mode = "following"
 
-    def update(self, now: float, doubt: str = "") -> bool:
-        """`doubt` is any other reason to hold for now. Returns whether the robot starts to follow at this moment."""
+    def update(self, now: float, hold_reason: str = "") -> bool:
+        """Returns whether the robot starts to follow at this moment. With a `hold_reason`, it holds for now."""
         unseen = now - self.seen_at if self.hardware else 0.0
-        doubt = doubt if unseen <= COAST_SECONDS else _LOST
+        hold_reason = hold_reason if unseen <= COAST_SECONDS else _LOST
         if self.mode == "counting" and now >= self.counts_until:
-            if doubt is _LOST:
+            if hold_reason is _LOST:
                 self.mode = "disarmed"
                 self.reason = "Nobody was in view when the countdown ended."
             else:
@@ -86,9 +86,9 @@ class Interlock:
             return False
         if not unseen <= ABSENT_SECONDS:
             self.disarm(f"Tracking was lost or late for {ABSENT_SECONDS:g} s.")
-        elif doubt:
+        elif hold_reason:
             self.mode = "holding"
-            self.reason = doubt
+            self.reason = hold_reason
         elif self.mode == "holding":
             self.mode = "engaging"
             self.reason = ""

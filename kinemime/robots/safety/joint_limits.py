@@ -10,13 +10,13 @@ from kinemime.robots.robot import Robot
 from kinemime.robots.robot.safety_settings import SafetySettings
 
 _METRES_PER_RADIAN = 0.1  # what the settings' radians stand for in a joint that slides
-_ENDLESS = 1e4
-_BESIDE_A_JOINT = 0.004  # m: the clearance of near neighbours, which no error of the joints between brings far
+_UNBOUNDED = 1e4
+_ADJACENT_CLEARANCE = 0.004  # m: for parts up to three joints apart, between which joint errors add up to little
 
 
 @dataclass(frozen=True, eq=False)
 class JointLimits:
-    """Arrays are in the order of the robot's `joint_names`."""
+    """Arrays are in the order of the robot's `joint_names`, in rad, s and N·m. Clearances are in metres."""
 
     settings: SafetySettings
     lower: Array
@@ -24,24 +24,24 @@ class JointLimits:
     speed: Array
     acceleration: Array
     torque: Array
-    error: Array  # between command and measurement
+    following_error: Array  # between command and measurement
     clearance: Array  # for each of the robot's `hull_pairs`
 
     @classmethod
     def of(cls, robot: Robot) -> "JointLimits":
         settings = robot.profile.safety or SafetySettings()
         unit = np.where(robot.prismatic, _METRES_PER_RADIAN, 1.0)
-        lower = np.maximum(robot.lower, -_ENDLESS)
-        upper = np.minimum(robot.upper, _ENDLESS)
-        for name, (least, most) in settings.ranges.items():
+        lower = np.maximum(robot.lower, -_UNBOUNDED)
+        upper = np.minimum(robot.upper, _UNBOUNDED)
+        for name, (low, high) in settings.ranges.items():
             joint = robot.joint_index(name)
-            if not max(lower[joint], least) < min(upper[joint], most):
+            if not max(lower[joint], low) < min(upper[joint], high):
                 raise InputError(
                     f"{robot.source}: safety.ranges leaves {name} no room. "
                     f"Give [least, most] in radians, within {lower[joint]:.2f} to {upper[joint]:.2f}."
                 )
-            lower[joint] = max(lower[joint], least)
-            upper[joint] = min(upper[joint], most)
+            lower[joint] = max(lower[joint], low)
+            upper[joint] = min(upper[joint], high)
         is_far = robot.numbering.joints_between(robot.collision_model["hull_link"][robot.hull_pairs]) > 3
         return cls(
             settings,
@@ -49,7 +49,9 @@ class JointLimits:
             upper,
             speed=np.minimum(robot.velocity, settings.joint_speed * unit),
             acceleration=settings.joint_acceleration * unit,
-            torque=settings.torque_share * np.minimum(robot.effort, _ENDLESS),
-            error=settings.following_error * unit,
-            clearance=np.minimum(np.where(is_far, settings.clearance, _BESIDE_A_JOINT), 0.75 * robot.rest_distances),
+            torque=settings.torque_share * np.minimum(robot.effort, _UNBOUNDED),
+            following_error=settings.following_error * unit,
+            clearance=np.minimum(
+                np.where(is_far, settings.clearance, _ADJACENT_CLEARANCE), 0.75 * robot.rest_distances
+            ),
         )

@@ -21,7 +21,8 @@ class ThermalMonitor:
             if degrees is None:
                 continue
             cool = limit - HYSTERESIS
-            is_hot = self._is_hot[sensor] = (degrees >= limit) | (self._is_hot[sensor] & (degrees > cool))
+            is_hot = (degrees >= limit) | (self._is_hot[sensor] & (degrees > cool))
+            self._is_hot[sensor] = is_hot
             for joint in is_hot.nonzero()[0]:
                 name = sensor + state.joint_names[joint]
                 found[name] = f"{name} is at {degrees[joint]:.0f} °C. Let it cool to {cool:.0f} °C."

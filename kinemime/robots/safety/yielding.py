@@ -11,12 +11,12 @@ import numpy as np
 from kinemime.common.geometry import Array
 from kinemime.robots.safety.governor import Governor
 
-PATIENCE_SECONDS = 1.0  # before a robot at rest gives way, and after a stop has interrupted that
+YIELD_DELAY_SECONDS = 1.0  # before a robot at rest gives way, and after a stop has interrupted that
 # As shares of the following error:
 PRESSING = 1 / 6  # a smaller error than this is left as it is
 _SLACK = 1 / 15  # how far a blocked joint may move, besides springing back by half of its command's travel
 _ARRIVED = 1 / 300
-_LONGEST_SECONDS = 8.0
+_TIMEOUT_SECONDS = 8.0
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Yielding:
         self._joints = governor.joints[: governor.planned_count]
         self._due: dict[int, float] = {}  # when each joint that presses will give way
         self._moving: dict[int, _Relief] = {}
-        self._excused: set[int] = set()  # those that giving way did not help, for as long as their error lasts
+        self._exempt: set[int] = set()  # those that giving way did not help, for as long as their error lasts
 
     @property
     def is_busy(self) -> bool:
@@ -42,29 +42,29 @@ class Yielding:
 
     def begin(self, measured: Array, share: float, due: float) -> None:
         """Joints that are off by this share of the following error give way at the time `due`."""
-        for joint in self._off_by(measured, share) - self._moving.keys() - self._excused:
+        for joint in self._off_by(measured, share) - self._moving.keys() - self._exempt:
             self._due.setdefault(joint, due)
 
     def interrupt(self, now: float) -> None:
-        self._due |= dict.fromkeys(self._moving, now + PATIENCE_SECONDS)
+        self._due |= dict.fromkeys(self._moving, now + YIELD_DELAY_SECONDS)
         self._moving.clear()
 
     def reset(self) -> None:
         self._due.clear()
         self._moving.clear()
-        self._excused.clear()
+        self._exempt.clear()
 
     def goal(self, measured: Array, now: float) -> Array | None:
         """The pose to head for, or None while no joint gives way."""
-        if not (self.is_busy or self._excused):
+        if not (self.is_busy or self._exempt):
             return None
         pressing = self._off_by(measured, PRESSING)
-        self._excused &= pressing
+        self._exempt &= pressing
         self._due = {joint: due for joint, due in self._due.items() if joint in pressing}
         if self._moving or self._governor.is_at_rest:
             self._start(measured, now)
         self._moving = {
-            joint: relief for joint, relief in self._moving.items() if self._goes_on(joint, relief, measured, now)
+            joint: relief for joint, relief in self._moving.items() if self._continues(joint, relief, measured, now)
         }
         if not self._moving:
             return None
@@ -75,18 +75,18 @@ class Yielding:
 
     def _off_by(self, measured: Array, share: float) -> set[int]:
         error = np.abs(self._joints["position"] - measured[: len(self._joints)])
-        return set(np.flatnonzero(error > share * self._joints["error"]).tolist())
+        return set(np.flatnonzero(error > share * self._joints["following_error"]).tolist())
 
     def _start(self, measured: Array, now: float) -> None:
         for joint in [joint for joint, due in self._due.items() if due <= now]:
             if not self._moving:
                 self._governor.start_slowly(stays_slow=True)
             del self._due[joint]
-            self._moving[joint] = _Relief(self._joints["position"][joint], measured[joint], now + _LONGEST_SECONDS)
+            self._moving[joint] = _Relief(self._joints["position"][joint], measured[joint], now + _TIMEOUT_SECONDS)
 
-    def _goes_on(self, joint: int, relief: _Relief, measured: Array, now: float) -> bool:
+    def _continues(self, joint: int, relief: _Relief, measured: Array, now: float) -> bool:
         command = self._joints["position"][joint]
-        tolerance = self._joints["error"][joint]
+        tolerance = self._joints["following_error"][joint]
         direction = np.sign(relief.measured - relief.command)
         remaining = min(direction * (relief.measured - command), direction * (measured[joint] - command))
         if remaining < _ARRIVED * tolerance:
@@ -94,6 +94,6 @@ class Yielding:
         travel = direction * (command - relief.command)
         followed = direction * (measured[joint] - relief.measured)
         if followed > _SLACK * tolerance + travel / 2 or now > relief.deadline:
-            self._excused.add(joint)
+            self._exempt.add(joint)
             return False
         return True

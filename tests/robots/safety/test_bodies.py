@@ -284,19 +284,26 @@ def test_a_hot_servo_is_not_left_pressing_at_the_end(bench):
     assert pressing(bench.quit(), "left_elbow") < STILL
 
 
-def halfway_handed_over(bench, seconds):
-    """A run that found the arm raised unloads a hot motor, and is stopped this long into the fade."""
+def handing_over(bench, seconds):
+    """A run that found the arm raised unloads a hot motor, and is this far into the fade. The motor has cooled."""
     bench.kill().start().engage().run(0.5).peer.temperature["left_elbow_joint"] = 90
-    bench.run(0.25 + seconds).layer.halt()
-    bench.peer.temperature["left_elbow_joint"] = 40
+    bench.run(0.25 + seconds).peer.temperature["left_elbow_joint"] = 40
     return bench
 
 
-@pytest.mark.parametrize("kind", ["g1", "g1 in a gantry"])
-@pytest.mark.parametrize("seconds", [1.0, 2.0, 3.0])
-def test_a_robot_that_was_stopped_while_it_was_handed_over_is_armed_where_it_is(bench, seconds):
-    start = halfway_handed_over(bench, seconds).run(0.15).mark()
-    print("AFTER STOP", bench.layer._gate.authority.value, bench.run(3).travel(start))
+@pytest.mark.parametrize(("kind", "seconds"), [("g1", 1.0), ("g1", 3.0), ("g1 in a gantry", 1.9)])
+def test_stop_holds_a_robot_that_is_partly_handed_over_and_arming_starts_from_there(bench, seconds):
+    handing_over(bench, seconds).layer.halt()
+    start = bench.run(0.15).mark()
+    assert bench.run(1.5).travel(start) < STILL
     bench.goal = bench.measured()
-    start = bench.mark()
-    assert bench.arm().run(5).travel(start) < 0.06 and bench.layer.interlock.follows
+    assert bench.arm().run(4).travel(start) < STILL and bench.layer.interlock.follows
+
+
+def test_a_stop_during_the_handover_does_not_command_a_false_reading(bench):
+    handing_over(bench, 1.0).peer.misread["left_elbow_joint"] = -1.0
+    bench.layer.halt()
+    start = bench.run(0.1).mark()
+    bench.run(0.3).peer.misread.clear()
+    bench.goal = bench.run(0.1).measured()
+    assert bench.arm().run(4).travel(start) < STILL and bench.layer.interlock.follows

@@ -95,6 +95,15 @@ def test_a_late_state_holds_and_a_lost_link_latches(rig):
     assert rig.run(1).is_held and len(rig.mock.commands) > count and rig.is_smooth and rig.interlock.mode == "stopped"
 
 
+def test_a_garbled_state_after_a_dropout_is_not_commanded(rig):
+    rig.arm(8).target = FORWARD
+    rig.run(0.2).mock.blocked[:] = True  # as if the commands were lost too
+    rig.mock.is_silent = True
+    rig.run(0.1).mock.is_silent = False
+    rig.mock.false_by = np.where(np.arange(len(rig.home)) == 0, np.nan, 0.0)
+    assert np.isfinite(rig.run(0.1).sent).all()
+
+
 def test_a_robot_that_fell_limp_while_cut_off_is_taken_up_where_it_is(rig):
     rig.arm(3).mock.is_silent = True
     rig.run(1.5).mock.position[:] = rig.home

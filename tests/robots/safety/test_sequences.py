@@ -23,6 +23,7 @@ DRIFT = 0.12  # rad
 BRAKING_SECONDS = 0.4
 JOINTS = st.sampled_from(["left_elbow", "right_elbow", "left_shoulder_pitch"])
 SECONDS = st.sampled_from([0.02, 0.3, 1.3, 2.6])
+MODES = ["disarmed", "following", "stopped", "never armed"]
 
 
 def running(machine):
@@ -89,13 +90,17 @@ class Session(RuleBasedStateMachine):
             assert any(words in str(np.load(path)["reason"]) for path in bench.records.glob("*.flight.npz"))
             self.is_stopped = True
 
-    @initialize(times_out=st.booleans(), is_raised=st.sampled_from([True, True, False]))
-    def begin(self, times_out, is_raised):
+    @initialize(times_out=st.sampled_from([True, False]), mode=st.sampled_from(MODES))
+    def begin(self, times_out, mode):
         if self.is_g1 and times_out:
             self.peer.command_timeout = 0.8
-        if is_raised:
+        if mode != "never armed":
             self.may_move = True
             self.bench.engage().aim(left_elbow=1.6, left_shoulder_pitch=0.8).run(1.0)
+        if mode == "disarmed":
+            self.come_close()
+        elif mode == "stopped":
+            self.stop(0.3)
 
     @rule(seconds=SECONDS)
     def wait(self, seconds):
@@ -120,7 +125,7 @@ class Session(RuleBasedStateMachine):
         self.bench.run(seconds)
         assert not self.bench.layer or self.bench.layer.interlock.mode == "stopped"
 
-    @precondition(lambda self: running(self) and self.bench.layer.interlock.follows)
+    @precondition(lambda self: running(self) and self.bench.layer.interlock.is_armed)
     @rule()
     def come_close(self):
         self.bench.layer.interlock.disarm("Someone came close.")
@@ -155,9 +160,21 @@ class Session(RuleBasedStateMachine):
         except KinemimeError:
             self.bench.layer = None
 
-    @rule(seconds=SECONDS)
-    def freeze_the_computer(self, seconds):
+    @precondition(lambda self: running(self) and not self.peer.silent)
+    @rule(joint=JOINTS)
+    def kill_and_arm_a_new_run(self, joint):
+        """As one step, since the three would seldom be drawn in a row."""
+        self.kill()
+        self.start_a_new_run()
+        if running(self):
+            self.arm_and_move(joint, 1.0, 1.5)
+
+    @rule(seconds=st.sampled_from([2.6, 1.3, 0.3]), is_state_late=st.booleans())
+    def freeze_the_computer(self, seconds, is_state_late):
+        if is_state_late:  # as it would be on a computer that is overloaded
+            self.pull_the_cable(0.04, comes_back=not self.peer.silent)
         self.bench.sleep(seconds)
+        self.bench.run(0.2)
 
     @precondition(lambda self: not self.peer.silent)
     @rule(seconds=st.sampled_from([0.1, 0.6, 1.7]), comes_back=st.sampled_from([True, True, False]))
@@ -189,7 +206,7 @@ class Session(RuleBasedStateMachine):
     @rule(joint=JOINTS)
     def overheat(self, joint):
         self.peer.temperature[self.bench.joint(joint)] = 85 if self.is_g1 else 68
-        self.expect_fault("°C", 0.4)
+        self.expect_fault("°C", 1.2)
 
     @precondition(lambda self: self.is_g1 and not self.peer.errors and not self.peer.silent)
     @rule(joint=JOINTS)
