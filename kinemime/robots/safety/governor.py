@@ -133,7 +133,7 @@ class Governor:
         return Command(names, position, np.zeros_like(position), self.gravity, *gains)
 
     def limit_positions(self, goal: Array, pose: Array) -> Array:
-        """One step's positions, in rad. `pose` has all the measured joints, for those that the governor leaves alone."""
+        """One step's positions, in rad. `pose` has all the measured joints, for those that are not governed."""
         command = np.empty((5, len(goal)))
         unused = self.gravity
         _step(self._states, goal, unused, unused, unused, pose, self._zero_velocity, True, True, command)
