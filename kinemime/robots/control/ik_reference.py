@@ -49,7 +49,7 @@ class IkReference:
 
     def keep_apart(self, gaps: Array) -> None:
         """Plan with at least these gaps between the robot's `hull_pairs`."""
-        pairs = self._retargeter.state[0]["mechanism"]["pairs"][: len(gaps)]
+        pairs = self._retargeter.state[0]["chain"]["pairs"][: len(gaps)]
         pairs["clearance"] = np.maximum(pairs["clearance"], gaps)
         pairs["field"] = np.maximum(pairs["field"], 1.2 * gaps)
 
