@@ -1,4 +1,4 @@
-"""`kinemime compare`"""
+"""`kinemime compare`: the differences between two motions."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -10,7 +10,7 @@ from kinemime.cli.console import JsonOption, print_notes, print_result, progress
 from kinemime.cli.options import PageOption, ReportOption, page_path
 from kinemime.common.errors import InputError
 
-_MOST_PRINTED = 6  # findings
+_MAX_PRINTED_FINDINGS = 6
 
 
 def compare(
@@ -19,7 +19,7 @@ def compare(
     robots: Annotated[
         list[str] | None,
         typer.Option(
-            "--robot", metavar="R", help="The robot of a joint table that is no built-in one's. Twice for A and B."
+            "--robot", metavar="R", help="The robot of a joint table, unless it is built in. Give it twice for A and B."
         ),
     ] = None,
     report: ReportOption = False,
@@ -34,8 +34,8 @@ def compare(
     from kinemime.pipeline.reports.take_page import format_interval, headline_numbers
     from kinemime.pipeline.reports.verdict import display_name
 
-    usual = Path(f"{take_name(first)}_and_{take_name(second)}.report.html")
-    page = page_path(output or usual, [first, second]) if report or output else None
+    default_page = Path(f"{take_name(first)}_and_{take_name(second)}.report.html")
+    page = page_path(output or default_page, [first, second]) if report or output else None
     bodies = _bodies([first, second], robots or [])
     with progress_bars() as progress, output_file(page) if page else nullcontext() as draft:
         takes = [Take(path, Settings(body=body), progress) for path, body in zip((first, second), bodies, strict=True)]
@@ -44,8 +44,8 @@ def compare(
 
     lines = [facts["verdict"]]
     lines += [
-        f"  {format_interval(found['start'], found['end']):<14}{found['text']}"
-        for found in facts["findings"][:_MOST_PRINTED]
+        f"  {format_interval(finding['start'], finding['end']):<14}{finding['text']}"
+        for finding in facts["findings"][:_MAX_PRINTED_FINDINGS]
     ]
     lines += [
         "",
@@ -55,7 +55,9 @@ def compare(
     for limb, errors in facts["limb_error_degrees"].items():
         lines.append(f"{display_name(limb):<17}" + "".join(f"{value:7.1f}" for value in errors.values()))
     lines += ["", f"Wrote {page}."] if page else []
-    print_result(as_json, {"a": str(first), "b": str(second), **facts, "report": page and str(page)}, "\n".join(lines))
+    print_result(
+        as_json, {"a": str(first), "b": str(second), **facts, "report": str(page) if page else None}, "\n".join(lines)
+    )
 
 
 def _bodies(paths: list[Path], robots: list[str]) -> list[str | None]:

@@ -1,4 +1,4 @@
-"""`kinemime demo`"""
+"""`kinemime demo`: the whole pipeline on a rendered performer."""
 
 import subprocess
 import sys
@@ -14,18 +14,20 @@ import typer
 from kinemime.cli.console import JsonOption, print_result, progress_bars
 from kinemime.cli.options import DriverOption
 
+_DEFAULT_FOLDER = Path("kinemime-demo")
+
 
 def demo(
-    folder: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where its files go.")] = Path(
-        "kinemime-demo"
-    ),
+    folder: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write in.")
+    ] = _DEFAULT_FOLDER,
     driver: DriverOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """See it all work with no camera: a drawn performer dances the Macarena, and Adonis follows the video."""
     from kinemime.pipeline.demo.dance import MACARENA, run_demo
 
-    with _rehearsing(MACARENA), progress_bars() as progress:
+    with _precompiling(MACARENA), progress_bars() as progress:
         done = run_demo(folder, driver=driver, progress=progress)
     uses = (
         "the performer and Adonis side by side",
@@ -46,10 +48,10 @@ def demo(
 
 
 @contextmanager
-def _rehearsing(score: Path) -> Iterator[None]:
-    """A first run mostly compiles. Another core does the robot's half of that while this one draws and tracks."""
+def _precompiling(score: Path) -> Iterator[None]:
+    """A first run mostly compiles kernels. Another process compiles the robot's while this one renders and tracks."""
     with tempfile.TemporaryDirectory() as folder:
-        play = ("play", score, "--simulate", "--speed", "100", "-o", Path(folder, "rehearsal.npz"))
+        play = ("play", score, "--simulate", "--speed", "100", "-o", Path(folder, "warm_up.npz"))
         quiet = subprocess.DEVNULL
         with subprocess.Popen([sys.executable, "-P", "-m", "kinemime", *play], stdout=quiet, stderr=quiet) as process:
             try:

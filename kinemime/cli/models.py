@@ -1,4 +1,4 @@
-"""`kinemime models`: the networks."""
+"""`kinemime models`: fetch the tracking models, or train the sway network."""
 
 from pathlib import Path
 from typing import Annotated
@@ -29,10 +29,10 @@ def fetch(
 
 @app.command()
 def train(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.onnx")],
-    people: Annotated[int, typer.Option(metavar="N", min=100, max=10**7, help="How many to simulate.")] = 300_000,
-    epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Passes over them.")] = 100,
-    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.onnx", help="The network file to write.")],
+    people: Annotated[int, typer.Option(metavar="N", min=100, max=10**7, help="People to simulate.")] = 300_000,
+    epochs: Annotated[int, typer.Option(metavar="N", min=1, help="Passes over the training set.")] = 100,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The random seed.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Train the network of `calibrate balance` on simulations. Takes about an hour of processor time."""
@@ -44,7 +44,7 @@ def train(
     check_folder(output.parent)
     with progress_bars() as progress:
         scores = train_network(output, people, epochs, seed, progress)
-    said = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
+    summary = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
     print_result(
-        as_json, {"output": str(output), "r2": scores}, f"Wrote {output}. R² on people it did not see: {said}."
+        as_json, {"output": str(output), "r2": scores}, f"Wrote {output}. R² on people it did not see: {summary}."
     )

@@ -21,9 +21,11 @@ def track(
     cameras: CamerasOption = None,
     performer: PerformerOption = None,
     tracker: TrackerOption = "onnx",
-    threads: Annotated[int | None, typer.Option(min=1, max=64, help="Default: every core, up to four.")] = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, max=64, help="Threads to use. Default: every core, up to four.")
+    ] = None,
     hands: HandsOption = False,
-    every_frame: Annotated[bool, typer.Option("--every-frame", help="Look even at frames that are foreseen.")] = False,
+    every_frame: Annotated[bool, typer.Option("--every-frame", help="Run the network on every frame.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Track the performer in a video, and write a pose table with a row for each frame."""
@@ -34,9 +36,9 @@ def track(
     from kinemime.pipeline.tracking.video_landmarks import VideoLandmarks
 
     _check_output(output, videos)
-    known = load_calibrations(cameras, performer)
+    calibration = load_calibrations(cameras, performer)
     video = videos[0]
-    take = VideoTake([VideoLandmarks(path, tracker, threads, hands, every_frame) for path in videos], *known)
+    take = VideoTake([VideoLandmarks(path, tracker, threads, hands, every_frame) for path in videos], *calibration)
     interrupted = False
     try:
         with deferred_interrupts() as interrupts, progress_bars() as progress, interrupts.allowed():
@@ -61,7 +63,7 @@ def track(
 
 
 def _check_output(output: Path, videos: list[Path]) -> None:
-    """Before the long work, not after it."""
+    """Refuses an output that cannot be written before the tracking starts."""
     if not output.name.lower().endswith(".pose.csv") or output.is_dir():
         raise InputError(f"{output} must be a file that ends in .pose.csv. For other formats, use `kinemime convert`.")
     if output.exists() and any(video.exists() and output.samefile(video) for video in videos):

@@ -56,7 +56,7 @@ def from_a_person(
     for each in found:
         if (view := each.view()) is None:
             raise InputError(f"{each.path}: Nobody is in it. Film a person; or for a board, add --board 9x6.")
-        if each.camera.moved:
+        if each.camera_motion.moved:
             raise InputError(f"{each.path}: Its camera moves, so it has no one place. Fix it, and film again.")
         views.append(view)
     notes = [] if height else [f"Took the person as {DEFAULT_HEIGHT} m tall. --height gives the true scale."]

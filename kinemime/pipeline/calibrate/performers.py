@@ -86,7 +86,7 @@ def calibrate_performer(
 def _as_one_camera_sees(findings: CameraLandmarks, rig: Rig | None) -> Samples:
     view = findings.view()
     assert view
-    lenses, landmarks = view.through(Priors.of(rig, findings.path, view.size).lens)
+    lenses, landmarks = view.undistorted(Priors.of(rig, findings.path, view.size).lens)
     lengths, weights = apparent_bones(view.time, lenses, landmarks, view.seen, view.swapped)
     return {
         name: (lengths[:, np.equal(NAMES, name)].ravel(), weights[:, np.equal(NAMES, name)].ravel()) for name in NAMES

@@ -1,4 +1,4 @@
-"""The whole pipeline with no camera: a drawn performer dances, the real tracker watches, and Adonis follows."""
+"""The whole pipeline with no camera: a rendered performer dances, the real tracker tracks it, and Adonis follows."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from kinemime.primitives.score.score import Score
 from kinemime.robots.embodiment import body_motion
 
 MACARENA = Path(__file__).with_name("macarena.score.json")
-_SIZE = (640, 584)  # the performer's half of the film
+_SIZE = (640, 584)  # the performer's half of the video
 _SHOT = Shot(azimuth_degrees=15, elevation_degrees=5, fov_degrees=33)
 
 
@@ -32,12 +32,13 @@ class Demo:
 
 
 def macarena() -> Motion:
+    """The dance, on a person of average proportions."""
     score = Score.load(MACARENA)
     return mannequin_motion(score.times(), play(score, score.times()).values)
 
 
 def run_demo(folder: Path, *, driver: str | None = None, progress: Progress = no_progress) -> Demo:
-    """Only the video passes from the performer to the robot."""
+    """Writes the demo's files in `folder`. Only the rendered video passes from the performer to the robot."""
     check_folder(folder)
     dance = macarena()
     video = folder / "performer" / "macarena.mp4"

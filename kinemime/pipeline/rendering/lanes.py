@@ -1,4 +1,4 @@
-"""How cues are shown everywhere: a lane for each body part, a colour and a caption for each primitive."""
+"""How cues are shown everywhere: a timeline lane for each body part, and a colour and a caption for each primitive."""
 
 import zlib
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Coloured triangles that hang on moving bones, and the simple solids that bodies are made of."""
+"""Coloured triangle meshes whose vertices are bound to bones, and the simple solids that bodies are made of."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ class Mesh:
         )
 
     def moved(self, offset: ArrayLike = (0, 0, 0), axes: ArrayLike | None = None) -> "Mesh":
-        """Turned, stretched or mirrored by a 3x3 matrix, then shifted."""
+        """Rotated, scaled or mirrored by the 3x3 matrix `axes`, and then translated by `offset` in metres."""
         matrix = np.eye(3) if axes is None else np.asarray(axes, np.float64)
         return replace(
             self,
@@ -55,6 +55,7 @@ class Mesh:
         return replace(self, paint=np.full_like(self.paint, (*colour, round(255 * gloss))))
 
     def on(self, bones: ArrayLike) -> "Mesh":
+        """Bound to one bone, or to a bone for each vertex."""
         return replace(self, bones=np.full_like(self.bones, bones))
 
 
@@ -79,8 +80,8 @@ def loft(rings: ArrayLike, sides: int = 20) -> Mesh:
 
 def tube(stations: Sequence[tuple[float, float]], sides: int = 20) -> Mesh:
     """A round limb along z through (z, radius) stations, with a half ball on each end."""
-    (low, first) = stations[0]
-    (high, last) = stations[-1]
+    low, first = stations[0]
+    high, last = stations[-1]
     bends = np.linspace(0, np.pi / 2, sides // 4 + 1)[1:-1]
     below = [(low - first * np.cos(bend), first * np.sin(bend)) for bend in (0.05, *bends)]
     above = [(high + last * np.cos(bend), last * np.sin(bend)) for bend in (*bends[::-1], 0.05)]
@@ -99,7 +100,7 @@ def capsule(radius: float, length: float, sides: int = 24) -> Mesh:
 
 
 def hull(centres: NDArray[np.floating], radii: NDArray[np.floating], sides: int = 40) -> Mesh:
-    """A smooth skin stretched over balls: in each direction, the point of the ball that reaches furthest."""
+    """A smoothed convex hull of spheres with (n, 3) centres and (n,) radii."""
     ball = ellipsoid(1, sides=sides)
     reach = ball.vertices @ centres.T + radii
     shares = np.exp((reach - reach.max(axis=1, keepdims=True)) / (0.05 * radii.max()))

@@ -1,4 +1,4 @@
-"""Videos of a drawn person performing a Motion. Trackers see a person in them, so the motion is their ground truth."""
+"""Videos of a rendered person performing a Motion. Trackers detect the person, so the motion is their ground truth."""
 
 import math
 from collections.abc import Iterator
@@ -27,17 +27,19 @@ class Shot:
     elevation_degrees: float = 0.0
     fov_degrees: float = 40.0
 
-    def camera(self, act: AnimatedMesh, size: Size) -> Camera:
-        points = act.outline.reshape(-1, 3)
+    def camera(self, body: AnimatedMesh, size: Size) -> Camera:
+        points = body.outline.reshape(-1, 3)
         if self.framing == "chest_up":
-            points = np.median(act.outline[:, 1], axis=0) + np.array([(0, 0, -0.14), (0, 0, 0.24)]) * act.stature / 1.75
+            points = (
+                np.median(body.outline[:, 1], axis=0) + np.array([(0, 0, -0.14), (0, 0, 0.24)]) * body.stature / 1.75
+            )
         return Camera.framing(
             points,
             size,
-            azimuth=act.heading[act.seen.argmax() :][:30].mean() + math.radians(self.azimuth_degrees),
+            azimuth=body.heading[body.seen.argmax() :][:30].mean() + math.radians(self.azimuth_degrees),
             elevation=math.radians(self.elevation_degrees),
             fov_degrees=self.fov_degrees,
-            margin=0.24 * act.stature / 1.75,
+            margin=0.24 * body.stature / 1.75,
         )
 
 
@@ -54,14 +56,14 @@ def render_performer(
     """Write an H.264 video whose frame n shows `motion.time[0] + n / fps`, and return the camera that saw it."""
     fps = fps or motion.fps
     time = frame_times(motion.time, fps)
-    act = animate_performer(motion, time, look)
-    camera = camera if isinstance(camera, Camera) else (camera or Shot()).camera(act, size)
-    renderer = Renderer(act.mesh, size, act.stature, act.backdrop)
+    body = animate_performer(motion, time, look)
+    camera = camera if isinstance(camera, Camera) else (camera or Shot()).camera(body, size)
+    renderer = Renderer(body.mesh, size, body.stature, body.backdrop)
 
-    def pictures() -> Iterator[Image]:
-        for frame, poses in enumerate(act.each_pose()):
+    def images() -> Iterator[Image]:
+        for frame, poses in enumerate(body.each_pose()):
             yield renderer.draw(poses, camera)
             progress("Rendering the performer", frame + 1, len(time))
 
-    write_mp4(Path(path), pictures(), size, fps)
+    write_mp4(Path(path), images(), size, fps)
     return camera

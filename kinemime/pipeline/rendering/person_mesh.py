@@ -1,4 +1,4 @@
-"""The drawn person: a face, hair, clothes and hands on the bones of `skeleton`."""
+"""The rendered person: a face, hair, clothes and hands on the bones of `person_skeleton.py`."""
 
 from dataclasses import dataclass, field, replace
 
@@ -16,6 +16,8 @@ _ROOM = Backdrop((222, 208, 188), (192, 174, 150), (245, 240, 231), (233, 227, 2
 
 @dataclass(frozen=True)
 class Look:
+    """The person's colours and clothes, and the room behind them."""
+
     skin: Colour
     hair: Colour
     shirt: Colour
@@ -65,7 +67,7 @@ def _on(bone: str, *meshes: Mesh) -> Mesh:
 
 
 def _rounded(rings: list) -> Array:
-    """More rings, by cutting the corners between these."""
+    """A smooth profile, by Chaikin's corner cutting."""
     points = np.array(rings, np.float64)
     for _ in range(2):
         cuts = np.stack([0.75 * points[:-1] + 0.25 * points[1:], 0.25 * points[:-1] + 0.75 * points[1:]], axis=1)
@@ -126,10 +128,12 @@ def _on_face(y: float, z: float, out: float = 0.0) -> Array:
     return np.array([centre + x_radius * np.sqrt(1 - (y / y_radius) ** 2) + out, y, z])
 
 
-def _stroke(colour: Colour, places: list[tuple[float, float, float]]) -> Mesh:
+def _stroke(colour: Colour, stations: list[tuple[float, float, float]]) -> Mesh:
     """A line drawn on the face through (y, z, radius) places, with y rising."""
-    y, z, radius = _rounded(places).T
-    line = loft(np.column_stack([y, radius * 0.6, radius, 0 * y]), 8).moved(axes=[[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+    y, z, radius = _rounded(stations).T
+    line = loft(np.column_stack([y, radius * 0.6, radius, np.zeros_like(y)]), 8).moved(
+        axes=[[1, 0, 0], [0, 0, 1], [0, -1, 0]]
+    )
     on_skin = np.array([_on_face(across, np.interp(across, y, z)) * (1, 0, 1) for across in line.vertices[:, 1]])
     return Mesh.smooth(line.vertices + on_skin, line.triangles).painted(colour)
 

@@ -1,4 +1,4 @@
-"""From any Motion to the poses of a drawn person's bones. What the motion lacks comes from the average figure."""
+"""The poses of the rendered person's bones, from any Motion. Joints that the motion lacks come from the mannequin."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
-from kinemime.motion import mannequin as figure
+from kinemime.motion import mannequin
 from kinemime.motion.body import FINGERS, SIDES, Motion
 from kinemime.motion.features import extract_features
 from kinemime.motion.metrics import resampled
@@ -16,10 +16,10 @@ from kinemime.motion.metrics import resampled
 _FINGER_JOINTS = ("", "_2", "_3", "_tip")
 # Each limb's first and last joint, and the length that its mesh is made for.
 LIMBS = {
-    "upper_arm": ("shoulder", "elbow", figure.UPPER_ARM),
-    "forearm": ("elbow", "wrist", figure.FOREARM),
-    "thigh": ("hip", "knee", figure.THIGH),
-    "shin": ("knee", "ankle", figure.SHIN),
+    "upper_arm": ("shoulder", "elbow", mannequin.UPPER_ARM),
+    "forearm": ("elbow", "wrist", mannequin.FOREARM),
+    "thigh": ("hip", "knee", mannequin.THIGH),
+    "shin": ("knee", "ankle", mannequin.SHIN),
     **{
         f"{finger}_{bone}": (finger + _FINGER_JOINTS[bone], finger + _FINGER_JOINTS[bone + 1], 0.03)
         for finger in FINGERS
@@ -49,19 +49,19 @@ class Skeleton:
     """A whole body at each of a video's frames."""
 
     points: dict[str, Array]  # (frames, 3), always finite
-    average: Motion  # the average figure in the same poses, which gives the orientations
+    average: Motion  # the mannequin in the same poses, which gives the orientations
     fingers: dict[str, Array]  # (frames, 3) from the wrist, NaN where unseen
     seen: NDArray[np.bool_]  # (frames,)
-    scale: float  # against the average figure
+    scale: float  # against the mannequin
 
     @classmethod
     def of(cls, motion: Motion, time: Array) -> "Skeleton":
         """Joints are drawn where the motion has them. The floor is at z = 0, unless the feet are far from there."""
-        average = figure.mannequin_motion(time, resampled(motion.time, extract_features(motion).values, time))
+        average = mannequin.mannequin_motion(time, resampled(motion.time, extract_features(motion).values, time))
         real = Motion.of(time, {joint: resampled(motion.time, motion.path(joint), time) for joint in motion.joints})
         scale = _scale(real, average)
-        hips = _or(_middle(real, "hip"), real.path("pelvis"))
-        points = {"pelvis": _bridged(time, hips, average.path("pelvis") * scale)}
+        hips = _finite_or(_middle(real, "hip"), real.path("pelvis"))
+        points = {"pelvis": _gaps_interpolated(time, hips, average.path("pelvis") * scale)}
         bones = [
             (start if start == "pelvis" else f"{side}_{start}", f"{side}_{end}")
             for side in SIDES
@@ -70,13 +70,15 @@ class Skeleton:
         ]
         for start, end in bones:
             bone = real.path(end) - (hips if start == "pelvis" else real.path(start))
-            points[end] = points[start] + _or(bone, (average.path(end) - average.path(start)) * scale)
+            points[end] = points[start] + _finite_or(bone, (average.path(end) - average.path(start)) * scale)
         # Files disagree about where the head's joint is, but the ears are exact.
-        neck, usual = (_middle(body, "ear") - _middle(body, "shoulder") for body in (real, average))
-        points["head"] = (points["left_shoulder"] + points["right_shoulder"]) / 2 + _or(neck, usual * scale)
+        neck, average_neck = (_middle(body, "ear") - _middle(body, "shoulder") for body in (real, average))
+        points["head"] = (points["left_shoulder"] + points["right_shoulder"]) / 2 + _finite_or(
+            neck, average_neck * scale
+        )
 
         ankles = np.minimum(points["left_ankle"][:, 2], points["right_ankle"][:, 2])
-        floor = np.percentile(ankles, 10) - figure.ANKLE_HEIGHT * scale
+        floor = np.percentile(ankles, 10) - mannequin.ANKLE_HEIGHT * scale
         if abs(floor) > 0.02:
             points = {joint: path - (0, 0, floor) for joint, path in points.items()}
         fingers = {
@@ -87,7 +89,7 @@ class Skeleton:
         return cls(points, average, fingers, real.confidence.max(axis=1) > 0, scale)
 
     def poses(self, frames: slice) -> Array:
-        """(frames, bones, 4, 4), in the order of `BONES`."""
+        """(frames, bones, 4, 4) bone-to-world transforms, in the order of `BONES`."""
         at = {joint: path[frames] for joint, path in self.points.items()}
         average = dict(zip(self.average.joints, self.average.positions[frames].transpose(1, 0, 2), strict=True))
         poses = self._trunk_poses(at, average)
@@ -99,7 +101,7 @@ class Skeleton:
             poses[f"{side}_hand"] = _pose(own["wrist"], np.cross(along, thumbward), along, self.scale)
             own |= self._finger_points(side, poses[f"{side}_hand"] * (1, -sign, 1, 1), frames)
             poses |= {f"{side}_{limb}": self._limb(own[a], own[b], size) for limb, (a, b, size) in LIMBS.items()}
-            poses[f"{side}_collar"] = self._limb(poses["neck"][:, :3, 3], own["shoulder"], figure.SHOULDER_OFFSET)
+            poses[f"{side}_collar"] = self._limb(poses["neck"][:, :3, 3], own["shoulder"], mannequin.SHOULDER_OFFSET)
             sole = guide["foot"] - guide["heel"]
             left = np.cross(guide["ankle"] - guide["heel"], sole)
             poses[f"{side}_foot"] = _pose(own["ankle"], left, np.cross(sole, left), self.scale)
@@ -110,8 +112,8 @@ class Skeleton:
         across = at["left_shoulder"] - at["right_shoulder"]
         pelvis = _pose(at["pelvis"], at["left_hip"] - at["right_hip"], average["waist"] - average["pelvis"], self.scale)
         torso = _pose(at["pelvis"], across, shoulders - at["pelvis"], self.scale)
-        torso[:, :3, 2] = (shoulders - at["pelvis"]) / figure.SHOULDER_HEIGHT
-        torso[:, :3, 1] = (torso[:, :3, 1] + across / figure.SHOULDER_OFFSET) / 3  # narrow shoulders, slim trunk
+        torso[:, :3, 2] = (shoulders - at["pelvis"]) / mannequin.SHOULDER_HEIGHT
+        torso[:, :3, 1] = (torso[:, :3, 1] + across / mannequin.SHOULDER_OFFSET) / 3  # narrow shoulders, slim trunk
         pelvis[:, :3, 1] *= np.linalg.norm(torso[:, :3, 1], axis=1, keepdims=True) / self.scale
         poses = {f"spine_{n}": pelvis + (torso - pelvis) * share for n, share in enumerate(np.linspace(0, 1, SPINE))}
         ears = average["left_ear"] - average["right_ear"]
@@ -123,11 +125,12 @@ class Skeleton:
         points = {}
         for finger, (base, direction, length) in _RELAXED.items():
             steps = unit_rows(np.add(direction, np.outer((0, 0.2, 0.4), (0, 1, 0)))) * [[0.44], [0.31], [0.25]] * length
-            for joint, place in zip(_FINGER_JOINTS, np.cumsum([base, *steps], axis=0), strict=True):
-                offset = hand[:, :3, :3] @ place
+            for joint, local_point in zip(_FINGER_JOINTS, np.cumsum([base, *steps], axis=0), strict=True):
+                offset = hand[:, :3, :3] @ local_point
                 if f"{side}_{finger}_tip" in self.fingers and f"{side}_{finger}{joint}" in self.fingers:
-                    tip_unseen = 0 * self.fingers[f"{side}_{finger}_tip"][frames]
-                    offset = _or(self.fingers[f"{side}_{finger}{joint}"][frames] + tip_unseen, offset)
+                    tip_seen = np.isfinite(self.fingers[f"{side}_{finger}_tip"][frames])
+                    tracked = self.fingers[f"{side}_{finger}{joint}"][frames]
+                    offset = _finite_or(np.where(tip_seen, tracked, np.nan), offset)
                 points[finger + joint] = hand[:, :3, 3] + offset
         return points
 
@@ -150,16 +153,18 @@ def _middle(body: Motion, joint: str) -> Array:
     return (body.path(f"left_{joint}") + body.path(f"right_{joint}")) / 2
 
 
-def _or(values: Array, otherwise: Array) -> Array:
-    return np.where(np.isfinite(values), values, otherwise)
+def _finite_or(values: Array, fallback: Array) -> Array:
+    return np.where(np.isfinite(values), values, fallback)
 
 
-def _bridged(time: Array, path: Array, otherwise: Array) -> Array:
+def _gaps_interpolated(time: Array, path: Array, fallback: Array) -> Array:
     seen = np.isfinite(path).all(axis=1)
-    return np.stack([np.interp(time, time[seen], axis[seen]) for axis in path.T], axis=1) if seen.any() else otherwise
+    return np.stack([np.interp(time, time[seen], axis[seen]) for axis in path.T], axis=1) if seen.any() else fallback
 
 
 def _scale(real: Motion, average: Motion) -> float:
     bones = [(f"{side}_{start}", f"{side}_{end}") for side in SIDES for start, end, _ in list(LIMBS.values())[:4]]
-    own, usual = (np.array([np.linalg.norm(m.path(a) - m.path(b), axis=1) for a, b in bones]) for m in (real, average))
-    return float(own[own > 0].sum() / usual[own > 0].sum()) if (own > 0).any() else 1.0
+    own, average_size = (
+        np.array([np.linalg.norm(m.path(a) - m.path(b), axis=1) for a, b in bones]) for m in (real, average)
+    )
+    return float(own[own > 0].sum() / average_size[own > 0].sum()) if (own > 0).any() else 1.0

@@ -1,4 +1,4 @@
-"""Kernels that pose a mesh and find which triangle is nearest at each sample."""
+"""The rasterizer's kernels: they pose and project a mesh, and fill a depth buffer with the nearest triangle."""
 
 import math
 
@@ -10,16 +10,16 @@ from kinemime.common.jit import inlined, kernel
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int32]
-# A key holds a nearness, in its high bits, and its triangle's number; 0 is nothing.
+# A key of the depth buffer has the inverse depth in its high bits, and the triangle's number in the rest. 0 is empty.
 Keys = NDArray[np.int64]
 TRIANGLES = 1 << 24
 KEY_UNIT = 2.0**-54
-LANES = 4
+VECTOR_WIDTH = 4
 
-# A pixel is four rows of one sample each, staggered so that upright and level edges both get four shades.
+# Multisampling: a pixel is four rows of one sample, staggered so that vertical and horizontal edges get four shades.
 SAMPLES = 4
 STAGGER = (0.375, 0.875, 0.125, 0.625)
-_NEAREST = 0.05  # metres from the camera
+_NEAR_PLANE = 0.05  # metres from the camera
 
 
 @inlined
@@ -34,8 +34,8 @@ def pose_vertices(
 ) -> None:
     for vertex in range(len(vertices)):
         bone = bones[vertex]
-        (x, y, z) = row_at(vertices, vertex)
-        (a, b, c) = row_at(normals, vertex)
+        x, y, z = row_at(vertices, vertex)
+        a, b, c = row_at(normals, vertex)
         for axis in range(3):
             p, q, r = poses[bone, axis, 0], poses[bone, axis, 1], poses[bone, axis, 2]
             out_vertices[vertex, axis] = p * x + q * y + r * z + poses[bone, axis, 3]
@@ -44,7 +44,7 @@ def pose_vertices(
 
 @kernel
 def project(vertices: Floats, matrix: Array, out: Floats, bounds: Array) -> None:
-    """Column, row and nearness by a 4x4 matrix; NaN behind the camera. `bounds` takes the least and greatest."""
+    """Each vertex's column, row and inverse depth, or NaN behind the camera. `bounds` gets their bounding box."""
     left = math.inf
     top = math.inf
     right = -math.inf
@@ -52,11 +52,11 @@ def project(vertices: Floats, matrix: Array, out: Floats, bounds: Array) -> None
     for vertex in range(len(vertices)):
         x, y, z = row_at(vertices, vertex)
         depth = matrix[3, 0] * x + matrix[3, 1] * y + matrix[3, 2] * z + matrix[3, 3]
-        shrink = 1 / depth if depth > _NEAREST else math.nan
+        inverse_depth = 1 / depth if depth > _NEAR_PLANE else math.nan
         for axis in range(3):
             out[vertex, axis] = (
                 matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
-            ) * shrink
+            ) * inverse_depth
         column, row, _ = row_at(out, vertex)
         if math.isfinite(column + row):
             left = min(left, column)
@@ -68,9 +68,9 @@ def project(vertices: Floats, matrix: Array, out: Floats, bounds: Array) -> None
 
 @kernel
 def rasterize(points: Floats, triangles: Integers, stagger: Array, keys: Keys) -> None:
-    """Keep the greatest key at each sample, of the triangles that face the viewer. `keys` has `LANES` spare columns."""
+    """Keep the greatest key at each sample, of the triangles that face the viewer. `keys` has `VECTOR_WIDTH` spare columns."""
     rows = keys.shape[0]
-    columns = keys.shape[1] - LANES
+    columns = keys.shape[1] - VECTOR_WIDTH
     flat = keys.reshape(-1)
     for triangle in range(len(triangles)):
         a = row_at(points, triangles[triangle, 0])
@@ -101,18 +101,18 @@ def rasterize(points: Floats, triangles: Integers, stagger: Array, keys: Keys) -
             key = _key(a[2] + per_row * (y - a[1]) + per_column * (column + shift - a[0])) + triangle
             # Most spans are short. Taking samples four at a time spares a mispredicted branch for each.
             while True:
-                for lane in range(LANES):
+                for lane in range(VECTOR_WIDTH):
                     at = np.uint64(row * keys.shape[1] + column + lane)
                     flat[at] = max(flat[at], key + lane * step if column + lane < end else 0)
-                column = column + LANES
-                key = key + LANES * step
+                column = column + VECTOR_WIDTH
+                key = key + VECTOR_WIDTH * step
                 if column >= end:
                     break
 
 
 @inlined
-def _key(nearness: float) -> int:
-    return int(nearness / KEY_UNIT / TRIANGLES) * TRIANGLES
+def _key(inverse_depth: float) -> int:
+    return int(inverse_depth / KEY_UNIT / TRIANGLES) * TRIANGLES
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Pictures of one mesh on a floor, with no GPU and no physics engine."""
+"""Renders one mesh on a tiled floor, with a shadow map."""
 
 from dataclasses import dataclass
 
@@ -11,15 +11,15 @@ from kinemime.pipeline.rendering.mesh import Colour, Mesh
 from kinemime.pipeline.rendering.pinhole_camera import Camera, Size
 from kinemime.pipeline.rendering.raster import (
     KEY_UNIT,
-    LANES,
     SAMPLES,
     STAGGER,
+    VECTOR_WIDTH,
     Floats,
     pose_vertices,
     project,
     rasterize,
 )
-from kinemime.pipeline.rendering.shading import Image, draw_floor, shade_floor, shade_triangles
+from kinemime.pipeline.rendering.shading import Image, Surface, draw_floor, shade_floor, shade_triangles
 
 _SHADOW_CELLS = 224  # across a body
 _SHADOW_BORDER = 12  # cells, for the blur
@@ -34,7 +34,7 @@ class Backdrop:
 
 
 class Renderer:
-    """Draws `mesh`, which is about `stature` metres across."""
+    """Draws `mesh`, which is about `stature` metres across, in images of `size` pixels."""
 
     def __init__(self, mesh: Mesh, size: Size, stature: float, backdrop: Backdrop | None = None) -> None:
         if size[0] % 2 or size[1] % 2 or min(size) < 2:
@@ -44,14 +44,14 @@ class Renderer:
         self._stature = stature
         self._backdrop = backdrop or Backdrop()
         self._vertices, self._normals, self._points = (np.empty_like(mesh.vertices) for _ in range(3))
-        self._keys = np.zeros((SAMPLES * size[1], size[0] + LANES), np.int64)
+        self._keys = np.zeros((SAMPLES * size[1], size[0] + VECTOR_WIDTH), np.int64)
         self._floor = np.empty((size[1], size[0], 3), np.uint8)
         self._camera: Camera | None = None
 
     def draw(self, poses: Array | None, camera: Camera) -> Image:
-        """An RGB picture with the mesh's bones at (bones, 4, 4) poses; the empty floor for None."""
+        """An RGB image with the mesh's bones at (bones, 4, 4) poses; the empty floor for None."""
         if camera != self._camera:
-            self._aim(camera)
+            self._set_camera(camera)
         image = self._floor.copy()
         mesh = self._mesh
         if poses is None:
@@ -64,14 +64,15 @@ class Renderer:
         bounds = self._project(self._to_samples).reshape(2, 2) / (1, SAMPLES) + [[-1], [3]]
         box = np.clip(bounds, 0, self._size).astype(np.int32).ravel() // 2 * 2
         rasterize(self._points, mesh.triangles, np.array(STAGGER), self._keys)
-        shade_triangles(view, heights, self._points, self._normals, mesh.paint, mesh.triangles, self._keys, box, image)
+        surface = Surface(self._points, self._normals, mesh.paint, mesh.triangles)
+        shade_triangles(view, heights, surface, self._keys, box, image)
         return image
 
-    def _aim(self, camera: Camera) -> None:
+    def _set_camera(self, camera: Camera) -> None:
         self._camera = camera
-        (width, height) = self._size
+        width, height = self._size
         focal = camera.focal_pixels(self._size)
-        (right, down, forward) = camera.axes
+        right, down, forward = camera.axes
         back = np.cross(right, (0, 0, 1))
         up = np.array([0, 0, 1])
         self._sun = (0.62 * back - 0.45 * right + up) / np.linalg.norm([0.62, 0.45, 1])
@@ -81,11 +82,11 @@ class Renderer:
 
         column = focal * right + width / 2 * forward
         row = SAMPLES * (focal * down + height / 2 * forward)
-        turn = np.array([column, row, (0, 0, 0), forward])
-        self._to_samples = np.column_stack([turn, (0, 0, 1, 0) - turn @ camera.position])
+        projection = np.array([column, row, (0, 0, 0), forward])
+        self._to_samples = np.column_stack([projection, (0, 0, 1, 0) - projection @ camera.position])
 
-        reach = float(np.linalg.norm(np.subtract(camera.look_at, camera.position))) + 2.5 * self._stature
-        draw_floor(self._view, np.array(list(vars(self._backdrop).values()), np.float64), reach, self._floor)
+        fade_distance = float(np.linalg.norm(np.subtract(camera.look_at, camera.position))) + 2.5 * self._stature
+        draw_floor(self._view, np.array(list(vars(self._backdrop).values()), np.float64), fade_distance, self._floor)
 
     def _project(self, matrix: Array) -> Array:
         bounds = np.empty(4)
@@ -95,7 +96,7 @@ class Renderer:
     def _cast_shadows(self) -> tuple[Array, Floats]:
         """The view with the shadow map's place added, and the map."""
         cell = self._stature / _SHADOW_CELLS
-        (x, y, z) = self._sun
+        x, y, z = self._sun
         matrix = np.array(
             [[1 / cell, 0, -x / z / cell, 0], [0, -1 / cell, y / z / cell, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
         )
@@ -104,7 +105,7 @@ class Renderer:
         shift = _SHADOW_BORDER - np.floor(bounds[:2])
         self._points += np.array([*shift, 0], np.float32)
         columns, rows = np.clip(bounds[2:] + shift + _SHADOW_BORDER, 1, 4 * _SHADOW_CELLS).astype(int)
-        keys = np.zeros((rows, columns + LANES), np.int64)
+        keys = np.zeros((rows, columns + VECTOR_WIDTH), np.int64)
         rasterize(self._points, self._mesh.triangles, np.full(SAMPLES, 0.5), keys)
         return np.vstack([self._view, matrix[:2, :3], [*shift, cell]]), keys.astype(np.float32) * np.float32(KEY_UNIT)
 

@@ -14,6 +14,7 @@ _CELLS = 150  # along a robot's height: the finest detail that its meshes keep
 
 
 def robot_mesh(robot: Robot) -> Mesh:
+    """From its visual shapes, or else its collision shapes, or else as a stick figure."""
     shapes = robot.shapes or robot.collision_shapes
     if not shapes:
         return _stick_figure(robot)

@@ -1,4 +1,4 @@
-"""A drawing of how a robot was understood: at rest, with its skeleton, with its capsules, and in two test poses."""
+"""Contact sheets of a robot: how its URDF was interpreted, and which way its joints turn."""
 
 from pathlib import Path
 
@@ -24,6 +24,7 @@ _INK = (30, 34, 44)
 
 
 def draw_robot_sheet(robot: Robot, path: Path) -> None:
+    """Writes a PNG of the robot at rest, its collision capsules, and its skeleton in two test poses."""
     height = stature(robot)
     rest = robot.link_poses(robot.rest, *robot.rest_root)
     body, capsules = (Renderer(mesh, _SIZE, height) for mesh in (robot_mesh(robot), _capsule_mesh(robot)))
@@ -47,14 +48,14 @@ def draw_robot_sheet(robot: Robot, path: Path) -> None:
 
 
 def draw_turns(robot: Robot, pose: Array, turns: dict[int, float], path: Path) -> None:
-    """A starting pose, and then each of these joints turned from it, with a ring round the joint."""
+    """Writes a PNG of a starting pose, and of each of these joints turned from it by so many radians."""
     height = stature(robot)
     panels = [("Starting pose", pose, -1)]
     for number, (joint, turn) in enumerate(turns.items(), 1):
         turned = robot.with_mimics(pose + turn * (np.arange(len(pose)) == joint))
         panels.append((f"{number}: {robot.joint_names[joint]}", turned, robot.joint_link[joint]))
     size = (520, 440)
-    across = 4
+    columns = 4
     renderer = Renderer(robot_mesh(robot), size, height)
     images = []
     for title, angles, link in panels:
@@ -67,8 +68,8 @@ def draw_turns(robot: Robot, pose: Array, turns: dict[int, float], path: Path) -
             centre = camera.project(poses[link : link + 1, :3, 3], size)[0].round().astype(int)
             cv2.circle(images[-1], centre.tolist(), 20, _LEFT, 2, cv2.LINE_AA)
         cv2.putText(images[-1], title, (14, 28), cv2.FONT_HERSHEY_SIMPLEX, 0.6, _INK, 1, cv2.LINE_AA)
-    images += [np.full_like(images[0], 255)] * (-len(images) % across)
-    _save(np.vstack([np.hstack(images[at : at + across]) for at in range(0, len(images), across)]), path)
+    images += [np.full_like(images[0], 255)] * (-len(images) % columns)
+    _save(np.vstack([np.hstack(images[at : at + columns]) for at in range(0, len(images), columns)]), path)
 
 
 def _save(image: Image, path: Path) -> None:
@@ -79,7 +80,8 @@ def _save(image: Image, path: Path) -> None:
 def _posed(robot: Robot, arm: tuple[float, ...], twist: float, curl: float) -> Array:
     values = REST.copy()
     for side in range(2):
-        values[ARM[side] : ARM[side] + 4], values[HAND[side] + 2] = arm, twist
+        values[ARM[side] : ARM[side] + 4] = arm
+        values[HAND[side] + 2] = twist
         values[FINGER[side] : FINGER[side] + 6] = curl * np.array([1.5, 4, 4, 4, 4, 0.9])
     retargeter = Retargeter(robot)
     return robot.link_poses(

@@ -5,6 +5,7 @@ the height of the highest thing on that ray.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,15 @@ EYE, CORNER, ACROSS, DOWN, SUN, FILL, SHADOW_COLUMN, SHADOW_ROW, SHADOW_SHIFT = 
 TILE = 0.5  # metres
 
 
+class Surface(NamedTuple):
+    """A posed mesh, as the camera sees it."""
+
+    points: Floats  # (vertices, 3): column, sample row and inverse depth
+    normals: Floats  # (vertices, 3) in the world frame
+    paint: NDArray[np.uint8]  # as in `Mesh`
+    triangles: Integers
+
+
 @inlined
 def _ray(view: Array, column: float, row: float) -> Vector:
     return add(row_at(view, CORNER), add(scaled(row_at(view, ACROSS), column), scaled(row_at(view, DOWN), row)))
@@ -33,8 +43,8 @@ def _in_shadow_map(view: Array, point: Vector) -> tuple[float, float]:
 
 
 @inlined
-def _between(a: float, b: float, share: float) -> float:
-    return a + (b - a) * share
+def _lerp(a: float, b: float, fraction: float) -> float:
+    return a + (b - a) * fraction
 
 
 @inlined
@@ -49,8 +59,8 @@ def _grid_line(place: float, width: float, sharpness: float) -> float:
 
 
 @kernel
-def draw_floor(view: Array, colours: Array, reach: float, image: Image) -> None:
-    """Tiles that fade into the sky `reach` metres away. The rows of `colours` are floor, lines, horizon and zenith."""
+def draw_floor(view: Array, colours: Array, fade_distance: float, image: Image) -> None:
+    """Tiles that fade into the sky `fade_distance` metres away. The rows of `colours` are floor, lines, horizon and zenith."""
     height, width, _ = image.shape
     lines = np.zeros(width)
     for row in range(height):
@@ -63,7 +73,7 @@ def draw_floor(view: Array, colours: Array, reach: float, image: Image) -> None:
         down = scaled(subtract(scaled(next_ray, -view[EYE, 2] / next_ray[2]), scaled(ray, depth)), 1 / TILE)
         x_width = 0.008 + abs(step[0]) + abs(down[0])
         y_width = 0.008 + abs(step[1]) + abs(down[1])
-        clear = math.exp(-((depth / reach) ** 4))
+        clear = math.exp(-((depth / fade_distance) ** 4))
         x_sharp = min(0.016 / x_width, 1.0) / x_width
         y_sharp = min(0.016 / y_width, 1.0) / y_width
         sky = add(
@@ -98,8 +108,8 @@ def shade_floor(view: Array, darkness: Floats, image: Image) -> None:
             x, y = x0 + (x1 - x0) * column, y0 + (y1 - y0) * column
             if 0 <= x < last_column and 0 <= y < last_row:
                 i, j = int(y), int(x)
-                above = _between(darkness[i, j], darkness[i, j + 1], x - j)
-                dark = _between(above, _between(darkness[i + 1, j], darkness[i + 1, j + 1], x - j), y - i)
+                above = _lerp(darkness[i, j], darkness[i, j + 1], x - j)
+                dark = _lerp(above, _lerp(darkness[i + 1, j], darkness[i + 1, j + 1], x - j), y - i)
                 if dark > 0.002:
                     for channel in range(3):
                         image[row, column, channel] *= 1 - dark * (1 - 0.08 * channel)
@@ -107,7 +117,7 @@ def shade_floor(view: Array, darkness: Floats, image: Image) -> None:
 
 @inlined
 def _sunlit(view: Array, heights: Floats, point: Vector, normal: Vector) -> float:
-    """The share of the 3x3 cells around a point in which nothing stands above it."""
+    """Percentage-closer filtering: the fraction of the 3x3 cells around a point in which nothing is above it."""
     cell = view[SHADOW_SHIFT, 2]
     lifted = add(point, scaled(normal, 2.5 * cell))
     x, y = _in_shadow_map(view, lifted)
@@ -155,24 +165,17 @@ def _normal_at(points: Floats, normals: Floats, corners: tuple[int, int, int], x
 
 
 @kernel
-def shade_triangles(
-    view: Array,
-    heights: Floats,
-    points: Floats,
-    normals: Floats,
-    paint: NDArray[np.uint8],
-    triangles: Integers,
-    keys: Keys,
-    box: Integers,
-    image: Image,
-) -> None:
-    """Colour the pixels in `box` (left, top, right, bottom; all even), and clear `keys` for the next picture."""
+def shade_triangles(view: Array, heights: Floats, surface: Surface, keys: Keys, box: Integers, image: Image) -> None:
+    """Colour the pixels in `box` (left, top, right, bottom; all even), and clear `keys` for the next image."""
+    points, normals, paint, triangles = surface
     for top in range(box[1], box[3], 2):
         for left in range(box[0], box[2], 2):
             if _is_empty(keys, top, left):
                 continue
-            # Lighting is the dear part, so the samples of one smooth surface in a 2x2 block share a colour.
-            colour = lit_paint = lit_normal = (0.0, 0.0, 0.0)
+            # Lighting is the costly part, so the samples of one smooth surface in a 2x2 block share a colour.
+            colour = (0.0, 0.0, 0.0)
+            lit_paint = (0.0, 0.0, 0.0)
+            lit_normal = (0.0, 0.0, 0.0)
             last = np.int64(-1)
             lit_near = 0.0
             for pixel in range(4):
@@ -203,7 +206,7 @@ def shade_triangles(
                             lit_normal = own_normal
                             lit_near = near
                     total = add(total, colour)
-                    covered = covered + 1
+                    covered += 1
                 if covered:
                     image[row, column, 0] = _mixed(total[0], covered, image[row, column, 0])
                     image[row, column, 1] = _mixed(total[1], covered, image[row, column, 1])

@@ -1,4 +1,4 @@
-"""A film of the performer and the robot side by side, with the running primitives under them."""
+"""A video of the performer and the robot side by side, with the running primitives under them."""
 
 import math
 from collections.abc import Iterator
@@ -35,10 +35,10 @@ from kinemime.pipeline.video_source import read_frames
 from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
 
-# Each ending's width and height, and its highest frame rate. A GIF counts time in hundredths of a second.
+# Each format's width, height and highest frame rate. A GIF counts time in hundredths of a second.
 _FORMATS = {".mp4": (1280, 720, 30.0), ".gif": (800, 450, 12.5)}
 _PALETTE_SAMPLES = 12
-_WIDEST_VIDEO = 0.62  # of the film
+_WIDEST_VIDEO = 0.62  # as a fraction of the output's width
 
 
 def write_side_by_side(
@@ -57,29 +57,32 @@ def write_side_by_side(
     By default an .mp4 takes every frame, or every nth to stay within 30 fps.
     """
     path = Path(path)
-    ending = path.suffix.lower()
-    if ending not in _FORMATS:
-        raise InputError(f"{path}: A film's name must end in {' or '.join(_FORMATS)}.")
-    width, height, fastest = _FORMATS[ending]
-    fps = fastest if ending == ".gif" else fps or robot_motion.fps / math.ceil(robot_motion.fps / fastest - 0.02)
+    suffix = path.suffix.lower()
+    if suffix not in _FORMATS:
+        raise InputError(f"{path}: A video's name must end in {' or '.join(_FORMATS)}.")
+    width, height, max_fps = _FORMATS[suffix]
+    if suffix == ".gif":
+        fps = max_fps
+    elif not fps:
+        fps = robot_motion.fps / math.ceil(robot_motion.fps / max_fps - 0.02)
     time = frame_times(robot_motion.time, fps)
     zoom = width / 1280
     source_time = (
         time if robot_motion.score_time is None else np.interp(time, robot_motion.time, robot_motion.score_time)
     )
     strip = CaptionStrip(score, lanes_of(robot), width, zoom) if score else None
-    room = height - (strip.height if strip else 0)
+    panel_height = height - (strip.height if strip else 0)
 
-    acts = [animate_performer(performer, source_time)] if performer and not video else []
-    acts.append(animate_robot(robot, robot_motion, time))
-    beside = _video_width(Path(video), width, room) if video else width // 2 * (len(acts) - 1)
-    size = (width - beside, room)
+    bodies = [animate_performer(performer, source_time)] if performer and not video else []
+    bodies.append(animate_robot(robot, robot_motion, time))
+    left_width = _video_width(Path(video), width, panel_height) if video else width // 2 * (len(bodies) - 1)
+    size = (width - left_width, panel_height)
     legs = not (video and performer) or np.isfinite(performer.path("left_knee")).mean() > 0.2
-    cameras = camera_paths(acts, time, size[0] / size[1], legs=bool(legs))
+    cameras = camera_paths(bodies, time, size[0] / size[1], legs=bool(legs))
 
-    def pictures(step: int) -> Iterator[Image]:
-        panels = [_filmed(Path(video), source_time[::step], (beside, room))] if video else []
-        panels += [_drawn(act, camera, size, step) for act, camera in zip(acts, cameras, strict=True)]
+    def images_at(step: int) -> Iterator[Image]:
+        panels = [_video_panel(Path(video), source_time[::step], (left_width, panel_height))] if video else []
+        panels += [_rendered_panel(body, camera, size, step) for body, camera in zip(bodies, cameras, strict=True)]
         names = ["Performer", title_of(robot)][-len(panels) :]
         # The kernels release the GIL, so each panel can have a core.
         with ThreadPoolExecutor(len(panels)) as pool:
@@ -89,20 +92,20 @@ def write_side_by_side(
                     label(image, name, zoom)
                 yield np.vstack([np.hstack(images), strip.draw(now)]) if strip else np.hstack(images)
 
-    def counted() -> Iterator[Image]:
-        for done, picture in enumerate(pictures(1), start=1):
-            yield picture
+    def with_progress() -> Iterator[Image]:
+        for done, image in enumerate(images_at(1), start=1):
+            yield image
             progress("Rendering", done, len(time))
 
-    if ending == ".gif":
-        write_gif(path, counted(), list(pictures(math.ceil(len(time) / _PALETTE_SAMPLES))), fps)
+    if suffix == ".gif":
+        write_gif(path, with_progress(), list(images_at(math.ceil(len(time) / _PALETTE_SAMPLES))), fps)
     else:
-        write_mp4(path, counted(), (width, height), fps)
+        write_mp4(path, with_progress(), (width, height), fps)
 
 
-def _drawn(act: AnimatedMesh, path: CameraPath, size: Size, step: int) -> Iterator[Image]:
-    renderer = Renderer(act.mesh, size, act.stature, act.backdrop)
-    for frame, poses in islice(enumerate(act.each_pose()), 0, None, step):
+def _rendered_panel(body: AnimatedMesh, path: CameraPath, size: Size, step: int) -> Iterator[Image]:
+    renderer = Renderer(body.mesh, size, body.stature, body.backdrop)
+    for frame, poses in islice(enumerate(body.each_pose()), 0, None, step):
         yield renderer.draw(poses, path.camera(frame))
 
 
@@ -112,24 +115,24 @@ def _video_width(video: Path, width: int, height: int) -> int:
     return 2 * int(np.clip(height * columns / rows, width / 4, width * _WIDEST_VIDEO) / 2)
 
 
-def _filmed(video: Path, time: Array, size: Size) -> Iterator[Image]:
+def _video_panel(video: Path, time: Array, size: Size) -> Iterator[Image]:
     """The video's frame nearest each time, whole, on a dark ground."""
-    ground = np.full((size[1], size[0], 3), INK, np.uint8)
+    background = np.full((size[1], size[0], 3), INK, np.uint8)
     with closing(read_frames(video)) as frames:
         frame = next(frames)
-        coming = None
+        following = None
         for now in time:
             # Nothing is read past the last time, since a cut-off video fails there.
-            while frame.time < now - 2e-3 and (coming := coming or next(frames, None)):
-                if coming.time - now > now - frame.time:
+            while frame.time < now - 2e-3:
+                following = following or next(frames, None)
+                if following is None or following.time - now > now - frame.time:
                     break
-                frame = coming
-                coming = None
-            picture = resize_to_fit(frame.image_bgr, size)
-            panel = ground.copy()
-            top = (size[1] - picture.shape[0]) // 2
-            left = (size[0] - picture.shape[1]) // 2
-            panel[top : top + picture.shape[0], left : left + picture.shape[1]] = cv2.cvtColor(
-                picture, cv2.COLOR_BGR2RGB
-            )
+                frame = following
+                following = None
+            fitted = resize_to_fit(frame.image_bgr, size)
+            panel = background.copy()
+            top = (size[1] - fitted.shape[0]) // 2
+            left = (size[0] - fitted.shape[1]) // 2
+            rgb = cv2.cvtColor(fitted, cv2.COLOR_BGR2RGB)
+            panel[top : top + fitted.shape[0], left : left + fitted.shape[1]] = rgb
             yield panel

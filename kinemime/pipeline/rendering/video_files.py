@@ -1,4 +1,4 @@
-"""Pictures into an H.264 video or a GIF."""
+"""Encodes RGB images as an H.264 video or a GIF."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,24 +15,26 @@ from kinemime.common.atomic_files import atomic_write
 from kinemime.pipeline.rendering.pinhole_camera import Size
 from kinemime.pipeline.rendering.shading import Image
 
-_GIF_COLOURS, _GIF_NOISE = 160, 5  # the second in levels of 255
+_GIF_COLOURS = 160
+_GIF_NOISE = 5  # levels of 255
 _BT601 = 6  # FFmpeg's number for the colour matrix that OpenCV converts with
 
 
-def write_mp4(path: Path, pictures: Iterable[Image], size: Size, fps: float) -> None:
+def write_mp4(path: Path, images: Iterable[Image], size: Size, fps: float) -> None:
     with atomic_write(path) as draft, av.open(str(draft), "w", "mp4", options={"movflags": "faststart"}) as container:
         options = {"preset": "ultrafast", "crf": "21", "x264-params": "cabac=1:deblock=0,0:8x8dct=1"}
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
-        stream.width, stream.height, stream.pix_fmt = *size, "yuv420p"
+        stream.width, stream.height = size
+        stream.pix_fmt = "yuv420p"
         stream.codec_context.colorspace = _BT601
-        for picture in pictures:
-            planes = np.asarray(cv2.cvtColor(picture, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        for image in images:
+            planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
         container.mux(stream.encode())
 
 
-def write_gif(path: Path, pictures: Iterable[Image], samples: list[Image], fps: float) -> None:
-    """The palette is chosen from `samples`, so the pictures stream through. Only pixels that change are stored."""
+def write_gif(path: Path, images: Iterable[Image], samples: list[Image], fps: float) -> None:
+    """The palette is chosen from `samples`, so the images stream through. Only pixels that change are stored."""
     height, width, _ = samples[0].shape
     rate = Fraction(fps).limit_denominator(100)
     graph = av.filter.Graph()
@@ -54,7 +56,7 @@ def write_gif(path: Path, pictures: Iterable[Image], samples: list[Image], fps: 
         stream.height = height
         stream.pix_fmt = "pal8"
         for_palette.push(None)
-        for frame in chain(_frames(_steadied(pictures)), [None]):
+        for frame in chain(_frames(_denoised(images)), [None]):
             source.push(frame)
             with suppress(av.BlockingIOError, av.EOFError):
                 while True:
@@ -62,18 +64,19 @@ def write_gif(path: Path, pictures: Iterable[Image], samples: list[Image], fps: 
         container.mux(stream.encode())
 
 
-def _steadied(pictures: Iterable[Image]) -> Iterator[Image]:
+def _denoised(images: Iterable[Image]) -> Iterator[Image]:
     """A pixel that barely changes stays as it was, since a video's noise would fill most of the file."""
     shown = None
-    for picture in pictures:
+    for image in images:
         if shown is not None:
-            still = cv2.inRange(cv2.absdiff(picture, shown), np.zeros(3), np.full(3, float(_GIF_NOISE)))
-            picture = np.asarray(cv2.copyTo(shown, still, picture.copy()), np.uint8)
-        yield (shown := picture)
+            still = cv2.inRange(cv2.absdiff(image, shown), np.zeros(3), np.full(3, float(_GIF_NOISE)))
+            image = np.asarray(cv2.copyTo(shown, still, image.copy()), np.uint8)
+        shown = image
+        yield image
 
 
-def _frames(pictures: Iterable[Image]) -> Iterator[av.VideoFrame]:
-    for number, picture in enumerate(pictures):
-        frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+def _frames(images: Iterable[Image]) -> Iterator[av.VideoFrame]:
+    for number, image in enumerate(images):
+        frame = av.VideoFrame.from_ndarray(image, "rgb24")
         frame.pts = number
         yield frame

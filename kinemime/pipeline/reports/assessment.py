@@ -1,4 +1,4 @@
-"""Everything that is measured of one body following another."""
+"""The assessment of one body following another: errors, limit checks, findings and a verdict."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,8 +16,8 @@ from kinemime.robots.audit import Audit, audit
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import Robot
 
-_MOST_LISTED = 100  # findings
-_FLAT = np.radians(5)
+_MAX_LISTED = 100  # findings
+_FLAT_SOLE_TILT = np.radians(5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +33,12 @@ class Assessment:
             return compare_motions(self.reference, self.follower)
         robot, motion = self.follower
         whole = compare_motions(self.reference, body_motion(robot, motion))
-        # A robot is not blamed for a part that it cannot move.
+        # Parts that the robot cannot move are left out.
         anatomy = robot.anatomy
         movable: dict[str, object] = {"head": anatomy.neck_joints, "trunk": anatomy.trunk_joints or anatomy.floating}
-        movable |= {f"{side}_hand": arm and arm.end_joints for side, arm in zip(SIDES, anatomy.arms, strict=True)}
+        movable |= {
+            f"{side}_hand": arm.end_joints if arm else () for side, arm in zip(SIDES, anatomy.arms, strict=True)
+        }
         errors = {limb: errors for limb, errors in whole.errors.items() if movable.get(limb, True)}
         contacts = {name: pair for name, pair in whole.contacts.items() if anatomy.floating or "foot" not in name}
         return replace(whole, errors=errors, contacts=contacts)
@@ -47,17 +49,15 @@ class Assessment:
 
     @cached_property
     def feet(self) -> dict[str, tuple[Array, Array, Array]]:
-        """For each foot of a free robot: its slide in m/s (NaN unless planted), its height, and 1 while planted."""
+        """For each foot of a floating-base robot: its slide in m/s (NaN unless flat), height in m, and 1 if planted."""
+        if self.audit is None or not self.audit.sole_height.size:
+            return {}
         feet = {}
         for foot, side in enumerate(SIDES):
-            if (
-                self.audit
-                and self.audit.sole_height.size
-                and (pair := self.comparison.contacts.get(f"{side}_foot_planted"))
-            ):
+            if pair := self.comparison.contacts.get(f"{side}_foot_planted"):
                 planted = np.interp(self.audit.time, self.comparison.time, np.nan_to_num(pair[0])) > 0.99
                 # The middle of a sole that rolls on its heel or toes moves without sliding.
-                flat = planted & (self.audit.sole_tilt[:, foot] < _FLAT)
+                flat = planted & (self.audit.sole_tilt[:, foot] < _FLAT_SOLE_TILT)
                 slide = np.where(flat & np.roll(flat, 1), self.audit.sole_speed[:, foot], np.nan)
                 feet[side] = slide, self.audit.sole_height[:, foot], planted.astype(np.float64)
         return feet
@@ -80,7 +80,9 @@ class Assessment:
 
     @property
     def level(self) -> Level:
-        return self.findings[0].level if self.findings else "clean" if self.comparison.errors else "look"
+        if self.findings:
+            return self.findings[0].level
+        return "clean" if self.comparison.errors else "look"
 
     @property
     def headline(self) -> str:
@@ -106,9 +108,9 @@ class Assessment:
         return f"It follows, with {moments} to look at." if self.audit else f"Alike, but for {moments}."
 
     def facts(self) -> dict[str, Any]:
-        """As JSON holds them."""
+        """The assessment as JSON holds it."""
         listed = [
-            {"start": f.start, "end": f.end, "level": f.level, "text": f.text} for f in self.findings[:_MOST_LISTED]
+            {"start": f.start, "end": f.end, "level": f.level, "text": f.text} for f in self.findings[:_MAX_LISTED]
         ]
         facts = {"level": self.level, "verdict": self.headline, **self.comparison.facts(), "findings": listed}
         if self.audit:

@@ -14,7 +14,7 @@ from kinemime.pipeline.reports.pages.markup import tag
 from kinemime.primitives.codebook.segmentation import runs
 
 _COLUMNS = 1000  # across a chart, however long the take
-_MOST_POINTS = 3000  # on a path
+_MAX_POINTS = 3000  # on a path
 
 
 class Span(NamedTuple):
@@ -26,6 +26,8 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class TimeAxis:
+    """The span of time, in seconds, that a column of charts shares."""
+
     start: float
     end: float
 
@@ -33,22 +35,23 @@ class TimeAxis:
     def duration(self) -> float:
         return max(self.end - self.start, 1e-3)
 
-    def share(self, time: float) -> float:
+    def fraction(self, time: float) -> float:
         return min(max((time - self.start) / self.duration, 0.0), 1.0)
 
     def rows(self, rows: Iterable[tuple[str, Element, str]]) -> Element:
-        """Each is a name, a chart and a remark."""
+        """Stacks charts over the axis's ticks. Each row is a name, a chart and a remark."""
         lines = [
             tag("div.row", tag("span", name), tag("div.track", chart), tag("span", end)) for name, chart, end in rows
         ]
         return tag("div", *lines, tag("div.row", tag("span"), self._ticks()))
 
     def spans(self, spans: Iterable[Span], *, named: bool = False) -> Element:
+        """A row of coloured bars, with their titles written on them if `named`."""
         bars = []
         last_column = -1
         for span in spans:
-            left = self.share(span.start)
-            right = self.share(span.end)
+            left = self.fraction(span.start)
+            right = self.fraction(span.end)
             # Those too thin to see would make a long take's page slow.
             if right - left > 1 / _COLUMNS or int(left * _COLUMNS) != last_column:
                 last_column = int(left * _COLUMNS)
@@ -69,15 +72,16 @@ class TimeAxis:
         outline = f"{x[0]:.1f},100 {_points(x, 100 - heights)} {x[-1]:.1f},100"
         over = f"{x[0]:.1f},{above:.1f} {_points(x, np.minimum(100 - heights, above))} {x[-1]:.1f},{above:.1f}"
         rule = tag("line.limit", x1=0, x2=_COLUMNS, y1=above, y2=above)
-        return _stretched("area", tag("polygon", points=outline), tag("polygon.over", points=over), rule)
+        return _full_width_svg("area", tag("polygon", points=outline), tag("polygon.over", points=over), rule)
 
     def lines(self, time: Array, curves: dict[str, Array]) -> Element:
-        """Values from -1 to 1, by colour."""
+        """Curves of values from -1 to 1, keyed by their colours."""
         paths = []
         for colour, values in curves.items():
-            (x, high), (_, low) = (self._columns(time, values, pick) for pick in (np.fmax, np.fmin))
+            x, high = self._columns(time, values, np.fmax)
+            _, low = self._columns(time, values, np.fmin)
             paths.append(_path(np.repeat(x, 2), 50 - 46 * np.column_stack([high, low]).ravel(), colour))
-        return _stretched("lines", *paths)
+        return _full_width_svg("lines", *paths)
 
     def _columns(self, time: Array, values: Array, pick: np.ufunc) -> tuple[Array, Array]:
         x = (time - self.start) / self.duration * _COLUMNS
@@ -89,12 +93,12 @@ class TimeAxis:
         step = next(power * factor for factor in (1, 2, 5, 10) if self.duration / (power * factor) <= 8)
         times = np.arange(math.ceil(self.start / step), math.floor(self.end / step) + 1) * step
         return tag(
-            "div.ticks", *(tag("span", f"{time:.12g} s", style=f"left:{self.share(time):.2%}") for time in times)
+            "div.ticks", *(tag("span", f"{time:.12g} s", style=f"left:{self.fraction(time):.2%}") for time in times)
         )
 
 
 def hand_paths(paths: Sequence[tuple[str, Array, str]]) -> Element:
-    """From three sides. Each is a body side, a path from `wrist_in_torso`, and a colour."""
+    """The wrists' paths from three sides. Each is a body side, a path from `wrist_in_torso`, and a colour."""
     views = {
         "From the front": ((0, 1, 0), (0, 0, 1), "M-33,0H33M-33,0L-20,92H20L33,0", (0, -36)),
         "From the right": ((1, 0, 0), (0, 0, 1), "M-14,0H14L16,92H-16Z", (2, -36)),
@@ -105,25 +109,24 @@ def hand_paths(paths: Sequence[tuple[str, Array, str]]) -> Element:
         body = tag("g.body", tag("path", d=trunk + "Z"), tag("circle", cx=head[0], cy=head[1], r=18))
         lines = []
         for side, path, colour in paths:
-            points = 100 * path[:: math.ceil(len(path) / _MOST_POINTS)] + (0, 33 if side == "left" else -33, 0)
+            points = 100 * path[:: math.ceil(len(path) / _MAX_POINTS)] + (0, 33 if side == "left" else -33, 0)
             lines.append(_path(points @ right, -points @ up, colour))
         chart = tag("svg", body, *lines, viewBox="-140 -108 280 216", role="img", aria_label=name)
         figures.append(tag("figure", chart, tag("figcaption", name)))
     return tag("div.paths", *figures)
 
 
-def band(mean: Array, spread: Array) -> Element:
-    """A curve, with a band of `spread` on each side."""
-    low = (mean - spread).min()
+def band(mean: Array, deviation: Array) -> Element:
+    """A curve, with a band of `deviation` on each side."""
+    low = (mean - deviation).min()
     x = np.linspace(0, _COLUMNS, len(mean))
-    lower, middle, upper = 96 - 92 * (np.array([mean - spread, mean, mean + spread]) - low) / max(
-        (mean + spread).max() - low, 1e-6
-    )
+    extent = max((mean + deviation).max() - low, 1e-6)
+    lower, middle, upper = 96 - 92 * (np.array([mean - deviation, mean, mean + deviation]) - low) / extent
     outline = tag("polygon", points=f"{_points(x, lower)} {_points(x[::-1], upper[::-1])}")
-    return _stretched("band", outline, _path(x, middle, "#1747b8"))
+    return _full_width_svg("band", outline, _path(x, middle, "#1747b8"))
 
 
-def _stretched(kind: str, *marks: Element) -> Element:
+def _full_width_svg(kind: str, *marks: Element) -> Element:
     return tag(f"svg.{kind}", *marks, viewBox=f"0 0 {_COLUMNS} 100", preserveAspectRatio="none")
 
 

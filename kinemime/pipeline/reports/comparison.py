@@ -1,4 +1,4 @@
-"""How closely one body follows another, limb by limb. Size, place and heading make no difference."""
+"""Measures how closely one body follows another, limb by limb, regardless of size, position and heading."""
 
 import math
 from dataclasses import dataclass, replace
@@ -25,21 +25,21 @@ _CONTACTS = {
         "right_hand_on_hip",
     ),
 }
-_SHOULDERS = np.array([0, 0.37, 0])
-_STILL = 0.03  # radians that arms must move by, for a lag to mean anything
+_SHOULDER_SPAN = np.array([0, 0.37, 0])
+_MIN_ARM_MOVEMENT = 0.03  # radians that arms must move by, for a lag to mean anything
 _LAG_SECONDS = 60.0  # of the take, which is plenty to find its lag
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """At the reference's times. A pair is (reference, follower), and NaN is unseen in one or both."""
+    """Measures at the reference's times. A pair is (reference, follower), and NaN means unseen in one or both."""
 
     time: Array
     errors: dict[str, Array]  # degrees, for the limbs that both bodies have
     hands: dict[str, tuple[Array, Array]]  # each side's wrist from its shoulder, in the torso's frame and arm lengths
     contacts: dict[str, tuple[Array, Array]]  # 1 while touching, for those that either body makes
     lag: float | None  # seconds by which the follower is behind
-    arm_error_without_lag: float | None
+    arm_error_without_lag: float | None  # degrees
 
     @property
     def arm_error(self) -> float | None:
@@ -67,18 +67,22 @@ class Comparison:
 
 
 def compare_motions(reference: Motion | Path | str, follower: Motion | Path | str) -> Comparison:
-    """Both are taken to be on one clock."""
+    """Compares two motions or motion files whose times are on one clock, at the reference's frames."""
     reference = as_motion(reference)
     follower = as_motion(follower)
     time = reference.time
-    own = _describe(reference)
-    other = {name: resampled(follower.time, values, time) for name, values in _describe(follower).items()}
-    both = {name: (own[name], other[name]) for name in own if np.isfinite(own[name] + other[name]).any()}
+    of_reference = _compared_signals(reference)
+    of_follower = {name: resampled(follower.time, values, time) for name, values in _compared_signals(follower).items()}
+    both = {
+        name: (of_reference[name], of_follower[name])
+        for name in of_reference
+        if np.isfinite(of_reference[name] + of_follower[name]).any()
+    }
 
     errors = {}
     for limb in (*ARM_SEGMENTS, *(f"{s}_{bone}" for bone in ("hand", *_LEG_BONES) for s in SIDES), "trunk", "head"):
         if limb in both:
-            errors[limb] = (_turn_degrees if limb in ("trunk", "head") else degrees_between)(*both[limb])
+            errors[limb] = (_rotation_degrees if limb in ("trunk", "head") else degrees_between)(*both[limb])
     hands = {side: both[f"{side}_wrist"] for side in SIDES if f"{side}_wrist" in both}
     names = [name for group in _CONTACTS.values() for name in group if name in both and np.nanmax(both[name]) > 0.5]
 
@@ -91,7 +95,7 @@ def compare_motions(reference: Motion | Path | str, follower: Motion | Path | st
 
 
 def wrist_in_torso(motion: Motion, side: str) -> Array:
-    """(frames, 3) from the shoulder, in arm lengths."""
+    """The wrist's (frames, 3) position from its shoulder, in the torso frame and in arm lengths."""
     motion = _with_both_shoulders(motion)
     shoulder, elbow, wrist = (motion.path(f"{side}_{joint}") for joint in ("shoulder", "elbow", "wrist"))
     length = np.linalg.norm(elbow - shoulder, axis=1) + np.linalg.norm(wrist - elbow, axis=1)
@@ -105,13 +109,13 @@ def _with_both_shoulders(motion: Motion) -> Motion:
     if np.isnan(left).all() == np.isnan(right).all():
         return motion
     shoulders = {
-        "left_shoulder": np.fmax(left, right + _SHOULDERS),
-        "right_shoulder": np.fmax(right, left - _SHOULDERS),
+        "left_shoulder": np.fmax(left, right + _SHOULDER_SPAN),
+        "right_shoulder": np.fmax(right, left - _SHOULDER_SPAN),
     }
     return Motion.of(motion.time, {joint: motion.path(joint) for joint in motion.joints} | shoulders)
 
 
-def _describe(motion: Motion) -> dict[str, Array]:
+def _compared_signals(motion: Motion) -> dict[str, Array]:
     features = extract_features(motion).values
     motion = _with_both_shoulders(motion)
     torso = torso_axes(motion)
@@ -130,7 +134,7 @@ def _describe(motion: Motion) -> dict[str, Array]:
     return values | {part: features[:, SLICES[part]] for part in ("trunk", "head")}
 
 
-def _turn_degrees(a: Array, b: Array) -> Array:
+def _rotation_degrees(a: Array, b: Array) -> Array:
     """The angle between two paths of rotation vectors."""
     half_a = np.linalg.norm(a, axis=1) / 2
     half_b = np.linalg.norm(b, axis=1) / 2
@@ -146,10 +150,11 @@ def _lag(reference: Motion, follower: Motion) -> float | None:
     around = follower.between(start - 1, start + _LAG_SECONDS + 1)
     part = replace(part, time=part.time[::step], positions=part.positions[::step], confidence=part.confidence[::step])
     arms = arm_directions_in_torso(part)
-    moves = (np.fmax.reduce(arms) - np.fmin.reduce(arms) > _STILL).any()
+    moves = (np.fmax.reduce(arms) - np.fmin.reduce(arms) > _MIN_ARM_MOVEMENT).any()
     lag = arm_lag(part, around) if moves and len(around) else math.nan
     return None if math.isnan(lag) else lag
 
 
 def mean_seen(values: Array) -> float | None:
+    """The mean of the values that are not NaN, or None if there are none."""
     return float(np.nanmean(values)) if np.isfinite(values).any() else None

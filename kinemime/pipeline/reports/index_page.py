@@ -14,7 +14,7 @@ from kinemime.pipeline.reports.pages.markup import card, masthead, page, page_su
 from kinemime.pipeline.reports.take_page import format_interval, headline_numbers
 from kinemime.pipeline.reports.verdict import LEVELS
 
-_WORDS = {"unsafe": "do not run", "look": "to look at", "clean": "clean"}
+_LEVEL_LABELS = {"unsafe": "do not run", "look": "to look at", "clean": "clean"}
 
 
 def write_index(path: Path, reports: Sequence[Path], failures: Sequence[str]) -> None:
@@ -22,10 +22,10 @@ def write_index(path: Path, reports: Sequence[Path], failures: Sequence[str]) ->
     takes = [(report, json.loads(summary)) for report in reports if (summary := page_summary(report))]
     takes.sort(key=lambda take: (LEVELS.index(take[1]["level"]), -(take[1]["arm_error_degrees"] or 0)))
     counts = Counter(facts["level"] for _, facts in takes)
-    tally = {_WORDS[level]: counts[level] for level in reversed(LEVELS)} | {"not converted": len(failures)}
+    totals = {_LEVEL_LABELS[level]: counts[level] for level in reversed(LEVELS)} | {"not converted": len(failures)}
     worst = "unsafe" if failures else next((level for level in LEVELS if counts[level]), "clean")
     heading = tag("div", tag("h2", f"{counts['clean']} of {len(takes) + len(failures)} takes are clean."))
-    numbers = tag("div.numbers", *(tag("div", tag("b", str(count)), word) for word, count in tally.items()))
+    numbers = tag("div.numbers", *(tag("div", tag("b", str(count)), word) for word, count in totals.items()))
     heads = ["Take", "Verdict", "Length", *(name.capitalize() for name in headline_numbers({})), "Look first at"]
     body = [
         masthead(path.absolute().parent.name),
@@ -41,7 +41,7 @@ def _row(report: Path, facts: dict) -> list[Element | str]:
     name = report.as_posix()
     return [
         tag("a", report.with_suffix("").with_suffix("").as_posix(), href=quote(os.fsencode(name))),
-        tag(f"span.swatch.{facts['level']}", _WORDS[facts["level"]]),
+        tag(f"span.swatch.{facts['level']}", _LEVEL_LABELS[facts["level"]]),
         f"{facts['duration']:.1f} s",
         *headline_numbers(facts).values(),
         "".join(f"{format_interval(first['start'], first['end'])}: {first['text']}" for first in facts["findings"])

@@ -1,4 +1,4 @@
-"""The page of a library: each primitive moving among its examples, and which primitives are too alike."""
+"""The page of a library: each primitive animated among its examples, and which primitives are confused."""
 
 from pathlib import Path
 from typing import Any
@@ -26,15 +26,18 @@ from kinemime.primitives.learning.validation import Labelled, Validation, cross_
 
 _ASSETS = [STYLE, STYLE.with_name("library.css"), STYLE.with_name("library.js")]
 _FPS = 25.0
-_MOST_FRAMES = 250
-_MOST_TRAILS, _TRAIL_POINTS, _MOST_MODES, _MOST_COMPONENTS = 8, 80, 3, 20
+_MAX_FRAMES = 250
+_MAX_TRAILS = 8
+_TRAIL_POINTS = 80
+_MAX_MODES = 3
+_MAX_COMPONENTS = 20
 _MEAN = "#1747b8"
 _EXAMPLE = "#2f6fed38"
-_TOO_ALIKE = 0.1  # of a pair's examples, taken for the other
+_MAX_CONFUSION = 0.1  # the fraction of a pair's examples that may be classified as the other
 
 
 def validate_kept_examples(library: Library, progress: Progress = no_progress) -> Validation | None:
-    """For a library whose recordings are not at hand."""
+    """Cross-validates on the examples that the library stores, for when its recordings are not at hand."""
     kept = [(gesture.name, example) for gesture in library.gestures for example in gesture.examples]
     files = [Labelled(str(index), name, None, (example,)) for index, (name, example) in enumerate(kept)]
     return cross_validate(files, progress=progress) if len(library) > 1 else None
@@ -46,9 +49,9 @@ def write_library_page(
     scenes = []
     actor = None
     for gesture in library.gestures:
-        act, scene = _scene(gesture)
+        animated, scene = _scene(gesture)
         scenes.append(scene)
-        actor = actor or mesh_payload(act.mesh, act.stature, act.backdrop)
+        actor = actor or mesh_payload(animated.mesh, animated.stature, animated.backdrop)
         progress("Drawing", len(scenes), len(library))
     key = legend({"the mean movement": _MEAN, "its examples": _EXAMPLE})
     body = [
@@ -76,13 +79,12 @@ def _summary(library: Library, validation: Validation | None) -> Element:
         numbers["named rightly"] = f"{validation.accuracy:.1%}"
         for first, second, times in validation.most_confused(len(validation.true)):
             total = validation.true.count(first) + validation.true.count(second)
-            if times >= _TOO_ALIKE * total:
+            if times >= _MAX_CONFUSION * total:
                 items.append(
                     tag("li", f"{first} and {second}: {times} of their {total} examples are taken for the other.")
                 )
-        level, headline = (
-            ("look", "Some primitives are too alike.") if items else ("clean", "No two primitives are too alike.")
-        )
+        level = "look" if items else "clean"
+        headline = "Some primitives are too alike." if items else "No two primitives are too alike."
     advice = tag("p", "Show more examples of them, make them differ more, or give them one name.") if items else None
     words = tag("div", tag("h2", headline), tag("ul", *items[:8]) if items else None, advice)
     return tag(
@@ -98,31 +100,32 @@ def _tile(gesture: Gesture) -> Element:
     pace = f"{1 / primitive.duration:.1f} Hz" if primitive.rhythmic else f"{primitive.duration:.1f} s"
     parts = ", ".join(part.replace("_", " ") for part in gesture.parts if not part.endswith(("root", "hand", "foot")))
     made_of = " then ".join(gesture.sequence) or " while ".join(gesture.layers)
-    shares = gesture.mode_shares[:_MOST_MODES].tolist()
+    shares = gesture.mode_shares[:_MAX_MODES].tolist()
     modes = (tag("i", style=f"width:{share:.1%}", title=f"Mode {n}: {share:.0%}") for n, share in enumerate(shares, 1))
     explained = (
         f"{len(shares)} {'mode explains' if len(shares) == 1 else 'modes explain'} {sum(shares):.0%} of its variance"
     )
 
     movement = np.nan_to_num(primitive.mean.var(axis=0))
-    movement[
-        [*range(ROOT, HEADING), *(n for n, name in enumerate(CHANNELS) if "contacts" in name or "twist" in name)]
-    ] = 0
+    movement[ROOT:HEADING] = 0
+    movement[["contacts" in name or "twist" in name for name in CHANNELS]] = 0
     channel = int(movement.argmax())
     mean = np.degrees(primitive.mean[:, channel])
-    spread = np.degrees(np.linalg.norm(primitive.modes[:, :, channel], axis=0))
+    deviation = np.degrees(np.linalg.norm(primitive.modes[:, :, channel], axis=0))
     return tag(
         "article",
         tag("figure.panel", tag("canvas", role="img", aria_label=gesture.name)),
         tag("h3", gesture.name),
         tag("p", f"{pace} · {count} {'example' if count == 1 else 'examples'} · {made_of or parts}"),
-        band(np.nan_to_num(mean), np.nan_to_num(spread)),
-        tag("p", f"{display_name(CHANNELS[channel].replace('.', ', '))}: {np.ptp(mean):.0f}° ± {spread.mean():.0f}°"),
+        band(np.nan_to_num(mean), np.nan_to_num(deviation)),
+        tag(
+            "p", f"{display_name(CHANNELS[channel].replace('.', ', '))}: {np.ptp(mean):.0f}° ± {deviation.mean():.0f}°"
+        ),
         *((tag("div.shares", *modes), tag("p", explained)) if shares else ()),
     )
 
 
-def _on_the_spot(features: Features) -> Motion:
+def _in_place(features: Features) -> Motion:
     values = features.values.copy()
     values[:, ROOT : ROOT + 2] = 0
     values[:, HEADING] -= values[0, HEADING]
@@ -130,24 +133,24 @@ def _on_the_spot(features: Features) -> Motion:
 
 
 def _scene(gesture: Gesture) -> tuple[AnimatedMesh, dict[str, Any]]:
-    mean = _on_the_spot(performed(gesture))
+    mean = _in_place(performed(gesture))
     seconds = min(gesture.primitive.duration, mean.duration)
-    fps = min(_FPS, _MOST_FRAMES / seconds)
+    fps = min(_FPS, _MAX_FRAMES / seconds)
     time = frame_times(np.array([0, seconds]), fps)
-    act = animate_performer(mean, time)
+    body = animate_performer(mean, time)
     ends = {"arm": "hand", "leg": "foot"}
     tips = {part: part[:-3] + ends[part[-3:]] for part in gesture.parts if part[-3:] in ends}
     tips = {part: tip for part, tip in tips.items() if np.ptp(mean.path(tip), axis=0).max() > 0.15}
     trails = []
-    for example in thinned(list(gesture.examples), _MOST_TRAILS):
-        figure = _on_the_spot(example)
+    for example in thinned(list(gesture.examples), _MAX_TRAILS):
+        figure = _in_place(example)
         for part, tip in tips.items():
             trails.append(_trail(figure.path(tip)[np.isfinite(example.values[:, SLICES[part]]).all(axis=1)], _EXAMPLE))
     trails += [_trail(mean.between(0, seconds).path(tip), _MEAN) for tip in tips.values()]
-    (camera,) = camera_paths([act], time, 1.0, legs="left_leg" in gesture.parts)
+    (camera,) = camera_paths([body], time, 1.0, legs="left_leg" in gesture.parts)
     view = {"centre": camera.centre[0].tolist(), "heading": 0, "span": camera.span, "trails": trails}
     pause = 0 if gesture.primitive.rhythmic else 0.6
-    return act, {"clip": clip_payload(act.each_pose(), fps), "view": view, "seconds": seconds + pause}
+    return body, {"clip": clip_payload(body.each_pose(), fps), "view": view, "seconds": seconds + pause}
 
 
 def _trail(points: Array, colour: str) -> dict[str, Any]:
@@ -184,7 +187,7 @@ def _variance(shares: Array) -> Element | None:
     needed = int(np.searchsorted(np.cumsum(shares), 0.95)) + 1
     bars = (
         tag("div", f"{share:.0%}", tag("i", style=f"height:{7 * share / shares[0]:.2f}rem"), str(number))
-        for number, share in enumerate(shares[:_MOST_COMPONENTS].tolist(), start=1)
+        for number, share in enumerate(shares[:_MAX_COMPONENTS].tolist(), start=1)
     )
     return card(
         "Variance explained",

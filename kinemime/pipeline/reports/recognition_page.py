@@ -1,4 +1,4 @@
-"""The page of a recognition: what was named when, over the paths of the hands."""
+"""The page of a recognition: which gesture was recognized when, over the paths of the hands."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,14 +27,14 @@ class RecognitionPage:
         self._colours: dict[str, str] = {}
         self._last: tuple[str, Motion, TimeAxis] | None = None
 
-    def add(self, name: str, motion: Motion, found: Recognition) -> None:
+    def add(self, name: str, motion: Motion, recognition: Recognition) -> None:
         axis = TimeAxis(float(motion.time[0]), float(motion.time[-1]))
         spans = [
             Span(part.start, part.end, self._colour(part.label), _caption(part.label, part.confidence))
-            for part in found.segments
+            for part in recognition.segments
         ]
         rows = [("Named", axis.spans(spans, named=True), ""), *_hand_rows(axis, motion, spans)]
-        hint = _caption(found.label, found.confidence) if found.label else None
+        hint = _caption(recognition.label, recognition.confidence) if recognition.label else None
         self._cards.append(card(name, axis.rows(rows), legend(_DIRECTIONS), hint=hint))
         self._last = Path(name).name, motion, axis
 
@@ -52,7 +52,9 @@ class RecognitionPage:
 
 
 def _caption(label: str | None, confidence: float | None) -> str:
-    return "unknown" if label is None else f"{label} {confidence:.0%}" if confidence else label
+    if label is None:
+        return "unknown"
+    return f"{label} {confidence:.0%}" if confidence else label
 
 
 def _hand_rows(axis: TimeAxis, motion: Motion, spans: list[Span]) -> Iterator[tuple[str, Element, str]]:

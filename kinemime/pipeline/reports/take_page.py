@@ -20,7 +20,7 @@ from kinemime.pipeline.reports.verdict import display_name
 from kinemime.primitives.score.score import Score
 
 _COLOURS = ("#ee6a55", "#2f6fed")  # the reference's and the follower's
-_MOST_SHOWN = 6  # findings
+_MAX_SHOWN = 6  # findings
 _SCORE_PARTS = (
     *(f"{side}_{part}" for part in ("arm", "hand") for side in SIDES),
     "trunk",
@@ -54,7 +54,7 @@ def write_take_page(
     )
     paths = [(side, pair[body], _COLOURS[body]) for body in range(2) for side, pair in comparison.hands.items()]
     sections = [
-        ("Score", "the primitives on each part", _score_rows(axis, score), _primitive_key(score)),
+        ("Score", "the primitives on each part", _score_rows(axis, score), _primitive_legend(score)),
         ("Error per limb", "the angle between the two bodies' limbs", _limb_rows(axis, comparison), None),
         ("Contacts", None, _contact_rows(axis, assessment), legend(key)),
         ("Limits", "the worst joint at each moment", _limit_rows(axis, assessment), None),
@@ -82,8 +82,8 @@ def format_interval(start: float, end: float) -> str:
 
 
 def _verdict(assessment: Assessment, facts: dict) -> Element:
-    shown = assessment.findings[:_MOST_SHOWN]
-    more = len(assessment.findings) - _MOST_SHOWN
+    shown = assessment.findings[:_MAX_SHOWN]
+    more = len(assessment.findings) - _MAX_SHOWN
     items = (
         tag("li", tag("button", format_interval(f.start, f.end), data_seconds=f"{(f.start + f.end) / 2:.3f}"), f.text)
         for f in sorted(shown, key=lambda f: (verdict.LEVELS.index(f.level), f.start))
@@ -99,7 +99,7 @@ def _verdict(assessment: Assessment, facts: dict) -> Element:
 
 
 def headline_numbers(facts: dict) -> dict[str, str]:
-    """Empty where there is no such measure."""
+    """The main measures of `Assessment.facts` as text, by name. A measure that is missing is empty."""
 
     def shown(key: str, form: str, factor: float = 1) -> str:
         return "" if facts.get(key) is None else form.format(facts[key] * factor)
@@ -123,7 +123,7 @@ def _score_rows(axis: TimeAxis, score: Score | None) -> Iterator[Row]:
             yield display_name(part), axis.spans(spans), f"{len(cues)} {'cue' if len(cues) == 1 else 'cues'}"
 
 
-def _primitive_key(score: Score | None) -> Element | None:
+def _primitive_legend(score: Score | None) -> Element | None:
     names = dict.fromkeys(cue.primitive for cue in score.cues) if score else {}
     return legend({name: css_colour(primitive_colour(name)) for name in names})
 
@@ -157,10 +157,10 @@ def _limit_rows(axis: TimeAxis, assessment: Assessment) -> Iterator[Row]:
     names = assessment.follower[0].joint_names
     beyond = np.degrees(audit.beyond_limit)
     stopped = beyond > -1
-    most = f"mostly {names[stopped.sum(axis=0).argmax()]}" if stopped.any() else "never"
+    commonest_joint = f"mostly {names[stopped.sum(axis=0).argmax()]}" if stopped.any() else "never"
     at_end = axis.flags(audit.time, beyond.max(axis=1) > -1, "#7ba5f5", "Within a degree of a joint's end")
     past = axis.flags(audit.time, beyond.max(axis=1) > verdict.BEYOND_LIMIT_DEGREES, "#e8505b", "Past a joint's range")
-    yield "At a range's end", at_end, most
+    yield "At a range's end", at_end, commonest_joint
     yield "Past a range", past, f"by up to {beyond.max():.1f}°" if len(past) else "never"
     speed = audit.speed_share.max(axis=1)
     depth = audit.penetration

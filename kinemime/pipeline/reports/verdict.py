@@ -17,14 +17,17 @@ from kinemime.robots.audit import Audit
 Level = Literal["unsafe", "look", "clean"]
 LEVELS: tuple[Level, ...] = ("unsafe", "look", "clean")  # worst first
 
-# What is worth a remark.
+# The thresholds of a finding.
 LIMB_DEGREES = 15.0
 HAND_DEGREES = 30.0
 BEYOND_LIMIT_DEGREES = 0.1
 SPEED_SHARE = 1.01
-PENETRATION = 0.005
-SLIDE_SPEED, _SLIDE, FOOT_GAP = 0.02, 0.02, 0.01  # m/s, and metres
-_BRIEF, _PAUSE = 0.2, 0.3  # seconds: an error this short is let pass, and those this close are one
+PENETRATION = 0.005  # metres
+SLIDE_SPEED = 0.02  # m/s
+_SLIDE_DISTANCE = 0.02  # metres
+FOOT_GAP = 0.01  # metres
+_MIN_DURATION = 0.2  # seconds; a shorter error is ignored
+_MERGE_GAP = 0.3  # seconds; errors closer than this are one finding
 # Limbs that go wrong together, and so share a finding.
 _GROUPS = (
     *((f"{side}_upper_arm", f"{side}_forearm", f"{side}_hand") for side in SIDES),
@@ -35,6 +38,8 @@ _GROUPS = (
 
 @dataclass(frozen=True)
 class Finding:
+    """One problem, from `start` to `end` in seconds."""
+
     start: float
     end: float
     level: Level
@@ -53,70 +58,84 @@ def display_name(name: str) -> str:
 def limb_findings(comparison: Comparison) -> Iterator[Finding]:
     time = comparison.time
     for group in _GROUPS:
-        shares = {limb: errors / limb_threshold(limb) for limb, errors in comparison.errors.items() if limb in group}
-        for stretch in _stretches(time, np.fmax.reduce([0 * time, *shares.values()]) > 1, _BRIEF):
-            peaks = {limb: peak for limb, share in shares.items() if (peak := np.fmax.reduce(share[stretch])) > 1}
+        ratios = {limb: errors / limb_threshold(limb) for limb, errors in comparison.errors.items() if limb in group}
+        for interval in _intervals(time, np.fmax.reduce([np.zeros_like(time), *ratios.values()]) > 1, _MIN_DURATION):
+            peaks = {limb: peak for limb, ratio in ratios.items() if (peak := np.fmax.reduce(ratio[interval])) > 1}
             limbs = ", ".join(
                 f"{display_name(limb).lower()} {peak * limb_threshold(limb):.0f}°" for limb, peak in peaks.items()
             )
-            yield _finding(time[stretch], "look", f"Off at worst: {limbs}.", max(peaks.values()))
+            yield _finding(time[interval], "look", f"Off at worst: {limbs}.", max(peaks.values()))
     for side in SIDES:
         if arm := [errors for limb, errors in comparison.errors.items() if limb in ARM_SEGMENTS and side in limb]:
             unseen = np.isnan(arm).mean(axis=0)
-            yield from _over(time, unseen, 0.9, "look", f"{display_name(side)} arm is not seen.".format, brief=0.5)
+            yield from _findings_above(
+                time, unseen, 0.9, "look", f"{display_name(side)} arm is not seen.".format, min_duration=0.5
+            )
     for name, (wanted, made) in comparison.contacts.items():
         missed = ((wanted > 0.5) & (made < 0.5)).astype(np.float64)
         if "hand" in name:
-            yield from _over(
-                time, missed, 0.9, "look", f"Contact missed: {display_name(name).lower()}.".format, brief=0.4
+            yield from _findings_above(
+                time, missed, 0.9, "look", f"Contact missed: {display_name(name).lower()}.".format, min_duration=0.4
             )
 
 
 def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Finding]:
-    for name, beyond, share in zip(joint_names, np.degrees(audit.beyond_limit).T, audit.speed_share.T, strict=True):
+    for name, beyond, ratio in zip(joint_names, np.degrees(audit.beyond_limit).T, audit.speed_share.T, strict=True):
         name = name.replace("{", "{{").replace("}", "}}")
-        yield from _over(
+        yield from _findings_above(
             audit.time, beyond, BEYOND_LIMIT_DEGREES, "unsafe", f"{name} is {{:.1f}}° past its range.".format
         )
-        yield from _over(
-            audit.time, share, SPEED_SHARE, "unsafe", f"{name} reaches {{:.0%}} of its speed limit.".format
+        yield from _findings_above(
+            audit.time, ratio, SPEED_SHARE, "unsafe", f"{name} reaches {{:.0%}} of its speed limit.".format
         )
     text = "The robot is {:.0f} mm inside itself."
-    yield from _over(audit.time, 1000 * audit.penetration, 1000 * PENETRATION, "unsafe", text.format)
+    yield from _findings_above(audit.time, 1000 * audit.penetration, 1000 * PENETRATION, "unsafe", text.format)
 
 
 def foot_findings(time: Array, side: str, slide: Array, height: Array, planted: Array) -> Iterator[Finding]:
+    """`slide` (m/s), `height` (m) and `planted` are as `Assessment.feet` gives them."""
     foot = f"{display_name(side)} foot"
     millimetres = 1000 * height
     steps = np.nan_to_num(slide) * np.diff(time, prepend=time[0])
-    for stretch in _stretches(time, slide > SLIDE_SPEED, 0):
-        if (distance := steps[stretch].sum()) > _SLIDE:
-            yield _finding(time[stretch], "look", f"{foot} slides {100 * distance:.0f} cm.", distance / _SLIDE)
-    yield from _over(time, millimetres * planted, 1000 * FOOT_GAP, "look", f"{foot} floats {{:.0f}} mm.".format)
-    yield from _over(time, -millimetres, 1000 * FOOT_GAP, "look", f"{foot} is {{:.0f}} mm under the floor.".format)
+    for interval in _intervals(time, slide > SLIDE_SPEED, 0):
+        if (distance := steps[interval].sum()) > _SLIDE_DISTANCE:
+            yield _finding(
+                time[interval], "look", f"{foot} slides {100 * distance:.0f} cm.", distance / _SLIDE_DISTANCE
+            )
+    yield from _findings_above(
+        time, millimetres * planted, 1000 * FOOT_GAP, "look", f"{foot} floats {{:.0f}} mm.".format
+    )
+    yield from _findings_above(
+        time, -millimetres, 1000 * FOOT_GAP, "look", f"{foot} is {{:.0f}} mm under the floor.".format
+    )
 
 
 def worst_first(findings: list[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (LEVELS.index(finding.level), -finding.weight))
 
 
-def _over(
-    time: Array, values: Array, threshold: float, level: Level, text: Callable[[float], str], brief: float = _BRIEF
+def _findings_above(
+    time: Array,
+    values: Array,
+    threshold: float,
+    level: Level,
+    text: Callable[[float], str],
+    min_duration: float = _MIN_DURATION,
 ) -> Iterator[Finding]:
-    """A finding for each stretch above the threshold. What is unsafe counts however brief it is."""
-    for stretch in _stretches(time, values > threshold, 0 if level == "unsafe" else brief):
-        peak = float(np.nanmax(values[stretch]))
-        yield _finding(time[stretch], level, text(peak), peak / threshold)
+    """A finding for each interval above the threshold. What is unsafe counts however brief it is."""
+    for interval in _intervals(time, values > threshold, 0 if level == "unsafe" else min_duration):
+        peak = float(np.nanmax(values[interval]))
+        yield _finding(time[interval], level, text(peak), peak / threshold)
 
 
-def _finding(time: Array, level: Level, text: str, share: float) -> Finding:
-    return Finding(float(time[0]), float(time[-1]), level, text, float((share - 1) * (np.ptp(time) + 0.01)))
+def _finding(time: Array, level: Level, text: str, ratio: float) -> Finding:
+    return Finding(float(time[0]), float(time[-1]), level, text, float((ratio - 1) * (np.ptp(time) + 0.01)))
 
 
-def _stretches(time: Array, flags: NDArray[np.bool_], brief: float) -> list[slice]:
-    stretches: list[slice] = []
+def _intervals(time: Array, flags: NDArray[np.bool_], min_duration: float) -> list[slice]:
+    intervals: list[slice] = []
     for first, last in runs(flags):
-        if time[last] - time[first] >= min(brief, (time[-1] - time[0]) / 2):
-            joins = stretches and time[first] - time[stretches[-1].stop - 1] < _PAUSE
-            stretches.append(slice(stretches.pop().start if joins else first, last + 1))
-    return stretches
+        if time[last] - time[first] >= min(min_duration, (time[-1] - time[0]) / 2):
+            joins = intervals and time[first] - time[intervals[-1].stop - 1] < _MERGE_GAP
+            intervals.append(slice(intervals.pop().start if joins else first, last + 1))
+    return intervals

@@ -1,7 +1,7 @@
-"""Tracks a video file in leaps of about a fifteenth of a second, and then fills in the frames that it leapt over.
+"""Frame skipping for video files: keyframes are tracked about 15 times a second, and the rest are filled in.
 
-Following is sequential, since each frame tells where to look in the next. A frame between two that are done needs
-neither to wait nor, where the performer moved as foreseen, to be looked at.
+Tracking is sequential, since each keyframe gives the next one's region of interest. A frame between two keyframes is
+interpolated. The network runs on it, in another thread, only if the movement was not at a steady, low speed.
 """
 
 from collections import deque
@@ -16,81 +16,83 @@ from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.tracking.networks.landmarks import PIXELS, VISIBILITY, Landmarks
 from kinemime.pipeline.video_source import Frame
 
-_LEAP = 0.055  # seconds: the first frame after this is the next to be followed
-_LONGEST_LEAP = 0.085  # two frames of film; a longer one could hide half of a quick wave
-# Of the region's side. A straight line between the two frames is then off by about an eighth of this, or 2 cm.
-_SURPRISE = 1 / 16
-_TELLING = [marks.NOSE, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
-_AHEAD = 6  # frames that may wait for a thread, on either side of the following
+_KEYFRAME_INTERVAL = 0.055  # seconds; the first frame after this is the next keyframe
+_MAX_KEYFRAME_INTERVAL = 0.085  # seconds: two frames at 24 fps. A longer gap could hide half of a quick wave.
+# As a fraction of the region's side. Interpolation is then off by about an eighth of this, or 2 cm.
+_MAX_DEVIATION = 1 / 16
+_CHECKED_LANDMARKS = [marks.NOSE, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
+_QUEUE_LENGTH = 6  # frames that may wait to be tracked, and to be refined
 
 
 def find_skipping_frames(
     backend: LandmarkBackend, frames: Iterator[Frame], threads: int, every_frame: bool
 ) -> Generator[tuple[Frame, Landmarks | None], None, None]:
-    """Each frame in order, with whoever is in it. The result does not depend on `threads`."""
-    with ThreadPoolExecutor(1) as decoder, ThreadPoolExecutor(max(threads // 2, 1)) as fillers:
+    """Each frame in order, with its landmarks or None. The result does not depend on `threads`."""
+    with ThreadPoolExecutor(1) as decoder, ThreadPoolExecutor(max(threads // 2, 1)) as refiners:
         waiting: deque[tuple[Frame, Landmarks | Future | None]] = deque()
-        older = before = None
-        for *between, frame in _leaps(_read_ahead(frames, decoder) if threads > 1 else frames, backend):
+        older = None  # the last two keyframes' landmarks
+        before = None
+        for *between, frame in _keyframe_groups(_read_ahead(frames, decoder) if threads > 1 else frames, backend):
             after = backend.find(frame)
             for skipped in between:
                 filled: Landmarks | Future | None = None
                 if before and after and after.confirmed and after.performer == before.performer:
                     filled = _interpolated(before, after, skipped.time)
-                    if every_frame or not (older and older.confirmed and _is_foreseen(older, before, after)):
-                        look = backend.refine
-                        filled = fillers.submit(look, skipped, filled) if threads > 1 else look(skipped, filled)
+                    if every_frame or not (older and older.confirmed and _is_predictable(older, before, after)):
+                        refine = backend.refine
+                        filled = refiners.submit(refine, skipped, filled) if threads > 1 else refine(skipped, filled)
                 waiting.append((skipped, filled))
             waiting.append((frame, after))
             older = before
             before = after
-            while len(waiting) > _AHEAD:
-                yield _finished(*waiting.popleft())
+            while len(waiting) > _QUEUE_LENGTH:
+                yield _resolved(*waiting.popleft())
         while waiting:
-            yield _finished(*waiting.popleft())
+            yield _resolved(*waiting.popleft())
 
 
-def _leaps(frames: Iterator[Frame], backend: LandmarkBackend) -> Iterator[list[Frame]]:
-    """Runs of frames, of which only the last need be followed."""
-    leap: list[Frame] = []
-    followed = 0.0
+def _keyframe_groups(frames: Iterator[Frame], backend: LandmarkBackend) -> Iterator[list[Frame]]:
+    """Runs of consecutive frames, each of which ends in a keyframe."""
+    group: list[Frame] = []
+    keyframe_time = 0.0
     for frame in frames:
-        leap.append(frame)
-        if not backend.may_skip or frame.time > followed + _LEAP or len(leap) > _AHEAD:
-            yield leap
-            leap = []
-            followed = frame.time
-    if leap:
-        yield leap
+        group.append(frame)
+        if not backend.may_skip or frame.time > keyframe_time + _KEYFRAME_INTERVAL or len(group) > _QUEUE_LENGTH:
+            yield group
+            group = []
+            keyframe_time = frame.time
+    if group:
+        yield group
 
 
 def _read_ahead(frames: Iterator[Frame], decoder: ThreadPoolExecutor) -> Iterator[Frame]:
-    coming = deque(decoder.submit(next, frames, None) for _ in range(_AHEAD))
-    while (frame := coming.popleft().result()) is not None:
-        coming.append(decoder.submit(next, frames, None))
+    pending = deque(decoder.submit(next, frames, None) for _ in range(_QUEUE_LENGTH))
+    while (frame := pending.popleft().result()) is not None:
+        pending.append(decoder.submit(next, frames, None))
         yield frame
 
 
-def _finished(frame: Frame, found: Landmarks | Future | None) -> tuple[Frame, Landmarks | None]:
+def _resolved(frame: Frame, found: Landmarks | Future | None) -> tuple[Frame, Landmarks | None]:
     return frame, found.result() if isinstance(found, Future) else found
 
 
 def _interpolated(before: Landmarks, after: Landmarks, time: float) -> Landmarks:
     assert before.region and after.region
-    share = (time - before.time) / (after.time - before.time)
-    landmarks = before.landmarks + share * (after.landmarks - before.landmarks)
-    return replace(before, time=time, landmarks=landmarks, region=before.region.towards(after.region, share))
+    fraction = (time - before.time) / (after.time - before.time)
+    landmarks = before.landmarks + fraction * (after.landmarks - before.landmarks)
+    return replace(before, time=time, landmarks=landmarks, region=before.region.towards(after.region, fraction))
 
 
-def _is_foreseen(older: Landmarks, before: Landmarks, after: Landmarks) -> bool:
-    """Whether every point in sight went on at the speed that it had, and that no more than about 2 m/s."""
+def _is_predictable(older: Landmarks, before: Landmarks, after: Landmarks) -> bool:
+    """Whether every visible landmark kept its velocity, and moved at no more than about 2 m/s."""
     assert after.region
-    if after.time - older.time > 2 * _LONGEST_LEAP:
+    if after.time - older.time > 2 * _MAX_KEYFRAME_INTERVAL:
         return False
-    seen = after.landmarks[_TELLING]
-    foreseen = _interpolated(older, before, after.time).landmarks[_TELLING]
-    miss, way = (
-        np.hypot(*(seen - other)[:, PIXELS : PIXELS + 2].T) for other in (foreseen, before.landmarks[_TELLING])
+    observed = after.landmarks[_CHECKED_LANDMARKS]
+    extrapolated = _interpolated(older, before, after.time).landmarks[_CHECKED_LANDMARKS]
+    error, distance = (
+        np.hypot(*(observed - other)[:, PIXELS : PIXELS + 2].T)
+        for other in (extrapolated, before.landmarks[_CHECKED_LANDMARKS])
     )
-    # In the middle of a quick swing the three places line up too, although the speed is changing.
-    return not (np.maximum(miss, way)[seen[:, VISIBILITY] > 0.3] > _SURPRISE * after.region.size).any()
+    # In the middle of a quick swing the three positions line up too, although the speed is changing.
+    return not (np.maximum(error, distance)[observed[:, VISIBILITY] > 0.3] > _MAX_DEVIATION * after.region.size).any()

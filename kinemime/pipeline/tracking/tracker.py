@@ -1,4 +1,4 @@
-"""From one frame after another to clean poses, using only the past."""
+"""Live tracking: one clean pose for each camera frame, from that frame and earlier ones only."""
 
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -21,15 +21,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class TrackedPose:
+    """A pose, with its joints' positions in the image for drawing over it."""
+
     pose: Pose
-    image_points: Array  # (joints, 2) fractions of the picture's width and height; NaN where unseen, and for fingers
+    image_points: Array  # (joints, 2) fractions of the image's width and height; NaN where unseen, and for fingers
     performer: int | None = None  # a new number for each new person
 
 
 class Tracker:
-    """Poses stand on the spot, facing +x when the performer faces the camera. `hands` adds the fingers.
+    """Tracks one performer through the frames of one camera.
 
-    `cameras` holds this camera's calibration, or several of which the `source` names one.
+    Poses are in metres with z up. They stay at the origin, and face +x when the performer faces the camera. `name`
+    chooses the landmark backend, and `hands` adds the fingers. `cameras` holds this camera's calibration; if it holds
+    several, `source` picks one by name. `performer` gives calibrated bone lengths.
     """
 
     def __init__(
@@ -43,36 +47,38 @@ class Tracker:
         source: object = "this video",
     ) -> None:
         if cameras:
-            camera_of(cameras, source)
+            camera_of(cameras, source)  # raises if the source names none of them
         self._backend = LandmarkBackend(name, threads, hands)
         self.joints = self._backend.joints
         self._priors = lru_cache(1)(partial(Priors.of, cameras, source, performer=performer))
-        self._following: tuple[int, Size] | None = None
+        self._cleaner_key: tuple[int, Size] | None = None
 
     def warm_up(self) -> None:
-        """Pays the first frame's extra costs now."""
+        """Loads the networks and kernels now, so that the first frame is not slow."""
         warm_up_cleaning(self._backend.warm_up())
 
-    def expect(self, foreseen: Motion) -> None:
-        """Places the next region. `foreseen` is a figure in the last pose, and then in the one expected next."""
-        hips = foreseen.path("pelvis")
-        neck = foreseen.path("neck")
-        ((_, right, up),) = np.diff(hips - (foreseen.path("left_ankle") + foreseen.path("right_ankle")) / 2, axis=0)
-        (turn,) = np.diff(np.arctan2(neck[:, 1] - hips[:, 1], np.maximum(neck[:, 2] - hips[:, 2], 0.25)))
-        self._backend.move_region(right, -up, turn)
+    def expect(self, predicted: Motion) -> None:
+        """Moves the next region of interest by a prediction: two frames, of the last pose and the next."""
+        hips = predicted.path("pelvis")
+        neck = predicted.path("neck")
+        ((_, right, up),) = np.diff(hips - (predicted.path("left_ankle") + predicted.path("right_ankle")) / 2, axis=0)
+        (roll,) = np.diff(np.arctan2(neck[:, 1] - hips[:, 1], np.maximum(neck[:, 2] - hips[:, 2], 0.25)))
+        self._backend.move_region(right, -up, roll)
 
     def track(self, frame: Frame) -> TrackedPose:
+        """The pose in this frame. With nobody in it, every joint is NaN and has confidence 0."""
         priors = self._priors(frame.size)
-        found = self._backend.find(frame)
-        if found is None or not found.confirmed:
+        detection = self._backend.find(frame)
+        if detection is None or not detection.confirmed:
             return TrackedPose(Pose.nobody(frame.time, self.joints), np.full((len(self.joints), 2), np.nan))
-        if (found.performer, frame.size) != self._following:
-            self._following = (found.performer, frame.size)
+        if (detection.performer, frame.size) != self._cleaner_key:
+            self._cleaner_key = (detection.performer, frame.size)
             self._cleaner = Cleaner(bidirectional=False, priors=priors)
-        return tracked_pose(self._cleaner.clean([found]), frame.time, self.joints, found.performer)
+        return tracked_pose(self._cleaner.clean([detection]), frame.time, self.joints, detection.performer)
 
 
 def tracked_pose(body: Body, time: float, joints: tuple[str, ...], performer: int) -> TrackedPose:
+    """From a body of one frame. `time` is in seconds."""
     (positions,), (confidence,) = body.joints()
     image_points = np.full((len(joints), 2), np.nan)
     image_points[: body.image_points.shape[1]] = body.image_points[0]

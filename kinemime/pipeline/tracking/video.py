@@ -1,4 +1,4 @@
-"""A whole video file, or several views of one take, as a Motion that is cleaned with hindsight."""
+"""Offline tracking: a whole video file, or several views of one take, as a Motion."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -40,13 +40,14 @@ def track_video(
     every_frame: bool = False,
     progress: Progress = no_progress,
 ) -> Motion:
-    """A pose for each frame. Several videos are views of one take, and are triangulated through their `cameras`.
+    """Tracks a video and returns a pose for each frame, in metres with z up, smoothed both ways in time.
 
-    `threads` defaults to the cores that there are, up to four; `hands` adds the fingers. `every_frame` runs the network
-    even on frames whose neighbours foretell them.
+    Several videos are views of one take, and are triangulated with the calibration in `cameras`. `performer` gives
+    calibrated bone lengths, and `hands` adds the fingers. `threads` defaults to the number of cores, up to four.
+    `every_frame` runs the network even on frames that could be interpolated.
     """
-    footage = [VideoLandmarks(Path(path), tracker, threads, hands, every_frame) for path in paths]
-    take = VideoTake(footage, *load_calibrations(cameras, performer))
+    videos = [VideoLandmarks(Path(path), tracker, threads, hands, every_frame) for path in paths]
+    take = VideoTake(videos, *load_calibrations(cameras, performer))
     take.track(progress)
     return take.motion()
 
@@ -55,14 +56,14 @@ class VideoTake:
     """The two steps of `track_video`, so that a caller who interrupts the first still gets the motion so far."""
 
     def __init__(
-        self, footage: list[VideoLandmarks], rig: Rig | None = None, performer: "Performer | None" = None
+        self, videos: list[VideoLandmarks], rig: Rig | None = None, performer: "Performer | None" = None
     ) -> None:
-        self._footage = footage
+        self._videos = videos
         self._rig = rig
         self._performer = performer
-        paths = [each.path for each in footage]
+        paths = [video.path for video in videos]
         # What cannot work is refused now, and not after the tracking.
-        check_length(paths, footage[0].hands)
+        check_length(paths, videos[0].hands)
         if len(paths) > 1:
             rig_cameras(rig, paths)
         elif rig:
@@ -73,79 +74,84 @@ class VideoTake:
         self.started = time.perf_counter()
 
     def track(self, progress: Progress = no_progress) -> None:
-        for each in self._footage:
-            each.track(progress, f"Tracking {each.path.name}" if len(self._footage) > 1 else "Tracking")
-        if len(self._footage) > 1:
-            self._pass_over_bystanders(progress)
+        for video in self._videos:
+            video.track(progress, f"Tracking {video.path.name}" if len(self._videos) > 1 else "Tracking")
+        if len(self._videos) > 1:
+            self._retrack_unmatched_views(progress)
 
-    def _pass_over_bystanders(self, progress: Progress) -> None:
-        """A view that fits no other may follow the wrong person. The first view is doubted last."""
-        fitting = self._fitting()
-        for index, each in reversed(list(enumerate(self._footage))):
-            if index not in fitting and each.people():
-                before = each.frames, each.camera
+    def _retrack_unmatched_views(self, progress: Progress) -> None:
+        """A view that matches no other may have tracked a bystander. The first view is retried last."""
+        matched = self._matched_views()
+        for index, video in reversed(list(enumerate(self._videos))):
+            if index not in matched and video.people():
+                before = video.frames, video.camera_motion
                 try:
-                    each.follow_another(progress)
-                    fitting = max(fitting, self._fitting(), key=len)
+                    video.track_another_person(progress)
+                    matched = max(matched, self._matched_views(), key=len)
                 finally:
-                    if index not in fitting:
-                        each.frames, each.camera = before
+                    if index not in matched:
+                        video.frames, video.camera_motion = before
 
-    def _fitting(self) -> list[int]:
-        views, paths, given = _views(self._footage, self._rig)
-        found = self._rig and match_rig(self._rig, paths, given, list(views.values()), MAX_OFFSET)
+    def _matched_views(self) -> list[int]:
+        """The indices of the videos whose views match each other."""
+        if self._rig is None:
+            return []
+        views, paths, named_cameras = _views(self._videos, self._rig)
+        found = match_rig(self._rig, paths, named_cameras, list(views.values()), MAX_OFFSET)
         return [list(views)[row] for row in found[0]] if found else []
 
     def motion(self) -> Motion:
-        return motion_from_landmarks(self._footage, self._rig, self._performer)
+        return motion_from_landmarks(self._videos, self._rig, self._performer)
 
 
-def motion_from_landmarks(footage: Sequence[CameraLandmarks], rig: Rig | None, performer: "Performer | None") -> Motion:
-    views, paths, given = _views(footage, rig) if len(footage) > 1 else ({}, [], None)
-    notes = [f"Nobody was found in {each.path}." for i, each in enumerate(footage) if views and i not in views]
+def motion_from_landmarks(videos: Sequence[CameraLandmarks], rig: Rig | None, performer: "Performer | None") -> Motion:
+    """Cleans one camera's landmarks, or triangulates those of several."""
+    views, paths, named_cameras = _views(videos, rig) if len(videos) > 1 else ({}, [], None)
+    notes = [f"Nobody was found in {video.path}." for i, video in enumerate(videos) if views and i not in views]
     if rig and len(views) > 1:
-        clocks = [footage[index].times for index in views]
-        take = triangulate_take(rig, paths, given, clocks, list(views.values()), bones_of(performer))
+        clocks = [videos[index].times for index in views]
+        take = triangulate_take(rig, paths, named_cameras, clocks, list(views.values()), bones_of(performer))
         times = take.time
         positions = take.positions
         confidence = take.confidence
-        notes += take.notes + [f"The camera of {each.path} moves." for each in footage if each.camera.moved]
+        notes += take.notes + [f"The camera of {video.path} moves." for video in videos if video.camera_motion.moved]
     else:
-        alone = min(views, default=0)
-        if rig and len(footage) > 1:
-            rig = replace(rig, cameras=(given[0],)) if given else None
-        times, positions, confidence = _from_one_camera(footage[alone], rig, performer, notes)
+        only = min(views, default=0)
+        if rig and len(videos) > 1:
+            rig = replace(rig, cameras=(named_cameras[0],)) if named_cameras else None
+        times, positions, confidence = _from_one_camera(videos[only], rig, performer, notes)
     if not confidence.any():
         raise InputError(
-            f"Nobody was found in {' or '.join(str(each.path) for each in footage)}. The performer's head and "
+            f"Nobody was found in {' or '.join(str(video.path) for video in videos)}. The performer's head and "
             "shoulders must be in the picture."
         )
-    _bridge_dropouts(times, positions, confidence)
-    motion = Motion(times, footage[0].backend.joints, positions, confidence)
+    _fill_dropouts(times, positions, confidence)
+    motion = Motion(times, videos[0].backend.joints, positions, confidence)
     return replace(motion, notes=(*notes, *_notes(motion)))
 
 
 def _views(
-    footage: Sequence[CameraLandmarks], rig: Rig | None
+    videos: Sequence[CameraLandmarks], rig: Rig | None
 ) -> tuple[dict[int, View], list[object], list[RigCamera] | None]:
-    """Those with someone in them, by index; their names; and their cameras, as far as names or order tell."""
-    given = rig_cameras(rig, [each.path for each in footage])
-    views = {index: view for index, each in enumerate(footage) if (view := each.view())}
-    return views, [footage[index].path for index in views], given and [given[index] for index in views]
+    """The views with someone in them, by index; their paths; and their cameras, if names or order identify them."""
+    named_cameras = rig_cameras(rig, [video.path for video in videos])
+    views = {index: view for index, video in enumerate(videos) if (view := video.view())}
+    cameras = [named_cameras[index] for index in views] if named_cameras else None
+    return views, [videos[index].path for index in views], cameras
 
 
 def _from_one_camera(
-    footage: CameraLandmarks, rig: Rig | None, performer: "Performer | None", notes: list[str]
+    video: CameraLandmarks, rig: Rig | None, performer: "Performer | None", notes: list[str]
 ) -> tuple[Array, Array, Array]:
-    """Times, positions and confidence. It adds to `notes`."""
-    times = footage.times
-    people = footage.people()
-    moved = footage.camera.moved
-    confidence = np.zeros((len(times), len(footage.backend.joints)))
+    """Times, positions and confidence. Appends its remarks to `notes`."""
+    times = video.times
+    people = video.people()
+    moved = video.camera_motion.moved
+    confidence = np.zeros((len(times), len(video.backend.joints)))
     positions = np.zeros((*confidence.shape, 3))  # these take no memory until they are filled
     is_empty = np.ones(len(times), bool)
     for detections in people:
-        priors = Priors.of(rig, footage.path, detections[0].size, performer)
+        priors = Priors.of(rig, video.path, detections[0].size, performer)
         priors = replace(priors, tilt=None) if moved else priors
         body = clean_offline(detections, priors) if moved else clean_with_root_travel(detections, priors)
         rows = times.searchsorted(body.time)
@@ -159,10 +165,12 @@ def _from_one_camera(
     return times, positions, confidence
 
 
-def _bridge_dropouts(times: Array, positions: Array, confidence: Array) -> None:
-    """Where the whole performer was lost for a moment. A joint that left the picture by itself stays unseen."""
+def _fill_dropouts(times: Array, positions: Array, confidence: Array) -> None:
+    """Interpolates, in place, where the whole body was lost briefly. A joint that left the image stays unseen."""
     lost = confidence.max(axis=1) == 0
-    for joint in range(positions.shape[1]) if lost.any() else ():
+    if not lost.any():
+        return
+    for joint in range(positions.shape[1]):
         path = positions[:, joint].copy()
         filled = fill_short_gaps(times, path)
         filled = filled[lost[filled]]

@@ -1,4 +1,8 @@
-"""Frames from a video file, a stream or a camera: all of them for offline work, or only the newest for live work."""
+"""Frames from a video file, a stream or a camera.
+
+`read_frames` gives every frame of a file, for offline work. `LiveFrames` gives only the newest, for live work, and
+`multi_camera.py` does so for several sources. `decoding.py` reads files and streams, and `webcam.py` reads cameras.
+"""
 
 import threading
 from collections.abc import Generator, Iterator
@@ -20,7 +24,7 @@ VIDEO_ENDINGS = (
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    time: float  # on the source's clock: from 0, strictly rising
+    time: float  # seconds on the source's clock: from 0, strictly increasing
     image_bgr: NDArray[np.uint8]  # (height, width, 3), upright
     arrived: float  # `clock.now()` when the frame reached us
 
@@ -34,8 +38,8 @@ def read_frames(path: str | Path, *, threads: int = 1) -> Generator[Frame, None,
     """Every frame of a video file. One that is cut off or damaged raises an `InputError` after its good frames."""
     from kinemime.pipeline.video_source.decoding import decode_file
 
-    with closing(decode_file(Path(path), threads)) as pictures:
-        for seconds, image in pictures:
+    with closing(decode_file(Path(path), threads)) as images:
+        for seconds, image in images:
             yield Frame(seconds, image, clock.now())
 
 
@@ -52,23 +56,24 @@ class LiveFrames:
 
     def __init__(self, source: int | str | Path) -> None:
         self.dropped = 0
-        self._pictures, self._paced = _open(source)
+        self._images, self._paced = _open(source)
         self._changed = threading.Condition()
         self._newest: Frame | None = None
         self._failure: Exception | None = None
-        self._ended = self._is_watched = False
-        self._asked = threading.Event()
+        self._ended = False
+        self._has_consumer = False
+        self._requested = threading.Event()
         self._stopped = threading.Event()
         self._reader = threading.Thread(target=self._read, name="frames", daemon=True)
 
     def __enter__(self) -> Self:
-        self._first = next(self._pictures)
+        self._first = next(self._images)
         self._reader.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopped.set()
-        self._asked.set()
+        self._requested.set()
         self._reader.join(timeout=2)  # a stalled stream's read ends by itself, later
 
     def __iter__(self) -> Iterator[Frame]:
@@ -80,14 +85,14 @@ class LiveFrames:
             pass
         return frame
 
-    def ask(self) -> None:
-        """Starts a file playing."""
-        self._is_watched = True
-        self._asked.set()
+    def start(self) -> None:
+        """Starts a file playing, or asks for its next frame to be decoded."""
+        self._has_consumer = True
+        self._requested.set()
 
     def poll(self, seconds: float) -> Frame | None:
         """As `next`, but None if no frame comes in that time."""
-        self.ask()
+        self.start()
         with self._changed:
             self._changed.wait_for(lambda: self._newest or self._ended, seconds)
             frame = self._newest
@@ -98,24 +103,24 @@ class LiveFrames:
 
     def _read(self) -> None:
         try:
-            with closing(self._pictures):
+            with closing(self._images):
                 if self._paced:
-                    self._asked.wait()
+                    self._requested.wait()
                 started = clock.now()
                 last = self._first[0]
-                decoding = 0.0
-                self._offer(*self._first)
-                begun = clock.now()
-                for seconds, image in self._pictures:
-                    decoding = max(clock.now() - begun, 0.98 * decoding)
+                decode_seconds = 0.0
+                self._publish(*self._first)
+                decode_started = clock.now()
+                for seconds, image in self._images:
+                    decode_seconds = max(clock.now() - decode_started, 0.98 * decode_seconds)
                     if self._stopped.wait(started + seconds - clock.now() if self._paced else 0):
                         break
-                    self._offer(seconds, image)
+                    self._publish(seconds, image)
                     if self._paced:
                         # Decoding the next frame would slow the tracking of this one, so it waits while it can.
-                        self._asked.wait(started + 2 * seconds - last - 1.5 * decoding - clock.now())
+                        self._requested.wait(started + 2 * seconds - last - 1.5 * decode_seconds - clock.now())
                     last = seconds
-                    begun = clock.now()
+                    decode_started = clock.now()
         except Exception as error:
             self._failure = error
         finally:
@@ -123,16 +128,16 @@ class LiveFrames:
                 self._ended = True
                 self._changed.notify()
 
-    def _offer(self, seconds: float, image: NDArray[np.uint8]) -> None:
+    def _publish(self, seconds: float, image: NDArray[np.uint8]) -> None:
         with self._changed:
-            self.dropped += self._newest is not None and self._is_watched
-            self._asked.clear()
+            self.dropped += self._newest is not None and self._has_consumer
+            self._requested.clear()
             self._newest = Frame(seconds, image, clock.now())
             self._changed.notify()
 
 
 def _open(source: int | str | Path) -> tuple[Generator[tuple[float, NDArray[np.uint8]], None, None], bool]:
-    """The source's timed pictures, and whether they come faster than their times and so must be paced."""
+    """The source's timed images, and whether they come faster than their times and so must be paced."""
     if isinstance(source, int) or (isinstance(source, str) and source.isdecimal()):
         from kinemime.pipeline.video_source.webcam import capture
 

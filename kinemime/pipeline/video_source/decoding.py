@@ -1,4 +1,4 @@
-"""Upright pictures with rising times, from a video file or a network stream."""
+"""Decodes a video file or a network stream with FFmpeg, into upright BGR images with increasing times."""
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ from kinemime.common import clock
 from kinemime.common.errors import InputError
 from kinemime.pipeline.source_names import source_name
 
-Pictures = Generator[tuple[float, NDArray[np.uint8]], None, None]
+TimedImages = Generator[tuple[float, NDArray[np.uint8]], None, None]
 
 MAX_PIXELS = 8192 * 8192
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
@@ -29,49 +29,51 @@ _FILE_OPTIONS = {
     "protocol_whitelist": "file",
 }
 _STREAM_SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "udp", "tcp", "srt")
-# Left alone, FFmpeg studies a stream for five seconds before the first picture.
+# Left alone, FFmpeg studies a stream for five seconds before the first image.
 _STREAM_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "0", "tls_verify": "1"}
-_UNSTAMPED = ("mpjpeg", "mjpeg", "h264", "hevc")  # FFmpeg makes up 25 frames a second for these
-_RECORDING_ENDINGS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".m3u8")
-_STREAM_PATIENCE = 10.0  # seconds
+_NO_TIMESTAMPS = ("mpjpeg", "mjpeg", "h264", "hevc")  # FFmpeg makes up 25 frames a second for these
+_RECORDING_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".m3u8")
+_STREAM_TIMEOUT = 10.0  # seconds
 _MAX_SHORTFALL = 0.5  # seconds by which an intact file may end before its header says
 _MIN_STEP = 1e-3  # seconds between frames; tables keep times to a tenth of that
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+_ROTATIONS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 
 
-def decode_file(path: Path, threads: int) -> Pictures:
+def decode_file(path: Path, threads: int) -> TimedImages:
+    """Each image with its time in seconds. A damaged file raises an `InputError` after its good frames."""
     with _open_file(path) as container:
-        promised = _duration(container)
+        stated_duration = _duration(container)
         seconds = None
         try:
-            for seconds, image in _pictures(container, threads):
+            for seconds, image in _images(container, threads):
                 yield seconds, image
         except av.FFmpegError:
             intact = False
         else:
-            intact = (seconds or 0.0) + 2 * _usual_step(container) >= (promised or 0.0) - _MAX_SHORTFALL
+            intact = (seconds or 0.0) + 2 * _frame_interval(container) >= (stated_duration or 0.0) - _MAX_SHORTFALL
         if seconds is None:
             raise InputError(
                 f"{path} holds no picture that can be read: it is cut off, damaged or over 8192 by 8192 pixels. "
                 "Copy or export it again."
             )
         if not intact:
-            whole = f" of its {promised:.1f} s" if promised else ""
+            whole = f" of its {stated_duration:.1f} s" if stated_duration else ""
             raise InputError(
                 f"{path} is cut off or damaged after {seconds:.1f} s{whole}. Copy it again, or save what is left "
                 "with `ffmpeg -i IN -c copy OUT.mp4`."
             )
 
 
-def decode_stream(url: str) -> Pictures:
+def decode_stream(url: str) -> TimedImages:
+    """Each image with its time in seconds, until the stream ends or fails."""
     name = source_name(url)
     if url.partition("://")[0] not in _STREAM_SCHEMES:
         raise InputError(f"{name} is not a kind of stream that can be read. Use one of: {', '.join(_STREAM_SCHEMES)}.")
     seconds = None
     try:
-        with av.open(url, options=_STREAM_OPTIONS | _DECODER_OPTIONS, timeout=_STREAM_PATIENCE) as container:
-            arrivals = MonotonicTimestamps(_MIN_STEP * 2) if container.format.name in _UNSTAMPED else None
-            for seconds, image in _pictures(container, threads=1) if container.streams.video else ():
+        with av.open(url, options=_STREAM_OPTIONS | _DECODER_OPTIONS, timeout=_STREAM_TIMEOUT) as container:
+            arrivals = MonotonicTimestamps(_MIN_STEP * 2) if container.format.name in _NO_TIMESTAMPS else None
+            for seconds, image in _images(container, threads=1) if container.streams.video else ():
                 seconds = arrivals.time_of(clock.now()) if arrivals else seconds
                 yield seconds, image
     except av.FFmpegError as error:
@@ -86,7 +88,7 @@ def decode_stream(url: str) -> Pictures:
 
 def is_recording(url: str) -> bool:
     """Whether the server sends this faster than it plays."""
-    return url.startswith("http") and PurePosixPath(urlsplit(url).path).suffix.lower() in _RECORDING_ENDINGS
+    return url.startswith("http") and PurePosixPath(urlsplit(url).path).suffix.lower() in _RECORDING_SUFFIXES
 
 
 def video_duration(path: Path) -> float | None:
@@ -95,11 +97,11 @@ def video_duration(path: Path) -> float | None:
         return _duration(container)
 
 
-def count_frames(path: Path, most: int) -> int:
-    """Up to `most`, without decoding them. A header's own count is often missing or wrong."""
+def count_frames(path: Path, limit: int) -> int:
+    """Up to `limit`, without decoding them. A header's own count is often missing or wrong."""
     count = 0
     with _open_file(path) as container, suppress(av.FFmpegError):  # decoding reports the damage
-        for packet in islice(container.demux(container.streams.video[0]), most):
+        for packet in islice(container.demux(container.streams.video[0]), limit):
             count += packet.size > 0
     return count
 
@@ -129,43 +131,45 @@ def _duration(container: InputContainer) -> float | None:
     return container.duration / av.time_base if container.duration and len(container.streams) == 1 else None
 
 
-def _usual_step(container: InputContainer) -> float:
+def _frame_interval(container: InputContainer) -> float:
     stream = container.streams.video[0]
     return max(1 / float(stream.average_rate or stream.guessed_rate or 30), _MIN_STEP)
 
 
-def _pictures(container: InputContainer, threads: int) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+def _images(container: InputContainer, threads: int) -> Iterator[tuple[float, NDArray[np.uint8]]]:
     stream = container.streams.video[0]
     stream.thread_count = threads
     stream.thread_type = "AUTO"
-    stamps = MonotonicTimestamps(_usual_step(container))
+    stamps = MonotonicTimestamps(_frame_interval(container))
     reformatter = VideoReformatter()
-    stretch = float(stream.sample_aspect_ratio or 1)
+    pixel_aspect = float(stream.sample_aspect_ratio or 1)
     for frame in container.decode(stream):
-        image: NDArray = reformatter.reformat(frame, width=round(frame.width * stretch), format="bgr24").to_ndarray()
-        if (turn := _TURNS.get(frame.rotation % 360)) is not None:
-            image = cv2.rotate(image, turn)
+        image: NDArray = reformatter.reformat(
+            frame, width=round(frame.width * pixel_aspect), format="bgr24"
+        ).to_ndarray()
+        if (rotation := _ROTATIONS.get(frame.rotation % 360)) is not None:
+            image = cv2.rotate(image, rotation)
         yield stamps.time_of(frame.time), np.ascontiguousarray(image)
 
 
 class MonotonicTimestamps:
-    """Times from 0 that strictly rise, from stamps that may be negative, repeated, missing or start over."""
+    """Times in seconds that increase strictly from 0, from stamps that may be negative, repeated, missing or reset."""
 
-    def __init__(self, usual_step: float) -> None:
-        self._step = usual_step
+    def __init__(self, frame_interval: float) -> None:
+        self._interval = frame_interval
         self._offset: float | None = None
         self._last: float | None = None
 
     def time_of(self, stamp: float | None) -> float:
-        due = 0.0 if self._last is None else self._last + self._step
+        due = 0.0 if self._last is None else self._last + self._interval
         if stamp is None:
             seconds = due
         else:
-            if self._offset is None or stamp + self._offset < due - 3 * self._step:
+            if self._offset is None or stamp + self._offset < due - 3 * self._interval:
                 self._offset = due - stamp
             seconds = stamp + self._offset
             # Half a step keeps a repeated stamp before the next good one, so the clock does not drift.
             if self._last is not None and seconds < self._last + _MIN_STEP / 2:
-                seconds = self._last + self._step / 2
+                seconds = self._last + self._interval / 2
         self._last = seconds
         return seconds

@@ -1,4 +1,4 @@
-"""The newest frames of several live sources, on one clock. It carries on for as long as any of them does."""
+"""The newest frames of several live sources, on one clock. It carries on for as long as any source does."""
 
 import math
 import time
@@ -15,18 +15,18 @@ from kinemime.pipeline.video_source import Frame, LiveFrames
 _LEADER_WAIT = 0.1  # seconds
 _FOLLOWER_WAIT = 0.004  # seconds
 _STALLED = 0.25  # seconds without a frame, after which another source sets the pace
-_DRIFT = 0.0002  # seconds a frame by which a source's clock may fall behind ours
+_MAX_DRIFT = 0.0002  # seconds a frame by which a source's clock may fall behind ours
 
 
 class MultiCameraFrames:
-    """Each step has a frame, or None, for each source. Files start together; cameras go by when their frames arrive."""
+    """Each step has a frame, or None, for each source. Files start together; cameras are aligned by arrival time."""
 
     def __init__(self, sources: Sequence[int | str | Path]) -> None:
         self.notes: list[str] = []
         self._feeds = [LiveFrames(source) for source in sources]
         self._are_files = all(map(is_file, sources))
         self._running = list(range(len(sources)))
-        self._leads = [math.inf] * len(sources)  # of our clock over each source's
+        self._clock_offsets = [math.inf] * len(sources)  # seconds by which our clock is ahead of each source's
         self._last = [-math.inf] * len(sources)
         self._started = math.nan
 
@@ -48,13 +48,13 @@ class MultiCameraFrames:
         self._started = time.monotonic()
         delivered = [self._started] * len(self._feeds)
         for feed in self._feeds:
-            feed.ask()
+            feed.start()
         while self._running:
             frames: list[Frame | None] = [None] * len(self._feeds)
             leader = min(self._running, key=lambda index: delivered[index] < max(delivered) - _STALLED)
             for index in sorted(self._running, key=lambda index: index != leader):
                 if frame := self._poll(index, _LEADER_WAIT if index == leader else _FOLLOWER_WAIT):
-                    frames[index] = self._on_our_clock(index, frame)
+                    frames[index] = self._on_shared_clock(index, frame)
                     delivered[index] = frame.arrived
             if any(frames):
                 yield frames
@@ -71,9 +71,9 @@ class MultiCameraFrames:
             self.notes.append(f"{error} The other cameras carried on.")
         return None
 
-    def _on_our_clock(self, index: int, frame: Frame) -> Frame:
+    def _on_shared_clock(self, index: int, frame: Frame) -> Frame:
         if self._are_files:
             return frame
-        self._leads[index] = min(self._leads[index] + _DRIFT, frame.arrived - frame.time)
-        self._last[index] = max(frame.time + self._leads[index] - self._started, self._last[index] + 1e-3, 0.0)
+        self._clock_offsets[index] = min(self._clock_offsets[index] + _MAX_DRIFT, frame.arrived - frame.time)
+        self._last[index] = max(frame.time + self._clock_offsets[index] - self._started, self._last[index] + 1e-3, 0.0)
         return replace(frame, time=self._last[index])

@@ -1,4 +1,4 @@
-"""Pictures from a webcam."""
+"""Captures images from a webcam, with OpenCV."""
 
 import logging
 import os
@@ -26,7 +26,7 @@ _SETTINGS = {
 # OpenCV 4.13 moved it, and NumPy 1, which the mediapipe extra needs, gets no later OpenCV than 4.11.
 _set_log_level = getattr(cv2.utils, "logging", cv2).setLogLevel
 _SILENT = 0
-_PATIENCE = 2.0  # seconds without a picture; cameras miss some while they wake
+_READ_TIMEOUT = 2.0  # seconds without an image; cameras miss some while they wake
 _PROMPT_SECONDS = 60.0  # for the user to answer macOS
 _RETRY_SECONDS = 0.5
 # What OpenCV's AVFoundation backend prints. Status 1 is a restriction by an administrator.
@@ -35,7 +35,7 @@ _UNUSABLE = ("didn't find any", "out device of bound", "not able to use", "AVCap
 
 
 def capture(number: int) -> Generator[tuple[float, NDArray[np.uint8]], None, None]:
-    """Each picture with its time from the first, until the caller stops or the camera fails."""
+    """Each image with its time from the first, until the caller stops or the camera fails."""
     _set_log_level(_SILENT)
     camera = _open_with_permission(number) if sys.platform == "darwin" else _open(number)
     try:
@@ -43,14 +43,14 @@ def capture(number: int) -> Generator[tuple[float, NDArray[np.uint8]], None, Non
             raise InputError(_why_not_opened(number))
         for setting, value in _SETTINGS.items():
             camera.set(setting, value)
-        image = _next_picture(camera)
+        image = _next_image(camera)
         if image is None:
             raise InputError(f"Camera {number} gives no pictures. Another program may be using it: close that one.")
         started = clock.now()
         seconds = 0.0
         while image is not None:
             yield seconds, image
-            image = _next_picture(camera)
+            image = _next_image(camera)
             seconds = clock.now() - started
         raise InputError(f"Camera {number} stopped after {seconds:.0f} s. Plug it back in and start again.")
     finally:
@@ -64,24 +64,24 @@ def _open(number: int) -> Any:
 def _open_with_permission(number: int) -> Any:
     """On its first use OpenCV has macOS ask the user, and fails without waiting for the answer."""
     deadline = clock.now() + _PROMPT_SECONDS
-    has_told = False
+    has_announced = False
     while True:
-        camera, complaint = _open_and_overhear(number)
-        if camera.isOpened() or any(words in complaint for words in _UNUSABLE):
+        camera, printed_error = _open_capturing_stderr(number)
+        if camera.isOpened() or any(words in printed_error for words in _UNUSABLE):
             return camera
         camera.release()
-        if clock.now() > deadline or any(words in complaint for words in _DENIED):
+        if clock.now() > deadline or any(words in printed_error for words in _DENIED):
             raise InputError(
                 f"Camera {number} cannot be opened without your permission. Allow the camera for your terminal in "
                 "System Settings, under Privacy & Security, and start again."
             )
-        if not has_told:
+        if not has_announced:
             logging.getLogger("kinemime").info("macOS is asking whether the camera may be used. Waiting for you.")
-            has_told = True
+            has_announced = True
         time.sleep(_RETRY_SECONDS)
 
 
-def _open_and_overhear(number: int) -> tuple[Any, str]:
+def _open_capturing_stderr(number: int) -> tuple[Any, str]:
     """The camera, and what OpenCV printed: it gives the cause of a failure nowhere else."""
     with tempfile.TemporaryFile() as printed:
         standard_error = os.dup(2)
@@ -95,8 +95,8 @@ def _open_and_overhear(number: int) -> tuple[Any, str]:
         return camera, printed.read().decode(errors="replace")
 
 
-def _next_picture(camera: Any) -> NDArray[np.uint8] | None:
-    deadline = clock.now() + _PATIENCE
+def _next_image(camera: Any) -> NDArray[np.uint8] | None:
+    deadline = clock.now() + _READ_TIMEOUT
     while clock.now() < deadline:
         delivered, image = camera.read()
         if delivered:
@@ -108,9 +108,9 @@ def _next_picture(camera: Any) -> NDArray[np.uint8] | None:
 def _why_not_opened(number: int) -> str:
     if sys.platform == "linux" and not Path(f"/dev/video{number}").exists():
         others = sorted(device.name.removeprefix("video") for device in Path("/dev").glob("video[0-9]*"))
-        way_out = f"Try --source {' or '.join(others)}" if others else "Plug one in"
-        return f"There is no camera {number}. {way_out}, or give --source a video file or a stream's URL."
+        way_out = f"Try camera {' or '.join(others)}" if others else "Plug one in"
+        return f"There is no camera {number}. {way_out}, or give `source=` a video file or a stream's URL."
     return (
         f"Camera {number} cannot be opened. Check that it is plugged in, that no other program is using it and that "
-        "this one has permission to, or give --source another number, a video file or a stream's URL."
+        "this one has permission to, or give `source=` another number, a video file or a stream's URL."
     )

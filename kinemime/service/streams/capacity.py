@@ -40,7 +40,7 @@ def rehearse(robot: str | Path) -> Capacity:
         Tracker().warm_up()
         network = BodyNetwork(1)
         image = np.zeros((256, 256, 3), np.uint8)
-        frame = _AROUND_THE_NETWORK * _least_seconds(lambda: network.read(image, Region(128.0, 128.0, 256.0, 0.0)))
+        frame = _AROUND_THE_NETWORK * _least_seconds(lambda: network.estimate(image, Region(128.0, 128.0, 256.0, 0.0)))
     except (KinemimeError, OSError) as error:  # poses and mocap still work, and each video stream tries again
         LOG.warning("no tracker", extra={"facts": {"error": str(error)}})
         frame = 0.0

@@ -89,7 +89,7 @@ def test_a_recording_is_refused_if_its_frames_would_not_fit(tmp_path, monkeypatc
 
 @pytest.fixture
 def short_pieces(monkeypatch):
-    monkeypatch.setattr(cleaning, "_PIECE", 200)
+    monkeypatch.setattr(cleaning, "_CHUNK", 200)
     monkeypatch.setattr(cleaning, "_OVERLAP", 80)
 
 

@@ -9,7 +9,7 @@ from kinemime.common.errors import InputError
 from kinemime.motion import mannequin as figure
 from kinemime.motion.channels import HEADING, REST, ROOT, SLICES
 from kinemime.motion.mannequin import mannequin_motion
-from kinemime.pipeline.rendering.performer import animate_performer
+from kinemime.pipeline.rendering.animated_mesh import animate_performer
 from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.rendering.renderer import Renderer
 from kinemime.pipeline.tracking.networks.model_files import MODELS, converted_model
@@ -77,9 +77,9 @@ def walking_a_circle(radius=1.2, fps=20, step=0.62, step_seconds=0.58):
 def frames_of(camera, *people):
     """Each person is a motion and a look, the farthest first. `camera` may be a function of time."""
     time = people[0][0].time
-    acts = [animate_performer(motion, time, look) for motion, look in people]
-    renderers = [Renderer(act.mesh, SIZE, act.stature, act.backdrop) for act in acts]
-    for seconds, *poses in zip(time, *(act.each_pose() for act in acts), strict=True):
+    bodies = [animate_performer(motion, time, look) for motion, look in people]
+    renderers = [Renderer(body.mesh, SIZE, body.stature, body.backdrop) for body in bodies]
+    for seconds, *poses in zip(time, *(body.each_pose() for body in bodies), strict=True):
         view = camera(seconds) if callable(camera) else camera
         image = renderers[0].draw(poses[0], view)
         for renderer, pose in zip(renderers[1:], poses[1:], strict=True):

@@ -14,7 +14,7 @@ from tests.pipeline.tracking.scenes import FRONT, frames_of, need_models, raisin
 
 
 class Oracle:
-    """A finder that knows where the wrist is, and who is there."""
+    """A backend that knows where the wrist is, and who is there."""
 
     def __init__(self, wrist, performer=lambda time: 0):
         self.wrist, self.performer, self.looks, self.may_skip = wrist, performer, 0, False
@@ -30,9 +30,9 @@ class Oracle:
         return self.refine(frame)
 
 
-def leap(finder, times, threads=1, every_frame=False):
+def track(backend, times, threads=1, every_frame=False):
     frames = (Frame(time, np.zeros((2, 2, 3), np.uint8), 0.0) for time in times)
-    findings = list(find_skipping_frames(finder, frames, threads, every_frame))
+    findings = list(find_skipping_frames(backend, frames, threads, every_frame))
     assert [frame.time for frame, _ in findings] == list(times)
     return [found for _, found in findings]
 
@@ -42,30 +42,32 @@ def test_no_frame_is_far_off_at_any_rate_or_speed(seed):
     random = np.random.default_rng(seed)
     times = np.cumsum(random.uniform(0.5, 1.5, 200) / random.choice([15, 24, 30, 60, 240]))
     rate = 2 * np.pi * random.uniform(0.2, 4)
-    finder = Oracle(lambda time: 40 * np.sin(rate * time))
-    wrists = [found.landmarks[marks.WRIST[0], 0] for found in leap(finder, times, threads=1 + seed % 2)]
-    assert np.abs(wrists - finder.wrist(times)).max() < 6
+    backend = Oracle(lambda time: 40 * np.sin(rate * time))
+    wrists = [found.landmarks[marks.WRIST[0], 0] for found in track(backend, times, threads=1 + seed % 2)]
+    assert np.abs(wrists - backend.wrist(times)).max() < 6
 
 
 def test_steady_movement_needs_half_the_looks_unless_every_frame_is_asked_for():
     times, some, every = np.arange(101) / 30, Oracle(lambda time: 200 * time), Oracle(lambda time: 200 * time)
-    leap(some, times), leap(every, times, every_frame=True)
+    track(some, times), track(every, times, every_frame=True)
     assert (some.looks, every.looks) == (52, 101)
 
 
 def test_nobody_is_made_up_between_two_people():
-    founds = leap(Oracle(lambda time: 0, performer=lambda time: int(time > 0.11)), np.arange(7) / 30)
-    assert [found and found.performer for found in founds] == [0, 0, 0, None, 1, 1, 1]
+    detections = track(Oracle(lambda time: 0, performer=lambda time: int(time > 0.11)), np.arange(7) / 30)
+    assert [found and found.performer for found in detections] == [0, 0, 0, None, 1, 1, 1]
 
 
-def test_the_trimmed_network_agrees_with_the_whole_one():
+def test_the_pruned_network_agrees_with_the_whole_one():
     need_models()
-    whole = open_session(to_onnx(original_model(BODY), BODY.outputs, BODY.darkest), 1)
-    trimmed = open_session(converted_model(BODY, floats=True), 1)
-    picture = Region(320, 250, 360, 0).cut(next(frames_of(FRONT, (raising_right_hand(), "navy"))).image_bgr, 256)
+    whole = open_session(to_onnx(original_model(BODY), BODY.outputs, BODY.black_level), 1)
+    pruned = open_session(converted_model(BODY, floats=True), 1)
+    picture = Region(320, 250, 360, 0).crop(next(frames_of(FRONT, (raising_right_hand(), "navy"))).image_bgr, 256)
     rows = [
-        session.run(None, {"picture": picture[None, rim : 256 - rim, rim : 256 - rim].copy()})[0].reshape(-1, 5)
-        for session, rim in ((whole, 0), (trimmed, BODY.rim))
+        session.run(None, {"picture": picture[None, border : 256 - border, border : 256 - border].copy()})[0].reshape(
+            -1, 5
+        )
+        for session, border in ((whole, 0), (pruned, BODY.border))
     ]
     assert np.hypot(*(rows[0] - rows[1])[:33, :2].T).mean() < 1.5
 

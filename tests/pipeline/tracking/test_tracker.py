@@ -46,8 +46,8 @@ def test_someone_who_crosses_behind_or_in_front_does_not_take_over(distance):
     passer = shifted(mannequin_motion(*standing(3, fps=20)), [(distance, t - 1.7, 0) for t in performer.time])
     people = [(passer, "teal"), (performer, "coral")][:: 1 if distance < 0 else -1]
     tracker = Tracker()
-    sightings = [tracker.track(frame) for frame in frames_of(FRONT, *people)]
-    across = np.array([sighting.image_points[tracker.joints.index("neck"), 0] for sighting in sightings])
+    results = [tracker.track(frame) for frame in frames_of(FRONT, *people)]
+    across = np.array([result.image_points[tracker.joints.index("neck"), 0] for result in results])
     assert np.nanmax(np.abs(across - 0.5)) < 0.06
     assert np.isfinite(across[-10:]).all() and np.isfinite(across).mean() > 0.6
 
@@ -113,7 +113,7 @@ def test_open_and_curled_fingers_are_told_apart(data):
 def test_a_real_room_shows_a_pan_and_not_a_passer_by(data):
     fixed, panned = CameraMotionDetector(), CameraMotionDetector()
     for frame in itertools.islice(read_frames(data / "video/people_come_and_go.mp4"), 50, 110):
-        fixed.look(frame, None)
+        fixed.update(frame, None)
         left = round(10 * (frame.time - 5))
-        panned.look(replace(frame, image_bgr=frame.image_bgr[:, left : left + 640]), None)
+        panned.update(replace(frame, image_bgr=frame.image_bgr[:, left : left + 640]), None)
     assert panned.moved and not fixed.moved

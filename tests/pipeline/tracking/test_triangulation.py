@@ -68,7 +68,7 @@ def test_turned_videos_in_any_order_find_their_cameras(first, second, exchanged)
 def test_a_long_take_in_pieces_has_no_seams(monkeypatch):
     views = [findings(TRUTH, camera) for camera in (FRONT, SIDE)]
     whole = triangulate(views)
-    monkeypatch.setattr(rig_offline, "_PIECE", 50), monkeypatch.setattr(rig_offline, "_OVERLAP", 30)
+    monkeypatch.setattr(rig_offline, "_CHUNK", 50), monkeypatch.setattr(rig_offline, "_OVERLAP", 30)
     np.testing.assert_allclose(triangulate(views).positions, whole.positions, atol=0.02)
 
 
@@ -129,7 +129,7 @@ def test_a_view_of_someone_else_is_left_out_or_refused():
 @pytest.mark.parametrize(
     ("rig", "cause"),
     [
-        (None, "Add --cameras"),
+        (None, "Add `cameras=`"),
         (Rig((FRONT,)), "has 1"),
         (Rig((FRONT, replace(FRONT, name="side"))), "not their places"),
         (Rig(tuple(replace(c, lens=replace(c.lens, size=(1280, 720))) for c in (FRONT, SIDE))), "another shape"),
@@ -141,7 +141,7 @@ def test_a_rig_that_cannot_serve_is_refused(rig, cause):
 
 
 class Replay:
-    """A finder whose frames hold what is found in them."""
+    """A backend whose frames hold what is found in them."""
 
     joints = MANNEQUIN_JOINTS
 
@@ -155,13 +155,13 @@ class Replay:
 def live(monkeypatch, cameras, late=0, lost=(0, 0, 0)):
     monkeypatch.setattr(rig_tracker, "LandmarkBackend", Replay)
     tracker = rig_tracker.RigTracker(Rig(tuple(cameras)), ["0", "1"])
-    views, sightings = [findings(TRUTH, camera).frames for camera in (FRONT, SIDE)], []
+    views, results = [findings(TRUTH, camera).frames for camera in (FRONT, SIDE)], []
     for row, time in enumerate(TRUTH.time):
         frames = [Frame(time, views[0][row][1], 0), Frame(time, views[1][max(row - late, 0)][1], 0)]
         frames[lost[0]] = None if lost[1] <= row < lost[2] else frames[lost[0]]
-        sightings.append(tracker.track(frames))
-    assert {sighting.performer for sighting in sightings} == {0}
-    return Motion.from_poses([sighting.pose for sighting in sightings]), tracker
+        results.append(tracker.track(frames))
+    assert {result.performer for result in results} == {0}
+    return Motion.from_poses([result.pose for result in results]), tracker
 
 
 def test_live_finds_the_unit_the_vertical_and_a_cameras_delay(monkeypatch):

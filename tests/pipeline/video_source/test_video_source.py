@@ -162,7 +162,7 @@ def webcam(monkeypatch):
 
     device = Webcam()
     monkeypatch.setattr(cv2, "VideoCapture", lambda number: device)
-    monkeypatch.setattr(camera, "_PATIENCE", 0.05)
+    monkeypatch.setattr(camera, "_READ_TIMEOUT", 0.05)
     monkeypatch.setattr(camera, "_PROMPT_SECONDS", 0)
     return device
 

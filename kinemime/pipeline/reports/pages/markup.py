@@ -1,4 +1,4 @@
-"""Pages that need nothing but themselves. They are built as trees, so whatever a user wrote stays text."""
+"""Self-contained HTML pages. They are built as element trees, so whatever a user wrote is escaped."""
 
 import base64
 import hashlib

@@ -1,10 +1,10 @@
-"""The lines between landmarks whose directions make up a pose."""
+"""The bones: the lines between landmarks whose directions make up a pose."""
 
 import numpy as np
 
 from kinemime.pipeline.tracking.networks import landmarks as marks
 
-# Two more points, after MediaPipe's own.
+# Two more points after MediaPipe's own: the midpoints of the hips and of the shoulders.
 HIPS = marks.COUNT
 SHOULDERS = marks.COUNT + 1
 POINTS = marks.COUNT + 2
@@ -26,7 +26,7 @@ PALM_LINE = (15, 16)
 SOLE = (17, 18)
 BONES = 19
 
-# Each long bone's two ends, and the usual metres between those landmarks on a person of 1.75 m.
+# Each long bone's two ends, and the typical metres between those landmarks on a person of 1.75 m.
 ENDS = np.array(
     [
         (HIPS, SHOULDERS),

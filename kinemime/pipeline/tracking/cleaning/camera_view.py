@@ -1,4 +1,4 @@
-"""One camera's landmarks over time, with left and right repaired and what is seen decided."""
+"""One camera's landmarks over time, with left-right swaps repaired and each landmark marked as seen or unseen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,16 +22,18 @@ from kinemime.pipeline.tracking.networks.landmarks import (
     stacked,
 )
 
-_LONGEST_GAP = 0.26  # seconds between two frames, for what lies between them to be known
+_LONGEST_GAP = 0.26  # seconds between two frames, beyond which nothing is interpolated
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    time: Array
-    sizes: Array  # (frames, 2)
+    """One camera's landmarks of one performer, with a row for each frame."""
+
+    time: Array  # (frames,) seconds
+    sizes: Array  # (frames, 2) the image's width and height in pixels
     landmarks: Array  # (frames, 33, 8)
     seen: Array  # (frames, 33) confidence, 0 for what is unseen
-    swapped: NDArray[np.int64]  # (frames,) against the network: bit 0 the upper body, bit 1 the lower
+    swapped: NDArray[np.int64]  # (frames,) the halves whose sides were exchanged: bit 0 upper, bit 1 lower
     hands: Array  # (frames, 2, 21, 3), NaN where not found; without fingers, (frames, 0, 21, 3)
 
     @classmethod
@@ -52,7 +54,8 @@ class View:
     def shifted(self, seconds: float) -> "View":
         return replace(self, time=self.time + seconds)
 
-    def sights(self) -> KeypointTrack:
+    def keypoints(self) -> KeypointTrack:
+        """The 12 skeleton landmarks, in the form that calibration takes."""
         points = self.landmarks[:, SKELETON]
         seen = self.seen[:, SKELETON]
         weights = (seen > LOW_CONFIDENCE) * points[..., SHARPNESS] ** 2
@@ -60,18 +63,18 @@ class View:
             self.time, points[..., PIXELS : PIXELS + 2], weights, points[..., METRES : METRES + 3], self.size
         )
 
-    def at(self, time: Array, reach: float = 0.05) -> "View":
-        """At other times, by straight lines. In a gap or past the ends, a frame stands for `reach` seconds."""
+    def at(self, time: Array, hold: float = 0.05) -> "View":
+        """Interpolated linearly at other times. In a gap or past an end, a frame lasts for `hold` seconds."""
         after = self.time.searchsorted(time).clip(min(1, len(self.time) - 1), len(self.time) - 1)
         before = (after - 1).clip(0)
         span = self.time[after] - self.time[before]
         nearest = np.where(time - self.time[before] < span / 2, before, after)
-        is_near = np.abs(time - self.time[nearest]) <= reach
+        is_near = np.abs(time - self.time[nearest]) <= hold
         is_between = (span <= _LONGEST_GAP) & (self.time[before] <= time) & (time <= self.time[after])
         is_smooth = (is_near | is_between) & (span <= _LONGEST_GAP) & (self.swapped[before] == self.swapped[after])
-        share = np.where(is_smooth, (time - self.time[nearest]) / np.maximum(span, 1e-3), 0.0).clip(-1, 1)
+        fraction = np.where(is_smooth, (time - self.time[nearest]) / np.maximum(span, 1e-3), 0.0).clip(-1, 1)
         view = self.rows(nearest)
-        view.landmarks[..., :6] += share[:, None, None] * (self.landmarks[after] - self.landmarks[before])[..., :6]
+        view.landmarks[..., :6] += fraction[:, None, None] * (self.landmarks[after] - self.landmarks[before])[..., :6]
         return replace(view, time=time, seen=view.seen * (is_near | is_between)[:, None])
 
     def relabelled(self, halves: NDArray[np.bool_]) -> "View":
@@ -87,8 +90,8 @@ class View:
         hands = np.where(halves[:, 0, None, None, None], np.nan, self.hands)
         return View(self.time, self.sizes, landmarks, self.seen[sources], self.swapped ^ (halves @ (1, 2)), hands)
 
-    def through(self, lens: Lens | None, focal_length: float = DEFAULT_FOCAL_LENGTH) -> tuple[Array, Array]:
-        """Each frame's pinhole (its centre and focal length, in pixels), and the landmarks as that would see them."""
+    def undistorted(self, lens: Lens | None, focal_length: float = DEFAULT_FOCAL_LENGTH) -> tuple[Array, Array]:
+        """The (frames, 3) intrinsics (principal point and focal length, in pixels), and undistorted landmarks."""
         if lens is None:
             return np.column_stack([self.sizes / 2, focal_length * self.sizes.max(axis=1)]), self.landmarks
         landmarks = self.landmarks.copy()
@@ -97,17 +100,17 @@ class View:
 
 
 class ViewBuilder:
-    """Looking both ways, it takes all of a performer's frames at once; otherwise in batches of any size."""
+    """Makes detections into a `View`. If `bidirectional`, it takes all frames at once; otherwise in any batches."""
 
     def __init__(self, bidirectional: bool) -> None:
-        self._sides = SideSwapFilter(bidirectional)
+        self._side_swaps = SideSwapFilter(bidirectional)
         self._visibility = VisibilityFilter()
 
     def observe(self, detections: Sequence[Landmarks]) -> View:
         time, sizes, landmarks = stacked(detections)
-        landmarks, swapped = self._sides.repair(time, landmarks)
+        landmarks, swapped = self._side_swaps.repair(time, landmarks)
         hands = np.empty((len(time), 0, 21, 3))
         if detections[0].hands is not None:
-            hands = np.array([found.hands for found in detections], np.float64)
+            hands = np.array([detection.hands for detection in detections], np.float64)
             hands[swapped % 2 == 1] = np.nan  # each was looked for at the other's wrist
         return View(time, sizes, landmarks, self._visibility.confidence(time, sizes, landmarks), swapped, hands)

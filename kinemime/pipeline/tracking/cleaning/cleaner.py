@@ -1,4 +1,4 @@
-"""From one performer's raw landmarks to a clean body. Live and offline differ only in whether it may look ahead."""
+"""Runs the cleaning stages on one performer's landmarks. Live is causal; offline also smooths backwards in time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,23 +20,23 @@ from kinemime.pipeline.tracking.cleaning.priors import Priors, body_scale, landm
 from kinemime.pipeline.tracking.cleaning.upright import stand_upright
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 
-_AVERAGE = np.array([AVERAGE_BONES[name] for name in NAMES])
-_PIECE = 10_000  # frames that are cleaned at once, to bound the memory
-_OVERLAP = 4000  # frames on each side of them: twice as far as the slowest mean reaches
+_AVERAGE_LENGTHS = np.array([AVERAGE_BONES[name] for name in NAMES])
+_CHUNK = 10_000  # frames that are cleaned at once, to bound the memory
+_OVERLAP = 4000  # frames on each side of a chunk: twice as far as the slowest filter reaches
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """`MANNEQUIN_JOINTS` over time, on the spot, with x towards the camera and the average person's length of leg."""
+    """`MANNEQUIN_JOINTS` over time, at the origin, with x towards the camera and the average person's leg length."""
 
     time: Array
-    positions: Array  # (frames, joints, 3)
+    positions: Array  # (frames, joints, 3) metres
     confidence: Array  # (frames, joints)
-    image_points: Array  # (frames, joints, 2), in fractions of the picture
-    hips_from_lens: Array  # (frames, 3) in the camera's axes: right, down and away
+    image_points: Array  # (frames, joints, 2), in fractions of the image
+    hips_in_camera: Array  # (frames, 3) metres in the camera frame: right, down and away
     levelling_wxyz: Array  # (frames, 4), which undoes the camera's pitch and roll where those are not known
-    finger_shapes: Array | None
-    size: Array  # (frames,), of the real person against this one
+    finger_shapes: Array | None  # (frames, 2, 20, 3) metres in each hand's frame
+    size: Array  # (frames,) the real person's size over this body's
 
     def joints(self) -> tuple[Array, Array]:
         """Positions at the real size, and confidence, of all `JOINTS` if fingers were tracked."""
@@ -48,48 +48,52 @@ class Body:
 
 
 class Cleaner:
-    """Looking both ways, it takes all of a performer's frames at once; otherwise in batches of any size."""
+    """Cleans one camera's landmarks of one performer.
+
+    A `bidirectional` cleaner takes all frames at once; a causal one takes them in batches of any size. `focal_length`
+    is in lengths of the image's longer side, and is used unless `priors` has a lens.
+    """
 
     def __init__(
         self, bidirectional: bool, focal_length: float = DEFAULT_FOCAL_LENGTH, priors: Priors | None = None
     ) -> None:
         self._focal_length = focal_length
         self._priors = priors or Priors()
-        self._observer = ViewBuilder(bidirectional)
+        self._view_builder = ViewBuilder(bidirectional)
         self._smoother = Smoother(bidirectional)
         bones = self._priors.bones
         self._size = 1.0 if bones is None else float(body_scale(bones))
-        self._build = _AVERAGE if bones is None else bones / self._size
-        self._between_landmarks = landmark_bone_lengths(bones)
+        self._lengths = _AVERAGE_LENGTHS if bones is None else bones / self._size
+        self._landmark_lengths = landmark_bone_lengths(bones)
 
     def clean(self, detections: Sequence[Landmarks]) -> Body:
-        return self.clean_view(self._observer.observe(detections))
+        return self.clean_view(self._view_builder.observe(detections))
 
     def clean_view(self, view: View) -> Body:
         time = view.time
         smoother = self._smoother
-        lenses, landmarks = view.through(self._priors.lens, self._focal_length)
+        intrinsics, landmarks = view.undistorted(self._priors.lens, self._focal_length)
         directions, hips = bone_directions(
-            time, lenses, landmarks, view.seen, view.swapped, smoother, self._between_landmarks
+            time, intrinsics, landmarks, view.seen, view.swapped, smoother, self._landmark_lengths
         )
         directions = filter_jitter(time, directions, landmarks, smoother)
         levelling = stand_upright(time, directions, view.seen, smoother, self._priors.tilt)
         shapes = finger_shapes(time, view.hands, smoother) if view.hands.size else None
-        body = assemble(directions, np.tile(self._build, (len(time), 1)), view.sizes, view.landmarks, view.seen)
+        body = assemble(directions, np.tile(self._lengths, (len(time), 1)), view.sizes, view.landmarks, view.seen)
         return Body(time, *body, hips, levelling, shapes, np.full(len(time), self._size))
 
 
 def clean_offline(detections: Sequence[Landmarks], priors: Priors, focal_length: float = DEFAULT_FOCAL_LENGTH) -> Body:
-    """One performer's whole take. `focal_length` is in lengths of the picture's longer side."""
+    """Cleans one performer's whole take in both directions. `focal_length` is as for `Cleaner`."""
     tables: dict[str, Any] = {"finger_shapes": None}
-    for first in range(0, len(detections), _PIECE):
+    for first in range(0, len(detections), _CHUNK):
         start = max(first - _OVERLAP, 0)
-        piece = Cleaner(True, focal_length, priors).clean(detections[start : first + _PIECE + _OVERLAP])
-        for name, table in vars(piece).items():
+        chunk = Cleaner(True, focal_length, priors).clean(detections[start : first + _CHUNK + _OVERLAP])
+        for name, table in vars(chunk).items():
             if table is not None:
                 if first == 0:
                     tables[name] = np.empty((len(detections), *table.shape[1:]))
-                tables[name][first : first + _PIECE] = table[first - start :][:_PIECE]
+                tables[name][first : first + _CHUNK] = table[first - start :][:_CHUNK]
     return Body(**tables)
 
 

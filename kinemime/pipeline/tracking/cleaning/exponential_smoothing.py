@@ -1,6 +1,7 @@
-"""Running means over time. Live they look back; offline the same kernel also runs from the end."""
+"""Weighted exponential moving averages. Live they are causal; offline the same kernel also runs backwards."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,55 +9,57 @@ from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
 
 
+class _Signals(NamedTuple):
+    time: Array
+    values: Array
+    weights: Array
+    time_constants: Array
+
+
 class Smoother:
-    """Looking back only, it takes frames in batches of any size and remembers each named signal between them."""
+    """When causal, it takes frames in batches of any size, and keeps each named signal's state between them."""
 
     def __init__(self, bidirectional: bool) -> None:
         self.bidirectional = bidirectional
-        self._memories: dict[str, Array] = {}
+        self._states: dict[str, Array] = {}
 
-    def mean(self, name: str, time: Array, values: Array, weights: Array, seconds: Array) -> Array:
-        """Of (frames, signals, size) values with (frames, signals) weights, forgotten over (signals,) times.
+    def mean(self, name: str, time: Array, values: Array, weights: Array, time_constants: Array) -> Array:
+        """Smooths (frames, signals, size) values, with (frames, signals) weights and (signals,) time constants.
 
-        A signal that has had no weight yet is 0.
+        Times are in seconds. A signal that has had no weight yet is 0.
         """
-        memory = self._memories.get(name)
-        if memory is None:
-            memory = self._memories[name] = np.zeros((values.shape[1], values.shape[2] + 2))
+        state = self._states.get(name)
+        if state is None:
+            state = np.zeros((values.shape[1], values.shape[2] + 2))
+            self._states[name] = state
         means = np.empty(values.shape)
-        _run(time, values, weights, seconds, self.bidirectional, memory, np.empty(weights.shape), means)
+        _smooth(
+            _Signals(time, values, weights, time_constants), self.bidirectional, state, np.empty(weights.shape), means
+        )
         return means
 
 
 @kernel
-def _run(
-    time: Array,
-    values: Array,
-    weights: Array,
-    seconds: Array,
-    bidirectional: bool,
-    memory: Array,
-    totals: Array,
-    means: Array,
-) -> None:
-    """A signal's memory is its weighted sums, then the sum of its weights, then the time of the last frame."""
+def _smooth(inputs: _Signals, bidirectional: bool, state: Array, totals: Array, means: Array) -> None:
+    """A signal's state is its weighted sums, then the sum of its weights, then the time of the last frame."""
+    time, values, weights, time_constants = inputs
     frames, signals, size = values.shape
     for signal in range(signals):
-        sums = memory[signal]
-        # Both ways, each side gets half the time, which leaves about as much detail.
-        forgetting = seconds[signal] / 2 if bidirectional else seconds[signal]
+        sums = state[signal]
+        # Each direction gets half the time constant, which keeps about as much detail.
+        time_constant = time_constants[signal] / 2 if bidirectional else time_constants[signal]
         for step in range(2 * frames if bidirectional else frames):
             frame = step if step < frames else 2 * frames - 1 - step
-            kept = 0.0 if step == frames else math.exp(-abs(time[frame] - sums[size + 1]) / forgetting)
+            decay = 0.0 if step == frames else math.exp(-abs(time[frame] - sums[size + 1]) / time_constant)
             weight = weights[frame, signal]
             earlier = totals[frame, signal] if step >= frames else 0.0
             # On the way back, this frame is already in the mean.
-            total = earlier + sums[size] * kept + (weight if step < frames else 0.0)
+            total = earlier + sums[size] * decay + (weight if step < frames else 0.0)
             for index in range(size):
-                past = sums[index] * kept
+                past = sums[index] * decay
                 sums[index] = past + weight * values[frame, signal, index] if weight > 0 else past
                 summed = sums[index] if step < frames else past + earlier * means[frame, signal, index]
                 means[frame, signal, index] = summed / total if total > 1e-200 else 0.0
-            sums[size] = sums[size] * kept + weight
+            sums[size] = sums[size] * decay + weight
             sums[size + 1] = time[frame]
             totals[frame, signal] = total

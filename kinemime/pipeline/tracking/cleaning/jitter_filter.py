@@ -1,4 +1,4 @@
-"""Takes the jitter out of the bones' directions, with little lag."""
+"""An adaptive low-pass filter for the bones' directions: strong at rest, and with little lag in movement."""
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from kinemime.pipeline.tracking.cleaning.bones import BONES, ENDS, SHORT_ENDS
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.networks.landmarks import HIP, SHARPNESS, SHOULDER
 
-# Each direction has a quick mean and a slow one. It follows the slow one until they part by more than jitter would.
+# Each direction has a fast and a slow mean. It follows the slow one until they differ by more than the jitter.
 # For the trunk's three lines, the limbs, the head, the hands, the palms' lines and the soles:
-_QUICK, _SLOW, _JITTER = np.repeat(
+_FAST, _SLOW, _JITTER = np.repeat(
     [
         (0.04, 0.02, 0.04, 0.08, 0.12, 0.06),  # seconds
         (0.25, 0.20, 0.25, 0.30, 0.40, 0.30),  # seconds
@@ -23,18 +23,18 @@ _ENDS = np.array([(HIP[0], SHOULDER[1]), *ENDS[1:], *SHORT_ENDS[:, 1:3]])
 
 
 def filter_jitter(time: Array, directions: Array, landmarks: Array, smoother: Smoother) -> Array:
-    """(frames, bones, 3) unit vectors, from noisy ones. A bone counts for less where its ends are blurred."""
+    """Filters (frames, bones, 3) unit vectors. A frame has less weight where the bone's landmarks are blurred."""
     weights = np.ascontiguousarray(landmarks[:, _ENDS, SHARPNESS].prod(axis=2) ** 2 + 0.01)
-    quick = smoother.mean("quick", time, directions, weights, _QUICK)
-    _blend(quick, smoother.mean("slow", time, directions, weights, _SLOW))
-    return quick
+    fast = smoother.mean("fast", time, directions, weights, _FAST)
+    _blend(fast, smoother.mean("slow", time, directions, weights, _SLOW))
+    return fast
 
 
 @kernel
-def _blend(quick: Array, slow: Array) -> None:
-    for frame in range(len(quick)):
+def _blend(fast: Array, slow: Array) -> None:
+    for frame in range(len(fast)):
         for bone in range(BONES):
-            calm = vector_at(slow[frame, bone], 0)
-            apart = subtract(vector_at(quick[frame, bone], 0), calm)
-            moving = dot(apart, apart) / (dot(apart, apart) + _JITTER[bone] ** 2)
-            put_vector_at(quick[frame, bone], 0, unit(add(calm, scaled(apart, moving))))
+            resting = vector_at(slow[frame, bone], 0)
+            difference = subtract(vector_at(fast[frame, bone], 0), resting)
+            moving = dot(difference, difference) / (dot(difference, difference) + _JITTER[bone] ** 2)
+            put_vector_at(fast[frame, bone], 0, unit(add(resting, scaled(difference, moving))))

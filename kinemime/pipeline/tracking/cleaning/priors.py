@@ -1,4 +1,4 @@
-"""What calibration tells the cleaning of one camera's landmarks."""
+"""What calibration contributes to the cleaning of one camera's landmarks."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -23,28 +23,31 @@ _LEVEL_ENOUGH = np.cos(np.radians(45))
 
 @dataclass(frozen=True, eq=False)
 class Priors:
+    """Each is None where no calibration gives it."""
+
     lens: Lens | None = None
-    tilt: Array | None = None  # (3, 3) from the camera's axes to a world's with z up and x towards it
-    camera_height: float | None = None  # over the floor
+    tilt: Array | None = None  # (3, 3) rotation from the camera frame to a world with z up and x towards it
+    camera_height: float | None = None  # metres above the floor
     bones: Array | None = None  # (long bones,) metres
 
     @classmethod
     def of(cls, rig: Rig | None, source: object, size: Size, performer: "Performer | None" = None) -> "Priors":
-        """For the pictures of this source, which by its name picks one of several cameras."""
+        """For images of this size in pixels. If the rig has several cameras, the name of `source` picks one."""
         if rig is None:
             return cls(bones=bones_of(performer))
         return cls.of_camera(rig, cameras_for_size(rig, source, [camera_of(rig, source)], size), performer)
 
     @classmethod
-    def of_camera(cls, rig: Rig, ways_up: list[RigCamera], performer: "Performer | None") -> "Priors":
+    def of_camera(cls, rig: Rig, orientations: list[RigCamera], performer: "Performer | None") -> "Priors":
+        """`orientations` is one camera, in each rotation that its images may have."""
         # Another tool's world has a floor if the camera stands over it, and about upright.
-        for camera in ways_up:
-            upness = -camera.rotation[1, 2]
+        for camera in orientations:
+            uprightness = -camera.rotation[1, 2]
             height = float(camera.position[2])
-            if (rig.has_floor and upness > 0.1) or (upness > _LEVEL_ENOUGH and height > 0.1):
+            if (rig.has_floor and uprightness > 0.1) or (uprightness > _LEVEL_ENOUGH and height > 0.1):
                 lens = None if camera.lens.is_guess and len(rig.cameras) == 1 else camera.lens
                 return cls(lens, facing_camera(camera, _UP) @ camera.rotation.T, height, bones_of(performer))
-        return cls(ways_up[0].lens, bones=bones_of(performer))
+        return cls(orientations[0].lens, bones=bones_of(performer))
 
 
 def camera_of(rig: Rig, source: object) -> RigCamera:
@@ -57,14 +60,15 @@ def camera_of(rig: Rig, source: object) -> RigCamera:
 
 
 def bones_of(performer: "Performer | None") -> Array | None:
+    """The performer's (long bones,) lengths in metres."""
     return None if performer is None else np.array([performer.all_bones[name] for name in NAMES])
 
 
 def landmark_bone_lengths(bones: Array | None) -> Array:
-    """The lengths to expect of the network, at the average size. It draws everyone halfway to its own proportions."""
+    """The lengths in metres to expect between landmarks. The network pulls everyone halfway to its own proportions."""
     return LENGTHS if bones is None else np.sqrt(LENGTHS * bones * LENGTHS.sum() / bones.sum())
 
 
 def body_scale(bones: Array) -> Array:
-    """Of (..., long bones) lengths, against the average person's, by the legs."""
+    """The leg length of (..., long bones) lengths, over that of the average person."""
     return (bones[..., THIGH[0]] + bones[..., SHIN[0]]) / (AVERAGE_BONES["thigh"] + AVERAGE_BONES["shin"])

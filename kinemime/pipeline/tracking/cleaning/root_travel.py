@@ -1,7 +1,8 @@
-"""The performer's way over the floor, from one fixed camera.
+"""The performer's path over the floor, from one fixed camera.
 
-Their place in the picture gives the direction from the lens, and their size the distance. That distance grows with the
-focal length. Without a calibration, the one is taken at which they walk the way they face, with ordinary steps.
+Their position in the image gives the direction from the camera, and their size gives the distance, which is
+proportional to the focal length. Without a calibration, the focal length is estimated as the one at which they walk in
+the direction that they face, with steps of typical length.
 """
 
 from collections.abc import Sequence
@@ -34,19 +35,20 @@ from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 
 _SMOOTHING = (0.2, 0.07)  # seconds, of the path towards the camera and across it
 _STANCE_HOLD = 20.0  # seconds over which standing feet overrule the distance that size gives
-_WALKING = 0.45  # metres a second
-_ASKEW = np.radians(40)  # between path and heading, past which they are not walking forwards
+_MIN_WALKING_SPEED = 0.45  # metres a second
+_MAX_HEADING_ERROR = np.radians(40)  # between path and heading, past which they are not walking forwards
 
-_STRETCHES = np.geomspace(0.5, 2.2, 41)  # of the usual focal length
-# Spreads: of the logarithms of focal lengths, of people's step lengths and of one person's steps; of headings.
-_FOCAL_SPREAD = 0.3
-_WALKER_SPREAD = 0.1
-_STEP_SPREAD = 0.15
-_HEADING_SPREAD = np.radians(7)
-_STEP = 0.66  # metres and seconds, at 1.75 m
-_STEP_TIME = 0.55  # quicker steps are longer
+_FOCAL_SCALES = np.geomspace(0.5, 2.2, 41)  # of the typical focal length
+# Standard deviations: of the logarithms of focal lengths, of people's step lengths and of one person's steps.
+_FOCAL_SIGMA = 0.3
+_WALKER_SIGMA = 0.1
+_STEP_SIGMA = 0.15
+_HEADING_SIGMA = np.radians(7)
+_STEP_LENGTH = 0.66  # metres, for a person of 1.75 m
+_STEP_TIME = 0.55  # seconds for that step; quicker steps are longer
 
-_JUMP, _LONGEST_JUMP = 0.07, 1.0  # metres and seconds
+_MIN_JUMP_HEIGHT = 0.07  # metres
+_MAX_JUMP_SECONDS = 1.0
 
 
 def _shows_the_feet(body: Body) -> bool:
@@ -55,54 +57,54 @@ def _shows_the_feet(body: Body) -> bool:
 
 
 def clean_with_root_travel(detections: Sequence[Landmarks], priors: Priors) -> Body:
-    """The body moving over the floor from the origin, with its planted feet held. With feet unseen, it stays put."""
+    """Cleans a take, moves the body along its path from the origin and pins its feet. Without feet it stays put."""
     body = clean_offline(detections, priors)
     if not _shows_the_feet(body):
         return body
-    sizes = np.array([found.size for found in detections], np.float64)
+    sizes = np.array([detection.size for detection in detections], np.float64)
     focal = priors.lens.focal if priors.lens else DEFAULT_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
-    footfalls = find_foot_contacts(body, sizes * body.hips_from_lens[:, 2:] / focal)
+    contacts = find_foot_contacts(body, sizes * body.hips_in_camera[:, 2:] / focal)
     if priors.lens is None:
-        focal_length = DEFAULT_FOCAL_LENGTH * _stretch(body, footfalls)
+        focal_length = DEFAULT_FOCAL_LENGTH * _estimate_focal_scale(body, contacts)
         del body  # a long take's is large
         body = clean_offline(detections, priors, focal_length)
-    hips = _hips(body) if priors.tilt is None else body.hips_from_lens @ priors.tilt.T
+    hips = _levelled_hips(body) if priors.tilt is None else body.hips_in_camera @ priors.tilt.T
     if priors.camera_height and priors.bones is None:
         size = priors.camera_height / np.nanmedian(body.positions[:, HIP, 2].mean(axis=1) - hips[:, 2])
         body = replace(body, size=size * body.size) if PERSON_SIZE_RANGE[0] < size < PERSON_SIZE_RANGE[1] else body
-    path = _path(body, hips, footfalls)
+    path = _floor_path(body, hips, contacts)
     turn = np.exp(1j * _heading_correction(body, path))
-    clearance = _clearance(body, hips, footfalls)
+    clearance = _clearance(body, hips, contacts)
     for joint in body.positions.swapaxes(0, 1):
         flat = (joint[:, 0] + 1j * joint[:, 1]) * turn + path - path[0]
         joint[:] = np.column_stack([flat.real, flat.imag, joint[:, 2] + clearance])
-    plant_feet(body.time, body.positions, footfalls)
+    plant_feet(body.time, body.positions, contacts)
     return body
 
 
-def _hips(body: Body) -> Array:
-    """From the lens, in the world's axes."""
+def _levelled_hips(body: Body) -> Array:
+    """The hips' (frames, 3) position from the camera, along the world's axes."""
     return Rotation.from_quat(body.levelling_wxyz[:, (1, 2, 3, 0)]).apply(
-        body.hips_from_lens[:, (2, 0, 1)] * (-1, 1, -1)
+        body.hips_in_camera[:, (2, 0, 1)] * (-1, 1, -1)
     )
 
 
 def _facing(body: Body) -> Array:
-    """Places and directions on the floor are complex numbers, x + iy."""
+    """The direction that the hips face. Points and directions on the floor are complex numbers, x + iy."""
     across = np.nan_to_num(body.positions[:, HIP[0]] - body.positions[:, HIP[1]])
     return across[:, 1] - 1j * across[:, 0]
 
 
-def _path(body: Body, hips: Array, footfalls: list[FootContact]) -> Array:
-    """The smooth path nearest the hips' places that does not drag a standing foot."""
+def _floor_path(body: Body, hips: Array, contacts: list[FootContact]) -> Array:
+    """The least-squares smooth path nearest the hips' positions that does not drag a standing foot."""
     steps = np.diff(body.time)
     held = np.zeros(len(steps))
     ankle_moves = np.zeros((len(steps), 2))
-    for footfall in footfalls:
-        if footfall.end - footfall.start > STANDING_SECONDS:
-            moves = np.diff(body.positions[footfall.frames, ANKLE[footfall.side], :2], axis=0)
-            held[footfall.frames.start : footfall.frames.stop - 1] += 1
-            ankle_moves[footfall.frames.start : footfall.frames.stop - 1] += moves
+    for contact in contacts:
+        if contact.end - contact.start > STANDING_SECONDS:
+            moves = np.diff(body.positions[contact.frames, ANKLE[contact.side], :2], axis=0)
+            held[contact.frames.start : contact.frames.stop - 1] += 1
+            ankle_moves[contact.frames.start : contact.frames.stop - 1] += moves
     speed = sparse.diags(1 / steps) @ _differences(len(body.time))
     acceleration = sparse.diags(2 / (steps[1:] + steps[:-1])) @ _differences(len(steps)) @ speed
     stance = sparse.identity(len(body.time)) + _STANCE_HOLD**2 * speed.T @ sparse.diags(held) @ speed
@@ -121,36 +123,38 @@ def _differences(count: int) -> sparse.spmatrix:
     return sparse.eye(count - 1, count, 1) - sparse.eye(count - 1, count)
 
 
-def _stretch(body: Body, footfalls: list[FootContact]) -> float:
-    """The focal length over the usual one: the mean of those that fit the walking, weighted by how well."""
-    path = _path(body, _hips(body), footfalls)
+def _estimate_focal_scale(body: Body, contacts: list[FootContact]) -> float:
+    """The focal length over the default one: its posterior mean, given the stride lengths and headings."""
+    path = _floor_path(body, _levelled_hips(body), contacts)
     velocity = np.gradient(path, body.time)
     facing = _facing(body)
-    walking = (np.abs(velocity) > _WALKING) & (np.abs(np.angle(velocity * facing.conj())) < _ASKEW)
-    strides = _strides(footfalls, walking)
-    stretch = _STRETCHES[:, None]
+    walking = (np.abs(velocity) > _MIN_WALKING_SPEED) & (
+        np.abs(np.angle(velocity * facing.conj())) < _MAX_HEADING_ERROR
+    )
+    strides = _strides(contacts, walking)
+    scale = _FOCAL_SCALES[:, None]
     if not len(strides):
         return 1.0
     ends = np.interp(strides, body.time, path)
-    usual = 2 * _STEP * np.sqrt(2 * _STEP_TIME / np.diff(strides)[:, 0])
-    longer = np.log(np.abs(_stretched(ends[:, 1] - ends[:, 0], stretch)) / usual)
-    misfit = longer.var(axis=1) * min(len(strides), 8) / _STEP_SPREAD**2 / 2
-    misfit += longer.mean(axis=1) ** 2 / (_WALKER_SPREAD**2 + _STEP_SPREAD**2 / (len(strides) + 2)) / 2
+    typical = 2 * _STEP_LENGTH * np.sqrt(2 * _STEP_TIME / np.diff(strides)[:, 0])
+    log_ratio = np.log(np.abs(_depth_scaled(ends[:, 1] - ends[:, 0], scale)) / typical)
+    cost = log_ratio.var(axis=1) * min(len(strides), 8) / _STEP_SIGMA**2 / 2
+    cost += log_ratio.mean(axis=1) ** 2 / (_WALKER_SIGMA**2 + _STEP_SIGMA**2 / (len(strides) + 2)) / 2
 
     # The network sees a heading against the line of sight, which itself turns with the focal length.
     sampled = body.time.searchsorted(np.linspace(strides[:, 0], strides[:, 1], 6).ravel())
-    facings = facing[sampled] * _stretched(path[sampled], stretch) / path[sampled]
-    askew = np.angle(_stretched(velocity[sampled], stretch) * facings.conj())
-    misfit += 2 * np.log1p((askew / _HEADING_SPREAD) ** 2 / 3).mean(axis=1) * min(len(strides), 6)
-    misfit += (np.log(_STRETCHES) / _FOCAL_SPREAD) ** 2 / 2
-    return float(np.exp(np.average(np.log(_STRETCHES), weights=np.exp(misfit.min() - misfit))))
+    facings = facing[sampled] * _depth_scaled(path[sampled], scale) / path[sampled]
+    heading_error = np.angle(_depth_scaled(velocity[sampled], scale) * facings.conj())
+    cost += 2 * np.log1p((heading_error / _HEADING_SIGMA) ** 2 / 3).mean(axis=1) * min(len(strides), 6)
+    cost += (np.log(_FOCAL_SCALES) / _FOCAL_SIGMA) ** 2 / 2
+    return float(np.exp(np.average(np.log(_FOCAL_SCALES), weights=np.exp(cost.min() - cost))))
 
 
-def _strides(footfalls: list[FootContact], walking: NDArray[np.bool_]) -> Array:
-    """(strides, 2) times, from the middle of a footfall to that of the same foot's next, in steady walking."""
+def _strides(contacts: list[FootContact], walking: NDArray[np.bool_]) -> Array:
+    """(strides, 2) times, from the middle of a contact to that of the same foot's next, in steady walking."""
     strides = []
-    for first, between, last in zip(footfalls, footfalls[1:], footfalls[2:], strict=False):
-        start, middle, end = ((footfall.start + footfall.end) / 2 for footfall in (first, between, last))
+    for first, between, last in zip(contacts, contacts[1:], contacts[2:], strict=False):
+        start, middle, end = ((contact.start + contact.end) / 2 for contact in (first, between, last))
         even = 0.7 < end - start < 1.8 and 0.3 < (middle - start) / (end - start) < 0.7
         if (
             even
@@ -161,31 +165,31 @@ def _strides(footfalls: list[FootContact], walking: NDArray[np.bool_]) -> Array:
     return np.array(strides)
 
 
-def _stretched(places: Array, stretch: Array) -> Array:
-    return places.real * stretch + 1j * places.imag
+def _depth_scaled(points: Array, scale: Array) -> Array:
+    return points.real * scale + 1j * points.imag
 
 
 def _heading_correction(body: Body, path: Array) -> Array:
-    """Someone who walks forwards faces along their path, on average, and the path is the better known."""
+    """Radians to add to each heading. A walker faces along their path on average, and the path is the better known."""
     velocity = np.gradient(path, body.time)
-    askew = np.angle(velocity * _facing(body).conj())
-    walking = (np.abs(velocity) > _WALKING) & (np.abs(askew) < _ASKEW)
-    values = np.where(walking, askew, 0.0)[:, None, None]
+    heading_error = np.angle(velocity * _facing(body).conj())
+    walking = (np.abs(velocity) > _MIN_WALKING_SPEED) & (np.abs(heading_error) < _MAX_HEADING_ERROR)
+    values = np.where(walking, heading_error, 0.0)[:, None, None]
     return 0.6 * Smoother(True).mean("", body.time, values, 0.2 + walking[:, None], np.array([1.0]))[:, 0, 0]
 
 
-def _clearance(body: Body, hips: Array, footfalls: list[FootContact]) -> Array:
-    """How high the lowest foot is in each jump; 0 between them."""
+def _clearance(body: Body, hips: Array, contacts: list[FootContact]) -> Array:
+    """The height of the lowest foot in each jump, in metres; 0 between jumps."""
     lowest = hips[:, 2] - body.positions[:, HIP, 2].mean(axis=1)
-    aloft = np.isfinite(body.positions[:, ANKLE, 2].sum(axis=1))
-    for footfall in footfalls:
-        aloft[footfall.frames] = False
+    airborne = np.isfinite(body.positions[:, ANKLE, 2].sum(axis=1))
+    for contact in contacts:
+        airborne[contact.frames] = False
     lowest = np.nan_to_num(lowest, nan=np.nanmedian(lowest))
-    above = lowest - grey_opening(lowest, size=round(_LONGEST_JUMP * frame_rate(body.time)) + 1)
+    above = lowest - grey_opening(lowest, size=round(_MAX_JUMP_SECONDS * frame_rate(body.time)) + 1)
     clearance = np.zeros(len(above))
-    for first, last in runs(aloft):
+    for first, last in runs(airborne):
         flight = above[first : last + 1]
         flight = (flight - np.linspace(flight[0], flight[-1], len(flight))).clip(0)
-        if flight.max() > _JUMP:
+        if flight.max() > _MIN_JUMP_HEIGHT:
             clearance[first : last + 1] = flight
     return clearance

@@ -1,4 +1,4 @@
-"""From several cameras' views of one performer to a clean body. It is the same live and offline."""
+"""From several cameras' views of one performer to a clean body. Live and offline use the same code."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,25 +22,25 @@ from kinemime.pipeline.tracking.cleaning.finger_filter import finger_shapes
 from kinemime.pipeline.tracking.cleaning.jitter_filter import filter_jitter
 from kinemime.pipeline.tracking.cleaning.priors import body_scale, landmark_bone_lengths
 from kinemime.pipeline.tracking.cleaning.upright import stand_upright
-from kinemime.pipeline.tracking.multi_view.triangulation import BONES_OF_POINTS, ray_weights, triangulate
+from kinemime.pipeline.tracking.multi_view.triangulation import BONES_OF_POINTS, Measurements, ray_weights, triangulate
 from kinemime.pipeline.tracking.multi_view.view_association import ViewAssociator
 from kinemime.pipeline.tracking.networks.landmarks import SHARPNESS, SKELETON
 
 SKELETON_JOINTS = [MANNEQUIN_JOINTS.index(joint) for joint in SKELETON_NAMES]
-_SHORT_DEPTH = 0.15  # how much a camera's word on a short bone counts along its ray
-_PLACE_POOLING = np.array([0.08])  # seconds
+_ALONG_RAY_WEIGHT = 0.15  # of a short bone's depth, against its direction in the image
+_POSITION_TIME_CONSTANT = np.array([0.08])  # seconds
 
 
 @dataclass(frozen=True, eq=False)
 class RigBody:
     body: Body
-    points: Array  # (frames, 12, 3), in the cameras' world
-    clarity: Array  # (frames, 11): how well two cameras see each long bone
+    points: Array  # (frames, 12, 3) metres, in the rig's world frame
+    observability: Array  # (frames, 11): how well two cameras see each long bone
     used: NDArray[np.bool_]  # (frames, cameras), whether each view counted
 
 
 class RigCleaner:
-    """The cameras' world is in metres with z up. Unless it `is_level`, the performer's usual stance corrects that."""
+    """The rig's world frame is in metres with z up. Unless it `is_level`, the performer's stance levels it."""
 
     def __init__(self, bidirectional: bool, cameras: Sequence[RigCamera], is_level: bool, bones: Array | None) -> None:
         self._cameras = cameras
@@ -48,84 +48,89 @@ class RigCleaner:
         self._bones = bones
         self._centres = np.array([camera.position for camera in cameras])
         self._facing = facing_camera(cameras[0], np.array(Z))
-        self._agreement = ViewAssociator(bidirectional)
+        self._associator = ViewAssociator(bidirectional)
         self._smoother = Smoother(bidirectional)
         self._smoothers = [Smoother(bidirectional) for _ in cameras]
 
     def clean(self, views: Sequence[View]) -> RigBody:
-        """A view for each camera, all at the same times. The body stands on the spot, with x towards the first."""
-        views, time, smoother = self._agreement.settle(self._cameras, views), views[0].time, self._smoother
-        landmarks, seen, swapped = (
-            np.stack([vars(v)[name] for v in views], 1) for name in ("landmarks", "seen", "swapped")
-        )
+        """Takes each camera's view of the same times. The body is at the origin, with x towards the first camera."""
+        time = views[0].time
+        smoother = self._smoother
+        views = self._associator.associate(self._cameras, views)
+        landmarks = np.stack([view.landmarks for view in views], axis=1)
+        seen = np.stack([view.seen for view in views], axis=1)
+        swapped = np.stack([view.swapped for view in views], axis=1)
         rays = np.stack([camera.rays(view.pixels) for camera, view in zip(self._cameras, views, strict=True)], axis=1)
-        guesses = np.stack([self._guess(index, view) for index, view in enumerate(views)], axis=1)
+        monocular = np.stack([self._monocular_directions(index, view) for index, view in enumerate(views)], axis=1)
         weights = np.ascontiguousarray(ray_weights(landmarks, seen, swapped))
-        points, lengths, clarity = triangulate(
-            time, self._centres, rays.take(SKELETON, axis=2), weights, guesses, self._bones, smoother
-        )
-        trust = seen * landmarks[..., SHARPNESS] ** 2
+        measurements = Measurements(self._centres, rays.take(SKELETON, axis=2), weights, monocular)
+        points, lengths, observability = triangulate(time, measurements, self._bones, smoother)
+        quality = seen * landmarks[..., SHARPNESS] ** 2
         used = np.asarray(seen.any(axis=2))
-        directions = np.hstack([unit_rows(BONES_OF_POINTS @ points), _short_bones(rays, guesses, trust, used)])
+        directions = np.hstack([unit_rows(BONES_OF_POINTS @ points), _short_bones(rays, monocular, quality, used)])
 
         shown = np.arange(len(time)), used.argmax(axis=1)
-        clearest = landmarks[shown]
+        sharpest = landmarks[shown]
         seen = seen.max(axis=1)
-        clearest[..., SHARPNESS] = (landmarks[..., SHARPNESS] * used[..., None]).max(axis=1)
+        sharpest[..., SHARPNESS] = (landmarks[..., SHARPNESS] * used[..., None]).max(axis=1)
         first = self._cameras[0].rotation
-        directions = filter_jitter(time, np.nan_to_num(directions) @ first.T, clearest, smoother)
+        directions = filter_jitter(time, np.nan_to_num(directions) @ first.T, sharpest, smoother)
         tilt = self._facing @ first.T if self._is_level else None
         levelling = stand_upright(time, directions, seen, smoother, tilt, has_depth=True)
-        shapes = finger_shapes(time, _clearest_hands(views), smoother) if views[0].hands.size else None
+        shapes = finger_shapes(time, _largest_hands(views), smoother) if views[0].hands.size else None
         size = body_scale(lengths)
         sizes = np.stack([view.sizes for view in views], axis=1)[shown]
-        parts = assemble(directions, lengths / size[:, None], sizes, clearest, seen)
+        parts = assemble(directions, lengths / size[:, None], sizes, sharpest, seen)
         hips = (points[:, 6:8].mean(axis=1) - self._centres[0]) @ first.T
-        return RigBody(Body(time, *parts, hips, levelling, shapes, size), points, clarity, used)
+        return RigBody(Body(time, *parts, hips, levelling, shapes, size), points, observability, used)
 
     def in_world(self, found: RigBody) -> tuple[Array, Array]:
-        """The body's positions and confidence, at its place in the cameras' world."""
+        """The body's positions in the rig's world frame, in metres, and their confidence."""
         positions, confidence = found.body.joints()
         positions = positions @ self._facing
         weights = confidence[:, SKELETON_JOINTS]
         shifts = np.nan_to_num(found.points - positions[:, SKELETON_JOINTS]) * weights[..., None]
-        # On the spot, the body rises and sinks with its lowest foot, so it is the hips' path that is smoothed.
+        # At the origin, the body rises and sinks with its lowest foot, so it is the shoulders' path that is smoothed.
         anchor = np.nan_to_num(np.nanmean(positions[:, SKELETON_JOINTS[:2]], axis=1))[:, None]
-        places = anchor + shifts.sum(axis=1, keepdims=True) / (weights.sum(axis=1)[:, None, None] + 1e-12)
-        known = found.clarity.mean(axis=1, keepdims=True) + 0.01
-        return positions - anchor + self._smoother.mean(
-            "place", found.body.time, places, known, _PLACE_POOLING
-        ), confidence
+        path = anchor + shifts.sum(axis=1, keepdims=True) / (weights.sum(axis=1)[:, None, None] + 1e-12)
+        path_weights = found.observability.mean(axis=1, keepdims=True) + 0.01
+        path = self._smoother.mean("position", found.body.time, path, path_weights, _POSITION_TIME_CONSTANT)
+        return positions - anchor + path, confidence
 
-    def _guess(self, index: int, view: View) -> Array:
-        """(frames, bones, 3) directions in the world, as this camera alone would have them."""
+    def _monocular_directions(self, index: int, view: View) -> Array:
+        """(frames, bones, 3) directions in the world frame, from this camera alone."""
         camera = self._cameras[index]
         directions = np.zeros((len(view.time), BONES, 3))
-        if (present := view.seen.max(axis=1) > 0).any():
-            own = view if present.all() else view.rows(present)
-            lenses, landmarks = own.through(camera.lens)
-            build = landmark_bone_lengths(self._bones)
+        present = view.seen.max(axis=1) > 0
+        if present.any():
+            seen_view = view if present.all() else view.rows(present)
+            intrinsics, landmarks = seen_view.undistorted(camera.lens)
+            lengths = landmark_bone_lengths(self._bones)
             found, _ = bone_directions(
-                own.time, lenses, landmarks, own.seen, own.swapped, self._smoothers[index], build
+                seen_view.time,
+                intrinsics,
+                landmarks,
+                seen_view.seen,
+                seen_view.swapped,
+                self._smoothers[index],
+                lengths,
             )
             directions[present] = found @ camera.rotation
         return directions
 
 
-def _short_bones(rays: Array, guesses: Array, trust: Array, used: NDArray[np.bool_]) -> Array:
-    """Their ends are too near to triangulate, so the cameras' directions are pooled, each mostly across its ray."""
+def _short_bones(rays: Array, monocular: Array, quality: Array, used: NDArray[np.bool_]) -> Array:
+    """Short bones cannot be triangulated, so the cameras' directions are averaged, each mostly across its ray."""
     along = rays[:, :, SHORT_ENDS[:, 0], :, None]
-    weights = trust[:, :, SHORT_ENDS].min(axis=3) + 1e-3 * used[..., None] + 1e-9
-    stiffness = weights[..., None, None] * (np.eye(3) - (1 - _SHORT_DEPTH) * along * along.swapaxes(3, 4))
-    pulls = (stiffness @ guesses[:, :, LONG_BONES:, :, None]).sum(axis=1)
-    return unit_rows(np.linalg.solve(stiffness.sum(axis=1), pulls)[..., 0])
+    weights = quality[:, :, SHORT_ENDS].min(axis=3) + 1e-3 * used[..., None] + 1e-9
+    information = weights[..., None, None] * (np.eye(3) - (1 - _ALONG_RAY_WEIGHT) * along * along.swapaxes(3, 4))
+    weighted = (information @ monocular[:, :, LONG_BONES:, :, None]).sum(axis=1)
+    return unit_rows(np.linalg.solve(information.sum(axis=1), weighted)[..., 0])
 
 
-def _clearest_hands(views: Sequence[View]) -> Array:
-    """Each from the view in which it is largest."""
+def _largest_hands(views: Sequence[View]) -> Array:
+    """Each hand from the view in which it is largest."""
     hands = np.stack([view.hands for view in views], axis=1)
-    spread = (
-        np.nan_to_num(hands[..., :2].std(axis=3).sum(axis=3))
-        * np.array([v.seen.any(axis=1) for v in views]).T[..., None]
-    )
-    return np.take_along_axis(hands, spread.argmax(axis=1)[:, None, :, None, None], axis=1)[:, 0]
+    present = np.array([view.seen.any(axis=1) for view in views]).T
+    sizes = np.nan_to_num(hands[..., :2].std(axis=3).sum(axis=3)) * present[..., None]
+    return np.take_along_axis(hands, sizes.argmax(axis=1)[:, None, :, None, None], axis=1)[:, 0]

@@ -1,9 +1,11 @@
-"""The body that best fits several cameras' rays.
+"""Robust triangulation of the skeleton from several cameras' viewing rays.
 
-Rays alone follow every slip of the network, and say nothing of a joint that one camera sees. So all joints are solved
-together, by least squares: each is drawn to its rays by their confidence, and each bone to its usual length, to where
-it lately pointed, and weakly to each camera's own guess. Over a few rounds, whatever disagrees counts for less.
+Plain triangulation follows every error of the network, and cannot place a joint that only one camera sees. So all
+joints are solved together, by iteratively reweighted least squares with Cauchy weights. The terms are each joint's
+distance from its rays, and each bone's length, its recent direction and each camera's monocular estimate of it.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,87 +20,110 @@ from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.networks.landmarks import SHARPNESS, SKELETON, VISIBILITY
 
 _POINTS = len(SKELETON)
-_HALVES = {HIPS: marks.HIP, SHOULDERS: marks.SHOULDER}
-# Each long bone is this sum of the points.
+_MIDPOINTS = {HIPS: marks.HIP, SHOULDERS: marks.SHOULDER}
+# Each long bone as a linear combination of the points.
 BONES_OF_POINTS = np.array(
     [
-        np.mean([np.equal(SKELETON, point) for point in _HALVES.get(end, [end])], axis=0)
-        - np.mean([np.equal(SKELETON, point) for point in _HALVES.get(start, [start])], axis=0)
+        np.mean([np.equal(SKELETON, point) for point in _MIDPOINTS.get(end, [end])], axis=0)
+        - np.mean([np.equal(SKELETON, point) for point in _MIDPOINTS.get(start, [start])], axis=0)
         for start, end in ENDS.tolist()
     ]
 )
-_TWINS = np.array([0, 1, 2, 4, 3, 6, 5, 8, 7, 10, 9])
+_MIRROR_BONES = np.array([0, 1, 2, 4, 3, 6, 5, 8, 7, 10, 9])
 
-# Spreads, in metres. A clear point's is for shoulders, elbows, wrists, hips, knees and ankles.
-_CLEAR = 0.85
-_RAY_SPREAD = np.repeat([0.02, 0.02, 0.02, 0.03, 0.02, 0.02], 2)
+# Standard deviations, in metres. A ray's is for sharp shoulders, elbows, wrists, hips, knees and ankles.
+_RAY_SIGMA = np.repeat([0.02, 0.02, 0.02, 0.03, 0.02, 0.02], 2)
 # For the trunk's three lines, and for the limbs:
-_GUESS_SPREAD = np.repeat([0.2, 0.5], (3, 8)) * LENGTHS
-_LENGTH_SPREAD, _PAST_SPREAD = np.repeat([(0.03, 0.012), (0.03, 0.06)], (3, 8), axis=1)
-_GUESS_ACROSS = 0.3  # of a guess's weight; across the ray it mostly repeats the ray
-_SHIFTED = 0.7  # of a view's mean miss, which is put down to its calibration
-_ROUNDS = 5
-_PAST = np.full(LONG_BONES, 0.06)  # seconds
-_BUILD_POOLING = np.full(LONG_BONES, 60.0)  # seconds
-_USUAL_BUILD, _MEASURED_BUILD = 0.003, 1.0  # their weights beside a bone that two cameras see well
+_MONOCULAR_SIGMA = np.repeat([0.2, 0.5], (3, 8)) * LENGTHS
+_LENGTH_SIGMA, _RECENT_SIGMA = np.repeat([(0.03, 0.012), (0.03, 0.06)], (3, 8), axis=1)
+_MONOCULAR_ACROSS_RAY = 0.3  # relative weight; across the ray, a monocular estimate mostly repeats the ray
+_CALIBRATION_ERROR = 0.7  # the fraction of a view's mean residual that is attributed to its calibration
+_TYPICAL_SHARPNESS = 0.85
+_ITERATIONS = 5
+_RECENT_TIME_CONSTANTS = np.full(LONG_BONES, 0.06)  # seconds
+_LENGTH_TIME_CONSTANTS = np.full(LONG_BONES, 60.0)  # seconds
+# The weights of prior lengths, against that of a bone which two cameras see well.
+_DEFAULT_LENGTH_WEIGHT = 0.003
+_CALIBRATED_LENGTH_WEIGHT = 1.0
+
+
+class Measurements(NamedTuple):
+    """What the cameras see, in the rig's world frame."""
+
+    centres: Array  # (cameras, 3) metres
+    rays: Array  # (frames, cameras, 12, 3) unit vectors
+    weights: Array  # (frames, cameras, 12), from `ray_weights`
+    monocular: Array  # (frames, cameras, bones, 3): each camera's own estimate of the bones' directions
+
+
+class _Estimate(NamedTuple):
+    points: Array  # (frames, 12, 3)
+    bones: Array  # (frames, 11, 3)
+    observability: Array  # (frames, 11)
+
+
+class _Workspace(NamedTuple):
+    system: Array  # the normal equations, with the right-hand side as the last row
+    robust_weights: Array  # (cameras, 12)
 
 
 def ray_weights(landmarks: Array, seen: Array, swapped: NDArray[np.int64]) -> Array:
-    """(..., 12) over square metres."""
+    """The (..., 12) inverse variance of each ray, in 1/m². It is lower for a blurred, hidden or swapped landmark."""
     sharp, visible = (landmarks[..., SKELETON, column].clip(0.1) for column in (SHARPNESS, VISIBILITY))
-    doubt = np.where(swapped & 1, 1.5, 1.0)[..., None] * np.where(seen[..., SKELETON] > LOW_CONFIDENCE, 1.0, 3.0)
-    return (seen[..., SKELETON] > 0) / (_RAY_SPREAD * doubt * (_CLEAR / sharp) ** 2 / visible**0.2) ** 2
+    uncertainty = np.where(swapped & 1, 1.5, 1.0)[..., None] * np.where(seen[..., SKELETON] > LOW_CONFIDENCE, 1.0, 3.0)
+    return (seen[..., SKELETON] > 0) / (
+        _RAY_SIGMA * uncertainty * (_TYPICAL_SHARPNESS / sharp) ** 2 / visible**0.2
+    ) ** 2
 
 
 def triangulate(
-    time: Array, centres: Array, rays: Array, weights: Array, guesses: Array, build: Array | None, smoother: Smoother
+    time: Array, measurements: Measurements, bone_lengths: Array | None, smoother: Smoother
 ) -> tuple[Array, Array, Array]:
-    """The (frames, 12, 3) points; each long bone's (frames, 11) length, and how well it is seen, from 0 to about 1.
+    """The (frames, 12, 3) points, the (frames, 11) long bones' lengths, and how well each bone is seen (0 to about 1).
 
-    `rays` (frames, cameras, 12, 3) and the `guesses` of the long bones' directions are in the world's axes.
+    Points are in the rig's world frame, and all is in metres. `bone_lengths` is the performer's calibration, if any.
     """
     frames = len(time)
-    usual = LENGTHS if build is None else build
-    points = np.zeros((frames, _POINTS, 3))
+    prior = LENGTHS if bone_lengths is None else bone_lengths
+    prior_weight = _DEFAULT_LENGTH_WEIGHT if bone_lengths is None else _CALIBRATED_LENGTH_WEIGHT
     bones = np.zeros((frames, LONG_BONES, 3))
-    lengths = np.tile(usual, (frames, 1))
-    past = bones.copy()
-    clarity = np.empty((frames, LONG_BONES))
-    scratch = np.empty((3 * _POINTS + 1, 3 * _POINTS))
-    trusted = np.empty((len(centres), _POINTS))
-    for turn in range(_ROUNDS):
-        _improve(turn > 0, centres, rays, weights, guesses, lengths, past, scratch, trusted, points, bones, clarity)
-        past = smoother.mean(f"past {turn}", time, bones, clarity + 0.003, _PAST)
-        prior = _USUAL_BUILD if build is None else _MEASURED_BUILD
-        summed = np.linalg.norm(bones, axis=2) * clarity + prior * usual
-        weight = clarity + clarity[:, _TWINS] + 2 * prior
-        measured = np.ascontiguousarray((summed + summed[:, _TWINS]) / weight)[..., None]
-        lengths = smoother.mean(f"build {turn}", time, measured, np.ascontiguousarray(weight), _BUILD_POOLING)[..., 0]
-    return points, lengths, clarity
+    observability = np.empty((frames, LONG_BONES))
+    estimate = _Estimate(np.zeros((frames, _POINTS, 3)), bones, observability)
+    workspace = _Workspace(np.empty((3 * _POINTS + 1, 3 * _POINTS)), np.empty((len(measurements.centres), _POINTS)))
+    lengths = np.tile(prior, (frames, 1))
+    recent = bones.copy()
+    for step in range(_ITERATIONS):
+        _iterate(step > 0, measurements, lengths, recent, workspace, estimate)
+        recent = smoother.mean(f"recent {step}", time, bones, observability + 0.003, _RECENT_TIME_CONSTANTS)
+        summed = np.linalg.norm(bones, axis=2) * observability + prior_weight * prior
+        weight = np.ascontiguousarray(observability + observability[:, _MIRROR_BONES] + 2 * prior_weight)
+        measured = np.ascontiguousarray((summed + summed[:, _MIRROR_BONES]) / weight)[..., None]
+        lengths = smoother.mean(f"lengths {step}", time, measured, weight, _LENGTH_TIME_CONSTANTS)[..., 0]
+    return estimate.points, lengths, observability
 
 
 @inner
-def _miss(point: Vector, centre: Vector, ray: Vector) -> Vector:
+def _ray_residual(point: Vector, centre: Vector, ray: Vector) -> Vector:
     away = subtract(point, centre)
     return subtract(away, scaled(ray, dot(away, ray)))
 
 
 @inner
-def _believed(square_spreads: float, limit: float) -> float:
-    return 1 / (1 + square_spreads / (limit * limit))
+def _cauchy_weight(squared_sigmas: float, limit: float) -> float:
+    return 1 / (1 + squared_sigmas / (limit * limit))
 
 
 @inner
-def _pull(system: Array, shares: Array, goal: Vector, axis: Vector, along: float, across: float) -> None:
-    """Draws a sum of points to a goal, with one weight along an axis and another across. The last row is the pull."""
-    force = add(scaled(goal, across), scaled(axis, (along - across) * dot(axis, goal)))
+def _add_term(system: Array, coefficients: Array, goal: Vector, axis: Vector, along: float, across: float) -> None:
+    """Adds a term that draws a combination of points to a goal, with one weight along an axis and another across it."""
+    weighted_goal = add(scaled(goal, across), scaled(axis, (along - across) * dot(axis, goal)))
     for one in range(_POINTS):
-        for i in range(3 if shares[one] else 0):
-            system[3 * _POINTS, 3 * one + i] += shares[one] * force[i]
+        for i in range(3 if coefficients[one] else 0):
+            system[3 * _POINTS, 3 * one + i] += coefficients[one] * weighted_goal[i]
             for other in range(one + 1):
-                for j in range(3 if shares[other] else 0):
-                    stiffness = (along - across) * axis[i] * axis[j] + (across if i == j else 0.0)
-                    system[3 * one + i, 3 * other + j] += shares[one] * shares[other] * stiffness
+                for j in range(3 if coefficients[other] else 0):
+                    information = (along - across) * axis[i] * axis[j] + (across if i == j else 0.0)
+                    system[3 * one + i, 3 * other + j] += coefficients[one] * coefficients[other] * information
 
 
 @inner
@@ -111,89 +136,99 @@ def _solve(system: Array, points: Array) -> None:
         points[column // 3, column % 3] = system[size, column]
 
 
-_ALONE = np.eye(_POINTS)
+_SINGLE_POINT = np.eye(_POINTS)
 
 
 @inner
-def _pull_to_rays(
-    system: Array, has_start: bool, centre: Vector, rays: Array, weights: Array, points: Array, trusted: Array
+def _add_ray_terms(
+    system: Array, has_estimate: bool, centre: Vector, rays: Array, weights: Array, points: Array, robust_weights: Array
 ) -> None:
     total = 1e-9
     shift = (0.0, 0.0, 0.0)
-    for point in range(_POINTS if has_start else 0):
-        miss = _miss(vector_at(points[point], 0), centre, vector_at(rays[point], 0))
-        weight = weights[point] * _believed(dot(miss, miss) * weights[point], 2.0)
+    for point in range(_POINTS if has_estimate else 0):
+        residual = _ray_residual(vector_at(points[point], 0), centre, vector_at(rays[point], 0))
+        weight = weights[point] * _cauchy_weight(dot(residual, residual) * weights[point], 2.0)
         total = total + weight
-        shift = add(shift, scaled(miss, weight))
-    centre = add(centre, scaled(shift, _SHIFTED / total))
+        shift = add(shift, scaled(residual, weight))
+    centre = add(centre, scaled(shift, _CALIBRATION_ERROR / total))
     for point in range(_POINTS):
         ray = vector_at(rays[point], 0)
-        miss = _miss(vector_at(points[point], 0), centre, ray)
-        trusted[point] = weights[point] * (_believed(dot(miss, miss) * weights[point], 1.0) if has_start else 1.0)
-        _pull(system, _ALONE[point], centre, ray, 1e-6, trusted[point] + 1e-6)
+        residual = _ray_residual(vector_at(points[point], 0), centre, ray)
+        robust_weights[point] = weights[point] * (
+            _cauchy_weight(dot(residual, residual) * weights[point], 1.0) if has_estimate else 1.0
+        )
+        _add_term(system, _SINGLE_POINT[point], centre, ray, 1e-6, robust_weights[point] + 1e-6)
 
 
 @inner
-def _second_best(trusted: Array, point: int) -> float:
+def _second_best(robust_weights: Array, point: int) -> float:
     """A point's depth is as well known as the second-best ray to it."""
-    best = second = 0.0
-    for camera in range(len(trusted)):
-        second = max(second, min(best, trusted[camera, point]))
-        best = max(best, trusted[camera, point])
-    return second * _RAY_SPREAD[point] ** 2
+    best = 0.0
+    second = 0.0
+    for camera in range(len(robust_weights)):
+        second = max(second, min(best, robust_weights[camera, point]))
+        best = max(best, robust_weights[camera, point])
+    return second * _RAY_SIGMA[point] ** 2
 
 
 @kernel
-def _improve(
-    has_start: bool,
-    centres: Array,
-    rays: Array,
-    weights: Array,
-    guesses: Array,
+def _iterate(
+    has_estimate: bool,
+    measurements: Measurements,
     lengths: Array,
-    past: Array,
-    system: Array,
-    trusted: Array,
-    points: Array,
-    bones: Array,
-    clarity: Array,
+    recent: Array,
+    workspace: _Workspace,
+    estimate: _Estimate,
 ) -> None:
+    """One reweighted least-squares step for each frame. The first has no estimate to reweight by."""
+    centres, rays, weights, monocular = measurements
+    system, robust_weights = workspace
+    points, bones, observability = estimate
     for frame in range(len(points)):
         system.fill(0.0)
         for camera in range(len(centres)):
             centre = vector_at(centres[camera], 0)
             own = rays[frame, camera]
-            _pull_to_rays(system, has_start, centre, own, weights[frame, camera], points[frame], trusted[camera])
+            _add_ray_terms(
+                system, has_estimate, centre, own, weights[frame, camera], points[frame], robust_weights[camera]
+            )
         for bone in range(LONG_BONES):
-            shares = BONES_OF_POINTS[bone]
+            coefficients = BONES_OF_POINTS[bone]
             line = vector_at(bones[frame, bone], 0)
             metres = lengths[frame, bone]
-            doubt = 0.0
+            uncertainty = 0.0
             for point in range(_POINTS):
-                doubt += abs(shares[point]) / (_second_best(trusted, point) + 1e-9)
-            clarity[frame, bone] = 2 / doubt
+                uncertainty += abs(coefficients[point]) / (_second_best(robust_weights, point) + 1e-9)
+            observability[frame, bone] = 2 / uncertainty
             for camera in range(len(centres)):
                 seen = 0.0
                 view = (0.0, 0.0, 0.0)
                 in_view = 0.0
                 for point in range(_POINTS):
                     in_view = max(in_view, weights[frame, camera, point])
-                    seen += abs(shares[point]) * weights[frame, camera, point] * _RAY_SPREAD[point] ** 2 / 2
-                    view = add(view, scaled(vector_at(rays[frame, camera, point], 0), abs(shares[point])))
-                guess = scaled(vector_at(guesses[frame, camera, bone], 0), metres)
-                weight = (seen / (seen + 0.3) + (0.01 if in_view else 1e-6)) / _GUESS_SPREAD[bone] ** 2
-                off = length(subtract(line, guess)) / _GUESS_SPREAD[bone] if has_start else 0.0
-                weight *= _believed(off * off, 1.5)
-                _pull(system, shares, guess, scaled(view, 1 / (length(view) + 1e-9)), weight, _GUESS_ACROSS * weight)
-            if has_start:
+                    seen += abs(coefficients[point]) * weights[frame, camera, point] * _RAY_SIGMA[point] ** 2 / 2
+                    view = add(view, scaled(vector_at(rays[frame, camera, point], 0), abs(coefficients[point])))
+                estimated = scaled(vector_at(monocular[frame, camera, bone], 0), metres)
+                weight = (seen / (seen + 0.3) + (0.01 if in_view else 1e-6)) / _MONOCULAR_SIGMA[bone] ** 2
+                sigmas = length(subtract(line, estimated)) / _MONOCULAR_SIGMA[bone] if has_estimate else 0.0
+                weight *= _cauchy_weight(sigmas * sigmas, 1.5)
+                _add_term(
+                    system,
+                    coefficients,
+                    estimated,
+                    scaled(view, 1 / (length(view) + 1e-9)),
+                    weight,
+                    _MONOCULAR_ACROSS_RAY * weight,
+                )
+            if has_estimate:
                 size = length(line) + 1e-9
-                lately = vector_at(past[frame, bone], 0)
-                weight = _believed(((size - metres) / _LENGTH_SPREAD[bone]) ** 2, 2.0) / _LENGTH_SPREAD[bone] ** 2
-                weight *= clarity[frame, bone] / (clarity[frame, bone] + 0.01)
-                _pull(system, shares, scaled(line, metres / size), scaled(line, 1 / size), weight, 0.0)
-                off = length(subtract(line, lately)) / _PAST_SPREAD[bone]
-                weight = _believed(off * off, 1.5) / _PAST_SPREAD[bone] ** 2
-                _pull(system, shares, lately, line, weight, weight)
+                recent_line = vector_at(recent[frame, bone], 0)
+                weight = _cauchy_weight(((size - metres) / _LENGTH_SIGMA[bone]) ** 2, 2.0) / _LENGTH_SIGMA[bone] ** 2
+                weight *= observability[frame, bone] / (observability[frame, bone] + 0.01)
+                _add_term(system, coefficients, scaled(line, metres / size), scaled(line, 1 / size), weight, 0.0)
+                sigmas = length(subtract(line, recent_line)) / _RECENT_SIGMA[bone]
+                weight = _cauchy_weight(sigmas * sigmas, 1.5) / _RECENT_SIGMA[bone] ** 2
+                _add_term(system, coefficients, recent_line, line, weight, weight)
         _solve(system, points[frame])
         for bone in range(LONG_BONES):
             line = (0.0, 0.0, 0.0)

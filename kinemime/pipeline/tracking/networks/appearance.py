@@ -1,4 +1,4 @@
-"""Tells one person from another by the colours of their head and clothes. Nothing of the picture is kept but those."""
+"""Re-identifies a person by the mean colours of their head and clothes. Nothing else of the image is kept."""
 
 import math
 
@@ -9,7 +9,7 @@ from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
 from kinemime.pipeline.tracking.networks.landmarks import ANKLE, EAR, ELBOW, HIP, KNEE, PIXELS, SHARPNESS, SHOULDER
 
-# A part is a patch from one pair of landmarks to the next. It takes in both sides, so that a swap changes nothing.
+# A part is a patch from one pair of landmarks to the next. It spans both sides, so a side swap changes nothing.
 # Each row: the two pairs; how far along them the patch starts and ends; how far in from each side it is sampled.
 _PARTS = (
     (EAR, SHOULDER, -0.3, 0.1, 0.3),
@@ -27,27 +27,28 @@ _SAMPLES = 12  # down each side
 
 
 def appearance(image: NDArray[np.uint8], landmarks: Array) -> Array:
-    """(parts, 3) log colours against the scene's, so that exposure cancels. NaN for a part that is not in view."""
+    """(parts, 3) log colours relative to the scene's mean, so that exposure cancels. NaN for a part out of view."""
     colours = np.empty((len(_PARTS), 3))
-    _sample(image, landmarks, colours)
+    _sample_colours(image, landmarks, colours)
     return colours
 
 
 def appearance_distance(one: Array, other: Array) -> float:
-    """The difference of the middle part, so that something held before the chest does not count. 0 if none compare.
+    """The median colour difference over the parts, or 0 if no part is visible in both.
 
-    Shirt and trousers that both match count for more: the narrow parts take in background when a person turns.
+    The median ignores something held in front of the chest. A match of both shirt and trousers overrides it, since the
+    narrow parts take in background when a person turns.
     """
     # Shade changes brightness more than it does hue.
     parts = [0.6 * abs(sum(part)) / 3 + 1.3 * (max(part) - min(part)) for part in (one - other).tolist()]
     seen = sorted(filter(math.isfinite, parts))
-    middle = seen[len(seen) // 2] if seen else 0.0
+    median = seen[len(seen) // 2] if seen else 0.0
     clothes = (parts[_CHEST], parts[_THIGHS])
-    return min(middle, max(clothes)) if all(map(math.isfinite, clothes)) else middle
+    return min(median, max(clothes)) if all(map(math.isfinite, clothes)) else median
 
 
 @kernel
-def _sample(image: NDArray[np.uint8], landmarks: Array, colours: Array) -> None:
+def _sample_colours(image: NDArray[np.uint8], landmarks: Array, colours: Array) -> None:
     height, width, _ = image.shape
     for channel in range(3):
         scene = 0.0
@@ -59,12 +60,15 @@ def _sample(image: NDArray[np.uint8], landmarks: Array, colours: Array) -> None:
             for sample in range(2 * _SAMPLES):
                 along = _SPANS[part, 0] + (_SPANS[part, 1] - _SPANS[part, 0]) * (sample // 2) / (_SAMPLES - 1)
                 across = _SPANS[part, 2] if sample % 2 else 1 - _SPANS[part, 2]
-                x = y = sharpness = 0.0
+                x = 0.0
+                y = 0.0
+                sharpness = 0.0
                 for corner in range(4):
-                    share = (along if corner // 2 else 1 - along) * (across if corner % 2 else 1 - across)
+                    weight = (along if corner // 2 else 1 - along) * (across if corner % 2 else 1 - across)
                     point = landmarks[_CORNERS[part, corner]]
-                    x, y = x + share * point[PIXELS], y + share * point[PIXELS + 1]
-                    sharpness += share * point[SHARPNESS]
+                    x += weight * point[PIXELS]
+                    y += weight * point[PIXELS + 1]
+                    sharpness += weight * point[SHARPNESS]
                 if 0 <= x < width and 0 <= y < height and sharpness > 0.3:
                     total = total + image[int(y), int(x), channel]
                     count = count + 1

@@ -1,4 +1,4 @@
-"""Networks on a GPU, through onnxruntime's WebGPU provider (the `gpu` extra), where that is quicker."""
+"""Runs a network on a GPU, through onnxruntime's WebGPU provider (the `gpu` extra), if that is faster."""
 
 import threading
 import time
@@ -11,22 +11,23 @@ import numpy as np
 from kinemime.pipeline.tracking.networks.model_files import Model, converted_model
 from kinemime.pipeline.tracking.networks.runtime import load_runtime, open_session
 
-_WORTH_IT = 0.8  # of the processor's time; a virtual machine's GPU can be many times slower
-_TURN = threading.Lock()  # all sessions share one queue of commands
+_MAX_GPU_TIME = 0.8  # as a fraction of the CPU's; a virtual machine's GPU can be many times slower
+_GPU_LOCK = threading.Lock()  # all sessions share one queue of commands
 
 
 @cache  # a session keeps nothing between runs, so all trackers share one
 def fastest_session(model: Model, threads: int) -> Any:
-    on_processor = open_session(converted_model(model), threads)
+    """An inference session for the model, on the CPU or the GPU, whichever a short benchmark favours."""
+    on_cpu = open_session(converted_model(model), threads)
     if not _gpus():
-        return on_processor
-    with _TURN:
+        return on_cpu
+    with _GPU_LOCK:
         try:
             on_gpu = open_session(converted_model(model, floats=True), threads, _gpus()[0])
-            is_quicker = _seconds(on_gpu) < _WORTH_IT * _seconds(on_processor)
+            is_faster = _inference_seconds(on_gpu) < _MAX_GPU_TIME * _inference_seconds(on_cpu)
         except Exception:  # onnxruntime's errors share no base class, and a card may lack its driver
-            is_quicker = False
-    return _InTurn(on_gpu) if is_quicker else on_processor
+            is_faster = False
+    return _LockedSession(on_gpu) if is_faster else on_cpu
 
 
 @cache
@@ -40,7 +41,7 @@ def _gpus() -> list[Any]:
     return [device for device in runtime.get_ep_devices() if device.ep_name == provider.get_ep_name()]
 
 
-def _seconds(session: Any) -> float:
+def _inference_seconds(session: Any) -> float:
     inputs = {"picture": np.zeros(session.get_inputs()[0].shape, np.uint8)}
     times = []
     for _ in range(4):
@@ -50,10 +51,10 @@ def _seconds(session: Any) -> float:
     return min(times)
 
 
-class _InTurn:
+class _LockedSession:
     def __init__(self, session: Any) -> None:
         self._session = session
 
     def run(self, outputs: None, inputs: dict[str, Any]) -> Any:
-        with _TURN:
+        with _GPU_LOCK:
             return self._session.run(outputs, inputs)

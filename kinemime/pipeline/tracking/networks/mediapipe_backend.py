@@ -1,4 +1,4 @@
-"""MediaPipe's own runtime as the finder of landmarks. The cleaning is the same, but it has no heatmap to judge by."""
+"""Landmarks from MediaPipe's own runtime. It gives no heatmaps, so visibility stands in for sharpness."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from kinemime.common.geometry import Array
 from kinemime.pipeline.tracking.networks.landmarks import COLUMNS, COUNT, Landmarks
 from kinemime.pipeline.video_source import Frame
 
-_PATIENCE = 3.0  # seconds of nobody, after which it is taken to be someone new
+_TRACK_TIMEOUT = 3.0  # seconds without a detection, after which the next one is a new person
 
 
 class MediaPipeBackend:
@@ -27,18 +27,18 @@ class MediaPipeBackend:
         return np.ones((COUNT, COLUMNS))
 
     def move_region(self, right: float, down: float, clockwise: float) -> None:
-        """The stock runtime places its own."""
+        """MediaPipe places its own region."""
 
-    def exclude_regions(self, places: object) -> None:
-        """The stock runtime picks its own person."""
+    def exclude_regions(self, regions: object) -> None:
+        """MediaPipe picks its own person."""
 
-    def follow(self, frame: Frame) -> Landmarks | None:
+    def track(self, frame: Frame) -> Landmarks | None:
         result = self._pose.process(cv2.cvtColor(frame.image_bgr, cv2.COLOR_BGR2RGB))
         if result.pose_landmarks is None:
             return None
         width, height = frame.size
         pairs = zip(result.pose_landmarks.landmark, result.pose_world_landmarks.landmark, strict=True)
         rows = [(p.x * width, p.y * height, p.z * width, w.x, w.y, w.z, p.visibility, p.visibility) for p, w in pairs]
-        self._number += frame.time - self._last_time > _PATIENCE
+        self._number += frame.time - self._last_time > _TRACK_TIMEOUT
         self._last_time = frame.time
         return Landmarks(frame.time, frame.size, np.array(rows), self._number)

@@ -1,4 +1,4 @@
-"""The networks' files: fetched once from MediaPipe's own release, checked, converted and kept."""
+"""The model files: downloaded once from MediaPipe's release, verified, converted to ONNX and cached."""
 
 import hashlib
 import os
@@ -23,13 +23,15 @@ _CONVERSION = 5
 
 @dataclass(frozen=True)
 class Model:
-    module: str
+    """One of MediaPipe's TensorFlow Lite networks, and how it is converted."""
+
+    module: str  # its folder in the wheel
     name: str
     sha256: str
     outputs: tuple[str, ...]
-    darkest: float = 0.0
-    float_layers: int | None = None  # before the ones that run in 8 bits; None for all
-    rim: int = 0  # pixels at each side of its picture that the converted network does not take
+    black_level: float = 0.0  # the input value for black; white is 1
+    float_layers: int | None = None  # convolutions that stay in float32, before the 8-bit ones; None for all
+    border: int = 0  # pixels at each side of the input that the converted network leaves out
 
     @property
     def file_name(self) -> str:
@@ -41,7 +43,7 @@ DETECTOR = Model(
     "pose_detection",
     "9ba9dd3d42efaaba86b4ff0122b06f29c4122e756b329d89dca1e297fd8f866c",
     ("Identity", "Identity_1"),
-    darkest=-1.0,
+    black_level=-1.0,
 )
 # Its third output, a segmentation mask, costs over a quarter of the time and is left out.
 BODY = Model(
@@ -50,7 +52,7 @@ BODY = Model(
     "e9a5c5cb17f736fafd4c2ec1da3b3d331d6edbe8a0d32395855aeb2cdfd64b9f",
     ("Identity", "Identity_1", "Identity_3", "Identity_4"),
     float_layers=3,
-    rim=16,
+    border=16,
 )
 HAND = Model(
     "hand_landmark",
@@ -63,7 +65,7 @@ MODELS = (DETECTOR, BODY, HAND)
 
 
 def converted_model(model: Model, floats: bool = False) -> Path:
-    """The model as an ONNX file in the cache, which the first call fills. A GPU wants `floats` throughout."""
+    """The path of the model's ONNX file in the cache, converted on first use. A GPU needs `floats`."""
     float_layers = None if floats else model.float_layers
     kind = "floats" if float_layers is None else "bytes"
     path = _cached(f"{model.name}.{model.sha256[:8]}.{kind}.v{_CONVERSION}.onnx")
@@ -72,14 +74,14 @@ def converted_model(model: Model, floats: bool = False) -> Path:
         from kinemime.pipeline.tracking.networks.quantization import quantized
         from kinemime.pipeline.tracking.networks.tflite_graph import to_onnx
 
-        network = to_onnx(original_model(model), model.outputs, model.darkest)
-        network = pruned(network, model.rim) if model.rim else network
+        network = to_onnx(original_model(model), model.outputs, model.black_level)
+        network = pruned(network, model.border) if model.border else network
         _save(network if float_layers is None else quantized(network, float_layers), path)
     return path
 
 
 def fetch_models(folder: Path) -> list[Path]:
-    """Leaves MediaPipe's files in a folder that `KINEMIME_MODELS` can name on another machine."""
+    """Saves MediaPipe's files in a folder that `KINEMIME_MODELS` can name on a machine with no network."""
     for model in MODELS:
         _save(original_model(model), folder / model.file_name)
     return [folder / model.file_name for model in MODELS]
@@ -108,7 +110,7 @@ def original_model(model: Model) -> bytes:
     if not _is_intact(model, folder):
         raise InputError(
             f"{folder / model.file_name} is missing or is not the file that MediaPipe released. On a machine with a "
-            "network, run `kinemime models fetch -o DIR` with KINEMIME_MODELS unset; then set KINEMIME_MODELS to DIR."
+            "network, run `kinemime models fetch` with KINEMIME_MODELS unset; then set that to the folder it wrote."
         )
     return (folder / model.file_name).read_bytes()
 
@@ -131,9 +133,9 @@ def _download(folder: Path) -> None:
                 for model in MODELS:
                     _save(wheel.read(f"mediapipe/modules/{model.module}/{model.file_name}"), folder / model.file_name)
         except (subprocess.SubprocessError, zipfile.BadZipFile, KeyError) as error:
-            said = error.stderr.strip() if isinstance(error, subprocess.CalledProcessError) else ""
-            cause = said.rpartition("\n")[2] or type(error).__name__
+            output = error.stderr.strip() if isinstance(error, subprocess.CalledProcessError) else ""
+            cause = output.rpartition("\n")[2] or type(error).__name__
             raise InputError(
                 f"The tracking models could not be fetched with pip ({cause}). Check the network, or run "
-                "`kinemime models fetch -o DIR` on another machine, copy DIR here and set KINEMIME_MODELS to it."
+                "`kinemime models fetch` on another machine, copy its folder here and set KINEMIME_MODELS to it."
             ) from error

@@ -1,8 +1,8 @@
-"""Moves the middle of a network to 8-bit arithmetic, which is where its time goes.
+"""Post-training 8-bit quantization of a network's backbone, where most of its time goes.
 
-Rounding the weights naively puts joints many centimetres out. Here each rounding error is passed on to the weights
-still to be rounded, in the way that changes the layer's output least, and what remains on average goes into the bias.
-That needs typical inputs for each layer. They come from pictures of random shapes, so no recording is involved.
+Rounding each weight to the nearest level puts joints many centimetres out. So each rounding error is propagated to the
+weights that are still to be rounded, in the way that changes the layer's output least, and the mean error that remains
+goes into the bias. The calibration inputs are images of random shapes, so no recording is involved.
 """
 
 from collections.abc import Iterator
@@ -17,9 +17,9 @@ from onnx import helper, numpy_helper
 
 from kinemime.pipeline.tracking.networks.runtime import open_session
 
-_PICTURES = 24
-_HEADROOM = 1.15  # over the range that the random pictures reach
-_RECTIFIED_TOP = 6.0
+_CALIBRATION_IMAGES = 24
+_HEADROOM = 1.15  # over the range that the random images reach
+_RELU6_MAX = 6.0
 # Without VNNI, x86 adds pairs of products in 16 bits, so full 8-bit weights could overflow. Depthwise layers do not.
 _WEIGHT_LEVELS = 63
 _DEPTHWISE_LEVELS = 127
@@ -30,32 +30,33 @@ _SMALLEST_MAP = 7  # the layers after this are cheap, and the most sensitive
 def quantized(network: bytes, float_layers: int) -> bytes:
     """The ONNX network with its trunk in 8 bits, but for the first few layers, which are faster as floats."""
     model = onnx.load_from_string(network)
-    _Rewrite(model.graph, feature_statistics(model)).run(float_layers)
+    _Quantizer(model.graph, feature_statistics(model)).run(float_layers)
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
     return model.SerializeToString()
 
 
-def _random_pictures(side: int) -> Iterator[NDArray[np.uint8]]:
+def _calibration_images(side: int) -> Iterator[NDArray[np.uint8]]:
     """Overlapping strokes of every size, which have a photograph's statistics."""
     random = np.random.default_rng(0)
-    for _ in range(_PICTURES):
+    for _ in range(_CALIBRATION_IMAGES):
         picture = np.full((side, side, 3), 128, np.uint8)
-        vividness = random.uniform(10, 50)
+        saturation = random.uniform(10, 50)
         for size in np.geomspace(side, 3, int(random.integers(30, 200))):
             start = random.uniform(0, side, 2)
             ends = np.array([start, start + random.normal(0, size, 2)], int).tolist()
-            colour = (random.uniform(10, 245) + random.normal(0, vividness, 3)).tolist()
+            colour = (random.uniform(10, 245) + random.normal(0, saturation, 3)).tolist()
             cv2.line(picture, ends[0], ends[1], colour, max(int(size * random.uniform(0.1, 0.7)), 1), cv2.LINE_AA)
         yield cv2.GaussianBlur(picture, (0, 0), random.uniform(0.3, 1.2))  # type: ignore[misc]
 
 
-class _Seen:
-    """What one feature map held."""
+class _Activations:
+    """The range of one feature map over the calibration images, and samples of its values."""
 
     def __init__(self) -> None:
-        self.low = self.high = 0.0
+        self.low = 0.0
+        self.high = 0.0
         self.side = 0
-        self.samples: list[NDArray] = []  # each (places, channels)
+        self.samples: list[NDArray] = []  # each (positions, channels)
 
     def add(self, values: NDArray) -> None:
         self.low = min(self.low, float(values.min()))
@@ -65,74 +66,78 @@ class _Seen:
         self.samples.append(values[0, :, step // 2 :: step, step // 2 :: step].reshape(values.shape[1], -1).T.copy())
 
 
-def feature_statistics(model: onnx.ModelProto) -> dict[str, _Seen]:
+def feature_statistics(model: onnx.ModelProto) -> dict[str, _Activations]:
+    """The activations of each feature map over the calibration images, by the map's name."""
     probe = onnx.ModelProto()
     probe.CopyFrom(model)
     kinds = ("Conv", "Clip", "Relu", "Add", "MaxPool", "Pad", "DequantizeLinear")
-    seen = {node.output[0]: _Seen() for node in model.graph.node if node.op_type in kinds}
+    activations = {node.output[0]: _Activations() for node in model.graph.node if node.op_type in kinds}
     del probe.graph.output[:]
-    probe.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in seen)
+    probe.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in activations)
     session = open_session(probe.SerializeToString(), threads=1)
-    for picture in _random_pictures(session.get_inputs()[0].shape[1]):
-        for record, values in zip(seen.values(), session.run(None, {"picture": picture[None]}), strict=True):
-            record.add(values)
-    return seen
+    for picture in _calibration_images(session.get_inputs()[0].shape[1]):
+        for statistics, values in zip(activations.values(), session.run(None, {"picture": picture[None]}), strict=True):
+            statistics.add(values)
+    return activations
 
 
 def _rounded(weights: NDArray, inputs: NDArray) -> NDArray:
-    """(outputs, inputs) weights rounded to whole numbers, each column making up for the errors of those before."""
+    """(outputs, inputs) weights rounded to integers. Each column compensates for the errors of those before it."""
     covariance = np.cov(inputs, rowvar=False)
     covariance += np.eye(len(covariance)) * _DAMPING * covariance.diagonal().mean()
-    passing = np.linalg.cholesky(np.linalg.inv(covariance)).T
-    passing /= passing.diagonal()[:, None].copy()
+    propagation = np.linalg.cholesky(np.linalg.inv(covariance)).T
+    propagation /= propagation.diagonal()[:, None].copy()
     columns = weights.T.astype(np.float64)
     errors = np.zeros(weights.T.shape)
     for index in range(len(columns)):
-        wanted = columns[index] - passing[:index, index] @ errors[:index]
+        wanted = columns[index] - propagation[:index, index] @ errors[:index]
         columns[index] = np.rint(wanted).clip(-_WEIGHT_LEVELS, _WEIGHT_LEVELS)
         errors[index] = wanted - columns[index]
     return columns.T
 
 
-class _Rewrite:
-    """Goes through the nodes in order. A value is converted between bytes and floats when a node first needs that."""
+class _Quantizer:
+    """Rewrites the nodes in order. A value is quantized or dequantized when a node first needs that."""
 
-    def __init__(self, graph: onnx.GraphProto, seen: dict[str, _Seen]) -> None:
+    def __init__(self, graph: onnx.GraphProto, activations: dict[str, _Activations]) -> None:
         self._graph = graph
-        self._seen = seen
+        self._activations = activations
         self._weights = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
         self._nodes: list[onnx.NodeProto] = []
         self._bytes: dict[str, list[str]] = {}  # for a value that exists as bytes: their name, scale and zero
-        self._floats_owed: set[str] = set()
+        self._only_as_bytes: set[str] = set()
 
     def run(self, float_layers: int) -> None:
         nodes = list(self._graph.node)
-        # Nodes come in the order that the outputs need them, so these are the way to the first output.
-        trunk = {node.output[0] for node in takewhile(lambda node: node.output[0] != self._graph.output[0].name, nodes)}
+        # Nodes are in the order that the outputs need them, so these are the ones that lead to the first output.
+        backbone = {
+            node.output[0] for node in takewhile(lambda node: node.output[0] != self._graph.output[0].name, nodes)
+        }
         rectifiers = {node.input[0]: node for node in nodes if node.op_type == "Clip"}
         layers = 0
-        absorbed = set()
+        fused = set()
         for node in nodes:
             name = node.output[0]
             layers += node.op_type == "Conv"
             if (
                 node.op_type == "Conv"
                 and layers > float_layers
-                and name in trunk
-                and self._seen[name].side >= _SMALLEST_MAP
+                and name in backbone
+                and self._activations[name].side >= _SMALLEST_MAP
             ):
-                absorbed.add(name := rectifiers.get(name, node).output[0])
+                name = rectifiers.get(name, node).output[0]
+                fused.add(name)
                 self._convolve(node, name, rectified=name != node.output[0])
-            elif node.op_type == "Add" and all(term in self._floats_owed for term in node.input):
+            elif node.op_type == "Add" and all(term in self._only_as_bytes for term in node.input):
                 terms = [part for term in node.input for part in self._bytes[term]]
-                self._emit("QLinearAdd", [*terms, *self._coding(name)], name, domain="com.microsoft")
-            elif node.op_type == "Pad" and name in trunk and node.input[0] in self._floats_owed:
-                source, *coding = self._bytes[node.input[0]]
-                self._bytes[name] = [f"{name}_bytes", *coding]
+                self._emit("QLinearAdd", [*terms, *self._choose_scale(name)], name, domain="com.microsoft")
+            elif node.op_type == "Pad" and name in backbone and node.input[0] in self._only_as_bytes:
+                source, *scale_and_zero = self._bytes[node.input[0]]
+                self._bytes[name] = [f"{name}_bytes", *scale_and_zero]
                 self._emit("Pad", [source, node.input[1]], name, mode="edge")
-            elif name not in absorbed:
-                for needed in sorted(self._floats_owed.intersection(node.input)):
-                    self._floats_owed.remove(needed)
+            elif name not in fused:
+                for needed in sorted(self._only_as_bytes.intersection(node.input)):
+                    self._only_as_bytes.remove(needed)
                     self._nodes.append(helper.make_node("DequantizeLinear", self._bytes[needed], [needed]))
                 self._nodes.append(node)
         used = {name for node in self._nodes for name in node.input}
@@ -147,44 +152,44 @@ class _Rewrite:
         self._weights[name] = np.array(values, kind)
         return name
 
-    def _coding(self, name: str, rectified: bool = False) -> list[str]:
-        """Chooses the value's scale and zero. Saturation at 0 and 6 does the rectifier's work."""
+    def _choose_scale(self, name: str, rectified: bool = False) -> list[str]:
+        """Chooses the value's scale and zero point. Saturation at 0 and 6 does the work of a fused ReLU6."""
         low, high = (
-            (0.0, _RECTIFIED_TOP)
+            (0.0, _RELU6_MAX)
             if rectified
-            else (self._seen[name].low * _HEADROOM, self._seen[name].high * _HEADROOM)
+            else (self._activations[name].low * _HEADROOM, self._activations[name].high * _HEADROOM)
         )
         scale = (high - low) / 255
-        coding = [self._constant(scale, np.float32), self._constant(round(-low / scale), np.uint8)]
-        self._bytes[name] = [f"{name}_bytes", *coding]
-        return coding
+        scale_and_zero = [self._constant(scale, np.float32), self._constant(round(-low / scale), np.uint8)]
+        self._bytes[name] = [f"{name}_bytes", *scale_and_zero]
+        return scale_and_zero
 
     def _emit(self, kind: str, inputs: list[str], name: str, **attributes: Any) -> None:
         self._nodes.append(helper.make_node(kind, inputs, [self._bytes[name][0]], **attributes))
         if kind != "QuantizeLinear":
-            self._floats_owed.add(name)
+            self._only_as_bytes.add(name)
 
     def _convolve(self, node: onnx.NodeProto, name: str, rectified: bool) -> None:
         source = node.input[0]
         weights = self._weights[node.input[1]]
         bias = self._weights[node.input[2]]
         if source not in self._bytes:
-            self._emit("QuantizeLinear", [source, *self._coding(source, source.startswith("Clip"))], source)
-        inputs = np.concatenate(self._seen[source].samples)
+            self._emit("QuantizeLinear", [source, *self._choose_scale(source, source.startswith("Clip"))], source)
+        inputs = np.concatenate(self._activations[source].samples)
         rows = weights.reshape(len(weights), -1)
         depthwise = weights.shape[1] == 1
         source_scale = self._weights[self._bytes[source][1]]
         # The floor keeps the bias of a nearly dead channel within 32 bits.
         scales = np.abs(rows).max(axis=1) / (_DEPTHWISE_LEVELS if depthwise else _WEIGHT_LEVELS)
         scales = np.maximum(scales, np.abs(bias) / source_scale / 1e9 + 1e-9)
-        whole = np.rint(rows / scales[:, None]) if depthwise else _rounded(rows / scales[:, None], inputs)
-        lost = rows - whole * scales[:, None]
-        bias = bias + (lost.sum(axis=1) * inputs.mean(axis=0) if depthwise else lost @ inputs.mean(axis=0))
+        levels = np.rint(rows / scales[:, None]) if depthwise else _rounded(rows / scales[:, None], inputs)
+        residual = rows - levels * scales[:, None]
+        bias = bias + (residual.sum(axis=1) * inputs.mean(axis=0) if depthwise else residual @ inputs.mean(axis=0))
         constants = [
-            self._constant(whole.reshape(weights.shape), np.int8),
+            self._constant(levels.reshape(weights.shape), np.int8),
             self._constant(scales, np.float32),
             self._constant(np.zeros(len(scales)), np.int8),
-            *self._coding(name, rectified),
+            *self._choose_scale(name, rectified),
             self._constant(np.rint(bias / scales / source_scale), np.int32),
         ]
         attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}

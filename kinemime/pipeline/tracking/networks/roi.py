@@ -1,4 +1,4 @@
-"""The turned square of a picture that a network looks at."""
+"""A region of interest: the rotated square of an image that a network takes as its input."""
 
 import math
 from dataclasses import dataclass
@@ -12,23 +12,26 @@ from kinemime.common.geometry import Array
 
 @dataclass(frozen=True)
 class Region:
-    """In pixels, with x to the right, y down, and the picture's corner at (0, 0)."""
+    """In pixels, with x to the right, y down, and the image's corner at (0, 0)."""
 
     x: float
     y: float
     size: float
-    angle: float  # clockwise, of the square's top from the picture's
+    angle: float  # radians, clockwise from upright
 
     @classmethod
     def around(cls, centre: Array, top: Array, margin: float) -> "Region":
-        """The square about a circle, which is given by its centre and its top."""
+        """The square around a circle, given by its centre and its top, and enlarged by the factor `margin`."""
         right = top[0] - centre[0]
         down = top[1] - centre[1]
         return cls(centre[0], centre[1], 2 * margin * math.hypot(right, down), math.atan2(right, -down))
 
-    def towards(self, other: "Region", share: float) -> "Region":
-        x, y, size = (a + share * (b - a) for a, b in ((self.x, other.x), (self.y, other.y), (self.size, other.size)))
-        return Region(x, y, size, self.angle + share * math.remainder(other.angle - self.angle, math.tau))
+    def towards(self, other: "Region", fraction: float) -> "Region":
+        """Linear interpolation: this region at `fraction` 0, and the other at 1."""
+        x, y, size = (
+            a + fraction * (b - a) for a, b in ((self.x, other.x), (self.y, other.y), (self.size, other.size))
+        )
+        return Region(x, y, size, self.angle + fraction * math.remainder(other.angle - self.angle, math.tau))
 
     @property
     def axes(self) -> Array:
@@ -37,11 +40,12 @@ class Region:
         sin = math.sin(self.angle)
         return np.array([(cos, sin), (-sin, cos)])
 
-    def to_picture(self, fractions: Array) -> Array:
-        """(..., 2) pixels of the picture, from fractions of the square."""
+    def to_image(self, fractions: Array) -> Array:
+        """(..., 2) pixels of the image, from fractions of the square."""
         return (fractions - 0.5) @ (self.axes * self.size) + (self.x, self.y)
 
-    def cut(self, image: NDArray[np.uint8], pixels: int, border: int = cv2.BORDER_REPLICATE) -> NDArray:
+    def crop(self, image: NDArray[np.uint8], pixels: int, border: int = cv2.BORDER_REPLICATE) -> NDArray:
+        """The region's content, resampled to a square of `pixels` a side."""
         steps = self.axes * (self.size / pixels)
         corner = (self.x, self.y) - steps.sum(axis=0) * (pixels / 2)
         matrix = np.column_stack([steps.T, corner])

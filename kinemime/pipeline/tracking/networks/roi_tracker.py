@@ -1,4 +1,8 @@
-"""Finds one performer, follows them from frame to frame, and is not led away by anyone or anything else."""
+"""Tracks one performer's region of interest from frame to frame, and rejects false positives and other people.
+
+The detector runs only while nobody is tracked. Otherwise each frame's landmarks give the next frame's region. Position
+and clothing colours tell the performer from other people.
+"""
 
 import bisect
 import itertools
@@ -18,32 +22,36 @@ from kinemime.pipeline.tracking.networks.landmarks import METRES, SHARPNESS, Lan
 from kinemime.pipeline.tracking.networks.roi import Region
 from kinemime.pipeline.video_source import Frame
 
-# The network's own verdict passes bottles and hands for people, but it cannot give them sharp peaks. So each frame's
-# clarity above a par adds to the belief in a person. A clear one is believed at once, a murky one after a few frames.
-_CLARITY_POINTS = np.array(
+# The network's presence output accepts bottles and hands as people, but their heatmap peaks are never sharp. So each
+# frame's sharpness above a baseline adds to a decaying score. A sharp person is confirmed at once, a blurred one later.
+_SHARPNESS_POINTS = np.array(
     [marks.NOSE, *marks.EAR, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
 )
-_PAR_TO_ENTER = 0.635
-_PAR_TO_STAY = 0.5
-_PAR_IF_INVERTED = 0.12  # more, since few people arrive upside down and many false ones do
-_BELIEVED = 0.12
-_DISBELIEVED = -0.06
-_BELIEF_KEPT = 0.8
+_BASELINE_TO_CONFIRM = 0.635
+_BASELINE_TO_KEEP = 0.5
+_INVERTED_PENALTY = 0.12  # added to the baseline, since most upside-down detections are false
+_CONFIRM_SCORE = 0.12
+_REJECT_SCORE = -0.06
+_SCORE_DECAY = 0.8
 
 _REGION_METRES = 2.4  # the side of the square round a person of average build
 _MAX_CANDIDATES = 3
-_SEARCH_PAUSE = 0.09  # seconds between searches of an empty scene
-_PATIENCE = 3.0  # seconds that the performer's place is kept for them
-_RECALL = 2.0  # seconds over which their appearance is remembered
-_ALIKE = 0.3
-_UNLIKE = 0.42
-_VERY_UNLIKE = 0.85
-_COUNT_PAUSE = 0.5  # seconds for which a count of the people in view stands
-_STRIDE, _PACE = 0.1, 1.0  # how far a region may move in its own sizes: at once, and in a second
+_SEARCH_INTERVAL = 0.09  # seconds between searches of an empty scene
+_TRACK_TIMEOUT = 3.0  # seconds for which a lost performer's track is kept
+_APPEARANCE_TIME_CONSTANT = 2.0  # seconds
+# Thresholds of `appearance_distance`.
+_SIMILAR = 0.3
+_DIFFERENT = 0.42
+_VERY_DIFFERENT = 0.85
+_COUNT_INTERVAL = 0.5  # seconds between counts of the people in view
+_MAX_JUMP = 0.1  # region sizes that a region may move at once
+_MAX_SPEED = 1.0  # and in each second
 
 
 @dataclass
-class _Performer:
+class _Track:
+    """The confirmed performer, as last seen."""
+
     number: int
     time: float
     region: Region
@@ -52,46 +60,51 @@ class _Performer:
 
 class RoiTracker:
     def __init__(self, threads: int) -> None:
-        cv2.setNumThreads(1)  # a cut is too small to share out
+        cv2.setNumThreads(1)  # a crop is too small to split between threads
         self._detector = Detector(threads)
         self._network = BodyNetwork(threads)
         self._numbers = itertools.count()
         self._searches = itertools.count()
-        self._performer: _Performer | None = None
-        self._shunned: Sequence[tuple[float, Region]] = ()
-        self._region: Region | None = None  # of whoever is being followed, believed in or not
-        self._belief = 0.0
+        self._track: _Track | None = None
+        self._excluded: Sequence[tuple[float, Region]] = ()
+        self._region: Region | None = None  # of whoever is tracked, confirmed or not
+        self._score = 0.0
         self._confirmed = False
-        self._next_search = self._next_count = self._company_until = -math.inf
+        self._next_search = -math.inf
+        self._next_count = -math.inf
+        self._others_until = -math.inf
 
     def warm_up(self, frame: Frame) -> Array:
         """Runs each network once, and returns the landmarks that it makes of the frame."""
-        view = _view(frame, 0)
-        self._detector.detect(frame.image_bgr, view)
-        reading = self._network.read(frame.image_bgr, view)
-        _clarity(reading, frame), appearance(frame.image_bgr, reading.landmarks)
-        return reading.landmarks
+        window = _search_window(frame, 0)
+        self._detector.detect(frame.image_bgr, window)
+        estimate = self._network.estimate(frame.image_bgr, window)
+        _sharpness(estimate, frame)
+        appearance(frame.image_bgr, estimate.landmarks)
+        return estimate.landmarks
 
-    def follow(self, frame: Frame) -> Landmarks | None:
-        if self._performer and not self._confirmed and frame.time - self._performer.time > _PATIENCE:
-            self._performer = None
-        reading = self._network.read(frame.image_bgr, self._region) if self._region else None
-        if not (reading and self._accept(reading, frame)):
+    def track(self, frame: Frame) -> Landmarks | None:
+        if self._track and not self._confirmed and frame.time - self._track.time > _TRACK_TIMEOUT:
+            self._track = None
+        estimate = self._network.estimate(frame.image_bgr, self._region) if self._region else None
+        if not (estimate and self._accept(estimate, frame)):
             just_lost = self._confirmed
             self._region = None
-            self._belief = 0.0
+            self._score = 0.0
             self._confirmed = False
-            reading = next((found for found in self._search(frame, just_lost) if self._accept(found, frame)), None)
-        if reading is None:
+            estimate = next(
+                (candidate for candidate in self._search(frame, just_lost) if self._accept(candidate, frame)), None
+            )
+        if estimate is None:
             return None
-        number = self._performer.number if self._performer else -1
-        return Landmarks(frame.time, frame.size, reading.landmarks, number, self._confirmed, region=reading.region)
+        number = self._track.number if self._track else -1
+        return Landmarks(frame.time, frame.size, estimate.landmarks, number, self._confirmed, region=estimate.region)
 
-    def refine(self, frame: Frame, guess: Landmarks) -> Landmarks:
-        """The performer in a frame where their region is known already. Any thread may call this."""
-        assert guess.region
-        reading = self._network.read(frame.image_bgr, guess.region)
-        return replace(guess, landmarks=reading.landmarks) if reading.presence >= 0.5 else guess
+    def refine(self, frame: Frame, interpolated: Landmarks) -> Landmarks:
+        """The landmarks of a skipped frame, from its interpolated region. Any thread may call this."""
+        assert interpolated.region
+        estimate = self._network.estimate(frame.image_bgr, interpolated.region)
+        return replace(interpolated, landmarks=estimate.landmarks) if estimate.presence >= 0.5 else interpolated
 
     def move_region(self, right: float, down: float, clockwise: float) -> None:
         if region := self._region:
@@ -100,106 +113,115 @@ class RoiTracker:
                 region.x + right * pixels, region.y + down * pixels, region.size, region.angle + clockwise
             )
 
-    def exclude_regions(self, places: Sequence[tuple[float, Region]]) -> None:
-        self._shunned = places
-        self._performer = None
+    def exclude_regions(self, regions: Sequence[tuple[float, Region]]) -> None:
+        self._excluded = regions
+        self._track = None
         self._region = None
-        self._belief = 0.0
+        self._score = 0.0
         self._confirmed = False
 
-    def _is_shunned(self, region: Region, time: float) -> bool:
-        if (at := bisect.bisect_left(self._shunned, time, key=lambda place: place[0])) == len(self._shunned):
+    def _is_excluded(self, region: Region, time: float) -> bool:
+        at = bisect.bisect_left(self._excluded, time, key=lambda entry: entry[0])
+        if at == len(self._excluded):
             return False
-        other = self._shunned[at][1]
+        other = self._excluded[at][1]
         return (
-            math.dist((region.x, region.y, region.size / 2), (other.x, other.y, other.size / 2)) < _STRIDE * other.size
+            math.dist((region.x, region.y, region.size / 2), (other.x, other.y, other.size / 2))
+            < _MAX_JUMP * other.size
         )
 
-    def _accept(self, reading: BodyEstimate, frame: Frame) -> bool:
-        """Takes the reading as the performer, or as someone who may prove to be, unless it is nobody or another."""
-        par = (
-            _PAR_TO_STAY
+    def _accept(self, estimate: BodyEstimate, frame: Frame) -> bool:
+        """Updates the track with this estimate, unless it is a false positive or another person."""
+        baseline = (
+            _BASELINE_TO_KEEP
             if self._confirmed
-            else _PAR_TO_ENTER + _PAR_IF_INVERTED * (1 - math.cos(reading.region.angle)) / 2
+            else _BASELINE_TO_CONFIRM + _INVERTED_PENALTY * (1 - math.cos(estimate.region.angle)) / 2
         )
-        belief = _BELIEF_KEPT * self._belief + _clarity(reading, frame) - par
-        if reading.presence < 0.5 or belief < _DISBELIEVED or self._is_shunned(reading.region, frame.time):
+        score = _SCORE_DECAY * self._score + _sharpness(estimate, frame) - baseline
+        if estimate.presence < 0.5 or score < _REJECT_SCORE or self._is_excluded(estimate.region, frame.time):
             return False
-        colours = appearance(frame.image_bgr, reading.landmarks)
-        known = self._performer
-        if known and self._is_someone_else(known, reading.region, colours, frame):
+        colours = appearance(frame.image_bgr, estimate.landmarks)
+        track = self._track
+        if track and self._is_someone_else(track, estimate.region, colours, frame):
             return False
-        self._region = reading.region
-        self._belief = belief
-        self._confirmed = self._confirmed or belief >= _BELIEVED
+        self._region = estimate.region
+        self._score = score
+        self._confirmed = self._confirmed or score >= _CONFIRM_SCORE
         if self._confirmed:
-            if known:
-                blend = colours + (known.colours - colours) * math.exp((known.time - frame.time) / _RECALL)
-                colours = np.where(np.isnan(blend), np.fmax(colours, known.colours), blend)
-            number = known.number if known else next(self._numbers)
-            self._performer = _Performer(number, frame.time, reading.region, colours)
+            if track:
+                blend = colours + (track.colours - colours) * math.exp(
+                    (track.time - frame.time) / _APPEARANCE_TIME_CONSTANT
+                )
+                colours = np.where(np.isnan(blend), np.fmax(colours, track.colours), blend)
+            number = track.number if track else next(self._numbers)
+            self._track = _Track(number, frame.time, estimate.region, colours)
         return True
 
-    def _is_someone_else(self, known: _Performer, region: Region, colours: Array, frame: Frame) -> bool:
-        moved = math.hypot(region.x - known.region.x, region.y - known.region.y) / known.region.size
-        moved += abs(math.log(region.size / known.region.size + 1e-9)) / 4
-        unlike = appearance_distance(known.colours, colours)
-        if moved > _STRIDE + _PACE * (frame.time - known.time):
-            return unlike > _ALIKE
-        if unlike > _VERY_UNLIKE:
-            self._company_until = frame.time + _PATIENCE
-        # Turning round changes a person's colours somewhat too, so that counts only when there is someone else to be.
-        return unlike > _UNLIKE and self._has_company(frame)
+    def _is_someone_else(self, track: _Track, region: Region, colours: Array, frame: Frame) -> bool:
+        moved = math.hypot(region.x - track.region.x, region.y - track.region.y) / track.region.size
+        moved += abs(math.log(region.size / track.region.size + 1e-9)) / 4
+        distance = appearance_distance(track.colours, colours)
+        if moved > _MAX_JUMP + _MAX_SPEED * (frame.time - track.time):
+            return distance > _SIMILAR
+        if distance > _VERY_DIFFERENT:
+            self._others_until = frame.time + _TRACK_TIMEOUT
+        # Turning round also changes a person's colours somewhat, so this counts only while others are in view.
+        return distance > _DIFFERENT and self._others_in_view(frame)
 
-    def _has_company(self, frame: Frame) -> bool:
-        if frame.time > max(self._company_until, self._next_count):
-            self._next_count = frame.time + _COUNT_PAUSE
+    def _others_in_view(self, frame: Frame) -> bool:
+        if frame.time > max(self._others_until, self._next_count):
+            self._next_count = frame.time + _COUNT_INTERVAL
             self._detect(frame, 0)
-        return frame.time <= self._company_until
+        return frame.time <= self._others_until
 
     def _detect(self, frame: Frame, search: int) -> list[Region]:
-        regions = self._detector.detect(frame.image_bgr, _view(frame, search))
+        regions = self._detector.detect(frame.image_bgr, _search_window(frame, search))
         if len(regions) > 1:
-            self._company_until = frame.time + _PATIENCE
+            self._others_until = frame.time + _TRACK_TIMEOUT
         return regions
 
     def _search(self, frame: Frame, just_lost: bool) -> Iterator[BodyEstimate]:
-        """Who might be the performer, the likeliest first."""
-        if self._performer and not just_lost:
-            # The detector goes by heads, and can miss someone whom the body network still knows.
-            yield self._network.read(frame.image_bgr, self._performer.region)
+        """Candidates for the performer, the likeliest first."""
+        if self._track and not just_lost:
+            # The detector needs a head, and can miss someone whom the body network still finds.
+            yield self._network.estimate(frame.image_bgr, self._track.region)
         if frame.time < self._next_search:
             return
-        self._next_search = frame.time + _SEARCH_PAUSE
+        self._next_search = frame.time + _SEARCH_INTERVAL
         regions = self._detect(frame, 0 if just_lost else next(self._searches))
-        readings = [self._network.read(frame.image_bgr, region) for region in regions[:_MAX_CANDIDATES]]
-        yield from sorted(readings, key=lambda reading: -_prominence(reading, frame))
+        estimates = [self._network.estimate(frame.image_bgr, region) for region in regions[:_MAX_CANDIDATES]]
+        yield from sorted(estimates, key=lambda estimate: -_prominence(estimate, frame))
 
 
-def _view(frame: Frame, search: int) -> Region:
-    """The whole picture, by turns with three squares of it in which someone far away is large enough to find."""
+def _search_window(frame: Frame, search: int) -> Region:
+    """Even searches cover the whole image. Odd ones zoom in on its middle or an end, to find someone far away."""
     width, height = frame.size
-    side, share = (min(width, height), (0.5, 0.0, 1.0)[search // 2 % 3]) if search % 2 else (max(width, height), 0.5)
-    return Region(side / 2 + share * (width - side), side / 2 + share * (height - side), float(side), 0.0)
+    if search % 2:
+        side = min(width, height)
+        offset = (0.5, 0.0, 1.0)[search // 2 % 3]
+    else:
+        side = max(width, height)
+        offset = 0.5
+    return Region(side / 2 + offset * (width - side), side / 2 + offset * (height - side), float(side), 0.0)
 
 
-def _prominence(reading: BodyEstimate, frame: Frame) -> float:
-    """A performer is clear, large and central, and faces the camera."""
-    left, right = reading.landmarks[marks.SHOULDER, METRES]
-    off_centre = abs(reading.region.x / frame.size[0] - 0.5)
-    return _clarity(reading, frame) * reading.region.size * (1.0 if left > right else 0.6) / (1 + off_centre)
+def _prominence(estimate: BodyEstimate, frame: Frame) -> float:
+    """Greatest for a person who is sharp, large and central, and who faces the camera."""
+    left, right = estimate.landmarks[marks.SHOULDER, METRES]
+    off_centre = abs(estimate.region.x / frame.size[0] - 0.5)
+    return _sharpness(estimate, frame) * estimate.region.size * (1.0 if left > right else 0.6) / (1 + off_centre)
 
 
-def _clarity(reading: BodyEstimate, frame: Frame) -> float:
-    return _sharper_half(reading.landmarks, np.array(frame.size, np.float64), np.empty(len(_CLARITY_POINTS)))
+def _sharpness(estimate: BodyEstimate, frame: Frame) -> float:
+    return _sharper_half(estimate.landmarks, np.array(frame.size, np.float64), np.empty(len(_SHARPNESS_POINTS)))
 
 
 @kernel
 def _sharper_half(landmarks: Array, size: Array, peaks: Array) -> float:
-    """The mean peak of the sharper half of the main points in the picture, and of at least four."""
+    """The mean heatmap peak of the sharper half of the main landmarks in the image, and of at least four."""
     inside = 0
     for index in range(len(peaks)):
-        point = landmarks[_CLARITY_POINTS[index]]
+        point = landmarks[_SHARPNESS_POINTS[index]]
         peaks[index] = point[SHARPNESS] if edge_distance(point, size) > 0 else 0.0
         inside += peaks[index] > 0
     total = 0.0

@@ -1,4 +1,4 @@
-"""onnxruntime, set up to be quiet and to share the machine."""
+"""Loads onnxruntime, with no telemetry and no busy-waiting threads."""
 
 import os
 from pathlib import Path
@@ -14,6 +14,7 @@ def load_runtime() -> Any:
 
 
 def open_session(network: Path | bytes, threads: int, gpu: Any = None) -> Any:
+    """An inference session for an ONNX network, on the CPU unless `gpu` is one of onnxruntime's devices."""
     runtime = load_runtime()
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads

@@ -14,12 +14,12 @@ _CHANNELS_FIRST = (0, 3, 1, 2)
 _CHANNELS_LAST = (0, 2, 3, 1)
 
 
-def to_onnx(flatbuffer: bytes, outputs: Sequence[str], darkest: float) -> bytes:
-    """The part of the network that leads to the named outputs. Its input is one BGR picture of bytes.
+def to_onnx(flatbuffer: bytes, outputs: Sequence[str], black_level: float) -> bytes:
+    """The part of the network that leads to the named outputs. Its input is one BGR image of bytes.
 
-    `darkest` is the value that the network expects for black; white is 1. Feature maps come out channels first.
+    `black_level` is the value that the network expects for black; white is 1. Feature maps come out channels first.
     """
-    return _Translation(flatbuffer).model(outputs, darkest).SerializeToString()
+    return _Translation(flatbuffer).model(outputs, black_level).SerializeToString()
 
 
 class _Translation:
@@ -29,20 +29,20 @@ class _Translation:
         self._model = tflite.Model.GetRootAsModel(flatbuffer, 0)
         self._graph = self._model.Subgraphs(0)
         operators = map(self._graph.Operators, range(self._graph.OperatorsLength()))
-        self._makers = {operator.Outputs(0): operator for operator in operators}
+        self._producers = {operator.Outputs(0): operator for operator in operators}
         self._names: dict[int, str] = {}
         self._nodes: list[onnx.NodeProto] = []
         self._weights: list[onnx.TensorProto] = []
 
-    def model(self, outputs: Sequence[str], darkest: float) -> onnx.ModelProto:
+    def model(self, outputs: Sequence[str], black_level: float) -> onnx.ModelProto:
         picture = self._graph.Inputs(0)
         planes = self._node("Transpose", ["picture"], perm=_CHANNELS_FIRST)
         rgb = self._node("Gather", [planes, np.array([2, 1, 0])], axis=1)
         self._names[picture] = self._node(
-            "DequantizeLinear", [rgb, np.array((1 - darkest) / 255, np.float32), np.array(0, np.uint8)]
+            "DequantizeLinear", [rgb, np.array((1 - black_level) / 255, np.float32), np.array(0, np.uint8)]
         )
-        if darkest:
-            self._names[picture] = self._node("Add", [self._names[picture], np.array(darkest, np.float32)])
+        if black_level:
+            self._names[picture] = self._node("Add", [self._names[picture], np.array(black_level, np.float32)])
         by_name = {self._graph.Tensors(index).Name().decode(): index for index in self._graph.OutputsAsNumpy()}
         names = [self._value(by_name[name]) for name in outputs]
         graph = helper.make_graph(
@@ -68,13 +68,13 @@ class _Translation:
         return self._graph.Tensors(tensor).ShapeAsNumpy().tolist()
 
     def _kind(self, tensor: int) -> str:
-        if tensor not in self._makers:
+        if tensor not in self._producers:
             return ""
-        return tflite.opcode2name(self._model.OperatorCodes(self._makers[tensor].OpcodeIndex()).BuiltinCode())
+        return tflite.opcode2name(self._model.OperatorCodes(self._producers[tensor].OpcodeIndex()).BuiltinCode())
 
     def _constant(self, tensor: int) -> NDArray:
         if self._kind(tensor) in ("DEQUANTIZE", "DENSIFY"):
-            return self._constant(self._makers[tensor].Inputs(0)).astype(np.float32)
+            return self._constant(self._producers[tensor].Inputs(0)).astype(np.float32)
         stored = self._graph.Tensors(tensor)
         values = self._model.Buffers(stored.Buffer()).DataAsNumpy().view(_TYPES[stored.Type()])
         if stored.Sparsity():
@@ -84,7 +84,7 @@ class _Translation:
     def _value(self, tensor: int) -> str:
         if tensor not in self._names:
             translate: Callable[[Any], str] = getattr(self, f"_{self._kind(tensor).lower()}")
-            self._names[tensor] = translate(self._makers[tensor])
+            self._names[tensor] = translate(self._producers[tensor])
         return self._names[tensor]
 
     def _activated(self, value: str, options: Any) -> str:
@@ -100,8 +100,8 @@ class _Translation:
         source = operator.Inputs(0)
         padding: dict[str, Any] = {"auto_pad": "SAME_UPPER"} if options.Padding() == tflite.Padding.SAME else {}
         if not padding and self._kind(source) == "PAD":
-            margins = self._constant(self._makers[source].Inputs(1))
-            source = self._makers[source].Inputs(0)
+            margins = self._constant(self._producers[source].Inputs(1))
+            source = self._producers[source].Inputs(0)
             padding = {"pads": margins[1:3].T.ravel().tolist()}
         inputs: list[str | NDArray] = [self._value(source), weights, self._constant(operator.Inputs(2))]
         strides = options.StrideH(), options.StrideW()
@@ -171,22 +171,22 @@ def _options(operator: Any, kind: type) -> Any:
 
 def _densified(values: NDArray, shape: list[int], sparsity: Any) -> NDArray:
     """A sparse tensor is a tree with a level for each axis, then one for each axis inside a block."""
-    places = np.zeros((1, 0), np.int64)
+    coordinates = np.zeros((1, 0), np.int64)
     for level in map(sparsity.DimMetadata, range(sparsity.DimMetadataLength())):
         if level.Format() == tflite.DimensionType.DENSE:
             counts = level.DenseSize()
-            children = np.tile(np.arange(level.DenseSize()), len(places))
+            children = np.tile(np.arange(level.DenseSize()), len(coordinates))
         else:
             counts = np.diff(_indices(level.ArraySegmentsType(), level.ArraySegments()))
             children = _indices(level.ArrayIndicesType(), level.ArrayIndices())
-        places = np.column_stack([np.repeat(places, counts, axis=0), children])
-    places = places[:, np.argsort(sparsity.TraversalOrderAsNumpy())]
+        coordinates = np.column_stack([np.repeat(coordinates, counts, axis=0), children])
+    coordinates = coordinates[:, np.argsort(sparsity.TraversalOrderAsNumpy())]
     for inner in range(sparsity.BlockMapLength()):
         axis = sparsity.BlockMap(inner)
         size = sparsity.DimMetadata(len(shape) + inner).DenseSize()
-        places[:, axis] = places[:, axis] * size + places[:, len(shape) + inner]
+        coordinates[:, axis] = coordinates[:, axis] * size + coordinates[:, len(shape) + inner]
     dense = np.zeros(shape, values.dtype)
-    dense[tuple(places[:, : len(shape)].T)] = values
+    dense[tuple(coordinates[:, : len(shape)].T)] = values
     return dense
 
 
