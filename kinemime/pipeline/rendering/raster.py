@@ -68,7 +68,7 @@ def project(vertices: Floats, matrix: Array, out: Floats, bounds: Array) -> None
 
 @kernel
 def rasterize(points: Floats, triangles: Integers, stagger: Array, keys: Keys) -> None:
-    """Keep the greatest key at each sample, of the triangles that face the viewer. `keys` has `VECTOR_WIDTH` spare columns."""
+    """Keeps each sample's greatest key, of the front-facing triangles. `keys` has `VECTOR_WIDTH` spare columns."""
     rows = keys.shape[0]
     columns = keys.shape[1] - VECTOR_WIDTH
     flat = keys.reshape(-1)

@@ -60,7 +60,7 @@ def _grid_line(place: float, width: float, sharpness: float) -> float:
 
 @kernel
 def draw_floor(view: Array, colours: Array, fade_distance: float, image: Image) -> None:
-    """Tiles that fade into the sky `fade_distance` metres away. The rows of `colours` are floor, lines, horizon and zenith."""
+    """Tiles that fade into the sky at `fade_distance` metres. `colours` has floor, lines, horizon and zenith."""
     height, width, _ = image.shape
     lines = np.zeros(width)
     for row in range(height):
