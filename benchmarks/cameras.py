@@ -89,7 +89,7 @@ def _errors(truth, rig, views) -> dict[str, float]:
     started = time.process_time()
     both = motion_from_landmarks(views, rig, None)
     seconds = time.process_time() - started
-    sights = [view.view().sights() for view in views]
+    sights = [view.view().keypoints() for view in views]
     unknown = [RigCamera(c.name, Lens.default(own.size)) for c, own in zip(rig.cameras, sights, strict=True)]
     placed = place_by_person(unknown, sights)[0].cameras
     turns = [second.rotation @ first.rotation.T for first, second in (placed, rig.cameras)]

@@ -89,7 +89,7 @@ def _over_the_floor(source: object, camera: RigCamera, view: View, size: float, 
     levelling = Rotation.from_quat(body.levelling_wxyz[stands][:, (1, 2, 3, 0)]).mean().as_matrix()
     up = unit_rows((0, 0, 1) - _NETWORKS_LEAN * forward) @ levelling @ LEVEL_CAMERA
     placed, doubt, rms = stand_camera(
-        camera.name, camera.lens, view.sights().pixels[stands], up, size * ANKLE_TO_SHOULDER
+        camera.name, camera.lens, view.keypoints().pixels[stands], up, size * ANKLE_TO_SHOULDER
     )
     return CameraCalibration(Rig((placed,), True, rms), notes, doubt_degrees=np.degrees(doubt), trail=np.zeros((1, 3)))
 
@@ -102,7 +102,7 @@ def _with_a_floor(
     if found is None or len(found[0]) < len(views):
         return None
     matches = list(found[0].values())
-    skeleton = triangulate_skeleton(matches, [view.sights() for view in views])
+    skeleton = triangulate_skeleton(matches, [view.keypoints() for view in views])
     world = find_world([match.camera for match in matches], skeleton, size)
     rig = Rig(tuple(world.cameras([match.camera for match in matches])), True, known.rms_px)
     return CameraCalibration(rig, [f"Kept the places in {known.source}.", *world.notes], trail=world.points(skeleton))
@@ -112,7 +112,7 @@ def _placed(
     sources: Sequence[object], cameras: list[RigCamera], views: list[View], size: float, notes: list[str]
 ) -> CameraCalibration:
     names = ", ".join(map(str, sources))
-    if (found := place_by_person(cameras, [view.sights() for view in views])) is None:
+    if (found := place_by_person(cameras, [view.keypoints() for view in views])) is None:
         raise InputError(f"{names}: These never show the person at the same time. Film them together.")
     placed, offsets = found
     per_pixel = [
