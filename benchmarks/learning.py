@@ -16,7 +16,7 @@ from benchmarks.figure import DATA, Figure
 from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.features import Features, extract_features
 from kinemime.primitives.cue import channels_of
-from kinemime.primitives.innate.cubic_path import State
+from kinemime.primitives.cubic_path import State
 from kinemime.primitives.learned.examples import as_example, between, thinned_to_rate
 from kinemime.primitives.learning.discovery import discover
 from kinemime.primitives.player import play

@@ -11,8 +11,9 @@ from kinemime.common.conformance import NonconformanceError, require
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, REST
 from kinemime.motion.target import Target
+from kinemime.primitives.cubic_path import State
 from kinemime.primitives.cue import Cue, channels_of
-from kinemime.primitives.innate.cubic_path import State
+from kinemime.primitives.innate.reach import Reach
 from kinemime.primitives.learned_primitive import Primitive
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
@@ -38,17 +39,13 @@ Check = Callable[[Subject], None]
 def plays_a_path_within_its_cue(subject: Subject) -> None:
     cue = copy.deepcopy(subject.cue)
     rest = REST[channels_of(subject.cue.part)]
-    entry = State(rest.copy(), 0 * rest)
-    time, values, rates = subject.score().kinds[cue.primitive].play(cue, entry)
+    entry = State.still(rest.copy())
+    time, values, rates = subject.score().primitive_of(cue).play(cue, entry)
     require(cue == subject.cue and np.array_equal(entry.value, rest), "playing changes its cue or the entry state")
     require(np.isclose(time[0], cue.start) and time[-1] < cue.end + 1e-9, "its path does not lie within the cue")
     require((np.diff(time) > 0).all(), "its knots' times do not rise")
-    require(
-        values.shape == rates.shape == (len(time), len(rest)), "its path lacks a column for each channel of the part"
-    )
-    require(
-        np.isfinite((values + rates)[:, ~np.isnan(values[0])]).all(), "a channel that it holds is not always a number"
-    )
+    require(values.shape == rates.shape == (len(time), len(rest)), "its path lacks a column for each channel of the part")
+    require(np.isfinite((values + rates)[:, ~np.isnan(values[0])]).all(), "a channel that it holds is not always a number")
 
 
 def moves_only_its_own_part(subject: Subject) -> None:
@@ -62,8 +59,8 @@ def blends_with_its_neighbours_without_a_jump(subject: Subject) -> None:
     cue = subject.cue
     away = {"to": (REST[channels_of(subject.cue.part)] + 0.3).tolist()}
     # One reach is under way when it starts, and another cuts it short.
-    before = Cue(cue.start - 1, cue.start + 0.3, cue.part, "reach", away)
-    after = Cue(cue.end - cue.duration / 3, cue.end + 0.5, cue.part, "reach", away)
+    before = Cue(cue.start - 1, cue.start + 0.3, cue.part, Reach.name, away)
+    after = Cue(cue.end - cue.duration / 3, cue.end + 0.5, cue.part, Reach.name, away)
     for score in (subject.score(), subject.score(before, after)):
         target = _played(score)
         values, rates = (each[:, :FOOT_CONTACTS] for each in (target.values, target.rates))
@@ -76,7 +73,7 @@ def blends_with_its_neighbours_without_a_jump(subject: Subject) -> None:
 
 def has_rates_that_fit_its_values(subject: Subject) -> None:
     rest = REST[channels_of(subject.cue.part)]
-    time, values, rates = subject.score().kinds[subject.cue.primitive].play(subject.cue, State(rest, 0 * rest))
+    time, values, rates = subject.score().primitive_of(subject.cue).play(subject.cue, State.still(rest))
     if len(time) > 10:  # between fewer knots, any rates make a sound path
         moving = channels_of(subject.cue.part) < FOOT_CONTACTS
         slopes = (np.diff(values, axis=0) / np.diff(time)[:, None])[:, moving]

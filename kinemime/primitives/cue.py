@@ -23,7 +23,7 @@ PAIRS = {
 
 @dataclass(frozen=True)
 class Cue:
-    start: float
+    start: float  # seconds, on the score's clock
     end: float
     part: str  # a part, a pair such as "arms", or several joined by "+"
     primitive: str
@@ -47,6 +47,7 @@ class Cue:
 
 @cache
 def parts_of(group: str) -> tuple[str, ...]:
+    """The single parts in a group such as "arms+head", in order."""
     names = group.split("+")
     for name in names:
         if name not in PARTS and name not in PAIRS:
@@ -59,10 +60,11 @@ def parts_of(group: str) -> tuple[str, ...]:
 
 @cache
 def channels_of(group: str) -> NDArray[np.int64]:
+    """The indices of a group's channels, among all the channels."""
     return np.concatenate([np.arange(len(CHANNELS))[SLICES[part]] for part in parts_of(group)])
 
 
-def plain(numbers: Array, decimals: int) -> list[Any]:
+def rounded_list(numbers: Array, decimals: int) -> list[Any]:
     """Rounded numbers as JSON holds them."""
     return (np.round(numbers, decimals) + 0.0).tolist()
 

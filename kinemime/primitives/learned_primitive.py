@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, SLICES, mirrored
-from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, plain
-from kinemime.primitives.innate.cubic_path import Path, State
+from kinemime.primitives.cubic_path import Path, State
+from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, rounded_list
 
 _DECIMALS = 3
 _MOST_KNOTS = 1_000_000
@@ -23,6 +23,7 @@ class Primitive:
     duration: float  # seconds, of the movement or of one cycle
     mean: Array  # (knots, channels) at even phases, with both ends; NaN in channels that it leaves free
     modes: Array  # (modes, knots, channels), each one standard deviation long
+    impedance: ClassVar[float] = 1.0  # the part is held by hand impedance control
 
     def play(self, cue: Cue, entry: State) -> Path:
         parameters = cue.parameters
@@ -96,7 +97,7 @@ class Primitive:
         parts = [part for part, channels in SLICES.items() if np.isfinite(self.mean[0, channels]).any()]
         columns = channels_of("+".join(parts))
         mean, *modes = (
-            [nan_as_null(row) for row in plain(rows[:, columns], _DECIMALS)] for rows in (self.mean, *self.modes)
+            [nan_as_null(row) for row in rounded_list(rows[:, columns], _DECIMALS)] for rows in (self.mean, *self.modes)
         )
         head = {"rhythmic": self.rhythmic, "duration": self.duration, "part": "+".join(parts)}
         return {**head, "mean": mean, "modes": modes}

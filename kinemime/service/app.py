@@ -110,14 +110,14 @@ def _methods_for(request: Request) -> str:
 
 def _completed(generate: Any) -> dict[str, Any]:
     """With what FastAPI does not see: the token, the scores that helpers parse, and the socket's messages."""
-    from kinemime.primitives.score.score_schema import ScoreFile
+    from kinemime.primitives.score.score_schema import score_file_model
     from kinemime.service.socket_commands import COMMAND
 
     document = generate()
     refs = "#/components/schemas/{model}"
     schemas = document["components"]["schemas"]
     for name, schema in (
-        ("Score", ScoreFile.model_json_schema(ref_template=refs)),
+        ("Score", score_file_model().model_json_schema(ref_template=refs)),
         ("Command", COMMAND.json_schema(ref_template=refs)),
     ):
         schemas |= schema.pop("$defs") | {name: schema}

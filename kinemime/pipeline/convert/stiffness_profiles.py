@@ -8,7 +8,7 @@ import numpy as np
 from kinemime.calibration.stiffness.stiffness_file import Stiffness
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import other_side
-from kinemime.primitives.cue import Cue, plain
+from kinemime.primitives.cue import Cue, rounded_list
 from kinemime.primitives.score.score import Score
 
 _PROFILE_STEP = 0.2  # s between the numbers of a cue's profile
@@ -40,6 +40,6 @@ def _stiffened(cue: Cue, stiffness: Stiffness, mirror: bool) -> Cue:
     if cue.add or not arms:
         return cue
     time = np.linspace(cue.start, cue.end, int(cue.duration / _PROFILE_STEP) + 2)
-    profile = plain(np.mean([arm.multiples(stiffness.usual, time) for arm in arms], axis=0), 2)
+    profile = rounded_list(np.mean([arm.multiples(stiffness.usual, time) for arm in arms], axis=0), 2)
     parameters = {name: value for name, value in cue.parameters.items() if name != "stiffness_profile"}
     return replace(cue, parameters=parameters if set(profile) == {1} else parameters | {"stiffness_profile": profile})

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kinemime.common.geometry import Array
+from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES
 from kinemime.pipeline.practice.pattern_generators import Pattern, tuned
-from kinemime.primitives.codebook.segmentation import runs
 from kinemime.primitives.cue import Cue
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.practice.trajectory_optimization import optimize_trajectory

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
+from kinemime.common.spans import runs
 from kinemime.pipeline.reports.pages.markup import tag
-from kinemime.primitives.codebook.segmentation import runs
 
 _COLUMNS = 1000  # across a chart, however long the take
 _MAX_POINTS = 3000  # on a path

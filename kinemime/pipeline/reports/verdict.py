@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
+from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES
 from kinemime.motion.metrics import ARM_SEGMENTS
 from kinemime.pipeline.reports.comparison import Comparison
-from kinemime.primitives.codebook.segmentation import runs
 from kinemime.robots.audit import Audit
 
 Level = Literal["unsafe", "look", "clean"]

@@ -10,7 +10,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import pywt
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
@@ -18,6 +17,9 @@ from kinemime.common.jit import inner, kernel
 
 SHAPES = ("hold", "line", "arc", "circle", "oscillation")
 HOLD, LINE, ARC, CIRCLE, OSCILLATION = range(len(SHAPES))
+
+STILLNESS = 0.3  # a hold's spread, as a share of the tolerance
+PERIODIC_WINDOWS = (0.8, 1.6, 3.2, 6.4, 12.8)  # seconds, the lengths in which periodic movement is looked for
 
 _STEPS = 32  # displacements in a window
 _CODE = _STEPS // 2
@@ -55,8 +57,29 @@ def confidence(similarity: float, consecutive: int) -> float:
     return round(float(1 - (1 - similarity**4) / math.sqrt(max(consecutive, 1))), 2)
 
 
+def is_periodic(matches: Matches, lengths: Array, tolerance: float) -> NDArray[np.bool_]:
+    """For each window, whether it matches about one and a half cycles or more, of a size above the tolerance."""
+    return (
+        (matches.shape >= CIRCLE)
+        & (matches.frequency * lengths > 1.4)
+        & (matches.similarity > 0.72)
+        & (matches.spread > tolerance)
+    )
+
+
+def sliding_windows(time: Array, length: float, overlap: int) -> tuple[Array, Array]:
+    """Starts and lengths, in seconds, of windows that cover the time `overlap` deep from end to end."""
+    spare = time[-1] - time[0] - length
+    if spare < -length / 2:
+        return np.empty(0), np.empty(0)
+    starts = time[0] + np.linspace(0, max(spare, 0), 1 + int(np.ceil(max(spare, 0) * overlap / length)))
+    return starts, np.full(len(starts), length + min(spare, 0))
+
+
 @cache
 def _codebook() -> _Codebook:
+    import pywt  # playing a score imports this module, and needs no wavelets
+
     s = np.linspace(0, 1, _STEPS + 1)
     paces = (s, s * s * (3 - 2 * s), s**3 * (10 - 15 * s + 6 * s * s), s * s, s * (2 - s))
     entries = [(LINE, 0.0, pace + 0j) for pace in paces]

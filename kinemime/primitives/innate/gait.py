@@ -1,70 +1,163 @@
 """The gait primitive: walk at a speed while turning at a rate.
 
-Its path is a plain walk, which is what a plan shows. A robot under physics takes only the intent from it: where the
-root goes, and that it should keep stepping. Its own loop finds the rhythm.
+Its path is a kinematic walk, which is what a plan shows. A robot under physics takes only the intent from it: where
+the root goes, and that it should keep stepping. Its own balance controller times the steps.
 
 An added gait leaves the legs to their own cues. It carries the root along, and a robot keeps in step with those legs.
 """
 
-from collections.abc import Iterable
+import cmath
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import FOOT_CONTACTS, HEADING, LEG, REST, ROOT
-from kinemime.primitives.cue import Cue, channels_of
-from kinemime.primitives.innate.cubic_path import Path, State
+from kinemime.motion.target import IN_STEP, OWN_RHYTHM, Target
+from kinemime.primitives.cubic_path import Path, State
+from kinemime.primitives.cue import Cue, channels_of, parts_of
+from kinemime.primitives.innate.protocol import BodyDetector, Preset, WholeBodyPrimitive
+from kinemime.primitives.innate.step_detector import StepDetector, find_walks, left_foot_higher
+
+if TYPE_CHECKING:
+    from kinemime.primitives.innate.parameters import Parameters
 
 GAIT_PART = "root+legs+foot_contacts"
-USUAL_FREQUENCY = 1.8  # steps a second
-FASTEST = 1.5
-FASTEST_TURN = 2.0
-FREQUENCIES = (0.5, 4.0)
-_GATHERING = 0.5  # seconds in which an added gait gathers or loses its speed
-_HEIGHT, _LIFT = 0.95, 0.08  # leg lengths
-_SWING_SHARE = 0.75
+
+_DEFAULT_CADENCE = 1.8  # steps a second
+_MIN_CADENCE = 0.5
+_MAX_CADENCE = 4.0
+_MAX_SPEED = 1.5  # leg lengths a second
+_MAX_TURN = 2.0  # rad/s
+_RAMP_SECONDS = 0.5  # in which an added gait gains or loses its speed
+_HIP_HEIGHT = 0.95  # leg lengths
+_FOOT_LIFT = 0.08  # leg lengths
+_SWING_SHARE = 0.75  # of a step
 _KNOTS_PER_STEP = 12
+_STEPS_IN_A_CUE = 8
 
 
-def play(cue: Cue, entry: State) -> Path:
-    start = REST.copy()
-    start[channels_of(cue.part)] = entry.value
-    steps = max(2, round(cue.duration * cue.parameters.get("frequency", USUAL_FREQUENCY)))
-    phase = np.linspace(0, steps, steps * _KNOTS_PER_STEP + 1)
-    time = cue.start + phase * (cue.duration / steps)
-    # It gathers speed over the first step and stops over the last, and still goes as far as it was told.
-    pace = _eased(phase) * _eased(steps - phase)
-    gone = np.concatenate([[0], np.cumsum(pace[1:] + pace[:-1])])
-    gone *= cue.duration / gone[-1]
-    distance = gone * cue.parameters.get("speed", 0.0)
-    heading = start[HEADING] + gone * cue.parameters.get("turn", 0.0)
-    path = np.concatenate([[0], np.cumsum(np.diff(distance) * np.exp(0.5j * (heading[1:] + heading[:-1])))])
+class Gait(WholeBodyPrimitive):
+    name = "gait"
+    colour = (226, 80, 72)
+    impedance = 0.0
+    editable = ("speed", "turn", "frequency")
+    presets: ClassVar[Mapping[str, Preset]] = {"walk": Preset(4, GAIT_PART, {"speed": 0.4})}
 
-    values = np.tile(REST, (len(time), 1))
-    values[:, ROOT], values[:, ROOT + 1] = start[ROOT] + path.real, start[ROOT + 1] + path.imag
-    values[:, ROOT + 2], values[:, HEADING] = (height := 1 - (1 - _HEIGHT) * pace), heading
-    for side in range(2):
-        own = np.arange(side, steps, 2)
-        # Each foot lands where the hips will be half a step later.
-        landings = np.interp([0, *own[:-1] + 1.5, steps], phase, distance)
-        step = np.clip((phase - side) // 2, 0, len(own) - 1).astype(int)
-        swing = np.clip((phase - own[step] - (1 - _SWING_SHARE) / 2) / _SWING_SHARE, 0, 1)
-        ahead = landings[step] + np.diff(landings)[step] * _eased(swing) - distance
-        drop = height - _LIFT * np.sin(np.pi * swing) ** 2
-        bend = np.arccos(np.minimum(np.hypot(ahead, drop), 1.0))
-        values[:, LEG[side]], values[:, LEG[side] + 2] = np.arctan2(ahead, drop) + bend, -2 * bend
-        values[:, FOOT_CONTACTS + side] = (swing == 0) | (swing == 1)
-    rates = np.gradient(values, time, axis=0)
-    rates[[0, -1]] = rates[:, FOOT_CONTACTS : FOOT_CONTACTS + 2] = 0.0
-    return Path(time, values[:, channels_of(cue.part)], rates[:, channels_of(cue.part)])
+    def schema(self) -> "type[Parameters]":
+        from pydantic import Field
+
+        from kinemime.primitives.innate.parameters import Number, Parameters
+
+        class Gait(Parameters):
+            speed: float = Field(
+                0.0, ge=-_MAX_SPEED, le=_MAX_SPEED, description="Leg lengths a second; 0 marches on the spot."
+            )
+            turn: float = Field(0.0, ge=-_MAX_TURN, le=_MAX_TURN, description="Radians a second, to the left.")
+            frequency: float = Field(_DEFAULT_CADENCE, ge=_MIN_CADENCE, le=_MAX_CADENCE, description="Steps a second.")
+            direction: Number = Field(
+                0.0, description="Radians from x in which an added gait sets off; by default, ahead."
+            )
+
+            def hertz(self) -> float:
+                return self.frequency
+
+            def check_part(self, part: str, add: bool) -> None:
+                if not (part == "root" if add else set(parts_of(GAIT_PART)) <= set(parts_of(part))):
+                    raise ValueError(f"a gait's part is {GAIT_PART!r}, or 'root' if it is added")
+                if "direction" in self.model_fields_set and not add:
+                    raise ValueError(
+                        "only an added gait has a direction; any other sets off the way that the body faces"
+                    )
+
+        return Gait
+
+    def play(self, cue: Cue, entry: State) -> Path:
+        start = REST.copy()
+        start[channels_of(cue.part)] = entry.value
+        steps = max(2, round(cue.duration * cue.parameters.get("frequency", _DEFAULT_CADENCE)))
+        phase = np.linspace(0, steps, steps * _KNOTS_PER_STEP + 1)
+        time = cue.start + phase * (cue.duration / steps)
+        # It gathers speed over the first step and stops over the last, and still goes as far as it was told.
+        pace = _smoothstep(phase) * _smoothstep(steps - phase)
+        full_speed_seconds = np.concatenate([[0], np.cumsum(pace[1:] + pace[:-1])])
+        full_speed_seconds *= cue.duration / full_speed_seconds[-1]
+        distance = full_speed_seconds * cue.parameters.get("speed", 0.0)
+        heading = start[HEADING] + full_speed_seconds * cue.parameters.get("turn", 0.0)
+        path = np.concatenate([[0], np.cumsum(np.diff(distance) * np.exp(0.5j * (heading[1:] + heading[:-1])))])
+
+        values = np.tile(REST, (len(time), 1))
+        values[:, ROOT] = start[ROOT] + path.real
+        values[:, ROOT + 1] = start[ROOT + 1] + path.imag
+        height = 1 - (1 - _HIP_HEIGHT) * pace
+        values[:, ROOT + 2] = height
+        values[:, HEADING] = heading
+        for side in range(2):
+            own = np.arange(side, steps, 2)
+            # Each foot lands where the hips will be half a step later.
+            landings = np.interp([0, *own[:-1] + 1.5, steps], phase, distance)
+            step = np.clip((phase - side) // 2, 0, len(own) - 1).astype(int)
+            swing = np.clip((phase - own[step] - (1 - _SWING_SHARE) / 2) / _SWING_SHARE, 0, 1)
+            ahead = landings[step] + np.diff(landings)[step] * _smoothstep(swing) - distance
+            drop = height - _FOOT_LIFT * np.sin(np.pi * swing) ** 2
+            bend = np.arccos(np.minimum(np.hypot(ahead, drop), 1.0))
+            values[:, LEG[side]] = np.arctan2(ahead, drop) + bend
+            values[:, LEG[side] + 2] = -2 * bend
+            values[:, FOOT_CONTACTS + side] = (swing == 0) | (swing == 1)
+        rates = np.gradient(values, time, axis=0)
+        rates[[0, -1]] = 0.0
+        rates[:, FOOT_CONTACTS : FOOT_CONTACTS + 2] = 0.0
+        return Path(time, values[:, channels_of(cue.part)], rates[:, channels_of(cue.part)])
+
+    def apply(self, cues: Sequence[Cue], target: Target) -> Target:
+        if all(cue.primitive != self.name for cue in cues):
+            return target
+        added = [cue for cue in cues if cue.add and cue.primitive == self.name]
+        _add_travel(added, target.time, target.values, target.rates)
+        return replace(target, gait=_stepping_modes(cues, added, target.time))
+
+    def match_body(self, time: Array, values: Array) -> tuple[list[Cue], Array]:
+        cues = list(_walking_cues(time, values))
+        if not cues:
+            return cues, values
+        travel = np.zeros_like(values)
+        _add_travel(cues, time, travel, np.zeros_like(values))
+        return cues, values - travel
+
+    def detector(self) -> BodyDetector:
+        return _WalkDetector()
 
 
-def add_travel(cues: Iterable[Cue], time: Array, values: Array, rates: Array) -> None:
-    """Move the root of these (samples, channels) by the added gaits among the cues, which are in order of their start.
+class _WalkDetector:
+    def __init__(self) -> None:
+        self._steps = StepDetector()
 
-    A body stays where it has walked to.
-    """
-    gaits = [cue for cue in cues if cue.add and cue.primitive == "gait"]
+    def push(self, time: float, values: Array) -> Cue | None:
+        self._steps.push(time, float(left_foot_higher(values)))
+        period = self._steps.step_period(time)
+        lifts = self._steps.lifts
+        return None if period is None else _added_cue(lifts[0], time + period, period, len(lifts), {})
+
+    def apply(self, target: Target) -> Target:
+        return replace(target, gait=np.full(len(target.time), IN_STEP))
+
+
+def _stepping_modes(cues: Sequence[Cue], added: Sequence[Cue], time: Array) -> Array:
+    """OWN_RHYTHM while a gait has the root, and IN_STEP while one adds to it."""
+    on_root = [cue for cue in cues if "root" in cue.parts and not cue.add]
+    ends = np.array([-np.inf, *(cue.end if cue.primitive == Gait.name else -np.inf for cue in on_root)])
+    own = time < ends[np.searchsorted([cue.start for cue in on_root], time, "right")]
+    ends = np.maximum.accumulate([-np.inf, *(cue.end for cue in added)])
+    in_step = time < ends[np.searchsorted([cue.start for cue in added], time, "right")]
+    return np.where(own, OWN_RHYTHM, IN_STEP * in_step)
+
+
+def _add_travel(gaits: Sequence[Cue], time: Array, values: Array, rates: Array) -> None:
+    """Move the root of these (samples, channels) by added gaits, in order of start. It stays where it has walked to."""
     if not gaits or not len(time):
         return
     order = np.argsort(time, kind="stable")
@@ -73,25 +166,62 @@ def add_travel(cues: Iterable[Cue], time: Array, values: Array, rates: Array) ->
     turned = 0.0
     moved, arrivals = np.zeros((2, len(time) + 1, 3))
     for cue in gaits:
-        first, last = rising.searchsorted([cue.start - _GATHERING / 2, cue.end + _GATHERING / 2])
-        since = np.append(rising[first:last], cue.end + _GATHERING) - np.array([[cue.start], [cue.end]])
-        share = np.clip(since / _GATHERING + 0.5, 0, 1)
-        gone = np.subtract(*(_GATHERING * share**2 / 2 + np.maximum(since - _GATHERING / 2, 0)))
+        first, last = rising.searchsorted([cue.start - _RAMP_SECONDS / 2, cue.end + _RAMP_SECONDS / 2])
+        since = np.append(rising[first:last], cue.end + _RAMP_SECONDS) - np.array([[cue.start], [cue.end]])
+        share = np.clip(since / _RAMP_SECONDS + 0.5, 0, 1)
+        full_speed_seconds = np.subtract(*(_RAMP_SECONDS * share**2 / 2 + np.maximum(since - _RAMP_SECONDS / 2, 0)))
         speed = cue.parameters.get("speed", 0.0)
         turn = cue.parameters.get("turn", 0.0)
         facing = np.nan_to_num(values[order[min(first, len(time) - 1)], HEADING]) + turned
         direction = cue.parameters.get("direction", facing)
-        turned = turned + turn * cue.duration
-        place = speed * gone * np.sinc(turn * gone / (2 * np.pi)) * np.exp(1j * (direction + turn * gone / 2))
-        velocity = speed * np.exp(1j * (direction + turn * gone))
-        path = np.column_stack([place.real, place.imag, turn * gone])
+        turned += turn * cue.duration
+        place = (
+            speed
+            * full_speed_seconds
+            * np.sinc(turn * full_speed_seconds / (2 * np.pi))
+            * np.exp(1j * (direction + turn * full_speed_seconds / 2))
+        )
+        velocity = speed * np.exp(1j * (direction + turn * full_speed_seconds))
+        path = np.column_stack([place.real, place.imag, turn * full_speed_seconds])
         moved[first:last] += path[:-1]
         arrivals[last] += path[-1]
-        pace = np.column_stack([velocity.real, velocity.imag, turn + 0 * gone]) * np.subtract(*share)[:, None]
+        pace = (
+            np.column_stack([velocity.real, velocity.imag, np.full_like(full_speed_seconds, turn)])
+            * np.subtract(*share)[:, None]
+        )
         rates[np.ix_(order[first:last], channels)] += pace[:-1]
     values[np.ix_(order, channels)] += (moved + arrivals.cumsum(axis=0))[:-1]
 
 
-def _eased(share: Array) -> Array:
+def _walking_cues(time: Array, values: Array) -> Iterator[Cue]:
+    """An added gait for every few steps of each walk, with the speed and turn that take it where the performer went."""
+    walks = find_walks(time, values)
+    ends = [*(lifts[0] for lifts in walks[1:]), time[-1]]
+    for lifts, latest in zip(walks, ends, strict=False):
+        bounds = [*lifts, min(2 * lifts[-1] - lifts[-2], latest)]
+        cue_count = math.ceil(len(lifts) / _STEPS_IN_A_CUE)
+        for first, last in pairwise(np.linspace(0, len(lifts), cue_count + 1).round().astype(int).tolist()):
+            period = float(np.diff(lifts[first : last + 1]).mean())
+            arc = _arc(time, values, bounds[first], bounds[last])
+            yield _added_cue(bounds[first], bounds[last], period, len(lifts), arc)
+
+
+def _arc(time: Array, values: Array, start: float, end: float) -> dict[str, float]:
+    """The parameters of the circular arc that takes the root from its place at `start` to that at `end`."""
+    before, after = values[time.searchsorted([start, end])]
+    x, y, _, turned = np.nan_to_num(after - before)[ROOT : HEADING + 1].tolist()
+    turn = min(max(turned / (end - start), -_MAX_TURN), _MAX_TURN)
+    half = turn * (end - start) / 2
+    chord = max(float(np.sinc(half / np.pi)), 0.5)  # of the arc's length
+    speed = min(abs(complex(x, y)) / chord / (end - start), _MAX_SPEED)
+    return {"speed": round(speed, 3), "turn": round(turn, 3), "direction": round(cmath.phase(complex(x, y)) - half, 3)}
+
+
+def _added_cue(start: float, end: float, step_period: float, steps: int, arc: dict[str, float]) -> Cue:
+    parameters = arc | {"frequency": round(min(max(1 / step_period, _MIN_CADENCE), _MAX_CADENCE), 2)}
+    return Cue(round(start, 4), round(float(end), 4), "root", Gait.name, parameters, round(1 - 1 / steps, 2), add=True)
+
+
+def _smoothstep(share: Array) -> Array:
     share = np.clip(share, 0, 1)
     return share**2 * (3 - 2 * share)

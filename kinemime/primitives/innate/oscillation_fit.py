@@ -8,8 +8,16 @@ import numpy as np
 from kinemime.common.cholesky import solve_banded
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
-from kinemime.primitives.innate.oscillation import AHEAD, OFFSET, SIZE, drift_at, drift_weights, evaluate, fill_waves
-from kinemime.primitives.innate.spline_fit import peak_factor
+from kinemime.primitives.innate.error_bounds import peak_factor
+from kinemime.primitives.innate.oscillation_model import (
+    CENTRE,
+    PHASE,
+    SIZE,
+    drift_at,
+    drift_weights,
+    evaluate,
+    fill_waves,
+)
 
 _ITERATIONS = 3
 _FRAMES_A_CYCLE = 20  # enough to fit on; the error is checked on every frame
@@ -39,8 +47,8 @@ def fit_oscillation(
 
     @cache
     def fit(rows_a_cycle: float) -> tuple[Array, Array, Array]:
-        drift = np.zeros((2 + int(rows_a_cycle * count), OFFSET + values.shape[1]))
-        drift[:, AHEAD], drift[:, SIZE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles), 1.0
+        drift = np.zeros((2 + int(rows_a_cycle * count), CENTRE + values.shape[1]))
+        drift[:, PHASE], drift[:, SIZE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles), 1.0
         shape = np.zeros((4, values.shape[1]))
         refine(fraction[few], values[few], np.ones(len(few)), shape, drift, rows_a_cycle == 0, _ITERATIONS)
         return shape, drift, errors(shape, drift)
@@ -79,7 +87,7 @@ def _fit_shape(fraction: Array, values: Array, weights: Array, shape: Array, dri
     waves = np.empty(terms)
     for frame in range(len(fraction)):
         first, mix = drift_weights(fraction[frame], len(drift))
-        fill_waves(drift_at(drift, first, mix, AHEAD), waves[:-1])
+        fill_waves(drift_at(drift, first, mix, PHASE), waves[:-1])
         size = drift_at(drift, first, mix, SIZE)
         for i in range(terms):
             waves[i] = waves[i] * size if i < terms - 1 else 1.0
@@ -87,7 +95,7 @@ def _fit_shape(fraction: Array, values: Array, weights: Array, shape: Array, dri
             for j in range(i, terms):
                 band[i, j - i] += weights[frame] * waves[i] * waves[j]
         for channel in range(width):
-            offset = weights[frame] * (values[frame, channel] - drift_at(drift, first, mix, OFFSET + channel))
+            offset = weights[frame] * (values[frame, channel] - drift_at(drift, first, mix, CENTRE + channel))
             for i in range(terms):
                 solution[i, channel] += waves[i] * offset
     for i in range(terms):
@@ -97,7 +105,7 @@ def _fit_shape(fraction: Array, values: Array, weights: Array, shape: Array, dri
         for i in range(terms - 1):
             shape[i, channel] = solution[i, channel]
         for row in range(len(drift)):
-            drift[row, OFFSET + channel] += solution[-1, channel]
+            drift[row, CENTRE + channel] += solution[-1, channel]
 
 
 @inner
@@ -115,23 +123,23 @@ def _step_drift(fraction: Array, values: Array, weights: Array, shape: Array, dr
         steadying += _STEADYING * (shape[0, channel] ** 2 + shape[1, channel] ** 2) / 2
     for frame in range(len(fraction)):
         first, mix = drift_weights(fraction[frame], rows)
-        fill_waves(drift_at(drift, first, mix, AHEAD), waves)
+        fill_waves(drift_at(drift, first, mix, PHASE), waves)
         size = drift_at(drift, first, mix, SIZE)
-        timing = both = sizing = pull[AHEAD] = pull[SIZE] = 0.0
+        timing = both = sizing = pull[PHASE] = pull[SIZE] = 0.0
         for channel in range(width):
             wave = turning = 0.0
             for i in range(0, len(shape), 2):
                 wave += shape[i, channel] * waves[i] + shape[i + 1, channel] * waves[i + 1]
                 turning += (i // 2 + 1) * (shape[i + 1, channel] * waves[i] - shape[i, channel] * waves[i + 1])
             turning *= math.tau * size
-            error = values[frame, channel] - size * wave - drift_at(drift, first, mix, OFFSET + channel)
-            slopes[AHEAD, channel] = turning
+            error = values[frame, channel] - size * wave - drift_at(drift, first, mix, CENTRE + channel)
+            slopes[PHASE, channel] = turning
             slopes[SIZE, channel] = wave
-            pull[OFFSET + channel] = error
+            pull[CENTRE + channel] = error
             timing = timing + turning * turning
             both = both + turning * wave
             sizing = sizing + wave * wave
-            pull[AHEAD], pull[SIZE] = pull[AHEAD] + turning * error, pull[SIZE] + wave * error
+            pull[PHASE], pull[SIZE] = pull[PHASE] + turning * error, pull[SIZE] + wave * error
         pull[SIZE] = pull[SIZE] + steadying * (1 - size)
         sizing = sizing + steadying
         for a in range(max(0, -first), min(4, rows - first)):
@@ -149,11 +157,11 @@ def _step_drift(fraction: Array, values: Array, weights: Array, shape: Array, dr
                 if b > a:
                     band[at + 1, apart - 1] += weight * both
                 for channel in range(width):
-                    band[at + OFFSET + channel, apart] += weight
-                    for k in range(OFFSET):
-                        band[at + k, apart + OFFSET + channel - k] += weight * slopes[k, channel]
+                    band[at + CENTRE + channel, apart] += weight
+                    for k in range(CENTRE):
+                        band[at + k, apart + CENTRE + channel - k] += weight * slopes[k, channel]
                         if b > a:
-                            band[at + OFFSET + channel, apart + k - OFFSET - channel] += weight * slopes[k, channel]
+                            band[at + CENTRE + channel, apart + k - CENTRE - channel] += weight * slopes[k, channel]
     # Damping, because a quickly drifting centre can stand in for timing and size.
     for i in range(len(band)):
         band[i, 0] = band[i, 0] * (1.0 if steady else 1.02) + 1e-9

@@ -1,22 +1,129 @@
-"""The posture primitive: take a pose and hold it, under joint PD."""
+"""The posture primitive: take a pose and hold it, under joint PD control."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from kinemime.common.geometry import Array
-from kinemime.primitives.cue import Cue, channels_of
-from kinemime.primitives.innate.cubic_path import Path, State
-from kinemime.primitives.innate.spline_fit import peak_factor
+from kinemime.common.spans import runs
+from kinemime.primitives.codebook.innate_codebook import HOLD, STILLNESS, classify, confidence, sliding_windows
+from kinemime.primitives.cubic_path import Path, State
+from kinemime.primitives.cue import Cue, channels_of, nan_as_null, rounded_list
+from kinemime.primitives.innate.error_bounds import peak_factor
+from kinemime.primitives.innate.protocol import (
+    JOIN_SECONDS,
+    Fit,
+    InnatePrimitive,
+    LivePart,
+    Predictor,
+    Preset,
+    Stretch,
+    Windows,
+)
 
-_JITTER_SECONDS = 0.15
+if TYPE_CHECKING:
+    from kinemime.primitives.innate.parameters import Parameters
+
+_JITTER_SECONDS = 0.15  # averaging over this long leaves the movement under the jitter
+_WINDOW_SECONDS = 0.8
+_SHORTEST_HOLD_SECONDS = 1.0
+_SHORTEST_CUE_SECONDS = 0.5  # of what another primitive leaves of a hold
+_LONGEST_MERGE_SECONDS = 120.0  # each merge checks the whole hold again
+_RELEASE_SHARE = 0.75  # of the tolerance: a live part this far from its pose has left it
 
 
-def play(cue: Cue, entry: State) -> Path:
-    """Without a pose, it lets the part go to the robot's own rest."""
-    pose = cue.parameters.get("pose")
-    return Path.still(cue.start, np.full(len(channels_of(cue.part)), np.nan) if pose is None else cue.numbers(pose))
+class Posture(InnatePrimitive):
+    name = "posture"
+    colour = (72, 187, 150)
+    impedance = 0.0
+    match_order = 2
+    is_static = True
+    presets: ClassVar[Mapping[str, Preset]] = {
+        "rest": Preset(1, "arms", {}),
+        "lean forward": Preset(1, "trunk", {"pose": [0, 0.6, 0]}),
+        "stand upright": Preset(1, "trunk", {}),
+    }
+
+    def schema(self) -> "type[Parameters]":
+        from pydantic import Field
+
+        from kinemime.primitives.innate.parameters import Numbers, Parameters
+
+        class Posture(Parameters):
+            pose: Numbers = Field([], description="Without a pose, the part goes to the robot's own rest.")
+
+            def rows(self) -> dict[str, list[Any]]:
+                return {"pose": self.pose} if "pose" in self.model_fields_set else {}
+
+        return Posture
+
+    def play(self, cue: Cue, entry: State) -> Path:
+        """Without a pose, it lets the part go to the robot's own rest."""
+        pose = cue.parameters.get("pose")
+        return Path.still(cue.start, np.full(len(channels_of(cue.part)), np.nan) if pose is None else cue.numbers(pose))
+
+    def match_whole(self, stretch: Stretch) -> list[Cue]:
+        if stretch.part.endswith("contacts"):
+            return list(self._contact_cues(stretch))
+        pose = _held_pose(stretch.time, stretch.values, stretch.tolerance)
+        if pose is None:
+            return []
+        return [stretch.cue(0, -1, self.name, {"pose": rounded_list(pose, stretch.decimals)}, 1.0)]
+
+    def match(self, stretch: Stretch) -> Iterator[Fit]:
+        time = stretch.time
+        for hold in _find_holds(time, stretch.values, stretch.tolerance):
+            for first, last in stretch.free_runs(hold.first, hold.last):
+                # A reach needs room to come to a stop.
+                first = 0 if time[first] - time[0] < JOIN_SECONDS else first
+                last = len(time) - 1 if time[-1] - time[last] < JOIN_SECONDS else last
+                pose = _held_pose(time[first : last + 1], stretch.values[first : last + 1], stretch.tolerance)
+                if pose is not None and time[last] - time[first] > _SHORTEST_CUE_SECONDS:
+                    parameters = {"pose": rounded_list(pose, stretch.decimals)}
+                    cue = stretch.cue(first, last, self.name, parameters, hold.confidence)
+                    yield Fit(first, last, cue, Path.still(cue.start, pose))
+
+    def predictor(self, part: LivePart) -> Predictor:
+        return _HoldPredictor(part)
+
+    def _contact_cues(self, stretch: Stretch) -> Iterator[Cue]:
+        """Contacts are 0 or 1, so each change starts a new posture."""
+        touching = stretch.values > 0.5
+        changes = np.flatnonzero((touching[1:] != touching[:-1]).any(axis=1)) + 1
+        for first, last in pairwise([0, *changes.tolist(), len(touching) - 1]):
+            yield stretch.cue(first, last, self.name, {"pose": touching[first].astype(int).tolist()}, 1.0)
 
 
-def match(time: Array, values: Array, tolerance: float) -> Array | None:
+class _HoldPredictor(Predictor):
+    """Takes up a pose on the third hold window in a row, and keeps it until the part moves away."""
+
+    _pose: list[float] | None = None  # NaN in unseen channels
+
+    def update(self, windows: Windows | None) -> bool:
+        part = self.part
+        if self._pose is not None:
+            channels = zip(part.value, self._pose, part.seen, strict=True)
+            distance = math.hypot(*[now - held for now, held, is_seen in channels if is_seen])
+            if not distance < _RELEASE_SHARE * part.tolerance:
+                self._pose = None
+                part.forget_shape()
+        elif windows and windows.matches.shape[0] == part.shape == HOLD and part.consecutive > 1:
+            first = windows.time.searchsorted(part.time - windows.lengths[0])
+            if (held := _held_pose(windows.time[first:], windows.values[first:], part.tolerance)) is not None:
+                pose = np.full(len(part.seen), np.nan)
+                pose[part.seen] = held
+                self._pose = pose.tolist()
+        return self._pose is not None
+
+    def parameters(self) -> dict[str, Any]:
+        channels = zip(self._pose or (), self.part.value, strict=True)
+        return {"pose": nan_as_null([math.nan if math.isnan(now) else held for held, now in channels])}
+
+
+def _held_pose(time: Array, values: Array, tolerance: float) -> Array | None:
     """The pose that these (frames, channels) values hold, if they do.
 
     Jitter may use the whole tolerance, but the movement under it much less, so that a small nod is kept.
@@ -30,3 +137,27 @@ def match(time: Array, values: Array, tolerance: float) -> Array | None:
     if len(blocks) > 1:
         errors = np.linalg.norm(np.add.reduceat(offsets, blocks), axis=1) / np.diff(blocks, append=len(time))
     return pose if errors.mean() <= 0.6 * tolerance and errors.max() <= 1.5 * tolerance else None
+
+
+class _Hold(NamedTuple):
+    first: int
+    last: int
+    confidence: float
+
+
+def _find_holds(time: Array, values: Array, tolerance: float) -> list[_Hold]:
+    """Runs of windows that the codebook classifies as holds, merged while one pose fits them all."""
+
+    def is_held(first: int, last: int) -> bool:
+        return _held_pose(time[first : last + 1], values[first : last + 1], tolerance) is not None
+
+    starts, lengths = sliding_windows(time, _WINDOW_SECONDS, overlap=4)
+    matches = classify(time, values, starts, lengths, STILLNESS * tolerance)
+    holds: list[_Hold] = []
+    for begin, end in runs(matches.shape == HOLD):
+        first, last = np.searchsorted(time, (starts[begin] - 1e-9, starts[end] + lengths[end] - 1e-9)).tolist()
+        if holds and time[first] - time[holds[-1].first] < _LONGEST_MERGE_SECONDS and is_held(holds[-1].first, last):
+            holds[-1] = holds[-1]._replace(last=last)
+        elif is_held(first, last):
+            holds.append(_Hold(first, last, confidence(matches.similarity[begin : end + 1].mean(), end + 1 - begin)))
+    return [hold for hold in holds if time[hold.last] - time[hold.first] >= _SHORTEST_HOLD_SECONDS]

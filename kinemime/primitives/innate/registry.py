@@ -1,29 +1,23 @@
-"""The table of primitives that a cue can name."""
+"""The innate primitives, by name. Playing, transcription, the live path, the schema and the displays all read this."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from kinemime.primitives.innate.gait import Gait
+from kinemime.primitives.innate.oscillation import Oscillation
+from kinemime.primitives.innate.posture import Posture
+from kinemime.primitives.innate.protocol import InnatePrimitive, WholeBodyPrimitive
+from kinemime.primitives.innate.reach import Reach
 
-from kinemime.primitives.cue import Cue
-from kinemime.primitives.innate import gait, oscillation, posture, reach
-from kinemime.primitives.innate.cubic_path import Path, State
-
-
-class Kind(NamedTuple):
-    # The cue's path on its own channels, from its start; NaN in channels that it leaves free. The State is where the
-    # body is at that start. The player eases into the path, so it need not begin there.
-    play: Callable[[Cue, State], Path]
-    impedance: float  # how it holds the part: 1 by hand impedance, 0 by joint PD
+INNATE: dict[str, InnatePrimitive] = {each.name: each for each in (Reach(), Oscillation(), Posture(), Gait())}
 
 
-# Every learned primitive is played by its own `play`, and holds the part as a reach does.
-LEARNED_IMPEDANCE = 1.0
+def register(primitive: InnatePrimitive) -> None:
+    """Add a primitive for the rest of this process. An Imitator knows those that were registered before it was made."""
+    if primitive.name in INNATE:
+        raise ValueError(f"There is already an innate primitive {primitive.name!r}. Give this one another name.")
+    INNATE[primitive.name] = primitive
 
-INNATE = {
-    "reach": Kind(reach.play, impedance=1.0),
-    "oscillation": Kind(oscillation.play, impedance=1.0),
-    "posture": Kind(posture.play, impedance=0.0),
-    "gait": Kind(gait.play, impedance=0.0),
-}
+
+def whole_body_primitives() -> list[WholeBodyPrimitive]:
+    return [primitive for primitive in INNATE.values() if isinstance(primitive, WholeBodyPrimitive)]
 
 
 def cue_name(learned: str) -> str:

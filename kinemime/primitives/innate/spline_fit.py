@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
-from kinemime.primitives.innate.cubic_path import Path, State
+from kinemime.primitives.cubic_path import Path, State
+from kinemime.primitives.innate.error_bounds import peak_factor
 from kinemime.primitives.innate.spline import Frames, solve_spline
 
 _SEARCH_FPS = 40  # knots are searched for on about this many frames a second, then checked on all
@@ -17,12 +18,6 @@ _FAR = 3.0  # times the tolerance
 
 Marks = NDArray[np.int8]
 _FREE, _VIA, _NEEDED, _CUT = range(4)  # what each frame is; a needed via point has been tried without
-
-
-@inner
-def peak_factor(channels: int) -> float:
-    """How many times the tolerance a cue's worst frame may be off. In a limb's four, two bones' errors can add up."""
-    return 3 / math.sqrt(2) if channels == 4 else 3.0
 
 
 def fit_spline(

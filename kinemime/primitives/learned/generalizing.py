@@ -9,7 +9,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.features import Features
 from kinemime.motion.metrics import resampled
-from kinemime.primitives.innate.cubic_path import Path
+from kinemime.primitives.cubic_path import Path
 from kinemime.primitives.learned.passes import (
     Pass,
     channel_weights,

@@ -12,7 +12,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, SLICES
 from kinemime.primitives.codebook.dtw import Integers
 from kinemime.primitives.codebook.learned_codebook import Codeword
-from kinemime.primitives.innate.cubic_path import Path
+from kinemime.primitives.cubic_path import Path
 from kinemime.primitives.learned_primitive import slopes_of
 
 _SHORTEST_SHARE = 0.15  # of a cycle; a smaller scrap at either end of a rhythm is no pass

@@ -14,8 +14,8 @@ from kinemime.motion.body import SIDES
 from kinemime.motion.channels import ARM, REST, SIDE_SIGNS, SLICES, mirrored
 from kinemime.motion.features import Features
 from kinemime.motion.mannequin import FOREARM, UPPER_ARM, mannequin_motion
-from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, plain
-from kinemime.primitives.innate.cubic_path import State
+from kinemime.primitives.cubic_path import State
+from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, rounded_list
 from kinemime.primitives.innate.registry import cue_name
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned_primitive import goal_knot, other_side
@@ -96,7 +96,7 @@ def _goal_row(gesture: Gesture, part: str, mirror: bool, goal: tuple[float, floa
     for side, shape in arms.items():
         usual = shape.mean(axis=0) if gesture.primitive.rhythmic else shape[knot]
         row[ARM[side] : ARM[side] + 4] = _arm_reaching(np.multiply(goal, (1, SIDE_SIGNS[busier], 1)), usual)
-    return nan_as_null(plain(row[channels_of(part)], 4))
+    return nan_as_null(rounded_list(row[channels_of(part)], 4))
 
 
 def _arm_reaching(wrist: Array, usual: Array) -> Array:

@@ -1,8 +1,9 @@
 """Live transcription: from each new pose, through the running cues, to the Target for the next half second."""
 
 import math
-from dataclasses import replace
 from functools import cache
+from itertools import compress
+from os import PathLike, fspath
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,18 +14,20 @@ from kinemime.motion.body import Motion, Pose
 from kinemime.motion.channels import CHANNELS, PARTS, REST, SLICES, Ranges, mirrored
 from kinemime.motion.features import FeatureStream
 from kinemime.motion.mannequin import mannequin_motion
-from kinemime.motion.target import IN_STEP, Target
+from kinemime.motion.target import Target
+from kinemime.primitives.cubic_path import Path, sample_channels
 from kinemime.primitives.cue import PAIRS, Cue
-from kinemime.primitives.innate.cubic_path import Path
-from kinemime.primitives.innate.gait_detector import Footfalls, left_foot_higher
-from kinemime.primitives.innate.registry import INNATE, LEARNED_IMPEDANCE
+from kinemime.primitives.innate.protocol import BodyDetector
+from kinemime.primitives.innate.reach import Reach
+from kinemime.primitives.innate.registry import INNATE, whole_body_primitives
 from kinemime.primitives.learned.library import Library
-from kinemime.primitives.learned_primitive import other_side
+from kinemime.primitives.learned_primitive import Primitive, other_side
+from kinemime.primitives.occlusion import EASE_SECONDS
 from kinemime.primitives.online.blending import AHEAD, Blender
-from kinemime.primitives.online.candidate_forecasts import CandidateForecasts, Playing, sample_channels
-from kinemime.primitives.online.nearest_neighbour_predictor import find_echo
+from kinemime.primitives.online.candidate_forecasts import CandidateForecasts, Playing
+from kinemime.primitives.online.nearest_neighbour_predictor import recall_path
 from kinemime.primitives.online.running_cue import RunningCue
-from kinemime.primitives.online.state_estimator import EASE_SECONDS, StateEstimator
+from kinemime.primitives.online.state_estimator import StateEstimator
 from kinemime.primitives.player import play
 from kinemime.primitives.recognition.online_recognizer import GestureEstimate, OnlineRecognizer
 from kinemime.primitives.score.score import Score
@@ -35,24 +38,23 @@ MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
 _LIVE_SHARE = 0.85  # of the tolerance: a posture that is left late lags
 _RETURN_SECONDS = 0.6
 _FOLLOWING_SECONDS = 0.06  # a forecast still counts for about this long after it takes over
-_HURRIED_FRAMES = 4  # for each search
+_HURRIED_FRAMES = 4  # frames for each search, while `is_hurried`
 _STANCE = ("trunk", "left_leg", "right_leg")
-_IMPEDANCE = {name: kind.impedance for name, kind in INNATE.items()}
 _PART_STARTS = np.array([SLICES[part].start for part in PARTS])
 _OTHER_SIDES = [PARTS.index(other_side(part)) for part in PARTS]
 
 
 class Imitator:
-    """Feed it poses in order of time, from any tracker.
+    """Turns live poses into Targets. Feed it poses in order of time, from any tracker.
 
+    `library` is a Library, the path of one, or "starter". `ranges` is a `RangeMap`, and is applied to each pose first.
     `cues`, `gesture` and `features` describe the performer; with `mirror`, only the Target changes sides.
-    `ranges` is a `RangeMap`, and changes what is seen before anything else.
     While `is_hurried`, every pose still revises the cues, but new gestures and rhythms are looked for less often.
     """
 
     def __init__(
         self,
-        library: Library | None = None,
+        library: Library | str | PathLike[str] | None = None,
         *,
         mirror: bool = False,
         ranges: Ranges | None = None,
@@ -63,21 +65,25 @@ class Imitator:
         self._mirror = mirror
         self._ranges = ranges
         self.is_hurried = False
-        self._unsearched = 0
+        self._frames_since_search = 0
         self._stream = FeatureStream()
-        self._sight = StateEstimator()
-        self._handover = Blender()
+        self._estimator = StateEstimator()
+        self._blender = Blender()
         tolerance = tolerance_radians(tolerance_degrees) * _LIVE_SHARE
         self._running = {
-            part: RunningCue(part, self._sight, tolerance, turn=index / len(PARTS)) for index, part in enumerate(PARTS)
+            part: RunningCue(part, self._estimator.history, tolerance, stagger=index / len(PARTS))
+            for index, part in enumerate(PARTS)
         }
-        self._footfalls = Footfalls()
-        self._gait: Cue | None = None
+        self._impedance = {name: primitive.impedance for name, primitive in INNATE.items()}
+        self._body_detectors = [primitive.detector() for primitive in whole_body_primitives()]
+        self._body_cues: dict[BodyDetector, Cue] = {}
         self._recognizer: OnlineRecognizer | None = None
         self.use(library)
 
-    def use(self, library: Library | None) -> None:
+    def use(self, library: Library | str | PathLike[str] | None) -> None:
         """Recognize and predict with this library from the next pose on."""
+        if isinstance(library, str | PathLike):
+            library = Library.load(fspath(library))
         if not (self._recognizer and self._recognizer.library is library):
             self._recognizer = OnlineRecognizer(library) if library else None
 
@@ -86,43 +92,46 @@ class Imitator:
         time = np.arange(20) / 15
         values = np.tile(REST, (len(time), 1))
         values[:, CHANNELS.index("left_arm.fore_forward")] += np.sin(math.tau * 2.4 * time)
-        rehearsal = Imitator()
+        scratch = Imitator()
         for pose in mannequin_motion(time, values):
-            rehearsal.push(pose)
-        play(Score(1, 30, (Cue(0, 1, "head", "reach", {"via": [[0.5, 0, 0, 0]], "to": [0, 0, 0]}),)), time)
+            scratch.push(pose)
+        play(Score(1, 30, (Cue(0, 1, "head", Reach.name, {"via": [[0.5, 0, 0, 0]], "to": [0, 0, 0]}),)), time)
         if self._recognizer:
             self._recognizer.warm_up()
 
     @property
     def cues(self) -> list[Cue]:
+        """The cue that is running on each tracked part, on the poses' clock."""
         cues = [running.playing.cue for running in self._running.values() if running.playing]
-        return [*cues, self._gait] if self._gait else cues
+        return [*cues, *self._body_cues.values()]
 
     def push(self, pose: Pose, now: float | None = None, delay: float = 0.0) -> Target:
         """The Target from `now` on, played ahead by the `delay` in seconds since the pose was true.
 
         `now` is on whichever clock the Target's user reads; by default, the pose's.
         """
-        if not pose.time > self._sight.time:
+        if not pose.time > self._estimator.time:
             raise InputError(f"Poses must come in order of time, but {pose.time} came after {self._sight.time}.")
         now = pose.time + delay if now is None else now
-        step = min(pose.time - self._sight.time, 1.0)
+        step = min(pose.time - self._estimator.time, 1.0)
         delay = min(max(delay, 0.0), MAX_DELAY_SECONDS)
-        self._unsearched = (self._unsearched + 1) % _HURRIED_FRAMES if self.is_hurried else 0
-        self._see(pose, now)
+        self._frames_since_search = (self._frames_since_search + 1) % _HURRIED_FRAMES if self.is_hurried else 0
+        self._measure(pose, now)
         self._revise_cues(step, delay + _FOLLOWING_SECONDS)
 
         playing = [running.playing for running in self._running.values()]
         impedance = np.array(
-            [_IMPEDANCE.get(each.cue.primitive, LEARNED_IMPEDANCE) if each else 0.0 for each in playing]
+            [self._impedance.get(each.cue.primitive, Primitive.impedance) if each else 0.0 for each in playing]
         )
-        target = self._handover.next_target(now, *self._forecast(pose.time + delay + AHEAD), impedance)
+        target = self._blender.next_target(now, *self._forecast(pose.time + delay + AHEAD), impedance)
         target = _mirrored(target) if self._mirror else target
-        return replace(target, gait=np.full(len(target.time), IN_STEP)) if self._gait else target
+        for detector in self._body_cues:
+            target = detector.apply(target)
+        return target
 
     def foresee(self, *seconds: float) -> Motion:
-        """A figure of average build doing what the running cues expect, so many seconds after the last pose."""
-        time = self._sight.time + np.array(seconds, np.float64)
+        """The predicted motion, so many seconds after the last pose, on a figure of average build."""
+        time = self._estimator.time + np.array(seconds, np.float64)
         return mannequin_motion(time, self._forecast(time)[0])
 
     def foresee_stance(self, seconds: float) -> Motion | None:
@@ -130,10 +139,10 @@ class Imitator:
 
         Only a matched trunk or leg moves in it: a reach carries the tracker's own noise on, and would feed it back.
         """
-        matched = [cue for cue in self.cues if cue.primitive not in ("reach", "posture") and cue.part in _STANCE]
+        matched = [cue for cue in self.cues if cue.part in _STANCE and _is_matched_movement(cue)]
         if not matched:
             return None
-        time = self._sight.time + np.array([0.0, seconds])
+        time = self._estimator.time + np.array([0.0, seconds])
         values = self._forecast(time)[0]
         moves = np.zeros(len(CHANNELS), np.bool_)
         for cue in matched:
@@ -152,48 +161,52 @@ class Imitator:
             sample_channels(*path, _mask_of(tuple(parts)), time, tables)
         return tables[0], tables[1]
 
-    def _see(self, pose: Pose, now: float) -> None:
-        sight = self._sight
+    def _measure(self, pose: Pose, now: float) -> None:
+        estimator = self._estimator
         self.features = self._stream.push(pose)
         if self._ranges:
             self.features = self._ranges(self.features[None])[0]
         values = self.features.copy()
-        seen = values.tolist()
-        foreseen = self._forecast(np.array([pose.time], np.float64))[0][0].tolist()
-        hidden = np.logical_or.reduceat(np.isnan(values) & np.isfinite(sight.seen_since), _PART_STARTS).tolist()
+        measured = values.tolist()
+        predicted = self._forecast(np.array([pose.time], np.float64))[0][0].tolist()
+        hidden = np.logical_or.reduceat(np.isnan(values) & np.isfinite(estimator.seen_since), _PART_STARTS).tolist()
         for running, is_hidden in zip(self._running.values(), hidden, strict=True):
-            running.mend(pose.time, values, seen, foreseen, is_hidden)
-        if sight.push(pose.time, values):
-            self._handover.ease(sight.returned, now + _RETURN_SECONDS)
-            self._handover.ease(sight.given_up, now + EASE_SECONDS)
-        self._footfalls.push(pose.time, float(left_foot_higher(values + 0 * self.features)))
-        self._gait = self._footfalls.running(pose.time) if pose.seen else None
-        # The recognizer is spared the outliers, but is not shown its own forecasts of what is hidden.
+            running.repair(pose.time, values, measured, predicted, is_hidden)
+        if estimator.push(pose.time, values):
+            self._blender.ease(estimator.returned, now + _RETURN_SECONDS)
+            self._blender.ease(estimator.lost, now + EASE_SECONDS)
+        # Detection is spared the outliers, but is not shown its own forecasts of what is hidden.
+        visible = np.where(np.isnan(self.features), np.nan, values)
+        found = {detector: detector.push(pose.time, visible) for detector in self._body_detectors}
+        self._body_cues = {detector: cue for detector, cue in found.items() if cue and pose.seen}
         recognizer = self._recognizer
-        searches = not self._unsearched
-        self.gesture = recognizer.push(pose.time, values + 0 * self.features, search=searches) if recognizer else None
+        self.gesture = recognizer.push(pose.time, visible, search=not self._frames_since_search) if recognizer else None
 
-    def _revise_cues(self, step: float, judged_ahead: float) -> None:
-        believed = np.logical_or.reduceat(np.isfinite(self._sight.state.value), _PART_STARTS).tolist()
-        for running, is_believed in zip(self._running.values(), believed, strict=True):
-            if is_believed:
-                running.windows.watch(_HURRIED_FRAMES if self.is_hurried else 1)
-        for pair in PAIRS.values():
-            left, right = (self._running[part].windows.oscillator for part in pair)
-            if left and right:
-                left.couple(right)
-        sight = self._sight
+    def _revise_cues(self, step: float, horizon: float) -> None:
+        estimator = self._estimator
+        is_tracked = np.logical_or.reduceat(np.isfinite(estimator.state.value), _PART_STARTS).tolist()
+        tracked = list(compress(self._running.values(), is_tracked))
+        value = estimator.state.value.tolist()
+        seen_since = estimator.seen_since.tolist()
+        for running in tracked:
+            running.detect(estimator.time, value, seen_since, _HURRIED_FRAMES if self.is_hurried else 1)
+        for left, right in PAIRS.values():
+            self._running[left].couple(self._running[right])
+
         gesture = self.gesture
-        path = gesture.continuation(sight.state.rate) if gesture else None
+        path = gesture.continuation(estimator.state.rate) if gesture else None
         learned = Playing(gesture.cue, path) if gesture and gesture.cue and path else None
-        rivals = CandidateForecasts(
-            sight.time, step, judged_ahead, sight.state, learned, find_echo(sight.history, sight.time)
-        )
-        for running, is_believed in zip(self._running.values(), believed, strict=True):
-            if is_believed:
-                running.revise(rivals)
-            else:
-                running.playing = None
+        recalled = recall_path(estimator.history, estimator.time)
+        forecasts = CandidateForecasts(estimator.time, step, horizon, estimator.state, learned, recalled)
+        for running in self._running.values():
+            running.playing = None
+        for running in tracked:
+            running.revise(forecasts)
+
+
+def _is_matched_movement(cue: Cue) -> bool:
+    innate = INNATE.get(cue.primitive)
+    return innate is None or not (isinstance(innate, Reach) or innate.is_static)
 
 
 @cache

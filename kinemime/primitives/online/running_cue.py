@@ -4,126 +4,168 @@ A part has so few channels that plain lists are several times as fast as arrays.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import SLICES
-from kinemime.primitives.codebook.innate_codebook import HOLD, OSCILLATION, SHAPES
-from kinemime.primitives.cue import Cue, channels_of, nan_as_null
-from kinemime.primitives.innate import oscillation
-from kinemime.primitives.innate.adaptive_oscillator import PREDICTED_SECONDS
-from kinemime.primitives.innate.cubic_path import State
-from kinemime.primitives.online.candidate_forecasts import (
-    ECHO_SECONDS,
-    REACH_SECONDS,
-    CandidateForecasts,
-    Playing,
-    on_all_channels,
-)
-from kinemime.primitives.online.model_selection import ECHO, ModelSelector, distance
-from kinemime.primitives.online.state_estimator import CARRY_SECONDS, StateEstimator
-from kinemime.primitives.online.window_quantizer import WindowWatch
+from kinemime.primitives.cubic_path import Path, State
+from kinemime.primitives.cue import Cue, channels_of
+from kinemime.primitives.innate.protocol import PREDICTED_SECONDS, InnatePrimitive, Predictor
+from kinemime.primitives.innate.reach import Reach
+from kinemime.primitives.innate.registry import INNATE
+from kinemime.primitives.occlusion import CARRY_SECONDS
+from kinemime.primitives.online.candidate_forecasts import CandidateForecasts, Playing, on_all_channels
+from kinemime.primitives.online.history import History
+from kinemime.primitives.online.model_selection import BASELINE, NEAREST_NEIGHBOUR, ModelSelector, distance
+from kinemime.primitives.online.window_classifier import WindowClassifier
 
 # A frame is an outlier if it leaves the forecast by more than tracking noise and muscle could in the time.
-# Only a matched primitive's forecast is good enough to judge by; a reach's is given twice the room.
+# Only a matched primitive's forecast is good enough to judge by, so the baseline's gate is twice as wide.
 _OUTLIER_RADIANS = 0.3
-_OUTLIER_ACCELERATION = 400.0
-_OUTLIER_SECONDS = 0.075
+_OUTLIER_ACCELERATION = 400.0  # rad/s²
+_OUTLIER_SECONDS = 0.075  # a departure that lasts longer is real
 
 
 class RunningCue:
-    def __init__(self, part: str, sight: StateEstimator, tolerance: float, turn: float) -> None:
+    """Each frame calls `repair`, `detect`, `couple` and `revise`, in that order. The result is `playing`."""
+
+    def __init__(self, part: str, history: History, tolerance: float, stagger: float) -> None:
         self.part = part
         self.columns = SLICES[part]
-        self.windows = WindowWatch(part, sight, tolerance, turn)
         self.playing: Playing | None = None
         self._tolerance = tolerance
-        self._contest = ModelSelector()
-        self._rivals: CandidateForecasts
+        self._classifier = WindowClassifier(part, history, tolerance, stagger)
+        self._primitives = dict(INNATE)
+        self._reset_predictors()
+        self._active: dict[str, Predictor] = {}
+        self._selector = ModelSelector()
+        self._forecasts: CandidateForecasts
         self._learned: Playing | None = None
-        self._has_echo = False
-        self._last_true = -math.inf  # the last frame that was taken as it came
-        self._carrier: Playing | None = None
+        self._has_recalled_path = False
+        self._last_accepted = -math.inf  # the time of the last frame that needed no repair
+        self._bridge: Playing | None = None  # what carries the part through an occlusion
+        self._static: tuple[str, dict[str, Any], Array] | None = None  # the last static cue played, with its pose
 
-    def mend(self, time: float, values: Array, seen: list[float], foreseen: list[float], is_hidden: bool) -> None:
-        """Overwrites this part's `values` with the forecast where they are briefly hidden, or are an outlier.
+    def repair(
+        self, time: float, values: Array, measured: list[float], predicted: list[float], is_hidden: bool
+    ) -> None:
+        """Overwrite this part's `values` with the forecast where they are briefly hidden, or are an outlier.
 
-        All three are of all channels; `seen` is `values` as they came.
+        All three hold all channels; `measured` is `values` as they came.
         """
         if self.playing is None:
-            self._last_true = time
+            self._last_accepted = time
             return
         columns = self.columns
-        seconds = time - self._last_true
-        is_reach = self._contest.leader == "reach"
-        surprise = distance(seen[columns], foreseen[columns])
-        room = (_OUTLIER_RADIANS + _OUTLIER_ACCELERATION * seconds**2 / 2) * (1 + is_reach)
-        is_outlier = seconds < _OUTLIER_SECONDS and surprise > room
+        seconds = time - self._last_accepted
+        is_baseline = self._selector.selected == BASELINE
+        innovation = distance(measured[columns], predicted[columns])
+        gate = (_OUTLIER_RADIANS + _OUTLIER_ACCELERATION * seconds**2 / 2) * (2 if is_baseline else 1)
+        is_outlier = seconds < _OUTLIER_SECONDS and innovation > gate
         if not (is_hidden or is_outlier) or seconds > CARRY_SECONDS + 0.02:
-            self._last_true = time
-            self._carrier = None
-            if not is_reach and surprise > self._tolerance / 3:
-                state = zip(self._rivals.value[columns], self._rivals.rate[columns], strict=True)
-                reach_miss = math.dist([value + rate * seconds for value, rate in state], seen[columns])
-                if surprise > 3 * reach_miss + self._tolerance / 3:
-                    self._contest.disqualify()
+            self._last_accepted = time
+            self._bridge = None
+            if not is_baseline and self._has_broken_off(innovation, seconds, measured[columns]):
+                self._selector.reject_selected()
             return
-        if self._carrier is None and (name := self._contest.best_for_long()):
-            self._carrier = self._play(name)
+        if self._bridge is None and (name := self._selector.best_for_occlusion()):
+            self._bridge = self._play(name)
         own = values[columns]
         if is_outlier:
-            own[:] = foreseen[columns] + 0 * own
-        if self._carrier:
-            np.copyto(own, self._carrier.path.state(time).value[columns], where=np.isnan(own))
+            np.copyto(own, predicted[columns], where=~np.isnan(own))
+        if self._bridge:
+            np.copyto(own, self._bridge.path.state(time).value[columns], where=np.isnan(own))
 
-    def revise(self, rivals: CandidateForecasts) -> None:
-        self._rivals = rivals
+    def detect(self, time: float, value: list[float], seen_since: list[float], stride: int) -> None:
+        """Update every primitive's predictor from the state estimator's lists, which hold all channels."""
+        classifier = self._classifier
+        if classifier.push(time, value[self.columns], seen_since[self.columns]):
+            self._reset_predictors()
+        windows = classifier.classify(self._longest_window, stride)
+        self._active = {name: predictor for name, predictor in self._predictors.items() if predictor.update(windows)}
+        if windows:
+            classifier.record(windows)
+
+    def couple(self, other_side: "RunningCue") -> None:
+        for name, predictor in self._active.items():
+            if name in other_side._active:
+                predictor.couple(other_side._active[name])
+
+    def revise(self, forecasts: CandidateForecasts) -> None:
+        """Score the candidates' past forecasts, take their new ones, and play the best candidate."""
+        self._forecasts = forecasts
         columns = self.columns
-        contest = self._contest
-        contest.settle(rivals.time, rivals.step, rivals.value[columns])
+        selector = self._selector
+        selector.score(forecasts.time, forecasts.step, forecasts.reach.value[columns])
 
-        forecasts = {"reach": rivals.reach_when_due[columns]}
-        if oscillator := self.windows.oscillator:
-            oscillator.predict()
-            forecasts["oscillation"] = oscillator.forecast(rivals.due).tolist()
-        self._learned = learned = rivals.learned if rivals.learned and not any(rivals.unlearned[columns]) else None
-        if learned:
-            forecasts[learned.cue.primitive] = rivals.learned_when_due[columns]
-        self._has_echo = math.isfinite(sum(echoed := rivals.echo_when_due[columns]))
-        if self._has_echo:
-            forecasts[ECHO] = echoed
-        contest.enter(rivals.due, forecasts)
+        when_due = {BASELINE: forecasts.reach.damped_ahead[columns]}
+        fallback = BASELINE
+        for name, predictor in self._active.items():
+            if self._primitives[name].is_static:
+                fallback = name
+            else:
+                forecast = predictor.forecast(forecasts.due)
+                when_due[name] = forecast or self._play(name).path.state(forecasts.due).value[columns].tolist()
+        self._learned = forecasts.learned if forecasts.learned and not any(forecasts.unlearned[columns]) else None
+        if self._learned:
+            when_due[self._learned.cue.primitive] = forecasts.learned_when_due[columns]
+        recalled = forecasts.reach.recalled_ahead[columns]
+        self._has_recalled_path = math.isfinite(sum(recalled))
+        if self._has_recalled_path:
+            when_due[NEAREST_NEIGHBOUR] = recalled
+        selector.submit(forecasts.due, when_due)
 
-        is_still = self.windows.pose is not None and contest.leader == "reach"
-        self.playing = self._carrier or self._play("posture" if is_still else contest.leader)
+        self.playing = self._bridge or self._play(fallback if selector.selected == BASELINE else selector.selected)
 
-    def _play(self, rival: str) -> Playing:
-        if self._learned and rival == self._learned.cue.primitive:
-            return Playing(self._own_share(self._learned.cue), self._learned.path)
-        windows = self.windows
-        rivals = self._rivals
-        columns = self.columns
-        if rival == "oscillation" and windows.oscillator:
-            cue = self._cue(rival, PREDICTED_SECONDS, windows.oscillator.parameters())
-            entry = State(rivals.reach.values[0, columns], rivals.reach.rates[0, columns])
-            return Playing(cue, on_all_channels(oscillation.play(cue, entry), self.part))
-        if rival == "posture" and windows.pose is not None:
-            pose = [held + 0 * value for held, value in zip(windows.pose, rivals.value[columns], strict=True)]
-            rivals.postures.values[0, columns] = pose
-            return Playing(self._cue(rival, PREDICTED_SECONDS, {"pose": nan_as_null(pose)}), rivals.postures)
-        is_echoed = rival == ECHO and self._has_echo
-        parameters = rivals.reach_parameters(columns, echoed=is_echoed)
-        if HOLD < windows.shape < OSCILLATION:
-            parameters["shape"] = SHAPES[windows.shape]
-        path, seconds = (rivals.echo, ECHO_SECONDS) if is_echoed else (rivals.reach, REACH_SECONDS)
-        return Playing(self._cue("reach", seconds, parameters), path)
+    def _reset_predictors(self) -> None:
+        made = {name: primitive.predictor(self._classifier) for name, primitive in self._primitives.items()}
+        self._predictors = {name: predictor for name, predictor in made.items() if predictor}
+        self._longest_window = max((each.longest_window for each in self._predictors.values()), default=0.0)
 
-    def _cue(self, primitive: str, seconds: float, parameters: dict) -> Cue:
-        time = self._rivals.time
-        return Cue(time, time + seconds, self.part, primitive, parameters, self.windows.confidence)
+    def _has_broken_off(self, innovation: float, seconds: float, measured: list[float]) -> bool:
+        """Whether constant velocity would have predicted this frame far better than the running cue did."""
+        if not innovation > self._tolerance / 3:
+            return False
+        reach = self._forecasts.reach
+        state = zip(reach.value[self.columns], reach.rate[self.columns], strict=True)
+        baseline_error = math.dist([value + rate * seconds for value, rate in state], measured)
+        return innovation > 3 * baseline_error + self._tolerance / 3
 
-    def _own_share(self, cue: Cue) -> Cue:
+    def _play(self, candidate: str) -> Playing:
+        if self._learned and candidate == self._learned.cue.primitive:
+            return Playing(self._on_this_part(self._learned.cue), self._learned.path)
+        if predictor := self._active.get(candidate):
+            primitive = self._primitives[candidate]
+            cue = self._cue(candidate, PREDICTED_SECONDS, predictor.parameters())
+            if primitive.is_static:
+                return Playing(cue, self._static_path(primitive, cue))
+            return Playing(cue, on_all_channels(primitive.play(cue, self._entry()), self.part))
+        recalled = candidate == NEAREST_NEIGHBOUR and self._has_recalled_path
+        seconds, parameters, path = self._forecasts.reach.predict(
+            self.columns, self._classifier.shape, recalled=recalled
+        )
+        return Playing(self._cue(Reach.name, seconds, parameters), path)
+
+    def _static_path(self, primitive: InnatePrimitive, cue: Cue) -> Path:
+        """Most parts are still most of the time, so a static cue is played again only when it changes."""
+        if self._static is None or self._static[:2] != (cue.primitive, cue.parameters):
+            self._static = (cue.primitive, cue.parameters, primitive.play(cue, self._entry()).values[0])
+        path = self._forecasts.static_path
+        path.values[0, self.columns] = self._static[2]
+        return path
+
+    def _entry(self) -> State:
+        value, rate = self._forecasts.state
+        return State(value[self.columns], rate[self.columns])
+
+    def _cue(self, primitive: str, seconds: float, parameters: dict[str, Any]) -> Cue:
+        time = self._forecasts.time
+        return Cue(time, time + seconds, self.part, primitive, parameters, self._classifier.confidence)
+
+    def _on_this_part(self, cue: Cue) -> Cue:
+        """A learned cue of several parts, cut down to this one."""
         first = channels_of(cue.part).tolist().index(self.columns.start)
         offset = cue.parameters["offset"][first : first + self.columns.stop - self.columns.start]
         return Cue(cue.start, cue.end, self.part, cue.primitive, cue.parameters | {"offset": offset}, cue.confidence)

@@ -9,8 +9,8 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, REST
 from kinemime.primitives.codebook.posture_features import WEIGHTS, new_facing, postures
 from kinemime.primitives.codebook.windows import RATE, Window
+from kinemime.primitives.cubic_path import Path, State
 from kinemime.primitives.cue import Cue, channels_of
-from kinemime.primitives.innate.cubic_path import Path, State
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.passes import phase_along

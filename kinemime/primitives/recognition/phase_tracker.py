@@ -6,8 +6,8 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
+from kinemime.primitives.cubic_path import Path
 from kinemime.primitives.cue import Cue, channels_of
-from kinemime.primitives.innate.cubic_path import Path
 from kinemime.primitives.innate.registry import cue_name
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned_primitive import slopes_of

@@ -3,10 +3,10 @@
 import numpy as np
 
 from kinemime.common.geometry import Array
-from kinemime.primitives.innate.cubic_path import Path, State
+from kinemime.primitives.cubic_path import Path, State
 
 
-class Track:
+class PartTimeline:
     def __init__(self, start: float, rest: Array) -> None:
         self.width = len(rest)
         self._pieces = [Path.still(start, rest)]
@@ -18,7 +18,7 @@ class Track:
         """Where the part is at a time since the last piece began."""
         return self._pieces[-1].state(time)
 
-    def take(self, piece: Path) -> None:
+    def replace_from(self, piece: Path) -> None:
         """The piece replaces all that was to come from its start on."""
         last = self._pieces[-1]
         kept = np.searchsorted(last.time, piece.time[0] - 1e-9)

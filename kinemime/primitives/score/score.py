@@ -12,7 +12,8 @@ from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.common.outputs import output_file
 from kinemime.primitives.cue import Cue, parts_of
-from kinemime.primitives.innate.registry import INNATE, LEARNED_IMPEDANCE, Kind
+from kinemime.primitives.innate.protocol import InnatePrimitive
+from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import Primitive
 
 FORMAT = "kinemime-score"
@@ -35,10 +36,9 @@ class Score:
 
         return read_score(Path(path))
 
-    @property
-    def kinds(self) -> Mapping[str, Kind]:
-        """The primitives that its cues can name."""
-        return {name: Kind(learned.play, LEARNED_IMPEDANCE) for name, learned in self.primitives.items()} | INNATE
+    def primitive_of(self, cue: Cue) -> InnatePrimitive | Primitive:
+        """The innate or carried primitive that a cue names."""
+        return INNATE.get(cue.primitive) or self.primitives[cue.primitive]
 
     def times(self, fps: float | None = None, most: int = MAX_FRAMES) -> Array:
         """The times of its frames, at its own rate or another. More frames than `most` are refused."""
@@ -49,7 +49,7 @@ class Score:
         if frames > most:
             raise InputError(
                 f"{self.duration:,.0f} s at {fps:g} frames a second is {frames:,} frames, and the limit is {most:,}. "
-                "Choose a lower frame rate with --fps, or cut it into shorter takes."
+                "Choose a lower frame rate with `fps=`, or cut it into shorter takes."
             )
         return self.start + np.arange(frames) / fps
 

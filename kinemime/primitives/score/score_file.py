@@ -13,7 +13,7 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import Primitive
 from kinemime.primitives.score.score import FORMAT, VERSION, Score
-from kinemime.primitives.score.score_schema import ScoreFile
+from kinemime.primitives.score.score_schema import CueModel, score_file_model
 
 MAX_BYTES = 500_000_000
 MAX_OVERHANG = 20_000  # cycles, in all
@@ -47,7 +47,7 @@ def score_from_json(content: Any) -> Score:
     content = _spelt_as_carried(content)
     _check_names(content)
     try:
-        checked = ScoreFile.model_validate(content)
+        checked = score_file_model().model_validate(content)
     except ValidationError as error:
         raise InputError(_explain(error, content)) from None
     end = checked.start + checked.duration
@@ -66,12 +66,12 @@ def score_from_json(content: Any) -> Score:
     return Score(checked.duration, checked.fps, cues, checked.start, primitives)
 
 
-def _check_overhang(cues: Sequence[Any], start: float, end: float) -> None:
+def _check_overhang(cues: Sequence[CueModel], start: float, end: float) -> None:
     """A rhythm is worked out over its whole cue, so a slip of a few zeros would take gigabytes that nobody sees."""
     waves = 0.0
     for index, cue in enumerate(cues):
         outside = max(start - cue.start, 0) + max(cue.end - end, 0)
-        waves += outside * getattr(cue.parameters, "frequency", 0) * (1 + len(getattr(cue.parameters, "overtones", ())))
+        waves += outside * cue.parameters.hertz() * cue.parameters.harmonics()
         if waves > MAX_OVERHANG:
             raise InputError(
                 f"cue {index + 1} ({cue.part}) runs from {cue.start:g} to {cue.end:g} s, thousands of cycles outside "
@@ -88,7 +88,7 @@ def _spelt_as_carried(content: dict[str, Any]) -> dict[str, Any]:
     spellings = {normalize(form, name): name for name in carried for form in ("NFC", "NFD")} | {n: n for n in carried}
 
     def respelt(cue: Any) -> Any:
-        name = isinstance(cue, dict) and spellings.get(str(cue.get("primitive")))
+        name = spellings.get(str(cue.get("primitive"))) if isinstance(cue, dict) else None
         return cue | {"primitive": name} if name else cue
 
     return content | {"cues": list(map(respelt, cues))}
@@ -100,7 +100,7 @@ def _check_names(content: dict[str, Any]) -> None:
     carried = content.get("primitives")
     names = [*INNATE, *(carried if isinstance(carried, dict) else ())]
     for index, cue in enumerate(cues if isinstance(cues, list) else ()):
-        if isinstance(cue, dict) and cue.get("primitive", "reach") not in names:
+        if isinstance(cue, dict) and "primitive" in cue and cue["primitive"] not in names:
             raise InputError(
                 f"cue {index + 1} ({cue.get('part')!s:.80}, at {cue.get('start')!s:.20} s): there is no primitive "
                 f"{cue['primitive']!r:.220}. Choose from: {', '.join(map(repr, names))}."

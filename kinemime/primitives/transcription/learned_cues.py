@@ -11,6 +11,7 @@ from kinemime.motion.channels import PARTS, SLICES
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.windows import Window
 from kinemime.primitives.cue import Cue, parts_of
+from kinemime.primitives.innate.reach import without_origin
 from kinemime.primitives.innate.registry import cue_name
 from kinemime.primitives.learned.examples import between
 from kinemime.primitives.learned.library import Library
@@ -60,7 +61,7 @@ def with_learned_cues(
         runs = [run for gap in gaps if (run := innate(part, gap.time, gap.values[:, SLICES[part]]))]
         around = tuple(cue for run in runs for cue in run)
         # Cutting a long innate cue into pieces can take more numbers than it saves.
-        if own and replace(score, cues=tuple(map(_carrying_on, around))).count_numbers() < running[part][1][-1]:
+        if own and replace(score, cues=tuple(map(without_origin, around))).count_numbers() < running[part][1][-1]:
             after[part] = list(around)
             joining += [run[0] for run in runs if run[0].start > own[0].start]
         else:
@@ -82,7 +83,7 @@ def with_learned_cues(
 def _joined(score: Score, joining: Sequence[Cue], features: Features, tolerances: Mapping[str, float]) -> Score:
     """Each joining cue simply carries on from the last. Where that would stray, it takes over quickly instead."""
     joins = set(map(id, joining))
-    cues = [_carrying_on(cue) if id(cue) in joins else cue for cue in score.cues]
+    cues = [without_origin(cue) if id(cue) in joins else cue for cue in score.cues]
     squares = np.nan_to_num(play(replace(score, cues=tuple(cues)), features.time).values - features.values) ** 2
     errors = {part: np.sqrt(squares[:, SLICES[part]].sum(axis=1)) / most for part, most in tolerances.items()}
     for index, cue in enumerate(score.cues):
@@ -92,13 +93,6 @@ def _joined(score: Score, joining: Sequence[Cue], features: Features, tolerances
             if own.size and (own.max() > 3 or own.mean(axis=1).max() > 1):
                 cues[index] = replace(cue, parameters={**cue.parameters, "ease": _QUICK_EASE})
     return replace(score, cues=tuple(cues))
-
-
-def _carrying_on(cue: Cue) -> Cue:
-    """A reach after a learned cue starts from where that one ends."""
-    return replace(
-        cue, parameters={name: value for name, value in cue.parameters.items() if not name.startswith("from")}
-    )
 
 
 def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:

@@ -10,8 +10,8 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, REST, SLICES
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.windows import Window
-from kinemime.primitives.cue import Cue, channels_of, plain
-from kinemime.primitives.innate.cubic_path import Path, State
+from kinemime.primitives.cubic_path import Path, State
+from kinemime.primitives.cue import Cue, channels_of, rounded_list
 from kinemime.primitives.innate.registry import cue_name
 from kinemime.primitives.learned.examples import between
 from kinemime.primitives.learned.gesture import Gesture
@@ -88,7 +88,7 @@ def _passes(library: Library, gesture: Gesture, stretch: Features, movement: Pat
 
 def _timed_cue(one: Pass, name: str, confidence: float) -> Cue:
     parameters: dict[str, Any] = {"phase": [one.first, one.last]} if not one.whole else {}
-    parameters["timing"] = plain((one.times[1:-1] - one.times[0]) / one.duration, 3)
+    parameters["timing"] = rounded_list((one.times[1:-1] - one.times[0]) / one.duration, 3)
     return Cue(round(float(one.times[0]), 4), round(float(one.times[-1]), 4), "", name, parameters, confidence)
 
 
@@ -139,9 +139,9 @@ class _Fit:
         rows = np.concatenate([miss[None], basis])
         rows = np.nan_to_num((rows - shifted * rows.mean(axis=1, keepdims=True)) * scale).reshape(len(rows), -1)
         weights = np.linalg.solve(rows[1:] @ rows[1:].T + _RIDGE * np.eye(modes), rows[1:] @ rows[0]).round(2)
-        parameters = self.blank.parameters | ({"weights": plain(weights, 2)} if modes else {})
+        parameters = self.blank.parameters | ({"weights": rounded_list(weights, 2)} if modes else {})
         if shifted:
-            parameters["offset"] = plain(np.nan_to_num((miss - np.tensordot(weights, basis, 1)).mean(axis=0)), 3)
+            parameters["offset"] = rounded_list(np.nan_to_num((miss - np.tensordot(weights, basis, 1)).mean(axis=0)), 3)
         return replace(self.blank, part=group, parameters=parameters)
 
     def _within_tolerance(self, cue: Cue) -> Iterator[str]:

@@ -9,7 +9,7 @@ from kinemime.motion.mannequin import MANNEQUIN_JOINTS, mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees, arm_lag
 from kinemime.pipeline.learn.from_files import teach
 from kinemime.pipeline.live.lesson import Lesson
-from kinemime.primitives.innate.cubic_path import Path
+from kinemime.primitives.cubic_path import Path
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.online.imitator import Imitator
 from tests.movements import RAISED, performed, smooth_step, standing, wandering, waving

@@ -6,7 +6,7 @@ import pytest
 
 from kinemime.common.errors import InputError
 from kinemime.primitives.score.score import Score
-from kinemime.primitives.score.score_schema import ScoreFile
+from kinemime.primitives.score.score_schema import score_file_model
 from kinemime.primitives.transcription.transcribe import transcribe
 from tests.movements import performed, wandering, waving
 from tests.places import REPOSITORY
@@ -22,7 +22,7 @@ def loaded(folder, text, encoding="utf-8"):
 
 def test_the_published_schema_is_current_and_accepts_what_we_write():
     schema = json.loads((DOCS / "score.schema.json").read_text("utf-8"))
-    assert schema == ScoreFile.model_json_schema(), "write ScoreFile.model_json_schema() to that file"
+    assert schema == score_file_model().model_json_schema(), "write score_file_model().model_json_schema() to that file"
     for text in (EXAMPLE, *(transcribe(performed(*take)).to_text() for take in (wandering(0), waving(4)))):
         jsonschema.validate(json.loads(text), schema)
 

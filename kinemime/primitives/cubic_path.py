@@ -1,8 +1,9 @@
-"""Every primitive plays as a Path: cubics between knots, so position and velocity never jump."""
+"""Every primitive plays as a Path: a cubic Hermite spline, so position and velocity are continuous."""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
@@ -11,13 +12,17 @@ from kinemime.motion.target import sample_features
 
 class State(NamedTuple):
     value: Array  # (channels,)
-    rate: Array
+    rate: Array  # (channels,), per second
+
+    @classmethod
+    def still(cls, value: Array) -> "State":
+        return cls(value, np.zeros_like(value))
 
 
 class Path(NamedTuple):
-    time: Array  # (knots,), rising
+    time: Array  # (knots,), seconds, rising
     values: Array  # (knots, channels)
-    rates: Array
+    rates: Array  # (knots, channels), per second
 
     @classmethod
     def still(cls, time: float, value: Array) -> "Path":
@@ -61,7 +66,7 @@ class Path(NamedTuple):
         return Path(
             np.append(self.time, self.time[-1] + seconds),
             np.vstack([self.values, value + rate * seconds / 2]),
-            np.vstack([self.rates, 0 * rate]),
+            np.vstack([self.rates, np.zeros_like(rate)]),
         )
 
 
@@ -72,3 +77,18 @@ def _sample(knots: Array, values: Array, rates: Array, time: Array, out_values: 
         if time[index] == knots[-1]:
             for channel in range(values.shape[1]):
                 out_rates[index, channel] = rates[-1, channel]
+
+
+@kernel
+def sample_channels(
+    knots: Array, values: Array, rates: Array, wanted: NDArray[np.bool_], time: Array, tables: Array
+) -> None:
+    """Write a path's values and rates at these times into (2, times, channels) `tables`, on the wanted channels."""
+    value = np.empty(len(wanted))
+    rate = np.empty(len(wanted))
+    for index in range(len(time)):
+        sample_features(knots, values, rates, time[index], value, rate)
+        for channel in range(len(wanted)):
+            if wanted[channel]:
+                tables[0, index, channel] = value[channel]
+                tables[1, index, channel] = rate[channel]

@@ -1,0 +1,74 @@
+"""Detects the steps of walking and marching: feet that rise in turn, at a steady cadence. It is causal."""
+
+import numpy as np
+
+from kinemime.common.geometry import Array
+from kinemime.motion.channels import HEADING, LEG, SIDE_SIGNS
+
+_LIFTED = 0.06  # leg lengths by which one foot is above the other
+_HIP_WIDTH = 0.2  # leg lengths
+_SQUATTING = 0.8  # leg lengths from the hips down to the lower foot
+_SHORTEST_PERIOD = 0.2  # s
+_LONGEST_PERIOD = 1.4  # s
+_MOST_PERIOD_RATIO = 1.8  # the most that one step period is longer than the next, as a ratio
+_FEWEST_STEPS = 3
+_AVERAGED_STEPS = 8
+_OVERDUE = 1.35  # step periods
+_HIDDEN_SECONDS = 2.0  # that a walk is assumed to go on for with the legs out of sight
+
+
+class StepDetector:
+    def __init__(self) -> None:
+        self.lifts: list[float] = []  # when each step of the present walk began
+        self._side = 0.0
+        self._last_seen = -np.inf
+
+    def push(self, time: float, higher: float) -> None:
+        """`higher` is from `left_foot_higher`."""
+        if not np.isfinite(higher):
+            return
+        self._last_seen = time
+        lifts = self.lifts
+        if abs(higher) < _LIFTED or (higher * self._side > 0 and time - lifts[-1] < _LONGEST_PERIOD):
+            return
+        period = time - lifts[-1] if lifts else np.inf
+        if higher * self._side > 0 or not _SHORTEST_PERIOD < period < _LONGEST_PERIOD:
+            self.lifts = []
+        elif len(lifts) > 1 and not 1 / _MOST_PERIOD_RATIO < period / (lifts[-1] - lifts[-2]) < _MOST_PERIOD_RATIO:
+            self.lifts = lifts[-1:]
+        self.lifts.append(time)
+        self._side = higher
+
+    def step_period(self, time: float) -> float | None:
+        """The mean seconds between recent steps, if a walk is going on at this time."""
+        if len(self.lifts) < _FEWEST_STEPS:
+            return None
+        recent = self.lifts[-_AVERAGED_STEPS:]
+        period = (recent[-1] - recent[0]) / (len(recent) - 1)
+        if self._last_seen > recent[-1] + _OVERDUE * period or time > self._last_seen + _HIDDEN_SECONDS:
+            return None
+        return period
+
+
+def left_foot_higher(values: Array) -> Array:
+    """The left foot's height above the right, in leg lengths, for (..., channels) features. It is 0 in a squat."""
+    roll = np.nan_to_num(values[..., HEADING + 1])
+    pitch = np.nan_to_num(values[..., HEADING + 2])
+    drops = []
+    for leg, sign in zip(LEG, SIDE_SIGNS, strict=True):
+        thigh = values[..., leg] - pitch
+        out = values[..., leg + 1] + sign * roll
+        drops.append(np.cos(out) * (np.cos(thigh) + np.cos(thigh + values[..., leg + 2])) / 2)
+    return (_HIP_WIDTH * np.sin(roll) + drops[1] - drops[0]) * (np.maximum(*drops) > _SQUATTING)
+
+
+def find_walks(time: Array, values: Array) -> list[list[float]]:
+    """For each walk in (frames, channels) features, the times at which its steps began."""
+    higher = left_foot_higher(values)
+    detector = StepDetector()
+    walks: list[list[float]] = []
+    for frame in np.flatnonzero(np.abs(np.nan_to_num(higher)) >= _LIFTED).tolist():
+        detector.push(float(time[frame]), float(higher[frame]))
+        if len(detector.lifts) == _FEWEST_STEPS and not (walks and walks[-1] is detector.lifts):
+            walks.append(detector.lifts)
+    return walks
