@@ -1,4 +1,4 @@
-"""Makes the starter library, from movements that are written here as scores and performed by made-up people.
+"""Makes the starter library, from movements that are written here as scores and varied as people would.
 
 `python -m kinemime.pipeline.starter` writes it anew.
 """
@@ -17,7 +17,7 @@ from kinemime.primitives.learning.composition import with_sequences_spelt_out
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
 
-Pose = list[float]
+Angles = list[float]
 
 _PEOPLE = 6
 
@@ -41,7 +41,7 @@ def make_starter() -> Library:
     examples: dict[str, list[Features]] = {}
     for _ in range(_PEOPLE):
         for name, movement in _movements(random):
-            if example := as_example(_as_someone_would(movement, random)):
+            if example := as_example(_with_human_variation(movement, random)):
                 examples.setdefault(name, []).append(example)
     return with_sequences_spelt_out(Library().with_examples(examples), ["macarena", "macarena_left"])
 
@@ -53,9 +53,9 @@ def _movements(random: np.random.Generator) -> Iterator[tuple[str, Features]]:
         yield name, movement
         yield f"{name}_left", Features(movement.time, mirrored(movement.values))
     yield "twist", _twist(random)
-    yield "arm_raises", _there_and_back([0.1, 0.05, 0.15, 0.0], 2.0)
-    yield "arm_raises_forward", _there_and_back([1.45, 0.1, 0.15, 0.0], 2.0)
-    yield "jumping_jack_arms", _there_and_back([0.2, random.uniform(0.7, 1.2), 0.1, random.uniform(0.3, 1.0)], 1.05)
+    yield "arm_raises", _arm_raise_cycles([0.1, 0.05, 0.15, 0.0], 2.0)
+    yield "arm_raises_forward", _arm_raise_cycles([1.45, 0.1, 0.15, 0.0], 2.0)
+    yield "jumping_jack_arms", _arm_raise_cycles([0.2, random.uniform(0.7, 1.2), 0.1, random.uniform(0.3, 1.0)], 1.05)
 
 
 def _played(*cues: Cue) -> Features:
@@ -63,7 +63,7 @@ def _played(*cues: Cue) -> Features:
     return Features(score.times(), play(score, score.times()).values)
 
 
-def _reach(start: float, end: float, part: str, to: Pose) -> Cue:
+def _reach(start: float, end: float, part: str, to: Angles) -> Cue:
     return Cue(start, end, part, "reach", {"to": to})
 
 
@@ -103,7 +103,7 @@ def _twist(random: np.random.Generator) -> Features:
     return _played(Cue(0, 6.7, "arms", "posture", {"pose": arms}), Cue(0, 6.7, "trunk", "oscillation", twisting))
 
 
-def _there_and_back(top: Pose, period: float) -> Features:
+def _arm_raise_cycles(top: Angles, period: float) -> Features:
     center = np.add(top, _DOWN) / 2
     swing = np.subtract(top, _DOWN) / 2
     rhythm = {
@@ -115,7 +115,7 @@ def _there_and_back(top: Pose, period: float) -> Features:
     return _played(Cue(0, 3 * period, "arms", "oscillation", rhythm))
 
 
-def _as_someone_would(movement: Features, random: np.random.Generator) -> Features:
+def _with_human_variation(movement: Features, random: np.random.Generator) -> Features:
     """At another tempo and size, held a little differently, and never quite the same from moment to moment."""
     time = (movement.time - movement.time[0]) * random.uniform(0.85, 1.18)
     values = movement.values
@@ -123,10 +123,10 @@ def _as_someone_would(movement: Features, random: np.random.Generator) -> Featur
     waves = np.sin(
         time[:, None, None] * random.uniform(1.5, 6, (1, len(CHANNELS), 3)) + random.uniform(0, 7, (len(CHANNELS), 3))
     )
-    habits = random.normal(0, 0.1, len(CHANNELS)) + 0.04 * waves.sum(axis=2)
-    habits[:, SLICES["trunk"]] *= 0.3
+    perturbation = random.normal(0, 0.1, len(CHANNELS)) + 0.04 * waves.sum(axis=2)
+    perturbation[:, SLICES["trunk"]] *= 0.3
     return Features(
-        time, np.where(_UPPER_BODY, middle + random.uniform(0.85, 1.1) * (values - middle) + habits, np.nan)
+        time, np.where(_UPPER_BODY, middle + random.uniform(0.85, 1.1) * (values - middle) + perturbation, np.nan)
     )
 
 

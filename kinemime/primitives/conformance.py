@@ -14,7 +14,7 @@ from kinemime.motion.target import Target
 from kinemime.primitives.cubic_path import State
 from kinemime.primitives.cue import Cue, channels_of
 from kinemime.primitives.innate.reach import Reach
-from kinemime.primitives.learned_primitive import Primitive
+from kinemime.primitives.learned_primitive import LearnedPrimitive
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.score.score_file import score_from_json
@@ -26,7 +26,7 @@ _MARGIN = 1.5  # s, before and after the cue
 @dataclass(frozen=True)
 class Subject:
     cue: Cue  # a typical one, of a few seconds
-    primitives: Mapping[str, Primitive] = field(default_factory=dict)  # the learned one that it names, if any
+    primitives: Mapping[str, LearnedPrimitive] = field(default_factory=dict)  # the learned one that it names, if any
 
     def score(self, *others: Cue, later: float = 0.0) -> Score:
         cue = replace(self.cue, start=self.cue.start + later, end=self.cue.end + later)
@@ -44,8 +44,12 @@ def plays_a_path_within_its_cue(subject: Subject) -> None:
     require(cue == subject.cue and np.array_equal(entry.value, rest), "playing changes its cue or the entry state")
     require(np.isclose(time[0], cue.start) and time[-1] < cue.end + 1e-9, "its path does not lie within the cue")
     require((np.diff(time) > 0).all(), "its knots' times do not rise")
-    require(values.shape == rates.shape == (len(time), len(rest)), "its path lacks a column for each channel of the part")
-    require(np.isfinite((values + rates)[:, ~np.isnan(values[0])]).all(), "a channel that it holds is not always a number")
+    require(
+        values.shape == rates.shape == (len(time), len(rest)), "its path lacks a column for each channel of the part"
+    )
+    require(
+        np.isfinite((values + rates)[:, ~np.isnan(values[0])]).all(), "a channel that it holds is not always a number"
+    )
 
 
 def moves_only_its_own_part(subject: Subject) -> None:

@@ -1,4 +1,4 @@
-"""A learned primitive: a mean movement and its main ways of varying, played at any size, speed, side and goal."""
+"""A learned primitive: a mean trajectory and its PCA modes, played at any size, speed, side and goal."""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ _MOST_KNOTS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Primitive:
+class LearnedPrimitive:
     """Its phase runs from 0 to 1 over the movement, or over each cycle of a rhythm."""
 
     rhythmic: bool
@@ -29,10 +29,10 @@ class Primitive:
         parameters = cue.parameters
         phase = parameters.get("phase")
         # A cue that times its own phases is one run through, even of a rhythm.
-        goes_on = self.rhythmic and phase is None and "timing" not in parameters
-        wraps = goes_on or bool(self.rhythmic and phase and (min(phase) < 0 or max(phase) > 1))
+        is_free_running = self.rhythmic and phase is None and "timing" not in parameters
+        wraps = is_free_running or bool(self.rhythmic and phase and (min(phase) < 0 or max(phase) > 1))
         curve = self.curve(cue, wraps)
-        if goes_on:
+        if is_free_running:
             frequency = parameters.get("frequency", 1 / self.duration)
             first = _nearest_phase(curve, frequency, entry)
             phase = (first, first + cue.duration * frequency)
@@ -71,9 +71,8 @@ class Primitive:
         """What is wrong with a cue that someone wrote for this primitive, if anything."""
         parameters = cue.parameters
         first, last = parameters.get("phase", (0, 1))
-        if np.isnan(
-            (mirrored(self.mean[0]) if parameters.get("mirror") else self.mean[0])[channels_of(cue.part)]
-        ).all():
+        pose = mirrored(self.mean[0]) if parameters.get("mirror") else self.mean[0]
+        if np.isnan(pose[channels_of(cue.part)]).all():
             return f'{cue.primitive!r} does not move this part. For its other side, add "mirror": true'
         if len(parameters.get("weights", ())) > len(self.modes):
             return f"{cue.primitive!r} has {len(self.modes)} modes, so it takes no more weights than that"
@@ -86,7 +85,7 @@ class Primitive:
         )
         return "it has too many cycles; split it" if self.rhythmic and cycles * len(self.mean) > _MOST_KNOTS else None
 
-    def only(self, parts: tuple[str, ...], modes: int) -> "Primitive":
+    def only(self, parts: tuple[str, ...], modes: int) -> "LearnedPrimitive":
         """As a score carries it: these parts and this many modes, rounded as the file has them."""
         kept = np.full(len(CHANNELS), np.nan)
         kept[channels_of("+".join(parts))] = 1.0
@@ -103,7 +102,7 @@ class Primitive:
         return {**head, "mean": mean, "modes": modes}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Primitive":
+    def from_json(cls, content: dict[str, Any]) -> "LearnedPrimitive":
         given = np.array([content["mean"], *content.get("modes", ())], np.float64)
         curves = np.full((*given.shape[:2], len(CHANNELS)), np.nan)
         curves[..., channels_of(content["part"])] = given

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 from kinemime.pipeline.rendering.mesh import Colour
 from kinemime.primitives.cue import Cue, parts_of
+from kinemime.primitives.innate.registry import INNATE
 from kinemime.robots.robot import Robot
 
 _UPPER_LANES = {"left_arm": "Left arm", "right_arm": "Right arm", "trunk": "Trunk", "head": "Head"}
 _LEG_LANES = {"left_leg": "Left leg", "right_leg": "Right leg"}
 LANES = _UPPER_LANES | _LEG_LANES
 
-INNATE_COLOURS = {"reach": (66, 133, 244), "oscillation": (245, 150, 40), "posture": (72, 187, 150)}
 LEARNED_COLOURS = [
     (156, 96, 230),
     (232, 88, 156),
@@ -30,7 +30,9 @@ def lanes_of(robot: Robot) -> dict[str, str]:
 
 
 def primitive_colour(name: str) -> Colour:
-    return INNATE_COLOURS.get(name) or LEARNED_COLOURS[zlib.crc32(name.encode()) % len(LEARNED_COLOURS)]
+    if name in INNATE:
+        return INNATE[name].colour
+    return LEARNED_COLOURS[zlib.crc32(name.encode()) % len(LEARNED_COLOURS)]
 
 
 def css_colour(colour: Colour) -> str:
@@ -38,10 +40,7 @@ def css_colour(colour: Colour) -> str:
 
 
 def caption(cue: Cue) -> str:
-    if cue.primitive == "oscillation":
-        return f"oscillation {cue.parameters['frequency']:.1f} Hz"
-    shape = cue.parameters.get("shape") if cue.primitive == "reach" else None
-    return f"reach, {shape}" if shape else cue.primitive
+    return INNATE[cue.primitive].caption(cue) if cue.primitive in INNATE else cue.primitive
 
 
 def lane_cues(cues: Iterable[Cue], part: str) -> list[Cue]:

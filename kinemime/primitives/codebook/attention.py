@@ -1,4 +1,4 @@
-"""What the classifier looks at: an arm's hand and the direction of its upper arm; any other part's own channels."""
+"""The signal that a part's windows are classified by: for an arm, its hand and upper arm; else its own channels."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The movement's own landmarks, where cues are cut: its slowest moments and its turning points."""
+"""The frames where cues are cut: a movement's speed minima and its turning points."""
 
 import math
 
@@ -11,7 +11,7 @@ from kinemime.common.jit import kernel
 Frames = NDArray[np.int64]
 
 _SPEED_SPAN = 0.06  # seconds to each side over which speed is taken
-_LONGEST_REACH = 4.0
+_LONGEST_REACH = 4.0  # seconds
 
 
 def reach_cuts(time: Array, path: Array, apart: float) -> Frames:
@@ -20,16 +20,22 @@ def reach_cuts(time: Array, path: Array, apart: float) -> Frames:
     is_cut = np.zeros(len(time), np.bool_)
     _mark_slowest(time, np.ascontiguousarray(path), apart, speed, is_cut)
     cuts = np.flatnonzero(is_cut)
-    while len(long := np.flatnonzero((np.diff(time[cuts]) > _LONGEST_REACH) & (np.diff(cuts) > 8))):
+    while len(long := _too_long(time, cuts)):
         margins = (cuts[long + 1] - cuts[long]) // 4
         spans = zip(cuts[long] + margins, cuts[long + 1] - margins, strict=True)
         cuts = np.union1d(cuts, [first + speed[first:last].argmin() for first, last in spans])
     return cuts
 
 
+def _too_long(time: Array, cuts: Frames) -> Frames:
+    """The reaches that need one more cut, and have the frames for it."""
+    return np.flatnonzero((np.diff(time[cuts]) > _LONGEST_REACH) & (np.diff(cuts) > 8))
+
+
 @kernel
 def _mark_slowest(time: Array, path: Array, apart: float, speed: Array, is_cut: NDArray[np.bool_]) -> None:
-    before = after = 0
+    before = 0
+    after = 0
     for frame in range(len(time)):
         while before + 1 < frame and time[before + 1] <= time[frame] - _SPEED_SPAN:
             before += 1
@@ -58,18 +64,21 @@ def turning_points(signal: Array, swing: float) -> Frames:
 
 @kernel
 def _mark_turns(signal: Array, swing: float, turns: Frames) -> int:
-    count = direction = highest = lowest = 0
+    count = 0
+    direction = 0
+    highest = 0
+    lowest = 0
     for frame in range(len(signal)):
         highest = frame if signal[frame] > signal[highest] else highest
         lowest = frame if signal[frame] < signal[lowest] else lowest
         if direction >= 0 and signal[highest] - signal[frame] > swing:
             turns[count] = highest
-            count = count + 1
+            count += 1
             direction = -1
             lowest = frame
         elif direction <= 0 and signal[frame] - signal[lowest] > swing:
             turns[count] = lowest
-            count = count + 1
+            count += 1
             direction = 1
             highest = frame
     turns[count] = highest if direction > 0 else lowest

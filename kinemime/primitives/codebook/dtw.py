@@ -1,4 +1,4 @@
-"""Lines a window up with codewords by dynamic programming, and measures what is left over.
+"""Dynamic time warping (DTW) of a window against codewords, and the residuals after it.
 
 A codeword is a row of states. Each sample takes one state, up to three beyond the last sample's. A rhythmic
 codeword has a loop, whose last state leads on to its first as well as out.
@@ -17,10 +17,12 @@ from kinemime.primitives.codebook.windows import Flags, Floats
 Integers = NDArray[np.int64]
 
 LONGEST_STEP = 3
-NEVER = np.float32(1e30)
+_UNREACHABLE = np.float32(1e30)
 _WARP_COST = 0.1  # for a step one state off the even pace
 _SKIP_COST = 0.6  # for each state left out at either end
-_SMALLEST, _LARGEST = 0.65, 1.5  # the sizes at which a part's movement is still the same
+# The range of scale in which a part's movement still counts as the same.
+_SMALLEST_SCALE = 0.65
+_LARGEST_SCALE = 1.5
 _SLOW = 0.3  # of a codeword's mean squared displacement; a smaller one has little direction
 
 
@@ -68,7 +70,7 @@ def _step_costs(samples: int, starts: Integers, loops: Integers, unfinished: boo
         for step in range(LONGEST_STEP + 1):
             cost = _WARP_COST * ((step - pace) ** 2 - (pace % 1) * (1 - pace % 1))
             for state in range(first, after):
-                costs[step, state] = cost if state - step >= first else NEVER
+                costs[step, state] = cost if state - step >= first else _UNREACHABLE
     return costs
 
 
@@ -87,7 +89,7 @@ def _advance(last: Floats, steps: Floats, costs: Floats, bias: Floats, row: Floa
 
 @inner
 def fill_table(gram: Floats, bias: Floats, starts: Integers, loops: Integers, unfinished: bool) -> Alignment:
-    """Lines the samples up with every codeword, where a sample in a state costs `gram + bias`."""
+    """The DTW cost table against every codeword, where a sample in a state costs `gram + bias`."""
     samples = len(gram)
     steps = _step_costs(len(gram), starts, loops, unfinished)
     table = np.empty((samples, LONGEST_STEP + starts[-1]), np.float32)
@@ -98,7 +100,7 @@ def fill_table(gram: Floats, bias: Floats, starts: Integers, loops: Integers, un
             table[0, LONGEST_STEP + at] = gram[0, at] + bias[at] + _SKIP_COST * skipped
     for sample in range(samples):
         for column in range(LONGEST_STEP):
-            table[sample, column] = NEVER
+            table[sample, column] = _UNREACHABLE
         if not sample:
             continue
         _advance(table[sample - 1], steps, gram[sample], bias, table[sample, LONGEST_STEP:])
@@ -107,7 +109,7 @@ def fill_table(gram: Floats, bias: Floats, starts: Integers, loops: Integers, un
             tail = starts[word] + loops[word, 1]
             for into in range(LONGEST_STEP if loops[word, 1] else 0):
                 at = head + into
-                least = NEVER
+                least = _UNREACHABLE
                 for step in range(into + 1, LONGEST_STEP + 1):
                     least = min(least, table[sample - 1, LONGEST_STEP + tail + into - step] + steps[step, tail - 1])
                 least += gram[sample, at] + bias[at]
@@ -128,7 +130,7 @@ def fill_table(gram: Floats, bias: Floats, starts: Integers, loops: Integers, un
 
 
 @inner
-def trace(aligned: Alignment, gram: Floats, bias: Floats, word: int, head: int, tail: int, path: Integers) -> float:
+def backtrack(aligned: Alignment, gram: Floats, bias: Floats, word: int, head: int, tail: int, path: Integers) -> float:
     """Fills in each sample's state on a codeword's best path, whose loop is `head:tail`. Returns its warping cost."""
     table = aligned.table
     steps = aligned.steps
@@ -149,51 +151,53 @@ def trace(aligned: Alignment, gram: Floats, bias: Floats, word: int, head: int, 
 
 
 @inner
-def leftovers(
+def fill_residuals(
     samples: Floats, states: Floats, paths: Integers, part_of: Integers, offset_share: float, out: Array
 ) -> None:
     """Fill (paths, 2, parts) with each part's mean squared difference, and with the codeword's own spread.
 
     People hold themselves differently and make a gesture larger or smaller, so most of a constant offset and of a
-    change in size is forgiven.
+    change in size is discounted.
     """
     count, columns = samples.shape
     for rank in range(len(paths)):
         sums = np.zeros((5, columns), np.float32)
-        misses = sums[0]
-        places = sums[1]
-        miss_squares = sums[2]
-        place_squares = sums[3]
+        error_sums = sums[0]
+        state_sums = sums[1]
+        error_squares = sums[2]
+        state_squares = sums[3]
         products = sums[4]
         for sample in range(count):
             row = samples[sample]
             state = states[paths[rank, sample]]
             for column in range(columns):
-                miss = row[column] - state[column]
-                misses[column] += miss
-                miss_squares[column] += miss * miss
-                products[column] += miss * state[column]
+                error = row[column] - state[column]
+                error_sums[column] += error
+                error_squares[column] += error * error
+                products[column] += error * state[column]
             for column in range(columns):
-                places[column] += state[column]
-                place_squares[column] += state[column] * state[column]
-        left = out[rank, 0]
+                state_sums[column] += state[column]
+                state_squares[column] += state[column] * state[column]
+        residual = out[rank, 0]
         spread = out[rank, 1]
-        along = np.zeros(out.shape[2])
+        correlation = np.zeros(out.shape[2])
         for column in range(columns):
             part = part_of[column]
-            miss = misses[column] / count
-            place = places[column] / count
-            left[part] += miss_squares[column] / count - offset_share * miss * miss
-            spread[part] += max(place_squares[column] / count - place * place, 0.0)
-            along[part] += products[column] / count - miss * place
-        for part in range(len(left)):
-            stiffness = spread[part] + 0.5 * math.fabs(left[part]) + 0.02
-            growth = max(_SMALLEST - 1, min(along[part] / stiffness, _LARGEST - 1))
-            left[part] = max(left[part] - growth * (2 * along[part] - growth * stiffness), 0.0)
+            error = error_sums[column] / count
+            state_mean = state_sums[column] / count
+            residual[part] += error_squares[column] / count - offset_share * error * error
+            spread[part] += max(state_squares[column] / count - state_mean * state_mean, 0.0)
+            correlation[part] += products[column] / count - error * state_mean
+        for part in range(len(residual)):
+            denominator = spread[part] + 0.5 * math.fabs(residual[part]) + 0.02
+            scale_change = max(_SMALLEST_SCALE - 1, min(correlation[part] / denominator, _LARGEST_SCALE - 1))
+            residual[part] = max(
+                residual[part] - scale_change * (2 * correlation[part] - scale_change * denominator), 0.0
+            )
 
 
 @kernel
-def disagreements(samples: Floats, states: Floats, paths: Integers, counted: Flags) -> Array:
+def cosine_distances(samples: Floats, states: Floats, paths: Integers, counted: Flags) -> Array:
     """How much the samples' directions of movement differ from the states' along each path: one less their mean cosine.
 
     `counted` is (paths, columns), and flags columns of displacement.
@@ -208,15 +212,19 @@ def disagreements(samples: Floats, states: Floats, paths: Integers, counted: Fla
             columns[count] = column
             count += counted[rank, column]
         for sample in range(len(samples)):
-            along = own = theirs = 0.0
+            correlation = 0.0
+            sample_square = 0.0
+            state_square = 0.0
             for index in range(count):
                 seen = samples[sample, columns[index]]
                 expected = states[paths[rank, sample], columns[index]]
-                along = along + seen * expected
-                own = own + seen * seen
-                theirs = theirs + expected * expected
-            sums[0, sample], sums[1, sample], sums[2, sample] = along, own, theirs
-            slow += _SLOW * theirs / len(samples)
+                correlation += seen * expected
+                sample_square += seen * seen
+                state_square += expected * expected
+            sums[0, sample] = correlation
+            sums[1, sample] = sample_square
+            sums[2, sample] = state_square
+            slow += _SLOW * state_square / len(samples)
         for sample in range(len(samples)):
             out[rank] -= sums[0, sample] / math.sqrt((sums[1, sample] + slow) * (sums[2, sample] + slow)) / len(samples)
     return out

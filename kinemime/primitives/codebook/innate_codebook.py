@@ -26,7 +26,7 @@ _CODE = _STEPS // 2
 
 
 class Matches(NamedTuple):
-    """For each window."""
+    """Each window's nearest codeword."""
 
     shape: NDArray[np.int64]
     similarity: Array  # from 0 to 1
@@ -42,18 +42,16 @@ class _Codebook(NamedTuple):
 
 
 def classify(time: Array, path: Array, starts: Array, lengths: Array, stillness: float) -> Matches:
-    """Match windows of a (frames, dimensions) path. One that spreads less than `stillness` is a hold."""
+    """Match windows, in seconds, of a (frames, dimensions) path. One that spreads less than `stillness` is a hold."""
     book = _codebook()
-    word = np.empty(len(starts), np.int64)
-    (similarity, spread) = np.empty((2, len(starts)))
-    _quantize(time, np.ascontiguousarray(path), starts, lengths, book.wavelet, book.words, word, similarity, spread)
+    word, similarity, spread = _quantize(time, np.ascontiguousarray(path), starts, lengths, book.wavelet, book.words)
     still = spread <= stillness
     similarity[still] = 1 - 0.3 * spread[still] / stillness
     return Matches(np.where(still, HOLD, book.shape[word]), similarity, book.cycles[word] / lengths, spread)
 
 
 def confidence(similarity: float, consecutive: int) -> float:
-    """Each further window in a row that matches the same shape removes some of the doubt."""
+    """Each further window in a row that matches the same shape raises the confidence, from 0 to 1."""
     return round(float(1 - (1 - similarity**4) / math.sqrt(max(consecutive, 1))), 2)
 
 
@@ -82,11 +80,11 @@ def _codebook() -> _Codebook:
 
     s = np.linspace(0, 1, _STEPS + 1)
     paces = (s, s * s * (3 - 2 * s), s**3 * (10 - 15 * s + 6 * s * s), s * s, s * (2 - s))
-    entries = [(LINE, 0.0, pace + 0j) for pace in paces]
+    entries = [(LINE, 0.0, pace.astype(complex)) for pace in paces]
     entries += [(ARC, 0.0, np.exp(1j * turn * pace)) for turn in (1.2, 2.2, 3.2, 4.4) for pace in paces]
     entries += [(CIRCLE, cycles, np.exp(1j * math.tau * cycles * s)) for cycles in np.arange(1, 4.3, 0.25)]
     entries += [
-        (OSCILLATION, cycles, np.sin(math.tau * cycles * s + phase) + 0j)
+        (OSCILLATION, cycles, np.sin(math.tau * cycles * s + phase).astype(complex))
         for cycles in np.arange(1, 4.3, 0.25)
         for phase in np.arange(5) * math.pi / 5
     ]
@@ -106,10 +104,11 @@ def _quantize(
     lengths: Array,
     wavelet: Array,
     words: NDArray[np.float32],
-    word: NDArray[np.int64],
-    similarity: Array,
-    spread: Array,
-) -> None:
+) -> tuple[NDArray[np.int64], Array, Array]:
+    """Each window's nearest codeword, its similarity to it, and its spread."""
+    word = np.empty(len(starts), np.int64)
+    similarity = np.empty(len(starts))
+    spread = np.empty(len(starts))
     width = path.shape[1]
     points = np.empty((_STEPS + 1, width))
     code = np.empty((_CODE, width))
@@ -124,6 +123,7 @@ def _quantize(
             _take_principal_component(code, scatter, axis, plane[component])
         word[window], best = _nearest_word(plane, words, products)
         similarity[window] = min(math.sqrt(best / max(energy, 1e-30)), 1.0)
+    return word, similarity, spread
 
 
 @inner
@@ -133,14 +133,17 @@ def _resample(time: Array, path: Array, start: float, length: float, points: Arr
     after = len(time) - 1
     while after - frame > 1:
         middle = (frame + after) // 2
-        frame, after = (middle, after) if time[middle] <= start else (frame, middle)
+        if time[middle] <= start:
+            frame = middle
+        else:
+            after = middle
     spacing = length / _STEPS
     for step in range(_STEPS + 1):
         now = start + spacing * step
         while frame < len(time) - 2 and time[frame + 1] < now:
             frame += 1
         share = max(0.0, min((now - time[frame]) / (time[frame + 1] - time[frame]), 1.0))
-        # A long window averages the frames around each point, or a fast rhythm would pass for a slow one.
+        # A long window averages the frames around each point, or a fast rhythm would alias to a slow one.
         wide = max(0, min(int(spacing / (time[frame + 1] - time[frame])) - 1, frame, len(time) - 2 - frame))
         for column in range(path.shape[1]):
             total = (1 - share) * path[frame - wide, column] + share * path[frame + 1 + wide, column]
@@ -207,7 +210,7 @@ def _take_principal_component(code: Array, scatter: Array, axis: Array, componen
 
 @inner
 def _nearest_word(plane: Array, words: NDArray[np.float32], products: NDArray[np.float32]) -> tuple[int, float]:
-    """The word with the largest squared correlation at its best turn and reflection in the plane, and that square."""
+    """The word with the largest squared correlation at its best rotation and reflection in the plane, and that square."""
     count = words.shape[2]
     for pairing in range(4):
         total = products[pairing]

@@ -1,13 +1,14 @@
-"""The codebook: one codeword for each primitive, and the metric under which a window is compared with them."""
+"""The learned codebook: one codeword for each gesture, and the metric under which a window is matched to them."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
-from kinemime.primitives.codebook.dtw import Integers, centre, disagreements, fill_table, leftovers, trace
+from kinemime.primitives.codebook.dtw import Integers, backtrack, centre, cosine_distances, fill_residuals, fill_table
 from kinemime.primitives.codebook.posture_features import WATCHED_PARTS
 from kinemime.primitives.codebook.windows import COLUMNS, PART_OF_DESCRIPTOR, Flags, Floats, Window
 
@@ -15,7 +16,7 @@ _SHORTLIST = 5
 _ANY = np.zeros(0, np.int64)
 # A limb that a gesture leaves free counts by this share, and by this many times the misfit of the gesture's own limbs.
 _FREE_SHARE = 0.1
-_FREE_DOUBT = 3.0
+_FREE_RESIDUAL_GAIN = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Layout:
 
     part_of: Integers  # (columns,)
     free: Flags  # (parts,) that may do anything during a gesture that does not use them
-    centring: float  # the share of a constant offset that is put down to the performer
+    centring: float  # the share of a constant offset that is discounted as the performer's own habit
 
     @cached_property
     def membership(self) -> Floats:
@@ -67,6 +68,30 @@ class _Centred:
     squares: Floats  # (states, parts)
 
 
+class _Tables(NamedTuple):
+    """A codebook, as the kernel takes it."""
+
+    states: Floats  # (states, columns)
+    starts: Integers  # (words + 1,) each codeword's first state
+    loops: Integers  # (words, 2)
+    attends: Flags  # (words, parts)
+    knows: Flags  # (words, parts)
+    part_of: Integers  # (columns,)
+    free: Flags  # (parts,)
+    centring: float
+
+
+class _Query(NamedTuple):
+    """A window, as the kernel takes it."""
+
+    samples: Floats  # (samples, columns), under the metric
+    squares: Array  # (parts,) mean squares, after centring
+    movement: Array  # (parts,) variances
+    seen: Flags  # (parts,)
+    gram: Floats  # (samples, states): the cross term of each squared distance
+    bias: Floats  # (states,): the state's own term
+
+
 @dataclass(frozen=True, eq=False)
 class Codebook:
     words: tuple[Codeword, ...]
@@ -81,18 +106,15 @@ class Codebook:
         shifted, squares, movement = centre(samples, centred.share, self.layout.part_of, len(seen))
         gram = shifted.take(centred.columns, axis=1) @ centred.doubled
         bias = centred.squares @ seen.astype(np.float32)
-        words, paths, totals = _nearest(
-            *(samples, squares, movement, seen, gram, bias, unfinished, _ANY if among is None else among),
-            *(self.states, self.starts, self.loops, self._attends, self._knows),
-            *(self.layout.part_of, self.layout.free, self.layout.centring),
-        )
+        query = _Query(samples, squares, movement, seen, gram, bias)
+        words, paths, totals = _nearest(query, self._tables, unfinished, _ANY if among is None else among)
         return Match(samples, words, paths, *totals)
 
-    def disagreements(self, match: Match, seen: Flags) -> Array:
+    def direction_errors(self, match: Match, seen: Flags) -> Array:
         """For each codeword of a match, how much the directions of movement differ in the parts that it attends to."""
-        counted = (self._attends[match.words] & seen).take(self.layout.part_of, axis=1)
+        counted = (self._tables.attends[match.words] & seen).take(self.layout.part_of, axis=1)
         counted[:, :COLUMNS] = False
-        return disagreements(match.samples, self.states, match.paths, counted)
+        return cosine_distances(match.samples, self.states, match.paths, counted)
 
     @cached_property
     def states(self) -> Floats:
@@ -104,16 +126,12 @@ class Codebook:
         return np.cumsum([0, *(len(word.states) for word in self.words)], dtype=np.int64)
 
     @cached_property
-    def loops(self) -> Integers:
-        return np.array([word.loop for word in self.words], np.int64)
-
-    @cached_property
-    def _attends(self) -> Flags:
-        return np.array([word.attends for word in self.words])
-
-    @cached_property
-    def _knows(self) -> Flags:
-        return np.array([word.knows for word in self.words])
+    def _tables(self) -> _Tables:
+        loops = np.array([word.loop for word in self.words], np.int64)
+        attends = np.array([word.attends for word in self.words])
+        knows = np.array([word.knows for word in self.words])
+        layout = self.layout
+        return _Tables(self.states, self.starts, loops, attends, knows, layout.part_of, layout.free, layout.centring)
 
     @cached_property
     def _uncentred(self) -> _Centred:
@@ -126,7 +144,7 @@ class Codebook:
     def _with_means_off(self, share: float) -> _Centred:
         sizes = np.diff(self.starts)
         means = np.repeat(np.add.reduceat(self.states, self.starts[:-1]) / sizes[:, None], sizes, axis=0)
-        attended = np.repeat(self._attends[:, self.layout.part_of], sizes, axis=0)
+        attended = np.repeat(self._tables.attends[:, self.layout.part_of], sizes, axis=0)
         states = ((self.states - share * means) * attended).astype(np.float32)
         columns = np.flatnonzero(attended.any(axis=0))
         return _Centred(
@@ -135,51 +153,35 @@ class Codebook:
 
 
 @inner
-def _with_ignored(misfit: float, left: Array, movement: Array, attends: Flags, free: Flags) -> float:
+def _with_unused_parts(misfit: float, residuals: Array, movement: Array, attends: Flags, free: Flags) -> float:
     """Adds the parts that a gesture does not use. The better its own parts fit, the less a free limb counts."""
     attended = 1e-6
-    for part in range(len(left)):
+    for part in range(len(residuals)):
         attended += movement[part] * attends[part]
     cost = misfit
-    share = min(_FREE_SHARE + _FREE_DOUBT * misfit / attended, 1.0)
-    for part in range(len(left)):
+    share = min(_FREE_SHARE + _FREE_RESIDUAL_GAIN * misfit / attended, 1.0)
+    for part in range(len(residuals)):
         if not attends[part]:
-            cost += left[part] * (share if free[part] else 1.0)
+            cost += residuals[part] * (share if free[part] else 1.0)
     return cost
 
 
 @kernel
-def _nearest(
-    samples: Floats,
-    squares: Array,
-    movement: Array,
-    seen: Flags,
-    gram: Floats,
-    bias: Floats,
-    unfinished: bool,
-    among: Integers,
-    states: Floats,
-    starts: Integers,
-    loops: Integers,
-    attends: Flags,
-    knows: Flags,
-    part_of: Integers,
-    free: Flags,
-    centring: float,
-) -> tuple[Integers, Integers, Array]:
+def _nearest(query: _Query, book: _Tables, unfinished: bool, among: Integers) -> tuple[Integers, Integers, Array]:
     """Words, paths and `_totals`, best first."""
-    aligned = fill_table(gram, bias, starts, loops, unfinished)
-    words = among if len(among) else _shortlist(aligned.costs, squares, movement, attends, free)
+    samples = query.samples
+    aligned = fill_table(query.gram, query.bias, book.starts, book.loops, unfinished)
+    words = among if len(among) else _shortlist(aligned.costs, query, book)
     paths = np.empty((len(words), len(samples)), np.int64)
     warps = np.empty(len(words))
     for rank, word in enumerate(words):
-        head = starts[word] + loops[word, 0]
-        tail = starts[word] + loops[word, 1]
-        warps[rank] = trace(aligned, gram, bias, word, head, tail, paths[rank])
-    parts = np.zeros((len(words), 2, len(seen)))
-    leftovers(samples, states, paths, part_of, 1 - (1 - centring) ** 2, parts)
-    totals = _totals(parts, warps, movement, words, attends, knows, seen, free)
-    order = _least(totals[0], len(words))
+        head = book.starts[word] + book.loops[word, 0]
+        tail = book.starts[word] + book.loops[word, 1]
+        warps[rank] = backtrack(aligned, query.gram, query.bias, word, head, tail, paths[rank])
+    parts = np.zeros((len(words), 2, len(query.seen)))
+    fill_residuals(samples, book.states, paths, book.part_of, 1 - (1 - book.centring) ** 2, parts)
+    totals = _totals(parts, warps, words, query, book)
+    order = _argsort_first(totals[0], len(words))
     ranked_paths = np.empty_like(paths)
     ranked_totals = np.empty_like(totals)
     for place, rank in enumerate(order):
@@ -192,46 +194,46 @@ def _nearest(
 
 
 @inner
-def _shortlist(costs: Array, squares: Array, movement: Array, attends: Flags, free: Flags) -> Integers:
+def _shortlist(costs: Array, query: _Query, book: _Tables) -> Integers:
     rough = costs.copy()
     for word in range(len(rough)):
-        for part in range(len(squares)):
-            rough[word] += squares[part] * attends[word, part]
-        rough[word] = _with_ignored(rough[word], movement, movement, attends[word], free)
-    return _least(rough, min(_SHORTLIST, len(rough)))
+        for part in range(len(query.squares)):
+            rough[word] += query.squares[part] * book.attends[word, part]
+        rough[word] = _with_unused_parts(rough[word], query.movement, query.movement, book.attends[word], book.free)
+    return _argsort_first(rough, min(_SHORTLIST, len(rough)))
 
 
 @inner
-def _least(values: Array, count: int) -> Integers:
+def _argsort_first(values: Array, count: int) -> Integers:
     """Where the smallest values are, in order. NumPy's sort takes seconds to compile."""
-    left = values.copy()
+    residuals = values.copy()
     chosen = np.zeros(count, np.int64)
     for rank in range(count):
-        for index in range(len(left)):
-            if left[index] < left[chosen[rank]]:
+        for index in range(len(residuals)):
+            if residuals[index] < residuals[chosen[rank]]:
                 chosen[rank] = index
-        left[chosen[rank]] = np.inf
+        residuals[chosen[rank]] = np.inf
     return chosen
 
 
 @inner
-def _totals(
-    parts: Array, warps: Array, movement: Array, words: Integers, attends: Flags, knows: Flags, seen: Flags, free: Flags
-) -> Array:
+def _totals(parts: Array, warps: Array, words: Integers, query: _Query, book: _Tables) -> Array:
     """Rows of costs, misfits, spreads, movements and shares in view, as `Match` holds them."""
+    seen = query.seen
+    movement = query.movement
     totals = np.zeros((5, len(words)))
     for rank in range(len(words)):
         word = words[rank]
-        left = parts[rank, 0]
+        residuals = parts[rank, 0]
         whole = 1e-9
         totals[1, rank] = warps[rank]
         for part in range(len(seen)):
-            left[part] = (left[part] if knows[word, part] else movement[part]) * seen[part]
-            if attends[word, part]:
+            residuals[part] = (residuals[part] if book.knows[word, part] else movement[part]) * seen[part]
+            if book.attends[word, part]:
                 whole += parts[rank, 1, part]
-                totals[1, rank] += left[part]
+                totals[1, rank] += residuals[part]
                 totals[2, rank] += parts[rank, 1, part] * seen[part]
                 totals[3, rank] += movement[part]
-        totals[0, rank] = _with_ignored(totals[1, rank], left, movement, attends[word], free)
+        totals[0, rank] = _with_unused_parts(totals[1, rank], residuals, movement, book.attends[word], book.free)
         totals[4, rank] = totals[2, rank] / whole
     return totals

@@ -1,4 +1,4 @@
-"""Trains a codebook: average the examples, learn a metric from how they differ, then move codewords apart."""
+"""Trains a codebook: DTW barycentre averaging, metric learning, and then learning vector quantization (LVQ)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,10 +16,10 @@ _AVERAGING_ROUNDS = 3
 # A gesture is made with the parts that move this share of its busiest one. Arms swing along with anything.
 _ARM_ATTENTION = 0.15
 _ATTENTION = 0.05
-_SHRINKAGE = 0.4  # of the metric, towards the plain one
-_PRIOR_EXAMPLES = 8  # the plain metric weighs as much as this many more
-_SHARPNESS = 8.0  # of the contest between codewords: the odds are the ratio of their costs to this power
-_STEP = 0.9
+_SHRINKAGE = 0.4  # of the metric, towards the Euclidean one
+_PRIOR_EXAMPLES = 8  # the Euclidean metric weighs as much as this many examples
+_SHARPNESS = 8.0  # the odds between two codewords are the ratio of their costs to this power
+_LEARNING_RATE = 0.9
 _DECAY = 0.15
 
 
@@ -40,7 +40,8 @@ def averaged_seed(windows: Sequence[Window]) -> Codeword:
     count = max(1, round(STATES_A_SAMPLE * float(np.median([len(window.time) for window in windows]))))
     picks = [np.linspace(0, len(window.time) - 1, count).round().astype(int) for window in windows]
     states = np.mean([window.descriptors[pick] for window, pick in zip(windows, picks, strict=True)], axis=0)
-    return Codeword(states, (0, 0), *(np.any([window.seen for window in windows], axis=0),) * 2)
+    seen = np.any([window.seen for window in windows], axis=0)
+    return Codeword(states, (0, 0), attends=seen, knows=seen)
 
 
 def train(
@@ -53,7 +54,7 @@ def train(
     means = [word.states for word in codebook.words]
     if len(seeds) > 1:
         for _ in range(stages.lvq_rounds):
-            codebook = _moved_apart(codebook, means, examples)
+            codebook = _lvq_round(codebook, means, examples)
     return codebook
 
 
@@ -73,13 +74,14 @@ def _averaged(codebook: Codebook, examples: Sequence[Sequence[Window]], stages: 
             sums = sums + taken @ window.descriptors / np.maximum(visits, 1)
             counts += (visits > 0) * window.seen[part_of]
         states = (sums / counts).astype(np.float32)
-        attends = _busy_parts(states, word, codebook.layout) if stages.attention else word.knows
+        attends = _active_parts(states, word, codebook.layout) if stages.attention else word.knows
         words.append(replace(word, states=states, attends=attends))
         for window, path in zip(windows, paths, strict=True):
-            misses = _misses(window, states[path], codebook)
-            scatter += misses.T @ misses / len(path) * (len(windows) > 1)
-    spare = sum(len(windows) - 1 for windows in examples)
-    metric = _whitening(scatter, part_of, spare) if stages.metric else codebook.metric
+            residuals = _residuals(window, states[path], codebook)
+            if len(windows) > 1:
+                scatter += residuals.T @ residuals / len(path)
+    degrees_of_freedom = sum(len(windows) - 1 for windows in examples)
+    metric = _whitening(scatter, part_of, degrees_of_freedom) if stages.metric else codebook.metric
     return replace(codebook, words=tuple(words), metric=metric)
 
 
@@ -87,33 +89,33 @@ def _one_hot(path: Integers, states: int) -> Floats:
     return (path == np.arange(states)[:, None]).astype(np.float32)
 
 
-def _misses(window: Window, states: Floats, codebook: Codebook) -> Floats:
-    misses = (window.descriptors - states) * window.seen[codebook.layout.part_of]
-    return misses - codebook.layout.centring * misses.mean(axis=0)
+def _residuals(window: Window, states: Floats, codebook: Codebook) -> Floats:
+    residuals = (window.descriptors - states) * window.seen[codebook.layout.part_of]
+    return residuals - codebook.layout.centring * residuals.mean(axis=0)
 
 
-def _busy_parts(states: Floats, word: Codeword, layout: Layout) -> Flags:
+def _active_parts(states: Floats, word: Codeword, layout: Layout) -> Flags:
     half = states.shape[1] // 2
     movement = states[:, :half].var(axis=0) @ layout.membership[:half]
     return word.knows & (movement >= np.where(layout.free, _ARM_ATTENTION, _ATTENTION) * movement.max())
 
 
-def _whitening(scatter: Array, part_of: Integers, spare_examples: int) -> Floats:
-    """Within each part, plays down the directions in which examples of one gesture differ."""
-    trust = (1 - _SHRINKAGE) * spare_examples / (spare_examples + _PRIOR_EXAMPLES)
+def _whitening(scatter: Array, part_of: Integers, degrees_of_freedom: int) -> Floats:
+    """The shrunk whitening transform of the within-gesture scatter, for each part by itself."""
+    share = (1 - _SHRINKAGE) * degrees_of_freedom / (degrees_of_freedom + _PRIOR_EXAMPLES)
     metric = np.eye(len(part_of), dtype=np.float32)
     for part in np.unique(part_of):
         block = np.ix_(part_of == part, part_of == part)
         variances, axes = np.linalg.eigh(scatter[block])
         if variances.mean() > 1e-9:
-            metric[block] = axes / np.sqrt(trust * variances / variances.mean() + 1 - trust) @ axes.T
+            metric[block] = axes / np.sqrt(share * variances / variances.mean() + 1 - share) @ axes.T
     return metric
 
 
-def _moved_apart(codebook: Codebook, means: Sequence[Floats], examples: Sequence[Sequence[Window]]) -> Codebook:
-    """One round of soft learning vector quantization: a doubtful example draws its codeword and repels the rivals."""
+def _lvq_round(codebook: Codebook, means: Sequence[Floats], examples: Sequence[Sequence[Window]]) -> Codebook:
+    """One round of soft LVQ: an ambiguous example attracts its own codeword and repels the others."""
     states = np.concatenate([word.states for word in codebook.words])
-    pulls = np.zeros_like(states)
+    updates = np.zeros_like(states)
     for label, windows in enumerate(examples):
         for window in windows:
             match = codebook.match(window)
@@ -124,12 +126,12 @@ def _moved_apart(codebook: Codebook, means: Sequence[Floats], examples: Sequence
             for word, path, weight in zip(match.words, match.paths, weights, strict=True):
                 if abs(weight) * len(windows) > 0.005:
                     first, last = codebook.starts[word : word + 2]
-                    misses = (
-                        _misses(window, states[path], codebook) * codebook.words[word].knows[codebook.layout.part_of]
+                    residuals = (
+                        _residuals(window, states[path], codebook) * codebook.words[word].knows[codebook.layout.part_of]
                     )
-                    pulls[first:last] += (
-                        weight * (last - first) / len(path) * (_one_hot(path - first, last - first) @ misses)
+                    updates[first:last] += (
+                        weight * (last - first) / len(path) * (_one_hot(path - first, last - first) @ residuals)
                     )
-    states += _STEP * pulls + _DECAY * (np.concatenate(means) - states)
+    states += _LEARNING_RATE * updates + _DECAY * (np.concatenate(means) - states)
     moved = np.split(states, codebook.starts[1:-1])
     return replace(codebook, words=tuple(replace(w, states=s) for w, s in zip(codebook.words, moved, strict=True)))

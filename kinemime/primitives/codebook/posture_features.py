@@ -1,4 +1,4 @@
-"""What recognition sees of one frame: bone directions in a frame that follows the performer's heading.
+"""The features that recognition uses for one frame: bone directions in a frame that follows the performer's heading.
 
 The torso's own frame would serve badly here. Trackers move the shoulders when an arm rises, and lose the torso's
 tilt when the hips leave the picture, while "up" and "forward" stay as they were.
@@ -74,8 +74,10 @@ def _describe(time: Array, frames: Array, facing: Array, rows: Array) -> None:
         up = rotate(torso, Z)
         across = rotate(torso, Y)
         row[_ROOT] = values[ROOT + 2] - 1.0
-        row[_TRUNK], row[_TRUNK + 1] = up[0] + 0.0 * values[TRUNK], up[1]
-        row[_TRUNK + 2], row[_TRUNK + 3] = across[0], across[2]
+        row[_TRUNK] = up[0] if math.isfinite(values[TRUNK]) else math.nan
+        row[_TRUNK + 1] = up[1]
+        row[_TRUNK + 2] = across[0]
+        row[_TRUNK + 3] = across[2]
         for axis in range(3):
             row[_HEAD + axis] = values[HEAD + axis]
         for side in range(2):
@@ -94,14 +96,15 @@ def _turn_from_facing(time: float, heading: float, facing: Array) -> Quaternion:
         return IDENTITY
     turn = (heading - facing[1]) * math.exp((facing[0] - time) / _FACING_LAG) if math.isfinite(facing[0]) else 0.0
     turn = max(-_FACING_SLACK, min(turn, _FACING_SLACK))
-    facing[0], facing[1] = time, heading - turn
+    facing[0] = time
+    facing[1] = heading - turn
     return from_rotation_vector((0.0, 0.0, turn))
 
 
 @inner
 def _describe_limbs(values: Array, side: int, torso: Quaternion, pelvis: Quaternion, row: Array) -> None:
     upper, fore = arm_directions(values, side)
-    # Before a laptop, a hand is out of the picture whenever it hangs or reaches far, and both are with a straight arm.
+    # A hand leaves a webcam's picture when it hangs or reaches far. Either way the arm is straight.
     fore = fore if math.isfinite(fore[0]) else upper
     put_vector_at(row, _ARM[side], rotate(torso, add(upper, fore)))
     put_vector_at(row, _ARM[side] + 3, rotate(torso, subtract(upper, fore)))

@@ -17,7 +17,7 @@ Floats = NDArray[np.float32]
 RATE = 30.0  # hertz; every recording is brought to this
 COLUMNS = len(PART_OF_COLUMN)
 PART_OF_DESCRIPTOR = np.tile(PART_OF_COLUMN, 2)  # a descriptor is a posture, then its displacement
-USUAL_SPEED = 4.0  # of a gesture, in postures' units a second
+_TYPICAL_SPEED = 4.0  # of a gesture, in postures' units a second
 
 _PARTS = len(WATCHED_PARTS)
 # Of the frames, for a part to count. An arm may come into the picture just for its gesture.
@@ -43,7 +43,7 @@ class Window:
     def of_postures(cls, time: Array, rows: Array) -> "Window":
         """Stillness at either end is left out. Half the samples are spread over time and half along the path."""
         seen = np.zeros(_PARTS, np.bool_)
-        grid_time, grid = _regular(np.require(time, np.float64, ["C", "W"]), rows, seen)
+        grid_time, grid = _on_regular_grid(np.require(time, np.float64, ["C", "W"]), rows, seen)
         return cls(*_sample(grid_time, grid), seen)
 
     @property
@@ -54,11 +54,11 @@ class Window:
 def regular_postures(features: Features) -> tuple[Array, Array]:
     """Times and smoothed postures at `RATE`, with gaps bridged, and 0 in parts that are mostly unseen."""
     rows = postures(features.time, features.values)
-    return _regular(np.require(features.time, np.float64, ["C", "W"]), rows, np.zeros(_PARTS, np.bool_))
+    return _on_regular_grid(np.require(features.time, np.float64, ["C", "W"]), rows, np.zeros(_PARTS, np.bool_))
 
 
 @kernel
-def _regular(time: Array, rows: Array, seen: Flags) -> tuple[Array, Array]:
+def _on_regular_grid(time: Array, rows: Array, seen: Flags) -> tuple[Array, Array]:
     clock = np.zeros(len(time))
     counts = np.zeros(COLUMNS)
     tracked = 0
@@ -72,7 +72,7 @@ def _regular(time: Array, rows: Array, seen: Flags) -> tuple[Array, Array]:
         if last >= 0:
             clock[frame] = clock[last] + (min(time[frame] - time[last], _LONGEST_GAP) if anything else 0.0)
         if anything:
-            tracked = tracked + 1
+            tracked += 1
             last = frame
     samples = int(clock[-1] * RATE + 1e-6) + 1
     grid_time = np.empty(samples)
@@ -156,14 +156,14 @@ def _sample(grid_time: Array, grid: Array) -> tuple[Array, Floats]:
             frame += 1
         share = (wanted - path[frame]) / (path[frame + 1] - path[frame]) if last > first else 0.0
         time[sample] = grid_time[frame] + share / RATE
-        # Halfway between the window's own pace and the usual one: tempo tells a little, and may change twofold.
-        describe(grid, frame, share, math.sqrt(speed * USUAL_SPEED), scratch, descriptors[sample])
+        # Halfway between the window's own pace and the typical one: tempo is weak evidence, and may change twofold.
+        _fill_descriptor(grid, frame, share, math.sqrt(speed * _TYPICAL_SPEED), scratch, descriptors[sample])
     return time, descriptors
 
 
-@kernel
-def describe(grid: Array, frame: int, share: float, pace: float, squares: Array, out: Floats) -> None:
-    """The descriptor `share` of the way from one frame of the grid to the next. `squares` is room for each part."""
+@inner
+def _fill_descriptor(grid: Array, frame: int, share: float, pace: float, squares: Array, out: Floats) -> None:
+    """The descriptor `share` of the way from one frame of the grid to the next. `squares` is scratch space, (parts,)."""
     end = len(grid) - 1
     before = max(frame - 1, 0)
     after = min(frame + 1, end)
@@ -174,7 +174,8 @@ def describe(grid: Array, frame: int, share: float, pace: float, squares: Array,
         here = grid[frame, column]
         there = grid[after, column]
         velocity = ((1 - share) * (there - grid[before, column]) + share * (grid[later, column] - here)) * RATE / 2
-        out[column], out[COLUMNS + column] = here + share * (there - here), velocity
+        out[column] = here + share * (there - here)
+        out[COLUMNS + column] = velocity
         squares[PART_OF_COLUMN[column]] += velocity * velocity
     for part in range(_PARTS):
         squares[part] = _DISPLACEMENT_WEIGHT / math.sqrt(squares[part])

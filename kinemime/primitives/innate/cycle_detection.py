@@ -46,8 +46,8 @@ def find_periodic_spans(time: Array, path: Array, tolerance: float, fewest_cycle
             period = 1 / statistics.median(matches.frequency[a : b + 1].tolist())
             if starts[b] + lengths[b] - starts[a] < (fewest_cycles - 0.5) * period:
                 continue
-            match_confidence = confidence(matches.similarity[a : b + 1].mean(), b + 1 - a)
-            found += _steady_swings(time, path, (starts[a], starts[b] + lengths[b]), period, match_confidence)
+            certainty = confidence(matches.similarity[a : b + 1].mean(), b + 1 - a)
+            found += _steady_swings(time, path, (starts[a], starts[b] + lengths[b]), period, certainty)
     return sorted(found, key=lambda span: (span.cycles[0] - span.cycles[-1], span.first))
 
 
@@ -60,7 +60,7 @@ def _runs_of_one_frequency(frequency: Array, chosen: NDArray[np.bool_]) -> Itera
 
 
 def _steady_swings(
-    time: Array, path: Array, span: tuple[float, float], period: float, match_confidence: float
+    time: Array, path: Array, span: tuple[float, float], period: float, certainty: float
 ) -> Iterator[PeriodicSpan]:
     """Cut a matched span at its turning points, keeping the swings of about the matched size and period."""
     before, begin, end, after = np.searchsorted(time, (span[0] - 2 * period, *span, span[1] + 2 * period)).tolist()
@@ -97,7 +97,7 @@ def _steady_swings(
         if time[last] - time[first] >= (_FEWEST_SWINGS - 0.1) * pace:
             marks = np.concatenate([[marks[0] - 2 * pace], marks, [marks[-1] + 2 * pace]])
             counts = np.array([-2, *range(len(marks) - 2), len(marks) - 1]) / 2
-            yield PeriodicSpan(first, last, np.interp(time[first : last + 1], marks, counts), match_confidence)
+            yield PeriodicSpan(first, last, np.interp(time[first : last + 1], marks, counts), certainty)
 
 
 def _closes(time: Array, path: Array, frame: int, seconds: float, swing: float) -> bool:

@@ -82,12 +82,12 @@ class Gait(WholeBodyPrimitive):
         steps = max(2, round(cue.duration * cue.parameters.get("frequency", _DEFAULT_CADENCE)))
         phase = np.linspace(0, steps, steps * _KNOTS_PER_STEP + 1)
         time = cue.start + phase * (cue.duration / steps)
-        # It gathers speed over the first step and stops over the last, and still goes as far as it was told.
+        # It gains speed over the first step and stops over the last, and still goes as far as it was told.
         pace = _smoothstep(phase) * _smoothstep(steps - phase)
-        full_speed_seconds = np.concatenate([[0], np.cumsum(pace[1:] + pace[:-1])])
-        full_speed_seconds *= cue.duration / full_speed_seconds[-1]
-        distance = full_speed_seconds * cue.parameters.get("speed", 0.0)
-        heading = start[HEADING] + full_speed_seconds * cue.parameters.get("turn", 0.0)
+        elapsed = np.concatenate([[0], np.cumsum(pace[1:] + pace[:-1])])
+        elapsed *= cue.duration / elapsed[-1]
+        distance = elapsed * cue.parameters.get("speed", 0.0)
+        heading = start[HEADING] + elapsed * cue.parameters.get("turn", 0.0)
         path = np.concatenate([[0], np.cumsum(np.diff(distance) * np.exp(0.5j * (heading[1:] + heading[:-1])))])
 
         values = np.tile(REST, (len(time), 1))
@@ -169,25 +169,19 @@ def _add_travel(gaits: Sequence[Cue], time: Array, values: Array, rates: Array) 
         first, last = rising.searchsorted([cue.start - _RAMP_SECONDS / 2, cue.end + _RAMP_SECONDS / 2])
         since = np.append(rising[first:last], cue.end + _RAMP_SECONDS) - np.array([[cue.start], [cue.end]])
         share = np.clip(since / _RAMP_SECONDS + 0.5, 0, 1)
-        full_speed_seconds = np.subtract(*(_RAMP_SECONDS * share**2 / 2 + np.maximum(since - _RAMP_SECONDS / 2, 0)))
+        elapsed = np.subtract(*(_RAMP_SECONDS * share**2 / 2 + np.maximum(since - _RAMP_SECONDS / 2, 0)))
         speed = cue.parameters.get("speed", 0.0)
         turn = cue.parameters.get("turn", 0.0)
         facing = np.nan_to_num(values[order[min(first, len(time) - 1)], HEADING]) + turned
         direction = cue.parameters.get("direction", facing)
         turned += turn * cue.duration
-        place = (
-            speed
-            * full_speed_seconds
-            * np.sinc(turn * full_speed_seconds / (2 * np.pi))
-            * np.exp(1j * (direction + turn * full_speed_seconds / 2))
-        )
-        velocity = speed * np.exp(1j * (direction + turn * full_speed_seconds))
-        path = np.column_stack([place.real, place.imag, turn * full_speed_seconds])
+        place = speed * elapsed * np.sinc(turn * elapsed / (2 * np.pi)) * np.exp(1j * (direction + turn * elapsed / 2))
+        velocity = speed * np.exp(1j * (direction + turn * elapsed))
+        path = np.column_stack([place.real, place.imag, turn * elapsed])
         moved[first:last] += path[:-1]
         arrivals[last] += path[-1]
         pace = (
-            np.column_stack([velocity.real, velocity.imag, np.full_like(full_speed_seconds, turn)])
-            * np.subtract(*share)[:, None]
+            np.column_stack([velocity.real, velocity.imag, np.full_like(elapsed, turn)]) * np.subtract(*share)[:, None]
         )
         rates[np.ix_(order[first:last], channels)] += pace[:-1]
     values[np.ix_(order, channels)] += (moved + arrivals.cumsum(axis=0))[:-1]

@@ -26,7 +26,7 @@ _ROWS_A_CYCLE = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)
 # row a cycle, and never dies away.
 _IRREGULARITY = 0.45
 _SMALLEST_SIZE = 0.3
-_STEADYING = 0.1  # how strongly the size is drawn to its mean
+_SIZE_PRIOR = 0.1  # how strongly the size is drawn to its mean
 
 
 def fit_oscillation(
@@ -35,7 +35,7 @@ def fit_oscillation(
     """The simplest shape and drift within the tolerance. `cycles` is a first guess of the count at each frame."""
     fraction = (time - time[0]) / (time[-1] - time[0])
     count = cycles[-1] - cycles[0]
-    few = np.linspace(0, len(time) - 1, min(len(time), int(count * _FRAMES_A_CYCLE))).astype(np.int64)
+    subset = np.linspace(0, len(time) - 1, min(len(time), int(count * _FRAMES_A_CYCLE))).astype(np.int64)
     played = np.empty(values.shape)
 
     def errors(shape: Array, drift: Array) -> Array:
@@ -48,21 +48,22 @@ def fit_oscillation(
     @cache
     def fit(rows_a_cycle: float) -> tuple[Array, Array, Array]:
         drift = np.zeros((2 + int(rows_a_cycle * count), CENTRE + values.shape[1]))
-        drift[:, PHASE], drift[:, SIZE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles), 1.0
+        drift[:, PHASE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles)
+        drift[:, SIZE] = 1.0
         shape = np.zeros((4, values.shape[1]))
-        refine(fraction[few], values[few], np.ones(len(few)), shape, drift, rows_a_cycle == 0, _ITERATIONS)
+        refine(fraction[subset], values[subset], np.ones(len(subset)), shape, drift, rows_a_cycle == 0, _ITERATIONS)
         return shape, drift, errors(shape, drift)
 
-    shape, drift, left = fit(1.0)
-    if np.square(left).mean() > _IRREGULARITY**2 * np.square(shape[:2]).sum() / 2:
+    shape, drift, residuals = fit(1.0)
+    if np.square(residuals).mean() > _IRREGULARITY**2 * np.square(shape[:2]).sum() / 2:
         return None
     # Where it is far off, the next budget will not do either.
-    budgets = _ROWS_A_CYCLE[:3] if excess(left) <= 1 else _ROWS_A_CYCLE[2 + math.ceil(excess(left) - 0.5) :]
+    budgets = _ROWS_A_CYCLE[:3] if excess(residuals) <= 1 else _ROWS_A_CYCLE[2 + math.ceil(excess(residuals) - 0.5) :]
     for rows_a_cycle in (rows for rows in budgets if rows <= most_rows_a_cycle):
-        shape, drift, left = fit(rows_a_cycle)
-        if excess(left) <= 1 and drift[:, SIZE].min() > _SMALLEST_SIZE * drift[:, SIZE].mean():
-            is_plain = excess(errors(shape[:2], drift)) <= 1 and np.linalg.norm(shape[2:]) < tolerance / 2
-            return (shape[:2] if is_plain else shape), drift
+        shape, drift, residuals = fit(rows_a_cycle)
+        if excess(residuals) <= 1 and drift[:, SIZE].min() > _SMALLEST_SIZE * drift[:, SIZE].mean():
+            is_sinusoid = excess(errors(shape[:2], drift)) <= 1 and np.linalg.norm(shape[2:]) < tolerance / 2
+            return (shape[:2] if is_sinusoid else shape), drift
     return None
 
 
@@ -110,58 +111,65 @@ def _fit_shape(fraction: Array, values: Array, weights: Array, shape: Array, dri
 
 @inner
 def _step_drift(fraction: Array, values: Array, weights: Array, shape: Array, drift: Array, steady: bool) -> None:
+    """One Gauss-Newton step on the drift, whose normal equations are banded."""
     rows = len(drift)
     columns = 1 if steady else drift.shape[1]
     width = values.shape[1]
     band = np.zeros((rows * columns, 4 * columns))
     step = np.zeros((rows * columns, 1))
     waves = np.empty(len(shape))
-    slopes = np.empty((2, width))
-    pull = np.empty(drift.shape[1])
-    steadying = 0.0
+    jacobian = np.empty((2, width))
+    gradient = np.empty(drift.shape[1])
+    size_prior = 0.0
     for channel in range(width):
-        steadying += _STEADYING * (shape[0, channel] ** 2 + shape[1, channel] ** 2) / 2
+        size_prior += _SIZE_PRIOR * (shape[0, channel] ** 2 + shape[1, channel] ** 2) / 2
     for frame in range(len(fraction)):
         first, mix = drift_weights(fraction[frame], rows)
         fill_waves(drift_at(drift, first, mix, PHASE), waves)
         size = drift_at(drift, first, mix, SIZE)
-        timing = both = sizing = pull[PHASE] = pull[SIZE] = 0.0
+        phase_phase = 0.0
+        phase_size = 0.0
+        size_size = 0.0
+        gradient[PHASE] = 0.0
+        gradient[SIZE] = 0.0
         for channel in range(width):
-            wave = turning = 0.0
+            wave = 0.0
+            phase_slope = 0.0
             for i in range(0, len(shape), 2):
                 wave += shape[i, channel] * waves[i] + shape[i + 1, channel] * waves[i + 1]
-                turning += (i // 2 + 1) * (shape[i + 1, channel] * waves[i] - shape[i, channel] * waves[i + 1])
-            turning *= math.tau * size
+                phase_slope += (i // 2 + 1) * (shape[i + 1, channel] * waves[i] - shape[i, channel] * waves[i + 1])
+            phase_slope *= math.tau * size
             error = values[frame, channel] - size * wave - drift_at(drift, first, mix, CENTRE + channel)
-            slopes[PHASE, channel] = turning
-            slopes[SIZE, channel] = wave
-            pull[CENTRE + channel] = error
-            timing = timing + turning * turning
-            both = both + turning * wave
-            sizing = sizing + wave * wave
-            pull[PHASE], pull[SIZE] = pull[PHASE] + turning * error, pull[SIZE] + wave * error
-        pull[SIZE] = pull[SIZE] + steadying * (1 - size)
-        sizing = sizing + steadying
+            jacobian[PHASE, channel] = phase_slope
+            jacobian[SIZE, channel] = wave
+            gradient[CENTRE + channel] = error
+            phase_phase += phase_slope * phase_slope
+            phase_size += phase_slope * wave
+            size_size += wave * wave
+            gradient[PHASE] += phase_slope * error
+            gradient[SIZE] += wave * error
+        gradient[SIZE] += size_prior * (1 - size)
+        size_size += size_prior
         for a in range(max(0, -first), min(4, rows - first)):
             at = (first + a) * columns
             for column in range(columns):
-                step[at + column, 0] += weights[frame] * mix[a] * pull[column]
+                step[at + column, 0] += weights[frame] * mix[a] * gradient[column]
             for b in range(a, min(4, rows - first)):
                 apart = (b - a) * columns
                 weight = weights[frame] * mix[a] * mix[b]
-                band[at, apart] += weight * timing
+                band[at, apart] += weight * phase_phase
                 if steady:
                     continue
-                band[at, apart + 1] += weight * both
-                band[at + 1, apart] += weight * sizing
+                band[at, apart + 1] += weight * phase_size
+                band[at + 1, apart] += weight * size_size
                 if b > a:
-                    band[at + 1, apart - 1] += weight * both
+                    band[at + 1, apart - 1] += weight * phase_size
                 for channel in range(width):
                     band[at + CENTRE + channel, apart] += weight
                     for k in range(CENTRE):
-                        band[at + k, apart + CENTRE + channel - k] += weight * slopes[k, channel]
+                        band[at + k, apart + CENTRE + channel - k] += weight * jacobian[k, channel]
                         if b > a:
-                            band[at + CENTRE + channel, apart + k - CENTRE - channel] += weight * slopes[k, channel]
+                            band[at + CENTRE + channel, apart + k - CENTRE - channel] += weight * jacobian[k, channel]
     # Damping, because a quickly drifting centre can stand in for timing and size.
     for i in range(len(band)):
         band[i, 0] = band[i, 0] * (1.0 if steady else 1.02) + 1e-9

@@ -22,13 +22,18 @@ def drift_weights(fraction: float, rows: int) -> tuple[int, tuple[float, float, 
     """The weights of four rows from the one returned: a uniform cubic B-spline that starts and ends on its end rows."""
     interval = max(0, min(int(fraction * (rows - 1)), rows - 2))
     s = fraction * (rows - 1) - interval
-    a, d = (1 - s) ** 3 / 6, s**3 / 6
+    a = (1 - s) ** 3 / 6
+    d = s**3 / 6
     b = (3 * s**3 - 6 * s * s + 4) / 6
     c = 1 - a - b - d
     if interval == 0:
-        a, b, c = 0.0, b + 2 * a, c - a
+        b += 2 * a
+        c -= a
+        a = 0.0
     if interval == rows - 2:
-        b, c, d = b - d, c + 2 * d, 0.0
+        b -= d
+        c += 2 * d
+        d = 0.0
     return interval - 1, (a, b, c, d)
 
 
@@ -45,7 +50,8 @@ def fill_waves(cycles: float, waves: Array) -> None:
     """The cosine and sine of each harmonic, in the order of a shape's rows."""
     cosine = math.cos(math.tau * cycles)
     sine = math.sin(math.tau * cycles)
-    waves[0], waves[1] = cosine, sine
+    waves[0] = cosine
+    waves[1] = sine
     for row in range(2, len(waves), 2):
         waves[row] = waves[row - 2] * cosine - waves[row - 1] * sine
         waves[row + 1] = waves[row - 1] * cosine + waves[row - 2] * sine
@@ -53,6 +59,7 @@ def fill_waves(cycles: float, waves: Array) -> None:
 
 @kernel
 def evaluate(fraction: Array, shape: Array, drift: Array, out: Array) -> None:
+    """Fill the (frames, channels) `out` with the oscillation's values."""
     waves = np.empty(len(shape))
     for frame in range(len(fraction)):
         first, weights = drift_weights(fraction[frame], len(drift))

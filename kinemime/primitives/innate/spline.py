@@ -47,9 +47,13 @@ def _smoothest_rates(time: Array, values: Array, rates: Array, band: Array) -> N
 @inner
 def _fill_basis(time: Array, knots: Frames, count: int, interval: int, basis: Array) -> None:
     """The four cubic B-splines over an interval, as columns of coefficients of 1, s, s² and s³ for s from 0 to 1."""
-    a, b = time[knots[max(interval - 2, 0)]], time[knots[max(interval - 1, 0)]]
-    c, d = time[knots[interval]], time[knots[interval + 1]]
-    e, f = time[knots[min(interval + 2, count - 1)]], time[knots[min(interval + 3, count - 1)]]
+    # Six knot times, with the interval from c to d.
+    a = time[knots[max(interval - 2, 0)]]
+    b = time[knots[max(interval - 1, 0)]]
+    c = time[knots[interval]]
+    d = time[knots[interval + 1]]
+    e = time[knots[min(interval + 2, count - 1)]]
+    f = time[knots[min(interval + 3, count - 1)]]
     square = (d - c) ** 2
     middle = (e - b) * (d - b)
     first = square / ((d - b) * (d - a))
@@ -118,8 +122,10 @@ def solve_spline(time: Array, values: Array, ends: Array, knots: Frames, cubics:
                 for i in range(4):
                     total += basis[power, i] * control[interval + i, channel]
                 cubics[interval, power, channel] = total
-            a, b = cubics[interval, 0, channel], cubics[interval, 1, channel]
-            c, d = cubics[interval, 2, channel], cubics[interval, 3, channel]
+            a = cubics[interval, 0, channel]
+            b = cubics[interval, 1, channel]
+            c = cubics[interval, 2, channel]
+            d = cubics[interval, 3, channel]
             for frame in range(first, last + 1):
                 s = (time[frame] - time[first]) * pace
                 residuals[frame, channel] = a + s * (b + s * (c + s * d)) - values[frame, channel]
@@ -139,13 +145,13 @@ def _sum_interval(time: Array, values: Array, first: int, last: int, gram: Array
         w1 = w0 * s
         w2 = w1 * s
         w3 = w2 * s
-        s0 = s0 + w0
-        s1 = s1 + w1
-        s2 = s2 + w2
-        s3 = s3 + w3
-        s4 = s4 + w3 * s
-        s5 = s5 + w3 * s * s
-        s6 = s6 + w3 * s**3
+        s0 += w0
+        s1 += w1
+        s2 += w2
+        s3 += w3
+        s4 += w3 * s
+        s5 += w3 * s * s
+        s6 += w3 * s**3
         for channel in range(values.shape[1]):
             value = values[frame, channel]
             moments[0, channel] += w0 * value

@@ -1,4 +1,4 @@
-"""Finds few knots for the spline of a chain of reaches, so that each of its cues is within the tolerance."""
+"""Free-knot spline fitting: finds few knots for a chain of reaches, so that each cue is within the tolerance."""
 
 import math
 
@@ -12,7 +12,7 @@ from kinemime.primitives.innate.error_bounds import peak_factor
 from kinemime.primitives.innate.spline import Frames, solve_spline
 
 _SEARCH_FPS = 40  # knots are searched for on about this many frames a second, then checked on all
-_THINNINGS = 6
+_REMOVAL_ROUNDS = 6
 _SLIDES = 3
 _FAR = 3.0  # times the tolerance
 
@@ -36,7 +36,7 @@ def fit_spline(
     since_cut = np.arange(len(time)) - cuts.repeat(np.diff(cuts, append=len(time)))
     searched = since_cut % max(1, int(len(time) / (time[-1] - time[0]) / _SEARCH_FPS)) == 0
     found = marks[searched]
-    _search(time[searched], values[searched], ends, tolerance, _THINNINGS, found, cubics)
+    _search(time[searched], values[searched], ends, tolerance, _REMOVAL_ROUNDS, found, cubics)
     marks[searched] = found
     _search(time, np.ascontiguousarray(values), ends, tolerance, 0, marks, cubics)
 
@@ -50,7 +50,7 @@ def fit_spline(
 
 @kernel
 def _search(
-    time: Array, values: Array, ends: Array, tolerance: float, thinnings: int, marks: Marks, cubics: Array
+    time: Array, values: Array, ends: Array, tolerance: float, removal_rounds: int, marks: Marks, cubics: Array
 ) -> None:
     """Split the cues that are off until none is. Then try each without a via point, several times over: later knots
     often make an early one needless. After each change, via points slide to where they do most good."""
@@ -80,41 +80,39 @@ def _search(
             is_off |= excess[cue] > 1
 
         if not is_off:
-            if rounds == thinnings:
+            if rounds == removal_rounds:
                 return
             for cue in range(cues):
-                on_trial[cue] = cue % 2 == rounds % 2 and _thin(
+                on_trial[cue] = cue % 2 == rounds % 2 and _remove_weakest_knot(
                     time, knots, cuts[cue], cuts[cue + 1], cubics, marks, before
                 )
             slides = _SLIDES
-            rounds = rounds + 1
+            rounds += 1
         elif slides:
             for cue in range(cues):
-                if (
-                    (on_trial[cue] or not rounds)
-                    and max(excess[cue - 1], excess[cue], excess[cue + 1]) > 1
-                    and count > 3
-                ):
+                is_near_excess = max(excess[cue - 1], excess[cue], excess[cue + 1]) > 1
+                if (on_trial[cue] or not rounds) and is_near_excess and count > 3:
                     for knot in range(cuts[cue] + 1, cuts[cue + 1]):
                         _slide(time, knots[:count], knot, 0.05 * slides, cubics, residuals, marks)
             slides -= 1
-        elif not _give_up_trials(knots, cuts[: cues + 1], excess, on_trial, marks, before):
+        elif not _undo_failed_removals(knots, cuts[: cues + 1], excess, on_trial, marks, before):
             for cue in range(cues):
-                # Beside a cue that is far worse, most of the error is that one's doing.
+                # Beside a cue that is far worse, most of the error is due to that one.
                 if excess[cue] > max(1.0, excess[cue - 1] / 2, excess[cue + 1] / 2):
                     _split(knots[cuts[cue] : cuts[cue + 1] + 1], excess[cue] > _FAR, bounds, squares, marks)
-            slides = 1 if thinnings and not rounds else 0
+            slides = 1 if removal_rounds and not rounds else 0
 
 
 @inner
 def _list_knots(marks: Marks, knots: Frames, cuts: Frames) -> tuple[int, int]:
     """Fill the knots' frames and the cuts' places among the knots. Returns how many knots and cues there are."""
-    count = cut_count = 0
+    count = 0
+    cut_count = 0
     for frame in range(len(marks)):
         knots[count] = frame
         cuts[cut_count] = count
-        count = count + (marks[frame] != _FREE)
-        cut_count = cut_count + (marks[frame] == _CUT)
+        count += marks[frame] != _FREE
+        cut_count += marks[frame] == _CUT
     return count, cut_count - 1
 
 
@@ -126,7 +124,9 @@ def _jerk_jump(time: Array, knots: Frames, knot: int, cubics: Array, channel: in
 
 
 @inner
-def _thin(time: Array, knots: Frames, first: int, last: int, cubics: Array, marks: Marks, before: Marks) -> bool:
+def _remove_weakest_knot(
+    time: Array, knots: Frames, first: int, last: int, cubics: Array, marks: Marks, before: Marks
+) -> bool:
     """Take out the cue's via point that bends the spline least, noting in `before` how to put things back."""
     weakest = -1
     least = math.inf
@@ -148,29 +148,30 @@ def _thin(time: Array, knots: Frames, first: int, last: int, cubics: Array, mark
 
 
 @inner
-def _give_up_trials(
+def _undo_failed_removals(
     knots: Frames, cuts: Frames, excess: Array, on_trial: NDArray[np.bool_], marks: Marks, before: Marks
 ) -> bool:
-    """Put back the via points of each thinned cue that is off, or else of those beside one that is."""
-    gave_up = False
+    """Put back the via points of each cue that lost one and is now off, or else of those beside one that is."""
+    has_undone = False
     for beside in range(2):
         for cue in range(len(cuts) - 1):
             if on_trial[cue] and max(excess[cue - beside], excess[cue + beside]) > 1:
                 for frame in range(knots[cuts[cue]], knots[cuts[cue + 1]]):
                     marks[frame] = before[frame]
                 on_trial[cue] = False
-                gave_up = True
-        if gave_up:
+                has_undone = True
+        if has_undone:
             break
-    return gave_up
+    return has_undone
 
 
 @inner
 def _excess(squares: Array, first: int, last: int, bounds: tuple[float, float]) -> float:
     """The mean or the peak error as a multiple of its bound, whichever is worse."""
-    total = peak = 0.0
+    total = 0.0
+    peak = 0.0
     for frame in range(first, last + 1):
-        total = total + math.sqrt(squares[frame])
+        total += math.sqrt(squares[frame])
         peak = max(peak, squares[frame])
     return max(total / (last + 1 - first) / bounds[0], math.sqrt(peak) / bounds[1])
 
@@ -208,7 +209,7 @@ def _split(knots: Frames, is_far_off: bool, bounds: tuple[float, float], squares
 def _slide(time: Array, knots: Frames, knot: int, share: float, cubics: Array, residuals: Array, marks: Marks) -> None:
     """Move a via point downhill in squared error, by a share of the way to its neighbour.
 
-    Moving a knot adds its jump in jerk times a one-sided parabola. The residuals are square to every spline on the
+    Moving a knot adds its jump in jerk times a one-sided parabola. The residuals are orthogonal to every spline on the
     present knots, so four one-sided cubics may be added too, chosen to cancel the parabola beyond the nearest knots.
     """
     first = min(knot - 1, len(knots) - 4)
@@ -220,11 +221,11 @@ def _slide(time: Array, knots: Frames, knot: int, share: float, cubics: Array, r
         time[knots[first + 3]] - here,
     )
     weights = (
-        _cancelling(u[0], u[1], u[2], u[3]),
-        _cancelling(u[1], u[0], u[2], u[3]),
-        _cancelling(u[2], u[0], u[1], u[3]),
+        _cancelling_weight(u[0], u[1], u[2], u[3]),
+        _cancelling_weight(u[1], u[0], u[2], u[3]),
+        _cancelling_weight(u[2], u[0], u[1], u[3]),
     )
-    pull = 0.0
+    gradient = 0.0
     for channel in range(residuals.shape[1]):
         overlap = 0.0
         for frame in range(knots[first] + 1, knots[first + 3]):
@@ -233,14 +234,15 @@ def _slide(time: Array, knots: Frames, knot: int, share: float, cubics: Array, r
             for i in range(3):
                 bump += weights[i] * max(t - u[i], 0.0) ** 3
             overlap += bump * residuals[frame, channel]
-        pull += overlap * _jerk_jump(time, knots, knot, cubics, channel)
-    room = knots[knot + (1 if pull > 0 else -1)] - knots[knot]
+        gradient += overlap * _jerk_jump(time, knots, knot, cubics, channel)
+    room = knots[knot + (1 if gradient > 0 else -1)] - knots[knot]
     goal = knots[knot] + int(room * share + math.copysign(0.7, room))
     if marks[goal] == _FREE:
-        marks[knots[knot]], marks[goal] = _FREE, marks[knots[knot]]
+        marks[goal] = marks[knots[knot]]
+        marks[knots[knot]] = _FREE
 
 
 @inner
-def _cancelling(own: float, a: float, b: float, c: float) -> float:
+def _cancelling_weight(own: float, a: float, b: float, c: float) -> float:
     """A third of the slope at 0 of the cubic that is 1 at `own` and 0 at the others."""
     return (a * b + b * c + c * a) / (3 * (own - a) * (own - b) * (own - c))

@@ -16,10 +16,11 @@ SHORTEST = 0.3  # seconds
 LONGEST = 60.0
 LEAST_EXCURSION = 0.15  # in postures' units, about 5 cm at the hand; less is not a movement
 
-_NEAR_HOME = 0.25  # of the usual excursion
+_NEAR_HOME = 0.25  # of the typical excursion
 
 
 def between(features: Features, start: float, end: float) -> Features:
+    """The frames from `start` to `end`, in seconds, with both ends. It is a view."""
     first, after = np.searchsorted(features.time, (start - 1e-6, end + 1e-6))
     return Features(features.time[first:after], features.values[first:after])
 
@@ -51,7 +52,7 @@ def as_example(features: Features) -> Features | None:
             values[:, twist] -= math.tau * round((float(np.median(values[seen, twist])) - 1) / math.tau)
     values[:, HEADING] -= np.nan_to_num(values[np.isfinite(values[:, HEADING]).argmax(), HEADING])
     steps = np.minimum(np.diff(moving.time, prepend=moving.time[0]), 0.3)
-    # Rounded as the file rounds them, so that a library learns on alike before and after it is saved.
+    # Rounded as the file rounds them, so that a library is refined alike before and after it is saved.
     return Features(np.cumsum(steps), values.astype(np.float16).astype(np.float64))
 
 
@@ -80,8 +81,9 @@ def bursts(features: Features, shortest_rest: float = 0.15) -> list[tuple[float,
     if pauses:
         places = np.array([grid[a : b + 1].mean(axis=0) for a, b in pauses])
         near = _NEAR_HOME * np.percentile(np.linalg.norm(grid - places[0], axis=1), 98)
-        company = [np.sum(np.linalg.norm(places - place, axis=1) < near) for place in places[:: len(places) // 200 + 1]]
-        home = places[int(np.argmax(company)) * (len(places) // 200 + 1)]
+        candidates = places[:: len(places) // 200 + 1]
+        neighbours = [np.sum(np.linalg.norm(places - place, axis=1) < near) for place in candidates]
+        home = candidates[np.argmax(neighbours)]
         away = np.linalg.norm(grid - home, axis=1) > max(1.5 * near, LEAST_EXCURSION)
         for (a, b), place in zip(pauses, places, strict=True):
             if np.linalg.norm(place - home) < near and away[cuts[-1] : a].any():

@@ -1,4 +1,4 @@
-"""From a gesture's examples to its primitive: line them up in time, average them, and take PCA of what differs."""
+"""From a gesture's examples to its primitive: align them in time, average them, and take PCA of the residuals."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,7 +19,7 @@ from kinemime.primitives.learned.passes import (
     retimed,
     smooth_path,
 )
-from kinemime.primitives.learned_primitive import Primitive
+from kinemime.primitives.learned_primitive import LearnedPrimitive
 
 MOST_MODES = 20
 
@@ -36,7 +36,7 @@ _LEFT_FREE = np.array(
 
 def generalize(
     examples: Sequence[Features], phases: Sequence[tuple[Array, Array]], parts: Sequence[str], period: float | None
-) -> tuple[Primitive, Array]:
+) -> tuple[LearnedPrimitive, Array]:
     """The primitive, and the share of variance in each mode.
 
     `phases` holds times and rough phases in each example. `period` is a rough one, or None if the gesture is discrete.
@@ -51,7 +51,7 @@ def generalize(
     ]
     weights = channel_weights(parts)
 
-    # One example alone has nothing to be lined up with, and its timing is the gesture's own.
+    # One example alone has nothing to be aligned with, and its timing is the gesture's own.
     if not rhythmic and len(examples) == 1:
         passes = [[Pass(movements[0].time[[0, -1]])]]
     else:
@@ -67,14 +67,13 @@ def generalize(
         waves = np.fft.rfft(mean[:-1], axis=0)[: 1 + max(_FEWEST_HARMONICS, int(_HIGHEST_HERTZ * duration))]
         mean = np.fft.irfft(waves, knots - 1, axis=0)[np.arange(knots) % (knots - 1)]
     durations = [one.duration for own in passes for one in own if one.whole]
-    modes, shares = _modes(np.nan_to_num([*(runs - mean), *_scraps(movements, passes, mean)]), weights)
-    return Primitive(
-        rhythmic, float(np.median(durations)), mean, (modes + 0 * mean).astype(np.float16).astype(np.float64)
-    ), shares
+    modes, shares = _modes(np.nan_to_num([*(runs - mean), *_partial_cycle_residuals(movements, passes, mean)]), weights)
+    modes = np.where(np.isnan(mean), np.nan, modes).astype(np.float16).astype(np.float64)  # as the file rounds them
+    return LearnedPrimitive(rhythmic, float(np.median(durations)), mean, modes), shares
 
 
 def _denoised(example: Features) -> Path:
-    """Drops the wavelet details that are no larger than the example's own jitter."""
+    """Wavelet shrinkage: drops the details that are no larger than the example's own jitter."""
     time, values, _ = smooth_path(example.time, np.where(_LEFT_FREE, np.nan, example.values))
     levels = min(2, pywt.dwt_max_level(len(time), "sym4"))
     if levels:
@@ -90,7 +89,9 @@ def _whole_passes(movements: Sequence[Path], passes: Sequence[Sequence[Pass]], k
     return np.array([one.sample(movement, knots).values for movement, own in pairs for one in own if one.whole])
 
 
-def _scraps(movements: Sequence[Path], passes: Sequence[Sequence[Pass]], mean: Array) -> Iterator[Array]:
+def _partial_cycle_residuals(
+    movements: Sequence[Path], passes: Sequence[Sequence[Pass]], mean: Array
+) -> Iterator[Array]:
     """How the part cycles at either end of a rhythm differ from the mean, held level over the phases that they lack."""
     phases = np.linspace(0, 1, len(mean))
     for movement, own in zip(movements, passes, strict=True):
@@ -106,8 +107,12 @@ def _mean(runs: Array) -> Array:
 
 def _modes(differences: Array, weights: Array) -> tuple[Array, Array]:
     flat = (differences * weights).reshape(len(differences), -1)
-    variances, blends = np.linalg.eigh(flat @ flat.T / len(flat))
+    variances, eigenvectors = np.linalg.eigh(flat @ flat.T / len(flat))
     # A mode counts if it moves the body by a tenth of a degree.
     chosen = np.flatnonzero(variances > differences.shape[1] * np.radians(0.1) ** 2)[::-1][:MOST_MODES]
-    blends = blends[:, chosen] * np.sign(blends[np.abs(blends[:, chosen]).argmax(axis=0), chosen])
-    return np.tensordot(blends.T, differences, 1) / np.sqrt(len(flat)), variances[chosen] / max(variances.sum(), 1e-12)
+    eigenvectors = eigenvectors[:, chosen] * np.sign(
+        eigenvectors[np.abs(eigenvectors[:, chosen]).argmax(axis=0), chosen]
+    )
+    return np.tensordot(eigenvectors.T, differences, 1) / np.sqrt(len(flat)), variances[chosen] / max(
+        variances.sum(), 1e-12
+    )

@@ -11,10 +11,10 @@ from kinemime.motion.features import Features
 from kinemime.primitives.codebook.learned_codebook import Codebook, Codeword
 from kinemime.primitives.codebook.posture_features import WATCHED_PARTS
 from kinemime.primitives.codebook.windows import Window
-from kinemime.primitives.learned.passes import NEARLY, phase_along
-from kinemime.primitives.learned_primitive import Primitive
+from kinemime.primitives.learned.passes import WHOLE_CYCLE_MARGIN, phase_along
+from kinemime.primitives.learned_primitive import LearnedPrimitive
 
-_GO_TOGETHER = (
+_LINKED_PARTS = (
     ("left_arm", "left_hand"),
     ("right_arm", "right_hand"),
     ("root", "trunk", "left_leg", "right_leg", "left_foot", "right_foot"),
@@ -24,13 +24,13 @@ _GO_TOGETHER = (
 @dataclass(frozen=True, eq=False)
 class Gesture:
     name: str
-    primitive: Primitive
+    primitive: LearnedPrimitive
     parts: tuple[str, ...]  # that it is played with
     mode_shares: Array  # of the variance among its examples, for each of the primitive's modes
     codeword: Codeword
     phases: Array  # the primitive's phase at each state of the codeword; NaN on the way into and out of a rhythm
-    usual_misfit: float  # of its own examples
-    examples: tuple[Features, ...]  # the newest, kept so that it can learn on without the recordings
+    mean_misfit: float  # the mean over its own examples
+    examples: tuple[Features, ...]  # the newest, kept so that it can be refined without the recordings
     shown: int  # how many examples it has ever been shown
     sequence: tuple[str, ...] = ()  # the gestures that it runs through, if it is a sequence of others
     layers: tuple[str, ...] = ()  # the gestures that it does at once, if it is a superposition of others
@@ -41,13 +41,15 @@ def generalized(name: str, examples: Sequence[Features], windows: Sequence[Windo
     from kinemime.primitives.learned.generalizing import generalize
 
     word = codebook.words[0]
-    paths, phases, usual_misfit = line_up(examples, windows, codebook)
+    paths, phases, mean_misfit = align_examples(examples, windows, codebook)
     along = [(window.time, phase_along(word, phases, path)) for window, path in zip(windows, paths, strict=True)]
     period = None
     if word.loop[1]:
         spans = [(time[np.isfinite(phase)], phase[np.isfinite(phase)]) for time, phase in along]
         cycles = [
-            np.floor(phase[-1] + 0.99 * NEARLY) - np.ceil(phase[0] - 0.99 * NEARLY) for _, phase in spans if len(phase)
+            np.floor(phase[-1] + 0.99 * WHOLE_CYCLE_MARGIN) - np.ceil(phase[0] - 0.99 * WHOLE_CYCLE_MARGIN)
+            for _, phase in spans
+            if len(phase)
         ]
         if max(cycles, default=0) < 1:
             # No example goes all the way round, so it is a movement like any other.
@@ -55,13 +57,13 @@ def generalized(name: str, examples: Sequence[Features], windows: Sequence[Windo
         period = sum(np.ptp(time) for time, _ in spans if len(time)) / sum(np.ptp(p) for _, p in spans if len(p))
     parts = _played_parts(word)
     primitive, shares = generalize(examples, along, parts, period)
-    return Gesture(name, primitive, parts, shares, word, phases, usual_misfit, tuple(examples), len(examples))
+    return Gesture(name, primitive, parts, shares, word, phases, mean_misfit, tuple(examples), len(examples))
 
 
-def line_up(
+def align_examples(
     examples: Sequence[Features], windows: Sequence[Window], codebook: Codebook
 ) -> tuple[list[np.ndarray], Array, float]:
-    """Against a codebook of one codeword: each window's states, each state's phase, and the usual misfit."""
+    """Against a codebook of one codeword: each window's states, each state's phase, and the mean misfit."""
     word = codebook.words[0]
     matches = [codebook.match(window) for window in windows]
     paths = [match.paths[0] for match in matches]
@@ -82,7 +84,7 @@ def line_up(
 
 def _played_parts(word: Codeword) -> tuple[str, ...]:
     parts = {part for part, attended in zip(WATCHED_PARTS, word.attends, strict=True) if attended}
-    for group in _GO_TOGETHER:
+    for group in _LINKED_PARTS:
         if parts & set(group) - {"trunk"}:
             parts |= set(group)
     parts |= {part.replace("fingers", end) for part in parts for end in ("hand", "arm")}

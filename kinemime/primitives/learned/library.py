@@ -20,7 +20,7 @@ from kinemime.primitives.codebook.dtw import Integers
 from kinemime.primitives.codebook.learned_codebook import BODY, Codebook
 from kinemime.primitives.codebook.lvq import Stages, train
 from kinemime.primitives.codebook.windows import Floats, Window
-from kinemime.primitives.learned.gesture import Gesture, generalized, line_up
+from kinemime.primitives.learned.gesture import Gesture, align_examples, generalized
 from kinemime.primitives.learned.performing import performed
 from kinemime.primitives.learned.seeds import seed_codeword
 
@@ -73,13 +73,13 @@ class Library:
 
         try:
             write_library(path.resolve() if path.is_symlink() else path, self.gestures, self.metric, keeps_earlier)
-        except OSError as error:  # a full disk's names no file
+        except OSError as error:  # that of a full disk names no file
             raise OSError(error.errno, error.strerror, str(path)) from None
 
     def _holds_all_of(self, path: Path) -> bool:
         try:
             return Library.load(path)._stored_examples() <= self._stored_examples()
-        except InputError:  # perhaps a newer kinemime's
+        except InputError:  # it may be from a newer kinemime
             return False
 
     def _stored_examples(self) -> set[tuple[str, bytes]]:
@@ -110,7 +110,7 @@ class Library:
     @cached_property
     def codebook(self) -> Codebook:
         if not self.gestures:
-            raise InputError("The library has no primitives. `kinemime learn --update` adds some.")
+            raise InputError("The library has no primitives. Learn some into it first.")
         return Codebook(tuple(gesture.codeword for gesture in self.gestures), self.metric, BODY)
 
     def with_examples(self, examples: Mapping[str, Sequence[Features]], progress: Progress = no_progress) -> "Library":
@@ -163,7 +163,8 @@ class Library:
     @property
     def variances(self) -> Array:
         """(gestures, 50, channels): the variance of the examples about those means."""
-        return np.array([_over_phase((each.primitive.modes**2).sum(axis=0)) for each in self.gestures]) + 0 * self.means
+        variances = np.array([_over_phase((each.primitive.modes**2).sum(axis=0)) for each in self.gestures])
+        return np.where(np.isnan(self.means), np.nan, variances)
 
     @property
     def assignments(self) -> Integers:
@@ -213,6 +214,7 @@ def _refined(name: str, old: Gesture | None, new: Sequence[Features]) -> Gesture
 
 
 def thinned(examples: list[Item], most: int) -> list[Item]:
+    """At most so many of them, evenly spread."""
     return [
         examples[index] for index in np.linspace(0, len(examples) - 1, min(most, len(examples))).round().astype(int)
     ]
@@ -226,16 +228,22 @@ def _retrained(gestures: list[Gesture], progress: Progress = no_progress) -> Lib
     progress("Training the codebook", 0, None)
     gestures = sorted(gestures, key=lambda gesture: gesture.name)
     windows = [[Window.of(example) for example in gesture.examples] for gesture in gestures]
-    codebook = _naming_what_it_plays(gestures, windows)
+    codebook = _self_consistent_codebook(gestures, windows)
     for index, word in enumerate(codebook.words):
-        _, phases, usual_misfit = line_up(gestures[index].examples, windows[index], replace(codebook, words=(word,)))
-        gestures[index] = replace(gestures[index], codeword=word, phases=phases, usual_misfit=usual_misfit)
+        _, phases, mean_misfit = align_examples(
+            gestures[index].examples, windows[index], replace(codebook, words=(word,))
+        )
+        gestures[index] = replace(gestures[index], codeword=word, phases=phases, mean_misfit=mean_misfit)
     progress("Training the codebook", 1, 1)
     return Library(tuple(gestures), codebook.metric)
 
 
-def _naming_what_it_plays(gestures: Sequence[Gesture], windows: Sequence[list[Window]]) -> Codebook:
-    """The mean of very unlike examples may pass for another gesture. It then joins its own examples, ever more."""
+def _self_consistent_codebook(gestures: Sequence[Gesture], windows: Sequence[list[Window]]) -> Codebook:
+    """A codebook that recognizes each gesture as it is played.
+
+    The mean of very unlike examples may match another gesture. It is then added to its own examples, with more weight
+    on each training.
+    """
     played = [Window.of(performed(gesture)) for gesture in gestures]
     examples = list(windows)
     for _ in range(_MOST_TRAININGS):

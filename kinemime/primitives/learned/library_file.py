@@ -20,7 +20,7 @@ from kinemime.primitives.codebook.learned_codebook import BODY, Codeword
 from kinemime.primitives.codebook.posture_features import WATCHED_PARTS
 from kinemime.primitives.codebook.windows import Floats
 from kinemime.primitives.learned.gesture import Gesture
-from kinemime.primitives.learned_primitive import Primitive
+from kinemime.primitives.learned_primitive import LearnedPrimitive
 
 FORMAT = "kinemime-library"
 VERSION = 1
@@ -42,7 +42,7 @@ def write_library(
 ) -> None:
     """`keeps_earlier` is asked about a different file that is there."""
     check_ending(path)
-    head = {"format": FORMAT, "version": VERSION, "channels": CHANNELS, "primitives": list(map(_facts, gestures))}
+    head = {"format": FORMAT, "version": VERSION, "channels": CHANNELS, "primitives": list(map(_metadata, gestures))}
     members = {_CONTENTS: json.dumps(head, indent=1, ensure_ascii=False).encode(), "metric.npy": _npy(metric)}
     for index, gesture in enumerate(gestures):
         members |= {f"{index}/{name}.npy": _npy(array) for name, array in _arrays(gesture).items()}
@@ -57,7 +57,7 @@ def write_library(
 
 def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:
     if not path.is_file():
-        raise InputError(f"{path}: There is no such library. `kinemime learn FOLDER -o {path.stem}{ENDING}` makes one.")
+        raise InputError(f"{path}: There is no such library. `kinemime learn` makes one.")
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
@@ -70,7 +70,7 @@ def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:
                     "Upgrade kinemime."
                 )
             _require(tuple(head["channels"]) == CHANNELS)
-            gestures = tuple(_gesture(archive, index, facts) for index, facts in enumerate(head["primitives"]))
+            gestures = tuple(_gesture(archive, index, metadata) for index, metadata in enumerate(head["primitives"]))
             metric = _read_array(archive, "metric", (_COLUMNS, _COLUMNS)).astype(np.float32)
             _require(np.isfinite(metric).all() and len({gesture.name for gesture in gestures}) == len(gestures))
             return gestures, metric
@@ -82,7 +82,7 @@ def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:
         ) from None
 
 
-def _facts(gesture: Gesture) -> dict[str, Any]:
+def _metadata(gesture: Gesture) -> dict[str, Any]:
     word = gesture.codeword
     return {
         "name": gesture.name,
@@ -92,7 +92,7 @@ def _facts(gesture: Gesture) -> dict[str, Any]:
         "loop": word.loop,
         "attends": np.array(WATCHED_PARTS)[word.attends].tolist(),
         "knows": np.array(WATCHED_PARTS)[word.knows].tolist(),
-        "usual_misfit": gesture.usual_misfit,
+        "usual_misfit": gesture.mean_misfit,
         "example_frames": [len(example.time) for example in gesture.examples],
         "shown": gesture.shown,
         "sequence": gesture.sequence,
@@ -111,12 +111,12 @@ def _arrays(gesture: Gesture) -> dict[str, np.ndarray]:
     }
 
 
-def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Gesture:
+def _gesture(archive: zipfile.ZipFile, index: int, metadata: dict[str, Any]) -> Gesture:
     """Kernels do not check bounds, so every shape is checked here."""
-    frames = list(map(int, facts["example_frames"]))
-    (first, after) = map(int, facts["loop"])
+    frames = list(map(int, metadata["example_frames"]))
+    first, after = map(int, metadata["loop"])
     mean = _read_array(archive, f"{index}/mean", (None, len(CHANNELS)))
-    modes = _read_array(archive, f"{index}/modes", (len(facts["mode_shares"]), *mean.shape))
+    modes = _read_array(archive, f"{index}/modes", (len(metadata["mode_shares"]), *mean.shape))
     states = _read_array(archive, f"{index}/codeword", (None, _COLUMNS)).astype(np.float32)
     phases = _read_array(archive, f"{index}/phases", (len(states),))
     times = _read_array(archive, f"{index}/example_times", (sum(frames),))
@@ -124,27 +124,27 @@ def _gesture(archive: zipfile.ZipFile, index: int, facts: dict[str, Any]) -> Ges
     cuts = np.cumsum(frames[:-1], dtype=np.int64)
     examples = tuple(map(Features, np.split(times, cuts), np.split(values, cuts)))
 
-    _require(isinstance(facts["name"], str) and facts["parts"] and set(facts["parts"]) <= set(PARTS))
-    _require(len(set(facts["parts"])) == len(facts["parts"]))
+    _require(isinstance(metadata["name"], str) and metadata["parts"] and set(metadata["parts"]) <= set(PARTS))
+    _require(len(set(metadata["parts"])) == len(metadata["parts"]))
     _require(len(mean) >= 4 and len(states) and np.isfinite(states).all() and min(frames) >= 2)
     _require((first, after) == (0, 0) or 0 <= first < first + LONGEST_STEP < after <= len(states))
-    _require(0.01 < facts["duration"] < 1e3 and 0 <= facts["usual_misfit"] < 1e6)
+    _require(0.01 < metadata["duration"] < 1e3 and 0 <= metadata["usual_misfit"] < 1e6)
     _require(
         all((np.diff(example.time) > 0).all() and 0 <= example.time[0] < example.time[-1] < 1e4 for example in examples)
     )
-    attends, knows = (np.isin(WATCHED_PARTS, facts[name]) for name in ("attends", "knows"))
+    attends, knows = (np.isin(WATCHED_PARTS, metadata[name]) for name in ("attends", "knows"))
     return Gesture(
-        facts["name"],
-        Primitive(after > 0, float(facts["duration"]), mean, modes),
-        tuple(facts["parts"]),
-        np.array(facts["mode_shares"], np.float64),
+        metadata["name"],
+        LearnedPrimitive(after > 0, float(metadata["duration"]), mean, modes),
+        tuple(metadata["parts"]),
+        np.array(metadata["mode_shares"], np.float64),
         Codeword(states, (first, after), attends, knows),
         phases,
-        float(facts["usual_misfit"]),
+        float(metadata["usual_misfit"]),
         examples,
-        int(facts["shown"]),
-        tuple(map(str, facts["sequence"])),
-        tuple(map(str, facts["layers"])),
+        int(metadata["shown"]),
+        tuple(map(str, metadata["sequence"])),
+        tuple(map(str, metadata["layers"])),
     )
 
 
@@ -159,7 +159,7 @@ def _read_array(archive: zipfile.ZipFile, name: str, shape: tuple[int | None, ..
     _require(all(wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)))
     _require(array.dtype.kind in "fiu")
     with np.errstate(invalid="ignore"):
-        array = np.ascontiguousarray(array, np.float64) * 1.0  # which quietens a signalling NaN
+        array = np.ascontiguousarray(array, np.float64) * 1.0  # multiplying turns a signalling NaN into a quiet one
     _require(not (np.abs(array) > _LARGEST).any())
     return array
 

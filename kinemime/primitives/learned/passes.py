@@ -15,8 +15,8 @@ from kinemime.primitives.codebook.learned_codebook import Codeword
 from kinemime.primitives.cubic_path import Path
 from kinemime.primitives.learned_primitive import slopes_of
 
-_SHORTEST_SHARE = 0.15  # of a cycle; a smaller scrap at either end of a rhythm is no pass
-NEARLY = 0.09  # a cycle that lacks no more than this at an end is whole
+_SHORTEST_SHARE = 0.15  # of a cycle; less than this at either end of a rhythm is no pass
+WHOLE_CYCLE_MARGIN = 0.09  # a cycle that lacks no more than this at an end is whole
 _DAMPING = 0.02
 _OFFSET_SHARE = 0.8  # of a constant difference, which says little about timing
 
@@ -37,7 +37,7 @@ class Pass:
 
     def sample(self, movement: Path, knots: int) -> Path:
         """The movement at evenly spread phases of this pass."""
-        return movement.at(hats(knots, len(self.times)) @ self.times)
+        return movement.at(_interpolation_matrix(knots, len(self.times)) @ self.times)
 
 
 def marks_for(duration: float) -> int:
@@ -46,7 +46,7 @@ def marks_for(duration: float) -> int:
 
 
 def channel_weights(parts: Sequence[str]) -> Array:
-    """The parts that make the gesture decide its timing and its modes; the others have a small say."""
+    """The parts that make the gesture decide its timing and its modes; the others weigh less."""
     weights = np.full(len(CHANNELS), 0.4)
     for part in parts:
         weights[SLICES[part]] = 0.5 if part.endswith(("hand", "foot", "fingers")) else 1.0
@@ -54,7 +54,7 @@ def channel_weights(parts: Sequence[str]) -> Array:
 
 
 @lru_cache(256)
-def hats(knots: int, marks: int) -> Array:
+def _interpolation_matrix(knots: int, marks: int) -> Array:
     """(knots, marks) weights that join evenly spread marks by straight lines."""
     return np.maximum(0, 1 - np.abs(np.linspace(0, marks - 1, knots)[:, None] - np.arange(marks)))
 
@@ -93,7 +93,9 @@ def passes_along(time: Array, phase: Array, rhythmic: bool, marks: int, span: Ar
         inside = (levels > 0.02) & (levels < 0.98)
         known = np.r_[0, levels[inside], 1], np.r_[start, reached[inside], end]
         return [Pass(_rising(np.interp(np.linspace(0, 1, marks), *known)))]
-    first, last = (round(level) if abs(level - round(level)) < NEARLY else level for level in levels[[0, -1]])
+    first, last = (
+        round(level) if abs(level - round(level)) < WHOLE_CYCLE_MARGIN else level for level in levels[[0, -1]]
+    )
     bounds = np.unique([first, *range(math.ceil(first), math.floor(last) + 1), last])
     return [
         Pass(
@@ -125,14 +127,14 @@ def retimed(movement: Path, passes: list[Pass], curves: Array, weights: Array) -
         own = part_of_curves(curves, one)
         counted = np.isfinite(values[0] + own[0, 0]) & (weights > 0)
         scale = weights[counted]
-        timing = hats(len(values), len(one.times)).T[:, :, None] * (rates[:, counted] * scale)
+        timing = _interpolation_matrix(len(values), len(one.times)).T[:, :, None] * (rates[:, counted] * scale)
         rows = np.concatenate([[(values - own[0])[:, counted] * scale], timing, own[1:, :, counted] * scale])
         flat = (rows - _OFFSET_SHARE * rows.mean(axis=1, keepdims=True)).reshape(len(rows), -1)
-        miss = flat[0]
+        residual = flat[0]
         columns = flat[1:]
         normal = columns @ columns.T
         damping = _DAMPING * normal.diagonal()[: len(timing)].mean() * (np.arange(len(normal)) < len(timing))
-        step = np.linalg.solve(normal + np.diag(damping + 1e-3), columns @ miss)[: len(timing)]
+        step = np.linalg.solve(normal + np.diag(damping + 1e-3), columns @ residual)[: len(timing)]
         limit = 0.4 * one.duration / (len(timing) - 1)
         moved.append((one.times - step.clip(-limit, limit)).clip(movement.time[0], movement.time[-1]))
     for index in range(1, len(passes)):

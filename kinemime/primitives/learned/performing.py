@@ -1,4 +1,4 @@
-"""Performs one learned primitive by itself: bigger, mirrored or towards another goal. Any score plays faster."""
+"""Turns one learned gesture into a Score, at another size, mirrored, repeated or towards another goal."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from kinemime.primitives.learned_primitive import goal_knot, other_side
 from kinemime.primitives.score.score import Score
 
 FPS = 30.0
-USUAL_CYCLES = 4
+DEFAULT_CYCLES = 4
 MOST_REPEATS = 1000
 
 
@@ -31,7 +31,7 @@ class PlayOptions:
     size: float = 1.0
     mirror: bool = False
     goal: tuple[float, float, float] | None = None  # the wrist's place from its shoulder: metres forward, left and up
-    repeat: int | None = None  # by default once, or `USUAL_CYCLES` of a rhythm
+    repeat: int | None = None  # by default once, or `DEFAULT_CYCLES` of a rhythm
     weights: Sequence[float] = ()  # standard deviations along its modes
 
     def __post_init__(self) -> None:
@@ -49,25 +49,25 @@ class PlayOptions:
 AS_LEARNED = PlayOptions()
 
 
-def score_of(gesture: Gesture, manner: PlayOptions = AS_LEARNED) -> Score:
+def score_of(gesture: Gesture, options: PlayOptions = AS_LEARNED) -> Score:
     """A score that performs the gesture, and opens in its first pose."""
     primitive = gesture.primitive
     name = cue_name(gesture.name)
     part = "+".join(gesture.parts)
-    part = other_side(part) if manner.mirror else part
-    parameters: dict[str, Any] = {"mirror": True} if manner.mirror else {}
-    parameters |= {"size": manner.size} if manner.size != 1 else {}
-    parameters |= {"weights": list(manner.weights)} if len(manner.weights) else {}
-    if manner.goal is not None:
-        parameters["goal"] = _goal_row(gesture, part, manner.mirror, manner.goal)
+    part = other_side(part) if options.mirror else part
+    parameters: dict[str, Any] = {"mirror": True} if options.mirror else {}
+    parameters |= {"size": options.size} if options.size != 1 else {}
+    parameters |= {"weights": list(options.weights)} if len(options.weights) else {}
+    if options.goal is not None:
+        parameters["goal"] = _goal_row(gesture, part, options.mirror, options.goal)
     seconds = primitive.duration
     if primitive.rhythmic:
-        cycles = manner.repeat or USUAL_CYCLES
+        cycles = options.repeat or DEFAULT_CYCLES
         cues = [Cue(0.0, round(cycles * seconds, 4), part, name, {"phase": [0, cycles], **parameters})]
     else:
-        ends = np.round(seconds * np.arange((manner.repeat or 1) + 1), 4).tolist()
+        ends = np.round(seconds * np.arange((options.repeat or 1) + 1), 4).tolist()
         cues = [Cue(start, end, part, name, parameters) for start, end in pairwise(ends)]
-    carried = primitive.only(gesture.parts, len(manner.weights))
+    carried = primitive.only(gesture.parts, len(options.weights))
     return Score(cues[-1].end, FPS, tuple(cues), primitives={name: carried})
 
 
@@ -78,7 +78,7 @@ def performed(gesture: Gesture) -> Features:
     time = score.times()
     channels = channels_of(cue.part)
     values = np.tile(REST, (len(time), 1))
-    played = gesture.primitive.play(cue, State(REST[channels], 0 * REST[channels])).at(time).values
+    played = gesture.primitive.play(cue, State.still(REST[channels])).at(time).values
     values[:, channels] = np.where(np.isnan(played), REST[channels], played)
     return Features(time, values)
 
@@ -94,14 +94,14 @@ def _goal_row(gesture: Gesture, part: str, mirror: bool, goal: tuple[float, floa
     row = np.full(len(REST), np.nan)
     knot = goal_knot(np.hstack(list(arms.values())))
     for side, shape in arms.items():
-        usual = shape.mean(axis=0) if gesture.primitive.rhythmic else shape[knot]
-        row[ARM[side] : ARM[side] + 4] = _arm_reaching(np.multiply(goal, (1, SIDE_SIGNS[busier], 1)), usual)
+        learned = shape.mean(axis=0) if gesture.primitive.rhythmic else shape[knot]
+        row[ARM[side] : ARM[side] + 4] = _arm_reaching(np.multiply(goal, (1, SIDE_SIGNS[busier], 1)), learned)
     return nan_as_null(rounded_list(row[channels_of(part)], 4))
 
 
-def _arm_reaching(wrist: Array, usual: Array) -> Array:
-    """The left arm's channels, near `usual`, that put its wrist there: damped least squares on the figure."""
-    arm = usual.copy()
+def _arm_reaching(wrist: Array, learned: Array) -> Array:
+    """The left arm's channels, near `learned`, that put its wrist there: damped least squares on the figure."""
+    arm = learned.copy()
     step = 1e-4
     for damping in np.geomspace(3e-2, 1e-5, 60):
         values = np.tile(REST, (5, 1))

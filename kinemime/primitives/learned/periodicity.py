@@ -1,4 +1,4 @@
-"""Whether a movement repeats itself, and where its cycles lie."""
+"""Finds a movement's period, and the span that repeats, from its self-similarity at each lag."""
 
 import math
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ _DIMENSIONS = 6
 
 @dataclass(frozen=True)
 class Rhythm:
+    """All in seconds."""
+
     start: float
     end: float
     period: float
@@ -44,7 +46,7 @@ def find_rhythm(features: Features) -> Rhythm | None:
     _best_stretches(_differences(rows, lags), found)
     # Cycles are counted along the path: the rest before a gesture is like the rest after it, but is no second cycle.
     travel = np.cumsum(np.r_[0, np.linalg.norm(velocity, axis=1)])
-    (_, firsts, ends, periods) = found.T.astype(int)
+    _, firsts, ends, periods = found.T.astype(int)
     cycle = travel[np.minimum(firsts + periods, len(grid))] - travel[firsts]
     repeats = travel[ends] - travel[firsts] >= (_LEAST_CYCLES - 1) * cycle
     gains = found[:, 0] * repeats * (np.arange(lags) >= _SHORTEST_LAG)
@@ -95,5 +97,7 @@ def _best_stretches(differences: Array, found: Array) -> None:
             gain += _REPEATS_WITHIN * shorter[frame] / lag - row[nearest]
             total += nearest
             if gain > found[lag, 0]:
-                found[lag, 0], found[lag, 1], found[lag, 2] = gain, first, frame + 1
+                found[lag, 0] = gain
+                found[lag, 1] = first
+                found[lag, 2] = frame + 1
                 found[lag, 3] = total / (frame + 1 - first) + 0.5

@@ -1,4 +1,4 @@
-"""A learned primitive in a few plain facts."""
+"""A summary of a learned gesture, as JSON."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""The codeword that training starts from: a plain average, or for a rhythm a way in, a loop and a way out."""
+"""The initial codeword for training: the examples' average, or for a rhythm a lead-in, a loop and a lead-out."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from kinemime.primitives.codebook.windows import Window
 from kinemime.primitives.learned.periodicity import Rhythm, find_rhythm
 
 _RHYTHMIC_SHARE = 0.5  # of an example's time
-_SHORTEST_WAY = 0.3  # of a cycle
+_SHORTEST_LEAD = 0.3  # of a cycle
 _FEWEST_LOOP_STATES = 8
 
 
@@ -46,12 +46,12 @@ def _looped(seed: Codeword, rhythm: Rhythm, window: Window) -> Codeword:
     loop = resampled(window.time, window.descriptors.astype(np.float64), times)
     first_cycle = start - period * np.floor((start - rhythm.start) / period + 0.3)
     last_cycle = start + period * np.floor((rhythm.end - start) / period + 0.3)
-    # A recording that starts or stops in mid-rhythm has no way in or out.
-    first_cycle = first_cycle if rhythm.start - window.time[0] > _SHORTEST_WAY * period else -np.inf
-    last_cycle = last_cycle if window.time[-1] - rhythm.end > _SHORTEST_WAY * period else np.inf
+    # A recording that starts or stops in mid-rhythm has no lead-in or lead-out.
+    first_cycle = first_cycle if rhythm.start - window.time[0] > _SHORTEST_LEAD * period else -np.inf
+    last_cycle = last_cycle if window.time[-1] - rhythm.end > _SHORTEST_LEAD * period else np.inf
     thinned = np.diff(np.floor(np.arange(len(window.time) + 1) * STATES_A_SAMPLE)) > 0
-    way_in, way_out = (
+    lead_in, lead_out = (
         window.descriptors[thinned & part] for part in (window.time < first_cycle, window.time > last_cycle)
     )
-    states = np.concatenate([way_in, loop, way_out]).astype(np.float32)
-    return replace(seed, states=states, loop=(len(way_in), len(way_in) + count))
+    states = np.concatenate([lead_in, loop, lead_out]).astype(np.float32)
+    return replace(seed, states=states, loop=(len(lead_in), len(lead_in) + count))

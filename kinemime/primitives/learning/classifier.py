@@ -27,8 +27,8 @@ class CodebookClassifier(ClassifierMixin, BaseEstimator):
     (samples, frames, columns); or plain vectors, (samples, columns).
 
     `metric` learns the metric. `lvq_rounds` of learning vector quantization move the codewords apart. For motions,
-    `attention` lines each gesture up by its own limbs alone. `centring` is the share of a series' constant offset
-    that is forgiven.
+    `attention` aligns each gesture by its own limbs alone. `centring` is the share of a series' constant offset
+    that is discounted.
     """
 
     def __init__(

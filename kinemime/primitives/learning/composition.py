@@ -13,11 +13,11 @@ from kinemime.primitives.codebook.windows import Window
 from kinemime.primitives.learned.examples import between
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.recognition.offline_recognizer import find_gestures
-from kinemime.primitives.recognition.open_set_classifier import name_window
+from kinemime.primitives.recognition.open_set_classifier import classify_window
 
 _LONGEST_PAUSE = 1.5  # seconds between two moves of a sequence
-_BOUND = 0.65  # two moves belong together if each comes with the other at least this often
-_SURE = 0.7
+_MIN_COOCCURRENCE = 0.65  # two moves belong together if each comes with the other at least this often
+_MIN_CONFIDENCE = 0.7
 _LIMB = np.array(
     [
         [c.startswith(side) and c.split(".")[0].endswith(("arm", "hand", "fingers")) for c in CHANNELS]
@@ -35,7 +35,7 @@ class Token:
     end: float
     name: str = ""
     layers: tuple[str, ...] = ()
-    teaches: bool = True  # whether it is sure enough to learn from
+    is_example: bool = True  # whether its name is certain enough to learn from
 
     def of(self, takes: Sequence[Features]) -> Features:
         return between(takes[self.take], self.start, self.end)
@@ -59,7 +59,9 @@ def recurring_sequences(tokens: Sequence[Token]) -> dict[tuple[str, ...], list[T
         alone = Counter(moves for moves, _ in chains)
         pairs = Counter((a, b) for (a, first), (b, second) in pairwise(chains) if a != b and _follows(first, second))
         bound = [
-            pair for pair, times in pairs.most_common() if times >= max(2, _BOUND * max(map(alone.__getitem__, pair)))
+            pair
+            for pair, times in pairs.most_common()
+            if times >= max(2, _MIN_COOCCURRENCE * max(map(alone.__getitem__, pair)))
         ]
         if not bound:
             break
@@ -92,12 +94,12 @@ def layers_of(piece: Features, library: Library) -> tuple[str, ...]:
         body = np.where(arms, np.nan, piece.values)
         limbs = np.where(arms | np.isnan(piece.values), piece.values, REST)
         limbs[:, HEADING] = 0.0
-        namings = [name_window(library, Window.of(Features(piece.time, values))) for values in (limbs, body)]
-        first, second = (naming.gesture for naming in namings)
-        if all(naming.confidence >= _SURE and naming.in_tempo for naming in namings) and first is not second:
-            whole = name_window(library, Window.of(piece))
+        results = [classify_window(library, Window.of(Features(piece.time, values))) for values in (limbs, body)]
+        first, second = (result.gesture for result in results)
+        if all(result.confidence >= _MIN_CONFIDENCE and result.in_tempo for result in results) and first is not second:
+            whole = classify_window(library, Window.of(piece))
             # A gesture that is known as a whole is not two of its own parts.
-            if whole.gesture in (first, second) or whole.gesture.layers or whole.confidence < _SURE:
+            if whole.gesture in (first, second) or whole.gesture.layers or whole.confidence < _MIN_CONFIDENCE:
                 return first.name, second.name
     return ()
 

@@ -1,4 +1,4 @@
-"""Learns from recordings that have no labels: new primitives, more examples of known ones, and what recurs of both."""
+"""Unsupervised learning from unlabelled recordings: new primitives, examples of known ones, and sequences."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,11 +16,11 @@ from kinemime.primitives.learning.repetition_finder import repetitions
 from kinemime.primitives.recognition.activities import pieces
 from kinemime.primitives.recognition.clustering import cluster
 from kinemime.primitives.recognition.offline_recognizer import find_gestures
-from kinemime.primitives.recognition.open_set_classifier import name_window
+from kinemime.primitives.recognition.open_set_classifier import classify_window
 
 MOST_DISCOVERED = 60  # unless a count is given
 
-_SURE = 0.9  # the confidence from which an unlabelled piece teaches a known gesture
+_MIN_CONFIDENCE = 0.9  # the confidence from which an unlabelled piece is an example of a known gesture
 _RAREST = 0.01  # of the time; what is seen only once and for less than this is left out
 _SHORTEST_ALONE = 1.5  # seconds
 _MOST_PIECES = 24  # of one group, to learn it from
@@ -46,16 +46,17 @@ def discover(
         tokens = list(_with_known_names(tokens, takes, library, progress))
 
     layers = {token.name: token.layers for token in tokens if token.layers}
-    lonely = {name for name in layers if sum(token.name == name for token in tokens) < 2 and name not in library}
-    tokens = [replace(token, name="", layers=()) if token.name in lonely else token for token in tokens]
+    seen_once = {name for name in layers if sum(token.name == name for token in tokens) < 2 and name not in library}
+    tokens = [replace(token, name="", layers=()) if token.name in seen_once else token for token in tokens]
     progress("Clustering", 0, None)
     tokens = _with_new_names(tokens, takes, library, count, seed)
 
     examples: dict[str, list[Features]] = {}
     for name in dict.fromkeys(token.name for token in tokens if token.name):
-        own = [token for token in tokens if token.name == name and token.teaches]
+        own = [token for token in tokens if token.name == name and token.is_example]
         shown = [example for token in own[:: len(own) // _MOST_PIECES + 1] for example in repetitions(token.of(takes))]
-        examples |= {name: shown} if shown else {}
+        if shown:
+            examples[name] = shown
 
     sequences = {}
     for moves, spans in recurring_sequences([token for token in tokens if token.name]).items():
@@ -90,14 +91,14 @@ def _with_known_names(
             known = (gesture.name for gesture in library.gestures if gesture.layers == layers)
             yield replace(token, name=next(known, "_while_".join(layers)[:LONGEST_NAME]), layers=layers)
             continue
-        naming = name_window(library, Window.of(piece))
-        if naming.confidence >= _SURE and naming.in_tempo:
-            yield replace(token, name=naming.gesture.name)
+        result = classify_window(library, Window.of(piece))
+        if result.confidence >= _MIN_CONFIDENCE and result.in_tempo:
+            yield replace(token, name=result.gesture.name)
             continue
         searched += token.end - token.start
         found = find_gestures(piece, library) if searched < _MOST_SEARCHED else []
         if sum(segment.end - segment.start for segment in found) > 0.6 * Window.of(piece).duration:
-            yield from (Token(token.take, each.start, each.end, each.label or "", teaches=False) for each in found)
+            yield from (Token(token.take, each.start, each.end, each.label or "", is_example=False) for each in found)
         else:
             yield token
 

@@ -21,7 +21,7 @@ from kinemime.primitives.innate.protocol import BodyDetector
 from kinemime.primitives.innate.reach import Reach
 from kinemime.primitives.innate.registry import INNATE, whole_body_primitives
 from kinemime.primitives.learned.library import Library
-from kinemime.primitives.learned_primitive import Primitive, other_side
+from kinemime.primitives.learned_primitive import LearnedPrimitive, other_side
 from kinemime.primitives.occlusion import EASE_SECONDS
 from kinemime.primitives.online.blending import AHEAD, Blender
 from kinemime.primitives.online.candidate_forecasts import CandidateForecasts, Playing
@@ -121,7 +121,7 @@ class Imitator:
 
         playing = [running.playing for running in self._running.values()]
         impedance = np.array(
-            [self._impedance.get(each.cue.primitive, Primitive.impedance) if each else 0.0 for each in playing]
+            [self._impedance.get(each.cue.primitive, LearnedPrimitive.impedance) if each else 0.0 for each in playing]
         )
         target = self._blender.next_target(now, *self._forecast(pose.time + delay + AHEAD), impedance)
         target = _mirrored(target) if self._mirror else target

@@ -1,7 +1,7 @@
 """Cuts a recording into activities, with no library.
 
-An activity explains itself: each moment of it is like other moments of it, or like their mirror images. The cuts are
-those that make every moment likeliest under a kernel density of the rest of its own stretch. Unlike a change in mean
+Within an activity, each sample of it is like other samples of it, or like their mirror images. The cuts are
+those that make every sample likeliest under a kernel density of the rest of its own stretch. Unlike a change in mean
 or variance, this does not cut a slow exercise into its left and right halves.
 """
 
@@ -21,21 +21,21 @@ from kinemime.primitives.learned.examples import between, bursts
 
 Span = tuple[float, float]
 
-_STRIDE = 3  # frames to a moment, so that there are ten a second
-_CUT_EVERY = 3  # moments
-_SHORTEST = 12  # moments
-_LONGEST = 180  # moments
-_TOO_NEAR = 6  # moments this close are alike whatever is going on
+_STRIDE = 3  # frames to a sample, so that there are ten a second
+_CUT_EVERY = 3  # samples
+_SHORTEST = 12  # samples
+_LONGEST = 180  # samples
+_TOO_NEAR = 6  # samples this close are alike whatever is going on
 _BANDWIDTH = 0.15
 _UNEXPLAINED = 0.005
 _CUT_COST = 14.0
 _LONGEST_GESTURE = 6.0  # seconds
 _DIMENSIONS = 24
-_CHUNK = 3000  # moments that are cut at once
+_CHUNK = 3000  # samples that are cut at once
 _EMPHASIS = np.array([1.5 if WATCHED_PARTS[part].endswith("leg") else 1.0 for part in PART_OF_COLUMN])
 
 
-def moments(features: Features) -> tuple[Array, Array]:
+def activity_samples(features: Features) -> tuple[Array, Array]:
     """Ten times a second: the smoothed posture and the direction that it is moving in."""
     time, grid = regular_postures(features)
     padded = np.pad(grid * _EMPHASIS, ((3, 3), (0, 0)), mode="edge")
@@ -46,7 +46,7 @@ def moments(features: Features) -> tuple[Array, Array]:
 
 
 def _with_context(rows: Array) -> Array:
-    """Each moment together with those a fifth of a second before and after."""
+    """Each sample together with those a fifth of a second before and after."""
     padded = np.pad(rows, ((2, 2), (0, 0)), mode="edge")
     return np.hstack([padded[:-4], rows, padded[4:]]) / math.sqrt(3)
 
@@ -83,14 +83,14 @@ def activities(features: Features) -> list[Span]:
 
 
 def _cuts(features: Features) -> list[float]:
-    time, rows = moments(features)
+    time, rows = activity_samples(features)
     if len(time) < 2 * _SHORTEST:
         return []
-    images = moments(Features(features.time, mirrored(features.values)))[1]
+    images = activity_samples(Features(features.time, mirrored(features.values)))[1]
     both = np.vstack([rows, images])
     both -= both.mean(axis=0)
     rows, images = np.split(both @ np.linalg.eigh(both.T @ both)[1][:, -_DIMENSIONS:], 2)
-    origins = _best_origins(_running_likeness(_distances(_with_context(rows), _with_context(images))))
+    origins = _best_origins(_cumulative_similarity(_distances(_with_context(rows), _with_context(images))))
     cuts = [int(origins[-1])]
     while cuts[-1]:
         cuts.append(int(origins[cuts[-1]]))
@@ -98,7 +98,7 @@ def _cuts(features: Features) -> list[float]:
 
 
 def _distances(rows: Array, images: Array) -> Array:
-    """(2, moments, band): squared distances to the moments up to `_LONGEST` either side, and to their images."""
+    """(2, samples, band): squared distances to the samples up to `_LONGEST` either side, and to their images."""
     band = np.arange(2 * _LONGEST + 1)
     out = np.empty((2, len(rows), len(band)))
     for others, distances in zip((rows, images), out, strict=True):
@@ -111,8 +111,8 @@ def _distances(rows: Array, images: Array) -> Array:
     return out
 
 
-def _running_likeness(distances: Array) -> Array:
-    """Sums along each band. Likeness is judged by how much the body moves within two seconds of either moment."""
+def _cumulative_similarity(distances: Array) -> Array:
+    """Sums along each band. Similarity is scaled by how much the body moves within two seconds of either sample."""
     scale = np.sqrt(distances[0, :, _LONGEST - 20 : _LONGEST + 21].mean(axis=1) + 0.1)
     theirs = np.lib.stride_tricks.sliding_window_view(np.pad(scale, _LONGEST, mode="edge"), 2 * _LONGEST + 1)
     root = 1 / (1 + distances.min(axis=0).clip(0) / (3 * _BANDWIDTH * scale[:, None] * theirs))
@@ -121,9 +121,9 @@ def _running_likeness(distances: Array) -> Array:
 
 
 @kernel
-def _best_origins(likeness: Array) -> Integers:
-    """For each moment that ends a stretch, where that stretch begins in the best cutting up to there."""
-    count = len(likeness)
+def _best_origins(similarity: Array) -> Integers:
+    """For each sample that ends a stretch, where that stretch begins in the best cutting up to there."""
+    count = len(similarity)
     best = np.zeros(count + 1)
     origins = np.zeros(count + 1, np.int64)
     for end in range(1, count + 1):
@@ -133,10 +133,10 @@ def _best_origins(likeness: Array) -> Integers:
         for start in range(max(0, -(-(end - _LONGEST) // _CUT_EVERY) * _CUT_EVERY), end - _SHORTEST + 1, _CUT_EVERY):
             cost = best[start] + _CUT_COST
             product = 1.0
-            for moment in range(start, end):
-                others = max(moment - _TOO_NEAR - start, 0) + max(end - 1 - moment - _TOO_NEAR, 0)
-                alike = likeness[moment, _LONGEST + end - moment] - likeness[moment, _LONGEST + start - moment]
-                product *= _UNEXPLAINED + alike / (others + 3)
+            for sample in range(start, end):
+                others = max(sample - _TOO_NEAR - start, 0) + max(end - 1 - sample - _TOO_NEAR, 0)
+                density = similarity[sample, _LONGEST + end - sample] - similarity[sample, _LONGEST + start - sample]
+                product *= _UNEXPLAINED + density / (others + 3)
                 if product < 1e-250:
                     cost = cost - math.log(product)
                     product = 1.0

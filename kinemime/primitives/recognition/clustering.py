@@ -1,4 +1,4 @@
-"""Groups pieces of recordings that show the same movement, and chooses the number of groups."""
+"""Agglomerative clustering of pieces of recordings by the movement that they show. It chooses the cluster count."""
 
 from collections.abc import Sequence
 
@@ -7,17 +7,17 @@ import numpy as np
 from kinemime.common.geometry import Array
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.dtw import Integers
-from kinemime.primitives.recognition.activities import moments
+from kinemime.primitives.recognition.activities import activity_samples
 
 # Mean differences between two groups. Short gestures differ less from one another than activities do.
-_SURELY_SAME = 0.4
-_SURELY_OTHER = 0.7
+_ALWAYS_MERGED = 0.4
+_NEVER_MERGED = 0.7
 _GESTURE_SCALE = 0.66
 _GESTURE_SECONDS = 3.2
 _MOST_COMPARED = 300  # pieces that are compared with one another; the rest join the nearest of them
 _SKETCH = 32
 _DIMENSIONS = 16
-_OFFSET_SHARE = 0.5  # of a piece's mean posture, which is put down to the performer
+_OFFSET_SHARE = 0.5  # of a piece's mean posture, which is discounted as the performer's own habit
 
 
 def cluster(examples: Sequence[Features], count: int | None = None, seed: int = 0) -> Integers:
@@ -33,14 +33,14 @@ def cluster(examples: Sequence[Features], count: int | None = None, seed: int = 
     for is_last in (count is not None, True):
         chosen = np.sort(waiting[:_MOST_COMPARED])
         waiting = waiting[_MOST_COMPARED:]
-        table = np.array([_differences(sketches[index], sketches[chosen]) for index in chosen]) / scale
+        table = np.array([_chamfer_distances(sketches[index], sketches[chosen]) for index in chosen]) / scale
         groups = _agglomerated(table, count)
         labels[chosen] = groups + labels.max() + 1
         few = np.concatenate([chosen[groups == group][:3] for group in np.unique(groups)])[:_MOST_COMPARED]
         known = sketches[few]
         for index in waiting:
-            differences = _differences(sketches[index], known) / scale
-            if differences.min() < (_SURELY_SAME + _SURELY_OTHER) / 2 or count is not None:
+            differences = _chamfer_distances(sketches[index], known) / scale
+            if differences.min() < (_ALWAYS_MERGED + _NEVER_MERGED) / 2 or count is not None:
                 labels[index] = labels[few[differences.argmin()]]
         waiting = waiting[labels[waiting] < 0]
         if is_last or not len(waiting):
@@ -51,12 +51,12 @@ def cluster(examples: Sequence[Features], count: int | None = None, seed: int = 
 
 
 def _sketches(examples: Sequence[Features]) -> Array:
-    """(examples, moments, dimensions), on the principal axes of them all."""
+    """(examples, samples, dimensions), on the principal axes of them all."""
     sketches = []
     for example in examples:
-        rows = moments(example)[1]
+        rows = activity_samples(example)[1]
         padded = np.pad(rows - _OFFSET_SHARE * rows.mean(axis=0), ((2, 2), (0, 0)), mode="edge")
-        # Steps of the golden ratio cannot fall in with a rhythm.
+        # Steps of the golden ratio cannot alias with a rhythm.
         picks = (
             (np.arange(_SKETCH) * 0.618034 % 1 * len(rows)).astype(int)
             if len(rows) > _SKETCH
@@ -69,8 +69,8 @@ def _sketches(examples: Sequence[Features]) -> Array:
     return (flat @ axes).reshape(len(examples), _SKETCH, -1) / np.float32(np.sqrt(3))
 
 
-def _differences(one: Array, others: Array) -> Array:
-    """How far the moments of each lie from the nearest moments of the other, as a share of how far they range."""
+def _chamfer_distances(one: Array, others: Array) -> Array:
+    """How far the samples of each lie from the nearest samples of the other, as a share of how far they range."""
     flat = others.reshape(-1, others.shape[-1])
     lengths = np.einsum("md,md->m", flat, flat)
     squares = (-2 * one @ flat.T + lengths + (one**2).sum(axis=1)[:, None]).reshape(_SKETCH, len(others), _SKETCH)
@@ -88,9 +88,9 @@ def _agglomerated(differences: Array, count: int | None) -> Integers:
     candidates = []
     for _ in range(len(table) - (count or 1)):
         a, b = np.unravel_index(table.argmin(), table.shape)
-        if count is None and table[a, b] > _SURELY_SAME:
+        if count is None and table[a, b] > _ALWAYS_MERGED:
             candidates.append(groups.copy())
-            if table[a, b] > _SURELY_OTHER:
+            if table[a, b] > _NEVER_MERGED:
                 break
         table[a] = table[:, a] = (sizes[a] * table[a] + sizes[b] * table[b]) / (sizes[a] + sizes[b])
         table[b] = table[:, b] = np.inf
@@ -105,5 +105,5 @@ def _silhouette(differences: Array, groups: Integers) -> float:
     sizes = members.sum(axis=0)
     own_size = members @ sizes
     within = (sums * members).sum(axis=1) / np.maximum(own_size - 1, 1)
-    beyond = np.where(members > 0, 2 * _SURELY_OTHER, sums / sizes).min(axis=1)
+    beyond = np.where(members > 0, 2 * _NEVER_MERGED, sums / sizes).min(axis=1)
     return float(np.mean((own_size > 1) * (beyond - within) / (np.maximum(within, beyond) + 1e-9)))

@@ -1,4 +1,4 @@
-"""Says what a whole recording shows, and when."""
+"""Gesture spotting in a whole recording: which gestures it shows, and when."""
 
 import math
 import statistics
@@ -15,10 +15,15 @@ from kinemime.primitives.learned.examples import LEAST_EXCURSION, as_example, be
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.recognition.activities import pieces
 from kinemime.primitives.recognition.clustering import cluster
-from kinemime.primitives.recognition.open_set_classifier import KNOWN, SLOWEST, Naming, name_window
+from kinemime.primitives.recognition.open_set_classifier import (
+    ACCEPT_CONFIDENCE,
+    SLOWEST,
+    Classification,
+    classify_window,
+)
 
 _LONGEST_WHOLE = 30.0  # seconds; a longer recording is never first tried as one gesture
-_SURE = 0.8
+_MIN_CONFIDENCE = 0.8
 _CUTS_APART = 0.3  # seconds
 _SCALE_STEP = 1.2  # between the lengths of the windows that are tried from one cut
 _SHORTEST_UNKNOWN = 1.5  # a shorter gap between two gestures is only the way from one to the other
@@ -30,7 +35,7 @@ class Segment:
     start: float
     end: float
     label: str | None  # None for a movement that the library does not hold
-    confidence: float | None = None  # None for a made-up label
+    confidence: float | None = None  # None for a generated label
 
 
 @dataclass(frozen=True)
@@ -44,21 +49,22 @@ class Recognition:
 def recognize_features(
     features: Features, library: Library | None = None, *, closed_set: bool = False, progress: Progress = no_progress
 ) -> Recognition:
+    """With `closed_set`, the recording is assumed to show one of the library's gestures."""
     if library is None:
-        return Recognition(None, 0.0, tuple(made_up_segments(features)))
+        return Recognition(None, 0.0, tuple(_unlabelled_segments(features)))
     whole = None
     if features.time[-1] - features.time[0] < _LONGEST_WHOLE:
         window = Window.of(features)
-        naming = name_window(library, window, closed_set=closed_set)
-        whole = _as_one(window, naming, closed_set)
-        if (naming.in_tempo and naming.confidence >= _SURE) or _is_one_gesture(features, window, library):
+        result = classify_window(library, window, closed_set=closed_set)
+        whole = _as_one(window, result, closed_set)
+        if (result.in_tempo and result.confidence >= _MIN_CONFIDENCE) or _is_one_gesture(features, window, library):
             return whole
     found = find_gestures(features, library, closed_set=closed_set, progress=progress)
     if not found and closed_set and whole is None:
         time, grid = regular_postures(features)
         busiest = time[speeds(grid).argmax()]
         window = Window.of(between(features, busiest - _LONGEST_WHOLE / 2, busiest + _LONGEST_WHOLE / 2))
-        return _as_one(window, name_window(library, window, closed_set=True), closed_set=True)
+        return _as_one(window, classify_window(library, window, closed_set=True), closed_set=True)
     if not found:
         return whole if whole and (closed_set or whole.label is None) else _nothing_known(features)
 
@@ -70,13 +76,13 @@ def recognize_features(
     nearest = max(shares, key=lambda label: shares[label])
     confidence = max(segment.confidence or 0.0 for segment in found if segment.label == nearest)
     if not closed_set:
-        confidence *= min(1.0, KNOWN * sum(shares.values()) / _KNOWN_SHARE)
-    label = nearest if closed_set or confidence >= KNOWN else None
+        confidence *= min(1.0, ACCEPT_CONFIDENCE * sum(shares.values()) / _KNOWN_SHARE)
+    label = nearest if closed_set or confidence >= ACCEPT_CONFIDENCE else None
     return Recognition(label, confidence, tuple(_with_gaps_filled(found, features)), nearest)
 
 
-def made_up_segments(features: Features) -> list[Segment]:
-    """Activities under made-up names, the same one when an activity returns."""
+def _unlabelled_segments(features: Features) -> list[Segment]:
+    """Activities under generated names, the same one when an activity returns."""
     spans = pieces(features)
     examples = [as_example(between(features, *span)) for span in spans]
     groups = iter(cluster([example for example in examples if example]).tolist())
@@ -87,11 +93,11 @@ def made_up_segments(features: Features) -> list[Segment]:
 def find_gestures(
     features: Features, library: Library, *, closed_set: bool = False, progress: Progress = no_progress
 ) -> list[Segment]:
-    """Performances of known gestures: the windows, cut at slow moments, that name most movement most surely."""
+    """Performances of known gestures: the windows, cut at slow moments, that label the most movement most confidently."""
     features = thinned_to_rate(features)
     rows = postures(features.time, features.values)
-    (time, travel) = _travel(features)
-    cuts = _slow_moments(features)
+    time, travel = _travel(features)
+    cuts = _speed_minima(features)
     frames = np.searchsorted(features.time, cuts - 1e-9).tolist()
     travelled = np.interp(cuts, time, travel).tolist()
     longest = max(SLOWEST * gesture.primitive.duration + 1 for gesture in library.gestures)
@@ -110,12 +116,12 @@ def find_gestures(
             tried = seconds
             span = slice(frames[first], frames[last] + 1)
             window = Window.of_postures(features.time[span], rows[span])
-            naming = name_window(library, window)
+            result = classify_window(library, window)
             # Other things being equal, a sequence is named sooner than the moves that it is made of.
-            gain = best[first][0] + moved**1.2 * _log_odds(naming.confidence)
-            if naming.in_tempo and gain > best[last][0]:
-                sure = name_window(library, window, closed_set=True) if closed_set else naming
-                best[last] = (gain, first, _segment(window, sure, naming.gesture.name))
+            gain = best[first][0] + moved**1.2 * _log_odds(result.confidence)
+            if result.in_tempo and gain > best[last][0]:
+                reported = classify_window(library, window, closed_set=True) if closed_set else result
+                best[last] = (gain, first, _segment(window, reported, result.gesture.name))
     found = []
     last = len(cuts) - 1
     while last:
@@ -125,24 +131,24 @@ def find_gestures(
 
 
 def _log_odds(confidence: float) -> float:
-    return math.log((confidence + 1e-4) / (1 - confidence + 1e-4) * (1 - KNOWN) / KNOWN)
+    return math.log((confidence + 1e-4) / (1 - confidence + 1e-4) * (1 - ACCEPT_CONFIDENCE) / ACCEPT_CONFIDENCE)
 
 
-def _segment(window: Window, naming: Naming, label: str | None) -> Segment:
-    return Segment(float(window.time[0]), float(window.time[-1]), label, naming.confidence)
+def _segment(window: Window, result: Classification, label: str | None) -> Segment:
+    return Segment(float(window.time[0]), float(window.time[-1]), label, result.confidence)
 
 
-def _as_one(window: Window, naming: Naming, closed_set: bool) -> Recognition:
-    confidence = naming.confidence if closed_set or naming.in_tempo else min(naming.confidence, KNOWN / 2)
-    label = naming.gesture.name if closed_set or confidence >= KNOWN else None
-    segments = (_segment(window, naming, label),) if label or naming.moves else ()
-    return Recognition(label, confidence, segments, naming.gesture.name)
+def _as_one(window: Window, result: Classification, closed_set: bool) -> Recognition:
+    confidence = result.confidence if closed_set or result.in_tempo else min(result.confidence, ACCEPT_CONFIDENCE / 2)
+    label = result.gesture.name if closed_set or confidence >= ACCEPT_CONFIDENCE else None
+    segments = (_segment(window, result, label),) if label or result.moves else ()
+    return Recognition(label, confidence, segments, result.gesture.name)
 
 
 def _is_one_gesture(features: Features, window: Window, library: Library) -> bool:
     """Then its parts are not searched: some stretch of an unknown gesture is nearly always like a known one."""
-    usual = max(2.0, statistics.median(gesture.primitive.duration for gesture in library.gestures))
-    return window.duration < 1.7 * usual or (window.duration < SLOWEST * usual and len(bursts(features)) == 1)
+    typical = max(2.0, statistics.median(gesture.primitive.duration for gesture in library.gestures))
+    return window.duration < 1.7 * typical or (window.duration < SLOWEST * typical and len(bursts(features)) == 1)
 
 
 def _nothing_known(features: Features) -> Recognition:
@@ -155,7 +161,7 @@ def _travel(features: Features) -> tuple[Array, Array]:
     return time, np.cumsum(speeds(grid)) / RATE
 
 
-def _slow_moments(features: Features) -> Array:
+def _speed_minima(features: Features) -> Array:
     time, grid = regular_postures(features)
     speed = speeds(grid)
     reach = round(_CUTS_APART * RATE)
@@ -173,7 +179,7 @@ def _joined(segments: list[Segment], gap: float) -> list[Segment]:
     for segment in segments:
         last = joined[-1] if joined else None
         if last and last.label == segment.label and segment.start - last.end <= gap:
-            confidence = segment.confidence and max(segment.confidence, last.confidence or 0.0)
+            confidence = max(segment.confidence, last.confidence or 0.0) if segment.confidence else segment.confidence
             joined[-1] = replace(last, end=segment.end, confidence=confidence)
         else:
             joined.append(segment)
@@ -183,7 +189,7 @@ def _joined(segments: list[Segment], gap: float) -> list[Segment]:
 def _with_gaps_filled(found: list[Segment], features: Features) -> list[Segment]:
     """Repetitions join up, near neighbours meet halfway, and other movement between them is marked as unknown."""
     segments: list[Segment] = []
-    usual = np.median(
+    typical = np.median(
         [np.ptp(regular_postures(between(features, s.start, s.end))[1], axis=0).max() for s in found[:20]] or 0
     )
     since = float(features.time[0])
@@ -192,7 +198,9 @@ def _with_gaps_filled(found: list[Segment], features: Features) -> list[Segment]
         until = segment.start if segment else end
         if until - since > _SHORTEST_UNKNOWN:
             gap = between(features, since, until)
-            if len(gap.time) > 2 and np.ptp(regular_postures(gap)[1], axis=0).max() > max(0.4 * usual, LEAST_EXCURSION):
+            if len(gap.time) > 2 and np.ptp(regular_postures(gap)[1], axis=0).max() > max(
+                0.4 * typical, LEAST_EXCURSION
+            ):
                 segments.append(Segment(since, until, None, 0.0))
         elif segment and segments:
             middle = (since + until) / 2

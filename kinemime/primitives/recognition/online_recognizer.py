@@ -1,4 +1,4 @@
-"""Names a gesture while it is being made, and says how it will go on."""
+"""Recognizes a gesture while it is being made, and predicts how it goes on."""
 
 import math
 from dataclasses import dataclass
@@ -14,12 +14,20 @@ from kinemime.primitives.cue import Cue, channels_of
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.passes import phase_along
-from kinemime.primitives.recognition.open_set_classifier import KNOWN, SLOWEST, Naming, name_window
+from kinemime.primitives.recognition.open_set_classifier import (
+    ACCEPT_CONFIDENCE,
+    SLOWEST,
+    Classification,
+    classify_window,
+)
 from kinemime.primitives.recognition.phase_tracker import PhaseTracker
 
-_SHORTEST, _LONGEST, _SCALE_STEP = 0.6, 20.0, 1.35  # seconds looked back
-_FOLLOWED = 0.8  # seconds of frames that say where in the gesture the performer is
-_SURE, _DOUBTFUL = 0.7, 0.35  # the confidence at which a name is taken up, and dropped
+_SHORTEST = 0.6  # seconds, of the windows that are tried
+_LONGEST = 20.0
+_SCALE_STEP = 1.35  # from one length to the next
+_TRACKED_SECONDS = 0.8  # seconds of frames that say where in the gesture the performer is
+_ADOPT_CONFIDENCE = 0.7
+_DROP_CONFIDENCE = 0.35
 _LINGER = 0.5  # seconds that a name outlasts its movement
 _UNSEEN = 0.7  # seconds that a gesture is carried on unseen
 
@@ -56,19 +64,19 @@ class GestureEstimate:
 
 
 @dataclass(frozen=True, eq=False)
-class _Guess:
+class _Hypothesis:
     since: float
     window: Window
-    naming: Naming
+    result: Classification
 
     @property
     def merit(self) -> float:
-        confidence = self.naming.confidence
+        confidence = self.result.confidence
         return math.sqrt(self.window.duration) * math.log((confidence + 1e-3) / (1 - confidence + 1e-3))
 
 
 class OnlineRecognizer:
-    """Each frame goes to the window that has been best so far or, by turns, to one of another length."""
+    """Each frame classifies one window: the best so far or, in turn, one of another length."""
 
     def __init__(self, library: Library) -> None:
         self.library = library
@@ -78,37 +86,38 @@ class OnlineRecognizer:
         self._times = np.empty(2 * self._kept)
         self._rows = np.empty((2 * self._kept, len(WEIGHTS)))
         self._values = np.empty((2 * self._kept, len(CHANNELS)))
-        self._count = self._turn = 0
+        self._count = 0
+        self._turn = 0
         self._facing = new_facing()
-        self._guess: _Guess | None = None
-        self._follower: PhaseTracker | None = None
+        self._hypothesis: _Hypothesis | None = None
+        self._tracker: PhaseTracker | None = None
         self._last_seen = -math.inf
 
     def warm_up(self) -> None:
         """Load every kernel, so that no later frame waits for one."""
         gesture = self.library.gestures[0]
         example = gesture.examples[0]
-        follower = PhaseTracker(gesture, 0.0, 0.5, 1.0)
-        name_window(self.library, Window.of(example), unfinished=True)
-        follower.update(example.time[:3], example.values[:3])
-        GestureEstimate(gesture, 1.0, 0.0, follower.cue(1.0), follower.drift).continuation()
+        tracker = PhaseTracker(gesture, 0.0, 0.5, 1.0)
+        classify_window(self.library, Window.of(example), unfinished=True)
+        tracker.update(example.time[:3], example.values[:3])
+        GestureEstimate(gesture, 1.0, 0.0, tracker.cue(1.0), tracker.drift).continuation()
 
     def push(self, time: float, values: Array, *, search: bool = True) -> GestureEstimate | None:
         """Takes one frame of features, NaN where unseen, at any rate. Without `search`, it only follows."""
-        is_new = self._remember(time, values)
-        guess = self._guess
-        watched = values if self._follower is None else values[self._follower.channels]
+        is_new = self._append(time, values)
+        hypothesis = self._hypothesis
+        watched = values if self._tracker is None else values[self._tracker.channels]
         if np.isfinite(watched).sum() > 0.5 * self._seen_before():
             self._last_seen = time
-        if is_new and search and (guess is None or not 0 < time - self._last_seen <= _UNSEEN):
+        if is_new and search and (hypothesis is None or not 0 < time - self._last_seen <= _UNSEEN):
             self._turn += 1
-            if guess and self._turn % 3 == 0:
-                self._revise(guess, time)
+            if hypothesis and self._turn % 3 == 0:
+                self._revise(hypothesis, time)
             else:
-                self._challenge(time)
-        return self._sighted(time)
+                self._search(time)
+        return self._estimate(time)
 
-    def _remember(self, time: float, values: Array) -> bool:
+    def _append(self, time: float, values: Array) -> bool:
         """A frame that comes too soon after the last but one takes the last one's place."""
         if self._count == len(self._times):
             for array in (self._times, self._rows, self._values):
@@ -124,62 +133,70 @@ class OnlineRecognizer:
 
     def _seen_before(self) -> int:
         """How many of the followed channels were in view a second ago."""
-        if self._follower is None:
+        if self._tracker is None:
             return 0
-        return int(np.isfinite(self._values[max(self._count - 30, 0), self._follower.channels]).sum())
+        return int(np.isfinite(self._values[max(self._count - 30, 0), self._tracker.channels]).sum())
 
     def _since(self, time: float) -> slice:
         return slice(int(self._times[: self._count].searchsorted(time)), self._count)
 
-    def _try(self, since: float) -> _Guess | None:
+    def _classify_since(self, since: float) -> _Hypothesis | None:
         span = self._since(since)
         if span.stop - span.start < 4:
             return None
         window = Window.of_postures(self._times[span], self._rows[span])
-        return _Guess(since, window, name_window(self.library, window, unfinished=True))
+        return _Hypothesis(since, window, classify_window(self.library, window, unfinished=True))
 
-    def _revise(self, guess: _Guess, time: float) -> None:
-        gesture = guess.naming.gesture
-        since = guess.since
+    def _revise(self, hypothesis: _Hypothesis, time: float) -> None:
+        gesture = hypothesis.result.gesture
+        since = hypothesis.since
         if gesture.primitive.rhythmic:
             since = max(since, time - max(2.5, 1.5 * gesture.primitive.duration))
-        again = self._try(since)
-        stands = again and again.naming.confidence >= (_DOUBTFUL if again.naming.gesture is gesture else _SURE)
-        self._adopt(again if stands and again and self._is_current(again, time) else None)
+        again = self._classify_since(since)
+        needed = _DROP_CONFIDENCE if again and again.result.gesture is gesture else _ADOPT_CONFIDENCE
+        stands = again is not None and again.result.confidence >= needed and self._is_current(again, time)
+        self._adopt(again if stands else None)
 
-    def _challenge(self, time: float) -> None:
-        other = self._try(time - self._scales[(self._turn - self._turn // 3 * bool(self._guess)) % len(self._scales)])
-        if other is None or other.naming.confidence < _SURE or not self._is_current(other, time, linger=0.2):
+    def _search(self, time: float) -> None:
+        searches = self._turn - self._turn // 3 if self._hypothesis else self._turn  # every third turn is a revision
+        other = self._classify_since(time - self._scales[searches % len(self._scales)])
+        if (
+            other is None
+            or other.result.confidence < _ADOPT_CONFIDENCE
+            or not self._is_current(other, time, linger=0.2)
+        ):
             return
-        ended = self._follower is not None and not self._follower.in_step
-        if self._guess is None or other.merit > self._guess.merit * (0.5 if ended else 1.0):
+        ended = self._tracker is not None and not self._tracker.in_step
+        if self._hypothesis is None or other.merit > self._hypothesis.merit * (0.5 if ended else 1.0):
             self._adopt(other)
 
-    def _is_current(self, guess: _Guess, time: float, linger: float = _LINGER) -> bool:
-        return guess.naming.in_tempo and time - guess.window.time[-1] <= linger
+    def _is_current(self, hypothesis: _Hypothesis, time: float, linger: float = _LINGER) -> bool:
+        return hypothesis.result.in_tempo and time - hypothesis.window.time[-1] <= linger
 
-    def _adopt(self, guess: _Guess | None) -> None:
-        self._guess = guess
-        follower = self._follower
-        if guess is None:
-            self._follower = None
-        elif follower is None or follower.gesture is not guess.naming.gesture or not follower.in_step:
-            gesture = guess.naming.gesture
-            phase = phase_along(gesture.codeword, gesture.phases, guess.naming.states)[-1]
-            self._follower = None
+    def _adopt(self, hypothesis: _Hypothesis | None) -> None:
+        self._hypothesis = hypothesis
+        tracker = self._tracker
+        if hypothesis is None:
+            self._tracker = None
+        elif tracker is None or tracker.gesture is not hypothesis.result.gesture or not tracker.in_step:
+            gesture = hypothesis.result.gesture
+            phase = phase_along(gesture.codeword, gesture.phases, hypothesis.result.states)[-1]
+            self._tracker = None
             if math.isfinite(phase):
-                self._follower = PhaseTracker(gesture, float(guess.window.time[-1]), float(phase), guess.naming.pace)
+                self._tracker = PhaseTracker(
+                    gesture, float(hypothesis.window.time[-1]), float(phase), hypothesis.result.pace
+                )
 
-    def _sighted(self, time: float) -> GestureEstimate | None:
-        guess = self._guess
-        follower = self._follower
-        if guess is None:
+    def _estimate(self, time: float) -> GestureEstimate | None:
+        hypothesis = self._hypothesis
+        tracker = self._tracker
+        if hypothesis is None:
             return None
-        confidence = guess.naming.confidence
+        confidence = hypothesis.result.confidence
         cue = None
-        if follower is not None:
-            span = self._since(time - _FOLLOWED)
-            follower.update(self._times[span], self._values[span])
-            cue = follower.cue(confidence) if follower.in_step and confidence >= KNOWN else None
-        drift = follower.drift if follower else np.zeros(0)
-        return GestureEstimate(guess.naming.gesture, confidence, float(guess.window.time[0]), cue, drift)
+        if tracker is not None:
+            span = self._since(time - _TRACKED_SECONDS)
+            tracker.update(self._times[span], self._values[span])
+            cue = tracker.cue(confidence) if tracker.in_step and confidence >= ACCEPT_CONFIDENCE else None
+        drift = tracker.drift if tracker else np.zeros(0)
+        return GestureEstimate(hypothesis.result.gesture, confidence, float(hypothesis.window.time[0]), cue, drift)

@@ -1,4 +1,4 @@
-"""Gives a window a name from a library, or none, and says how likely that name is to be right."""
+"""Open-set classification of a window: the nearest gesture of a library, and the probability that it is right."""
 
 import math
 from dataclasses import dataclass
@@ -12,26 +12,27 @@ from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.passes import phase_along
 
-KNOWN = 0.5  # the confidence from which a movement is called by its name
+ACCEPT_CONFIDENCE = 0.5  # the confidence from which a movement is called by its name
 
-SLOWEST = 2.8  # times its usual duration: half the tempo, by someone who is slow anyway
+SLOWEST = 2.8  # times its learned duration: half the tempo, by someone who is slow anyway
 
-_LEAST_PROGRESS, _LEAST_OF_SEQUENCE = 0.35, 0.75  # less of a sequence is better named by its moves
+_LEAST_PROGRESS = 0.35  # of a gesture, that a window must go through
+_LEAST_OF_SEQUENCE = 0.75  # less of a sequence is better named by its moves
 _CLOSED_SHARPNESS = 12.0  # where it must be a known gesture, the odds are the ratio of costs to this power
 _FLOOR = 0.02  # no cost counts as lower: tracking is no better than this
 _LEAST_MOVEMENT = 0.02
 _LEAST_IN_VIEW = 0.3
-# With few examples, a gesture's usual misfit leans on this share of its own spread, as if from two more examples.
+# With few examples, a gesture's mean misfit leans on this share of its own spread, as if from two more examples.
 _PRIOR_MISFIT = 0.22
 _PRIOR_EXAMPLES = 2
 _MISFIT_SHARE = 0.3  # what a misfit counts beside a disagreement in direction
-# The log odds that a name is right, from `evidence`. They suppose that about one movement in four is unknown.
+# Logistic weights on `_evidence`, for the log odds that a name is right. They assume that about one movement in four is unknown.
 _ODDS = (0.25, 4.7, 2.8, -1.6, -3.0)
 _UNFINISHED_ODDS = (-0.8, 3.0, 3.1, -1.0, -1.5)
 
 
 @dataclass(frozen=True, eq=False)
-class Naming:
+class Classification:
     gesture: Gesture  # the nearest, whether or not it is near enough
     confidence: float
     states: Integers  # of its codeword, that the window's samples take
@@ -40,7 +41,9 @@ class Naming:
     in_tempo: bool  # whether the window goes through enough of the gesture, at a pace that could be it
 
 
-def name_window(library: Library, window: Window, *, closed_set: bool = False, unfinished: bool = False) -> Naming:
+def classify_window(
+    library: Library, window: Window, *, closed_set: bool = False, unfinished: bool = False
+) -> Classification:
     """With `closed_set` the confidence takes it for granted that the movement is one of the library's."""
     match = library.codebook.match(window, unfinished=unfinished)
     word = int(match.words[0])
@@ -51,14 +54,14 @@ def name_window(library: Library, window: Window, *, closed_set: bool = False, u
         confidence = 0.0
     else:
         weights = _UNFINISHED_ODDS if unfinished else _ODDS
-        odds = sum(weight * sign for weight, sign in zip(weights, evidence(library, window, match), strict=True))
+        odds = sum(weight * term for weight, term in zip(weights, _evidence(library, window, match), strict=True))
         confidence = 1 / (1 + math.exp(-odds))
     states = match.paths[0] - library.codebook.starts[word]
     progress, seconds = _progress(gesture, window, states)
     pace = progress * gesture.primitive.duration / max(seconds, 1e-3)
     least = _LEAST_OF_SEQUENCE if gesture.sequence and not unfinished else _LEAST_PROGRESS
     in_tempo = progress >= least and 1 / SLOWEST <= pace <= SLOWEST
-    return Naming(gesture, confidence, states, bool(match.movements.max() >= _LEAST_MOVEMENT), pace, in_tempo)
+    return Classification(gesture, confidence, states, bool(match.movements.max() >= _LEAST_MOVEMENT), pace, in_tempo)
 
 
 def closed_set_odds(match: Match) -> list[float]:
@@ -77,26 +80,27 @@ def _progress(gesture: Gesture, window: Window, states: Integers) -> tuple[float
     return float(phase[looping[-1]] - phase[looping[0]]), float(window.time[looping[-1]] - window.time[looping[0]])
 
 
-def evidence(library: Library, window: Window, match: Match) -> tuple[float, ...]:
-    """Logs of how much better the gesture fits than its nearest rival and than its rivals at large, and of how much
-    worse than it fits its own examples; and how small the library is, since few rivals are easily beaten.
+def _evidence(library: Library, window: Window, match: Match) -> tuple[float, ...]:
+    """The features of the logistic model of confidence.
 
-    The name was chosen by places. Directions of movement vary less between people, so they have most say here.
+    They are a constant; the log ratios of the best alternative's cost, and of the mean alternative's, to this gesture's;
+    the log ratio of its misfit to its own examples'; and one over the library's size, since few are easily beaten.
+    The gesture was chosen by positions. Directions of movement vary less between people, so they weigh most here.
     """
     gesture = library.gestures[match.words[0]]
     misfit = float(match.misfits[0]) + _FLOOR
-    directions = library.codebook.disagreements(match, window.seen)
-    cost, *rivals = (match.costs - (1 - _MISFIT_SHARE) * match.misfits + directions + _FLOOR).tolist()
-    still = (float(match.movements[0]) + _FLOOR) / misfit  # standing still is a rival in every library
-    ratios = [min(rival / cost, still) for rival in rivals] + [still] * (4 - len(rivals))
+    directions = library.codebook.direction_errors(match, window.seen)
+    cost, *alternatives = (match.costs - (1 - _MISFIT_SHARE) * match.misfits + directions + _FLOOR).tolist()
+    still = (float(match.movements[0]) + _FLOOR) / misfit  # standing still is an alternative in every library
+    ratios = [min(alternative / cost, still) for alternative in alternatives] + [still] * (4 - len(alternatives))
     examples = len(gesture.examples) - 1
-    usual = (examples * gesture.usual_misfit + _PRIOR_EXAMPLES * _PRIOR_MISFIT * match.spreads[0]) / (
+    expected = (examples * gesture.mean_misfit + _PRIOR_EXAMPLES * _PRIOR_MISFIT * match.spreads[0]) / (
         examples + _PRIOR_EXAMPLES
     )
     return (
         1.0,
         math.log(min(ratios)),
         math.log(sum(ratios) / len(ratios)),
-        math.log(misfit / (usual + _FLOOR)),
+        math.log(misfit / (expected + _FLOOR)),
         1 / len(library),
     )

@@ -1,6 +1,7 @@
-"""Follows a named gesture from frame to frame: where in it the performer is, how fast and how large."""
+"""Tracks the phase, pace and size of a recognized gesture from frame to frame, by a coarse-to-fine grid search."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,22 @@ HORIZON = 1.0  # seconds that a continuation covers
 
 _EASE = 0.8  # seconds, over which the velocity that was seen gives way to the gesture's
 _DRIFT_SECONDS = 0.04
-_STALLED, _STEADY_SECONDS = 0.6, 2.0  # the share of its steady pace at which a gesture has stopped, and over how long
+_STALLED = 0.6  # the share of its steady pace at which a gesture has stopped
+_STEADY_SECONDS = 2.0  # over which that pace is averaged
 _TABLE = 200  # phases
-_MEMORY = 0.13  # seconds, over which a frame's say falls by e
-_PHASE_DOUBT, _PACE_DOUBT, _SIZE_DOUBT = 0.1, 0.2, 0.3  # seconds, log ratio, and a weight
+_MEMORY = 0.13  # seconds, over which a frame's weight falls by e
+_PHASE_SIGMA = 0.1  # seconds
+_PACE_SIGMA = 0.2  # as a log ratio
+_SIZE_PRIOR = 0.3  # the weight of the learned size
 _NOISE = 0.03  # radians
 _BROKEN_OFF = 0.6  # the share of the recent movement that is left unexplained
+
+
+class _Template(NamedTuple):
+    table: Array  # (_TABLE + 1, channels): the mean movement at even phases
+    weights: Array  # (channels,)
+    cyclic: bool
+    duration: float  # seconds
 
 
 class PhaseTracker:
@@ -39,7 +50,8 @@ class PhaseTracker:
         curve = Path(np.linspace(0, 1, len(mean)), mean, slopes_of(mean, rhythmic))
         self._table = curve.at(np.linspace(0, 1, _TABLE + 1)).values
         self._anchor = mean[:-1].mean(axis=0) if rhythmic else mean[0]
-        self._weights = np.concatenate([_part_weights(part) for part in self.part.split("+")])
+        weights = np.concatenate([_part_weights(part) for part in self.part.split("+")])
+        self._template = _Template(self._table, weights, bool(rhythmic), float(gesture.primitive.duration))
         self._offset = np.zeros(len(self.channels))
         self.drift = np.zeros(len(self.channels))  # how fast the performer is leaving the gesture's path
         self._search = 0.5 if rhythmic else 0.15
@@ -57,9 +69,7 @@ class PhaseTracker:
         own = values.take(self.channels, axis=1)
         now = float(times[-1])
         state = np.array([self.phase + (now - self.time) * self.pace / primitive.duration, self.pace, self.size, 0.0])
-        _refine(
-            times - now, own, self._weights, self._table, primitive.rhythmic, primitive.duration, self._search, state
-        )
+        _refine(times - now, own, self._template, self._search, state)
         self._steady_pace += (state[1] - self._steady_pace) * -math.expm1((self.time - now) / _STEADY_SECONDS)
         self.time = now
         self._search = 0.0
@@ -93,24 +103,17 @@ def _part_weights(part: str) -> Array:
 
 
 @kernel
-def _refine(
-    times: Array,
-    values: Array,
-    weights: Array,
-    table: Array,
-    cyclic: bool,
-    duration: float,
-    search: float,
-    state: Array,
-) -> None:
+def _refine(times: Array, values: Array, template: _Template, search: float, state: Array) -> None:
     """Searches ever finer grids of phase and pace about `state`: phase, pace, size and the share left unexplained."""
-    says = np.empty(len(times))
+    duration = template.duration
+    frame_weights = np.empty(len(times))
     for frame in range(len(times)):
-        says[frame] = math.exp(times[frame] / _MEMORY)
+        frame_weights[frame] = math.exp(times[frame] / _MEMORY)
     expected = state[0]
-    usual = state[1]
+    expected_pace = state[1]
     sums = np.empty((6, values.shape[1]))
-    phase_step, pace_step = (search / 8, 0.25) if search else (0.04 / duration, 0.12)
+    phase_step = search / 8 if search else 0.04 / duration
+    pace_step = 0.25 if search else 0.12
     for level in range(4 if search else 3):
         least = math.inf
         around = state[0]
@@ -120,60 +123,56 @@ def _refine(
             for b in range(-min(reach, 2), min(reach, 2) + 1):
                 phase = around + a * phase_step
                 pace = max(0.3, min(pace_around * math.exp(b * pace_step), 3.0))
-                left, apart, moved, size = _misfit(
-                    times, says, values, weights, table, cyclic, phase, pace / duration, sums
+                residual, offset_square, variance, size = _misfit(
+                    times, frame_weights, values, template, phase, pace / duration, sums
                 )
-                doubt = (math.log(pace / usual) / _PACE_DOUBT) ** 2
-                doubt += 0.0 if search else ((phase - expected) * duration / _PHASE_DOUBT) ** 2
-                cost = math.log(left + 0.02 * apart + _NOISE**2) + doubt * (0.05 if search else 0.15)
+                prior = (math.log(pace / expected_pace) / _PACE_SIGMA) ** 2
+                prior += 0.0 if search else ((phase - expected) * duration / _PHASE_SIGMA) ** 2
+                cost = math.log(residual + 0.02 * offset_square + _NOISE**2) + prior * (0.05 if search else 0.15)
                 if cost < least:
                     least = cost
                     state[0] = phase
                     state[1] = pace
                     state[2] = size
-                    state[3] = left / (moved + (3 * _NOISE) ** 2)
-        phase_step = phase_step / 2.5
-        pace_step = pace_step / 2.5
+                    state[3] = residual / (variance + (3 * _NOISE) ** 2)
+        phase_step /= 2.5
+        pace_step /= 2.5
 
 
 @inner
 def _misfit(
-    times: Array,
-    says: Array,
-    values: Array,
-    weights: Array,
-    table: Array,
-    cyclic: bool,
-    phase: float,
-    rate: float,
-    sums: Array,
+    times: Array, frame_weights: Array, values: Array, template: _Template, phase: float, rate: float, sums: Array
 ) -> tuple[float, float, float, float]:
-    """What is left of the recent movement after the best offset and size; the offset; that movement; and the size."""
+    """The residual after the best offset and size; the squared offset; the movement's variance; and the size."""
+    table, weights, cyclic, _ = template
     sums[:] = 0.0
     for frame in range(len(times)):
         place = phase + times[frame] * rate
         place = (place - math.floor(place) if cyclic else max(0.0, min(place, 1.0))) * _TABLE
         row = min(int(place), _TABLE - 1)
-        say = says[frame]
+        weight = frame_weights[frame]
         for channel in range(values.shape[1]):
             seen = values[frame, channel]
             shape = table[row, channel] + (place - row) * (table[row + 1, channel] - table[row, channel])
             if math.isfinite(seen + shape):
-                sums[0, channel] += say
-                sums[1, channel] += say * seen
-                sums[2, channel] += say * shape
-                sums[3, channel] += say * seen * seen
-                sums[4, channel] += say * shape * shape
-                sums[5, channel] += say * seen * shape
-    moved = spread = along = apart = 0.0
+                sums[0, channel] += weight
+                sums[1, channel] += weight * seen
+                sums[2, channel] += weight * shape
+                sums[3, channel] += weight * seen * seen
+                sums[4, channel] += weight * shape * shape
+                sums[5, channel] += weight * seen * shape
+    variance = 0.0
+    spread = 0.0
+    covariance = 0.0
+    offset_square = 0.0
     for channel in range(values.shape[1]):
         total = sums[0, channel]
         if total > 0:
             seen = sums[1, channel] / total
             shape = sums[2, channel] / total
-            moved += weights[channel] * (sums[3, channel] / total - seen * seen)
+            variance += weights[channel] * (sums[3, channel] / total - seen * seen)
             spread += weights[channel] * (sums[4, channel] / total - shape * shape)
-            along += weights[channel] * (sums[5, channel] / total - seen * shape)
-            apart += weights[channel] * (seen - shape) ** 2
-    size = max(0.4, min((along + _SIZE_DOUBT) / (spread + _SIZE_DOUBT), 1.8))
-    return max(moved - 2 * size * along + size * size * spread, 0.0), apart, moved, size
+            covariance += weights[channel] * (sums[5, channel] / total - seen * shape)
+            offset_square += weights[channel] * (seen - shape) ** 2
+    size = max(0.4, min((covariance + _SIZE_PRIOR) / (spread + _SIZE_PRIOR), 1.8))
+    return max(variance - 2 * size * covariance + size * size * spread, 0.0), offset_square, variance, size

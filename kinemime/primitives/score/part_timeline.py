@@ -25,6 +25,7 @@ class PartTimeline:
         self._pieces[-1:] = [Path(last.time[:kept], last.values[:kept], last.rates[:kept]), piece]
 
     def fade(self, start: float, seconds: float, levels: tuple[float, ...]) -> None:
+        """Ramp the impedance, the stiffness and each channel's presence to these levels."""
         if levels == self._levels[-1]:
             return
         before = self._levels[-1]
@@ -34,7 +35,7 @@ class PartTimeline:
             done = max(start - begun, 0.0) / (due - begun)
             goal = self._levels.pop()
             before = tuple(old + done * (new - old) for old, new in zip(self._levels[-1], goal, strict=True))
-        self._level_times += [start - 1e-9 * (not seconds), start + seconds]
+        self._level_times += [start if seconds else start - 1e-9, start + seconds]
         self._levels += [before, levels]
 
     def path(self) -> Path:

@@ -14,7 +14,7 @@ from kinemime.common.outputs import output_file
 from kinemime.primitives.cue import Cue, parts_of
 from kinemime.primitives.innate.protocol import InnatePrimitive
 from kinemime.primitives.innate.registry import INNATE
-from kinemime.primitives.learned_primitive import Primitive
+from kinemime.primitives.learned_primitive import LearnedPrimitive
 
 FORMAT = "kinemime-score"
 VERSION = 1
@@ -24,11 +24,11 @@ MAX_FRAMES = 360_000  # a frame takes up to 5 kB on its way to a robot, and a ru
 
 @dataclass(frozen=True)
 class Score:
-    duration: float
+    duration: float  # seconds
     fps: float
     cues: tuple[Cue, ...]
     start: float = 0.0  # where it begins on its source's clock; cues are on that clock too
-    primitives: Mapping[str, Primitive] = field(default_factory=dict)  # the learned ones that its cues name
+    primitives: Mapping[str, LearnedPrimitive] = field(default_factory=dict)  # the learned ones that its cues name
 
     @classmethod
     def load(cls, path: str | Path) -> "Score":
@@ -36,7 +36,7 @@ class Score:
 
         return read_score(Path(path))
 
-    def primitive_of(self, cue: Cue) -> InnatePrimitive | Primitive:
+    def primitive_of(self, cue: Cue) -> InnatePrimitive | LearnedPrimitive:
         """The innate or carried primitive that a cue names."""
         return INNATE.get(cue.primitive) or self.primitives[cue.primitive]
 
@@ -59,6 +59,7 @@ class Score:
         return int(self.duration * fps + min(1e-3 * fps, 0.4)) + 1
 
     def running(self, time: float) -> list[Cue]:
+        """The cues that span this time, in seconds on the score's clock."""
         return [cue for cue in self.cues if cue.start <= time < cue.end]
 
     def count_numbers(self, parts: tuple[str, ...] | None = None) -> int:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from kinemime.common.errors import InputError
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import INNATE
-from kinemime.primitives.learned_primitive import Primitive
+from kinemime.primitives.learned_primitive import LearnedPrimitive
 from kinemime.primitives.score.score import FORMAT, VERSION, Score
 from kinemime.primitives.score.score_schema import CueModel, score_file_model
 
@@ -44,7 +44,7 @@ def score_from_json(content: Any) -> Score:
         raise InputError(
             f"this score has version {version}, and this kinemime reads up to {VERSION}. Upgrade kinemime."
         )
-    content = _spelt_as_carried(content)
+    content = _with_unicode_names_matched(content)
     _check_names(content)
     try:
         checked = score_file_model().model_validate(content)
@@ -59,7 +59,7 @@ def score_from_json(content: Any) -> Score:
             )
     _check_overhang(checked.cues, checked.start, end)
     cues = tuple(Cue(**cue) for cue in content["cues"])
-    primitives = {name: Primitive.from_json(carried) for name, carried in content.get("primitives", {}).items()}
+    primitives = {name: LearnedPrimitive.from_json(carried) for name, carried in content.get("primitives", {}).items()}
     for index, learned in enumerate(cues):
         if learned.primitive not in INNATE and (fault := primitives[learned.primitive].fault_in(learned)):
             raise InputError(f"cue {index + 1} ({learned.part}, at {learned.start:g} s): {fault}.")
@@ -67,7 +67,7 @@ def score_from_json(content: Any) -> Score:
 
 
 def _check_overhang(cues: Sequence[CueModel], start: float, end: float) -> None:
-    """A rhythm is worked out over its whole cue, so a slip of a few zeros would take gigabytes that nobody sees."""
+    """A rhythm is worked out over its whole cue, so a few zeros too many would take gigabytes that nobody sees."""
     waves = 0.0
     for index, cue in enumerate(cues):
         outside = max(start - cue.start, 0) + max(cue.end - end, 0)
@@ -79,7 +79,7 @@ def _check_overhang(cues: Sequence[CueModel], start: float, end: float) -> None:
             )
 
 
-def _spelt_as_carried(content: dict[str, Any]) -> dict[str, Any]:
+def _with_unicode_names_matched(content: dict[str, Any]) -> dict[str, Any]:
     """macOS stores the accent in a folder's name, and so in a gesture's, apart from its letter. Keyboards do not."""
     cues = content.get("cues")
     carried = content.get("primitives")
@@ -108,7 +108,7 @@ def _check_names(content: dict[str, Any]) -> None:
 
 
 def _explain(error: ValidationError, content: dict[str, Any]) -> str:
-    # A misspelt name is both unknown and missing; the unknown one shows the slip.
+    # A misspelt name is both unknown and missing; the unknown one shows the typo.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     place = list(fault["loc"])
     where = ""

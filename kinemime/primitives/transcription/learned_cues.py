@@ -18,14 +18,14 @@ from kinemime.primitives.learned.library import Library
 from kinemime.primitives.player import play
 from kinemime.primitives.recognition.activities import pieces
 from kinemime.primitives.recognition.offline_recognizer import Segment, find_gestures
-from kinemime.primitives.recognition.open_set_classifier import name_window
+from kinemime.primitives.recognition.open_set_classifier import classify_window
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.transcription.learned_fit import Fitter, on_parts
 
 # Transcribes one part from its times and values.
-Innate = Callable[[str, Array, Array], list[Cue]]
+InnateTranscriber = Callable[[str, Array, Array], list[Cue]]
 
-_SURE = 0.9
+_MIN_CONFIDENCE = 0.9
 _QUICK_EASE = 0.08  # seconds
 _SHORTEST_GAP = 0.07  # seconds; the cue before coasts through a shorter one
 
@@ -35,7 +35,7 @@ def with_learned_cues(
     features: Features,
     library: Library,
     tolerances: Mapping[str, float],
-    innate: Innate,
+    innate: InnateTranscriber,
     progress: Progress,
 ) -> Score:
     """`score` is the innate one, with each cue on one part."""
@@ -47,14 +47,14 @@ def with_learned_cues(
         lambda part, start, end: float(np.diff(np.interp([start, end], *running[part]))[0]),
     )
     segments = _performances(features, library, progress)
-    learned = list[Cue]()
+    learned: list[Cue] = []
     for done, segment in enumerate(segments):
         progress("Fitting learned primitives", done, len(segments))
         learned += fitter.cues(library, segment)
 
     after = dict(before)
-    joining = list[Cue]()
-    spared = set[str]()
+    joining: list[Cue] = []
+    kept_innate: set[str] = set()
     for part in fitter.tolerances:
         own = sorted((cue for cue in learned if part in parts_of(cue.part)), key=lambda cue: cue.start)
         gaps = (between(features, *span) for span in _gaps(own, features.time)) if own else ()
@@ -65,8 +65,10 @@ def with_learned_cues(
             after[part] = list(around)
             joining += [run[0] for run in runs if run[0].start > own[0].start]
         else:
-            spared.add(part)
-    learned = [on_parts(cue, kept) for cue in learned if (kept := [p for p in parts_of(cue.part) if p not in spared])]
+            kept_innate.add(part)
+    learned = [
+        on_parts(cue, kept) for cue in learned if (kept := [p for p in parts_of(cue.part) if p not in kept_innate])
+    ]
     joining += learned
     cues = sorted([*(cue for own in after.values() for cue in own), *learned], key=lambda cue: cue.start)
 
@@ -106,10 +108,10 @@ def _performances(features: Features, library: Library, progress: Progress) -> l
     found: list[Segment] = []
     since = float(features.time[0])
     for start, end in pieces(features):
-        naming = name_window(library, Window.of(between(features, start, end)))
-        if naming.confidence >= _SURE and naming.in_tempo:
+        result = classify_window(library, Window.of(between(features, start, end)))
+        if result.confidence >= _MIN_CONFIDENCE and result.in_tempo:
             found += _searched(between(features, since, start), library, progress)
-            found.append(Segment(start, end, naming.gesture.name, naming.confidence))
+            found.append(Segment(start, end, result.gesture.name, result.confidence))
             since = end
     return found + _searched(between(features, since, float(features.time[-1])), library, progress)
 

@@ -64,11 +64,11 @@ def _curves(gesture: Gesture) -> Array:
 
 
 def _unwound(values: Array, gesture: Gesture) -> Array:
-    """A hand's twist counts whole turns; lining up must not."""
+    """A hand's twist counts whole turns; alignment must not."""
     twists = [index for index, name in enumerate(CHANNELS) if name.endswith("twist")]
     values = values.copy()
-    usual = np.nan_to_num(gesture.primitive.mean[:, twists].mean(axis=0))
-    values[:, twists] -= 2 * np.pi * np.round((values[:, twists] - usual) / (2 * np.pi))
+    learned = np.nan_to_num(gesture.primitive.mean[:, twists].mean(axis=0))
+    values[:, twists] -= 2 * np.pi * np.round((values[:, twists] - learned) / (2 * np.pi))
     return values
 
 
@@ -134,14 +134,16 @@ class _Fit:
         group = "+".join(parts)
         channels = channels_of(group)
         scale = np.concatenate([np.full(len(channels_of(part)), 1 / self.fitter.tolerances[part]) for part in parts])
-        miss = (self.sampled - self.curves[0])[:, channels]
+        residual = (self.sampled - self.curves[0])[:, channels]
         basis = self.curves[1 : 1 + modes, :, channels]
-        rows = np.concatenate([miss[None], basis])
+        rows = np.concatenate([residual[None], basis])
         rows = np.nan_to_num((rows - shifted * rows.mean(axis=1, keepdims=True)) * scale).reshape(len(rows), -1)
         weights = np.linalg.solve(rows[1:] @ rows[1:].T + _RIDGE * np.eye(modes), rows[1:] @ rows[0]).round(2)
         parameters = self.blank.parameters | ({"weights": rounded_list(weights, 2)} if modes else {})
         if shifted:
-            parameters["offset"] = rounded_list(np.nan_to_num((miss - np.tensordot(weights, basis, 1)).mean(axis=0)), 3)
+            parameters["offset"] = rounded_list(
+                np.nan_to_num((residual - np.tensordot(weights, basis, 1)).mean(axis=0)), 3
+            )
         return replace(self.blank, part=group, parameters=parameters)
 
     def _within_tolerance(self, cue: Cue) -> Iterator[str]:
