@@ -4,6 +4,7 @@ from kinemime.common.conformance import NonconformanceError
 from kinemime.primitives.conformance import CHECKS, Subject
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.gait import GAIT_PART
+from kinemime.primitives.innate.oscillation import Oscillation
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import score_of
@@ -39,8 +40,8 @@ def test_every_primitive_conforms(subject, check):
     ],
 )
 def test_a_faulty_primitive_is_caught(monkeypatch, spoil, words):
-    sound = INNATE["oscillation"]
-    monkeypatch.setitem(INNATE, "oscillation", sound._replace(play=lambda *given: spoil(sound.play(*given))))
+    play = Oscillation.play
+    monkeypatch.setattr(Oscillation, "play", lambda *given: spoil(play(*given)))
     with pytest.raises(NonconformanceError, match=words):
         for check in CHECKS:
             check(Subject(CUES["oscillation"]))

@@ -9,6 +9,7 @@ from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES
 from kinemime.pipeline.practice.pattern_generators import Pattern, tuned
 from kinemime.primitives.cue import Cue
+from kinemime.primitives.innate.registry import INNATE
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.practice.trajectory_optimization import optimize_trajectory
 from kinemime.robots.retarget.zero_phase_filters import widened
@@ -72,4 +73,5 @@ def _patterns(cues: Sequence[Cue], mechanism: Mechanism, time: Array) -> Iterato
         for cue in cues:
             if arm and f"{side}_arm" in cue.parts and not cue.add and max(cue.start, time[0]) < min(cue.end, time[-1]):
                 joints = mechanism.bodies_of((*arm.root_joints, arm.hinge)) - 1
-                yield Pattern(cue.start, cue.end, joints, cue.primitive == "oscillation")
+                is_periodic = cue.primitive in INNATE and INNATE[cue.primitive].is_periodic
+                yield Pattern(cue.start, cue.end, joints, is_periodic)

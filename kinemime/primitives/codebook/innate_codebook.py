@@ -210,7 +210,7 @@ def _take_principal_component(code: Array, scatter: Array, axis: Array, componen
 
 @inner
 def _nearest_word(plane: Array, words: NDArray[np.float32], products: NDArray[np.float32]) -> tuple[int, float]:
-    """The word with the largest squared correlation at its best rotation and reflection in the plane, and that square."""
+    """The word with the largest squared correlation, at its best rotation and reflection, and that square."""
     count = words.shape[2]
     for pairing in range(4):
         total = products[pairing]

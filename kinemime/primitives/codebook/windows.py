@@ -163,7 +163,7 @@ def _sample(grid_time: Array, grid: Array) -> tuple[Array, Floats]:
 
 @inner
 def _fill_descriptor(grid: Array, frame: int, share: float, pace: float, squares: Array, out: Floats) -> None:
-    """The descriptor `share` of the way from one frame of the grid to the next. `squares` is scratch space, (parts,)."""
+    """The descriptor `share` of the way from one frame of the grid to the next. `squares` is scratch space."""
     end = len(grid) - 1
     before = max(frame - 1, 0)
     after = min(frame + 1, end)

@@ -3,7 +3,7 @@
 import math
 from functools import cache
 from itertools import compress
-from os import PathLike, fspath
+from pathlib import Path as FilePath
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,7 @@ class Imitator:
 
     def __init__(
         self,
-        library: Library | str | PathLike[str] | None = None,
+        library: Library | str | FilePath | None = None,
         *,
         mirror: bool = False,
         ranges: Ranges | None = None,
@@ -80,10 +80,9 @@ class Imitator:
         self._recognizer: OnlineRecognizer | None = None
         self.use(library)
 
-    def use(self, library: Library | str | PathLike[str] | None) -> None:
+    def use(self, library: Library | str | FilePath | None) -> None:
         """Recognize and predict with this library from the next pose on."""
-        if isinstance(library, str | PathLike):
-            library = Library.load(fspath(library))
+        library = None if library is None else Library.load(library)
         if not (self._recognizer and self._recognizer.library is library):
             self._recognizer = OnlineRecognizer(library) if library else None
 
@@ -111,7 +110,7 @@ class Imitator:
         `now` is on whichever clock the Target's user reads; by default, the pose's.
         """
         if not pose.time > self._estimator.time:
-            raise InputError(f"Poses must come in order of time, but {pose.time} came after {self._sight.time}.")
+            raise InputError(f"Poses must come in order of time, but {pose.time} came after {self._estimator.time}.")
         now = pose.time + delay if now is None else now
         step = min(pose.time - self._estimator.time, 1.0)
         delay = min(max(delay, 0.0), MAX_DELAY_SECONDS)

@@ -31,7 +31,7 @@ def recall_path(history: History, now: float) -> RecalledPath | None:
 
 @inner
 def _distance_at_lag(past: Array, lag: int) -> tuple[float, float]:
-    """The squared distance, in position and velocity, from the latest steps to those `lag` earlier; and their energy."""
+    """The squared distance, in position and velocity, of the latest steps to those `lag` earlier; and their energy."""
     distance = 0.0
     energy = 0.0
     for channel in range(past.shape[1]):

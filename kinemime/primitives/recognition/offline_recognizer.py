@@ -93,7 +93,7 @@ def _unlabelled_segments(features: Features) -> list[Segment]:
 def find_gestures(
     features: Features, library: Library, *, closed_set: bool = False, progress: Progress = no_progress
 ) -> list[Segment]:
-    """Performances of known gestures: the windows, cut at slow moments, that label the most movement most confidently."""
+    """Performances of known gestures: the windows, cut at speed minima, that best label the most movement."""
     features = thinned_to_rate(features)
     rows = postures(features.time, features.values)
     time, travel = _travel(features)

@@ -26,7 +26,7 @@ _LEAST_IN_VIEW = 0.3
 _PRIOR_MISFIT = 0.22
 _PRIOR_EXAMPLES = 2
 _MISFIT_SHARE = 0.3  # what a misfit counts beside a disagreement in direction
-# Logistic weights on `_evidence`, for the log odds that a name is right. They assume that about one movement in four is unknown.
+# Logistic weights on `_evidence`. They assume that about one movement in four is unknown.
 _ODDS = (0.25, 4.7, 2.8, -1.6, -3.0)
 _UNFINISHED_ODDS = (-0.8, 3.0, 3.1, -1.0, -1.5)
 
@@ -83,7 +83,7 @@ def _progress(gesture: Gesture, window: Window, states: Integers) -> tuple[float
 def _evidence(library: Library, window: Window, match: Match) -> tuple[float, ...]:
     """The features of the logistic model of confidence.
 
-    They are a constant; the log ratios of the best alternative's cost, and of the mean alternative's, to this gesture's;
+    They are a constant; the log ratios of the best and of the mean alternative's cost to this gesture's;
     the log ratio of its misfit to its own examples'; and one over the library's size, since few are easily beaten.
     The gesture was chosen by positions. Directions of movement vary less between people, so they weigh most here.
     """

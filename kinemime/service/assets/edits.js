@@ -1,6 +1,6 @@
 // What can be done to a score. Each function leaves its score as it was and returns another, so undo is a list.
 
-import { facts } from "facts";
+import { facts, innateOf } from "facts";
 
 export const SHORTEST_SECONDS = 0.05;
 const SAME_TIME = 1e-3;
@@ -48,14 +48,12 @@ export function withScore(score, { cues, primitives = {} }, time) {
 // What is left of a cue from `start` on, at its own pace as far as its parameters can say so.
 function remainder(cue, start) {
   const gone = (start - cue.start) / (cue.end - cue.start), shareOfRest = (share) => (share - gone) / (1 - gone);
-  const { from, from_rate, timing, ...parameters } = cue.parameters ?? {};
+  const { from, from_rate, timing, drift, ...parameters } = cue.parameters ?? {};
   const { stiffness_profile: profile } = parameters;
   if (profile) parameters.stiffness_profile = profile.slice(Math.min(Math.round(gone * (profile.length - 1)), profile.length - 2));
-  if (cue.primitive === "reach") {
-    parameters.via = (parameters.via ?? []).map(([at, ...point]) => [shareOfRest(at), ...point]).filter(([at]) => at > 0.02);
-  } else if (cue.primitive === "oscillation") {
-    delete parameters.drift;
-  } else if (parameters.phase) {
+  if (parameters.via) {
+    parameters.via = parameters.via.map(([at, ...point]) => [shareOfRest(at), ...point]).filter(([at]) => at > 0.02);
+  } else if (parameters.phase && !innateOf(cue)) {
     const [first, last] = parameters.phase;
     parameters.phase = [rounded(first + gone * (last - first)), last];
   }

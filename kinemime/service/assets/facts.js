@@ -1,5 +1,8 @@
-// What page.py knows and the modules need: colours, body parts and ready-made cues.
+// What page.py knows and the modules need: colours, body parts, innate primitives and ready-made cues.
 
 import { byId } from "dom";
 
 export const facts = JSON.parse(byId("facts").dataset.json);
+
+// Undefined for a cue of a learned primitive.
+export const innateOf = (cue) => (Object.hasOwn(facts.innate, cue.primitive) ? facts.innate[cue.primitive] : undefined);

@@ -4,7 +4,7 @@ import { byId, make } from "dom";
 import { change, draft, rename } from "draft";
 import { SHORTEST_SECONDS, partsOf, rounded, startOf } from "edits";
 import { on } from "events";
-import { facts } from "facts";
+import { facts, innateOf } from "facts";
 import { tell, telling } from "notice";
 import { colourOf, remove, revise } from "timeline";
 
@@ -13,7 +13,6 @@ const NUMBERS = {
   frequency: ["Hertz", 1.8, 0.05, 30], speed: ["Speed", 0, -1.5, 1.5], turn: ["Turn", 0, -2, 2],
   size: ["Size", 1, 0, 10], stiffness: ["Stiffness", 1, 0.05, 4],
 };
-const OFFERED = new Map([["reach", []], ["posture", []], ["oscillation", ["frequency"]], ["gait", ["speed", "turn", "frequency"]]]);
 
 // Fields outlive an edit, so that Tab goes on from the one that made it.
 function field(label, value, [min, max], take) {
@@ -38,8 +37,8 @@ function show() {
   const rows = [
     field("Start, s", start, [startOf(draft.score)], (time) => revise(cue, { start: time, end: rounded(time + end - start) })),
     field("Length, s", end - start, [SHORTEST_SECONDS], (seconds) => revise(cue, { end: rounded(start + seconds) })),
-    ...[...(OFFERED.get(cue.primitive) ?? ["size"]), "stiffness"].map((name) => {
-      const [label, usual, ...range] = NUMBERS[name];
+    ...[...(innateOf(cue)?.editable ?? ["size"]), "stiffness"].map((name) => {
+      const [label, usual, ...range] = NUMBERS[name] ?? [name, 0];
       return field(label, parameters[name] ?? usual, range, (value) => revise(cue, { parameters: { ...parameters, [name]: value } }));
     }),
   ];

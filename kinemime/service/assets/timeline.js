@@ -4,7 +4,7 @@ import { byId, make } from "dom";
 import { change, draft, select } from "draft";
 import { SHORTEST_SECONDS, partsOf, rounded, spansOn, startOf, withCue, without } from "edits";
 import { announce } from "events";
-import { facts } from "facts";
+import { facts, innateOf } from "facts";
 import { clamp } from "numbers";
 
 const NUDGE_SECONDS = 0.1, SNAP_PIXELS = 6, DRAG_PIXELS = 4, TICK_PIXELS = 70, LETTER_PIXELS = 7;
@@ -48,7 +48,7 @@ export function showPlayhead(time, learnedColours) {
 export function showLanes() {
   const all = facts.parts.map(([part, name, isMain]) => {
     const spans = spansOn(draft.score, part);
-    return { part, name, spans, isMain: isMain || (part === "root" && spans.some(({ cue }) => cue.primitive === "gait")) };
+    return { part, name, spans, isMain: isMain || (part === "root" && spans.some(({ cue }) => innateOf(cue)?.is_whole_body)) };
   });
   const needed = draft.selected && !partsOf(draft.selected).some((part) => all.find((lane) => lane.part === part).isMain);
   lanes = all.filter(({ isMain, spans }, index) => index < 4 || (spans.length && (isMain || needed || byId("all-parts").checked)));
@@ -58,7 +58,7 @@ export function showLanes() {
 
 function bar({ cue, end }, lane) {
   const isSelected = cue === draft.selected, until = isSelected && !cue.add && end <= cue.start ? cue.end : end;
-  const name = cue.primitive === "oscillation" ? `oscillation ${Number(cue.parameters.frequency).toFixed(1)} Hz` : cue.primitive;
+  const name = innateOf(cue)?.is_periodic ? `${cue.primitive} ${Number(cue.parameters.frequency).toFixed(1)} Hz` : cue.primitive;
   const label = `${name}, ${lanes[lane].name.toLowerCase()}, ${cue.start.toFixed(2)} to ${cue.end.toFixed(2)} s`;
   const isWide = ((until - cue.start) / view.seconds) * tracks.clientWidth > LETTER_PIXELS * name.length;
   const element = make("button.cue", { cue, lane, tabIndex: -1, title: label, ariaLabel: label, ariaPressed: isSelected }, isWide ? name : "");

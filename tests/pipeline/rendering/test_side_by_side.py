@@ -9,7 +9,7 @@ from kinemime.motion.channels import REST, ROOT
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.rendering.animated_mesh import animate_performer, camera_paths
-from kinemime.pipeline.rendering.lanes import INNATE_COLOURS
+from kinemime.pipeline.rendering.lanes import primitive_colour
 from kinemime.pipeline.rendering.mesh import box, ellipsoid
 from kinemime.pipeline.rendering.mesh_decimation import decimated
 from kinemime.pipeline.rendering.person_mesh import LOOKS
@@ -54,7 +54,7 @@ def test_performer_robot_and_captions_follow_one_clock(tmp_path, name, fps, fram
     moved = np.nonzero(np.abs(last - first)[: height * 3 // 4].sum(axis=2) > 120)[1]
     assert len(moved) > 300 and np.percentile(moved, 2) > 0.7 * width
     captions = [picture[height * 4 // 5 :, : width // 4] for picture in (first, last)]
-    assert [count(part, INNATE_COLOURS["oscillation"], 40) > 20 for part in captions] == [False, True]
+    assert [count(part, primitive_colour("oscillation"), 40) > 20 for part in captions] == [False, True]
 
 
 def test_a_video_at_another_rate_is_shown_on_time(tmp_path):

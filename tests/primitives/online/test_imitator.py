@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +11,11 @@ from kinemime.motion.metrics import arm_error_degrees, arm_lag
 from kinemime.pipeline.learn.from_files import teach
 from kinemime.pipeline.live.lesson import Lesson
 from kinemime.primitives.cubic_path import Path
-from kinemime.primitives.learned.library import Library
+from kinemime.primitives.cue import Cue
+from kinemime.primitives.learned.library import STARTER, Library
 from kinemime.primitives.online.imitator import Imitator
+from kinemime.primitives.player import play
+from kinemime.primitives.score.score import Score
 from tests.movements import RAISED, performed, smooth_step, standing, wandering, waving
 
 ARM = SLICES["right_arm"]
@@ -191,3 +195,47 @@ def test_in_a_hurry_it_follows_as_closely_and_still_names_the_gesture():
         errors[is_hurried] = np.degrees(np.abs(ahead[30:-1] - values[31:])[:, SLICES["right_arm"]].mean())
         assert imitator.gesture.name == "wave"
     assert errors[True] < errors[False] + 0.2
+
+
+@pytest.mark.parametrize("library", ["starter", STARTER, str(STARTER)])
+def test_a_library_is_taken_by_name_or_path(library):
+    imitator = Imitator(library)
+    for pose in performed(*waving(3)):
+        imitator.push(pose)
+    assert imitator.gesture.name == "wave"
+
+
+def played_alone(cue, primitives, time, entry_rate):
+    """What the offline player makes of a live cue, on a part that arrives at the cue's first pose at this velocity."""
+    score = Score(3, 30, (cue,), cue.start, primitives)
+    pose = play(score, np.array([cue.start])).values[0, SLICES[cue.part]].tolist()
+    if "ease" in cue.parameters:
+        arrival = Cue(cue.start - 1, cue.start, cue.part, "reach", {"to": pose, "to_rate": entry_rate.tolist()})
+        score = replace(score, cues=(arrival, cue), start=arrival.start)
+    return play(score, time).values[:, SLICES[cue.part]]
+
+
+@pytest.mark.parametrize(
+    ("take", "library", "expected"),
+    [
+        (lambda: performed(*waving(4)), None, {"reach", "oscillation", "posture"}),
+        (lambda: repeating_a_gesture(2), None, {"reach", "reach with via points", "posture"}),
+        (lambda: performed(*waving(4)), lambda: teach(None, "hello", performed(*waving(6))), {"hello"}),
+    ],
+)
+def test_the_path_that_the_robot_follows_live_is_what_its_running_cue_plays(take, library, expected):
+    library = library() if library else Library()
+    primitives = {gesture.name: gesture.primitive for gesture in library.gestures}
+    imitator = Imitator(library)
+    checked = set()
+    for frame, pose in enumerate(take()):
+        target = imitator.push(pose, delay=0.05)
+        if frame < 30 or frame % 3:
+            continue
+        settled = target.time > target.time[0] + 0.2  # by when it has blended in from the last Target
+        for cue in (cue for cue in imitator.cues if cue.part in ("right_arm", "trunk")):
+            columns = SLICES[cue.part]
+            played = played_alone(cue, primitives, target.time[settled], imitator._estimator.state.rate[columns])
+            np.testing.assert_allclose(target.values[settled, columns], played, atol=1e-6, err_msg=str(cue))
+            checked.add(cue.primitive + " with via points" * ("via" in cue.parameters))
+    assert checked >= expected

@@ -10,7 +10,7 @@ from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.score.score_file import score_from_json
 from kinemime.primitives.transcription.transcribe import transcribe
-from kinemime.service.page import READY_MADE
+from kinemime.service.page import ready_made_cues
 from tests.movements import performed, wandering
 from tests.service.page.browsing import MARKUP, downloaded, drop, give_files, moved_columns, picture_of, press
 from tests.service.running import wait_for
@@ -120,9 +120,7 @@ def test_a_score_is_edited_with_the_keyboard_and_a_bad_edit_is_taken_back(editor
 def test_placed_cues_play_to_their_end_and_leave_a_valid_score(chromium, service, wave):
     takes = [json.loads(transcribe(take).to_text()) for take in (load(wave), performed(*wandering(1, seconds=4)))]
     pieces = [service.get("/api/libraries/starter/score", gesture=name) for name in ("wave", "throw")]
-    for seconds, part, primitive, parameters in READY_MADE.values():
-        cue = {"start": 0, "end": seconds, "part": part, "primitive": primitive, "parameters": parameters}
-        pieces.append({"cues": [cue]})
+    pieces += [{"cues": [cue]} for cue in ready_made_cues().values()]
     random = np.random.default_rng(0)
     with chromium.new_page(bypass_csp=True, viewport={"width": 300, "height": 300}) as page:
         page.goto(f"{service.url}#convert")
