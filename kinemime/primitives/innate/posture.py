@@ -11,7 +11,7 @@ from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.primitives.codebook.innate_codebook import HOLD, STILLNESS, classify, confidence, sliding_windows
 from kinemime.primitives.cubic_path import Path, State
-from kinemime.primitives.cue import Cue, channels_of, nan_as_null, rounded_list
+from kinemime.primitives.cue import Cue, channels_of, rounded_list
 from kinemime.primitives.innate.error_bounds import peak_factor
 from kinemime.primitives.innate.protocol import (
     JOIN_SECONDS,
@@ -120,7 +120,7 @@ class _HoldPredictor(Predictor):
 
     def parameters(self) -> dict[str, Any]:
         channels = zip(self._pose or (), self.part.value, strict=True)
-        return {"pose": nan_as_null([math.nan if math.isnan(now) else held for held, now in channels])}
+        return {"pose": [None if math.isnan(held) or math.isnan(now) else held for held, now in channels]}
 
 
 def _held_pose(time: Array, values: Array, tolerance: float) -> Array | None:

@@ -84,7 +84,10 @@ class RunningCue:
         if classifier.push(time, value[self.columns], seen_since[self.columns]):
             self._reset_predictors()
         windows = classifier.classify(self._longest_window, stride)
-        self._active = {name: predictor for name, predictor in self._predictors.items() if predictor.update(windows)}
+        self._active.clear()
+        for name, predictor in self._predictors.items():
+            if predictor.update(windows):
+                self._active[name] = predictor
         if windows:
             classifier.record(windows)
 

@@ -24,14 +24,14 @@ _PRIOR_WEIGHT = 0.02  # (rad/s)² · s
 _COASTING_SECONDS = 0.06  # an unseen channel slows this quickly, having most often left the picture at speed
 
 
-class _Estimate(Record):
-    value: Annotated[Array, len(CHANNELS)]
-    rate: Annotated[Array, len(CHANNELS)]
-    seen_since: Annotated[Array, len(CHANNELS)]
-    last_seen: Annotated[Array, len(CHANNELS)]
-    sums: Annotated[Array, len(CHANNELS), 5]  # the normal equations of the gains
-    returned: Annotated[NDArray[np.bool_], len(CHANNELS)]
-    lost: Annotated[NDArray[np.bool_], len(CHANNELS)]
+class _Channel(Record):
+    value: float
+    rate: float
+    seen_since: float
+    last_seen: float
+    sums: Annotated[Array, 5]  # the normal equations of the gains
+    returned: bool
+    lost: bool
 
 
 class StateEstimator:
@@ -40,15 +40,14 @@ class StateEstimator:
     def __init__(self) -> None:
         self.history = History()
         self.time = -math.inf
-        self._estimates = _Estimate.zeros()
-        estimate = self._estimates[0]
-        estimate["value"] = math.nan
-        estimate["seen_since"] = math.inf
-        estimate["last_seen"] = -math.inf
-        self.state = State(estimate["value"], estimate["rate"])  # NaN once lost
-        self.seen_since: Array = estimate["seen_since"]  # seconds; inf while unseen
-        self.returned: NDArray[np.bool_] = estimate["returned"]  # with the last frame, after too long to bridge
-        self.lost: NDArray[np.bool_] = estimate["lost"]  # with the last frame
+        self._channels = _Channel.zeros(len(CHANNELS))
+        self._channels["value"] = math.nan
+        self._channels["seen_since"] = math.inf
+        self._channels["last_seen"] = -math.inf
+        self.state = State(self._channels["value"], self._channels["rate"])  # NaN once lost
+        self.seen_since: Array = self._channels["seen_since"]  # seconds; inf while unseen
+        self.returned: NDArray[np.bool_] = self._channels["returned"]  # with the last frame, after too long to bridge
+        self.lost: NDArray[np.bool_] = self._channels["lost"]  # with the last frame
 
     def push(self, time: float, values: Array) -> bool:
         """Take a frame of (channels,) values, NaN where unseen. Returns whether any channel returned or was lost."""
@@ -56,7 +55,7 @@ class StateEstimator:
         recent = self.history.since(time - 0.2, at_least=4)
         step = min(time - self.time, HOLD_SECONDS)
         self.time = time
-        return _update(*recent, step, self._estimates)
+        return _update(*recent, step, self._channels)
 
 
 @inner
@@ -103,28 +102,28 @@ def _adaptive_rate(time: Array, column: Array, step: float, sums: Array) -> floa
 
 
 @kernel
-def _update(time: Array, rows: Array, step: float, estimates: Records[_Estimate]) -> bool:
-    estimate = estimates[0]
+def _update(time: Array, rows: Array, step: float, channels: Records[_Channel]) -> bool:
     now = time[-1]
     decay = math.exp(-step / _COASTING_SECONDS)
     has_changed = False
-    for channel in range(len(estimate.value)):
-        is_unseen = math.isnan(rows[-1, channel])
-        unseen_for = now - estimate.last_seen[channel]
-        estimate.returned[channel] = not is_unseen and unseen_for > CARRY_SECONDS
-        estimate.lost[channel] = is_unseen and unseen_for > HOLD_SECONDS and math.isfinite(estimate.value[channel])
-        has_changed = has_changed or estimate.returned[channel] or estimate.lost[channel]
+    for column in range(len(channels)):
+        channel = channels[column]
+        is_unseen = math.isnan(rows[-1, column])
+        unseen_for = now - channel.last_seen
+        channel.returned = not is_unseen and unseen_for > CARRY_SECONDS
+        channel.lost = is_unseen and unseen_for > HOLD_SECONDS and math.isfinite(channel.value)
+        has_changed = has_changed or channel.returned or channel.lost
         if is_unseen:
-            estimate.seen_since[channel] = math.inf
-            estimate.value[channel] += estimate.rate[channel] * _COASTING_SECONDS * (1 - decay)
-            estimate.rate[channel] *= decay
+            channel.seen_since = math.inf
+            channel.value += channel.rate * _COASTING_SECONDS * (1 - decay)
+            channel.rate *= decay
             if unseen_for > HOLD_SECONDS:
-                estimate.value[channel] = math.nan
-                estimate.rate[channel] = 0.0
+                channel.value = math.nan
+                channel.rate = 0.0
         else:
-            if step >= HOLD_SECONDS or math.isinf(estimate.seen_since[channel]):
-                estimate.seen_since[channel] = now
-            estimate.value[channel] = rows[-1, channel]
-            estimate.last_seen[channel] = now
-            estimate.rate[channel] = _adaptive_rate(time, rows[:, channel], step, estimate.sums[channel])
+            if step >= HOLD_SECONDS or math.isinf(channel.seen_since):
+                channel.seen_since = now
+            channel.value = rows[-1, column]
+            channel.last_seen = now
+            channel.rate = _adaptive_rate(time, rows[:, column], step, channel.sums)
     return has_changed

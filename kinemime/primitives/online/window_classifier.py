@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from itertools import compress
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class WindowClassifier:
         self._columns = SLICES[name]
         self._stagger = stagger
         self._last_tick = math.inf
+        self._seen_since: list[float] = []
         self._unchanged_since = math.inf  # since when all the channels now in view have been seen
 
     def since(self, start: float) -> tuple[Array, Array]:
@@ -56,10 +58,11 @@ class WindowClassifier:
         """Take in the part's channels. Returns whether its usable past has changed, as when a channel is found."""
         self.time = time
         self.value = value
+        if seen_since == self._seen_since:
+            return False
+        self._seen_since = seen_since
         self.seen = [since < math.inf for since in seen_since]
-        latest = max(seen_since)
-        if latest == math.inf:
-            latest = max((since for since in seen_since if since < math.inf), default=math.inf)
+        latest = max(compress(seen_since, self.seen), default=math.inf)
         if latest == self._unchanged_since:
             return False
         self._unchanged_since = latest
