@@ -8,6 +8,8 @@ _ENTRY = re.compile(r'\{"(\w+)": (.*)\}')  # a dict of one entry, which a flag t
 # Where a flag is not its keyword with dashes.
 _FLAGS = {
     "tolerance_degrees": "--tolerance",
+    "learn": "--learning",
+    "names": "--name",
     "output": "-o",
     "tilt_degrees": "--tilt",
     "conditions": "--push, --tilt, --payload, --delay or --balance",

@@ -49,6 +49,8 @@ if TYPE_CHECKING:
 
 Show = Callable[["LiveStatus"], None]
 
+_DEFAULT_REPETITIONS = 3
+
 
 def live(
     sources: Annotated[
@@ -73,7 +75,9 @@ def live(
         str | None,
         typer.Option(metavar="NAME", help="Learn the gesture that is now repeated, into the library's file."),
     ] = None,
-    repetitions: Annotated[int, typer.Option(metavar="N", help="How many times the taught gesture is shown.")] = 3,
+    repetitions: Annotated[
+        int, typer.Option(metavar="N", help="How many times the taught gesture is shown.")
+    ] = _DEFAULT_REPETITIONS,
     mirror: MirrorOption = False,
     no_view: Annotated[bool, typer.Option("--no-view", help="Serve no page.")] = False,
     record: Annotated[
@@ -101,14 +105,14 @@ def live(
     as_json: JsonOption = False,
 ) -> None:
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
+    if teach is None and repetitions != _DEFAULT_REPETITIONS:
+        raise InputError("--repetitions would do nothing in this run. It is for --teach NAME. Leave it out.")
     with deferred_interrupts() as interrupts, interrupts.allowed():
         from kinemime.pipeline.live.lesson import Lesson
         from kinemime.pipeline.live.loop import run_live
-        from kinemime.primitives.learned.library import Library
         from kinemime.robots.drivers.choice import DriverChoice
 
         lesson = None if teach is None else Lesson(teach, Path(library), repetitions)
-        gestures = None if lesson or library == "none" else Library.load(library)
         choice = DriverChoice.parse(driver, address, driver_options)
     terminal = Terminal(hardware=not choice.simulated)
     if no_view and not (choice.simulated or arm or dry_run or terminal.is_present):
@@ -126,7 +130,7 @@ def live(
             driver=choice,
             tracker=tracker,
             hands=hands,
-            library=gestures,
+            library=None if lesson or library == "none" else library,
             lesson=lesson,
             mirror=mirror,
             camera_delay=camera_delay / 1000,
@@ -148,25 +152,25 @@ def live(
 def _print_outcome(result: "LiveResult", as_json: bool) -> None:
     print_notes([*result.faults, *result.notes])
     p50, p99 = result.latency_ms.values()
-    late = f"; {p50:.0f} ms from frame to command ({p99:.0f} at the 99th percentile)" if p50 and p99 else ""
-    kept = f" Wrote {', '.join(result.recorded)}." if result.recorded else ""
-    print_result(as_json, asdict(result), f"{result.frames} frames, {result.dropped} dropped{late}.{kept}")
+    latency = f"; {p50:.0f} ms from frame to command ({p99:.0f} at the 99th percentile)" if p50 and p99 else ""
+    written = f" Wrote {', '.join(result.recorded)}." if result.recorded else ""
+    print_result(as_json, asdict(result), f"{result.frames} frames, {result.dropped} dropped{latency}.{written}")
 
 
 def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
     """Also says on standard error what is recognized, and what a lesson asks for, whenever that changes."""
-    said = {"lesson": "", "gesture": ""}
+    announced = {"lesson": "", "gesture": ""}
 
     def announce(status: "LiveStatus") -> None:
         if show:
             show(status)
-        news = {
+        lines = {
             "lesson": lesson.prompt if lesson else "",
             "gesture": f"Seen: {status.gesture}" if status.gesture else "",
         }
         with suppress(OSError):  # the run goes on if nobody reads this any more
-            print_notes(line for topic, line in news.items() if line and line != said[topic])
-        said.update(news)
+            print_notes(line for topic, line in lines.items() if line and line != announced[topic])
+        announced.update(lines)
 
     return announce
 

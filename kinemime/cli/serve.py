@@ -57,7 +57,7 @@ def serve(
     """Imitate, teach and convert from a browser or over HTTP, until Ctrl-C is pressed."""
     from kinemime.robots.drivers.choice import DriverChoice
     from kinemime.service import server
-    from kinemime.service.streams.stream_settings import checked_equipment
+    from kinemime.service.streams.stream_settings import checked_server_settings
 
     def announce(url: str, token: str, notes: list[str]) -> None:
         print_result(as_json, {"url": url, "token": token}, f"Open {url}")
@@ -66,8 +66,8 @@ def serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     server.serve(
         server.Address(host, port, names or (), certificate, key, tls),
-        data or _usual_data_folder(),
-        checked_equipment(robot, DriverChoice.parse(driver, address, driver_options), dry_run, sources, cameras),
+        data or _default_data_folder(),
+        checked_server_settings(robot, DriverChoice.parse(driver, address, driver_options), dry_run, sources, cameras),
         announce,
         cores=cores,
         workers=workers,
@@ -75,7 +75,7 @@ def serve(
     )
 
 
-def _usual_data_folder() -> Path:
+def _default_data_folder() -> Path:
     """Unlike a cache it never falls back to the temporary folder, where recordings would not last."""
     from platformdirs import user_data_path
 

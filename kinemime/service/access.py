@@ -1,4 +1,4 @@
-"""Who gets in: a request needs the token, our own Host, and no Origin but ours."""
+"""Access control: a request needs the token, our own Host, and no Origin but ours."""
 
 import ipaddress
 import re
@@ -14,7 +14,7 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::[0-9]+)?")
 
 
-class Guard:
+class AccessGuard:
     """Wraps a whole application, so that no route or socket can be left open by mistake.
 
     With `any_address`, Host may also be any IP address: a machine has several, and a container cannot know its own.
@@ -37,15 +37,21 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = None if scope["type"] == "lifespan" else self._refusal(HTTPConnection(scope))
-        answer = self._app if refusal is None else refusal if scope["type"] == "http" else WebSocketClose()
-        await answer(scope, receive, send)
+        if refusal is None:
+            await self._app(scope, receive, send)
+        elif scope["type"] == "http":
+            await refusal(scope, receive, send)
+        else:
+            await WebSocketClose()(scope, receive, send)
 
     def _refusal(self, request: HTTPConnection) -> JSONResponse | None:
         # A page elsewhere can point its own name at this machine, but then Host carries that name.
         host = request.headers.get("host", "").lower()
         name = (found[1] or found[2]) if (found := _HOST.fullmatch(host)) else ""
         if name not in self._hosts and not (self._any_address and is_address(name)):
-            return JSONResponse({"detail": "kinemime does not answer to this host name. `serve --name` adds one."}, 403)
+            return JSONResponse(
+                {"detail": "kinemime does not answer to this host name. Start the service with that name."}, 403
+            )
         if request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
             return JSONResponse({"detail": "kinemime does not answer other pages."}, 403)
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")

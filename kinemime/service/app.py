@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from importlib.metadata import version
@@ -17,18 +17,13 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from kinemime.common.errors import KinemimeError
-from kinemime.service.request_models import first_fault
+from kinemime.service.client_errors import describe_error
+from kinemime.service.components import Components
 from kinemime.service.logs import LOG
-from kinemime.service.client_errors import explain
 from kinemime.service.request_limits import OPEN_PATHS
-from kinemime.service.routes import calibrations
-from kinemime.service.routes import jobs
-from kinemime.service.routes import libraries
-from kinemime.service.routes import robots
-from kinemime.service.routes import scores
+from kinemime.service.request_models import describe_validation_error
+from kinemime.service.routes import calibrations, jobs, libraries, robots, scores, uploads
 from kinemime.service.routes import service as state
-from kinemime.service.routes import uploads
-from kinemime.service.components import Parts
 
 _ROUTERS = [module.router for module in (state, uploads, jobs, libraries, scores, robots, calibrations)]
 _DESCRIPTION = """Converts motion, learns gestures, and keeps libraries, scores and robots.
@@ -39,7 +34,7 @@ _PROBLEMS = {
     400: "The input cannot be used",
     401: "The token is missing or wrong",
     403: "The Host or Origin is not ours",
-    404: "There is no such thing",
+    404: "There is no such record",
     409: "It cannot be done in this state",
     413: "It is too large",
     422: "The request has the wrong shape",
@@ -52,7 +47,7 @@ class Problem(BaseModel):
     detail: str
 
 
-def build_app(parts: Parts) -> FastAPI:
+def build_app(components: Components) -> FastAPI:
     app = FastAPI(
         title="kinemime",
         version=version("kinemime"),
@@ -61,39 +56,39 @@ def build_app(parts: Parts) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
-        lifespan=_running,
+        lifespan=_lifespan,
         generate_unique_id_function=lambda route: route.name,
         responses={status: {"model": Problem, "description": text} for status, text in _PROBLEMS.items()},
     )
-    app.state.parts = parts
+    app.state.components = components
     for router in _ROUTERS:
         app.include_router(router)
     for kind in (KinemimeError, OSError, sqlite3.Error, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _answer_error)
-    app.openapi = cache(partial(_completed, app.openapi))  # type: ignore[method-assign]
+    app.openapi = cache(partial(_complete_openapi, app.openapi))  # type: ignore[method-assign]
     return app
 
 
 @asynccontextmanager
-async def _running(app: FastAPI) -> AsyncIterator[None]:
-    parts: Parts = app.state.parts
-    await parts.streams.start()
-    parts.jobs.start()
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    components: Components = app.state.components
+    await components.streams.start()
+    components.jobs.start()
     try:
         yield
     finally:
-        await parts.streams.close()
-        await asyncio.to_thread(parts.jobs.close)
-        parts.catalog.helpers.kill()
+        await components.streams.close()
+        await asyncio.to_thread(components.jobs.close)
+        components.catalog.workers.kill()
 
 
 async def _answer_error(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
-        return JSONResponse({"detail": first_fault(list(error.errors()))}, 422)
+        return JSONResponse({"detail": describe_validation_error(list(error.errors()))}, 422)
     if isinstance(error, HTTPException):
         headers = {"Allow": _methods_for(request)} if error.status_code == 405 else error.headers
         return JSONResponse({"detail": error.detail}, error.status_code, headers)
-    status, _, sentence = explain(error, request.app.state.parts.catalog.store.folder)
+    status, _, sentence = describe_error(error, request.app.state.components.catalog.store.folder)
     if status >= 500 and isinstance(error, KinemimeError | OSError | sqlite3.Error):  # uvicorn logs the others
         LOG.error("request failed", exc_info=error)
     return JSONResponse({"detail": sentence}, status)
@@ -108,8 +103,8 @@ def _methods_for(request: Request) -> str:
     )
 
 
-def _completed(generate: Any) -> dict[str, Any]:
-    """With what FastAPI does not see: the token, the scores that helpers parse, and the socket's messages."""
+def _complete_openapi(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """With what FastAPI does not see: the token, the scores that workers parse, and the socket's messages."""
     from kinemime.primitives.score.score_schema import score_file_model
     from kinemime.service.socket_commands import COMMAND
 

@@ -1,4 +1,4 @@
-"""What a running service is made of."""
+"""The components of a running service, as a dependency that routes take."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -12,14 +12,14 @@ from kinemime.service.streams.pool import StreamPool
 
 
 @dataclass(frozen=True)
-class Parts:
+class Components:
     catalog: Catalog
     jobs: JobQueue
     streams: StreamPool
 
 
-async def _parts(connection: HTTPConnection) -> Parts:
-    return connection.app.state.parts
+async def _components(connection: HTTPConnection) -> Components:
+    return connection.app.state.components
 
 
-Service = Annotated[Parts, Depends(_parts)]
+Service = Annotated[Components, Depends(_components)]

@@ -11,10 +11,11 @@ from kinemime.common.errors import InputError
 from kinemime.service.access import is_address
 
 _SHORTEST_TOKEN = 16
-_LIFETIME, _RENEWAL = timedelta(days=800), timedelta(days=30)  # Apple's systems refuse over 825 days
+_LIFETIME = timedelta(days=800)  # Apple's systems refuse over 825 days
+_RENEWAL = timedelta(days=30)
 
 
-def kept_token(folder: Path) -> str:
+def stored_token(folder: Path) -> str:
     if not (path := folder / "token").exists() or not path.stat().st_size:
         _write_secret(path, secrets.token_urlsafe(24).encode())
     token = path.read_text("ascii", "replace").strip()
@@ -23,7 +24,7 @@ def kept_token(folder: Path) -> str:
     return token
 
 
-def own_certificate(folder: Path, names: Collection[str]) -> tuple[Path, Path]:
+def self_signed_certificate(folder: Path, names: Collection[str]) -> tuple[Path, Path]:
     """A self-signed certificate and its key. It is kept while it fits, since each new one makes browsers warn again."""
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization

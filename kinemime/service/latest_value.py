@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 Value = TypeVar("Value")
 
 
-class Feed(Generic[Value]):
+class LatestValue(Generic[Value]):
     def __init__(self) -> None:
         self._newest: Value | None = None
         self._waiting: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}

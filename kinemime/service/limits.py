@@ -1,4 +1,4 @@
-"""What the service refuses past. docs/service.md states each, and `/api/service` gives them."""
+"""The service's limits. docs/service.md states each, and `/api/service` gives them."""
 
 import time
 from typing import NamedTuple
@@ -37,8 +37,8 @@ class Capacity(NamedTuple):
     poses: int = LIMITS.pose_streams_per_core
 
 
-class Allowance:
-    """So many a second, and a few seconds' worth at once."""
+class TokenBucket:
+    """A rate limit: so many a second, with bursts of a few seconds' worth."""
 
     def __init__(self, per_second: float) -> None:
         self._rate = per_second

@@ -1,13 +1,11 @@
-"""Serves the live page on loopback, from a thread of its own."""
+"""Serves the page of `kinemime live` on loopback, from a thread of its own."""
 
 import asyncio
-import json
 import secrets
 import socket
 import threading
-from dataclasses import asdict
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import uvicorn
 from starlette.applications import Starlette
@@ -16,18 +14,20 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from kinemime.pipeline.live.control.stop_switch import StopFailedError
-from kinemime.pipeline.live.live_status import LiveStatus
+from kinemime.common.errors import KinemimeError
+from kinemime.pipeline.live.live_status import LiveStatus, Switches
 from kinemime.robots.robot import Robot
-from kinemime.service.access import Guard
-from kinemime.service.latest_value import Feed
-from kinemime.service.page_messages import nudge_named, opening_message, status_message
-from kinemime.service.socket_messages import hello
+from kinemime.service.access import AccessGuard
+from kinemime.service.client_errors import error_message
+from kinemime.service.latest_value import LatestValue
 from kinemime.service.page import page_document
+from kinemime.service.page_messages import nudge_named, opening_message, status_message
+from kinemime.service.socket_commands import CommandHandler, parse_command
+from kinemime.service.socket_messages import hello, safety_json
 
 MAX_VIEWERS = 8
 _TRY_LATER = 1013  # a WebSocket close code
-_SAFETY_LOOK_SECONDS = 0.1
+_SAFETY_POLL_SECONDS = 0.1
 _HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}
 
 
@@ -36,11 +36,11 @@ class LiveView:
 
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
-        self._feed = Feed[LiveStatus]()
+        self._latest = LatestValue[LiveStatus]()
         self._viewers = 0
         self._encoded: tuple[LiveStatus | None, bytes] = (None, b"")
         self._newest: LiveStatus | None = None
-        self._is_stop_owed = False
+        self._is_stop_pending = False
 
     def __enter__(self) -> Self:
         listener = socket.create_server(("127.0.0.1", 0))
@@ -48,7 +48,7 @@ class LiveView:
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}"
         app = Starlette(routes=[Route("/", self._page), WebSocketRoute("/socket", self._socket)])
         config = uvicorn.Config(
-            Guard(app, token),
+            AccessGuard(app, token),
             lifespan="off",
             log_config=None,
             access_log=False,
@@ -70,10 +70,10 @@ class LiveView:
     def show(self, status: LiveStatus) -> None:
         """Never waits."""
         self._newest = status
-        if self._is_stop_owed and status.switches:
-            self._is_stop_owed = False
+        if self._is_stop_pending and status.switches:
+            self._is_stop_pending = False
             status.switches.halt()
-        self._feed.put(status)
+        self._latest.put(status)
 
     @cached_property
     def _opening(self) -> bytes:
@@ -87,20 +87,20 @@ class LiveView:
         if self._viewers >= MAX_VIEWERS:
             return await browser.close(_TRY_LATER, f"{MAX_VIEWERS} pages are open already. Close one.")
         self._viewers += 1
-        asked = asyncio.Event()
+        viewer = _Viewer(self)
         sending = []
         try:
             await browser.send_json(hello("live"))
             sending = [
-                asyncio.create_task(job) for job in (self._send_frames(browser, asked), self._send_safety(browser))
+                asyncio.create_task(job)
+                for job in (self._send_frames(browser, viewer.wants_frame), self._send_safety(browser))
             ]
             while (message := await browser.receive())["type"] == "websocket.receive":
                 try:
-                    self._obey(json.loads(message.get("text") or "null"), asked)
-                except StopFailedError as error:
-                    await browser.send_json({"type": "error", "code": "failed", "message": str(error)})
-                except ValueError:
-                    await browser.send_json({"type": "error", "code": "bad_input", "message": "Send JSON."})
+                    if command := parse_command(message.get("text") or ""):
+                        viewer.dispatch(command)
+                except KinemimeError as error:
+                    await browser.send_json(error_message(error, data_folder=None))
         except WebSocketDisconnect:
             pass
         finally:
@@ -109,35 +109,60 @@ class LiveView:
                 task.cancel()
             await asyncio.gather(*sending, return_exceptions=True)
 
-    def _obey(self, command: Any, asked: asyncio.Event) -> None:
-        status = self._newest
-        match command:
-            case {"type": "next"}:
-                asked.set()
-            case {"type": "stop"} if status and status.switches:
-                status.switches.halt()
-            case {"type": "stop"}:
-                self._is_stop_owed = True
-            case {"type": "arm"} if status and status.switches:
-                status.switches.arm()
-            case {"type": "nudge", "name": str(name)} if status and status.nudge:
-                if nudge := nudge_named(self._robot, name):
-                    status.nudge(nudge)
+    def stop(self) -> None:
+        """A stop that comes before the first frame is passed on with that frame."""
+        if switches := self._switches:
+            switches.halt()
+        else:
+            self._is_stop_pending = True
+
+    def arm(self) -> None:
+        if switches := self._switches:
+            switches.arm()
+
+    def nudge(self, name: str) -> None:
+        if self._newest and self._newest.nudge:
+            self._newest.nudge(nudge_named(self._robot, name))
+
+    @property
+    def _switches(self) -> Switches | None:
+        return self._newest.switches if self._newest else None
 
     async def _send_safety(self, browser: WebSocket) -> None:
         """Apart from the frames, since it matters most when none come."""
-        told = None
+        sent = None
         while True:
-            if self._newest and self._newest.switches and (safety := self._newest.switches.safety) != told:
-                await browser.send_json({"type": "safety", **asdict(told := safety)})
-            await asyncio.sleep(_SAFETY_LOOK_SECONDS)
+            if self._switches and (safety := self._switches.safety) != sent:
+                sent = safety
+                await browser.send_json({"type": "safety", **safety_json(safety)})
+            await asyncio.sleep(_SAFETY_POLL_SECONDS)
 
-    async def _send_frames(self, browser: WebSocket, asked: asyncio.Event) -> None:
+    async def _send_frames(self, browser: WebSocket, wants_frame: asyncio.Event) -> None:
         await browser.send_bytes(self._opening)
         status = None
-        while await asked.wait():
-            asked.clear()
-            status = await self._feed.after(status)
+        while await wants_frame.wait():
+            wants_frame.clear()
+            status = await self._latest.after(status)
             if status is not self._encoded[0]:
                 self._encoded = status, status_message(self._robot, status, {})
             await browser.send_bytes(self._encoded[1])
+
+
+class _Viewer(CommandHandler):
+    """One browser. The command line has chosen the source and the robot, so it can only watch, stop, arm and nudge."""
+
+    def __init__(self, view: LiveView) -> None:
+        self._view = view
+        self.wants_frame = asyncio.Event()
+
+    def on_next(self) -> None:
+        self.wants_frame.set()
+
+    def on_stop(self) -> None:
+        self._view.stop()
+
+    def on_arm(self) -> None:
+        self._view.arm()
+
+    def on_nudge(self, name: str) -> None:
+        self._view.nudge(name)

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 LOG = logging.getLogger("kinemime.service")
 
 
-def log(event: str, **facts: object) -> None:
-    LOG.info(event, extra={"facts": facts})
+def log(event: str, **fields: object) -> None:
+    LOG.info(event, extra={"fields": fields})
 
 
 class _JsonLines(logging.Formatter):
@@ -17,7 +17,7 @@ class _JsonLines(logging.Formatter):
         line = {"time": time, "level": record.levelname.lower(), "event": record.getMessage()}
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
-        return json.dumps(line | getattr(record, "facts", {}), default=str)
+        return json.dumps(line | getattr(record, "fields", {}), default=str)
 
 
 def start_logging() -> None:

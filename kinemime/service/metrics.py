@@ -1,4 +1,4 @@
-"""What `/metrics` gives to Prometheus."""
+"""The Prometheus metrics that `/metrics` gives."""
 
 from prometheus_client import Counter, Gauge, Histogram
 

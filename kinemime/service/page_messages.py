@@ -1,4 +1,4 @@
-"""What a page is sent of a live run, besides what every client is told: the things that assets/watch.js draws."""
+"""What a page is sent of a live run, besides what every client is told: what assets/watch.js draws."""
 
 import cv2
 import numpy as np
@@ -10,20 +10,20 @@ from kinemime.pipeline.rendering.lanes import caption, css_colour, lane_cues, la
 from kinemime.pipeline.rendering.resizing import resize_to_fit
 from kinemime.pipeline.reports.pages.packet import pack
 from kinemime.robots.robot import Robot
-from kinemime.service.socket_messages import Facts, status_facts
-from kinemime.service.scenes import standing_facts
+from kinemime.service.scenes import rest_scene
+from kinemime.service.socket_messages import JsonObject, status_json
 
 _PICTURE_SIZE = (854, 640)  # at most
 _PUSH = 1.0  # newtons for each kilogram of the robot
 _TILT_DEGREES = 4.0  # each way
 
 
-def opening_message(robot: Robot, facts: Facts) -> bytes:
-    return pack(facts | standing_facts(robot))
+def opening_message(robot: Robot, fields: JsonObject) -> bytes:
+    return pack(fields | rest_scene(robot))
 
 
-def status_message(robot: Robot, status: LiveStatus, more: Facts) -> bytes:
-    """`more` has the last word. A page that sent the picture itself is spared it by `"picture": None`."""
+def status_message(robot: Robot, status: LiveStatus, extra: JsonObject) -> bytes:
+    """`extra` overrides the other fields. A page that sent the picture itself is spared it by `"picture": None`."""
     rest_pos, rest_wxyz = robot.rest_root
     poses = robot.link_poses(
         robot.rest if status.joint_pos is None else status.joint_pos,
@@ -32,7 +32,7 @@ def status_message(robot: Robot, status: LiveStatus, more: Facts) -> bytes:
     )
     running = {part: cues[-1] for part in lanes_of(robot) if (cues := lane_cues(status.cues, part))}
     drawn = {
-        "picture": None if status.image_bgr is None or "picture" in more else _jpeg(status.image_bgr),
+        "picture": None if status.image_bgr is None or "picture" in extra else _jpeg(status.image_bgr),
         "points": _seen_points(status),
         "poses": poses[:, :3].astype(np.float32),
         "floor_pitch": status.floor_pitch,
@@ -49,14 +49,14 @@ def status_message(robot: Robot, status: LiveStatus, more: Facts) -> bytes:
         "asides": [note for note in status.notes if note == LEGS_UNSEEN],
         "can_nudge": status.nudge is not None and not robot.profile.anchored,
     }
-    return pack(status_facts(status) | drawn | more)
+    return pack(status_json(status) | drawn | extra)
 
 
-def nudge_named(robot: Robot, name: str | None) -> Nudge | None:
+def nudge_named(robot: Robot, name: str) -> Nudge:
     """A page names what to do, and cannot choose how hard."""
     force = _PUSH * float(robot.mass.sum())
     pushes = {"push": Nudge((force, 0.0)), "push sideways": Nudge((0.0, force))}
-    return {**pushes, "tilt": Nudge(tilt_degrees=_TILT_DEGREES), "level": Nudge()}.get(name or "")
+    return {**pushes, "tilt": Nudge(tilt_degrees=_TILT_DEGREES), "level": Nudge()}[name]
 
 
 def _jpeg(image: np.ndarray) -> np.ndarray:
@@ -72,14 +72,7 @@ def _seen_points(status: LiveStatus) -> dict[str, list[float]]:
     if points is None and seen.any():
         # Mocap has no picture: look at it along the x axis, in a square of 2.4 metres.
         points = 0.5 + (pose.positions - pose.positions[seen].mean(axis=0))[:, 1:] * (1, -1) / 2.4
-    return (
-        {}
-        if points is None
-        else {
-            joint: point
-            for joint, point, shown in zip(
-                pose.joints, points.round(4).tolist(), seen & np.isfinite(points).all(axis=1), strict=True
-            )
-            if shown and joint in MAIN_JOINTS
-        }
-    )
+    if points is None:
+        return {}
+    rows = zip(pose.joints, points.round(4).tolist(), seen & np.isfinite(points).all(axis=1), strict=True)
+    return {joint: point for joint, point, is_shown in rows if is_shown and joint in MAIN_JOINTS}

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kinemime.service import metrics
-from kinemime.service.limits import LIMITS, Allowance
+from kinemime.service.limits import LIMITS, TokenBucket
 from kinemime.service.logs import log
 
 OPEN_PATHS = ("/health", "/ready")
@@ -29,11 +29,11 @@ _METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE")
 _DISK_CHECK_BYTES = 10_000_000
 
 
-class Gate:
+class RequestLimits:
     def __init__(self, app: ASGIApp, data_folder: Path) -> None:
         self._app = app
         self._folder = data_folder
-        self._allowance = Allowance(LIMITS.requests_per_second)
+        self._bucket = TokenBucket(LIMITS.requests_per_second)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -43,18 +43,18 @@ class Gate:
         received = 0
         limit = next((most for start, most in _BODY_LIMITS.items() if scope["path"].startswith(start)), None)
 
-        async def counted() -> Message:
+        async def receive_within_limits() -> Message:
             nonlocal received
             message = await receive()
             before = received
-            received = received + len(message.get("body", b""))
+            received += len(message.get("body", b""))
             if received > LIMITS.request_bytes and (
                 not limit or received // _DISK_CHECK_BYTES > before // _DISK_CHECK_BYTES
             ):
                 self._check_size(received, received, limit)
             return message
 
-        async def marked(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -63,16 +63,18 @@ class Gate:
 
         try:
             if scope["path"] not in _NEVER_REFUSED:
-                if not self._allowance.take():
+                if not self._bucket.take():
                     wait = {"Retry-After": "1"}
                     raise HTTPException(429, f"The most is {LIMITS.requests_per_second} requests a second.", wait)
                 stated = int(Headers(scope=scope).get("content-length") or 0)
                 self._check_size(stated, 2 * stated, limit)  # it is spooled, and then copied
-            await self._app(scope, counted, marked)
+            await self._app(scope, receive_within_limits, send_with_headers)
         except HTTPException as refusal:
-            await JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)(scope, receive, marked)
+            await JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)(
+                scope, receive, send_with_headers
+            )
         finally:
-            _note(scope, status, time.monotonic() - began)
+            _log_request(scope, status, time.monotonic() - began)
 
     def _check_size(self, size: int, still_to_write: int, limit: int | None) -> None:
         if size > (most := limit or LIMITS.request_bytes):
@@ -81,11 +83,11 @@ class Gate:
             raise HTTPException(507, "The server's disk has no room for this. Delete some uploads and jobs.")
 
 
-def _note(scope: Scope, status: int, seconds: float) -> None:
+def _log_request(scope: Scope, status: int, seconds: float) -> None:
     """By the route's pattern: a path holds what the client chose, and a query may hold the token."""
     route = getattr(scope.get("route"), "path", "other")
     method = scope["method"]
     metrics.REQUEST_SECONDS.labels(method if method in _METHODS else "other", route, status).observe(seconds)
     if method != "GET" or (status >= 400 and route not in OPEN_PATHS):
-        client = scope["client"] and scope["client"][0]
+        client = scope["client"][0] if scope["client"] else None
         log("request", method=method, route=route, status=status, ms=round(seconds * 1000, 1), client=client)

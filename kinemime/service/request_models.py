@@ -1,4 +1,4 @@
-"""The shapes of what clients choose. They name things by id, and never by a path."""
+"""What the requests of clients share. They name records by id, and never by a path."""
 
 from typing import Annotated
 
@@ -7,15 +7,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from kinemime.primitives.learned.library import LONGEST_NAME
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 
+DEFAULT_LIBRARY = "mine"  # the id of the library that gestures are taught into
+
 Id = Annotated[str, Field(max_length=40)]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 
 
-class Asked(BaseModel):
+class RequestModel(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-class Imitation(Asked):
+class ImitationOptions(RequestModel):
     """What a conversion and a stream both take."""
 
     robot: Id | None = Field(default=None, description="By default, the server's own.")
@@ -24,11 +26,11 @@ class Imitation(Asked):
     hands: bool = Field(default=False, description="Track the fingers too.")
     cameras: Id | None = Field(default=None, description="A camera's calibration.")
     performer: Id | None = Field(default=None, description="A performer's calibration.")
-    stretch: bool = Field(default=False, description="Widen the calibrated performer's range to the usual one.")
+    stretch: bool = Field(default=False, description="Widen the calibrated performer's range of motion to the robot's.")
 
 
-def first_fault(errors: list) -> str:
-    """One of pydantic's lists of errors, as a sentence."""
+def describe_validation_error(errors: list) -> str:
+    """The most telling of pydantic's errors, as a sentence."""
     fault = min(errors, key=lambda fault: fault["type"] != "extra_forbidden")
     place = ".".join(str(part)[:40] for part in fault["loc"])
     return f"{place or 'The message'}: {fault['msg'][:300].rstrip('.')}."

@@ -15,7 +15,7 @@ from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
 
 
-def standing_facts(robot: Robot) -> dict[str, Any]:
+def rest_scene(robot: Robot) -> dict[str, Any]:
     """The robot's mesh, and how to frame it, whole or close, with room for raised arms."""
     height = stature(robot)
     return {
@@ -29,7 +29,7 @@ def standing_facts(robot: Robot) -> dict[str, Any]:
 
 
 def actor_packet(robot: Robot) -> bytes:
-    return pack(standing_facts(robot))
+    return pack(rest_scene(robot))
 
 
 def score_packet(score: Score, robot: Robot) -> bytes:

@@ -15,25 +15,30 @@ from pathlib import Path
 import uvicorn
 
 from kinemime.common.errors import InputError, MissingExtraError
-from kinemime.service.access import LOOPBACK_NAMES, Guard
+from kinemime.common.worker_pool import WorkerPool
+from kinemime.service.access import LOOPBACK_NAMES, AccessGuard
 from kinemime.service.app import build_app
-from kinemime.service.credentials import fingerprint, kept_token, own_certificate
-from kinemime.service.helper_processes import Helpers
+from kinemime.service.components import Components
+from kinemime.service.credentials import fingerprint, self_signed_certificate, stored_token
 from kinemime.service.jobs.queue import JobQueue
 from kinemime.service.limits import LIMITS
 from kinemime.service.logs import log, start_logging
-from kinemime.service.request_limits import OPEN_PATHS, Gate
-from kinemime.service.components import Parts
+from kinemime.service.request_limits import OPEN_PATHS, RequestLimits
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.library_versions import Libraries
-from kinemime.service.storage.recordings import recover_recordings
 from kinemime.service.storage.store import Store
 from kinemime.service.streams.pool import StreamPool
+from kinemime.service.streams.recordings import recover_recordings
 from kinemime.service.streams.stream_settings import ServerSettings
 
 _EVERYWHERE = ("0.0.0.0", "::")
 _UNSENT_BYTES = 32_000
-_MOST_CORES, _CLUSTER_JOBS = 4, 16  # unless more are asked for
+_DEFAULT_MOST_CORES = 4
+_DEFAULT_CLUSTER_JOBS = 16
+# Heavy work that a request waits on runs in other processes, where it cannot hold up the sockets or crash the service.
+_REQUEST_WORKERS = 2
+_REQUEST_NICENESS = 5
+_REQUEST_SECONDS = 300.0  # the first run's compiling fits in this
 
 
 @dataclass(frozen=True)
@@ -49,33 +54,35 @@ class Address:
 def serve(
     address: Address,
     data: Path,
-    equipment: ServerSettings,
+    server_settings: ServerSettings,
     announce: Callable[[str, str, list[str]], None],
     *,
     cores: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> None:
-    """Until Ctrl-C or SIGTERM. `announce` gets the link, the token and notes, once the port is open."""
+    """Serve until Ctrl-C or SIGTERM. `announce` gets the link, the token and notes, once the port is open."""
     from joblib import cpu_count  # knows a container's share of the cores
 
     if scheduler and not find_spec("distributed"):
-        raise MissingExtraError("--scheduler", "dask")
+        raise MissingExtraError("`scheduler=`", "dask")
     with _listen(address) as listener, closing(Store(data)) as store:
         is_local = listener.getsockname()[0].startswith(("127.", "::1"))
         names = _names(address, is_local)
-        token = kept_token(store.folder)
+        token = stored_token(store.folder)
         certificate, key, notes = _tls_files(address, is_local, names, store.folder)
         _spool_in(store.folder / "kinemime-spool")
 
-        cores = cores or min(cpu_count(), _MOST_CORES)
-        helpers = Helpers()
-        catalog = Catalog(store, helpers, Libraries(store, helpers), equipment.robot)
-        jobs = JobQueue(catalog, workers or (_CLUSTER_JOBS if scheduler else cores), scheduler)
+        cores = cores or min(cpu_count(), _DEFAULT_MOST_CORES)
+        request_workers = WorkerPool(_REQUEST_WORKERS, _REQUEST_NICENESS, _REQUEST_SECONDS)
+        catalog = Catalog(store, request_workers, Libraries(store, request_workers), server_settings.robot)
+        jobs = JobQueue(catalog, workers or (_DEFAULT_CLUSTER_JOBS if scheduler else cores), scheduler)
         recover_recordings(store, jobs)
-        app = Gate(build_app(Parts(catalog, jobs, StreamPool(catalog, jobs, equipment, cores))), store.folder)
+        app = RequestLimits(
+            build_app(Components(catalog, jobs, StreamPool(catalog, jobs, server_settings, cores))), store.folder
+        )
         config = uvicorn.Config(
-            Guard(app, token, names, any_address=not is_local, open_paths=OPEN_PATHS),
+            AccessGuard(app, token, names, any_address=not is_local, open_paths=OPEN_PATHS),
             lifespan="on",
             log_config=None,
             access_log=False,
@@ -108,7 +115,7 @@ def _listen(address: Address) -> socket.socket:
     except (OSError, TypeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
         raise InputError(
-            f"Cannot listen on {address.host!r}, port {address.port}: {cause}. Give another --port or --host."
+            f"Cannot listen on {address.host!r}, port {address.port}: {cause}. Give another `port=` or `host=`."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # else the system would queue minutes of statuses for a slow client
@@ -117,13 +124,13 @@ def _listen(address: Address) -> socket.socket:
 
 
 def _names(address: Address, is_local: bool) -> list[str]:
-    """Those that it answers to; the first is for the link."""
+    """The host names that it answers to; the first is for the link."""
     machine = [] if is_local else [socket.gethostname(), socket.gethostname().partition(".")[0] + ".local"]
     given = [*address.names, *([] if address.host in _EVERYWHERE else [address.host])]
     try:
         names = [name.encode("idna").decode().lower() for name in (*given, *machine, *LOOPBACK_NAMES) if name]
     except UnicodeError as error:
-        raise InputError(f"--name takes a host name, such as robot.example.org ({error}).") from None
+        raise InputError(f"`names=` takes a host name, such as robot.example.org ({error}).") from None
     return list(dict.fromkeys(names))
 
 
@@ -132,18 +139,18 @@ def _tls_files(
 ) -> tuple[Path | None, Path | None, list[str]]:
     """The certificate, its key, and what the user should know."""
     if (address.key and not address.certificate) or (address.certificate and address.tls is False):
-        raise InputError("--key goes with --certificate, and neither with --no-tls.")
+        raise InputError("`key=` goes with `certificate=`, and neither with `tls=False`.")
     if address.certificate:
         try:
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(address.certificate, address.key, lambda: "")
         except OSError as error:
             raise InputError(
                 f"{address.certificate}: This certificate and its key cannot be used ({error.strerror}). "
-                "Give both as PEM files with no password, and the key with --key."
+                "Give both as PEM files with no password, and the key with `key=`."
             ) from None
         return address.certificate, address.key, []
     if address.tls or (address.tls is None and not is_local):
-        certificate, key = own_certificate(folder, names)
+        certificate, key = self_signed_certificate(folder, names)
         note = f"Browsers will warn of the self-made certificate. Its SHA-256 is {fingerprint(certificate)}."
         return certificate, key, [note]
     note = "With no TLS, the token travels in the clear, and browsers give their camera only at localhost."

@@ -1,18 +1,27 @@
-"""The text messages that a client sends on the socket."""
+"""The text messages that a client sends on the socket, and the dispatcher that `live` and `serve` share."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, assert_never
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
 
-from kinemime.service.request_models import Asked, Id, Imitation, Name
-from kinemime.service.storage.library_versions import USUAL
+from kinemime.common.errors import InputError
+from kinemime.service.limits import LIMITS
+from kinemime.service.request_models import (
+    DEFAULT_LIBRARY,
+    Id,
+    ImitationOptions,
+    Name,
+    RequestModel,
+    describe_validation_error,
+)
 
 Seconds = Annotated[float, Field(gt=-1e11, lt=1e11, description="On the client's clock, rising.")]
 # NaN, which Python writes for a joint that is not seen, means the same as null.
 Point = Annotated[list[Annotated[float, Field(allow_inf_nan=True)] | None], Field(min_length=3, max_length=4)]
 
 
-class Open(Imitation):
+class Open(ImitationOptions):
     type: Literal["open"] = "open"
     source: Literal["frames", "poses", "camera", "upload"] = "frames"
     upload: Id | None = None
@@ -26,39 +35,101 @@ class Open(Imitation):
     camera_delay_ms: float = Field(default=0.0, ge=0, le=500, description="How much further ahead to play.")
 
 
-class Frame(Asked):
+class Frame(RequestModel):
     """Gives the next binary message its time."""
 
     type: Literal["frame"]
     time: Seconds
 
 
-class Pose(Asked):
+class Pose(RequestModel):
     type: Literal["pose"]
     time: Seconds | None = None
     joints: dict[str, Point | None] = Field(description="x, y and z in metres with z up, and perhaps a confidence.")
 
 
-class Word(Asked):
+class Action(RequestModel):
     type: Literal["next", "arm", "stop", "finish", "cancel", "close"]
 
 
-class Nudge(Asked):
+class Nudge(RequestModel):
     type: Literal["nudge"]
     name: Literal["push", "push sideways", "tilt", "level"]
 
 
-class Teach(Asked):
+class Teach(RequestModel):
     type: Literal["teach"]
     name: Name
-    library: Id = USUAL
+    library: Id = DEFAULT_LIBRARY
     repetitions: int = Field(default=3, ge=1, le=20)
 
 
-class Record(Asked):
+class Record(RequestModel):
     type: Literal["record"]
     on: bool = True
 
 
-Command = Open | Frame | Pose | Word | Nudge | Teach | Record
+Command = Open | Frame | Pose | Action | Nudge | Teach | Record
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])
+
+
+def parse_command(text: str) -> Command | None:
+    """None for a pose, which its stream's worker validates so that the server's loop is spared the work."""
+    if len(text) > LIMITS.pose_bytes:
+        raise InputError(f"A text message may hold {LIMITS.pose_bytes:,} bytes. Send one pose at a time.")
+    try:
+        content = from_json(text)
+        is_pose = isinstance(content, dict) and content.get("type") == "pose"
+        return None if is_pose else COMMAND.validate_python(content)
+    except ValidationError as error:
+        raise InputError(describe_validation_error(error.errors())) from None
+    except ValueError as error:
+        raise InputError(f"This is not JSON ({error}).") from None
+
+
+class CommandHandler:
+    """Dispatches each command to its method. A command whose method is not overridden is ignored."""
+
+    def dispatch(self, command: Command) -> None:
+        match command:
+            case Action():
+                self._dispatch_action(command)
+            case Frame():
+                self.on_frame_time(command.time)
+            case Open():
+                self.on_open(command)
+            case Nudge():
+                self.on_nudge(command.name)
+            case Record():
+                self.on_record(command.on)
+            case Teach():
+                self.on_teach(command)
+
+    def _dispatch_action(self, action: Action) -> None:
+        match action.type:
+            case "stop":
+                self.on_stop()
+            case "arm":
+                self.on_arm()
+            case "next":
+                self.on_next()
+            case "finish":
+                self.on_finish()
+            case "cancel":
+                self.on_cancel()
+            case "close":
+                self.on_close()
+            case _:
+                assert_never(action.type)
+
+    def on_stop(self) -> None: ...
+    def on_arm(self) -> None: ...
+    def on_next(self) -> None: ...
+    def on_finish(self) -> None: ...
+    def on_cancel(self) -> None: ...
+    def on_close(self) -> None: ...
+    def on_frame_time(self, seconds: float) -> None: ...
+    def on_open(self, request: Open) -> None: ...
+    def on_nudge(self, name: str) -> None: ...
+    def on_record(self, on: bool) -> None: ...
+    def on_teach(self, request: Teach) -> None: ...

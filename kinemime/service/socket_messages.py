@@ -1,4 +1,4 @@
-"""What the socket tells every client, under `live` and `serve` alike. A page gets more; see `live_page`."""
+"""What the socket tells every client, under `live` and `serve` alike. A page gets more; see `page_messages`."""
 
 import math
 from functools import cache
@@ -7,16 +7,18 @@ from typing import Any, Literal
 
 from kinemime.common.geometry import Array
 from kinemime.pipeline.live.live_status import LiveStatus
+from kinemime.robots.safety.status import SafetyStatus
+from kinemime.service.client_errors import without_keywords
 
-Facts = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 @cache
-def hello(mode: Literal["live", "serve"]) -> Facts:
+def hello(mode: Literal["live", "serve"]) -> JsonObject:
     return {"type": "hello", "mode": mode, "version": version("kinemime")}
 
 
-def status_facts(status: LiveStatus) -> Facts:
+def status_json(status: LiveStatus) -> JsonObject:
     return {
         "type": "status",
         "time": status.pose.time,
@@ -32,8 +34,12 @@ def status_facts(status: LiveStatus) -> Facts:
         "fps": _number(status.fps),
         "delay": _number(status.delay),
         "notes": list(status.notes),
-        "safety": status.safety and vars(status.safety),
+        "safety": safety_json(status.safety) if status.safety else None,
     }
+
+
+def safety_json(safety: SafetyStatus) -> JsonObject:
+    return vars(safety) | {"reason": without_keywords(safety.reason)} if safety.reason else vars(safety)
 
 
 def _number(value: float | None) -> float | None:

@@ -47,7 +47,7 @@ class Served:
 
     @property
     def control_process(self):
-        (found,) = (each for each in self.family if "control_loop" in str(each.cmdline()))
+        (found,) = (each for each in self.family if "live.control.entry_point" in str(each.cmdline()))
         return found
 
     @property

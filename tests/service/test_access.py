@@ -15,7 +15,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from kinemime.service import limits
-from kinemime.service.credentials import own_certificate
+from kinemime.service.credentials import self_signed_certificate
 from kinemime.service.limits import LIMITS
 from tests.service.running import Served
 
@@ -68,7 +68,7 @@ def test_a_body_over_its_limit_is_refused_whether_or_not_it_states_its_size(serv
 def test_an_allowance_gives_a_burst_and_then_its_rate(monkeypatch):
     now = 0.0
     monkeypatch.setattr(limits.time, "monotonic", lambda: now)
-    allowance = limits.Allowance(10)
+    allowance = limits.TokenBucket(10)
     assert sum(allowance.take() for _ in range(99)) == 50
     now = 2.0
     assert sum(allowance.take() for _ in range(99)) == 20
@@ -89,7 +89,9 @@ def test_serving_others_is_over_tls_with_a_certificate_that_clients_can_check(tm
 
 
 def test_a_certificate_is_kept_until_a_name_is_added(tmp_path):
-    first, again, wider = (own_certificate(tmp_path, names)[0].read_bytes() for names in (["a"], ["a"], ["a", "::1"]))
+    first, again, wider = (
+        self_signed_certificate(tmp_path, names)[0].read_bytes() for names in (["a"], ["a"], ["a", "::1"])
+    )
     assert first == again != wider
 
 

@@ -1,1 +1,6 @@
-"""Running in real time: perception in this process, control in another."""
+"""Running in real time: perception in this process, and control in another.
+
+Start with `loop`, the live loop that `kinemime live` and `kinemime serve` share. It takes each observation from a
+`pose_sources` source through a `session` (the Imitator) to one of the `backends`: a planned, simulated or real robot.
+The last two run in a `control_process`, whose own code is in `control`. `playback` plays a ready-made Target instead.
+"""

@@ -1,16 +1,17 @@
 """The control process, as perception sees it: publish Targets, read back what the robot does."""
 
-import json
 import logging
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from dataclasses import asdict, replace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, Unpack
 
 import numpy as np
 
@@ -19,29 +20,23 @@ from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.pipeline.live.control.shared_memory_link import BAD_INPUT, ControlLink, Latencies
+from kinemime.pipeline.live.control.shared_memory_link import BAD_INPUT, SETTINGS_FILE, ControlLink, Latencies
 from kinemime.pipeline.live.control.stop_switch import StopFailedError, StopSwitch
-from kinemime.pipeline.practice.memory_store import Learning
-from kinemime.robots.conditions import NO_DISTURBANCE, Conditions, Push
-from kinemime.robots.drivers.choice import DriverChoice, simulator_name
+from kinemime.pipeline.live.settings import ControlKeywords, ControlSettings
+from kinemime.robots.conditions import Conditions, Push
+from kinemime.robots.drivers.choice import DriverChoice
 from kinemime.robots.dynamics.measured import Measured, measured_motion
 from kinemime.robots.safety.interlock import STOPPED_BY_USER
-from kinemime.robots.safety.status import COUNTDOWN_SECONDS, SafetyStatus, check_countdown
+from kinemime.robots.safety.status import SafetyStatus, check_countdown
+
+if TYPE_CHECKING:
+    from kinemime.robots.robot import Robot
 
 _START_SECONDS = 900.0  # the first run compiles, on whatever machine it is
 _STOP_SECONDS = 3.0
 _EASE_OUT_SECONDS = 40.0
 _COLLECT_SECONDS = 1.0
-_DIED = "The control process ended without letting go of the robot. Make it safe by hand."
-
-
-def _checked(driver: str | DriverChoice | None, conditions: Conditions, dry_run: bool) -> DriverChoice:
-    choice = driver if isinstance(driver, DriverChoice) else DriverChoice(driver)
-    if choice.simulated and dry_run:
-        raise InputError("--dry-run reads a real robot. Name its driver with --driver.")
-    if not choice.simulated and conditions != NO_DISTURBANCE:
-        raise InputError(f"Pushes, tilts, payloads and delays are for a simulated robot, not the {choice.name} driver.")
-    return DriverChoice(simulator_name(choice.name)) if choice.simulated else choice
+_DIED_MESSAGE = "The control process ended without letting go of the robot. Make it safe by hand."
 
 
 class ControlProcess:
@@ -53,35 +48,27 @@ class ControlProcess:
 
     def __init__(
         self,
-        robot: str | Path = "adonis",
-        driver: str | DriverChoice | None = None,
-        record: bool = False,
-        conditions: Conditions = NO_DISTURBANCE,
-        *,
-        dry_run: bool = False,
-        countdown: float = COUNTDOWN_SECONDS,
-        flight_records: str | Path | None = None,
-        learning: Learning | None = None,
+        robot: "ControlSettings | Robot | str | Path" = "adonis",
+        driver: DriverChoice | str | None = None,
+        **keywords: Unpack[ControlKeywords],
     ) -> None:
-        self.choice = choice = _checked(driver, conditions, dry_run)
-        self.hardware = not choice.simulated
-        self.dry_run = dry_run
-        self._countdown = check_countdown(countdown)
-        self._settings = {"robot": str(robot), "driver": asdict(choice), "record": record, "dry_run": dry_run}
-        self._settings["flight_records"] = flight_records and str(flight_records)
-        self._settings["learning"] = learning and asdict(learning)
-        self._settings["conditions"] = asdict(replace(conditions, pushes=()))
+        """Give `ControlSettings` alone, or its fields."""
+        settings = robot if isinstance(robot, ControlSettings) else ControlSettings(robot, driver, **keywords)
+        self.settings = settings
+        self.hardware = settings.is_real
         self.notes: list[str] = []  # once stopped: how a real robot was left, and where its flight records are
         self.faults: list[str] = []  # once stopped: what went wrong
-        self._safety = SafetyStatus("disarmed" if self.hardware else "following", "", 0.0, self.hardware, dry_run)
+        self._safety = SafetyStatus(
+            "disarmed" if self.hardware else "following", hardware=self.hardware, dry_run=settings.dry_run
+        )
         self._lock = threading.RLock()
-        self._counts_until = self._ordered_at = 0.0
+        self._countdown_end = 0.0
+        self._requested_at = 0.0
         self._joint_names: tuple[str, ...] = ()
         self._measured: list[Array] = []
         self._is_quitting = False
         self._is_open = False
-        self._conditions = conditions
-        self._tilt_degrees = conditions.tilt_degrees
+        self._tilt_degrees = settings.conditions.tilt_degrees
         self._pushes: list[Push] = []
         self._state: Measured | None = None
         self._motion: RobotMotion | None = None
@@ -89,9 +76,11 @@ class ControlProcess:
         self._stopped = False
 
     def __enter__(self) -> Self:
+        pickled = pickle.dumps(replace(self.settings, robot=self.settings.robot_source))
         self._folder = tempfile.TemporaryDirectory(prefix="kinemime-control-", ignore_cleanup_errors=True)
         try:
-            self._link = ControlLink(Path(self._folder.name), create=True, record=bool(self._settings["record"]))
+            self._link = ControlLink(Path(self._folder.name), create=True, record=self.settings.record)
+            Path(self._folder.name, SETTINGS_FILE).write_bytes(pickled)
         except OSError as error:
             self._folder.cleanup()
             raise KinemimeError(
@@ -102,7 +91,7 @@ class ControlProcess:
         command = [sys.executable, "-P", "-m", "kinemime.pipeline.live.control.entry_point", self._folder.name]
         with self._link.log.open("wb") as log:
             self._child = subprocess.Popen(
-                [*command, str(os.getpid()), json.dumps(self._settings)],
+                [*command, str(os.getpid())],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -152,30 +141,35 @@ class ControlProcess:
 
     def arm(self, countdown: float | None = None) -> None:
         """Let the robot move, after so many seconds. A simulated one, after `halt`, starts again at once."""
-        seconds = self._countdown if countdown is None else check_countdown(countdown)
+        seconds = self.settings.countdown if countdown is None else check_countdown(countdown)
         with self._lock:
             if self._is_open and not self.safety.is_armed:
-                self._ordered_at = self._link.orders.give("arm", countdown=seconds)
+                self._requested_at = self._link.requests.send("arm", countdown=seconds)
                 self._safety = replace(self._safety, mode="counting", reason="")
-                self._counts_until = clock.now() + seconds * self.hardware
+                self._countdown_end = clock.now() + (seconds if self.hardware else 0.0)
 
     def halt(self, reason: str = STOPPED_BY_USER) -> None:
         """Brake and hold, until armed again. It waits for that, and raises StopFailedError if it cannot be sure."""
         if not self._is_open:
             return
-        self._ordered_at = clock.now()
+        self._requested_at = clock.now()
         self.stop_switch.press(reason)
         if self.hardware and self._child.poll() not in (None, 0) and self.joint_names:
-            raise StopFailedError(_DIED)
+            raise StopFailedError(_DIED_MESSAGE)
         with self._lock:
             if self.safety.mode != "stopped":  # it is still starting
                 self._safety = replace(self._safety, mode="stopped", reason=reason)
+
+    def halt_while_ending(self) -> None:
+        """For Ctrl-C while the robot eases out. A stop that fails is reported in `faults`, and is not raised."""
+        with suppress(StopFailedError):
+            self.halt()
 
     def disarm(self, reason: str) -> None:
         """As `halt`, but it does not wait, and after `quit` the robot is still eased out."""
         with self._lock:
             if self._is_open:
-                self._link.orders.give("disarm", reason)
+                self._link.requests.send("disarm", reason)
 
     def quit(self) -> None:
         """Say that a person has asked for the run to end. `stop` then eases out a disarmed robot too."""
@@ -184,13 +178,13 @@ class ControlProcess:
     @property
     def safety(self) -> SafetyStatus:
         with self._lock:
-            answer = self._link.orders.take_answer() if self._is_open else None
-            if answer and answer.obeyed_until >= self._ordered_at:
-                self._safety = replace(self._safety, mode=answer.mode, reason=answer.reason)
-                self._counts_until = answer.counts_until
+            acknowledgement = self._link.requests.take_acknowledgement() if self._is_open else None
+            if acknowledgement and acknowledgement.handled_until >= self._requested_at:
+                self._safety = replace(self._safety, mode=acknowledgement.mode, reason=acknowledgement.reason)
+                self._countdown_end = acknowledgement.countdown_end
             if self._safety.mode != "counting":
                 return self._safety
-            return replace(self._safety, countdown=max(self._counts_until - clock.now(), 0.0))
+            return replace(self._safety, countdown=max(self._countdown_end - clock.now(), 0.0))
 
     def state(self) -> Measured | None:
         """What the robot is doing now; None until it has started."""
@@ -201,19 +195,19 @@ class ControlProcess:
         return self._state
 
     def push(self, fx: float, fy: float, seconds: float = 0.2) -> None:
-        """Push the simulated robot's torso with these newtons, from now."""
+        """Push the simulated robot's torso from now, with newtons along the world's x and y."""
         self._pushes.append(Push(clock.now() + 0.01, (fx, fy, 0.0), seconds))
         self._disturb()
 
     def schedule_pushes(self, clock_zero: float) -> None:
-        """Set off the pushes of `conditions`, whose clock reads 0 at this time."""
-        if self._conditions.pushes:
-            self._pushes += [replace(push, time=push.time + clock_zero) for push in self._conditions.pushes]
+        """Schedule the pushes of `conditions`, whose times count from `clock_zero`."""
+        if self.settings.conditions.pushes:
+            self._pushes += [replace(push, time=push.time + clock_zero) for push in self.settings.conditions.pushes]
             self._disturb()
 
     def start_movement(self, time: float) -> None:
         """Say when the practised movement of `learning` begins, or with NaN that it is not being played."""
-        self._link.start.put(np.array([time]))
+        self._link.movement_start.put(np.array([time]))
 
     def tilt(self, degrees: float) -> None:
         """Rock the simulated floor this far each way, until told 0."""
@@ -225,7 +219,7 @@ class ControlProcess:
         if self.hardware:
             raise InputError("Only a simulated robot can be pushed or tilted.")
         self._pushes = [push for push in self._pushes if push.time + push.seconds > clock.now()]
-        self._link.put_world(self._tilt_degrees, self._pushes)
+        self._link.put_disturbances(self._tilt_degrees, self._pushes)
 
     @property
     def latencies(self) -> Latencies:
@@ -270,10 +264,10 @@ class ControlProcess:
 
     def _end_child(self) -> None:
         has_started = bool(self.joint_names)
-        patience = (_EASE_OUT_SECONDS if self.hardware else _STOP_SECONDS) if has_started else 0.05
-        deadline = clock.now() + patience
+        timeout = (_EASE_OUT_SECONDS if self.hardware else _STOP_SECONDS) if has_started else 0.05
+        deadline = clock.now() + timeout
         with self._lock:
-            self._link.orders.give("quit" if self._is_quitting else "end")
+            self._link.requests.send("quit" if self._is_quitting else "end")
         while self._child.returncode is None:
             try:
                 self._child.wait(max(deadline - clock.now(), 0))
@@ -281,11 +275,11 @@ class ControlProcess:
                 self._child.kill()
                 self._child.wait(_STOP_SECONDS)
             except KeyboardInterrupt:
-                self._link.orders.give("halt", STOPPED_BY_USER)
+                self._link.requests.send("halt", STOPPED_BY_USER)
         if outcome := self._link.take_outcome():
             self.notes, self.faults = outcome
-        elif self.hardware and has_started and not self.dry_run:
-            self.faults = [_DIED]
+        elif self.hardware and has_started and not self.settings.dry_run:
+            self.faults = [_DIED_MESSAGE]
 
     def _check(self) -> None:
         if self._stopped:

@@ -14,8 +14,8 @@ TOO_CLOSE = "You are too close. Step back until your arms fit in the picture."
 TOO_FAR = "You are far away. Come closer."
 LEGS_UNSEEN = "Your legs are out of view, so the robot's legs rest."
 
-_LOOK_EVERY = 0.2  # seconds
-_STEADY = 0.6  # a hint is given, or taken back, once it has been so for this long
+_CHECK_EVERY_SECONDS = 0.2
+_DEBOUNCE_SECONDS = 0.6  # a hint is given, or taken back, once it has been so for this long
 _DARK = 45  # of 255, which the picture's brightest tenth stays under
 _WIDEST_SHOULDERS = 0.36  # of the picture's width; beyond that an elbow leaves it
 _SHORTEST_TRUNK = 45  # pixels
@@ -23,32 +23,34 @@ _SHORTEST_TRUNK = 45  # pixels
 
 class FramingHints:
     def __init__(self) -> None:
-        self._given: list[str] = []
-        self._doubted: dict[str, float] = {}  # since when each hint has been wrongly given, or wrongly withheld
-        self._looked = -np.inf
+        self._shown: list[str] = []
+        self._pending: dict[str, float] = {}  # since when each hint has been due to appear or disappear
+        self._checked_at = -np.inf
 
-    def after(self, pose: Pose, image_bgr: NDArray[np.uint8] | None, image_points: Array | None) -> list[str]:
-        """The hints that stand once this frame is seen. They do not flicker."""
-        if pose.time - self._looked >= _LOOK_EVERY:
-            wanted = list(_faults(pose, image_bgr, image_points))
-            self._looked = pose.time
-            self._doubted = {hint: self._doubted.get(hint, pose.time) for hint in {*wanted} ^ {*self._given}}
-            due = {hint for hint, since in self._doubted.items() if pose.time - since >= _STEADY}
-            kept = [hint for hint in self._given if hint not in due]
-            self._given = [hint for hint in wanted if hint in due] + kept
-            self._doubted = {hint: since for hint, since in self._doubted.items() if hint not in due}
-        return self._given
+    def update(self, pose: Pose, image_bgr: NDArray[np.uint8] | None, image_points: Array | None) -> list[str]:
+        """The hints to show at this frame, debounced so that they do not flicker."""
+        if pose.time - self._checked_at >= _CHECK_EVERY_SECONDS:
+            wanted = list(_problems(pose, image_bgr, image_points))
+            self._checked_at = pose.time
+            self._pending = {hint: self._pending.get(hint, pose.time) for hint in {*wanted} ^ {*self._shown}}
+            due = {hint for hint, since in self._pending.items() if pose.time - since >= _DEBOUNCE_SECONDS}
+            kept = [hint for hint in self._shown if hint not in due]
+            self._shown = [hint for hint in wanted if hint in due] + kept
+            self._pending = {hint: since for hint, since in self._pending.items() if hint not in due}
+        return self._shown
 
 
-def _faults(pose: Pose, image: NDArray[np.uint8] | None, points: Array | None) -> Iterator[str]:
+def _problems(pose: Pose, image: NDArray[np.uint8] | None, points: Array | None) -> Iterator[str]:
     if image is not None and _is_dark(image):
         yield TOO_DARK
     if not pose.seen:
         yield NOBODY
         return
-    seen = {joint for joint, sure in zip(pose.joints, pose.confidence, strict=True) if sure >= MIN_CONFIDENCE}
+    seen = {
+        joint for joint, confidence in zip(pose.joints, pose.confidence, strict=True) if confidence >= MIN_CONFIDENCE
+    }
     hidden = [side for side in SIDES if not {f"{side}_elbow", f"{side}_wrist"} <= seen]
-    distance = None if image is None or points is None else _distance_fault(pose, image, points)
+    distance = None if image is None or points is None else _distance_problem(pose, image, points)
     if distance:
         yield distance
     elif hidden:
@@ -63,7 +65,7 @@ def _is_dark(image: NDArray[np.uint8]) -> bool:
     return bool((image[::step, ::step].max(axis=2) > _DARK).mean() < 0.1)
 
 
-def _distance_fault(pose: Pose, image: NDArray[np.uint8], points: Array) -> str | None:
+def _distance_problem(pose: Pose, image: NDArray[np.uint8], points: Array) -> str | None:
     """A joint that is unseen is NaN, and so passes both tests."""
     pixels = dict(zip(pose.joints, points * image.shape[1::-1], strict=True))
     left = pixels["left_shoulder"]

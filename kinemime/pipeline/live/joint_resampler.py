@@ -9,12 +9,12 @@ from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.dynamics.measured import Measured
 
-_FEWEST_FPS = 30  # the robot moves between a slow camera's frames too
-_RATE_SECONDS = 0.45  # of frames, from which the source's rate is told
+_MIN_FPS = 30  # the robot moves between a slow camera's frames too
+_RATE_SECONDS = 0.45  # of frames, from which the source's rate is estimated
 _LONGEST_HOLD = 0.3  # seconds for which the last measurement stands, at the end
 
 
-class OnSourceClock:
+class JointResampler:
     """It keeps only the frames and measurements that rows to come depend on."""
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class OnSourceClock:
             self._measured = rows if self._measured is None else np.concatenate([self._measured, rows])
 
     def skip_measured(self) -> None:
-        """Forgets all but the newest."""
+        """Forget all measurements but the newest."""
         if self._measured is not None:
             self._measured = self._measured[-1:]
 
@@ -47,21 +47,21 @@ class OnSourceClock:
             if frame_time[-1] - frame_time[0] < _RATE_SECONDS and not is_end:
                 return None
             self._start = frame_time[0]
-            self._fps = max(frame_rate(frame_time), _FEWEST_FPS)
+            self._fps = max(frame_rate(frame_time), _MIN_FPS)
         row_count = int((frame_time[-1] - self._start) * self._fps + 0.1) + 1
         time = self._start + np.arange(self._rows_taken, row_count) / self._fps
-        at = time + np.interp(time, frame_time, offset)
+        sample_at = time + np.interp(time, frame_time, offset)
         measured_at = self._measured[:, 0]
-        is_known = np.logical_and.accumulate(at <= measured_at[-1] + _LONGEST_HOLD * is_end)
+        is_known = np.logical_and.accumulate(sample_at <= measured_at[-1] + (_LONGEST_HOLD if is_end else 0.0))
         if not is_known.any():
             return None
         time = time[is_known]
-        at = at[is_known]
-        rows = resampled(measured_at, self._measured, at.clip(measured_at[0], measured_at[-1]))
+        sample_at = sample_at[is_known]
+        rows = resampled(measured_at, self._measured, sample_at.clip(measured_at[0], measured_at[-1]))
         rows[:, 0] = time
         rows[:, 4:8] = unit_rows(rows[:, 4:8])
 
         self._rows_taken += len(rows)
         del self._frames[: max(frame_time.searchsorted(time[-1]) - 1, 0)]
-        self._measured = self._measured[max(measured_at.searchsorted(at[-1]) - 1, 0) :]
+        self._measured = self._measured[max(measured_at.searchsorted(sample_at[-1]) - 1, 0) :]
         return rows

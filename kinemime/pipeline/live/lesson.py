@@ -1,4 +1,4 @@
-"""`live --teach`: watches a gesture being repeated, and adds it to the library on the spot."""
+"""Teaching during a live run: counts the repetitions of a gesture, and then adds it to a library."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -17,21 +17,21 @@ from kinemime.primitives.learned.periodicity import find_rhythm
 from kinemime.primitives.learning.repetition_finder import repetitions
 from kinemime.primitives.recognition.online_recognizer import OnlineRecognizer
 
-USUAL_REPETITIONS = 3
+DEFAULT_REPETITIONS = 3
 
-_LOOK_EVERY = 0.5  # seconds
-_PAUSE = 0.8  # seconds
-_LONGEST_LESSON = 120.0  # seconds; anything earlier is forgotten
+_COUNT_EVERY_SECONDS = 0.5
+_PAUSE_SECONDS = 0.8
+_LONGEST_SECONDS = 120.0  # anything earlier is forgotten
 
 
 class Lesson:
     """Counting and learning run in a thread, so the robot goes on imitating meanwhile."""
 
-    def __init__(self, name: str, path: Path, wanted: int = USUAL_REPETITIONS) -> None:
+    def __init__(self, name: str, path: Path, wanted: int = DEFAULT_REPETITIONS) -> None:
         if not 1 <= wanted <= 20:
             raise InputError(f"A gesture is taught by 1 to 20 repetitions, not {wanted}.")
         if path.suffix.lower() != ENDING:
-            raise InputError(f"{path}: Teaching needs a file to keep the gesture in. Give --library NAME.kmlib.")
+            raise InputError(f'{path}: Teaching needs a file to keep the gesture in. Give `library="NAME.kmlib"`.')
         check_folder(path.parent)
         self.name = check_name(name)
         self.path = path
@@ -40,10 +40,10 @@ class Lesson:
         self.is_learned = False
         self.shown = 0
         self._times: list[float] = []
-        self._rows: list[Array] = []
+        self._features: list[Array] = []
         self._worker = ThreadPoolExecutor(1)
-        self._looking: Future[None] | None = None
-        self._next_look = -np.inf
+        self._counting: Future[None] | None = None
+        self._next_count = -np.inf
 
     @property
     def prompt(self) -> str:
@@ -55,42 +55,42 @@ class Lesson:
         if self.is_learned:
             return
         self._times.append(time)
-        self._rows.append(features)
-        if time - self._times[0] > _LONGEST_LESSON:
-            del self._times[0], self._rows[0]
+        self._features.append(features)
+        if time - self._times[0] > _LONGEST_SECONDS:
+            del self._times[0], self._features[0]
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Looks at what was added while the thread was busy, if it now is free."""
-        if self._times and self._times[-1] >= self._next_look and (self._looking is None or self._looking.done()):
+        """Count the repetitions in what was added while the thread was busy, if it is free now."""
+        if self._times and self._times[-1] >= self._next_count and (self._counting is None or self._counting.done()):
             self.wait()
-            self._next_look = self._times[-1] + _LOOK_EVERY
-            self._looking = self._worker.submit(self._look, self._times.copy(), self._rows.copy())
+            self._next_count = self._times[-1] + _COUNT_EVERY_SECONDS
+            self._counting = self._worker.submit(self._count, self._times.copy(), self._features.copy())
 
     def wait(self) -> None:
-        """For the thread to catch up. Whatever went wrong in it is raised here."""
-        if self._looking:
-            self._looking.result()
+        """Wait for the thread. Whatever went wrong in it is raised here."""
+        if self._counting:
+            self._counting.result()
 
     def finish(self) -> None:
-        """Learns from what was shown, if the run ended before the count did."""
+        """Learn from what was shown, if the run ended before the count did."""
         self._worker.shutdown()
         self.wait()
         if not self.is_learned:
-            self._learn(Features(np.array(self._times), np.array(self._rows)))
+            self._learn(Features(np.array(self._times), np.array(self._features)))
 
-    def drop(self) -> None:
-        """Ends it without learning any more."""
+    def cancel(self) -> None:
+        """End it without learning any more."""
         self._worker.shutdown()
 
-    def _look(self, times: list[float], rows: list[Array]) -> None:
+    def _count(self, times: list[float], rows: list[Array]) -> None:
         recording = Features(np.array(times), np.array(rows))
-        if self.is_learned or as_example(between(recording, times[-1] - _PAUSE, times[-1])) is not None:
+        if self.is_learned or as_example(between(recording, times[-1] - _PAUSE_SECONDS, times[-1])) is not None:
             return
-        showings = repetitions(recording)
-        self.shown = len(showings)
-        if len(showings) == 1 and (rhythm := find_rhythm(showings[0])):
-            # A rhythm needs no pauses, but a short wave is one showing, not three.
+        examples = repetitions(recording)
+        self.shown = len(examples)
+        if len(examples) == 1 and (rhythm := find_rhythm(examples[0])):
+            # A rhythm needs no pauses, but a short wave is one repetition, not three.
             self.shown = max(1, int((rhythm.end - rhythm.start) / max(rhythm.period, 1.5)))
         if self.shown >= self._wanted:
             self._learn(recording)

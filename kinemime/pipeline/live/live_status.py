@@ -14,12 +14,12 @@ from kinemime.robots.safety.status import SafetyStatus
 
 
 class Switches(Protocol):
-    """Any thread may use these. They never wait, and they work while no frames come."""
+    """A robot's arming and stop. Any thread may use them, also while no frames come."""
 
     @property
     def safety(self) -> SafetyStatus: ...
     def arm(self) -> None: ...
-    def halt(self) -> None: ...
+    def halt(self, reason: str = ...) -> None: ...
 
 
 class Operator(Protocol):
@@ -48,10 +48,10 @@ class LiveStatus:
     pose: Pose
     image_bgr: NDArray[np.uint8] | None = None  # None when the source is mocap
     image_points: Array | None = None  # (pose's joints, 2), as fractions of the picture's width and height
-    joint_pos: Array | None = None  # measured, in the order of the robot's `joint_names`; None until it has started
-    root_pos: Array | None = None
+    joint_pos: Array | None = None  # radians, in the order of the robot's `joint_names`; None until it has started
+    root_pos: Array | None = None  # (3,), in metres in the world
     root_wxyz: Array | None = None
-    floor_pitch: float = 0.0  # of a simulated floor, about the y axis
+    floor_pitch: float = 0.0  # radians that a simulated floor is turned about the y axis
     cues: Sequence[Cue] = ()  # those that are running
     gesture: str | None = None
     gesture_confidence: float = 0.0

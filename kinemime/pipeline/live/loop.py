@@ -1,156 +1,103 @@
-"""The live loop: perception in this process, publishing Targets to control in another."""
+"""The live loop, which `kinemime live` and `kinemime serve` share, and `run_live`, which runs it from Python."""
 
 import gc
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Unpack
 
+from kinemime.common import clock
+from kinemime.common.errors import InputError
 from kinemime.common.interrupts import Interrupts, deferred_interrupts
-from kinemime.pipeline.calibrations import load_calibrations, range_map
-from kinemime.pipeline.live.control.stop_switch import StopFailedError
-from kinemime.pipeline.live.lesson import Lesson
 from kinemime.pipeline.live.live_status import LiveStatus, Operator
-from kinemime.pipeline.live.pose_sources import LiveSource, Observation, Source, live_source
+from kinemime.pipeline.live.pose_sources import Observation, Sources, is_mocap, source_list
 from kinemime.pipeline.live.session import LiveResult, LiveSession
-from kinemime.primitives.learned.library import Library
-from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
-from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
-from kinemime.robots.drivers.choice import DriverChoice
-from kinemime.robots.safety.status import COUNTDOWN_SECONDS
+from kinemime.pipeline.live.setting_scopes import check_settings
+from kinemime.pipeline.live.settings import LiveKeywords, LiveSettings
 
-if TYPE_CHECKING:
-    from kinemime.calibration.camera.rig import Rig
-    from kinemime.calibration.performer.performer import Performer
-
-_LAST_MOVE_SECONDS = 0.05  # for the robot to be measured at the last frame's time
-_LINGER_SECONDS = 0.05
+_LAST_FRAME_SECONDS = 0.05  # for the robot to be measured at the last frame's time
+_WAIT_SECONDS = 0.05
 
 
 def run_live(
-    source: Source | Sequence[Source] = 0,
+    source: Sources = 0,
     *,
-    cameras: "Rig | Path | str | None" = None,
-    performer: "Performer | Path | str | None" = None,
-    stretch: bool = False,
-    robot: str | Path = "adonis",
-    driver: str | DriverChoice | None = None,
-    tracker: str = "onnx",
-    hands: bool = False,
-    library: Library | None = None,
-    lesson: Lesson | None = None,
-    mirror: bool = False,
-    camera_delay: float = 0.0,
-    tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
-    conditions: Conditions = NO_DISTURBANCE,
-    record: str | Path | None = None,
     show: Callable[[LiveStatus], None] | None = None,
-    arm: bool = False,
-    countdown: float = COUNTDOWN_SECONDS,
-    dry_run: bool = False,
     operator: Operator | None = None,
-    learn: bool = True,
+    **settings: Unpack[LiveKeywords],
 ) -> LiveResult:
-    """Imitate a camera (by its number), a stream, a video or a mocap file, until it ends or Ctrl-C is pressed.
+    """Imitate a camera (by its number), a stream, a video, a mocap file or a Motion, until it ends or Ctrl-C.
 
-    Several sources are triangulated through their `cameras`. `stretch` widens the `performer`'s range to the robot's.
-    `library` names and predicts gestures; a `lesson` brings its own, and adds to it. `camera_delay` is the seconds
-    that pass before a frame arrives. `record` is a folder for the take, which is written as it is made.
-    `show` is called for each frame, once its Target is on its way. With `learn`, a simulated robot learns the loads in
-    its hands as it goes, and keeps that beside its profile if it has one.
+    The `settings` are the fields of `LiveSettings`: `robot`, `driver`, `conditions`, `dry_run`, `countdown`, `tracker`,
+    `hands`, `cameras`, `performer`, `stretch`, `library`, `lesson`, `mirror`, `camera_delay` (seconds),
+    `tolerance_degrees`, `record`, `arm` and `learn`. One that would do nothing in this run is refused.
 
-    A real robot is armed through a status's `switches`, by the `operator`, or with `arm` once, when someone is first
-    seen. A `dry_run` reads it and sends nothing.
+    `show` is called for each frame, once its Target is on its way. A real robot is armed through a status's
+    `switches`, by the `operator`, or with `arm=True` when someone is first seen.
     """
     with deferred_interrupts() as interrupts:
         with interrupts.allowed():
-            rig, person = load_calibrations(cameras, performer)
-            poses = live_source(source, tracker, hands, rig, person)
-            session = LiveSession(
-                robot,
-                driver,
-                library=library,
-                lesson=lesson,
-                mirror=mirror,
-                camera_delay=camera_delay,
-                tolerance_degrees=tolerance_degrees,
-                conditions=conditions,
-                record=record,
-                source=source if isinstance(source, int | str | Path) else source[0],
-                ranges=range_map(person, stretch, robot),
-                dry_run=dry_run,
-                countdown=countdown,
-                learn=learn,
-            )
-        with session, ExitStack() as stack:
+            session = _checked_session(LiveSettings(**settings), source)
+        control = session.backend.control
+        assert control
+        with session:
             try:
                 with interrupts.allowed():
-                    stack.enter_context(poses)
                     session.wait_ready()
                 if operator:
-                    operator.attend(session)
-                _follow(poses, session, interrupts, show, arm or dry_run)
+                    operator.attend(control)
+                _imitate(session, show, interrupts)
                 # Letting go can move a robot, so whoever stopped it says when.
-                while operator and operator.is_present and session.safety.mode == "stopped":
-                    _linger(session, interrupts)
+                while operator and operator.is_present and control.safety.mode == "stopped":
+                    session.idle()
+                    with interrupts.allowed():
+                        time.sleep(_WAIT_SECONDS)
             except KeyboardInterrupt:
-                session.quit()
+                control.quit()
             finally:
-                interrupts.on_interrupt = partial(_halt_leaving, session)
-        result = session.result(poses.dropped)
-        return replace(result, notes=poses.notes + result.notes)
+                interrupts.on_interrupt = control.halt_while_ending
+        return session.result()
 
 
-def _follow(
-    poses: LiveSource,
-    session: LiveSession,
-    interrupts: Interrupts,
-    show: Callable[[LiveStatus], None] | None,
-    arm: bool,
+def run_loop(
+    session: LiveSession, process: Callable[[Observation], None], cancellable: Callable[[], AbstractContextManager]
 ) -> None:
-    # What start-up made stays for the whole run; walking it would stall a frame at each full collection.
+    """Call `process`, which pushes to the session, with each observation of the session's source.
+
+    The loop waits only inside `cancellable()`, which ends the run by raising. So a frame is processed whole or not at
+    all. A file waits at its first frame, repeating it, until a real robot has been armed and has reached that pose.
+    """
+    observations = iter(session.source or ())
+    while True:
+        with cancellable():
+            observation = next(observations, None)
+        if observation is None:
+            return
+        process(observation)
+        while observation.is_last_lead_in and session.backend.needs_lead_in:
+            with cancellable():
+                time.sleep(_WAIT_SECONDS)
+            process(observation._replace(arrived=clock.now(), is_repeat=True))
+
+
+def _checked_session(settings: LiveSettings, source: Sources) -> LiveSession:
+    if not (sources := source_list(source)):
+        raise InputError("There is nothing to imitate. Give a camera's number, a file, a URL or a Motion.")
+    check_settings(settings, has_pictures=not all(map(is_mocap, sources)))
+    return LiveSession(replace(settings, arm=settings.arm or settings.dry_run), sources)
+
+
+def _imitate(session: LiveSession, show: Callable[[LiveStatus], None] | None, interrupts: Interrupts) -> None:
+    def process(observation: Observation) -> None:
+        session.push(observation)
+        if show:
+            show(session.status())
+
+    # What start-up made stays for the whole run. Walking it would stall a frame at each full collection.
     gc.freeze()
-    is_real = session.safety.hardware
-    is_to_arm = arm and is_real
-    frames = iter(poses)
     try:
-        while seen := _next(frames, interrupts):
-            session.push(seen)
-            poses.expect(session.imitator.foresee_stance)
-            if is_to_arm and session.sees_performer:
-                is_to_arm = False
-                if session.safety.mode == "disarmed":
-                    session.arm()
-            if show:
-                show(session.status())
-            if is_real and seen.is_last_lead_in and session.sees_performer:
-                # A file waits for the robot to be armed and to reach its first pose.
-                while (safety := session.safety).mode != "following" and (safety.is_armed or not arm):
-                    _linger(session, interrupts)
-                    session.linger()
-                    if show:
-                        show(session.status())
-        time.sleep(_LAST_MOVE_SECONDS)
+        run_loop(session, process, interrupts.allowed)
+        time.sleep(_LAST_FRAME_SECONDS)
     finally:
         gc.unfreeze()
-
-
-def _next(frames: Iterator[Observation], interrupts: Interrupts) -> Observation | None:
-    """Ctrl-C ends a run here, so that a frame is followed, recorded and counted whole or not at all."""
-    with interrupts.allowed():
-        return next(frames, None)
-
-
-def _linger(session: LiveSession, interrupts: Interrupts) -> None:
-    session.idle()
-    with interrupts.allowed():
-        time.sleep(_LINGER_SECONDS)
-
-
-def _halt_leaving(session: LiveSession) -> None:
-    """Once the run is ending, Ctrl-C halts a robot that is easing out, and cuts nothing short."""
-    with suppress(StopFailedError):  # the run's faults say so
-        session.halt()

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
@@ -24,22 +23,32 @@ if TYPE_CHECKING:
     from kinemime.calibration.performer.performer import Performer
 
 # A file's first frame is shown for this long before it plays, so that the robot's easing in costs none of the take.
-_LEAD_IN = np.arange(-24, 0) / 30
-_SHOWN_FOR = 0.2  # seconds, for a picture whose camera has stopped
+_LEAD_IN_TIMES = np.arange(-24, 0) / 30
+_STALE_PICTURE_SECONDS = 0.2  # after this, the picture of a camera that has stopped is no longer shown
 
-Source = int | str | Path  # a camera's number, a file or a URL
-Foresee = Callable[[float], Motion | None]  # as `Imitator.foresee_stance`
+VideoSource = int | str | Path  # a camera's number, a file or a URL
+Source = VideoSource | Motion
+Sources = Source | Sequence[Source]
+PredictStance = Callable[[float], Motion | None]  # the body now, and so many seconds ahead
+
+
+class TrackingSettings(NamedTuple):
+    tracker: str = "onnx"
+    hands: bool = False
+    cameras: "Rig | None" = None
+    performer: "Performer | None" = None
 
 
 class Observation(NamedTuple):
     pose: Pose
     arrived: float  # `clock.now()` when its frame reached us
-    is_lead_in: bool = False
     image_bgr: NDArray[np.uint8] | None = None
-    image_points: Array | None = None
-    performer: int | None = None  # as a tracker numbers people
-    is_exact: bool = False  # from a mocap file, in which a pose that repeats is a hold and not a frozen sensor
+    image_points: Array | None = None  # (joints, 2), as fractions of the picture's width and height
+    performer: int | None = None  # the tracker's number for this person
+    is_exact: bool = False  # from mocap, in which a pose that repeats is a hold and not a frozen sensor
+    is_lead_in: bool = False  # a file's first frame, shown before the file plays
     is_last_lead_in: bool = False  # the file starts to play when the next frame is asked for
+    is_repeat: bool = False  # the last observation again, while the file waits for the robot
 
 
 class LiveSource(Protocol):
@@ -52,26 +61,57 @@ class LiveSource(Protocol):
     def __enter__(self) -> Self: ...
     def __exit__(self, *error: object) -> None: ...
     def __iter__(self) -> Iterator[Observation]: ...
-    def expect(self, foresee: Foresee) -> None:
-        """Learns how the body is expected to move before the next frame."""
+    def expect(self, predict: PredictStance) -> None:
+        """Take a prediction of how the body moves before the next frame."""
 
 
-def live_source(
-    source: Source | Sequence[Source],
-    tracker: str,
-    hands: bool,
-    cameras: "Rig | None" = None,
-    performer: "Performer | None" = None,
-) -> LiveSource:
-    """Several sources are views of one performer, and are triangulated through their `cameras`."""
-    sources = [source] if isinstance(source, int | str | Path) else list(source)
-    if mocap := [Path(str(s)) for s in sources if is_file(s) and Path(str(s)).suffix.lower() not in VIDEO_ENDINGS]:
-        if len(sources) > 1 or cameras:
-            raise InputError(f"{mocap[0]}: This is no video, so it has no camera. Give it alone, without --cameras.")
-        return _Mocap(mocap[0])
-    if len(sources) > 1:
-        return _Triangulated(sources, tracker, hands, cameras, performer)
-    return _Tracked(sources[0], tracker, hands, cameras, performer)
+def source_list(sources: Sources) -> list[Source]:
+    return [sources] if isinstance(sources, int | str | Path | Motion) else list(sources)
+
+
+def is_mocap(source: Source) -> bool:
+    """Whether it holds poses, and not pictures to track."""
+    return isinstance(source, Motion) or (is_file(source) and Path(str(source)).suffix.lower() not in VIDEO_ENDINGS)
+
+
+def live_source(sources: Sequence[Source], tracking: TrackingSettings) -> LiveSource:
+    """Several sources are views of one performer, and are triangulated through the calibration in `tracking`."""
+    views = [source for source in sources if not (isinstance(source, Motion) or is_mocap(source))]
+    if len(views) == len(sources):
+        return _Triangulated(views, tracking) if len(views) > 1 else _Tracked(views[0], tracking)
+    mocap = next(filter(is_mocap, sources))
+    if len(sources) > 1 or tracking.cameras:
+        name = "The Motion" if isinstance(mocap, Motion) else mocap
+        raise InputError(f"{name}: This is no video, so it has no camera. Give it alone, without `cameras=`.")
+    return _Mocap(mocap if isinstance(mocap, Motion) else Path(str(mocap)))
+
+
+class FrameTracker:
+    """Turns one camera's frames into observations."""
+
+    def __init__(self, tracking: TrackingSettings, name: str = "this video") -> None:
+        from kinemime.pipeline.tracking.tracker import Tracker
+
+        self._tracker = Tracker(
+            tracking.tracker, hands=tracking.hands, cameras=tracking.cameras, performer=tracking.performer, source=name
+        )
+        self._last_time = 0.0
+        self._last_step = 0.0
+
+    def warm_up(self) -> None:
+        self._tracker.warm_up()
+
+    def expect(self, predict: PredictStance, next_time: float | None = None) -> None:
+        """Move the region of interest to where the body should be at `next_time`; by default, one frame on."""
+        step = self._last_step if next_time is None else next_time - self._last_time
+        if predicted := predict(min(max(step, 0.01), 0.2)):
+            self._tracker.expect(predicted)
+
+    def track(self, frame: Frame) -> Observation:
+        self._last_step = frame.time - self._last_time
+        self._last_time = frame.time
+        tracked = self._tracker.track(frame)
+        return Observation(tracked.pose, frame.arrived, frame.image_bgr, tracked.image_points, tracked.performer)
 
 
 def _on_time(times: Array) -> Iterator[tuple[int, float]]:
@@ -86,45 +126,42 @@ def _on_time(times: Array) -> Iterator[tuple[int, float]]:
 
 
 class _Mocap:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, source: Motion | Path) -> None:
+        self._source = source
         self.dropped = 0
         self.notes: list[str] = []
 
     def __enter__(self) -> Self:
         from kinemime.pipeline.formats.readers.reader_table import load
 
-        self._motion = load(self._path)
+        self._motion = self._source if isinstance(self._source, Motion) else load(self._source)
         return self
 
     def __exit__(self, *error: object) -> None:
         pass
 
-    def expect(self, foresee: Foresee) -> None:
+    def expect(self, predict: PredictStance) -> None:
         pass
 
     def __iter__(self) -> Iterator[Observation]:
         motion = self._motion
         expected = 0
-        for index, arrived in _on_time(_LEAD_IN):
-            pose = replace(motion.pose(0), time=float(motion.time[0] + _LEAD_IN[index]))
-            yield Observation(pose, arrived, is_lead_in=True, is_exact=True, is_last_lead_in=index == len(_LEAD_IN) - 1)
+        for index, arrived in _on_time(_LEAD_IN_TIMES):
+            pose = replace(motion.pose(0), time=float(motion.time[0] + _LEAD_IN_TIMES[index]))
+            yield Observation(
+                pose, arrived, is_lead_in=True, is_exact=True, is_last_lead_in=index == len(_LEAD_IN_TIMES) - 1
+            )
         for frame, arrived in _on_time(motion.time):
-            self.dropped = self.dropped + frame - expected
+            self.dropped += frame - expected
             expected = frame + 1
             yield Observation(motion.pose(frame), arrived, is_exact=True)
 
 
 class _Tracked:
-    def __init__(
-        self, source: Source, tracker: str, hands: bool, cameras: "Rig | None", performer: "Performer | None"
-    ) -> None:
-        from kinemime.pipeline.tracking.tracker import Tracker
-
+    def __init__(self, source: VideoSource, tracking: TrackingSettings) -> None:
         self._source = source
         self._frames = LiveFrames(source)
-        self._new_tracker = partial(Tracker, tracker, hands=hands, cameras=cameras, performer=performer)
-        self._step = self._last_time = 0.0
+        self._tracking = tracking
         self.notes: list[str] = []
 
     @property
@@ -134,7 +171,7 @@ class _Tracked:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             stack.enter_context(self._frames)
-            self._tracker = self._new_tracker(source=source_name(self._source))
+            self._tracker = FrameTracker(self._tracking, source_name(self._source))
             self._tracker.warm_up()
             stack.pop_all()
         return self
@@ -143,33 +180,28 @@ class _Tracked:
         self._frames.__exit__()
 
     def __iter__(self) -> Iterator[Observation]:
-        yield from _lead_in([self._source], lambda frames: self._track(frames[0]))
-        yield from map(self._track, self._frames)
+        yield from _lead_in([self._source], lambda frames: self._tracker.track(frames[0]))
+        yield from map(self._tracker.track, self._frames)
 
-    def expect(self, foresee: Foresee) -> None:
-        if foreseen := foresee(min(max(self._step, 0.01), 0.2)):
-            self._tracker.expect(foreseen)
-
-    def _track(self, frame: Frame) -> Observation:
-        self._step = frame.time - self._last_time
-        self._last_time = frame.time
-        sighting = self._tracker.track(frame)
-        return Observation(
-            sighting.pose, frame.arrived, False, frame.image_bgr, sighting.image_points, sighting.performer
-        )
+    def expect(self, predict: PredictStance) -> None:
+        self._tracker.expect(predict)
 
 
 class _Triangulated:
-    """The picture that it hands on is always the first camera's."""
+    """The picture in its observations is always the first camera's."""
 
-    def __init__(
-        self, sources: list[Source], tracker: str, hands: bool, cameras: "Rig | None", performer: "Performer | None"
-    ) -> None:
+    def __init__(self, sources: list[VideoSource], tracking: TrackingSettings) -> None:
         from kinemime.pipeline.tracking.multi_view.rig_tracker import RigTracker
 
         self._sources = sources
         self._frames = MultiCameraFrames(sources)
-        self._tracker = RigTracker(cameras, list(map(source_name, sources)), tracker, hands=hands, performer=performer)
+        self._tracker = RigTracker(
+            tracking.cameras,
+            list(map(source_name, sources)),
+            tracking.tracker,
+            hands=tracking.hands,
+            performer=tracking.performer,
+        )
         self._shown: Frame | None = None
 
     @property
@@ -192,20 +224,20 @@ class _Triangulated:
         yield from _lead_in(self._sources, self._track)
         yield from map(self._track, self._frames)
 
-    def expect(self, foresee: Foresee) -> None:
+    def expect(self, predict: PredictStance) -> None:
         pass
 
     def _track(self, frames: Sequence[Frame | None]) -> Observation:
-        sighting = self._tracker.track(frames)
+        tracked = self._tracker.track(frames)
         arrived = max(frame.arrived for frame in frames if frame)
         self._shown = shown = frames[0] or self._shown
-        image = shown.image_bgr if shown and shown.arrived > arrived - _SHOWN_FOR else None
-        return Observation(sighting.pose, arrived, False, image, sighting.image_points, sighting.performer)
+        image = shown.image_bgr if shown and shown.arrived > arrived - _STALE_PICTURE_SECONDS else None
+        return Observation(tracked.pose, arrived, image, tracked.image_points, tracked.performer)
 
 
-def _lead_in(sources: Sequence[Source], track: Callable[[list[Frame]], Observation]) -> Iterator[Observation]:
+def _lead_in(sources: Sequence[VideoSource], track: Callable[[list[Frame]], Observation]) -> Iterator[Observation]:
     if all(map(is_file, sources)):
         images = [first_frame(str(source)).image_bgr for source in sources]
-        for index, arrived in _on_time(_LEAD_IN):
-            seen = track([Frame(float(_LEAD_IN[index]), image, arrived) for image in images])
-            yield seen._replace(is_lead_in=True, is_last_lead_in=index == len(_LEAD_IN) - 1)
+        for index, arrived in _on_time(_LEAD_IN_TIMES):
+            observation = track([Frame(float(_LEAD_IN_TIMES[index]), image, arrived) for image in images])
+            yield observation._replace(is_lead_in=True, is_last_lead_in=index == len(_LEAD_IN_TIMES) - 1)

@@ -1,35 +1,31 @@
-"""One live run, frame by frame: through the Imitator and the check of who is there, to the robot."""
+"""One live run, frame by frame: from an observation, through the Imitator, to a backend."""
 
 import math
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
 
 from kinemime.common import clock
 from kinemime.common.errors import InputError
-from kinemime.motion.channels import Ranges
+from kinemime.motion.channels import REST
 from kinemime.motion.target import Target
-from kinemime.pipeline.live.control_process import ControlProcess
-from kinemime.pipeline.live.lesson import Lesson
+from kinemime.pipeline.calibrations import load_calibrations, range_map
+from kinemime.pipeline.live.backends import Backend, controlled_backend
 from kinemime.pipeline.live.live_status import LiveStatus
-from kinemime.pipeline.live.pose_sources import Observation
-from kinemime.pipeline.live.performer_monitor import Presence, without_collapsed_body
-from kinemime.pipeline.live.take_recorder import LiveTake
-from kinemime.pipeline.live.reporter import LiveReporter, Named
-from kinemime.pipeline.practice.memory_store import Learning
+from kinemime.pipeline.live.performer_monitor import without_collapsed_body
+from kinemime.pipeline.live.pose_sources import Observation, Sources, TrackingSettings, live_source, source_list
+from kinemime.pipeline.live.reporter import LiveReporter, RecognizedGesture
+from kinemime.pipeline.live.settings import LiveSettings
+from kinemime.pipeline.live.take_recorder import TakeRecorder
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.online.imitator import MAX_DELAY_SECONDS, Imitator
-from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.primitives.transcription.transcribe import transcribe
-from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
-from kinemime.robots.drivers.choice import DriverChoice
-from kinemime.robots.safety.interlock import STOPPED_BY_USER
-from kinemime.robots.safety.status import COUNTDOWN_SECONDS, ENGAGED, SafetyStatus
 
-_CLOCK_DRIFT = 0.0002  # seconds a frame by which a source's clock may fall behind ours
-_CLOCK_BREAK = 0.3  # a frame this much later than usual means that the source paused
+_CLOCK_DRIFT_SECONDS = 0.0002  # by which a source's clock may fall behind ours, in each frame
+_PAUSE_SECONDS = 0.3  # a frame that is this much later than the others means that the source paused
+_HURRIED_STEP_SECONDS = 0.05  # on a busy core, a pose this soon after the last one reuses that one's Target
 
 
 @dataclass(frozen=True)
@@ -38,165 +34,165 @@ class LiveResult:
     dropped: int
     tracked: int  # the frames with someone in them
     latency_ms: dict[str, float | None]  # p50 and p99, from a frame's arrival to the command sent
-    gestures: list[Named]
+    gestures: list[RecognizedGesture]
     recorded: list[str]
     notes: list[str]
-    falls: list[float]  # when the robot fell, on the source's clock
+    falls: list[float]  # when the robot fell, in seconds on the source's clock
     faults: list[str]  # why the safety layer stopped the robot
 
 
 class LiveSession:
-    """Leaving its `with` block eases the robot out and finishes the take. With no `robot`, it only makes Targets,
-    on the poses' clock.
+    """Entering its `with` block starts the robot. Leaving it eases the robot out and finishes the take.
 
-    One thread pushes frames; any may use `arm`, `halt` and `safety`. `lesson` may be replaced between frames.
+    Without `sources`, the caller makes the observations. By default the `backend` is that of the settings' driver.
+    One thread pushes observations, and any may use the backend's switches.
     """
 
-    def __init__(
-        self,
-        robot: str | Path | None = "adonis",
-        driver: str | DriverChoice | None = None,
-        *,
-        library: Library | None = None,
-        lesson: Lesson | None = None,
-        mirror: bool = False,
-        camera_delay: float = 0.0,
-        tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
-        conditions: Conditions = NO_DISTURBANCE,
-        record: str | Path | None = None,
-        source: int | str | Path = "",
-        ranges: Ranges | None = None,
-        dry_run: bool = False,
-        countdown: float = COUNTDOWN_SECONDS,
-        learn: bool = True,
-    ) -> None:
-        if not 0 <= camera_delay <= MAX_DELAY_SECONDS:
+    def __init__(self, settings: LiveSettings, sources: Sources = (), backend: Backend | None = None) -> None:
+        if not 0 <= settings.camera_delay <= MAX_DELAY_SECONDS:
             raise InputError(f"The camera's delay must be from 0 to {MAX_DELAY_SECONDS * 1000:.0f} ms.")
-        self.lesson = lesson
-        self._camera_delay = camera_delay
-        self._transcribe = partial(transcribe, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance_degrees)
-        library = lesson.library if lesson else library
-        self.imitator = Imitator(library, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance_degrees)
-        self.control = None
-        if robot is not None:
-            self.control = ControlProcess(
-                robot,
-                driver,
-                bool(record),
-                conditions,
-                dry_run=dry_run,
-                countdown=countdown,
-                flight_records=record,
-                learning=Learning.beside(robot) if learn else None,
-            )
-        self._take = LiveTake(Path(record), source, self.control) if record else None
-        self._reporter = LiveReporter(self.imitator, self.control)
-        self._presence = Presence()
-        self._offset, self._was_lead_in = math.inf, False  # our clock's lead over the source's
+        self.settings = settings
+        rig, performer = load_calibrations(settings.cameras, settings.performer)
+        self.tracking = TrackingSettings(settings.tracker, settings.hands, rig, performer)
+        sources = source_list(sources)
+        self.source = live_source(sources, self.tracking) if sources else None
+
+        self._ranges = ranges = range_map(performer, settings.stretch, settings.robot)
+        mirror = settings.mirror
+        tolerance = settings.tolerance_degrees
+        self.imitator = Imitator(_library(settings), mirror=mirror, ranges=ranges, tolerance_degrees=tolerance)
+        self._transcribe = partial(transcribe, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance)
+
+        self.backend = backend or controlled_backend(settings)
+        self._recorder = TakeRecorder(Path(settings.record), sources, self.backend.control) if settings.record else None
+        self._reporter = LiveReporter(self.imitator, self.backend)
+        self._source_stack = ExitStack()
+        self._dropped = 0
+        self._clock_offset = math.inf  # our clock minus the source's, in seconds
+        self._was_lead_in = False
+        self._imitated_time = -math.inf  # of the last pose that went through the Imitator
+        self._target: Target
+        self._observation: Observation
 
     def __enter__(self) -> Self:
-        if self.control:
-            self.control.__enter__()
+        if control := self.backend.control:
+            control.__enter__()
         return self
 
     def __exit__(self, *error: object) -> None:
-        # In reverse order, and each whatever became of the one before.
+        self._dropped = self.source.dropped if self.source else 0
+        # These run in reverse order, the robot first, and each one even if the one before it failed.
         with ExitStack() as stack:
-            if self.lesson and self._reporter.frames:
-                stack.callback(self.lesson.finish)
-            if take := self._take:
-                stack.callback(lambda: take.finish(self.control.stop() if self.control else None, self._transcribe))
-            if self.control:
-                self.control.__exit__(*error)
+            if self.settings.lesson and self._reporter.frames:
+                stack.callback(self.settings.lesson.finish)
+            stack.callback(self._finish_take)
+            stack.callback(self._source_stack.close)
+            if control := self.backend.control:
+                control.__exit__(*error)
 
     def wait_ready(self) -> None:
-        self.imitator.warm_up()
-        if self.control:
-            self.control.wait_ready()
+        """Open the source, load the kernels, and wait for the robot's first command."""
+        if self.source:
+            self._source_stack.enter_context(self.source)
+        if self._ranges:
+            self._ranges(REST[None])
+        if control := self.backend.control:
+            self.imitator.warm_up()
+            control.wait_ready()
 
-    def arm(self) -> None:
-        if self.control:
-            self.control.arm()
-
-    def halt(self, reason: str = STOPPED_BY_USER) -> None:
-        if self.control:
-            self.control.halt(reason)
-
-    def quit(self) -> None:
-        """Say that a person has asked for the run to end."""
-        if self.control:
-            self.control.quit()
-
-    @property
-    def safety(self) -> SafetyStatus:
-        return self.control.safety if self.control else SafetyStatus("following")
-
-    def push(self, seen: Observation) -> Target:
-        """Poses come in order of time, and `arrived` is on `clock.now()`."""
-        self._seen = seen = without_collapsed_body(seen)
-        # Frames arrive late by varying amounts, so the earliest of them tell where the source's clock stands.
-        arrival = seen.arrived - seen.pose.time
-        is_new_clock = arrival > self._offset + _CLOCK_BREAK or self._was_lead_in
-        self._offset = offset = arrival if is_new_clock else min(arrival, self._offset + _CLOCK_DRIFT)
-        # With no robot to keep time with, the same poses give the same Targets however fast they come.
-        self._was_lead_in = seen.is_lead_in
-        now = clock.now() if self.control else None
-        late = 0.0 if now is None else now - offset - seen.pose.time
-        self._target = self.imitator.push(seen.pose, now, delay=late + self._camera_delay)
-        self._publish(seen)
-        if not seen.is_lead_in:
-            if self.control and not self._reporter.frames:
-                self.control.schedule_pushes(offset)
-            if self._take:
-                self._take.add(seen.pose, offset)
-            if self.lesson:
-                self.lesson.add(seen.pose.time, self.imitator.features)
-                self.imitator.use(self.lesson.library)
-        self._reporter.add(seen)
-        return self._target
-
-    def linger(self) -> None:
-        """Go on showing the robot a file's first frame."""
-        self._publish(self._seen._replace(arrived=clock.now()))
+    def push(self, observation: Observation) -> None:
+        """Have the robot follow this observation. Poses come in order of time."""
+        if observation.is_repeat:
+            self.idle()
+            self.backend.follow(self._target, without_collapsed_body(observation))
+            return
+        if self._can_reuse_target(observation):
+            self._observation = observation
+            self.backend.follow(self._target, observation)
+            return
+        self._observation = observation = without_collapsed_body(observation)
+        self._target = self._imitate(observation)
+        self.backend.follow(self._target, observation)
+        if not observation.is_lead_in:
+            self._add_to_take(observation)
+        self._reporter.add(observation)
+        if self.source:
+            self.source.expect(self.imitator.foresee_stance)
 
     def idle(self) -> None:
-        """Call it now and then while no frames are pushed."""
-        if self._take:
-            self._take.idle()
-
-    @property
-    def sees_performer(self) -> bool:
-        """Whether the last frame showed someone whom a real robot could follow."""
-        return self._presence.seen_at >= self._seen.arrived
+        """Call it now and then while no observations are pushed."""
+        if self._recorder:
+            self._recorder.idle()
 
     def status(self) -> LiveStatus:
-        """At the last frame."""
-        status = self._reporter.status(self._seen)
-        notes = [self.lesson.prompt, *status.notes] if self.lesson else status.notes
-        return replace(status, notes=notes, safety=self.safety, switches=self if self.control else None)
+        """The status at the last observation."""
+        lesson = self.settings.lesson
+        return self._reporter.status(self._observation, [lesson.prompt] if lesson else [])
 
-    def result(self, dropped: int = 0) -> LiveResult:
-        """Once the `with` block is left."""
+    def result(self) -> LiveResult:
+        """The result, once the `with` block has been left."""
         reporter = self._reporter
-        control = self.control
-        take = self._take
-        milliseconds: dict[str, float | None] = {"p50": None, "p99": None}
+        control = self.backend.control
+        lesson = self.settings.lesson
+        latency_ms: dict[str, float | None] = {"p50": None, "p99": None}
         if control and (latencies := control.latencies).count:
-            milliseconds = {"p50": round(latencies.p50 * 1000, 2), "p99": round(latencies.p99 * 1000, 2)}
-        recorded = list(map(str, take.paths)) if take else []
-        notes = reporter.summary() + ([self.lesson.prompt] if self.lesson and self.lesson.is_learned else [])
-        notes += (take.notes if take else []) + (control.notes if control else [])
-        counts = (reporter.frames, dropped, reporter.tracked)
-        faults = control.faults if control else []
-        return LiveResult(*counts, milliseconds, list(reporter.gestures), recorded, notes, reporter.falls, faults)
+            latency_ms = {"p50": round(latencies.p50 * 1000, 2), "p99": round(latencies.p99 * 1000, 2)}
+        notes = [
+            *(self.source.notes if self.source else ()),
+            *reporter.summary(),
+            *([lesson.prompt] if lesson and lesson.is_learned else ()),
+            *(self._recorder.notes if self._recorder else ()),
+            *(control.notes if control else ()),
+        ]
+        return LiveResult(
+            frames=reporter.frames,
+            dropped=self._dropped,
+            tracked=reporter.tracked,
+            latency_ms=latency_ms,
+            gestures=list(reporter.gestures),
+            recorded=list(map(str, self._recorder.paths)) if self._recorder else [],
+            notes=notes,
+            falls=reporter.falls,
+            faults=control.faults if control else [],
+        )
 
-    def _publish(self, seen: Observation) -> None:
-        if (control := self.control) is None:
-            return
-        arrived = None if seen.is_lead_in else seen.arrived
-        if not control.hardware:
-            control.publish(self._target, arrived)
-        elif reason := self._presence.add(seen, control.safety.mode in ENGAGED):
-            control.disarm(reason)
-        else:
-            control.publish(self._target, arrived, self._presence.seen_at)
+    def _can_reuse_target(self, observation: Observation) -> bool:
+        is_planned_pose = self.backend.control is None and observation.image_bgr is None
+        is_soon = observation.pose.time < self._imitated_time + _HURRIED_STEP_SECONDS
+        return self.imitator.is_hurried and is_planned_pose and is_soon
+
+    def _imitate(self, observation: Observation) -> Target:
+        pose = observation.pose
+        self._update_clock_offset(observation)
+        # With no robot to keep time with, the Target stays on the poses' clock.
+        now = clock.now() if self.backend.control else None
+        lateness = 0.0 if now is None else now - self._clock_offset - pose.time
+        target = self.imitator.push(pose, now, delay=lateness + self.settings.camera_delay)
+        self._imitated_time = pose.time
+        return target
+
+    def _update_clock_offset(self, observation: Observation) -> None:
+        """Frames arrive late by varying amounts, so the earliest of them tell where the source's clock stands."""
+        offset = observation.arrived - observation.pose.time
+        has_restarted = self._was_lead_in or offset > self._clock_offset + _PAUSE_SECONDS
+        self._clock_offset = offset if has_restarted else min(offset, self._clock_offset + _CLOCK_DRIFT_SECONDS)
+        self._was_lead_in = observation.is_lead_in
+
+    def _add_to_take(self, observation: Observation) -> None:
+        if self.backend.control and not self._reporter.frames:
+            self.backend.control.schedule_pushes(self._clock_offset)
+        if self._recorder:
+            self._recorder.add(observation.pose, self._clock_offset)
+        if lesson := self.settings.lesson:
+            lesson.add(observation.pose.time, self.imitator.features)
+            self.imitator.use(lesson.library)
+
+    def _finish_take(self) -> None:
+        if self._recorder:
+            control = self.backend.control
+            self._recorder.finish(control.stop() if control else None, self._transcribe)
+
+
+def _library(settings: LiveSettings) -> Library | None:
+    library = settings.lesson.library if settings.lesson else settings.library
+    return Library.load(library) if isinstance(library, str | Path) else library

@@ -1,9 +1,9 @@
-"""What `live --record` leaves: the poses seen, their score, and the joints measured, all on the source's clock."""
+"""Records a live run: the poses, their score and the measured joints, all on the source's clock."""
 
 import itertools
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -13,23 +13,29 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.writers.joint_table import GrowingJointTable
 from kinemime.pipeline.formats.writers.pose_table import GrowingPoseTable
 from kinemime.pipeline.live.control_process import ControlProcess
-from kinemime.pipeline.live.joint_resampler import OnSourceClock
+from kinemime.pipeline.live.joint_resampler import JointResampler
+from kinemime.pipeline.live.pose_sources import Source
 from kinemime.primitives.score.score import Score
 from kinemime.robots.dynamics.measured import Measured
 
-POSES, SCORE, JOINTS = ENDINGS = (".pose.csv", ".score.json", ".joints.csv")
+POSES = ".pose.csv"
+SCORE = ".score.json"
+JOINTS = ".joints.csv"
+ENDINGS = (POSES, SCORE, JOINTS)
 
 _JOINTS_EVERY = 0.25  # seconds
 _MOST_TRANSCRIBED = 9_000_000  # frames times joints, for the score to be made within 2 GB
 
 
-class LiveTake:
+class TakeRecorder:
     """The poses and the joints reach their files as they come. Only the score waits for the end."""
 
-    def __init__(self, folder: Path, source: int | str | Path, control: ControlProcess | None) -> None:
+    def __init__(self, folder: Path, sources: Sequence[Source], control: ControlProcess | None) -> None:
         """Fails now, not in the performance, if the take could not be written."""
-        if Path(str(source)).resolve() in [path.resolve() for path in _files(folder, "take")]:
-            raise InputError(f"{source}: Recording to {folder} would replace this source. Choose another folder.")
+        outputs = [path.resolve() for path in _files(folder, "take")]
+        for source in sources:
+            if isinstance(source, str | Path) and Path(source).resolve() in outputs:
+                raise InputError(f"{source}: Recording to {folder} would replace this source. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
         self.notes: list[str] = []
@@ -38,7 +44,7 @@ class LiveTake:
         self._tables = ExitStack()
         self._poses: GrowingPoseTable | None = None
         self._joints: GrowingJointTable | None = None
-        self._sampler = OnSourceClock()
+        self._resampler = JointResampler()
         self._joints_due = -float("inf")
         self._frames = 0
         self._has_failed = False
@@ -55,17 +61,17 @@ class LiveTake:
             self._poses.add(pose)
             self._frames += 1
             if self._control:
-                self._sampler.add_frame(pose.time, offset)
+                self._resampler.add_frame(pose.time, offset)
                 if pose.time >= self._joints_due:
                     self._joints_due = pose.time + _JOINTS_EVERY
                     self._catch_up(self._control)
 
     def idle(self) -> None:
-        """While no frames are wanted, so that what is measured meanwhile does not pile up."""
+        """Call it while no poses are added, so that what is measured meanwhile does not pile up."""
         if self._control:
             with self._writing():
                 self._catch_up(self._control)
-            self._sampler.skip_measured()
+            self._resampler.skip_measured()
 
     def finish(self, last_measured: RobotMotion | None, transcribe: Callable[[Motion], Score]) -> None:
         """`last_measured` is what the control process still held when it stopped."""
@@ -78,7 +84,7 @@ class LiveTake:
         with self._writing():
             with self._tables:
                 if last_measured is not None:
-                    self._sampler.add_measured(last_measured)
+                    self._resampler.add_measured(last_measured)
                 self._write_joints(is_end=True)
             if self._frames * len(self._poses.joints) > _MOST_TRANSCRIBED:
                 self.notes.append(
@@ -97,11 +103,11 @@ class LiveTake:
         return table
 
     def _catch_up(self, control: ControlProcess) -> None:
-        self._sampler.add_measured(Measured(control.take_measured()))
+        self._resampler.add_measured(Measured(control.take_measured()))
         self._write_joints(is_end=False)
 
     def _write_joints(self, is_end: bool) -> None:
-        if self._control and (rows := self._sampler.take_rows(is_end)) is not None:
+        if self._control and (rows := self._resampler.take_rows(is_end)) is not None:
             if self._joints is None:
                 table = GrowingJointTable(self._path(JOINTS), self._control.joint_names)
                 self._joints = self._tables.enter_context(table)

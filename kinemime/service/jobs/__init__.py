@@ -1,1 +1,1 @@
-"""Long work that a client orders and comes back for."""
+"""Long work that a client submits and then polls. Start with `queue`; `work` is what a job does in its worker."""

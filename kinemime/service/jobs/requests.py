@@ -5,15 +5,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Discriminator, Field, Tag, TypeAdapter
 
 from kinemime.pipeline.convert.output_formats import WRITERS
-from kinemime.service.request_models import Asked, Id, Imitation, Name
-from kinemime.service.storage.library_versions import USUAL
+from kinemime.service.request_models import DEFAULT_LIBRARY, Id, ImitationOptions, Name, RequestModel
 
 _FORMAT = Field(json_schema_extra={"examples": list(WRITERS)}, max_length=20)
 Formats = Annotated[list[Annotated[str, _FORMAT]], Field(max_length=50, description="Endings, such as .joints.csv")]
 _INPUT = Field(default=None, max_length=200, description="Which of the upload's inputs; by default the first.")
 
 
-class Convert(Imitation):
+class Convert(ImitationOptions):
     """Converts one input of an upload, or a stored score. A score is always among the outputs."""
 
     kind: Literal["convert"] = "convert"
@@ -33,7 +32,7 @@ class Convert(Imitation):
     simulate: bool = False
 
 
-class Learn(Asked):
+class Learn(RequestModel):
     """Learns from all of an upload's inputs, into a library."""
 
     kind: Literal["learn"]
@@ -41,10 +40,10 @@ class Learn(Asked):
     gesture: Name | None = Field(
         default=None, description="What they show. Left out, primitives are discovered in them."
     )
-    library: Id = USUAL
+    library: Id = DEFAULT_LIBRARY
 
 
-class Recognize(Asked):
+class Recognize(RequestModel):
     """Says what one input shows, and when."""
 
     kind: Literal["recognize"]
@@ -54,17 +53,19 @@ class Recognize(Asked):
     closed_set: bool = False
 
 
-class MoreFormats(Asked):
+class MoreFormats(RequestModel):
     formats: Formats
 
 
-Order = Annotated[
+JobRequest = Annotated[
     Annotated[Convert, Tag("convert")] | Annotated[Learn, Tag("learn")] | Annotated[Recognize, Tag("recognize")],
     Discriminator(
-        lambda order: str(order.get("kind", "convert")) if isinstance(order, dict) else getattr(order, "kind", None)
+        lambda request: (
+            str(request.get("kind", "convert")) if isinstance(request, dict) else getattr(request, "kind", None)
+        )
     ),
 ]
-ORDER: TypeAdapter[Order] = TypeAdapter(Order)
+JOB_REQUEST: TypeAdapter[JobRequest] = TypeAdapter(JobRequest)
 
 
 class Stage(BaseModel):

@@ -1,4 +1,4 @@
-"""A job's work, as it runs in a helper or on a Dask worker. It writes only in its own folder."""
+"""A job's work, as it runs in a worker or on a Dask worker. It writes only in its own folder."""
 
 import json
 import math
@@ -20,7 +20,7 @@ from kinemime.pipeline.convert.take import Take
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.score.score import Score
-from kinemime.service.jobs.requests import Convert, Learn, Order, Recognize
+from kinemime.service.jobs.requests import Convert, JobRequest, Learn, Recognize
 
 PROGRESS = "progress.json"
 SCORE = ".score.json"
@@ -30,10 +30,10 @@ _REPORT_EVERY = 0.2  # seconds
 
 @dataclass(frozen=True)
 class Attempt:
-    order: Order
+    request: JobRequest
     name: str  # of the outputs
     sources: list[Path]
-    named: dict[str, Any]  # the robot, the library and calibrations, as `Settings` takes them
+    resources: dict[str, Any]  # the robot, the library and calibrations, as `Settings` takes them
     formats: list[str]
     folder: Path
 
@@ -42,11 +42,11 @@ class Attempt:
 class Outcome:
     result: dict[str, Any]
     outputs: dict[str, Path]  # by format
-    score: dict[str, Any] | None  # the facts of the one that it wrote
+    score: dict[str, Any] | None  # the metadata of the one that it wrote
     seconds: dict[str, float]  # by stage
 
 
-class Reporter:
+class ProgressFile:
     """Progress goes through a file, which a cluster shares too. Without its folder, the job has been cancelled."""
 
     def __init__(self, folder: Path, stage: str = "Starting") -> None:
@@ -74,37 +74,37 @@ def work(attempt: Attempt) -> Outcome | KinemimeError:
     """The error is returned, since a cluster takes one that is raised for its own failure."""
     if not attempt.folder.is_dir():
         return KinemimeError("The worker cannot see the service's data folder. Mount it at the same path.")
-    progress = Reporter(attempt.folder)
+    progress = ProgressFile(attempt.folder)
     outputs = dict[str, Path]()
     try:
-        match attempt.order:
+        match attempt.request:
             case Convert():
-                result, outputs = _convert(attempt, attempt.order, progress)
+                result, outputs = _convert(attempt, attempt.request, progress)
             case Learn():
-                result = _learn(attempt, attempt.order, progress)
+                result = _learn(attempt, attempt.request, progress)
             case Recognize():
-                result = _recognize(attempt, attempt.order, progress)
-        score = score_facts(outputs[SCORE]) if SCORE in outputs else None
+                result = _recognize(attempt, attempt.request, progress)
+        score = score_metadata(outputs[SCORE]) if SCORE in outputs else None
     except KinemimeError as error:
         return error
     progress("Saving", 0, None)
     return Outcome(result, outputs, score, dict(progress.seconds))
 
 
-def score_facts(path: Path) -> dict[str, Any]:
+def score_metadata(path: Path) -> dict[str, Any]:
     score = Score.load(path)
     return {"duration": score.duration, "cues": len(score.cues)}
 
 
-def settings_of(order: Convert, named: dict[str, Any]) -> Settings:
-    chosen = order.model_dump(exclude={"kind", "upload", "input", "score", "formats", "robot"}, exclude_defaults=True)
-    return Settings(**chosen | named)
+def settings_of(request: Convert, resources: dict[str, Any]) -> Settings:
+    chosen = request.model_dump(exclude={"kind", "upload", "input", "score", "formats", "robot"}, exclude_defaults=True)
+    return Settings(**chosen | resources)
 
 
-def _convert(attempt: Attempt, order: Convert, progress: Reporter) -> tuple[dict[str, Any], dict[str, Path]]:
+def _convert(attempt: Attempt, request: Convert, progress: ProgressFile) -> tuple[dict[str, Any], dict[str, Path]]:
     outputs = {ending: attempt.folder / f"{attempt.name}{ending}" for ending in attempt.formats}
     source = attempt.sources[0]
-    settings = settings_of(order, attempt.named)
+    settings = settings_of(request, attempt.resources)
     if SCORE in outputs:  # the first attempt; any other format may be asked for later
         check_settings([Take(source, settings)], WRITERS)
     done = try_job(Job(source, tuple(outputs.values()), settings), lambda take, path: nullcontext(path), progress)
@@ -117,27 +117,27 @@ def _convert(attempt: Attempt, order: Convert, progress: Reporter) -> tuple[dict
     return {"frames": done.frames, "duration": done.duration, "notes": done.notes, "fell_at": done.fell_at}, outputs
 
 
-def _learn(attempt: Attempt, order: Learn, progress: Reporter) -> dict[str, Any]:
+def _learn(attempt: Attempt, request: Learn, progress: ProgressFile) -> dict[str, Any]:
     from kinemime.pipeline.learn.from_files import learn, teach_all
 
-    if order.gesture is None:
+    if request.gesture is None:
         # Beside the library's own gestures, so that the names that it makes up are new ones.
-        known = Library.load(attempt.named["library"])
+        known = Library.load(attempt.resources["library"])
         learned = learn(attempt.sources, known, progress=progress)
         new = tuple(gesture for gesture in learned.library.gestures if gesture.name not in known)
         library = Library(new)
         notes = list(learned.skipped)
     else:
         takes = (extract_features(load(source, progress=progress), contacts=False) for source in attempt.sources)
-        library = teach_all(None, order.gesture, takes)
+        library = teach_all(None, request.gesture, takes)
         notes = []
     library.save(attempt.folder / LEARNED)
-    return {"library": order.library, "gestures": list(library.names), "notes": notes}
+    return {"library": request.library, "gestures": list(library.names), "notes": notes}
 
 
-def _recognize(attempt: Attempt, order: Recognize, progress: Reporter) -> dict[str, Any]:
+def _recognize(attempt: Attempt, request: Recognize, progress: ProgressFile) -> dict[str, Any]:
     from kinemime.pipeline.learn.recognize import recognize
 
     motion = load(attempt.sources[0], progress=progress)
-    found = recognize(motion, attempt.named.get("library"), closed_set=order.closed_set, progress=progress)
+    found = recognize(motion, attempt.resources.get("library"), closed_set=request.closed_set, progress=progress)
     return asdict(found)

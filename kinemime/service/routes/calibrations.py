@@ -5,8 +5,8 @@ from typing import Literal
 
 from fastapi import APIRouter
 
-from kinemime.service.routes.common import OneFile, Stored
 from kinemime.service.components import Service
+from kinemime.service.routes.common import OneFile, Stored
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name, save
 
@@ -28,8 +28,9 @@ def add_calibration(service: Service, file: OneFile) -> Calibration:
     store = service.catalog.store
     with store.draft() as folder:
         path = save(file.file, folder / file_name(file.filename or ""))
-        facts = {"kind": service.catalog.helpers.call(_kind_of, path)}
-        store.put(calibration := StoredRecord("calibration", path.stem, facts, {"calibration": path}))
+        metadata = {"kind": service.catalog.workers.call(_kind_of, path)}
+        calibration = StoredRecord("calibration", path.stem, metadata, {"calibration": path})
+        store.put(calibration)
     return Calibration(**calibration.summary)
 
 

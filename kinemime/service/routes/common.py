@@ -1,4 +1,4 @@
-"""What several routes take and give."""
+"""The parameter and response types that several routes share."""
 
 from typing import Annotated, Any
 
@@ -9,8 +9,8 @@ from kinemime.service.limits import LIMITS
 
 OneFile = Annotated[UploadFile, File()]
 SeveralFiles = Annotated[list[UploadFile], File(min_length=1, max_length=LIMITS.upload_files)]
-Most = Annotated[int, Query(alias="limit", ge=1, le=10_000)]
-Skipped = Annotated[int, Query(alias="offset", ge=0, le=10**9)]
+Limit = Annotated[int, Query(alias="limit", ge=1, le=10_000)]
+Offset = Annotated[int, Query(alias="offset", ge=0, le=10**9)]
 BYTES = "application/octet-stream"
 
 
@@ -20,5 +20,5 @@ class Stored(BaseModel):
     created: str
 
 
-def giving(media_type: str, description: str) -> dict[int | str, dict[str, Any]]:
+def binary_response(media_type: str, description: str) -> dict[int | str, dict[str, Any]]:
     return {200: {"description": description, "content": {media_type: {}}}}

@@ -3,9 +3,9 @@
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from kinemime.service.jobs.requests import Job, MoreFormats, Order
-from kinemime.service.routes.common import BYTES, Most, Skipped, giving
 from kinemime.service.components import Service
+from kinemime.service.jobs.requests import Job, JobRequest, MoreFormats
+from kinemime.service.routes.common import BYTES, Limit, Offset, binary_response
 
 router = APIRouter(prefix="/api/jobs", tags=["jobs"])
 
@@ -13,14 +13,14 @@ _SHOWN = {".html": "text/html", ".mp4": "video/mp4", ".gif": "image/gif"}
 
 
 @router.post("", status_code=202)
-def submit_job(service: Service, order: Order) -> Job:
+def submit_job(service: Service, request: JobRequest) -> Job:
     """Once this has answered, the job will run, even if the server is killed first."""
-    return service.jobs.submit(order)
+    return service.jobs.submit(request)
 
 
 @router.get("")
-def list_jobs(service: Service, most: Most = 1000, skipped: Skipped = 0) -> list[Job]:
-    return [service.jobs.describe(job) for job in service.catalog.store.all("job", most, skipped)]
+def list_jobs(service: Service, limit: Limit = 1000, offset: Offset = 0) -> list[Job]:
+    return [service.jobs.describe(job) for job in service.catalog.store.all("job", limit, offset)]
 
 
 @router.get("/{id}")
@@ -46,13 +46,13 @@ def add_formats(service: Service, id: str, more: MoreFormats) -> Job:
     return service.jobs.add_formats(id, more.formats)
 
 
-@router.get("/{id}/outputs/{format}", response_class=FileResponse, responses=giving("*/*", "The file"))
+@router.get("/{id}/outputs/{format}", response_class=FileResponse, responses=binary_response("*/*", "The file"))
 def download_output(service: Service, id: str, format: str) -> FileResponse:
     path = service.jobs.output(id, format)
     is_page = path.suffix == ".html"
     return FileResponse(
         path,
-        # A report is made of what users wrote, so it gets an origin of its own.
+        # A report is record of what users wrote, so it gets an origin of its own.
         headers={"Content-Security-Policy": "sandbox allow-scripts"} if is_page else None,
         media_type=_SHOWN.get(path.suffix, BYTES),
         filename=path.name,

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 
 from kinemime.primitives.learned import library as learned
 from kinemime.primitives.learned.performing import MOST_REPEATS, PlayOptions, score_of
-from kinemime.service.request_models import Asked, Id, Name
 from kinemime.service.client_errors import NotFoundError
-from kinemime.service.routes.common import BYTES, OneFile, giving
-from kinemime.service.routes.scores import GIVES_SCORE
 from kinemime.service.components import Service
+from kinemime.service.request_models import Id, Name, RequestModel
+from kinemime.service.routes.common import BYTES, OneFile, binary_response
+from kinemime.service.routes.scores import SCORE_RESPONSE
 from kinemime.service.storage.library_versions import merged_with
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name, save
@@ -37,33 +37,33 @@ class Library(BaseModel):
     gestures: list[Gesture]
 
 
-class NewLibrary(Asked):
+class NewLibrary(RequestModel):
     name: Name
     copy_of: Id | None = None
 
 
-class Renaming(Asked):
+class Renaming(RequestModel):
     old: Name
     new: Name
 
 
-class Removal(Asked):
+class Removal(RequestModel):
     names: list[Name] = Field(min_length=1, max_length=learned.MOST_GESTURES)
 
 
-class Merging(Asked):
+class Merging(RequestModel):
     library: Id
 
 
 @router.get("")
 def list_libraries(service: Service) -> list[Library]:
-    return list(map(_told, service.catalog.libraries.all()))
+    return list(map(_library_model, service.catalog.libraries.all()))
 
 
 @router.post("", status_code=201)
 def create_library(service: Service, new: NewLibrary) -> Library:
     libraries = service.catalog.libraries
-    return _told(libraries.create(new.name, None if new.copy_of is None else libraries.path(new.copy_of)))
+    return _library_model(libraries.create(new.name, None if new.copy_of is None else libraries.path(new.copy_of)))
 
 
 @router.post("/import", status_code=201)
@@ -71,12 +71,12 @@ def import_library(service: Service, file: OneFile) -> Library:
     """From a `.kmlib` file."""
     with service.catalog.store.draft() as folder:
         path = save(file.file, folder / file_name(file.filename or ""))
-        return _told(service.catalog.libraries.create(path.stem, path))
+        return _library_model(service.catalog.libraries.create(path.stem, path))
 
 
 @router.get("/{id}")
 def get_library(service: Service, id: str) -> Library:
-    return _told(service.catalog.libraries.get(id))
+    return _library_model(service.catalog.libraries.get(id))
 
 
 @router.delete("/{id}", status_code=204)
@@ -84,7 +84,7 @@ def delete_library(service: Service, id: str) -> None:
     service.catalog.libraries.delete(id)
 
 
-@router.get("/{id}/file", response_class=FileResponse, responses=giving(BYTES, "The .kmlib file"))
+@router.get("/{id}/file", response_class=FileResponse, responses=binary_response(BYTES, "The .kmlib file"))
 def download_library(service: Service, id: str) -> FileResponse:
     library = service.catalog.libraries.get(id)
     return FileResponse(library.files["0"], media_type=BYTES, filename=file_name(f"{library.name}.kmlib"))
@@ -93,28 +93,30 @@ def download_library(service: Service, id: str) -> FileResponse:
 @router.post("/{id}/rename")
 def rename_gesture(service: Service, id: str, names: Renaming) -> Library:
     _check_holds(service.catalog.libraries.editable(id), names.old)
-    return _told(service.catalog.libraries.edit(id, learned.Library.renamed, names.old, names.new))
+    return _library_model(service.catalog.libraries.edit(id, learned.Library.renamed, names.old, names.new))
 
 
 @router.post("/{id}/remove")
 def remove_gestures(service: Service, id: str, removal: Removal) -> Library:
     _check_holds(service.catalog.libraries.editable(id), *removal.names)
-    return _told(service.catalog.libraries.edit(id, learned.Library.without, *removal.names))
+    return _library_model(service.catalog.libraries.edit(id, learned.Library.without, *removal.names))
 
 
 @router.post("/{id}/merge")
 def merge_library(service: Service, id: str, other: Merging) -> Library:
     """Takes in another's gestures. Those of one name become one, learned from the examples of both."""
-    return _told(service.catalog.libraries.edit(id, merged_with, service.catalog.libraries.path(other.library)))
+    return _library_model(
+        service.catalog.libraries.edit(id, merged_with, service.catalog.libraries.path(other.library))
+    )
 
 
 @router.post("/{id}/undo")
 def undo_edit(service: Service, id: str) -> Library:
     """Takes back the last teaching, renaming, removal or merge."""
-    return _told(service.catalog.libraries.undo(id))
+    return _library_model(service.catalog.libraries.undo(id))
 
 
-@router.get("/{id}/score", response_class=Response, responses=GIVES_SCORE)
+@router.get("/{id}/score", response_class=Response, responses=SCORE_RESPONSE)
 def gesture_score(
     service: Service,
     id: str,
@@ -124,22 +126,23 @@ def gesture_score(
     repeat: Annotated[int, Query(ge=0, le=MOST_REPEATS, description="0 is once, or a few cycles of a rhythm.")] = 0,
 ) -> Response:
     """A score that performs one gesture."""
-    _check_holds(library := service.catalog.libraries.get(id), gesture)
-    manner = PlayOptions(size, mirror, repeat=repeat or None)
-    text = service.catalog.helpers.call(_score_text, library.files["0"], gesture, manner)
+    library = service.catalog.libraries.get(id)
+    _check_holds(library, gesture)
+    play_options = PlayOptions(size, mirror, repeat=repeat or None)
+    text = service.catalog.workers.call(_score_text, library.files["0"], gesture, play_options)
     return Response(text, media_type="application/json")
 
 
-def _score_text(library: Path, gesture: str, manner: PlayOptions) -> str:
-    return score_of(learned.Library.load(library)[gesture], manner).to_text()
+def _score_text(library: Path, gesture: str, play_options: PlayOptions) -> str:
+    return score_of(learned.Library.load(library)[gesture], play_options).to_text()
 
 
-def _told(library: StoredRecord) -> Library:
-    newest, *earlier = library.facts["versions"]
+def _library_model(library: StoredRecord) -> Library:
+    newest, *earlier = library.metadata["versions"]
     return Library(**library.summary, built_in=library.id == "starter", can_undo=bool(earlier), gestures=newest)
 
 
 def _check_holds(library: StoredRecord, *names: str) -> None:
-    held = [gesture["name"] for gesture in library.facts["versions"][0]]
+    held = [gesture["name"] for gesture in library.metadata["versions"][0]]
     if missing := [name for name in names if name not in held]:
         raise NotFoundError(f"The library has no gesture {missing[0][:80]!r}. It has: {', '.join(held) or 'none'}.")

@@ -8,11 +8,11 @@ from pydantic import BaseModel, ConfigDict
 from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.robot import Robot
 from kinemime.service.client_errors import ConflictError
-from kinemime.service.routes.common import BYTES, SeveralFiles, giving
+from kinemime.service.components import Components, Service
+from kinemime.service.routes.common import BYTES, SeveralFiles, binary_response
 from kinemime.service.scenes import actor_packet
-from kinemime.service.components import Parts, Service
 from kinemime.service.storage.catalog import OWN_ROBOT
-from kinemime.service.storage.robot_import import import_robot, public_facts
+from kinemime.service.storage.robot_import import import_robot, public_description
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import save
 
@@ -46,7 +46,7 @@ class RobotFacts(RobotSummary):
 @router.get("")
 def list_robots(service: Service) -> list[RobotSummary]:
     stored = [RobotSummary(**each.summary, built_in=False) for each in service.catalog.store.all("robot")]
-    return [*_fixed(service).values(), *stored]
+    return [*_built_in_robots(service).values(), *stored]
 
 
 @router.post("", status_code=201)
@@ -55,31 +55,36 @@ def add_robot(service: Service, files: SeveralFiles) -> RobotFacts:
     store = service.catalog.store
     with store.draft() as waiting, store.draft() as folder:
         sent = [(file.filename or "", save(file.file, waiting / str(index))) for index, file in enumerate(files)]
-        path, facts = service.catalog.helpers.call(import_robot, sent, folder)
-        description = f"{len(facts['joints'])} joints, {facts['height']:.2f} m."
-        store.put(robot := StoredRecord("robot", facts["name"], {"description": description}, {"robot": path}))
-    return RobotFacts.model_validate(facts | robot.summary | {"built_in": False})
+        path, metadata = service.catalog.workers.call(import_robot, sent, folder)
+        description = f"{len(metadata['joints'])} joints, {metadata['height']:.2f} m."
+        robot = StoredRecord("robot", metadata["name"], {"description": description}, {"robot": path})
+        store.put(robot)
+    return RobotFacts.model_validate(metadata | robot.summary | {"built_in": False})
 
 
 @router.get("/{id}")
 def get_robot(service: Service, id: str) -> RobotFacts:
-    summary = _fixed(service).get(id) or RobotSummary(**service.catalog.store.get("robot", id).summary, built_in=False)
-    return RobotFacts(**service.catalog.helpers.call(public_facts, service.catalog.robot(id)) | summary.model_dump())
+    summary = _built_in_robots(service).get(id) or RobotSummary(
+        **service.catalog.store.get("robot", id).summary, built_in=False
+    )
+    return RobotFacts(
+        **service.catalog.workers.call(public_description, service.catalog.robot(id)) | summary.model_dump()
+    )
 
 
-@router.get("/{id}/mesh", response_class=Response, responses=giving(BYTES, "The page's model of it"))
+@router.get("/{id}/mesh", response_class=Response, responses=binary_response(BYTES, "The page's model of it"))
 def robot_mesh(service: Service, id: str) -> Response:
-    return Response(service.catalog.helpers.call(_mesh, service.catalog.robot(id)), media_type=BYTES)
+    return Response(service.catalog.workers.call(_mesh, service.catalog.robot(id)), media_type=BYTES)
 
 
 @router.delete("/{id}", status_code=204)
 def delete_robot(service: Service, id: str) -> None:
-    if id in _fixed(service):
+    if id in _built_in_robots(service):
         raise ConflictError("This robot is part of the server, and cannot be deleted.")
     service.catalog.store.delete("robot", id)
 
 
-def _fixed(service: Parts) -> dict[str, RobotSummary]:
+def _built_in_robots(service: Components) -> dict[str, RobotSummary]:
     named = {name: (name, description) for name, description in BUILT_IN.items()}
     if service.catalog.own_robot_id == OWN_ROBOT:
         named = {OWN_ROBOT: (Path(service.catalog.own_robot).stem, "The server's own robot."), **named}

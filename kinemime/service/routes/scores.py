@@ -1,4 +1,4 @@
-"""Scores: keeping them, and performing them for the page. Helpers parse them, since one may be many megabytes."""
+"""Scores: keeping them, and performing them for the page. WorkerPool parse them, since one may be many megabytes."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,19 +10,19 @@ from fastapi.responses import FileResponse
 from kinemime.primitives.learned.library import LONGEST_NAME
 from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
-from kinemime.service.jobs.work import SCORE, score_facts
 from kinemime.service.client_errors import ConflictError
-from kinemime.service.routes.common import BYTES, Most, Skipped, Stored, giving
+from kinemime.service.components import Components, Service
+from kinemime.service.jobs.work import SCORE, score_metadata
+from kinemime.service.routes.common import BYTES, Limit, Offset, Stored, binary_response
 from kinemime.service.scenes import score_packet
-from kinemime.service.components import Parts, Service
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name
 
 router = APIRouter(prefix="/api", tags=["scores"])
 
 _CONTENT = {"application/json": {"schema": {"$ref": "#/components/schemas/Score"}}}
-_TAKES_SCORE = {"requestBody": {"required": True, "content": _CONTENT}}
-GIVES_SCORE: dict[int | str, dict[str, Any]] = {200: {"description": "The score", "content": _CONTENT}}
+_SCORE_BODY = {"requestBody": {"required": True, "content": _CONTENT}}
+SCORE_RESPONSE: dict[int | str, dict[str, Any]] = {200: {"description": "The score", "content": _CONTENT}}
 
 
 async def _body(request: Request) -> bytes:
@@ -39,26 +39,27 @@ class ScoreSummary(Stored):
 
 
 @router.get("/scores")
-def list_scores(service: Service, most: Most = 1000, skipped: Skipped = 0) -> list[ScoreSummary]:
-    return [ScoreSummary(**each.summary) for each in service.catalog.store.all("score", most, skipped)]
+def list_scores(service: Service, limit: Limit = 1000, offset: Offset = 0) -> list[ScoreSummary]:
+    return [ScoreSummary(**each.summary) for each in service.catalog.store.all("score", limit, offset)]
 
 
-@router.post("/scores", status_code=201, openapi_extra=_TAKES_SCORE)
+@router.post("/scores", status_code=201, openapi_extra=_SCORE_BODY)
 def create_score(
     service: Service, text: ScoreText, name: Annotated[str, Query(min_length=1, max_length=LONGEST_NAME)] = "Untitled"
 ) -> ScoreSummary:
     with service.catalog.store.draft() as folder:
-        service.catalog.store.put(score := _checked(service, StoredRecord("score", name, {}, {}), text, folder))
+        score = _checked(service, StoredRecord("score", name, {}, {}), text, folder)
+        service.catalog.store.put(score)
     return ScoreSummary(**score.summary)
 
 
-@router.get("/scores/{id}", response_class=FileResponse, responses=GIVES_SCORE)
+@router.get("/scores/{id}", response_class=FileResponse, responses=SCORE_RESPONSE)
 def get_score(service: Service, id: str) -> FileResponse:
     score = service.catalog.store.get("score", id)
     return FileResponse(score.files["score"], media_type="application/json", filename=file_name(score.name + SCORE))
 
 
-@router.put("/scores/{id}", openapi_extra=_TAKES_SCORE)
+@router.put("/scores/{id}", openapi_extra=_SCORE_BODY)
 def replace_score(
     service: Service,
     id: str,
@@ -72,10 +73,11 @@ def replace_score(
     with store.draft() as folder:
         score = _checked(service, replace(old, name=name or old.name), text, folder)
         with store.lock:
-            current = store.get("score", id).facts.get("revision", 0)
+            current = store.get("score", id).metadata.get("revision", 0)
             if revision not in (None, current):
                 raise ConflictError("The score has been changed elsewhere. Read it again, or store yours as a new one.")
-            store.put(score := replace(score, facts=score.facts | {"revision": current + 1}))
+            score = replace(score, metadata=score.metadata | {"revision": current + 1})
+            store.put(score)
     return ScoreSummary(**score.summary)
 
 
@@ -85,19 +87,24 @@ def delete_score(service: Service, id: str) -> None:
 
 
 @router.post(
-    "/perform", response_class=Response, openapi_extra=_TAKES_SCORE, responses=giving(BYTES, "The page's animation")
+    "/perform",
+    response_class=Response,
+    openapi_extra=_SCORE_BODY,
+    responses=binary_response(BYTES, "The page's animation"),
 )
 def perform(service: Service, text: ScoreText, robot: str = "") -> Response:
     """For the page to draw. For joint angles, store the score and convert it in a job."""
     source = service.catalog.robot(robot or None)
     with service.catalog.store.draft() as folder:
-        (path := folder / "The score").write_bytes(text)
-        return Response(service.catalog.helpers.call(_performed, path, source), media_type=BYTES)
+        path = folder / "The score"
+        path.write_bytes(text)
+        return Response(service.catalog.workers.call(_performed, path, source), media_type=BYTES)
 
 
-def _checked(service: Parts, score: StoredRecord, text: bytes, folder: Path) -> StoredRecord:
-    (path := folder / file_name(score.name + SCORE)).write_bytes(text)
-    return replace(score, facts=service.catalog.helpers.call(score_facts, path), files={"score": path})
+def _checked(service: Components, score: StoredRecord, text: bytes, folder: Path) -> StoredRecord:
+    path = folder / file_name(score.name + SCORE)
+    path.write_bytes(text)
+    return replace(score, metadata=service.catalog.workers.call(score_metadata, path), files={"score": path})
 
 
 def _performed(score: Path, robot: str) -> bytes:

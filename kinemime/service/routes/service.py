@@ -1,4 +1,4 @@
-"""The page, the socket, the stop, and how the service is doing."""
+"""The routes of the page, the socket, the stop, and the health checks."""
 
 from contextlib import suppress
 from functools import cache
@@ -14,10 +14,10 @@ from pydantic import BaseModel, Field
 from kinemime.common.errors import MissingExtraError
 from kinemime.pipeline.convert.output_formats import WRITERS, ending_of
 from kinemime.robots.safety.status import SafetyStatus
+from kinemime.service.components import Service
 from kinemime.service.limits import LIMITS, Limits
 from kinemime.service.page import page_document
-from kinemime.service.routes.common import giving
-from kinemime.service.components import Service
+from kinemime.service.routes.common import binary_response
 from kinemime.service.storage.upload_files import INPUT_ENDINGS
 from kinemime.service.streams.client import Client
 
@@ -73,21 +73,21 @@ async def ready(service: Service, response: Response) -> Health:
     return Health(ok=service.streams.is_ready)
 
 
-@router.get("/metrics", response_class=Response, responses=giving("text/plain", "Prometheus's text format"))
+@router.get("/metrics", response_class=Response, responses=binary_response("text/plain", "Prometheus's text format"))
 def metrics() -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/api/service")
 def about(service: Service) -> About:
-    equipment = service.streams.equipment
-    (video, poses) = service.streams.capacity
+    server_settings = service.streams.server_settings
+    video, poses = service.streams.capacity
     return About(
         version=version("kinemime"),
         robot=service.catalog.own_robot_id,
-        driver=equipment.driver.name,
-        hardware=not equipment.driver.simulated,
-        camera=bool(equipment.sources),
+        driver=server_settings.driver.name,
+        hardware=not server_settings.driver.simulated,
+        camera=bool(server_settings.sources),
         formats=_installed_formats(),
         inputs=list(INPUT_ENDINGS),
         streams=len(service.streams.streams),
@@ -98,13 +98,13 @@ def about(service: Service) -> About:
 
 @router.get("/api/control")
 async def control(service: Service) -> Control:
-    return Control(held=service.streams.holder("robot") is not None, safety=service.streams.stopping.safety)
+    return Control(held=service.streams.holder("robot") is not None, safety=service.streams.stop_coordinator.safety)
 
 
 @router.post("/api/stop", responses={500: {"description": "The robot did not answer, and may still be moving"}})
 async def stop(service: Service, client: ClientName = None) -> Control:
     """Stops the server's robot, whoever has it, and the `client`'s planned one, each until it is armed."""
-    await service.streams.stopping.stop(client)
+    await service.streams.stop_coordinator.stop(client)
     return await control(service)
 
 

@@ -3,8 +3,8 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from kinemime.service.routes.common import Most, SeveralFiles, Skipped, Stored
 from kinemime.service.components import Service
+from kinemime.service.routes.common import Limit, Offset, SeveralFiles, Stored
 from kinemime.service.storage.upload_files import new_upload
 
 router = APIRouter(prefix="/api/uploads", tags=["uploads"])
@@ -21,13 +21,14 @@ def upload(service: Service, files: SeveralFiles) -> Upload:
     """Files that belong together, such as an AMC and its ASF, go in one upload."""
     store = service.catalog.store
     with store.draft() as folder:
-        store.put(made := new_upload([(file.filename or "", file.file) for file in files], folder))
-    return Upload(**made.summary)
+        record = new_upload([(file.filename or "", file.file) for file in files], folder)
+        store.put(record)
+    return Upload(**record.summary)
 
 
 @router.get("")
-def list_uploads(service: Service, most: Most = 1000, skipped: Skipped = 0) -> list[Upload]:
-    return [Upload(**each.summary) for each in service.catalog.store.all("upload", most, skipped)]
+def list_uploads(service: Service, limit: Limit = 1000, offset: Offset = 0) -> list[Upload]:
+    return [Upload(**each.summary) for each in service.catalog.store.all("upload", limit, offset)]
 
 
 @router.get("/{id}")

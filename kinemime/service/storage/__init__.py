@@ -1,1 +1,1 @@
-"""What the service keeps, and how what clients send gets there."""
+"""What the service keeps. Start with `store`; `catalog` resolves the ids that clients use."""

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from kinemime.common.worker_pool import WorkerPool
 from kinemime.robots.built_in import BUILT_IN
-from kinemime.service.request_models import Imitation
-from kinemime.service.helper_processes import Helpers
 from kinemime.service.client_errors import NotFoundError
+from kinemime.service.request_models import ImitationOptions
 from kinemime.service.storage.library_versions import Libraries
 from kinemime.service.storage.store import Store
 
@@ -16,7 +16,7 @@ OWN_ROBOT = "server"  # the id of a robot that `serve --robot` gave as a file
 @dataclass(frozen=True)
 class Catalog:
     store: Store
-    helpers: Helpers
+    workers: WorkerPool
     libraries: Libraries
     own_robot: str  # a built-in's name, or a path
 
@@ -30,12 +30,12 @@ class Catalog:
             return self.own_robot
         return id if id in BUILT_IN else str(self.store.get("robot", id).files["robot"])
 
-    def calibrations(self, choice: Imitation) -> dict[str, Path]:
+    def calibrations(self, options: ImitationOptions) -> dict[str, Path]:
         """By the names that `Settings` has for them."""
         files = {}
         for role, kind in (("cameras", "camera"), ("performer", "performer"), ("stiffness", "stiffness")):
-            if (id := getattr(choice, role, None)) is not None:
-                if (calibration := self.store.get("calibration", id)).facts["kind"] != kind:
+            if (id := getattr(options, role, None)) is not None:
+                if (calibration := self.store.get("calibration", id)).metadata["kind"] != kind:
                     raise NotFoundError(f"{calibration.name} is not a {kind}'s calibration. Choose one that is.")
                 files[role] = calibration.files["calibration"]
         return files

@@ -7,7 +7,7 @@ from pathlib import Path
 RESERVE_BYTES = 4_000_000
 
 
-class Reserve:
+class DiskReserve:
     def __init__(self, path: Path) -> None:
         self._path = path
 

@@ -1,4 +1,4 @@
-"""Which robots are stopped, and why. This outlasts every stream and socket, and the server itself."""
+"""The latched stops: which robots are stopped, and why. They outlast every stream, every socket and the server."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from kinemime.pipeline.live.control.stop_switch import StopSwitch
-from kinemime.service.logs import LOG
 from kinemime.service.client_errors import NotFoundError
+from kinemime.service.logs import LOG
 from kinemime.service.storage.store import Store, StoredRecord
 
 SERVER_ROBOT = "the server's robot"  # the other latches go by their clients' names, which have no spaces
 
-_KIND = _ID = "latches"
+_KIND = "latches"
+_ID = "latches"
 _SWITCH = "stop-switch"
 _MOST_CLIENTS = 1000  # beyond that, the one that stopped longest ago is forgotten
 
@@ -24,7 +25,7 @@ class Latches:
         self._store = store
         self._reasons: dict[str, str] = {}
         with suppress(NotFoundError):
-            self._reasons = store.get(_KIND, _ID).facts
+            self._reasons = store.get(_KIND, _ID).metadata
         self._saved = self._reasons
 
     def reason(self, name: str) -> str | None:
@@ -58,8 +59,8 @@ class Latches:
     def stored_switch(self) -> StopSwitch | None:
         """Of the last control process. After a killed server, that one may still be easing the robot out."""
         with suppress(NotFoundError):
-            facts = self._store.get(_KIND, _SWITCH).facts
-            return StopSwitch(Path(facts["folder"]), facts["pid"])
+            metadata = self._store.get(_KIND, _SWITCH).metadata
+            return StopSwitch(Path(metadata["folder"]), metadata["pid"])
         return None
 
     def store_switch(self, switch: StopSwitch) -> None:

@@ -8,32 +8,32 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from kinemime.common.worker_pool import WorkerPool
 from kinemime.primitives.learned.library import STARTER, Library
 from kinemime.primitives.learned.primitive_summary import describe
-from kinemime.service.helper_processes import Helpers
-from kinemime.service.limits import LIMITS
 from kinemime.service.client_errors import ConflictError, NotFoundError
+from kinemime.service.limits import LIMITS
+from kinemime.service.request_models import DEFAULT_LIBRARY
 from kinemime.service.storage.store import Store, StoredRecord
 
-USUAL = "mine"
-
-Edit = Callable[..., Library]  # takes the library first, and runs in a helper
+Edit = Callable[..., Library]  # takes the library first, and runs in a worker
 
 
 class Libraries:
-    """A library's files are its versions, from "0", the newest. Its facts list each version's gestures."""
+    """A library's files are its versions, from "0", the newest. Its metadata list each version's gestures."""
 
-    def __init__(self, store: Store, helpers: Helpers) -> None:
+    def __init__(self, store: Store, workers: WorkerPool) -> None:
         self._store = store
-        self._helpers = helpers
+        self._workers = workers
         self._editing = threading.Lock()
         self.on_change: Callable[[str, Path], None] = lambda id, path: None
         with suppress(NotFoundError):
-            self.get(USUAL)
+            self.get(DEFAULT_LIBRARY)
             return
         with store.draft() as folder:
-            Library().save(path := folder / "library.kmlib")
-            store.put(StoredRecord("library", "My gestures", {"versions": [[]]}, {"0": path}, USUAL))
+            path = folder / "library.kmlib"
+            Library().save(path)
+            store.put(StoredRecord("library", "My gestures", {"versions": [[]]}, {"0": path}, DEFAULT_LIBRARY))
 
     @cached_property
     def _starter(self) -> StoredRecord:
@@ -52,17 +52,21 @@ class Libraries:
 
     def editable(self, id: str) -> StoredRecord:
         if id == "starter":
-            raise ConflictError(f"The starter library is built in. Use the library {USUAL!r}, or make a copy of it.")
+            raise ConflictError(
+                f"The starter library is built in. Use the library {DEFAULT_LIBRARY!r}, or make a copy of it."
+            )
         return self.get(id)
 
     def create(self, name: str, source: Path | None) -> StoredRecord:
         with self._store.draft() as folder:
-            gestures = self._helpers.call(_edited, source, path := folder / "library.kmlib", None)
-            self._store.put(library := StoredRecord("library", name, {"versions": [gestures]}, {"0": path}))
+            path = folder / "library.kmlib"
+            gestures = self._workers.call(_edited, source, path, None)
+            library = StoredRecord("library", name, {"versions": [gestures]}, {"0": path})
+            self._store.put(library)
         return library
 
     def delete(self, id: str) -> None:
-        if id == USUAL:
+        if id == DEFAULT_LIBRARY:
             raise ConflictError("This library is where gestures are taught by default. Remove its gestures instead.")
         with self._editing:
             self._store.delete("library", self.editable(id).id)
@@ -77,7 +81,8 @@ class Libraries:
         """The edited library, for the caller to put in the store together with something else."""
         with self._editing, self._store.draft() as folder:
             old = self.editable(id)
-            gestures = self._helpers.call(_edited, old.files["0"], path := folder / "library.kmlib", edit, *arguments)
+            path = folder / "library.kmlib"
+            gestures = self._workers.call(_edited, old.files["0"], path, edit, *arguments)
             yield _with_versions(old, [(path, gestures), *_versions(old)[: LIMITS.undo_steps]])
             self.on_change(id, self.path(id))
 
@@ -86,7 +91,8 @@ class Libraries:
             old = self.editable(id)
             if len(old.files) < 2:
                 raise ConflictError("There is nothing to undo.")
-            self._store.put(library := _with_versions(old, _versions(old)[1:]))
+            library = _with_versions(old, _versions(old)[1:])
+            self._store.put(library)
             self.on_change(id, library.files["0"])
         return library
 
@@ -96,12 +102,12 @@ def merged_with(library: Library, other: Path) -> Library:
 
 
 def _versions(library: StoredRecord) -> list[tuple[Path, Any]]:
-    return list(zip(library.files.values(), library.facts["versions"], strict=True))
+    return list(zip(library.files.values(), library.metadata["versions"], strict=True))
 
 
 def _with_versions(library: StoredRecord, versions: list[tuple[Path, Any]]) -> StoredRecord:
     files = {str(age): path for age, (path, _) in enumerate(versions)}
-    return replace(library, files=files, facts={"versions": [gestures for _, gestures in versions]})
+    return replace(library, files=files, metadata={"versions": [gestures for _, gestures in versions]})
 
 
 def _edited(source: Path | None, path: Path, edit: Edit | None, *arguments: object) -> list[dict[str, Any]]:

@@ -15,8 +15,8 @@ from kinemime.robots.robot import Robot
 from kinemime.robots.robot.description import robot_facts
 from kinemime.robots.robot.profile import read_profile, write_profile
 from kinemime.robots.robot.urdf import MAX_BYTES
-from kinemime.service.limits import LIMITS
 from kinemime.service.client_errors import TooLargeError
+from kinemime.service.limits import LIMITS
 from kinemime.service.storage.upload_files import file_name, save
 
 _MESHES = (".stl", ".obj", ".dae", ".ply", ".glb")
@@ -26,10 +26,10 @@ Files = dict[PurePosixPath, Path]  # by the client's names for them
 
 
 def import_robot(sent: list[tuple[str, Path]], folder: Path) -> tuple[Path, dict[str, Any]]:
-    """The file to load it from, and its facts. `sent` are the client's names, and where those files wait."""
+    """The file to load it from, and its metadata. `sent` are the client's names, and where those files wait."""
     files = {PurePosixPath(name.replace("\\", "/")): path for given, at in sent for name, path in _unpacked(given, at)}
-    urdfs, profiles = ([name for name in files if name.suffix.lower() == end] for end in (".urdf", ".toml"))
-    profiles = [name for name in profiles if b"urdf" in files[name].read_bytes()]
+    urdfs = [name for name in files if name.suffix.lower() == ".urdf"]
+    profiles = [name for name in files if name.suffix.lower() == ".toml" and b"urdf" in files[name].read_bytes()]
     profile_file = folder / file_name(profiles[0].name) if len(profiles) == 1 else None
     profile = read_profile(Path(shutil.copy(files[profiles[0]], profile_file))) if profile_file else None
     if profile and profile.urdf in BUILT_IN:
@@ -40,15 +40,16 @@ def import_robot(sent: list[tuple[str, Path]], folder: Path) -> tuple[Path, dict
         if len(urdfs) != 1:
             held = f"{len(urdfs)} URDFs, such as {urdfs[0].name} and {urdfs[1].name}" if urdfs else "no URDF"
             raise InputError(f"These files hold {held}. Send one URDF with its meshes, loose or in a ZIP.")
-        source = _confined(urdfs[0], files, folder)
+        source = _self_contained_urdf(urdfs[0], files, folder)
         if profile and profile_file:
             profile_file.unlink()
-            write_profile(profile.model_copy(update={"urdf": source.name}), source := profile_file)
+            write_profile(profile.model_copy(update={"urdf": source.name}), profile_file)
+            source = profile_file
     assert source
-    return source, public_facts(str(source))
+    return source, public_description(str(source))
 
 
-def public_facts(robot: str) -> dict[str, Any]:
+def public_description(robot: str) -> dict[str, Any]:
     return {key: value for key, value in robot_facts(Robot.load(robot)).items() if key not in ("urdf", "capsules")}
 
 
@@ -80,7 +81,8 @@ def _best_match(wanted: str, names: list[PurePosixPath]) -> PurePosixPath | None
     return max(filter(shared, names), key=shared, default=None)
 
 
-def _confined(urdf: PurePosixPath, files: Files, folder: Path) -> Path:
+def _self_contained_urdf(urdf: PurePosixPath, files: Files, folder: Path) -> Path:
+    """Write a copy of the URDF that names only the meshes that came with it."""
     path = folder / file_name(urdf.name)
     if files[urdf].stat().st_size > MAX_BYTES:
         raise TooLargeError(f"{path}: A URDF may hold {MAX_BYTES // 10**6} MB at most. Is this the right file?")
@@ -88,7 +90,7 @@ def _confined(urdf: PurePosixPath, files: Files, folder: Path) -> Path:
         robot = ElementTree.fromstring(files[urdf].read_bytes().lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path}: This is not whole, well-formed XML ({error}). Send the robot's URDF.") from None
-    # Simulators read further files for their own extensions. Macros stay, so that the reader can explain them.
+    # Simulators read further files for their own extensions. Macros stay, so that the reader can describe_error them.
     robot[:] = [child for child in robot if child.tag in ("link", "joint", "material") or "xacro" in child.tag]
     named = {element: element.attrib.pop("filename") for element in robot.iter() if "filename" in element.attrib}
     meshes = [name for name in files if name.suffix.lower() in _MESHES]
@@ -97,7 +99,8 @@ def _confined(urdf: PurePosixPath, files: Files, folder: Path) -> Path:
         for shape in list(link):
             if (mesh := shape.find("geometry/mesh")) is None:
                 continue
-            if found := _best_match(wanted := named.get(mesh, ""), meshes):
+            wanted = named.get(mesh, "")
+            if found := _best_match(wanted, meshes):
                 if found not in kept:
                     kept[found] = _as_stl(found, files[found], folder / f"mesh-{len(kept)}.stl")
                 mesh.set("filename", kept[found])

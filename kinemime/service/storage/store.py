@@ -1,8 +1,8 @@
-"""The embedded store: a SQLite row for each thing, and folders of files that never change.
+"""The embedded store: a SQLite row for each record, and folders of files that never change.
 
 A change writes a new folder, flushes it, and only then commits the row that holds it. So a crash at any moment leaves
-the old thing or the new, and at worst a folder that nothing holds, which the next start removes. A folder that is
-marked as pending is spared: it is a recording that is not yet a thing.
+the old record or the new, and at worst a folder that nothing holds, which the next start removes. A folder that is
+marked as pending is spared: it is a take that is still being recorded.
 """
 
 import json
@@ -21,10 +21,11 @@ from typing import Any
 
 from kinemime.common.errors import InputError
 from kinemime.service.client_errors import NotFoundError
-from kinemime.service.storage.disk_reserve import RESERVE_BYTES, Reserve
+from kinemime.service.storage.disk_reserve import RESERVE_BYTES, DiskReserve
 
 VERSION = 1
 PENDING = "pending.order"  # the mark; no upload keeps a file with this ending
+# `things` has the records, and `holds` the folders that each one refers to.
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE things (kind TEXT, id TEXT PRIMARY KEY, name TEXT, facts TEXT, files TEXT, created TEXT);
@@ -42,28 +43,28 @@ _LOG_PAGES = 100  # then the log is moved into the database, which the reserve h
 class StoredRecord:
     kind: str
     name: str
-    facts: dict[str, Any]
-    files: dict[str, Path]  # by what each is for; the folder of each lasts as long as any thing names it
+    metadata: dict[str, Any]
+    files: dict[str, Path]  # by role; the folder of each lasts as long as any record names it
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="microseconds"))
 
     @property
     def summary(self) -> dict[str, Any]:
-        return {**self.facts, "id": self.id, "name": self.name, "created": self.created}
+        return {**self.metadata, "id": self.id, "name": self.name, "created": self.created}
 
 
 class Store:
-    """Any thread may use it. Hold `lock` to read a thing and put it back with nobody in between."""
+    """Any thread may use it. Hold `lock` to read a record and put it back with nobody in between."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
         self.folder = folder.resolve()
         self.lock = threading.RLock()
-        self._things = self.folder / "things"
+        self._files_folder = self.folder / "things"
         self._open(self.folder / "store.sqlite")
-        self._things.mkdir(0o700, exist_ok=True)
-        self._release(filter(_FOLDER_NAME.fullmatch, (path.name for path in self._things.iterdir())))
-        self._reserve = Reserve(self.folder / "reserve")
+        self._files_folder.mkdir(0o700, exist_ok=True)
+        self._release(filter(_FOLDER_NAME.fullmatch, (path.name for path in self._files_folder.iterdir())))
+        self._reserve = DiskReserve(self.folder / "reserve")
         self._reserve.fill()
 
     def _open(self, path: Path) -> None:
@@ -77,14 +78,14 @@ class Store:
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 raise InputError(
-                    f"{path.parent}: Another service uses it. Stop that, or give another --data."
+                    f"{path.parent}: Another service uses it. Stop that, or give another `data=`."
                 ) from None
-            raise InputError(f"{path}: It cannot be opened ({error}). Restore it, or give another --data.") from None
+            raise InputError(f"{path}: It cannot be opened ({error}). Restore it, or give another `data=`.") from None
         if version > VERSION:
             raise InputError(f"{path}: It has version {version}, and this kinemime reads up to {VERSION}. Upgrade.")
         if not version:
-            if any(self._things.glob("*")):
-                raise InputError(f"{path}: It is lost, but its files are there. Restore it, or give another --data.")
+            if any(self._files_folder.glob("*")):
+                raise InputError(f"{path}: It is lost, but its files are there. Restore it, or give another `data=`.")
             self._database.executescript(_SCHEMA)
 
     def close(self) -> None:
@@ -96,13 +97,13 @@ class Store:
             raise NotFoundError(f"There is no {kind} {id[:40]!r}. It may have been deleted.")
         return found[0]
 
-    def all(self, kind: str, most: int = -1, skip: int = 0) -> list[StoredRecord]:
+    def all(self, kind: str, limit: int = -1, offset: int = 0) -> list[StoredRecord]:
         """The newest first."""
-        return self._select("kind = ? ORDER BY created DESC LIMIT ? OFFSET ?", kind, most, skip)
+        return self._select("kind = ? JOB_REQUEST BY created DESC LIMIT ? OFFSET ?", kind, limit, offset)
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
-        """A new folder, which outlasts the block only if a thing with a file in it has been put."""
+        """A new folder, which outlasts the block only if a record with a file in it has been put."""
         folder = new_folder(self.folder)
         try:
             yield folder
@@ -110,22 +111,24 @@ class Store:
             self._release([folder.name])
 
     def pending_folders(self) -> list[Path]:
-        return [mark.parent for mark in self._things.glob(f"*/{PENDING}")]
+        return [mark.parent for mark in self._files_folder.glob(f"*/{PENDING}")]
 
-    def put(self, *things: StoredRecord) -> None:
+    def put(self, *records: StoredRecord) -> None:
         """Adds or replaces them, all or none."""
-        folders = {path.relative_to(self._things).parts[0] for thing in things for path in thing.files.values()}
-        for folder in filter(self._is_loose, folders):
-            _flush(self._things / folder)
+        folders = {
+            path.relative_to(self._files_folder).parts[0] for record in records for path in record.files.values()
+        }
+        for folder in filter(self._is_unreferenced, folders):
+            _flush(self._files_folder / folder)
         with self.lock:
-            before = [folder for thing in things for folder in self._held_by(thing.id)]
-            self._commit(lambda: self._write(things), frees_room=False)
+            before = [folder for record in records for folder in self._folders_of(record.id)]
+            self._commit(lambda: self._write(records), frees_room=False)
             self._release(before)
 
     def delete(self, kind: str, id: str) -> None:
         """This works on a full disk too."""
         with self.lock:
-            before = self._held_by(self.get(kind, id).id)
+            before = self._folders_of(self.get(kind, id).id)
             self._commit(lambda: self._erase(id), frees_room=True)
             self._release(before)
             self._reserve.fill()
@@ -152,41 +155,46 @@ class Store:
         self._database.execute("DELETE FROM things WHERE id = ?", (id,))
         self._database.execute("DELETE FROM holds WHERE thing = ?", (id,))
 
-    def _write(self, things: Iterable[StoredRecord]) -> None:
-        for thing in things:
-            files = {role: path.relative_to(self._things) for role, path in thing.files.items()}
+    def _write(self, records: Iterable[StoredRecord]) -> None:
+        for record in records:
+            files = {role: path.relative_to(self._files_folder) for role, path in record.files.items()}
             folders = {path.parts[0] for path in files.values()}
             names = json.dumps({role: path.as_posix() for role, path in files.items()})
-            row = thing.kind, thing.id, thing.name, json.dumps(thing.facts), names, thing.created
+            row = record.kind, record.id, record.name, json.dumps(record.metadata), names, record.created
             self._database.execute("REPLACE INTO things VALUES (?, ?, ?, ?, ?, ?)", row)
-            self._database.execute("DELETE FROM holds WHERE thing = ?", (thing.id,))
-            self._database.executemany("INSERT INTO holds VALUES (?, ?)", [(thing.id, folder) for folder in folders])
+            self._database.execute("DELETE FROM holds WHERE thing = ?", (record.id,))
+            self._database.executemany("INSERT INTO holds VALUES (?, ?)", [(record.id, folder) for folder in folders])
 
     def _select(self, condition: str, *values: object) -> list[StoredRecord]:
         with self.lock:
             rows = self._database.execute(f"SELECT * FROM things WHERE {condition}", values).fetchall()
         return [
             StoredRecord(
-                kind, name, json.loads(facts), {k: self._things / v for k, v in json.loads(files).items()}, id, made
+                kind,
+                name,
+                json.loads(metadata),
+                {k: self._files_folder / v for k, v in json.loads(files).items()},
+                id,
+                created,
             )
-            for kind, id, name, facts, files, made in rows
+            for kind, id, name, metadata, files, created in rows
         ]
 
-    def _held_by(self, id: str) -> list[str]:
+    def _folders_of(self, id: str) -> list[str]:
         return [folder for (folder,) in self._database.execute("SELECT folder FROM holds WHERE thing = ?", (id,))]
 
-    def _is_loose(self, folder: str) -> bool:
+    def _is_unreferenced(self, folder: str) -> bool:
         with self.lock:
             return not self._database.execute("SELECT 1 FROM holds WHERE folder = ?", (folder,)).fetchone()
 
     def _release(self, folders: Iterable[str]) -> None:
-        for folder in list(filter(self._is_loose, folders)):
-            if not (self._things / folder / PENDING).exists():
-                shutil.rmtree(self._things / folder, ignore_errors=True)
+        for folder in list(filter(self._is_unreferenced, folders)):
+            if not (self._files_folder / folder / PENDING).exists():
+                shutil.rmtree(self._files_folder / folder, ignore_errors=True)
 
 
 def new_folder(data_folder: Path) -> Path:
-    """Any process may make one. The next start removes it, unless a thing holds it by then or it is pending."""
+    """Any process may make one. The next start removes it, unless a record holds it by then or it is pending."""
     folder = data_folder / "things" / secrets.token_hex(16)
     folder.mkdir()
     return folder

@@ -51,12 +51,12 @@ def new_upload(sent: Sequence[Sent], folder: Path) -> StoredRecord:
 
 def upload_of(files: dict[str, Path]) -> StoredRecord:
     inputs = [name for name in files if name.lower().endswith(INPUT_ENDINGS)]
-    facts = {"files": list(files), "inputs": inputs, "bytes": sum(path.stat().st_size for path in files.values())}
-    return StoredRecord("upload", inputs[0], facts, files)
+    metadata = {"files": list(files), "inputs": inputs, "bytes": sum(path.stat().st_size for path in files.values())}
+    return StoredRecord("upload", inputs[0], metadata, files)
 
 
 def input_of(upload: StoredRecord, name: str | None) -> Path:
-    inputs = upload.facts["inputs"]
+    inputs = upload.metadata["inputs"]
     if name is not None and name not in inputs:
         raise NotFoundError(f"The upload has no input {name[:80]!r}. Choose from: {', '.join(inputs[:20])}.")
     return upload.files[name or inputs[0]]

@@ -9,17 +9,19 @@ from pydantic import ValidationError
 
 from kinemime.common.errors import InputError, UnknownNameError
 from kinemime.motion.body import JOINTS, MAIN_JOINTS, ORIENTATION_POINTS, Pose
-from kinemime.service.request_models import first_fault
+from kinemime.service import socket_commands
 from kinemime.service.limits import LIMITS
-from kinemime.service import socket_commands as commands
+from kinemime.service.request_models import describe_validation_error
 
 _PICTURE_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"RIFF")
 _ROWS = {joint: row for row, joint in enumerate(JOINTS)}
 _NOBODY = np.tile((np.nan, np.nan, np.nan, 0.0), (len(JOINTS), 1))
-_SHORTEST_STEP, _SMALLEST_SIDE, _FURTHEST = 1e-3, 32, 1e6  # seconds, pixels, metres
+_SHORTEST_STEP = 1e-3  # seconds
+_SMALLEST_SIDE = 32  # pixels
+_FURTHEST = 1e6  # metres
 
 
-class Clock:
+class ClientClock:
     """Times as the client states them; where it states none, as they arrive."""
 
     def __init__(self) -> None:
@@ -39,7 +41,7 @@ class Clock:
         return stated
 
 
-def picture_from(content: bytes) -> NDArray[np.uint8]:
+def decode_picture(content: bytes) -> NDArray[np.uint8]:
     try:
         is_known = content.startswith(_PICTURE_STARTS)
         image = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) if is_known else None
@@ -52,11 +54,11 @@ def picture_from(content: bytes) -> NDArray[np.uint8]:
     return np.asarray(image, np.uint8)
 
 
-def pose_from(text: str, clock: Clock, arrived: float) -> Pose:
+def decode_pose(text: str, clock: ClientClock, arrived: float) -> Pose:
     try:
-        message = commands.Pose.model_validate_json(text)
+        message = socket_commands.Pose.model_validate_json(text)
     except ValidationError as error:
-        raise InputError(first_fault(error.errors())) from None
+        raise InputError(describe_validation_error(error.errors())) from None
     rows = []
     numbers = list[float | None]()
     for joint, point in message.joints.items():

@@ -15,7 +15,7 @@ from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.logs import LOG, log
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.latches import SERVER_ROBOT, Latches
-from kinemime.service.streams.server_stream import Stream
+from kinemime.service.streams.server_stream import ServerStream
 from kinemime.service.streams.stream_settings import ServerSettings
 
 _SAVING_SECONDS = 1.0  # that the answer to a stop waits for the disk
@@ -23,18 +23,18 @@ _SAVING_SECONDS = 1.0  # that the answer to a stop waits for the disk
 
 class Pool(Protocol):
     catalog: Catalog
-    equipment: ServerSettings
-    streams: dict[int, Stream]
+    server_settings: ServerSettings
+    streams: dict[int, ServerStream]
 
-    def holder(self, need: str) -> Stream | None: ...
-    def run_errand(self, errand: Coroutine[Any, Any, None]) -> asyncio.Task: ...
+    def holder(self, need: str) -> ServerStream | None: ...
+    def run_in_background(self, coroutine: Coroutine[Any, Any, None]) -> asyncio.Task: ...
 
 
-class Stopping:
+class StopCoordinator:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self.latches = Latches(pool.catalog.store)
-        self.watchers: set[Callable[[], None]] = set()  # called when a latch may have changed
+        self.listeners: set[Callable[[], None]] = set()  # called when a latch may have changed
         self._switch = self.latches.stored_switch()  # of the newest control process, which may have outlived its stream
         self._thread = ThreadPoolExecutor(1, "stop")  # its own, so that a press never waits behind other work
         self._pressing: asyncio.Task | None = None
@@ -56,7 +56,7 @@ class Stopping:
         """Acts at once. What it returns ends when the robot has obeyed, or raises StopFailedError."""
         self._stops += 1
         holder = self._pool.holder("robot")
-        clients = [name for name in (client, holder and holder.client) if name]
+        clients = [name for name in (client, holder.client if holder else None) if name]
         if self.latches.reason(SERVER_ROBOT) is None:
             log("robot stopped", reason=reason)
         self.latches.set([SERVER_ROBOT, *clients], reason)
@@ -64,10 +64,10 @@ class Stopping:
             if stream.client in clients:
                 stream.halt(reason)
         self._press(reason)
-        self._note_change()
+        self._publish_change()
         return _confirmed(self._pressing, self._saving)
 
-    def arm(self, client: str, own: Stream | None) -> None:
+    def arm(self, client: str, own: ServerStream | None) -> None:
         """`own` is the open stream of the socket that asks. Only through its holder's is a real robot armed."""
         holder = self._pool.holder("robot")
         stops = self._stops
@@ -77,35 +77,35 @@ class Stopping:
             return
         if own and own.is_closing:
             return
-        is_free = holder is None and self._pool.equipment.driver.simulated
+        is_free = holder is None and self._pool.server_settings.driver.simulated
         self.latches.clear([client, SERVER_ROBOT] if is_holder or is_free else [client])
         for stream in self._pool.streams.values():
             if stream.client == client and (stream is own or stream is not holder):
                 stream.arm()
-        self._note_change()
+        self._publish_change()
 
-    def admit(self, stream: Stream) -> None:
+    def admit(self, stream: ServerStream) -> None:
         """A stream that opens on a stopped robot is halted before its first frame."""
-        names = [SERVER_ROBOT, stream.client] if stream.opening.asked.control else [stream.client]
+        names = [SERVER_ROBOT, stream.client] if stream.settings.request.control else [stream.client]
         if reason := next(filter(None, map(self.latches.reason, names)), None):
             self.latches.set(names, reason)
             stream.halt(reason)
-            self._note_change()
+            self._publish_change()
 
-    def take_switch(self, switch: StopSwitch) -> None:
+    def use_switch(self, switch: StopSwitch) -> None:
         self._switch = switch
-        self._pool.run_errand(asyncio.to_thread(self.latches.store_switch, switch))
+        self._pool.run_in_background(asyncio.to_thread(self.latches.store_switch, switch))
         self._pressing = None
 
-    def note_own_stop(self, stream: Stream, reason: str) -> None:
+    def note_safety_stop(self, stream: ServerStream, reason: str) -> None:
         """The robot's safety layer has stopped it, perhaps for a fault."""
         self.latches.set([SERVER_ROBOT, stream.client], reason)
-        self._note_change()
+        self._publish_change()
 
     def forget(self, client: str) -> None:
         """For a client without a name, which cannot come back."""
         self.latches.clear([client])
-        self._note_change()
+        self._publish_change()
 
     def _press(self, reason: str) -> None:
         if self._pressing and not self._pressing.done():
@@ -115,10 +115,10 @@ class Stopping:
             if holder := self._pool.holder("robot"):
                 holder.await_stop()
             pressed = asyncio.get_running_loop().run_in_executor(self._thread, self._switch.press, reason)
-            self._pressing = self._pool.run_errand(self._pressed(pressed, holder))
+            self._pressing = self._pool.run_in_background(self._pressed(pressed, holder))
             self._pressing.add_done_callback(_log_failure)
 
-    async def _pressed(self, pressed: asyncio.Future, holder: Stream | None) -> None:
+    async def _pressed(self, pressed: asyncio.Future, holder: ServerStream | None) -> None:
         await pressed
         if holder and (status := self._latched_status()):
             holder.confirm_stop(status)
@@ -126,14 +126,16 @@ class Stopping:
     def _latched_status(self) -> SafetyStatus | None:
         if (reason := self.latches.reason(SERVER_ROBOT)) is None:
             return None
-        equipment = self._pool.equipment
-        return SafetyStatus("stopped", reason, hardware=not equipment.driver.simulated, dry_run=equipment.dry_run)
+        server_settings = self._pool.server_settings
+        return SafetyStatus(
+            "stopped", reason, hardware=not server_settings.driver.simulated, dry_run=server_settings.dry_run
+        )
 
-    def _note_change(self) -> None:
-        for watcher in self.watchers:
-            watcher()
+    def _publish_change(self) -> None:
+        for listener in self.listeners:
+            listener()
         if not self.latches.is_saved and (self._saving is None or self._saving.done()):
-            self._saving = self._pool.run_errand(self._save())
+            self._saving = self._pool.run_in_background(self._save())
 
     async def _save(self) -> None:
         while not self.latches.is_saved and await asyncio.to_thread(self.latches.save):
@@ -149,4 +151,4 @@ async def _confirmed(pressing: asyncio.Task | None, saving: asyncio.Task | None)
 
 def _log_failure(pressing: asyncio.Task) -> None:
     if not pressing.cancelled() and (error := pressing.exception()):
-        LOG.error("the stop failed", extra={"facts": {"error": str(error)}})
+        LOG.error("the stop failed", extra={"fields": {"error": str(error)}})

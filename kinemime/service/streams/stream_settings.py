@@ -1,4 +1,4 @@
-"""What the server has to offer, and what a client's choices come to."""
+"""The server's settings, and a stream's: a client's `open` request, with its ids resolved to files."""
 
 import sys
 from dataclasses import dataclass, field
@@ -12,9 +12,9 @@ from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.drivers.choice import DriverChoice, open_driver, simulator_name
 from kinemime.robots.robot import Robot
 from kinemime.service.limits import Capacity
+from kinemime.service.socket_commands import Open
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.upload_files import input_of
-from kinemime.service.socket_commands import Open
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class ServerSettings:
 
 @dataclass(frozen=True)
 class StreamSettings:
-    asked: Open
-    equipment: ServerSettings
+    request: Open
+    server_settings: ServerSettings
     robot_id: str
     robot: str
     library: Path | None
@@ -41,49 +41,52 @@ class StreamSettings:
 
     @property
     def is_hardware(self) -> bool:
-        return self.asked.control and not self.equipment.driver.simulated
+        return self.request.control and not self.server_settings.driver.simulated
 
     @property
     def needs(self) -> set[str]:
         """What only one stream at a time can have."""
-        return {name for name, so in (("robot", self.asked.control), ("camera", self.asked.source == "camera")) if so}
+        is_needed = {"robot": self.request.control, "camera": self.request.source == "camera"}
+        return {name for name in is_needed if is_needed[name]}
 
     def cost(self, capacity: Capacity) -> float:
         """The share of a core that is kept for it."""
-        source = self.asked.source
+        source = self.request.source
         video = 1 / capacity.video
         is_mocap = source == "upload" and not self.sources[0].lower().endswith(VIDEO_ENDINGS)
         if source == "poses" or is_mocap:
-            seeing = 1 / capacity.poses
+            perception = 1 / capacity.poses
         else:
-            seeing = video * max(len(self.sources), 1) * (2 if self.asked.hands else 1)
-        return min(seeing + video * self.asked.control, 1.0)
+            perception = video * max(len(self.sources), 1) * (2 if self.request.hands else 1)
+        return min(perception + (video if self.request.control else 0.0), 1.0)
 
 
-def resolve(asked: Open, catalog: Catalog, equipment: ServerSettings) -> StreamSettings:
-    robot_id = asked.robot or catalog.own_robot_id
-    files = catalog.calibrations(asked)
-    if asked.control and not equipment.driver.simulated and robot_id != catalog.own_robot_id:
+def stream_settings(request: Open, catalog: Catalog, server_settings: ServerSettings) -> StreamSettings:
+    robot_id = request.robot or catalog.own_robot_id
+    files = catalog.calibrations(request)
+    if request.control and not server_settings.driver.simulated and robot_id != catalog.own_robot_id:
         raise InputError(f"The real robot is {catalog.own_robot_id!r}. Choose that one, or go without control.")
-    if (asked.source == "upload") != (asked.upload is not None):
+    if (request.source == "upload") != (request.upload is not None):
         raise InputError('The source "upload" and the id of an upload go together. Give both or neither.')
     sources: tuple[str, ...] = ()
-    if asked.upload is not None:
-        sources = (str(input_of(catalog.store.get("upload", asked.upload), asked.input)),)
-    elif asked.source == "camera":
-        if not (sources := equipment.sources):
-            raise InputError("The server offers no camera. Use the browser's, or start it with --source 0.")
-        files = ({"cameras": equipment.cameras} if equipment.cameras else {}) | files
-    library = None if asked.library is None else catalog.libraries.path(asked.library)
-    return StreamSettings(asked, equipment, robot_id, catalog.robot(robot_id), library, sources, **files)
+    if request.upload is not None:
+        sources = (str(input_of(catalog.store.get("upload", request.upload), request.input)),)
+    elif request.source == "camera":
+        if not (sources := server_settings.sources):
+            raise InputError(
+                "The server offers no camera. Use the browser's, or start the server with a camera as its source."
+            )
+        files = ({"cameras": server_settings.cameras} if server_settings.cameras else {}) | files
+    library = None if request.library is None else catalog.libraries.path(request.library)
+    return StreamSettings(request, server_settings, robot_id, catalog.robot(robot_id), library, sources, **files)
 
 
-def checked_equipment(
+def checked_server_settings(
     robot: str, driver: DriverChoice, dry_run: bool, sources: list[str] | None, cameras: Path | None
 ) -> ServerSettings:
-    """What is wrong is said at the start, and not to the first client."""
+    """Checks them when the server starts, so that the first client does not get the error."""
     if dry_run and driver.simulated:
-        raise InputError("--dry-run is for a real robot. Name its driver with --driver.")
+        raise InputError("`dry_run=True` is for a real robot. Name its driver with `driver=`.")
     if robot not in BUILT_IN or not driver.simulated:
         loaded = Robot.load(robot)
         robot = loaded.source

@@ -11,30 +11,30 @@ from kinemime.service.socket_commands import Teach
 class Teaching:
     """The gesture is learned into a library of its own. The server merges that, since others may edit meanwhile."""
 
-    def __init__(self, asked: Teach) -> None:
-        self.asked = asked
+    def __init__(self, request: Teach) -> None:
+        self.request = request
         self._folder = tempfile.TemporaryDirectory(prefix="kinemime-lesson-")
-        self.lesson = Lesson(asked.name, Path(self._folder.name) / "lesson.kmlib", asked.repetitions)
+        self.lesson = Lesson(request.name, Path(self._folder.name) / "lesson.kmlib", request.repetitions)
 
     @property
-    def facts(self) -> dict[str, object]:
-        return {"name": self.asked.name, "shown": self.lesson.shown, "wanted": self.asked.repetitions}
+    def progress(self) -> dict[str, object]:
+        return {"name": self.request.name, "shown": self.lesson.shown, "wanted": self.request.repetitions}
 
     @property
     def is_over(self) -> bool:
-        """Whether `learned` has the gesture, or the reason why there is none."""
+        """Whether `finish` has the gesture, or the reason why there is none."""
         try:
             self.lesson.catch_up()
         except InputError:
             return True
         return self.lesson.is_learned
 
-    def learned(self) -> bytes:
+    def finish(self) -> bytes:
         """The library's file, from whatever was shown so far."""
         with self._folder:
             self.lesson.finish()
             return self.lesson.path.read_bytes()
 
-    def drop(self) -> None:
+    def cancel(self) -> None:
         with self._folder:
-            self.lesson.drop()
+            self.lesson.cancel()

@@ -5,16 +5,18 @@ import gc
 import socket
 import sys
 from collections import deque
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from kinemime.common import clock
 from kinemime.common.worker_pool import start_worker
 from kinemime.service.logs import start_logging
-from kinemime.service.streams.worker_link import Link
+from kinemime.service.streams import worker_messages as messages
+from kinemime.service.streams.worker_link import WorkerLink
 
-_TURN_SECONDS = 0.004
-_CROWD = 2  # with so many frames waiting, each is imitated in a hurry
+HEARTBEAT_SECONDS = 1.0
+_BATCH_SECONDS = 0.004
+_BUSY_QUEUE = 2  # with so many requests waiting, each frame is imitated in a hurry
 
 
 def run_worker(end: socket.socket, robot: str, data_folder: Path) -> None:
@@ -25,38 +27,41 @@ def run_worker(end: socket.socket, robot: str, data_folder: Path) -> None:
 
 
 async def _serve(end: socket.socket, robot: str, data_folder: Path) -> None:
-    from kinemime.service.streams.capacity import rehearse
-    from kinemime.service.streams.worker_stream import Imitation
+    from kinemime.service.streams.capacity import measure_capacity
+    from kinemime.service.streams.worker_stream import WorkerStream
 
-    imitations: dict[int, Imitation] = {}
+    streams: dict[int, WorkerStream] = {}
+    waiting: deque[tuple[WorkerStream, messages.StreamRequest | messages.CloseStream]] = deque()
 
-    waiting = deque[tuple[Imitation, str, tuple]]()
+    def receive(number: int, message: messages.ToWorker) -> None:
+        match message:
+            case messages.OpenStream():
+                streams[number] = WorkerStream(partial(link.send, number), data_folder, message.settings)
+                streams[number].task.add_done_callback(lambda _: streams.pop(number))
+            case _ if number not in streams:
+                pass
+            case messages.SetLatch():  # ahead of the frames
+                streams[number].set_latch(message)
+            case _:
+                waiting.append((streams[number], message))
+                if len(waiting) == 1:
+                    loop.call_soon(handle_batch)
 
-    def receive(number: int, word: str, *arguments: Any) -> None:
-        if word == "open":
-            imitations[number] = Imitation(number, link, data_folder, *arguments)
-            imitations[number].task.add_done_callback(lambda _: imitations.pop(number))
-        elif number in imitations and word == "latch":  # ahead of the frames
-            imitations[number].latch(*arguments)
-        elif number in imitations:
-            waiting.append((imitations[number], word, arguments))
-            if len(waiting) == 1:
-                loop.call_soon(take_turns)
-
-    def take_turns() -> None:
-        """For a moment; then the answers go out together, and the link is read again."""
-        until = clock.now() + _TURN_SECONDS
+    def handle_batch() -> None:
+        """Handle requests for a moment. Then the answers go out together, and the link is read again."""
+        until = clock.now() + _BATCH_SECONDS
         while waiting and clock.now() < until:
-            imitation, word, arguments = waiting.popleft()
-            imitation.obey(word, *arguments, *([len(waiting) >= _CROWD] if word == "feed" else []))
+            stream, request = waiting.popleft()
+            stream.handle(request, is_hurried=len(waiting) >= _BUSY_QUEUE)
         link.flush()
         if waiting:
-            loop.call_soon(take_turns)
+            loop.call_soon(handle_batch)
 
-    link = Link(receive)
+    link = WorkerLink[messages.ToServer, messages.ToWorker](receive)
     loop = asyncio.get_running_loop()
-    capacity = rehearse(robot)
+    capacity = measure_capacity(robot)
     gc.freeze()  # walking all that start-up made would stall a frame at each full collection
     await link.connect(end)
-    link.send(0, "warm", capacity)
-    await link.lost.wait()
+    link.send(messages.NO_STREAM, messages.WorkerReady(capacity))
+    while not await link.is_lost_within(HEARTBEAT_SECONDS):
+        link.send(messages.NO_STREAM, messages.Heartbeat())

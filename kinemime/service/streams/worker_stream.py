@@ -1,309 +1,368 @@
-"""A stream as its worker sees it. Its state is touched only on the worker's loop; whatever is slow runs in a thread."""
+"""A stream in its worker. Its state is touched only on the worker's event loop; whatever is slow runs in a thread."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar, assert_never
 
 from pydantic_core import to_json
 
 from kinemime.common import clock
 from kinemime.common.errors import InputError
 from kinemime.motion.body import MIN_CONFIDENCE, Pose
+from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.pipeline.live.live_status import LiveStatus
-from kinemime.pipeline.live.pose_sources import LiveSource, Observation
-from kinemime.robots.safety.status import SafetyStatus
+from kinemime.pipeline.live.loop import run_loop
+from kinemime.pipeline.live.pose_sources import FrameTracker, Observation
+from kinemime.pipeline.live.session import LiveSession
+from kinemime.pipeline.video_source import Frame
+from kinemime.primitives.learned.library import Library
+from kinemime.robots.robot import Robot
+from kinemime.service.client_errors import error_message
 from kinemime.service.limits import LIMITS
 from kinemime.service.page_messages import nudge_named, opening_message, status_message
-from kinemime.service.socket_messages import Facts, status_facts
-from kinemime.service.client_errors import error_message
-from kinemime.service.storage.recordings import Recording
-from kinemime.service.streams.session_setup import Assembly, assemble
-from kinemime.service.socket_commands import Teach
-from kinemime.service.streams.frame_decoding import Clock, pose_from
-from kinemime.service.streams.teaching import Teaching
-from kinemime.pipeline.live.planned_backend import load_library
+from kinemime.service.socket_messages import JsonObject, status_json
+from kinemime.service.streams import worker_messages as messages
+from kinemime.service.streams.frame_decoding import ClientClock, decode_picture, decode_pose
+from kinemime.service.streams.recordings import Recording
+from kinemime.service.streams.session_setup import load_library, open_session
 from kinemime.service.streams.stream_settings import StreamSettings
-from kinemime.service.streams.worker_link import Link
+from kinemime.service.streams.teaching import Teaching
 
-_WATCH_EVERY, _IDLE_WATCH_EVERY = 0.05, 0.2  # seconds, with a robot under control and without
+Result = TypeVar("Result")
+
+_POLL_SECONDS = 0.05  # with a robot under control
+_PLANNED_POLL_SECONDS = 0.2
 
 
-class Imitation:
-    """The `on_` methods take what the server says."""
+class _StreamClosedError(Exception):
+    """Ends the live loop of a stream that has closed."""
 
-    def __init__(self, number: int, link: Link, data_folder: Path, opening: StreamSettings) -> None:
-        self._number = number
-        self._link = link
+
+class WorkerStream:
+    # These three exist once `_has_session` is true.
+    _session: LiveSession
+    _robot: Robot
+    _tracker: FrameTracker | None
+
+    def __init__(
+        self, send: Callable[[messages.StreamEvent], None], data_folder: Path, settings: StreamSettings
+    ) -> None:
+        self._send = send
         self._data_folder = data_folder
-        self._opening = opening
+        self._settings = settings
         self._loop = asyncio.get_running_loop()
+        self._has_session = False
+        self._is_open = False
         self._has_ended = False
-        self._reason: str | None = None
-        self._parts: Assembly
-        self._is_open = self._is_asked = False
-        self._early: list[tuple[Any, ...]] = []
-        self._clock = Clock()
+        self._end_reason: str | None = None
+        self._early_requests: list[messages.StreamRequest] = []
+        self._wants_status = False
+        self._clock = ClientClock()
         self._dropped = 0
         self._stop_reason: str | None = None
         self._latch_number = 0
-        self._told: tuple[SafetyStatus, int] | None = None
+        self._sent_safety: messages.SafetyChanged | None = None
         self._teaching: Teaching | None = None
         self._recording: Recording | None = None
-        self._nudge: Callable | None = None
-        self._library = opening.library
-        self._chores: set[asyncio.Task] = set()
-        self.task = asyncio.create_task(self._live())
+        self._library = settings.library
+        self._background_tasks: set[asyncio.Task] = set()
+        self.task = asyncio.create_task(self._run())
 
-    def obey(self, word: str, *arguments: Any) -> None:
-        if word == "close":
+    def handle(self, request: messages.StreamRequest | messages.CloseStream, is_hurried: bool = False) -> None:
+        """A request that comes while the stream opens waits for that. `is_hurried` says that others are queued."""
+        if isinstance(request, messages.CloseStream):
             self._end(None)
         elif self._is_open:
-            try:
-                getattr(self, f"on_{word}")(*arguments)
-            except Exception as error:
-                self._send("say", error_message(error, self._data_folder))
+            with self._reporting_errors():
+                self._dispatch(request, is_hurried)
         elif not self._has_ended:
-            self._early.append((word, *arguments))
+            self._early_requests.append(request)
 
-    def latch(self, number: int, stop_reason: str | None) -> None:
-        """Stops the robot, or with no reason arms it. A stop holds from before the stream opens until it has left."""
-        self._latch_number = number
-        if stop_reason or self._is_open:
-            self._stop_reason = stop_reason
-            if hasattr(self, "_parts"):
+    def set_latch(self, latch: messages.SetLatch) -> None:
+        """A stop holds from before the stream opens until its robot has left. Only an open stream can be armed."""
+        self._latch_number = latch.number
+        if latch.stop_reason or self._is_open:
+            self._stop_reason = latch.stop_reason
+            if self._has_session:
                 self._apply_latch()
 
-    def on_feed(
-        self, content: bytes | str, stated: float | None, arrived: float, dropped: int, is_hurried: bool
-    ) -> None:
-        self._parts.session.imitator.is_hurried = is_hurried and not self._teaching
-        self._dropped = dropped
-        seconds = dict[str, float]()
-        try:
-            began = clock.now()
-            if isinstance(content, str):
-                seen = Observation(pose_from(content, self._clock, arrived), arrived)
-                seconds["decode"] = clock.now() - began
-            else:
-                seen = self._parts.track(content, self._clock.time_of(stated, arrived), arrived, seconds)
-        except Exception:
-            self._send("frame", None, {})
-            raise
-        self._is_asked |= not self._opening.asked.on_demand
-        self._imitate(seen, seconds)
+    def _dispatch(self, request: messages.StreamRequest, is_hurried: bool) -> None:
+        match request:
+            case messages.ProcessFrame():
+                self._process_client_frame(request, is_hurried)
+            case messages.SendNextStatus():
+                self._wants_status = True
+            case messages.NudgeRobot():
+                self._nudge(request.name)
+            case messages.UseLibrary():
+                self._use_library(request.path)
+            case messages.StartLesson():
+                self._cancel_lesson()
+                self._teaching = Teaching(request.request)
+            case messages.FinishLesson():
+                self._finish_lesson()
+            case messages.CancelLesson():
+                self._cancel_lesson()
+            case messages.SetRecording():
+                self._set_recording(request.on)
+            case _:
+                assert_never(request)
 
-    def on_next(self) -> None:
-        self._is_asked = True
+    # Opening and closing
 
-    def on_nudge(self, name: str) -> None:
-        if not self._nudge:
-            raise InputError('Only a simulated robot can be nudged. Open the stream with "control": true.')
-        self._nudge(nudge_named(self._parts.robot, name))
+    async def _run(self) -> None:
+        def on_control_started(switch: StopSwitch) -> None:
+            self._loop.call_soon_threadsafe(self._send, messages.ControlStarted(switch))
 
-    def on_use(self, path: Path) -> None:
-        def use(library: Any) -> None:
-            if self._library == path:
-                self._parts.session.imitator.use(library)
-
-        self._library = path
-        self._start_chore(lambda: load_library(path), use)
-
-    def on_teach(self, asked: Teach) -> None:
-        self.on_cancel()
-        self._teaching = Teaching(asked)
-
-    def on_cancel(self) -> None:
-        if teaching := self._teaching:
-            self._teaching = None
-            self._start_chore(teaching.drop, lambda _: None)
-
-    def on_finish(self) -> None:
-        if not (teaching := self._teaching):
-            raise InputError("Nothing is being taught.")
-        self._teaching = None
-        asked = teaching.asked
-        self._start_chore(teaching.learned, lambda content: self._send("learned", asked.name, asked.library, content))
-
-    def on_record(self, on: bool) -> None:
-        if not on:
-            self._end_recording(None)
-        elif self._recording is None:
-            self._recording = Recording(self._data_folder, self._opening.asked)
-            self._send("recording", self._recording.folder)
-
-    async def _live(self) -> None:
-        hand_over = partial(self._loop.call_soon_threadsafe, self._send, "switch")
         # A thread of its own: a camera's reading never ends, and a robot's leaving must not wait for a free one.
         with ThreadPoolExecutor(1) as thread:
             stack = ExitStack()
             try:
-                self._parts = await self._loop.run_in_executor(thread, assemble, self._opening, stack, hand_over)
+                opened = await self._loop.run_in_executor(
+                    thread, open_session, self._settings, stack, on_control_started
+                )
+                self._session, self._robot, self._tracker = opened
+                self._has_session = True
                 if self._stop_reason:
-                    self._parts.session.halt(self._stop_reason)
-                await self._run(thread)
+                    self._session.backend.switches.halt(self._stop_reason)
+                await self._serve(thread)
             except Exception as error:
                 if self._is_open:
                     self._fail(error)
                 else:
-                    self._send("say", error_message(error, self._data_folder))
+                    self._send(messages.StreamError(error_message(error, self._data_folder)))
             try:
                 await self._loop.run_in_executor(thread, stack.close)
             except Exception as error:
-                self._reason = self._reason or error_message(error, self._data_folder)["message"]
-        await asyncio.gather(*self._chores)
-        self._send("closed", self._reason)
+                self._end_reason = self._end_reason or self._error_text(error)
+        await asyncio.gather(*self._background_tasks)
+        self._send(messages.StreamClosed(self._end_reason))
 
-    async def _run(self, thread: ThreadPoolExecutor) -> None:
-        opening = self._opening
-        robot = self._parts.robot
-        facts: Facts = {"type": "opened", "robot": opening.robot_id, "joint_names": robot.joint_names}
-        facts |= opening.asked.model_dump(include={"library", "source", "control"}) | {"hardware": opening.is_hardware}
+    async def _serve(self, thread: ThreadPoolExecutor) -> None:
+        request = self._settings.request
+        fields: JsonObject = {
+            "type": "opened",
+            "robot": self._settings.robot_id,
+            "joint_names": self._robot.joint_names,
+            **request.model_dump(include={"library", "source", "control"}),
+            "hardware": self._settings.is_hardware,
+        }
         message = (
-            await self._loop.run_in_executor(thread, opening_message, robot, facts) if opening.asked.view else facts
+            await self._loop.run_in_executor(thread, opening_message, self._robot, fields) if request.view else fields
         )
         if self._has_ended:
             return
         self._is_open = True
-        self._send("opened", message)
+        self._send(messages.StreamOpened(message))
         if self._stop_reason:
-            self._note_safety()
-        while self._early:
-            self.obey(*self._early.pop(0))
-        if source := self._parts.source:
-            thread.submit(self._read, source)
+            self._send_safety()
+        while self._early_requests:
+            self.handle(self._early_requests.pop(0))
+        if self._session.source:
+            thread.submit(self._follow_source)
         while self._is_open:
-            self._watch()
-            await asyncio.sleep(_WATCH_EVERY if opening.asked.control else _IDLE_WATCH_EVERY)
+            # These change whether or not frames come.
+            if request.control:
+                self._send_safety()
+            if self._teaching and self._teaching.is_over:
+                self._finish_lesson()
+            await asyncio.sleep(_POLL_SECONDS if request.control else _PLANNED_POLL_SECONDS)
 
-    def _read(self, source: LiveSource) -> None:
-        """In the stream's thread, which tracks too."""
+    def _fail(self, error: Exception) -> None:
+        self._end(self._error_text(error))
 
-        async def imitate(seen: Observation) -> None:
-            self._dropped = source.dropped
-            session = self._parts.session
-            self._imitate(seen, {"track": clock.now() - seen.arrived} if seen.image_bgr is not None else {})
-            source.expect(session.imitator.foresee_stance)
-            # A file waits for a real robot to be armed and to reach its first pose, if that shows someone to follow.
-            waits = self._is_open and self._opening.is_hardware and seen.is_last_lead_in and session.sees_performer
-            while waits and self._is_open and session.safety.mode != "following":
-                session.linger()
-                self._report({})
-                await asyncio.sleep(_WATCH_EVERY)
+    def _end(self, reason: str | None) -> None:
+        """With a reason, the stream has ended by itself."""
+        if self._is_open:
+            self._end_recording(None)
+            is_learned = self._teaching and (reason or self._teaching.is_over)
+            self.handle(messages.FinishLesson() if is_learned else messages.CancelLesson())
+        self._is_open = False
+        self._has_ended = True
+        self._end_reason = self._end_reason or reason
+
+    # Frames
+
+    def _follow_source(self) -> None:
+        """Run the live loop in the stream's thread, which also tracks. Each observation goes to the event loop."""
+
+        async def process(observation: Observation) -> None:
+            self._dropped = self._session.source.dropped if self._session.source else 0
+            is_tracked = observation.image_bgr is not None
+            self._process(observation, {"track": clock.now() - observation.arrived} if is_tracked else {})
+
+        def process_on_loop(observation: Observation) -> None:
+            asyncio.run_coroutine_threadsafe(process(observation), self._loop).result()
 
         try:
-            for seen in source:
-                asyncio.run_coroutine_threadsafe(imitate(seen), self._loop).result()
-                if not self._is_open:
-                    return
+            run_loop(self._session, process_on_loop, self._while_open)
             self._loop.call_soon_threadsafe(self._end, "The take is over.")
+        except _StreamClosedError:
+            pass
         except Exception as error:
             self._loop.call_soon_threadsafe(self._fail, error)
 
-    def _imitate(self, seen: Observation, seconds: dict[str, float]) -> None:
+    @contextmanager
+    def _while_open(self) -> Iterator[None]:
+        if not self._is_open:
+            raise _StreamClosedError
+        yield
+
+    def _process_client_frame(self, frame: messages.ProcessFrame, is_hurried: bool) -> None:
+        self._session.imitator.is_hurried = is_hurried and not self._teaching
+        self._dropped = frame.dropped
+        try:
+            observation, stage_seconds = self._observe(frame)
+        except Exception:
+            self._send(messages.FrameDone(None, {}))
+            raise
+        if not self._settings.request.on_demand:
+            self._wants_status = True
+        self._process(observation, stage_seconds)
+
+    def _observe(self, frame: messages.ProcessFrame) -> tuple[Observation, dict[str, float]]:
+        """The observation, and the seconds that each stage took."""
+        began = clock.now()
+        if isinstance(frame.content, str):
+            pose = decode_pose(frame.content, self._clock, frame.arrived)
+            return Observation(pose, frame.arrived), {"decode": clock.now() - began}
+        assert self._tracker
+        time = self._clock.time_of(frame.stated_time, frame.arrived)
+        image = decode_picture(frame.content)
+        decoded = clock.now()
+        self._tracker.expect(self._session.imitator.foresee_stance, time)
+        observation = self._tracker.track(Frame(time, image, frame.arrived))
+        return observation, {"decode": decoded - began, "track": clock.now() - decoded}
+
+    def _process(self, observation: Observation, stage_seconds: dict[str, float]) -> None:
         if not self._is_open:
             return
         try:
             began = clock.now()
-            self._parts.session.push(seen)
-            seconds |= {"imitate": clock.now() - began}
-            if not seen.is_lead_in:
-                self._keep(seen.pose)
-            self._report(seconds, seen.arrived)
+            self._session.push(observation)
+            imitated = clock.now()
+            if not observation.is_lead_in:
+                self._record_and_teach(observation.pose)
+            encoding = clock.now()
+            status = self._session.status()
+            message = self._encoded(status) if self._wants_status else None
+            self._wants_status = False
+            now = clock.now()
+            stage_seconds |= {"imitate": imitated - began, "encode": now - encoding, "total": now - observation.arrived}
+            self._send(messages.FrameDone(message, {} if observation.is_repeat else stage_seconds))
         except Exception as error:
             self._fail(error)
 
-    def _report(self, seconds: dict[str, float], arrived: float | None = None) -> None:
-        began = clock.now()
-        status = self._parts.session.status()
-        message = self._encoded(status) if self._is_asked else None
-        self._is_asked = False
-        self._nudge = status.nudge
-        now = clock.now()
-        self._send("frame", message, seconds | {"encode": now - began, "total": now - arrived} if arrived else {})
-
-    def _keep(self, pose: Pose) -> None:
-        if self._recording:
-            self._record(self._recording, pose)
-        if self._teaching:
-            with suppress(InputError):  # `_watch` finds it too
-                self._teaching.lesson.add(pose.time, self._parts.session.imitator.features)
-
-    def _record(self, recording: Recording, pose: Pose) -> None:
-        try:
-            recording.add(pose)
-        except OSError as error:
-            self._end_recording(error_message(error, self._data_folder)["message"])
-        if recording.frames >= LIMITS.recorded_frames:
-            self._end_recording(f"A recording holds {LIMITS.recorded_frames:,} frames at most.")
-
-    def _end_recording(self, reason: str | None) -> None:
-        """With a reason, it was cut short."""
-        if recording := self._recording:
-            self._recording = None
-            self._start_chore(recording.close, lambda _: self._send("recorded", recording.folder, reason))
-
-    def _watch(self) -> None:
-        """What changes whether or not frames come."""
-        if self._opening.asked.control:
-            self._note_safety()
-        if self._teaching and self._teaching.is_over:
-            self.on_finish()
-
     def _encoded(self, status: LiveStatus) -> str | bytes:
-        more: Facts = {
+        request = self._settings.request
+        extra: JsonObject = {
             "dropped": self._dropped,
-            "lesson": self._teaching and self._teaching.facts,
+            "lesson": self._teaching.progress if self._teaching else None,
             "recording": self._recording is not None,
         }
-        if self._opening.asked.view:
-            return status_message(self._parts.robot, status, more if self._parts.source else more | {"picture": None})
-        if self._opening.asked.source != "poses":
+        if request.view:
+            return status_message(self._robot, status, extra if self._session.source else extra | {"picture": None})
+        if request.source != "poses":
             pose = status.pose
             rows = zip(pose.joints, pose.positions.round(4).tolist(), pose.confidence.round(3).tolist(), strict=True)
-            more["pose"] = {joint: [*point, sure] for joint, point, sure in rows if sure >= MIN_CONFIDENCE}
-        return to_json(status_facts(status) | more, inf_nan_mode="null").decode()
+            extra["pose"] = {
+                joint: [*xyz, confidence] for joint, xyz, confidence in rows if confidence >= MIN_CONFIDENCE
+            }
+        return to_json(status_json(status) | extra, inf_nan_mode="null").decode()
+
+    # The robot
 
     def _apply_latch(self) -> None:
-        try:
+        switches = self._session.backend.switches
+        with self._reporting_errors():
             if self._stop_reason:
-                self._parts.session.halt(self._stop_reason)
+                switches.halt(self._stop_reason)
             else:
-                self._parts.session.arm()
-        except Exception as error:
-            self._send("say", error_message(error, self._data_folder))
+                switches.arm()
         if self._is_open or self._has_ended:
-            self._note_safety()
+            self._send_safety()
 
-    def _note_safety(self) -> None:
-        if (news := (self._parts.session.safety, self._latch_number)) != self._told:
-            self._told = news
-            self._send("safety", *news)
+    def _send_safety(self) -> None:
+        message = messages.SafetyChanged(self._session.backend.switches.safety, self._latch_number)
+        if message != self._sent_safety:
+            self._sent_safety = message
+            self._send(message)
 
-    def _start_chore(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        async def chore() -> None:
+    def _nudge(self, name: str) -> None:
+        if not (nudge := self._session.backend.nudge):
+            raise InputError('Only a simulated robot can be nudged. Open the stream with "control": true.')
+        nudge(nudge_named(self._robot, name))
+
+    # Libraries, lessons and recordings
+
+    def _use_library(self, path: Path) -> None:
+        def use(library: Library) -> None:
+            if self._library == path:
+                self._session.imitator.use(library)
+
+        self._library = path
+        self._run_in_background(partial(load_library, path), use)
+
+    def _cancel_lesson(self) -> None:
+        if teaching := self._teaching:
+            self._teaching = None
+            self._run_in_background(teaching.cancel, lambda _: None)
+
+    def _finish_lesson(self) -> None:
+        if not (teaching := self._teaching):
+            raise InputError("Nothing is being taught.")
+        self._teaching = None
+        self._run_in_background(
+            teaching.finish, lambda file: self._send(messages.GestureLearned(teaching.request, file))
+        )
+
+    def _record_and_teach(self, pose: Pose) -> None:
+        if recording := self._recording:
             try:
-                then(await asyncio.to_thread(work))
-            except Exception as error:
-                self._send("say", error_message(error, self._data_folder))
+                recording.add(pose)
+            except OSError as error:
+                self._end_recording(self._error_text(error))
+            if recording.frames >= LIMITS.recorded_frames:
+                self._end_recording(f"A recording holds {LIMITS.recorded_frames:,} frames at most.")
+        if self._teaching:
+            with suppress(InputError):  # the lesson is then over, and finishing it reports the error
+                self._teaching.lesson.add(pose.time, self._session.imitator.features)
 
-        self._chores.add(task := asyncio.create_task(chore()))
-        task.add_done_callback(self._chores.discard)
-
-    def _fail(self, error: Exception) -> None:
-        self._end(error_message(error, self._data_folder)["message"])
-
-    def _end(self, reason: str | None) -> None:
-        """With a reason, the source has ended by itself."""
-        if self._is_open:
+    def _set_recording(self, on: bool) -> None:
+        if not on:
             self._end_recording(None)
-            self.obey("finish" if self._teaching and (reason or self._teaching.is_over) else "cancel")
-        self._is_open = False
-        self._has_ended = True
-        self._reason = self._reason or reason
+        elif self._recording is None:
+            self._recording = Recording(self._data_folder, self._settings.request)
+            self._send(messages.RecordingStarted(self._recording.folder))
 
-    def _send(self, word: str, *arguments: Any) -> None:
-        self._link.send(self._number, word, *arguments)
+    def _end_recording(self, cut_reason: str | None) -> None:
+        if recording := self._recording:
+            self._recording = None
+            ended = messages.RecordingEnded(recording.folder, cut_reason)
+            self._run_in_background(recording.close, lambda _: self._send(ended))
+
+    # Background work and errors
+
+    def _run_in_background(self, work: Callable[[], Result], then: Callable[[Result], None]) -> None:
+        async def run() -> None:
+            with self._reporting_errors():
+                then(await asyncio.to_thread(work))
+
+        task = asyncio.create_task(run())
+        self._background_tasks.add(task)
+        task.add_done_callback(self._background_tasks.discard)
+
+    @contextmanager
+    def _reporting_errors(self) -> Iterator[None]:
+        """The client is told of an error, and the stream goes on."""
+        try:
+            yield
+        except Exception as error:
+            self._send(messages.StreamError(error_message(error, self._data_folder)))
+
+    def _error_text(self, error: Exception) -> str:
+        return error_message(error, self._data_folder)["message"]

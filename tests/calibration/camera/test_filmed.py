@@ -10,7 +10,7 @@ import pytest
 from kinemime import Motion, Rig, convert_file, load, track_video
 from kinemime.calibration.camera.lens import Lens
 from kinemime.motion.mannequin import mannequin_motion
-from kinemime.pipeline.live.pose_sources import live_source
+from kinemime.pipeline.live.pose_sources import TrackingSettings, live_source
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.rendering.pinhole_camera import Camera
 from kinemime.pipeline.rendering.video_files import write_mp4
@@ -76,7 +76,7 @@ def test_live_a_view_lets_go_of_a_bystander(take):
 
 
 def test_live_sources_are_triangulated(take):
-    with live_source([take / "left.mp4", take / "right.mp4"], "onnx", False, Rig.load(take / "rig.toml")) as source:
+    with live_source([take / "left.mp4", take / "right.mp4"], TrackingSettings(cameras=Rig.load(take / "rig.toml"))) as source:
         poses = [seen.pose for seen in source]
     assert (np.diff([pose.time for pose in poses]) > 0).all() and poses[-1].time > 3 and poses[-1].seen
 

@@ -23,7 +23,7 @@ def filmed(metres_across, brightness=140, hidden=()):
 
 def told(frames):
     hints = FramingHints()
-    return [hints.after(replace(pose, time=index / 30), *picture) for index, (pose, *picture) in enumerate(frames)]
+    return [hints.update(replace(pose, time=index / 30), *picture) for index, (pose, *picture) in enumerate(frames)]
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from kinemime import Imitator, Pose
+from kinemime.pipeline.live.performer_monitor import SOMEONE_ELSE, TOO_NEAR, PerformerMonitor, without_collapsed_body
 from kinemime.pipeline.live.pose_sources import Observation
-from kinemime.pipeline.live.performer_monitor import SOMEONE_ELSE, TOO_NEAR, Presence, without_collapsed_body
 from kinemime.pipeline.video_source import Frame, read_frames
 from kinemime.robots.safety.status import ENGAGED
 from tests.movements import performed, waving
@@ -20,7 +20,7 @@ class Watched:
     """Frames go through the Imitator and the check of who is there, to a mock robot that is armed at the first."""
 
     def __init__(self, records):
-        self.rig, self.presence, self.imitator = Rig(records, period=1 / 60), Presence(), Imitator()
+        self.rig, self.monitor, self.imitator = Rig(records, period=1 / 60), PerformerMonitor(), Imitator()
         self.rig.interlock.arm(0.0, 1.0)
 
     def show(self, seconds, frame):
@@ -29,10 +29,10 @@ class Watched:
             if seen := frame(WAVE.pose(round(rig.now * 30))):
                 seen = without_collapsed_body(seen._replace(pose=replace(seen.pose, time=rig.now), arrived=rig.now))
                 target = self.imitator.push(seen.pose)
-                if reason := self.presence.add(seen, rig.interlock.mode in ENGAGED):
+                if reason := self.monitor.add(seen, rig.interlock.mode in ENGAGED):
                     rig.interlock.disarm(reason)
                 else:
-                    rig.target, rig.interlock.seen_at = target, self.presence.seen_at
+                    rig.target, rig.interlock.seen_at = target, self.monitor.seen_at
             rig.run(1 / 30, seen=False)
         return rig.interlock
 
@@ -92,13 +92,13 @@ def test_real_people_who_come_and_go(data):
     frames = list(itertools.islice(read_frames(data / "video/people_come_and_go.mp4"), 390, 520))
 
     def reasons(frames):
-        tracker, presence, found = Tracker(), Presence(), []
+        tracker, monitor, found = Tracker(), PerformerMonitor(), []
         for index, frame in enumerate(frames):
             sighting = tracker.track(Frame(index / 10, frame.image_bgr, 0.0))
             seen = Observation(
                 sighting.pose, index / 10, False, frame.image_bgr, sighting.image_points, sighting.performer
             )
-            found.append(presence.add(seen, is_engaged=index > 5))
+            found.append(monitor.add(seen, is_engaged=index > 5))
         return set(found)
 
     # One stands and leaves, and the next comes.

@@ -14,8 +14,8 @@ import pytest
 
 from kinemime import KinemimeError, Score, convert_file, load, run_live, transcribe
 from kinemime.motion.metrics import arm_error_degrees
-from kinemime.pipeline.live.take_recorder import LiveTake
-from kinemime.pipeline.live.joint_resampler import OnSourceClock
+from kinemime.pipeline.live.joint_resampler import JointResampler
+from kinemime.pipeline.live.take_recorder import TakeRecorder
 from kinemime.robots.dynamics.measured import Measured
 from tests.disks import files_of_at_most
 from tests.movements import performed, waving
@@ -132,7 +132,7 @@ def test_a_full_disk_ends_the_run_and_says_what_is_kept(source, tmp_path):
 def test_two_runs_into_one_folder_each_keep_their_take(tmp_path):
     motion = performed(*waving(2))
     (tmp_path / "take.score.json").write_text("from a third")
-    first, second = (LiveTake(tmp_path, 0, None) for _ in range(2))
+    first, second = (TakeRecorder(tmp_path, [0], None) for _ in range(2))
     for pose in motion:
         first.add(pose, 0.0)
         if pose.time >= 1:
@@ -154,7 +154,7 @@ def test_memory_does_not_grow_with_the_take(tmp_path):
             rows[:, 0] = now + np.linspace(-0.26, 0, 30)
             return rows
 
-    take, pose, held = LiveTake(tmp_path, 0, Control()), performed(*waving(1)).pose(0), []
+    take, pose, held = TakeRecorder(tmp_path, [0], Control()), performed(*waving(1)).pose(0), []
     tracemalloc.start()
     try:
         for frame in range(3001):
@@ -174,7 +174,7 @@ def test_joints_are_at_an_even_rate_on_the_source_s_clock(fps, rate):
     rows = np.ones((len(measured_at), Measured.width(1)))
     rows[:, 0] = measured_at
     Measured(rows).joint_pos[:, 0] = np.sin(measured_at - 500)
-    sampler, tables, given = OnSourceClock(), [], 0
+    sampler, tables, given = JointResampler(), [], 0
     for seconds in np.delete(np.arange(5 * fps + 1) / fps, [3, 4]):
         sampler.add_frame(7 + seconds, 493)
         known = measured_at.searchsorted(500 + seconds - 0.02)

@@ -1,7 +1,7 @@
 """The control process itself: samples the newest Target at the robot's own rate. `ControlProcess` starts it."""
 
-import json
 import os
+import pickle
 import shutil
 import signal
 import sys
@@ -10,24 +10,23 @@ import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from kinemime.common.errors import InputError, KinemimeError
-from kinemime.pipeline.live.control.mode_requests import Verb
-from kinemime.pipeline.live.control.shared_memory_link import BAD_INPUT, ControlLink
+from kinemime.pipeline.live.control.mode_requests import Action
+from kinemime.pipeline.live.control.shared_memory_link import BAD_INPUT, SETTINGS_FILE, ControlLink
 
 _ORPHAN_SECONDS = 40.0  # to ease the robot out and let go of it
 _WATCH_SECONDS = 0.1
 
 
-def main(folder: Path, parent: int, settings: dict[str, Any]) -> None:
-    orders = deque[Verb]()
+def main(folder: Path, parent: int) -> None:
+    requests = deque[Action]()
     ending = threading.Event()
 
-    def end(verb: Verb) -> None:
-        orders.append("halt" if ending.is_set() and verb == "quit" else verb)
+    def end(action: Action) -> None:
+        requests.append("halt" if ending.is_set() and action == "quit" else action)
         ending.set()
 
     def watch_parent() -> None:
@@ -44,10 +43,12 @@ def main(folder: Path, parent: int, settings: dict[str, Any]) -> None:
     # Imported only now, so that the parent is watched meanwhile.
     from kinemime.pipeline.live.control.cycle import ControlCycle
     from kinemime.pipeline.live.control.plants import open_plant
+    from kinemime.pipeline.live.settings import ControlSettings
 
-    link = ControlLink(folder, create=False, record=settings["record"])
+    settings: ControlSettings = pickle.loads((folder / SETTINGS_FILE).read_bytes())
+    link = ControlLink(folder, create=False, record=settings.record)
     try:
-        ControlCycle(open_plant(link, settings), link, orders).run()
+        ControlCycle(open_plant(link, settings), link, requests).run()
     except KinemimeError as error:
         link.failure.put_json(str(error))
         sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)
@@ -64,4 +65,4 @@ def _is_alive(pid: int) -> bool:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), json.loads(sys.argv[3]))
+    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -29,7 +29,7 @@ class Mailbox:
     """Holds the latest array of numbers. The side that gives a `capacity`, in numbers, makes the file."""
 
     def __init__(self, path: Path, capacity: int | None = None) -> None:
-        self._memory = _mapped(path, capacity and _HEADER.size + 8 * capacity)
+        self._memory = _mapped(path, _HEADER.size + 8 * capacity if capacity else None)
         self._put_number = random.SystemRandom().getrandbits(62)  # so that two writers' messages differ
         self._taken_number = 0
 
@@ -67,7 +67,7 @@ class RingBuffer:
     """Rows of one width, from one writer to one reader. A reader that falls behind loses the oldest."""
 
     def __init__(self, path: Path, capacity: int | None = None) -> None:
-        self._memory = _mapped(path, capacity and _COUNT.size + 8 * capacity)
+        self._memory = _mapped(path, _COUNT.size + 8 * capacity if capacity else None)
         self._count = 0  # of the rows that this side has put or taken
 
     def put(self, row: Array) -> None:

@@ -1,4 +1,4 @@
-"""Orders to the control process, and its answers. Any process that knows its folder can give them."""
+"""Requests that the control process arm, stop or end, and its acknowledgements. Any process can send them."""
 
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -8,58 +8,60 @@ from kinemime.pipeline.live.control.mailbox import Mailbox
 from kinemime.robots.safety.status import Mode
 
 # `end` eases out a robot that is armed. `quit` comes from a person, and so eases out a disarmed one too.
-Verb = Literal["arm", "disarm", "halt", "end", "quit"]
+Action = Literal["arm", "disarm", "halt", "end", "quit"]
 
 _LONGEST_REASON = 1000  # characters
 _CAPACITY = 2048
 
 
-class Order(NamedTuple):
-    given_at: float
-    verb: Verb
+class ModeRequest(NamedTuple):
+    sent_at: float
+    action: Action
     reason: str
     countdown: float
 
 
-class Answer(NamedTuple):
+class Acknowledgement(NamedTuple):
     mode: Mode
     reason: str
-    counts_until: float
-    obeyed_until: float  # when the last order that was obeyed had been given
+    countdown_end: float
+    handled_until: float  # when the last request that was handled had been sent
 
 
-class Orders:
-    """Each verb has its own mailbox, so that no stop is lost under the order that follows it."""
+class ModeRequests:
+    """Each action has its own mailbox, so that no stop is lost under the request that follows it."""
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         capacity = _CAPACITY if create else None
-        self._boxes = {verb: Mailbox(folder / verb, capacity) for verb in get_args(Verb)}
-        self._answers = Mailbox(folder / "answer", capacity)
-        self._obeyed_until = 0.0
+        self._boxes = {action: Mailbox(folder / action, capacity) for action in get_args(Action)}
+        self._acknowledgements = Mailbox(folder / "answer", capacity)
+        self._handled_until = 0.0
 
-    def give(self, verb: Verb, reason: str = "", countdown: float = 0.0) -> float:
-        """Returns when it was given, to compare with an answer's `obeyed_until`."""
-        order = Order(clock.now(), verb, reason[:_LONGEST_REASON], countdown)
-        self._boxes[verb].put_json(order)
-        return order.given_at
+    def send(self, action: Action, reason: str = "", countdown: float = 0.0) -> float:
+        """Returns when it was sent, to compare with an acknowledgement's `handled_until`."""
+        request = ModeRequest(clock.now(), action, reason[:_LONGEST_REASON], countdown)
+        self._boxes[action].put_json(request)
+        return request.sent_at
 
-    def take(self) -> list[Order]:
-        """The new orders, oldest first. An `arm` that a later order has overtaken is dropped."""
-        orders = sorted(Order(*row) for box in self._boxes.values() if (row := box.take_json()))
-        if orders:
-            orders = [order for order in orders if order.verb != "arm" or order.given_at > self._obeyed_until]
-            self._obeyed_until = max([self._obeyed_until, *(order.given_at for order in orders)])
-        return orders
+    def take(self) -> list[ModeRequest]:
+        """The new requests, oldest first. An `arm` that a later request has overtaken is dropped."""
+        requests = sorted(ModeRequest(*row) for box in self._boxes.values() if (row := box.take_json()))
+        if requests:
+            requests = [
+                request for request in requests if request.action != "arm" or request.sent_at > self._handled_until
+            ]
+            self._handled_until = max([self._handled_until, *(request.sent_at for request in requests)])
+        return requests
 
-    def answer(self, mode: Mode, reason: str, counts_until: float, *, is_last: bool = False) -> None:
-        """After the last answer nothing more goes to the robot, so that answer covers every order."""
-        obeyed_until = float("inf") if is_last else self._obeyed_until
-        self._answers.put_json(Answer(mode, reason[:_LONGEST_REASON], counts_until, obeyed_until))
+    def acknowledge(self, mode: Mode, reason: str, countdown_end: float, *, is_last: bool = False) -> None:
+        """After the last acknowledgement nothing more goes to the robot, so that one covers every request."""
+        handled_until = float("inf") if is_last else self._handled_until
+        self._acknowledgements.put_json(Acknowledgement(mode, reason[:_LONGEST_REASON], countdown_end, handled_until))
 
-    def take_answer(self) -> Answer | None:
-        row = self._answers.take_json()
-        return row and Answer(*row)
+    def take_acknowledgement(self) -> Acknowledgement | None:
+        row = self._acknowledgements.take_json()
+        return Acknowledgement(*row) if row else None
 
     def close(self) -> None:
-        for box in (*self._boxes.values(), self._answers):
+        for box in (*self._boxes.values(), self._acknowledgements):
             box.close()

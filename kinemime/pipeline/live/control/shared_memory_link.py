@@ -12,13 +12,14 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, PARTS
 from kinemime.motion.target import Target
 from kinemime.pipeline.live.control.mailbox import Mailbox, RingBuffer
-from kinemime.pipeline.live.control.mode_requests import Orders
+from kinemime.pipeline.live.control.mode_requests import ModeRequests
 from kinemime.robots.conditions import Push
 
 _WIDTHS = (1, len(CHANNELS), len(CHANNELS), len(CHANNELS), len(PARTS), len(PARTS), 1)
 _MOST_SAMPLES = 4096
 _MOST_LINES = 400
 _RECORDING_CAPACITY = 2**19  # numbers: a minute of a G1
+SETTINGS_FILE = "settings.pickle"  # the `ControlSettings`; only this user can write in the folder
 BAD_INPUT = 2  # the exit status of a control process that was given a robot it cannot run
 # Latencies are counted in bins 1% wide, from a microsecond to hours.
 _SHORTEST = 1e-6
@@ -57,12 +58,12 @@ class ControlLink:
         self._mailboxes: list[Mailbox] = []
         self.targets = mailbox("target", 2 + _MOST_SAMPLES * sum(_WIDTHS))
         self.states = mailbox("state", 4096)
-        self.start = mailbox("start", 1)
+        self.movement_start = mailbox("start", 1)
         self.joint_names = mailbox("joint_names", 8192)
         self.failure = mailbox("failure", 8192)
-        self._world = mailbox("world", 65536)
+        self._disturbances = mailbox("disturbances", 65536)
         self._outcome = mailbox("outcome", 65536)
-        self.orders = Orders(folder, create=create)
+        self.requests = ModeRequests(folder, create=create)
         self.recording = RingBuffer(folder / "recording", _RECORDING_CAPACITY if create else None) if record else None
         self.log = folder / "log"
         if create:
@@ -71,7 +72,7 @@ class ControlLink:
 
     def put_target(self, target: Target, arrived: float, seen_at: float) -> None:
         tables = target.time, target.values, target.rates, target.presence, target.impedance, target.stiffness
-        gait = 0 * target.time if target.gait is None else target.gait
+        gait = np.zeros_like(target.time) if target.gait is None else target.gait
         numbers = np.concatenate([[arrived, max(seen_at, -1e9)], *(table.ravel() for table in tables), gait])
         if len(numbers) != 2 + len(target.time) * sum(_WIDTHS) or len(numbers) == 2 or not np.isfinite(numbers).all():
             raise InputError("A Target needs at least one time, and a finite number for every channel and part.")
@@ -96,14 +97,16 @@ class ControlLink:
     def take_outcome(self) -> Outcome | None:
         """It comes once the robot has been let go."""
         row = self._outcome.take_json()
-        return row and Outcome(*row)
+        return Outcome(*row) if row else None
 
-    def put_world(self, tilt_degrees: float, pushes: list[Push]) -> None:
-        self._world.put(np.array([tilt_degrees, *(x for p in pushes for x in (p.time, *p.force, p.seconds))], float))
+    def put_disturbances(self, tilt_degrees: float, pushes: list[Push]) -> None:
+        self._disturbances.put(
+            np.array([tilt_degrees, *(x for p in pushes for x in (p.time, *p.force, p.seconds))], float)
+        )
 
-    def take_world(self) -> tuple[float, tuple[Push, ...]] | None:
+    def take_disturbances(self) -> tuple[float, tuple[Push, ...]] | None:
         """How far the floor rocks and the pushes on the torso, if they have changed."""
-        if (numbers := self._world.take()) is None:
+        if (numbers := self._disturbances.take()) is None:
             return None
         rows = numbers[1:].reshape(-1, 5).tolist()
         return float(numbers[0]), tuple(Push(time, (x, y, z), seconds) for time, x, y, z, seconds in rows)
@@ -119,7 +122,7 @@ class ControlLink:
         return Latencies(count, *(_SHORTEST * np.exp((bins + 0.5) * _BIN_WIDTH)).tolist())
 
     def close(self) -> None:
-        for channel in (*self._mailboxes, self.orders, self.recording):
+        for channel in (*self._mailboxes, self.requests, self.recording):
             if channel:
                 channel.close()
         self._counts = np.array(self._counts)

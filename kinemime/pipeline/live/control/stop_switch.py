@@ -9,7 +9,7 @@ import psutil
 
 from kinemime.common import clock
 from kinemime.common.errors import KinemimeError
-from kinemime.pipeline.live.control.mode_requests import Orders
+from kinemime.pipeline.live.control.mode_requests import ModeRequests
 from kinemime.robots.safety.interlock import STOPPED_BY_USER
 
 _ANSWER_SECONDS = 2.0
@@ -34,17 +34,18 @@ class StopSwitch:
 
     def press(self, reason: str = STOPPED_BY_USER) -> None:
         """Returns once the robot brakes, or if the control process has ended. Raises StopFailedError if it hangs."""
-        with suppress(FileNotFoundError), closing(Orders(self.folder)) as orders:
-            pressed_at = repeated_at = orders.give("halt", reason)
-            answer = orders.take_answer()
-            # One that has never answered is still starting, and reads its orders before its first command.
-            while answer and answer.obeyed_until < pressed_at and self.is_running:
+        with suppress(FileNotFoundError), closing(ModeRequests(self.folder)) as requests:
+            pressed_at = requests.send("halt", reason)
+            repeated_at = pressed_at
+            acknowledgement = requests.take_acknowledgement()
+            # One that has never answered is still starting, and reads its requests before its first command.
+            while acknowledgement and acknowledgement.handled_until < pressed_at and self.is_running:
                 if clock.now() - pressed_at > _ANSWER_SECONDS:
                     raise StopFailedError(
                         "The robot's control process does not answer, so the stop may not have reached the robot. "
                         "Use its own emergency stop."
                     )
                 if clock.now() - repeated_at > _REPEAT_SECONDS:  # two presses at once can spoil each other
-                    repeated_at = orders.give("halt", reason)
+                    repeated_at = requests.send("halt", reason)
                 time.sleep(_POLL_SECONDS)
-                answer = orders.take_answer() or answer
+                acknowledgement = requests.take_acknowledgement() or acknowledgement
