@@ -252,9 +252,38 @@ class Session(RuleBasedStateMachine):
         assert self.peer.commands - before <= math.ceil(0.52 / STEP), "we sent beside it"
 
 
+def session_class(new_bench, kind):
+    return type("Session", (Session,), {"new_bench": staticmethod(new_bench), "kind": kind})
+
+
+EVENTS = {
+    "new run": lambda session: session.kill_and_arm_a_new_run("left_elbow"),
+    "stall": lambda session: session.freeze_the_computer(2.6, is_state_late=False),
+    "late state and stall": lambda session: session.freeze_the_computer(2.6, is_state_late=True),
+    "cable": lambda session: session.pull_the_cable(1.7, comes_back=True),
+    "false reading": lambda session: session.misread("left_elbow", -1.5, 0.6),
+    "heat": lambda session: session.overheat("left_elbow"),
+    "error": lambda session: session.report_an_error("left_elbow"),
+    "other program": lambda session: session.run_another_program(quits=False),
+}
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("event", EVENTS)
+def test_no_event_in_any_mode_throws_a_g1_or_sets_it_off(new_bench, mode, event):
+    """The pairs that a few random sequences would miss, before the same judge."""
+    session = session_class(new_bench, "g1")()
+    try:
+        session.begin(times_out=event != "new run", mode=mode)
+        EVENTS[event](session)
+        session.wait(0.5)
+    finally:
+        session.teardown()
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_order_of_events_throws_the_robot_or_sets_it_off(new_bench, kind):
-    machine = type("Session", (Session,), {"new_bench": staticmethod(new_bench), "kind": kind})
+    machine = session_class(new_bench, kind)
     options = settings(
         max_examples=SEQUENCES,
         stateful_step_count=14,

@@ -51,7 +51,7 @@ def test_a_simulator_keeps_out_of_a_profiles_boxes(tmp_path):
     assert 0.3 < hand[:, 0].max() < 0.43
 
 
-def test_a_rehearsal_refuses_what_reaches_into_a_box_or_is_too_heavy(tmp_path):
+def test_the_preflight_check_refuses_what_reaches_into_a_box_or_is_too_heavy(tmp_path):
     names = Robot.load("adonis").joint_names
     assert preflight_check(Robot.load("adonis"), names, REACHING) == []
     with pytest.raises(InputError, match=r"At [01]\.\d s, \w+_hand would reach into the keep-out box 'wall'"):
@@ -60,7 +60,7 @@ def test_a_rehearsal_refuses_what_reaches_into_a_box_or_is_too_heavy(tmp_path):
         preflight_check(with_safety(tmp_path, torque_share=0.1), names, REACHING)
 
 
-def test_a_rehearsal_says_what_is_too_fast_and_retiming_mends_that():
+def test_the_preflight_check_says_what_is_too_fast_and_retiming_mends_that():
     robot, target = Robot.load("adonis"), SWINGING.rows(slice(120))
     assert "`retime=True`" in preflight_check(robot, robot.joint_names, target)[0]
     slowed = retime_for_safety(robot, robot.joint_names, target)
