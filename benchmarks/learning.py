@@ -15,8 +15,8 @@ import kinemime
 from benchmarks.figure import DATA, Figure
 from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.features import Features, extract_features
-from kinemime.primitives.cue import channels_of
 from kinemime.primitives.cubic_path import State
+from kinemime.primitives.cue import channels_of
 from kinemime.primitives.learned.examples import as_example, between, thinned_to_rate
 from kinemime.primitives.learning.discovery import discover
 from kinemime.primitives.player import play

@@ -17,7 +17,6 @@ from kinemime.primitives.innate.reach import Reach
 from kinemime.primitives.learned_primitive import LearnedPrimitive
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
-from kinemime.primitives.score.score_file import score_from_json
 
 _FPS = 2000
 _MARGIN = 1.5  # s, before and after the cue
@@ -103,7 +102,7 @@ def plays_the_same_at_any_time(subject: Subject) -> None:
 
 def survives_a_score_file(subject: Subject) -> None:
     try:
-        reread = score_from_json(json.loads(subject.score().to_text()))
+        reread = Score.from_json(json.loads(subject.score().to_text()))
     except InputError as error:
         raise NonconformanceError(f"a score file refuses it: {error}") from None
     same = np.allclose(_played(reread).values, _played(subject.score()).values, atol=2e-3)

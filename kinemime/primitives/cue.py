@@ -66,7 +66,7 @@ def channels_of(group: str) -> NDArray[np.int64]:
 
 def rounded_list(numbers: Array, decimals: int) -> list[Any]:
     """Rounded numbers as JSON holds them."""
-    return (np.round(numbers, decimals) + 0.0).tolist()
+    return (np.round(numbers, decimals) + 0.0).tolist()  # adding zero turns -0.0 into 0.0
 
 
 def nan_as_null(numbers: list[float]) -> list[float | None]:

@@ -9,7 +9,7 @@ from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.features import Features
 from kinemime.pipeline.convert.conversion import check_folder
-from kinemime.pipeline.learn.from_files import teach
+from kinemime.pipeline.learn.from_files import examples_to_teach
 from kinemime.primitives.learned.examples import as_example, between
 from kinemime.primitives.learned.library import Library, check_name
 from kinemime.primitives.learned.library_file import ENDING
@@ -96,7 +96,8 @@ class Lesson:
             self._learn(recording)
 
     def _learn(self, recording: Features) -> None:
-        library = Library.update(self.path, lambda kept: teach(kept, self.name, recording))
+        examples = {self.name: examples_to_teach(self.name, [recording])}
+        library = Library.update(self.path, lambda kept: kept.with_examples(examples))
         OnlineRecognizer(library).warm_up()
         self.library = library
         self.is_learned = True

@@ -117,7 +117,7 @@ class LiveSession:
             self._add_to_take(observation)
         self._reporter.add(observation)
         if self.source:
-            self.source.expect(self.imitator.foresee_stance)
+            self.source.expect(self.imitator.predict_stance)
 
     def idle(self) -> None:
         """Call it now and then while no observations are pushed."""
@@ -159,7 +159,7 @@ class LiveSession:
     def _can_reuse_target(self, observation: Observation) -> bool:
         is_planned_pose = self.backend.control is None and observation.image_bgr is None
         is_soon = observation.pose.time < self._imitated_time + _HURRIED_STEP_SECONDS
-        return self.imitator.is_hurried and is_planned_pose and is_soon
+        return self.imitator.is_overloaded and is_planned_pose and is_soon
 
     def _imitate(self, observation: Observation) -> Target:
         pose = observation.pose

@@ -100,14 +100,14 @@ def _goal_row(gesture: Gesture, part: str, mirror: bool, goal: tuple[float, floa
 
 
 def _arm_reaching(wrist: Array, learned: Array) -> Array:
-    """The left arm's channels, near `learned`, that put its wrist there: damped least squares on the figure."""
+    """The left arm's channels, near `learned`, that put its wrist there: damped least squares on the mannequin."""
     arm = learned.copy()
     step = 1e-4
     for damping in np.geomspace(3e-2, 1e-5, 60):
         values = np.tile(REST, (5, 1))
         values[:, SLICES["left_arm"]] = arm + step * np.eye(5, 4, -1)
-        figure = mannequin_motion(np.arange(5.0), values)
-        places = figure.path("left_wrist") - figure.path("left_shoulder")
+        mannequin = mannequin_motion(np.arange(5.0), values)
+        places = mannequin.path("left_wrist") - mannequin.path("left_shoulder")
         jacobian = (places[1:] - places[0]).T / step
         move = jacobian.T @ np.linalg.solve(jacobian @ jacobian.T + damping * np.eye(3), wrist - places[0])
         arm += move * min(1.0, 0.2 / max(float(np.linalg.norm(move)), 1e-9))

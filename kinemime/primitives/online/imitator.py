@@ -38,7 +38,7 @@ MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
 _LIVE_SHARE = 0.85  # of the tolerance: a posture that is left late lags
 _RETURN_SECONDS = 0.6
 _FOLLOWING_SECONDS = 0.06  # a forecast still counts for about this long after it takes over
-_HURRIED_FRAMES = 4  # frames for each search, while `is_hurried`
+_OVERLOADED_STRIDE = 4  # frames for each search, while `is_overloaded`
 _STANCE = ("trunk", "left_leg", "right_leg")
 _PART_STARTS = np.array([SLICES[part].start for part in PARTS])
 _OTHER_SIDES = [PARTS.index(other_side(part)) for part in PARTS]
@@ -49,7 +49,7 @@ class Imitator:
 
     `library` is a Library, the path of one, or "starter". `ranges` is a `RangeMap`, and is applied to each pose first.
     `cues`, `gesture` and `features` describe the performer; with `mirror`, only the Target changes sides.
-    While `is_hurried`, every pose still revises the cues, but new gestures and rhythms are looked for less often.
+    While `is_overloaded`, every pose still revises the cues, but new gestures and rhythms are looked for less often.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Imitator:
         self.features = np.full(len(CHANNELS), np.nan)  # of the last pose
         self._mirror = mirror
         self._ranges = ranges
-        self.is_hurried = False
+        self.is_overloaded = False
         self._frames_since_search = 0
         self._stream = FeatureStream()
         self._estimator = StateEstimator()
@@ -114,7 +114,7 @@ class Imitator:
         now = pose.time + delay if now is None else now
         step = min(pose.time - self._estimator.time, 1.0)
         delay = min(max(delay, 0.0), MAX_DELAY_SECONDS)
-        self._frames_since_search = (self._frames_since_search + 1) % _HURRIED_FRAMES if self.is_hurried else 0
+        self._frames_since_search = (self._frames_since_search + 1) % _OVERLOADED_STRIDE if self.is_overloaded else 0
         self._measure(pose, now)
         self._revise_cues(step, delay + _FOLLOWING_SECONDS)
 
@@ -129,12 +129,12 @@ class Imitator:
         return target
 
     def foresee(self, *seconds: float) -> Motion:
-        """The predicted motion, so many seconds after the last pose, on a figure of average build."""
+        """The predicted motion, so many seconds after the last pose, on the mannequin."""
         time = self._estimator.time + np.array(seconds, np.float64)
         return mannequin_motion(time, self._forecast(time)[0])
 
-    def foresee_stance(self, seconds: float) -> Motion | None:
-        """The figure now and so much later, for placing a tracker's next region; None unless a primitive has matched.
+    def predict_stance(self, seconds: float) -> Motion | None:
+        """The mannequin now and `seconds` on, for placing a tracker's next ROI; None unless a primitive has matched.
 
         Only a matched trunk or leg moves in it: a reach carries the tracker's own noise on, and would feed it back.
         """
@@ -188,7 +188,7 @@ class Imitator:
         value = estimator.state.value.tolist()
         seen_since = estimator.seen_since.tolist()
         for running in tracked:
-            running.detect(estimator.time, value, seen_since, _HURRIED_FRAMES if self.is_hurried else 1)
+            running.detect(estimator.time, value, seen_since, _OVERLOADED_STRIDE if self.is_overloaded else 1)
         for left, right in PAIRS.values():
             self._running[left].couple(self._running[right])
 

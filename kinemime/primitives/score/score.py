@@ -15,9 +15,8 @@ from kinemime.primitives.cue import Cue, parts_of
 from kinemime.primitives.innate.protocol import InnatePrimitive
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import LearnedPrimitive
+from kinemime.primitives.score.score_file import FORMAT, VERSION, check_score, read_score
 
-FORMAT = "kinemime-score"
-VERSION = 1
 MAX_FPS = 2000
 MAX_FRAMES = 360_000  # a frame takes up to 5 kB on its way to a robot, and a run is to stay within 2 GB
 
@@ -32,9 +31,12 @@ class Score:
 
     @classmethod
     def load(cls, path: str | Path) -> "Score":
-        from kinemime.primitives.score.score_file import read_score
+        return cls(*read_score(Path(path)))
 
-        return read_score(Path(path))
+    @classmethod
+    def from_json(cls, content: Any) -> "Score":
+        """From a score file's parsed JSON, which is checked as a file's is."""
+        return cls(*check_score(content))
 
     def primitive_of(self, cue: Cue) -> InnatePrimitive | LearnedPrimitive:
         """The innate or carried primitive that a cue names."""

@@ -3,23 +3,36 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from unicodedata import normalize
-
-from pydantic import ValidationError
 
 from kinemime.common.errors import InputError
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import LearnedPrimitive
-from kinemime.primitives.score.score import FORMAT, VERSION, Score
-from kinemime.primitives.score.score_schema import CueModel, score_file_model
 
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+    from kinemime.primitives.score.score_schema import CueModel
+
+FORMAT = "kinemime-score"
+VERSION = 1
 MAX_BYTES = 500_000_000
 MAX_OVERHANG = 20_000  # cycles, in all
 
 
-def read_score(path: Path) -> Score:
+class ScoreFields(NamedTuple):
+    """The fields of a Score, checked."""
+
+    duration: float
+    fps: float
+    cues: tuple[Cue, ...]
+    start: float
+    primitives: dict[str, LearnedPrimitive]
+
+
+def read_score(path: Path) -> ScoreFields:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a score may be up to {MAX_BYTES // 10**6} MB. Split the take.")
     try:
@@ -32,12 +45,17 @@ def read_score(path: Path) -> Score:
     except (ValueError, RecursionError):
         raise InputError(f"{path}: this is not a score, which is JSON text in UTF-8.") from None
     try:
-        return score_from_json(content)
+        return check_score(content)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def score_from_json(content: Any) -> Score:
+def check_score(content: Any) -> ScoreFields:
+    # pydantic is slow to import, and only reading a score needs it.
+    from pydantic import ValidationError
+
+    from kinemime.primitives.score.score_schema import score_file_model
+
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError(f'this is not a score: it lacks "format": "{FORMAT}". `kinemime convert` writes one.')
     if isinstance(version := content.get("version"), int) and version > VERSION:
@@ -63,10 +81,10 @@ def score_from_json(content: Any) -> Score:
     for index, learned in enumerate(cues):
         if learned.primitive not in INNATE and (fault := primitives[learned.primitive].fault_in(learned)):
             raise InputError(f"cue {index + 1} ({learned.part}, at {learned.start:g} s): {fault}.")
-    return Score(checked.duration, checked.fps, cues, checked.start, primitives)
+    return ScoreFields(checked.duration, checked.fps, cues, checked.start, primitives)
 
 
-def _check_overhang(cues: Sequence[CueModel], start: float, end: float) -> None:
+def _check_overhang(cues: Sequence["CueModel"], start: float, end: float) -> None:
     """A rhythm is worked out over its whole cue, so a few zeros too many would take gigabytes that nobody sees."""
     waves = 0.0
     for index, cue in enumerate(cues):
@@ -107,7 +125,7 @@ def _check_names(content: dict[str, Any]) -> None:
             )
 
 
-def _explain(error: ValidationError, content: dict[str, Any]) -> str:
+def _explain(error: "ValidationError", content: dict[str, Any]) -> str:
     # A misspelt name is both unknown and missing; the unknown one shows the typo.
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
     place = list(fault["loc"])

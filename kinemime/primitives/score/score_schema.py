@@ -48,7 +48,7 @@ class Learned(Parameters):
 
 
 class CarriedPrimitive(StrictModel):
-    """A learned primitive, as `kinemime convert --library` writes it."""
+    """A learned primitive, as transcription with a library writes it."""
 
     rhythmic: bool = False
     duration: float = Field(ge=0.01, le=1000, description="Seconds, of the movement or of one cycle.")

@@ -52,7 +52,7 @@ async def _serve(end: socket.socket, robot: str, data_folder: Path) -> None:
         until = clock.now() + _BATCH_SECONDS
         while waiting and clock.now() < until:
             stream, request = waiting.popleft()
-            stream.handle(request, is_hurried=len(waiting) >= _BUSY_QUEUE)
+            stream.handle(request, is_overloaded=len(waiting) >= _BUSY_QUEUE)
         link.flush()
         if waiting:
             loop.call_soon(handle_batch)

@@ -72,13 +72,13 @@ class WorkerStream:
         self._background_tasks: set[asyncio.Task] = set()
         self.task = asyncio.create_task(self._run())
 
-    def handle(self, request: messages.StreamRequest | messages.CloseStream, is_hurried: bool = False) -> None:
-        """A request that comes while the stream opens waits for that. `is_hurried` says that others are queued."""
+    def handle(self, request: messages.StreamRequest | messages.CloseStream, is_overloaded: bool = False) -> None:
+        """A request that comes while the stream opens waits for that. `is_overloaded` says that others are queued."""
         if isinstance(request, messages.CloseStream):
             self._end(None)
         elif self._is_open:
             with self._reporting_errors():
-                self._dispatch(request, is_hurried)
+                self._dispatch(request, is_overloaded)
         elif not self._has_ended:
             self._early_requests.append(request)
 
@@ -90,10 +90,10 @@ class WorkerStream:
             if self._has_session:
                 self._apply_latch()
 
-    def _dispatch(self, request: messages.StreamRequest, is_hurried: bool) -> None:
+    def _dispatch(self, request: messages.StreamRequest, is_overloaded: bool) -> None:
         match request:
             case messages.ProcessFrame():
-                self._process_client_frame(request, is_hurried)
+                self._process_client_frame(request, is_overloaded)
             case messages.SendNextStatus():
                 self._wants_status = True
             case messages.NudgeRobot():
@@ -212,8 +212,8 @@ class WorkerStream:
             raise _StreamClosedError
         yield
 
-    def _process_client_frame(self, frame: messages.ProcessFrame, is_hurried: bool) -> None:
-        self._session.imitator.is_hurried = is_hurried and not self._teaching
+    def _process_client_frame(self, frame: messages.ProcessFrame, is_overloaded: bool) -> None:
+        self._session.imitator.is_overloaded = is_overloaded and not self._teaching
         self._dropped = frame.dropped
         try:
             observation, stage_seconds = self._observe(frame)
@@ -234,7 +234,7 @@ class WorkerStream:
         time = self._clock.time_of(frame.stated_time, frame.arrived)
         image = decode_picture(frame.content)
         decoded = clock.now()
-        self._tracker.expect(self._session.imitator.foresee_stance, time)
+        self._tracker.expect(self._session.imitator.predict_stance, time)
         observation = self._tracker.track(Frame(time, image, frame.arrived))
         return observation, {"decode": decoded - began, "track": clock.now() - decoded}
 

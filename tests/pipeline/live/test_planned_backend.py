@@ -8,9 +8,9 @@ from kinemime.pipeline.live.settings import LiveSettings
 from kinemime.robots.robot import Robot
 
 
-def planned(is_hurried):
+def planned(is_overloaded):
     session = LiveSession(LiveSettings(), backend=PlannedBackend(Robot.load("adonis")))
-    session.imitator.is_hurried = is_hurried
+    session.imitator.is_overloaded = is_overloaded
     motion = macarena().between(0, 6)
     statuses = []
     for pose in motion:

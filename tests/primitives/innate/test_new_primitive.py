@@ -18,7 +18,6 @@ from kinemime.primitives.innate.registry import INNATE, register
 from kinemime.primitives.online.imitator import Imitator
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
-from kinemime.primitives.score.score_file import score_from_json
 from kinemime.primitives.score.score_schema import score_file_model
 from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.service.page import ready_made_cues
@@ -106,10 +105,10 @@ def test_its_parameters_are_validated():
     jsonschema.validate(content, score_file_model().model_json_schema())
     content["cues"][0]["parameters"]["velocity"] = [1, 2]
     with pytest.raises(InputError, match="velocity has 2 numbers, but needs 4"):
-        score_from_json(content)
+        Score.from_json(content)
     del content["cues"][0]["parameters"]["velocity"]
     with pytest.raises(InputError, match="velocity is missing"):
-        score_from_json(content)
+        Score.from_json(content)
 
 
 def test_it_is_played():
@@ -118,7 +117,7 @@ def test_it_is_played():
 
 def test_it_is_transcribed_among_the_built_in_primitives():
     time, values = gliding()
-    score = score_from_json(json.loads(transcribe(performed(time, values)).to_text()))
+    score = Score.from_json(json.loads(transcribe(performed(time, values)).to_text()))
     cues = [cue for cue in score.cues if cue.part == "right_arm"]
     assert [cue.primitive for cue in cues] == ["posture", "reach", "glide", "reach", "posture"]
     assert (cues[2].start, cues[2].end) == pytest.approx((1.5, 4.5))

@@ -11,7 +11,6 @@ from kinemime.motion.features import Features
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.primitives.learned.performing import PlayOptions, score_of
 from kinemime.primitives.player import play
-from kinemime.primitives.score.score_file import score_from_json
 from kinemime.primitives.transcription.transcribe import transcribe_features
 from tests.gestures import DOWN, RIGHT, gesture, learned, one_after_another, resting, smoothstep
 
@@ -110,7 +109,7 @@ def test_a_score_with_a_library_is_shorter_as_close_and_plays_alone(library, tmp
 
 
 def test_a_gesture_may_have_an_innate_primitives_name(s_shaped):
-    score = score_from_json(json.loads(score_of(s_shaped).to_text()))
+    score = Score.from_json(json.loads(score_of(s_shaped).to_text()))
     assert score.cues[0].primitive == "reach (learned)"
     assert played(score).values[0, RIGHT] != pytest.approx(DOWN, abs=0.1)
 
@@ -129,4 +128,4 @@ def test_a_gesture_may_have_an_innate_primitives_name(s_shaped):
 def test_a_learned_cue_that_was_edited_wrongly_is_explained(change, words):
     score = score_of(learned(["point"], 1)["point"])
     with pytest.raises(InputError, match=words):
-        score_from_json(json.loads(replace(score, cues=(replace(score.cues[0], **change),)).to_text()))
+        Score.from_json(json.loads(replace(score, cues=(replace(score.cues[0], **change),)).to_text()))

@@ -25,7 +25,10 @@ class Run:
     """What a controller would sample: each Target, from when it is published until the next."""
 
     def __init__(self, motion, delay=0.0, **options):
-        imitator, self.targets, self.cues, pieces = Imitator(**options), [], [], []
+        imitator = Imitator(**options)
+        self.targets = []
+        self.cues = []
+        pieces = []
         for pose in motion:
             target = imitator.push(pose, delay=delay)
             self.targets.append(target)
@@ -148,7 +151,7 @@ def test_a_learned_gesture_is_named_before_it_ends_and_runs_ahead_of_a_delay():
     )
 
 
-def test_a_movement_that_is_repeated_is_foretold_from_its_last_time_with_no_library():
+def test_a_movement_that_is_repeated_is_predicted_from_its_last_time_with_no_library():
     motion = repeating_a_gesture(2)
     followed = Run(motion, delay=0.2).motion
     first, second = (arm_error_degrees(motion.between(start, start + 1.6), followed).mean() for start in (1.5, 5))
@@ -182,17 +185,17 @@ def test_a_rhythm_of_the_trunk_tells_the_tracker_where_to_look_next():
     motion, imitator = performed(time, values), Imitator()
     for pose in motion.between(0, 4.01):
         imitator.push(pose)
-    np.testing.assert_allclose(imitator.foresee_stance(0.1).path("neck"), motion.path("neck")[[120, 123]], atol=0.01)
+    np.testing.assert_allclose(imitator.predict_stance(0.1).path("neck"), motion.path("neck")[[120, 123]], atol=0.01)
 
 
-def test_in_a_hurry_it_follows_as_closely_and_still_names_the_gesture():
+def test_when_overloaded_it_follows_as_closely_and_still_names_the_gesture():
     time, values = waving(5)
     errors, library = {}, Library.load("starter")
-    for is_hurried in (False, True):
+    for is_overloaded in (False, True):
         imitator = Imitator(library)
-        imitator.is_hurried = is_hurried
+        imitator.is_overloaded = is_overloaded
         ahead = np.array([imitator.push(pose).values[2] for pose in performed(time, values)])  # by 30 ms
-        errors[is_hurried] = np.degrees(np.abs(ahead[30:-1] - values[31:])[:, SLICES["right_arm"]].mean())
+        errors[is_overloaded] = np.degrees(np.abs(ahead[30:-1] - values[31:])[:, SLICES["right_arm"]].mean())
         assert imitator.gesture.name == "wave"
     assert errors[True] < errors[False] + 0.2
 

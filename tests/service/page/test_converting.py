@@ -8,7 +8,6 @@ from playwright.sync_api import expect
 
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.primitives.score.score import Score
-from kinemime.primitives.score.score_file import score_from_json
 from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.service.page import ready_made_cues
 from tests.movements import performed, wandering
@@ -128,7 +127,7 @@ def test_placed_cues_play_to_their_end_and_leave_a_valid_score(chromium, service
             for piece in random.permutation(np.array(pieces * 2)):
                 place = "async (given) => JSON.stringify((await import('edits')).withScore(...given))"
                 score, (placed,) = json.loads(page.evaluate(place, [score, piece, random.uniform(0, 4)])).values()
-                cues = score_from_json(score).cues
+                cues = Score.from_json(score).cues
                 own = cues[score["cues"].index(placed)]
                 rivals = [cue for cue in cues if cue is not own and set(cue.parts) <= set(own.parts)]
                 assert not [cue for cue in rivals if own.start <= cue.start < own.end - 1e-3]
