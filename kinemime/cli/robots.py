@@ -1,4 +1,4 @@
-"""`kinemime robots`: the built-in robots, and how a robot was understood."""
+"""`kinemime robots`: the built-in robots, and the limbs that were found in a robot."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +8,7 @@ import typer
 from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.common.errors import InputError
 
-robots = typer.Typer(help="List the built-in robots, or see how a robot was understood.", no_args_is_help=True)
+robots = typer.Typer(help="List the built-in robots, or show the limbs found in a robot.", no_args_is_help=True)
 
 
 @robots.command("list")
@@ -30,7 +30,7 @@ def show(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Explain which joints were taken for trunk, head, arms, legs and fingers."""
+    """Show which joints are the trunk, head, arms, legs and fingers, and which parts the robot lacks."""
     from kinemime.robots.robot import Robot
     from kinemime.robots.robot.description import robot_facts, robot_text
 
@@ -51,5 +51,6 @@ def show(
             from kinemime.robots.robot.profile import write_profile
 
             write_profile(loaded.profile, path)
-    print_result(as_json, robot_facts(loaded), robot_text(loaded))
-    print_notes([*loaded.notes, *(f"Wrote {path}" for path in outputs or ())])
+    facts = robot_facts(loaded)
+    print_result(as_json, facts, robot_text(loaded))
+    print_notes([*facts["notes"], *(f"Wrote {path}" for path in outputs or ())])

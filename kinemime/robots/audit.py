@@ -6,7 +6,7 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
-from kinemime.robots.embodiment import CHUNK, joint_positions
+from kinemime.robots.embodiment import CHUNK_FRAMES, joint_positions
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.clearance import min_distances
 
@@ -23,27 +23,31 @@ class Audit:
 
 
 def audit(robot: Robot, motion: RobotMotion) -> Audit:
+    """Measure each frame of a motion against the robot's limits, its collision hulls and the floor at z = 0."""
     joint_pos = joint_positions(robot, motion)
     legs = robot.anatomy.legs
     zero = robot.zero_pose.poses
-    middles, heights, tilts = np.empty((len(motion), len(legs), 3)), *np.empty((2, len(motion), len(legs)))
-    for start in range(0, len(motion) if legs else 0, CHUNK):
-        span = slice(start, start + CHUNK)
+    sole_centres = np.empty((len(motion), len(legs), 3))
+    heights = np.empty((len(motion), len(legs)))
+    tilts = np.empty((len(motion), len(legs)))
+    for start in range(0, len(motion) if legs else 0, CHUNK_FRAMES):
+        span = slice(start, start + CHUNK_FRAMES)
         poses = robot.link_poses(joint_pos[span], motion.root_pos[span], motion.root_wxyz[span])
         for foot, leg in enumerate(legs):
-            middles[span, foot] = leg.tip.place(poses)
+            sole_centres[span, foot] = leg.tip.place(poses)
             upward = leg.tip.rotation(poses)[:, 2]
             surface = (robot.zero_pose.points_beyond(leg.tip.link) - leg.tip.place(zero)) @ leg.tip.rotation(zero)
-            heights[span, foot] = middles[span, foot, 2] + (upward @ surface.T).min(axis=1)
+            heights[span, foot] = sole_centres[span, foot, 2] + (upward @ surface.T).min(axis=1)
             tilts[span, foot] = np.arccos(upward[:, 2].clip(-1, 1))
     seconds = np.diff(motion.time, prepend=-np.inf)[:, None]
-    gaps = min_distances(robot.numbering, robot.collision_model, robot.hull_pairs, joint_pos, 0.0)[1]
+    distances = min_distances(robot.numbering, robot.collision_model, robot.hull_pairs, joint_pos, 0.0)[1]
     return Audit(
         time=motion.time,
         beyond_limit=np.maximum(robot.lower - joint_pos, joint_pos - robot.upper),
         speed_share=np.abs(np.diff(joint_pos, axis=0, prepend=joint_pos[:1])) / seconds / robot.velocity,
-        penetration=np.maximum(-gaps, 0.0),
+        penetration=np.maximum(-distances, 0.0),
         sole_height=heights,
         sole_tilt=tilts,
-        sole_speed=np.linalg.norm(np.diff(middles[..., :2], axis=0, prepend=middles[:1, :, :2]), axis=2) / seconds,
+        sole_speed=np.linalg.norm(np.diff(sole_centres[..., :2], axis=0, prepend=sole_centres[:1, :, :2]), axis=2)
+        / seconds,
     )

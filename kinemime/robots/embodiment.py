@@ -10,11 +10,11 @@ from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.robot import Robot
 
-CHUNK = 2048  # frames whose link poses are held at once
+CHUNK_FRAMES = 2048  # frames whose link poses are held at once
 
 
 def joint_positions(robot: Robot, motion: RobotMotion) -> Array:
-    """(frames, joints) in the robot's own order. Joints that the motion lacks are at rest, or follow their leaders."""
+    """(frames, joints) radians in the robot's order. Joints that the motion lacks rest, or follow their leaders."""
     if not set(motion.joint_names) & set(robot.joint_names):
         raise InputError(f"This motion has none of {robot.name}'s joints. Name the robot that it was made for.")
     joint_pos = np.tile(robot.rest, (len(motion), 1))
@@ -24,26 +24,32 @@ def joint_positions(robot: Robot, motion: RobotMotion) -> Array:
 
 
 def body_motion(robot: Robot, motion: RobotMotion) -> Motion:
-    """Shoulders and hips are set so that the torso's frame, as `motion.likeness` takes it, is the torso link's."""
+    """The robot's motion as a person's joints, in metres in the world frame.
+
+    Shoulders and hips are placed so that the torso frame which they span is the torso link's.
+    """
     joint_pos = joint_positions(robot, motion)
-    spans = [slice(start, start + CHUNK) for start in range(0, len(motion), CHUNK)]
-    chunks = [_points(robot, robot.link_poses(joint_pos[s], motion.root_pos[s], motion.root_wxyz[s])) for s in spans]
+    spans = [slice(start, start + CHUNK_FRAMES) for start in range(0, len(motion), CHUNK_FRAMES)]
+    chunks = [
+        _body_joints(robot, robot.link_poses(joint_pos[s], motion.root_pos[s], motion.root_wxyz[s])) for s in spans
+    ]
     return Motion.of(motion.time, {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]})
 
 
-def _points(robot: Robot, poses: Array) -> dict[str, Array]:
+def _body_joints(robot: Robot, poses: Array) -> dict[str, Array]:
     anatomy = robot.anatomy
     zero = robot.zero_pose.poses
     arm_length = np.mean([sum(arm.lengths) for arm in anatomy.arms if arm])
     torso, pelvis, head = (frame.rotation(poses) for frame in (anatomy.torso, anatomy.pelvis, anatomy.head))
     hips = anatomy.pelvis.place(poses)
     shoulders = anatomy.torso.place(poses)
-    height = (anatomy.torso.place(zero) - anatomy.pelvis.place(zero)) @ anatomy.base_axes[:, 2]
-    # A person's torso turns about the hips. A robot's turns about its waist, so the upper body is moved to match.
-    height = height if anatomy.legs else 0.9 * arm_length
-    if not anatomy.legs:
+    if anatomy.legs:
+        height = (anatomy.torso.place(zero) - anatomy.pelvis.place(zero)) @ anatomy.base_axes[:, 2]
+    else:
+        height = 0.9 * arm_length
         upright = anatomy.torso.place(zero) - height * anatomy.base_axes[:, 2]
         hips = poses[:, 0, :3, :3] @ upright + poses[:, 0, :3, 3]
+    # A person's torso turns about the hips. A robot's turns about its waist, so the upper body is moved to match.
     neck = hips + height * torso[..., 2]
     skull = anatomy.head.place(poses) + neck - shoulders
     points = {
@@ -58,7 +64,8 @@ def _points(robot: Robot, poses: Array) -> dict[str, Array]:
         points[f"{side}_ear"] = skull + 0.14 * arm_length * sign * head[..., 1]
         points[f"{side}_hip"] = hips + 0.16 * arm_length * sign * pelvis[..., 1]
         width = abs((arm.root.place(zero) - anatomy.torso.place(zero)) @ anatomy.base_axes[:, 1]) if arm else 0
-        shoulder = points[f"{side}_shoulder"] = neck + (width or 0.3 * arm_length) * sign * torso[..., 1]
+        shoulder = neck + (width or 0.3 * arm_length) * sign * torso[..., 1]
+        points[f"{side}_shoulder"] = shoulder
         if arm:
             root, middle, end = arm.landmarks(robot, poses)
             hand = arm.tip.rotation(poses)

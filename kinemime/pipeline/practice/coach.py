@@ -12,7 +12,7 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.practice.trajectory_optimization import optimize_trajectory
-from kinemime.robots.retarget.zero_phase_filters import widened
+from kinemime.robots.retarget.zero_phase_filters import moving_max
 
 _ALIKE = 0.004  # rad, s
 _AFTERMATH = 0.3  # rad, s
@@ -52,7 +52,7 @@ class Coach:
             return
         self._errors.append(np.sum((done - self._plan) ** 2, axis=1))
         if len(self._errors) == 2:
-            differs = widened(self._time, np.abs(self._rival - self._path).max(axis=1), _AFTERMATH) > _ALIKE
+            differs = moving_max(self._time, np.abs(self._rival - self._path).max(axis=1), _AFTERMATH) > _ALIKE
             for passage in (slice(first, last + 1) for first, last in runs(differs)):
                 if self._errors[1][passage].sum() < self._errors[0][passage].sum():
                     self._path[passage] = self._rival[passage]

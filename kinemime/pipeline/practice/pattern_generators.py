@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
-from kinemime.robots.retarget.zero_phase_filters import eased
+from kinemime.robots.retarget.easing import smoothstep_array
 
 _MOST = np.array([0.3, 0.15])  # a share of the size, and seconds early
 _BLEND = 0.2  # s, after a cue's start and after its end, in which the next takes over
@@ -51,7 +51,7 @@ class Pattern:
         frames = slice(max(min(first, len(time) - 2), 0), max(last, first + 2))
         own = path[frames, self.joints]
         at = time[frames]
-        share = eased((at - self.start) / _BLEND) - eased((at - self.end) / _BLEND)
+        share = smoothstep_array((at - self.start) / _BLEND) - smoothstep_array((at - self.end) / _BLEND)
         origin = own.mean(axis=0) if self.rhythmic else own[np.abs(at - self.start).argmin()]
         return frames, share, np.stack([own - origin, np.gradient(own, time[1] - time[0], axis=0)])
 

@@ -35,7 +35,7 @@ class IkReference:
         self._left = 0
         self._target = cast(Target | None, None)
         self._knot, self._slope = np.zeros((2, len(mechanism.joints)))
-        self._speeds = self._retargeter.state[0]["variables"]["speed"][: mechanism.robot.numbering.variable_count]
+        self._speeds = self._retargeter.max_speeds
         self._top_speeds = self._speeds.copy()
         self.restrain: Callable[[Array], Array] = lambda plan: plan  # the safety layer's say
 
@@ -49,9 +49,7 @@ class IkReference:
 
     def keep_apart(self, gaps: Array) -> None:
         """Plan with at least these gaps between the robot's `hull_pairs`."""
-        pairs = self._retargeter.state[0]["chain"]["pairs"][: len(gaps)]
-        pairs["clearance"] = np.maximum(pairs["clearance"], gaps)
-        pairs["field"] = np.maximum(pairs["field"], 1.2 * gaps)
+        self._retargeter.keep_clear(gaps)
 
     def plan(self, target: Target, time: float, lean: float = 1.0) -> Array:
         """Joint positions, in the mechanism's order. A call counts as one period. `lean` scales the trunk's tilt."""

@@ -1,4 +1,14 @@
-"""From a Target to a robot's joint angles, within its limits and clear of itself and the floor."""
+"""Retargeting: from a Target to a robot's joint angles by whole-body inverse kinematics (IK).
+
+The angles keep within the position and speed limits, and clear of the robot itself and the floor. `retarget` solves a
+whole take, and `Retargeter` a live one. Start reading at `frame_ik`, which calls the rest:
+
+- `solver_records` declares the solver's state, and `solver_setup` fills it from a robot.
+- `goals`, `hinge_axes` and `root_placement` turn a frame's features into goals.
+- `gauss_newton` iterates. Each step is a `qp`, built from `tasks` and `collision_constraints`.
+- `branch_switching` takes an arm out of a local minimum.
+- `trajectory_ik` adds what needs the whole take: `foot_planning`, `zero_phase_filters` and `retiming`.
+"""
 
 from dataclasses import replace
 
@@ -7,43 +17,73 @@ from numpy.typing import ArrayLike
 
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
-from kinemime.motion.channels import FINGER, HAND, HEAD, LEG, TRUNK
+from kinemime.motion.channels import CHANNELS
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.robots.retarget.frame_ik import step_frames
-from kinemime.robots.retarget.retiming import slowed
+from kinemime.robots.retarget.frame_ik import solve_frames
+from kinemime.robots.retarget.retiming import slowed_target
+from kinemime.robots.retarget.solver_records import Frames
 from kinemime.robots.retarget.solver_setup import new_solver
 from kinemime.robots.retarget.trajectory_ik import NO_STANCES, solve_take
 from kinemime.robots.robot import Robot
 
+_AT_SPEED_LIMIT = 0.93  # of a joint's limit
+_NOTED_SHARE = 0.05  # of the frames
+
 
 class Retargeter:
-    """Follows features frame by frame, seeing nothing ahead. Its first frame is solved afresh, unless `start_from`."""
+    """Follows features frame by frame, seeing nothing ahead. Its first frame is solved afresh, unless `start_from`.
+
+    After each step, `root_pos` (metres) and `root_wxyz` hold the base link's pose in the world, and `joint_pos` and
+    `joint_vel` the joints' state in radians and rad/s. They are views of the one row of `out`.
+    """
 
     def __init__(self, robot: Robot) -> None:
         self.robot = robot
         self.state = new_solver(robot)
-        self._angles = np.zeros((1, robot.numbering.variable_count))
         self.out = np.zeros((1, 7 + 2 * len(robot.joint_names)))
-        self.root_pos, self.root_wxyz, self.joint_pos, self.joint_vel = _columns(self.out[0])
+        self._frames = Frames(
+            time=np.zeros(1),
+            values=np.zeros((1, len(CHANNELS))),
+            presence=np.zeros((1, len(CHANNELS))),
+            stances=NO_STANCES,
+            angles=np.zeros((1, robot.numbering.variable_count)),
+            out=self.out,
+        )
+        self.root_pos, self.root_wxyz, self.joint_pos, self.joint_vel = _split_out(self.out[0])
         self.root_pos[:], self.root_wxyz[:] = robot.rest_root
         self.joint_pos[:] = robot.rest
 
+    @property
+    def max_speeds(self) -> Array:
+        """The (variables,) speed limits in rad/s, in the order of `Numbering.angles`. Writing to it changes them."""
+        return self.state[0]["variables"]["max_speed"][: self.robot.numbering.variable_count]
+
+    def keep_clear(self, distances: Array) -> None:
+        """Keep each of the robot's `hull_pairs` at least so many metres apart."""
+        pairs = self.state[0]["chain"]["pairs"][: len(distances)]
+        pairs["clearance"] = np.maximum(pairs["clearance"], distances)
+        pairs["influence_distance"] = np.maximum(pairs["influence_distance"], 1.2 * distances)
+
     def start_from(self, joint_pos: ArrayLike, time: float) -> None:
-        """Go on from this pose, even one outside the limits or in collision, at no more than the speed limits."""
+        """Go on from these (joints,) radians, even outside the limits or in collision, within the speed limits."""
         solver = self.state[0]
         angles = self.robot.numbering.angles(np.asarray(joint_pos, np.float64))
         solver["chain"]["angles"][: len(angles)] = angles
-        solver["started"] = 1
+        solver["has_started"] = 1
         solver["time"] = time
-        solver["overlap"] = np.inf
-        solver["still_seconds"] = solver["variables"]["rate"] = solver["limbs"]["detour_left"] = 0.0
+        solver["initial_penetration"] = np.inf
+        solver["still_seconds"] = 0.0
+        solver["variables"]["rate"] = 0.0
+        solver["limbs"]["switch_seconds_left"] = 0.0
 
     def step(self, time: float, values: Array, presence: Array) -> Array:
-        """The joints' positions for one frame's (channels,) features. The next step overwrites them."""
-        step_frames(
-            self.state, np.array([time], np.float64), _rows(values), _rows(presence), NO_STANCES, self._angles, self.out
-        )
+        """The (joints,) radians for the (channels,) features at `time` seconds. The next step overwrites them."""
+        frames = self._frames
+        frames.time[0] = time
+        frames.values[:] = values
+        frames.presence[:] = presence
+        solve_frames(self.state, frames)
         return self.joint_pos
 
 
@@ -51,43 +91,32 @@ def retarget(robot: Robot, target: Target, *, retime: bool = False) -> RobotMoti
     """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer."""
     if not (np.isfinite(target.values).all() and np.isfinite(target.presence).all()):
         raise InputError("A Target's values must be finite. Mark what is unseen with a presence of 0.")
-    clock, out = solve_take(new_solver(robot), target, retime)
-    root_pos, root_wxyz, joint_pos, joint_vel = (np.array(columns) for columns in _columns(out))
-    notes = _unused_parts(robot, target)
-    (time, score_time) = clock
-    if time is not score_time:
+    time_map, out = solve_take(new_solver(robot), target, retime)
+    time = time_map.time
+    root_pos, root_wxyz, joint_pos, joint_vel = (np.array(columns) for columns in _split_out(out))
+    del out  # a long take needs the memory
+
+    notes = []
+    limited_share = (np.abs(joint_vel) > _AT_SPEED_LIMIT * robot.velocity).any(axis=1).mean()
+    if time_map.is_slowed:
         notes.append(f"Fast passages were slowed: {np.ptp(target.time):.1f} s became {np.ptp(time):.1f} s.")
-    elif (clipped := (np.abs(joint_vel) > 0.93 * robot.velocity).any(axis=1).mean()) > 0.05 and not retime:
-        notes.append(f"{robot.name} is at a speed limit in {clipped:.0%} of the frames. --retime slows those passages.")
-    joint_vel = np.gradient(joint_pos, time, axis=0) if len(time) > 1 else joint_vel
+    elif limited_share > _NOTED_SHARE and not retime:
+        notes.append(
+            f"{robot.name} is at a speed limit in {limited_share:.0%} of the frames. "
+            "`retime=True` slows those passages."
+        )
+    if len(time) > 1:
+        joint_vel = np.gradient(joint_pos, time, axis=0)
     motion = RobotMotion(time, robot.joint_names, joint_pos, joint_vel, root_pos, root_wxyz, tuple(notes))
-    return motion if time is score_time else replace(motion, score_time=score_time)
+    return replace(motion, score_time=time_map.score_time) if time_map.is_slowed else motion
 
 
 def retimed(robot: Robot, target: Target) -> tuple[Target, Array]:
     """The Target, slowed where the robot could not keep up, and the original time of each of its frames."""
-    clock = solve_take(new_solver(robot), target, retime=True)[0]
-    return slowed(target, clock), clock.score_time
+    time_map = solve_take(new_solver(robot), target, retime=True)[0]
+    return slowed_target(target, time_map), time_map.score_time
 
 
-def _rows(array: Array) -> Array:
-    return np.require(np.atleast_2d(array), np.float64, ["C", "W"])
-
-
-def _columns(out: Array) -> list[Array]:
+def _split_out(out: Array) -> list[Array]:
+    """The root's position and `wxyz`, and the joints' positions and velocities."""
     return np.split(out, [3, 7, (out.shape[-1] + 7) // 2], axis=-1)
-
-
-def _unused_parts(robot: Robot, target: Target) -> list[str]:
-    anatomy = robot.anatomy
-    seen = target.presence.max(axis=0)
-    arms = [arm for arm in anatomy.arms if arm]
-    parts = {
-        "legs": (LEG, anatomy.legs),
-        "trunk": ((TRUNK,), anatomy.trunk_joints or anatomy.floating),
-        "head": ((HEAD,), anatomy.neck_joints),
-        "wrists": (HAND, any(arm.end_joints for arm in arms)),
-        "fingers": (FINGER, any(arm.fingers for arm in arms)),
-    }
-    unused = [part for part, (channels, joints) in parts.items() if not joints and seen[list(channels)].any()]
-    return [f"{robot.name} has no joints for the performer's {', '.join(unused)}; they are not used."] if unused else []

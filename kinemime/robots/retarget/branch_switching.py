@@ -1,181 +1,189 @@
-"""Getting an arm out of a dead end.
+"""Switching an arm to another branch of its inverse kinematics.
 
-Following the performer step by step can wind a shoulder up against a limit, when another set of angles would reach
-the pose. Several times a second we look for such a set, and if it is clearly better the arm takes a smooth detour.
+Local IK can wind a shoulder up against a limit, although another set of angles would reach the pose. Several times a
+second the solver searches for such a set. If one is clearly better, the arm blends over to it in joint space.
 """
 
 import math
 
-from kinemime.common.geometry import Array, clamp_nan_to_low, dot, vector
+from kinemime.common.geometry import clamp_nan_to_low, dot, vector
 from kinemime.common.jit import inner
 from kinemime.motion.segment_rotations import arm_directions
 from kinemime.robots.retarget.easing import smoothstep
-from kinemime.robots.retarget.goals import set_arm
-from kinemime.robots.retarget.qp import add_spring, clear_tasks, solve
-from kinemime.robots.retarget.solver_records import MAX_SEEDS, Record
-from kinemime.robots.retarget.tasks import add_aim
+from kinemime.robots.retarget.goals import set_arm_goals
+from kinemime.robots.retarget.qp import add_joint_task, clear_qp, solve_qp
+from kinemime.robots.retarget.solver_records import MAX_SEEDS, Frames, LimbState, Solver
+from kinemime.robots.retarget.tasks import add_aim_tasks
 from kinemime.robots.robot.forward_kinematics import update_poses
 
-LOOKS_PER_SECOND = 20.0
-_POSTURE = 0.002  # the cost of a squared radian from rest: it picks among poses that aim equally well
-_WORTHWHILE = 0.025  # the gain that pays for the shortest detour
-_SHORTEST = 0.35  # seconds
-_HINDSIGHT = 0.6  # seconds
+SEARCHES_PER_SECOND = 20.0
+_POSTURE_WEIGHT = 0.002  # the cost of a squared radian from rest: it picks among poses that aim equally well
+_MIN_GAIN = 0.025  # the fall in cost that pays for the shortest switch
+_MIN_SWITCH_SECONDS = 0.35
+_LOOK_BACK_SECONDS = 0.6
 
 
 @inner
-def steer(solver: Record, limb: Record, seconds: float, look: bool) -> None:
-    """Start or continue a detour. With `seconds` infinite the arm is put straight into its best pose."""
+def update_branch(solver: Solver, arm: LimbState, seconds: float, may_search: bool) -> None:
+    """Start or continue a switch. With `seconds` infinite, the arm is put straight into its best branch."""
     angles = solver.chain.angles
-    fresh = math.isinf(seconds)
-    if not (limb.detour_left > 0 or look):
+    is_first_frame = math.isinf(seconds)
+    if not (arm.switch_seconds_left > 0 or may_search):
         return
-    if fresh:
-        update_poses(solver.chain, 1, limb.first_body)
-    for place in range(limb.aiming_count):
-        solver.kept[place] = angles[limb.aiming[place]]
-    if limb.detour_left > 0:
-        for place in range(limb.aiming_count):
-            angles[limb.aiming[place]] = solver.variables[limb.aiming[place]].detour_to
-        _refine(solver, limb, 3, math.inf)
-        limb.detour_left -= seconds
+    if is_first_frame:
+        update_poses(solver.chain, 1, arm.first_body)
+    for slot in range(arm.aim_count):
+        solver.saved_angles[slot] = angles[arm.aim_variables[slot]]
+    if arm.switch_seconds_left > 0:
+        for slot in range(arm.aim_count):
+            angles[arm.aim_variables[slot]] = solver.variables[arm.aim_variables[slot]].branch_angle
+        _refine(solver, arm, 3, math.inf)
+        arm.switch_seconds_left -= seconds
     else:
-        _look(solver, limb, fresh)
-    for place in range(limb.aiming_count):
-        variable = solver.variables[limb.aiming[place]]
-        angles[limb.aiming[place]] = variable.detour_to if fresh else solver.kept[place]
-        if limb.detour_left > 0:
-            variable.goal = variable.detour_to + variable.detour_offset * smoothstep(
-                limb.detour_left, 0, limb.detour_seconds
-            )
-            variable.spring = 1.0
-    if limb.detour_left > 0:
-        limb.upper_weight = limb.fore_weight = limb.hinge_weight = 0.0
+        _search(solver, arm, is_first_frame)
+    for slot in range(arm.aim_count):
+        variable = solver.variables[arm.aim_variables[slot]]
+        angles[arm.aim_variables[slot]] = variable.branch_angle if is_first_frame else solver.saved_angles[slot]
+        if arm.switch_seconds_left > 0:
+            remaining = smoothstep(arm.switch_seconds_left, 0, arm.switch_seconds)
+            variable.posture_goal = variable.branch_angle + variable.branch_offset * remaining
+            variable.posture_weight = 1.0
+    if arm.switch_seconds_left > 0:
+        arm.upper_weight = 0.0
+        arm.fore_weight = 0.0
+        arm.hinge_weight = 0.0
 
 
 @inner
-def best_start(limb: Record, side: int, time: Array, values: Array, earliest: int, frame: int) -> int:
-    """The frame from which a detour would be half done as the arm passes its lock, where it hardly moves the arm."""
-    middle = time[frame]
-    nearest = 0.75
+def best_switch_start(arm: LimbState, side: int, frames: Frames, earliest: int, frame: int) -> int:
+    """The frame from which a switch would be half done at the shoulder's singularity, where it hardly moves the arm."""
+    time = frames.time
+    singular_time = time[frame]
+    best_alignment = 0.75
     earlier = frame
-    while earlier > earliest and time[frame] - time[earlier] < _HINDSIGHT:
+    while earlier > earliest and time[frame] - time[earlier] < _LOOK_BACK_SECONDS:
         earlier -= 1
-        nearness = abs(dot(arm_directions(values[earlier], side)[0], vector(limb.first_axis)))
-        middle, nearest = (time[earlier], nearness) if nearness > nearest else (middle, nearest)
-    while frame > earliest and time[frame] > middle - limb.detour_seconds / 2:
+        upper_arm = arm_directions(frames.values[earlier], side)[0]
+        alignment = abs(dot(upper_arm, vector(arm.first_axis)))
+        if alignment > best_alignment:
+            singular_time = time[earlier]
+            best_alignment = alignment
+    while frame > earliest and time[frame] > singular_time - arm.switch_seconds / 2:
         frame -= 1
     return frame
 
 
 @inner
-def rewind(solver: Record, time: Array, values: Array, presence: Array, angles: Array, start: int, now: int) -> None:
-    """Go back to just after the frame `start`, with the detours that are under way beginning there."""
+def rewind(solver: Solver, frames: Frames, start: int, now: int) -> None:
+    """Go back to just after the frame `start`, with the switches that are under way beginning there."""
     for side in range(2):
-        limb = solver.limbs[side]
-        if limb.detour_left > 0:
-            for place in range(limb.aiming_count):
-                variable = solver.variables[limb.aiming[place]]
-                solver.chain.angles[limb.aiming[place]] = variable.detour_to
-                variable.spring = variable.stiffness
+        arm = solver.limbs[side]
+        if arm.switch_seconds_left > 0:
+            for slot in range(arm.aim_count):
+                variable = solver.variables[arm.aim_variables[slot]]
+                solver.chain.angles[arm.aim_variables[slot]] = variable.branch_angle
+                variable.posture_weight = variable.base_posture_weight
             for frame in range(now - 1, start - 1, -1):
-                set_arm(limb, side, values[frame], presence[frame])
-                _refine(solver, limb, 3, math.inf)
-            limb.detour_left = limb.detour_seconds
+                set_arm_goals(arm, side, frames.values[frame], frames.presence[frame])
+                _refine(solver, arm, 3, math.inf)
+            arm.switch_seconds_left = arm.switch_seconds
     for index in range(solver.variable_count):
         variable = solver.variables[index]
-        solver.chain.angles[index] = angles[start, index]
+        solver.chain.angles[index] = frames.angles[start, index]
         variable.rate = 0.0
-        variable.detour_offset = angles[start, index] - variable.detour_to
-    solver.time = time[start]
+        variable.branch_offset = frames.angles[start, index] - variable.branch_angle
+    solver.time = frames.time[start]
 
 
 @inner
-def _look(solver: Record, limb: Record, fresh: bool) -> None:
+def _search(solver: Solver, arm: LimbState, is_first_frame: bool) -> None:
+    """Try seeds from other branches, and start a switch to one that gains enough for the time that it takes."""
     angles = solver.chain.angles
-    count = limb.aiming_count
-    least = _refine(solver, limb, 30 if fresh else 4, math.inf)
-    for _ in range(4 if fresh else 1):
-        if least < _WORTHWHILE and not fresh:
+    best_cost = _refine(solver, arm, 30 if is_first_frame else 4, math.inf)
+    for _ in range(4 if is_first_frame else 1):
+        if best_cost < _MIN_GAIN and not is_first_frame:
             return
-        seed = _best_seed_elsewhere(solver, limb)
-        for place in range(count):
-            angles[limb.aiming[place]] = limb.seed_angles[seed, place]
-        duration = 0.0 if fresh else _duration(solver, limb)
-        to_beat = least - _WORTHWHILE * duration / _SHORTEST
-        cost = _refine(solver, limb, 30 if fresh else 8, to_beat) if to_beat > 0 else math.inf
+        seed = _best_distant_seed(solver, arm)
+        for slot in range(arm.aim_count):
+            angles[arm.aim_variables[slot]] = arm.seed_angles[seed, slot]
+        duration = 0.0 if is_first_frame else _switch_duration(solver, arm)
+        to_beat = best_cost - _MIN_GAIN * duration / _MIN_SWITCH_SECONDS
+        cost = _refine(solver, arm, 30 if is_first_frame else 8, to_beat) if to_beat > 0 else math.inf
         if not cost < to_beat:
             return
-        least = cost
-        if not fresh:
-            limb.detour_left = limb.detour_seconds = _duration(solver, limb)
-            for place in range(count):
-                variable = solver.variables[limb.aiming[place]]
-                variable.detour_offset = solver.kept[place] - variable.detour_to
+        best_cost = cost
+        if not is_first_frame:
+            arm.switch_seconds = _switch_duration(solver, arm)
+            arm.switch_seconds_left = arm.switch_seconds
+            for slot in range(arm.aim_count):
+                variable = solver.variables[arm.aim_variables[slot]]
+                variable.branch_offset = solver.saved_angles[slot] - variable.branch_angle
 
 
 @inner
-def _duration(solver: Record, limb: Record) -> float:
-    duration = _SHORTEST
-    for place in range(limb.aiming_count):
-        index = limb.aiming[place]
-        duration = max(
-            duration, 1.5 * abs(solver.chain.angles[index] - solver.kept[place]) / solver.variables[index].speed
-        )
+def _switch_duration(solver: Solver, arm: LimbState) -> float:
+    duration = _MIN_SWITCH_SECONDS
+    for slot in range(arm.aim_count):
+        index = arm.aim_variables[slot]
+        travel = abs(solver.chain.angles[index] - solver.saved_angles[slot])
+        duration = max(duration, 1.5 * travel / solver.variables[index].max_speed)
     return duration
 
 
 @inner
-def _best_seed_elsewhere(solver: Record, limb: Record) -> int:
+def _best_distant_seed(solver: Solver, arm: LimbState) -> int:
+    """The seed that aims best, of those far from the best branch so far."""
     best = 0
-    least = math.inf
+    best_cost = math.inf
     for seed in range(MAX_SEEDS):
         cost = 0.0
         for axis in range(3):
-            cost += limb.upper_weight * (limb.seed_directions[seed, axis] - limb.goal_upper[axis]) ** 2
-            cost += limb.fore_weight * (limb.seed_directions[seed, 3 + axis] - limb.goal_fore[axis]) ** 2
-        if cost < least:
-            apart = 0.0
-            for place in range(limb.aiming_count):
-                variable = solver.variables[limb.aiming[place]]
-                angle = limb.seed_angles[seed, place]
-                apart += (angle - variable.detour_to) ** 2
-                cost += 4 * _POSTURE * (angle - variable.rest) ** 2
-            if cost < least and apart > 2.0:
+            cost += arm.upper_weight * (arm.seed_directions[seed, axis] - arm.goal_upper[axis]) ** 2
+            cost += arm.fore_weight * (arm.seed_directions[seed, 3 + axis] - arm.goal_fore[axis]) ** 2
+        if cost < best_cost:
+            squared_distance = 0.0
+            for slot in range(arm.aim_count):
+                variable = solver.variables[arm.aim_variables[slot]]
+                angle = arm.seed_angles[seed, slot]
+                squared_distance += (angle - variable.branch_angle) ** 2
+                cost += 4 * _POSTURE_WEIGHT * (angle - variable.rest) ** 2
+            if cost < best_cost and squared_distance > 2.0:
                 best = seed
-                least = cost
+                best_cost = cost
     return best
 
 
 @inner
-def _refine(solver: Record, limb: Record, rounds: int, to_beat: float) -> float:
-    """Aim the arm alone, within its range. Returns the cost, and keeps a pose that beats `to_beat` in `detour_to`."""
+def _refine(solver: Solver, arm: LimbState, iterations: int, to_beat: float) -> float:
+    """Solve the IK of the arm alone, within its range. Returns the cost; one below `to_beat` sets `branch_angle`."""
     chain = solver.chain
-    problem = solver.problem
-    start = limb.aiming[limb.aiming_count - 1]
-    stop = limb.aiming[0] + 1
+    qp = solver.qp
+    start = arm.aim_variables[arm.aim_count - 1]
+    stop = arm.aim_variables[0] + 1
     cost = 0.0
-    for _ in range(rounds):
-        update_poses(chain, limb.first_body, limb.tip.body + 1)
-        clear_tasks(problem, 0, solver.variable_count)
-        cost = add_aim(solver, limb)
+    for _ in range(iterations):
+        update_poses(chain, arm.first_body, arm.tip.body + 1)
+        clear_qp(qp, 0, solver.variable_count)
+        cost = add_aim_tasks(solver, arm)
         damping = 0.005 + 0.3 * cost
         for index in range(start, stop):
             variable = solver.variables[index]
             angle = chain.angles[index]
-            add_spring(problem, index, variable.goal - angle, variable.spring)
-            add_spring(problem, index, 0.0, damping)
-            problem.least[index] = variable.lower - angle
-            problem.most[index] = variable.upper - angle
-            cost += _POSTURE * (angle - variable.rest) ** 2 + variable.spring * (angle - variable.goal) ** 2
-        solve(problem, start, stop)
-        largest = 0.0
-        for place in range(limb.aiming_count):
-            index = limb.aiming[place]
-            chain.angles[index] += clamp_nan_to_low(problem.step[index], -0.7, 0.7)
-            largest = max(largest, abs(problem.step[index]))
-        if largest < 0.02:
+            posture_error = variable.posture_goal - angle
+            add_joint_task(qp, index, posture_error, variable.posture_weight)
+            add_joint_task(qp, index, 0.0, damping)
+            qp.min_step[index] = variable.lower - angle
+            qp.max_step[index] = variable.upper - angle
+            cost += _POSTURE_WEIGHT * (angle - variable.rest) ** 2 + variable.posture_weight * posture_error**2
+        solve_qp(qp, start, stop)
+        largest_step = 0.0
+        for slot in range(arm.aim_count):
+            index = arm.aim_variables[slot]
+            chain.angles[index] += clamp_nan_to_low(qp.step[index], -0.7, 0.7)
+            largest_step = max(largest_step, abs(qp.step[index]))
+        if largest_step < 0.02:
             break
-    for place in range(limb.aiming_count if cost < to_beat else 0):
-        solver.variables[limb.aiming[place]].detour_to = chain.angles[limb.aiming[place]]
+    if cost < to_beat:
+        for slot in range(arm.aim_count):
+            solver.variables[arm.aim_variables[slot]].branch_angle = chain.angles[arm.aim_variables[slot]]
     return cost

@@ -1,118 +1,130 @@
-"""The rows that keep a robot's parts out of each other and off the floor, and draw together those that should meet."""
+"""The QP's inequalities: self-collision avoidance, its repulsive field, hand contacts and the floor."""
 
 import math
 
 from kinemime.common.geometry import Vector, Z, dot, quaternion, scaled, unrotate, vector
 from kinemime.common.jit import inner
-from kinemime.robots.retarget.qp import RIGID, add_row
-from kinemime.robots.retarget.solver_records import Record
-from kinemime.robots.robot.forward_kinematics import linear_jacobian_column, point_position
+from kinemime.robots.retarget.qp import HARD, add_row
+from kinemime.robots.retarget.solver_records import FIRST_LEG, HAND_CONTACT_COUNT, Solver
+from kinemime.robots.robot.forward_kinematics import common_ancestor, linear_jacobian_column, point_position
 from kinemime.robots.robot.gjk import bounding_sphere_distance, pair_distance, support_point, update_travel
 
-_FLOOR_WATCH = 0.02  # in leg lengths
-_SPARE = 0.2  # the share of its field that a pair never enters, which leaves room for smoothing
+_FLOOR_MARGIN = 0.02  # in leg lengths: a hull this near the floor gets a row
+_FIELD_RESERVE = 0.2  # the share of its field that a pair never enters, which leaves room for smoothing
 # The most that each pushes or pulls, as the radians by which that would turn a straight arm.
 _FIELD_FORCE = 0.7
-_MEETING_FORCE = 0.6
+_CONTACT_FORCE = 0.6
+_APART = 1.0
+_TOGETHER = -1.0
 
 
 @inner
-def add_avoidance(solver: Record) -> float:
-    """Returns how far the worst pair is inside its clearance, in metres."""
+def add_collision_constraints(solver: Solver) -> float:
+    """Add rows for the pairs of hulls that are near. Returns how far the worst is inside its clearance, in metres."""
     chain = solver.chain
     update_travel(chain)
-    meeting_now = False
+    wants_contact = False
     worst = 0.0
-    for meeting in range(5):
-        solver.meeting_gap[meeting] = math.inf
-        meeting_now = meeting_now or solver.meetings[meeting] > 0
+    for contact in range(HAND_CONTACT_COUNT):
+        solver.contact_distance[contact] = math.inf
+        wants_contact = wants_contact or solver.contact_level[contact] > 0
     for index in range(chain.pair_count):
         first = chain.pair_hulls[index, 0]
         second = chain.pair_hulls[index, 1]
         chain.slack[index] -= chain.travel[first] + chain.travel[second]
-        if chain.slack[index] > 0 and not meeting_now:
+        if chain.slack[index] > 0 and not wants_contact:
             continue
         pair = chain.pairs[index]
-        closeness = solver.meetings[pair.contact] if pair.contact >= 0 else 0.0
-        if chain.slack[index] > 0 and not closeness > 0:
+        level = solver.contact_level[pair.contact] if pair.contact >= 0 else 0.0
+        if chain.slack[index] > 0 and not level > 0:
             continue
-        # A draft has felt the field already.
-        depth = 0.0 if solver.polishing else pair.influence_distance - pair.clearance
-        watch = pair.clearance + depth + pair.activation_margin
-        enough = solver.meeting_gap[pair.contact] + watch if closeness > 0 else watch
-        gap = bounding_sphere_distance(chain.hulls[first], chain.hulls[second])
-        if gap < 2 * enough:
-            gap = pair_distance(chain, index, enough if enough > watch else watch)
-        chain.slack[index] = gap - watch
-        if closeness > 0 and gap < solver.meeting_gap[pair.contact]:
-            solver.meeting_gap[pair.contact] = gap
-            solver.meeting_pair[pair.contact] = index
-        if gap < watch:
-            worst = max(worst, pair.clearance - gap)
-            _part(solver, index, 1.0, pair.clearance + _SPARE * max(depth, 0.0) - gap, RIGID)
+        # The angles that a projection is given have felt the field already.
+        field_depth = 0.0 if solver.is_projecting else pair.influence_distance - pair.clearance
+        activation = pair.clearance + field_depth + pair.activation_margin
+        cutoff = solver.contact_distance[pair.contact] + activation if level > 0 else activation
+        distance = bounding_sphere_distance(chain.hulls[first], chain.hulls[second])
+        if distance < 2 * cutoff:
+            distance = pair_distance(chain, index, cutoff if cutoff > activation else activation)
+        chain.slack[index] = distance - activation
+        if level > 0 and distance < solver.contact_distance[pair.contact]:
+            solver.contact_distance[pair.contact] = distance
+            solver.contact_pair[pair.contact] = index
+        if distance < activation:
+            worst = max(worst, pair.clearance - distance)
+            min_distance = pair.clearance + _FIELD_RESERVE * max(field_depth, 0.0)
+            _add_pair_row(solver, index, _APART, min_distance - distance, HARD)
             # The field's force grows as the square of the intrusion, so that it sets in gently.
-            intrusion = min(pair.clearance + depth * (1 - closeness) - gap, depth)
-            if intrusion > 0 and depth > 0:
-                _part(solver, index, 1.0, intrusion / 2, solver.arm_length * depth**2 / (2 * _FIELD_FORCE * intrusion))
-    for meeting in range(5):
-        if solver.meeting_gap[meeting] < math.inf:
-            index = solver.meeting_pair[meeting]
-            level = solver.meetings[meeting]
-            excess = solver.meeting_gap[meeting] - chain.pairs[index].clearance - 1e-3
-            give = solver.arm_length * (solver.arm_length * (1.008 - level) + max(excess, 0.0) / _MEETING_FORCE) / level
-            _part(solver, index, -1.0, excess, give)
+            intrusion = min(pair.clearance + field_depth * (1 - level) - distance, field_depth)
+            if intrusion > 0 and field_depth > 0:
+                compliance = solver.arm_length * field_depth**2 / (2 * _FIELD_FORCE * intrusion)
+                _add_pair_row(solver, index, _APART, intrusion / 2, compliance)
+    _add_contact_rows(solver)
     return worst
 
 
 @inner
-def add_floor(solver: Record) -> None:
-    chain = solver.chain
-    up = unrotate(quaternion(solver.stage_rotation), Z)
-    watch = _FLOOR_WATCH * solver.leg_length
-    for index in range(chain.hull_count if solver.floating else 0):
-        hull = chain.hulls[index]
-        level = solver.stage_position[2] - hull.radius
-        for number in range(2, 4):
-            # A planted foot that cannot roll stands on its sole's middle, whatever its edges do.
-            if hull.body == solver.limbs[number].tip.body and solver.limbs[number].end_count < 2:
-                level += solver.limbs[number].planted * watch
-        if level + dot(vector(hull.last_centre), up) - hull.bounding_radius < watch:
-            lowest = support_point(chain, index, scaled(up, -1.0))
-            if level + dot(lowest, up) < watch:
-                row = add_row(solver.problem, solver.variable_count, -1e-3 - level - dot(lowest, up), 2 * RIGID)
-                _add_push(solver, row, hull.body, 0, lowest, up)
+def _add_contact_rows(solver: Solver) -> None:
+    """Draw together the nearest pair of each hand contact, with a bounded force."""
+    for contact in range(HAND_CONTACT_COUNT):
+        if solver.contact_distance[contact] < math.inf:
+            index = solver.contact_pair[contact]
+            level = solver.contact_level[contact]
+            excess = solver.contact_distance[contact] - solver.chain.pairs[index].clearance - 1e-3
+            softness = solver.arm_length * (1.008 - level) + max(excess, 0.0) / _CONTACT_FORCE
+            _add_pair_row(solver, index, _TOGETHER, excess, solver.arm_length * softness / level)
 
 
 @inner
-def _part(solver: Record, index: int, sign: float, by: float, give: float) -> None:
-    """Ask a pair to part by at least so much; with a negative sign, to close."""
+def add_floor_constraints(solver: Solver) -> None:
+    """Add a row for each hull that is near the floor. A robot that is fixed or anchored has no floor."""
+    if not solver.is_floating:
+        return
     chain = solver.chain
-    problem = solver.problem
+    up = unrotate(quaternion(solver.chain_rotation), Z)
+    margin = _FLOOR_MARGIN * solver.leg_length
+    for index in range(chain.hull_count):
+        hull = chain.hulls[index]
+        height = solver.chain_position[2] - hull.radius
+        for side in range(2):
+            leg = solver.limbs[FIRST_LEG + side]
+            # A planted foot that cannot roll stands on its sole's middle, whatever its edges do.
+            if hull.body == leg.tip.body and leg.end_joint_count < 2:
+                height += leg.planted * margin
+        if height + dot(vector(hull.last_centre), up) - hull.bounding_radius < margin:
+            lowest = support_point(chain, index, scaled(up, -1.0))
+            if height + dot(lowest, up) < margin:
+                row = add_row(solver.qp, solver.variable_count, -1e-3 - height - dot(lowest, up), 2 * HARD)
+                _add_point_jacobian(solver, row, hull.body, 0, lowest, up)
+
+
+@inner
+def _add_pair_row(solver: Solver, index: int, sign: float, bound: float, compliance: float) -> None:
+    """Ask a pair to move `_APART` or `_TOGETHER` by at least `bound` metres."""
+    chain = solver.chain
+    qp = solver.qp
     pair = chain.pairs[index]
-    row = add_row(problem, solver.variable_count, by, give)
+    row = add_row(qp, solver.variable_count, bound, compliance)
     first = chain.hulls[chain.pair_hulls[index, 0]]
     second = chain.hulls[chain.pair_hulls[index, 1]]
-    shared = first.body
-    other = second.body
-    while shared != other:
-        shared, other = (chain.bodies[shared].parent, other) if shared > other else (shared, chain.bodies[other].parent)
+    ancestor = common_ancestor(chain, first.body, second.body)
     for end in range(2):
         hull = second if end else first
         body = hull.body
-        at = vector(pair.witness)
-        if give > RIGID and hull.hand >= 0 and shared < solver.limbs[hull.hand].first_body:
-            # A field carries a hand by its wrist. Otherwise the wrist, being weak, would bend instead.
+        point = vector(pair.witness)
+        if compliance > HARD and hull.hand >= 0 and ancestor < solver.limbs[hull.hand].first_body:
+            # A soft row carries a hand by its wrist. Otherwise the wrist, whose task is weak, would bend instead.
             body = solver.limbs[hull.hand].hinge_body
-            at = point_position(chain, solver.limbs[hull.hand].end)
-        _add_push(solver, row, body, shared, at, scaled(vector(pair.normal), -sign if end else sign))
-    for variable in range(solver.variable_count if give == RIGID and by > 0 else 0):
-        solver.variables[variable].blamed |= problem.normal[row, variable] != 0
+            point = point_position(chain, solver.limbs[hull.hand].end)
+        _add_point_jacobian(solver, row, body, ancestor, point, scaled(vector(pair.normal), -sign if end else sign))
+    if compliance == HARD and bound > 0:
+        for variable in range(solver.variable_count):
+            solver.variables[variable].in_collision |= qp.normal[row, variable] != 0
 
 
 @inner
-def _add_push(solver: Record, row: int, index: int, top: int, at: Vector, normal: Vector) -> None:
-    """Add to a row how a point of a body moves along a normal, with the joints below `top`."""
-    while index != top:
+def _add_point_jacobian(solver: Solver, row: int, index: int, ancestor: int, point: Vector, normal: Vector) -> None:
+    """Add to a row how the joints below `ancestor` move a point of the body `index` along a normal."""
+    while index != ancestor:
         body = solver.chain.bodies[index]
-        solver.problem.normal[row, body.variable] += dot(linear_jacobian_column(body, at), normal)
+        solver.qp.normal[row, body.variable] += dot(linear_jacobian_column(body, point), normal)
         index = body.parent

@@ -1,117 +1,132 @@
-"""Retargeting frame after frame: set the goals, bound the angles, solve, and write the result."""
+"""Inverse kinematics frame after frame: set the goals, bound the angles, solve, and write the result."""
 
 import math
 
 from kinemime.common.geometry import Array, add, clamp_nan_to_low, compose, quaternion, rotate, vector
 from kinemime.common.jit import inner, kernel
-from kinemime.robots.retarget.branch_switching import LOOKS_PER_SECOND, best_start, rewind, steer
-from kinemime.robots.retarget.gauss_newton import converge
-from kinemime.robots.retarget.goals import set_goals, set_stage
-from kinemime.robots.retarget.root_placement import copy_stance, crouch, stand
-from kinemime.robots.retarget.solver_records import HIPS, STANCE_SIZE, Record
+from kinemime.common.records import Records
+from kinemime.robots.retarget.branch_switching import SEARCHES_PER_SECOND, best_switch_start, rewind, update_branch
+from kinemime.robots.retarget.gauss_newton import solve_frame
+from kinemime.robots.retarget.goals import set_chain_frame, set_goals
+from kinemime.robots.retarget.root_placement import copy_stance, ground_feet, hip_drop
+from kinemime.robots.retarget.solver_records import HIPS, STANCE_SIZE, Frames, Solver
 from kinemime.robots.robot.forward_kinematics import point_position, update_poses
 
-_LANDING = 0.02  # a joint nears a limit no faster than would take it there in this many seconds
+_LIMIT_SECONDS = 0.02  # a joint nears a limit no faster than would take it there in this time
+_MAX_EXTRAPOLATION = 0.04  # seconds
 _SETTLING_FRAMES = 40
-_SETTLING_STEP = 1 / 30
+_SETTLING_STEP = 1 / 30  # seconds
 _STILL_SECONDS = 0.6
-_STILL_RATE = 1.0
+_STILL_RATE = 1.0  # rad/s
 
 
 @kernel
-def step_frames(
-    holder: Array, time: Array, values: Array, presence: Array, stances: Array, angles: Array, out: Array
-) -> None:
-    """Fill each row of `out` with the root's position and `wxyz`, the joints' positions, and their rates.
-
-    With no rows in `stances`, hips and feet are placed from each frame alone. `angles` receives the solver's variables.
-    While polishing, it also brings the ones to keep near, and only the feet have a task.
-    """
+def solve_frames(holder: Records[Solver], frames: Frames) -> None:
+    """Solve each frame in turn from the solver's state, and fill `frames.angles` and `frames.out`."""
     solver = holder[0]
-    frame = furthest = earliest = 0
+    time, values, presence, stances, angles, out = frames
+    frame = 0
+    first_unsearched = 0  # frames that are solved again after a rewind start no new switch of branch
+    earliest_rewind = 0  # where the last switch ended
     while frame < len(time):
-        seconds = max(time[frame] - solver.time, 1e-6) if solver.started else math.inf
-        look = math.floor(time[frame] * LOOKS_PER_SECOND + 1e-3) > math.floor(solver.time * LOOKS_PER_SECOND + 1e-3)
+        seconds = max(time[frame] - solver.time, 1e-6) if solver.has_started else math.inf
         if len(stances):
             for column in range(STANCE_SIZE):
                 solver.stance[column] = stances[frame, column]
         elif solver.has_legs:
             copy_stance(solver, values[frame], presence[frame], solver.stance)
-            stand(solver, solver.stance)
-            solver.stance[HIPS + 2] -= crouch(solver, values[frame], solver.stance)
-        set_stage(solver, values[frame])
-        if solver.polishing:
-            for index in range(solver.variable_count):
-                variable = solver.variables[index]
-                variable.rate = (angles[frame, index] - variable.goal) / seconds
-                variable.goal = angles[frame, index]
-                variable.spring = max(variable.stiffness, 1.0)
+            ground_feet(solver, solver.stance)
+            solver.stance[HIPS + 2] -= hip_drop(solver, values[frame], solver.stance)
+        set_chain_frame(solver, values[frame])
+        if solver.is_projecting:
+            _set_projection_goals(solver, angles[frame], seconds)
         else:
             set_goals(solver, values[frame], presence[frame])
+            is_search_due = _search_tick(time[frame]) > _search_tick(solver.time) and frame >= first_unsearched
             start = frame
             for side in range(2):
-                limb = solver.limbs[side]
-                was_away = limb.detour_left > 0
-                if limb.present:
-                    steer(solver, limb, seconds, (look and frame >= furthest) or not solver.started)
-                if limb.detour_left > 0 and not was_away:
-                    start = min(start, best_start(limb, side, time, values, earliest, frame))
-                earliest = frame if was_away and not limb.detour_left > 0 else earliest
+                arm = solver.limbs[side]
+                was_switching = arm.switch_seconds_left > 0
+                if arm.is_present:
+                    update_branch(solver, arm, seconds, is_search_due or not solver.has_started)
+                is_switching = arm.switch_seconds_left > 0
+                if is_switching and not was_switching:
+                    start = min(start, best_switch_start(arm, side, frames, earliest_rewind, frame))
+                if was_switching and not is_switching:
+                    earliest_rewind = frame
             if start < frame:
-                # With the frames behind us at hand, a detour is taken again from where it costs least.
-                rewind(solver, time, values, presence, angles, start, frame)
-                frame, furthest = start + 1, frame + 1
+                # With earlier frames at hand, the switch is made again from where it costs least.
+                rewind(solver, frames, start, frame)
+                first_unsearched = frame + 1
+                frame = start + 1
                 continue
-        # A first frame is held for a while unseen, so that parts that press on each other have settled.
-        repeats = 1 if solver.started or solver.polishing else _SETTLING_FRAMES
-        held = not solver.polishing and _is_held(solver, values[frame], presence[frame], seconds) and solver.started
-        for repeat in range(0 if held else repeats):
-            _predict(solver, _SETTLING_STEP if repeat else seconds)
-            converge(solver, _SETTLING_STEP if repeat else seconds)
-            solver.started = 1
-        _finish(solver, seconds, angles[frame], out[frame])
+        # A first frame is solved many times, so that parts that press on each other have settled.
+        repeats = 1 if solver.has_started or solver.is_projecting else _SETTLING_FRAMES
+        if not solver.is_projecting:
+            _update_stillness(solver, values[frame], presence[frame], seconds)
+            if solver.has_started and solver.still_seconds > _STILL_SECONDS:
+                repeats = 0  # solving on would only make it rock on its contacts
+        for repeat in range(repeats):
+            _bound_and_warm_start(solver, _SETTLING_STEP if repeat else seconds)
+            solve_frame(solver, _SETTLING_STEP if repeat else seconds)
+            solver.has_started = 1
+        _write_result(solver, seconds, angles[frame], out[frame])
         solver.time = time[frame]
         frame += 1
 
 
 @inner
-def _is_held(solver: Record, values: Array, presence: Array, seconds: float) -> bool:
-    """Whether nothing new has been asked, and little has moved, for a while. Solving on would only rock on contacts."""
-    asked = solver.stage_position[2]
-    moving = solver.limbs[0].detour_left > 0 or solver.limbs[1].detour_left > 0
-    for channel in range(len(values)):
-        asked += (values[channel] + math.pi * presence[channel]) / (1 + 0.1 * math.e * channel)
-    for index in range(solver.variable_count):
-        variable = solver.variables[index]
-        moving = moving or abs(variable.rate) > min(_STILL_RATE, variable.speed / 2)
-        variable.previous = solver.chain.angles[index]
-    changed = solver.started and (moving or abs(asked - solver.asked) > 1e-9)
-    solver.asked = asked
-    solver.still_seconds = 0.0 if changed else solver.still_seconds + seconds
-    return solver.still_seconds > _STILL_SECONDS
+def _search_tick(time: float) -> int:
+    return math.floor(time * SEARCHES_PER_SECOND + 1e-3)
 
 
 @inner
-def _predict(solver: Record, seconds: float) -> None:
+def _set_projection_goals(solver: Solver, angles: Array, seconds: float) -> None:
+    for index in range(solver.variable_count):
+        variable = solver.variables[index]
+        variable.rate = (angles[index] - variable.posture_goal) / seconds
+        variable.posture_goal = angles[index]
+        variable.posture_weight = max(variable.base_posture_weight, 1.0)
+
+
+@inner
+def _update_stillness(solver: Solver, values: Array, presence: Array, seconds: float) -> None:
+    """Count the seconds for which the features have not changed and little has moved."""
+    checksum = solver.chain_position[2]
+    is_moving = solver.limbs[0].switch_seconds_left > 0 or solver.limbs[1].switch_seconds_left > 0
+    for channel in range(len(values)):
+        checksum += (values[channel] + math.pi * presence[channel]) / (1 + 0.1 * math.e * channel)
+    for index in range(solver.variable_count):
+        variable = solver.variables[index]
+        is_moving = is_moving or abs(variable.rate) > min(_STILL_RATE, variable.max_speed / 2)
+        variable.previous = solver.chain.angles[index]
+    has_changed = solver.has_started and (is_moving or abs(checksum - solver.input_checksum) > 1e-9)
+    solver.input_checksum = checksum
+    solver.still_seconds = 0.0 if has_changed else solver.still_seconds + seconds
+
+
+@inner
+def _bound_and_warm_start(solver: Solver, seconds: float) -> None:
     """Bound this frame's angles, and start from where the last rates lead. A joint outside its range comes back."""
-    landing = 1 - math.exp(-seconds / _LANDING)
-    ahead = 0.0 if math.isinf(seconds) else min(seconds, 0.04)
+    approach = 1 - math.exp(-seconds / _LIMIT_SECONDS)
+    extrapolation = 0.0 if math.isinf(seconds) else min(seconds, _MAX_EXTRAPOLATION)
     for index in range(solver.variable_count):
         variable = solver.variables[index]
         angle = solver.chain.angles[index]
-        behind = angle - variable.speed * seconds
-        before = angle + variable.speed * seconds
-        least = angle + (variable.lower - angle) * landing if angle > variable.lower else variable.lower
-        most = angle + (variable.upper - angle) * landing if angle < variable.upper else variable.upper
-        variable.blamed = 0
+        lowest_reachable = angle - variable.max_speed * seconds
+        highest_reachable = angle + variable.max_speed * seconds
+        lower = angle + (variable.lower - angle) * approach if angle > variable.lower else variable.lower
+        upper = angle + (variable.upper - angle) * approach if angle < variable.upper else variable.upper
+        variable.in_collision = 0
         variable.previous = angle
-        variable.least = clamp_nan_to_low(least, behind, before)
-        variable.most = clamp_nan_to_low(most, behind, before)
-        solver.chain.angles[index] = clamp_nan_to_low(angle + variable.rate * ahead, variable.least, variable.most)
+        variable.frame_lower = clamp_nan_to_low(lower, lowest_reachable, highest_reachable)
+        variable.frame_upper = clamp_nan_to_low(upper, lowest_reachable, highest_reachable)
+        guess = angle + variable.rate * extrapolation
+        solver.chain.angles[index] = clamp_nan_to_low(guess, variable.frame_lower, variable.frame_upper)
 
 
 @inner
-def _finish(solver: Record, seconds: float, angles: Array, out: Array) -> None:
+def _write_result(solver: Solver, seconds: float, angles: Array, out: Array) -> None:
     chain = solver.chain
     joints = solver.joint_count
     for index in range(solver.variable_count):
@@ -123,7 +138,7 @@ def _finish(solver: Record, seconds: float, angles: Array, out: Array) -> None:
         out[7 + joint] = body.multiplier * angles[body.variable] + body.mimic_offset
         out[7 + joints + joint] = body.multiplier * solver.variables[body.variable].rate
     update_poses(chain, 1, solver.base.body + 1)
-    stage = quaternion(solver.stage_rotation)
+    to_world = quaternion(solver.chain_rotation)
     base = quaternion(chain.bodies[solver.base.body].rotation)
-    out[0], out[1], out[2] = add(vector(solver.stage_position), rotate(stage, point_position(chain, solver.base)))
-    out[3], out[4], out[5], out[6] = compose(compose(stage, base), quaternion(solver.base_rotation))
+    out[0], out[1], out[2] = add(vector(solver.chain_position), rotate(to_world, point_position(chain, solver.base)))
+    out[3], out[4], out[5], out[6] = compose(compose(to_world, base), quaternion(solver.base_rotation))

@@ -33,104 +33,117 @@ from kinemime.motion.segment_rotations import (
 from kinemime.robots.retarget.easing import smoothstep
 from kinemime.robots.retarget.hinge_axes import elbow_axis, knee_axis
 from kinemime.robots.retarget.root_placement import foot_frame
-from kinemime.robots.retarget.solver_records import FEET, HIPS, PLANTED, Record
+from kinemime.robots.retarget.solver_records import (
+    FEET,
+    FIRST_LEG,
+    HAND_CONTACT_COUNT,
+    HIPS,
+    PLANTED,
+    LimbState,
+    Solver,
+)
 
-_TORSO = 30.0
-_HEAD = 5.0
-_HAND = 0.15
-_LEG = 1.0
-_REST = 1.0
-_LEAD = 0.08
-_BYPASS = 0.3
-_HINGE_BENT = 0.003
-_HINGE_STRAIGHT = 0.04
+# The tasks' weights, where an arm's direction has 1.
+_TORSO_WEIGHT = 30.0
+_HEAD_WEIGHT = 5.0
+_HAND_WEIGHT = 0.15
+_LEG_WEIGHT = 1.0
+_UNSEEN_REST_WEIGHT = 1.0
+_BIAS_WEIGHT = 0.08
+_BENT_HINGE_WEIGHT = 0.003
+_STRAIGHT_HINGE_WEIGHT = 0.04
+_SINGULARITY_BYPASS = 0.3  # how far to the side of the singularity a unit direction is taken to pass
 
 
 @inner
-def set_stage(solver: Record, values: Array) -> None:
-    """Put the stage where the stance has the hips, and the feet's goals on it."""
+def set_chain_frame(solver: Solver, values: Array) -> None:
+    """Put the chain frame where the stance has the hips, and express the feet's goals in it."""
     stance = solver.stance
-    if solver.floating:
-        put_vector(solver.stage_position, vector_at(stance, HIPS))
-        put_quaternion(solver.stage_rotation, compose(heading_rotation(values), pelvis_rotation(values)))
-    stage = quaternion(solver.stage_rotation)
-    for side in range(2 * solver.has_legs):
-        limb = solver.limbs[2 + side]
+    if solver.is_floating:
+        put_vector(solver.chain_position, vector_at(stance, HIPS))
+        put_quaternion(solver.chain_rotation, compose(heading_rotation(values), pelvis_rotation(values)))
+    if not solver.has_legs:
+        return
+    to_world = quaternion(solver.chain_rotation)
+    for side in range(2):
+        leg = solver.limbs[FIRST_LEG + side]
         foot = FEET[side]
-        put_vector(limb.goal_sole, unrotate(stage, subtract(vector_at(stance, foot), vector(solver.stage_position))))
-        put_quaternion(limb.goal_foot, compose(inverse(stage), foot_frame(stance, foot)))
-        limb.planted = stance[foot + PLANTED]
+        put_vector(leg.goal_sole, unrotate(to_world, subtract(vector_at(stance, foot), vector(solver.chain_position))))
+        put_quaternion(leg.goal_foot, compose(inverse(to_world), foot_frame(stance, foot)))
+        leg.planted = stance[foot + PLANTED]
 
 
 @inner
-def set_goals(solver: Record, values: Array, presence: Array) -> None:
-    pelvis = pelvis_rotation(values) if solver.floating else IDENTITY
+def set_goals(solver: Solver, values: Array, presence: Array) -> None:
+    """Set the goals and weights of all tasks but the feet's, from (channels,) features."""
+    pelvis = pelvis_rotation(values) if solver.is_floating else IDENTITY
     put_quaternion(solver.goal_torso, compose(inverse(pelvis), torso_rotation(values)))
     put_quaternion(solver.goal_head, head_rotation(values))
-    solver.torso_weight = _TORSO * presence[TRUNK]
-    solver.head_weight = _HEAD * presence[HEAD]
+    solver.torso_weight = _TORSO_WEIGHT * presence[TRUNK]
+    solver.head_weight = _HEAD_WEIGHT * presence[HEAD]
     for side in range(2):
-        set_arm(solver.limbs[side], side, values, presence)
-    for meeting in range(5):
-        level = values[HAND_CONTACTS + meeting] * presence[HAND_CONTACTS + meeting]
-        solver.meetings[meeting] = min(level, 1.0) if level > 1e-3 else 0.0
-
-    for side in range(2 * solver.has_legs):
-        _set_leg(solver, side, values, presence)
+        set_arm_goals(solver.limbs[side], side, values, presence)
+        if solver.has_legs:
+            _set_leg_goals(solver, side, values, presence)
+    for contact in range(HAND_CONTACT_COUNT):
+        level = values[HAND_CONTACTS + contact] * presence[HAND_CONTACTS + contact]
+        solver.contact_level[contact] = min(level, 1.0) if level > 1e-3 else 0.0
 
     for index in range(solver.variable_count):
         variable = solver.variables[index]
         seen = presence[variable.channel] if variable.channel >= 0 else 0.0
-        variable.goal = variable.rest
-        variable.spring = variable.stiffness
-        if variable.gain:
-            variable.goal += seen * (variable.base + variable.gain * values[variable.channel] - variable.rest)
+        variable.posture_goal = variable.rest
+        variable.posture_weight = variable.base_posture_weight
+        if variable.finger_gain:
+            finger_angle = variable.finger_offset + variable.finger_gain * values[variable.channel]
+            variable.posture_goal += seen * (finger_angle - variable.rest)
         elif variable.channel >= 0:
-            variable.spring += _REST * (1 - seen)
+            variable.posture_weight += _UNSEEN_REST_WEIGHT * (1 - seen)
 
 
 @inner
-def _lead_round_the_lock(limb: Record, upper: Vector) -> None:
-    """An arm along its shoulder's first axis leaves that joint free to wind up against a limit.
-
-    Near there, we lead the joint as if the arm passed on the side that faces the middle of its range.
-    """
-    axis = vector(limb.first_axis)
-    ahead = vector(limb.ahead)
-    forward = dot(upper, ahead) + _BYPASS
-    sideways = dot(upper, cross(axis, ahead))
-    limb.lead_angle = limb.ahead_angle + math.atan2(sideways, forward)
-    limb.lead_weight = _LEAD * smoothstep(abs(dot(upper, axis)), 0.75, 0.95) * smoothstep(forward, -0.1, 0.15)
-
-
-@inner
-def set_arm(limb: Record, side: int, values: Array, presence: Array) -> None:
+def set_arm_goals(arm: LimbState, side: int, values: Array, presence: Array) -> None:
     upper, fore = arm_directions(values, side)
     along, thumb = hand_directions(values, side)
-    put_vector(limb.goal_upper, upper)
-    put_vector(limb.goal_fore, fore)
-    put_vector(limb.goal_along, along)
-    put_vector(limb.goal_thumb, thumb)
-    limb.upper_weight = presence[ARM[side]]
-    limb.fore_weight = presence[ARM[side] + 2]
-    limb.along_weight = _HAND * presence[HAND[side]]
-    limb.thumb_weight = _HAND * presence[HAND[side] + 2]
+    put_vector(arm.goal_upper, upper)
+    put_vector(arm.goal_fore, fore)
+    put_vector(arm.goal_along, along)
+    put_vector(arm.goal_thumb, thumb)
+    arm.upper_weight = presence[ARM[side]]
+    arm.fore_weight = presence[ARM[side] + 2]
+    arm.along_weight = _HAND_WEIGHT * presence[HAND[side]]
+    arm.thumb_weight = _HAND_WEIGHT * presence[HAND[side] + 2]
 
-    if limb.aiming_count == 4:
-        _lead_round_the_lock(limb, upper)
-    hinge, straight = elbow_axis(values, side)
-    put_vector(limb.goal_hinge, hinge)
-    limb.hinge_weight = limb.upper_weight * (_HINGE_BENT + straight * _HINGE_STRAIGHT)
+    if arm.aim_count == 4:  # a shoulder of three joints
+        _bias_round_singularity(arm, upper)
+    hinge, straightness = elbow_axis(values, side)
+    put_vector(arm.goal_hinge, hinge)
+    arm.hinge_weight = arm.upper_weight * (_BENT_HINGE_WEIGHT + straightness * _STRAIGHT_HINGE_WEIGHT)
 
 
 @inner
-def _set_leg(solver: Record, side: int, values: Array, presence: Array) -> None:
-    limb = solver.limbs[2 + side]
-    tilt = IDENTITY if solver.floating else pelvis_rotation(values)
+def _bias_round_singularity(arm: LimbState, upper: Vector) -> None:
+    """An arm along its shoulder's first axis is in gimbal lock, which leaves that joint free to wind up to a limit.
+
+    Near there, the joint is biased as if the arm passed on the side that faces the middle of its range.
+    """
+    axis = vector(arm.first_axis)
+    range_middle = vector(arm.range_middle)
+    forward = dot(upper, range_middle) + _SINGULARITY_BYPASS
+    sideways = dot(upper, cross(axis, range_middle))
+    arm.bias_angle = arm.range_middle_angle + math.atan2(sideways, forward)
+    arm.bias_weight = _BIAS_WEIGHT * smoothstep(abs(dot(upper, axis)), 0.75, 0.95) * smoothstep(forward, -0.1, 0.15)
+
+
+@inner
+def _set_leg_goals(solver: Solver, side: int, values: Array, presence: Array) -> None:
+    leg = solver.limbs[FIRST_LEG + side]
+    tilt = IDENTITY if solver.is_floating else pelvis_rotation(values)
     thigh, shin = leg_directions(values, side)
-    put_vector(limb.goal_upper, rotate(tilt, thigh))
-    put_vector(limb.goal_fore, rotate(tilt, shin))
-    limb.upper_weight = limb.fore_weight = _LEG * presence[LEG[side]]
-    hinge, straight = knee_axis(values, side)
-    put_vector(limb.goal_hinge, rotate(tilt, hinge))
-    limb.hinge_weight = limb.upper_weight * (0.1 + 0.2 * straight)
+    put_vector(leg.goal_upper, rotate(tilt, thigh))
+    put_vector(leg.goal_fore, rotate(tilt, shin))
+    leg.upper_weight = _LEG_WEIGHT * presence[LEG[side]]
+    leg.fore_weight = leg.upper_weight
+    hinge, straightness = knee_axis(values, side)
+    put_vector(leg.goal_hinge, rotate(tilt, hinge))
+    leg.hinge_weight = leg.upper_weight * (0.1 + 0.2 * straightness)

@@ -1,220 +1,240 @@
-"""Building and solving one step's least squares under inequalities, by a dual active-set method."""
+"""The quadratic program (QP) of one Gauss-Newton step: building it, and solving it by a dual active-set method."""
 
 import math
 
 from kinemime.common.geometry import Vector, clamp_nan_to_low, dot
 from kinemime.common.jit import inner
-from kinemime.robots.retarget.solver_records import MAX_ROWS, Record
+from kinemime.robots.retarget.solver_records import MAX_CONSTRAINTS, QuadraticProgram
 
-RIGID = 1e-8  # the give of a row that must hold; some is needed where such rows conflict
-_UNSEEN = 0
-_IDLE = 1
+HARD = 1e-8  # the compliance of a row that must hold; some is needed where such rows conflict
+# A row's status.
+_NOT_WHITENED = 0
+_INACTIVE = 1
 _ACTIVE = 2
+# The flags of `bounds_with_rows`.
+_MIN_BOUND = 1
+_MAX_BOUND = 2
+
 _TOLERANCE = 1e-6
+_MAX_ITERATIONS = 40
+_BLOCK_ITERATIONS = 4
 
 
 @inner
-def clear_tasks(problem: Record, start: int, stop: int) -> None:
+def clear_qp(qp: QuadraticProgram, start: int, stop: int) -> None:
+    """Remove all rows, and the tasks of the variables from `start` up to `stop`."""
     for i in range(start, stop):
-        for j in range(problem.first[i], i + 1):
-            problem.hessian[i, j] = 0.0
-        problem.first[i] = i
-        problem.pull[i] = 0.0
-    problem.column_count = problem.row_count = 0
+        for j in range(qp.first_nonzero[i], i + 1):
+            qp.hessian[i, j] = 0.0
+        qp.first_nonzero[i] = i
+        qp.rhs[i] = 0.0
+    qp.column_count = 0
+    qp.row_count = 0
 
 
 @inner
-def add_spring(problem: Record, variable: int, distance: float, weight: float) -> None:
-    problem.hessian[variable, variable] += weight
-    problem.pull[variable] += weight * distance
+def add_joint_task(qp: QuadraticProgram, variable: int, error: float, weight: float) -> None:
+    """Ask one variable to step by `error`. With an error of zero, this damps it."""
+    qp.hessian[variable, variable] += weight
+    qp.rhs[variable] += weight * error
 
 
 @inner
-def add_column(problem: Record, variable: int, column: Vector) -> None:
-    """How the next task's three numbers change with one variable."""
-    count = problem.column_count
-    problem.column_variable[count] = variable
-    problem.columns[count, 0], problem.columns[count, 1], problem.columns[count, 2] = column
-    problem.column_count += 1
+def add_column(qp: QuadraticProgram, variable: int, column: Vector) -> None:
+    """Give one column of the next task's Jacobian."""
+    count = qp.column_count
+    qp.column_variable[count] = variable
+    qp.columns[count, 0], qp.columns[count, 1], qp.columns[count, 2] = column
+    qp.column_count += 1
 
 
 @inner
-def add_task(problem: Record, error: Vector, weight: float) -> None:
-    """Ask the columns given since the last task to make up `error`."""
-    columns = problem.columns
-    for a in range(problem.column_count):
-        i = problem.column_variable[a]
+def add_task(qp: QuadraticProgram, error: Vector, weight: float) -> None:
+    """Add the cost `weight` * |J·step - error|² / 2, where J holds the columns given since the last task."""
+    columns = qp.columns
+    for a in range(qp.column_count):
+        i = qp.column_variable[a]
         column = (columns[a, 0] * weight, columns[a, 1] * weight, columns[a, 2] * weight)
-        problem.pull[i] += dot(column, error)
-        for b in range(problem.column_count):
-            j = problem.column_variable[b]
+        qp.rhs[i] += dot(column, error)
+        for b in range(qp.column_count):
+            j = qp.column_variable[b]
             if j <= i:
-                problem.hessian[i, j] += dot(column, (columns[b, 0], columns[b, 1], columns[b, 2]))
-                problem.first[i] = j if j < problem.first[i] else problem.first[i]
-    problem.column_count = 0
+                qp.hessian[i, j] += dot(column, (columns[b, 0], columns[b, 1], columns[b, 2]))
+                qp.first_nonzero[i] = j if j < qp.first_nonzero[i] else qp.first_nonzero[i]
+    qp.column_count = 0
 
 
 @inner
-def add_row(problem: Record, variables: int, floor: float, give: float) -> int:
+def add_row(qp: QuadraticProgram, variable_count: int, bound: float, compliance: float) -> int:
     """A new inequality, whose normal the caller fills in. With no room left it takes the place of the last."""
-    row = problem.row_count if problem.row_count < MAX_ROWS else MAX_ROWS - 1
-    problem.row_count = row + 1
-    problem.floor[row] = floor
-    problem.give[row] = give
-    problem.status[row] = _UNSEEN
-    for variable in range(variables):
-        problem.normal[row, variable] = 0.0
+    row = qp.row_count if qp.row_count < MAX_CONSTRAINTS else MAX_CONSTRAINTS - 1
+    qp.row_count = row + 1
+    qp.bound[row] = bound
+    qp.compliance[row] = compliance
+    qp.status[row] = _NOT_WHITENED
+    for variable in range(variable_count):
+        qp.normal[row, variable] = 0.0
     return row
 
 
 @inner
-def solve(problem: Record, start: int, stop: int) -> bool:
-    """Fill `step`, which keeps within `least` and `most` whatever happens. Returns whether the rigid rows hold too."""
-    _factorize(problem, start, stop)
-    step = problem.step
-    active = 0
-    rows = problem.row_count
-    for attempt in range(40):
+def solve_qp(qp: QuadraticProgram, start: int, stop: int) -> bool:
+    """Fill `step` from `start` up to `stop`, always within its bounds. Returns whether the hard rows hold too."""
+    _factorize(qp, start, stop)
+    step = qp.step
+    active_count = 0
+    given_rows = qp.row_count
+    for iteration in range(_MAX_ITERATIONS):
         for i in range(start, stop):
-            step[i] = problem.unbound[i]
-        for place in range(active):
-            row = problem.active[place]
-            force = problem.force[place]
-            for i in range(problem.span[row, 0], problem.span[row, 1]):
-                step[i] += force * problem.whitened[row, i]
-        for i in range(stop - 1, start - 1, -1):
-            step[i] *= problem.hessian[i, i]
-            for j in range(problem.first[i], i):
-                step[j] -= problem.hessian[i, j] * step[i]
-        # Taking all broken rows at once is quick, but can go round in circles; one at a time does not.
-        broken = _activate(problem, start, stop, active, attempt < 4)
-        if broken == active:
+            step[i] = qp.whitened_rhs[i]
+        for slot in range(active_count):
+            row = qp.active[slot]
+            multiplier = qp.multipliers[slot]
+            for i in range(qp.span[row, 0], qp.span[row, 1]):
+                step[i] += multiplier * qp.whitened_normal[row, i]
+        for i in range(stop - 1, start - 1, -1):  # back substitution
+            step[i] *= qp.hessian[i, i]
+            for j in range(qp.first_nonzero[i], i):
+                step[j] -= qp.hessian[i, j] * step[i]
+        # Adding all violated rows at once is quick, but can cycle. Adding one at a time does not.
+        in_blocks = iteration < _BLOCK_ITERATIONS
+        enlarged_count = _activate_violated(qp, start, stop, active_count, in_blocks)
+        if enlarged_count == active_count:
             break
-        active = _balance(problem, active, broken, attempt < 4)
+        active_count = _solve_multipliers(qp, active_count, enlarged_count, in_blocks)
     for i in range(start, stop):
-        step[i] = clamp_nan_to_low(step[i], problem.least[i], problem.most[i])
-    held = True
-    for row in range(rows):
-        held = held and (problem.give[row] > RIGID or _shortfall(problem, row, start, stop) < 5e-4)
-    return held
+        step[i] = clamp_nan_to_low(step[i], qp.min_step[i], qp.max_step[i])
+    is_feasible = True
+    for row in range(given_rows):
+        is_feasible = is_feasible and (qp.compliance[row] > HARD or _violation(qp, row, start, stop) < 5e-4)
+    return is_feasible
 
 
 @inner
-def _factorize(problem: Record, start: int, stop: int) -> None:
-    """H becomes its Cholesky factor L, with the diagonal inverted, and `unbound` becomes L⁻¹·pull."""
-    matrix = problem.hessian
+def _factorize(qp: QuadraticProgram, start: int, stop: int) -> None:
+    """Replace H by its skyline Cholesky factor L, with the diagonal inverted, and fill `whitened_rhs`."""
+    matrix = qp.hessian
     for i in range(start, stop):
-        first = problem.first[i]
-        whitened = problem.pull[i]
+        first = qp.first_nonzero[i]
+        whitened = qp.rhs[i]
         for j in range(first, i + 1):
-            rest = matrix[i, j]
-            for k in range(first if first > problem.first[j] else problem.first[j], j):
-                rest -= matrix[i, k] * matrix[j, k]
+            remainder = matrix[i, j]
+            for k in range(first if first > qp.first_nonzero[j] else qp.first_nonzero[j], j):
+                remainder -= matrix[i, k] * matrix[j, k]
             if j < i:
-                matrix[i, j] = rest * matrix[j, j]
-                whitened -= matrix[i, j] * problem.unbound[j]
+                matrix[i, j] = remainder * matrix[j, j]
+                whitened -= matrix[i, j] * qp.whitened_rhs[j]
             else:
-                matrix[i, i] = 1 / math.sqrt(rest)
-        problem.unbound[i] = whitened * matrix[i, i]
-        problem.bound_row[i] = 0
+                matrix[i, i] = 1 / math.sqrt(remainder)
+        qp.whitened_rhs[i] = whitened * matrix[i, i]
+        qp.bounds_with_rows[i] = 0
 
 
 @inner
-def _shortfall(problem: Record, row: int, start: int, stop: int) -> float:
-    shortfall = problem.floor[row]
+def _violation(qp: QuadraticProgram, row: int, start: int, stop: int) -> float:
+    violation = qp.bound[row]
     for i in range(start, stop):
-        shortfall -= problem.normal[row, i] * problem.step[i]
-    return shortfall
+        violation -= qp.normal[row, i] * qp.step[i]
+    return violation
 
 
 @inner
-def _activate(problem: Record, start: int, stop: int, active: int, together: bool) -> int:
-    """Add the rows that the step breaks to the active ones. A bound becomes a row when it is first broken."""
+def _activate_violated(qp: QuadraticProgram, start: int, stop: int, active_count: int, in_blocks: bool) -> int:
+    """Add all violated rows to the active set, or only the worst. Returns the set's new size.
+
+    A bound on the step becomes a row when it is first violated.
+    """
     for i in range(start, stop):
-        side = 1 if problem.step[i] < problem.least[i] - _TOLERANCE else 0
-        side = 2 if problem.step[i] > problem.most[i] + _TOLERANCE else side
-        if side & ~problem.bound_row[i] and problem.row_count < MAX_ROWS:
-            problem.bound_row[i] |= side
-            row = add_row(problem, stop, problem.least[i] if side == 1 else -problem.most[i], RIGID / 100)
-            problem.normal[row, i] = 1.0 if side == 1 else -1.0
-    count = active
-    worst = _TOLERANCE
-    for row in range(problem.row_count):
-        shortfall = 0.0 if problem.status[row] == _ACTIVE else _shortfall(problem, row, start, stop)
-        if shortfall > worst:
-            count, worst = (count + 1, worst) if together else (active + 1, shortfall)
-            problem.active[count - 1] = row
-    for place in range(active, count):
-        row = problem.active[place]
-        if problem.status[row] == _UNSEEN:
-            _whiten(problem, row, start, stop)
-        problem.status[row] = _ACTIVE
+        side = _MIN_BOUND if qp.step[i] < qp.min_step[i] - _TOLERANCE else 0
+        side = _MAX_BOUND if qp.step[i] > qp.max_step[i] + _TOLERANCE else side
+        if side & ~qp.bounds_with_rows[i] and qp.row_count < MAX_CONSTRAINTS:
+            qp.bounds_with_rows[i] |= side
+            row = add_row(qp, stop, qp.min_step[i] if side == _MIN_BOUND else -qp.max_step[i], HARD / 100)
+            qp.normal[row, i] = 1.0 if side == _MIN_BOUND else -1.0
+    count = active_count
+    threshold = _TOLERANCE
+    for row in range(qp.row_count):
+        violation = 0.0 if qp.status[row] == _ACTIVE else _violation(qp, row, start, stop)
+        if violation > threshold:
+            if in_blocks:
+                count += 1
+            else:
+                count = active_count + 1
+                threshold = violation
+            qp.active[count - 1] = row
+    for slot in range(active_count, count):
+        row = qp.active[slot]
+        if qp.status[row] == _NOT_WHITENED:
+            _whiten(qp, row, start, stop)
+        qp.status[row] = _ACTIVE
     return count
 
 
 @inner
-def _whiten(problem: Record, row: int, start: int, stop: int) -> None:
-    """L⁻¹·normal, and how far the unbound step falls short of the row. A row that touches one arm stays in that arm."""
+def _whiten(qp: QuadraticProgram, row: int, start: int, stop: int) -> None:
+    """Fill a row's `whitened_normal`, `span` and `free_violation`. A row that touches one arm stays in that arm."""
     first = stop
     last = start
-    shortfall = problem.floor[row]
+    violation = qp.bound[row]
     for i in range(start, stop):
-        rest = problem.normal[row, i]
-        for j in range(max(problem.first[i], first), last):
-            rest -= problem.hessian[i, j] * problem.whitened[row, j]
-        problem.whitened[row, i] = rest * problem.hessian[i, i]
-        if rest != 0:
+        remainder = qp.normal[row, i]
+        for j in range(max(qp.first_nonzero[i], first), last):
+            remainder -= qp.hessian[i, j] * qp.whitened_normal[row, j]
+        qp.whitened_normal[row, i] = remainder * qp.hessian[i, i]
+        if remainder != 0:
             first = min(first, i)
             last = i + 1
-            shortfall = shortfall - problem.whitened[row, i] * problem.unbound[i]
-    problem.span[row, 0] = first
-    problem.span[row, 1] = last
-    problem.shortfall[row] = shortfall
+            violation -= qp.whitened_normal[row, i] * qp.whitened_rhs[i]
+    qp.span[row, 0] = first
+    qp.span[row, 1] = last
+    qp.free_violation[row] = violation
 
 
 @inner
-def _balance(problem: Record, settled: int, active: int, together: bool) -> int:
-    """Find the forces that make the active rows hold, letting go of any row that would have to pull.
+def _solve_multipliers(qp: QuadraticProgram, factorized: int, active_count: int, in_blocks: bool) -> int:
+    """Find the multipliers that make the active rows hold, dropping rows with negative ones. Returns how many are left.
 
-    The first `settled` rows of their coupling's Cholesky factor are in place from the last time.
+    The first `factorized` rows of `schur_factor` are in place from the last call.
     """
-    matrix = problem.coupling
-    force = problem.force
-    span = problem.span
-    while active:
-        for a in range(active):
-            row = problem.active[a]
-            coupled = a
-            for b in range(a + 1 if a >= settled else 0):
-                other = problem.active[b]
-                rest = problem.give[row] if a == b else 0.0
+    matrix = qp.schur_factor
+    multipliers = qp.multipliers
+    span = qp.span
+    while active_count:
+        for a in range(active_count):
+            row = qp.active[a]
+            first_coupled = a
+            for b in range(a + 1 if a >= factorized else 0):
+                other = qp.active[b]
+                remainder = qp.compliance[row] if a == b else 0.0
                 for i in range(max(span[row, 0], span[other, 0]), min(span[row, 1], span[other, 1])):
-                    rest += problem.whitened[row, i] * problem.whitened[other, i]
-                coupled = b if coupled == a and rest != 0 else coupled
-                for k in range(coupled, b):
-                    rest -= matrix[a, k] * matrix[b, k]
-                matrix[a, b] = rest * matrix[b, b] if b < a else 1 / math.sqrt(rest if rest > 1e-12 else 1e-12)
-            rest = problem.shortfall[row]
+                    remainder += qp.whitened_normal[row, i] * qp.whitened_normal[other, i]
+                first_coupled = b if first_coupled == a and remainder != 0 else first_coupled
+                for k in range(first_coupled, b):
+                    remainder -= matrix[a, k] * matrix[b, k]
+                if b < a:
+                    matrix[a, b] = remainder * matrix[b, b]
+                else:
+                    matrix[a, a] = 1 / math.sqrt(remainder if remainder > 1e-12 else 1e-12)
+            remainder = qp.free_violation[row]
             for k in range(a):
-                rest -= matrix[a, k] * force[k]
-            force[a] = rest * matrix[a, a]
-        settled = active - 1
-        for a in range(active - 1, -1, -1):
-            force[a] *= matrix[a, a]
+                remainder -= matrix[a, k] * multipliers[k]
+            multipliers[a] = remainder * matrix[a, a]
+        lowest = active_count - 1
+        for a in range(active_count - 1, -1, -1):
+            multipliers[a] *= matrix[a, a]
             for k in range(a):
-                force[k] -= matrix[a, k] * force[a]
-            settled = a if force[a] < force[settled] else settled
-        if not force[settled] < 0:
+                multipliers[k] -= matrix[a, k] * multipliers[a]
+            lowest = a if multipliers[a] < multipliers[lowest] else lowest
+        if not multipliers[lowest] < 0:
             break
-        worst = settled
         kept = 0
-        settled = active
-        for a in range(active):
-            if a == worst or (together and force[a] < 0):
-                problem.status[problem.active[a]] = _IDLE
-                settled = min(settled, a)
+        factorized = active_count
+        for a in range(active_count):
+            if a == lowest or (in_blocks and multipliers[a] < 0):
+                qp.status[qp.active[a]] = _INACTIVE
+                factorized = min(factorized, a)
             else:
-                problem.active[kept] = problem.active[a]
-                kept = kept + 1
-        active = kept
-    return active
+                qp.active[kept] = qp.active[a]
+                kept += 1
+        active_count = kept
+    return active_count

@@ -1,4 +1,4 @@
-"""Filling a solver's record from a robot."""
+"""Filling the IK solver's record from a robot."""
 
 from functools import lru_cache
 
@@ -8,40 +8,43 @@ from numpy.typing import NDArray
 from kinemime.common.batch_geometry import unit_rows_or_zero, wxyz_from_matrix
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
+from kinemime.common.records import Records
 from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, SIDE_SIGNS, TRUNK
-from kinemime.robots.retarget.solver_records import MAX_AIMING, MAX_SEEDS, SOLVER, Record
+from kinemime.robots.retarget.solver_records import FIRST_LEG, MAX_AIM_JOINTS, MAX_SEEDS, LimbState, Solver, Variable
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.anatomy import Frame, Limb
 from kinemime.robots.robot.kinematic_chain import fill_chain
-from kinemime.robots.robot.zero_pose import across
+from kinemime.robots.robot.zero_pose import perpendicular
 
 # Margins, so that limits still hold in a table of rounded numbers.
 _SPEED_SHARE = 0.985
 _LIMIT_MARGIN = 1e-5
 # Simulators grow each mesh by a millimetre, and our hulls may fall short of it by two.
-_CLEARANCE = 0.003
-_FIELD, _WATCH = 0.045, 0.012  # in arm lengths
-_SMALL_STEP = 0.01
+_CLEARANCE = 0.003  # metres
+_INFLUENCE_DISTANCE = 0.045  # arm lengths
+_ACTIVATION_MARGIN = 0.012  # arm lengths
+_STEP_TOLERANCE = 0.01  # radians
+_UNLIMITED = 1e3
 
 
-def new_solver(robot: Robot) -> Array:
-    """An array that holds one `SOLVER` record."""
-    holder = np.zeros(1, SOLVER)
-    (places, words) = _template(robot)
-    holder.view(np.uint64)[places] = words
+def new_solver(robot: Robot) -> Records[Solver]:
+    """An array of one solver, with the robot at rest."""
+    holder = Solver.zeros()
+    indices, words = _template(robot)
+    np.asarray(holder).view(np.uint64)[indices] = words
     return holder
 
 
 @lru_cache(maxsize=8)
 def _template(robot: Robot) -> tuple[NDArray, NDArray]:
-    """The words of a new solver that are not zero. Filling one takes as long as retargeting a short take."""
-    words = _filled(robot).view(np.uint64)
-    places = np.flatnonzero(words)
-    return places, words[places]
+    """A new solver's 64-bit words that are not zero. Filling one takes as long as retargeting a short take."""
+    words = np.asarray(_filled(robot)).view(np.uint64)
+    indices = np.flatnonzero(words)
+    return indices, words[indices]
 
 
-def _filled(robot: Robot) -> Array:
-    holder = np.zeros(1, SOLVER)
+def _filled(robot: Robot) -> Records[Solver]:
+    holder = Solver.zeros()
     solver = holder[0]
     numbering = robot.numbering
     anatomy = robot.anatomy
@@ -49,38 +52,40 @@ def _filled(robot: Robot) -> Array:
     solver["variable_count"] = numbering.variable_count
     solver["joint_count"] = len(robot.joint_names)
     solver["joint_body"][: len(robot.joint_names)] = numbering.joint_body
-    solver["floating"] = anatomy.floating
+    solver["is_floating"] = anatomy.floating
     solver["has_legs"] = bool(anatomy.legs)
     solver["arm_length"] = np.mean([sum(arm.lengths) for arm in anatomy.arms if arm])
     solver["leg_length"] = np.mean([sum(leg.lengths) for leg in anatomy.legs] or 1.0)
-    solver["torso"], solver["head"] = numbering.link_body[[anatomy.torso.link, anatomy.head.link]]
+    solver["torso"] = numbering.link_body[anatomy.torso.link]
+    solver["head"] = numbering.link_body[anatomy.head.link]
     solver["base"] = numbering.point(Frame(0, np.zeros(3), np.eye(3)))
     solver["base_rotation"] = wxyz_from_matrix(anatomy.base_axes.T)
-    solver["rest_stage"] = solver["stage_position"] = anatomy.pelvis.place(
-        robot.link_poses(robot.rest, *robot.rest_root)
-    )
-    solver["stage_rotation"] = (1, 0, 0, 0)
-    solver["small_step"] = _SMALL_STEP
-    _fill_variables(solver, robot)
+    solver["rest_chain_position"] = anatomy.pelvis.place(robot.link_poses(robot.rest, *robot.rest_root))
+    solver["chain_position"] = solver["rest_chain_position"]
+    solver["chain_rotation"] = (1, 0, 0, 0)
+    solver["step_tolerance"] = _STEP_TOLERANCE
+    _fill_limits(solver, robot)
+    _fill_posture_tasks(solver, robot)
     for number, limb in enumerate((*anatomy.arms, *anatomy.legs)):
         if limb:
             _fill_limb(solver, robot, limb, number)
     _fill_pairs(solver, robot)
+    _fill_hand_contacts(solver, robot)
     return holder
 
 
-def _fill_variables(solver: Record, robot: Robot) -> None:
+def _fill_limits(solver: Solver, robot: Robot) -> None:
     numbering = robot.numbering
-    anatomy = robot.anatomy
     variables = solver["variables"][: numbering.variable_count]
-    of = numbering.joint_variable
-    variables["lower"] = -1e3
-    variables["upper"] = 1e3
-    variables["speed"] = 1e3
+    variable_of = numbering.joint_variable
+    variables["lower"] = -_UNLIMITED
+    variables["upper"] = _UNLIMITED
+    variables["max_speed"] = _UNLIMITED
     # A mimic joint's limits bind its leader too, unless they cannot both be kept.
     for joint in np.argsort(~robot.free, kind="stable"):
-        if multiplier := robot.multiplier[joint]:
-            variable = variables[of[joint]]
+        multiplier = robot.multiplier[joint]
+        if multiplier:
+            variable = variables[variable_of[joint]]
             ends = sorted((np.array([robot.lower[joint], robot.upper[joint]]) - robot.offset[joint]) / multiplier)
             lower = max(variable["lower"], ends[0])
             upper = min(variable["upper"], ends[1])
@@ -88,120 +93,135 @@ def _fill_variables(solver: Record, robot: Robot) -> None:
                 margin = min(_LIMIT_MARGIN, (upper - lower) / 2)
                 variable["lower"] = lower + margin
                 variable["upper"] = upper - margin
-            variable["speed"] = min(variable["speed"], _SPEED_SHARE * robot.velocity[joint] / abs(multiplier))
+            variable["max_speed"] = min(variable["max_speed"], _SPEED_SHARE * robot.velocity[joint] / abs(multiplier))
     variables["rest"] = np.clip(numbering.angles(robot.rest), variables["lower"], variables["upper"])
     solver["chain"]["angles"][: len(variables)] = variables["rest"]
 
+
+def _fill_posture_tasks(solver: Solver, robot: Robot) -> None:
+    """How strongly each joint is drawn to rest, and the channel whose absence draws it there more."""
+    anatomy = robot.anatomy
+    variables = solver["variables"][: robot.numbering.variable_count]
+    variable_of = robot.numbering.joint_variable
     variables["channel"] = -1
-    variables["stiffness"] = 1.0
-    variables["stiffness"][of[robot.prismatic]] = 300.0
+    variables["base_posture_weight"] = 1.0
+    variables["base_posture_weight"][variable_of[robot.prismatic]] = 300.0
     groups = [(anatomy.trunk_joints, TRUNK, 0.02), (anatomy.neck_joints, HEAD, 0.005)]
     groups += [(leg.joints, -1, 0.002) for leg in anatomy.legs]
     for side, arm in enumerate(anatomy.arms):
         if arm:
             groups += [(arm.root_joints, ARM[side], 3e-4), ((arm.hinge,), ARM[side] + 2, 3e-4)]
             groups += [(arm.root_joints[:-3], ARM[side], 0.3), (arm.end_joints, HAND[side], 5e-4)]
-    for joints, channel, stiffness in groups:
-        variables["channel"][of[list(joints)]] = channel
-        variables["stiffness"][of[list(joints)]] = stiffness
+    for joints, channel, weight in groups:
+        variables["channel"][variable_of[list(joints)]] = channel
+        variables["base_posture_weight"][variable_of[list(joints)]] = weight
     for side, arm in enumerate(anatomy.arms):
         for finger in arm.fingers if arm else ():
-            variable = variables[of[finger.joint]]
+            variable = variables[variable_of[finger.joint]]
             variable["channel"] = FINGER[side] + finger.channel
-            variable["stiffness"] = 0.3
-            variable["base"] = finger.base
-            variable["gain"] = finger.gain
+            variable["base_posture_weight"] = 0.3
+            variable["finger_offset"] = finger.base
+            variable["finger_gain"] = finger.gain
     if anatomy.floating:
-        variables["stiffness"][-6:] = (15, 15, 15, *np.array([200, 200, 200]) / solver["leg_length"] ** 2)
+        variables["base_posture_weight"][-6:-3] = 15  # the pelvis's virtual hinges
+        variables["base_posture_weight"][-3:] = 200 / solver["leg_length"] ** 2  # and its virtual sliders
 
 
-def _fill_limb(solver: Record, robot: Robot, limb: Limb, number: int) -> None:
+def _fill_limb(solver: Solver, robot: Robot, limb: Limb, number: int) -> None:
     record = solver["limbs"][number]
     numbering = robot.numbering
     zero_pose = robot.zero_pose
-    aiming = [*limb.root_joints, limb.hinge]
-    if len(aiming) > MAX_AIMING:
+    is_arm = number < FIRST_LEG
+    aim_joints = [*limb.root_joints, limb.hinge]
+    if len(aim_joints) > MAX_AIM_JOINTS:
         raise InputError(
-            f"{robot.source}: a shoulder or hip may have {MAX_AIMING - 1} joints. Name fewer in a profile."
+            f"{robot.source}: a shoulder or hip may have {MAX_AIM_JOINTS - 1} joints. Name fewer in a profile."
         )
-    record["present"] = 1
-    record["first_body"] = numbering.joint_body[aiming[0]]
-    record["top"] = solver["torso"] if number < 2 else 0
+    record["is_present"] = 1
+    record["first_body"] = numbering.joint_body[aim_joints[0]]
+    record["reference_body"] = solver["torso"] if is_arm else 0
     record["hinge_body"] = numbering.joint_body[limb.hinge]
     record["hinge_sign"] = limb.flexion
     for name in ("root", "middle", "end", "tip"):
         record[name] = numbering.point(getattr(limb, name))
     record["along"], _, record["thumb"] = limb.tip.rotation(zero_pose.poses).T @ robot.anatomy.base_axes
-    record["end_count"] = len(limb.end_joints)
+    record["end_joint_count"] = len(limb.end_joints)
     record["lengths"] = limb.lengths
     record["sole_size"] = limb.tip_size
     root, middle, end = limb.landmarks(robot, zero_pose.poses)
     record["hip"] = numbering.to_chain_frame(root)
     record["sole"] = (limb.tip.place(zero_pose.poses) - end) @ robot.anatomy.base_axes
-    record["aiming_count"] = len(aiming)
-    record["aiming"][: len(aiming)] = numbering.joint_variable[aiming]
+    record["aim_count"] = len(aim_joints)
+    record["aim_variables"][: len(aim_joints)] = numbering.joint_variable[aim_joints]
 
     # An elbow or knee that bends backwards could reach the same directions with the limb turned half round.
     axis = zero_pose.axes[limb.hinge]
     hinge = solver["variables"][numbering.joint_variable[limb.hinge]]
-    upper = across(middle - root, axis)
-    fore = across(end - middle, axis)
-    stop = -np.arctan2(np.cross(upper, fore) @ axis, upper @ fore) + limb.flexion * (-0.1 if number < 2 else 0.08)
+    upper = perpendicular(middle - root, axis)
+    fore = perpendicular(end - middle, axis)
+    stop = -np.arctan2(np.cross(upper, fore) @ axis, upper @ fore) + limb.flexion * (-0.1 if is_arm else 0.08)
     hinge["lower" if limb.flexion > 0 else "upper"] = np.clip(stop, hinge["lower"], hinge["upper"])
-    if number < 2:
+    if is_arm:
         for ball, joints in enumerate((limb.root_joints[-3:], limb.end_joints[:3])):
-            if any(zero_pose.lever(joint, (root, end)[ball]) > 1e-4 for joint in joints):
+            if any(zero_pose.distance_to_axis(joint, (root, end)[ball]) > 1e-4 for joint in joints):
                 record["ball_count"][ball] = len(joints)
                 record["balls"][ball, : len(joints)] = numbering.joint_body[list(joints)]
-        _fill_seeds(record, solver["variables"][numbering.joint_variable[aiming]], robot, limb)
-        first_axis = zero_pose.axes[aiming[0]] @ robot.anatomy.base_axes
-        _fill_lock(record, first_axis, robot.rest[aiming], SIDE_SIGNS[number])
+        _fill_seeds(record, solver["variables"][numbering.joint_variable[aim_joints]], robot, limb)
+        first_axis = zero_pose.axes[aim_joints[0]] @ robot.anatomy.base_axes
+        _fill_singularity_bias(record, first_axis, robot.rest[aim_joints], SIDE_SIGNS[number])
 
 
-def _fill_lock(record: Record, axis: Array, rest: Array, side: float) -> None:
+def _fill_singularity_bias(record: LimbState, axis: Array, rest: Array, side: float) -> None:
+    """The direction in the middle of an arm's range, and the angle of the shoulder's first joint there."""
     middle = unit_rows_or_zero(np.array([0.85, 0.35 * side, -0.3]))
     angles = record["seed_angles"][:, : len(rest)]
     uppers = record["seed_directions"][:, :3]
     seed = (((uppers - middle) ** 2).sum(axis=1) + 0.1 * ((angles - rest)[:, :2] ** 2).sum(axis=1)).argmin()
     record["first_axis"] = axis
-    record["ahead"] = unit_rows_or_zero(across(middle, axis))
-    turn = np.arctan2(np.cross(uppers[seed], record["ahead"]) @ axis, uppers[seed] @ record["ahead"])
-    record["ahead_angle"] = angles[seed, 0] + turn
+    record["range_middle"] = unit_rows_or_zero(perpendicular(middle, axis))
+    turn = np.arctan2(np.cross(uppers[seed], record["range_middle"]) @ axis, uppers[seed] @ record["range_middle"])
+    record["range_middle_angle"] = angles[seed, 0] + turn
 
 
-def _fill_seeds(record: Record, variables: Record, robot: Robot, arm: Limb) -> None:
+def _fill_seeds(record: LimbState, variables: Records[Variable], robot: Robot, arm: Limb) -> None:
     lower = np.maximum(variables["lower"], -2 * np.pi)
     upper = np.minimum(variables["upper"], 2 * np.pi)
-    # Multiples of irrational numbers fill a box more evenly than chance does.
+    # A Kronecker sequence fills a box more evenly than random samples do.
     shares = np.outer(np.arange(MAX_SEEDS), np.sqrt([2, 3, 5, 7, 11, 13])[: len(lower)]) % 1
     joint_pos = np.tile(robot.rest, (MAX_SEEDS, 1))
-    joint_pos[:, [*arm.root_joints, arm.hinge]] = record["seed_angles"][:, : len(lower)] = lower + shares * (
-        upper - lower
-    )
+    seeds = lower + shares * (upper - lower)
+    record["seed_angles"][:, : len(lower)] = seeds
+    joint_pos[:, [*arm.root_joints, arm.hinge]] = seeds
     poses = robot.link_poses(robot.with_mimics(joint_pos))
     bones = unit_rows_or_zero(np.diff(np.stack(arm.landmarks(robot, poses), axis=1), axis=1))
     record["seed_directions"] = (bones @ robot.anatomy.torso.rotation(poses)).reshape(-1, 6)
 
 
-def _fill_pairs(solver: Record, robot: Robot) -> None:
+def _fill_pairs(solver: Solver, robot: Robot) -> None:
+    links = robot.collision_model["hull_link"]
+    pairs = solver["chain"]["pairs"][: len(robot.hull_pairs)]
+    pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_distances - 0.002)
+    # Near a joint, a given distance takes a wider angle.
+    scale = np.clip((robot.numbering.joints_between(links[robot.hull_pairs]) - 1) / 5, 0.4, 1.0)
+    pairs["activation_margin"] = _ACTIVATION_MARGIN * solver["arm_length"] * scale
+    pairs["influence_distance"] = np.minimum(
+        _INFLUENCE_DISTANCE * solver["arm_length"] * scale, 0.7 * robot.rest_distances
+    )
+
+
+def _fill_hand_contacts(solver: Solver, robot: Robot) -> None:
+    """Mark the hulls of each hand, and the pairs that each hand contact may draw together."""
     anatomy = robot.anatomy
     links = robot.collision_model["hull_link"]
-    chain = solver["chain"]
-    pairs = chain["pairs"][: len(robot.hull_pairs)]
-    hulls = chain["hulls"][: len(links)]
-    pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_distances - 0.002)
-    # Near a joint, a given gap takes a wider angle.
-    reach = np.clip((robot.numbering.joints_between(links[robot.hull_pairs]) - 1) / 5, 0.4, 1.0)
-    pairs["activation_margin"] = _WATCH * solver["arm_length"] * reach
-    pairs["influence_distance"] = np.minimum(_FIELD * solver["arm_length"] * reach, 0.7 * robot.rest_distances)
-
+    pairs = solver["chain"]["pairs"][: len(robot.hull_pairs)]
+    hulls = solver["chain"]["hulls"][: len(links)]
     hulls["hand"] = -1
     for side, arm in enumerate(anatomy.arms):
         if arm and len(arm.end_joints) > 1:
             hulls["hand"][robot.carries[robot.joint_link[arm.end_joints[1]], links]] = side
 
     left, right = (
-        (hulls["hand"] == side) | robot.carries[arm.tip.link, links] if arm else links < 0
+        (hulls["hand"] == side) | robot.carries[arm.tip.link, links] if arm else np.zeros(len(links), bool)
         for side, arm in enumerate(anatomy.arms)
     )
     centres = robot.numbering.origins[hulls["body"]] + hulls["centre"]
@@ -211,5 +231,5 @@ def _fill_pairs(solver: Record, robot: Robot) -> None:
     hips = np.isin(hulls["body"], [robot.numbering.pelvis, *robot.numbering.joint_body[hip_joints]])
     first, second = robot.hull_pairs.T
     pairs["contact"] = -1
-    for meeting, (one, other) in enumerate(((left, right), (left, head), (right, head), (left, hips), (right, hips))):
-        pairs["contact"][(one[first] & other[second]) | (other[first] & one[second])] = meeting
+    for contact, (one, other) in enumerate(((left, right), (left, head), (right, head), (left, hips), (right, hips))):
+        pairs["contact"][(one[first] & other[second]) | (other[first] & one[second])] = contact

@@ -1,4 +1,14 @@
-"""A robot: a URDF, and what its parts are."""
+"""The robot model: a URDF, which of its joints make which limb, and its collision geometry.
+
+Start reading at `Robot.load` below, which takes these steps:
+
+- `urdf` reads the file into a `tree` of links, joints and `shapes`. `adonis_models` generates the built-in URDFs.
+- `hulls` fits convex hulls and capsules to the collision shapes.
+- `limb_discovery` finds the limbs in the `zero_pose`, unless a `profile` names them, and `anatomy` measures them.
+- `clearance` picks the `rest_pose` and the pairs of hulls that can collide.
+
+Kernels take the model as a `kinematic_chain`, on which `forward_kinematics` and `gjk` work.
+"""
 
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
@@ -15,33 +25,36 @@ from kinemime.common.source_digest import source_digest
 from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.robot.adonis_models import adonis, adonis_biped, avatar
 from kinemime.robots.robot.anatomy import Anatomy, measure_anatomy
-from kinemime.robots.robot.clearance import survey
-from kinemime.robots.robot.hulls import fit_solids, without
+from kinemime.robots.robot.clearance import find_collision_pairs
+from kinemime.robots.robot.hulls import fit_collision_model, without_hulls
 from kinemime.robots.robot.kinematic_chain import MAX_JOINTS, Numbering
-from kinemime.robots.robot.limb_discovery import discover
+from kinemime.robots.robot.limb_discovery import discover_profile
 from kinemime.robots.robot.profile import Profile, read_profile
 from kinemime.robots.robot.robot_cache import Arrays, cached_arrays, cached_file, digest
 from kinemime.robots.robot.robot_files import mesh_files, urdf_of
+from kinemime.robots.robot.rounding import rounded
 from kinemime.robots.robot.shapes import Capsule
 from kinemime.robots.robot.tree import Tree
 from kinemime.robots.robot.urdf import read_urdf
 from kinemime.robots.robot.zero_pose import ZeroPose
 
 _URDFS = {"adonis": adonis, "adonis-biped": adonis_biped, "avatar": avatar}
-_CODE = source_digest(Path(__file__)).encode()  # what is cached is good only for the code that made it
+_CODE_DIGEST = source_digest(Path(__file__)).encode()  # what is cached is good only for the code that made it
 
 
 @dataclass(frozen=True, eq=False)
 class Robot(Tree):
+    """A humanoid, in metres and radians. `Robot.load` makes one."""
+
     source: str  # what `Robot.load` takes to load it again, from any folder
     profile: Profile
     anatomy: Anatomy
     zero_pose: ZeroPose
-    rest: Array  # (joints,), standing at ease
-    collision_model: Arrays  # see `fit_solids`
+    rest: Array  # (joints,), the rest pose
+    collision_model: Arrays  # see `fit_collision_model`
     numbering: Numbering
     hull_pairs: Indices  # (pairs, 2), the hulls that are kept apart
-    rest_distances: Array  # (pairs,)
+    rest_distances: Array  # (pairs,), between those hulls at rest
 
     def __repr__(self) -> str:
         return f"<Robot {self.name}, with {len(self.joint_names)} joints>"
@@ -55,14 +68,16 @@ class Robot(Tree):
 
     @cached_property
     def capsules(self) -> tuple[Capsule, ...]:
-        """Fitted to the collision shapes."""
-        solids = self.collision_model
-        columns = solids["hull_link"][solids["capsule_hull"]], solids["capsule_ends"], solids["capsule_radius"]
-        return tuple(Capsule(int(link), a, b, float(size)) for link, (a, b), size in zip(*columns, strict=True))
+        """Capsules fitted to the collision shapes, for simulation and control."""
+        model = self.collision_model
+        columns = model["hull_link"][model["capsule_hull"]], model["capsule_ends"], model["capsule_radius"]
+        return tuple(
+            Capsule(int(link), ends[0], ends[1], float(radius)) for link, ends, radius in zip(*columns, strict=True)
+        )
 
     @cached_property
     def link_pairs(self) -> Indices:
-        """(pairs, 2) links that are kept apart. All others are joined, built into each other, or never come near."""
+        """(pairs, 2) links that are kept apart. All others are joined, overlap anyway, or never come near."""
         return np.unique(self.collision_model["hull_link"][self.hull_pairs], axis=0)
 
     @cached_property
@@ -75,16 +90,16 @@ class Robot(Tree):
             floor = min(leg.tip.place(poses)[2] for leg in anatomy.legs)
         else:
             floor = min(0.0, (self.zero_pose.points_beyond(0) @ anatomy.base_axes[:, 2]).min())
-        return -np.array([*anatomy.pelvis.place(poses)[:2], floor]).round(6) + 0.0, wxyz
+        return rounded(-np.array([*anatomy.pelvis.place(poses)[:2], floor]), 6), wxyz
 
 
 @cache
 def _built_in(name: str) -> Robot:
-    return _understand(_built_in_tree(name), name, None)
+    return _build(_built_in_tree(name), name, None)
 
 
 def _built_in_tree(name: str) -> Tree:
-    stored = cached_arrays(digest(_CODE, name.encode()), lambda: {"urdf": np.array(_URDFS[name]())})
+    stored = cached_arrays(digest(_CODE_DIGEST, name.encode()), lambda: {"urdf": np.array(_URDFS[name]())})
     return read_urdf(cached_file(f"{name}.urdf", stored["urdf"].item()))
 
 
@@ -92,49 +107,53 @@ def _from_file(path: Path) -> Robot:
     if not path.is_file():
         raise InputError(f"{path}: there is no such robot. Give {', '.join(BUILT_IN)}, a URDF or a robot profile.")
     if path.suffix.lower() != ".toml":
-        return _understand(read_urdf(path), str(path.resolve()), None)
+        return _build(read_urdf(path), str(path.resolve()), None)
     profile = read_profile(path)
     if profile.urdf in BUILT_IN:
-        return _understand(_built_in_tree(profile.urdf), str(path.resolve()), profile)
+        return _build(_built_in_tree(profile.urdf), str(path.resolve()), profile)
     urdf = urdf_of(profile, path)
-    return _understand(read_urdf(urdf), str(path.resolve()), profile.model_copy(update={"urdf": str(urdf)}))
+    return _build(read_urdf(urdf), str(path.resolve()), profile.model_copy(update={"urdf": str(urdf)}))
 
 
-def _layout(tree: Tree, solids: Arrays) -> ZeroPose:
-    return ZeroPose(tree, solids["outline"], solids["hull_link"][solids["outline_hull"]])
+def _zero_pose(tree: Tree, collision_model: Arrays) -> ZeroPose:
+    return ZeroPose(tree, collision_model["outline"], collision_model["hull_link"][collision_model["outline_hull"]])
 
 
-def _drawn_feet(tree: Tree, solids: Arrays, profile: Profile) -> NDArray[np.bool_]:
-    """The stand-in hulls on feet that have collision shapes: a simulator stands on those, however small they are."""
-    dropped = np.zeros(len(solids["hull_link"]), bool)
-    stands_in = solids["hull_stands_in"]
+def _visual_foot_hulls(tree: Tree, collision_model: Arrays, profile: Profile) -> NDArray[np.bool_]:
+    """The visual hulls on feet that have collision shapes: a simulator stands on those, however small they are."""
+    dropped = np.zeros(len(collision_model["hull_link"]), bool)
+    is_visual = collision_model["hull_is_visual"]
     for leg in filter(None, (profile.left_leg, profile.right_leg)):
-        on_foot = tree.carries[tree.joint_link[tree.joint_index([leg.knee, *leg.ankle][-1])], solids["hull_link"]]
-        dropped |= on_foot & stands_in & (on_foot & ~stands_in).any()
+        on_foot = tree.carries[
+            tree.joint_link[tree.joint_index([leg.knee, *leg.ankle][-1])], collision_model["hull_link"]
+        ]
+        dropped |= on_foot & is_visual & (on_foot & ~is_visual).any()
     return dropped
 
 
-def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
+def _build(tree: Tree, source: str, profile: Profile | None) -> Robot:
     if len(tree.joint_names) > MAX_JOINTS:
         raise InputError(
             f"{source}: it has {len(tree.joint_names)} movable joints. Fix some: the most is {MAX_JOINTS}."
         )
     meshes = repr([(mesh, file_digest(mesh)) for mesh in mesh_files(tree)])
-    key = digest(_CODE, tree.urdf.read_bytes(), meshes.encode())
-    solids = cached_arrays(key, lambda: fit_solids(tree))
-    zero_pose = _layout(tree, solids)
-    profile = profile or discover(zero_pose, source).model_copy(update={"anchored": source == "avatar"})
+    key = digest(_CODE_DIGEST, tree.urdf.read_bytes(), meshes.encode())
+    collision_model = cached_arrays(key, lambda: fit_collision_model(tree))
+    zero_pose = _zero_pose(tree, collision_model)
+    profile = profile or discover_profile(zero_pose, source).model_copy(update={"anchored": source == "avatar"})
     try:
-        solids = without(solids, _drawn_feet(tree, solids, profile))
-        zero_pose = _layout(tree, solids)
+        collision_model = without_hulls(collision_model, _visual_foot_hulls(tree, collision_model, profile))
+        zero_pose = _zero_pose(tree, collision_model)
         anatomy = measure_anatomy(zero_pose, profile)
-        chosen = {tree.joint_index(name): angle for name, angle in profile.rest.items()}
+        given_rest = {tree.joint_index(name): angle for name, angle in profile.rest.items()}
         numbering = Numbering(zero_pose, anatomy)
-        surveyed = cached_arrays(digest(key.encode(), repr(profile).encode()), lambda: survey(numbering, solids))
+        found = cached_arrays(
+            digest(key.encode(), repr(profile).encode()), lambda: find_collision_pairs(numbering, collision_model)
+        )
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    rest = surveyed["rest"]
-    rest[list(chosen)] = list(chosen.values())
+    rest = found["rest"]
+    rest[list(given_rest)] = list(given_rest.values())
     return Robot(
         **{field.name: getattr(tree, field.name) for field in fields(Tree)},
         source=source,
@@ -143,7 +162,7 @@ def _understand(tree: Tree, source: str, profile: Profile | None) -> Robot:
         zero_pose=zero_pose,
         numbering=numbering,
         rest=tree.with_mimics(np.clip(rest, tree.lower, tree.upper)),
-        collision_model=solids,
-        hull_pairs=surveyed["pairs"],
-        rest_distances=surveyed["rest_distances"],
+        collision_model=collision_model,
+        hull_pairs=found["pairs"],
+        rest_distances=found["rest_distances"],
     )

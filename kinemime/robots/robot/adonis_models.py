@@ -17,7 +17,15 @@ _COLOURS: dict[str, Vector] = {
     "white": (1.0, 1.0, 1.0),
 }
 # Of living body segments, in kg/m³ (Dempster, 1955).
-_TRUNK, _HEAD, _UPPER_ARM, _FOREARM, _HAND, _THIGH, _SHIN, _FOOT = 1030, 1110, 1070, 1130, 1160, 1050, 1090, 1100
+_TRUNK_DENSITY = 1030
+_HEAD_DENSITY = 1110
+_UPPER_ARM_DENSITY = 1070
+_FOREARM_DENSITY = 1130
+_HAND_DENSITY = 1160
+_THIGH_DENSITY = 1050
+_SHIN_DENSITY = 1090
+_FOOT_DENSITY = 1100
+# In metres.
 _HIP_HEIGHT = 0.94
 _THIGH_LENGTH = 0.44
 _SHIN_LENGTH = 0.42
@@ -34,13 +42,13 @@ def adonis() -> bytes:
     placed = ((thigh, _HIP_HEIGHT), (shin, knee), (foot, ankle))
     leg = [_moved(solid, (0, _HIP_OFFSET, height)) for part, height in placed for solid in part.solids]
     solids = [*(_moved(solid, (0, 0, _HIP_HEIGHT)) for solid in _pelvis().solids), *_on_both_sides(*leg)]
-    base = Part("base", None, _ORIGIN, (), _THIGH, solids)
+    base = Part("base", None, _ORIGIN, (), _THIGH_DENSITY, solids)
     torso = replace(_torso(), parent="base", at=(0, 0, _HIP_HEIGHT + _WAIST))
-    return urdf_text("adonis", [base, torso, _head(), *_sided(*_arm(), _mitten())], _COLOURS)
+    return urdf_text("adonis", [base, torso, _head(), *_left_and_right(*_arm(), _rigid_hand())], _COLOURS)
 
 
 def adonis_biped() -> bytes:
-    parts = [_pelvis(), _torso(), _head(), *_sided(*_arm(), _mitten()), *_sided(*_leg())]
+    parts = [_pelvis(), _torso(), _head(), *_left_and_right(*_arm(), _rigid_hand()), *_left_and_right(*_leg())]
     return urdf_text("adonis-biped", parts, _COLOURS)
 
 
@@ -49,15 +57,17 @@ def avatar() -> bytes:
     halves = [
         replace(h, lower_degrees=h.lower_degrees * 0.6, upper_degrees=h.upper_degrees * 0.6) for h in torso.hinges
     ]
-    belly = Part("belly", "pelvis", torso.at, halves, _TRUNK, [Solid("joint", 0.09, (0, 0, 0.07))])
+    belly = Part("belly", "pelvis", torso.at, halves, _TRUNK_DENSITY, [Solid("joint", 0.09, (0, 0, 0.07))])
     spine = [replace(hinge, name=hinge.name.replace("waist", "spine")) for hinge in halves]
     lowered = (0, 0, -0.07)
-    chest = Part("torso", "belly", (0, 0, 0.07), spine, _TRUNK, [_moved(solid, lowered) for solid in torso.solids])
+    chest = Part(
+        "torso", "belly", (0, 0, 0.07), spine, _TRUNK_DENSITY, [_moved(solid, lowered) for solid in torso.solids]
+    )
     head, upper_arm, forearm = (
         replace(part, at=_sum(part.at, lowered)) if part.parent == "torso" else part for part in (_head(), *_arm())
     )
-    arms = _sided(upper_arm, forearm, _palm(), *_fingers())
-    return urdf_text("avatar", [_pelvis(), belly, chest, head, *arms, *_sided(*_leg())], _COLOURS)
+    arms = _left_and_right(upper_arm, forearm, _palm(), *_fingers())
+    return urdf_text("avatar", [_pelvis(), belly, chest, head, *arms, *_left_and_right(*_leg())], _COLOURS)
 
 
 def _pelvis() -> Part:
@@ -66,7 +76,7 @@ def _pelvis() -> Part:
         Solid("suit", 0.07, (0, -0.085, 0.02), (0, 0.085, 0.02), collides=True),
         Solid("joint", 0.094, (0, 0, _WAIST), collides=True),
     ]
-    return Part("pelvis", None, _ORIGIN, (), _TRUNK, solids)
+    return Part("pelvis", None, _ORIGIN, (), _TRUNK_DENSITY, solids)
 
 
 def _torso() -> Part:
@@ -90,7 +100,7 @@ def _torso() -> Part:
         ),
         Solid("accent", 0.032, (0.086, 0, 0.315)),
     ]
-    return Part("torso", "pelvis", (0, 0, _WAIST), hinges, _TRUNK, solids)
+    return Part("torso", "pelvis", (0, 0, _WAIST), hinges, _TRUNK_DENSITY, solids)
 
 
 def _head() -> Part:
@@ -114,12 +124,12 @@ def _head() -> Part:
         Solid("accent", 0.013, (0.099, 0, 0.15)),
         *face,
     ]
-    return Part("head", "torso", (0, 0, 0.49), hinges, _HEAD, solids)
+    return Part("head", "torso", (0, 0, 0.49), hinges, _HEAD_DENSITY, solids)
 
 
 def _arm() -> tuple[Part, Part]:
-    # The arm is raised in the shoulder blade's plane, 40 degrees ahead of the side. That puts the gimbal's two locks
-    # at the very ends of a person's level sweep, and far from hanging, sideways, forward and overhead.
+    # The arm is raised in the shoulder blade's plane, 40 degrees ahead of the side. That puts its two singularities
+    # at the very ends of a person's horizontal range, and far from hanging, sideways, forward and overhead.
     shoulder = [
         Hinge("shoulder_raise", (0.766, -0.643, 0), -100, 225, 15, 80),
         Hinge("shoulder_sweep", (-0.643, -0.766, 0), -86, 86, 15, 80),
@@ -143,8 +153,8 @@ def _arm() -> tuple[Part, Part]:
     ]
     elbow = [Hinge("elbow", (0, -1, 0), 0, 160, 15, 60)]
     return (
-        Part("upper_arm", "torso", (0, 0.205, 0.425), shoulder, _UPPER_ARM, upper),
-        Part("forearm", "upper_arm", (0, 0, -0.31), elbow, _FOREARM, fore),
+        Part("upper_arm", "torso", (0, 0.205, 0.425), shoulder, _UPPER_ARM_DENSITY, upper),
+        Part("forearm", "upper_arm", (0, 0, -0.31), elbow, _FOREARM_DENSITY, fore),
     )
 
 
@@ -166,10 +176,10 @@ def _palm() -> Part:
         ),
         Solid("accent", 0.016, (0, -0.007, -0.055), (0, -0.007, -0.072)),
     ]
-    return Part("hand", "forearm", (0, 0, -0.265), wrist, _HAND, solids)
+    return Part("hand", "forearm", (0, 0, -0.265), wrist, _HAND_DENSITY, solids)
 
 
-def _mitten() -> Part:
+def _rigid_hand() -> Part:
     """A hand whose fingers do not move."""
     fingers = [
         Solid("suit", 0.0105, (x, 0, -0.09), (x * 1.15, -0.01, -0.09 - size), collides=name in ("index", "ring"))
@@ -187,7 +197,9 @@ def _fingers() -> list[Part]:
         for number, (share, lower, upper) in enumerate(((0.45, -20, 90), (0.32, 0, 105), (0.23, 0, 80)), start=1):
             hinge = Hinge(f"{name}_{number}", (-1, 0, 0), lower, upper, 15, 2)
             tip = (0.0, 0.0, -size * share)
-            parts.append(Part(f"{hinge.name}_link", parent, at, [hinge], _HAND, [Solid("suit", 0.0095, _ORIGIN, tip)]))
+            parts.append(
+                Part(f"{hinge.name}_link", parent, at, [hinge], _HAND_DENSITY, [Solid("suit", 0.0095, _ORIGIN, tip)])
+            )
             parent = parts[-1].name
             at = tip
     parent = "hand"
@@ -197,7 +209,9 @@ def _fingers() -> list[Part]:
     ):
         hinge = Hinge(f"thumb_{number + 1}", axis, -10, 80, 15, 2)
         tip = (0.68 * size, 0.0, -0.73 * size)
-        parts.append(Part(f"{hinge.name}_link", parent, at, [hinge], _HAND, [Solid("accent", 0.0115, _ORIGIN, tip)]))
+        parts.append(
+            Part(f"{hinge.name}_link", parent, at, [hinge], _HAND_DENSITY, [Solid("accent", 0.0115, _ORIGIN, tip)])
+        )
         parent = parts[-1].name
         at = tip
     return parts
@@ -233,9 +247,9 @@ def _leg() -> tuple[Part, Part, Part]:
     ]
     sole = (0.05, 0, -0.065), (0.26, 0.1, 0.03)
     return (
-        Part("thigh", "pelvis", (0, _HIP_OFFSET, 0), hip, _THIGH, thigh),
-        Part("shin", "thigh", (0, 0, -_THIGH_LENGTH), [Hinge("knee", Y, 0, 155, 18, 280)], _SHIN, shin),
-        Part("foot", "shin", (0, 0, -_SHIN_LENGTH), ankle, _FOOT, foot, sole),
+        Part("thigh", "pelvis", (0, _HIP_OFFSET, 0), hip, _THIGH_DENSITY, thigh),
+        Part("shin", "thigh", (0, 0, -_THIGH_LENGTH), [Hinge("knee", Y, 0, 155, 18, 280)], _SHIN_DENSITY, shin),
+        Part("foot", "shin", (0, 0, -_SHIN_LENGTH), ankle, _FOOT_DENSITY, foot, sole),
     )
 
 
@@ -244,17 +258,17 @@ def _sum(a: Vector, b: Vector) -> Vector:
 
 
 def _moved(solid: Solid, by: Vector) -> Solid:
-    return replace(solid, start=_sum(solid.start, by), end=solid.end and _sum(solid.end, by))
+    return replace(solid, start=_sum(solid.start, by), end=_sum(solid.end, by) if solid.end else None)
 
 
-def _across(v: Vector) -> Vector:
+def _mirrored_point(v: Vector) -> Vector:
     return v[0], -v[1], v[2]
 
 
 def _mirrored(solid: Solid) -> Solid:
-    return replace(
-        solid, start=_across(solid.start), end=solid.end and _across(solid.end), skin=solid.skin and solid.skin + "'"
-    )
+    end = _mirrored_point(solid.end) if solid.end else None
+    skin = f"{solid.skin}'" if solid.skin else ""
+    return replace(solid, start=_mirrored_point(solid.start), end=end, skin=skin)
 
 
 def _skinned(name: str, *solids: Solid) -> list[Solid]:
@@ -265,12 +279,12 @@ def _on_both_sides(*solids: Solid) -> list[Solid]:
     return [*solids, *map(_mirrored, solids)]
 
 
-def _sided(*parts: Part) -> list[Part]:
+def _left_and_right(*parts: Part) -> list[Part]:
     """The left parts and their mirror images. Equal angles on both sides make a symmetric pose."""
     right = [
         replace(
             part,
-            at=_across(part.at),
+            at=_mirrored_point(part.at),
             hinges=[replace(h, axis=(-h.axis[0], h.axis[1], -h.axis[2])) for h in part.hinges],
             solids=[_mirrored(solid) for solid in part.solids],
         )

@@ -9,22 +9,24 @@ from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.robots.robot.fingers import FIST, find_fingers
-from kinemime.robots.robot.profile import ArmProfile, LegProfile, Profile
+from kinemime.robots.robot.profile import ArmProfile, FingerProfile, LegProfile, Profile
 from kinemime.robots.robot.tree import Tree, transformed
-from kinemime.robots.robot.zero_pose import ZeroPose, across, nearest_to_axes, snapped
+from kinemime.robots.robot.zero_pose import ZeroPose, nearest_to_axes, perpendicular, snapped
 
 
 class Frame(NamedTuple):
-    """A place and three axes, fixed in a link."""
+    """A coordinate frame that is fixed in a link."""
 
     link: int
-    position: Array  # (3,)
+    position: Array  # (3,), metres
     axes: Array  # (3, 3), as columns
 
     def place(self, link_poses: Array) -> Array:
+        """Its (..., 3) origin, in the frame that the (..., links, 4, 4) poses are given in."""
         return transformed(link_poses[..., self.link, :, :], self.position)
 
     def rotation(self, link_poses: Array) -> Array:
+        """Its (..., 3, 3) axes, likewise."""
         return link_poses[..., self.link, :3, :3] @ self.axes
 
 
@@ -97,6 +99,7 @@ class Anatomy:
 
 
 def measure_anatomy(zero_pose: ZeroPose, profile: Profile) -> Anatomy:
+    """Locate the parts that a profile names."""
     tree = zero_pose.tree
     up = unit_rows_or_zero(np.array(profile.up))
     left = unit_rows_or_zero(np.cross(up, profile.forward))
@@ -112,17 +115,17 @@ def measure_anatomy(zero_pose: ZeroPose, profile: Profile) -> Anatomy:
     if not arms or len(legs) == 1:
         raise InputError("A robot needs at least one arm, and both legs or none.")
 
-    def between(limbs: list[Limb]) -> Frame:
+    def frame_between(limbs: list[Limb]) -> Frame:
         links = tree.parent[tree.joint_link[[limb.joints[0] for limb in limbs]]]
         link = tree.body[np.flatnonzero(tree.carries[:, links].all(axis=1))[-1]]
         return _frame(zero_pose, link, np.mean([limb.root.place(zero_pose.poses) for limb in limbs], axis=0), upright)
 
-    torso = between(arms)
-    pelvis = between(legs) if legs else Frame(0, np.zeros(3), upright)
-    on_the_way = tree.carries[:, torso.link] ^ tree.carries[:, pelvis.link]
-    turning = tree.free & ~tree.prismatic
-    trunk = [joint for joint in tree.link_joint[on_the_way].tolist() if joint >= 0 and turning[joint]]
-    neck = _in_a_row(tree, profile.neck)
+    torso = frame_between(arms)
+    pelvis = frame_between(legs) if legs else Frame(0, np.zeros(3), upright)
+    between_pelvis_and_torso = tree.carries[:, torso.link] ^ tree.carries[:, pelvis.link]
+    revolute = tree.free & ~tree.prismatic
+    trunk = [joint for joint in tree.link_joint[between_pelvis_and_torso].tolist() if joint >= 0 and revolute[joint]]
+    neck = _serial_joints(tree, profile.neck)
     used = [*trunk, *neck, *(joint for limb in (*arms, *legs) for joint in limb.joints)]
     used += [finger.joint for arm in arms for finger in arm.fingers]
     for joint in used:
@@ -133,51 +136,54 @@ def measure_anatomy(zero_pose: ZeroPose, profile: Profile) -> Anatomy:
     return Anatomy(upright, pelvis, torso, head, tuple(trunk), neck, (left_arm, right_arm), tuple(legs), floating)
 
 
-def _frame(zero_pose: ZeroPose, link: int, place: Array, axes: Array) -> Frame:
+def _frame(zero_pose: ZeroPose, link: int, origin: Array, axes: Array) -> Frame:
+    """Fix in a link the frame that is given in the base link's frame, at zero."""
     inverse = np.linalg.inv(zero_pose.poses[link])
-    return Frame(int(link), transformed(inverse, place), inverse[:3, :3] @ axes)
+    return Frame(int(link), transformed(inverse, origin), inverse[:3, :3] @ axes)
 
 
-def _in_a_row(tree: Tree, names: list[str]) -> tuple[int, ...]:
+def _serial_joints(tree: Tree, names: list[str]) -> tuple[int, ...]:
+    """The joints' indices, checked to be free revolute joints that follow one another."""
     joints = tuple(tree.joint_index(name) for name in names)
-    for place, joint in enumerate(joints):
+    for index, joint in enumerate(joints):
         if not tree.free[joint] or tree.prismatic[joint]:
-            raise InputError(f"The joint {names[place]!r} slides or mimics another. Name only joints that turn freely.")
-        if place and not tree.carries[tree.joint_link[joints[place - 1]], tree.joint_link[joint]]:
-            raise InputError(f"{names[place]!r} does not follow {names[place - 1]!r}. List joints from the trunk out.")
+            raise InputError(f"The joint {names[index]!r} slides or mimics another. Name only joints that turn freely.")
+        if index and not tree.carries[tree.joint_link[joints[index - 1]], tree.joint_link[joint]]:
+            raise InputError(f"{names[index]!r} does not follow {names[index - 1]!r}. List joints from the trunk out.")
     return joints
 
 
 def _head(zero_pose: ZeroPose, link: int, torso: Frame, upright: Array) -> Frame:
     shoulders = torso.place(zero_pose.poses)
     points = (zero_pose.points_of_body(link) - shoulders) @ upright
-    points = points[points[:, 2] > 0.3 * points[:, 2].max(initial=0)] if link == torso.link else points
+    if link == torso.link:  # with no neck, the head is what rises above the shoulders
+        points = points[points[:, 2] > 0.3 * points[:, 2].max(initial=0)]
     middle = (points.min(axis=0) + points.max(axis=0)) / 2 if len(points) else np.array([0, 0, 0.12 * zero_pose.size])
     return _frame(zero_pose, link, shoulders + upright @ middle, upright)
 
 
-def _joint_places(zero_pose: ZeroPose, joints: tuple[int, ...], hinge: int) -> tuple[Array, Array, Array, Array]:
+def _limb_landmarks(zero_pose: ZeroPose, joints: tuple[int, ...], hinge: int) -> tuple[Array, Array, Array, Array]:
     """Shoulder, elbow, wrist and the far end of the hand."""
-    places = zero_pose.places
+    origins = zero_pose.origins
     axes = zero_pose.axes
     ball = list(joints[:hinge][-3:])
     beyond = list(joints[hinge + 1 :])
-    root = nearest_to_axes(places[ball], axes[ball], places[ball[min(1, len(ball) - 1)]])
-    middle = places[joints[hinge]]
+    root = nearest_to_axes(origins[ball], axes[ball], origins[ball[min(1, len(ball) - 1)]])
+    middle = origins[joints[hinge]]
     axis = axes[joints[hinge]]
     tip = zero_pose.tip(joints[-1], middle)
     reach = np.linalg.norm(tip - middle)
-    if any(zero_pose.lever(joint, middle) > 0.3 * reach for joint in beyond):
-        end = nearest_to_axes(places[beyond], axes[beyond], places[beyond].mean(axis=0))
+    if any(zero_pose.distance_to_axis(joint, middle) > 0.3 * reach for joint in beyond):
+        end = nearest_to_axes(origins[beyond], axes[beyond], origins[beyond].mean(axis=0))
     else:
         # With no joint that bends there, the wrist is most of the way down the forearm.
-        end = nearest_to_axes(places[beyond], axes[beyond], middle + 0.75 * (tip - middle))
+        end = nearest_to_axes(origins[beyond], axes[beyond], middle + 0.75 * (tip - middle))
     return root, middle + ((end - middle) @ axis) * axis, end, tip
 
 
 def _limb(zero_pose: ZeroPose, joints: tuple[int, ...], hinge: int, flexion: float, axes: Array, is_leg: bool) -> Limb:
     links = zero_pose.tree.joint_link[list(joints)]
-    root, middle, end, _ = _joint_places(zero_pose, joints, hinge)
+    root, middle, end, _ = _limb_landmarks(zero_pose, joints, hinge)
     points = (zero_pose.points_beyond(links[-1]) - end) @ axes
     root_link = links[max(hinge - 3, 0)]
     outboard = (end - root) @ axes[:, 1]
@@ -213,42 +219,47 @@ def _limb(zero_pose: ZeroPose, joints: tuple[int, ...], hinge: int, flexion: flo
     )
 
 
-def _flexion(zero_pose: ZeroPose, hinge: int, root: Array, middle: Array, end: Array, usual_way: Array) -> float:
-    swing = np.cross(zero_pose.axes[hinge], middle - root) @ usual_way
+def _flexion(
+    zero_pose: ZeroPose, hinge: int, root: Array, middle: Array, end: Array, default_direction: Array
+) -> float:
+    swing = np.cross(zero_pose.axes[hinge], middle - root) @ default_direction
     return zero_pose.flexion(hinge, root, end) or float(np.copysign(1, swing))
 
 
 def _arm(zero_pose: ZeroPose, arm: ArmProfile, upright: Array, side: float) -> Limb:
     tree = zero_pose.tree
-    joints = _in_a_row(tree, [*arm.shoulder, arm.elbow, *arm.wrist])
+    joints = _serial_joints(tree, [*arm.shoulder, arm.elbow, *arm.wrist])
     hinge = len(arm.shoulder)
-    root, middle, end, tip = _joint_places(zero_pose, joints, hinge)
+    root, middle, end, tip = _limb_landmarks(zero_pose, joints, hinge)
     flexion = _flexion(zero_pose, joints[hinge], root, middle, end, upright @ (1, 0, 0.3))
     hand = zero_pose.poses[tree.joint_link[joints[-1]], :3, :3]
     forearm = unit_rows_or_zero(end - middle)
     is_hand = 0.01 < np.linalg.norm(tip - end) < 2 * np.linalg.norm(end - middle)
     along = snapped(tip - end if is_hand else forearm, forearm[:, None], 30)
     along = snapped(along, hand, 12) if arm.fingers_towards is None else unit_rows_or_zero(hand @ arm.fingers_towards)
-    # At ease, as in a handshake, the thumb points the way that the elbow bends.
+    # At rest, as in a handshake, the thumb points the way that the elbow bends.
     thumb = unit_rows_or_zero(np.cross(flexion * zero_pose.axes[joints[hinge]], along))
     found, thumb = find_fingers(zero_pose, tree.joint_link[joints[-1]], along, thumb, side)
     thumb = thumb if arm.thumb_towards is None else hand @ arm.thumb_towards
-    thumb = unit_rows_or_zero(across(thumb, along))
+    thumb = unit_rows_or_zero(perpendicular(thumb, along))
     if not (along.any() and thumb.any()):
         raise InputError("`fingers_towards` and `thumb_towards` must be two different directions.")
-    fingers = [
-        Finger(_in_a_row(tree, [name])[0], list(FIST).index(f.follows), f.open, (f.closed - f.open) / FIST[f.follows])
-        for name, f in (found if arm.fingers is None else arm.fingers).items()
-    ]
+    fingers = [_finger(tree, *named) for named in (found if arm.fingers is None else arm.fingers).items()]
     limb = _limb(
         zero_pose, joints, hinge, flexion, np.column_stack([along, np.cross(thumb, along), thumb]), is_leg=False
     )
     return replace(limb, fingers=tuple(fingers))
 
 
+def _finger(tree: Tree, name: str, finger: FingerProfile) -> Finger:
+    (joint,) = _serial_joints(tree, [name])
+    gain = (finger.closed - finger.open) / FIST[finger.follows]
+    return Finger(joint, list(FIST).index(finger.follows), finger.open, gain)
+
+
 def _leg(zero_pose: ZeroPose, leg: LegProfile, upright: Array) -> Limb:
-    joints = _in_a_row(zero_pose.tree, [*leg.hip, leg.knee, *leg.ankle])
+    joints = _serial_joints(zero_pose.tree, [*leg.hip, leg.knee, *leg.ankle])
     hinge = len(leg.hip)
-    root, middle, end, _ = _joint_places(zero_pose, joints, hinge)
+    root, middle, end, _ = _limb_landmarks(zero_pose, joints, hinge)
     flexion = _flexion(zero_pose, joints[hinge], root, middle, end, -upright[:, 0])
     return _limb(zero_pose, joints, hinge, flexion, upright, is_leg=True)

@@ -13,53 +13,61 @@ _FAR = 0.15  # metres
 
 
 def min_distances(
-    numbering: Numbering, solids: Arrays, pairs: Indices, joint_pos: Array, enough: float
+    numbering: Numbering, collision_model: Arrays, pairs: Indices, joint_pos: Array, cutoff: float
 ) -> tuple[Array, Array]:
-    """The least gap of each pair of hulls, and of each of (poses, joints). Gaps above `enough` are not exact."""
+    """The least distance in metres of each of (pairs, 2) hulls, and in each of (poses, joints) positions.
+
+    A distance above `cutoff` is only a lower bound.
+    """
     holder = KinematicChain.zeros()
-    fill_chain(holder[0], numbering, solids, pairs)
+    fill_chain(holder[0], numbering, collision_model, pairs)
     by_pair = np.full(len(pairs), np.inf)
     by_pose = np.full(len(joint_pos), np.inf)
-    accumulate_min_distances(holder, numbering.angles(joint_pos), enough, by_pair, by_pose)
+    accumulate_min_distances(holder, numbering.angles(joint_pos), cutoff, by_pair, by_pose)
     return by_pair, by_pose
 
 
-def survey(numbering: Numbering, solids: Arrays) -> Arrays:
+def find_collision_pairs(numbering: Numbering, collision_model: Arrays) -> Arrays:
     """The rest pose, the pairs of hulls to keep apart, and their gaps at rest.
 
-    Left out are a link and its parent, shapes that are built into each other, and those that no pose brings near.
+    Left out are a link and its parent, shapes that overlap by construction, and those that no pose brings near.
     """
     tree = numbering.zero_pose.tree
     anatomy = numbering.anatomy
-    pairs = np.transpose(np.triu_indices(len(solids["hull_link"]), 1))
-    first, second = np.sort(solids["hull_link"][pairs], axis=1).T
+    pairs = np.transpose(np.triu_indices(len(collision_model["hull_link"]), 1))
+    first, second = np.sort(collision_model["hull_link"][pairs], axis=1).T
     pairs = pairs[
         (tree.body[first] != tree.body[second]) & (tree.parent[first] != second) & (tree.parent[second] != first)
     ]
-    # What is only drawn often fills the joints, so it counts only against distant parts.
+    # A visual shape often fills the joints, so it counts only against distant parts.
     pairs = pairs[
-        ~solids["hull_stands_in"][pairs].any(axis=1) | (numbering.joints_between(solids["hull_link"][pairs]) > 4)
+        ~collision_model["hull_is_visual"][pairs].any(axis=1)
+        | (numbering.joints_between(collision_model["hull_link"][pairs]) > 4)
     ]
-    links = solids["hull_link"][pairs]
+    links = collision_model["hull_link"][pairs]
     between = numbering.joints_between(links)
 
-    def gaps(poses: Array, enough: float = _FAR) -> Array:
-        return min_distances(numbering, solids, pairs, np.atleast_2d(poses), enough)[0]
+    def distances(poses: Array, cutoff: float = _FAR) -> Array:
+        return min_distances(numbering, collision_model, pairs, np.atleast_2d(poses), cutoff)[0]
 
     rests = [rest_pose(tree, anatomy, spread) for spread in (0.0, 0.12, 0.25, 0.45)]
-    at_rest = np.array([gaps(rest) for rest in rests])
-    built_in = (at_rest.max(axis=0) < 0) | ((between <= 3) & (gaps(np.clip(0.0, tree.lower, tree.upper)) < 0))
-    # Links that are built into each other may overlap with any of their shapes.
+    at_rest = np.array([distances(rest) for rest in rests])
+    always_overlap = (at_rest.max(axis=0) < 0) | (
+        (between <= 3) & (distances(np.clip(0.0, tree.lower, tree.upper)) < 0)
+    )
+    # Links that overlap by construction may do so with any of their shapes.
     link_pair = links[:, 0] * len(tree.link_names) + links[:, 1]
-    built_in |= np.isin(link_pair, link_pair[built_in & ~solids["hull_stands_in"][pairs].any(axis=1)])
-    crowded = (np.minimum(0.01, at_rest.max(axis=0) / 2) > at_rest)[:, ~built_in].sum(axis=1)
-    chosen = int(crowded.argmin())
+    always_overlap |= np.isin(
+        link_pair, link_pair[always_overlap & ~collision_model["hull_is_visual"][pairs].any(axis=1)]
+    )
+    too_near = (np.minimum(0.01, at_rest.max(axis=0) / 2) > at_rest)[:, ~always_overlap].sum(axis=1)
+    chosen = int(too_near.argmin())
 
     lower = np.maximum(tree.lower, -np.pi)
     upper = np.minimum(tree.upper, np.pi)
     shares = np.random.default_rng(0).uniform(-0.15, 1.15, (1500, len(lower))).clip(0, 1)
-    # Chance covers the poses of a few joints well, and of many joints badly.
+    # Random sampling covers the poses of a few joints well, and of many joints badly, so the margin grows.
     margin = np.select([between <= 3, between == 4], [0.0, 0.015], 0.05 * numbering.zero_pose.size)
-    nearest = gaps(lower + shares * (upper - lower), float(margin.max(initial=0)))
-    kept = ~built_in & (at_rest[chosen] > 0) & ((nearest < margin) | (between > 7))
+    nearest = distances(lower + shares * (upper - lower), float(margin.max(initial=0)))
+    kept = ~always_overlap & (at_rest[chosen] > 0) & ((nearest < margin) | (between > 7))
     return {"rest": rests[chosen], "pairs": pairs[kept], "rest_distances": at_rest[chosen, kept]}

@@ -1,4 +1,4 @@
-"""How a robot was understood, as JSON and in words."""
+"""A robot's joints and parts, as JSON and as text, for `kinemime robots show`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +9,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.anatomy import Limb
+from kinemime.robots.robot.rounding import rounded
 
 _ARM_WORDS = ("shoulder", "elbow", "wrist")
 _LEG_WORDS = ("hip", "knee", "ankle")
@@ -37,7 +38,7 @@ def robot_facts(robot: Robot) -> dict[str, Any]:
             {"link": robot.link_names[c.link], "start": _rounded(c.start), "end": _rounded(c.end), "radius": c.radius}
             for c in robot.capsules
         ],
-        "notes": list(robot.notes),
+        "notes": [*robot.notes, *_missing_part_notes(robot)],
     }
 
 
@@ -48,7 +49,7 @@ def robot_text(robot: Robot) -> str:
         + "{height:.2f} m, {mass:.1f} kg, {base} base".format(**facts),
         f"URDF: {robot.urdf}",
         f"It faces {_point(facts['forward'], 'g')}, with up {_point(facts['up'], 'g')}.",
-        "Places are in the base link's frame, at zero angles.",
+        "Positions are in the base link's frame, at zero angles.",
         "",
     ]
     placed: set[str] = set()
@@ -56,14 +57,30 @@ def robot_text(robot: Robot) -> str:
         lines.append(f"{part.replace('_', ' ')} (link {found['link']})")
         groups = {word: found[word] for word in (*_ARM_WORDS, *_LEG_WORDS, "fingers") if word in found}
         for word, group in (groups or {"joints": found}).items():
-            place = f"at {_point(group['position'], '.3f')} " if "position" in group else ""
-            lines.append(f"  {word:9}{place}{', '.join(group['joints']) or 'no joints'}")
+            position = f"at {_point(group['position'], '.3f')} " if "position" in group else ""
+            lines.append(f"  {word:9}{position}{', '.join(group['joints']) or 'no joints'}")
             placed.update(group["joints"])
     mimics = [f"{joint['name']} follows {joint['mimics']}" for joint in facts["joints"] if "mimics" in joint]
     resting = [name for name in _names(robot, np.flatnonzero(robot.free)) if name not in placed]
-    lines += ["", f"Mimic joints: {', '.join(mimics)}"] if mimics else []
-    lines += ["", f"Kept at rest: {', '.join(resting)}"] if resting else []
+    if mimics:
+        lines += ["", f"Mimic joints: {', '.join(mimics)}"]
+    if resting:
+        lines += ["", f"Kept at rest: {', '.join(resting)}"]
     return "\n".join([*lines, "", f"{len(robot.link_pairs)} pairs of links are kept apart."])
+
+
+def _missing_part_notes(robot: Robot) -> list[str]:
+    anatomy = robot.anatomy
+    arms = [arm for arm in anatomy.arms if arm]
+    can_move = {
+        "legs": anatomy.legs,
+        "trunk": anatomy.trunk_joints or anatomy.floating,
+        "head": anatomy.neck_joints,
+        "wrists": any(arm.end_joints for arm in arms),
+        "fingers": any(arm.fingers for arm in arms),
+    }
+    missing = ", ".join(part for part, joints in can_move.items() if not joints)
+    return [f"{robot.name} has no joints for a performer's {missing}, so it does not follow them."] if missing else []
 
 
 def _names(robot: Robot, joints: Iterable[int]) -> list[str]:
@@ -71,11 +88,11 @@ def _names(robot: Robot, joints: Iterable[int]) -> list[str]:
 
 
 def _rounded(vector: Array) -> list[float]:
-    return (vector.round(5) + 0.0).tolist()
+    return rounded(vector, 5).tolist()
 
 
 def _point(vector: list[float], style: str) -> str:
-    return f"({', '.join(format(round(value, 3) + 0.0, style) for value in vector)})"
+    return f"({', '.join(format(value, style) for value in rounded(vector, 3))})"
 
 
 def _joint(robot: Robot, joint: int) -> dict[str, Any]:

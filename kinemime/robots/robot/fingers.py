@@ -8,10 +8,13 @@ from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.geometry import Array
 from kinemime.motion.body import FINGERS
 from kinemime.robots.robot.profile import FingerProfile
-from kinemime.robots.robot.zero_pose import ZeroPose, across
+from kinemime.robots.robot.zero_pose import ZeroPose, perpendicular
 
 # The value of each channel in a fist, in their order. A joint is at its `closed` angle there, and `open` at zero.
 FIST = {**dict.fromkeys(FINGERS, 4.4), "thumb": 2.0, "thumb_across": 1.3, "spread": 0.8}
+# The radians by which a joint turns from open to closed.
+_FINGER_TRAVEL = 1.65
+_TRAVEL = {"spread": 0.4, "thumb": 1.0, "thumb_across": 1.3}
 _NAMES_BY_COUNT = {1: ("middle",), 2: ("index", "middle"), 3: ("index", "middle", "ring"), 4: FINGERS[1:]}
 
 
@@ -35,33 +38,35 @@ def find_fingers(
     # The thumb starts apart from the row of knuckles, and nearer the wrist.
     apart = np.linalg.norm(bases - np.median(bases, axis=0), axis=1) - bases @ along
     thumb = digits.pop(int(apart.argmax()))
-    curl = sum(
-        _bend(zero_pose, joint, digit.tip) * _closing(zero_pose, joint) for digit in digits for joint in digit.joints
-    )
-    if np.linalg.norm(palm := across(np.asarray(curl) + np.zeros(3), along)) > 0.01:
-        thumbward = np.cross(unit_rows_or_zero(palm), along) * side
+    curl = np.zeros(3)
+    for digit in digits:
+        for joint in digit.joints:
+            curl += _tip_velocity(zero_pose, joint, digit.tip) * _closing_sign(zero_pose, joint)
+    curl = perpendicular(curl, along)
+    if np.linalg.norm(curl) > 0.01:
+        thumbward = np.cross(unit_rows_or_zero(curl), along) * side
     palm = np.cross(along, thumbward) * side
     digits.sort(key=lambda digit: -digit.base @ thumbward)
 
     found = {}
     for name, digit in zip(_NAMES_BY_COUNT[min(len(digits), 4)], digits, strict=False):
         for joint in digit.joints:
-            bend = _bend(zero_pose, joint, digit.tip)
+            velocity = _tip_velocity(zero_pose, joint, digit.tip)
             if abs(zero_pose.axes[joint] @ palm) < 0.7:
-                found[joint] = _follower(zero_pose, joint, name, np.sign(bend @ (palm - 0.3 * along)))
+                found[joint] = _finger_profile(zero_pose, joint, name, np.sign(velocity @ (palm - 0.3 * along)))
             elif name in ("index", "ring", "pinky"):
-                found[joint] = _follower(
-                    zero_pose, joint, "spread", np.sign(bend @ thumbward) * (1 if name == "index" else -1)
+                found[joint] = _finger_profile(
+                    zero_pose, joint, "spread", np.sign(velocity @ thumbward) * (1 if name == "index" else -1)
                 )
     for joint in thumb.joints:
-        bend = _bend(zero_pose, joint, thumb.tip)
+        velocity = _tip_velocity(zero_pose, joint, thumb.tip)
         swings = abs(zero_pose.axes[joint] @ along) > 0.7
         inward = palm - thumbward if swings else np.mean([digit.base for digit in digits], axis=0) - thumb.tip
-        found[joint] = _follower(
+        found[joint] = _finger_profile(
             zero_pose,
             joint,
             "thumb_across" if swings else "thumb",
-            _closing(zero_pose, joint) or np.sign(bend @ inward),
+            _closing_sign(zero_pose, joint) or np.sign(velocity @ inward),
         )
     tree = zero_pose.tree
     return {tree.joint_names[joint]: finger for joint, finger in sorted(found.items()) if tree.free[joint]}, thumbward
@@ -79,27 +84,25 @@ def _digits(zero_pose: ZeroPose, link: int) -> list[_Digit]:
         joints = joints[np.argsort(tree.joint_link[joints])]
         if len(joints):
             digits.append(
-                _Digit(joints.tolist(), zero_pose.places[first], zero_pose.tip(joints[-1], zero_pose.places[first]))
+                _Digit(joints.tolist(), zero_pose.origins[first], zero_pose.tip(joints[-1], zero_pose.origins[first]))
             )
     # Linkages of mimic joints are no digits.
     return digits if sum(tree.free[digit.joints].any() for digit in digits) >= 2 else []
 
 
-def _bend(zero_pose: ZeroPose, joint: int, tip: Array) -> Array:
-    return np.cross(zero_pose.axes[joint], tip - zero_pose.places[joint])
+def _tip_velocity(zero_pose: ZeroPose, joint: int, tip: Array) -> Array:
+    return np.cross(zero_pose.axes[joint], tip - zero_pose.origins[joint])
 
 
-def _closing(zero_pose: ZeroPose, joint: int) -> float:
+def _closing_sign(zero_pose: ZeroPose, joint: int) -> float:
     """The side of zero that most of a joint's range lies on; 0 if it is about even."""
     lower, upper = np.clip((zero_pose.tree.lower[joint], zero_pose.tree.upper[joint]), -np.pi, np.pi)
     return float(np.sign(lower + upper)) if abs(lower + upper) > 0.3 * (upper - lower) else 0.0
 
 
-def _follower(zero_pose: ZeroPose, joint: int, channel: str, sign: float | Array) -> FingerProfile:
+def _finger_profile(zero_pose: ZeroPose, joint: int, channel: str, sign: float | Array) -> FingerProfile:
     lower = zero_pose.tree.lower[joint]
     upper = zero_pose.tree.upper[joint]
     opened = np.clip(0.0, lower, upper)
-    closed = np.clip(
-        opened + sign * {"spread": 0.4, "thumb": 1.0, "thumb_across": 1.3}.get(channel, 1.65), lower, upper
-    )
+    closed = np.clip(opened + sign * _TRAVEL.get(channel, _FINGER_TRAVEL), lower, upper)
     return FingerProfile.model_validate({"follows": channel, "open": round(opened, 3), "closed": round(closed, 3)})

@@ -11,23 +11,24 @@ from kinemime.robots.robot.tree import Tree
 
 # How far a shape may stick out of the hull of its chosen points, in metres.
 _TOLERANCE = 0.002
-_TOKEN = 0.12  # the share of a link's drawn bulk under which its collision shapes do not describe it
+_MIN_COVERAGE = 0.12  # the share of a link's visual volume under which its collision shapes do not describe it
 
 
-def fit_solids(tree: Tree) -> Arrays:
-    """Hulls (points, grown by a radius), their capsules, and an outline of each link for finding the anatomy.
+def fit_collision_model(tree: Tree) -> Arrays:
+    """Convex hulls, their capsules, and an outline of each link for finding the anatomy. Points are in link frames.
 
-    A link whose collision shapes are missing or mere tokens, as hands' often are, gets hulls of what is drawn too.
+    A hull is the rows `hull_span` of `points`, inflated by `hull_radius`. A link whose collision shapes are missing or
+    far too small, as hands' often are, gets hulls of its visual shapes too.
     """
-    bare = _bare_links(tree)
-    shapes = [*tree.collision_shapes, *(shape for shape in tree.shapes if shape.link in bare)]
+    poorly_covered = _poorly_covered_links(tree)
+    shapes = [*tree.collision_shapes, *(shape for shape in tree.shapes if shape.link in poorly_covered)]
     hulls = [_hull(shape) for shape in shapes]
-    capsules = [(index, *capsule) for index, hull in enumerate(hulls) for capsule in _fit(*hull)]
+    capsules = [(index, *capsule) for index, hull in enumerate(hulls) for capsule in _fit_capsules(*hull)]
     outlines = [_extremes(shape.triangles()[0]) for shape in shapes]
     counts = np.array([len(points) for points, _ in hulls], np.int64)
     return {
         "hull_link": np.array([shape.link for shape in shapes], np.int64),
-        "hull_stands_in": (np.arange(len(shapes)) >= len(tree.collision_shapes)) & bool(tree.collision_shapes),
+        "hull_is_visual": (np.arange(len(shapes)) >= len(tree.collision_shapes)) & bool(tree.collision_shapes),
         "hull_span": np.column_stack([counts.cumsum() - counts, counts.cumsum()]),
         "hull_radius": np.array([radius for _, radius in hulls], np.float64),
         "points": np.vstack([np.empty((0, 3)), *(points for points, _ in hulls)]),
@@ -39,27 +40,27 @@ def fit_solids(tree: Tree) -> Arrays:
     }
 
 
-def without(solids: Arrays, dropped: NDArray[np.bool_]) -> Arrays:
-    """The solids less some hulls, with their capsules and outlines."""
-    kept = dict(solids)
+def without_hulls(collision_model: Arrays, dropped: NDArray[np.bool_]) -> Arrays:
+    """The model less some hulls, with their capsules and outlines."""
+    kept = dict(collision_model)
     number = np.cumsum(~dropped) - 1
     for group in ("hull", "capsule", "outline"):
-        rows = ~dropped if group == "hull" else ~dropped[solids[f"{group}_hull"]]
-        kept |= {key: array[rows] for key, array in solids.items() if key.startswith(group)}
+        rows = ~dropped if group == "hull" else ~dropped[collision_model[f"{group}_hull"]]
+        kept |= {key: array[rows] for key, array in collision_model.items() if key.startswith(group)}
     return kept | {key: number[kept[key]] for key in ("capsule_hull", "outline_hull")}
 
 
-def _bare_links(tree: Tree) -> set[int]:
+def _poorly_covered_links(tree: Tree) -> set[int]:
     def volume(shapes: tuple[Shape, ...], link: int) -> float:
         vertices = [shape.triangles()[0] for shape in shapes if shape.link == link]
         return float(np.ptp(np.vstack(vertices), axis=0).prod()) if vertices else 0.0
 
     links = {shape.link for shape in tree.shapes}
-    return {link for link in links if volume(tree.collision_shapes, link) < _TOKEN * volume(tree.shapes, link)}
+    return {link for link in links if volume(tree.collision_shapes, link) < _MIN_COVERAGE * volume(tree.shapes, link)}
 
 
 def _directions(count: int) -> Array:
-    """Unit vectors spread evenly over the sphere, after the six along the axes."""
+    """The six unit vectors along the axes, and then a Fibonacci lattice on the sphere."""
     height = np.linspace(-1, 1, count + 2)[1:-1]
     angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
     ring = np.sqrt(1 - height**2)
@@ -71,6 +72,7 @@ def _extremes(vertices: Array) -> Array:
 
 
 def _hull(shape: Shape) -> tuple[Array, float]:
+    """Few points and a radius that enclose a shape. A mesh's points are added greedily, the furthest outside first."""
     if shape.kind in ("sphere", "capsule"):
         return shape.ends()[: 1 if shape.kind == "sphere" else 2], shape.size[0]
     vertices = np.unique(shape.triangles()[0], axis=0)
@@ -91,7 +93,7 @@ def _hull(shape: Shape) -> tuple[Array, float]:
         chosen.append(int(outside.argmax()))
 
 
-def _fit(points: Array, radius: float) -> list[tuple[Array, float]]:
+def _fit_capsules(points: Array, radius: float) -> list[tuple[Array, float]]:
     """Up to three capsules side by side, as thick as the hull and along its longest direction."""
     if len(points) <= 2:
         return [(points[[0, -1]], radius)]
@@ -100,7 +102,7 @@ def _fit(points: Array, radius: float) -> list[tuple[Array, float]]:
     axes = axes[:, np.argsort(np.ptp(points @ axes, axis=0))]
     local = points @ axes
     centre = (local.min(axis=0) + local.max(axis=0)) / 2
-    (thick, wide, long) = np.ptp(local, axis=0) / 2
+    thick, wide, long = np.ptp(local, axis=0) / 2
     count = int(np.clip(np.ceil(wide / max(thick, 1e-4) - 0.25), 1, 3))
     size = max(thick, wide / 4) if count > 1 else (thick + wide) / 2
     offsets = np.linspace(size - wide, wide - size, count) if count > 1 else [0.0]

@@ -1,4 +1,4 @@
-"""A robot's tree as the solver's bodies and hulls, rooted at the pelvis."""
+"""A URDF's tree, re-rooted at the pelvis, as the bodies and hulls of a `KinematicChain`."""
 
 import numpy as np
 
@@ -10,20 +10,23 @@ from kinemime.robots.robot.robot_cache import Arrays
 from kinemime.robots.robot.tree import transformed
 from kinemime.robots.robot.zero_pose import ZeroPose
 
-# A floating pelvis gives way along three slides and three hinges, which follow the stage in the list of bodies.
-YIELDING = 6
-MAX_JOINTS = MAX_BODIES - YIELDING - 1
+# A floating pelvis hangs from body 0 by three prismatic and three revolute virtual joints, so it can leave its goal.
+VIRTUAL_JOINTS = 6
+MAX_JOINTS = MAX_BODIES - VIRTUAL_JOINTS - 1
 
 
 class Numbering:
-    """Which of the solver's bodies and variables a robot's links and joints are."""
+    """Maps a robot's links and joints to the chain's bodies and variables.
+
+    A body is a group of links that fixed joints hold together. A variable is a free joint or a virtual one.
+    """
 
     def __init__(self, zero_pose: ZeroPose, anatomy: Anatomy) -> None:
         tree = zero_pose.tree
         self.zero_pose = zero_pose
         self.anatomy = anatomy
         self.centre = anatomy.pelvis.place(zero_pose.poses)
-        self.pelvis = YIELDING if anatomy.floating else 0
+        self.pelvis = VIRTUAL_JOINTS if anatomy.floating else 0
         self.parent = [0, *range(self.pelvis)]
         self.joint_body = np.zeros(len(tree.joint_names), np.int64)
         self.joint_sign = np.ones(len(tree.joint_names))
@@ -31,7 +34,7 @@ class Numbering:
         self._descend(anatomy.pelvis.link, self.pelvis)
         self.link_body: Indices = self._body[tree.body]
         self.origins = np.zeros((len(self.parent), 3))
-        self.origins[self.joint_body] = self.to_chain_frame(zero_pose.places)
+        self.origins[self.joint_body] = self.to_chain_frame(zero_pose.origins)
 
         self.free_joints: Indices = np.flatnonzero(tree.free)[np.argsort(-self.joint_body[tree.free])]
         self.variable_count = len(self.free_joints) + self.pelvis
@@ -40,7 +43,7 @@ class Numbering:
         self.joint_variable: Indices = variable[tree.leader]
 
     def _descend(self, link: int, body: int) -> None:
-        """Joints between the base link and the pelvis are passed backwards."""
+        """Number the bodies beyond a link, depth first. Joints between the base link and the pelvis are reversed."""
         tree = self.zero_pose.tree
         self._body[link] = body
         for joint, child in enumerate(tree.joint_link):
@@ -52,34 +55,36 @@ class Numbering:
                     self.parent.append(body)
                     self._descend(there, len(self.parent) - 1)
 
-    def to_chain_frame(self, places: Array) -> Array:
-        """From the base link's frame to the stage's."""
-        return (places - self.centre) @ self.anatomy.base_axes
+    def to_chain_frame(self, points: Array) -> Array:
+        """(..., 3) points at zero, from the base link's frame to the chain frame."""
+        return (points - self.centre) @ self.anatomy.base_axes
 
     def offsets(self, link: int, points: Array) -> Array:
-        """From a link's frame to its body's."""
+        """(..., 3) points, from a link's frame to its body's."""
         return self.to_chain_frame(transformed(self.zero_pose.poses[link], points)) - self.origins[self.link_body[link]]
 
     def point(self, frame: Frame) -> tuple[int, Array]:
+        """A frame's origin, as the fields of a `BodyPoint`."""
         return self.link_body[frame.link], self.offsets(frame.link, frame.position)
 
     def angles(self, joint_pos: Array) -> Array:
-        """(..., variables) for (..., joints)."""
-        yielding = np.zeros((*joint_pos.shape[:-1], self.pelvis))
-        return np.ascontiguousarray(np.concatenate([joint_pos[..., self.free_joints], yielding], axis=-1))
+        """The (..., variables) angles for (..., joints) positions."""
+        virtual = np.zeros((*joint_pos.shape[:-1], self.pelvis))
+        return np.ascontiguousarray(np.concatenate([joint_pos[..., self.free_joints], virtual], axis=-1))
 
     def joints_between(self, links: Indices) -> Indices:
-        """For (pairs, 2) links."""
+        """How many joints lie between each of (pairs, 2) links."""
         above = self.zero_pose.tree.carries[self.zero_pose.tree.joint_link]
         return (above[:, links[:, 0]] ^ above[:, links[:, 1]]).sum(axis=0)
 
 
-def fill_chain(chain: KinematicChain, numbering: Numbering, solids: Arrays, pairs: Indices) -> None:
+def fill_chain(chain: KinematicChain, numbering: Numbering, collision_model: Arrays, pairs: Indices) -> None:
+    """Fill a zeroed chain with a robot's bodies and hulls, and the (pairs, 2) hulls to keep apart."""
     zero_pose = numbering.zero_pose
     tree = numbering.zero_pose.tree
     bodies = chain["bodies"]
     count = len(numbering.parent)
-    hull_count = len(solids["hull_link"])
+    hull_count = len(collision_model["hull_link"])
     if hull_count > MAX_HULLS or len(pairs) > MAX_PAIRS:
         raise InputError(f"Its {hull_count} collision shapes are too many. Merge each link's into a few convex ones.")
     chain["body_count"] = count
@@ -89,25 +94,26 @@ def fill_chain(chain: KinematicChain, numbering: Numbering, solids: Arrays, pair
     bodies["offset"][:count] = numbering.origins - numbering.origins[numbering.parent]
     bodies["rotation"][:count] = (1, 0, 0, 0)
     for body in range(1, numbering.pelvis + 1):
-        bodies["axis"][body, (body - 1) % 3] = bodies["multiplier"][body] = 1
+        bodies["axis"][body, (body - 1) % 3] = 1
+        bodies["multiplier"][body] = 1
         bodies["is_prismatic"][body] = body <= 3
         bodies["variable"][body] = numbering.variable_count - body
-    own = numbering.joint_body
-    bodies["axis"][own] = zero_pose.axes @ numbering.anatomy.base_axes * numbering.joint_sign[:, None]
-    bodies["is_prismatic"][own] = tree.prismatic
-    bodies["variable"][own] = numbering.joint_variable
-    bodies["multiplier"][own] = tree.multiplier
-    bodies["mimic_offset"][own] = tree.offset
+    joint_bodies = numbering.joint_body
+    bodies["axis"][joint_bodies] = zero_pose.axes @ numbering.anatomy.base_axes * numbering.joint_sign[:, None]
+    bodies["is_prismatic"][joint_bodies] = tree.prismatic
+    bodies["variable"][joint_bodies] = numbering.joint_variable
+    bodies["multiplier"][joint_bodies] = tree.multiplier
+    bodies["mimic_offset"][joint_bodies] = tree.offset
 
-    for index, link in enumerate(solids["hull_link"]):
+    for index, link in enumerate(collision_model["hull_link"]):
         hull = chain["hulls"][index]
-        (start, stop) = solids["hull_span"][index]
-        points = numbering.offsets(link, solids["points"][start:stop])
+        start, stop = collision_model["hull_span"][index]
+        points = numbering.offsets(link, collision_model["points"][start:stop])
         hull["body"] = numbering.link_body[link]
         hull["point_count"] = len(points)
-        hull["radius"] = solids["hull_radius"][index]
+        hull["radius"] = collision_model["hull_radius"][index]
         hull["centre"] = (points.min(axis=0) + points.max(axis=0)) / 2
         chain["points"][index, :, : len(points)] = (points - hull["centre"]).T
         hull["bounding_radius"] = np.linalg.norm(points - hull["centre"], axis=1).max()
     chain["pair_hulls"][: len(pairs)] = pairs
-    chain["pairs"]["normal"][: len(pairs)] = (0.6, 0.0, 0.8)
+    chain["pairs"]["normal"][: len(pairs)] = (0.6, 0.0, 0.8)  # any unit vector, for GJK to start from

@@ -11,11 +11,12 @@ from kinemime.common.toml_files import Table, read_toml, write_toml
 from kinemime.robots.robot.safety_settings import SafetySettings
 
 Direction = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
-TICKS = 4096  # of a servo's turn
+TICKS = 4096  # encoder counts in one turn of a servo
 
 
 def _full_topic(name: str) -> str:
-    if not re.fullmatch(r"(/[A-Za-z_][A-Za-z0-9_]*)+", name := "/" + name.removeprefix("/")):
+    name = "/" + name.removeprefix("/")
+    if not re.fullmatch(r"(/[A-Za-z_][A-Za-z0-9_]*)+", name):
         raise ValueError("give a topic's name as `ros2 topic list` shows it, such as /joint_states")
     return name
 

@@ -1,4 +1,4 @@
-"""The solids that a robot is drawn with and collides with."""
+"""A robot's visual and collision shapes."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -42,10 +42,10 @@ class Shape:
             vertices = vertices * self.size
             faces = faces if np.prod(self.size) > 0 else faces[:, ::-1]
         elif self.kind == "box":
-            vertices, faces = _lathe(np.array([(0, -0.5), (0.5**0.5, -0.5), (0.5**0.5, 0.5), (0, 0.5)]), sides=4)
+            vertices, faces = _revolve(np.array([(0, -0.5), (0.5**0.5, -0.5), (0.5**0.5, 0.5), (0, 0.5)]), sides=4)
             vertices = vertices * self.size
         else:
-            vertices, faces = _lathe(self._outline(), sides=20)
+            vertices, faces = _revolve(self._outline(), sides=20)
         return vertices @ self.pose[:3, :3].T + self.pose[:3, 3], faces
 
     def _outline(self) -> Array:
@@ -68,8 +68,8 @@ class Capsule:
     radius: float
 
 
-def _lathe(outline: Array, sides: int) -> tuple[Array, NDArray[np.int64]]:
-    """Turn rows of (radius, height) about the z axis."""
+def _revolve(outline: Array, sides: int) -> tuple[Array, NDArray[np.int64]]:
+    """The vertices and faces of the surface of revolution of (radius, height) rows about the z axis."""
     angle = (np.arange(sides) + 0.5) * 2 * np.pi / sides
     radius = outline[:, :1]
     height = outline[:, 1:]

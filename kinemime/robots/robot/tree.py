@@ -24,7 +24,7 @@ class Tree:
     parent: Indices  # (links,), -1 for the base
     origin: Array  # (links, 4, 4), each link's frame in its parent's, at zero
     link_joint: Indices  # (links,), the joint that moves a link against its parent, or -1
-    mass: Array  # (links,), 0 where the URDF gives none
+    mass: Array  # (links,), kg, 0 where the URDF gives none
     centre_of_mass: Array  # (links, 3), in the link's frame
     inertia: Array  # (links, 3, 3), about the centre of mass, along the link's axes
     shapes: tuple[Shape, ...]  # what to draw
@@ -34,10 +34,10 @@ class Tree:
     joint_link: Indices  # (joints,), the link that each joint moves
     axis: Array  # (joints, 3), unit vectors in that link's frame
     prismatic: NDArray[np.bool_]
-    lower: Array  # infinite for a continuous joint
+    lower: Array  # radians or metres; infinite for a continuous joint
     upper: Array
-    velocity: Array
-    effort: Array
+    velocity: Array  # the limit, in rad/s or m/s
+    effort: Array  # the limit, in N·m or N
     # A joint is at `multiplier * leader + offset`. All but mimic joints lead themselves.
     leader: Indices
     multiplier: Array
@@ -83,7 +83,10 @@ class Tree:
     def link_poses(
         self, joint_pos: ArrayLike, root_pos: ArrayLike | None = None, root_wxyz: ArrayLike | None = None
     ) -> Array:
-        """(..., links, 4, 4) frames for (..., joints) positions: in the world, or with no root in the base link's."""
+        """Forward kinematics: (..., links, 4, 4) poses in metres for (..., joints) positions in radians.
+
+        They are in the world frame if the base link's pose is given, and otherwise in the base link's frame.
+        """
         joint_pos = np.asarray(joint_pos, np.float64)
         poses = np.zeros((len(self.parent), *joint_pos.shape[:-1], 4, 4))
         poses[0] = np.eye(4)
@@ -91,15 +94,14 @@ class Tree:
             poses[0, ..., :3, 3] = root_pos
         if root_wxyz is not None:
             poses[0, ..., :3, :3] = matrix_from_wxyz(root_wxyz)
-        slides = np.where(self.prismatic, joint_pos, 0.0)
-        first = np.sin(joint_pos - slides) + slides
-        second = 1 - np.cos(joint_pos - slides)
+        first = np.where(self.prismatic, joint_pos, np.sin(joint_pos))
+        second = np.where(self.prismatic, 0.0, 1 - np.cos(joint_pos))
         for link in range(1, len(poses)):
             local = self.origin[link]
             joint = self.link_joint[link]
             if joint >= 0:
-                once, twice = self._generators[joint]
-                local = local + first[..., joint, None, None] * once + second[..., joint, None, None] * twice
+                linear, quadratic = self._generators[joint]
+                local = local + first[..., joint, None, None] * linear + second[..., joint, None, None] * quadratic
             np.matmul(poses[self.parent[link]], local, out=poses[link])
         return np.moveaxis(poses, 0, -3)
 
@@ -109,8 +111,8 @@ class Tree:
         twist = np.zeros((len(self.axis), 4, 4))
         twist[:, :3, :3] = np.cross(np.eye(3), self.axis[:, None]) * ~self.prismatic[:, None, None]
         twist[:, :3, 3] = self.axis * self.prismatic[:, None]
-        once = self.origin[self.joint_link] @ twist
-        return np.stack([once, once @ twist], axis=1)
+        linear = self.origin[self.joint_link] @ twist
+        return np.stack([linear, linear @ twist], axis=1)
 
 
 def transformed(pose: Array, points: ArrayLike) -> Array:

@@ -21,6 +21,7 @@ _MOVABLE = ("revolute", "continuous", "prismatic")
 
 
 def read_urdf(path: Path) -> Tree:
+    """Raises InputError, with the cause, for a file that is no valid URDF."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a URDF may hold {MAX_BYTES // 10**6} MB at most. Is this the right file?")
     try:
@@ -44,15 +45,15 @@ def _read(robot: Element, path: Path) -> Tree:
     joints = _by_name(robot, "joint")
     if not 0 < len(links) <= MAX_LINKS:
         raise UrdfError(f"it has {len(links)} links, and a robot needs from 1 to {MAX_LINKS}. Give the robot's URDF.")
-    names, joint_above = _from_the_base(links, joints)
-    movable = [joint_above[name] for name in names[1:] if _moves(joint_above[name])]
+    names, joint_above = _depth_first(links, joints)
+    movable = [joint_above[name] for name in names[1:] if _is_movable(joint_above[name])]
     movable = [joint for joint in joints.values() if joint in movable]
     joint_link = np.array([names.index(_link_of(joint, "child")) for joint in movable], np.int64)
     link_joint = np.full(len(names), -1)
     link_joint[joint_link] = np.arange(len(movable))
 
     notes: list[str] = []
-    velocity, effort = (_ceilings(movable, kind, notes) for kind in _ASSUMED)
+    velocity, effort = (_limits(movable, kind, notes) for kind in _ASSUMED)
     lower, upper = np.array([_range(joint) for joint in movable]).reshape(-1, 2).T.copy()
     leader, multiplier, offset = np.array(_mimics(movable)).reshape(-1, 3).T.copy()
     mass, centre_of_mass, inertia = (np.array(part) for part in zip(*(_inertial(links[n]) for n in names), strict=True))
@@ -99,7 +100,7 @@ def _link_of(joint: Element, role: str) -> str:
     return "" if element is None else element.get("link", "")
 
 
-def _from_the_base(links: dict[str, Element], joints: dict[str, Element]) -> tuple[list[str], dict[str, Element]]:
+def _depth_first(links: dict[str, Element], joints: dict[str, Element]) -> tuple[list[str], dict[str, Element]]:
     """The links' names, depth first, and the joint above each."""
     joint_above: dict[str, Element] = {}
     children: dict[str, list[str]] = {name: [] for name in links}
@@ -113,19 +114,19 @@ def _from_the_base(links: dict[str, Element], joints: dict[str, Element]) -> tup
             raise UrdfError(f"the link {child!r} is the child of two joints. A URDF is a tree: remove one of them.")
         joint_above[child] = joint
         children[parent].append(child)
-    waiting = [name for name in links if name not in joint_above]
-    if len(waiting) > 1:
-        raise UrdfError(f"the links {waiting[0]!r} and {waiting[1]!r} both lack a parent. Join them into one tree.")
+    stack = [name for name in links if name not in joint_above]
+    if len(stack) > 1:
+        raise UrdfError(f"the links {stack[0]!r} and {stack[1]!r} both lack a parent. Join them into one tree.")
     names = []
-    while waiting:
-        names.append(waiting.pop())
-        waiting += reversed(children[names[-1]])
+    while stack:
+        names.append(stack.pop())
+        stack += reversed(children[names[-1]])
     if len(names) < len(links):
         raise UrdfError(f"the joints above {min(set(links) - set(names))!r} make a loop. A URDF is a tree: open it.")
     return names, joint_above
 
 
-def _moves(joint: Element) -> bool:
+def _is_movable(joint: Element) -> bool:
     """A floating or planar joint only frees the base, which the root's pose does for us."""
     if joint.get("type") not in (*_MOVABLE, "fixed", "floating", "planar"):
         raise UrdfError(f"{named(joint)} has the type {joint.get('type')!r}. Use fixed, {', '.join(_MOVABLE)}.")
@@ -152,9 +153,10 @@ def _range(joint: Element) -> tuple[float, float]:
     return lower, upper
 
 
-def _ceilings(joints: list[Element], kind: str, notes: list[str]) -> Array:
+def _limits(joints: list[Element], kind: str, notes: list[str]) -> Array:
     given = np.array([number(joint, joint.find("limit"), kind) for joint in joints])
-    if (missing := np.flatnonzero(given <= 0)).size:
+    missing = np.flatnonzero(given <= 0)
+    if missing.size:
         first = joints[missing[0]].get("name")
         notes.append(f"No {kind} limit on {len(missing)} joints, such as {first}: {_ASSUMED[kind]:g} is assumed.")
     return np.where(given > 0, given, _ASSUMED[kind])
@@ -162,32 +164,36 @@ def _ceilings(joints: list[Element], kind: str, notes: list[str]) -> Array:
 
 def _mimics(movable: list[Element]) -> list[tuple[int, float, float]]:
     """The free joint that each follows, through however many others, with the multiplier and offset."""
-    places = {joint.attrib["name"]: place for place, joint in enumerate(movable)}
-    steps = [_mimic(joint, places) for joint in movable]
+    indices = {joint.attrib["name"]: index for index, joint in enumerate(movable)}
+    steps = [_mimic(joint, indices) for joint in movable]
     found = []
-    for place, joint in enumerate(movable):
+    for index, joint in enumerate(movable):
         multiplier = 1.0
         offset = 0.0
         for _ in movable:
-            if (step := steps[place]) is None:
+            step = steps[index]
+            if step is None:
                 break
-            place, multiplier, offset = step[0], multiplier * step[1], offset + multiplier * step[2]
+            index, step_multiplier, step_offset = step
+            offset += multiplier * step_offset
+            multiplier *= step_multiplier
         else:
             raise UrdfError(f"{named(joint)} mimics itself in the end. Remove one <mimic>.")
-        found.append((place, multiplier, offset))
+        found.append((index, multiplier, offset))
     return found
 
 
-def _mimic(joint: Element, places: dict[str, int]) -> tuple[int, float, float] | None:
-    if (mimic := joint.find("mimic")) is None:
+def _mimic(joint: Element, indices: dict[str, int]) -> tuple[int, float, float] | None:
+    mimic = joint.find("mimic")
+    if mimic is None:
         return None
     # Makers who add a side to the joints' names sometimes forget to add it here.
     own = joint.attrib["name"][:200]
     leader = mimic.get("joint", "")
-    leader = next((own[:cut] + leader for cut in range(len(own)) if own[:cut] + leader in places), leader)
-    if leader not in places:
+    leader = next((own[:cut] + leader for cut in range(len(own)) if own[:cut] + leader in indices), leader)
+    if leader not in indices:
         raise UrdfError(f"{named(joint)} mimics {leader!r}, which is no movable joint. Mend the name.")
-    return places[leader], number(joint, mimic, "multiplier", 1.0), number(joint, mimic, "offset")
+    return indices[leader], number(joint, mimic, "multiplier", 1.0), number(joint, mimic, "offset")
 
 
 def _inertial(link: Element) -> tuple[float, Array, Array]:

@@ -51,6 +51,7 @@ class Part:
 
 
 def urdf_text(name: str, parts: Sequence[Part], colours: dict[str, Vector]) -> bytes:
+    """The URDF of parts that are listed parents first. `colours` gives the RGB of each name, from 0 to 1."""
     robot = Element("robot", name=name)
     for colour, rgb in colours.items():
         SubElement(SubElement(robot, "material", name=colour), "color", rgba=_text(*rgb, 1))
@@ -71,7 +72,7 @@ def urdf_text(name: str, parts: Sequence[Part], colours: dict[str, Vector]) -> b
 
 
 def _text(*values: float) -> str:
-    return " ".join(f"{round(value, 9) + 0.0:.7g}" for value in values)
+    return " ".join(f"{round(value, 9):z.7g}" for value in values)
 
 
 def _add_joint(robot: Element, hinge: Hinge, parent: str, child: str, at: Vector) -> None:

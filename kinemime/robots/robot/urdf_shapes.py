@@ -17,15 +17,17 @@ MAX_SHAPES = 4000  # of each kind, on a link
 
 
 class ShapeReader:
+    """Reads the links' shapes, and repairs the XML in place where a simulator would refuse it."""
+
     def __init__(self, robot: Element, path: Path) -> None:
         self._robot = robot
         self._path = path
         self._colours = {m.get("name"): m for m in robot.iter("material") if m.find("color") is not None}
-        self._undrawn: list[str] = []
+        self._missing_visuals: list[str] = []
         self._needs_copy = False
-        for place, material in enumerate(robot.iter("material")):
+        for index, material in enumerate(robot.iter("material")):
             if "name" not in material.attrib:  # PyBullet refuses the whole file for it
-                material.set("name", f"material_{place}")
+                material.set("name", f"material_{index}")
                 self._needs_copy = True
 
     def read(self, links: list[Element]) -> tuple[tuple[Shape, ...], tuple[Shape, ...]]:
@@ -39,10 +41,10 @@ class ShapeReader:
         return tuple(drawn), tuple(colliding)
 
     def notes(self) -> list[str]:
-        missing = self._undrawn
-        return (
-            [f"{len(missing)} visual meshes are missing, such as {missing[0]}; they are not drawn."] if missing else []
-        )
+        missing = self._missing_visuals
+        if not missing:
+            return []
+        return [f"{len(missing)} visual meshes are missing, such as {missing[0]}; they are not drawn."]
 
     def loadable_urdf(self) -> Path:
         """The URDF itself, or a copy with full paths where a simulator would not find its meshes."""
@@ -70,7 +72,8 @@ class ShapeReader:
         if solid.tag != "mesh":
             raise UrdfError(f"{named(link)} has a <{solid.tag}> shape. Use a box, cylinder, sphere or mesh.")
         name = solid.get("filename", "")
-        if (mesh := self._find(name)) is not None:
+        mesh = self._find(name)
+        if mesh is not None:
             solid.set("filename", str(mesh))
             return Shape(index, "mesh", tuple(numbers(link, solid, "scale", (1, 1, 1))), pose, colour, mesh)
         if element.tag == "collision":
@@ -78,7 +81,7 @@ class ShapeReader:
                 f"{named(link)} collides as the mesh {name}, which is not there. "
                 "Put the meshes' folder beside the URDF, or name the folder above their package in ROS_PACKAGE_PATH."
             )
-        self._undrawn.append(name)
+        self._missing_visuals.append(name)
         self._needs_copy = True
         link.remove(element)
         return None
@@ -102,7 +105,8 @@ class ShapeReader:
                 wanted = folder.joinpath(*parts[dropped:])
                 # A URDF made on Windows or a Mac may have the file's letter case wrong.
                 alike = (path for path in wanted.parent.glob("*") if path.name.lower() == wanted.name.lower())
-                if (path := next(filter(Path.is_file, chain([wanted], alike)), None)) is not None:
+                path = next(filter(Path.is_file, chain([wanted], alike)), None)
+                if path is not None:
                     self._needs_copy |= dropped > 0 or folder not in above or "\\" in name or path != wanted
                     return path.resolve()
         return None

@@ -8,11 +8,11 @@ import numpy as np
 from kinemime.common.geometry import Array
 
 _LENGTHS = ("xyz", "size", "radius", "length", "scale")
-_LONGEST = 1e6
+_MAX_METRES = 1e6
 
 
 class UrdfError(Exception):
-    """A cause and its way out; the reader adds the file."""
+    """What is wrong and how to fix it. `read_urdf` adds the file's name."""
 
 
 def named(owner: Element) -> str:
@@ -20,7 +20,8 @@ def named(owner: Element) -> str:
 
 
 def numbers(owner: Element, element: Element | None, attribute: str, default: Sequence[float]) -> Array:
-    if element is None or not (text := element.get(attribute, "").strip()):
+    text = "" if element is None else element.get(attribute, "").strip()
+    if element is None or not text:
         return np.array(default, np.float64)
     try:
         values = np.array(text.split(), np.float64)
@@ -29,7 +30,7 @@ def numbers(owner: Element, element: Element | None, attribute: str, default: Se
     if len(values) != len(default) or not np.isfinite(values).all():
         wanted = "a finite number" if len(default) == 1 else f"{len(default)} finite numbers with spaces between"
         raise UrdfError(f'{named(owner)} has <{element.tag} {attribute}="{text[:60]}">. Write {wanted}.')
-    if attribute in _LENGTHS and np.abs(values).max() > _LONGEST:
+    if attribute in _LENGTHS and np.abs(values).max() > _MAX_METRES:
         raise UrdfError(f'{named(owner)} has <{element.tag} {attribute}="{text[:60]}">. Write it in metres.')
     return values
 
@@ -42,8 +43,8 @@ def origin(owner: Element, element: Element | None) -> Array:
     """The (4, 4) pose that the element's <origin> gives."""
     placement = None if element is None else element.find("origin")
     angles = numbers(owner, placement, "rpy", (0, 0, 0))
-    (cr, cp, cy) = np.cos(angles)
-    (sr, sp, sy) = np.sin(angles)
+    cr, cp, cy = np.cos(angles)
+    sr, sp, sy = np.sin(angles)
     x, y, z = numbers(owner, placement, "xyz", (0, 0, 0))
     return np.array(
         [

@@ -1,4 +1,4 @@
-"""Where a robot's joints and solids lie with every joint at zero, in the base link's frame."""
+"""A robot's joints and surface with every joint at zero, in metres in the base link's frame."""
 
 from functools import cached_property
 
@@ -8,9 +8,11 @@ from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.geometry import Array, Indices
 from kinemime.robots.robot.tree import Tree, transformed
 
+PRIOR_WEIGHT = 1e-3  # in `nearest_to_axes`, the weight of `near` against that of one axis
 
-def across(vector: Array, axis: Array) -> Array:
-    """The part of a vector that is square to a unit axis."""
+
+def perpendicular(vector: Array, axis: Array) -> Array:
+    """The part of a vector that is perpendicular to a unit axis."""
     return vector - (vector @ axis)[..., None] * axis
 
 
@@ -23,17 +25,20 @@ def snapped(direction: Array, axes: Array, within_degrees: float) -> Array:
 
 
 class ZeroPose:
+    """Holds the links' (links, 4, 4) `poses`, and the joints' (joints, 3) `origins` and `axes`."""
+
     def __init__(self, tree: Tree, outline: Array, outline_link: Indices) -> None:
         """`outline` holds points on the robot's surface, each in the frame of its `outline_link`."""
         self.tree = tree
         self.poses = tree.link_poses(np.zeros(len(tree.joint_names)))
-        self.places = self.poses[tree.joint_link, :3, 3]
+        self.origins = self.poses[tree.joint_link, :3, 3]
         self.axes = (self.poses[tree.joint_link, :3, :3] @ tree.axis[..., None])[..., 0]
         self._outline = transformed(self.poses[outline_link], outline)
         self._outline_link = outline_link
 
     @cached_property
     def size(self) -> float:
+        """The diagonal of the robot's bounding box."""
         return float(np.linalg.norm(np.ptp(self.points_beyond(0), axis=0)))
 
     def points_beyond(self, link: int) -> Array:
@@ -45,6 +50,7 @@ class ZeroPose:
         return surface if len(surface) else inside
 
     def points_of_body(self, link: int) -> Array:
+        """The surface of the rigid body that a link is part of."""
         return self._outline[self.tree.body[self._outline_link] == self.tree.body[link]]
 
     def tip(self, joint: int, seen_from: Array) -> Array:
@@ -54,28 +60,23 @@ class ZeroPose:
         far = points[distance >= distance.max() - 0.15 * np.ptp(distance)]
         return (far.min(axis=0) + far.max(axis=0)) / 2
 
-    def lever(self, joint: int, point: Array) -> float:
-        """How far a point lies from a joint's axis."""
-        return float(np.linalg.norm(across(point - self.places[joint], self.axes[joint])))
+    def distance_to_axis(self, joint: int, point: Array) -> float:
+        return float(np.linalg.norm(perpendicular(point - self.origins[joint], self.axes[joint])))
 
     def flexion(self, hinge: int, root: Array, tip: Array) -> float:
         """+1 or -1: the way that an elbow or knee turns further from straight."""
         axis = self.axes[hinge]
-        place = self.places[hinge]
-        before = across(place - root, axis)
-        after = across(tip - place, axis)
+        origin = self.origins[hinge]
+        before = perpendicular(origin - root, axis)
+        after = perpendicular(tip - origin, axis)
         bend_at_zero = np.arctan2(np.cross(before, after) @ axis, before @ after)
         lower, upper = np.clip((self.tree.lower[hinge], self.tree.upper[hinge]), -np.pi, np.pi)
         middle = bend_at_zero + (lower + upper) / 2
         return float(np.sign(middle)) if abs(middle) > 0.1 else 0.0
 
 
-def nearest_to_axes(places: Array, axes: Array, near: Array) -> Array:
-    """The point nearest all of (..., lines, 3) lines. Where they leave it open, `near` settles it."""
+def nearest_to_axes(origins: Array, axes: Array, near: Array) -> Array:
+    """The point nearest all of (..., lines, 3) lines. Where they leave it undetermined, the prior `near` decides."""
     projections = np.eye(3) - axes[..., :, None] * axes[..., None, :]
-    pull = (projections @ (places - near[..., None, :])[..., None]).sum(axis=-3)
-    return near + np.linalg.solve(projections.sum(axis=-3) + SETTLING * np.eye(3), pull)[..., 0]
-
-
-# The weight of `near` against one axis.
-SETTLING = 1e-3
+    rhs = (projections @ (origins - near[..., None, :])[..., None]).sum(axis=-3)
+    return near + np.linalg.solve(projections.sum(axis=-3) + PRIOR_WEIGHT * np.eye(3), rhs)[..., 0]

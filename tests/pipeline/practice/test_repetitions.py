@@ -24,7 +24,7 @@ from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.practice.cerebellum import Practice
 from kinemime.robots.practice.memory import Memory
 from kinemime.robots.practice.trajectory_optimization import optimize_trajectory
-from kinemime.robots.retarget.zero_phase_filters import eased
+from kinemime.robots.retarget.easing import smoothstep_array
 from kinemime.robots.robot.profile import write_profile
 from kinemime.robots.simulation import Simulation
 from tests.places import REPOSITORY
@@ -97,7 +97,10 @@ def test_mujoco_finds_a_rehearsal_within_the_motors_strength_and_an_easy_plan_st
 
 def test_a_pattern_generator_makes_a_weak_late_arm_end_its_reach_where_it_should():
     time = np.arange(100) / 50
-    path, pattern = np.outer(eased((time - 0.5) / 0.6), (1.0, -0.5)), Pattern(0.5, 1.1, np.arange(2), rhythmic=False)
+    path, pattern = (
+        np.outer(smoothstep_array((time - 0.5) / 0.6), (1.0, -0.5)),
+        Pattern(0.5, 1.1, np.arange(2), rhythmic=False),
+    )
 
     def done(trying):
         return 0.85 * lfilter([0.25], [1, -0.75], tuned(time, path, [pattern], trying=trying), axis=0)

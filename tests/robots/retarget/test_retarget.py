@@ -12,7 +12,7 @@ from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.robots.audit import audit
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.retarget import Retargeter, retarget
-from kinemime.robots.retarget.zero_phase_filters import eased
+from kinemime.robots.retarget.easing import smoothstep_array
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.clearance import min_distances
 from tests.robots.bodies import arm_error, arms, edited, later, movement, scale, walk, wandering
@@ -91,7 +91,7 @@ def test_turning_a_take_turns_only_the_root(robot, degrees):
 @pytest.mark.parametrize("path", [(-2.6, 0.3), (-1.0, 2.6), (2.8, 0.8)])
 def test_an_arm_comes_back_from_beyond_its_range(robot, follow, path):
     def away(time):
-        return eased(time) - eased((time - 1.3) / 0.7)
+        return smoothstep_array(time) - smoothstep_array((time - 1.3) / 0.7)
 
     target = movement(
         3,
@@ -147,19 +147,19 @@ def test_a_start_outside_the_limits_returns_at_the_speed_limit(robot):
 @pytest.mark.parametrize("robot", ["avatar", "g1"], indirect=True)
 def test_with_no_presence_a_robot_takes_its_own_rest(robot):
     target = movement(0.5, **arms(1, 1, 1, 0), head__yaw=1, fingers__index=3)
-    motion = retarget(robot, replace(target, presence=0 * target.presence))
+    motion = retarget(robot, replace(target, presence=np.zeros_like(target.presence)))
     upper_body = [
         joint for joint in range(len(robot.rest)) if all(joint not in leg.joints for leg in robot.anatomy.legs)
     ]
     assert motion.joint_pos[-1, upper_body] == pytest.approx(robot.rest[upper_body], abs=0.03)
 
 
-def test_a_robot_without_legs_stays_put_and_says_so(robot):
+def test_a_robot_without_legs_stays_put(robot):
     target = walk(seconds=2)
     motion = retarget(robot, target)
     assert np.ptp(np.hstack([motion.root_pos, motion.root_wxyz]), axis=0).max() == 0
     assert arm_error(robot, target, motion).mean() < 1
-    assert "legs" in motion.notes[0]
+    assert motion.notes == ()
 
 
 @pytest.mark.parametrize("robot", ["adonis-biped", "avatar", "g1", "talos"], indirect=True)
@@ -206,7 +206,7 @@ def test_a_jump_leaves_the_floor(robot):
 @LEGGED
 def test_lying_down_does_not_go_through_the_floor(robot):
     def down(time):
-        return eased(time / 2)
+        return smoothstep_array(time / 2)
 
     falling = {f"{part}__pitch": lambda t: -1.5 * down(t) for part in ("root", "trunk", "left_foot", "right_foot")}
     lifted = {f"contacts__{side}": lambda t: t < 0.3 for side in ("left", "right")}
@@ -222,7 +222,7 @@ def test_lying_down_does_not_go_through_the_floor(robot):
 
 @pytest.mark.parametrize("robot", ["adonis", "g1", "talos"], indirect=True)
 def test_hands_that_clap_meet(robot):
-    gaps = []
+    distances = []
     for together in (0.0, 1.0):
         motion = retarget(
             robot,
@@ -235,9 +235,11 @@ def test_hands_that_clap_meet(robot):
         )
         hands = [robot.carries[arm.tip.link, robot.collision_model["hull_link"]] for arm in robot.anatomy.arms]
         pairs = np.argwhere(np.outer(*hands))
-        gaps.append(min_distances(robot.numbering, robot.collision_model, pairs, motion.joint_pos[-1:], 1.0)[0].min())
-    assert gaps[0] > 0.02
-    assert 0 < gaps[1] < (0.025 if robot.name == "talos" else 0.015)  # TALOS's shoulders meet its chest first
+        distances.append(
+            min_distances(robot.numbering, robot.collision_model, pairs, motion.joint_pos[-1:], 1.0)[0].min()
+        )
+    assert distances[0] > 0.02
+    assert 0 < distances[1] < (0.025 if robot.name == "talos" else 0.015)  # TALOS's shoulders meet its chest first
 
 
 @pytest.mark.parametrize("robot", ["avatar"], indirect=True)
@@ -263,7 +265,9 @@ def test_retiming_slows_only_the_fast_passage(tmp_path):
             limit.set("velocity", "2")
 
     robot = Robot.load(edited(tmp_path, slow_down, "adonis"))
-    target = movement(3, arm__upper_up=lambda t: -1.2 + 2 * (eased((t - 1.2) / 0.4) - eased((t - 1.6) / 0.4)))
+    target = movement(
+        3, arm__upper_up=lambda t: -1.2 + 2 * (smoothstep_array((t - 1.2) / 0.4) - smoothstep_array((t - 1.6) / 0.4))
+    )
     clipped, retimed = retarget(robot, target), retarget(robot, target, retime=True)
     assert_safe(robot, clipped)
     assert_safe(robot, retimed)

@@ -11,6 +11,7 @@ from kinemime.common.errors import InputError
 from kinemime.robots.audit import audit
 from kinemime.robots.retarget import retarget
 from kinemime.robots.robot import Robot
+from kinemime.robots.robot.description import robot_facts
 from kinemime.robots.robot.profile import write_profile
 from tests.robots.bodies import arm_error, arms, disguise, edited, fix, movement, scale
 
@@ -213,6 +214,14 @@ def test_an_edited_profile_changes_the_robot(tmp_path):
         (tmp_path / "profiles/bad.toml").write_text(path.read_text().replace(wrong, wrong[:-1] + "2" + wrong[-1]))
         with pytest.raises(InputError, match=rf"bad\.toml: .*({cause}|anchore)"):
             Robot.load(tmp_path / "profiles/bad.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "missing"), [("adonis", "legs, fingers"), ("adonis-biped", "fingers"), ("avatar", "")]
+)
+def test_the_description_names_the_parts_that_a_robot_lacks(name, missing):
+    notes = robot_facts(Robot.load(name))["notes"]
+    assert [f"performer's {missing}, so" in note for note in notes] == ([True] if missing else [])
 
 
 def test_the_commands(kinemime, tmp_path):
