@@ -121,5 +121,5 @@ def test_g1_goes_out_and_comes_back_as_unitrees_csv(data, source):
     g1 = str(data / "robots/unitree_g1/g1_29dof_rev_1_0.urdf")
     table, unitree = (converted(source, name, robot=g1, fps=30) for name in ("a.joints.csv", "a.unitree.csv"))
     np.testing.assert_allclose(load(unitree, robot=g1).positions, load(table, body=g1).positions, atol=1e-5)
-    with pytest.raises(InputError, match="--body"):
+    with pytest.raises(InputError, match="`body=`"):
         load(table)

@@ -141,7 +141,7 @@ def test_no_option_is_ignored_for_any_output(folder, ending):
         ("take.bvh", ".bvh", {"robot": "avatar"}, "robot"),
         ("take.bvh", ".npz", {"driver": "mujoco"}, "driver"),
         ("take.bvh", ".npz", {"fresh": True}, "fresh"),
-        ("take.bvh", ".npz", {"simulate": True, "conditions": Conditions(balance=BalanceSettings(0.1))}, "conditions"),
+        ("take.bvh", ".npz", {"simulate": True, "conditions": Conditions(balance=BalanceSettings(0.1))}, "robot"),
     ],
 )
 def test_a_refusal_names_the_option_and_writes_nothing(tmp_path, name, ending, settings, keyword):

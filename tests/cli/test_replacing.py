@@ -34,7 +34,7 @@ def contents(folder):
 
 def forget_what_was_written(monkeypatch, tmp_path_factory):
     elsewhere = tmp_path_factory.mktemp("another home")
-    monkeypatch.setattr("kinemime.common.outputs.usual_cache_folder", lambda: elsewhere)
+    monkeypatch.setattr("kinemime.common.outputs.default_cache_folder", lambda: elsewhere)
 
 
 def test_a_forgotten_output_name_replaces_no_recording(tmp_path):

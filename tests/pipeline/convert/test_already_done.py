@@ -111,7 +111,9 @@ def test_a_changed_urdf_beside_a_joint_table(source, tmp_path):
 def test_a_changed_library_and_another_kinemime(source, monkeypatch):
     learned(["point"], 1).save(library := source.with_name("a.kmlib"))
     assert_noticed(lambda: learned(["salute"], 1).save(library), source, library=str(library))
-    assert_noticed(lambda: monkeypatch.setattr("kinemime.pipeline.convert.recipes._installed", lambda: "newer"), source)
+    assert_noticed(
+        lambda: monkeypatch.setattr("kinemime.pipeline.convert.recipes._package_digest", lambda: "newer"), source
+    )
 
 
 def test_an_output_that_was_emptied_damaged_or_made_for_another_robot(source, tmp_path):

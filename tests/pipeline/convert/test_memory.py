@@ -49,7 +49,7 @@ def test_a_score_at_the_limit_fits(name):
 @pytest.mark.parametrize("output", ["a.npz", "a.pose.csv", "a.bvh", "a.report.html"])
 def test_a_day_s_score_is_refused_before_any_work(tmp_path, output):
     def convert():
-        with pytest.raises(InputError, match=r"2,592,001 frames.*--fps"):
+        with pytest.raises(InputError, match=r"2,592,001 frames.*`fps=`"):
             convert_file(swinging(86_400), tmp_path / output)
 
     assert peak(convert) < 1e8 and not list(tmp_path.iterdir())
