@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kinemime.robots.robot import Robot
 
-NOT_KEPT = "What it learns is not kept. For that, give --robot a profile: `kinemime robots show R -o robot.toml`."
+NOT_KEPT = "What it learns is not kept. For that, give `robot=` a profile, which `kinemime robots show` can write."
 
 
 def memory_path(robot: Path | str) -> Path | None:
@@ -27,10 +27,13 @@ class Learning:
 
     @classmethod
     def beside(cls, robot: Path | str) -> "Learning":
-        return cls(str(path) if (path := memory_path(robot)) else None)
+        path = memory_path(robot)
+        return cls(str(path) if path else None)
 
 
 class Learner:
+    """Loads a run's Memory, and saves it at the end."""
+
     def __init__(self, robot: Robot, learning: Learning) -> None:
         from kinemime.robots.practice.cerebellum import Practice
         from kinemime.robots.practice.memory import Memory

@@ -10,7 +10,7 @@ from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
-from kinemime.pipeline.practice.coach import Coach
+from kinemime.pipeline.practice.trajectory_learning import TrajectoryLearner
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.score.score import Score
 from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
@@ -21,8 +21,8 @@ from kinemime.robots.retarget import retarget
 from kinemime.robots.robot import Robot
 from kinemime.robots.simulation import simulate
 
-_RATE = 50.0  # Hz, of a rehearsed movement
-_LONGEST = 20 * 60  # s
+_RATE = 50.0  # Hz, of a learned trajectory
+_MAX_SECONDS = 20 * 60
 
 
 def practise(
@@ -42,8 +42,8 @@ def practise(
     """
     from scipy.interpolate import CubicSpline
 
-    if np.ptp(target.time) > _LONGEST:
-        raise InputError(f"A movement to practise may last {_LONGEST // 60} minutes. Practise a part of this one.")
+    if np.ptp(target.time) > _MAX_SECONDS:
+        raise InputError(f"A movement to practise may last {_MAX_SECONDS // 60} minutes. Practise a part of this one.")
     plan = retarget(robot, target)
     mechanism = Mechanism.of(robot)
     practice = Practice.of(memory, target)
@@ -53,21 +53,21 @@ def practise(
     def resampled(motion: RobotMotion) -> Array:
         return CubicSpline(motion.time, motion.joint_pos[:, mechanism.joints])(time)
 
-    coach = None
+    learner = None
     for repetition in range(repetitions):
         progress("Practising", repetition, repetitions)
-        noise = replace(conditions, seed=conditions.seed + 1 + repetition)
-        done = simulate(robot, target, driver=driver, conditions=noise, prepare=practice)
-        errors.append(tracking_error_degrees(plan, done))
+        reseeded = replace(conditions, seed=conditions.seed + 1 + repetition)
+        executed = simulate(robot, target, driver=driver, conditions=reseeded, prepare=practice)
+        errors.append(tracking_error_degrees(plan, executed))
         if len(time) < 3:
             continue
-        if coach is None or np.abs(memory.held - coach.loads).max() > 0.05 * (1 + coach.loads.max()):
-            coach = Coach(mechanism, time, resampled(plan), memory.held, cues)
-        elif done.fell_at is None:
-            coach.review(resampled(done))
+        if learner is None or np.abs(memory.held - learner.loads).max() > 0.05 * (1 + learner.loads.max()):
+            learner = TrajectoryLearner(mechanism, time, resampled(plan), memory.held, cues)
+        elif executed.fell_at is None:
+            learner.update(resampled(executed))
         memory.routines.pop(practice.movement, None)
-        goals = coach.to_try() if repetition < repetitions - 1 else coach.best()
-        memory.routines[practice.movement] = Routine(goals, float(np.ptp(time)), coach.loads)
+        goals = learner.next_goals() if repetition < repetitions - 1 else learner.best_goals()
+        memory.routines[practice.movement] = Routine(goals, float(np.ptp(time)), learner.loads)
     progress("Practising", repetitions, repetitions)
     return errors
 
@@ -94,13 +94,13 @@ def practise_score(
         robot, target, memory, repetitions, cues=cues, driver=driver, conditions=conditions, progress=progress
     )
     last = f", {later[-1]:.1f}° in the last" if later else ""
-    (left, right) = memory.held
+    left, right = memory.held
     return [
         f"Practice: {first:.1f}° off the plan in the first repetition{last}. "
         f"It feels {left:.1f} kg in its left hand and {right:.1f} kg in its right."
     ]
 
 
-def tracking_error_degrees(plan: RobotMotion, done: RobotMotion) -> float:
+def tracking_error_degrees(plan: RobotMotion, executed: RobotMotion) -> float:
     """The root mean square over all joints and frames."""
-    return float(np.degrees(np.sqrt(np.mean((done.joint_pos - plan.joint_pos) ** 2))))
+    return float(np.degrees(np.sqrt(np.mean((executed.joint_pos - plan.joint_pos) ** 2))))

@@ -23,9 +23,10 @@ from kinemime.common.geometry import (
     vector_at,
 )
 from kinemime.common.jit import kernel
+from kinemime.common.records import Records
 from kinemime.robots.dynamics.interface import Command, Driver, State
-from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.spatial import GRAVITY, Records, put_spatial
+from kinemime.robots.dynamics.mechanism import Body, Mechanism
+from kinemime.robots.dynamics.spatial import GRAVITY, put_spatial
 
 PERIOD = 0.004
 FLOOR_INERTIA = 1e6  # kg·m²: the floor hangs on a hinge, and is too heavy for a robot to turn
@@ -149,7 +150,7 @@ def _base_on_floor(mount: Array, angle: float, rate: float, base: Array) -> None
 
 
 @kernel
-def _motor_torques(bodies: Records, position: Array, velocity: Array, command: Array, torque: Array) -> bool:
+def _motor_torques(bodies: Records[Body], position: Array, velocity: Array, command: Array, torque: Array) -> bool:
     """Fill in the saturated motor torques, and limit the (5, joints) command to match. False if it is not finite."""
     for value in command.flat:
         if not np.isfinite(value):

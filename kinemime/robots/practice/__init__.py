@@ -1,1 +1,6 @@
-"""What a robot learns by doing: the loads that it holds, the torque that its model lacks, and whole movements."""
+"""Motor learning: the loads that a robot holds, the torque that its model lacks, and whole trajectories.
+
+Start with `cerebellum`, which runs beside the controller. At each step `payload_torques` measures the model's error,
+and `mpfim` explains it with a payload and `cmac` tables. Between repetitions, `trajectory_optimization` fits a plan to
+the `path_limits`, and `trajectory_playback` then follows it. `memory` stores all that was learned.
+"""

@@ -2,20 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from kinemime.common.geometry import Array, quaternion, rotate, vector
 from kinemime.common.jit import kernel
+from kinemime.common.records import Records
 from kinemime.motion.target import Target
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.dynamics.interface import State
-from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import GRAVITY, Records
+from kinemime.robots.dynamics.mechanism import Body
+from kinemime.robots.dynamics.rigid_body import BASE, BodyState
+from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.practice.cmac import Table
 from kinemime.robots.practice.memory import Memory
-from kinemime.robots.practice.mpfim import MOST_PAIRS, command, learn, predict
-from kinemime.robots.practice.payload_torques import describe_hands, feel, hold
+from kinemime.robots.practice.mpfim import MAX_PAIRS, ModelPair, feed_forward, learn, predict
+from kinemime.robots.practice.payload_torques import ArmEstimate, arm_estimates, measure_residual, set_payload
 from kinemime.robots.practice.trajectory_playback import TrajectoryPlayback
 from kinemime.robots.robot.robot_cache import digest
 
@@ -55,10 +58,10 @@ class Cerebellum:
     """A controller's `learner`. It changes `memory` as it goes, and begins by believing that the hands are empty."""
 
     def __init__(self, controller: Controller, memory: Memory) -> None:
-        self.hands = describe_hands(controller.mechanism)
+        self.hands = arm_estimates(controller.mechanism)
         self.memory = memory
         self._controller = controller
-        memory.pairs["responsibility"] = np.arange(MOST_PAIRS) == 0
+        memory.pairs["responsibility"] = np.arange(MAX_PAIRS) == 0
         self._before, self._accelerations = np.full((2, len(controller.dynamics.bias)), np.nan)
 
     def __call__(self, now: float, state: State) -> None:
@@ -85,14 +88,14 @@ class Cerebellum:
 
 @kernel
 def _step(
-    hands: Records,
-    pairs: Records,
+    hands: Records[ArmEstimate],
+    pairs: Records[Records[ModelPair]],
     tables: Table,
-    bodies: Records,
-    frames: Records,
+    bodies: Records[Body],
+    frames: Records[BodyState],
     inertia: Array,
     bias: Array,
-    servos: Records,
+    servos: Records[Any],
     angles: Array,
     rates: Array,
     torque: Array,
@@ -120,13 +123,13 @@ def _step(
         return
     for side in range(2):
         hand = hands[side]
-        if hand.count:
-            feel(hand, bodies, frames, inertia, bias, servos, angles, accelerations, torque, period)
-            for k in range(hand.count):
+        if hand.joint_count:
+            measure_residual(hand, bodies, frames, inertia, bias, servos, angles, accelerations, torque, period)
+            for k in range(hand.joint_count):
                 hand.angles[k], hand.rates[k] = angles[hand.bodies[k] - 1], rates[hand.bodies[k] - 1]
             predict(hand, pairs[side], tables[side], period)
             learn(hand, pairs[side], tables[side], period)
-            for k in range(hand.count):
+            for k in range(hand.joint_count):
                 hand.angles[k], hand.rates[k] = servos[hand.bodies[k] - 1].position, servos[hand.bodies[k] - 1].velocity
-            load = command(hand, pairs[side], tables[side], bodies, servos, period)
-            hold(hand, bodies[hand.bodies[hand.count - 1]], load)
+            load = feed_forward(hand, pairs[side], tables[side], bodies, servos, period)
+            set_payload(hand, bodies[hand.bodies[hand.joint_count - 1]], load)

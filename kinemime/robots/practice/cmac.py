@@ -18,24 +18,24 @@ CELLS = 4096  # for each joint; tiles are hashed onto them
 # Half of the tilings see the whole arm's posture, for weights and springs; half see the joint's own angle and rate.
 TILINGS = 16
 _HALF = TILINGS // 2
-_WIDTH = 0.8  # rad
-_SLOW = 0.2  # rad/s: tiles are this narrow around rest, where friction turns over, and widen with speed
+_TILE_WIDTH = 0.8  # rad
+_REST_TILE_WIDTH = 0.2  # rad/s: tiles are this narrow around rest, where friction turns over, and widen with speed
 
 
 @inner
 def find_cells(angles: Array, rates: Array, count: int, cells: Cells) -> None:
-    """Fill in the (joints, TILINGS) cells that this state of an arm lights."""
+    """Fill in the (joints, TILINGS) cells that this state of an arm activates."""
     for tiling in range(_HALF):
         posture = tiling
         for joint in range(count):
-            posture = _hashed(posture, angles[joint] / _WIDTH + tiling * (2 * joint + 1) / _HALF)
+            posture = _hashed(posture, angles[joint] / _TILE_WIDTH + tiling * (2 * joint + 1) / _HALF)
         for joint in range(count):
             cells[joint, tiling] = posture % CELLS
     for joint in range(count):
-        pace = math.asinh(rates[joint] / _SLOW)
+        warped_rate = math.asinh(rates[joint] / _REST_TILE_WIDTH)
         for tiling in range(_HALF, TILINGS):
-            place = _hashed(tiling, angles[joint] / _WIDTH + 3 * tiling / _HALF)
-            cells[joint, tiling] = _hashed(place, pace + tiling / _HALF) % CELLS
+            place = _hashed(tiling, angles[joint] / _TILE_WIDTH + 3 * tiling / _HALF)
+            cells[joint, tiling] = _hashed(place, warped_rate + tiling / _HALF) % CELLS
 
 
 @inner
@@ -47,11 +47,11 @@ def read(table: Table, cells: Cells, joint: int) -> float:
 
 
 @inner
-def train(table: Table, cells: Cells, joint: int, change: float, most: float) -> None:
-    """Move the reading by `change`. Each cell is bounded, so no state, visited or not, reads beyond `most`."""
+def train(table: Table, cells: Cells, joint: int, change: float, limit: float) -> None:
+    """Move the reading by `change`. Each cell is bounded, so no state, visited or not, reads beyond `limit`."""
     for tiling in range(TILINGS):
         weight = table[joint, cells[joint, tiling]] * TILINGS + change
-        table[joint, cells[joint, tiling]] = min(max(weight, -most), most) / TILINGS
+        table[joint, cells[joint, tiling]] = min(max(weight, -limit), limit) / TILINGS
 
 
 @inner

@@ -1,4 +1,4 @@
-"""Rehearsal: the movement nearest to a plan that the motors can make, by the model as practice has mended it.
+"""Trajectory optimization: the path nearest to a plan that the motors can follow, by the model with its payload.
 
 A controller that sees nothing ahead must slow down once a motor is at its limit. One that knows the movement and its
 load can instead start a little early and round off a corner.
@@ -10,44 +10,48 @@ from scipy.sparse.linalg import spsolve
 
 from kinemime.common.geometry import Array
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.practice.path_limits import NEAR, PathLimits
+from kinemime.robots.practice.path_limits import ACTIVATION_MARGIN, PathLimits
 
-_BARRIERS = np.geomspace(3e-4, 1e-6, 22)  # one for each round
-_GIVE = 0.1
-_STRIDE = 0.5
-_CHUNK = 250  # frames
+_BARRIERS = np.geomspace(3e-4, 1e-6, 22)  # the barrier parameter of each iteration
+_REGULARIZATION = 0.1
+_STEP_SIZE = 0.5
+_CHUNK_FRAMES = 250
 
 
-def optimize_trajectory(mechanism: Mechanism, plan: Array, period: float, *, gaps: bool = True) -> Array:
-    """`plan` is (frames, joints) on a fixed base, a `period` apart. The result starts from rest at its first frame.
+def optimize_trajectory(mechanism: Mechanism, plan: Array, period: float, *, avoids_collisions: bool = True) -> Array:
+    """`plan` is (frames, joints) in rad on a fixed base, `period` seconds apart. The result starts from rest.
 
-    With `gaps` it keeps clear of the repulsive field too, at a cost that is sometimes more than being repelled.
-    An interior-point method, whose steps are solved for the pulls of the watched limits: those are few.
+    With `avoids_collisions` it keeps clear of the repulsive field, which sometimes costs more than being repelled.
+    It is a primal-dual interior-point method. Each step is solved for the multipliers of the few active constraints.
     """
     plan = np.concatenate([plan[:1], plan, plan[-1:]])
-    limits = PathLimits(mechanism, period, gaps=gaps)
+    limits = PathLimits(mechanism, period, avoids_collisions=avoids_collisions)
     path = plan.copy()
     frames = np.arange(1, len(plan) - 1)
     joints = plan.shape[1]
-    pulls, slacks = np.zeros((2, len(plan), limits.count), np.float32)
+    multipliers, slacks = np.zeros((2, len(plan), limits.count), np.float32)
     for barrier in _BARRIERS:
-        chunks = np.array_split(frames, len(frames) // _CHUNK + 1)
-        watched = zip(*(limits.watch(path, some, pulls[some] > 0) for some in chunks), strict=True)
-        at, limit, excess, slopes = map(np.concatenate, watched)
-        if not len(at):
+        chunks = np.array_split(frames, len(frames) // _CHUNK_FRAMES + 1)
+        active = zip(*(limits.linearize(path, chunk, multipliers[chunk] > 0) for chunk in chunks), strict=True)
+        frame, limit, violation, gradient = map(np.concatenate, active)
+        if not len(frame):
             break
-        columns = (at[:, None] - 1) * joints + np.arange(3 * joints)
-        slopes = slopes.reshape(columns.shape) * (columns >= 2 * joints)
-        starts = 3 * joints * np.arange(len(at) + 1)
-        rows = sparse.csr_array((slopes.ravel(), columns.ravel(), starts), (len(at), plan.size))
-        rows.eliminate_zeros()
-        is_new = pulls[at, limit] == 0
-        pull = np.where(is_new, barrier / NEAR, pulls[at, limit])
-        slack = np.where(is_new, NEAR, slacks[at, limit])
-        normal = rows @ rows.T + sparse.diags_array(slack / pull + _GIVE)
-        wanted = spsolve(normal.tocsc(), excess + rows @ (plan - path).ravel() + barrier / pull + slack, "NATURAL")
-        path += _STRIDE * (plan - (rows.T @ wanted).reshape(plan.shape) - path)
-        pulls[at, limit] = np.maximum(pull + _STRIDE * (wanted - pull), pull / 5)
-        slacks[at, limit] = np.maximum(slack + _STRIDE * (barrier - slack * wanted) / pull, slack / 5)
-        frames = np.unique((np.unique(at)[:, None] + np.arange(-2, 3)).clip(1, len(plan) - 2))
+        columns = (frame[:, None] - 1) * joints + np.arange(3 * joints)
+        gradient = gradient.reshape(columns.shape) * (columns >= 2 * joints)
+        starts = 3 * joints * np.arange(len(frame) + 1)
+        jacobian = sparse.csr_array((gradient.ravel(), columns.ravel(), starts), (len(frame), plan.size))
+        jacobian.eliminate_zeros()
+        is_new = multipliers[frame, limit] == 0
+        multiplier = np.where(is_new, barrier / ACTIVATION_MARGIN, multipliers[frame, limit])
+        slack = np.where(is_new, ACTIVATION_MARGIN, slacks[frame, limit])
+        normal = jacobian @ jacobian.T + sparse.diags_array(slack / multiplier + _REGULARIZATION)
+        next_multiplier = spsolve(
+            normal.tocsc(), violation + jacobian @ (plan - path).ravel() + barrier / multiplier + slack, "NATURAL"
+        )
+        path += _STEP_SIZE * (plan - (jacobian.T @ next_multiplier).reshape(plan.shape) - path)
+        multipliers[frame, limit] = np.maximum(multiplier + _STEP_SIZE * (next_multiplier - multiplier), multiplier / 5)
+        slacks[frame, limit] = np.maximum(
+            slack + _STEP_SIZE * (barrier - slack * next_multiplier) / multiplier, slack / 5
+        )
+        frames = np.unique((np.unique(frame)[:, None] + np.arange(-2, 3)).clip(1, len(plan) - 2))
     return path[1:-1]

@@ -1,18 +1,20 @@
 """Gives the planner a practised movement's goals in place of its own. The safety layer has its say after that."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import kernel
+from kinemime.common.records import Records
 from kinemime.motion.target import sample_features
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.control.joint_servo import LEAD
-from kinemime.robots.dynamics.spatial import Records
 from kinemime.robots.practice.memory import Routine
+from kinemime.robots.practice.payload_torques import ArmEstimate
 
-# A reference is held to a cautious share of each motor's strength. One that was rehearsed needs no such care.
+# A reference is held to a cautious share of each motor's torque limit. One that was rehearsed needs no such care.
 _BOLDNESS = 30.0
 _TAKE_OVER = 0.6  # s
 
@@ -20,7 +22,7 @@ _TAKE_OVER = 0.6  # s
 class TrajectoryPlayback:
     """`start` is when the movement begins. It may be set later; while it is NaN, the planner's goals stand."""
 
-    def __init__(self, controller: Controller, hands: Records, routine: Routine, start: float) -> None:
+    def __init__(self, controller: Controller, hands: Records[ArmEstimate], routine: Routine, start: float) -> None:
         self.start = start
         self._share = float(math.isfinite(start))
         self._step = controller.period / _TAKE_OVER
@@ -51,10 +53,17 @@ class TrajectoryPlayback:
 
 @kernel
 def _prompt(
-    plan: Array, goal: Array, share: float, servos: Records, usual: Array, boldness: float, hands: Records, loads: Array
+    plan: Array,
+    goal: Array,
+    share: float,
+    servos: Records[Any],
+    usual: Array,
+    boldness: float,
+    hands: Records[ArmEstimate],
+    loads: Array,
 ) -> None:
     for side in range(2):
-        if hands[side].load > 1.2 * loads[side] + 2 * hands[side].alike:
+        if hands[side].load > 1.2 * loads[side] + 2 * hands[side].load_resolution:
             boldness = 1.0
     for joint in range(len(servos)):
         if math.isfinite(goal[joint]):

@@ -16,7 +16,7 @@ from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.live.playback import play_in_real_time
 from kinemime.pipeline.live.practice_before_playback import practised_target
 from kinemime.pipeline.performance import score_target
-from kinemime.pipeline.practice.pattern_generators import Pattern, tuned
+from kinemime.pipeline.practice.pattern_generators import PatternGenerator, tuned_goals
 from kinemime.pipeline.practice.repetitions import practise, tracking_error_degrees
 from kinemime.robots.conditions import Conditions
 from kinemime.robots.drivers.mujoco_driver import MuJoCoDriver
@@ -73,7 +73,7 @@ def test_a_quick_dance_is_quartered_too(data):
     assert tracking_error_degrees(perform(score), last) < 0.2 * tracking_error_degrees(perform(score), first)
 
 
-def test_mujoco_finds_a_rehearsal_within_the_motors_strength_and_an_easy_plan_stays():
+def test_mujoco_finds_an_optimized_trajectory_within_the_motors_strength_and_an_easy_plan_stays():
     mechanism = Mechanism.of(ADONIS, payload=2)
     plan = perform(THROW).joint_pos[:, mechanism.joints]
 
@@ -97,13 +97,11 @@ def test_mujoco_finds_a_rehearsal_within_the_motors_strength_and_an_easy_plan_st
 
 def test_a_pattern_generator_makes_a_weak_late_arm_end_its_reach_where_it_should():
     time = np.arange(100) / 50
-    path, pattern = (
-        np.outer(smoothstep_array((time - 0.5) / 0.6), (1.0, -0.5)),
-        Pattern(0.5, 1.1, np.arange(2), rhythmic=False),
-    )
+    path = np.outer(smoothstep_array((time - 0.5) / 0.6), (1.0, -0.5))
+    pattern = PatternGenerator(0.5, 1.1, np.arange(2), rhythmic=False)
 
-    def done(trying):
-        return 0.85 * lfilter([0.25], [1, -0.75], tuned(time, path, [pattern], trying=trying), axis=0)
+    def done(is_trial):
+        return 0.85 * lfilter([0.25], [1, -0.75], tuned_goals(time, path, [pattern], is_trial=is_trial), axis=0)
 
     short = np.abs(path - done(False))[55].max()
     for _ in range(8):

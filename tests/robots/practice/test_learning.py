@@ -27,7 +27,7 @@ def cells_at(angles, rates):
 @given(st.lists(st.floats(-3, 3), min_size=2, max_size=2), st.floats(-50, 50))
 def test_a_table_generalizes_nearby_but_not_far_and_is_bounded(angles, change):
     table, here = np.zeros((2, cmac.CELLS), np.float32), cells_at(angles, (1, 1))
-    cmac.train(table, here, 1, change, most=2.0)
+    cmac.train(table, here, 1, change, limit=2.0)
     learned = cmac.read(table, here, 1)
     assert learned == pytest.approx(np.clip(change, -2, 2), abs=0.3) and abs(learned) < 2.001 and not table[0].any()
     assert abs(cmac.read(table, cells_at(np.add(angles, 0.05), (1.05, 1.05)), 1)) >= 0.7 * abs(learned)
