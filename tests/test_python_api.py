@@ -6,12 +6,20 @@ import numpy as np
 import pytest
 
 import kinemime
-from kinemime import Library, Robot, Score
+from kinemime import Library, Performer, Robot, Score, Stiffness
+from kinemime.calibration.stiffness.stiffness_file import ArmStiffness
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.convert.settings import DEFAULTS
 from tests.gestures import gesture
 
-LOADERS = {"take.pose.csv": kinemime.load, "take.score.json": Score.load, "starter": Library.load, "avatar": Robot.load}
+LOADERS = {
+    "take.pose.csv": kinemime.load,
+    "take.score.json": Score.load,
+    "starter": Library.load,
+    "avatar": Robot.load,
+    "performer.toml": Performer.load,
+    "stiffness.toml": Stiffness.load,
+}
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +30,12 @@ def folder(tmp_path_factory):
     kinemime.convert_file(mannequin_motion(take.time, take.values), *outputs, robot="avatar")
     (folder / "examples/salute").mkdir(parents=True)
     kinemime.convert_file(folder / "take.pose.csv", folder / "examples/salute/first.pose.csv")
+    Performer(degrees={"right_elbow": {"least": -20, "neutral": 15, "most": 60}}).save(folder / "performer.toml")
+    matrices = dict.fromkeys(
+        ("stiffness", "viscosity", "stiffness_deviation", "viscosity_deviation"), [(6, 0, 0, 6)] * 2
+    )
+    arm = ArmStiffness(side="both", time=[0, 1], determined=[True, True], **matrices)
+    Stiffness(format="kinemime-stiffness", version=1, arms=[arm]).save(folder / "stiffness.toml")
     return folder
 
 
@@ -43,6 +57,11 @@ CALLS = {
     "perform": lambda given: kinemime.perform(given("take.score.json"), given("avatar")).joint_pos,
     "convert a motion": lambda given: converted(given("take.pose.csv"), library=given("starter")),
     "convert a score": lambda given: converted(given("take.score.json"), robot=given("avatar")),
+    "convert for a performer": lambda given: converted("take.pose.csv", performer=given("performer.toml")),
+    "convert with a stiffness": lambda given: (
+        kinemime.convert_file("take.score.json", "out.score.json", stiffness=given("stiffness.toml")).frames
+    ),
+    "stiffen": lambda given: kinemime.stiffen(given("take.score.json"), given("stiffness.toml")).to_text(),
     "recognize": lambda given: kinemime.recognize(given("take.pose.csv"), given("starter")).confidence,
     "teach": lambda given: kinemime.teach(given("starter"), "mine", given("take.pose.csv")).names,
     "learn": lambda given: kinemime.learn("examples", given("starter")).library.names,

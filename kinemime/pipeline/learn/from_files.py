@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
@@ -39,6 +40,12 @@ class Learned:
     validation: Validation | None
 
 
+class _Example(NamedTuple):
+    file: Path
+    gesture: str
+    within: str  # its path within the gesture's folder
+
+
 @threadpool_limits.wrap(1)  # on matrices this small, more threads only wait for one another
 def learn(
     inputs: Path | str | Iterable[Path | str],
@@ -68,10 +75,10 @@ def learn(
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
     if tracker != DEFAULT_TRACKER:
-        check_reading_options([*(file for file, _, _ in example_files), *unlabelled_files], ["tracker"])
+        check_reading_options([*(example.file for example in example_files), *unlabelled_files], ["tracker"])
     if performer is not None and not example_files:
         raise InputError(f"{paths[0]}: `performer=` is for examples in subfolders, and there are none. Leave it out.")
-    performers = [_performer_of(file, within, performer) for file, _, within in example_files]
+    performers = [_performer_of(example.file, example.within, performer) for example in example_files]
     skipped: list[str] = []
     read: list[Path] = []
 
@@ -88,7 +95,7 @@ def learn(
 
     labelled = []
     examples = dict[str, list[Features]]()
-    for index, features in each_readable([file for file, _, _ in example_files], "Reading examples"):
+    for index, features in each_readable([example.file for example in example_files], "Reading examples"):
         file, name, _ = example_files[index]
         if found := repetitions(features):
             labelled.append(Labelled(str(file), name, performers[index], tuple(found)))
@@ -103,12 +110,10 @@ def learn(
         recordings = (features for _, features in each_readable(unlabelled_files, "Reading recordings"))
         library = discover(library, recordings, count=count, seed=seed, progress=progress)
     if not examples and library is before:
-        cause = (
-            f"No file could be used. {skipped[0]}" if skipped else "Nothing moves in it. Give recordings of movements."
-        )
-        raise InputError(
-            cause if len(example_files) + len(unlabelled_files) == 1 and skipped else f"{paths[0]}: {cause}"
-        )
+        if not skipped:
+            raise InputError(f"{paths[0]}: Nothing moves in it. Give recordings of movements.")
+        folder = f"{paths[0]}: " if len(example_files) + len(unlabelled_files) > 1 else ""
+        raise InputError(f"{folder}No file could be used. {skipped[0]}")
     validation = cross_validate(labelled, seed, progress) if validate or performer else None
     return Learned(library, tuple(labelled), len(read) - read_before, tuple(skipped), validation)
 
@@ -133,8 +138,8 @@ def examples_to_teach(name: str, recordings: Iterable[Features]) -> list[Feature
     return found
 
 
-def _split_by_label(paths: Sequence[Path]) -> tuple[list[tuple[Path, str, str]], list[Path]]:
-    """Each example with its gesture and its path within that gesture's folder, and the unlabelled files."""
+def _split_by_label(paths: Sequence[Path]) -> tuple[list[_Example], list[Path]]:
+    """The examples, which lie in subfolders, and the unlabelled files."""
     example_files = []
     unlabelled_files = []
     for path in dict.fromkeys(paths):
@@ -145,7 +150,7 @@ def _split_by_label(paths: Sequence[Path]) -> tuple[list[tuple[Path, str, str]],
         for file in recordings_in(path):
             name, *within = file.relative_to(path).parts
             if within:
-                example_files.append((file, check_name(name), "/".join(within)))
+                example_files.append(_Example(file, check_name(name), "/".join(within)))
             else:
                 unlabelled_files.append(file)
     if not example_files and not unlabelled_files:

@@ -62,14 +62,7 @@ class Markers:
 
 def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     """The body's joints in metres, with z up and the floor at 0. What `options` leaves out is inferred."""
-    labels, notes = _one_person(markers, options.take)
-    columns = find_landmarks(labels)
-    if len(labels) == 4 and len(columns) < 3 and not options.joints and (chain := find_arm(markers.points)):
-        columns = {name: [column] for name, column in zip((*ARM, "hand"), chain, strict=True)}
-        notes.append(f"Took {listed([labels[column] for column in chain])} as shoulder, elbow, wrist and finger.")
-    if "elbow" in columns and not {"left_elbow", "right_elbow"} & columns.keys():
-        columns = {f"right_{name}": found for name, found in columns.items()}
-        notes.append("The arm's labels name no side, so it is taken as the right one (`mapping=` changes that).")
+    columns, notes = _landmark_columns(markers, options)
     given = {joint: [_column(markers.labels, name) for name in names] for joint, names in options.joints.items()}
     used = {column for found in (*columns.values(), *given.values()) for column in found}
     check_frame_count(len(markers.time), markers.points[:1].nbytes + _BYTES_A_MARKER * len(used) + _BODY_BYTES)
@@ -88,13 +81,7 @@ def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     size = body_size(rough)
     up = options.up or choose_up(rough, size, markers.up)
     unit, unit_name = choose_unit(size, options.unit, markers.unit)
-    to_world = unit * rotation_to_z_up(up).T
-    if _is_mirrored(landmarks, rough):
-        to_world[:, 1] *= -1
-        notes.append("Its axes are left-handed, and were mirrored back.")
-    if quarters := _quarter_turns({name: path @ to_world for name, path in rough.items()}):
-        to_world = to_world @ np.linalg.matrix_power(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), quarters)
-        notes.append(f"Turned it by {-90 * quarters} degrees, so that the elbow bends forwards.")
+    to_world = _corrected_transform(unit * rotation_to_z_up(up).T, landmarks, rough, notes)
     landmarks, mapped = ({name: path @ to_world for name, path in table.items()} for table in (landmarks, mapped))
     on_skin = any(name.endswith(_ON_THE_SKIN) for name in landmarks)
     if on_skin:
@@ -106,8 +93,32 @@ def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     joints = {joint: joints[joint] for joint in JOINTS if joint in joints and np.isfinite(joints[joint]).any()}
     floor = np.array([0, 0, floor_level(joints, size * unit)])
     kind = "markers on the skin" if on_skin else "joint positions"
-    notes.insert(0, f"Read {len(paths)} of its {len(labels)} points as {kind}, in {unit_name} with {up} up.")
+    notes.insert(0, f"Read {len(paths)} of its {len(markers.labels)} points as {kind}, in {unit_name} with {up} up.")
     return repair_recording(Motion.of(markers.time, {joint: path - floor for joint, path in joints.items()}, notes))
+
+
+def _landmark_columns(markers: Markers, options: ReadOptions) -> tuple[dict[str, list[int]], list[str]]:
+    """The columns at each landmark of one person, and notes on what was assumed."""
+    labels, notes = _one_person(markers, options.take)
+    columns = find_landmarks(labels)
+    if len(labels) == 4 and len(columns) < 3 and not options.joints and (chain := find_arm(markers.points)):
+        columns = {name: [column] for name, column in zip((*ARM, "hand"), chain, strict=True)}
+        notes.append(f"Took {listed([labels[column] for column in chain])} as shoulder, elbow, wrist and finger.")
+    if "elbow" in columns and not {"left_elbow", "right_elbow"} & columns.keys():
+        columns = {f"right_{name}": found for name, found in columns.items()}
+        notes.append("The arm's labels name no side, so it is taken as the right one (`mapping=` changes that).")
+    return columns, notes
+
+
+def _corrected_transform(to_world: Array, landmarks: Points, rough: Points, notes: list[str]) -> Array:
+    """Corrects the (3, 3) transform of row vectors for left-handed axes, and for the heading of a lone arm."""
+    if _is_mirrored(landmarks, rough):
+        to_world[:, 1] *= -1
+        notes.append("Its axes are left-handed, and were mirrored back.")
+    if quarters := _quarter_turns({name: path @ to_world for name, path in rough.items()}):
+        to_world = to_world @ np.linalg.matrix_power(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), quarters)
+        notes.append(f"Turned it by {-90 * quarters} degrees, so that the elbow bends forwards.")
+    return to_world
 
 
 def _mean_paths(columns: dict[str, list[int]], paths: dict[int, Array]) -> Points:

@@ -64,11 +64,8 @@ def _skeleton(file: FbxRecord, wanted: str | None) -> tuple[Skeleton, tuple[str,
     for link in file.first("Connections").all("C", "Connect"):
         links[link.values[2]].append((link.values[1], link.values[3] if len(link.values) > 3 else ""))
 
-    takes = {
-        name: take
-        for name, take in (_version_7_takes(objects, links, models) or _version_6_takes(file)).items()
-        if take[0]
-    }
+    takes = _version_7_takes(objects, links, models) or _version_6_takes(file)
+    takes = {name: (curves, span) for name, (curves, span) in takes.items() if curves}
     ranges = {name: _played_span(*take) for name, take in takes.items()}
     chosen, notes = choose_take({name: end - start for name, (start, end) in ranges.items()}, wanted)
     curves = list(takes.values())[chosen][0]
@@ -172,7 +169,11 @@ def _version_6_takes(file: FbxRecord) -> dict[str, Animation]:
 
 
 def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) -> Node:
+    """The model's local transform over time, with FBX's pivots and offsets folded into its translation."""
     properties = _properties(model)
+    is_animated = any(
+        (model.values[0], name, axis) in curves for name in (_TRANSLATION, _ROTATION, _SCALE) for axis in range(3)
+    )
 
     def constant(name: str) -> Array:
         return np.array(properties.get(name, [1 if name == _SCALE else 0] * 3), float).reshape(3)
@@ -185,19 +186,9 @@ def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) ->
                 rows[1:, axis] = track.at(time)[:, 0]
         return rows
 
-    is_animated = any(
-        (model.values[0], name, axis) in curves for name in (_TRANSLATION, _ROTATION, _SCALE) for axis in range(3)
-    )
     translations, euler_angles, scales = map(rest_and_frames, (_TRANSLATION, _ROTATION, _SCALE))
-    # The pre-rotation, the rotation, and the post-rotation undone; each is extrinsic, so comes in reverse.
-    order = ["xyz".index(axis) for axis in _ORDERS[properties.get("RotationOrder", [0])[0]][::-1]]
-    before, after = (
-        np.broadcast_to(v, euler_angles.shape) for v in (constant("PreRotation")[::-1], -constant("PostRotation"))
-    )
-    kinds = 3 + np.array([2, 1, 0, *order, 0, 1, 2], np.int64)
-    wxyz = poses_from_channels(
-        IDENTITY_POSE[None], np.zeros_like(kinds), kinds, np.hstack([before, euler_angles[:, order], after])
-    )[:, 0, 3:]
+    order = _ORDERS[properties.get("RotationOrder", [0])[0]]
+    wxyz = _quaternions(euler_angles, order, constant("PreRotation"), constant("PostRotation"))
     pivot = constant("RotationPivot")
     scale = np.median(scales[1:] if is_animated else scales, axis=0)
     inner = constant("ScalingOffset") + constant("ScalingPivot") * (1 - scale) - pivot
@@ -206,3 +197,14 @@ def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) ->
     )
     tracks = (Track(time, translations[1:]), Track(time, wxyz[1:])) if is_animated else ()
     return Node(_name(model), children, translations[0], wxyz[0], scale, *tracks)
+
+
+def _quaternions(euler_angles: Array, order: str, pre_rotation: Array, post_rotation: Array) -> Array:
+    """(frames, 4) `wxyz` of the pre-rotation, the rotation and the inverse post-rotation, each given in degrees."""
+    # FBX's Euler angles are extrinsic, so each set is applied in reverse.
+    axes = ["xyz".index(axis) for axis in order[::-1]]
+    before = np.broadcast_to(pre_rotation[::-1], euler_angles.shape)
+    after = np.broadcast_to(-post_rotation, euler_angles.shape)
+    kinds = 3 + np.array([2, 1, 0, *axes, 0, 1, 2], np.int64)
+    angles = np.hstack([before, euler_angles[:, axes], after])
+    return poses_from_channels(IDENTITY_POSE[None], np.zeros_like(kinds), kinds, angles)[:, 0, 3:]
