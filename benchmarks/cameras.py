@@ -13,13 +13,13 @@ from scipy.spatial.transform import Rotation
 from benchmarks.figure import DATA, Figure
 from kinemime import Motion, Rig, calibrate_camera, load
 from kinemime.calibration.body_model import SKELETON
-from kinemime.calibration.camera.extrinsics import place_by_person
+from kinemime.calibration.camera.extrinsics import extrinsics_from_person
 from kinemime.calibration.camera.lens import Lens
 from kinemime.calibration.camera.rig import RigCamera
 from kinemime.common.batch_geometry import degrees_between
 from kinemime.common.progress import no_progress
 from kinemime.motion.metrics import arm_error_degrees, resampled
-from kinemime.pipeline.calibrate.performer_capture import filmed
+from kinemime.pipeline.calibrate.performer_capture import track_recordings
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.tracking.cleaning.cleaner import Cleaner
 from kinemime.pipeline.tracking.cleaning.priors import Priors
@@ -48,7 +48,7 @@ def run() -> Iterator[Figure]:
     yield Figure("The chessboard by OpenCV's sample recipe", "{:.2f} px, {:.2f} s".format(*_opencv_sample()))
 
     folder = DATA / "video/balancing"
-    views = filmed([folder / "cam01.mp4", folder / "cam02.mp4"], no_progress)
+    views = track_recordings([folder / "cam01.mp4", folder / "cam02.mp4"], no_progress)
     yield from _figures(
         "Balancing", [_errors(load(folder / "reference.csv"), Rig.load(folder / "calibration.toml"), views)]
     )
@@ -79,7 +79,7 @@ def _rendered(folder, take, start, end, look, shots):
         )
         lens = replace(Lens.default(SIZE, camera.focal_pixels(SIZE) / SIZE[0]), is_guess=False)
         cameras.append(RigCamera(name, lens, camera.axes, -camera.axes @ np.array(camera.position)))
-    return motion, Rig(tuple(cameras)), filmed([folder / "a.mp4", folder / "b.mp4"], no_progress)
+    return motion, Rig(tuple(cameras)), track_recordings([folder / "a.mp4", folder / "b.mp4"], no_progress)
 
 
 def _errors(truth, rig, views) -> dict[str, float]:
@@ -91,7 +91,7 @@ def _errors(truth, rig, views) -> dict[str, float]:
     seconds = time.process_time() - started
     sights = [view.view().keypoints() for view in views]
     unknown = [RigCamera(c.name, Lens.default(own.size)) for c, own in zip(rig.cameras, sights, strict=True)]
-    placed = place_by_person(unknown, sights)[0].cameras
+    placed = extrinsics_from_person(unknown, sights)[0].cameras
     turns = [second.rotation @ first.rotation.T for first, second in (placed, rig.cameras)]
     joints = [resampled(truth.time, truth.path(joint), both.time) - both.path(joint) for joint in SKELETON]
     return {

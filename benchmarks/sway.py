@@ -8,11 +8,11 @@ from scipy.optimize import differential_evolution
 
 from benchmarks.figure import DATA, Figure
 from kinemime import Robot, calibrate_balance
-from kinemime.calibration.balance.pendulum import HIGH, LOW, MIDDLE, NAMES, SPREAD
-from kinemime.calibration.balance.sway_fit import Model, polish
-from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, guess
-from kinemime.calibration.balance.synthetic_subjects import Subject
-from kinemime.pipeline.calibrate.sway import TEST_SECONDS, TEST_TILTS, fit_from
+from kinemime.calibration.balance.pendulum import NAMES, PRIOR_MEAN, PRIOR_STD, TRAINING_HIGH, TRAINING_LOW
+from kinemime.calibration.balance.sway_fit import SwayModel, refine
+from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, predict_parameters
+from kinemime.calibration.balance.synthetic_subjects import SyntheticSubject
+from kinemime.pipeline.calibrate.sway import TEST_SECONDS, TEST_TILTS, fit_sway
 from kinemime.pipeline.tracking.networks.runtime import open_session
 from kinemime.robots.balance.person import TYPICAL
 from kinemime.robots.simulation.balance_trials import Trials
@@ -26,14 +26,14 @@ TARGET = "0.9; stiffness and gravity_gain are well identifiable only as their su
 def run() -> Iterator[Figure]:
     session = open_session(SHIPPED_NETWORK, 1)
     random = np.random.default_rng(2**40)
-    for body, jointed in (("single", False), ("double", True)):
-        subjects = [Subject.drawn(random, jointed=jointed) for _ in range(PEOPLE)]
+    for body, has_hip in (("single", False), ("double", True)):
+        subjects = [SyntheticSubject.draw(random, has_hip=has_hip) for _ in range(PEOPLE)]
         cases = [(each.responses(TEST_TILTS, TEST_SECONDS, random), each.height) for each in subjects]
         truth = np.array([each.ankle for each in subjects])
         start = time.process_time()
-        guesses = np.array([guess(session, *case) for case in cases])
+        guesses = np.array([predict_parameters(session, *case) for case in cases])
         guessing = (time.process_time() - start) / PEOPLE
-        fits = [fit_from(first, Model(*case)) for first, case in zip(guesses, cases, strict=True)]
+        fits = [fit_sway(first, SwayModel(*case)) for first, case in zip(guesses, cases, strict=True)]
         for how, found in (("network", guesses), ("polished", np.array([fit.parameters for fit in fits]))):
             ours, true = (np.column_stack([each, each[:, 0] + each[:, 2]]) for each in (found, truth))
             scores = 1 - ((ours - true) ** 2).mean(axis=0) / true.var(axis=0)
@@ -45,13 +45,13 @@ def run() -> Iterator[Figure]:
         held = ((low <= truth) & (truth <= high)).mean(axis=0)
         steps = np.median([fit.steps for fit in fits])
         yield Figure("95% intervals that hold the truth", f"{held.min():.0%} to {held.max():.0%}; {steps:g} steps")
-        if not jointed:
+        if not has_hip:
             yield from _from_scratch(cases, truth, guesses, guessing)
     yield from _beside_people()
 
 
 def _error(found, truth) -> float:
-    return float((((np.array(found) - truth) / SPREAD) ** 2).mean())
+    return float((((np.array(found) - truth) / PRIOR_STD) ** 2).mean())
 
 
 def _from_scratch(cases, truth, guesses, guessing) -> Iterator[Figure]:
@@ -59,7 +59,7 @@ def _from_scratch(cases, truth, guesses, guessing) -> Iterator[Figure]:
     rounds = []
     for steps in (1, 2, 3, 4, 6, 8):
         start = time.process_time()
-        found = [polish(Model(*case), MIDDLE, steps).parameters for case in cases[:60]]
+        found = [refine(SwayModel(*case), PRIOR_MEAN, steps).parameters for case in cases[:60]]
         rounds.append((_error(found, truth[:60]), (time.process_time() - start) / 60))
         if rounds[-1][0] <= _error(guesses[:60], truth[:60]):
             break
@@ -74,10 +74,10 @@ def _searched(case, generations=80) -> list:
     """The time taken and the best parameters after each generation."""
     start = time.process_time()
     path = []
-    model = Model(*case)
+    model = SwayModel(*case)
     differential_evolution(
-        lambda parameters: (model.misfit(parameters) ** 2).sum(),
-        np.column_stack([LOW, HIGH]),
+        lambda parameters: (model.residuals(parameters) ** 2).sum(),
+        np.column_stack([TRAINING_LOW, TRAINING_HIGH]),
         callback=lambda best, convergence: path.append([time.process_time() - start, *best]),
         **{"maxiter": generations, "popsize": 6, "tol": 0, "polish": False, "seed": 0},
     )

@@ -1,8 +1,8 @@
-"""Which servo turns which joint, which way and from where: from the counts of limp servos that are moved by hand."""
+"""Finds each joint's servo, direction and zero from encoder counts, while the unpowered robot is moved by hand."""
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from kinemime.common.geometry import Array
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.profile import TICKS, ServoProfile
 
-Counts = Mapping[int, int]  # by servo id
+Counts = Mapping[int, int]  # encoder counts, by servo id
 TICK = math.tau / TICKS  # rad
-_SHOWN_TURN, _LEAST_TURN, _LEAD = 0.8, 0.2, 2.0  # rad, rad, and how many times as far as any other it must turn
+_REQUESTED_TURN = 0.8  # rad
+_MIN_TURN = 0.2  # rad
+_MIN_LEAD = 2.0  # the servo must turn this many times as far as any other
 _DIRECTIONS = (("forward", "back"), ("to the robot's left", "to the robot's right"), ("up", "down"))
 _ROTATIONS = tuple(
     (f"anticlockwise, as seen from {view}", f"clockwise, as seen from {view}")
@@ -20,60 +22,67 @@ _ROTATIONS = tuple(
 )
 
 
-class Step(NamedTuple):
+class GuideStep(NamedTuple):
     joint: int
-    turn: float  # rad from the starting pose, the way in which the joint has more room
-    words: str
+    turn: float  # rad from the starting pose, in the direction in which the joint has more room
+    instruction: str
 
 
 def starting_pose(robot: Robot) -> Array:
-    """The URDF's zero, or as near as the joints go."""
+    """Joint angles in radians: the URDF's zero, clipped to the joint limits."""
     return robot.with_mimics(np.clip(0.0, robot.lower, robot.upper))
 
 
-def steps(robot: Robot) -> list[Step]:
+def guide_steps(robot: Robot) -> list[GuideStep]:
+    """A movement to ask of the user for each revolute joint."""
     pose = starting_pose(robot)
     poses = robot.link_poses(pose)
-    found = []
+    steps = []
     for joint in np.flatnonzero(robot.free & ~robot.prismatic).tolist():
-        room = robot.upper[joint] - pose[joint], robot.lower[joint] - pose[joint]
-        turn = float(
-            np.clip(room[0] if min(room[0], math.pi) >= min(-room[1], math.pi) else room[1], -_SHOWN_TURN, _SHOWN_TURN)
-        )
-        frame = poses[link := robot.joint_link[joint]]
+        room_above = robot.upper[joint] - pose[joint]
+        room_below = pose[joint] - robot.lower[joint]
+        room = room_above if min(room_above, math.pi) >= min(room_below, math.pi) else -room_below
+        turn = float(np.clip(room, -_REQUESTED_TURN, _REQUESTED_TURN))
+        link = robot.joint_link[joint]
+        frame = poses[link]
         axis = math.copysign(1, turn) * frame[:3, :3] @ robot.axis[joint]
         lever = robot.zero_pose.points_beyond(link).mean(axis=0) - robot.zero_pose.poses[link, :3, 3]
-        words = _nearest(_ROTATIONS, axis @ robot.anatomy.base_axes)
-        if np.linalg.norm(swing := np.cross(axis, lever)) > 0.7 * np.linalg.norm(lever) and not pose.any():
-            words = f"so that what it carries swings {_nearest(_DIRECTIONS, swing @ robot.anatomy.base_axes)}"
-        found.append(Step(joint, turn, words))
-    return found
+        instruction = _nearest_name(_ROTATIONS, axis @ robot.anatomy.base_axes)
+        swing = np.cross(axis, lever)
+        if np.linalg.norm(swing) > 0.7 * np.linalg.norm(lever) and not pose.any():
+            instruction = (
+                f"so that what it carries swings {_nearest_name(_DIRECTIONS, swing @ robot.anatomy.base_axes)}"
+            )
+        steps.append(GuideStep(joint, turn, instruction))
+    return steps
 
 
-def _nearest(names: tuple[tuple[str, str], ...], direction: Array) -> str:
+def _nearest_name(names: tuple[tuple[str, str], ...], direction: Array) -> str:
     axis = int(np.abs(direction).argmax())
     return names[axis][int(direction[axis] < 0)]
 
 
-def difference(count: int, earlier: int) -> int:
-    """The short way round."""
+def count_difference(count: int, earlier: int) -> int:
+    """The signed difference of two encoder counts, the short way round."""
     return (count - earlier + TICKS // 2) % TICKS - TICKS // 2
 
 
 def turned_servo(start: Counts, before: Counts, now: Counts) -> int | None:
-    """The one that has clearly turned. A joint that sagged earlier, or was only put back, has not."""
-    turns = {id_: TICK * min(abs(difference(now[id_], then[id_])) for then in (start, before)) for id_ in now}
+    """The id of the one servo that has clearly turned. A joint that sagged earlier, or was put back, has not."""
+    turns = {id_: TICK * min(abs(count_difference(now[id_], then[id_])) for then in (start, before)) for id_ in now}
     most, runner_up = sorted([*turns.values(), 0.0, 0.0], reverse=True)[:2]
-    return max(turns, key=turns.__getitem__) if most >= max(_LEAST_TURN, _LEAD * runner_up) else None
+    return max(turns, key=turns.__getitem__) if most >= max(_MIN_TURN, _MIN_LEAD * runner_up) else None
 
 
-def mounting(id_: int, step: Step, angle: float, at_start: float, turned_by: int) -> ServoProfile:
-    """`at_start` is the count with the joint at `angle`, and `turned_by` is how the step changed that."""
-    rises = (turned_by > 0) == (step.turn > 0)
-    return ServoProfile(id=id_, sign=1 if rises else -1, offset=round(at_start - (1 if rises else -1) * angle / TICK))
+def servo_profile(id_: int, step: GuideStep, angle: float, at_start: float, turned_by: int) -> ServoProfile:
+    """`at_start` is the count with the joint at `angle` radians, and `turned_by` is the count's change in the step."""
+    sign: Literal[1, -1] = 1 if (turned_by > 0) == (step.turn > 0) else -1
+    return ServoProfile(id=id_, sign=sign, offset=round(at_start - sign * angle / TICK))
 
 
-def reach(servo: ServoProfile, least: int, most: int, lower: float, upper: float) -> tuple[float, float]:
-    """The part of a joint's range that its servo's count covers."""
-    ends = sorted(servo.sign * TICK * (count - servo.offset) for count in (least, most))
+def reachable_range(
+    servo: ServoProfile, min_count: int, max_count: int, lower: float, upper: float
+) -> tuple[float, float]:
+    """The part of the joint's range from `lower` to `upper`, in radians, that the servo's counts cover."""
+    ends = sorted(servo.sign * TICK * (count - servo.offset) for count in (min_count, max_count))
     return max(lower, ends[0]), min(upper, ends[1])

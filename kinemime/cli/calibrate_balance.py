@@ -10,24 +10,32 @@ from kinemime.cli.options import calibration_page
 from kinemime.common.errors import InputError
 from kinemime.common.outputs import output_file, was_made_by
 
-_USUAL_HEIGHT = 1.75
+_DEFAULT_HEIGHT = 1.75
 
 
 def calibrate_balance(
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.toml", help="The plots go beside it.")],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="OUT.toml", help="The calibration to write. A report goes to OUT.html."),
+    ],
     tables: Annotated[
         list[Path] | None,
         typer.Argument(metavar="TABLE...", help="Columns time, tilt and sway; or frequency_hz, gain and phase_deg."),
     ] = None,
-    height: Annotated[float, typer.Option(metavar="M", help="The person's, in metres.")] = _USUAL_HEIGHT,
-    eyes: Annotated[str | None, typer.Option(metavar="open|closed", help="Of a table that has both.")] = None,
+    height: Annotated[float, typer.Option(metavar="M", help="The person's height.")] = _DEFAULT_HEIGHT,
+    eyes: Annotated[
+        str | None, typer.Option(metavar="open|closed", help="Which rows to use, in a table that has both.")
+    ] = None,
     tilt: Annotated[
-        float | None, typer.Option(metavar="DEG", help="Peak to peak, for a table of gains that does not give it.")
+        float | None, typer.Option(metavar="DEG", help="The peak-to-peak tilt, for a table of gains without it.")
     ] = None,
     stimulus: Annotated[
         bool, typer.Option("--stimulus", help="Only write the tilt for the platform to play, to a .csv.")
     ] = False,
-    network: Annotated[Path | None, typer.Option(metavar="FILE.onnx", help="One from `models train`.")] = None,
+    network: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.onnx", help="A network from `models train`, instead of the built-in one."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find a person's posture control from their sway on a tilting floor. --balance gives it to a simulated robot."""
@@ -38,7 +46,7 @@ def calibrate_balance(
     if bool(tables) == stimulus:
         raise InputError("Give a recording's table, or else --stimulus -o tilt.csv for the tilt to record it under.")
     if not tables:
-        if (height, eyes, tilt, network) != (_USUAL_HEIGHT, None, None, None):
+        if (height, eyes, tilt, network) != (_DEFAULT_HEIGHT, None, None, None):
             raise InputError("The stimulus is the same for everyone. Give --stimulus no option but -o.")
         if output.suffix.lower() != ".csv":
             raise InputError(f"{output}: The output needs a file of its own whose name ends in .csv.")

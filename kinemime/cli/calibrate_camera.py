@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,12 +11,17 @@ from kinemime.cli.options import CamerasOption, calibration_page
 from kinemime.common.errors import InputError
 from kinemime.common.outputs import output_file
 
-_OUTPUT = typer.Option("--output", "-o", metavar="OUT.toml", help="Its drawing goes beside it, as OUT.html.")
+if TYPE_CHECKING:
+    from kinemime.calibration.camera.rig import RigCamera
+
+_OUTPUT = typer.Option(
+    "--output", "-o", metavar="OUT.toml", help="The calibration to write. A report goes to OUT.html."
+)
 SourcesOption = Annotated[
     list[str] | None,
-    typer.Option("--source", metavar="0|URL", help="A live camera, which guides you. May be repeated."),
+    typer.Option("--source", metavar="0|URL", help="Use a live camera and follow the hints. Repeat it for several."),
 ]
-HeightOption = Annotated[float | None, typer.Option(metavar="M", help="The person's, in metres. It gives the scale.")]
+HeightOption = Annotated[float | None, typer.Option(metavar="M", help="The person's height, which gives the scale.")]
 
 
 def calibrate_camera(
@@ -24,7 +29,7 @@ def calibrate_camera(
         list[Path] | None,
         typer.Argument(
             metavar="INPUT...",
-            help="For each camera a folder of images or a video; and any calibration to build on.",
+            help="A folder of images or a video for each camera, and optionally an earlier calibration.",
         ),
     ] = None,
     output: Annotated[Path | None, _OUTPUT] = None,
@@ -32,19 +37,20 @@ def calibrate_camera(
         str | None,
         typer.Option(
             metavar="9x6|charuco:7x5",
-            help="A chessboard's inner corners, or a ChArUco's squares. Without it, a person.",
+            help="A chessboard's inner corners, or a ChArUco board's squares. Without it, a person is the target.",
         ),
     ] = None,
     square: Annotated[float | None, typer.Option(metavar="MM", help="The side of the board's squares.")] = None,
     print_to: Annotated[
-        Path | None, typer.Option("--print", metavar="BOARD.pdf", help="Only write a board: a .pdf, or a .png.")
+        Path | None,
+        typer.Option("--print", metavar="BOARD.pdf", help="Only write a board to print, as a .pdf or a .png."),
     ] = None,
     sources: SourcesOption = None,
     cameras: CamerasOption = None,
     height: HeightOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Measure lenses from a board, tilt and floor from a person, and several cameras' places from either."""
+    """Calibrate cameras: intrinsics from a board, tilt and floor from a person, and extrinsics from either."""
     given = [*(inputs or ()), *filter(None, [cameras])]
     if print_to:
         if given or sources or output or height:
@@ -53,7 +59,9 @@ def calibrate_camera(
         return
     if output is None:
         raise InputError("Name the file to write, as in -o camera.toml. Or for a board, --print board.pdf.")
-    drawing = calibration_page(output, given)
+    if not (given or sources):
+        raise InputError("Give a folder of images, videos or --source 0; or --print board.pdf for a board.")
+    page = calibration_page(output, given)
     from kinemime.pipeline.calibrate import cameras as calibrating
     from kinemime.pipeline.calibrate.camera_page import camera_rows, camera_verdict, write_camera_page
 
@@ -61,22 +69,14 @@ def calibrate_camera(
         result = calibrating.calibrate_camera(
             *given, board=board, square_mm=square, height=height, sources=sources or (), say=_say, progress=progress
         )
-    with output_file(drawing) as draft:
+    with output_file(page) as draft:
         write_camera_page(draft, result)
     result.rig.save(output)
     print_notes(result.notes)
-    each = [
-        {"name": camera.name, "size": camera.lens.size}
-        | dict(zip(("fx", "fy", "cx", "cy"), (*camera.lens.focal, *camera.lens.centre), strict=True))
-        | {"distortions": camera.lens.distortions.tolist(), "position": camera.position.tolist()}
-        | dict(
-            zip(("pitch_degrees", "roll_degrees"), camera.tilt_degrees if result.rig.has_floor else (), strict=False)
-        )
-        for camera in result.rig.cameras
-    ]
-    facts = {"rms_px": result.rig.rms_px, **each[0], "doubt_degrees": result.doubt_degrees, "cameras": each}
-    facts |= {"notes": result.notes, "output": str(output), "page": str(drawing)}
-    ending = f"{camera_verdict(result)} Wrote {output} and {drawing}. Give it to track, live or convert as --cameras."
+    each = [_camera_facts(camera, result.rig.has_floor) for camera in result.rig.cameras]
+    facts = {"rms_px": result.rig.rms_px, **each[0], "doubt_degrees": result.std_degrees, "cameras": each}
+    facts |= {"notes": result.notes, "output": str(output), "page": str(page)}
+    ending = f"{camera_verdict(result)} Wrote {output} and {page}. Give it to track, live or convert as --cameras."
     print_result(as_json, facts, f"{_columns(camera_rows(result))}\n{ending.strip()}")
 
 
@@ -91,35 +91,45 @@ def calibrate_performer(
     as_json: JsonOption = False,
 ) -> None:
     """Measure a person's bone lengths, neutral pose and range of movement, from ten seconds of moving."""
-    drawing = calibration_page(output, [*(inputs or ()), *filter(None, [cameras])])
+    page = calibration_page(output, [*(inputs or ()), *filter(None, [cameras])])
     from kinemime.pipeline.calibrate import performers
-    from kinemime.pipeline.calibrate.camera_page import performer_rows, write_performer_page
+    from kinemime.pipeline.calibrate.performer_page import performer_rows, write_performer_page
 
     with progress_bars() as progress:
         result = performers.calibrate_performer(
             *inputs or (), cameras=cameras, height=height, sources=sources or (), say=_say, progress=progress
         )
-    with output_file(drawing) as draft:
+    with output_file(page) as draft:
         write_performer_page(draft, result)
     result.performer.save(output)
     print_notes(result.notes)
     facts = result.performer.model_dump(exclude={"format", "version"})
-    facts |= {"doubts": result.doubts, "notes": result.notes, "output": str(output), "page": str(drawing)}
+    facts |= {"doubts": result.length_stds, "notes": result.notes, "output": str(output), "page": str(page)}
     ranges = (
         (name.replace("_", " "), f"{span.least:.0f}° to {span.most:.0f}°, neutral {span.neutral:.0f}°")
         for name, span in result.performer.degrees.items()
     )
-    ending = (
-        f"Wrote {output} and {drawing}. Give it to track, live or convert as --performer; --stretch widens the range."
-    )
+    ending = f"Wrote {output} and {page}. Give it to track, live or convert as --performer; --stretch widens the range."
     print_result(as_json, facts, f"{_columns([*performer_rows(result), *ranges])}\n{ending}")
+
+
+def _camera_facts(camera: "RigCamera", has_floor: bool) -> dict[str, object]:
+    lens = camera.lens
+    fx, fy = lens.focal
+    cx, cy = lens.centre
+    facts = {"name": camera.name, "size": lens.size, "fx": fx, "fy": fy, "cx": cx, "cy": cy}
+    facts |= {"distortions": lens.distortions.tolist(), "position": camera.position.tolist()}
+    if has_floor:
+        facts["pitch_degrees"], facts["roll_degrees"] = camera.tilt_degrees
+    return facts
 
 
 def _print_board(text: str, square: float | None, path: Path, as_json: bool) -> None:
     from kinemime.calibration.camera.board_image import print_board
     from kinemime.calibration.camera.boards import Board
 
-    side = print_board(board := Board.parse(text, square), path)
+    board = Board.parse(text, square)
+    side = print_board(board, path)
     on_paper = path.suffix.lower() == ".pdf"
     use = f"--board {text} --square {side:g}" if on_paper else f"--board {text}"
     advice = "Print it at 100% and glue it to something flat." if on_paper else "Show it on a flat screen."

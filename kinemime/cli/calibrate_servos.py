@@ -13,10 +13,12 @@ from kinemime.common.errors import InputError
 
 def calibrate_servos(
     robot: Annotated[str, typer.Option(metavar="R", help="The robot's URDF or profile.")],
-    driver: Annotated[str, typer.Option(metavar="D", help="dynamixel or feetech.")],
+    driver: Annotated[str, typer.Option(metavar="D", help="The servos' maker: dynamixel or feetech.")],
     address: Annotated[str, typer.Option(metavar="PORT", help="The serial port, such as /dev/ttyUSB0 or COM3.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="PROFILE.toml", help="The new profile.")],
-    baud: Annotated[int | None, typer.Option(metavar="N", help="By default, the usual ones are tried.")] = None,
+    baud: Annotated[
+        int | None, typer.Option(metavar="N", help="The baud rate. By default, the common ones are tried.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find each joint's servo, its direction and its zero, while you move the limp robot by hand."""

@@ -18,12 +18,21 @@ INPUT_HELP = (
 
 def calibrate_stiffness(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help=INPUT_HELP)],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.toml", help="The plots go beside it.")],
-    side: Annotated[str, typer.Option(metavar="left|right|both", help="The arm that it is for.")] = "both",
-    upper_arm: Annotated[float, typer.Option(metavar="M", help="For a table: from shoulder to elbow.")] = 0.3,
-    forearm: Annotated[float, typer.Option(metavar="M", help="For a table: from the elbow to the handle.")] = 0.3,
-    body_mass: Annotated[float, typer.Option(metavar="KG", help="The person's, for the arm's inertia.")] = 70.0,
-    input_fps: Annotated[float | None, typer.Option(metavar="N", help="The input's rate, if it has no times.")] = None,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="OUT.toml", help="The calibration to write. A report goes to OUT.html."),
+    ],
+    side: Annotated[str, typer.Option(metavar="left|right|both", help="Which arm was recorded.")] = "both",
+    upper_arm: Annotated[
+        float, typer.Option(metavar="M", help="For a table: the length from shoulder to elbow.")
+    ] = 0.3,
+    forearm: Annotated[float, typer.Option(metavar="M", help="For a table: the length from elbow to handle.")] = 0.3,
+    body_mass: Annotated[
+        float, typer.Option(metavar="KG", help="The person's mass, which gives the arm's inertia.")
+    ] = 70.0,
+    input_fps: Annotated[
+        float | None, typer.Option(metavar="N", help="The sampling rate, if the input has no times.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Find how stiff a person's arm is over a movement. --stiffness makes the robot stiff where they were."""

@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all."""
+"""Atomic writes: a file appears complete or not at all."""
 
 import shutil
 import tempfile

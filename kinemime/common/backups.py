@@ -1,4 +1,4 @@
-"""Keeps a file that is about to be replaced, and that nothing could make again."""
+"""Backs up a file that is about to be replaced and cannot be regenerated."""
 
 import itertools
 import logging
@@ -13,7 +13,7 @@ from kinemime.common.digests import file_digest
 
 @contextmanager
 def write_with_backup(path: Path) -> Iterator[Path]:
-    """As `atomic_write`, but whatever else `path` holds is set aside."""
+    """As `atomic_write`, but different content at `path` is moved to a backup first."""
     with atomic_write(path) as draft:
         yield draft
         flush_to_disk(draft)
@@ -22,6 +22,7 @@ def write_with_backup(path: Path) -> Iterator[Path]:
 
 
 def would_lose_content(path: Path, draft: Path) -> bool:
+    """Whether replacing `path` by `draft` would destroy something."""
     return path.is_file() and path.stat().st_size > 0 and file_digest(path) != file_digest(draft)
 
 
@@ -32,9 +33,9 @@ def flush_to_disk(draft: Path) -> None:
 
 
 def move_to_backup(path: Path, like: Path | None = None) -> None:
-    """Renames it to the first free one of NAME.old, NAME.2.old and so on, where `like` may give another NAME.
+    """Rename the file to the first free one of NAME.old, NAME.2.old and so on. `like` may give another NAME.
 
-    Nothing is copied, so a full disk cuts nothing off.
+    Nothing is copied, so a full disk cannot truncate the backup.
     """
     like = like or path
     like.parent.mkdir(parents=True, exist_ok=True)

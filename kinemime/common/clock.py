@@ -1,4 +1,4 @@
-"""The one clock for stamps, ages and periods."""
+"""The monotonic clock for all timestamps, ages and periods."""
 
 import time
 

@@ -7,6 +7,7 @@ class NonconformanceError(KinemimeError):
     """A driver, reader or primitive failed a check."""
 
 
-def require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise NonconformanceError(f"{otherwise}.")
+def require(condition: object, failure: str) -> None:
+    """Raise NonconformanceError with the sentence `failure` unless the condition holds."""
+    if not condition:
+        raise NonconformanceError(f"{failure}.")

@@ -1,4 +1,4 @@
-"""Digests of what files hold. Sizes and dates do not tell: copies and archives keep them."""
+"""SHA-256 digests of file contents. Sizes and dates cannot identify a file, since copies and archives keep them."""
 
 import hashlib
 import time

@@ -9,7 +9,7 @@ class KinemimeError(Exception):
 
 
 class InputError(KinemimeError, ValueError):
-    """Bad input or usage. The message names the file, the cause and the way out. Commands exit with status 2."""
+    """Bad input or usage. The message names the file, the cause and the remedy. Commands exit with status 2."""
 
 
 class UnknownNameError(InputError):
@@ -33,10 +33,10 @@ class MissingExtraError(InputError):
         return type(self), (self.need, self.extra)
 
 
-def listed(names: list[str] | tuple[str, ...], most: int = 12) -> str:
-    return ", ".join(name[:80] for name in names[:most]) + (
-        f" and {len(names) - most} more" if len(names) > most else ""
-    )
+def listed(names: list[str] | tuple[str, ...], max_count: int = 12) -> str:
+    """The names for a message, separated by commas. A long list ends in "and N more"."""
+    shown = ", ".join(name[:80] for name in names[:max_count])
+    return shown if len(names) <= max_count else f"{shown} and {len(names) - max_count} more"
 
 
 @contextmanager

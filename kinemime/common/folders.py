@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-_HOMELESS = Path("~")  # never written: see `can_write`
+_NO_HOME = Path("~")  # never written: see `can_write`
 
 
 def default_cache_folder() -> Path:
@@ -19,7 +19,7 @@ def default_cache_folder() -> Path:
     try:
         return user_cache_path("kinemime")
     except RuntimeError:  # the user has no home
-        return _HOMELESS / "cache"
+        return _NO_HOME / "cache"
 
 
 def default_log_folder() -> Path:
@@ -28,24 +28,24 @@ def default_log_folder() -> Path:
     try:
         return user_log_path("kinemime", appauthor=False)
     except RuntimeError:
-        return _HOMELESS / "log"
+        return _NO_HOME / "log"
 
 
-def writable_folder(usual: Path) -> Path:
-    """`usual` if it can be written, or else its substitute. Raises OSError if neither can."""
-    folder = usual if can_write(usual) else substitute_folder(usual)
+def writable_folder(preferred: Path) -> Path:
+    """`preferred` if it can be written, or else its substitute. Raises OSError if neither can."""
+    folder = preferred if can_write(preferred) else substitute_folder(preferred)
     folder.mkdir(exist_ok=True)
     return folder
 
 
-def substitute_folder(usual: Path) -> Path:
-    """What stands in for `usual`, in this user's own part of the temporary folder."""
-    return _own_temporary_folder() / f"{usual.name}-{hashlib.sha256(os.fsencode(usual)).hexdigest()[:8]}"
+def substitute_folder(preferred: Path) -> Path:
+    """What stands in for `preferred`, in this user's own part of the temporary folder."""
+    return _own_temporary_folder() / f"{preferred.name}-{hashlib.sha256(os.fsencode(preferred)).hexdigest()[:8]}"
 
 
-def existing_or_writable_file(usual: Path) -> Path:
-    """`usual` if it is there already, as in a read-only image, or else the place where it can be written."""
-    return usual if os.access(usual, os.R_OK) else writable_folder(usual.parent) / usual.name
+def existing_or_writable_file(preferred: Path) -> Path:
+    """`preferred` if it exists, as in a read-only container image, or else a place where it can be written."""
+    return preferred if os.access(preferred, os.R_OK) else writable_folder(preferred.parent) / preferred.name
 
 
 def can_write(folder: Path) -> bool:

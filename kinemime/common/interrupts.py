@@ -1,7 +1,7 @@
-"""Lets Ctrl-C cut a run short only at the places that can bear it.
+"""Defers Ctrl-C to the places where it is safe.
 
-Python raises KeyboardInterrupt between any two steps. Inside a compiled kernel or an import it comes out as some other
-error, in a finalizer it is dropped, and between two writes it leaves them at odds.
+Python raises KeyboardInterrupt between any two bytecodes. Inside a compiled kernel or an import it surfaces as some
+other error, in a finalizer it is dropped, and between two writes it leaves them inconsistent.
 """
 
 import signal
@@ -17,58 +17,58 @@ ENDING_SIGNALS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "
 
 class Interrupts:
     def __init__(self) -> None:
-        self.on_interrupt: Callable[[], None] = lambda: None  # called at once for each that has to wait
-        self._has_come = False
+        self.on_interrupt: Callable[[], None] = lambda: None  # called at once for each interrupt that is deferred
+        self._is_pending = False
         self._is_allowed = False
 
     @contextmanager
     def allowed(self) -> Iterator[None]:
-        """For work that is thrown away if interrupted. It then ends in KeyboardInterrupt, whatever became of that."""
+        """For work that may be abandoned. If interrupted, it ends in KeyboardInterrupt, even if that was swallowed."""
         try:
             self._is_allowed = True
-            self._raise_if_come()
+            self._raise_if_pending()
             yield
         except Exception:
-            self._raise_if_come()
+            self._raise_if_pending()
             raise
         finally:
             self._is_allowed = False
-        self._raise_if_come()
+        self._raise_if_pending()
 
-    def _raise_if_come(self) -> None:
-        if self._has_come:
+    def _raise_if_pending(self) -> None:
+        if self._is_pending:
             raise KeyboardInterrupt from None
 
     def receive(self, handler: Callable, number: int, frame: FrameType | None) -> None:
         try:
             handler(number, frame)
         except KeyboardInterrupt:
-            self._has_come = True
+            self._is_pending = True
             if self._is_allowed:
                 self._is_allowed = False
                 raise
             self.on_interrupt()
 
 
-_held: Interrupts | None = None
+_active: Interrupts | None = None
 
 
 @contextmanager
 def deferred_interrupts() -> Iterator[Interrupts]:
-    """In the block, a KeyboardInterrupt from a signal's handler waits for an `allowed` block. Blocks may nest."""
-    global _held
-    if threading.current_thread() is not threading.main_thread():  # no other gets signals
+    """In this block, a KeyboardInterrupt from a signal handler waits for an `allowed` block. Blocks may nest."""
+    global _active
+    if threading.current_thread() is not threading.main_thread():  # only the main thread receives signals
         yield Interrupts()
-    elif _held:
-        yield _held
+    elif _active:
+        yield _active
     else:
         interrupts = Interrupts()
         try:
-            _held = interrupts
-            with _received_by(interrupts), _dropped_quietly():
+            _active = interrupts
+            with _received_by(interrupts), _suppress_unraisable():
                 yield interrupts
         finally:
-            _held = None
+            _active = None
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def _received_by(interrupts: Interrupts) -> Iterator[None]:
 
 
 @contextmanager
-def _dropped_quietly() -> Iterator[None]:
+def _suppress_unraisable() -> Iterator[None]:
     """Python prints a traceback for an interrupt that it drops, though `allowed` raises it again."""
     hook = sys.unraisablehook
     sys.unraisablehook = lambda dropped: None if dropped.exc_type is KeyboardInterrupt else hook(dropped)

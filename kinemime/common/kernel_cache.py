@@ -1,4 +1,4 @@
-"""Keeps compiled kernels on disk. It stands in for numba's own cache, through numba's private methods.
+"""Keeps compiled kernels on disk. It replaces numba's own cache, through numba's private methods.
 
 numba's cache watches only a kernel's own file, fails where it cannot write, and unpickles whatever it finds.
 """
@@ -28,7 +28,7 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 class KernelCache(NullCache):
-    """A file for each kernel, signature and machine: a seal over its key and code, and then the code."""
+    """A file for each kernel, signature and machine: a checksum of its key and code, and then the code."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -39,8 +39,8 @@ class KernelCache(NullCache):
         rtsys.initialize(target_context)
         name = self._file_name(sig, target_context.codegen())
         for folder in _folders():
-            seal, _, code = _trusted_content(folder / name).partition(b"\n")
-            if seal == self._seal(name, code):
+            checksum, _, code = _trusted_content(folder / name).partition(b"\n")
+            if checksum == self._checksum(name, code):
                 signature, compiled = pickle.loads(code)
                 if signature == sig:
                     return CompileResult._rebuild(target_context, *compiled)
@@ -55,7 +55,7 @@ class KernelCache(NullCache):
         for folder in _folders():
             with suppress(OSError):  # a full disk only costs the next run a compile
                 if can_write(folder) and is_trusted(folder.stat()):
-                    _replace(folder / name, self._seal(name, code) + b"\n" + code)
+                    _replace(folder / name, self._checksum(name, code) + b"\n" + code)
                     return
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
@@ -64,7 +64,7 @@ class KernelCache(NullCache):
         machine = codegen.magic_tuple(), sys.implementation.cache_tag, numba.__version__
         return f"{self._function.__name__}-{hashlib.sha256(repr((variant, machine)).encode()).hexdigest()[:16]}.kernel"
 
-    def _seal(self, name: str, code: bytes) -> bytes:
+    def _checksum(self, name: str, code: bytes) -> bytes:
         key = f"{name} {self._function.__code__.co_firstlineno} {self._sources}"
         return hashlib.sha256(key.encode() + code).hexdigest().encode()
 
@@ -74,10 +74,10 @@ def _folders() -> Iterator[Path]:
     named = numba.config.CACHE_DIR  # type: ignore[attr-defined]
     yield Path(named).absolute() / "kinemime" if named else _PACKAGE / "__pycache__" / "kernels"
     install = hashlib.sha256(os.fsencode(_PACKAGE)).hexdigest()[:8]
-    own = default_cache_folder() / f"kernels-{install}"
-    yield own
+    user_folder = default_cache_folder() / f"kernels-{install}"
+    yield user_folder
     with suppress(OSError):
-        yield substitute_folder(own)
+        yield substitute_folder(user_folder)
 
 
 def _trusted_content(path: Path) -> bytes:

@@ -1,4 +1,4 @@
-"""Runs that change the same library or folder take turns."""
+"""File locks, so that runs that change the same library or folder take turns."""
 
 import logging
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from pathlib import Path
 
 
 @contextmanager
-def locked(lock_file: Path, what: Path) -> Iterator[None]:
-    """Waits for any other run that has `what`. A run that is killed lets go, and a thread may lock it again."""
+def locked(lock_file: Path, resource: Path) -> Iterator[None]:
+    """Wait for any other run that holds the lock on `resource`. It is reentrant, and released if the process dies."""
     from filelock import FileLock, Timeout
 
     lock_file.parent.mkdir(parents=True, exist_ok=True)
@@ -16,7 +16,7 @@ def locked(lock_file: Path, what: Path) -> Iterator[None]:
     try:
         held = lock.acquire(timeout=0)
     except Timeout:
-        logging.getLogger("kinemime").warning("Another run is writing %s. Waiting for it to finish.", what)
+        logging.getLogger("kinemime").warning("Another run is writing %s. Waiting for it to finish.", resource)
         held = lock.acquire()
     with held:
         yield

@@ -1,4 +1,4 @@
-"""What an output may replace. Each one leaves a record, by which a later run knows it as ours and unedited."""
+"""Overwrite protection. Each output leaves a record, by which a later run knows that it is ours and unedited."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ class OutputRecord:
 def output_file(
     path: Path, source: Path | None = None, *, is_recording: bool = False, recipe: str = "", in_batch: bool = False
 ) -> Iterator[Path]:
-    """As `atomic_write`, but only our own unedited output is simply replaced. Any other file is set aside.
+    """As `atomic_write`, but only our own unedited output is simply replaced. Any other file is backed up.
 
     A file that we never wrote stays in place, with an error, if the user is unlikely to have meant it: in a batch, or
     where it looks like a second `source`. An output that `is_recording` is the last copy once its source is gone.
@@ -35,36 +35,36 @@ def output_file(
         yield draft
         flush_to_disk(draft)
         record = OutputRecord(file_digest(draft), str(source.resolve()) if source else "", recipe)
-        keeps_earlier = would_lose_content(path, draft) and not _may_go(path, source, is_recording, in_batch)
+        needs_backup = would_lose_content(path, draft) and not _may_overwrite(path, source, is_recording, in_batch)
         # Recorded first, so that a run that is killed leaves no output without its record.
         if in_batch:
             _write_record(batch_record_file(path), record)
         with suppress(OSError):  # without it, the next run only takes more care
             _write_record(_user_record_file(path), record)
-        if keeps_earlier:
+        if needs_backup:
             move_to_backup(path)
 
 
-def _may_go(path: Path, source: Path | None, is_recording: bool, in_batch: bool) -> bool:
+def _may_overwrite(path: Path, source: Path | None, is_recording: bool, in_batch: bool) -> bool:
     records = _records(path)
     if not records and in_batch:
         raise InputError(f"{path}: It is there already, and kinemime did not write it. Move it, or use another folder.")
     is_like_source = source is not None and _look_alike(path, source)
     if not records and is_like_source:
         raise InputError(
-            f"{path}: It is there already, and looks like another input. Give -o a new name, or remove it first."
+            f"{path}: It is there already, and looks like another input. Choose a new `output=`, or remove it first."
         )
     content = file_digest(path)
-    ours = next((record for record in records if record.content == content), None)
-    if ours is None:
+    matching = next((record for record in records if record.content == content), None)
+    if matching is None:
         return False
-    if not (source and ours.source) or ours.source == str(source.resolve()):
+    if not (source and matching.source) or matching.source == str(source.resolve()):
         return True
-    return not is_like_source and (not is_recording or Path(ours.source).exists())
+    return not is_like_source and (not is_recording or Path(matching.source).exists())
 
 
 def _look_alike(path: Path, source: Path) -> bool:
-    """As the files of `-o takes/*.bvh` do, where the output's name was forgotten."""
+    """Whether both have one folder and ending, as when a shell glob takes the place of a forgotten output name."""
     kinds = {(_ending(file), file.absolute().parent.resolve()) for file in (path, source)}
     return len(kinds) == 1
 
@@ -82,7 +82,7 @@ def was_made_by(path: Path, recipe: str, *, in_batch: bool = False) -> bool:
 
 
 def record_output(path: Path, recipe: str, *, in_batch: bool = False) -> None:
-    """For an output that looks after what it replaces by itself."""
+    """Record an output whose writer protects earlier files by itself."""
     with suppress(OSError):
         file = batch_record_file(path) if in_batch else _user_record_file(path)
         _write_record(file, OutputRecord(_content(path), recipe=recipe))

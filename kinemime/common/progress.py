@@ -1,4 +1,4 @@
-"""How long work tells its caller where it is."""
+"""The callback through which long work reports its progress."""
 
 from collections.abc import Callable
 
@@ -7,4 +7,4 @@ Progress = Callable[[str, float, float | None], None]
 
 
 def no_progress(stage: str, done: float, total: float | None) -> None:
-    """The `Progress` of a caller who does not ask."""
+    """The `Progress` that reports nothing."""

@@ -1,4 +1,4 @@
-"""Runs of frames in which something holds."""
+"""Runs of consecutive frames in which a condition holds."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -17,18 +17,19 @@ class Table(BaseModel):
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_toml(path: Path, model: type[Model], way_out: str) -> Model:
+def read_toml(path: Path, model: type[Model], remedy: str) -> Model:
+    """Read and validate a file. An InputError names the file and the fault, and ends in `remedy`."""
     try:
         return model.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: this is not TOML in UTF-8 ({error}). {way_out}") from None
+        raise InputError(f"{path}: this is not TOML in UTF-8 ({error}). {remedy}") from None
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}. {way_out}") from None
+        raise InputError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}. {remedy}") from None
 
 
 def write_toml(table: BaseModel, path: Path) -> None:
-    """A different file that is there is set aside: it may hold edits, or what a live camera measured."""
+    """A different file at `path` is backed up: it may hold edits, or a live measurement that cannot be repeated."""
     import tomli_w
 
     with write_with_backup(path) as draft:

@@ -45,6 +45,7 @@ class Pose:
 
     @classmethod
     def nobody(cls, time: float, joints: tuple[str, ...]) -> "Pose":
+        """The pose of a frame in which no person was found."""
         return cls(time, joints, np.full((len(joints), 3), np.nan), np.zeros(len(joints)))
 
     @property
@@ -120,17 +121,18 @@ class Motion:
         return np.where(self.confidence[:, column, None] >= MIN_CONFIDENCE, self.positions[:, column], np.nan)
 
     def between(self, start: float, end: float) -> "Motion":
+        """The frames from `start` to `end` seconds, inclusive."""
         keep = (self.time >= start) & (self.time <= end)
         return replace(self, time=self.time[keep], positions=self.positions[keep], confidence=self.confidence[keep])
 
 
 def frame_rate(time: NDArray[np.float64]) -> float:
-    """The usual rate of these timestamps, in hertz, whatever their gaps and rounding; 30 for a single frame."""
+    """The nominal rate of these timestamps, in hertz, whatever their gaps and rounding; 30 for a single frame."""
     if len(time) < 2:
         return 30.0
     steps = np.diff(time)
-    usual = steps[steps < 1.5 * np.median(steps)]
-    rate = 1 / float(usual.mean())
+    regular = steps[steps < 1.5 * np.median(steps)]
+    rate = 1 / float(regular.mean())
     # Files round their times, often to a millisecond; a whole rate is meant if it is within that.
     whole = round(rate)
-    return float(whole) if whole and abs(len(usual) / whole - usual.sum()) < 1.1e-3 else round(rate, 4)
+    return float(whole) if whole and abs(len(regular) / whole - regular.sum()) < 1.1e-3 else round(rate, 4)

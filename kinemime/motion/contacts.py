@@ -1,4 +1,4 @@
-"""When a foot is planted, and when a hand touches the other hand, the head or a hip. It looks both ways in time."""
+"""Offline contact detection: when a foot is planted, and when a hand touches the other hand, the head or a hip."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,17 +7,20 @@ from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES, Motion
 
-# A contact begins where its gap, as a share of these, is under 1, and lasts while it is under the slack.
-_FOOT_HEIGHT, _FOOT_SPEED = 0.06, 0.25  # leg lengths, and leg lengths a second
-_HAND_TO_HAND, _HAND_TO_HEAD, _HAND_TO_HIP = 0.23, 0.34, 0.26  # arm lengths, between centres
-_FOOT_SLACK = 1.8
-_HAND_SLACK = 1.15
+# A contact begins where its gap, as a share of these, is under 1, and lasts while it is under the hysteresis.
+_FOOT_HEIGHT = 0.06  # leg lengths
+_FOOT_SPEED = 0.25  # leg lengths a second
+_HAND_TO_HAND = 0.23  # arm lengths between centres, as are the next two
+_HAND_TO_HEAD = 0.34
+_HAND_TO_HIP = 0.26
+_FOOT_HYSTERESIS = 1.8
+_HAND_HYSTERESIS = 1.15
 # Speed is taken over a short span for a running foot, and a long one for a standing foot in a noisy recording. Each is
 # seconds to either side, and a factor that keeps a shuffle from averaging out.
 _SPEED_SPANS = ((0.05, 1.0), (0.3, 2.5))
 
 
-def foot_contacts(motion: Motion, leg: float) -> Array:
+def foot_contacts(motion: Motion, leg_length: float) -> Array:
     """(frames, 2): 1 while some point of the foot is still and at its floor level, NaN while the foot is unseen."""
     time = motion.time
     gaps = np.full((2, len(time)), np.nan)
@@ -26,8 +29,8 @@ def foot_contacts(motion: Motion, leg: float) -> Array:
         if np.isfinite(paths).any():
             height = paths[..., 2] - np.nanpercentile(np.fmin(*paths[..., 2]), 20)
             speed = np.fmin(*(factor * _speed(time, paths, span) for span, factor in _SPEED_SPANS))
-            gaps = np.fmin(gaps, np.fmax(height / _FOOT_HEIGHT, speed / _FOOT_SPEED) / leg)
-    return np.column_stack([_touching(time, gap, _FOOT_SLACK, shortest=0.06) for gap in gaps])
+            gaps = np.fmin(gaps, np.fmax(height / _FOOT_HEIGHT, speed / _FOOT_SPEED) / leg_length)
+    return np.column_stack([_touching(time, gap, _FOOT_HYSTERESIS, min_seconds=0.06) for gap in gaps])
 
 
 def hand_contacts(motion: Motion) -> Array:
@@ -51,7 +54,9 @@ def hand_contacts(motion: Motion) -> Array:
         *((gap / _HAND_TO_HEAD, 0.15) for gap in _distance(hands, head)),
         *((gap / _HAND_TO_HIP, 0.3) for gap in to_hip),
     ]
-    return np.nan_to_num(np.column_stack([_touching(time, gap / arm, _HAND_SLACK, shortest) for gap, shortest in gaps]))
+    return np.nan_to_num(
+        np.column_stack([_touching(time, gap / arm, _HAND_HYSTERESIS, min_seconds) for gap, min_seconds in gaps])
+    )
 
 
 def _speed(time: Array, paths: Array, span: float) -> Array:
@@ -64,10 +69,10 @@ def _distance(a: Array, b: Array) -> Array:
     return np.sqrt(np.square(a - b) @ np.ones(3))
 
 
-def _touching(time: Array, gap: Array, slack: float, shortest: float) -> NDArray[np.float64]:
+def _touching(time: Array, gap: Array, hysteresis: float, min_seconds: float) -> NDArray[np.float64]:
     touching = np.where(np.isnan(gap), np.nan, 0.0)
-    for first, last in runs(gap < slack):
+    for first, last in runs(gap < hysteresis):
         close = first + np.flatnonzero(gap[first : last + 1] < 1)
-        if len(close) and time[close[-1]] - time[close[0]] >= min(shortest, time[-1] - time[0]):
+        if len(close) and time[close[-1]] - time[close[0]] >= min(min_seconds, time[-1] - time[0]):
             touching[close[0] : close[-1] + 1] = 1.0
     return touching

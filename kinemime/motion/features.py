@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,7 @@ from kinemime.common.geometry import (
     is_finite,
     length,
     midpoint,
+    put_vector,
     put_vector_at,
     reflected,
     rotate,
@@ -36,9 +38,11 @@ from kinemime.common.geometry import (
     unit,
     unrotate,
     unwrap_angle,
+    vector,
     vector_at,
 )
 from kinemime.common.jit import inner, kernel
+from kinemime.common.records import Record, Records
 from kinemime.motion.body import FINGERS, JOINTS, MIN_CONFIDENCE, SIDES, Motion, Pose
 from kinemime.motion.channels import (
     ARM,
@@ -57,28 +61,44 @@ from kinemime.motion.channels import (
 from kinemime.motion.contacts import foot_contacts, hand_contacts
 
 
-def _at(joint: str) -> int:
+def _offset_of(joint: str) -> int:
     return 3 * JOINTS.index(joint)
 
 
 # Where each joint starts in a flat row of all joints' coordinates. A pair is (left, right).
-_PELVIS, _WAIST, _NECK, _HEAD, _NOSE = map(_at, ("pelvis", "waist", "neck", "head", "nose"))
+_PELVIS, _WAIST, _NECK, _HEAD, _NOSE = map(_offset_of, ("pelvis", "waist", "neck", "head", "nose"))
 _SHOULDER, _ELBOW, _WRIST, _HAND, _INDEX, _PINKY, _HIP, _KNEE, _ANKLE, _FOOT, _HEEL, _EAR = (
-    (_at(f"left_{name}"), _at(f"right_{name}"))
+    (_offset_of(f"left_{name}"), _offset_of(f"right_{name}"))
     for name in "shoulder elbow wrist hand index pinky hip knee ankle foot heel ear".split()  # noqa: SIM905
 )
 _FINGER_POINTS = np.array(
-    [[[_at(f"{side}_{finger}{point}") for point in ("", "_2", "_3", "_tip")] for finger in FINGERS] for side in SIDES]
+    [
+        [[_offset_of(f"{side}_{finger}{point}") for point in ("", "_2", "_3", "_tip")] for finger in FINGERS]
+        for side in SIDES
+    ]
 )
 _COORDINATES = 3 * len(JOINTS)
 
 # With the hips unseen, the heading follows the shoulders this slowly (seconds): a twist shows, a seating angle fades.
 _HEADING_LAG = 3.0
 _INSTEP_SLOPE = math.radians(25)  # of the line from ankle to toes, on a flat foot
-_USUAL_TWIST = math.radians(60)  # the middle of the hand's range
+_NEUTRAL_TWIST = math.radians(60)  # the middle of the hand's range
 
-# What one frame leaves for the next.
-_LAST_TIME, _LAST_HEADING, _LAST_TWIST, _LAST_TORSO, _MEMORY = 0, 1, 2, 4, 7
+
+class _History(Record):
+    """What one frame leaves for the next. NaN until it has been seen."""
+
+    heading_time: float
+    heading: float
+    twist: Annotated[Array, 2]  # of each hand
+    torso: Annotated[Array, 3]  # a rotation vector
+
+
+def _empty_history() -> Records[_History]:
+    history = _History.zeros()
+    for name in _History.__annotations__:
+        history[name][:] = np.nan
+    return history
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +108,8 @@ class Features:
 
 
 def extract_features(motion: Motion, *, contacts: bool = True) -> Features:
-    """Contacts take most of the time, and recognition does not look at them."""
-    values = _extract(motion.time, motion.joints, motion.positions, motion.confidence, np.full(_MEMORY, np.nan))
+    """The features of each frame. Leaving out `contacts` saves most of the time, and recognition does not use them."""
+    values = _extract(motion.time, motion.joints, motion.positions, motion.confidence, _empty_history())
     leg, ankle_level = _stature(motion)
     values[:, ROOT : ROOT + 3] = (values[:, ROOT : ROOT + 3] - (0, 0, ankle_level)) / leg
     if contacts:
@@ -99,13 +119,16 @@ def extract_features(motion: Motion, *, contacts: bool = True) -> Features:
 
 
 class FeatureStream:
-    """The features of one pose after another. Live poses stand on the spot: their place and contacts are unseen."""
+    """Causal feature extraction, one pose at a time. The root's position and the contacts stay unseen."""
 
     def __init__(self) -> None:
-        self._memory = np.full(_MEMORY, np.nan)
+        self._history = _empty_history()
 
     def push(self, pose: Pose) -> Array:
-        values = _extract(np.array([pose.time]), pose.joints, pose.positions[None], pose.confidence[None], self._memory)
+        """The (channels,) features of the next pose."""
+        values = _extract(
+            np.array([pose.time]), pose.joints, pose.positions[None], pose.confidence[None], self._history
+        )
         values[0, ROOT : ROOT + 3] = np.nan
         return values[0]
 
@@ -133,29 +156,38 @@ def _quantile(values: Array, share: float) -> float:
 
 @cache
 def _row_offsets(joints: tuple[str, ...]) -> NDArray[np.int64]:
-    return np.array([_at(joint) for joint in joints], np.int64)
+    return np.array([_offset_of(joint) for joint in joints], np.int64)
 
 
-def _extract(time: Array, joints: tuple[str, ...], positions: Array, confidence: Array, memory: Array) -> Array:
+def _extract(
+    time: Array, joints: tuple[str, ...], positions: Array, confidence: Array, history: Records[_History]
+) -> Array:
     values = np.full((len(time), len(CHANNELS)), np.nan)
     time, positions, confidence = (np.require(a, np.float64, ["C", "W"]) for a in (time, positions, confidence))
-    _describe(time, _row_offsets(joints), positions, confidence, np.full(_COORDINATES, np.nan), memory, values)
+    _extract_frames(time, _row_offsets(joints), positions, confidence, np.full(_COORDINATES, np.nan), history, values)
     return values
 
 
 @kernel
-def _describe(
-    time: Array, offsets: NDArray[np.int64], positions: Array, confidence: Array, row: Array, memory: Array, out: Array
+def _extract_frames(
+    time: Array,
+    offsets: NDArray[np.int64],
+    positions: Array,
+    confidence: Array,
+    row: Array,
+    histories: Records[_History],
+    out: Array,
 ) -> None:
+    history = histories[0]
     for frame in range(len(time)):
         _gather(offsets, positions[frame], confidence[frame], row)
         values = out[frame]
-        heading, pelvis, torso = _describe_trunk(row, time[frame], memory, values)
-        _describe_head(row, torso, values)
+        heading, pelvis, torso = _trunk_features(row, time[frame], history, values)
+        _head_features(row, torso, values)
         for side in range(2):
-            _describe_arm(row, side, torso, memory, values)
-            _describe_fingers(row, side, values)
-            _describe_leg(row, side, heading, pelvis, values)
+            _arm_features(row, side, torso, history, values)
+            _finger_features(row, side, values)
+            _leg_features(row, side, heading, pelvis, values)
 
 
 @kernel
@@ -181,7 +213,7 @@ def _gather(offsets: NDArray[np.int64], positions: Array, confidence: Array, row
 
 
 @inner
-def _bone(row: Array, start: int, end: int) -> Vector:
+def _direction(row: Array, start: int, end: int) -> Vector:
     return unit(subtract(vector_at(row, end), vector_at(row, start)))
 
 
@@ -191,25 +223,30 @@ def _middle(row: Array, pair: tuple[int, int]) -> Vector:
 
 
 @inner
-def _either(v: Vector, otherwise: Vector) -> Vector:
+def _finite_or(v: Vector, otherwise: Vector) -> Vector:
     return v if is_finite(v) else otherwise
 
 
 @inner
-def _describe_trunk(row: Array, time: float, memory: Array, values: Array) -> tuple[Quaternion, Quaternion, Quaternion]:
+def _trunk_features(
+    row: Array, time: float, history: _History, values: Array
+) -> tuple[Quaternion, Quaternion, Quaternion]:
     """Returns the heading's, pelvis's and torso's frames in the world."""
-    hips = _either(_middle(row, _HIP), vector_at(row, _PELVIS))
-    up = _either(unit(subtract(_middle(row, _SHOULDER), hips)), Z)
-    torso = from_y_and_z(_bone(row, _SHOULDER[1], _SHOULDER[0]), up)
-    pelvis = from_y_and_z(_bone(row, _HIP[1], _HIP[0]), _either(unit(subtract(vector_at(row, _WAIST), hips)), up))
+    hips = _finite_or(_middle(row, _HIP), vector_at(row, _PELVIS))
+    up = _finite_or(unit(subtract(_middle(row, _SHOULDER), hips)), Z)
+    torso = from_y_and_z(_direction(row, _SHOULDER[1], _SHOULDER[0]), up)
+    pelvis = from_y_and_z(
+        _direction(row, _HIP[1], _HIP[0]), _finite_or(unit(subtract(vector_at(row, _WAIST), hips)), up)
+    )
 
-    last = memory[_LAST_HEADING]
+    last = history.heading
     facing = pelvis if math.isfinite(pelvis[0]) else torso
     angle = unwrap_angle(2 * math.atan2(facing[3], facing[0]), last if math.isfinite(last) else 0.0)
     if math.isfinite(last) and not math.isfinite(pelvis[0]):
-        angle += (last - angle) * math.exp((memory[_LAST_TIME] - time) / _HEADING_LAG)
+        angle += (last - angle) * math.exp((history.heading_time - time) / _HEADING_LAG)
     if math.isfinite(angle):
-        memory[_LAST_HEADING], memory[_LAST_TIME] = angle, time
+        history.heading = angle
+        history.heading_time = time
     heading = from_rotation_vector((0.0, 0.0, angle))
 
     put_vector_at(values, ROOT, hips)
@@ -219,67 +256,69 @@ def _describe_trunk(row: Array, time: float, memory: Array, values: Array) -> tu
 
     # An arm seen without the other shoulder is described in the last torso frame known, or else the world's.
     if math.isfinite(torso[0]):
-        put_vector_at(memory, _LAST_TORSO, rotation_vector(torso))
+        put_vector(history.torso, rotation_vector(torso))
     else:
-        torso = from_rotation_vector(vector_at(memory, _LAST_TORSO)) if math.isfinite(memory[_LAST_TORSO]) else IDENTITY
+        torso = from_rotation_vector(vector(history.torso)) if math.isfinite(history.torso[0]) else IDENTITY
     return heading, pelvis, torso
 
 
 @inner
-def _describe_head(row: Array, torso: Quaternion, values: Array) -> None:
-    across = _bone(row, _EAR[1], _EAR[0])
+def _head_features(row: Array, torso: Quaternion, values: Array) -> None:
+    across = _direction(row, _EAR[1], _EAR[0])
     head = from_y_and_z(across, cross(subtract(vector_at(row, _NOSE), _middle(row, _EAR)), across))
     if math.isfinite(head[0]):
         put_vector_at(values, HEAD, rotation_vector(compose(inverse(torso), head)))
     else:
-        up = unrotate(torso, _bone(row, _NECK, _HEAD))
+        up = unrotate(torso, _direction(row, _NECK, _HEAD))
         forward, left = swing_angles((up[0], up[2], up[1]))
-        put_vector_at(values, HEAD, (-left, forward, 0.0 * forward))
+        yaw = 0.0 if math.isfinite(forward) else math.nan  # neck and head alone cannot show it
+        put_vector_at(values, HEAD, (-left, forward, yaw))
 
 
 @inner
-def _describe_swing(direction: Vector, parent: Quaternion, values: Array, start: int) -> Quaternion:
+def _swing_features(direction: Vector, parent: Quaternion, values: Array, start: int) -> Quaternion:
     """Returns the parent's frame, carried along the swing."""
     values[start], values[start + 1] = swing_angles(unrotate(parent, direction))
     return compose(parent, from_swing(values[start], values[start + 1]))
 
 
 @inner
-def _describe_arm(row: Array, side: int, torso: Quaternion, memory: Array, values: Array) -> None:
+def _arm_features(row: Array, side: int, torso: Quaternion, history: _History, values: Array) -> None:
     sign = SIDE_SIGNS[side]
-    upper = reflected(unrotate(torso, _bone(row, _SHOULDER[side], _ELBOW[side])), sign)
-    fore = reflected(unrotate(torso, _bone(row, _ELBOW[side], _WRIST[side])), sign)
+    upper = reflected(unrotate(torso, _direction(row, _SHOULDER[side], _ELBOW[side])), sign)
+    fore = reflected(unrotate(torso, _direction(row, _ELBOW[side], _WRIST[side])), sign)
     knuckles = midpoint(vector_at(row, _INDEX[side]), vector_at(row, _PINKY[side]))
-    along = unit(subtract(_either(vector_at(row, _HAND[side]), knuckles), vector_at(row, _WRIST[side])))
+    along = unit(subtract(_finite_or(vector_at(row, _HAND[side]), knuckles), vector_at(row, _WRIST[side])))
 
-    frame = _describe_swing(upper, IDENTITY, values, ARM[side])
-    frame = _describe_swing(fore, frame, values, ARM[side] + 2)
-    frame = _describe_swing(reflected(unrotate(torso, along), sign), frame, values, HAND[side])
-    thumb = unrotate(frame, reflected(unrotate(torso, _bone(row, _PINKY[side], _INDEX[side])), sign))
-    last = memory[_LAST_TWIST + side]
-    twist = unwrap_angle(math.atan2(thumb[2], thumb[0]), last if math.isfinite(last) else _USUAL_TWIST)
-    values[HAND[side] + 2] = memory[_LAST_TWIST + side] = twist
+    frame = _swing_features(upper, IDENTITY, values, ARM[side])
+    frame = _swing_features(fore, frame, values, ARM[side] + 2)
+    frame = _swing_features(reflected(unrotate(torso, along), sign), frame, values, HAND[side])
+    thumb = unrotate(frame, reflected(unrotate(torso, _direction(row, _PINKY[side], _INDEX[side])), sign))
+    last = history.twist[side]
+    twist = unwrap_angle(math.atan2(thumb[2], thumb[0]), last if math.isfinite(last) else _NEUTRAL_TWIST)
+    values[HAND[side] + 2] = twist
+    history.twist[side] = twist
 
 
 @inner
-def _describe_fingers(row: Array, side: int, values: Array) -> None:
+def _finger_features(row: Array, side: int, values: Array) -> None:
     points = _FINGER_POINTS[side]
     if not is_finite(vector_at(row, points[1, 1])):
         return
-    across = _bone(row, _PINKY[side], _INDEX[side])
-    along = _bone(row, _WRIST[side], points[2, 0])
+    across = _direction(row, _PINKY[side], _INDEX[side])
+    along = _direction(row, _WRIST[side], points[2, 0])
     palm = scaled(unit(cross(along, across)), SIDE_SIGNS[side])
     thumbward = scaled(cross(palm, along), SIDE_SIGNS[side])
     for finger in range(5):
-        first = _bone(row, points[finger, 0], points[finger, 1])
-        second = _bone(row, points[finger, 1], points[finger, 2])
-        third = _either(_bone(row, points[finger, 2], points[finger, 3]), second)
+        first = _direction(row, points[finger, 0], points[finger, 1])
+        second = _direction(row, points[finger, 1], points[finger, 2])
+        third = _finite_or(_direction(row, points[finger, 2], points[finger, 3]), second)
         knuckle = math.atan2(dot(first, palm), dot(first, along)) if finger else 0.0
         values[FINGER[side] + finger] = knuckle + angle_between(first, second) + angle_between(second, third)
-    thumb = _bone(row, points[0, 0], points[0, 1])
+    thumb = _direction(row, points[0, 0], points[0, 1])
     values[FINGER[side] + 5] = math.atan2(dot(thumb, palm), dot(thumb, thumbward))
-    index = _bone(row, points[1, 0], points[1, 1])
-    pinky = _bone(row, points[4, 0], points[4, 1])
+    index = _direction(row, points[1, 0], points[1, 1])
+    pinky = _direction(row, points[4, 0], points[4, 1])
     values[FINGER[side] + 6] = 2 * math.asin(max(-1.0, min(dot(subtract(index, pinky), thumbward) / 2, 1.0)))
 
 
@@ -289,15 +328,15 @@ def _as_arm(v: Vector, sign: float) -> Vector:
 
 
 @inner
-def _describe_leg(row: Array, side: int, heading: Quaternion, pelvis: Quaternion, values: Array) -> None:
+def _leg_features(row: Array, side: int, heading: Quaternion, pelvis: Quaternion, values: Array) -> None:
     sign = SIDE_SIGNS[side]
-    thigh = _bone(row, _HIP[side], _KNEE[side])
-    shin = _bone(row, _KNEE[side], _ANKLE[side])
-    frame = _describe_swing(_as_arm(unrotate(pelvis, thigh), sign), IDENTITY, values, LEG[side])
-    _describe_swing(_as_arm(unrotate(pelvis, shin), sign), frame, values, LEG[side] + 2)
+    thigh = _direction(row, _HIP[side], _KNEE[side])
+    shin = _direction(row, _KNEE[side], _ANKLE[side])
+    frame = _swing_features(_as_arm(unrotate(pelvis, thigh), sign), IDENTITY, values, LEG[side])
+    _swing_features(_as_arm(unrotate(pelvis, shin), sign), frame, values, LEG[side] + 2)
 
-    instep = _bone(row, _ANKLE[side], _FOOT[side])
-    sole = _bone(row, _HEEL[side], _FOOT[side])
+    instep = _direction(row, _ANKLE[side], _FOOT[side])
+    sole = _direction(row, _HEEL[side], _FOOT[side])
     left = cross(sole, instep)
     if not (is_finite(left) and length(left) > 0.05):
         # Two points give no roll: keep the foot's width level, or as the pelvis has it when the toes point down.

@@ -1,4 +1,4 @@
-"""Mends what recordings commonly have wrong: short gaps, and a calibration pose before the take."""
+"""Repairs common faults of recordings: short gaps, corrupt positions, and a calibration pose before the take."""
 
 from dataclasses import replace
 
@@ -10,12 +10,12 @@ from kinemime.motion.body import MAIN_JOINTS, Motion
 
 MAX_FILLED_GAP = 0.25  # seconds
 _CALIBRATION_FRAMES = 3
-_FURTHEST = 1e5  # m
-_ON_EARTH = 1e7  # m
+_MAX_DISTANCE = 1e5  # m
+_MAX_COORDINATE = 1e7  # m
 
 
 def fill_short_gaps(time: Array, path: Array) -> Indices:
-    """Bridges the short gaps of a (frames, 3) path in place, keeping its speed at both ends. Returns the frames."""
+    """Fill the short gaps of a (frames, 3) path in place, by cubic Hermite interpolation. Returns the filled frames."""
     known = np.isfinite(path[:, 0] + path[:, 1] + path[:, 2])
     seen = np.flatnonzero(known)
     missing = np.flatnonzero(~known)
@@ -28,7 +28,7 @@ def fill_short_gaps(time: Array, path: Array) -> Indices:
     short = time[seen[following] - 1] - time[seen[following - 1]] <= MAX_FILLED_GAP + 1e-6
     missing = missing[short]
     following = following[short]
-    # Slopes are taken over a few frames, or noise would be flung across the gap.
+    # Slopes are taken over a few frames, or noise would be amplified across the gap.
     earlier, before, after, later = (seen[np.clip(following + step, 0, len(seen) - 1)] for step in (-3, -1, 0, 2))
     span = (time[after] - time[before])[:, None]
     step = path[after] - path[before]
@@ -43,17 +43,18 @@ def fill_short_gaps(time: Array, path: Array) -> Indices:
 
 
 def repair_recording(motion: Motion) -> Motion:
-    """Works in place on the motion's arrays."""
+    """Repair the motion's arrays in place, and return it with notes on what was done."""
     notes = []
     filled = 0
     unseen = []
-    if wild := _drop_wild(motion):
-        notes.append(f"Took {wild} positions that are over {_FURTHEST / 1000:g} km from the rest as unseen.")
+    if outliers := _drop_outliers(motion):
+        notes.append(f"Took {outliers} positions that are over {_MAX_DISTANCE / 1000:g} km from the rest as unseen.")
     for column in np.flatnonzero((motion.confidence == 0).any(axis=0)):
         frames = fill_short_gaps(motion.time, motion.positions[:, column])
         motion.confidence[frames, column] = 0.5
         filled += len(frames)
-        if motion.joints[column] in MAIN_JOINTS and (share := np.mean(motion.confidence[:, column] == 0)):
+        share = np.mean(motion.confidence[:, column] == 0)
+        if share and motion.joints[column] in MAIN_JOINTS:
             unseen.append(f"{motion.joints[column]} ({max(share, 0.01):.0%})")
     if filled:
         notes.append(f"Filled {filled} missing positions in gaps of up to {MAX_FILLED_GAP} s.")
@@ -68,17 +69,17 @@ def repair_recording(motion: Motion) -> Motion:
     return replace(motion, notes=(*motion.notes, *notes))
 
 
-def _drop_wild(motion: Motion) -> int:
-    """Makes unseen what only a damaged number could give, and counts it."""
+def _drop_outliers(motion: Motion) -> int:
+    """Mark positions that only a corrupt number could give as unseen, and count them."""
     positions = motion.positions
-    if not max(np.fmax.reduce(positions, None), -np.fmin.reduce(positions, None)) > _FURTHEST / 2:
+    if not max(np.fmax.reduce(positions, None), -np.fmin.reduce(positions, None)) > _MAX_DISTANCE / 2:
         return 0
-    possible = positions[np.abs(positions).max(axis=2) < _ON_EARTH]
+    possible = positions[np.abs(positions).max(axis=2) < _MAX_COORDINATE]
     middle = np.median(possible, axis=0) if len(possible) else np.zeros(3)
-    wild = (np.abs(positions - middle) > _FURTHEST).any(axis=2)
-    positions[wild] = np.nan
-    motion.confidence[wild] = 0.0
-    return int(wild.sum())
+    outliers = (np.abs(positions - middle) > _MAX_DISTANCE).any(axis=2)
+    positions[outliers] = np.nan
+    motion.confidence[outliers] = 0.0
+    return int(outliers.sum())
 
 
 def _calibration_frames(motion: Motion) -> int:

@@ -1,4 +1,4 @@
-"""A person of average build, posed by feature channels: the way back from features to joint positions."""
+"""Forward kinematics of a person of average build: from feature channels back to joint positions."""
 
 import numpy as np
 
@@ -51,21 +51,21 @@ _SHOULDER, _ELBOW, _WRIST, _HAND, _INDEX, _PINKY, _HIP, _KNEE, _ANKLE, _FOOT, _H
 
 
 def mannequin_motion(time: Array, values: Array) -> Motion:
-    """The figure's joints for (frames, channels) features, over a floor at z = 0. Unseen channels are at rest."""
+    """The mannequin's joints for (frames, channels) features, over a floor at z = 0. Unseen channels are at rest."""
     positions = np.empty((len(time), len(MANNEQUIN_JOINTS), 3))
-    _place(np.ascontiguousarray(np.where(np.isfinite(values), values, REST)), positions.reshape(len(time), -1))
+    _pose_frames(np.ascontiguousarray(np.where(np.isfinite(values), values, REST)), positions.reshape(len(time), -1))
     return Motion(np.asarray(time, np.float64), MANNEQUIN_JOINTS, positions, np.ones(positions.shape[:2]))
 
 
 @inner
-def _put(row: Array, joint: int, origin: Vector, frame: Quaternion, offset: Vector) -> Vector:
+def _place_joint(row: Array, joint: int, origin: Vector, frame: Quaternion, offset: Vector) -> Vector:
     point = add(origin, rotate(frame, offset))
     put_vector_at(row, joint, point)
     return point
 
 
 @kernel
-def _place(frames: Array, rows: Array) -> None:
+def _pose_frames(frames: Array, rows: Array) -> None:
     for frame in range(len(frames)):
         values = frames[frame]
         row = rows[frame]
@@ -75,28 +75,30 @@ def _place(frames: Array, rows: Array) -> None:
         head = compose(torso, head_rotation(values))
         hips = add(scaled(vector_at(values, ROOT), THIGH + SHIN), (0.0, 0.0, ANKLE_HEIGHT))
         put_vector_at(row, _PELVIS, hips)
-        _put(row, _WAIST, hips, pelvis, (0.0, 0.0, 0.12))
-        _put(row, _CHEST, hips, torso, (0.0, 0.0, 0.36))
-        neck = _put(row, _NECK, hips, torso, (0.0, 0.0, SHOULDER_HEIGHT + 0.05))
-        skull = _put(row, _HEAD, neck, head, (0.0, 0.0, 0.15))
-        _put(row, _NOSE, skull, head, (0.11, 0.0, 0.0))
+        _place_joint(row, _WAIST, hips, pelvis, (0.0, 0.0, 0.12))
+        _place_joint(row, _CHEST, hips, torso, (0.0, 0.0, 0.36))
+        neck = _place_joint(row, _NECK, hips, torso, (0.0, 0.0, SHOULDER_HEIGHT + 0.05))
+        skull = _place_joint(row, _HEAD, neck, head, (0.0, 0.0, 0.15))
+        _place_joint(row, _NOSE, skull, head, (0.11, 0.0, 0.0))
         for side in range(2):
             sign = SIDE_SIGNS[side]
-            _put(row, _EAR[side], skull, head, (0.0, 0.08 * sign, 0.0))
+            _place_joint(row, _EAR[side], skull, head, (0.0, 0.08 * sign, 0.0))
 
             upper, fore = arm_directions(values, side)
             along, thumb = hand_directions(values, side)
-            shoulder = _put(row, _SHOULDER[side], hips, torso, reflected((0.0, SHOULDER_OFFSET, SHOULDER_HEIGHT), sign))
-            elbow = _put(row, _ELBOW[side], shoulder, torso, scaled(upper, UPPER_ARM))
-            wrist = _put(row, _WRIST[side], elbow, torso, scaled(fore, FOREARM))
-            hand = _put(row, _HAND[side], wrist, torso, scaled(along, PALM))
-            _put(row, _INDEX[side], hand, torso, scaled(thumb, 0.035))
-            _put(row, _PINKY[side], hand, torso, scaled(thumb, -0.035))
+            shoulder = _place_joint(
+                row, _SHOULDER[side], hips, torso, reflected((0.0, SHOULDER_OFFSET, SHOULDER_HEIGHT), sign)
+            )
+            elbow = _place_joint(row, _ELBOW[side], shoulder, torso, scaled(upper, UPPER_ARM))
+            wrist = _place_joint(row, _WRIST[side], elbow, torso, scaled(fore, FOREARM))
+            hand = _place_joint(row, _HAND[side], wrist, torso, scaled(along, PALM))
+            _place_joint(row, _INDEX[side], hand, torso, scaled(thumb, 0.035))
+            _place_joint(row, _PINKY[side], hand, torso, scaled(thumb, -0.035))
 
             thigh, shin = leg_directions(values, side)
             foot = compose(heading, foot_rotation(values, side))
-            hip = _put(row, _HIP[side], hips, pelvis, (0.0, HIP_OFFSET * sign, 0.0))
-            knee = _put(row, _KNEE[side], hip, pelvis, scaled(thigh, THIGH))
-            ankle = _put(row, _ANKLE[side], knee, pelvis, scaled(shin, SHIN))
-            _put(row, _FOOT[side], ankle, foot, (0.14, 0.0, -0.055))
-            _put(row, _HEEL[side], ankle, foot, (-0.05, 0.0, -0.055))
+            hip = _place_joint(row, _HIP[side], hips, pelvis, (0.0, HIP_OFFSET * sign, 0.0))
+            knee = _place_joint(row, _KNEE[side], hip, pelvis, scaled(thigh, THIGH))
+            ankle = _place_joint(row, _ANKLE[side], knee, pelvis, scaled(shin, SHIN))
+            _place_joint(row, _FOOT[side], ankle, foot, (0.14, 0.0, -0.055))
+            _place_joint(row, _HEEL[side], ankle, foot, (-0.05, 0.0, -0.055))

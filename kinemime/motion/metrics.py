@@ -1,12 +1,9 @@
-"""How alike two motions' arms are. This works on joint positions alone, so it checks the features independently."""
+"""Angular error and lag between two motions' arms. They use joint positions alone, so they check the features too."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kinemime.common.batch_geometry import degrees_between, unit_rows
+from kinemime.common.batch_geometry import Array, degrees_between, unit_rows
 from kinemime.motion.body import SIDES, Motion
-
-Array = NDArray[np.float64]
 
 ARM_SEGMENTS = tuple(f"{side}_{segment}" for side in SIDES for segment in ("upper_arm", "forearm"))
 
@@ -32,7 +29,7 @@ def arm_directions_in_torso(motion: Motion) -> Array:
 
 
 def resampled(time: Array, values: Array, at: Array) -> Array:
-    """(frames, ...) values at other times, by straight lines; NaN outside the times given."""
+    """(frames, ...) values, linearly interpolated to the times `at`. NaN outside the times given."""
     columns = [np.interp(at, time, column, np.nan, np.nan) for column in values.reshape(len(time), -1).T]
     return np.stack(columns, axis=1).reshape(len(at), *values.shape[1:])
 
@@ -43,15 +40,16 @@ def arm_error_degrees(reference: Motion, follower: Motion, lag: float = 0.0) -> 
     return degrees_between(arm_directions_in_torso(reference), followed)
 
 
-def arm_lag(reference: Motion, follower: Motion, longest: float = 0.5) -> float:
+def arm_lag(reference: Motion, follower: Motion, max_lag: float = 0.5) -> float:
     """The time shift, in seconds and to 5 ms, that makes arm error least; NaN if no arm is seen in both."""
     wanted = arm_directions_in_torso(reference)
     followed = arm_directions_in_torso(follower)
     best = np.nan
-    least = np.inf
-    for lag in sorted(np.arange(-longest, longest + 1e-9, 0.005), key=abs):
+    least_error = np.inf
+    for lag in sorted(np.arange(-max_lag, max_lag + 1e-9, 0.005), key=abs):
         errors = degrees_between(wanted, resampled(follower.time, followed, reference.time + lag))
-        if np.isfinite(errors).any() and (error := np.nanmean(errors)) < least - 1e-9:
+        error = np.nanmean(errors) if np.isfinite(errors).any() else np.inf
+        if error < least_error - 1e-9:
             best = round(lag, 3)
-            least = float(error)
+            least_error = float(error)
     return float(best)

@@ -8,14 +8,14 @@ from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
 from kinemime.motion.channels import PARTS, REST
 
-# A walking robot steps as its body rocks, or as the Target's feet do.
+# Values of `Target.gait`: a walking robot steps at its own natural rhythm, or in time with the Target's feet.
 OWN_RHYTHM = 1.0
 IN_STEP = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Features at rising times. Between two times a body follows the cubic that their values and rates give."""
+    """Features at rising times. Between two times a body follows the cubic Hermite spline of the values and rates."""
 
     time: Array  # (samples,), seconds
     values: Array  # (samples, channels), always finite
@@ -24,7 +24,7 @@ class Target:
     presence: Array
     # (samples, parts), from 0 (hold the joints by PD) to 1 (hold the hand by impedance).
     impedance: Array
-    stiffness: Array  # (samples, parts), as a multiple of the robot's usual stiffness
+    stiffness: Array  # (samples, parts), as a multiple of the robot's default stiffness
     gait: Array | None = None  # (samples,): OWN_RHYTHM or IN_STEP while a robot should walk the root's path, or 0
 
     @classmethod
@@ -54,17 +54,20 @@ def sample_features(time: Array, values: Array, rates: Array, now: float, value:
     after = len(time) - 1
     while after - before > 1:
         middle = (before + after) // 2
-        before, after = (middle, after) if time[middle] <= now else (before, middle)
+        if time[middle] <= now:
+            before = middle
+        else:
+            after = middle
     span = time[after] - time[before]
     s = (now - time[before]) / span
     for channel in range(len(value)):
         step = values[after, channel] - values[before, channel]
-        leaving = rates[before, channel] * span
-        arriving = rates[after, channel] * span
-        square = 3 * step - 2 * leaving - arriving
-        cube = leaving + arriving - 2 * step
-        value[channel] = values[before, channel] + s * (leaving + s * (square + s * cube))
-        rate[channel] = (leaving + s * (2 * square + 3 * s * cube)) / span
+        start_tangent = rates[before, channel] * span
+        end_tangent = rates[after, channel] * span
+        square = 3 * step - 2 * start_tangent - end_tangent
+        cube = start_tangent + end_tangent - 2 * step
+        value[channel] = values[before, channel] + s * (start_tangent + s * (square + s * cube))
+        rate[channel] = (start_tangent + s * (2 * square + 3 * s * cube)) / span
     return before + s
 
 

@@ -1,4 +1,4 @@
-"""Takes up the calibrations that a run is given. One without any imports none of their code."""
+"""Loads the calibrations that a run is given. A run without any imports none of their code."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def load_calibrations(
     cameras: "Rig | Path | str | None", performer: "Performer | Path | str | None"
 ) -> "tuple[Rig | None, Performer | None]":
-    """Those that are given as files, read."""
+    """Both calibrations as objects. Those that are given as paths are read."""
     if isinstance(cameras, Path | str):
         from kinemime.calibration.camera.rig import Rig
 
@@ -28,9 +28,12 @@ def load_calibrations(
 
 
 def range_map(performer: "Performer | None", stretch: bool, robot: "Robot | Path | str") -> Ranges | None:
+    """The map from the performer's features to the robot's. With `stretch`, it widens their range to the robot's."""
     if performer is None:
         if stretch:
-            raise InputError("--stretch needs the performer's own range. Add --performer, from `calibrate performer`.")
+            raise InputError(
+                "`stretch=True` needs the performer's own range. Add `performer=`, a calibrated performer."
+            )
         return None
     from kinemime.calibration.performer.ranges import RangeMap
     from kinemime.robots.robot import Robot

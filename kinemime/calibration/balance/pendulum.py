@@ -13,18 +13,17 @@ from kinemime.common.jit import inner, kernel
 from kinemime.robots.balance.dec import MODULE, regulate
 from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
 
-PERIOD = 0.01
-DEFAULT_HEIGHT = 1.75  # m
-FALLEN = 0.5  # rad
+PERIOD = 0.01  # s
+FALL_ANGLE = 0.5  # rad
 
 
 class Parameter(NamedTuple):
     name: str
     unit: str
-    low: float  # the range that the network is trained on
-    high: float
-    least: float  # the range that a fit may reach
-    most: float
+    training_low: float
+    training_high: float
+    fit_low: float
+    fit_high: float
 
 
 PARAMETERS = (
@@ -37,100 +36,104 @@ PARAMETERS = (
     Parameter("delay", "s", 0.07, 0.22, 0.02, 0.35),
 )
 NAMES = tuple(each.name for each in PARAMETERS)
-LOW, HIGH, LEAST, MOST = np.array([each[2:] for each in PARAMETERS]).T
-MIDDLE = (LOW + HIGH) / 2
-SPREAD = (HIGH - LOW) / math.sqrt(12)
+TRAINING_LOW, TRAINING_HIGH, FIT_LOW, FIT_HIGH = np.array([each[2:] for each in PARAMETERS]).T
+PRIOR_MEAN = (TRAINING_LOW + TRAINING_HIGH) / 2
+_ROTATION_GAIN, _ROTATION_THRESHOLD, _DELAY = map(NAMES.index, ("rotation_gain", "rotation_threshold", "delay"))
+PRIOR_STD = (TRAINING_HIGH - TRAINING_LOW) / math.sqrt(12)  # of a uniform distribution
 
 # The legs without the feet, and all that is above the hips, after Winter's tables. Masses are in body masses, and
 # lengths in heights: from each link's lower joint to its centre of mass, and its radius of gyration about that.
 _MASSES = np.array([0.293, 0.678])
 _CENTRES = np.array([0.307, 0.18])
 _RADII = np.array([0.137, 0.143])
-_LEG = 0.491
-_COUPLING = _MASSES[1] * _LEG * np.array([[_LEG, _CENTRES[1]], [_CENTRES[1], 0.0]])
+_LEG_LENGTH = 0.491
+_COUPLING = _MASSES[1] * _LEG_LENGTH * np.array([[_LEG_LENGTH, _CENTRES[1]], [_CENTRES[1], 0.0]])
 _INERTIA = np.diag(_MASSES * (_CENTRES**2 + _RADII**2)) + _COUPLING
-_TOPPLING = _MASSES * _CENTRES + (_MASSES[1] * _LEG, 0.0)
+_GRAVITY_MOMENTS = _MASSES * _CENTRES + (_MASSES[1] * _LEG_LENGTH, 0.0)
 # The trunk's share in the lean of the centre of mass, and in the angular momentum about the ankles.
-TRUNK_IN_LEAN = _TOPPLING[1] / _TOPPLING.sum()
+TRUNK_IN_LEAN = _GRAVITY_MOMENTS[1] / _GRAVITY_MOMENTS.sum()
 TRUNK_IN_MOMENTUM = _INERTIA[1].sum() / _INERTIA.sum()
 
 
 def toppling_rate(height: float) -> float:
-    """In 1/s, for a rigid person of this height in metres: the root of mgh over the inertia about the ankles."""
-    return math.sqrt(GRAVITY * _TOPPLING.sum() / _INERTIA.sum() / height)
+    """The inverted pendulum's natural frequency in 1/s, sqrt(mgh / I), for a rigid person of this height in metres."""
+    return math.sqrt(GRAVITY * _GRAVITY_MOMENTS.sum() / _INERTIA.sum() / height)
 
 
-def followed_share(parameters: Array, speed: float) -> float:
-    """How much of a tilt at this speed goes unnoticed, and is followed."""
-    return float(1 - parameters[3] * max(1 - parameters[4] / speed, 0.0))
+def uncompensated_share(parameters: Array, speed: float) -> float:
+    """The share of a tilt at this speed, in rad/s, that the rotation estimator misses and the body follows."""
+    return float(1 - parameters[_ROTATION_GAIN] * max(1 - parameters[_ROTATION_THRESHOLD] / speed, 0.0))
 
 
 def simulate_sway(
     ankle: Array, height: float, tilt_rate: Array, noise: Array | None = None, hip: Array | None = None
 ) -> Array:
-    """(2, periods): the lean of the centre of mass, and the trunk's less the legs'. After a fall they stay FALLEN.
+    """(2, samples) radians: the lean of the centre of mass, and the trunk's lean relative to the legs'.
 
-    `noise` is a torque on the ankles, over mgh. Without parameters for the `hip`, the body is rigid.
+    `tilt_rate` is the platform's in rad/s, and `noise` is a torque on the ankles over mgh. Both have a sample every
+    `PERIOD`. Without parameters for the `hip`, the body is rigid. After a fall, both angles stay at `FALL_ANGLE`.
     """
-    chosen = np.array([ankle] if hip is None else [ankle, hip])
-    modules = np.zeros(len(chosen), MODULE)
+    parameters = np.array([ankle] if hip is None else [ankle, hip])
+    modules = np.zeros(len(parameters), MODULE)
     inertia = np.full((2, 2), _INERTIA.sum()) if hip is None else _INERTIA
-    mobility = (1 / inertia if hip is None else np.linalg.inv(inertia)) * (GRAVITY / height)
+    inverse_inertia = (1 / inertia if hip is None else np.linalg.inv(inertia)) * (GRAVITY / height)
     sway = np.empty((2, len(tilt_rate)))
     torques = np.zeros((2, len(tilt_rate)))
     noise = np.zeros(len(tilt_rate)) if noise is None else noise
-    _sway(chosen, modules, mobility, _TOPPLING, tilt_rate, noise, torques, sway)
+    _integrate(parameters, modules, inverse_inertia, _GRAVITY_MOMENTS, tilt_rate, noise, torques, sway)
     return sway
 
 
 @kernel
-def _sway(
+def _integrate(
     parameters: Array,
     modules: Records,
-    mobility: Array,
-    toppling: Array,
+    inverse_inertia: Array,
+    gravity_moments: Array,
     tilt_rate: Array,
     noise: Array,
     torques: Array,
     sway: Array,
 ) -> None:
-    jointed = len(modules) == 2
-    weight = toppling[0] + toppling[1]
+    has_hip = len(modules) == 2
+    weight = gravity_moments[0] + gravity_moments[1]
     for index in range(len(modules)):
-        _tune(modules[index], parameters[index])
-    share = toppling[1] / weight
+        _set_parameters(modules[index], parameters[index])
+    share = gravity_moments[1] / weight
     legs = 0.0
     trunk = 0.0
     legs_rate = 0.0
     trunk_rate = 0.0
     for tick in range(len(tilt_rate)):
         lean = legs + share * (trunk - legs)
-        if not abs(legs) + abs(trunk) < 2 * FALLEN:
+        if not abs(legs) + abs(trunk) < 2 * FALL_ANGLE:
             for later in range(tick, len(tilt_rate)):
-                sway[0, later] = sway[1, later] = FALLEN
+                sway[0, later] = FALL_ANGLE
+                sway[1, later] = FALL_ANGLE
             return
-        sway[0, tick], sway[1, tick] = lean, trunk - legs
-        at_ankle = weight * (_late(torques, 0, tick, parameters[0, 6]) - noise[tick])
-        at_hip = toppling[1] * _late(torques, 1, tick, parameters[1, 6]) if jointed else 0.0
-        on_legs = toppling[0] * legs - at_ankle + at_hip
-        on_trunk = toppling[1] * trunk - at_hip
+        sway[0, tick] = lean
+        sway[1, tick] = trunk - legs
+        at_ankle = weight * (_delayed_torque(torques, 0, tick, parameters[0, _DELAY]) - noise[tick])
+        at_hip = gravity_moments[1] * _delayed_torque(torques, 1, tick, parameters[1, _DELAY]) if has_hip else 0.0
+        on_legs = gravity_moments[0] * legs - at_ankle + at_hip
+        on_trunk = gravity_moments[1] * trunk - at_hip
         # Leapfrog: the rates are sensed between the two halves of the kick.
-        legs_kick = (mobility[0, 0] * on_legs + mobility[0, 1] * on_trunk) * PERIOD / 2
-        trunk_kick = (mobility[1, 0] * on_legs + mobility[1, 1] * on_trunk) * PERIOD / 2
-        legs_rate = legs_rate + legs_kick
-        trunk_rate = trunk_rate + trunk_kick
+        legs_kick = (inverse_inertia[0, 0] * on_legs + inverse_inertia[0, 1] * on_trunk) * PERIOD / 2
+        trunk_kick = (inverse_inertia[1, 0] * on_legs + inverse_inertia[1, 1] * on_trunk) * PERIOD / 2
+        legs_rate += legs_kick
+        trunk_rate += trunk_kick
         lean_rate = legs_rate + share * (trunk_rate - legs_rate)
         torques[0, tick] = regulate(modules[0], lean, lean_rate, tilt_rate[tick], 0.0, lean, 0.0, PERIOD)
-        if jointed:
+        if has_hip:
             torques[1, tick] = regulate(modules[1], trunk, trunk_rate, legs_rate, 0.0, trunk, 0.0, PERIOD)
-        legs_rate = legs_rate + legs_kick
-        trunk_rate = trunk_rate + trunk_kick
-        legs = legs + legs_rate * PERIOD
-        trunk = trunk + trunk_rate * PERIOD
+        legs_rate += legs_kick
+        trunk_rate += trunk_kick
+        legs += legs_rate * PERIOD
+        trunk += trunk_rate * PERIOD
 
 
 @inner
-def _tune(module: Record, parameters: Array) -> None:
+def _set_parameters(module: Record, parameters: Array) -> None:
     module.stiffness = parameters[0]
     module.damping = parameters[1]
     module.gravity[0] = parameters[2]
@@ -141,7 +144,7 @@ def _tune(module: Record, parameters: Array) -> None:
 
 
 @inner
-def _late(torques: Array, joint: int, tick: int, delay: float) -> float:
+def _delayed_torque(torques: Array, joint: int, tick: int, delay: float) -> float:
     periods = int(delay / PERIOD)
     newer = torques[joint, tick - periods] if tick >= periods else 0.0
     older = torques[joint, tick - periods - 1] if tick > periods else 0.0

@@ -1,4 +1,4 @@
-"""Direct fitting of the simulated pendulum to measured responses, and how well they pin each parameter down."""
+"""Fits the simulated pendulum to measured frequency responses, with a confidence interval for each parameter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,137 +7,158 @@ import numpy as np
 
 from kinemime.calibration.balance.frequency_response import Complex, Response
 from kinemime.calibration.balance.pendulum import (
-    LEAST,
-    MOST,
+    FIT_HIGH,
+    FIT_LOW,
     PERIOD,
-    SPREAD,
+    PRIOR_STD,
     TRUNK_IN_LEAN,
     TRUNK_IN_MOMENTUM,
-    followed_share,
     simulate_sway,
     toppling_rate,
+    uncompensated_share,
 )
 from kinemime.common.geometry import Array
 
-_PERIODS = round(30 / PERIOD)
+_SAMPLES = round(30 / PERIOD)
 _MODEL_ERROR = 0.01  # of the gain: however long the recording, it is not matched more closely
-_FIRST_DAMPING = 1e-3
-_SETTLED = 0.01
+_INITIAL_DAMPING = 1e-3
+_COST_TOLERANCE = 0.01
 
 
-class Model:
-    """The pendulum's responses at the bands of these measured ones.
+class SwayModel:
+    """The pendulum's frequency responses at the bands of the measured ones.
 
-    A PRTS turns the floor at one speed or not at all, so a threshold takes the same share of every step. Its response
-    is then that to one step there and back, at any frequency.
+    A PRTS turns the platform at one speed or not at all, so a threshold removes the same share of every step. The
+    response at any frequency then follows from the simulated response to one step there and back.
     """
 
     def __init__(self, responses: Sequence[Response], height: float) -> None:
         self.responses = responses
         self.height = height
-        self._step, self._nudge = np.zeros((2, _PERIODS))
+        self._no_tilt = np.zeros(_SAMPLES)
+        self._step = np.zeros(_SAMPLES)
         self._step[:2] = (1, -1)
-        self._nudge[0] = 1e-3
-        fade = np.cos(np.linspace(-np.pi / 2, np.pi / 2, _PERIODS).clip(0)) ** 2
+        self._impulse = np.zeros(_SAMPLES)
+        self._impulse[0] = 1e-3
+        fade = np.cos(np.linspace(-np.pi / 2, np.pi / 2, _SAMPLES).clip(0)) ** 2
         self._per_step = []
-        self._per_nudge = []
+        self._per_impulse = []
         for each in responses:
-            sides = 2 * np.pi * (each.frequency + np.outer((-1, 1), each.width))
-            waves = np.exp(-1j * PERIOD * sides[..., None] * np.arange(_PERIODS))
+            band_ends = 2 * np.pi * (each.frequency + np.outer((-1, 1), each.width))
+            waves = np.exp(-1j * PERIOD * band_ends[..., None] * np.arange(_SAMPLES))
             tilt = waves @ ((np.cumsum(self._step) - self._step / 2) * PERIOD * each.speed)
-            self._per_step.append(_parts((waves / tilt[..., None]).mean(axis=0) * fade))
+            self._per_step.append(_real_rows((waves / tilt[..., None]).mean(axis=0) * fade))
             # A trunk that bends has more momentum than its lean accounts for, which acts like a torque on the ankles.
-            torque = (sides / toppling_rate(height)) ** 2 * (TRUNK_IN_MOMENTUM - TRUNK_IN_LEAN) * each.bend
-            self._per_nudge.append(_parts((waves * (torque / self._nudge[0])[..., None]).mean(axis=0) * fade))
+            torque = (band_ends / toppling_rate(height)) ** 2 * (TRUNK_IN_MOMENTUM - TRUNK_IN_LEAN) * each.bend
+            self._per_impulse.append(_real_rows((waves * (torque / self._impulse[0])[..., None]).mean(axis=0) * fade))
         self._bends = any(each.bend.any() for each in responses)
         self.measured = np.concatenate([each.sway for each in responses])
         self.error = np.hypot(np.concatenate([each.error for each in responses]), _MODEL_ERROR * np.abs(self.measured))
 
     def sway(self, parameters: Array) -> list[Complex]:
-        nudged = simulate_sway(parameters, self.height, 0 * self._step, self._nudge)[0] if self._bends else None
+        impulse_response = self._impulse_response(parameters) if self._bends else None
         found = []
-        for each, per_step, per_nudge in zip(self.responses, self._per_step, self._per_nudge, strict=True):
+        for each, per_step, per_impulse in zip(self.responses, self._per_step, self._per_impulse, strict=True):
             parts = per_step @ simulate_sway(parameters, self.height, each.speed * self._step)[0]
-            found.append((parts if nudged is None else parts + per_nudge @ nudged).view(np.complex128))
+            found.append(
+                (parts if impulse_response is None else parts + per_impulse @ impulse_response).view(np.complex128)
+            )
         return found
 
-    def misfit(self, parameters: Array) -> Array:
-        """In standard errors."""
+    def residuals(self, parameters: Array) -> Array:
+        """The real and imaginary parts of model minus measurement, in standard errors."""
         return ((np.concatenate(self.sway(parameters)) - self.measured) / self.error).view(np.float64)
 
-    def stands(self, parameters: Array) -> bool:
-        sway = np.abs(simulate_sway(parameters, self.height, 0 * self._step, self._nudge)[0])
-        return bool(sway[-_PERIODS // 4 :].max() < 0.1 * sway.max())
+    def is_stable(self, parameters: Array) -> bool:
+        """Whether the response to an impulse dies away."""
+        sway = np.abs(self._impulse_response(parameters))
+        return bool(sway[-_SAMPLES // 4 :].max() < 0.1 * sway.max())
+
+    def _impulse_response(self, parameters: Array) -> Array:
+        return simulate_sway(parameters, self.height, self._no_tilt, self._impulse)[0]
 
 
-def _parts(matrix: Complex) -> Array:
+def _real_rows(matrix: Complex) -> Array:
     """A row for each row's real part and one for its imaginary part."""
     return np.stack([matrix.real, matrix.imag], axis=1).reshape(2 * len(matrix), -1)
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class SwayFit:
     parameters: Array
-    deviations: Array  # standard ones
-    sway: list[Complex]  # the fitted pendulum's, beside each response
+    deviations: Array  # standard deviations
+    sway: list[Complex]  # the fitted model's, at the frequencies of each response
     explained: float  # the share of the responses' power that it accounts for
-    scatter: float  # what it misses by, in standard errors
+    rms_residual: float  # in standard errors
     steps: int
 
     @property
     def intervals(self) -> Array:
-        """(parameters, 2), at 95%."""
-        return np.clip(self.parameters + np.outer((-1.96, 1.96), self.deviations), LEAST, MOST).T
+        """(parameters, 2) confidence intervals at 95%."""
+        return np.clip(self.parameters + np.outer((-1.96, 1.96), self.deviations), FIT_LOW, FIT_HIGH).T
 
     @property
     def determined(self) -> list[bool]:
-        """Whether the data say much more of each than that it is a person's."""
-        return (self.deviations < 0.5 * SPREAD).tolist()
+        """For each parameter, whether the data narrow it to under half the prior's standard deviation."""
+        return (self.deviations < 0.5 * PRIOR_STD).tolist()
 
-    def followed(self, speed: float) -> float:
-        return followed_share(self.parameters, speed)
+    def uncompensated(self, speed: float) -> float:
+        return uncompensated_share(self.parameters, speed)
 
 
-def polish(model: Model, start: Array, most_steps: int = 20, doubt: float = 1.0) -> Fit:
-    """Levenberg-Marquardt, from a pendulum that stands to others that do.
+def refine(model: SwayModel, start: Array, max_steps: int = 20, start_std: float = 1.0) -> SwayFit:
+    """Levenberg-Marquardt from a stable `start`, accepting only stable steps.
 
-    A pull towards the start keeps what the data cannot tell from running away. `doubt` is how far off the start may be,
-    in the spread among people. The intervals do not count on it.
+    A Gaussian prior about the start holds the parameters that the data cannot determine. `start_std` is its width, as a
+    multiple of `PRIOR_STD`. The intervals do not rely on it.
     """
     parameters = start
-    damping = _FIRST_DAMPING
+    damping = _INITIAL_DAMPING
     steps = 0
-    misfit = model.misfit(parameters)
-    pull = np.eye(len(start)) / doubt**2
+    residuals = model.residuals(parameters)
+    prior = np.eye(len(start)) / start_std**2
 
-    def cost(misfit: Array, parameters: Array) -> float:
-        return float(misfit @ misfit + (((parameters - start) / SPREAD / doubt) ** 2).sum())
+    def cost(residuals: Array, parameters: Array) -> float:
+        return float(residuals @ residuals + (((parameters - start) / PRIOR_STD / start_std) ** 2).sum())
 
     while True:
-        slopes = np.array([model.misfit(parameters + nudge) - misfit for nudge in np.diag(1e-4 * SPREAD)]) / 1e-4
-        curvature = slopes @ slopes.T
-        downhill = -slopes @ misfit - pull @ ((parameters - start) / SPREAD)
-        free = ~(((parameters <= LEAST) & (downhill < 0)) | ((parameters >= MOST) & (downhill > 0)))
-        system = (curvature + pull)[np.ix_(free, free)]
-        gained = 0.0
-        while steps < most_steps and damping < 1e4 and gained <= 0:
-            moved = parameters.copy()
-            moved[free] += SPREAD[free] * np.linalg.solve(system + damping * np.diag(system.diagonal()), downhill[free])
-            moved = moved.clip(LEAST, MOST)
-            tried = model.misfit(moved)
-            gained = cost(misfit, parameters) - cost(tried, moved) if model.stands(moved) else 0.0
-            if gained > 0:
-                parameters = moved
-                misfit = tried
-                steps = steps + 1
-            damping *= 0.2 if gained > 0 else 5
-        if gained < _SETTLED or steps == most_steps:
+        jacobian = (
+            np.array([model.residuals(parameters + delta) - residuals for delta in np.diag(1e-4 * PRIOR_STD)]) / 1e-4
+        )
+        hessian = jacobian @ jacobian.T
+        descent = -jacobian @ residuals - prior @ ((parameters - start) / PRIOR_STD)
+        free = ~(((parameters <= FIT_LOW) & (descent < 0)) | ((parameters >= FIT_HIGH) & (descent > 0)))
+        system = (hessian + prior)[np.ix_(free, free)]
+        improvement = 0.0
+        while steps < max_steps and damping < 1e4 and improvement <= 0:
+            candidate = parameters.copy()
+            candidate[free] += PRIOR_STD[free] * np.linalg.solve(
+                system + damping * np.diag(system.diagonal()), descent[free]
+            )
+            candidate = candidate.clip(FIT_LOW, FIT_HIGH)
+            candidate_residuals = model.residuals(candidate)
+            improvement = (
+                cost(residuals, parameters) - cost(candidate_residuals, candidate)
+                if model.is_stable(candidate)
+                else 0.0
+            )
+            if improvement > 0:
+                parameters = candidate
+                residuals = candidate_residuals
+                steps += 1
+            damping *= 0.2 if improvement > 0 else 5
+        if improvement < _COST_TOLERANCE or steps == max_steps:
             break
-    # Where the pendulum misses by more than the data's errors, the intervals widen with that.
-    scatter = float(np.sqrt(misfit @ misfit / (len(misfit) - len(start))))
-    deviations = SPREAD * np.sqrt(np.linalg.inv(curvature / max(scatter, 1) ** 2 + np.eye(len(start))).diagonal())
+    # Residuals that are larger than the data's errors widen the intervals in proportion.
+    rms_residual = float(np.sqrt(residuals @ residuals / (len(residuals) - len(start))))
+    deviations = PRIOR_STD * np.sqrt(np.linalg.inv(hessian / max(rms_residual, 1) ** 2 + np.eye(len(start))).diagonal())
     sway = model.sway(parameters)
-    missed = np.abs(np.concatenate(sway) - model.measured) ** 2
-    return Fit(
-        parameters, deviations, sway, float(1 - missed.sum() / (np.abs(model.measured) ** 2).sum()), scatter, steps
+    squared_errors = np.abs(np.concatenate(sway) - model.measured) ** 2
+    return SwayFit(
+        parameters,
+        deviations,
+        sway,
+        float(1 - squared_errors.sum() / (np.abs(model.measured) ** 2).sum()),
+        rms_residual,
+        steps,
     )

@@ -1,20 +1,24 @@
 """Trains the network on simulations alone. It needs PyTorch, and uses a GPU if there is one."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.calibration.balance.frequency_response import Response, published_response
-from kinemime.calibration.balance.pendulum import MIDDLE, NAMES, SPREAD
-from kinemime.calibration.balance.sway_network import PICTURE, picture
-from kinemime.calibration.balance.synthetic_subjects import Subject
+from kinemime.calibration.balance.pendulum import NAMES, PRIOR_MEAN, PRIOR_STD
+from kinemime.calibration.balance.sway_network import INPUT_SHAPE, network_input
+from kinemime.calibration.balance.synthetic_subjects import SyntheticSubject
 from kinemime.common.errors import MissingExtraError
 from kinemime.common.outputs import output_file
 from kinemime.common.progress import Progress, no_progress
 from kinemime.robots.balance.prts import Prts
+
+if TYPE_CHECKING:
+    from torch import nn
 
 _SEQUENCES = ((4, 0.25), (4, 0.25), (4, 0.25), (4, 0.2), (5, 0.25), (5, 0.2))  # stages, and seconds a step
 _CHUNK = 250
@@ -26,7 +30,7 @@ _HIDDEN = 96
 def train_network(
     output: Path, people: int, epochs: int, seed: int = 0, progress: Progress = no_progress
 ) -> dict[str, float]:
-    """Writes it as ONNX, and returns each parameter's R² on the twentieth of the people that it did not see."""
+    """Write the network as ONNX. Returns each parameter's R² on the 5% of subjects that are held out."""
     try:
         import torch
     except ImportError:
@@ -40,14 +44,14 @@ def train_network(
         chunks.append(chunk)
         progress("Simulating", len(chunks) * _CHUNK, people)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    held = people // 20
-    pictures, truths = (torch.from_numpy(np.concatenate(each)).to(device) for each in zip(*chunks, strict=True))
+    held_out = people // 20
+    inputs, targets = (torch.from_numpy(np.concatenate(each)).to(device) for each in zip(*chunks, strict=True))
 
     torch.manual_seed(seed)
     layers = [
-        nn.Conv2d(PICTURE[0], _FEATURES, (1, 3), padding=(0, 1)),
-        nn.Conv2d(_FEATURES, 2 * _FEATURES, (PICTURE[1], 3), stride=(1, 2)),
-        nn.Linear(2 * _FEATURES * ((PICTURE[2] - 1) // 2), _HIDDEN),
+        nn.Conv2d(INPUT_SHAPE[0], _FEATURES, (1, 3), padding=(0, 1)),
+        nn.Conv2d(_FEATURES, 2 * _FEATURES, (INPUT_SHAPE[1], 3), stride=(1, 2)),
+        nn.Linear(2 * _FEATURES * ((INPUT_SHAPE[2] - 1) // 2), _HIDDEN),
         nn.Linear(_HIDDEN, _HIDDEN),
         nn.Linear(_HIDDEN, len(NAMES)),
     ]
@@ -56,11 +60,13 @@ def train_network(
         first, nn.SiLU(), second, nn.SiLU(), nn.Flatten(), third, nn.SiLU(), fourth, nn.SiLU(), last
     )
     optimizer = torch.optim.AdamW(network.to(device).parameters(), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 6e-3, epochs * -(-(people - held) // _BATCH) + 1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 6e-3, epochs * math.ceil((people - held_out) / _BATCH) + 1
+    )
     for epoch in range(epochs):
-        for rows in (held + torch.randperm(people - held, device=device)).split(_BATCH):
+        for rows in (held_out + torch.randperm(people - held_out, device=device)).split(_BATCH):
             optimizer.zero_grad()
-            nn.functional.mse_loss(network(pictures[rows]), truths[rows]).backward()
+            nn.functional.mse_loss(network(inputs[rows]), targets[rows]).backward()
             optimizer.step()
             schedule.step()
         progress("Training", epoch + 1, epochs)
@@ -68,17 +74,17 @@ def train_network(
     with output_file(output) as draft:
         draft.write_bytes(_as_onnx(network.cpu()))
     with torch.no_grad():
-        missed = (network(pictures[:held].cpu()) - truths[:held].cpu()).square().mean(0)
-    return dict(zip(NAMES, (1 - missed / truths[:held].cpu().var(0)).tolist(), strict=True))
+        squared_errors = (network(inputs[:held_out].cpu()) - targets[:held_out].cpu()).square().mean(0)
+    return dict(zip(NAMES, (1 - squared_errors / targets[:held_out].cpu().var(0)).tolist(), strict=True))
 
 
 def _examples(count: int, seed: tuple[int, int]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Pictures of people under the protocols that laboratories use, and their parameters as standard scores."""
+    """Network inputs for subjects under common laboratory protocols, and their parameters as standard scores."""
     random = np.random.default_rng(seed)
-    pictures = []
-    truths = []
+    inputs = []
+    targets = []
     for _ in range(count):
-        subject = Subject.drawn(random, jointed=random.random() < 0.3)
+        subject = SyntheticSubject.draw(random, has_hip=random.random() < 0.3)
         subject = replace(subject, noise=subject.noise * max(random.uniform(-0.2, 1.6), 0.0))
         stages, step = _SEQUENCES[random.integers(len(_SEQUENCES))]
         sizes = np.exp(random.uniform(np.log(0.4), np.log(8), random.choice((1, 2, 2, 3, 3))))
@@ -86,16 +92,16 @@ def _examples(count: int, seed: tuple[int, int]) -> tuple[NDArray[np.float32], N
         responses = subject.responses([Prts(size, stages, step) for size in sizes], seconds, random)
         if random.random() < 0.15:
             responses = [_published(each, int(random.integers(9, 14))) for each in responses]
-        pictures.append(picture(responses, subject.height))
-        truths.append((subject.ankle - MIDDLE) / SPREAD)
-    return np.array(pictures), np.array(truths, np.float32)
+        inputs.append(network_input(responses, subject.height))
+        targets.append((subject.ankle - PRIOR_MEAN) / PRIOR_STD)
+    return np.array(inputs), np.array(targets, np.float32)
 
 
 def _published(response: Response, bands: int) -> Response:
     return published_response(response.speed, response.frequency[:bands], response.sway[:bands], response.bend[:bands])
 
 
-def _as_onnx(network: Any) -> bytes:
+def _as_onnx(network: "nn.Sequential") -> bytes:
     """PyTorch's own exporter needs one more library, and writes this machine's paths into the file."""
     from onnx import TensorProto, helper, numpy_helper
 
@@ -105,8 +111,10 @@ def _as_onnx(network: Any) -> bytes:
     for index, layer in enumerate(network):
         kind = type(layer).__name__
         result = f"layer{index}"
-        own = [numpy_helper.from_array(each.numpy(), f"{result}.{name}") for name, each in layer.state_dict().items()]
-        inputs = [value, *(each.name for each in own)]
+        tensors = [
+            numpy_helper.from_array(each.numpy(), f"{result}.{name}") for name, each in layer.state_dict().items()
+        ]
+        inputs = [value, *(each.name for each in tensors)]
         if kind == "Conv2d":
             nodes.append(helper.make_node("Conv", inputs, [result], pads=2 * layer.padding, strides=layer.stride))
         elif kind == "Linear":
@@ -116,11 +124,11 @@ def _as_onnx(network: Any) -> bytes:
             nodes.append(helper.make_node("Mul", [value, f"{result}.gate"], [result]))
         else:
             nodes.append(helper.make_node(kind, inputs, [result]))
-        weights = weights + own
+        weights += tensors
         value = result
     ends = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, (1, *shape))]
-        for name, shape in (("picture", PICTURE), (value, (len(NAMES),)))
+        for name, shape in (("picture", INPUT_SHAPE), (value, (len(NAMES),)))
     )
     graph = helper.make_graph(nodes, "sway", next(ends), next(ends), weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()

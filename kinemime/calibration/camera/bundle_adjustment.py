@@ -1,7 +1,8 @@
-"""Moves cameras until their rays meet, and the points are as far apart as a board's or a skeleton's."""
+"""Bundle adjustment: refines camera poses by robust least squares on reprojection error and known distances."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,91 +13,111 @@ from kinemime.calibration.camera.rig import RigCamera, matrix_from_rodrigues
 from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 
-_FOCAL_SPREAD = 0.2  # of the logarithm of a lens that is only guessed
+_LOG_FOCAL_STD = 0.2  # the prior on a focal length that is only a guess
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
-    """What the cameras saw. Spreads are standard deviations."""
+class ScenePriors:
+    """What is known of the board or the person that the cameras saw. Lengths are in the world's unit."""
 
-    links: NDArray[np.intp]  # (links, 2) points that keep their distance
-    lengths: Array
-    own_lengths: float  # from 0, if those are exact, to 1, if only their constancy is known
-    length_spread: float
-    point_spread: float  # across a ray, at the subject
-    independent_frames: float  # what the frames are worth: a tracker makes the same mistake in many
-    turn_spread: float  # radians, of the cameras as they are given
+    links: NDArray[np.intp]  # (links, 2): pairs of points that keep their distance
+    lengths: Array  # (links,)
+    length_freedom: float  # from 0, if `lengths` are exact, to 1, if they are only known to be constant
+    length_std: float
+    point_std: float  # across a ray, at the scene's distance
+    independent_frames: float  # the effective sample size: a tracker repeats its errors in similar frames
+    rotation_std: float  # radians, of the initial camera rotations
 
 
 @dataclass(frozen=True, eq=False)
-class Adjusted:
+class BundleResult:
     cameras: list[RigCamera]
-    points: Array  # (frames, points, 3)
-    misses: Array  # (cameras, frames, points) pixels, NaN where unseen
-    turn_doubts: Array  # (cameras,) radians, against the first
+    points: Array  # (frames, points, 3), in the world
+    reprojection_errors: Array  # (cameras, frames, points) pixels, NaN where unseen
+    rotation_stds: Array  # (cameras,) radians, relative to the first camera
     cost: float
 
 
-def adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, subject: Subject) -> Adjusted:
-    """From (cameras, frames, points, 2) pixels. The first camera stays; guessed lenses may zoom."""
-    weights = weights * ((weights > 0).sum(axis=0) > 1)
-    slopes = np.array([camera.lens.undistort(own) for camera, own in zip(cameras, pixels, strict=True)])
-    guessed = np.flatnonzero([camera.lens.is_guess for camera in cameras])
-    moves = 6 * (len(cameras) - 1)
-    first, second = subject.links.T
-    linked = np.sqrt(np.sort(weights, axis=0)[-2][:, subject.links].min(axis=2))
-    worth = np.sqrt(min(subject.independent_frames / pixels.shape[1], 1.0))
+class _Geometry(NamedTuple):
+    """The cameras and their rays for one value of the unknowns."""
 
-    def placed(changes: Array) -> tuple[Array, Array, Array, Array]:
-        """The cameras' rotations, positions and zooms, and each ray."""
-        turns, shifts = np.vstack([np.zeros(6), changes[:moves].reshape(-1, 6)]).reshape(-1, 2, 3).swapaxes(0, 1)
+    rotations: Array  # (cameras, 3, 3), from the world to the camera
+    centres: Array  # (cameras, 3)
+    zooms: Array  # (cameras,): factors on the focal lengths
+    rays: Array  # (cameras, frames, points, 3) unit vectors in the world
+
+
+def bundle_adjust(cameras: Sequence[RigCamera], pixels: Array, weights: Array, priors: ScenePriors) -> BundleResult:
+    """Fit the cameras to (cameras, frames, points, 2) pixels, whose weights are 0 where a point is unseen.
+
+    The unknowns are a rotation vector and a shift for each camera but the first, and then the logarithm of a zoom for
+    each guessed lens. The points are not unknowns: they are triangulated at each step.
+    """
+    weights = weights * ((weights > 0).sum(axis=0) > 1)
+    observed = np.array([camera.lens.undistort(seen) for camera, seen in zip(cameras, pixels, strict=True)])
+    initial_centres = np.array([camera.position for camera in cameras])
+    guessed = np.flatnonzero([camera.lens.is_guess for camera in cameras])
+    pose_unknowns = 6 * (len(cameras) - 1)
+    first, second = priors.links.T
+    link_weights = np.sqrt(np.sort(weights, axis=0)[-2][:, priors.links].min(axis=2))
+    frame_weight = np.sqrt(min(priors.independent_frames / pixels.shape[1], 1.0))
+
+    def geometry(unknowns: Array) -> _Geometry:
+        changes = np.vstack([np.zeros(6), unknowns[:pose_unknowns].reshape(-1, 6)])
         rotations = np.array(
-            [matrix_from_rodrigues(turn) @ camera.rotation for turn, camera in zip(turns, cameras, strict=True)]
+            [
+                matrix_from_rodrigues(turn) @ camera.rotation
+                for turn, camera in zip(changes[:, :3], cameras, strict=True)
+            ]
         )
         zooms = np.ones(len(cameras))
-        zooms[guessed] = np.exp(changes[moves:])
-        rays = (slopes / zooms[:, None, None, None]) @ rotations[:, None, :2] + rotations[:, None, None, 2]
-        return rotations, np.array([camera.position for camera in cameras]) + shifts, zooms, unit_rows(rays)
+        zooms[guessed] = np.exp(unknowns[pose_unknowns:])
+        rays = (observed / zooms[:, None, None, None]) @ rotations[:, None, :2] + rotations[:, None, None, 2]
+        return _Geometry(rotations, initial_centres + changes[:, 3:], zooms, unit_rows(rays))
 
-    def misfits(changes: Array) -> Array:
-        rotations, centres, zooms, rays = placed(changes)
+    def residuals(unknowns: Array) -> Array:
+        rotations, centres, zooms, rays = geometry(unknowns)
         points = np.nan_to_num(intersect_rays(centres, rays, weights))
-        seen = (points - centres[:, None, None]) @ rotations[:, None].swapaxes(2, 3)
-        off = (seen[..., :2] / np.maximum(seen[..., 2:], 1e-6) * zooms[:, None, None, None] - slopes) * reach
+        in_camera = (points - centres[:, None, None]) @ rotations[:, None].swapaxes(2, 3)
+        projected = in_camera[..., :2] / np.maximum(in_camera[..., 2:], 1e-6) * zooms[:, None, None, None]
+        point_errors = (projected - observed) * scene_distances
         lengths = np.linalg.norm(points[:, first] - points[:, second], axis=2)
-        usual = (np.minimum(lengths, 2 * subject.lengths) * linked).sum(axis=0) / (linked.sum(axis=0) + 1e-9)
-        stretch = lengths - subject.lengths - subject.own_lengths * (usual - subject.lengths)
-        turns = changes[:moves].reshape(-1, 6)[:, :3]
+        capped = np.minimum(lengths, 2 * priors.lengths)
+        mean_lengths = (capped * link_weights).sum(axis=0) / (link_weights.sum(axis=0) + 1e-9)
+        length_errors = lengths - priors.lengths - priors.length_freedom * (mean_lengths - priors.lengths)
+        rotation_changes = unknowns[:pose_unknowns].reshape(-1, 6)[:, :3]
         return np.concatenate(
             [
-                worth * heavy_tailed(off * np.sqrt(weights)[..., None] / subject.point_spread),
-                worth * heavy_tailed(stretch * linked / subject.length_spread),
-                turns.ravel() / subject.turn_spread,
-                changes[moves:] / _FOCAL_SPREAD,
+                frame_weight * cauchy_residuals(point_errors * np.sqrt(weights)[..., None] / priors.point_std),
+                frame_weight * cauchy_residuals(length_errors * link_weights / priors.length_std),
+                rotation_changes.ravel() / priors.rotation_std,
+                unknowns[pose_unknowns:] / _LOG_FOCAL_STD,
             ]
         )
 
-    start = np.zeros(moves + len(guessed))
-    _, centres, _, rays = placed(start)
-    met = intersect_rays(centres, rays, weights)[weights.any(axis=0)]
-    middle = np.median(met, axis=0) if len(met) else np.ones(3)
-    reach = np.linalg.norm(centres - middle, axis=1)[:, None, None, None]
-    solved = least_squares(misfits, start, x_scale="jac", ftol=1e-5, max_nfev=40)
-    rotations, centres, zooms, rays = placed(solved.x)
-    found = [
-        RigCamera(
-            camera.name, replace(camera.lens, matrix=camera.lens.matrix * (zoom, zoom, 1)), rotation, -rotation @ centre
-        )
-        for camera, rotation, centre, zoom in zip(cameras, rotations, centres, zooms, strict=True)
-    ]
+    start = np.zeros(pose_unknowns + len(guessed))
+    scene_distances = _scene_distances(geometry(start), weights)[:, None, None, None]
+    solution = least_squares(residuals, start, x_scale="jac", ftol=1e-5, max_nfev=40)
+
+    rotations, centres, zooms, rays = geometry(solution.x)
+    adjusted = []
+    for camera, rotation, centre, zoom in zip(cameras, rotations, centres, zooms, strict=True):
+        lens = replace(camera.lens, matrix=camera.lens.matrix * (zoom, zoom, 1))
+        adjusted.append(RigCamera(camera.name, lens, rotation, -rotation @ centre))
     points = intersect_rays(centres, rays, weights)
-    misses = np.linalg.norm([camera.project(np.nan_to_num(points)) for camera in found] - pixels, axis=3)
-    variances = np.linalg.pinv(solved.jac.T @ solved.jac).diagonal()[:moves].reshape(-1, 6)[:, :3].sum(axis=1)
-    return Adjusted(
-        found, points, np.where(weights > 0, misses, np.nan), np.sqrt(np.append(0.0, variances)), solved.cost
-    )
+    errors = np.linalg.norm([camera.project(np.nan_to_num(points)) for camera in adjusted] - pixels, axis=3)
+    variances = np.linalg.pinv(solution.jac.T @ solution.jac).diagonal()
+    rotation_stds = np.sqrt(np.append(0.0, variances[:pose_unknowns].reshape(-1, 6)[:, :3].sum(axis=1)))
+    return BundleResult(adjusted, points, np.where(weights > 0, errors, np.nan), rotation_stds, solution.cost)
 
 
-def heavy_tailed(spreads: Array) -> Array:
-    """Values whose squares are a heavy-tailed misfit."""
-    return (np.sign(spreads) * np.sqrt(4 * np.log1p(spreads**2 / 4))).ravel()
+def cauchy_residuals(errors: Array) -> Array:
+    """Flat residuals whose squares are the Cauchy loss of these errors, which are in standard deviations."""
+    return (np.sign(errors) * np.sqrt(4 * np.log1p(errors**2 / 4))).ravel()
+
+
+def _scene_distances(geometry: _Geometry, weights: Array) -> Array:
+    """From each camera to the median of the points."""
+    points = intersect_rays(geometry.centres, geometry.rays, weights)[weights.any(axis=0)]
+    middle = np.median(points, axis=0) if len(points) else np.ones(3)
+    return np.linalg.norm(geometry.centres - middle, axis=1)

@@ -1,4 +1,4 @@
-"""Where a board has been shown, and where it still needs to be."""
+"""Which board positions and tilts a set of views covers, and hints for those that are missing."""
 
 from collections.abc import Sequence
 
@@ -11,23 +11,23 @@ from kinemime.calibration.camera.rig import matrix_from_rodrigues
 from kinemime.common.geometry import Array
 
 ENOUGH_VIEWS = 10
-_NEW = 0.06  # how far a view must be from every other: in picture sides, and in sines of its tilt
-_TILTED = np.sin(np.radians(15))
-_BORDER = 0.25  # of the picture, on each side of its middle
-_NEAR = 0.4  # of the picture's shorter side, that the board should fill at least once
-_PLACES = ("top left", "top", "top right", "left", "middle", "right", "bottom left", "bottom", "bottom right")
+_MIN_VIEW_DISTANCE = 0.06  # between the descriptors of two views that count as different
+_MIN_TILT = np.sin(np.radians(15))
+_BORDER = 0.25  # the width of the outer regions, as a share of the image
+_MIN_EXTENT = 0.4  # the share of the image's shorter side that the board should fill at least once
+_REGIONS = ("top left", "top", "top right", "left", "middle", "right", "bottom left", "bottom", "bottom right")
 
 
 def board_pose(board: Board, corners: Corners, lens: Lens) -> tuple[Array, Array]:
-    """The rotation and translation from the board's axes to the camera's."""
-    _, turn, shift = cv2.solvePnP(
+    """The (3, 3) rotation and (3,) translation from the board's frame to the camera's, by PnP."""
+    _, rodrigues, translation = cv2.solvePnP(
         board.points[corners.ids], lens.undistort(corners.pixels), np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP
     )
-    return matrix_from_rodrigues(turn), np.asarray(shift, np.float64).ravel()
+    return matrix_from_rodrigues(rodrigues), np.asarray(translation, np.float64).ravel()
 
 
-def outlooks(board: Board, views: Sequence[Corners], lens: Lens) -> Array:
-    """(views, 5): the board's middle and extent in the picture's sides, and the sines of its tilt right and down."""
+def view_descriptors(board: Board, views: Sequence[Corners], lens: Lens) -> Array:
+    """(views, 5): the board's centre and extent as shares of the image, and the sines of its tilt right and down."""
     rows = []
     for view in views:
         normal = board_pose(board, view, lens)[0][:, 2]
@@ -36,29 +36,30 @@ def outlooks(board: Board, views: Sequence[Corners], lens: Lens) -> Array:
     return np.reshape(rows, (-1, 5))
 
 
-def distinct(seen: Array, most: int, least_apart: float = _NEW) -> list[int]:
-    """Rows of `outlooks`, each the most unlike those before it. Repeats would only feign certainty."""
+def distinct_views(descriptors: Array, max_count: int, min_distance: float = _MIN_VIEW_DISTANCE) -> list[int]:
+    """Indices of views, by farthest-point sampling of their descriptors. Repeats would understate the uncertainty."""
     chosen: list[int] = []
-    apart = np.full(len(seen), np.inf)
-    while len(chosen) < most and apart.max(initial=0) > least_apart:
-        chosen.append(int(apart.argmax()))
-        apart = np.minimum(apart, np.linalg.norm(seen - seen[chosen[-1]], axis=1))
+    distances = np.full(len(descriptors), np.inf)
+    while len(chosen) < max_count and distances.max(initial=0) > min_distance:
+        chosen.append(int(distances.argmax()))
+        distances = np.minimum(distances, np.linalg.norm(descriptors - descriptors[chosen[-1]], axis=1))
     return sorted(chosen)
 
 
-def coverage_hints(views: Sequence[Corners], seen: Array, size: Size) -> list[str]:
-    """What to do next, the most useful first; nothing once the board has been everywhere."""
+def coverage_hints(views: Sequence[Corners], descriptors: Array, size: Size) -> list[str]:
+    """What the user should do next, the most useful first. Empty once the coverage is complete."""
     if not len(views):
         return ["Hold the whole board before the camera."]
     hints = []
     columns, rows = np.digitize(np.concatenate([view.pixels for view in views]) / size, (_BORDER, 1 - _BORDER)).T
-    for axis, way in ((3, "left and right"), (4, "up and down")):
-        if np.ptp(seen[:, axis]) < 2 * _TILTED:
-            hints.append(f"Tilt the board {way}, by about 30°.")
-    if missed := [place for cell, place in enumerate(_PLACES) if cell not in 3 * rows + columns]:
+    for axis, direction in ((3, "left and right"), (4, "up and down")):
+        if np.ptp(descriptors[:, axis]) < 2 * _MIN_TILT:
+            hints.append(f"Tilt the board {direction}, by about 30°.")
+    missed = [region for cell, region in enumerate(_REGIONS) if cell not in 3 * rows + columns]
+    if missed:
         hints.append(f"Show the board at the picture's {', '.join(missed)}.")
-    if seen[:, 2].max() < _NEAR:
+    if descriptors[:, 2].max() < _MIN_EXTENT:
         hints.append("Bring the board nearer, until it fills half the picture.")
-    if len(distinct(seen, ENOUGH_VIEWS)) < ENOUGH_VIEWS:
+    if len(distinct_views(descriptors, ENOUGH_VIEWS)) < ENOUGH_VIEWS:
         hints.append(f"Show the board in at least {ENOUGH_VIEWS} different places.")
     return hints

@@ -1,62 +1,73 @@
-"""By how much two cameras' rays to the same points pass each other."""
+"""Epipolar residuals: the distance by which two cameras' rays to the same keypoint miss each other."""
 
 import math
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Vector, add, cross, dot, scaled, unit, vector_at
+from kinemime.common.geometry import Array, Vector, add, clamp, cross, dot, scaled, unit, vector_at
 from kinemime.common.jit import inner, kernel
 
-_FAR = 0.15  # metres; a greater miss says no more
-_SLACK = 0.04  # metres by which a calibration may have all rays miss alike
-_FORGIVEN = 0.7  # the share that is let off
+_MAX_RESIDUAL = 0.15  # m; larger residuals are clipped to this
+_MAX_BIAS = 0.04  # m; an imperfect calibration shifts all residuals of a frame alike, by up to this
+_BIAS_SHARE = 0.7  # the share of that bias that is removed
 _POINTS = 12
+# Columns of `keypoint_rays`, after the ray itself.
 _WEIGHT = 3
 _ANGLE = 4
 
 
-def half_body_residuals(baseline: Array, one: Array, other: Array, places: Array | None = None) -> tuple[Array, Array]:
-    """Mean metres and their weight, as (2, ..., frames, 2): as labelled or with sides exchanged; upper or lower body.
+def half_body_residuals(
+    baseline: Array, one: Array, other: Array, other_frames: Array | None = None
+) -> tuple[Array, Array]:
+    """The mean residuals in metres and their weights, each of shape (2, ..., frames, 2).
 
-    Both are `sightlines`. `places` (..., frames) are the other's fractional frames that go with each of the first's.
+    The first axis is as labelled, then with left and right swapped. The last is the upper body, then the lower.
+    `baseline` leads from the first camera to the other, and `one` and `other` are their `keypoint_rays`.
+    `other_frames` (..., frames) gives the other's fractional frame for each of the first's.
     """
-    places = np.arange(len(one), dtype=np.float64) if places is None else places
-    out = np.zeros((2, 2, places.size, 2))
+    other_frames = np.arange(len(one), dtype=np.float64) if other_frames is None else other_frames
+    out = np.zeros((2, 2, other_frames.size, 2))
     one = np.ascontiguousarray(one)
     other = np.ascontiguousarray(other)
-    _compare(np.ascontiguousarray(baseline), one, other, places.ravel(), np.empty((2, _POINTS)), out)
-    totals, weights = out.reshape(2, 2, *places.shape, 2)
-    return np.where(weights > 1e-6, totals / (weights + 1e-12), _FAR), weights
+    _accumulate(np.ascontiguousarray(baseline), one, other, other_frames.ravel(), np.empty((2, _POINTS)), out)
+    totals, weights = out.reshape(2, 2, *other_frames.shape, 2)
+    return np.where(weights > 1e-6, totals / (weights + 1e-12), _MAX_RESIDUAL), weights
 
 
 @inner
-def _miss(baseline: Vector, ours: Vector, our_angle: float, theirs: Vector, their_angle: float) -> float:
+def _signed_residual(baseline: Vector, ours: Vector, our_angle: float, theirs: Vector, their_angle: float) -> float:
+    """The Sampson distance in metres. Each angle is that which a metre at the person subtends in that camera."""
     our_normal = cross(baseline, ours)
     their_normal = cross(baseline, theirs)
-    spread = dot(our_normal, our_normal) * their_angle**2 + dot(their_normal, their_normal) * our_angle**2
-    return min(max(dot(our_normal, theirs) / math.sqrt(spread + 1e-18), -_FAR), _FAR)
+    variance = dot(our_normal, our_normal) * their_angle**2 + dot(their_normal, their_normal) * our_angle**2
+    return clamp(dot(our_normal, theirs) / math.sqrt(variance + 1e-18), -_MAX_RESIDUAL, _MAX_RESIDUAL)
 
 
 @kernel
-def _compare(baseline: Array, one: Array, other: Array, places: Array, scratch: Array, out: Array) -> None:
+def _accumulate(baseline: Array, one: Array, other: Array, other_frames: Array, scratch: Array, out: Array) -> None:
     along = unit(vector_at(baseline, 0))
-    for index in range(len(places)):
+    residuals = scratch[0]
+    weights = scratch[1]
+    for index in range(len(other_frames)):
         ours = one[index % len(one)]
-        before = int(places[index])
-        share = places[index] % 1
+        before = int(other_frames[index])
+        share = other_frames[index] % 1
         after = min(before + 1, len(other) - 1)
-        for exchanged in range(2):
-            alike = total = 0.0
+        for swapped in range(2):
+            bias = 0.0
+            total = 0.0
             for point in range(_POINTS):
-                early = other[before, point ^ exchanged]
-                late = other[after, point ^ exchanged]
+                early = other[before, point ^ swapped]
+                late = other[after, point ^ swapped]
                 ray = add(scaled(vector_at(early, 0), 1 - share), scaled(vector_at(late, 0), share))
-                miss = _miss(along, vector_at(ours[point], 0), ours[point, _ANGLE], ray, early[_ANGLE])
+                residual = _signed_residual(along, vector_at(ours[point], 0), ours[point, _ANGLE], ray, early[_ANGLE])
                 weight = ours[point, _WEIGHT] * (early[_WEIGHT] * (1 - share) + late[_WEIGHT] * share)
-                scratch[0, point], scratch[1, point] = miss, weight
-                alike = alike + miss * weight
-                total = total + weight
-            alike = _FORGIVEN * min(max(alike / (total + 1e-12), -_SLACK), _SLACK)
+                residuals[point] = residual
+                weights[point] = weight
+                bias += residual * weight
+                total += weight
+            bias = _BIAS_SHARE * clamp(bias / (total + 1e-12), -_MAX_BIAS, _MAX_BIAS)
             for point in range(_POINTS):
-                out[0, exchanged, index, 2 * point // _POINTS] += abs(scratch[0, point] - alike) * scratch[1, point]
-                out[1, exchanged, index, 2 * point // _POINTS] += scratch[1, point]
+                half = 2 * point // _POINTS
+                out[0, swapped, index, half] += abs(residuals[point] - bias) * weights[point]
+                out[1, swapped, index, half] += weights[point]

@@ -1,4 +1,4 @@
-"""Cameras in OpenCV's YAML, XML and JSON, under the names that its samples, ROS and EasyMocap give them."""
+"""Reads cameras from OpenCV's YAML, XML and JSON, under the keys that its samples, ROS and EasyMocap use."""
 
 import itertools
 import re
@@ -25,24 +25,19 @@ _KEYS = {
 _SIZE_KEYS = ("imagesize", "size", "cameraresolution", "resolution")
 _FISHEYE_MODELS = ("equidistant", "fisheye")
 _MAX_NESTING = 200  # OpenCV's parsers recurse, and crash when the stack ends
-_WAY_OUT = "Give the file as OpenCV's FileStorage wrote it."
+_REMEDY = "Give the file as OpenCV's FileStorage wrote it."
 
 
 def opencv_cameras(paths: Sequence[Path]) -> dict[str, dict[str, Any]]:
-    """A table for each camera. The files' entries are pooled, since lenses and places often come apart."""
+    """A table for each camera, by name. The files are pooled, since intrinsics and extrinsics often come apart."""
     entries: dict[str, Any] = {}
     for path in paths:
-        own = _entries(path)
-        if any(key in entries for key in own if key in _KEYS["matrix"]):
+        new = _entries(path)
+        if any(key in entries for key in new if key in _KEYS["matrix"]):
             raise InputError(f"{path}: It names its camera as {paths[0]} does. Turn each into TOML by itself first.")
-        entries |= own
-    names = list(
-        dict.fromkeys(
-            name
-            for key, value in entries.items()
-            if isinstance(value, list) and len(value) in (3, 9) and (name := _camera_of(key)) is not None
-        )
-    )
+        entries |= new
+    matrices = [key for key, value in entries.items() if isinstance(value, list) and len(value) in (3, 9)]
+    names = [name for name in dict.fromkeys(map(_camera_of, matrices)) if name is not None]
     if not names:
         raise InputError(f"{paths[0]}: It holds no camera_matrix. Give the file of the intrinsics too, or instead.")
     names = names if "names" in entries else sorted(names)  # 1 and 2, left and right
@@ -78,7 +73,7 @@ def _entries(path: Path) -> dict[str, Any]:
     widest_block = max(map(len, re.findall(r"(?m)^[ -]+", text)), default=0)
     keys_in_a_line = max(line.count(":") for line in text.split("\n")) if text[:1] != "{" else 0
     if max(*itertools.accumulate(steps, initial=0), widest_block, keys_in_a_line) > _MAX_NESTING:
-        raise InputError(f"{path}: It is nested over {_MAX_NESTING} deep. {_WAY_OUT}")
+        raise InputError(f"{path}: It is nested over {_MAX_NESTING} deep. {_REMEDY}")
     text = text if text.startswith(("%YAML", "<", "{")) else f"%YAML:1.0\n{text}"  # ROS leaves the header out
     try:
         storage = cv2.FileStorage(text + "\n", cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
@@ -86,11 +81,11 @@ def _entries(path: Path) -> dict[str, Any]:
         keys = root.keys() if root.isMap() else ()
         return {re.sub(r"[\W_]", "", key.lower()): _plain(root.getNode(key)) for key in keys}
     except (cv2.error, SystemError):
-        raise InputError(f"{path}: This is not YAML, XML or JSON that OpenCV reads. {_WAY_OUT}") from None
+        raise InputError(f"{path}: This is not YAML, XML or JSON that OpenCV reads. {_REMEDY}") from None
 
 
 def _plain(node: cv2.FileNode) -> Any:
-    """A matrix is its numbers in a row. Longer lists than a camera has are of corners, and are left out."""
+    """A node as Python values, with a matrix flattened. Lists over 64 long hold corners, and are left out."""
     if node.isMap():
         return _plain(node.getNode("data"))
     if node.isSeq():

@@ -1,4 +1,4 @@
-"""One calibrated camera or several, and their file. It is laid out as Pose2Sim's and Anipose's, which open it too."""
+"""Calibrated cameras and their file, which has the TOML layout of Pose2Sim and Anipose."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.calibration.camera.lens import Lens, Size
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _DISTORTION_COUNTS = (4, 5, 8, 12, 14)
 
 @dataclass(frozen=True, eq=False)
 class RigCamera:
-    """A point of the world lies at `rotation @ point + translation` in the camera's axes: right, down and away."""
+    """A lens and its extrinsics. A world point lies at `rotation @ point + translation` in the camera's frame."""
 
     name: str
     lens: Lens
@@ -31,29 +32,31 @@ class RigCamera:
 
     @property
     def position(self) -> Array:
+        """The camera's centre in the world."""
         return -self.translation @ self.rotation
 
     @property
     def tilt_degrees(self) -> tuple[float, float]:
-        """How far it looks down, and how far it is rolled clockwise, in a world with z up."""
+        """The pitch below the horizon and the clockwise roll, in a world with z up."""
         right, down, away = -self.rotation[:, 2]
         return float(np.degrees(np.arcsin(away))), float(np.degrees(np.arctan2(right, down)))
 
     def rays(self, pixels: Array) -> Array:
-        """(..., 3) unit vectors in the world."""
+        """(..., 3) unit rays in the world, through (..., 2) pixels."""
         rays = self.lens.undistort(pixels) @ self.rotation[:2] + self.rotation[2]
-        return rays / np.linalg.norm(rays, axis=-1, keepdims=True)
+        return unit_rows(rays)
 
     def project(self, points: Array) -> Array:
+        """(..., 2) pixels of (..., 3) points in the world."""
         return self.lens.project(points @ self.rotation.T + self.translation)
 
     def moved(self, rotation: Array, origin: Array, scale: float = 1.0) -> "RigCamera":
-        """In a new world, where a point of the old one lies at `scale * rotation @ (point - origin)`."""
+        """The camera in a new world, where an old point lies at `scale * rotation @ (point - origin)`."""
         translation = scale * (self.translation + self.rotation @ origin)
         return replace(self, rotation=self.rotation @ rotation.T, translation=translation)
 
     def for_image_size(self, size: Size) -> list["RigCamera"]:
-        """Each way in which it can have taken pictures of this size, unturned first, since phones turn theirs."""
+        """The camera in each 90° rotation that gives images of this size, unrotated first. Phones rotate theirs."""
         camera = self
         fitting = []
         for _ in range(4):
@@ -61,20 +64,22 @@ class RigCamera:
                 fitting.append(replace(camera, lens=lens))
             rotation = _QUARTER_TURN @ camera.rotation
             translation = _QUARTER_TURN @ camera.translation
-            camera = RigCamera(self.name, camera.lens.turned(), rotation, translation)
+            camera = RigCamera(self.name, camera.lens.rotated_clockwise(), rotation, translation)
         return fitting
 
 
 @dataclass(frozen=True, eq=False)
 class Rig:
+    """One calibrated camera or several, in one world."""
+
     cameras: tuple[RigCamera, ...]
     has_floor: bool = False  # whether its world is known to be in metres, with z up from the floor
-    rms_px: float | None = None
+    rms_px: float | None = None  # the reprojection error
     source: str = "The calibration"  # for messages
 
     @classmethod
     def load(cls, path: Path | str, *more: Path | str) -> "Rig":
-        """From our TOML, Pose2Sim's or Anipose's, or from OpenCV's files, which may keep lenses and places apart."""
+        """Read our TOML, Pose2Sim's or Anipose's, or OpenCV's files, which may hold intrinsics and extrinsics apart."""
         from kinemime.calibration.camera.rig_tables import Metadata, read_rig_files
 
         files = read_rig_files([Path(each) for each in (path, *more)])
@@ -93,18 +98,18 @@ class Rig:
         write_toml(RootModel[dict](tables), Path(path))
 
     def cameras_of(self, sources: Sequence[object]) -> list[RigCamera] | None:
-        """The camera of each video, by its name or else by its place in the file. None if neither tells."""
+        """The camera of each source, by its name or else by its order in the file. None if neither decides."""
+        are_files = not any(str(source).isdecimal() or "://" in str(source) for source in sources)
         for key in (_words, _number):
-            found = [[c for c in self.cameras if _holds(key(Path(str(s)).stem), key(c.name))] for s in sources]
+            found = [[c for c in self.cameras if _contains(key(Path(str(s)).stem), key(c.name))] for s in sources]
             chosen = [cameras[0] for cameras in found if len(cameras) == 1]
-            are_files = not any(str(source).isdecimal() or "://" in str(source) for source in sources)
             if are_files and len(set(chosen)) == len(sources) and (key is _words or len(self.cameras) > len(sources)):
                 return chosen
         return list(self.cameras) if len(self.cameras) == len(sources) else None
 
 
 def matrix_from_rodrigues(vector: NDArray) -> Array:
-    """The matrix of a Rodrigues vector."""
+    """The (3, 3) rotation matrix of a rotation vector in radians."""
     return np.asarray(cv2.Rodrigues(vector)[0], np.float64)
 
 
@@ -116,7 +121,7 @@ def _number(name: str) -> list[str]:
     return [word for word in _words(name) if word.isdecimal()][-1:]
 
 
-def _holds(words: list[str], part: list[str]) -> bool:
+def _contains(words: list[str], part: list[str]) -> bool:
     return bool(part) and any(words[start : start + len(part)] == part for start in range(len(words)))
 
 
@@ -130,8 +135,8 @@ def _camera(key: str, table: "CameraTable") -> RigCamera:
         table.fisheye,
         table.guessed,
     )
-    turn = np.array(table.rotation)
-    vector = cv2.Rodrigues(turn.reshape(3, 3))[0] if len(turn) == 9 else turn
+    rotation = np.array(table.rotation)
+    vector = cv2.Rodrigues(rotation.reshape(3, 3))[0] if len(rotation) == 9 else rotation
     return RigCamera(table.name or key, lens, matrix_from_rodrigues(vector), np.array(table.translation))
 
 

@@ -1,4 +1,4 @@
-"""What calibration files hold, checked: ours, Pose2Sim's and Anipose's, and OpenCV's brought into the same tables."""
+"""The schema of camera calibration files. OpenCV's files are converted to the same tables and validated alike."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from kinemime.common.toml_files import read_toml
 RIG_ENDINGS = (".toml", *OPENCV_ENDINGS)
 MAX_CAMERAS = 32
 _MAX_BYTES = 4 << 20
-_WAY_OUT = "Give a file from `kinemime calibrate camera`, Pose2Sim, Anipose or OpenCV."
+_REMEDY = "Give a file from `kinemime calibrate camera`, Pose2Sim, Anipose or OpenCV."
 
 
 def _flat(value: Any) -> Any:
@@ -41,14 +41,16 @@ class CameraTable(_Lenient):
     rotation: _Numbers = Field(default_factory=lambda: [0.0] * 3)
     translation: Annotated[_Numbers, Field(min_length=3, max_length=3)] = Field(default_factory=lambda: [0.0] * 3)
     fisheye: bool = False
-    guessed: bool = False
+    guessed: bool = False  # no board has measured the lens
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if min(self.matrix[index] for index in (0, 2, 4, 5)) < 2 or self.matrix[6:] != [0, 0, 1]:
             raise ValueError("the matrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], in pixels")
-        turn = np.reshape(self.rotation, (3, 3)) if len(self.rotation) == 9 else np.eye(3)
-        if len(self.rotation) not in (3, 9) or not np.allclose(np.cross(turn[:2], turn[1:]), turn[::-2], atol=0.01):
+        matrix = np.reshape(self.rotation, (3, 3)) if len(self.rotation) == 9 else np.eye(3)
+        if len(self.rotation) not in (3, 9) or not np.allclose(
+            np.cross(matrix[:2], matrix[1:]), matrix[::-2], atol=0.01
+        ):
             raise ValueError("the rotation must be a Rodrigues vector or a rotation matrix")
         if self.fisheye and any(self.distortions[4:]):
             raise ValueError("a fisheye lens has four distortions")
@@ -86,12 +88,12 @@ def read_rig_files(paths: Sequence[Path]) -> list[RigFile]:
     for path in paths:
         if not path.is_file() or path.suffix.lower() not in RIG_ENDINGS or path.stat().st_size > _MAX_BYTES:
             fault = f"is not a {', '.join(RIG_ENDINGS)} file under 4 MB" if path.exists() else "does not exist"
-            raise InputError(f"{path}: This calibration {fault}. {_WAY_OUT}")
-    files = [read_toml(path, RigFile, _WAY_OUT) for path in paths if path.suffix.lower() == ".toml"]
+            raise InputError(f"{path}: This calibration {fault}. {_REMEDY}")
+    files = [read_toml(path, RigFile, _REMEDY) for path in paths if path.suffix.lower() == ".toml"]
     if others := [path for path in paths if path.suffix.lower() != ".toml"]:
         try:
             files.append(RigFile.model_validate(opencv_cameras(others)))
         except ValidationError as error:
             first = error.errors()[0]
-            raise InputError(f"{others[0]}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {_WAY_OUT}") from None
+            raise InputError(f"{others[0]}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {_REMEDY}") from None
     return files

@@ -1,4 +1,4 @@
-"""One person's bone lengths, neutral pose and range of movement, and their file."""
+"""One person's bone lengths, neutral pose and range of motion, and their file."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -16,12 +16,14 @@ MOVEMENTS = (
     *(f"{side}_{name}" for side in SIDES for name in ("arm_forward", "arm_out", "elbow")),
 )
 _MAX_BYTES = 1 << 20
-_WAY_OUT = "Give a file from `kinemime calibrate performer`."
+_REMEDY = "Give a file from `kinemime calibrate performer`."
 
 _Degrees = Annotated[float, Field(ge=-180, le=180)]
 
 
 class Range(Table):
+    """One movement's range, in degrees."""
+
     least: _Degrees
     neutral: _Degrees
     most: _Degrees
@@ -34,7 +36,7 @@ class Range(Table):
 
 
 class Performer(Table):
-    """Whatever was not seen is left out, and is then taken to be average."""
+    """A calibrated person. Whatever was not seen is left out, and is then assumed to be average."""
 
     format: Literal["kinemime-performer"] = "kinemime-performer"
     version: Literal[1] = 1
@@ -45,14 +47,15 @@ class Performer(Table):
     def load(cls, path: Path | str) -> "Performer":
         path = Path(path)
         if not path.is_file() or path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path}: There is no such file under 1 MB. {_WAY_OUT}")
-        return read_toml(path, cls, _WAY_OUT)
+            raise InputError(f"{path}: There is no such file under 1 MB. {_REMEDY}")
+        return read_toml(path, cls, _REMEDY)
 
     def save(self, path: Path | str) -> None:
         write_toml(self, Path(path))
 
     @property
     def all_bones(self) -> dict[str, float]:
+        """Every bone's length in metres. Those not measured are in average proportion to the rest."""
         size = sum(self.bones.values()) / sum(AVERAGE_BONES[name] for name in self.bones)
         return {name: self.bones.get(name, size * metres) for name, metres in AVERAGE_BONES.items()}
 

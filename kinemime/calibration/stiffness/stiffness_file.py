@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
-from kinemime.calibration.stiffness.arm import size_of
+from kinemime.calibration.stiffness.arm import stiffness_magnitude
 from kinemime.common.geometry import Array
 from kinemime.common.toml_files import Table, read_toml, write_toml
 
@@ -19,10 +19,10 @@ Matrices = list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]
 
 _MATRICES = ("stiffness", "viscosity", "stiffness_deviation", "viscosity_deviation")
 _PERIOD = 0.1  # s
-_SOFTEST = 0.25
-_STIFFEST = 4.0
-_BRIDGED = 1.0  # s
-_EASE = 0.3  # s
+_MIN_MULTIPLE = 0.25
+_MAX_MULTIPLE = 4.0
+_MAX_BRIDGED_GAP = 1.0  # s
+_FADE_SECONDS = 0.3
 
 
 class ArmStiffness(Table):
@@ -50,22 +50,22 @@ class ArmStiffness(Table):
         determined = estimate.determined[rows].tolist()
         return cls(side=side, time=time, determined=determined, **matrices)
 
-    def multiples(self, usual: float, time: Array) -> Array:
-        """Of the usual stiffness, at these times. They ease to 1 where it is not determined for long."""
+    def multiples(self, reference: float, time: Array) -> Array:
+        """The stiffness over `reference`, in N·m/rad, at these times. It fades to 1 in long undetermined spans."""
         known = np.array(self.time)[self.determined]
         if not len(known):
             return np.ones(len(time))
-        sizes = size_of(np.reshape(self.stiffness, (-1, 2, 2)))[self.determined]
-        multiples = np.interp(time, known, (sizes / usual).clip(_SOFTEST, _STIFFEST))
+        sizes = stiffness_magnitude(np.reshape(self.stiffness, (-1, 2, 2)))[self.determined]
+        multiples = np.interp(time, known, (sizes / reference).clip(_MIN_MULTIPLE, _MAX_MULTIPLE))
         after = np.searchsorted(known, time)
         away = np.minimum(*(np.abs(time - known[each.clip(0, len(known) - 1)]) for each in (after - 1, after)))
-        return 1 + (multiples - 1) * (1 - (away - _BRIDGED / 2) / _EASE).clip(0, 1)
+        return 1 + (multiples - 1) * (1 - (away - _MAX_BRIDGED_GAP / 2) / _FADE_SECONDS).clip(0, 1)
 
 
 class Stiffness(Table):
     format: Literal["kinemime-stiffness"]
     version: Literal[1]
-    # N·m/rad. Where the person's arm is this stiff, a robot holds as it usually does.
+    # N·m/rad. Where the person's arm is this stiff, a robot has its default stiffness.
     usual: Annotated[float, Field(gt=0, le=1e4)] = 20.0
     arms: Annotated[list[ArmStiffness], Field(min_length=1, max_length=2)]
 

@@ -1,4 +1,4 @@
-"""From a table or a tracked movement to a person's arm stiffness over time."""
+"""Stiffness calibration: from a table or a tracked movement to a person's arm stiffness over time."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from kinemime.calibration.stiffness.arm import Arm, size_of
+from kinemime.calibration.stiffness.arm import Arm, stiffness_magnitude
 from kinemime.calibration.stiffness.arm_recording import ArmRecording, tracked_arm
 from kinemime.calibration.stiffness.estimate import Estimate, estimate
 from kinemime.calibration.stiffness.stiffness_file import ArmStiffness, Side, Stiffness
@@ -16,8 +16,8 @@ from kinemime.motion.body import SIDES, Motion
 from kinemime.pipeline.formats.readers.arm_table import arm_header, read_arm
 from kinemime.pipeline.formats.readers.reader_table import check_readable, load
 
-_LEAST_DETERMINED = 0.1  # of a recording in which the arm is pushed
-_HOW = "Have the arm shaken or tapped in several directions while the person holds it or moves it slowly."
+_MIN_DETERMINED = 0.1  # of a recording in which the arm is perturbed
+_ADVICE = "Have the arm shaken or tapped in several directions while the person holds it or moves it slowly."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class MeasuredArm:
         found = self.estimate
         if not found.determined.any():
             return f"{self.name}: this free movement cannot tell stiffness from what the person meant to do."
-        sizes = size_of(found.stiffness[found.determined])
+        sizes = stiffness_magnitude(found.stiffness[found.determined])
         facts = self.facts
         return (
             f"{self.name}: stiffness from {sizes.min():.1f} to {sizes.max():.1f} N·m/rad, ±{facts['uncertainty']:.0%}. "
@@ -49,12 +49,13 @@ class MeasuredArm:
         rows = found.determined if found.determined.any() else slice(None)
         names = "stiffness", "viscosity", "stiffness_deviation", "viscosity_deviation"
         medians = {name: np.median(getattr(found, name)[rows], axis=0).round(3).tolist() for name in names}
-        doubt, size = (np.linalg.norm(getattr(found, name)[rows], axis=(1, 2)) for name in names[2::-2])
+        deviation = np.linalg.norm(found.stiffness_deviation[rows], axis=(1, 2))
+        size = np.linalg.norm(found.stiffness[rows], axis=(1, 2))
         return {
             "side": self.side,
             "determined": round(float(found.determined.mean()), 3),
             **medians,
-            "uncertainty": round(float(np.median(doubt / (size + 1e-9))), 3),
+            "uncertainty": round(float(np.median(deviation / (size + 1e-9))), 3),
             "explained": round(found.explained, 4),
             "noise_shapes": np.round(found.shapes, 1).tolist(),
         }
@@ -79,10 +80,13 @@ def calibrate_stiffness(
     fps: float | None = None,
     progress: Progress = no_progress,
 ) -> StiffnessCalibration:
-    """`source` is a table of angles and torques or forces, or a motion file or video, with its own lengths."""
+    """Estimate arm stiffness from a table of angles with torques or forces, or from a motion file or a video.
+
+    `arm` gives the body mass and, for a table, the links' lengths. `fps` is the sampling rate of a file without times.
+    """
     path = Path(source)
     arm = arm or Arm()
-    notes = list[str]()
+    notes: list[str] = []
     arms = []
     if side not in get_args(Side):
         raise UnknownNameError("side", side, get_args(Side))
@@ -92,8 +96,8 @@ def calibrate_stiffness(
         check_readable(path)
     header = arm_header(path) if path.suffix.lower() in (".csv", ".tsv", ".txt") else None
     if not header and replace(arm, body_mass=Arm().body_mass) != Arm():
-        raise InputError(f"{path}: It shows the arm's own lengths. Leave out --upper-arm and --forearm.")
-    given = header or _tracked(path, fps, progress)
+        raise InputError(f"{path}: It shows the arm's own lengths. Leave out the lengths in `arm=`.")
+    given = header or _load_motion(path, fps, progress)
     failures = []
     for each in cast(tuple[Side], (side,) if header or side != "both" else SIDES):
         try:
@@ -101,17 +105,17 @@ def calibrate_stiffness(
                 recording = tracked_arm(given, each, arm.body_mass)
             else:
                 recording = read_arm(path, given, arm, fps, notes)
-            arms.append(MeasuredArm(each, recording.arm, _estimated(recording, notes)))
+            arms.append(MeasuredArm(each, recording.arm, _estimate_either_sign(recording, notes)))
         except InputError as error:
             failures.append(str(error) if header else f"{each.capitalize()} arm: {error}")
     if not arms:
         raise InputError(f"{path}: {failures[0]}")
     if not all(each.estimate.determined.any() for each in arms):
-        notes.append(f"Where stiffness is not determined, the robot keeps its usual one. {_HOW}")
+        notes.append(f"Where stiffness is not determined, the robot keeps its default one. {_ADVICE}")
     return StiffnessCalibration(arms, [*notes, *failures])
 
 
-def _tracked(path: Path, fps: float | None, progress: Progress) -> Motion:
+def _load_motion(path: Path, fps: float | None, progress: Progress) -> Motion:
     try:
         return load(path, fps=fps, progress=progress)
     except InputError as error:
@@ -123,10 +127,10 @@ def _tracked(path: Path, fps: float | None, progress: Progress) -> Motion:
         ) from None
 
 
-def _estimated(recording: ArmRecording, notes: list[str]) -> Estimate:
-    """An arm only ever takes energy out of what shakes it, so a torque of the wrong kind or sign gives itself away."""
+def _estimate_either_sign(recording: ArmRecording, notes: list[str]) -> Estimate:
+    """An arm is passive, so a torque of the wrong kind or sign shows itself. The other readings are then tried."""
     found = estimate(recording)
-    if not found.pushed or found.determined.mean() >= _LEAST_DETERMINED:
+    if not found.perturbed or found.determined.mean() >= _MIN_DETERMINED:
         return found
     others = {}
     if recording.muscle is not None:
@@ -134,10 +138,12 @@ def _estimated(recording: ArmRecording, notes: list[str]) -> Estimate:
         others["torques are taken as applied to the arm"] = replace(recording, muscle=None, applied=recording.muscle)
     if recording.applied is not None:
         others["forces are taken as the arm's on the handle"] = replace(recording, applied=-recording.applied)
-    tried = {how: estimate(other) for how, other in others.items()}
-    if fitting := {how: each for how, each in tried.items() if each.pushed and each.determined.mean() > 0.5}:
+    tried = {reading: estimate(other) for reading, other in others.items()}
+    if fitting := {reading: each for reading, each in tried.items() if each.perturbed and each.determined.mean() > 0.5}:
         best = max(each.explained for each in fitting.values())
-        how = next(how for how, each in fitting.items() if each.explained > best - 0.02)
-        notes.append(f"Its {how}, since otherwise they would not be a damped spring's.")
-        return fitting[how]
-    raise InputError(f"Its angles and torques do not determine a stiffness. Check that they are on one clock. {_HOW}")
+        reading = next(reading for reading, each in fitting.items() if each.explained > best - 0.02)
+        notes.append(f"Its {reading}, since otherwise they would not be a damped spring's.")
+        return fitting[reading]
+    raise InputError(
+        f"Its angles and torques do not determine a stiffness. Check that they are on one clock. {_ADVICE}"
+    )

@@ -1,4 +1,4 @@
-"""What calibrating cameras starts from and comes to, by a board or by a person."""
+"""The result of a camera calibration, and the naming of its cameras."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,12 +18,12 @@ class CameraCalibration:
     rig: Rig
     notes: list[str] = field(default_factory=list)
     lenses: dict[str, LensFit] = field(default_factory=dict)  # by camera, for those that a board measured
-    doubt_degrees: float | None = None  # the standard deviation of the tilt, or of the least sure camera's direction
-    trail: Array | None = None  # (points, 3) where the board or the person was
+    std_degrees: float | None = None  # the standard deviation of the tilt, or of the least certain camera's rotation
+    points: Array | None = None  # (points, 3) where the board or the person was
 
 
 def known_cameras(known: Rig, sources: Sequence[object], sizes: Sequence[Size]) -> list[RigCamera]:
-    """Each source's, at its size."""
+    """The camera of `known` for each source, adapted to that source's image size."""
     given = known.cameras_of(sources) or (list(known.cameras) * len(sources) if len(known.cameras) == 1 else None)
     if given is None:
         names = ", ".join(camera.name for camera in known.cameras)
@@ -37,6 +37,7 @@ def known_cameras(known: Rig, sources: Sequence[object], sizes: Sequence[Size]) 
 
 
 def camera_names(sources: Sequence[object]) -> list[str]:
+    """The sources' file names if they are distinct, and otherwise cam_01, cam_02 and so on."""
     names = [Path(str(source)).resolve().stem if is_file(source) else "" for source in sources]
     is_clear = all(names) and len(set(names)) == len(names)
     return names if is_clear else [f"cam_{number:02}" for number in range(1, len(names) + 1)]

@@ -1,4 +1,4 @@
-"""What `kinemime calibrate performer` does."""
+"""Performer calibration from a motion, videos or live cameras."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,8 +9,8 @@ import numpy as np
 from kinemime.calibration.body_model import AVERAGE_BONES, DEFAULT_HEIGHT
 from kinemime.calibration.camera.rig import Rig
 from kinemime.calibration.performer.body_measurement import (
+    BoneSamples,
     PerformerCalibration,
-    Samples,
     bone_samples,
     measure_performer,
 )
@@ -18,7 +18,7 @@ from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.pipeline.calibrate.board_views import Say
-from kinemime.pipeline.calibrate.performer_capture import check_height, filmed, watched
+from kinemime.pipeline.calibrate.performer_capture import check_height, track_live, track_recordings
 from kinemime.pipeline.calibrations import load_calibrations
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.source_names import source_name
@@ -46,14 +46,16 @@ def calibrate_performer(
     say: Say = print,
     progress: Progress = no_progress,
 ) -> PerformerCalibration:
-    """From a motion or its file, a video, several views with their `cameras`, or live `sources`.
+    """Measure a performer from a motion or its file, a video, several views with their `cameras`, or live `sources`.
 
-    `height` in metres gives the scale, which one camera cannot. `say` gets the live instructions.
+    `height` in metres gives the scale, which one camera cannot. `say` receives the live instructions.
     """
     check_height(height)
     if bool(inputs) == bool(sources):
-        raise InputError("Give a video or a motion file of about ten seconds of moving, or else --source 0.")
-    size = height and height / DEFAULT_HEIGHT
+        raise InputError(
+            "Give a video or a motion file of about ten seconds of moving, or else a live camera with `sources=`."
+        )
+    size = None if height is None else height / DEFAULT_HEIGHT
     rig = load_calibrations(cameras, None)[0]
     videos = [
         Path(each) for each in inputs if not isinstance(each, Motion) and Path(each).suffix.lower() in VIDEO_ENDINGS
@@ -62,28 +64,30 @@ def calibrate_performer(
         if len(inputs) > 1:
             raise InputError(f"{inputs[1]}: Give one motion file, or the videos of one take.")
         if rig:
-            raise InputError("--cameras is for video, and would do nothing for a motion file. Leave it out.")
-        motion, name = (inputs[0], "The motion") if isinstance(inputs[0], Motion) else (load(inputs[0]), inputs[0])
+            raise InputError("`cameras=` is for video, and would do nothing for a motion file. Leave it out.")
+        given = inputs[0]
+        motion = given if isinstance(given, Motion) else load(given)
+        name = "The motion" if isinstance(given, Motion) else given
         return measure_performer(motion, bone_samples(motion), size, name)
     names = [source_name(each) for each in videos or sources]
     if len(names) > 1:
         rig_cameras(rig, names)
-    found = watched(sources, _SCRIPT, say) if sources else filmed(videos, progress)
+    found = track_live(sources, _SCRIPT, say) if sources else track_recordings(videos, progress)
     motion = motion_from_landmarks(found, rig, None)
     if len(found) > 1:
         return measure_performer(motion, bone_samples(motion), size, names[0])
     # The tracker gives everyone an average body, whose size it knows only over a calibrated floor.
     lengths, weights = bone_samples(motion)["forearm"]
     tracked = float(lengths @ weights / (weights.sum() + 1e-9)) / AVERAGE_BONES["forearm"]
-    result = measure_performer(motion, _as_one_camera_sees(found[0], rig), size or tracked, names[0])
+    result = measure_performer(motion, _monocular_bone_samples(found[0], rig), size or tracked, names[0])
     if size or (rig and rig.has_floor):
         return result
     return replace(
-        result, notes=[*result.notes, f"Took the performer as {DEFAULT_HEIGHT} m tall. --height gives theirs."]
+        result, notes=[*result.notes, f"Took the performer as {DEFAULT_HEIGHT} m tall. `height=` gives theirs."]
     )
 
 
-def _as_one_camera_sees(findings: CameraLandmarks, rig: Rig | None) -> Samples:
+def _monocular_bone_samples(findings: CameraLandmarks, rig: Rig | None) -> BoneSamples:
     view = findings.view()
     assert view
     lenses, landmarks = view.undistorted(Priors.of(rig, findings.path, view.size).lens)

@@ -1,4 +1,4 @@
-"""Guides a person through finding a robot's servos. Nothing is ever energized: the joints are moved by hand."""
+"""Guides the user through calibrating a robot's servos. Torque stays off: the joints are moved by hand."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -9,12 +9,12 @@ from pkgutil import resolve_name
 
 from kinemime.calibration.servo_mounting import (
     TICK,
-    Step,
-    difference,
-    mounting,
-    reach,
+    GuideStep,
+    count_difference,
+    guide_steps,
+    reachable_range,
+    servo_profile,
     starting_pose,
-    steps,
     turned_servo,
 )
 from kinemime.common.errors import InputError
@@ -29,8 +29,8 @@ _IDS = range(253)
 _TRIES = 3
 _ANSWER_SECONDS = 2.0
 _LISTEN_SECONDS = 0.02  # a USB adapter may hold an answer for 16 ms; one that is later still counts when it comes
-_MOST_SPREAD_DEGREES = 15.0  # between the two showings of the starting pose
-_SHORT = math.radians(3)
+_MAX_SPREAD_DEGREES = 15.0  # between the two showings of the starting pose
+_RANGE_TOLERANCE = math.radians(3)
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ def calibrate_servos(
     from kinemime.pipeline.rendering.robot_sheet import draw_turns
 
     if driver not in _MAKERS:
-        raise InputError(f"--driver is dynamixel or feetech here, not {driver!r}.")
+        raise InputError(f"`driver=` is dynamixel or feetech here, not {driver!r}.")
     if output.suffix.lower() != ".toml" or output.exists():
         raise InputError(f"{output}: the profile needs a new file whose name ends in .toml.")
-    plan = steps(robot)
+    plan = guide_steps(robot)
     pose = starting_pose(robot)
     picture = output.with_suffix(".steps.png")
     with closing(resolve_name(HARDWARE[driver]).bus_class(address)) as bus:
@@ -81,18 +81,20 @@ def calibrate_servos(
     for step, (number, turned_by) in turns.items():
         name = robot.joint_names[step.joint]
         setup = setups[number]
-        apart = difference(end[number], start[number])
-        if (spread := math.degrees(abs(apart) * TICK)) > _MOST_SPREAD_DEGREES:
+        apart = count_difference(end[number], start[number])
+        spread = math.degrees(abs(apart) * TICK)
+        if spread > _MAX_SPREAD_DEGREES:
             raise InputError(
                 f"{address}: {name} was {spread:.0f}° apart in the two starting poses, so its zero is not known. "
                 "Check that its horn is tight, and begin again."
             )
-        servos[name] = servo = mounting(number, step, pose[step.joint], start[number] + apart / 2, turned_by)
+        servo = servo_profile(number, step, pose[step.joint], start[number] + apart / 2, turned_by)
+        servos[name] = servo
         limits = max(robot.lower[step.joint], -math.pi), min(robot.upper[step.joint], math.pi)
-        lower, upper = reach(servo, setup.min_goal, setup.max_goal, *limits)
+        lower, upper = reachable_range(servo, setup.min_goal, setup.max_goal, *limits)
         degrees = (round(value, 1) for value in (spread, math.degrees(lower), math.degrees(upper)))
         found[name] = FoundServo(number, servo.sign, servo.offset, *degrees)
-        if upper - lower < limits[1] - limits[0] - _SHORT:
+        if upper - lower < limits[1] - limits[0] - _RANGE_TOLERANCE:
             notes.append(
                 f"Servo {number} takes {name} only from {math.degrees(lower):.0f}° to {math.degrees(upper):.0f}°, "
                 "where its count or its own limits end. Mount its horn so that it counts 2048 in mid-range."
@@ -125,31 +127,32 @@ def _search(bus: Bus, bauds: Iterable[int], say: Callable[[str], None]) -> tuple
 
 def _follow_steps(
     robot: Robot,
-    plan: list[Step],
+    plan: list[GuideStep],
     bus: Bus,
     setups: dict[int, Setup],
     start: dict[int, int],
     ask: Ask,
     say: Callable[[str], None],
-) -> dict[Step, tuple[int, int]]:
+) -> dict[GuideStep, tuple[int, int]]:
     """For each joint that has a servo: its id, and how the step changed its count."""
     turns = {}
-    left = dict(setups)
+    unassigned = dict(setups)
     before = start
     for index, step in enumerate(plan, 1):
         name = robot.joint_names[step.joint]
         request = (
             f"{index}/{len(plan)}: From the starting pose, turn {name} about {abs(math.degrees(step.turn)):.0f}° "
-            f"{step.words}. Hold it and press Enter; or type s if it has no servo."
+            f"{step.instruction}. Hold it and press Enter; or type s if it has no servo."
         )
         for _ in range(_TRIES):
-            if not left or ask(request).strip().lower().startswith("s"):
+            if not unassigned or ask(request).strip().lower().startswith("s"):
                 break
-            now = _counts(bus, left)
-            if (number := turned_servo(start, before, now)) is not None:
-                turns[step] = (number, difference(now[number], start[number]))
+            now = _counts(bus, unassigned)
+            number = turned_servo(start, before, now)
+            if number is not None:
+                turns[step] = (number, count_difference(now[number], start[number]))
                 before = now
-                del left[number]
+                del unassigned[number]
                 say(f"That is servo {number}.")
                 break
             say("No one servo stood out. Turn this joint further, and keep the others in the starting pose.")
@@ -172,8 +175,8 @@ def _counts(bus: Bus, setups: dict[int, Setup]) -> dict[int, int]:
 
 def _read(bus: Bus, ids: Iterable[int], span: Span) -> dict[int, bytes]:
     answers = {number: bus.read_with_retries(number, span, _ANSWER_SECONDS) for number in ids}
-    for number in (number for number, data in answers.items() if not data):
+    if silent := [number for number, data in answers.items() if not data]:
         raise InputError(
-            f"{bus.port.port_name}: servo {number} has stopped answering. Check its cable, and begin again."
+            f"{bus.port.port_name}: servo {silent[0]} has stopped answering. Check its cable, and begin again."
         )
     return answers

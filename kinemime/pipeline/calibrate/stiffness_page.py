@@ -12,8 +12,8 @@ from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page,
 
 _STYLE = Path(__file__).parents[1] / "reports" / "assets" / "report.css"
 _ENTRIES = {"shoulder": "#2f6fed", "elbow on shoulder": "#12a37f", "shoulder on elbow": "#a85f00", "elbow": "#e8505b"}
-_KNOWN = "#2f6fed"
-_UNKNOWN = "#8a93a5"
+_DETERMINED = "#2f6fed"
+_UNDETERMINED = "#8a93a5"
 _ELLIPSES = 12
 _POINTS = 500
 
@@ -30,7 +30,7 @@ def _arm(measured: MeasuredArm) -> Element:
         ("At the hand", *_ellipses(measured)),
         (
             "Determined",
-            axis.flags(found.time, found.determined, _KNOWN, "Determined"),
+            axis.flags(found.time, found.determined, _DETERMINED, "Determined"),
             f"{found.determined.mean():.0%}",
         ),
         ("Stiffness", *_curves(found.stiffness, found.stiffness_deviation, "N·m/rad")),
@@ -47,16 +47,19 @@ def _ellipses(measured: MeasuredArm) -> tuple[Element, str]:
     rows = ((np.arange(_ELLIPSES) + 0.5) / _ELLIPSES * len(found.time)).astype(int)
     sizes, axes = np.linalg.eigh(arm.at_hand(found.angles[rows], found.stiffness[rows]))
     sizes = sizes.clip(0)
-    known = found.determined[rows]
+    determined = found.determined[rows]
     # A nearly straight arm is very stiff along itself, and must not set the scale.
-    usual = sizes[known if known.any() else slice(None), 1]
-    longest = min(usual.max(), 2.5 * np.median(usual)) + 1e-9
+    major_axes = sizes[determined if determined.any() else slice(None), 1]
+    longest = min(major_axes.max(), 2.5 * np.median(major_axes)) + 1e-9
     marks = []
     for place, (row, size, axis) in enumerate(zip(rows, sizes, axes, strict=True)):
-        turns = np.cumsum(found.angles[row])
-        colour = _KNOWN if known[place] else _UNKNOWN
+        link_angles = np.cumsum(found.angles[row])
+        colour = _DETERMINED if determined[place] else _UNDETERMINED
         upper, fore = (
-            np.column_stack([np.cos(turns), np.sin(turns)]) * [[arm.upper], [arm.fore]] * 60 / (arm.upper + arm.fore)
+            np.column_stack([np.cos(link_angles), np.sin(link_angles)])
+            * [[arm.upper], [arm.fore]]
+            * 60
+            / (arm.upper + arm.fore)
         )
         limb = tag(
             "polyline",
@@ -76,7 +79,7 @@ def _ellipses(measured: MeasuredArm) -> tuple[Element, str]:
             fill=colour,
             fill_opacity=0.2,
             stroke=colour,
-            stroke_dasharray=None if known[place] else "4 3",
+            stroke_dasharray=None if determined[place] else "4 3",
         )
         marks.append(tag("g", limb, ellipse, transform=f"translate({100 * place + 50} 70) scale(1 -1)"))
     chart = tag(
@@ -96,7 +99,7 @@ def _curves(values: Array, deviations: Array, unit: str) -> tuple[Element, str]:
         down = np.interp(curve, (low, high), (98, 2))
         return [f"{x:.1f},{y:.1f}" for x, y in zip(1000 * rows / rows[-1], down, strict=True)]
 
-    marks = [tag("polyline.limit", points=" ".join(points(0 * rows)[:: len(rows) - 1]))]
+    marks = [tag("polyline.limit", points=" ".join(points(np.zeros(len(rows)))[:: len(rows) - 1]))]
     for curve, spread, colour in zip(values.T, spreads.T, _ENTRIES.values(), strict=True):
         outline = " ".join([*points(curve + spread), *points(curve - spread)[::-1]])
         marks.append(tag("polygon", points=outline, fill=colour, fill_opacity=0.15))

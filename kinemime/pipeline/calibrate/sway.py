@@ -1,4 +1,4 @@
-"""From tables of sway on a tilting floor to a person's DEC parameters."""
+"""Balance calibration: from tables of sway on a tilting platform to a person's DEC parameters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.calibration.balance.frequency_response import Response
-from kinemime.calibration.balance.pendulum import DEFAULT_HEIGHT, NAMES, PERIOD, toppling_rate
-from kinemime.calibration.balance.sway_fit import Fit, Model, polish
-from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, guess
+from kinemime.calibration.balance.pendulum import NAMES, PERIOD, toppling_rate
+from kinemime.calibration.balance.sway_fit import SwayFit, SwayModel, refine
+from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, predict_parameters
+from kinemime.calibration.body_model import DEFAULT_HEIGHT
 from kinemime.common.errors import InputError, UnknownNameError
 from kinemime.common.geometry import Array
 from kinemime.pipeline.formats.file_errors import BadFileError
@@ -19,21 +20,21 @@ from kinemime.pipeline.tracking.networks.runtime import open_session
 from kinemime.robots.balance.person import TYPICAL, Person
 from kinemime.robots.balance.prts import Prts
 
-MOST_WINDOWS = 100
-_LEAST_BANDS = 6
-_LEAST_EXPLAINED = 0.75
+MAX_WINDOWS = 100
+_MIN_BANDS = 6
+_MIN_EXPLAINED = 0.75
 TEST_TILTS = (Prts(1), Prts(2), Prts(4))
 TEST_SECONDS = 160.0
 _REST_SECONDS = 20.0
-_NETWORK_DOUBT = 0.35  # its error in its weakest parameters, over their spread among people
+_NETWORK_STD = 0.35  # its error in its worst parameters, as a multiple of the prior's standard deviation
 
 
 @dataclass(frozen=True, eq=False)
 class SwayCalibration:
     person: Person
     responses: list[Response]
-    guess: Array  # the network's, before the fit
-    fit: Fit
+    initial_parameters: Array  # the network's estimate, before the fit
+    fit: SwayFit
     notes: list[str]
 
 
@@ -44,7 +45,7 @@ def calibrate_balance(
     tilt_degrees: float | None = None,
     network: Path = SHIPPED_NETWORK,
 ) -> SwayCalibration:
-    """`height` is the person's, in metres. `eyes` and `tilt_degrees` are for tables of gain and phase."""
+    """Identify a person's posture control. `height` is in metres. `eyes` and `tilt_degrees` are for tables of gains."""
     if not 0.8 <= height <= 2.5:
         raise InputError(f"The height must be from 0.8 to 2.5 metres, and {height:g} is not.")
     notes: list[str] = []
@@ -55,14 +56,14 @@ def calibrate_balance(
     names = ", ".join(map(str, tables))
     usable = {option for table in tables for option in sway_options(Path(table))}
     if eyes is not None and "eyes" not in usable:
-        raise InputError(f"{names}: --eyes is for a table of gains with a column named eyes. Leave it out.")
+        raise InputError(f"{names}: `eyes=` is for a table of gains with a column named eyes. Leave it out.")
     if tilt_degrees is not None and "tilt" not in usable:
-        raise InputError(f"{names}: --tilt is for a table of gains that does not give the tilt. Leave it out.")
-    if not 0 < len(responses) <= MOST_WINDOWS:
-        raise InputError(f"{names}: These are {len(responses)} runs of the floor. Give from 1 to {MOST_WINDOWS}.")
-    first = _first_answer(network, responses, height)
-    fit = fit_from(first, Model(responses, height))
-    if fit.explained < _LEAST_EXPLAINED:
+        raise InputError(f"{names}: `tilt_degrees=` is for a table of gains that does not give the tilt. Leave it out.")
+    if not 0 < len(responses) <= MAX_WINDOWS:
+        raise InputError(f"{names}: These are {len(responses)} runs of the floor. Give from 1 to {MAX_WINDOWS}.")
+    initial = _network_estimate(network, responses, height)
+    fit = fit_sway(initial, SwayModel(responses, height))
+    if fit.explained < _MIN_EXPLAINED:
         raise InputError(
             f"{names}: A standing person's response accounts for only {max(fit.explained, 0):.0%} of this one. Check "
             "that tilt and sway are in the right columns, in the same unit and on one clock, and positive the same way."
@@ -75,20 +76,20 @@ def calibrate_balance(
         intervals=dict(zip(NAMES, fit.intervals.round(5).tolist(), strict=True)),
         **dict(zip(NAMES, fit.parameters.round(5).tolist(), strict=True)),
     )
-    return SwayCalibration(person, responses, first, fit, notes)
+    return SwayCalibration(person, responses, initial, fit, notes)
 
 
-def fit_from(first: Array, model: Model) -> Fit:
-    """Real people are not quite the pendulums that the network knows, so its answer to them might not stand."""
+def fit_sway(initial: Array, model: SwayModel) -> SwayFit:
+    """Refine the network's estimate. If that is unstable, as it may be for real people, start nearer a typical one."""
     typical = np.array([getattr(TYPICAL, name) for name in NAMES])
-    starts = (first + share * (typical - first) for share in (0, 0.1, 0.25, 0.5))
-    fit = polish(model, next(filter(model.stands, starts), typical), doubt=_NETWORK_DOUBT)
+    starts = (initial + share * (typical - initial) for share in (0, 0.1, 0.25, 0.5))
+    fit = refine(model, next(filter(model.is_stable, starts), typical), start_std=_NETWORK_STD)
     # Data that are matched far more closely than their errors need no help from the network.
-    return polish(model, fit.parameters, doubt=_NETWORK_DOUBT / fit.scatter) if fit.scatter < 0.5 else fit
+    return refine(model, fit.parameters, start_std=_NETWORK_STD / fit.rms_residual) if fit.rms_residual < 0.5 else fit
 
 
 def _read(path: Path, notes: list[str], eyes: str | None, degrees: float | None) -> list[Response]:
-    """The windows in which the sway stands out from the person's own, over enough frequencies."""
+    """The responses that stand out from spontaneous sway at enough frequencies."""
     try:
         responses = read_sway(path, notes, eyes, degrees)
     except (BadFileError, UnknownNameError) as error:
@@ -97,28 +98,29 @@ def _read(path: Path, notes: list[str], eyes: str | None, degrees: float | None)
     kept = [
         response
         for response, hertz in zip(responses, clear, strict=True)
-        if len(hertz) >= _LEAST_BANDS and hertz[0] < 0.35 and hertz[-1] > 0.7 and response.speed > 1e-4
+        if len(hertz) >= _MIN_BANDS and hertz[0] < 0.35 and hertz[-1] > 0.7 and response.speed > 1e-4
     ]
     if not kept:
         raise InputError(
-            f"{path}: The sway follows the tilt at {max(map(len, clear))} frequencies, and it takes {_LEAST_BANDS} "
-            "from under 0.35 to over 0.7 Hz. Tilt the floor as in: kinemime calibrate balance --stimulus -o tilt.csv"
+            f"{path}: The sway follows the tilt at {max(map(len, clear))} frequencies, and it takes {_MIN_BANDS} "
+            "from under 0.35 to over 0.7 Hz. "
+            "Tilt the floor by a pseudo-random sequence, such as the stimulus of `kinemime calibrate balance`."
         )
     if len(kept) < len(responses):
         notes.append(f"{path}: {len(responses) - len(kept)} of its {len(responses)} runs are too faint, and left out.")
     return kept
 
 
-def _first_answer(network: Path, responses: Sequence[Response], height: float) -> Array:
+def _network_estimate(network: Path, responses: Sequence[Response], height: float) -> Array:
     content = network.read_bytes()
     try:
-        return guess(open_session(content, 1), responses, height)
+        return predict_parameters(open_session(content, 1), responses, height)
     except Exception as error:  # onnxruntime's errors share no base
         raise InputError(f"{network}: This is not a sway network. Make one with: kinemime models train") from error
 
 
 def write_stimulus(path: Path) -> float:
-    """The tilt for a platform to play: a PRTS of each size, and a rest after it. Returns how many seconds it lasts."""
+    """Write the tilt for a platform to play: a PRTS of each amplitude, and a rest after it. Returns its seconds."""
     run = np.minimum(np.arange(0, TEST_SECONDS + _REST_SECONDS, PERIOD), TEST_SECONDS)
     tilt = np.degrees(np.concatenate([*(each.angle(run) for each in TEST_TILTS), [0.0]]))
     write_table(path, ("time", "tilt_deg"), (np.arange(len(tilt), dtype=float) * PERIOD, tilt))

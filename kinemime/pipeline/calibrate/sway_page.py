@@ -14,8 +14,8 @@ from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page,
 
 _COLOURS = ("#2f6fed", "#e8505b", "#12a37f", "#a85f00", "#8a4fd6")
 _HERTZ = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
-_ACROSS = (44, 510)
-_DOWN = (270, 10)
+_X_RANGE = (44, 510)
+_Y_RANGE = (270, 10)
 
 
 def parameter_rows(result: SwayCalibration) -> Iterator[tuple[str, str, str, str]]:
@@ -28,18 +28,18 @@ def parameter_rows(result: SwayCalibration) -> Iterator[tuple[str, str, str, str
 
 def write_sway_page(path: Path, result: SwayCalibration) -> None:
     colours = list(zip(result.responses, result.fit.sway, cycle(_COLOURS)))
-    names = {
-        f"floor at {np.degrees(each.speed):.2g}°/s: {result.fit.followed(each.speed):.0%} of it is followed": colour
-        for each, _, colour in colours
-    }
+    names = {}
+    for each, _, colour in colours:
+        followed = result.fit.uncompensated(each.speed)
+        names[f"floor at {np.degrees(each.speed):.2g}°/s: {followed:.0%} of it is followed"] = colour
     gains = []
     phases = []
     for each, fitted, colour in colours:
         phase = np.unwrap(np.angle(fitted))
         measured = phase + np.angle(each.sway / fitted)
-        doubt = np.minimum(each.error / np.abs(each.sway), np.pi / 2)
+        phase_error = np.minimum(each.error / np.abs(each.sway), np.pi / 2)
         gains.append((each.frequency, np.abs(each.sway), each.error, np.abs(fitted), colour))
-        phases.append((each.frequency, np.degrees(measured), np.degrees(doubt), np.degrees(phase), colour))
+        phases.append((each.frequency, np.degrees(measured), np.degrees(phase_error), np.degrees(phase), colour))
     hint = "Dots: measured. Lines: fitted"
     plots = tag(
         "div.panels",
@@ -62,20 +62,24 @@ def _plot(series: Sequence[tuple[Array, Array, Array, Array, str]], step: float,
     ticks = step * np.arange(np.floor(values.min() / step), np.ceil(values.max() / step) + 1)
 
     def x(hertz: Array | float) -> Array:
-        return np.interp(np.log(hertz), np.log((0.03, 2.6)), _ACROSS)
+        return np.interp(np.log(hertz), np.log((0.03, 2.6)), _X_RANGE)
 
     def y(value: Array | float) -> Array:
-        return np.interp(np.asarray(value), ticks[[0, -1]], _DOWN)
+        return np.interp(np.asarray(value), ticks[[0, -1]], _Y_RANGE)
 
     def label(text: str, across: Array | float, down: Array | float, anchor: str) -> Element:
         return tag("text", text, x=f"{across:.1f}", y=f"{down:.1f}", text_anchor=anchor, font_size=12, fill="#5d687c")
 
-    grid = "".join(f"M{_ACROSS[0]},{down:.1f}H{_ACROSS[1]}" for down in y(ticks))
+    grid = "".join(f"M{_X_RANGE[0]},{down:.1f}H{_X_RANGE[1]}" for down in y(ticks))
     marks = [
-        tag("path", d=grid + "".join(f"M{x(hertz):.1f},{_DOWN[0]}V{_DOWN[1]}" for hertz in _HERTZ), stroke="#dfe4ec")
+        tag(
+            "path",
+            d=grid + "".join(f"M{x(hertz):.1f},{_Y_RANGE[0]}V{_Y_RANGE[1]}" for hertz in _HERTZ),
+            stroke="#dfe4ec",
+        )
     ]
-    marks += [label(f"{tick + 0:g}", _ACROSS[0] - 6, y(tick) + 4, "end") for tick in ticks]
-    marks += [label(f"{hertz:g} Hz", x(hertz), _DOWN[0] + 16, "middle") for hertz in _HERTZ]
+    marks += [label(f"{tick:zg}", _X_RANGE[0] - 6, y(tick) + 4, "end") for tick in ticks]
+    marks += [label(f"{hertz:g} Hz", x(hertz), _Y_RANGE[0] + 16, "middle") for hertz in _HERTZ]
     for hertz, measured, error, fitted, colour in series:
         line = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x(hertz), y(fitted), strict=True))
         marks.append(tag("polyline", points=line, fill="none", stroke=colour, stroke_width=2))

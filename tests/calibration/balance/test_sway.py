@@ -8,11 +8,11 @@ import pytest
 
 from kinemime import InputError, Person, Robot, calibrate_balance
 from kinemime.calibration.balance.frequency_response import published_response
-from kinemime.calibration.balance.pendulum import NAMES, PERIOD, SPREAD, TRUNK_IN_LEAN, simulate_sway, toppling_rate
-from kinemime.calibration.balance.sway_fit import Model
-from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, guess
-from kinemime.calibration.balance.synthetic_subjects import Subject
-from kinemime.pipeline.calibrate.sway import TEST_SECONDS, TEST_TILTS, fit_from
+from kinemime.calibration.balance.pendulum import NAMES, PERIOD, PRIOR_STD, TRUNK_IN_LEAN, simulate_sway, toppling_rate
+from kinemime.calibration.balance.sway_fit import SwayModel
+from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, predict_parameters
+from kinemime.calibration.balance.synthetic_subjects import SyntheticSubject
+from kinemime.pipeline.calibrate.sway import TEST_SECONDS, TEST_TILTS, fit_sway
 from kinemime.pipeline.demo.dance import MACARENA
 from kinemime.pipeline.formats.readers import sway_table
 from kinemime.pipeline.tracking.networks.runtime import open_session
@@ -22,7 +22,7 @@ from kinemime.robots.simulation.human_sway import sway_response
 from tests.places import REPOSITORY
 
 ANKLE = np.array([1.2, 0.45, 0.3, 0.7, 0.003, 0.15, 0.153])
-SUBJECT = Subject(ANKLE, 1.75, np.radians(0.03))
+SUBJECT = SyntheticSubject(ANKLE, 1.75, np.radians(0.03))
 HERTZ = np.array([0.05, 0.15, 0.25, 0.35, 0.55, 0.75, 0.95, 1.35, 1.75])
 
 
@@ -53,7 +53,7 @@ def write_response(path):
 
 
 def off(result):
-    return np.abs(result.fit.parameters - ANKLE) / SPREAD
+    return np.abs(result.fit.parameters - ANKLE) / PRIOR_STD
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_the_pendulum_follows_its_transfer_function(prts):
     assert measured.speed == pytest.approx(prts.speed, rel=0.05)
     expected = transfer(ANKLE, prts.speed, measured.frequency)
     assert (np.abs(measured.sway - expected) < 0.03 * np.abs(expected) + 3 * measured.error)[1:].all()
-    (modelled,) = Model([published_response(prts.speed, HERTZ, 0j * HERTZ, 0j * HERTZ)], 1.75).sway(ANKLE)
+    (modelled,) = SwayModel([published_response(prts.speed, HERTZ, 0j * HERTZ, 0j * HERTZ)], 1.75).sway(ANKLE)
     assert modelled == pytest.approx(transfer(ANKLE, prts.speed, HERTZ), rel=0.025)
 
 
@@ -83,13 +83,13 @@ def test_a_weak_ankle_falls():
     assert simulate_sway(ANKLE * (0.3, 1, 1, 1, 1, 1, 1), 1.75, Prts().rate(np.arange(2000) * PERIOD))[0, -1] == 0.5
 
 
-@pytest.mark.parametrize("jointed", [False, True])
-def test_people_never_seen_are_identified_with_honest_intervals(jointed):
+@pytest.mark.parametrize("has_hip", [False, True])
+def test_people_never_seen_are_identified_with_honest_intervals(has_hip):
     random, session = np.random.default_rng(2**41), open_session(SHIPPED_NETWORK, 1)
-    subjects = [Subject.drawn(random, jointed=jointed) for _ in range(30)]
+    subjects = [SyntheticSubject.draw(random, has_hip=has_hip) for _ in range(30)]
     cases = [(each.responses(TEST_TILTS, TEST_SECONDS, random), each.height) for each in subjects]
-    truth, guesses = np.array([each.ankle for each in subjects]), [guess(session, *case) for case in cases]
-    fits = [fit_from(first, Model(*case)) for first, case in zip(guesses, cases, strict=True)]
+    truth, guesses = np.array([each.ankle for each in subjects]), [predict_parameters(session, *case) for case in cases]
+    fits = [fit_sway(first, SwayModel(*case)) for first, case in zip(guesses, cases, strict=True)]
     for found in (np.array(guesses), np.array([fit.parameters for fit in fits])):
         # Stiffness and the gravity estimator show mostly as their sum.
         pairs = [(each[:, 0] + each[:, 2], *each[:, [1, 3, 4, 5, 6]].T) for each in (found, truth)]
@@ -214,4 +214,4 @@ def test_training_makes_a_network_that_the_command_takes(kinemime, tmp_path):
     if "training" in trained.stderr and trained.returncode == 2:
         pytest.skip("needs the training extra")
     result = calibrate_balance(write_response(tmp_path / "a.csv"), network=tmp_path / "new.onnx")
-    assert off(result).max() < 0.2 < np.abs((result.guess - ANKLE) / SPREAD).max()
+    assert off(result).max() < 0.2 < np.abs((result.initial_parameters - ANKLE) / PRIOR_STD).max()

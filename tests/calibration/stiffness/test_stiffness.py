@@ -33,10 +33,10 @@ def test_the_moment_ratios_are_the_papers():
 def test_tempering_follows_a_shift_as_the_error_does_and_is_never_noisier(shape):
     assert noise.moment_ratio(6, shape) == pytest.approx(gennorm.moment(6, shape) / gennorm.var(shape) ** 3)
     quantiles = gennorm.ppf((np.arange(4000) + 0.5) / 4000, shape) / gennorm.std(shape)
-    assert noise.describe(quantiles) == pytest.approx((1, shape), rel=0.04)
-    slope = noise.tempered(quantiles + 0.01, 1, shape).mean() / 0.01
+    assert noise.fit_distribution(quantiles) == pytest.approx((1, shape), rel=0.04)
+    slope = noise.robust_errors(quantiles + 0.01, 1, shape).mean() / 0.01
     assert slope == pytest.approx(1, abs=0.05)
-    assert noise.tempered(quantiles, 1, shape).var() / slope**2 < (0.5 if shape > 7.5 else 1.002)
+    assert noise.robust_errors(quantiles, 1, shape).var() / slope**2 < (0.5 if shape > 7.5 else 1.002)
 
 
 def test_the_band_is_third_order_from_half_a_hertz_to_nine_and_a_half():
@@ -59,7 +59,7 @@ def test_changing_values_are_found_within_a_tenth_and_within_their_uncertainty(k
     torque = noisy(done.torque, 0.2, 2, 1) if kind == "muscle" else ARM.torque_of(angles, noisy(done.force, 0.3, 2, 1))
     found = estimate(ArmRecording.from_samples(done.time[rows], angles[rows], ARM, **{kind: torque[rows]}))
     assert max(done.error(found.time, found.stiffness, found.viscosity)) < 0.06
-    assert found.pushed and found.determined.mean() > 0.95
+    assert found.perturbed and found.determined.mean() > 0.95
     off = (found.stiffness - done.stiffness[::50]) / found.stiffness_deviation
     assert 0.3 < np.sqrt(np.mean(off**2)) < 1.5
     assert found.inertia == pytest.approx(INERTIA * (kind == "applied"), rel=0.03)
@@ -106,7 +106,7 @@ def test_an_arm_that_only_does_what_it_means_to_is_not_determined(with_torque):
     done = trial(seconds=10, shaking=0, reaching=0.3, pace=12)
     torques = {"muscle": noisy(done.torque, 0.02, 2, 0)} if with_torque else {}
     found = estimate(ArmRecording.from_samples(done.time, noisy(done.angles, 1e-4, 2, 1), ARM, **torques))
-    assert not found.pushed and not found.determined.any()
+    assert not found.perturbed and not found.determined.any()
     assert (found.stiffness_deviation >= 0.9 * np.abs(found.stiffness)).mean() > 0.95
 
 
@@ -118,7 +118,7 @@ def test_a_tapped_arm_is_measured_from_its_markers_in_any_level_direction():
     points = {"shoulder": shoulder, "elbow": shoulder + links[:, 0], "wrist": shoulder + links.sum(axis=1)}
     motion = Motion.of(done.time[::4], {f"left_{name}": noisy(path, 1e-5, 2, 0) for name, path in points.items()})
     found = estimate(tracked_arm(motion, "left"))
-    assert not found.pushed
+    assert not found.perturbed
     for half in (found.time < 9, found.time > 11):
         rows = np.flatnonzero(half & found.determined)
         truth = done.stiffness[round(found.time[rows[0]] * RATE)]

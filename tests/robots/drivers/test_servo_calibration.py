@@ -10,7 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kinemime.calibration.servo_mounting import TICK, Step, difference, mounting, steps, turned_servo
+from kinemime.calibration.servo_mounting import (
+    TICK,
+    GuideStep,
+    count_difference,
+    guide_steps,
+    servo_profile,
+    turned_servo,
+)
 from kinemime.common.errors import InputError
 from kinemime.pipeline.calibrate import servo_guide as servos
 from kinemime.robots.drivers.choice import open_driver
@@ -116,10 +123,12 @@ def test_two_joints_that_turn_alike_are_not_told_apart():
 @given(st.sampled_from([1, -1]), st.integers(0, 4095), st.floats(-1, 1), st.sampled_from([0.5, -0.5]))
 def test_any_mounting_is_recovered(sign, count, start_angle, turn):
     turned = round(count + sign * turn / TICK) % 4096
-    found = mounting(7, Step(0, turn, ""), start_angle, count, difference(turned, count))
+    found = servo_profile(7, GuideStep(0, turn, ""), start_angle, count, count_difference(turned, count))
     assert found.sign == sign and sign * (count - found.offset) * TICK == pytest.approx(start_angle, abs=TICK)
 
 
 def test_every_joint_of_another_robot_is_asked_to_turn_inside_its_range():
     robot = Robot.load("adonis")
-    assert [robot.lower[step.joint] <= step.turn <= robot.upper[step.joint] for step in steps(robot)] == [True] * 20
+    assert [robot.lower[step.joint] <= step.turn <= robot.upper[step.joint] for step in guide_steps(robot)] == [
+        True
+    ] * 20

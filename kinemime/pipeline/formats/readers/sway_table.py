@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.calibration.balance.frequency_response import (
-    BANDS,
+    BAND_EDGES,
     SHORTEST_WINDOW,
     Complex,
     Response,
@@ -163,7 +163,7 @@ def _published(
         part = _role(row.get("segment", "sway"))
         if not 0.01 <= size <= 45:
             raise BadFileError(f"A tilt of {size:g}° cannot be. Give it in degrees, from peak to peak.")
-        if part in ("sway", "legs", "trunk") and 0.01 <= hertz <= BANDS[-1]:
+        if part in ("sway", "legs", "trunk") and 0.01 <= hertz <= BAND_EDGES[-1]:
             if hertz in found[size][part]:
                 raise BadFileError(f"It has two rows for {hertz:g} Hz. Keep one person and condition in a file.")
             found[size][part][hertz] = first * np.exp(second * per_radian) if pair[0] == "gain" else first + 1j * second

@@ -99,7 +99,7 @@ def test_live_it_says_what_is_missing_and_stops_when_nothing_is(tmp_path, monkey
         (board_poses(1) * 4, "9x6", "needs 3 different views"),
         (board_poses(6, tilt_degrees=0), "9x6", "focal length open. Tilt"),
         (board_poses(1), "8x8", "No chessboard of 8x8"),
-        (board_poses(1), "nine", "--board nine"),
+        (board_poses(1), "nine", 'board="nine"'),
         (board_poses(1), None, "which board"),
     ],
 )

@@ -51,7 +51,7 @@ def film(tmp_path, monkeypatch):
 
     def filmed(*views):
         for module in (by_person, performers):
-            monkeypatch.setattr(module, "filmed", lambda *_: list(views))
+            monkeypatch.setattr(module, "track_recordings", lambda *_: list(views))
         for view in views:
             (tmp_path / view.path).touch()
         return [tmp_path / view.path for view in views]
@@ -119,7 +119,7 @@ def test_cameras_are_placed_from_the_person_alone(film, tmp_path):
     assert arm_error(truth, motion_from_landmarks(views, result.rig, None)) < 4
 
 
-@pytest.mark.parametrize(("second", "cause"), [(dancing(9, 2), "No place|open by"), (None, "open by")])
+@pytest.mark.parametrize(("second", "cause"), [(dancing(9, 2), "No pose|open by"), (None, "open by")])
 def test_another_person_or_a_still_one_places_no_camera(film, second, cause):
     first = dancing(0, 2) if second else mannequin_motion(*standing(2))
     with pytest.raises(InputError, match=cause):
@@ -188,7 +188,7 @@ def test_stretching_takes_the_robot_through_its_range_offline_and_live(tmp_path)
     imitator = Imitator(ranges=RangeMap(performer, Robot.load("adonis")))
     values = np.array([imitator.push(pose).values[0] for pose in motion.between(1.5, 4)])
     assert from_hanging(mannequin_motion(np.arange(len(values)), values)).max() > 150
-    with pytest.raises(InputError, match="Add --performer"):
+    with pytest.raises(InputError, match="Add `performer=`"):
         convert_file(tmp_path / "a.pose.csv", tmp_path / "b.joints.csv", stretch=True)
 
 
