@@ -72,8 +72,8 @@ def _read_ahead(frames: Iterator[Frame], decoder: ThreadPoolExecutor) -> Iterato
         yield frame
 
 
-def _resolved(frame: Frame, found: Landmarks | Future | None) -> tuple[Frame, Landmarks | None]:
-    return frame, found.result() if isinstance(found, Future) else found
+def _resolved(frame: Frame, detection: Landmarks | Future | None) -> tuple[Frame, Landmarks | None]:
+    return frame, detection.result() if isinstance(detection, Future) else detection
 
 
 def _interpolated(before: Landmarks, after: Landmarks, time: float) -> Landmarks:

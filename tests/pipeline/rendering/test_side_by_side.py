@@ -80,9 +80,9 @@ def test_the_camera_keeps_a_running_jumping_body_in_the_picture():
     time = np.arange(150) / 30
     values = np.tile(REST, (150, 1))
     values[:, ROOT], values[:, ROOT + 1], values[:, ROOT + 2] = 4 * time, np.sin(time), 1 + np.sin(time) ** 8
-    act = animate_performer(mannequin_motion(time, values), time)
-    (path,) = camera_paths([act], time, 1.0)
-    places = np.array([path.camera(frame).project(act.outline[frame], (100, 100)) for frame in range(150)])
+    body = animate_performer(mannequin_motion(time, values), time)
+    (path,) = camera_paths([body], time, 1.0)
+    places = np.array([path.camera(frame).project(body.outline[frame], (100, 100)) for frame in range(150)])
     assert places.min() > 0 and places.max() < 100
 
 

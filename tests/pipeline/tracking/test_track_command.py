@@ -61,7 +61,7 @@ def test_ctrl_c_keeps_what_was_tracked(models, tmp_path):
 def test_fetched_models_serve_a_machine_with_an_empty_cache(kinemime, models, tmp_path, monkeypatch):
     assert len(json.loads(kinemime("models", "fetch", "-o", tmp_path / "m", "--json").stdout)["files"]) == 3
     monkeypatch.setenv("KINEMIME_MODELS", str(tmp_path / "m"))
-    monkeypatch.setattr(model_files, "usual_cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(model_files, "default_cache_folder", lambda: tmp_path / "cache")
     assert model_files.converted_model(model_files.DETECTOR).is_relative_to(tmp_path / "cache")
 
     (tmp_path / "m" / model_files.BODY.file_name).write_bytes(b"something else")
@@ -74,6 +74,6 @@ def test_models_that_cannot_be_fetched_get_one_message(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setattr(model_files, "usual_cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(model_files, "default_cache_folder", lambda: tmp_path / "cache")
     with pytest.raises(InputError, match=r"could not be fetched.*KINEMIME_MODELS"):
         model_files.fetch_models(tmp_path / "m")

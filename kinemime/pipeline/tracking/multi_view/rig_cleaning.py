@@ -84,17 +84,17 @@ class RigCleaner:
         hips = (points[:, 6:8].mean(axis=1) - self._centres[0]) @ first.T
         return RigBody(Body(time, *parts, hips, levelling, shapes, size), points, observability, used)
 
-    def in_world(self, found: RigBody) -> tuple[Array, Array]:
+    def in_world(self, rig_body: RigBody) -> tuple[Array, Array]:
         """The body's positions in the rig's world frame, in metres, and their confidence."""
-        positions, confidence = found.body.joints()
+        positions, confidence = rig_body.body.joints()
         positions = positions @ self._facing
         weights = confidence[:, SKELETON_JOINTS]
-        shifts = np.nan_to_num(found.points - positions[:, SKELETON_JOINTS]) * weights[..., None]
+        shifts = np.nan_to_num(rig_body.points - positions[:, SKELETON_JOINTS]) * weights[..., None]
         # At the origin, the body rises and sinks with its lowest foot, so it is the shoulders' path that is smoothed.
         anchor = np.nan_to_num(np.nanmean(positions[:, SKELETON_JOINTS[:2]], axis=1))[:, None]
         path = anchor + shifts.sum(axis=1, keepdims=True) / (weights.sum(axis=1)[:, None, None] + 1e-12)
-        path_weights = found.observability.mean(axis=1, keepdims=True) + 0.01
-        path = self._smoother.mean("position", found.body.time, path, path_weights, _POSITION_TIME_CONSTANT)
+        path_weights = rig_body.observability.mean(axis=1, keepdims=True) + 0.01
+        path = self._smoother.mean("position", rig_body.body.time, path, path_weights, _POSITION_TIME_CONSTANT)
         return positions - anchor + path, confidence
 
     def _monocular_directions(self, index: int, view: View) -> Array:
@@ -106,7 +106,7 @@ class RigCleaner:
             seen_view = view if present.all() else view.rows(present)
             intrinsics, landmarks = seen_view.undistorted(camera.lens)
             lengths = landmark_bone_lengths(self._bones)
-            found, _ = bone_directions(
+            in_camera, _ = bone_directions(
                 seen_view.time,
                 intrinsics,
                 landmarks,
@@ -115,7 +115,7 @@ class RigCleaner:
                 self._smoothers[index],
                 lengths,
             )
-            directions[present] = found @ camera.rotation
+            directions[present] = in_camera @ camera.rotation
         return directions
 
 

@@ -96,9 +96,9 @@ class RigTracker:
         given = {index: frame for index, frame in enumerate(frames) if frame}
         self._now = max(*(frame.time for frame in given.values()), self._now + 1e-3)
         detections = self._threads.map(lambda index: self._backends[index].find(given[index]), given)
-        for index, found in zip(given, list(detections), strict=True):
-            if found and found.confirmed:
-                self._observe(index, found)
+        for index, detection in zip(given, list(detections), strict=True):
+            if detection and detection.confirmed:
+                self._observe(index, detection)
         if self._now >= self._next_matching:
             self._match()
         fresh = [index for index in sorted(self._views) if self._views[index].time[-1] > self._now - _STALE]
@@ -114,16 +114,16 @@ class RigTracker:
         self._single_view_frames += used < 2
         return tracked_pose(body, self._now, self.joints, self._performer)
 
-    def _observe(self, index: int, found: Landmarks) -> None:
-        if index not in self._view_builders or self._view_builders[index][0] != found.performer:
-            self._view_builders[index] = found.performer, ViewBuilder(bidirectional=False)
+    def _observe(self, index: int, detection: Landmarks) -> None:
+        if index not in self._view_builders or self._view_builders[index][0] != detection.performer:
+            self._view_builders[index] = detection.performer, ViewBuilder(bidirectional=False)
             self._views.pop(index, None)
-        view = self._view_builders[index][1].observe([found])
+        view = self._view_builders[index][1].observe([detection])
         if index in self._views:
             past = self._views[index]
-            view = View.joined([past.rows(slice(past.time.searchsorted(found.time - _HISTORY), None)), view])
+            view = View.joined([past.rows(slice(past.time.searchsorted(detection.time - _HISTORY), None)), view])
         self._views[index] = view
-        self._regions[index] = found.region
+        self._regions[index] = detection.region
 
     def _update_identity(self, views: list[int]) -> None:
         """It is the same performer for as long as any camera's track of them goes on."""
@@ -193,15 +193,15 @@ class RigTracker:
         views = [self._views[index].shifted(match.offset).at(time, _STALE) for index, match in self._matches.items()]
         if not any(view.seen.any() for view in views):
             return None, 0
-        found = self._cleaner.clean(views)
-        used = [index for index, is_used in zip(self._matches, found.used[0], strict=True) if is_used]
+        rig_body = self._cleaner.clean(views)
+        used = [index for index, is_used in zip(self._matches, rig_body.used[0], strict=True) if is_used]
         self._tracks |= {(index, self._view_builders[index][0]) for index in used}
         self._last_used |= dict.fromkeys(used, self._now)
-        if used and not found.used[0, 0]:  # the image that is shown is still the first camera's
-            found.body.image_points[:] = np.nan
-            pixels = self._world_cameras[min(self._world_cameras)].project(found.points[0]) / views[0].sizes[0]
-            found.body.image_points[0, SKELETON_JOINTS] = pixels
-        return found.body, len(used)
+        if used and not rig_body.used[0, 0]:  # the image that is shown is still the first camera's
+            rig_body.body.image_points[:] = np.nan
+            pixels = self._world_cameras[min(self._world_cameras)].project(rig_body.points[0]) / views[0].sizes[0]
+            rig_body.body.image_points[0, SKELETON_JOINTS] = pixels
+        return rig_body.body, len(used)
 
     def _one_camera(self, index: int) -> Body:
         view = self._views[index]

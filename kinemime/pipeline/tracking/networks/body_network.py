@@ -39,8 +39,8 @@ class Detector:
 
     def detect(self, image: NDArray[np.uint8], window: Region) -> list[Region]:
         """The regions of the people in this window of a BGR image, by weighted non-maximum suppression, best first."""
-        picture = window.crop(image, _DETECTOR_PIXELS, cv2.BORDER_CONSTANT)
-        boxes, logits = self._session.run(None, {"picture": picture[None]})
+        cropped = window.crop(image, _DETECTOR_PIXELS, cv2.BORDER_CONSTANT)
+        boxes, logits = self._session.run(None, {"picture": cropped[None]})
         scores = 0.5 + 0.5 * np.tanh(0.5 * logits.ravel().astype(np.float64))  # a sigmoid that cannot overflow
         candidates = np.flatnonzero(scores > _MIN_SCORE)
         # Each row: the head's centre and its size, then the body circle's centre and top.
@@ -73,8 +73,8 @@ class BodyNetwork:
 
     def estimate(self, image: NDArray[np.uint8], region: Region) -> BodyEstimate:
         pixels = _BODY_PIXELS - 2 * BODY.border
-        picture = replace(region, size=region.size * pixels / _BODY_PIXELS).crop(image, pixels)
-        rows, presence, heatmap, metres = self._session.run(None, {"picture": picture[None]})
+        cropped = replace(region, size=region.size * pixels / _BODY_PIXELS).crop(image, pixels)
+        rows, presence, heatmap, metres = self._session.run(None, {"picture": cropped[None]})
         points = np.empty((COUNT + 2, COLUMNS))  # the last two are the centre and top of the circle round the body
         _decode(rows[0], metres[0], heatmap[0], (region.x, region.y, region.size, region.angle), points)
         return BodyEstimate(points[:COUNT], presence.item(), Region.around(points[COUNT], points[COUNT + 1], _MARGIN))

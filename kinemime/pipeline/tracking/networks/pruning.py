@@ -42,14 +42,14 @@ def _coarsen_heatmap(model: onnx.ModelProto) -> None:
 def _crop_border(model: onnx.ModelProto, border: int) -> None:
     """Computes the early feature maps without the border, and edge-pads them where later layers read them."""
     graph = model.graph
-    picture = model.graph.input[0].type.tensor_type.shape.dim
+    input_shape = model.graph.input[0].type.tensor_type.shape.dim
     shapes = {v.name: v.type.tensor_type.shape.dim for v in onnx.shape_inference.infer_shapes(model).graph.value_info}
     nodes = list(graph.node)
     early = {}
     for node in nodes:
         if (cells := shapes[node.output[0]][2].dim_value) < _SMALLEST_CROPPED_MAP:
             break
-        early[node.output[0]] = border * cells // picture[1].dim_value
+        early[node.output[0]] = border * cells // input_shape[1].dim_value
     # The last block that begins among the early maps is strided, and its sampling grid must not shift.
     boundary = max(index for index, node in enumerate(nodes[: len(early)]) if node.op_type == "Add") + 1
     shared = {name for node in nodes[boundary:] for name in node.input} & {node.output[0] for node in nodes[:boundary]}
@@ -58,6 +58,6 @@ def _crop_border(model: onnx.ModelProto, border: int) -> None:
     for name in sorted(shared):
         graph.initializer.append(numpy_helper.from_array(np.array([0, 0, 1, 1] * 2) * early[name], f"{name}_rim"))
         graph.node.insert(boundary, helper.make_node("Pad", [name, f"{name}_rim"], [f"{name}_whole"], mode="edge"))
-    side = picture[1].dim_value - 2 * border
-    picture[1].dim_value = side
-    picture[2].dim_value = side
+    side = input_shape[1].dim_value - 2 * border
+    input_shape[1].dim_value = side
+    input_shape[2].dim_value = side

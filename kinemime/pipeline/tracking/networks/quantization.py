@@ -39,14 +39,14 @@ def _calibration_images(side: int) -> Iterator[NDArray[np.uint8]]:
     """Overlapping strokes of every size, which have a photograph's statistics."""
     random = np.random.default_rng(0)
     for _ in range(_CALIBRATION_IMAGES):
-        picture = np.full((side, side, 3), 128, np.uint8)
+        image = np.full((side, side, 3), 128, np.uint8)
         saturation = random.uniform(10, 50)
         for size in np.geomspace(side, 3, int(random.integers(30, 200))):
             start = random.uniform(0, side, 2)
             ends = np.array([start, start + random.normal(0, size, 2)], int).tolist()
             colour = (random.uniform(10, 245) + random.normal(0, saturation, 3)).tolist()
-            cv2.line(picture, ends[0], ends[1], colour, max(int(size * random.uniform(0.1, 0.7)), 1), cv2.LINE_AA)
-        yield cv2.GaussianBlur(picture, (0, 0), random.uniform(0.3, 1.2))  # type: ignore[misc]
+            cv2.line(image, ends[0], ends[1], colour, max(int(size * random.uniform(0.1, 0.7)), 1), cv2.LINE_AA)
+        yield cv2.GaussianBlur(image, (0, 0), random.uniform(0.3, 1.2))  # type: ignore[misc]
 
 
 class _Activations:
@@ -75,8 +75,8 @@ def feature_statistics(model: onnx.ModelProto) -> dict[str, _Activations]:
     del probe.graph.output[:]
     probe.graph.output.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in activations)
     session = open_session(probe.SerializeToString(), threads=1)
-    for picture in _calibration_images(session.get_inputs()[0].shape[1]):
-        for statistics, values in zip(activations.values(), session.run(None, {"picture": picture[None]}), strict=True):
+    for image in _calibration_images(session.get_inputs()[0].shape[1]):
+        for statistics, values in zip(activations.values(), session.run(None, {"picture": image[None]}), strict=True):
             statistics.add(values)
     return activations
 

@@ -35,20 +35,22 @@ class _Translation:
         self._weights: list[onnx.TensorProto] = []
 
     def model(self, outputs: Sequence[str], black_level: float) -> onnx.ModelProto:
-        picture = self._graph.Inputs(0)
+        input_tensor = self._graph.Inputs(0)
         planes = self._node("Transpose", ["picture"], perm=_CHANNELS_FIRST)
         rgb = self._node("Gather", [planes, np.array([2, 1, 0])], axis=1)
-        self._names[picture] = self._node(
+        self._names[input_tensor] = self._node(
             "DequantizeLinear", [rgb, np.array((1 - black_level) / 255, np.float32), np.array(0, np.uint8)]
         )
         if black_level:
-            self._names[picture] = self._node("Add", [self._names[picture], np.array(black_level, np.float32)])
+            self._names[input_tensor] = self._node(
+                "Add", [self._names[input_tensor], np.array(black_level, np.float32)]
+            )
         by_name = {self._graph.Tensors(index).Name().decode(): index for index in self._graph.OutputsAsNumpy()}
         names = [self._value(by_name[name]) for name in outputs]
         graph = helper.make_graph(
             self._nodes,
             "network",
-            [helper.make_tensor_value_info("picture", onnx.TensorProto.UINT8, self._shape(picture))],
+            [helper.make_tensor_value_info("picture", onnx.TensorProto.UINT8, self._shape(input_tensor))],
             [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in names],
             self._weights,
         )
