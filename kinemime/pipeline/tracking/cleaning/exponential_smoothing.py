@@ -1,19 +1,11 @@
 """Weighted exponential moving averages. Live they are causal; offline the same kernel also runs backwards."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
-
-
-class _Signals(NamedTuple):
-    time: Array
-    values: Array
-    weights: Array
-    time_constants: Array
 
 
 class Smoother:
@@ -33,16 +25,23 @@ class Smoother:
             state = np.zeros((values.shape[1], values.shape[2] + 2))
             self._states[name] = state
         means = np.empty(values.shape)
-        _smooth(
-            _Signals(time, values, weights, time_constants), self.bidirectional, state, np.empty(weights.shape), means
-        )
+        _smooth(time, values, weights, time_constants, self.bidirectional, state, np.empty(weights.shape), means)
         return means
 
 
+# The arrays are passed singly: this runs ten times a frame, and a named tuple for each call is slower.
 @kernel
-def _smooth(inputs: _Signals, bidirectional: bool, state: Array, totals: Array, means: Array) -> None:
+def _smooth(
+    time: Array,
+    values: Array,
+    weights: Array,
+    time_constants: Array,
+    bidirectional: bool,
+    state: Array,
+    totals: Array,
+    means: Array,
+) -> None:
     """A signal's state is its weighted sums, then the sum of its weights, then the time of the last frame."""
-    time, values, weights, time_constants = inputs
     frames, signals, size = values.shape
     for signal in range(signals):
         sums = state[signal]
