@@ -46,7 +46,7 @@ def test_the_driver_in_the_docs_is_found_through_its_entry_point_and_conforms(ho
     [
         ("dynamixl", None, [], "Choose from: pybullet, mujoco, unitree, dynamixel"),
         (None, "COM3", [], "for a real robot"),
-        ("feetech", None, [], "never searched for.*--address"),
+        ("feetech", None, [], "never searched for.*`address=`"),
         ("feetech", "no-such-port", ["release"], "KEY=VALUE"),
         ("feetech", "no-such-port", ["release=perhaps"], "release=perhaps"),
         ("feetech", "no-such-port", [], "no-such-port: this does not open"),

@@ -109,7 +109,7 @@ def test_an_imu_on_another_link_is_turned_into_the_bases_frame(split):
 def test_it_refuses_to_send_where_no_controller_listens(split, hobby, monkeypatch):
     monkeypatch.setattr(ros2, "_MATCH_SECONDS", 0.1)
     with stand_in("ros2", split) as peer, open_driver(peer.choice, hobby) as driver:
-        with pytest.raises(KinemimeError, match=f"No controller listens on {ros2.USUAL_TOPIC}"):
+        with pytest.raises(KinemimeError, match=f"No controller listens on {ros2.DEFAULT_TOPIC}"):
             driver.send(holding(driver))
         assert peer.commands == 0
 
@@ -178,7 +178,7 @@ def test_after_a_pause_no_trajectory_starts_from_the_old_command(ramp):
 
 
 def test_a_second_run_is_refused_and_the_first_goes_on(hobby, monkeypatch):
-    monkeypatch.setattr(ros2, "_RIVAL_SECONDS", 600)
+    monkeypatch.setattr(ros2, "_OTHER_PUBLISHER_TIMEOUT", 600)
     monkeypatch.setattr(ros2, "_MATCH_SECONDS", 0.1)
     with (
         stand_in("ros2", hobby) as peer,
@@ -188,16 +188,16 @@ def test_a_second_run_is_refused_and_the_first_goes_on(hobby, monkeypatch):
         read_until(first, lambda state: not state.fault)
         bent, other = holding(first, left_elbow=0.4), holding(second, left_elbow=0.8)
         until(lambda: first.send(bent) and "Another program" in second.read().fault)
-        with pytest.raises(KinemimeError, match=f"Another program .* {ros2.USUAL_TOPIC}"):
+        with pytest.raises(KinemimeError, match=f"Another program .* {ros2.DEFAULT_TOPIC}"):
             second.send(other)
         assert not first.read().fault
-        monkeypatch.setattr(ros2, "_RIVAL_SECONDS", 0.1)
+        monkeypatch.setattr(ros2, "_OTHER_PUBLISHER_TIMEOUT", 0.1)
         first.stop()
         assert read_until(second, lambda state: not state.fault)
 
 
 def test_an_idle_publisher_blocks_nothing_and_its_first_message_stops_our_next(hobby, monkeypatch):
-    monkeypatch.setattr(ros2, "_RIVAL_SECONDS", 600)
+    monkeypatch.setattr(ros2, "_OTHER_PUBLISHER_TIMEOUT", 600)
     with stand_in("ros2", hobby) as peer, ExitStack() as stack:
         stack.callback((network := dds.Network(LOOPBACK, peer.choice.options["domain"])).close)
         rival = network.writer(messages.dds_topic(ros2.DEFAULT_TOPIC), messages.JointTrajectory)

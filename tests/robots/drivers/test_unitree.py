@@ -88,7 +88,7 @@ def test_it_sends_nothing_to_a_robot_that_is_not_as_asked_and_says_what_to_do(g1
 
 
 def test_a_real_robot_that_does_not_say_whether_its_controller_runs_is_not_taken_over(g1, monkeypatch):
-    monkeypatch.setattr(unitree, "_ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr(unitree, "_RESPONSE_TIMEOUT", 0.1)
     with stand_in("unitree", g1, whole_body=True) as peer:
         peer.controller = None
         with open_driver(peer.choice, g1) as driver:
@@ -131,7 +131,7 @@ def test_the_makers_urdf_is_driven_slot_by_slot(data):
     [
         (None, {}, "never searched for"),
         ("no-such-interface", {}, socket.if_nameindex()[0][1]),
-        ("127.0.0.1", {"whole_body": "true"}, "supported=true"),
+        ("127.0.0.1", {"whole_body": "true"}, '"supported": True'),
         ("127.0.0.1", {"domain": "999"}, "domain=999"),
         ("127.0.0.1", {"wholebody": "true"}, "Choose from: supported, domain, whole_body"),
     ],
