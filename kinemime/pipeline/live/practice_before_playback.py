@@ -14,21 +14,23 @@ from kinemime.pipeline.practice.memory_store import Learning
 @contextmanager
 def practised_target(take: Take) -> Iterator[tuple[Target, Learning | None]]:
     """The Target before any retiming, and what the robot knows for it. The take's notes say how practice went."""
-    s = take.settings
-    target = score_target(take.score, speed=s.speed)
-    if (learner := take.learner()) is None:
+    settings = take.settings
+    target = score_target(take.score, speed=settings.speed)
+    learner = take.learner()
+    if learner is None:
         yield target, None
         return
     from kinemime.pipeline.practice.repetitions import practise_score
     from kinemime.robots.practice.cerebellum import movement_key
     from kinemime.robots.retarget import retimed
 
-    played, score_time = retimed(take.robot, target) if s.retime else (target, None)
-    trial = s.driver, s.conditions, take.progress
+    played, score_time = retimed(take.robot, target) if settings.retime else (target, None)
+    trial = settings.driver, settings.conditions, take.progress
     take.notes += practise_score(
-        take.robot, take.score, s.speed, played, score_time, learner.memory, s.practice, *trial
+        take.robot, take.score, settings.speed, played, score_time, learner.memory, settings.practice, *trial
     )
     take.notes += learner.finish()
     with tempfile.TemporaryDirectory(prefix="kinemime-practice-") as folder:
-        learner.memory.save(file := Path(folder) / "memory.npz", take.robot)
+        file = Path(folder) / "memory.npz"
+        learner.memory.save(file, take.robot)
         yield target, Learning(str(file), saves=False, movement=movement_key(played), notifies=False)

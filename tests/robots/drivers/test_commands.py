@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from kinemime.cli.flags import with_flags
 from kinemime.common.errors import InputError
 from kinemime.robots.drivers.choice import DriverChoice, added_drivers, open_driver, simulator_name
 from kinemime.robots.drivers.conformance import CHECKS, Subject
@@ -60,3 +61,7 @@ def test_a_bad_choice_names_the_way_out(hobby, name, address, options, words):
 def test_a_simulation_never_takes_a_real_robots_driver():
     with pytest.raises(InputError, match="moves a real robot"):
         simulator_name("unitree")
+
+
+def test_a_driver_option_in_a_message_is_shown_as_its_flag():
+    assert with_flags('Say so with `options={"supported": True}`.') == "Say so with --driver-option supported=true."
