@@ -13,7 +13,7 @@ import kinemime
 from kinemime.motion.channels import SLICES
 from kinemime.motion.features import Features, extract_features
 from kinemime.motion.mannequin import mannequin_motion
-from kinemime.primitives.codebook.dtw import fill_table, trace
+from kinemime.primitives.codebook.dtw import backtrack, fill_table
 from kinemime.primitives.learned.examples import as_example
 from kinemime.primitives.learned.performing import performed
 from kinemime.primitives.recognition.offline_recognizer import recognize_features
@@ -26,7 +26,7 @@ def test_the_alignment_is_the_cheapest_of_all_paths():
     for _ in range(20):
         gram, starts = random.uniform(0, 2, (5, 5)).astype(np.float32), np.array([0, 5])
         bias, found = np.zeros(5, np.float32), np.empty(5, np.int64)
-        warp = trace(fill_table(gram, bias, starts, np.zeros((1, 2), np.int64), False), gram, bias, 0, 0, 0, found)
+        warp = backtrack(fill_table(gram, bias, starts, np.zeros((1, 2), np.int64), False), gram, bias, 0, 0, 0, found)
         costs = {
             path: gram[range(5), path].sum() + 0.1 * ((np.diff(path) - 1) ** 2).sum() + 0.6 * (path[0] + 4 - path[-1])
             for path in product(range(5), repeat=5)
