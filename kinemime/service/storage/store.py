@@ -99,7 +99,7 @@ class Store:
 
     def all(self, kind: str, limit: int = -1, offset: int = 0) -> list[StoredRecord]:
         """The newest first."""
-        return self._select("kind = ? JOB_REQUEST BY created DESC LIMIT ? OFFSET ?", kind, limit, offset)
+        return self._select("kind = ? ORDER BY created DESC LIMIT ? OFFSET ?", kind, limit, offset)
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
