@@ -34,7 +34,8 @@ def step_microseconds(robot: Robot, target: Target) -> float:
         for now in np.arange(0, 4, simulation.period).tolist():
             state = simulation.world.read()
             start = time.thread_time()
-            command = simulation.controller.step(target, now, state)
+            reference = simulation.reference.step(target, now, simulation.controller.lean_limit)
+            command = simulation.controller.step(reference, state)
             seconds.append(time.thread_time() - start)
             simulation.advance(command, now)
     return 1e6 * float(np.mean(seconds))

@@ -60,6 +60,6 @@ def run() -> Iterator[Figure]:
     seconds = np.zeros((3, 2))
     for index in np.ndindex(3, 2):
         start = time.process_time()
-        simulate(adonis, lifting(4), driver="mujoco", prepare=Practice(Memory()) if index[1] else None)
+        simulate(adonis, lifting(4), driver="mujoco", practice=Practice(Memory()) if index[1] else None)
         seconds[index] = time.process_time() - start
     yield Figure("What learning adds to a control step", f"{1e6 * np.diff(seconds.min(axis=0))[0] / 1075:.0f} µs")

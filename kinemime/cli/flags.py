@@ -7,6 +7,7 @@ _KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
 _ENTRY = re.compile(r'\{"(\w+)": (.*)\}')  # a dict of one entry, which a flag takes as KEY=VALUE
 # Where a flag is not its keyword with dashes.
 _FLAGS = {
+    'predictor="none"': "--no-predictor",
     "tolerance_degrees": "--tolerance",
     "learn": "--learning",
     "names": "--name",
@@ -31,6 +32,8 @@ def with_flags(message: Any) -> Any:
 
 def _flag(keyword: re.Match[str]) -> str:
     name, value = keyword.groups()
+    if exact := _FLAGS.get(f"{name}={value}"):
+        return exact
     flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
     if entry := _ENTRY.fullmatch(value):
         return f"{flag} {entry[1]}={entry[2].strip(chr(34)).replace('True', 'true')}"

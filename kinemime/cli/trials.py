@@ -1,4 +1,4 @@
-"""The options that put a simulated robot through something, for every command that simulates."""
+"""The options that disturb a simulated robot or have it practise, for every command that simulates."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -39,16 +39,17 @@ BalanceOption = Annotated[
 def conditions_from(
     pushes: list[str] | None, tilt: float, payload: float, delay: float, no_predictor: bool, person: Path | None = None
 ) -> Conditions:
+    """From the options as they were given: degrees, kilograms and milliseconds."""
     balance = BalanceSettings(delay / 1000, "none" if no_predictor else "learned")
     if person:
         from kinemime.robots.balance.person import Person
 
-        theirs = Person.load(person).balance()
-        balance = replace(theirs, delay=theirs.delay + balance.delay)
-    return Conditions(tuple(map(_push, pushes or ())), tilt_degrees=tilt, payload=payload, balance=balance)
+        personal = Person.load(person).balance()
+        balance = replace(personal, delay=personal.delay + balance.delay)
+    return Conditions(tuple(map(_parse_push, pushes or ())), tilt_degrees=tilt, payload=payload, balance=balance)
 
 
-def _push(text: str) -> Push:
+def _parse_push(text: str) -> Push:
     try:
         time, fx, fy, seconds = map(float, text.split(","))
     except ValueError:

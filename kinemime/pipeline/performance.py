@@ -60,18 +60,18 @@ def perform(
         from kinemime.robots.simulation import simulate as simulate_target
 
         target, score_time = retimed(robot, target) if retime else (target, None)
-        prepare = None
+        learning = None
         notes = list[str]()
         if practice or memory:
             from kinemime.pipeline.practice.repetitions import practise_score
             from kinemime.robots.practice.cerebellum import Practice
             from kinemime.robots.practice.memory import Memory
 
-            prepare = Practice.of(memory or Memory(), target)
+            learning = Practice.of(memory or Memory(), target)
             trial = (driver, conditions, progress)
-            notes = practise_score(robot, score, speed, target, score_time, prepare.memory, practice, *trial)
+            notes = practise_score(robot, score, speed, target, score_time, learning.memory, practice, *trial)
         motion = simulate_target(
-            robot, target, driver=driver, conditions=conditions, prepare=prepare, progress=progress
+            robot, target, driver=driver, conditions=conditions, practice=learning, progress=progress
         )
         motion = replace(motion, score_time=score_time, notes=(*notes, *motion.notes))
     else:

@@ -10,8 +10,9 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
-from kinemime.robots.balance.dec import MODULE, regulate
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
+from kinemime.common.records import Records
+from kinemime.robots.balance.dec import DecModule, regulate
+from kinemime.robots.dynamics.spatial import GRAVITY
 
 PERIOD = 0.01  # s
 FALL_ANGLE = 0.5  # rad
@@ -74,7 +75,7 @@ def simulate_sway(
     `PERIOD`. Without parameters for the `hip`, the body is rigid. After a fall, both angles stay at `FALL_ANGLE`.
     """
     parameters = np.array([ankle] if hip is None else [ankle, hip])
-    modules = np.zeros(len(parameters), MODULE)
+    modules = DecModule.zeros(len(parameters))
     inertia = np.full((2, 2), _INERTIA.sum()) if hip is None else _INERTIA
     inverse_inertia = (1 / inertia if hip is None else np.linalg.inv(inertia)) * (GRAVITY / height)
     sway = np.empty((2, len(tilt_rate)))
@@ -87,7 +88,7 @@ def simulate_sway(
 @kernel
 def _integrate(
     parameters: Array,
-    modules: Records,
+    modules: Records[DecModule],
     inverse_inertia: Array,
     gravity_moments: Array,
     tilt_rate: Array,
@@ -133,7 +134,7 @@ def _integrate(
 
 
 @inner
-def _set_parameters(module: Record, parameters: Array) -> None:
+def _set_parameters(module: DecModule, parameters: Array) -> None:
     module.stiffness = parameters[0]
     module.damping = parameters[1]
     module.gravity[0] = parameters[2]

@@ -57,7 +57,7 @@ def practise(
     for repetition in range(repetitions):
         progress("Practising", repetition, repetitions)
         reseeded = replace(conditions, seed=conditions.seed + 1 + repetition)
-        executed = simulate(robot, target, driver=driver, conditions=reseeded, prepare=practice)
+        executed = simulate(robot, target, driver=driver, conditions=reseeded, practice=practice)
         errors.append(tracking_error_degrees(plan, executed))
         if len(time) < 3:
             continue

@@ -18,7 +18,7 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.gait import GAIT_PART
 from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
-from kinemime.robots.simulation.balance_trials import Trials, largest, run
+from kinemime.robots.simulation.balance_trials import Trials, largest_passing, run
 from kinemime.robots.simulation.human_sway import sway_response
 from kinemime.robots.simulation.stiff_pd_baseline import STIFFNESSES
 
@@ -32,7 +32,7 @@ class Outcome:
     measured: str
     target: str
     met: bool
-    axes: tuple[str, str]  # what the plot has along and up
+    axes: tuple[str, str]  # the labels of x and y
     curves: dict[str, tuple[Array, Array]] = field(default_factory=dict)
     bars: dict[str, float] = field(default_factory=dict)
 
@@ -42,16 +42,16 @@ def tilt(trials: Trials) -> Outcome:
     tunings = (trials.sway(dance, 8.0, stiff=stiff) for stiff in STIFFNESSES)
     steadiest = max(tunings, key=lambda tuning: (tuning[0].time[-1], -np.mean(tuning[1] ** 2)))
     runs = {"DEC": trials.sway(dance, 8.0), "stiff PD": steadiest}
-    sizes = {name: float(np.sqrt(np.mean(sway**2))) for name, (_, sway) in runs.items()}
+    rms_sway = {name: float(np.sqrt(np.mean(sway**2))) for name, (_, sway) in runs.items()}
     falls = {name: motion.fell_at for name, (motion, _) in runs.items()}
     return Outcome(
         "Macarena on a floor pitching ±8°",
         "; ".join(
-            f"{name} sways {sizes[name]:.2f}°" if at is None else f"{name} falls at {at:.1f} s"
+            f"{name} sways {rms_sway[name]:.2f}°" if at is None else f"{name} falls at {at:.1f} s"
             for name, at in falls.items()
         ),
         "no fall; under half stiff PD's trunk sway",
-        falls["DEC"] is None and sizes["DEC"] < sizes["stiff PD"] / 2,
+        falls["DEC"] is None and rms_sway["DEC"] < rms_sway["stiff PD"] / 2,
         ("seconds", "trunk sway, degrees"),
         {name: (motion.time, sway.clip(-15, 15)) for name, (motion, sway) in runs.items()},
     )
@@ -59,26 +59,28 @@ def tilt(trials: Trials) -> Outcome:
 
 def pushes(trials: Trials) -> Outcome:
     bars: dict[str, float] = {}
-    said = []
+    summary = []
     met = True
     for name, direction in _DIRECTIONS.items():
-        allowed = trials.capture_impulse(direction)
+        capture_impulse = trials.capture_impulse(direction)
         stands = partial(trials.stands_push, direction=direction)
-        still = largest(partial(stands, may_step=False), 0.6 * allowed, allowed, 4)
-        stepping = max(still, largest(stands, allowed, 2.6 * allowed, 4))
-        stiff = trials.largest_stiff_push(direction, allowed)
+        no_step = largest_passing(partial(stands, may_step=False), 0.6 * capture_impulse, capture_impulse, 4)
+        stepping = max(no_step, largest_passing(stands, capture_impulse, 2.6 * capture_impulse, 4))
+        stiff = trials.largest_stiff_push(direction, capture_impulse)
         bars |= {
-            f"{name}: capture point": allowed,
-            f"{name}: no step": still,
+            f"{name}: capture point": capture_impulse,
+            f"{name}: no step": no_step,
             f"{name}: stepping": stepping,
             f"{name}: stiff PD": stiff,
         }
-        said.append(
-            f"{name} {still / allowed:.0%} and {stepping / stiff:.2f}x" if stiff else f"{name}: stiff PD cannot stand"
+        summary.append(
+            f"{name} {no_step / capture_impulse:.0%} and {stepping / stiff:.2f}x"
+            if stiff
+            else f"{name}: stiff PD cannot stand"
         )
-        met = met and still >= 0.899 * allowed and stepping >= 1.999 * stiff
+        met &= no_step >= 0.899 * capture_impulse and stepping >= 1.999 * stiff
     target = "90% of the capture point's impulse with no step; 2x stiff PD's with steps"
-    return Outcome("Pushes", "; ".join(said), target, met, ("N·s", ""), bars=bars)
+    return Outcome("Pushes", "; ".join(summary), target, met, ("N·s", ""), bars=bars)
 
 
 def delay(trials: Trials) -> Outcome:
@@ -95,10 +97,11 @@ def delay(trials: Trials) -> Outcome:
 
 def payload(trials: Trials) -> Outcome:
     carrying = REST.copy()
-    carrying[SLICES["left_arm"]] = carrying[SLICES["right_arm"]] = (0.0, -1.4, 1.5, 0.0)
+    for arm in ("left_arm", "right_arm"):
+        carrying[SLICES[arm]] = (0.0, -1.4, 1.5, 0.0)
     lean = trials.payload_lean(Target.from_features(np.zeros(1), carrying[None]), 0.05)
-    said = "falls" if math.isnan(lean) else f"leans {lean:.1f}°"
-    return Outcome("5% of its mass in each hand, forearms forward", said, "no fall; under 2°", lean < 2, ("", ""))
+    summary = "falls" if math.isnan(lean) else f"leans {lean:.1f}°"
+    return Outcome("5% of its mass in each hand, forearms forward", summary, "no fall; under 2°", lean < 2, ("", ""))
 
 
 def human_sway(trials: Trials) -> Outcome:
@@ -129,24 +132,24 @@ def start_and_stop(trials: Trials, seeds: int = 3) -> Outcome:
 
 
 def walking(trials: Trials) -> Outcome:
-    there = 1 + 5 / sum(trials.robot.anatomy.legs[0].lengths) / 0.5
+    walk_end = 1 + 5 / sum(trials.robot.anatomy.legs[0].lengths) / 0.5
     wave = {"frequency": 1.5, "center": [0.3, -0.2, 0, 1.5], "amplitude": [0, 0, 0, 0.5]}
     cues = (
-        Cue(0, there + 7, "right_arm", "oscillation", wave),
-        Cue(1, there, GAIT_PART, "gait", {"speed": 0.5}),
-        Cue(there, there + 4, GAIT_PART, "gait", {"turn": math.pi / 8}),
+        Cue(0, walk_end + 7, "right_arm", "oscillation", wave),
+        Cue(1, walk_end, GAIT_PART, "gait", {"speed": 0.5}),
+        Cue(walk_end, walk_end + 4, GAIT_PART, "gait", {"turn": math.pi / 8}),
     )
-    motion = run(trials.simulation(), score_target(Score(there + 7, 30, cues)), there + 7)
+    motion = run(trials.simulation(), score_target(Score(walk_end + 7, 30, cues)), walk_end + 7)
     forward = trials.robot.anatomy.pelvis.rotation(trials.poses(motion)[-1])[:, 0]
-    gone = float(np.ptp(motion.root_pos[:, 0]))
+    distance = float(np.ptp(motion.root_pos[:, 0]))
     turned = math.degrees(math.atan2(forward[1], forward[0]))
     stopped = np.ptp(motion.root_pos[-50:], axis=0).max() < 0.03
-    said = f"{gone:.1f} m, {turned:.0f}°, {'stops' if stopped else 'does not stop'}"
+    summary = f"{distance:.1f} m, {turned:.0f}°, {'stops' if stopped else 'does not stop'}"
     return Outcome(
         "Walking while waving",
-        said if motion.fell_at is None else f"falls at {motion.fell_at:.1f} s",
+        summary if motion.fell_at is None else f"falls at {motion.fell_at:.1f} s",
         "5 m, a quarter turn and a stop",
-        bool(motion.fell_at is None and stopped and gone > 4.8 and abs(turned - 90) < 10),
+        bool(motion.fell_at is None and stopped and distance > 4.8 and abs(turned - 90) < 10),
         ("seconds", "metres"),
         {"forward": (motion.time, motion.root_pos[:, 0]), "left": (motion.time, motion.root_pos[:, 1])},
     )
@@ -168,12 +171,12 @@ def bench_balance(
 ) -> Iterator[Outcome]:
     """The named trials, or all of them. `seeds` is how often the start-stop trial is run."""
     if not robot.anatomy.floating:
-        raise InputError(f"{robot.source} does not stand on free legs. Try --robot adonis-biped, or a legged URDF.")
+        raise InputError(f'{robot.source} does not stand on free legs. Try `robot="adonis-biped"`, or a legged URDF.')
     for name in names:
         if name not in TRIALS:
             raise UnknownNameError("trial", name, TRIALS)
     trials = Trials(robot, driver)
-    chosen = names or list(TRIALS)
+    chosen = names if names else list(TRIALS)
     for done, name in enumerate(chosen):
         progress("Running the trials", done, len(chosen))
         yield start_and_stop(trials, seeds) if name == "start-stop" else TRIALS[name](trials)

@@ -32,9 +32,9 @@ def _plot(outcome: Outcome) -> list[Element]:
     left = _MARGIN / 3
     colours = dict(zip(outcome.curves, _COLOURS, strict=False))
     marks = [tag("path", d=f"M{left},20V{_HEIGHT}H{_WIDTH}", fill="none", stroke=_COLOURS[-1])]
-    for name, (along, up) in outcome.curves.items():
-        across = np.interp(along, (x.min(), x.max()), (left, _WIDTH))
-        down = np.interp(up, (y.min(), y.max()), (_HEIGHT, 20))
+    for name, (curve_x, curve_y) in outcome.curves.items():
+        across = np.interp(curve_x, (x.min(), x.max()), (left, _WIDTH))
+        down = np.interp(curve_y, (y.min(), y.max()), (_HEIGHT, 20))
         points = " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(across, down, strict=True))
         marks.append(tag("polyline", points=points, fill="none", stroke=colours[name], stroke_width=1.5))
     marks += [
@@ -44,7 +44,7 @@ def _plot(outcome: Outcome) -> list[Element]:
         _text(left, _HEIGHT + 16, f"{x.min():.3g}", "start"),
         _text(_WIDTH, _HEIGHT + 16, f"{x.max():.3g} {outcome.axes[0]}", "end"),
     ]
-    return [_picture(_HEIGHT + 22, marks), legend(colours)]
+    return [_svg(_HEIGHT + 22, marks), legend(colours)]
 
 
 def _bars(values: dict[str, float], unit: str) -> Element:
@@ -54,12 +54,12 @@ def _bars(values: dict[str, float], unit: str) -> Element:
         bar = tag("rect", x=_MARGIN, y=22 * row, width=f"{value * scale:.1f}", height=16, fill=_COLOURS[row % 4])
         figure = _text(_MARGIN + value * scale + 6, 22 * row + 13, f"{value:.0f} {unit}", "start")
         marks += [_text(_MARGIN - 8, 22 * row + 13, name, "end"), bar, figure]
-    return _picture(22 * len(values), marks)
+    return _svg(22 * len(values), marks)
 
 
 def _text(x: float, y: float, text: str, anchor: str) -> Element:
     return tag("text", text, x=f"{x:.1f}", y=y, text_anchor=anchor, font_size=13, fill="currentColor")
 
 
-def _picture(height: int, marks: list[Element]) -> Element:
+def _svg(height: int, marks: list[Element]) -> Element:
     return tag("svg", *marks, viewBox=f"0 0 {_WIDTH} {height}", role="img", width="100%")

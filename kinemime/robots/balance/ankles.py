@@ -1,70 +1,66 @@
 """The two ankle modules, which keep the centre of mass over the feet. All that they sense reaches them late."""
 
-import numpy as np
-
-from kinemime.common.geometry import clamp
+from kinemime.common.geometry import clamp, vector
 from kinemime.common.jit import inner
-from kinemime.robots.balance.dec import estimated, regulate
-from kinemime.robots.balance.stance_estimator import along
-from kinemime.robots.balance.sway_predictor import INPUTS, predict
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
+from kinemime.common.records import Records
+from kinemime.robots.balance.balance_records import Balance, Gait, Stance, SwaySample
+from kinemime.robots.balance.dec import DecModule, dead_band, regulate
+from kinemime.robots.balance.planar import planar, planar_dot
+from kinemime.robots.balance.sway_predictor import predict_capture_point
+from kinemime.robots.dynamics.spatial import GRAVITY
 
-_MOST_CONTACT = 0.08  # rad
-
-# One period's entry in the ring that the predictor works from.
-SENSED = np.dtype(
-    [
-        ("com_rate", "c16"),
-        ("capture_point", "c16"),
-        ("pivot", "c16"),  # what was commanded in this period, which the modules know at once
-        # The predictor's forecast of this period's capture point, and what it was made from.
-        ("forecast", "c16"),
-        ("origin", "c16"),
-        ("inputs", "c16", INPUTS),
-    ]
-)
+_MAX_CONTACT = 0.08  # rad
 
 
 @inner
-def estimate(stance: Record, told: Record, ring: Records, tick: int, modules: Records, predictor: Record) -> None:
-    """Set the stance's capture point: as the sensors told it, played ahead, and moved by the contact force."""
-    size = len(ring)
+def estimate_capture_point(balance: Balance, sensed: Stance, history: Records[SwaySample]) -> None:
+    """Set the capture point: as it was `sensed`, predicted across the delay, and moved by its two offsets."""
+    stance = balance.stance
+    tick = balance.tick
+    size = len(history)
     # Even with no delay added, the modules act on what was sensed one period ago.
     delay = size - 2
-    capture_point = told.com + told.com_rate * (1 / told.rate)
-    for index in range(size if tick == 0 else 0):
-        ring[index].capture_point = ring[index].pivot = capture_point
-    newest = ring[(tick - delay + 1) % size]
-    newest.com_rate = told.com_rate
+    capture_point = sensed.com + sensed.com_velocity * (1 / sensed.omega)
+    if tick == 0:
+        for index in range(size):
+            history[index].capture_point = capture_point
+            history[index].cmp = capture_point
+    else:
+        history[(tick - 1) % size].cmp = stance.cmp
+    newest = history[(tick - delay + 1) % size]
+    newest.com_velocity = sensed.com_velocity
     newest.capture_point = capture_point
-    if tick:
-        ring[(tick - 1) % size].pivot = stance.true_pivot
-    late = ring[(tick - delay) % size]
-    before = ring[(tick - delay - 1) % size]
-    running = (late.capture_point - before.capture_point) * (1 / (stance.period * stance.rate))
-    stance.unexplained = running - before.capture_point + before.pivot
-    stance.told_rate = late.com_rate
-    lean = complex(estimated(modules[0].contact, modules[0].force), estimated(modules[1].contact, modules[1].force))
-    stance.contact = contact = lean * stance.facing * stance.com_height
-    stance.capture_point = predict(predictor, stance, ring, tick, delay, contact) + contact + stance.owed
+
+    delayed = history[(tick - delay) % size]
+    before = history[(tick - delay - 1) % size]
+    # With no external force, the capture point diverges from the CMP by just the distance between them.
+    divergence = (delayed.capture_point - before.capture_point) * (1 / (stance.period * stance.omega))
+    stance.raw_contact_offset = divergence - before.capture_point + before.cmp
+    stance.delayed_com_velocity = delayed.com_velocity
+    pitch = balance.ankles[0]
+    roll = balance.ankles[1]
+    lean = complex(dead_band(pitch.contact, pitch.contact_force), dead_band(roll.contact, roll.contact_force))
+    stance.contact_offset = lean * stance.facing * stance.com_height
+    predicted = predict_capture_point(balance.predictor, stance, history, tick, delay)
+    stance.capture_point = predicted + stance.contact_offset + stance.momentum_offset
 
 
 @inner
-def hold_centre(stance: Record, modules: Records, gait: Record) -> None:
-    """Set the pivot that the modules' torques amount to."""
-    error = stance.capture_point - stance.told_rate * (1 / stance.rate) - gait.reference
-    stance.pivot = gait.pivot
+def regulate_ankles(stance: Stance, modules: Records[DecModule], gait: Gait) -> None:
+    """Set the desired CMP, which is what the modules' torques amount to."""
+    error = stance.capture_point - stance.delayed_com_velocity * (1 / stance.omega) - gait.reference
     height = stance.com_height
+    stance.desired_cmp = gait.feedforward_cmp
     for plane in range(2):
         axis = stance.facing * (1j if plane else 1 + 0j)
         torque = regulate(
             modules[plane],
-            along(error, axis) / height,
-            along(stance.told_rate, axis) / height,
-            along(stance.support_tilting, axis),
-            -along(complex(stance.shaken[0], stance.shaken[1]), axis) / GRAVITY,
-            along(error - stance.contact, axis) / height,
-            clamp(along(stance.unexplained, axis) / height, -_MOST_CONTACT, _MOST_CONTACT),
-            stance.period,
+            error=planar_dot(error, axis) / height,
+            rate=planar_dot(stance.delayed_com_velocity, axis) / height,
+            support_rate=planar_dot(stance.support_tilt_rate, axis),
+            translation=-planar_dot(planar(vector(stance.external_acceleration)), axis) / GRAVITY,
+            gravity=planar_dot(error - stance.contact_offset, axis) / height,
+            contact=clamp(planar_dot(stance.raw_contact_offset, axis) / height, -_MAX_CONTACT, _MAX_CONTACT),
+            period=stance.period,
         )
-        stance.pivot += axis * (torque * height)
+        stance.desired_cmp += axis * (torque * height)

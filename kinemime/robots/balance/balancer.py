@@ -1,237 +1,198 @@
-"""Keeps a free-standing robot up while the rest of it imitates."""
+"""The balance controller, which keeps a floating-base robot up while the rest of it imitates."""
 
 import math
 from dataclasses import asdict
 
 import numpy as np
 
-from kinemime.common.geometry import Array, Indices, put_vector, vector_at
+from kinemime.common.geometry import Array, put_vector, vector
 from kinemime.common.jit import inner, kernel
-from kinemime.motion.target import Target
-from kinemime.robots.balance.ankles import SENSED, estimate, hold_centre
+from kinemime.common.records import Records
+from kinemime.robots.balance.ankles import estimate_capture_point, regulate_ankles
+from kinemime.robots.balance.balance_records import STANDING, Balance, Foot, Pelvis, Stance, SwaySample
 from kinemime.robots.balance.balance_settings import BalanceSettings
-from kinemime.robots.balance.dec import MODULE
+from kinemime.robots.balance.dec import Support
 from kinemime.robots.balance.delay_observer import DelayObserver
-from kinemime.robots.balance.gait_oscillator import RHYTHM
-from kinemime.robots.balance.pelvis import PELVIS, describe_hips, hold_pelvis, mind_strength
-from kinemime.robots.balance.references import WISH, read_wishes
-from kinemime.robots.balance.stance_estimator import FOOT, STANCE, describe_stance, sense
-from kinemime.robots.balance.stepping import GAIT, STANDING, plan_steps
-from kinemime.robots.balance.sway_predictor import PREDICTOR, new_predictor
-from kinemime.robots.balance.whole_body_control import WORK, relent, stand
-from kinemime.robots.control.ik_reference import IkReference
-from kinemime.robots.control.joint_servo import URGENT_SPEED_SHARE, drive, is_strained, keep_limits
+from kinemime.robots.balance.leg_reference import update_leg_reference
+from kinemime.robots.balance.pelvis import control_pelvis, derate_lean, describe_hips
+from kinemime.robots.balance.stance_estimator import describe_stance, estimate_stance
+from kinemime.robots.balance.stepping import plan_steps
+from kinemime.robots.balance.sway_predictor import new_predictor
+from kinemime.robots.balance.whole_body_control import derate_demands, solve_whole_body
+from kinemime.robots.dynamics.actuators import (
+    URGENT_SPEED_SHARE,
+    Servo,
+    any_saturated,
+    inverse_dynamics,
+    limit_accelerations,
+)
 from kinemime.robots.dynamics.interface import State
 from kinemime.robots.dynamics.measured import FALLEN, FALLING, SCALED_BACK, STEADY
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.rigid_body import BASE, Dynamics
-from kinemime.robots.dynamics.spatial import GRAVITY, Record, Records
+from kinemime.robots.dynamics.reference import LeanLimit, Reference, Setpoint, TargetTables
+from kinemime.robots.dynamics.rigid_body import BASE, Dynamics, Model
+from kinemime.robots.dynamics.spatial import GRAVITY
 
-_NO_GAIT = np.zeros(0)
-_SAFE_LOAD = 0.6  # of a waist's strength
-
-# One record, since each array that a kernel is given costs time.
-_BALANCE = np.dtype(
-    [
-        ("stance", STANCE),
-        ("feet", FOOT, 2),
-        # Under a delay those two are as the body schema has them, and these as the late readings do.
-        ("told", STANCE),
-        ("told_feet", FOOT, 2),
-        ("wish", WISH),
-        ("gait", GAIT),
-        ("rhythm", RHYTHM),
-        ("pelvis", PELVIS),
-        ("predictor", PREDICTOR),
-        ("ankles", MODULE, 2),
-        ("hips", MODULE, 4),
-        ("work", WORK),
-        ("footing", "i8"),
-    ]
-)
+_SAFE_WAIST_LOAD = 0.6  # of its torque limit
+_DERATING_PASSES = 8
 
 
 class Balancer:
-    """Each period: `decide`, then `drive` once the upper body's accelerations are known."""
+    """Each period: `plan`, and then `solve_torques` once the upper body's accelerations are known.
 
-    def __init__(self, mechanism: Mechanism, period: float, settings: BalanceSettings, gains: Array) -> None:
-        self._balance = balance = np.zeros(1, _BALANCE)
+    `stance`, `gait`, `oscillator`, `predictor` and `hips` are views of its state.
+    """
+
+    def __init__(self, mechanism: Mechanism, period: float, settings: BalanceSettings, motor_gains: Array) -> None:
+        balance = Balance.zeros()
         balance["stance"], balance["feet"] = describe_stance(mechanism, period)
         balance["predictor"] = new_predictor(settings)
         balance["hips"] = describe_hips()
-        self.stance, self.gait, self.rhythm, self.predictor = (
-            balance[name] for name in ("stance", "gait", "rhythm", "predictor")
-        )
-        self.feet, self.ankles, self.hips = (balance[name][0] for name in ("feet", "ankles", "hips"))
-        self.footing = STEADY
-        self.lean = 1.0
-        self.gains = gains
+        self._balance = balance
+        self.stance = balance["stance"]
+        self.gait = balance["gait"]
+        self.oscillator = balance["oscillator"]
+        self.predictor = balance["predictor"]
+        self.hips = balance["hips"][0]
+        self.status = STEADY
+        self.lean_limit = LeanLimit()
+        self.motor_gains = motor_gains  # (2, joints): the stiffness and damping of the motors' own PD loops
+        delay_periods = round(settings.delay / period)
+        self.observer = DelayObserver(mechanism, balance, delay_periods) if delay_periods else None
+        self._mechanism = mechanism
         self._settings = settings
-        self._ticks = 0
-        periods = round(settings.delay / period)
-        self.schema = DelayObserver(mechanism, balance, periods) if periods else None
-        self._ring = np.zeros(periods + 3, SENSED)
-        self._borne = np.zeros(BASE + len(mechanism.bodies))
-        anatomy = mechanism.robot.anatomy
-        self._waist = mechanism.bodies_of(anatomy.trunk_joints)
-        self._shoulders = mechanism.bodies_of(tuple(arm.joints[0] for arm in anatomy.arms if arm))
-        self._carrying = mechanism.bodies_of(
-            (*anatomy.trunk_joints, *(j for leg in anatomy.legs for j in leg.root_joints))
-        )
+        self._history = SwaySample.zeros(delay_periods + 3)
+        self._net_bias = np.zeros(BASE + len(mechanism.bodies))
+        self._has_started = False
 
-    def decide(
-        self,
-        target: Target,
-        now: float,
-        dynamics: Dynamics,
-        state: State,
-        planner: IkReference,
-        goal: Array,
-        hold: Records,
+    def plan(
+        self, reference: Reference, state: State, dynamics: Dynamics, servos: Records[Servo], support: Records[Support]
     ) -> None:
-        """What the modules and the swinging foot ask for. `hold` gets what the hips pass up to the waist."""
-        gate = _NO_GAIT if target.gait is None else target.gait
-        wish = target.time, target.values, target.rates, target.presence, gate, now
-        body = dynamics.bodies, dynamics.frames, state.position, state.velocity, state.accelerometer
-        plan = planner.values, planner.root_wxyz, goal
-        if not self._ticks:
-            _decide(self._balance, self._ring, -1, *wish, *body, *plan, hold)
-            self._engage(dynamics)
-            planner.steepest = _steepest(dynamics, self._waist, self._shoulders)
-        _decide(self._balance, self._ring, self._ticks, *wish, *body, *plan, hold)
-        self._ticks = self._ticks + 1
-        self._least_footing = SCALED_BACK if planner.too_steep else STEADY
+        """Find the desired CMP and the accelerations of the pelvis and the feet. Fills the one `support` record."""
+        inputs = (reference.preview, reference.time, reference.setpoint, dynamics.model, servos, state.accelerometer)
+        if not self._has_started:
+            _plan(self._balance, self._history, *inputs, support)  # which only senses
+            self._start(dynamics)
+        _plan(self._balance, self._history, *inputs, support)
+        self._min_status = SCALED_BACK if reference.is_tilt_limited else STEADY
 
-    def drive(self, dynamics: Dynamics, servos: Records, state: State, wanted: Array, torque: Array) -> bool:
-        """Add the legs to the upper body's accelerations, and find the torques. Returns whether it is struggling."""
-        model = dynamics.bodies, dynamics.frames, dynamics.inertia, dynamics.bias, self._borne, self._carrying
-        struggling, footing, self.lean = _bear(
-            self._balance, *model, servos, state.position, state.velocity, wanted, torque
+    def solve_torques(self, dynamics: Dynamics, servos: Records[Servo], acceleration: Array) -> bool:
+        """Add the base and the legs to `acceleration`, and set the servos' torques. Returns whether it is saturated."""
+        is_saturated, status, self.lean_limit.scale = _solve_torques(
+            self._balance, dynamics.model, servos, acceleration, self._net_bias
         )
-        self.footing = max(footing, self._least_footing)
-        if self.schema:
-            self.schema.move(wanted)
-            self.gains = self._servo_gains[int(self.gait["phase"][0] != STANDING)]
-        return struggling
+        self.status = max(status, self._min_status)
+        if self.observer:
+            self.observer.advance(acceleration)
+            self.motor_gains = self._standing_gains if self.gait["phase"][0] == STANDING else self._stepping_gains
+        return is_saturated
 
-    def _engage(self, dynamics: Dynamics) -> None:
-        """Take up the posture that is measured."""
+    def _start(self, dynamics: Dynamics) -> None:
+        """Tune the ankles for the measured posture, and start every reference from it."""
+        balance = self._balance
         stance = self.stance[0]
-        wish = self._balance["wish"]
-        pelvis = self._balance["pelvis"]
-        tuning = asdict(self._settings.ankle_tuning(stance["rate"]))
+        tuning = asdict(self._settings.ankle_tuning(stance["omega"]))
         passive = tuning.pop("passive")
-        if self.schema:
-            self._servo_gains = self.schema.servo_gains(dynamics, self.gains, passive)
+        if self.observer:
+            self._standing_gains, self._stepping_gains = self.observer.motor_gains(dynamics, self.motor_gains, passive)
+        ankles = balance["ankles"][0]
         for name, value in tuning.items():
-            self.ankles[name] = value
-        self.ankles["translation"] /= (1.0, GRAVITY)
-        self.ankles["damping"] /= stance["rate"]
+            ankles[name] = value
+        ankles["translation"] /= (1.0, GRAVITY)
+        ankles["damping"] /= stance["omega"]
         self.gait["reference"] = stance["com"]
         self.gait["may_step"] = self._settings.may_step
-        wish["asked"] = -1.0
-        wish["beat"] = 1.0
-        wish["yaw"] = stance["yaw"]
-        pelvis["reference"] = 0, 0, stance["yaw"], stance["hips"][2] - stance["floor"]
-        pelvis["lean"] = pelvis["freedom"] = 1.0
+        balance["legs"]["request_age"] = -1.0
+        balance["legs"]["step_interval"] = 1.0
+        balance["legs"]["yaw"] = stance["yaw"]
+        balance["pelvis"]["reference"] = 0, 0, stance["yaw"], stance["hips"][2] - stance["floor"]
+        balance["pelvis"]["lean_scale"] = 1.0
+        balance["pelvis"]["posture_scale"] = 1.0
+        self.lean_limit.max_tilt = _max_trunk_tilt(self._mechanism, dynamics)
+        balance["has_started"] = True
+        self._has_started = True
 
 
-def _steepest(dynamics: Dynamics, waist: Indices, shoulders: Indices) -> float:
-    """The most that an upright robot may tilt its trunk. A waist that gives way there could not lift it again."""
+def _max_trunk_tilt(mechanism: Mechanism, dynamics: Dynamics) -> float:
+    """In radians, for a robot that is now upright. A waist that gave way beyond it could not lift the trunk again."""
+    anatomy = mechanism.robot.anatomy
+    waist = mechanism.bodies_of(anatomy.trunk_joints)
     frames = dynamics.frames[waist]
     effort = dynamics.bodies["effort"][waist]
     # In a bow the arms hang, so their weight acts at the shoulders.
-    arms = dynamics.frames[shoulders]
+    arms = dynamics.frames[mechanism.bodies_of(tuple(arm.joints[0] for arm in anatomy.arms if arm))]
     raised = arms["mass"] @ arms["position"] - arms["moment"].sum(axis=0)
     moment = frames["moment"] + raised - frames["mass"][:, None] * frames["position"]
     load = (GRAVITY * np.linalg.norm(np.cross(frames["screw"][:, :3], moment), axis=1) / effort).max(initial=0.0)
-    return math.asin(_SAFE_LOAD / load) if load > 0.95 else math.inf
+    return math.asin(_SAFE_WAIST_LOAD / load) if load > 0.95 else math.inf
 
 
 @kernel
-def _decide(
-    holder: Records,
-    ring: Records,
-    tick: int,
-    times: Array,
-    values: Array,
-    value_rates: Array,
-    presence: Array,
-    gate: Array,
+def _plan(
+    holder: Records[Balance],
+    history: Records[SwaySample],
+    target: TargetTables,
     now: float,
-    bodies: Records,
-    frames: Records,
-    angles: Array,
-    rates: Array,
-    felt: Array,
-    planned: Array,
-    root_wxyz: Array,
-    goal: Array,
-    holds: Records,
+    setpoint: Records[Setpoint],
+    model: Model,
+    servos: Records[Servo],
+    accelerometer: Array,
+    support: Records[Support],
 ) -> None:
-    """Before the first tick, it only senses."""
     balance = holder[0]
     stance = balance.stance
-    feet = balance.feet
-    wish = balance.wish
-    gait = balance.gait
-    sense(frames, stance, feet, felt)
-    if tick < 0:
+    estimate_stance(model.frames, stance, balance.feet, accelerometer)
+    if not balance.has_started:
         return
-    told = balance.told if stance.anchored else stance
-    stance.slope = told.slope
-    stance.support_tilting = told.support_tilting
-    put_vector(stance.support_acceleration, vector_at(told.support_acceleration, 0))
-    read_wishes(times, values, value_rates, presence, gate, now, stance, feet, wish)
-    estimate(stance, told, ring, tick, balance.ankles, balance.predictor)
-    plan_steps(stance, feet, wish, gait, balance.rhythm)
-    hold_centre(stance, balance.ankles, gait)
-    hold_pelvis(bodies, frames, angles, rates, balance, planned, root_wxyz, goal, holds[0])
-    balance.footing = _footing(stance, feet, balance.pelvis)
+    # The observer does not model the floor, so that comes from the delayed readings.
+    sensed = balance.delayed_stance if stance.is_delayed else stance
+    stance.slope = sensed.slope
+    stance.support_tilt_rate = sensed.support_tilt_rate
+    put_vector(stance.support_acceleration, vector(sensed.support_acceleration))
+
+    update_leg_reference(target, now, balance)
+    estimate_capture_point(balance, sensed, history)
+    plan_steps(balance)
+    regulate_ankles(stance, balance.ankles, balance.gait)
+    control_pelvis(model, servos, balance, setpoint[0], support[0])
+    balance.status = _status(stance, balance.feet, balance.pelvis)
+    balance.tick += 1
 
 
 @kernel
-def _bear(
-    holder: Records,
-    bodies: Records,
-    frames: Records,
-    inertia: Array,
-    bias: Array,
-    borne: Array,
-    carrying: Indices,
-    servos: Records,
-    angles: Array,
-    rates: Array,
-    wanted: Array,
-    torque: Array,
+def _solve_torques(
+    holder: Records[Balance], model: Model, servos: Records[Servo], acceleration: Array, net_bias: Array
 ) -> tuple[bool, int, float]:
-    """Returns whether it is struggling, its footing, and the share of the performer's lean to take."""
+    """Returns whether it is saturated, the balance status, and the share of the performer's lean to follow."""
     balance = holder[0]
-    struggling = False
+    is_saturated = False
     # If a motor falls short, the others must not push against torque that is not there.
-    for _ in range(8):
-        struggling |= stand(bodies, frames, inertia, bias, balance, servos, angles, rates, wanted, borne)
-        keep_limits(bodies, servos, inertia, angles, rates, URGENT_SPEED_SHARE, wanted)
-        weak = drive(bodies, servos, inertia, borne, wanted, torque)
-        relented = relent(bodies, balance, torque)
-        struggling |= relented or is_strained(servos)
-        if not (relented or weak):
+    for _ in range(_DERATING_PASSES):
+        is_saturated |= solve_whole_body(model, balance, servos, acceleration, net_bias)
+        limit_accelerations(model, servos, URGENT_SPEED_SHARE, acceleration)
+        hit_torque_limit = inverse_dynamics(model, net_bias, servos, acceleration)
+        derated = derate_demands(model.bodies, balance, servos)
+        is_saturated |= derated or any_saturated(servos)
+        if not (derated or hit_torque_limit):
             break
-    # With the body nearly level, no force at the feet meets the demands, and the solution runs away.
-    for joint in range(len(torque)):
-        if not math.isfinite(torque[joint]):
-            balance.footing = FALLEN
-    return struggling, balance.footing, mind_strength(bodies, carrying, borne, balance.stance, balance.pelvis)
+    # With the body nearly level, no force at the feet meets the demands, and the solution diverges.
+    for joint in range(len(servos)):
+        if not math.isfinite(servos[joint].torque):
+            balance.status = FALLEN
+    derate_lean(model.bodies, servos, net_bias, balance.pelvis, balance.stance.period)
+    return is_saturated, balance.status, balance.pelvis.lean_scale
 
 
 @inner
-def _footing(stance: Record, feet: Records, pelvis: Record) -> int:
-    height = stance.hips[2] - min(feet[0].point[2], feet[1].point[2])
-    if (
-        height < 0.3 * stance.leg
-        or min(abs(stance.com - feet[0].place), abs(stance.com - feet[1].place)) > 0.75 * stance.leg
-    ):
+def _status(stance: Stance, feet: Records[Foot], pelvis: Pelvis) -> int:
+    hip_height = stance.hips[2] - min(feet[0].position[2], feet[1].position[2])
+    if hip_height < 0.3 * stance.leg_length or _distance_to_feet(feet, stance.com) > 0.75 * stance.leg_length:
         return FALLEN
-    if min(abs(stance.capture_point - feet[0].place), abs(stance.capture_point - feet[1].place)) > 0.9 * stance.leg:
+    if _distance_to_feet(feet, stance.capture_point) > 0.9 * stance.leg_length:
         return FALLING
-    return SCALED_BACK if pelvis.held_back else STEADY
+    return SCALED_BACK if pelvis.is_scaled_back else STEADY
+
+
+@inner
+def _distance_to_feet(feet: Records[Foot], point: complex) -> float:
+    return min(abs(point - feet[0].xy), abs(point - feet[1].xy))

@@ -1,11 +1,12 @@
-"""The body schema: where a robot believes its legs and spine to be, while their sensors reach it late.
+"""A delay-compensating observer: the present state of the legs, spine and IMU, while their readings arrive late.
 
-It moves as the commands should move the body, sways as the ankles' predictor says, and is drawn slowly towards what
-is sensed. The motors' own servos hold the body to its shape, but are too soft to stop a sway.
+The estimate moves as the commands should move the body, sways as the sway predictor says, and is corrected slowly by
+the delayed readings. The motors' own PD loops hold the body to its shape, but are too soft to stop a sway.
 """
 
 from collections import deque
 from dataclasses import replace
+from typing import Annotated, NamedTuple, cast
 
 import numpy as np
 
@@ -26,130 +27,168 @@ from kinemime.common.geometry import (
     vector,
 )
 from kinemime.common.jit import kernel
-from kinemime.robots.balance.stance_estimator import sense
+from kinemime.common.records import Record, Records
+from kinemime.robots.balance.balance_records import Balance, Foot
+from kinemime.robots.balance.stance_estimator import estimate_stance
 from kinemime.robots.dynamics.interface import State
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.rigid_body import BASE, Dynamics
-from kinemime.robots.dynamics.spatial import GRAVITY, Records
+from kinemime.robots.dynamics.rigid_body import BASE, BodyState, Dynamics
+from kinemime.robots.dynamics.spatial import GRAVITY, spatial
 
-_HEED = 0.3  # of an error is taken up within one delay; much more would ring
+_CORRECTION = 0.3  # of an error is taken up within one delay; much more would ring
 _SWAY_RATE = 15.0  # 1/s
-_FIRMEST = 0.1  # in a joint's own inertia and the period
-_MOST_DAMPED = 0.4  # a servo with more goes unstable
+# The motors' gains, in units of a joint's own inertia and the period. With more, their PD loops go unstable.
+_MAX_STIFFNESS = 0.1
+_MAX_DAMPING = 0.4
 # How the passive stiffness is shared out. Rolling hips resist a sideways sway as the ankles do, so they count too.
-_ANKLE_PITCH = 0.3
-_ANKLE_ROLL = 0.2
-_HIP_ROLL = 0.3
-_PASSIVE_SECONDS = 0.02
+_ANKLE_PITCH_SHARE = 0.3
+_ANKLE_ROLL_SHARE = 0.2
+_HIP_ROLL_SHARE = 0.3
+_PASSIVE_SECONDS = 0.02  # its damping over its stiffness
+
+
+class Imu(Record):
+    wxyz: Annotated[Array, 4]
+    gyroscope: Annotated[Array, 3]
+    accelerometer: Annotated[Array, 3]
+
+
+class _Period(NamedTuple):
+    measured: State
+    estimated: State
+    estimated_imu: Records[Imu]
+    feet: Records[Foot]
 
 
 class DelayObserver:
-    """Each period: `believe`, then `move` with what was commanded."""
+    """Each period: `estimate`, and then `advance` with what was commanded. The delay is `periods` long."""
 
-    def __init__(self, mechanism: Mechanism, balance: Records, periods: int) -> None:
+    def __init__(self, mechanism: Mechanism, balance: Records[Balance], periods: int) -> None:
         self._mechanism = mechanism
         self._balance = balance
         self._dynamics = Dynamics(mechanism)
         self._stance = balance["stance"]
-        self._feet = balance["feet"]
-        self._stance["anchored"] = 1
-        balance["told"] = self._stance
-        self._past: deque[tuple[State, State, Records]] = deque(maxlen=periods + 1)
+        self._feet = cast(Records[Foot], balance["feet"][0])
+        self._stance["is_delayed"] = True
+        balance["delayed_stance"] = self._stance
+        self._past: deque[_Period] = deque(maxlen=periods + 1)
         self._period = float(self._stance["period"][0])
-        self._heed = _HEED / periods
+        self._gain = _CORRECTION / periods
         anatomy = mechanism.robot.anatomy
-        late = (*anatomy.trunk_joints, *anatomy.neck_joints, *(joint for leg in anatomy.legs for joint in leg.joints))
-        self._late = mechanism.bodies_of(late) - 1
-        self._joints = np.zeros((2, len(mechanism.joints)))
-        self._inertial = np.zeros(10)
+        leg_joints = (joint for leg in anatomy.legs for joint in leg.joints)
+        self._delayed_joints = mechanism.bodies_of((*anatomy.trunk_joints, *anatomy.neck_joints, *leg_joints)) - 1
+        self._joints = np.zeros((2, len(mechanism.joints)))  # estimated positions and velocities
+        self._imu = Imu.zeros()
 
-    def believe(self, state: State) -> State:
-        """This state with all but the arms' readings put aside until the delay is over."""
+    def estimate(self, state: State) -> State:
+        """This state, with the estimate in place of all but the arms' readings. Those wait out the delay."""
         joints = np.array([state.position, state.velocity])
-        inertial = self._inertial
         if self._past:
-            joints[:, self._late] = self._joints[:, self._late]
+            joints[:, self._delayed_joints] = self._joints[:, self._delayed_joints]
         else:
-            inertial[:] = *state.base_wxyz, *state.gyroscope, *state.accelerometer
+            self._imu[0] = state.base_wxyz, state.gyroscope, state.accelerometer
         self._joints = joints.copy()
-        (wxyz, gyroscope, felt) = np.split(inertial.copy(), (4, 7))
-        belief = replace(
-            state, position=joints[0], velocity=joints[1], base_wxyz=wxyz, gyroscope=gyroscope, accelerometer=felt
+        imu = self._imu.copy()
+        estimated = replace(
+            state,
+            position=joints[0],
+            velocity=joints[1],
+            base_wxyz=imu["wxyz"][0],
+            gyroscope=imu["gyroscope"][0],
+            accelerometer=imu["accelerometer"][0],
         )
-        self._past.append((state, belief, self._feet.copy()))
-        # The readings that are due are taken over the feet where they were then believed to be.
-        late, _, self._balance["told_feet"] = self._past[0]
-        self._dynamics.update(late.position, late.velocity, late.base_wxyz, late.gyroscope)
-        _tell(self._dynamics.frames, self._balance, late.accelerometer)
-        return belief
+        self._past.append(_Period(state, estimated, imu, self._feet.copy()))
+        # The readings that are due are taken over the feet where they were then estimated to be.
+        due = self._past[0].measured
+        self._balance["delayed_feet"] = self._past[0].feet
+        self._dynamics.update(due.position, due.velocity, due.base_wxyz, due.gyroscope)
+        _estimate_delayed_stance(self._dynamics.frames, self._balance, due.accelerometer)
+        return estimated
 
-    def move(self, wanted: Array) -> None:
-        self._past[-1][2]["place"] = self._feet["place"]
-        late, believed, _ = self._past[0]
-        self._joints += self._heed * np.array([late.position - believed.position, late.velocity - believed.velocity])
-        seen = late.base_wxyz, late.gyroscope, believed.base_wxyz, believed.gyroscope
-        _move(self._balance, wanted, *seen, self._heed, self._joints, self._inertial)
+    def advance(self, acceleration: Array) -> None:
+        """Move the estimate on by one period, under the commanded accelerations of the base and the joints."""
+        self._past[-1].feet["xy"] = self._feet["xy"]
+        measured, estimated, estimated_imu, _ = self._past[0]
+        errors = np.array([measured.position - estimated.position, measured.velocity - estimated.velocity])
+        self._joints += self._gain * errors
+        _advance(
+            self._balance,
+            self._joints,
+            self._imu,
+            acceleration,
+            measured.base_wxyz,
+            measured.gyroscope,
+            estimated_imu,
+            self._gain,
+        )
 
-    def servo_gains(self, dynamics: Dynamics, gains: Array, passive: float) -> tuple[Array, Array]:
-        """The motors' stiffness and damping while standing, and while stepping. `passive` is the ankles', in mgh."""
+    def motor_gains(self, dynamics: Dynamics, default_gains: Array, passive: float) -> tuple[Array, Array]:
+        """The motors' (2, joints) stiffness and damping while standing, and while stepping.
+
+        `passive` is the ankles' stiffness in all, in mgh.
+        """
         inertia = 1 / np.diag(np.linalg.inv(dynamics.inertia))[BASE + 1 :]
-        stepping = gains.copy()
-        stepping[:, self._late] = np.outer(
-            (_FIRMEST / self._period**2, _MOST_DAMPED / self._period), inertia[self._late]
-        )
+        stepping = default_gains.copy()
+        per_inertia = (_MAX_STIFFNESS / self._period**2, _MAX_DAMPING / self._period)
+        stepping[:, self._delayed_joints] = np.outer(per_inertia, inertia[self._delayed_joints])
         mgh = dynamics.frames["mass"][0] * GRAVITY * self._stance["com_height"][0]
         budget = np.array([1.0, _PASSIVE_SECONDS]) * passive * mgh
         forward = self._stance["facing"][0]
-        hips = []
-        rolls = np.abs(dynamics.frames["screw"][1:, :3] @ (forward.real, forward.imag, 0.0))
+        is_roll = np.abs(dynamics.frames["screw"][1:, :3] @ (forward.real, forward.imag, 0.0)) > 0.7
+        hip_rolls = []
         for leg in self._mechanism.robot.anatomy.legs:
             for joint in self._mechanism.bodies_of(leg.end_joints) - 1:
-                share = _ANKLE_ROLL if rolls[joint] > 0.7 else _ANKLE_PITCH
+                share = _ANKLE_ROLL_SHARE if is_roll[joint] else _ANKLE_PITCH_SHARE
                 stepping[:, joint] = np.minimum(stepping[:, joint], budget * share * min(2 / len(leg.end_joints), 1))
-            hips += [joint for joint in self._mechanism.bodies_of(leg.root_joints) - 1 if rolls[joint] > 0.7]
+            hip_rolls += [joint for joint in self._mechanism.bodies_of(leg.root_joints) - 1 if is_roll[joint]]
         standing = stepping.copy()
-        standing[:, hips] = np.minimum(stepping[:, hips], budget[:, None] * _HIP_ROLL)
+        standing[:, hip_rolls] = np.minimum(stepping[:, hip_rolls], budget[:, None] * _HIP_ROLL_SHARE)
         return standing, stepping
 
 
 @kernel
-def _tell(frames: Records, holder: Records, accelerometer: Array) -> None:
-    sense(frames, holder[0].told, holder[0].told_feet, accelerometer)
+def _estimate_delayed_stance(frames: Records[BodyState], holder: Records[Balance], accelerometer: Array) -> None:
+    estimate_stance(frames, holder[0].delayed_stance, holder[0].delayed_feet, accelerometer)
 
 
 @kernel
-def _move(
-    holder: Records,
-    wanted: Array,
-    late_wxyz: Array,
-    late_gyroscope: Array,
-    believed_wxyz: Array,
-    believed_gyroscope: Array,
-    heed: float,
+def _advance(
+    holder: Records[Balance],
     joints: Array,
-    inertial: Array,
+    imus: Records[Imu],
+    acceleration: Array,
+    delayed_wxyz: Array,
+    delayed_gyroscope: Array,
+    past_imus: Records[Imu],
+    gain: float,
 ) -> None:
+    """Integrate `joints` and `imus`. The delayed readings correct them by how far off `past_imus` was then."""
     stance = holder[0].stance
     feet = holder[0].feet
-    legs = holder[0].work.legs
+    leg_accelerations = holder[0].problem.leg_accelerations
     period = stance.period
-    capture_point = stance.com + stance.com_rate * (1 / stance.rate)
-    sway = (stance.capture_point - stance.contact - stance.owed - capture_point) * (_SWAY_RATE * stance.rate)
-    sway += stance.contact * stance.rate**2
+    own_capture_point = stance.com + stance.com_velocity * (1 / stance.omega)
+    error = stance.capture_point - stance.contact_offset - stance.momentum_offset - own_capture_point
+    sway = error * (_SWAY_RATE * stance.omega) + stance.contact_offset * stance.omega**2
     for side in range(2):
-        for k in range(feet[side].count):
-            swayed = legs[7 * side + 3, k] * sway.real + legs[7 * side + 4, k] * sway.imag
+        for k in range(feet[side].joint_count):
+            swayed = leg_accelerations[side, 3, k] * sway.real + leg_accelerations[side, 4, k] * sway.imag
             joints[1, feet[side].bodies[k] - 1] += swayed * period
     for joint in range(joints.shape[1]):
-        joints[1, joint] += wanted[BASE + 1 + joint] * period
+        joints[1, joint] += acceleration[BASE + 1 + joint] * period
         joints[0, joint] += joints[1, joint] * period
-    turn = quaternion(inertial)
-    late = quaternion(late_wxyz)
-    believed = quaternion(believed_wxyz)
-    faster = subtract(rotate(late, vector(late_gyroscope)), rotate(believed, vector(believed_gyroscope)))
-    spin = add(rotate(turn, vector(inertial[4:])), add(scaled(vector(wanted), period), scaled(faster, heed)))
-    further = scaled(rotation_vector(compose(late, inverse(believed))), heed)
-    turn = compose(from_rotation_vector(add(scaled(spin, period), further)), turn)
-    put_quaternion(inertial, turn)
-    put_vector(inertial[4:], unrotate(turn, spin))
-    put_vector(inertial[7:], unrotate(turn, add(vector(wanted[3:]), (sway.real, sway.imag, GRAVITY))))
+
+    imu = imus[0]
+    angular, linear = spatial(acceleration)
+    orientation = quaternion(imu.wxyz)
+    measured = quaternion(delayed_wxyz)
+    estimated = quaternion(past_imus[0].wxyz)
+    rate_error = subtract(
+        rotate(measured, vector(delayed_gyroscope)), rotate(estimated, vector(past_imus[0].gyroscope))
+    )
+    rate = add(rotate(orientation, vector(imu.gyroscope)), add(scaled(angular, period), scaled(rate_error, gain)))
+    correction = scaled(rotation_vector(compose(measured, inverse(estimated))), gain)
+    orientation = compose(from_rotation_vector(add(scaled(rate, period), correction)), orientation)
+    put_quaternion(imu.wxyz, orientation)
+    put_vector(imu.gyroscope, unrotate(orientation, rate))
+    put_vector(imu.accelerometer, unrotate(orientation, add(linear, (sway.real, sway.imag, GRAVITY))))

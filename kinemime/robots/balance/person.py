@@ -1,4 +1,4 @@
-"""One person's way of standing: the file that `calibrate balance` writes, and the settings that give it to a robot."""
+"""A person's posture-control parameters: the file that `calibrate balance` writes, and a robot's settings from it."""
 
 import math
 from pathlib import Path
@@ -35,16 +35,16 @@ class Person(Table):
         """For a simulated robot that is to sway like this person."""
         return BalanceSettings(self.delay, "none", self.ankles)
 
-    def ankles(self, rate: float) -> AnkleTuning:
-        """For a body that topples at this rate, in 1/s.
+    def ankles(self, omega: float) -> AnkleTuning:
+        """For a body whose natural frequency as an inverted pendulum is `omega`, in 1/s.
 
         One that topples faster needs less torque for the same acceleration, and more of its weight cancelled. That
         part comes late too, which the damping makes up for.
         """
-        scale = (self.toppling_rate / rate) ** 2
+        scale = (self.toppling_rate / omega) ** 2
         return AnkleTuning(
             stiffness=scale * self.stiffness,
-            damping=(scale * self.damping + (1 - scale) * self.delay) * rate,
+            damping=(scale * self.damping + (1 - scale) * self.delay) * omega,
             rotation=(self.rotation_gain, self.rotation_threshold),
             rotation_seconds=0.02,
             translation=(0.0, 0.0),

@@ -25,10 +25,12 @@ class Prts:
         return math.radians(self.degrees) / np.ptp(np.cumsum(ternary_rates(self.stages))) / self.step_seconds
 
     def rate(self, time: Array) -> Array:
+        """The floor's rad/s at these times, in seconds."""
         rates = ternary_rates(self.stages)
         return self.speed * rates[np.floor(time / self.step_seconds + 1e-9).astype(int) % len(rates)]
 
     def angle(self, time: Array) -> Array:
+        """The floor's radians at these times, in seconds."""
         knots = np.concatenate([[0], np.cumsum(ternary_rates(self.stages))]) * self.speed * self.step_seconds
         return np.interp(time % self.cycle_seconds, np.arange(len(knots)) * self.step_seconds, knots)
 

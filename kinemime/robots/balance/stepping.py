@@ -1,339 +1,285 @@
-"""When and where to step, and where the centre of mass must go meanwhile.
+"""Capture-point footstep planning: when and where to step, and where the centre of mass must go meanwhile.
 
-All of it turns on the capture point, the place over which the robot would come to rest. That point runs away from
-the pivot on the floor at the pendulum's own rate, so a step can be aimed at where it will be.
+The capture point diverges from the CMP at the rate omega, so a step can be aimed at where it will be.
 """
 
 import math
 
-import numpy as np
-
-from kinemime.common.geometry import (
-    Vector,
-    add,
-    clamp,
-    compose,
-    cross,
-    from_rotation_vector,
-    inverse,
-    length,
-    put_vector,
-    quaternion,
-    rotate,
-    rotation_vector,
-    scaled,
-    subtract,
-    vector,
-)
+from kinemime.common.geometry import ZERO, clamp, put_vector, vector
 from kinemime.common.jit import inner
+from kinemime.common.records import Records
 from kinemime.motion.channels import SIDE_SIGNS
-from kinemime.robots.balance.gait_oscillator import hush, listen, next_foot, roll
-from kinemime.robots.balance.stance_estimator import along, at_most, on_sole, on_support, towards
-from kinemime.robots.dynamics.spatial import Record, Records, put_spatial, spatial
-
-STANDING, SHIFTING, SWINGING = range(3)
-# Times, in units of the pendulum's own 1/rate, so that a small robot steps faster.
-_SWING = 1.25
-_BRISK_SWING = 0.75
-_QUICK_SWING = 0.5
-_SHIFT = 0.3
-_GRACE_TIME = 0.8
-_PATIENCE = 0.7  # s that a wish to step, or a shift of weight, waits
-_BURDEN_SECONDS = 3.0
-# Lengths, in leg lengths.
-_STRIDE = 0.36
-_STRIDE_CHANGE = 0.14
-_REACH = 0.82
-_WIDEST = 0.36
-_LIFT = 0.05
-_HIGHEST_LIFT = 0.1
-STEPPING_SQUAT = 0.12
-_GRACE = 0.015
-_MOST_BURDEN = 0.06
-_FOOT_ACCELERATION = 16.0  # m/s²
-_QUICKEST_FOOT = 30.0  # m/s²
-_FOOT_RATE = 25.0  # rad/s
-_PLANTED_RATE = 60.0  # rad/s
-
-GAIT = np.dtype(
-    [
-        ("may_step", "i8"),
-        ("phase", "i8"),
-        ("side", "i8"),  # of the foot that swings, or is about to
-        ("time", "f8"),  # in this phase
-        ("duration", "f8"),
-        ("outside", "f8"),  # how long the capture point has been outside the feet, in units of 1/rate
-        ("recovering", "i8"),
-        ("steps", "i8"),
-        ("stride", "c16"),  # forward and to the left, for each step
-        ("swing", "f8"),  # how long the foot will be in the air, in units of 1/rate
-        ("width", "f8"),
-        ("turn", "f8"),  # the landing foot's yaw from the standing one's
-        ("lift", "f8"),
-        ("start", "c16"),  # the capture point as the shift began
-        ("landing", "c16"),
-        ("roll", "c16"),  # how far the rhythm has moved the reference
-        # For the ankle modules: the capture point's path, and the pivot that would keep it there.
-        ("reference", "c16"),
-        ("pivot", "c16"),
-    ]
+from kinemime.robots.balance.balance_records import (
+    SHIFTING,
+    STANDING,
+    SWINGING,
+    Balance,
+    Foot,
+    Gait,
+    GaitOscillator,
+    LegReference,
+    Stance,
 )
+from kinemime.robots.balance.foot_control import MAX_FOOT_ACCELERATION, control_stance_foot, control_swing_foot
+from kinemime.robots.balance.gait_oscillator import mute_oscillator, sideways_shift, unloaded_side, update_oscillator
+from kinemime.robots.balance.planar import limit_length, planar_direction
+from kinemime.robots.balance.support_polygon import distance_outside_support, project_onto_sole, project_onto_support
+
+# Times in units of 1/omega, so that a small robot steps faster.
+_SWING_TIME = 1.25
+_MIN_WALKING_SWING_TIME = 0.75
+_MIN_SWING_TIME = 0.5
+_SHIFT_TIME = 0.3
+_GRACE_TIME = 0.8  # over which the grace distance shrinks
+_TIMEOUT = 0.7  # s that a request to step, or a shift of weight, may wait
+_COP_OFFSET_SECONDS = 3.0
+# Lengths in leg lengths.
+_MAX_STRIDE = 0.36
+_MAX_STRIDE_CHANGE = 0.14
+_MAX_REACH = 0.82
+_MAX_WIDTH = 0.36
+_MIN_LIFT = 0.05
+_MAX_LIFT = 0.1
+MAX_STEPPING_SQUAT = 0.12
+_GRACE_DISTANCE = 0.015  # by which the capture point may leave the support polygon with no step
+_MAX_COP_OFFSET = 0.06
+_FOOT_ACCELERATION = 16.0  # m/s²
 
 
 @inner
-def plan_steps(stance: Record, feet: Records, wish: Record, gait: Record, rhythm: Record) -> None:
+def plan_steps(balance: Balance) -> None:
+    """One period of the gait's state machine. Sets the ankle modules' reference, and each foot's acceleration."""
+    stance = balance.stance
+    feet = balance.feet
+    legs = balance.legs
+    gait = balance.gait
     gait.time += stance.period
-    listen(rhythm, stance, wish.walking > 0)
-    if gait.phase == SWINGING and _swing(stance, feet, wish, gait):
-        feet[gait.side].planted = 1
-        gait.phase = STANDING
-        gait.time = 0.0
-        gait.steps = gait.steps + 1
-        gait.reference = on_support(stance, feet, stance.capture_point)[0]
-        gait.roll = 0j
+    update_oscillator(balance.oscillator, stance, legs.is_self_paced)
+    if gait.phase == SWINGING:
+        _aim_step(stance, feet, legs, gait)
+        if control_swing_foot(stance, feet, gait):
+            _touch_down(stance, feet, gait)
     if gait.phase != SWINGING and gait.may_step:
-        # The contact estimate lags a push, and would call for a step that is not needed.
-        point = stance.capture_point - stance.contact * 0.75
-        beyond = abs(on_support(stance, feet, point)[0] - point) / stance.leg
-        # A reeling trunk may bring it back from just outside, but waiting long would spoil the step.
-        gait.outside = gait.outside + stance.period * stance.rate if beyond > 1e-3 else 0.0
-        if beyond > _GRACE * max(1 - gait.outside / _GRACE_TIME, 0.1):
-            _recover(stance, feet, gait)
+        if _needs_recovery(stance, feet, gait):
+            _start_recovery_step(stance, feet, gait)
         elif gait.phase == STANDING:
-            side = _choose_foot(stance, feet, wish, gait, rhythm)
+            side = _choose_side(stance, feet, legs, gait, balance.oscillator)
             if side >= 0:
-                _prepare(stance, feet, wish, gait, side)
+                _start_shift(stance, feet, legs, gait, side)
     if gait.phase == SHIFTING:
-        _shift(stance, feet, gait)
+        _shift_weight(stance, feet, gait)
         if gait.phase == STANDING:
-            hush(rhythm)
+            mute_oscillator(balance.oscillator)
     elif gait.phase == STANDING:
-        _stand(stance, feet, wish, gait, rhythm)
-    put_vector(
-        stance.shaken, scaled(vector(stance.support_acceleration), 1.0 * (gait.phase == STANDING and gait.time > 0.5))
-    )
+        _stand(stance, feet, legs, gait, balance.oscillator)
+    is_settled = gait.phase == STANDING and gait.time > 0.5
+    put_vector(stance.external_acceleration, vector(stance.support_acceleration) if is_settled else ZERO)
     for side in range(2):
-        if feet[side].planted:
-            foot = feet[side]
-            spin, velocity = spatial(foot.velocity)
-            roll, pitch, _ = _turning(stance, foot, foot.yaw, _PLANTED_RATE)
-            # It turns about the ankle, so that the leg is left alone.
-            turning = (roll, pitch, -2 * _PLANTED_RATE * spin[2])
-            ankle = rotate(quaternion(foot.turn), vector(foot.ankle))
-            slowing = scaled(add(velocity, cross(spin, ankle)), -_FOOT_RATE)
-            other = feet[1 - side]
-            above = foot.point[2] - other.point[2] - along(stance.slope, foot.place - other.place)
-            if foot.share < 0.2:  # too little weight is on it to keep it down
-                slowing = subtract(slowing, (0.0, 0.0, _FOOT_RATE**2 * clamp(above, 0.0, 0.02)))
-            put_spatial(foot.acceleration, (turning, subtract(slowing, cross(turning, ankle))))
+        if feet[side].in_contact:
+            control_stance_foot(stance, feet[side], feet[1 - side])
 
 
 @inner
-def _turning(stance: Record, foot: Record, yaw: float, rate: float) -> Vector:
-    """The turning acceleration that lays a foot level with the floor, facing this way."""
-    level = compose(
-        from_rotation_vector((stance.slope.imag, -stance.slope.real, 0.0)), from_rotation_vector((0.0, 0.0, yaw))
-    )
-    askew = rotation_vector(compose(level, inverse(quaternion(foot.turn))))
-    return scaled(
-        subtract(scaled(askew, rate * min(1.0, 0.2 / length(askew))), scaled(vector(foot.velocity), 2.0)), rate
-    )
-
-
-@inner
-def _stand(stance: Record, feet: Records, wish: Record, gait: Record, rhythm: Record) -> None:
-    goal = feet[1].place + (feet[0].place - feet[1].place) * (0.5 if wish.marching else clamp(wish.share, 0.15, 0.85))
-    stance.burden += (at_most(stance.bearing, _MOST_BURDEN * stance.leg) - stance.burden) * (
-        stance.period / _BURDEN_SECONDS
-    )
-    goal -= stance.burden
-    gait.reference -= gait.roll
-    drift = at_most((goal - gait.reference) * 2 * stance.rate, 0.08 * stance.leg * stance.rate)
-    gait.roll = stance.facing * 1j * roll(rhythm, stance, abs(feet[0].place - feet[1].place))
-    gait.reference += drift * stance.period + gait.roll
-    gait.pivot = gait.reference - drift * (1 / stance.rate)
-    if gait.time > _PATIENCE / 2:
+def _stand(stance: Stance, feet: Records[Foot], legs: LegReference, gait: Gait, oscillator: GaitOscillator) -> None:
+    left_share = 0.5 if legs.is_walking else clamp(legs.left_share, 0.15, 0.85)
+    cop_offset = limit_length(stance.cop_offset, _MAX_COP_OFFSET * stance.leg_length)
+    stance.mean_cop_offset += (cop_offset - stance.mean_cop_offset) * (stance.period / _COP_OFFSET_SECONDS)
+    goal = feet[1].xy + (feet[0].xy - feet[1].xy) * left_share - stance.mean_cop_offset
+    gait.reference -= gait.oscillator_shift
+    velocity = limit_length((goal - gait.reference) * 2 * stance.omega, 0.08 * stance.leg_length * stance.omega)
+    gait.oscillator_shift = stance.facing * 1j * sideways_shift(oscillator, stance, abs(feet[0].xy - feet[1].xy))
+    gait.reference += velocity * stance.period + gait.oscillator_shift
+    gait.feedforward_cmp = gait.reference - velocity * (1 / stance.omega)
+    if gait.time > _TIMEOUT / 2:
         gait.stride = 0j
 
 
 @inner
-def _choose_foot(stance: Record, feet: Records, wish: Record, gait: Record, rhythm: Record) -> int:
+def _choose_side(
+    stance: Stance, feet: Records[Foot], legs: LegReference, gait: Gait, oscillator: GaitOscillator
+) -> int:
     """The foot that should step now, or -1."""
     for side in range(2):
-        if wish.asked[side] > _PATIENCE or wish.walking:
-            wish.asked[side] = -1.0
-    if wish.walking:
-        return next_foot(rhythm)
-    if max(wish.asked[0], wish.asked[1]) >= 0:
-        side = 0 if wish.asked[0] > wish.asked[1] else 1
-        wish.asked[side] = -1.0
+        if legs.request_age[side] > _TIMEOUT or legs.is_self_paced:
+            legs.request_age[side] = -1.0
+    if legs.is_self_paced:
+        return unloaded_side(oscillator)
+    if max(legs.request_age[0], legs.request_age[1]) >= 0:
+        side = 0 if legs.request_age[0] > legs.request_age[1] else 1
+        legs.request_age[side] = -1.0
         return side
     # Feet that are left far from how the performer stands are put right.
-    apart = (feet[0].place - feet[1].place) * stance.facing.conjugate()
-    astray = abs(apart - 1j * _width(stance, feet, wish)) > 0.2 * stance.leg or abs(feet[0].yaw - feet[1].yaw) > 0.4
-    if gait.time > _PATIENCE / 2 and astray and not wish.marching:
-        return 0 if abs(feet[0].place - stance.capture_point) > abs(feet[1].place - stance.capture_point) else 1
-    if gait.time > _PATIENCE / 2 and abs(wish.yaw - stance.yaw) > (1.3 if wish.marching else 0.8):
-        return 0 if wish.yaw > stance.yaw else 1
+    apart = (feet[0].xy - feet[1].xy) * stance.facing.conjugate()
+    is_misplaced = abs(apart - 1j * _step_width(stance, feet, legs)) > 0.2 * stance.leg_length
+    is_splayed = abs(feet[0].yaw - feet[1].yaw) > 0.4
+    if gait.time > _TIMEOUT / 2 and (is_misplaced or is_splayed) and not legs.is_walking:
+        return 0 if abs(feet[0].xy - stance.capture_point) > abs(feet[1].xy - stance.capture_point) else 1
+    if gait.time > _TIMEOUT / 2 and abs(legs.yaw - stance.yaw) > (1.3 if legs.is_walking else 0.8):
+        return 0 if legs.yaw > stance.yaw else 1
     return -1
 
 
 @inner
-def _narrowest(stance: Record, feet: Records) -> float:
-    return 2 * feet[0].half_width + 0.07 * stance.leg
+def _min_width(stance: Stance, feet: Records[Foot]) -> float:
+    return 2 * feet[0].half_width + 0.07 * stance.leg_length
 
 
 @inner
-def _width(stance: Record, feet: Records, wish: Record) -> float:
-    usual = max(feet[0].hip[1] - feet[1].hip[1], _narrowest(stance, feet) + 0.03 * stance.leg)
-    return clamp(wish.width, usual, max(usual, _WIDEST * stance.leg))
+def _step_width(stance: Stance, feet: Records[Foot], legs: LegReference) -> float:
+    default = max(feet[0].hip[1] - feet[1].hip[1], _min_width(stance, feet) + 0.03 * stance.leg_length)
+    return clamp(legs.width, default, max(default, _MAX_WIDTH * stance.leg_length))
 
 
 @inner
-def _prepare(stance: Record, feet: Records, wish: Record, gait: Record, side: int) -> None:
+def _start_shift(stance: Stance, feet: Records[Foot], legs: LegReference, gait: Gait, side: int) -> None:
+    """Choose the stride, turn and timing of an ordinary step."""
     gait.phase = SHIFTING
     gait.side = side
     gait.time = 0.0
-    gait.recovering = 0
-    standing = feet[1 - side]
+    gait.is_recovering = False
     sign = SIDE_SIGNS[side]
-    cycle = (_SWING + _SHIFT) / stance.rate
-    wanted = (wish.velocity * (cycle / 2) + (wish.place - stance.middle) * 0.4) * stance.facing.conjugate()
-    wanted = complex(
-        clamp(wanted.real / stance.leg, -_STRIDE / 2, _STRIDE), clamp(wanted.imag / stance.leg, -0.07, 0.07)
-    )
-    gait.stride += at_most(wanted * stance.leg - gait.stride, _STRIDE_CHANGE * stance.leg)
-    gait.width = _width(stance, feet, wish)
-    gait.turn = sign * clamp(sign * (wish.yaw - standing.yaw), -0.05, 0.5)
-    gait.start = stance.capture_point
-    gait.swing = _SWING
-    journey = abs(_goals(stance, feet, gait)[0] - feet[side].place)
-    in_step = clamp(0.85 * wish.beat * stance.rate - _SHIFT, _BRISK_SWING, _SWING)
-    gait.swing = max(
-        in_step if wish.marching and not wish.walking else _SWING,
-        stance.rate * math.sqrt(6 * journey / _FOOT_ACCELERATION),
-    )
-    distance = abs(_lift_off_point(stance, feet, gait) - gait.start)
-    gait.duration = max(_SHIFT, distance / (0.6 * abs(feet[0].place - feet[1].place))) / stance.rate
+    leg_length = stance.leg_length
+    step_seconds = (_SWING_TIME + _SHIFT_TIME) / stance.omega
+    stride = (legs.velocity * (step_seconds / 2) + (legs.xy - stance.middle) * 0.4) * stance.facing.conjugate()
+    forward = clamp(stride.real / leg_length, -_MAX_STRIDE / 2, _MAX_STRIDE)
+    sideways = clamp(stride.imag / leg_length, -0.07, 0.07)
+    gait.stride += limit_length(complex(forward, sideways) * leg_length - gait.stride, _MAX_STRIDE_CHANGE * leg_length)
+    gait.width = _step_width(stance, feet, legs)
+    gait.turn = sign * clamp(sign * (legs.yaw - feet[1 - side].yaw), -0.05, 0.5)
+    gait.shift_start = stance.capture_point
+
+    gait.swing_time = _SWING_TIME
+    swing_distance = abs(_nominal_step(feet, gait)[0] - feet[side].xy)
+    if legs.is_walking and not legs.is_self_paced:
+        in_step = 0.85 * legs.step_interval * stance.omega - _SHIFT_TIME
+        gait.swing_time = clamp(in_step, _MIN_WALKING_SWING_TIME, _SWING_TIME)
+    gait.swing_time = max(gait.swing_time, stance.omega * math.sqrt(6 * swing_distance / _FOOT_ACCELERATION))
+    shift_distance = abs(_lift_off_point(feet, gait) - gait.shift_start)
+    gait.duration = max(_SHIFT_TIME, shift_distance / (0.6 * abs(feet[0].xy - feet[1].xy))) / stance.omega
 
 
 @inner
-def _goals(stance: Record, feet: Records, gait: Record) -> tuple[complex, complex]:
+def _nominal_step(feet: Records[Foot], gait: Gait) -> tuple[complex, complex]:
     """Where the foot should land, and where the capture point should be then for the same step to follow."""
-    standing = feet[1 - gait.side]
+    stance_foot = feet[1 - gait.side]
     sign = SIDE_SIGNS[gait.side]
-    facing = towards(standing.yaw + gait.turn / 2)
+    facing = planar_direction(stance_foot.yaw + gait.turn / 2)
     sideways = gait.stride.imag * 2 if gait.stride.imag * sign > 0 else 0.0
     step = complex(gait.stride.real, sign * gait.width + sideways)
-    growth = math.exp(gait.swing + _SHIFT)
-    beyond = complex(gait.stride.real, gait.stride.imag) * (1 / (growth - 1)) - 1j * sign * gait.width / (growth + 1)
-    return standing.place + step * facing, standing.place + (step + beyond) * facing * math.exp(-_SHIFT / 2)
+    growth = math.exp(gait.swing_time + _SHIFT_TIME)
+    beyond = gait.stride * (1 / (growth - 1)) - 1j * sign * gait.width / (growth + 1)
+    return stance_foot.xy + step * facing, stance_foot.xy + (step + beyond) * facing * math.exp(-_SHIFT_TIME / 2)
 
 
 @inner
-def _lift_off_point(stance: Record, feet: Records, gait: Record) -> complex:
-    place = feet[1 - gait.side].place
-    return place + (_goals(stance, feet, gait)[1] - place) * math.exp(-gait.swing)
+def _lift_off_point(feet: Records[Foot], gait: Gait) -> complex:
+    """Where the capture point should be as the foot lifts."""
+    stance_xy = feet[1 - gait.side].xy
+    return stance_xy + (_nominal_step(feet, gait)[1] - stance_xy) * math.exp(-gait.swing_time)
 
 
 @inner
-def _shift(stance: Record, feet: Records, gait: Record) -> None:
-    goal = _lift_off_point(stance, feet, gait)
-    share = min(gait.time / gait.duration, 1.0)
-    gait.reference = gait.start + (goal - gait.start) * share
-    gait.pivot = gait.reference - (goal - gait.start) * ((share < 1) / (gait.duration * stance.rate))
-    # The foot may lift once the standing foot alone can make up for what is left.
-    left = (stance.capture_point - goal) * (1.3 / (1 - math.exp(-_SWING)))
-    risen = stance.hips[2] - stance.floor - feet[0].ankle[2] > (0.9 - STEPPING_SQUAT) * stance.leg
-    if share == 1 and risen and abs(on_sole(feet[1 - gait.side], left) - left) < 0.01 * stance.leg:
-        _lift(stance, feet, gait, gait.swing)
-    elif gait.time > gait.duration + _PATIENCE:
+def _shift_weight(stance: Stance, feet: Records[Foot], gait: Gait) -> None:
+    goal = _lift_off_point(feet, gait)
+    progress = min(gait.time / gait.duration, 1.0)
+    gait.reference = gait.shift_start + (goal - gait.shift_start) * progress
+    gait.feedforward_cmp = gait.reference
+    if progress < 1:
+        gait.feedforward_cmp -= (goal - gait.shift_start) * (1 / (gait.duration * stance.omega))
+    # The foot may lift once the stance foot alone can make up for the error that is left.
+    needed_cop = (stance.capture_point - goal) * (1.3 / (1 - math.exp(-_SWING_TIME)))
+    is_caught = abs(project_onto_sole(feet[1 - gait.side], needed_cop) - needed_cop) < 0.01 * stance.leg_length
+    has_risen = stance.hips[2] - stance.floor - feet[0].ankle[2] > (0.9 - MAX_STEPPING_SQUAT) * stance.leg_length
+    if progress == 1 and has_risen and is_caught:
+        _lift_off(stance, feet, gait, gait.swing_time)
+    elif gait.time > gait.duration + _TIMEOUT:
         gait.phase = STANDING
         gait.time = 0.0
 
 
 @inner
-def _lift(stance: Record, feet: Records, gait: Record, swing: float) -> None:
+def _lift_off(stance: Stance, feet: Records[Foot], gait: Gait, swing_time: float) -> None:
     gait.phase = SWINGING
     gait.time = 0.0
-    gait.duration = swing / stance.rate
-    gait.lift = _LIFT * stance.leg
-    feet[gait.side].planted = 0
-    gait.landing = feet[gait.side].place
+    gait.duration = swing_time / stance.omega
+    gait.lift = _MIN_LIFT * stance.leg_length
+    gait.landing = feet[gait.side].xy
+    feet[gait.side].in_contact = False
 
 
 @inner
-def _within_reach(stance: Record, feet: Records, side: int, turn: float, place: complex) -> complex:
-    standing = feet[1 - side]
+def _touch_down(stance: Stance, feet: Records[Foot], gait: Gait) -> None:
+    feet[gait.side].in_contact = True
+    gait.phase = STANDING
+    gait.time = 0.0
+    gait.steps += 1
+    gait.reference = project_onto_support(stance, feet, stance.capture_point).xy
+    gait.oscillator_shift = 0j
+
+
+@inner
+def _reachable(stance: Stance, feet: Records[Foot], side: int, turn: float, xy: complex) -> complex:
+    """The nearest landing place that the leg can reach without crossing the other."""
+    stance_foot = feet[1 - side]
     sign = SIDE_SIGNS[side]
-    local = at_most((place - standing.place) * standing.facing.conjugate(), _REACH * stance.leg)
-    least = _narrowest(stance, feet) + 0.7 * standing.half_length * abs(turn)
-    return standing.place + complex(local.real, sign * max(sign * local.imag, least)) * standing.facing
+    local = limit_length((xy - stance_foot.xy) * stance_foot.facing.conjugate(), _MAX_REACH * stance.leg_length)
+    min_width = _min_width(stance, feet) + 0.7 * stance_foot.half_length * abs(turn)
+    return stance_foot.xy + complex(local.real, sign * max(sign * local.imag, min_width)) * stance_foot.facing
 
 
 @inner
-def _recover(stance: Record, feet: Records, gait: Record) -> None:
-    """The feet cannot stop the fall. Step at once, with the foot that can get nearest to where it is heading."""
-    least = math.inf
-    journey = 0.0
+def _needs_recovery(stance: Stance, feet: Records[Foot], gait: Gait) -> bool:
+    # The contact estimate lags a push, and would call for a step that is not needed.
+    capture_point = stance.capture_point - stance.contact_offset * 0.75
+    outside = distance_outside_support(stance, feet, capture_point) / stance.leg_length
+    # The hip strategy may bring it back from just outside, but waiting long would spoil the step.
+    gait.time_outside = gait.time_outside + stance.period * stance.omega if outside > 1e-3 else 0.0
+    return outside > _GRACE_DISTANCE * max(1 - gait.time_outside / _GRACE_TIME, 0.1)
+
+
+@inner
+def _start_recovery_step(stance: Stance, feet: Records[Foot], gait: Gait) -> None:
+    """Step at once, with the foot that can get nearest to where the capture point is going."""
+    least_cost = math.inf
+    swing_distance = 0.0
     for side in range(2):
-        standing = feet[1 - side]
-        pivot = standing.place + on_sole(standing, stance.capture_point - standing.place)
-        heading = pivot + (stance.capture_point - pivot) * math.exp(_QUICK_SWING)
-        landing = _within_reach(stance, feet, side, 0.0, heading)
-        cost = abs(heading - landing) + 0.5 * abs(landing - standing.place)
-        if cost < least:
-            least = cost
+        stance_foot = feet[1 - side]
+        cmp = stance_foot.xy + project_onto_sole(stance_foot, stance.capture_point - stance_foot.xy)
+        predicted = cmp + (stance.capture_point - cmp) * math.exp(_MIN_SWING_TIME)
+        landing = _reachable(stance, feet, side, 0.0, predicted)
+        cost = abs(predicted - landing) + 0.5 * abs(landing - stance_foot.xy)
+        if cost < least_cost:
+            least_cost = cost
             gait.side = side
-            journey = abs(landing - feet[side].place)
-    gait.recovering = 1
+            swing_distance = abs(landing - feet[side].xy)
+    gait.is_recovering = True
     gait.stride = 0j
     gait.turn = 0.0
-    gait.width = _narrowest(stance, feet)
-    gait.swing = _SWING
-    _lift(stance, feet, gait, clamp(stance.rate * math.sqrt(4 * journey / _QUICKEST_FOOT), _QUICK_SWING, _SWING))
+    gait.width = _min_width(stance, feet)
+    gait.swing_time = _SWING_TIME
+    quickest = stance.omega * math.sqrt(4 * swing_distance / MAX_FOOT_ACCELERATION)
+    _lift_off(stance, feet, gait, clamp(quickest, _MIN_SWING_TIME, _SWING_TIME))
 
 
 @inner
-def _swing(stance: Record, feet: Records, wish: Record, gait: Record) -> bool:
-    """Aim the swinging foot and the standing one's pivot. Returns whether the foot is down."""
-    foot = feet[gait.side]
-    standing = feet[1 - gait.side]
+def _aim_step(stance: Stance, feet: Records[Foot], legs: LegReference, gait: Gait) -> None:
+    """Revise the landing place, duration and height of the step under way."""
+    stance_foot = feet[1 - gait.side]
     remaining = max(gait.duration - gait.time, 0.0)
-    landing, arrival = _goals(stance, feet, gait)
-    growth = math.exp(stance.rate * remaining)
-    gait.pivot = standing.place
-    gait.reference = standing.place + (arrival - standing.place) * (1 / growth)
+    gait.seconds_to_land = remaining
+    landing, arrival = _nominal_step(feet, gait)
+    growth = math.exp(stance.omega * remaining)
+    gait.feedforward_cmp = stance_foot.xy
+    gait.reference = stance_foot.xy + (arrival - stance_foot.xy) * (1 / growth)
     if remaining > 0.05:
         # The ankle corrects what it can, and the landing place takes the rest.
-        needed = (stance.capture_point - gait.reference) * (growth / (growth - 1))
-        pivot = standing.place + on_sole(standing, needed)
-        missed = (pivot + (stance.capture_point - pivot) * growth - arrival) * 1.1
-        gait.landing = _within_reach(stance, feet, gait.side, gait.turn, landing + missed)
-        if (
-            abs(gait.landing - landing - missed) > 0.05 * stance.leg
-            and not gait.recovering
-            and gait.duration > _QUICK_SWING / stance.rate
-        ):
+        needed_cop = (stance.capture_point - gait.reference) * (growth / (growth - 1))
+        cmp = stance_foot.xy + project_onto_sole(stance_foot, needed_cop)
+        adjustment = (cmp + (stance.capture_point - cmp) * growth - arrival) * 1.1
+        gait.landing = _reachable(stance, feet, gait.side, gait.turn, landing + adjustment)
+        is_out_of_reach = abs(gait.landing - landing - adjustment) > 0.05 * stance.leg_length
+        if is_out_of_reach and not gait.is_recovering and gait.duration > _MIN_SWING_TIME / stance.omega:
             gait.duration -= stance.period * min(remaining * 10, 1.0)
-    share = gait.time / gait.duration
-    if share < 0.3 and not gait.recovering:
-        gait.lift += (clamp(wish.lift[gait.side], _LIFT * stance.leg, _HIGHEST_LIFT * stance.leg) - gait.lift) * 0.1
-
-    # Across the floor, the cubic that arrives on time; upwards, an arch that presses on until it meets the floor.
-    velocity = spatial(foot.velocity)[1]
-    left = max(remaining - 0.03, 0.1)
-    across = (gait.landing - foot.place) * (6 / left**2) - complex(velocity[0], velocity[1]) * (4 / left)
-    across = at_most(across, _QUICKEST_FOOT)
-    height = foot.point[2] - standing.point[2] - along(stance.slope, foot.place - standing.place)
-    angle = math.tau * min(share, 1.0)
-    pace = math.tau / gait.duration
-    sinking = 0.003 * share + 0.4 * max(gait.time - gait.duration, 0.0)
-    wanted = gait.lift * (1 - math.cos(angle)) / 2 - sinking
-    rising = gait.lift * pace * math.sin(angle) / 2
-    rising += along(stance.slope, complex(velocity[0], velocity[1]))
-    upward = gait.lift * pace**2 * math.cos(angle) / 2 * (share < 1)
-    upward += _FOOT_RATE * (_FOOT_RATE * (wanted - height) + 2 * (rising - velocity[2]))
-    turning = _turning(stance, foot, foot.yaw + clamp(standing.yaw + gait.turn - foot.yaw, -0.25, 0.25), _FOOT_RATE)
-    put_spatial(foot.acceleration, (turning, (across.real, across.imag, upward)))
-    return share > 0.9 and (height < 0.003 * stance.leg or gait.time > gait.duration + 0.07)
+    if gait.time / gait.duration < 0.3 and not gait.is_recovering:
+        lift = clamp(legs.lift[gait.side], _MIN_LIFT * stance.leg_length, _MAX_LIFT * stance.leg_length)
+        gait.lift += (lift - gait.lift) * 0.1

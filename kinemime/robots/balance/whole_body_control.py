@@ -1,9 +1,9 @@
-"""From what the modules ask of the pelvis, the centre of mass and the feet, to leg accelerations and floor forces.
+"""Whole-body control: from the demands on the pelvis, the CoM and the feet to leg accelerations and ground reactions.
 
-The floor's force and torque on the robot are linear in the base's six accelerations, so six conditions fix them.
+The ground reaction wrench is affine in the base's six accelerations, so six linear constraints fix them. The first
+three start as the pelvis's angular acceleration, the fourth as its upward one, and the last two as the desired CMP.
+Each contact limit that the solution breaks replaces one of them, and the system is solved again.
 """
-
-import numpy as np
 
 from kinemime.common.cholesky import cholesky_factorize, cholesky_solve
 from kinemime.common.geometry import (
@@ -23,245 +23,278 @@ from kinemime.common.geometry import (
     vector,
 )
 from kinemime.common.jit import inner
-from kinemime.robots.balance.stance_estimator import MOST_JOINTS, along, at_most, flat, on_support, pressure_point
-from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import (
-    GRAVITY,
-    Record,
-    Records,
-    Spatial,
-    at_point,
-    force_at,
-    plus,
-    power,
-    put_spatial,
-    spatial,
-)
+from kinemime.common.records import Records
+from kinemime.robots.balance.balance_records import Balance, Foot, Stance, WholeBodyProblem
+from kinemime.robots.balance.planar import limit_length, planar, planar_dot
+from kinemime.robots.balance.support_polygon import cop_position, project_onto_support
+from kinemime.robots.dynamics.actuators import Servo
+from kinemime.robots.dynamics.mechanism import Body
+from kinemime.robots.dynamics.rigid_body import BASE, Model
+from kinemime.robots.dynamics.spatial import GRAVITY, Spatial, at_point, force_at, plus, power, put_spatial, spatial
 
-_GRIP = 0.6  # the friction that the robot counts on
-_HIP_SHOVE = 0.01
-_EMERGENCY = 0.04
-_MOST_GIVE = 50.0  # rad/s²
-_STEPPING_GIVE = 8.0  # rad/s²
-_MOST_ROLL = 25.0  # rad/s²
-_LEAST_LOAD = 0.35  # of the weight
-_MOST_SHOVE = 0.4  # leg lengths
-_RELENTING = 0.8
-
-WORK = np.dtype(
-    [
-        ("normal", "f8", (MOST_JOINTS, MOST_JOINTS)),
-        ("jacobian", "f8", (MOST_JOINTS, 6)),
-        # For each leg: its joints' accelerations for a unit of each of the base's, then with none.
-        ("legs", "f8", (14, MOST_JOINTS)),
-        ("wrench", "f8", (7, 6)),  # the floor's, likewise
-        ("conditions", "f8", (6, 7)),
-        ("reduced", "f8", (6, 7)),
-    ]
-)
+_FRICTION = 0.6  # the coefficient that is assumed
+_MIN_LOAD = 0.35  # of the weight
+# Leg lengths.
+_MAX_CMP_OFFSET = 0.4  # from the CoP
+_HIP_STRATEGY_OFFSET = 0.01  # the same, at the least, against a fall
+_HIP_STRATEGY_THRESHOLD = 0.04  # of the desired CMP beyond the CoP
+# rad/s²: how far the pelvis may depart from its desired acceleration.
+_MAX_YIELD = 50.0
+_MAX_YIELD_IN_SWING = 8.0
+_MAX_ROLL_YIELD = 25.0
+_ROTATION_WEIGHT = 0.3  # m: a leg that lacks a joint should rather turn its foot than move it
+_DERATING = 0.8
 
 
 @inner
-def stand(
-    bodies: Records,
-    frames: Records,
-    inertia: Array,
-    bias: Array,
-    balance: Record,
-    servos: Records,
-    angles: Array,
-    rates: Array,
-    wanted: Array,
-    borne: Array,
+def solve_whole_body(
+    model: Model, balance: Balance, servos: Records[Servo], acceleration: Array, net_bias: Array
 ) -> bool:
-    """Fill in `wanted` for the base and legs, and `borne` with `bias` less what the floor will bear.
+    """Fill in `acceleration` for the base and legs, and `net_bias` with the bias less what the floor will bear.
 
-    Returns whether the feet are short of what it takes.
+    Returns whether the feet fall well short of the desired CMP.
     """
     stance = balance.stance
     feet = balance.feet
-    pelvis = balance.pelvis.asked
-    work = balance.work
-    for side in range(2):
-        for k in range(feet[side].count):
-            wanted[BASE + feet[side].bodies[k]] = 0.0
-    for row in range(len(bias)):
-        borne[row] = bias[row]
-    for row in range(6):
-        work.wrench[6, row] = bias[row]
-        for column in range(6):
-            work.wrench[column, row] = inertia[row, column]
-        for column in range(6, len(wanted)):
-            work.wrench[6, row] += inertia[row, column] * wanted[column]
-    for side in range(2):
-        _add_leg(bodies, frames, inertia, feet[side], work, 7 * side, wanted)
-
+    pelvis = balance.pelvis
+    problem = balance.problem
     hips = vector(stance.hips)
-    com = stance.com - stance.origin
-    turning, rising = _acceleration(bodies, frames, stance.pelvis, hips, wanted)
+    _linearize(model, feet, problem, acceleration)
+    angular_drift, linear_drift = _acceleration_on_still_base(model, stance.pelvis, hips, acceleration)
+
     for axis in range(3):
-        put_spatial(work.conditions[axis], ((X, Y, Z)[axis], ZERO))
-        work.conditions[axis, 6] = pelvis[axis] - turning[axis]
-    put_spatial(work.conditions[3], force_at(hips, Z))
-    work.conditions[3, 6] = pelvis[3] - rising[2]
-    lean = stance.com - stance.pivot
-    _require(work, 4, (ZERO, (stance.com_height, 0.0, -lean.real)), 0.0)
-    _require(work, 5, (ZERO, (0.0, stance.com_height, -lean.imag)), 0.0)
-    torque, force = _settle(work, wanted)
+        _constrain_base(problem, axis, ((X, Y, Z)[axis], ZERO), pelvis.desired_acceleration[axis] - angular_drift[axis])
+    _constrain_base(problem, 3, force_at(hips, Z), pelvis.desired_acceleration[3] - linear_drift[2])
+    lean = stance.com - stance.desired_cmp
+    _constrain_wrench(problem, 4, (ZERO, (stance.com_height, 0.0, -lean.real)), 0.0)
+    _constrain_wrench(problem, 5, (ZERO, (0.0, stance.com_height, -lean.imag)), 0.0)
+    wrench = _solve(problem, acceleration)
 
-    least = _LEAST_LOAD * GRAVITY * frames[0].mass
-    if force[2] < least:
-        _require(work, 3, (ZERO, Z), least)
-        torque, force = _settle(work, wanted)
+    # The feet cannot pull, so they stay loaded and the CoP stays on the soles.
+    min_load = _MIN_LOAD * GRAVITY * model.frames[0].mass
+    if wrench[1][2] < min_load:
+        _constrain_wrench(problem, 3, (ZERO, Z), min_load)
+        wrench = _solve(problem, acceleration)
+    load = wrench[1][2]
+    cop = _place_cop(stance, feet, wrench)
+    _constrain_wrench(problem, 4, (X, cross(cop, X)), 0.0)
+    _constrain_wrench(problem, 5, (Y, cross(cop, Y)), 0.0)
+    torque, force = _solve(problem, acceleration)
 
-    # The feet cannot pull, and can only twist so hard. What they cannot give, the body goes without.
-    load = force[2]
-    pressure = (complex(-torque[1], torque[0]) + stance.floor * flat(force)) * (1 / load)
-    _, share, on_left, on_right = on_support(stance, feet, stance.origin + pressure)
-    point = ZERO
-    for side in range(2):
-        foot = feet[side]
-        foot.share = 1 - share if side else share
-        foot.pressure = (on_right if side else on_left) * foot.facing.conjugate()
-        point = add(point, scaled(pressure_point(foot), foot.share))
-    _require(work, 4, (X, cross(point, X)), 0.0)
-    _require(work, 5, (Y, cross(point, Y)), 0.0)
-    torque, force = _settle(work, wanted)
-    # Holding the trunk with the feet at their edge shoves the whole body. Past a point, the trunk gives way instead.
-    shove = flat(force) * (stance.com_height / load) - (com - flat(point))
-    allowed = at_most(shove, _MOST_SHOVE * stance.leg)
-    lacking = stance.pivot - stance.origin - flat(point)
-    if stance.may_reel and feet[0].planted and feet[1].planted and abs(lacking) > _EMERGENCY * stance.leg:
-        # The hip strategy: with the feet far short, the trunk swings towards the fall to push the body back.
-        lacking *= 1 / abs(lacking)
-        allowed -= lacking * max(along(allowed, lacking) + _HIP_SHOVE * stance.leg, 0.0)
-    if abs(allowed - shove) > 1e-6 or force[2] < 0.8 * least:
-        aim = at_most((com - flat(point) + allowed) * (1 / stance.com_height), _GRIP)
-        _require(work, 0, (ZERO, X), aim.real * load)
-        _require(work, 1, (ZERO, Y), aim.imag * load)
-        _require(work, 3, (ZERO, Z), load)
-        _settle(work, wanted)
-        most = _MOST_GIVE if feet[0].planted and feet[1].planted else _STEPPING_GIVE
-        gives = at_most(complex(wanted[0] + turning[0] - pelvis[0], wanted[1] + turning[1] - pelvis[1]), most)
-        # Rolling the pelvis lifts a foot, so it gives less that way.
-        rolls = along(gives, stance.facing)
-        gives += stance.facing * (clamp(rolls, -_MOST_ROLL, _MOST_ROLL) - rolls)
-        for axis in range(2):
-            put_spatial(work.conditions[axis], ((X, Y)[axis], ZERO))
-            work.conditions[axis, 6] = pelvis[axis] - turning[axis] + (gives.real, gives.imag)[axis]
-        torque, force = _settle(work, wanted)
-    apart = flat(subtract(pressure_point(feet[0]), pressure_point(feet[1])))
-    by_soles = 0.5 * feet[0].half_length
-    by_pair = min(share, 1 - share) * abs(apart)
-    twist = dot(Z, subtract(torque, cross(point, force)))
-    most = _GRIP * load * (by_soles + by_pair)
-    if abs(twist) > most:
-        twist = clamp(twist, -most, most)
-        _require(work, 2, (Z, cross(point, Z)), twist)
-        torque, force = _settle(work, wanted)
-    put_vector(balance.pelvis.given, add(vector(wanted), turning))
-    balance.pelvis.given[3] = at_point(spatial(wanted), hips)[2] + rising[2]
-    stance.slipping = abs(flat(force)) > 1.01 * _GRIP * force[2]
-    stance.true_pivot = stance.origin + com - flat(force) * (stance.com_height / max(force[2], load / 2))
-    stance.bearing = stance.origin + flat(point) - stance.true_pivot
+    # Holding the trunk with the CoP at the feet's edge shoves the whole body. Past a point, the trunk yields instead.
+    com = stance.com - stance.origin
+    cmp_offset = planar(force) * (stance.com_height / load) - (com - planar(cop))
+    allowed = _allowed_cmp_offset(stance, feet, cop, cmp_offset)
+    if abs(allowed - cmp_offset) > 1e-6 or force[2] < 0.8 * min_load:
+        direction = limit_length((com - planar(cop) + allowed) * (1 / stance.com_height), _FRICTION)
+        torque, force = _yield_trunk(balance, direction, load, angular_drift, acceleration)
 
-    sideways = apart * 1j * (twist * by_pair / (by_soles + by_pair) / (along(apart, apart) + 1e-9))
+    # Friction bounds the twist: that of each sole, and that of the couple between the two.
+    apart = planar(subtract(cop_position(feet[0]), cop_position(feet[1])))
+    sole_lever = 0.5 * feet[0].half_length
+    couple_lever = min(feet[0].load_share, feet[1].load_share) * abs(apart)
+    lever = sole_lever + couple_lever
+    twist = dot(Z, subtract(torque, cross(cop, force)))
+    max_twist = _FRICTION * load * lever
+    if abs(twist) > max_twist:
+        twist = clamp(twist, -max_twist, max_twist)
+        _constrain_wrench(problem, 2, (Z, cross(cop, Z)), twist)
+        torque, force = _solve(problem, acceleration)
+
+    put_vector(pelvis.last_acceleration, add(vector(acceleration), angular_drift))
+    pelvis.last_acceleration[3] = at_point(spatial(acceleration), hips)[2] + linear_drift[2]
+    stance.is_slipping = abs(planar(force)) > 1.01 * _FRICTION * force[2]
+    stance.cmp = stance.origin + com - planar(force) * (stance.com_height / max(force[2], load / 2))
+    stance.cop_offset = stance.origin + planar(cop) - stance.cmp
+
+    for row in range(len(net_bias)):
+        net_bias[row] = model.bias[row]
+    couple = apart * 1j * (twist * couple_lever / lever / (planar_dot(apart, apart) + 1e-9))
     for side in range(2):
         foot = feet[side]
         sign = 1 - 2 * side
-        own = add(scaled(force, foot.share), (sign * sideways.real, sign * sideways.imag, 0.0))
-        spin = (0.0, 0.0, foot.share * twist * by_soles / (by_soles + by_pair))
-        wrench = plus(force_at(pressure_point(foot), own), (spin, ZERO), 1.0)
-        body = foot.body
-        while body:
-            borne[BASE + body] -= power(spatial(frames[body].screw), wrench)
-            body = bodies[body].parent
-        for k in range(foot.count):
-            total = work.legs[7 * side + 6, k]
-            for column in range(6):
-                total += work.legs[7 * side + column, k] * wanted[column]
-            joint = foot.bodies[k] - 1
-            wanted[BASE + 1 + joint] = total
-            servos[joint].position = angles[joint]
-            servos[joint].velocity = rates[joint]
-            servos[joint].bears = foot.planted
-    return abs(stance.true_pivot - stance.pivot) > 0.06 * stance.leg
+        foot_force = add(scaled(force, foot.load_share), (sign * couple.real, sign * couple.imag, 0.0))
+        foot_twist = (0.0, 0.0, foot.load_share * twist * sole_lever / lever)
+        _subtract_contact(
+            model, foot, plus(force_at(cop_position(foot), foot_force), (foot_twist, ZERO), 1.0), net_bias
+        )
+        _apply_to_leg(foot, problem.leg_accelerations[side], servos, acceleration)
+    return abs(stance.cmp - stance.desired_cmp) > 0.06 * stance.leg_length
 
 
 @inner
-def relent(bodies: Records, balance: Record, torque: Array) -> bool:
-    """Ask less of the pelvis and a swinging foot if the legs lack the strength, or the soles the grip. Says if so."""
+def derate_demands(bodies: Records[Body], balance: Balance, servos: Records[Servo]) -> bool:
+    """Ask less of the pelvis and a swing foot if a hip or knee saturates, or the soles slip. Returns whether it did."""
     feet = balance.feet
-    too_much = balance.stance.slipping > 0
+    is_too_much = balance.stance.is_slipping
     for side in range(2):
-        for k in range(feet[side].count):
+        for k in range(feet[side].joint_count):
             body = feet[side].bodies[k]
-            too_much |= body <= feet[side].knee and abs(torque[body - 1]) > 0.998 * bodies[body].effort
-    if too_much:
-        put_vector(balance.pelvis.asked, scaled(vector(balance.pelvis.asked), _RELENTING))
+            if body <= feet[side].knee and abs(servos[body - 1].torque) > 0.998 * bodies[body].effort:
+                is_too_much = True
+    if is_too_much:
+        desired = balance.pelvis.desired_acceleration
+        put_vector(desired, scaled(vector(desired), _DERATING))
         for side in range(2):
-            for k in range(0 if feet[side].planted else 5):
-                feet[side].acceleration[k] *= _RELENTING
-    return too_much
+            if not feet[side].in_contact:
+                for axis in range(5):  # all but the upward one
+                    feet[side].acceleration[axis] *= _DERATING
+    return is_too_much
 
 
 @inner
-def _acceleration(bodies: Records, frames: Records, body: int, point: Vector, wanted: Array) -> Spatial:
-    """A body's turning acceleration and that of a point on it, from the joints' accelerations alone."""
+def _place_cop(stance: Stance, feet: Records[Foot], wrench: Spatial) -> Vector:
+    """Share the load between the feet, as near to this wrench's CoP as they can. Returns their CoP together."""
+    torque, force = wrench
+    unconstrained = (complex(-torque[1], torque[0]) + stance.floor * planar(force)) * (1 / force[2])
+    support = project_onto_support(stance, feet, stance.origin + unconstrained)
+    cop = ZERO
+    for side in range(2):
+        foot = feet[side]
+        foot.load_share = 1 - support.left_share if side else support.left_share
+        foot.cop = (support.on_right if side else support.on_left) * foot.facing.conjugate()
+        cop = add(cop, scaled(cop_position(foot), foot.load_share))
+    return cop
+
+
+@inner
+def _allowed_cmp_offset(stance: Stance, feet: Records[Foot], cop: Vector, offset: complex) -> complex:
+    """`offset` is the CoP less the CMP."""
+    allowed = limit_length(offset, _MAX_CMP_OFFSET * stance.leg_length)
+    shortfall = stance.desired_cmp - stance.origin - planar(cop)
+    can_use_hips = stance.allows_hip_strategy and feet[0].in_contact and feet[1].in_contact
+    if can_use_hips and abs(shortfall) > _HIP_STRATEGY_THRESHOLD * stance.leg_length:
+        # The hip strategy: with the feet far short, the trunk swings towards the fall to push the body back.
+        direction = shortfall * (1 / abs(shortfall))
+        allowed -= direction * max(planar_dot(allowed, direction) + _HIP_STRATEGY_OFFSET * stance.leg_length, 0.0)
+    return allowed
+
+
+@inner
+def _yield_trunk(balance: Balance, direction: complex, load: float, drift: Vector, acceleration: Array) -> Spatial:
+    """Let the pelvis roll and pitch, within limits, so that the force has this load and slope. Returns the wrench."""
+    problem = balance.problem
+    facing = balance.stance.facing
+    desired = balance.pelvis.desired_acceleration
+    _constrain_wrench(problem, 0, (ZERO, X), direction.real * load)
+    _constrain_wrench(problem, 1, (ZERO, Y), direction.imag * load)
+    _constrain_wrench(problem, 3, (ZERO, Z), load)
+    _solve(problem, acceleration)
+    limit = _MAX_YIELD if balance.feet[0].in_contact and balance.feet[1].in_contact else _MAX_YIELD_IN_SWING
+    departure = complex(acceleration[0] + drift[0] - desired[0], acceleration[1] + drift[1] - desired[1])
+    departure = limit_length(departure, limit)
+    # Rolling the pelvis lifts a foot, so it yields less that way.
+    roll = planar_dot(departure, facing)
+    departure += facing * (clamp(roll, -_MAX_ROLL_YIELD, _MAX_ROLL_YIELD) - roll)
+    _constrain_base(problem, 0, (X, ZERO), desired[0] - drift[0] + departure.real)
+    _constrain_base(problem, 1, (Y, ZERO), desired[1] - drift[1] + departure.imag)
+    return _solve(problem, acceleration)
+
+
+@inner
+def _subtract_contact(model: Model, foot: Foot, wrench: Spatial, net_bias: Array) -> None:
+    bodies, frames, _, _ = model
+    body = foot.body
+    while body:
+        net_bias[BASE + body] -= power(spatial(frames[body].screw), wrench)
+        body = bodies[body].parent
+
+
+@inner
+def _apply_to_leg(foot: Foot, affine: Array, servos: Records[Servo], acceleration: Array) -> None:
+    """Set the leg's accelerations from the base's. Its trajectories follow the measured state, so PD adds nothing."""
+    for k in range(foot.joint_count):
+        total = affine[6, k]
+        for column in range(6):
+            total += affine[column, k] * acceleration[column]
+        acceleration[BASE + foot.bodies[k]] = total
+        servo = servos[foot.bodies[k] - 1]
+        servo.position = servo.angle
+        servo.velocity = servo.rate
+        servo.in_stance = foot.in_contact
+
+
+@inner
+def _acceleration_on_still_base(model: Model, body: int, point: Vector, acceleration: Array) -> Spatial:
+    """A body's angular acceleration and the linear one of a point on it, from the joints' accelerations alone."""
+    bodies, frames, _, _ = model
     total = spatial(frames[body].drift)
     velocity = spatial(frames[body].velocity)
     while body:
-        total = plus(total, spatial(frames[body].screw), wanted[BASE + body])
+        total = plus(total, spatial(frames[body].screw), acceleration[BASE + body])
         body = bodies[body].parent
     return total[0], add(at_point(total, point), cross(velocity[0], at_point(velocity, point)))
 
 
 @inner
-def _add_leg(
-    bodies: Records, frames: Records, inertia: Array, foot: Record, work: Record, first: int, wanted: Array
-) -> None:
-    """Solve for the leg that gives its foot the wanted acceleration, whatever the base does."""
-    point = vector(foot.point)
-    for k in range(foot.count):
+def _linearize(model: Model, feet: Records[Foot], problem: WholeBodyProblem, acceleration: Array) -> None:
+    """Express the legs' accelerations and the ground reaction in the base's acceleration, given the upper body's."""
+    _, _, inertia, bias = model
+    for side in range(2):
+        for k in range(feet[side].joint_count):
+            acceleration[BASE + feet[side].bodies[k]] = 0.0
+    for row in range(6):
+        problem.wrench[6, row] = bias[row]
+        for column in range(6):
+            problem.wrench[column, row] = inertia[row, column]
+        for column in range(6, len(acceleration)):
+            problem.wrench[6, row] += inertia[row, column] * acceleration[column]
+    for side in range(2):
+        _add_leg(model, feet[side], problem, side, acceleration)
+
+
+@inner
+def _add_leg(model: Model, foot: Foot, problem: WholeBodyProblem, side: int, acceleration: Array) -> None:
+    """Solve by damped least squares for the leg that gives its foot its acceleration, whatever the base does."""
+    _, frames, inertia, _ = model
+    position = vector(foot.position)
+    for k in range(foot.joint_count):
         screw = spatial(frames[foot.bodies[k]].screw)
-        # A leg that lacks a joint should rather turn its foot than move it.
-        column = scaled(screw[0], 0.3), at_point(screw, point)
-        put_spatial(work.jacobian[k], column)
+        column = scaled(screw[0], _ROTATION_WEIGHT), at_point(screw, position)
+        put_spatial(problem.jacobian[k], column)
         for other in range(k + 1):
-            work.normal[k, other] = power(column, spatial(work.jacobian[other]))
-        work.normal[k, k] += 1e-4
-    cholesky_factorize(work.normal, foot.count)
-    for case in range(7):
-        if case < 6:
-            axis = scaled((X, Y, Z)[case % 3], -1.0)
-            missing = (axis, cross(axis, point)) if case < 3 else (ZERO, axis)
+            problem.normal[k, other] = power(column, spatial(problem.jacobian[other]))
+        problem.normal[k, k] += 1e-4
+    cholesky_factorize(problem.normal, foot.joint_count)
+    for term in range(7):
+        if term < 6:
+            axis = scaled((X, Y, Z)[term % 3], -1.0)
+            needed = (axis, cross(axis, position)) if term < 3 else (ZERO, axis)
         else:
-            missing = plus(spatial(foot.acceleration), _acceleration(bodies, frames, foot.body, point, wanted), -1.0)
-        joints = work.legs[first + case]
-        for k in range(foot.count):
-            joints[k] = power(spatial(work.jacobian[k]), (scaled(missing[0], 0.3), missing[1]))
-        cholesky_solve(work.normal, foot.count, joints)
-        wrench = spatial(work.wrench[case])
-        for k in range(foot.count):
+            drift = _acceleration_on_still_base(model, foot.body, position, acceleration)
+            needed = plus(spatial(foot.acceleration), drift, -1.0)
+        joints = problem.leg_accelerations[side, term]
+        for k in range(foot.joint_count):
+            joints[k] = power(spatial(problem.jacobian[k]), (scaled(needed[0], _ROTATION_WEIGHT), needed[1]))
+        cholesky_solve(problem.normal, foot.joint_count, joints)
+        wrench = spatial(problem.wrench[term])
+        for k in range(foot.joint_count):
             wrench = plus(wrench, spatial(inertia[BASE + foot.bodies[k]]), joints[k])
-        put_spatial(work.wrench[case], wrench)
+        put_spatial(problem.wrench[term], wrench)
 
 
 @inner
-def _require(work: Record, row: int, weights: Spatial, value: float) -> None:
-    """Make a condition of this weighted sum of the floor's torque and force."""
+def _constrain_base(problem: WholeBodyProblem, row: int, weights: Spatial, value: float) -> None:
+    """Require this weighted sum of the base's angular and linear acceleration."""
+    put_spatial(problem.constraints[row], weights)
+    problem.constraints[row, 6] = value
+
+
+@inner
+def _constrain_wrench(problem: WholeBodyProblem, row: int, weights: Spatial, value: float) -> None:
+    """Require this weighted sum of the ground reaction's torque and force."""
     for column in range(7):
-        work.conditions[row, column] = power(weights, spatial(work.wrench[column]))
-    work.conditions[row, 6] = value - work.conditions[row, 6]
+        problem.constraints[row, column] = power(weights, spatial(problem.wrench[column]))
+    problem.constraints[row, 6] = value - problem.constraints[row, 6]
 
 
 @inner
-def _settle(work: Record, wanted: Array) -> Spatial:
-    """Solve the conditions for the base's accelerations, by Gauss-Jordan. Returns the floor's torque and force."""
-    rows = work.reduced
+def _solve(problem: WholeBodyProblem, acceleration: Array) -> Spatial:
+    """Solve for the base's accelerations by Gauss-Jordan elimination. Returns the ground reaction wrench."""
+    rows = problem.eliminated
     for row in range(6):
         for column in range(7):
-            rows[row, column] = work.conditions[row, column]
+            rows[row, column] = problem.constraints[row, column]
     for pivot in range(6):
         best = pivot
         for row in range(pivot + 1, 6):
@@ -272,8 +305,8 @@ def _settle(work: Record, wanted: Array) -> Spatial:
             factor = 0.0 if row == pivot else rows[row, pivot] / rows[pivot, pivot]
             for column in range(pivot, 7):
                 rows[row, column] -= factor * rows[pivot, column]
-    wrench = spatial(work.wrench[6])
+    wrench = spatial(problem.wrench[6])
     for row in range(6):
-        wanted[row] = rows[row, 6] / rows[row, row]
-        wrench = plus(wrench, spatial(work.wrench[row]), wanted[row])
+        acceleration[row] = rows[row, 6] / rows[row, row]
+        wrench = plus(wrench, spatial(problem.wrench[row]), acceleration[row])
     return wrench

@@ -1,48 +1,44 @@
-"""One control step: sample the Target, retarget it, and find the torques that follow it."""
+"""Computed-torque control: from one period's reference and the measured state to a Command."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from kinemime.common.geometry import Array, compose, rotate
+from kinemime.common.geometry import Array
+from kinemime.common.jit import kernel
+from kinemime.common.records import Records
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import PARTS
-from kinemime.motion.segment_rotations import heading_rotation
-from kinemime.motion.target import Target
 from kinemime.robots.balance.balance_settings import DEFAULT_BALANCE, BalanceSettings
 from kinemime.robots.balance.balancer import Balancer
-from kinemime.robots.balance.spine import describe_spine, sense_base
-from kinemime.robots.control.acceleration_controller import HOLD, hold_joints
+from kinemime.robots.balance.dec import Support
 from kinemime.robots.control.fields import ForceField, sum_fields
-from kinemime.robots.control.ik_reference import IkReference
 from kinemime.robots.control.impedance import describe_arms
-from kinemime.robots.control.joint_servo import (
-    LEAD,
-    SERVO,
-    drive_fixed,
-    fill_command,
-    recall,
-)
-from kinemime.robots.control.repulsion import describe_pairs
+from kinemime.robots.control.joint_servo import LEAD, fill_command
+from kinemime.robots.control.repulsion import describe_capsules
+from kinemime.robots.control.spine import describe_spine, sense_fixed_base
+from kinemime.robots.control.upper_body import UpperBody, control_upper_body
+from kinemime.robots.dynamics.actuators import Servo, any_saturated, inverse_dynamics
 from kinemime.robots.dynamics.interface import Command, State
 from kinemime.robots.dynamics.measured import FALLEN
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.rigid_body import Dynamics
-from kinemime.robots.dynamics.spatial import GRAVITY, Records
+from kinemime.robots.dynamics.reference import LeanLimit, Reference
+from kinemime.robots.dynamics.rigid_body import Dynamics, Model
+from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.robot import Robot
 
-# While a motor is at its limit, the whole body moves less vigorously. Rates are per second.
-_LEAST_VIGOUR = 0.15
-_TIRING = 25.0
-_RECOVERY = 3.0
-_HARMLESS_TORQUE = 0.015  # of its weight times its leg's length
-_PLANNING_SECONDS = 0.016  # between retargetings, which are the dearest part of a step
+# While a motor is saturated, the effort scale falls, and with it every joint's torque budgets.
+_MIN_EFFORT_SCALE = 0.15
+_DERATING_RATE = 25.0  # 1/s
+_RECOVERY_RATE = 3.0  # 1/s
+_HARMLESS_TORQUE = 0.015  # of the robot's weight times its leg's length
 
 
 class Controller:
-    """Call `step` once a `period`. It starts from the first pose that it measures."""
+    """Call `step` every `period` seconds. Its trajectories start from the first pose that it measures."""
 
     def __init__(
         self,
@@ -52,131 +48,150 @@ class Controller:
         fields: Sequence[ForceField] = (),
         balance: BalanceSettings = DEFAULT_BALANCE,
     ) -> None:
-        self.period = period
-        self.lead = LEAD - period
-        self.mechanism = mechanism = Mechanism.of(robot)
+        mechanism = Mechanism.of(robot)
+        self.mechanism = mechanism
         self.joint_names = mechanism.joint_names
+        self.period = period
+        self.lead = LEAD - period  # s: how far ahead of the clock it needs the reference's joint positions
         self.dynamics = Dynamics(mechanism)
-        self.planner = IkReference(mechanism, period, max(round(_PLANNING_SECONDS / period), 1))
         self.servos = _describe_servos(mechanism, fields)
-        self._arms = describe_arms(mechanism)
-        self._spine, self.spine_modules = describe_spine(mechanism)
-        self._placed, self.pairs = describe_pairs(mechanism, self._arms)
-        self._sensed: deque[State] = deque(maxlen=1 + round(balance.delay / period))
-        # The motors' own servos, which matter only between commands or under a delay.
-        self._gains = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
-        self.balancer = Balancer(mechanism, period, balance, self._gains) if mechanism.stands_free else None
-        self._hold = np.zeros(1, HOLD)
-        self._upright = robot.rest_root[1]
-        self._hold["period"] = period
-        self._hold["leg"] = self.balancer.stance["leg"] if self.balancer else 0.0
-        self._wanted = np.zeros(len(self.dynamics.bias))
-        self._torque = np.zeros(len(self.joint_names))
-        self._vigour = _LEAST_VIGOUR if self.balancer else 1.0
-        self._engaged = False
-        # Called before each step with the time and the state, while `dynamics` and `servos` are still the last step's.
-        # It may change the masses in `dynamics.bodies`, and the servos' budgets and what they have learned.
-        self.learner: Callable[[float, State], None] | None = None
+        self._angles = self.servos["angle"]
+        self._rates = self.servos["rate"]
+        self._goals = self.servos["goal"]
+        # The motors' own stiffness and damping, which matter only between commands or under a delay.
+        self._motor_gains = np.outer((1.0, 0.02), np.minimum(mechanism.bodies["effort"][1:], 300))
+        self.balancer = Balancer(mechanism, period, balance, self._motor_gains) if mechanism.stands_free else None
+        self.lean_limit = self.balancer.lean_limit if self.balancer else LeanLimit()
 
-    def opening_pose(self, target: Target, now: float) -> tuple[Array, Array]:
-        """Joint positions, and the base's position and wxyz, from which to begin this Target.
+        arms = describe_arms(mechanism)
+        self.spine = describe_spine(mechanism)
+        self._capsules, self.capsule_pairs = describe_capsules(mechanism, arms)
+        self._upper = UpperBody.zeros()
+        self._upper["period"] = period
+        self._upper["leg_length"] = self.balancer.stance["leg_length"] if self.balancer else 0.0
+        self._upper["arms"] = arms
+        self._support = cast(Records[Support], self._upper["support"])
+        self._upright_wxyz = robot.rest_root[1]
 
-        A robot that stands free begins at rest, where the performer does; any other begins in the performer's pose.
-        """
-        goal = self.planner.plan(target, now)
-        (position, wxyz) = self.mechanism.robot.rest_root
-        if self.balancer is None:
-            return goal, np.concatenate([position, wxyz])
-        heading = heading_rotation(self.planner.values)
-        position = np.add(rotate(heading, tuple(position)), (*self.planner.root_pos[:2], 0.0))
-        return self.mechanism.rest, np.concatenate([position, compose(heading, tuple(wxyz))])
+        self._delay_line: deque[State] = deque(maxlen=1 + round(balance.delay / period))
+        self._acceleration = np.zeros(len(self.dynamics.bias))
+        self._effort_scale = _MIN_EFFORT_SCALE if self.balancer else 1.0
+        self._has_started = False
 
-    def step(self, target: Target, now: float, state: State) -> Command:
-        sensed = state
-        dynamics = self.dynamics
-        planner = self.planner
+    def step(self, reference: Reference, state: State) -> Command:
+        """The state's joints may be in any order. The command's are in that of `joint_names`."""
         balancer = self.balancer
-        servos = self.servos
-        if state.joint_names != self.joint_names:
-            order = [state.joint_names.index(name) for name in self.joint_names]
-            state = replace(state, position=state.position[order], velocity=state.velocity[order])
-        if not self._engaged:
-            servos["position"] = state.position
-            self._engaged = True
-        if balancer and balancer.footing == FALLEN:
-            return self._limp(state.position)
-
-        if self.learner:
-            self.learner(now, sensed)
-        if self._sensed.maxlen != 1:
+        state = self.in_own_order(state)
+        if balancer and balancer.status == FALLEN:
+            return self._damping_only(state)
+        if self._delay_line.maxlen != 1:
             state = self._delayed(state)
-        angles = state.position
-        rates = state.velocity
-        wanted = self._wanted
-        torque = self._torque
-        goal = planner.plan(target, now + self.lead, balancer.lean if balancer else 1.0)
-        dynamics.update(angles, rates, state.base_wxyz, state.gyroscope)
-        if self.learner:
-            recall(servos, dynamics.bias)
+        self._take_inputs(reference, state)
+
         if balancer:
-            balancer.decide(target, now, dynamics, state, planner, goal, self._hold)
+            balancer.plan(reference, state, self.dynamics, self.servos, self._support)
+            is_saturated = self._control_upper_body(reference)
+            is_saturated |= balancer.solve_torques(self.dynamics, self.servos, self._acceleration)
+            self._motor_gains = balancer.motor_gains
+            if balancer.status == FALLEN:
+                return self._damping_only(state)
         else:
-            sense_base(state.base_wxyz, state.gyroscope, state.accelerometer, self._upright, self._hold)
-        model = (dynamics.bodies, dynamics.frames, dynamics.inertia)
-        plan = (goal, planner.impedance, planner.stiffness)
-        parts = servos, self._spine, self.spine_modules, self._arms, self._placed, self.pairs
-        struggling = hold_joints(self._hold, *model, *parts, *plan, self._vigour, angles, rates, wanted)
-        if balancer:
-            struggling |= balancer.drive(dynamics, servos, state, wanted, torque)
-            self._gains = balancer.gains
-            if balancer.footing == FALLEN:
-                return self._limp(angles)
+            sense_fixed_base(state.base_wxyz, state.gyroscope, state.accelerometer, self._upright_wxyz, self._support)
+            self._control_upper_body(reference)
+            is_saturated = _solve_fixed_base_torques(self.dynamics.model, self.servos, self._acceleration)
+
+        if is_saturated:
+            self._effort_scale += self.period * _DERATING_RATE * (_MIN_EFFORT_SCALE - self._effort_scale)
         else:
-            struggling = drive_fixed(dynamics.bodies, servos, dynamics.inertia, dynamics.bias, wanted, torque)
-        if struggling:
-            self._vigour += self.period * _TIRING * (_LEAST_VIGOUR - self._vigour)
-        else:
-            self._vigour += self.period * _RECOVERY * (1 - self._vigour)
-        command = np.empty((3, len(angles)))
-        fill_command(self.servos, self._gains, angles, rates, self._torque, command)
-        return Command(self.joint_names, command[0], command[1], command[2], self._gains[0], self._gains[1])
+            self._effort_scale += self.period * _RECOVERY_RATE * (1 - self._effort_scale)
+        gains = self._motor_gains
+        rows = np.empty((3, len(self.servos)))
+        fill_command(self.servos, gains, rows)
+        return Command(self.joint_names, rows[0], rows[1], rows[2], gains[0], gains[1])
+
+    def in_own_order(self, state: State) -> State:
+        """The state with its positions, velocities and torques in the order of `joint_names`."""
+        if state.joint_names == self.joint_names:
+            return state
+        order = [state.joint_names.index(name) for name in self.joint_names]
+        return replace(
+            state,
+            joint_names=self.joint_names,
+            position=state.position[order],
+            velocity=state.velocity[order],
+            torque=state.torque[order],
+        )
 
     def _delayed(self, state: State) -> State:
-        """What it knows of this state, with the balance loop's delay."""
-        if self.balancer and self.balancer.schema:
-            return self.balancer.schema.believe(state)
-        self._sensed.append(state)
-        return replace(self._sensed[0], position=state.position, velocity=state.velocity)
+        """What the controller knows of this state, given the balance loop's delay."""
+        if self.balancer and self.balancer.observer:
+            return self.balancer.observer.estimate(state)
+        self._delay_line.append(state)
+        return replace(self._delay_line[0], position=state.position, velocity=state.velocity)
 
-    def _limp(self, angles: Array) -> Command:
+    def _take_inputs(self, reference: Reference, state: State) -> None:
+        if not self._has_started:
+            self.servos["position"] = state.position
+            self._has_started = True
+        self._angles[:] = state.position
+        self._rates[:] = state.velocity
+        self._goals[:] = reference.joint_pos
+        self.dynamics.update(state.position, state.velocity, state.base_wxyz, state.gyroscope)
+
+    def _control_upper_body(self, reference: Reference) -> bool:
+        return control_upper_body(
+            self._upper,
+            self.spine,
+            self._capsules,
+            self.capsule_pairs,
+            self.dynamics.model,
+            self.servos,
+            reference.setpoint,
+            self._effort_scale,
+            self._acceleration,
+        )
+
+    def _damping_only(self, state: State) -> Command:
         """A fallen robot only damps its joints, so that it does not thrash."""
-        nothing = np.zeros(len(angles))
-        return Command(self.joint_names, angles, nothing, nothing, nothing, self._gains[1])
+        zeros = np.zeros(len(state.position))
+        return Command(self.joint_names, state.position, zeros, zeros, zeros, self._motor_gains[1])
 
 
-def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Records:
-    servos = np.zeros(len(mechanism.joints), SERVO)
-    effort = mechanism.bodies["effort"][1:]
-    servos["part"] = joint_parts(mechanism)
-    for leg in mechanism.robot.anatomy.legs if mechanism.stands_free else ():
-        servos["in_leg"][mechanism.bodies_of(leg.joints) - 1] = 1
-    # Waist and neck also have to hold against all that the rest does, and the feet against the trunk.
-    weight = GRAVITY * mechanism.bodies["mass"].sum()
-    feet_bear = min((0.3 * weight * sole.size[0] for sole in mechanism.soles), default=np.inf)
-    servos["in_spine"] = is_spine = np.isin(servos["part"], (PARTS.index("trunk"), PARTS.index("head")))
-    servos["budget"] = np.where(is_spine, np.minimum(0.3 * effort, feet_bear), 0.8 * effort)
-    # A neck's three joints turn one small mass, so their speeds whip each other.
-    whirl = np.where(servos["part"] == PARTS.index("head"), 0.5, 1.0) * servos["budget"]
-    servos["whirl"] = np.minimum(whirl, 0.6 * feet_bear)
+@kernel
+def _solve_fixed_base_torques(model: Model, servos: Records[Servo], acceleration: Array) -> bool:
+    """Returns whether a joint is saturated."""
+    inverse_dynamics(model, model.bias, servos, acceleration)
+    return any_saturated(servos)
+
+
+def _describe_servos(mechanism: Mechanism, fields: Sequence[ForceField]) -> Records[Servo]:
     anatomy = mechanism.robot.anatomy
-    for arm in (arm for arm in anatomy.arms if arm and mechanism.stands_free):
-        # An arm that is weak for its body cannot upset it.
-        shoulder = np.median(servos["budget"][mechanism.bodies_of(arm.root_joints) - 1])
-        harmless = _HARMLESS_TORQUE * weight * sum(anatomy.legs[0].lengths)
-        servos["least_vigour"][mechanism.bodies_of(arm.joints) - 1] = min(harmless / shoulder, 1.0)
+    servos = Servo.zeros(len(mechanism.joints))
+    servos["part"] = joint_parts(mechanism)
+    servos["in_spine"] = np.isin(servos["part"], (PARTS.index("trunk"), PARTS.index("head")))
     stiffness, torque = sum_fields(mechanism.robot, fields)
     servos["field_stiffness"] = stiffness[mechanism.joints]
     servos["field_torque"] = torque[mechanism.joints]
+
+    # The waist and neck also have to hold against all that the rest does, and the feet against the trunk.
+    effort = mechanism.bodies["effort"][1:]
+    weight = GRAVITY * mechanism.bodies["mass"].sum()
+    max_foot_torque = min((0.3 * weight * sole.size[0] for sole in mechanism.soles), default=np.inf)
+    budget = np.where(servos["in_spine"], np.minimum(0.3 * effort, max_foot_torque), 0.8 * effort)
+    servos["acceleration_budget"] = budget
+    # A neck's three joints turn one small mass, so their speeds couple strongly.
+    centrifugal = np.where(servos["part"] == PARTS.index("head"), 0.5, 1.0) * budget
+    servos["centrifugal_budget"] = np.minimum(centrifugal, 0.6 * max_foot_torque)
+
+    if mechanism.stands_free:
+        for leg in anatomy.legs:
+            servos["in_leg"][mechanism.bodies_of(leg.joints) - 1] = True
+            servos["carries_trunk"][mechanism.bodies_of((*anatomy.trunk_joints, *leg.root_joints)) - 1] = True
+        # An arm that is weak for its body cannot upset it.
+        harmless = _HARMLESS_TORQUE * weight * sum(anatomy.legs[0].lengths)
+        for arm in filter(None, anatomy.arms):
+            shoulder = np.median(budget[mechanism.bodies_of(arm.root_joints) - 1])
+            servos["min_effort_scale"][mechanism.bodies_of(arm.joints) - 1] = min(harmless / shoulder, 1.0)
     return servos
 
 

@@ -1,12 +1,14 @@
-"""The repulsive field, which keeps the arms out of the head, the trunk, the legs and each other."""
+"""Self-collision avoidance: a repulsive field that keeps the arms out of the head, trunk, legs and each other."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from kinemime.common.cholesky import cholesky_solve
 from kinemime.common.geometry import (
     Array,
+    Indices,
     Vector,
     add,
     clamp,
@@ -21,137 +23,157 @@ from kinemime.common.geometry import (
     vector,
 )
 from kinemime.common.jit import inner
-from kinemime.robots.control.joint_servo import BARRIER_RATE
+from kinemime.common.records import Record, Records
+from kinemime.robots.control.impedance import Arm
+from kinemime.robots.dynamics.actuators import BARRIER_RATE
 from kinemime.robots.dynamics.mechanism import CollisionCapsule, Mechanism
-from kinemime.robots.dynamics.rigid_body import BASE
-from kinemime.robots.dynamics.spatial import Record, Records, at_point, spatial
+from kinemime.robots.dynamics.rigid_body import BASE, BodyState
+from kinemime.robots.dynamics.spatial import at_point, spatial
 
-_FIELD_REACH = 0.2  # m
-_FIELD_GAP = 0.001  # m
+_FIELD_RANGE = 0.2  # m
+_MIN_GAP = 0.001  # m
 _BRAKING = 20.0  # m/s²
-
-_SPARE_SPEED = 1.0  # m/s: parts that could close in this much faster, and still stop, need not be measured
-
-PLACED = np.dtype(
-    [
-        ("capsule", CollisionCapsule.dtype),
-        ("joints", "i8", 2),  # how many of each arm's move it
-        # In the world.
-        ("start", "f8", 3),
-        ("along", "f8", 3),
-        ("speed", "f8"),  # of its faster end
-        ("travelled", "f8"),  # the most that any of its points has, in all
-    ]
-)
-# Two capsules that an arm can part. They are at least `clear` apart, less what both have travelled.
-PAIR = np.dtype([("first", "i8"), ("second", "i8"), ("clear", "f8")])
+_SPARE_SPEED = 1.0  # m/s: capsules that could close in this much faster, and still stop, need not be measured
 
 
-def describe_pairs(mechanism: Mechanism, arms: Records) -> tuple[Records, Records]:
+class MovingCapsule(Record):
+    local: CollisionCapsule
+    arm_joints: Annotated[Indices, 2]  # how many of each arm's joints move it
+    # In the frame of `rigid_body`.
+    start: Annotated[Array, 3]
+    segment: Annotated[Array, 3]  # from its start to its end
+    speed: float  # of its faster end
+    travelled: float  # a bound on the path length of any of its points so far
+
+
+class CapsulePair(Record):
+    """Two capsules that an arm can separate."""
+
+    first: int
+    second: int
+    gap_bound: float  # their gap is at least this, less what both have travelled
+
+
+def describe_capsules(mechanism: Mechanism, arms: Records[Arm]) -> tuple[Records[MovingCapsule], Records[CapsulePair]]:
     moved_by = np.zeros((len(mechanism.bodies), 2), np.int64)
     for body, parent in enumerate(mechanism.bodies["parent"][1:], 1):
         moved_by[body] = moved_by[parent] + (arms["bodies"] == body).any(axis=1)
-    placed = np.zeros(len(mechanism.capsules), PLACED)
-    placed["capsule"] = mechanism.capsules
-    placed["joints"] = moved_by[mechanism.capsules["body"]]
-    first, second = placed["joints"][mechanism.pairs.T]
-    return placed, np.array([(*pair, 0.0) for pair in mechanism.pairs[(first != second).any(axis=1)]], PAIR)
+    capsules = MovingCapsule.zeros(len(mechanism.capsules))
+    capsules["local"] = mechanism.capsules
+    capsules["arm_joints"] = moved_by[mechanism.capsules["body"]]
+    first, second = capsules["arm_joints"][mechanism.pairs.T]
+    separable = mechanism.pairs[(first != second).any(axis=1)]
+    pairs = CapsulePair.zeros(len(separable))
+    pairs["first"], pairs["second"] = separable.T
+    return capsules, pairs
 
 
 @inner
-def place_capsules(frames: Records, placed: Records, period: float) -> None:
-    for index in range(len(placed)):
-        place = placed[index]
-        capsule = place.capsule
-        frame = frames[place.capsule.body]
-        start = add(vector(frame.position), rotate(quaternion(frame.wxyz), vector(capsule.start)))
-        along = rotate(quaternion(frame.wxyz), subtract(vector(capsule.end), vector(capsule.start)))
-        near = subtract(start, vector(place.start))
-        far = add(near, subtract(along, vector(place.along)))
-        moved = math.sqrt(max(dot(near, near), dot(far, far)))
-        place.speed = moved / period
-        place.travelled = place.travelled + moved
-        put_vector(place.start, start)
-        put_vector(place.along, along)
+def update_capsules(frames: Records[BodyState], capsules: Records[MovingCapsule], period: float) -> None:
+    for index in range(len(capsules)):
+        capsule = capsules[index]
+        local = capsule.local
+        frame = frames[local.body]
+        start = add(vector(frame.position), rotate(quaternion(frame.wxyz), vector(local.start)))
+        segment = rotate(quaternion(frame.wxyz), subtract(vector(local.end), vector(local.start)))
+        start_moved = subtract(start, vector(capsule.start))
+        end_moved = add(start_moved, subtract(segment, vector(capsule.segment)))
+        moved = math.sqrt(max(dot(start_moved, start_moved), dot(end_moved, end_moved)))
+        capsule.speed = moved / period
+        capsule.travelled += moved
+        put_vector(capsule.start, start)
+        put_vector(capsule.segment, segment)
 
 
 @inner
-def repel(frames: Records, placed: Records, pairs: Records, arms: Records, wanted: Array) -> bool:
-    """Push apart two parts that close in faster than they could stop, with no more force than that takes.
+def repel(
+    frames: Records[BodyState],
+    capsules: Records[MovingCapsule],
+    pairs: Records[CapsulePair],
+    arms: Records[Arm],
+    acceleration: Array,
+) -> bool:
+    """Push apart capsules that close in faster than they could stop, with no more force than that takes.
 
     Returns whether any needed a firm push.
     """
     pushed = False
     for index in range(len(pairs)):
         pair = pairs[index]
-        a, b = placed[pair.first], placed[pair.second]
+        a = capsules[pair.first]
+        b = capsules[pair.second]
         closing = a.speed + b.speed + _SPARE_SPEED
-        needed = min(max(closing * (2 / BARRIER_RATE), closing**2 / (2 * _BRAKING)), _FIELD_REACH)
-        if pair.clear - a.travelled - b.travelled > needed:
+        stopping_distance = min(max(closing * (2 / BARRIER_RATE), closing**2 / (2 * _BRAKING)), _FIELD_RANGE)
+        if pair.gap_bound - a.travelled - b.travelled > stopping_distance:
             continue
-        on_a, on_b = _nearest(a, b)
-        first = a.capsule
-        second = b.capsule
+        on_a, on_b = _closest_points(a, b)
         apart = subtract(on_a, on_b)
-        gap = length(apart) - first.radius - second.radius
+        gap = length(apart) - a.local.radius - b.local.radius
         normal = scaled(apart, 1 / (length(apart) + 1e-9))
-        pair.clear = gap + a.travelled + b.travelled
-        if gap > needed:
+        pair.gap_bound = gap + a.travelled + b.travelled
+        if gap > stopping_distance:
             continue
-        speed_a, drift_a = _point_motion(frames[first.body], on_a, normal)
-        speed_b, drift_b = _point_motion(frames[second.body], on_b, normal)
-        room = gap - _FIELD_GAP
-        allowed = min(max(room, -0.003) * BARRIER_RATE / 2, math.sqrt(2 * _BRAKING * abs(room)))
-        lacking = -2 * BARRIER_RATE * (allowed + speed_a - speed_b) - (drift_a - drift_b)
+        speed_a, drift_a = _motion_along(frames[a.local.body], on_a, normal)
+        speed_b, drift_b = _motion_along(frames[b.local.body], on_b, normal)
+        room = gap - _MIN_GAP
+        max_closing = min(max(room, -0.003) * BARRIER_RATE / 2, math.sqrt(2 * _BRAKING * abs(room)))
+        shortfall = -2 * BARRIER_RATE * (max_closing + speed_a - speed_b) - (drift_a - drift_b)
         for side in range(2):
             arm = arms[side]
-            of_a = a.joints[side]
-            of_b = b.joints[side]
-            for k in range(arm.count):
+            moving_a = a.arm_joints[side]
+            moving_b = b.arm_joints[side]
+            for k in range(arm.joint_count):
                 lever = 0.0
-                if min(of_a, of_b) <= k < max(of_a, of_b):
-                    lever = dot(normal, at_point(spatial(frames[arm.bodies[k]].screw), on_a)) * (1 if k < of_a else -1)
-                arm.torque[k] = arm.response[0, k] = lever
-                lacking -= lever * wanted[BASE + arm.bodies[k]]
-        if lacking > 0:
-            _part(arms, lacking, wanted)
-            pushed = pushed or lacking > _BRAKING / 10
+                if min(moving_a, moving_b) <= k < max(moving_a, moving_b):
+                    sign = 1 if k < moving_a else -1
+                    lever = sign * dot(normal, at_point(spatial(frames[arm.bodies[k]].screw), on_a))
+                arm.gap_jacobian[k] = lever
+                shortfall -= lever * acceleration[BASE + arm.bodies[k]]
+        if shortfall > 0:
+            _open_gap(arms, shortfall, acceleration)
+            pushed |= shortfall > _BRAKING / 10
     return pushed
 
 
 @inner
-def _part(arms: Records, acceleration: float, wanted: Array) -> None:
+def _open_gap(arms: Records[Arm], gap_acceleration: float, acceleration: Array) -> None:
     """Shoulders and elbows do the work. A wrist would give way most readily, and be at its limit at once."""
     mobility = 0.02  # keeps the force finite where the arm has no leverage
     for side in range(2):
         arm = arms[side]
-        cholesky_solve(arm.inertia, arm.lifting, arm.response[0])
-        for k in range(arm.lifting):
-            mobility += arm.torque[k] * arm.response[0, k]
+        for k in range(arm.joints_before_wrist):
+            arm.gap_response[k] = arm.gap_jacobian[k]
+        cholesky_solve(arm.inertia_factor, arm.joints_before_wrist, arm.gap_response)
+        for k in range(arm.joints_before_wrist):
+            mobility += arm.gap_jacobian[k] * arm.gap_response[k]
     for side in range(2):
         arm = arms[side]
-        for k in range(arm.lifting):
-            wanted[BASE + arm.bodies[k]] += arm.response[0, k] * acceleration / mobility
+        for k in range(arm.joints_before_wrist):
+            acceleration[BASE + arm.bodies[k]] += arm.gap_response[k] * gap_acceleration / mobility
 
 
 @inner
-def _point_motion(frame: Record, point: Vector, normal: Vector) -> tuple[float, float]:
+def _motion_along(frame: BodyState, point: Vector, normal: Vector) -> tuple[float, float]:
+    """The velocity and the drift acceleration of a point on a body, along a unit vector."""
     velocity = at_point(spatial(frame.velocity), point)
     drift = add(at_point(spatial(frame.drift), point), cross(vector(frame.velocity), velocity))
     return dot(normal, velocity), dot(normal, drift)
 
 
 @inner
-def _along(capsule: Record, share: float) -> Vector:
-    return add(vector(capsule.start), scaled(vector(capsule.along), share))
+def _point_on(capsule: MovingCapsule, fraction: float) -> Vector:
+    return add(vector(capsule.start), scaled(vector(capsule.segment), fraction))
 
 
 @inner
-def _nearest(a: Record, b: Record) -> tuple[Vector, Vector]:
-    u, v, w = vector(a.along), vector(b.along), subtract(vector(a.start), vector(b.start))
+def _closest_points(a: MovingCapsule, b: MovingCapsule) -> tuple[Vector, Vector]:
+    """On the two capsules' segments."""
+    u = vector(a.segment)
+    v = vector(b.segment)
+    w = subtract(vector(a.start), vector(b.start))
     uu = dot(u, u) + 1e-12
     vv = dot(v, v) + 1e-12
     uv = dot(u, v)
     s = clamp((uv * dot(v, w) - vv * dot(u, w)) / (uu * vv - uv * uv + 1e-15), 0.0, 1.0)
     t = clamp((uv * s + dot(v, w)) / vv, 0.0, 1.0)
-    return _along(a, clamp((uv * t - dot(u, w)) / uu, 0.0, 1.0)), _along(b, t)
+    return _point_on(a, clamp((uv * t - dot(u, w)) / uu, 0.0, 1.0)), _point_on(b, t)

@@ -90,6 +90,12 @@ def child_pose(body: Body, position: Vector, orientation: Quaternion, angle: flo
 
 
 @inner
+def centre_of_mass(frame: BodyState) -> Vector:
+    """Of a body and all that it carries, in metres from the base link."""
+    return scaled(vector(frame.moment), 1 / frame.mass)
+
+
+@inner
 def _momentum(frame: BodyState, velocity: Spatial) -> Spatial:
     """The spatial inertia times a spatial vector."""
     (xx, yy, zz), (yz, zx, xy) = spatial(frame.inertia)

@@ -1,23 +1,15 @@
-"""Six-dimensional velocities and forces as pairs of tuples."""
+"""Spatial algebra: six-dimensional velocities and forces, as pairs of three-vectors."""
 
 from typing import Any
 
-from kinemime.common.geometry import (
-    Array,
-    Vector,
-    add,
-    cross,
-    dot,
-    scaled,
-)
+from kinemime.common.geometry import Array, Vector, add, cross, dot, scaled
 from kinemime.common.jit import inner
 
-# (angular, linear): a turning rate and the velocity at the origin, or a torque about the origin and a force.
+# (angular, linear): an angular velocity and the velocity at the origin, or a torque about the origin and a force.
 Spatial = tuple[Vector, Vector]
-# A structured array and one of its rows. Kernels pass these around without counting references.
 Records = Any
 Record = Any
-GRAVITY = 9.81
+GRAVITY = 9.81  # m/s²
 
 
 @inner
@@ -44,9 +36,11 @@ def power(velocity: Spatial, force: Spatial) -> float:
 
 @inner
 def at_point(velocity: Spatial, point: Vector) -> Vector:
+    """The linear velocity of a body at this point."""
     return add(velocity[1], cross(velocity[0], point))
 
 
 @inner
 def force_at(point: Vector, force: Vector) -> Spatial:
+    """The wrench of a force that acts at this point."""
     return cross(point, force), force

@@ -25,28 +25,28 @@ from kinemime.robots.robot.robot_cache import digest
 
 @dataclass(eq=False)
 class Practice:
-    """Gives each new controller a learner, and has it recite the `movement` if it has practised that."""
+    """Makes a learner for each new controller, and a playback of the `movement` if that has been practised."""
 
     memory: Memory
     movement: str = ""  # see `movement_key`
     start: float = math.nan  # when that begins
-    _recital: TrajectoryPlayback | None = None
+    playback: TrajectoryPlayback | None = None
 
     @classmethod
     def of(cls, memory: Memory, target: Target) -> "Practice":
         return cls(memory, movement_key(target), float(target.time[0]))
 
-    def __call__(self, controller: Controller) -> None:
-        controller.learner = cerebellum = Cerebellum(controller, self.memory)
-        if routine := self.memory.routines.get(self.movement):
-            controller.planner.recite = self._recital = TrajectoryPlayback(
-                controller, cerebellum.hands, routine, self.start
-            )
+    def new_learner(self, controller: Controller) -> "Cerebellum":
+        """For a controller that is about to start. Also renews `playback`, if the movement has been practised."""
+        cerebellum = Cerebellum(controller, self.memory)
+        routine = self.memory.routines.get(self.movement)
+        self.playback = TrajectoryPlayback(controller, cerebellum.hands, routine, self.start) if routine else None
+        return cerebellum
 
     def start_at(self, time: float) -> None:
         self.start = time
-        if self._recital:
-            self._recital.start = time
+        if self.playback:
+            self.playback.start = time
 
 
 def movement_key(target: Target) -> str:
@@ -55,7 +55,7 @@ def movement_key(target: Target) -> str:
 
 
 class Cerebellum:
-    """A controller's `learner`. It changes `memory` as it goes, and begins by believing that the hands are empty."""
+    """The learner of one controller's model. It changes `memory` as it goes, and starts with the hands empty."""
 
     def __init__(self, controller: Controller, memory: Memory) -> None:
         self.hands = arm_estimates(controller.mechanism)
@@ -64,14 +64,13 @@ class Cerebellum:
         memory.pairs["responsibility"] = np.arange(MAX_PAIRS) == 0
         self._before, self._accelerations = np.full((2, len(controller.dynamics.bias)), np.nan)
 
-    def __call__(self, now: float, state: State) -> None:
+    def adapt(self, state: State) -> None:
+        """Call before each control step. Updates the payloads in the model, and the servos' learned torques."""
         controller = self._controller
         memory = self.memory
+        state = controller.in_own_order(state)
         joints = (state.position, state.velocity, state.torque)
         dynamics = controller.dynamics
-        if state.joint_names != controller.joint_names:
-            order = [state.joint_names.index(name) for name in controller.joint_names]
-            joints = (joints[0][order], joints[1][order], joints[2][order])
         model = dynamics.bodies, dynamics.frames, dynamics.inertia, dynamics.bias, controller.servos
         sensed = *joints, state.base_wxyz, state.gyroscope, state.accelerometer
         _step(

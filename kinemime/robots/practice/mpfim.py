@@ -133,7 +133,7 @@ def feed_forward(
             if pairs[index].responsibility > 0.01:
                 share += pairs[index].responsibility * read(tables[index], hand.cells, k)
         torque = clamp(share, -TORQUE_SHARE, TORQUE_SHARE) * bodies[hand.bodies[k]].effort
-        servo.learned += (torque - servo.learned) * period / (period + _SMOOTHING_SECONDS)
+        servo.learned_torque += (torque - servo.learned_torque) * period / (period + _SMOOTHING_SECONDS)
     return clamp(load, 0.0, hand.max_load)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.common.geometry import Array, Indices
 from kinemime.common.records import Records
-from kinemime.robots.control.joint_servo import BARRIER_RATE, BRAKING_SHARE, LIMIT_MARGIN, SPEED_SHARE
+from kinemime.robots.dynamics.actuators import BARRIER_RATE, BRAKING_SHARE, LIMIT_MARGIN, SPEED_SHARE
 from kinemime.robots.dynamics.mechanism import CollisionCapsule, Mechanism
 from kinemime.robots.dynamics.rigid_body import BASE, BodyState, Dynamics
 

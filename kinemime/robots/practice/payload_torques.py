@@ -107,7 +107,7 @@ def measure_residual(
         index = hand.bodies[k]
         body = bodies[index]
         per_kilogram = power(spatial(frames[index].screw), wrench)
-        residual = torque[index - 1] - bias[BASE + index] + servos[index - 1].learned + hand.load * per_kilogram
+        residual = torque[index - 1] - bias[BASE + index] + servos[index - 1].learned_torque + hand.load * per_kilogram
         for column in range(len(accelerations)):
             residual -= inertia[BASE + index, column] * accelerations[column]
         if not body.lower + _AT_STOP < angles[index - 1] < body.upper - _AT_STOP:

@@ -36,12 +36,12 @@ class TrajectoryPlayback:
         self._goals = np.concatenate([routine.goals, [2 * routine.goals[-1] - routine.goals[-2]]])
         self._time = np.arange(len(self._goals), dtype=np.float64) * period
         self._rates = np.gradient(self._goals, period, axis=0)
-        self._usual = np.stack([self._servos["budget"], self._servos["whirl"]])
+        self._usual = np.stack([self._servos["acceleration_budget"], self._servos["centrifugal_budget"]])
         self._goal, self._rate = np.zeros_like(self._usual)
         # On its feet, a robot needs that care to keep its balance.
         self._boldness = 1.0 if controller.balancer else _BOLDNESS
 
-    def __call__(self, plan: Array, time: float) -> Array:
+    def blend(self, plan: Array, time: float) -> Array:
         if is_due := time > self.start - _TAKE_OVER:
             self._since = time + self._early - self.start
         self._share = clamp(self._share + (self._step if is_due else -self._step), 0.0, 1.0)
@@ -68,5 +68,5 @@ def _prompt(
     for joint in range(len(servos)):
         if math.isfinite(goal[joint]):
             plan[joint] += share * share * (3 - 2 * share) * (goal[joint] - plan[joint])
-        servos[joint].budget = boldness * usual[0, joint]
-        servos[joint].whirl = boldness * usual[1, joint]
+        servos[joint].acceleration_budget = boldness * usual[0, joint]
+        servos[joint].centrifugal_budget = boldness * usual[1, joint]

@@ -1,18 +1,24 @@
-"""A robot under physics, on whatever clock the caller keeps."""
+"""The closed loop of a robot under physics, on whatever clock the caller keeps.
+
+`simulate` runs a whole Target, and `Simulation.control_step` shows one period: start there. `reference_generator` is
+its first stage. `balance_trials` and `human_sway` are experiments on it, and `stiff_pd_baseline` is what they compare
+with.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from kinemime.common.errors import InputError
-from kinemime.common.geometry import Vector, add
+from kinemime.common.geometry import ZERO, Vector, add
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
+from kinemime.robots.balance.balance_settings import BalanceSettings
 from kinemime.robots.conditions import NO_DISTURBANCE, TILT_FREQUENCY, Conditions
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.control.fields import ForceField
@@ -23,12 +29,14 @@ from kinemime.robots.dynamics.measured import FALLEN, STEADY, Measured, measured
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.simulated import SimulatedSafety
+from kinemime.robots.simulation.reference_generator import ReferenceGenerator
+
+if TYPE_CHECKING:
+    from kinemime.robots.practice.cerebellum import Practice
 
 _SETTLE_SECONDS = 0.3
-_STAND_UP_SECONDS = 1.5
-_TILT_EASE = 5.0  # 1/s: the floor's swing grows and dies away gently
-
-Prepare = Callable[[Controller], None]  # is given each new controller before it starts, to add a learner
+_FLOATING_SETTLE_SECONDS = 1.5
+_TILT_EASE_RATE = 5.0  # 1/s: the floor's amplitude grows and dies away gently
 
 
 def simulate(
@@ -38,33 +46,39 @@ def simulate(
     driver: str | None = None,
     conditions: Conditions = NO_DISTURBANCE,
     fields: Sequence[ForceField] = (),
-    prepare: Prepare | None = None,
+    practice: "Practice | None" = None,
     progress: Progress = no_progress,
 ) -> RobotMotion:
-    """What the robot really does, at the Target's times. It starts at rest in the Target's first pose."""
+    """What the robot does under physics, at the Target's times. It starts at rest in the Target's first pose."""
     rows = np.empty((len(target.time), Measured.width(len(robot.joint_names))))
     start = float(target.time[0])
     ticks = 0
-    with Simulation(robot, driver, conditions, fields, prepare) as simulation:
+    with Simulation(robot, driver, conditions, fields, practice) as simulation:
+        period = simulation.period
         simulation.start(target, start)
+        # Each frame is interpolated between the measurements of the periods just before and after it.
         before = after = simulation.measure(start).numbers
         for frame, time in enumerate(target.time.tolist()):
-            while (now := start + ticks * simulation.period) < time:
-                if is_last := start + (ticks + 1) * simulation.period >= time:
+            while (now := start + ticks * period) < time:
+                ticks += 1
+                reaches_frame = start + ticks * period >= time
+                if reaches_frame:
                     before = simulation.measure(now).numbers
                 simulation.advance(simulation.control_step(target, now), now)
-                ticks += 1
-                if is_last:
-                    after = simulation.measure(now + simulation.period).numbers
-            rows[frame] = after + (before - after) * (now - time) / simulation.period
-            rows[frame, :2] = time, after[1]
+                if reaches_frame:
+                    after = simulation.measure(now + period).numbers
+            rows[frame] = after + (before - after) * (now - time) / period
+            rows[frame, :2] = time, Measured(after).balance_status
             if frame % 30 == 0:
                 progress("Simulating", frame, len(rows))
     return measured_motion(rows, robot.joint_names)
 
 
 class Simulation:
-    """A controller, and the world that it acts in. Between the two pass only sensor readings and commands."""
+    """A controller, and the world that it acts in. Only sensor readings and commands pass between the two.
+
+    Call `start`, and then `control_step` and `advance` every `period` seconds.
+    """
 
     def __init__(
         self,
@@ -72,30 +86,24 @@ class Simulation:
         driver: str | None = None,
         conditions: Conditions = NO_DISTURBANCE,
         fields: Sequence[ForceField] = (),
-        prepare: Prepare | None = None,
+        practice: "Practice | None" = None,
     ) -> None:
-        truth = Mechanism.of(robot, mass_scale=conditions.mass_scale, payload=conditions.payload)
-        if callable(conditions.balance.ankles) and not truth.stands_free:
-            raise InputError(
-                f"{robot.source} does not stand on free legs, so it cannot sway. Try --robot adonis-biped."
-            )
-        if (conditions.balance.delay or conditions.balance.predictor == "none") and not truth.stands_free:
-            raise InputError(
-                f"{robot.source} does not stand on free legs, so --delay and --no-predictor would do nothing. "
-                "Try --robot adonis-biped."
-            )
-        self._new_world = partial(simulator_class(driver), truth, friction=conditions.friction, seed=conditions.seed)
+        actual = Mechanism.of(robot, mass_scale=conditions.mass_scale, payload=conditions.payload)
+        if not actual.stands_free:
+            _refuse_balance_settings(robot, conditions.balance)
+        self._new_world = partial(simulator_class(driver), actual, friction=conditions.friction, seed=conditions.seed)
         self._new_controller = partial(Controller, robot, PERIOD, fields=fields, balance=conditions.balance)
-        self.period, self.world, self.controller = PERIOD, self._new_world(), self._new_controller()
-        self.safety = SimulatedSafety(truth, PERIOD)
+        self._practice = practice
+        self.period = PERIOD
+        self.safety = SimulatedSafety(actual)
+        self.reference = ReferenceGenerator(actual, PERIOD, self.safety)
         self.pushes = conditions.pushes
         self.tilt_degrees = conditions.tilt_degrees
         self._torso = robot.link_names[robot.anatomy.torso.link]
         for push in self.pushes:
-            robot.link_index(push.link or self._torso)
-        self._in_robot_order = np.argsort(truth.joints)
-        self._swing = self._swing_rate = self._swing_phase = 0.0
-        self._prepare = prepare
+            robot.link_index(push.link or self._torso)  # raises for an unknown link
+        self._in_robot_order = np.argsort(actual.joints)
+        self._reset()
 
     def __enter__(self) -> Self:
         return self
@@ -105,69 +113,97 @@ class Simulation:
 
     def start(self, target: Target, now: float) -> None:
         """Put the robot in the Target's pose at this time, and let it settle there."""
-        if self._prepare:
-            self._prepare(self.controller)
-        self.controller.planner.restrain = self.safety.restrain
-        self.world.position, self.world.base[:7] = self.controller.opening_pose(target, now)
+        self._learner = self._practice.new_learner(self.controller) if self._practice else None
+        self.reference.reset(self.controller.lead, self._practice.playback if self._practice else None)
+        self.world.position, self.world.base[:7] = self.reference.initial_pose(target, now)
         self.world.connect()
-        seconds = _STAND_UP_SECONDS if self.controller.balancer else _SETTLE_SECONDS
+        seconds = _FLOATING_SETTLE_SECONDS if self.controller.balancer else _SETTLE_SECONDS
         first = max(int(np.searchsorted(target.time, now, "right")) - 1, 0)
-        opening = replace(target.rows(slice(first, first + 1)), gait=None)
+        still = replace(target.rows(slice(first, first + 1)), gait=None)
         for _ in range(round(seconds / self.period)):
-            self.world.send(self.control_step(opening, now))
+            self.world.send(self.control_step(still, now))
+
+    def control_step(self, target: Target, now: float) -> Command:
+        """Reference, controller, safety. `advance` gives the result to the driver."""
+        state = self.world.read()
+        if self._learner and not self.fallen:
+            self._learner.adapt(state)
+        reference = self.reference.step(target, now, self.controller.lean_limit)
+        command = self.controller.step(reference, state)
+        return self.safety.limit(command, state)
+
+    def advance(self, command: Command, now: float) -> None:
+        """Run the world for one period under this command, with the pushes and the tilt that are due."""
+        if self.pushes or self.world.pushes:
+            self.world.pushes = self._push_forces(now)
+        if self.tilt_degrees or self._tilt_amplitude:
+            self.world.tilt = self._next_tilt()
+        self.world.send(command)
 
     def restart(self, target: Target, now: float) -> None:
         """Begin again after a fall, on a level floor."""
         self.world.stop()
-        self.world, self.controller = self._new_world(), self._new_controller()
-        self._swing = self._swing_rate = self._swing_phase = 0.0
-        self.start(self.safety.allowed(target, now), now)
-
-    @property
-    def footing(self) -> int:
-        return self.controller.balancer.footing if self.controller.balancer else STEADY
-
-    @property
-    def fallen(self) -> bool:
-        return self.footing == FALLEN
-
-    @property
-    def steps(self) -> int:
-        return int(self.controller.balancer.gait["steps"][0]) if self.controller.balancer else 0
-
-    def control_step(self, target: Target, now: float) -> Command:
-        state = self.world.read()
-        return self.safety.bound(self.controller.step(self.safety.allowed(target, now), now, state), state)
-
-    def advance(self, command: Command, now: float) -> None:
-        if self.pushes or self.world.pushes:
-            self.world.pushes = self._forces(now)
-        if self.tilt_degrees or self._swing:
-            self.world.tilt = self._rock()
-        self.world.send(command)
+        self._reset()
+        self.start(self.reference.freeze_if_stopped(target, now), now)
 
     def measure(self, now: float) -> Measured:
+        """The true state, free of sensor noise."""
         world = self.world
         order = self._in_robot_order
         return Measured.of(
-            now, self.footing, world.base[:7], world.position[order], world.velocity[order], world.tilt[0]
+            now, self.balance_status, world.base[:7], world.position[order], world.velocity[order], world.tilt[0]
         )
 
-    def _forces(self, now: float) -> dict[str, Vector]:
+    @property
+    def balance_status(self) -> int:
+        return self.controller.balancer.status if self.controller.balancer else STEADY
+
+    @property
+    def fallen(self) -> bool:
+        return self.balance_status == FALLEN
+
+    @property
+    def steps(self) -> int:
+        """How many the robot has taken since it last started."""
+        return int(self.controller.balancer.gait["steps"][0]) if self.controller.balancer else 0
+
+    def _reset(self) -> None:
+        self.world = self._new_world()
+        self.controller = self._new_controller()
+        self._tilt_amplitude = 0.0
+        self._tilt_amplitude_rate = 0.0
+        self._tilt_phase = 0.0
+
+    def _push_forces(self, now: float) -> dict[str, Vector]:
         forces: dict[str, Vector] = {}
         for push in self.pushes:
             if push.time <= now + self.period / 2 < push.time + push.seconds:
                 link = push.link or self._torso
-                forces[link] = add(forces.get(link, (0.0, 0.0, 0.0)), push.force)
+                forces[link] = add(forces.get(link, ZERO), push.force)
         return forces
 
-    def _rock(self) -> tuple[float, float]:
-        """The floor's next pitch and its rate."""
-        short = math.radians(self.tilt_degrees) - self._swing
-        self._swing_rate += _TILT_EASE * (_TILT_EASE * short - 2 * self._swing_rate) * self.period
-        self._swing += self._swing_rate * self.period
-        rate = math.tau * TILT_FREQUENCY
-        self._swing_phase += rate * self.period
-        sine = math.sin(self._swing_phase)
-        cosine = math.cos(self._swing_phase)
-        return self._swing * sine, self._swing_rate * sine + self._swing * rate * cosine
+    def _next_tilt(self) -> tuple[float, float]:
+        """The floor's pitch and its rate, in rad and rad/s."""
+        error = math.radians(self.tilt_degrees) - self._tilt_amplitude
+        acceleration = _TILT_EASE_RATE * (_TILT_EASE_RATE * error - 2 * self._tilt_amplitude_rate)
+        self._tilt_amplitude_rate += acceleration * self.period
+        self._tilt_amplitude += self._tilt_amplitude_rate * self.period
+        phase_rate = math.tau * TILT_FREQUENCY
+        self._tilt_phase += phase_rate * self.period
+        sine = math.sin(self._tilt_phase)
+        cosine = math.cos(self._tilt_phase)
+        return (
+            self._tilt_amplitude * sine,
+            self._tilt_amplitude_rate * sine + self._tilt_amplitude * phase_rate * cosine,
+        )
+
+
+def _refuse_balance_settings(robot: Robot, balance: BalanceSettings) -> None:
+    """For a robot on a fixed base."""
+    if callable(balance.ankles):
+        consequence = "it cannot sway"
+    elif balance.delay or balance.predictor == "none":
+        consequence = '`delay=` and `predictor="none"` would do nothing'
+    else:
+        return
+    raise InputError(f'{robot.source} does not stand on free legs, so {consequence}. Try `robot="adonis-biped"`.')

@@ -1,4 +1,4 @@
-"""Trials of a robot's balance. Each runs simulations and returns what it measured."""
+"""Experiments on a robot's balance. Each runs simulations and returns what it measured."""
 
 import cmath
 import math
@@ -12,66 +12,71 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import REST
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import OWN_RHYTHM, Target
-from kinemime.robots.balance.balance_settings import PASSIVE, AnkleTuning, BalanceSettings
+from kinemime.robots.balance.balance_settings import PASSIVE_STIFFNESS, AnkleTuning, BalanceSettings
 from kinemime.robots.conditions import NO_DISTURBANCE, Conditions, Push
 from kinemime.robots.dynamics.measured import FALLING, measured_motion
 from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.tree import transformed
 from kinemime.robots.simulation import Simulation
-from kinemime.robots.simulation.stiff_pd_baseline import STIFFNESSES, StiffSimulation
+from kinemime.robots.simulation.stiff_pd_baseline import STIFFNESSES, StiffPdSimulation
 
 STANDING = Target.from_features(np.zeros(1), REST[None].copy())
 PUSH_SECONDS = 0.1
-_KEEP_EVERY = 5  # periods
+_RECORD_EVERY = 5  # periods
 
 
 def run(
-    simulation: Simulation, target: Target, seconds: float, meddle: Callable[[float], None] | None = None
+    simulation: Simulation, target: Target, seconds: float, on_period: Callable[[float], None] | None = None
 ) -> RobotMotion:
-    """Up to a fall. `meddle` is called with the time before each period."""
+    """Start a simulation and record it, up to a fall. `on_period` is called with the time before each period."""
     rows = []
     with simulation:
         simulation.start(target, 0.0)
         for tick in range(round(seconds / simulation.period)):
             now = tick * simulation.period
-            if meddle:
-                meddle(now)
+            if on_period:
+                on_period(now)
             simulation.advance(simulation.control_step(target, now), now)
-            if tick % _KEEP_EVERY == 0 or simulation.fallen:
+            if tick % _RECORD_EVERY == 0 or simulation.fallen:
                 rows.append(simulation.measure(now).numbers)
             if simulation.fallen:
                 break
     return measured_motion(np.array(rows), simulation.world.mechanism.robot.joint_names)
 
 
-def largest(passes: Callable[[float], bool], low: float, high: float, halvings: int) -> float:
-    """By bisection, the most between these that passes; 0 if not even `low` does."""
+def largest_passing(passes: Callable[[float], bool], low: float, high: float, halvings: int) -> float:
+    """By bisection, the largest value from `low` to `high` that passes; 0 if not even `low` does."""
     best = 0.0
     for _ in range(halvings):
         middle = (low + high) / 2
         if passes(middle):
-            best = low = middle
+            best = middle
+            low = middle
         else:
             high = middle
-    return best or (low if passes(low) else 0.0)
+    return low if best or passes(low) else 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
+    """A robot, and the name of the simulator that runs it."""
+
     robot: Robot
     driver: str | None = None
 
     def simulation(self, conditions: Conditions = NO_DISTURBANCE, *, stiff: float = 0.0) -> Simulation:
-        """With `stiff`, the baseline with that stiffness."""
+        """With `stiff`, the stiff PD baseline with that stiffness in mgh."""
         if stiff:
-            return StiffSimulation(self.robot, self.driver, conditions, stiff)
+            return StiffPdSimulation(self.robot, self.driver, conditions, stiff)
         return Simulation(self.robot, self.driver, conditions)
 
     def poses(self, motion: RobotMotion) -> Array:
+        """(frames, links, 4, 4), in the world."""
         return self.robot.link_poses(motion.joint_pos, motion.root_pos, motion.root_wxyz)
 
     def centre_of_mass(self, poses: Array) -> Array:
+        """(..., 3) metres, from (..., links, 4, 4) poses."""
         return self.robot.mass @ transformed(poses, self.robot.centre_of_mass) / self.robot.mass.sum()
 
     def trunk_pitch(self, motion: RobotMotion) -> Array:
@@ -80,7 +85,7 @@ class Trials:
         return np.degrees(np.arctan2(up[:, 0], up[:, 2]))
 
     def sway(self, target: Target, degrees: float, *, stiff: float = 0.0) -> tuple[RobotMotion, Array]:
-        """The run on a rocking floor, and how far its trunk pitches from the same run on a level one."""
+        """The run on a rocking floor, and the degrees that its trunk pitches from the same run on a level one."""
         rocking, level = (
             run(self.simulation(Conditions(tilt_degrees=tilt), stiff=stiff), target, target.time[-1])
             for tilt in (degrees, 0.0)
@@ -91,7 +96,7 @@ class Trials:
         """The N·s, pushing this many radians to the left of forward, that take the capture point to the soles' edge."""
         poses = self.poses(run(self.simulation(), STANDING, 0.02))[-1]
         centre = self.centre_of_mass(poses)
-        towards = cmath.exp(1j * direction)
+        push_direction = cmath.exp(1j * direction)
         corners = np.array(
             [
                 leg.tip.place(poses) + leg.tip.rotation(poses) @ (leg.tip_size * (x, y, 0))
@@ -102,23 +107,27 @@ class Trials:
         )
         normals = np.exp(1j * (direction + np.radians(np.arange(-85, 86, 5))))
         reach = ((corners - centre)[:, :2] @ np.array([normals.real, normals.imag])).max(axis=0)
-        return float(self.robot.mass.sum() * math.sqrt(GRAVITY / centre[2]) * (reach / (normals / towards).real).min())
+        return float(
+            self.robot.mass.sum() * math.sqrt(GRAVITY / centre[2]) * (reach / (normals / push_direction).real).min()
+        )
 
     def stands_push(self, impulse: float, direction: float, *, may_step: bool = True, stiff: float = 0.0) -> bool:
+        """Whether it survives this many N·s on the torso, `direction` radians to the left of forward."""
         force = cmath.rect(impulse / PUSH_SECONDS, direction)
         conditions = Conditions((Push(0.0, (force.real, force.imag, 0.0), PUSH_SECONDS),))
         simulation = self.simulation(conditions, stiff=stiff)
         run(simulation, STANDING, 3.0)
-        return simulation.footing < FALLING and (may_step or not simulation.steps)
+        return simulation.balance_status < FALLING and (may_step or not simulation.steps)
 
-    def largest_stiff_push(self, direction: float, allowed: float) -> float:
-        """The N·s that stiff PD stands with its best tuning. `allowed` is the capture point's."""
-        best = 0.3 * allowed
+    def largest_stiff_push(self, direction: float, capture_impulse: float) -> float:
+        """The N·s that stiff PD stands with its best tuning, given the `capture_impulse` in that direction."""
+        best = 0.3 * capture_impulse
         for stiff in STIFFNESSES:
             stands = partial(self.stands_push, direction=direction, stiff=stiff)
-            if stands(least := best + 0.04 * allowed):
-                best = largest(stands, least, max(least, 1.2 * allowed), 4)
-        return best if best > 0.3 * allowed else 0.0
+            lowest = best + 0.04 * capture_impulse
+            if stands(lowest):
+                best = largest_passing(stands, lowest, max(lowest, 1.2 * capture_impulse), 4)
+        return best if best > 0.3 * capture_impulse else 0.0
 
     def stands_delay(self, balance: BalanceSettings) -> bool:
         """Whether a nudge dies away, with no stepping."""
@@ -130,11 +139,12 @@ class Trials:
         return motion.fell_at is None and bool(np.ptp(motion.root_pos[-75:], axis=0).max() < 0.02)
 
     def longest_delay(self, predictor: str) -> float:
-        """Seconds. The baselines get the best of several tunings; the learned predictor has only its default."""
+        """The longest that it stands, in seconds. A baseline gets the best of several tunings, and ours its default."""
         tunings = [BalanceSettings(0, predictor)]
         if predictor != "learned":
             ankles = [
-                AnkleTuning(*gains, passive=PASSIVE) for gains in ((0.15, 0.9), (0.05, 0.9), (0.15, 1.15), (0.4, 1.4))
+                AnkleTuning(*gains, passive=PASSIVE_STIFFNESS)
+                for gains in ((0.15, 0.9), (0.05, 0.9), (0.15, 1.15), (0.4, 1.4))
             ]
             decays = (0.5, 4.0) if predictor == "smith" else (0.0,)
             tunings = [BalanceSettings(0, predictor, each, smith_decay=decay) for each in ankles for decay in decays]
@@ -145,7 +155,7 @@ class Trials:
                 return self.stands_delay(replace(tuning, delay=delay))
 
             if stands(best + 0.02):
-                best = largest(stands, best + 0.02, 0.9, 5)
+                best = largest_passing(stands, best + 0.02, 0.9, 5)
         return best if best > 0.1 else 0.0
 
     def payload_lean(self, target: Target, share: float) -> float:
@@ -165,33 +175,33 @@ class Trials:
         return float(np.ptp(leans, axis=0).max())
 
     def start_and_stop(self, seed: int) -> tuple[bool, RobotMotion]:
-        """Forty seconds: it starts itself, is held, is pushed into stepping again, and stops itself.
+        """Whether, in forty seconds, it starts itself, is held, is pushed into stepping again, and stops.
 
-        Mass and friction are drawn within 20% of the usual.
+        Mass and friction are drawn within 20% of their nominal values.
         """
-        mass, friction = np.random.default_rng(seed).uniform(0.8, 1.2, 2)
-        weight = self.robot.mass.sum()
+        mass_scale, friction = np.random.default_rng(seed).uniform(0.8, 1.2, 2)
+        mass = self.robot.mass.sum()
         time = np.arange(0, 40.0, 0.1)
         conditions = Conditions(
-            (Push(27.0, (0.0, 1.5 * weight, 0.0), 0.1),), mass_scale=mass, friction=friction, seed=seed
+            (Push(27.0, (0.0, 1.5 * mass, 0.0), 0.1),), mass_scale=mass_scale, friction=friction, seed=seed
         )
         marching = replace(
-            STANDING.rows(0 * time.astype(int)), time=time, gait=np.where((time > 2) & (time < 35), OWN_RHYTHM, 0.0)
+            STANDING.rows(np.zeros(len(time), int)), time=time, gait=np.where((time > 2) & (time < 35), OWN_RHYTHM, 0.0)
         )
         simulation = self.simulation(conditions)
         steps = []
         hips = self.robot.link_names[self.robot.anatomy.pelvis.link]
 
-        def meddle(now: float) -> None:
+        def hold_and_count_steps(now: float) -> None:
             steps.append(simulation.steps)
             # Two hands on its hips stop the sway, and let go gently.
-            grip = min(max((26 - now) / 3, 0.0), 1.0) * (now > 19)
-            x, y = -20 * grip * weight * simulation.world.base[7:9]
+            grip = min(max((26 - now) / 3, 0.0), 1.0) if now > 19 else 0.0
+            x, y = -20 * grip * mass * simulation.world.base[7:9]
             simulation.pushes = (Push(now, (x, y, 0.0), simulation.period, hips),) if grip else conditions.pushes
 
-        motion = run(simulation, marching, 40.0, meddle)
+        motion = run(simulation, marching, 40.0, hold_and_count_steps)
         if motion.fell_at is not None:
             return False, motion
-        edges = [steps[round(second / simulation.period) - 1] for second in (2, 14, 19, 22, 27, 30, 35, 37, 40)]
-        _, marched, _, held, _, again, _, stopped = np.diff(edges)
-        return bool(edges[0] == held == stopped == 0 and min(marched, again) >= 7), motion
+        counts = [steps[round(second / simulation.period) - 1] for second in (2, 14, 19, 22, 27, 30, 35, 37, 40)]
+        _, marched, _, held, _, restarted, _, stopped = np.diff(counts)
+        return bool(counts[0] == held == stopped == 0 and min(marched, restarted) >= 7), motion

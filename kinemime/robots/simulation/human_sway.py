@@ -15,9 +15,9 @@ from kinemime.robots.simulation.balance_trials import STANDING, Trials, run
 def sway_response(
     trials: Trials, degrees: float, frequencies: Array, person: Person = TYPICAL
 ) -> NDArray[np.complex128]:
-    """The centre of mass's sway over the floor's tilt, for a tilt of this many degrees from peak to peak.
+    """The frequency response of the centre of mass's sway to a floor tilt of this many degrees from peak to peak.
 
-    The tilt holds odd multiples of 0.05 Hz; other frequencies are interpolated. A fall gives NaN.
+    `frequencies` are in Hz. The tilt holds odd multiples of 0.05 Hz; others are interpolated. A fall gives NaN.
     """
     prts = Prts(degrees)
     simulation = trials.simulation(Conditions(balance=replace(person.balance(), may_step=False)))
@@ -26,10 +26,10 @@ def sway_response(
     ticks = np.arange(round(1.5 * cycle / period) + 1, dtype=float) * period
     tilts = np.column_stack([prts.angle(ticks), prts.rate(ticks)]).tolist()
 
-    def tilt(now: float) -> None:
+    def tilt_floor(now: float) -> None:
         simulation.world.tilt = tuple(tilts[round(now / period)])
 
-    motion = run(simulation, STANDING, 1.5 * cycle, tilt)
+    motion = run(simulation, STANDING, 1.5 * cycle, tilt_floor)
     if motion.fell_at is not None:
         return np.full(len(frequencies), np.nan, np.complex128)
     steady = motion.time >= 0.5 * cycle
@@ -37,4 +37,5 @@ def sway_response(
     centre = trials.centre_of_mass(trials.poses(motion)[steady])
     harmonics = np.arange(1, frequencies.max() * cycle + 2, 2) / cycle
     waves = np.exp(-2j * np.pi * np.outer(harmonics, time))
-    return np.interp(frequencies, harmonics, (waves @ (centre[:, 0] / centre[:, 2])) / (waves @ prts.angle(time)))
+    sway = centre[:, 0] / centre[:, 2]
+    return np.interp(frequencies, harmonics, (waves @ sway) / (waves @ prts.angle(time)))

@@ -112,7 +112,7 @@ def test_a_pattern_generator_makes_a_weak_late_arm_end_its_reach_where_it_should
 def test_a_stop_holds_a_practised_movement_too():
     memory, target = Memory(), score_target(THROW)
     practise(ADONIS, target, memory, 1, conditions=LOADED)
-    with Simulation(ADONIS, conditions=LOADED, prepare=Practice.of(memory, target)) as simulation:
+    with Simulation(ADONIS, conditions=LOADED, practice=Practice.of(memory, target)) as simulation:
         simulation.start(target, 0.0)
         for tick in range(500):
             if tick == 100:

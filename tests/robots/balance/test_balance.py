@@ -57,8 +57,7 @@ def test_under_a_delay_only_a_fifth_of_mgh_acts_on_what_is_sensed_now(quick):
     """A twin is fed nonsense from legs, spine and inertial sensor. Until the delay is over, it commands the same."""
     simulation = quick.simulation(Conditions(balance=BalanceSettings(0.12)))
     twin, names = Controller(quick.robot, 0.004, balance=BalanceSettings(0.12)), simulation.world.joint_names
-    twin.opening_pose(STANDING, 0)
-    simulation.controller.opening_pose(STANDING, 0)
+    simulation.reference.reset(twin.lead)
     late = np.array([not any(word in name for word in ("shoulder", "elbow", "wrist")) for name in names])
     same = []
     with simulation.world as world:
@@ -68,8 +67,9 @@ def test_under_a_delay_only_a_fifth_of_mgh_acts_on_what_is_sensed_now(quick):
                 joints = {"position": state.position + 0.02 * late, "velocity": state.velocity - 0.3 * late}
                 inertial = {"gyroscope": state.gyroscope + 0.2, "accelerometer": state.accelerometer + 1}
                 wrong = replace(state, base_wxyz=np.array([0.9998, 0.0, 0.02, 0.0]), **joints, **inertial)
-            command = simulation.controller.step(STANDING, 0, state)
-            same.append(np.array_equal(twin.step(STANDING, 0, wrong).torque, command.torque))
+            reference = simulation.reference.step(STANDING, 0.0, simulation.controller.lean_limit)
+            command = simulation.controller.step(reference, state)
+            same.append(np.array_equal(twin.step(reference, wrong).torque, command.torque))
             world.send(command)
     assert all(same[:130]) and not any(same[132:])
     poses = quick.robot.link_poses(quick.robot.rest, *quick.robot.rest_root)
@@ -86,7 +86,7 @@ def test_each_estimator_above_the_ankles_steadies_the_trunk(quick, level, estima
         pushes = (Push(0, (25, 0, 0), 3), Push(0, (-25, 0, 0), 3, "pelvis"))[: 1 + (level == "hips")]
         conditions = {"contact": Conditions(pushes), "rotation": Conditions(tilt_degrees=8 * (level == "spine"))}
         simulation = Simulation(robot, quick.driver, conditions.get(estimator, Conditions()))
-        modules = simulation.controller.balancer.hips if level == "hips" else simulation.controller.spine_modules
+        modules = simulation.controller.balancer.hips if level == "hips" else simulation.controller.spine["module"]
         modules[estimator][:, 0] *= works
         time, values = np.array([0, 0.5, 1.5]), np.tile(REST, (3, 1))
         values[2, TRUNK + 1] = values[2, ROOT + 5] = 0.3 * (estimator == "gravity")
@@ -101,11 +101,15 @@ def test_the_translation_estimators_lean_the_trunk_into_a_moving_base():
     adonis = Robot.load("adonis")
 
     def waist_torque(acceleration):
-        controller, still = Controller(adonis, 0.004), np.zeros(len(adonis.rest))
-        controller.spine_modules["contact"] = 0
+        simulation = Simulation(adonis)
+        controller = simulation.controller
+        simulation.reference.reset(controller.lead)
+        reference = simulation.reference.step(STANDING, 0.0, controller.lean_limit)
+        still = np.zeros(len(adonis.rest))
+        controller.spine["module"]["contact"] = 0
         felt = np.array([acceleration, 0, 9.81])
         state = State(adonis.joint_names, adonis.rest, still, still, np.array([1.0, 0, 0, 0]), np.zeros(3), felt)
-        return controller.step(STANDING, 0, state).torque[controller.joint_names.index("waist_pitch")]
+        return controller.step(reference, state).torque[controller.joint_names.index("waist_pitch")]
 
     poses, above = adonis.link_poses(adonis.rest), np.arange(len(adonis.mass)) >= adonis.link_index("torso")
     heights = transformed(poses, adonis.centre_of_mass)[:, 2] - poses[adonis.link_index("torso"), 2, 3]

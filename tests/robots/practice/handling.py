@@ -28,7 +28,7 @@ def handed(
 ) -> Iterator[tuple[float, float, Simulation]]:
     """`loads` are kilograms and seconds. After each step, yields the load and the time since it was handed over."""
     target, now = target or lifting(sum(seconds for _, seconds in loads)), 0.0
-    with Simulation(robot, "mujoco", prepare=Practice(memory)) as simulation:
+    with Simulation(robot, "mujoco", practice=Practice(memory)) as simulation:
         simulation.start(target, now)
         for load, seconds in loads:
             model, bodies = simulation.world._model, Mechanism.of(robot, payload=load).bodies

@@ -52,9 +52,9 @@ def test_a_dropped_load_does_not_make_the_arm_chatter():
 
 
 def test_the_tables_learn_friction_and_a_cable_that_no_load_explains():
-    def errors(prepare):
+    def errors(practice):
         target, rows = lifting(16), []
-        with Simulation(ADONIS, "mujoco", prepare=prepare) as simulation:
+        with Simulation(ADONIS, "mujoco", practice=practice) as simulation:
             simulation.start(target, 0.0)
             model, arms = simulation.world._model, np.char.count(simulation.world.joint_names, "elbow") > 0
             for joint in (model.joint(f"joint{index + 1}") for index in np.flatnonzero(arms)):
@@ -71,12 +71,12 @@ def test_the_tables_learn_friction_and_a_cable_that_no_load_explains():
 def test_what_it_learns_is_bounded_however_it_is_loaded_or_leant_on():
     memory, target = Memory(), lifting(4)
     leaning = Conditions((Push(0, (60, 60, 0), 9, "left_hand"), Push(0, (0, 0, -300), 9, "right_hand")))
-    with Simulation(ADONIS, conditions=leaning, prepare=Practice(memory)) as simulation:
+    with Simulation(ADONIS, conditions=leaning, practice=Practice(memory)) as simulation:
         simulation.start(target, 0.0)
         effort = simulation.controller.dynamics.bodies["effort"][1:]
         for now in np.arange(0, 4, simulation.period):
             simulation.advance(simulation.control_step(target, now), now)
-            assert (np.abs(simulation.controller.servos["learned"]) <= TORQUE_SHARE * effort).all()
+            assert (np.abs(simulation.controller.servos["learned_torque"]) <= TORQUE_SHARE * effort).all()
     assert memory.tables.any() and memory.pairs["load"].min() >= 0 and 3 < memory.pairs["load"].max() < 8
 
 
@@ -86,7 +86,7 @@ def test_a_biped_on_a_rocking_floor_feels_its_load_and_learns_none_that_is_not_t
     for payload in (0, 2):
         memory, rocking = Memory(), Conditions(payload=payload, tilt_degrees=3)
         done = simulate(
-            Robot.load("adonis-biped"), lifting(2), driver=driver, conditions=rocking, prepare=Practice(memory)
+            Robot.load("adonis-biped"), lifting(2), driver=driver, conditions=rocking, practice=Practice(memory)
         )
         assert done.fell_at is None and memory.held == pytest.approx([payload] * 2, abs=0.1)
 

@@ -96,7 +96,8 @@ def test_the_repulsive_field_alone_keeps_a_hand_out_of_the_trunk(adonis):
         target, rows = forearms_forward(1.5, stiffness=0.05), []
         with Simulation(adonis, fields=[inwards]) as simulation:
             simulation.world.mechanism.__dict__["pairs"] = np.empty((0, 2), int)  # the engine lets parts pass
-            simulation.controller.pairs = simulation.controller.pairs[: None if repelled else 0]
+            if not repelled:
+                simulation.controller.capsule_pairs = simulation.controller.capsule_pairs[:0]
             simulation.start(target, 0)
             for now in np.arange(0, 1.4, simulation.period):
                 simulation.advance(simulation.control_step(target, now), now)

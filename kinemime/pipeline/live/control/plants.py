@@ -19,9 +19,9 @@ class SimulatedPlant:
         from kinemime.robots.simulation import Simulation
 
         self._learner = Learner(robot, settings.learning) if settings.learning else None
-        prepare = self._learner.practice if self._learner else None
+        practice = self._learner.practice if self._learner else None
         conditions = replace(settings.conditions, pushes=())  # those come over the link, on this process's clock
-        simulation = Simulation(robot, settings.driver_choice.name, conditions, (), prepare)
+        simulation = Simulation(robot, settings.driver_choice.name, conditions, (), practice)
         self._simulation = simulation
         self.safety = simulation.safety
         self.period = simulation.period
