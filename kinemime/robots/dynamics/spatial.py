@@ -1,14 +1,10 @@
 """Spatial algebra: six-dimensional velocities and forces, as pairs of three-vectors."""
 
-from typing import Any
-
 from kinemime.common.geometry import Array, Vector, add, cross, dot, scaled
 from kinemime.common.jit import inner
 
 # (angular, linear): an angular velocity and the velocity at the origin, or a torque about the origin and a force.
 Spatial = tuple[Vector, Vector]
-Records = Any
-Record = Any
 GRAVITY = 9.81  # m/s²
 
 

@@ -1,8 +1,7 @@
-"""The learner beside a controller: before each step it learns from the last one, and says what the next one needs."""
+"""Online adaptation of a controller's model: before each step, it learns the payloads and residual torques."""
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from kinemime.common.jit import kernel
 from kinemime.common.records import Records
 from kinemime.motion.target import Target
 from kinemime.robots.control.controller import Controller
+from kinemime.robots.dynamics.actuators import Servo
 from kinemime.robots.dynamics.interface import State
-from kinemime.robots.dynamics.mechanism import Body
-from kinemime.robots.dynamics.rigid_body import BASE, BodyState
+from kinemime.robots.dynamics.rigid_body import BASE, Model
 from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.practice.cmac import Table
 from kinemime.robots.practice.memory import Memory
@@ -29,7 +28,7 @@ class Practice:
 
     memory: Memory
     movement: str = ""  # see `movement_key`
-    start: float = math.nan  # when that begins
+    start: float = math.nan  # s: when that begins
     playback: TrajectoryPlayback | None = None
 
     @classmethod
@@ -50,7 +49,9 @@ class Practice:
 
 
 def movement_key(target: Target) -> str:
+    """A digest that names the movement, whenever it starts."""
     tables = target.time - target.time[0], target.values, target.presence
+    # Adding 0.0 turns -0.0 into 0.0, whose bytes differ.
     return digest(*((table.round(5) + 0.0).tobytes() for table in tables))
 
 
@@ -62,73 +63,79 @@ class Cerebellum:
         self.memory = memory
         self._controller = controller
         memory.pairs["responsibility"] = np.arange(MAX_PAIRS) == 0
-        self._before, self._accelerations = np.full((2, len(controller.dynamics.bias)), np.nan)
+        # Of each coordinate of the model. They are NaN until two states have been measured.
+        self._last_velocity = np.full(len(controller.dynamics.bias), np.nan)
+        self._acceleration = np.full(len(controller.dynamics.bias), np.nan)
 
     def adapt(self, state: State) -> None:
         """Call before each control step. Updates the payloads in the model, and the servos' learned torques."""
         controller = self._controller
-        memory = self.memory
         state = controller.in_own_order(state)
-        joints = (state.position, state.velocity, state.torque)
-        dynamics = controller.dynamics
-        model = dynamics.bodies, dynamics.frames, dynamics.inertia, dynamics.bias, controller.servos
-        sensed = *joints, state.base_wxyz, state.gyroscope, state.accelerometer
-        _step(
+        imu = (state.base_wxyz, state.gyroscope, state.accelerometer)
+        _measure_acceleration(state.velocity, *imu, controller.period, self._last_velocity, self._acceleration)
+        _adapt(
             self.hands,
-            memory.pairs,
-            memory.tables,
-            *model,
-            *sensed,
-            self._before,
-            self._accelerations,
+            self.memory.pairs,
+            self.memory.tables,
+            controller.dynamics.model,
+            controller.servos,
+            state.position,
+            state.velocity,
+            self._acceleration,
+            state.torque,
             controller.period,
         )
 
 
 @kernel
-def _step(
+def _measure_acceleration(
+    rates: Array, wxyz: Array, gyroscope: Array, accelerometer: Array, period: float, last_velocity: Array, out: Array
+) -> None:
+    """The base's linear acceleration is the accelerometer's. The rest are finite differences."""
+    angular_velocity = rotate(quaternion(wxyz), vector(gyroscope))
+    specific_force = rotate(quaternion(wxyz), vector(accelerometer))
+    for row in range(len(out)):
+        if 3 <= row <= BASE:
+            out[row] = specific_force[row - 3] - (GRAVITY if row == BASE else 0.0)
+        else:
+            velocity = angular_velocity[row] if row < 3 else rates[row - BASE - 1]
+            out[row] = (velocity - last_velocity[row]) / period
+            last_velocity[row] = velocity
+
+
+@kernel
+def _adapt(
     hands: Records[ArmEstimate],
     pairs: Records[Records[ModelPair]],
     tables: Table,
-    bodies: Records[Body],
-    frames: Records[BodyState],
-    inertia: Array,
-    bias: Array,
-    servos: Records[Any],
+    model: Model,
+    servos: Records[Servo],
     angles: Array,
     rates: Array,
+    acceleration: Array,
     torque: Array,
-    wxyz: Array,
-    gyroscope: Array,
-    accelerometer: Array,
-    before: Array,
-    accelerations: Array,
     period: float,
 ) -> None:
-    spin = rotate(quaternion(wxyz), vector(gyroscope))
-    felt = rotate(quaternion(wxyz), vector(accelerometer))
-    check = 0.0
-    for row in range(len(before)):
-        if 3 <= row <= BASE:
-            accelerations[row] = felt[row - 3] - (GRAVITY if row == BASE else 0.0)
-        else:
-            rate = spin[row] if row < 3 else rates[row - BASE - 1]
-            accelerations[row] = (rate - before[row]) / period
-            before[row] = rate
-        check += accelerations[row] + bias[row]
+    checksum = 0.0
+    for row in range(len(acceleration)):
+        checksum += acceleration[row] + model.bias[row]
     for joint in range(len(angles)):
-        check += angles[joint] + torque[joint]
-    if not math.isfinite(check):  # the first step, or a sensor's fault
+        checksum += angles[joint] + torque[joint]
+    if not math.isfinite(checksum):  # the first step, or a sensor's fault
         return
     for side in range(2):
         hand = hands[side]
-        if hand.joint_count:
-            measure_residual(hand, bodies, frames, inertia, bias, servos, angles, accelerations, torque, period)
-            for k in range(hand.joint_count):
-                hand.angles[k], hand.rates[k] = angles[hand.bodies[k] - 1], rates[hand.bodies[k] - 1]
-            predict(hand, pairs[side], tables[side], period)
-            learn(hand, pairs[side], tables[side], period)
-            for k in range(hand.joint_count):
-                hand.angles[k], hand.rates[k] = servos[hand.bodies[k] - 1].position, servos[hand.bodies[k] - 1].velocity
-            load = feed_forward(hand, pairs[side], tables[side], bodies, servos, period)
-            set_payload(hand, bodies[hand.bodies[hand.joint_count - 1]], load)
+        if not hand.joint_count:
+            continue
+        measure_residual(hand, model, servos, angles, acceleration, torque, period)
+        # The forward models are read at the measured state, and the inverse models on the servos' trajectories.
+        for k in range(hand.joint_count):
+            hand.angles[k] = angles[hand.bodies[k] - 1]
+            hand.rates[k] = rates[hand.bodies[k] - 1]
+        predict(hand, pairs[side], tables[side], period)
+        learn(hand, pairs[side], tables[side], period)
+        for k in range(hand.joint_count):
+            hand.angles[k] = servos[hand.bodies[k] - 1].position
+            hand.rates[k] = servos[hand.bodies[k] - 1].velocity
+        load = feed_forward(hand, pairs[side], tables[side], model.bodies, servos, period)
+        set_payload(hand, model.bodies[hand.bodies[hand.joint_count - 1]], load)

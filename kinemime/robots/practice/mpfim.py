@@ -5,11 +5,12 @@ error says how responsible the pair is. Read at the reference it is the inverse 
 """
 
 import math
-from typing import Annotated, Any
+from typing import Annotated
 
 from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner
 from kinemime.common.records import Record, Records
+from kinemime.robots.dynamics.actuators import Servo
 from kinemime.robots.dynamics.mechanism import Body
 from kinemime.robots.practice.cmac import Table, find_cells, read, train
 from kinemime.robots.practice.payload_torques import MAX_JOINTS, ArmEstimate
@@ -118,7 +119,7 @@ def feed_forward(
     pairs: Records[ModelPair],
     tables: Table,
     bodies: Records[Body],
-    servos: Records[Any],
+    servos: Records[Servo],
     period: float,
 ) -> float:
     """Mix the inverse models, at the state in `hand`, into the servos' learned torque. Returns the mixed load."""

@@ -1,6 +1,6 @@
 """Each arm's residual torque, which the rigid-body model lacks, and the regressor for a payload in its hand."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -20,8 +20,9 @@ from kinemime.common.geometry import (
 )
 from kinemime.common.jit import inner
 from kinemime.common.records import Record, Records
+from kinemime.robots.dynamics.actuators import Servo
 from kinemime.robots.dynamics.mechanism import LOAD_INERTIA, Body, Mechanism
-from kinemime.robots.dynamics.rigid_body import BASE, BodyState
+from kinemime.robots.dynamics.rigid_body import BASE, Model
 from kinemime.robots.dynamics.spatial import GRAVITY, at_point, force_at, plus, power, spatial
 from kinemime.robots.practice.cmac import TILINGS
 from kinemime.robots.robot.tree import transformed
@@ -78,11 +79,8 @@ def arm_estimates(mechanism: Mechanism) -> Records[ArmEstimate]:
 @inner
 def measure_residual(
     hand: ArmEstimate,
-    bodies: Records[Body],
-    frames: Records[BodyState],
-    inertia: Array,
-    bias: Array,
-    servos: Records[Any],
+    model: Model,
+    servos: Records[Servo],
     angles: Array,
     accelerations: Array,
     torque: Array,
@@ -92,6 +90,7 @@ def measure_residual(
 
     The residual is the feedback controller's torque, less the part that went into closing the gap to the reference.
     """
+    bodies, frames, inertia, bias = model
     index = hand.bodies[hand.joint_count - 1]
     frame = frames[index]
     velocity = spatial(frame.velocity)
