@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from kinemime.motion.mannequin import mannequin_motion
-from kinemime.pipeline.demo.dance import MACARENA
+from kinemime.pipeline.macarena import MACARENA
 from kinemime.pipeline.rendering.performer import render_performer
 from kinemime.pipeline.video_source import webcam as camera  # noqa: F401 (it finds its OpenCV functions on import)
 from kinemime.primitives.player import play

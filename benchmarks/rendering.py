@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.figure import DATA, Figure
-from kinemime.pipeline.demo.dance import MACARENA, macarena
+from kinemime.pipeline.demo.dance import macarena
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.live.live_status import LiveStatus
+from kinemime.pipeline.macarena import MACARENA
 from kinemime.pipeline.performance import perform
 from kinemime.pipeline.rendering.animated_mesh import animate_robot, camera_paths
 from kinemime.pipeline.rendering.performer import render_performer
@@ -26,8 +27,8 @@ from kinemime.pipeline.video_source import read_frames
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.robots.robot import Robot
-from kinemime.service.page_messages import status_message
 from kinemime.service.live_view import LiveView
+from kinemime.service.page_messages import status_message
 
 SIZE = (640, 584)
 

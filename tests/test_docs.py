@@ -6,7 +6,7 @@ import pytest
 
 import kinemime
 from kinemime.motion.mannequin import mannequin_motion
-from kinemime.pipeline.demo.dance import MACARENA
+from kinemime.pipeline.macarena import MACARENA
 from kinemime.pipeline.performance import score_target
 from kinemime.pipeline.rendering.performer import render_performer
 from tests.gestures import gesture

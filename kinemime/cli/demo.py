@@ -25,7 +25,8 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """See it all work with no camera: a drawn performer dances the Macarena, and Adonis follows the video."""
-    from kinemime.pipeline.demo.dance import MACARENA, run_demo
+    from kinemime.pipeline.demo.dance import run_demo
+    from kinemime.pipeline.macarena import MACARENA
 
     with _precompiling(MACARENA), progress_bars() as progress:
         done = run_demo(folder, driver=driver, progress=progress)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kinemime.motion.channels import CHANNELS, SLICES, mirrored
 from kinemime.motion.features import Features
-from kinemime.pipeline.demo.dance import MACARENA
+from kinemime.pipeline.macarena import MACARENA
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.learned.examples import as_example, between
 from kinemime.primitives.learned.library import STARTER, Library

@@ -10,13 +10,13 @@ from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.convert.conversion import check_folder, convert
 from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.convert.take import Take
+from kinemime.pipeline.macarena import MACARENA
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.reports.comparison import compare_motions
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
 from kinemime.robots.embodiment import body_motion
 
-MACARENA = Path(__file__).with_name("macarena.score.json")
 _SIZE = (640, 584)  # the performer's half of the video
 _SHOT = Shot(azimuth_degrees=15, elevation_degrees=5, fov_degrees=33)
 

@@ -12,7 +12,7 @@ from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.channels import REST, SLICES
 from kinemime.motion.target import Target
-from kinemime.pipeline.demo.dance import MACARENA
+from kinemime.pipeline.macarena import MACARENA
 from kinemime.pipeline.performance import score_target
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.gait import GAIT_PART

@@ -47,11 +47,11 @@ class IkReference:
         """Continue from this pose: radians, in the robot's order."""
         self._retargeter.start_from(joint_pos, self._clock)
 
-    def slow_to(self, share: float) -> None:
+    def scale_speed_limits(self, share: float) -> None:
         """Solve within this share of the robot's speed limits."""
         self._speeds[:] = share * self._max_speeds
 
-    def keep_apart(self, gaps: Array) -> None:
+    def keep_clear(self, gaps: Array) -> None:
         """Solve with at least these gaps, in metres, between the robot's `hull_pairs`."""
         self._retargeter.keep_clear(gaps)
 

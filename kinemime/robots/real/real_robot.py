@@ -85,7 +85,7 @@ class RealRobot:
         self._columns = np.argsort(mechanism.joints)[self._moved]
         self._planner = IkReference(mechanism, self.period / self._plan_steps)
         self._parts = joint_parts(mechanism)[self._columns]
-        self._planner.keep_apart(self.safety.limits.clearance)
+        self._planner.keep_clear(self.safety.limits.clearance)
         self._default_command = self.safety.governor.hold_command(driven.rest[self._moved])
         self._pose = driven.rest.copy()
         self.plan = self._planner.plan(target, 0.0)[self._columns]
@@ -111,13 +111,15 @@ class RealRobot:
             self._hindered_seconds = 0.0
             self._unchanged_seconds = 0.0
             self._detour_seconds = _DETOUR_SECONDS if is_stuck else 0.0
-            self._planner.slow_to(1.0)
+            self._planner.scale_speed_limits(1.0)
             self._engagements = self.safety.engagements
             self._pose[self._moved] = self._commanded_pose
             self._planner.start_from(self._pose)
         if self._detour_seconds > 0:
             self._detour_seconds -= self.period * governor.speed_scale
-            self._planner.slow_to(governor.speed_scale / _PLAN_SPEED_FACTOR if self._detour_seconds > 0 else 1.0)
+            self._planner.scale_speed_limits(
+                governor.speed_scale / _PLAN_SPEED_FACTOR if self._detour_seconds > 0 else 1.0
+            )
         self._replan(target, now + LAG)
         stiffness_scale = self._planner.stiffness[self._parts]
         gains = default.stiffness * stiffness_scale, default.damping * np.sqrt(stiffness_scale)

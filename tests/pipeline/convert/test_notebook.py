@@ -3,7 +3,8 @@ import pytest
 from playwright.sync_api import expect
 
 import kinemime
-from kinemime.pipeline.demo.dance import MACARENA, macarena
+from kinemime.pipeline.demo.dance import macarena
+from kinemime.pipeline.macarena import MACARENA
 
 
 def test_what_is_in_memory_converts_as_its_file_does(tmp_path):
