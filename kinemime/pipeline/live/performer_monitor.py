@@ -10,7 +10,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import MIN_CONFIDENCE, SIDES, Pose
 from kinemime.pipeline.live.pose_sources import Observation
 
-SOMEONE_ELSE = "Someone else took the performer's position."
+SOMEONE_ELSE = "Someone else took the performer's place."
 TOO_NEAR = "The performer came up to the camera."
 
 _GROWTH_SINCE_ARMING = 1.3  # how many times as large the performer may become in the picture
@@ -37,7 +37,7 @@ class _Appearance(NamedTuple):
 
 
 def without_collapsed_body(observation: Observation) -> Observation:
-    """Some trackers report nobody as a body with all its joints in one position."""
+    """Some trackers report nobody as a body with all its joints in one place."""
     points = observation.pose.positions[observation.pose.confidence >= MIN_CONFIDENCE]
     if len(points) > 1 and not np.abs(points - points[0]).max() > _LEAST_SIZE:
         return observation._replace(pose=Pose.nobody(observation.pose.time, observation.pose.joints))
@@ -74,14 +74,15 @@ class PerformerMonitor:
             self._least_scale = median.scale
         elif is_another or (current.performer is None and _bones_differ(self._reference.bones, median.bones)):
             return SOMEONE_ELSE
-        elif median.scale > min(
-            _GROWTH_SINCE_ARMING * self._reference.scale, _GROWTH_SINCE_FURTHEST * self._least_scale
-        ):
+        elif self._has_come_near(median.scale, self._reference.scale):
             return TOO_NEAR
         self._smoothed_scale += (median.scale - self._smoothed_scale) * -math.expm1(-seconds / _SMOOTHING_SECONDS)
         self._least_scale = min(self._least_scale, self._smoothed_scale)
         self.seen_at = observation.arrived
         return ""
+
+    def _has_come_near(self, scale: float, armed_scale: float) -> bool:
+        return scale > min(_GROWTH_SINCE_ARMING * armed_scale, _GROWTH_SINCE_FURTHEST * self._least_scale)
 
     def _is_frozen(self, observation: Observation) -> bool:
         """No sensor gives the very same numbers twice."""
@@ -102,7 +103,7 @@ def _points(pose: Pose, table: Array, names: tuple[str, ...]) -> Array:
 
 
 def _appearance(observation: Observation) -> _Appearance | None:
-    """None unless both shoulders are observation."""
+    """None unless both shoulders are seen."""
     pose = observation.pose
     table = observation.pose.positions
     scale = 1.0
@@ -124,9 +125,8 @@ def _appearance(observation: Observation) -> _Appearance | None:
 def _is_another(last: _Appearance, current: _Appearance) -> bool:
     if current.performer != last.performer or current.position.shape != last.position.shape:
         return True
-    return (
-        math.dist(current.position, last.position) > (_MAX_JUMP + _MAX_SPEED * (current.time - last.time)) * last.scale
-    )
+    reachable_metres = _MAX_JUMP + _MAX_SPEED * (current.time - last.time)
+    return math.dist(current.position, last.position) > reachable_metres * last.scale
 
 
 def _bones_differ(bones: Array, others: Array) -> bool:

@@ -1,4 +1,4 @@
-"""A job's work, as it runs in a worker or on a Dask worker. It writes only in its own folder."""
+"""A job's work, as it runs in a worker process or on a Dask cluster. It writes only in its own folder."""
 
 import json
 import math

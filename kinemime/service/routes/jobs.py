@@ -52,7 +52,7 @@ def download_output(service: Service, id: str, format: str) -> FileResponse:
     is_page = path.suffix == ".html"
     return FileResponse(
         path,
-        # A report is record of what users wrote, so it gets an origin of its own.
+        # A report is made of what users wrote, so it gets an origin of its own.
         headers={"Content-Security-Policy": "sandbox allow-scripts"} if is_page else None,
         media_type=_SHOWN.get(path.suffix, BYTES),
         filename=path.name,

@@ -1,4 +1,4 @@
-"""Scores: keeping them, and performing them for the page. WorkerPool parse them, since one may be many megabytes."""
+"""Scores: keeping them, and performing them for the page. Workers parse them, since one may be many megabytes."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -10,7 +10,7 @@ from kinemime.service.request_models import ImitationOptions
 from kinemime.service.storage.library_versions import Libraries
 from kinemime.service.storage.store import Store
 
-OWN_ROBOT = "server"  # the id of a robot that `serve --robot` gave as a file
+OWN_ROBOT = "server"  # the id of a robot that the server was given as a file
 
 
 @dataclass(frozen=True)

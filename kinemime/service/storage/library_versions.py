@@ -20,7 +20,7 @@ Edit = Callable[..., Library]  # takes the library first, and runs in a worker
 
 
 class Libraries:
-    """A library's files are its versions, from "0", the newest. Its metadata list each version's gestures."""
+    """A library's files are its versions, from "0", the newest. Its metadata lists each version's gestures."""
 
     def __init__(self, store: Store, workers: WorkerPool) -> None:
         self._store = store

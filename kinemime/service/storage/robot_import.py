@@ -90,7 +90,7 @@ def _self_contained_urdf(urdf: PurePosixPath, files: Files, folder: Path) -> Pat
         robot = ElementTree.fromstring(files[urdf].read_bytes().lstrip())
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path}: This is not whole, well-formed XML ({error}). Send the robot's URDF.") from None
-    # Simulators read further files for their own extensions. Macros stay, so that the reader can describe_error them.
+    # Simulators read further files for their own extensions. Macros stay, so that the reader can explain them.
     robot[:] = [child for child in robot if child.tag in ("link", "joint", "material") or "xacro" in child.tag]
     named = {element: element.attrib.pop("filename") for element in robot.iter() if "filename" in element.attrib}
     meshes = [name for name in files if name.suffix.lower() in _MESHES]

@@ -96,7 +96,7 @@ def test_real_people_who_come_and_go(data):
         for index, frame in enumerate(frames):
             sighting = tracker.track(Frame(index / 10, frame.image_bgr, 0.0))
             seen = Observation(
-                sighting.pose, index / 10, False, frame.image_bgr, sighting.image_points, sighting.performer
+                sighting.pose, index / 10, frame.image_bgr, sighting.image_points, sighting.performer
             )
             found.append(monitor.add(seen, is_engaged=index > 5))
         return set(found)
