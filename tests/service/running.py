@@ -14,9 +14,11 @@ PATIENCE = 300  # seconds; a fresh machine compiles first
 
 
 class Served:
-    def __init__(self, data, *options, verify=True, log=None):
+    def __init__(self, data, *options, verify=True, log=None, prelude="pass"):
+        """`prelude` is Python that runs before the command."""
         self.data, self.log = data, log or data.with_name(f"{data.name}.log")
-        command = [sys.executable, "-m", "kinemime", "serve", "--port", "0", "--json", "--data", data, *options]
+        program = f"{prelude}; import runpy; runpy.run_module('kinemime', run_name='__main__')"
+        command = [sys.executable, "-c", program, "serve", "--port", "0", "--json", "--data", data, *options]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=log)
         line = self.process.stdout.readline()

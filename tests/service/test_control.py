@@ -177,3 +177,17 @@ def test_a_real_robot_moves_only_while_armed_and_is_stopped_whatever_has_died(tm
                 assert served.post("/api/stop")["safety"]["mode"] == "stopped"
         finally:
             wait_for(lambda: has_ended(control) or control.resume())
+
+
+def test_a_stream_worker_that_hangs_is_replaced_and_frees_the_robot(tmp_path):
+    prelude = "from kinemime.service.streams import pool; pool.SILENCE_SECONDS = 6"
+    with Served(tmp_path / "data", "--cores", 1, prelude=prelude) as served:
+        served.wait_ready()
+        with served.stream(source="poses", control=True) as holder:
+            worker = served.stream_worker
+            control = served.control_process
+            worker.suspend()
+            assert "stopped answering" in holder.hear("ended")["reason"]
+            assert has_ended(worker) and not served.get("/api/control")["held"]
+            wait_for(lambda: has_ended(control))
+        served.wait_ready()

@@ -53,6 +53,8 @@ class ControlProcess:
         **keywords: Unpack[ControlKeywords],
     ) -> None:
         """Give `ControlSettings` alone, or its fields."""
+        if isinstance(robot, ControlSettings) and (driver or keywords):
+            raise InputError("Give a ControlProcess either its ControlSettings or their fields, and not both.")
         settings = robot if isinstance(robot, ControlSettings) else ControlSettings(robot, driver, **keywords)
         self.settings = settings
         self.hardware = settings.is_real

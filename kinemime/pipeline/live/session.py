@@ -80,7 +80,6 @@ class LiveSession:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._dropped = self.source.dropped if self.source else 0
         # These run in reverse order, the robot first, and each one even if the one before it failed.
         with ExitStack() as stack:
             if self.settings.lesson and self._reporter.frames:
@@ -88,7 +87,8 @@ class LiveSession:
             stack.callback(self._finish_take)
             stack.callback(self._source_stack.close)
             if control := self.backend.control:
-                control.__exit__(*error)
+                stack.callback(control.__exit__, *error)
+            self._dropped = self.source.dropped if self.source else 0  # a camera goes on while the robot eases out
 
     def wait_ready(self) -> None:
         """Open the source, load the kernels, and wait for the robot's first command."""

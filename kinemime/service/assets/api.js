@@ -1,7 +1,7 @@
 // The REST routes.
 
 import { make } from "dom";
-import { Refusal } from "notice";
+import { UserError } from "notice";
 import { unpack } from "packet";
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
@@ -9,7 +9,7 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 // Links, frames and sockets cannot send a header, so they carry the token.
 export const linkTo = (path, more) => `${path}?${new URLSearchParams({ token, ...more })}`;
 
-// A body is JSON, a file or a form. The answer is JSON, a packet or nothing. A Refusal has the answer's `status`.
+// A body is JSON, a file or a form. The answer is JSON, a packet or nothing. A UserError has the answer's `status`.
 export async function call(method, path, body) {
   const isForm = body instanceof FormData, headers = { Authorization: `Bearer ${token}` };
   if (body && !isForm) headers["Content-Type"] = "application/json";
@@ -18,11 +18,11 @@ export async function call(method, path, body) {
     answer = await fetch(path, { method, headers, body: isForm || body instanceof Blob ? body : JSON.stringify(body), keepalive: !body });
     bytes = await answer.arrayBuffer();
   } catch {
-    throw new Refusal("kinemime cannot be reached. Try again when the connection is back.");
+    throw new UserError("kinemime cannot be reached. Try again when the connection is back.");
   }
   const isJson = answer.headers.get("Content-Type")?.includes("json"), text = () => new TextDecoder().decode(bytes);
   if (answer.ok) return bytes.byteLength ? (isJson ? JSON.parse(text()) : unpack(bytes)) : null;
-  throw Object.assign(new Refusal(isJson ? JSON.parse(text()).detail : text()), { status: answer.status });
+  throw Object.assign(new UserError(isJson ? JSON.parse(text()).detail : text()), { status: answer.status });
 }
 
 export const get = (path) => call("GET", path);

@@ -2,7 +2,7 @@
 
 import { make } from "dom";
 import { send } from "link";
-import { Refusal } from "notice";
+import { UserError } from "notice";
 
 const LONGEST_SIDE = 800, QUALITY = 0.8, MOST_IN_FLIGHT = 2, LOST_SECONDS = 1;
 const NO_CAMERA = "No camera was found. Plug one in and try again, or choose a video.";
@@ -23,12 +23,12 @@ export class Camera {
   // `onLoss` is called if it is unplugged.
   static async open(deviceId, onLoss) {
     if (!navigator.mediaDevices) {
-      throw new Refusal("Browsers give a camera only to localhost or HTTPS. Open the https:// link that kinemime printed, or choose a video.");
+      throw new UserError("Browsers give a camera only to localhost or HTTPS. Open the https:// link that kinemime printed, or choose a video.");
     }
     const which = deviceId ? { deviceId: { exact: deviceId } } : { facingMode: "user" };
     const stream = await navigator.mediaDevices.getUserMedia({ video: { ...which, width: 1280, height: 720, frameRate: 30 } })
       .catch(({ name, message }) => {
-        throw new Refusal(REFUSALS[name] ?? `The camera did not start (${message}). Try again, or choose a video.`);
+        throw new UserError(REFUSALS[name] ?? `The camera did not start (${message}). Try again, or choose a video.`);
       });
     stream.getVideoTracks()[0].onended = onLoss;
     return new Camera(stream);

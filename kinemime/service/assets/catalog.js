@@ -2,8 +2,8 @@
 
 import { get, postFiles } from "api";
 import { choose, chooseFiles, fillSelect } from "dom";
-import { announce, on } from "events";
-import { tell, telling } from "notice";
+import { emit, on } from "events";
+import { notify, showingErrors } from "notice";
 
 const FORMAT_NAMES = {
   ".joints.csv": "Joint table", ".npz": "NumPy", ".score.json": "Score", ".mp4": "Video", ".gif": "GIF",
@@ -16,15 +16,15 @@ export const NONE = { id: "", name: "None" };
 
 export async function refresh(...names) {
   await Promise.all(names.map(async (name) => (catalog[name] = await get(`/api/${name}`))));
-  announce("catalog");
+  emit("catalog");
 }
 
 export function offerRobots(select) {
   on("catalog", () => fillSelect(select, catalog.robots, catalog.service.robot));
 }
 
-export function offerLibraries(select, usual, ...more) {
-  on("catalog", () => fillSelect(select, [...catalog.libraries, ...more], usual));
+export function offerLibraries(select, fallback, ...more) {
+  on("catalog", () => fillSelect(select, [...catalog.libraries, ...more], fallback));
 }
 
 // `lists` has a select for each kind. What `button` uploads is chosen at once.
@@ -32,19 +32,19 @@ export function offerCalibrations(lists, button) {
   on("catalog", () => Object.entries(lists).forEach(([kind, select]) => {
     fillSelect(select, [NONE, ...catalog.calibrations.filter((each) => each.kind === kind)]);
   }));
-  button.onclick = telling(async () => {
+  button.onclick = showingErrors(async () => {
     const files = await chooseFiles();
     if (!files.length) return;
     const { id, name, kind } = await postFiles("/api/calibrations", "file", files);
     await refresh("calibrations");
     if (lists[kind]) choose(lists[kind], id);
-    tell(`Added the ${kind} calibration “${name}”.`);
+    notify(`Added the ${kind} calibration “${name}”.`);
   });
 }
 
-export function offerFormats(select, usual) {
+export function offerFormats(select, fallback) {
   const named = (id) => ({ id, name: `${FORMAT_NAMES[id] ?? ""} ${id}` });
-  on("catalog", () => fillSelect(select, catalog.service.formats.map(named), usual));
+  on("catalog", () => fillSelect(select, catalog.service.formats.map(named), fallback));
 }
 
 export const libraryIn = (select) => catalog.libraries.find(({ id }) => id === select.value);
@@ -52,4 +52,4 @@ export const libraryIn = (select) => catalog.libraries.find(({ id }) => id === s
 export const gestureScore = (library, gesture) =>
   get(`/api/libraries/${library}/score?${new URLSearchParams({ gesture })}`);
 
-on("hello", telling(({ mode }) => mode === "serve" && refresh(...Object.keys(catalog))));
+on("hello", showingErrors(({ mode }) => mode === "serve" && refresh(...Object.keys(catalog))));

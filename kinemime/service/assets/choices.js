@@ -3,8 +3,8 @@
 import { postFiles } from "api";
 import { NONE, catalog, offerCalibrations, offerLibraries, refresh } from "catalog";
 import { byId, choose, chooseFiles, fillSelect, unfolds } from "dom";
-import { announce, on } from "events";
-import { tell, telling } from "notice";
+import { emit, on } from "events";
+import { notify, showingErrors } from "notice";
 
 const REAL = "real:";
 const sources = { devices: [], videoName: null };
@@ -46,16 +46,16 @@ on("catalog", () => {
 });
 
 for (const toolbar of document.querySelectorAll("#watch > .toolbar")) {
-  toolbar.addEventListener("change", ({ target }) => announce("choice", target.id));
+  toolbar.addEventListener("change", ({ target }) => emit("choice", target.id));
 }
 unfolds(byId("more"));
-byId("add-robot").onclick = telling(async () => {
-  tell("Choose a URDF together with its meshes, or one .zip of them.");
+byId("add-robot").onclick = showingErrors(async () => {
+  notify("Choose a URDF together with its meshes, or one .zip of them.");
   const files = await chooseFiles({ multiple: true });
   if (!files.length) return;
-  tell("Reading the robot…");
+  notify("Reading the robot…");
   const { id, name } = await postFiles("/api/robots", "files", files);
   await refresh("robots");
   choose(byId("robot-choice"), id);
-  tell(`Added ${name}.`);
+  notify(`Added ${name}.`);
 });

@@ -3,9 +3,9 @@
 import { call, get, linkTo, post, postFiles } from "api";
 import { NONE, catalog, offerCalibrations, offerFormats, offerLibraries, offerRobots } from "catalog";
 import { byId, chooseFiles, make, setText, takeDrops, unfolds } from "dom";
-import { announce, on } from "events";
+import { emit, on } from "events";
 import { POLL_MS, downloadFrom, isActive, outputOf, progressOf } from "jobs";
-import { complain, tell, telling } from "notice";
+import { showError, notify, showingErrors } from "notice";
 
 const REPORT = ".report.html", IDLE_POLL_MS = 5000;
 const calibrations = { camera: byId("convert-camera"), performer: byId("convert-performer"), stiffness: byId("convert-stiffness") };
@@ -15,7 +15,7 @@ let jobs = [], chosenId, timer, looks = 0;
 const chosenJob = () => jobs.find(({ id }) => id === chosenId);
 
 // They go in one upload, so that a skeleton file meets the motions that need it.
-const convertFiles = telling(async (files) => {
+const convertFiles = showingErrors(async (files) => {
   if (!files.length) return;
   setText(byId("choose-takes"), "Sending…");
   try {
@@ -32,7 +32,7 @@ const convertFiles = telling(async (files) => {
     }
     // Each job keeps its own files, and they go when it is removed.
     await call("DELETE", `/api/uploads/${upload.id}`);
-    if (!upload.inputs.length) tell(`That is no video or mocap file. Drop one of these: ${catalog.service.inputs.join(", ")}.`, { isFault: true });
+    if (!upload.inputs.length) notify(`That is no video or mocap file. Drop one of these: ${catalog.service.inputs.join(", ")}.`, { isFault: true });
   } finally {
     setText(byId("choose-takes"), "Choose files…");
     look();
@@ -58,7 +58,7 @@ function rowOf(job) {
   open.onclick = () => choose(job);
   setText(end, verb);
   end.ariaLabel = `${verb} ${name}`;
-  end.onclick = telling(async () => {
+  end.onclick = showingErrors(async () => {
     await (isActive(job) ? post(`/api/jobs/${id}/cancel`) : call("DELETE", `/api/jobs/${id}`));
     await look();
   });
@@ -124,12 +124,12 @@ on("task", look);
 on("catalog", look);
 takeDrops(byId("converter"), byId("drop"), convertFiles);
 byId("choose-takes").onclick = async () => convertFiles(await chooseFiles({ multiple: true }));
-byId("make-report").onclick = () => withFormat(REPORT).catch(complain);
-byId("download-result").onclick = telling(() => {
+byId("make-report").onclick = () => withFormat(REPORT).catch(showError);
+byId("download-result").onclick = showingErrors(() => {
   const format = byId("result-format").value;
   return downloadFrom(byId("download-result"), format, () => withFormat(format));
 });
 byId("edit-result").onclick = () => {
-  announce("edit", chosenJob());
+  emit("edit", chosenJob());
   location.hash = "score";
 };

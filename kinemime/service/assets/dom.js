@@ -1,6 +1,6 @@
 // Small helpers for the document. Whatever a user named goes in as text, never as markup.
 
-import { announce } from "events";
+import { emit } from "events";
 
 export const byId = (id) => document.getElementById(id);
 
@@ -17,9 +17,9 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-// Keeps the choice if it is still on offer, and otherwise takes `usual`, or the first.
-export function fillSelect(select, items, usual) {
-  const wanted = select.options.length ? [select.value, usual] : [usual];
+// Keeps the choice if it is still on offer, and otherwise takes `fallback`, or the first.
+export function fillSelect(select, items, fallback) {
+  const wanted = select.options.length ? [select.value, fallback] : [fallback];
   select.replaceChildren(...items.map(({ id, name }) => new Option(name, id)));
   select.selectedIndex = wanted.map((value) => items.findIndex(({ id }) => id === value)).find((at) => at >= 0) ?? 0;
 }
@@ -39,7 +39,7 @@ export function chooseFiles(properties = {}) {
   return new Promise((resolve) => {
     const input = make("input", { type: "file", ...properties });
     input.onchange = input.oncancel = () => resolve([...input.files]);
-    announce("dialog");
+    emit("dialog");
     input.click();
   });
 }

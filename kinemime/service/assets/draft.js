@@ -1,8 +1,8 @@
 // The score that is being edited: its undo list, and keeping each change on the service.
 
 import { call, get, post } from "api";
-import { announce } from "events";
-import { Refusal, complain, sentenceOf } from "notice";
+import { emit } from "events";
+import { UserError, showError, messageOf } from "notice";
 
 const MOST_UNDOS = 200, RETRY_MS = 2000;
 
@@ -15,18 +15,18 @@ export async function openDraft(id) {
   const { revision = 0 } = (await get("/api/scores")).find((each) => each.id === id) ?? {};
   const score = id ? await get(`/api/scores/${id}`) : { format: "kinemime-score", version: 1, duration: 8, fps: 30, cues: [] };
   Object.assign(draft, { id, revision, score, stored: score, selected: null, past: [], future: [] });
-  announce("draft", { isNew: true });
+  emit("draft", { isNew: true });
 }
 
 export async function rename(name) {
   await saved();
   await store(draft.score, name);
-  announce("scores");
+  emit("scores");
 }
 
 export function select(cue) {
   draft.selected = cue;
-  announce("selection");
+  emit("selection");
 }
 
 export function change(score, selected) {
@@ -46,15 +46,15 @@ export const redo = () => step(draft.future, draft.past);
 
 function become(state) {
   Object.assign(draft, state);
-  announce("draft", {});
-  saved().catch(complain);
+  emit("draft", {});
+  saved().catch(showError);
 }
 
 // Resolves when the service holds the newest score, and fails if it cannot be reached.
 export function saved() {
   return (saving ??= save().finally(() => {
     saving = null;
-    announce("saving");
+    emit("saving");
   }));
 }
 
@@ -63,12 +63,12 @@ async function save() {
     const { id, score } = draft;
     try {
       await store(score, id ? null : "Untitled");
-      if (!id) announce("scores");
+      if (!id) emit("scores");
     } catch (error) {
       if (error.status === 404 || error.status === 409) {
         draft.id = null;
-        complain(new Refusal("This score was changed or deleted elsewhere, so yours is kept as a new one, Untitled."));
-      } else if (error.status === 400 || error.status === 422) takeBack(sentenceOf(error));
+        showError(new UserError("This score was changed or deleted elsewhere, so yours is kept as a new one, Untitled."));
+      } else if (error.status === 400 || error.status === 422) takeBack(messageOf(error));
       else throw error;
     }
   }
@@ -83,9 +83,9 @@ async function store(score, name) {
 function takeBack(why) {
   const at = draft.past.findLastIndex(({ score }) => score === draft.stored);
   Object.assign(draft, draft.past[at] ?? { score: draft.stored, selected: null }, { past: draft.past.slice(0, Math.max(at, 0)) });
-  announce("draft", { refusal: why });
+  emit("draft", { refusal: why });
 }
 
 // A change that could not be saved has been complained of, and shows as unsaved.
-setInterval(() => draft.score !== draft.stored && saved().catch(sentenceOf), RETRY_MS);
+setInterval(() => draft.score !== draft.stored && saved().catch(messageOf), RETRY_MS);
 addEventListener("beforeunload", (event) => draft.score !== draft.stored && event.preventDefault());

@@ -8,7 +8,7 @@ import { rounded, startOf, withScore } from "edits";
 import { on } from "events";
 import "inspector";
 import { downloadFrom } from "jobs";
-import { sentenceOf, tell, telling } from "notice";
+import { messageOf, notify, showingErrors } from "notice";
 import "palette";
 import { Performance } from "performance";
 import { drawCues, fitView, showLanes, showPlayhead, zoom } from "timeline";
@@ -22,7 +22,7 @@ const perform = (time) => performance.show(draft.score, byId("score-robot").valu
 
 // A score that is at fault is explained when it is saved, and then taken back.
 function onFault(error) {
-  if (error.status !== 400 || draft.score === draft.stored) tell(sentenceOf(error), { isFault: true });
+  if (error.status !== 400 || draft.score === draft.stored) notify(messageOf(error), { isFault: true });
 }
 
 function showTime() {
@@ -60,7 +60,7 @@ async function open(id) {
   }
 }
 
-const enter = telling(async () => {
+const enter = showingErrors(async () => {
   if (!isShown() || !catalog.service) return performance.pause();
   const id = wantedId, scores = await listScores();
   wantedId = undefined;
@@ -68,7 +68,7 @@ const enter = telling(async () => {
   else drawCues();
 });
 
-const openFile = telling(async ([file]) => {
+const openFile = showingErrors(async ([file]) => {
   if (file) await open((await post(`/api/scores?${new URLSearchParams({ name: file.name.replace(/(\.score)?\.json$/i, "") })}`, file)).id);
 });
 
@@ -91,7 +91,7 @@ on("edit", ({ score, robot }) => {
   if (catalog.robots.some(({ id }) => id === robot)) byId("score-robot").value = robot;
 });
 on("draft", ({ isNew, refusal }) => {
-  if (refusal) tell(`That change was taken back: ${refusal}`, { isFault: true });
+  if (refusal) notify(`That change was taken back: ${refusal}`, { isFault: true });
   if (isNew) fitView();
   showLanes();
   showState();
@@ -108,30 +108,30 @@ on("saving", () => {
   // The performance may have failed with an earlier try.
   if (draft.score && draft.score === draft.stored && !performance.isPlaying) performance.seek(performance.time);
 });
-on("scores", telling(listScores));
+on("scores", showingErrors(listScores));
 on("scrub", scrub);
 on("stop", () => performance.pause());
 
-byId("score-choice").onchange = telling(({ target }) => open(target.value || null));
+byId("score-choice").onchange = showingErrors(({ target }) => open(target.value || null));
 byId("score-robot").onchange = () => {
   showState();
   perform();
 };
-byId("new-score").onclick = telling(() => open(null));
+byId("new-score").onclick = showingErrors(() => open(null));
 byId("open-score").onclick = async () => openFile(await chooseFiles({ accept: ".json" }));
 takeDrops(byId("editor"), byId("score-stage"), openFile);
 byId("delete-score").onblur = () => askToDelete(false);
-byId("delete-score").onclick = telling(async () => {
+byId("delete-score").onclick = showingErrors(async () => {
   askToDelete(!isDeleteAsked);
   if (isDeleteAsked) return;
   await saved();
   await call("DELETE", `/api/scores/${draft.id}`);
   await open(null);
 });
-byId("download-score").onclick = telling(async () => {
+byId("download-score").onclick = showingErrors(async () => {
   await saved();
   const format = byId("score-format").value, order = { kind: "convert", score: draft.id, formats: [format], robot: byId("score-robot").value };
-  if (!draft.id) tell("Add a cue first.");
+  if (!draft.id) notify("Add a cue first.");
   else if (format === SCORE) download(`/api/scores/${draft.id}`);
   else await downloadFrom(byId("download-score"), format, () => post("/api/jobs", order));
 });

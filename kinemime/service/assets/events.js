@@ -1,4 +1,4 @@
-// How the page's parts hear of one another: the socket's messages go by their types, and the page's own news by a word.
+// The page's event bus. The socket's messages are emitted under their types, and the page's own events under a name.
 
 const listeners = {};
 
@@ -6,6 +6,6 @@ export function on(type, listener) {
   (listeners[type] ??= []).push(listener);
 }
 
-export function announce(type, news) {
-  listeners[type]?.forEach((listener) => listener(news));
+export function emit(type, payload) {
+  listeners[type]?.forEach((listener) => listener(payload));
 }

@@ -5,10 +5,10 @@ import { change, draft, rename } from "draft";
 import { SHORTEST_SECONDS, partsOf, rounded, startOf } from "edits";
 import { on } from "events";
 import { facts, innateOf } from "facts";
-import { tell, telling } from "notice";
+import { notify, showingErrors } from "notice";
 import { colourOf, remove, revise } from "timeline";
 
-// The label, the usual value, the least and the most.
+// The label, the default value, the least and the most.
 const NUMBERS = {
   frequency: ["Hertz", 1.8, 0.05, 30], speed: ["Speed", 0, -1.5, 1.5], turn: ["Turn", 0, -2, 2],
   size: ["Size", 1, 0, 10], stiffness: ["Stiffness", 1, 0.05, 4],
@@ -38,8 +38,8 @@ function show() {
     field("Start, s", start, [startOf(draft.score)], (time) => revise(cue, { start: time, end: rounded(time + end - start) })),
     field("Length, s", end - start, [SHORTEST_SECONDS], (seconds) => revise(cue, { end: rounded(start + seconds) })),
     ...[...(innateOf(cue)?.editable ?? ["size"]), "stiffness"].map((name) => {
-      const [label, usual, ...range] = NUMBERS[name] ?? [name, 0];
-      return field(label, parameters[name] ?? usual, range, (value) => revise(cue, { parameters: { ...parameters, [name]: value } }));
+      const [label, fallback, ...range] = NUMBERS[name] ?? [name, 0];
+      return field(label, parameters[name] ?? fallback, range, (value) => revise(cue, { parameters: { ...parameters, [name]: value } }));
     }),
   ];
   const fields = byId("cue-fields");
@@ -48,14 +48,14 @@ function show() {
 }
 
 byId("cue").onsubmit = byId("whole").onsubmit = (event) => event.preventDefault();
-byId("score-name").onchange = telling(({ target }) => target.reportValidity() && rename(target.value));
+byId("score-name").onchange = showingErrors(({ target }) => target.reportValidity() && rename(target.value));
 byId("score-length").onchange = ({ target }) => target.reportValidity() && change({ ...draft.score, duration: target.valueAsNumber }, null);
 byId("cue-parameters").onchange = ({ target }) => {
   let parameters;
   try {
     parameters = { ...JSON.parse(target.value) };
   } catch ({ message }) {
-    return tell(`The parameters are not valid JSON: ${message}`, { isFault: true });
+    return notify(`The parameters are not valid JSON: ${message}`, { isFault: true });
   }
   revise(draft.selected, { parameters });
 };

@@ -2,7 +2,7 @@
 
 import { download, get } from "api";
 import { pause } from "dom";
-import { Refusal } from "notice";
+import { UserError } from "notice";
 
 export const POLL_MS = 700;
 
@@ -26,7 +26,7 @@ export async function downloadFrom(button, format, order) {
       await pause(POLL_MS);
       job = await get(`/api/jobs/${job.id}`);
     }
-    if (!outputOf(job, format)) throw new Refusal(job.error ?? "Writing it was cancelled.");
+    if (!outputOf(job, format)) throw new UserError(job.error ?? "Writing it was cancelled.");
     download(outputOf(job, format).url);
   } finally {
     Object.assign(button, { ariaDisabled: null, textContent: label });

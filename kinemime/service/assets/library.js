@@ -5,11 +5,11 @@ import { catalog, gestureScore, libraryIn, refresh } from "catalog";
 import { chosen } from "choices";
 import { byId, choose, chooseFiles, count, make, pause } from "dom";
 import { on } from "events";
-import { complain, tell, telling } from "notice";
+import { showError, notify, showingErrors } from "notice";
 import { Performance } from "performance";
 
 const LAST_POSE_MS = 600;
-const performance = new Performance(byId("showing"), { onFault: complain });
+const performance = new Performance(byId("showing"), { onFault: showError });
 const library = () => libraryIn(byId("library-choice"));
 let showing;
 
@@ -37,7 +37,7 @@ function endShowing() {
 }
 
 // The list is made anew, so the focus is put back on the gesture called `focused`, or else on Undo.
-const edit = telling(async (verb, body, focused) => {
+const edit = showingErrors(async (verb, body, focused) => {
   await post(`/api/libraries/${library().id}/${verb}`, body);
   await refresh("libraries");
   (rowOf(focused)?.firstChild ?? byId("undo-library")).focus();
@@ -64,7 +64,7 @@ function askForName(row, old) {
 function gestureRow({ name, examples, duration }, { id, built_in }) {
   const about = make("small", {}, `${duration.toFixed(1)} s, ${count(examples, "showing")}`);
   const row = make("li", { gesture: name },
-    make("button.perform", { ariaLabel: `Perform ${name}`, title: name, onclick: telling(() => perform(id, name)) }, make("b", {}, name), about));
+    make("button.perform", { ariaLabel: `Perform ${name}`, title: name, onclick: showingErrors(() => perform(id, name)) }, make("b", {}, name), about));
   if (!built_in) {
     row.append(
       make("button.quiet", { ariaLabel: `Rename ${name}`, onclick: () => askForName(row, name) }, "Rename"),
@@ -85,12 +85,12 @@ function showLibrary() {
 async function adopt({ id, name }) {
   await refresh("libraries");
   choose(byId("library-choice"), id);
-  tell(`The library is now “${name}”.`);
+  notify(`The library is now “${name}”.`);
 }
 
 byId("undo-library").onclick = () => edit("undo");
-byId("new-library").onclick = telling(async () => adopt(await post("/api/libraries", { name: `library ${catalog.libraries.length}` })));
-byId("import-library").onclick = telling(async () => {
+byId("new-library").onclick = showingErrors(async () => adopt(await post("/api/libraries", { name: `library ${catalog.libraries.length}` })));
+byId("import-library").onclick = showingErrors(async () => {
   const files = await chooseFiles();
   if (files.length) await adopt(await postFiles("/api/libraries/import", "file", files));
 });

@@ -2,11 +2,11 @@
 
 import { linkTo } from "api";
 import { byId, setText } from "dom";
-import { announce } from "events";
+import { emit } from "events";
 import { recall, remember } from "memory";
 import { unpack } from "packet";
 
-const RETRY_MS = 1500, PROBE_MS = 2000, PROBE_PATIENCE_MS = 10000, ENDING = 1012;
+const RETRY_MS = 1500, PROBE_MS = 2000, PROBE_TIMEOUT_MS = 10000, ENDING = 1012;
 const DROPPED = "The connection dropped. Check the network, and that kinemime is running. This page keeps trying.";
 // The server keeps this tab's stop under this name, through reconnects and reloads.
 export const client = recall("client") ?? remember("client", crypto.getRandomValues(new Uint32Array(4)).join("-"));
@@ -41,9 +41,9 @@ export function connect() {
       [mode, isUp] = [message.mode, true];
       showLink("Connected", "on");
       showOutage("");
-      announce("up"); // before any stream is taken up again
+      emit("up"); // before any stream is taken up again
     }
-    announce(message.type, message);
+    emit(message.type, message);
   };
 }
 
@@ -53,17 +53,17 @@ async function lose({ code, reason }) {
   socket.close();
   isUp = false;
   showLink(isOver ? "Ended" : "No connection", "off");
-  if (wasUp) announce("down");
+  if (wasUp) emit("down");
   if (isOver) return showOutage("The run has ended. The next one prints a new link.");
   // A browser does not say why a socket was refused, but a plain request tells.
-  const isStranger = !wasUp && (await probe()) === 401;
-  showOutage(isStranger ? "This link is no longer valid. Open the one that kinemime printed." : code !== ENDING && reason || DROPPED);
+  const isUnauthorized = !wasUp && (await probe()) === 401;
+  showOutage(isUnauthorized ? "This link is no longer valid. Open the one that kinemime printed." : code !== ENDING && reason || DROPPED);
   setTimeout(connect, RETRY_MS);
 }
 
 // The status of a small request, or null if it gets no answer.
 function probe() {
-  const options = { cache: "no-store", signal: AbortSignal.timeout(PROBE_PATIENCE_MS) };
+  const options = { cache: "no-store", signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) };
   return fetch(linkTo("/api/control"), options).then(({ status }) => status, () => null);
 }
 

@@ -2,36 +2,36 @@
 
 import { byId } from "dom";
 
-const NEWS_MS = 6000;
+const SHOWN_MS = 6000;
 const [text, dismiss] = byId("notice").children;
 let timer;
 
-export function tell(sentence, { isFault = false } = {}) {
+export function notify(sentence, { isFault = false } = {}) {
   clearTimeout(timer);
   Object.assign(byId("notice"), { hidden: !sentence, className: isFault ? "fault" : "" });
   text.textContent = sentence;
-  if (!isFault) timer = setTimeout(() => (byId("notice").hidden = true), NEWS_MS);
+  if (!isFault) timer = setTimeout(() => (byId("notice").hidden = true), SHOWN_MS);
 }
 
-export const retract = (sentence) => text.textContent === sentence && tell("");
+export const retract = (sentence) => text.textContent === sentence && notify("");
 
 // What the user can do something about, in a sentence. Any other error is a bug, and stays one.
-export class Refusal extends Error {}
+export class UserError extends Error {}
 
-export function sentenceOf(error) {
-  if (error instanceof Refusal) return error.message;
+export function messageOf(error) {
+  if (error instanceof UserError) return error.message;
   throw error;
 }
 
-export const complain = (error) => tell(sentenceOf(error), { isFault: true });
+export const showError = (error) => notify(messageOf(error), { isFault: true });
 
-// Wraps an action so that its refusal is shown.
-export const telling = (action) => async (...values) => {
+// Wraps an action so that its UserError is shown.
+export const showingErrors = (action) => async (...values) => {
   try {
     return await action(...values);
   } catch (error) {
-    complain(error);
+    showError(error);
   }
 };
 
-dismiss.onclick = () => tell("");
+dismiss.onclick = () => notify("");

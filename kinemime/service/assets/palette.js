@@ -2,12 +2,12 @@
 
 import { gestureScore, libraryIn, offerLibraries } from "catalog";
 import { byId, make } from "dom";
-import { announce, on } from "events";
+import { emit, on } from "events";
 import { facts } from "facts";
-import { telling } from "notice";
+import { showingErrors } from "notice";
 
 const chip = (name, colour, score) =>
-  make("button", { style: `--colour: ${colour}`, onclick: telling(async () => announce("add", await score())) }, name);
+  make("button", { style: `--colour: ${colour}`, onclick: showingErrors(async () => emit("add", await score())) }, name);
 
 function showGestures() {
   const { id, gestures } = libraryIn(byId("palette-library"));

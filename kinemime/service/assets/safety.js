@@ -2,12 +2,12 @@
 
 import { get, post } from "api";
 import { byId, isTyping, pause, setText } from "dom";
-import { announce, on } from "events";
+import { emit, on } from "events";
 import { client, send } from "link";
 import { recall, remember } from "memory";
-import { retract, tell } from "notice";
+import { retract, notify } from "notice";
 
-const LOOK_MS = 1000;
+const POLL_MS = 1000;
 const ARMED = ["counting", "engaging", "following", "holding"];
 const TITLES = {
   disarmed: "Not armed.", engaging: "Engaging.", following: "Following.", holding: "Holding.", stopped: "Stopped.",
@@ -17,9 +17,9 @@ const UNSENT = "The stop could not be sent. If a real robot is moving, use its e
 const UNCONFIRMED = "The robot has not confirmed the stop. This page keeps trying. If a real robot is moving, use its emergency stop.";
 let own, others, latched; // the state of this stream's robot, of a real one in other hands, and of this tab's between streams
 let isUp = false, isOpening = false;
-let complaint; // what the server has said of a stop that is still owed
-let isStopOwed = !!recall("owes a stop"); // until the server says that the robot has obeyed
-let isStopLate = isStopOwed, presses = 0;
+let stopError; // what the server has said of a stop that is still pending
+let isStopPending = !!recall("stop is pending"); // until the server says that the robot has obeyed
+let isStopLate = isStopPending, presses = 0;
 
 const isServed = () => !document.body.classList.contains("live");
 
@@ -33,8 +33,8 @@ function showStrip(kind, title, sentence, button) {
 
 function show() {
   const safety = own?.hardware ? own : others ?? own ?? latched;
-  byId("safety").hidden = !isStopOwed && (!safety || (!safety.hardware && safety.mode === "following"));
-  if (isStopOwed) return showStrip("", "Stopping…", isStopLate ? UNCONFIRMED : "");
+  byId("safety").hidden = !isStopPending && (!safety || (!safety.hardware && safety.mode === "following"));
+  if (isStopPending) return showStrip("", "Stopping…", isStopLate ? UNCONFIRMED : "");
   if (!safety) return;
   const { mode, reason, countdown, hardware, dry_run } = safety, isArmed = ARMED.includes(mode);
   const kind = mode === "stopped" ? "stopped" : mode === "following" ? "moving" : "";
@@ -45,20 +45,20 @@ function show() {
   showStrip(kind, title, `${reason} ${advice}`, canArm ? (hardware ? "Arm the robot" : "Go on") : null);
 }
 
-function hear(safety) {
+function setOwnSafety(safety) {
   own = safety;
   isOpening = false;
   show();
 }
 
-function oweStop(isOwed) {
-  isStopOwed = remember("owes a stop", isOwed);
-  isStopLate &&= isOwed;
+function setStopPending(isPending) {
+  isStopPending = remember("stop is pending", isPending);
+  isStopLate &&= isPending;
   show();
 }
 
 function noteLateStop() {
-  isStopLate = isStopOwed;
+  isStopLate = isStopPending;
   show();
 }
 
@@ -67,18 +67,18 @@ async function deliverStop() {
   const mine = ++presses, isSent = send({ type: "stop" });
   const refusal = isServed() && await post(`/api/stop?${new URLSearchParams({ client })}`).then(() => null, (error) => error);
   if (mine !== presses) return {};
-  if (refusal) setTimeout(() => mine === presses && deliverStop(), LOOK_MS);
-  else oweStop(false);
-  if (refusal === null) [UNSENT, complaint].forEach(retract);
+  if (refusal) setTimeout(() => mine === presses && deliverStop(), POLL_MS);
+  else setStopPending(false);
+  if (refusal === null) [UNSENT, stopError].forEach(retract);
   return { isLost: !isSent && refusal !== null && !refusal.status };
 }
 
 async function stop() {
-  oweStop(isServed());
-  setTimeout(noteLateStop, LOOK_MS);
+  setStopPending(isServed());
+  setTimeout(noteLateStop, POLL_MS);
   const delivery = deliverStop();
-  announce("stop");
-  if ((await delivery).isLost) tell(UNSENT, { isFault: true });
+  emit("stop");
+  if ((await delivery).isLost) notify(UNSENT, { isFault: true });
 }
 
 addEventListener("keydown", (event) => {
@@ -101,10 +101,10 @@ byId("arm").onclick = () => {
 
 on("up", () => {
   isUp = true;
-  if (isStopOwed) deliverStop();
+  if (isStopPending) deliverStop();
   show();
 });
-on("error", ({ code, message }) => isStopOwed && code === "failed" && (complaint = message));
+on("error", ({ code, message }) => isStopPending && code === "failed" && (stopError = message));
 on("latch", ({ stopped, reason }) => {
   latched = stopped ? { mode: "stopped", reason } : null;
   show();
@@ -115,11 +115,11 @@ on("opening", () => {
 });
 // A file dialog would stand between the user and the stop button.
 on("dialog", () => own?.hardware && ARMED.includes(own.mode) && stop());
-on("safety", hear);
-on("off", () => hear(null));
+on("safety", setOwnSafety);
+on("off", () => setOwnSafety(null));
 on("down", () => {
   isUp = false;
-  hear(null);
+  setOwnSafety(null);
 });
 show();
 
@@ -128,6 +128,6 @@ export async function watchRealRobot(exists) {
     const control = own?.hardware || !exists() ? null : await get("/api/control").catch(() => null);
     others = control?.held ? control.safety : null;
     show();
-    await pause(LOOK_MS);
+    await pause(POLL_MS);
   }
 }

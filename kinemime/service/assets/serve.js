@@ -3,9 +3,9 @@
 import { catalog } from "catalog";
 import "convert";
 import "editor";
-import { announce, on } from "events";
+import { emit, on } from "events";
 import { connect } from "link";
-import { tell } from "notice";
+import { notify } from "notice";
 import { watchRealRobot } from "safety";
 import "teach";
 
@@ -18,9 +18,9 @@ function showTask() {
   document.title = `${tab.textContent} · kinemime`;
   tabs.forEach((each) => (each.ariaCurrent = each === tab ? "page" : null));
   document.querySelectorAll("[data-tasks]").forEach((part) => (part.hidden = !part.dataset.tasks.includes(task)));
-  tell("");
+  notify("");
   scrollTo(0, 0);
-  announce("task", task);
+  emit("task", task);
 }
 
 // A file that misses its target would take the page's place, and the stop button's with it.

@@ -4,19 +4,19 @@ import { call, postFiles } from "api";
 import { Camera } from "camera";
 import { chosen, offerSources } from "choices";
 import { byId, chooseFiles, takeDrops } from "dom";
-import { announce, on } from "events";
+import { emit, on } from "events";
 import { send } from "link";
-import { sentenceOf, tell, telling } from "notice";
+import { messageOf, notify, showingErrors } from "notice";
 import { showCurtain, showIdleRobot, showStatus } from "watch";
 
 const HEARTBEAT_MS = 500;
 const WELCOME = ["Show the robot a movement", "Stand where the camera sees you from the chest up, or drop a video here. No picture from the camera is kept."];
 let state = "off"; // then "preparing" the source, "opening" on the server, and "open"
-let camera, video, asked; // the browser's camera, the uploaded file, and what the server was asked for
+let camera, video, request; // the browser's camera, the uploaded file, and what the server was asked for
 let isRecording = false;
 let attempt = 0; // what an earlier one was waiting for is dropped when it comes
 
-function rest(title, advice, hasEnded = false) {
+function turnOff(title, advice, hasEnded = false) {
   if (state !== "off") send({ type: "close" });
   attempt++;
   camera?.close();
@@ -26,16 +26,16 @@ function rest(title, advice, hasEnded = false) {
   byId("start").hidden = chosen().source === "upload" && !video;
   byId("start").textContent = chosen().source !== "upload" ? "Start the camera" : "Play the video";
   showCurtain(title, advice, { offers: true });
-  announce("off", { hasEnded });
+  emit("off", { hasEnded });
 }
 
 function open(changes = {}) {
   const { device, isReal, ...choices } = chosen();
-  asked = { ...choices, ...changes, isReal };
+  request = { ...choices, ...changes, isReal };
   state = "opening";
   if (camera) camera.isSending = false;
-  announce("off");
-  announce("opening");
+  emit("off");
+  emit("opening");
   showCurtain("Starting…", "This takes a few seconds, or a minute or two the first time on a machine.");
   send({ type: "open", view: true, ...choices, ...changes, ...(choices.source === "upload" && { upload: video.id }) });
 }
@@ -43,18 +43,18 @@ function open(changes = {}) {
 export async function start() {
   const { source, device } = chosen();
   if (source === "upload" && !video) return;
-  rest("", "");
+  turnOff("", "");
   const mine = attempt;
   state = "preparing";
   byId("finish").hidden = false;
   if (source === "frames") {
     showCurtain("Waiting for the camera", "Allow it when the browser asks.");
     try {
-      const opened = await Camera.open(device, () => rest("The camera was lost", "Plug it back in and start again."));
+      const opened = await Camera.open(device, () => turnOff("The camera was lost", "Plug it back in and start again."));
       if (mine !== attempt) return opened.close();
       (camera = opened).start();
     } catch (error) {
-      return mine === attempt && rest("No camera", sentenceOf(error));
+      return mine === attempt && turnOff("No camera", messageOf(error));
     }
     Camera.devices().then((devices) => offerSources({ devices }));
   }
@@ -71,7 +71,7 @@ function forgetVideo() {
 
 async function playFiles(files) {
   if (!files.length) return;
-  rest("", "");
+  turnOff("", "");
   showCurtain("Sending the video…", files[0].name);
   const mine = attempt;
   try {
@@ -79,7 +79,7 @@ async function playFiles(files) {
     forgetVideo();
     video = uploaded;
   } catch (error) {
-    return mine === attempt && rest("That file cannot be played", sentenceOf(error));
+    return mine === attempt && turnOff("That file cannot be played", messageOf(error));
   }
   offerSources({ videoName: video.name });
   if (mine !== attempt) return;
@@ -98,35 +98,35 @@ on("status", async (status) => {
   if (state !== "open") return;
   byId("record").ariaPressed = isRecording = !!status.recording;
   const picture = status.picture ?? camera?.takePicture(status.time);
-  await showStatus({ ...status, picture, isMirror: asked.mirror });
+  await showStatus({ ...status, picture, isMirror: request.mirror });
   if (state === "open" && !camera) send({ type: "next" });
 });
 on("error", ({ code, message }) => {
-  if (state !== "opening") return tell(message, { isFault: true });
-  if (code === "busy" && asked.control && !asked.isReal) {
-    tell("Someone else has the simulated robot, so yours moves without physics.");
+  if (state !== "opening") return notify(message, { isFault: true });
+  if (code === "busy" && request.control && !request.isReal) {
+    notify("Someone else has the simulated robot, so yours moves without physics.");
     return open({ control: false });
   }
-  rest("It could not start", message);
+  turnOff("It could not start", message);
 });
-on("ended", ({ reason }) => state === "open" && rest("Ended", reason, true));
-on("recorded", telling(({ upload, reason }) => {
+on("ended", ({ reason }) => state === "open" && turnOff("Ended", reason, true));
+on("recorded", showingErrors(({ upload, reason }) => {
   isRecording = false;
-  if (reason) tell(`The recording ended early. ${reason} What was recorded is kept, under Convert.`, { isFault: true });
-  else tell("The recording is kept. Its result is under Convert.");
+  if (reason) notify(`The recording ended early. ${reason} What was recorded is kept, under Convert.`, { isFault: true });
+  else notify("The recording is kept. Its result is under Convert.");
   return call("DELETE", `/api/uploads/${upload}`); // its job has the file
 }));
 on("down", () => {
-  if (isRecording) tell("The connection dropped, which ended the recording. What had reached the server is kept, under Convert.", { isFault: true });
+  if (isRecording) notify("The connection dropped, which ended the recording. What had reached the server is kept, under Convert.", { isFault: true });
   byId("record").ariaPressed = isRecording = false;
   if (camera) camera.isSending = false;
-  announce("off");
+  emit("off");
 });
 on("hello", () => ["opening", "open"].includes(state) && open());
-on("task", (task) => isOn() && !["imitate", "teach"].includes(task) && rest(...WELCOME));
-on("catalog", telling(() => isOn() || showIdleRobot(chosen().robot)));
-on("choice", telling(async (what) => {
-  if (what === "source") isOn() && (video || chosen().source !== "upload") ? await start() : rest(...WELCOME);
+on("task", (task) => isOn() && !["imitate", "teach"].includes(task) && turnOff(...WELCOME));
+on("catalog", showingErrors(() => isOn() || showIdleRobot(chosen().robot)));
+on("choice", showingErrors(async (what) => {
+  if (what === "source") isOn() && (video || chosen().source !== "upload") ? await start() : turnOff(...WELCOME);
   else if (["opening", "open"].includes(state)) open();
   else if (what === "robot-choice") await showIdleRobot(chosen().robot);
 }));
@@ -141,7 +141,7 @@ byId("start").onclick = async () => {
 };
 byId("choose-video").onclick = async () => playFiles(await chooseFiles({ multiple: true }));
 byId("finish").onclick = () => {
-  rest(...WELCOME);
+  turnOff(...WELCOME);
   byId("start").focus();
 };
 byId("record").onclick = () => send({ type: "record", on: byId("record").ariaPressed !== "true" });

@@ -6,7 +6,7 @@ import { byId, choose, setText } from "dom";
 import { on } from "events";
 import { perform } from "library";
 import { send } from "link";
-import { telling } from "notice";
+import { showingErrors } from "notice";
 import { isOn, isOpen, start } from "stream";
 
 const COUNTDOWN_SECONDS = 3, SHOWINGS = byId("showings").children.length;
@@ -79,7 +79,7 @@ on("status", ({ lesson, points }) => {
   const { shown } = lesson;
   if (shown) show("watching", shown < SHOWINGS ? `Seen ${shown} of ${SHOWINGS}. Once more, from rest.` : "Learning…", shown);
 });
-on("learned", telling(async ({ name, library }) => {
+on("learned", showingErrors(async ({ name, library }) => {
   show("idle", `Learned “${name}”. Watch the robot perform it, then do it again to see it recognized.`, SHOWINGS);
   byId("lesson-name").value = "";
   await refresh("libraries");

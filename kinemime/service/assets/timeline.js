@@ -3,7 +3,7 @@
 import { byId, make } from "dom";
 import { change, draft, select } from "draft";
 import { SHORTEST_SECONDS, partsOf, rounded, spansOn, startOf, withCue, without } from "edits";
-import { announce } from "events";
+import { emit } from "events";
 import { facts, innateOf } from "facts";
 import { clamp } from "numbers";
 
@@ -40,7 +40,7 @@ function reveal(time) {
 export function showPlayhead(time, learnedColours) {
   const before = JSON.stringify(colours), hasMoved = time !== playhead;
   [playhead, colours] = [time, { ...colours, ...facts.colours, ...learnedColours }];
-  if (JSON.stringify(colours) !== before) announce("selection");
+  if (JSON.stringify(colours) !== before) emit("selection");
   if (hasMoved) reveal(time);
   byId("playhead").style.left = share(time);
 }
@@ -113,7 +113,7 @@ function snapped(cue, grip, seconds, lane) {
 tracks.onpointerdown = (down) => {
   if (down.button) return;
   const { cue, lane } = down.target.closest(".cue") ?? {}, { grip } = down.target.dataset;
-  const onward = (event) => announce("scrub", clamp(timeAt(event), view.from, view.from + view.seconds));
+  const onward = (event) => emit("scrub", clamp(timeAt(event), view.from, view.from + view.seconds));
   const bars = [...byId("cues").children].filter((each) => each.cue === cue);
   const shown = cue && { ...cue, end: grip === "end" ? lanes[lane].spans.find((span) => span.cue === cue).end : cue.end };
   let span;

@@ -1,15 +1,18 @@
 """The live command, end to end. Its delays depend on the machine, so they are measured in benchmarks/."""
 
 import json
+import signal
 
 import numpy as np
 import pytest
 
-from kinemime import InputError, Library, Score, load, run_live
+from kinemime import InputError, Library, Person, Robot, Score, load, play_in_real_time, run_live, transcribe
 from kinemime.motion.channels import SLICES
 from kinemime.motion.metrics import arm_directions_in_torso, arm_error_degrees
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.primitives.learned.performing import score_of
+from kinemime.robots.conditions import Conditions
+from kinemime.robots.embodiment import body_motion
 from tests.movements import RAISED, performed, smooth_step, standing
 
 LEGS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in ("hip", "knee", "ankle", "foot", "heel"))
@@ -41,10 +44,11 @@ def test_a_recorded_take_holds_what_was_seen_its_score_and_what_the_robot_did(ki
     ]  # fmt: skip
 
 
-def test_mirror_raises_the_other_arm_and_an_earlier_take_is_kept(tmp_path):
+def test_a_mirrored_motion_raises_a_loaded_robots_other_arm_and_an_earlier_take_is_kept(tmp_path):
     (tmp_path / "take.pose.csv").write_text("the earlier take")
     statuses = []
-    run_live(raising_the_right_arm(tmp_path, 2.5), mirror=True, record=tmp_path, show=statuses.append)
+    motion = load(raising_the_right_arm(tmp_path, 2.5))
+    run_live(motion, robot=Robot.load("adonis"), library="starter", mirror=True, record=tmp_path, show=statuses.append)
     _, left_forearm, _, right_forearm = arm_directions_in_torso(load(tmp_path / "take.joints.csv"))[-1]
     assert left_forearm[2] > 0.9 and right_forearm[2] < -0.9
     assert (tmp_path / "take-1.pose.csv").read_text() == "the earlier take"
@@ -101,3 +105,25 @@ def test_teaching_from_the_command_adds_to_the_library_and_the_starter_names_a_w
     assert run.returncode == 0 and "Learned 'hello'" in run.stderr
     assert Library.load(tmp_path / "mine.kmlib").names == ("hello",)
     assert "Give --library NAME.kmlib" in kinemime(*live, "--teach", "hello").stderr
+
+
+def test_a_loaded_robot_plays_a_motion_in_real_time_with_a_persons_balance(tmp_path):
+    robot = Robot.load("adonis")
+    gains = {"gravity_gain": 1, "rotation_gain": 1, "rotation_threshold": 0, "forgetting": 1}
+    person = Person(toppling_rate=3, stiffness=1.5, damping=0.4, delay=0.1, **gains)
+    conditions = Conditions(balance=person.balance())
+    done = play_in_real_time(load(raising_the_right_arm(tmp_path, 2)), robot, conditions=conditions)
+    _, _, _, right_forearm = arm_directions_in_torso(body_motion(robot, done.motion))[-1]
+    assert done.is_finished and right_forearm[2] > 0.9
+
+
+def test_ctrl_c_ends_a_score_between_two_steps_and_keeps_what_was_played(tmp_path):
+    finished_steps = []
+
+    def interrupt(stage, seconds, total):
+        if stage == "Playing" and seconds > 0.2:
+            signal.raise_signal(signal.SIGINT)
+            finished_steps.append(seconds)
+
+    done = play_in_real_time(transcribe(load(raising_the_right_arm(tmp_path, 30))), progress=interrupt)
+    assert len(finished_steps) == 1 and not done.is_finished and done.motion.time[-1] > 10

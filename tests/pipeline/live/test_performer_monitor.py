@@ -95,9 +95,7 @@ def test_real_people_who_come_and_go(data):
         tracker, monitor, found = Tracker(), PerformerMonitor(), []
         for index, frame in enumerate(frames):
             sighting = tracker.track(Frame(index / 10, frame.image_bgr, 0.0))
-            seen = Observation(
-                sighting.pose, index / 10, frame.image_bgr, sighting.image_points, sighting.performer
-            )
+            seen = Observation(sighting.pose, index / 10, frame.image_bgr, sighting.image_points, sighting.performer)
             found.append(monitor.add(seen, is_engaged=index > 5))
         return set(found)
 
