@@ -36,8 +36,8 @@ def write(folder, files):
 def package(tmp_path):
     folder = tmp_path / "install" / "kinemime"
     write(folder, {"__init__.py": "", "kernel.py": KERNEL, "parts/__init__.py": "", "parts/numbers.py": "VALUE = 1"})
-    for name in ("compiled", "kernel_cache", "sources", "folders"):
-        write(folder, {f"motion/{name}.py": (PACKAGE / "motion" / f"{name}.py").read_text()})
+    for name in ("jit", "kernel_cache", "source_digest", "folders"):
+        write(folder, {f"common/{name}.py": (PACKAGE / "common" / f"{name}.py").read_text()})
     for name in ("home", "temporary"):
         (tmp_path / name).mkdir()
     return folder
@@ -66,7 +66,7 @@ def set_mode(folder, mode):
 
 
 def digest(package):
-    return runpy.run_path(package / "motion" / "sources.py")["source_digest"](package / "kernel.py")
+    return runpy.run_path(package / "common" / "source_digest.py")["source_digest"](package / "kernel.py")
 
 
 @pytest.mark.parametrize(

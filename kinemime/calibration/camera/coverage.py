@@ -57,9 +57,9 @@ def coverage_hints(views: Sequence[Corners], descriptors: Array, size: Size) -> 
             hints.append(f"Tilt the board {direction}, by about 30°.")
     missed = [region for cell, region in enumerate(_REGIONS) if cell not in 3 * rows + columns]
     if missed:
-        hints.append(f"Show the board at the picture's {', '.join(missed)}.")
+        hints.append(f"Show the board at the image's {', '.join(missed)}.")
     if descriptors[:, 2].max() < _MIN_EXTENT:
-        hints.append("Bring the board nearer, until it fills half the picture.")
+        hints.append("Bring the board nearer, until it fills half the image.")
     if len(distinct_views(descriptors, ENOUGH_VIEWS)) < ENOUGH_VIEWS:
         hints.append(f"Show the board in at least {ENOUGH_VIEWS} different places.")
     return hints

@@ -67,11 +67,8 @@ def extrinsics_from_board(
     for camera, time, camera_views in zip(cameras, times, views, strict=True):
         poses = [board_pose(board, corners, camera.lens) for corners in camera_views]
         outline = board.points[[0, board.columns - 1, -board.columns, -1]]
-        tracks.append(
-            _PointTrack(
-                time, np.array([outline @ rotation.T + translation for rotation, translation in poses]), max_gap
-            )
-        )
+        in_camera = np.array([outline @ rotation.T + translation for rotation, translation in poses])
+        tracks.append(_PointTrack(time, in_camera, max_gap))
         table = np.full((len(time), len(board.points), 2), np.nan)
         for row, corners in zip(table, camera_views, strict=True):
             row[corners.ids] = corners.pixels
@@ -167,9 +164,8 @@ def _adjust_to_person(matches: Sequence[ViewMatch], views: Sequence[KeypointTrac
         independent_frames=_count_distinct_poses(aligned[0].shape),
         rotation_std=np.radians(12),
     )
-    return bundle_adjust(
-        [match.camera for match in matches], np.array([view.pixels for view in aligned]), weights, priors
-    )
+    pixels = np.array([view.pixels for view in aligned])
+    return bundle_adjust([match.camera for match in matches], pixels, weights, priors)
 
 
 def _upper_body(shape: Array, middle: Array) -> Array:

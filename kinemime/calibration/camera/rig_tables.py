@@ -72,7 +72,8 @@ class RigFile(_Lenient):
     @classmethod
     def _gather(cls, tables: dict[str, Any]) -> dict[str, Any]:
         """Any table but the metadata is a camera."""
-        if str(kind := tables.get("format", "")).startswith("kinemime-"):
+        kind = str(tables.get("format", ""))
+        if kind.startswith("kinemime-"):
             raise ValueError(f"this is a {kind} file")
         given = tables.get("metadata")
         inner = tables.get("cameras")

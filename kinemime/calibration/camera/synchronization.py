@@ -84,9 +84,8 @@ def clock_offset(
         return -clock_offset(cameras[::-1], other, one, max_offset)
     samples = one.sampled(_SAMPLES)
     baseline = cameras[1].position - cameras[0].position
-    near = samples.time.searchsorted(other.time - max_offset - 1) < samples.time.searchsorted(
-        other.time + max_offset + 1
-    )
+    margin = max_offset + 1
+    near = samples.time.searchsorted(other.time - margin) < samples.time.searchsorted(other.time + margin)
     other = other.rows(near) if near.any() else other
     ours = keypoint_rays(cameras[0], samples)
     theirs = keypoint_rays(cameras[1], other)
@@ -102,7 +101,7 @@ def clock_offset(
 
 
 def best_offset(residuals_at: Callable[[Array], Array], time: Array, other: Array, max_offset: float) -> float:
-    """A coarse-to-fine search for the offset with the least (offsets, frames) residuals. It is 0 unless clearly not."""
+    """A coarse-to-fine search for the offset with the least (offsets, frames) residuals. A tie goes to 0."""
 
     def costs(offsets: Array) -> Array:
         found = np.concatenate([residuals_at(some) for some in np.array_split(offsets, len(offsets) // 64 + 1)])

@@ -41,7 +41,7 @@ def cameras_for_size(rig: Rig, source: object, choices: Sequence[RigCamera], siz
     if not fitting:
         width, height = choices[0].lens.extent
         raise InputError(
-            f"{source}: Its pictures are {size[0]}x{size[1]}, and {rig.source} has {choices[0].name} at "
+            f"{source}: Its images are {size[0]}x{size[1]}, and {rig.source} has {choices[0].name} at "
             f"{width:.0f}x{height:.0f}, which is another shape. Calibrate at the size that you film in."
         )
     return fitting

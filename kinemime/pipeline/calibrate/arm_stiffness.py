@@ -139,7 +139,8 @@ def _estimate_either_sign(recording: ArmRecording, notes: list[str]) -> Estimate
     if recording.applied is not None:
         others["forces are taken as the arm's on the handle"] = replace(recording, applied=-recording.applied)
     tried = {reading: estimate(other) for reading, other in others.items()}
-    if fitting := {reading: each for reading, each in tried.items() if each.perturbed and each.determined.mean() > 0.5}:
+    fitting = {reading: each for reading, each in tried.items() if each.perturbed and each.determined.mean() > 0.5}
+    if fitting:
         best = max(each.explained for each in fitting.values())
         reading = next(reading for reading, each in fitting.items() if each.explained > best - 0.02)
         notes.append(f"Its {reading}, since otherwise they would not be a damped spring's.")

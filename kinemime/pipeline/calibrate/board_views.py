@@ -66,7 +66,7 @@ class BoardViews:
         """Drop images of another size, and return notes. Raises InputError if the board was never found."""
         if not self.corners:
             raise InputError(
-                f"{self.source}: No {self.board} is in any of its {self.searched} pictures. Count the corners where "
+                f"{self.source}: No {self.board} is in any of its {self.searched} images. Count the corners where "
                 "four squares meet, and keep the whole board in view and sharp."
             )
         size = self.size
@@ -75,7 +75,7 @@ class BoardViews:
         self.times = [self.times[i] for i in kept]
         self.corners = [self.corners[i] for i in kept]
         dropped = found - len(kept)
-        return [f"{self.source}: Left out {dropped} pictures that are not {size[0]}x{size[1]}."] if dropped else []
+        return [f"{self.source}: Left out {dropped} images that are not {size[0]}x{size[1]}."] if dropped else []
 
 
 def group_recordings(inputs: Sequence[Path]) -> dict[str, list[Path]]:

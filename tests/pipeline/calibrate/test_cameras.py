@@ -86,7 +86,7 @@ def test_live_it_says_what_is_missing_and_stops_when_nothing_is(tmp_path, monkey
         __enter__, __exit__ = lambda self: self.steps, lambda *_: None
         steps = ([Frame(0.2 * n, np.dstack([grey] * 3), 0)] for n, grey in enumerate(pictures))
 
-    monkeypatch.setattr(board_views, "SeveralFrames", Feed)
+    monkeypatch.setattr(board_views, "MultiCameraFrames", Feed)
     said = []
     result = calibrate_camera(sources=[0], board="9x6", say=said.append)
     assert said[0].startswith("Tilt") and any("top left" in line for line in said) and next(Feed.steps)

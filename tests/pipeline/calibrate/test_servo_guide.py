@@ -58,6 +58,11 @@ def person(peer, skips=(), sloppy=0.0):
     return do
 
 
+@pytest.fixture(scope="module")
+def hobby():
+    return Robot.load(HOBBY)
+
+
 @pytest.fixture
 def calibrate(monkeypatch, tmp_path):
     monkeypatch.setattr(servos, "_IDS", range(40))
