@@ -24,7 +24,7 @@ def demo(
     driver: DriverOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """See it all work with no camera: a drawn performer dances the Macarena, and Adonis follows the video."""
+    """See it all work with no camera: a rendered performer dances the Macarena, and Adonis follows the video."""
     from kinemime.pipeline.demo.dance import run_demo
     from kinemime.pipeline.macarena import MACARENA
 
