@@ -1,1 +1,1 @@
-"""The built-in demonstration: `dance.py` runs the whole pipeline on the Macarena score beside it."""
+"""The built-in demonstration: `dance.py` runs the whole pipeline on the Macarena."""
