@@ -76,7 +76,9 @@ def test_live_a_view_lets_go_of_a_bystander(take):
 
 
 def test_live_sources_are_triangulated(take):
-    with live_source([take / "left.mp4", take / "right.mp4"], TrackingSettings(cameras=Rig.load(take / "rig.toml"))) as source:
+    with live_source(
+        [take / "left.mp4", take / "right.mp4"], TrackingSettings(cameras=Rig.load(take / "rig.toml"))
+    ) as source:
         poses = [seen.pose for seen in source]
     assert (np.diff([pose.time for pose in poses]) > 0).all() and poses[-1].time > 3 and poses[-1].seen
 
