@@ -15,7 +15,7 @@ from kinemime.robots.dynamics.interface import State
 from kinemime.robots.dynamics.rigid_body import BASE, Model
 from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.practice.cmac import Table
-from kinemime.robots.practice.memory import Memory
+from kinemime.robots.practice.memory import Memory, rounded_bytes
 from kinemime.robots.practice.mpfim import MAX_PAIRS, ModelPair, feed_forward, learn, predict
 from kinemime.robots.practice.payload_torques import ArmEstimate, arm_estimates, measure_residual, set_payload
 from kinemime.robots.practice.trajectory_playback import TrajectoryPlayback
@@ -52,7 +52,7 @@ def movement_key(target: Target) -> str:
     """A digest that names the movement, whenever it starts."""
     tables = target.time - target.time[0], target.values, target.presence
     # Adding 0.0 turns -0.0 into 0.0, whose bytes differ.
-    return digest(*((table.round(5) + 0.0).tobytes() for table in tables))
+    return digest(*(rounded_bytes(table, 5) for table in tables))
 
 
 class Cerebellum:

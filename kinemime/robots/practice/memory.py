@@ -102,9 +102,14 @@ class Memory:
             self.routines[key] = Routine(goals, float(facts[0]), facts[1:])
 
 
+def rounded_bytes(array: Array, decimals: int) -> bytes:
+    """For a digest that rounding errors do not change. Adding zero turns -0.0 into 0.0."""
+    return (array.round(decimals) + 0.0).tobytes()
+
+
 def _robot_digest(robot: Robot) -> str:
-    numbers = (np.round(array, 6) + 0.0 for array in (robot.mass, robot.effort, robot.origin))
-    return digest(repr(robot.joint_names).encode(), *(array.tobytes() for array in numbers))
+    numbers = (rounded_bytes(array, 6) for array in (robot.mass, robot.effort, robot.origin))
+    return digest(repr(robot.joint_names).encode(), *numbers)
 
 
 def _require(holds: object) -> None:

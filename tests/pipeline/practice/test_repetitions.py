@@ -144,7 +144,7 @@ def test_only_a_profile_remembers_and_every_run_that_uses_that_says_so(throw, pr
 
 
 def test_practice_needs_physics_and_a_sane_count():
-    for options, cause in (({"practice": 1}, "--simulate"), ({"practice": -1, "simulate": True}, "from 0 to")):
+    for options, cause in (({"practice": 1}, "`simulate=True`"), ({"practice": -1, "simulate": True}, "from 0 to")):
         with pytest.raises(InputError, match=cause):
             perform(THROW, **options)
     with pytest.raises(InputError, match="20 minutes"):
