@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from kinemime.robots.practice.memory import Memory
 
 MAX_REPETITIONS = 1000
-_TYPICAL_JOINTS = 32  # a robot with no more than these may perform MAX_FRAMES
+_MAX_RETARGETED_FRAMES = 500_000  # a simulation keeps more for each frame, and has MAX_FRAMES
+_TYPICAL_JOINTS = 32  # a robot with more than these may perform fewer frames
 _OVERHEAD_IN_JOINTS = 48  # a frame's other tables take as much memory as this many joints do
 _PERFORMANCE_BYTES = 1.5e9  # what the longest performance takes
 _SPARE_BYTES = 0.25e9  # what else fits in 2 GB, beside that and the libraries
@@ -55,7 +56,7 @@ def perform(
         raise InputError("A driver, conditions and a memory are for a simulated robot. Add `simulate=True`.")
     score = _as_score(score)
     robot = Robot.load(robot)
-    target = score_target(score, fps, speed, most_frames(robot))
+    target = score_target(score, fps, speed, most_frames(robot, simulate=simulate))
     if simulate:
         from kinemime.robots.simulation import simulate as simulate_target
 
@@ -77,7 +78,7 @@ def perform(
     else:
         progress("Retargeting", 0, None)
         target = _for_retargeting(target)
-        motion = retarget(robot, target, retime=retime)
+        motion = retarget(robot, target, retime=retime, overwrite=True)
         progress("Retargeting", 1, 1)
     if speed == 1:
         return motion
@@ -105,10 +106,11 @@ def score_target(score: Score, fps: float | None = None, speed: float = 1.0, mos
     return replace(target, time=time, rates=target.rates * speed)
 
 
-def most_frames(robot: Robot, held_bytes: int = 0) -> int:
+def most_frames(robot: Robot, held_bytes: int = 0, *, simulate: bool = False) -> int:
     """The frames of the longest performance that fits in 2 GB, while a recording of `held_bytes` is in memory."""
     joints = max(len(robot.joint_names), _TYPICAL_JOINTS)
-    frames = MAX_FRAMES * (_OVERHEAD_IN_JOINTS + _TYPICAL_JOINTS) // (_OVERHEAD_IN_JOINTS + joints)
+    typical_frames = MAX_FRAMES if simulate else _MAX_RETARGETED_FRAMES
+    frames = typical_frames * (_OVERHEAD_IN_JOINTS + _TYPICAL_JOINTS) // (_OVERHEAD_IN_JOINTS + joints)
     excess = max(held_bytes - _SPARE_BYTES, 0)
     return max(int(frames * (1 - excess / _PERFORMANCE_BYTES)), 0)
 

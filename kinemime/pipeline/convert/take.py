@@ -165,7 +165,7 @@ class Take:
         timeline = Score(source.duration / speed, fps or min(source.fps, MAX_FPS), ())
         if on_robot:
             held = source.positions.nbytes + source.confidence.nbytes if isinstance(source, Motion) else 0
-            timeline.times(None, most_frames(self.robot, held))
+            timeline.times(None, most_frames(self.robot, held, simulate=self.settings.simulate))
         elif self.is_score or fps:
             timeline.times()
 

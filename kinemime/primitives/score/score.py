@@ -18,7 +18,7 @@ from kinemime.primitives.learned_primitive import LearnedPrimitive
 from kinemime.primitives.score.score_file import FORMAT, VERSION, check_score, read_score
 
 MAX_FPS = 2000
-MAX_FRAMES = 360_000  # a frame takes up to 5 kB on its way to a robot, and a run is to stay within 2 GB
+MAX_FRAMES = 360_000  # a frame takes up to 5 kB on its way to a file, and a run is to stay within 2 GB
 
 
 @dataclass(frozen=True)

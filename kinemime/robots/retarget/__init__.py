@@ -87,11 +87,14 @@ class Retargeter:
         return self.joint_pos
 
 
-def retarget(robot: Robot, target: Target, *, retime: bool = False) -> RobotMotion:
-    """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer."""
+def retarget(robot: Robot, target: Target, *, retime: bool = False, overwrite: bool = False) -> RobotMotion:
+    """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer.
+
+    `overwrite` saves a copy of the Target's values by filtering them in place, which leaves the Target unfit for reuse.
+    """
     if not (np.isfinite(target.values).all() and np.isfinite(target.presence).all()):
         raise InputError("A Target's values must be finite. Mark what is unseen with a presence of 0.")
-    time_map, out = solve_take(new_solver(robot), target, retime)
+    time_map, out = solve_take(new_solver(robot), target, retime, overwrite)
     time = time_map.time
     root_pos, root_wxyz, joint_pos, joint_vel = (np.array(columns) for columns in _split_out(out))
     del out  # a long take needs the memory

@@ -13,6 +13,7 @@ from kinemime.robots.retarget.zero_phase_filters import moving_max, smoothed
 
 _HEADROOM = 1.06  # slow down a little more than the speed limits ask
 _MAX_STRETCH = 30.0
+_BLOCK_SIZE = 1_000_000  # numbers interpolated at once, since PCHIP takes many times their memory
 
 
 class TimeMap(NamedTuple):
@@ -52,5 +53,11 @@ def monotone_resampled(time: Array, rows: Array, at: Array) -> Array:
     """(frames, columns) at other times, by PCHIP, which never overshoots a limit or a held value."""
     from scipy.interpolate import PchipInterpolator
 
+    at = at.clip(time[0], time[-1])
+    result = np.empty((len(at), rows.shape[1]))
+    width = max(1, _BLOCK_SIZE // len(time))
     with np.errstate(over="ignore"):  # it divides by slopes that are all but zero
-        return np.ascontiguousarray(PchipInterpolator(time, rows)(at.clip(time[0], time[-1])))
+        for start in range(0, rows.shape[1], width):
+            columns = slice(start, start + width)
+            result[:, columns] = PchipInterpolator(time, rows[:, columns])(at)
+    return result

@@ -27,10 +27,10 @@ _TRACKING_SPEED_SHARE = 0.96
 _HUMAN_SPEED = 20.0  # rad/s
 
 
-def solve_take(holder: Records[Solver], target: Target, retime: bool) -> tuple[TimeMap, Array]:
+def solve_take(holder: Records[Solver], target: Target, retime: bool, overwrite: bool = False) -> tuple[TimeMap, Array]:
     """The robot's times, and a row of `Frames.out` for each. `holder` is a new solver, and is used up."""
     solver = holder[0]
-    time, values, presence = _prepared(target)
+    time, values, presence = _prepared(target, overwrite)
     speeds = solver["variables"]["max_speed"][: solver["variable_count"]]
     speed_limits = speeds.copy()
     if retime:
@@ -51,9 +51,9 @@ def solve_take(holder: Records[Solver], target: Target, retime: bool) -> tuple[T
     return time_map, out
 
 
-def _prepared(target: Target) -> tuple[Array, Array, Array]:
+def _prepared(target: Target, overwrite: bool) -> tuple[Array, Array, Array]:
     time = np.array(target.time, np.float64)
-    values = np.array(target.values, np.float64, order="C")
+    values = np.require(target.values if overwrite else np.array(target.values), np.float64, ["C", "W"])
     values[:, HEADING] = np.unwrap(values[:, HEADING])
     values[:, SLICES["root"]] = low_pass(time, values[:, SLICES["root"]])
     # Hands set out to meet a little early, so that they touch when the performer's do.

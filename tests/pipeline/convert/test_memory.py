@@ -46,6 +46,16 @@ def test_a_score_at_the_limit_fits(name):
     assert 1000 < each < FOR_ARRAYS / most_frames(robot)
 
 
+def test_an_hour_of_mocap_at_120_hz_fits(tmp_path):
+    SAVERS["take.bvh"](Recording(30), tmp_path / "take.bvh")
+    motion = load(tmp_path / "take.bvh")
+    held = 432_000 * (motion.positions.nbytes + motion.confidence.nbytes) // len(motion)
+    robot = Robot.load("adonis-biped")
+    assert most_frames(robot, held) > 432_000
+    each = bytes_a_frame(lambda frames: perform(swinging(frames / 120), robot, fps=120), 600, 2400)
+    assert 432_000 * each + held < FOR_ARRAYS
+
+
 @pytest.mark.parametrize("output", ["a.npz", "a.pose.csv", "a.bvh", "a.report.html"])
 def test_a_day_s_score_is_refused_before_any_work(tmp_path, output):
     def convert():
@@ -65,7 +75,7 @@ def test_an_output_with_too_many_frames_is_refused_before_transcribing(tmp_path)
     SAVERS["take.bvh"](Recording(30), tmp_path / "take.bvh")
     stages = set()
     outputs = tmp_path / "a.score.json", tmp_path / "a.npz"
-    with pytest.raises(InputError, match="the limit is 360,000"):
+    with pytest.raises(InputError, match="the limit is 500,000"):
         convert_file(
             tmp_path / "take.bvh", *outputs, input_fps=0.1, fps=2000, progress=lambda stage, *_: stages.add(stage)
         )
