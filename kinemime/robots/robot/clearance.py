@@ -28,23 +28,21 @@ def min_distances(
 
 
 def find_collision_pairs(numbering: Numbering, collision_model: Arrays) -> Arrays:
-    """The rest pose, the pairs of hulls to keep apart, and their gaps at rest.
+    """The rest pose, the pairs of hulls to keep apart, and their distances at rest.
 
     Left out are a link and its parent, shapes that overlap by construction, and those that no pose brings near.
     """
     tree = numbering.zero_pose.tree
     anatomy = numbering.anatomy
-    pairs = np.transpose(np.triu_indices(len(collision_model["hull_link"]), 1))
-    first, second = np.sort(collision_model["hull_link"][pairs], axis=1).T
-    pairs = pairs[
-        (tree.body[first] != tree.body[second]) & (tree.parent[first] != second) & (tree.parent[second] != first)
-    ]
+    hull_link = collision_model["hull_link"]
+    is_visual = collision_model["hull_is_visual"]
+    pairs = np.transpose(np.triu_indices(len(hull_link), 1))
+    first, second = np.sort(hull_link[pairs], axis=1).T
+    joined = (tree.body[first] == tree.body[second]) | (tree.parent[first] == second) | (tree.parent[second] == first)
+    pairs = pairs[~joined]
     # A visual shape often fills the joints, so it counts only against distant parts.
-    pairs = pairs[
-        ~collision_model["hull_is_visual"][pairs].any(axis=1)
-        | (numbering.joints_between(collision_model["hull_link"][pairs]) > 4)
-    ]
-    links = collision_model["hull_link"][pairs]
+    pairs = pairs[~is_visual[pairs].any(axis=1) | (numbering.joints_between(hull_link[pairs]) > 4)]
+    links = hull_link[pairs]
     between = numbering.joints_between(links)
 
     def distances(poses: Array, cutoff: float = _FAR) -> Array:
@@ -52,14 +50,11 @@ def find_collision_pairs(numbering: Numbering, collision_model: Arrays) -> Array
 
     rests = [rest_pose(tree, anatomy, spread) for spread in (0.0, 0.12, 0.25, 0.45)]
     at_rest = np.array([distances(rest) for rest in rests])
-    always_overlap = (at_rest.max(axis=0) < 0) | (
-        (between <= 3) & (distances(np.clip(0.0, tree.lower, tree.upper)) < 0)
-    )
+    at_zero = distances(np.clip(0.0, tree.lower, tree.upper))
+    always_overlap = (at_rest.max(axis=0) < 0) | ((between <= 3) & (at_zero < 0))
     # Links that overlap by construction may do so with any of their shapes.
     link_pair = links[:, 0] * len(tree.link_names) + links[:, 1]
-    always_overlap |= np.isin(
-        link_pair, link_pair[always_overlap & ~collision_model["hull_is_visual"][pairs].any(axis=1)]
-    )
+    always_overlap |= np.isin(link_pair, link_pair[always_overlap & ~is_visual[pairs].any(axis=1)])
     too_near = (np.minimum(0.01, at_rest.max(axis=0) / 2) > at_rest)[:, ~always_overlap].sum(axis=1)
     chosen = int(too_near.argmin())
 
