@@ -1,6 +1,7 @@
 """Every verb takes an object or its name alike, and shows its keywords to an editor."""
 
 import inspect
+from typing import Unpack, get_origin
 
 import numpy as np
 import pytest
@@ -30,7 +31,8 @@ def folder(tmp_path_factory):
     kinemime.convert_file(mannequin_motion(take.time, take.values), *outputs, robot="avatar")
     (folder / "examples/salute").mkdir(parents=True)
     kinemime.convert_file(folder / "take.pose.csv", folder / "examples/salute/first.pose.csv")
-    Performer(degrees={"right_elbow": {"least": -20, "neutral": 15, "most": 60}}).save(folder / "performer.toml")
+    span = {"least": -20, "neutral": 15, "most": 60}
+    Performer(bones={"forearm": 0.3}, degrees={"right_elbow": span}).save(folder / "performer.toml")
     matrices = dict.fromkeys(
         ("stiffness", "viscosity", "stiffness_deviation", "viscosity_deviation"), [(6, 0, 0, 6)] * 2
     )
@@ -109,4 +111,5 @@ def test_the_keywords_of_a_conversion_are_its_settings(verb):
 def test_every_name_loads_and_no_verb_hides_its_keywords(name):
     exported = getattr(kinemime, name)
     if inspect.isfunction(exported):
-        assert all(each.kind is not each.VAR_KEYWORD for each in inspect.signature(exported).parameters.values())
+        rest = [each for each in inspect.signature(exported).parameters.values() if each.kind is each.VAR_KEYWORD]
+        assert all(get_origin(each.annotation) is Unpack for each in rest)  # editors list a TypedDict's keys

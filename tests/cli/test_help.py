@@ -18,7 +18,22 @@ from kinemime.pipeline.formats.readers.reader_table import READING_OPTIONS
 
 PACKAGE = Path(kinemime.__file__).parent
 FLAG = re.compile(r"(?<![\w-])(?:--[a-z][a-z-]*|-o\b)")
-WHOLE_COMMAND = re.compile(r"`kinemime [^`]*`")  # which a message may tell anyone to run
+WHOLE_COMMAND = re.compile(r"`kinemime [^`]*`|: kinemime [a-z].*")  # which a message may tell anyone to run
+
+
+def strings_in(node):
+    """With their lines. An f-string counts as one string, and a docstring as none."""
+    match node:
+        case ast.Expr(value=ast.Constant()):
+            return
+        case ast.Constant(value=str(text)):
+            yield node.lineno, text
+        case ast.JoinedStr(values=parts):
+            yield node.lineno, "".join(part.value if isinstance(part, ast.Constant) else "X" for part in parts)
+            children = [part for part in parts if not isinstance(part, ast.Constant)]
+            yield from (found for child in children for found in strings_in(child))
+        case _:
+            yield from (found for child in ast.iter_child_nodes(node) for found in strings_in(child))
 
 
 def flags_of(command):
@@ -33,15 +48,12 @@ def flags():
 
 @pytest.fixture(scope="module")
 def messages():
-    """Each string outside the command line's package, with its place. Docstrings are not messages."""
+    """Each string outside the command line's package, with its place."""
     found = []
     for file in PACKAGE.rglob("*.py"):
         if file.parent.name != "cli":
-            nodes = list(ast.walk(ast.parse(file.read_text("utf-8"))))
-            docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-            strings = (node for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
-            place = file.relative_to(PACKAGE)
-            found += [(f"{place}:{node.lineno}", node.value) for node in strings if node not in docstrings]
+            strings = strings_in(ast.parse(file.read_text("utf-8")))
+            found += [(f"{file.relative_to(PACKAGE)}:{line}", text) for line, text in strings]
     return found
 
 
@@ -58,6 +70,11 @@ def test_a_long_help_has_every_option_in_a_group(name):
     assert sorted(listed) == sorted(flag for flag in flags_of(command) if flag.startswith("--"))
     assert FLAG.findall(others) == ["--help"]
     assert all(parameter.help for parameter in command.params)
+
+
+def test_no_message_outside_the_command_line_names_a_flag(flags, messages):
+    named = [(place, flag) for place, text in messages for flag in FLAG.findall(WHOLE_COMMAND.sub("", text))]
+    assert [(place, flag) for place, flag in named if flag in flags] == []
 
 
 def test_every_keyword_in_a_message_becomes_a_real_flag(flags, messages):

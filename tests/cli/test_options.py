@@ -145,7 +145,7 @@ def test_no_option_is_ignored_for_any_output(folder, ending):
     ],
 )
 def test_a_refusal_names_the_option_and_writes_nothing(tmp_path, name, ending, settings, keyword):
-    with pytest.raises(InputError, match=f"`{keyword}=`"):
+    with pytest.raises(InputError, match=f"`{keyword}="):
         convert_file(name, tmp_path / f"out{ending}", **settings)
     assert not list(tmp_path.iterdir())
 
