@@ -25,8 +25,8 @@ SEQUENCES = 1000
 # The control loop's own way of waiting, with nothing to do.
 EMPTY_LOOP = """
 import sys, time, numpy
-from kinemime.pipeline.live.control.cycle import hasten
-hasten()
+from kinemime.pipeline.live.control.cycle import request_real_time_priority
+request_real_time_priority()
 due, times = time.monotonic(), []
 for _ in range(15_000):
     time.sleep(max((due := max(due + 0.002, time.monotonic() + 0.0012)) - time.monotonic(), 0))

@@ -33,9 +33,9 @@ from kinemime.robots.conditions import Conditions
 from kinemime.robots.practice.cerebellum import movement_key
 from kinemime.robots.practice.memory import Memory
 from tests.calibration.camera.studio import FRONT, SIDE, WIDE, arm_error, dancing, findings, pixels_of
-from tests.calibration.camera.test_people import from_hanging, small_range
 from tests.gestures import gesture
 from tests.movements import waving
+from tests.pipeline.calibrate.test_from_person import from_hanging, small_range
 from tests.places import REPOSITORY
 
 STORED = Path(__file__).parent / "95cf014"

@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
+from kinemime.common.conformance import NonconformanceError, require
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.geometry import Array
-from kinemime.common.conformance import NonconformanceError, require
 from kinemime.robots.dynamics.interface import Command, Driver, LinkLostError, State
 from kinemime.robots.robot import Robot
 
