@@ -65,7 +65,7 @@ def recognize(
             print_notes([f"kinemime: {error}"])
             failed = True
             if as_json and len(files) > 1:
-                facts = {"input": str(file), "label": None, "confidence": 0.0, "segments": [], "error": str(error)}
+                facts = {"input": str(file), "label": None, "confidence": 0.0, "segments": (), "error": str(error)}
                 print_result(as_json, facts, "")
         else:
             print_result(as_json, _facts(file, recognition), _sentences(file, recognition, gestures is not None))
