@@ -10,10 +10,8 @@ import numpy as np
 import pytest
 
 from kinemime import InputError, Library, Robot, Score, load, transcribe
-from kinemime.pipeline.formats.readers import archives
-from kinemime.pipeline.formats.readers import fbx_records
-from kinemime.primitives.learned import library
-from kinemime.primitives.learned import library_file
+from kinemime.pipeline.formats.readers import archives, fbx_records
+from kinemime.primitives.learned import library, library_file
 from kinemime.primitives.score import score_file
 from kinemime.robots.robot.urdf import read_urdf
 from tests.fuzz import TARGETS
