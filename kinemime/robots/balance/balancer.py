@@ -29,8 +29,8 @@ from kinemime.robots.dynamics.actuators import (
 from kinemime.robots.dynamics.interface import State
 from kinemime.robots.dynamics.measured import FALLEN, FALLING, SCALED_BACK, STEADY
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.reference import LeanLimit, Reference, Setpoint, TargetTables
-from kinemime.robots.dynamics.rigid_body import BASE, Dynamics, Model
+from kinemime.robots.dynamics.reference import LeanLimit, Reference, Setpoint, TargetArrays, TargetTables
+from kinemime.robots.dynamics.rigid_body import BASE, Dynamics, Model, ModelArrays
 from kinemime.robots.dynamics.spatial import GRAVITY
 
 _SAFE_WAIST_LOAD = 0.6  # of its torque limit
@@ -131,14 +131,15 @@ def _max_trunk_tilt(mechanism: Mechanism, dynamics: Dynamics) -> float:
 def _plan(
     holder: Records[Balance],
     history: Records[SwaySample],
-    target: TargetTables,
+    target: TargetArrays,
     now: float,
     setpoint: Records[Setpoint],
-    model: Model,
+    model_arrays: ModelArrays,
     servos: Records[Servo],
     accelerometer: Array,
     support: Records[Support],
 ) -> None:
+    model = Model(*model_arrays)
     balance = holder[0]
     stance = balance.stance
     estimate_stance(model.frames, stance, balance.feet, accelerometer)
@@ -150,7 +151,7 @@ def _plan(
     stance.support_tilt_rate = sensed.support_tilt_rate
     put_vector(stance.support_acceleration, vector(sensed.support_acceleration))
 
-    update_leg_reference(target, now, balance)
+    update_leg_reference(TargetTables(*target), now, balance)
     estimate_capture_point(balance, sensed, history)
     plan_steps(balance)
     regulate_ankles(stance, balance.ankles, balance.gait)
@@ -161,9 +162,10 @@ def _plan(
 
 @kernel
 def _solve_torques(
-    holder: Records[Balance], model: Model, servos: Records[Servo], acceleration: Array, net_bias: Array
+    holder: Records[Balance], model_arrays: ModelArrays, servos: Records[Servo], acceleration: Array, net_bias: Array
 ) -> tuple[bool, int, float]:
     """Returns whether it is saturated, the balance status, and the share of the performer's lean to follow."""
+    model = Model(*model_arrays)
     balance = holder[0]
     is_saturated = False
     # If a motor falls short, the others must not push against torque that is not there.

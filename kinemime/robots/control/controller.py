@@ -26,7 +26,7 @@ from kinemime.robots.dynamics.interface import Command, State
 from kinemime.robots.dynamics.measured import FALLEN
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.dynamics.reference import LeanLimit, Reference
-from kinemime.robots.dynamics.rigid_body import Dynamics, Model
+from kinemime.robots.dynamics.rigid_body import Dynamics, Model, ModelArrays
 from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.robot import Robot
 
@@ -158,8 +158,9 @@ class Controller:
 
 
 @kernel
-def _solve_fixed_base_torques(model: Model, servos: Records[Servo], acceleration: Array) -> bool:
+def _solve_fixed_base_torques(model_arrays: ModelArrays, servos: Records[Servo], acceleration: Array) -> bool:
     """Returns whether a joint is saturated."""
+    model = Model(*model_arrays)
     inverse_dynamics(model, model.bias, servos, acceleration)
     return any_saturated(servos)
 

@@ -10,7 +10,7 @@ from kinemime.common.records import Records
 from kinemime.motion.channels import CHANNELS, TRUNK
 from kinemime.motion.target import Target, sample_features, sample_rows
 from kinemime.robots.dynamics.mechanism import Mechanism
-from kinemime.robots.dynamics.reference import LeanLimit, Setpoint, TargetTables
+from kinemime.robots.dynamics.reference import LeanLimit, Setpoint, TargetArrays, TargetTables, target_arrays
 from kinemime.robots.retarget import Retargeter
 
 _LEAN_CHANNELS = [CHANNELS.index(f"{part}.{axis}") for part in ("root", "trunk") for axis in ("roll", "pitch")]
@@ -65,7 +65,7 @@ class IkReference:
     def _solve(self, target: Target, time: float, lean: LeanLimit) -> None:
         """Find the pose at the stride's end, and the straight way there."""
         if target is not self._target:
-            self.tables = TargetTables.of(target)
+            self.tables = target_arrays(target)
         _sample(self.tables, target.impedance, target.stiffness, time, self.setpoint)
         self._limit_lean(lean)
         self._clock += self._period * (self._stride - self._periods_left)
@@ -86,7 +86,8 @@ class IkReference:
 
 
 @kernel
-def _sample(target: TargetTables, impedance: Array, stiffness: Array, time: float, holder: Records[Setpoint]) -> None:
+def _sample(tables: TargetArrays, impedance: Array, stiffness: Array, time: float, holder: Records[Setpoint]) -> None:
+    target = TargetTables(*tables)
     setpoint = holder[0]
     index = sample_features(target.time, target.values, target.rates, time, setpoint.features, setpoint.feature_rates)
     sample_rows(target.presence, index, setpoint.presence)

@@ -12,7 +12,7 @@ from kinemime.robots.control.repulsion import CapsulePair, MovingCapsule, repel,
 from kinemime.robots.control.spine import SpineJoint, counter_rotate_goals, regulate_spine
 from kinemime.robots.dynamics.actuators import SPEED_SHARE, URGENT_SPEED_SHARE, Servo, limit_accelerations
 from kinemime.robots.dynamics.reference import Setpoint
-from kinemime.robots.dynamics.rigid_body import BASE, BodyState, Model, centre_of_mass
+from kinemime.robots.dynamics.rigid_body import BASE, BodyState, Model, ModelArrays, centre_of_mass
 from kinemime.robots.dynamics.spatial import GRAVITY, plus, spatial
 
 _MAX_REACTION = 0.15  # the torque that the upper body may put on the feet, in its weight times the leg's length
@@ -32,13 +32,14 @@ def control_upper_body(
     spine: Records[SpineJoint],
     capsules: Records[MovingCapsule],
     pairs: Records[CapsulePair],
-    model: Model,
+    model_arrays: ModelArrays,
     servos: Records[Servo],
     setpoints: Records[Setpoint],
     effort_scale: float,
     acceleration: Array,
 ) -> bool:
     """Fill `acceleration`. Returns whether it had to be scaled back for the feet's sake."""
+    model = Model(*model_arrays)
     upper = holder[0]
     setpoint = setpoints[0]
     _, frames, inertia, bias = model

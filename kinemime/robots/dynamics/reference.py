@@ -13,7 +13,7 @@ from kinemime.motion.target import Target
 
 
 class TargetTables(NamedTuple):
-    """A Target as kernels take it. `gait` is empty if the Target has none."""
+    """A Target as compiled code reads it. `gait` is empty if the Target has none."""
 
     time: Array
     values: Array
@@ -21,10 +21,14 @@ class TargetTables(NamedTuple):
     presence: Array
     gait: Array
 
-    @classmethod
-    def of(cls, target: Target) -> "TargetTables":
-        gait = np.zeros(0) if target.gait is None else target.gait
-        return cls(target.time, target.values, target.rates, target.presence, gait)
+
+# Its fields, as Python passes them to a kernel. See `ModelArrays`.
+TargetArrays = tuple[Array, Array, Array, Array, Array]
+
+
+def target_arrays(target: Target) -> TargetArrays:
+    gait = np.zeros(0) if target.gait is None else target.gait
+    return target.time, target.values, target.rates, target.presence, gait
 
 
 class Setpoint(Record):
@@ -45,7 +49,7 @@ class Reference:
     time: float  # s, on the Target's clock
     joint_pos: Array  # (joints,) rad, in the mechanism's order
     setpoint: Records[Setpoint]  # one record
-    preview: TargetTables  # the whole Target, in which balance looks ahead for steps
+    preview: TargetArrays  # the whole Target, in which balance looks ahead for steps
     is_tilt_limited: bool  # whether the Target tilts the trunk beyond `LeanLimit.max_tilt`
 
 

@@ -54,12 +54,16 @@ class BodyState(Record):
 
 
 class Model(NamedTuple):
-    """The equations of motion at one state, as kernels take them."""
+    """The equations of motion at one state, as compiled code passes them on."""
 
     bodies: Records[Body]
     frames: Records[BodyState]
     inertia: Array  # (coordinates, coordinates): the joint-space inertia matrix
     bias: Array  # (coordinates,): gravity, Coriolis and centrifugal forces
+
+
+# A Model's fields, as Python passes them to a kernel. numba is much slower to recognize a named tuple than a plain one.
+ModelArrays = tuple[Records[Body], Records[BodyState], Array, Array]
 
 
 class Dynamics:
@@ -71,7 +75,7 @@ class Dynamics:
         self.frames = BodyState.zeros(len(self.bodies))
         self.inertia = np.zeros((coordinates, coordinates))
         self.bias = np.zeros(coordinates)
-        self.model = Model(self.bodies, self.frames, self.inertia, self.bias)
+        self.model: ModelArrays = (self.bodies, self.frames, self.inertia, self.bias)
 
     def update(self, position: Array, velocity: Array, base_wxyz: Array, gyroscope: Array) -> None:
         """Overwrite the model for this state: rad and rad/s in the mechanism's order, and rad/s in the base's frame."""
@@ -138,7 +142,7 @@ def _set_body_inertia(body: Body, frame: BodyState) -> None:
 
 
 @kernel
-def _update(model: Model, angles: Array, rates: Array, wxyz: Array, gyro: Array) -> None:
+def _update(model: ModelArrays, angles: Array, rates: Array, wxyz: Array, gyro: Array) -> None:
     bodies, frames, inertia, bias = model
     # From the base outwards: poses, velocities and drifts.
     put_quaternion(frames[0].wxyz, quaternion(wxyz))

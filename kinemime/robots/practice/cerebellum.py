@@ -12,7 +12,7 @@ from kinemime.motion.target import Target
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.dynamics.actuators import Servo
 from kinemime.robots.dynamics.interface import State
-from kinemime.robots.dynamics.rigid_body import BASE, Model
+from kinemime.robots.dynamics.rigid_body import BASE, Model, ModelArrays
 from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.practice.cmac import Table
 from kinemime.robots.practice.memory import Memory, rounded_bytes
@@ -108,7 +108,7 @@ def _adapt(
     hands: Records[ArmEstimate],
     pairs: Records[Records[ModelPair]],
     tables: Table,
-    model: Model,
+    model_arrays: ModelArrays,
     servos: Records[Servo],
     angles: Array,
     rates: Array,
@@ -116,6 +116,7 @@ def _adapt(
     torque: Array,
     period: float,
 ) -> None:
+    model = Model(*model_arrays)
     checksum = 0.0
     for row in range(len(acceleration)):
         checksum += acceleration[row] + model.bias[row]
