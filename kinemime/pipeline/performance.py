@@ -54,7 +54,7 @@ def perform(
     check_practice(practice, simulate)
     if not simulate and (driver or conditions != NO_DISTURBANCE or memory):
         raise InputError("A driver, conditions and a memory are for a simulated robot. Add `simulate=True`.")
-    score = _as_score(score)
+    score = as_score(score)
     robot = Robot.load(robot)
     target = score_target(score, fps, speed, most_frames(robot, simulate=simulate))
     if simulate:
@@ -86,7 +86,7 @@ def perform(
     return replace(motion, score_time=score.start + (played_time - score.start) * speed)
 
 
-def _as_score(source: "Score | Gesture | Path | str") -> Score:
+def as_score(source: "Score | Gesture | Path | str") -> Score:
     if isinstance(source, Score):
         return source
     if isinstance(source, Path | str):

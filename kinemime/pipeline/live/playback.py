@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -23,6 +24,11 @@ from kinemime.robots.drivers.choice import DriverChoice, open_driver
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
+if TYPE_CHECKING:
+    from kinemime.primitives.learned.gesture import Gesture
+
+Movement: TypeAlias = "Target | Motion | Score | Gesture | Path | str"
+
 APPROACH_SECONDS = 1.0  # from rest to the first pose
 _PUBLISH_EVERY_SECONDS = 0.05
 _HORIZON_SECONDS = 0.6
@@ -38,7 +44,7 @@ class Performance:
 
 
 def play_in_real_time(
-    target: Target | Score | Motion,
+    target: Movement,
     robot: Robot | Path | str = "adonis",
     *,
     driver: str | DriverChoice | None = None,
@@ -53,8 +59,9 @@ def play_in_real_time(
 ) -> Performance:
     """Ease the robot into the opening pose, and then perform until the end or Ctrl-C.
 
-    A Motion is transcribed first. For a real robot the whole performance is first checked in simulation, and the robot
-    waits for `arm` or the `operator`. `countdown` is in seconds.
+    `target` may also be whatever `perform` takes, or a Motion, which is transcribed first. For a real robot the whole
+    performance is first checked in simulation, and the robot waits for `arm` or the `operator`. `countdown` is in
+    seconds.
     """
     settings = ControlSettings(robot, driver, conditions, dry_run, countdown, record=True, learning=learning)
     is_attended = bool(operator and operator.is_present)
@@ -84,13 +91,13 @@ def play_in_real_time(
     return Performance(motion, player.end - player.start, player.is_finished, notes, control.faults)
 
 
-def _as_target(movement: Target | Score | Motion) -> Target:
+def _as_target(movement: Movement) -> Target:
     if isinstance(movement, Target):
         return movement
-    from kinemime.pipeline.performance import score_target
+    from kinemime.pipeline.performance import as_score, score_target
     from kinemime.primitives.transcription.transcribe import transcribe
 
-    return score_target(transcribe(movement) if isinstance(movement, Motion) else movement)
+    return score_target(transcribe(movement) if isinstance(movement, Motion) else as_score(movement))
 
 
 def _prepared(target: Target, settings: ControlSettings, retime: bool, progress: Progress) -> tuple[Target, list[str]]:
