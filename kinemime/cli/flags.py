@@ -14,6 +14,7 @@ _FLAGS = {
     "output": "-o",
     "square_mm": "--square",
     "sources": "--source",
+    "arm=True": "--arm",
     "arm": "--upper-arm and --forearm",
     "tilt_degrees": "--tilt",
     "conditions": "--push, --tilt, --payload, --delay or --balance",

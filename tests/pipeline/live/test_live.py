@@ -108,7 +108,7 @@ def test_teaching_from_the_command_adds_to_the_library_and_the_starter_names_a_w
 
 
 def test_a_loaded_robot_plays_a_motion_in_real_time_with_a_persons_balance(tmp_path):
-    robot = Robot.load("adonis")
+    robot = Robot.load("adonis-biped")
     gains = {"gravity_gain": 1, "rotation_gain": 1, "rotation_threshold": 0, "forgetting": 1}
     person = Person(toppling_rate=3, stiffness=1.5, damping=0.4, delay=0.1, **gains)
     conditions = Conditions(balance=person.balance())

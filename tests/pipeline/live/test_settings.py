@@ -97,6 +97,7 @@ def test_each_option_reaches_the_session_or_is_refused(settings_of, source, driv
     ("keywords", "flag"),
     [
         ({"hands": True}, "--hands"),
+        ({"arm": True}, "--arm"),
         ({"countdown": 2}, "--countdown"),
         ({"learn": False, "driver": DriverChoice("feetech", "nowhere")}, "--no-learning"),
     ],
