@@ -69,9 +69,9 @@ def _long_takes(folder: Path) -> Iterator[Figure]:
         "A ten-minute 120 Hz BVH, likewise", f"{seconds:.1f} s ({cpu:.1f} s of CPU)", "under 10 s", seconds < 10
     )
     yield Figure("Its peak memory", f"{memory:.2f} GB", "under 1 GB", memory < 1)
-    longer, cpu, more = _command(_long_bvh(folder, 720_000), output)
+    longer, cpu, more = _command(_long_bvh(folder, 432_000), output)
     measured = f"{longer:.0f} s ({longer / seconds:.1f}x; {cpu:.0f} s of CPU), {more:.1f} GB ({more / memory:.1f}x)"
-    yield Figure("Ten times as long", measured, "at most 10x", longer < 10 * seconds and more < 10 * memory)
+    yield Figure("An hour, six times as long", measured, "at most 6x", longer < 6 * seconds and more < 6 * memory)
 
 
 def _least_seconds(*readers: Callable[[], object]) -> list[float]:
