@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 
 OUTPUT_HELP = (
     "Write this file. Its ending picks the format: .pose.csv, .bvh, .score.json, .joints.csv, .npz, .unitree.csv, "
-    ".gmr.pkl, .mcap, .lerobot, .mp4, .gif or .report.html. May be repeated."
+    ".mjlab.npz, .gmr.pkl, .mcap, .lerobot, .mp4, .gif or .report.html. May be repeated."
 )
 
 

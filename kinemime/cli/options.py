@@ -35,7 +35,9 @@ DriverSettingsOption = Annotated[
 ]
 FpsOption = Annotated[
     float | None,
-    typer.Option("--fps", metavar="N", help="Write this many frames a second. The default is the input's rate."),
+    typer.Option(
+        "--fps", metavar="N", help="Write this many frames a second. The default is the input's rate, or 50 for mjlab."
+    ),
 ]
 SimulateOption = Annotated[
     bool, typer.Option("--simulate", help="Simulate physics, and write the measured motion instead of the plan.")

@@ -66,6 +66,13 @@ def test_every_output_appears_and_leaves_nothing_else(source, ending):
     assert output.stat().st_size > 0
 
 
+def test_mjlab_gets_fifty_frames_a_second_unless_told(source):
+    score = converted(source, "slow.score.json", fps=10)
+    default, told = (np.load(converted(score, "a.mjlab.npz", **rate)) for rate in ({}, {"fps": 25}))
+    assert (default["fps"], told["fps"]) == (50, 25)
+    assert len(default["body_pos_w"]) == pytest.approx(2 * len(told["body_pos_w"]), abs=1)
+
+
 def test_a_pose_table_is_resampled_only_when_asked(source):
     assert load(converted(source, "a.pose.csv")).fps == 50
     np.testing.assert_allclose(

@@ -99,7 +99,7 @@ def convert(take: Take, outputs: Sequence[Path], open_draft: OpenDraft = open_ou
         check_settings([take], map(ending_of, outputs))
     for writer in (WRITERS[ending_of(path)] for path in outputs):
         if writer.holds != "score":
-            take.check_length(writer.fixed_fps or take.settings.fps, on_robot=writer.holds == "robot")
+            take.check_length(writer.fps(take), on_robot=writer.holds == "robot")
     for path in outputs:
         writer = WRITERS[ending_of(path)]
         try:

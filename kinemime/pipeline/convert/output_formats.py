@@ -8,13 +8,14 @@ from typing import Literal
 
 from kinemime.common.errors import InputError, MissingExtraError
 from kinemime.pipeline.convert.take import Take
-from kinemime.pipeline.formats.robot_layouts import UNITREE_FPS
+from kinemime.pipeline.formats.robot_layouts import MJLAB_FPS, UNITREE_FPS
 from kinemime.pipeline.formats.writers import unitree_csv as unitree
 from kinemime.pipeline.formats.writers.bvh_writer import write_bvh
 from kinemime.pipeline.formats.writers.dataset_folder import check_replaceable
 from kinemime.pipeline.formats.writers.gmr import write_gmr
 from kinemime.pipeline.formats.writers.joint_table import write_joint_table
 from kinemime.pipeline.formats.writers.lerobot import write_lerobot
+from kinemime.pipeline.formats.writers.mjlab import write_mjlab
 from kinemime.pipeline.formats.writers.npz_writer import write_npz
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.formats.writers.ros_bag import write_ros_bag
@@ -31,6 +32,11 @@ class Writer:
     modules: tuple[str, ...] = ()  # those that the extra installs
     is_folder: bool = False
     fixed_fps: float | None = None
+    default_fps: float | None = None  # in place of the input's rate
+
+    def fps(self, take: Take) -> float | None:
+        """The rate at which it is written, or None for the input's."""
+        return self.fixed_fps or take.settings.fps or self.default_fps
 
 
 def _write_video(take: Take, path: Path) -> None:
@@ -59,8 +65,13 @@ def _write_bvh(take: Take, path: Path) -> None:
     write_bvh(take.performer_at(take.settings.fps or take.performer.fps), path)
 
 
+def _write_mjlab(take: Take, path: Path) -> None:
+    fps = take.settings.fps or MJLAB_FPS
+    take.notes += write_mjlab(take.performed(fps), take.robot, fps, path)
+
+
 def _write_bag(take: Take, path: Path) -> None:
-    write_ros_bag(take.performed(), take.robot.link_names[0], path)
+    write_ros_bag(take.performed(), take.robot, path)
 
 
 WRITERS = {
@@ -75,6 +86,7 @@ WRITERS = {
         check=lambda take, path: unitree.check_g1(take.robot.joint_names, path),
         fixed_fps=UNITREE_FPS,
     ),
+    ".mjlab.npz": Writer("robot", _write_mjlab, default_fps=MJLAB_FPS),
     ".gmr.pkl": Writer("robot", lambda take, path: write_gmr(take.performed(), take.robot, path)),
     ".mcap": Writer("robot", _write_bag, extra="ros", modules=("rosbags",)),
     ".lerobot": Writer(
@@ -93,8 +105,9 @@ WRITERS = {
 
 def ending_of(path: Path) -> str:
     """The key in `WRITERS` for this file. Refuses an unknown ending, and one whose extra is not installed."""
-    for ending, writer in WRITERS.items():
+    for ending in sorted(WRITERS, key=len, reverse=True):  # a .mjlab.npz ends in .npz too
         if path.name.lower().endswith(ending):
+            writer = WRITERS[ending]
             if not all(map(find_spec, writer.modules)):
                 raise MissingExtraError(f"Writing {path.name}", writer.extra)
             return ending

@@ -8,7 +8,7 @@ import { notify, showingErrors } from "notice";
 const FORMAT_NAMES = {
   ".joints.csv": "Joint table", ".npz": "NumPy", ".score.json": "Score", ".mp4": "Video", ".gif": "GIF",
   ".pose.csv": "Pose table", ".bvh": "BVH", ".unitree.csv": "Unitree", ".gmr.pkl": "GMR", ".mcap": "ROS 2 bag",
-  ".lerobot": "LeRobot", ".report.html": "Report",
+  ".mjlab.npz": "mjlab", ".lerobot": "LeRobot", ".report.html": "Report",
 };
 
 export const catalog = { service: null, robots: [], libraries: [], calibrations: [] };

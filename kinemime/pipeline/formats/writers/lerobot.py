@@ -38,6 +38,7 @@ def write_lerobot(episodes: Iterable[tuple[str, RobotMotion]], robot_name: str, 
             "observation.state": motion.joint_names,
             "action": motion.joint_names,
             "observation.root": ROOT_COLUMNS,
+            "observation.environment_state": ROOT_COLUMNS,
         }
         features = {
             key: {"dtype": column.dtype.name, "shape": [column[0].size], "names": names.get(key)}
@@ -59,9 +60,11 @@ def write_lerobot(episodes: Iterable[tuple[str, RobotMotion]], robot_name: str, 
 
 def _columns(motion: RobotMotion, fps: int, episode: int, start: int) -> dict[str, np.ndarray]:
     frames = np.arange(len(motion), dtype=np.int64)
+    root = np.hstack([motion.root_pos, motion.root_wxyz]).astype(np.float32)
     return {
         "observation.state": motion.joint_pos.astype(np.float32),
-        "observation.root": np.hstack([motion.root_pos, motion.root_wxyz]).astype(np.float32),
+        "observation.root": root,
+        "observation.environment_state": root,  # ACT and the diffusion policy refuse to train without it or a camera
         "action": motion.joint_pos[np.minimum(frames + 1, frames[-1])].astype(np.float32),
         "timestamp": (frames / fps).astype(np.float32),
         "frame_index": frames,

@@ -1,0 +1,39 @@
+"""Where a robot's joints and bodies come in the files of MuJoCo-based trainers, which go by position, not by name."""
+
+from dataclasses import dataclass
+
+from kinemime.robots.drivers.unitree.g1 import G1_JOINTS
+from kinemime.robots.robot.tree import Tree
+
+
+@dataclass(frozen=True)
+class MujocoLayout:
+    joints: list[int]  # the robot's joints, in the order of `qpos`
+    bodies: list[int]  # its links, in the order of the model's bodies; the first has the free joint
+
+
+def mujoco_layout(robot: Tree) -> MujocoLayout:
+    """As MuJoCo compiles a URDF: depth first, with each link that a fixed joint holds merged into its parent."""
+    root, *others = depth_first_links(robot)
+    moving = [link for link in others if robot.link_joint[link] >= 0]
+    return MujocoLayout([int(robot.link_joint[link]) for link in moving], [root, *moving])
+
+
+def g1_layout(robot: Tree) -> MujocoLayout | None:
+    """The G1's 29 joints and 30 bodies in its maker's order, whatever its file's. None for another robot."""
+    if not set(G1_JOINTS) <= set(robot.joint_names):
+        return None
+    joints = [robot.joint_index(name) for name in G1_JOINTS]
+    moving = robot.joint_link[joints].tolist()
+    return MujocoLayout(joints, [int(robot.parent[moving[0]]), *moving])
+
+
+def depth_first_links(robot: Tree) -> list[int]:
+    """All links, in MuJoCo's order. A base link named `world` is MuJoCo's world, and no part of the robot."""
+
+    def path_from_base(link: int) -> list[int]:
+        return [*path_from_base(robot.parent[link]), link] if link else []
+
+    links = sorted(range(len(robot.link_names)), key=path_from_base)
+    hangs_from_world = robot.link_names[0] == "world" and (robot.parent == 0).sum() == 1
+    return links[1:] if hangs_from_world and robot.link_joint[links[1]] < 0 else links
