@@ -11,7 +11,8 @@ export const linkTo = (path, more) => `${path}?${new URLSearchParams({ token, ..
 
 // A body is JSON, a file or a form. The answer is JSON, a packet or nothing. A UserError has the answer's `status`.
 export async function call(method, path, body) {
-  const isForm = body instanceof FormData, headers = { Authorization: `Bearer ${token}` };
+  const isForm = body instanceof FormData;
+  const headers = { Authorization: `Bearer ${token}` };
   if (body && !isForm) headers["Content-Type"] = "application/json";
   let answer, bytes;
   try {
@@ -20,7 +21,8 @@ export async function call(method, path, body) {
   } catch {
     throw new UserError("kinemime cannot be reached. Try again when the connection is back.");
   }
-  const isJson = answer.headers.get("Content-Type")?.includes("json"), text = () => new TextDecoder().decode(bytes);
+  const isJson = answer.headers.get("Content-Type")?.includes("json");
+  const text = () => new TextDecoder().decode(bytes);
   if (answer.ok) return bytes.byteLength ? (isJson ? JSON.parse(text()) : unpack(bytes)) : null;
   throw Object.assign(new UserError(isJson ? JSON.parse(text()).detail : text()), { status: answer.status });
 }

@@ -4,7 +4,10 @@ import { make } from "dom";
 import { send } from "link";
 import { UserError } from "notice";
 
-const LONGEST_SIDE = 800, QUALITY = 0.8, MOST_IN_FLIGHT = 2, LOST_SECONDS = 1;
+const LONGEST_SIDE = 800;
+const QUALITY = 0.8;
+const MOST_IN_FLIGHT = 2;
+const LOST_SECONDS = 1;
 const NO_CAMERA = "No camera was found. Plug one in and try again, or choose a video.";
 const REFUSALS = {
   NotAllowedError: "The camera was refused. Allow it with the camera icon beside the address, or in the browser's site settings, and try again.",
@@ -70,7 +73,8 @@ export class Camera {
   #sendFrame() {
     const time = Math.round(performance.now()) / 1000;
     if (this.#sent.filter((frame) => time - frame.time < LOST_SECONDS).length >= MOST_IN_FLIGHT) return;
-    const scale = Math.min(1, LONGEST_SIDE / Math.max(video.videoWidth, video.videoHeight)), { canvas } = context;
+    const scale = Math.min(1, LONGEST_SIDE / Math.max(video.videoWidth, video.videoHeight));
+    const { canvas } = context;
     const [width, height] = [video.videoWidth, video.videoHeight].map((side) => Math.round(side * scale));
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     context.drawImage(video, 0, 0, width, height);

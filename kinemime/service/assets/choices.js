@@ -21,7 +21,8 @@ export function offerSources(more) {
 }
 
 export function chosen() {
-  const [source, device] = byId("source").value.split(":"), isReal = byId("robot-choice").value === REAL;
+  const [source, device] = byId("source").value.split(":");
+  const isReal = byId("robot-choice").value === REAL;
   return {
     source, device, isReal,
     robot: isReal ? catalog.service.robot : byId("robot-choice").value,
@@ -38,7 +39,8 @@ export function chosen() {
 offerLibraries(byId("library-choice"), "starter", NONE);
 offerCalibrations({ camera: byId("camera-calibration"), performer: byId("performer-calibration") }, byId("add-calibration"));
 on("catalog", () => {
-  const { service, robots } = catalog, own = robots.find(({ id }) => id === service.robot);
+  const { service, robots } = catalog;
+  const own = robots.find(({ id }) => id === service.robot);
   const real = service.hardware ? [{ id: REAL, name: `The real ${own?.name ?? "robot"}` }] : [];
   fillSelect(byId("robot-choice"), [...robots, ...real], service.robot);
   offerSources();

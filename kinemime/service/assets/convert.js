@@ -7,10 +7,14 @@ import { emit, on } from "events";
 import { POLL_MS, downloadFrom, isActive, outputOf, progressOf } from "jobs";
 import { showError, notify, showingErrors } from "notice";
 
-const REPORT = ".report.html", IDLE_POLL_MS = 5000;
+const REPORT = ".report.html";
+const IDLE_POLL_MS = 5000;
 const calibrations = { camera: byId("convert-camera"), performer: byId("convert-performer"), stiffness: byId("convert-stiffness") };
 const rows = new Map();
-let jobs = [], chosenId, timer, looks = 0;
+let jobs = [];
+let chosenId;
+let timer;
+let looks = 0;
 
 const chosenJob = () => jobs.find(({ id }) => id === chosenId);
 
@@ -52,7 +56,9 @@ function rowOf(job) {
   if (!rows.has(id)) {
     rows.set(id, make("li", {}, make("button.open", {}, make("b.swatch", {}, name), make("small")), make("button.quiet"), make("progress", { ariaLabel: name })));
   }
-  const row = rows.get(id), [open, end, bar] = row.children, verb = isActive(job) ? "Cancel" : "Remove";
+  const row = rows.get(id);
+  const [open, end, bar] = row.children;
+  const verb = isActive(job) ? "Cancel" : "Remove";
   row.className = `${state} ${id === chosenId ? "chosen" : ""}`;
   setText(open.lastChild, about(job));
   open.onclick = () => choose(job);
@@ -75,11 +81,14 @@ function choose(job) {
 
 function show() {
   chosenId = (chosenJob() ?? jobs[0])?.id;
-  const wanted = jobs.map(rowOf), list = byId("jobs");
+  const wanted = jobs.map(rowOf);
+  const list = byId("jobs");
   for (const [id, row] of rows) if (!wanted.includes(row) && rows.delete(id)) row.remove();
   wanted.forEach((row, index) => row === list.children[index] || list.insertBefore(row, list.children[index] ?? null));
 
-  const job = chosenJob(), report = job && outputOf(job, REPORT), isReady = !!job?.outputs.length;
+  const job = chosenJob();
+  const report = job && outputOf(job, REPORT);
+  const isReady = !!job?.outputs.length;
   byId("result-bar").hidden = !isReady;
   setText(byId("result-name"), job?.name ?? "");
   byId("no-result").hidden = !!report;
@@ -100,7 +109,8 @@ function showReport(address) {
 
 async function look() {
   clearTimeout(timer);
-  const mine = ++looks, isShown = () => document.body.dataset.task === "convert";
+  const mine = ++looks;
+  const isShown = () => document.body.dataset.task === "convert";
   const found = isShown() && await get("/api/jobs").catch(() => null);
   if (!isShown()) return showReport();
   if (mine !== looks) return;
@@ -110,7 +120,8 @@ async function look() {
 }
 
 async function withFormat(format) {
-  const job = chosenJob(), ordered = outputOf(job, format) ? job : await post(`/api/jobs/${job.id}/outputs`, { formats: [format] });
+  const job = chosenJob();
+  const ordered = outputOf(job, format) ? job : await post(`/api/jobs/${job.id}/outputs`, { formats: [format] });
   look();
   return ordered;
 }

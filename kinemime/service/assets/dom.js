@@ -6,7 +6,8 @@ export const byId = (id) => document.getElementById(id);
 
 // make("p.note", { title: "…" }, "text", child)
 export function make(kind, properties = {}, ...children) {
-  const [name, ...classes] = kind.split("."), element = Object.assign(document.createElement(name), properties);
+  const [name, ...classes] = kind.split(".");
+  const element = Object.assign(document.createElement(name), properties);
   element.classList.add(...classes);
   element.append(...children);
   return element;

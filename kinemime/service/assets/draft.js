@@ -4,7 +4,8 @@ import { call, get, post } from "api";
 import { emit } from "events";
 import { UserError, showError, messageOf } from "notice";
 
-const MOST_UNDOS = 200, RETRY_MS = 2000;
+const MOST_UNDOS = 200;
+const RETRY_MS = 2000;
 
 // `stored` is what the service holds. A score with no id is stored with its first change.
 export const draft = { id: null, revision: 0, score: null, stored: null, selected: null, past: [], future: [] };

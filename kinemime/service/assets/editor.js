@@ -13,9 +13,11 @@ import "palette";
 import { Performance } from "performance";
 import { drawCues, fitView, showLanes, showPlayhead, zoom } from "timeline";
 
-const SCORE = ".score.json", ZOOM_STEP = 1.6;
+const SCORE = ".score.json";
+const ZOOM_STEP = 1.6;
 const performance = new Performance(byId("score-stage"), { onChange: showTime, onFault });
-let wantedId, isDeleteAsked = false;
+let wantedId;
+let isDeleteAsked = false;
 
 const isShown = () => document.body.dataset.task === "score";
 const perform = (time) => performance.show(draft.score, byId("score-robot").value, time);
@@ -27,7 +29,9 @@ function onFault(error) {
 
 function showTime() {
   if (!draft.score) return;
-  const { time, isPlaying, colours } = performance, start = startOf(draft.score), end = start + draft.score.duration;
+  const { time, isPlaying, colours } = performance;
+  const start = startOf(draft.score);
+  const end = start + draft.score.duration;
   Object.assign(byId("scrub"), { min: start, max: end, value: time, ariaValueText: `${time.toFixed(2)} seconds` });
   setText(byId("clock"), `${time.toFixed(2)} / ${end.toFixed(1)} s`);
   setText(byId("play"), isPlaying ? "Pause" : "Play");
@@ -62,7 +66,8 @@ async function open(id) {
 
 const enter = showingErrors(async () => {
   if (!isShown() || !catalog.service) return performance.pause();
-  const id = wantedId, scores = await listScores();
+  const id = wantedId;
+  const scores = await listScores();
   wantedId = undefined;
   if (id || !draft.score) await open(id ?? scores[0]?.id ?? null);
   else drawCues();
@@ -130,7 +135,8 @@ byId("delete-score").onclick = showingErrors(async () => {
 });
 byId("download-score").onclick = showingErrors(async () => {
   await saved();
-  const format = byId("score-format").value, order = { kind: "convert", score: draft.id, formats: [format], robot: byId("score-robot").value };
+  const format = byId("score-format").value;
+  const order = { kind: "convert", score: draft.id, formats: [format], robot: byId("score-robot").value };
   if (!draft.id) notify("Add a cue first.");
   else if (format === SCORE) download(`/api/scores/${draft.id}`);
   else await downloadFrom(byId("download-score"), format, () => post("/api/jobs", order));

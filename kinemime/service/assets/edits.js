@@ -15,7 +15,8 @@ export const without = (score, ...gone) => ({ ...score, cues: score.cues.filter(
 // On a part, a cue replaces the last from its own start. So that a placed cue plays to its end, those that would
 // start under it give up what it covers. One that also moves another limb is left alone.
 export function withCue(score, placed) {
-  const parts = partsOf(placed), limbs = parts.map(limbOf);
+  const parts = partsOf(placed);
+  const limbs = parts.map(limbOf);
   const ends = new Map(parts.flatMap((part) => spansOn(score, part).map(({ cue, end }) => [cue, end])));
   const mayYield = (cue) => ends.has(cue) && !placed.add && !cue.add && partsOf(cue).every((part) => limbs.includes(limbOf(part)));
   const kept = score.cues.flatMap((cue) => {
@@ -30,7 +31,8 @@ export function withCue(score, placed) {
 
 // The cues of another score, played from `time` on, with the learned primitives that they name.
 export function withScore(score, { cues, primitives = {} }, time) {
-  const carried = new Map(Object.entries(score.primitives ?? {})), names = new Map();
+  const carried = new Map(Object.entries(score.primitives ?? {}));
+  const names = new Map();
   for (const [name, primitive] of Object.entries(primitives)) {
     // A gesture that was refined since must not change the cues that were fitted to it.
     const isTaken = (each) => carried.has(each) && JSON.stringify(carried.get(each)) !== JSON.stringify(primitive);
@@ -47,7 +49,8 @@ export function withScore(score, { cues, primitives = {} }, time) {
 
 // What is left of a cue from `start` on, at its own pace as far as its parameters can say so.
 function remainder(cue, start) {
-  const gone = (start - cue.start) / (cue.end - cue.start), shareOfRest = (share) => (share - gone) / (1 - gone);
+  const gone = (start - cue.start) / (cue.end - cue.start);
+  const shareOfRest = (share) => (share - gone) / (1 - gone);
   const { from, from_rate, timing, drift, ...parameters } = cue.parameters ?? {};
   const { stiffness_profile: profile } = parameters;
   if (profile) parameters.stiffness_profile = profile.slice(Math.min(Math.round(gone * (profile.length - 1)), profile.length - 2));

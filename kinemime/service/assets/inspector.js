@@ -30,7 +30,8 @@ function show() {
   if (!draft.score) return;
   byId("score-length").value = rounded(draft.score.duration);
   if (!cue) return;
-  const { start, end, parameters = {} } = cue, names = partsOf(cue).map((part) => facts.parts.find(([each]) => each === part)[1]);
+  const { start, end, parameters = {} } = cue;
+  const names = partsOf(cue).map((part) => facts.parts.find(([each]) => each === part)[1]);
   byId("cue-name").textContent = cue.primitive;
   byId("cue-parts").textContent = `${cue.add ? "Added to the" : "On the"} ${names.join(", ").toLowerCase()}`;
   byId("cue-name").style.setProperty("--colour", colourOf(cue));

@@ -5,7 +5,8 @@ import { facts } from "facts";
 import { fitted } from "stage";
 
 const HISTORY_SECONDS = 10;
-let lanes = [], now;
+let lanes = [];
+let now;
 
 export function reset(names) {
   lanes = Object.entries(names).map(([part, name]) => ({ part, name, canvas: make("canvas"), caption: make("span.swatch", {}, "idle"), spans: [] }));
@@ -17,7 +18,8 @@ export function add(cues, time) {
   const before = now ?? time;
   now = time;
   for (const lane of lanes) {
-    const cue = (lane.cue = cues[lane.part]), last = lane.spans.at(-1);
+    const cue = (lane.cue = cues[lane.part]);
+    const last = lane.spans.at(-1);
     if (cue && last?.key === cue.key && last.end === before) last.end = now;
     else if (cue) lane.spans.push({ ...cue, start: before, end: now });
     lane.spans = lane.spans.filter(({ end }) => now - HISTORY_SECONDS < end && end <= now);
@@ -28,7 +30,9 @@ export function draw() {
   for (const { canvas, caption, cue, spans } of lanes) {
     setText(caption, cue?.caption ?? "idle");
     caption.style.setProperty("--colour", cue?.colour ?? "");
-    const context = fitted(canvas), { width, height } = canvas, scale = width / HISTORY_SECONDS;
+    const context = fitted(canvas);
+    const { width, height } = canvas;
+    const scale = width / HISTORY_SECONDS;
     context.clearRect(0, 0, width, height);
     for (const { start, end, colour } of spans) {
       context.beginPath();

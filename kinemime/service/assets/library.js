@@ -15,7 +15,8 @@ let showing;
 
 // Over the live robot, until it is done. A real robot goes on following.
 export async function perform(libraryId, name) {
-  const mine = (showing = {}), score = await gestureScore(libraryId, name);
+  const mine = (showing = {});
+  const score = await gestureScore(libraryId, name);
   if (showing === mine) await performance.show(score, chosen().robot, 0);
   if (showing !== mine) return;
   showOver(`performs “${name}”`);
@@ -74,7 +75,8 @@ function gestureRow({ name, examples, duration }, { id, built_in }) {
 }
 
 function showLibrary() {
-  const shown = library(), gestures = shown?.gestures ?? [];
+  const shown = library();
+  const gestures = shown?.gestures ?? [];
   byId("library-name").replaceChildren("Gestures", make("small", {}, shown ? `in ${shown.name}` : ""));
   byId("gestures").replaceChildren(...gestures.map((gesture) => gestureRow(gesture, shown)));
   byId("no-gestures").hidden = gestures.length > 0;

@@ -6,11 +6,17 @@ import { emit } from "events";
 import { recall, remember } from "memory";
 import { unpack } from "packet";
 
-const RETRY_MS = 1500, PROBE_MS = 2000, PROBE_TIMEOUT_MS = 10000, ENDING = 1012;
+const RETRY_MS = 1500;
+const PROBE_MS = 2000;
+const PROBE_TIMEOUT_MS = 10000;
+const ENDING = 1012;
 const DROPPED = "The connection dropped. Check the network, and that kinemime is running. This page keeps trying.";
 // The server keeps this tab's stop under this name, through reconnects and reloads.
 export const client = recall("client") ?? remember("client", crypto.getRandomValues(new Uint32Array(4)).join("-"));
-let socket, mode, isUp = false, heardAt = 0;
+let socket;
+let mode;
+let isUp = false;
+let heardAt = 0;
 
 export function showLink(text, state = "") {
   setText(byId("link"), text);
@@ -48,7 +54,8 @@ export function connect() {
 }
 
 async function lose({ code, reason }) {
-  const wasUp = isUp, isOver = mode === "live" && code === ENDING;
+  const wasUp = isUp;
+  const isOver = mode === "live" && code === ENDING;
   socket.onclose = socket.onmessage = null;
   socket.close();
   isUp = false;
@@ -69,7 +76,8 @@ function probe() {
 
 // When a network goes silent, a socket can take minutes to notice.
 (async function watch() {
-  const watched = socket, asked = performance.now();
+  const watched = socket;
+  const asked = performance.now();
   if (isUp && asked - heardAt > PROBE_MS && (await probe()) === null && watched === socket && isUp && heardAt < asked) lose({});
   setTimeout(watch, PROBE_MS);
 })();

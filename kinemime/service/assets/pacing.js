@@ -3,7 +3,8 @@
 
 import { pause } from "dom";
 
-const SLOW_MS = 60, LONGEST_REST_MS = 500;
+const SLOW_MS = 60;
+const LONGEST_REST_MS = 500;
 
 export async function nextFrame(began) {
   await new Promise(requestAnimationFrame);
@@ -16,7 +17,8 @@ export function paced(draw) {
   let newest, drawing;
   async function catchUp() {
     while (newest) {
-      const began = performance.now(), value = newest;
+      const began = performance.now();
+      const value = newest;
       newest = null;
       await draw(value);
       await nextFrame(began);

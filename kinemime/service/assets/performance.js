@@ -5,7 +5,8 @@ import { Clip } from "clip";
 import { nextFrame } from "pacing";
 import { Stage } from "stage";
 
-const WINDOW_SECONDS = 60, RUN_UP_SECONDS = 2;
+const WINDOW_SECONDS = 60;
+const RUN_UP_SECONDS = 2;
 
 export class Performance {
   time = 0;
@@ -44,7 +45,8 @@ export class Performance {
 
   // Resolves at the end, or when it is paused.
   async play() {
-    const run = ++this.#run, end = () => (this.#wanted.score.start ?? 0) + this.#wanted.score.duration;
+    const run = ++this.#run;
+    const end = () => (this.#wanted.score.start ?? 0) + this.#wanted.score.duration;
     this.isPlaying = true;
     await this.seek(this.time >= end() ? -Infinity : this.time);
     for (let last = performance.now(); run === this.#run && this.time < end();) {
@@ -73,9 +75,13 @@ export class Performance {
   // One request at a time, however fast the score is edited or scrubbed.
   async #load() {
     while (!this.#isReady()) {
-      const wanted = this.#wanted, { score, robot } = wanted, first = score.start ?? 0, last = first + score.duration;
+      const wanted = this.#wanted;
+      const { score, robot } = wanted;
+      const first = score.start ?? 0;
+      const last = first + score.duration;
       const from = Math.max(first, Math.min(this.time - WINDOW_SECONDS / 4, last - WINDOW_SECONDS));
-      const start = Math.max(first, from - RUN_UP_SECONDS), to = Math.min(last, from + WINDOW_SECONDS + 1e-6);
+      const start = Math.max(first, from - RUN_UP_SECONDS);
+      const to = Math.min(last, from + WINDOW_SECONDS + 1e-6);
       const excerpt = { ...score, start, duration: to - start, cues: score.cues.filter((cue) => cue.start <= to) };
       try {
         const packet = await post(`/api/perform?${new URLSearchParams({ robot })}`, excerpt);
@@ -92,8 +98,10 @@ export class Performance {
 
   #draw() {
     if (this.#loaded) {
-      const { clip, views, span, start } = this.#loaded, { frame, poses } = clip.at(this.time - start);
-      const [x, y, z, heading] = views.subarray(4 * frame, 4 * frame + 4), shown = this.stage.scene.poses;
+      const { clip, views, span, start } = this.#loaded;
+      const { frame, poses } = clip.at(this.time - start);
+      const [x, y, z, heading] = views.subarray(4 * frame, 4 * frame + 4);
+      const shown = this.stage.scene.poses;
       if (poses.buffer !== shown?.buffer || poses.byteOffset !== shown.byteOffset) this.stage.show({ poses, centre: [x, y, z], heading, span });
     }
     this.onChange();

@@ -16,10 +16,12 @@ const TITLES = {
 const UNSENT = "The stop could not be sent. If a real robot is moving, use its emergency stop.";
 const UNCONFIRMED = "The robot has not confirmed the stop. This page keeps trying. If a real robot is moving, use its emergency stop.";
 let own, others, latched; // the state of this stream's robot, of a real one in other hands, and of this tab's between streams
-let isUp = false, isOpening = false;
+let isUp = false;
+let isOpening = false;
 let stopError; // what the server has said of a stop that is still pending
 let isStopPending = !!recall("stop is pending"); // until the server says that the robot has obeyed
-let isStopLate = isStopPending, presses = 0;
+let isStopLate = isStopPending;
+let presses = 0;
 
 const isServed = () => !document.body.classList.contains("live");
 
@@ -36,7 +38,8 @@ function show() {
   byId("safety").hidden = !isStopPending && (!safety || (!safety.hardware && safety.mode === "following"));
   if (isStopPending) return showStrip("", "Stopping…", isStopLate ? UNCONFIRMED : "");
   if (!safety) return;
-  const { mode, reason, countdown, hardware, dry_run } = safety, isArmed = ARMED.includes(mode);
+  const { mode, reason, countdown, hardware, dry_run } = safety;
+  const isArmed = ARMED.includes(mode);
   const kind = mode === "stopped" ? "stopped" : mode === "following" ? "moving" : "";
   const title = (dry_run ? "Dry run: " : "") + (TITLES[mode] ?? `The robot moves in ${Math.ceil(countdown)}…`);
   if (safety === others) return showStrip(kind, title, "The real robot is in use. Stop works from here too.", latched && isUp && !isOpening ? "Go on here" : null);
@@ -64,7 +67,8 @@ function noteLateStop() {
 
 // By both ways, since the socket may be queued behind a frame, or down. Only the request gets an answer.
 async function deliverStop() {
-  const mine = ++presses, isSent = send({ type: "stop" });
+  const mine = ++presses;
+  const isSent = send({ type: "stop" });
   const refusal = isServed() && await post(`/api/stop?${new URLSearchParams({ client })}`).then(() => null, (error) => error);
   if (mine !== presses) return {};
   if (refusal) setTimeout(() => mine === presses && deliverStop(), POLL_MS);

@@ -15,9 +15,13 @@ const SKELETON = [
 
 // `points` has the seen joints by name, as fractions of the picture, or of a square where there is no picture.
 export function drawSeen(canvas, picture, points, isMirror = false) {
-  const context = fitted(canvas), aspect = picture ? picture.width / picture.height : 1;
-  const height = Math.min(canvas.height, canvas.width / aspect), width = height * aspect;
-  const left = (canvas.width - width) / 2, top = (canvas.height - height) / 2, size = Math.min(width, height) / 130;
+  const context = fitted(canvas);
+  const aspect = picture ? picture.width / picture.height : 1;
+  const height = Math.min(canvas.height, canvas.width / aspect);
+  const width = height * aspect;
+  const left = (canvas.width - width) / 2;
+  const top = (canvas.height - height) / 2;
+  const size = Math.min(width, height) / 130;
   const place = (joint) => [left + points[joint][0] * width, top + points[joint][1] * height];
   const disc = (joint, radius, fillStyle) => {
     context.beginPath();

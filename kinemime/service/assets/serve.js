@@ -13,7 +13,8 @@ const tabs = [...document.querySelectorAll("nav a")];
 const mains = document.querySelectorAll("main");
 
 function showTask() {
-  const tab = tabs.find(({ hash }) => hash === location.hash) ?? tabs[0], task = tab.hash.slice(1);
+  const tab = tabs.find(({ hash }) => hash === location.hash) ?? tabs[0];
+  const task = tab.hash.slice(1);
   document.body.dataset.task = task;
   document.title = `${tab.textContent} · kinemime`;
   tabs.forEach((each) => (each.ariaCurrent = each === tab ? "page" : null));

@@ -9,10 +9,13 @@ import { send } from "link";
 import { showingErrors } from "notice";
 import { isOn, isOpen, start } from "stream";
 
-const COUNTDOWN_SECONDS = 3, SHOWINGS = byId("showings").children.length;
+const COUNTDOWN_SECONDS = 3;
+const SHOWINGS = byId("showings").children.length;
 const ADVICE = "After a countdown, do it three times and come back to rest in between. For a rhythm, keep it going for five seconds.";
 let step = "idle"; // then "waiting" for the first frame, "counting", "watching", and "learning"
-let name, timer, hasCatalog = false;
+let name;
+let timer;
+let hasCatalog = false;
 
 const isFile = () => chosen().source === "upload";
 

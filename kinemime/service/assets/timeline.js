@@ -7,10 +7,20 @@ import { emit } from "events";
 import { facts, innateOf } from "facts";
 import { clamp } from "numbers";
 
-const NUDGE_SECONDS = 0.1, SNAP_PIXELS = 6, DRAG_PIXELS = 4, TICK_PIXELS = 70, LETTER_PIXELS = 7;
-const NARROWEST_VIEW = 1, WIDEST_VIEW = 120, USUAL_PIXELS_A_SECOND = 45; // the views are in seconds
-const tracks = byId("tracks"), view = { from: 0, seconds: 10 };
-let lanes = [], colours = {}, playhead = 0, chosenLane = 0;
+const NUDGE_SECONDS = 0.1;
+const SNAP_PIXELS = 6;
+const DRAG_PIXELS = 4;
+const TICK_PIXELS = 70;
+const LETTER_PIXELS = 7;
+const NARROWEST_VIEW = 1;
+const WIDEST_VIEW = 120;
+const USUAL_PIXELS_A_SECOND = 45; // the views are in seconds
+const tracks = byId("tracks");
+const view = { from: 0, seconds: 10 };
+let lanes = [];
+let colours = {};
+let playhead = 0;
+let chosenLane = 0;
 
 const share = (time) => `${(100 * (time - view.from)) / view.seconds}%`;
 const timeAt = ({ clientX }) => view.from + ((clientX - tracks.getBoundingClientRect().left) / tracks.clientWidth) * view.seconds;
@@ -38,7 +48,8 @@ function reveal(time) {
 }
 
 export function showPlayhead(time, learnedColours) {
-  const before = JSON.stringify(colours), hasMoved = time !== playhead;
+  const before = JSON.stringify(colours);
+  const hasMoved = time !== playhead;
   [playhead, colours] = [time, { ...colours, ...facts.colours, ...learnedColours }];
   if (JSON.stringify(colours) !== before) emit("selection");
   if (hasMoved) reveal(time);
@@ -57,7 +68,8 @@ export function showLanes() {
 }
 
 function bar({ cue, end }, lane) {
-  const isSelected = cue === draft.selected, until = isSelected && !cue.add && end <= cue.start ? cue.end : end;
+  const isSelected = cue === draft.selected;
+  const until = isSelected && !cue.add && end <= cue.start ? cue.end : end;
   const name = innateOf(cue)?.is_periodic ? `${cue.primitive} ${Number(cue.parameters.frequency).toFixed(1)} Hz` : cue.primitive;
   const label = `${name}, ${lanes[lane].name.toLowerCase()}, ${cue.start.toFixed(2)} to ${cue.end.toFixed(2)} s`;
   const isWide = ((until - cue.start) / view.seconds) * tracks.clientWidth > LETTER_PIXELS * name.length;
@@ -76,11 +88,13 @@ function place(element, start, end) {
 
 // Only what is in view is in the document, so a long score costs no more than a short one.
 export function drawCues() {
-  const hadFocus = tracks.contains(document.activeElement), to = view.from + view.seconds;
+  const hadFocus = tracks.contains(document.activeElement);
+  const to = view.from + view.seconds;
   const bars = lanes.flatMap(({ spans }, lane) => spans.filter(({ cue, end }) => end > view.from && cue.start < to).map((span) => bar(span, lane)));
   byId("cues").replaceChildren(...bars);
   byId("cues").style.cssText = `--lanes: ${lanes.length}; --end: ${share(startOf(draft.score) + draft.score.duration)}`;
-  const own = bars.filter(({ cue }) => cue === draft.selected), entry = own.find(({ lane }) => lane === chosenLane) ?? own[0] ?? bars[0];
+  const own = bars.filter(({ cue }) => cue === draft.selected);
+  const entry = own.find(({ lane }) => lane === chosenLane) ?? own[0] ?? bars[0];
   if (entry) entry.tabIndex = 0;
   if (hadFocus) (entry ?? byId("play")).focus({ preventScroll: true });
 
@@ -98,7 +112,8 @@ export function revise(cue, changes) {
 
 // The cue's span once its `grip` (an end, or neither for both) has gone so far.
 function shifted({ start, end }, grip, seconds) {
-  const earliest = startOf(draft.score) - start, slack = Math.max(end - start - SHORTEST_SECONDS, 0);
+  const earliest = startOf(draft.score) - start;
+  const slack = Math.max(end - start - SHORTEST_SECONDS, 0);
   if (grip === "end") return { start, end: rounded(end + Math.max(seconds, -slack)) };
   if (grip === "start") return { start: rounded(start + clamp(seconds, earliest, slack)), end };
   return { start: rounded(start + Math.max(seconds, earliest)), end: rounded(end + Math.max(seconds, earliest)) };
@@ -112,7 +127,8 @@ function snapped(cue, grip, seconds, lane) {
 
 tracks.onpointerdown = (down) => {
   if (down.button) return;
-  const { cue, lane } = down.target.closest(".cue") ?? {}, { grip } = down.target.dataset;
+  const { cue, lane } = down.target.closest(".cue") ?? {};
+  const { grip } = down.target.dataset;
   const onward = (event) => emit("scrub", clamp(timeAt(event), view.from, view.from + view.seconds));
   const bars = [...byId("cues").children].filter((each) => each.cue === cue);
   const shown = cue && { ...cue, end: grip === "end" ? lanes[lane].spans.find((span) => span.cue === cue).end : cue.end };
@@ -149,8 +165,10 @@ function chooseAcross(cue, lane, way) {
 }
 
 tracks.onkeydown = (event) => {
-  const { cue, lane } = event.target, way = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -1, ArrowDown: 1 }[event.key];
-  const isAlong = event.key === "ArrowLeft" || event.key === "ArrowRight", { spans } = lanes[lane] ?? {};
+  const { cue, lane } = event.target;
+  const way = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -1, ArrowDown: 1 }[event.key];
+  const isAlong = event.key === "ArrowLeft" || event.key === "ArrowRight";
+  const { spans } = lanes[lane] ?? {};
   if (!cue || event.altKey || event.ctrlKey || event.metaKey) return;
   if (event.key === "Delete" || event.key === "Backspace") remove(cue);
   else if (event.key === "Enter" || (way && cue !== draft.selected && !event.shiftKey)) choose(cue, lane);

@@ -11,7 +11,10 @@ import { drawSeen } from "seen";
 import { Stage } from "stage";
 
 const stage = new Stage(byId("robot"), null);
-let framings, legsSeenAt, idleRobot, era = 0;
+let framings;
+let legsSeenAt;
+let idleRobot;
+let era = 0;
 
 export function showCurtain(title, advice, { offers = false } = {}) {
   const curtain = byId("curtain");
@@ -44,7 +47,8 @@ function showNewRobot(robot) {
 const showRobot = paced(({ robot, time, points, poses, centre: [x, y], floor_pitch: floorPitch }) => {
   if (robot !== framings) return;
   if (points.left_knee || points.right_knee || legsSeenAt === undefined) legsSeenAt = time;
-  const { level, span } = time - legsSeenAt < 2 ? framings.whole : framings.close, before = stage.scene;
+  const { level, span } = time - legsSeenAt < 2 ? framings.whole : framings.close;
+  const before = stage.scene;
   const share = 1 - Math.exp(-2.5 * clamp(time - (before.time ?? -Infinity), 0, 9));
   const centre = sum([1 - share, before.centre], [share, [x, y, level]]);
   return stage.showSoon({ time, poses, centre, floorPitch, heading: 0, span: before.span + share * (span - before.span) });

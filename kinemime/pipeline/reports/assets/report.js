@@ -11,12 +11,14 @@ const players = acts.map((act, index) => ({
   ...act, clip: new Clip(act.clip), stage: new Stage(document.querySelectorAll(".panel canvas")[index], act.actor, orbit),
 }));
 const [button, slider, clock] = document.querySelectorAll(".controls button, .controls input, .controls output");
-let now = 0, playing = false;
+let now = 0;
+let playing = false;
 
 function seek(seconds) {
   now = clamp(seconds, 0, duration);
   for (const { clip, stage, views, span } of players) {
-    const { frame, poses } = clip.at(now), [x, y, z, heading] = views.subarray(4 * frame, 4 * frame + 4);
+    const { frame, poses } = clip.at(now);
+    const [x, y, z, heading] = views.subarray(4 * frame, 4 * frame + 4);
     if (poses?.byteOffset !== stage.scene.poses?.byteOffset || !poses) stage.show({ poses, centre: [x, y, z], heading, span });
   }
   slider.value = now;

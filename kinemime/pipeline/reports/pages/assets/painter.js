@@ -113,7 +113,8 @@ export class Painter {
   }
 
   link(vertex, fragment) {
-    const gl = this.gl, program = gl.createProgram();
+    const gl = this.gl;
+    const program = gl.createProgram();
     for (const [kind, source] of [[gl.VERTEX_SHADER, vertex], [gl.FRAGMENT_SHADER, fragment]]) {
       const shader = gl.createShader(kind);
       gl.shaderSource(shader, source);
@@ -128,7 +129,8 @@ export class Painter {
   }
 
   texture(unit, filter) {
-    const gl = this.gl, texture = gl.createTexture();
+    const gl = this.gl;
+    const texture = gl.createTexture();
     gl.activeTexture(gl.TEXTURE0 + unit);
     gl.bindTexture(gl.TEXTURE_2D, texture);
     gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, filter);
@@ -137,7 +139,8 @@ export class Painter {
   }
 
   upload(actor) {
-    const gl = this.gl, mesh = gl.createVertexArray();
+    const gl = this.gl;
+    const mesh = gl.createVertexArray();
     gl.bindVertexArray(mesh);
     const columns = [
       [actor.vertices, 3, gl.SHORT, true], [actor.normals, 3, gl.BYTE, true],
@@ -198,7 +201,8 @@ export class Painter {
 
   // Resolves when the picture can be taken without waiting for it.
   async finished() {
-    const gl = this.gl, fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
+    const gl = this.gl;
+    const fence = gl.fenceSync(gl.SYNC_GPU_COMMANDS_COMPLETE, 0);
     gl.flush();
     do await new Promise((resume) => setTimeout(resume, 2));
     while (gl.getSyncParameter(fence, gl.SYNC_STATUS) === gl.UNSIGNALED);

@@ -54,7 +54,8 @@ export class Stage {
     const painter = Painter.shared();
     if (!painter || !this.canvas.clientWidth) return this.show(scene);
     this.scene = scene;
-    const context = fitted(this.canvas), view = this.view();
+    const context = fitted(this.canvas);
+    const view = this.view();
     painter.paint(this.canvas, this.actor, scene.poses, view);
     await painter.finished();
     painter.view === view ? this.take(context, painter) : this.draw();
@@ -62,7 +63,8 @@ export class Stage {
 
   draw() {
     if (!this.actor || !this.canvas.clientWidth) return;
-    const context = fitted(this.canvas), painter = Painter.shared();
+    const context = fitted(this.canvas);
+    const painter = Painter.shared();
     if (!painter) {
       Object.assign(context, { font: "16px sans-serif", textAlign: "center" });
       context.clearRect(0, 0, this.canvas.width, this.canvas.height);
@@ -78,9 +80,13 @@ export class Stage {
   }
 
   view() {
-    const { centre, heading, span, floorPitch = 0 } = this.scene, { azimuth, elevation, zoom } = this.orbit;
-    const aspect = this.canvas.width / this.canvas.height, focal = 3.4, z = [0, 0, 1];
-    const back = [Math.cos(heading + azimuth), Math.sin(heading + azimuth), 0], right = [-back[1], back[0], 0];
+    const { centre, heading, span, floorPitch = 0 } = this.scene;
+    const { azimuth, elevation, zoom } = this.orbit;
+    const aspect = this.canvas.width / this.canvas.height;
+    const focal = 3.4;
+    const z = [0, 0, 1];
+    const back = [Math.cos(heading + azimuth), Math.sin(heading + azimuth), 0];
+    const right = [-back[1], back[0], 0];
     const forward = sum([-Math.cos(elevation), back], [-Math.sin(elevation), z]);
     const distance = (span / 2) * focal / Math.min(1, aspect / 0.8) / zoom;
     return {
@@ -97,7 +103,8 @@ export class Stage {
     const { width, height } = this.canvas;
     context.beginPath();
     for (let at = 0; at < points.length; at += 3) {
-      const ray = sum([1, points.subarray(at, at + 3)], [-1, view.eye]), depth = dot(ray, view.forward);
+      const ray = sum([1, points.subarray(at, at + 3)], [-1, view.eye]);
+      const depth = dot(ray, view.forward);
       context.lineTo(
         (1 + (dot(ray, view.right) / depth) * view.zoom[0]) * width / 2,
         (1 - (dot(ray, view.up) / depth) * view.zoom[1]) * height / 2);
