@@ -12,8 +12,8 @@ from kinemime.calibration.balance.pendulum import NAMES, PRIOR_MEAN, PRIOR_STD, 
 from kinemime.calibration.balance.sway_fit import SwayModel, refine
 from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, predict_parameters
 from kinemime.calibration.balance.synthetic_subjects import SyntheticSubject
+from kinemime.common.onnx_runtime import open_session
 from kinemime.pipeline.calibrate.sway import TEST_SECONDS, TEST_TILTS, fit_sway
-from kinemime.pipeline.tracking.networks.runtime import open_session
 from kinemime.robots.balance.person import TYPICAL
 from kinemime.robots.simulation.balance_trials import Trials
 from kinemime.robots.simulation.human_sway import sway_response

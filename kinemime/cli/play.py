@@ -26,6 +26,7 @@ from kinemime.cli.trials import (
     FreshOption,
     NoPredictorOption,
     PayloadOption,
+    PolicyOption,
     PracticeOption,
     PushOption,
     TiltOption,
@@ -66,6 +67,7 @@ def play(
     stiffness: StiffnessOption = None,
     retime: RetimeOption = False,
     simulate: SimulateOption = False,
+    policy: PolicyOption = None,
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
@@ -89,6 +91,8 @@ def play(
         raise InputError("With -o the motion is written, and no robot is armed. Leave out --arm and --countdown.")
     if simulate and not choice.simulated:
         raise InputError("--simulate is for a simulated robot. Leave it out, or the driver.")
+    if policy and (dry_run or arm or not choice.simulated):
+        raise InputError("A policy runs only in simulation. Leave out --policy, or the real robot's options.")
     if practice and not choice.simulated:
         raise InputError("Only a simulated robot can practise. Leave out --practice, or the driver.")
     is_score = score.suffix.lower() == ".json"
@@ -113,6 +117,7 @@ def play(
         speed=speed,
         retime=retime,
         simulate=simulate or not outputs,
+        policy=policy,
         driver=driver if choice.simulated else None,
         conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
         practice=practice,
@@ -122,8 +127,29 @@ def play(
         convert_one(score, outputs, settings, report, as_json)
     elif report:
         raise InputError("--report writes its page beside an output. Add one, such as -o take.joints.csv.")
+    elif policy:
+        _under_policy(score, settings, as_json)
     else:
         _in_real_time(score, settings, as_json, choice, arm=arm, countdown=countdown, dry_run=dry_run)
+
+
+def _under_policy(score: Path, settings: "Settings", as_json: bool) -> None:
+    """Says whether the policy follows the score, and writes nothing."""
+    from kinemime.pipeline.convert.option_scopes import check_settings
+    from kinemime.pipeline.convert.take import Take
+
+    with progress_bars() as progress:
+        take = Take(score, settings, progress)
+        check_settings([take], [".joints.csv"])
+        motion = take.performed()
+    print_notes(take.notes)
+    duration = float(motion.time[-1] - motion.time[0])
+    facts: dict = {"input": str(score), "robot": take.robot.name, "duration": round(duration, 4)}
+    facts |= {"notes": take.notes, "fell_at": motion.fell_at, "finished": True, "faults": []}
+    verb = "followed" if motion.fell_at is None else "did not follow"
+    print_result(as_json, facts, f"The policy {verb} {score}: {duration:.1f} s.")
+    if motion.fell_at is not None:
+        raise typer.Exit(1)
 
 
 def _in_real_time(score: Path, settings: "Settings", as_json: bool, choice: "DriverChoice", **arming: Any) -> None:

@@ -30,6 +30,12 @@ PracticeOption = Annotated[
 FreshOption = Annotated[
     bool, typer.Option("--fresh", help="Neither use nor change what the robot learned in earlier practice.")
 ]
+PolicyOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--policy", metavar="PATH", help="Simulate with this tracking policy: an .onnx, or its layout's .toml."
+    ),
+]
 BalanceOption = Annotated[
     Path | None,
     typer.Option("--balance", metavar="FILE", help="Stand like the person in this `calibrate balance` file."),
@@ -46,6 +52,8 @@ def conditions_from(
 
         personal = Person.load(person).balance()
         balance = replace(personal, delay=personal.delay + balance.delay)
+        if no_predictor:
+            balance = replace(balance, predictor="none")
     return Conditions(tuple(map(_parse_push, pushes or ())), tilt_degrees=tilt, payload=payload, balance=balance)
 
 

@@ -1,5 +1,6 @@
 """Performs a score on a robot offline, by retargeting alone or in closed-loop simulation."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from kinemime.motion.target import Target
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import MAX_FRAMES, Score
 from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
+from kinemime.robots.drivers.choice import simulator_name
 from kinemime.robots.retarget import retarget, retimed
 from kinemime.robots.robot import Robot
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_REPETITIONS = 1000
 _MAX_RETARGETED_FRAMES = 500_000  # a simulation keeps more for each frame, and has MAX_FRAMES
+_MIN_POLICY_PLAN_FPS = 24  # a policy gets its plan at this rate or more, however few frames are written
 _TYPICAL_JOINTS = 32  # a robot with more than these may perform fewer frames
 _OVERHEAD_IN_JOINTS = 48  # a frame's other tables take as much memory as this many joints do
 _PERFORMANCE_BYTES = 1.5e9  # what the longest performance takes
@@ -35,6 +38,7 @@ def perform(
     fps: float | None = None,
     speed: float = 1.0,
     simulate: bool = False,
+    policy: Path | str | None = None,
     driver: str | None = None,
     retime: bool = False,
     conditions: Conditions = NO_DISTURBANCE,
@@ -50,7 +54,12 @@ def perform(
     The rest need `simulate`. `driver` names the simulator, and `conditions` are its pushes, tilt and payload.
     The robot first repeats the score `practice` times to learn from. A `memory` holds what it learned before, and is
     added to.
+
+    `policy` is the file of a tracking policy, which then follows the plan under physics. It implies `simulate`.
     """
+    if policy:
+        check_policy_options(driver, conditions, bool(practice or memory))
+        return _under_policy(as_score(score), Robot.load(robot), policy, fps, speed, retime, conditions, progress)
     check_practice(practice, simulate)
     if not simulate and (driver or conditions != NO_DISTURBANCE or memory):
         raise InputError("A driver, conditions and a memory are for a simulated robot. Add `simulate=True`.")
@@ -84,6 +93,30 @@ def perform(
         return motion
     played_time = motion.time if motion.score_time is None else motion.score_time
     return replace(motion, score_time=score.start + (played_time - score.start) * speed)
+
+
+def _under_policy(
+    score: Score,
+    robot: Robot,
+    path: Path | str,
+    fps: float | None,
+    speed: float,
+    retime: bool,
+    conditions: Conditions,
+    progress: Progress,
+) -> RobotMotion:
+    from kinemime.robots.policies.policy import Policy
+    from kinemime.robots.policies.rollout import track
+
+    policy = Policy.load(path)
+    policy.check_robot(robot)
+    score.times(fps)  # refuses a bad rate
+    fps = fps or score.fps
+    stride = math.ceil(_MIN_POLICY_PLAN_FPS / fps)
+    plan = perform(score, robot, fps=fps * stride, speed=speed, retime=retime, progress=progress)
+    motion = track(robot, plan, policy, conditions=conditions, progress=progress).motion
+    kept: dict = {name: rows[::stride] for name, rows in vars(motion).items() if isinstance(rows, np.ndarray)}
+    return replace(motion, **kept)
 
 
 def as_score(source: "Score | Gesture | Path | str") -> Score:
@@ -126,6 +159,17 @@ def check_practice(repetitions: int, simulate: bool) -> None:
         raise InputError(f"Practice takes from 0 to {MAX_REPETITIONS} repetitions, not {repetitions}.")
     if repetitions and not simulate:
         raise InputError("Only a simulated robot can practise. Add `simulate=True`.")
+
+
+def check_policy_options(driver: str | None, conditions: Conditions, practises: bool) -> None:
+    """Refuses what only our own controller can use."""
+    if driver not in (None, "mujoco"):
+        raise InputError("A policy runs only in simulation, on MuJoCo. Leave out `driver=`.")
+    if conditions.balance != NO_DISTURBANCE.balance:
+        raise InputError('A policy keeps its own balance. Leave out `delay=`, `predictor="none"` and `balance=`.')
+    if practises:
+        raise InputError("A policy does not learn by practice. Leave out `practice=`.")
+    simulator_name("mujoco")
 
 
 def check_speed(speed: float) -> None:

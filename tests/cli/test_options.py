@@ -50,8 +50,8 @@ OPTIONS = {
     "practice": {"simulate": True, "conditions": Conditions(payload=3), "practice": 1},
 }
 SLOW = {"simulate", "driver", "conditions", "practice"}
-# These say what a library's primitive or a robot's memory does, and are tested with those.
-ELSEWHERE = {"play_options", "fresh", "save_practice"}
+# These say what a library's primitive, a robot's memory or a policy does, and are tested with those.
+ELSEWHERE = {"play_options", "fresh", "save_practice", "policy"}
 
 
 @pytest.fixture(scope="module")

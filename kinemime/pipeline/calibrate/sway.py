@@ -13,10 +13,10 @@ from kinemime.calibration.balance.sway_network import SHIPPED_NETWORK, predict_p
 from kinemime.calibration.body_model import DEFAULT_HEIGHT
 from kinemime.common.errors import InputError, UnknownNameError
 from kinemime.common.geometry import Array
+from kinemime.common.onnx_runtime import open_session
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.readers.sway_table import read_sway, sway_options
 from kinemime.pipeline.formats.text.tables import write_table
-from kinemime.pipeline.tracking.networks.runtime import open_session
 from kinemime.robots.balance.person import TYPICAL, Person
 from kinemime.robots.balance.prts import Prts
 

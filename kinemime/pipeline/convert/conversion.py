@@ -65,6 +65,7 @@ def convert_file(
     speed: float = 1.0,
     retime: bool = False,
     simulate: bool = False,
+    policy: Path | str | None = None,
     driver: str | None = None,
     conditions: Conditions = NO_DISTURBANCE,
     practice: int = 0,
@@ -130,6 +131,7 @@ def check_outputs(take: Take, outputs: Sequence[Path], inputs: Sequence[Path]) -
     """Refuses an output that would replace an input, that cannot be written, or that does not suit the robot."""
     writers = [WRITERS[ending_of(path)] for path in outputs]
     take.robot  # noqa: B018  (a wrong name is refused now, not after a long video)
+    take.check_policy()
     for path, writer in zip(outputs, writers, strict=True):
         if path.exists():
             kept = [file for file in (*inputs, *take.settings.files) if file.exists()]

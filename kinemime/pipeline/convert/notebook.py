@@ -56,6 +56,7 @@ def show(
     speed: float = 1.0,
     retime: bool = False,
     simulate: bool = False,
+    policy: Path | str | None = None,
     driver: str | None = None,
     conditions: Conditions = NO_DISTURBANCE,
     practice: int = 0,

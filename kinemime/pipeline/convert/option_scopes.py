@@ -24,12 +24,16 @@ def _is_simulated(take: Take, ending: str) -> bool:
     return take.settings.simulate and _moves_robot(take, ending)
 
 
+def _uses_controller(take: Take, ending: str) -> bool:
+    return _is_simulated(take, ending) and not take.settings.policy
+
+
 def _is_transcribed(take: Take, ending: str) -> bool:
     return not take.is_score and WRITERS[ending].holds != "performer"
 
 
 def _is_stiffened(take: Take, ending: str) -> bool:
-    return WRITERS[ending].holds == "score" or _is_simulated(take, ending)
+    return WRITERS[ending].holds == "score" or _uses_controller(take, ending)
 
 
 def _is_mirrored(take: Take, ending: str) -> bool:
@@ -48,6 +52,7 @@ def _reading(name: str) -> Scope:
 
 _ROBOT = "a robot's motion, such as a .joints.csv"
 _SIMULATED = f"{_ROBOT}, with `simulate=True`"
+_CONTROLLED = f"{_SIMULATED} and no policy"
 _TRANSCRIBED = "a recording that becomes a score or a robot's motion"
 
 # A field of `Settings` that has no line here cannot be used.
@@ -65,7 +70,7 @@ SCOPES = {
         f"playing a learned primitive, or {_TRANSCRIBED}",
         lambda take, ending: take.settings.play_options is not None or _is_transcribed(take, ending),
     ),
-    "stiffness": Scope(f"a score that is written, or {_SIMULATED}", _is_stiffened),
+    "stiffness": Scope(f"a score that is written, or {_CONTROLLED}", _is_stiffened),
     "play_options": Scope("a library's primitive", lambda take, ending: take.settings.library is not None),
     "robot": Scope(_ROBOT, _needs_robot),
     "fps": Scope(
@@ -77,11 +82,12 @@ SCOPES = {
         lambda take, ending: _moves_robot(take, ending) or (take.is_score and WRITERS[ending].holds == "performer"),
     ),
     "retime": Scope(_ROBOT, _moves_robot),
+    "policy": Scope(_ROBOT, _moves_robot),
     "simulate": Scope(_ROBOT, _moves_robot),
     "driver": Scope(_SIMULATED, _is_simulated),
     "conditions": Scope(_SIMULATED, _is_simulated),
     "practice": Scope(_SIMULATED, _is_simulated),
-    "fresh": Scope(_SIMULATED, _is_simulated),
+    "fresh": Scope(_CONTROLLED, _uses_controller),
     "save_practice": Scope(_SIMULATED, _is_simulated),
 }
 

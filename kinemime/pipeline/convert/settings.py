@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from kinemime.common.errors import InputError
 from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.formats.readers.reader_table import DEFAULT_TRACKER
-from kinemime.pipeline.performance import check_practice, check_speed
+from kinemime.pipeline.performance import check_policy_options, check_practice, check_speed
 from kinemime.pipeline.practice.memory_store import memory_path
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import PlayOptions
@@ -53,6 +53,7 @@ class Settings:
     fps: float | None = None
     speed: float = 1.0
     retime: bool = False
+    policy: Path | str | None = None  # it implies `simulate`
     simulate: bool = False
     driver: str | None = None
     conditions: Conditions = NO_DISTURBANCE
@@ -67,6 +68,9 @@ class Settings:
         _, performer = load_calibrations(self.cameras, self.performer)
         if performer is None:
             range_map(None, self.stretch, self.robot)
+        if self.policy:
+            check_policy_options(self.driver, self.conditions, self.practice > 0)
+            object.__setattr__(self, "simulate", True)
         check_practice(self.practice, self.simulate)
         if self.driver:
             simulator_name(self.driver)
@@ -95,13 +99,17 @@ class Settings:
     @property
     def memory(self) -> Path | None:
         """The file in which the robot keeps what it learns by practice, if this run is to use it."""
-        return memory_path(self.robot_source) if self.simulate and not self.fresh else None
+        return memory_path(self.robot_source) if self.simulate and not (self.fresh or self.policy) else None
 
     @property
     def files(self) -> list[Path]:
         """The existing files that these settings name."""
         reading = self.mapping, self.body, self.cameras, self.performer
-        named = *reading, self.library, self.stiffness, self.robot_source, self.memory
+        named: tuple = *reading, self.library, self.stiffness, self.robot_source, self.memory
+        if self.policy:
+            from kinemime.robots.policies.policy import policy_files
+
+            named += tuple(policy_files(self.policy))
         return [Path(name) for name in named if isinstance(name, Path | str) and Path(name).is_file()]
 
 

@@ -158,6 +158,13 @@ class Take:
             self._add_notes([f"{name} determines no stiffness for this movement, so the robot keeps its default one."])
         return score
 
+    def check_policy(self) -> None:
+        """Refuses a policy that cannot be read or is for another robot, before any long work."""
+        if self.settings.policy:
+            from kinemime.robots.policies.policy import Policy
+
+            Policy.load(self.settings.policy).check_robot(self.robot)
+
     def check_length(self, fps: float | None, *, on_robot: bool) -> None:
         """Refuses an output at this rate that has too many frames, before anything is transcribed or performed."""
         speed = self.settings.speed if on_robot or self.is_score else 1.0
@@ -181,6 +188,7 @@ class Take:
                 fps=fps,
                 speed=settings.speed,
                 simulate=settings.simulate,
+                policy=settings.policy,
                 driver=settings.driver,
                 retime=settings.retime,
                 conditions=settings.conditions,

@@ -45,7 +45,7 @@ def write_take_report(take: Take, path: Path) -> None:
         name = f"{name}, mirrored"
     if motion.score_time is not None:
         performer, score = _on_robots_clock(performer, score, motion, motion.score_time)
-    names = name, f"{title_of(take.robot)}, {'simulated' if take.settings.simulate else 'planned'}"
+    names = name, f"{title_of(take.robot)}, {_how_performed(take)}"
     assessment = Assessment(performer, (take.robot, motion))
     write_take_page(path, take.source.name, assessment, names, score=score, notes=take.notes)
     take.progress("Reporting", 1, 1)
@@ -71,6 +71,12 @@ def compare_takes(first: Take, second: Take, page: Path | None = None) -> Assess
         names = (f"A: {names[0]}", f"B: {names[1]}") if names[0] == names[1] else names
         write_take_page(page, " and ".join(names), assessment, names, score=score, notes=[*first.notes, *second.notes])
     return assessment
+
+
+def _how_performed(take: Take) -> str:
+    if take.settings.policy:
+        return f"simulated with {Path(take.settings.policy).name}"
+    return "simulated" if take.settings.simulate else "planned"
 
 
 def _performer(take: Take) -> Motion:

@@ -106,13 +106,17 @@ class Simulator(Driver):
         if not _motor_torques(self.mechanism.bodies, self.position, self.velocity, sent, self._torque):
             raise InputError("A command holds a number that is not finite, so it was not sent.")
         self._last_command = sent
+        self.apply(self._torque)
+        return Command(command.joint_names, *sent[:, columns])
+
+    def apply(self, torque: Array) -> None:
+        """Advance the world by one period under these joint torques, in N·m, which no motor limits."""
         self._last_velocity = self.base[7:10].copy()
         angle_error = self.tilt[0] - self._floor[0]
         rate_error = self.tilt[1] - self._floor[1]
         floor_torque = FLOOR_INERTIA * (_FLOOR_STIFFNESS * angle_error + _FLOOR_DAMPING * rate_error)
-        self._floor = self._step(self._torque, floor_torque)
+        self._floor = self._step(torque, floor_torque)
         self._ticks += 1
-        return Command(command.joint_names, *sent[:, columns])
 
     def stop(self) -> None:
         if self._connected:

@@ -5,7 +5,6 @@ its first stage. `balance_trials` and `human_sway` are experiments on it, and `s
 with.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,12 +13,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from kinemime.common.errors import InputError
-from kinemime.common.geometry import ZERO, Vector, add
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.robots.balance.balance_settings import BalanceSettings
-from kinemime.robots.conditions import NO_DISTURBANCE, TILT_FREQUENCY, Conditions
+from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.control.fields import ForceField
 from kinemime.robots.drivers.choice import simulator_class
@@ -29,6 +27,7 @@ from kinemime.robots.dynamics.measured import FALLEN, STEADY, Measured, measured
 from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.simulated import SimulatedSafety
+from kinemime.robots.simulation.disturbances import Disturbances
 from kinemime.robots.simulation.reference_generator import ReferenceGenerator
 
 if TYPE_CHECKING:
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
 
 _SETTLE_SECONDS = 0.3
 _FLOATING_SETTLE_SECONDS = 1.5
-_TILT_EASE_RATE = 5.0  # 1/s: the floor's amplitude grows and dies away gently
 
 
 def simulate(
@@ -97,11 +95,7 @@ class Simulation:
         self.period = PERIOD
         self.safety = SimulatedSafety(actual)
         self.reference = ReferenceGenerator(actual, PERIOD, self.safety)
-        self.pushes = conditions.pushes
-        self.tilt_degrees = conditions.tilt_degrees
-        self._torso = robot.link_names[robot.anatomy.torso.link]
-        for push in self.pushes:
-            robot.link_index(push.link or self._torso)  # raises for an unknown link
+        self.disturbances = Disturbances(robot, conditions, PERIOD)
         self._in_robot_order = np.argsort(actual.joints)
         self._reset()
 
@@ -134,10 +128,7 @@ class Simulation:
 
     def advance(self, command: Command, now: float) -> None:
         """Run the world for one period under this command, with the pushes and the tilt that are due."""
-        if self.pushes or self.world.pushes:
-            self.world.pushes = self._push_forces(now)
-        if self.tilt_degrees or self._tilt_amplitude:
-            self.world.tilt = self._next_tilt()
+        self.disturbances.apply(self.world, now)
         self.world.send(command)
 
     def restart(self, target: Target, now: float) -> None:
@@ -170,32 +161,7 @@ class Simulation:
     def _reset(self) -> None:
         self.world = self._new_world()
         self.controller = self._new_controller()
-        self._tilt_amplitude = 0.0
-        self._tilt_amplitude_rate = 0.0
-        self._tilt_phase = 0.0
-
-    def _push_forces(self, now: float) -> dict[str, Vector]:
-        forces: dict[str, Vector] = {}
-        for push in self.pushes:
-            if push.time <= now + self.period / 2 < push.time + push.seconds:
-                link = push.link or self._torso
-                forces[link] = add(forces.get(link, ZERO), push.force)
-        return forces
-
-    def _next_tilt(self) -> tuple[float, float]:
-        """The floor's pitch and its rate, in rad and rad/s."""
-        error = math.radians(self.tilt_degrees) - self._tilt_amplitude
-        acceleration = _TILT_EASE_RATE * (_TILT_EASE_RATE * error - 2 * self._tilt_amplitude_rate)
-        self._tilt_amplitude_rate += acceleration * self.period
-        self._tilt_amplitude += self._tilt_amplitude_rate * self.period
-        phase_rate = math.tau * TILT_FREQUENCY
-        self._tilt_phase += phase_rate * self.period
-        sine = math.sin(self._tilt_phase)
-        cosine = math.cos(self._tilt_phase)
-        return (
-            self._tilt_amplitude * sine,
-            self._tilt_amplitude_rate * sine + self._tilt_amplitude * phase_rate * cosine,
-        )
+        self.disturbances.level_floor()
 
 
 def _refuse_balance_settings(robot: Robot, balance: BalanceSettings) -> None:

@@ -197,7 +197,9 @@ class Trials:
             # Two hands on its hips stop the sway, and let go gently.
             grip = min(max((26 - now) / 3, 0.0), 1.0) if now > 19 else 0.0
             x, y = -20 * grip * mass * simulation.world.base[7:9]
-            simulation.pushes = (Push(now, (x, y, 0.0), simulation.period, hips),) if grip else conditions.pushes
+            simulation.disturbances.pushes = (
+                (Push(now, (x, y, 0.0), simulation.period, hips),) if grip else conditions.pushes
+            )
 
         motion = run(simulation, marching, 40.0, hold_and_count_steps)
         if motion.fell_at is not None:

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from kinemime.common.onnx_runtime import open_session
 from kinemime.pipeline.tracking.frame_skipping import find_skipping_frames
 from kinemime.pipeline.tracking.networks import gpu
 from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 from kinemime.pipeline.tracking.networks.model_files import BODY, converted_model, original_model
 from kinemime.pipeline.tracking.networks.roi import Region
-from kinemime.pipeline.tracking.networks.runtime import open_session
 from kinemime.pipeline.tracking.networks.tflite_graph import to_onnx
 from kinemime.pipeline.video_source import Frame
 from tests.pipeline.tracking.scenes import FRONT, frames_of, need_models, raising_right_hand

@@ -39,7 +39,7 @@ class SimulatedPlant:
     def advance(self, target: Target, now: float) -> None:
         simulation = self._simulation
         if (disturbances := self._link.take_disturbances()) is not None:
-            simulation.tilt_degrees, simulation.pushes = disturbances
+            simulation.disturbances.tilt_degrees, simulation.disturbances.pushes = disturbances
         if self._learner and (start := self._link.movement_start.take()) is not None:
             self._learner.practice.start_at(float(start[0]))
         simulation.advance(self._command, now)

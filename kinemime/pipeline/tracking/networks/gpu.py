@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from kinemime.common.onnx_runtime import load_runtime, open_session
 from kinemime.pipeline.tracking.networks.model_files import Model, converted_model
-from kinemime.pipeline.tracking.networks.runtime import load_runtime, open_session
 
 _MAX_GPU_TIME = 0.8  # as a fraction of the CPU's; a virtual machine's GPU can be many times slower
 _GPU_LOCK = threading.Lock()  # all sessions share one queue of commands

@@ -15,7 +15,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from kinemime.pipeline.tracking.networks.runtime import open_session
+from kinemime.common.onnx_runtime import open_session
 
 _CALIBRATION_IMAGES = 24
 _HEADROOM = 1.15  # over the range that the random images reach
