@@ -31,8 +31,8 @@ def compare(
     from kinemime.pipeline.convert.settings import Settings
     from kinemime.pipeline.convert.take import Take, take_name
     from kinemime.pipeline.convert.take_report import compare_takes
-    from kinemime.pipeline.reports.take_page import format_interval, headline_numbers
-    from kinemime.pipeline.reports.verdict import display_name
+    from kinemime.pipeline.reports.take_page import headline_numbers
+    from kinemime.pipeline.reports.verdict import display_name, format_interval
 
     default_page = Path(f"{take_name(first)}_and_{take_name(second)}.report.html")
     page = page_path(output or default_page, [first, second]) if report or output else None

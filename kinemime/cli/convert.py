@@ -1,5 +1,6 @@
 """`kinemime convert`"""
 
+from collections import Counter
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -41,8 +42,10 @@ from kinemime.common.errors import InputError
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 
 if TYPE_CHECKING:
+    from kinemime.pipeline.convert.conversion import Converted
     from kinemime.pipeline.convert.settings import Settings
 
+_MAX_PRINTED_FINDINGS = 3
 OUTPUT_HELP = (
     "Write this file. Its ending picks the format: .pose.csv, .bvh, .score.json, .joints.csv, .npz, .unitree.csv, "
     ".mjlab.npz, .gmr.pkl, .mcap, .lerobot, .mp4, .gif or .report.html. May be repeated."
@@ -161,11 +164,25 @@ def convert_one(source: Path, outputs: list[Path], settings: "Settings", report:
     with progress_bars() as progress:
         done = conversion.convert(Take(source, settings, progress), outputs)
     print_notes(done.notes)
-    print_result(
-        as_json, asdict(done), f"Wrote {', '.join(done.outputs)}: {done.frames} frames, {done.duration:.1f} s."
-    )
+    wrote = f"Wrote {', '.join(done.outputs)}: {done.frames} frames, {done.duration:.1f} s."
+    print_result(as_json, asdict(done), "\n".join([wrote, *_verdict_lines(done, _MAX_PRINTED_FINDINGS)]))
     if done.fell_at is not None:
         raise typer.Exit(1)
+
+
+def _verdict_lines(done: "Converted", most_findings: int) -> list[str]:
+    from kinemime.pipeline.reports.verdict import format_finding
+
+    if done.level is None:
+        return []
+    more = ["  A report (--report) shows the rest."] if len(done.findings) > most_findings > 1 else []
+    findings = (f"  {format_finding(finding)}" for finding in done.findings[:most_findings])
+    return [f"Verdict: {done.level}. {done.verdict}", *findings, *more]
+
+
+def _print_take(done: "Converted") -> None:
+    """What a batch says of each take as it ends."""
+    print_notes(f"{done.input}: {line.strip()}" for line in (*done.notes, *_verdict_lines(done, 1)))
 
 
 def _convert_many(
@@ -200,13 +217,17 @@ def _convert_many(
             scheduler=scheduler,
             progress=progress,
             on_failure=lambda failure: print_notes([f"kinemime: {failure.error}"]),
+            on_converted=_print_take,
         )
         result = (
             convert_to_dataset(inputs, folder, settings, run) if is_dataset else run(inputs, folder, endings, settings)
         )
     counts = f"{len(result.converted)} converted, {len(result.skipped)} already done, {len(result.failed)} failed"
     index = f" The reports' index is {folder / 'index.html'}." if REPORT in endings else ""
-    print_result(as_json, asdict(result), f"{folder}: {counts}.{index}")
+    levels = Counter(done.level for done in result.verdicts)
+    totals = f"{levels['clean']} clean, {levels['look']} to look at, {levels['unsafe']} unsafe"
+    verdicts = f"\nVerdicts: {totals}. They are listed in {result.table}." if result.table else ""
+    print_result(as_json, asdict(result), f"{folder}: {counts}.{index}{verdicts}")
     if fallen := [done for done in result.converted if done.fell_at is not None]:
         print_notes(f"{done.input}: The robot fell at {done.fell_at:.2f} s." for done in fallen)
         raise typer.Exit(1)

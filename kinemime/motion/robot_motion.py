@@ -1,6 +1,6 @@
 """A robot's movement over time, planned or measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,10 @@ class RobotMotion:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def rows(self, frames: slice | NDArray[np.int64]) -> "RobotMotion":
+        """Only these frames."""
+        return replace(self, **{name: v[frames] for name, v in vars(self).items() if isinstance(v, np.ndarray)})  # type: ignore[arg-type]
 
     @property
     def fps(self) -> float:

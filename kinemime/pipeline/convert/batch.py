@@ -20,10 +20,19 @@ from kinemime.pipeline.convert.output_formats import REPORT, WRITERS, ending_of
 from kinemime.pipeline.convert.recipes import recipe
 from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.convert.take import Take, take_name
+from kinemime.pipeline.convert.verdict_table import (
+    VERDICT_TABLE,
+    forget_verdict,
+    is_verdict_table,
+    keep_verdict,
+    kept_verdict,
+    write_verdict_table,
+)
 from kinemime.pipeline.formats.readers.npz import read_robot_motion
 from kinemime.pipeline.formats.readers.reader_table import READERS
 from kinemime.pipeline.formats.writers.lerobot import write_lerobot
 from kinemime.pipeline.reports.pages.markup import page_summary
+from kinemime.pipeline.reports.verdict import LEVELS
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.robots.robot.robot_files import robot_files
 
@@ -52,6 +61,8 @@ class BatchResult:
     converted: list[Converted] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # inputs that an earlier run had finished
     failed: list[Failure] = field(default_factory=list)
+    verdicts: list[Converted] = field(default_factory=list)  # of each take with a robot's motion, skipped or not
+    table: str | None = None  # the file that lists those
 
 
 def convert_batch(
@@ -64,6 +75,7 @@ def convert_batch(
     scheduler: str | None = None,
     progress: Progress = no_progress,
     on_failure: Callable[[Failure], None] = lambda failure: None,
+    on_converted: Callable[[Converted], None] = lambda converted: None,
 ) -> BatchResult:
     """Converts files and folders into `folder`, keeping their layout, with an output for each of `endings`.
 
@@ -74,6 +86,10 @@ def convert_batch(
     index = folder / "index.html"
     if REPORT in endings and index.exists() and not page_summary(index):
         raise InputError(f"{index}: The reports' index would overwrite this page. Move it, or choose another folder.")
+    table = folder / VERDICT_TABLE
+    has_verdicts = any(WRITERS[ending].holds == "robot" for ending in endings)
+    if has_verdicts:
+        _check_table(table)
     with _folder_lock(folder):
         waiting = []
         for number, job in enumerate(jobs):
@@ -91,6 +107,7 @@ def convert_batch(
         for job, outcome in outcomes:
             if isinstance(outcome, Converted):
                 result.converted.append(outcome)
+                on_converted(outcome)
             else:
                 died = f"{job.source}: The process that was converting it died, perhaps out of memory. Try it alone."
                 result.failed.append(outcome or Failure(str(job.source), died, bad_input=False))
@@ -100,7 +117,35 @@ def convert_batch(
         _remove_drafts([path for job in jobs for path in job.outputs])
         if REPORT in endings:
             _write_index(jobs, result.failed, index)
+        if has_verdicts:
+            result.verdicts = _verdicts(jobs, result.failed)
+            _write_table(result, table)
     return result
+
+
+def _check_table(path: Path) -> None:
+    if path.exists() and not is_verdict_table(path):
+        raise InputError(f"{path}: The table of verdicts would overwrite this file. Move it, or choose another folder.")
+
+
+def _verdicts(jobs: list[Job], failures: list[Failure]) -> list[Converted]:
+    """Each take's worst verdict, since outputs of different rates may come from different runs."""
+    failed = {failure.input for failure in failures}
+    verdicts = []
+    for job in (job for job in jobs if str(job.source) not in failed):
+        if kept := [done for path in job.outputs if _has_verdict(path) and (done := kept_verdict(path))]:
+            worst = min(kept, key=lambda done: LEVELS.index(done.level or "clean"))
+            verdicts.append(replace(worst, input=str(job.source), outputs=list(map(str, job.outputs))))
+    return verdicts
+
+
+def _write_table(result: BatchResult, path: Path) -> None:
+    write_verdict_table(path, result.verdicts, {failure.input: failure.error for failure in result.failed})
+    result.table = str(path)
+
+
+def _has_verdict(output: Path) -> bool:
+    return WRITERS[ending_of(output)].holds == "robot"
 
 
 def _folder_lock(folder: Path) -> AbstractContextManager[None]:
@@ -127,6 +172,8 @@ def convert_to_dataset(
     check_outputs(take, [path], inputs)
     episodes = path.with_name(f".{path.name}.episodes")
     jobs = plan_jobs(inputs, episodes, [".npz"], settings)
+    table = path.with_suffix(f".{VERDICT_TABLE}")
+    _check_table(table)
     with _folder_lock(episodes):
         result = run(inputs, episodes, [".npz"], settings)
         failed = {failure.input for failure in result.failed}
@@ -134,7 +181,10 @@ def convert_to_dataset(
             named = ((file.relative_to(episodes).with_suffix("").as_posix(), read_robot_motion(file)) for file in files)
             write_lerobot(named, take.robot.name, fps, path)
         shutil.rmtree(episodes, ignore_errors=True)  # Windows keeps the lock's file
-    return replace(result, converted=[replace(done, outputs=[str(path)]) for done in result.converted])
+    result.converted = [replace(done, outputs=[str(path)]) for done in result.converted]
+    result.verdicts = [replace(done, outputs=[str(path)]) for done in result.verdicts]
+    _write_table(result, table)
+    return result
 
 
 def plan_jobs(inputs: Sequence[Path], folder: Path, endings: Sequence[str], settings: Settings) -> list[Job]:
@@ -172,8 +222,12 @@ def run_job(job: Job) -> Converted | Failure:
     def open_draft(take: Take, path: Path) -> AbstractContextManager[Path]:
         return open_output(take, path, recipe=before[path], in_batch=True)
 
+    for path in job.outputs:
+        forget_verdict(path)
     outcome = try_job(job, open_draft)
     for path in job.outputs:
+        if isinstance(outcome, Converted) and _has_verdict(path):
+            keep_verdict(path, outcome)
         if before[path] != _recipe(job, path):
             batch_record_file(path).unlink(missing_ok=True)
         elif path.is_dir() and isinstance(outcome, Converted):
@@ -203,7 +257,7 @@ def _sources(given: Path, output: Path) -> Iterator[tuple[Path, Path]]:
             has_record = file.name.lower().endswith(tuple(WRITERS)) and batch_record_file(file).exists()
             is_earlier_output = has_record and file.resolve().is_relative_to(output.resolve())
             is_hidden = any(part.startswith(".") for part in relative.parts)
-            if not (is_earlier_output or is_hidden):
+            if not (is_earlier_output or is_hidden or is_verdict_table(file)):
                 yield file, relative.parent
 
 
@@ -215,6 +269,8 @@ def _recipe(job: Job, output: Path) -> str:
 
 
 def _is_finished(job: Job, output: Path) -> bool:
+    if _has_verdict(output) and not kept_verdict(output):
+        return False
     return output.exists() and bool(wanted := _recipe(job, output)) and was_made_by(output, wanted, in_batch=True)
 
 

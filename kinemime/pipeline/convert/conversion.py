@@ -4,9 +4,9 @@ import errno
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.outputs import output_file
@@ -15,7 +15,9 @@ from kinemime.pipeline.convert.option_scopes import check_settings
 from kinemime.pipeline.convert.output_formats import WRITERS, ending_of
 from kinemime.pipeline.convert.settings import Settings
 from kinemime.pipeline.convert.take import Source, Take
+from kinemime.pipeline.convert.take_verdict import take_verdict
 from kinemime.pipeline.formats.readers.reader_table import DEFAULT_TRACKER, check_readable
+from kinemime.pipeline.reports.verdict import Level
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import PlayOptions
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
@@ -33,7 +35,7 @@ OpenDraft = Callable[[Take, Path], AbstractContextManager[Path]]
 
 @dataclass(frozen=True)
 class Converted:
-    """What a conversion wrote."""
+    """What a conversion wrote and, if that holds a robot's motion, the verdict on it."""
 
     input: str
     outputs: list[str]
@@ -41,6 +43,10 @@ class Converted:
     duration: float  # seconds
     notes: list[str]
     fell_at: float | None = None  # seconds, if a simulated robot fell
+    level: Level | None = None
+    verdict: str | None = None  # one sentence
+    findings: list[dict[str, Any]] = field(default_factory=list)  # {"start", "end", "level", "text"}, worst first
+    measures: dict[str, float | None] = field(default_factory=dict)
 
 
 def convert_file(
@@ -115,7 +121,9 @@ def convert(take: Take, outputs: Sequence[Path], open_draft: OpenDraft = open_ou
             ) from None
     frames, duration = _length(take)
     fell_at = min((each.fell_at for each in take.performances.values() if each.fell_at is not None), default=None)
-    return Converted(str(take.source), list(map(str, outputs)), frames, round(duration, 4), take.notes, fell_at)
+    done = Converted(str(take.source), list(map(str, outputs)), frames, round(duration, 4), take.notes, fell_at)
+    verdict = take_verdict(take)
+    return replace(done, **verdict.facts(), measures=verdict.measures) if verdict else done
 
 
 def _length(take: Take) -> tuple[int, float]:

@@ -1,22 +1,29 @@
 """The assessment of one body following another: errors, limit checks, findings and a verdict."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.reports import verdict
-from kinemime.pipeline.reports.comparison import Comparison, compare_motions, mean_seen
-from kinemime.pipeline.reports.verdict import Finding, Level
+from kinemime.pipeline.reports.comparison import Comparison, compare_motions, degrees_from_standing, mean_seen
+from kinemime.pipeline.reports.verdict import Finding, Level, Verdict
+from kinemime.primitives.score.score import Score
 from kinemime.robots.audit import Audit, audit
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.robot import Robot
 
-_MAX_LISTED = 100  # findings
+_SEGMENTS_OF_PART = {
+    **{f"{side}_arm": (f"{side}_upper_arm", f"{side}_forearm") for side in SIDES},
+    **{f"{side}_leg": (f"{side}_thigh", f"{side}_shin") for side in SIDES},
+    "trunk": ("trunk",),
+}
 _FLAT_SOLE_TILT = np.radians(5)
 
 
@@ -26,13 +33,19 @@ class Assessment:
 
     reference: Motion
     follower: Motion | tuple[Robot, RobotMotion]
+    score: Score | None = None  # if the reference only acts this out. A part with no cue then rests, and is not missed
+
+    @cached_property
+    def _every_part(self) -> Comparison:
+        follower = self.follower if isinstance(self.follower, Motion) else body_motion(*self.follower)
+        return compare_motions(self.reference, follower)
 
     @cached_property
     def comparison(self) -> Comparison:
+        whole = self._every_part
         if isinstance(self.follower, Motion):
-            return compare_motions(self.reference, self.follower)
-        robot, motion = self.follower
-        whole = compare_motions(self.reference, body_motion(robot, motion))
+            return whole
+        robot = self.follower[0]
         # Parts that the robot cannot move are left out.
         anatomy = robot.anatomy
         movable: dict[str, object] = {"head": anatomy.neck_joints, "trunk": anatomy.trunk_joints or anatomy.floating}
@@ -66,13 +79,40 @@ class Assessment:
     def findings(self) -> list[Finding]:
         """Worst first."""
         found = list(verdict.limb_findings(self.comparison))
+        for part, is_unseen in self._unseen():
+            found += verdict.unseen_findings(self.comparison.time, part, is_unseen)
         if self.audit and not isinstance(self.follower, Motion):
+            legs = None if self.follower[0].anatomy.legs else degrees_from_standing(self.reference)
+            trunk = None if "trunk" in self.comparison.errors else self._every_part.errors.get("trunk")
+            found += verdict.rigid_part_findings(self.comparison.time, legs, trunk)
             found += verdict.limit_findings(self.audit, self.follower[0].joint_names)
             for side, measures in self.feet.items():
                 found += verdict.foot_findings(self.audit.time, side, *measures)
         if self.fell_at is not None:
             found.append(Finding(self.fell_at, self.fell_at, "unsafe", "The robot falls.", np.inf))
         return verdict.worst_first(found)
+
+    def _unseen(self) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+        """The frames in which each part is unseen. An arm counts if it is ever seen, and a robot's legs always do."""
+        time = self.comparison.time
+        errors = self.comparison.errors
+        owned = set[str]()
+        if not isinstance(self.follower, Motion):
+            anatomy = self.follower[0].anatomy
+            owned |= {f"{side}_leg" for side in SIDES if anatomy.legs}
+            owned |= {"trunk"} if anatomy.trunk_joints or anatomy.floating else set()
+        for part, segments in _SEGMENTS_OF_PART.items():
+            compared = [errors[segment] for segment in segments if segment in errors]
+            if part not in owned and not (compared and part.endswith("arm")):
+                continue
+            is_unseen = np.isnan(np.fmax.reduce([np.full(len(time), np.nan), *compared]))
+            if self.score:
+                # Transcription gives no confidence to the cues that stand in for an unseen part.
+                is_unseen[:] = False
+                for cue in self.score.cues:
+                    if not cue.confidence and part in cue.parts:
+                        is_unseen[np.searchsorted(time, cue.start) : np.searchsorted(time, cue.end, "right")] = True
+            yield part, is_unseen
 
     @property
     def fell_at(self) -> float | None:
@@ -93,7 +133,7 @@ class Assessment:
         if not self.comparison.errors:
             return "No limb is seen in both at the same time."
         if not self.findings:
-            return "Clean: it follows closely throughout." if self.audit else "Alike throughout."
+            return "It follows closely throughout." if self.audit else "Alike throughout."
         time = self.comparison.time
         marked = np.zeros(len(time), bool)
         for finding in self.findings:
@@ -107,18 +147,21 @@ class Assessment:
         moments = "one moment" if len(self.findings) == 1 else "some moments"
         return f"It follows, with {moments} to look at." if self.audit else f"Alike, but for {moments}."
 
+    def summary(self) -> Verdict:
+        measures = {"arm_error_degrees": self.comparison.arm_error, "leg_error_degrees": self.comparison.leg_error}
+        if audit := self.audit:
+            measures |= {
+                "frames_past_limit": _frames(np.degrees(audit.beyond_limit) > verdict.BEYOND_LIMIT_DEGREES),
+                "frames_too_fast": _frames(audit.speed_share > verdict.SPEED_SHARE),
+                "frames_self_penetrating": _frames(audit.penetration[:, None] > verdict.PENETRATION),
+                "foot_slide_metres_per_second": mean_seen(np.array([slide for slide, _, _ in self.feet.values()])),
+            }
+        return Verdict(self.level, self.headline, self.findings, measures)
+
     def facts(self) -> dict[str, Any]:
         """The assessment as JSON holds it."""
-        listed = [
-            {"start": f.start, "end": f.end, "level": f.level, "text": f.text} for f in self.findings[:_MAX_LISTED]
-        ]
-        facts = {"level": self.level, "verdict": self.headline, **self.comparison.facts(), "findings": listed}
-        if self.audit:
-            facts["frames_past_limit"] = _frames(np.degrees(self.audit.beyond_limit) > verdict.BEYOND_LIMIT_DEGREES)
-            facts["frames_too_fast"] = _frames(self.audit.speed_share > verdict.SPEED_SHARE)
-            facts["frames_self_penetrating"] = _frames(self.audit.penetration[:, None] > verdict.PENETRATION)
-            facts["foot_slide_metres_per_second"] = mean_seen(np.array([slide for slide, _, _ in self.feet.values()]))
-        return facts
+        summary = self.summary()
+        return summary.facts() | self.comparison.facts() | summary.measures
 
 
 def _frames(flags: np.ndarray) -> int:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from kinemime.motion.metrics import ARM_SEGMENTS, arm_directions_in_torso, arm_l
 from kinemime.pipeline.formats.readers.reader_table import as_motion
 
 _LEG_BONES = {"thigh": ("hip", "knee"), "shin": ("knee", "ankle")}
+LEG_SEGMENTS = tuple(f"{side}_{bone}" for side in SIDES for bone in _LEG_BONES)
 _CONTACTS = {
     "foot_contacts": ("left_foot_planted", "right_foot_planted"),
     "hand_contacts": (
@@ -34,12 +36,29 @@ _LAG_SECONDS = 60.0  # of the take, which is plenty to find its lag
 class Comparison:
     """Measures at the reference's times. A pair is (reference, follower), and NaN means unseen in one or both."""
 
-    time: Array
+    reference: Motion
+    follower: Motion
     errors: dict[str, Array]  # degrees, for the limbs that both bodies have
     hands: dict[str, tuple[Array, Array]]  # each side's wrist from its shoulder, in the torso's frame and arm lengths
     contacts: dict[str, tuple[Array, Array]]  # 1 while touching, for those that either body makes
-    lag: float | None  # seconds by which the follower is behind
-    arm_error_without_lag: float | None  # degrees
+
+    @property
+    def time(self) -> Array:
+        return self.reference.time
+
+    @cached_property
+    def lag(self) -> float | None:
+        """Seconds by which the follower is behind. Finding it takes longer than all the other measures."""
+        return _lag(_with_both_shoulders(self.reference), _with_both_shoulders(self.follower))
+
+    @property
+    def arm_error_without_lag(self) -> float | None:
+        wanted, made = (arm_directions_in_torso(_with_both_shoulders(each)) for each in (self.reference, self.follower))
+        return mean_seen(degrees_between(wanted, resampled(self.follower.time, made, self.time + (self.lag or 0.0))))
+
+    @property
+    def leg_error(self) -> float | None:
+        return mean_seen(np.array([errors for limb, errors in self.errors.items() if limb in LEG_SEGMENTS]))
 
     @property
     def arm_error(self) -> float | None:
@@ -56,6 +75,7 @@ class Comparison:
         }
         return {
             "arm_error_degrees": self.arm_error,
+            "leg_error_degrees": self.leg_error,
             "lag_seconds": self.lag,
             "arm_error_without_lag_degrees": self.arm_error_without_lag,
             "limb_error_degrees": limbs,
@@ -85,13 +105,13 @@ def compare_motions(reference: Motion | Path | str, follower: Motion | Path | st
             errors[limb] = (_rotation_degrees if limb in ("trunk", "head") else degrees_between)(*both[limb])
     hands = {side: both[f"{side}_wrist"] for side in SIDES if f"{side}_wrist" in both}
     names = [name for group in _CONTACTS.values() for name in group if name in both and np.nanmax(both[name]) > 0.5]
+    return Comparison(reference, follower, errors, hands, {name: both[name] for name in names})
 
-    reference = _with_both_shoulders(reference)
-    follower = _with_both_shoulders(follower)
-    lag = _lag(reference, follower)
-    later = resampled(follower.time, arm_directions_in_torso(follower), time + (lag or 0.0))
-    without_lag = mean_seen(degrees_between(arm_directions_in_torso(reference), later))
-    return Comparison(time, errors, hands, {name: both[name] for name in names}, lag, without_lag)
+
+def degrees_from_standing(motion: Motion) -> Array:
+    """(frames,): the largest angle of a thigh or shin from straight down, NaN where none is seen."""
+    bones = [motion.path(f"{side}_{b}") - motion.path(f"{side}_{a}") for side in SIDES for a, b in _LEG_BONES.values()]
+    return np.fmax.reduce(degrees_between(np.array(bones), np.array([0.0, 0.0, -1.0])))
 
 
 def wrist_in_torso(motion: Motion, side: str) -> Array:

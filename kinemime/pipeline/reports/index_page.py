@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element
 from kinemime.common.outputs import output_file
 from kinemime.pipeline.reports.animation import STYLE
 from kinemime.pipeline.reports.pages.markup import card, masthead, page, page_summary, table, tag
-from kinemime.pipeline.reports.take_page import format_interval, headline_numbers
-from kinemime.pipeline.reports.verdict import LEVELS
+from kinemime.pipeline.reports.take_page import headline_numbers
+from kinemime.pipeline.reports.verdict import LEVELS, format_finding
 
 _LEVEL_LABELS = {"unsafe": "do not run", "look": "to look at", "clean": "clean"}
 
@@ -44,6 +44,5 @@ def _row(report: Path, facts: dict) -> list[Element | str]:
         tag(f"span.swatch.{facts['level']}", _LEVEL_LABELS[facts["level"]]),
         f"{facts['duration']:.1f} s",
         *headline_numbers(facts).values(),
-        "".join(f"{format_interval(first['start'], first['end'])}: {first['text']}" for first in facts["findings"])
-        or ("" if facts["level"] == "clean" else facts["verdict"]),
+        "".join(map(format_finding, facts["findings"])) or ("" if facts["level"] == "clean" else facts["verdict"]),
     ]

@@ -16,7 +16,7 @@ from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.charts import Span, TimeAxis, hand_paths
 from kinemime.pipeline.reports.comparison import Comparison, mean_seen
 from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
-from kinemime.pipeline.reports.verdict import display_name
+from kinemime.pipeline.reports.verdict import display_name, format_interval
 from kinemime.primitives.score.score import Score
 
 _COLOURS = ("#ee6a55", "#2f6fed")  # the reference's and the follower's
@@ -75,10 +75,6 @@ def write_take_page(
     ]
     summary = facts | {"duration": axis.end - axis.start, "findings": facts["findings"][:1]}
     save_page(path, page(title, body, [STYLE, SCRIPT], summary=json.dumps(summary)))
-
-
-def format_interval(start: float, end: float) -> str:
-    return f"{start:.1f} s" if end - start < 0.1 else f"{start:.1f}–{end:.1f} s"
 
 
 def _verdict(assessment: Assessment, facts: dict) -> Element:

@@ -1,8 +1,8 @@
 """From the measures of a take to a plain verdict, with the seconds to look at."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES
-from kinemime.motion.metrics import ARM_SEGMENTS
 from kinemime.pipeline.reports.comparison import Comparison
 from kinemime.robots.audit import Audit
 
@@ -20,6 +19,7 @@ LEVELS: tuple[Level, ...] = ("unsafe", "look", "clean")  # worst first
 # The thresholds of a finding.
 LIMB_DEGREES = 15.0
 HAND_DEGREES = 30.0
+_STANDING_DEGREES = 30.0  # how far from straight down the thighs and shins of a person who stands in place go
 BEYOND_LIMIT_DEGREES = 0.1
 SPEED_SHARE = 1.01
 PENETRATION = 0.005  # metres
@@ -27,6 +27,8 @@ SLIDE_SPEED = 0.02  # m/s
 _SLIDE_DISTANCE = 0.02  # metres
 FOOT_GAP = 0.01  # metres
 _MIN_DURATION = 0.2  # seconds; a shorter error is ignored
+_MIN_UNSEEN = 0.5  # seconds
+_MAX_LISTED = 100  # findings
 _MERGE_GAP = 0.3  # seconds; errors closer than this are one finding
 # Limbs that go wrong together, and so share a finding.
 _GROUPS = (
@@ -47,6 +49,46 @@ class Finding:
     weight: float  # how far past its threshold it goes, times how long
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What is kept of an assessment. A measure is a count of `frames_...`, or else a mean over the take."""
+
+    level: Level
+    headline: str
+    findings: list[Finding]  # worst first
+    measures: dict[str, float | None]
+
+    def facts(self) -> dict[str, Any]:
+        """As JSON holds it, less the measures."""
+        worst = self.findings[:_MAX_LISTED]
+        listed = [{"start": f.start, "end": f.end, "level": f.level, "text": f.text} for f in worst]
+        return {"level": self.level, "verdict": self.headline, "findings": listed}
+
+
+def worst_verdict(verdicts: Sequence[Verdict]) -> Verdict:
+    return min(verdicts, key=lambda verdict: LEVELS.index(verdict.level))
+
+
+def joined(verdicts: Sequence[Verdict]) -> Verdict:
+    """The verdict on a take, from those on its pieces of equal length."""
+    measures: dict[str, float | None] = {}
+    for name in verdicts[0].measures:
+        values = [value for verdict in verdicts if (value := verdict.measures.get(name)) is not None]
+        measures[name] = sum(values) if name.startswith("frames_") else sum(values) / len(values) if values else None
+    worst = worst_verdict(verdicts)
+    findings = dict.fromkeys(finding for each in verdicts for finding in each.findings)  # every piece tells of a fall
+    return Verdict(worst.level, worst.headline, worst_first(list(findings)), measures)
+
+
+def format_interval(start: float, end: float) -> str:
+    return f"{start:.1f} s" if end - start < 0.1 else f"{start:.1f}–{end:.1f} s"
+
+
+def format_finding(finding: dict[str, Any]) -> str:
+    """One of the findings of `Verdict.facts`, with its seconds."""
+    return f"{format_interval(finding['start'], finding['end'])}: {finding['text']}"
+
+
 def limb_threshold(limb: str) -> float:
     return HAND_DEGREES if limb.endswith("hand") else LIMB_DEGREES
 
@@ -65,18 +107,27 @@ def limb_findings(comparison: Comparison) -> Iterator[Finding]:
                 f"{display_name(limb).lower()} {peak * limb_threshold(limb):.0f}°" for limb, peak in peaks.items()
             )
             yield _finding(time[interval], "look", f"Off at worst: {limbs}.", max(peaks.values()))
-    for side in SIDES:
-        if arm := [errors for limb, errors in comparison.errors.items() if limb in ARM_SEGMENTS and side in limb]:
-            unseen = np.isnan(arm).mean(axis=0)
-            yield from _findings_above(
-                time, unseen, 0.9, "look", f"{display_name(side)} arm is not seen.".format, min_duration=0.5
-            )
     for name, (wanted, made) in comparison.contacts.items():
         missed = ((wanted > 0.5) & (made < 0.5)).astype(np.float64)
         if "hand" in name:
             yield from _findings_above(
                 time, missed, 0.9, "look", f"Contact missed: {display_name(name).lower()}.".format, min_duration=0.4
             )
+
+
+def unseen_findings(time: Array, part: str, is_unseen: NDArray[np.bool_]) -> Iterator[Finding]:
+    for interval in _intervals(time, is_unseen, _MIN_UNSEEN):
+        yield _finding(time[interval], "look", f"{display_name(part)} is not seen.", 1.1)
+
+
+def rigid_part_findings(time: Array, legs_from_standing: Array | None, trunk_error: Array | None) -> Iterator[Finding]:
+    """One finding for the legs and one for the trunk, if the robot lacks them and the performer uses them. Degrees."""
+    for degrees, threshold, text in (
+        (legs_from_standing, _STANDING_DEGREES, "The legs are not followed: the robot has none that move."),
+        (trunk_error, LIMB_DEGREES, "The trunk is not followed: the robot cannot move its own."),
+    ):
+        if degrees is not None and (intervals := _intervals(time, degrees > threshold, _MIN_DURATION)):
+            yield _finding(time[intervals[0].start : intervals[-1].stop], "look", text, np.nanmax(degrees) / threshold)
 
 
 def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Finding]:

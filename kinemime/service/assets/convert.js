@@ -47,7 +47,9 @@ function about(job) {
   if (isActive(job)) return progressOf(job);
   if (job.state !== "done") return job.error ?? "Cancelled";
   const robot = catalog.robots.find(({ id }) => id === job.robot)?.name ?? "a robot";
-  return `${job.result.duration?.toFixed(1)} s on ${robot}${job.result.fell_at == null ? "" : ", which fell"}`;
+  const { duration, fell_at, level, findings } = job.result;
+  const length = `${duration?.toFixed(1)} s on ${robot}${fell_at == null ? "" : ", which fell"}`;
+  return level ? `${VERDICTS[level]} · ${length}${findings.length ? `. ${findings[0].text}` : ""}` : length;
 }
 
 // Rows are kept from one look to the next, and the keyboard's focus with them.

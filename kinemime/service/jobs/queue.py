@@ -221,7 +221,10 @@ class JobQueue:
         """Stores its results in one transaction with its end, so a job that runs again adds nothing twice."""
         result = dict(outcome.result)
         result |= {"notes": [for_clients(note, self._store.folder) for note in result.get("notes", ())]}
-        metadata = {"result": job.metadata.get("result") or result}
+        first = job.metadata.get("result") or result
+        if result.get("level") and not first.get("level"):  # the first formats held no robot's motion
+            first = result | {"notes": list(dict.fromkeys(first["notes"] + result["notes"]))}
+        metadata = {"result": first}
         records = []
         with ExitStack() as stack:
             if outcome.score:

@@ -114,7 +114,7 @@ def _convert(attempt: Attempt, request: Convert, progress: ProgressFile) -> tupl
         if path.is_dir():
             outputs[ending] = Path(shutil.make_archive(str(path), "zip", path.parent, path.name))
             shutil.rmtree(path)
-    return {"frames": done.frames, "duration": done.duration, "notes": done.notes, "fell_at": done.fell_at}, outputs
+    return {name: value for name, value in asdict(done).items() if name not in ("input", "outputs")}, outputs
 
 
 def _learn(attempt: Attempt, request: Learn, progress: ProgressFile) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def test_takes_gather_into_one_dataset(tmp_path):
     result = convert_to_dataset([folder], path := tmp_path / "all.lerobot", Settings(), here)
     assert len(result.failed) == 1
     assert json.loads((path / "meta/info.json").read_text())["total_episodes"] == 2
-    assert set(tmp_path.iterdir()) == {folder, path}
+    assert set(tmp_path.iterdir()) == {folder, path, tmp_path / "all.verdicts.csv"}
 
 
 def test_a_job_that_kills_its_worker_stops_no_other():

@@ -26,6 +26,7 @@ def test_dropped_files_are_converted_reported_and_downloaded(visit, wave, tmp_pa
     expect(page.locator("#jobs li").first).to_contain_text("notes & things.bvh: This is not a BVH file")
     drop(page, "#drop", wave)
     expect(page.locator("#jobs li").first).to_contain_text("3.0 s on adonis")
+    expect(page.locator("#jobs li.clean")).to_contain_text("Clean")
     report = page.frame_locator("#report")
     expect(report.locator(".verdict")).to_contain_text("arm error")
     expect(report.locator(".controls output")).to_have_text("0.00 s")

@@ -1,0 +1,84 @@
+"""The verdict on a conversion: the robot's motion against its performer's, and against the robot's limits."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from kinemime.motion.body import Motion
+from kinemime.motion.channels import SLICES
+from kinemime.motion.mannequin import mannequin_motion
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.convert.take import Take, mirror_image
+from kinemime.pipeline.reports.assessment import Assessment
+from kinemime.pipeline.reports.verdict import Verdict, joined, worst_verdict
+from kinemime.primitives.player import play
+from kinemime.primitives.score.score import Score
+
+_FRAMES_AT_ONCE = 30_000  # a longer take is assessed in pieces, to save memory
+_SIDED_JOINTS = {
+    "arm": ("elbow", "wrist"),
+    "hand": ("hand", "index", "pinky"),
+    "leg": ("knee", "ankle", "foot", "heel"),
+}
+_JOINTS_OF_PART = {
+    "head": ("head", "nose", "left_ear", "right_ear"),
+    **{
+        f"{side}_{part}": tuple(f"{side}_{joint}" for joint in joints)
+        for side in ("left", "right")
+        for part, joints in _SIDED_JOINTS.items()
+    },
+}
+
+
+def take_verdict(take: Take) -> Verdict | None:
+    """The worst verdict on the motions that the take has performed, or None if there are none."""
+    verdicts = []
+    for motion in take.performances.values():
+        edges = np.linspace(0, len(motion), 2 + (len(motion) - 1) // _FRAMES_AT_ONCE).astype(int)
+        verdicts.append(joined([assess(take, motion.rows(slice(*span))).summary() for span in pairwise(edges)]))
+    return worst_verdict(verdicts) if verdicts else None
+
+
+def assess(take: Take, motion: RobotMotion) -> Assessment:
+    """Assesses any stretch of one of the take's motions, on the robot's clock, which `speed` and `retime` change."""
+    score_time = motion.time if motion.score_time is None else motion.score_time
+    # Times are rounded in a score.
+    performer = performer_of(take, score_time[0] - 1e-3, score_time[-1] + 1e-3)
+    performer = mirror_image(performer) if take.is_mirrored else performer
+    performer = replace(performer, time=np.interp(performer.time, score_time, motion.time))
+    return Assessment(performer, (take.robot, motion), on_robots_clock(take.score, motion) if take.is_score else None)
+
+
+def performer_of(take: Take, start: float = -np.inf, end: float = np.inf) -> Motion:
+    """The take's performer between two times. For a score it is a mannequin, whose parts without a cue are left out."""
+    if not take.is_score:
+        time = take.performer.time
+        if start <= time[0] and time[-1] <= end:
+            return take.performer
+        first = time[np.searchsorted(time[:-1], start)]  # so that a gap in time still gives a frame
+        return take.performer.between(first, max(first, end))
+    start = max(start, take.score.start)
+    end = min(end, take.score.start + take.score.duration)
+    fps = take.score.fps
+    first, last = (round((seconds - take.score.start) * fps) for seconds in (start, end))
+    target = play(
+        take.score, take.score.start + np.arange(first, last + 1, 1 + (last - first) // _FRAMES_AT_ONCE) / fps
+    )
+    figure = mannequin_motion(target.time, target.values)
+    for part, joints in _JOINTS_OF_PART.items():
+        free = target.presence[:, SLICES[part]].max(axis=1) < 0.99
+        unseen = np.ix_(free, [figure.joints.index(joint) for joint in joints])
+        figure.positions[unseen] = np.nan
+        figure.confidence[unseen] = 0
+    return figure
+
+
+def on_robots_clock(score: Score, motion: RobotMotion) -> Score:
+    """The score, with each cue at the times when the robot plays it."""
+    if motion.score_time is None:
+        return score
+    times = np.reshape([(cue.start, cue.end) for cue in score.cues], (-1, 2))
+    spans = np.interp(times, motion.score_time, motion.time).tolist()
+    cues = tuple(replace(cue, start=start, end=end) for cue, (start, end) in zip(score.cues, spans, strict=True))
+    return replace(score, cues=cues)
