@@ -9,6 +9,7 @@ import { showError, notify, showingErrors } from "notice";
 
 const REPORT = ".report.html";
 const IDLE_POLL_MS = 5000;
+const VERDICTS = { clean: "Clean", look: "To look at", unsafe: "Unsafe" };
 const calibrations = { camera: byId("convert-camera"), performer: byId("convert-performer"), stiffness: byId("convert-stiffness") };
 const rows = new Map();
 let jobs = [];
@@ -61,7 +62,8 @@ function rowOf(job) {
   const row = rows.get(id);
   const [open, end, bar] = row.children;
   const verb = isActive(job) ? "Cancel" : "Remove";
-  row.className = `${state} ${id === chosenId ? "chosen" : ""}`;
+  const level = state === "done" ? job.result.level : null;
+  row.className = `${state} ${level ?? ""} ${id === chosenId ? "chosen" : ""}`;
   setText(open.lastChild, about(job));
   open.onclick = () => choose(job);
   setText(end, verb);
