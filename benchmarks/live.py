@@ -83,7 +83,7 @@ def _rhythm_lag(folder: Path) -> Figure:
     render_performer(truth, folder / "wave.mp4", fps=30)
     _measure(folder / "wave.mp4", truth, folder / "wave")
     seen, robot = (load(folder / "wave" / name) for name in ("take.pose.csv", "take.joints.csv"))
-    lags = [arm_lag(performer.between(2.5, 5.5), robot, longest=0.2) * 1000 for performer in (seen, truth)]
+    lags = [arm_lag(performer.between(2.5, 5.5), robot, max_lag=0.2) * 1000 for performer in (seen, truth)]
     measured = f"{lags[0]:.0f} ms as seen, {lags[1]:.0f} ms behind the true motion"
     return Figure("Lag behind a steady wave", measured, "30 ms", max(lags) < 30)
 

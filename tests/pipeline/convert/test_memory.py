@@ -108,7 +108,7 @@ def test_a_video_at_the_limit_fits(short_pieces):
 
     def clean(frames):
         view = video_landmarks.CameraLandmarks(source.path, source.backend)
-        view.camera.look = lambda frame, found: None
+        view.camera_motion.update = lambda frame, found: None
         for _, found in source.frames[:frames]:
             view.add(found, replace(found, landmarks=found.landmarks.copy()))
         motion_from_landmarks([view], None, None)

@@ -107,7 +107,7 @@ def test_a_dead_control_process_leaves_the_take(source, tmp_path):
         shown.append(status.pose.time)
         if shown[-1] > START + 2 and not killed_at:
             killed_at.append(shown[-1])
-            os.kill(status.switches.control.pid, signal.SIGKILL)
+            os.kill(status.switches.pid, signal.SIGKILL)
 
     with pytest.raises(KinemimeError, match="control process stopped"):
         run_live(source, record=tmp_path, show=show)

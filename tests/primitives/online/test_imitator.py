@@ -66,7 +66,7 @@ def test_a_wave_locks_an_oscillator_that_plays_ahead_of_a_long_delay(frequency):
     run = Run(motion, delay=0.15)
     assert all(cues["right_arm"].primitive == "oscillation" for cues in run.cues[150:])
     assert run.cues[-1]["right_arm"].parameters["frequency"] == pytest.approx(frequency, rel=0.01)
-    assert abs(arm_lag(motion.between(5, 7.5), run.motion, longest=0.15)) <= 0.01
+    assert abs(arm_lag(motion.between(5, 7.5), run.motion, max_lag=0.15)) <= 0.01
     assert arm_error_degrees(motion.between(5, 7.5), run.motion).mean() < 1
 
 
