@@ -117,6 +117,6 @@ def _live_page(robot: Robot) -> Iterator[Figure]:
     status = LiveStatus(dance.pose(0), image, np.full((len(dance.joints), 2), 0.5))
     with LiveView(robot) as view:
         shown = _seconds(lambda: [view.show(status) for _ in range(100_000)]) / 100_000
-    encoded = _seconds(lambda: [status_message(robot, status) for _ in range(200)]) / 200
+    encoded = _seconds(lambda: [status_message(robot, status, {}) for _ in range(200)]) / 200
     yield Figure("The live page's cost in the loop, per frame", f"{1e6 * shown:.1f} µs")
     yield Figure("Its cost on its own thread, per 720p frame that a browser asks for", f"{1000 * encoded:.1f} ms")
