@@ -14,6 +14,7 @@ from kinemime.cli.options import (
     DriverOption,
     FpsOption,
     HandsOption,
+    InputFpsOption,
     LibraryOption,
     MirrorOption,
     PerformerOption,
@@ -91,9 +92,7 @@ def convert(
     body: Annotated[
         str | None, typer.Option(metavar="FILE", help="Apply the input's angles to this ASF, robot or SMPL model.")
     ] = None,
-    input_fps: Annotated[
-        float | None, typer.Option(metavar="N", help="Set the input's frame rate, if it states none or a wrong one.")
-    ] = None,
+    input_fps: InputFpsOption = None,
     take: Annotated[
         str | None, typer.Option(metavar="NAME", help="Read this animation or person from a file that has several.")
     ] = None,
@@ -222,6 +221,7 @@ def _convert_many(
         result = (
             convert_to_dataset(inputs, folder, settings, run) if is_dataset else run(inputs, folder, endings, settings)
         )
+    print_notes(f"Skipped {each.error}" for each in result.without_motion)
     counts = f"{len(result.converted)} converted, {len(result.skipped)} already done, {len(result.failed)} failed"
     index = f" The reports' index is {folder / 'index.html'}." if REPORT in endings else ""
     levels = Counter(done.level for done in result.verdicts)

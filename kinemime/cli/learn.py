@@ -7,7 +7,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.library import check_output, describe, library_table, page_beside
-from kinemime.cli.options import ReportOption, TrackerOption
+from kinemime.cli.options import InputFpsOption, ReportOption, TrackerOption
 
 if TYPE_CHECKING:
     from kinemime.primitives.learning.validation import Validation
@@ -31,6 +31,7 @@ def learn(
     ] = None,
     validate: Annotated[bool, typer.Option("--validate", help="Cross-validate by example.")] = False,
     tracker: TrackerOption = "onnx",
+    input_fps: InputFpsOption = None,
     report: ReportOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -53,6 +54,7 @@ def learn(
                 performer=performer,
                 validate=validate or report,
                 tracker=tracker,
+                input_fps=input_fps,
                 progress=progress,
             )
         print_notes(f"Skipped {message}" for message in learned.skipped)

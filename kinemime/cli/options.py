@@ -54,6 +54,10 @@ ToleranceOption = Annotated[
     ),
 ]
 MirrorOption = Annotated[bool, typer.Option("--mirror", help="Swap left and right.")]
+InputFpsOption = Annotated[
+    float | None,
+    typer.Option("--input-fps", metavar="N", help="Set the input's frame rate, if it states none or a wrong one."),
+]
 TrackerOption = Annotated[
     str, typer.Option("--tracker", metavar="NAME", help="Track people in video with onnx or mediapipe.")
 ]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.options import LibraryOption, PageOption, ReportOption, TrackerOption, page_path
+from kinemime.cli.options import InputFpsOption, LibraryOption, PageOption, ReportOption, TrackerOption, page_path
 from kinemime.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -20,16 +20,17 @@ def recognize(
     library: LibraryOption = None,
     closed_set: Annotated[bool, typer.Option("--closed-set", help="Always pick a name from the library.")] = False,
     tracker: TrackerOption = "onnx",
+    input_fps: InputFpsOption = None,
     report: ReportOption = False,
     output: PageOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say what each input shows, and when. Without a library, activities get generated names."""
     from kinemime.common.outputs import output_file
+    from kinemime.pipeline.formats.file_errors import NoMotionError
     from kinemime.pipeline.formats.readers.reader_table import (
         DEFAULT_TRACKER,
         check_reading_options,
-        load,
         load_one_of_many,
         recordings_in,
     )
@@ -42,9 +43,10 @@ def recognize(
     files = [file for path in inputs for file in (recordings_in(path) if path.is_dir() else [path])]
     if not files:
         raise InputError(f"{inputs[0]}: There is no motion file or video in this folder.")
-    if tracker != DEFAULT_TRACKER:
-        check_reading_options(files, ["tracker"])
+    given = {"tracker": tracker != DEFAULT_TRACKER, "input_fps": input_fps is not None}
+    check_reading_options(files, filter(given.get, given))
     failed = False
+    skipped = 0
     page = None
     if report or output:
         from kinemime.pipeline.convert.take import take_name
@@ -56,12 +58,16 @@ def recognize(
         try:
             if file.suffix.lower() in VIDEO_ENDINGS or (file.is_file() and file.stat().st_size > _LONG_FILE_BYTES):
                 with progress_bars() as progress:
-                    motion = load_one_of_many(file, tracker, progress)
+                    motion = load_one_of_many(file, tracker, input_fps, progress)
                     recognition = recognizing.recognize(motion, gestures, closed_set=closed_set, progress=progress)
             else:
-                motion = load(file)
+                motion = load_one_of_many(file, tracker, input_fps)
                 recognition = recognizing.recognize(motion, gestures, closed_set=closed_set)
         except InputError as error:
+            if isinstance(error, NoMotionError) and file not in inputs:
+                print_notes([f"Skipped {error}"])
+                skipped += 1
+                continue
             print_notes([f"kinemime: {error}"])
             failed = True
             if as_json and len(files) > 1:
@@ -75,7 +81,7 @@ def recognize(
         with output_file(output) as draft:
             page.save(draft)
         print_notes([f"Wrote {output}."])
-    if failed:
+    if failed or skipped == len(files):
         raise typer.Exit(2)
 
 

@@ -20,7 +20,7 @@ from kinemime.motion.body import Motion
 from kinemime.pipeline.calibrate.board_views import Say
 from kinemime.pipeline.calibrate.performer_capture import check_height, track_live, track_recordings
 from kinemime.pipeline.calibrations import load_calibrations
-from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.pipeline.formats.readers.reader_table import as_motion
 from kinemime.pipeline.source_names import source_name
 from kinemime.pipeline.tracking.cleaning.bones import NAMES
 from kinemime.pipeline.tracking.cleaning.depth import apparent_bones
@@ -66,7 +66,7 @@ def calibrate_performer(
         if rig:
             raise InputError("`cameras=` is for video, and would do nothing for a motion file. Leave it out.")
         given = inputs[0]
-        motion = given if isinstance(given, Motion) else load(given)
+        motion = as_motion(given)
         name = "The motion" if isinstance(given, Motion) else given
         return measure_performer(motion, bone_samples(motion), size, name)
     names = [source_name(each) for each in videos or sources]

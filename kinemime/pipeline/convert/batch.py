@@ -28,6 +28,7 @@ from kinemime.pipeline.convert.verdict_table import (
     kept_verdict,
     write_verdict_table,
 )
+from kinemime.pipeline.formats.file_errors import NoMotionError
 from kinemime.pipeline.formats.readers.npz import read_robot_motion
 from kinemime.pipeline.formats.readers.reader_table import READERS
 from kinemime.pipeline.formats.writers.lerobot import write_lerobot
@@ -54,6 +55,7 @@ class Failure:
     input: str
     error: str
     bad_input: bool  # whether the input is at fault, and not the machine or kinemime
+    no_motion: bool = False  # whether the input is sound, and holds something else
 
 
 @dataclass
@@ -63,6 +65,7 @@ class BatchResult:
     failed: list[Failure] = field(default_factory=list)
     verdicts: list[Converted] = field(default_factory=list)  # of each take with a robot's motion, skipped or not
     table: str | None = None  # the file that lists those
+    without_motion: list[Failure] = field(default_factory=list)  # files in a folder that hold something else
 
 
 def convert_batch(
@@ -108,6 +111,8 @@ def convert_batch(
             if isinstance(outcome, Converted):
                 result.converted.append(outcome)
                 on_converted(outcome)
+            elif outcome and outcome.no_motion and job.source not in inputs:
+                result.without_motion.append(outcome)
             else:
                 died = f"{job.source}: The process that was converting it died, perhaps out of memory. Try it alone."
                 result.failed.append(outcome or Failure(str(job.source), died, bad_input=False))
@@ -115,10 +120,12 @@ def convert_batch(
             done += 1
             progress("Converting", done, len(jobs))
         _remove_drafts([path for job in jobs for path in job.outputs])
+        if len(result.without_motion) == len(jobs):
+            raise InputError(f"{inputs[0]}: No file in it holds a motion. {result.without_motion[0].error}")
         if REPORT in endings:
             _write_index(jobs, result.failed, index)
         if has_verdicts:
-            result.verdicts = _verdicts(jobs, result.failed)
+            result.verdicts = _verdicts(jobs, [*result.failed, *result.without_motion])
             _write_table(result, table)
     return result
 
@@ -176,7 +183,7 @@ def convert_to_dataset(
     _check_table(table)
     with _folder_lock(episodes):
         result = run(inputs, episodes, [".npz"], settings)
-        failed = {failure.input for failure in result.failed}
+        failed = {failure.input for failure in (*result.failed, *result.without_motion)}
         if files := [job.outputs[0] for job in jobs if str(job.source) not in failed]:
             named = ((file.relative_to(episodes).with_suffix("").as_posix(), read_robot_motion(file)) for file in files)
             write_lerobot(named, take.robot.name, fps, path)
@@ -243,7 +250,7 @@ def try_job(job: Job, open_draft: OpenDraft, progress: Progress = no_progress) -
     except Exception as error:
         message = str(error) if isinstance(error, KinemimeError | OSError) else f"{type(error).__name__}: {error}"
         named = message if str(job.source) in message else f"{job.source}: {message}"
-        return Failure(str(job.source), named, isinstance(error, InputError))
+        return Failure(str(job.source), named, isinstance(error, InputError), isinstance(error, NoMotionError))
 
 
 def _sources(given: Path, output: Path) -> Iterator[tuple[Path, Path]]:

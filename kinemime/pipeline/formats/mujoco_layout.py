@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from kinemime.common.geometry import Array
 from kinemime.robots.drivers.unitree.g1 import G1_JOINTS
 from kinemime.robots.robot.tree import Tree
 
@@ -26,6 +29,12 @@ def g1_layout(robot: Tree) -> MujocoLayout | None:
     joints = [robot.joint_index(name) for name in G1_JOINTS]
     moving = robot.joint_link[joints].tolist()
     return MujocoLayout(joints, [int(robot.parent[moving[0]]), *moving])
+
+
+def floating_body_pose(robot: Tree) -> Array:
+    """The (4, 4) pose, in the base link's frame, of the body that these files take as the root."""
+    layout = g1_layout(robot) or mujoco_layout(robot)
+    return robot.link_poses(np.zeros(len(robot.joint_names)))[layout.bodies[0]]
 
 
 def depth_first_links(robot: Tree) -> list[int]:

@@ -56,13 +56,15 @@ def learn(
     performer: str | None = None,
     validate: bool = False,
     tracker: str = DEFAULT_TRACKER,
+    input_fps: float | None = None,
     progress: Progress = no_progress,
 ) -> Learned:
     """Learns a library. A file in a subfolder is an example of the gesture that the subfolder names.
 
     Other files are unlabelled, and `count` is how many primitives to discover in them. A `library` is refined and
     extended. `performer` is a pattern for an example's path within its subfolder, such as `{performer}_*`; it turns on
-    cross-validation by performer. `validate` cross-validates by example instead.
+    cross-validation by performer. `validate` cross-validates by example instead. `input_fps` is the rate of
+    motion files that state none, or a wrong one.
     """
     library = Library() if library is None else Library.load(library)
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
@@ -74,8 +76,8 @@ def learn(
         )
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
-    if tracker != DEFAULT_TRACKER:
-        check_reading_options([*(example.file for example in example_files), *unlabelled_files], ["tracker"])
+    given = {"tracker": tracker != DEFAULT_TRACKER, "input_fps": input_fps is not None}
+    check_reading_options([*(example.file for example in example_files), *unlabelled_files], filter(given.get, given))
     if performer is not None and not example_files:
         raise InputError(f"{paths[0]}: `performer=` is for examples in subfolders, and there are none. Leave it out.")
     performers = [_performer_of(example.file, example.within, performer) for example in example_files]
@@ -86,7 +88,7 @@ def learn(
         for index, file in enumerate(files):
             progress(stage, index, len(files))
             try:
-                features = extract_features(load_one_of_many(file, tracker), contacts=False)
+                features = extract_features(load_one_of_many(file, tracker, input_fps), contacts=False)
             except (InputError, OSError) as error:
                 skipped.append(str(error) if isinstance(error, InputError) else f"{file}: {error.strerror}.")
             else:

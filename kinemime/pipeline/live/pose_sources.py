@@ -132,9 +132,9 @@ class _Mocap:
         self.notes: list[str] = []
 
     def __enter__(self) -> Self:
-        from kinemime.pipeline.formats.readers.reader_table import load
+        from kinemime.pipeline.formats.readers.reader_table import as_motion
 
-        self._motion = self._source if isinstance(self._source, Motion) else load(self._source)
+        self._motion = as_motion(self._source)
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -2,11 +2,15 @@
 
 import base64
 import json
+import pickle
 import struct
 import zlib
 
+import joblib
 import numpy as np
 from scipy.spatial.transform import Rotation
+
+from tests.pipeline.formats.torch_files import save_as_torch
 
 FPS = 50
 # Name: parent, offset (metres; x left, y up, z forward), our joint.
@@ -277,14 +281,48 @@ def smpl_angles(take):
     return np.stack(turns, axis=1)
 
 
-def save_smpl(take, path):
+def smpl_arrays(take, path):
     """With a body model beside it, whose vertices are this skeleton's joints."""
     rest = {}
     for name, (parent, _, _) in BONES.items():
         rest[name] = rest.get(parent, 0) + take.offsets[name]
     joints = np.array([rest.get(name, rest["Spine"]) for name in SMPL_ORDER.split()])
     np.savez(path.with_name("model.npz"), v_template=joints / 2, shapedirs=joints[..., None], J_regressor=np.eye(24))
-    np.savez(path, poses=smpl_angles(take).reshape(-1, 72), trans=take.travel, betas=[0.5, 9], fps=FPS)
+    return {"poses": smpl_angles(take).reshape(-1, 72), "trans": take.travel, "betas": [0.5, 9], "fps": FPS}
+
+
+def save_smpl(take, path):
+    np.savez(path, **smpl_arrays(take, path))
+
+
+def save_gvhmr(take, path):
+    """The same take in the camera's frame comes first."""
+    arrays = smpl_arrays(take, path)
+    root, limbs = np.split(arrays.pop("poses")[:, :66], [3], axis=1)
+    world = {"global_orient": root, "body_pose": limbs, "transl": arrays.pop("trans"), **arrays}
+    save_as_torch({"smpl_params_incam": world | {"global_orient": root + 2}, "smpl_params_global": world}, path)
+
+
+def save_mvnx(take, path):
+    """In Xsens's axes, which are ours. A calibration pose comes before the frames, and a prop after the body."""
+    axes = Rotation.from_matrix([[0, 0, 1], [1, 0, 0], [0, 1, 0]])
+    poses = [*take.world().values(), take.world()["LeftHand"]]
+    positions = np.hstack([axes.apply(place) for place, _ in poses])
+    wxyz = np.hstack([np.roll((axes * turn * axes.inv()).as_quat(), 1, axis=1) for _, turn in poses])
+    segments = "".join(f'<segment label="{name}"/>' for name in (*BONES, "Sword"))
+    joints = "".join(
+        f"<joint><connector1>{parent}/j</connector1><connector2>{name}/j</connector2></joint>"
+        for name, (parent, _, _) in list(BONES.items())[1:]
+    )
+    frames = "".join(
+        f'<frame index="{index}" type="{"tpose" if index < 0 else "normal"}">'
+        f"<orientation>{spelt(wxyz[index])}</orientation><position>{spelt(positions[index])}</position></frame>"
+        for index in range(-1, len(take.time))
+    )
+    path.write_text(
+        f'<mvnx xmlns="http://www.xsens.com/mvn/mvnx" version="4"><subject frameRate="{FPS}" configuration="FullBody">'
+        f"<segments>{segments}</segments><joints>{joints}</joints><frames>{frames}</frames></subject></mvnx>"
+    )
 
 
 SAVERS = {
@@ -301,4 +339,9 @@ SAVERS = {
     "take.tsv": lambda take, path: save_pose_table(take, path, "\t"),
     "vicon.csv": save_vicon_table,
     "smpl.npz": save_smpl,
+    "smpl.npy": lambda take, path: np.save(path, smpl_arrays(take, path)),
+    "smpl.pkl": lambda take, path: path.write_bytes(pickle.dumps(smpl_arrays(take, path))),
+    "smpl.joblib": lambda take, path: joblib.dump({7: smpl_arrays(take, path)}, path, compress=3),
+    "smpl.pt": save_gvhmr,
+    "take.mvnx": save_mvnx,
 }

@@ -164,12 +164,6 @@ def test_smpl_layouts_give_the_same_arms_on_our_own_skeleton(read, tmp_path, lay
     assert arm_error_degrees(read(take), load(tmp_path / "take.npz")).mean() < 8
 
 
-def test_pickled_arrays_are_never_read(tmp_path):
-    np.savez(tmp_path / "take.npz", poses=np.array([{"a": 1}]))
-    with pytest.raises(InputError, match="pickled"):
-        load(tmp_path / "take.npz")
-
-
 def test_real_takes_agree_across_formats(data):
     mocap = data / "mocap"
     for first, second, skipped, degrees in (

@@ -9,7 +9,7 @@ from kinemime.common.errors import UnknownNameError, listed
 from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import frame_rate
 from kinemime.pipeline.formats.body.skeleton import MAX_BONES, Skeleton
-from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.file_errors import BadFileError, NoMotionError
 from kinemime.pipeline.formats.size_limits import MAX_DURATION, check_frame_count
 
 _MAX_FRAMES_A_KEY = 5000  # on average: one damaged key time must not make hours of frames
@@ -70,7 +70,7 @@ def choose_take(lengths: dict[str, float], wanted: str | None) -> tuple[int, tup
     """Which animation to read (the longest, unless one is named), and a note if there are several."""
     names = list(lengths)
     if not names:
-        raise BadFileError("It holds no animation. Export it with its animation included.")
+        raise NoMotionError("It holds no animation. Export it with its animation included.")
     if wanted is not None and wanted not in lengths:
         raise UnknownNameError("animation", wanted, names)
     chosen = wanted or max(names, key=lengths.__getitem__)

@@ -1,5 +1,6 @@
 """Turns the joint angles of a robot, or of a mocap suit's wearer, into a performer that another robot can imitate."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,7 +40,7 @@ def robot_performer(
 
     `root` is (frames, 7): the base link's position in metres and its `wxyz` quaternion, in the world.
     """
-    robot = Robot.load(str(options.body)) if options.body else _matching_robot(path, names, options.robot)
+    robot = robot_with_joints(path, names, options)
     names = [_spelt_as(name, robot) for name in names]
     known = [name for name in names if name in robot.joint_names]
     if len(known) <= len(names) / 2:
@@ -71,6 +72,11 @@ def robot_performer(
     return RobotPerformer(**vars(body), robot=robot, robot_motion=robot_motion)
 
 
+def robot_with_joints(path: Path, names: list[str], options: ReadOptions) -> Robot:
+    """The robot that the user names, or else one at hand that has these joints."""
+    return Robot.load(str(options.body)) if options.body else _matching_robot(path, names, options.robot)
+
+
 def candidate_robot_files(path: Path, body: Path | str | None) -> list[Path]:
     """The files of each robot that this file's joint angles may be matched to."""
     if body:
@@ -80,6 +86,16 @@ def candidate_robot_files(path: Path, body: Path | str | None) -> list[Path]:
         with suppress(InputError):
             files += robot_files(urdf)
     return files
+
+
+def candidate_robots(path: Path, preferred: str | None) -> Iterator[Robot]:
+    """The robots that this file's joint angles may belong to, the likeliest first."""
+    for source in (*filter(None, [preferred]), *BUILT_IN, *map(str, _urdfs_beside(path))):
+        try:
+            robot = Robot.load(source)
+        except InputError:
+            continue
+        yield robot
 
 
 def _urdfs_beside(path: Path) -> list[Path]:
@@ -94,13 +110,11 @@ def _spelt_as(name: str, robot: Robot) -> str:
 def _matching_robot(path: Path, names: list[str], preferred: str | None) -> Robot:
     """Of the preferred robot, the built-ins and the URDFs beside the file, the smallest with all these joints."""
     matches = []
-    for source in (*filter(None, [preferred]), *BUILT_IN, *map(str, _urdfs_beside(path))):
-        with suppress(InputError):
-            robot = Robot.load(source)
-            if {_spelt_as(name, robot) for name in names} <= set(robot.joint_names):
-                matches.append(robot)
-                if len(names) == len(robot.joint_names):
-                    break
+    for robot in candidate_robots(path, preferred):
+        if {_spelt_as(name, robot) for name in names} <= set(robot.joint_names):
+            matches.append(robot)
+            if len(names) == len(robot.joint_names):
+                break
     if not matches:
         raise BadFileError(
             f"Its columns ({listed(names, 4)}) are neither points, such as left_wrist_x, nor the joints of a robot "

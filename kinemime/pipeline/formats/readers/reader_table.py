@@ -1,7 +1,8 @@
 """Reads any motion file or video. A new format is a module with a reader, and a line in `READERS`."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -9,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kinemime.common.errors import InputError, UnknownNameError
+from kinemime.common.errors import InputError, UnknownNameError, keyword_renamed
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import MIN_CONFIDENCE, Motion
-from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.file_errors import BadFileError, NoMotionError
 from kinemime.pipeline.formats.read_options import POINT_OPTIONS, ReadOptions, read_mapping
 from kinemime.pipeline.formats.size_limits import MAX_DURATION
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
@@ -28,7 +29,7 @@ READING_OPTIONS = {
     "mapping": "files of skeletons, markers or points",
     "body": "AMC files, SMPL poses and a robot's joint angles",
     "fps": "motion files, not videos or scores",
-    "take": "FBX, glTF and marker files, which can hold several animations or people",
+    "take": "files that hold several animations, takes or people",
     "tracker": "video",
     "hands": "video",
     "cameras": "video",
@@ -49,6 +50,7 @@ class Reader:
 
 _GLTF = Reader("gltf:read_gltf", (*POINT_OPTIONS, "take"), "gltf:buffer_files")
 _TABLE = Reader("point_table:read_table", "point_table:table_options")
+_SAVED_ARRAYS = Reader("saved_arrays:read_saved_arrays", "saved_arrays:saved_array_options")
 READERS = {
     ".bvh": Reader("bvh:read_bvh", POINT_OPTIONS),
     ".amc": Reader("amc:read_amc", (*POINT_OPTIONS, "body"), "amc:skeleton_files"),
@@ -60,7 +62,8 @@ READERS = {
     ".vrma": _GLTF,
     ".csv": _TABLE,
     ".tsv": _TABLE,
-    ".npz": Reader("npz:read_npz", "npz:npz_options"),
+    ".mvnx": Reader("mvnx:read_mvnx", POINT_OPTIONS),
+    **dict.fromkeys((".npz", ".npy", ".pkl", ".joblib", ".pt"), _SAVED_ARRAYS),
 }
 
 
@@ -108,6 +111,8 @@ def load(
         # A damaged number overflows on its way to becoming an unseen joint.
         with np.errstate(all="ignore"):
             motion = _call(READERS[path.suffix.lower()].read, path, options)
+    except NoMotionError as error:
+        raise NoMotionError(f"{path}: {error}") from None
     except (BadFileError, UnknownNameError) as error:
         raise InputError(f"{path}: {error}") from None
     except FileNotFoundError as error:
@@ -124,7 +129,8 @@ def load(
 
 def as_motion(source: Motion | Path | str, progress: Progress = no_progress) -> Motion:
     """The motion itself, or the one in a file that is read with the default options."""
-    return source if isinstance(source, Motion) else load(source, progress=progress)
+    with _lacking_options("mapping", "body", "take", "input_fps"), keyword_renamed("fps", "input_fps"):
+        return source if isinstance(source, Motion) else load(source, progress=progress)
 
 
 def _source_of(body: "Robot | Path | str") -> str:
@@ -146,8 +152,9 @@ def reading_options(path: Path) -> Collection[str]:
 def check_reading_options(paths: Collection[Path], names: Iterable[str]) -> None:
     """Refuses a keyword of `load` that acts on none of the files."""
     for name in names:
-        if not any(name in reading_options(path) for path in paths):
-            purpose = READING_OPTIONS[name]
+        keyword = name.removeprefix("input_")  # as callers with other rates have it
+        if not any(keyword in reading_options(path) for path in paths):
+            purpose = READING_OPTIONS[keyword]
             which = "it" if len(paths) == 1 else "this or any other input"
             first = next(iter(paths))
             raise InputError(
@@ -155,9 +162,25 @@ def check_reading_options(paths: Collection[Path], names: Iterable[str]) -> None
             )
 
 
-def load_one_of_many(path: Path, tracker: str, progress: Progress = no_progress) -> Motion:
-    """Loads one of a mixed set of inputs, in which the tracker applies only to the videos."""
-    return load(path, tracker=tracker if path.suffix.lower() in VIDEO_ENDINGS else DEFAULT_TRACKER, progress=progress)
+def load_one_of_many(
+    path: Path, tracker: str, input_fps: float | None = None, progress: Progress = no_progress
+) -> Motion:
+    """Loads one of a mixed set of inputs, in which the tracker applies only to the videos, and the rate to the rest."""
+    with _lacking_options("mapping", "body", "take"), keyword_renamed("fps", "input_fps"):
+        if path.suffix.lower() in VIDEO_ENDINGS:
+            return load(path, tracker=tracker, progress=progress)
+        return load(path, fps=input_fps, progress=progress)
+
+
+@contextmanager
+def _lacking_options(*names: str) -> Iterator[None]:
+    """For a caller without these keywords: an error that suggests one also says where to give it."""
+    try:
+        yield
+    except InputError as error:
+        if any(f"`{name}=`" in str(error) for name in names):
+            error.args = (f"{error} That option is `kinemime convert`'s, so first convert the file to a .pose.csv.",)
+        raise
 
 
 def companions(path: Path, body: "Robot | Path | str | None" = None) -> list[Path]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.readers.archives import open_arrays
-from kinemime.pipeline.formats.size_limits import check_frame_count
+from kinemime.pipeline.formats.readers.named_arrays import AMASS_RATES, first_array, stated_rate
 
 # The joints in the order of their angles, with each one's parent and its offset from it on our own average person, in
 # metres: x left, y up, z forward, standing with arms out and palms down. `*` is left, then right.
@@ -43,33 +44,33 @@ _FINGERS = {
     "ring": ((0.09, -0.008, -0.025), (0.025, 0, -0.005)),
     "thumb": ((0.035, -0.015, 0.028), (0.022, -0.003, 0.018)),
 }
-_BYTES_A_NUMBER = 48  # while the poses are converted to quaternions
-_BODY_JOINTS = 22
+BODY_JOINTS = tuple(
+    name.replace("*", side) for name, _, _ in _BODY for side in (("left", "right") if "*" in name else ("",))
+)
+_BODY_COUNT = len(BODY_JOINTS)
 _HAND_JOINTS = 15
-# The names under which tools save each array.
-_WHOLE = ("poses", "pose", "fullpose", "full_pose", "smpl_poses", "pose_world", "thetas")
+# The names under which tools save each array. WHAM saves the camera's frame too, under the plain names.
+_WHOLE = ("pose_world", "poses", "pose", "fullpose", "full_pose", "smpl_poses", "thetas", "pose_aa")
 _ROOT = ("root_orient", "global_orient")
 _LIMBS = ("pose_body", "body_pose")
-_TRANSLATION = ("trans", "transl", "translation", "smpl_trans", "trans_world", "root_trans")
-_RATE = ("mocap_framerate", "mocap_frame_rate", "fps", "frame_rate", "framerate")
+_TRANSLATION = ("trans_world", "trans", "transl", "translation", "smpl_trans", "root_trans", "root_trans_offset")
+_AIST_SCALE = "smpl_scaling"  # AIST++'s translations are in the units of a model scaled by this
+_AIST_FPS = 60.0
+MOTION_X_WIDTH = 322
+_MOTION_X_FPS = 30.0
 
 
-def smpl_motion(arrays: Mapping[str, Array], options: ReadOptions) -> Motion:
+def smpl_motion(arrays: Mapping[str, Any], options: ReadOptions) -> Motion:
     body, hands = _rotations(arrays)
     names, parents, rest = _average_skeleton(hands is not None)
     notes = ["Posed our average skeleton (`body=` takes your SMPL model's .npz)."]
     if options.body:
-        _fit_model(rest, parents, names, options.body, _first(arrays, ("betas", "shape")))
+        _fit_model(rest, parents, names, options.body, first_array(arrays, ("betas", "shape")))
         notes = [f"Took the skeleton from {options.body.name}."]
     rotations = body if hands is None else np.concatenate([body, hands], axis=1)
-    translation = _first(arrays, _TRANSLATION)
-    translation = np.zeros((len(rotations), 3)) if translation is None else translation.reshape(len(rotations), 3)
-    stated = _first(arrays, _RATE)
-    rate = options.fps or (30.0 if stated is None else float(stated.flat[0]))
-    if not 0.01 < rate < 1e5:
-        raise BadFileError(f"Its rate is {rate:g} frames a second. Give the true one with `fps=`.")
-    if stated is None and not options.fps:
-        notes.append("It states no rate: took 30 frames a second (`fps=` changes it).")
+    translation = _translation(arrays, len(rotations))
+    rate, rate_notes = stated_rate(arrays, options.fps, _AIST_FPS if _AIST_SCALE in arrays else 30.0)
+    notes += rate_notes
 
     def local_poses(frames: Indices) -> Array:
         poses = np.repeat(rest[None], len(frames), axis=0)
@@ -78,40 +79,62 @@ def smpl_motion(arrays: Mapping[str, Array], options: ReadOptions) -> Motion:
         return poses
 
     # AMASS has z up. Estimators use y, or their camera's -y.
-    up = "z" if any(key in arrays for key in _RATE[:2]) else None
-    time = np.arange(len(rotations), dtype=np.float64) / rate
+    up = "z" if any(key in arrays for key in AMASS_RATES) else None
+    time = _frame_numbers(arrays, len(rotations)) / rate
     motion = skeleton_motion(Skeleton(names, parents, rest, time, local_poses, up, 1.0, rotations[:1].nbytes), options)
     return replace(motion, notes=(*notes, *motion.notes))
 
 
-def _first(arrays: Mapping[str, Array], keys: tuple[str, ...]) -> Array | None:
-    """The first of these arrays that the archive has."""
-    array = next((arrays[key] for key in keys if key in arrays), None)
-    if array is None:
+def smpl_frame_count(arrays: Mapping[str, Any]) -> int | None:
+    """None if these are not SMPL poses."""
+    if (root := first_array(arrays, _ROOT)) is not None and any(key in arrays for key in _LIMBS):
+        return root.size // (9 if root.ndim > 2 and root.shape[-2:] == (3, 3) else 3)
+    if (whole := first_array(arrays, _WHOLE)) is None:
         return None
-    frames = max(array.shape, default=1)
-    check_frame_count(frames, _BYTES_A_NUMBER * array.size / max(frames, 1))
-    return array.astype(np.float64, casting="same_kind")
+    rows = whole.squeeze()
+    return len(rows) if rows.ndim > 1 and whole.size > 3 * 55 else 1
 
 
-def _rotations(arrays: Mapping[str, Array]) -> tuple[Array, Array | None]:
+def motion_x_arrays(rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Names the columns of Motion-X's array. Those between are the face's."""
+    poses = {"root_orient": rows[:, :3], "pose_body": rows[:, 3:66], "pose_hand": rows[:, 66:156]}
+    return poses | {"trans": rows[:, 309:312], "betas": rows[:, 312:], "fps": np.array(_MOTION_X_FPS)}
+
+
+def _translation(arrays: Mapping[str, Any], frames: int) -> Array:
+    """The root's (frames, 3) metres."""
+    translation = first_array(arrays, _TRANSLATION)
+    if translation is None:
+        return np.zeros((frames, 3))
+    scale = first_array(arrays, (_AIST_SCALE,))
+    return translation.reshape(frames, 3) / (1.0 if scale is None else scale.flat[0])
+
+
+def _frame_numbers(arrays: Mapping[str, Any], frames: int) -> Array:
+    """Video estimators leave out the frames in which they lost the person, and list the rest."""
+    numbers = first_array(arrays, ("frame_ids",))
+    if numbers is not None and numbers.shape == (frames,) and (np.diff(numbers) > 0).all():
+        return numbers - numbers[0]
+    return np.arange(frames, dtype=np.float64)
+
+
+def _rotations(arrays: Mapping[str, Any]) -> tuple[Array, Array | None]:
     """(frames, joints, 4) quaternions of the body, and of the fingers if they move."""
-    whole, root, limbs = (_first(arrays, keys) for keys in (_WHOLE, _ROOT, _LIMBS))
+    whole, root, limbs = (first_array(arrays, keys) for keys in (_WHOLE, _ROOT, _LIMBS))
     if root is not None and limbs is not None:
         body = np.concatenate([_quaternions(root, (1,)), _quaternions(limbs, (21, 23))], axis=1)
-        parts = [_first(arrays, (key,)) for key in ("pose_hand", "left_hand_pose", "right_hand_pose")]
+        parts = [first_array(arrays, (key,)) for key in ("pose_hand", "left_hand_pose", "right_hand_pose")]
         # Hands of a few principal components cannot be posed without the licensed model.
         given = [_quaternions(p, (15, 30)) for p in parts if p is not None and p.size >= 45 * len(body)]
         hands = np.concatenate(given, axis=1)[:, :30] if given else body[:, :0]
     elif whole is not None:
         body = _quaternions(whole, (22, 24, 52, 55))
-        hands = body[:, _BODY_JOINTS:][:, -2 * _HAND_JOINTS :]
+        hands = body[:, _BODY_COUNT:][:, -2 * _HAND_JOINTS :]
     else:
         raise BadFileError(
-            f"It holds neither SMPL poses (`poses`, or `global_orient` and `body_pose`) nor a robot's `joint_pos`, "
-            f"only {listed(list(arrays))}. Save the poses under those names."
+            f"It holds no SMPL poses, only {listed(list(arrays))}. Save them as `global_orient` and `body_pose`."
         )
-    return body[:, :_BODY_JOINTS], hands if hands.shape[1] == 2 * _HAND_JOINTS and hands[..., 1:].any() else None
+    return body[:, :_BODY_COUNT], hands if hands.shape[1] == 2 * _HAND_JOINTS and hands[..., 1:].any() else None
 
 
 def _quaternions(angles: Array, joints: tuple[int, ...]) -> Array:
@@ -127,6 +150,8 @@ def _quaternions(angles: Array, joints: tuple[int, ...]) -> Array:
         size = sizes[0] if joints == (1,) else 0
     if not size or not angles.size:
         raise BadFileError(f"Its poses have the shape {angles.shape}, which is not SMPL's, SMPL-H's or SMPL-X's.")
+    if sum(count > 1 for count in shape[: -2 if by_joint else -1]) > 1:
+        raise BadFileError(f"Its poses have the shape {angles.shape}, which holds several people. Save one alone.")
     rows = angles.reshape(-1, 3, 3) if as_matrices else angles.reshape(-1, 3)
     finite = np.isfinite(rows).reshape(len(rows), -1).all(axis=1)
     wxyz = np.full((len(rows), 4), np.nan)
@@ -168,13 +193,13 @@ def _fit_model(rest: Array, parents: list[int], names: list[str], path: Path, be
                 shape = betas.reshape(-1, betas.shape[-1]).mean(axis=0)[: model["shapedirs"].shape[2]]
                 vertices = vertices + model["shapedirs"][..., : len(shape)] @ shape
             joints = model["J_regressor"] @ vertices
-        if len(joints) < _BODY_JOINTS:
+        if len(joints) < _BODY_COUNT:
             raise ValueError
     except ValueError:
         raise BadFileError(
             f"{path} is not a body model with plain arrays v_template, shapedirs and J_regressor. "
-            "Use the .npz release of the model: pickles are never read."
+            "Use the .npz release of the model."
         ) from None
-    hands = joints[-2 * _HAND_JOINTS :] if len(joints) > 50 and len(names) > _BODY_JOINTS else joints[:0]
-    joints = np.concatenate([joints[:_BODY_JOINTS], hands])
+    hands = joints[-2 * _HAND_JOINTS :] if len(joints) > 50 and len(names) > _BODY_COUNT else joints[:0]
+    joints = np.concatenate([joints[:_BODY_COUNT], hands])
     rest[: len(joints), :3] = joints - np.vstack([joints, np.zeros(3)])[parents[: len(joints)]]

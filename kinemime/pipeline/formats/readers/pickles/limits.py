@@ -19,7 +19,9 @@ class Budget:
         self._bytes -= size
         self._steps -= steps
         if self._bytes < 0:
-            raise BadFileError(f"It unpacks to more than {MAX_BYTES / 1e6:.0f} MB. Save each take in a file of its own.")
+            raise BadFileError(
+                f"It unpacks to more than {MAX_BYTES / 1e6:.0f} MB. Save each take in a file of its own."
+            )
         if self._steps < 0:
             raise BadFileError(f"It holds over {MAX_STEPS:,} separate values. Save the numbers as arrays, not lists.")
 
