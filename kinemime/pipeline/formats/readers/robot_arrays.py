@@ -46,7 +46,7 @@ def robot_arrays_motion(path: Path, arrays: Mapping[str, Any], options: ReadOpti
         notes.append(note)
     else:
         robot = robot_with_joints(path, names, options)
-    root = _moved(root, np.linalg.inv(floating_body_pose(robot)))
+    root = _moved(root, np.linalg.inv(floating_body_pose(robot)).astype(np.float64))
     time = np.arange(len(angles), dtype=np.float64) / rate
     motion = robot_performer(path, time, names, angles, root, replace(options, body=Path(robot.source)))
     return replace(motion, notes=(*notes, *motion.notes))
