@@ -9,6 +9,7 @@ _ENTRY = re.compile(r'\{"(\w+)": (.*)\}')  # a dict of one entry, which a flag t
 _FLAGS = {
     'predictor="none"': "--no-predictor",
     "tolerance_degrees": "--tolerance",
+    "mend": "--no-mend",
     "learn": "--learning",
     "names": "--name",
     "output": "-o",

@@ -11,7 +11,7 @@ _REAL_ROBOT = "--address --driver-option --arm --countdown --dry-run"
 GROUPS = {
     "convert": {
         "Outputs": "--output --format --fps --report --json",
-        "The robot": "--robot --retime",
+        "The robot": "--robot --retime --no-mend",
         "The score": "--tolerance --mirror --library --stiffness --performer --stretch",
         "Reading motion files": "--mapping --body --input-fps --take",
         "Tracking video": _VIDEO,
@@ -21,7 +21,7 @@ GROUPS = {
     },
     "play": {
         "Outputs": "--output --fps --report --json",
-        "The robot": "--robot --driver --speed --retime --stiffness",
+        "The robot": "--robot --driver --speed --retime --no-mend --stiffness",
         "Learned primitives": "--library --size --mirror --goal --repeat",
         "Simulation": "--simulate --policy --practice --fresh",
         "Disturbances and balance, in simulation": _DISTURBANCES,

@@ -45,6 +45,9 @@ SimulateOption = Annotated[
 RetimeOption = Annotated[
     bool, typer.Option("--retime", help="Slow the passages that are too fast for the robot, instead of clipping them.")
 ]
+NoMendOption = Annotated[
+    bool, typer.Option("--no-mend", help="Do not move the hips and trunk to mend a small loss of balance.")
+]
 ToleranceOption = Annotated[
     float,
     typer.Option(

@@ -14,6 +14,7 @@ from kinemime.cli.options import (
     DriverSettingsOption,
     FpsOption,
     LibraryOption,
+    NoMendOption,
     ReportOption,
     RetimeOption,
     RobotOption,
@@ -66,6 +67,7 @@ def play(
     ] = None,
     stiffness: StiffnessOption = None,
     retime: RetimeOption = False,
+    no_mend: NoMendOption = False,
     simulate: SimulateOption = False,
     policy: PolicyOption = None,
     push: PushOption = None,
@@ -89,6 +91,8 @@ def play(
         raise InputError("With -o the motion is written, and no real robot is driven. Leave out -o, or the driver.")
     if outputs and (arm or countdown != COUNTDOWN_SECONDS):
         raise InputError("With -o the motion is written, and no robot is armed. Leave out --arm and --countdown.")
+    if no_mend and not (outputs or policy):
+        raise InputError("In real time the controller keeps the balance, and nothing is mended. Leave out --no-mend.")
     if simulate and not choice.simulated:
         raise InputError("--simulate is for a simulated robot. Leave it out, or the driver.")
     if policy and (dry_run or arm or not choice.simulated):
@@ -116,6 +120,7 @@ def play(
         fps=fps,
         speed=speed,
         retime=retime,
+        mend=not no_mend,
         simulate=simulate or not outputs,
         policy=policy,
         driver=driver if choice.simulated else None,

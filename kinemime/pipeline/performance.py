@@ -15,6 +15,7 @@ from kinemime.primitives.player import play
 from kinemime.primitives.score.score import MAX_FRAMES, Score
 from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.drivers.choice import simulator_name
+from kinemime.robots.feasibility.mending import mend_balance
 from kinemime.robots.retarget import retarget, retimed
 from kinemime.robots.robot import Robot
 
@@ -41,6 +42,7 @@ def perform(
     policy: Path | str | None = None,
     driver: str | None = None,
     retime: bool = False,
+    mend: bool = True,
     conditions: Conditions = NO_DISTURBANCE,
     practice: int = 0,
     memory: "Memory | None" = None,
@@ -50,6 +52,7 @@ def perform(
 
     `score` is a `Score`, a score's file, or a learned primitive such as `library["wave"]`. `fps` defaults to the
     score's rate, and `speed` multiplies its tempo. `retime` slows the passages that are too fast for the robot.
+    `mend` moves the hips and trunk by a few centimetres where the plan would lose its balance, and says so in a note.
 
     The rest need `simulate`. `driver` names the simulator, and `conditions` are its pushes, tilt and payload.
     The robot first repeats the score `practice` times to learn from. A `memory` holds what it learned before, and is
@@ -59,7 +62,7 @@ def perform(
     """
     if policy:
         check_policy_options(driver, conditions, bool(practice or memory))
-        return _under_policy(as_score(score), Robot.load(robot), policy, fps, speed, retime, conditions, progress)
+        return _under_policy(as_score(score), Robot.load(robot), policy, fps, speed, retime, mend, conditions, progress)
     check_practice(practice, simulate)
     if not simulate and (driver or conditions != NO_DISTURBANCE or memory):
         raise InputError("A driver, conditions and a memory are for a simulated robot. Add `simulate=True`.")
@@ -88,6 +91,8 @@ def perform(
         progress("Retargeting", 0, None)
         target = _for_retargeting(target)
         motion = retarget(robot, target, retime=retime, overwrite=True)
+        del target  # a long take needs the memory
+        motion = mend_balance(robot, motion) if mend else motion
         progress("Retargeting", 1, 1)
     if speed == 1:
         return motion
@@ -102,6 +107,7 @@ def _under_policy(
     fps: float | None,
     speed: float,
     retime: bool,
+    mend: bool,
     conditions: Conditions,
     progress: Progress,
 ) -> RobotMotion:
@@ -113,7 +119,7 @@ def _under_policy(
     score.times(fps)  # refuses a bad rate
     fps = fps or score.fps
     stride = math.ceil(_MIN_POLICY_PLAN_FPS / fps)
-    plan = perform(score, robot, fps=fps * stride, speed=speed, retime=retime, progress=progress)
+    plan = perform(score, robot, fps=fps * stride, speed=speed, retime=retime, mend=mend, progress=progress)
     motion = track(robot, plan, policy, conditions=conditions, progress=progress).motion
     kept: dict = {name: rows[::stride] for name, rows in vars(motion).items() if isinstance(rows, np.ndarray)}
     return replace(motion, **kept)

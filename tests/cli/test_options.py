@@ -50,8 +50,8 @@ OPTIONS = {
     "practice": {"simulate": True, "conditions": Conditions(payload=3), "practice": 1},
 }
 SLOW = {"simulate", "driver", "conditions", "practice"}
-# These say what a library's primitive, a robot's memory or a policy does, and are tested with those.
-ELSEWHERE = {"play_options", "fresh", "save_practice", "policy"}
+# These say what a library's primitive, a robot's memory, a policy or mending does, and are tested with those.
+ELSEWHERE = {"play_options", "fresh", "save_practice", "policy", "mend"}
 
 
 @pytest.fixture(scope="module")

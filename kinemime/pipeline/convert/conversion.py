@@ -70,6 +70,7 @@ def convert_file(
     fps: float | None = None,
     speed: float = 1.0,
     retime: bool = False,
+    mend: bool = True,
     simulate: bool = False,
     policy: Path | str | None = None,
     driver: str | None = None,

@@ -55,6 +55,7 @@ def show(
     fps: float | None = None,
     speed: float = 1.0,
     retime: bool = False,
+    mend: bool = True,
     simulate: bool = False,
     policy: Path | str | None = None,
     driver: str | None = None,

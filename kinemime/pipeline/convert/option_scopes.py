@@ -28,6 +28,10 @@ def _uses_controller(take: Take, ending: str) -> bool:
     return _is_simulated(take, ending) and not take.settings.policy
 
 
+def _is_mended(take: Take, ending: str) -> bool:
+    return _moves_robot(take, ending) and not _uses_controller(take, ending) and take.robot.anatomy.floating
+
+
 def _is_transcribed(take: Take, ending: str) -> bool:
     return not take.is_score and WRITERS[ending].holds != "performer"
 
@@ -83,6 +87,7 @@ SCOPES = {
     ),
     "retime": Scope(_ROBOT, _moves_robot),
     "policy": Scope(_ROBOT, _moves_robot),
+    "mend": Scope("the planned motion of a robot that must balance, or a policy's reference", _is_mended),
     "simulate": Scope(_ROBOT, _moves_robot),
     "driver": Scope(_SIMULATED, _is_simulated),
     "conditions": Scope(_SIMULATED, _is_simulated),

@@ -53,6 +53,7 @@ class Settings:
     fps: float | None = None
     speed: float = 1.0
     retime: bool = False
+    mend: bool = True
     policy: Path | str | None = None  # it implies `simulate`
     simulate: bool = False
     driver: str | None = None

@@ -191,6 +191,7 @@ class Take:
                 policy=settings.policy,
                 driver=settings.driver,
                 retime=settings.retime,
+                mend=settings.mend,
                 conditions=settings.conditions,
                 practice=settings.practice,
                 memory=learner.memory if learner else None,

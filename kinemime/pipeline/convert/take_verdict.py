@@ -47,7 +47,8 @@ def assess(take: Take, motion: RobotMotion) -> Assessment:
     performer = performer_of(take, score_time[0] - 1e-3, score_time[-1] + 1e-3)
     performer = mirror_image(performer) if take.is_mirrored else performer
     performer = replace(performer, time=np.interp(performer.time, score_time, motion.time))
-    return Assessment(performer, (take.robot, motion), on_robots_clock(take.score, motion) if take.is_score else None)
+    score = on_robots_clock(take.score, motion) if take.is_score else None
+    return Assessment(performer, (take.robot, motion), score, take.settings.simulate)
 
 
 def performer_of(take: Take, start: float = -np.inf, end: float = np.inf) -> Motion:

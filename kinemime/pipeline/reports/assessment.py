@@ -13,10 +13,12 @@ from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.reports import verdict
 from kinemime.pipeline.reports.comparison import Comparison, compare_motions, degrees_from_standing, mean_seen
+from kinemime.pipeline.reports.physics_findings import physics_findings
 from kinemime.pipeline.reports.verdict import Finding, Level, Verdict
 from kinemime.primitives.score.score import Score
 from kinemime.robots.audit import Audit, audit
 from kinemime.robots.embodiment import body_motion
+from kinemime.robots.feasibility.check import Feasibility, check_feasibility
 from kinemime.robots.robot import Robot
 
 _SEGMENTS_OF_PART = {
@@ -34,6 +36,7 @@ class Assessment:
     reference: Motion
     follower: Motion | tuple[Robot, RobotMotion]
     score: Score | None = None  # if the reference only acts this out. A part with no cue then rests, and is not missed
+    is_measured: bool = False  # the robot made this motion under physics, which shows that it can
 
     @cached_property
     def _every_part(self) -> Comparison:
@@ -61,6 +64,10 @@ class Assessment:
         return None if isinstance(self.follower, Motion) else audit(*self.follower)
 
     @cached_property
+    def feasibility(self) -> Feasibility | None:
+        return None if isinstance(self.follower, Motion) or self.is_measured else check_feasibility(*self.follower)
+
+    @cached_property
     def feet(self) -> dict[str, tuple[Array, Array, Array]]:
         """For each foot of a floating-base robot: its slide in m/s (NaN unless flat), height in m, and 1 if planted."""
         if self.audit is None or not self.audit.sole_height.size:
@@ -86,6 +93,11 @@ class Assessment:
             trunk = None if "trunk" in self.comparison.errors else self._every_part.errors.get("trunk")
             found += verdict.rigid_part_findings(self.comparison.time, legs, trunk)
             found += verdict.limit_findings(self.audit, self.follower[0].joint_names)
+            if self.feasibility:
+                found += physics_findings(self.feasibility, self.follower[0].joint_names)
+            elif self.follower[0].anatomy.floating and not self.is_measured:
+                text = "Balance is not checked: the robot's description gives no masses."
+                found.append(verdict.finding_over(self.audit.time, "look", text, 1))
             for side, measures in self.feet.items():
                 found += verdict.foot_findings(self.audit.time, side, *measures)
         if self.fell_at is not None:
@@ -155,7 +167,12 @@ class Assessment:
                 "frames_too_fast": _frames(audit.speed_share > verdict.SPEED_SHARE),
                 "frames_self_penetrating": _frames(audit.penetration[:, None] > verdict.PENETRATION),
                 "foot_slide_metres_per_second": mean_seen(np.array([slide for slide, _, _ in self.feet.values()])),
+                "max_imbalance_metres": None,
+                "max_torque_share": None,
             }
+        if feasibility := self.feasibility:
+            measures["max_imbalance_metres"] = float(feasibility.imbalance.max()) if feasibility.support else None
+            measures["max_torque_share"] = float(feasibility.torque_share.max())
         return Verdict(self.level, self.headline, self.findings, measures)
 
     def facts(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.charts import Span, TimeAxis, hand_paths
 from kinemime.pipeline.reports.comparison import Comparison, mean_seen
 from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
+from kinemime.pipeline.reports.physics_findings import IMBALANCE, TORQUE
 from kinemime.pipeline.reports.verdict import display_name, format_interval
 from kinemime.primitives.score.score import Score
 
@@ -58,6 +59,7 @@ def write_take_page(
         ("Error per limb", "the angle between the two bodies' limbs", _limb_rows(axis, comparison), None),
         ("Contacts", None, _contact_rows(axis, assessment), legend(key)),
         ("Limits", "the worst joint at each moment", _limit_rows(axis, assessment), None),
+        ("Physics", "what the motion needs of the floor and the motors", _physics_rows(axis, assessment), None),
     ]
     body = [
         masthead(title),
@@ -163,3 +165,16 @@ def _limit_rows(axis: TimeAxis, assessment: Assessment) -> Iterator[Row]:
     yield "Joint speed", axis.area(audit.time, speed, 1.3, verdict.SPEED_SHARE), f"up to {speed.max():.0%} of the limit"
     chart = axis.area(audit.time, depth, 2 * verdict.PENETRATION, verdict.PENETRATION)
     yield "Self-penetration", chart, f"up to {1000 * depth.max():.1f} mm"
+
+
+def _physics_rows(axis: TimeAxis, assessment: Assessment) -> Iterator[Row]:
+    feasibility = assessment.feasibility
+    if feasibility is None:
+        return
+    if feasibility.support:
+        limit = IMBALANCE[-1].value * feasibility.leg_length
+        chart = axis.area(feasibility.support.time, feasibility.imbalance, 4 * limit, limit)
+        yield "Off balance", chart, f"up to {100 * feasibility.imbalance.max():.0f} cm"
+    if (torque := feasibility.torque_share.max(axis=1)).any():
+        chart = axis.area(feasibility.torque_time, torque, 2.0, TORQUE[-1].value)
+        yield "Joint torque", chart, f"up to {torque.max():.0%} of the limit"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +31,7 @@ _MIN_DURATION = 0.2  # seconds; a shorter error is ignored
 _MIN_UNSEEN = 0.5  # seconds
 _MAX_LISTED = 100  # findings
 _MERGE_GAP = 0.3  # seconds; errors closer than this are one finding
+_COMBINED_BY: dict[str, Callable[[list[float]], float]] = {"frames": sum, "max": max}
 # Limbs that go wrong together, and so share a finding.
 _GROUPS = (
     *((f"{side}_upper_arm", f"{side}_forearm", f"{side}_hand") for side in SIDES),
@@ -51,7 +53,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What is kept of an assessment. A measure is a count of `frames_...`, or else a mean over the take."""
+    """What is kept of an assessment. A measure is a count of `frames_...`, a `max_...`, or else a mean."""
 
     level: Level
     headline: str
@@ -74,7 +76,8 @@ def joined(verdicts: Sequence[Verdict]) -> Verdict:
     measures: dict[str, float | None] = {}
     for name in verdicts[0].measures:
         values = [value for verdict in verdicts if (value := verdict.measures.get(name)) is not None]
-        measures[name] = sum(values) if name.startswith("frames_") else sum(values) / len(values) if values else None
+        combine = _COMBINED_BY.get(name.partition("_")[0], fmean)
+        measures[name] = combine(values) if values else None
     worst = worst_verdict(verdicts)
     findings = dict.fromkeys(finding for each in verdicts for finding in each.findings)  # every piece tells of a fall
     return Verdict(worst.level, worst.headline, worst_first(list(findings)), measures)
@@ -101,12 +104,12 @@ def limb_findings(comparison: Comparison) -> Iterator[Finding]:
     time = comparison.time
     for group in _GROUPS:
         ratios = {limb: errors / limb_threshold(limb) for limb, errors in comparison.errors.items() if limb in group}
-        for interval in _intervals(time, np.fmax.reduce([np.zeros_like(time), *ratios.values()]) > 1, _MIN_DURATION):
+        for interval in intervals(time, np.fmax.reduce([np.zeros_like(time), *ratios.values()]) > 1, _MIN_DURATION):
             peaks = {limb: peak for limb, ratio in ratios.items() if (peak := np.fmax.reduce(ratio[interval])) > 1}
             limbs = ", ".join(
                 f"{display_name(limb).lower()} {peak * limb_threshold(limb):.0f}°" for limb, peak in peaks.items()
             )
-            yield _finding(time[interval], "look", f"Off at worst: {limbs}.", max(peaks.values()))
+            yield finding_over(time[interval], "look", f"Off at worst: {limbs}.", max(peaks.values()))
     for name, (wanted, made) in comparison.contacts.items():
         missed = ((wanted > 0.5) & (made < 0.5)).astype(np.float64)
         if "hand" in name:
@@ -116,8 +119,8 @@ def limb_findings(comparison: Comparison) -> Iterator[Finding]:
 
 
 def unseen_findings(time: Array, part: str, is_unseen: NDArray[np.bool_]) -> Iterator[Finding]:
-    for interval in _intervals(time, is_unseen, _MIN_UNSEEN):
-        yield _finding(time[interval], "look", f"{display_name(part)} is not seen.", 1.1)
+    for interval in intervals(time, is_unseen, _MIN_UNSEEN):
+        yield finding_over(time[interval], "look", f"{display_name(part)} is not seen.", 1.1)
 
 
 def rigid_part_findings(time: Array, legs_from_standing: Array | None, trunk_error: Array | None) -> Iterator[Finding]:
@@ -126,8 +129,8 @@ def rigid_part_findings(time: Array, legs_from_standing: Array | None, trunk_err
         (legs_from_standing, _STANDING_DEGREES, "The legs are not followed: the robot has none that move."),
         (trunk_error, LIMB_DEGREES, "The trunk is not followed: the robot cannot move its own."),
     ):
-        if degrees is not None and (intervals := _intervals(time, degrees > threshold, _MIN_DURATION)):
-            yield _finding(time[intervals[0].start : intervals[-1].stop], "look", text, np.nanmax(degrees) / threshold)
+        if degrees is not None and (spans := intervals(time, degrees > threshold, _MIN_DURATION)):
+            yield finding_over(time[spans[0].start : spans[-1].stop], "look", text, np.nanmax(degrees) / threshold)
 
 
 def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Finding]:
@@ -148,9 +151,9 @@ def foot_findings(time: Array, side: str, slide: Array, height: Array, planted: 
     foot = f"{display_name(side)} foot"
     millimetres = 1000 * height
     steps = np.nan_to_num(slide) * np.diff(time, prepend=time[0])
-    for interval in _intervals(time, slide > SLIDE_SPEED, 0):
+    for interval in intervals(time, slide > SLIDE_SPEED, 0):
         if (distance := steps[interval].sum()) > _SLIDE_DISTANCE:
-            yield _finding(
+            yield finding_over(
                 time[interval], "look", f"{foot} slides {100 * distance:.0f} cm.", distance / _SLIDE_DISTANCE
             )
     yield from _findings_above(
@@ -174,19 +177,21 @@ def _findings_above(
     min_duration: float = _MIN_DURATION,
 ) -> Iterator[Finding]:
     """A finding for each interval above the threshold. What is unsafe counts however brief it is."""
-    for interval in _intervals(time, values > threshold, 0 if level == "unsafe" else min_duration):
+    for interval in intervals(time, values > threshold, 0 if level == "unsafe" else min_duration):
         peak = float(np.nanmax(values[interval]))
-        yield _finding(time[interval], level, text(peak), peak / threshold)
+        yield finding_over(time[interval], level, text(peak), peak / threshold)
 
 
-def _finding(time: Array, level: Level, text: str, ratio: float) -> Finding:
+def finding_over(time: Array, level: Level, text: str, ratio: float) -> Finding:
+    """A finding that spans these times, whose measure peaks at `ratio` times its threshold."""
     return Finding(float(time[0]), float(time[-1]), level, text, float((ratio - 1) * (np.ptp(time) + 0.01)))
 
 
-def _intervals(time: Array, flags: NDArray[np.bool_], min_duration: float) -> list[slice]:
-    intervals: list[slice] = []
+def intervals(time: Array, flags: NDArray[np.bool_], min_duration: float) -> list[slice]:
+    """The runs of flagged frames that last `min_duration` seconds or half the take, with near ones merged."""
+    spans: list[slice] = []
     for first, last in runs(flags):
         if time[last] - time[first] >= min(min_duration, (time[-1] - time[0]) / 2):
-            joins = intervals and time[first] - time[intervals[-1].stop - 1] < _MERGE_GAP
-            intervals.append(slice(intervals.pop().start if joins else first, last + 1))
-    return intervals
+            joins = spans and time[first] - time[spans[-1].stop - 1] < _MERGE_GAP
+            spans.append(slice(spans.pop().start if joins else first, last + 1))
+    return spans

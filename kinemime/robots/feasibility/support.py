@@ -1,0 +1,92 @@
+"""Whether the floor can supply the force and moment that a motion needs, whatever the motors can do.
+
+The needed wrench is averaged over a short window, and any contact in that window may bear it. So a footfall's impact,
+or noise in the motion, is no shortfall, and one that remains cannot be met by any timing of the forces.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.geometry import Array, Indices
+from kinemime.motion.robot_motion import RobotMotion
+from kinemime.robots.dynamics.spatial import GRAVITY
+from kinemime.robots.embodiment import CHUNK_FRAMES
+from kinemime.robots.feasibility.body_model import BodyModel
+from kinemime.robots.feasibility.contact_forces import FRICTION
+from kinemime.robots.feasibility.floor_contacts import find_contacts, outside_support
+from kinemime.robots.feasibility.inverse_dynamics import body_poses, needed_loads
+
+_WINDOW = 0.11  # seconds to each side
+_OVERLAP = 8  # samples, which must exceed the window
+_KNEELING = 0.2  # leg lengths from the floor to a knee
+_MIN_LOAD = 0.1  # of the weight; under it the centre of pressure means little
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """Forces are shares of the robot's weight."""
+
+    time: Array  # (samples,)
+    lacking_lift: Array  # the force that the motion needs while nothing touches the floor
+    lacking_friction: Array  # the force along the floor beyond what friction gives
+    overhang: Array  # (samples, 2), metres from the support polygon to the needed centre of pressure, times the load
+    is_on_feet: NDArray[np.bool_]  # nothing else is near the floor
+
+
+def check_support(model: BodyModel, motion: RobotMotion, rate: float) -> Support:
+    """The shortfalls of a floating robot's motion, at every frame up to about `rate` hertz."""
+    frames = sampled_frames(motion, rate)
+    pieces = [[table[kept] for table in _shortfalls(model, piece)] for piece, kept in in_pieces(motion, frames)]
+    return Support(motion.time[frames], *map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def balancing_shift(model: BodyModel, time: Array, overhang: Array) -> Array:
+    """The (samples, 2) metres by which the centre of mass must move for the overhang to vanish.
+
+    In the linear inverted pendulum, a shift d moves the centre of pressure by d - d''/ω². Its bounded inverse is a
+    two-sided exponential filter, so a brief overhang needs a far smaller shift than a lasting one.
+    """
+    step = np.median(np.diff(time)) if len(time) > 1 else 1.0
+    decay = step * np.sqrt(GRAVITY / model.leg_length)
+    radius = int(6 / decay)
+    window = np.exp(-decay * np.abs(np.arange(-radius, radius + 1)))
+    # What goes on beyond the take's ends is unknown, so the mean is over what there is.
+    totals = [np.convolve(column, window)[radius : radius + len(time)] for column in (*overhang.T, np.ones(len(time)))]
+    return -np.column_stack(totals[:2]) / totals[2][:, None]
+
+
+def sampled_frames(motion: RobotMotion, rate: float) -> Indices:
+    return np.arange(0, len(motion), max(round(motion.fps / rate), 1))
+
+
+def in_pieces(motion: RobotMotion, frames: Indices) -> Iterator[tuple[RobotMotion, slice]]:
+    """The motion at these frames in overlapping pieces, to save memory, each with its rows that are not overlap."""
+    for start in range(0, len(frames), CHUNK_FRAMES):
+        lead = min(start, _OVERLAP)
+        yield motion.rows(frames[start - lead : start + CHUNK_FRAMES + _OVERLAP]), slice(lead, lead + CHUNK_FRAMES)
+
+
+def _shortfalls(model: BodyModel, motion: RobotMotion) -> tuple[Array, Array, Array, NDArray[np.bool_]]:
+    time = motion.time
+    poses = body_poses(model.mechanism, motion)
+    wrench, _, centre = needed_loads(model.mechanism, time, poses)
+    contacts = find_contacts(model, poses)
+    first = np.searchsorted(time, time - _WINDOW)
+    stop = np.searchsorted(time, time + _WINDOW, "right")
+    totals = np.cumsum(np.vstack([np.zeros(6), wrench / model.weight]), axis=0)
+    moment, force = np.hsplit((totals[stop] - totals[first]) / (stop - first)[:, None], 2)
+
+    under_centre = centre * (1, 1, 0)
+    moment = moment - np.cross(under_centre, force)
+    load = np.maximum(force[:, 2:], _MIN_LOAD)
+    pressure_centre = under_centre[:, :2] + moment[:, 1::-1] * (-1, 1) / load
+    overhang = outside_support(contacts, pressure_centre, first, stop) * load
+    is_airborne = np.isnan(overhang[:, 0])
+    sliding = np.maximum(np.hypot(force[:, 0], force[:, 1]) - FRICTION * force[:, 2], 0)
+    off_feet = np.cumsum(np.append(False, ~model.is_below_knee[contacts.bodies]))[contacts.starts]
+    is_on_feet = (np.diff(off_feet) == 0) & (poses[:, model.knees, 2] > _KNEELING * model.leg_length).all(axis=1)
+    lift = np.linalg.norm(force, axis=1) * is_airborne
+    return lift, sliding * ~is_airborne, np.nan_to_num(overhang), is_on_feet
