@@ -57,8 +57,11 @@ class Skeleton:
     @classmethod
     def of(cls, motion: Motion, time: Array) -> "Skeleton":
         """Joints are drawn where the motion has them. The floor is at z = 0, unless the feet are far from there."""
-        average = mannequin.mannequin_motion(time, resampled(motion.time, extract_features(motion).values, time))
-        real = Motion.of(time, {joint: resampled(motion.time, motion.path(joint), time) for joint in motion.joints})
+        # The film's rate is rounded, so its last frame may fall just after the motion's.
+        within = time.clip(motion.time[0], motion.time[-1])
+        at = np.where(np.abs(time - within) < 1 / motion.fps, within, time)
+        average = mannequin.mannequin_motion(time, resampled(motion.time, extract_features(motion).values, at))
+        real = Motion.of(time, {joint: resampled(motion.time, motion.path(joint), at) for joint in motion.joints})
         scale = _scale(real, average)
         hips = _finite_or(_middle(real, "hip"), real.path("pelvis"))
         points = {"pelvis": _gaps_interpolated(time, hips, average.path("pelvis") * scale)}

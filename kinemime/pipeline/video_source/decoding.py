@@ -1,4 +1,4 @@
-"""Decodes a video file or a network stream with FFmpeg, into upright BGR images with increasing times."""
+"""Decodes a video file or a network stream with FFmpeg, into upright 8-bit BGR images with increasing times."""
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -7,7 +7,6 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
@@ -16,6 +15,8 @@ from numpy.typing import NDArray
 from kinemime.common import clock
 from kinemime.common.errors import InputError
 from kinemime.pipeline.source_names import source_name
+from kinemime.pipeline.video_source.display_matrix import as_displayed, display_matrix
+from kinemime.pipeline.video_source.tone_mapping import tone_mapped
 
 TimedImages = Generator[tuple[float, NDArray[np.uint8]], None, None]
 
@@ -36,7 +37,6 @@ _RECORDING_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".m3u8")
 _STREAM_TIMEOUT = 10.0  # seconds
 _MAX_SHORTFALL = 0.5  # seconds by which an intact file may end before its header says
 _MIN_STEP = 1e-3  # seconds between frames; tables keep times to a tenth of that
-_ROTATIONS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 
 
 def decode_file(path: Path, threads: int) -> TimedImages:
@@ -128,7 +128,11 @@ def _duration(container: InputContainer) -> float | None:
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     # The file's own length is that of its longest track, which may be the sound.
-    return container.duration / av.time_base if container.duration and len(container.streams) == 1 else None
+    if not container.duration or len(container.streams) > 1:
+        return None
+    # FFmpeg's Matroska muxer states the time of the end, and mkvmerge the length. The shorter reading refuses neither.
+    start = max(container.start_time or 0, 0)
+    return (container.duration - start if start < container.duration else container.duration) / av.time_base
 
 
 def _frame_interval(container: InputContainer) -> float:
@@ -143,12 +147,16 @@ def _images(container: InputContainer, threads: int) -> Iterator[tuple[float, ND
     stamps = MonotonicTimestamps(_frame_interval(container))
     reformatter = VideoReformatter()
     pixel_aspect = float(stream.sample_aspect_ratio or 1)
+    rotation = None
     for frame in container.decode(stream):
+        if frame.rotation != rotation:
+            rotation = frame.rotation
+            matrix = display_matrix(frame)
         image: NDArray = reformatter.reformat(
             frame, width=round(frame.width * pixel_aspect), format="bgr24"
         ).to_ndarray()
-        if (rotation := _ROTATIONS.get(frame.rotation % 360)) is not None:
-            image = cv2.rotate(image, rotation)
+        image = tone_mapped(image, stream.codec_context.color_trc, stream.codec_context.color_primaries)
+        image = as_displayed(image, matrix)
         yield stamps.time_of(frame.time), np.ascontiguousarray(image)
 
 

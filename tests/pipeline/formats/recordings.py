@@ -188,7 +188,7 @@ def fbx_records(take):
     return [("Objects", [], objects), ("Connections", [], [("C", link, []) for link in links])]
 
 
-def save_text_fbx(take, path):
+def save_text_fbx(take, path, records=None):
     def value(item):
         return (
             f"*{len(item)} {{\na: {','.join(map(str, item))}\n}}" if isinstance(item, np.ndarray) else json.dumps(item)
@@ -198,7 +198,7 @@ def save_text_fbx(take, path):
         inside = " {\n" + "".join(record(*child) for child in below) + "}" if below else ""
         return f"{name}: {', '.join(map(value, values))}{inside}\n"
 
-    path.write_text("; FBX 7.4.0 project file\n" + "".join(record(*top) for top in fbx_records(take)))
+    path.write_text("; FBX 7.4.0 project file\n" + "".join(record(*top) for top in records or fbx_records(take)))
 
 
 def save_fbx(take, path):

@@ -68,3 +68,8 @@ def test_an_unknown_look_lists_the_choices_and_leaves_no_file(raising, tmp_path)
     with pytest.raises(InputError, match="coral"):
         render_performer(raising, tmp_path / "take.mp4", look="plaid")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_performer_is_drawn_in_a_last_frame_that_rounding_puts_late(raising):
+    assert Skeleton.of(raising, raising.time * 1.0001).seen.all()
+    assert not Skeleton.of(raising, raising.time + 0.1).seen[-1]

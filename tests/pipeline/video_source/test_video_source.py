@@ -9,20 +9,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 from kinemime.common.errors import InputError
 from kinemime.pipeline.video_source import LiveFrames, read_frames
 from kinemime.pipeline.video_source import webcam as camera
-from kinemime.pipeline.video_source.decoding import MonotonicTimestamps
+from kinemime.pipeline.video_source.decoding import MonotonicTimestamps, video_duration
 
 
-def write_video(path, milliseconds, codec="libx264", rotation=0, **options):
+def write_video(path, milliseconds, codec="libx264", rotation=0, hflip=False, vflip=False, **options):
     """Noise with a white top left corner. The stamps are set on the packets, since encoders refuse bad ones."""
     random = np.random.default_rng(0)
     with av.open(path, "w", options=options) as container:
         stream = container.add_stream(codec, 30, {"bf": "0", "x265-params": "log-level=none:bframes=0"})
         stream.width, stream.height, stream.time_base = 96, 64, Fraction(1, 1000)
-        stream.set_display_rotation(rotation)
+        stream.set_display_rotation(rotation, hflip, vflip)
         packets = []
         for _ in milliseconds:
             image = random.integers(0, 100, (64, 96, 3), np.uint8)
@@ -44,6 +45,68 @@ def test_a_phones_video_is_turned_as_opencv_turns_it(tmp_path, rotation):
     ours, theirs = next(read_frames(path)).image_bgr, cv2.VideoCapture(str(path)).read()[1]
     assert ours.shape == theirs.shape == ((96, 64, 3) if rotation % 180 else (64, 96, 3))
     assert np.abs(ours.astype(int) - theirs).mean() < 5
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, -90])
+@pytest.mark.parametrize("flip", ["hflip", "vflip"])
+def test_a_flip_comes_after_the_turn(tmp_path, rotation, flip):
+    stored = next(read_frames(write_video(tmp_path / "stored.mov", [0, 33]))).image_bgr
+    path = write_video(tmp_path / "shown.mov", [0, 33], rotation=rotation, **{flip: True})
+    for frame in read_frames(path):
+        assert frame.time or (frame.image_bgr == np.flip(np.rot90(stored, rotation // 90), int(flip == "hflip"))).all()
+        assert frame.size == ((64, 96) if rotation % 180 else (96, 64))
+
+
+def test_a_tilt_turns_the_picture_within_its_frame(tmp_path):
+    stored = next(read_frames(write_video(tmp_path / "stored.mov", [0, 33]))).image_bgr
+    shown = next(read_frames(write_video(tmp_path / "shown.mov", [0, 33], rotation=30))).image_bgr
+    assert np.abs(shown - ndimage.rotate(stored.astype(float), 30, reshape=False, order=1)).mean() < 2
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
+def test_a_video_may_start_late(tmp_path, name):
+    path = write_video(tmp_path / name, range(5000, 6000, 33))
+    assert times_of(path) == pytest.approx(np.arange(31) * 0.033, abs=1e-3)
+    assert video_duration(path) == pytest.approx(1, abs=0.1)
+
+
+def test_a_cut_off_video_that_starts_late_is_still_refused(tmp_path):
+    path = write_video(tmp_path / "a.mkv", range(5000, 8000, 33))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=r"cut off.* of its 3\.0 s"):
+        times_of(path)
+
+
+def pq_signal(nits):
+    power = (nits / 10_000) ** (2610 / 16384)
+    return ((3424 / 4096 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
+
+
+def hlg_signal(nits):
+    """With BT.2100's own OOTF, which goes by luminance."""
+    scene = nits / 1000 * (nits @ (0.2627, 0.678, 0.0593) / 1000)[..., None] ** (1 / 1.2 - 1)
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), 0.17883 * np.log(abs(12 * scene - 0.28467)) + 0.55991)
+
+
+@pytest.mark.parametrize(("transfer", "signal"), [("smpte2084", pq_signal), ("arib-std-b67", hlg_signal)])
+def test_hdr_gives_the_colours_that_went_into_it(tmp_path, transfer, signal):
+    colours = np.array([(30, 30, 30), (128, 128, 128), (190, 140, 120), (90, 130, 170), (110, 160, 100), (400,) * 3])
+    to_2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.088, 0.8956]]
+    red, green, blue = signal(203 * (colours / 255) ** 2.4 @ np.transpose(to_2020)).T
+    luma = 0.2627 * red + 0.678 * green + 0.0593 * blue
+    planes = np.rint([64 + 876 * luma, 512 + 896 * (blue - luma) / 1.8814, 512 + 896 * (red - luma) / 1.4746])
+    frame = av.VideoFrame(192, 32, "yuv420p10le")
+    frame.pts = 0
+    for plane, row in zip(frame.planes, planes.astype("<u2"), strict=True):
+        plane.update(np.tile(np.resize(row.repeat(plane.width // 6), plane.line_size // 2), plane.height))
+    with av.open(path := tmp_path / "hdr.mov", "w") as container:
+        tags = {"color_trc": transfer, "color_primaries": "bt2020", "colorspace": "bt2020nc"}
+        stream = container.add_stream("libx265", 30, tags | {"x265-params": "log-level=none:lossless=1:bframes=0"})
+        stream.width, stream.height, stream.pix_fmt = 192, 32, "yuv420p10le"
+        container.mux([*stream.encode(frame), *stream.encode()])
+    seen = next(read_frames(path)).image_bgr[16, 16::32, ::-1]
+    assert np.abs(seen[:-1] - colours[:-1]).max() < 9
+    assert 235 < seen[-1].min() < 255  # a highlight is compressed, and not clipped
 
 
 def test_a_variable_rate_keeps_its_times(tmp_path):

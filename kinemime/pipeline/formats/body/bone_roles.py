@@ -44,10 +44,12 @@ def _trunk(skeleton: Skeleton, positions: Array, roles: dict[str, int]) -> dict[
     limbs = [bone for role, bone in roles.items() if role.endswith(("shoulder", "hip"))]
     in_limbs = {bone for limb in limbs for bone in (*skeleton.ancestors(limb), limb, *skeleton.descendants(limb))}
     free = [bone for bone in range(len(skeleton.names)) if bone not in in_limbs]
-    heads = [
+    heads = [bone for bone in free if "head" in bare_name(skeleton.names[bone])]
+    # Some rigs hang the head beside the chest. So they do a mesh or a control of that name, which is elsewhere.
+    heads = [bone for bone in heads if found["chest"] in skeleton.ancestors(bone)] or [
         bone
-        for bone in free
-        if "head" in bare_name(skeleton.names[bone]) and skeleton.common_ancestor(bone, found["chest"]) >= 0
+        for bone in heads
+        if skeleton.common_ancestor(bone, found["chest"]) >= 0 and _stays_at_the_shoulders(positions, bone, roles)
     ]
     if "head" in roles or heads:
         head = roles.get("head", min(heads, default=0))
@@ -64,6 +66,12 @@ def _trunk(skeleton: Skeleton, positions: Array, roles: dict[str, int]) -> dict[
     apart = [bone for bone in neck if not np.allclose(positions[0, bone], positions[0, found["chest"]])]
     named = [bone for bone in apart if "neck" in bare_name(skeleton.names[bone])]
     return found | {"head": head} | ({"neck": (named or apart)[0]} if apart else {})
+
+
+def _stays_at_the_shoulders(positions: Array, bone: int, roles: dict[str, int]) -> bool:
+    left, right = (positions[:, roles[f"{side}_shoulder"]] for side in SIDES)
+    distance = np.linalg.norm(positions[:, bone] - (left + right) / 2, axis=1)
+    return bool((distance < 1.5 * np.linalg.norm(left - right, axis=1)).all())
 
 
 def _fingers(skeleton: Skeleton, positions: Array, elbow: int, wrist: int) -> dict[str, int]:

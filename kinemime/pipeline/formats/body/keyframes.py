@@ -13,6 +13,7 @@ from kinemime.pipeline.formats.file_errors import BadFileError, NoMotionError
 from kinemime.pipeline.formats.size_limits import MAX_DURATION, check_frame_count
 
 _MAX_FRAMES_A_KEY = 5000  # on average: one damaged key time must not make hours of frames
+_KEY_JITTER = 5e-4  # s. Exporters round their times, and a step must not come a whole frame late for that.
 _BYTES_A_TRACK = 56  # for each frame: its key, the file's copy of that, and its sampled value
 
 
@@ -22,15 +23,22 @@ class Track:
 
     time: Array
     values: Array  # (keys, numbers); four are a quaternion
-    stepped: bool = False
+    # For the span after each key: 0 holds that key's value, 1 holds the next one's, and NaN interpolates.
+    held: Array | None = None
     tangents: tuple[Array, Array] | None = None  # arriving and leaving, per second
 
     def at(self, time: Array) -> Array:
         """The (times, numbers) values, by cubic Hermite interpolation if it has tangents, else linearly or by slerp."""
         place = np.interp(time, self.time, np.arange(len(self.time)))
-        before = (place + 1e-4).astype(int)
+        before = place.astype(int)
         after = np.minimum(before + 1, len(self.time) - 1)
-        fraction = 0.0 if self.stepped else (place - before)[:, None]
+        fraction = place - before
+        if self.held is not None:
+            stepped = np.where(np.isnan(self.held[before]), fraction, self.held[before])
+            span = self.time[after] - self.time[before]
+            at_a_key = np.abs(fraction - fraction.round()) * span < _KEY_JITTER
+            fraction = np.where(at_a_key, fraction.round(), stepped)
+        fraction = fraction[:, None]
         start = self.values[before]
         end = self.values[after]
         if self.tangents:
@@ -59,6 +67,8 @@ class Node:
     scale: Array
     translations: Track | None = None
     rotations: Track | None = None
+    is_mesh: bool = False  # in a file that has bones besides
+    ignores_parent_scale: bool = False  # Maya's segment scale compensation
 
 
 def check_node_count(count: int) -> None:
@@ -103,9 +113,10 @@ def key_times(keys: list[Array], span: tuple[float, float] | None = None) -> Arr
 def keyed_skeleton(nodes: list[Node], time: Array, up: str, unit: float) -> Skeleton:
     """Each node's scale is taken as constant, and as the same along every axis but for its signs."""
     children = {child for node in nodes for child in node.children}
-    order = [(index, -1) for index in range(len(nodes)) if index not in children]
+    bones = {index for index, node in enumerate(nodes) if node.children or not node.is_mesh}
+    order = [(index, -1) for index in sorted(bones - children)]
     for place, (index, _) in enumerate(order):
-        order += [(child, place) for child in nodes[index].children]
+        order += [(child, place) for child in nodes[index].children if child in bones]
         if len(order) > len(nodes):
             raise BadFileError("Its nodes are not a tree: one has two parents. Export it again.")
     if not order:
@@ -114,7 +125,10 @@ def keyed_skeleton(nodes: list[Node], time: Array, up: str, unit: float) -> Skel
     parents = [parent for _, parent in order]
     sizes = np.ones(len(nodes) + 1)
     for index, node in enumerate(nodes):
-        sizes[index] = sizes[parents[index]] * np.cbrt(node.scale.prod())
+        above = parents[index]
+        if node.ignores_parent_scale and above >= 0:
+            above = parents[above]
+        sizes[index] = sizes[above] * np.cbrt(node.scale.prod())
 
     def poses_at(moments: Array | None) -> Array:
         poses = np.empty((1 if moments is None else len(moments), len(nodes), 7))

@@ -23,17 +23,19 @@ from kinemime.pipeline.formats.body.skeleton import IDENTITY_POSE, Skeleton, pos
 from kinemime.pipeline.formats.body.skeleton_motion import skeleton_motion
 from kinemime.pipeline.formats.file_errors import PARSE_ERRORS, BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
+from kinemime.pipeline.formats.readers.fbx_curves import curve_track
 from kinemime.pipeline.formats.readers.fbx_records import FbxRecord, read_records
 from kinemime.pipeline.formats.size_limits import check_file_size
 
 _COPIES_OF_FILE = 3  # in memory, while it is parsed
-_TICKS_A_SECOND = 46_186_158_000
+_OLD_TICKS_A_SECOND = 46_186_158_000
+_NEW_TICKS_A_SECOND = 141_120_000
+_OLD_TIME_CODE = 127  # as `TCDefinition`
 _ORDERS = ("xyz", "xzy", "yzx", "yxz", "zxy", "zyx", "xyz")
 _TRANSLATION = "Lcl Translation"
 _ROTATION = "Lcl Rotation"
 _SCALE = "Lcl Scaling"
-_STEPPED = 0x2
-_CUBIC = 0x8
+_IGNORES_PARENT_SCALE = 2  # as `InheritType`
 
 Curves = dict[tuple[Any, str, int], Track]  # by model, property and axis
 Animation = tuple[Curves, Array]  # with its start and end in seconds
@@ -64,7 +66,8 @@ def _skeleton(file: FbxRecord, wanted: str | None) -> tuple[Skeleton, tuple[str,
     for link in file.first("Connections").all("C", "Connect"):
         links[link.values[2]].append((link.values[1], link.values[3] if len(link.values) > 3 else ""))
 
-    takes = _version_7_takes(objects, links, models) or _version_6_takes(file)
+    ticks_a_second = _ticks_a_second(file)
+    takes = _version_7_takes(objects, links, models, ticks_a_second) or _version_6_takes(file, ticks_a_second)
     takes = {name: (curves, span) for name, (curves, span) in takes.items() if curves}
     ranges = {name: _played_span(*take) for name, take in takes.items()}
     chosen, notes = choose_take({name: end - start for name, (start, end) in ranges.items()}, wanted)
@@ -72,14 +75,31 @@ def _skeleton(file: FbxRecord, wanted: str | None) -> tuple[Skeleton, tuple[str,
     time = key_times([track.time for track in curves.values()], list(ranges.values())[chosen])
 
     places = {key: place for place, key in enumerate(models)}
-    nodes = [
-        _node(model, [places[child] for child, name in links[key] if child in places and not name], curves, time)
-        for key, model in models.items()
-    ]
+    defaults = _model_defaults(file)
+    has_bones = any(model.values[-1] in ("LimbNode", "Limb") for model in models.values())
+    nodes = []
+    for key, model in models.items():
+        children = [places[child] for child, name in links[key] if child in places and not name]
+        nodes.append(_node(model, defaults | _properties(model), children, curves, time))
+        nodes[-1].is_mesh = has_bones and model.values[-1] == "Mesh"
     settings = _properties(file.first("GlobalSettings")) | _properties(objects.first("GlobalSettings"))
     sign = "-" if settings.get("UpAxisSign", [1])[0] < 0 else ""
     up = sign + "xyz"[settings.get("UpAxis", [1])[0]]
     return keyed_skeleton(nodes, time, up, settings.get("UnitScaleFactor", [1])[0] / 100), notes
+
+
+def _ticks_a_second(file: FbxRecord) -> int:
+    """Since header version 1004, a file may choose a newer unit of time."""
+    header = file.first("FBXHeaderExtension")
+    (version,) = header.first("FBXHeaderVersion").values or [0]
+    (time_code,) = header.first("OtherFlags").first("TCDefinition").values or [_OLD_TIME_CODE]
+    return _NEW_TICKS_A_SECOND if version >= 1004 and time_code != _OLD_TIME_CODE else _OLD_TICKS_A_SECOND
+
+
+def _model_defaults(file: FbxRecord) -> dict[str, list[Any]]:
+    """The properties of a model that does not state them."""
+    kinds = (kind for kind in file.first("Definitions").all("ObjectType") if kind.values == ["Model"])
+    return next((_properties(kind.first("PropertyTemplate")) for kind in kinds), {})
 
 
 def _properties(record: FbxRecord) -> dict[str, list[Any]]:
@@ -101,7 +121,7 @@ def _played_span(curves: Curves, span: Array) -> tuple[float, float]:
 
 
 def _version_7_takes(
-    objects: FbxRecord, links: dict[Any, list[tuple[Any, str]]], models: dict[Any, FbxRecord]
+    objects: FbxRecord, links: dict[Any, list[tuple[Any, str]]], models: dict[Any, FbxRecord], ticks_a_second: int
 ) -> dict[str, Animation]:
     """The animation stacks. Of several layers on one property, the first counts."""
     keyed = {
@@ -115,35 +135,18 @@ def _version_7_takes(
     takes = {}
     for stack in objects.all("AnimationStack"):
         curves = {
-            (*driven[node], "XYZ".index(axis[-1])): _curve(keyed[curve])
+            (*driven[node], "XYZ".index(axis[-1])): curve_track(keyed[curve], ticks_a_second)
             for layer, _ in links[stack.values[0]][::-1]
             for node, _ in links[layer]
             for curve, axis in links[node]
             if node in driven and curve in keyed
         }
         span = [_properties(stack).get(name, [0])[0] for name in ("LocalStart", "LocalStop")]
-        takes[_name(stack)] = curves, np.array(span) / _TICKS_A_SECOND
+        takes[_name(stack)] = curves, np.array(span) / ticks_a_second
     return takes
 
 
-def _curve(curve: FbxRecord) -> Track:
-    def array(*names: str) -> Array:
-        return np.array(next(iter(curve.first(*names).values), []), float)
-
-    time = array("KeyTime") / _TICKS_A_SECOND
-    values = array("KeyValueFloat", "KeyValueDouble").reshape(len(time), 1)
-    flags, counts = (array(name).astype(int) for name in ("KeyAttrFlags", "KeyAttrRefCount"))
-    if not (flags & _CUBIC).any() or counts.sum() != len(time):
-        return Track(time, values, stepped=bool(len(flags) and (flags & _STEPPED).all()))
-    stored = curve.first("KeyAttrDataFloat").values[0]
-    if stored.dtype != np.float32 and (stored == np.rint(stored)).all():  # text files spell these floats' bits
-        stored = stored.astype(np.int64).astype(np.int32).view(np.float32)
-    straight = np.diff(values, axis=0, append=values[-1:]) / np.diff(time, append=np.inf)[:, None]
-    slopes = np.where(flags.repeat(counts)[:, None] & _CUBIC, stored.reshape(-1, 4)[:, :2].repeat(counts, 0), straight)
-    return Track(time, values, tangents=(np.roll(slopes[:, 1:], 1, axis=0), slopes[:, :1]))
-
-
-def _version_6_takes(file: FbxRecord) -> dict[str, Animation]:
+def _version_6_takes(file: FbxRecord, ticks_a_second: int) -> dict[str, Animation]:
     """A key is its time, its value, a capital letter, and whatever that letter calls for."""
     takes = {}
     for take in file.first("Takes").all("Take"):
@@ -162,15 +165,14 @@ def _version_6_takes(file: FbxRecord) -> dict[str, Animation]:
                     if rows:
                         name = {"T": _TRANSLATION, "R": _ROTATION, "S": _SCALE}[channel.values[0]]
                         table = np.array(rows, float)
-                        track = Track(table[:, 0] / _TICKS_A_SECOND, table[:, 1:])
+                        track = Track(table[:, 0] / ticks_a_second, table[:, 1:])
                         curves[model.values[0], name, "XYZ".index(axis.values[0])] = track
-        takes[take.values[0]] = curves, np.array(take.first("LocalTime").values or [0, 0]) / _TICKS_A_SECOND
+        takes[take.values[0]] = curves, np.array(take.first("LocalTime").values or [0, 0]) / ticks_a_second
     return takes
 
 
-def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) -> Node:
+def _node(model: FbxRecord, properties: dict[str, list[Any]], children: list[int], curves: Curves, time: Array) -> Node:
     """The model's local transform over time, with FBX's pivots and offsets folded into its translation."""
-    properties = _properties(model)
     is_animated = any(
         (model.values[0], name, axis) in curves for name in (_TRANSLATION, _ROTATION, _SCALE) for axis in range(3)
     )
@@ -187,8 +189,11 @@ def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) ->
         return rows
 
     translations, euler_angles, scales = map(rest_and_frames, (_TRANSLATION, _ROTATION, _SCALE))
-    order = _ORDERS[properties.get("RotationOrder", [0])[0]]
-    wxyz = _quaternions(euler_angles, order, constant("PreRotation"), constant("PostRotation"))
+    if properties.get("RotationActive", [1])[0] and not properties.get("RotationSpaceForLimitOnly", [0])[0]:
+        order = _ORDERS[properties.get("RotationOrder", [0])[0]]
+        wxyz = _quaternions(euler_angles, order, constant("PreRotation"), constant("PostRotation"))
+    else:
+        wxyz = _quaternions(euler_angles, _ORDERS[0], np.zeros(3), np.zeros(3))
     pivot = constant("RotationPivot")
     scale = np.median(scales[1:] if is_animated else scales, axis=0)
     inner = constant("ScalingOffset") + constant("ScalingPivot") * (1 - scale) - pivot
@@ -196,7 +201,9 @@ def _node(model: FbxRecord, children: list[int], curves: Curves, time: Array) ->
         translations + constant("RotationOffset") + pivot + (matrix_from_wxyz(wxyz) @ inner if inner.any() else 0)
     )
     tracks = (Track(time, translations[1:]), Track(time, wxyz[1:])) if is_animated else ()
-    return Node(_name(model), children, translations[0], wxyz[0], scale, *tracks)
+    node = Node(_name(model), children, translations[0], wxyz[0], scale, *tracks)
+    node.ignores_parent_scale = properties.get("InheritType") == [_IGNORES_PARENT_SCALE]
+    return node
 
 
 def _quaternions(euler_angles: Array, order: str, pre_rotation: Array, post_rotation: Array) -> Array:

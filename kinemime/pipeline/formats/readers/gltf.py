@@ -39,6 +39,9 @@ def read_gltf(path: Path, options: ReadOptions) -> Motion:
         document, embedded = _document_and_buffer(path.read_bytes())
         check_node_count(len(document.get("nodes", [])))
         nodes = [_node(node) for node in document.get("nodes", [])]
+        if joints := {joint for skin in document.get("skins", []) for joint in skin["joints"]}:
+            for index, node in enumerate(document["nodes"]):
+                nodes[index].is_mesh = "mesh" in node and index not in joints
         for extension in ("VRMC_vrm_animation", "VRMC_vrm"):
             bones = document.get("extensions", {}).get(extension, {}).get("humanoid", {}).get("humanBones", {})
             for name, bone in bones.items():
@@ -140,7 +143,8 @@ def _animate(
             arriving, values, leaving = values.reshape(len(time), 3, -1).swapaxes(0, 1)
             track = Track(time, values, tangents=(arriving, leaving))
         else:
-            track = Track(time, values.reshape(len(time), values.shape[1]), sampler.get("interpolation") == "STEP")
+            held = np.zeros(len(time)) if sampler.get("interpolation") == "STEP" else None
+            track = Track(time, values.reshape(len(time), values.shape[1]), held)
         if not (np.diff(time) >= 0).all():
             raise ValueError("its key times do not rise")
         if target["path"] == "scale":

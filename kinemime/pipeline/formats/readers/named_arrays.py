@@ -11,6 +11,7 @@ from kinemime.pipeline.formats.size_limits import check_frame_count
 
 AMASS_RATES = ("mocap_framerate", "mocap_frame_rate")
 _RATES = (*AMASS_RATES, "fps", "frame_rate", "framerate")
+_MAX_NAMES = 10_000
 _BYTES_A_NUMBER = 48  # at most, which is while rotations are converted to quaternions
 
 
@@ -19,18 +20,23 @@ def first_array(arrays: Mapping[str, Any], keys: Iterable[str]) -> Array | None:
     value = next((found for key in keys if key in arrays and (found := arrays[key]) is not None), None)
     if value is None:
         return None
-    if _holds_text(value):  # NumPy would pad every number in a list to the length of the longest text
-        raise ValueError("there is text among its numbers")
-    array = np.asarray(value)
-    frames = max(array.shape, default=1)
-    check_frame_count(frames, _BYTES_A_NUMBER * array.size / max(frames, 1))
-    return array.astype(np.float64, casting="same_kind")
+    frames = max(value.shape, default=1) if isinstance(value, np.ndarray) else 1
+    check_frame_count(frames, _BYTES_A_NUMBER * _number_count(value) / max(frames, 1))
+    return np.asarray(value).astype(np.float64, casting="same_kind")
 
 
-def _holds_text(value: Any) -> bool:
+def _number_count(value: Any) -> int:
+    """Of an array or of nested lists, before NumPy makes them one array of the widest type among them."""
     if isinstance(value, list):
-        return any(map(_holds_text, value))
-    return isinstance(value, str | bytes) or (isinstance(value, np.ndarray) and value.dtype.kind in "SU")
+        return sum(map(_number_count, value))
+    if not isinstance(value, int | float) and np.asarray(value).dtype.kind not in "biuf":
+        raise ValueError("not all of their values are real numbers")
+    return value.size if isinstance(value, np.ndarray) else 1
+
+
+def names_in(value: Any) -> list[str]:
+    """From a list or an array, of text or of bytes."""
+    return [name.decode() if isinstance(name, bytes) else str(name) for name in value[:_MAX_NAMES]]
 
 
 def stated_rate(arrays: Mapping[str, Any], given: float | None, usual: float = 30.0) -> tuple[float, list[str]]:

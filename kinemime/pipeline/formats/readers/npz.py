@@ -9,6 +9,7 @@ import numpy as np
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.readers.archives import open_arrays
+from kinemime.pipeline.formats.readers.named_arrays import names_in
 from kinemime.pipeline.formats.robot_layouts import NPZ_ARRAYS, NPZ_VERSION
 from kinemime.pipeline.formats.size_limits import check_frame_count
 
@@ -23,7 +24,7 @@ def robot_motion_from(arrays: Mapping[str, Any]) -> RobotMotion:
         raise BadFileError(f"It holds a robot's motion, but lacks {', '.join(missing)}. Save those with it.")
     if arrays.get("version", NPZ_VERSION) > NPZ_VERSION:
         raise BadFileError("It was written by a newer kinemime. Upgrade this one.")
-    names = tuple(map(str, arrays["joint_names"]))
+    names = tuple(names_in(arrays["joint_names"]))
     frames = len(arrays["time"])
     check_frame_count(frames, 32 * len(names))  # positions and velocities, as stored and as converted
     "".join(names).encode("utf-32").decode("utf-32")  # NumPy lets through code points that are no characters

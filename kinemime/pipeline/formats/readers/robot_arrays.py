@@ -12,7 +12,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
-from kinemime.pipeline.formats.readers.named_arrays import first_array, stated_rate
+from kinemime.pipeline.formats.readers.named_arrays import first_array, names_in, stated_rate
 from kinemime.pipeline.formats.readers.npz import robot_motion_from
 from kinemime.pipeline.formats.text.tables import time_order
 
@@ -31,14 +31,14 @@ def robot_arrays_motion(path: Path, arrays: Mapping[str, Any], options: ReadOpti
     from kinemime.pipeline.formats.mujoco_layout import floating_body_pose
     from kinemime.pipeline.formats.readers.unnamed_joints import identify_joints
 
-    if "root_wxyz" in arrays or "time" in arrays:
+    if "root_wxyz" in arrays:  # our own .npz
         saved = robot_motion_from(arrays)
         time = np.arange(len(saved), dtype=np.float64) / options.fps if options.fps else saved.time
         order = time_order(time)
         root = np.hstack([saved.root_pos, saved.root_wxyz])
         return robot_performer(path, time[order], list(saved.joint_names), saved.joint_pos[order], root[order], options)
 
-    names = next((list(map(str, arrays[key][:1000])) for key in _NAMES if key in arrays), None)
+    names = next((names_in(arrays[key]) for key in _NAMES if key in arrays), None)
     angles, root = _angles_and_root(arrays, names)
     rate, notes = stated_rate(arrays, options.fps)
     if names is None:
@@ -78,7 +78,7 @@ def _angles_and_root(arrays: Mapping[str, Any], names: list[str] | None) -> tupl
             "It holds a robot's joint angles, but not where its root is. "
             "Save `root_pos` and `root_rot` (xyzw) with them, or `body_pos_w` and `body_quat_w`."
         )
-    base = int("body_names" in arrays and str(arrays["body_names"][0]) == "world")
+    base = int("body_names" in arrays and names_in(arrays["body_names"])[0] == "world")
     return angles, np.hstack([positions[:, base], wxyz[:, base]]).reshape(len(angles), _FREE_JOINT)
 
 
