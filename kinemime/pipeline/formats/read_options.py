@@ -14,6 +14,7 @@ METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 # The keywords of `load` that act on any skeleton or set of points, and on a robot's joint angles.
 POINT_OPTIONS = ("mapping", "fps")
 JOINT_ANGLE_OPTIONS = ("body", "robot", "fps")
+_SWITCHES = ("level", "travel")
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,19 @@ class ReadOptions:
     take: str | None = None  # which animation or person, in a file with several
     body: Path | None = None  # the ASF, URDF or SMPL model that the file's angles belong to
     robot: str | None = None  # one more robot that they may belong to
+    level: bool = True  # whether a tilted world is levelled
+    travel: bool = True  # whether missing travel is restored
 
 
 def read_mapping(path: Path) -> ReadOptions:
     try:
         with open_text(path) as file:
             table = tomllib.loads(file.read())
-        for key in table.keys() - {"joints", "up", "unit"}:
-            raise UnknownNameError("setting", key, ("up", "unit", "[joints]"))
+        for key in table.keys() - {"joints", "up", "unit", *_SWITCHES}:
+            raise UnknownNameError("setting", key, ("up", "unit", *_SWITCHES, "[joints]"))
+        for key in _SWITCHES:
+            if not isinstance(table.get(key, True), bool):
+                raise InputError(f"Its {key} is {table[key]!r}. Write {key} = true or {key} = false.")
         joints = {
             joint: (names,) if isinstance(names, str) else tuple(map(str, names))
             for joint, names in table.get("joints", {}).items()
@@ -58,7 +64,7 @@ def read_mapping(path: Path) -> ReadOptions:
             f'{path}: This is not a mapping file ({error}). Write TOML, with lines like left_wrist = "Bone12" '
             "under [joints]."
         ) from None
-    return ReadOptions(joints, up, unit)
+    return ReadOptions(joints, up, unit, level=table.get("level", True), travel=table.get("travel", True))
 
 
 def open_text(path: Path) -> TextIO:

@@ -23,6 +23,25 @@ def nearest_axis(direction: Array, perpendicular_to: Array = ORIGIN) -> Array:
     return np.eye(3)[index] * (-1 if direction[index] < 0 else 1)
 
 
+def upright_rest_axes(skeleton: Skeleton, roles: dict[str, int]) -> Array | None:
+    """Forward, left and up as rows, if the rest pose stands upright and is the same on both sides."""
+    if not {"left_shoulder", "right_shoulder", "left_elbow", "right_elbow"} <= roles.keys():
+        return None
+    positions = skeleton.world_rest()[:, :3]
+    rest = {role: positions[bone] for role, bone in roles.items()}
+    hips = (rest["left_hip"] + rest["right_hip"]) / 2 if {"left_hip", "right_hip"} <= rest.keys() else positions[0]
+    spine = unit_rows((rest["left_shoulder"] + rest["right_shoulder"]) / 2 - hips)
+    across = unit_rows(rest["left_shoulder"] - rest["right_shoulder"])
+    up = nearest_axis(spine)
+    left = nearest_axis(across)
+    upright = spine @ up > 0.95 and across @ left > 0.99 and up @ left == 0
+    arms = [unit_rows(rest[f"{side}_elbow"] - rest[f"{side}_shoulder"]) for side in SIDES]
+    upright &= (arms[0] - 2 * left * (arms[0] @ left)) @ arms[1] > 0.98 and arms[0] @ up < 0.5
+    if {"left_hip", "left_ankle"} <= rest.keys():
+        upright &= unit_rows(rest["left_hip"] - rest["left_ankle"]) @ up > 0.9
+    return np.array([np.cross(left, up), left, up]) if upright else None
+
+
 class BoneAttachments:
     def __init__(self, skeleton: Skeleton, poses: Array, roles: dict[str, int], body_scale: float) -> None:
         """`poses` are (frames, bones, 7) in the world, and `body_scale` is from `body_size`."""
@@ -34,7 +53,7 @@ class BoneAttachments:
         rest = skeleton.world_rest()
         self.rest_positions = rest[:, :3]
         self.rest_rotations = matrix_from_wxyz(rest[:, 3:])
-        self.rest_axes = self._upright_rest_axes()
+        self.rest_axes = upright_rest_axes(skeleton, roles)
 
     def attachments(self, up: Array) -> dict[str, Attachment]:
         """The bone and offset of each body joint. `up` is the vertical, in the file's axes."""
@@ -69,22 +88,6 @@ class BoneAttachments:
 
     def _offset(self, bone: int, other: int) -> Array:
         return self._median_in_frame(bone, self.positions[:, other] - self.positions[:, bone])
-
-    def _upright_rest_axes(self) -> Array | None:
-        """Forward, left and up as rows, if the rest pose stands upright and is the same on both sides."""
-        if not self._has("left_shoulder", "right_shoulder", "left_elbow", "right_elbow"):
-            return None
-        rest = self.rest_positions
-        spine = self._spine(rest)
-        across = unit_rows(self._line(rest, "right_shoulder", "left_shoulder"))
-        up = nearest_axis(spine)
-        left = nearest_axis(across)
-        upright = spine @ up > 0.95 and across @ left > 0.99 and up @ left == 0
-        arms = [unit_rows(self._line(rest, f"{side}_shoulder", f"{side}_elbow")) for side in SIDES]
-        upright &= (arms[0] - 2 * left * (arms[0] @ left)) @ arms[1] > 0.98 and arms[0] @ up < 0.5
-        if self._has("left_hip", "left_ankle"):
-            upright &= unit_rows(self._line(rest, "left_ankle", "left_hip")) @ up > 0.9
-        return np.array([np.cross(left, up), left, up]) if upright else None
 
     def _axes(self, bone: int, pair: str) -> Array:
         """Forward, left and up as rows, in the frame of a bone of the trunk or head."""

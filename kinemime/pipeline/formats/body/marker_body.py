@@ -19,7 +19,8 @@ from kinemime.pipeline.formats.body.local_frames import (
     median_row,
     perpendicular_unit,
 )
-from kinemime.pipeline.formats.body.world_frame import Points, finite_median
+from kinemime.pipeline.formats.body.proportions import finite_median
+from kinemime.pipeline.formats.body.support import Points
 
 _UP = np.array([0.0, 0.0, 1.0])
 # On a person standing, the front of the pelvis's markers is lower than the back, and the front of a headband higher.

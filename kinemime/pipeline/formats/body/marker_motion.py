@@ -10,7 +10,7 @@ from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import UnknownNameError, listed
 from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS, SIDES, Motion
-from kinemime.motion.gap_filling import MAX_FILLED_GAP, fill_short_gaps, repair_recording
+from kinemime.motion.gap_filling import MAX_FILLED_GAP, fill_short_gaps
 from kinemime.pipeline.formats.body.limbs import ARM, LEG
 from kinemime.pipeline.formats.body.local_frames import (
     axes_from,
@@ -22,16 +22,9 @@ from kinemime.pipeline.formats.body.local_frames import (
 )
 from kinemime.pipeline.formats.body.marker_body import MarkerBody, face_points
 from kinemime.pipeline.formats.body.marker_names import find_landmarks
+from kinemime.pipeline.formats.body.support import Points
 from kinemime.pipeline.formats.body.unlabelled_markers import find_arm
-from kinemime.pipeline.formats.body.world_frame import (
-    Points,
-    body_size,
-    choose_unit,
-    choose_up,
-    finite_median,
-    floor_level,
-    rotation_to_z_up,
-)
+from kinemime.pipeline.formats.body.world_frame import infer_world_frame, place_on_floor
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.size_limits import check_frame_count
@@ -46,6 +39,7 @@ _NEARBY_LANDMARKS = {
     "hip": ("front_waist",),
     "wrist": ("thumb_wrist", "lateral_wrist", "pinky_wrist"),
     "ankle": ("heel",),
+    "foot": ("toe",),
 }
 
 
@@ -58,6 +52,7 @@ class Markers:
     points: Array  # (frames, labels, 3)
     up: str | None  # the format's convention
     unit: float | None  # metres, as the file declares it
+    notes: tuple[str, ...] = ()  # what the reader decided
 
 
 def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
@@ -78,23 +73,26 @@ def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     if not _has_an_arm(rough):
         notes.append("It has no upper body: the arms' markers are labelled but never seen. Only the legs move.")
 
-    size = body_size(rough)
-    up = options.up or choose_up(rough, size, markers.up)
-    unit, unit_name = choose_unit(size, options.unit, markers.unit)
-    to_world = _corrected_transform(unit * rotation_to_z_up(up).T, landmarks, rough, notes)
+    frame = infer_world_frame(
+        markers.time,
+        lambda frames: {name: path[frames] for name, path in rough.items()},
+        options,
+        markers.up,
+        markers.unit,
+    )
+    to_world = _facing_forward(frame.to_world, rough, notes)
     landmarks, mapped = ({name: path @ to_world for name, path in table.items()} for table in (landmarks, mapped))
     on_skin = any(name.endswith(_ON_THE_SKIN) for name in landmarks)
     if on_skin:
         _complete_rigid_groups(landmarks)
         clusters = {name: [paths[c] @ to_world for c in found] for name, found in columns.items() if "shank" in name}
-        joints = MarkerBody(landmarks, clusters, size * unit).joints() | mapped
+        joints = MarkerBody(landmarks, clusters, frame.body_scale).joints() | mapped
     else:
-        joints = _keypoint_joints(landmarks, size * unit) | mapped
+        joints = _keypoint_joints(landmarks, frame.body_scale) | mapped
     joints = {joint: joints[joint] for joint in JOINTS if joint in joints and np.isfinite(joints[joint]).any()}
-    floor = np.array([0, 0, floor_level(joints, size * unit)])
     kind = "markers on the skin" if on_skin else "joint positions"
-    notes.insert(0, f"Read {len(paths)} of its {len(markers.labels)} points as {kind}, in {unit_name} with {up} up.")
-    return repair_recording(Motion.of(markers.time, {joint: path - floor for joint, path in joints.items()}, notes))
+    notes.insert(0, f"Read {len(paths)} of its {len(markers.labels)} points as {kind}, {frame}.")
+    return place_on_floor(Motion.of(markers.time, joints, (*markers.notes, *notes)), frame, options)
 
 
 def _landmark_columns(markers: Markers, options: ReadOptions) -> tuple[dict[str, list[int]], list[str]]:
@@ -110,11 +108,8 @@ def _landmark_columns(markers: Markers, options: ReadOptions) -> tuple[dict[str,
     return columns, notes
 
 
-def _corrected_transform(to_world: Array, landmarks: Points, rough: Points, notes: list[str]) -> Array:
-    """Corrects the (3, 3) transform of row vectors for left-handed axes, and for the heading of a lone arm."""
-    if _is_mirrored(landmarks, rough):
-        to_world[:, 1] *= -1
-        notes.append("Its axes are left-handed, and were mirrored back.")
+def _facing_forward(to_world: Array, rough: Points, notes: list[str]) -> Array:
+    """Corrects the (3, 3) transform of row vectors for the heading of a lone arm."""
     if quarters := _quarter_turns({name: path @ to_world for name, path in rough.items()}):
         to_world = to_world @ np.linalg.matrix_power(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), quarters)
         notes.append(f"Turned it by {-90 * quarters} degrees, so that the elbow bends forwards.")
@@ -186,19 +181,10 @@ def _rough_joints(landmarks: Points) -> Points:
     return {
         f"{side}_{joint}": landmarks[name]
         for side in SIDES
-        for joint in (*ARM, *LEG)
+        for joint in (*ARM, *LEG, "heel", "foot", "ear")
         for choice in (*_NEARBY_LANDMARKS.get(joint, ())[::-1], joint, f"{joint}_centre")
         if (name := f"{side}_{choice}") in landmarks
-    }
-
-
-def _is_mirrored(landmarks: Points, rough: Points) -> bool:
-    """Whether both feet point backwards, as they do in a game engine's left-handed axes."""
-    if not {f"{side}_{name}" for side in SIDES for name in ("hip", "ankle", "toe")} <= {*rough, *landmarks}:
-        return False
-    left = rough["left_hip"] - rough["right_hip"]
-    legs = ((rough[f"{side}_hip"], rough[f"{side}_ankle"], landmarks[f"{side}_toe"]) for side in SIDES)
-    return all(finite_median(dots(np.cross(left, hip - ankle), toe - ankle)) < 0 for hip, ankle, toe in legs)
+    } | {name: landmarks[name] for name in ("head", "nose") if name in landmarks}
 
 
 def _quarter_turns(joints: Points) -> int:

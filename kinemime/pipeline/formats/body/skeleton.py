@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from kinemime.common.jit import inner, kernel
 
 # A pose is a row of x, y, z and a `wxyz` quaternion.
 IDENTITY_POSE = np.array([0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0])
+MIRROR_POSE = np.array([-1.0, 1.0, 1.0, 1.0, 1.0, -1.0, -1.0])  # times a pose, it reverses x
 MAX_BONES = 5000
 
 
@@ -59,6 +60,12 @@ class Skeleton:
 
     def world_rest(self) -> Array:
         return self._forward_kinematics(self.rest[None].copy())[0]
+
+    def mirrored(self) -> "Skeleton":
+        """The mirror image, with every x reversed."""
+        return replace(
+            self, rest=self.rest * MIRROR_POSE, local_poses=lambda frames: self.local_poses(frames) * MIRROR_POSE
+        )
 
     def _forward_kinematics(self, poses: Array) -> Array:
         poses = np.ascontiguousarray(poses, np.float64)

@@ -5,19 +5,21 @@ import math
 import numpy as np
 
 from kinemime.common.errors import listed
+from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import JOINTS, SIDES, Motion
-from kinemime.motion.gap_filling import repair_recording
-from kinemime.pipeline.formats.body.bone_attachments import BoneAttachments
+from kinemime.pipeline.formats.body.bone_attachments import BoneAttachments, upright_rest_axes
 from kinemime.pipeline.formats.body.bone_roles import bones_named, find_roles
 from kinemime.pipeline.formats.body.limbs import ARM
-from kinemime.pipeline.formats.body.skeleton import Skeleton, attached_points
-from kinemime.pipeline.formats.body.world_frame import body_size, choose_unit, choose_up, floor_level, rotation_to_z_up
+from kinemime.pipeline.formats.body.skeleton import MIRROR_POSE, Skeleton, attached_points
+from kinemime.pipeline.formats.body.support import Points
+from kinemime.pipeline.formats.body.vertical import nearest_axis_name
+from kinemime.pipeline.formats.body.world_frame import infer_world_frame, place_on_floor
 from kinemime.pipeline.formats.file_errors import BadFileError
-from kinemime.pipeline.formats.read_options import AXES, ReadOptions
+from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.size_limits import check_frame_count, motion_bytes
 
 _NOTED_JOINTS = ("shoulder", "wrist", "hip", "ankle")  # the note says which bones these are
-_SAMPLE_FRAMES = 600  # from which the body, the unit and the up axis are inferred
+_SAMPLE_FRAMES = 600  # from which the body is inferred
 _POSES_AT_ONCE = 50_000  # so that long takes need no more memory than their result
 
 
@@ -34,18 +36,27 @@ def skeleton_motion(skeleton: Skeleton, options: ReadOptions) -> Motion:
             f"No upper body was found among its bones ({listed([name for name in skeleton.names if name])}). "
             "If it has arms, name their bones in a file with `mapping=`."
         )
-    sampled_paths = {role: sample[:, bone, :3] for role, bone in roles.items()}
-    size = body_size(sampled_paths)
-    attacher = BoneAttachments(skeleton, sample, roles, size)
-    rest = attacher.rest_axes
-    rest_up = None if rest is None else max(AXES, key=lambda axis: rest[2] @ AXES[axis])
-    up = options.up or choose_up(sampled_paths, size, skeleton.up or rest_up or "y")
-    unit, unit_name = choose_unit(size, options.unit, skeleton.unit)
+    time = frames / options.fps if options.fps else skeleton.time
+    rough_bones = _toe_bones(skeleton, sample, roles) | roles
 
-    attachments = attacher.attachments(np.array(AXES[up], float))
+    def rough_joints(at: Indices) -> Points:
+        positions = skeleton.world_poses(at)[:, list(rough_bones.values()), :3]
+        return dict(zip(rough_bones, positions.swapaxes(0, 1), strict=True))
+
+    rest = upright_rest_axes(skeleton, roles)
+    expected_up = skeleton.up or ("y" if rest is None else nearest_axis_name(rest[2]))
+    frame = infer_world_frame(time, rough_joints, options, expected_up, skeleton.unit)
+    to_world = frame.to_world
+    up = frame.up
+    if frame.mirrored:  # the points that carry orientation are attached by cross products, which need right-handed axes
+        skeleton = skeleton.mirrored()
+        sample = sample * MIRROR_POSE
+        to_world = to_world * MIRROR_POSE[:3, None]
+        up = up * MIRROR_POSE[:3]
+
+    attachments = BoneAttachments(skeleton, sample, roles, frame.size).attachments(up)
     joints = tuple(joint for joint in JOINTS if joint in attachments)
     bones, offsets = (np.array([attachments[joint][field] for joint in joints]) for field in (0, 1))
-    to_world = unit * rotation_to_z_up(up).T
     check_frame_count(len(frames), motion_bytes(len(joints), skeleton.held_bytes))
     positions = np.empty((len(frames), len(joints), 3))
     for block in np.array_split(frames, math.ceil(len(frames) * len(skeleton.names) / _POSES_AT_ONCE)):
@@ -55,7 +66,6 @@ def skeleton_motion(skeleton: Skeleton, options: ReadOptions) -> Motion:
     for side in SIDES:
         if f"{side}_hand" in paths and f"{side}_hand" not in roles:  # knuckles may move against the wrist's bone
             paths[f"{side}_hand"][:] = (paths[f"{side}_index"] + paths[f"{side}_pinky"]) / 2
-    positions[..., 2] -= floor_level(paths, size * unit)
     seen = np.isfinite(positions[..., 0])
 
     chosen = [
@@ -63,6 +73,18 @@ def skeleton_motion(skeleton: Skeleton, options: ReadOptions) -> Motion:
         for joint in _NOTED_JOINTS
         if (name := f"left_{joint}") in roles
     ]
-    note = f"Read a skeleton in {unit_name} with {up} up; on the left, the {', '.join(chosen)}."
-    time = frames / options.fps if options.fps else skeleton.time
-    return repair_recording(Motion(time, joints, positions, seen.astype(np.float64), (note,)))
+    note = f"Read a skeleton {frame}; on the left, the {', '.join(chosen)}."
+    return place_on_floor(Motion(time, joints, positions, seen.astype(np.float64), (note,)), frame, options)
+
+
+def _toe_bones(skeleton: Skeleton, poses: Array, roles: dict[str, int]) -> dict[str, int]:
+    """The first bone of each foot that is well away from its ankle, and is no heel."""
+    found: dict[str, int] = {}
+    for side in SIDES:
+        if {f"{side}_knee", f"{side}_ankle"} <= roles.keys():
+            ankle = roles[f"{side}_ankle"]
+            away = np.linalg.norm(poses[0, :, :3] - poses[0, ankle, :3], axis=1)
+            for bone in skeleton.descendants(ankle):
+                if 0.2 < away[bone] / away[roles[f"{side}_knee"]] < 1 and "heel" not in skeleton.names[bone].lower():
+                    found.setdefault(f"{side}_foot", bone)
+    return found

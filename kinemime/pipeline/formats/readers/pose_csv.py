@@ -1,15 +1,11 @@
 """Reads a pose table: `time`, then x, y, z and optionally a confidence for each joint."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
-from kinemime.motion.gap_filling import repair_recording
-from kinemime.pipeline.formats.body.world_frame import body_size, choose_unit, choose_up, rotation_to_z_up
-from kinemime.pipeline.formats.file_errors import BadFileError
+from kinemime.pipeline.formats.body.pose_motion import pose_motion
 from kinemime.pipeline.formats.read_options import ReadOptions
 from kinemime.pipeline.formats.text.tables import (
     Header,
@@ -36,20 +32,4 @@ def read_pose_table(path: Path, header: Header, columns: dict[str, list[int]], o
     confidence[np.isnan(distance)] = 0
     confidence[~(distance > 0).any(axis=1)] = 0
     positions[confidence == 0] = np.nan
-    notes += _convert_to_world_frame(joints, positions, options)
-    return repair_recording(Motion(time, joints, positions, confidence, tuple(notes)))
-
-
-def _convert_to_world_frame(joints: tuple[str, ...], positions: Array, options: ReadOptions) -> tuple[str, ...]:
-    """Converts in place to metres with z up, if the body plainly shows another unit or axis. Returns notes."""
-    points = dict(zip(joints, positions[:: len(positions) // 600 + 1].swapaxes(0, 1), strict=True))
-    up = options.up or "z"
-    unit, unit_name = choose_unit(1.0, options.unit, 1.0)
-    with suppress(BadFileError):
-        size = body_size(points)
-        unit, unit_name = choose_unit(size, options.unit, 1.0)
-        up = options.up or choose_up(points, size, "z", prior=1.2 if unit == 1 else 0.5)
-    if up == "z" and unit == 1:
-        return ()
-    positions[:] = positions @ (unit * rotation_to_z_up(up).T)
-    return (f"Read it in {unit_name} with {up} up.",)
+    return pose_motion(Motion(time, joints, positions, confidence, tuple(notes)), options)

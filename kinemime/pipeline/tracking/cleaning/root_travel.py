@@ -10,9 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.ndimage import grey_opening
-from scipy.sparse.linalg import spsolve
 from scipy.spatial.transform import Rotation
 
 from kinemime.calibration.camera.floor import PERSON_SIZE_RANGE
@@ -20,6 +18,7 @@ from kinemime.calibration.camera.lens import DEFAULT_FOCAL_LENGTH
 from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.motion.body import frame_rate
+from kinemime.motion.root_path import stance_path
 from kinemime.pipeline.tracking.cleaning.cleaner import Body, clean_offline
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.cleaning.foot_contacts import (
@@ -34,7 +33,6 @@ from kinemime.pipeline.tracking.cleaning.priors import Priors
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 
 _SMOOTHING = (0.2, 0.07)  # seconds, of the path towards the camera and across it
-_STANCE_HOLD = 20.0  # seconds over which standing feet overrule the distance that size gives
 _MIN_WALKING_SPEED = 0.45  # metres a second
 _MAX_HEADING_ERROR = np.radians(40)  # between path and heading, past which they are not walking forwards
 
@@ -97,30 +95,15 @@ def _facing(body: Body) -> Array:
 
 def _floor_path(body: Body, hips: Array, contacts: list[FootContact]) -> Array:
     """The least-squares smooth path nearest the hips' positions that does not drag a standing foot."""
-    steps = np.diff(body.time)
-    held = np.zeros(len(steps))
-    ankle_moves = np.zeros((len(steps), 2))
+    held = np.zeros(len(body.time) - 1)
+    ankle_moves = np.zeros((len(held), 2))
     for contact in contacts:
         if contact.end - contact.start > STANDING_SECONDS:
             moves = np.diff(body.positions[contact.frames, ANKLE[contact.side], :2], axis=0)
             held[contact.frames.start : contact.frames.stop - 1] += 1
             ankle_moves[contact.frames.start : contact.frames.stop - 1] += moves
-    speed = sparse.diags(1 / steps) @ _differences(len(body.time))
-    acceleration = sparse.diags(2 / (steps[1:] + steps[:-1])) @ _differences(len(steps)) @ speed
-    stance = sparse.identity(len(body.time)) + _STANCE_HOLD**2 * speed.T @ sparse.diags(held) @ speed
-    # The stiffness of a stance would undo the smoothing, so the two are done in turn.
-    x, y = (
-        spsolve(
-            (sparse.identity(len(body.time)) + seconds**4 * acceleration.T @ acceleration).tocsc(),
-            spsolve(stance.tocsc(), hips[:, axis] - _STANCE_HOLD**2 * speed.T @ (ankle_moves[:, axis] / steps)),
-        )
-        for axis, seconds in enumerate(_SMOOTHING)
-    )
+    x, y = stance_path(body.time, hips, held, ankle_moves, _SMOOTHING).T
     return x + 1j * y
-
-
-def _differences(count: int) -> sparse.spmatrix:
-    return sparse.eye(count - 1, count, 1) - sparse.eye(count - 1, count)
 
 
 def _estimate_focal_scale(body: Body, contacts: list[FootContact]) -> float:

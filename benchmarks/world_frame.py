@@ -1,0 +1,94 @@
+"""Real takes are turned, mirrored, scaled, tilted and pinned at the hips, and read as pose tables that say nothing."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from benchmarks.figure import DATA, Figure
+from kinemime.common.geometry import Array
+from kinemime.motion.body import Motion
+from kinemime.pipeline.formats.body.pose_motion import pose_motion
+from kinemime.pipeline.formats.read_options import ReadOptions
+from kinemime.pipeline.formats.readers.reader_table import load
+
+SECONDS = 5
+AXIS_TURNS = Rotation.create_group("O").as_matrix()
+Change = Callable[[Motion, np.random.Generator], Array]
+
+
+def clips(half: int) -> Iterator[tuple[str, Motion]]:
+    """Pieces of every second take. The constants were chosen on half 0."""
+    archive = np.load(DATA / "training/cmu_30hz_mm.npz")
+    joints = archive["joint_names"].tolist()
+    for name in [name for name in archive if name != "joint_names"][half::2]:
+        positions = archive[name] / 1000
+        whole = Motion.of(np.arange(len(positions)) / 30, dict(zip(joints, positions.swapaxes(0, 1), strict=True)))
+        yield from pieces(name, whole, 2)
+    for path in sorted(path for path in (DATA / "mocap").rglob("*.*") if path.suffix != ".asf")[half::2]:
+        if path.stem not in ("legs_only", "cesium_man", "opensim_gait2392_walk"):  # these have no arms or no travel
+            yield from pieces(path.name, load(path), 2)
+    whole = load(DATA / "mocap/lafan1/fall_and_get_up.bvh")
+    yield from list(pieces("falls", whole, 32))[half::2]
+
+
+def pieces(name: str, whole: Motion, most: int) -> Iterator[tuple[str, Motion]]:
+    count = int(np.clip(whole.duration // SECONDS, 1, most))
+    for start in whole.time[0] + np.arange(count) * whole.duration / count:
+        yield f"{name} at {start:.0f} s", replace(whole.between(start, start + SECONDS), notes=())
+
+
+def hips(motion: Motion) -> Array:
+    return (motion.path("left_hip") + motion.path("right_hip")) / 2
+
+
+def turned(motion: Motion, random: np.random.Generator) -> Array:
+    return motion.positions @ random.choice(AXIS_TURNS) * random.choice([1, 100, 1000])
+
+
+def tilted(motion: Motion, random: np.random.Generator) -> Array:
+    heading = random.uniform(0, 2 * np.pi)
+    tilt = Rotation.from_rotvec(np.radians(random.uniform(10, 30)) * np.array([np.cos(heading), np.sin(heading), 0]))
+    return (motion.positions + random.uniform(-2, 2, 3)) @ tilt.as_matrix()
+
+
+CHANGES: dict[str, Change] = {
+    "unchanged": lambda motion, _: motion.positions.copy(),
+    "turned and scaled": turned,
+    "mirrored too": lambda motion, random: -turned(motion, random),
+    "tilted by 10 to 30 degrees, and moved": tilted,
+    "hip-centred, in a camera's axes": lambda motion, _: (
+        (motion.positions - hips(motion)[:, None])[..., [1, 2, 0]] * (1, -1, -1)
+    ),
+    "on the spot": lambda motion, _: motion.positions - hips(motion)[:, None] * (1, 1, 0),
+}
+
+
+def errors(truth: Motion, read: Motion) -> tuple[float, bool, float]:
+    """The vertical's error in degrees, whether the body is mirrored, and the path's largest error in metres."""
+    true_shape, shape = ((motion.positions - hips(motion)[:, None]).reshape(-1, 3) for motion in (truth, read))
+    seen = np.isfinite(true_shape + shape).all(axis=1)
+    transform = np.linalg.lstsq(shape[seen], true_shape[seen])[0]
+    tilt = np.degrees(np.arccos(np.clip(transform[2, 2] / np.linalg.norm(transform[2]), -1, 1)))
+    drift = (hips(read) @ transform - hips(truth))[:, :2]
+    drift = drift[np.isfinite(drift[:, 0])]
+    return float(tilt), bool(np.linalg.det(transform) < 0), float(np.linalg.norm(drift - drift[0], axis=1).max())
+
+
+def run() -> Iterator[Figure]:
+    truths = [motion for _, motion in clips(1)]
+    travel = np.array([np.nansum(np.linalg.norm(np.diff(hips(each)[::5, :2], axis=0), axis=1)) for each in truths])
+    yield Figure("Clips", str(len(truths)))
+    for name, change in CHANGES.items():
+        random = np.random.default_rng(0)
+        reads = [pose_motion(replace(each, positions=change(each, random)), ReadOptions()) for each in truths]
+        tilt, mirrored, drift = np.array([errors(*pair) for pair in zip(truths, reads, strict=True)]).T
+        unsure = np.array(["unsure" in " ".join(each.notes) for each in reads])
+        yield Figure(f"{name}: wrong axis", str((tilt > 45).sum()))
+        yield Figure(f"{name}: wrong axis with no note", str((~unsure & (tilt > 45)).sum()))
+        yield Figure(f"{name}: noted as unsure", str(unsure.sum()))
+        yield Figure(f"{name}: wrong handedness", str(int(mirrored.sum())))
+        yield Figure(f"{name}: over 5 degrees off", str((tilt > 5).sum()))
+        yield Figure(f"{name}: median error of the vertical", f"{np.median(tilt):.1f}°")
+        yield Figure(f"{name}: median drift, of paths over 1 m", f"{np.median((drift / travel)[travel > 1]):.0%}")
