@@ -97,3 +97,31 @@ def test_numbers_are_read_as_python_reads_them(numbers, form):
 def test_a_line_that_is_not_its_numbers_is_refused(line):
     with pytest.raises(InputError, match="line 2"):
         read_numbers(io.StringIO(f"1 2 3\n{line}\n1 2 3\n"), 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "ticks", "start"),
+    [("timestamp", 1e9, 140), ("time", 1e6, 0), ("time_ns", 1e9, 0), ("Time (us)", 1e6, 3), ("time", 1e3, 1.7e9)],
+)
+def test_a_clock_in_small_units_gives_seconds(table, name, ticks, start):
+    plain = load(table)
+    text = re.sub(r"(?m)^[\d.]+", lambda time: f"{ticks * (start + float(time[0])):.0f}", table.read_text())
+    table.write_text(text.replace("time", name))
+    np.testing.assert_allclose(load(table).time - start, plain.time, atol=1e-6)
+
+
+@pytest.mark.parametrize("endings", [("[0]", "[1]", "[2]"), ("(1)", "(2)", "(3)"), (" [X]", " [Y]", " [Z]")])
+def test_coordinates_may_be_subscripts(table, endings):
+    plain = load(table)
+    table.write_text(re.sub(r"_([xyz])\b", lambda axis: endings["xyz".index(axis[1])], table.read_text()))
+    np.testing.assert_array_equal(load(table).positions, plain.positions)
+
+
+@pytest.mark.parametrize("spell", [str, lambda name: name.title().replace("_", ""), "body_{}".format])
+def test_a_hand_with_no_wrist_ends_the_arm(table, spell):
+    joints = {name: path for name, path in Recording().joints().items() if "foot" not in name}
+    names = [spell(name.replace("wrist", "hand").replace("ankle", "foot")) for name in joints]
+    head = ",".join(["time", *(f"{name}_{axis}" for name in names for axis in "xyz")])
+    np.savetxt(table, np.c_[Recording().time, *joints.values()], delimiter=",", header=head, comments="")
+    for joint in ("left_wrist", "right_ankle"):
+        np.testing.assert_allclose(load(table).path(joint), joints[joint], atol=1e-6)

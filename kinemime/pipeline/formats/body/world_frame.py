@@ -144,7 +144,7 @@ def _is_mirrored(points: Points) -> bool:
         shoulder, elbow, wrist = (path(f"{side}_{joint}") for joint in ("shoulder", "elbow", "wrist"))
         upper = unit_rows(elbow - shoulder)
         bend = wrist - elbow - upper * dots(wrist - elbow, upper)
-        votes.append(np.clip(finite_median(ahead(bend, shoulders, trunk)) / 0.2, -0.4, 0.4))
+        votes.append(np.clip(finite_median(ahead(bend, shoulders, trunk)) / 0.2, -0.5, 0.5))
     ears = path("left_ear") - path("right_ear")
     face = path("nose") - (path("left_ear") + path("right_ear")) / 2
     neck = path("nose") - face - (path("left_shoulder") + path("right_shoulder")) / 2

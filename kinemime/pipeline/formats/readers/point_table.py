@@ -6,8 +6,9 @@ from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from kinemime.motion.body import JOINTS, Motion
+from kinemime.motion.body import JOINTS, SIDES, Motion
 from kinemime.pipeline.formats.body.marker_motion import Markers, marker_motion
+from kinemime.pipeline.formats.body.marker_names import with_limb_ends
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import JOINT_ANGLE_OPTIONS, POINT_OPTIONS, ReadOptions
 from kinemime.pipeline.formats.readers.joint_csv import UNITREE_COLUMNS, read_joint_table, read_unitree
@@ -23,6 +24,9 @@ from kinemime.pipeline.formats.text.tables import (
 )
 
 _COORDINATE = re.compile(r"(.+?)[\W_]*+(?:pos(?:ition)?[\W_]*+)?([xyz])|([xyz])[\W_]+(.+)", re.IGNORECASE)
+_SUBSCRIPT = re.compile(r"(.+?)\s*[\[(]\s*(\d+|[xyz])\s*[\])](?:\s*\(\w+\))?", re.IGNORECASE)
+# The subscripts of a point's x, y and z. A fourth from 0 is the 1 of homogeneous coordinates.
+_POINT_SUBSCRIPTS = ("xyz", "012", "123", "0123")
 
 
 def read_table(path: Path, options: ReadOptions) -> Motion:
@@ -42,8 +46,11 @@ def read_table(path: Path, options: ReadOptions) -> Motion:
         points = _points_named_above(header)
         rate = _stated_rate(header)
     columns = [column for found in points.values() for column in found]
-    time, values = read_timed_columns(path, header, columns, options.fps, rate)
-    return marker_motion(Markers(time, list(points), values.reshape(len(time), -1, 3), None, None), options)
+    notes: list[str] = []
+    time, values = read_timed_columns(path, header, columns, options.fps, rate, notes=notes)
+    return marker_motion(
+        Markers(time, list(points), values.reshape(len(time), -1, 3), None, None, tuple(notes)), options
+    )
 
 
 def table_options(path: Path) -> tuple[str, ...]:
@@ -56,8 +63,12 @@ def table_options(path: Path) -> tuple[str, ...]:
 
 def _pose_columns(points: dict[str, list[int]]) -> dict[str, list[int]]:
     """Empty unless most of the points are a pose table's joints."""
-    pose_joints = [name for name in points if snake_case(name) in JOINTS]
-    return {snake_case(name): points[name] for name in pose_joints} if len(pose_joints) > len(points) / 2 else {}
+    columns = {snake_case(name): found for name, found in points.items()}
+    joints = {name: found for name, found in columns.items() if name in JOINTS}
+    if len(joints) <= len(points) / 2:
+        return {}
+    toes = {f"{side}_foot": columns[name] for side in SIDES if (name := f"{side}_foot_index") in columns}  # MediaPipe's
+    return with_limb_ends(joints | {name: found for name, found in toes.items() if name not in joints})
 
 
 def _has_root(header: Header) -> bool:
@@ -92,7 +103,23 @@ def _named_points(cells: list[str]) -> dict[str, list[int]]:
         if len(axes) == 2 and snake_case(name) in JOINTS:
             missing = f"{name}_{({*'xyz'} - axes.keys()).pop()}"
             raise BadFileError(f"Its header lacks the column {missing}. Add it, or remove that joint's other two.")
-    return {name: [axes[axis] for axis in "xyz"] for name, axes in found.items() if len(axes) == 3}
+    named = {name: [axes[axis] for axis in "xyz"] for name, axes in found.items() if len(axes) == 3}
+    return named or _subscripted_points(cells)
+
+
+def _subscripted_points(cells: list[str]) -> dict[str, list[int]]:
+    """The same from `LWRA[0]`, `LWRA(1)` or `LWRA[x]`. A robot's table has such vectors too, but few."""
+    found: dict[str, dict[str, int]] = {}
+    for column, cell in enumerate(cells):
+        if len(cell) < 200 and (match := _SUBSCRIPT.fullmatch(cell)):
+            found.setdefault(match[1], {})[match[2].lower()] = column
+    points = {
+        name: [columns[subscript] for subscript in subscripts[:3]]
+        for name, columns in found.items()
+        for subscripts in _POINT_SUBSCRIPTS
+        if columns.keys() == set(subscripts)
+    }
+    return points if len(points) >= 3 and 6 * len(points) > len(cells) else {}
 
 
 @lru_cache(4096)

@@ -20,7 +20,15 @@ from kinemime.pipeline.formats.text.numbers import is_number, read_rows, write_n
 _MAX_HEADER_LINES = 100
 _MAX_NAME_LENGTH = 200
 _BYTES_A_CELL = 30  # with the copies that readers make in sorting and converting a table
-_TIME = re.compile(r"t|(time(_?stamp)?|seconds)(_(s|sec|seconds|ms|milliseconds))?")
+_TIME = re.compile(r"t|(time(_?stamp)?|seconds)(_([mnuµ]?s|[mnu]?sec|(milli|micro|nano)?seconds))?")
+# The ticks in a second, and the header's words for them.
+_CLOCK_UNITS = {
+    "milliseconds": (1e3, re.compile(r"(?<![a-z])(ms|milli)")),
+    "microseconds": (1e6, re.compile(r"(?<![a-z])([uµ]s(ec)?\b|micro)")),
+    "nanoseconds": (1e9, re.compile(r"(?<![a-z])(ns(ec)?\b|nano)")),
+}
+_RATES = (9.9, 1000.0)  # hertz, between which a clock that names no unit can mean only one
+_UNIX_TIMES = (1e9, 4e9)  # seconds
 _FRAME = re.compile(r"frame(_?(number|index|no|id))?|field")
 _BLANK = re.compile(r"|n/?a|null|none|-|#.*", re.IGNORECASE)
 
@@ -158,9 +166,7 @@ def read_timed_columns(
         frames = np.arange(len(values), dtype=np.float64) if clock_column is None else values[:, 0]
         time = (frames - frames[:1]) / rate
     else:
-        time = values[:, 0] / (
-            1000 if re.search(r"(?<![a-z])(ms|milli)", header.cells[clock_column or 0].lower()) else 1
-        )
+        time = _in_seconds(values[:, 0], header.cells[clock_column or 0], [] if notes is None else notes)
     order = time_order(time)
     if not rate and len(order) > 10 and np.diff(time[order]).min() >= 1:
         raise BadFileError(
@@ -169,6 +175,22 @@ def read_timed_columns(
         )
     rows = slice(None) if np.array_equal(order, np.arange(len(time))) else order
     return time[order], values[rows, len(wanted) - len(columns) :]
+
+
+def _in_seconds(clock: Array, name: str, notes: list[str]) -> Array:
+    """From the unit that the column's name states, or else the only one that gives a recording's rate."""
+    for ticks, words in _CLOCK_UNITS.values():
+        if words.search(name.lower()):
+            return clock / ticks
+    times = np.unique(clock[np.isfinite(clock)])
+    step = np.median(np.diff(times)) if len(times) > 1 else 0.0
+    for unit, (ticks, _) in _CLOCK_UNITS.items():
+        # Milliseconds look like frame numbers, unless they tell the date.
+        is_clear = ticks > 1e3 or (step and _UNIX_TIMES[0] < times[0] / ticks < _UNIX_TIMES[1])
+        if is_clear and step * _RATES[0] < ticks <= step * _RATES[1]:
+            notes.append(f"Took its times as {unit}, which gives {ticks / step:.4g} frames a second.")
+            return clock / ticks
+    return clock
 
 
 def time_order(time: Array) -> Indices:
