@@ -15,6 +15,7 @@ from kinemime.pipeline.formats.read_options import AXES
 _GRAVITY = 9.81
 _COMMON_AXES = {"z": 0.2, "y": 0.2, "-y": 0.15}  # added to their scores; a camera's is -y
 _EXPECTED = 0.4  # added to the score of the format's own axis
+_ON_EXPECTED_FLOOR = 0.7  # and this, while the body rests on its zero: one who lies there looks like one who stands
 _TILTED = 0.35  # taken from the score of a vertical that lies along no axis
 _HIP_CENTRED = 0.05  # metres from the origin
 _COMPASS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(8) * np.pi / 4])
@@ -48,6 +49,9 @@ def score_axes(points: Points, supports: Supports, expected: str | None) -> dict
     hip_centred = _is_hip_centred(supports)
     if len(supports.centre):
         scores = {axis: _support_score(supports, np.array(up, float), hip_centred) for axis, up in AXES.items()}
+        if expected and not hip_centred:
+            lowest = supports.heights(np.array(AXES[expected], float)).min(axis=1)
+            scores[expected] += _ON_EXPECTED_FLOOR * float(np.mean((lowest > -0.04) & (lowest < 0.06))) ** 2
         if (standing := _line_of_weight(supports, _is_stretched(supports))) is not None:
             nearest = nearest_axis_name(standing)
             scores[nearest] = max(scores[nearest], _support_score(supports, standing, hip_centred) - _TILTED)
@@ -165,7 +169,7 @@ def _floor_shows_tilt(supports: Supports, axis: Array, normal: Array, body: Arra
     if len(places) < _MIN_FOOTFALLS or np.std(places @ unit_rows(uphill)) < _MIN_FLOOR_SPREAD:
         return bool(tilt > _MAX_LEAN and degrees_between(normal, body) < _MAX_LEAN / 2)
     # On stairs and ramps the feet rise while the body stays upright.
-    return bool(degrees_between(normal, body) < max(_MAX_LEAN, degrees_between(axis, body)))
+    return bool(degrees_between(normal, body) < max(_MAX_LEAN, float(degrees_between(axis, body))))
 
 
 def _body_shows_tilt(supports: Supports, axis: Array, line: Array) -> bool:

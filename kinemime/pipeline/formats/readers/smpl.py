@@ -56,6 +56,7 @@ _LIMBS = ("pose_body", "body_pose")
 _TRANSLATION = ("trans_world", "trans", "transl", "translation", "smpl_trans", "root_trans", "root_trans_offset")
 _AIST_SCALE = "smpl_scaling"  # AIST++'s translations are in the units of a model scaled by this
 _AIST_FPS = 60.0
+_MIN_CAMERA_DISTANCE = 1.5  # metres
 MOTION_X_WIDTH = 322
 _MOTION_X_FPS = 30.0
 
@@ -78,11 +79,18 @@ def smpl_motion(arrays: Mapping[str, Any], options: ReadOptions) -> Motion:
         poses[:, : rotations.shape[1], 3:] = rotations[frames]
         return poses
 
-    # AMASS has z up. Estimators use y, or their camera's -y.
-    up = "z" if any(key in arrays for key in AMASS_RATES) else None
+    up = _expected_up(arrays, translation)
     time = _frame_numbers(arrays, len(rotations)) / rate
     motion = skeleton_motion(Skeleton(names, parents, rest, time, local_poses, up, 1.0, rotations[:1].nbytes), options)
     return replace(motion, notes=(*notes, *motion.notes))
+
+
+def _expected_up(arrays: Mapping[str, Any], translation: Array) -> str:
+    """AMASS has z up. An estimator's world has y up, and its camera has y down, with the person well ahead along z."""
+    if any(key in arrays for key in AMASS_RATES):
+        return "z"
+    in_view = translation[:, 2] > np.abs(translation[:, :2]).max(axis=1).clip(_MIN_CAMERA_DISTANCE)
+    return "-y" if in_view.all() else "y"
 
 
 def smpl_frame_count(arrays: Mapping[str, Any]) -> int | None:
