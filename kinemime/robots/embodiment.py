@@ -10,7 +10,7 @@ from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.robot import Robot
 
-CHUNK_FRAMES = 2048  # frames whose link poses are held at once
+CHUNK_FRAMES = 512  # frames whose link poses are held at once; few enough to stay in the processor's cache
 
 
 def joint_positions(robot: Robot, motion: RobotMotion) -> Array:

@@ -15,6 +15,7 @@ from kinemime.pipeline.reports.verdict import Verdict, joined, worst_verdict
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
 
+_COMPARED_FPS = 30.0  # the least at which the limbs are compared. The robot's limits are checked in every frame
 _FRAMES_AT_ONCE = 30_000  # a longer take is assessed in pieces, to save memory
 _SIDED_JOINTS = {
     "arm": ("elbow", "wrist"),
@@ -45,6 +46,10 @@ def assess(take: Take, motion: RobotMotion) -> Assessment:
     score_time = motion.time if motion.score_time is None else motion.score_time
     # Times are rounded in a score.
     performer = performer_of(take, score_time[0] - 1e-3, score_time[-1] + 1e-3)
+    kept = slice(None, None, max(int(performer.fps / _COMPARED_FPS + 0.01), 1))
+    performer = replace(
+        performer, time=performer.time[kept], positions=performer.positions[kept], confidence=performer.confidence[kept]
+    )
     performer = mirror_image(performer) if take.is_mirrored else performer
     performer = replace(performer, time=np.interp(performer.time, score_time, motion.time))
     score = on_robots_clock(take.score, motion) if take.is_score else None

@@ -26,6 +26,7 @@ _SEGMENTS_OF_PART = {
     **{f"{side}_leg": (f"{side}_thigh", f"{side}_shin") for side in SIDES},
     "trunk": ("trunk",),
 }
+_SAME_TIME = 1e-3  # seconds
 _FLAT_SOLE_TILT = np.radians(5)
 
 
@@ -40,8 +41,15 @@ class Assessment:
 
     @cached_property
     def _every_part(self) -> Comparison:
-        follower = self.follower if isinstance(self.follower, Motion) else body_motion(*self.follower)
-        return compare_motions(self.reference, follower)
+        if isinstance(self.follower, Motion):
+            return compare_motions(self.reference, self.follower)
+        robot, motion = self.follower
+        # Only the frames on either side of the reference's are interpolated between.
+        time = self.reference.time
+        after = np.searchsorted(motion.time, time - _SAME_TIME)
+        before = np.searchsorted(motion.time, time + _SAME_TIME) - 1
+        needed = np.unique(np.concatenate([[0], before, after, [len(motion)]]).clip(0, len(motion) - 1))
+        return compare_motions(self.reference, body_motion(robot, motion.rows(needed)))
 
     @cached_property
     def comparison(self) -> Comparison:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kinemime.common.geometry import Array, Indices, Vector, cross, scaled, subtract
-from kinemime.common.jit import inner, kernel
+from kinemime.common.jit import inlined, kernel
 from kinemime.common.records import Records
 from kinemime.robots.dynamics.mechanism import Body
 from kinemime.robots.feasibility.body_model import BodyModel
@@ -130,7 +130,7 @@ def _share_loads(
             rows += 1
 
 
-@inner
+@inlined
 def _edge(places: Array, first: int, column: int, normal_force: float) -> tuple[Vector, Vector]:
     """The place and the force of one edge of a contact's friction pyramid."""
     contact, edge = divmod(column, len(_EDGES))

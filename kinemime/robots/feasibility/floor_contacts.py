@@ -109,7 +109,7 @@ def _fill_offsets(places: Array, first: Indices, stop: Indices, points: Array, o
         offsets[frame, 1] = -y
 
 
-@inner
+@inlined
 def _nearest_in_hull(places: Array, first: int, stop: int, origin: Point) -> Point:
     """The nearest point of the places' convex hull, from `origin`. This is GJK in the plane: `a` to `b` is its edge."""
     if first == stop:

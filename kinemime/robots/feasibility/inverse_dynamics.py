@@ -3,6 +3,8 @@
 A wrench is (moment about the world's origin, force), in N·m and N. A pose is a position and a `wxyz`.
 """
 
+import math
+
 import numpy as np
 
 from kinemime.common.geometry import (
@@ -15,15 +17,13 @@ from kinemime.common.geometry import (
     cross,
     dot,
     inverse,
-    put_vector_at,
     quaternion,
     rotate,
-    rotation_vector,
     scaled,
     subtract,
     vector,
 )
-from kinemime.common.jit import inner, kernel
+from kinemime.common.jit import inlined, inner, kernel
 from kinemime.common.records import Records
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.dynamics.mechanism import Body, Mechanism
@@ -48,18 +48,18 @@ def needed_loads(mechanism: Mechanism, time: Array, poses: Array) -> tuple[Array
     """
     wrench = np.empty((len(time), 6))
     torques = np.empty((len(time), len(mechanism.joints)))
-    centre = np.zeros((len(time), 3))
-    momenta = np.zeros((len(time) + 1, len(mechanism.bodies), 6))
-    _fill_momenta(mechanism.bodies, np.ascontiguousarray(time, np.float64), poses, momenta)
-    seconds = np.gradient(time) if len(time) > 1 else np.ones(1)
-    _fill_loads(mechanism.bodies, seconds, poses, momenta, np.empty(momenta.shape[1:]), wrench, torques, centre)
+    centre = np.empty((len(time), 3))
+    momenta, carried = np.zeros((2, len(mechanism.bodies), 6))
+    _fill_loads(
+        mechanism.bodies, np.ascontiguousarray(time, np.float64), poses, momenta, carried, wrench, torques, centre
+    )
     if len(time) > 2:  # an end frame has no acceleration of its own
         wrench[[0, -1]] = wrench[[1, -2]]
         torques[[0, -1]] = torques[[1, -2]]
     return wrench, torques, centre / mechanism.bodies["mass"].sum()
 
 
-@inner
+@inlined
 def pose_of(poses: Array, frame: int, body: int) -> tuple[Vector, Quaternion]:
     position = poses[frame, body, 0], poses[frame, body, 1], poses[frame, body, 2]
     return position, (poses[frame, body, 3], poses[frame, body, 4], poses[frame, body, 5], poses[frame, body, 6])
@@ -85,34 +85,9 @@ def _fill_poses(bodies: Records[Body], angles: Array, poses: Array) -> None:
 
 
 @kernel
-def _fill_momenta(bodies: Records[Body], time: Array, poses: Array, momenta: Array) -> None:
-    """Row `frame` is for the step that ends at that frame. Beyond the ends, the bodies coast."""
-    for frame in range(1, len(time)):
-        rate = 1 / (time[frame] - time[frame - 1])
-        for index in range(len(bodies)):
-            body = bodies[index]
-            start, first = pose_of(poses, frame - 1, index)
-            end, second = pose_of(poses, frame, index)
-            start = add(start, rotate(first, vector(body.centre)))
-            end = add(end, rotate(second, vector(body.centre)))
-            linear = scaled(subtract(end, start), body.mass * rate)
-            first = compose(first, quaternion(body.principal_wxyz))
-            second = compose(second, quaternion(body.principal_wxyz))
-            x, y, z = rotation_vector(compose(inverse(first), second))
-            spin = scaled((x * body.inertia[0], y * body.inertia[1], z * body.inertia[2]), rate / 2)
-            angular = add(cross(start, linear), add(rotate(first, spin), rotate(second, spin)))
-            for axis, value in enumerate(angular + linear):
-                momenta[frame, index, axis] = value
-                if frame == 1:
-                    momenta[0, index, axis] = value
-                if frame == len(time) - 1:
-                    momenta[frame + 1, index, axis] = value
-
-
-@kernel
 def _fill_loads(
     bodies: Records[Body],
-    seconds: Array,
+    time: Array,
     poses: Array,
     momenta: Array,
     carried: Array,
@@ -120,27 +95,47 @@ def _fill_loads(
     torques: Array,
     first_moment: Array,
 ) -> None:
-    """`carried` is scratch for the (bodies, 6) wrench that each body and all beyond it need."""
-    for frame in range(len(poses)):
-        rate = 1 / seconds[frame]
+    """`momenta` and `carried` are (bodies, 6) scratch: the last step's, and the wrench for each subtree."""
+    last = len(time) - 1
+    for frame in range(len(time)):
+        rate = 2 / (time[frame + 1] - time[frame - 1]) if 0 < frame < last else 0.0
         total = ZERO
         for index in range(len(bodies)):
-            for axis in range(6):
-                carried[index, axis] = (momenta[frame + 1, index, axis] - momenta[frame, index, axis]) * rate
-        for index in range(len(bodies) - 1, -1, -1):
             body = bodies[index]
-            pose = pose_of(poses, frame, index)
-            weighted = scaled(add(pose[0], rotate(pose[1], vector(body.centre))), body.mass)
-            total = add(total, weighted)
-            carried[index, 0] += GRAVITY * weighted[1]
-            carried[index, 1] -= GRAVITY * weighted[0]
+            position, orientation = pose_of(poses, frame, index)
+            centre = add(position, rotate(orientation, vector(body.centre)))
+            total = add(total, scaled(centre, body.mass))
+            following = pose_of(poses, min(frame + 1, last), index)
+            seconds = time[frame + 1] - time[frame] if frame < last else 1.0
+            for axis, momentum in enumerate(_momentum(body, centre, orientation, following, seconds)):
+                carried[index, axis] = (momentum - momenta[index, axis]) * rate
+                momenta[index, axis] = momentum
+            carried[index, 0] += GRAVITY * body.mass * centre[1]
+            carried[index, 1] -= GRAVITY * body.mass * centre[0]
             carried[index, 5] += GRAVITY * body.mass
-            if index:
-                moment = carried[index, 0], carried[index, 1], carried[index, 2]
-                force = carried[index, 3], carried[index, 4], carried[index, 5]
-                torques[frame, index - 1] = joint_torque(body, pose, moment, force)
-                for axis in range(6):
-                    carried[body.parent, axis] += carried[index, axis]
+        for index in range(len(bodies) - 1, 0, -1):
+            body = bodies[index]
+            moment = carried[index, 0], carried[index, 1], carried[index, 2]
+            force = carried[index, 3], carried[index, 4], carried[index, 5]
+            torques[frame, index - 1] = joint_torque(body, pose_of(poses, frame, index), moment, force)
+            for axis in range(6):
+                carried[body.parent, axis] += carried[index, axis]
         for axis in range(6):
             wrench[frame, axis] = carried[0, axis]
-        put_vector_at(first_moment[frame], 0, total)
+        first_moment[frame, 0], first_moment[frame, 1], first_moment[frame, 2] = total
+
+
+@inner
+def _momentum(
+    body: Body, centre: Vector, orientation: Quaternion, following: tuple[Vector, Quaternion], seconds: float
+) -> tuple[float, ...]:
+    """A body's angular momentum about the origin, and its linear one, over the step to the following pose."""
+    next_centre = add(following[0], rotate(following[1], vector(body.centre)))
+    linear = scaled(subtract(next_centre, centre), body.mass / seconds)
+    first = compose(orientation, quaternion(body.principal_wxyz))
+    second = compose(following[1], quaternion(body.principal_wxyz))
+    w, x, y, z = compose(inverse(first), second)
+    # The turn's angle is 6 sin / (2 + cos) of its half, to fifth order. Half of the spin is taken at each end.
+    factor = math.copysign(3.0, w) / ((2 + abs(w)) * seconds)
+    spin = scaled((x * body.inertia[0], y * body.inertia[1], z * body.inertia[2]), factor)
+    return add(cross(centre, linear), add(rotate(first, spin), rotate(second, spin))) + linear

@@ -80,7 +80,8 @@ def _mend(model: BodyModel, part: RobotMotion, shift: Array, is_barred: NDArray[
         for start in range(0, len(part), CHUNK_FRAMES):
             chunk = slice(start, start + CHUNK_FRAMES)
             is_harmed[chunk] = shift_centre(model, tried.rows(chunk), faded[chunk]) > _MAX_FOOT_ERROR
-        is_harmed |= _is_worse(model.mechanism.robot, part, tried)
+            chunk = slice(max(start - 1, 0), chunk.stop)  # a speed needs the frame before
+            is_harmed[chunk] |= _is_worse(model.mechanism.robot, part.rows(chunk), tried.rows(chunk))
         if not is_harmed.any():
             part.joint_pos[:] = tried.joint_pos
             part.root_pos[:] = tried.root_pos

@@ -2,7 +2,7 @@
 
 from kinemime.common.cholesky import cholesky_factorize, cholesky_solve
 from kinemime.common.geometry import Array, Indices
-from kinemime.common.jit import inner
+from kinemime.common.jit import inlined, inner
 
 _TOLERANCE = 1e-4  # of the gradient, for rows that are scaled to about 1
 
@@ -64,7 +64,7 @@ def solve_nonnegative(
     return size
 
 
-@inner
+@inlined
 def _dot(columns: Array, column: int, values: Array, rows: int) -> float:
     total = 0.0
     for row in range(rows):
