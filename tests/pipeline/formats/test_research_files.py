@@ -132,11 +132,13 @@ def trainers_files(robot, motion, folder):
     del mjlab["body_names"]
     yield saved(folder / "mjlab.npz", mjlab)
 
-    links = [0]
-    for link in links:
-        links += np.flatnonzero(robot.parent == link).tolist()
-    moved = [link for link in links if robot.link_joint[link] >= 0]
-    columns = [names.index(robot.joint_names[robot.link_joint[link]]) for link in moved]
+    bodies = [0]
+    columns = []
+    for body in bodies:
+        for name, link in sorted(zip(robot.joint_names, robot.joint_link, strict=True)):
+            if robot.body[robot.parent[link]] == body:
+                bodies.append(link)
+                columns.append(names.index(name))
     yield saved(folder / "isaac.npz", mjlab | {"joint_pos": mjlab["joint_pos"][:, columns]})
 
     root = np.hstack([motion.root_pos, motion.root_wxyz])
@@ -171,6 +173,8 @@ def test_another_robot_with_as_many_joints_is_not_taken(tmp_path, robot, moving)
     for contents in (smaller, beyond_its_limits):
         with pytest.raises(InputError, match=r"does not fit any robot at hand.*`body=`"):
             load(saved(path, contents), robot="adonis-biped")
+        with pytest.raises(InputError, match="does not fit the"):
+            load(path, body="adonis-biped")
 
 
 def test_what_holds_no_motion_is_skipped_in_a_folder_and_refused_alone(tmp_path):

@@ -56,24 +56,30 @@ def identify_joints(
         else:
             # With nothing to tell them apart, only the order that GMR and holosoma use will do.
             whole = [reading for reading in readings if reading.order == _MUJOCO_ORDER]
-            fitting = [reading for reading in whole if options.body or _is_within_limits(reading, angles[frames])]
-            evidence = "Nothing in it confirms that (`body=` names its robot)."
+            fitting = [reading for reading in whole if _is_within_limits(reading, angles[frames])]
+            evidence = "Only the joints' limits confirm that (`body=` names the model that it was made with)."
         if fitting:
             note = f"It names no joints: took those of {robot.name} in {fitting[0].order}. {evidence}"
             return robot, [robot.joint_names[joint] for joint in fitting[0].joints], note
-    whose = f"{robot.name}, which has {len(robot.joint_names)}" if options.body else "any robot at hand"
+    whose = f"the {len(robot.joint_names)} of {robot.name}" if options.body else "any robot at hand"
     raise BadFileError(
         f"It holds the motion of {count} joints with no names, and does not fit {whose}. "
-        "Name the robot that it was made for with `body=`."
+        "Name the model that it was made with in `body=`: a robot's MJCF and URDF may order its joints differently."
     )
 
 
 def _readings(robot: Robot) -> Iterator[_Reading]:
     """The ways in which trainers list this robot's joints, the commonest first."""
-    depths = robot.carries[robot.joint_link][:, robot.joint_link].sum(axis=0)
+
+    def breadth_first(joint: int) -> tuple[int, list[str]]:
+        """Isaac takes the joints on one link in the order of their names."""
+        chain = robot.link_joint[robot.carries[:, robot.joint_link[joint]]]
+        names = [robot.joint_names[above] for above in chain if above >= 0]
+        return len(names), names
+
     for layout in filter(None, (g1_layout(robot), mujoco_layout(robot))):
         yield _Reading(robot, layout.joints, _MUJOCO_ORDER)
-        yield _Reading(robot, sorted(layout.joints, key=depths.__getitem__), "Isaac's order")  # breadth first
+        yield _Reading(robot, sorted(layout.joints, key=breadth_first), "Isaac's order")
         without_wrists = [joint for joint in layout.joints if "wrist" not in robot.joint_names[joint]]
         yield _Reading(robot, without_wrists, f"{_MUJOCO_ORDER}, without the wrists")
 
