@@ -10,7 +10,10 @@ import typer
 from kinemime.common.errors import InputError
 
 RobotOption = Annotated[
-    str, typer.Option("--robot", metavar="R", help="The robot: adonis, adonis-biped, avatar, a URDF or a profile.")
+    str,
+    typer.Option(
+        "--robot", metavar="R", help="A name (adonis, adonis-biped, avatar, g1...), or a URDF, xacro, MJCF or profile."
+    ),
 ]
 DriverOption = Annotated[
     str | None,

@@ -1,4 +1,4 @@
-"""`kinemime robots`: the built-in robots, and the limbs that were found in a robot."""
+"""`kinemime robots`: the robots that have names, and the limbs that were found in a robot."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,22 +8,27 @@ import typer
 from kinemime.cli.console import JsonOption, print_notes, print_result
 from kinemime.common.errors import InputError
 
-robots = typer.Typer(help="List the built-in robots, or show the limbs found in a robot.", no_args_is_help=True)
+robots = typer.Typer(help="List the robots that have names, or show the limbs found in a robot.", no_args_is_help=True)
 
 
 @robots.command("list")
 def list_robots(as_json: JsonOption = False) -> None:
-    """List the built-in robots."""
+    """List the built-in robots, and the makers' robots that are fetched on first use."""
     from kinemime.robots.built_in import BUILT_IN
+    from kinemime.robots.makers import MAKERS, NAMED_ROBOTS
 
-    facts = [{"name": name, "description": description} for name, description in BUILT_IN.items()]
-    lines = [f"{name:14}{description}" for name, description in BUILT_IN.items()]
-    print_result(as_json, facts, "\n".join([*lines, "Any humanoid's URDF works too: --robot path/to/robot.urdf"]))
+    facts = [{"name": name, "description": text, "built_in": name in BUILT_IN} for name, text in NAMED_ROBOTS.items()]
+    width = max(map(len, NAMED_ROBOTS)) + 2
+    lines = []
+    for title, group in (("Built in:", BUILT_IN), ("Fetched from their makers on first use:", MAKERS)):
+        lines += [title, *(f"  {name:{width}}{text}" for name, text in group.items())]
+    lines.append("Any humanoid's URDF, xacro or MJCF works too: --robot path/to/robot.urdf")
+    print_result(as_json, facts, "\n".join(lines))
 
 
 @robots.command()
 def show(
-    robot: Annotated[str, typer.Argument(help="A built-in robot, a URDF or a robot profile.")],
+    robot: Annotated[str, typer.Argument(help="A robot's name, or a URDF, xacro, MJCF or robot profile.")],
     outputs: Annotated[
         list[Path] | None,
         typer.Option("--output", "-o", help="A .png to draw it in, or a .toml for an editable profile. Repeatable."),

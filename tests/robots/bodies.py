@@ -73,6 +73,17 @@ def edited(folder, edit, source="adonis-biped"):
     return folder / "edited.urdf"
 
 
+def as_mjcf(source):
+    """A built-in robot as MuJoCo itself writes it."""
+    import mujoco
+
+    spec = mujoco.MjSpec.from_file(str(Robot.load(source).urdf))
+    spec.compiler.fusestatic = False
+    spec.worldbody.first_body().add_freejoint()
+    spec.compile()
+    return spec.to_xml()
+
+
 def fix(robot, *words):
     for joint in robot.findall("joint"):
         if any(word in joint.get("name") for word in words):

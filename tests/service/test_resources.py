@@ -24,6 +24,7 @@ from kinemime.service.storage.store import Store, StoredRecord
 from kinemime.service.storage.upload_files import file_name
 from tests import gestures
 from tests.movements import performed, standing
+from tests.robots.bodies import as_mjcf
 from tests.service.running import checked
 
 ODD_NAME = '<b>a/b "ö" ..\\'
@@ -118,12 +119,40 @@ def test_a_robot_comes_in_a_zip_with_its_mesh_and_profile(service, wave, tmp_pat
 def test_a_urdf_cannot_name_a_file_that_was_not_sent(service, tmp_path):
     trimesh.creation.box((0.1, 0.1, 1.0)).export(outside := tmp_path / "tall.stl")
     trimesh.creation.box((0.1, 0.1, 1.0)).export(service.data / "tall.stl")
+    height = service.get("/api/robots/adonis")["height"]
     for name in (outside, outside.as_uri(), "../../tall.stl", "tall.stl"):
-        assert "was not sent" in service.send_files("/api/robots", urdf_with_mesh(name)).json()["detail"]
+        robot = checked(service.send_files("/api/robots", urdf_with_mesh(name)))
+        assert robot["height"] == height and "missing, such as tall" in robot["notes"][0]
     before = set(service.data.rglob("*.urdf"))
     checked(service.send_files("/api/robots", urdf_with_mesh(outside, "visual")))
     (kept,) = set(service.data.rglob("*.urdf")) - before
     assert "tall.stl" not in kept.read_text()
+
+
+def test_an_mjcf_reads_only_the_files_that_were_sent(service, tmp_path):
+    pytest.importorskip("mujoco")
+    tall = trimesh.creation.box((0.1, 0.1, 3.0))
+    tall.export(tmp_path / "tall.stl")
+    robot = ElementTree.fromstring(as_mjcf("adonis-biped"))
+    ElementTree.SubElement(robot.find(".//body[@name='head']"), "geom", type="mesh", mesh="tall")
+    assets = f'<mesh file="tall.stl"/><model name="m" file="{tmp_path}/a.xml"/><hfield name="h" file="{tmp_path}/a"/>'
+    robot.append(ElementTree.fromstring(f"<asset>{assets}</asset>"))
+    robot.find("compiler").set("meshdir", str(tmp_path))
+    (tmp_path / "robot.xml").write_bytes(content := ElementTree.tostring(robot))
+    scene = "scene.xml", f'<mujoco><include file="{tmp_path}/robot.xml"/></mujoco>'.encode()
+    assert "was not sent" in service.send_files("/api/robots", scene).json()["detail"]
+    files = scene, ("robot.xml", content)
+    assert checked(service.send_files("/api/robots", *files))["height"] < 2
+    mesh = "tall.stl", (tmp_path / "tall.stl").read_bytes()
+    assert checked(service.send_files("/api/robots", *files, mesh))["height"] >= 3
+
+
+def test_the_server_lists_makers_and_expands_no_xacro(service, tmp_path):
+    assert {each["id"]: each["from_maker"] for each in service.get("/api/robots")}["g1"]
+    include = f'<xacro:include filename="{Robot.load("adonis").urdf}"/>'
+    xacro = f'<robot xmlns:xacro="http://www.ros.org/wiki/xacro">{include}</robot>'.encode()
+    for name in ("robot.urdf", "robot.urdf.xacro"):
+        assert "does not expand xacro" in service.send_files("/api/robots", (name, xacro)).json()["detail"]
 
 
 def test_the_store_removes_only_its_own_loose_folders(tmp_path):

@@ -197,6 +197,7 @@ class Take:
                 memory=learner.memory if learner else None,
                 progress=self.progress,
             )
+            self._add_notes(self.robot.notes)
             self._add_notes((*self.performances[fps].notes, *(learner.finish() if learner else ())))
         return self.performances[fps]
 

@@ -14,10 +14,8 @@ _CELLS = 150  # along a robot's height: the finest detail that its meshes keep
 
 
 def robot_mesh(robot: Robot) -> Mesh:
-    """From its visual shapes, or else its collision shapes, or else as a stick figure."""
-    shapes = robot.shapes or robot.collision_shapes
-    if not shapes:
-        return _stick_figure(robot)
+    """From its visual shapes."""
+    shapes = robot.shapes
     files = [(shape.mesh, shape.mesh.stat().st_size, shape.mesh.stat().st_mtime_ns) for shape in shapes if shape.mesh]
     code = [Path(__file__).read_bytes(), Path(mesh_decimation.__file__).read_bytes()]
 
@@ -70,15 +68,3 @@ def _solid(group: list[Shape], height: float) -> Mesh:
         mesh = solids[shape.kind]().moved(shape.pose[:3, 3], shape.pose[:3, :3])
     red, green, blue = (round(255 * min(max(part, 0), 1)) for part in shape.colour[:3])
     return mesh.painted((red, green, blue), gloss=0.5).on(shape.link)
-
-
-def _stick_figure(robot: Robot) -> Mesh:
-    """For a URDF with no shapes: a ball at each link, and a rod to it from its parent."""
-    radius = stature(robot) / 50
-    pieces = [ellipsoid(1.4 * radius).painted((66, 133, 244), 0.5).on(link) for link in range(len(robot.parent))]
-    for parent, end in zip(robot.parent[1:], robot.origin[1:, :3, 3], strict=True):
-        axes = np.linalg.qr(end[:, None], mode="complete").Q[:, ::-1]
-        pieces.append(
-            capsule(radius, float(np.linalg.norm(end))).moved(end / 2, axes).painted((220, 224, 232)).on(parent)
-        )
-    return Mesh.joined(pieces)

@@ -88,6 +88,7 @@ class Mechanism:
         cls, robot: Robot, *, rotors: bool = True, mass_scale: float = 1.0, payload: float | Array = 0.0
     ) -> "Mechanism":
         """Links that fixed joints connect become one body. `payload` is kg in each hand, or (left, right)."""
+        robot = robot.mounted
         links = np.flatnonzero(robot.link_joint >= 0)
         joints = robot.link_joint[links]
         zero = robot.link_poses(np.zeros(len(joints)))

@@ -41,7 +41,7 @@ def as_driven(robot: Robot, commanded: tuple[str, ...], pose: Array) -> Robot:
     """The robot as a plan may count on it: hips fixed, within the safety limits, and the other joints at `pose`."""
     limits = JointLimits.of(robot)
     anatomy = replace(robot.anatomy, floating=False)
-    moves = np.isin(robot.joint_names, commanded)[robot.leader]
+    moves = np.isin(robot.leader, robot.leader[np.isin(robot.joint_names, commanded)])
     lower = np.where(moves, limits.lower, pose)
     upper = np.where(moves, limits.upper, pose)
     return replace(

@@ -2,16 +2,19 @@
 
 Start reading at `Robot.load` below, which takes these steps:
 
-- `urdf` reads the file into a `tree` of links, joints and `shapes`. `adonis_models` generates the built-in URDFs.
+- `urdf` reads the file into a `tree` of links, joints and `shapes`. `adonis_models` generates the built-in URDFs,
+  and `mjcf` and `xacro_expansion` turn those formats into one. `couplings` makes sense of mimic joints.
 - `hulls` fits convex hulls and capsules to the collision shapes.
 - `limb_discovery` finds the limbs in the `zero_pose`, unless a `profile` names them, and `anatomy` measures them.
+- `estimated_shapes` stands in for missing meshes, and `symmetry` notes where the two sides disagree.
 - `clearance` picks the `rest_pose` and the pairs of hulls that can collide.
 
 Kernels take the model as a `kinematic_chain`, on which `forward_kinematics` and `gjk` work.
 """
 
-from dataclasses import dataclass, fields
-from functools import cache, cached_property
+from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -23,17 +26,21 @@ from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array, Indices
 from kinemime.common.source_digest import source_digest
 from kinemime.robots.built_in import BUILT_IN
+from kinemime.robots.makers import MAKERS, NAMED_ROBOTS, makers_file
 from kinemime.robots.robot.adonis_models import adonis, adonis_biped, avatar
 from kinemime.robots.robot.anatomy import Anatomy, measure_anatomy
 from kinemime.robots.robot.clearance import find_collision_pairs
+from kinemime.robots.robot.estimated_shapes import with_estimated_shapes
 from kinemime.robots.robot.hulls import fit_collision_model, without_hulls
 from kinemime.robots.robot.kinematic_chain import MAX_JOINTS, Numbering
 from kinemime.robots.robot.limb_discovery import discover_profile
 from kinemime.robots.robot.profile import Profile, read_profile
+from kinemime.robots.robot.rerooting import reroot
 from kinemime.robots.robot.robot_cache import Arrays, cached_arrays, cached_file, digest
 from kinemime.robots.robot.robot_files import mesh_files, urdf_of
 from kinemime.robots.robot.rounding import rounded
 from kinemime.robots.robot.shapes import Capsule
+from kinemime.robots.robot.symmetry import asymmetry_notes
 from kinemime.robots.robot.tree import Tree
 from kinemime.robots.robot.urdf import read_urdf
 from kinemime.robots.robot.zero_pose import ZeroPose
@@ -61,10 +68,10 @@ class Robot(Tree):
 
     @staticmethod
     def load(robot: "str | Path | Robot" = "adonis") -> "Robot":
-        """A built-in robot by name, or the robot of a URDF or a profile."""
+        """A built-in or a maker's robot by name, or the robot of a URDF, a xacro file, an MJCF or a profile."""
         if isinstance(robot, Robot):
             return robot
-        return _built_in(robot) if isinstance(robot, str) and robot in BUILT_IN else _from_file(Path(robot))
+        return _named(robot) if isinstance(robot, str) and robot in NAMED_ROBOTS else _from_file(Path(robot))
 
     @cached_property
     def capsules(self) -> tuple[Capsule, ...]:
@@ -81,6 +88,16 @@ class Robot(Tree):
         return np.unique(self.collision_model["hull_link"][self.hull_pairs], axis=0)
 
     @cached_property
+    def mounted(self) -> "Robot":
+        """The robot as dynamics takes it: if its base link rides on a column, rooted at the column's foot instead.
+
+        The joints are the same. With all of them at zero, so is the base's frame.
+        """
+        if self.anatomy.legs or self.anatomy.pelvis.link == 0:
+            return self
+        return _build(read_urdf(self.urdf, partial(reroot, self, self.anatomy.pelvis.link)), self.source, self.profile)
+
+    @cached_property
     def rest_root(self) -> tuple[Array, Array]:
         """The base link's position and `wxyz` at rest: on the floor, over the origin, facing +x."""
         anatomy = self.anatomy
@@ -94,23 +111,29 @@ class Robot(Tree):
 
 
 @cache
-def _built_in(name: str) -> Robot:
-    return _build(_built_in_tree(name), name, None)
+def _named(name: str) -> Robot:
+    return _build(_named_tree(name), name, None)
 
 
-def _built_in_tree(name: str) -> Tree:
+def _named_tree(name: str) -> Tree:
+    if name in MAKERS:
+        return read_urdf(makers_file(name))
     stored = cached_arrays(digest(_CODE_DIGEST, name.encode()), lambda: {"urdf": np.array(_URDFS[name]())})
     return read_urdf(cached_file(f"{name}.urdf", stored["urdf"].item()))
 
 
 def _from_file(path: Path) -> Robot:
     if not path.is_file():
-        raise InputError(f"{path}: there is no such robot. Give {', '.join(BUILT_IN)}, a URDF or a robot profile.")
+        makers = get_close_matches(path.name.lower(), MAKERS) or ["g1"]
+        raise InputError(
+            f"{path}: there is no such robot. Give {', '.join(BUILT_IN)}, a maker's robot such as "
+            f"{' or '.join(makers)}, or the path of a URDF, a xacro file, an MJCF or a robot profile."
+        )
     if path.suffix.lower() != ".toml":
         return _build(read_urdf(path), str(path.resolve()), None)
     profile = read_profile(path)
-    if profile.urdf in BUILT_IN:
-        return _build(_built_in_tree(profile.urdf), str(path.resolve()), profile)
+    if profile.urdf in NAMED_ROBOTS:
+        return _build(_named_tree(profile.urdf), str(path.resolve()), profile)
     urdf = urdf_of(profile, path)
     return _build(read_urdf(urdf), str(path.resolve()), profile.model_copy(update={"urdf": str(urdf)}))
 
@@ -131,17 +154,25 @@ def _visual_foot_hulls(tree: Tree, collision_model: Arrays, profile: Profile) ->
     return dropped
 
 
+def _collision_model(tree: Tree) -> tuple[str, Arrays]:
+    """Its key in the cache, and the model."""
+    meshes = repr([(mesh, file_digest(mesh)) for mesh in mesh_files(tree)])
+    key = digest(_CODE_DIGEST, tree.urdf.read_bytes(), meshes.encode())
+    return key, cached_arrays(key, lambda: fit_collision_model(tree))
+
+
 def _build(tree: Tree, source: str, profile: Profile | None) -> Robot:
     if len(tree.joint_names) > MAX_JOINTS:
         raise InputError(
             f"{source}: it has {len(tree.joint_names)} movable joints. Fix some: the most is {MAX_JOINTS}."
         )
-    meshes = repr([(mesh, file_digest(mesh)) for mesh in mesh_files(tree)])
-    key = digest(_CODE_DIGEST, tree.urdf.read_bytes(), meshes.encode())
-    collision_model = cached_arrays(key, lambda: fit_collision_model(tree))
+    key, collision_model = _collision_model(tree)
     zero_pose = _zero_pose(tree, collision_model)
     profile = profile or discover_profile(zero_pose, source).model_copy(update={"anchored": source == "avatar"})
     try:
+        if tree.bare.any():
+            tree = with_estimated_shapes(zero_pose, measure_anatomy(zero_pose, profile))
+            key, collision_model = _collision_model(tree)
         collision_model = without_hulls(collision_model, _visual_foot_hulls(tree, collision_model, profile))
         zero_pose = _zero_pose(tree, collision_model)
         anatomy = measure_anatomy(zero_pose, profile)
@@ -152,6 +183,7 @@ def _build(tree: Tree, source: str, profile: Profile | None) -> Robot:
         )
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+    tree = replace(tree, notes=(*tree.notes, *asymmetry_notes(zero_pose, anatomy)))
     rest = found["rest"]
     rest[list(given_rest)] = list(given_rest.values())
     return Robot(

@@ -8,6 +8,7 @@ import numpy as np
 from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
+from kinemime.robots.robot.couplings import shared_between_limbs
 from kinemime.robots.robot.fingers import FIST, find_fingers
 from kinemime.robots.robot.profile import ArmProfile, FingerProfile, LegProfile, Profile
 from kinemime.robots.robot.tree import Tree, transformed
@@ -84,7 +85,7 @@ class Anatomy:
     """Pelvis, torso and head have x forward, y left and z up in an upright robot. Pairs are (left, right)."""
 
     base_axes: Array  # (3, 3): forward, left and up as columns, in the base link's frame
-    pelvis: Frame  # between the hips; on a robot without legs, the base
+    pelvis: Frame  # between the hips; on a robot without legs, the body that stands on the floor
     torso: Frame  # between the shoulders
     head: Frame  # in the torso's link if there is no neck
     trunk_joints: tuple[int, ...]  # from pelvis to torso
@@ -121,7 +122,7 @@ def measure_anatomy(zero_pose: ZeroPose, profile: Profile) -> Anatomy:
         return _frame(zero_pose, link, np.mean([limb.root.place(zero_pose.poses) for limb in limbs], axis=0), upright)
 
     torso = frame_between(arms)
-    pelvis = frame_between(legs) if legs else Frame(0, np.zeros(3), upright)
+    pelvis = frame_between(legs) if legs else _base(zero_pose, torso, arms, profile.neck, upright)
     between_pelvis_and_torso = tree.carries[:, torso.link] ^ tree.carries[:, pelvis.link]
     revolute = tree.free & ~tree.prismatic
     trunk = [joint for joint in tree.link_joint[between_pelvis_and_torso].tolist() if joint >= 0 and revolute[joint]]
@@ -142,11 +143,33 @@ def _frame(zero_pose: ZeroPose, link: int, origin: Array, axes: Array) -> Frame:
     return Frame(int(link), transformed(inverse, origin), inverse[:3, :3] @ axes)
 
 
-def _serial_joints(tree: Tree, names: list[str]) -> tuple[int, ...]:
-    """The joints' indices, checked to be free revolute joints that follow one another."""
+def _base(zero_pose: ZeroPose, torso: Frame, arms: list[Limb], neck: list[str], upright: Array) -> Frame:
+    """The base link, unless that rides on a column whose joints lead down to the floor or to wheels."""
+    tree = zero_pose.tree
+    up = upright[:, 2]
+    upper_body = [torso.link, *tree.joint_link[[*(arm.joints[0] for arm in arms), *map(tree.joint_index, neck)]]]
+    elsewhere = ~tree.carries[:, upper_body].any(axis=1) & ~tree.carries[upper_body[1:]].any(axis=0)
+    link = 0
+    while True:
+        below = np.flatnonzero((tree.body[tree.parent[tree.joint_link]] == link) & elsewhere[tree.joint_link])
+        # A column carries most of what is left of the robot's lower part. A wheel or a caster does not.
+        column = [
+            joint
+            for joint in below
+            if tree.carried_mass[joint] > max(0.2 * tree.mass.sum(), 0.6 * tree.carried_mass[below].sum())
+            and (zero_pose.points_beyond(tree.joint_link[joint]) @ up).min() < (zero_pose.poses[link, :3, 3] @ up)
+        ]
+        if not column:
+            return _frame(zero_pose, link, (zero_pose.poses[link, :3, 3] @ up) * up, upright)
+        link = int(tree.joint_link[column[0]])
+
+
+def _serial_joints(tree: Tree, names: list[str], is_leg: bool = False) -> tuple[int, ...]:
+    """The joints' indices, checked to be free revolute joints that follow one another. Two legs may share one."""
     joints = tuple(tree.joint_index(name) for name in names)
+    may_be_named = tree.free | shared_between_limbs(tree) & is_leg
     for index, joint in enumerate(joints):
-        if not tree.free[joint] or tree.prismatic[joint]:
+        if not may_be_named[joint] or tree.prismatic[joint]:
             raise InputError(f"The joint {names[index]!r} slides or mimics another. Name only joints that turn freely.")
         if index and not tree.carries[tree.joint_link[joints[index - 1]], tree.joint_link[joint]]:
             raise InputError(f"{names[index]!r} does not follow {names[index - 1]!r}. List joints from the trunk out.")
@@ -258,7 +281,7 @@ def _finger(tree: Tree, name: str, finger: FingerProfile) -> Finger:
 
 
 def _leg(zero_pose: ZeroPose, leg: LegProfile, upright: Array) -> Limb:
-    joints = _serial_joints(zero_pose.tree, [*leg.hip, leg.knee, *leg.ankle])
+    joints = _serial_joints(zero_pose.tree, [*leg.hip, leg.knee, *leg.ankle], is_leg=True)
     hinge = len(leg.hip)
     root, middle, end, _ = _limb_landmarks(zero_pose, joints, hinge)
     flexion = _flexion(zero_pose, joints[hinge], root, middle, end, -upright[:, 0])

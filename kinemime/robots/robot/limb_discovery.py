@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, takewhile
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from kinemime.robots.robot.rounding import rounded
 from kinemime.robots.robot.zero_pose import ZeroPose, perpendicular, snapped
 
 _BASE_AXES = np.eye(3)
+_SMALL_SHARE = 0.2  # of the mass of the branch beside it, under which a lone joint moves only a gear or a rod
+_LONGEST_LIMB = 8
+_GRIPPER_WORDS = re.compile("gripper|finger|jaw|claw|thumb", re.IGNORECASE)
 _LEG_WORDS = re.compile("leg|hip|knee|ankle|thigh|calf|foot", re.IGNORECASE)
 _LEFT_WORDS = re.compile(r"(?i:left)|(^|_)[lL](_|$|[A-Z])")
 
@@ -41,13 +44,16 @@ def discover_profile(zero_pose: ZeroPose, urdf: str) -> Profile:
     left = snapped(perpendicular(arms[0].root - arms[1].root, up), _BASE_AXES, 20)
     if _evidence_of_left(zero_pose, arms, legs, left, up) < 0:
         left = -left
-    names = zero_pose.tree.joint_names
+    tree = zero_pose.tree
+    names = tree.joint_names
     limbs: dict = {}
     for side, arm in zip(("right", "left"), sorted(arms, key=lambda chain: chain.root @ left), strict=True):
         shoulder, elbow, wrist = _split(arm, names, max_end_joints=3)
-        limbs[f"{side}_arm"] = ArmProfile(
-            shoulder=shoulder, elbow=elbow, wrist=wrist[: _wrist_joint_count(zero_pose, arm)]
+        wrist = list(
+            takewhile(lambda name: not _GRIPPER_WORDS.search(name), wrist[: _wrist_joint_count(zero_pose, arm)])
         )
+        shoulder, wrist = ([name for name in group if tree.free[tree.joint_index(name)]] for group in (shoulder, wrist))
+        limbs[f"{side}_arm"] = ArmProfile(shoulder=shoulder, elbow=elbow, wrist=wrist)
     for side, leg in zip(("right", "left"), sorted(legs or (), key=lambda chain: chain.root @ left), strict=False):
         hip, knee, ankle = _split(leg, names, max_end_joints=3)
         limbs[f"{side}_leg"] = LegProfile(hip=hip, knee=knee, ankle=ankle[: _ankle_joint_count(zero_pose, leg)])
@@ -64,12 +70,11 @@ def _no_humanoid(urdf: str, cause: str) -> InputError:
 
 
 def _next_joints(zero_pose: ZeroPose, link: int) -> list[int]:
-    """The first free hinges beyond a link's rigid body. Sliding and mimic joints are passed over."""
+    """The first hinges beyond a link's rigid body that can be part of a limb. Other joints are passed over."""
     tree = zero_pose.tree
     found: list[int] = []
     for joint in np.flatnonzero(tree.body[tree.parent[tree.joint_link]] == tree.body[link]).tolist():
-        turns = tree.free[joint] and not tree.prismatic[joint] and tree.upper[joint] > tree.lower[joint]
-        found += [joint] if turns else _next_joints(zero_pose, tree.joint_link[joint])
+        found += [joint] if zero_pose.limb_hinges[joint] else _next_joints(zero_pose, tree.joint_link[joint])
     return found
 
 
@@ -80,10 +85,14 @@ def _depth(zero_pose: ZeroPose, joint: int) -> int:
 
 
 def _serial_chain(zero_pose: ZeroPose, first: int) -> list[int]:
-    """Joints in series, until they fork into fingers or limbs. A lone rod or cover on the way is no fork."""
+    """Joints in series, until they fork into fingers or limbs. A gear, rod or cover on the way is no fork."""
     joints = [first]
     while following := _next_joints(zero_pose, zero_pose.tree.joint_link[joints[-1]]):
+        masses = zero_pose.tree.carried_mass
+        is_small = masses < _SMALL_SHARE * masses[following].max()
         depths = sorted((_depth(zero_pose, joint), joint) for joint in following)
+        if sum(not is_small[joint] for joint in following) == 1 and len(joints) < _LONGEST_LIMB:
+            depths = [(depth, joint) for depth, joint in depths if depth > 1 or not is_small[joint]]
         if len(depths) > 1:
             lead = depths[-1][0] - depths[-2][0]
             if lead == 0 or (len(joints) >= 4 and lead < 3):
@@ -110,8 +119,18 @@ def _as_limb(zero_pose: ZeroPose, first: int) -> _Chain | None:
             zero_pose.distance_to_axis(joints[hinge], root) > 0.2 * length
             and zero_pose.distance_to_axis(joints[hinge], tip) > 0.15 * length
         ):
-            return _Chain(joints, hinge, root, tip, length)
+            return _Chain(_without_double_hinge(zero_pose, joints, hinge, length), hinge, root, tip, length)
     return None
+
+
+def _without_double_hinge(zero_pose: ZeroPose, joints: list[int], hinge: int, length: float) -> list[int]:
+    """A rolling knee has a second axis close under its first, which is no ankle."""
+    if len(joints) < hinge + 3:
+        return joints
+    first, second = joints[hinge : hinge + 2]
+    is_parallel = abs(zero_pose.axes[first] @ zero_pose.axes[second]) > 0.99
+    is_double = is_parallel and zero_pose.distance_to_axis(first, zero_pose.origins[second]) < 0.18 * length
+    return [joint for joint in joints if joint != second] if is_double else joints
 
 
 def _limb_pairs(zero_pose: ZeroPose, link: int) -> list[_Pair]:

@@ -73,7 +73,7 @@ class Ros2Profile(Table):
 class Profile(Table):
     format: Literal["kinemime-robot"] = "kinemime-robot"
     version: Literal[1] = 1
-    urdf: str  # a built-in robot's name, or a path from the profile's folder
+    urdf: str  # a robot's name, or the path of a URDF, xacro or MJCF from the profile's folder
     # The way that the robot faces, and its up, in the base link's frame with all joints at zero.
     forward: Direction = (1, 0, 0)
     up: Direction = (0, 0, 1)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.atomic_files import atomic_write
+from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.folders import default_cache_folder, writable_folder
 
 Arrays = dict[str, NDArray]
@@ -31,6 +32,14 @@ def cached_file(name: str, content: bytes) -> Path:
         with atomic_write(path) as draft:
             draft.write_bytes(content)
     return path
+
+
+def cached_stl(triangles: NDArray) -> Path:
+    """A binary STL file of (faces, 3, 3) corners."""
+    facets = np.zeros(len(triangles), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+    facets["corners"] = triangles
+    facets["normal"] = unit_rows_or_zero(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]))
+    return cached_file("mesh.stl", bytes(80) + len(facets).to_bytes(4, "little") + facets.tobytes())
 
 
 def cached_arrays(key: str, compute: Callable[[], Arrays]) -> Arrays:

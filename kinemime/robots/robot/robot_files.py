@@ -4,6 +4,7 @@ from pathlib import Path
 
 from kinemime.common.errors import InputError
 from kinemime.robots.built_in import BUILT_IN
+from kinemime.robots.makers import MAKERS, makers_file
 from kinemime.robots.robot.profile import Profile, read_profile
 from kinemime.robots.robot.tree import Tree
 from kinemime.robots.robot.urdf import read_urdf
@@ -13,14 +14,18 @@ def robot_files(robot: str | Path) -> list[Path]:
     """Its profile, URDF and meshes, found as `Robot.load` finds them. A built-in robot has none."""
     if robot in BUILT_IN:
         return []
-    path = Path(robot)
+    path = makers_file(str(robot)) if robot in MAKERS else Path(robot)
     if path.suffix.lower() != ".toml":
-        return [path, *mesh_files(read_urdf(path))]
+        tree = read_urdf(path)
+        # A generated URDF stands for all the files that a xacro or an MJCF includes.
+        return [*dict.fromkeys([path.absolute(), tree.urdf]), *mesh_files(tree)]
     profile = read_profile(path)
     return [path] if profile.urdf in BUILT_IN else [path, *robot_files(urdf_of(profile, path))]
 
 
 def urdf_of(profile: Profile, path: Path) -> Path:
+    if profile.urdf in MAKERS:
+        return makers_file(profile.urdf)
     urdf = (path.resolve().parent / profile.urdf).resolve()
     if not urdf.is_file():
         raise InputError(f"{path}: its URDF, {urdf}, is not there. Set `urdf` to its path from the profile's folder.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ class Shape:
     def triangles(self) -> tuple[Array, NDArray[np.int64]]:
         """The surface's vertices in the link's frame, and three of their indices for each face."""
         if self.mesh is not None:
-            vertices, faces = _read_mesh(self.mesh, file_digest(self.mesh))
+            vertices, faces = read_mesh(self.mesh)
             vertices = vertices * self.size
             faces = faces if np.prod(self.size) > 0 else faces[:, ::-1]
         elif self.kind == "box":
@@ -80,17 +80,37 @@ def _revolve(outline: Array, sides: int) -> tuple[Array, NDArray[np.int64]]:
     return vertices.reshape(-1, 3), faces.reshape(-1, 3)
 
 
+def read_mesh(path: Path) -> tuple[Array, NDArray[np.int64]]:
+    """A mesh file's vertices, and three of their indices for each face."""
+    return _read_mesh(path, file_digest(path))
+
+
 @lru_cache(maxsize=256)
 def _read_mesh(path: Path, _content: str) -> tuple[Array, NDArray[np.int64]]:
+    return parse_mesh(path, path.suffix, str(path))
+
+
+def parse_mesh(file: Path | BinaryIO, suffix: str, name: str) -> tuple[Array, NDArray[np.int64]]:
+    """As `read_mesh`. From an open file, trimesh has no folder in which to read further ones. Errors say `name`."""
     import trimesh
 
     try:
-        scene = trimesh.load_scene(path, process=False, skip_materials=True)
-        if path.suffix.lower() == ".dae" and scene.units:
-            scene = scene.convert_units("meters")
-        mesh = scene.to_mesh()
+        scene = trimesh.load_scene(file, suffix.lower()[1:], process=False, skip_materials=True)
+        is_scaled = suffix.lower() == ".dae" and scene.units
+        scale = trimesh.units.unit_conversion(scene.units, "meters") if is_scaled else 1.0
+        # Bare copies, since trimesh needs Pillow to copy a mesh that has texture coordinates.
+        parts = [
+            (scene.geometry[geometry], pose) for pose, geometry in map(scene.graph.get, scene.graph.nodes_geometry)
+        ]
+        mesh = trimesh.util.concatenate(
+            [
+                trimesh.Trimesh(part.vertices.copy(), part.faces.copy(), process=False).apply_transform(pose)
+                for part, pose in parts
+                if isinstance(part, trimesh.Trimesh)
+            ]
+        )
     except Exception as error:  # each of trimesh's readers fails in its own way
-        raise InputError(f"{path}: this mesh cannot be read ({error}). Export it again as STL, OBJ or DAE.") from error
+        raise InputError(f"{name}: this mesh cannot be read ({error}). Export it again as STL, OBJ or DAE.") from error
     if len(mesh.faces) == 0 or not np.isfinite(mesh.vertices).all():
-        raise InputError(f"{path}: this mesh is empty or cut short. Export or download it again.")
-    return np.array(mesh.vertices, np.float64), np.array(mesh.faces, np.int64)
+        raise InputError(f"{name}: this mesh is empty or cut short. Export or download it again.")
+    return scale * np.array(mesh.vertices, np.float64), np.array(mesh.faces, np.int64)

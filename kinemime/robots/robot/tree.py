@@ -29,6 +29,7 @@ class Tree:
     inertia: Array  # (links, 3, 3), about the centre of mass, along the link's axes
     shapes: tuple[Shape, ...]  # what to draw
     collision_shapes: tuple[Shape, ...]
+    lacks_mesh: NDArray[np.bool_]  # (links,), whether a mesh that it names is missing
 
     joint_names: tuple[str, ...]
     joint_link: Indices  # (joints,), the link that each joint moves
@@ -42,6 +43,7 @@ class Tree:
     leader: Indices
     multiplier: Array
     offset: Array
+    actuated: NDArray[np.bool_]  # the joints that mimic none in the file; see `couplings.with_driven_leaders`
 
     notes: tuple[str, ...]  # what was assumed, in sentences for the user
 
@@ -67,6 +69,19 @@ class Tree:
         for link, parent in enumerate(self.parent[1:], start=1):
             carries[:, link] |= carries[:, parent]
         return carries
+
+    @cached_property
+    def carried_mass(self) -> Array:
+        """(joints,), the kilograms that each joint moves."""
+        return self.carries[self.joint_link] @ self.mass
+
+    @cached_property
+    def bare(self) -> NDArray[np.bool_]:
+        """The links that should have a shape and have none: their meshes are missing, or most of the robot is bare."""
+        has_shape = np.isin(np.arange(len(self.parent)), [shape.link for shape in self.shapes])
+        in_bare_body = ~np.isin(self.body, self.body[has_shape])
+        is_mostly_bare = in_bare_body.all() or self.mass[in_bare_body].sum() > self.mass.sum() / 3
+        return self.lacks_mesh & ~has_shape | in_bare_body & is_mostly_bare
 
     @cached_property
     def body(self) -> Indices:

@@ -1,14 +1,17 @@
-"""Reading a URDF."""
+"""Reading a URDF, or the URDF that a xacro or MJCF file gives."""
 
 from collections import Counter
+from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from kinemime.common.errors import InputError
+from kinemime.common.errors import InputError, MissingExtraError
 from kinemime.common.geometry import Array
+from kinemime.robots.robot.couplings import with_driven_leaders
 from kinemime.robots.robot.tree import Tree
 from kinemime.robots.robot.urdf_shapes import ShapeReader
 from kinemime.robots.robot.urdf_values import UrdfError, named, number, numbers, origin
@@ -17,11 +20,12 @@ MAX_BYTES = 20_000_000
 MAX_LINKS = 1000
 # For joints whose URDF gives none, or zero: slow enough for a hobby servo, in rad/s or m/s and N·m or N.
 _ASSUMED = {"velocity": 3.0, "effort": 30.0}
+_XACRO_DEFINITIONS = ("}include", "}macro", "}property", "}arg", "}if", "}unless")
 _MOVABLE = ("revolute", "continuous", "prismatic")
 
 
-def read_urdf(path: Path) -> Tree:
-    """Raises InputError, with the cause, for a file that is no valid URDF."""
+def read_urdf(path: Path, edit: Callable[[Element], None] | None = None) -> Tree:
+    """Raises InputError, with the cause, for a file that is no valid URDF, xacro or MJCF. `edit` changes a copy."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: a URDF may hold {MAX_BYTES // 10**6} MB at most. Is this the right file?")
     try:
@@ -29,18 +33,51 @@ def read_urdf(path: Path) -> Tree:
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"{path}: this is not whole, well-formed XML ({error}). Give the URDF, in UTF-8.") from None
     try:
-        return _read(robot, path.absolute())
+        urdf, notes = _as_urdf(robot, path.absolute())
+        if edit:
+            edit(urdf)
+        notes += _free_unranged_joints(urdf)
+        is_generated = bool(urdf is not robot or edit or notes)
+        return with_driven_leaders(_read(urdf, path.absolute(), notes, is_generated))
     except RecursionError:
         raise InputError(f"{path}: its elements are nested hundreds deep. Give the robot's URDF.") from None
     except UrdfError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _read(robot: Element, path: Path) -> Tree:
+def has_macros(robot: Element) -> bool:
+    """A call with nothing to define it is a leftover in a finished URDF, as in Valkyrie's."""
+    return any("xacro" in element.tag and element.tag.endswith(_XACRO_DEFINITIONS) for element in robot)
+
+
+def _as_urdf(robot: Element, path: Path) -> tuple[Element, list[str]]:
+    """The document as a plain URDF, and notes on what that leaves out."""
+    if robot.tag == "mujoco":
+        if not find_spec("mujoco"):
+            raise MissingExtraError(f"Reading the MJCF {path.name}", "mujoco")
+        from kinemime.robots.robot.mjcf import urdf_from_mjcf
+
+        return urdf_from_mjcf(path)
     if robot.tag != "robot":
-        raise UrdfError(f"it starts with <{robot.tag}>, but a URDF starts with <robot>. Give the robot's URDF.")
-    if any("xacro" in element.tag for element in robot):
-        raise UrdfError("it still holds xacro macros. Expand them first: xacro robot.xacro > robot.urdf")
+        raise UrdfError(f"it starts with <{robot.tag}>. Give a URDF, which starts with <robot>, or an MJCF.")
+    if has_macros(robot) or path.suffix.lower() == ".xacro":
+        from kinemime.robots.robot.xacro_expansion import expand_xacro
+
+        return expand_xacro(path), []
+    return robot, []
+
+
+def _free_unranged_joints(robot: Element) -> list[str]:
+    """A joint with no range is locked. But if no joint has one, the exporter left the ranges out."""
+    hinges = robot.findall("joint[@type='revolute'][limit]")
+    if not hinges or robot.findall("joint[@type='revolute']/limit[@upper]") + robot.findall("joint/limit[@lower]"):
+        return []
+    for joint in hinges:
+        joint.set("type", "continuous")
+    return ["No joint has a lower or an upper limit, so all are taken to turn freely."]
+
+
+def _read(robot: Element, path: Path, notes: list[str], is_generated: bool) -> Tree:
     links = _by_name(robot, "link")
     joints = _by_name(robot, "joint")
     if not 0 < len(links) <= MAX_LINKS:
@@ -52,25 +89,30 @@ def _read(robot: Element, path: Path) -> Tree:
     link_joint = np.full(len(names), -1)
     link_joint[joint_link] = np.arange(len(movable))
 
-    notes: list[str] = []
     velocity, effort = (_limits(movable, kind, notes) for kind in _ASSUMED)
     lower, upper = np.array([_range(joint) for joint in movable]).reshape(-1, 2).T.copy()
     leader, multiplier, offset = np.array(_mimics(movable)).reshape(-1, 3).T.copy()
     mass, centre_of_mass, inertia = (np.array(part) for part in zip(*(_inertial(links[n]) for n in names), strict=True))
-    reader = ShapeReader(robot, path)
-    shapes, collision_shapes = reader.read([links[name] for name in names])
+    parent = np.array([-1, *(names.index(_link_of(joint_above[name], "parent")) for name in names[1:])])
+    origins = np.array([np.eye(4), *(origin(joint_above[name], joint_above[name]) for name in names[1:])])
+    bones = [
+        np.vstack([(0, 0, 0), centre, origins[parent == link, :3, 3]]) for link, centre in enumerate(centre_of_mass)
+    ]
+    reader = ShapeReader(robot, path, is_generated)
+    shapes, collision_shapes = reader.read([links[name] for name in names], bones)
     return Tree(
         name=robot.get("name") or path.stem,
         urdf=reader.loadable_urdf(),
         link_names=tuple(names),
-        parent=np.array([-1, *(names.index(_link_of(joint_above[name], "parent")) for name in names[1:])]),
-        origin=np.array([np.eye(4), *(origin(joint_above[name], joint_above[name]) for name in names[1:])]),
+        parent=parent,
+        origin=origins,
         link_joint=link_joint,
         mass=mass,
         centre_of_mass=centre_of_mass,
         inertia=inertia,
         shapes=shapes,
         collision_shapes=collision_shapes,
+        lacks_mesh=np.isin(np.arange(len(names)), list(reader.links_with_missing_meshes())),
         joint_names=tuple(joint.attrib["name"] for joint in movable),
         joint_link=joint_link,
         axis=np.array([_axis(joint) for joint in movable]).reshape(-1, 3),
@@ -82,6 +124,7 @@ def _read(robot: Element, path: Path) -> Tree:
         leader=leader.astype(np.int64),
         multiplier=multiplier,
         offset=offset,
+        actuated=leader == np.arange(len(movable)),
         notes=(*notes, *reader.notes()),
     )
 

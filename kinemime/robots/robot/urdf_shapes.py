@@ -9,6 +9,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from kinemime.common.geometry import Array
+from kinemime.robots.robot.dae_up_axis import upright_copies
 from kinemime.robots.robot.robot_cache import cached_file
 from kinemime.robots.robot.shapes import GREY, Colour, Shape
 from kinemime.robots.robot.urdf_values import UrdfError, named, number, numbers, origin
@@ -19,36 +21,55 @@ MAX_SHAPES = 4000  # of each kind, on a link
 class ShapeReader:
     """Reads the links' shapes, and repairs the XML in place where a simulator would refuse it."""
 
-    def __init__(self, robot: Element, path: Path) -> None:
+    def __init__(self, robot: Element, path: Path, is_generated: bool) -> None:
         self._robot = robot
         self._path = path
         self._colours = {m.get("name"): m for m in robot.iter("material") if m.find("color") is not None}
-        self._missing_visuals: list[str] = []
-        self._needs_copy = False
+        self._missing: dict[str, set[int]] = {}  # the links that name each missing mesh
+        self._is_generated = is_generated
+        self._needs_copy = is_generated
         for index, material in enumerate(robot.iter("material")):
             if "name" not in material.attrib:  # PyBullet refuses the whole file for it
                 material.set("name", f"material_{index}")
                 self._needs_copy = True
 
-    def read(self, links: list[Element]) -> tuple[tuple[Shape, ...], tuple[Shape, ...]]:
-        """What to draw and what collides. A link with nothing to draw shows its collision shapes."""
+    def read(self, links: list[Element], bones: list[Array]) -> tuple[tuple[Shape, ...], tuple[Shape, ...]]:
+        """What to draw and what collides. A link with nothing to draw shows its collision shapes.
+
+        `bones` holds (points, 3) for each link, in its frame, that its shapes should surround.
+        """
         drawn = []
         colliding = []
         for index, link in enumerate(links):
             collisions = self._shapes(index, link, "collision")
             drawn += self._shapes(index, link, "visual") or collisions
             colliding += collisions
-        return tuple(drawn), tuple(colliding)
+        copies = upright_copies([*drawn, *colliding], bones)
+        self._needs_copy |= bool(copies)
+        for mesh in self._robot.iter("mesh"):
+            if (file := Path(mesh.get("filename", ""))) in copies:
+                mesh.set("filename", str(copies[file]))
+
+        def upright(shape: Shape) -> Shape:
+            return replace(shape, mesh=copies[shape.mesh]) if shape.mesh in copies else shape
+
+        return tuple(map(upright, drawn)), tuple(map(upright, colliding))
+
+    def links_with_missing_meshes(self) -> set[int]:
+        return set().union(*self._missing.values())
 
     def notes(self) -> list[str]:
-        missing = self._missing_visuals
-        if not missing:
+        if not self._missing:
             return []
-        return [f"{len(missing)} visual meshes are missing, such as {missing[0]}; they are not drawn."]
+        return [
+            f"{len(self._missing)} meshes are missing, such as {next(iter(self._missing))}. "
+            "Put the meshes' folder beside the robot's file, or the folder above their package in ROS_PACKAGE_PATH."
+        ]
 
     def loadable_urdf(self) -> Path:
         """The URDF itself, or a copy with full paths where a simulator would not find its meshes."""
-        return cached_file(self._path.name, ElementTree.tostring(self._robot)) if self._needs_copy else self._path
+        name = f"{Path(self._path.stem).stem}.urdf" if self._is_generated else self._path.name
+        return cached_file(name, ElementTree.tostring(self._robot)) if self._needs_copy else self._path
 
     def _shapes(self, index: int, link: Element, tag: str) -> list[Shape]:
         if len(link.findall(tag)) > MAX_SHAPES:
@@ -76,12 +97,7 @@ class ShapeReader:
         if mesh is not None:
             solid.set("filename", str(mesh))
             return Shape(index, "mesh", tuple(numbers(link, solid, "scale", (1, 1, 1))), pose, colour, mesh)
-        if element.tag == "collision":
-            raise UrdfError(
-                f"{named(link)} collides as the mesh {name}, which is not there. "
-                "Put the meshes' folder beside the URDF, or name the folder above their package in ROS_PACKAGE_PATH."
-            )
-        self._missing_visuals.append(name)
+        self._missing.setdefault((name or element.get("name", ""))[-200:], set()).add(index)
         self._needs_copy = True
         link.remove(element)
         return None
@@ -97,8 +113,7 @@ class ShapeReader:
         parts = Path(name.replace("\\", "/").split("://")[-1]).parts
         if max((len(part.encode()) for part in parts), default=0) > 255 or len(name) > 1000:  # no file system has it
             return None
-        searched = os.pathsep.join(os.environ.get(key, "") for key in ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH"))
-        ros = [Path(folder, below) for folder in searched.split(os.pathsep) if folder for below in ("", "share")]
+        ros = ros_folders()
         above = list(self._path.parents)
         for dropped in range(len(parts)):
             for folder in (*above, *ros) if dropped < 2 else above[:3]:
@@ -110,6 +125,12 @@ class ShapeReader:
                     self._needs_copy |= dropped > 0 or folder not in above or "\\" in name or path != wanted
                     return path.resolve()
         return None
+
+
+def ros_folders() -> list[Path]:
+    """The folders in which ROS looks for packages."""
+    searched = os.pathsep.join(os.environ.get(key, "") for key in ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH"))
+    return [Path(folder, below) for folder in searched.split(os.pathsep) if folder for below in ("", "share")]
 
 
 def _with_capsules(shapes: list[Shape]) -> list[Shape]:

@@ -3,9 +3,11 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.geometry import Array, Indices
+from kinemime.robots.robot.couplings import jaws, shared_between_limbs
 from kinemime.robots.robot.tree import Tree, transformed
 
 PRIOR_WEIGHT = 1e-3  # in `nearest_to_axes`, the weight of `near` against that of one axis
@@ -41,17 +43,27 @@ class ZeroPose:
         """The diagonal of the robot's bounding box."""
         return float(np.linalg.norm(np.ptp(self.points_beyond(0), axis=0)))
 
+    @cached_property
+    def limb_hinges(self) -> NDArray[np.bool_]:
+        """Which joints can be part of a limb: those that turn, and neither open a gripper nor follow a neighbour."""
+        tree = self.tree
+        return (tree.free | shared_between_limbs(tree)) & ~tree.prismatic & (tree.upper > tree.lower) & ~jaws(tree)
+
     def points_beyond(self, link: int) -> Array:
         """The surface of a link and of all that it carries; where they have none, their frames and centres of mass."""
         carried = self.tree.carries[link]
-        surface = self._outline[carried[self._outline_link]]
+        surface = self.points_of(carried)
         frames = self.poses[carried]
         inside = np.vstack([frames[:, :3, 3], transformed(frames, 2 * self.tree.centre_of_mass[carried])])
         return surface if len(surface) else inside
 
+    def points_of(self, links: NDArray[np.bool_]) -> Array:
+        """The surface of these links."""
+        return self._outline[links[self._outline_link]]
+
     def points_of_body(self, link: int) -> Array:
         """The surface of the rigid body that a link is part of."""
-        return self._outline[self.tree.body[self._outline_link] == self.tree.body[link]]
+        return self.points_of(self.tree.body == self.tree.body[link])
 
     def tip(self, joint: int, seen_from: Array) -> Array:
         """The middle of the far end of what a joint moves."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from kinemime.common.batch_geometry import wxyz_from_matrix
 from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
@@ -96,6 +97,7 @@ class Simulation:
         self.safety = SimulatedSafety(actual)
         self.reference = ReferenceGenerator(actual, PERIOD, self.safety)
         self.disturbances = Disturbances(robot, conditions, PERIOD)
+        self._base_link = actual.robot.link_index(robot.link_names[0])
         self._in_robot_order = np.argsort(actual.joints)
         self._reset()
 
@@ -141,9 +143,11 @@ class Simulation:
         """The true state, free of sensor noise."""
         world = self.world
         order = self._in_robot_order
-        return Measured.of(
-            now, self.balance_status, world.base[:7], world.position[order], world.velocity[order], world.tilt[0]
-        )
+        root = world.base[:7]
+        if self._base_link:  # it rides on a column: see `Robot.mounted`
+            pose = world.mechanism.robot.link_poses(world.position[order], root[:3], root[3:])[self._base_link]
+            root = np.concatenate([pose[:3, 3], wxyz_from_matrix(pose[:3, :3])])
+        return Measured.of(now, self.balance_status, root, world.position[order], world.velocity[order], world.tilt[0])
 
     @property
     def balance_status(self) -> int:

@@ -50,14 +50,18 @@ on("catalog", () => {
 for (const toolbar of document.querySelectorAll("#watch > .toolbar")) {
   toolbar.addEventListener("change", ({ target }) => emit("choice", target.id));
 }
+byId("robot-choice").addEventListener("change", ({ target }) => {
+  const robot = catalog.robots.find(({ id }) => id === target.value);
+  if (robot?.from_maker) notify(`${robot.description} The first use fetches its files, which can take minutes.`);
+});
 unfolds(byId("more"));
 byId("add-robot").onclick = showingErrors(async () => {
-  notify("Choose a URDF together with its meshes, or one .zip of them.");
+  notify("Choose a URDF or an MJCF together with its meshes, or one .zip of them.");
   const files = await chooseFiles({ multiple: true });
   if (!files.length) return;
   notify("Reading the robot…");
-  const { id, name } = await postFiles("/api/robots", "files", files);
+  const { id, name, notes } = await postFiles("/api/robots", "files", files);
   await refresh("robots");
   choose(byId("robot-choice"), id);
-  notify(`Added ${name}.`);
+  notify([`Added ${name}.`, ...notes].join(" "));
 });

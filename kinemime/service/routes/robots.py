@@ -1,11 +1,11 @@
-"""The built-in robots, the server's own, and those that clients add."""
+"""The built-in robots, the makers', the server's own, and those that clients add."""
 
 from pathlib import Path
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict
 
-from kinemime.robots.built_in import BUILT_IN
+from kinemime.robots.makers import MAKERS, NAMED_ROBOTS
 from kinemime.robots.robot import Robot
 from kinemime.service.client_errors import ConflictError
 from kinemime.service.components import Components, Service
@@ -23,7 +23,8 @@ class RobotSummary(BaseModel):
     id: str
     name: str
     description: str
-    built_in: bool
+    built_in: bool  # whether it is part of the server, and cannot be deleted
+    from_maker: bool = False  # whether the server fetches it on first use
 
 
 class Joint(BaseModel):
@@ -51,7 +52,7 @@ def list_robots(service: Service) -> list[RobotSummary]:
 
 @router.post("", status_code=201)
 def add_robot(service: Service, files: SeveralFiles) -> RobotFacts:
-    """A URDF with its meshes and perhaps a profile, loose or in a ZIP."""
+    """A URDF or an MJCF with its meshes and perhaps a profile, loose or in a ZIP."""
     store = service.catalog.store
     with store.draft() as waiting, store.draft() as folder:
         sent = [(file.filename or "", save(file.file, waiting / str(index))) for index, file in enumerate(files)]
@@ -85,10 +86,13 @@ def delete_robot(service: Service, id: str) -> None:
 
 
 def _built_in_robots(service: Components) -> dict[str, RobotSummary]:
-    named = {name: (name, description) for name, description in BUILT_IN.items()}
+    named = {name: (name, description) for name, description in NAMED_ROBOTS.items()}
     if service.catalog.own_robot_id == OWN_ROBOT:
         named = {OWN_ROBOT: (Path(service.catalog.own_robot).stem, "The server's own robot."), **named}
-    return {id: RobotSummary(id=id, name=name, description=text, built_in=True) for id, (name, text) in named.items()}
+    return {
+        id: RobotSummary(id=id, name=name, description=text, built_in=True, from_maker=id in MAKERS)
+        for id, (name, text) in named.items()
+    }
 
 
 def _mesh(robot: str) -> bytes:

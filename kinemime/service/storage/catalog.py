@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kinemime.common.worker_pool import WorkerPool
-from kinemime.robots.built_in import BUILT_IN
+from kinemime.robots.makers import NAMED_ROBOTS
 from kinemime.service.client_errors import NotFoundError
 from kinemime.service.request_models import ImitationOptions
 from kinemime.service.storage.library_versions import Libraries
@@ -18,17 +18,17 @@ class Catalog:
     store: Store
     workers: WorkerPool
     libraries: Libraries
-    own_robot: str  # a built-in's name, or a path
+    own_robot: str  # a robot's name, or a path
 
     @property
     def own_robot_id(self) -> str:
-        return self.own_robot if self.own_robot in BUILT_IN else OWN_ROBOT
+        return self.own_robot if self.own_robot in NAMED_ROBOTS else OWN_ROBOT
 
     def robot(self, id: str | None) -> str:
         """What `Robot.load` takes."""
         if id is None or id == self.own_robot_id:
             return self.own_robot
-        return id if id in BUILT_IN else str(self.store.get("robot", id).files["robot"])
+        return id if id in NAMED_ROBOTS else str(self.store.get("robot", id).files["robot"])
 
     def calibrations(self, options: ImitationOptions) -> dict[str, Path]:
         """By the names that `Settings` has for them."""

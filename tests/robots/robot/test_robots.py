@@ -187,8 +187,7 @@ def on_all_fours(urdf):
         (lambda urdf: urdf.append(urdf.find("link")), "2 links are named"),
         (lambda urdf: SubElement(urdf, "link", name="stray"), "lack a parent"),
         (lambda urdf: SubElement(urdf.find("joint"), "mimic", joint="waist_yaw"), "mimics itself"),
-        (lambda urdf: SubElement(urdf, "{http://www.ros.org/wiki/xacro}include"), "xacro"),
-        (with_mesh("package://bot/gone.stl"), "gone.stl, which is not there"),
+        (lambda urdf: SubElement(urdf, "{http://www.ros.org/wiki/xacro}include", filename="gone"), "xacro.*gone"),
         (lambda urdf: fix(urdf, "right_"), "not a humanoid"),
         (lambda urdf: fix(urdf, "shoulder", "elbow", "wrist"), "no arms"),
         (lambda urdf: fix(urdf, ""), "not a humanoid"),
@@ -225,11 +224,9 @@ def test_the_description_names_the_parts_that_a_robot_lacks(name, missing):
 
 
 def test_the_commands(kinemime, tmp_path):
-    assert [robot["name"] for robot in json.loads(kinemime("robots", "list", "--json").stdout)] == [
-        "adonis",
-        "adonis-biped",
-        "avatar",
-    ]
+    listed = json.loads(kinemime("robots", "list", "--json").stdout)
+    assert [robot["name"] for robot in listed if robot["built_in"]] == ["adonis", "adonis-biped", "avatar"]
+    assert {"g1", "g1_mj", "h1", "talos", "apollo"} < {robot["name"] for robot in listed}
     facts = json.loads(
         kinemime("robots", "show", "avatar", "--json", "-o", tmp_path / "a.png", "-o", tmp_path / "a.toml").stdout
     )

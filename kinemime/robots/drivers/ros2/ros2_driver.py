@@ -48,7 +48,7 @@ def controllers(robot: Robot) -> dict[str, list[str]]:
     if robot.profile.ros2 and robot.profile.ros2.controllers:
         return robot.profile.ros2.controllers
     legs = {joint for leg in robot.anatomy.legs for joint in leg.joints if robot.anatomy.floating}
-    return {DEFAULT_TOPIC: [robot.joint_names[joint] for joint in np.flatnonzero(robot.free) if joint not in legs]}
+    return {DEFAULT_TOPIC: [robot.joint_names[joint] for joint in np.flatnonzero(robot.actuated) if joint not in legs]}
 
 
 class Ros2Driver(Hardware):
