@@ -95,7 +95,10 @@ class Robot(Tree):
         """
         if self.anatomy.legs or self.anatomy.pelvis.link == 0:
             return self
-        return _build(read_urdf(self.urdf, partial(reroot, self, self.anatomy.pelvis.link)), self.source, self.profile)
+        tree = read_urdf(self.urdf, partial(reroot, self, self.anatomy.pelvis.link))
+        mounted = _build(tree, self.source, self.profile)
+        # A caller may have narrowed these since the URDF was read.
+        return replace(mounted, lower=self.lower, upper=self.upper, velocity=self.velocity, rest=self.rest)
 
     @cached_property
     def rest_root(self) -> tuple[Array, Array]:

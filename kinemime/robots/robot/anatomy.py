@@ -7,7 +7,7 @@ import numpy as np
 
 from kinemime.common.batch_geometry import unit_rows_or_zero
 from kinemime.common.errors import InputError
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, Indices
 from kinemime.robots.robot.couplings import shared_between_limbs
 from kinemime.robots.robot.fingers import FIST, find_fingers
 from kinemime.robots.robot.profile import ArmProfile, FingerProfile, LegProfile, Profile
@@ -148,17 +148,20 @@ def _base(zero_pose: ZeroPose, torso: Frame, arms: list[Limb], neck: list[str], 
     tree = zero_pose.tree
     up = upright[:, 2]
     upper_body = [torso.link, *tree.joint_link[[*(arm.joints[0] for arm in arms), *map(tree.joint_index, neck)]]]
-    elsewhere = ~tree.carries[:, upper_body].any(axis=1) & ~tree.carries[upper_body[1:]].any(axis=0)
+    above_upper_body = np.any(tree.carries[np.ix_(tree.joint_link, upper_body)], axis=1)
     link = 0
+
+    def is_column(joint: int, others: Indices) -> bool:
+        """It leads straight down, with most of the mass that is left. A wheel, a leg or an unnamed arm does not."""
+        start = zero_pose.poses[link, :3, 3]
+        drop = ((start - zero_pose.points_beyond(tree.joint_link[joint])) @ up).max()
+        is_central = abs((zero_pose.origins[joint] - start) @ upright[:, 1]) < 0.1 * drop
+        is_heavy = tree.carried_mass[joint] > max(0.2 * tree.mass.sum(), 0.6 * tree.carried_mass[others].sum())
+        return bool(is_central and is_heavy)
+
     while True:
-        below = np.flatnonzero((tree.body[tree.parent[tree.joint_link]] == link) & elsewhere[tree.joint_link])
-        # A column carries most of what is left of the robot's lower part. A wheel or a caster does not.
-        column = [
-            joint
-            for joint in below
-            if tree.carried_mass[joint] > max(0.2 * tree.mass.sum(), 0.6 * tree.carried_mass[below].sum())
-            and (zero_pose.points_beyond(tree.joint_link[joint]) @ up).min() < (zero_pose.poses[link, :3, 3] @ up)
-        ]
+        below = np.flatnonzero((tree.body[tree.parent[tree.joint_link]] == link) & ~above_upper_body)
+        column = [joint for joint in below if is_column(joint, below)]
         if not column:
             return _frame(zero_pose, link, (zero_pose.poses[link, :3, 3] @ up) * up, upright)
         link = int(tree.joint_link[column[0]])

@@ -10,7 +10,6 @@ from kinemime.common.digests import file_digest
 from kinemime.common.geometry import Array
 from kinemime.robots.robot.robot_cache import cached_arrays, cached_stl, digest
 from kinemime.robots.robot.shapes import Shape, read_mesh
-from kinemime.robots.robot.tree import transformed
 
 _Y_TO_Z = np.array([(1.0, 0, 0), (0, 0, -1), (0, 1, 0)])
 _CLEARLY_BETTER = 0.8  # most URDFs are made for RViz, so its reading stands unless the other's misfit is this share
@@ -48,7 +47,7 @@ def _bounds(corners: Array) -> Array:
 def _misfit(shape: Shape, box: Array, bone: Array) -> float:
     """In metres: how far the bone lies outside the mesh's box, and the box's middle outside the bone's."""
     low, high = np.sort(box * shape.size, axis=0)
-    points = transformed(np.linalg.inv(shape.pose), bone)
+    points = (bone - shape.pose[:3, 3]) @ shape.pose[:3, :3]
     middle = (low + high) / 2
     outside = np.linalg.norm(points - np.clip(points, low, high), axis=1).mean()
     return float(outside + np.linalg.norm(middle - np.clip(middle, points.min(axis=0), points.max(axis=0))))

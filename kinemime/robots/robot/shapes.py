@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,13 +96,12 @@ def parse_mesh(file: Path | BinaryIO, suffix: str, name: str) -> tuple[Array, ND
 
     try:
         scene = trimesh.load_scene(file, suffix.lower()[1:], process=False, skip_materials=True)
-        is_scaled = suffix.lower() == ".dae" and scene.units
-        scale = trimesh.units.unit_conversion(scene.units, "meters") if is_scaled else 1.0
+        scale = trimesh.units.unit_conversion(scene.units or "meters", "meters") if suffix.lower() == ".dae" else 1.0
         # Bare copies, since trimesh needs Pillow to copy a mesh that has texture coordinates.
         parts = [
             (scene.geometry[geometry], pose) for pose, geometry in map(scene.graph.get, scene.graph.nodes_geometry)
         ]
-        mesh = trimesh.util.concatenate(
+        mesh: Any = trimesh.util.concatenate(
             [
                 trimesh.Trimesh(part.vertices.copy(), part.faces.copy(), process=False).apply_transform(pose)
                 for part, pose in parts
