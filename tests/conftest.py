@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 import subprocess
@@ -12,6 +13,7 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 # A job in the background ignores Ctrl-C, and would hand that down to the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ["GIT_ALLOW_PROTOCOL"] = "file"  # no test fetches a maker's robot
 
 
 @pytest.fixture(autouse=True)

@@ -49,7 +49,7 @@ def makers_file(name: str) -> Path:
         try:
             module = import_module(f"robot_descriptions.{_MODULES[name]}")
         except Exception as error:  # GitPython fails in many ways, and on import if there is no git
-            cause = " ".join(str(getattr(error, "stderr", "") or error).split())[:200]
+            cause = " ".join(str(getattr(error, "stderr", "") or error).split()).removeprefix("stderr: ")[:200]
             raise InputError(
                 f"{name}: this robot's files could not be fetched ({cause}). Its first use needs git and the network. "
                 "Without them, give the path of its URDF, or name a filled cache in ROBOT_DESCRIPTIONS_CACHE."

@@ -148,7 +148,7 @@ def _base(zero_pose: ZeroPose, torso: Frame, arms: list[Limb], neck: list[str], 
     tree = zero_pose.tree
     up = upright[:, 2]
     upper_body = [torso.link, *tree.joint_link[[*(arm.joints[0] for arm in arms), *map(tree.joint_index, neck)]]]
-    above_upper_body = np.any(tree.carries[np.ix_(tree.joint_link, upper_body)], axis=1)
+    above_upper_body = np.any(tree.carries[tree.joint_link][:, upper_body], axis=1)
     link = 0
 
     def is_column(joint: int, others: Indices) -> bool:
@@ -161,7 +161,7 @@ def _base(zero_pose: ZeroPose, torso: Frame, arms: list[Limb], neck: list[str], 
 
     while True:
         below = np.flatnonzero((tree.body[tree.parent[tree.joint_link]] == link) & ~above_upper_body)
-        column = [joint for joint in below if is_column(joint, below)]
+        column = [joint for joint in below.tolist() if is_column(joint, below)]
         if not column:
             return _frame(zero_pose, link, (zero_pose.poses[link, :3, 3] @ up) * up, upright)
         link = int(tree.joint_link[column[0]])

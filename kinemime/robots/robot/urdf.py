@@ -63,7 +63,9 @@ def _as_urdf(robot: Element, path: Path) -> tuple[Element, list[str]]:
     if has_macros(robot) or path.suffix.lower() == ".xacro":
         from kinemime.robots.robot.xacro_expansion import expand_xacro
 
-        return expand_xacro(path), []
+        if has_macros(expanded := expand_xacro(path)):
+            raise UrdfError("its macros are not expanded, since they lack the prefix xacro. Write <xacro:include> etc.")
+        return expanded, []
     return robot, []
 
 

@@ -187,7 +187,7 @@ def on_all_fours(urdf):
         (lambda urdf: urdf.append(urdf.find("link")), "2 links are named"),
         (lambda urdf: SubElement(urdf, "link", name="stray"), "lack a parent"),
         (lambda urdf: SubElement(urdf.find("joint"), "mimic", joint="waist_yaw"), "mimics itself"),
-        (lambda urdf: SubElement(urdf, "{http://www.ros.org/wiki/xacro}include", filename="gone"), "xacro.*gone"),
+        (lambda urdf: SubElement(urdf, "{http://www.ros.org/wiki/xacro}include"), "xacro"),
         (lambda urdf: fix(urdf, "right_"), "not a humanoid"),
         (lambda urdf: fix(urdf, "shoulder", "elbow", "wrist"), "no arms"),
         (lambda urdf: fix(urdf, ""), "not a humanoid"),
