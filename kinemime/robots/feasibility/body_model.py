@@ -35,6 +35,7 @@ class BodyModel:
     mechanism: Mechanism
     hulls: Records[FloorHull]  # in the order of their bodies
     points: Array  # (points, 3)
+    feet: Indices  # their bodies
     knees: Indices  # the shins' bodies
     is_below_knee: NDArray[np.bool_]  # (bodies,)
     torque_limits: Array  # (joints,), N·m in the mechanism's order; infinite for those that are not checked
@@ -47,6 +48,7 @@ def body_model(robot: Robot) -> BodyModel:
     mechanism = Mechanism.of(robot, rotors=False)
     legs = robot.anatomy.legs
     leg_length = sum(legs[0].lengths) if legs else 1.0
+    feet = mechanism.link_body[[leg.tip.link for leg in legs]]
     knees = mechanism.bodies_of(tuple(leg.hinge for leg in legs))
     is_below_knee = np.zeros(len(mechanism.bodies), bool)
     for leg in legs:
@@ -67,7 +69,7 @@ def body_model(robot: Robot) -> BodyModel:
         hull["reach"] = reach * leg_length + shapes["hull_radius"][index]
     weight = GRAVITY * float(mechanism.bodies["mass"].sum())
     limits = _torque_limits(robot)[mechanism.joints]
-    return BodyModel(mechanism, hulls, points, knees, is_below_knee, limits, weight, leg_length)
+    return BodyModel(mechanism, hulls, points, feet, knees, is_below_knee, limits, weight, leg_length)
 
 
 def _torque_limits(robot: Robot) -> Array:

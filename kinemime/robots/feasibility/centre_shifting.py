@@ -23,7 +23,7 @@ def shift_centre(model: BodyModel, motion: RobotMotion, shift: Array) -> Array:
     robot = mechanism.robot
     legs = robot.anatomy.legs
     joints = [joint for joint in (*legs[0].joints, *legs[1].joints, *robot.anatomy.trunk_joints) if robot.free[joint]]
-    feet = mechanism.link_body[[leg.tip.link for leg in legs]]
+    feet = model.feet
     # A joint that starts at or past a limit goes no further.
     lower = np.minimum(robot.lower[joints], motion.joint_pos[:, joints])
     upper = np.maximum(robot.upper[joints], motion.joint_pos[:, joints])

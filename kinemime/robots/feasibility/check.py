@@ -32,7 +32,7 @@ def check_feasibility(robot: Robot, motion: RobotMotion) -> Feasibility | None:
         return None
     model = body_model(robot)
     support = check_support(model, motion, _SUPPORT_RATE) if robot.anatomy.floating else None
-    shift = balancing_shift(model, support.time, support.overhang) if support else np.zeros((0, 2))
+    shift = balancing_shift(model, support, support.overhang) if support else np.zeros((0, 2))
     frames = sampled_frames(motion, _TORQUE_RATE)
     torques = np.concatenate([_torques(model, piece)[kept] for piece, kept in in_pieces(motion, frames)])
     shares = (np.abs(torques) / model.torque_limits)[:, np.argsort(model.mechanism.joints)]

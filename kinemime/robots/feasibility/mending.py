@@ -16,7 +16,7 @@ from kinemime.robots.feasibility.support import Support, balancing_shift, check_
 from kinemime.robots.robot import Robot
 
 _RATE = 10.0  # Hz, at which shortfalls are looked for
-_LASTING = 0.7  # seconds; a controller rides out a shorter overhang
+_LASTING = 0.7  # seconds; a robot that is stepping rides out a shorter overhang
 _FADE = 0.5  # seconds over which a mend fades around frames that cannot take it
 _MAX_NEW_PENETRATION = 0.001  # metres
 _MAX_FOOT_ERROR = 0.001  # metres, or radians times a leg's length
@@ -61,10 +61,10 @@ def _wanted_shift(model: BodyModel, support: Support) -> Array:
     distance = np.linalg.norm(support.overhang, axis=1, keepdims=True)
     lasting = np.zeros_like(support.overhang)
     for first, last in runs((distance[:, 0] > 0) & support.is_on_feet):
-        if support.time[last] - support.time[first] >= min(_LASTING, np.ptp(support.time)) - 1e-6:
-            span = slice(first, last + 1)
+        span = slice(first, last + 1)
+        if support.time[last] - support.time[first] > _LASTING - 1e-6 or support.is_standing[span].all():
             lasting[span] = support.overhang[span] * (1 + margin / np.maximum(distance[span], margin))
-    shift = balancing_shift(model, support.time, lasting)
+    shift = balancing_shift(model, support, lasting)
     size = np.linalg.norm(shift, axis=1, keepdims=True) / (_MIN_SHIFT * model.leg_length)
     return shift * _smoothstep((size - 1) / 3)
 

@@ -21,6 +21,7 @@ from kinemime.robots.feasibility.inverse_dynamics import body_poses, needed_load
 
 _WINDOW = 0.11  # seconds to each side
 _OVERLAP = 8  # samples, which must exceed the window
+_STILL_FOOT = 0.25  # leg lengths a second
 _KNEELING = 0.2  # leg lengths from the floor to a knee
 _MIN_LOAD = 0.1  # of the weight; under it the centre of pressure means little
 
@@ -34,6 +35,7 @@ class Support:
     lacking_friction: Array  # the force along the floor beyond what friction gives
     overhang: Array  # (samples, 2), metres from the support polygon to the needed centre of pressure, times the load
     is_on_feet: NDArray[np.bool_]  # nothing else is near the floor
+    is_standing: NDArray[np.bool_]  # and neither foot moves, so no step can be adjusted to catch the robot
 
 
 def check_support(model: BodyModel, motion: RobotMotion, rate: float) -> Support:
@@ -43,19 +45,20 @@ def check_support(model: BodyModel, motion: RobotMotion, rate: float) -> Support
     return Support(motion.time[frames], *map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def balancing_shift(model: BodyModel, time: Array, overhang: Array) -> Array:
+def balancing_shift(model: BodyModel, support: Support, overhang: Array) -> Array:
     """The (samples, 2) metres by which the centre of mass must move for the overhang to vanish.
 
     In the linear inverted pendulum, a shift d moves the centre of pressure by d - d''/ω². Its bounded inverse is a
     two-sided exponential filter, so a brief overhang needs a far smaller shift than a lasting one.
     """
-    step = np.median(np.diff(time)) if len(time) > 1 else 1.0
+    step = np.median(np.diff(support.time)) if len(support.time) > 1 else 1.0
     decay = step * np.sqrt(GRAVITY / model.leg_length)
     radius = int(6 / decay)
     window = np.exp(-decay * np.abs(np.arange(-radius, radius + 1)))
-    # What goes on beyond the take's ends is unknown, so the mean is over what there is.
-    totals = [np.convolve(column, window)[radius : radius + len(time)] for column in (*overhang.T, np.ones(len(time)))]
-    return -np.column_stack(totals[:2]) / totals[2][:, None]
+    # A take that ends standing is taken to stay so. One that is cut off in mid-step may yet recover.
+    before, after = (np.tile(overhang[end] * support.is_standing[end], (radius, 1)) for end in (0, -1))
+    padded = np.vstack([before, overhang, after])
+    return -np.column_stack([np.convolve(column, window / window.sum(), "valid") for column in padded.T])
 
 
 def sampled_frames(motion: RobotMotion, rate: float) -> Indices:
@@ -69,13 +72,14 @@ def in_pieces(motion: RobotMotion, frames: Indices) -> Iterator[tuple[RobotMotio
         yield motion.rows(frames[start - lead : start + CHUNK_FRAMES + _OVERLAP]), slice(lead, lead + CHUNK_FRAMES)
 
 
-def _shortfalls(model: BodyModel, motion: RobotMotion) -> tuple[Array, Array, Array, NDArray[np.bool_]]:
+def _shortfalls(model: BodyModel, motion: RobotMotion) -> tuple[np.ndarray, ...]:
     time = motion.time
     poses = body_poses(model.mechanism, motion)
     wrench, _, centre = needed_loads(model.mechanism, time, poses)
     contacts = find_contacts(model, poses)
-    first = np.searchsorted(time, time - _WINDOW)
-    stop = np.searchsorted(time, time + _WINDOW, "right")
+    # Near an end, the window keeps its width, and moves inwards.
+    first = np.searchsorted(time, np.minimum(time, time[-1] - _WINDOW) - _WINDOW)
+    stop = np.searchsorted(time, np.maximum(time, time[0] + _WINDOW) + _WINDOW, "right")
     totals = np.cumsum(np.vstack([np.zeros(6), wrench / model.weight]), axis=0)
     moment, force = np.hsplit((totals[stop] - totals[first]) / (stop - first)[:, None], 2)
 
@@ -88,5 +92,10 @@ def _shortfalls(model: BodyModel, motion: RobotMotion) -> tuple[Array, Array, Ar
     sliding = np.maximum(np.hypot(force[:, 0], force[:, 1]) - FRICTION * force[:, 2], 0)
     off_feet = np.cumsum(np.append(False, ~model.is_below_knee[contacts.bodies]))[contacts.starts]
     is_on_feet = (np.diff(off_feet) == 0) & (poses[:, model.knees, 2] > _KNEELING * model.leg_length).all(axis=1)
+    feet = poses[:, model.feet, :3]
+    steps = np.linalg.norm(feet[stop - 1] - feet[first], axis=2)
+    is_standing = is_on_feet & (steps <= _STILL_FOOT * model.leg_length * (time[stop - 1] - time[first])[:, None]).all(
+        axis=1
+    )
     lift = np.linalg.norm(force, axis=1) * is_airborne
-    return lift, sliding * ~is_airborne, np.nan_to_num(overhang), is_on_feet
+    return lift, sliding * ~is_airborne, np.nan_to_num(overhang), is_on_feet, is_standing

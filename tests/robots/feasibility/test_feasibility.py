@@ -145,6 +145,11 @@ def test_sitting_on_a_chair_that_is_not_there_is_unsafe(robot, tmp_path):
     assert 0.5 < first["start"] < 2 and 4 < first["end"] < 5.6
 
 
+def test_a_person_who_only_touches_the_seat_needs_it_too(robot, data, tmp_path):
+    done = convert_file(data / "video/measured/sit_to_stand.reference.csv", tmp_path / "a.npz", robot=robot)
+    assert done.level == "unsafe" and "support is missing" in done.findings[0]["text"]
+
+
 def test_a_squat_behind_the_heels_is_mended_over_feet_that_stay(robot):
     score = transcribe(sitting_back(0.8, -0.28))
     plain = perform(score, robot, mend=False)
