@@ -1,6 +1,6 @@
 """Measures what a robot lacks to make a motion. `pipeline/reports/verdict.py` says how much is too much."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,10 @@ def check_feasibility(robot: Robot, motion: RobotMotion) -> Feasibility | None:
     """Checks a motion over a level floor at z = 0. Returns None if the robot's description gives no masses."""
     if not robot.mass.any():
         return None
+    if robot.mounted is not robot:  # the motion's root rides on a column, whose foot stays at rest
+        robot = robot.mounted
+        root_pos, root_wxyz = (np.tile(part, (len(motion), 1)) for part in robot.rest_root)
+        motion = replace(motion, root_pos=root_pos, root_wxyz=root_wxyz)
     model = body_model(robot)
     support = check_support(model, motion, _SUPPORT_RATE) if robot.anatomy.floating else None
     shift = balancing_shift(model, support, support.overhang) if support else np.zeros((0, 2))

@@ -7,8 +7,10 @@ import pytest
 import trimesh
 
 from kinemime.robots.audit import audit
+from kinemime.robots.feasibility.check import check_feasibility
 from kinemime.robots.retarget import retarget
 from kinemime.robots.robot import Robot
+from kinemime.robots.robot.tree import transformed
 from kinemime.robots.robot.urdf import read_urdf
 from kinemime.robots.simulation import simulate
 from tests.robots.bodies import arm_error, edited, fix, movement, walk
@@ -83,6 +85,14 @@ def test_a_torso_on_a_column_leans_while_its_wheels_stay_down(tmp_path):
         wheel = poses[:, robot.link_index("wheel0.20.2"), :3, 3]
         assert np.ptp(wheel, axis=0).max() < 0.002 and wheel[0] == pytest.approx((0.22, 0.2, 0), abs=0.002)
         assert np.arcsin(poses[-1, 0, 0, 2]) == pytest.approx(0.2, abs=0.03)
+
+    leaning = retarget(robot, movement(0.5, trunk__pitch=0.2))
+    poses = robot.link_poses(leaning.joint_pos[-1], leaning.root_pos[-1], leaning.root_wxyz[-1])
+    base = robot.link_index("base")
+    levers = transformed(poses, robot.centre_of_mass)[:, 0] - poses[base, 0, 3]
+    moment = 9.81 * (robot.mass * levers)[~robot.carries[base]].sum()
+    share = check_feasibility(robot, leaning).torque_share[-1, robot.joint_index("base")]
+    assert 300 * share == pytest.approx(abs(moment), rel=0.05)
 
 
 def test_missing_meshes_give_way_to_shapes_that_stand(tmp_path):
