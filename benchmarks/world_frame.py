@@ -7,10 +7,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks.figure import DATA, Figure
+from kinemime.common.batch_geometry import degrees_between
+from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
-from kinemime.motion.body import Motion
+from kinemime.motion.body import SIDES, Motion
+from kinemime.pipeline.formats.body.marker_motion import marker_motion
 from kinemime.pipeline.formats.body.pose_motion import pose_motion
 from kinemime.pipeline.formats.read_options import ReadOptions
+from kinemime.pipeline.formats.readers import c3d, trc
 from kinemime.pipeline.formats.readers.reader_table import load
 
 SECONDS = 5
@@ -76,6 +80,29 @@ def errors(truth: Motion, read: Motion) -> tuple[float, bool, float]:
     return float(tilt), bool(np.linalg.det(transform) < 0), float(np.linalg.norm(drift - drift[0], axis=1).max())
 
 
+def unlabelled_errors() -> Iterator[float]:
+    """For each file of markers, the worst limb segment's mean degrees from its labelled reading; NaN if refused."""
+    segments = [("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle")]
+    for path in sorted([*DATA.glob("*/**/*.trc"), *DATA.glob("*/**/*.c3d")]):
+        if path.stem in ("legs_only", "plugingait_walk", "reference"):  # these show no arms, or repeat another
+            continue
+        reader = c3d if path.suffix == ".c3d" else trc
+        markers = reader.read_markers(path, ReadOptions())
+        truth = marker_motion(markers, ReadOptions())
+        try:
+            read = marker_motion(replace(markers, labels=[f"M{n}" for n in range(len(markers.labels))]), ReadOptions())
+        except InputError:
+            yield np.nan
+            continue
+        yield max(
+            np.nanmean(
+                degrees_between(*(each.path(f"{side}_{a}") - each.path(f"{side}_{b}") for each in (truth, read)))
+            )
+            for side in SIDES
+            for a, b in segments
+        )
+
+
 def run() -> Iterator[Figure]:
     truths = [motion for _, motion in clips(1)]
     travel = np.array([np.nansum(np.linalg.norm(np.diff(hips(each)[::5, :2], axis=0), axis=1)) for each in truths])
@@ -92,3 +119,8 @@ def run() -> Iterator[Figure]:
         yield Figure(f"{name}: over 5 degrees off", str((tilt > 5).sum()))
         yield Figure(f"{name}: median error of the vertical", f"{np.median(tilt):.1f}°")
         yield Figure(f"{name}: median drift, of paths over 1 m", f"{np.median((drift / travel)[travel > 1]):.0%}")
+    worst = np.array(list(unlabelled_errors()))
+    yield Figure("Marker files with their labels removed", str(len(worst)))
+    yield Figure("... with every limb segment within 5 degrees", str((worst < 5).sum()))
+    yield Figure("... refused", str(np.isnan(worst).sum()))
+    yield Figure("... the worst segment of the others", f"{np.nanmax(worst):.0f}°")

@@ -158,3 +158,47 @@ def test_motives_export_is_read_from_its_markers_and_not_its_bones(tmp_path):
     rows = np.c_[np.arange(60), take.time, np.ones((60, 7)), points.reshape(60, -1)]
     np.savetxt(path := tmp_path / "motive.csv", rows, delimiter=",", header="\n".join(head), comments="")
     np.testing.assert_allclose(load(path).path("left_shoulder"), take.joints()["left_shoulder"], atol=1e-6)
+
+
+def assert_joints_within(motion, take, metres):
+    for joint, path in take.joints().items():
+        if "_" in joint:
+            assert np.linalg.norm(motion.path(joint) - path, axis=1).max() < metres, joint
+
+
+@pytest.mark.parametrize("markers", [skin_markers, keypoints])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_body_is_found_among_shuffled_markers_with_no_labels(tmp_path, markers, seed):
+    labels, points = markers(take := Recording())
+    order = np.random.default_rng(seed).permutation(len(labels))
+    write_trc(tmp_path / "take.trc", [f"M{index}" for index in range(len(labels))], points[:, order])
+    motion = load(tmp_path / "take.trc")
+    assert_joints_within(motion, take, 0.03)
+    assert "distances decided" in str(motion.notes)
+
+
+@pytest.mark.parametrize("unknown", [("SHO",), ("ELB", "WRA", "WRB"), ("KNE", "ANK", "ASI", "PSI")])
+def test_geometry_fills_in_for_labels_that_no_table_lists(tmp_path, unknown):
+    labels, points = skin_markers(take := Recording())
+    labels = [f"{label[0]}_Q{index}" if label[1:] in unknown else label for index, label in enumerate(labels)]
+    write_trc(tmp_path / "take.trc", labels, points)
+    assert_joints_within(load(tmp_path / "take.trc"), take, 0.03)
+
+
+@pytest.mark.parametrize("unknown", ["shoulder", "elbow", "wrist"])
+def test_one_unknown_joint_of_an_arm_is_found_without_the_legs(tmp_path, unknown):
+    labels, points = keypoints(take := Recording())
+    names = [label.replace(unknown, "_Q") for label in labels[:7]]
+    write_trc(tmp_path / "take.trc", names, points[:, :7])
+    joint = f"left_{unknown}"
+    np.testing.assert_allclose(load(tmp_path / "take.trc").path(joint), take.joints()[joint], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["noise", "legs"])
+def test_markers_that_make_no_body_are_refused(tmp_path, kind):
+    labels, points = skin_markers(Recording())
+    legs = [index for index, label in enumerate(labels) if label[1:] in ("ASI", "PSI", "KNE", "ANK", "HEE", "TOE")]
+    points = points[:, legs] if kind == "legs" else np.random.default_rng(0).normal(0, 400, points.shape)
+    write_trc(tmp_path / "take.trc", [f"M{index}" for index in range(points.shape[1])], points)
+    with pytest.raises(InputError, match="no upper body"):
+        load(tmp_path / "take.trc")

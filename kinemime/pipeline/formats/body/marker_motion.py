@@ -23,7 +23,7 @@ from kinemime.pipeline.formats.body.local_frames import (
 from kinemime.pipeline.formats.body.marker_body import MarkerBody, face_points
 from kinemime.pipeline.formats.body.marker_names import find_landmarks
 from kinemime.pipeline.formats.body.support import Points
-from kinemime.pipeline.formats.body.unlabelled_markers import find_arm
+from kinemime.pipeline.formats.body.unlabelled_markers import find_arm, lacks_a_limb, landmarks_by_geometry
 from kinemime.pipeline.formats.body.world_frame import infer_world_frame, place_on_floor
 from kinemime.pipeline.formats.file_errors import BadFileError
 from kinemime.pipeline.formats.read_options import ReadOptions
@@ -57,8 +57,8 @@ class Markers:
 
 def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     """The body's joints in metres, with z up and the floor at 0. What `options` leaves out is inferred."""
-    columns, notes = _landmark_columns(markers, options)
     given = {joint: [_column(markers.labels, name) for name in names] for joint, names in options.joints.items()}
+    columns, notes = _landmark_columns(markers, options.take, given)
     used = {column for found in (*columns.values(), *given.values()) for column in found}
     check_frame_count(len(markers.time), markers.points[:1].nbytes + _BYTES_A_MARKER * len(used) + _BODY_BYTES)
     paths = _gap_filled_paths(markers, used, notes)
@@ -95,16 +95,25 @@ def marker_motion(markers: Markers, options: ReadOptions) -> Motion:
     return place_on_floor(Motion.of(markers.time, joints, (*markers.notes, *notes)), frame, options)
 
 
-def _landmark_columns(markers: Markers, options: ReadOptions) -> tuple[dict[str, list[int]], list[str]]:
+def _landmark_columns(
+    markers: Markers, person: str | None, mapped: dict[str, list[int]]
+) -> tuple[dict[str, list[int]], list[str]]:
     """The columns at each landmark of one person, and notes on what was assumed."""
-    labels, notes = _one_person(markers, options.take)
+    labels, notes = _one_person(markers, person)
     columns = find_landmarks(labels)
-    if len(labels) == 4 and len(columns) < 3 and not options.joints and (chain := find_arm(markers.points)):
+    if len(labels) == 4 and len(columns) < 3 and not mapped and (chain := find_arm(markers.points)):
         columns = {name: [column] for name, column in zip((*ARM, "hand"), chain, strict=True)}
         notes.append(f"Took {listed([labels[column] for column in chain])} as shoulder, elbow, wrist and finger.")
     if "elbow" in columns and not {"left_elbow", "right_elbow"} & columns.keys():
         columns = {f"right_{name}": found for name, found in columns.items()}
         notes.append("The arm's labels name no side, so it is taken as the right one (`mapping=` changes that).")
+    if lacks_a_limb(columns | mapped) and (found := landmarks_by_geometry(markers.points, labels, columns | mapped)):
+        columns |= found
+        choices = [f"{labels[found[name][0]]} as {name}" for name in found]
+        notes.append(
+            f"Where the labels say nothing, the markers' distances decided: took {listed(choices, 8)} "
+            "(`mapping=` changes that)."
+        )
     return columns, notes
 
 

@@ -14,6 +14,10 @@ from kinemime.pipeline.formats.text.tables import find_header, read_columns, sna
 
 
 def read_trc(path: Path, options: ReadOptions) -> Motion:
+    return marker_motion(read_markers(path, options), options)
+
+
+def read_markers(path: Path, options: ReadOptions) -> Markers:
     header = find_header(path, lambda cells: bool(re.match(r"frame\w* time", " ".join(map(snake_case, cells[:2])))))
     if not header:
         raise BadFileError("It has no header that starts with Frame# and Time. Export it as TRC, in UTF-8 text.")
@@ -36,4 +40,4 @@ def read_trc(path: Path, options: ReadOptions) -> Motion:
     order = time_order(time)
     unit = METRES_PER_UNIT.get(re.sub(r"\W", "", stated.get("units", "")))
     points = values[order, 2:].reshape(len(order), len(labels), 3)
-    return marker_motion(Markers(time[order], labels, points, "y", unit), options)
+    return Markers(time[order], labels, points, "y", unit)
