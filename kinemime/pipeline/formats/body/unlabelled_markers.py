@@ -97,13 +97,11 @@ def _third_of_arm(cloud: MarkerCloud, labels: list[str], side: str, known: Colum
     shoulder, elbow, wrist = arm = [markers.get(next(iter(_at(known, side, joint)), -1)) for joint in ARM]
     if arm.count(None) != 1 or _at(known, side, missing := ARM[arm.index(None)]):
         return {}
-    if elbow is None:
-        reach = cloud.length[shoulder, wrist] + cloud.variation[shoulder, wrist]
-        cloud = cloud.scaled((UPPER_ARM + FOREARM) / reach)
+    first, second = (marker for marker in arm if marker is not None)
+    if elbow is None:  # the arm is taken to straighten now and then
+        cloud = cloud.scaled((UPPER_ARM + FOREARM) / (cloud.length + cloud.variation)[first, second])
     else:
-        cloud = cloud.scaled(
-            FOREARM / cloud.length[elbow, wrist] if shoulder is None else UPPER_ARM / cloud.length[elbow, shoulder]
-        )
+        cloud = cloud.scaled((FOREARM if shoulder is None else UPPER_ARM) / cloud.length[first, second])
     upper = cloud.bone_cost(UPPER_ARM + 0.02, 0.04)
     fore = cloud.bone_cost(FOREARM, 0.04)
     costs = (upper[shoulder] + fore[wrist]) / 2 if elbow is None else (upper if shoulder is None else fore)[elbow]
