@@ -87,6 +87,10 @@ def play_in_real_time(
             interrupts.on_interrupt = control.halt_while_ending
         control.stop(clock_zero=player.clock_offset)
     motion = control.stop()
+    if motion and player.is_finished and not settings.is_real:
+        from kinemime.robots.simulation.omissions import omission_notes
+
+        notes += omission_notes(Robot.load(robot), target, motion)
     notes += [*(motion.notes if motion else ()), *control.notes]
     return Performance(motion, player.end - player.start, player.is_finished, notes, control.faults)
 

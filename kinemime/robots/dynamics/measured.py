@@ -92,12 +92,15 @@ def _spans(time: Array, flags: NDArray[np.bool_], gap: float) -> list[tuple[floa
     return [(time[run[0]], time[run[-1]]) for run in np.split(frames, breaks) if len(run)]
 
 
+def listed_spans(time: Array, flags: NDArray[np.bool_], gap: float, min_seconds: float) -> str:
+    """The spans of set flags that last over `min_seconds`, for a sentence. It is empty if there are none."""
+    spans = [f"{start:.1f}-{end:.1f} s" for start, end in _spans(time, flags, gap) if end - start > min_seconds]
+    return ", ".join(spans[:8]) + (f" and {len(spans) - 8} more times" if len(spans) > 8 else "")
+
+
 def _notes(table: Measured) -> tuple[str, ...]:
     notes = []
-    scaled_back = _spans(table.time, table.balance_status == SCALED_BACK, 0.5)
-    spans = [f"{start:.1f}-{end:.1f} s" for start, end in scaled_back if end - start > 0.2]
-    if spans:
-        listed = ", ".join(spans[:8]) + (f" and {len(spans) - 8} more times" if len(spans) > 8 else "")
+    if listed := listed_spans(table.time, table.balance_status == SCALED_BACK, 0.5, 0.2):
         notes.append(f"To stay on its feet, the robot scaled back the performer's lean or squat at {listed}.")
     for start, end in _spans(table.time, table.balance_status >= FALLING, 0.0):
         down = table.time[table.fallen & (table.time >= start) & (table.time <= end)]

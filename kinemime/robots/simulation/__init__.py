@@ -29,6 +29,7 @@ from kinemime.robots.dynamics.mechanism import Mechanism
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.simulated import SimulatedSafety
 from kinemime.robots.simulation.disturbances import Disturbances
+from kinemime.robots.simulation.omissions import omission_notes
 from kinemime.robots.simulation.reference_generator import ReferenceGenerator
 
 if TYPE_CHECKING:
@@ -70,7 +71,8 @@ def simulate(
             rows[frame, :2] = time, Measured(after).balance_status
             if frame % 30 == 0:
                 progress("Simulating", frame, len(rows))
-    return measured_motion(rows, robot.joint_names)
+    motion = measured_motion(rows, robot.joint_names)
+    return replace(motion, notes=(*omission_notes(robot, target, motion), *motion.notes))
 
 
 class Simulation:

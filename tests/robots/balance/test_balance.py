@@ -2,12 +2,15 @@
 
 import json
 import math
+import re
 from dataclasses import replace
 from importlib.util import find_spec
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from kinemime.cli.trials import conditions_from
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import CHANNELS, LEG, REST, ROOT, TRUNK
 from kinemime.motion.target import Target
@@ -25,7 +28,7 @@ from kinemime.robots.drivers.choice import SIMULATORS
 from kinemime.robots.dynamics.interface import State
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.tree import transformed
-from kinemime.robots.simulation import Simulation
+from kinemime.robots.simulation import Simulation, simulate
 from kinemime.robots.simulation.balance_trials import STANDING, Trials, run
 from kinemime.robots.simulation.human_sway import sway_response
 
@@ -186,6 +189,7 @@ def test_it_walks_and_turns_where_the_plan_does(trials):
     plan, motion = perform(score, trials.robot), perform(score, trials.robot, simulate=True, driver=trials.driver)
     radius = 0.86 * 0.5 / 0.3
     assert plan.root_pos[-1, :2] == pytest.approx(radius * np.array([math.sin(1.5), 1 - math.cos(1.5)]), abs=0.05)
+    assert not motion.notes
     assert motion.fell_at is None and np.linalg.norm(motion.root_pos[-1] - plan.root_pos[-1]) < 0.25
     assert abs(motion.root_wxyz[-1] @ plan.root_wxyz[-1]) > 0.99
     measures = audit(trials.robot, motion)
@@ -216,3 +220,28 @@ def test_the_bench_command(kinemime, tmp_path):
     assert "<polyline" in (tmp_path / "balance.html").read_text("utf-8")
     refused = kinemime("bench", "balance", "--robot", "adonis", cwd=tmp_path)
     assert refused.returncode == 2 and "adonis-biped" in refused.stderr
+
+
+def test_it_says_how_much_of_a_path_it_covered(quick):
+    score = walk(3, speed=2.5)
+    plan = perform(score, quick.robot)
+    motion = perform(score, quick.robot, simulate=True, driver=quick.driver)
+    (note,) = motion.notes
+    share = 100 * np.ptp(motion.root_pos[:, 0]) / np.ptp(plan.root_pos[:, 0])
+    assert motion.fell_at is None and int(re.search(r"covered (\d+)%", note)[1]) == pytest.approx(share, abs=3)
+
+
+def test_it_says_when_it_did_not_jump_or_hold_a_leg_up(quick):
+    time = np.arange(0, 3.01, 0.1)
+    values = np.tile(REST, (len(time), 1))
+    left = CHANNELS.index("foot_contacts.left")
+    values[3:7, left : left + 2] = 0
+    values[12:28, left + 1] = 0
+    notes = simulate(quick.robot, Target.from_features(time, values), driver=quick.driver).notes
+    assert len(notes) == 2 and "0.3-0.6 s" in notes[0] and "right leg up at 1.2-2.7 s" in notes[1]
+
+
+def test_no_predictor_acts_together_with_a_person(monkeypatch):
+    person = SimpleNamespace(balance=lambda: BalanceSettings(0.1, "learned"))
+    monkeypatch.setattr("kinemime.robots.balance.person.Person.load", lambda path: person)
+    assert conditions_from(None, 0, 0, 50, True, "person.toml").balance == BalanceSettings(0.1 + 0.05, "none")
