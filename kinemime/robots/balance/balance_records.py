@@ -113,6 +113,7 @@ class LegReference(Record):
     since_request: float  # how long ago either foot was
     step_interval: float  # between the last two requests
     is_walking: bool  # whether it keeps stepping at any pace
+    is_behind: bool  # whether it has fallen so far behind a performer's walk that it hurries
     is_self_paced: bool  # whether the gait oscillator sets that pace
     features: Annotated[Array, len(CHANNELS)]
     feature_rates: Annotated[Array, len(CHANNELS)]

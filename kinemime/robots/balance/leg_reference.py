@@ -23,6 +23,8 @@ _LIFTED_WHILE_WALKING = 0.05
 _LOWERED = 0.03
 # How far behind the performer is still worth catching up.
 _MAX_LAG = 0.6  # leg lengths
+_MAX_WALKING_LAG = 2.0  # the same while the performer walks
+_HURRYING_LAG = 0.65  # between those two, so that only a walk is hurried after
 _MAX_YAW_LAG = 1.6  # rad
 
 
@@ -32,12 +34,12 @@ def update_leg_reference(target: TargetTables, now: float, balance: Balance) -> 
     stance = balance.stance
     feet = balance.feet
 
-    _sample(target, now + _STEP_PREVIEW, legs)
+    index = _sample(target, now + _STEP_PREVIEW, legs)
     left = _sole_position(legs, feet[0], 0)
     right = _sole_position(legs, feet[1], 1)
     _detect_step(legs, stance, 0, (left[2] - right[2]) / stance.leg_length)
     _detect_step(legs, stance, 1, (right[2] - left[2]) / stance.leg_length)
-    _follow_path(legs, stance)
+    _follow_path(legs, stance, _gait_at(target, index) == IN_STEP)
 
     index = _sample(target, now + _POSTURE_PREVIEW, legs)
     left = _sole_position(legs, feet[0], 0)
@@ -50,11 +52,16 @@ def update_leg_reference(target: TargetTables, now: float, balance: Balance) -> 
     legs.left_share = 0.5 - planar_dot(planar(left) + planar(right), apart) / 2 / squared_distance
 
     # A walk goes on by itself where the performer's steps fail to come, as when the legs are hidden.
-    gait = target.gait[int(index)] if len(target.gait) else 0.0
+    gait = _gait_at(target, index)
     is_overdue = legs.since_request > _OVERDUE * max(legs.step_interval, _MIN_STEP_INTERVAL)
-    legs.is_self_paced = gait == OWN_RHYTHM or (gait == IN_STEP and is_overdue)
+    legs.is_self_paced = gait == OWN_RHYTHM or (gait == IN_STEP and is_overdue and not legs.is_behind)
     legs.is_walking = gait > 0
     legs.since_request += stance.period
+
+
+@inner
+def _gait_at(target: TargetTables, index: float) -> float:
+    return target.gait[int(index)] if len(target.gait) else 0.0
 
 
 @inner
@@ -102,14 +109,15 @@ def _detect_step(legs: LegReference, stance: Stance, side: int, above_other: flo
 
 
 @inner
-def _follow_path(legs: LegReference, stance: Stance) -> None:
+def _follow_path(legs: LegReference, stance: Stance, is_in_step: bool) -> None:
     """Follow the performer's path and heading. The robot gives up what it falls too far behind on."""
     is_seen = legs.presence[ROOT] > 0.5
     xy = complex(legs.features[ROOT], legs.features[ROOT + 1]) * stance.leg_length
     velocity = complex(legs.feature_rates[ROOT], legs.feature_rates[ROOT + 1]) * stance.leg_length
-    max_lag = _MAX_LAG * stance.leg_length if is_seen else 0.0
+    max_lag = (_MAX_WALKING_LAG if is_in_step else _MAX_LAG) * stance.leg_length if is_seen else 0.0
     legs.xy = stance.middle + limit_length(legs.origin + xy - stance.middle, max_lag)
     legs.origin = legs.xy - xy
+    legs.is_behind = abs(legs.xy - stance.middle) > _HURRYING_LAG * stance.leg_length
     legs.velocity = velocity if is_seen else 0j
     if legs.presence[HEADING] > 0.5:
         yaw = unwrap_angle(legs.features[HEADING], stance.yaw + legs.yaw_bias)

@@ -4,6 +4,7 @@ The capture point diverges from the CMP at the rate omega, so a step can be aime
 """
 
 import math
+from typing import NamedTuple
 
 from kinemime.common.geometry import ZERO, clamp, put_vector, vector
 from kinemime.common.jit import inner
@@ -34,16 +35,47 @@ _GRACE_TIME = 0.8  # over which the grace distance shrinks
 _TIMEOUT = 0.7  # s that a request to step, or a shift of weight, may wait
 _COP_OFFSET_SECONDS = 3.0
 # Lengths in leg lengths.
-_MAX_STRIDE = 0.36
-_MAX_STRIDE_CHANGE = 0.14
 _MAX_REACH = 0.82
-_MAX_WIDTH = 0.36
 _MIN_LIFT = 0.05
 _MAX_LIFT = 0.1
 MAX_STEPPING_SQUAT = 0.12
 _GRACE_DISTANCE = 0.015  # by which the capture point may leave the support polygon with no step
 _MAX_COP_OFFSET = 0.06
-_FOOT_ACCELERATION = 16.0  # m/s²
+_MAX_BACKWARD_STRIDE = 0.18
+_MIN_TURNING_STRIDE = 0.3  # as a share of the stride
+
+
+class _Pace(NamedTuple):
+    """The limits of a step. Lengths are in leg lengths."""
+
+    forward: float
+    sideways: float
+    stride_change: float  # from one step to the next
+    width: float
+    slowing: float  # the share of the stride that is given up for each radian of turning
+    shift_speed: float  # of the weight: distances between the feet in 1/omega
+    foot_acceleration: float  # m/s²
+
+
+_ORDINARY = _Pace(
+    forward=0.36,
+    sideways=0.07,
+    stride_change=0.14,
+    width=0.36,
+    slowing=0.0,
+    shift_speed=0.6,
+    foot_acceleration=16.0,
+)
+# Long steps are safe only if they are narrow and nearly straight.
+_HURRIED = _Pace(
+    forward=0.5,
+    sideways=0.035,
+    stride_change=0.2,
+    width=0.25,
+    slowing=0.6,
+    shift_speed=0.9,
+    foot_acceleration=20.0,
+)
 
 
 @inner
@@ -102,6 +134,9 @@ def _choose_side(
     for side in range(2):
         if legs.request_age[side] > _TIMEOUT or legs.is_self_paced:
             legs.request_age[side] = -1.0
+    if legs.is_behind:
+        legs.request_age[1 - gait.side] = -1.0
+        return 1 - gait.side
     if legs.is_self_paced:
         return unloaded_side(oscillator)
     if max(legs.request_age[0], legs.request_age[1]) >= 0:
@@ -120,6 +155,11 @@ def _choose_side(
 
 
 @inner
+def _pace(legs: LegReference) -> _Pace:
+    return _HURRIED if legs.is_behind else _ORDINARY
+
+
+@inner
 def _min_width(stance: Stance, feet: Records[Foot]) -> float:
     return 2 * feet[0].half_width + 0.07 * stance.leg_length
 
@@ -127,7 +167,7 @@ def _min_width(stance: Stance, feet: Records[Foot]) -> float:
 @inner
 def _step_width(stance: Stance, feet: Records[Foot], legs: LegReference) -> float:
     default = max(feet[0].hip[1] - feet[1].hip[1], _min_width(stance, feet) + 0.03 * stance.leg_length)
-    return clamp(legs.width, default, max(default, _MAX_WIDTH * stance.leg_length))
+    return clamp(legs.width, default, max(default, _pace(legs).width * stance.leg_length))
 
 
 @inner
@@ -139,23 +179,27 @@ def _start_shift(stance: Stance, feet: Records[Foot], legs: LegReference, gait: 
     gait.is_recovering = False
     sign = SIDE_SIGNS[side]
     leg_length = stance.leg_length
+    pace = _pace(legs)
     step_seconds = (_SWING_TIME + _SHIFT_TIME) / stance.omega
     stride = (legs.velocity * (step_seconds / 2) + (legs.xy - stance.middle) * 0.4) * stance.facing.conjugate()
-    forward = clamp(stride.real / leg_length, -_MAX_STRIDE / 2, _MAX_STRIDE)
-    sideways = clamp(stride.imag / leg_length, -0.07, 0.07)
-    gait.stride += limit_length(complex(forward, sideways) * leg_length - gait.stride, _MAX_STRIDE_CHANGE * leg_length)
+    # A long step across a turn would take the hip's roll to its limit.
+    turning = max(abs(legs.yaw - stance.yaw), abs(feet[0].yaw - feet[1].yaw))
+    longest = pace.forward * max(1 - pace.slowing * turning, _MIN_TURNING_STRIDE)
+    forward = clamp(stride.real / leg_length, -_MAX_BACKWARD_STRIDE, longest)
+    sideways = clamp(stride.imag / leg_length, -pace.sideways, pace.sideways)
+    gait.stride += limit_length(complex(forward, sideways) * leg_length - gait.stride, pace.stride_change * leg_length)
     gait.width = _step_width(stance, feet, legs)
     gait.turn = sign * clamp(sign * (legs.yaw - feet[1 - side].yaw), -0.05, 0.5)
     gait.shift_start = stance.capture_point
 
     gait.swing_time = _SWING_TIME
     swing_distance = abs(_nominal_step(feet, gait)[0] - feet[side].xy)
-    if legs.is_walking and not legs.is_self_paced:
+    if legs.is_walking and not (legs.is_self_paced or legs.is_behind):
         in_step = 0.85 * legs.step_interval * stance.omega - _SHIFT_TIME
         gait.swing_time = clamp(in_step, _MIN_WALKING_SWING_TIME, _SWING_TIME)
-    gait.swing_time = max(gait.swing_time, stance.omega * math.sqrt(6 * swing_distance / _FOOT_ACCELERATION))
+    gait.swing_time = max(gait.swing_time, stance.omega * math.sqrt(6 * swing_distance / pace.foot_acceleration))
     shift_distance = abs(_lift_off_point(feet, gait) - gait.shift_start)
-    gait.duration = max(_SHIFT_TIME, shift_distance / (0.6 * abs(feet[0].xy - feet[1].xy))) / stance.omega
+    gait.duration = max(_SHIFT_TIME, shift_distance / (pace.shift_speed * abs(feet[0].xy - feet[1].xy))) / stance.omega
 
 
 @inner

@@ -30,12 +30,13 @@ def omission_notes(robot: Robot, target: Target, motion: RobotMotion) -> tuple[s
             f"The robot covered {covered / planned:.0%} of the path, {covered:.1f} m of {planned:.1f} m: "
             "it can step only so far and so fast."
         )
-    feet = slice(FOOT_CONTACTS, FOOT_CONTACTS + 2)
-    is_lifted = (target.values[:, feet] < 0.5) & (target.presence[:, feet] > 0.5)
-    if spans := listed_spans(target.time, is_lifted.all(axis=1), 0.0, _MIN_FLIGHT_SECONDS):
+    left, right = (
+        (target.values[:, foot] < 0.5) & (target.presence[:, foot] > 0.5) for foot in (FOOT_CONTACTS, FOOT_CONTACTS + 1)
+    )
+    if spans := listed_spans(target.time, left & right, 0.0, _MIN_FLIGHT_SECONDS):
         notes.append(f"The robot kept a foot on the floor where the performer has neither there, at {spans}.")
-    for side, own, other in (("left", *is_lifted.T), ("right", *is_lifted.T[::-1])):
-        if spans := listed_spans(target.time, own & ~other, 0.0, _MIN_HELD_LEG_SECONDS):
+    for side, is_held_up in (("left", left & ~right), ("right", right & ~left)):
+        if spans := listed_spans(target.time, is_held_up, 0.0, _MIN_HELD_LEG_SECONDS):
             notes.append(f"The robot did not hold its {side} leg up at {spans}.")
     return tuple(notes)
 

@@ -13,7 +13,7 @@ import pytest
 from kinemime.cli.trials import conditions_from
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import CHANNELS, LEG, REST, ROOT, TRUNK
-from kinemime.motion.target import Target
+from kinemime.motion.target import IN_STEP, Target
 from kinemime.pipeline.performance import perform, score_target
 from kinemime.pipeline.reports.balance_bench import payload
 from kinemime.primitives.cue import Cue
@@ -226,9 +226,17 @@ def test_it_says_how_much_of_a_path_it_covered(quick):
     score = walk(3, speed=2.5)
     plan = perform(score, quick.robot)
     motion = perform(score, quick.robot, simulate=True, driver=quick.driver)
-    (note,) = motion.notes
+    note = motion.notes[0]
     share = 100 * np.ptp(motion.root_pos[:, 0]) / np.ptp(plan.root_pos[:, 0])
     assert motion.fell_at is None and int(re.search(r"covered (\d+)%", note)[1]) == pytest.approx(share, abs=3)
+
+
+def test_it_takes_more_steps_than_the_performer_to_keep_up(quick):
+    target = score_target(walk(6, speed=0.7, frequency=1.2))
+    simulation = quick.simulation()
+    motion = run(simulation, replace(target, gait=IN_STEP * (target.gait > 0)), 8)
+    assert motion.fell_at is None and simulation.steps > 6 * 1.2 + 1
+    assert np.ptp(motion.root_pos[:, 0]) > 0.75 * 6 * 0.7 * 0.86
 
 
 def test_it_says_when_it_did_not_jump_or_hold_a_leg_up(quick):
