@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kinemime.motion.channels import CHANNELS, REST, SLICES
+from kinemime.motion.channels import FLOOR_CONTACTS, REST, SLICES
 from kinemime.motion.mannequin import mannequin_motion
 
 RAISED = np.array([0.3, -0.2, 0.0, 1.5])  # an arm out to the side with the forearm up
@@ -29,8 +29,9 @@ def wandering(seed, seconds=6, fps=30, size=0.25):
     """Every channel is a sum of slow sines of unrelated frequencies."""
     rng = np.random.default_rng(seed)
     time, values = standing(seconds, fps)
-    frequency, phase = rng.uniform(0.1, 1.2, (4, len(CHANNELS))), rng.uniform(0, 7, (4, len(CHANNELS)))
-    return time, values + size / 2 * np.sin(2 * np.pi * frequency * time[:, None, None] + phase).sum(axis=1)
+    frequency, phase = rng.uniform(0.1, 1.2, (4, FLOOR_CONTACTS)), rng.uniform(0, 7, (4, FLOOR_CONTACTS))
+    values[:, :FLOOR_CONTACTS] += size / 2 * np.sin(2 * np.pi * frequency * time[:, None, None] + phase).sum(axis=1)
+    return time, values
 
 
 def performed(time, values, hidden=(), during=(0, np.inf)):

@@ -33,6 +33,11 @@ PART_CHANNELS: dict[str, tuple[str, ...]] = {
     # 1 while touching, 0 while apart.
     "foot_contacts": ("left", "right"),
     "hand_contacts": ("together", "left_on_head", "right_on_head", "left_on_hip", "right_on_hip"),
+    # What bears on the floor besides the feet. An elbow stands for its forearm too, and the back for the chest.
+    "floor_contacts": (
+        *(f"{side}_{joint}" for joint in ("knee", "hand", "elbow") for side in SIDES),
+        *("seat", "back", "head"),
+    ),
 }
 PARTS = tuple(PART_CHANNELS)
 CHANNELS = tuple(f"{part}.{channel}" for part, channels in PART_CHANNELS.items() for channel in channels)
@@ -41,8 +46,8 @@ _STARTS = np.cumsum([0, *map(len, PART_CHANNELS.values())]).tolist()
 SLICES = {part: slice(_STARTS[index], _STARTS[index + 1]) for index, part in enumerate(PARTS)}
 
 # Where each part starts, for kernels. A pair is (left, right).
-ROOT, TRUNK, HEAD, FOOT_CONTACTS, HAND_CONTACTS = (
-    SLICES[part].start for part in ("root", "trunk", "head", "foot_contacts", "hand_contacts")
+ROOT, TRUNK, HEAD, FOOT_CONTACTS, HAND_CONTACTS, FLOOR_CONTACTS = (
+    SLICES[part].start for part in ("root", "trunk", "head", "foot_contacts", "hand_contacts", "floor_contacts")
 )
 ARM, HAND, LEG, FOOT, FINGER = ((SLICES[f"left_{part}"].start, SLICES[f"right_{part}"].start) for part in _SIDED)
 HEADING = ROOT + 3

@@ -58,7 +58,7 @@ from kinemime.motion.channels import (
     SLICES,
     TRUNK,
 )
-from kinemime.motion.contacts import foot_contacts, hand_contacts
+from kinemime.motion.contacts import floor_contacts, foot_contacts, hand_contacts
 
 
 def _offset_of(joint: str) -> int:
@@ -115,6 +115,7 @@ def extract_features(motion: Motion, *, contacts: bool = True) -> Features:
     if contacts:
         values[:, SLICES["foot_contacts"]] = foot_contacts(motion, leg)
         values[:, SLICES["hand_contacts"]] = hand_contacts(motion)
+        values[:, SLICES["floor_contacts"]] = floor_contacts(motion, leg)
     return Features(motion.time, values)
 
 

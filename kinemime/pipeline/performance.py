@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
@@ -17,6 +18,7 @@ from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.drivers.choice import simulator_name
 from kinemime.robots.feasibility.mending import mend_balance
 from kinemime.robots.retarget import retarget, retimed
+from kinemime.robots.retarget.trajectory_ik import TRACKING_RATE
 from kinemime.robots.robot import Robot
 
 if TYPE_CHECKING:
@@ -68,10 +70,10 @@ def perform(
         raise InputError("A driver, conditions and a memory are for a simulated robot. Add `simulate=True`.")
     score = as_score(score)
     robot = Robot.load(robot)
-    target = score_target(score, fps, speed, most_frames(robot, simulate=simulate))
     if simulate:
         from kinemime.robots.simulation import simulate as simulate_target
 
+        target = score_target(score, fps, speed, most_frames(robot, simulate=True))
         target, score_time = retimed(robot, target) if retime else (target, None)
         learning = None
         notes = list[str]()
@@ -89,9 +91,7 @@ def perform(
         motion = replace(motion, score_time=score_time, notes=(*notes, *motion.notes))
     else:
         progress("Retargeting", 0, None)
-        target = _for_retargeting(target)
-        motion = retarget(robot, target, retime=retime, overwrite=True)
-        del target  # a long take needs the memory
+        motion = _retargeted(score, robot, fps, speed, retime)
         motion = mend_balance(robot, motion) if mend else motion
         progress("Retargeting", 1, 1)
     if speed == 1:
@@ -137,8 +137,15 @@ def as_score(source: "Score | Gesture | Path | str") -> Score:
 
 def score_target(score: Score, fps: float | None = None, speed: float = 1.0, most: int = MAX_FRAMES) -> Target:
     """The score sampled at `fps` and played `speed` times as fast. More frames than `most` are refused."""
+    return _played(score, _frame_times(score, fps, speed, most), speed)
+
+
+def _frame_times(score: Score, fps: float | None, speed: float, most: int) -> Array:
     check_speed(speed)
-    time = replace(score, duration=score.duration / speed).times(fps, most)
+    return replace(score, duration=score.duration / speed).times(fps, most)
+
+
+def _played(score: Score, time: Array, speed: float) -> Target:
     if speed == 1:
         return play(score, time)
     target = play(score, score.start + (time - score.start) * speed)
@@ -152,6 +159,16 @@ def most_frames(robot: Robot, held_bytes: int = 0, *, simulate: bool = False) ->
     frames = typical_frames * (_OVERHEAD_IN_JOINTS + _TYPICAL_JOINTS) // (_OVERHEAD_IN_JOINTS + joints)
     excess = max(held_bytes - _SPARE_BYTES, 0)
     return max(int(frames * (1 - excess / _PERFORMANCE_BYTES)), 0)
+
+
+def _retargeted(score: Score, robot: Robot, fps: float | None, speed: float, retime: bool) -> RobotMotion:
+    most = most_frames(robot)
+    time = at = _frame_times(score, fps, speed, most)
+    if robot.anatomy.floating:
+        # Its contacts are solved at one rate, so that the motion does not depend on `fps`.
+        seconds = score.duration / speed
+        time = score.start + np.linspace(0, seconds, min(math.ceil(seconds * TRACKING_RATE - 0.05) + 1, most))
+    return retarget(robot, _for_retargeting(_played(score, time, speed)), retime=retime, overwrite=True, at=at)
 
 
 def _for_retargeting(target: Target) -> Target:

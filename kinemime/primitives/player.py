@@ -11,12 +11,12 @@ from kinemime.motion.target import Target
 from kinemime.primitives.cubic_path import Path, State
 from kinemime.primitives.cue import Cue, channels_of, parts_of
 from kinemime.primitives.innate import reach
+from kinemime.primitives.innate.posture import CONTACT_EASE_SECONDS
 from kinemime.primitives.innate.registry import whole_body_primitives
 from kinemime.primitives.score.part_timeline import PartTimeline
 from kinemime.primitives.score.score import Score
 
 COAST_SECONDS = 0.2  # a cue that ends on the move, with nothing after it, stops in this time
-_CONTACT_EASE_SECONDS = 0.1
 _PROFILE_EASE_SECONDS = 0.2
 # A free channel goes to rest, but these have none: a body does not walk home or unwind.
 HAS_NO_REST = np.array([name.endswith(("root.x", "root.y", "heading", "twist")) for name in CHANNELS])
@@ -86,7 +86,7 @@ def _ease_seconds(cue: Cue, distance: float) -> float:
     if "ease" in cue.parameters:
         return float(cue.parameters["ease"])
     if cue.part.endswith("contacts"):
-        return _CONTACT_EASE_SECONDS
+        return CONTACT_EASE_SECONDS
     return min(0.25 + 0.4 * distance, max(cue.duration, 0.1 + 0.15 * distance))
 
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kinemime.motion.channels import CHANNELS, REST
+from kinemime.motion.channels import CHANNELS, FLOOR_CONTACTS, REST
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.motion.target import Target
@@ -31,7 +31,7 @@ def arms(upper_forward, upper_up, fore_forward, fore_up):
 def wandering(seconds, seed, fps=60, size=1.0):
     """Every channel swinging at its own pace, with no regard for what a body can do."""
     target, rng = movement(seconds, fps), np.random.default_rng(seed)
-    pace, phase = rng.uniform(0.5, 6, len(REST)), rng.uniform(0, 6.3, len(REST))
+    pace, phase = (np.resize(rng.uniform(*ends, FLOOR_CONTACTS), len(REST)) for ends in ((0.5, 6), (0, 6.3)))
     reach = size * np.array([2.2 if "arm" in name or "hand." in name else 0.5 for name in CHANNELS])
     return Target.from_features(target.time, target.values + reach * np.sin(target.time[:, None] * pace + phase))
 

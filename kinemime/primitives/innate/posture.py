@@ -27,6 +27,7 @@ from kinemime.primitives.innate.protocol import (
 if TYPE_CHECKING:
     from kinemime.primitives.innate.parameters import Parameters
 
+CONTACT_EASE_SECONDS = 0.1  # a played contact takes this long to come or go
 _JITTER_SECONDS = 0.15  # averaging over this long leaves the movement under the jitter
 _WINDOW_SECONDS = 0.8
 _SHORTEST_HOLD_SECONDS = 1.0
@@ -90,11 +91,15 @@ class Posture(InnatePrimitive):
         return _HoldPredictor(part)
 
     def _contact_cues(self, stretch: Stretch) -> Iterator[Cue]:
-        """Contacts are 0 or 1, so each change starts a new posture."""
+        """Contacts are 0 or 1, so each change starts a new posture. It starts early, to be half done on time."""
         touching = stretch.values > 0.5
         changes = np.flatnonzero((touching[1:] != touching[:-1]).any(axis=1)) + 1
-        for first, last in pairwise([0, *changes.tolist(), len(touching) - 1]):
-            yield stretch.cue(first, last, self.name, {"pose": touching[first].astype(int).tolist()}, 1.0)
+        time = stretch.time
+        early = (time[changes - 1] + time[changes] - CONTACT_EASE_SECONDS) / 2
+        starts = time.searchsorted(early - 1e-6).clip(1)
+        for change, (first, last) in zip([0, *changes], pairwise([0, *starts.tolist(), len(time) - 1]), strict=True):
+            if first < last or last == len(time) - 1:
+                yield stretch.cue(first, last, self.name, {"pose": touching[change].astype(int).tolist()}, 1.0)
 
 
 class _HoldPredictor(Predictor):

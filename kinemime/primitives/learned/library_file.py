@@ -13,7 +13,7 @@ from kinemime.common.archive_errors import DAMAGED_ARCHIVE
 from kinemime.common.atomic_files import atomic_write
 from kinemime.common.backups import flush_to_disk, move_to_backup, would_lose_content
 from kinemime.common.errors import InputError
-from kinemime.motion.channels import CHANNELS, PARTS
+from kinemime.motion.channels import CHANNELS, FLOOR_CONTACTS, PARTS
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.dtw import LONGEST_STEP
 from kinemime.primitives.codebook.learned_codebook import BODY, Codeword
@@ -69,8 +69,9 @@ def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:
                     f"{path}: This library has version {head['version']}, and this kinemime reads up to {VERSION}. "
                     "Upgrade kinemime."
                 )
-            _require(tuple(head["channels"]) == CHANNELS)
-            gestures = tuple(_gesture(archive, index, metadata) for index, metadata in enumerate(head["primitives"]))
+            _require(tuple(head["channels"]) in (CHANNELS, CHANNELS[:FLOOR_CONTACTS]))
+            width = len(head["channels"])
+            gestures = tuple(_gesture(archive, index, each, width) for index, each in enumerate(head["primitives"]))
             metric = _read_array(archive, "metric", (_COLUMNS, _COLUMNS)).astype(np.float32)
             _require(np.isfinite(metric).all() and len({gesture.name for gesture in gestures}) == len(gestures))
             return gestures, metric
@@ -111,16 +112,19 @@ def _arrays(gesture: Gesture) -> dict[str, np.ndarray]:
     }
 
 
-def _gesture(archive: zipfile.ZipFile, index: int, metadata: dict[str, Any]) -> Gesture:
-    """Kernels do not check bounds, so every shape is checked here."""
+def _gesture(archive: zipfile.ZipFile, index: int, metadata: dict[str, Any], width: int) -> Gesture:
+    """Kernels do not check bounds, so every shape is checked here. Channels past the file's `width` are unseen."""
     frames = list(map(int, metadata["example_frames"]))
     first, after = map(int, metadata["loop"])
-    mean = _read_array(archive, f"{index}/mean", (None, len(CHANNELS)))
+    mean = _read_array(archive, f"{index}/mean", (None, width))
     modes = _read_array(archive, f"{index}/modes", (len(metadata["mode_shares"]), *mean.shape))
     states = _read_array(archive, f"{index}/codeword", (None, _COLUMNS)).astype(np.float32)
     phases = _read_array(archive, f"{index}/phases", (len(states),))
     times = _read_array(archive, f"{index}/example_times", (sum(frames),))
-    values = _read_array(archive, f"{index}/example_values", (sum(frames), len(CHANNELS)))
+    values = _read_array(archive, f"{index}/example_values", (sum(frames), width))
+    missing = (0, len(CHANNELS) - width)
+    mean, values = (np.pad(table, ((0, 0), missing), constant_values=np.nan) for table in (mean, values))
+    modes = np.pad(modes, ((0, 0), (0, 0), missing))
     cuts = np.cumsum(frames[:-1], dtype=np.int64)
     examples = tuple(map(Features, np.split(times, cuts), np.split(values, cuts)))
 

@@ -8,6 +8,7 @@ import numpy as np
 from kinemime.common.geometry import Array, quaternion, rotate, vector
 from kinemime.common.jit import kernel
 from kinemime.common.records import Records
+from kinemime.motion.channels import FLOOR_CONTACTS
 from kinemime.motion.target import Target
 from kinemime.robots.control.controller import Controller
 from kinemime.robots.dynamics.actuators import Servo
@@ -50,7 +51,8 @@ class Practice:
 
 def movement_key(target: Target) -> str:
     """A digest that names the movement, whenever it starts."""
-    tables = target.time - target.time[0], target.values, target.presence
+    # Floor contacts follow from the rest, and stored memories are keyed without them.
+    tables = target.time - target.time[0], target.values[:, :FLOOR_CONTACTS], target.presence[:, :FLOOR_CONTACTS]
     # Adding 0.0 turns -0.0 into 0.0, whose bytes differ.
     return digest(*(rounded_bytes(table, 5) for table in tables))
 

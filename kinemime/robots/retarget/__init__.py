@@ -7,7 +7,9 @@ whole take, and `Retargeter` a live one. Start reading at `frame_ik`, which call
 - `goals`, `hinge_axes` and `root_placement` turn a frame's features into goals.
 - `gauss_newton` iterates. Each step is a `qp`, built from `tasks` and `collision_constraints`.
 - `branch_switching` takes an arm out of a local minimum.
-- `trajectory_ik` adds what needs the whole take: `foot_planning`, `zero_phase_filters` and `retiming`.
+- `trajectory_ik` adds what needs the whole take: `zero_phase_filters`, `retiming` and the floor.
+- `contact_optimization` puts a take on the floor. It meets `contact_goals` with the `contact_rows` of a
+  `contact_surface`.
 """
 
 from dataclasses import replace
@@ -24,7 +26,7 @@ from kinemime.robots.retarget.frame_ik import solve_frames
 from kinemime.robots.retarget.retiming import slowed_target
 from kinemime.robots.retarget.solver_records import Frames
 from kinemime.robots.retarget.solver_setup import new_solver
-from kinemime.robots.retarget.trajectory_ik import NO_STANCES, solve_take
+from kinemime.robots.retarget.trajectory_ik import NO_ROOTS, solve_take
 from kinemime.robots.robot import Robot
 
 _AT_SPEED_LIMIT = 0.93  # of a joint's limit
@@ -46,7 +48,7 @@ class Retargeter:
             time=np.zeros(1),
             values=np.zeros((1, len(CHANNELS))),
             presence=np.zeros((1, len(CHANNELS))),
-            stances=NO_STANCES,
+            roots=NO_ROOTS,
             angles=np.zeros((1, robot.numbering.variable_count)),
             out=self.out,
         )
@@ -87,14 +89,17 @@ class Retargeter:
         return self.joint_pos
 
 
-def retarget(robot: Robot, target: Target, *, retime: bool = False, overwrite: bool = False) -> RobotMotion:
+def retarget(
+    robot: Robot, target: Target, *, retime: bool = False, overwrite: bool = False, at: Array | None = None
+) -> RobotMotion:
     """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer.
 
     `overwrite` saves a copy of the Target's values by filtering them in place, which leaves the Target unfit for reuse.
+    A robot with a floating base may be given other times to be `at`, within the Target's.
     """
     if not (np.isfinite(target.values).all() and np.isfinite(target.presence).all()):
         raise InputError("A Target's values must be finite. Mark what is unseen with a presence of 0.")
-    time_map, out = solve_take(new_solver(robot), target, retime, overwrite)
+    time_map, out = solve_take(robot, target, retime, overwrite, at)
     time = time_map.time
     root_pos, root_wxyz, joint_pos, joint_vel = (np.array(columns) for columns in _split_out(out))
     del out  # a long take needs the memory
@@ -116,7 +121,7 @@ def retarget(robot: Robot, target: Target, *, retime: bool = False, overwrite: b
 
 def retimed(robot: Robot, target: Target) -> tuple[Target, Array]:
     """The Target, slowed where the robot could not keep up, and the original time of each of its frames."""
-    time_map = solve_take(new_solver(robot), target, retime=True)[0]
+    time_map = solve_take(robot, target, retime=True)[0]
     return slowed_target(target, time_map), time_map.score_time
 
 

@@ -2,14 +2,25 @@
 
 import math
 
-from kinemime.common.geometry import Array, add, clamp_nan_to_low, compose, quaternion, rotate, vector
+from kinemime.common.geometry import (
+    Array,
+    add,
+    clamp_nan_to_low,
+    compose,
+    put_vector_at,
+    quaternion,
+    rotate,
+    vector,
+    vector_at,
+)
 from kinemime.common.jit import inner, kernel
 from kinemime.common.records import Records
+from kinemime.motion.channels import HEADING, ROOT
 from kinemime.robots.retarget.branch_switching import SEARCHES_PER_SECOND, best_switch_start, rewind, update_branch
 from kinemime.robots.retarget.gauss_newton import solve_frame
 from kinemime.robots.retarget.goals import set_chain_frame, set_goals
 from kinemime.robots.retarget.root_placement import copy_stance, ground_feet, hip_drop
-from kinemime.robots.retarget.solver_records import HIPS, STANCE_SIZE, Frames, Solver
+from kinemime.robots.retarget.solver_records import HIPS, Frames, Solver
 from kinemime.robots.robot.forward_kinematics import point_position, update_poses
 
 _LIMIT_SECONDS = 0.02  # a joint nears a limit no faster than would take it there in this time
@@ -24,23 +35,19 @@ _STILL_RATE = 1.0  # rad/s
 def solve_frames(holder: Records[Solver], frames: Frames) -> None:
     """Solve each frame in turn from the solver's state, and fill `frames.angles` and `frames.out`."""
     solver = holder[0]
-    time, values, presence, stances, angles, out = frames
+    time, values, presence, roots, angles, out = frames
     frame = 0
     first_unsearched = 0  # frames that are solved again after a rewind start no new switch of branch
     earliest_rewind = 0  # where the last switch ended
     while frame < len(time):
         seconds = max(time[frame] - solver.time, 1e-6) if solver.has_started else math.inf
-        if len(stances):
-            for column in range(STANCE_SIZE):
-                solver.stance[column] = stances[frame, column]
-        elif solver.has_legs:
-            copy_stance(solver, values[frame], presence[frame], solver.stance)
-            ground_feet(solver, solver.stance)
-            solver.stance[HIPS + 2] -= hip_drop(solver, values[frame], solver.stance)
-        set_chain_frame(solver, values[frame])
         if solver.is_projecting:
+            if solver.is_floating:
+                put_vector_at(solver.stance, HIPS, vector(roots[frame]))
+                set_chain_frame(solver, roots[frame])
             _set_projection_goals(solver, angles[frame], seconds)
         else:
+            _place_root(solver, values[frame], presence[frame], roots, frame)
             set_goals(solver, values[frame], presence[frame])
             is_search_due = _search_tick(time[frame]) > _search_tick(solver.time) and frame >= first_unsearched
             start = frame
@@ -73,6 +80,20 @@ def solve_frames(holder: Records[Solver], frames: Frames) -> None:
         _write_result(solver, seconds, angles[frame], out[frame])
         solver.time = time[frame]
         frame += 1
+
+
+@inner
+def _place_root(solver: Solver, values: Array, presence: Array, roots: Array, frame: int) -> None:
+    stance = solver.stance
+    if solver.has_legs:
+        copy_stance(solver, values, presence, stance)
+    if solver.leaves_floor_to_take:
+        put_vector_at(roots[frame], ROOT, vector_at(stance, HIPS))
+        put_vector_at(roots[frame], HEADING, vector_at(values, HEADING))
+    elif solver.has_legs:
+        ground_feet(solver, stance)
+        stance[HIPS + 2] -= hip_drop(solver, values, stance)
+    set_chain_frame(solver, values)
 
 
 @inner

@@ -34,7 +34,8 @@ def solve_frame(solver: Solver, seconds: float) -> None:
         # A first frame finds its pose as if its parts could pass through each other, then parts them.
         if solver.is_projecting or iteration >= iterations - _FIRST_FRAME_ITERATIONS // 2:
             penetration = add_collision_constraints(solver)
-            add_floor_constraints(solver)
+            if solver.is_projecting or not solver.leaves_floor_to_take:
+                add_floor_constraints(solver)
         if iteration < iterations:
             # The last iterations take ever shorter steps, until they only restore the constraints.
             marquardt = 0.0 if iteration < iterations - 5 else 6.0 ** float(iteration - iterations + 3)
@@ -54,7 +55,7 @@ def solve_frame(solver: Solver, seconds: float) -> None:
 def _add_tasks(solver: Solver, seconds: float, marquardt: float) -> None:
     """`marquardt` is the Levenberg-Marquardt damping, as a multiple of the Hessian's diagonal."""
     qp = solver.qp
-    if solver.has_legs and (solver.is_floating or not solver.is_projecting):
+    if solver.has_legs and not solver.is_projecting:
         for side in range(2):
             _add_foot_tasks(solver, solver.limbs[FIRST_LEG + side])
     if not solver.is_projecting:
@@ -71,8 +72,10 @@ def _add_tasks(solver: Solver, seconds: float, marquardt: float) -> None:
 
 @inner
 def _add_foot_tasks(solver: Solver, leg: LimbState) -> None:
-    weight = math.exp(6.0 * leg.planted) if solver.is_floating else 0.1 + 0.3 * leg.planted
-    add_position_task(solver, leg.tip, vector(leg.goal_sole), 60 * weight / solver.leg_length**2, 0.02)
+    weight = solver.foot_weight
+    if not solver.leaves_floor_to_take:
+        weight = math.exp(6.0 * leg.planted) if solver.is_floating else 0.1 + 0.3 * leg.planted
+        add_position_task(solver, leg.tip, vector(leg.goal_sole), 60 * weight / solver.leg_length**2, 0.02)
     goal = quaternion(leg.goal_foot)
     # An ankle that cannot roll would lean the whole robot to lay its foot flat.
     free_axis = rotate(goal, X) if leg.end_joint_count < 2 else ZERO

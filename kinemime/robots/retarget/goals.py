@@ -62,7 +62,7 @@ def set_chain_frame(solver: Solver, values: Array) -> None:
     if solver.is_floating:
         put_vector(solver.chain_position, vector_at(stance, HIPS))
         put_quaternion(solver.chain_rotation, compose(heading_rotation(values), pelvis_rotation(values)))
-    if not solver.has_legs:
+    if solver.is_projecting or not solver.has_legs:
         return
     to_world = quaternion(solver.chain_rotation)
     for side in range(2):
@@ -70,7 +70,7 @@ def set_chain_frame(solver: Solver, values: Array) -> None:
         foot = FEET[side]
         put_vector(leg.goal_sole, unrotate(to_world, subtract(vector_at(stance, foot), vector(solver.chain_position))))
         put_quaternion(leg.goal_foot, compose(inverse(to_world), foot_frame(stance, foot)))
-        leg.planted = stance[foot + PLANTED]
+        leg.planted = 0.0 if solver.leaves_floor_to_take else stance[foot + PLANTED]
 
 
 @inner
@@ -146,4 +146,5 @@ def _set_leg_goals(solver: Solver, side: int, values: Array, presence: Array) ->
     leg.fore_weight = leg.upper_weight
     hinge, straightness = knee_axis(values, side)
     put_vector(leg.goal_hinge, rotate(tilt, hinge))
-    leg.hinge_weight = leg.upper_weight * (0.1 + 0.2 * straightness)
+    # A straight knee shows no axis. Where the foot has no firm goal, it alone must turn the leg.
+    leg.hinge_weight = leg.upper_weight * (0.02 if solver.leaves_floor_to_take else 0.1 + 0.2 * straightness)

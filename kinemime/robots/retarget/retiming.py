@@ -12,6 +12,7 @@ from kinemime.motion.target import Target
 from kinemime.robots.retarget.zero_phase_filters import moving_max, smoothed
 
 _HEADROOM = 1.06  # slow down a little more than the speed limits ask
+_SAME_TIME = 2e-4  # seconds: a score's times are rounded
 _MAX_STRETCH = 30.0
 _BLOCK_SIZE = 1_000_000  # numbers interpolated at once, since PCHIP takes many times their memory
 
@@ -61,3 +62,13 @@ def monotone_resampled(time: Array, rows: Array, at: Array) -> Array:
             columns = slice(start, start + width)
             result[:, columns] = PchipInterpolator(time, rows[:, columns])(at)
     return result
+
+
+def cubic_resampled(time: Array, rows: Array, at: Array) -> Array:
+    """(frames, columns) at other times, by Catmull-Rom splines. They treat all columns alike, so a foot stays put."""
+    if len(time) == 1 or (len(at) == len(time) and np.allclose(at, time, 0, _SAME_TIME)):
+        return rows if len(at) == len(time) else np.repeat(rows, len(at), axis=0)
+    from scipy.interpolate import CubicHermiteSpline
+
+    at = at.clip(time[0], time[-1])
+    return np.column_stack([CubicHermiteSpline(time, column, np.gradient(column, time))(at) for column in rows.T])

@@ -31,14 +31,12 @@ from kinemime.robots.retarget.solver_records import FEET, FIRST_LEG, HIPS, PITCH
 
 # A standing leg stretches this far at most, which leaves the knee about 15 degrees: a straight one snaps.
 _MAX_EXTENSION = 0.992
+_TIPPED = (0.7, 1.1)  # radians from flat
 
 
 @inner
-def copy_stance(solver: Solver, values: Array, presence: Array, stance: Array) -> float:
-    """Fill a stance from the performer's legs with the robot's lengths.
-
-    Returns the hips' height, in metres, at which the lower foot would stand on the floor.
-    """
+def copy_stance(solver: Solver, values: Array, presence: Array, stance: Array) -> None:
+    """Fill a stance from the performer's legs with the robot's lengths. Unseen hips stand on the lower foot."""
     heading = heading_rotation(values) if solver.is_floating else IDENTITY
     pelvis = compose(heading, pelvis_rotation(values))
     standing_height = -math.inf
@@ -74,10 +72,11 @@ def copy_stance(solver: Solver, values: Array, presence: Array, stance: Array) -
         near_floor = 1 - smoothstep(lift, 0.03, 0.12)
         contact = smoothstep(values[FOOT_CONTACTS + side], 0.0, 1.0)
         # Hips that are anchored cannot come down, so in a squat the feet come up.
-        stance[foot + PLANTED] = (
-            known * contact * (1.0 if solver.is_floating else near_floor) + (1 - known) * near_floor
+        bearing = known * contact * (1.0 if solver.is_floating else near_floor) + (1 - known) * near_floor
+        # A foot on its heel, side or instep is not laid flat.
+        stance[foot + PLANTED] = bearing * (
+            1 - smoothstep(math.hypot(stance[foot + ROLL], stance[foot + PITCH]), *_TIPPED)
         )
-    return standing_height
 
 
 @inner

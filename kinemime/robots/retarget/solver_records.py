@@ -151,6 +151,8 @@ class Solver(Record):
     joint_count: int
     is_floating: int
     has_legs: int
+    leaves_floor_to_take: int  # whether `contact_optimization` places it on the floor, so that no frame's IK need
+    foot_weight: float  # of a foot's orientation, in that case
     leg_length: float
     arm_length: float
     torso: int
@@ -184,7 +186,9 @@ class Frames(NamedTuple):
     time: Array
     values: Array  # (frames, channels), the features
     presence: Array  # (frames, channels)
-    stances: Array  # (frames, STANCE_SIZE). With no rows, hips and feet are placed from each frame alone.
+    # (frames, 6): the root's channels, with the hips' position in metres. They are filled, or read by a projection,
+    # only where the solver `leaves_floor_to_take`.
+    roots: Array
     angles: Array  # (frames, variables), filled. A projection first reads the angles to project from here.
     # (frames, 7 + 2 * joints), filled: the root's position and `wxyz`, the joints' positions, and their velocities.
     out: Array

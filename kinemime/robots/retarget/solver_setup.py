@@ -25,6 +25,10 @@ _INFLUENCE_DISTANCE = 0.045  # arm lengths
 _ACTIVATION_MARGIN = 0.012  # arm lengths
 _STEP_TOLERANCE = 0.01  # radians
 _UNLIMITED = 1e3
+_FOOT_WEIGHT = 0.1
+# How far a hip may spread and twist, in radians. No person's goes further, and a robot's would flip to another branch.
+_MAX_HIP_SPREAD = 1.35
+_MAX_HIP_TWIST = 1.6
 
 
 def new_solver(robot: Robot) -> Records[Solver]:
@@ -64,6 +68,7 @@ def _filled(robot: Robot) -> Records[Solver]:
     solver["chain_position"] = solver["rest_chain_position"]
     solver["chain_rotation"] = (1, 0, 0, 0)
     solver["step_tolerance"] = _STEP_TOLERANCE
+    solver["foot_weight"] = _FOOT_WEIGHT
     _fill_limits(solver, robot)
     _fill_posture_tasks(solver, robot)
     for number, limb in enumerate((*anatomy.arms, *anatomy.legs)):
@@ -169,6 +174,18 @@ def _fill_limb(solver: Solver, robot: Robot, limb: Limb, number: int) -> None:
         _fill_seeds(record, solver["variables"][numbering.joint_variable[aim_joints]], robot, limb)
         first_axis = zero_pose.axes[aim_joints[0]] @ robot.anatomy.base_axes
         _fill_singularity_bias(record, first_axis, robot.rest[aim_joints], SIDE_SIGNS[number])
+    else:
+        _limit_hip(solver, robot, limb)
+
+
+def _limit_hip(solver: Solver, robot: Robot, leg: Limb) -> None:
+    for joint in leg.root_joints:
+        forward, _, up = np.abs(robot.zero_pose.axes[joint] @ robot.anatomy.base_axes)
+        if max(forward, up) > 0.9:
+            variable = solver["variables"][robot.numbering.joint_variable[joint]]
+            reach = _MAX_HIP_SPREAD if forward > up else _MAX_HIP_TWIST
+            variable["lower"] = max(variable["lower"], variable["rest"] - reach)
+            variable["upper"] = min(variable["upper"], variable["rest"] + reach)
 
 
 def _fill_singularity_bias(record: LimbState, axis: Array, rest: Array, side: float) -> None:

@@ -1,34 +1,42 @@
-"""Retargeting a whole take in three passes: track the features, filter the angles, and project onto the constraints."""
+"""Retargeting a whole take: track the features, filter, put the body on the floor, and project onto the constraints."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, Indices
 from kinemime.common.records import Records
-from kinemime.motion.body import frame_rate
-from kinemime.motion.channels import HEADING, SLICES
+from kinemime.motion.body import SIDES, frame_rate
+from kinemime.motion.channels import HEADING, LEG, SLICES
 from kinemime.motion.metrics import resampled
 from kinemime.motion.target import Target
-from kinemime.robots.retarget.foot_planning import plan_stances
+from kinemime.robots.retarget.contact_optimization import put_on_floor
 from kinemime.robots.retarget.frame_ik import solve_frames
-from kinemime.robots.retarget.retiming import TimeMap, monotone_resampled, slowed_time_map
-from kinemime.robots.retarget.solver_records import STANCE_SIZE, Frames, Solver
+from kinemime.robots.retarget.retiming import TimeMap, cubic_resampled, monotone_resampled, slowed_time_map
+from kinemime.robots.retarget.solver_records import Frames, Solver
+from kinemime.robots.retarget.solver_setup import new_solver
 from kinemime.robots.retarget.zero_phase_filters import low_pass, moving_max, smoothed
+from kinemime.robots.robot import Robot
 
-NO_STANCES = np.empty((0, STANCE_SIZE))
+NO_ROOTS = np.empty((0, 6))
+_UNREAD = np.empty((0, 0))  # a projection takes no features
 # The first pass is low-passed far below this rate, so it need not be denser, nor as exact as the result.
-_TRACKING_RATE = 30.0  # Hz
+TRACKING_RATE = 30.0  # Hz
 _TRACKING_TOLERANCE = 0.15  # radians
 # The filter overshoots a little, so the first pass keeps inside the limits.
 _TRACKING_MARGIN = 0.01  # radians
 _TRACKING_SPEED_SHARE = 0.96
 _HUMAN_SPEED = 20.0  # rad/s
+_ROOT_SECONDS = 0.13  # of the low-pass filter on the hips' path
+_STANDING_LEG = (0.12, 0.0, -0.24, 0.0)  # with the knee a little bent
 
 
-def solve_take(holder: Records[Solver], target: Target, retime: bool, overwrite: bool = False) -> tuple[TimeMap, Array]:
-    """The robot's times, and a row of `Frames.out` for each. `holder` is a new solver, and is used up."""
+def solve_take(
+    robot: Robot, target: Target, retime: bool, overwrite: bool = False, at: Array | None = None
+) -> tuple[TimeMap, Array]:
+    """The robot's times, and a row of `Frames.out` for each."""
+    holder = new_solver(robot)
     solver = holder[0]
     time, values, presence = _prepared(target, overwrite)
     speeds = solver["variables"]["max_speed"][: solver["variable_count"]]
@@ -36,18 +44,26 @@ def solve_take(holder: Records[Solver], target: Target, retime: bool, overwrite:
     if retime:
         # Solve as if the robot were as quick as a person, then slow that very motion down.
         speeds[:] = np.maximum(speed_limits, _HUMAN_SPEED)
-    stances = plan_stances(holder, time, values, presence) if solver["has_legs"] else NO_STANCES
-    angles = low_pass(time, _track(holder, time, values, presence, stances))
-    out = _project(holder, time, values, stances, angles)
+    rows = _tracked_rows(time)
+    tracked_time = time[rows]
+    if robot.anatomy.floating:
+        time = time if at is None else at
+        tables = _track_on_floor(robot, holder, tracked_time, values[rows], presence[rows])
+        roots, angles = (cubic_resampled(tracked_time, table, time) for table in tables)
+        del tables
+    else:
+        roots = NO_ROOTS
+        angles = _track(holder, tracked_time, values[rows], presence[rows], roots)
+        angles = low_pass(time, angles if len(angles) == len(time) else resampled(tracked_time, angles, time))
+    out = _project(holder, time, roots, angles)
     time_map = slowed_time_map(time, angles, speed_limits) if retime else TimeMap(time, time)
     if time_map.is_slowed:
         del out  # before the longer one is made
         speeds[:] = speed_limits
-        values = monotone_resampled(time, values, time_map.score_time)
         angles = monotone_resampled(time, angles, time_map.score_time)
-        if len(stances):
-            stances = monotone_resampled(time, stances, time_map.score_time)
-        out = _project(holder, time_map.time, values, stances, angles)
+        if len(roots):
+            roots = monotone_resampled(time, roots, time_map.score_time)
+        out = _project(holder, time_map.time, roots, angles)
     return time_map, out
 
 
@@ -63,18 +79,46 @@ def _prepared(target: Target, overwrite: bool) -> tuple[Array, Array, Array]:
     return time, values, np.require(target.presence, np.float64, ["C", "W"])
 
 
-def _track(holder: Records[Solver], time: Array, values: Array, presence: Array, stances: Array) -> Array:
-    """(frames, variables) angles from IK at about `_TRACKING_RATE`."""
-    stride = max(1, int(frame_rate(time) / _TRACKING_RATE + 0.01))
+def _tracked_rows(time: Array) -> slice | Indices:
+    """The frames that are solved, at about `TRACKING_RATE`."""
+    stride = max(1, int(frame_rate(time) / TRACKING_RATE + 0.01))
     # Frames are counted from the end, so that they do not depend on where the take starts. A slice copies no table.
-    rows = slice(None) if stride == 1 else np.union1d(np.arange(len(time) - 1, 0, -stride), 0)
+    return slice(None) if stride == 1 else np.union1d(np.arange(len(time) - 1, 0, -stride), 0)
+
+
+def _track_on_floor(
+    robot: Robot, holder: Records[Solver], time: Array, values: Array, presence: Array
+) -> tuple[Array, Array]:
+    """`Frames.roots` and the angles of a robot with a floating base: imitated with no floor, then put on it."""
+    holder[0]["leaves_floor_to_take"] = 1
+    roots = np.empty((len(time), 6))
+    angles = low_pass(time, _track(holder, time, *_standing_where_unseen(values, presence), roots))
+    roots[:, :3] = low_pass(time, roots[:, :3], _ROOT_SECONDS)
+    put_on_floor(robot, holder, time, values, presence, roots, angles)
+    return roots, angles
+
+
+def _standing_where_unseen(values: Array, presence: Array) -> tuple[Array, Array]:
+    """The features, with unseen legs standing evenly on flat feet under a level pelvis."""
+    legs_seen = presence[:, LEG]
+    if legs_seen.min() < 1:
+        values = values.copy()
+        presence = presence.copy()
+        values[:, HEADING + 1 : HEADING + 3] *= legs_seen.max(axis=1, keepdims=True)
+        for side, seen in zip(SIDES, legs_seen.T[:, :, None], strict=True):
+            for part, standing in ((f"{side}_leg", _STANDING_LEG), (f"{side}_foot", (0.0, 0.0, 0.0))):
+                values[:, SLICES[part]] += (1 - seen) * (standing - values[:, SLICES[part]])
+                presence[:, SLICES[part]] += (1 - seen) * (1 - presence[:, SLICES[part]])
+    return values, presence
+
+
+def _track(holder: Records[Solver], time: Array, values: Array, presence: Array, roots: Array) -> Array:
+    """(frames, variables) angles from IK, frame after frame."""
     solver = holder[0]
-    count = len(time[rows])
-    angles = np.empty((count, solver["variable_count"]))
-    stances = stances[rows] if len(stances) else stances
+    angles = np.empty((len(time), solver["variable_count"]))
     with _tracking_settings(solver):
-        solve_frames(holder, Frames(time[rows], values[rows], presence[rows], stances, angles, _new_out(solver, count)))
-    return angles if stride == 1 else resampled(time[rows], angles, time)
+        solve_frames(holder, Frames(time, values, presence, roots, angles, _new_out(solver, len(time))))
+    return angles
 
 
 @contextmanager
@@ -92,16 +136,15 @@ def _tracking_settings(solver: Solver) -> Iterator[None]:
     solver["step_tolerance"] = step_tolerance
 
 
-def _project(holder: Records[Solver], time: Array, values: Array, stances: Array, angles: Array) -> Array:
-    """Move `angles` as little as the constraints and the feet's tasks need. Returns `Frames.out`."""
+def _project(holder: Records[Solver], time: Array, roots: Array, angles: Array) -> Array:
+    """Move `angles` as little as the constraints need. Returns `Frames.out`."""
     solver = holder[0]
     solver["is_projecting"] = 1
     solver["has_started"] = 0
     solver["contact_level"] = 0.0
     solver["chain"]["angles"][: angles.shape[1]] = angles[0]
     out = _new_out(solver, len(time))
-    unread_presence = values
-    solve_frames(holder, Frames(time, values, unread_presence, stances, angles, out))
+    solve_frames(holder, Frames(time, _UNREAD, _UNREAD, roots, angles, out))
     return out
 
 

@@ -18,7 +18,8 @@ def fit_collision_model(tree: Tree) -> Arrays:
     """Convex hulls, their capsules, and an outline of each link for finding the anatomy. Points are in link frames.
 
     A hull is the rows `hull_span` of `points`, inflated by `hull_radius`. A link whose collision shapes are missing or
-    far too small, as hands' often are, gets hulls of its visual shapes too.
+    far too small, as hands' often are, gets hulls of its visual shapes too. The `skin` is the outermost points of all
+    visual shapes.
     """
     poorly_covered = _poorly_covered_links(tree)
     shapes = [*tree.collision_shapes, *(shape for shape in tree.shapes if shape.link in poorly_covered)]
@@ -26,7 +27,10 @@ def fit_collision_model(tree: Tree) -> Arrays:
     capsules = [(index, *capsule) for index, hull in enumerate(hulls) for capsule in _fit_capsules(*hull)]
     outlines = [_extremes(shape.triangles()[0]) for shape in shapes]
     counts = np.array([len(points) for points, _ in hulls], np.int64)
+    skins = [_extremes(shape.triangles()[0]) for shape in tree.shapes]
     return {
+        "skin": np.vstack([np.empty((0, 3)), *skins]),
+        "skin_link": np.repeat([shape.link for shape in tree.shapes], list(map(len, skins))).astype(np.int64),
         "hull_link": np.array([shape.link for shape in shapes], np.int64),
         "hull_is_visual": (np.arange(len(shapes)) >= len(tree.collision_shapes)) & bool(tree.collision_shapes),
         "hull_span": np.column_stack([counts.cumsum() - counts, counts.cumsum()]),
@@ -59,7 +63,7 @@ def _poorly_covered_links(tree: Tree) -> set[int]:
     return {link for link in links if volume(tree.collision_shapes, link) < _MIN_COVERAGE * volume(tree.shapes, link)}
 
 
-def _directions(count: int) -> Array:
+def sphere_directions(count: int) -> Array:
     """The six unit vectors along the axes, and then a Fibonacci lattice on the sphere."""
     height = np.linspace(-1, 1, count + 2)[1:-1]
     angle = np.arange(count) * np.pi * (3 - np.sqrt(5))
@@ -68,7 +72,7 @@ def _directions(count: int) -> Array:
 
 
 def _extremes(vertices: Array) -> Array:
-    return vertices[np.unique((_directions(60) @ vertices.T).argmax(axis=1))]
+    return vertices[np.unique((sphere_directions(60) @ vertices.T).argmax(axis=1))]
 
 
 def _hull(shape: Shape) -> tuple[Array, float]:
@@ -83,7 +87,7 @@ def _hull(shape: Shape) -> tuple[Array, float]:
     if len(vertices) < 5:
         return vertices, 0.0
     vertices = vertices[ConvexHull(vertices, qhull_options="QJ").vertices]
-    chosen = np.unique((_directions(8) @ vertices.T).argmax(axis=1)).tolist()
+    chosen = np.unique((sphere_directions(8) @ vertices.T).argmax(axis=1)).tolist()
     chosen += [index for index in range(len(vertices)) if index not in chosen][: max(0, 4 - len(chosen))]
     while True:
         planes = ConvexHull(vertices[chosen], qhull_options="QJ").equations

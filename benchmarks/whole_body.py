@@ -1,0 +1,216 @@
+"""The whole body on LAFAN1: limbs, hips' height, skating, the floor and smoothness, beside GMR's figures.
+
+The performer is read from the BVH file here, and the robot is posed by MuJoCo, so no code of the package comes between
+the joint table and a figure.
+"""
+
+import time
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
+
+import kinemime
+from benchmarks.figure import DATA, Figure
+from kinemime.motion.robot_motion import RobotMotion
+
+FPS = 30
+CLIP_SECONDS = 20
+# Each take's clips, by their first second. The weights were tuned on the first of each take, and on the fall at 43 s.
+CLIPS = {"walk": (3, 35), "run": (3, 35), "dance": (3, 35), "fall_and_get_up": (3, 43, 83, 123)}
+# The links whose frames are a shoulder, elbow, wrist, hip, knee and ankle, and then the foot's link.
+ROBOTS = {
+    "G1": (
+        DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf",
+        "{}_shoulder_roll_link {}_elbow_link {}_wrist_pitch_link {}_hip_roll_link {}_knee_link {}_ankle_pitch_link "
+        "{}_ankle_roll_link",
+    ),
+    "Adonis's biped": ("adonis-biped", "{}_upper_arm {}_forearm {}_hand {}_thigh {}_shin {}_foot {}_foot"),
+    "TALOS": (
+        DATA / "robots/talos/example-robot-data/robots/talos_data/robots/talos_reduced.urdf",
+        "arm_{}_2_link arm_{}_4_link arm_{}_6_link leg_{}_3_link leg_{}_4_link leg_{}_5_link leg_{}_6_link",
+    ),
+}
+MEASURES = ("arms, °", "legs, °", "hips' height, cm", "pops", "skating, cm/s", "sunk, cm", "hands, cm", "root jerk")
+# GMR 0.2.0 with its own LAFAN1 settings, on the G1 from second 3.
+GMR = {
+    "walk": (8.0, 4.5, 0.3, None, 2.0, 0.9, None, 73),
+    "run": (5.5, 6.4, 0.5, None, 8.7, 3.1, None, 312),
+    "dance": (10.4, 4.7, 0.4, None, 1.8, 1.4, None, 89),
+    "fall_and_get_up": (8.0, 6.9, 2.7, None, 5.1, 14.6, None, 206),
+}
+_BONES = ("Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot", "Toe")
+_SIDES = ("left", "right")
+
+
+def run() -> Iterator[Figure]:
+    for name, (source, _) in ROBOTS.items():
+        robot = kinemime.Robot.load(source)
+        seconds = []
+        for take, starts in CLIPS.items():
+            for start in starts:
+                began = time.process_time()
+                motion = kinemime.perform(kinemime.transcribe(clip(take, start)), robot)
+                seconds.append(time.process_time() - began)
+                peers = GMR[take] if (name, start) == ("G1", 3) else [None] * len(MEASURES)
+                for what, value, peer in zip(MEASURES, measure(name, take, start, motion), peers, strict=True):
+                    target = (f"GMR: {peer}", bool(value <= peer)) if peer else ()
+                    if np.isfinite(value):
+                        yield Figure(f"{name}, {take} from {start} s: {what}", f"{value:.1f}", *target)
+        yield Figure(
+            f"{name}: frames a second, from a take to joints", f"{FPS * CLIP_SECONDS / np.median(seconds):,.0f}"
+        )
+
+
+def clip(take: str, start: float) -> kinemime.Motion:
+    return _loaded(take).between(start - 0.01, start + CLIP_SECONDS - 0.01)
+
+
+@cache
+def _loaded(take: str) -> kinemime.Motion:
+    return kinemime.load(DATA / f"mocap/lafan1/{take}.bvh")
+
+
+def measure(robot: str, take: str, start: int, motion: RobotMotion) -> tuple[float, ...]:
+    """The `MEASURES` of a robot's motion at 30 Hz. That of the hands is NaN if they never bear weight."""
+    whole = _performer(take)
+    person = whole[start * FPS :][: len(motion)]
+    joints, corners, lowest, hands = _posed(robot, motion)
+
+    ours, theirs = (_lines(each) for each in (joints, person))
+    flat = (ours[..., 0] + 1j * ours[..., 1]) * (theirs[..., 0] - 1j * theirs[..., 1])
+    turned = Rotation.from_rotvec((0, 0, np.angle(flat.sum()))).apply(theirs.reshape(-1, 3)).reshape(theirs.shape)
+    degrees = np.degrees(np.arccos((ours * turned).sum(axis=-1).clip(-1, 1)))
+
+    hips, their_hips = (each[:, :, 3, 2].mean(axis=1) for each in (joints, person))
+    upright = their_hips > 0.85 * np.percentile(their_hips, 95)
+    height = hips - their_hips * np.median(hips[upright] / their_hips[upright])
+
+    toes = person[:, :, 6]
+    is_low = toes[1:, :, 2] < np.median(whole[:FPS, :, 6, 2]) + 0.03  # each take opens standing
+    is_planted = is_low & (np.linalg.norm(np.diff(toes[..., :2], axis=0), axis=-1) * FPS < 0.15)
+    skating = np.linalg.norm(np.diff(corners[..., :2], axis=0), axis=-1).min(axis=-1) * FPS
+    bearing = person[:, :, 2, 2] < 0.08
+    return (
+        degrees[:, :, :2].mean(),
+        degrees[:, :, 2:].mean(),
+        100 * np.sqrt(np.mean(height**2)),
+        (np.abs(np.diff(height)) > 0.05).sum(),
+        100 * skating[is_planted].mean(),
+        100 * max(-lowest.min(), 0),
+        100 * hands[bearing].mean() if bearing.any() else np.nan,
+        np.sqrt(np.square(np.diff(motion.root_pos, 3, axis=0) * FPS**3).sum(axis=1).mean()),
+    )
+
+
+def _lines(joints: np.ndarray) -> np.ndarray:
+    """Unit vectors along the upper arms, forearms, thighs and shins."""
+    lines = joints[:, :, [1, 2, 4, 5]] - joints[:, :, [0, 1, 3, 4]]
+    return lines / np.linalg.norm(lines, axis=-1, keepdims=True)
+
+
+@cache
+def _performer(take: str) -> np.ndarray:
+    """(frames, sides, `_BONES`, 3) in metres with z up, from a file in centimetres with y up and ZYX rotations."""
+    head, body = (DATA / f"mocap/lafan1/{take}.bvh").read_text("utf-8").split("MOTION")
+    columns = np.loadtxt(body.strip().splitlines()[2:])
+    places = {}
+    stack = [(np.zeros(3), Rotation.identity())]
+    for key, *words in map(str.split, head.strip().splitlines()):
+        if key in ("ROOT", "JOINT"):
+            name = words[0]
+        elif key == "{":
+            stack.append(stack[-1])
+        elif key == "}":
+            stack.pop()
+        elif key == "OFFSET":
+            offset = np.array(words, float)
+        elif key == "CHANNELS":
+            own, columns = np.split(columns, [int(words[0])], axis=1)
+            position, rotation = stack[-1]
+            places[name] = position + rotation.apply(own[:, :3] if own.shape[1] == 6 else offset)
+            stack[-1] = places[name], rotation * Rotation.from_euler("ZYX", own[:, -3:], degrees=True)
+    points = np.array([[places[side.title() + bone] for bone in _BONES] for side in _SIDES])
+    return points.transpose(2, 0, 1, 3)[..., [2, 0, 1]] / 100
+
+
+def _posed(robot: str, motion: RobotMotion) -> tuple[np.ndarray, ...]:
+    """In each frame: the limbs' joints, the soles' corners, and the height of the lowest point and of each hand's."""
+    model, surfaces = _model(robot)
+    data = mujoco.MjData(model)
+    links = np.array([[model.body(name.format(side)).id for name in ROBOTS[robot][1].split()] for side in _SIDES])
+    addresses = [model.joint(name).qposadr[0] for name in motion.joint_names]
+    positions = np.empty((len(motion), model.nbody, 3))
+    axes = np.empty((len(motion), model.nbody, 3, 3))
+    for frame in range(len(motion)):
+        data.qpos[:7] = *motion.root_pos[frame], *motion.root_wxyz[frame]
+        data.qpos[addresses] = motion.joint_pos[frame]
+        mujoco.mj_kinematics(model, data)
+        positions[frame] = data.xpos
+        axes[frame] = data.xmat.reshape(-1, 3, 3)
+    lowest = np.full((len(motion), model.nbody), np.inf)
+    for body, points in surfaces.items():
+        lowest[:, body] = positions[:, body, 2] + (axes[:, body, 2] @ points.T).min(axis=1)
+
+    corners = []
+    hands = []
+    for wrist, foot in links[:, [2, 6]]:
+        sole = surfaces[foot][surfaces[foot][:, 2] < surfaces[foot][:, 2].min() + 0.003]
+        own = sole[(sole[:, :2] @ np.array([[1, 1, -1, -1], [1, -1, 1, -1]])).argmax(axis=0)]
+        corners.append(positions[:, foot, None] + own @ axes[:, foot].transpose(0, 2, 1))
+        beyond = [wrist]
+        beyond += (body for body in range(wrist, model.nbody) if model.body_parentid[body] in beyond)
+        hands.append(lowest[:, beyond].min(axis=1))
+    return positions[:, links[:, :6]], np.stack(corners, axis=1), lowest.min(axis=1), np.stack(hands, axis=1)
+
+
+@cache
+def _model(robot: str) -> tuple[mujoco.MjModel, dict[int, np.ndarray]]:
+    """The URDF on a free joint, and the vertices of each body's shapes, both visual and collision."""
+    source = ROBOTS[robot][0]
+    path = source if isinstance(source, Path) else kinemime.Robot.load(source).urdf
+    urdf = ElementTree.parse(path).getroot()
+    for link in urdf.findall("link"):
+        for shape in link:
+            shape.attrib.pop("name", None)  # MuJoCo warns of any that repeats
+        for shape in link.findall("*/geometry/mesh/../.."):
+            mesh = shape.find("geometry/mesh")
+            name = mesh.get("filename")
+            mesh.set("filename", str(next(path.parents[1].rglob("/".join(name.split("/")[-2:])))))
+            if not name.lower().endswith((".stl", ".obj")):
+                link.remove(shape)
+    for extension in urdf.findall("mujoco"):
+        urdf.remove(extension)
+    options = {"fusestatic": "false", "strippath": "false", "balanceinertia": "true", "discardvisual": "false"}
+    ElementTree.SubElement(ElementTree.SubElement(urdf, "mujoco"), "compiler", options)
+    spec = mujoco.MjSpec.from_string(ElementTree.tostring(urdf, "unicode"))
+    spec.worldbody.first_body().add_freejoint()
+    model = spec.compile()
+    shapes = {}
+    for geom in range(model.ngeom):
+        turn = Rotation.from_quat(model.geom_quat[geom], scalar_first=True)
+        shapes.setdefault(model.geom_bodyid[geom], []).append(model.geom_pos[geom] + turn.apply(_vertices(model, geom)))
+    merged = {body: np.vstack(each) for body, each in shapes.items()}
+    return model, {body: points[ConvexHull(points, qhull_options="QJ").vertices] for body, points in merged.items()}
+
+
+def _vertices(model: mujoco.MjModel, geom: int) -> np.ndarray:
+    kind = mujoco.mjtGeom(model.geom_type[geom])
+    size = model.geom_size[geom]
+    if kind == mujoco.mjtGeom.mjGEOM_MESH:
+        mesh = model.geom_dataid[geom]
+        return model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]].astype(float)
+    if kind == mujoco.mjtGeom.mjGEOM_BOX:
+        return size * (2 * np.array(list(np.ndindex(2, 2, 2))) - 1)
+    ball = Rotation.random(400, 0).apply((0, 0, 1))
+    if kind == mujoco.mjtGeom.mjGEOM_SPHERE:
+        return size[0] * ball
+    ends = np.sign(ball[:, 2:]) * (0, 0, size[1])
+    if kind == mujoco.mjtGeom.mjGEOM_CAPSULE:
+        return size[0] * ball + ends
+    return size[0] * ball * (1, 1, 0) / np.linalg.norm(ball[:, :2], axis=1, keepdims=True) + ends
