@@ -6,7 +6,7 @@ second the solver searches for such a set. If one is clearly better, the arm ble
 
 import math
 
-from kinemime.common.geometry import clamp_nan_to_low, dot, vector
+from kinemime.common.geometry import clamp_nan_to_low, dot, quaternion, subtract, unit, unrotate, vector
 from kinemime.common.jit import inner
 from kinemime.motion.segment_rotations import arm_directions
 from kinemime.robots.retarget.easing import smoothstep
@@ -14,13 +14,15 @@ from kinemime.robots.retarget.goals import set_arm_goals
 from kinemime.robots.retarget.qp import add_joint_task, clear_qp, solve_qp
 from kinemime.robots.retarget.solver_records import MAX_SEEDS, Frames, LimbState, Solver
 from kinemime.robots.retarget.tasks import add_aim_tasks
-from kinemime.robots.robot.forward_kinematics import update_poses
+from kinemime.robots.robot.forward_kinematics import point_position, update_poses
 
 SEARCHES_PER_SECOND = 20.0
 _POSTURE_WEIGHT = 0.002  # the cost of a squared radian from rest: it picks among poses that aim equally well
 _MIN_GAIN = 0.025  # the fall in cost that pays for the shortest switch
 _MIN_SWITCH_SECONDS = 0.35
 _LOOK_BACK_SECONDS = 0.6
+_NEAR_LIMIT = 0.25  # radians
+_NEAR_GOAL = math.cos(math.radians(20))
 
 
 @inner
@@ -52,6 +54,31 @@ def update_branch(solver: Solver, arm: LimbState, seconds: float, may_search: bo
         arm.upper_weight = 0.0
         arm.fore_weight = 0.0
         arm.hinge_weight = 0.0
+
+
+@inner
+def goal_returns_soon(solver: Solver, arm: LimbState, side: int, frames: Frames, frame: int) -> bool:
+    """Whether an upper arm is held back only by a limit that its goal goes past and soon comes back from.
+
+    Switching there and back would take it further off than waiting does.
+    """
+    chain = solver.chain
+    bone = unit(subtract(point_position(chain, arm.middle), point_position(chain, arm.root)))
+    upper = unrotate(quaternion(chain.bodies[arm.reference_body].rotation), bone)
+    is_at_limit = False
+    for slot in range(arm.aim_count - 2):  # the joints that swing the upper arm
+        variable = solver.variables[arm.aim_variables[slot]]
+        angle = chain.angles[arm.aim_variables[slot]]
+        is_at_limit = is_at_limit or min(angle - variable.lower, variable.upper - angle) < _NEAR_LIMIT
+    later = frame + 1
+    last = dot(upper, vector(arm.goal_upper))
+    while is_at_limit and later < len(frames.time) and frames.time[later] - frames.time[frame] < solver.wait_seconds:
+        nearness = dot(upper, arm_directions(frames.values[later], side)[0])
+        if nearness > _NEAR_GOAL >= last:
+            return True
+        last = nearness
+        later += 1
+    return False
 
 
 @inner

@@ -26,7 +26,7 @@ _WEIGHTS = {
     "head": (3.0, 0.0),
     "other": (0.0, 0.0),
 }
-_FLAT_WEIGHT = 30.0  # of a squared radian
+_FLAT_WEIGHT = 60.0  # of a squared radian
 _TURN_WEIGHT = 0.3  # of a squared radian a second
 # Each pair is the range over which one case fades into the other.
 _OUT_OF_REACH = (0.35, 0.55)  # leg lengths above the floor: a contact is left unmade, as after an edit of the pose

@@ -45,7 +45,7 @@ _ITERATIONS = 10
 _UNDAMPED_ITERATIONS = 4
 _UNSETTLED_SECONDS = 0.25  # how far to each side of an unsettled frame is solved again
 _MAX_STEP = 0.4  # radians
-_STEP_TOLERANCE = 0.05  # radians
+_STEP_TOLERANCE = 0.02  # radians
 
 
 class _Take(NamedTuple):

@@ -16,7 +16,13 @@ from kinemime.common.geometry import (
 from kinemime.common.jit import inner, kernel
 from kinemime.common.records import Records
 from kinemime.motion.channels import HEADING, ROOT
-from kinemime.robots.retarget.branch_switching import SEARCHES_PER_SECOND, best_switch_start, rewind, update_branch
+from kinemime.robots.retarget.branch_switching import (
+    SEARCHES_PER_SECOND,
+    best_switch_start,
+    goal_returns_soon,
+    rewind,
+    update_branch,
+)
 from kinemime.robots.retarget.gauss_newton import solve_frame
 from kinemime.robots.retarget.goals import set_chain_frame, set_goals
 from kinemime.robots.retarget.root_placement import copy_stance, ground_feet, hip_drop
@@ -55,7 +61,8 @@ def solve_frames(holder: Records[Solver], frames: Frames) -> None:
                 arm = solver.limbs[side]
                 was_switching = arm.switch_seconds_left > 0
                 if arm.is_present:
-                    update_branch(solver, arm, seconds, is_search_due or not solver.has_started)
+                    may_search = is_search_due and not goal_returns_soon(solver, arm, side, frames, frame)
+                    update_branch(solver, arm, seconds, may_search or not solver.has_started)
                 is_switching = arm.switch_seconds_left > 0
                 if is_switching and not was_switching:
                     start = min(start, best_switch_start(arm, side, frames, earliest_rewind, frame))

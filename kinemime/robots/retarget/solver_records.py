@@ -152,6 +152,7 @@ class Solver(Record):
     is_floating: int
     has_legs: int
     leaves_floor_to_take: int  # whether `contact_optimization` places it on the floor, so that no frame's IK need
+    wait_seconds: float  # an arm whose goal comes back to it within this time does not switch branch
     foot_weight: float  # of a foot's orientation, in that case
     leg_length: float
     arm_length: float
