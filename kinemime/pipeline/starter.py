@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kinemime.motion.channels import CHANNELS, SLICES, mirrored
+from kinemime.motion.channels import CHANNELS, FLOOR_CONTACTS, SLICES, mirrored
 from kinemime.motion.features import Features
 from kinemime.pipeline.macarena import MACARENA
 from kinemime.primitives.cue import Cue
@@ -120,10 +120,10 @@ def _with_human_variation(movement: Features, random: np.random.Generator) -> Fe
     time = (movement.time - movement.time[0]) * random.uniform(0.85, 1.18)
     values = movement.values
     middle = values.mean(axis=0)
-    waves = np.sin(
-        time[:, None, None] * random.uniform(1.5, 6, (1, len(CHANNELS), 3)) + random.uniform(0, 7, (len(CHANNELS), 3))
-    )
-    perturbation = random.normal(0, 0.1, len(CHANNELS)) + 0.04 * waves.sum(axis=2)
+    count = FLOOR_CONTACTS  # the channels that vary
+    waves = np.sin(time[:, None, None] * random.uniform(1.5, 6, (1, count, 3)) + random.uniform(0, 7, (count, 3)))
+    perturbation = np.zeros_like(values)
+    perturbation[:, :count] = random.normal(0, 0.1, count) + 0.04 * waves.sum(axis=2)
     perturbation[:, SLICES["trunk"]] *= 0.3
     return Features(
         time, np.where(_UPPER_BODY, middle + random.uniform(0.85, 1.1) * (values - middle) + perturbation, np.nan)

@@ -14,7 +14,7 @@ from kinemime.robots.robot.hulls import sphere_directions
 # What can bear weight. The last is all the rest of the body, which only has to stay above the floor.
 CONTACT_PARTS = ("left_foot", "right_foot", *PART_CHANNELS["floor_contacts"], "other")
 # A simulator stands on the collision shapes, so the visual ones may sink a little.
-_SKIN_ALLOWANCE = 0.01  # leg lengths
+_SKIN_ALLOWANCE = 0.005  # leg lengths
 _DIRECTIONS = 200
 
 

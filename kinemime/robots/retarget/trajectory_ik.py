@@ -50,7 +50,7 @@ def solve_take(
         if len(tracked_time) < len(time):
             # A contact takes in the solved frames on both sides of it, so that it holds in between.
             for contact in values[:, SLICES["foot_contacts"]].T:
-                contact[:] = moving_max(time, contact, 1 / frame_rate(tracked_time) - 1 / frame_rate(time))
+                contact[:] = moving_max(time, contact, 1 / frame_rate(tracked_time))
         time = time if at is None else at
         tables = _track_on_floor(robot, holder, tracked_time, values[rows], presence[rows])
         roots, angles = (cubic_resampled(tracked_time, table, time) for table in tables)
