@@ -11,6 +11,8 @@ from kinemime.pipeline.formats.body.support import CLEARANCE, FOOT_POINTS, Point
 _PINNED = 0.002  # the range of a point that a program holds; a living body's is wider
 _MIN_CORRECTION = 0.05
 _TREADMILL_SIZE = 1.5
+_MAX_BOUNCE = 0.15
+_STANDING_HIPS = 0.6
 _MIN_BELT_SPEED = 0.2  # metres a second
 _MIN_BELT_TRAVEL = 0.5
 _RATE = 30.0  # hertz, at which the path is found
@@ -33,7 +35,7 @@ def restore_travel(motion: Motion, body_scale: float) -> list[str]:
         notes.append("Its hips never rise or fall, so its lowest point was kept on the floor. Jumps are lost.")
     on_the_spot = pinned[:2].all() and _is_on_its_feet(hips, points, body_scale)
     extent = _extent(hips[:, :2])
-    if on_the_spot or (extent < _TREADMILL_SIZE * body_scale and _feet_never_rest(motion.time, points, body_scale)):
+    if on_the_spot or _is_on_a_treadmill(motion.time, hips, points, body_scale):
         path = _path_from_support(motion.time, points, body_scale)
         distance = _extent(path)
         least = _MIN_CORRECTION * body_scale if on_the_spot else max(3 * extent, _MIN_BELT_TRAVEL * body_scale)
@@ -81,8 +83,14 @@ def _shows_both_feet(points: Points) -> np.ndarray:
     return np.all([np.isfinite(path[:, 0]) for name, path in points.items() if kind_of(name) == "ankle"], axis=0)
 
 
-def _feet_never_rest(time: Array, points: Points, body_scale: float) -> bool:
-    """Whether even the slowest point of the feet is mostly moving."""
+def _is_on_a_treadmill(time: Array, hips: Array, points: Points, body_scale: float) -> bool:
+    """Whether the hips keep their place over a level floor, while even the slowest point of the feet moves."""
+    if _extent(hips[:, :2]) > _TREADMILL_SIZE * body_scale:
+        return False
+    lowest = lowest_height(points, body_scale)
+    low, high = np.nanpercentile(lowest, (5, 85))
+    if high - low > _MAX_BOUNCE * body_scale or not finite_median(hips[:, 2] - lowest) > _STANDING_HIPS * body_scale:
+        return False  # the feet climb or dangle
     frames = np.arange(0, len(time), -(-len(time) // 2000))
     later = np.searchsorted(time, time[frames] + 0.1).clip(max=len(time) - 1)
     feet = [path for name, path in points.items() if kind_of(name) in FOOT_POINTS]

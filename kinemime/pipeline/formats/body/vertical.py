@@ -167,18 +167,23 @@ def _floor_shows_tilt(supports: Supports, axis: Array, normal: Array, body: Arra
     uphill = axis - normal * (axis @ normal)
     # Some plane fits any two feet, so a small patch of floor needs the body's close agreement.
     if len(places) < _MIN_FOOTFALLS or np.std(places @ unit_rows(uphill)) < _MIN_FLOOR_SPREAD:
-        return bool(tilt > _MAX_LEAN and degrees_between(normal, body) < _MAX_LEAN / 2)
+        least = _MAX_LEAN_ON_FLOOR if _rests_at_zero(supports, axis) else _MAX_LEAN
+        return bool(tilt > least and degrees_between(normal, body) < _MAX_LEAN / 2)
     # On stairs and ramps the feet rise while the body stays upright.
     return bool(degrees_between(normal, body) < max(_MAX_LEAN, float(degrees_between(axis, body))))
 
 
 def _body_shows_tilt(supports: Supports, axis: Array, line: Array) -> bool:
     """Whether a standing body leans by more than people do. One who leans on a wall has level soles."""
-    at_zero = np.mean(np.abs(supports.heights(axis).min(axis=1)) < 0.07) > 0.7
-    leans = degrees_between(line, axis) > (_MAX_LEAN_ON_FLOOR if at_zero else _MAX_LEAN_ALONE)
-    climbs = _unevenness(supports, line) > 2 * _MAX_UNEVENNESS and not _is_hip_centred(supports)
+    leans = degrees_between(line, axis) > (_MAX_LEAN_ON_FLOOR if _rests_at_zero(supports, axis) else _MAX_LEAN_ALONE)
+    before, after = (_unevenness(supports, up) for up in (axis, line))
+    feet_disagree = after > min(before + 0.004, 2 * _MAX_UNEVENNESS) and not _is_hip_centred(supports)
     soles_are_level = _sole_pitch(supports, axis) < 0.4 * _sole_pitch(supports, line)
-    return bool(leans and not climbs and not soles_are_level)
+    return bool(leans and not feet_disagree and not soles_are_level)
+
+
+def _rests_at_zero(supports: Supports, up: Array) -> bool:
+    return bool(np.mean(np.abs(supports.heights(up).min(axis=1)) < 0.07) > 0.7)
 
 
 def _sole_pitch(supports: Supports, up: Array) -> float:
