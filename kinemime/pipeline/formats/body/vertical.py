@@ -18,6 +18,7 @@ _EXPECTED = 0.4  # added to the score of the format's own axis
 _ON_EXPECTED_FLOOR = 0.7  # and this, while the body rests on its zero: one who lies there looks like one who stands
 _TILTED = 0.35  # taken from the score of a vertical that lies along no axis
 _HIP_CENTRED = 0.05  # metres from the origin
+_UNBEATABLE = 3.4  # a score that no unexpected axis can come near, so that the rest need not be tried
 _COMPASS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(8) * np.pi / 4])
 
 _STILL_SPEED = 0.4  # metres a second
@@ -47,18 +48,25 @@ def nearest_axis_name(direction: Array) -> str:
 def score_axes(points: Points, supports: Supports, expected: str | None) -> dict[str, float]:
     """How likely each axis is to be up. A lead of 1 is about what standing upright throughout is worth."""
     hip_centred = _is_hip_centred(supports)
-    if len(supports.centre):
-        scores = {axis: _support_score(supports, np.array(up, float), hip_centred) for axis, up in AXES.items()}
-        if expected and not hip_centred:
-            lowest = supports.heights(np.array(AXES[expected], float)).min(axis=1)
-            scores[expected] += _ON_EXPECTED_FLOOR * float(np.mean((lowest > -0.04) & (lowest < 0.06))) ** 2
-        if (standing := _line_of_weight(supports, _is_stretched(supports))) is not None:
-            nearest = nearest_axis_name(standing)
-            scores[nearest] = max(scores[nearest], _support_score(supports, standing, hip_centred) - _TILTED)
-    else:
+    priors = {axis: _COMMON_AXES.get(axis, 0.0) for axis in AXES}
+    if expected:  # no format has its origin in the pelvis by convention
+        priors[expected] += _EXPECTED / 2 if hip_centred else _EXPECTED
+    if not len(supports.centre):
         scores = _upper_body_scores(points) or {expected or "z": 0.0}
-    trust = _EXPECTED / 2 if hip_centred else _EXPECTED  # no format has its origin there by convention
-    return {axis: score + _COMMON_AXES.get(axis, 0) + trust * (axis == expected) for axis, score in scores.items()}
+        return {axis: score + priors[axis] for axis, score in scores.items()}
+    if expected and not hip_centred:
+        lowest = supports.heights(np.array(AXES[expected], float)).min(axis=1)
+        priors[expected] += _ON_EXPECTED_FLOOR * float(np.mean((lowest > -0.04) & (lowest < 0.06))) ** 2
+    scores = {}
+    for axis in sorted(AXES, key=priors.__getitem__, reverse=True):
+        scores[axis] = priors[axis] + _support_score(supports, np.array(AXES[axis], float), hip_centred)
+        if scores[axis] > _UNBEATABLE:
+            return scores
+    if (standing := _line_of_weight(supports, _is_stretched(supports))) is not None:
+        nearest = nearest_axis_name(standing)
+        tilted = priors[nearest] + _support_score(supports, standing, hip_centred) - _TILTED
+        scores[nearest] = max(scores[nearest], tilted)
+    return scores
 
 
 def _is_hip_centred(supports: Supports) -> bool:
@@ -147,6 +155,8 @@ def true_vertical(supports: Supports, axis: Array) -> Array:
     standing = _line_of_weight(supports, stretched)
     body = _line_of_weight(supports, np.ones_like(stretched)) if standing is None else standing
     if body is None or (lean := degrees_between(body, axis)) > _LYING:
+        return axis
+    if lean < _MAX_LEAN and _unevenness(supports, axis) < _MAX_UNEVENNESS / 2:
         return axis
     normal = body if lean > _MAX_LEAN else axis
     for _ in range(3):
