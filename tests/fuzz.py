@@ -68,7 +68,7 @@ def use_urdf(path):
 TARGETS = {name: (lambda path, save=save: save(Recording(12), path), use_motion) for name, save in SAVERS.items()} | {
     "take.asf": (lambda path: SAVERS["take.amc"](Recording(3), path.with_suffix(".amc")), use_motion),
     "take.joints.csv": (lambda path: write_joint_table(perform(transcribe(waving()), fps=8), path), use_motion),
-    "robot.npz": (lambda path: write_npz(perform(transcribe(waving()), fps=8), path), use_motion),
+    "robot.npz": (lambda path: write_npz(perform(transcribe(waving()), fps=8), Robot.load(), path), use_motion),
     "sway.csv": (write_response, calibrate_balance),
     "robot.urdf": (lambda path: path.write_bytes(Robot.load().urdf.read_bytes()), use_urdf),
     "take.score.json": (save_score, use_score),

@@ -8,6 +8,7 @@ from typing import Literal
 
 from kinemime.common.errors import InputError, MissingExtraError
 from kinemime.pipeline.convert.take import Take
+from kinemime.pipeline.formats.mujoco_layout import mjcf_bodies
 from kinemime.pipeline.formats.robot_layouts import MJLAB_FPS, UNITREE_FPS
 from kinemime.pipeline.formats.writers import unitree_csv as unitree
 from kinemime.pipeline.formats.writers.bvh_writer import write_bvh
@@ -67,7 +68,7 @@ def _write_bvh(take: Take, path: Path) -> None:
 
 def _write_mjlab(take: Take, path: Path) -> None:
     fps = take.settings.fps or MJLAB_FPS
-    take.notes += write_mjlab(take.performed(fps), take.robot, fps, path)
+    take.notes += write_mjlab(take.performed(fps), take.robot, fps, path, bodies=mjcf_bodies(take.robot))
 
 
 def _write_bag(take: Take, path: Path) -> None:
@@ -79,7 +80,7 @@ WRITERS = {
     ".bvh": Writer("performer", _write_bvh),
     ".score.json": Writer("score", lambda take, path: path.write_text(take.score.to_text(), "utf-8")),
     ".joints.csv": Writer("robot", lambda take, path: write_joint_table(take.performed(), path)),
-    ".npz": Writer("robot", lambda take, path: write_npz(take.performed(), path)),
+    ".npz": Writer("robot", lambda take, path: write_npz(take.performed(), take.robot, path)),
     ".unitree.csv": Writer(
         "robot",
         lambda take, path: unitree.write_unitree(take.performed(UNITREE_FPS), path),

@@ -1,11 +1,14 @@
 """Where a robot's joints and bodies come in the files of MuJoCo-based trainers, which go by position, not by name."""
 
 from dataclasses import dataclass
+from xml.etree import ElementTree
 
 import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.robots.drivers.unitree.g1 import G1_JOINTS
+from kinemime.robots.robot import Robot
+from kinemime.robots.robot.robot_files import robot_files
 from kinemime.robots.robot.tree import Tree
 
 
@@ -35,6 +38,18 @@ def floating_body_pose(robot: Tree) -> Array:
     """The (4, 4) pose, in the base link's frame, of the body that these files take as the root."""
     layout = g1_layout(robot) or mujoco_layout(robot)
     return robot.link_poses(np.zeros(len(robot.joint_names)))[layout.bodies[0]]
+
+
+def mjcf_bodies(robot: Robot) -> list[int]:
+    """The links that are bodies of the robot's MJCF, in its order, with a joint or without. Empty for a URDF."""
+    description = next((file for file in robot_files(robot.source) if file.suffix.lower() != ".toml"), None)
+    if description is None or ElementTree.fromstring(description.read_bytes().lstrip()).tag != "mujoco":
+        return []
+    from kinemime.robots.robot.mjcf_compiling import compile_mjcf
+
+    model, _ = compile_mjcf(description)
+    names = (model.body(body).name or f"body{body}" for body in range(1, model.nbody))
+    return [robot.link_index(name) for name in names if name in robot.link_names]
 
 
 def depth_first_links(robot: Tree) -> list[int]:

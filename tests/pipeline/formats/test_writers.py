@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from kinemime.common.errors import InputError
 from kinemime.motion.features import extract_features
 from kinemime.motion.robot_motion import RobotMotion
+from kinemime.pipeline.formats.mujoco_layout import mjcf_bodies
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.pipeline.formats.writers.bvh_writer import write_bvh
 from kinemime.pipeline.formats.writers.gmr import write_gmr
@@ -22,6 +23,7 @@ from kinemime.pipeline.formats.writers.mjlab import write_mjlab
 from kinemime.pipeline.formats.writers.npz_writer import write_npz
 from kinemime.pipeline.formats.writers.ros_bag import write_ros_bag
 from kinemime.pipeline.formats.writers.unitree_csv import G1_JOINTS, write_unitree
+from kinemime.robots.robot import Robot
 from kinemime.robots.robot.urdf import read_urdf
 from tests.pipeline.formats.recordings import Recording, save_bvh
 
@@ -49,10 +51,29 @@ def test_joint_table(tmp_path):
 
 
 def test_npz(tmp_path):
-    write_npz(only_the_elbow_moves(), tmp_path / "a.npz")
+    write_npz(only_the_elbow_moves(), Robot.load("adonis"), tmp_path / "a.npz")
     with np.load(tmp_path / "a.npz", allow_pickle=False) as arrays:
         assert {"time", "joint_names", "joint_pos", "joint_vel", "root_pos", "root_wxyz"} <= set(arrays)
         assert_only(list(arrays["joint_names"]).index(ELBOW), arrays["joint_pos"])
+
+
+def test_npz_says_its_rate_and_what_is_on_the_floor(tmp_path):
+    """The robot stands, lifts its left leg, hops 4 cm, and lies on its back."""
+    robot = Robot.load("adonis-biped")
+    joint_pos = np.tile(robot.rest, (4, 1))
+    left_leg = robot.anatomy.legs[0]
+    joint_pos[1, left_leg.hinge] = 1.5 * left_leg.flexion
+    root_pos, root_wxyz = (np.tile(each, (4, 1)) for each in robot.rest_root)
+    root_pos[2, 2] += 0.04
+    root_pos[3, 2] = 0.05
+    root_wxyz[3] = 0.5**0.5, 0, -(0.5**0.5), 0
+    motion = RobotMotion(np.arange(4) / 25, robot.joint_names, joint_pos, 0 * joint_pos, root_pos, root_wxyz)
+    write_npz(motion, robot, tmp_path / "a.npz")
+    arrays = np.load(tmp_path / "a.npz")
+    standing, on_one_leg, hopping, lying = (set(arrays["contact_names"][frame]) for frame in arrays["contacts"])
+    assert arrays["fps"] == 25
+    assert (standing, on_one_leg, hopping) == ({"left_foot", "right_foot"}, {"right_foot"}, set())
+    assert lying >= {"pelvis", "torso", "head"}
 
 
 def test_unitree_csv_is_in_the_makers_order_with_w_last(tmp_path):
@@ -126,6 +147,25 @@ def test_mjlab_bodies_are_where_mujoco_puts_them_and_move_as_fast(tmp_path):
     turning = (after * before.inv()).as_rotvec() * 25
     np.testing.assert_allclose(arrays["body_ang_vel_w"][1:-1].reshape(-1, 3), turning, atol=0.03)
     assert abs(np.diff(wxyz, axis=0)).max() < 0.1
+
+
+def test_an_mjcf_keeps_its_own_bodies_for_mjlab(tmp_path):
+    import mujoco
+
+    spec = mujoco.MjSpec.from_file(str(Robot.load("adonis-biped").urdf))
+    spec.compiler.fusestatic = False
+    spec.worldbody.first_body().add_freejoint()
+    spec.body("left_forearm").add_body(name="marker", pos=[0, 0, 0.1])
+    spec.compile()
+    (mjcf := tmp_path / "robot.xml").write_text(spec.to_xml())
+    robot = Robot.load(mjcf)
+    write_mjlab(tumbling(robot, 3), robot, 50, path := tmp_path / "a.mjlab.npz", bodies=mjcf_bodies(robot))
+    arrays = np.load(path)
+    model = mujoco.MjModel.from_xml_path(str(mjcf))
+    state = mujoco.MjData(model)
+    state.qpos = [*arrays["body_pos_w"][2, 0], *arrays["body_quat_w"][2, 0], *arrays["joint_pos"][2]]
+    mujoco.mj_kinematics(model, state)
+    np.testing.assert_allclose(arrays["body_pos_w"][2], state.xpos[1:], atol=1e-5)
 
 
 def test_one_frame_for_mjlab_stands_still_and_another_rate_is_noted(tmp_path):

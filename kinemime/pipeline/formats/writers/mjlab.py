@@ -1,5 +1,7 @@
 """The reference motion that mjlab's `MotionLoader` reads, as mjlab's own `csv_to_npz` would make it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,15 @@ from kinemime.pipeline.formats.writers.link_states import (
 from kinemime.robots.robot.tree import Tree
 
 
-def write_mjlab(motion: RobotMotion, robot: Tree, fps: float, path: Path) -> list[str]:
-    """Writes a motion that is sampled at `fps`, and returns notes for the user. mjlab ignores the names that we add."""
-    layout = g1_layout(robot) or mujoco_layout(robot)
+def write_mjlab(motion: RobotMotion, robot: Tree, fps: float, path: Path, *, bodies: Sequence[int] = ()) -> list[str]:
+    """Writes a motion that is sampled at `fps`, and returns notes for the user.
+
+    `bodies` are the links that the trained model has as bodies, by default those that MuJoCo makes of a URDF.
+    """
+    layout = g1_layout(robot)
+    if layout is None:
+        layout = mujoco_layout(robot)
+        layout = replace(layout, bodies=list(bodies) or layout.bodies)
     joint_names = [robot.joint_names[joint] for joint in layout.joints]
     with atomic_write(path) as draft, draft.open("wb") as file:
         np.savez(
