@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Indices
+from kinemime.common.batch_geometry import matrix_from_wxyz
+from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import SIDES
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.feasibility.body_model import BodyModel, body_model
-from kinemime.robots.feasibility.floor_contacts import find_contacts
+from kinemime.robots.feasibility.floor_contacts import Contacts, find_contacts
 from kinemime.robots.feasibility.inverse_dynamics import body_poses
 from kinemime.robots.robot import Robot
 
@@ -17,6 +18,7 @@ _ARM = ("upper_arm", "forearm", "hand")
 _LEG = ("thigh", "shin", "foot")
 PARTS = (*(f"{side}_{part}" for part in (*_ARM, *_LEG)[::-1] for side in SIDES), "pelvis", "torso", "head")
 _REACH = 0.02  # leg lengths
+_MAX_SLIP = 0.5  # leg lengths a second; a swinging foot often passes within reach of the floor
 _BLOCK_FRAMES = 2000
 
 
@@ -29,11 +31,28 @@ def touching_parts(robot: Robot, motion: RobotMotion) -> NDArray[np.bool_]:
     part_of_body = np.zeros(len(model.mechanism.bodies), np.int64)
     part_of_body[model.mechanism.link_body] = _part_of_link(robot)
     for start in range(0, len(motion), _BLOCK_FRAMES):
-        poses = body_poses(model.mechanism, motion.rows(slice(start, start + _BLOCK_FRAMES)))
+        block = motion.rows(slice(start, start + _BLOCK_FRAMES + 1))  # blocks overlap, so that no step is left out
+        poses = body_poses(model.mechanism, block)
         contacts = find_contacts(model, poses)
-        frames = start + np.repeat(np.arange(len(poses)), np.diff(contacts.starts))
-        touching[frames, part_of_body[contacts.bodies]] = True
+        frames = np.repeat(np.arange(len(block)), np.diff(contacts.starts))
+        is_still = _slip_speeds(block.time, poses, frames, contacts) < _MAX_SLIP * sum(robot.anatomy.legs[0].lengths)
+        touching[start + frames[is_still], part_of_body[contacts.bodies[is_still]]] = True
     return touching
+
+
+def _slip_speeds(time: Array, poses: Array, frames: Indices, contacts: Contacts) -> Array:
+    """How fast each contact's point of its body moves, in m/s, in the slower of the steps before and after."""
+    if len(time) < 2:
+        return np.zeros(len(frames))
+    places = np.pad(contacts.places, ((0, 0), (0, 1)))
+    own = poses[frames, contacts.bodies]
+    in_body = (places - own[:, :3])[:, None] @ matrix_from_wxyz(own[:, 3:])
+    speeds = []
+    for neighbours in (np.abs(frames - 1), np.where(frames + 1 < len(time), frames + 1, frames - 1)):
+        other = poses[neighbours, contacts.bodies]
+        moved = other[:, :3] + (matrix_from_wxyz(other[:, 3:]) * in_body).sum(axis=-1)
+        speeds.append(np.linalg.norm(moved - places, axis=1) / np.abs(time[neighbours] - time[frames]))
+    return np.minimum(*speeds)
 
 
 def _without_settling(robot: Robot) -> BodyModel:

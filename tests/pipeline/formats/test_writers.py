@@ -58,21 +58,24 @@ def test_npz(tmp_path):
 
 
 def test_npz_says_its_rate_and_what_is_on_the_floor(tmp_path):
-    """The robot stands, lifts its left leg, hops 4 cm, and lies on its back."""
+    """The robot stands, lifts its left leg, hovers 4 cm up, lies on its back, and skims the floor."""
     robot = Robot.load("adonis-biped")
-    joint_pos = np.tile(robot.rest, (4, 1))
+    joint_pos = np.tile(robot.rest, (10, 1))
     left_leg = robot.anatomy.legs[0]
-    joint_pos[1, left_leg.hinge] = 1.5 * left_leg.flexion
-    root_pos, root_wxyz = (np.tile(each, (4, 1)) for each in robot.rest_root)
-    root_pos[2, 2] += 0.04
-    root_pos[3, 2] = 0.05
-    root_wxyz[3] = 0.5**0.5, 0, -(0.5**0.5), 0
-    motion = RobotMotion(np.arange(4) / 25, robot.joint_names, joint_pos, 0 * joint_pos, root_pos, root_wxyz)
+    joint_pos[2:4, left_leg.hinge] = 1.5 * left_leg.flexion
+    root_pos, root_wxyz = (np.tile(each, (10, 1)) for each in robot.rest_root)
+    root_pos[4:6, 2] += 0.04
+    root_pos[6:8, 2] = 0.05
+    root_wxyz[6:8] = 0.5**0.5, 0, -(0.5**0.5), 0
+    root_pos[9, 0] += 0.04
+    motion = RobotMotion(np.arange(10) / 25, robot.joint_names, joint_pos, 0 * joint_pos, root_pos, root_wxyz)
     write_npz(motion, robot, tmp_path / "a.npz")
     arrays = np.load(tmp_path / "a.npz")
-    standing, on_one_leg, hopping, lying = (set(arrays["contact_names"][frame]) for frame in arrays["contacts"])
+    standing, on_one_leg, hovering, lying, skimming = (
+        set(arrays["contact_names"][row]) for row in arrays["contacts"][1::2]
+    )
     assert arrays["fps"] == 25
-    assert (standing, on_one_leg, hopping) == ({"left_foot", "right_foot"}, {"right_foot"}, set())
+    assert (standing, on_one_leg, hovering, skimming) == ({"left_foot", "right_foot"}, {"right_foot"}, set(), set())
     assert lying >= {"pelvis", "torso", "head"}
 
 
