@@ -15,7 +15,7 @@ from kinemime.robots.robot.tree import Tree, transformed
 
 # The bodies without a joint in GMR's model of the G1. Each comes after the link that the key's joint moves, and is
 # given with the link that carries it (by that link's joint, or None for the pelvis) and its place there in metres.
-_G1_FIXED_BODIES = {
+_G1_FIXED_BODIES: dict[str, list[tuple[str, str | None, tuple[float, float, float]]]] = {
     "left_ankle_roll_joint": [
         ("left_toe_link", "left_ankle_roll_joint", (0.1, 0, -0.02)),
         ("pelvis_contour_link", None, (0, 0, 0)),
