@@ -28,6 +28,7 @@ IMBALANCE = (  # leg lengths
     Threshold("unsafe", 0.3, 0.0),
     Threshold("unsafe", 0.1, 1.0),
     Threshold("unsafe", 0.07, 2.0),
+    Threshold("unsafe", 0.12, 0.0, while_standing=True),
     Threshold("unsafe", 0.08, 0.3, while_standing=True),
     Threshold("look", 0.05, 0.3, while_standing=True),
     Threshold("look", 0.2, 0.0),

@@ -21,6 +21,7 @@ from kinemime.robots.feasibility.inverse_dynamics import body_poses, needed_load
 
 _WINDOW = 0.11  # seconds to each side
 _OVERLAP = 8  # samples, which must exceed the window
+_RAISED_FOOT = 0.1  # leg lengths above the other
 _STILL_FOOT = 0.25  # leg lengths a second
 _KNEELING = 0.2  # leg lengths from the floor to a knee
 _MIN_LOAD = 0.1  # of the weight; under it the centre of pressure means little
@@ -35,7 +36,7 @@ class Support:
     lacking_friction: Array  # the force along the floor beyond what friction gives
     overhang: Array  # (samples, 2), metres from the support polygon to the needed centre of pressure, times the load
     is_on_feet: NDArray[np.bool_]  # nothing else is near the floor
-    is_standing: NDArray[np.bool_]  # and neither foot moves, so no step can be adjusted to catch the robot
+    is_standing: NDArray[np.bool_]  # and both feet are down and still, so no step can be adjusted to catch the robot
 
 
 def check_support(model: BodyModel, motion: RobotMotion, rate: float) -> Support:
@@ -97,5 +98,6 @@ def _shortfalls(model: BodyModel, motion: RobotMotion) -> tuple[np.ndarray, ...]
     is_standing = is_on_feet & (steps <= _STILL_FOOT * model.leg_length * (time[stop - 1] - time[first])[:, None]).all(
         axis=1
     )
+    is_standing &= np.ptp(feet[..., 2], axis=1) < _RAISED_FOOT * model.leg_length
     lift = np.linalg.norm(force, axis=1) * is_airborne
     return lift, sliding * ~is_airborne, np.nan_to_num(overhang), is_on_feet, is_standing

@@ -83,6 +83,21 @@ def test_a_dragged_foot_is_found(waving):
     assert found["Left foot slides 20 cm."] == pytest.approx(3, abs=0.05)
 
 
+def test_a_foot_that_pivots_on_its_toes_does_not_slide(waving):
+    robot, motion = Robot.load("adonis-biped"), waving()
+    planned = retarget(robot, Target.from_features(motion.time, extract_features(motion).values))
+    leg = robot.anatomy.legs[0]
+    poses = robot.link_poses(planned.joint_pos[0], planned.root_pos[0], planned.root_wxyz[0])
+    toes = leg.tip.place(poses) + leg.tip.rotation(poses)[:, 0] * leg.tip_size[0] / 2
+    turns = Rotation.from_rotvec(np.outer(0.3 * motion.time, (0, 0, 1)))
+    wxyz = (turns * Rotation.from_quat(planned.root_wxyz, scalar_first=True)).as_quat(scalar_first=True)
+    turned = replace(planned, root_pos=toes + turns.apply(planned.root_pos - toes), root_wxyz=wxyz)
+    sliding = {
+        finding.text.split()[0] for finding in Assessment(motion, (robot, turned)).findings if "slides" in finding.text
+    }
+    assert sliding == {"Right"}
+
+
 def test_an_arm_recorded_alone_is_compared(waving):
     motion = waving()
     arm = Motion.of(motion.time, {name: motion.path(name) for name in ("right_shoulder", "right_elbow", "right_wrist")})

@@ -178,7 +178,6 @@ def test_the_shortest_motions_are_checked(robot, frames):
 
 
 @pytest.mark.parametrize("urdf", ["robots/unitree_g1/g1_29dof_rev_1_0.urdf", None])
-def test_an_ordinary_walk_needs_nothing(robot, data, urdf):
-    robot = Robot.load(data / urdf) if urdf else robot
-    walk = perform(transcribe(data / "mocap/cmu/02_01.bvh"), robot)
-    assert findings(robot, walk) == [] and not any("balance" in note for note in walk.notes)
+def test_an_ordinary_walk_is_clean_and_unmended(robot, data, urdf, tmp_path):
+    done = convert_file(data / "mocap/cmu/02_01.bvh", tmp_path / "a.npz", robot=data / urdf if urdf else robot)
+    assert (done.level, done.findings) == ("clean", []) and not any("balance" in note for note in done.notes)
