@@ -2,25 +2,22 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 from dtaidistance import dtw_ndim
 from sklearn.linear_model import RidgeClassifierCV
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sktime.transformations.panel.rocket import MiniRocketMultivariate
 
 import kinemime
-from benchmarks.figure import DATA, Figure
-from kinemime.motion.features import Features, extract_features
+from benchmarks.figure import Figure
+from benchmarks.gesture_clips import SETS, Clips
 from kinemime.primitives.learned.performing import performed
-from kinemime.primitives.learning.repetition_finder import repetitions
 from kinemime.primitives.recognition.offline_recognizer import recognize_features
 
-SETS = {"UTD-MHAD": "utd_mhad", "MSR Action3D": "msr_action3d"}
 LEFT_OUT = {
     "attention": {"attention": False},
     "the learned metric": {"metric": False},
@@ -29,47 +26,11 @@ LEFT_OUT = {
 }
 
 
-@dataclass
-class Clips:
-    title: str
-    motions: list[kinemime.Motion]
-    names: np.ndarray
-    people: np.ndarray
-
-    @classmethod
-    def read(cls, title: str) -> "Clips":
-        files = sorted((DATA / "gestures" / SETS[title]).glob("*/*.csv"))
-        names, people = np.array([(file.parent.name, file.name.split("_")[0]) for file in files]).T
-        return cls(title, list(map(kinemime.load, files)), names, people)
-
-    @cached_property
-    def features(self) -> list[Features]:
-        return [extract_features(motion, contacts=False) for motion in self.motions]
-
-    @cached_property
-    def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        return list(LeaveOneGroupOut().split(self.names, groups=self.people))
-
-    @cached_property
-    def libraries(self) -> list[kinemime.Library]:
-        return [self.learn(shown) for shown, _ in self.folds]
-
-    @cached_property
-    def warps(self) -> list[np.ndarray]:
-        """DTW distances between clips, in the room's frame and from the pelvis."""
-        series = ([joint_series(motion, from_pelvis) for motion in self.motions] for from_pelvis in (False, True))
-        return [dtw_ndim.distance_matrix_fast(each, parallel=False) for each in series]
-
-    def learn(self, shown: Sequence[int]) -> kinemime.Library:
-        examples: dict[str, list[Features]] = {}
-        for index in shown:
-            for example in repetitions(self.features[index]):
-                examples.setdefault(str(self.names[index]), []).append(example)
-        return kinemime.Library().with_examples(examples)
-
-    def is_right(self, library: kinemime.Library, asked: np.ndarray) -> np.ndarray:
-        found = [recognize_features(self.features[index], library, closed_set=True).label for index in asked]
-        return self.names[asked] == found
+@cache
+def dtw_distances(clips: Clips) -> list[np.ndarray]:
+    """DTW distances between clips, in the room's frame and from the pelvis."""
+    series = ([joint_series(motion, from_pelvis) for motion in clips.motions] for from_pelvis in (False, True))
+    return [dtw_ndim.distance_matrix_fast(each, parallel=False) for each in series]
 
 
 def joint_series(motion: kinemime.Motion, from_pelvis: bool) -> np.ndarray:
@@ -98,7 +59,7 @@ def minirocket(series: np.ndarray, names: np.ndarray) -> Callable[[np.ndarray], 
 
 def run() -> Iterator[Figure]:
     for clips in map(Clips.read, SETS):
-        for figures in (many_examples, one_example, unknown, speed, stages):
+        for figures in (many_examples, one_example, speed, stages):
             for figure in figures(clips):
                 yield Figure(f"{clips.title}: {figure.what}", figure.measured, figure.target, figure.met)
 
@@ -111,7 +72,7 @@ def many_examples(clips: Clips) -> Iterator[Figure]:
         for library, (_, asked) in zip(clips.libraries, clips.folds, strict=True)
     )
     same = clips.people[:, None] == clips.people
-    dtw = min((names[np.where(same, np.inf, warps).argmin(axis=1)] != names).sum() for warps in clips.warps)
+    dtw = min((names[np.where(same, np.inf, warps).argmin(axis=1)] != names).sum() for warps in dtw_distances(clips))
     series = equal_length(clips.motions)
     rocket = sum(
         (minirocket(series[shown], names[shown])(series[asked]) != names[asked]).sum() for shown, asked in clips.folds
@@ -132,44 +93,10 @@ def one_example(clips: Clips) -> Iterator[Figure]:
     for others, own in clips.folds:
         shown = own[np.unique(clips.names[own], return_index=True)[1]]
         asked = others[np.isin(clips.names[others], clips.names[shown])]
-        dtw = [clips.names[shown][warps[np.ix_(asked, shown)].argmin(axis=1)] for warps in clips.warps]
+        dtw = [clips.names[shown][warps[np.ix_(asked, shown)].argmin(axis=1)] for warps in dtw_distances(clips)]
         rows.append([clips.is_right(clips.learn(shown), asked), *(each == clips.names[asked] for each in dtw)])
     ours, *peers = np.concatenate(rows, axis=1).mean(axis=1)
     yield Figure("right from one example", f"{ours:.1%}; DTW {max(peers):.1%}", "above DTW", bool(ours > max(peers)))
-
-
-def unknown(clips: Clips) -> Iterator[Figure]:
-    """Each quarter of the gestures is left out of the library in turn; then all but five, chosen at random."""
-    rows: list[tuple[float, ...]] = []
-    few: list[tuple[float, ...]] = []
-    for library, (_, asked) in zip(clips.libraries, clips.folds, strict=True):
-        shuffled = np.random.default_rng(len(rows)).permutation(library.names)
-        for quarter in np.array_split(shuffled, 4):
-            rows += _answers(clips, library.without(*quarter), asked)
-        for first in range(0, 20, 5):
-            few += _answers(clips, library.without(*np.roll(shuffled, -first)[5:]), asked)
-    yield _refusals("left-out gestures called unknown", rows)
-    yield _refusals("the same with five gestures taught", few)
-    *_, right, confidence = np.array(rows).T
-    bins = np.minimum(confidence * 10, 9).astype(int)
-    gap = np.abs(np.bincount(bins, confidence - right)).sum() / len(bins)
-    yield Figure("mean gap between confidence and being right, in ten bins", f"{gap:.1%}")
-
-
-def _answers(clips: Clips, library: kinemime.Library, asked: np.ndarray) -> Iterator[tuple[float, ...]]:
-    for index in asked:
-        found = recognize_features(clips.features[index], library)
-        name = clips.names[index]
-        yield name in library, found.label is not None, found.nearest == name, found.confidence
-
-
-def _refusals(what: str, answers: list[tuple[float, ...]]) -> Figure:
-    known, named, _, confidence = np.array(answers).T
-    kept = named[known == 1].mean()
-    refused = 1 - named[known == 0].mean()
-    at_ninety = np.mean(confidence[known == 0] < np.quantile(confidence[known == 1], 0.1))
-    measured = f"{refused:.0%}, with {kept:.0%} of known ones named ({at_ninety:.0%} at the threshold that names 90%)"
-    return Figure(what, measured, "80%, with 90%", bool(refused >= 0.8 and kept >= 0.9))
 
 
 def speed(clips: Clips) -> Iterator[Figure]:

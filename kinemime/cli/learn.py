@@ -8,17 +8,22 @@ import typer
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.library import check_output, describe, library_table, page_beside
 from kinemime.cli.options import InputFpsOption, ReportOption, TrackerOption
+from kinemime.common.errors import InputError
 
 if TYPE_CHECKING:
     from kinemime.primitives.learning.validation import Validation
 
 
 def learn(
-    inputs: Annotated[
-        list[Path],
-        typer.Argument(metavar="INPUT...", help="Folders with a subfolder for each gesture, or unlabelled recordings."),
-    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="LIBRARY", help="The .kmlib file to write.")],
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="INPUT...", help="Folders with a subfolder for each gesture, or unlabelled recordings."),
+    ] = None,
+    counter_examples: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="A folder or file of movements that must get no name. It may be repeated."),
+    ] = None,
     update: Annotated[bool, typer.Option("--update", help="Refine and extend the library that is there.")] = False,
     count: Annotated[
         int | None,
@@ -40,6 +45,11 @@ def learn(
     from kinemime.pipeline.learn import from_files as learning
     from kinemime.primitives.learned.library import Library
 
+    if not inputs and not (counter_examples and update and output.exists()):
+        raise InputError(
+            "Give a folder or recordings to learn from. To add only counter-examples to a library that is at -o, "
+            "give --counter-examples and --update."
+        )
     check_output(output)
     learned: learning.Learned
 
@@ -47,8 +57,9 @@ def learn(
         nonlocal learned
         with progress_bars() as progress:
             learned = learning.learn(
-                inputs,
+                inputs or [],
                 old,
+                counter_examples=counter_examples or [],
                 count=count,
                 seed=seed,
                 performer=performer,
@@ -72,6 +83,7 @@ def learn(
         "primitives": list(map(describe, learned.library.gestures)),
         "examples": len(learned.labelled),
         "recordings": learned.unlabelled,
+        "counter_examples": len(learned.library.counter_examples),
         "skipped": learned.skipped,
     }
     lines = [library_table(learned.library), f"Wrote {output}."]

@@ -53,12 +53,20 @@ def rename(
 @library_app.command()
 def remove(
     path: LibraryArgument,
-    names: Annotated[list[str], typer.Argument(metavar="NAME...")],
+    names: Annotated[list[str] | None, typer.Argument(metavar="NAME...")] = None,
+    counter_examples: Annotated[bool, typer.Option("--counter-examples", help="Remove all counter-examples.")] = False,
     output: OutputOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Remove primitives."""
-    _edit(path, output, lambda library: library.without(*names), as_json)
+    """Remove primitives, or the counter-examples."""
+    if not names and not counter_examples:
+        raise InputError("Name the primitives to remove, or give --counter-examples.")
+
+    def change(library: "Library") -> "Library":
+        library = library.without(*names) if names else library
+        return library.without_counter_examples() if counter_examples else library
+
+    _edit(path, output, change, as_json)
 
 
 @library_app.command()
@@ -115,6 +123,8 @@ def library_table(library: "Library") -> str:
             f"{facts['name']:{width}}  {facts['kind']}  {facts['duration']:7.2f}  {facts['examples']:8}  {parts}"
             + (f" ({made_of})" if made_of else "")
         )
+    if library.counter_examples:
+        lines.append(f"Counter-examples: {len(library.counter_examples)}")
     return "\n".join(lines)
 
 

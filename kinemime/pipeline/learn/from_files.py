@@ -22,6 +22,7 @@ from kinemime.pipeline.formats.readers.reader_table import (
 )
 from kinemime.primitives.learned.library import MOST_GESTURES, Library, check_name
 from kinemime.primitives.learning.composition import with_sequences_spelt_out
+from kinemime.primitives.learning.counter_examples import counter_examples_in
 from kinemime.primitives.learning.discovery import discover
 from kinemime.primitives.learning.repetition_finder import repetitions
 from kinemime.primitives.learning.validation import Labelled, Validation, cross_validate
@@ -51,6 +52,7 @@ def learn(
     inputs: Path | str | Iterable[Path | str],
     library: Library | Path | str | None = None,
     *,
+    counter_examples: Path | str | Iterable[Path | str] = (),
     count: int | None = None,
     seed: int = 0,
     performer: str | None = None,
@@ -64,11 +66,18 @@ def learn(
     Other files are unlabelled, and `count` is how many primitives to discover in them. A `library` is refined and
     extended. `performer` is a pattern for an example's path within its subfolder, such as `{performer}_*`; it turns on
     cross-validation by performer. `validate` cross-validates by example instead. `input_fps` is the rate of
-    motion files that state none, or a wrong one.
+    motion files that state none, or a wrong one. `counter_examples` are files and folders that show none of the
+    gestures. With those and a `library`, `inputs` may be empty.
     """
     library = Library() if library is None else Library.load(library)
-    paths = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
-    example_files, unlabelled_files = _split_by_label(paths)
+    paths = _as_paths(inputs)
+    counter_paths = _as_paths(counter_examples)
+    counter_files = _counter_files(counter_paths)
+    if paths or not (counter_files and library):
+        example_files, unlabelled_files = _split_by_label(paths, counter_files)
+    else:
+        paths = counter_paths
+        example_files, unlabelled_files = [], []
     if count is not None and not (unlabelled_files and 1 <= count <= MOST_GESTURES):
         raise InputError(
             f"The count is how many primitives to discover in unlabelled recordings, from 1 to {MOST_GESTURES}. "
@@ -77,7 +86,8 @@ def learn(
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
     given = {"tracker": tracker != DEFAULT_TRACKER, "input_fps": input_fps is not None}
-    check_reading_options([*(example.file for example in example_files), *unlabelled_files], filter(given.get, given))
+    all_files = [*(example.file for example in example_files), *unlabelled_files, *counter_files]
+    check_reading_options(all_files, filter(given.get, given))
     if performer is not None and not example_files:
         raise InputError(f"{paths[0]}: `performer=` is for examples in subfolders, and there are none. Leave it out.")
     performers = [_performer_of(example.file, example.within, performer) for example in example_files]
@@ -111,13 +121,20 @@ def learn(
     if unlabelled_files:
         recordings = (features for _, features in each_readable(unlabelled_files, "Reading recordings"))
         library = discover(library, recordings, count=count, seed=seed, progress=progress)
+    unlabelled = len(read) - read_before
+    if library:
+        for index, features in each_readable(counter_files, "Reading counter-examples"):
+            try:
+                library = _with_counter_examples_in(features, library)
+            except InputError as error:
+                skipped.append(f"{counter_files[index]}: {error}")
     if not examples and library is before:
         if not skipped:
             raise InputError(f"{paths[0]}: Nothing moves in it. Give recordings of movements.")
-        folder = f"{paths[0]}: " if len(example_files) + len(unlabelled_files) > 1 else ""
+        folder = f"{paths[0]}: " if len(example_files) + len(unlabelled_files) + len(counter_files) > 1 else ""
         raise InputError(f"{folder}No file could be used. {skipped[0]}")
     validation = cross_validate(labelled, seed, progress) if validate or performer else None
-    return Learned(library, tuple(labelled), len(read) - read_before, tuple(skipped), validation)
+    return Learned(library, tuple(labelled), unlabelled, tuple(skipped), validation)
 
 
 def teach(library: Library | Path | str | None, name: str, recording: Motion | Features | Path | str) -> Library:
@@ -140,8 +157,38 @@ def examples_to_teach(name: str, recordings: Iterable[Features]) -> list[Feature
     return found
 
 
-def _split_by_label(paths: Sequence[Path]) -> tuple[list[_Example], list[Path]]:
-    """The examples, which lie in subfolders, and the unlabelled files."""
+def _with_counter_examples_in(features: Features, library: Library) -> Library:
+    found = counter_examples_in(features, library)
+    if not found:
+        raise InputError("It has no movement that could be taken for a gesture, so it is not needed.")
+    if name := next(filter(None, map(library.gesture_like, found)), None):
+        raise InputError(
+            f"It shows something as like {name!r} as that gesture's own examples are. "
+            "Cut that part out, or teach the gesture so that it differs."
+        )
+    return library.with_counter_examples(found)
+
+
+def _as_paths(paths: Path | str | Iterable[Path | str]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
+
+
+def _counter_files(paths: Sequence[Path]) -> list[Path]:
+    files = []
+    for path in paths:
+        if not path.is_dir():
+            check_readable(path)
+            files.append(path)
+        elif found := list(recordings_in(path)):
+            files += found
+        else:
+            raise InputError(f"{path}: There is no motion file or video in it. Put the counter-examples there.")
+    return files
+
+
+def _split_by_label(paths: Sequence[Path], counter_files: Sequence[Path]) -> tuple[list[_Example], list[Path]]:
+    """The examples, which lie in subfolders, and the unlabelled files. Counter-examples may lie among them."""
+    excluded = {file.resolve() for file in counter_files}
     example_files = []
     unlabelled_files = []
     for path in dict.fromkeys(paths):
@@ -150,6 +197,8 @@ def _split_by_label(paths: Sequence[Path]) -> tuple[list[_Example], list[Path]]:
             unlabelled_files.append(path)
             continue
         for file in recordings_in(path):
+            if file.resolve() in excluded:
+                continue
             name, *within = file.relative_to(path).parts
             if within:
                 example_files.append(_Example(file, check_name(name), "/".join(within)))

@@ -226,5 +226,6 @@ def cosine_distances(samples: Floats, states: Floats, paths: Integers, counted: 
             sums[2, sample] = state_square
             slow += _SLOW * state_square / len(samples)
         for sample in range(len(samples)):
-            out[rank] -= sums[0, sample] / math.sqrt((sums[1, sample] + slow) * (sums[2, sample] + slow)) / len(samples)
+            lengths = math.sqrt((sums[1, sample] + slow) * (sums[2, sample] + slow))
+            out[rank] -= (sums[0, sample] + slow) / lengths / len(samples)
     return out

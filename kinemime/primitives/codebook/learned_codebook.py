@@ -1,6 +1,7 @@
 """The learned codebook: one codeword for each gesture, and the metric under which a window is matched to them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +13,18 @@ from kinemime.primitives.codebook.dtw import Integers, backtrack, centre, cosine
 from kinemime.primitives.codebook.posture_features import WATCHED_PARTS
 from kinemime.primitives.codebook.windows import COLUMNS, PART_OF_DESCRIPTOR, Flags, Floats, Window
 
+LEAST_DISTANCE = 0.02  # tracking is no better than this
+LEAST_IN_VIEW = 0.3  # of a codeword's spread, for a window to be compared with it
+
 _SHORTLIST = 5
+# What a misfit and the parts that a gesture does not use count, beside a disagreement in direction.
+_MISFIT_SHARE = 0.15
+_UNUSED_SHARE = 0.3
+_OUT_OF_VIEW_DISTANCE = 1.0
+# What is expected of a gesture that has been shown once. The misfit is a share of the gesture's own spread.
+_PRIOR_DIRECTION_ERROR = 0.05
+_PRIOR_MISFIT = 0.1
+_MOST_INDEPENDENT = 3  # many examples mostly come from a few people, who repeat themselves
 _ANY = np.zeros(0, np.int64)
 # A limb that a gesture leaves free counts by this share, and by this many times the misfit of the gesture's own limbs.
 _FREE_SHARE = 0.1
@@ -56,6 +68,7 @@ class Match:
     spreads: Array  # how much each codeword itself moves those parts
     movements: Array  # how much the window moves them
     in_view: Array  # the share of each codeword's spread that lies in parts that were seen
+    unused: Array  # the cost of the other parts, in which a free limb counts only as far as the attended ones misfit
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +123,29 @@ class Codebook:
         words, paths, totals = _nearest(query, self._tables, unfinished, _ANY if among is None else among)
         return Match(samples, words, paths, *totals)
 
-    def direction_errors(self, match: Match, seen: Flags) -> Array:
-        """For each codeword of a match, how much the directions of movement differ in the parts that it attends to."""
+    def distances(self, match: Match, seen: Flags) -> Array:
+        """How far the window is from each codeword of its match, as the open-set decision measures it.
+
+        The codewords were ranked by positions. Directions of movement vary less between people, so they weigh most.
+        """
         counted = (self._tables.attends[match.words] & seen).take(self.layout.part_of, axis=1)
         counted[:, :COLUMNS] = False
-        return cosine_distances(match.samples, self.states, match.paths, counted)
+        directions = cosine_distances(match.samples, self.states, match.paths, counted)
+        directions[match.in_view < LEAST_IN_VIEW] = _OUT_OF_VIEW_DISTANCE
+        return directions + _MISFIT_SHARE * match.misfits.clip(0) + _UNUSED_SHARE * match.unused + LEAST_DISTANCE
+
+    def least_distance(self, window: Window, *, unfinished: bool = False) -> float:
+        return float(self.distances(self.match(window, unfinished=unfinished), window.seen).min())
+
+    def expected_distance(self, word: int, examples: Sequence[Window]) -> float:
+        """The distance from a codeword that is expected of one more example like those that it was averaged from."""
+        alone = replace(self, words=(self.words[word],))
+        matches = [alone.match(window) for window in examples]
+        own = np.mean([alone.distances(match, window.seen)[0] for match, window in zip(matches, examples, strict=True)])
+        prior = _PRIOR_DIRECTION_ERROR + _MISFIT_SHARE * _PRIOR_MISFIT * float(matches[0].spreads[0])
+        # A new example is further from a mean of n than they are, by (n + 1) / (n - 1). The prior is one example more.
+        count = min(len(examples), _MOST_INDEPENDENT)
+        return float(((count + 1) * (own - LEAST_DISTANCE) + prior) / count + LEAST_DISTANCE)
 
     @cached_property
     def states(self) -> Floats:
@@ -153,13 +184,13 @@ class Codebook:
 
 
 @inner
-def _with_unused_parts(misfit: float, residuals: Array, movement: Array, attends: Flags, free: Flags) -> float:
-    """Adds the parts that a gesture does not use. The better its own parts fit, the less a free limb counts."""
+def _unused_cost(misfit: float, residuals: Array, movement: Array, attends: Flags, free: Flags, least: float) -> float:
+    """The cost of the parts that a gesture does not use. The better its own parts fit, the less a free limb counts."""
     attended = 1e-6
     for part in range(len(residuals)):
         attended += movement[part] * attends[part]
-    cost = misfit
-    share = min(_FREE_SHARE + _FREE_RESIDUAL_GAIN * misfit / attended, 1.0)
+    cost = 0.0
+    share = min(least + _FREE_RESIDUAL_GAIN * max(misfit, 1e-6) / attended, 1.0)
     for part in range(len(residuals)):
         if not attends[part]:
             cost += residuals[part] * (share if free[part] else 1.0)
@@ -199,7 +230,8 @@ def _shortlist(costs: Array, query: _Query, book: _Tables) -> Integers:
     for word in range(len(rough)):
         for part in range(len(query.squares)):
             rough[word] += query.squares[part] * book.attends[word, part]
-        rough[word] = _with_unused_parts(rough[word], query.movement, query.movement, book.attends[word], book.free)
+        movement = query.movement
+        rough[word] += _unused_cost(rough[word], movement, movement, book.attends[word], book.free, _FREE_SHARE)
     return _argsort_first(rough, min(_SHORTLIST, len(rough)))
 
 
@@ -218,10 +250,10 @@ def _argsort_first(values: Array, count: int) -> Integers:
 
 @inner
 def _totals(parts: Array, warps: Array, words: Integers, query: _Query, book: _Tables) -> Array:
-    """Rows of costs, misfits, spreads, movements and shares in view, as `Match` holds them."""
+    """Rows of costs, misfits, spreads, movements, shares in view and unused costs, as `Match` holds them."""
     seen = query.seen
     movement = query.movement
-    totals = np.zeros((5, len(words)))
+    totals = np.zeros((6, len(words)))
     for rank in range(len(words)):
         word = words[rank]
         residuals = parts[rank, 0]
@@ -234,6 +266,8 @@ def _totals(parts: Array, warps: Array, words: Integers, query: _Query, book: _T
                 totals[1, rank] += residuals[part]
                 totals[2, rank] += parts[rank, 1, part] * seen[part]
                 totals[3, rank] += movement[part]
-        totals[0, rank] = _with_unused_parts(totals[1, rank], residuals, movement, book.attends[word], book.free)
+        misfit = totals[1, rank]
+        totals[0, rank] = misfit + _unused_cost(misfit, residuals, movement, book.attends[word], book.free, _FREE_SHARE)
         totals[4, rank] = totals[2, rank] / whole
+        totals[5, rank] = _unused_cost(misfit, residuals, movement, book.attends[word], book.free, 0.0)
     return totals

@@ -74,7 +74,7 @@ def _averaged(codebook: Codebook, examples: Sequence[Sequence[Window]], stages: 
             sums = sums + taken @ window.descriptors / np.maximum(visits, 1)
             counts += (visits > 0) * window.seen[part_of]
         states = (sums / counts).astype(np.float32)
-        attends = _active_parts(states, word, codebook.layout) if stages.attention else word.knows
+        attends = active_parts(states, word, codebook.layout) if stages.attention else word.knows
         words.append(replace(word, states=states, attends=attends))
         for window, path in zip(windows, paths, strict=True):
             residuals = _residuals(window, states[path], codebook)
@@ -94,7 +94,7 @@ def _residuals(window: Window, states: Floats, codebook: Codebook) -> Floats:
     return residuals - codebook.layout.centring * residuals.mean(axis=0)
 
 
-def _active_parts(states: Floats, word: Codeword, layout: Layout) -> Flags:
+def active_parts(states: Floats, word: Codeword, layout: Layout) -> Flags:
     half = states.shape[1] // 2
     movement = states[:, :half].var(axis=0) @ layout.membership[:half]
     return word.knows & (movement >= np.where(layout.free, _ARM_ATTENTION, _ATTENTION) * movement.max())

@@ -29,7 +29,6 @@ class Gesture:
     mode_shares: Array  # of the variance among its examples, for each of the primitive's modes
     codeword: Codeword
     phases: Array  # the primitive's phase at each state of the codeword; NaN on the way into and out of a rhythm
-    mean_misfit: float  # the mean over its own examples
     examples: tuple[Features, ...]  # the newest, kept so that it can be refined without the recordings
     shown: int  # how many examples it has ever been shown
     sequence: tuple[str, ...] = ()  # the gestures that it runs through, if it is a sequence of others
@@ -41,7 +40,7 @@ def generalized(name: str, examples: Sequence[Features], windows: Sequence[Windo
     from kinemime.primitives.learned.generalizing import generalize
 
     word = codebook.words[0]
-    paths, phases, mean_misfit = align_examples(examples, windows, codebook)
+    paths, phases = align_examples(examples, windows, codebook)
     along = [(window.time, phase_along(word, phases, path)) for window, path in zip(windows, paths, strict=True)]
     period = None
     if word.loop[1]:
@@ -57,16 +56,15 @@ def generalized(name: str, examples: Sequence[Features], windows: Sequence[Windo
         period = sum(np.ptp(time) for time, _ in spans if len(time)) / sum(np.ptp(p) for _, p in spans if len(p))
     parts = _played_parts(word)
     primitive, shares = generalize(examples, along, parts, period)
-    return Gesture(name, primitive, parts, shares, word, phases, mean_misfit, tuple(examples), len(examples))
+    return Gesture(name, primitive, parts, shares, word, phases, tuple(examples), len(examples))
 
 
 def align_examples(
     examples: Sequence[Features], windows: Sequence[Window], codebook: Codebook
-) -> tuple[list[np.ndarray], Array, float]:
-    """Against a codebook of one codeword: each window's states, each state's phase, and the mean misfit."""
+) -> tuple[list[np.ndarray], Array]:
+    """Against a codebook of one codeword: each window's states, and each state's phase."""
     word = codebook.words[0]
-    matches = [codebook.match(window) for window in windows]
-    paths = [match.paths[0] for match in matches]
+    paths = [codebook.match(window).paths[0] for window in windows]
     states = np.arange(len(word.states))
     if word.loop[1]:
         phases = (states - word.loop[0]) / (word.loop[1] - word.loop[0])
@@ -79,7 +77,7 @@ def align_examples(
         visited = np.unique(taken)
         means = np.bincount(taken, progress)[visited] / np.bincount(taken)[visited]
         phases = np.maximum.accumulate(np.interp(states, visited, means))
-    return paths, phases, float(np.mean([match.misfits[0] for match in matches]))
+    return paths, phases
 
 
 def _played_parts(word: Codeword) -> tuple[str, ...]:

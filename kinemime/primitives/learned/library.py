@@ -18,7 +18,8 @@ from kinemime.motion.channels import CHANNELS
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.dtw import Integers
 from kinemime.primitives.codebook.learned_codebook import BODY, Codebook
-from kinemime.primitives.codebook.lvq import Stages, train
+from kinemime.primitives.codebook.lvq import Stages, active_parts, train
+from kinemime.primitives.codebook.ordinary_movement import ordinary_codewords
 from kinemime.primitives.codebook.windows import Floats, Window
 from kinemime.primitives.learned.gesture import Gesture, align_examples, generalized
 from kinemime.primitives.learned.performing import performed
@@ -26,9 +27,12 @@ from kinemime.primitives.learned.seeds import seed_codeword
 
 MOST_EXAMPLES = 64  # kept for each gesture
 MOST_GESTURES = 1000
+MOST_COUNTER_EXAMPLES = 200
 LONGEST_NAME = 200
 STARTER = Path(__file__).with_name("starter.kmlib")
 _MOST_TRAININGS = 3
+_SUPERSEDED_WITHIN = 3.0  # times a new gesture's expected distance
+_SPREAD_EXAMPLES = 12  # are enough to measure a gesture's spread
 
 Item = TypeVar("Item")
 
@@ -39,6 +43,7 @@ class Library:
 
     gestures: tuple[Gesture, ...] = ()  # in the order of their names
     metric: Floats = field(default_factory=lambda: np.eye(len(BODY.part_of), dtype=np.float32))
+    counter_examples: tuple[Features, ...] = ()  # movements that are none of its gestures
 
     @classmethod
     def load(cls, path: "str | Path | Library") -> "Library":
@@ -64,15 +69,17 @@ class Library:
             loaded = file_digest(path) if path.exists() else None
             before = cls.load(path) if loaded else cls()
             after = change(before)
+            has_lost = len(after) < len(before) or len(after.counter_examples) < len(before.counter_examples)
             # A plain `save` does not wait for its turn.
-            after._write(path, lambda earlier: len(after) < len(before) or file_digest(earlier) != loaded)
+            after._write(path, lambda earlier: has_lost or file_digest(earlier) != loaded)
         return after
 
     def _write(self, path: Path, keeps_earlier: Callable[[Path], bool]) -> None:
         from kinemime.primitives.learned.library_file import write_library
 
+        file = path.resolve() if path.is_symlink() else path
         try:
-            write_library(path.resolve() if path.is_symlink() else path, self.gestures, self.metric, keeps_earlier)
+            write_library(file, self.gestures, self.metric, self.counter_examples, keeps_earlier)
         except OSError as error:  # that of a full disk names no file
             raise OSError(error.errno, error.strerror, str(path)) from None
 
@@ -83,11 +90,9 @@ class Library:
             return False
 
     def _stored_examples(self) -> set[tuple[str, bytes]]:
-        return {
-            (gesture.name, np.nan_to_num(example.values.astype(np.float16)).tobytes())
-            for gesture in self.gestures
-            for example in gesture.examples
-        }
+        named = [(gesture.name, example) for gesture in self.gestures for example in gesture.examples]
+        named += [("", example) for example in self.counter_examples]
+        return {(name, _stored_bytes(example)) for name, example in named}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -113,13 +118,51 @@ class Library:
             raise InputError("The library has no primitives. Learn some into it first.")
         return Codebook(tuple(gesture.codeword for gesture in self.gestures), self.metric, BODY)
 
+    @cached_property
+    def ordinary_movement(self) -> Codebook:
+        return Codebook(ordinary_codewords(), self.metric, BODY)
+
+    @cached_property
+    def counter_codebook(self) -> Codebook:
+        """A codeword for each counter-example."""
+        words = tuple(seed_codeword([example], [Window.of(example)]) for example in self.counter_examples)
+        return Codebook(tuple(replace(w, attends=active_parts(w.states, w, BODY)) for w in words), self.metric, BODY)
+
+    def gesture_like(self, example: Features, within: float = 1.0) -> str | None:
+        """The nearest gesture's name, if the example is within so many times the distance expected of its showings."""
+        window = Window.of(example)
+        match = self.codebook.match(window)
+        index = int(match.words[0])
+        is_near = self.codebook.distances(match, window.seen)[0] <= within * self.expected_distance(index)
+        return self.names[index] if is_near else None
+
+    def expected_distance(self, index: int) -> float:
+        """How far from the gesture at this index another showing of it is expected to be."""
+        if index not in self._expected_distances:
+            examples = thinned(list(self.gestures[index].examples), _SPREAD_EXAMPLES)
+            self._expected_distances[index] = self.codebook.expected_distance(index, list(map(Window.of, examples)))
+        return self._expected_distances[index]
+
+    @cached_property
+    def _expected_distances(self) -> dict[int, float]:
+        return {}
+
     def with_examples(self, examples: Mapping[str, Sequence[Features]], progress: Progress = no_progress) -> "Library":
         """Refines the named gestures, or adds them. The others play as before. Examples come from `as_example`."""
         gestures = {gesture.name: gesture for gesture in self.gestures}
         for done, (name, new) in enumerate(examples.items()):
             progress("Generalizing", done, len(examples))
             gestures[check_name(name)] = _refined(name, gestures.get(name), new)
-        return _retrained(list(gestures.values()), progress)
+        library = _retrained(list(gestures.values()), progress)
+        return library._with_counter_examples_of(self)
+
+    def with_counter_examples(self, examples: Sequence[Features]) -> "Library":
+        """Movement that is more like one of these than like a gesture gets no name. They come from `as_example`."""
+        distinct = {_stored_bytes(example): example for example in (*self.counter_examples, *examples)}
+        return replace(self, counter_examples=tuple(thinned(list(distinct.values()), MOST_COUNTER_EXAMPLES)))
+
+    def without_counter_examples(self) -> "Library":
+        return replace(self, counter_examples=())
 
     def renamed(self, old: str, new: str) -> "Library":
         gesture = self[old]
@@ -135,7 +178,8 @@ class Library:
 
     def without(self, *names: str) -> "Library":
         gone = [self[name] for name in names]
-        return _retrained([gesture for gesture in self.gestures if gesture not in gone])
+        library = _retrained([gesture for gesture in self.gestures if gesture not in gone])
+        return library.with_counter_examples(self.counter_examples)
 
     def merged(self, *others: "Library") -> "Library":
         """All the libraries' gestures. Those of one name become one, learned from the examples of all."""
@@ -143,7 +187,17 @@ class Library:
         for gesture in (gesture for other in others for gesture in other.gestures):
             own = gestures.get(gesture.name)
             gestures[gesture.name] = _refined(own.name, own, gesture.examples) if own else gesture
-        return _retrained(list(gestures.values()))
+        return _retrained(list(gestures.values()))._with_counter_examples_of(self, *others)
+
+    def _with_counter_examples_of(self, *sources: "Library") -> "Library":
+        """A counter-example is dropped if it shows a gesture that its own library did not have."""
+        kept = [
+            example
+            for source in sources
+            for example in source.counter_examples
+            if not self.gestures or self.gesture_like(example, _SUPERSEDED_WITHIN) in (None, *source.names)
+        ]
+        return self.with_counter_examples(kept)
 
     @property
     def basis(self) -> Array:
@@ -194,6 +248,10 @@ def check_name(name: str) -> str:
     return name
 
 
+def _stored_bytes(example: Features) -> bytes:
+    return np.nan_to_num(example.values.astype(np.float16)).tobytes()
+
+
 def _over_phase(rows: Array) -> Array:
     return np.column_stack([np.interp(np.linspace(0, 1, 50), np.linspace(0, 1, len(rows)), row) for row in rows.T])
 
@@ -230,10 +288,8 @@ def _retrained(gestures: list[Gesture], progress: Progress = no_progress) -> Lib
     windows = [[Window.of(example) for example in gesture.examples] for gesture in gestures]
     codebook = _self_consistent_codebook(gestures, windows)
     for index, word in enumerate(codebook.words):
-        _, phases, mean_misfit = align_examples(
-            gestures[index].examples, windows[index], replace(codebook, words=(word,))
-        )
-        gestures[index] = replace(gestures[index], codeword=word, phases=phases, mean_misfit=mean_misfit)
+        _, phases = align_examples(gestures[index].examples, windows[index], replace(codebook, words=(word,)))
+        gestures[index] = replace(gestures[index], codeword=word, phases=phases)
     progress("Training the codebook", 1, 1)
     return Library(tuple(gestures), codebook.metric)
 

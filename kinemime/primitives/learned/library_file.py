@@ -23,12 +23,13 @@ from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned_primitive import LearnedPrimitive
 
 FORMAT = "kinemime-library"
-VERSION = 1
+VERSION = 2
 ENDING = ".kmlib"
 MOST_BYTES = 2_000_000_000  # unpacked
 
 _LARGEST = 1e6  # of any number in it
 _CONTENTS = "library.json"
+_COUNTER = "counter"  # the folder of the counter-examples
 _COLUMNS = len(BODY.part_of)
 
 
@@ -38,14 +39,21 @@ def check_ending(path: Path) -> None:
 
 
 def write_library(
-    path: Path, gestures: Sequence[Gesture], metric: Floats, keeps_earlier: Callable[[Path], bool]
+    path: Path,
+    gestures: Sequence[Gesture],
+    metric: Floats,
+    counter_examples: Sequence[Features],
+    keeps_earlier: Callable[[Path], bool],
 ) -> None:
     """`keeps_earlier` is asked about a different file that is there."""
     check_ending(path)
     head = {"format": FORMAT, "version": VERSION, "channels": CHANNELS, "primitives": list(map(_metadata, gestures))}
+    head["counter_example_frames"] = [len(example.time) for example in counter_examples]
     members = {_CONTENTS: json.dumps(head, indent=1, ensure_ascii=False).encode(), "metric.npy": _npy(metric)}
     for index, gesture in enumerate(gestures):
         members |= {f"{index}/{name}.npy": _npy(array) for name, array in _arrays(gesture).items()}
+    if counter_examples:
+        members |= {f"{_COUNTER}/{name}.npy": _npy(array) for name, array in _example_arrays(counter_examples).items()}
     with atomic_write(path) as draft:
         with zipfile.ZipFile(draft, "w") as archive:
             for name, content in members.items():
@@ -55,7 +63,8 @@ def write_library(
             move_to_backup(path)
 
 
-def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:
+def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats, tuple[Features, ...]]:
+    """The gestures, the metric and the counter-examples."""
     if not path.is_file():
         raise InputError(f"{path}: There is no such library. `kinemime learn` makes one.")
     try:
@@ -74,7 +83,8 @@ def read_library(path: Path) -> tuple[tuple[Gesture, ...], Floats]:
             gestures = tuple(_gesture(archive, index, each, width) for index, each in enumerate(head["primitives"]))
             metric = _read_array(archive, "metric", (_COLUMNS, _COLUMNS)).astype(np.float32)
             _require(np.isfinite(metric).all() and len({gesture.name for gesture in gestures}) == len(gestures))
-            return gestures, metric
+            frames = head.get("counter_example_frames")
+            return gestures, metric, _examples(archive, _COUNTER, frames, width) if frames else ()
     except (InputError, PermissionError):
         raise
     except (*DAMAGED_ARCHIVE, LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
@@ -93,7 +103,6 @@ def _metadata(gesture: Gesture) -> dict[str, Any]:
         "loop": word.loop,
         "attends": np.array(WATCHED_PARTS)[word.attends].tolist(),
         "knows": np.array(WATCHED_PARTS)[word.knows].tolist(),
-        "usual_misfit": gesture.mean_misfit,
         "example_frames": [len(example.time) for example in gesture.examples],
         "shown": gesture.shown,
         "sequence": gesture.sequence,
@@ -107,35 +116,33 @@ def _arrays(gesture: Gesture) -> dict[str, np.ndarray]:
         "modes": gesture.primitive.modes.astype(np.float16),
         "codeword": gesture.codeword.states,
         "phases": gesture.phases,
-        "example_times": np.concatenate([example.time for example in gesture.examples]),
-        "example_values": np.concatenate([example.values for example in gesture.examples]).astype(np.float16),
+        **_example_arrays(gesture.examples),
+    }
+
+
+def _example_arrays(examples: Sequence[Features]) -> dict[str, np.ndarray]:
+    return {
+        "example_times": np.concatenate([example.time for example in examples]),
+        "example_values": np.concatenate([example.values for example in examples]).astype(np.float16),
     }
 
 
 def _gesture(archive: zipfile.ZipFile, index: int, metadata: dict[str, Any], width: int) -> Gesture:
     """Kernels do not check bounds, so every shape is checked here. Channels past the file's `width` are unseen."""
-    frames = list(map(int, metadata["example_frames"]))
     first, after = map(int, metadata["loop"])
     mean = _read_array(archive, f"{index}/mean", (None, width))
     modes = _read_array(archive, f"{index}/modes", (len(metadata["mode_shares"]), *mean.shape))
     states = _read_array(archive, f"{index}/codeword", (None, _COLUMNS)).astype(np.float32)
     phases = _read_array(archive, f"{index}/phases", (len(states),))
-    times = _read_array(archive, f"{index}/example_times", (sum(frames),))
-    values = _read_array(archive, f"{index}/example_values", (sum(frames), width))
-    missing = (0, len(CHANNELS) - width)
-    mean, values = (np.pad(table, ((0, 0), missing), constant_values=np.nan) for table in (mean, values))
-    modes = np.pad(modes, ((0, 0), (0, 0), missing))
-    cuts = np.cumsum(frames[:-1], dtype=np.int64)
-    examples = tuple(map(Features, np.split(times, cuts), np.split(values, cuts)))
+    mean = _with_all_channels(mean, np.nan)
+    modes = _with_all_channels(modes, 0.0)
+    examples = _examples(archive, str(index), metadata["example_frames"], width)
 
     _require(isinstance(metadata["name"], str) and metadata["parts"] and set(metadata["parts"]) <= set(PARTS))
     _require(len(set(metadata["parts"])) == len(metadata["parts"]))
-    _require(len(mean) >= 4 and len(states) and np.isfinite(states).all() and min(frames) >= 2)
+    _require(len(mean) >= 4 and len(states) and np.isfinite(states).all())
     _require((first, after) == (0, 0) or 0 <= first < first + LONGEST_STEP < after <= len(states))
-    _require(0.01 < metadata["duration"] < 1e3 and 0 <= metadata["usual_misfit"] < 1e6)
-    _require(
-        all((np.diff(example.time) > 0).all() and 0 <= example.time[0] < example.time[-1] < 1e4 for example in examples)
-    )
+    _require(0.01 < metadata["duration"] < 1e3)
     attends, knows = (np.isin(WATCHED_PARTS, metadata[name]) for name in ("attends", "knows"))
     return Gesture(
         metadata["name"],
@@ -144,12 +151,29 @@ def _gesture(archive: zipfile.ZipFile, index: int, metadata: dict[str, Any], wid
         np.array(metadata["mode_shares"], np.float64),
         Codeword(states, (first, after), attends, knows),
         phases,
-        float(metadata["usual_misfit"]),
         examples,
         int(metadata["shown"]),
         tuple(map(str, metadata["sequence"])),
         tuple(map(str, metadata["layers"])),
     )
+
+
+def _examples(archive: zipfile.ZipFile, folder: str, lengths: Sequence[int], width: int) -> tuple[Features, ...]:
+    frames = list(map(int, lengths))
+    times = _read_array(archive, f"{folder}/example_times", (sum(frames),))
+    values = _with_all_channels(_read_array(archive, f"{folder}/example_values", (sum(frames), width)), np.nan)
+    cuts = np.cumsum(frames[:-1], dtype=np.int64)
+    examples = tuple(map(Features, np.split(times, cuts), np.split(values, cuts)))
+    _require(min(frames) >= 2)
+    _require(
+        all((np.diff(example.time) > 0).all() and 0 <= example.time[0] < example.time[-1] < 1e4 for example in examples)
+    )
+    return examples
+
+
+def _with_all_channels(table: np.ndarray, fill: float) -> np.ndarray:
+    widths = [(0, 0)] * (table.ndim - 1) + [(0, len(CHANNELS) - table.shape[-1])]
+    return np.pad(table, widths, constant_values=fill)
 
 
 def _npy(array: np.ndarray) -> bytes:

@@ -8,19 +8,19 @@ import numpy as np
 
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.features import Features
-from kinemime.primitives.codebook.windows import Window
-from kinemime.primitives.learned.examples import LONGEST, as_example, thinned_to_rate
+from kinemime.primitives.codebook.windows import Window, regular_postures
+from kinemime.primitives.learned.examples import LONGEST, as_example, speeds, thinned_to_rate
 from kinemime.primitives.learned.library import LONGEST_NAME, Library
 from kinemime.primitives.learning.composition import Token, layers_of, recurring_sequences
 from kinemime.primitives.learning.repetition_finder import repetitions
 from kinemime.primitives.recognition.activities import pieces
 from kinemime.primitives.recognition.clustering import cluster
-from kinemime.primitives.recognition.offline_recognizer import find_gestures
+from kinemime.primitives.recognition.offline_recognizer import Segment, find_gestures
 from kinemime.primitives.recognition.open_set_classifier import classify_window
 
 MOST_DISCOVERED = 60  # unless a count is given
 
-_MIN_CONFIDENCE = 0.9  # the confidence from which an unlabelled piece is an example of a known gesture
+_MIN_CONFIDENCE = 0.8  # the confidence from which an unlabelled piece is an example of a known gesture
 _RAREST = 0.01  # of the time; what is seen only once and for less than this is left out
 _SHORTEST_ALONE = 1.5  # seconds
 _MOST_PIECES = 24  # of one group, to learn it from
@@ -97,10 +97,19 @@ def _with_known_names(
             continue
         searched += token.end - token.start
         found = find_gestures(piece, library) if searched < _MOST_SEARCHED else []
-        if sum(segment.end - segment.start for segment in found) > 0.6 * Window.of(piece).duration:
-            yield from (Token(token.take, each.start, each.end, each.label or "", is_example=False) for each in found)
+        if found and _share_of_movement(found, piece) > 0.6:
+            # One gesture with some idling beside it is as good an example as any.
+            is_example = len(found) == 1 and (found[0].confidence or 0.0) >= _MIN_CONFIDENCE
+            yield from (Token(token.take, each.start, each.end, each.label or "", (), is_example) for each in found)
         else:
             yield token
+
+
+def _share_of_movement(segments: Sequence[Segment], piece: Features) -> float:
+    time, grid = regular_postures(piece)
+    speed = speeds(grid)
+    inside = np.any([(each.start <= time) & (time <= each.end) for each in segments], axis=0)
+    return float(speed[inside].sum() / speed.sum())
 
 
 def _with_new_names(

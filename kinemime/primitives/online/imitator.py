@@ -192,7 +192,7 @@ class Imitator:
         for left, right in PAIRS.values():
             self._running[left].couple(self._running[right])
 
-        gesture = self.gesture
+        gesture = self._recognizer.candidate if self._recognizer else None
         path = gesture.continuation(estimator.state.rate) if gesture else None
         learned = Playing(gesture.cue, path) if gesture and gesture.cue and path else None
         recalled = recall_path(estimator.history, estimator.time)

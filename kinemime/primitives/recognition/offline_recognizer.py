@@ -8,11 +8,14 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress, no_progress
+from kinemime.motion.body import SIDES
+from kinemime.motion.channels import CHANNELS
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.posture_features import postures
 from kinemime.primitives.codebook.windows import RATE, Window, regular_postures
 from kinemime.primitives.learned.examples import LEAST_EXCURSION, as_example, between, bursts, speeds, thinned_to_rate
 from kinemime.primitives.learned.library import Library
+from kinemime.primitives.learned.periodicity import find_rhythm
 from kinemime.primitives.recognition.activities import pieces
 from kinemime.primitives.recognition.clustering import cluster
 from kinemime.primitives.recognition.open_set_classifier import (
@@ -27,6 +30,9 @@ _MIN_CONFIDENCE = 0.8
 _CUTS_APART = 0.3  # seconds
 _SCALE_STEP = 1.2  # between the lengths of the windows that are tried from one cut
 _SHORTEST_UNKNOWN = 1.5  # a shorter gap between two gestures is only the way from one to the other
+_LONGEST_SHORT_RHYTHM = 4.0  # seconds; in a longer window the cycles outweigh the rest, or are spotted by themselves
+_LEAST_RHYTHMIC_SHARE = 0.25
+_EXACT_WITHIN = 1.5  # times the distance that is expected of a showing
 _KNOWN_SHARE = 0.4  # of a recording's movement, for it to take a name as a whole
 
 
@@ -56,6 +62,8 @@ def recognize_features(
     if features.time[-1] - features.time[0] < _LONGEST_WHOLE:
         window = Window.of(features)
         result = classify_window(library, window, closed_set=closed_set)
+        if not closed_set and result.confidence < ACCEPT_CONFIDENCE:
+            result = _by_its_rhythm(features, window, library) or _by_one_arm(features, result, library) or result
         whole = _as_one(window, result, closed_set)
         if (result.in_tempo and result.confidence >= _MIN_CONFIDENCE) or _is_one_gesture(features, window, library):
             return whole
@@ -79,6 +87,28 @@ def recognize_features(
         confidence *= min(1.0, ACCEPT_CONFIDENCE * sum(shares.values()) / _KNOWN_SHARE)
     label = nearest if closed_set or confidence >= ACCEPT_CONFIDENCE else None
     return Recognition(label, confidence, tuple(_with_gaps_filled(found, features)), nearest)
+
+
+def _by_its_rhythm(features: Features, window: Window, library: Library) -> Classification | None:
+    """The rhythmic gesture that the cycles alone show. People differ most in how they get into a rhythm and out."""
+    if window.duration > _LONGEST_SHORT_RHYTHM or not any(each.primitive.rhythmic for each in library.gestures):
+        return None
+    rhythm = find_rhythm(features)
+    if rhythm is None or rhythm.end - rhythm.start < _LEAST_RHYTHMIC_SHARE * window.duration:
+        return None
+    result = classify_window(library, Window.of(between(features, rhythm.start, rhythm.end)))
+    return result if result.gesture.primitive.rhythmic and result.confidence >= ACCEPT_CONFIDENCE else None
+
+
+def _by_one_arm(features: Features, nearest: Classification, library: Library) -> Classification | None:
+    """A one-arm gesture while the other arm is busy, if it is made about as exactly as its examples were."""
+    idle = [side for side in SIDES if f"{side}_arm" not in nearest.gesture.parts]
+    if len(idle) != 1 or nearest.evidence is None:
+        return None
+    other_arm = [name.startswith((f"{idle[0]}_arm", f"{idle[0]}_hand", f"{idle[0]}_fingers")) for name in CHANNELS]
+    result = classify_window(library, Window.of(Features(features.time, np.where(other_arm, np.nan, features.values))))
+    is_exact = result.evidence is not None and result.evidence.own_spread <= math.log(_EXACT_WITHIN)
+    return result if is_exact and result.gesture is nearest.gesture else None
 
 
 def _unlabelled_segments(features: Features) -> list[Segment]:
@@ -139,10 +169,9 @@ def _segment(window: Window, result: Classification, label: str | None) -> Segme
 
 
 def _as_one(window: Window, result: Classification, closed_set: bool) -> Recognition:
-    confidence = result.confidence if closed_set or result.in_tempo else min(result.confidence, ACCEPT_CONFIDENCE / 2)
-    label = result.gesture.name if closed_set or confidence >= ACCEPT_CONFIDENCE else None
+    label = result.gesture.name if closed_set or result.confidence >= ACCEPT_CONFIDENCE else None
     segments = (_segment(window, result, label),) if label or result.moves else ()
-    return Recognition(label, confidence, segments, result.gesture.name)
+    return Recognition(label, result.confidence, segments, result.gesture.name)
 
 
 def _is_one_gesture(features: Features, window: Window, library: Library) -> bool:

@@ -15,7 +15,6 @@ from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.passes import phase_along
 from kinemime.primitives.recognition.open_set_classifier import (
-    ACCEPT_CONFIDENCE,
     SLOWEST,
     Classification,
     classify_window,
@@ -26,8 +25,14 @@ _SHORTEST = 0.6  # seconds, of the windows that are tried
 _LONGEST = 20.0
 _SCALE_STEP = 1.35  # from one length to the next
 _TRACKED_SECONDS = 0.8  # seconds of frames that say where in the gesture the performer is
-_ADOPT_CONFIDENCE = 0.7
-_DROP_CONFIDENCE = 0.35
+# A likely gesture is followed, since a wrong forecast is soon outdone by another. A name is held to more: many windows
+# are tried each second, and people act on it.
+_ADOPT_CONFIDENCE = 0.4
+_DROP_CONFIDENCE = 0.2
+_NAME_CONFIDENCE = 0.9
+# Many gestures begin alike, so a name waits for this share of the gesture, or for so many seconds of a long one.
+_NAME_SHARE = 0.6
+_NAME_SECONDS = 2.0
 _LINGER = 0.5  # seconds that a name outlasts its movement
 _UNSEEN = 0.7  # seconds that a gesture is carried on unseen
 
@@ -74,12 +79,22 @@ class _Hypothesis:
         confidence = self.result.confidence
         return math.sqrt(self.window.duration) * math.log((confidence + 1e-3) / (1 - confidence + 1e-3))
 
+    @property
+    def is_certain(self) -> bool:
+        has_seen_enough = self.result.share_seen >= _NAME_SHARE or self.window.duration >= _NAME_SECONDS
+        return has_seen_enough and self.result.confidence >= _NAME_CONFIDENCE
+
 
 class OnlineRecognizer:
-    """Each frame classifies one window: the best so far or, in turn, one of another length."""
+    """Each frame classifies one window: the best so far or, in turn, one of another length.
+
+    `candidate` is the gesture that is being followed and predicted, which may not be certain enough to name yet.
+    """
 
     def __init__(self, library: Library) -> None:
         self.library = library
+        self.candidate: GestureEstimate | None = None
+        self._named: Gesture | None = None
         longest = min(max(4.0, SLOWEST * max(gesture.primitive.duration for gesture in library.gestures)), _LONGEST)
         self._scales = _SHORTEST * _SCALE_STEP ** np.arange(1 + int(math.log(longest / _SHORTEST, _SCALE_STEP)))
         self._kept = int(longest * RATE * 1.5)
@@ -94,16 +109,24 @@ class OnlineRecognizer:
         self._last_seen = -math.inf
 
     def warm_up(self) -> None:
-        """Load every kernel, so that no later frame waits for one."""
+        """Load every kernel and table, so that no later frame waits for one."""
+        for index in range(len(self.library)):
+            self.library.expected_distance(index)
         gesture = self.library.gestures[0]
         example = gesture.examples[0]
         tracker = PhaseTracker(gesture, 0.0, 0.5, 1.0)
         classify_window(self.library, Window.of(example), unfinished=True)
+        self.library.ordinary_movement.least_distance(Window.of(example), unfinished=True)
+        if self.library.counter_examples:
+            self.library.counter_codebook.least_distance(Window.of(example), unfinished=True)
         tracker.update(example.time[:3], example.values[:3])
         GestureEstimate(gesture, 1.0, 0.0, tracker.cue(1.0), tracker.drift).continuation()
 
     def push(self, time: float, values: Array, *, search: bool = True) -> GestureEstimate | None:
-        """Takes one frame of features, NaN where unseen, at any rate. Without `search`, it only follows."""
+        """Takes one frame of features, NaN where unseen, at any rate, and returns the gesture if it can be named.
+
+        Without `search`, it only follows.
+        """
         is_new = self._append(time, values)
         hypothesis = self._hypothesis
         watched = values if self._tracker is None else values[self._tracker.channels]
@@ -115,7 +138,13 @@ class OnlineRecognizer:
                 self._revise(hypothesis, time)
             else:
                 self._search(time)
-        return self._estimate(time)
+        self.candidate = self._estimate(time)
+        hypothesis = self._hypothesis
+        if hypothesis and (hypothesis.result.gesture is self._named or hypothesis.is_certain):
+            self._named = hypothesis.result.gesture
+            return self.candidate
+        self._named = None
+        return None
 
     def _append(self, time: float, values: Array) -> bool:
         """A frame that comes too soon after the last but one takes the last one's place."""
@@ -197,6 +226,6 @@ class OnlineRecognizer:
         if tracker is not None:
             span = self._since(time - _TRACKED_SECONDS)
             tracker.update(self._times[span], self._values[span])
-            cue = tracker.cue(confidence) if tracker.in_step and confidence >= ACCEPT_CONFIDENCE else None
+            cue = tracker.cue(confidence) if tracker.in_step else None
         drift = tracker.drift if tracker else np.zeros(0)
         return GestureEstimate(hypothesis.result.gesture, confidence, float(hypothesis.window.time[0]), cue, drift)

@@ -1,12 +1,16 @@
 """Open-set classification of a window: the nearest gesture of a library, and the probability that it is right."""
 
+import json
 import math
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from kinemime.primitives.codebook.dtw import Integers
-from kinemime.primitives.codebook.learned_codebook import Match
+from kinemime.primitives.codebook.learned_codebook import LEAST_DISTANCE, LEAST_IN_VIEW, Match
 from kinemime.primitives.codebook.windows import Window
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
@@ -16,19 +20,31 @@ ACCEPT_CONFIDENCE = 0.5  # the confidence from which a movement is called by its
 
 SLOWEST = 2.8  # times its learned duration: half the tempo, by someone who is slow anyway
 
+WEIGHTS_FILE = Path(__file__).with_name("open_set_weights.json")
+
 _LEAST_PROGRESS = 0.35  # of a gesture, that a window must go through
 _LEAST_OF_SEQUENCE = 0.75  # less of a sequence is better named by its moves
-_CLOSED_SHARPNESS = 12.0  # where it must be a known gesture, the odds are the ratio of costs to this power
-_FLOOR = 0.02  # no cost counts as lower: tracking is no better than this
+_CLOSED_SHARPNESS = 12.0  # where it must be one of the codewords, the odds are the ratio of costs to this power
 _LEAST_MOVEMENT = 0.02
-_LEAST_IN_VIEW = 0.3
-# With few examples, a gesture's mean misfit leans on this share of its own spread, as if from two more examples.
-_PRIOR_MISFIT = 0.22
-_PRIOR_EXAMPLES = 2
-_MISFIT_SHARE = 0.3  # what a misfit counts beside a disagreement in direction
-# Logistic weights on `_evidence`. They assume that about one movement in four is unknown.
-_ODDS = (0.25, 4.7, 2.8, -1.6, -3.0)
-_UNFINISHED_ODDS = (-0.8, 3.0, 3.1, -1.0, -1.5)
+_RUNNERS_UP = 4
+_FARTHEST_RUNNER_UP = 2.0  # times the distance of ordinary movement; it also stands in for those that a library lacks
+_WHOLE_RHYTHM = 1.5  # cycles that are as good evidence as a whole discrete gesture
+# The prior odds that a movement is one of the library's. Whoever teaches few gestures mostly does other things.
+_ODDS_OF_ONE = 0.05
+_ODDS_EXPONENT = 1.75  # of the number of gestures
+_MOST_ODDS = 1.25
+
+
+class Evidence(NamedTuple):
+    """The terms of the logistic model of confidence. All but the last are logarithms."""
+
+    own_spread: float  # the window's distance from the gesture, over that expected of another showing
+    ordinary: float  # the distance of the nearest ordinary movement, over the gesture's
+    runner_up: float  # the same for the nearest alternative, be it another gesture or ordinary movement
+    runners_up: float  # the same for the mean of the next few gestures
+    prior: float  # the odds that a movement is one of the library's
+    progress: float  # the share of the gesture that has been seen
+    constant: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +55,8 @@ class Classification:
     moves: bool  # whether the window shows any movement to speak of
     pace: float  # as a multiple of the gesture's own
     in_tempo: bool  # whether the window goes through enough of the gesture, at a pace that could be it
+    share_seen: float  # of the gesture
+    evidence: Evidence | None  # None in a closed set, and where the window cannot be the gesture
 
 
 def classify_window(
@@ -48,25 +66,41 @@ def classify_window(
     match = library.codebook.match(window, unfinished=unfinished)
     word = int(match.words[0])
     gesture = library.gestures[word]
-    if closed_set:
-        confidence = 1 / sum(closed_set_odds(match))
-    elif match.movements[0] < _LEAST_MOVEMENT or match.in_view[0] < _LEAST_IN_VIEW:
-        confidence = 0.0
-    else:
-        weights = _UNFINISHED_ODDS if unfinished else _ODDS
-        odds = sum(weight * term for weight, term in zip(weights, _evidence(library, window, match), strict=True))
-        confidence = 1 / (1 + math.exp(-odds))
     states = match.paths[0] - library.codebook.starts[word]
     progress, seconds = _progress(gesture, window, states)
     pace = progress * gesture.primitive.duration / max(seconds, 1e-3)
     least = _LEAST_OF_SEQUENCE if gesture.sequence and not unfinished else _LEAST_PROGRESS
     in_tempo = progress >= least and 1 / SLOWEST <= pace <= SLOWEST
-    return Classification(gesture, confidence, states, bool(match.movements.max() >= _LEAST_MOVEMENT), pace, in_tempo)
+    whole = _WHOLE_RHYTHM if gesture.primitive.rhythmic else float(gesture.phases[-1] - gesture.phases[0])
+    share_seen = progress / max(whole, progress, 1e-6)
+    confidence = 0.0
+    evidence = None
+    if closed_set:
+        confidence = 1 / sum(closed_set_odds(match))
+    elif in_tempo and match.movements[0] >= _LEAST_MOVEMENT and match.in_view[0] >= LEAST_IN_VIEW:
+        distances = library.codebook.distances(match, window.seen).tolist()
+        ordinary = library.ordinary_movement.least_distance(window, unfinished=unfinished)
+        evidence = _evidence(library, word, distances, ordinary, share_seen)
+        log_odds = sum(weight * term for weight, term in zip(_weights(unfinished), evidence, strict=True))
+        confidence = 1 / (1 + math.exp(-log_odds))
+        # Standing still is a counter-example in every library. Its misfit would be all of the window's movement.
+        confidence /= 1 + max(float(match.misfits[0] / match.movements[0]), 0.0) ** _CLOSED_SHARPNESS
+        if library.counter_examples:
+            counter = library.counter_codebook.least_distance(window, unfinished=unfinished)
+            confidence /= 1 + (distances[0] / counter) ** _CLOSED_SHARPNESS
+    moves = bool(match.movements.max() >= _LEAST_MOVEMENT)
+    return Classification(gesture, confidence, states, moves, pace, in_tempo, share_seen, evidence)
 
 
 def closed_set_odds(match: Match) -> list[float]:
     costs = match.costs.tolist()
-    return [((costs[0] + _FLOOR) / (cost + _FLOOR)) ** _CLOSED_SHARPNESS for cost in costs]
+    return [((costs[0] + LEAST_DISTANCE) / (cost + LEAST_DISTANCE)) ** _CLOSED_SHARPNESS for cost in costs]
+
+
+def known_share(gestures: int) -> float:
+    """The prior probability that a movement is one of a library's, which holds so many gestures."""
+    odds = min(_ODDS_OF_ONE * gestures**_ODDS_EXPONENT, _MOST_ODDS)
+    return float(odds / (1 + odds))
 
 
 def _progress(gesture: Gesture, window: Window, states: Integers) -> tuple[float, float]:
@@ -80,27 +114,21 @@ def _progress(gesture: Gesture, window: Window, states: Integers) -> tuple[float
     return float(phase[looping[-1]] - phase[looping[0]]), float(window.time[looping[-1]] - window.time[looping[0]])
 
 
-def _evidence(library: Library, window: Window, match: Match) -> tuple[float, ...]:
-    """The features of the logistic model of confidence.
+def _evidence(library: Library, word: int, distances: list[float], ordinary: float, share_seen: float) -> Evidence:
+    distance, *others = distances
+    farthest = _FARTHEST_RUNNER_UP * ordinary
+    runners_up = [min(other, farthest) for other in others] + [farthest] * (_RUNNERS_UP - len(others))
+    known = known_share(len(library))
+    return Evidence(
+        own_spread=math.log(distance / library.expected_distance(word)),
+        ordinary=math.log(ordinary / distance),
+        runner_up=math.log(min(ordinary, *runners_up) / distance),
+        runners_up=math.log(sum(runners_up) / len(runners_up) / distance),
+        prior=math.log(known / (1 - known)),
+        progress=math.log(share_seen),
+    )
 
-    They are a constant; the log ratios of the best and of the mean alternative's cost to this gesture's;
-    the log ratio of its misfit to its own examples'; and one over the library's size, since few are easily beaten.
-    The gesture was chosen by positions. Directions of movement vary less between people, so they weigh most here.
-    """
-    gesture = library.gestures[match.words[0]]
-    misfit = float(match.misfits[0]) + _FLOOR
-    directions = library.codebook.direction_errors(match, window.seen)
-    cost, *alternatives = (match.costs - (1 - _MISFIT_SHARE) * match.misfits + directions + _FLOOR).tolist()
-    still = (float(match.movements[0]) + _FLOOR) / misfit  # standing still is an alternative in every library
-    ratios = [min(alternative / cost, still) for alternative in alternatives] + [still] * (4 - len(alternatives))
-    examples = len(gesture.examples) - 1
-    expected = (examples * gesture.mean_misfit + _PRIOR_EXAMPLES * _PRIOR_MISFIT * match.spreads[0]) / (
-        examples + _PRIOR_EXAMPLES
-    )
-    return (
-        1.0,
-        math.log(min(ratios)),
-        math.log(sum(ratios) / len(ratios)),
-        math.log(misfit / (expected + _FLOOR)),
-        1 / len(library),
-    )
+
+@cache
+def _weights(unfinished: bool) -> Evidence:
+    return Evidence(**json.loads(WEIGHTS_FILE.read_text("utf-8"))["unfinished" if unfinished else "finished"])

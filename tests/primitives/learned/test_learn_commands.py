@@ -1,9 +1,15 @@
 import json
 
 import numpy as np
+import pytest
+from typer.testing import CliRunner
 
-from kinemime import Library, Score
-from tests.gestures import gesture, save
+from kinemime import Library, Score, teach
+from kinemime.cli.main import app
+from kinemime.common.errors import InputError
+from kinemime.primitives.recognition.offline_recognizer import recognize_features
+from kinemime.primitives.recognition.online_recognizer import OnlineRecognizer
+from tests.gestures import RIGHT, gesture, save
 
 
 def test_learn_update_recognize_play_and_convert(kinemime, tmp_path):
@@ -37,6 +43,40 @@ def test_learn_update_recognize_play_and_convert(kinemime, tmp_path):
     run("convert", "gone/sweep/ann_1.csv", "--library", "moves.kmlib", "-o", "take.score.json")
     assert list(Score.load(tmp_path / "take.score.json").primitives) == ["sweep"]
     assert "point, sweep, wave" in run("play", "wav", "--library", "moves.kmlib", "-o", "a.npz", status=2)[1]
+
+
+def test_counter_examples_take_a_name_from_a_near_miss_and_leave_the_gesture_its_own(library, tmp_path, monkeypatch):
+    def run(line):
+        return CliRunner().invoke(app, line.split(), catch_exceptions=False).output
+
+    def names(take):
+        known = Library.load("moves.kmlib")
+        online = OnlineRecognizer(known)
+        estimates = [online.push(*frame) for frame in zip(take.time, take.values, strict=True)]
+        return recognize_features(take, known).label, next((each.name for each in estimates if each), None)
+
+    def low_point(seed):
+        take = gesture("point", seed)
+        take.values[:, RIGHT.start + 1] -= 0.65 * (take.values[:, RIGHT.start] - take.values[0, RIGHT.start])
+        return take
+
+    monkeypatch.chdir(tmp_path)
+    library.save("moves.kmlib")
+    assert names(low_point(20))[0] == "point"
+    for seed in (21, 22):
+        save(low_point(seed), tmp_path / "not" / f"{seed}.csv")
+    save(gesture("point", 1), tmp_path / "not" / "mistake.csv")
+    with pytest.raises(InputError, match="--update"):
+        run("learn -o moves.kmlib --counter-examples not")
+    notes = run("learn -o moves.kmlib --update --counter-examples not")
+    assert ("mistake.csv" in notes, "21.csv" in notes) == (True, False)
+    run("library remove moves.kmlib twist")
+    assert names(low_point(20)) == (None, None)
+    assert names(gesture("point", 20)) == ("point", "point")
+    taught = teach(Library.load("moves.kmlib"), "low", low_point(23))
+    assert (recognize_features(low_point(20), taught).label, taught.counter_examples) == ("low", ())
+    run("library remove moves.kmlib --counter-examples")
+    assert names(low_point(20))[0] == "point"
 
 
 def test_looking_after_libraries(kinemime, library, tmp_path):

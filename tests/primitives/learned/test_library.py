@@ -130,7 +130,7 @@ def test_a_damaged_library_is_refused_wherever_the_damage_is(tmp_path):
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
-    [('"version": 1', '"version": 2', "Upgrade"), ('"loop": [0, 0]', '"loop": [0, 900]', "damaged")],
+    [('"version": 2', '"version": 3', "Upgrade"), ('"loop": [0, 0]', '"loop": [0, 900]', "damaged")],
 )
 def test_a_newer_or_inconsistent_library_is_refused(tmp_path, old, new, words):
     learned(["point"], 1).save(tmp_path / "a.kmlib")

@@ -101,6 +101,17 @@ def test_a_gesture_that_was_left_out_is_unknown(library, left_out):
     assert recognize_features(gesture(left_out, 30), others, closed_set=True).label in others.names
 
 
+@pytest.mark.parametrize("showings", [1, 3])
+@pytest.mark.parametrize("taught", ["salute", "point", "sweep", "wave"])
+def test_a_library_of_one_gesture_names_no_other_offline_or_live(taught, showings):
+    library = learned([taught], showings)
+    for name in NAMES:
+        take = gesture(name, 30)
+        expected = {taught} if name == taught else set()
+        assert {recognize_features(take, library).label} - {None} == expected, name
+        assert {estimate.name for estimate in follow(library, take) if estimate} == expected, name
+
+
 @pytest.mark.parametrize("size", [0, 0.02, 0.06])
 def test_fidgeting_is_unknown(library, size):
     idle, random = resting(12), np.random.default_rng(1)
@@ -194,8 +205,24 @@ def test_the_starter_library_names_real_takes(data):
         return [each.label for each in kinemime.recognize(kinemime.load(data / file), "starter").segments if each.label]
 
     assert names("segments/13_30.amc") == ["jumping_jack_arms", "twist"]
-    assert names("mocap/cmu/143_35.amc")[:2] == ["macarena_arms_out_left", "macarena_shoulders_left"]
+    assert names("mocap/cmu/143_35.amc")[:2] == ["macarena_left", "macarena_shoulders_left"]
+    assert names("gestures/utd_mhad/throw/3_1.csv") == ["throw"]
+    assert names("gestures/utd_mhad/wave/1_3.csv") == ["wave"]
+    assert names("gestures/utd_mhad/stand_to_sit/3_1.csv") == []
     assert names("mocap/cmu/02_01.amc") == []
+
+
+def test_one_real_gesture_shown_three_times_does_not_name_the_teachers_other_movements(data):
+    folders = sorted((data / "gestures" / "utd_mhad").iterdir())
+    clips = [
+        [extract_features(kinemime.load(file), contacts=False) for file in sorted(each.glob("3_*"))] for each in folders
+    ]
+    named = []
+    for own in clips:
+        library = kinemime.Library().with_examples({"taught": list(map(as_example, own[:3]))})
+        named.append([recognize_features(other[-1], library).label is not None for other in clips])
+    assert np.diag(named).mean() >= 0.9
+    assert np.array(named)[~np.eye(len(clips), dtype=bool)].mean() <= 0.03
 
 
 def test_a_small_library_does_not_name_what_it_was_never_taught(data):
