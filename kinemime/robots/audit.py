@@ -45,6 +45,11 @@ def audit(robot: Robot, motion: RobotMotion) -> Audit:
             upward = leg.tip.rotation(poses)[:, 2]
             surface = (robot.zero_pose.points_beyond(leg.tip.link) - leg.tip.place(zero)) @ leg.tip.rotation(zero)
             heights[span, foot] = centre[:, 2] + (upward @ surface.T).min(axis=1)
+            # A tipped foot may rest on its shell, where the collision shapes are only the sole's.
+            row = poses[:, leg.tip.link, 2]
+            shell = robot.collision_model["skin"][robot.collision_model["skin_link"] == leg.tip.link]
+            shell_height = row[:, 3] + (row[:, :3] @ shell.T).min(axis=1, initial=np.inf)
+            heights[span, foot] = np.minimum(heights[span, foot], shell_height.clip(0))
             tilts[span, foot] = np.arccos(upward[:, 2].clip(-1, 1))
     distances = min_distances(robot.numbering, robot.collision_model, robot.hull_pairs, joint_pos, 0.0)[1]
     return Audit(

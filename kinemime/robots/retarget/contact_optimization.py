@@ -37,7 +37,7 @@ _FLIGHT_WEIGHT = 100.0  # against the smoothness of the height's correction
 _LIMIT_WEIGHT = 300.0
 _HELD_WEIGHT = 1e12
 _WINDOW_SECONDS = 8.0
-_LOOK_AHEAD_SECONDS = 1.5
+_LOOK_AHEAD_SECONDS = 1.0
 _SEAM = 2  # the frames of a window that the last one has fixed
 _NEAR_FLOOR = 0.08  # leg lengths
 _SPEED_SHARE = 0.97  # of a joint's limit
@@ -66,11 +66,9 @@ def put_on_floor(
     holder[0]["is_projecting"] = 1  # the angles have felt the repulsive field already
     holder[0]["contact_level"] = 0.0
     angles[:, -3:] = 0.0
-    survey = _surveyed(holder, surface, roots, angles)
     bearing = bearing_parts(values, presence)
-    rise = rise_to_floor(time, presence, bearing, survey.heights)
-    roots[:, 2] += rise
-    survey = _surveyed(holder, surface, roots, angles) if np.abs(rise).max() > 0.2 else _raised(survey, rise)
+    roots[:, 2] += rise_to_floor(time, presence, bearing, _surveyed(holder, surface, roots, angles).heights)
+    survey = _surveyed(holder, surface, roots, angles)
     goals = contact_goals(robot, time, bearing, survey)
     height_share = np.maximum(presence[:, ROOT + 2], _UNSEEN_HEIGHT_SHARE)
     take = _Take(roots, angles.copy(), angles, height_share, missing_fall(time, bearing, survey.mass_height))
@@ -100,10 +98,6 @@ def _surveyed(holder: Records[Solver], surface: Surface, roots: Array, angles: A
     survey = Survey(np.full((frames, len(CONTACT_PARTS)), np.inf), np.empty((frames, 2, 7)), np.empty(frames))
     survey_take(holder, surface, roots, angles, survey)
     return survey
-
-
-def _raised(survey: Survey, rise: Array) -> Survey:
-    return Survey(survey.heights + rise[:, None], survey.soles, survey.mass_height + rise)
 
 
 def _correction_costs(robot: Robot, leg_length: float) -> Array:

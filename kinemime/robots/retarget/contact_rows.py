@@ -36,9 +36,9 @@ from kinemime.common.geometry import (
 )
 from kinemime.common.jit import inlined, inner, kernel
 from kinemime.common.records import Records
-from kinemime.motion.segment_rotations import heading_rotation, pelvis_rotation
 from kinemime.robots.retarget.collision_constraints import add_collision_constraints
 from kinemime.robots.retarget.contact_surface import CONTACT_PARTS, Surface
+from kinemime.robots.retarget.root_placement import root_rotation
 from kinemime.robots.retarget.solver_records import FIRST_LEG, Solver
 from kinemime.robots.robot.chain_records import MAX_BODIES
 from kinemime.robots.robot.forward_kinematics import update_poses
@@ -215,7 +215,7 @@ def _fill_poses(solver: Solver, root: Array, angles: Array, poses: Array) -> Non
         chain.angles[variable] = angles[variable] if variable < count - _SLIDERS else 0.0
     update_poses(chain, 1, chain.body_count)
     origin = add(vector(root), (angles[count - 1], angles[count - 2], angles[count - 3]))
-    to_world = compose(heading_rotation(root), pelvis_rotation(root))
+    to_world = root_rotation(root)
     for index in range(chain.body_count):
         body = chain.bodies[index]
         pose = poses[index]

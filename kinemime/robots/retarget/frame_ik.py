@@ -7,15 +7,14 @@ from kinemime.common.geometry import (
     add,
     clamp_nan_to_low,
     compose,
-    put_vector_at,
+    put_quaternion,
+    put_vector,
     quaternion,
     rotate,
     vector,
-    vector_at,
 )
 from kinemime.common.jit import inner, kernel
 from kinemime.common.records import Records
-from kinemime.motion.channels import HEADING, ROOT
 from kinemime.robots.retarget.branch_switching import (
     SEARCHES_PER_SECOND,
     best_switch_start,
@@ -25,7 +24,7 @@ from kinemime.robots.retarget.branch_switching import (
 )
 from kinemime.robots.retarget.gauss_newton import solve_frame
 from kinemime.robots.retarget.goals import set_chain_frame, set_goals
-from kinemime.robots.retarget.root_placement import copy_stance, ground_feet, hip_drop
+from kinemime.robots.retarget.root_placement import copy_stance, ground_feet, hip_drop, root_rotation
 from kinemime.robots.retarget.solver_records import HIPS, Frames, Solver
 from kinemime.robots.robot.forward_kinematics import point_position, update_poses
 
@@ -49,8 +48,8 @@ def solve_frames(holder: Records[Solver], frames: Frames) -> None:
         seconds = max(time[frame] - solver.time, 1e-6) if solver.has_started else math.inf
         if solver.is_projecting:
             if solver.is_floating:
-                put_vector_at(solver.stance, HIPS, vector(roots[frame]))
-                set_chain_frame(solver, roots[frame])
+                put_vector(solver.chain_position, vector(roots[frame]))
+                put_quaternion(solver.chain_rotation, root_rotation(roots[frame]))
             _set_projection_goals(solver, angles[frame], seconds)
         else:
             _place_root(solver, values[frame], presence[frame], roots, frame)
@@ -94,13 +93,13 @@ def _place_root(solver: Solver, values: Array, presence: Array, roots: Array, fr
     stance = solver.stance
     if solver.has_legs:
         copy_stance(solver, values, presence, stance)
-    if solver.leaves_floor_to_take:
-        put_vector_at(roots[frame], ROOT, vector_at(stance, HIPS))
-        put_vector_at(roots[frame], HEADING, vector_at(values, HEADING))
-    elif solver.has_legs:
+    if solver.has_legs and not solver.leaves_floor_to_take:
         ground_feet(solver, stance)
         stance[HIPS + 2] -= hip_drop(solver, values, stance)
     set_chain_frame(solver, values)
+    if solver.leaves_floor_to_take:
+        put_vector(roots[frame], vector(solver.chain_position))
+        put_quaternion(roots[frame, 3:], quaternion(solver.chain_rotation))
 
 
 @inner

@@ -62,7 +62,7 @@ def set_chain_frame(solver: Solver, values: Array) -> None:
     if solver.is_floating:
         put_vector(solver.chain_position, vector_at(stance, HIPS))
         put_quaternion(solver.chain_rotation, compose(heading_rotation(values), pelvis_rotation(values)))
-    if solver.is_projecting or not solver.has_legs:
+    if not solver.has_legs:
         return
     to_world = quaternion(solver.chain_rotation)
     for side in range(2):

@@ -144,6 +144,13 @@ def foot_frame(stance: Array, foot: int) -> Quaternion:
 
 
 @inner
+def root_rotation(root: Array) -> Quaternion:
+    """The unit quaternion of a row of `Frames.roots`."""
+    size = math.sqrt(root[3] ** 2 + root[4] ** 2 + root[5] ** 2 + root[6] ** 2)
+    return root[3] / size, root[4] / size, root[5] / size, root[6] / size
+
+
+@inner
 def _smooth_abs(value: float) -> float:
     return value * value / math.sqrt(value * value + 0.03**2)
 

@@ -14,6 +14,7 @@ MAX_CONSTRAINTS = 192
 MAX_SEEDS = 512
 MAX_AIM_JOINTS = 6
 HAND_CONTACT_COUNT = 5  # hand on hand, each hand on the head, and each hand on the hips
+ROOT_SIZE = 7  # a position, and a `wxyz` of any length
 FIRST_LEG = 2  # the limbs are left arm, right arm, left leg and right leg
 
 # A stance is a row in the world frame. It holds the hips' position from `HIPS`, and from each of `FEET` the position
@@ -187,7 +188,7 @@ class Frames(NamedTuple):
     time: Array
     values: Array  # (frames, channels), the features
     presence: Array  # (frames, channels)
-    # (frames, 6): the root's channels, with the hips' position in metres. They are filled, or read by a projection,
+    # (frames, ROOT_SIZE): the chain frame in the world. They are filled, or read by a projection,
     # only where the solver `leaves_floor_to_take`.
     roots: Array
     angles: Array  # (frames, variables), filled. A projection first reads the angles to project from here.

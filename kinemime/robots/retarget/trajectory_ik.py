@@ -14,12 +14,12 @@ from kinemime.motion.target import Target
 from kinemime.robots.retarget.contact_optimization import put_on_floor
 from kinemime.robots.retarget.frame_ik import solve_frames
 from kinemime.robots.retarget.retiming import TimeMap, cubic_resampled, monotone_resampled, slowed_time_map
-from kinemime.robots.retarget.solver_records import Frames, Solver
+from kinemime.robots.retarget.solver_records import ROOT_SIZE, Frames, Solver
 from kinemime.robots.retarget.solver_setup import new_solver
 from kinemime.robots.retarget.zero_phase_filters import low_pass, moving_max, smoothed
 from kinemime.robots.robot import Robot
 
-NO_ROOTS = np.empty((0, 6))
+NO_ROOTS = np.empty((0, ROOT_SIZE))
 _UNREAD = np.empty((0, 0))  # a projection takes no features
 # The first pass is low-passed far below this rate, so it need not be denser, nor as exact as the result.
 TRACKING_RATE = 30.0  # Hz
@@ -28,6 +28,7 @@ _TRACKING_TOLERANCE = 0.15  # radians
 _TRACKING_MARGIN = 0.01  # radians
 _TRACKING_SPEED_SHARE = 0.96
 _HUMAN_SPEED = 20.0  # rad/s
+_UPSIDE_DOWN = 2.3  # radians of tilt
 _ROOT_SECONDS = 0.13  # of the low-pass filter on the hips' path
 _STANDING_LEG = (0.12, 0.0, -0.24, 0.0)  # with the knee a little bent
 
@@ -75,7 +76,12 @@ def _prepared(target: Target, overwrite: bool) -> tuple[Array, Array, Array]:
     time = np.array(target.time, np.float64)
     values = np.require(target.values if overwrite else np.array(target.values), np.float64, ["C", "W"])
     values[:, HEADING] = np.unwrap(values[:, HEADING])
-    values[:, SLICES["root"]] = low_pass(time, values[:, SLICES["root"]])
+    root = values[:, SLICES["root"]]
+    # Upside down, the heading and the tilt jump although the pelvis does not, so they cannot be filtered there.
+    tilt = moving_max(time, np.hypot(root[:, 4], root[:, 5]), 0.2)
+    smoothing = low_pass(time, root) - root
+    smoothing[tilt > _UPSIDE_DOWN, 3:] = 0.0
+    root += smoothing
     # Hands set out to meet a little early, so that they touch when the performer's do.
     for contact in values[:, SLICES["hand_contacts"]].T:
         if contact.any():
@@ -95,9 +101,11 @@ def _track_on_floor(
 ) -> tuple[Array, Array]:
     """`Frames.roots` and the angles of a robot with a floating base: imitated with no floor, then put on it."""
     holder[0]["leaves_floor_to_take"] = 1
-    roots = np.empty((len(time), 6))
+    roots = np.empty((len(time), ROOT_SIZE))
     angles = low_pass(time, _track(holder, time, *_standing_where_unseen(values, presence), roots))
     roots[:, :3] = low_pass(time, roots[:, :3], _ROOT_SECONDS)
+    is_flipped = np.cumsum((roots[1:, 3:] * roots[:-1, 3:]).sum(axis=1) < 0) % 2 > 0
+    roots[1:, 3:][is_flipped] *= -1  # the same rotations, with no jump to interpolate through
     put_on_floor(robot, holder, time, values, presence, roots, angles)
     return roots, angles
 

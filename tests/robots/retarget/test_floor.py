@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from kinemime import Robot, perform, transcribe
 from kinemime.motion.body import SIDES, Motion
@@ -13,7 +14,7 @@ from kinemime.primitives.player import play
 from kinemime.robots.audit import audit
 from kinemime.robots.retarget import retarget
 from kinemime.robots.retarget.easing import smoothstep_array
-from tests.robots.bodies import edited, movement, scale, walk
+from tests.robots.bodies import arm_error, arms, edited, movement, scale, walk
 
 # The (x, z) of the shoulder, elbow, wrist, hip, knee, ankle, heel and toes; what bears; and the links that are down.
 POSES = {
@@ -121,3 +122,25 @@ def test_legs_that_are_never_seen_stand_evenly_and_still(robot):
     measures = audit(robot, motion)
     assert np.abs(left - right).max() < 0.02 and np.ptp(left) < 0.02
     assert measures.sole_speed.max() < 0.005 and np.abs(measures.sole_height).max() < 0.003
+
+
+def test_a_somersault_turns_evenly_at_any_frame_rate(robot):
+    person = performed(movement(2, 30))
+    angle = 2 * np.pi * smoothstep_array(person.time / 2)
+    turns = Rotation.from_rotvec(angle[:, None] * (0.1, 1, 0)).as_matrix()
+    positions = (person.positions - (0, 0, 1)) @ turns.transpose(0, 2, 1) + (0, 0, 1)
+    positions[..., 2] += np.sin(angle / 2)[:, None]
+    motion = perform(transcribe(replace(person, positions=positions)), robot, fps=90)
+    pelvis = Rotation.from_quat(motion.root_wxyz, scalar_first=True)
+    assert (pelvis[1:] * pelvis[:-1].inv()).magnitude().max() * 90 < 1.5 * np.diff(angle).max() * 30
+
+
+def test_an_arm_follows_down_from_above_its_shoulder_s_limit(data):
+    g1 = Robot.load(next((data / "robots").rglob("g1_29dof_rev_1_0.urdf")))
+
+    def up(time):
+        return 0.13 - 1.35 * np.cos(np.pi * time)
+
+    target = movement(4, 30, **arms(-0.1, up, lambda time: 0.3 - 0.25 * up(time), lambda time: 0.35 + 0.2 * up(time)))
+    errors = arm_error(g1, target, retarget(g1, target))
+    assert errors[up(target.time) < -0.3].max() < 10
