@@ -18,8 +18,8 @@ _GRAVITY = 9.81
 # A trunk rolls and gives as no robot's does, so it only has to be down.
 _WEIGHTS = {
     "foot": (3000.0, 60.0),
-    "knee": (800.0, 0.3),
-    "hand": (600.0, 0.5),
+    "knee": (800.0, 3.0),
+    "hand": (600.0, 5.0),
     "elbow": (30.0, 0.0),
     "seat": (500.0, 0.1),
     "back": (100.0, 0.0),
