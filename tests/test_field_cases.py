@@ -13,7 +13,7 @@ from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.robots.audit import audit
 from kinemime.robots.embodiment import body_motion
-from kinemime.robots.robot.description import robot_text
+from kinemime.robots.robot.description import robot_facts
 from tests.robots.bodies import arms, disguise, edited, later, movement, scale, walk
 
 
@@ -80,4 +80,4 @@ def test_a_robot_without_legs_follows_the_arms_and_says_what_it_leaves(converted
     motion = converted(target := walk(seconds=2), robot := Robot.load())
     assert not np.ptp(np.hstack([motion.root_pos, motion.root_wxyz]), axis=0).any()
     assert arm_error_degrees(mannequin_motion(target.time, target.values), body_motion(robot, motion)).mean() < 5
-    assert "no joints for a performer's legs" in robot_text(robot)
+    assert "no joints for a performer's legs" in robot_facts(robot)["notes"][-1]
