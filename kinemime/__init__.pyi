@@ -42,6 +42,7 @@ from .primitives.learned.performing import score_of as score_of
 from .primitives.learning.classifier import CodebookClassifier as CodebookClassifier
 from .primitives.online.imitator import Imitator as Imitator
 from .primitives.recognition.offline_recognizer import Recognition as Recognition
+from .primitives.score.move import Move as Move
 from .primitives.score.score import Score as Score
 from .robots.balance.balance_settings import BalanceSettings as BalanceSettings
 from .robots.balance.person import Person as Person

@@ -15,6 +15,7 @@ from kinemime.primitives.cue import Cue, parts_of
 from kinemime.primitives.innate.protocol import InnatePrimitive
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import LearnedPrimitive
+from kinemime.primitives.score.move import Move
 from kinemime.primitives.score.score_file import FORMAT, VERSION, check_score, read_score
 
 MAX_FPS = 2000
@@ -28,6 +29,7 @@ class Score:
     cues: tuple[Cue, ...]
     start: float = 0.0  # where it begins on its source's clock; cues are on that clock too
     primitives: Mapping[str, LearnedPrimitive] = field(default_factory=dict)  # the learned ones that its cues name
+    moves: tuple[Move, ...] = ()  # in order, with no overlap
 
     @classmethod
     def load(cls, path: str | Path) -> "Score":
@@ -70,7 +72,7 @@ class Score:
         return sum(_count_numbers(_as_json(cue)) for cue in chosen)
 
     def to_text(self) -> str:
-        """JSON with a cue on each line, which is what makes it readable."""
+        """JSON with a move or a cue on each line, which is what makes it readable."""
         head = {"format": FORMAT, "version": VERSION, "start": self.start, "duration": self.duration, "fps": self.fps}
         cues = ",\n".join(json.dumps(_as_json(cue), allow_nan=False, ensure_ascii=False) for cue in self.cues)
         learned = ",\n".join(
@@ -78,7 +80,9 @@ class Score:
             for name, primitive in self.primitives.items()
         )
         tail = f',\n"primitives": {{\n{learned}\n}}' if learned else ""
-        return f'{json.dumps(head)[:-1]},\n"cues": [\n{cues}\n]{tail}}}\n'
+        moves = ",\n".join(json.dumps(_move_as_json(move), ensure_ascii=False) for move in self.moves)
+        above = f'"moves": [\n{moves}\n],\n' if moves else ""
+        return f'{json.dumps(head)[:-1]},\n{above}"cues": [\n{cues}\n]{tail}}}\n'
 
     def save(self, path: str | Path) -> None:
         """A score that is there, and that someone edited, is kept as NAME.old."""
@@ -89,6 +93,10 @@ class Score:
 def _as_json(cue: Cue) -> dict[str, Any]:
     head = {"start": cue.start, "end": cue.end, "part": cue.part, "primitive": cue.primitive}
     return {**head, **({"add": True} if cue.add else {}), "confidence": cue.confidence, "parameters": cue.parameters}
+
+
+def _move_as_json(move: Move) -> dict[str, Any]:
+    return {"start": move.start, "end": move.end, "name": move.name, **({"mirrored": True} if move.mirrored else {})}
 
 
 def _count_numbers(value: Any) -> int:

@@ -10,6 +10,7 @@ from kinemime.common.errors import InputError
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import LearnedPrimitive
+from kinemime.primitives.score.move import Move
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -30,6 +31,7 @@ class ScoreFields(NamedTuple):
     cues: tuple[Cue, ...]
     start: float
     primitives: dict[str, LearnedPrimitive]
+    moves: tuple[Move, ...]
 
 
 def read_score(path: Path) -> ScoreFields:
@@ -81,7 +83,18 @@ def check_score(content: Any) -> ScoreFields:
     for index, learned in enumerate(cues):
         if learned.primitive not in INNATE and (fault := primitives[learned.primitive].fault_in(learned)):
             raise InputError(f"cue {index + 1} ({learned.part}, at {learned.start:g} s): {fault}.")
-    return ScoreFields(checked.duration, checked.fps, cues, checked.start, primitives)
+    moves = tuple(Move(**move) for move in content.get("moves", ()))
+    _check_moves(moves, checked.start, end)
+    return ScoreFields(checked.duration, checked.fps, cues, checked.start, primitives, moves)
+
+
+def _check_moves(moves: Sequence[Move], start: float, end: float) -> None:
+    for number, (free_from, move) in enumerate(zip([start, *(move.end for move in moves)], moves, strict=False), 1):
+        if not free_from - 1e-3 <= move.start < move.end <= end + 1e-3:
+            raise InputError(
+                f"move {number} ({move.name!r}) runs from {move.start:g} to {move.end:g} s, but must lie between "
+                f"{free_from:g} and {end:g} s. Moves are in order, do not overlap, and stay within the score."
+            )
 
 
 def _check_overhang(cues: Sequence["CueModel"], start: float, end: float) -> None:
@@ -135,6 +148,9 @@ def _explain(error: "ValidationError", content: dict[str, Any]) -> str:
         about = f" ({cue.get('part')!s:.80}, at {cue.get('start')!s:.20} s)" if isinstance(cue, dict) else ""
         where = f"cue {int(place[1]) + 1}{about}: "
         place = place[3:]
+    elif len(place) > 1 and place[0] == "moves":
+        where = f"move {int(place[1]) + 1}: "
+        place = place[2:]
     name = ".".join(map(str, place))
     match fault["type"]:
         case "extra_forbidden":

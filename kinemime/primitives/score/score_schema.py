@@ -95,6 +95,15 @@ class CueModel(StrictModel):
         return self
 
 
+class MoveModel(StrictModel):
+    """A span that a person would name. Moves are in order and do not overlap. Playing ignores them."""
+
+    start: Seconds
+    end: Seconds
+    name: str = Field(min_length=1, max_length=200, description="The same when the move returns.")
+    mirrored: bool = Field(False, description="It is the mirror image of the move of this name.")
+
+
 class ScoreModel(StrictModel):
     """A score file, with cues of any primitive. `score_file_model` narrows them to those that are registered."""
 
@@ -104,6 +113,7 @@ class ScoreModel(StrictModel):
     start: Seconds = 0.0
     duration: float = Field(ge=0, le=MAX_SECONDS)
     fps: float = Field(30.0, gt=0, le=2000)
+    moves: list[MoveModel] = []
     cues: list[CueModel]
     primitives: dict[str, CarriedPrimitive] = {}
 

@@ -1,10 +1,12 @@
 import json
 import re
+from dataclasses import replace
 
 import jsonschema
 import pytest
 
 from kinemime.common.errors import InputError
+from kinemime.primitives.score.move import Move
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.score.score_schema import score_file_model
 from kinemime.primitives.transcription.transcribe import transcribe
@@ -25,6 +27,13 @@ def test_the_published_schema_is_current_and_accepts_what_we_write():
     assert schema == score_file_model().model_json_schema(), "write score_file_model().model_json_schema() to that file"
     for text in (EXAMPLE, *(transcribe(performed(*take)).to_text() for take in (wandering(0), waving(4)))):
         jsonschema.validate(json.loads(text), schema)
+
+
+def test_moves_are_saved_and_must_be_in_order(tmp_path):
+    score = replace(loaded(tmp_path, EXAMPLE), moves=(Move(0, 1, "raise"), Move(1, 4, "wave", mirrored=True)))
+    assert loaded(tmp_path, score.to_text()) == score
+    with pytest.raises(InputError, match=r"move 2 \('raise'\) .* in order"):
+        loaded(tmp_path, replace(score, moves=score.moves[::-1]).to_text())
 
 
 def test_a_score_saved_by_a_windows_editor_reads_the_same(tmp_path):

@@ -1,0 +1,17 @@
+"""A span of a score that a person would name."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Move:
+    """Moves are what people cut, repeat and reorder. Playing ignores them."""
+
+    start: float  # seconds, on the score's clock
+    end: float
+    name: str  # the same when the move returns
+    mirrored: bool = False  # it is the mirror image of the move of this name
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
