@@ -14,10 +14,13 @@ _SPEED_SPAN = 0.06  # seconds to each side over which speed is taken
 _LONGEST_REACH = 4.0  # seconds
 
 
-def reach_cuts(time: Array, path: Array, apart: float) -> Frames:
-    """The frames where reaches meet: the first, the last, and each that is the slowest within `apart` seconds."""
+def reach_cuts(time: Array, path: Array, borders: Frames, apart: float) -> Frames:
+    """The frames where reaches meet: the first, the last, the `borders` between moves, and each that is the slowest
+    within `apart` seconds and has no border so near.
+    """
     speed = np.empty(len(time))
     is_cut = np.zeros(len(time), np.bool_)
+    is_cut[borders] = True
     _mark_slowest(time, np.ascontiguousarray(path), apart, speed, is_cut)
     cuts = np.flatnonzero(is_cut)
     while len(long := _too_long(time, cuts)):
@@ -44,7 +47,7 @@ def _mark_slowest(time: Array, path: Array, apart: float, speed: Array, is_cut: 
         squares = 0.0
         for column in range(path.shape[1]):
             squares += (path[after, column] - path[before, column]) ** 2
-        speed[frame] = math.sqrt(squares) / (time[after] - time[before])
+        speed[frame] = -1.0 if is_cut[frame] else math.sqrt(squares) / (time[after] - time[before])
     is_cut[0] = is_cut[-1] = True
     for frame in range(len(time)):
         slowest = min(time[frame] - time[0], time[-1] - time[frame]) > apart / 2

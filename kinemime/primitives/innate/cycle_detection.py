@@ -4,7 +4,9 @@ Neighbouring windows that the innate codebook matches at one frequency are merge
 """
 
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -34,26 +36,53 @@ class PeriodicSpan(NamedTuple):
     confidence: float
 
 
-def find_periodic_spans(time: Array, path: Array, tolerance: float, fewest_cycles: float) -> list[PeriodicSpan]:
-    """The longest first. They may overlap, being found at several time scales."""
+class PeriodicWindows(NamedTuple):
+    starts: Array  # seconds
+    lengths: Array
+    moves: list[int]  # the one that each lies in
+    continues: NDArray[np.bool_]  # it is the window before, slid on
+
+
+def find_periodic_spans(
+    time: Array, path: Array, borders: Sequence[int], tolerance: float, fewest_cycles: float
+) -> list[PeriodicSpan]:
+    """The longest first. They may overlap, being found at several time scales, but none runs across a border."""
+    edges = [0, *borders, len(time) - 1]
+    starts, lengths, moves, continues = periodic_windows(tuple(time[edges].tolist()))
+    matches = classify(time, path, starts, lengths, STILLNESS * tolerance)
     found: list[PeriodicSpan] = []
-    for length in PERIODIC_WINDOWS:
-        starts, lengths = sliding_windows(time, length, overlap=3)
-        if not len(starts):
-            break
-        matches = classify(time, path, starts, lengths, STILLNESS * tolerance)
-        for a, b in _runs_of_one_frequency(matches.frequency, is_periodic(matches, lengths, tolerance)):
-            period = 1 / statistics.median(matches.frequency[a : b + 1].tolist())
-            if starts[b] + lengths[b] - starts[a] < (fewest_cycles - 0.5) * period:
-                continue
-            certainty = confidence(matches.similarity[a : b + 1].mean(), b + 1 - a)
-            found += _steady_swings(time, path, (starts[a], starts[b] + lengths[b]), period, certainty)
+    for a, b in _runs_of_one_frequency(matches.frequency, is_periodic(matches, lengths, tolerance), continues):
+        period = 1 / statistics.median(matches.frequency[a : b + 1].tolist())
+        matched = starts[a], starts[b] + lengths[b]
+        if matched[1] - matched[0] < (fewest_cycles - 0.5) * period:
+            continue
+        certainty = confidence(statistics.fmean(matches.similarity[a : b + 1].tolist()), b + 1 - a)
+        first = edges[moves[a]]
+        own = slice(first, edges[moves[a] + 1] + 1)
+        for span in _steady_swings(time[own], path[own], matched, period, certainty):
+            found.append(span._replace(first=first + span.first, last=first + span.last))
     return sorted(found, key=lambda span: (span.cycles[0] - span.cycles[-1], span.first))
 
 
-def _runs_of_one_frequency(frequency: Array, chosen: NDArray[np.bool_]) -> Iterator[tuple[int, int]]:
+@lru_cache(maxsize=4)  # all parts of a take have the same
+def periodic_windows(edges: tuple[float, ...]) -> PeriodicWindows:
+    """Windows of each length within each move, given the times at which moves begin and end."""
+    rows = []
+    for move, span in enumerate(pairwise(edges)):
+        for length in PERIODIC_WINDOWS:
+            starts, lengths = sliding_windows(np.array(span), length, overlap=3)
+            rows += zip(starts.tolist(), lengths.tolist(), repeat(move), range(len(starts)), strict=False)
+    starts, lengths, moves, places = np.array(rows).reshape(-1, 4).T.copy()
+    return PeriodicWindows(starts, lengths, moves.astype(int).tolist(), places > 0)
+
+
+def _runs_of_one_frequency(
+    frequency: Array, chosen: NDArray[np.bool_], continues: NDArray[np.bool_]
+) -> Iterable[tuple[int, int]]:
+    if not chosen.any():
+        return ()
     alike = np.abs(np.log((frequency[1:] + 1e-9) / (frequency[:-1] + 1e-9))) <= np.log(_SAME_FREQUENCY_RATIO)
-    joined = chosen[1:] & chosen[:-1] & alike
+    joined = chosen[1:] & chosen[:-1] & alike & continues[1:]
     firsts = np.flatnonzero(chosen & np.append(True, ~joined))
     lasts = np.flatnonzero(chosen & np.append(~joined, True))
     return zip(firsts.tolist(), lasts.tolist(), strict=True)

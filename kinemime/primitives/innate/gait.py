@@ -120,8 +120,8 @@ class Gait(WholeBodyPrimitive):
         _add_travel(added, target.time, target.values, target.rates)
         return replace(target, gait=_stepping_modes(cues, added, target.time))
 
-    def match_body(self, time: Array, values: Array) -> tuple[list[Cue], Array]:
-        cues = list(_walking_cues(time, values))
+    def match_body(self, time: Array, values: Array, borders: Sequence[float]) -> tuple[list[Cue], Array]:
+        cues = list(_walking_cues(time, values, borders))
         if not cues:
             return cues, values
         travel = np.zeros_like(values)
@@ -187,7 +187,7 @@ def _add_travel(gaits: Sequence[Cue], time: Array, values: Array, rates: Array) 
     values[np.ix_(order, channels)] += (moved + arrivals.cumsum(axis=0))[:-1]
 
 
-def _walking_cues(time: Array, values: Array) -> Iterator[Cue]:
+def _walking_cues(time: Array, values: Array, borders: Sequence[float]) -> Iterator[Cue]:
     """An added gait for every few steps of each walk, with the speed and turn that take it where the performer went."""
     walks = find_walks(time, values)
     ends = [*(lifts[0] for lifts in walks[1:]), time[-1]]
@@ -196,13 +196,16 @@ def _walking_cues(time: Array, values: Array) -> Iterator[Cue]:
         cue_count = math.ceil(len(lifts) / _STEPS_IN_A_CUE)
         for first, last in pairwise(np.linspace(0, len(lifts), cue_count + 1).round().astype(int).tolist()):
             period = float(np.diff(lifts[first : last + 1]).mean())
-            arc = _arc(time, values, bounds[first], bounds[last])
-            yield _added_cue(bounds[first], bounds[last], period, len(lifts), arc)
+            inner = [border for border in borders if bounds[first] + 1e-3 < border < bounds[last] - 1e-3]
+            for start, end in pairwise([bounds[first], *inner, bounds[last]]):
+                if end - start < period / 2 and (start == bounds[0] or end == bounds[-1]):
+                    continue  # the walk's own ends are not known that closely
+                yield _added_cue(start, end, period, len(lifts), _arc(time, values, start, end))
 
 
 def _arc(time: Array, values: Array, start: float, end: float) -> dict[str, float]:
     """The parameters of the circular arc that takes the root from its place at `start` to that at `end`."""
-    before, after = values[time.searchsorted([start, end])]
+    before, after = values[time.searchsorted([start - 1e-4, end - 1e-4])]
     x, y, _, turned = np.nan_to_num(after - before)[ROOT : HEADING + 1].tolist()
     turn = min(max(turned / (end - start), -_MAX_TURN), _MAX_TURN)
     half = turn * (end - start) / 2

@@ -72,23 +72,35 @@ class Posture(InnatePrimitive):
         pose = _held_pose(stretch.time, stretch.values, stretch.tolerance)
         if pose is None:
             return []
-        return [stretch.cue(0, -1, self.name, {"pose": rounded_list(pose, stretch.decimals)}, 1.0)]
+        return [fit.cue for fit in self._fits(stretch, _Hold(0, len(stretch.time) - 1, 1.0), pose)]
 
     def match(self, stretch: Stretch) -> Iterator[Fit]:
         time = stretch.time
         for hold in _find_holds(time, stretch.values, stretch.tolerance):
-            for first, last in stretch.free_runs(hold.first, hold.last):
+            for first, last in stretch.free_runs(hold.first, hold.last, across_moves=True):
+                # A sliver of a hold in the next move is left to that move's reaches.
+                for border in stretch.borders_within(first, last):
+                    first = border if time[border] - time[first] < JOIN_SECONDS else first
+                    last = border if time[last] - time[border] < JOIN_SECONDS else last
                 # A reach needs room to come to a stop.
                 first = 0 if time[first] - time[0] < JOIN_SECONDS else first
                 last = len(time) - 1 if time[-1] - time[last] < JOIN_SECONDS else last
                 pose = _held_pose(time[first : last + 1], stretch.values[first : last + 1], stretch.tolerance)
                 if pose is not None and time[last] - time[first] > _SHORTEST_CUE_SECONDS:
-                    parameters = {"pose": rounded_list(pose, stretch.decimals)}
-                    cue = stretch.cue(first, last, self.name, parameters, hold.confidence)
-                    yield Fit(first, last, cue, Path.still(cue.start, pose))
+                    yield from self._fits(stretch, _Hold(first, last, hold.confidence), pose)
 
     def predictor(self, part: LivePart) -> Predictor:
         return _HoldPredictor(part)
+
+    def _fits(self, stretch: Stretch, hold: "_Hold", pose: Array) -> Iterator[Fit]:
+        """A cue for each move that the hold spans. They share its pose, unless that is too far off in one of them."""
+        inner = stretch.borders_within(hold.first, hold.last)
+        for first, last in pairwise([hold.first, *inner, hold.last]):
+            values = stretch.values[first : last + 1]
+            is_off = inner and np.linalg.norm(values - pose, axis=1).mean() > stretch.tolerance
+            own = values.mean(axis=0) if is_off else pose
+            cue = stretch.cue(first, last, self.name, {"pose": rounded_list(own, stretch.decimals)}, hold.confidence)
+            yield Fit(first, last, cue, Path.still(cue.start, own))
 
     def _contact_cues(self, stretch: Stretch) -> Iterator[Cue]:
         """Contacts are 0 or 1, so each change starts a new posture. It starts early, to be half done on time."""
@@ -99,7 +111,8 @@ class Posture(InnatePrimitive):
         starts = time.searchsorted(early - 1e-6).clip(1)
         for change, (first, last) in zip([0, *changes], pairwise([0, *starts.tolist(), len(time) - 1]), strict=True):
             if first < last or last == len(time) - 1:
-                yield stretch.cue(first, last, self.name, {"pose": touching[change].astype(int).tolist()}, 1.0)
+                for span in pairwise([first, *stretch.borders_within(first, last), last]):
+                    yield stretch.cue(*span, self.name, {"pose": touching[change].astype(int).tolist()}, 1.0)
 
 
 class _HoldPredictor(Predictor):

@@ -1,8 +1,10 @@
 """What an innate primitive provides, and what transcription and the live path hand to it."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -38,6 +40,7 @@ class Stretch:
     time: Array  # (frames,), seconds
     values: Array  # (frames, seen channels)
     tolerance: float  # of a cue's mean error, in the channels' own units
+    borders: Sequence[int] = ()  # the inner frames at which moves meet, in order. No cue runs across one.
     fits: list[Fit] = field(default_factory=list)  # those accepted so far
 
     def __post_init__(self) -> None:
@@ -53,9 +56,16 @@ class Stretch:
         start, end = (round(float(self.time[frame]), 4) for frame in (first, last))
         return Cue(start, max(end, round(start + 1e-3, 4)), self.part, primitive, parameters, confidence)
 
-    def free_runs(self, first: int, last: int) -> list[tuple[int, int]]:
-        """The first and last frame of each run, between these two frames, that no accepted fit has taken."""
-        return [(first + begin, first + end) for begin, end in runs(self._is_free[first : last + 1])]
+    def borders_within(self, first: int, last: int) -> Sequence[int]:
+        return self.borders[bisect_right(self.borders, first) : bisect_left(self.borders, last)]
+
+    def free_runs(self, first: int, last: int, *, across_moves: bool = False) -> Iterator[tuple[int, int]]:
+        """The first and last frame of each run, between these two frames, that no accepted fit has taken.
+
+        A run lies within one move, unless the caller is to cut it at the `borders` itself.
+        """
+        for start, stop in pairwise([first, *(() if across_moves else self.borders_within(first, last)), last]):
+            yield from ((start + begin, start + end) for begin, end in runs(self._is_free[start : stop + 1]))
 
     def accept(self, fit: Fit) -> None:
         before, after = self.time.searchsorted(
@@ -186,8 +196,11 @@ class WholeBodyPrimitive(InnatePrimitive):
     """One that is detected in all channels at once, and whose added cues are more than an offset of one part."""
 
     @abstractmethod
-    def match_body(self, time: Array, values: Array) -> tuple[list[Cue], Array]:
-        """Offline: its added cues, and what they leave of the (frames, channels) values for the parts' own cues."""
+    def match_body(self, time: Array, values: Array, borders: Sequence[float]) -> tuple[list[Cue], Array]:
+        """Offline: its added cues, and what they leave of the (frames, channels) values for the parts' own cues.
+
+        No cue runs across one of the `borders`, which are the times at which moves meet.
+        """
 
     @abstractmethod
     def detector(self) -> BodyDetector: ...

@@ -199,7 +199,8 @@ def _fit_chain(stretch: Stretch, first: int, last: int, entry: State | None, exi
     path = attended_path(stretch.part, values)
     decimals = stretch.decimals
     # People edit the arms' cues, so those are cut at most pauses; longer cues take fewer numbers.
-    cuts = reach_cuts(time, path, apart=0.6 if stretch.part.endswith("arm") else 1.3)
+    borders = np.array(stretch.borders_within(first, last), np.int64) - first
+    cuts = reach_cuts(time, path, borders, apart=0.6 if stretch.part.endswith("arm") else 1.3)
     start_state = entry or _free_end(time, values, 0, stretch.tolerance)
     end_state = exit_ or _free_end(time, values, -1, stretch.tolerance)
     knots, spline = fit_spline(time, values, cuts, stretch.tolerance * ROUNDING_MARGIN, start_state, end_state)

@@ -74,6 +74,11 @@ def speeds(grid: Array) -> Array:
 def bursts(features: Features, shortest_rest: float = 0.15) -> list[tuple[float, float]]:
     """The spans between rests, where a rest is a pause in the posture that the performer keeps coming back to."""
     time, grid = regular_postures(features)
+    return list(pairwise(time[rest_cuts(grid, shortest_rest)].tolist()))
+
+
+def rest_cuts(grid: Array, shortest_rest: float = 0.15) -> list[int]:
+    """The frames of a grid of postures at which its `bursts` begin and end."""
     speed = speeds(grid)
     still = speed < 0.2 * np.percentile(speed, 95)
     pauses = [(a, b) for a, b in runs(still) if b - a >= shortest_rest * RATE or a == 0 or b == len(grid) - 1]
@@ -90,4 +95,4 @@ def bursts(features: Features, shortest_rest: float = 0.15) -> list[tuple[float,
                 cuts.append((a + b) // 2)
         if len(cuts) > 1 and not away[cuts[-1] :].any():
             cuts.pop()
-    return list(pairwise(time[[*cuts, len(time) - 1]].tolist()))
+    return [*cuts, len(grid) - 1]

@@ -7,7 +7,8 @@ import numpy as np
 from kinemime.common.geometry import Array
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.dtw import Integers
-from kinemime.primitives.recognition.activities import activity_samples
+from kinemime.primitives.codebook.windows import regular_postures
+from kinemime.primitives.recognition.self_similarity import activity_samples
 
 # Mean differences between two groups. Short gestures differ less from one another than activities do.
 _ALWAYS_MERGED = 0.4
@@ -33,13 +34,13 @@ def cluster(examples: Sequence[Features], count: int | None = None, seed: int = 
     for is_last in (count is not None, True):
         chosen = np.sort(waiting[:_MOST_COMPARED])
         waiting = waiting[_MOST_COMPARED:]
-        table = np.array([_chamfer_distances(sketches[index], sketches[chosen]) for index in chosen]) / scale
+        table = np.array([chamfer_distances(sketches[index], sketches[chosen]) for index in chosen]) / scale
         groups = _agglomerated(table, count)
         labels[chosen] = groups + labels.max() + 1
         few = np.concatenate([chosen[groups == group][:3] for group in np.unique(groups)])[:_MOST_COMPARED]
         known = sketches[few]
         for index in waiting:
-            differences = _chamfer_distances(sketches[index], known) / scale
+            differences = chamfer_distances(sketches[index], known) / scale
             if differences.min() < (_ALWAYS_MERGED + _NEVER_MERGED) / 2 or count is not None:
                 labels[index] = labels[few[differences.argmin()]]
         waiting = waiting[labels[waiting] < 0]
@@ -54,7 +55,7 @@ def _sketches(examples: Sequence[Features]) -> Array:
     """(examples, samples, dimensions), on the principal axes of them all."""
     sketches = []
     for example in examples:
-        rows = activity_samples(example)[1]
+        rows = activity_samples(regular_postures(example)[1])
         padded = np.pad(rows - _OFFSET_SHARE * rows.mean(axis=0), ((2, 2), (0, 0)), mode="edge")
         # Steps of the golden ratio cannot alias with a rhythm.
         picks = (
@@ -69,11 +70,11 @@ def _sketches(examples: Sequence[Features]) -> Array:
     return (flat @ axes).reshape(len(examples), _SKETCH, -1) / np.float32(np.sqrt(3))
 
 
-def _chamfer_distances(one: Array, others: Array) -> Array:
+def chamfer_distances(one: Array, others: Array) -> Array:
     """How far the samples of each lie from the nearest samples of the other, as a share of how far they range."""
     flat = others.reshape(-1, others.shape[-1])
     lengths = np.einsum("md,md->m", flat, flat)
-    squares = (-2 * one @ flat.T + lengths + (one**2).sum(axis=1)[:, None]).reshape(_SKETCH, len(others), _SKETCH)
+    squares = (-2 * one @ flat.T + lengths + (one**2).sum(axis=1)[:, None]).reshape(len(one), len(others), -1)
     apart = (squares.min(axis=0).mean(axis=1) + squares.min(axis=2).mean(axis=0)) / 2
     spreads = lengths.reshape(len(others), -1).mean(axis=1) - (others.mean(axis=1) ** 2).sum(axis=1)
     return apart / (np.sqrt(spreads.clip(0) * one.var(axis=0).sum()) + 0.1)

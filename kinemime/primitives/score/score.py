@@ -1,6 +1,5 @@
 """A movement as a short, editable, robot-independent list of cues."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +16,7 @@ from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import LearnedPrimitive
 from kinemime.primitives.score.move import Move
 from kinemime.primitives.score.score_file import FORMAT, VERSION, check_score, read_score
+from kinemime.primitives.score.score_text import score_text
 
 MAX_FPS = 2000
 MAX_FRAMES = 360_000  # a frame takes up to 5 kB on its way to a file, and a run is to stay within 2 GB
@@ -72,17 +72,14 @@ class Score:
         return sum(_count_numbers(_as_json(cue)) for cue in chosen)
 
     def to_text(self) -> str:
-        """JSON with a move or a cue on each line, which is what makes it readable."""
+        """JSON with a move or a cue on each line. A long cue has a line for each parameter and each via point."""
         head = {"format": FORMAT, "version": VERSION, "start": self.start, "duration": self.duration, "fps": self.fps}
-        cues = ",\n".join(json.dumps(_as_json(cue), allow_nan=False, ensure_ascii=False) for cue in self.cues)
-        learned = ",\n".join(
-            f"{json.dumps(name, ensure_ascii=False)}: {json.dumps(primitive.as_json(), separators=(',', ':'))}"
-            for name, primitive in self.primitives.items()
+        return score_text(
+            head,
+            list(map(_move_as_json, self.moves)),
+            list(map(_as_json, self.cues)),
+            {name: primitive.as_json() for name, primitive in self.primitives.items()},
         )
-        tail = f',\n"primitives": {{\n{learned}\n}}' if learned else ""
-        moves = ",\n".join(json.dumps(_move_as_json(move), ensure_ascii=False) for move in self.moves)
-        above = f'"moves": [\n{moves}\n],\n' if moves else ""
-        return f'{json.dumps(head)[:-1]},\n{above}"cues": [\n{cues}\n]{tail}}}\n'
 
     def save(self, path: str | Path) -> None:
         """A score that is there, and that someone edited, is kept as NAME.old."""

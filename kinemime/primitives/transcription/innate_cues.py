@@ -1,6 +1,6 @@
 """Transcribes one part into innate cues: each stretch in which it was seen, and what it does in between."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
-from kinemime.motion.channels import PART_CHANNELS, REST, SLICES
-from kinemime.primitives.cubic_path import Path, State
-from kinemime.primitives.cue import Cue, nan_as_null, rounded_list
-from kinemime.primitives.innate.posture import Posture
+from kinemime.motion.channels import PART_CHANNELS
+from kinemime.primitives.cubic_path import Path
+from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.protocol import Stretch
-from kinemime.primitives.innate.reach import Reach
 from kinemime.primitives.innate.registry import INNATE
-from kinemime.primitives.occlusion import CARRY_SECONDS, EASE_SECONDS, HOLD_SECONDS
+from kinemime.primitives.occlusion import CARRY_SECONDS, HOLD_SECONDS
+from kinemime.primitives.transcription.unseen_cues import resting, while_unseen
 
 _COARSEST_STEP = 1 / 24  # seconds; slower frames are filled in, so that a spline cannot swing between them
 # An arm's channels overstate the error of its bones by about two to one. Other parts get this share of the tolerance;
@@ -30,23 +29,24 @@ def part_tolerance(part: str, tolerance: float) -> float:
     return tolerance * _SHARES.get(part.rpartition("_")[2], _DEFAULT_SHARE)
 
 
-def part_cues(part: str, time: Array, values: Array, tolerance: float) -> list[Cue]:
-    """The cues of one part, from its (frames, channels) values with NaN where unseen. `tolerance` is in radians."""
+def part_cues(part: str, time: Array, values: Array, tolerance: float, borders: Sequence[float] = ()) -> list[Cue]:
+    """The cues of one part, from its (frames, channels) values with NaN where unseen. `tolerance` is in radians.
+
+    Wherever the part is seen, its cues are cut at the `borders`, which are the times at which moves meet.
+    """
     if np.isnan(values).all():
         return []
     values = _with_gaps_bridged(part, time, values)
     cues: list[Cue] = []
     for first, last, seen in _stretches(time, values):
-        stretch = Stretch(
-            part,
-            *_upsampled(time[first : last + 1], np.ascontiguousarray(values[first : last + 1, seen])),
-            part_tolerance(part, tolerance),
-        )
-        own = _stretch_cues(stretch)
+        times, rows = _upsampled(time[first : last + 1], np.ascontiguousarray(values[first : last + 1, seen]))
+        frames = times.searchsorted(np.subtract(borders, 1e-4)).tolist()
+        inner = sorted({frame for frame in frames if 0 < frame < len(times) - 1})
+        own = _stretch_cues(Stretch(part, times, rows, part_tolerance(part, tolerance), inner))
         own = own if seen.all() else [replace(cue, parameters=_with_nulls(cue.parameters, seen)) for cue in own]
-        cues += [*_while_unseen(part, cues[-1].end if cues else None, time[0], own[0]), *own]
+        cues += [*while_unseen(part, cues[-1].end if cues else None, time[0], own[0]), *own]
     if cues and time[-1] - cues[-1].end > HOLD_SECONDS + 0.01:
-        cues.append(_rest(part, cues[-1].end + HOLD_SECONDS, time[-1]))
+        cues.append(resting(part, cues[-1].end + HOLD_SECONDS, time[-1]))
     return cues
 
 
@@ -110,31 +110,3 @@ def _with_nulls(parameter: Any, seen: NDArray[np.bool_]) -> Any:
     lead = len(parameter) - int(seen.sum())
     numbers = iter(parameter[lead:])
     return [*parameter[:lead], *(next(numbers) if is_seen else None for is_seen in seen)]
-
-
-def _rest(part: str, start: float, end: float) -> Cue:
-    return Cue(round(start, 4), round(float(end), 4), part, Posture.name, {"ease": EASE_SECONDS}, 0.0)
-
-
-def _while_unseen(part: str, lost: float | None, begin: float, found: Cue) -> Iterator[Cue]:
-    """Hold, ease to rest, and reach back in time for the cue where the part is seen again."""
-    since = round(float(begin), 4) if lost is None else lost
-    if found.start - since < CARRY_SECONDS / 2:
-        return
-    returning = round(max(since, found.start - EASE_SECONDS), 4)
-    if lost is not None and returning > lost + HOLD_SECONDS + 0.01:
-        yield _rest(part, lost + HOLD_SECONDS, returning)
-    if not part.endswith("contacts"):
-        rest = REST[SLICES[part]]
-        goal = INNATE[found.primitive].play(found, State.still(rest)).values[0]
-        to = nan_as_null(rounded_list(goal, 4))
-        # Where a body stands before it is first seen is where it is then found, not the origin.
-        origin = {"from": to} if lost is None and part == "root" else {}
-        yield Cue(
-            since if origin else returning,
-            found.start,
-            part,
-            Reach.name,
-            {**origin, "to": to, "ending": "through"},
-            0.0,
-        )

@@ -34,6 +34,7 @@ def with_learned_cues(
     score: Score,
     features: Features,
     library: Library,
+    segments: Sequence[Segment],
     tolerances: Mapping[str, float],
     innate: InnateTranscriber,
     progress: Progress,
@@ -46,7 +47,6 @@ def with_learned_cues(
         {part: tolerances[part] for part in running if part != "root" and not part.endswith("contacts")},
         lambda part, start, end: float(np.diff(np.interp([start, end], *running[part]))[0]),
     )
-    segments = _performances(features, library, progress)
     learned: list[Cue] = []
     for done, segment in enumerate(segments):
         progress("Fitting learned primitives", done, len(segments))
@@ -103,7 +103,7 @@ def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:
     return np.array([cues[0].start, *(cue.end for cue in cues)]), np.cumsum([0.0, *counts])
 
 
-def _performances(features: Features, library: Library, progress: Progress) -> list[Segment]:
+def performances(features: Features, library: Library, progress: Progress) -> list[Segment]:
     """The recording's own pieces where they are known as a whole, and a finer search between those."""
     found: list[Segment] = []
     since = float(features.time[0])

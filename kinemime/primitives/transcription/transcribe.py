@@ -11,10 +11,13 @@ from kinemime.motion.features import Features, extract_features
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import whole_body_primitives
 from kinemime.primitives.learned.library import Library
+from kinemime.primitives.recognition.moves import find_moves
+from kinemime.primitives.score.move import Move
 from kinemime.primitives.score.score import MAX_FPS, Score
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.transcription.innate_cues import part_cues, part_tolerance
-from kinemime.primitives.transcription.learned_cues import with_learned_cues
+from kinemime.primitives.transcription.learned_cues import performances, with_learned_cues
+from kinemime.primitives.transcription.unseen_cues import with_unseen_cues_cut
 
 
 def transcribe(
@@ -50,20 +53,24 @@ def transcribe_features(
     time = features.time
     if not len(time):
         raise InputError("The motion has no frames.")
+    known = performances(features, library, progress) if library else []
+    moves = find_moves(features, [Move(segment.start, segment.end, segment.label or "") for segment in known])
+    borders = [move.start for move in moves[1:]]
+    innate = partial(part_cues, tolerance=tolerance, borders=borders)
     cues: list[Cue] = []
     values = features.values
     for primitive in whole_body_primitives():
-        added, values = primitive.match_body(time, values)
+        added, values = primitive.match_body(time, values, borders)
         cues += added
     for done, part in enumerate(PARTS):
         progress("Transcribing", done, len(PARTS))
-        cues += part_cues(part, time, values[:, SLICES[part]], tolerance)
+        cues += innate(part, time, values[:, SLICES[part]])
     progress("Transcribing", len(PARTS), len(PARTS))
     start = round(float(time[0]), 4)
     end = round(float(time[-1]), 4)
     fps = min(frame_rate(time), MAX_FPS)
-    score = Score(round(end - start, 4), fps, tuple(sorted(cues, key=lambda cue: cue.start)), start)
-    if not library:
-        return score
-    tolerances = {part: part_tolerance(part, tolerance) for part in PARTS}
-    return with_learned_cues(score, features, library, tolerances, partial(part_cues, tolerance=tolerance), progress)
+    score = Score(round(end - start, 4), fps, tuple(sorted(cues, key=lambda cue: cue.start)), start, moves=moves)
+    if library:
+        tolerances = {part: part_tolerance(part, tolerance) for part in PARTS}
+        score = with_learned_cues(score, features, library, known, tolerances, innate, progress)
+    return with_unseen_cues_cut(score)

@@ -1,0 +1,64 @@
+"""A recording in the form in which it is compared with itself, and with its own mirror image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kinemime.common.geometry import Array
+from kinemime.motion.channels import mirrored
+from kinemime.motion.features import Features
+from kinemime.primitives.codebook.posture_features import PART_OF_COLUMN, WATCHED_PARTS
+from kinemime.primitives.codebook.windows import RATE, Floats, regular_postures
+from kinemime.primitives.learned.examples import thinned_to_rate
+
+STRIDE = 3  # frames to a sample, so that there are ten a second
+CONTEXT = 2  # a sample is compared together with those this many before and after it
+
+_EMPHASIS = np.array([1.5 if WATCHED_PARTS[part].endswith("leg") else 1.0 for part in PART_OF_COLUMN], np.float32)
+_BLOCK = 64  # rows that are multiplied at once
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Each table is there twice: as performed, and then in a mirror."""
+
+    time: Array  # (frames,), seconds, at `RATE` wherever the performer is seen
+    postures: Floats  # (2, frames, columns)
+    samples: Floats  # (2, samples, columns), from `activity_samples`
+
+    @classmethod
+    def of(cls, features: Features) -> "Recording":
+        features = thinned_to_rate(features)
+        time, grid = regular_postures(features)
+        image = regular_postures(Features(features.time, mirrored(features.values)))[1]
+        postures = np.array([grid, image], np.float32)
+        return cls(time, postures, np.array([activity_samples(each) for each in postures]))
+
+    def samples_in_context(self, chosen: Array) -> Floats:
+        """(2, *chosen.shape, columns) for an array of frames. The columns are scaled as one sample's are."""
+        nearest = (chosen / STRIDE + 0.5).astype(int)[..., None] + (-CONTEXT, 0, CONTEXT)
+        rows = self.samples.take(nearest, axis=1, mode="clip")
+        return rows.reshape(2, *chosen.shape, -1) * np.float32(3**-0.5)
+
+
+def activity_samples(grid: Array | Floats) -> Floats:
+    """For every `STRIDE`th of these postures at `RATE`: the smoothed posture, and the direction that it moves in."""
+    padded = grid.take(np.arange(-3, len(grid) + 3), axis=0, mode="clip").astype(np.float32) * _EMPHASIS
+    taps = [padded[tap : tap + len(grid) : STRIDE] for tap in range(7)]
+    place = (taps[1] + taps[5] + 2 * (taps[2] + taps[4]) + 3 * taps[3]) / 9
+    velocity = (taps[6] - taps[0] + 2 * (taps[5] - taps[1]) + 2 * (taps[4] - taps[2])) * (RATE / 18)
+    return np.hstack([place, 0.8 * velocity / np.sqrt((velocity**2).sum(axis=1, keepdims=True) + 1)])
+
+
+def banded_products(rows: Floats, others: Floats) -> Floats:
+    """(2, rows, band): each row's dot products with (2, rows + band - 1, columns) `others`, from its index on."""
+    band = others.shape[1] - len(rows) + 1
+    out = np.empty((2, len(rows), band), np.float32)
+    for first in range(0, len(rows), _BLOCK):
+        own = rows[first : first + _BLOCK]
+        block = own @ others[:, first : first + len(own) + band - 1].transpose(0, 2, 1)
+        image, row, column = block.strides
+        out[:, first : first + _BLOCK] = np.ndarray(
+            (2, len(own), band), np.float32, block, strides=(image, row + column, column)
+        )
+    return out
