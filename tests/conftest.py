@@ -49,25 +49,34 @@ def camera_file(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def chromium(camera_file):
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+def browser(camera_file):
+    """Chromium, or Firefox over WebDriver BiDi if KINEMIME_TEST_BROWSER is `firefox`."""
+    name = os.environ.get("KINEMIME_TEST_BROWSER", "chromium")
+    programs = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
+    program = next(filter(None, map(shutil.which, programs[name])), None)
     if program is None:
-        pytest.skip("needs Chromium on PATH")
+        pytest.skip(f"needs {name} on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         # Software WebGL for machines with no GPU; no name resolves, so nothing leaves the machine.
-        options = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        options += ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={camera_file}"]
-        options += ["--deny-permission-prompts"]
-        yield playwright.chromium.launch(executable_path=program, args=options)
+        if name == "firefox":
+            preferences = {"webgl.force-enabled": True, "network.dns.disabled": True, "permissions.default.camera": 2}
+            yield playwright.firefox.launch(
+                channel="moz-firefox", executable_path=program, firefox_user_prefs=preferences
+            )
+        else:
+            options = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+            options += ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={camera_file}"]
+            options += ["--deny-permission-prompts"]
+            yield playwright.chromium.launch(executable_path=program, args=options)
 
 
 @pytest.fixture
-def page(chromium):
+def page(browser):
     """A browser tab. The test fails if its page throws, or asks for anything from elsewhere."""
-    page, faults = chromium.new_page(viewport={"width": 900, "height": 640}, reduced_motion="reduce"), []
-    ours = ("file:", "data:", "http://127.0.0.1:")
+    page, faults = browser.new_page(viewport={"width": 900, "height": 640}, reduced_motion="reduce"), []
+    ours = ("file:", "data:", "blob:", "about:", "http://127.0.0.1:")
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
     page.on("request", lambda request: request.url.startswith(ours) or faults.append(request.url))

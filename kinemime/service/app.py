@@ -22,10 +22,10 @@ from kinemime.service.components import Components
 from kinemime.service.logs import LOG
 from kinemime.service.request_limits import OPEN_PATHS
 from kinemime.service.request_models import describe_validation_error
-from kinemime.service.routes import calibrations, jobs, libraries, robots, scores, uploads
+from kinemime.service.routes import calibrations, jobs, libraries, robots, scores, trash, uploads
 from kinemime.service.routes import service as state
 
-_ROUTERS = [module.router for module in (state, uploads, jobs, libraries, scores, robots, calibrations)]
+_ROUTERS = [module.router for module in (state, uploads, jobs, libraries, scores, robots, calibrations, trash)]
 _DESCRIPTION = """Converts motion, learns gestures, and keeps libraries, scores and robots.
 
 The WebSocket at `/socket` imitates live. Send it JPEG frames as binary messages, or poses as `Pose` in JSON, and each

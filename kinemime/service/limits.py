@@ -15,6 +15,7 @@ class Limits(BaseModel):
     requests_per_second: int = 200
     waiting_jobs: int = 1000
     undo_steps: int = 20
+    undo_seconds: float = 60.0  # in which an undoable deletion can be taken back
     sockets: int = 256
     messages_per_second: int = 1000  # on one socket
     frame_bytes: int = 4_000_000

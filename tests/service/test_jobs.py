@@ -64,7 +64,9 @@ def test_running_and_waiting_jobs_can_be_cancelled_and_leave_nothing(service, wa
     for job in (waiting, running):
         assert service.post(f"/api/jobs/{job['id']}/cancel")["state"] == "cancelled"
     wait_for(lambda: folders() == before)
-    assert service.run(upload=service.upload(wave))["outputs"]
+    done = service.run(upload=service.upload(wave))
+    service.post(f"/api/jobs/{done['id']}/outputs", formats=["mp4"])
+    assert service.post(f"/api/jobs/{done['id']}/cancel") == done
 
     for path in (f"uploads/{upload}", f"jobs/{running['id']}"):
         service.http.delete(f"/api/{path}").raise_for_status()

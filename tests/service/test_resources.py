@@ -4,6 +4,7 @@ import io
 import json
 import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -20,12 +21,13 @@ from kinemime.common.errors import InputError
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.profile import write_profile
+from kinemime.service.limits import LIMITS
 from kinemime.service.storage.store import Store, StoredRecord
 from kinemime.service.storage.upload_files import file_name
 from tests import gestures
 from tests.movements import performed, standing
 from tests.robots.bodies import as_mjcf
-from tests.service.running import checked
+from tests.service.running import checked, wait_for
 
 ODD_NAME = '<b>a/b "ö" ..\\'
 
@@ -204,3 +206,22 @@ def test_calibrations_reach_jobs_and_streams(service, tmp_path):
         assert "not a performer's" in stream.hear("error")["message"]
     for angles in (streamed, np.load(io.BytesIO(service.output(job, "npz")))["joint_pos"][-1]):
         assert np.degrees(angles[names.index("neck_yaw")]) == pytest.approx(-20, abs=1)
+
+
+def test_the_trash_keeps_files_until_its_time_is_up_or_the_next_start(tmp_path, monkeypatch):
+    def trashed(store):
+        with store.draft() as folder:
+            (folder / "a").write_text("a")
+            store.put(record := StoredRecord("note", "A", {"size": 1}, {"text": folder / "a"}))
+        store.delete("note", record.id, undoable=True)
+        return record
+
+    with closing(Store(tmp_path)) as store:
+        kept, left = trashed(store), trashed(store)
+        store.restore(kept.id)
+        assert store.all("note") == [kept] and left.files["text"].exists()
+    monkeypatch.setattr(LIMITS, "undo_seconds", 0.01)
+    with closing(Store(tmp_path)) as store:
+        assert kept.files["text"].exists() and not left.files["text"].exists()
+        expired = trashed(store)
+        wait_for(lambda: not expired.files["text"].exists())

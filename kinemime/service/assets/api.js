@@ -1,7 +1,7 @@
 // The REST routes.
 
-import { make } from "dom";
-import { UserError } from "notice";
+import { make, pathOf } from "dom";
+import { UserError, retract } from "notice";
 import { unpack } from "packet";
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
@@ -9,22 +9,31 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 // Links, frames and sockets cannot send a header, so they carry the token.
 export const linkTo = (path, more) => `${path}?${new URLSearchParams({ token, ...more })}`;
 
-// A body is JSON, a file or a form. The answer is JSON, a packet or nothing. A UserError has the answer's `status`.
-export async function call(method, path, body) {
+// A body is JSON, a file or a form. Gives the answer's `headers` and `bytes`. A UserError has the answer's `status`.
+export async function request(method, path, body) {
   const isForm = body instanceof FormData;
   const headers = { Authorization: `Bearer ${token}` };
   if (body && !isForm) headers["Content-Type"] = "application/json";
   let answer, bytes;
   try {
-    answer = await fetch(path, { method, headers, body: isForm || body instanceof Blob ? body : JSON.stringify(body), keepalive: !body });
+    answer = await fetch(path, { method, headers, body: isForm || body instanceof Blob ? body : JSON.stringify(body), keepalive: method !== "GET" && !body });
     bytes = await answer.arrayBuffer();
   } catch {
-    throw new UserError("kinemime cannot be reached. Try again when the connection is back.");
+    throw new UserError("kinemime cannot be reached. Try again when the connection is back.", { cause: "connection" });
   }
-  const isJson = answer.headers.get("Content-Type")?.includes("json");
-  const text = () => new TextDecoder().decode(bytes);
-  if (answer.ok) return bytes.byteLength ? (isJson ? JSON.parse(text()) : unpack(bytes)) : null;
-  throw Object.assign(new UserError(isJson ? JSON.parse(text()).detail : text()), { status: answer.status });
+  retract("connection");
+  const { headers: answered, ok, status } = answer;
+  if (ok) return { headers: answered, bytes };
+  throw Object.assign(new UserError(isJson(answered) ? JSON.parse(textOf(bytes)).detail : textOf(bytes)), { status });
+}
+
+const isJson = (headers) => headers.get("Content-Type")?.includes("json");
+export const textOf = (bytes) => new TextDecoder().decode(bytes);
+
+// The answer is JSON, a packet or nothing.
+export async function call(method, path, body) {
+  const { headers, bytes } = await request(method, path, body);
+  return bytes.byteLength ? (isJson(headers) ? JSON.parse(textOf(bytes)) : unpack(bytes)) : null;
 }
 
 export const get = (path) => call("GET", path);
@@ -32,7 +41,7 @@ export const post = (path, body) => call("POST", path, body);
 
 export function postFiles(path, field, files) {
   const form = new FormData();
-  files.forEach((file) => form.append(field, file));
+  files.forEach((file) => form.append(field, file, pathOf(file)));
   return post(path, form);
 }
 

@@ -1,9 +1,9 @@
-// What the service has to choose from, kept current in every list that offers it.
+// What the service has to choose from, kept current in every list that offers it, whichever tab or client changes it.
 
 import { get, postFiles } from "api";
-import { choose, chooseFiles, fillSelect } from "dom";
+import { choose, chooseFiles, fillSelect, toldApart } from "dom";
 import { emit, on } from "events";
-import { notify, showingErrors } from "notice";
+import { messageOf, notify, showingErrors } from "notice";
 
 const FORMAT_NAMES = {
   ".joints.csv": "Joint table", ".npz": "NumPy", ".score.json": "Score", ".mp4": "Video", ".gif": "GIF",
@@ -11,16 +11,43 @@ const FORMAT_NAMES = {
   ".mjlab.npz": "mjlab", ".lerobot": "LeRobot", ".report.html": "Report",
 };
 
-export const catalog = { service: null, robots: [], libraries: [], calibrations: [] };
+const LOOK_MS = 2000;
+const LISTS = { robot: "robots", library: "libraries", calibration: "calibrations", score: "scores" };
+let versions = {};
+let looking = Promise.resolve();
+let asked = 0;
+const answered = {};
+
+export const catalog = { service: null, robots: [], libraries: [], calibrations: [], scores: [] };
 export const NONE = { id: "", name: "None" };
 
 export async function refresh(...names) {
-  await Promise.all(names.map(async (name) => (catalog[name] = await get(`/api/${name}`))));
-  emit("catalog");
+  const mine = ++asked;
+  const found = await Promise.all(names.map((name) => get(`/api/${name}`)));
+  names.forEach((name, index) => {
+    if (answered[name] > mine) return;
+    answered[name] = mine;
+    catalog[name] = name === "service" ? found[index] : toldApart(found[index]);
+  });
+  emit(names.every((name) => name === "scores") ? "scores" : "catalog");
 }
 
-export function offerRobots(select) {
-  on("catalog", () => fillSelect(select, catalog.robots, catalog.service.robot));
+// Resolves once the catalog holds all that the service did at the call. The event "changed" names each kind of record.
+export function lookForChanges() {
+  const look = async () => {
+    const now = await get("/api/versions");
+    const kinds = Object.keys(now).filter((kind) => now[kind] !== versions[kind]);
+    const lists = kinds.flatMap((kind) => LISTS[kind] ?? []);
+    if (lists.length) await refresh(...lists);
+    versions = now;
+    kinds.forEach((kind) => emit("changed", kind));
+  };
+  return (looking = looking.then(look, look));
+}
+
+async function keepCurrent() {
+  if (catalog.service && !document.hidden) await lookForChanges().catch(messageOf);
+  setTimeout(keepCurrent, LOOK_MS);
 }
 
 export function offerLibraries(select, fallback, ...more) {
@@ -52,4 +79,9 @@ export const libraryIn = (select) => catalog.libraries.find(({ id }) => id === s
 export const gestureScore = (library, gesture) =>
   get(`/api/libraries/${library}/score?${new URLSearchParams({ gesture })}`);
 
-on("hello", showingErrors(({ mode }) => mode === "serve" && refresh(...Object.keys(catalog))));
+on("hello", showingErrors(async ({ mode }) => {
+  if (mode !== "serve") return;
+  versions = await get("/api/versions");
+  await refresh(...Object.keys(catalog));
+}));
+keepCurrent();

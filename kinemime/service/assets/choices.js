@@ -1,10 +1,9 @@
 // What Imitate and Teach let the user choose: source, robot, library, mirror and calibrations.
 
-import { postFiles } from "api";
-import { NONE, catalog, offerCalibrations, offerLibraries, refresh } from "catalog";
-import { byId, choose, chooseFiles, fillSelect, unfolds } from "dom";
+import { NONE, catalog, offerCalibrations, offerLibraries } from "catalog";
+import { byId, fillSelect, unfolds } from "dom";
 import { emit, on } from "events";
-import { notify, showingErrors } from "notice";
+import { offerRobots } from "robots";
 
 const REAL = "real:";
 const sources = { devices: [], videoName: null };
@@ -14,9 +13,9 @@ export function offerSources(more) {
   const { devices, videoName } = Object.assign(sources, more);
   fillSelect(byId("source"), [
     { id: "frames:", name: "This device's camera" },
-    ...(devices.length > 1 ? devices.map(({ deviceId, label }) => ({ id: `frames:${deviceId}`, name: label })) : []),
+    ...(devices.length > 1 ? devices.map(({ deviceId, label }) => ({ id: `frames:${deviceId}`, name: label, isUnkept: true })) : []),
     ...(catalog.service.camera ? [{ id: "camera:", name: "The server's camera" }] : []),
-    { id: "upload:", name: videoName ?? "A video…" },
+    { id: "upload:", name: videoName ?? "A video…", isUnkept: true },
   ]);
 }
 
@@ -38,30 +37,17 @@ export function chosen() {
 
 offerLibraries(byId("library-choice"), "starter", NONE);
 offerCalibrations({ camera: byId("camera-calibration"), performer: byId("performer-calibration") }, byId("add-calibration"));
-on("catalog", () => {
+offerRobots(byId("robot-choice"), byId("imitate-robots"), () => {
   const { service, robots } = catalog;
   const own = robots.find(({ id }) => id === service.robot);
-  const real = service.hardware ? [{ id: REAL, name: `The real ${own?.name ?? "robot"}` }] : [];
-  fillSelect(byId("robot-choice"), [...robots, ...real], service.robot);
+  return service.hardware ? [{ id: REAL, name: `The real ${own?.name ?? "robot"}`, isUnkept: true }] : [];
+});
+on("catalog", () => {
   offerSources();
-  byId("physics").parentNode.hidden = service.hardware;
+  byId("physics").parentNode.hidden = catalog.service.hardware;
 });
 
 for (const toolbar of document.querySelectorAll("#watch > .toolbar")) {
   toolbar.addEventListener("change", ({ target }) => emit("choice", target.id));
 }
-byId("robot-choice").addEventListener("change", ({ target }) => {
-  const robot = catalog.robots.find(({ id }) => id === target.value);
-  if (robot?.from_maker) notify(`${robot.description} The first use fetches its files, which can take minutes.`);
-});
 unfolds(byId("more"));
-byId("add-robot").onclick = showingErrors(async () => {
-  notify("Choose a URDF or an MJCF together with its meshes, or one .zip of them.");
-  const files = await chooseFiles({ multiple: true });
-  if (!files.length) return;
-  notify("Reading the robot…");
-  const { id, name, notes } = await postFiles("/api/robots", "files", files);
-  await refresh("robots");
-  choose(byId("robot-choice"), id);
-  notify([`Added ${name}.`, ...notes].join(" "));
-});

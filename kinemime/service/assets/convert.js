@@ -1,48 +1,91 @@
 // Convert: files become jobs, and a finished job shows its report and gives any format.
 
-import { call, get, linkTo, post, postFiles } from "api";
-import { NONE, catalog, offerCalibrations, offerFormats, offerLibraries, offerRobots } from "catalog";
-import { byId, chooseFiles, make, setText, takeDrops, unfolds } from "dom";
+import { call, download, get, linkTo, post, postFiles } from "api";
+import { NONE, catalog, offerCalibrations, offerFormats, offerLibraries } from "catalog";
+import { byId, chooseFiles, count, hasEnding, make, pathOf, setText, takeDrops, toldApart, unfolds } from "dom";
 import { emit, on } from "events";
-import { POLL_MS, downloadFrom, isActive, outputOf, progressOf } from "jobs";
-import { showError, notify, showingErrors } from "notice";
+import { POLL_MS, isActive, outputOf, progressOf, written } from "jobs";
+import { recall, remember } from "memory";
+import { messageOf, showingErrors } from "notice";
+import { offerRobots } from "robots";
+import { remove } from "trash";
 
 const REPORT = ".report.html";
-const IDLE_POLL_MS = 5000;
+const FIRST_FORMATS = [REPORT, ".joints.csv"];
+const UNREAD = "Files with this ending are not read.";
 const VERDICTS = { clean: "Clean", look: "To look at", unsafe: "Unsafe" };
 const calibrations = { camera: byId("convert-camera"), performer: byId("convert-performer"), stiffness: byId("convert-stiffness") };
 const rows = new Map();
+const awaited = new Set(); // the outputs that are being written for this tab
 let jobs = [];
-let chosenId;
+let refused = recall("refused") ?? []; // files that became no job, each in the shape of one that failed
+let chosenId = recall("job");
+let unsent = 0;
 let timer;
 let looks = 0;
 
-const chosenJob = () => jobs.find(({ id }) => id === chosenId);
+const chosenJob = () => [...jobs, ...refused].find(({ id }) => id === chosenId);
+const chosenFormat = () => byId("result-format").value;
 
-// They go in one upload, so that a skeleton file meets the motions that need it.
-const convertFiles = showingErrors(async (files) => {
-  if (!files.length) return;
-  setText(byId("choose-takes"), "Sending…");
+function refuse({ name }, error) {
+  const reason = { id: `refused ${crypto.getRandomValues(new Uint32Array(1))}`, name, error, state: "failed", isRefused: true, outputs: [] };
+  refused = remember("refused", [{ ...reason, created: new Date().toISOString() }, ...refused]);
+  show();
+}
+
+// Each input has an upload of its own, so that its file goes with its job, and one bad file stops no other.
+async function convertFile(file, companions, choices) {
+  const upload = await postFiles("/api/uploads", "files", [file, ...companions]);
   try {
-    const upload = await postFiles("/api/uploads", "files", files);
-    const choices = {
-      robot: byId("convert-robot").value, library: byId("convert-library").value || null,
-      mirror: byId("convert-mirror").checked, simulate: byId("convert-physics").checked,
-      cameras: calibrations.camera.value || null, performer: calibrations.performer.value || null,
-      stiffness: calibrations.stiffness.value || null,
-    };
-    for (const [index, input] of upload.inputs.entries()) {
-      const job = await post("/api/jobs", { kind: "convert", upload: upload.id, input, formats: [REPORT, ".joints.csv"], ...choices });
-      if (!index) chosenId = job.id;
-    }
-    // Each job keeps its own files, and they go when it is removed.
-    await call("DELETE", `/api/uploads/${upload.id}`);
-    if (!upload.inputs.length) notify(`That is no video or mocap file. Drop one of these: ${catalog.service.inputs.join(", ")}.`, { isFault: true });
+    return await post("/api/jobs", { kind: "convert", upload: upload.id, formats: FIRST_FORMATS, ...choices });
   } finally {
-    setText(byId("choose-takes"), "Choose files…");
-    look();
+    await call("DELETE", `/api/uploads/${upload.id}`);
   }
-});
+}
+
+// Those of its own folder, or else any: one name may be taken in several folders.
+function companionsOf(input, files) {
+  const endings = Object.entries(catalog.service.companions).flatMap(([ending, needed]) => (hasEnding(input, [ending]) ? needed : []));
+  const folderOf = (file) => pathOf(file).slice(0, -file.name.length);
+  const fitting = files.filter((file) => hasEnding(file, endings));
+  const beside = fitting.filter((file) => folderOf(file) === folderOf(input));
+  return [...new Map((beside.length ? beside : fitting).map((file) => [file.name, file])).values()];
+}
+
+async function convertFiles(files) {
+  const choices = {
+    robot: byId("convert-robot").value, library: byId("convert-library").value || null,
+    mirror: byId("convert-mirror").checked, simulate: byId("convert-physics").checked,
+    cameras: calibrations.camera.value || null, performer: calibrations.performer.value || null,
+    stiffness: calibrations.stiffness.value || null,
+  };
+  const inputs = files.filter((file) => hasEnding(file, catalog.service.inputs));
+  const used = new Set([...inputs, ...inputs.flatMap((input) => companionsOf(input, files))]);
+  for (const file of files.filter((each) => !used.has(each))) {
+    const [owner] = Object.entries(catalog.service.companions).find(([, ending]) => hasEnding(file, [ending])) ?? [];
+    refuse(file, owner ? `It holds no motion by itself. Choose it together with its ${owner} file.` : UNREAD);
+  }
+  countUnsent(inputs.length);
+  for (const file of inputs) {
+    try {
+      const job = await convertFile(file, companionsOf(file, files), choices);
+      if (file === inputs[0]) {
+        jobs = [job, ...jobs.filter(({ id }) => id !== job.id)];
+        chosenId = job.id;
+        looks++; // a look that is under way does not know of it
+      }
+    } catch (error) {
+      refuse(file, messageOf(error));
+    }
+    countUnsent(-1);
+    await look();
+  }
+}
+
+function countUnsent(more) {
+  unsent += more;
+  setText(byId("choose-takes"), unsent ? `Sending ${count(unsent, "file")}…` : "Choose files…");
+}
 
 function about(job) {
   if (isActive(job)) return progressOf(job);
@@ -53,25 +96,33 @@ function about(job) {
   return level ? `${VERDICTS[level]} · ${length}${findings.length ? `. ${findings[0].text}` : ""}` : length;
 }
 
+async function end(job) {
+  if (job.isRefused) refused = remember("refused", refused.filter(({ id }) => id !== job.id));
+  else await (isActive(job) ? post(`/api/jobs/${job.id}/cancel`) : remove("jobs", job));
+  await look();
+}
+
 // Rows are kept from one look to the next, and the keyboard's focus with them.
 function rowOf(job) {
-  const { id, name, state, progress } = job;
+  const { id, name, state, progress, isRefused } = job;
   if (!rows.has(id)) {
-    rows.set(id, make("li", {}, make("button.open", {}, make("b.swatch", {}, name), make("small")), make("button.quiet"), make("progress", { ariaLabel: name })));
+    const label = make("button.open", {}, make("b.swatch"), make("small"));
+    rows.set(id, make("li", {}, label, make("button.quiet", {}, "Try again"), make("button.quiet"), make("progress", { ariaLabel: name })));
   }
   const row = rows.get(id);
-  const [open, end, bar] = row.children;
-  const verb = isActive(job) ? "Cancel" : "Remove";
+  const [open, retry, ending, bar] = row.children;
+  const verb = isRefused ? "Dismiss" : isActive(job) ? "Cancel" : "Remove";
   const level = state === "done" ? job.result.level : null;
   row.className = `${state} ${level ?? ""} ${id === chosenId ? "chosen" : ""}`;
+  setText(open.firstChild, name);
   setText(open.lastChild, about(job));
   open.onclick = () => choose(job);
-  setText(end, verb);
-  end.ariaLabel = `${verb} ${name}`;
-  end.onclick = showingErrors(async () => {
-    await (isActive(job) ? post(`/api/jobs/${id}/cancel`) : call("DELETE", `/api/jobs/${id}`));
-    await look();
-  });
+  retry.hidden = isRefused || !["failed", "cancelled"].includes(state);
+  retry.ariaLabel = `Try ${name} again`;
+  retry.onclick = showingErrors(() => withFormats(job, job.formats));
+  setText(ending, verb);
+  ending.ariaLabel = `${verb} ${name}`;
+  ending.onclick = showingErrors(() => end(job));
   bar.hidden = state !== "running";
   bar.value = progress?.total ? progress.done / progress.total : 0;
   return row;
@@ -84,8 +135,8 @@ function choose(job) {
 }
 
 function show() {
-  chosenId = (chosenJob() ?? jobs[0])?.id;
-  const wanted = jobs.map(rowOf);
+  chosenId = remember("job", (chosenJob() ?? jobs[0])?.id ?? null);
+  const wanted = [...refused, ...jobs].sort((first, second) => new Date(second.created) - new Date(first.created)).map(rowOf);
   const list = byId("jobs");
   for (const [id, row] of rows) if (!wanted.includes(row) && rows.delete(id)) row.remove();
   wanted.forEach((row, index) => row === list.children[index] || list.insertBefore(row, list.children[index] ?? null));
@@ -96,9 +147,10 @@ function show() {
   byId("result-bar").hidden = !isReady;
   setText(byId("result-name"), job?.name ?? "");
   byId("no-result").hidden = !!report;
-  byId("make-report").hidden = !job || isActive(job);
-  setText(byId("make-report"), isReady ? "Make its report" : "Try again");
-  setText(byId("no-result").firstChild, job ? (isReady && !isActive(job) ? "" : about(job)) : "A take becomes a score, and the robot performs it. The result and its report appear here.");
+  byId("make-report").hidden = job?.state !== "done";
+  setText(byId("download-result"), awaited.has(`${job?.id} ${chosenFormat()}`) ? "Writing…" : "Download");
+  const advice = job?.error === UNREAD ? ` Choose one of these: ${catalog.service.inputs.join(", ")}.` : "";
+  setText(byId("no-result").firstChild, job ? (job.state === "done" ? "" : about(job) + advice) : "A take becomes a score, and the robot performs it. The result and its report appear here.");
   showReport(report && linkTo(report.url));
 }
 
@@ -114,37 +166,61 @@ function showReport(address) {
 async function look() {
   clearTimeout(timer);
   const mine = ++looks;
-  const isShown = () => document.body.dataset.task === "convert";
+  const isShown = () => document.body.dataset.task === "convert" && catalog.service;
   const found = isShown() && await get("/api/jobs").catch(() => null);
   if (!isShown()) return showReport();
   if (mine !== looks) return;
-  if (found) jobs = found.filter(({ kind }) => kind === "convert");
-  show();
-  timer = setTimeout(look, jobs.some(isActive) ? POLL_MS : IDLE_POLL_MS);
+  if (found) {
+    jobs = toldApart(found.filter(({ kind }) => kind === "convert"));
+    show();
+  }
+  if (!found || jobs.some(isActive)) timer = setTimeout(look, POLL_MS);
 }
 
-async function withFormat(format) {
-  const job = chosenJob();
-  const ordered = outputOf(job, format) ? job : await post(`/api/jobs/${job.id}/outputs`, { formats: [format] });
+async function withFormats(job, formats) {
+  const ordered = await post(`/api/jobs/${job.id}/outputs`, { formats });
   look();
   return ordered;
 }
 
-offerRobots(byId("convert-robot"));
+// Its row shows the progress, and can cancel it.
+async function outputFor(job, format) {
+  const key = `${job.id} ${format}`;
+  if (awaited.has(key)) return;
+  awaited.add(key);
+  try {
+    return await written(await withFormats(job, [format]), format);
+  } finally {
+    awaited.delete(key);
+    look();
+  }
+}
+
+offerRobots(byId("convert-robot"), byId("convert-robots"));
 offerLibraries(byId("convert-library"), "", NONE);
 offerFormats(byId("result-format"), ".joints.csv");
 offerCalibrations(calibrations, byId("convert-add-calibration"));
 unfolds(byId("convert-more"));
 on("task", look);
 on("catalog", look);
+on("changed", (kind) => kind === "job" && look());
+on("restored", ({ route, id }) => {
+  if (route !== "jobs") return;
+  chosenId = id;
+  look();
+});
+addEventListener("beforeunload", (event) => unsent && event.preventDefault());
 takeDrops(byId("converter"), byId("drop"), convertFiles);
 byId("choose-takes").onclick = async () => convertFiles(await chooseFiles({ multiple: true }));
-byId("make-report").onclick = () => withFormat(REPORT).catch(showError);
-byId("download-result").onclick = showingErrors(() => {
-  const format = byId("result-format").value;
-  return downloadFrom(byId("download-result"), format, () => withFormat(format));
+byId("result-format").onchange = show;
+byId("make-report").onclick = showingErrors(() => outputFor(chosenJob(), REPORT));
+byId("download-result").onclick = showingErrors(async () => {
+  const output = await outputFor(chosenJob(), chosenFormat());
+  if (output) download(output.url);
 });
-byId("edit-result").onclick = () => {
-  emit("edit", chosenJob());
+byId("edit-result").onclick = showingErrors(async () => {
+  const job = chosenJob();
+  const { id } = await post(`/api/jobs/${job.id}/score`);
+  emit("edit", { score: id, robot: job.robot });
   location.hash = "score";
-};
+});

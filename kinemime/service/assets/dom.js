@@ -1,6 +1,9 @@
 // Small helpers for the document. Whatever a user named goes in as text, never as markup.
 
 import { emit } from "events";
+import { recall } from "memory";
+
+const SAVING_MS = 60_000;
 
 export const byId = (id) => document.getElementById(id);
 
@@ -18,11 +21,31 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-// Keeps the choice if it is still on offer, and otherwise takes `fallback`, or the first.
+// Keeps the choice, from before a reload too. If that is no longer on offer, the list changes to `fallback` or the first.
+// An item that `isUnkept` is not chosen again after a reload.
 export function fillSelect(select, items, fallback) {
-  const wanted = select.options.length ? [select.value, fallback] : [fallback];
-  select.replaceChildren(...items.map(({ id, name }) => new Option(name, id)));
-  select.selectedIndex = wanted.map((value) => items.findIndex(({ id }) => id === value)).find((at) => at >= 0) ?? 0;
+  const wasFilled = select.options.length > 0;
+  const before = wasFilled ? select.value : recall(select.id);
+  const options = items.map(({ id, name }) => new Option(name, id));
+  options.forEach((option, index) => option.toggleAttribute("data-unkept", !!items[index].isUnkept));
+  // A list that is open would close.
+  if (options.length === select.length && options.every((option, index) => option.isEqualNode(select[index]))) return;
+  select.replaceChildren(...options);
+  select.selectedIndex = [before, fallback].map((value) => items.findIndex(({ id }) => id === value)).find((at) => at >= 0) ?? 0;
+  if (wasFilled && select.value !== before) choose(select, select.value);
+}
+
+// Records that share a name are numbered, from the oldest on.
+export function toldApart(records) {
+  const names = new Map();
+  const taken = new Set();
+  for (const record of records.toSorted((first, second) => (first.created ?? "").localeCompare(second.created ?? ""))) {
+    let { name } = record;
+    for (let number = 2; taken.has(name); number++) name = `${record.name} (${number})`;
+    taken.add(name);
+    names.set(record, name);
+  }
+  return records.map((record) => ({ ...record, name: names.get(record), givenName: record.name }));
 }
 
 // As if the user had.
@@ -49,11 +72,43 @@ export function chooseFiles(properties = {}) {
 export function takeDrops(area, target, take) {
   area.ondragover = () => target.classList.add("dropping");
   area.ondragleave = () => target.classList.remove("dropping");
-  area.ondrop = ({ dataTransfer }) => {
+  area.ondrop = async (event) => {
+    event.preventDefault();
+    event.stopPropagation();
     target.classList.remove("dropping");
-    if (dataTransfer.files.length) take([...dataTransfer.files]);
+    const items = [...event.dataTransfer.items].filter(({ kind }) => kind === "file");
+    const files = await Promise.all(items.map((item) => {
+      const entry = item.webkitGetAsEntry();
+      return entry?.isDirectory ? filesIn(entry) : item.getAsFile();
+    }));
+    if (files.length) take(files.flat());
   };
 }
+
+// Where a file lies within the folder that was chosen or dropped.
+export const pathOf = (file) => file.path ?? (file.webkitRelativePath || file.name);
+
+async function filesIn(entry) {
+  if (entry.name.startsWith(".")) return [];
+  if (entry.isFile) return [Object.assign(await new Promise((resolve, reject) => entry.file(resolve, reject)), { path: entry.fullPath.slice(1) })];
+  const reader = entry.createReader();
+  const files = [];
+  for (let some; (some = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length;) {
+    files.push(...(await Promise.all(some.map(filesIn))).flat());
+  }
+  return files;
+}
+
+export const hasEnding = ({ name }, endings) => endings.some((ending) => name.toLowerCase().endsWith(ending));
+
+// Saves a Blob among the user's downloads. A browser would keep only what follows a slash, or refuse the name.
+export function saveFile(blob, name) {
+  const href = URL.createObjectURL(blob);
+  make("a", { href, download: safeName(name) }).click();
+  setTimeout(URL.revokeObjectURL, SAVING_MS, href);
+}
+
+export const safeName = (name) => name.replace(/[/\\]/g, "_");
 
 export const isTyping = ({ target }) => target.matches?.("textarea, input:not([type=checkbox], [type=range])");
 export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));

@@ -1,30 +1,31 @@
 // Score: which score is open, playing and scrubbing it, and getting it out.
 
-import { call, download, get, post } from "api";
-import { catalog, offerFormats, offerRobots } from "catalog";
-import { byId, chooseFiles, fillSelect, isTyping, setText, takeDrops } from "dom";
-import { change, draft, openDraft, redo, saved, undo } from "draft";
+import { post } from "api";
+import { catalog, offerFormats, refresh } from "catalog";
+import { byId, choose, chooseFiles, isTyping, setText, takeDrops } from "dom";
+import { change, draft, isSaved, openDraft, redo, saved, undo } from "draft";
 import { rounded, startOf, withScore } from "edits";
 import { on } from "events";
+import { SCORE, exportScore } from "export";
 import "inspector";
-import { downloadFrom } from "jobs";
-import { messageOf, notify, showingErrors } from "notice";
+import { recall } from "memory";
+import { notify, retract, showError, showingErrors } from "notice";
 import "palette";
 import { Performance } from "performance";
+import { offerRobots } from "robots";
 import { drawCues, fitView, showLanes, showPlayhead, zoom } from "timeline";
+import { remove } from "trash";
 
-const SCORE = ".score.json";
 const ZOOM_STEP = 1.6;
 const performance = new Performance(byId("score-stage"), { onChange: showTime, onFault });
-let wantedId;
-let isDeleteAsked = false;
+let wantedId = recall("score"); // to open when the task is next shown: "" is a new one, and null the newest
 
 const isShown = () => document.body.dataset.task === "score";
 const perform = (time) => performance.show(draft.score, byId("score-robot").value, time);
 
 // A score that is at fault is explained when it is saved, and then taken back.
 function onFault(error) {
-  if (error.status !== 400 || draft.score === draft.stored) notify(messageOf(error), { isFault: true });
+  if (error.status !== 400 || draft.score === draft.stored) showError(error, "performance");
 }
 
 function showTime() {
@@ -39,20 +40,20 @@ function showTime() {
 }
 
 function showState() {
-  setText(byId("saved"), draft.score !== draft.stored ? "Not saved yet" : draft.past.length ? "Saved" : "");
-  setText(byId("score-caption"), ["score-choice", "score-robot"].map((id) => byId(id).selectedOptions[0]?.text).join(" on "));
+  setText(byId("saved"), !isSaved() ? "Not saved yet" : draft.past.length ? "Saved" : "");
+  setText(byId("score-caption"), `${draft.name} on ${byId("score-robot").selectedOptions[0]?.text}`);
   byId("undo").ariaDisabled = draft.past.length ? null : "true";
   byId("redo").ariaDisabled = draft.future.length ? null : "true";
   byId("delete-score").disabled = !draft.id;
 }
 
-async function listScores() {
-  const scores = await get("/api/scores");
-  fillSelect(byId("score-choice"), [...scores, { id: "", name: "New score" }]);
-  if (draft.score) byId("score-choice").value = draft.id ?? "";
-  byId("score-name").value = byId("score-choice").selectedOptions[0].text;
+function listScores() {
+  const isListed = catalog.scores.some(({ id }) => id === draft.id);
+  const unlisted = isListed ? [] : [{ id: draft.id ?? "", name: draft.id ? `${draft.name} (deleted)` : "New score" }];
+  const list = byId("score-choice");
+  list.replaceChildren(...[...catalog.scores, ...unlisted].map(({ id, name }) => new Option(name, id)));
+  list.value = draft.id ?? "";
   showState();
-  return scores;
 }
 
 async function open(id) {
@@ -60,17 +61,24 @@ async function open(id) {
     performance.pause();
     await openDraft(id);
   } finally {
-    await listScores();
+    listScores();
   }
 }
 
+// Whatever fails, some score is open afterwards.
 const enter = showingErrors(async () => {
   if (!isShown() || !catalog.service) return performance.pause();
-  const id = wantedId;
-  const scores = await listScores();
+  const wanted = wantedId;
   wantedId = undefined;
-  if (id || !draft.score) await open(id ?? scores[0]?.id ?? null);
-  else drawCues();
+  listScores();
+  if (wanted === undefined) return draft.score && drawCues();
+  try {
+    await refresh("scores");
+    const isThere = catalog.scores.some(({ id }) => id === wanted);
+    await open(wanted === "" ? null : isThere ? wanted : catalog.scores[0]?.id ?? null);
+  } finally {
+    if (!draft.score) await open(null);
+  }
 });
 
 const openFile = showingErrors(async ([file]) => {
@@ -82,22 +90,19 @@ function scrub(time) {
   performance.seek(time);
 }
 
-function askToDelete(isAsked) {
-  isDeleteAsked = isAsked;
-  setText(byId("delete-score"), isAsked ? "Delete for good?" : "Delete");
-}
-
-offerRobots(byId("score-robot"));
+offerRobots(byId("score-robot"), byId("score-robots"));
 offerFormats(byId("score-format"), SCORE);
 on("task", enter);
+on("task", () => ["performance", "stale"].forEach(retract));
 on("catalog", enter);
 on("edit", ({ score, robot }) => {
   wantedId = score;
-  if (catalog.robots.some(({ id }) => id === robot)) byId("score-robot").value = robot;
+  if (catalog.robots.some(({ id }) => id === robot)) choose(byId("score-robot"), robot);
 });
 on("draft", ({ isNew, refusal }) => {
   if (refusal) notify(`That change was taken back: ${refusal}`, { isFault: true });
   if (isNew) fitView();
+  if (isNew) listScores();
   showLanes();
   showState();
   perform(isNew ? -Infinity : undefined);
@@ -113,34 +118,27 @@ on("saving", () => {
   // The performance may have failed with an earlier try.
   if (draft.score && draft.score === draft.stored && !performance.isPlaying) performance.seek(performance.time);
 });
-on("scores", showingErrors(listScores));
+on("scores", listScores);
+on("restored", showingErrors(({ route, id }) => route === "scores" && (isShown() ? open(id) : (wantedId = id))));
 on("scrub", scrub);
 on("stop", () => performance.pause());
 
 byId("score-choice").onchange = showingErrors(({ target }) => open(target.value || null));
 byId("score-robot").onchange = () => {
   showState();
-  perform();
+  if (draft.score) perform();
 };
 byId("new-score").onclick = showingErrors(() => open(null));
 byId("open-score").onclick = async () => openFile(await chooseFiles({ accept: ".json" }));
 takeDrops(byId("editor"), byId("score-stage"), openFile);
-byId("delete-score").onblur = () => askToDelete(false);
 byId("delete-score").onclick = showingErrors(async () => {
-  askToDelete(!isDeleteAsked);
-  if (isDeleteAsked) return;
   await saved();
-  await call("DELETE", `/api/scores/${draft.id}`);
+  const { id, name } = draft;
   await open(null);
+  await remove("scores", { id, name });
 });
-byId("download-score").onclick = showingErrors(async () => {
-  await saved();
-  const format = byId("score-format").value;
-  const order = { kind: "convert", score: draft.id, formats: [format], robot: byId("score-robot").value };
-  if (!draft.id) notify("Add a cue first.");
-  else if (format === SCORE) download(`/api/scores/${draft.id}`);
-  else await downloadFrom(byId("download-score"), format, () => post("/api/jobs", order));
-});
+byId("download-score").onclick = showingErrors(() =>
+  exportScore(JSON.stringify(draft.score).replaceAll('{"start"', '\n{"start"'), draft.name, byId("score-format").value, byId("score-robot").value));
 
 byId("play").onclick = () => (performance.isPlaying ? performance.pause() : performance.play());
 byId("scrub").oninput = ({ target }) => scrub(target.valueAsNumber);

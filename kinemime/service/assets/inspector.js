@@ -1,11 +1,11 @@
-// The selected cue's times and parameters as fields, or else the score's name and length.
+// The selected cue's times and parameters as fields, and the score's name and length.
 
 import { byId, make } from "dom";
 import { change, draft, rename } from "draft";
 import { SHORTEST_SECONDS, partsOf, rounded, startOf } from "edits";
 import { on } from "events";
 import { facts, innateOf } from "facts";
-import { notify, showingErrors } from "notice";
+import { notify } from "notice";
 import { colourOf, remove, revise } from "timeline";
 
 // The label, the default value, the least and the most.
@@ -26,9 +26,9 @@ function field(label, value, [min, max], take) {
 function show() {
   const cue = draft.selected;
   byId("cue").hidden = !cue;
-  byId("whole").hidden = !!cue;
   if (!draft.score) return;
   byId("score-length").value = rounded(draft.score.duration);
+  byId("score-name").value = draft.name;
   if (!cue) return;
   const { start, end, parameters = {} } = cue;
   const names = partsOf(cue).map((part) => facts.parts.find(([each]) => each === part)[1]);
@@ -49,8 +49,8 @@ function show() {
 }
 
 byId("cue").onsubmit = byId("whole").onsubmit = (event) => event.preventDefault();
-byId("score-name").onchange = showingErrors(({ target }) => target.reportValidity() && rename(target.value));
-byId("score-length").onchange = ({ target }) => target.reportValidity() && change({ ...draft.score, duration: target.valueAsNumber }, null);
+byId("score-name").onchange = ({ target }) => target.reportValidity() && rename(target.value);
+byId("score-length").onchange = ({ target }) => target.reportValidity() && change({ ...draft.score, duration: target.valueAsNumber }, draft.selected);
 byId("cue-parameters").onchange = ({ target }) => {
   let parameters;
   try {

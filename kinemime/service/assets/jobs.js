@@ -1,6 +1,6 @@
 // What Convert and Score both do with jobs.
 
-import { download, get } from "api";
+import { get } from "api";
 import { pause } from "dom";
 import { UserError } from "notice";
 
@@ -14,21 +14,13 @@ export function progressOf({ state, progress }) {
   return progress.total ? `${progress.stage}, ${Math.round((100 * progress.done) / progress.total)}%` : progress.stage;
 }
 
-// Downloads the format of the job that `order` gives, once it is written. Meanwhile `button` says so.
-export async function downloadFrom(button, format, order) {
-  if (button.ariaDisabled) return;
-  const label = button.textContent;
-  Object.assign(button, { ariaDisabled: "true", textContent: "Writing…" });
-  try {
-    let job = await order();
-    while (isActive(job) && !outputOf(job, format)) {
-      button.textContent = `${progressOf(job)}…`;
-      await pause(POLL_MS);
-      job = await get(`/api/jobs/${job.id}`);
-    }
-    if (!outputOf(job, format)) throw new UserError(job.error ?? "Writing it was cancelled.");
-    download(outputOf(job, format).url);
-  } finally {
-    Object.assign(button, { ariaDisabled: null, textContent: label });
+// The job's output of this format, once it is written, or nothing if it was cancelled or removed.
+export async function written(job, format, onProgress = () => {}) {
+  while (job && isActive(job) && !outputOf(job, format)) {
+    onProgress(job);
+    await pause(POLL_MS);
+    job = await get(`/api/jobs/${job.id}`).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
   }
+  if (job?.error && !outputOf(job, format)) throw new UserError(job.error);
+  return job && outputOf(job, format);
 }

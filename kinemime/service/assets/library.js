@@ -9,7 +9,7 @@ import { showError, notify, showingErrors } from "notice";
 import { Performance } from "performance";
 
 const LAST_POSE_MS = 600;
-const performance = new Performance(byId("showing"), { onFault: showError });
+const performance = new Performance(byId("showing"), { onFault: (error) => showError(error, "performance") });
 const library = () => libraryIn(byId("library-choice"));
 let showing;
 

@@ -2,6 +2,7 @@
 
 import { on } from "events";
 import { connect, send } from "link";
+import "presses";
 import "safety";
 import { showCurtain, showStatus } from "watch";
 

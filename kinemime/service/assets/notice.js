@@ -1,21 +1,35 @@
-// One sentence at a time at the foot of the page. There are no dialogs: one would stand in the stop button's way.
+// Sentences at the foot of the page. There are no dialogs: one would stand in the stop button's way.
+//
+// Each notice has a cause, and goes with it: whoever sees the cause end calls `retract`. A newer notice of one cause
+// replaces the older. The default cause is the user's last action, which ends with their next.
 
-import { byId } from "dom";
+import { byId, isTyping, make } from "dom";
 
+export const ACTION = "action";
 const SHOWN_MS = 6000;
-const [text, dismiss] = byId("notice").children;
-let timer;
+const shown = new Map();
 
-export function notify(sentence, { isFault = false } = {}) {
-  clearTimeout(timer);
-  Object.assign(byId("notice"), { hidden: !sentence, className: isFault ? "fault" : "" });
-  text.textContent = sentence;
-  if (!isFault) timer = setTimeout(() => (byId("notice").hidden = true), SHOWN_MS);
+// A fault stays, and so does a notice with `offers`, which are buttons: { Undo: () => … }.
+export function notify(sentence, { isFault = false, cause = ACTION, offers, onDismiss } = {}) {
+  const hadFocus = shown.get(cause)?.contains(document.activeElement);
+  const buttons = Object.entries(offers ?? {}).map(([label, act]) => make("button.offer", { onclick: showingErrors(act) }, label));
+  const dismiss = () => {
+    retract(cause);
+    onDismiss?.();
+  };
+  const row = make(isFault ? "div.fault" : "div", {}, make("p", {}, sentence), ...buttons, make("button", { ariaLabel: "Dismiss", onclick: dismiss }, "×"));
+  retract(cause);
+  shown.set(cause, byId("notice").appendChild(row));
+  if (hadFocus) row.querySelector("button").focus();
+  if (!isFault && !offers) setTimeout(() => shown.get(cause) === row && retract(cause), SHOWN_MS);
 }
 
-export const retract = (sentence) => text.textContent === sentence && notify("");
+export function retract(cause) {
+  shown.get(cause)?.remove();
+  shown.delete(cause);
+}
 
-// What the user can do something about, in a sentence. Any other error is a bug, and stays one.
+// What the user can do something about, in a sentence, perhaps with its `cause`. Any other error is a bug, and stays one.
 export class UserError extends Error {}
 
 export function messageOf(error) {
@@ -23,15 +37,22 @@ export function messageOf(error) {
   throw error;
 }
 
-export const showError = (error) => notify(messageOf(error), { isFault: true });
+export const showError = (error, cause) => notify(messageOf(error), { isFault: true, cause: error.cause ?? cause });
 
-// Wraps an action so that its UserError is shown.
-export const showingErrors = (action) => async (...values) => {
+// Wraps an action so that its UserError is shown. With a `cause`, it is shown until the action next succeeds.
+export const showingErrors = (action, cause) => async (...values) => {
   try {
-    return await action(...values);
+    const result = await action(...values);
+    if (cause) retract(cause);
+    return result;
   } catch (error) {
-    showError(error);
+    showError(error, cause);
   }
 };
 
-dismiss.onclick = () => notify("");
+// A press is taken at its start, since the field that it leaves may then be refused, which is news.
+const isOnButton = ({ target }) => target.closest?.("button") && !byId("notice").contains(target);
+addEventListener("mousedown", (event) => event.detail === 1 && isOnButton(event) && retract(ACTION), { capture: true });
+addEventListener("click", (event) => !event.detail && event.isTrusted && isOnButton(event) && retract(ACTION), { capture: true });
+for (const type of ["input", "drop", "hashchange"]) addEventListener(type, (event) => isTyping(event) || retract(ACTION), { capture: true });
+addEventListener("change", (event) => isTyping(event) && retract(ACTION), { capture: true });

@@ -2,6 +2,7 @@
 
 import { post } from "api";
 import { Clip } from "clip";
+import { retract } from "notice";
 import { nextFrame } from "pacing";
 import { Stage } from "stage";
 
@@ -17,6 +18,7 @@ export class Performance {
   #run = 0;
 
   // `onChange` hears of each new time and clip, and `onFault` of a score that could not be performed.
+  // A notice whose cause is "performance" goes once one could.
   constructor(canvas, { onChange = () => {}, onFault }) {
     Object.assign(this, { stage: new Stage(canvas, null), onChange, onFault });
   }
@@ -91,6 +93,7 @@ export class Performance {
         this.pause();
         return this.onFault(error);
       }
+      retract("performance");
       this.stage.actor = this.#loaded.actor;
       this.#draw();
     }

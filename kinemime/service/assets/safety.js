@@ -18,12 +18,14 @@ const UNCONFIRMED = "The robot has not confirmed the stop. This page keeps tryin
 let own, others, latched; // the state of this stream's robot, of a real one in other hands, and of this tab's between streams
 let isUp = false;
 let isOpening = false;
-let stopError; // what the server has said of a stop that is still pending
 let isStopPending = !!recall("stop is pending"); // until the server says that the robot has obeyed
 let isStopLate = isStopPending;
 let presses = 0;
 
 const isServed = () => !document.body.classList.contains("live");
+
+// Whether an error from the socket is about a stop, and so goes once the robot has obeyed.
+export const isAboutStop = ({ code }) => isStopPending && code === "failed";
 
 function showStrip(kind, title, sentence, button) {
   byId("safety").className = `strip ${kind}`;
@@ -73,7 +75,7 @@ async function deliverStop() {
   if (mine !== presses) return {};
   if (refusal) setTimeout(() => mine === presses && deliverStop(), POLL_MS);
   else setStopPending(false);
-  if (refusal === null) [UNSENT, stopError].forEach(retract);
+  if (refusal === null) retract("stop");
   return { isLost: !isSent && refusal !== null && !refusal.status };
 }
 
@@ -82,7 +84,7 @@ async function stop() {
   setTimeout(noteLateStop, POLL_MS);
   const delivery = deliverStop();
   emit("stop");
-  if ((await delivery).isLost) notify(UNSENT, { isFault: true });
+  if ((await delivery).isLost) notify(UNSENT, { isFault: true, cause: "stop" });
 }
 
 addEventListener("keydown", (event) => {
@@ -108,7 +110,6 @@ on("up", () => {
   if (isStopPending) deliverStop();
   show();
 });
-on("error", ({ code, message }) => isStopPending && code === "failed" && (stopError = message));
 on("latch", ({ stopped, reason }) => {
   latched = stopped ? { mode: "stopped", reason } : null;
   show();

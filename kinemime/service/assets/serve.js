@@ -5,7 +5,7 @@ import "convert";
 import "editor";
 import { emit, on } from "events";
 import { connect } from "link";
-import { notify } from "notice";
+import "presses";
 import { watchRealRobot } from "safety";
 import "teach";
 
@@ -19,7 +19,6 @@ function showTask() {
   document.title = `${tab.textContent} · kinemime`;
   tabs.forEach((each) => (each.ariaCurrent = each === tab ? "page" : null));
   document.querySelectorAll("[data-tasks]").forEach((part) => (part.hidden = !part.dataset.tasks.includes(task)));
-  notify("");
   scrollTo(0, 0);
   emit("task", task);
 }

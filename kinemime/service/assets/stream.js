@@ -6,7 +6,8 @@ import { chosen, offerSources } from "choices";
 import { byId, chooseFiles, takeDrops } from "dom";
 import { emit, on } from "events";
 import { send } from "link";
-import { messageOf, notify, showingErrors } from "notice";
+import { ACTION, messageOf, notify, retract, showingErrors } from "notice";
+import { isAboutStop } from "safety";
 import { showCurtain, showIdleRobot, showStatus } from "watch";
 
 const HEARTBEAT_MS = 500;
@@ -102,7 +103,7 @@ on("status", async (status) => {
   if (state === "open" && !camera) send({ type: "next" });
 });
 on("error", ({ code, message }) => {
-  if (state !== "opening") return notify(message, { isFault: true });
+  if (state !== "opening") return notify(message, { isFault: true, cause: isAboutStop({ code }) ? "stop" : ACTION });
   if (code === "busy" && request.control && !request.isReal) {
     notify("Someone else has the simulated robot, so yours moves without physics.");
     return open({ control: false });
@@ -112,23 +113,25 @@ on("error", ({ code, message }) => {
 on("ended", ({ reason }) => state === "open" && turnOff("Ended", reason, true));
 on("recorded", showingErrors(({ upload, reason }) => {
   isRecording = false;
-  if (reason) notify(`The recording ended early. ${reason} What was recorded is kept, under Convert.`, { isFault: true });
-  else notify("The recording is kept. Its result is under Convert.");
+  if (reason) notify(`The recording ended early. ${reason} What was recorded is kept, under Convert.`, { isFault: true, cause: "recording" });
+  else notify("The recording is kept. Its result is under Convert.", { cause: "recording" });
   return call("DELETE", `/api/uploads/${upload}`); // its job has the file
 }));
 on("down", () => {
-  if (isRecording) notify("The connection dropped, which ended the recording. What had reached the server is kept, under Convert.", { isFault: true });
+  if (isRecording) notify("The connection dropped, which ended the recording. What had reached the server is kept, under Convert.", { isFault: true, cause: "recording" });
   byId("record").ariaPressed = isRecording = false;
   if (camera) camera.isSending = false;
   emit("off");
 });
 on("hello", () => ["opening", "open"].includes(state) && open());
+on("task", () => retract("recording"));
 on("task", (task) => isOn() && !["imitate", "teach"].includes(task) && turnOff(...WELCOME));
-on("catalog", showingErrors(() => isOn() || showIdleRobot(chosen().robot)));
+const showChosenRobot = showingErrors(() => isOn() || showIdleRobot(chosen().robot), "idle robot");
+on("catalog", showChosenRobot);
 on("choice", showingErrors(async (what) => {
   if (what === "source") isOn() && (video || chosen().source !== "upload") ? await start() : turnOff(...WELCOME);
   else if (["opening", "open"].includes(state)) open();
-  else if (what === "robot-choice") await showIdleRobot(chosen().robot);
+  else if (what === "robot-choice") await showChosenRobot();
 }));
 
 // A robot under control is stopped if its page falls silent.
@@ -144,5 +147,8 @@ byId("finish").onclick = () => {
   turnOff(...WELCOME);
   byId("start").focus();
 };
-byId("record").onclick = () => send({ type: "record", on: byId("record").ariaPressed !== "true" });
+byId("record").onclick = () => {
+  retract("recording");
+  send({ type: "record", on: byId("record").ariaPressed !== "true" });
+};
 showCurtain(...WELCOME, { offers: true });

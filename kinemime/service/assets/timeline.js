@@ -1,6 +1,6 @@
 // The score's cues as bars in lanes, which the pointer and the keyboard move, stretch and delete.
 
-import { byId, make } from "dom";
+import { byId, isTyping, make } from "dom";
 import { change, draft, select } from "draft";
 import { SHORTEST_SECONDS, partsOf, rounded, spansOn, startOf, withCue, without } from "edits";
 import { emit } from "events";
@@ -127,6 +127,7 @@ function snapped(cue, grip, seconds, lane) {
 
 tracks.onpointerdown = (down) => {
   if (down.button) return;
+  if (isTyping({ target: document.activeElement })) document.activeElement.blur(); // what was typed is for the cue that was selected
   const { cue, lane } = down.target.closest(".cue") ?? {};
   const { grip } = down.target.dataset;
   const onward = (event) => emit("scrub", clamp(timeAt(event), view.from, view.from + view.seconds));

@@ -17,15 +17,16 @@ from kinemime.pipeline.convert.take import take_name
 from kinemime.service import metrics
 from kinemime.service.client_errors import ConflictError, FullError, NotFoundError, describe_error, for_clients
 from kinemime.service.jobs.requests import JOB_REQUEST, Convert, Job, JobRequest, Learn, Output, Stage
-from kinemime.service.jobs.work import LEARNED, PROGRESS, SCORE, Attempt, Outcome, ProgressFile, work
+from kinemime.service.jobs.work import LEARNED, PROGRESS, SCORE, Attempt, Outcome, ProgressFile, score_metadata, work
 from kinemime.service.limits import LIMITS
 from kinemime.service.logs import LOG, log
 from kinemime.service.storage.catalog import Catalog
 from kinemime.service.storage.library_versions import merged_with
 from kinemime.service.storage.store import StoredRecord
-from kinemime.service.storage.upload_files import file_name, input_of
+from kinemime.service.storage.upload_files import file_name, file_name_for, input_of
 
 _NICENESS = 12  # a fifteenth of a contested core: at 19, any other busy program would all but stop the jobs
+_CLOSING_SECONDS = 2.0
 _SHOWING_THE_PERFORMER = (".pose.csv", ".bvh", ".mp4", ".gif", REPORT)  # the other formats come from the score alone
 
 
@@ -44,14 +45,21 @@ class JobQueue:
         self._scheduler = scheduler
         self._changed = threading.Condition(self._store.lock)
         self._is_closed = False
+        for job in self._store.all("job"):
+            if job.metadata["kind"] == "export":
+                self._store.delete("job", job.id)
         self._waiting = deque(job.id for job in reversed(self._store.all("job")) if job.metadata["state"] == "queued")
         self._running: dict[str, _Run] = {}
         self._workers = WorkerPool(slots, _NICENESS)
+        self._threads = [
+            threading.Thread(target=self._serve, args=(worker,), name="jobs", daemon=True)
+            for worker in self._workers.workers
+        ]
         metrics.WAITING_JOBS.set_function(lambda: len(self._waiting) + len(self._running))
 
     def start(self) -> None:
-        for worker in self._workers.workers:
-            threading.Thread(target=self._serve, args=(worker,), name="jobs", daemon=True).start()
+        for thread in self._threads:
+            thread.start()
 
     def close(self) -> None:
         with self._changed:
@@ -59,6 +67,9 @@ class JobQueue:
             self._running.clear()
             self._changed.notify_all()
         self._workers.kill()
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        for thread in self._threads:  # each still has to give its folder back to the store
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def submit(self, request: JobRequest) -> Job:
         with self._changed:
@@ -82,7 +93,7 @@ class JobQueue:
     def add_formats(self, id: str, formats: list[str]) -> Job:
         with self._changed:
             job = self._store.get("job", id)
-            if job.metadata["kind"] != "convert":
+            if "formats" not in job.metadata:
                 raise ConflictError("Only a conversion has formats.")
             kept = job.metadata["formats"] if job.metadata["state"] == "queued" else list(_outputs(job))
             job = _changed(job, formats=_formats([*kept, *formats]))
@@ -96,12 +107,27 @@ class JobQueue:
                 self._withdraw(job)
             return self.describe(job)
 
-    def delete(self, id: str) -> None:
+    def delete(self, id: str, undoable: bool = False) -> None:
         with self._changed:
+            if undoable:
+                self.cancel(id)  # so that it comes back as a job that has ended
             job = self._store.get("job", id)
-            self._store.delete("job", id)
+            self._store.delete("job", id, undoable)
             if job.metadata["state"] == "queued":
                 self._withdraw(_changed(job, state="cancelled"))
+
+    def stored_score(self, id: str) -> StoredRecord:
+        """The score that a conversion made. If that has been deleted, it is stored anew from the job's output."""
+        with suppress(NotFoundError):
+            return self._store.get("score", self._store.get("job", id).metadata.get("score", ""))
+        with self._store.draft() as folder:
+            path = Path(shutil.copy(self.output(id, SCORE), folder))
+            metadata = self._catalog.workers.call(score_metadata, path)
+            with self._changed:
+                job = self._store.get("job", id)
+                score = StoredRecord("score", take_name(Path(job.name)), metadata, {"score": path})
+                self._store.put(_changed(job, score=score.id), score)
+        return score
 
     def output(self, id: str, format: str) -> Path:
         outputs = _outputs(self._store.get("job", id))
@@ -116,6 +142,9 @@ class JobQueue:
             for ending, path in _outputs(job).items()
         ]
         description = Job(**job.summary, outputs=outputs)
+        if outputs and description.state != "queued":  # a format that was added in vain spoils nothing
+            description.state = "done"
+            description.formats = [ending for ending in description.formats if ending in job.files]
         if (run := self._running.get(job.id)) and description.state == "queued":
             description.state = "running"
             with suppress(OSError):
@@ -133,7 +162,7 @@ class JobQueue:
     def _sources(self, request: JobRequest) -> dict[str, Path]:
         if isinstance(request, Convert) and request.score is not None and request.upload is None:
             score = self._store.get("score", request.score)
-            return {score.name + SCORE: score.files["score"]}
+            return {file_name_for(score.name, SCORE): score.files["score"]}
         if request.upload is None or (isinstance(request, Convert) and request.score is not None):
             raise InputError("A conversion takes either an upload or a score. Give the id of one.")
         upload = self._store.get("upload", request.upload)
@@ -147,7 +176,8 @@ class JobQueue:
         job = _changed(job, state="queued", error=None)
         self._store.put(job)
         if is_new:
-            self._waiting.append(job.id)
+            is_awaited = job.metadata["kind"] == "export" or _outputs(job)
+            self._waiting.insert(0 if is_awaited else len(self._waiting), job.id)
             self._changed.notify()
         return self.describe(job)
 
@@ -227,7 +257,7 @@ class JobQueue:
         metadata = {"result": first}
         records = []
         with ExitStack() as stack:
-            if outcome.score:
+            if outcome.score and job.metadata["kind"] == "convert":
                 path = Path(shutil.copy(outcome.outputs[SCORE], stack.enter_context(self._store.draft())))
                 records.append(StoredRecord("score", take_name(Path(job.name)), outcome.score, {"score": path}))
                 metadata["score"] = records[0].id

@@ -13,9 +13,12 @@ _INPUT = Field(default=None, max_length=200, description="Which of the upload's 
 
 
 class Convert(ImitationOptions):
-    """Converts one input of an upload, or a stored score. A score is always among the outputs."""
+    """Converts one input of an upload, or a stored score. A score is always among the outputs.
 
-    kind: Literal["convert"] = "convert"
+    An `export` is for a client that waits to download. It goes first, stores no score, and does not outlast a restart.
+    """
+
+    kind: Literal["convert", "export"] = "convert"
     upload: Id | None = None
     input: str | None = _INPUT
     score: Id | None = None
@@ -58,7 +61,10 @@ class MoreFormats(RequestModel):
 
 
 JobRequest = Annotated[
-    Annotated[Convert, Tag("convert")] | Annotated[Learn, Tag("learn")] | Annotated[Recognize, Tag("recognize")],
+    Annotated[Convert, Tag("convert")]
+    | Annotated[Convert, Tag("export")]
+    | Annotated[Learn, Tag("learn")]
+    | Annotated[Recognize, Tag("recognize")],
     Discriminator(
         lambda request: (
             str(request.get("kind", "convert")) if isinstance(request, dict) else getattr(request, "kind", None)
@@ -85,10 +91,10 @@ class Job(BaseModel):
     id: str
     name: str
     created: str
-    kind: Literal["convert", "learn", "recognize"]
+    kind: Literal["convert", "export", "learn", "recognize"]
     state: Literal["queued", "running", "done", "failed", "cancelled"]
     progress: Stage | None = None
-    error: str | None = None
+    error: str | None = Field(default=None, description="If it is done, why its last added format was not written.")
     robot: str | None = None
     formats: list[str] = Field(default=[], description="Those that were asked for.")
     outputs: list[Output] = []

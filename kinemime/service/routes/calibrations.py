@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter
 
 from kinemime.service.components import Service
-from kinemime.service.routes.common import OneFile, Stored
+from kinemime.service.routes.common import OneFile, Stored, Undoable
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name, save
 
@@ -35,8 +35,8 @@ def add_calibration(service: Service, file: OneFile) -> Calibration:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_calibration(service: Service, id: str) -> None:
-    service.catalog.store.delete("calibration", id)
+def delete_calibration(service: Service, id: str, undoable: Undoable = False) -> None:
+    service.catalog.store.delete("calibration", id, undoable)
 
 
 def _kind_of(path: Path) -> str:

@@ -11,6 +11,7 @@ OneFile = Annotated[UploadFile, File()]
 SeveralFiles = Annotated[list[UploadFile], File(min_length=1, max_length=LIMITS.upload_files)]
 Limit = Annotated[int, Query(alias="limit", ge=1, le=10_000)]
 Offset = Annotated[int, Query(alias="offset", ge=0, le=10**9)]
+Undoable = Annotated[bool, Query(description="Keeps it in /api/trash for a minute, from where it can be restored.")]
 BYTES = "application/octet-stream"
 
 

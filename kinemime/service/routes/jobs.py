@@ -5,7 +5,8 @@ from fastapi.responses import FileResponse
 
 from kinemime.service.components import Service
 from kinemime.service.jobs.requests import Job, JobRequest, MoreFormats
-from kinemime.service.routes.common import BYTES, Limit, Offset, binary_response
+from kinemime.service.routes.common import BYTES, Limit, Offset, Undoable, binary_response
+from kinemime.service.routes.scores import ScoreSummary
 
 router = APIRouter(prefix="/api/jobs", tags=["jobs"])
 
@@ -35,14 +36,20 @@ def cancel_job(service: Service, id: str) -> Job:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_job(service: Service, id: str) -> None:
+def delete_job(service: Service, id: str, undoable: Undoable = False) -> None:
     """Cancels it, and removes its outputs. Its score stays among the scores."""
-    service.jobs.delete(id)
+    service.jobs.delete(id, undoable)
+
+
+@router.post("/{id}/score")
+def score_of_job(service: Service, id: str) -> ScoreSummary:
+    """The stored score that a conversion made. One that was deleted is stored again, as the job wrote it."""
+    return ScoreSummary(**service.jobs.stored_score(id).summary)
 
 
 @router.post("/{id}/outputs", status_code=202)
 def add_formats(service: Service, id: str, more: MoreFormats) -> Job:
-    """Runs a conversion again, for the formats that it lacks."""
+    """Runs a conversion again, for the formats that it lacks. One that was done stays done, even if that fails."""
     return service.jobs.add_formats(id, more.formats)
 
 

@@ -12,11 +12,11 @@ from kinemime.primitives.learned.performing import MOST_REPEATS, PlayOptions, sc
 from kinemime.service.client_errors import NotFoundError
 from kinemime.service.components import Service
 from kinemime.service.request_models import Id, Name, RequestModel
-from kinemime.service.routes.common import BYTES, OneFile, binary_response
+from kinemime.service.routes.common import BYTES, OneFile, Undoable, binary_response
 from kinemime.service.routes.scores import SCORE_RESPONSE
 from kinemime.service.storage.library_versions import merged_with
 from kinemime.service.storage.store import StoredRecord
-from kinemime.service.storage.upload_files import file_name, save
+from kinemime.service.storage.upload_files import file_name, file_name_for, save
 
 router = APIRouter(prefix="/api/libraries", tags=["libraries"])
 
@@ -80,14 +80,14 @@ def get_library(service: Service, id: str) -> Library:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_library(service: Service, id: str) -> None:
-    service.catalog.libraries.delete(id)
+def delete_library(service: Service, id: str, undoable: Undoable = False) -> None:
+    service.catalog.libraries.delete(id, undoable)
 
 
 @router.get("/{id}/file", response_class=FileResponse, responses=binary_response(BYTES, "The .kmlib file"))
 def download_library(service: Service, id: str) -> FileResponse:
     library = service.catalog.libraries.get(id)
-    return FileResponse(library.files["0"], media_type=BYTES, filename=file_name(f"{library.name}.kmlib"))
+    return FileResponse(library.files["0"], media_type=BYTES, filename=file_name_for(library.name, ".kmlib"))
 
 
 @router.post("/{id}/rename")

@@ -9,7 +9,7 @@ from kinemime.robots.makers import MAKERS, NAMED_ROBOTS
 from kinemime.robots.robot import Robot
 from kinemime.service.client_errors import ConflictError
 from kinemime.service.components import Components, Service
-from kinemime.service.routes.common import BYTES, SeveralFiles, binary_response
+from kinemime.service.routes.common import BYTES, SeveralFiles, Undoable, binary_response
 from kinemime.service.scenes import actor_packet
 from kinemime.service.storage.catalog import OWN_ROBOT
 from kinemime.service.storage.robot_import import import_robot, public_description
@@ -25,6 +25,7 @@ class RobotSummary(BaseModel):
     description: str
     built_in: bool  # whether it is part of the server, and cannot be deleted
     from_maker: bool = False  # whether the server fetches it on first use
+    created: str | None = None
 
 
 class Joint(BaseModel):
@@ -51,13 +52,13 @@ def list_robots(service: Service) -> list[RobotSummary]:
 
 
 @router.post("", status_code=201)
-def add_robot(service: Service, files: SeveralFiles) -> RobotFacts:
-    """A URDF or an MJCF with its meshes and perhaps a profile, loose or in a ZIP."""
+def add_robot(service: Service, files: SeveralFiles, model: str | None = None) -> RobotFacts:
+    """A URDF or an MJCF with its meshes and perhaps a profile, loose or in a ZIP. `model` picks among several."""
     store = service.catalog.store
     with store.draft() as waiting, store.draft() as folder:
         sent = [(file.filename or "", save(file.file, waiting / str(index))) for index, file in enumerate(files)]
-        path, metadata = service.catalog.workers.call(import_robot, sent, folder)
-        description = f"{len(metadata['joints'])} joints, {metadata['height']:.2f} m."
+        path, file, metadata = service.catalog.workers.call(import_robot, sent, folder, model)
+        description = f"{len(metadata['joints'])} joints, {metadata['height']:.2f} m, from {file}."
         robot = StoredRecord("robot", metadata["name"], {"description": description}, {"robot": path})
         store.put(robot)
     return RobotFacts.model_validate(metadata | robot.summary | {"built_in": False})
@@ -79,10 +80,10 @@ def robot_mesh(service: Service, id: str) -> Response:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_robot(service: Service, id: str) -> None:
+def delete_robot(service: Service, id: str, undoable: Undoable = False) -> None:
     if id in _built_in_robots(service):
         raise ConflictError("This robot is part of the server, and cannot be deleted.")
-    service.catalog.store.delete("robot", id)
+    service.catalog.store.delete("robot", id, undoable)
 
 
 def _built_in_robots(service: Components) -> dict[str, RobotSummary]:

@@ -13,10 +13,10 @@ from kinemime.robots.robot import Robot
 from kinemime.service.client_errors import ConflictError
 from kinemime.service.components import Components, Service
 from kinemime.service.jobs.work import SCORE, score_metadata
-from kinemime.service.routes.common import BYTES, Limit, Offset, Stored, binary_response
+from kinemime.service.routes.common import BYTES, Limit, Offset, Stored, Undoable, binary_response
 from kinemime.service.scenes import score_packet
 from kinemime.service.storage.store import StoredRecord
-from kinemime.service.storage.upload_files import file_name
+from kinemime.service.storage.upload_files import file_name_for
 
 router = APIRouter(prefix="/api", tags=["scores"])
 
@@ -55,8 +55,11 @@ def create_score(
 
 @router.get("/scores/{id}", response_class=FileResponse, responses=SCORE_RESPONSE)
 def get_score(service: Service, id: str) -> FileResponse:
+    """The header `Revision` says which one this is."""
     score = service.catalog.store.get("score", id)
-    return FileResponse(score.files["score"], media_type="application/json", filename=file_name(score.name + SCORE))
+    headers = {"Revision": str(score.metadata.get("revision", 0))}
+    name = file_name_for(score.name, SCORE)
+    return FileResponse(score.files["score"], headers=headers, media_type="application/json", filename=name)
 
 
 @router.put("/scores/{id}", openapi_extra=_SCORE_BODY)
@@ -82,8 +85,8 @@ def replace_score(
 
 
 @router.delete("/scores/{id}", status_code=204)
-def delete_score(service: Service, id: str) -> None:
-    service.catalog.store.delete("score", id)
+def delete_score(service: Service, id: str, undoable: Undoable = False) -> None:
+    service.catalog.store.delete("score", id, undoable)
 
 
 @router.post(
@@ -102,7 +105,7 @@ def perform(service: Service, text: ScoreText, robot: str = "") -> Response:
 
 
 def _checked(service: Components, score: StoredRecord, text: bytes, folder: Path) -> StoredRecord:
-    path = folder / file_name(score.name + SCORE)
+    path = folder / file_name_for(score.name, SCORE)
     path.write_bytes(text)
     return replace(score, metadata=service.catalog.workers.call(score_metadata, path), files={"score": path})
 

@@ -18,7 +18,8 @@ from kinemime.service.components import Service
 from kinemime.service.limits import LIMITS, Limits
 from kinemime.service.page import page_document
 from kinemime.service.routes.common import binary_response
-from kinemime.service.storage.upload_files import INPUT_ENDINGS
+from kinemime.service.storage.robot_import import ROBOT_ENDINGS
+from kinemime.service.storage.upload_files import COMPANIONS, INPUT_ENDINGS
 from kinemime.service.streams.client import Client
 
 router = APIRouter(tags=["service"])
@@ -40,6 +41,8 @@ class About(BaseModel):
     camera: bool = Field(description="Whether the server offers a camera of its own.")
     formats: list[str]
     inputs: list[str]
+    companions: dict[str, str] = Field(description="By an input's ending, the ending of other files that it may need.")
+    robot_files: list[str] = Field(description="The endings of the files that a robot is made from.")
     streams: int
     cores: int
     limits: Limits
@@ -90,10 +93,18 @@ def about(service: Service) -> About:
         camera=bool(server_settings.sources),
         formats=_installed_formats(),
         inputs=list(INPUT_ENDINGS),
+        companions=COMPANIONS,
+        robot_files=list(ROBOT_ENDINGS),
         streams=len(service.streams.streams),
         cores=len(service.streams.workers),
         limits=LIMITS.model_copy(update={"video_streams_per_core": video, "pose_streams_per_core": poses}),
     )
+
+
+@router.get("/api/versions")
+async def versions(service: Service) -> dict[str, str]:
+    """For each kind of record, a text that is new whenever one has been added, changed or deleted."""
+    return service.catalog.store.versions.copy()
 
 
 @router.get("/api/control")

@@ -65,11 +65,11 @@ class Libraries:
             self._store.put(library)
         return library
 
-    def delete(self, id: str) -> None:
+    def delete(self, id: str, undoable: bool = False) -> None:
         if id == DEFAULT_LIBRARY:
             raise ConflictError("This library is where gestures are taught by default. Remove its gestures instead.")
         with self._editing:
-            self._store.delete("library", self.editable(id).id)
+            self._store.delete("library", self.editable(id).id, undoable)
 
     def edit(self, id: str, edit: Edit, *arguments: object) -> StoredRecord:
         with self.editing(id, edit, *arguments) as library:

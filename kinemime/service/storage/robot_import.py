@@ -11,8 +11,8 @@ from kinemime.common.errors import InputError
 from kinemime.robots.makers import NAMED_ROBOTS
 from kinemime.robots.robot import Robot
 from kinemime.robots.robot.description import robot_facts
-from kinemime.robots.robot.profile import Profile, read_profile, write_profile
-from kinemime.service.client_errors import TooLargeError
+from kinemime.robots.robot.profile import read_profile, write_profile
+from kinemime.service.client_errors import ConflictError, TooLargeError
 from kinemime.service.limits import LIMITS
 from kinemime.service.storage.robot_rewriting import (
     MESHES,
@@ -24,44 +24,53 @@ from kinemime.service.storage.robot_rewriting import (
 )
 from kinemime.service.storage.upload_files import file_name, save
 
-_WANTED = (".urdf", ".xml", ".mjcf", ".xacro", ".toml", *MESHES)
+ROBOT_ENDINGS = (".urdf", ".xml", ".mjcf", ".xacro", ".toml", *MESHES)
 
 
-def import_robot(sent: list[tuple[str, Path]], folder: Path) -> tuple[Path, dict[str, Any]]:
-    """The file to load it from, and its metadata. `sent` are the client's names, and where those files wait."""
+def import_robot(sent: list[tuple[str, Path]], folder: Path, model: str | None) -> tuple[Path, str, dict[str, Any]]:
+    """The file to load it from, the client's name for that, and its metadata.
+
+    `sent` are the client's names, and where those files wait. `model` is one of the names, or None for the only robot.
+    """
     files = {PurePosixPath(name.replace("\\", "/")): path for given, at in sent for name, path in _unpacked(given, at)}
     profiles = [name for name in files if name.suffix.lower() == ".toml" and b"urdf" in files[name].read_bytes()]
     profile_file = folder / file_name(profiles[0].name) if len(profiles) == 1 else None
     profile = read_profile(Path(shutil.copy(files[profiles[0]], profile_file))) if profile_file else None
     if profile and profile.urdf in NAMED_ROBOTS:
         source = profile_file
+        given = profiles[0]
     else:
-        source = self_contained_model(_model_among(files, profile), files, folder)
+        given = _model_among(files, model or (profile and profile.urdf))
+        source = self_contained_model(given, files, folder)
         if profile and profile_file:
             profile_file.unlink()
             write_profile(profile.model_copy(update={"urdf": source.name}), profile_file)
             source = profile_file
     assert source
-    return source, public_description(str(source))
+    return source, file_name(given.name), public_description(str(source))
 
 
 def public_description(robot: str) -> dict[str, Any]:
     return {key: value for key, value in robot_facts(Robot.load(robot)).items() if key not in ("urdf", "capsules")}
 
 
-def _model_among(files: Files, profile: Profile | None) -> PurePosixPath:
-    """The one that a profile names, the one URDF, or else the one MJCF that no other includes."""
+def _model_among(files: Files, wanted: str | None) -> PurePosixPath:
+    """The one that is wanted, the one URDF, or else the one MJCF that no other includes."""
     urdfs = [name for name in files if name.suffix.lower() == ".urdf"]
     others = [name for name in files if name.suffix.lower() in (".xml", ".mjcf")]
-    if profile and (named := best_match(profile.urdf, urdfs + others)):
+    if wanted and (named := best_match(wanted, urdfs + others)):
         return named
     models = urdfs or _outermost_mjcfs(others, files)
     if len(models) == 1:
         return models[0]
     if not models and any(name.suffix.lower() == ".xacro" for name in files):
         raise InputError(f"These files hold no URDF. {NO_XACRO}")
-    held = f"{len(models)} robots, such as {models[0].name} and {models[1].name}" if models else "no URDF and no MJCF"
-    raise InputError(f"These files hold {held}. Send one URDF or MJCF with its meshes, loose or in a ZIP.")
+    advice = "Send one URDF or MJCF with its meshes, loose or in a ZIP."
+    if models:
+        raise ConflictError(
+            f"These files hold {len(models)} robots, such as {models[0].name} and {models[1].name}. {advice}"
+        )
+    raise InputError(f"These files hold no URDF and no MJCF. {advice}")
 
 
 def _outermost_mjcfs(names: list[PurePosixPath], files: Files) -> list[PurePosixPath]:
@@ -76,7 +85,7 @@ def _unpacked(name: str, path: Path) -> Iterator[tuple[str, Path]]:
         return
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [each for each in archive.infolist() if each.filename.lower().endswith(_WANTED)]
+            members = [each for each in archive.infolist() if each.filename.lower().endswith(ROBOT_ENDINGS)]
             members = [each for each in members if not PurePosixPath(each.filename).name.startswith(".")]
             if len(members) > LIMITS.upload_files or sum(each.file_size for each in members) > LIMITS.upload_bytes:
                 raise TooLargeError(f"{file_name(name)}: It unpacks to more than an upload may hold. Send one robot.")

@@ -3,6 +3,8 @@
 A change writes a new folder, flushes it, and only then commits the row that holds it. So a crash at any moment leaves
 the old record or the new, and at worst a folder that nothing holds, which the next start removes. A folder that is
 marked as pending is spared: it is a take that is still being recorded.
+
+An undoable deletion moves a record to the trash, where it keeps its files for a short time.
 """
 
 import json
@@ -14,16 +16,18 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from kinemime.common.errors import InputError
 from kinemime.service.client_errors import NotFoundError
+from kinemime.service.limits import LIMITS
 from kinemime.service.storage.disk_reserve import RESERVE_BYTES, DiskReserve
 
 VERSION = 1
+TRASH = "deleted item"  # the kind of a record in the trash
 PENDING = "pending.order"  # the mark; no upload keeps a file with this ending
 # `things` has the records, and `holds` the folders that each one refers to.
 _SCHEMA = f"""
@@ -66,6 +70,9 @@ class Store:
         self._release(filter(_FOLDER_NAME.fullmatch, (path.name for path in self._files_folder.iterdir())))
         self._reserve = DiskReserve(self.folder / "reserve")
         self._reserve.fill()
+        self.versions = dict[str, str]()  # by kind; each is new whenever a record of its kind has changed
+        self._expiries = dict[str, threading.Timer]()
+        self.delete_all(TRASH)
 
     def _open(self, path: Path) -> None:
         try:
@@ -90,6 +97,8 @@ class Store:
 
     def close(self) -> None:
         with self.lock:
+            while self._expiries:
+                self._expiries.popitem()[1].cancel()
             self._database.close()
 
     def get(self, kind: str, id: str) -> StoredRecord:
@@ -124,14 +133,44 @@ class Store:
             before = [folder for record in records for folder in self._folders_of(record.id)]
             self._commit(lambda: self._write(records), frees_room=False)
             self._release(before)
+            self.versions |= {record.kind: secrets.token_hex(4) for record in records}
 
-    def delete(self, kind: str, id: str) -> None:
+    def delete(self, kind: str, id: str, undoable: bool = False) -> None:
         """This works on a full disk too."""
         with self.lock:
-            before = self._folders_of(self.get(kind, id).id)
-            self._commit(lambda: self._erase(id), frees_room=True)
-            self._release(before)
-            self._reserve.fill()
+            record = self.get(kind, id)
+            if undoable:
+                trashed = replace(record, kind=TRASH, metadata={"kind": kind, "metadata": record.metadata})
+                self._commit(lambda: self._write([trashed]), frees_room=True)
+                self._schedule_expiry(id)
+            else:
+                before = self._folders_of(id)
+                self._commit(lambda: self._erase(id), frees_room=True)
+                self._release(before)
+                self._reserve.fill()
+            self.versions[kind] = secrets.token_hex(4)
+
+    def delete_all(self, kind: str) -> None:
+        for record in self.all(kind):
+            self.delete(kind, record.id)
+
+    def restore(self, id: str) -> None:
+        """Takes a record back out of the trash."""
+        with self.lock:
+            trashed = self.get(TRASH, id)
+            self.put(replace(trashed, **trashed.metadata))
+            self._expiries.pop(id).cancel()
+
+    def _schedule_expiry(self, id: str) -> None:
+        def expire() -> None:
+            with self.lock, suppress(NotFoundError):
+                if self._expiries.get(id) is timer:
+                    del self._expiries[id]
+                    self.delete(TRASH, id)
+
+        timer = self._expiries[id] = threading.Timer(LIMITS.undo_seconds, expire)
+        timer.daemon = True
+        timer.start()
 
     def _commit(self, change: Callable[[], None], *, frees_room: bool) -> None:
         """On a full disk it draws on the reserve, of which the last half is only for deleting."""

@@ -13,7 +13,7 @@ from kinemime.service.client_errors import NotFoundError
 from kinemime.service.storage.store import StoredRecord
 
 INPUT_ENDINGS = (*READERS, *VIDEO_ENDINGS, ".json")
-_COMPANION_ENDINGS = (".asf", ".bin")
+COMPANIONS = {".amc": ".asf", ".gltf": ".bin"}  # the ending of the other files that an input may need
 _LONGEST_STEM = 160  # bytes, which leaves room for any ending
 
 Sent = tuple[str, BinaryIO]  # the client's name for a file, and its content
@@ -28,6 +28,11 @@ def file_name(given: str) -> str:
     return (stem.encode()[:_LONGEST_STEM].decode(errors="ignore").lstrip(". ") or "file") + ending
 
 
+def file_name_for(name: str, ending: str) -> str:
+    """For a name that is no path, and so keeps what stands before a slash."""
+    return file_name(re.sub(r"[/\\]", "_", name) + ending)
+
+
 def save(content: BinaryIO, path: Path) -> Path:
     with path.open("xb") as file:
         shutil.copyfileobj(content, file, 1 << 20)
@@ -39,7 +44,7 @@ def new_upload(sent: Sequence[Sent], folder: Path) -> StoredRecord:
     named = [(file_name(given), content) for given, content in sent]
     files: dict[str, Path] = {}
     for name, content in named:
-        if name.lower().endswith((*INPUT_ENDINGS, *_COMPANION_ENDINGS)):
+        if name.lower().endswith((*INPUT_ENDINGS, *COMPANIONS.values())):
             if (folder / name).exists():
                 raise InputError(f"{name}: Two files have this name. Rename one, or send them apart.")
             files[name] = save(content, folder / name)

@@ -29,6 +29,10 @@ def drop(page, selector, path):
     page.dispatch_event(selector, "drop", {"dataTransfer": transfer})
 
 
+def notices(page):
+    return page.locator("#notice > div")
+
+
 def downloaded(page, selector, folder):
     with page.expect_download() as download:
         page.click(selector)

@@ -26,7 +26,7 @@ def test_dropped_files_are_converted_reported_and_downloaded(visit, wave, tmp_pa
     expect(page.locator("#jobs li").first).to_contain_text("notes & things.bvh: This is not a BVH file")
     drop(page, "#drop", wave)
     expect(page.locator("#jobs li").first).to_contain_text("3.0 s on adonis")
-    expect(page.locator("#jobs li.clean")).to_contain_text("Clean")
+    expect(page.locator("#jobs li.clean.chosen")).to_contain_text("Clean")
     report = page.frame_locator("#report")
     expect(report.locator(".verdict")).to_contain_text("arm error")
     expect(report.locator(".controls output")).to_have_text("0.00 s")
@@ -67,7 +67,7 @@ def test_a_score_is_scrubbed_and_edited_with_the_pointer(editor, tmp_path):
     page, stored = editor
     expect(page.locator("#editor [aria-busy]")).to_have_count(0)
     before = picture_of(page, "#score-stage")
-    drag(page, page.locator("#ruler"), 3, grip=0)
+    drag(page, page.locator("#ruler"), 4, grip=0)
     wait_for(lambda: len(moved_columns(before, picture_of(page, "#score-stage"))) > 100)
     moved = moved_columns(before, picture_of(page, "#score-stage"))
     assert len(moved) > 100 and np.median(moved) < 0.5, "the right arm, on our left, has risen"
@@ -82,7 +82,7 @@ def test_a_score_is_scrubbed_and_edited_with_the_pointer(editor, tmp_path):
     page.select_option("#score-robot", "avatar")
     score = Score.load(downloaded(page, "#download-score", tmp_path))
     assert [cue.primitive for cue in score.cues] == ["posture", "wave"] and score.cues[1].start == pytest.approx(
-        3, abs=0.1
+        4, abs=0.1
     )
     assert score.duration == score.cues[1].end > 5 and list(score.primitives) == ["wave"]
 
@@ -117,12 +117,12 @@ def test_a_score_is_edited_with_the_keyboard_and_a_bad_edit_is_taken_back(editor
     assert stored() == [("posture", 0.5, 4.5), ("reach", 1.2, 2.3)]
 
 
-def test_placed_cues_play_to_their_end_and_leave_a_valid_score(chromium, service, wave):
+def test_placed_cues_play_to_their_end_and_leave_a_valid_score(browser, service, wave):
     takes = [json.loads(transcribe(take).to_text()) for take in (load(wave), performed(*wandering(1, seconds=4)))]
     pieces = [service.get("/api/libraries/starter/score", gesture=name) for name in ("wave", "throw")]
     pieces += [{"cues": [cue]} for cue in ready_made_cues().values()]
     random = np.random.default_rng(0)
-    with chromium.new_page(bypass_csp=True, viewport={"width": 300, "height": 300}) as page:
+    with browser.new_page(bypass_csp=True, viewport={"width": 300, "height": 300}) as page:
         page.goto(f"{service.url}#convert")
         for score in takes:
             for piece in random.permutation(np.array(pieces * 2)):
