@@ -40,7 +40,7 @@ def import_robot(sent: list[tuple[str, Path]], folder: Path, model: str | None) 
         source = profile_file
         given = profiles[0]
     else:
-        given = _model_among(files, model or (profile and profile.urdf))
+        given = _model_among(files, model or (profile.urdf if profile else None))
         source = self_contained_model(given, files, folder)
         if profile and profile_file:
             profile_file.unlink()
