@@ -22,11 +22,13 @@ from .pipeline.formats.readers.reader_table import load as load
 from .pipeline.learn.from_files import Learned as Learned
 from .pipeline.learn.from_files import learn as learn
 from .pipeline.learn.from_files import teach as teach
+from .pipeline.learn.from_moves import teach_move as teach_move
 from .pipeline.learn.recognize import recognize as recognize
 from .pipeline.live.loop import run_live as run_live
 from .pipeline.live.playback import play_in_real_time as play_in_real_time
 from .pipeline.performance import perform as perform
 from .pipeline.performance import score_target as score_target
+from .pipeline.posing import drag as drag
 from .pipeline.reports.comparison import Comparison as Comparison
 from .pipeline.reports.comparison import compare_motions as compare_motions
 from .pipeline.tracking.tracker import TrackedPose as TrackedPose

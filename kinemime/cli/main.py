@@ -17,6 +17,7 @@ from kinemime.cli.compare import compare
 from kinemime.cli.convert import convert
 from kinemime.cli.demo import demo
 from kinemime.cli.drivers import drivers
+from kinemime.cli.edit import edit_app
 from kinemime.cli.flags import with_flags
 from kinemime.cli.help_groups import GroupedCommand
 from kinemime.cli.learn import learn
@@ -42,6 +43,7 @@ app.command(cls=GroupedCommand)(live)
 app.command()(serve)
 app.command(cls=GroupedCommand)(convert)
 app.command(cls=GroupedCommand)(play)
+app.add_typer(edit_app, name="edit")
 app.command()(learn)
 app.command()(recognize)
 app.add_typer(library_app, name="library")

@@ -1,7 +1,7 @@
 """One primitive, with its parameters, on one body part over a span of time."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -20,6 +20,11 @@ PAIRS = {
     "fingers": ("left_fingers", "right_fingers"),
 }
 
+# Cues take over from one another in the lowest layer. One that is dragged across its neighbours lies just above
+# them, and so still under any that were added.
+SHIFTED_LAYER = 1
+FIRST_ADDED_LAYER = 2
+
 
 @dataclass(frozen=True)
 class Cue:
@@ -30,10 +35,24 @@ class Cue:
     parameters: dict[str, Any] = field(default_factory=dict)  # plain JSON; null is a channel that was not seen
     confidence: float = 1.0
     add: bool = False  # adds to whatever else the part does, instead of replacing it
+    layer: int = 0  # it lies over the cues of lower layers, which go on beneath it
+    # What an edit cut off: the seconds of its `head` and `tail`, and what it took from the neighbours that it had.
+    cut: dict[str, Any] = field(default_factory=dict)
 
     @property
     def duration(self) -> float:
         return self.end - self.start
+
+    @property
+    def whole(self) -> "Cue":
+        """The cue before it was cut. Its parameters describe this span."""
+        if not self.cut:
+            return self
+        return replace(self, start=self.start - self.cut.get("head", 0), end=self.end + self.cut.get("tail", 0), cut={})
+
+    @property
+    def tempo(self) -> float:
+        return self.parameters.get("tempo", 1.0)
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -72,3 +91,8 @@ def rounded_list(numbers: Array, decimals: int) -> list[Any]:
 def nan_as_null(numbers: list[float]) -> list[float | None]:
     """JSON has no NaN, so a free channel is null."""
     return [None if math.isnan(number) else number for number in numbers]
+
+
+def with_mirror_toggled(parameters: dict[str, Any]) -> dict[str, Any]:
+    others = {name: value for name, value in parameters.items() if name != "mirror"}
+    return others if parameters.get("mirror") else others | {"mirror": True}

@@ -106,6 +106,7 @@ def _methods_for(request: Request) -> str:
 def _complete_openapi(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """With what FastAPI does not see: the token, the scores that workers parse, and the socket's messages."""
     from kinemime.primitives.score.score_schema import score_file_model
+    from kinemime.service.edit_requests import EditedScore, EditRequest
     from kinemime.service.socket_commands import COMMAND
 
     document = generate()
@@ -113,9 +114,11 @@ def _complete_openapi(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     schemas = document["components"]["schemas"]
     for name, schema in (
         ("Score", score_file_model().model_json_schema(ref_template=refs)),
+        ("EditRequest", EditRequest.model_json_schema(ref_template=refs)),
+        ("EditedScore", EditedScore.model_json_schema(ref_template=refs)),
         ("Command", COMMAND.json_schema(ref_template=refs)),
     ):
-        schemas |= schema.pop("$defs") | {name: schema}
+        schemas |= schema.pop("$defs", {}) | {name: schema}
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"token": []}]
     for path in OPEN_PATHS:

@@ -17,7 +17,7 @@ OPEN_PATHS = ("/health", "/ready")
 _NEVER_REFUSED = (*OPEN_PATHS, "/api/stop")
 _BODY_LIMITS = {
     **dict.fromkeys(("/api/uploads", "/api/robots", "/api/libraries/import"), LIMITS.upload_bytes),
-    **dict.fromkeys(("/api/scores", "/api/perform", "/api/calibrations"), LIMITS.score_bytes),
+    **dict.fromkeys(("/api/scores", "/api/edit", "/api/perform", "/api/calibrations"), LIMITS.score_bytes),
 }
 _HEADERS = {
     "Cache-Control": "no-store",

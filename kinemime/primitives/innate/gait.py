@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import FOOT_CONTACTS, HEADING, LEG, REST, ROOT
 from kinemime.motion.target import IN_STEP, OWN_RHYTHM, Target
 from kinemime.primitives.cubic_path import Path, State
-from kinemime.primitives.cue import Cue, channels_of, parts_of
+from kinemime.primitives.cue import Cue, channels_of, parts_of, with_mirror_toggled
 from kinemime.primitives.innate.protocol import BodyDetector, Preset, WholeBodyPrimitive
 from kinemime.primitives.innate.step_detector import StepDetector, find_walks, left_foot_higher
 
@@ -33,6 +33,11 @@ _MIN_CADENCE = 0.5
 _MAX_CADENCE = 4.0
 _MAX_SPEED = 1.5  # leg lengths a second
 _MAX_TURN = 2.0  # rad/s
+_LIMITS = {
+    "speed": (-_MAX_SPEED, _MAX_SPEED),
+    "turn": (-_MAX_TURN, _MAX_TURN),
+    "frequency": (_MIN_CADENCE, _MAX_CADENCE),
+}
 _RAMP_SECONDS = 0.5  # in which an added gait gains or loses its speed
 _HIP_HEIGHT = 0.95  # leg lengths
 _FOOT_LIFT = 0.08  # leg lengths
@@ -46,22 +51,34 @@ class Gait(WholeBodyPrimitive):
     colour = (226, 80, 72)
     impedance = 0.0
     editable = ("speed", "turn", "frequency")
+    per_second = editable
     presets: ClassVar[Mapping[str, Preset]] = {"walk": Preset(4, GAIT_PART, {"speed": 0.4})}
 
     def schema(self) -> "type[Parameters]":
-        from pydantic import Field
+        from pydantic import Field, model_validator
 
         from kinemime.primitives.innate.parameters import Number, Parameters
 
         class Gait(Parameters):
-            speed: float = Field(
-                0.0, ge=-_MAX_SPEED, le=_MAX_SPEED, description="Leg lengths a second; 0 marches on the spot."
+            speed: float = Field(0.0, description=f"Leg lengths a second, up to {_MAX_SPEED:g}; 0 marches on the spot.")
+            turn: float = Field(0.0, description=f"Radians a second, to the left, up to {_MAX_TURN:g}.")
+            frequency: float = Field(
+                _DEFAULT_CADENCE, description=f"Steps a second, from {_MIN_CADENCE:g} to {_MAX_CADENCE:g}."
             )
-            turn: float = Field(0.0, ge=-_MAX_TURN, le=_MAX_TURN, description="Radians a second, to the left.")
-            frequency: float = Field(_DEFAULT_CADENCE, ge=_MIN_CADENCE, le=_MAX_CADENCE, description="Steps a second.")
+            mirror: bool = Field(False, description="It sets off with the right foot.")
             direction: Number = Field(
                 0.0, description="Radians from x in which an added gait sets off; by default, ahead."
             )
+
+            @model_validator(mode="after")
+            def _is_a_walk_at_its_own_tempo(self) -> Self:
+                for name, (least, most) in _LIMITS.items():
+                    value = getattr(self, name)
+                    if name in self.model_fields_set and not least - 1e-6 <= value / self.tempo <= most + 1e-6:
+                        raise ValueError(
+                            f"{name} is {value:g}, but should be from {least * self.tempo:g} to {most * self.tempo:g}"
+                        )
+                return self
 
             def hertz(self) -> float:
                 return self.frequency
@@ -79,7 +96,7 @@ class Gait(WholeBodyPrimitive):
     def play(self, cue: Cue, entry: State) -> Path:
         start = REST.copy()
         start[channels_of(cue.part)] = entry.value
-        steps = max(2, round(cue.duration * cue.parameters.get("frequency", _DEFAULT_CADENCE)))
+        steps = max(2, round(cue.duration * cue.parameters.get("frequency", _DEFAULT_CADENCE * cue.tempo)))
         phase = np.linspace(0, steps, steps * _KNOTS_PER_STEP + 1)
         time = cue.start + phase * (cue.duration / steps)
         # It gains speed over the first step and stops over the last, and still goes as far as it was told.
@@ -96,11 +113,11 @@ class Gait(WholeBodyPrimitive):
         height = 1 - (1 - _HIP_HEIGHT) * pace
         values[:, ROOT + 2] = height
         values[:, HEADING] = heading
-        for side in range(2):
-            own = np.arange(side, steps, 2)
+        for turn, side in enumerate((1, 0) if cue.parameters.get("mirror") else (0, 1)):
+            own = np.arange(turn, steps, 2)
             # Each foot lands where the hips will be half a step later.
             landings = np.interp([0, *own[:-1] + 1.5, steps], phase, distance)
-            step = np.clip((phase - side) // 2, 0, len(own) - 1).astype(int)
+            step = np.clip((phase - turn) // 2, 0, len(own) - 1).astype(int)
             swing = np.clip((phase - own[step] - (1 - _SWING_SHARE) / 2) / _SWING_SHARE, 0, 1)
             ahead = landings[step] + np.diff(landings)[step] * _smoothstep(swing) - distance
             drop = height - _FOOT_LIFT * np.sin(np.pi * swing) ** 2
@@ -112,6 +129,16 @@ class Gait(WholeBodyPrimitive):
         rates[[0, -1]] = 0.0
         rates[:, FOOT_CONTACTS : FOOT_CONTACTS + 2] = 0.0
         return Path(time, values[:, channels_of(cue.part)], rates[:, channels_of(cue.part)])
+
+    def is_steady(self, cue: Cue) -> bool:
+        return True
+
+    def mirrored_scalars(self, cue: Cue) -> dict[str, Any]:
+        turned = {name: 0 - cue.parameters[name] for name in ("turn", "direction") if name in cue.parameters}
+        return cue.parameters | turned if cue.add else with_mirror_toggled(cue.parameters | turned)
+
+    def margin(self, cue: Cue) -> float:
+        return _RAMP_SECONDS / cue.tempo / 2
 
     def apply(self, cues: Sequence[Cue], target: Target) -> Target:
         if all(cue.primitive != self.name for cue in cues):
@@ -166,10 +193,11 @@ def _add_travel(gaits: Sequence[Cue], time: Array, values: Array, rates: Array) 
     turned = 0.0
     moved, arrivals = np.zeros((2, len(time) + 1, 3))
     for cue in gaits:
-        first, last = rising.searchsorted([cue.start - _RAMP_SECONDS / 2, cue.end + _RAMP_SECONDS / 2])
-        since = np.append(rising[first:last], cue.end + _RAMP_SECONDS) - np.array([[cue.start], [cue.end]])
-        share = np.clip(since / _RAMP_SECONDS + 0.5, 0, 1)
-        elapsed = np.subtract(*(_RAMP_SECONDS * share**2 / 2 + np.maximum(since - _RAMP_SECONDS / 2, 0)))
+        ramp = _RAMP_SECONDS / cue.tempo
+        first, last = rising.searchsorted([cue.start - ramp / 2, cue.end + ramp / 2])
+        since = np.append(rising[first:last], cue.end + ramp) - np.array([[cue.start], [cue.end]])
+        share = np.clip(since / ramp + 0.5, 0, 1)
+        elapsed = np.subtract(*(ramp * share**2 / 2 + np.maximum(since - ramp / 2, 0)))
         speed = cue.parameters.get("speed", 0.0)
         turn = cue.parameters.get("turn", 0.0)
         facing = np.nan_to_num(values[order[min(first, len(time) - 1)], HEADING]) + turned

@@ -124,6 +124,9 @@ class Oscillation(InnatePrimitive):
         knots = 2 + max(int(cue.duration * frequency * len(tones) * _KNOTS_PER_WAVE), 3 * len(drift))
         return _sampled(shape, drift, cue.start, cue.duration, knots)
 
+    def is_steady(self, cue: Cue) -> bool:
+        return "drift" not in cue.parameters
+
     def match(self, stretch: Stretch) -> Iterator[Fit]:
         """Fits each periodic span, longest first. One that does not fit is tried again as two halves."""
         if not stretch.part.endswith(_OFFLINE_PARTS):

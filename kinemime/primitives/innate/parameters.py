@@ -19,6 +19,7 @@ class Parameters(StrictModel):
         [1, 1], min_length=2, description="Multiples of `stiffness`, spread evenly over the cue."
     )
     ease: float = Field(0.25, ge=0.01, le=60, description="Seconds to take over from the last cue.")
+    tempo: float = Field(1.0, ge=0.01, le=100, description="How much it was sped up. Its default blends are as quick.")
 
     def rows(self) -> dict[str, list[Any]]:
         """Each list that needs a number for every channel, by the name that a message gives it."""

@@ -149,6 +149,8 @@ class InnatePrimitive(ABC):
     is_periodic: ClassVar[bool] = False  # it repeats at its `frequency` parameter, in hertz
     # Its path is a constant that its parameters fix. Live, it does not compete but stands in for the plain reach.
     is_static: ClassVar[bool] = False
+    # For edits. Any other list in its parameters is taken to end with a number for each channel, and is mirrored so.
+    per_second: ClassVar[tuple[str, ...]] = ("frequency",)  # the parameters that grow with the tempo
     editable: ClassVar[tuple[str, ...]] = ()  # the scalar parameters that the score editor has a field for
     presets: ClassVar[Mapping[str, Preset]] = {}
 
@@ -177,6 +179,14 @@ class InnatePrimitive(ABC):
     def predictor(self, part: LivePart) -> Predictor | None:
         """Live: a new predictor for this part, or None if the primitive is not looked for there."""
         return None
+
+    def is_steady(self, cue: Cue) -> bool:
+        """Whether the cue makes the same movement for longer when its end is put later, and not a slower one."""
+        return self.is_static
+
+    def mirrored_scalars(self, cue: Cue) -> dict[str, Any]:
+        """Its parameters, with those changed for the mirror image that are not lists over its channels."""
+        return cue.parameters
 
     def caption(self, cue: Cue) -> str:
         return f"{self.name} {cue.parameters['frequency']:.1f} Hz" if self.is_periodic else self.name
@@ -208,3 +218,7 @@ class WholeBodyPrimitive(InnatePrimitive):
     @abstractmethod
     def apply(self, cues: Sequence[Cue], target: Target) -> Target:
         """The Target with its added cues played. `cues` are all the score's, in order of their start."""
+
+    def margin(self, cue: Cue) -> float:
+        """The seconds before its start and after its end in which an added cue still moves the body."""
+        return 0.0

@@ -36,6 +36,7 @@ class Reach(InnatePrimitive):
     name = "reach"
     colour = (66, 133, 244)
     match_order = 1000
+    per_second = ("from_rate", "to_rate")
     presets: ClassVar[Mapping[str, Preset]] = {
         "reach ahead": Preset(1, "arms", {"to": [1.57, 0, 0, 0]}),
         "reach out": Preset(1, "arms", {"to": [0, 0, 0, 0]}),

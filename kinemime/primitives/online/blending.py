@@ -9,7 +9,7 @@ from kinemime.common.geometry import Array, unwrap_angle
 from kinemime.common.jit import kernel
 from kinemime.motion.channels import CHANNELS, PARTS, REST
 from kinemime.motion.target import Target, sample_features, sample_rows
-from kinemime.primitives.player import HAS_NO_REST
+from kinemime.primitives.playback.sequence import HAS_NO_REST
 
 # A Target's times, in seconds from when it takes over: densest where the blend bends it.
 AHEAD = np.array([0, 0.015, 0.03, 0.045, 0.06, 0.08, 0.11, 0.14, 0.18, 0.22, 0.26, 0.3, 0.35, 0.4, 0.45, 0.5])

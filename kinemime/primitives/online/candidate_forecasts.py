@@ -10,7 +10,7 @@ from kinemime.primitives.cubic_path import Path, State
 from kinemime.primitives.cue import Cue, channels_of
 from kinemime.primitives.innate.extrapolation import STOPPING_SECONDS
 from kinemime.primitives.innate.reach import ReachForecast, RecalledPath
-from kinemime.primitives.player import COAST_SECONDS
+from kinemime.primitives.playback.sequence import COAST_SECONDS
 
 
 class Playing(NamedTuple):

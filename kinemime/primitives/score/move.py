@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+LONGEST_MOVE_NAME = 200
+
 
 @dataclass(frozen=True)
 class Move:

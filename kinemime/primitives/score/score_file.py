@@ -11,6 +11,8 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import LearnedPrimitive
 from kinemime.primitives.score.move import Move
+from kinemime.primitives.score.overlaps import with_overlaps_lifted
+from kinemime.primitives.score.section import Section
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 FORMAT = "kinemime-score"
 VERSION = 1
 MAX_BYTES = 500_000_000
+MAX_SECONDS = 24 * 3600
 MAX_OVERHANG = 20_000  # cycles, in all
 
 
@@ -32,6 +35,7 @@ class ScoreFields(NamedTuple):
     start: float
     primitives: dict[str, LearnedPrimitive]
     moves: tuple[Move, ...]
+    sections: tuple[Section, ...]
 
 
 def read_score(path: Path) -> ScoreFields:
@@ -81,11 +85,26 @@ def check_score(content: Any) -> ScoreFields:
     cues = tuple(Cue(**cue) for cue in content["cues"])
     primitives = {name: LearnedPrimitive.from_json(carried) for name, carried in content.get("primitives", {}).items()}
     for index, learned in enumerate(cues):
-        if learned.primitive not in INNATE and (fault := primitives[learned.primitive].fault_in(learned)):
+        if learned.primitive not in INNATE and (fault := primitives[learned.primitive].fault_in(learned.whole)):
             raise InputError(f"cue {index + 1} ({learned.part}, at {learned.start:g} s): {fault}.")
     moves = tuple(Move(**move) for move in content.get("moves", ()))
     _check_moves(moves, checked.start, end)
-    return ScoreFields(checked.duration, checked.fps, cues, checked.start, primitives, moves)
+    sections = tuple(Section(each.start, each.pause, each.bridge, (*each.place,)) for each in checked.sections)  # type: ignore[arg-type]
+    _check_sections(sections, checked.start, end)
+    if checked.overlay:
+        cues = with_overlaps_lifted(cues, checked.start, end, [section.start for section in sections])
+    return ScoreFields(checked.duration, checked.fps, cues, checked.start, primitives, moves, sections)
+
+
+def _check_sections(sections: Sequence[Section], start: float, end: float) -> None:
+    for number, (since, section) in enumerate(
+        zip([start, *(each.start for each in sections)], sections, strict=False), 1
+    ):
+        if not since - 1e-3 <= section.start - section.pause <= section.start <= end + 1e-3:
+            raise InputError(
+                f"section {number} starts at {section.start:g} s after a pause of {section.pause:g} s, but both must "
+                f"lie between {since:g} and {end:g} s. Sections are in order, and stay within the score."
+            )
 
 
 def _check_moves(moves: Sequence[Move], start: float, end: float) -> None:
@@ -148,8 +167,8 @@ def _explain(error: "ValidationError", content: dict[str, Any]) -> str:
         about = f" ({cue.get('part')!s:.80}, at {cue.get('start')!s:.20} s)" if isinstance(cue, dict) else ""
         where = f"cue {int(place[1]) + 1}{about}: "
         place = place[3:]
-    elif len(place) > 1 and place[0] == "moves":
-        where = f"move {int(place[1]) + 1}: "
+    elif len(place) > 1 and place[0] in ("moves", "sections"):
+        where = f"{str(place[0])[:-1]} {int(place[1]) + 1}: "
         place = place[2:]
     name = ".".join(map(str, place))
     match fault["type"]:

@@ -10,16 +10,18 @@ from pydantic import Discriminator, Field, Tag, create_model, model_validator
 
 from kinemime.motion.channels import CHANNELS, UNBOUNDED
 from kinemime.primitives.cue import PAIRS, channels_of
-from kinemime.primitives.innate.parameters import Numbers, Parameters, StrictModel
+from kinemime.primitives.innate.parameters import Number, Numbers, Parameters, StrictModel
 from kinemime.primitives.innate.protocol import InnatePrimitive
 from kinemime.primitives.innate.registry import INNATE
+from kinemime.primitives.score.move import LONGEST_MOVE_NAME
+from kinemime.primitives.score.score_file import MAX_SECONDS
 
-MAX_SECONDS = 24 * 3600
 MAX_CYCLES = 100_000
 _WIDEST_ANGLE = 10.0  # radians; a larger number is taken for degrees
 _LEARNED_TAG = "learned"
 
 Seconds = Annotated[float, Field(ge=-1e10, le=1e10)]
+Place = Annotated[list[Number], Field(min_length=3, max_length=3)]
 
 
 class Learned(Parameters):
@@ -65,6 +67,32 @@ class CarriedPrimitive(StrictModel):
         return self
 
 
+class Cut(StrictModel):
+    """What an edit cut from a cue. With it, the rest of the cue plays as it did. Edits write this."""
+
+    head: float = Field(
+        0.0, ge=-MAX_SECONDS, le=MAX_SECONDS, description="Seconds cut from the start of the whole cue."
+    )
+    tail: float = Field(
+        0.0, ge=-MAX_SECONDS, le=MAX_SECONDS, description="Seconds cut from its end; if negative, held."
+    )
+    origin: Numbers = Field([], alias="from", description="Where the part was when the whole cue began.")
+    from_rate: Numbers = []
+    ease: float = Field(0.25, ge=1e-4, le=6000, description="The seconds in which it blended in from there.")
+    presence: list[Annotated[float, Field(ge=0, le=1)]] = Field([], description="Of each channel, before that blend.")
+    to_rate: Numbers = Field([], description="The velocity with which it flowed into the next cue.")
+    release: float = Field(0.25, ge=1e-4, le=6000, description="It is the end of a fade of this many seconds.")
+    travel: Place = Field([0, 0, 0], description="The x, y and heading that gaits before it had added.")
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if None in (*self.origin, *self.from_rate, *self.to_rate):
+            raise ValueError("a cut has no null among its numbers")
+        if self.presence and "ease" not in self.model_fields_set:
+            raise ValueError("a cut that has a presence has an ease too")
+        return self
+
+
 class CueModel(StrictModel):
     start: Seconds
     end: Seconds
@@ -72,12 +100,17 @@ class CueModel(StrictModel):
     add: bool = Field(False, description="Adds to whatever else the part does, instead of replacing it.")
     confidence: float = Field(1.0, ge=0, le=1)
     parameters: Parameters
+    layer: int = Field(0, ge=0, le=10**6, description="It lies over the cues of lower layers, which go on beneath it.")
+    cut: Cut = Field(default_factory=Cut.model_construct)
 
     @model_validator(mode="after")
     def _fits_its_span_and_part(self) -> Self:
         if not 1e-5 <= self.end - self.start <= MAX_SECONDS:
             raise ValueError(f"it starts at {self.start:g} and ends at {self.end:g}, but must end later, within a day")
-        if self.parameters.hertz() * (self.end - self.start) > MAX_CYCLES:
+        whole = self.end + self.cut.tail - self.start + self.cut.head
+        if not 0.9e-5 <= whole <= MAX_SECONDS:
+            raise ValueError(f"before its cut it lasted {whole:g} s, but a cue lasts above 0 s and up to a day")
+        if self.parameters.hertz() * whole > MAX_CYCLES:
             raise ValueError(f"it has more than {MAX_CYCLES:,} cycles; split it")
         channels = [CHANNELS[index] for index in channels_of(self.part)]
         counts = {len(channels), len(channels) // 2} if self.part in PAIRS else {len(channels)}
@@ -91,6 +124,9 @@ class CueModel(StrictModel):
                     and not name.endswith(("rate", "phase"))
                 ):
                     raise ValueError(f"{name} has {number:g} for {channel}, but angles are radians, not degrees")
+        for name, row in self.cut.model_dump(by_alias=True, exclude_unset=True, exclude={"travel"}).items():
+            if isinstance(row, list) and len(row) != len(channels):
+                raise ValueError(f"its cut's {name} has {len(row)} numbers, but needs {len(channels)}")
         self.parameters.check_part(self.part, self.add)
         return self
 
@@ -100,8 +136,17 @@ class MoveModel(StrictModel):
 
     start: Seconds
     end: Seconds
-    name: str = Field(min_length=1, max_length=200, description="The same when the move returns.")
+    name: str = Field(min_length=1, max_length=LONGEST_MOVE_NAME, description="The same when the move returns.")
     mirrored: bool = Field(False, description="It is the mirror image of the move of this name.")
+
+
+class SectionModel(StrictModel):
+    """The cues from here on were joined to those before, and carry on from the place and heading that those reach."""
+
+    start: Seconds
+    pause: float = Field(0.0, ge=0, le=60, description="The seconds before its start that are for the transition.")
+    bridge: bool = Field(False, description="It repeats part of a cycle, to bring a rhythm into phase.")
+    place: Place = Field([0, 0, 0], description="At the score's very start: the x, y and heading of its origin.")
 
 
 class ScoreModel(StrictModel):
@@ -113,6 +158,8 @@ class ScoreModel(StrictModel):
     start: Seconds = 0.0
     duration: float = Field(ge=0, le=MAX_SECONDS)
     fps: float = Field(30.0, gt=0, le=2000)
+    overlay: bool = Field(False, description="A cue that is written across others lies over them for its own span.")
+    sections: list[SectionModel] = []
     moves: list[MoveModel] = []
     cues: list[CueModel]
     primitives: dict[str, CarriedPrimitive] = {}

@@ -11,27 +11,31 @@ _Object = Mapping[str, Any]
 _one_line = json.JSONEncoder(allow_nan=False, ensure_ascii=False).encode
 
 
-def score_text(head: _Object, moves: Sequence[_Object], cues: Sequence[_Object], primitives: _Object) -> str:
-    sections = [_one_line(head)[1:-1]]
-    if moves:
-        sections.append('"moves": [\n' + ",\n".join(map(_one_line, moves)) + "\n]")
+def score_text(
+    head: _Object, moves: Sequence[_Object], sections: Sequence[_Object], cues: Sequence[_Object], primitives: _Object
+) -> str:
+    fields = [_one_line(head)[1:-1]]
+    for name, rows in (("moves", moves), ("sections", sections)):
+        if rows:
+            fields.append(f'"{name}": [\n' + ",\n".join(map(_one_line, rows)) + "\n]")
     borders = [move["start"] for move in moves[1:]]
     places = [bisect_right(borders, cue["start"]) for cue in cues]
     lines = (
         ("\n" if place != before else "") + _cue_text(cue)
         for cue, place, before in zip(cues, places, places[:1] + places, strict=False)
     )
-    sections.append('"cues": [\n' + ",\n".join(lines) + "\n]")
+    fields.append('"cues": [\n' + ",\n".join(lines) + "\n]")
     if primitives:
-        sections.append(f'"primitives": {_block(primitives, "")}')
-    return "{" + ",\n".join(sections) + "}\n"
+        fields.append(f'"primitives": {_block(primitives, "")}')
+    return "{" + ",\n".join(fields) + "}\n"
 
 
 def _cue_text(cue: _Object) -> str:
     if len(line := _one_line(cue)) < WIDTH:
         return line
-    head = _one_line({name: value for name, value in cue.items() if name != "parameters"})
-    return f'{head[:-1]}, "parameters": {_block(cue["parameters"], "")}}}'
+    head = _one_line({name: value for name, value in cue.items() if name not in ("parameters", "cut")})
+    cut = f',\n "cut": {_laid_out(cue["cut"], "")}' if "cut" in cue else ""
+    return f'{head[:-1]}, "parameters": {_block(cue["parameters"], "")}{cut}}}'
 
 
 def _block(value: _Object | Sequence[Any], indent: str) -> str:

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
+from kinemime.pipeline.learn.from_moves import teach_move
 from kinemime.primitives.learned import library as learned
 from kinemime.primitives.learned.performing import MOST_REPEATS, PlayOptions, score_of
 from kinemime.service.client_errors import NotFoundError
@@ -53,6 +54,12 @@ class Removal(RequestModel):
 
 class Merging(RequestModel):
     library: Id
+
+
+class SavedMove(RequestModel):
+    score: Id
+    move: int = Field(ge=1, description="Its place in the stored score's `moves`, from 1.")
+    name: Name | None = Field(default=None, description="Of the gesture. By default it is the move's.")
 
 
 @router.get("")
@@ -108,6 +115,13 @@ def merge_library(service: Service, id: str, other: Merging) -> Library:
     return _library_model(
         service.catalog.libraries.edit(id, merged_with, service.catalog.libraries.path(other.library))
     )
+
+
+@router.post("/{id}/moves")
+def save_move(service: Service, id: str, saved: SavedMove) -> Library:
+    """Learns a stored score's move as a gesture, or as one more example of the gesture of that name."""
+    score = service.catalog.store.get("score", saved.score).files["score"]
+    return _library_model(service.catalog.libraries.edit(id, teach_move, score, saved.move, saved.name))
 
 
 @router.post("/{id}/undo")

@@ -6,13 +6,17 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
+from pydantic import ValidationError
 
+from kinemime.common.errors import InputError
 from kinemime.primitives.learned.library import LONGEST_NAME
 from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
 from kinemime.service.client_errors import ConflictError
 from kinemime.service.components import Components, Service
+from kinemime.service.edit_requests import EditRequest, edited_cues
 from kinemime.service.jobs.work import SCORE, score_metadata
+from kinemime.service.request_models import describe_validation_error
 from kinemime.service.routes.common import BYTES, Limit, Offset, Stored, Undoable, binary_response
 from kinemime.service.scenes import score_packet
 from kinemime.service.storage.store import StoredRecord
@@ -22,6 +26,11 @@ router = APIRouter(prefix="/api", tags=["scores"])
 
 _CONTENT = {"application/json": {"schema": {"$ref": "#/components/schemas/Score"}}}
 _SCORE_BODY = {"requestBody": {"required": True, "content": _CONTENT}}
+_EDIT = {"application/json": {"schema": {"$ref": "#/components/schemas/EditRequest"}}}
+_EDIT_BODY = {"requestBody": {"required": True, "content": _EDIT}}
+_EDITED: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/EditedScore"}}}}
+}
 SCORE_RESPONSE: dict[int | str, dict[str, Any]] = {200: {"description": "The score", "content": _CONTENT}}
 
 
@@ -89,6 +98,13 @@ def delete_score(service: Service, id: str, undoable: Undoable = False) -> None:
     service.catalog.store.delete("score", id, undoable)
 
 
+@router.post("/edit", response_class=Response, openapi_extra=_EDIT_BODY, responses=_EDITED)
+def edit_score(service: Service, text: ScoreText, robot: str = "") -> Response:
+    """Applies one edit to the score that is sent, and stores nothing. Only `drag` uses the robot."""
+    source = service.catalog.robot(robot or None)
+    return Response(service.catalog.workers.call(_edited, text, source), media_type="application/json")
+
+
 @router.post(
     "/perform",
     response_class=Response,
@@ -108,6 +124,16 @@ def _checked(service: Components, score: StoredRecord, text: bytes, folder: Path
     path = folder / file_name_for(score.name, SCORE)
     path.write_bytes(text)
     return replace(score, metadata=service.catalog.workers.call(score_metadata, path), files={"score": path})
+
+
+def _edited(text: bytes, robot: str) -> str:
+    try:
+        request = EditRequest.model_validate_json(text)
+    except ValidationError as error:
+        raise InputError(describe_validation_error(list(error.errors()))) from None
+    before = Score.from_json(request.score)
+    after = request.edit.apply(before, robot)
+    return f'{{"cues": {edited_cues(request.edit, before, after)}, "score": {after.to_text()}}}'
 
 
 def _performed(score: Path, robot: str) -> bytes:

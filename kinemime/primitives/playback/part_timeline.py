@@ -7,12 +7,12 @@ from kinemime.primitives.cubic_path import Path, State
 
 
 class PartTimeline:
-    def __init__(self, start: float, rest: Array) -> None:
-        self.width = len(rest)
-        self._pieces = [Path.still(start, rest)]
+    def __init__(self, start: float, state: State, levels: tuple[float, ...] | None = None) -> None:
+        self.width = len(state.value)
+        self._pieces = [Path(np.array([start], np.float64), np.array([state.value]), np.array([state.rate]))]
         # Impedance, stiffness and each channel's presence, with straight lines between these times.
         self._level_times = [start - 1.0]
-        self._levels = [(0.0, 1.0, *[0.0] * self.width)]
+        self._levels = [levels or (0.0, 1.0, *[0.0] * self.width)]
 
     def state(self, time: float) -> State:
         """Where the part is at a time since the last piece began."""
@@ -37,6 +37,19 @@ class PartTimeline:
             before = tuple(old + done * (new - old) for old, new in zip(self._levels[-1], goal, strict=True))
         self._level_times += [start if seconds else start - 1e-9, start + seconds]
         self._levels += [before, levels]
+
+    def resume_fade(self, start: float, seconds: float, presence: list[float], levels: tuple[float, ...]) -> None:
+        """Opens in the middle of a fade that began at this presence."""
+        self._level_times = [start, start + seconds]
+        self._levels = [(*levels[:2], *presence), levels]
+
+    def presence(self, time: float) -> Array:
+        """Of each channel, at a time since the last fade began."""
+        goal = np.array(self._levels[-1][2:])
+        if time >= self._level_times[-1] or len(self._levels) == 1:
+            return goal
+        left = (self._level_times[-1] - time) / (self._level_times[-1] - self._level_times[-2])
+        return goal + min(left, 1.0) * (self._levels[-2][2:] - goal)
 
     def path(self) -> Path:
         return Path(*map(np.concatenate, zip(*self._pieces, strict=True)))

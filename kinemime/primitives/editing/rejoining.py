@@ -1,0 +1,96 @@
+"""Makes one score again of two pieces that were cut apart."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+
+from kinemime.common.geometry import Array
+from kinemime.primitives.cue import Cue
+from kinemime.primitives.editing.cutting import ENTRY_PINS, window, without_pins
+from kinemime.primitives.playback.segments import Layout, Track
+from kinemime.primitives.score.overlaps import SAME_TIME
+from kinemime.primitives.score.score import Score
+
+_SAME_POSE = 2e-4  # in any channel
+_CHECKED_SECONDS = 1.0  # on each side
+
+
+def rejoined(first: Score, second: Score, *, merges_moves: bool) -> Score | None:
+    """The two as one with no seam, if that plays as each does alone. `second` starts where `first` ends."""
+    border = first.end
+    earlier = Layout.of(first).segments()[-1]
+    later = Layout.of(second).segments()[0]
+    if not _same(earlier.sample(np.array([border])).values, later.sample(np.array([border])).values):
+        return None
+
+    cues = [without_pins(cue, "to_rate") if _ends_whole(cue, border) else cue for cue in first.cues]
+    places = {_identity(cue): index for index, cue in enumerate(cues)}
+    split = 0
+    for cue in second.cues:
+        if (index := places.get(_identity(cue))) is not None:
+            split += not cue.add and not _is_stub(cue) and not _is_stub(cues[index])
+            cues[index] = _merged(cues[index], cue)
+        elif cue.start < border + SAME_TIME and "head" not in cue.cut:
+            cues.append(without_pins(cue, *ENTRY_PINS))
+        else:
+            cues.append(cue)
+    moves = [*first.moves, *second.moves]
+    if merges_moves and split and first.moves and second.moves:
+        one, other = first.moves[-1], second.moves[0]
+        if (one.name, one.mirrored, one.end) == (other.name, other.mirrored, other.start):
+            moves[len(first.moves) - 1 : len(first.moves) + 1] = [replace(one, end=other.end)]
+    sections = (*first.sections, *(section for section in second.sections if section.start > border))
+    whole = replace(
+        first,
+        duration=round(first.duration + second.duration, 9),
+        cues=tuple(cues),
+        primitives={**first.primitives, **second.primitives},
+        moves=tuple(moves),
+        sections=sections,
+    )
+    track = next(track for track in Layout.of(whole).sections if track.start < border < track.end)
+    is_same = _plays_as(track, earlier.section, max(border - _CHECKED_SECONDS, track.start), border) and _plays_as(
+        track, later.section, border, min(border + _CHECKED_SECONDS, track.end)
+    )
+    return whole if is_same else None
+
+
+def _identity(cue: Cue) -> tuple[object, ...]:
+    """The same for all the pieces of a cue."""
+    whole = cue.whole
+    span = round(whole.start, 4), round(whole.end, 4)
+    return *span, cue.part, cue.primitive, cue.add, cue.layer, json.dumps(cue.parameters, sort_keys=True)
+
+
+def _ends_whole(cue: Cue, border: float) -> bool:
+    return cue.end > border - SAME_TIME and "tail" not in cue.cut
+
+
+def _is_stub(cue: Cue) -> bool:
+    """Whether it stands for a cue that is over or yet to come. A cue that lies over others may be held for longer."""
+    whole = cue.whole
+    is_outside = cue.start > whole.end - SAME_TIME or cue.end < whole.start + 2 * SAME_TIME
+    return "release" in cue.cut or (is_outside and (cue.add or not cue.layer))
+
+
+def _merged(first: Cue, second: Cue) -> Cue:
+    if _is_stub(second):
+        return first
+    if _is_stub(first) and first.start < first.whole.start:
+        return second
+    merged = window(without_pins(first, "to_rate"), first.start, second.end)
+    return window(
+        merged, merged.start, merged.end, {name: second.cut[name] for name in second.cut.keys() & {"to_rate"}}
+    )
+
+
+def _plays_as(track: Track, piece: Track, start: float, end: float) -> bool:
+    time = np.linspace(start, end, 30)
+    own = track.sample(time)
+    other = piece.sample(time)
+    return _same(own.values, other.values) and _same(own.presence, other.presence)
+
+
+def _same(one: Array, other: Array) -> bool:
+    return bool(np.abs(one - other).max() < _SAME_POSE)
