@@ -24,6 +24,7 @@ from .pipeline.learn.from_files import learn as learn
 from .pipeline.learn.from_files import teach as teach
 from .pipeline.learn.from_moves import teach_move as teach_move
 from .pipeline.learn.recognize import recognize as recognize
+from .pipeline.live.events import LiveEvent as LiveEvent
 from .pipeline.live.loop import run_live as run_live
 from .pipeline.live.playback import play_in_real_time as play_in_real_time
 from .pipeline.performance import perform as perform

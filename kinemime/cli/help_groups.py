@@ -33,6 +33,7 @@ GROUPS = {
         "The robot": "--robot --driver --no-learning",
         "Imitation": "--tolerance --mirror --performer --stretch",
         "Gestures": "--library --teach --repetitions",
+        "Answering": "--respond --rules --take-turns --coach",
         "Disturbances and balance, in simulation": _DISTURBANCES,
         "Real robots": _REAL_ROBOT,
     },

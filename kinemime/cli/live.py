@@ -8,6 +8,7 @@ import webbrowser
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,9 +44,11 @@ from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 from kinemime.robots.safety.status import COUNTDOWN_SECONDS
 
 if TYPE_CHECKING:
+    from kinemime.pipeline.live.events import LiveEvent
     from kinemime.pipeline.live.lesson import Lesson
     from kinemime.pipeline.live.live_status import LiveStatus
     from kinemime.pipeline.live.session import LiveResult
+    from kinemime.service.live_view import LiveView
 
 Show = Callable[["LiveStatus"], None]
 
@@ -78,6 +81,19 @@ def live(
     repetitions: Annotated[
         int, typer.Option(metavar="N", help="How many times the taught gesture is shown.")
     ] = _DEFAULT_REPETITIONS,
+    respond: Annotated[bool, typer.Option("--respond", help="Wave back at a wave, and then imitate again.")] = False,
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Respond by these rules: for each gesture, what to play.")
+    ] = None,
+    take_turns: Annotated[
+        bool, typer.Option("--take-turns", help="Watch until the performer rests, repeat their movement, and wait.")
+    ] = False,
+    coach: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="MOVE", help="Show this gesture or score, and say how close each attempt comes. Repeat it for more."
+        ),
+    ] = None,
     mirror: MirrorOption = False,
     no_view: Annotated[bool, typer.Option("--no-view", help="Serve no page.")] = False,
     record: Annotated[
@@ -107,6 +123,8 @@ def live(
     """Imitate as it sees, until the source ends or Ctrl-C is pressed."""
     if teach is None and repetitions != _DEFAULT_REPETITIONS:
         raise InputError("--repetitions would do nothing in this run. It is for --teach NAME. Leave it out.")
+    if library == "none" and (respond or rules):
+        raise InputError("The robot responds to a library's gestures. Leave out --library none.")
     with deferred_interrupts() as interrupts, interrupts.allowed():
         from kinemime.pipeline.live.lesson import Lesson
         from kinemime.pipeline.live.loop import run_live
@@ -137,7 +155,12 @@ def live(
             tolerance_degrees=tolerance,
             conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
             record=record,
-            show=_announcing(view, lesson),
+            respond=respond,
+            rules=rules,
+            take_turns=take_turns,
+            coach=coach or None,
+            show=_announcing(_showing(view) if view else None, lesson),
+            on_event=partial(_announce_event, view),
             arm=arm,
             countdown=countdown,
             dry_run=dry_run,
@@ -158,8 +181,8 @@ def _print_outcome(result: "LiveResult", as_json: bool) -> None:
 
 
 def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
-    """Also says on standard error what is recognized, and what a lesson asks for, whenever that changes."""
-    announced = {"lesson": "", "gesture": ""}
+    """Also says on standard error what is recognized, and what the performer is asked for, whenever that changes."""
+    announced = {"lesson": "", "gesture": "", "answer": ""}
 
     def announce(status: "LiveStatus") -> None:
         if show:
@@ -167,6 +190,7 @@ def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
         lines = {
             "lesson": lesson.prompt if lesson else "",
             "gesture": f"Seen: {status.gesture}" if status.gesture else "",
+            "answer": status.answer.prompt if status.answer else "",
         }
         with suppress(OSError):  # the run goes on if nobody reads this any more
             print_notes(line for topic, line in lines.items() if line and line != announced[topic])
@@ -175,12 +199,24 @@ def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
     return announce
 
 
-def _open_view(robot: str, stack: ExitStack) -> Show:
+def _announce_event(view: "LiveView | None", event: "LiveEvent") -> None:
+    if view:
+        view.tell(event)
+    if event.grade:
+        with suppress(OSError):
+            print_notes([str(event.grade)])
+
+
+def _open_view(robot: str, stack: ExitStack) -> "LiveView":
     from kinemime.robots.robot import Robot
     from kinemime.service.live_view import LiveView
 
     view = stack.enter_context(LiveView(Robot.load(robot)))
     print_notes([f"Watch at {view.url}"])
+    return view
+
+
+def _showing(view: "LiveView") -> Show:
     # Only for a person at a terminal, and only once the source has shown that it works.
     browser = threading.Thread(target=webbrowser.open, args=(view.url,), daemon=True) if sys.stderr.isatty() else None
 

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import socket
 import threading
+from collections import deque
 from functools import cached_property
 from typing import Self
 
@@ -15,6 +16,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from kinemime.common.errors import KinemimeError
+from kinemime.pipeline.live.events import LiveEvent
 from kinemime.pipeline.live.live_status import LiveStatus, Switches
 from kinemime.robots.robot import Robot
 from kinemime.service.access import AccessGuard
@@ -23,11 +25,12 @@ from kinemime.service.latest_value import LatestValue
 from kinemime.service.page import page_document
 from kinemime.service.page_messages import nudge_named, opening_message, status_message
 from kinemime.service.socket_commands import CommandHandler, parse_command
-from kinemime.service.socket_messages import hello, safety_json
+from kinemime.service.socket_messages import event_json, hello, safety_json
 
 MAX_VIEWERS = 8
 _TRY_LATER = 1013  # a WebSocket close code
-_SAFETY_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.05
+_MOST_UNSENT_EVENTS = 64
 _HEADERS = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer", "X-Frame-Options": "DENY"}
 
 
@@ -37,7 +40,7 @@ class LiveView:
     def __init__(self, robot: Robot) -> None:
         self._robot = robot
         self._latest = LatestValue[LiveStatus]()
-        self._viewers = 0
+        self._viewers: tuple[_Viewer, ...] = ()
         self._encoded: tuple[LiveStatus | None, bytes] = (None, b"")
         self._newest: LiveStatus | None = None
         self._is_stop_pending = False
@@ -75,6 +78,12 @@ class LiveView:
             status.switches.halt()
         self._latest.put(status)
 
+    def tell(self, event: LiveEvent) -> None:
+        """Never waits."""
+        for viewer in self._viewers:
+            if viewer.is_subscribed:
+                viewer.events.append(event)
+
     @cached_property
     def _opening(self) -> bytes:
         return opening_message(self._robot, {"type": "opened"})
@@ -84,16 +93,16 @@ class LiveView:
 
     async def _socket(self, browser: WebSocket) -> None:
         await browser.accept()
-        if self._viewers >= MAX_VIEWERS:
+        if len(self._viewers) >= MAX_VIEWERS:
             return await browser.close(_TRY_LATER, f"{MAX_VIEWERS} pages are open already. Close one.")
-        self._viewers += 1
         viewer = _Viewer(self)
+        self._viewers += (viewer,)
         sending = []
         try:
             await browser.send_json(hello("live"))
             sending = [
                 asyncio.create_task(job)
-                for job in (self._send_frames(browser, viewer.wants_frame), self._send_safety(browser))
+                for job in (self._send_frames(browser, viewer.wants_frame), self._send_news(browser, viewer.events))
             ]
             while (message := await browser.receive())["type"] == "websocket.receive":
                 try:
@@ -104,7 +113,7 @@ class LiveView:
         except WebSocketDisconnect:
             pass
         finally:
-            self._viewers -= 1
+            self._viewers = tuple(other for other in self._viewers if other is not viewer)
             for task in sending:
                 task.cancel()
             await asyncio.gather(*sending, return_exceptions=True)
@@ -128,14 +137,16 @@ class LiveView:
     def _switches(self) -> Switches | None:
         return self._newest.switches if self._newest else None
 
-    async def _send_safety(self, browser: WebSocket) -> None:
-        """Apart from the frames, since it matters most when none come."""
+    async def _send_news(self, browser: WebSocket, events: deque[LiveEvent]) -> None:
+        """Apart from the frames, since safety matters most when none come, and events must not be skipped."""
         sent = None
         while True:
             if self._switches and (safety := self._switches.safety) != sent:
                 sent = safety
                 await browser.send_json({"type": "safety", **safety_json(safety)})
-            await asyncio.sleep(_SAFETY_POLL_SECONDS)
+            while events:
+                await browser.send_json(event_json(events.popleft()))
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _send_frames(self, browser: WebSocket, wants_frame: asyncio.Event) -> None:
         await browser.send_bytes(self._opening)
@@ -154,6 +165,11 @@ class _Viewer(CommandHandler):
     def __init__(self, view: LiveView) -> None:
         self._view = view
         self.wants_frame = asyncio.Event()
+        self.is_subscribed = False
+        self.events: deque[LiveEvent] = deque(maxlen=_MOST_UNSENT_EVENTS)
+
+    def on_subscribe(self) -> None:
+        self.is_subscribed = True
 
     def on_next(self) -> None:
         self.wants_frame.set()

@@ -16,6 +16,8 @@ from kinemime.service.request_models import (
     describe_validation_error,
 )
 
+MOST_MOVES = 16
+
 Seconds = Annotated[float, Field(gt=-1e11, lt=1e11, description="On the client's clock, rising.")]
 # NaN, which Python writes for a joint that is not seen, means the same as null.
 Point = Annotated[list[Annotated[float, Field(allow_inf_nan=True)] | None], Field(min_length=3, max_length=4)]
@@ -49,7 +51,7 @@ class Pose(RequestModel):
 
 
 class Action(RequestModel):
-    type: Literal["next", "arm", "stop", "finish", "cancel", "close"]
+    type: Literal["next", "arm", "stop", "finish", "cancel", "close", "subscribe"]
 
 
 class Nudge(RequestModel):
@@ -69,7 +71,27 @@ class Record(RequestModel):
     on: bool = True
 
 
-Command = Open | Frame | Pose | Action | Nudge | Teach | Record
+class StoredScore(RequestModel):
+    score: Id
+
+
+class AnswerRule(RequestModel):
+    when: Name
+    play: Name | StoredScore
+    speed: float = Field(default=1.0, ge=0.1, le=4)
+    mirror: bool = False
+
+
+class Answer(RequestModel):
+    """How the robot answers from now on. A name is a gesture's, in the stream's library or else the starter."""
+
+    type: Literal["answer"]
+    mode: Literal["imitate", "respond", "take_turns", "coach"]
+    rules: list[AnswerRule] | None = Field(default=None, max_length=MOST_MOVES, description="By default, wave back.")
+    moves: list[Name | StoredScore] | None = Field(default=None, max_length=MOST_MOVES)
+
+
+Command = Open | Frame | Pose | Action | Nudge | Teach | Record | Answer
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])
 
 
@@ -104,6 +126,8 @@ class CommandHandler:
                 self.on_record(command.on)
             case Teach():
                 self.on_teach(command)
+            case Answer():
+                self.on_answer(command)
 
     def _dispatch_action(self, action: Action) -> None:
         match action.type:
@@ -119,6 +143,8 @@ class CommandHandler:
                 self.on_cancel()
             case "close":
                 self.on_close()
+            case "subscribe":
+                self.on_subscribe()
             case _:
                 assert_never(action.type)
 
@@ -128,6 +154,8 @@ class CommandHandler:
     def on_finish(self) -> None: ...
     def on_cancel(self) -> None: ...
     def on_close(self) -> None: ...
+    def on_subscribe(self) -> None: ...
+    def on_answer(self, request: Answer) -> None: ...
     def on_frame_time(self, seconds: float) -> None: ...
     def on_open(self, request: Open) -> None: ...
     def on_nudge(self, name: str) -> None: ...

@@ -1,11 +1,13 @@
 """What the socket tells every client, under `live` and `serve` alike. A page gets more; see `page_messages`."""
 
 import math
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
 
 from kinemime.common.geometry import Array
+from kinemime.pipeline.live.events import LiveEvent
 from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.client_errors import without_keywords
@@ -35,7 +37,12 @@ def status_json(status: LiveStatus) -> JsonObject:
         "delay": _number(status.delay),
         "notes": list(status.notes),
         "safety": safety_json(status.safety) if status.safety else None,
+        "answer": asdict(status.answer) if status.answer else None,
     }
+
+
+def event_json(event: LiveEvent) -> JsonObject:
+    return {"type": "event", **event.as_json()}
 
 
 def safety_json(safety: SafetyStatus) -> JsonObject:

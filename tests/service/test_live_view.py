@@ -13,6 +13,7 @@ from websockets.sync.client import connect
 
 from kinemime.motion.channels import REST
 from kinemime.motion.mannequin import mannequin_motion
+from kinemime.pipeline.live.events import LiveEvent
 from kinemime.pipeline.live.live_status import LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
@@ -45,6 +46,18 @@ def greeted(socket):
 
 def facts(message):
     return json.loads(message[4 : 4 + int.from_bytes(message[:4], "little")])
+
+
+def test_a_subscriber_is_told_events(view):
+    with open_socket(view.url) as socket:
+        assert greeted(socket)
+        socket.send(json.dumps({"type": "subscribe"}))
+        socket.send(NEXT)
+        view.show(status())
+        socket.recv(60)
+        view.tell(LiveEvent("gesture_start", 2.0, "wave", start=1.0))
+        told = {"type": "event", "event": "gesture_start", "time": 2.0, "name": "wave", "start": 1.0}
+        assert json.loads(socket.recv(60)) == told
 
 
 def get(url, **headers):

@@ -63,6 +63,7 @@ class ControlProcess:
         self._safety = SafetyStatus(
             "disarmed" if self.hardware else "following", hardware=self.hardware, dry_run=settings.dry_run
         )
+        self.armings = 0
         self._lock = threading.RLock()
         self._countdown_end = 0.0
         self._requested_at = 0.0
@@ -146,6 +147,7 @@ class ControlProcess:
         seconds = self.settings.countdown if countdown is None else check_countdown(countdown)
         with self._lock:
             if self._is_open and not self.safety.is_armed:
+                self.armings += 1
                 self._requested_at = self._link.requests.send("arm", countdown=seconds)
                 self._safety = replace(self._safety, mode="counting", reason="")
                 self._countdown_end = clock.now() + (seconds if self.hardware else 0.0)

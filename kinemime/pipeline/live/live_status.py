@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +12,19 @@ from kinemime.motion.body import Pose
 from kinemime.primitives.cue import Cue
 from kinemime.robots.safety.status import SafetyStatus
 
+if TYPE_CHECKING:
+    from kinemime.pipeline.live.answers.grading import Grade
+
 
 class Switches(Protocol):
     """A robot's arming and stop. Any thread may use them, also while no frames come."""
 
     @property
     def safety(self) -> SafetyStatus: ...
+    @property
+    def armings(self) -> int:
+        """How often it has been armed, which shows a stop that came and went between two looks at `safety`."""
+
     def arm(self) -> None: ...
     def halt(self, reason: str = ...) -> None: ...
 
@@ -41,6 +48,14 @@ class Nudge:
     tilt_degrees: float = 0.0
 
 
+@dataclass(frozen=True)
+class AnswerStatus:
+    mode: str  # respond, take_turns or coach
+    playing: str | None  # the name of the move that the robot is on
+    prompt: str  # for the performer; empty while the robot may not move
+    grade: "Grade | None"  # of the last attempt
+
+
 @dataclass(frozen=True, eq=False)
 class LiveStatus:
     """Another thread reads the arrays later, so they must not be written to again."""
@@ -61,3 +76,4 @@ class LiveStatus:
     nudge: Callable[[Nudge], None] | None = None  # any thread may call it; None if the robot cannot be nudged
     safety: SafetyStatus | None = None  # at this frame
     switches: Switches | None = None
+    answer: AnswerStatus | None = None  # None while the robot only imitates

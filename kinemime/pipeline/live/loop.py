@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Unpack
@@ -10,6 +10,7 @@ from typing import Unpack
 from kinemime.common import clock
 from kinemime.common.errors import InputError
 from kinemime.common.interrupts import Interrupts, deferred_interrupts
+from kinemime.pipeline.live.events import OnEvent
 from kinemime.pipeline.live.live_status import LiveStatus, Operator
 from kinemime.pipeline.live.pose_sources import Observation, Sources, is_mocap, source_list
 from kinemime.pipeline.live.session import LiveResult, LiveSession
@@ -18,12 +19,14 @@ from kinemime.pipeline.live.settings import LiveKeywords, LiveSettings
 
 _LAST_FRAME_SECONDS = 0.05  # for the robot to be measured at the last frame's time
 _WAIT_SECONDS = 0.05
+_HELD_FRAME_SECONDS = 1 / 30
 
 
 def run_live(
     source: Sources = 0,
     *,
     show: Callable[[LiveStatus], None] | None = None,
+    on_event: OnEvent | None = None,
     operator: Operator | None = None,
     **settings: Unpack[LiveKeywords],
 ) -> LiveResult:
@@ -31,14 +34,18 @@ def run_live(
 
     The `settings` are the fields of `LiveSettings`: `robot`, `driver`, `conditions`, `dry_run`, `countdown`, `tracker`,
     `hands`, `cameras`, `performer`, `stretch`, `library`, `lesson`, `mirror`, `camera_delay` (seconds),
-    `tolerance_degrees`, `record`, `arm` and `learn`. One that would do nothing in this run is refused.
+    `tolerance_degrees`, `record`, `arm`, `learn`, `respond`, `rules`, `take_turns` and `coach`. One that would do
+    nothing in this run is refused.
 
-    `show` is called for each frame, once its Target is on its way. A real robot is armed through a status's
-    `switches`, by the `operator`, or with `arm=True` when someone is first seen.
+    `show` is called for each frame, once its Target is on its way, and `on_event` with each `LiveEvent`. Neither
+    may wait. A real robot is armed through a status's `switches`, by the `operator`, or with `arm=True` when
+    someone is first seen.
     """
     with deferred_interrupts() as interrupts:
         with interrupts.allowed():
             session = _checked_session(LiveSettings(**settings), source)
+        if on_event:
+            session.subscribe(on_event)
         control = session.backend.control
         assert control
         with session:
@@ -67,8 +74,9 @@ def run_loop(
 
     The loop waits only inside `cancellable()`, which ends the run by raising. So a frame is processed whole or not at
     all. A file waits at its first frame, repeating it, until a real robot has been armed and has reached that pose.
+    It holds its last frame until the robot has finished its answer.
     """
-    observations = iter(session.source or ())
+    observations = _with_last_frame_held(session)
     while True:
         with cancellable():
             observation = next(observations, None)
@@ -79,6 +87,19 @@ def run_loop(
             with cancellable():
                 time.sleep(_WAIT_SECONDS)
             process(observation._replace(arrived=clock.now(), is_repeat=True))
+
+
+def _with_last_frame_held(session: LiveSession) -> Iterator[Observation]:
+    is_file = False
+    for observation in session.source or ():
+        is_file |= observation.is_lead_in
+        yield observation
+    # Any other source that ends has failed or was cut off, and must not seem to show its performer still.
+    while is_file and session.answerer.is_busy:
+        time.sleep(_HELD_FRAME_SECONDS)
+        now = clock.now()
+        pose = replace(observation.pose, time=observation.pose.time + now - observation.arrived)
+        yield observation._replace(pose=pose, arrived=now, is_exact=True, is_held=True)
 
 
 def _checked_session(settings: LiveSettings, source: Sources) -> LiveSession:

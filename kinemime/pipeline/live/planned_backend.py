@@ -21,8 +21,10 @@ _FOLLOWING = SafetyStatus("following")
 class PlannedSwitches:
     def __init__(self) -> None:
         self.safety = _FOLLOWING
+        self.armings = 0
 
     def arm(self) -> None:
+        self.armings += not self.safety.is_armed
         self.safety = _FOLLOWING
 
     def halt(self, reason: str = STOPPED_BY_USER) -> None:

@@ -49,6 +49,7 @@ class Observation(NamedTuple):
     is_lead_in: bool = False  # a file's first frame, shown before the file plays
     is_last_lead_in: bool = False  # the file starts to play when the next frame is asked for
     is_repeat: bool = False  # the last observation again, while the file waits for the robot
+    is_held: bool = False  # a file's last frame at a later time, while the robot finishes its answer
 
 
 class LiveSource(Protocol):

@@ -1,36 +1,22 @@
 """What a live run tells its user: a status with each frame, and what went unseen at the end."""
 
 from collections import Counter, deque
-from dataclasses import dataclass
 
 from kinemime.pipeline.live.backends import Backend
 from kinemime.pipeline.live.framing_hints import FramingHints
-from kinemime.pipeline.live.live_status import LiveStatus
+from kinemime.pipeline.live.live_status import AnswerStatus, LiveStatus
 from kinemime.pipeline.live.pose_sources import Observation
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.online.imitator import Imitator
 
 # What to call each limb, and the parts of which one must be running for it to count as seen.
 _LIMBS = {"left arm": ("left_arm",), "right arm": ("right_arm",), "legs": ("left_leg", "right_leg")}
-_MOST_GESTURES = 10_000  # the latest are kept
-
-
-@dataclass
-class RecognizedGesture:
-    """A gesture that was recognized, with its times in seconds on the source's clock."""
-
-    label: str
-    start: float
-    named: float  # when it was first named
-    end: float
-    confidence: float
 
 
 class LiveReporter:
     def __init__(self, imitator: Imitator, backend: Backend) -> None:
         self._imitator = imitator
         self._backend = backend
-        self.gestures: deque[RecognizedGesture] = deque(maxlen=_MOST_GESTURES)
         self.frames = 0
         self.tracked = 0
         self.falls: list[float] = []
@@ -45,7 +31,6 @@ class LiveReporter:
         unseen = [limb for limb, parts in _LIMBS.items() if running.isdisjoint(parts)]
         if not observation.is_lead_in:
             self.frames += 1
-            self._note_gesture(round(observation.pose.time, 3))
             if observation.pose.seen:
                 self.tracked += 1
                 self._unseen_frames.update(unseen)
@@ -69,18 +54,7 @@ class LiveReporter:
             if frames > 0.2 * self.tracked
         ]
 
-    def _note_gesture(self, time: float) -> None:
-        if (gesture := self._imitator.gesture) is None:
-            return
-        last = self.gestures[-1] if self.gestures else None
-        confidence = round(gesture.confidence, 3)
-        if last and last.label == gesture.name and gesture.start < last.end - 0.2:
-            last.end = time
-            last.confidence = max(last.confidence, confidence)
-        else:
-            self.gestures.append(RecognizedGesture(gesture.name, round(gesture.start, 3), time, time, confidence))
-
-    def status(self, observation: Observation, prompts: list[str]) -> LiveStatus:
+    def status(self, observation: Observation, prompts: list[str], answer: AnswerStatus | None) -> LiveStatus:
         """`prompts` come first among its notes."""
         backend = self._backend
         state = backend.state()
@@ -106,6 +80,7 @@ class LiveReporter:
             notes=notes,
             safety=backend.switches.safety,
             switches=backend.switches,
+            answer=answer,
         )
 
     def _since_it_began(self, cue: Cue) -> Cue:

@@ -1,6 +1,7 @@
 """One live run, frame by frame: from an observation, through the Imitator, to a backend."""
 
 import math
+from collections import deque
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +13,15 @@ from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST
 from kinemime.motion.target import Target
 from kinemime.pipeline.calibrations import load_calibrations, range_map
+from kinemime.pipeline.live.answers.answerer import Answerer
+from kinemime.pipeline.live.answers.choice import interaction_of
 from kinemime.pipeline.live.backends import Backend, controlled_backend
+from kinemime.pipeline.live.events import LiveEvent, OnEvent
+from kinemime.pipeline.live.gesture_log import GestureLog, RecognizedGesture
 from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.live.performer_monitor import without_collapsed_body
 from kinemime.pipeline.live.pose_sources import Observation, Sources, TrackingSettings, live_source, source_list
-from kinemime.pipeline.live.reporter import LiveReporter, RecognizedGesture
+from kinemime.pipeline.live.reporter import LiveReporter
 from kinemime.pipeline.live.settings import LiveSettings
 from kinemime.pipeline.live.take_recorder import TakeRecorder
 from kinemime.primitives.learned.library import Library
@@ -26,6 +31,7 @@ from kinemime.primitives.transcription.transcribe import transcribe
 _CLOCK_DRIFT_SECONDS = 0.0002  # by which a source's clock may fall behind ours, in each frame
 _PAUSE_SECONDS = 0.3  # a frame that is this much later than the others means that the source paused
 _HURRIED_STEP_SECONDS = 0.05  # on a busy core, a pose this soon after the last one reuses that one's Target
+_MOST_ANSWERS = 10_000  # the latest are kept
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class LiveResult:
     notes: list[str]
     falls: list[float]  # when the robot fell, in seconds on the source's clock
     faults: list[str]  # why the safety layer stopped the robot
+    answers: list[LiveEvent]  # their starts and ends, and the performer's attempts
 
 
 class LiveSession:
@@ -60,12 +67,17 @@ class LiveSession:
         self._ranges = ranges = range_map(performer, settings.stretch, settings.robot)
         mirror = settings.mirror
         tolerance = settings.tolerance_degrees
-        self.imitator = Imitator(_library(settings), mirror=mirror, ranges=ranges, tolerance_degrees=tolerance)
+        library = _library(settings)
+        self.imitator = Imitator(library, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance)
         self._transcribe = partial(transcribe, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance)
 
         self.backend = backend or controlled_backend(settings)
+        self.answerer = Answerer(interaction_of(settings, library), self.backend.switches, mirror=mirror)
         self._recorder = TakeRecorder(Path(settings.record), sources, self.backend.control) if settings.record else None
         self._reporter = LiveReporter(self.imitator, self.backend)
+        self._gestures = GestureLog()
+        self._answers: deque[LiveEvent] = deque(maxlen=_MOST_ANSWERS)
+        self._subscribers: list[OnEvent] = []
         self._source_stack = ExitStack()
         self._dropped = 0
         self._clock_offset = math.inf  # our clock minus the source's, in seconds
@@ -84,11 +96,16 @@ class LiveSession:
         with ExitStack() as stack:
             if self.settings.lesson and self._reporter.frames:
                 stack.callback(self.settings.lesson.finish)
+            stack.callback(self._close_events)
             stack.callback(self._finish_take)
             stack.callback(self._source_stack.close)
             if control := self.backend.control:
                 stack.callback(control.__exit__, *error)
             self._dropped = self.source.dropped if self.source else 0  # a camera goes on while the robot eases out
+
+    def subscribe(self, on_event: OnEvent) -> None:
+        """It is called with each event, once that frame's Target is on its way. It must not wait."""
+        self._subscribers.append(on_event)
 
     def wait_ready(self) -> None:
         """Open the source, load the kernels, and wait for the robot's first command."""
@@ -96,6 +113,7 @@ class LiveSession:
             self._source_stack.enter_context(self.source)
         if self._ranges:
             self._ranges(REST[None])
+        self.answerer.interaction.warm_up()
         if control := self.backend.control:
             self.imitator.warm_up()
             control.wait_ready()
@@ -111,11 +129,14 @@ class LiveSession:
             self.backend.follow(self._target, observation)
             return
         self._observation = observation = without_collapsed_body(observation)
-        self._target = self._imitate(observation)
+        imitation = self._imitate(observation)
+        gestures = [] if observation.is_lead_in else self._gestures.add(observation.pose.time, self.imitator.gesture)
+        self._target = self.answerer.target(imitation, observation, self.imitator.features, gestures)
         self.backend.follow(self._target, observation)
         if not observation.is_lead_in:
             self._add_to_take(observation)
         self._reporter.add(observation)
+        self._tell(gestures, self.answerer.take_events())
         if self.source:
             self.source.expect(self.imitator.predict_stance)
 
@@ -127,7 +148,7 @@ class LiveSession:
     def status(self) -> LiveStatus:
         """The status at the last observation."""
         lesson = self.settings.lesson
-        return self._reporter.status(self._observation, [lesson.prompt] if lesson else [])
+        return self._reporter.status(self._observation, [lesson.prompt] if lesson else [], self.answerer.status)
 
     def result(self) -> LiveResult:
         """The result, once the `with` block has been left."""
@@ -149,12 +170,22 @@ class LiveSession:
             dropped=self._dropped,
             tracked=reporter.tracked,
             latency_ms=latency_ms,
-            gestures=list(reporter.gestures),
+            gestures=list(self._gestures.gestures),
             recorded=list(map(str, self._recorder.paths)) if self._recorder else [],
             notes=notes,
             falls=reporter.falls,
             faults=control.faults if control else [],
+            answers=list(self._answers),
         )
+
+    def _tell(self, gestures: list[LiveEvent], answers: list[LiveEvent]) -> None:
+        self._answers += answers
+        for event in (*gestures, *answers):
+            for on_event in self._subscribers:
+                on_event(event)
+
+    def _close_events(self) -> None:
+        self._tell(self._gestures.close(self._imitated_time), self.answerer.close(self._imitated_time))
 
     def _can_reuse_target(self, observation: Observation) -> bool:
         is_planned_pose = self.backend.control is None and observation.image_bgr is None
@@ -195,4 +226,6 @@ class LiveSession:
 
 def _library(settings: LiveSettings) -> Library | None:
     library = settings.lesson.library if settings.lesson else settings.library
+    if library is None and (settings.respond or settings.rules):
+        library = "starter"
     return Library.load(library) if isinstance(library, str | Path) else library

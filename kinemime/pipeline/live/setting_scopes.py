@@ -22,6 +22,10 @@ _ANY_RUN = Scope("any run", lambda run: True)
 _PICTURES = Scope("a camera or a video, and not for mocap", lambda run: run.has_pictures)
 _REAL = Scope("a real robot, whose driver is named with `driver=`", lambda run: run.settings.is_real)
 _SIMULATED = Scope("a simulated robot", lambda run: not run.settings.is_real)
+_RESPONDING = Scope(
+    "a run that does not take turns, coach or teach",
+    lambda run: not (run.settings.take_turns or run.settings.coach is not None or run.settings.lesson),
+)
 
 # A field of `LiveSettings` that has no line here cannot be used.
 SCOPES = {
@@ -43,6 +47,10 @@ SCOPES = {
     "record": _ANY_RUN,
     "arm": _REAL,
     "learn": _SIMULATED,
+    "respond": _RESPONDING,
+    "rules": _RESPONDING,
+    "take_turns": Scope("a run that does not coach", lambda run: run.settings.coach is None),
+    "coach": Scope("a run that does not teach", lambda run: not run.settings.lesson),
 }
 
 

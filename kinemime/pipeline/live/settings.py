@@ -1,5 +1,6 @@
 """The settings of a run in real time. Each `Keywords` class shows its settings' fields to editors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from kinemime.robots.safety.status import COUNTDOWN_SECONDS, check_countdown
 if TYPE_CHECKING:
     from kinemime.calibration.camera.rig import Rig
     from kinemime.calibration.performer.performer import Performer
+    from kinemime.pipeline.live.answers.rules import Playable, Rules
     from kinemime.pipeline.live.lesson import Lesson
     from kinemime.primitives.learned.library import Library
     from kinemime.robots.robot import Robot
@@ -83,6 +85,10 @@ class LiveSettings(RobotSettings):
     record: str | Path | None = None  # a folder for the take, which is written as it is made
     arm: bool = False  # arm a real robot once, when someone is first seen
     learn: bool = True  # a simulated robot learns the loads in its hands, and keeps that beside its profile
+    respond: bool = False  # wave back
+    rules: "Rules | None" = None  # respond by these instead: a file, or what to play for each gesture's name
+    take_turns: bool = False  # watch until the performer rests, and then repeat their movement
+    coach: "Playable | Sequence[Playable] | None" = None  # show these gestures or scores, and grade each attempt
 
     def control_settings(self) -> ControlSettings:
         return ControlSettings(
@@ -125,3 +131,7 @@ class LiveKeywords(_RobotKeywords, total=False):
     record: str | Path | None
     arm: bool
     learn: bool
+    respond: bool
+    rules: "Rules | None"
+    take_turns: bool
+    coach: "Playable | Sequence[Playable] | None"

@@ -123,7 +123,7 @@ class Imitator:
             [self._impedance.get(each.cue.primitive, LearnedPrimitive.impedance) if each else 0.0 for each in playing]
         )
         target = self._blender.next_target(now, *self._forecast(pose.time + delay + AHEAD), impedance)
-        target = _mirrored(target) if self._mirror else target
+        target = mirrored_target(target) if self._mirror else target
         for detector in self._body_cues:
             target = detector.apply(target)
         return target
@@ -213,7 +213,7 @@ def _mask_of(parts: tuple[str, ...]) -> NDArray[np.bool_]:
     return np.array([channel.partition(".")[0] in parts for channel in CHANNELS])
 
 
-def _mirrored(target: Target) -> Target:
+def mirrored_target(target: Target) -> Target:
     values, rates, presence = map(mirrored, (target.values, target.rates, target.presence))
-    by_part = (rows.take(_OTHER_SIDES, axis=1) for rows in (target.impedance, target.stiffness))
-    return Target(target.time, values, rates, np.abs(presence), *by_part)
+    impedance, stiffness = (rows.take(_OTHER_SIDES, axis=1) for rows in (target.impedance, target.stiffness))
+    return Target(target.time, values, rates, np.abs(presence), impedance, stiffness, target.gait)

@@ -1,5 +1,6 @@
 // Starts the page under `kinemime live`, where the command line has made every choice and there is only Imitate.
 
+import "answer";
 import { on } from "events";
 import { connect, send } from "link";
 import "presses";
@@ -16,5 +17,6 @@ on("status", async (status) => {
 document.ondragover = document.ondrop = (event) => event.preventDefault();
 document.body.classList.add("live");
 document.querySelectorAll("[data-tasks=teach]").forEach((part) => part.remove());
+document.getElementById("answer").hidden = true;
 showCurtain("Starting…", "Waiting for the first frame.");
 connect();

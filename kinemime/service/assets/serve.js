@@ -1,5 +1,6 @@
 // Starts the page under `kinemime serve`, and shows the task that the address names.
 
+import "answer_choice";
 import { catalog } from "catalog";
 import "convert";
 import "editor";

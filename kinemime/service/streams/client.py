@@ -17,16 +17,17 @@ from kinemime.service import metrics
 from kinemime.service.client_errors import error_message
 from kinemime.service.limits import LIMITS, TokenBucket
 from kinemime.service.logs import log
-from kinemime.service.socket_commands import Command, CommandHandler, Open, Teach, parse_command
+from kinemime.service.socket_commands import Answer, Command, CommandHandler, Open, Teach, parse_command
 from kinemime.service.socket_messages import JsonObject, hello
 from kinemime.service.streams import worker_messages as messages
+from kinemime.service.streams.answering import stored_scores
 from kinemime.service.streams.pool import StreamPool
 from kinemime.service.streams.server_stream import ServerStream
 from kinemime.service.streams.stream_settings import stream_settings
 
 _TRY_LATER = 1013  # WebSocket close codes
 _POLICY_VIOLATION = 1008
-_NEVER_DEFERRED = ("stop", "arm", "open", "close", "frame")  # other commands wait while a stream opens
+_NEVER_DEFERRED = ("stop", "arm", "open", "close", "frame", "subscribe")  # other commands wait while a stream opens
 _MOST_UNSENT = 64
 
 
@@ -36,11 +37,13 @@ class Client(CommandHandler):
         self._socket = socket
         self._pool = pool
         self.name = name or secrets.token_hex(16)
+        self.is_subscribed = False
         self._is_named = name is not None
         self._sent_latch: JsonObject | None = None
         self._stream: ServerStream | None = None
         self._opening_task: asyncio.Task | None = None
         self._deferred: deque[Command | tuple[bytes | str, float | None]] = deque(maxlen=_MOST_UNSENT)
+        self._answers_in_order = asyncio.Lock()
         self._has_opened = False
         self._frame_time: float | None = None
         self._heard_at = time.monotonic()
@@ -177,6 +180,12 @@ class Client(CommandHandler):
         check_name(request.name)
         self._pool.run_in_background(self._teach(self._open_stream(), request))
 
+    def on_answer(self, request: Answer) -> None:
+        self._pool.run_in_background(self._answer(self._open_stream(), request))
+
+    def on_subscribe(self) -> None:
+        self.is_subscribed = True
+
     def on_finish(self) -> None:
         self._open_stream().send_to_worker(messages.FinishLesson())
 
@@ -231,6 +240,14 @@ class Client(CommandHandler):
         try:
             await asyncio.to_thread(self._pool.catalog.libraries.editable, command.library)
             stream.send_to_worker(messages.StartLesson(command))
+        except Exception as error:
+            self._send_error(error)
+
+    async def _answer(self, stream: ServerStream, request: Answer) -> None:
+        try:
+            async with self._answers_in_order:
+                scores = await asyncio.to_thread(stored_scores, request, self._pool.catalog.store)
+                stream.send_to_worker(messages.SetAnswer(request, scores))
         except Exception as error:
             self._send_error(error)
 

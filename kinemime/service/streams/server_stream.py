@@ -29,6 +29,7 @@ class Listener(Protocol):
     """The client of a stream."""
 
     name: str
+    is_subscribed: bool
 
     def send(self, message: JsonObject | bytes) -> None: ...
     def send_status(self, status: str | bytes) -> None: ...
@@ -97,6 +98,11 @@ class ServerStream:
                 self._pass_on()
             case messages.StreamError():
                 self._send_to_client(event.message)
+            case messages.AnswerSet():
+                self._send_to_client({"type": "answering", "mode": event.mode})
+            case messages.EventSeen():
+                if self._listener.is_subscribed:
+                    self._send_to_client(event.message)
             case messages.ControlStarted():
                 self._pool.stop_coordinator.use_switch(event.switch)
             case messages.SafetyChanged():

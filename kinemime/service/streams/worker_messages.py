@@ -6,7 +6,7 @@ from pathlib import Path
 from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.limits import Capacity
-from kinemime.service.socket_commands import Teach
+from kinemime.service.socket_commands import Answer, Teach
 from kinemime.service.socket_messages import JsonObject
 from kinemime.service.streams.stream_settings import StreamSettings
 
@@ -74,9 +74,23 @@ class SetRecording:
     on: bool
 
 
+@dataclass
+class SetAnswer:
+    request: Answer
+    scores: dict[str, Path]  # the file of each stored score that it plays, by id
+
+
 # A stream handles these in order, once it is open.
 StreamRequest = (
-    ProcessFrame | SendNextStatus | NudgeRobot | UseLibrary | StartLesson | FinishLesson | CancelLesson | SetRecording
+    ProcessFrame
+    | SendNextStatus
+    | NudgeRobot
+    | UseLibrary
+    | StartLesson
+    | FinishLesson
+    | CancelLesson
+    | SetRecording
+    | SetAnswer
 )
 ToWorker = OpenStream | CloseStream | SetLatch | StreamRequest
 
@@ -99,6 +113,16 @@ class StreamOpened:
 @dataclass
 class StreamError:
     message: JsonObject  # for the client
+
+
+@dataclass
+class AnswerSet:
+    mode: str
+
+
+@dataclass
+class EventSeen:
+    message: JsonObject  # for a client that has subscribed
 
 
 @dataclass
@@ -143,6 +167,8 @@ class StreamClosed:
 StreamEvent = (
     StreamOpened
     | StreamError
+    | AnswerSet
+    | EventSeen
     | FrameDone
     | ControlStarted
     | SafetyChanged

@@ -13,7 +13,9 @@ from pydantic_core import to_json
 from kinemime.common import clock
 from kinemime.common.errors import InputError
 from kinemime.motion.body import MIN_CONFIDENCE, Pose
+from kinemime.pipeline.live.answers.interactions import Interaction
 from kinemime.pipeline.live.control.stop_switch import StopSwitch
+from kinemime.pipeline.live.events import LiveEvent
 from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.live.loop import run_loop
 from kinemime.pipeline.live.pose_sources import FrameTracker, Observation
@@ -24,8 +26,9 @@ from kinemime.robots.robot import Robot
 from kinemime.service.client_errors import error_message
 from kinemime.service.limits import LIMITS
 from kinemime.service.page_messages import nudge_named, opening_message, status_message
-from kinemime.service.socket_messages import JsonObject, status_json
+from kinemime.service.socket_messages import JsonObject, event_json, status_json
 from kinemime.service.streams import worker_messages as messages
+from kinemime.service.streams.answering import requested_interaction
 from kinemime.service.streams.frame_decoding import ClientClock, decode_picture, decode_pose
 from kinemime.service.streams.recordings import Recording
 from kinemime.service.streams.session_setup import load_library, open_session
@@ -69,6 +72,7 @@ class WorkerStream:
         self._teaching: Teaching | None = None
         self._recording: Recording | None = None
         self._library = settings.library
+        self._answer: messages.SetAnswer | None = None  # the latest that was asked for
         self._background_tasks: set[asyncio.Task] = set()
         self.task = asyncio.create_task(self._run())
 
@@ -109,6 +113,8 @@ class WorkerStream:
                 self._cancel_lesson()
             case messages.SetRecording():
                 self._set_recording(request.on)
+            case messages.SetAnswer():
+                self._set_answer(request)
             case _:
                 assert_never(request)
 
@@ -126,6 +132,7 @@ class WorkerStream:
                     thread, open_session, self._settings, stack, on_control_started
                 )
                 self._session, self._robot, self._tracker = opened
+                self._session.subscribe(self._pass_event_on)
                 self._has_session = True
                 if self._stop_reason:
                     self._session.backend.switches.halt(self._stop_reason)
@@ -296,6 +303,24 @@ class WorkerStream:
         if not (nudge := self._session.backend.nudge):
             raise InputError('Only a simulated robot can be nudged. Open the stream with "control": true.')
         nudge(nudge_named(self._robot, name))
+
+    # Answers and events
+
+    def _set_answer(self, answer: messages.SetAnswer) -> None:
+        def use(interaction: Interaction) -> None:
+            if self._answer is answer:
+                self._session.answerer.interaction = interaction
+                self._send(messages.AnswerSet(interaction.mode))
+
+        self._answer = answer
+        tolerance = self._settings.request.tolerance_degrees
+        self._run_in_background(
+            partial(requested_interaction, answer.request, answer.scores, self._library, tolerance), use
+        )
+
+    def _pass_event_on(self, event: LiveEvent) -> None:
+        """The last events come from the stream's thread, as it closes."""
+        self._loop.call_soon_threadsafe(self._send, messages.EventSeen(event_json(event)))
 
     # Libraries, lessons and recordings
 

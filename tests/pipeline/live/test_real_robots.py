@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import tomllib
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -170,3 +171,28 @@ def test_a_stop_from_another_process_halts_the_easing_out_of_an_orphaned_control
         pressed_at = hobby.position[ELBOW]
         until(lambda: not switch.is_running)
     assert abs(hobby.position[ELBOW] - pressed_at) < 0.1 and abs(pressed_at - home) > 0.2
+
+
+def test_an_answer_waits_for_arming_and_a_stop_ends_it(hobby, tmp_path):
+    score = bending(tmp_path, 50)[1]
+    events = []
+    frames = Counter()
+    elbow = {}
+
+    def operate(status):
+        mode = status.safety.mode
+        frames[mode] += 1
+        if mode == "disarmed" and frames[mode] == 30:
+            assert hobby.commands == 0 and not events
+            elbow["home"] = hobby.position[ELBOW]
+            status.switches.arm()
+        elif mode == "following" and abs(hobby.position[ELBOW] - elbow["home"]) > 0.4:
+            status.switches.halt()
+        elif mode == "stopped" and frames[mode] in (8, 20):
+            assert abs(hobby.position[ELBOW] - elbow.setdefault("held", hobby.position[ELBOW])) < 0.02
+        elif frames["stopped"] > 20:
+            raise KeyboardInterrupt
+
+    still = performed(*standing(120, 10))
+    run_live(still, robot=HOBBY, driver=hobby.choice, coach=score, countdown=1, show=operate, on_event=events.append)
+    assert "held" in elbow and (events[-1].event, events[-1].outcome) == ("answer_end", "interrupted")

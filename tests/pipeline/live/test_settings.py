@@ -33,6 +33,10 @@ OPTIONS = {
     "library": ("none", None),
     "teach": ("salute", None),
     "repetitions": (2, set()),  # without --teach
+    "respond": (True, None),
+    "rules": (Path("rules.toml"), None),
+    "take_turns": (True, None),
+    "coach": (["wave"], None),
     "mirror": (True, None),
     "record": (Path("take"), None),
     "camera_delay": (50.0, None),
