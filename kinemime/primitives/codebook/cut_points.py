@@ -22,7 +22,7 @@ def reach_cuts(time: Array, path: Array, borders: Frames, apart: float) -> Frame
     is_cut = np.zeros(len(time), np.bool_)
     is_cut[borders] = True
     _mark_slowest(time, np.ascontiguousarray(path), apart, speed, is_cut)
-    cuts = np.flatnonzero(is_cut)
+    cuts = is_cut.nonzero()[0]
     while len(long := _too_long(time, cuts)):
         margins = (cuts[long + 1] - cuts[long]) // 4
         spans = zip(cuts[long] + margins, cuts[long + 1] - margins, strict=True)
@@ -32,7 +32,9 @@ def reach_cuts(time: Array, path: Array, borders: Frames, apart: float) -> Frame
 
 def _too_long(time: Array, cuts: Frames) -> Frames:
     """The reaches that need one more cut, and have the frames for it."""
-    return np.flatnonzero((np.diff(time[cuts]) > _LONGEST_REACH) & (np.diff(cuts) > 8))
+    before = cuts[:-1]
+    after = cuts[1:]
+    return ((time[after] - time[before] > _LONGEST_REACH) & (after - before > 8)).nonzero()[0]
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
-from kinemime.common.jit import inner, kernel
+from kinemime.common.jit import inlined, kernel
 
 SHAPES = ("hold", "line", "arc", "circle", "oscillation")
 HOLD, LINE, ARC, CIRCLE, OSCILLATION = range(len(SHAPES))
@@ -34,6 +34,17 @@ class Matches(NamedTuple):
     spread: Array  # the root-mean-square distance from its own mean
 
 
+class Encoding(NamedTuple):
+    """One window at each stage of its quantization."""
+
+    points: Array  # (33, dimensions), the path at even times
+    wavelet: Array  # (16, dimensions), the wavelet approximation of its 32 displacements
+    plane: Array  # (16, 2), those on their two principal axes
+    codeword: Array  # (16, 2), the nearest, turned and scaled to fit them
+    shape: str  # one of `SHAPES`
+    similarity: float  # from 0 to 1
+
+
 class _Codebook(NamedTuple):
     wavelet: Array  # (code, steps): the approximation at half the rate
     words: NDArray[np.float32]  # (2, code, words): real and imaginary parts
@@ -44,10 +55,44 @@ class _Codebook(NamedTuple):
 def classify(time: Array, path: Array, starts: Array, lengths: Array, stillness: float) -> Matches:
     """Match windows, in seconds, of a (frames, dimensions) path. One that spreads less than `stillness` is a hold."""
     book = _codebook()
-    word, similarity, spread = _quantize(time, np.ascontiguousarray(path), starts, lengths, book.wavelet, book.words)
+    word, similarity, spread = _quantize(
+        time, np.ascontiguousarray(path), starts, lengths, stillness, book.wavelet, book.words
+    )
     still = spread <= stillness
-    similarity[still] = 1 - 0.3 * spread[still] / stillness
+    similarity[still] = hold_similarity(spread[still], stillness)
     return Matches(np.where(still, HOLD, book.shape[word]), similarity, book.cycles[word] / lengths, spread)
+
+
+def encode(time: Array, path: Array, start: float, length: float, stillness: float) -> Encoding:
+    """What `classify` does with one window, step by step. It runs the same code uncompiled, and so slowly."""
+    book = _codebook()
+    width = path.shape[1]
+    points = np.empty((_STEPS + 1, width))
+    code = np.empty((_CODE, width))
+    plane = np.empty((2, _CODE))
+    _resample(time, path, start, length, points)
+    _compress(points, book.wavelet, code)
+    left = code.copy()
+    for component in plane:
+        _take_principal_component(left, np.empty((width, width)), np.empty((2, width)), component)
+    bounds = np.array([start], np.float64), np.array([length], np.float64)
+    matches = classify(time, path, *bounds, stillness)
+    word = book.words[
+        :, :, _quantize(time, np.ascontiguousarray(path), *bounds, stillness, book.wavelet, book.words)[0][0]
+    ]
+    before, sizes, after = np.linalg.svd(word @ plane.T)
+    codeword = word.T @ before @ after * sizes.sum() * (matches.shape[0] != HOLD)
+    return Encoding(points, code, plane.T, codeword, SHAPES[matches.shape[0]], float(matches.similarity[0]))
+
+
+def spreads(time: Array, path: Array, starts: Array, lengths: Array) -> Array:
+    """Only the `spread` of each window, which is enough to tell a hold and takes a third of the time."""
+    book = _codebook()
+    return _quantize(time, np.ascontiguousarray(path), starts, lengths, math.inf, book.wavelet, book.words)[2]
+
+
+def hold_similarity(spread: Array, stillness: float) -> Array:
+    return 1 - 0.3 * spread / stillness
 
 
 def confidence(similarity: float, consecutive: int) -> float:
@@ -70,7 +115,8 @@ def sliding_windows(time: Array, length: float, overlap: int) -> tuple[Array, Ar
     spare = time[-1] - time[0] - length
     if spare < -length / 2:
         return np.empty(0), np.empty(0)
-    starts = time[0] + np.linspace(0, max(spare, 0), 1 + int(np.ceil(max(spare, 0) * overlap / length)))
+    steps = math.ceil(max(spare, 0) * overlap / length)
+    starts = time[0] + np.arange(steps + 1) * (spare / steps if steps else 0.0)
     return starts, np.full(len(starts), length + min(spare, 0))
 
 
@@ -102,12 +148,13 @@ def _quantize(
     path: Array,
     starts: Array,
     lengths: Array,
+    stillness: float,
     wavelet: Array,
     words: NDArray[np.float32],
 ) -> tuple[NDArray[np.int64], Array, Array]:
-    """Each window's nearest codeword, its similarity to it, and its spread."""
-    word = np.empty(len(starts), np.int64)
-    similarity = np.empty(len(starts))
+    """Each window's nearest codeword, its similarity to it, and its spread. A still one is not matched."""
+    word = np.zeros(len(starts), np.int64)
+    similarity = np.zeros(len(starts))
     spread = np.empty(len(starts))
     width = path.shape[1]
     points = np.empty((_STEPS + 1, width))
@@ -118,6 +165,8 @@ def _quantize(
     products = np.empty((4, words.shape[2]), np.float32)
     for window in range(len(starts)):
         spread[window] = _resample(time, path, starts[window], lengths[window], points)
+        if spread[window] <= stillness:
+            continue
         energy = _compress(points, wavelet, code)
         for component in range(2):
             _take_principal_component(code, scatter, axis, plane[component])
@@ -126,7 +175,7 @@ def _quantize(
     return word, similarity, spread
 
 
-@inner
+@inlined
 def _resample(time: Array, path: Array, start: float, length: float, points: Array) -> float:
     """Fill evenly timed points of the window, and return their spread."""
     frame = 0
@@ -142,26 +191,29 @@ def _resample(time: Array, path: Array, start: float, length: float, points: Arr
         now = start + spacing * step
         while frame < len(time) - 2 and time[frame + 1] < now:
             frame += 1
-        share = max(0.0, min((now - time[frame]) / (time[frame + 1] - time[frame]), 1.0))
+        rate = 1 / (time[frame + 1] - time[frame])
+        share = max(0.0, min((now - time[frame]) * rate, 1.0))
         # A long window averages the frames around each point, or a fast rhythm would alias to a slow one.
-        wide = max(0, min(int(spacing / (time[frame + 1] - time[frame])) - 1, frame, len(time) - 2 - frame))
+        wide = max(0, min(int(spacing * rate) - 1, frame, len(time) - 2 - frame))
+        weight = 1 / (1 + 2 * wide)
         for column in range(path.shape[1]):
             total = (1 - share) * path[frame - wide, column] + share * path[frame + 1 + wide, column]
             for inside in range(frame + 1 - wide, frame + 1 + wide):
                 total += path[inside, column]
-            points[step, column] = total / (1 + 2 * wide)
+            points[step, column] = total * weight
     # Neighbouring points share their movement but not their jitter.
     variance = 0.0
     for column in range(path.shape[1]):
         mean = 0.0
         for step in range(_STEPS + 1):
-            mean += points[step, column] / (_STEPS + 1)
+            mean += points[step, column]
+        mean /= _STEPS + 1
         for step in range(_STEPS):
-            variance += (points[step, column] - mean) * (points[step + 1, column] - mean) / _STEPS
-    return math.sqrt(max(variance, 0.0))
+            variance += (points[step, column] - mean) * (points[step + 1, column] - mean)
+    return math.sqrt(max(variance / _STEPS, 0.0))
 
 
-@inner
+@inlined
 def _compress(points: Array, wavelet: Array, code: Array) -> float:
     """Fill the wavelet approximation of the displacements, and return its energy."""
     energy = 0.0
@@ -177,7 +229,7 @@ def _compress(points: Array, wavelet: Array, code: Array) -> float:
     return energy
 
 
-@inner
+@inlined
 def _take_principal_component(code: Array, scatter: Array, axis: Array, component: Array) -> None:
     """Move the code's strongest direction into `component`, by power iteration from its strongest coordinate."""
     width = code.shape[1]
@@ -198,8 +250,9 @@ def _take_principal_component(code: Array, scatter: Array, axis: Array, componen
             for j in range(width):
                 axis[1, i] += scatter[i, j] * axis[0, j]
             size += axis[1, i] ** 2
+        scale = 1 / math.sqrt(size)
         for i in range(width):
-            axis[0, i] = axis[1, i] / math.sqrt(size)
+            axis[0, i] = axis[1, i] * scale
     for row in range(_CODE):
         component[row] = 0.0
         for i in range(width):
@@ -208,19 +261,17 @@ def _take_principal_component(code: Array, scatter: Array, axis: Array, componen
             code[row, i] -= component[row] * axis[0, i]
 
 
-@inner
+@inlined
 def _nearest_word(plane: Array, words: NDArray[np.float32], products: NDArray[np.float32]) -> tuple[int, float]:
     """The word with the largest squared correlation, at its best rotation and reflection, and that square."""
     count = words.shape[2]
     for pairing in range(4):
-        total = products[pairing]
         for word in range(count):
-            total[word] = 0.0
+            products[pairing, word] = 0.0
         for row in range(_CODE):
             value = np.float32(plane[pairing // 2, row])
-            entries = words[pairing % 2, row]
             for word in range(count):
-                total[word] += value * entries[word]
+                products[pairing, word] += value * words[pairing % 2, row, word]
     nearest = 0
     best = 0.0
     for word in range(count):

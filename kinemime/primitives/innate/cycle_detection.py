@@ -3,8 +3,9 @@
 Neighbouring windows that the innate codebook matches at one frequency are merged, and then cut at turning points.
 """
 
+import math
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise, repeat
 from typing import NamedTuple
@@ -44,17 +45,20 @@ class PeriodicWindows(NamedTuple):
 
 
 def find_periodic_spans(
-    time: Array, path: Array, borders: Sequence[int], tolerance: float, fewest_cycles: float
+    time: Array, path: Array, borders: Sequence[int], tolerance: float, fewest_cycles: float, overlap: int
 ) -> list[PeriodicSpan]:
     """The longest first. They may overlap, being found at several time scales, but none runs across a border."""
     edges = [0, *borders, len(time) - 1]
-    starts, lengths, moves, continues = periodic_windows(tuple(time[edges].tolist()))
+    starts, lengths, moves, continues = periodic_windows(tuple(time[edges].tolist()), overlap)
     matches = classify(time, path, starts, lengths, STILLNESS * tolerance)
     found: list[PeriodicSpan] = []
     for a, b in _runs_of_one_frequency(matches.frequency, is_periodic(matches, lengths, tolerance), continues):
         period = 1 / statistics.median(matches.frequency[a : b + 1].tolist())
         matched = starts[a], starts[b] + lengths[b]
         if matched[1] - matched[0] < (fewest_cycles - 0.5) * period:
+            continue
+        # A rhythm shows at several time scales. Where an earlier one has found all of it, this one adds nothing.
+        if any(_covers(time, span, matched, period) for span in found if span.last > edges[moves[a]]):
             continue
         certainty = confidence(statistics.fmean(matches.similarity[a : b + 1].tolist()), b + 1 - a)
         first = edges[moves[a]]
@@ -65,12 +69,12 @@ def find_periodic_spans(
 
 
 @lru_cache(maxsize=4)  # all parts of a take have the same
-def periodic_windows(edges: tuple[float, ...]) -> PeriodicWindows:
+def periodic_windows(edges: tuple[float, ...], overlap: int) -> PeriodicWindows:
     """Windows of each length within each move, given the times at which moves begin and end."""
     rows = []
     for move, span in enumerate(pairwise(edges)):
         for length in PERIODIC_WINDOWS:
-            starts, lengths = sliding_windows(np.array(span), length, overlap=3)
+            starts, lengths = sliding_windows(np.array(span), length, overlap)
             rows += zip(starts.tolist(), lengths.tolist(), repeat(move), range(len(starts)), strict=False)
     starts, lengths, moves, places = np.array(rows).reshape(-1, 4).T.copy()
     return PeriodicWindows(starts, lengths, moves.astype(int).tolist(), places > 0)
@@ -78,57 +82,69 @@ def periodic_windows(edges: tuple[float, ...]) -> PeriodicWindows:
 
 def _runs_of_one_frequency(
     frequency: Array, chosen: NDArray[np.bool_], continues: NDArray[np.bool_]
-) -> Iterable[tuple[int, int]]:
-    if not chosen.any():
-        return ()
-    alike = np.abs(np.log((frequency[1:] + 1e-9) / (frequency[:-1] + 1e-9))) <= np.log(_SAME_FREQUENCY_RATIO)
-    joined = chosen[1:] & chosen[:-1] & alike & continues[1:]
-    firsts = np.flatnonzero(chosen & np.append(True, ~joined))
-    lasts = np.flatnonzero(chosen & np.append(~joined, True))
-    return zip(firsts.tolist(), lasts.tolist(), strict=True)
+) -> list[tuple[int, int]]:
+    found: list[tuple[int, int]] = []
+    hertz = frequency.tolist()
+    for window in chosen.nonzero()[0].tolist():
+        is_next = found and found[-1][1] == window - 1 and continues[window]
+        if is_next and 1 / _SAME_FREQUENCY_RATIO <= hertz[window] / hertz[window - 1] <= _SAME_FREQUENCY_RATIO:
+            found[-1] = found[-1][0], window
+        else:
+            found.append((window, window))
+    return found
 
 
 def _steady_swings(
     time: Array, path: Array, span: tuple[float, float], period: float, certainty: float
 ) -> Iterator[PeriodicSpan]:
     """Cut a matched span at its turning points, keeping the swings of about the matched size and period."""
-    before, begin, end, after = np.searchsorted(time, (span[0] - 2 * period, *span, span[1] + 2 * period)).tolist()
+    before, begin, end, after = time.searchsorted((span[0] - 2 * period, *span, span[1] + 2 * period)).tolist()
     matched = path[begin : end + 1 : max(1, int((end - begin) * period / (span[1] - span[0]) / 12))]
     steps = matched[1:] - matched[:-1]
     if len(steps) < 4:
         return
     energies, axes = np.linalg.eigh(steps.T @ steps)
     # Over half a period, a sine's root-mean-square steps add up to 1.11 times its swing.
-    swing = np.sqrt(energies[-1] * len(steps)) * period / 2 / (span[1] - span[0]) / 1.11
+    swing = math.sqrt(energies[-1] * len(steps)) * period / 2 / (span[1] - span[0]) / 1.11
     turns = before + turning_points(path[before : after + 1] @ axes[:, -1], 0.3 * swing)
     # A swing cut short by the take's edge does not give the phase.
-    turns = turns[(turns > 0) & (turns < len(time) - 1)]
-    if len(turns) < 3:
+    frames = [turn for turn in turns.tolist() if 0 < turn < len(time) - 1]
+    if len(frames) < 3:
         return
 
     # A cycle comes back to where it began, in about the matched period.
-    points = path[turns]
-    paces = (time[turns[1:]] - time[turns[:-1]]) / (period / 2)
-    swings, closure_errors = (np.linalg.norm(points[apart:] - points[:-apart], axis=1) for apart in (1, 2))
-    in_tempo = (paces > 0.4) & (paces < 1.9)
-    for a, b in runs(
-        in_tempo[1:] & in_tempo[:-1] & (closure_errors < _CLOSURE_SHARE * np.maximum(swings[1:], swings[:-1]))
-    ):
-        marks = time[turns[a : b + 3]]
-        size = swings[a : b + 2].mean()
+    points = path[frames].tolist()
+    times = time[frames].tolist()
+    swings = list(map(math.dist, points, points[1:]))
+    in_tempo = [0.4 < (later - earlier) / (period / 2) < 1.9 for earlier, later in pairwise(times)]
+    is_cycle = [
+        all(in_tempo[turn : turn + 2]) and closure_error < _CLOSURE_SHARE * max(swings[turn : turn + 2])
+        for turn, closure_error in enumerate(map(math.dist, points, points[2:]))
+    ]
+    for a, b in runs(np.array(is_cycle)):
+        marks = times[a : b + 3]
+        size = statistics.fmean(swings[a : b + 2])
         pace = (marks[-1] - marks[0]) / (len(marks) - 1)
-        first = int(turns[a])
-        last = int(turns[b + 2])
+        first = frames[a]
+        last = frames[b + 2]
         if marks[0] - time[0] < 1.3 * pace and _closes(time, path, 0, 2 * pace, size):
             first = 0
         if time[-1] - marks[-1] < 1.3 * pace and _closes(time, path, -1, -2 * pace, size):
             last = len(time) - 1
         if time[last] - time[first] >= (_FEWEST_SWINGS - 0.1) * pace:
-            marks = np.concatenate([[marks[0] - 2 * pace], marks, [marks[-1] + 2 * pace]])
-            counts = np.array([-2, *range(len(marks) - 2), len(marks) - 1]) / 2
-            yield PeriodicSpan(first, last, np.interp(time[first : last + 1], marks, counts), certainty)
+            counts = [-1.0, *(turn / 2 for turn in range(len(marks))), (len(marks) + 1) / 2]
+            cycles = np.interp(time[first : last + 1], [marks[0] - 2 * pace, *marks, marks[-1] + 2 * pace], counts)
+            yield PeriodicSpan(first, last, cycles, certainty)
+
+
+def _covers(time: Array, span: PeriodicSpan, matched: tuple[float, float], period: float) -> bool:
+    start = time.item(span.first)
+    end = time.item(span.last)
+    ratio = (end - start) / (span.cycles.item(-1) - span.cycles.item(0)) / period
+    is_within = start - period < matched[0] and matched[1] < end + period
+    return is_within and 1 / _SAME_FREQUENCY_RATIO < ratio < _SAME_FREQUENCY_RATIO
 
 
 def _closes(time: Array, path: Array, frame: int, seconds: float, swing: float) -> bool:
     other = min(int(time.searchsorted(time[frame] + seconds)), len(time) - 1)
-    return bool(np.linalg.norm(path[other] - path[frame]) < _CLOSURE_SHARE * swing)
+    return math.dist(path[other].tolist(), path[frame].tolist()) < _CLOSURE_SHARE * swing

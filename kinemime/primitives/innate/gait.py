@@ -151,9 +151,11 @@ class Gait(WholeBodyPrimitive):
         cues = list(_walking_cues(time, values, borders))
         if not cues:
             return cues, values
-        travel = np.zeros_like(values)
-        _add_travel(cues, time, travel, np.zeros_like(values))
-        return cues, values - travel
+        travel, rates = np.zeros((2, len(time), HEADING + 1))
+        _add_travel(cues, time, travel, rates)
+        left = values.copy()
+        left[:, : HEADING + 1] -= travel
+        return cues, left
 
     def detector(self) -> BodyDetector:
         return _WalkDetector()
@@ -223,7 +225,7 @@ def _walking_cues(time: Array, values: Array, borders: Sequence[float]) -> Itera
         bounds = [*lifts, min(2 * lifts[-1] - lifts[-2], latest)]
         cue_count = math.ceil(len(lifts) / _STEPS_IN_A_CUE)
         for first, last in pairwise(np.linspace(0, len(lifts), cue_count + 1).round().astype(int).tolist()):
-            period = float(np.diff(lifts[first : last + 1]).mean())
+            period = (lifts[min(last, len(lifts) - 1)] - lifts[first]) / (min(last, len(lifts) - 1) - first)
             inner = [border for border in borders if bounds[first] + 1e-3 < border < bounds[last] - 1e-3]
             for start, end in pairwise([bounds[first], *inner, bounds[last]]):
                 if end - start < period / 2 and (start == bounds[0] or end == bounds[-1]):
@@ -234,10 +236,10 @@ def _walking_cues(time: Array, values: Array, borders: Sequence[float]) -> Itera
 def _arc(time: Array, values: Array, start: float, end: float) -> dict[str, float]:
     """The parameters of the circular arc that takes the root from its place at `start` to that at `end`."""
     before, after = values[time.searchsorted([start - 1e-4, end - 1e-4])]
-    x, y, _, turned = np.nan_to_num(after - before)[ROOT : HEADING + 1].tolist()
+    x, y, _, turned = (0.0 if math.isnan(step) else step for step in (after - before)[ROOT : HEADING + 1].tolist())
     turn = min(max(turned / (end - start), -_MAX_TURN), _MAX_TURN)
     half = turn * (end - start) / 2
-    chord = max(float(np.sinc(half / np.pi)), 0.5)  # of the arc's length
+    chord = max(math.sin(half) / half if half else 1.0, 0.5)  # of the arc's length
     speed = min(abs(complex(x, y)) / chord / (end - start), _MAX_SPEED)
     return {"speed": round(speed, 3), "turn": round(turn, 3), "direction": round(cmath.phase(complex(x, y)) - half, 3)}
 

@@ -136,7 +136,10 @@ class Oscillation(InnatePrimitive):
         fewest_cycles = 1.9 if is_arm else 3.4
         most_rows_a_cycle = 4.0 if is_arm else 1.0
         path = attended_path(stretch.part, stretch.values)
-        waiting = find_periodic_spans(stretch.time, path, stretch.borders, stretch.tolerance, fewest_cycles)[::-1]
+        overlap = 3 if is_arm else 2
+        waiting = find_periodic_spans(stretch.time, path, stretch.borders, stretch.tolerance, fewest_cycles, overlap)[
+            ::-1
+        ]
         tried = set()
         while waiting:
             span = waiting.pop()

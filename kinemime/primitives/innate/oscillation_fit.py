@@ -20,7 +20,8 @@ from kinemime.primitives.innate.oscillation_model import (
 )
 
 _ITERATIONS = 3
-_FRAMES_A_CYCLE = 20  # enough to fit on; the error is checked on every frame
+_FRAMES_A_CYCLE = 12  # enough to fit on; the error is checked on every frame
+_FRAMES_A_ROW = 3
 _ROWS_A_CYCLE = (0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)
 # Enough drift can follow anything. A true rhythm leaves less than this share of its own size unexplained with one
 # row a cycle, and never dies away.
@@ -35,34 +36,36 @@ def fit_oscillation(
     """The simplest shape and drift within the tolerance. `cycles` is a first guess of the count at each frame."""
     fraction = (time - time[0]) / (time[-1] - time[0])
     count = cycles[-1] - cycles[0]
-    subset = np.linspace(0, len(time) - 1, min(len(time), int(count * _FRAMES_A_CYCLE))).astype(np.int64)
     played = np.empty(values.shape)
 
-    def errors(shape: Array, drift: Array) -> Array:
+    def errors(shape: Array, drift: Array) -> tuple[float, float]:
+        """The error as a multiple of its bound, and its mean square."""
         evaluate(fraction, shape, drift, played)
-        return np.sqrt(np.square(played - values) @ np.ones(values.shape[1]))
-
-    def excess(errors: Array) -> float:
-        return max(errors.sum() / len(errors), errors.max() / peak_factor(values.shape[1])) / tolerance
+        offsets = played - values
+        squares = np.einsum("fc,fc->f", offsets, offsets)
+        peak = math.sqrt(squares.max()) / peak_factor(values.shape[1])
+        return max(np.sqrt(squares).sum() / len(time), peak) / tolerance, squares.sum() / len(time)
 
     @cache
-    def fit(rows_a_cycle: float) -> tuple[Array, Array, Array]:
+    def fit(rows_a_cycle: float) -> tuple[Array, Array, float, float]:
         drift = np.zeros((2 + int(rows_a_cycle * count), CENTRE + values.shape[1]))
         drift[:, PHASE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles)
         drift[:, SIZE] = 1.0
         shape = np.zeros((4, values.shape[1]))
-        refine(fraction[subset], values[subset], np.ones(len(subset)), shape, drift, rows_a_cycle == 0, _ITERATIONS)
-        return shape, drift, errors(shape, drift)
+        frames = min(len(time), int(count * (_FRAMES_A_CYCLE + _FRAMES_A_ROW * rows_a_cycle)))
+        subset = np.arange(frames) * (len(time) - 1) // (frames - 1)
+        refine(fraction[subset], values[subset], np.ones(frames), shape, drift, rows_a_cycle == 0, _ITERATIONS)
+        return shape, drift, *errors(shape, drift)
 
-    shape, drift, residuals = fit(1.0)
-    if np.square(residuals).mean() > _IRREGULARITY**2 * np.square(shape[:2]).sum() / 2:
+    shape, drift, excess, mean_square = fit(1.0)
+    if mean_square > _IRREGULARITY**2 * np.square(shape[:2]).sum() / 2:
         return None
     # Where it is far off, the next budget will not do either.
-    budgets = _ROWS_A_CYCLE[:3] if excess(residuals) <= 1 else _ROWS_A_CYCLE[2 + math.ceil(excess(residuals) - 0.5) :]
+    budgets = _ROWS_A_CYCLE[:3] if excess <= 1 else _ROWS_A_CYCLE[2 + math.ceil(excess - 0.5) :]
     for rows_a_cycle in (rows for rows in budgets if rows <= most_rows_a_cycle):
-        shape, drift, residuals = fit(rows_a_cycle)
-        if excess(residuals) <= 1 and drift[:, SIZE].min() > _SMALLEST_SIZE * drift[:, SIZE].mean():
-            is_sinusoid = excess(errors(shape[:2], drift)) <= 1 and np.linalg.norm(shape[2:]) < tolerance / 2
+        shape, drift, excess, _ = fit(rows_a_cycle)
+        if excess <= 1 and drift[:, SIZE].min() > _SMALLEST_SIZE * drift[:, SIZE].mean():
+            is_sinusoid = np.linalg.norm(shape[2:]) < tolerance / 2 and errors(shape[:2], drift)[0] <= 1
             return (shape[:2] if is_sinusoid else shape), drift
     return None
 

@@ -9,7 +9,14 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
-from kinemime.primitives.codebook.innate_codebook import HOLD, STILLNESS, classify, confidence, sliding_windows
+from kinemime.primitives.codebook.innate_codebook import (
+    HOLD,
+    STILLNESS,
+    confidence,
+    hold_similarity,
+    sliding_windows,
+    spreads,
+)
 from kinemime.primitives.cubic_path import Path, State
 from kinemime.primitives.cue import Cue, channels_of, rounded_list
 from kinemime.primitives.innate.error_bounds import peak_factor
@@ -93,26 +100,37 @@ class Posture(InnatePrimitive):
         return _HoldPredictor(part)
 
     def _fits(self, stretch: Stretch, hold: "_Hold", pose: Array) -> Iterator[Fit]:
-        """A cue for each move that the hold spans. They share its pose, unless that is too far off in one of them."""
+        """The hold, cut where moves meet. A move in which its pose is too far off has a pose of its own.
+
+        A part stays where it is, so the same pose needs no new cue. People edit the arms' cues, so those get one.
+        """
         inner = stretch.borders_within(hold.first, hold.last)
+        before = None
         for first, last in pairwise([hold.first, *inner, hold.last]):
-            values = stretch.values[first : last + 1]
-            is_off = inner and np.linalg.norm(values - pose, axis=1).mean() > stretch.tolerance
-            own = values.mean(axis=0) if is_off else pose
+            offsets = stretch.values[first : last + 1] - pose
+            is_off = inner and np.sqrt(np.einsum("fc,fc->f", offsets, offsets)).mean() > stretch.tolerance
+            own = pose + offsets.mean(axis=0) if is_off else pose
             cue = stretch.cue(first, last, self.name, {"pose": rounded_list(own, stretch.decimals)}, hold.confidence)
-            yield Fit(first, last, cue, Path.still(cue.start, own))
+            if before and before.path.values[0].tolist() == own.tolist() and not stretch.part.endswith("arm"):
+                before = before._replace(last=last)
+                continue
+            yield from filter(None, [before])
+            before = Fit(first, last, cue, Path.still(cue.start, own))
+        yield from filter(None, [before])
 
     def _contact_cues(self, stretch: Stretch) -> Iterator[Cue]:
         """Contacts are 0 or 1, so each change starts a new posture. It starts early, to be half done on time."""
         touching = stretch.values > 0.5
-        changes = np.flatnonzero((touching[1:] != touching[:-1]).any(axis=1)) + 1
+        changes = np.unique((touching[1:] != touching[:-1]).nonzero()[0]) + 1
         time = stretch.time
         early = (time[changes - 1] + time[changes] - CONTACT_EASE_SECONDS) / 2
-        starts = time.searchsorted(early - 1e-6).clip(1)
-        for change, (first, last) in zip([0, *changes], pairwise([0, *starts.tolist(), len(time) - 1]), strict=True):
+        starts = np.maximum(time.searchsorted(early - 1e-6), 1).tolist()
+        poses = touching[[0, *changes.tolist()]].astype(int).tolist()
+        for pose, (first, last) in zip(poses, pairwise([0, *starts, len(time) - 1]), strict=True):
             if first < last or last == len(time) - 1:
-                for span in pairwise([first, *stretch.borders_within(first, last), last]):
-                    yield stretch.cue(*span, self.name, {"pose": touching[change].astype(int).tolist()}, 1.0)
+                # It ends with its move. The contacts stay as they are until the next change.
+                end = next(iter(stretch.borders_within(first, last)), last)
+                yield stretch.cue(first, end, self.name, {"pose": pose}, 1.0)
 
 
 class _HoldPredictor(Predictor):
@@ -146,10 +164,14 @@ def _held_pose(time: Array, values: Array, tolerance: float) -> Array | None:
 
     Jitter may use the whole tolerance, but the movement under it much less, so that a small nod is kept.
     """
-    pose = values.mean(axis=0)
+    peak = peak_factor(values.shape[1]) * tolerance
+    first, *others = values[:: len(values) // 5 + 1].tolist()
+    if any(math.dist(first, other) > 2 * peak for other in others):
+        return None  # most of what moves shows it in a few frames
+    pose = np.einsum("fc->c", values) / len(values)
     offsets = values - pose
-    errors = np.linalg.norm(offsets, axis=1)
-    if errors.mean() > tolerance or errors.max() > peak_factor(values.shape[1]) * tolerance:
+    errors = np.sqrt(np.einsum("fc,fc->f", offsets, offsets))
+    if errors.sum() > tolerance * len(errors) or errors.max() > peak:
         return None
     blocks = np.unique(time.searchsorted(np.arange(time[0], time[-1] - _JITTER_SECONDS / 2, _JITTER_SECONDS)))
     if len(blocks) > 1:
@@ -170,12 +192,14 @@ def _find_holds(time: Array, values: Array, tolerance: float) -> list[_Hold]:
         return _held_pose(time[first : last + 1], values[first : last + 1], tolerance) is not None
 
     starts, lengths = sliding_windows(time, _WINDOW_SECONDS, overlap=4)
-    matches = classify(time, values, starts, lengths, STILLNESS * tolerance)
+    spread = spreads(time, values, starts, lengths)
+    stillness = STILLNESS * tolerance
     holds: list[_Hold] = []
-    for begin, end in runs(matches.shape == HOLD):
+    for begin, end in runs(spread <= stillness):
         first, last = np.searchsorted(time, (starts[begin] - 1e-9, starts[end] + lengths[end] - 1e-9)).tolist()
         if holds and time[first] - time[holds[-1].first] < _LONGEST_MERGE_SECONDS and is_held(holds[-1].first, last):
             holds[-1] = holds[-1]._replace(last=last)
         elif is_held(first, last):
-            holds.append(_Hold(first, last, confidence(matches.similarity[begin : end + 1].mean(), end + 1 - begin)))
+            similarity = hold_similarity(spread[begin : end + 1], stillness).mean()
+            holds.append(_Hold(first, last, confidence(similarity, end + 1 - begin)))
     return [hold for hold in holds if time[hold.last] - time[hold.first] >= _SHORTEST_HOLD_SECONDS]

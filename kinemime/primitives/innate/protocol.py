@@ -1,5 +1,6 @@
 """What an innate primitive provides, and what transcription and the live path hand to it."""
 
+import math
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,16 +46,19 @@ class Stretch:
 
     def __post_init__(self) -> None:
         self._is_free = np.ones(len(self.time), np.bool_)
+        self._taken = 0  # how many of the fits `_is_free` accounts for
 
     @property
     def decimals(self) -> int:
         """To how many decimals a cue's numbers can be rounded at this tolerance."""
-        return max(3, int(np.ceil(-np.log10(self.tolerance / 20))))
+        return max(3, math.ceil(-math.log10(self.tolerance / 20)))
 
     def cue(self, first: int, last: int, primitive: str, parameters: dict[str, Any], confidence: float) -> Cue:
         """A cue on this part, from one frame to another."""
-        start, end = (round(float(self.time[frame]), 4) for frame in (first, last))
-        return Cue(start, max(end, round(start + 1e-3, 4)), self.part, primitive, parameters, confidence)
+        start = round(self.time.item(first), 4)
+        end = round(self.time.item(last), 4)
+        end = end if end >= start + 1e-3 else round(start + 1e-3, 4)
+        return Cue(start, end, self.part, primitive, parameters, confidence)
 
     def borders_within(self, first: int, last: int) -> Sequence[int]:
         return self.borders[bisect_right(self.borders, first) : bisect_left(self.borders, last)]
@@ -65,14 +69,18 @@ class Stretch:
         A run lies within one move, unless the caller is to cut it at the `borders` itself.
         """
         for start, stop in pairwise([first, *(() if across_moves else self.borders_within(first, last)), last]):
+            self._mark_taken()
             yield from ((start + begin, start + end) for begin, end in runs(self._is_free[start : stop + 1]))
 
     def accept(self, fit: Fit) -> None:
-        before, after = self.time.searchsorted(
-            (self.time[fit.first] - JOIN_SECONDS, self.time[fit.last] + JOIN_SECONDS)
-        )
-        self._is_free[max(before - 1, 0) : after + 1] = False
         self.fits.append(fit)
+
+    def _mark_taken(self) -> None:
+        for fit in self.fits[self._taken :]:
+            before = self.time.searchsorted(self.time.item(fit.first) - JOIN_SECONDS)
+            after = self.time.searchsorted(self.time.item(fit.last) + JOIN_SECONDS)
+            self._is_free[max(before - 1, 0) : after + 1] = False
+        self._taken = len(self.fits)
 
 
 class Windows(NamedTuple):

@@ -4,6 +4,7 @@ It can follow any movement, so it is the fallback: offline it takes the frames t
 forecast is the baseline that they have to beat.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -205,38 +206,39 @@ def _fit_chain(stretch: Stretch, first: int, last: int, entry: State | None, exi
     start_state = entry or _free_end(time, values, 0, stretch.tolerance)
     end_state = exit_ or _free_end(time, values, -1, stretch.tolerance)
     knots, spline = fit_spline(time, values, cuts, stretch.tolerance * ROUNDING_MARGIN, start_state, end_state)
-    matches = classify(time, path, time[cuts[:-1]], np.diff(time[cuts]), STILLNESS * stretch.tolerance)
-    points = rounded_list(spline.values, decimals)
-    knot_times = spline.time.tolist()
-    frames = (first + knots).tolist()
-    for index, (begin, end) in enumerate(pairwise(np.searchsorted(knots, cuts).tolist())):
+    cut_times = time[cuts]
+    seconds = cut_times[1:] - cut_times[:-1]
+    matches = classify(time, path, cut_times[:-1], seconds, STILLNESS * stretch.tolerance)
+    owners = cuts[1:-1].searchsorted(knots, "right")
+    fractions = ((spline.time - cut_times[owners]) / seconds[owners]).round(decimals + 1)
+    rows = (np.concatenate([fractions[:, None], spline.values.round(decimals)], axis=1) + 0.0).tolist()
+    frames = (first + cuts).tolist()
+    found = zip(
+        pairwise(knots.searchsorted(cuts).tolist()), matches.shape.tolist(), matches.similarity.tolist(), strict=True
+    )
+    for index, ((begin, end), shape, similarity) in enumerate(found):
         parameters: dict[str, Any] = {}
         if begin == 0 and entry is None:
-            parameters |= {"from": points[0], **_rate_unless_zero("from_rate", spline.rates[0], decimals)}
+            parameters |= {"from": rows[0][1:], **_rate_unless_zero("from_rate", spline.rates[0], decimals)}
         if end > begin + 1:
-            start = knot_times[begin]
-            seconds = knot_times[end] - start
-            parameters["via"] = [
-                [round((knot_times[knot] - start) / seconds, decimals + 1), *points[knot]]
-                for knot in range(begin + 1, end)
-            ]
-        parameters["to"] = points[end]
+            parameters["via"] = rows[begin + 1 : end]
+        parameters["to"] = rows[end][1:]
         if end == len(knots) - 1 and exit_ is None:
             parameters |= _rate_unless_zero("to_rate", spline.rates[-1], decimals)
         else:
             parameters["ending"] = "through"
-        if matches.shape[index] in _SHAPE_NAMES and matches.similarity[index] > 0.8:
-            parameters["shape"] = _SHAPE_NAMES[matches.shape[index]]
-        cue = stretch.cue(frames[begin], frames[end], Reach.name, parameters, confidence(matches.similarity[index], 1))
+        if shape in _SHAPE_NAMES and similarity > 0.8:
+            parameters["shape"] = _SHAPE_NAMES[shape]
+        cue = stretch.cue(frames[index], frames[index + 1], Reach.name, parameters, confidence(similarity, 1))
         own = slice(begin, end + 1)
-        yield Fit(frames[begin], frames[end], cue, Path(spline.time[own], spline.values[own], spline.rates[own]))
+        yield Fit(frames[index], frames[index + 1], cue, Path(spline.time[own], spline.values[own], spline.rates[own]))
 
 
 def _free_end(time: Array, values: Array, frame: int, tolerance: float) -> State:
     """The first or last state, NaN where the fit may choose. An end that is nearly still is taken as still."""
-    near = np.abs(time - time[frame]) < 0.15
-    is_still = near.sum() > 1 and np.linalg.norm(values[near] - values[frame], axis=1).max() < tolerance
-    return State(np.full(values.shape[1], np.nan), np.full(values.shape[1], 0.0 if is_still else np.nan))
+    near = values[np.abs(time - time[frame]) < 0.15].tolist()
+    is_still = len(near) > 1 and all(math.dist(row, near[frame]) < tolerance for row in near)
+    return State(*np.array([[math.nan], [0.0 if is_still else math.nan]]).repeat(values.shape[1], axis=1))
 
 
 def _rate_unless_zero(name: str, rate: Array, decimals: int) -> dict[str, list[float]]:

@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
-from kinemime.common.jit import inner, kernel
+from kinemime.common.jit import inlined, inner, kernel
 from kinemime.primitives.cubic_path import Path, State
 from kinemime.primitives.innate.error_bounds import peak_factor
-from kinemime.primitives.innate.spline import Frames, solve_spline
+from kinemime.primitives.innate.spline_least_squares import Frames, Workspace, solve_spline
 
 _SEARCH_FPS = 40  # knots are searched for on about this many frames a second, then checked on all
-_REMOVAL_ROUNDS = 6
-_SLIDES = 3
+_REMOVAL_ROUNDS = 3
+_SLIDE = 0.1  # of the way to the next knot
 _FAR = 3.0  # times the tolerance
+_AT_THE_END = np.array([[1.0, 0, 0, 0], [1, 1, 0, 0], [1, 2, 0, 0], [1, 3, 0, 0]])  # a cubic's value and slope at s = 1
 
 Marks = NDArray[np.int8]
 _FREE, _VIA, _NEEDED, _CUT = range(4)  # what each frame is; a needed via point has been tried without
@@ -30,47 +31,45 @@ def fit_spline(
     ends = np.array([*entry, *exit_])
     marks = np.zeros(len(time), np.int8)
     marks[cuts] = _CUT
-    cubics = np.empty((len(time), 4, values.shape[1]))
+    work = Workspace.of(*values.shape)
+    stride = int(len(time) / (time[-1] - time[0]) / _SEARCH_FPS)
+    if stride > 1:
+        # Counting from each cut, not from the file's start, keeps the search the same wherever the file starts.
+        searched = (np.arange(len(time)) - cuts.repeat(np.diff(cuts, append=len(time)))) % stride == 0
+        found = marks[searched]
+        _search(time[searched], values[searched], ends, tolerance, _REMOVAL_ROUNDS, found, work)
+        marks[searched] = found
+        work.summed_to[:] = 0
+    _search(time, np.ascontiguousarray(values), ends, tolerance, 0 if stride > 1 else _REMOVAL_ROUNDS, marks, work)
 
-    # Counting from each cut, not from the file's start, keeps the search the same wherever the file starts.
-    since_cut = np.arange(len(time)) - cuts.repeat(np.diff(cuts, append=len(time)))
-    searched = since_cut % max(1, int(len(time) / (time[-1] - time[0]) / _SEARCH_FPS)) == 0
-    found = marks[searched]
-    _search(time[searched], values[searched], ends, tolerance, _REMOVAL_ROUNDS, found, cubics)
-    marks[searched] = found
-    _search(time, np.ascontiguousarray(values), ends, tolerance, 0, marks, cubics)
-
-    knots = np.flatnonzero(marks)
-    cubics = cubics[: len(knots) - 1]
-    spans = np.diff(time[knots])[:, None]
-    points = np.vstack([cubics[:, 0], cubics[-1].sum(axis=0)])
-    rates = np.vstack([cubics[:, 1] / spans, (0, 1, 2, 3) @ cubics[-1] / spans[-1]])
-    return knots, Path(time[knots], points, rates)
+    knots = marks.nonzero()[0]
+    times = time[knots]
+    spans = times[1:] - times[:-1]
+    cubics = work.cubics[: len(knots)]
+    cubics[-1] = cubics[-2] @ _AT_THE_END
+    return knots, Path(times, cubics[:, :, 0], cubics[:, :, 1] / np.append(spans, spans[-1])[:, None])
 
 
 @kernel
 def _search(
-    time: Array, values: Array, ends: Array, tolerance: float, removal_rounds: int, marks: Marks, cubics: Array
+    time: Array, values: Array, ends: Array, tolerance: float, removal_rounds: int, marks: Marks, work: Workspace
 ) -> None:
     """Split the cues that are off until none is. Then try each without a via point, several times over: later knots
     often make an early one needless. After each change, via points slide to where they do most good."""
     knots = np.empty(len(time), np.int64)
     cuts = np.empty(len(time), np.int64)
     excess = np.zeros(len(time) + 1)
-    residuals = np.empty(values.shape)
-    squares = np.empty(len(time))
-    before = marks.copy()
+    before = np.zeros(len(time), np.int8)
     on_trial = np.zeros(len(time) + 1, np.bool_)
+    cubics = work.cubics
+    residuals = work.residuals
+    squares = work.squares
     bounds = (tolerance, tolerance * peak_factor(values.shape[1]))
-    slides = 0
+    may_slide = False
     rounds = 0
     while True:
         count, cues = _list_knots(marks, knots, cuts)
-        solve_spline(time, values, ends, knots[:count], cubics, residuals)
-        for frame in range(len(time)):
-            squares[frame] = 0.0
-            for channel in range(values.shape[1]):
-                squares[frame] += residuals[frame, channel] ** 2
+        solve_spline(time, values, ends, knots[:count], work)
         is_off = False
         for cue in range(cues):
             first = knots[cuts[cue]]
@@ -83,24 +82,22 @@ def _search(
             if rounds == removal_rounds:
                 return
             for cue in range(cues):
-                on_trial[cue] = cue % 2 == rounds % 2 and _remove_weakest_knot(
-                    time, knots, cuts[cue], cuts[cue + 1], cubics, marks, before
-                )
-            slides = _SLIDES
+                on_trial[cue] = _remove_weakest_knot(time, knots, cuts[cue], cuts[cue + 1], cubics, marks, before)
+            may_slide = True
             rounds += 1
-        elif slides:
+        elif may_slide:
             for cue in range(cues):
                 is_near_excess = max(excess[cue - 1], excess[cue], excess[cue + 1]) > 1
                 if (on_trial[cue] or not rounds) and is_near_excess and count > 3:
                     for knot in range(cuts[cue] + 1, cuts[cue + 1]):
-                        _slide(time, knots[:count], knot, 0.05 * slides, cubics, residuals, marks)
-            slides -= 1
+                        _slide(time, knots[:count], knot, cubics, residuals, marks)
+            may_slide = False
         elif not _undo_failed_removals(knots, cuts[: cues + 1], excess, on_trial, marks, before):
             for cue in range(cues):
                 # Beside a cue that is far worse, most of the error is due to that one.
                 if excess[cue] > max(1.0, excess[cue - 1] / 2, excess[cue + 1] / 2):
-                    _split(knots[cuts[cue] : cuts[cue + 1] + 1], excess[cue] > _FAR, bounds, squares, marks)
-            slides = 1 if removal_rounds and not rounds else 0
+                    _split(knots[:count], cuts[cue], cuts[cue + 1], excess[cue] > _FAR, bounds, squares, marks)
+            may_slide = removal_rounds > 0 and not rounds
 
 
 @inner
@@ -117,13 +114,6 @@ def _list_knots(marks: Marks, knots: Frames, cuts: Frames) -> tuple[int, int]:
 
 
 @inner
-def _jerk_jump(time: Array, knots: Frames, knot: int, cubics: Array, channel: int) -> float:
-    before = time[knots[knot]] - time[knots[knot - 1]]
-    after = time[knots[knot + 1]] - time[knots[knot]]
-    return cubics[knot, 3, channel] / after**3 - cubics[knot - 1, 3, channel] / before**3
-
-
-@inner
 def _remove_weakest_knot(
     time: Array, knots: Frames, first: int, last: int, cubics: Array, marks: Marks, before: Marks
 ) -> bool:
@@ -134,8 +124,9 @@ def _remove_weakest_knot(
         early = time[knots[knot]] - time[knots[knot - 1]]
         late = time[knots[knot + 1]] - time[knots[knot]]
         bend = 0.0
-        for channel in range(cubics.shape[2]):
-            bend += _jerk_jump(time, knots, knot, cubics, channel) ** 2 * (early * late) ** 2 * (early + late) ** 3
+        for channel in range(cubics.shape[1]):
+            bend += (cubics[knot, channel, 3] / late**3 - cubics[knot - 1, channel, 3] / early**3) ** 2
+        bend *= (early * late) ** 2 * (early + late) ** 3
         if marks[knots[knot]] == _VIA and bend < least:
             weakest = knots[knot]
             least = bend
@@ -165,7 +156,7 @@ def _undo_failed_removals(
     return has_undone
 
 
-@inner
+@inlined
 def _excess(squares: Array, first: int, last: int, bounds: tuple[float, float]) -> float:
     """The mean or the peak error as a multiple of its bound, whichever is worse."""
     total = 0.0
@@ -176,37 +167,50 @@ def _excess(squares: Array, first: int, last: int, bounds: tuple[float, float]) 
     return max(total / (last + 1 - first) / bounds[0], math.sqrt(peak) / bounds[1])
 
 
-@inner
-def _split(knots: Frames, is_far_off: bool, bounds: tuple[float, float], squares: Array, marks: Marks) -> None:
-    """Halve the error of the cue's worst interval, and of every bad one while the cue is far off."""
-    best = -1
+@inlined
+def _split(
+    knots: Frames, first: int, last: int, is_far_off: bool, bounds: tuple[float, float], squares: Array, marks: Marks
+) -> None:
+    """Halve the error of the worst interval between these knots, and of every bad one while the cue is far off."""
+    worst = first
     most = -1.0
-    for interval in range(len(knots) - 1):
-        start = knots[interval]
-        end = knots[interval + 1]
-        if end - start < 2:
-            continue
+    for interval in range(first, last):
+        excess = _excess(squares, knots[interval], knots[interval + 1], bounds)
         total = 0.0
-        for frame in range(start, end + 1):
+        for frame in range(knots[interval], knots[interval + 1] + 1):
             total += squares[frame]
-        middle = start + 1
-        passed = squares[start] + squares[start + 1]
-        while middle < end - 1 and passed < total / 2:
-            middle += 1
-            passed += squares[middle]
-        # A knot beside another adds little, so lean towards the interval's centre.
-        middle = (2 * middle + (start + end) // 2 + 1) // 3
-        excess = _excess(squares, start, end, bounds)
         if is_far_off and excess > _FAR:
-            marks[middle] = _VIA
+            _halve(knots[interval], knots[interval + 1], squares, marks)
         if total * excess > most:
-            best = middle
+            worst = interval
             most = total * excess
-    marks[best] = _VIA
+    # One that has no frame to spare is being pulled off by the nearest that has, which may be another cue's.
+    for step in range(2 * len(knots)):
+        interval = worst + (step + 1) // 2 * (1 if step % 2 else -1)
+        if 0 <= interval < len(knots) - 1 and _halve(knots[interval], knots[interval + 1], squares, marks):
+            break
 
 
-@inner
-def _slide(time: Array, knots: Frames, knot: int, share: float, cubics: Array, residuals: Array, marks: Marks) -> None:
+@inlined
+def _halve(start: int, end: int, squares: Array, marks: Marks) -> bool:
+    """Put a via point about where half the interval's error is on each side, if there is a frame for it."""
+    if end - start < 2:
+        return False
+    total = 0.0
+    for frame in range(start, end + 1):
+        total += squares[frame]
+    middle = start + 1
+    passed = squares[start] + squares[start + 1]
+    while middle < end - 1 and passed < total / 2:
+        middle += 1
+        passed += squares[middle]
+    # A knot beside another adds little, so lean towards the interval's centre.
+    marks[(2 * middle + (start + end) // 2 + 1) // 3] = _VIA
+    return True
+
+
+@inlined
+def _slide(time: Array, knots: Frames, knot: int, cubics: Array, residuals: Array, marks: Marks) -> None:
     """Move a via point downhill in squared error, by a share of the way to its neighbour.
 
     Moving a knot adds its jump in jerk times a one-sided parabola. The residuals are orthogonal to every spline on the
@@ -225,18 +229,21 @@ def _slide(time: Array, knots: Frames, knot: int, share: float, cubics: Array, r
         _cancelling_weight(u[1], u[0], u[2], u[3]),
         _cancelling_weight(u[2], u[0], u[1], u[3]),
     )
+    early = 1 / (here - time[knots[knot - 1]]) ** 3
+    late = 1 / (time[knots[knot + 1]] - here) ** 3
     gradient = 0.0
-    for channel in range(residuals.shape[1]):
+    for frame in range(max(knots[first] + 1, 0), knots[first + 3]):
+        t = time[frame] - here
+        bump = max(t, 0.0) ** 2
+        for i in range(3):
+            bump += weights[i] * max(t - u[i], 0.0) ** 3
         overlap = 0.0
-        for frame in range(knots[first] + 1, knots[first + 3]):
-            t = time[frame] - here
-            bump = max(t, 0.0) ** 2
-            for i in range(3):
-                bump += weights[i] * max(t - u[i], 0.0) ** 3
-            overlap += bump * residuals[frame, channel]
-        gradient += overlap * _jerk_jump(time, knots, knot, cubics, channel)
+        for channel in range(residuals.shape[1]):
+            jerk_jump = cubics[knot, channel, 3] * late - cubics[knot - 1, channel, 3] * early
+            overlap += jerk_jump * residuals[frame, channel]
+        gradient += bump * overlap
     room = knots[knot + (1 if gradient > 0 else -1)] - knots[knot]
-    goal = knots[knot] + int(room * share + math.copysign(0.7, room))
+    goal = knots[knot] + int(room * _SLIDE + math.copysign(0.7, room))
     if marks[goal] == _FREE:
         marks[goal] = marks[knots[knot]]
         marks[knots[knot]] = _FREE

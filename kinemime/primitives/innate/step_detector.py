@@ -1,5 +1,7 @@
 """Detects the steps of walking and marching: feet that rise in turn, at a steady cadence. It is causal."""
 
+import math
+
 import numpy as np
 
 from kinemime.common.geometry import Array
@@ -25,7 +27,7 @@ class StepDetector:
 
     def push(self, time: float, higher: float) -> None:
         """`higher` is from `left_foot_higher`."""
-        if not np.isfinite(higher):
+        if not math.isfinite(higher):
             return
         self._last_seen = time
         lifts = self.lifts
@@ -67,8 +69,13 @@ def find_walks(time: Array, values: Array) -> list[list[float]]:
     higher = left_foot_higher(values)
     detector = StepDetector()
     walks: list[list[float]] = []
-    for frame in np.flatnonzero(np.abs(np.nan_to_num(higher)) >= _LIFTED).tolist():
-        detector.push(float(time[frame]), float(higher[frame]))
+    lifted = np.flatnonzero(np.abs(higher) >= _LIFTED)
+    # Of one foot's frames in a row, the detector ignores all but the first, until that step is overdue.
+    is_first = np.diff(higher[lifted] > 0, prepend=higher[lifted[:1]] < 0)
+    since = time[lifted] - np.maximum.accumulate(np.where(is_first, time[lifted], -np.inf))
+    heeded = lifted[is_first | (since >= _LONGEST_PERIOD)]
+    for frame in zip(time[heeded].tolist(), higher[heeded].tolist(), strict=True):
+        detector.push(*frame)
         if len(detector.lifts) == _FEWEST_STEPS and not (walks and walks[-1] is detector.lifts):
             walks.append(detector.lifts)
     return walks

@@ -1,13 +1,14 @@
 """A recording in the form in which it is compared with itself, and with its own mirror image."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from kinemime.common.geometry import Array
-from kinemime.motion.channels import mirrored
+from kinemime.motion.channels import REST, mirrored
 from kinemime.motion.features import Features
-from kinemime.primitives.codebook.posture_features import PART_OF_COLUMN, WATCHED_PARTS
+from kinemime.primitives.codebook.posture_features import PART_OF_COLUMN, WATCHED_PARTS, postures
 from kinemime.primitives.codebook.windows import RATE, Floats, regular_postures
 from kinemime.primitives.learned.examples import thinned_to_rate
 
@@ -28,17 +29,31 @@ class Recording:
 
     @classmethod
     def of(cls, features: Features) -> "Recording":
-        features = thinned_to_rate(features)
-        time, grid = regular_postures(features)
-        image = regular_postures(Features(features.time, mirrored(features.values)))[1]
-        postures = np.array([grid, image], np.float32)
-        return cls(time, postures, np.array([activity_samples(each) for each in postures]))
+        time, grid = regular_postures(thinned_to_rate(features))
+        rows = grid.astype(np.float32)
+        samples = activity_samples(rows)
+        return cls(time, np.array([rows, _mirror_image(rows)]), np.array([samples, _mirror_image(samples)]))
 
     def samples_in_context(self, chosen: Array) -> Floats:
         """(2, *chosen.shape, columns) for an array of frames. The columns are scaled as one sample's are."""
         nearest = (chosen / STRIDE + 0.5).astype(int)[..., None] + (-CONTEXT, 0, CONTEXT)
         rows = self.samples.take(nearest, axis=1, mode="clip")
         return rows.reshape(2, *chosen.shape, -1) * np.float32(3**-0.5)
+
+
+def _mirror_image(rows: Floats) -> Floats:
+    """Of rows that each hold one or more postures."""
+    mirror = _mirror()
+    return (rows.reshape(-1, len(mirror)) @ mirror).reshape(rows.shape)
+
+
+@cache
+def _mirror() -> Floats:
+    """The matrix that mirrors a posture. It swaps columns and changes signs, as read off some arbitrary poses."""
+    poses = REST + 0.5 * np.sin(np.outer((1.0, 1.7, 2.9), np.arange(len(REST)) + 1))
+    plain, image = (postures(np.arange(3) / RATE, values) for values in (poses, mirrored(poses)))
+    same, opposite = (np.abs(plain[:, :, None] + sign * image[:, None]).max(axis=0) < 1e-9 for sign in (-1, 1))
+    return same.astype(np.float32) - opposite
 
 
 def activity_samples(grid: Array | Floats) -> Floats:

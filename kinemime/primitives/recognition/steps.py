@@ -59,6 +59,10 @@ class Strokes:
         self.speed = np.sqrt(np.einsum("fc,fc->f", self.velocity[0], self.velocity[0]))
         nearby = np.arange(len(self.speed))[:, None] + np.arange(-_MINIMA_APART, _MINIMA_APART + 1)
         self.minima = np.flatnonzero(self.speed.take(nearby, mode="clip").argmin(axis=1) == _MINIMA_APART)
+        self._sums = np.zeros((last + 2, postures.shape[2] + 1))  # of the postures, and of their squared lengths
+        self._sums[1:, :-1] = self.postures
+        self._sums[1:, -1] = np.einsum("fc,fc->f", self._sums[1:, :-1], self._sums[1:, :-1])
+        self._sums.cumsum(axis=0, out=self._sums)
         self._is_resting = np.zeros(len(self.speed), np.bool_)
         for first, last in runs(self.speed < _STILL):
             if last - first >= _SHORTEST_STILLNESS:
@@ -79,16 +83,18 @@ class Strokes:
         return frames + is_minimum * (before - after) / np.maximum(2 * (before + after - 2 * at), 1e-12)
 
     def is_still(self, first: int, last: int) -> bool:
-        offsets = self.postures[first : last + 1] - self.postures[first : last + 1].mean(axis=0)
-        return bool(np.einsum("fc,fc->", offsets, offsets) < len(offsets) * LEAST_EXCURSION**2)
+        """Whether the posture's root-mean-square distance from its mean is less than any movement makes it."""
+        mean = (self._sums[last + 1] - self._sums[first]) / (last + 1 - first)
+        return bool(mean[-1] - mean[:-1] @ mean[:-1] < LEAST_EXCURSION**2)
 
     def is_excursion(self, first: int, last: int) -> bool:
         """Whether the body leaves a posture in which it paused, and is back in it at the end."""
-        if self.speed[first] > _CLEAR_PAUSE * self.speed[first : last + 1].max():
-            return False
         offsets = self.postures[first : last + 1] - self.postures[first]
         squares = np.einsum("fc,fc->f", offsets, offsets)
-        return bool(max(squares[-1] / _CLOSED**2, (2 * LEAST_EXCURSION) ** 2) < squares.max())
+        return bool(
+            max(squares[-1] / _CLOSED**2, (2 * LEAST_EXCURSION) ** 2) < squares.max()
+            and self.speed[first] <= _CLEAR_PAUSE * self.speed[first : last + 1].max()
+        )
 
     def without_still_ends(self, first: int, last: int) -> tuple[int, int]:
         """The span without a stillness at either end that is long enough to be a step."""

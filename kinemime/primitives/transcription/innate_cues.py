@@ -34,19 +34,22 @@ def part_cues(part: str, time: Array, values: Array, tolerance: float, borders: 
 
     Wherever the part is seen, its cues are cut at the `borders`, which are the times at which moves meet.
     """
-    if np.isnan(values).all():
+    seen_cells = np.isfinite(values)
+    if not seen_cells.any():
         return []
-    values = _with_gaps_bridged(part, time, values)
+    values = values if seen_cells.all() else _with_gaps_bridged(part, time, values)
     cues: list[Cue] = []
+    lost = None
     for first, last, seen in _stretches(time, values):
-        times, rows = _upsampled(time[first : last + 1], np.ascontiguousarray(values[first : last + 1, seen]))
+        times, rows = _upsampled(time[first : last + 1], values[first : last + 1].compress(seen, axis=1))
         frames = times.searchsorted(np.subtract(borders, 1e-4)).tolist()
         inner = sorted({frame for frame in frames if 0 < frame < len(times) - 1})
         own = _stretch_cues(Stretch(part, times, rows, part_tolerance(part, tolerance), inner))
         own = own if seen.all() else [replace(cue, parameters=_with_nulls(cue.parameters, seen)) for cue in own]
-        cues += [*while_unseen(part, cues[-1].end if cues else None, time[0], own[0]), *own]
-    if cues and time[-1] - cues[-1].end > HOLD_SECONDS + 0.01:
-        cues.append(resting(part, cues[-1].end + HOLD_SECONDS, time[-1]))
+        cues += [*while_unseen(part, lost, time[0], own[0]), *own]
+        lost = max(own[-1].end, round(time.item(last), 4))
+    if lost is not None and time[-1] - lost > HOLD_SECONDS + 0.01:
+        cues.append(resting(part, lost + HOLD_SECONDS, time[-1]))
     return cues
 
 
@@ -82,18 +85,21 @@ def _with_gaps_bridged(part: str, time: Array, values: Array) -> Array:
 def _stretches(time: Array, values: Array) -> Iterator[tuple[int, int, NDArray[np.bool_]]]:
     """Runs of frames in which the same channels are seen, with no long gap in time."""
     seen = np.isfinite(values)
-    steps = np.diff(time)
-    gaps = steps > max(CARRY_SECONDS + 0.05, 3 * np.median(steps)) if len(steps) else False
-    changes = np.flatnonzero((seen[1:] != seen[:-1]).any(axis=1) | gaps) + 1
+    is_change = np.zeros(len(time) - 1, np.bool_) if seen.all() else (seen[1:] != seen[:-1]).any(axis=1)
+    steps = time[1:] - time[:-1]
+    if (is_long := steps > CARRY_SECONDS + 0.05).any():
+        is_change |= is_long & (steps > 3 * np.median(steps))
+    changes = is_change.nonzero()[0] + 1
     for first, after in pairwise([0, *changes.tolist(), len(time)]):
         if seen[first].any():
             yield first, after - 1, seen[first]
 
 
 def _upsampled(time: Array, values: Array) -> tuple[Array, Array]:
-    pieces = np.ceil(np.diff(time) / _COARSEST_STEP - 0.1).astype(np.int64).clip(1)
-    if not (pieces > 1).any():
+    steps = time[1:] - time[:-1]
+    if not (steps > 1.1 * _COARSEST_STEP).any():
         return time, values
+    pieces = np.ceil(steps / _COARSEST_STEP - 0.1).astype(np.int64).clip(1)
     marks = np.concatenate([[0], np.cumsum(pieces)])
     dense = Path(time, values, np.gradient(values, time, axis=0)).at(np.interp(np.arange(marks[-1] + 1), marks, time))
     return dense.time, dense.values
