@@ -7,7 +7,8 @@ import numpy as np
 from kinemime.common.errors import InputError
 from kinemime.motion.target import Target
 from kinemime.primitives.online.imitator import mirrored_target
-from kinemime.primitives.player import COAST_SECONDS, play
+from kinemime.primitives.playback.sequence import COAST_SECONDS
+from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
 
 LONGEST_SECONDS = 600.0
