@@ -1,28 +1,56 @@
-"""Offline contact detection: what bears on the floor, and when a hand touches the other hand, the head or a hip."""
+"""The contact model: what bears on the floor, and when a hand touches the other hand, the head or a hip.
+
+Each contact has a gap, which is its distance (and a foot's speed) as a share of a tolerance. A contact begins where its
+gap is under 1, and lasts while the gap is under its hysteresis. `touching` decides that for a whole take, looking both
+ways. `ContactLatch` decides it from the past alone, and `live_contacts` feeds it one pose at a time.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
+from kinemime.common.jit import inner
 from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES, Motion
 
-# A contact begins where its gap, as a share of these, is under 1, and lasts while it is under the hysteresis.
-_FOOT_HEIGHT = 0.06  # leg lengths
-_FOOT_SPEED = 0.3  # leg lengths a second
+Paths = Callable[[str], Array]  # a joint's (sides, frames, 3) positions by its name without a side; NaN where unseen
+
+
+class Rule(NamedTuple):
+    hysteresis: float
+    min_seconds: float
+
+
+class FootTolerance(NamedTuple):
+    """How high and how fast a planted foot may seem to be, which depends on what measures it."""
+
+    height: float  # leg lengths
+    speed: float | Array  # leg lengths a second
+    # Speed is the least over these spans. Each is seconds back and ahead, and a factor on its speed.
+    spans: tuple[tuple[float, float, float], ...]
+
+
+# A short span suits a running foot, and one-sided ones find its ends. A long one suits a standing foot in a noisy
+# recording, and its factor keeps a shuffle from averaging out.
+MEASURED_FOOT = FootTolerance(0.06, 0.3, ((0.03, 0.0, 1.0), (0.0, 0.03, 1.0), (0.3, 0.3, 2.5)))
+FOOT_POINTS = ("ankle", "foot", "heel")
+
+# Each in the order of its part's channels.
+FOOT_RULE = Rule(1.8, 0.06)
+HAND_RULES = tuple(Rule(1.15, seconds) for seconds in (0.0, 0.15, 0.15, 0.3, 0.3))
+BODY_RULES = (Rule(1.4, 0.1),) * 9
+
 _HAND_TO_HAND = 0.23  # arm lengths between centres, as are the next two
 _HAND_TO_HEAD = 0.34
 _HAND_TO_HIP = 0.26
-_FOOT_HYSTERESIS = 1.8
-_HAND_HYSTERESIS = 1.15
-# Speed is taken over a short span for a running foot, and a long one for a standing foot in a noisy recording. Each is
-# seconds back and ahead, and a factor that keeps a shuffle from averaging out. One-sided spans find its ends.
-_SPEED_SPANS = ((0.03, 0.0, 1.0), (0.0, 0.03, 1.0), (0.3, 0.3, 2.5))
 # How high a joint is above the floor when the flesh round it lies there, in leg lengths.
-_CLEARANCE = {
+CLEARANCE = {
+    "ankle": 0.1,
     "foot": 0.02,
     "heel": 0.02,
-    "ankle": 0.1,
     "knee": 0.07,
     "wrist": 0.05,
     "elbow": 0.06,
@@ -31,98 +59,147 @@ _CLEARANCE = {
     "head": 0.12,
 }
 _BODY_HEIGHT = 0.06  # leg lengths above that clearance
-_BODY_HYSTERESIS = 1.4
+_FOOT_HEIGHT = MEASURED_FOOT.height
+_FOOT_HYSTERESIS = FOOT_RULE.hysteresis
 
 
 def foot_contacts(motion: Motion, leg_length: float) -> Array:
     """(frames, 2): 1 while some point of the foot is still and at its floor level, NaN while the foot is unseen."""
-    time = motion.time
-    gaps = np.full((2, len(time)), np.nan)
-    floor = _floor_level(_heights(motion, leg_length))
-    for point in ("ankle", "foot", "heel"):
-        paths = np.stack([motion.path(f"{side}_{point}") for side in SIDES])
-        if np.isfinite(paths).any():
-            # Skeletons differ in how high these points stand, but feet that are held up throughout are not planted.
-            highest_level = floor + (_CLEARANCE[point] + _FOOT_HEIGHT) * leg_length
-            height = paths[..., 2] - min(_floor_level(paths[..., 2]), highest_level)
-            speed = np.fmin.reduce([factor * _speed(time, paths, *span) for *span, factor in _SPEED_SPANS])
-            gaps = np.fmin(gaps, np.fmax(height / _FOOT_HEIGHT, speed / _FOOT_SPEED) / leg_length)
-    return np.column_stack([_touching(time, gap, _FOOT_HYSTERESIS, min_seconds=0.06) for gap in gaps])
+    paths = _paths_of(motion)
+    gaps = np.full((2, len(motion)), np.nan)
+    floor = usual_level(resting_levels(paths, leg_length))
+    for point in FOOT_POINTS:
+        path = paths(point) / leg_length
+        if np.isfinite(path).any():
+            height = path[..., 2] - standing_level(point, path[..., 2], floor / leg_length)
+            gaps = np.fmin(gaps, foot_gaps(motion.time, path, height, MEASURED_FOOT))
+    return np.column_stack([touching(motion.time, gap, FOOT_RULE) for gap in gaps])
 
 
 def floor_contacts(motion: Motion, leg_length: float) -> Array:
     """(frames, 9), in the order of the part's channels: 1 while on the floor. NaN throughout if no leg is ever seen."""
     if not leg_length > 0:
-        return np.full((len(motion), 9), np.nan)
-    heights = _heights(motion, leg_length)
-    gaps = (heights - _floor_level(heights)) / (_BODY_HEIGHT * leg_length)
-    gap = dict(zip(_CLEARANCE, np.nan_to_num(gaps, nan=np.inf), strict=True))
-    parts = (
-        *gap["knee"],
-        *gap["wrist"],
-        *gap["elbow"],
-        *(gap[name].min(axis=0) for name in ("hip", "shoulder", "head")),
-    )
-    return np.column_stack([_touching(motion.time, part, _BODY_HYSTERESIS, min_seconds=0.1) for part in parts])
+        return np.full((len(motion), len(BODY_RULES)), np.nan)
+    levels = resting_levels(_paths_of(motion), leg_length)
+    gaps = body_gaps((levels - usual_level(levels)) / leg_length)
+    return np.column_stack([touching(motion.time, *each) for each in zip(gaps, BODY_RULES, strict=True)])
 
 
-def _heights(motion: Motion, leg_length: float) -> Array:
-    """(joints, sides, frames): the level in metres of the floor that each joint of `_CLEARANCE` would lie on."""
-    return np.array(
-        [
-            [motion.path(joint if joint == "head" else f"{side}_{joint}")[:, 2] - gap * leg_length for side in SIDES]
-            for joint, gap in _CLEARANCE.items()
-        ]
-    )
+def hand_contacts(motion: Motion) -> Array:
+    """(frames, 5), in the order of the part's channels; NaN throughout if no arm is ever seen."""
+    paths = _paths_of(motion)
+    arms = limb_lengths(paths, "shoulder", "elbow", "wrist")
+    if not (arms > 0).any():
+        return np.full((len(motion), len(HAND_RULES)), np.nan)
+    gaps = hand_gaps(paths, float(np.median(arms[arms > 0])))
+    return np.nan_to_num(np.column_stack([touching(motion.time, *each) for each in zip(gaps, HAND_RULES, strict=True)]))
 
 
-def _floor_level(heights: Array) -> float:
+def _paths_of(motion: Motion) -> Paths:
+    return lambda joint: np.stack([motion.path(joint_name(side, joint)) for side in SIDES])
+
+
+def joint_name(side: str, joint: str) -> str:
+    return joint if joint == "head" else f"{side}_{joint}"
+
+
+def limb_lengths(paths: Paths, start: str, middle: str, end: str) -> Array:
+    """(sides, frames) metres."""
+    between = paths(middle)
+    return _distance(paths(start), between) + _distance(between, paths(end))
+
+
+def resting_levels(paths: Paths, leg_length: float) -> Array:
+    """(joints, sides, frames): the level in metres of the floor that each joint of `CLEARANCE` would lie on."""
+    return np.array([paths(joint)[..., 2] - clearance * leg_length for joint, clearance in CLEARANCE.items()])
+
+
+def usual_level(heights: Array) -> float:
     """The level that the lowest of (..., frames) heights is usually at, or NaN if none is ever seen."""
     lowest = np.fmin.reduce(heights.reshape(-1, heights.shape[-1]))
     seen = np.sort(lowest[np.isfinite(lowest)])
     return float(seen[len(seen) // 5]) if len(seen) else np.nan
 
 
-def hand_contacts(motion: Motion) -> Array:
-    """(frames, 5), in the order of the part's channels; NaN throughout if no arm is ever seen."""
-    time = motion.time
-    shoulders, elbows, wrists, hands, hips, ears = (
-        np.stack([motion.path(f"{side}_{joint}") for side in SIDES])
-        for joint in ("shoulder", "elbow", "wrist", "hand", "hip", "ear")
-    )
-    arms = _distance(shoulders, elbows) + _distance(elbows, wrists)
-    if not (arms > 0).any():
-        return np.full((len(time), 5), np.nan)
-    arm = np.median(arms[arms > 0])
+def standing_level(point: str, heights: Array, floor: float) -> float:
+    """The level of one of `FOOT_POINTS` on a planted foot, from its (..., frames) heights. All are in leg lengths.
+
+    Skeletons differ in how high these points stand, but feet that are held up throughout are not planted.
+    """
+    return min(usual_level(heights), floor + CLEARANCE[point] + _FOOT_HEIGHT)
+
+
+def foot_gaps(time: Array, paths: Array, heights: Array, tolerance: FootTolerance, first: int = 0) -> Array:
+    """The gaps of points of the feet, from frame `first` on. The (..., frames, axes) paths are in leg lengths.
+
+    `heights` are over where each point stands, for those frames only.
+    """
+    speeds = [factor * speed(time, paths, back, ahead, first) for back, ahead, factor in tolerance.spans]
+    return np.fmax(heights / tolerance.height, np.fmin.reduce(speeds) / tolerance.speed)
+
+
+def body_gaps(heights: Array) -> Array:
+    """(9, frames), from the `resting_levels` over the floor, in leg lengths. What is unseen is far from it."""
+    gap = dict(zip(CLEARANCE, np.where(np.isnan(heights), np.inf, heights / _BODY_HEIGHT), strict=True))
+    either_side = [np.minimum(*gap[joint])[None] for joint in ("hip", "shoulder", "head")]
+    return np.concatenate([gap["knee"], gap["wrist"], gap["elbow"], *either_side])
+
+
+def hand_gaps(paths: Paths, arm_length: float) -> Array:
+    """(5, frames). `arm_length` is in metres."""
+    shoulders, elbows, wrists, hands, hips, ears = map(paths, ("shoulder", "elbow", "wrist", "hand", "hip", "ear"))
     hands = np.where(np.isfinite(hands), hands, wrists + 0.3 * (wrists - elbows))
-    head = np.where(np.isfinite(ears.sum(axis=0)), ears.mean(axis=0), motion.path("head"))
+    between_ears = (ears[0] + ears[1]) / 2
+    head = np.where(np.isfinite(between_ears), between_ears, paths("head")[0])
     crests = hips + 0.15 * (shoulders - hips) + 0.3 * (hips - hips[::-1])
     # A hanging hand is beside the hip too, so the elbow must be bent.
-    to_hip = np.where(_distance(shoulders, wrists) < 0.9 * arm, _distance(hands, crests), np.inf)
-    gaps = [
-        (_distance(*hands) / _HAND_TO_HAND, 0.0),
-        *((gap / _HAND_TO_HEAD, 0.15) for gap in _distance(hands, head)),
-        *((gap / _HAND_TO_HIP, 0.3) for gap in to_hip),
-    ]
-    return np.nan_to_num(
-        np.column_stack([_touching(time, gap / arm, _HAND_HYSTERESIS, min_seconds) for gap, min_seconds in gaps])
-    )
+    to_hip = np.where(_distance(shoulders, wrists) < 0.9 * arm_length, _distance(hands, crests), np.inf)
+    gaps = (_distance(*hands)[None] / _HAND_TO_HAND, _distance(hands, head) / _HAND_TO_HEAD, to_hip / _HAND_TO_HIP)
+    return np.concatenate(gaps) / arm_length
 
 
-def _speed(time: Array, paths: Array, back: float, ahead: float) -> Array:
-    before = np.searchsorted(time, time - back, "right").clip(1) - 1
-    after = np.searchsorted(time, time + ahead).clip(max=len(time) - 1)
-    return _distance(paths[:, after], paths[:, before]) / np.where(after > before, time[after] - time[before], np.nan)
+def speed(time: Array, paths: Array, back: float, ahead: float, first: int = 0) -> Array:
+    """The speed of (..., frames, axes) paths from frame `first` on, over as much of a span in seconds as there is."""
+    before = np.maximum(time.searchsorted(time[first:] - back, "right"), 1) - 1
+    after = np.minimum(time.searchsorted(time[first:] + ahead), len(time) - 1)
+    seconds = np.where(after > before, time[after] - time[before], np.nan)
+    return _distance(paths[..., after, :], paths[..., before, :]) / seconds
 
 
 def _distance(a: Array, b: Array) -> Array:
-    return np.sqrt(np.square(a - b) @ np.ones(3))
+    squares = np.square(a - b)
+    return np.sqrt(squares @ np.ones(squares.shape[-1]))
 
 
-def _touching(time: Array, gap: Array, hysteresis: float, min_seconds: float) -> NDArray[np.float64]:
-    touching = np.where(np.isnan(gap), np.nan, 0.0)
-    for first, last in runs(gap < hysteresis):
+def touching(time: Array, gap: Array, rule: Rule) -> NDArray[np.float64]:
+    """(frames,): 1 from the first to the last close frame of each contact, 0 between them, and NaN where unseen."""
+    is_touching = np.where(np.isnan(gap), np.nan, 0.0)
+    for first, last in runs(gap < rule.hysteresis):
         close = first + np.flatnonzero(gap[first : last + 1] < 1)
-        if len(close) and time[close[-1]] - time[close[0]] >= min(min_seconds, time[-1] - time[0]):
-            touching[close[0] : close[-1] + 1] = 1.0
-    return touching
+        if len(close) and time[close[-1]] - time[close[0]] >= min(rule.min_seconds, time[-1] - time[0]):
+            is_touching[close[0] : close[-1] + 1] = 1.0
+    return is_touching
+
+
+class ContactLatch:
+    """`touching` from the past alone. It cannot take a contact back, so each begins and ends a little later."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.is_touching = np.zeros(len(rules), np.bool_)
+        self._hysteresis, self._min_seconds = np.array(rules).T
+        self._close_since = np.full(len(rules), np.inf)
+
+    def push(self, time: float, gaps: Array) -> NDArray[np.bool_]:
+        """Takes a gap for each rule, NaN where unseen."""
+        is_close = gaps < 1
+        is_near = gaps < self._hysteresis
+        self._close_since[~is_near] = np.inf
+        self._close_since[is_close & np.isinf(self._close_since)] = time
+        self.is_touching = is_near & self.is_touching | is_close & (time - self._close_since >= self._min_seconds)
+        return self.is_touching
+
+
+@inner
+def is_foot_lifted(height: float, was_lifted: bool) -> bool:
+    """For a foot of which only the height is known, in leg lengths over the other. A kernel may call it."""
+    return height > (_FOOT_HEIGHT / _FOOT_HYSTERESIS if was_lifted else _FOOT_HEIGHT)

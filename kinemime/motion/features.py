@@ -120,7 +120,7 @@ def extract_features(motion: Motion, *, contacts: bool = True) -> Features:
 
 
 class FeatureStream:
-    """Causal feature extraction, one pose at a time. The root's position and the contacts stay unseen."""
+    """Causal feature extraction, one pose at a time. `LiveRoot` adds the root's position and the contacts."""
 
     def __init__(self) -> None:
         self._history = _empty_history()

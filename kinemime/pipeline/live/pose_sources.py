@@ -99,6 +99,10 @@ class FrameTracker:
         self._last_time = 0.0
         self._last_step = 0.0
 
+    @property
+    def notes(self) -> list[str]:
+        return self._tracker.notes
+
     def warm_up(self) -> None:
         self._tracker.warm_up()
 
@@ -179,6 +183,7 @@ class _Tracked:
 
     def __exit__(self, *error: object) -> None:
         self._frames.__exit__()
+        self.notes = self._tracker.notes
 
     def __iter__(self) -> Iterator[Observation]:
         yield from _lead_in([self._source], lambda frames: self._tracker.track(frames[0]))

@@ -68,7 +68,10 @@ class LiveSession:
         mirror = settings.mirror
         tolerance = settings.tolerance_degrees
         library = _library(settings)
-        self.imitator = Imitator(library, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance)
+        # A real robot's hips are held, and a contact that flickers must not jerk its limbs.
+        self.imitator = Imitator(
+            library, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance, on_the_spot=settings.is_real
+        )
         self._transcribe = partial(transcribe, mirror=mirror, ranges=ranges, tolerance_degrees=tolerance)
 
         self.backend = backend or controlled_backend(settings)

@@ -11,6 +11,7 @@ from kinemime.calibration.camera.rig import Rig
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
 from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner, warm_up_cleaning
+from kinemime.pipeline.tracking.cleaning.live_travel import CameraTravel
 from kinemime.pipeline.tracking.cleaning.priors import Priors, camera_of
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.video_source import Frame
@@ -31,9 +32,10 @@ class TrackedPose:
 class Tracker:
     """Tracks one performer through the frames of one camera.
 
-    Poses are in metres with z up. They stay at the origin, and face +x when the performer faces the camera. `name`
-    chooses the landmark backend, and `hands` adds the fingers. `cameras` holds this camera's calibration; if it holds
-    several, `source` picks one by name. `performer` gives calibrated bone lengths.
+    Poses are in metres with z up. They face +x when the performer faces the camera, and travel from the origin while
+    the feet are in view and the camera is fixed. `name` chooses the landmark backend, and `hands` adds the fingers.
+    `cameras` holds this camera's calibration; if it holds several, `source` picks one by name. `performer` gives
+    calibrated bone lengths.
     """
 
     def __init__(
@@ -52,6 +54,11 @@ class Tracker:
         self.joints = self._backend.joints
         self._priors = lru_cache(1)(partial(Priors.of, cameras, source, performer=performer))
         self._cleaner_key: tuple[int, Size] | None = None
+        self._travel = CameraTravel()
+
+    @property
+    def notes(self) -> list[str]:
+        return self._travel.notes
 
     def warm_up(self) -> None:
         """Loads the networks and kernels now, so that the first frame is not slow."""
@@ -74,7 +81,9 @@ class Tracker:
         if (detection.performer, frame.size) != self._cleaner_key:
             self._cleaner_key = (detection.performer, frame.size)
             self._cleaner = Cleaner(bidirectional=False, priors=priors)
-        return tracked_pose(self._cleaner.clean([detection]), frame.time, self.joints, detection.performer)
+            self._travel.restart()
+        body = self._travel.follow(self._cleaner.clean([detection]), frame, detection, priors)
+        return tracked_pose(body, frame.time, self.joints, detection.performer)
 
 
 def tracked_pose(body: Body, time: float, joints: tuple[str, ...], performer: int) -> TrackedPose:

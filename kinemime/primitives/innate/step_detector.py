@@ -6,8 +6,9 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import HEADING, LEG, SIDE_SIGNS
+from kinemime.motion.contacts import MEASURED_FOOT
 
-_LIFTED = 0.06  # leg lengths by which one foot is above the other
+_LIFTED = MEASURED_FOOT.height  # leg lengths by which one foot is above the other
 _HIP_WIDTH = 0.2  # leg lengths
 _SQUATTING = 0.8  # leg lengths from the hips down to the lower foot
 _SHORTEST_PERIOD = 0.2  # s

@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
-from kinemime.motion.channels import CHANNELS, PARTS, REST, SLICES, Ranges, mirrored
+from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, PARTS, REST, ROOT, SLICES, Ranges, mirrored
 from kinemime.motion.features import FeatureStream
+from kinemime.motion.live_root import LiveRoot
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.target import Target
 from kinemime.primitives.cubic_path import Path, sample_channels
-from kinemime.primitives.cue import PAIRS, Cue
-from kinemime.primitives.innate.protocol import BodyDetector
+from kinemime.primitives.cue import PAIRS, Cue, nan_as_null
+from kinemime.primitives.innate.posture import Posture
+from kinemime.primitives.innate.protocol import PREDICTED_SECONDS, BodyDetector
 from kinemime.primitives.innate.reach import Reach
 from kinemime.primitives.innate.registry import INNATE, whole_body_primitives
 from kinemime.primitives.learned.library import Library
@@ -40,7 +42,10 @@ _RETURN_SECONDS = 0.6
 _FOLLOWING_SECONDS = 0.06  # a forecast still counts for about this long after it takes over
 _OVERLOADED_STRIDE = 4  # frames for each search, while `is_overloaded`
 _STANCE = ("trunk", "left_leg", "right_leg")
-_PART_STARTS = np.array([SLICES[part].start for part in PARTS])
+# Contacts come last. They are 0 or 1, so each is a posture until it changes, and no forecast competes for it.
+_CONTACT_PARTS = tuple(part for part in PARTS if SLICES[part].start >= FOOT_CONTACTS)
+_MOVING_PARTS = PARTS[: -len(_CONTACT_PARTS)]
+_PART_STARTS = np.array([SLICES[part].start for part in _MOVING_PARTS])
 _OTHER_SIDES = [PARTS.index(other_side(part)) for part in PARTS]
 
 
@@ -49,6 +54,7 @@ class Imitator:
 
     `library` is a Library, the path of one, or "starter". `ranges` is a `RangeMap`, and is applied to each pose first.
     `cues`, `gesture` and `features` describe the performer; with `mirror`, only the Target changes sides.
+    With `on_the_spot`, it leaves out the root's position and the contacts.
     While `is_overloaded`, every pose still revises the cues, but new gestures and rhythms are looked for less often.
     """
 
@@ -59,6 +65,7 @@ class Imitator:
         mirror: bool = False,
         ranges: Ranges | None = None,
         tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
+        on_the_spot: bool = False,
     ) -> None:
         self.gesture: GestureEstimate | None = None
         self.features = np.full(len(CHANNELS), np.nan)  # of the last pose
@@ -67,12 +74,15 @@ class Imitator:
         self.is_overloaded = False
         self._frames_since_search = 0
         self._stream = FeatureStream()
+        self._root = LiveRoot()
+        self._on_the_spot = on_the_spot
+        self._contacts = np.full(len(CHANNELS), np.nan)  # those that are played; NaN in every other channel
         self._estimator = StateEstimator()
         self._blender = Blender()
         tolerance = tolerance_radians(tolerance_degrees) * _LIVE_SHARE
         self._running = {
             part: RunningCue(part, self._estimator.history, tolerance, stagger=index / len(PARTS))
-            for index, part in enumerate(PARTS)
+            for index, part in enumerate(_MOVING_PARTS)
         }
         self._impedance = {name: primitive.impedance for name, primitive in INNATE.items()}
         self._body_detectors = [primitive.detector() for primitive in whole_body_primitives()]
@@ -102,6 +112,11 @@ class Imitator:
     def cues(self) -> list[Cue]:
         """The cue that is running on each tracked part, on the poses' clock."""
         cues = [running.playing.cue for running in self._running.values() if running.playing]
+        time = self._estimator.time
+        for part in _CONTACT_PARTS:
+            pose = nan_as_null(self._contacts[SLICES[part]].tolist())
+            if pose.count(None) < len(pose):
+                cues.append(Cue(time, time + PREDICTED_SECONDS, part, Posture.name, {"pose": pose}))
         return [*cues, *self._body_cues.values()]
 
     def push(self, pose: Pose, now: float | None = None, delay: float = 0.0) -> Target:
@@ -118,7 +133,7 @@ class Imitator:
         self._measure(pose, now)
         self._revise_cues(step, delay + _FOLLOWING_SECONDS)
 
-        playing = [running.playing for running in self._running.values()]
+        playing = [running.playing for running in self._running.values()] + [None] * len(_CONTACT_PARTS)
         impedance = np.array(
             [self._impedance.get(each.cue.primitive, LearnedPrimitive.impedance) if each else 0.0 for each in playing]
         )
@@ -158,14 +173,22 @@ class Imitator:
         tables.fill(math.nan)
         for path, parts in followed.values():
             sample_channels(*path, _mask_of(tuple(parts)), time, tables)
+        tables[0, :, FOOT_CONTACTS:] = self._contacts[FOOT_CONTACTS:]
+        tables[1, :, FOOT_CONTACTS:] = 0.0
         return tables[0], tables[1]
 
     def _measure(self, pose: Pose, now: float) -> None:
         estimator = self._estimator
         self.features = self._stream.push(pose)
+        self._root.push(pose, self.features)
         if self._ranges:
             self.features = self._ranges(self.features[None])[0]
         values = self.features.copy()
+        values[FOOT_CONTACTS:] = np.nan
+        if self._on_the_spot:
+            values[ROOT : ROOT + 3] = np.nan
+        else:
+            self._contacts[FOOT_CONTACTS:] = self.features[FOOT_CONTACTS:]
         measured = values.tolist()
         predicted = self._forecast(np.array([pose.time], np.float64))[0][0].tolist()
         hidden = np.logical_or.reduceat(np.isnan(values) & np.isfinite(estimator.seen_since), _PART_STARTS).tolist()
@@ -176,6 +199,7 @@ class Imitator:
             self._blender.ease(estimator.lost, now + EASE_SECONDS)
         # Detection is spared the outliers, but is not shown its own forecasts of what is hidden.
         visible = np.where(np.isnan(self.features), np.nan, values)
+        visible[FOOT_CONTACTS:] = self.features[FOOT_CONTACTS:]
         found = {detector: detector.push(pose.time, visible) for detector in self._body_detectors}
         self._body_cues = {detector: cue for detector, cue in found.items() if cue and pose.seen}
         recognizer = self._recognizer

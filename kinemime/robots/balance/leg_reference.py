@@ -5,6 +5,7 @@ import math
 from kinemime.common.geometry import Vector, add, clamp, rotate, scaled, unwrap_angle, vector
 from kinemime.common.jit import inner
 from kinemime.motion.channels import FOOT_CONTACTS, HEADING, LEG, ROOT
+from kinemime.motion.contacts import is_foot_lifted
 from kinemime.motion.segment_rotations import leg_directions, pelvis_rotation
 from kinemime.motion.target import IN_STEP, OWN_RHYTHM, sample_features, sample_rows
 from kinemime.robots.balance.balance_records import Balance, Foot, LegReference, Stance
@@ -17,10 +18,6 @@ _POSTURE_PREVIEW = 0.1
 _OVERDUE = 1.8  # step intervals
 _MIN_STEP_INTERVAL = 0.5  # s
 _MAX_STEP_INTERVAL = 1.4  # s
-# Leg lengths above the other foot.
-_LIFTED = 0.08
-_LIFTED_WHILE_WALKING = 0.05
-_LOWERED = 0.03
 # How far behind the performer is still worth catching up.
 _MAX_LAG = 0.6  # leg lengths
 _MAX_WALKING_LAG = 2.0  # the same while the performer walks
@@ -90,12 +87,9 @@ def _detect_step(legs: LegReference, stance: Stance, side: int, above_other: flo
     own = FOOT_CONTACTS + side
     other = FOOT_CONTACTS + 1 - side
     was_lifted = legs.is_lifted[side] > 0
+    is_lifted = is_foot_lifted(above_other, was_lifted)  # all that a written score without contacts tells
     if legs.presence[own] > 0.5:
-        is_lifted = legs.features[own] < 0.5 and (was_lifted or legs.features[other] >= 0.5 or above_other > _LIFTED)
-    elif was_lifted:
-        is_lifted = above_other > _LOWERED
-    else:
-        is_lifted = above_other > (_LIFTED_WHILE_WALKING if legs.is_walking else _LIFTED)
+        is_lifted = legs.features[own] < 0.5 and (was_lifted or legs.features[other] >= 0.5 or is_lifted)
     if is_lifted and not was_lifted:
         legs.request_age[side] = 0.0
         legs.lift[side] = 0.0

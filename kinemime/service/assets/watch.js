@@ -10,6 +10,10 @@ import { paced } from "pacing";
 import { drawSeen } from "seen";
 import { Stage } from "stage";
 
+// How far the robot's hips may get from the middle of the picture, as shares of its height.
+const LONGEST_LAG = 0.15;
+const HIGHEST_HIPS = 0.08;
+
 const stage = new Stage(byId("robot"), null);
 let framings;
 let legsSeenAt;
@@ -44,13 +48,16 @@ function showNewRobot(robot) {
 }
 
 // The camera trails a robot that travels, and comes closer while the performer's legs are out of the picture.
-const showRobot = paced(({ robot, time, points, poses, centre: [x, y], floor_pitch: floorPitch }) => {
+const showRobot = paced(({ robot, time, points, poses, centre: [x, y, z], floor_pitch: floorPitch }) => {
   if (robot !== framings) return;
   if (points.left_knee || points.right_knee || legsSeenAt === undefined) legsSeenAt = time;
   const { level, span } = time - legsSeenAt < 2 ? framings.whole : framings.close;
   const before = stage.scene;
   const share = 1 - Math.exp(-2.5 * clamp(time - (before.time ?? -Infinity), 0, 9));
-  const centre = sum([1 - share, before.centre], [share, [x, y, level]]);
+  const trailing = sum([1 - share, before.centre], [share, [x, y, level]]);
+  const lag = Math.hypot(trailing[0] - x, trailing[1] - y);
+  const kept = Math.min(1, (LONGEST_LAG * span) / lag);
+  const centre = [x + kept * (trailing[0] - x), y + kept * (trailing[1] - y), Math.max(trailing[2], z - HIGHEST_HIPS * span)];
   return stage.showSoon({ time, poses, centre, floorPitch, heading: 0, span: before.span + share * (span - before.span) });
 });
 

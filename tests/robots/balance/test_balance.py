@@ -177,7 +177,7 @@ def test_it_follows_a_squat_and_scales_back_one_that_is_too_deep(trials):
 @pytest.mark.parametrize("contacts_seen", [True, False])
 def test_it_takes_a_step_for_each_marched_step(trials, contacts_seen):
     marching = replace(score_target(walk(4, frequency=1.5)), gait=None)
-    if not contacts_seen:  # as in front of a camera
+    if not contacts_seen:  # as in a written score
         marching.presence[:, CHANNELS.index("foot_contacts.left") :] = 0
         marching.values[:, LEG[0] : LEG[1] + 4] *= 1.3
     simulation = trials.simulation()

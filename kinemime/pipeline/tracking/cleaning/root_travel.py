@@ -10,18 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import grey_opening
 from scipy.spatial.transform import Rotation
 
 from kinemime.calibration.camera.floor import PERSON_SIZE_RANGE
 from kinemime.calibration.camera.lens import DEFAULT_FOCAL_LENGTH
 from kinemime.common.geometry import Array
-from kinemime.common.spans import runs
-from kinemime.motion.body import frame_rate
 from kinemime.motion.root_path import stance_path
 from kinemime.pipeline.tracking.cleaning.cleaner import Body, clean_offline
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
-from kinemime.pipeline.tracking.cleaning.foot_contacts import (
+from kinemime.pipeline.tracking.cleaning.foot_pinning import (
     ANKLE,
     HIP,
     STANDING_SECONDS,
@@ -29,6 +26,7 @@ from kinemime.pipeline.tracking.cleaning.foot_contacts import (
     find_foot_contacts,
     plant_feet,
 )
+from kinemime.pipeline.tracking.cleaning.jumps import support_and_clearance
 from kinemime.pipeline.tracking.cleaning.priors import Priors
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 
@@ -45,9 +43,6 @@ _HEADING_SIGMA = np.radians(7)
 _STEP_LENGTH = 0.66  # metres, for a person of 1.75 m
 _STEP_TIME = 0.55  # seconds for that step; quicker steps are longer
 
-_MIN_JUMP_HEIGHT = 0.07  # metres
-_MAX_JUMP_SECONDS = 1.0
-
 
 def _shows_the_feet(body: Body) -> bool:
     """Whether enough is seen to follow the performer over the floor."""
@@ -61,7 +56,7 @@ def clean_with_root_travel(detections: Sequence[Landmarks], priors: Priors) -> B
         return body
     sizes = np.array([detection.size for detection in detections], np.float64)
     focal = priors.lens.focal if priors.lens else DEFAULT_FOCAL_LENGTH * sizes.max(axis=1, keepdims=True)
-    contacts = find_foot_contacts(body, sizes * body.hips_in_camera[:, 2:] / focal)
+    contacts = find_foot_contacts(body, sizes / focal)
     if priors.lens is None:
         focal_length = DEFAULT_FOCAL_LENGTH * _estimate_focal_scale(body, contacts)
         del body  # a long take's is large
@@ -72,11 +67,12 @@ def clean_with_root_travel(detections: Sequence[Landmarks], priors: Priors) -> B
         body = replace(body, size=size * body.size) if PERSON_SIZE_RANGE[0] < size < PERSON_SIZE_RANGE[1] else body
     path = _floor_path(body, hips, contacts)
     turn = np.exp(1j * _heading_correction(body, path))
-    clearance = _clearance(body, hips, contacts)
+    support, clearance = support_and_clearance(body, hips, path, contacts)
     for joint in body.positions.swapaxes(0, 1):
         flat = (joint[:, 0] + 1j * joint[:, 1]) * turn + path - path[0]
         joint[:] = np.column_stack([flat.real, flat.imag, joint[:, 2] + clearance])
     plant_feet(body.time, body.positions, contacts)
+    body.positions[..., 2] += support[:, None]
     return body
 
 
@@ -159,20 +155,3 @@ def _heading_correction(body: Body, path: Array) -> Array:
     walking = (np.abs(velocity) > _MIN_WALKING_SPEED) & (np.abs(heading_error) < _MAX_HEADING_ERROR)
     values = np.where(walking, heading_error, 0.0)[:, None, None]
     return 0.6 * Smoother(True).mean("", body.time, values, 0.2 + walking[:, None], np.array([1.0]))[:, 0, 0]
-
-
-def _clearance(body: Body, hips: Array, contacts: list[FootContact]) -> Array:
-    """The height of the lowest foot in each jump, in metres; 0 between jumps."""
-    lowest = hips[:, 2] - body.positions[:, HIP, 2].mean(axis=1)
-    airborne = np.isfinite(body.positions[:, ANKLE, 2].sum(axis=1))
-    for contact in contacts:
-        airborne[contact.frames] = False
-    lowest = np.nan_to_num(lowest, nan=np.nanmedian(lowest))
-    above = lowest - grey_opening(lowest, size=round(_MAX_JUMP_SECONDS * frame_rate(body.time)) + 1)
-    clearance = np.zeros(len(above))
-    for first, last in runs(airborne):
-        flight = above[first : last + 1]
-        flight = (flight - np.linspace(flight[0], flight[-1], len(flight))).clip(0)
-        if flight.max() > _MIN_JUMP_HEIGHT:
-            clearance[first : last + 1] = flight
-    return clearance

@@ -44,10 +44,10 @@ class RigCleaner:
 
     def __init__(self, bidirectional: bool, cameras: Sequence[RigCamera], is_level: bool, bones: Array | None) -> None:
         self._cameras = cameras
-        self._is_level = is_level
         self._bones = bones
         self._centres = np.array([camera.position for camera in cameras])
         self._facing = facing_camera(cameras[0], np.array(Z))
+        self.tilt = self._facing @ cameras[0].rotation.T if is_level else None  # of the first camera
         self._associator = ViewAssociator(bidirectional)
         self._smoother = Smoother(bidirectional)
         self._smoothers = [Smoother(bidirectional) for _ in cameras]
@@ -75,8 +75,7 @@ class RigCleaner:
         sharpest[..., SHARPNESS] = (landmarks[..., SHARPNESS] * used[..., None]).max(axis=1)
         first = self._cameras[0].rotation
         directions = filter_jitter(time, np.nan_to_num(directions) @ first.T, sharpest, smoother)
-        tilt = self._facing @ first.T if self._is_level else None
-        levelling = stand_upright(time, directions, seen, smoother, tilt, has_depth=True)
+        levelling = stand_upright(time, directions, seen, smoother, self.tilt, has_depth=True)
         shapes = finger_shapes(time, _largest_hands(views), smoother) if views[0].hands.size else None
         size = body_scale(lengths)
         sizes = np.stack([view.sizes for view in views], axis=1)[shown]

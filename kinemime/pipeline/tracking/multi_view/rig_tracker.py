@@ -14,6 +14,7 @@ from kinemime.calibration.camera.view_matching import ViewMatch, cameras_for_siz
 from kinemime.motion.body import Pose
 from kinemime.pipeline.tracking.cleaning.camera_view import View, ViewBuilder
 from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner, warm_up_cleaning
+from kinemime.pipeline.tracking.cleaning.live_travel import LiveTravel
 from kinemime.pipeline.tracking.cleaning.priors import Priors, bones_of
 from kinemime.pipeline.tracking.multi_view.rig_cleaning import SKELETON_JOINTS, RigCleaner
 from kinemime.pipeline.tracking.multi_view.rig_offline import match_rig, rig_cameras
@@ -38,8 +39,8 @@ _STALE = 0.12  # seconds for which a view's last frame stands in for the next
 class RigTracker:
     """Tracks one performer through the frames of several calibrated cameras.
 
-    Poses are in metres with z up. They stay at the origin, and face +x when the performer faces the first camera.
-    `sources` name the views, as `track_video`'s files do. Until two views match, one camera is used alone.
+    Poses are in metres with z up. They travel from the origin, and face +x when the performer faces the first camera.
+    `sources` name the views, as `track_video`'s files do. Until two views match, one camera is used, with no travel.
     """
 
     def __init__(
@@ -69,6 +70,7 @@ class RigTracker:
         self._single_view_cleaner: tuple[int, Cleaner] | None = None
         self._tracks: set[tuple[int, int]] = set()  # (view, performer number) of each track of this performer
         self._performer = -1
+        self._travel = LiveTravel()
         self._is_level = False
         self._now = -math.inf
         self._fused_time = -math.inf
@@ -107,7 +109,7 @@ class RigTracker:
         used = 0
         if fresh:
             self._update_identity(matched or fresh[:1])
-            body, used = self._fuse(matched) if matched else (self._one_camera(fresh[0]), 1)
+            body, used = self._fuse(matched) if matched else (self._travel.hold(self._one_camera(fresh[0])), 1)
         if body is None:
             return TrackedPose(Pose.nobody(self._now, self.joints), np.full((len(self.joints), 2), np.nan))
         self._frames_seen += 1
@@ -130,6 +132,7 @@ class RigTracker:
         tracks = {(index, self._view_builders[index][0]) for index in views}
         if not tracks & self._tracks:
             self._performer += 1
+            self._travel.restart()
             self._tracks = set()
             self._cleaner = None
             self._single_view_cleaner = None
@@ -165,6 +168,7 @@ class RigTracker:
                 self._world_cameras = dict(zip(self._matches, cameras, strict=True))
                 self._is_level = world.is_level
                 self._cleaner = None
+                self._travel.restart()
                 self._last_used = dict.fromkeys(self._matches, self._now)
         # A camera that goes on disagreeing with the first may be following a bystander.
         for index, view in list(ready.items())[1:]:
@@ -201,7 +205,7 @@ class RigTracker:
             rig_body.body.image_points[:] = np.nan
             pixels = self._world_cameras[min(self._world_cameras)].project(rig_body.points[0]) / views[0].sizes[0]
             rig_body.body.image_points[0, SKELETON_JOINTS] = pixels
-        return rig_body.body, len(used)
+        return self._travel.follow_rig(rig_body.body, self._cleaner.tilt), len(used)
 
     def _one_camera(self, index: int) -> Body:
         view = self._views[index]

@@ -1,4 +1,4 @@
-"""Detects foot contacts in a fixed camera's view, and removes foot sliding by pinning each planted foot."""
+"""Removes foot sliding from a fixed camera's take, by pinning each foot that the contact model finds planted."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,7 @@ from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.motion import mannequin
 from kinemime.motion.body import SIDES, frame_rate
+from kinemime.motion.contacts import FootTolerance, Rule, foot_gaps, speed, touching
 from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.motion.metrics import resampled
 from kinemime.pipeline.tracking.cleaning.body_assembly import HEEL_BEHIND, SOLE_BELOW_ANKLE, TOE_AHEAD
@@ -20,21 +21,20 @@ HIP, KNEE, ANKLE, HEEL, TOE = (
 )
 _ABOVE_KNEES = [joint for joint in range(len(MANNEQUIN_JOINTS)) if joint not in (*KNEE, *ANKLE, *HEEL, *TOE)]
 
-_STILL_SPEED = 0.27  # metres a second across the image
-_STILL_SPEED_PER_HIP_SPEED = 0.5  # added to that, as a fraction of the hips' speed
-_FOOT_SPEED_WINDOW = 0.05  # seconds
-_HIP_SPEED_WINDOW = 0.4  # seconds
-_MIN_CONTACT = 0.09  # seconds
-_MAX_GLITCH = 0.12  # seconds
+_LEG = mannequin.THIGH + mannequin.SHIN
+# The contact model, for feet in an image. A striding leg's depth, and so its height over the other foot, is rough.
+_SEEN_FOOT = FootTolerance(height=0.33, speed=0.29, spans=((0.05, 0.05, 1.0),))
+_SEEN_RULE = Rule(hysteresis=1.5, min_seconds=0.09)
+_SPEED_PER_HIP_SPEED = 0.5  # added to the tolerance
+_HIP_SPEED_SECONDS = 0.4
 _MAX_CREEP = 0.18  # metres that a foot may creep in the image before it counts as having moved
-STANDING_SECONDS = 1.2  # seconds; a longer contact is no step
-_STEP_HEIGHT = 0.28  # metres over the other foot
-_STAND_HEIGHT = 0.15  # a striding leg's depth, and so height, is rough
+STANDING_SECONDS = 1.2  # a longer contact is no step
+_STAND_HEIGHT = 0.18  # leg lengths over the other foot, at most, in such a contact
 _BLEND_SECONDS = 0.25  # seconds
 _RELEASE = 0.5  # seconds from a contact, after which the foot is no longer corrected
 _HALF_STEP = 0.3  # metres: from a flat foot to its hip, along the floor
 _MAX_HIP_DROP = 0.1  # metres that the hips may drop to reach a planted foot
-_LEG_REACH = 0.995 * (mannequin.THIGH + mannequin.SHIN)
+_LEG_REACH = 0.995 * _LEG
 
 
 @dataclass(frozen=True)
@@ -47,41 +47,26 @@ class FootContact:
     end: float
 
 
-def find_foot_contacts(body: Body, metres_per_image: Array) -> list[FootContact]:
-    """Both feet's contacts, in order of time. `metres_per_image` is the image's (frames, 2) size at the performer."""
+def find_foot_contacts(body: Body, rays: Array) -> list[FootContact]:
+    """Both feet's contacts, in order of time. `rays` scales fractions of the image to the tangents of angles."""
     time = body.time
+    distance = body.hips_in_camera[:, 2] / _LEG
+    hips = body.image_points[:, HIP].mean(axis=1) * rays
+    hip_speed = np.nan_to_num(speed(time, hips, _HIP_SPEED_SECONDS, _HIP_SPEED_SECONDS))
+    tolerance = _SEEN_FOOT._replace(speed=_SEEN_FOOT.speed / distance + _SPEED_PER_HIP_SPEED * hip_speed)
+    heights = (body.positions[:, ANKLE, 2].T - np.fmin(*body.positions[:, ANKLE, 2].T)) / _LEG
     contacts = []
-    hip_speed = np.nan_to_num(_speed(time, body.image_points[:, HIP].mean(axis=1), metres_per_image, _HIP_SPEED_WINDOW))
-    for side in range(2):
+    for side, height in enumerate(heights):
         points = body.image_points[:, [ANKLE[side], HEEL[side], TOE[side]]].mean(axis=1)
-        points = np.where(np.isfinite(points), points, body.image_points[:, ANKLE[side]])
-        height = body.positions[:, ANKLE[side], 2] - np.fmin(*body.positions[:, ANKLE, 2].T)
-        speed = np.where(height < _STEP_HEIGHT, _speed(time, points, metres_per_image, _FOOT_SPEED_WINDOW), np.inf)
-        for first, last in _still_runs(time, speed, _STILL_SPEED + _STILL_SPEED_PER_HIP_SPEED * hip_speed):
-            for frames in _without_creep(points[first : last + 1] * metres_per_image[first], first):
+        points = np.where(np.isfinite(points), points, body.image_points[:, ANKLE[side]]) * rays
+        gap = np.where(np.isfinite(points[:, 0]), foot_gaps(time, points, height, tolerance), np.nan)
+        for first, last in runs(touching(time, gap, _SEEN_RULE) == 1):
+            for frames in _without_creep(points[first : last + 1] * distance[first] * _LEG, first):
                 start, end = time[frames][[0, -1]]
-                if end - start >= _MIN_CONTACT and (
-                    end - start < STANDING_SECONDS or np.median(height[frames]) < _STAND_HEIGHT
-                ):
+                is_held_up = end - start >= STANDING_SECONDS and np.median(height[frames]) > _STAND_HEIGHT
+                if end - start >= _SEEN_RULE.min_seconds and not is_held_up:
                     contacts.append(FootContact(side, frames, start, end))
     return sorted(contacts, key=lambda contact: contact.start + contact.end)
-
-
-def _speed(time: Array, points: Array, metres_per_image: Array, window: float) -> Array:
-    before = np.maximum(time - window, time[0])
-    after = np.minimum(time + window, time[-1])
-    moved = (resampled(time, points, after) - resampled(time, points, before)) * metres_per_image
-    return np.hypot(*moved.T) / np.maximum(after - before, 1e-9)
-
-
-def _still_runs(time: Array, speed: Array, limit: Array) -> list[tuple[int, int]]:
-    """The first and last frames of each still run. A glitch, as when the other foot passes in front, ends none."""
-    still = speed < limit
-    for first, last in runs(~still):
-        inside = first > 0 and last < len(time) - 1
-        if inside and time[last] - time[first] < _MAX_GLITCH and (speed < 2.5 * limit)[first : last + 1].all():
-            still[first : last + 1] = True
-    return runs(still)
 
 
 def _without_creep(points: Array, first: int) -> list[slice]:
@@ -170,7 +155,7 @@ def _bend_knees(positions: Array, knee_directions: Array, thigh: float) -> None:
     legs = positions[:, ANKLE] - positions[:, HIP]
     span = np.linalg.norm(legs, axis=2, keepdims=True)
     along = unit_rows(legs)
-    down = (span**2 + thigh**2 - (mannequin.THIGH + mannequin.SHIN - thigh) ** 2) / (2 * span)
+    down = (span**2 + thigh**2 - (_LEG - thigh) ** 2) / (2 * span)
     out = unit_rows(np.cross(np.cross(along, knee_directions), along)) * np.sqrt((thigh**2 - down**2).clip(0))
     knees = positions[:, HIP] + along * down + out
     positions[:, KNEE] = np.where(np.isfinite(knees), knees, positions[:, KNEE])

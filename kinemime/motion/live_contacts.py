@@ -1,0 +1,194 @@
+"""The contact model for a live performer: the floor, and what touches it, from the past alone."""
+
+import math
+from collections import deque
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kinemime.common.geometry import Array
+from kinemime.motion.body import MIN_CONFIDENCE, SIDES, Pose
+from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS
+from kinemime.motion.contacts import (
+    BODY_RULES,
+    CLEARANCE,
+    FOOT_POINTS,
+    FOOT_RULE,
+    HAND_RULES,
+    MEASURED_FOOT,
+    ContactLatch,
+    Paths,
+    body_gaps,
+    foot_gaps,
+    hand_gaps,
+    joint_name,
+    limb_lengths,
+    resting_levels,
+    standing_level,
+)
+
+_JOINTS = (*CLEARANCE, "hand", "ear")  # the foot's points come first
+_ROWS = {joint: row for row, joint in enumerate(_JOINTS)}
+# Waiting to see whether a foot stays down would cost a runner a third of each stance.
+_LIVE_FOOT_RULE = FOOT_RULE._replace(min_seconds=0.0)
+_LIVE_FOOT = MEASURED_FOOT._replace(spans=tuple(span for span in MEASURED_FOOT.spans if span[0]))
+_KEPT_SECONDS = 0.35  # of the feet's paths: longer than any span
+_SLIDING_SECONDS = 0.3  # with no still foot, after which the feet's heights alone tell which are planted
+_SLIDING_HEIGHT_SHARE = 0.5  # of the tolerance, since their speed no longer helps
+_MEASURING_SECONDS = 0.2  # between two measurements of the performer's build
+_MEASUREMENTS = 150  # of the latest, which give the build
+
+_GRAVITY = 9.81
+_TAKE_OFF_SPEED = 0.15  # m/s upwards, of the hips
+_TAKE_OFF_SECONDS = 0.06  # over which that is measured
+_FLIGHT_MARGIN = 0.2  # seconds longer than the take-off's speed allows, since legs land more bent than they left
+_RESTING_SECONDS = 0.25  # nothing that flies keeps its height for this long,
+_RESTING_RANGE = 0.025  # within these metres
+_FLOOR_SECONDS = 1.5  # in which the floor follows the lowest point
+_FLOOR_SLACK = 0.04  # metres by which that may be off the floor, as a foot rolls
+_FALLING_SPEED = 1.5  # m/s, at which a body that is left in the air meets the floor
+
+
+class FloorTracker:
+    """The level of whatever a body stands on, which follows its lowest point except in flight.
+
+    So stairs, a slope, a sensor that drifts and poses that are centred on the hips all leave the body on its floor.
+    """
+
+    def __init__(self, take_off_speed: float = _TAKE_OFF_SPEED) -> None:
+        """Hips that rise slower than `take_off_speed`, in m/s, start no flight."""
+        self._take_off_speed = take_off_speed
+        self.level = math.nan  # metres
+        self.is_flying = False
+        self._past: deque[tuple[float, float, float]] = deque()
+        self._lands_by = -math.inf
+
+    def push(self, time: float, lowest: float, hips: float) -> None:
+        """The heights in metres of the body's lowest point and of its hips."""
+        past = self._past
+        if not past or time - past[-1][0] > _RESTING_SECONDS:
+            past.clear()
+            self.level = lowest
+        seconds = time - past[-1][0] if past else 0.0
+        past.append((time, lowest, hips))
+        while len(past) > 2 and past[1][0] <= time - _RESTING_SECONDS:
+            past.popleft()
+        may_fly = self._may_fly()
+        self.is_flying = may_fly and lowest > self.level + (_FLOOR_SLACK / 2 if self.is_flying else _FLOOR_SLACK)
+        if not self.is_flying:
+            self.level += (lowest - self.level) * -math.expm1(-seconds / _FLOOR_SECONDS)
+            self.level = min(self.level, lowest + _FLOOR_SLACK / 2)
+            self.level += min(max(lowest - _FLOOR_SLACK - self.level, 0.0), _FALLING_SPEED * seconds)
+
+    def stand(self, lowest: float) -> None:
+        """Say that the body is known to stand, with its lowest point at this height."""
+        self.level = lowest
+
+    def _may_fly(self) -> bool:
+        """A flight starts with hips that rise, and lasts about as long as their speed allows."""
+        past = self._past
+        time, _, hips = past[-1]
+        then, _, hips_then = next((row for row in reversed(past) if row[0] <= time - _TAKE_OFF_SECONDS), past[0])
+        rise = (hips - hips_then) / (time - then) if time > then else 0.0
+        if rise > self._take_off_speed:
+            self._lands_by = max(self._lands_by, time + 2 * rise / _GRAVITY + _FLIGHT_MARGIN)
+        if time >= self._lands_by:
+            return False
+        lowest = [row[1] for row in past]
+        return max(lowest) - min(lowest) > _RESTING_RANGE
+
+
+class LiveContacts:
+    """Takes poses in order of time. After each, its attributes describe the performer; they are NaN until known."""
+
+    def __init__(self) -> None:
+        self.hips = np.full(3, np.nan)  # metres: their middle
+        self.leg_length = math.nan  # metres
+        self.ankle_level = math.nan  # metres: that of a standing ankle; NaN while no ankle is seen
+        self._arm_length = math.nan
+        self._floor = FloorTracker()
+        self._latch = ContactLatch((_LIVE_FOOT_RULE, _LIVE_FOOT_RULE, *HAND_RULES, *BODY_RULES))
+        self._times: deque[float] = deque()
+        self._feet: deque[Array] = deque()
+        self._lengths: deque[Array] = deque(maxlen=_MEASUREMENTS)
+        self._foot_heights: deque[Array] = deque(maxlen=_MEASUREMENTS)
+        self._standing = np.full(len(FOOT_POINTS), np.nan)  # leg lengths over the floor
+        self._next_measuring = -math.inf
+        self._supported_at = -math.inf  # when a still foot, another part or a flight last explained the pose
+
+    def push(self, pose: Pose) -> Array:
+        """The channels of the feet's, the hands' and the floor's contacts: 1 while touching, NaN while unseen."""
+        points = _points(pose)
+
+        def paths(joint: str) -> Array:
+            return points[_ROWS[joint]]
+
+        is_measuring = pose.time >= self._next_measuring
+        if is_measuring or math.isnan(self.leg_length):
+            self._measure_limbs(paths)
+        self.hips = (paths("hip")[0, 0] + paths("hip")[1, 0]) / 2
+        self.ankle_level = math.nan
+        gaps = np.full(len(CHANNELS) - FOOT_CONTACTS, np.nan)
+        feet, hands, body = gaps[:2], gaps[2 : -len(BODY_RULES)], gaps[-len(BODY_RULES) :]
+        if self._arm_length > 0:
+            hands[:] = hand_gaps(paths, self._arm_length)[:, 0]
+        if self.leg_length > 0 and math.isfinite(self.hips[2]) and not np.isnan(paths("ankle")).all():
+            levels = resting_levels(paths, self.leg_length)
+            self._floor.push(pose.time, float(np.fmin.reduce(levels, axis=None)), self.hips[2])
+            body[:] = body_gaps((levels - self._floor.level) / self.leg_length)[:, 0]
+            feet[:] = self._foot_gaps(pose.time, points[: len(FOOT_POINTS)], is_measuring)
+            self.ankle_level = self._floor.level + self._standing[0] * self.leg_length
+        if is_measuring:
+            self._next_measuring = pose.time + _MEASURING_SECONDS
+        return np.where(np.isnan(gaps), np.nan, self._latch.push(pose.time, gaps))
+
+    def _measure_limbs(self, paths: Paths) -> None:
+        limbs = [limb_lengths(paths, "hip", "knee", "ankle"), limb_lengths(paths, "shoulder", "elbow", "wrist")]
+        if np.isnan(limbs).all():
+            return
+        self._lengths.append(np.concatenate(limbs, axis=1))
+        legs, arms = np.concatenate(self._lengths).T
+        self.leg_length = _median_or(legs, self.leg_length)
+        self._arm_length = _median_or(arms, self._arm_length)
+
+    def _foot_gaps(self, time: float, feet: Array, is_measuring: bool) -> Array:
+        """`feet` is (points, sides, 1, 3) metres."""
+        self._times.append(time)
+        self._feet.append(feet)
+        while len(self._times) > 2 and self._times[1] < time - _KEPT_SECONDS:
+            self._times.popleft()
+            self._feet.popleft()
+        heights = (feet[..., 2] - self._floor.level) / self.leg_length
+        if is_measuring or math.isnan(self._standing[0]):
+            self._foot_heights.append(heights)
+            past = np.concatenate(self._foot_heights, axis=2)
+            self._standing = np.array([standing_level(*each, 0.0) for each in zip(FOOT_POINTS, past, strict=True)])
+        paths = np.concatenate(self._feet, axis=2) / self.leg_length
+        heights = heights - self._standing[:, None, None]
+        gaps = np.fmin.reduce(foot_gaps(np.array(self._times), paths, heights, _LIVE_FOOT, first=-1))[:, 0]
+        if self._floor.is_flying or self._latch.is_touching[-len(BODY_RULES) :].any() or np.fmin(*gaps) < 1:
+            self._supported_at = time
+        if time - self._supported_at < _SLIDING_SECONDS:
+            return gaps
+        # Something bears the weight, so the feet slide: on a treadmill, or towards a camera that sees depth poorly.
+        return np.fmin.reduce(heights)[:, 0] / (_SLIDING_HEIGHT_SHARE * MEASURED_FOOT.height)
+
+
+def _median_or(lengths: Array, otherwise: float) -> float:
+    seen = np.sort(lengths[lengths > 0])
+    return float(seen[len(seen) // 2]) if len(seen) else otherwise
+
+
+@cache
+def _columns(joints: tuple[str, ...]) -> NDArray[np.int64]:
+    """Where a pose has each of `_JOINTS`, as (joints, sides, 1). A missing one is just past its end."""
+    names = [[[joint_name(side, joint)] for side in SIDES] for joint in _JOINTS]
+    return np.vectorize(lambda name: joints.index(name) if name in joints else len(joints))(names)
+
+
+def _points(pose: Pose) -> Array:
+    """(joints, sides, 1, 3) metres, NaN where unseen."""
+    seen = np.full((len(pose.joints) + 1, 3), np.nan)
+    np.copyto(seen[:-1], pose.positions, where=pose.confidence[:, None] >= MIN_CONFIDENCE)
+    return seen[_columns(pose.joints)]
