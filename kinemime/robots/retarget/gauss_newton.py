@@ -74,7 +74,8 @@ def _add_tasks(solver: Solver, seconds: float, marquardt: float) -> None:
 def _add_foot_tasks(solver: Solver, leg: LimbState) -> None:
     weight = solver.foot_weight
     if not solver.leaves_floor_to_take:
-        weight = math.exp(6.0 * leg.planted) if solver.is_floating else 0.1 + 0.3 * leg.planted
+        # Any firmer, and a foot that its leg cannot lay flat or reach would throw the pelvis about.
+        weight = 1.0 + leg.planted if solver.is_floating else 0.1 + 0.3 * leg.planted
         add_position_task(solver, leg.tip, vector(leg.goal_sole), 60 * weight / solver.leg_length**2, 0.02)
     goal = quaternion(leg.goal_foot)
     # An ankle that cannot roll would lean the whole robot to lay its foot flat.
