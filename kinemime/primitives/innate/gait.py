@@ -8,6 +8,7 @@ An added gait leaves the legs to their own cues. It carries the root along, and 
 
 import cmath
 import math
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -44,6 +45,10 @@ _FOOT_LIFT = 0.08  # leg lengths
 _SWING_SHARE = 0.75  # of a step
 _KNOTS_PER_STEP = 12
 _STEPS_IN_A_CUE = 8
+# Leg lengths of live travel within some seconds. It takes more to set off than a sway or a lunge covers.
+_TRAVEL_SECONDS = 1.0
+_SETTING_OFF = 0.6
+_GOING_ON = 0.3
 
 
 class Gait(WholeBodyPrimitive):
@@ -162,14 +167,33 @@ class Gait(WholeBodyPrimitive):
 
 
 class _WalkDetector:
+    """A walk shows in its steps, from the third on. Travel shows it sooner, and where the steps are hard to see."""
+
     def __init__(self) -> None:
         self._steps = StepDetector()
+        self._places: deque[tuple[float, complex]] = deque()
+        self._set_off: float | None = None
 
     def push(self, time: float, values: Array) -> Cue | None:
         self._steps.push(time, float(left_foot_higher(values)))
         period = self._steps.step_period(time)
+        self._follow_travel(time, complex(values[ROOT], values[ROOT + 1]))
         lifts = self._steps.lifts
-        return None if period is None else _added_cue(lifts[0], time + period, period, len(lifts), {})
+        if period is not None:
+            return _added_cue(lifts[0], time + period, period, len(lifts), {})
+        if self._set_off is not None:
+            return _added_cue(self._set_off, time + 1 / _DEFAULT_CADENCE, 1 / _DEFAULT_CADENCE, 2, {})
+        return None
+
+    def _follow_travel(self, time: float, place: complex) -> None:
+        self._places.append((time, place))
+        while self._places[0][0] < time - _TRAVEL_SECONDS:
+            self._places.popleft()
+        since, before = self._places[0]
+        if not abs(place - before) > (_SETTING_OFF if self._set_off is None else _GOING_ON):
+            self._set_off = None
+        elif self._set_off is None:
+            self._set_off = since
 
     def apply(self, target: Target) -> Target:
         return replace(target, gait=np.full(len(target.time), IN_STEP))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
-from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, PARTS, REST, ROOT, SLICES, Ranges, mirrored
+from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, PARTS, REST, SLICES, Ranges, mirrored
 from kinemime.motion.features import FeatureStream
 from kinemime.motion.live_root import LiveRoot
 from kinemime.motion.mannequin import mannequin_motion
@@ -40,6 +40,8 @@ MAX_DELAY_SECONDS = 0.5  # the furthest that it plays ahead
 _LIVE_SHARE = 0.85  # of the tolerance: a posture that is left late lags
 _RETURN_SECONDS = 0.6
 _FOLLOWING_SECONDS = 0.06  # a forecast still counts for about this long after it takes over
+_SETTING_OFF_SECONDS = 0.25  # in which a root that was held catches up; at once, it would jolt the whole body
+_PLACE = np.isin(CHANNELS, ("root.x", "root.y", "root.z"))
 _OVERLOADED_STRIDE = 4  # frames for each search, while `is_overloaded`
 _STANCE = ("trunk", "left_leg", "right_leg")
 # Contacts come last. They are 0 or 1, so each is a posture until it changes, and no forecast competes for it.
@@ -131,7 +133,10 @@ class Imitator:
         delay = min(max(delay, 0.0), MAX_DELAY_SECONDS)
         self._frames_since_search = (self._frames_since_search + 1) % _OVERLOADED_STRIDE if self.is_overloaded else 0
         self._measure(pose, now)
+        was_held = self._holds_root()
         self._revise_cues(step, delay + _FOLLOWING_SECONDS)
+        if was_held and not self._holds_root():
+            self._blender.ease(_PLACE, now + _SETTING_OFF_SECONDS)
 
         playing = [running.playing for running in self._running.values()] + [None] * len(_CONTACT_PARTS)
         impedance = np.array(
@@ -163,6 +168,10 @@ class Imitator:
             moves[SLICES[cue.part]] = True
         return mannequin_motion(time, np.where(moves, values, values[0]))
 
+    def _holds_root(self) -> bool:
+        playing = self._running["root"].playing
+        return playing is not None and playing.cue.primitive == Posture.name
+
     def _forecast(self, time: Array) -> tuple[Array, Array]:
         """Parts share their paths, so each path is sampled once, for all the parts that follow it."""
         followed: dict[int, tuple[Path, list[str]]] = {}
@@ -186,7 +195,7 @@ class Imitator:
         values = self.features.copy()
         values[FOOT_CONTACTS:] = np.nan
         if self._on_the_spot:
-            values[ROOT : ROOT + 3] = np.nan
+            values[_PLACE] = np.nan
         else:
             self._contacts[FOOT_CONTACTS:] = self.features[FOOT_CONTACTS:]
         measured = values.tolist()

@@ -32,6 +32,7 @@ from kinemime.robots.retarget.solver_records import FEET, FIRST_LEG, HIPS, PITCH
 # A standing leg stretches this far at most, which leaves the knee about 15 degrees: a straight one snaps.
 _MAX_EXTENSION = 0.992
 _TIPPED = (0.7, 1.1)  # radians from flat
+_ROLLING = (0.05, 0.35)  # radians with the heel up
 
 
 @inner
@@ -111,8 +112,10 @@ def ground_feet(solver: Solver, stance: Array) -> None:
         leg = solver.limbs[FIRST_LEG + side]
         foot = FEET[side]
         freedom = 1 - stance[foot + PLANTED]
+        # A foot that rolls over its toe stays tipped. Laid flat, it would pull free hips down until it lifted.
+        rolling = smoothstep(stance[foot + PITCH], *_ROLLING) if solver.is_floating else 0.0
         stance[foot + ROLL] *= freedom
-        stance[foot + PITCH] *= freedom
+        stance[foot + PITCH] *= max(freedom, rolling)
         min_height = _smooth_abs(math.sin(stance[foot + PITCH])) * leg.sole_size[0] / 2
         min_height += _smooth_abs(math.sin(stance[foot + ROLL])) * leg.sole_size[1] / 2
         stance[foot + 2] = min_height + freedom * _smooth_positive_part(
