@@ -45,9 +45,13 @@ class Reference:
     def of(cls, robot: Robot, plan: RobotMotion, rate: float, anchor: int, lookahead: int) -> "Reference":
         """It covers the whole plan, and holds the last pose for `lookahead` steps more. `anchor` is a link."""
         steps = max(int(np.ceil((plan.time[-1] - plan.time[0]) * rate - 1e-6)), 1) + 1 + lookahead
-        motion = motion_at(plan, plan.time[0] + np.arange(steps) / rate)
+        return cls.at_steps(robot, motion_at(plan, plan.time[0] + np.arange(steps) / rate), rate, anchor)
+
+    @classmethod
+    def at_steps(cls, robot: Robot, motion: RobotMotion, rate: float, anchor: int) -> "Reference":
+        """From a motion that is at the policy's rate."""
         links = [anchor, robot.anatomy.torso.link]
-        chunks = [slice(first, first + _CHUNK) for first in range(0, steps, _CHUNK)]
+        chunks = [slice(first, first + _CHUNK) for first in range(0, len(motion), _CHUNK)]
         poses = np.concatenate(
             [robot.link_poses(motion.joint_pos[c], motion.root_pos[c], motion.root_wxyz[c])[:, links] for c in chunks]
         )

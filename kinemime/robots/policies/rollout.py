@@ -11,16 +11,11 @@ from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
-from kinemime.robots.policies.observer import Observer
+from kinemime.robots.policies.controller import MAX_HEIGHT_ERROR, MAX_TILT_ERROR_DEGREES, PolicyController
 from kinemime.robots.policies.policy import Policy
 from kinemime.robots.policies.reference import Reference, motion_at
-from kinemime.robots.policies.terms import Situation
-from kinemime.robots.policies.world import PolicyWorld
 from kinemime.robots.robot import Robot
-from kinemime.robots.simulation.disturbances import Disturbances
 
-MAX_HEIGHT_ERROR = 0.25  # m, of the torso
-MAX_TILT_ERROR_DEGREES = 60.0
 _OTHER_CLIP_ERROR = 0.25  # rad RMS: two retargetings of one recording differ by less
 
 
@@ -75,31 +70,27 @@ class _Run:
     def __init__(self, robot: Robot, plan: RobotMotion, policy: Policy, conditions: Conditions) -> None:
         layout = policy.layout
         self._policy = policy
-        self._layout = layout
-        self._anchor = robot.link_index(layout.anchor) if layout.anchor else 0
-        self._torso = robot.anatomy.torso.link
-        self._joints = np.array([robot.joint_index(name) for name in layout.joints])
-        self._default_pose = layout.per_joint("default_pose", layout.default_pose)
-        self._action_scale = layout.per_joint("action_scale", layout.action_scale)
-        self.reference = Reference.of(robot, plan, layout.rate, self._anchor, layout.lookahead)
-        self.world = PolicyWorld(robot, layout, conditions)
-        self._disturbances = Disturbances(robot, conditions, self.world.period)
+        self._controller = PolicyController(robot, policy, conditions)
+        self.reference = Reference.of(robot, plan, layout.rate, self._controller.anchor, layout.lookahead)
+        self.world = self._controller.world
 
     def follow(self, restart: bool, progress: Progress) -> tuple[Array, list[Failure]]:
         """A row for each step: the base's position and wxyz, then the joints' angles, then their velocities."""
         world = self.world
+        controller = self._controller
+        reference = self.reference
         order = np.argsort(world.mechanism.joints)
-        states = np.empty((len(self.reference.time) - self._layout.lookahead, 7 + 2 * len(order)))
+        states = np.empty((len(reference.time) - self._policy.layout.lookahead, 7 + 2 * len(order)))
         failures: list[Failure] = []
-        self._start(0)
+        controller.start(reference, 0)
         for step in range(len(states)):
             if step:
-                self._advance(step - 1)
+                controller.advance(controller.act(reference, step - 1), reference.time[step - 1])
             states[step] = np.concatenate([world.base[:7], world.position[order], world.velocity[order]])
             if (restart or not failures) and (reason := self._failure(step)):
-                failures.append(Failure(round(float(self.reference.time[step]), 3), reason))
+                failures.append(Failure(round(float(reference.time[step]), 3), reason))
                 if restart:
-                    self._start(step)
+                    controller.start(reference, step)
             if step % 50 == 0:
                 progress("Simulating", step, len(states))
         return states, failures
@@ -109,56 +100,18 @@ class _Run:
         clip = self._policy.own_clip(steps)
         if clip is None:
             return []
-        error = np.sqrt(np.mean((clip - self.reference.joint_pos[steps][:, self._joints]) ** 2))
+        error = np.sqrt(np.mean((clip - self.reference.joint_pos[steps][:, self._controller.joints]) ** 2))
         note = (
             f"{self._policy.path.name} was trained on one clip, from which this motion's joints are "
             f"{math.degrees(error):.0f}° off. A failure may be the policy's, and not the motion's."
         )
         return [note] if error > _OTHER_CLIP_ERROR else []
 
-    def _start(self, step: int) -> None:
-        self.world.place(self.reference, step)
-        self._action = np.zeros(len(self._joints))
-        self._observer = Observer(self._layout, self._situation(step))
-
-    def _advance(self, step: int) -> None:
-        """One step of the policy, and the physics up to its next."""
-        world = self.world
-        layout = self._layout
-        situation = self._situation(step)
-        self._action = self._policy.act(self._observer.observe(situation), step)
-        if not np.isfinite(self._action).all():
-            raise InputError(f"Its action at {self.reference.time[step]:.2f} s is not finite. Check its layout.")
-        offset = situation.ref_joint_pos if layout.action_offset == "reference" else self._default_pose
-        target = self.reference.joint_pos[step, world.mechanism.joints]
-        target[world.moved] = offset + self._action_scale * self._action.clip(-layout.action_clip, layout.action_clip)
-        for substep in range(world.substeps):
-            self._disturbances.apply(world, self.reference.time[step] + substep * world.period)
-            world.drive(target)
-        world.update_poses()
-
-    def _situation(self, step: int) -> Situation:
-        world = self.world
-        return Situation(
-            self.reference,
-            step + self._layout.lookahead,
-            self._joints,
-            (world.position + world.encoder_bias)[world.moved] - self._default_pose,
-            world.velocity[world.moved],
-            self._action,
-            world.link_pose(0)[1],
-            world.base[7:10],
-            world.base[10:],
-            *world.link_pose(self._anchor),
-        )
-
     def _failure(self, step: int) -> str | None:
-        position, rotation = self.world.link_pose(self._torso)
-        planned = self.reference.torso
-        height_error = position[2] - planned.position[step, 2]
+        height_error, tilt_error = self._controller.torso_errors(self.reference, step)
         if abs(height_error) > MAX_HEIGHT_ERROR:
             side = "above" if height_error > 0 else "below"
             return f"the torso was over {100 * MAX_HEIGHT_ERROR:.0f} cm {side} the plan's"
-        if rotation[2] @ planned.rotation[step, 2] < math.cos(math.radians(MAX_TILT_ERROR_DEGREES)):
+        if tilt_error > MAX_TILT_ERROR_DEGREES:
             return f"the torso was over {MAX_TILT_ERROR_DEGREES:.0f}° off the plan's tilt"
         return None
