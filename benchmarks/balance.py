@@ -17,7 +17,7 @@ from kinemime.pipeline.performance import score_target
 from kinemime.pipeline.reports.balance_bench import bench_balance
 from kinemime.robots.embodiment import body_motion
 from kinemime.robots.simulation import simulate
-from kinemime.robots.simulation.omissions import path_lengths
+from kinemime.robots.simulation.omissions import Travel
 
 ROBOTS = {
     "g1": DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf",
@@ -39,7 +39,7 @@ def footwork(robot: Robot, driver: str) -> Iterator[Figure]:
     for name, take in takes.items():
         target = score_target(transcribe(take))
         motion = simulate(robot, target, driver=driver)
-        covered, planned = path_lengths(robot, target, motion)
+        covered, planned = Travel.of(target, motion).lengths(robot)
         if motion.fell_at is not None or name in BOXING:
             yield Figure(f"Fall in {name}", str(motion.fell_at or "none"), "none", motion.fell_at is None)
         else:

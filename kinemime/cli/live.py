@@ -34,6 +34,7 @@ from kinemime.cli.trials import (
     DelayOption,
     NoPredictorOption,
     PayloadOption,
+    PolicyOption,
     PushOption,
     TiltOption,
     conditions_from,
@@ -109,6 +110,7 @@ def live(
     cameras: CamerasOption = None,
     performer: PerformerOption = None,
     stretch: StretchOption = False,
+    policy: PolicyOption = None,
     push: PushOption = None,
     tilt: TiltOption = 0.0,
     payload: PayloadOption = 0.0,
@@ -166,6 +168,7 @@ def live(
             dry_run=dry_run,
             operator=terminal,
             learn=not no_learning,
+            policy=policy,
         )
         _print_outcome(result, as_json)
     if result.falls or result.faults:
@@ -182,7 +185,9 @@ def _print_outcome(result: "LiveResult", as_json: bool) -> None:
 
 def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
     """Also says on standard error what is recognized, and what the performer is asked for, whenever that changes."""
-    announced = {"lesson": "", "gesture": "", "answer": ""}
+    from kinemime.pipeline.live.reporter import FALLEN_NOTE
+
+    announced = {"fall": "", "lesson": "", "gesture": "", "answer": ""}
 
     def announce(status: "LiveStatus") -> None:
         if show:
@@ -191,6 +196,7 @@ def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
             "lesson": lesson.prompt if lesson else "",
             "gesture": f"Seen: {status.gesture}" if status.gesture else "",
             "answer": status.answer.prompt if status.answer else "",
+            "fall": FALLEN_NOTE if FALLEN_NOTE in status.notes else "",
         }
         with suppress(OSError):  # the run goes on if nobody reads this any more
             print_notes(line for topic, line in lines.items() if line and line != announced[topic])

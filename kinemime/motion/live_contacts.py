@@ -34,7 +34,9 @@ _ROWS = {joint: row for row, joint in enumerate(_JOINTS)}
 _LIVE_FOOT_RULE = FOOT_RULE._replace(min_seconds=0.0)
 _LIVE_FOOT = MEASURED_FOOT._replace(spans=tuple(span for span in MEASURED_FOOT.spans if span[0]))
 _KEPT_SECONDS = 0.35  # of the feet's paths: longer than any span
-_SLIDING_SECONDS = 0.3  # with no still foot, after which the feet's heights alone tell which are planted
+# The feet's heights alone tell which are planted if nothing has seemed to bear the body for a share of recent time.
+_SLIDING_SECONDS = 0.4
+_SLIDING_SHARES = (0.5, 0.15)  # at which that begins, and ends
 _SLIDING_HEIGHT_SHARE = 0.5  # of the tolerance, since their speed no longer helps
 _MEASURING_SECONDS = 0.2  # between two measurements of the performer's build
 _MEASUREMENTS = 150  # of the latest, which give the build
@@ -115,7 +117,8 @@ class LiveContacts:
         self._foot_heights: deque[Array] = deque(maxlen=_MEASUREMENTS)
         self._standing = np.full(len(FOOT_POINTS), np.nan)  # leg lengths over the floor
         self._next_measuring = -math.inf
-        self._supported_at = -math.inf  # when a still foot, another part or a flight last explained the pose
+        self._unborne_share = 0.0
+        self._is_sliding = False
 
     def push(self, pose: Pose) -> Array:
         """The channels of the feet's, the hands' and the floor's contacts: 1 while touching, NaN while unseen."""
@@ -131,7 +134,7 @@ class LiveContacts:
         self.ankle_level = math.nan
         gaps = np.full(len(CHANNELS) - FOOT_CONTACTS, np.nan)
         feet, hands, body = gaps[:2], gaps[2 : -len(BODY_RULES)], gaps[-len(BODY_RULES) :]
-        if self._arm_length > 0:
+        if self._arm_length > 0 and not np.isnan(paths("wrist")).all():
             hands[:] = hand_gaps(paths, self._arm_length)[:, 0]
         if self.leg_length > 0 and math.isfinite(self.hips[2]) and not np.isnan(paths("ankle")).all():
             levels = resting_levels(paths, self.leg_length)
@@ -167,9 +170,12 @@ class LiveContacts:
         paths = np.concatenate(self._feet, axis=2) / self.leg_length
         heights = heights - self._standing[:, None, None]
         gaps = np.fmin.reduce(foot_gaps(np.array(self._times), paths, heights, _LIVE_FOOT, first=-1))[:, 0]
-        if self._floor.is_flying or self._latch.is_touching[-len(BODY_RULES) :].any() or np.fmin(*gaps) < 1:
-            self._supported_at = time
-        if time - self._supported_at < _SLIDING_SECONDS:
+        is_borne = np.fmin(*gaps) < FOOT_RULE.hysteresis or self._latch.is_touching[-len(BODY_RULES) :].any()
+        if len(self._times) > 1 and not self._floor.is_flying:
+            gain = -math.expm1((self._times[-2] - time) / _SLIDING_SECONDS)
+            self._unborne_share += gain * (float(not is_borne) - self._unborne_share)
+        self._is_sliding = self._unborne_share > _SLIDING_SHARES[self._is_sliding]
+        if not self._is_sliding or self._floor.is_flying:
             return gaps
         # Something bears the weight, so the feet slide: on a treadmill, or towards a camera that sees depth poorly.
         return np.fmin.reduce(heights)[:, 0] / (_SLIDING_HEIGHT_SHARE * MEASURED_FOOT.height)

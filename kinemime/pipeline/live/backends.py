@@ -11,6 +11,7 @@ from kinemime.pipeline.live.live_status import Nudge, Switches
 from kinemime.pipeline.live.performer_monitor import PerformerMonitor
 from kinemime.pipeline.live.pose_sources import Observation
 from kinemime.pipeline.live.settings import LiveSettings
+from kinemime.robots.dynamics.measured import SCALED_BACK
 from kinemime.robots.safety.status import ENGAGED
 
 
@@ -20,6 +21,7 @@ class RobotState(NamedTuple):
     root_wxyz: Array
     floor_pitch: float = 0.0  # radians
     has_fallen: bool = False
+    is_scaled_back: bool = False  # to keep its balance, it follows less than the whole lean or squat
 
 
 class Backend(Protocol):
@@ -126,7 +128,8 @@ def _timed_arrival(observation: Observation) -> float | None:
 def _measured_state(control: ControlProcess) -> RobotState | None:
     if (state := control.state()) is None:
         return None
-    return RobotState(state.joint_pos, state.root_pos, state.root_wxyz, float(state.floor_pitch), bool(state.fallen))
+    balance = bool(state.fallen), bool(state.balance_status == SCALED_BACK)
+    return RobotState(state.joint_pos, state.root_pos, state.root_wxyz, float(state.floor_pitch), *balance)
 
 
 def _median_latency(control: ControlProcess) -> float | None:

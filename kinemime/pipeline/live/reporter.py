@@ -9,6 +9,7 @@ from kinemime.pipeline.live.pose_sources import Observation
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.online.imitator import Imitator
 
+FALLEN_NOTE = "The robot has fallen."
 # What to call each limb, and the parts of which one must be running for it to count as seen.
 _LIMBS = {"left arm": ("left_arm",), "right arm": ("right_arm",), "legs": ("left_leg", "right_leg")}
 
@@ -61,7 +62,7 @@ class LiveReporter:
         seconds = self._arrivals[-1] - self._arrivals[0]
         self._shown_cues = {cue.part: self._since_it_began(cue) for cue in self._imitator.cues}
         hints = self._hints.update(observation.pose, observation.image_bgr, observation.image_points)
-        notes = [*prompts, *(["The robot has fallen."] if self._has_fallen else []), *hints]
+        notes = [*prompts, *([FALLEN_NOTE] if self._has_fallen else []), *hints]
         gesture = self._imitator.gesture
         return LiveStatus(
             observation.pose,

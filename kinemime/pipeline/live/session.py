@@ -19,6 +19,7 @@ from kinemime.pipeline.live.backends import Backend, controlled_backend
 from kinemime.pipeline.live.events import LiveEvent, OnEvent
 from kinemime.pipeline.live.gesture_log import GestureLog, RecognizedGesture
 from kinemime.pipeline.live.live_status import LiveStatus
+from kinemime.pipeline.live.omission_log import OmissionLog
 from kinemime.pipeline.live.performer_monitor import without_collapsed_body
 from kinemime.pipeline.live.pose_sources import Observation, Sources, TrackingSettings, live_source, source_list
 from kinemime.pipeline.live.reporter import LiveReporter
@@ -81,6 +82,7 @@ class LiveSession:
         self._gestures = GestureLog()
         self._answers: deque[LiveEvent] = deque(maxlen=_MOST_ANSWERS)
         self._subscribers: list[OnEvent] = []
+        self._omissions = OmissionLog(settings) if self.backend.control and not settings.is_real else None
         self._source_stack = ExitStack()
         self._dropped = 0
         self._clock_offset = math.inf  # our clock minus the source's, in seconds
@@ -164,6 +166,7 @@ class LiveSession:
         notes = [
             *(self.source.notes if self.source else ()),
             *reporter.summary(),
+            *(self._omissions.notes() if self._omissions else ()),
             *([lesson.prompt] if lesson and lesson.is_learned else ()),
             *(self._recorder.notes if self._recorder else ()),
             *(control.notes if control else ()),
@@ -215,6 +218,9 @@ class LiveSession:
     def _add_to_take(self, observation: Observation) -> None:
         if self.backend.control and not self._reporter.frames:
             self.backend.control.schedule_pushes(self._clock_offset)
+        if self._omissions:
+            is_following = self.backend.switches.safety.mode == "following"
+            self._omissions.add(observation.pose.time, self._target, self.backend.state(), is_following)
         if self._recorder:
             self._recorder.add(observation.pose, self._clock_offset)
         if lesson := self.settings.lesson:

@@ -46,11 +46,12 @@ SCOPES = {
     "tolerance_degrees": _ANY_RUN,
     "record": _ANY_RUN,
     "arm": _REAL,
-    "learn": _SIMULATED,
     "respond": _RESPONDING,
     "rules": _RESPONDING,
     "take_turns": Scope("a run that does not coach", lambda run: run.settings.coach is None),
     "coach": Scope("a run that does not teach", lambda run: not run.settings.lesson),
+    "learn": Scope("a simulated robot with no policy", lambda run: not (run.settings.is_real or run.settings.policy)),
+    "policy": _SIMULATED,
 }
 
 

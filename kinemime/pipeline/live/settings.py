@@ -61,10 +61,15 @@ class ControlSettings(RobotSettings):
     record: bool = False  # keep the measured states
     flight_records: str | Path | None = None  # the folder for a real robot's flight records
     learning: Learning | None = None  # how a simulated robot learns
+    policy: str | Path | None = None  # a tracking policy's file, which then does the simulating
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.is_real:
+        if self.policy:
+            from kinemime.pipeline.performance import check_policy_options
+
+            check_policy_options(self.driver_choice.name, self.conditions, practises=self.learning is not None)
+        elif not self.is_real:
             simulator_name(self.driver_choice.name)  # raises unless it is installed
 
 
@@ -89,6 +94,7 @@ class LiveSettings(RobotSettings):
     rules: "Rules | None" = None  # respond by these instead: a file, or what to play for each gesture's name
     take_turns: bool = False  # watch until the performer rests, and then repeat their movement
     coach: "Playable | Sequence[Playable] | None" = None  # show these gestures or scores, and grade each attempt
+    policy: str | Path | None = None  # a tracking policy's file, which then does the simulating
 
     def control_settings(self) -> ControlSettings:
         return ControlSettings(
@@ -99,7 +105,8 @@ class LiveSettings(RobotSettings):
             self.countdown,
             record=bool(self.record),
             flight_records=self.record,
-            learning=Learning.beside(self.robot_source) if self.learn else None,
+            learning=Learning.beside(self.robot_source) if self.learn and not self.policy else None,
+            policy=self.policy,
         )
 
 
@@ -113,6 +120,7 @@ class ControlKeywords(_RobotKeywords, total=False):
     record: bool
     flight_records: str | Path | None
     learning: Learning | None
+    policy: str | Path | None
 
 
 class LiveKeywords(_RobotKeywords, total=False):
@@ -135,3 +143,4 @@ class LiveKeywords(_RobotKeywords, total=False):
     rules: "Rules | None"
     take_turns: bool
     coach: "Playable | Sequence[Playable] | None"
+    policy: str | Path | None

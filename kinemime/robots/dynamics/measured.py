@@ -98,10 +98,13 @@ def listed_spans(time: Array, flags: NDArray[np.bool_], gap: float, min_seconds:
     return ", ".join(spans[:8]) + (f" and {len(spans) - 8} more times" if len(spans) > 8 else "")
 
 
+def scaled_back_notes(time: Array, is_scaled_back: NDArray[np.bool_]) -> list[str]:
+    listed = listed_spans(time, is_scaled_back, 0.5, 0.2)
+    return [f"To stay on its feet, the robot scaled back the performer's lean or squat at {listed}."] if listed else []
+
+
 def _notes(table: Measured) -> tuple[str, ...]:
-    notes = []
-    if listed := listed_spans(table.time, table.balance_status == SCALED_BACK, 0.5, 0.2):
-        notes.append(f"To stay on its feet, the robot scaled back the performer's lean or squat at {listed}.")
+    notes = scaled_back_notes(table.time, table.balance_status == SCALED_BACK)
     for start, end in _spans(table.time, table.balance_status >= FALLING, 0.0):
         down = table.time[table.fallen & (table.time >= start) & (table.time <= end)]
         if len(down):

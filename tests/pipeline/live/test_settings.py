@@ -51,6 +51,7 @@ OPTIONS = {
     "payload": (1.0, {"simulated"}),
     "delay": (50.0, {"simulated"}),
     "no_predictor": (True, {"simulated"}),
+    "policy": (Path("policy.onnx"), {"simulated"}),
     "no_learning": (True, {"simulated"}),
 }
 # These choose the case, or how the run is shown. `--balance` needs a file, and goes the way of `--delay`.

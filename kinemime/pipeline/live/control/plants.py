@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from kinemime.common import clock
 from kinemime.motion.target import Target
@@ -11,17 +12,33 @@ from kinemime.pipeline.practice.memory_store import Learner
 from kinemime.robots.drivers.choice import open_driver
 from kinemime.robots.robot import Robot
 
+if TYPE_CHECKING:
+    from kinemime.robots.policies.live_simulation import PolicySimulation
+    from kinemime.robots.practice.cerebellum import Practice
+    from kinemime.robots.simulation import Simulation
+
 _LYING_SECONDS = 2.0  # after a fall, before the robot is stood up again
+
+
+def _open_simulation(
+    robot: Robot, settings: ControlSettings, practice: "Practice | None"
+) -> "Simulation | PolicySimulation":
+    conditions = replace(settings.conditions, pushes=())  # those come over the link, on this process's clock
+    if settings.policy:
+        from kinemime.robots.policies.live_simulation import PolicySimulation
+        from kinemime.robots.policies.policy import Policy
+
+        return PolicySimulation(robot, Policy.load(settings.policy), conditions)
+    from kinemime.robots.simulation import Simulation
+
+    return Simulation(robot, settings.driver_choice.name, conditions, (), practice)
 
 
 class SimulatedPlant:
     def __init__(self, robot: Robot, link: ControlLink, settings: ControlSettings) -> None:
-        from kinemime.robots.simulation import Simulation
-
         self._learner = Learner(robot, settings.learning) if settings.learning else None
         practice = self._learner.practice if self._learner else None
-        conditions = replace(settings.conditions, pushes=())  # those come over the link, on this process's clock
-        simulation = Simulation(robot, settings.driver_choice.name, conditions, (), practice)
+        simulation = _open_simulation(robot, settings, practice)
         self._simulation = simulation
         self.safety = simulation.safety
         self.period = simulation.period
@@ -34,7 +51,7 @@ class SimulatedPlant:
         self._simulation.start(target, clock.now())
 
     def command(self, target: Target, now: float) -> None:
-        self._command = self._simulation.control_step(target, now)
+        self._command: Any = self._simulation.control_step(target, now)
 
     def advance(self, target: Target, now: float) -> None:
         simulation = self._simulation
