@@ -89,6 +89,15 @@ class LiveTravel:
         ankles = _from_hips(body)[_ANKLES] @ to_body
         return self._follow(body, body.hips_in_camera[0] / body.size[0], ankles, to_body, np.zeros(3), False)
 
+    def _start(self, hips: Array) -> None:
+        self._first_place = self._place
+        self._origin = hips.copy()
+        self._hips = hips.copy()
+        self._velocity = np.zeros(3)
+        self._points: Array | None = None  # the hips and the lower ankle, in the camera's frame
+        self._heights = np.zeros(2)  # of those, from where they were at first
+        self._floor = FloorTracker(_TAKE_OFF_SPEED)
+
     def _follow(
         self, body: Body, hips: Array, ankles: Array, to_world: Array, correction: Array, is_standing: bool
     ) -> Body:
@@ -112,15 +121,6 @@ class LiveTravel:
             self._floor.stand(lowest)
         self._floor.push(time, lowest, height)
         return _shifted(body, self._place, lowest - self._floor.level if self._floor.is_flying else 0.0)
-
-    def _start(self, hips: Array) -> None:
-        self._first_place = self._place
-        self._origin = hips.copy()
-        self._hips = hips.copy()
-        self._velocity = np.zeros(3)
-        self._points: Array | None = None  # the hips and the lower ankle, in the camera's frame
-        self._heights = np.zeros(2)  # of those, from where they were at first
-        self._floor = FloorTracker(_TAKE_OFF_SPEED)
 
     def _filter(self, hips: Array, seconds: float) -> None:
         """A critically damped alpha-beta filter, which does not lag a steady walk."""
