@@ -17,6 +17,7 @@ from .pipeline.convert.conversion import Converted as Converted
 from .pipeline.convert.conversion import convert_file as convert_file
 from .pipeline.convert.notebook import show as show
 from .pipeline.convert.stiffness_profiles import stiffen as stiffen
+from .pipeline.convert.transcription import stages as stages
 from .pipeline.convert.transcription import transcribe as transcribe
 from .pipeline.formats.readers.reader_table import load as load
 from .pipeline.learn.from_files import Learned as Learned
@@ -24,6 +25,8 @@ from .pipeline.learn.from_files import learn as learn
 from .pipeline.learn.from_files import teach as teach
 from .pipeline.learn.from_moves import teach_move as teach_move
 from .pipeline.learn.recognize import recognize as recognize
+from .pipeline.learn.search import Search as Search
+from .pipeline.learn.search import find as find
 from .pipeline.live.events import LiveEvent as LiveEvent
 from .pipeline.live.loop import run_live as run_live
 from .pipeline.live.playback import play_in_real_time as play_in_real_time
@@ -47,6 +50,7 @@ from .primitives.online.imitator import Imitator as Imitator
 from .primitives.recognition.offline_recognizer import Recognition as Recognition
 from .primitives.score.move import Move as Move
 from .primitives.score.score import Score as Score
+from .primitives.transcription.stages import Stages as Stages
 from .robots.balance.balance_settings import BalanceSettings as BalanceSettings
 from .robots.balance.person import Person as Person
 from .robots.conditions import Conditions as Conditions

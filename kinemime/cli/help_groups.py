@@ -22,7 +22,7 @@ GROUPS = {
     "play": {
         "Outputs": "--output --fps --report --json",
         "The robot": "--robot --driver --speed --retime --no-mend --stiffness",
-        "Learned primitives": "--library --size --mirror --goal --repeat",
+        "Learned primitives": "--library --size --mirror --goal --via --repeat",
         "Simulation": "--simulate --policy --practice --fresh",
         "Disturbances and balance, in simulation": _DISTURBANCES,
         "Real robots": _REAL_ROBOT,

@@ -18,6 +18,7 @@ from kinemime.cli.convert import convert
 from kinemime.cli.demo import demo
 from kinemime.cli.drivers import drivers
 from kinemime.cli.edit import edit_app
+from kinemime.cli.find import find
 from kinemime.cli.flags import with_flags
 from kinemime.cli.help_groups import GroupedCommand
 from kinemime.cli.learn import learn
@@ -46,6 +47,7 @@ app.command(cls=GroupedCommand)(play)
 app.add_typer(edit_app, name="edit")
 app.command()(learn)
 app.command()(recognize)
+app.command()(find)
 app.add_typer(library_app, name="library")
 app.command()(track)
 app.command()(compare)

@@ -62,6 +62,13 @@ def play(
         str | None,
         typer.Option(metavar="X,Y,Z", help="Send the wrist here: metres forward, left and up from its shoulder."),
     ] = None,
+    via: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[F,]X,Y,Z",
+            help="Take the wrist through here, at the fraction F of the time. Give it once for each point.",
+        ),
+    ] = None,
     repeat: Annotated[
         int | None, typer.Option(metavar="N", help="Repeat it N times, or for N cycles if it is rhythmic.")
     ] = None,
@@ -100,7 +107,9 @@ def play(
     if practice and not choice.simulated:
         raise InputError("Only a simulated robot can practise. Leave out --practice, or the driver.")
     is_score = score.suffix.lower() == ".json"
-    play_options = PlayOptions(size, mirror, _point(goal) if goal else None, repeat)
+    play_options = PlayOptions(
+        size, mirror, _point(goal) if goal else None, repeat, via=tuple(map(_via_point, via or ()))
+    )
     if not is_score and not library:
         way_out = (
             f"Make one with: kinemime convert {score} -o take.score.json"
@@ -109,7 +118,7 @@ def play(
         )
         raise InputError(f"{score}: This is not a score. {way_out}")
     if is_score and play_options != PlayOptions():
-        raise InputError(f"{score}: --size, --mirror, --goal and --repeat are for a learned primitive, not a score.")
+        raise InputError(f"{score}: --size, --mirror, --goal, --via and --repeat are for a learned primitive only.")
     if is_score and library:
         raise InputError(f"{score}: A score carries the primitives that it uses. Leave out --library.")
     settings = Settings(
@@ -200,3 +209,10 @@ def _point(text: str) -> tuple[float, float, float]:
     except ValueError:
         raise InputError(f"--goal takes three numbers with commas between, such as 0.4,0,0.2, not {text!r}.") from None
     return x, y, z
+
+
+def _via_point(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"--via takes numbers with commas between, such as 0.3,0,0.4, not {text!r}.") from None

@@ -1,7 +1,8 @@
-"""A learned primitive: a mean trajectory and its PCA modes, played at any size, speed, side and goal."""
+"""A learned primitive: a mean trajectory and its PCA modes, played at any size, speed and side, to any goal."""
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS, SLICES, mirrored
 from kinemime.primitives.cubic_path import Path, State
 from kinemime.primitives.cue import Cue, channels_of, nan_as_null, parts_of, rounded_list
+from kinemime.primitives.innate.spline import interpolating_spline
 
 _DECIMALS = 3
 _MOST_KNOTS = 1_000_000
@@ -45,7 +47,40 @@ class LearnedPrimitive:
         phases = first + progress * (last - first)
         _, values, slopes = curve.at(phases % 1 if wraps else phases)
         pace = np.gradient(phases, time)[:, None] if len(marks) > 2 else (last - first) / cue.duration
-        return Path(time, values, slopes * pace)
+        path = Path(time, values, slopes * pace)
+        return self._detoured(path, cue) if parameters.get("via") else path
+
+    def goal_time(self, path: Path, cue: Cue) -> float:
+        """When the cue's path, without its via points, is where it aims. A rhythm has no such time but its end."""
+        values = np.nan_to_num(path.values)
+        if self.rhythmic:
+            return cue.end
+        if "goal" not in cue.parameters:
+            return float(path.time[goal_knot(values)])
+        return float(path.time[np.nansum((values - cue.numbers(cue.parameters["goal"])) ** 2, axis=1).argmin()])
+
+    def _detoured(self, path: Path, cue: Cue) -> Path:
+        """Adds the smoothest offset that meets the via points, and leaves the start, the goal and the end alone."""
+        via = cue.parameters["via"]
+        times = cue.start + cue.duration * np.array([row[0] for row in via])
+        offsets = np.nan_to_num(np.array([cue.numbers(row[1:]) for row in via]) - path.at(times).values)
+        still = np.zeros(offsets.shape[1])
+        goal = self.goal_time(path, cue)
+        # A via point at the goal's own time stands in for it.
+        fixed = np.unique([cue.start, *[goal] * bool(np.abs(times - goal).min() > 0.02 * cue.duration), cue.end])
+        legs = []
+        for start, end in pairwise(fixed.tolist()):
+            inside = (times > start) & (times < end)
+            knots = np.array([start, *times[inside], end])
+            legs.append(interpolating_spline(knots, np.array([still, *offsets[inside], still]), still))
+        detour = Path(
+            *(np.concatenate([each[0][:1], *(rows[1:] for rows in each)]) for each in zip(*legs, strict=True))
+        )
+        knots = np.union1d(path.time, detour.time)
+        knots = knots[np.diff(knots, prepend=-np.inf) > 1e-9].clip(max=path.time[-1])
+        own = path.at(knots)
+        added = detour.at(knots)
+        return Path(knots, own.values + added.values, own.rates + added.rates)
 
     def curve(self, cue: Cue, closed: bool) -> Path:
         """The cue's own variant on its own channels, over phase. A `closed` one ends where it began."""

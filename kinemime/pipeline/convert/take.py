@@ -10,7 +10,7 @@ import numpy as np
 from kinemime.common.errors import InputError, keyword_renamed
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
-from kinemime.motion.channels import other_side
+from kinemime.motion.channels import Ranges, other_side
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
@@ -131,14 +131,19 @@ class Take:
             score = self._transcribed(library)
         return replace(self._stiffened(score), fps=settings.fps or score.fps)
 
+    @cached_property
+    def ranges(self) -> Ranges | None:
+        """What scales the performer's range of motion to the robot's, if that is asked for."""
+        _, calibration = load_calibrations(None, self.settings.performer)
+        return range_map(calibration, self.settings.stretch, self.robot)
+
     def _transcribed(self, library: Library | None) -> Score:
         settings = self.settings
-        _, calibration = load_calibrations(None, settings.performer)
         score = transcribe(
             self.performer,
             tolerance_degrees=settings.tolerance_degrees,
             mirror=settings.mirror,
-            ranges=range_map(calibration, settings.stretch, self.robot),
+            ranges=self.ranges,
             library=library,
             progress=self.progress,
         )

@@ -1,14 +1,18 @@
 """Writes the report on a conversion, and compares any two takes."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kinemime.pipeline.convert.take import Take
-from kinemime.pipeline.convert.take_verdict import assess, on_robots_clock, performer_of
+from kinemime.pipeline.convert.take_verdict import assess, on_robots_clock, performer_of, robots_times
 from kinemime.pipeline.formats.body.robot_performer import RobotPerformer
 from kinemime.pipeline.rendering.robot_mesh import title_of
 from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.take_page import write_take_page
+from kinemime.primitives.tolerance import tolerance_radians
+from kinemime.primitives.transcription.stages import Stages, seen_parts
+from kinemime.primitives.transcription.transcribe import performed_features
 
 
 def write_take_report(take: Take, path: Path) -> None:
@@ -18,8 +22,20 @@ def write_take_report(take: Take, path: Path) -> None:
     name = "Score" if take.is_score else "Performer, mirrored" if take.is_mirrored else "Performer"
     names = name, f"{title_of(take.robot)}, {_how_performed(take)}"
     score = on_robots_clock(take.score, motion)
-    write_take_page(path, take.source.name, assess(take, motion), names, score=score, notes=take.notes)
+    stages = _stages(take)
+    shown = (stages, partial(robots_times, motion=motion)) if stages else None
+    write_take_page(path, take.source.name, assess(take, motion), names, score=score, stages=shown, notes=take.notes)
     take.progress("Reporting", 1, 1)
+
+
+def _stages(take: Take) -> Stages | None:
+    """None for a score, which was not transcribed, and for a take that shows no part for two frames."""
+    if take.is_score:
+        return None
+    features = performed_features(take.performer, mirror=take.settings.mirror, ranges=take.ranges)
+    if not seen_parts(features):
+        return None
+    return Stages.of(features, take.score, tolerance_radians(take.settings.tolerance_degrees))
 
 
 def compare_takes(first: Take, second: Take, page: Path | None = None) -> Assessment:

@@ -1,10 +1,13 @@
 """The verdict on a conversion: the robot's motion against its performer's, and against the robot's limits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
+from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import SLICES
 from kinemime.motion.mannequin import mannequin_motion
@@ -12,7 +15,9 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.convert.take import Take, mirror_image
 from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.verdict import Verdict, joined, worst_verdict
+from kinemime.primitives.cue import Cue
 from kinemime.primitives.player import play
+from kinemime.primitives.score.move import Move
 from kinemime.primitives.score.score import Score
 
 _COMPARED_FPS = 30.0  # the least at which the limbs are compared. The robot's limits are checked in every frame
@@ -30,6 +35,8 @@ _JOINTS_OF_PART = {
         for part, joints in _SIDED_JOINTS.items()
     },
 }
+
+Timed = TypeVar("Timed", Cue, Move)
 
 
 def take_verdict(take: Take) -> Verdict | None:
@@ -81,10 +88,15 @@ def performer_of(take: Take, start: float = -np.inf, end: float = np.inf) -> Mot
 
 
 def on_robots_clock(score: Score, motion: RobotMotion) -> Score:
-    """The score, with each cue at the times when the robot plays it."""
-    if motion.score_time is None:
-        return score
-    times = np.reshape([(cue.start, cue.end) for cue in score.cues], (-1, 2))
-    spans = np.interp(times, motion.score_time, motion.time).tolist()
-    cues = tuple(replace(cue, start=start, end=end) for cue, (start, end) in zip(score.cues, spans, strict=True))
-    return replace(score, cues=cues)
+    """The score, with each cue and move at the times when the robot plays it."""
+
+    def timed(spans: Sequence[Timed]) -> tuple[Timed, ...]:
+        times = robots_times(np.reshape([(span.start, span.end) for span in spans], (-1, 2)), motion).tolist()
+        return tuple(replace(span, start=start, end=end) for span, (start, end) in zip(spans, times, strict=True))
+
+    return replace(score, cues=timed(score.cues), moves=timed(score.moves))
+
+
+def robots_times(times: Array, motion: RobotMotion) -> Array:
+    """When the robot plays these times of its score."""
+    return times if motion.score_time is None else np.interp(times, motion.score_time, motion.time)

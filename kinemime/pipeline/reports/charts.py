@@ -64,12 +64,14 @@ class TimeAxis:
         ends = np.append(time[1:], time[-1])
         return self.spans(Span(time[first], ends[last], colour, title) for first, last in runs(flags))
 
-    def area(self, time: Array, values: Array, top: float, limit: float) -> Element:
-        """Values from 0 to `top`, red above `limit`. Each column shows its greatest, so no peak is lost."""
+    def area(self, time: Array, values: Array, top: float, limit: float | None = None) -> Element:
+        """Values from 0 to `top`, red above any `limit`. Each column shows its greatest, so no peak is lost."""
         x, peaks = self._columns(time, values, np.fmax)
         heights = 100 * np.clip(np.nan_to_num(peaks) / top, 0, 1)
-        above = 100 * (1 - limit / top)
         outline = f"{x[0]:.1f},100 {_points(x, 100 - heights)} {x[-1]:.1f},100"
+        if limit is None:
+            return _full_width_svg("area", tag("polygon", points=outline))
+        above = 100 * (1 - limit / top)
         over = f"{x[0]:.1f},{above:.1f} {_points(x, np.minimum(100 - heights, above))} {x[-1]:.1f},{above:.1f}"
         rule = tag("line.limit", x1=0, x2=_COLUMNS, y1=above, y2=above)
         return _full_width_svg("area", tag("polygon", points=outline), tag("polygon.over", points=over), rule)
@@ -80,7 +82,7 @@ class TimeAxis:
         for colour, values in curves.items():
             x, high = self._columns(time, values, np.fmax)
             _, low = self._columns(time, values, np.fmin)
-            paths.append(_path(np.repeat(x, 2), 50 - 46 * np.column_stack([high, low]).ravel(), colour))
+            paths.append(line(np.repeat(x, 2), 50 - 46 * np.column_stack([high, low]).ravel(), colour))
         return _full_width_svg("lines", *paths)
 
     def _columns(self, time: Array, values: Array, pick: np.ufunc) -> tuple[Array, Array]:
@@ -110,7 +112,7 @@ def hand_paths(paths: Sequence[tuple[str, Array, str]]) -> Element:
         lines = []
         for side, path, colour in paths:
             points = 100 * path[:: math.ceil(len(path) / _MAX_POINTS)] + (0, 33 if side == "left" else -33, 0)
-            lines.append(_path(points @ right, -points @ up, colour))
+            lines.append(line(points @ right, -points @ up, colour))
         chart = tag("svg", body, *lines, viewBox="-140 -108 280 216", role="img", aria_label=name)
         figures.append(tag("figure", chart, tag("figcaption", name)))
     return tag("div.paths", *figures)
@@ -123,7 +125,7 @@ def band(mean: Array, deviation: Array) -> Element:
     extent = max((mean + deviation).max() - low, 1e-6)
     lower, middle, upper = 96 - 92 * (np.array([mean - deviation, mean, mean + deviation]) - low) / extent
     outline = tag("polygon", points=f"{_points(x, lower)} {_points(x[::-1], upper[::-1])}")
-    return _full_width_svg("band", outline, _path(x, middle, "#1747b8"))
+    return _full_width_svg("band", outline, line(x, middle, "#1747b8"))
 
 
 def _full_width_svg(kind: str, *marks: Element) -> Element:
@@ -134,7 +136,7 @@ def _points(x: Array, y: Array) -> str:
     return " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x.tolist(), y.tolist(), strict=True))
 
 
-def _path(x: Array, y: Array, colour: str) -> Element:
+def line(x: Array, y: Array, colour: str) -> Element:
     """A line with a gap wherever a value is NaN."""
     pieces = ("M" + _points(x[first : last + 1], y[first : last + 1]) for first, last in runs(np.isfinite(x + y)))
     return tag("path.line", d="".join(pieces), stroke=colour)

@@ -17,8 +17,10 @@ from kinemime.pipeline.reports.charts import Span, TimeAxis, hand_paths
 from kinemime.pipeline.reports.comparison import Comparison, mean_seen
 from kinemime.pipeline.reports.pages.markup import card, legend, masthead, page, save_page, tag
 from kinemime.pipeline.reports.physics_findings import IMBALANCE, TORQUE
+from kinemime.pipeline.reports.stage_cards import Clock, move_spans, stage_cards
 from kinemime.pipeline.reports.verdict import display_name, format_interval
 from kinemime.primitives.score.score import Score
+from kinemime.primitives.transcription.stages import Stages
 
 _COLOURS = ("#ee6a55", "#2f6fed")  # the reference's and the follower's
 _MAX_SHOWN = 6  # findings
@@ -41,9 +43,10 @@ def write_take_page(
     names: tuple[str, str],
     *,
     score: Score | None = None,
+    stages: tuple[Stages, Clock] | None = None,
     notes: Sequence[str] = (),
 ) -> None:
-    """`names` are the reference's and the follower's. All are on one clock."""
+    """`names` are the reference's and the follower's. All are on one clock, to which the `stages` give the way."""
     comparison = assessment.comparison
     follower = assessment.follower
     facts = assessment.facts()
@@ -55,7 +58,7 @@ def write_take_page(
     )
     paths = [(side, pair[body], _COLOURS[body]) for body in range(2) for side, pair in comparison.hands.items()]
     sections = [
-        ("Score", "the primitives on each part", _score_rows(axis, score), _primitive_legend(score)),
+        ("Score", "its moves, and the primitives on each part", _score_rows(axis, score), _primitive_legend(score)),
         ("Error per limb", "the angle between the two bodies' limbs", _limb_rows(axis, comparison), None),
         ("Contacts", None, _contact_rows(axis, assessment), legend(key)),
         ("Limits", "the worst joint at each moment", _limit_rows(axis, assessment), None),
@@ -73,6 +76,7 @@ def write_take_page(
         card("Hand paths", hand_paths(paths), legend(key), hint="the wrists against the torso, in arm lengths")
         if paths
         else None,
+        *(stage_cards(axis, *stages) if stages else ()),
         card("Notes", tag("ul.notes", *(tag("li", note) for note in notes))) if notes else None,
     ]
     summary = facts | {"duration": axis.end - axis.start, "findings": facts["findings"][:1]}
@@ -113,6 +117,9 @@ def headline_numbers(facts: dict) -> dict[str, str]:
 
 
 def _score_rows(axis: TimeAxis, score: Score | None) -> Iterator[Row]:
+    if score and score.moves:
+        count = len(score.moves)
+        yield "Moves", axis.spans(move_spans(score.moves), named=True), f"{count} {'move' if count == 1 else 'moves'}"
     for part in _SCORE_PARTS:
         if score and (cues := lane_cues(score.cues, part)):
             spans = (

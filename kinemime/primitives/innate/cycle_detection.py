@@ -71,7 +71,7 @@ def find_periodic_spans(
 @lru_cache(maxsize=4)  # all parts of a take have the same
 def periodic_windows(edges: tuple[float, ...], overlap: int) -> PeriodicWindows:
     """Windows of each length within each move, given the times at which moves begin and end."""
-    rows = []
+    rows: list[tuple[float, float, int, int]] = []
     for move, span in enumerate(pairwise(edges)):
         for length in PERIODIC_WINDOWS:
             starts, lengths = sliding_windows(np.array(span), length, overlap)

@@ -31,6 +31,9 @@ from kinemime.primitives.innate.protocol import (
 if TYPE_CHECKING:
     from kinemime.primitives.innate.parameters import Parameters
 
+ARM_OVERLAP = 3  # how many windows of one length each frame is classified in, offline
+OTHER_OVERLAP = 2
+
 _KNOTS_PER_WAVE = 12
 _OFFLINE_PARTS = ("arm", "hand", "leg", "trunk", "head")
 _LIVE_PARTS = ("arm", "trunk", "head")  # the nearest-neighbour predictor covers the legs for far less work
@@ -136,7 +139,7 @@ class Oscillation(InnatePrimitive):
         fewest_cycles = 1.9 if is_arm else 3.4
         most_rows_a_cycle = 4.0 if is_arm else 1.0
         path = attended_path(stretch.part, stretch.values)
-        overlap = 3 if is_arm else 2
+        overlap = ARM_OVERLAP if is_arm else OTHER_OVERLAP
         waiting = find_periodic_spans(stretch.time, path, stretch.borders, stretch.tolerance, fewest_cycles, overlap)[
             ::-1
         ]

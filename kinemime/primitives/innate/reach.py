@@ -47,7 +47,7 @@ class Reach(InnatePrimitive):
     def schema(self) -> "type[Parameters]":
         from pydantic import Field, model_validator
 
-        from kinemime.primitives.innate.parameters import Numbers, Parameters
+        from kinemime.primitives.innate.parameters import Numbers, Parameters, check_via_order, via_rows
 
         class Reach(Parameters):
             to: Numbers
@@ -66,20 +66,14 @@ class Reach(InnatePrimitive):
 
             @model_validator(mode="after")
             def _via_points_are_in_order(self) -> Self:
-                fractions = [0.0, *((point[0] or 0.0) if point else 0.0 for point in self.via), 1.0]
-                if any(after - before < 1e-7 for before, after in pairwise(fractions)):
-                    raise ValueError(
-                        "each via point starts with a fraction of the cue's time, and these rise between 0 and 1"
-                    )
+                check_via_order(self.via)
                 return self
 
             def rows(self) -> dict[str, list[Any]]:
                 given = self.model_dump(
                     by_alias=True, exclude_unset=True, include={"to", "origin", "from_rate", "to_rate"}
                 )
-                return given | {
-                    f"via point {index + 1}, after its fraction,": row[1:] for index, row in enumerate(self.via)
-                }
+                return given | via_rows(self.via)
 
         return Reach
 

@@ -84,7 +84,7 @@ def _distances(samples: Floats) -> Floats:
     squares = np.einsum("sc,sc->s", padded[0], padded[0])
     apart = banded_products(-2 * padded[0, own], padded)
     apart += squares[own, None] + np.lib.stride_tricks.sliding_window_view(squares, 2 * _LONGEST + 1)
-    return (apart[:, : -2 * CONTEXT] + apart[:, CONTEXT:-CONTEXT] + apart[:, 2 * CONTEXT :]) / 3
+    return (apart[:, : -2 * CONTEXT] + apart[:, CONTEXT:-CONTEXT] + apart[:, 2 * CONTEXT :]) * np.float32(1 / 3)
 
 
 def _cumulative_similarity(distances: Floats) -> Array:

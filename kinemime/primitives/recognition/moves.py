@@ -97,7 +97,7 @@ def _repeats_throughout(recording: Recording, strokes: Strokes, first: int, last
     lags = np.abs(frames[probes, None] - frames) / RATE
     soonest = min(_RETURNS_WITHIN[0], 0.3 * (last - first) / RATE)
     nearest = np.where((lags >= soonest) & (lags <= _RETURNS_WITHIN[1]), np.minimum(*apart), np.inf).min(axis=1)
-    return np.count_nonzero(nearest < _RETURNED * (apart[0].mean() + 0.05)) > _LEAST_RETURNING * len(probes)
+    return bool((nearest < _RETURNED * (apart[0].mean() + 0.05)).mean() > _LEAST_RETURNING)
 
 
 def _alike_joined(moves: Iterable[_Found]) -> list[_Found]:

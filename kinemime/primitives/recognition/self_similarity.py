@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import REST, mirrored
@@ -34,7 +35,7 @@ class Recording:
         samples = activity_samples(rows)
         return cls(time, np.array([rows, _mirror_image(rows)]), np.array([samples, _mirror_image(samples)]))
 
-    def samples_in_context(self, chosen: Array) -> Floats:
+    def samples_in_context(self, chosen: NDArray[np.integer]) -> Floats:
         """(2, *chosen.shape, columns) for an array of frames. The columns are scaled as one sample's are."""
         nearest = (chosen / STRIDE + 0.5).astype(int)[..., None] + (-CONTEXT, 0, CONTEXT)
         rows = self.samples.take(nearest, axis=1, mode="clip")

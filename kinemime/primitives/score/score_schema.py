@@ -10,7 +10,7 @@ from pydantic import Discriminator, Field, Tag, create_model, model_validator
 
 from kinemime.motion.channels import CHANNELS, UNBOUNDED
 from kinemime.primitives.cue import PAIRS, channels_of
-from kinemime.primitives.innate.parameters import Number, Numbers, Parameters, StrictModel
+from kinemime.primitives.innate.parameters import Number, Numbers, Parameters, StrictModel, check_via_order, via_rows
 from kinemime.primitives.innate.protocol import InnatePrimitive
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.score.move import LONGEST_MOVE_NAME
@@ -28,6 +28,7 @@ class Learned(Parameters):
     size: float = Field(1.0, ge=0, le=10, description="A multiple, about its start or a rhythm's centre.")
     mirror: bool = Field(False, description="The primitive's mirror image. `part` names the side that moves.")
     goal: Numbers = Field([], description="The pose that it ends in or turns at, or a rhythm's centre.")
+    via: list[Numbers] = Field([], description="Each is a fraction of the cue's time, then a pose to pass through.")
     offset: Numbers = []
     weights: list[Annotated[float, Field(ge=-1e3, le=1e3)]] = Field([], description="Standard deviations of its modes.")
     frequency: float = Field(1.0, gt=0, le=30, description="Hertz, for a rhythm with no `phase`; by default its own.")
@@ -38,12 +39,14 @@ class Learned(Parameters):
 
     @model_validator(mode="after")
     def _timing_is_in_order(self) -> Self:
+        check_via_order(self.via)
         if any(after - before < 1e-6 for before, after in pairwise([0.0, *self.timing, 1.0])):
             raise ValueError("timing holds fractions of the cue's time, and these rise between 0 and 1")
         return self
 
     def rows(self) -> dict[str, list[Any]]:
-        return {name: getattr(self, name) for name in ("goal", "offset") if name in self.model_fields_set}
+        given = {name: getattr(self, name) for name in ("goal", "offset") if name in self.model_fields_set}
+        return given | via_rows(self.via)
 
     def hertz(self) -> float:
         return self.frequency

@@ -33,12 +33,16 @@ def transcribe(
 
     A library's primitives are used wherever they meet that in fewer numbers. `ranges` is a `RangeMap`.
     """
+    features = performed_features(motion, mirror=mirror, ranges=ranges)
+    return transcribe_features(features, tolerance_degrees=tolerance_degrees, library=library, progress=progress)
+
+
+def performed_features(motion: Motion, *, mirror: bool = False, ranges: Ranges | None = None) -> Features:
+    """The features that `transcribe` writes a score of."""
     features = extract_features(motion)
     if ranges:
         features = replace(features, values=ranges(features.values))
-    if mirror:
-        features = replace(features, values=mirrored(features.values))
-    return transcribe_features(features, tolerance_degrees=tolerance_degrees, library=library, progress=progress)
+    return replace(features, values=mirrored(features.values)) if mirror else features
 
 
 def transcribe_features(

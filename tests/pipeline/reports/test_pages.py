@@ -29,6 +29,8 @@ def test_a_faithful_conversion_is_clean(take, tmp_path, settings):
     facts = json.loads(page_summary(tmp_path / "wave.report.html"))
     assert (facts["level"], facts["duration"]) == ("clean", pytest.approx(4 / settings.speed))
     assert facts["arm_error_degrees"] < 3
+    text = (tmp_path / "wave.report.html").read_text("utf-8")
+    assert f"follow the {'left' if settings.mirror else 'right'} arm" in text and "oscillation at 0.8 Hz" in text
 
 
 def test_convert_reports_and_compare_agrees(kinemime, take, tmp_path):

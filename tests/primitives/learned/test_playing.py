@@ -71,6 +71,45 @@ def test_an_s_shaped_reach_goes_to_a_new_goal_smoothly_and_without_overshoot(s_s
     assert np.abs(np.diff(acceleration[:10])).max() < 0.25 * acceleration.max()
 
 
+def test_the_wrist_passes_through_via_points_and_keeps_its_start_and_goal(library, tmp_path):
+    goal, points = (0.35, -0.1, 0.2), [(0.3, -0.4, -0.1), (0.2, -0.3, 0.35)]
+    for name, mirror, side in (("point", False, "right"), ("sweep", True, "left")):
+        sign = (1, -1 if mirror else 1, 1)
+        options = PlayOptions(mirror=mirror, goal=tuple(np.multiply(goal, sign)))
+        plain = wrist(played(score_of(library[name], options)), side)
+        score_of(library[name], replace(options, via=np.multiply(points, sign).tolist())).save(
+            tmp_path / "a.score.json"
+        )
+        path = wrist(played(Score.load(tmp_path / "a.score.json")), side)
+        distances = np.linalg.norm(path - np.multiply([*points, goal], sign)[:, None], axis=2)
+        assert distances.min(axis=1).max() < 0.01 and (np.diff(distances.argmin(axis=1)) > 0).all()
+        assert np.linalg.norm(plain - np.multiply(points[1], sign), axis=1).min() > 0.05
+        assert path[[0, -1]] == pytest.approx(plain[[0, -1]], abs=1e-3)
+
+
+def test_a_via_point_is_passed_at_its_own_time_with_true_rates(library):
+    score = score_of(library["wave"], PlayOptions(via=[(0.3, 0.4, -0.1, 0.2)]))
+    time = np.linspace(0, score.duration, 2001)
+    target = play(score, time)
+    assert wrist(target)[600] == pytest.approx((0.4, -0.1, 0.2), abs=0.003)
+    assert np.gradient(target.values, time, axis=0)[1:-1] == pytest.approx(target.rates[1:-1], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("via", "words"),
+    [
+        ([(0.1, 0.2)], "three numbers"),
+        ([(0.1, 0, 0), (0.5, 0.1, 0, 0)], "all have a fraction"),
+        ([(0.6, 0.1, 0, 0), (0.5, 0.1, 0, 0)], "must rise"),
+        ([(0.1, 0, 0), (1, 0, 0)], "Via point 2 is 1.00 m"),
+        ([(np.nan, 0, 0)], "Via point 1"),
+    ],
+)
+def test_senseless_via_points_are_refused(via, words):
+    with pytest.raises(InputError, match=words):
+        PlayOptions(via=via)
+
+
 def test_a_primitive_plays_bigger_and_mirrored(library):
     usual = played(score_of(library["sweep"])).values
     bigger = played(score_of(library["sweep"], PlayOptions(size=1.2))).values
@@ -123,6 +162,7 @@ def test_a_gesture_may_have_an_innate_primitives_name(s_shaped):
         ({"parameters": {"frequency": 2}}, "no rhythm"),
         ({"parameters": {"timing": [0.7, 0.2]}}, "rise"),
         ({"parameters": {"goal": [1, 2]}}, "needs 7"),
+        ({"parameters": {"via": [[0.5, 1, 2]]}}, "via point 1.* needs 7"),
     ],
 )
 def test_a_learned_cue_that_was_edited_wrongly_is_explained(change, words):
