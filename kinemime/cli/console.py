@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any
 
 import typer
@@ -28,19 +29,14 @@ def print_notes(notes: Iterable[str]) -> None:
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, float, float | None], None]]:
     """A `Progress` callback that shows a bar for each stage, on a terminal, and one line for each elsewhere."""
+    if not sys.stderr.isatty():
+        announce = cache(lambda stage: print_notes([f"{stage}..."]))
+        yield lambda stage, done, total: announce(stage)
+        return
     from rich.console import Console
     from rich.markup import escape
-    from rich.progress import Progress, TaskID
+    from rich.progress import Progress
 
-    console = Console(stderr=True)
-    stages: dict[str, TaskID] = {}
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bars:
-
-        def report(stage: str, done: float, total: float | None) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(escape(stage))
-                if not console.is_terminal:
-                    print_notes([f"{stage}..."])
-            bars.update(stages[stage], completed=done, total=total)
-
-        yield report
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+        bar_of = cache(lambda stage: bars.add_task(escape(stage)))
+        yield lambda stage, done, total: bars.update(bar_of(stage), completed=done, total=total)

@@ -1,5 +1,7 @@
 """The entry point: finds the subcommand, and turns errors into one message and an exit status."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -86,6 +88,7 @@ def _global_options(
 def main() -> None:
     # Our matrices are small. More threads gain nothing, and spin on the cores that tracking and control need.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # or Python searches all that was imported for garbage on its way out
     if sys.stderr.isatty():
         log = logging.getLogger("kinemime")
         log.setLevel(logging.INFO)

@@ -17,12 +17,12 @@ from typing import Any
 
 import numba
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from kinemime.common.folders import can_write, default_cache_folder, is_trusted, substitute_folder
 from kinemime.common.source_digest import source_digest
+from kinemime.common.stored_kernel import StoredKernel
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -41,9 +41,9 @@ class KernelCache(NullCache):
         for folder in _folders():
             checksum, _, code = _trusted_content(folder / name).partition(b"\n")
             if checksum == self._checksum(name, code):
-                signature, compiled = pickle.loads(code)
-                if signature == sig:
-                    return CompileResult._rebuild(target_context, *compiled)
+                stored = pickle.loads(code)
+                if stored.signature.args == tuple(sig):
+                    return stored.loaded(target_context)
         _announce_compiling()
         return None
 
@@ -51,7 +51,7 @@ class KernelCache(NullCache):
         if cres.library.has_dynamic_globals:  # addresses that hold in this process only
             return
         name = self._file_name(sig, cres.codegen)
-        code = dumps((sig, cres._reduce()))
+        code = dumps(StoredKernel.of(cres))
         for folder in _folders():
             with suppress(OSError):  # a full disk only costs the next run a compile
                 if can_write(folder) and is_trusted(folder.stat()):

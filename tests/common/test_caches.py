@@ -36,7 +36,7 @@ def write(folder, files):
 def package(tmp_path):
     folder = tmp_path / "install" / "kinemime"
     write(folder, {"__init__.py": "", "kernel.py": KERNEL, "parts/__init__.py": "", "parts/numbers.py": "VALUE = 1"})
-    for name in ("jit", "kernel_cache", "kernel_compiler", "source_digest", "folders"):
+    for name in ("jit", "kernel_cache", "kernel_compiler", "stored_kernel", "source_digest", "folders"):
         write(folder, {f"common/{name}.py": (PACKAGE / "common" / f"{name}.py").read_text()})
     for name in ("home", "temporary"):
         (tmp_path / name).mkdir()
