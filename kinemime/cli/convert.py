@@ -68,6 +68,14 @@ def convert(
             help="Write a folder's files in this format (joints.csv by default). May be repeated.",
         ),
     ] = None,
+    start: Annotated[
+        float | None, typer.Option(metavar="S", help="Leave out what comes before this time. The outputs start at 0.")
+    ] = None,
+    end: Annotated[float | None, typer.Option(metavar="S", help="Leave out what comes after this time.")] = None,
+    stance: Annotated[bool, typer.Option("--stance", help="Begin and end in the robot's rest stance.")] = False,
+    split: Annotated[
+        bool, typer.Option("--split", help="Write a clip for each move: dance.npz becomes dance_01_NAME.npz and so on.")
+    ] = False,
     robot: RobotOption = "adonis",
     library: LibraryOption = None,
     tolerance: ToleranceOption = DEFAULT_TOLERANCE_DEGREES,
@@ -128,6 +136,10 @@ def convert(
         hands=hands,
         cameras=_absolute(cameras),
         performer=_absolute(performer),
+        start=start,
+        end=end,
+        stance=stance,
+        split=split,
         stretch=stretch,
         tolerance_degrees=tolerance,
         mirror=mirror,
@@ -146,7 +158,7 @@ def convert(
     )
     if workers and scheduler:
         raise InputError("--workers is for this machine's cores, and a cluster has its own. Leave one of them out.")
-    into_folder = outputs[0].is_dir() and not outputs[0].suffix
+    into_folder = (outputs[0].is_dir() or split) and not outputs[0].suffix
     if cameras and len(inputs) > 1 and outputs[0].suffix.lower() not in ("", ".lerobot") and not formats:
         raise InputError(f"{inputs[1]}: For views of one take, run `kinemime track` first, and convert its table.")
     if len(inputs) > 1 or inputs[0].is_dir() or into_folder or formats or scheduler:
@@ -166,7 +178,8 @@ def convert_one(source: Path, outputs: list[Path], settings: "Settings", report:
     with progress_bars() as progress:
         done = conversion.convert(Take(source, settings, progress), outputs)
     print_notes(done.notes)
-    wrote = f"Wrote {', '.join(done.outputs)}: {done.frames} frames, {done.duration:.1f} s."
+    files = f"{len(done.clips)} clips, from {done.outputs[0]} on" if done.clips else ", ".join(done.outputs)
+    wrote = f"Wrote {files}: {done.frames} frames, {done.duration:.1f} s."
     print_result(as_json, asdict(done), "\n".join([wrote, *_verdict_lines(done, _MAX_PRINTED_FINDINGS)]))
     if done.fell_at is not None:
         raise typer.Exit(1)

@@ -11,6 +11,7 @@ _REAL_ROBOT = "--address --driver-option --arm --countdown --dry-run"
 GROUPS = {
     "convert": {
         "Outputs": "--output --format --fps --report --json",
+        "Clips": "--start --end --stance --split",
         "The robot": "--robot --retime --no-mend",
         "The score": "--tolerance --mirror --library --stiffness --performer --stretch",
         "Reading motion files": "--mapping --body --input-fps --take",

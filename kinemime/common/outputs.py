@@ -81,6 +81,12 @@ def was_made_by(path: Path, recipe: str, *, in_batch: bool = False) -> bool:
     return bool(contents) and path.exists() and _content(path) in contents
 
 
+def is_unedited_output(path: Path, source: Path) -> bool:
+    """Whether the file is exactly what was written from this source."""
+    contents = [record.content for record in _records(path) if record.source == str(source.resolve())]
+    return bool(contents) and file_digest(path) in contents
+
+
 def record_output(path: Path, recipe: str, *, in_batch: bool = False) -> None:
     """Record an output whose writer protects earlier files by itself."""
     with suppress(OSError):

@@ -50,8 +50,8 @@ OPTIONS = {
     "practice": {"simulate": True, "conditions": Conditions(payload=3), "practice": 1},
 }
 SLOW = {"simulate", "driver", "conditions", "practice"}
-# These say what a library's primitive, a robot's memory, a policy or mending does, and are tested with those.
-ELSEWHERE = {"play_options", "fresh", "save_practice", "policy", "mend"}
+# These say what a library's primitive, a robot's memory, a policy, mending or clips are, and are tested with those.
+ELSEWHERE = {"start", "end", "stance", "split", "play_options", "fresh", "save_practice", "policy", "mend"}
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,11 @@
 """Edits of scores over HTTP, and saving a move."""
 
+import io
 import json
+import zipfile
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from kinemime.primitives.score.move import Move
@@ -69,3 +72,13 @@ def test_a_move_is_saved_into_a_library(service, score):
     library = checked(service.http.post("/api/libraries", json={"name": "moves"}))
     saved = checked(service.http.post(f"/api/libraries/{library['id']}/moves", json={"score": stored["id"], "move": 1}))
     assert [(each["name"], each["parts"][0]) for each in saved["gestures"]] == [("wave", "right_arm")]
+
+
+def test_a_job_cuts_its_span_once_and_zips_its_clips(service, score):
+    stored = checked(service.http.post("/api/scores", content=score.to_text()))
+    job = service.run(score=stored["id"], start=1, stance=True, split=True, formats=[".npz"])
+    job = service.ended(service.post(f"/api/jobs/{job['id']}/outputs", formats=[".joints.csv"]))
+    arrays, tables = (zipfile.ZipFile(io.BytesIO(service.output(job, name))) for name in (".npz", ".joints.csv"))
+    frames = [len(np.load(arrays.open(name))["time"]) for name in sorted(arrays.namelist()) if name[-1] != "/"]
+    rows = [tables.read(name).count(b"\n") - 1 for name in sorted(tables.namelist()) if name[-1] != "/"]
+    assert frames == rows == [30 * (1 + 3) + 1, 30 * (2 + 3) + 1]

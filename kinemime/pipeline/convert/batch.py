@@ -14,6 +14,7 @@ from kinemime.common.locks import locked
 from kinemime.common.outputs import BATCH_RECORDS, batch_record_file, record_output, was_made_by
 from kinemime.common.progress import Progress, no_progress
 from kinemime.common.worker_pool import run_here, run_on_dask
+from kinemime.pipeline.convert.clips import clips_of
 from kinemime.pipeline.convert.conversion import Converted, OpenDraft, check_folder, check_outputs, convert, open_output
 from kinemime.pipeline.convert.option_scopes import check_settings, settings_for
 from kinemime.pipeline.convert.output_formats import REPORT, WRITERS, ending_of
@@ -48,6 +49,7 @@ class Job:
     outputs: tuple[Path, ...]
     settings: Settings
     robot_files: tuple[Path, ...] = ()  # found once for the whole batch
+    unsplit: tuple[Path, ...] = ()  # the outputs that hold the whole take, even if the others are split
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ def _verdicts(jobs: list[Job], failures: list[Failure]) -> list[Converted]:
     for job in (job for job in jobs if str(job.source) not in failed):
         if kept := [done for path in job.outputs if _has_verdict(path) and (done := kept_verdict(path))]:
             worst = min(kept, key=lambda done: LEVELS.index(done.level or "clean"))
-            verdicts.append(replace(worst, input=str(job.source), outputs=list(map(str, job.outputs))))
+            verdicts.append(replace(worst, input=str(job.source), outputs=[str(file) for file in _all_files(job)]))
     return verdicts
 
 
@@ -164,7 +166,7 @@ def _write_index(jobs: list[Job], failures: list[Failure], path: Path) -> None:
     from kinemime.pipeline.reports.index_page import write_index
 
     failed = {failure.input for failure in failures}
-    outputs = (output for job in jobs if str(job.source) not in failed for output in job.outputs)
+    outputs = (file for job in jobs if str(job.source) not in failed for file in _all_files(job))
     reports = [output for output in outputs if output.name.endswith(REPORT) and output.exists()]
     write_index(path, reports, [failure.error for failure in failures])
 
@@ -184,7 +186,7 @@ def convert_to_dataset(
     with _folder_lock(episodes):
         result = run(inputs, episodes, [".npz"], settings)
         failed = {failure.input for failure in (*result.failed, *result.without_motion)}
-        if files := [job.outputs[0] for job in jobs if str(job.source) not in failed]:
+        if files := [file for job in jobs if str(job.source) not in failed for file in _all_files(job)]:
             named = ((file.relative_to(episodes).with_suffix("").as_posix(), read_robot_motion(file)) for file in files)
             write_lerobot(named, take.robot.name, fps, path)
         shutil.rmtree(episodes, ignore_errors=True)  # Windows keeps the lock's file
@@ -227,16 +229,18 @@ def run_job(job: Job) -> Converted | Failure:
     before = {path: _recipe(job, path) for path in job.outputs}
 
     def open_draft(take: Take, path: Path) -> AbstractContextManager[Path]:
-        return open_output(take, path, recipe=before[path], in_batch=True)
+        output = next(output for output in job.outputs if output == path or clips_of(output, [path]))
+        return open_output(take, path, recipe=before[output], in_batch=True)
 
     for path in job.outputs:
         forget_verdict(path)
     outcome = try_job(job, open_draft)
     for path in job.outputs:
-        if isinstance(outcome, Converted) and _has_verdict(path):
+        if isinstance(outcome, Converted) and (_has_verdict(path) or job.settings.split):
             keep_verdict(path, outcome)
         if before[path] != _recipe(job, path):
-            batch_record_file(path).unlink(missing_ok=True)
+            for file in _files_of(job, path):
+                batch_record_file(file).unlink(missing_ok=True)
         elif path.is_dir() and isinstance(outcome, Converted):
             record_output(path, before[path], in_batch=True)
     return outcome
@@ -246,7 +250,7 @@ def try_job(job: Job, open_draft: OpenDraft, progress: Progress = no_progress) -
     """Converts with the settings that act on this input and these outputs. An error is returned, not raised."""
     try:
         settings = settings_for(Take(job.source, job.settings), map(ending_of, job.outputs))
-        return convert(Take(job.source, settings, progress), job.outputs, open_draft)
+        return convert(Take(job.source, settings, progress), job.outputs, open_draft, job.unsplit)
     except Exception as error:
         message = str(error) if isinstance(error, KinemimeError | OSError) else f"{type(error).__name__}: {error}"
         named = message if str(job.source) in message else f"{job.source}: {message}"
@@ -278,7 +282,22 @@ def _recipe(job: Job, output: Path) -> str:
 def _is_finished(job: Job, output: Path) -> bool:
     if _has_verdict(output) and not kept_verdict(output):
         return False
-    return output.exists() and bool(wanted := _recipe(job, output)) and was_made_by(output, wanted, in_batch=True)
+    files = _files_of(job, output)
+    if not (files and all(file.exists() for file in files) and (wanted := _recipe(job, output))):
+        return False
+    return all(was_made_by(file, wanted, in_batch=True) for file in files)
+
+
+def _files_of(job: Job, output: Path) -> list[Path]:
+    """The output itself, or the clips that were last written in its place."""
+    if not job.settings.split or WRITERS[ending_of(output)].is_folder:
+        return [output]
+    kept = kept_verdict(output)
+    return [output.with_name(clip.name) for clip in clips_of(output, kept.outputs)] if kept else []
+
+
+def _all_files(job: Job) -> list[Path]:
+    return [file for output in job.outputs for file in _files_of(job, output)]
 
 
 def _remove_drafts(outputs: list[Path]) -> None:

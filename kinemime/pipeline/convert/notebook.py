@@ -45,11 +45,15 @@ def show(
     hands: bool = False,
     cameras: "Rig | Path | str | None" = None,
     performer: "Performer | Path | str | None" = None,
+    start: float | None = None,
+    end: float | None = None,
     tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES,
     mirror: bool = False,
     stretch: bool = False,
     library: Library | Path | str | None = None,
     stiffness: "Stiffness | Path | str | None" = None,
+    stance: bool = False,
+    split: bool = False,
     play_options: PlayOptions | None = None,
     robot: Robot | Path | str = "adonis",
     fps: float | None = None,
@@ -66,6 +70,8 @@ def show(
 ) -> Page:
     """The report on a take, or the page of a library, for a notebook to display. Keywords are as for `convert_file`."""
     settings = Settings.from_arguments(locals())
+    if split:
+        raise InputError("A page shows one take. Leave out `split=`, and choose a move by its `start=` and `end=`.")
     if isinstance(source, Path | str) and (str(source) == "starter" or Path(source).suffix.lower() == ".kmlib"):
         source = Library.load(source)
     with tempfile.TemporaryDirectory() as folder:

@@ -67,6 +67,10 @@ SCOPES = {
         f"video, or {_TRANSCRIBED}",
         lambda take, ending: "performer" in take.reading_options or _is_transcribed(take, ending),
     ),
+    **dict.fromkeys(("start", "end", "split"), Scope("any input", lambda take, ending: True)),
+    "stance": Scope(
+        f"a score, or {_ROBOT}", lambda take, ending: take.is_score or WRITERS[ending].holds != "performer"
+    ),
     "tolerance_degrees": Scope(_TRANSCRIBED, _is_transcribed),
     "mirror": Scope("recordings, not scores", _is_mirrored),
     "stretch": Scope(_TRANSCRIBED, _is_transcribed),

@@ -43,12 +43,20 @@ class Writer:
 def _write_video(take: Take, path: Path) -> None:
     from kinemime.pipeline.rendering.side_by_side import write_side_by_side
 
-    performer = None if take.is_score else take.performer
+    performer = None if take.is_score else take.performer_as_scored
     video = take.source if take.is_video else None
     motion = take.performed()
-    score = take.score
-    fps = take.settings.fps
-    write_side_by_side(path, performer, take.robot, motion, score=score, video=video, fps=fps, progress=take.progress)
+    write_side_by_side(
+        path,
+        performer,
+        take.robot,
+        motion,
+        score=take.score,
+        video=video,
+        video_start=take.score_offset,
+        fps=take.settings.fps,
+        progress=take.progress,
+    )
 
 
 def _write_report(take: Take, path: Path) -> None:
@@ -59,7 +67,9 @@ def _write_report(take: Take, path: Path) -> None:
 
 def _write_episode(take: Take, path: Path) -> None:
     fps = max(round(take.score.fps), 1)
-    write_lerobot([(take.name, take.performed(fps))], take.robot.name, fps, path)
+    clips = take.clips if take.settings.split else [take]
+    episodes = [(clip.move.name if clip.move else clip.name, clip.performed(fps)) for clip in clips]
+    write_lerobot(episodes, take.robot.name, fps, path)
 
 
 def _write_bvh(take: Take, path: Path) -> None:

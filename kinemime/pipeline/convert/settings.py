@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kinemime.common.errors import InputError
 from kinemime.pipeline.calibrations import load_calibrations, range_map
-from kinemime.pipeline.formats.readers.reader_table import DEFAULT_TRACKER
+from kinemime.pipeline.formats.readers.reader_table import DEFAULT_TRACKER, check_span
 from kinemime.pipeline.performance import check_policy_options, check_practice, check_speed
 from kinemime.pipeline.practice.memory_store import memory_path
 from kinemime.primitives.learned.library import Library
@@ -40,12 +40,16 @@ class Settings:
     hands: bool = False
     cameras: "Rig | Path | str | None" = None
     performer: "Performer | Path | str | None" = None
+    start: float | None = None  # seconds on the input's clock; the outputs then start at 0
+    end: float | None = None
     # Transcribing; see `transcribe`.
     tolerance_degrees: float = DEFAULT_TOLERANCE_DEGREES
     mirror: bool = False
     stretch: bool = False  # scale the performer's range of motion to the robot's
     library: Library | Path | str | None = None
     stiffness: "Stiffness | Path | str | None" = None
+    stance: bool = False  # begin and end at rest
+    split: bool = False  # write a clip for each move
     # If these are given, the source is the name of one of the library's primitives.
     play_options: PlayOptions | None = None
     # Performing; see `perform`.
@@ -65,6 +69,7 @@ class Settings:
     def __post_init__(self) -> None:
         """Refuses bad values before any long work."""
         tolerance_radians(self.tolerance_degrees)
+        check_span(self.start, self.end)
         check_speed(self.speed)
         _, performer = load_calibrations(self.cameras, self.performer)
         if performer is None:

@@ -16,13 +16,14 @@ from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.convert.settings import Settings
-from kinemime.pipeline.formats.readers.reader_table import load, reading_options
+from kinemime.pipeline.formats.readers.reader_table import load, reading_options, span_of
 from kinemime.pipeline.performance import most_frames, perform, score_target
 from kinemime.pipeline.practice.memory_store import NOT_KEPT, Learner, Learning
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import PlayOptions, score_of
+from kinemime.primitives.score.move import Move
 from kinemime.primitives.score.score import MAX_FPS, Score
 from kinemime.primitives.transcription.transcribe import transcribe
 from kinemime.robots.robot import Robot
@@ -41,6 +42,8 @@ class Take:
     notes: list[str] = field(default_factory=list)
     performances: dict[float, RobotMotion] = field(default_factory=dict)  # by frame rate
     in_memory: Motion | Score | None = None  # if set, `source` is only a name for it
+    whole: "Take | None" = None  # if set, this is the clip of one of its moves
+    move: Move | None = None
 
     @classmethod
     def of(cls, source: Source, settings: Settings, progress: Progress = no_progress) -> "Take":
@@ -80,12 +83,49 @@ class Take:
     @cached_property
     def performer(self) -> Motion:
         """The person's motion, as read and cleaned. A score has none, so a mannequin of average build performs it."""
-        settings = self.settings
         if self.is_score:
-            target = score_target(self.score, speed=settings.speed)
+            target = score_target(self.score, speed=self.settings.speed)
             return mannequin_motion(target.time, target.values)
+        recording = self._recording
+        return replace(recording, time=(recording.time - recording.time[0]).round(9)) if self._is_span else recording
+
+    @property
+    def performer_as_scored(self) -> Motion:
+        """A recording's performer on the score's clock, on which a stance comes first."""
+        return (
+            replace(self._recording, time=self._recording.time - self.score_offset)
+            if self.score_offset
+            else self._recording
+        )
+
+    @property
+    def score_offset(self) -> float:
+        """The seconds by which the input's clock is ahead of the score's."""
+        return self._framed_score.start - self.score.start
+
+    @cached_property
+    def clips(self) -> "list[Take]":
+        """A take for each move. The input is read and transcribed once for them all."""
+        if not self._input_score.moves:
+            raise InputError(f"{self.source}: This score has no moves to split at. Leave out `split=`.")
+        settings = replace(self.settings, split=False)
+        return [
+            replace(self, settings=settings, notes=[], performances={}, whole=self, move=move)
+            for move in self._input_score.moves
+        ]
+
+    @property
+    def _is_span(self) -> bool:
+        return self.move is not None or self.settings.start is not None or self.settings.end is not None
+
+    @cached_property
+    def _recording(self) -> Motion:
+        """The span that was asked for, on the input's clock."""
+        settings = self.settings
+        if self.whole and self.move:
+            return span_of(self.whole._recording, self.move.start, self.move.end, self.source)
         if isinstance(self.in_memory, Motion):
-            return self.in_memory
+            return span_of(self.in_memory, settings.start, settings.end, self.source)
         # `load` calls the input's rate `fps`. In a conversion, that keyword is the outputs' rate.
         with keyword_renamed("fps", "input_fps"):
             motion = load(
@@ -99,6 +139,8 @@ class Take:
                 hands=settings.hands,
                 cameras=settings.cameras,
                 performer=settings.performer if self.is_video else None,
+                start=settings.start,
+                end=settings.end,
                 progress=self.progress,
             )
         self._add_notes(note.replace("`fps=`", "`input_fps=`") for note in motion.notes)
@@ -121,15 +163,38 @@ class Take:
     @cached_property
     def score(self) -> Score:
         """The score, which carries the outputs' rate so that playing it later gives the same frames."""
+        score = self._framed_score.starting_at(0.0 if self._is_span else self._input_score.start)
+        return replace(score, fps=self.settings.fps or score.fps)
+
+    @cached_property
+    def _framed_score(self) -> Score:
+        return self._input_score.with_stance() if self.settings.stance else self._input_score
+
+    @cached_property
+    def _input_score(self) -> Score:
+        """Of the span that was asked for, on the input's clock."""
         settings = self.settings
+        if self.whole and self.move:
+            return self.whole._input_score.trim(self.move.start, self.move.end).starting_at(self.move.start)
         library = None if settings.library is None else Library.load(settings.library)
         if settings.play_options and library is not None:
-            score = score_of(library[str(self.source)], settings.play_options)
+            score = self._span_of(score_of(library[str(self.source)], settings.play_options))
         elif self.is_score:
-            score = self.in_memory if isinstance(self.in_memory, Score) else Score.load(self.source)
+            score = self._span_of(self.in_memory if isinstance(self.in_memory, Score) else Score.load(self.source))
         else:
             score = self._transcribed(library)
-        return replace(self._stiffened(score), fps=settings.fps or score.fps)
+        return self._stiffened(score)
+
+    def _span_of(self, score: Score) -> Score:
+        if not self._is_span:
+            return score
+        start = score.start if self.settings.start is None else max(self.settings.start, score.start)
+        end = score.end if self.settings.end is None else min(self.settings.end, score.end)
+        if end <= start:
+            raise InputError(
+                f"{self.source}: It runs from {score.start:g} to {score.end:g} s. Choose a span within that."
+            )
+        return score.trim(start, end).starting_at(start)
 
     @cached_property
     def ranges(self) -> Ranges | None:
@@ -140,7 +205,7 @@ class Take:
     def _transcribed(self, library: Library | None) -> Score:
         settings = self.settings
         score = transcribe(
-            self.performer,
+            self._recording,
             tolerance_degrees=settings.tolerance_degrees,
             mirror=settings.mirror,
             ranges=self.ranges,

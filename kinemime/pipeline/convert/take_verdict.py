@@ -66,11 +66,12 @@ def assess(take: Take, motion: RobotMotion) -> Assessment:
 def performer_of(take: Take, start: float = -np.inf, end: float = np.inf) -> Motion:
     """The take's performer between two times. For a score it is a mannequin, whose parts without a cue are left out."""
     if not take.is_score:
-        time = take.performer.time
+        performer = take.performer_as_scored
+        time = performer.time
         if start <= time[0] and time[-1] <= end:
-            return take.performer
+            return performer
         first = time[np.searchsorted(time[:-1], start)]  # so that a gap in time still gives a frame
-        return take.performer.between(first, max(first, end))
+        return performer.between(first, max(first, end))
     start = max(start, take.score.start)
     end = min(end, take.score.start + take.score.duration)
     fps = take.score.fps

@@ -49,12 +49,14 @@ def write_side_by_side(
     *,
     score: Score | None = None,
     video: Path | str | None = None,
+    video_start: float = 0.0,
     fps: float | None = None,
     progress: Progress = no_progress,
 ) -> None:
     """Write an .mp4 or a .gif. Beside the robot is the `video`, or else the `performer` drawn, or else nobody.
 
-    By default an .mp4 takes every frame, or every nth to stay within 30 fps.
+    By default an .mp4 takes every frame, or every nth to stay within 30 fps. The score's time 0 is at
+    `video_start` seconds in the video.
     """
     path = Path(path)
     suffix = path.suffix.lower()
@@ -70,6 +72,8 @@ def write_side_by_side(
     source_time = (
         time if robot_motion.score_time is None else np.interp(time, robot_motion.time, robot_motion.score_time)
     )
+    # While the robot takes its stance, the video waits at the ends of what was tracked.
+    video_time = video_start + (source_time.clip(*performer.time[[0, -1]]) if performer else source_time)
     strip = CaptionStrip(score, lanes_of(robot), width, zoom) if score else None
     panel_height = height - (strip.height if strip else 0)
 
@@ -81,7 +85,7 @@ def write_side_by_side(
     cameras = camera_paths(bodies, time, size[0] / size[1], legs=bool(legs))
 
     def images_at(step: int) -> Iterator[Image]:
-        panels = [_video_panel(Path(video), source_time[::step], (left_width, panel_height))] if video else []
+        panels = [_video_panel(Path(video), video_time[::step], (left_width, panel_height))] if video else []
         panels += [_rendered_panel(body, camera, size, step) for body, camera in zip(bodies, cameras, strict=True)]
         names = ["Performer", title_of(robot)][-len(panels) :]
         # The kernels release the GIL, so each panel can have a core.
@@ -118,7 +122,7 @@ def _video_width(video: Path, width: int, height: int) -> int:
 def _video_panel(video: Path, time: Array, size: Size) -> Iterator[Image]:
     """The video's frame nearest each time, whole, on a dark ground."""
     background = np.full((size[1], size[0], 3), INK, np.uint8)
-    with closing(read_frames(video)) as frames:
+    with closing(read_frames(video, start=max(time[0] - 0.5, 0.0))) as frames:
         frame = next(frames)
         following = None
         for now in time:

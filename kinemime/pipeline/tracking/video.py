@@ -38,15 +38,18 @@ def track_video(
     threads: int | None = None,
     hands: bool = False,
     every_frame: bool = False,
+    start: float | None = None,
+    end: float | None = None,
     progress: Progress = no_progress,
 ) -> Motion:
     """Tracks a video and returns a pose for each frame, in metres with z up, smoothed both ways in time.
 
     Several videos are views of one take, and are triangulated with the calibration in `cameras`. `performer` gives
     calibrated bone lengths, and `hands` adds the fingers. `threads` defaults to the number of cores, up to four.
-    `every_frame` runs the network even on frames that could be interpolated.
+    `every_frame` runs the network even on frames that could be interpolated. `start` and `end`, in seconds, track
+    only a span, which keeps its times.
     """
-    videos = [VideoLandmarks(Path(path), tracker, threads, hands, every_frame) for path in paths]
+    videos = [VideoLandmarks(Path(path), tracker, threads, hands, every_frame, start, end) for path in paths]
     take = VideoTake(videos, *load_calibrations(cameras, performer))
     take.track(progress)
     return take.motion()
@@ -63,7 +66,7 @@ class VideoTake:
         self._performer = performer
         paths = [video.path for video in videos]
         # What cannot work is refused now, and not after the tracking.
-        check_length(paths, videos[0].hands)
+        check_length(paths, videos[0].hands, videos[0].share)
         if len(paths) > 1:
             rig_cameras(rig, paths)
         elif rig:

@@ -1,6 +1,7 @@
 """Runs the networks over a video file, and collects the landmarks of each frame."""
 
 import itertools
+import math
 import multiprocessing
 import os
 from collections.abc import Sequence
@@ -85,10 +86,20 @@ class VideoLandmarks(CameraLandmarks):
         threads: int | None = None,
         hands: bool = False,
         every_frame: bool = False,
+        start: float | None = None,
+        end: float | None = None,
     ) -> None:
-        self._duration = video_duration(path)
+        self._start = max(start or 0.0, 0.0)
+        self._end = math.inf if end is None else end
+        whole = video_duration(path)
+        self._duration = whole and min(self._end, whole) - self._start
+        if whole and self._duration is not None and self._duration <= 0:
+            raise InputError(f"{path}: It lasts {whole:.2f} s. Choose `start=` and `end=` within that.")
+        self.share = self._duration / whole if whole and self._duration else 1.0  # of the file, which is tracked
         if self._duration and self._duration > MAX_SECONDS:
-            raise InputError(f"{path} lasts over {MAX_SECONDS / 3600:.0f} hours. Cut it into shorter takes.")
+            raise InputError(
+                f"{path} lasts over {MAX_SECONDS / 3600:.0f} hours. Convert a span of it, with `start=` and `end=`."
+            )
         is_worker = multiprocessing.parent_process() is not None  # in a batch, the other cores are taken
         self._threads = threads or (1 if is_worker else min(os.cpu_count() or 1, _MAX_USEFUL_THREADS))
         self._every_frame = every_frame
@@ -112,18 +123,18 @@ class VideoLandmarks(CameraLandmarks):
 
     def track(self, progress: Progress, stage: str = "Tracking") -> None:
         with (
-            closing(read_frames(self.path, threads=self._threads)) as frames,
+            closing(read_frames(self.path, threads=self._threads, start=self._start, end=self._end)) as frames,
             closing(find_skipping_frames(self.backend, frames, self._threads, self._every_frame)) as results,
         ):
             for frame, detection in results:
                 self.add(frame, detection)
-                progress(stage, frame.time, self._duration)
+                progress(stage, frame.time - self._start, self._duration)
 
 
-def check_length(videos: Sequence[Path], hands: bool) -> None:
-    """Refuses views of one take whose frames would not fit in memory."""
+def check_length(videos: Sequence[Path], hands: bool, share: float = 1.0) -> None:
+    """Refuses views of one take whose frames would not fit in memory. Only this `share` of each is tracked."""
     limit = (MAX_FRAMES if len(videos) == 1 else MAX_FRAMES_OF_VIEWS) // (2 if hands else 1)
-    if sum(count_frames(video, limit + 1) for video in videos) > limit:
+    if share * sum(count_frames(video, int(limit / share) + 1) for video in videos) > limit:
         names = ", ".join(map(str, videos))
         scope = (" in all views together" if len(videos) > 1 else "") + (" with `hands=True`" if hands else "")
         raise InputError(

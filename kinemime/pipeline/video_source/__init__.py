@@ -4,6 +4,7 @@
 `multi_camera.py` does so for several sources. `decoding.py` reads files and streams, and `webcam.py` reads cameras.
 """
 
+import math
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -34,11 +35,13 @@ class Frame:
         return self.image_bgr.shape[1], self.image_bgr.shape[0]
 
 
-def read_frames(path: str | Path, *, threads: int = 1) -> Generator[Frame, None, None]:
-    """Every frame of a video file. One that is cut off or damaged raises an `InputError` after its good frames."""
+def read_frames(
+    path: str | Path, *, threads: int = 1, start: float = 0.0, end: float = math.inf
+) -> Generator[Frame, None, None]:
+    """A video file's frames, between two times in seconds. Damage raises an `InputError` after the good frames."""
     from kinemime.pipeline.video_source.decoding import decode_file
 
-    with closing(decode_file(Path(path), threads)) as images:
+    with closing(decode_file(Path(path), threads, start, end)) as images:
         for seconds, image in images:
             yield Frame(seconds, image, clock.now())
 

@@ -1,5 +1,6 @@
 """Decodes a video file or a network stream with FFmpeg, into upright 8-bit BGR images with increasing times."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -34,23 +35,29 @@ _STREAM_SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "udp", "tc
 _STREAM_OPTIONS = {"analyzeduration": "500000", "fpsprobesize": "0", "tls_verify": "1"}
 _NO_TIMESTAMPS = ("mpjpeg", "mjpeg", "h264", "hevc")  # FFmpeg makes up 25 frames a second for these
 _RECORDING_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".m3u8")
+_INDEXED = ("mov", "matroska")  # their stamps never restart, so a time can be sought; the others are read through
+_SEEK_AFTER = 3.0  # seconds
 _STREAM_TIMEOUT = 10.0  # seconds
 _MAX_SHORTFALL = 0.5  # seconds by which an intact file may end before its header says
 _MIN_STEP = 1e-3  # seconds between frames; tables keep times to a tenth of that
 
 
-def decode_file(path: Path, threads: int) -> TimedImages:
-    """Each image with its time in seconds. A damaged file raises an `InputError` after its good frames."""
+def decode_file(path: Path, threads: int, start: float = 0.0, end: float = math.inf) -> TimedImages:
+    """The images between two times, each with its seconds. Damage raises an `InputError` after the good frames."""
     with _open_file(path) as container:
         stated_duration = _duration(container)
         seconds = None
         try:
-            for seconds, image in _images(container, threads):
+            for seconds, image in _images(container, threads, start):
+                if seconds > end + _MIN_STEP:
+                    return
                 yield seconds, image
         except av.FFmpegError:
             intact = False
         else:
             intact = (seconds or 0.0) + 2 * _frame_interval(container) >= (stated_duration or 0.0) - _MAX_SHORTFALL
+        if seconds is None and start:
+            raise InputError(f"{path} holds no picture after {start:g} s. Choose an earlier `start=`.")
         if seconds is None:
             raise InputError(
                 f"{path} holds no picture that can be read: it is cut off, damaged or over 8192 by 8192 pixels. "
@@ -140,7 +147,7 @@ def _frame_interval(container: InputContainer) -> float:
     return max(1 / float(stream.average_rate or stream.guessed_rate or 30), _MIN_STEP)
 
 
-def _images(container: InputContainer, threads: int) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+def _images(container: InputContainer, threads: int, start: float = 0.0) -> Iterator[tuple[float, NDArray[np.uint8]]]:
     stream = container.streams.video[0]
     stream.thread_count = threads
     stream.thread_type = "AUTO"
@@ -148,7 +155,10 @@ def _images(container: InputContainer, threads: int) -> Iterator[tuple[float, ND
     reformatter = VideoReformatter()
     pixel_aspect = float(stream.sample_aspect_ratio or 1)
     rotation = None
-    for frame in container.decode(stream):
+    for frame in _frames_from(container, start):
+        seconds = stamps.time_of(frame.time)
+        if seconds < start - _MIN_STEP:
+            continue
         if frame.rotation != rotation:
             rotation = frame.rotation
             matrix = display_matrix(frame)
@@ -157,7 +167,25 @@ def _images(container: InputContainer, threads: int) -> Iterator[tuple[float, ND
         ).to_ndarray()
         image = tone_mapped(image, stream.codec_context.color_trc, stream.codec_context.color_primaries)
         image = as_displayed(image, matrix)
-        yield stamps.time_of(frame.time), np.ascontiguousarray(image)
+        yield seconds, np.ascontiguousarray(image)
+
+
+def _frames_from(container: InputContainer, start: float) -> Iterator[av.VideoFrame]:
+    """The first frame, which sets the clock, and then at least those from `start` seconds after it."""
+    stream = container.streams.video[0]
+    frames = container.decode(stream)
+    for first in islice(frames, 1):
+        yield first
+        if (
+            start > _SEEK_AFTER
+            and container.format.name.startswith(_INDEXED)
+            and first.pts is not None
+            and stream.time_base
+        ):
+            # Frames that are shown just before a key frame may depend on those before it.
+            container.seek(first.pts + int((start - 1) / stream.time_base), stream=stream)
+            frames = container.decode(stream)
+    yield from frames
 
 
 class MonotonicTimestamps:

@@ -31,7 +31,7 @@ def moved(cue: Cue, seconds: float) -> Cue:
 
 def starting_at(score: Score, start: float) -> Score:
     """The same score on a clock that reads `start` seconds when it begins."""
-    return score if start == score.start else _on_clock(score, lambda time: tidy(time - score.start + start))
+    return _on_clock(score, lambda time: tidy(time - score.start + start))
 
 
 def retime(score: Score, speed: float) -> Score:

@@ -185,6 +185,8 @@ class Score:
 
     def starting_at(self, start: float) -> "Score":
         """The same movement, on a clock that reads `start` when it begins."""
+        if start == self.start:
+            return self
         from kinemime.primitives.editing.transforms import starting_at
 
         return starting_at(self, start)

@@ -207,9 +207,12 @@ class JobQueue:
             role: str(job.files[role]) for role in ("robot", "library") if role in job.files
         }
         resources |= {role: job.files[role] for role in ("cameras", "performer", "stiffness") if role in job.files}
+        order = job.metadata["order"]
         if SCORE in job.files and not set(_missing(job)) & set(_SHOWING_THE_PERFORMER):
             sources = [job.files[SCORE]]
-        request = JOB_REQUEST.validate_python(job.metadata["order"])
+            # That score is of the span already, and has its stance. Each clip needs one of its own.
+            order = order | {"start": None, "end": None, "stance": order.get("stance", False) and order["split"]}
+        request = JOB_REQUEST.validate_python(order)
         attempt = Attempt(request, take_name(Path(file_name(job.name))), sources, resources, _missing(job), run.folder)
         outcome = (
             self._on_cluster(attempt, self._scheduler)

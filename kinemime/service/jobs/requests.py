@@ -29,6 +29,10 @@ class Convert(ImitationOptions):
     input_fps: float | None = Field(
         default=None, gt=0.01, lt=1e5, description="If the input states none, or a wrong one."
     )
+    start: float | None = Field(default=None, description="Seconds on the input's clock. The outputs then start at 0.")
+    end: float | None = None
+    stance: bool = Field(default=False, description="Begin and end in the robot's rest stance.")
+    split: bool = Field(default=False, description="Each output but the score is a ZIP with a clip for each move.")
     fps: float | None = Field(default=None, gt=0, le=2000)
     speed: float = Field(default=1.0, ge=0.01, le=100)
     retime: bool = False

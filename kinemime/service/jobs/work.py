@@ -107,14 +107,27 @@ def _convert(attempt: Attempt, request: Convert, progress: ProgressFile) -> tupl
     settings = settings_of(request, attempt.resources)
     if SCORE in outputs:  # the first attempt; any other format may be asked for later
         check_settings([Take(source, settings)], WRITERS)
-    done = try_job(Job(source, tuple(outputs.values()), settings), lambda take, path: nullcontext(path), progress)
+    folders = {
+        ending: attempt.folder / path.name
+        for ending, path in outputs.items()
+        if request.split and ending != SCORE and not WRITERS[ending].is_folder
+    }
+    outputs |= {ending: folder / folder.name for ending, folder in folders.items()}
+    for folder in folders.values():
+        folder.mkdir(exist_ok=True)
+    unsplit = tuple(path for ending, path in outputs.items() if ending == SCORE)
+    job = Job(source, tuple(outputs.values()), settings, unsplit=unsplit)
+    done = try_job(job, lambda take, path: nullcontext(path), progress)
+    outputs |= folders
     if isinstance(done, Failure):
         raise (InputError if done.bad_input else KinemimeError)(done.error)
     for ending, path in outputs.items():
         if path.is_dir():
             outputs[ending] = Path(shutil.make_archive(str(path), "zip", path.parent, path.name))
             shutil.rmtree(path)
-    return {name: value for name, value in asdict(done).items() if name not in ("input", "outputs")}, outputs
+    clips = [clip | {"outputs": [Path(file).name for file in clip["outputs"]]} for clip in done.clips]
+    facts = asdict(done) | {"clips": clips}
+    return {name: value for name, value in facts.items() if name not in ("input", "outputs")}, outputs
 
 
 def _learn(attempt: Attempt, request: Learn, progress: ProgressFile) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Reads any motion file or video. A new format is a module with a reader, and a line in `READERS`."""
 
+import math
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -79,6 +80,8 @@ def load(
     hands: bool = False,
     cameras: "Rig | Path | str | None" = None,
     performer: "Performer | Path | str | None" = None,
+    start: float | None = None,
+    end: float | None = None,
     progress: Progress = no_progress,
 ) -> Motion:
     """The performer in a motion file or video, in metres with z up. Its `notes` say what was decided on the way.
@@ -87,17 +90,28 @@ def load(
     or SMPL model that the file's angles belong to. `fps` is the rate of a file that states none, or a wrong one.
     `take` names one of several animations or people in a file. `robot` is tried for joint angles that have no `body`.
     `tracker`, `hands` (fingers) and the calibrations of `cameras` and `performer` are for videos.
+    `start` and `end` keep a span, in seconds on the file's clock. Of a video, only that span is tracked.
     An option that would do nothing for this file is refused.
     """
     path = Path(path)
     check_readable(path)
+    check_span(start, end)
     given: dict[str, object] = {"mapping": mapping, "body": body, "fps": fps is not None, "take": take is not None}
     given |= {"tracker": tracker != DEFAULT_TRACKER, "hands": hands, "cameras": cameras, "performer": performer}
     check_reading_options([path], [name for name, value in given.items() if value])
     if path.suffix.lower() in VIDEO_ENDINGS:
         from kinemime.pipeline.tracking.video import track_video
 
-        return track_video(path, cameras=cameras, performer=performer, tracker=tracker, hands=hands, progress=progress)
+        return track_video(
+            path,
+            cameras=cameras,
+            performer=performer,
+            tracker=tracker,
+            hands=hands,
+            start=start,
+            end=end,
+            progress=progress,
+        )
     if fps is not None and not 0.01 < fps < 1e5:
         raise InputError(f"{path}: Its rate cannot be {fps:g} frames a second. Give one above 0.")
     options = read_mapping(Path(mapping)) if mapping else ReadOptions()
@@ -121,10 +135,32 @@ def load(
         raise InputError(f"{path}: It lasts {motion.duration:.0f} s, and the most is a day. Check its times.")
     if abs(motion.time[0]) > MAX_START_TIME:
         raise InputError(f"{path}: It starts at {motion.time[0]:g} s, which is no clock's time. Give times in seconds.")
+    motion = span_of(motion, start, end, path)
     if not (motion.confidence >= MIN_CONFIDENCE).any():
         raise InputError(f"{path}: Nobody is seen in any of its frames. Check the recording.")
     progress("Reading", 1, 1)
     return motion
+
+
+def check_span(start: float | None, end: float | None) -> None:
+    if not all(math.isfinite(time) for time in (start, end) if time is not None):
+        raise InputError("`start=` and `end=` are numbers of seconds.")
+    if start is not None and end is not None and end <= start:
+        raise InputError(f"`end=` is {end:g} s, which is not after `start=` at {start:g} s. Give the time of the end.")
+
+
+def span_of(motion: Motion, start: float | None, end: float | None, name: Path) -> Motion:
+    """Its frames between two times, of which either may lie beyond it."""
+    if start is None and end is None:
+        return motion
+    # Files round their times.
+    span = motion.between(-math.inf if start is None else start - 1e-3, math.inf if end is None else end + 1e-3)
+    if len(span) < 2:
+        raise InputError(
+            f"{name}: It runs from {motion.time[0]:.2f} to {motion.time[-1]:.2f} s, so the span holds no movement. "
+            "Choose `start=` and `end=` between those times."
+        )
+    return span
 
 
 def as_motion(source: Motion | Path | str, progress: Progress = no_progress) -> Motion:
