@@ -10,11 +10,12 @@ import numpy as np
 from kinemime.common.errors import InputError
 from kinemime.primitives.cue import SHIFTED_LAYER, Cue
 from kinemime.primitives.editing.cutting import (
+    BLEND_PINS,
     ENTRY_PINS,
     SHORTEST_SECONDS,
     cut,
-    entry_pins,
     exit_pins,
+    origin_pins,
     window,
     without_pins,
 )
@@ -60,6 +61,7 @@ def move_cue(score: Score, index: int, start: float) -> Score:
 def trim_cue(score: Score, index: int, start: float | None, end: float | None) -> Score:
     cue = score.cue(index)
     start, end = _span(cue, start, end)
+    cue = cue if start == cue.start else without_pins(cue, *BLEND_PINS)
     if cue.primitive in INNATE:
         is_steady = INNATE[cue.primitive].is_steady(cue)
     else:
@@ -200,7 +202,7 @@ def _with_neighbours_pinned(score: Score, edited: Sequence[Cue], itself: Cue | N
                 pins = exit_pins(context) if index in before | own else {}
                 flows = context.is_linked or reach.flows_on(each) or "via" in each.parameters
                 if flows and index in after | own and reach.extends_chain(each):
-                    pins |= entry_pins(score, each, context, np.inf)
+                    pins |= origin_pins(score, each, context)
                 cues[index] = replace(cues[index], cut=pins | cues[index].cut)
     return replace(score, cues=tuple(cues))
 

@@ -11,7 +11,7 @@ from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.primitives.cubic_path import State
 from kinemime.primitives.cue import Cue, rounded_list
-from kinemime.primitives.editing.transforms import starting_at, tidy
+from kinemime.primitives.editing.transforms import moved, starting_at, tidy
 from kinemime.primitives.innate import reach
 from kinemime.primitives.innate.protocol import WholeBodyPrimitive
 from kinemime.primitives.playback.overlays import offset_path
@@ -23,7 +23,8 @@ from kinemime.primitives.score.score import Score
 from kinemime.primitives.score.section import ORIGIN, Section
 
 SHORTEST_SECONDS = 0.01
-ENTRY_PINS = ("from", "from_rate", "ease", "presence")
+BLEND_PINS = ("ease", "ease_from", "ease_rate", "presence")
+ENTRY_PINS = ("from", "from_rate", *BLEND_PINS)
 PIN_DECIMALS = 6
 _SHORTEST_MOVE = 1e-3  # seconds
 
@@ -55,7 +56,12 @@ def cut(player: Player, start: float, end: float) -> Score:
     kept: dict[int, Cue] = {}
     resumes = [*(track.start for track in layout.sections[1:]), np.inf]
     for track, until in [*zip(layout.sections, resumes, strict=True), *((t, t.end) for t in layout.lower_bodies)]:
-        if track.start < end - SAME_TIME and start + SAME_TIME < until:
+        if max(track.end - SAME_TIME, track.start) <= start < until - SAME_TIME < np.inf:
+            # A span that begins in a pause keeps a moment of the pose before it, for the seam to start from.
+            moment = min(SHORTEST_SECONDS, until - start)
+            pose = _cut_track(track, tidy(track.end - moment), track.end, track.end)
+            kept |= {key: moved(cue, start + moment - track.end) for key, cue in pose}
+        elif track.start < end - SAME_TIME and start + SAME_TIME < until:
             kept |= _cut_track(track, start, end, until)
     kept |= _cut_overlays(player, start, end)
     for cue in layout.offsets:
@@ -85,19 +91,27 @@ def without_pins(cue: Cue, *names: str) -> Cue:
     return replace(cue, cut={name: value for name, value in cue.cut.items() if name not in names})
 
 
-def entry_pins(score: Score, cue: Cue, context: Context, since: float) -> dict[str, Any]:
-    """What the cue needs in its `cut` to play the same from `since` on, with no cue before it."""
-    if "ease" in cue.cut or "release" in cue.cut:
-        return {}
-    is_blending = since < cue.whole.start + context.ease
-    if not (is_blending or _depends_on_entry(score, cue.whole, context.entry)):
-        return {}
-    pins: dict[str, Any] = {"from": _numbers(context.entry.value)}
-    if any(rate := _numbers(context.entry.rate)):
-        pins["from_rate"] = rate
-    if is_blending:
-        pins |= {"ease": tidy(context.ease), "presence": _numbers(context.presence)}
-    return pins
+def origin_pins(score: Score, cue: Cue, context: Context) -> dict[str, Any]:
+    """What the cue needs in its `cut` to take the same path with no cue before it."""
+    return (
+        _state_pins("from", "from_rate", context.origin) if _depends_on_entry(score, cue.whole, context.origin) else {}
+    )
+
+
+def _opening(score: Score, cue: Cue, context: Context, time: float) -> Cue:
+    """The cue, pinned to open a score at this time. It finishes the blend that it was in the middle of."""
+    pins = origin_pins(score, cue, context)
+    path, start, end, (before, after) = context.blend
+    if time < end - 1e-3:
+        pins |= {"ease": tidy(end - time), **_state_pins("ease_from", "ease_rate", path.state(max(time, start)))}
+        if (before != after).any():
+            pins["presence"] = _numbers(after + (before - after) * min((end - time) / (end - start), 1.0))
+    return replace(cue, cut=without_pins(cue, *BLEND_PINS).cut | pins)
+
+
+def _state_pins(value_name: str, rate_name: str, state: State) -> dict[str, Any]:
+    rate = _numbers(state.rate)
+    return {value_name: _numbers(state.value), **({rate_name: rate} if any(rate) else {})}
 
 
 def exit_pins(context: Context) -> dict[str, Any]:
@@ -131,15 +145,13 @@ def _cut_track(track: Track, start: float, end: float, until: float) -> Kept:
     opening = {part: cue for cue in cues if cue.start < start + SAME_TIME for part in cue.parts}
     later = [cue for cue in cues if start + SAME_TIME <= cue.start < end - SAME_TIME]
     for cue in [*opening.values(), *later]:
-        pins: dict[str, Any] = {}
         context = track.sequence.context(cue)
-        if track.start < start and cue.start < start + SAME_TIME:
-            pins |= entry_pins(track.score, cue, context, start)
-        if cue.end > end - SAME_TIME:
-            pins |= exit_pins(context)
+        opens = track.start < start and cue.start < start + SAME_TIME
+        pinned = _opening(track.score, cue, context, start) if opens else cue
+        pins = exit_pins(context) if cue.end > end - SAME_TIME else {}
         is_over = cue.end <= start + SAME_TIME
         replaced = (other.start for other in later if set(other.parts) & set(cue.parts))
-        yield id(cue), window(cue, *_visible(cue, start, end, next(replaced, until) if is_over else end), pins)
+        yield id(cue), window(pinned, *_visible(cue, start, end, next(replaced, until) if is_over else end), pins)
     yield from _cut_travel(track, start, end)
 
 
@@ -170,11 +182,11 @@ def _cut_overlays(player: Player, start: float, end: float) -> Kept:
         if cue.start >= end - SAME_TIME or until <= start + SAME_TIME:
             continue
         pins = exit_pins(context) if cue.end > end - SAME_TIME else {}
-        if player.score.start < start and cue.start < start + SAME_TIME:
-            pins |= entry_pins(player.score, cue, context, start)
+        opens = player.score.start < start and cue.start < start + SAME_TIME
+        pinned = _opening(player.score, cue, context, start) if opens else cue
         if cue.end <= start + SAME_TIME:
             pins["release"] = tidy(until - cue.end)
-        yield id(cue), window(cue, *_visible(cue, start, end, until), pins)
+        yield id(cue), window(pinned, *_visible(cue, start, end, until), pins)
 
 
 def _cut_sections(player: Player, start: float, end: float) -> Iterator[Section]:
@@ -185,4 +197,4 @@ def _cut_sections(player: Player, start: float, end: float) -> Iterator[Section]
         yield Section(start, place=(x, y, heading))
     for section in sections:
         if start + SAME_TIME < section.start < end - SAME_TIME:
-            yield replace(section, pause=min(section.pause, tidy(section.start - start)))
+            yield replace(section, pause=min(section.pause, max(tidy(section.start - start - SHORTEST_SECONDS), 0.0)))

@@ -15,6 +15,7 @@ from kinemime.primitives.score.score import Score
 MIN_SPEED = 0.01
 MAX_SPEED = 100.0
 _CUT_SECONDS = ("head", "tail", "ease", "release")
+_CUT_RATES = ("from_rate", "ease_rate", "to_rate")
 _NOT_BY_CHANNEL = ("stiffness_profile", "weights", "timing", "travel")
 _UNSIGNED = ("phase", "presence")  # by channel, but the same in a mirror
 
@@ -69,7 +70,7 @@ def _quickened(cue: Cue, speed: float) -> Cue:
     rates = INNATE[cue.primitive].per_second if cue.primitive in INNATE else ("frequency",)
     parameters = _scaled({"tempo": 1.0} | cue.parameters, {"ease": 1 / speed} | dict.fromkeys(("tempo", *rates), speed))
     tempo = parameters.pop("tempo")
-    cut = _scaled(cue.cut, dict.fromkeys(_CUT_SECONDS, 1 / speed) | {"from_rate": speed, "to_rate": speed})
+    cut = _scaled(cue.cut, dict.fromkeys(_CUT_SECONDS, 1 / speed) | dict.fromkeys(_CUT_RATES, speed))
     return replace(cue, parameters=parameters if tempo == 1 else parameters | {"tempo": tempo}, cut=cut)
 
 

@@ -20,10 +20,14 @@ _LEG_LENGTH = THIGH + SHIN  # metres, as are the mannequin's places here
 _SAME_PLACE = 0.015  # metres; a robot's contact constraint takes up less than this
 _SAME_YAW = 0.12  # radians
 _STEP_HEIGHT = 0.06  # metres
+# Shares of a flight: a foot rises in the one, and has left the floor before it goes anywhere by the other.
+_RISING = 0.4
+_LIFT_FIRST = 0.12
 _SHIFT_SECONDS = 0.15  # before and after a step, in which the weight comes off the foot and goes back
 _WEIGHT_SHIFT = 0.5  # of the way from between the feet to the one that stands
-_SHORTEST_SWING = 0.15  # seconds
+_SHORTEST_SWING = 0.155  # seconds
 _FURTHEST_IN_A_SWING = 0.12  # metres that a foot may stand off its place, until it is lifted anyway
+_DOWN = 0.501  # not 0.5, which a contact is on a sample, so that rounding would decide
 _CONTACT_SECONDS = 0.04
 _LONGEST_LEG = 0.99  # of its length, unless it was straighter anyway
 
@@ -50,7 +54,8 @@ class _Legs(NamedTuple):
 class _Flight(NamedTuple):
     begin: float
     finish: float
-    lift: float  # metres on top of the foot's own height; 0 in a swing that it makes anyway
+    lift: float  # metres on top of the foot's own height
+    is_step: bool = False  # the foot would have stood
 
 
 def shift_onto_support(last: Array, first: Array) -> tuple[float, float]:
@@ -96,13 +101,13 @@ def plant_feet(junction: Junction, raw: Array, values: Array, blend: tuple[float
             flight = _own_swing(junction, down[:, side], gaps[side]) or _step(
                 junction, down, side, gaps[side], steps_to_come
             )
-        begin, finish, lift = flight or (*blend, 0.0)
+        begin, finish, lift, is_step = flight or _Flight(*blend, 0.0)
         # A foot that stands through the seam may still be tilted differently on the two sides of it.
         tilting = blend if stands[side] else (begin, finish)
         path = np.hstack([before.ankles[:, side], before.angles[:, side]])
-        path[:, [0, 1, 5]] = junction.smoothed(path[:, [0, 1, 5]], begin, finish)
+        path[:, [0, 1, 5]] = junction.smoothed(path[:, [0, 1, 5]], begin, finish, margin=_LIFT_FIRST * (finish - begin))
         path[:, 2:5] = junction.smoothed(path[:, 2:5], *tilting)
-        path[:, 2] += lift * bump(time, begin, finish)
+        path[:, 2] += lift * _within(time, begin, finish, _RISING * (finish - begin))
         ankles[:, side] = path[:, :3]
         values[:, FOOT[side] : FOOT[side] + 2] = path[:, 3:5]
         values[:, FOOT[side] + 2] = (path[:, 5] - values[:, HEADING]) * SIDE_SIGNS[side]
@@ -111,19 +116,21 @@ def plant_feet(junction: Junction, raw: Array, values: Array, blend: tuple[float
         if flight:
             aloft = _within(time, begin - _CONTACT_SECONDS / 2, finish + _CONTACT_SECONDS / 2, _CONTACT_SECONDS)
             contact = _contact_outside(junction, raw[:, FOOT_CONTACTS + side], finish) * (1 - aloft)
-            down[:, side] = contact > 0.5
-            busy = np.maximum(busy, _within(time, begin - _SHIFT_SECONDS, finish + _SHIFT_SECONDS, _SHIFT_SECONDS))
+            down[:, side] = contact > _DOWN
+            busy = np.maximum(
+                busy, _within(time, *_widened(time, begin, finish, 3 * _SHIFT_SECONDS), 2 * _SHIFT_SECONDS)
+            )
         values[:, FOOT_CONTACTS + side] = contact
-        if flight and stands[side] and lift:
+        if is_step:
             apart = junction.blended(before.ankles[:, 1 - side, :2] - before.ankles[:, side, :2], *blend)
-            shift = bump(time, max(begin - 2 * _SHIFT_SECONDS, time[0]), min(finish + 2 * _SHIFT_SECONDS, time[-1]))
+            shift = bump(time, *_widened(time, begin, finish, 2 * _SHIFT_SECONDS))
             values[:, ROOT : ROOT + 2] += _WEIGHT_SHIFT * shift[:, None] * apart / 2 / _LEG_LENGTH
     _reach(values, ankles, junction)
     return busy
 
 
 def _is_down(values: Array) -> NDArray[np.bool_]:
-    return values[..., FOOT_CONTACTS : FOOT_CONTACTS + 2] > 0.5
+    return values[..., FOOT_CONTACTS : FOOT_CONTACTS + 2] > _DOWN
 
 
 def _must_move(gap: Array, turn: Array) -> bool:
@@ -131,7 +138,16 @@ def _must_move(gap: Array, turn: Array) -> bool:
 
 
 def _flight_seconds(gap: Array) -> float:
-    return min(0.28 + 0.5 * float(np.linalg.norm(gap)), 0.6)
+    return min(0.32 + 0.5 * float(np.linalg.norm(gap)), 0.6)
+
+
+def _clearance(gap: Array) -> float:
+    """A swing may be low, so one that is made to go further is raised."""
+    return min(0.4 * float(np.linalg.norm(gap[:2])), _STEP_HEIGHT)
+
+
+def _widened(time: Array, begin: float, finish: float, seconds: float) -> tuple[float, float]:
+    return max(begin - seconds, time[0]), min(finish + seconds, time[-1])
 
 
 def _within(time: Array, begin: float, finish: float, ramp: float) -> Array:
@@ -171,7 +187,7 @@ def _flight_through(junction: Junction, down: NDArray[np.bool_], gap: Array, ble
     begin = max(begin, float(time[0]))
     finish = min(finish, float(time[-1]))
     grounded = max(lifted - begin, 0.0) + max(finish - landed, 0.0) + min(junction.start - junction.end, seconds)
-    return _Flight(begin, finish, _STEP_HEIGHT / 2 * min(grounded / seconds, 1.0))
+    return _Flight(begin, finish, max(_clearance(gap), _STEP_HEIGHT / 2 * min(grounded / seconds, 1.0)))
 
 
 def _own_swing(junction: Junction, down: NDArray[np.bool_], gap: Array) -> _Flight | None:
@@ -181,7 +197,9 @@ def _own_swing(junction: Junction, down: NDArray[np.bool_], gap: Array) -> _Flig
     swings = [(begin, finish) for begin, finish in swings if finish - begin >= _SHORTEST_SWING]
     if not swings or np.linalg.norm(gap[:2]) > _FURTHEST_IN_A_SWING:
         return None
-    return _Flight(*min(swings, key=lambda swing: max(swing[0] - junction.start, junction.end - swing[1])), 0.0)
+    return _Flight(
+        *min(swings, key=lambda swing: max(swing[0] - junction.start, junction.end - swing[1])), _clearance(gap)
+    )
 
 
 def _step(junction: Junction, down: NDArray[np.bool_], side: int, gap: Array, steps_after: int) -> _Flight | None:
@@ -193,10 +211,10 @@ def _step(junction: Junction, down: NDArray[np.bool_], side: int, gap: Array, st
     unsupported = np.append(0, np.cumsum(~down[:, 1 - side]))
     spans = time.searchsorted([begins - _SHIFT_SECONDS * 0.7, begins + seconds + _SHIFT_SECONDS * 0.7])
     hopping = unsupported[spans[1]] - unsupported[spans[0]]
-    best = int(np.argmin(hopping + np.abs(begins - wanted)))
+    best = int(np.argmin(hopping + np.abs(begins - wanted + 1e-4)))
     if hopping[best] > np.diff(spans[:, best])[0] / 4 and np.linalg.norm(gap[:2]) <= _SAME_PLACE:
         return _own_swing(junction, down[:, side], np.zeros(3))
-    return _Flight(float(begins[best]), float(begins[best]) + seconds, _STEP_HEIGHT)
+    return _Flight(float(begins[best]), float(begins[best]) + seconds, _STEP_HEIGHT, is_step=True)
 
 
 def _reach(values: Array, ankles: Array, junction: Junction) -> None:

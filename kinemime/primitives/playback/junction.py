@@ -32,18 +32,23 @@ class Junction(NamedTuple):
         is_after = np.arange(len(self.time)) >= self.first
         return signal + (smoothstep(self.time, begin, finish) - is_after)[:, None] * self.jump(signal)
 
-    def smoothed(self, signal: Array, begin: float, finish: float, rates: Array | None = None) -> Array:
-        """`blended`, and with no step in its velocity either. Without its `rates`, those are estimated."""
+    def smoothed(
+        self, signal: Array, begin: float, finish: float, rates: Array | None = None, margin: float = 0.0
+    ) -> Array:
+        """`blended`, and with no step in its velocity either. Without its `rates`, those are estimated.
+
+        The jump is spread over `margin` seconds less at each end.
+        """
         time = self.time
-        result = self.blended(signal, begin, finish)
+        result = self.blended(signal, begin + margin, finish - margin)
         leaving = self._slope(signal, max(self.last - 1, 0), self.last)
         arriving = self._slope(signal, self.first, min(self.first + 1, len(time) - 1))
         if rates is not None:
             leaving, arriving = rates[[self.last, self.first]]
         for moment, step in ((self.end, -leaving), (self.start, arriving)):
-            if begin <= moment <= finish:
-                before = min(moment - begin, _VELOCITY_SECONDS)
-                after = min(finish - moment, _VELOCITY_SECONDS)
+            if begin - 1e-6 <= moment <= finish + 1e-6:
+                before = float(np.clip(moment - begin, 0, _VELOCITY_SECONDS))
+                after = float(np.clip(finish - moment, 0, _VELOCITY_SECONDS))
                 result += _kink(time - moment, before, after)[:, None] * step
         return result
 

@@ -44,10 +44,12 @@ def lay_over(chain: Chain, score: Score, target: Target) -> Iterator[tuple[Cue, 
     channels = channels_of(cue.part)
     parts = [PARTS.index(part) for part in cue.parts]
     first, final = target.time.searchsorted([cue.start, last.end])
+    turns = _whole_turns(chain, score, target.values[first])
+    entry = target.values[first] - turns
     timelines = {
         part: PartTimeline(
             cue.start,
-            State(target.values[first, SLICES[part]], target.rates[first, SLICES[part]]),
+            State(entry[SLICES[part]], target.rates[first, SLICES[part]]),
             (target.impedance[first, index], target.stiffness[first, index], *target.presence[first, SLICES[part]]),
         )
         for part, index in zip(cue.parts, parts, strict=True)
@@ -57,19 +59,15 @@ def lay_over(chain: Chain, score: Score, target: Target) -> Iterator[tuple[Cue, 
         release = last.cut["release"]
         over = last.end
     else:
-        left = sequence.sample(target.time[final : final + 1]).values[0, channels] - target.values[final, channels]
-        release = _release_seconds(last, float(np.linalg.norm(left)))
+        left = sequence.sample(target.time[final : final + 1]).values[0] + turns - target.values[final]
+        release = _release_seconds(last, float(np.linalg.norm(left[channels])))
         over = last.end + release
 
     rows = slice(first, target.time.searchsorted(over))
     own = sequence.sample(target.time[rows])
     share = np.clip((over - own.time) / release, 0, 1)[:, None]
     weight = share**2 * (3 - 2 * share)
-    change = own.values[:, channels] - target.values[rows, channels]
-    # The hand has no reason to turn back through whole turns.
-    turns = np.isin(channels, TWISTS) * math.tau * np.round(change[min(final - first, len(change) - 1)] / math.tau)
-    if np.abs(change[0] - turns).sum() < np.abs(change[0]).sum():
-        change -= turns
+    change = (own.values + turns)[:, channels] - target.values[rows, channels]
     target.values[rows, channels] += weight * change
     target.rates[rows, channels] += weight * (own.rates[:, channels] - target.rates[rows, channels])
     target.rates[rows, channels] -= 6 * share * (1 - share) / release * change
@@ -109,6 +107,18 @@ def offset_path(cue: Cue, score: Score) -> tuple[Path, float]:
     zero = State.still(np.zeros(len(channels_of(cue.part))))
     path = Path(*map(np.nan_to_num, score.primitive_of(cue).play(cue.whole, zero)))
     return path, ease_seconds(cue, float(np.linalg.norm(path.values, axis=1).max()))
+
+
+def _whole_turns(chain: Chain, score: Score, entry: Array) -> Array:
+    """By channel: what to add to the chain's twists, so that a hand does not spin through whole turns to meet them."""
+    turns = np.zeros(len(CHANNELS))
+    cue = chain.cues[0]
+    if any(part.endswith("_hand") for part in cue.parts):
+        channels = channels_of(cue.part)
+        own = entry.copy()
+        own[channels] = score.primitive_of(cue).play(cue.whole, State.still(entry[channels])).state(cue.end).value
+        turns[TWISTS] = math.tau * np.round(np.nan_to_num(entry - own)[TWISTS] / math.tau)
+    return turns
 
 
 def _release_seconds(cue: Cue, distance: float) -> float:

@@ -18,6 +18,7 @@ REACH_SECONDS = 0.8  # a seam changes nothing further from it than this
 _RATE = 100  # samples a second
 _SHORTEST_BLEND = 0.3  # seconds
 _LONGEST_OVERLAP = 0.8  # seconds of a blend that are taken from the two segments; the rest needs a pause
+_HURRIED = 0.75  # a blend takes this share of its time before a pause is put in, since that breaks a dance's beat
 _CONTACTS = np.array(["contacts" in name for name in CHANNELS])
 _LIMBS = [SLICES[part] for part in PARTS if part != "root" and not part.endswith(("contacts", "fingers"))]
 _STANCE = channels_of("+".join(LOWER_BODY[:-1]))
@@ -66,7 +67,7 @@ class Seam:
     @property
     def pause_needed(self) -> float:
         """The seconds to put between the two segments, for what does not fit into them."""
-        needed = self.blend_seconds - min(sum(self.room), _LONGEST_OVERLAP)
+        needed = _HURRIED * self.blend_seconds - min(sum(self.room), _LONGEST_OVERLAP)
         if self._has_footing:
             steps = footing.stepping_seconds(self._ends[0].values[0], self._first_frame(self.placement))
             needed = max(needed, steps - sum(self.room))

@@ -24,14 +24,22 @@ _PROFILE_EASE_SECONDS = 0.2
 _SAME_TIME = 1e-6
 
 
+class Blend(NamedTuple):
+    """How a chain takes over from what came before it."""
+
+    path: Path  # of the chain, as it is played
+    start: float
+    end: float  # at its start, if there is nothing to blend
+    presence: tuple[Array, Array]  # of each channel, before and after
+
+
 class Context(NamedTuple):
     """What a cue takes from its neighbours. With this written into its `cut`, it plays the same without them."""
 
-    entry: State  # at the start of the whole cue
-    presence: Array  # of each channel, before it
-    ease: float  # the seconds in which it blends in from `entry`; 0 if it starts there anyway
+    origin: State  # at the start of the whole cue
     exit_rate: Array | None  # of a reach that flows on
     is_linked: bool  # it is one of several reaches that make one spline
+    blend: Blend
 
 
 class Chain(NamedTuple):
@@ -52,7 +60,7 @@ class CueSequence:
         self._score = score
         self._opening = opening
         self._timelines = timelines or {part: PartTimeline(begin, State.still(REST[SLICES[part]])) for part in PARTS}
-        self._played: dict[int, tuple[Chain, int, Path, State, Array, float]] = {}
+        self._played: dict[int, tuple[Chain, int, Path, State, Blend]] = {}
         for chain in chains:
             self._start(chain)
 
@@ -73,37 +81,34 @@ class CueSequence:
         return Target(time, values, rates, presence, impedance, stiffness)
 
     def context(self, cue: Cue) -> Context:
-        chain, position, path, entry, presence, ease = self._played[id(cue)]
-        is_linked = len(chain.cues) > 1
+        chain, position, path, origin, blend = self._played[id(cue)]
         flows = position < len(chain.cues) - 1 or chain.following is not None
         exit_rate = path.state(cue.whole.end).rate if flows else None
-        if position:
-            return Context(path.state(cue.start), np.ones(len(presence)), 0.0, exit_rate, is_linked)
-        return Context(entry, presence, ease, exit_rate, is_linked)
+        return Context(path.state(cue.start) if position else origin, exit_rate, len(chain.cues) > 1, blend)
 
     def _start(self, chain: Chain) -> None:
         """Play a chain from the state that its parts are in, and put it on their timelines."""
         cue = chain.cues[0]
         own = [self._timelines[part] for part in cue.parts]
         entry = State(*np.concatenate([timeline.state(cue.start) for timeline in own], axis=1))
-        origin = _cut_state(cue) or entry
+        origin = _cut_state(cue, "from", "from_rate") or entry
         whole, presence = _with_free_channels_filled(_whole_path(chain, origin, self._score), cue.part, origin)
-        path = whole.coasting(COAST_SECONDS / chain.cues[-1].tempo)
-        if "ease" in cue.cut:
-            path = path.eased_from(origin, cue.cut["ease"])
-        path = windowed(path, cue, chain.cues[-1])
+        path = windowed(whole.coasting(COAST_SECONDS / chain.cues[-1].tempo), cue, chain.cues[-1])
+        if resumed := _cut_state(cue, "ease_from", "ease_rate"):
+            path = path.eased_from(resumed, cue.cut["ease"])
 
         # Getting to the first pose from wherever the robot stands is the controller's job.
         distance = float(np.linalg.norm(path.values[0] - entry.value))
         opens = cue.start <= self._opening
         ease = 0.0 if opens else ease_seconds(cue, distance)
         before = np.concatenate([timeline.presence(cue.start) for timeline in own])
-        is_eased = bool(ease and (distance or (path.rates[0] != entry.rate).any()))
-        if is_eased:
+        before = cue.numbers(cue.cut["presence"]) if opens and "presence" in cue.cut else before
+        differs = distance > 1e-5 or (before != presence).any() or _differ(path.rates[0], entry.rate)
+        if ease and (distance or (path.rates[0] != entry.rate).any()):
             path = path.eased_from(entry, ease)
-        blend = ease if distance > 1e-5 or (before != presence).any() or _differ(whole.rates[0], entry.rate) else 0.0
+        blend = Blend(path, cue.start, cue.start + max(ease * differs, cue.cut.get("ease", 0)), (before, presence))
         for position, link in enumerate(chain.cues):
-            self._played[id(link)] = chain, position, whole, origin, before, blend
+            self._played[id(link)] = chain, position, whole, origin, blend
 
         impedance = self._score.primitive_of(cue).impedance
         column = 0
@@ -113,7 +118,7 @@ class CueSequence:
             for link in chain.cues:
                 levels = (impedance, link.parameters.get("stiffness", 1.0), *presence[columns].tolist())
                 if link is cue and opens and "presence" in cue.cut:
-                    timeline.resume_fade(cue.whole.start, cue.cut["ease"], cue.cut["presence"][columns], levels)
+                    timeline.resume_fade(cue.start, cue.cut["ease"], cue.cut["presence"][columns], levels)
                 else:
                     timeline.fade(link.start, ease if link is cue else ease_seconds(link, 0.0), levels)
             column = columns.stop
@@ -155,7 +160,7 @@ def chains_of(cues: Sequence[Cue]) -> Iterator[Chain]:
             after = cues[index]
             if after.part != cue.part or abs(after.start - chain[-1].end) > _SAME_TIME:
                 break
-            if reach.extends_chain(after) and not after.cut.keys() & {"head", "from"}:
+            if reach.extends_chain(after) and not after.cut.keys() & {"head", "from", "ease"}:
                 chain.append(after)
                 chained.add(index)
             else:
@@ -180,11 +185,11 @@ def _differ(one: Array, other: Array) -> bool:
     return bool(np.abs(one - other).max() > 1e-4)
 
 
-def _cut_state(cue: Cue) -> State | None:
-    if "from" not in cue.cut:
+def _cut_state(cue: Cue, value_name: str, rate_name: str) -> State | None:
+    if value_name not in cue.cut:
         return None
-    value = cue.numbers(cue.cut["from"])
-    return State(value, cue.numbers(cue.cut["from_rate"]) if "from_rate" in cue.cut else np.zeros_like(value))
+    value = cue.numbers(cue.cut[value_name])
+    return State(value, cue.numbers(cue.cut[rate_name]) if rate_name in cue.cut else np.zeros_like(value))
 
 
 def _whole_path(chain: Chain, entry: State, score: Score) -> Path:
@@ -196,7 +201,7 @@ def _whole_path(chain: Chain, entry: State, score: Score) -> Path:
     if "to_rate" in chain.cues[-1].cut:
         cues[-1] = replace(cues[-1], parameters=cues[-1].parameters | {"to_rate": chain.cues[-1].cut["to_rate"]})
     elif (following := chain.following) is not None:
-        goal = _cut_state(following) or State.still(cues[-1].numbers(cues[-1].parameters["to"]))
+        goal = _cut_state(following, "from", "from_rate") or State.still(cues[-1].numbers(cues[-1].parameters["to"]))
         next_rate = np.nan_to_num(score.primitive_of(following).play(following.whole, goal).rates[0])
     return reach.play_chain(cues, entry, next_rate)
 

@@ -81,18 +81,20 @@ class Cut(StrictModel):
     )
     origin: Numbers = Field([], alias="from", description="Where the part was when the whole cue began.")
     from_rate: Numbers = []
-    ease: float = Field(0.25, ge=1e-4, le=6000, description="The seconds in which it blended in from there.")
-    presence: list[Annotated[float, Field(ge=0, le=1)]] = Field([], description="Of each channel, before that blend.")
+    ease: float = Field(0.25, ge=1e-6, le=6000, description="The seconds that are left of a blend which was cut.")
+    ease_from: Numbers = Field([], description="Where that blend had got to.")
+    ease_rate: Numbers = []
+    presence: list[Annotated[float, Field(ge=0, le=1)]] = Field([], description="Of each channel, at that moment.")
     to_rate: Numbers = Field([], description="The velocity with which it flowed into the next cue.")
     release: float = Field(0.25, ge=1e-4, le=6000, description="It is the end of a fade of this many seconds.")
     travel: Place = Field([0, 0, 0], description="The x, y and heading that gaits before it had added.")
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if None in (*self.origin, *self.from_rate, *self.to_rate):
+        if None in (*self.origin, *self.from_rate, *self.ease_from, *self.ease_rate, *self.to_rate):
             raise ValueError("a cut has no null among its numbers")
-        if self.presence and "ease" not in self.model_fields_set:
-            raise ValueError("a cut that has a presence has an ease too")
+        if (self.presence or self.ease_from) and "ease" not in self.model_fields_set:
+            raise ValueError("a cut that has an ease_from or a presence has an ease too")
         return self
 
 
