@@ -16,6 +16,7 @@ from kinemime.pipeline.performance import as_score, perform
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
+from kinemime.robots.robot.anatomy import Frame
 
 Handle = Literal["left_hand", "right_hand", "left_elbow", "right_elbow", "head"]
 
@@ -92,8 +93,8 @@ def _head_pose(robot: Robot, links: Array, values: Array, goal: Array) -> tuple[
     anatomy = robot.anatomy
     if not (anatomy.neck_joints or anatomy.trunk_joints or anatomy.floating):
         raise InputError(f"{robot.name} has neither a neck nor a waist, so its head cannot be dragged.")
-    neck = anatomy.head.place(links)
-    hips = anatomy.pelvis.place(links)
+    neck = _pivot(robot, links, anatomy.neck_joints, anatomy.head)
+    hips = _pivot(robot, links, anatomy.trunk_joints, anatomy.pelvis)
     top = handle_place(robot, links, "head")
     nod = _turn_between(top - neck, goal - neck) * bool(anatomy.neck_joints)
     nod *= _NECK_RANGE / max(float(np.linalg.norm(nod)), _NECK_RANGE)
@@ -103,6 +104,10 @@ def _head_pose(robot: Robot, links: Array, values: Array, goal: Array) -> tuple[
         for part, frame, turn in (("trunk", anatomy.torso, lean), ("head", anatomy.head, nod))
     ]
     return "trunk+head", np.concatenate(pose)
+
+
+def _pivot(robot: Robot, links: Array, joints: tuple[int, ...], otherwise: Frame) -> Array:
+    return links[robot.joint_link[joints[-1]], :3, 3] if joints else otherwise.place(links)
 
 
 def _turn_between(one: Array, other: Array) -> Array:

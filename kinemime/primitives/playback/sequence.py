@@ -102,7 +102,7 @@ class CueSequence:
         opens = cue.start <= self._opening
         ease = 0.0 if opens else ease_seconds(cue, distance)
         before = np.concatenate([timeline.presence(cue.start) for timeline in own])
-        before = cue.numbers(cue.cut["presence"]) if opens and "presence" in cue.cut else before
+        before = cue.numbers(cue.cut.get("presence", presence)) if opens else before
         differs = distance > 1e-5 or (before != presence).any() or _differ(path.rates[0], entry.rate)
         if ease and (distance or (path.rates[0] != entry.rate).any()):
             path = path.eased_from(entry, ease)

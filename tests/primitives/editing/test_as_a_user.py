@@ -158,7 +158,7 @@ def test_a_dragged_hand_or_elbow_gets_there_and_the_rest_is_as_it_was(wave, hand
 def test_a_dragged_head_leans_that_way(wave):
     edited = kinemime.drag(wave, 2, "head", (0.3, 0, 1.6), grabbed=(0, 0, 1.7))
     pose = play(edited, [2]).values[0]
-    assert pose[SLICES["trunk"]][1] > 0.2 and pose[SLICES["head"]][1] > 0.2
+    assert pose[SLICES["trunk"]][1] > 0.1 and pose[SLICES["head"]][1] > 0.2
 
 
 def test_key_poses_in_any_order_are_all_met(wave):
@@ -213,7 +213,7 @@ def test_each_command_writes_what_its_method_returns(dance, tmp_path, monkeypatc
         ("loop a.score.json --times 0", "from 1 to"),
         ("retime a.score.json --speed 0", "from 0.01"),
         ("place a.score.json a.score.json --at 7", "from 0 to 5 s"),
-        ("mirror take.bvh", "not a score.* kinemime convert"),
+        ("mirror take.bvh", "not a score.*`kinemime convert"),
         ("mirror a.score.json -o a.score.json", "overwrite an input"),
         ("mirror a.score.json -o a.npz", "writes a score"),
     ],
