@@ -30,7 +30,7 @@ GROUPS = {
     },
     "live": {
         "Input": f"--source --camera-delay {_VIDEO}",
-        "Outputs": "--record --no-view --json",
+        "Outputs": "--record --emit --no-view --json",
         "The robot": "--robot --driver --policy --no-learning",
         "Imitation": "--tolerance --mirror --performer --stretch",
         "Gestures": "--library --teach --repetitions",

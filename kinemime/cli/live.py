@@ -1,12 +1,13 @@
 """`kinemime live`"""
 
 import atexit
+import os
 import signal
 import sys
 import threading
 import webbrowser
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -62,7 +63,8 @@ def live(
         typer.Option(
             "--source",
             metavar="0|FILE|URL",
-            help="A camera's number (0), a video, a mocap file or a stream. Repeat it, with --cameras, for more views.",
+            help="A camera's number (0), a video, a mocap file, a stream, a suit at vmc:// or natnet://HOST, "
+            "or - for JSON lines. Repeat it, with --cameras, for more views.",
         ),
     ] = None,
     robot: RobotOption = "adonis",
@@ -100,6 +102,10 @@ def live(
     record: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Keep the poses, their score and the robot's joints. No pictures."),
+    ] = None,
+    emit: Annotated[
+        str | None,
+        typer.Option(metavar="-|udp://HOST:PORT", help="Stream each frame's planned motion and gesture, as JSON."),
     ] = None,
     camera_delay: Annotated[
         float, typer.Option(metavar="MS", help="What passes before a frame arrives; the robot plays ahead by it too.")
@@ -157,6 +163,7 @@ def live(
             tolerance_degrees=tolerance,
             conditions=conditions_from(push, tilt, payload, delay, no_predictor, balance),
             record=record,
+            emit=emit,
             respond=respond,
             rules=rules,
             take_turns=take_turns,
@@ -170,9 +177,21 @@ def live(
             learn=not no_learning,
             policy=policy,
         )
-        _print_outcome(result, as_json)
+        if emit == "-":
+            _print_outcome_after_frames(result, as_json)
+        else:
+            _print_outcome(result, as_json)
     if result.falls or result.faults:
         raise typer.Exit(1)
+
+
+def _print_outcome_after_frames(result: "LiveResult", as_json: bool) -> None:
+    """Standard output holds only JSON, and its reader may have left."""
+    try:
+        with redirect_stdout(sys.stdout if as_json else sys.stderr):
+            _print_outcome(result, as_json)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
 
 
 def _print_outcome(result: "LiveResult", as_json: bool) -> None:

@@ -2,10 +2,12 @@
 
 import re
 
+STANDARD_STREAM = "-"
+
 
 def is_file(source: object) -> bool:
-    """Whether the source is a file, and not a camera's number or a URL."""
-    return not (str(source).isdecimal() or "://" in str(source))
+    """Whether the source is a file, and not a camera's number, a URL or standard input."""
+    return not (str(source).isdecimal() or source == STANDARD_STREAM or "://" in str(source))
 
 
 def source_name(source: object) -> str:

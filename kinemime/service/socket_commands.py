@@ -6,6 +6,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from kinemime.common.errors import InputError
+from kinemime.pipeline.live.pose_streams.named_points import Point
 from kinemime.service.limits import LIMITS
 from kinemime.service.request_models import (
     DEFAULT_LIBRARY,
@@ -19,8 +20,6 @@ from kinemime.service.request_models import (
 MOST_MOVES = 16
 
 Seconds = Annotated[float, Field(gt=-1e11, lt=1e11, description="On the client's clock, rising.")]
-# NaN, which Python writes for a joint that is not seen, means the same as null.
-Point = Annotated[list[Annotated[float, Field(allow_inf_nan=True)] | None], Field(min_length=3, max_length=4)]
 
 
 class Open(ImitationOptions):

@@ -9,6 +9,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import MIN_CONFIDENCE, SIDES, Pose
 
 NOBODY = "Nobody is in view. Face the camera, with both shoulders in the picture."
+NO_POSE = "The source shows nobody."
 TOO_DARK = "It is too dark. Turn on a light in front of you."
 TOO_CLOSE = "You are too close. Step back until your arms fit in the picture."
 TOO_FAR = "You are far away. Come closer."
@@ -44,7 +45,7 @@ def _problems(pose: Pose, image: NDArray[np.uint8] | None, points: Array | None)
     if image is not None and _is_dark(image):
         yield TOO_DARK
     if not pose.seen:
-        yield NOBODY
+        yield NO_POSE if image is None else NOBODY
         return
     seen = {
         joint for joint, confidence in zip(pose.joints, pose.confidence, strict=True) if confidence >= MIN_CONFIDENCE

@@ -32,10 +32,13 @@ def run_live(
 ) -> LiveResult:
     """Imitate a camera (by its number), a stream, a video, a mocap file or a Motion, until it ends or Ctrl-C.
 
+    Poses may also come from any iterable of `Pose`, from JSON lines on standard input ("-"), or from a suit at a
+    vmc:// or natnet:// address.
+
     The `settings` are the fields of `LiveSettings`: `robot`, `driver`, `conditions`, `dry_run`, `countdown`, `tracker`,
     `hands`, `cameras`, `performer`, `stretch`, `library`, `lesson`, `mirror`, `camera_delay` (seconds),
-    `tolerance_degrees`, `record`, `arm`, `learn`, `policy`, `respond`, `rules`, `take_turns` and `coach`. One that
-    would do nothing in this run is refused.
+    `tolerance_degrees`, `record`, `arm`, `learn`, `policy`, `respond`, `rules`, `take_turns`, `coach` and `emit`. One
+    that would do nothing in this run is refused.
 
     `show` is called for each frame, once its Target is on its way, and `on_event` with each `LiveEvent`. Neither
     may wait. A real robot is armed through a status's `switches`, by the `operator`, or with `arm=True` when

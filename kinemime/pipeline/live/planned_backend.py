@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kinemime.common import clock
-from kinemime.motion.channels import CHANNELS
+from kinemime.motion.channels import CHANNELS, REST
 from kinemime.motion.target import Target, sample_features, sample_rows
 from kinemime.pipeline.live.backends import RobotState
 from kinemime.pipeline.live.pose_sources import Observation
@@ -50,6 +50,10 @@ class PlannedBackend:
         self._pose_time = -math.inf
         self._robot_time = 0.0
         self._arrived = 0.0
+
+    def warm_up(self) -> None:
+        """Load the solver's kernels, so that no frame waits for them."""
+        Retargeter(self._retargeter.robot).step(0.0, REST.copy(), self._presence)
 
     def follow(self, target: Target, observation: Observation) -> None:
         """Given the same Target again, it samples that one further along."""

@@ -1,11 +1,11 @@
 """Poses as they happen: tracked from a camera, a stream or a video, or played from a mocap file at its own speed."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from kinemime.common import clock
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
-from kinemime.pipeline.source_names import is_file, source_name
+from kinemime.pipeline.source_names import STANDARD_STREAM, is_file, source_name
 from kinemime.pipeline.video_source import VIDEO_ENDINGS, Frame, LiveFrames, first_frame
 from kinemime.pipeline.video_source.multi_camera import MultiCameraFrames
 
@@ -25,9 +25,10 @@ if TYPE_CHECKING:
 # A file's first frame is shown for this long before it plays, so that the robot's easing in costs none of the take.
 _LEAD_IN_TIMES = np.arange(-24, 0) / 30
 _STALE_PICTURE_SECONDS = 0.2  # after this, the picture of a camera that has stopped is no longer shown
+_POSE_PROTOCOLS = ("vmc://", "natnet://")
 
 VideoSource = int | str | Path  # a camera's number, a file or a URL
-Source = VideoSource | Motion
+Source = VideoSource | Motion | Iterable[Pose]
 Sources = Source | Sequence[Source]
 PredictStance = Callable[[float], Motion | None]  # the body now, and so many seconds ahead
 
@@ -67,17 +68,28 @@ class LiveSource(Protocol):
 
 
 def source_list(sources: Sources) -> list[Source]:
-    return [sources] if isinstance(sources, int | str | Path | Motion) else list(sources)
+    if isinstance(sources, str) or not isinstance(sources, Sequence) or (sources and isinstance(sources[0], Pose)):
+        return [cast(Source, sources)]
+    return list(cast(Sequence[Source], sources))
+
+
+def is_pose_stream(source: Source) -> bool:
+    """Whether another program makes its poses as they come."""
+    if isinstance(source, str):
+        return source == STANDARD_STREAM or source.lower().startswith(_POSE_PROTOCOLS)
+    return isinstance(source, Iterable) and not isinstance(source, Motion)
 
 
 def is_mocap(source: Source) -> bool:
     """Whether it holds poses, and not pictures to track."""
-    return isinstance(source, Motion) or (is_file(source) and Path(str(source)).suffix.lower() not in VIDEO_ENDINGS)
+    if isinstance(source, Motion) or is_pose_stream(source):
+        return True
+    return is_file(source) and Path(str(source)).suffix.lower() not in VIDEO_ENDINGS
 
 
 def live_source(sources: Sequence[Source], tracking: TrackingSettings) -> LiveSource:
     """Several sources are views of one performer, and are triangulated through the calibration in `tracking`."""
-    views = [source for source in sources if not (isinstance(source, Motion) or is_mocap(source))]
+    views = [source for source in sources if isinstance(source, VideoSource) and not is_mocap(source)]
     if len(views) == len(sources):
         return _Triangulated(views, tracking) if len(views) > 1 else _Tracked(views[0], tracking)
     mocap = next(filter(is_mocap, sources))

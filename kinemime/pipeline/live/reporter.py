@@ -12,6 +12,7 @@ from kinemime.primitives.online.imitator import Imitator
 FALLEN_NOTE = "The robot has fallen."
 # What to call each limb, and the parts of which one must be running for it to count as seen.
 _LIMBS = {"left arm": ("left_arm",), "right arm": ("right_arm",), "legs": ("left_leg", "right_leg")}
+_FACE_THE_CAMERA = " Face the camera with both shoulders in the picture."
 
 
 class LiveReporter:
@@ -22,6 +23,7 @@ class LiveReporter:
         self.tracked = 0
         self.falls: list[float] = []
         self._has_fallen = False
+        self._has_pictures = False
         self._hints = FramingHints()
         self._unseen_frames: Counter[str] = Counter()
         self._arrivals: deque[float] = deque(maxlen=30)
@@ -30,6 +32,7 @@ class LiveReporter:
     def add(self, observation: Observation) -> None:
         running = {part for cue in self._imitator.cues for part in cue.parts}
         unseen = [limb for limb, parts in _LIMBS.items() if running.isdisjoint(parts)]
+        self._has_pictures |= observation.image_bgr is not None
         if not observation.is_lead_in:
             self.frames += 1
             if observation.pose.seen:
@@ -47,7 +50,7 @@ class LiveReporter:
         if self.frames and not self.tracked:
             return [
                 *falls,
-                "Nobody was seen, so the robot stayed at rest. Face the camera with both shoulders in the picture.",
+                "Nobody was seen, so the robot stayed at rest." + (_FACE_THE_CAMERA if self._has_pictures else ""),
             ]
         return falls + [
             f"The {limb} went unseen in {frames / self.tracked:.0%} of the performance, and rested meanwhile."

@@ -16,18 +16,21 @@ from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.live.answers.answerer import Answerer
 from kinemime.pipeline.live.answers.choice import interaction_of
 from kinemime.pipeline.live.backends import Backend, controlled_backend
+from kinemime.pipeline.live.emitter import Emitter
 from kinemime.pipeline.live.events import LiveEvent, OnEvent
 from kinemime.pipeline.live.gesture_log import GestureLog, RecognizedGesture
 from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.live.omission_log import OmissionLog
 from kinemime.pipeline.live.performer_monitor import without_collapsed_body
-from kinemime.pipeline.live.pose_sources import Observation, Sources, TrackingSettings, live_source, source_list
+from kinemime.pipeline.live.pose_sources import Observation, Sources, TrackingSettings, source_list
+from kinemime.pipeline.live.pose_streams.choice import any_live_source
 from kinemime.pipeline.live.reporter import LiveReporter
 from kinemime.pipeline.live.settings import LiveSettings
 from kinemime.pipeline.live.take_recorder import TakeRecorder
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.online.imitator import MAX_DELAY_SECONDS, Imitator
 from kinemime.primitives.transcription.transcribe import transcribe
+from kinemime.robots.robot import Robot
 
 _CLOCK_DRIFT_SECONDS = 0.0002  # by which a source's clock may fall behind ours, in each frame
 _PAUSE_SECONDS = 0.3  # a frame that is this much later than the others means that the source paused
@@ -63,7 +66,7 @@ class LiveSession:
         rig, performer = load_calibrations(settings.cameras, settings.performer)
         self.tracking = TrackingSettings(settings.tracker, settings.hands, rig, performer)
         sources = source_list(sources)
-        self.source = live_source(sources, self.tracking) if sources else None
+        self.source = any_live_source(sources, self.tracking) if sources else None
 
         self._ranges = ranges = range_map(performer, settings.stretch, settings.robot)
         mirror = settings.mirror
@@ -83,6 +86,10 @@ class LiveSession:
         self._answers: deque[LiveEvent] = deque(maxlen=_MOST_ANSWERS)
         self._subscribers: list[OnEvent] = []
         self._omissions = OmissionLog(settings) if self.backend.control and not settings.is_real else None
+        self._emitter: Emitter | None = None
+        if settings.emit is not None:
+            self._emitter = Emitter(settings.emit, Robot.load(settings.robot), self.backend.switches)
+            self.subscribe(self._emitter.tell)
         self._source_stack = ExitStack()
         self._dropped = 0
         self._clock_offset = math.inf  # our clock minus the source's, in seconds
@@ -116,6 +123,8 @@ class LiveSession:
         """Open the source, load the kernels, and wait for the robot's first command."""
         if self.source:
             self._source_stack.enter_context(self.source)
+        if self._emitter:
+            self._source_stack.enter_context(self._emitter)
         if self._ranges:
             self._ranges(REST[None])
         self.answerer.interaction.warm_up()
@@ -128,6 +137,7 @@ class LiveSession:
         if observation.is_repeat:
             self.idle()
             self.backend.follow(self._target, without_collapsed_body(observation))
+            self._emit(observation)
             return
         if self._can_reuse_target(observation):
             self._observation = observation
@@ -142,6 +152,7 @@ class LiveSession:
             self._add_to_take(observation)
         self._reporter.add(observation)
         self._tell(gestures, self.answerer.take_events())
+        self._emit(observation)
         if self.source:
             self.source.expect(self.imitator.predict_stance)
 
@@ -165,6 +176,7 @@ class LiveSession:
             latency_ms = {"p50": round(latencies.p50 * 1000, 2), "p99": round(latencies.p99 * 1000, 2)}
         notes = [
             *(self.source.notes if self.source else ()),
+            *(self._emitter.notes if self._emitter else ()),
             *reporter.summary(),
             *(self._omissions.notes() if self._omissions else ()),
             *([lesson.prompt] if lesson and lesson.is_learned else ()),
@@ -183,6 +195,11 @@ class LiveSession:
             faults=control.faults if control else [],
             answers=list(self._answers),
         )
+
+    def _emit(self, observation: Observation) -> None:
+        if self._emitter:
+            gesture = self.imitator.gesture
+            self._emitter.add(self._target, observation, gesture.name if gesture else None)
 
     def _tell(self, gestures: list[LiveEvent], answers: list[LiveEvent]) -> None:
         self._answers += answers

@@ -45,6 +45,7 @@ SCOPES = {
     "camera_delay": _ANY_RUN,
     "tolerance_degrees": _ANY_RUN,
     "record": _ANY_RUN,
+    "emit": _ANY_RUN,
     "arm": _REAL,
     "respond": _RESPONDING,
     "rules": _RESPONDING,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kinemime.calibration.camera.rig import Rig
     from kinemime.calibration.performer.performer import Performer
     from kinemime.pipeline.live.answers.rules import Playable, Rules
+    from kinemime.pipeline.live.emitter import Destination
     from kinemime.pipeline.live.lesson import Lesson
     from kinemime.primitives.learned.library import Library
     from kinemime.robots.robot import Robot
@@ -95,6 +96,7 @@ class LiveSettings(RobotSettings):
     take_turns: bool = False  # watch until the performer rests, and then repeat their movement
     coach: "Playable | Sequence[Playable] | None" = None  # show these gestures or scores, and grade each attempt
     policy: str | Path | None = None  # a tracking policy's file, which then does the simulating
+    emit: "Destination | None" = None  # where each frame's planned motion goes: "-", udp://HOST:PORT or a function
 
     def control_settings(self) -> ControlSettings:
         return ControlSettings(
@@ -144,3 +146,4 @@ class LiveKeywords(_RobotKeywords, total=False):
     take_turns: bool
     coach: "Playable | Sequence[Playable] | None"
     policy: str | Path | None
+    emit: "Destination | None"

@@ -1,24 +1,23 @@
 """From what a client sends to a picture or a pose."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from kinemime.common.errors import InputError, UnknownNameError
-from kinemime.motion.body import JOINTS, MAIN_JOINTS, ORIENTATION_POINTS, Pose
+from kinemime.common.errors import InputError
+from kinemime.motion.body import Pose
+from kinemime.pipeline.live.pose_streams.named_points import pose_from_points
 from kinemime.service import socket_commands
 from kinemime.service.limits import LIMITS
 from kinemime.service.request_models import describe_validation_error
 
 _PICTURE_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"RIFF")
-_ROWS = {joint: row for row, joint in enumerate(JOINTS)}
-_NOBODY = np.tile((np.nan, np.nan, np.nan, 0.0), (len(JOINTS), 1))
 _SHORTEST_STEP = 1e-3  # seconds
 _SMALLEST_SIDE = 32  # pixels
-_FURTHEST = 1e6  # metres
 
 
 class ClientClock:
@@ -59,14 +58,5 @@ def decode_pose(text: str, clock: ClientClock, arrived: float) -> Pose:
         message = socket_commands.Pose.model_validate_json(text)
     except ValidationError as error:
         raise InputError(describe_validation_error(error.errors())) from None
-    rows = []
-    numbers = list[float | None]()
-    for joint, point in message.joints.items():
-        if joint not in _ROWS:
-            raise UnknownNameError("joint", joint[:40], (*MAIN_JOINTS, *ORIENTATION_POINTS, "left_index_tip and so on"))
-        if point and None not in point and math.hypot(*point) < _FURTHEST:  # type: ignore[arg-type]
-            rows.append(_ROWS[joint])
-            numbers += point if len(point) == 4 else (*point, 1.0)
-    table = _NOBODY.copy()
-    table[rows] = np.array(numbers).reshape(-1, 4)
-    return Pose(clock.time_of(message.time, arrived), JOINTS, table[:, :3].copy(), np.minimum(table[:, 3], 1.0))
+    pose = pose_from_points(0.0, message.joints)
+    return replace(pose, time=clock.time_of(message.time, arrived))

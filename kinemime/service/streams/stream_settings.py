@@ -7,7 +7,7 @@ from pathlib import Path
 from kinemime.common.errors import InputError
 from kinemime.pipeline.calibrations import load_calibrations
 from kinemime.pipeline.formats.readers.reader_table import check_readable
-from kinemime.pipeline.video_source import VIDEO_ENDINGS
+from kinemime.pipeline.live.pose_sources import is_mocap
 from kinemime.robots.built_in import BUILT_IN
 from kinemime.robots.drivers.choice import DriverChoice, open_driver, simulator_name
 from kinemime.robots.robot import Robot
@@ -53,8 +53,7 @@ class StreamSettings:
         """The share of a core that is kept for it."""
         source = self.request.source
         video = 1 / capacity.video
-        is_mocap = source == "upload" and not self.sources[0].lower().endswith(VIDEO_ENDINGS)
-        if source == "poses" or is_mocap:
+        if source == "poses" or any(map(is_mocap, self.sources)):
             perception = 1 / capacity.poses
         else:
             perception = video * max(len(self.sources), 1) * (2 if self.request.hands else 1)

@@ -19,6 +19,7 @@ SOURCES = {
     "video": ["take.mp4"],
     "views": ["left.mp4", "right.mp4"],
     "mocap": ["take.bvh"],
+    "suit": ["vmc://"],
 }
 DRIVERS = {"simulated": {}, "real": {"driver": "feetech", "address": "nowhere"}}
 PICTURES = {"camera", "video", "views"}
@@ -39,6 +40,7 @@ OPTIONS = {
     "coach": (["wave"], None),
     "mirror": (True, None),
     "record": (Path("take"), None),
+    "emit": ("-", None),
     "camera_delay": (50.0, None),
     "tolerance": (1.0, None),
     "tracker": ("mediapipe", PICTURES),

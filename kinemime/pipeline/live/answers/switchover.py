@@ -45,6 +45,13 @@ class Switchover:
         standing = _placed(_STANDING, robot)
         self._switch(standing, robot, standing)
 
+    def hold(self, imitation: Target) -> None:
+        """Freeze the robot where it is, unless it is not imitating."""
+        if self._source is None:
+            robot = self._robot_now(imitation)
+            still = replace(robot, rates=0 * robot.rates, gait=None)
+            self._switch(still, still, still)
+
     def play(self, move: PreparedMove, imitation: Target) -> None:
         """The move begins once the robot has eased into its first pose."""
         robot = self._robot_now(imitation)
