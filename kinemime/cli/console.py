@@ -37,6 +37,13 @@ def progress_bars() -> Iterator[Callable[[str, float, float | None], None]]:
     from rich.markup import escape
     from rich.progress import Progress
 
+    from kinemime.common.jit import counting_compilations
+
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
-        bar_of = cache(lambda stage: bars.add_task(escape(stage)))
-        yield lambda stage, done, total: bars.update(bar_of(stage), completed=done, total=total)
+        bar_of = cache(lambda stage: bars.add_task(escape(stage), total=None))
+
+        def show_compiled(count: int) -> None:
+            bars.update(bar_of("Compiling"), description=f"Compiled {count} functions")
+
+        with counting_compilations(show_compiled):
+            yield lambda stage, done, total: bars.update(bar_of(stage), completed=done, total=total)

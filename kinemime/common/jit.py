@@ -1,9 +1,12 @@
 """The one decorator for compiled code."""
 
+import itertools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 from kinemime.common.kernel_cache import KernelCache
 from kinemime.common.kernel_compiler import InnerCompiler, KernelCompiler
@@ -29,3 +32,17 @@ def inner(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """An `inner` function copied into each caller, for the hottest loops: passing an array is dear."""
     return cast(Function, numba.extending.register_jitable(**_INNER_OPTIONS, forceinline=True, _nrt=False)(function))
+
+
+def counting_compilations(report: Callable[[int], None]) -> AbstractContextManager[Any]:
+    """While it is entered, `report` is told how many functions have been compiled. A cached kernel does not count."""
+    counts = itertools.count(1)
+
+    class Counter(event.Listener):
+        def on_start(self, _: Any) -> None:
+            pass
+
+        def on_end(self, _: Any) -> None:
+            report(next(counts))
+
+    return cast(AbstractContextManager[Any], event.install_listener("numba:compile", Counter()))

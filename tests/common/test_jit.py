@@ -1,9 +1,10 @@
 import gc
 
+import numba
 import numpy as np
 import pytest
 
-from kinemime.common.jit import inlined, inner, kernel
+from kinemime.common.jit import counting_compilations, inlined, inner, kernel
 
 
 @inlined
@@ -40,3 +41,11 @@ def test_a_kernel_links_nested_functions_that_allocate_and_raise():
     with pytest.raises(ValueError, match="no values"):
         shares(np.zeros(0))
     assert gc.isenabled()
+
+
+def test_compilations_are_counted_and_calls_are_not():
+    counts = []
+    halved = numba.njit(lambda value: value / 2)
+    with counting_compilations(counts.append):
+        assert halved(1.0) == halved(1.0) == 0.5
+    assert counts == [1]
