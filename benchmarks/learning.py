@@ -1,9 +1,8 @@
 """Learning without labels, scores with a library, the cost of long recordings, and generating a movement."""
 
-import csv
 import resource
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -12,9 +11,10 @@ import ruptures
 from movement_primitives.dmp import DMP
 
 import kinemime
-from benchmarks.figure import DATA, Figure
+from benchmarks.figure import Figure
+from benchmarks.moves import boundary_f1, labelled_takes
 from kinemime.motion.channels import REST, SLICES
-from kinemime.motion.features import Features, extract_features
+from kinemime.motion.features import Features
 from kinemime.primitives.cubic_path import State
 from kinemime.primitives.cue import channels_of
 from kinemime.primitives.learned.examples import as_example, between, thinned_to_rate
@@ -27,31 +27,13 @@ ADONIS = ("trunk", "head", "left_arm", "right_arm", "left_hand", "right_hand")
 
 
 def run() -> Iterator[Figure]:
-    files = sorted((DATA / "segments").glob("*.amc"))
-    takes = [extract_features(kinemime.load(file)) for file in files]
-    boundaries = [
-        [
-            float(row["start"])
-            for row in csv.DictReader(file.with_suffix(".labels.csv").read_text("utf-8").splitlines())
-        ][1:]
-        for file in files
-    ]
-    exercises = [take for take, file in zip(takes, files, strict=True) if file.name.startswith("13_")]
+    takes, labels = map(list, zip(*labelled_takes(), strict=True))
+    boundaries = [[start for start, _, _ in own[1:]] for own in labels]
+    exercises = [take for take, own in zip(takes, labels, strict=True) if own[0][2] != "walk"]
     yield from segmentation(takes, boundaries)
     yield from scores(exercises)
     yield from generation(exercises)
     yield from long_recordings(takes)
-
-
-def boundary_f1(found: Sequence[Sequence[float]], published: Sequence[Sequence[float]]) -> float:
-    """Pooled over the takes. A published boundary is hit by one found boundary at most, within a second."""
-    hits = 0
-    for own, wanted in zip(map(list, found), published, strict=True):
-        for boundary in wanted:
-            if near := [cut for cut in own if abs(cut - boundary) <= 1]:
-                own.remove(near[0])
-                hits += 1
-    return 2 * hits / sum(map(len, [*found, *published]))
 
 
 def segmentation(takes: list[Features], published: list[list[float]]) -> Iterator[Figure]:

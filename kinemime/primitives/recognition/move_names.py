@@ -18,7 +18,7 @@ _DIRECTION_WEIGHT = 2.0
 # How far a move may be from a codeword. Gestures share the rest that they start from, which makes them look alike. A
 # short step hardly ranges, so that the posture in which it is made counts for much.
 _GESTURE_RADIUS = 0.55
-_ACTIVITY_RADIUS = 0.85
+_ACTIVITY_RADIUS = 0.9
 _STEP_RADIUS = 1.15
 _LONGEST_STEP = 1.5  # seconds
 _LONGEST_GESTURE = 4.5  # seconds

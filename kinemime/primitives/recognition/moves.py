@@ -4,6 +4,8 @@ A gesture between two rests is one move. So is an activity that repeats one move
 squats. Anything else is cut into steps.
 """
 
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, groupby, pairwise
 from typing import NamedTuple
@@ -14,7 +16,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.windows import RATE, Floats
 from kinemime.primitives.recognition.activities import LONGEST_GESTURE, activity_cuts, gesture_cuts
-from kinemime.primitives.recognition.move_names import Label, MoveCodebook
+from kinemime.primitives.recognition.move_names import STILL, Label, MoveCodebook
 from kinemime.primitives.recognition.self_similarity import STRIDE, Recording
 from kinemime.primitives.recognition.steps import SHORTEST_STEP, Strokes
 from kinemime.primitives.score.move import Move
@@ -25,7 +27,9 @@ _RETURNS_WITHIN = (1.5, 4.0)  # seconds; every period up to the second has a mul
 _RETURNED = 0.4  # the squared distance of a sample from its return, as a share of that between any two
 _LEAST_RETURNING = 0.55  # of an activity's movement
 _LONGER = 2.0  # a move is this many times as long as a fragment of it
+_LONGEST_TRANSITION = 35  # frames
 _CONTAINED = 0.08  # as `_RETURNED`, for a fragment's samples
+_LITTLE = 0.3  # of a recognized span's movement
 _PROBES = (np.arange(16) + 0.5) / 16  # the shares of its movement at which returns are looked for
 
 
@@ -44,7 +48,7 @@ def find_moves(features: Features, known: Sequence[Move] = ()) -> tuple[Move, ..
         return ()
     recording = Recording.of(features)
     strokes = Strokes(recording.postures)
-    spans = _with_known(list(_cuts(recording, strokes)), recording.time, known)
+    spans = _with_known(list(_cuts(recording, strokes)), recording.time, strokes, known)
     labels = MoveCodebook(recording, strokes).labels(spans)
     found = _alike_joined(_Found(first, last, label) for (first, last, _), label in zip(spans, labels, strict=True))
     while len(fewer := _alike_joined(_without_fragments(recording, strokes, found))) < len(found):
@@ -106,7 +110,11 @@ def _alike_joined(moves: Iterable[_Found]) -> list[_Found]:
 
 
 def _without_fragments(recording: Recording, strokes: Strokes, moves: list[_Found]) -> list[_Found]:
-    """A short move takes the name of a long one beside it that holds all of its movement, as half a last cycle does."""
+    """A short move takes the name of a long one beside it that it belongs to.
+
+    It does if that one holds all of its movement, as with half a last cycle, or if it is just the way in or out.
+    """
+    uses = Counter(move.label.name for move in moves)
     moves = moves.copy()
     for pair in pairwise(range(len(moves))):
         index, other = sorted(pair, key=lambda index: moves[index].last - moves[index].first)
@@ -114,11 +122,17 @@ def _without_fragments(recording: Recording, strokes: Strokes, moves: list[_Foun
         long = moves[other]
         if long.last - long.first < _LONGER * (short.last - short.first) or isinstance(short.label.name, str):
             continue
+        is_transition = (
+            short.last - short.first < _LONGEST_TRANSITION <= (long.last - long.first) / _LONGER
+            and uses[short.label.name] == 1
+            and long.label.name != STILL
+            and not strokes.is_excursion(short.first, short.last)
+        )
         frames = np.arange(long.first, long.last, STRIDE)
         nearby = recording.samples_in_context(frames[np.abs(frames - moves[pair[1]].first) < LONGEST_GESTURE * RATE])
         probes = recording.samples_in_context(strokes.spread_along(short.first, short.last, _PROBES))[0]
         apart = _squared_distances(probes, nearby)
-        if np.sort(apart.min(axis=(0, 2)))[len(_PROBES) // 2] < _CONTAINED * apart[0].mean():
+        if is_transition or np.sort(apart.min(axis=(0, 2)))[len(_PROBES) // 2] < _CONTAINED * apart[0].mean():
             moves[index] = short._replace(label=long.label)
     return moves
 
@@ -129,25 +143,45 @@ def _squared_distances(rows: Floats, others: Floats) -> Floats:
     return squares - 2 * rows @ others.transpose(0, 2, 1)
 
 
-def _with_known(cuts: list[int], time: Array, known: Sequence[Move]) -> list[tuple[int, int, str | None]]:
-    """Each move's first and last frame, and its name if it has one. A known span takes in any sliver beside it."""
+def _with_known(
+    cuts: list[int], time: Array, strokes: Strokes, known: Sequence[Move]
+) -> list[tuple[int, int, str | None]]:
+    """Each move's first and last frame, and its name if it has one.
+
+    A recognized span leaves out its slow start and finish, so it grows to the cuts beside it where little lies between.
+    """
     last = len(time) - 1
-    ends = time.searchsorted([(move.start - 1e-6, move.end - 1e-6) for move in known]).clip(max=last).reshape(-1, 2)
-    is_taken = np.zeros(last + 1, np.bool_)
-    for first, end in ends:
-        is_taken[max(first - SHORTEST_STEP, 0) : end + SHORTEST_STEP] = True
-    names: dict[int, str | None] = {cut: None for cut in cuts if not (cut and is_taken[cut])}
-    before = 0
-    for (first, end), move in zip(ends.tolist(), known, strict=True):
-        if first - before < SHORTEST_STEP:
-            names.pop(before, None)
-            first = (before + first) // 2 if before else 0
-        names[first] = move.name
-        if last - end >= SHORTEST_STEP:
-            names[end] = None
-        before = end
-    starts = sorted(names)
-    return [(first, end, names[first]) for first, end in pairwise([*starts, last])]
+    own = [*cuts, last]
+    ends = time.searchsorted([(move.start - 1e-6, move.end - 1e-6) for move in known]).clip(max=last).tolist()
+
+    def border(edge: int, outward: int, inward: int, size: float) -> int:
+        if abs(edge - inward) < min(abs(edge - outward), _SNAP):
+            return inward
+        is_little = abs(edge - outward) < SHORTEST_STEP or strokes.travel(*sorted((edge, outward))) < _LITTLE * size
+        return outward if is_little else strokes.slowest_near(edge, _SNAP // 2)
+
+    named: list[tuple[int, int, str | None]] = []
+    for (first, end), move in zip(ends, known, strict=True):
+        size = strokes.travel(first, end)
+        before = min(bisect_right(own, first), len(own) - 1)
+        after = max(bisect_left(own, end), 1)
+        start = border(first, own[before - 1], own[before], size)
+        stop = border(end, own[after], own[after - 1], size)
+        if named and start - named[-1][1] < SHORTEST_STEP:
+            earlier, until, name = named.pop()
+            middle = (ends[len(named)][1] + first) // 2
+            start = start if start == until else strokes.slowest_near(middle, _SNAP // 2)
+            named.append((earlier, max(start, earlier), name))
+            start = named[-1][1]
+        named.append((start, max(stop, start), move.name))
+
+    spans: list[tuple[int, int, str | None]] = []
+    since = 0
+    for start, stop, name in [*named, (last, last, None)]:
+        free = [cut for cut in cuts if since + SHORTEST_STEP <= cut <= start - SHORTEST_STEP] if named else cuts[1:]
+        spans += [*((*span, None) for span in pairwise([since, *free, start])), (start, stop, name)]
+        since = stop
+    return [span for span in spans if span[0] < span[1]] or [(0, last, None)]
 
 
 def _nearest_times(frames: Array, times: Array) -> Array:

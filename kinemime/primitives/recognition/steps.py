@@ -101,6 +101,10 @@ class Strokes:
         moving = first + np.flatnonzero(~self._is_resting[first : last + 1])
         return (int(moving[0]), int(moving[-1])) if len(moving) > 1 else (first, last)
 
+    def travel(self, first: int, last: int) -> float:
+        """The length of the posture's path."""
+        return float(self.speed[first:last].sum()) / RATE
+
     def spread_along(self, first: int, last: int, shares: Array) -> Integers:
         """The frames by which these shares of the span's movement have been made."""
         travel = np.cumsum(self.speed[first : last + 1] + _STILL / 4, dtype=np.float64)
