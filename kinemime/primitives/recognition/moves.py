@@ -48,10 +48,11 @@ def find_moves(features: Features, known: Sequence[Move] = ()) -> tuple[Move, ..
         return ()
     recording = Recording.of(features)
     strokes = Strokes(recording.postures)
-    spans = _with_known(list(_cuts(recording, strokes)), recording.time, strokes, known)
+    rests = gesture_cuts(recording)
+    spans = _with_known(list(_cuts(recording, strokes, rests)), recording.time, strokes, known)
     labels = MoveCodebook(recording, strokes).labels(spans)
     found = _alike_joined(_Found(first, last, label) for (first, last, _), label in zip(spans, labels, strict=True))
-    while len(fewer := _alike_joined(_without_fragments(recording, strokes, found))) < len(found):
+    while len(fewer := _alike_joined(_without_fragments(recording, strokes, rests, found))) < len(found):
         found = fewer
     cuts = strokes.exact_frames([move.first for move in found[1:]])
     borders = _nearest_times(features.time, np.interp(cuts, np.arange(len(recording.time)), recording.time))
@@ -64,12 +65,12 @@ def find_moves(features: Features, known: Sequence[Move] = ()) -> tuple[Move, ..
     return tuple(Move(start, end, spelt[label.name], label.mirrored) for start, end, label in kept)
 
 
-def _cuts(recording: Recording, strokes: Strokes) -> Iterator[int]:
+def _cuts(recording: Recording, strokes: Strokes, rests: list[int]) -> Iterator[int]:
     """The frames at which moves begin."""
     if len(recording.time) < 2 * SHORTEST_STEP:
         yield 0
         return
-    for first, last in pairwise(gesture_cuts(recording)):
+    for first, last in pairwise(rests):
         cuts = list(_cuts_between_rests(recording, strokes, first, last))
         begin, end = strokes.without_still_ends(first, last)
         is_gesture = (
@@ -109,7 +110,7 @@ def _alike_joined(moves: Iterable[_Found]) -> list[_Found]:
     return [run[0]._replace(last=run[-1].last) for run in runs]
 
 
-def _without_fragments(recording: Recording, strokes: Strokes, moves: list[_Found]) -> list[_Found]:
+def _without_fragments(recording: Recording, strokes: Strokes, rests: list[int], moves: list[_Found]) -> list[_Found]:
     """A short move takes the name of a long one beside it that it belongs to.
 
     It does if that one holds all of its movement, as with half a last cycle, or if it is just the way in or out.
@@ -124,6 +125,7 @@ def _without_fragments(recording: Recording, strokes: Strokes, moves: list[_Foun
             continue
         is_transition = (
             short.last - short.first < _LONGEST_TRANSITION <= (long.last - long.first) / _LONGER
+            and moves[pair[1]].first not in rests
             and uses[short.label.name] == 1
             and long.label.name != STILL
             and not strokes.is_excursion(short.first, short.last)
