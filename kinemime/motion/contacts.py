@@ -5,7 +5,9 @@ gap is under 1, and lasts while the gap is under its hysteresis. `touching` deci
 ways. `ContactLatch` decides it from the past alone, and `live_contacts` feeds it one pose at a time.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -96,7 +98,7 @@ def hand_contacts(motion: Motion) -> Array:
 
 
 def _paths_of(motion: Motion) -> Paths:
-    return lambda joint: np.stack([motion.path(joint_name(side, joint)) for side in SIDES])
+    return cache(lambda joint: np.array([motion.path(joint_name(side, joint)) for side in SIDES]))
 
 
 def joint_name(side: str, joint: str) -> str:
@@ -163,7 +165,7 @@ def speed(time: Array, paths: Array, back: float, ahead: float, first: int = 0) 
     before = np.maximum(time.searchsorted(time[first:] - back, "right"), 1) - 1
     after = np.minimum(time.searchsorted(time[first:] + ahead), len(time) - 1)
     seconds = np.where(after > before, time[after] - time[before], np.nan)
-    return _distance(paths[..., after, :], paths[..., before, :]) / seconds
+    return _distance(paths.take(after, axis=-2), paths.take(before, axis=-2)) / seconds
 
 
 def _distance(a: Array, b: Array) -> Array:
@@ -174,10 +176,12 @@ def _distance(a: Array, b: Array) -> Array:
 def touching(time: Array, gap: Array, rule: Rule) -> NDArray[np.float64]:
     """(frames,): 1 from the first to the last close frame of each contact, 0 between them, and NaN where unseen."""
     is_touching = np.where(np.isnan(gap), np.nan, 0.0)
-    for first, last in runs(gap < rule.hysteresis):
-        close = first + np.flatnonzero(gap[first : last + 1] < 1)
-        if len(close) and time[close[-1]] - time[close[0]] >= min(rule.min_seconds, time[-1] - time[0]):
-            is_touching[close[0] : close[-1] + 1] = 1.0
+    close = (gap < 1).nonzero()[0].tolist()
+    shortest = min(rule.min_seconds, time.item(-1) - time.item(0))
+    for first, last in runs(gap < rule.hysteresis) if close else ():
+        own = close[bisect_left(close, first) : bisect_right(close, last)]
+        if own and time.item(own[-1]) - time.item(own[0]) >= shortest:
+            is_touching[own[0] : own[-1] + 1] = 1.0
     return is_touching
 
 

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
-from kinemime.common.jit import kernel
+from kinemime.common.jit import inner, kernel
 
 Frames = NDArray[np.int64]
 
 _SPEED_SPAN = 0.06  # seconds to each side over which speed is taken
+_AXIS_ITERATIONS = 16
 _LONGEST_REACH = 4.0  # seconds
 
 
@@ -61,19 +62,55 @@ def _mark_slowest(time: Array, path: Array, apart: float, speed: Array, is_cut: 
         is_cut[frame] |= slowest
 
 
-def turning_points(signal: Array, swing: float) -> Frames:
-    """The frames of its peaks and troughs in turn, ignoring turns smaller than `swing`."""
-    turns = np.empty(len(signal), np.int64)
-    return turns[: _mark_turns(np.ascontiguousarray(signal), swing, turns)]
+def turning_points(path: Array, sampled: Array, share: float) -> list[int]:
+    """The frames of a path's peaks and troughs in turn, along the main axis of the steps between `sampled` points.
+
+    Turns are ignored that are smaller than this share of those steps' root-mean-square length along it.
+    """
+    turns = np.empty(len(path) + 1, np.int64)
+    return turns[: _mark_turns(np.ascontiguousarray(path), np.ascontiguousarray(sampled), share, turns)].tolist()
+
+
+@inner
+def _main_axis(points: Array, axis: Array) -> float:
+    """Fill the principal axis of the steps between points, by power iteration. Returns their mean square along it."""
+    width = points.shape[1]
+    scatter = np.zeros((width, width))
+    for step in range(1, len(points)):
+        for i in range(width):
+            for j in range(width):
+                scatter[i, j] += (points[step, i] - points[step - 1, i]) * (points[step, j] - points[step - 1, j])
+    strongest = 0
+    for i in range(width):
+        strongest = i if scatter[i, i] > scatter[strongest, strongest] else strongest
+    product = np.zeros(width)
+    product[strongest] = 1.0
+    size = 1.0
+    for _ in range(_AXIS_ITERATIONS):
+        for i in range(width):
+            axis[i] = product[i] / size
+        squares = 1e-300
+        for i in range(width):
+            product[i] = 0.0
+            for j in range(width):
+                product[i] += scatter[i, j] * axis[j]
+            squares += product[i] ** 2
+        size = math.sqrt(squares)
+    return size / (len(points) - 1)
 
 
 @kernel
-def _mark_turns(signal: Array, swing: float, turns: Frames) -> int:
+def _mark_turns(path: Array, sampled: Array, share: float, turns: Frames) -> int:
+    axis = np.zeros(path.shape[1])
+    swing = share * math.sqrt(_main_axis(sampled, axis))
+    signal = np.zeros(len(path))
     count = 0
     direction = 0
     highest = 0
     lowest = 0
     for frame in range(len(signal)):
+        for column in range(len(axis)):
+            signal[frame] += path[frame, column] * axis[column]
         highest = frame if signal[frame] > signal[highest] else highest
         lowest = frame if signal[frame] < signal[lowest] else lowest
         if direction >= 0 and signal[highest] - signal[frame] > swing:

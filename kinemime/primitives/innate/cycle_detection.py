@@ -54,7 +54,7 @@ def find_periodic_spans(
     found: list[PeriodicSpan] = []
     for a, b in _runs_of_one_frequency(matches.frequency, is_periodic(matches, lengths, tolerance), continues):
         period = 1 / statistics.median(matches.frequency[a : b + 1].tolist())
-        matched = starts[a], starts[b] + lengths[b]
+        matched = starts.item(a), starts.item(b) + lengths.item(b)
         if matched[1] - matched[0] < (fewest_cycles - 0.5) * period:
             continue
         # A rhythm shows at several time scales. Where an earlier one has found all of it, this one adds nothing.
@@ -63,7 +63,7 @@ def find_periodic_spans(
         certainty = confidence(statistics.fmean(matches.similarity[a : b + 1].tolist()), b + 1 - a)
         first = edges[moves[a]]
         own = slice(first, edges[moves[a] + 1] + 1)
-        for span in _steady_swings(time[own], path[own], matched, period, certainty):
+        for span in _steady_swings(time[own], path[own], matched, period, fewest_cycles, certainty):
             found.append(span._replace(first=first + span.first, last=first + span.last))
     return sorted(found, key=lambda span: (span.cycles[0] - span.cycles[-1], span.first))
 
@@ -74,6 +74,8 @@ def periodic_windows(edges: tuple[float, ...], overlap: int) -> PeriodicWindows:
     rows: list[tuple[float, float, int, int]] = []
     for move, span in enumerate(pairwise(edges)):
         for length in PERIODIC_WINDOWS:
+            if span[1] - span[0] < length / 2:
+                break
             starts, lengths = sliding_windows(np.array(span), length, overlap)
             rows += zip(starts.tolist(), lengths.tolist(), repeat(move), range(len(starts)), strict=False)
     starts, lengths, moves, places = np.array(rows).reshape(-1, 4).T.copy()
@@ -95,21 +97,19 @@ def _runs_of_one_frequency(
 
 
 def _steady_swings(
-    time: Array, path: Array, span: tuple[float, float], period: float, certainty: float
+    time: Array, path: Array, span: tuple[float, float], period: float, fewest_cycles: float, certainty: float
 ) -> Iterator[PeriodicSpan]:
     """Cut a matched span at its turning points, keeping the swings of about the matched size and period."""
     before, begin, end, after = time.searchsorted((span[0] - 2 * period, *span, span[1] + 2 * period)).tolist()
     matched = path[begin : end + 1 : max(1, int((end - begin) * period / (span[1] - span[0]) / 12))]
-    steps = matched[1:] - matched[:-1]
-    if len(steps) < 4:
+    if len(matched) < 5:
         return
-    energies, axes = np.linalg.eigh(steps.T @ steps)
     # Over half a period, a sine's root-mean-square steps add up to 1.11 times its swing.
-    swing = math.sqrt(energies[-1] * len(steps)) * period / 2 / (span[1] - span[0]) / 1.11
-    turns = before + turning_points(path[before : after + 1] @ axes[:, -1], 0.3 * swing)
+    steps_a_swing = (len(matched) - 1) * period / 2 / (span[1] - span[0]) / 1.11
+    turns = turning_points(path[before : after + 1], matched, 0.3 * steps_a_swing)
     # A swing cut short by the take's edge does not give the phase.
-    frames = [turn for turn in turns.tolist() if 0 < turn < len(time) - 1]
-    if len(frames) < 3:
+    frames = [before + turn for turn in turns if 0 < before + turn < len(time) - 1]
+    if len(frames) < max(3, 2 * fewest_cycles - 2):
         return
 
     # A cycle comes back to where it began, in about the matched period.
@@ -127,11 +127,11 @@ def _steady_swings(
         pace = (marks[-1] - marks[0]) / (len(marks) - 1)
         first = frames[a]
         last = frames[b + 2]
-        if marks[0] - time[0] < 1.3 * pace and _closes(time, path, 0, 2 * pace, size):
+        if marks[0] - time.item(0) < 1.3 * pace and _closes(time, path, 0, 2 * pace, size):
             first = 0
-        if time[-1] - marks[-1] < 1.3 * pace and _closes(time, path, -1, -2 * pace, size):
+        if time.item(-1) - marks[-1] < 1.3 * pace and _closes(time, path, -1, -2 * pace, size):
             last = len(time) - 1
-        if time[last] - time[first] >= (_FEWEST_SWINGS - 0.1) * pace:
+        if time.item(last) - time.item(first) >= (max(_FEWEST_SWINGS, 2 * fewest_cycles - 1) - 0.1) * pace:
             counts = [-1.0, *(turn / 2 for turn in range(len(marks))), (len(marks) + 1) / 2]
             cycles = np.interp(time[first : last + 1], [marks[0] - 2 * pace, *marks, marks[-1] + 2 * pace], counts)
             yield PeriodicSpan(first, last, cycles, certainty)

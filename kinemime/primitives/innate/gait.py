@@ -215,30 +215,33 @@ def _add_travel(gaits: Sequence[Cue], time: Array, values: Array, rates: Array) 
         return
     order = np.argsort(time, kind="stable")
     rising = time[order]
-    channels = [ROOT, ROOT + 1, HEADING]
     turned = 0.0
-    moved, arrivals = np.zeros((2, len(time) + 1, 3))
+    moved, arrivals, paces = np.zeros((3, 2, len(time) + 1), np.complex128)
     for cue in gaits:
         ramp = _RAMP_SECONDS / cue.tempo
         first, last = rising.searchsorted([cue.start - ramp / 2, cue.end + ramp / 2])
-        since = np.append(rising[first:last], cue.end + ramp) - np.array([[cue.start], [cue.end]])
-        share = np.clip(since / ramp + 0.5, 0, 1)
-        elapsed = np.subtract(*(ramp * share**2 / 2 + np.maximum(since - ramp / 2, 0)))
+        since = np.concatenate([rising[first:last], [cue.end + ramp]]) - [[cue.start], [cue.end]]
+        share = np.minimum(np.maximum(since / ramp + 0.5, 0), 1)
+        begun, ended = ramp / 2 * share * share + np.maximum(since - ramp / 2, 0)
+        elapsed = begun - ended
         speed = cue.parameters.get("speed", 0.0)
         turn = cue.parameters.get("turn", 0.0)
-        facing = np.nan_to_num(values[order[min(first, len(time) - 1)], HEADING]) + turned
-        direction = cue.parameters.get("direction", facing)
+        heading = values.item(order[min(first, len(time) - 1)], HEADING)
+        direction = cue.parameters.get("direction", turned + (0.0 if math.isnan(heading) else heading))
         turned += turn * cue.duration
-        place = speed * elapsed * np.sinc(turn * elapsed / (2 * np.pi)) * np.exp(1j * (direction + turn * elapsed / 2))
-        velocity = speed * np.exp(1j * (direction + turn * elapsed))
-        path = np.column_stack([place.real, place.imag, turn * elapsed])
-        moved[first:last] += path[:-1]
-        arrivals[last] += path[-1]
-        pace = (
-            np.column_stack([velocity.real, velocity.imag, np.full_like(elapsed, turn)]) * np.subtract(*share)[:, None]
-        )
-        rates[np.ix_(order[first:last], channels)] += pace[:-1]
-    values[np.ix_(order, channels)] += (moved + arrivals.cumsum(axis=0))[:-1]
+        half = np.exp(0.5j * turn * elapsed)
+        chord = 2 * half.imag / turn if turn else elapsed
+        along = cmath.rect(speed, direction) * half
+        # Each is the place as a complex number, and then the heading.
+        path = np.array([along * chord, turn * elapsed])
+        moved[:, first:last] += path[:, :-1]
+        arrivals[:, last] += path[:, -1]
+        pace = share[0, :-1] - share[1, :-1]
+        paces[0, first:last] += (along * half)[:-1] * pace
+        paces[1, first:last] += turn * pace
+    for table, (places, headings) in ((values, moved + arrivals.cumsum(axis=1)), (rates, paces)):
+        for channel, amounts in ((ROOT, places.real), (ROOT + 1, places.imag), (HEADING, headings.real)):
+            table[order, channel] += amounts[:-1]
 
 
 def _walking_cues(time: Array, values: Array, borders: Sequence[float]) -> Iterator[Cue]:

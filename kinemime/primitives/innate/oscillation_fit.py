@@ -1,7 +1,6 @@
 """Fits an oscillation's shape and drift to a stretch of movement, by Gauss-Newton."""
 
 import math
-from functools import cache
 
 import numpy as np
 
@@ -35,30 +34,30 @@ def fit_oscillation(
 ) -> tuple[Array, Array] | None:
     """The simplest shape and drift within the tolerance. `cycles` is a first guess of the count at each frame."""
     fraction = (time - time[0]) / (time[-1] - time[0])
-    count = cycles[-1] - cycles[0]
+    count = cycles.item(-1) - cycles.item(0)
+    width = values.shape[1]
     played = np.empty(values.shape)
+    fits: dict[float, tuple[Array, Array, float, float]] = {}
 
     def errors(shape: Array, drift: Array) -> tuple[float, float]:
         """The error as a multiple of its bound, and its mean square."""
         evaluate(fraction, shape, drift, played)
-        offsets = played - values
-        squares = np.einsum("fc,fc->f", offsets, offsets)
-        peak = math.sqrt(squares.max()) / peak_factor(values.shape[1])
-        return max(np.sqrt(squares).sum() / len(time), peak) / tolerance, squares.sum() / len(time)
+        mean, peak, mean_square = _error_summary(played, values)
+        return max(mean, peak / peak_factor(width)) / tolerance, mean_square
 
-    @cache
     def fit(rows_a_cycle: float) -> tuple[Array, Array, float, float]:
-        drift = np.zeros((2 + int(rows_a_cycle * count), CENTRE + values.shape[1]))
-        drift[:, PHASE] = np.interp(np.arange(len(drift)) / (len(drift) - 1), fraction, cycles)
-        drift[:, SIZE] = 1.0
-        shape = np.zeros((4, values.shape[1]))
-        frames = min(len(time), int(count * (_FRAMES_A_CYCLE + _FRAMES_A_ROW * rows_a_cycle)))
-        subset = np.arange(frames) * (len(time) - 1) // (frames - 1)
-        refine(fraction[subset], values[subset], np.ones(frames), shape, drift, rows_a_cycle == 0, _ITERATIONS)
-        return shape, drift, *errors(shape, drift)
+        if rows_a_cycle not in fits:
+            frames = min(len(time), int(count * (_FRAMES_A_CYCLE + _FRAMES_A_ROW * rows_a_cycle)))
+            subset = np.empty(frames), np.empty((frames, width)), np.empty(frames)
+            drift = np.zeros((2 + int(rows_a_cycle * count), CENTRE + width))
+            shape = np.zeros((4, width))
+            _set_out(fraction, values, cycles, *subset, drift)
+            refine(*subset, shape, drift, rows_a_cycle == 0, _ITERATIONS)
+            fits[rows_a_cycle] = shape, drift, *errors(shape, drift)
+        return fits[rows_a_cycle]
 
     shape, drift, excess, mean_square = fit(1.0)
-    if mean_square > _IRREGULARITY**2 * np.square(shape[:2]).sum() / 2:
+    if mean_square > _IRREGULARITY**2 * np.vdot(shape[:2], shape[:2]) / 2:
         return None
     # Where it is far off, the next budget will not do either.
     budgets = _ROWS_A_CYCLE[:3] if excess <= 1 else _ROWS_A_CYCLE[2 + math.ceil(excess - 0.5) :]
@@ -68,6 +67,43 @@ def fit_oscillation(
             is_sinusoid = np.linalg.norm(shape[2:]) < tolerance / 2 and errors(shape[:2], drift)[0] <= 1
             return (shape[:2] if is_sinusoid else shape), drift
     return None
+
+
+@kernel
+def _set_out(
+    fraction: Array, values: Array, cycles: Array, fractions: Array, points: Array, weights: Array, drift: Array
+) -> None:
+    """Fill an even subset of the frames to fit on, and the drift's first guess."""
+    for row in range(len(points)):
+        frame = row * (len(values) - 1) // (len(points) - 1)
+        fractions[row] = fraction[frame]
+        weights[row] = 1.0
+        for channel in range(values.shape[1]):
+            points[row, channel] = values[frame, channel]
+    frame = 0
+    for row in range(len(drift)):
+        wanted = row / (len(drift) - 1)
+        while frame < len(fraction) - 2 and fraction[frame + 1] < wanted:
+            frame += 1
+        share = (wanted - fraction[frame]) / (fraction[frame + 1] - fraction[frame])
+        drift[row, PHASE] = cycles[frame] + share * (cycles[frame + 1] - cycles[frame])
+        drift[row, SIZE] = 1.0
+
+
+@kernel
+def _error_summary(played: Array, values: Array) -> tuple[float, float, float]:
+    """The mean, the peak and the mean square of the frames' distances."""
+    total = 0.0
+    squares = 0.0
+    peak = 0.0
+    for frame in range(len(values)):
+        square = 0.0
+        for channel in range(values.shape[1]):
+            square += (played[frame, channel] - values[frame, channel]) ** 2
+        total += math.sqrt(square)
+        squares += square
+        peak = max(peak, square)
+    return total / len(values), math.sqrt(peak), squares / len(values)
 
 
 @kernel

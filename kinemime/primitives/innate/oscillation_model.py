@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from kinemime.common.geometry import Array
-from kinemime.common.jit import inner, kernel
+from kinemime.common.jit import inlined, kernel
 
 # The columns of `drift`: the phase in cycles, the size as a multiple, then the centre of each channel.
 PHASE = 0
@@ -17,7 +17,7 @@ SIZE = 1
 CENTRE = 2
 
 
-@inner
+@inlined
 def drift_weights(fraction: float, rows: int) -> tuple[int, tuple[float, float, float, float]]:
     """The weights of four rows from the one returned: a uniform cubic B-spline that starts and ends on its end rows."""
     interval = max(0, min(int(fraction * (rows - 1)), rows - 2))
@@ -37,7 +37,7 @@ def drift_weights(fraction: float, rows: int) -> tuple[int, tuple[float, float, 
     return interval - 1, (a, b, c, d)
 
 
-@inner
+@inlined
 def drift_at(drift: Array, first: int, weights: tuple[float, float, float, float], column: int) -> float:
     total = 0.0
     for k in range(max(0, -first), min(4, len(drift) - first)):
@@ -45,7 +45,7 @@ def drift_at(drift: Array, first: int, weights: tuple[float, float, float, float
     return total
 
 
-@inner
+@inlined
 def fill_waves(cycles: float, waves: Array) -> None:
     """The cosine and sine of each harmonic, in the order of a shape's rows."""
     cosine = math.cos(math.tau * cycles)

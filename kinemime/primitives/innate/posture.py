@@ -40,6 +40,7 @@ _WINDOW_SECONDS = 0.8
 _SHORTEST_HOLD_SECONDS = 1.0
 _SHORTEST_CUE_SECONDS = 0.5  # of what another primitive leaves of a hold
 _LONGEST_MERGE_SECONDS = 120.0  # each merge checks the whole hold again
+_FURTHEST_SHARE = 3.0  # of the tolerance, between the ends of a window that may be a hold
 _RELEASE_SHARE = 0.75  # of the tolerance: a live part this far from its pose has left it
 
 
@@ -192,8 +193,12 @@ def _find_holds(time: Array, values: Array, tolerance: float) -> list[_Hold]:
         return _held_pose(time[first : last + 1], values[first : last + 1], tolerance) is not None
 
     starts, lengths = sliding_windows(time, _WINDOW_SECONDS, overlap=4)
-    spread = spreads(time, values, starts, lengths)
     stillness = STILLNESS * tolerance
+    # A window whose ends lie far apart need not be looked into.
+    ends = values.take(time.searchsorted(starts + lengths), axis=0, mode="clip") - values[time.searchsorted(starts)]
+    is_near = np.einsum("wc,wc->w", ends, ends) < (_FURTHEST_SHARE * tolerance) ** 2
+    spread = np.full(len(starts), np.inf)
+    spread[is_near] = spreads(time, values, starts[is_near], lengths[is_near])
     holds: list[_Hold] = []
     for begin, end in runs(spread <= stillness):
         first, last = np.searchsorted(time, (starts[begin] - 1e-9, starts[end] + lengths[end] - 1e-9)).tolist()

@@ -230,9 +230,10 @@ def _fit_chain(stretch: Stretch, first: int, last: int, entry: State | None, exi
 
 def _free_end(time: Array, values: Array, frame: int, tolerance: float) -> State:
     """The first or last state, NaN where the fit may choose. An end that is nearly still is taken as still."""
-    near = values[np.abs(time - time[frame]) < 0.15].tolist()
+    near = values[slice(*time.searchsorted((time.item(frame) - 0.15, time.item(frame) + 0.15)))].tolist()
     is_still = len(near) > 1 and all(math.dist(row, near[frame]) < tolerance for row in near)
-    return State(*np.array([[math.nan], [0.0 if is_still else math.nan]]).repeat(values.shape[1], axis=1))
+    free = np.array([math.nan] * values.shape[1])
+    return State(free, np.zeros(len(free)) if is_still else free)
 
 
 def _rate_unless_zero(name: str, rate: Array, decimals: int) -> dict[str, list[float]]:

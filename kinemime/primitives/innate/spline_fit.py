@@ -12,7 +12,7 @@ from kinemime.primitives.innate.error_bounds import peak_factor
 from kinemime.primitives.innate.spline_least_squares import Frames, Workspace, solve_spline
 
 _SEARCH_FPS = 40  # knots are searched for on about this many frames a second, then checked on all
-_REMOVAL_ROUNDS = 3
+_REMOVAL_ROUNDS = 2
 _SLIDE = 0.1  # of the way to the next knot
 _FAR = 3.0  # times the tolerance
 _AT_THE_END = np.array([[1.0, 0, 0, 0], [1, 1, 0, 0], [1, 2, 0, 0], [1, 3, 0, 0]])  # a cubic's value and slope at s = 1

@@ -10,13 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from kinemime.common.geometry import Array
-from kinemime.common.jit import kernel
+from kinemime.common.jit import inlined, inner, kernel
 from kinemime.motion.features import Features
 from kinemime.primitives.codebook.dtw import Integers
 from kinemime.primitives.codebook.windows import RATE, Floats
 from kinemime.primitives.learned.examples import rest_cuts
-from kinemime.primitives.recognition.self_similarity import CONTEXT, STRIDE, Recording, banded_products
+from kinemime.primitives.recognition.self_similarity import CONTEXT, STRIDE, Recording
 
 Span = tuple[float, float]
 
@@ -28,7 +27,8 @@ _BANDWIDTH = 0.15
 _UNEXPLAINED = 0.005
 _CUT_COST = 14.0
 LONGEST_GESTURE = 6.0  # seconds
-_CHUNK = 3000  # samples that are cut at once
+_AROUND = 20  # samples
+_CHUNK = 600  # samples that are cut at once
 
 
 def pieces(features: Features) -> list[Span]:
@@ -66,42 +66,55 @@ def activity_cuts(recording: Recording, first: int, last: int) -> list[int]:
 def _cuts(samples: Floats) -> list[int]:
     if samples.shape[1] < 2 * _SHORTEST:
         return []
-    origins = _best_origins(_cumulative_similarity(_distances(samples)))
+    padded = samples.take(np.arange(-CONTEXT, samples.shape[1] + CONTEXT), axis=1, mode="clip")
+    origins = _best_origins(padded[0] @ padded.transpose(0, 2, 1))
     cuts = [int(origins[-1])]
     while cuts[-1]:
         cuts.append(int(origins[cuts[-1]]))
     return cuts[-2::-1]
 
 
-def _distances(samples: Floats) -> Floats:
-    """(2, samples, band): squared distances to the samples up to `_LONGEST` either side, and to their images.
+@inlined
+def _distance(products: Floats, image: int, one: int, other: int) -> float:
+    """The squared distance between two samples, as the mean over them and their context."""
+    total = 0.0
+    for step in range(3):
+        a = one + step * CONTEXT
+        b = other + step * CONTEXT
+        total += products[0, a, a] + products[0, b, b] - 2 * products[image, a, b]
+    return total * (1 / 3)
 
-    Each is the mean over a sample and its context.
+
+@inner
+def _cumulative_similarity(products: Floats) -> Floats:
+    """For each sample, the running sum of its similarity to those up to `_LONGEST` either side, or to their images.
+
+    Similarity is scaled by how much the body moves around either sample.
     """
-    count = samples.shape[1]
-    padded = samples[:, np.arange(-_LONGEST - CONTEXT, count + _LONGEST + CONTEXT).clip(0, count - 1)]
-    own = slice(_LONGEST, -_LONGEST)
-    squares = np.einsum("sc,sc->s", padded[0], padded[0])
-    apart = banded_products(-2 * padded[0, own], padded)
-    apart += squares[own, None] + np.lib.stride_tricks.sliding_window_view(squares, 2 * _LONGEST + 1)
-    return (apart[:, : -2 * CONTEXT] + apart[:, CONTEXT:-CONTEXT] + apart[:, 2 * CONTEXT :]) * np.float32(1 / 3)
-
-
-def _cumulative_similarity(distances: Floats) -> Array:
-    """Sums along each band. Similarity is scaled by how much the body moves within two seconds of either sample."""
-    scale = np.sqrt(distances[0, :, _LONGEST - 20 : _LONGEST + 21].mean(axis=1) + 0.1)
-    padded = scale[np.arange(-_LONGEST, len(scale) + _LONGEST).clip(0, len(scale) - 1)]
-    widths = 3 * _BANDWIDTH * scale[:, None] * np.lib.stride_tricks.sliding_window_view(padded, 2 * _LONGEST + 1)
-    root = widths / (widths + np.minimum(*distances))
-    root[:, _LONGEST - _TOO_NEAR : _LONGEST + _TOO_NEAR + 1] = 0
-    sums = np.zeros((len(root), 2 * _LONGEST + 2))
-    np.cumsum(root * root * root, axis=1, out=sums[:, 1:])
+    count = products.shape[1] - 2 * CONTEXT
+    scale = np.zeros(count)
+    for sample in range(count):
+        for other in range(sample - _AROUND, sample + _AROUND + 1):
+            scale[sample] += _distance(products, 0, sample, min(max(other, 0), count - 1)) / (2 * _AROUND + 1)
+        scale[sample] = math.sqrt(scale[sample] + 0.1)
+    sums = np.zeros((count, 2 * _LONGEST + 2), np.float32)
+    for sample in range(count):
+        for other in range(sample + _TOO_NEAR + 1, min(sample + _LONGEST + 1, count)):
+            width = 3 * _BANDWIDTH * scale[sample] * scale[other]
+            root = width / (width + min(_distance(products, 0, sample, other), _distance(products, 1, sample, other)))
+            sums[sample, _LONGEST + 1 + other - sample] = sums[other, _LONGEST + 1 + sample - other] = root**3
+        for place in range(1, 2 * _LONGEST + 2):
+            sums[sample, place] += sums[sample, place - 1]
     return sums
 
 
 @kernel
-def _best_origins(similarity: Array) -> Integers:
-    """For each sample that ends a stretch, where that stretch begins in the best cutting up to there."""
+def _best_origins(products: Floats) -> Integers:
+    """For each sample that ends a stretch, where that stretch begins in the best cutting up to there.
+
+    `products` is (2, samples, samples), with the context at either end: the dot products with each, and with its image.
+    """
+    similarity = _cumulative_similarity(products)
     count = len(similarity)
     best = np.zeros(count + 1)
     origins = np.zeros(count + 1, np.int64)

@@ -19,8 +19,8 @@ _DIRECTION_WEIGHT = 2.0
 # short step hardly ranges, so that the posture in which it is made counts for much.
 _GESTURE_RADIUS = 0.55
 _ACTIVITY_RADIUS = 0.9
-_STEP_RADIUS = 1.15
-_LONGEST_STEP = 1.5  # seconds
+_STEP_RADIUS = 1.2
+_LONGEST_STEP = 2.0  # seconds
 _LONGEST_GESTURE = 4.5  # seconds
 _SAME_GOAL = 0.75  # a short step is known by where it goes: its distance is times this if that is the same,
 _GOAL_WEIGHT = 0.3  # and grows by this for each squared unit between the two last postures,

@@ -17,7 +17,6 @@ STRIDE = 3  # frames to a sample, so that there are ten a second
 CONTEXT = 2  # a sample is compared together with those this many before and after it
 
 _EMPHASIS = np.array([1.5 if WATCHED_PARTS[part].endswith("leg") else 1.0 for part in PART_OF_COLUMN], np.float32)
-_BLOCK = 64  # rows that are multiplied at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +63,3 @@ def activity_samples(grid: Array | Floats) -> Floats:
     place = (taps[1] + taps[5] + 2 * (taps[2] + taps[4]) + 3 * taps[3]) / 9
     velocity = (taps[6] - taps[0] + 2 * (taps[5] - taps[1]) + 2 * (taps[4] - taps[2])) * (RATE / 18)
     return np.hstack([place, 0.8 * velocity / np.sqrt((velocity**2).sum(axis=1, keepdims=True) + 1)])
-
-
-def banded_products(rows: Floats, others: Floats) -> Floats:
-    """(2, rows, band): each row's dot products with (2, rows + band - 1, columns) `others`, from its index on."""
-    band = others.shape[1] - len(rows) + 1
-    out = np.empty((2, len(rows), band), np.float32)
-    for first in range(0, len(rows), _BLOCK):
-        own = rows[first : first + _BLOCK]
-        block = own @ others[:, first : first + len(own) + band - 1].transpose(0, 2, 1)
-        image, row, column = block.strides
-        out[:, first : first + _BLOCK] = np.ndarray(
-            (2, len(own), band), np.float32, block, strides=(image, row + column, column)
-        )
-    return out

@@ -15,7 +15,6 @@ from kinemime.common.spans import runs
 from kinemime.primitives.codebook.dtw import Integers
 from kinemime.primitives.codebook.windows import RATE, Floats
 from kinemime.primitives.learned.examples import LEAST_EXCURSION
-from kinemime.primitives.recognition.self_similarity import banded_products
 
 # Lengths of time are in frames at `RATE`, and speeds in postures' units a second.
 _MINIMA_APART = 4
@@ -33,6 +32,7 @@ _ALIKE = 0.4  # the cosine between two velocities above which they count towards
 _REPEAT_COST = 1.3  # in frames of perfect likeness
 _CLEAR_PAUSE = 0.42  # the speed at a cut, as a share of the geometric mean of the peaks beside it
 _CLOSED = 0.33  # how far from its start an excursion may end, as a share of how far it goes
+_BLOCK = 32  # rows that are multiplied at once
 
 
 @dataclass
@@ -55,14 +55,12 @@ class Strokes:
         last = postures.shape[1] - 1
         before, after = (np.arange(last + 1) + np.array([[-2], [2]])).clip(0, last)
         seconds = (np.maximum(after - before, 1) / RATE).astype(np.float32)
-        self.velocity = (postures.take(after, axis=1) - postures.take(before, axis=1)) / seconds[:, None]
+        self.velocity = postures.take(after, axis=1)
+        self.velocity -= postures.take(before, axis=1)
+        self.velocity /= seconds[:, None]
         self.speed = np.sqrt(np.einsum("fc,fc->f", self.velocity[0], self.velocity[0]))
         nearby = np.arange(len(self.speed))[:, None] + np.arange(-_MINIMA_APART, _MINIMA_APART + 1)
         self.minima = np.flatnonzero(self.speed.take(nearby, mode="clip").argmin(axis=1) == _MINIMA_APART)
-        self._sums = np.zeros((last + 2, postures.shape[2] + 1))  # of the postures, and of their squared lengths
-        self._sums[1:, :-1] = self.postures
-        self._sums[1:, -1] = np.einsum("fc,fc->f", self._sums[1:, :-1], self._sums[1:, :-1])
-        self._sums.cumsum(axis=0, out=self._sums)
         self._is_resting = np.zeros(len(self.speed), np.bool_)
         for first, last in runs(self.speed < _STILL):
             if last - first >= _SHORTEST_STILLNESS:
@@ -84,8 +82,9 @@ class Strokes:
 
     def is_still(self, first: int, last: int) -> bool:
         """Whether the posture's root-mean-square distance from its mean is less than any movement makes it."""
-        mean = (self._sums[last + 1] - self._sums[first]) / (last + 1 - first)
-        return bool(mean[-1] - mean[:-1] @ mean[:-1] < LEAST_EXCURSION**2)
+        offsets = self.postures[first : last + 1] - self.postures[first]
+        mean = np.einsum("fc->c", offsets) / len(offsets)
+        return bool(np.vdot(offsets, offsets) / len(offsets) - mean @ mean < LEAST_EXCURSION**2)
 
     def is_excursion(self, first: int, last: int) -> bool:
         """Whether the body leaves a posture in which it paused, and is back in it at the end."""
@@ -126,7 +125,7 @@ class Strokes:
         directions = np.zeros((2, count + _LONGEST_LAG, self.velocity.shape[2]), np.float32)
         directions[:, :count] = self.velocity[:, frames] / np.hypot(self.speed[frames], _SLOW)[:, None]
         origins = np.empty(len(cuts), np.int64)
-        _best_repeats(banded_products(directions[0, :count], directions), cuts - cuts[0], origins)
+        _best_repeats(_banded_products(directions[0, :count], directions), cuts - cuts[0], origins)
         steps = []
         end = len(cuts) - 1
         while end:
@@ -208,6 +207,20 @@ class Strokes:
         return step.frames < SHORTEST_STEP or self.is_still(step.first, step.last)
 
 
+def _banded_products(rows: Floats, others: Floats) -> Floats:
+    """(2, rows, band): each row's dot products with (2, rows + band - 1, columns) `others`, from its index on."""
+    band = others.shape[1] - len(rows) + 1
+    out = np.empty((2, len(rows), band), np.float32)
+    for first in range(0, len(rows), _BLOCK):
+        own = rows[first : first + _BLOCK]
+        block = own @ others[:, first : first + len(own) + band - 1].transpose(0, 2, 1)
+        image, row, column = block.strides
+        out[:, first : first + _BLOCK] = np.ndarray(
+            (2, len(own), band), np.float32, block, strides=(image, row + column, column)
+        )
+    return out
+
+
 @kernel
 def _best_repeats(products: Floats, cuts: Integers, origins: Integers) -> None:
     """For each cut, the one at which its step begins in the best grouping up to there.
@@ -215,7 +228,7 @@ def _best_repeats(products: Floats, cuts: Integers, origins: Integers) -> None:
     `products` is (2, frames, lags): each frame's direction times that of a later one, or of its mirror image.
     """
     frames = products.shape[1]
-    gains = np.zeros((frames + 1, 2, _LONGEST_LAG + 1))
+    gains = np.zeros((frames + 1, 2, _LONGEST_LAG + 1), np.float32)
     for frame in range(frames):
         # A long stroke is like itself a moment later, so only what returns after a change counts.
         unchanged = products[0, frame, 0]
