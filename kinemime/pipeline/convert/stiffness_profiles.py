@@ -39,7 +39,7 @@ def _stiffened(cue: Cue, stiffness: Stiffness, mirror: bool) -> Cue:
     arms = [arm for arm in stiffness.arms if arm.side in sides or (sides and arm.side == "both")]
     if cue.add or not arms:
         return cue
-    time = np.linspace(cue.start, cue.end, int(cue.duration / _PROFILE_STEP) + 2)
+    time = np.linspace(cue.whole.start, cue.whole.end, int(cue.whole.duration / _PROFILE_STEP) + 2)
     profile = rounded_list(np.mean([arm.multiples(stiffness.usual, time) for arm in arms], axis=0), 2)
     parameters = {name: value for name, value in cue.parameters.items() if name != "stiffness_profile"}
     return replace(cue, parameters=parameters if set(profile) == {1} else parameters | {"stiffness_profile": profile})

@@ -44,5 +44,5 @@ def caption(cue: Cue) -> str:
 
 
 def lane_cues(cues: Iterable[Cue], part: str) -> list[Cue]:
-    """In order of their start, so that one which replaces another is drawn over it."""
-    return sorted((cue for cue in cues if part in parts_of(cue.part)), key=lambda cue: cue.start)
+    """By layer and then by start, so that one which replaces another is drawn over it."""
+    return sorted((cue for cue in cues if part in parts_of(cue.part)), key=lambda cue: (cue.layer, cue.start))

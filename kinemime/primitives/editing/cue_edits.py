@@ -100,7 +100,9 @@ def _borders(score: Score) -> list[float]:
 
 def _meets_others(score: Score, cues: Sequence[Cue]) -> bool:
     borders = _borders(score)
-    return any(crosses(cue, borders) or any(collide(cue, other) for other in score.cues) for cue in cues)
+    first = min((cue.start for cue in cues), default=0.0)
+    near = [other for other in score.cues if other.end > first]
+    return any(crosses(cue, borders) or any(collide(cue, other) for other in near) for cue in cues)
 
 
 def _with_cues_over(score: Score, added: Sequence[Cue], end: float, *, is_lifted: bool = False) -> Score:
@@ -108,11 +110,16 @@ def _with_cues_over(score: Score, added: Sequence[Cue], end: float, *, is_lifted
     if is_lifted or _meets_others(score, added):
         lowest = free_layer(score.cues)
         added = [replace(cue, layer=cue.layer + lowest if is_lifted else max(cue.layer, lowest)) for cue in added]
-    cues = list(_with_neighbours_pinned(score, added).cues)
+    # Only the first and the last on each part meet the cues that were there.
+    lowest_added = in_order([cue for cue in added if not cue.layer])
+    outer = [
+        cue for order in (lowest_added, lowest_added[::-1]) for cue in {each.part: each for each in order}.values()
+    ]
+    cues = list(_with_neighbours_pinned(score, outer).cues)
     for cue in added:
         cues.insert(bisect_right(cues, cue.start, key=lambda each: each.start), cue)
     score = replace(score, cues=tuple(cues), duration=max(score.duration, tidy(end - score.start)))
-    return _without_needless_pins(score, added)
+    return _without_needless_pins(score, outer)
 
 
 def _as_overlays(score: Score) -> Iterator[Cue]:
@@ -192,7 +199,7 @@ def _with_neighbours_pinned(score: Score, edited: Sequence[Cue], itself: Cue | N
     """Reaches that flow into one another shape each other. Those round these cues are made to stand alone."""
     cues = list(score.cues)
     for cue in edited:
-        for indices in _sequences(score, cue) if cue.layer <= SHIFTED_LAYER or cue in score.cues else ():
+        for indices in _sequences(score, cue):
             before, after = _neighbours(score, indices, cue)
             own = {index for index in indices if score.cues[index] is itself}
             sequence = _played(score, indices)

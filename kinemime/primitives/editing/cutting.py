@@ -15,7 +15,7 @@ from kinemime.primitives.editing.transforms import moved, starting_at, tidy
 from kinemime.primitives.innate import reach
 from kinemime.primitives.innate.protocol import WholeBodyPrimitive
 from kinemime.primitives.playback.overlays import offset_path
-from kinemime.primitives.playback.segments import PLACE, Track
+from kinemime.primitives.playback.segments import PLACE, Track, carried
 from kinemime.primitives.playback.sequence import Context, in_order
 from kinemime.primitives.player import Player
 from kinemime.primitives.score.overlaps import SAME_TIME
@@ -164,14 +164,15 @@ def _cut_travel(track: Track, start: float, end: float) -> Kept:
 
     added = in_order([cue for cue in track.cues if cue.add])
     over = [cue for cue in added if cue.whole.end + margin(cue) <= start]
+    is_over = set(map(id, over))
     for cue in added:
-        if cue.whole.start - margin(cue) < end and not any(cue is each for each in over):
+        if cue.whole.start - margin(cue) < end and id(cue) not in is_over:
             yield id(cue), window(cue, *_visible(cue, start, end))
     if over:
-        others = [cue for cue in track.cues if not any(cue is each for each in over)]
+        others = [cue for cue in track.cues if id(cue) not in is_over]
         last = without_pins(over[-1], "travel")
         time = np.array([*(cue.whole.start - margin(cue) for cue in over), start])
-        bare = replace(track, cues=[*others, last]).sample(time)
+        bare = carried(track.sequence.sample(time), [*others, last])
         travel = _numbers((track.sample(time).values - bare.values)[-1, PLACE])
         yield id(over[-1]), window(last, *_visible(last, start, end), {"travel": travel} if any(travel) else {})
 

@@ -81,13 +81,18 @@ class Track:
         target = self.sequence.sample(time)
         for cue in offsets:
             add_offset(cue, self.score, target)
-        for cue in self.cues:
-            if "travel" in cue.cut:
-                target.values[:, PLACE] += cue.cut["travel"]
-        cues = [cue.whole if cue.add else cue for cue in in_order(self.cues)]
-        for primitive in whole_body_primitives():
-            target = primitive.apply(cues, target)
-        return target
+        return carried(target, self.cues)
+
+
+def carried(target: Target, cues: Sequence[Cue]) -> Target:
+    """The Target, changed in place by those of a Track's cues that carry the body along."""
+    for cue in cues:
+        if "travel" in cue.cut:
+            target.values[:, PLACE] += cue.cut["travel"]
+    cues = [cue.whole if cue.add else cue for cue in in_order(cues)]
+    for primitive in whole_body_primitives():
+        target = primitive.apply(cues, target)
+    return target
 
 
 class Segment(NamedTuple):
