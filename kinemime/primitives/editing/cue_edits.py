@@ -35,7 +35,14 @@ _SAME_STATE = 1e-4
 def add_cue(score: Score, cue: Cue) -> Score:
     score.check_time(min(cue.start, score.end))
     replace(score, cues=(cue,), duration=max(score.duration, cue.end - score.start)).checked("The cue")
-    return _with_cues_over(score, [cue], cue.end)
+    # A cue that comes after all the others on its parts carries the score on, and so they stay where it leaves them.
+    before = (other for other in score.cues if not other.add and set(other.parts) & set(cue.parts))
+    is_last = all(other.end < cue.end and other.start < cue.start and not collide(cue, other) for other in before)
+    if not cue.add and (crosses(cue, _borders(score)) or not is_last):
+        cue = replace(cue, layer=max(cue.layer, free_layer(score.cues)))
+    elif not (cue.add or cue.layer):
+        return _without_needless_pins(_with_cues(_with_neighbours_pinned(score, [cue]), [cue], cue.end), [cue])
+    return _with_cues(score, [cue], cue.end)
 
 
 def place(score: Score, other: Score, at: float) -> Score:
@@ -43,9 +50,8 @@ def place(score: Score, other: Score, at: float) -> Score:
     score, other = with_distinct_primitives([score, other])
     other = starting_at(cut(Player(other), other.start, other.end) if other.duration else other, tidy(at))
     score = replace(score, primitives={**score.primitives, **other.primitives})
-    if other.sections or _meets_others(score, other.cues):
-        return _with_cues_over(score, list(_as_overlays(other)), other.end, is_lifted=True)
-    return _with_cues_over(score, other.cues, other.end)
+    lowest = free_layer(score.cues)
+    return _with_cues(score, [replace(cue, layer=lowest + cue.layer) for cue in _as_overlays(other)], other.end)
 
 
 def delete_cue(score: Score, index: int) -> Score:
@@ -98,28 +104,11 @@ def _borders(score: Score) -> list[float]:
     return [time for section in score.sections for time in (section.start - section.pause, section.start)]
 
 
-def _meets_others(score: Score, cues: Sequence[Cue]) -> bool:
-    borders = _borders(score)
-    first = min((cue.start for cue in cues), default=0.0)
-    near = [other for other in score.cues if other.end > first]
-    return any(crosses(cue, borders) or any(collide(cue, other) for other in near) for cue in cues)
-
-
-def _with_cues_over(score: Score, added: Sequence[Cue], end: float, *, is_lifted: bool = False) -> Score:
-    """Cues that are in nobody's way join the lowest layer, and so their parts stay where they leave them."""
-    if is_lifted or _meets_others(score, added):
-        lowest = free_layer(score.cues)
-        added = [replace(cue, layer=cue.layer + lowest if is_lifted else max(cue.layer, lowest)) for cue in added]
-    # Only the first and the last on each part meet the cues that were there.
-    lowest_added = in_order([cue for cue in added if not cue.layer])
-    outer = [
-        cue for order in (lowest_added, lowest_added[::-1]) for cue in {each.part: each for each in order}.values()
-    ]
-    cues = list(_with_neighbours_pinned(score, outer).cues)
+def _with_cues(score: Score, added: Sequence[Cue], end: float) -> Score:
+    cues = list(score.cues)
     for cue in added:
         cues.insert(bisect_right(cues, cue.start, key=lambda each: each.start), cue)
-    score = replace(score, cues=tuple(cues), duration=max(score.duration, tidy(end - score.start)))
-    return _without_needless_pins(score, outer)
+    return replace(score, cues=tuple(cues), duration=max(score.duration, tidy(end - score.start)))
 
 
 def _as_overlays(score: Score) -> Iterator[Cue]:

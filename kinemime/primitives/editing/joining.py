@@ -126,10 +126,12 @@ def _link(earlier: Score, later: Score) -> _Link:
 
 
 def _pause(earlier: Score, later: Score, least: float = 0.0) -> float:
+    """Given the `least` that it may be, it holds the whole blend, so that both scores are left as they are."""
     last = Player(earlier).segments[-1]
     first = Player(later).segments[0]
     room = (0.0, 0.0) if least else (room_in(last, is_shared=True), room_in(first, is_shared=True))
-    needed = max(Seam(last, first, Placement(), room).pause_needed, least)
+    seam = Seam(last, first, Placement(), room)
+    needed = max(seam.pause_needed, seam.blend_seconds, least) if least else seam.pause_needed
     # Whole frames, so that what follows is sampled as it would be alone.
     return tidy(math.ceil(needed * earlier.fps - 1e-6) / earlier.fps) if needed > _SHORTEST_PAUSE else 0.0
 

@@ -116,7 +116,7 @@ class Seam:
     @cached_property
     def _blended(self) -> Target:
         junction, raw = self._samples
-        overlap = max(self.blend_seconds - (junction.start - junction.end), _SHORTEST_BLEND)
+        overlap = max(self.blend_seconds - (junction.start - junction.end), 0.0)
         before = min(max(overlap / 2, overlap - self.room[1]), self.room[0])
         begin = junction.end - before
         finish = junction.start + min(overlap - before, self.room[1])

@@ -75,6 +75,12 @@ def test_a_cue_written_into_the_file_plays_to_its_end(dance, wave, place, fields
             assert max(difference(edited, score, 0, start), difference(edited, score, end + 1, 5)) < 1e-9
 
 
+def test_a_score_that_is_written_from_nothing_holds_each_pose_and_a_placed_one_lets_go():
+    raised = Score(4, 30, ()).add_cue(Cue(0, 1, "right_arm", "reach", {"to": AHEAD}))
+    assert play(raised, [4]).values[0, ARM] == pytest.approx(AHEAD)
+    assert difference(raised.place(raised.trim(0, 1).mirror(), 1.5), raised, 3.2, 4) == 0
+
+
 def test_cues_that_were_written_to_replace_each_other_still_do():
     cues = (Cue(0, 4, "head", "posture", {"pose": [0, 0, 0]}), Cue(1, 2, "head", "reach", {"to": [0, 0, 1]}))
     assert play(saved(Score(4, 30, cues)), [4]).values[0, SLICES["head"]] == pytest.approx([0, 0, 1])

@@ -110,8 +110,7 @@ def test_an_added_cue_takes_effect_in_its_span_alone_and_can_be_deleted(score, r
     assert play(edited, [end]).values[0, SLICES["right_arm"]] == pytest.approx(AHEAD, abs=EXACT)
     assert_continuous(edited, score)
     index = next(index for index, each in enumerate(edited.cues) if each.parameters == cue.parameters)
-    if edited.cues[index].layer:
-        assert_local(edited, score, start, end)
+    assert_local(edited, score, start, end)
     assert difference(edited, score, 0, score.end, channels=np.setdiff1d(ALL, channels_of("right_arm"))) < EXACT
     assert difference(edited.delete_cue(index), score, 0, score.end) < EXACT
 
@@ -125,8 +124,7 @@ def test_a_placed_walk_takes_over_and_hands_back(score, rng):
     assert difference(walk(2), edited, 0.85, 1.15, later=start, channels=legs) < EXACT
     assert difference(edited, score, 0, start - BLEND_SECONDS) < EXACT
     assert difference(edited, score, 0, score.end, channels=channels_of("arms+head")) < EXACT
-    if any(cue.layer for cue in edited.cues if cue.primitive == "gait"):
-        assert difference(edited, score, start + 2 + BLEND_SECONDS, score.end, channels=PLACELESS) < EXACT
+    assert difference(edited, score, start + 2 + BLEND_SECONDS, score.end, channels=PLACELESS) < EXACT
 
 
 def test_a_cue_that_is_moved_away_and_back_gives_the_score_back(score, rng):
@@ -161,4 +159,5 @@ def test_a_stance_begins_and_ends_at_rest_and_leaves_the_movement_alone(score):
     assert_continuous(framed, score)
     assert not play(framed, [framed.start, framed.end]).presence.any()
     assert difference(score, framed, BLEND_SECONDS, score.end - BLEND_SECONDS) < EXACT
+    assert difference(score, framed, 0, score.end, channels=channels_of("arms+trunk+head")) < EXACT
     assert framed.moves == score.moves
