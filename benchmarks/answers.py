@@ -69,6 +69,16 @@ def _grading(clips: Clips, chosen: np.ndarray, random: np.random.Generator) -> I
             yield Figure(f"{clips.title}: {kind} is graded {verdict}", f"{counts[verdict] / counts.total():.0%}")
 
 
+def _starter_moves(clips: Clips) -> Iterator[Figure]:
+    """These people made their own wave or clap, and had not been shown the starter's."""
+    starter = kinemime.Library.load("starter")
+    for name, labels in (("wave", ("wave", "high_arm_wave")), ("clap", ("clap", "hand_clap"))):
+        move = PreparedMove.of(name, kinemime.score_of(starter[name]))
+        grades = [grade_attempt(move, clips.features[index]) for index in np.flatnonzero(np.isin(clips.names, labels))]
+        share = np.mean([grade.verdict in ("close", "fair") for grade in grades])
+        yield Figure(f"{clips.title}: people's own {name} is fair or close to the starter's", f"{share:.0%}")
+
+
 def run() -> Iterator[Figure]:
     for title in SETS:
         clips = Clips.read(title)
@@ -76,3 +86,4 @@ def run() -> Iterator[Figure]:
         chosen = random.permutation(len(clips.names))[:_CLIPS]
         yield from _taking_turns(clips, chosen)
         yield from _grading(clips, chosen, random)
+        yield from _starter_moves(clips)

@@ -160,6 +160,12 @@ def test_arms_that_are_only_raised_or_are_unseen_are_no_wave():
     assert graded(values).verdict == "unseen"
 
 
+def test_fewer_cycles_of_a_rhythm_are_close_and_a_still_attempt_has_no_tempo():
+    move = PreparedMove.of("wave", transcribe(performed(*waving(6))))
+    assert grade_attempt(move, Features(*waving(1.4))).verdict == "close"
+    assert grade_attempt(move, Features(*standing(2))).tempo is None
+
+
 def test_a_mirror_image_is_graded_as_that():
     grade = grade_attempt(PreparedMove.of("stretch", transcribe(motion_of(gesture("stretch")))), left_stretch())
     assert (grade.verdict, grade.mirrored) == ("close", True)

@@ -24,15 +24,21 @@ _BONES = {
     "head": (("neck", "head"), ("head", "nose")),
 }
 _LIMBS = tuple(_BONES)
+_HEAD = _LIMBS.index("head")
 _ORDER: tuple[Verdict, ...] = ("close", "fair", "far")
 _RATE = 15.0  # hertz
 _MOST_DEGREES = (22.0, 30.0)  # of mean error, for close and for fair
 _LEAST_LIKENESS = (0.75, 0.55)  # likewise; see `_likeness`
+_LEAST_LIKENESS_OF_RHYTHM = (0.55, 0.3)  # its swing is small and quick, and a tracker blurs it
 _MOVING_DEGREES = 8.0  # a limb that swings less than this about its mean direction is held
 _MAIN_SHARE = 0.7  # of the busiest limb's swing: such a limb must swing alike, and not only be near
 _STRAY_DEGREES = 25.0  # a limb that the move leaves alone is graded if the attempt swings it more than this
 _LEAST_SEEN = 0.5  # of the move
 _STEP_COSTS = (3.0, 0.0, 1.0, 3.0)  # degrees, for advancing so many of the attempt's samples in one of the move's
+_GRADED_CYCLES = 1.5
+_SAME_CYCLE = 0.4  # of the swing: a move that comes back this near, all along, is a rhythm
+_RUN_UP_SAMPLES = 4  # at either end of a move
+_LONGEST_PERIOD_SAMPLES = 30
 _MIRROR_GAIN = 0.6  # the mirror image is graded if its cost is under this share of the attempt's own
 _ADVICE = (("further back", "further forward"), ("further right", "further left"), ("lower", "higher"))
 _ADVISED_OFFSET = 0.25  # of a limb's length
@@ -50,7 +56,7 @@ class LimbGrade:
 class Grade:
     verdict: Verdict  # of the worst limb that was seen
     limbs: dict[str, LimbGrade]  # those that the move uses, and any other that the attempt swung about
-    tempo: float  # the attempt's, over the move's
+    tempo: float | None  # the attempt's, over the move's; None if they are too unlike to tell
     mirrored: bool  # it was the move's mirror image, and is graded as that
 
     def __str__(self) -> str:
@@ -74,6 +80,9 @@ def grade_attempt(move: PreparedMove, attempt: Features) -> Grade:
     target = move.target
     is_used = np.array([target.presence[:, SLICES[limb]].max() > 0.5 for limb in _LIMBS])
     shown = _without_still_ends(_bone_directions(Features(target.time, target.values), 0.0))
+    cycles = _last_cycles(shown)
+    shown = shown if cycles is None else cycles
+    least_likeness = _LEAST_LIKENESS if cycles is None else _LEAST_LIKENESS_OF_RHYTHM
     is_moving = _swing_degrees(shown) > _MOVING_DEGREES
     weights = is_used * np.where(is_moving, 1.0, 0.2)
     own = _align(shown, _bone_directions(attempt, np.nan), weights)
@@ -88,11 +97,17 @@ def grade_attempt(move: PreparedMove, attempt: Features) -> Grade:
         is_graded = is_graded[sides]
     swings = _swing_degrees(shown)
     is_main = swings > max(_MOVING_DEGREES, _MAIN_SHARE * swings.max())
-    limbs = {_LIMBS[at]: _limb_grade(shown[:, at], tried[:, at], is_main[at]) for at in np.flatnonzero(is_graded)}
+    is_graded[_HEAD] &= is_main[_HEAD] or not is_main.any()  # a tracker sees it worst
+    limbs = {
+        _LIMBS[at]: _limb_grade(shown[:, at], tried[:, at], least_likeness if is_main[at] else ())
+        for at in np.flatnonzero(is_graded)
+    }
     verdicts = [limb.verdict for limb in limbs.values() if limb.verdict != "unseen"]
     main_verdicts = {limbs[_LIMBS[at]].verdict for at in np.flatnonzero(is_main & is_graded)}
     verdict = "unseen" if main_verdicts == {"unseen"} or not verdicts else max(verdicts, key=_ORDER.index)
-    return Grade(verdict, limbs, round((len(path) - 1) / max(int(path[-1] - path[0]), 1), 2), is_mirrored)
+    is_timed = verdict in ("close", "fair") and is_main.any() and path[-1] > path[0]
+    tempo = round((len(path) - 1) / int(path[-1] - path[0]), 2) if is_timed else None
+    return Grade(verdict, limbs, tempo, is_mirrored)
 
 
 def _other_side(limb: str) -> str:
@@ -125,6 +140,19 @@ def _without_still_ends(bones: Array) -> Array:
         return max(int(np.argmax(degrees_between(ordered, ordered[:1]).max(axis=(1, 2)) > _MOVING_DEGREES)) - 2, 0)
 
     return bones[still_samples(bones) : len(bones) - still_samples(bones[::-1])]
+
+
+def _last_cycles(bones: Array) -> Array | None:
+    """None unless it is a steady rhythm. How often a wave is repeated is no part of it."""
+    swing = _swing_degrees(bones).max()
+    steady = bones[_RUN_UP_SAMPLES:-_RUN_UP_SAMPLES]
+    has_left = False
+    for period in range(1, min(len(steady) * 2 // 5, _LONGEST_PERIOD_SAMPLES) + 1):
+        apart = np.sqrt((degrees_between(steady[period:], steady[:-period]) ** 2).mean(axis=0)).max()
+        if has_left and apart < _SAME_CYCLE * swing:
+            return steady[-round(_GRADED_CYCLES * period) - 1 :]
+        has_left |= apart > max(swing, _MOVING_DEGREES)
+    return None
 
 
 def _mean_of_seen(values: Array) -> Array:
@@ -168,7 +196,7 @@ def _likeness(shown: Array, tried: Array) -> float:
     return float(2 * (wanted * made).sum() / ((wanted**2).sum() + (made**2).sum()))
 
 
-def _limb_grade(shown: Array, tried: Array, is_main: bool) -> LimbGrade:
+def _limb_grade(shown: Array, tried: Array, least_likeness: tuple[float, ...]) -> LimbGrade:
     is_seen = np.isfinite(tried).all(axis=(1, 2))
     if is_seen.mean() < _LEAST_SEEN:
         return LimbGrade("unseen", None)
@@ -177,8 +205,8 @@ def _limb_grade(shown: Array, tried: Array, is_main: bool) -> LimbGrade:
     degrees = float(degrees_between(shown, tried).mean())
     wanted_swing = float(_swing_degrees(shown))
     rank = sum(degrees > most for most in _MOST_DEGREES)
-    if is_main and wanted_swing > 0:
-        rank = max(rank, sum(_likeness(shown, tried) < least for least in _LEAST_LIKENESS))
+    if wanted_swing > 0:
+        rank = max(rank, sum(_likeness(shown, tried) < least for least in least_likeness))
     advice = _advice(shown, tried, wanted_swing) if rank else ""
     return LimbGrade(_ORDER[rank], round(degrees, 1), advice)
 
@@ -193,4 +221,4 @@ def _advice(shown: Array, tried: Array, wanted_swing: float) -> str:
         return _ADVICE[axis][int(offset[axis] > 0)]
     if wanted_swing > _MOVING_DEGREES and wanted_swing > _ADVISED_SIZE * swing:
         return "larger"
-    return "smaller" if swing > _ADVISED_SIZE * max(wanted_swing, _MOVING_DEGREES) else ""
+    return "smaller" if swing > _ADVISED_SIZE * max(wanted_swing, _MOVING_DEGREES) else "follow its path"
