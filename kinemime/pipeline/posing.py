@@ -20,6 +20,7 @@ from kinemime.robots.robot.anatomy import Frame
 
 Handle = Literal["left_hand", "right_hand", "left_elbow", "right_elbow", "head"]
 
+_RUN_UP = 1.0  # seconds
 _NECK_RANGE = 0.5  # radians that one drag turns the head; the trunk leans for the rest
 _HEAD_LENGTH = 0.3  # of the distance from the hips to the shoulders
 _ELBOW_BEND = np.array([-0.6, 0.0, -0.8])  # a straight arm's elbow goes back and down
@@ -47,7 +48,9 @@ def drag(
     if any(point.shape != (3,) or not np.isfinite(point).all() for point in points):
         raise InputError("A point is three numbers: x, y and z in metres.")
     score.check_time(time)
-    motion = perform(score, robot, fps=min(score.fps, 30))
+    # A displacement needs only the pose, which a short run-up gives. A point needs the very place too.
+    performed = score if grabbed is None else score.excerpt(time - _RUN_UP, time + _RUN_UP / 2)
+    motion = perform(performed, robot, fps=min(score.fps, 30))
     frame = int(np.abs(motion.time - time).argmin())
     links = robot.link_poses(motion.joint_pos[frame], motion.root_pos[frame], motion.root_wxyz[frame])
     goal = points[0] if grabbed is None else handle_place(robot, links, handle) + points[0] - points[1]
@@ -56,12 +59,20 @@ def drag(
     return score.set_pose(time, *_arm_pose(robot, links, handle, goal))
 
 
+def handles_of(robot: Robot) -> list[Handle]:
+    """Those that can be dragged on this robot."""
+    anatomy = robot.anatomy
+    movable: dict[str, object] = dict(zip(SIDES, anatomy.arms, strict=True))
+    movable["head"] = anatomy.neck_joints or anatomy.trunk_joints or anatomy.floating
+    return [handle for handle in get_args(Handle) if movable[handle.partition("_")[0]]]
+
+
 def handle_place(robot: Robot, links: Array, handle: Handle) -> Array:
-    """Where a handle is, given the (links, 4, 4) poses of the robot's links."""
+    """Where a handle is, given the (..., links, 4, 4) poses of the robot's links."""
     anatomy = robot.anatomy
     if handle == "head":
-        trunk = float(np.linalg.norm(anatomy.torso.place(links) - anatomy.pelvis.place(links)))
-        return anatomy.head.place(links) + _HEAD_LENGTH * min(trunk, 0.6) * anatomy.head.rotation(links)[:, 2]
+        trunk = np.linalg.norm(anatomy.torso.place(links) - anatomy.pelvis.place(links), axis=-1, keepdims=True)
+        return anatomy.head.place(links) + _HEAD_LENGTH * np.minimum(trunk, 0.6) * anatomy.head.rotation(links)[..., 2]
     _, elbow, wrist = _arm_landmarks(robot, links, handle)
     return wrist if handle.endswith("hand") else elbow
 
@@ -91,7 +102,7 @@ def _head_pose(robot: Robot, links: Array, values: Array, goal: Array) -> tuple[
     from scipy.spatial.transform import Rotation
 
     anatomy = robot.anatomy
-    if not (anatomy.neck_joints or anatomy.trunk_joints or anatomy.floating):
+    if "head" not in handles_of(robot):
         raise InputError(f"{robot.name} has neither a neck nor a waist, so its head cannot be dragged.")
     neck = _pivot(robot, links, anatomy.neck_joints, anatomy.head)
     hips = _pivot(robot, links, anatomy.trunk_joints, anatomy.pelvis)

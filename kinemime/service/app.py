@@ -106,7 +106,7 @@ def _methods_for(request: Request) -> str:
 def _complete_openapi(generate: Callable[[], dict[str, Any]]) -> dict[str, Any]:
     """With what FastAPI does not see: the token, the scores that workers parse, and the socket's messages."""
     from kinemime.primitives.score.score_schema import score_file_model
-    from kinemime.service.edit_requests import EditedScore, EditRequest
+    from kinemime.service.editor.edit_requests import EditedScore, EditRequest
     from kinemime.service.socket_commands import COMMAND
 
     document = generate()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kinemime.pipeline.performance import perform
-from kinemime.pipeline.rendering.animated_mesh import animate_robot, camera_paths
+from kinemime.pipeline.rendering.animated_mesh import AnimatedMesh, animate_robot, camera_paths
 from kinemime.pipeline.rendering.lanes import css_colour, lanes_of, primitive_colour
 from kinemime.pipeline.rendering.renderer import Backdrop
 from kinemime.pipeline.rendering.robot_mesh import robot_mesh, stature, title_of
@@ -13,6 +13,8 @@ from kinemime.pipeline.reports.pages.packet import pack
 from kinemime.pipeline.reports.pages.scene_payloads import animation_payload, clip_rate, mesh_payload
 from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
+
+_ASPECT = 1.0  # the width over the height for which a performance is framed
 
 
 def rest_scene(robot: Robot) -> dict[str, Any]:
@@ -32,13 +34,25 @@ def actor_packet(robot: Robot) -> bytes:
     return pack(rest_scene(robot))
 
 
-def score_packet(score: Score, robot: Robot) -> bytes:
-    """The planned motion, and the colour of each primitive in it."""
-    fps = clip_rate(score.duration)
-    motion = perform(score, robot, fps=fps)
-    act = animate_robot(robot, motion, motion.time)
-    (path,) = camera_paths([act], motion.time, 1.2)
-    colours = {cue.primitive: css_colour(primitive_colour(cue.primitive)) for cue in score.cues}
-    return pack(
-        {**animation_payload(act, path, fps), "start": score.start, "duration": score.duration, "colours": colours}
-    )
+class Performance:
+    """A robot's planned motion for a score, at a rate that suits the page."""
+
+    def __init__(self, score: Score, robot: Robot) -> None:
+        self.score = score
+        self.robot = robot
+        self._fps = clip_rate(score.duration)
+        self.motion = perform(score, robot, fps=self._fps)
+        self.animated_robot = animate_robot(robot, self.motion, self.motion.time)
+
+    def scene(self, performer: AnimatedMesh | None = None) -> dict[str, Any]:
+        """The animation of each body, and the colour of each primitive."""
+        bodies = {**({"performer": performer} if performer else {}), "robot": self.animated_robot}
+        paths = camera_paths(list(bodies.values()), self.motion.time, _ASPECT)
+        return {
+            "bodies": {
+                name: animation_payload(body, path, self._fps)
+                for (name, body), path in zip(bodies.items(), paths, strict=True)
+            },
+            "start": self.score.start,
+            "colours": {cue.primitive: css_colour(primitive_colour(cue.primitive)) for cue in self.score.cues},
+        }

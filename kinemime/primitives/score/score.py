@@ -141,6 +141,12 @@ class Score:
 
         return trim(self, start, end)
 
+    def excerpt(self, start: float | None = None, end: float | None = None) -> "Score":
+        """As `trim`, but on this score's clock, and with times beyond its ends taken for those ends."""
+        start = self.start if start is None else max(start, self.start)
+        end = self.end if end is None else min(end, self.end)
+        return self if (start, end) == (self.start, self.end) else self.trim(start, end).starting_at(start)
+
     def join(self, *others: "Score") -> "Score":
         """The others after this one. Each carries on from the place and heading reached, and a rhythm in phase."""
         from kinemime.primitives.editing.joining import join
@@ -196,7 +202,7 @@ class Score:
         if not 0 < seconds <= MAX_SECONDS:
             raise InputError(f"A score lasts above 0 s and up to a day, not {seconds:g} s.")
         if seconds < self.duration:
-            return self.trim(end=self.start + seconds).starting_at(self.start)
+            return self.excerpt(end=self.start + seconds)
         return replace(self, duration=seconds)
 
     def rename_move(self, number: int, name: str, *, everywhere: bool = True) -> "Score":

@@ -4,16 +4,15 @@ import { call, download, get, linkTo, post, postFiles } from "api";
 import { NONE, catalog, offerCalibrations, offerFormats, offerLibraries } from "catalog";
 import { byId, chooseFiles, count, hasEnding, make, pathOf, setText, takeDrops, toldApart, unfolds } from "dom";
 import { emit, on } from "events";
-import { POLL_MS, isActive, outputOf, progressOf, written } from "jobs";
+import { POLL_MS, VERDICTS, isActive, outputOf, progressOf, written } from "jobs";
 import { recall, remember } from "memory";
 import { messageOf, showingErrors } from "notice";
 import { offerRobots } from "robots";
 import { remove } from "trash";
 
 const REPORT = ".report.html";
-const FIRST_FORMATS = [REPORT, ".joints.csv"];
+const FIRST_FORMATS = [REPORT, ".joints.csv", ".pose.csv"]; // the editor shows the performer from the last
 const UNREAD = "Files with this ending are not read.";
-const VERDICTS = { clean: "Clean", look: "To look at", unsafe: "Unsafe" };
 const calibrations = { camera: byId("convert-camera"), performer: byId("convert-performer"), stiffness: byId("convert-stiffness") };
 const rows = new Map();
 const awaited = new Set(); // the outputs that are being written for this tab

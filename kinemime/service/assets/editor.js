@@ -1,42 +1,48 @@
 // Score: which score is open, playing and scrubbing it, and getting it out.
 
 import { post } from "api";
+import { showPlayhead } from "axis";
 import { catalog, offerFormats, refresh } from "catalog";
 import { byId, choose, chooseFiles, isTyping, setText, takeDrops } from "dom";
-import { change, draft, isSaved, openDraft, redo, saved, undo } from "draft";
-import { rounded, startOf, withScore } from "edits";
-import { on } from "events";
+import { draft, isSaved, noteIfStale, openDraft, redo, saved, settled, undo } from "draft";
+import { emit, on } from "events";
 import { SCORE, exportScore } from "export";
+import { tellFindings } from "findings";
 import "inspector";
 import { recall } from "memory";
-import { notify, retract, showError, showingErrors } from "notice";
+import { retract, showError, showingErrors } from "notice";
 import "palette";
-import { Performance } from "performance";
+import { Performance, endOf, startOf } from "performance";
+import { offerPosing, showHandles } from "posing";
 import { offerRobots } from "robots";
-import { drawCues, fitView, showLanes, showPlayhead, zoom } from "timeline";
+import "timeline";
 import { remove } from "trash";
 
-const ZOOM_STEP = 1.6;
-const performance = new Performance(byId("score-stage"), { onChange: showTime, onFault });
+const performance = new Performance(byId("score-stage"), {
+  performer: byId("performer-stage"), onChange: showTime, onFault: (error) => isShown() && showError(error, "performance"),
+});
 let wantedId = recall("score"); // to open when the task is next shown: "" is a new one, and null the newest
+let shownScene;
 
 const isShown = () => document.body.dataset.task === "score";
-const perform = (time) => performance.show(draft.score, byId("score-robot").value, time);
-
-// A score that is at fault is explained when it is saved, and then taken back.
-function onFault(error) {
-  if (error.status !== 400 || draft.score === draft.stored) showError(error, "performance");
-}
+const perform = (time) => performance.show(draft.score, byId("score-robot").value, time, draft.origin);
 
 function showTime() {
   if (!draft.score) return;
-  const { time, isPlaying, colours } = performance;
-  const start = startOf(draft.score);
-  const end = start + draft.score.duration;
-  Object.assign(byId("scrub"), { min: start, max: end, value: time, ariaValueText: `${time.toFixed(2)} seconds` });
+  const { time, isPlaying, scene } = performance;
+  const end = endOf(draft.score);
+  Object.assign(byId("scrub"), { min: startOf(draft.score), max: end, value: time, ariaValueText: `${time.toFixed(2)} seconds` });
   setText(byId("clock"), `${time.toFixed(2)} / ${end.toFixed(1)} s`);
   setText(byId("play"), isPlaying ? "Pause" : "Play");
-  showPlayhead(time, colours);
+  showPlayhead(time);
+  if (scene !== shownScene && scene.score === draft.score) {
+    shownScene = scene;
+    setText(byId("performer-caption"), scene.is_recorded ? "Performer" : "The score, on a person");
+    emit("scene", scene);
+  }
+  byId("timeline").classList.toggle("outdated", !performance.isReady());
+  tellFindings();
+  showHandles();
 }
 
 function showState() {
@@ -57,12 +63,9 @@ function listScores() {
 }
 
 async function open(id) {
-  try {
-    performance.pause();
-    await openDraft(id);
-  } finally {
-    listScores();
-  }
+  performance.pause();
+  await openDraft(id);
+  listScores();
 }
 
 // Whatever fails, some score is open afterwards.
@@ -70,8 +73,7 @@ const enter = showingErrors(async () => {
   if (!isShown() || !catalog.service) return performance.pause();
   const wanted = wantedId;
   wantedId = undefined;
-  listScores();
-  if (wanted === undefined) return draft.score && drawCues();
+  if (wanted === undefined) return draft.score && listScores();
   try {
     await refresh("scores");
     const isThere = catalog.scores.some(({ id }) => id === wanted);
@@ -82,75 +84,71 @@ const enter = showingErrors(async () => {
 });
 
 const openFile = showingErrors(async ([file]) => {
-  if (file) await open((await post(`/api/scores?${new URLSearchParams({ name: file.name.replace(/(\.score)?\.json$/i, "") })}`, file)).id);
+  if (!file) return;
+  const name = file.name.replace(/(\.score)?\.json$/i, "") || "Untitled";
+  await open((await post(`/api/scores?${new URLSearchParams({ name })}`, file)).id);
 });
 
 function scrub(time) {
   performance.pause();
-  performance.seek(time);
+  if (draft.score) performance.seek(time);
 }
 
 offerRobots(byId("score-robot"), byId("score-robots"));
 offerFormats(byId("score-format"), SCORE);
-on("task", enter);
-on("task", () => ["performance", "stale"].forEach(retract));
+offerPosing(performance);
+on("task", () => {
+  ["performance", "stale"].forEach(retract);
+  if (wantedId === undefined) noteIfStale();
+  enter();
+});
 on("catalog", enter);
 on("edit", ({ score, robot }) => {
   wantedId = score;
   if (catalog.robots.some(({ id }) => id === robot)) choose(byId("score-robot"), robot);
 });
-on("draft", ({ isNew, refusal }) => {
-  if (refusal) notify(`That change was taken back: ${refusal}`, { isFault: true });
-  if (isNew) fitView();
+on("draft", ({ isNew }) => {
   if (isNew) listScores();
-  showLanes();
   showState();
   perform(isNew ? -Infinity : undefined);
 });
-on("add", (piece) => {
-  const { score, placed } = withScore(draft.score, piece, rounded(performance.time));
-  change(score, placed[0]);
-  scrub(placed.at(-1).end);
-});
-on("selection", drawCues);
-on("saving", () => {
-  showState();
-  // The performance may have failed with an earlier try.
-  if (draft.score && draft.score === draft.stored && !performance.isPlaying) performance.seek(performance.time);
-});
+on("saving", showState);
+// The performance may have failed for want of the connection.
+on("up", () => draft.score && isShown() && performance.seek(performance.time));
 on("scores", listScores);
-on("restored", showingErrors(({ route, id }) => route === "scores" && (isShown() ? open(id) : (wantedId = id))));
+on("restored", ({ route, id }) => route === "scores" && (isShown() ? open(id) : (wantedId = id)));
 on("scrub", scrub);
 on("stop", () => performance.pause());
 
-byId("score-choice").onchange = showingErrors(({ target }) => open(target.value || null));
+byId("score-choice").onchange = ({ target }) => open(target.value || null);
 byId("score-robot").onchange = () => {
   showState();
   if (draft.score) perform();
 };
-byId("new-score").onclick = showingErrors(() => open(null));
+byId("new-score").onclick = () => open(null);
 byId("open-score").onclick = async () => openFile(await chooseFiles({ accept: ".json" }));
 takeDrops(byId("editor"), byId("score-stage"), openFile);
 byId("delete-score").onclick = showingErrors(async () => {
+  await settled();
   await saved();
   const { id, name } = draft;
+  if (!id) return;
   await open(null);
   await remove("scores", { id, name });
 });
-byId("download-score").onclick = showingErrors(() =>
-  exportScore(JSON.stringify(draft.score).replaceAll('{"start"', '\n{"start"'), draft.name, byId("score-format").value, byId("score-robot").value));
+byId("download-score").onclick = showingErrors(async () => {
+  await settled();
+  await exportScore(draft.text, draft.name, byId("score-format").value, byId("score-robot").value);
+});
 
-byId("play").onclick = () => (performance.isPlaying ? performance.pause() : performance.play());
+byId("play").onclick = () => draft.score && (performance.isPlaying ? performance.pause() : performance.play());
 byId("scrub").oninput = ({ target }) => scrub(target.valueAsNumber);
 byId("undo").onclick = undo;
 byId("redo").onclick = redo;
-byId("zoom-in").onclick = () => zoom(ZOOM_STEP);
-byId("zoom-out").onclick = () => zoom(1 / ZOOM_STEP);
-byId("all-parts").onchange = showLanes;
 addEventListener("keydown", (event) => {
   if (!isShown() || isTyping(event)) return;
   if (event.key.toLowerCase() === "z" && (event.ctrlKey || event.metaKey)) (event.shiftKey ? redo : undo)();
-  else if (event.key === " " && event.target.matches("body, .cue, canvas, #scrub")) byId("play").click();
+  else if (event.key === " " && event.target.matches("body, #tracks button, #handles button, canvas, #scrub")) byId("play").click();
   else return;
   event.preventDefault();
 });

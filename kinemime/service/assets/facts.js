@@ -4,5 +4,7 @@ import { byId } from "dom";
 
 export const facts = JSON.parse(byId("facts").dataset.json);
 
+export const partsOf = ({ part }) => part.split("+").flatMap((name) => facts.pairs[name] ?? name);
+
 // Undefined for a cue of a learned primitive.
 export const innateOf = (cue) => (Object.hasOwn(facts.innate, cue.primitive) ? facts.innate[cue.primitive] : undefined);

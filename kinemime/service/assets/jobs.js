@@ -5,6 +5,7 @@ import { pause } from "dom";
 import { UserError } from "notice";
 
 export const POLL_MS = 700;
+export const VERDICTS = { clean: "Clean", look: "To look at", unsafe: "Unsafe" };
 
 export const isActive = ({ state }) => state === "queued" || state === "running";
 export const outputOf = (job, format) => job.outputs.find((output) => output.format === format);

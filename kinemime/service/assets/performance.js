@@ -1,4 +1,4 @@
-// A robot performs a score on a canvas. The service retargets; a long score is fetched a minute at a time.
+// A robot performs a score on a canvas. The service retargets; a long score is fetched a piece at a time.
 
 import { post } from "api";
 import { Clip } from "clip";
@@ -6,8 +6,11 @@ import { retract } from "notice";
 import { nextFrame } from "pacing";
 import { Stage } from "stage";
 
-const WINDOW_SECONDS = 60;
+const WINDOW_SECONDS = 30;
 const RUN_UP_SECONDS = 2;
+
+export const startOf = (score) => score.start ?? 0;
+export const endOf = (score) => startOf(score) + score.duration;
 
 export class Performance {
   time = 0;
@@ -18,37 +21,40 @@ export class Performance {
   #run = 0;
 
   // `onChange` hears of each new time and clip, and `onFault` of a score that could not be performed.
-  // A notice whose cause is "performance" goes once one could.
-  constructor(canvas, { onChange = () => {}, onFault }) {
-    Object.assign(this, { stage: new Stage(canvas, null), onChange, onFault });
+  // A notice whose cause is "performance" goes once one could. A canvas for the `performer` makes it the editor's.
+  constructor(canvas, { performer, onChange = () => {}, onFault }) {
+    const orbit = Stage.orbit();
+    const stages = { robot: new Stage(canvas, null, orbit), ...(performer && { performer: new Stage(performer, null, orbit) }) };
+    Object.assign(this, { stages, onChange, onFault });
   }
 
-  get colours() {
-    return this.#loaded?.colours ?? {};
+  // What the service last sent, with the `score` that it is of, and the times `from` and `to` that it covers.
+  get scene() {
+    return this.#loaded;
   }
 
-  // Resolves once it is shown.
-  show(score, robot, time = this.time) {
-    this.#wanted = { score, robot };
+  // Resolves once it is shown. `origin` is the id of the stored score whose recording has the performer.
+  show(score, robot, time = this.time, origin = "") {
+    this.#wanted = { score, robot, origin };
     return this.seek(time);
   }
 
   seek(time) {
-    const { start = 0, duration } = this.#wanted.score;
-    this.time = Math.min(Math.max(time, start), start + duration);
-    this.#draw();
-    const panel = this.stage.canvas.parentNode;
-    if (!this.#isReady()) {
+    const { score } = this.#wanted;
+    this.time = Math.min(Math.max(time, startOf(score)), endOf(score));
+    const panel = this.stages.robot.canvas.parentNode;
+    if (!this.isReady()) {
       panel.ariaBusy = true;
       this.#loading ??= this.#load().finally(() => (this.#loading = panel.ariaBusy = null));
     }
+    this.#draw();
     return this.#loading;
   }
 
   // Resolves at the end, or when it is paused.
   async play() {
     const run = ++this.#run;
-    const end = () => (this.#wanted.score.start ?? 0) + this.#wanted.score.duration;
+    const end = () => endOf(this.#wanted.score);
     this.isPlaying = true;
     await this.seek(this.time >= end() ? -Infinity : this.time);
     for (let last = performance.now(); run === this.#run && this.time < end();) {
@@ -69,43 +75,44 @@ export class Performance {
     this.onChange();
   }
 
-  #isReady() {
+  // Whether the canvas shows the wanted score at the wanted time.
+  isReady() {
     const loaded = this.#loaded;
-    return loaded?.wanted === this.#wanted && loaded.from <= this.time && this.time <= loaded.to;
+    return !!loaded && loaded.wanted === this.#wanted && loaded.from <= this.time && this.time <= loaded.to;
   }
 
   // One request at a time, however fast the score is edited or scrubbed.
   async #load() {
-    while (!this.#isReady()) {
+    while (!this.isReady()) {
       const wanted = this.#wanted;
-      const { score, robot } = wanted;
-      const first = score.start ?? 0;
-      const last = first + score.duration;
-      const from = Math.max(first, Math.min(this.time - WINDOW_SECONDS / 4, last - WINDOW_SECONDS));
-      const start = Math.max(first, from - RUN_UP_SECONDS);
-      const to = Math.min(last, from + WINDOW_SECONDS + 1e-6);
-      const excerpt = { ...score, start, duration: to - start, cues: score.cues.filter((cue) => cue.start <= to) };
+      const { score, robot, origin } = wanted;
+      const from = Math.max(startOf(score), Math.min(this.time - WINDOW_SECONDS / 4, endOf(score) - WINDOW_SECONDS));
+      const to = Math.min(endOf(score), from + WINDOW_SECONDS + 1e-6);
+      const meshes = robot !== this.#loaded?.robot || origin !== this.#loaded.origin;
+      const query = { robot, origin, meshes, start: from - RUN_UP_SECONDS, end: to + RUN_UP_SECONDS, editor: !!this.stages.performer };
       try {
-        const packet = await post(`/api/perform?${new URLSearchParams({ robot })}`, excerpt);
-        this.#loaded = { ...packet, clip: new Clip(packet.clip), wanted, start, from, to };
+        const scene = await post(`/api/perform?${new URLSearchParams(query)}`, score);
+        for (const [name, body] of Object.entries(scene.bodies)) {
+          body.clip = new Clip(body.clip);
+          if (meshes) this.stages[name].actor = body.actor;
+        }
+        this.#loaded = { ...scene, ...wanted, wanted, from, to };
       } catch (error) {
         if (wanted !== this.#wanted) continue;
         this.pause();
         return this.onFault(error);
       }
       retract("performance");
-      this.stage.actor = this.#loaded.actor;
       this.#draw();
     }
   }
 
   #draw() {
-    if (this.#loaded) {
-      const { clip, views, span, start } = this.#loaded;
-      const { frame, poses } = clip.at(this.time - start);
+    for (const [name, { clip, views, span }] of Object.entries(this.#loaded?.bodies ?? {})) {
+      const { frame, poses } = clip.at(this.time - this.#loaded.start);
       const [x, y, z, heading] = views.subarray(4 * frame, 4 * frame + 4);
-      const shown = this.stage.scene.poses;
-      if (poses.buffer !== shown?.buffer || poses.byteOffset !== shown.byteOffset) this.stage.show({ poses, centre: [x, y, z], heading, span });
+      const stage = this.stages[name];
+      if (stage.scene.clip !== clip || stage.scene.frame !== frame) stage.show({ poses, centre: [x, y, z], heading, span, clip, frame });
     }
     this.onChange();
   }

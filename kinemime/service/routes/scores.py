@@ -6,19 +6,21 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
-from pydantic import ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from kinemime.common.errors import InputError
+from kinemime.pipeline.reports.pages.packet import pack
 from kinemime.primitives.learned.library import LONGEST_NAME
 from kinemime.primitives.score.score import Score
 from kinemime.robots.robot import Robot
 from kinemime.service.client_errors import ConflictError
 from kinemime.service.components import Components, Service
-from kinemime.service.edit_requests import EditRequest, edited_cues
+from kinemime.service.editor.edit_requests import EditRequest, edited_cues
+from kinemime.service.editor.editor_scene import Recording, editor_scene
 from kinemime.service.jobs.work import SCORE, score_metadata
 from kinemime.service.request_models import describe_validation_error
 from kinemime.service.routes.common import BYTES, Limit, Offset, Stored, Undoable, binary_response
-from kinemime.service.scenes import score_packet
+from kinemime.service.scenes import Performance
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name_for
 
@@ -45,6 +47,17 @@ class ScoreSummary(Stored):
     duration: float
     cues: int
     revision: int = 0  # how often it has been replaced
+
+
+class Showing(BaseModel):
+    """What the page wants drawn of a score."""
+
+    robot: str = ""
+    start: float | None = Field(default=None, description="With `end`, the seconds of an excerpt.")
+    end: float | None = None
+    meshes: bool = Field(default=True, description="A page that has them already can do without.")
+    editor: bool = Field(default=False, description="Adds the performer, the handles, the verdict and the moves.")
+    origin: str = Field(default="", description="The id of the stored score whose recording has the performer.")
 
 
 @router.get("/scores")
@@ -111,13 +124,14 @@ def edit_score(service: Service, text: ScoreText, robot: str = "") -> Response:
     openapi_extra=_SCORE_BODY,
     responses=binary_response(BYTES, "The page's animation"),
 )
-def perform(service: Service, text: ScoreText, robot: str = "") -> Response:
+def perform(service: Service, text: ScoreText, showing: Annotated[Showing, Query()]) -> Response:
     """For the page to draw. For joint angles, store the score and convert it in a job."""
-    source = service.catalog.robot(robot or None)
+    robot = service.catalog.robot(showing.robot or None)
+    recording = _recording_of(service, showing.origin) if showing.origin else None
     with service.catalog.store.draft() as folder:
         path = folder / "The score"
         path.write_bytes(text)
-        return Response(service.catalog.workers.call(_performed, path, source), media_type=BYTES)
+        return Response(service.catalog.workers.call(_performed, path, robot, showing, recording), media_type=BYTES)
 
 
 def _checked(service: Components, score: StoredRecord, text: bytes, folder: Path) -> StoredRecord:
@@ -133,8 +147,23 @@ def _edited(text: bytes, robot: str) -> str:
         raise InputError(describe_validation_error(list(error.errors()))) from None
     before = Score.from_json(request.score)
     after = request.edit.apply(before, robot)
+    # The page keeps the score's text as it is here, which is why that comes last.
     return f'{{"cues": {edited_cues(request.edit, before, after)}, "score": {after.to_text()}}}'
 
 
-def _performed(score: Path, robot: str) -> bytes:
-    return score_packet(Score.load(score), Robot.load(robot))
+def _recording_of(service: Components, score: str) -> Recording | None:
+    """A job whose input was a score has nobody to show."""
+    for job in service.catalog.store.all("job"):
+        if job.metadata.get("score") == score and ".pose.csv" in job.files and not job.name.lower().endswith(".json"):
+            return Recording(job.files[".pose.csv"], job.files[SCORE])
+    return None
+
+
+def _performed(path: Path, robot: str, showing: Showing, recording: Recording | None) -> bytes:
+    whole = Score.load(path)
+    performance = Performance(whole.excerpt(showing.start, showing.end), Robot.load(robot))
+    scene = editor_scene(performance, whole, recording) if showing.editor else performance.scene()
+    if not showing.meshes:
+        for body in scene["bodies"].values():
+            del body["actor"]
+    return pack(scene)

@@ -62,7 +62,7 @@ def test_a_job_outlives_a_refused_format_and_its_deleted_score(visit, service, w
     service.http.delete(f"/api/scores/{service.ended(job)['score']}").raise_for_status()
     press(page, "Edit the score")
     expect(page.locator("#score-caption")).to_have_text("kept on adonis")
-    expect(page.get_by_role("button", name="oscillation 1.5 Hz, right arm")).to_be_visible()
+    expect(page.get_by_role("button", name="Move 1")).to_be_visible()
 
 
 def test_a_stale_tab_downloads_what_it_shows_and_leaves_nothing_behind(visit, service, tmp_path):

@@ -77,6 +77,7 @@ export class Stage {
   take(context, { gl, view }) {
     context.drawImage(gl.canvas, 0, 0);
     for (const trail of this.scene.trails ?? []) this.trace(context, view, trail);
+    this.onDraw?.();
   }
 
   view() {
@@ -99,15 +100,19 @@ export class Stage {
     };
   }
 
+  // Where a point of the world is drawn, in shares of the canvas from its top left, and how many metres away it is.
+  project(point, view = this.view()) {
+    const ray = sum([1, point], [-1, view.eye]);
+    const depth = dot(ray, view.forward);
+    return { x: (1 + (dot(ray, view.right) / depth) * view.zoom[0]) / 2, y: (1 - (dot(ray, view.up) / depth) * view.zoom[1]) / 2, depth };
+  }
+
   trace(context, view, { colour, points }) {
     const { width, height } = this.canvas;
     context.beginPath();
     for (let at = 0; at < points.length; at += 3) {
-      const ray = sum([1, points.subarray(at, at + 3)], [-1, view.eye]);
-      const depth = dot(ray, view.forward);
-      context.lineTo(
-        (1 + (dot(ray, view.right) / depth) * view.zoom[0]) * width / 2,
-        (1 - (dot(ray, view.up) / depth) * view.zoom[1]) * height / 2);
+      const { x, y } = this.project(points.subarray(at, at + 3), view);
+      context.lineTo(x * width, y * height);
     }
     Object.assign(context, { strokeStyle: colour, lineWidth: height / 220 }).stroke();
   }

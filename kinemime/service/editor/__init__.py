@@ -1,0 +1,1 @@
+"""What the page's Score task asks for. `edit_requests` are its edits, and `editor_scene` is what it shows."""
