@@ -34,7 +34,7 @@ def move_figures(score: Score) -> list[dict[str, list[list[int]]]]:
     merits = distances / (speeds + speeds.mean(axis=1, keepdims=True) + 1e-6)
     values = target.values[_SAMPLES * np.arange(len(merits)) + merits.argmax(axis=1)]
     values[:, [ROOT, ROOT + 1, HEADING]] = 0
-    body = mannequin_motion(np.arange(len(values)), values)
+    body = mannequin_motion(np.arange(len(values), dtype=np.float64), values)
     view = 100 * np.array([[-np.sin(_AZIMUTH), np.cos(_AZIMUTH), 0], [0, 0, 1]])
     columns = {part: [body.joints.index(joint) for joint in joints] for part, joints in _LINES.items()}
     figures = np.rint(body.positions @ view.T).astype(int)
