@@ -21,7 +21,7 @@ from kinemime.primitives.recognition.self_similarity import STRIDE, Recording
 from kinemime.primitives.recognition.steps import SHORTEST_STEP, Strokes
 from kinemime.primitives.score.move import Move
 
-_SNAP = 10  # frames by which a cut between activities moves, to fall on a speed minimum
+_SNAP = 10  # frames by which the edge of a recognized span moves, to fall on a speed minimum
 _MOST_STEPS_OF_A_GESTURE = 3
 _RETURNS_WITHIN = (1.5, 4.0)  # seconds; every period up to the second has a multiple between the two
 _RETURNED = 0.4  # the squared distance of a sample from its return, as a share of that between any two
@@ -82,7 +82,7 @@ def _cuts(recording: Recording, strokes: Strokes, rests: list[int]) -> Iterator[
 
 
 def _cuts_between_rests(recording: Recording, strokes: Strokes, first: int, last: int) -> Iterator[int]:
-    inner = [strokes.slowest_near(cut, _SNAP) for cut in activity_cuts(recording, first, last)[1:]]
+    inner = [strokes.neutral_near(cut, SHORTEST_STEP) for cut in activity_cuts(recording, first, last)[1:]]
     since = first
     for activity in pairwise([first, *inner, last]):
         begin, end = strokes.without_still_ends(*activity)

@@ -28,6 +28,7 @@ _LONGEST_EXCURSION = 105  # without its holds and repeats
 _SHORTEST_STILLNESS = 45
 _SLOW = 0.7  # a slower movement has little direction
 _STILL = 0.35
+_USUAL = 0.5  # a squared distance from the usual posture that matters little
 _ALIKE = 0.4  # the cosine between two velocities above which they count towards a repeat
 _REPEAT_COST = 1.3  # in frames of perfect likeness
 _CLEAR_PAUSE = 0.42  # the speed at a cut, as a share of the geometric mean of the peaks beside it
@@ -79,6 +80,14 @@ class Strokes:
         before, at, after = np.square(self.speed.take(np.add.outer((-1, 0, 1), frames).astype(int), mode="clip"))
         is_minimum = at < np.minimum(before, after)
         return frames + is_minimum * (before - after) / np.maximum(2 * (before + after - 2 * at), 1e-12)
+
+    def neutral_near(self, frame: int, reach: int) -> int:
+        """As `slowest_near`, but sooner where the body is in its usual posture: a kick is slow at its height too."""
+        near = self.minima[slice(*self.minima.searchsorted((frame - reach, frame + reach + 1)))]
+        usual = self.postures[max(frame - 3 * reach, 0) : frame + 3 * reach].mean(axis=0)
+        away = np.square(self.postures[near] - usual).sum(axis=1)
+        costs = (self.speed[near] + _STILL) * (reach + abs(near - frame)) * (away + _USUAL)
+        return int(near[costs.argmin()]) if len(near) else frame
 
     def is_still(self, first: int, last: int) -> bool:
         """Whether the posture's root-mean-square distance from its mean is less than any movement makes it."""
@@ -247,7 +256,8 @@ def _best_repeats(products: Floats, cuts: Integers, origins: Integers) -> None:
                 break
             most = -math.inf
             for lag in range(_SHORTEST_LAG, min(_LONGEST_LAG, length * 3 // 5) + 1):
-                for image in range(2):
+                # Sides that take turns more than once go on to the next step, unless the whole turn repeats too.
+                for image in range(2 if length < 3 * lag else 1):
                     most = max(most, gains[cuts[end] - lag, image, lag] - gains[cuts[start], image, lag])
             if best[start] + most - _REPEAT_COST > best[end]:
                 best[end] = best[start] + most - _REPEAT_COST
