@@ -7,7 +7,7 @@ import math
 import statistics
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise, repeat
+from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -51,21 +51,22 @@ def find_periodic_spans(
     edges = [0, *borders, len(time) - 1]
     starts, lengths, moves, continues = periodic_windows(tuple(time[edges].tolist()), overlap)
     matches = classify(time, path, starts, lengths, STILLNESS * tolerance)
-    found: list[PeriodicSpan] = []
+    by_move: list[list[PeriodicSpan]] = [[] for _ in edges]
     for a, b in _runs_of_one_frequency(matches.frequency, is_periodic(matches, lengths, tolerance), continues):
         period = 1 / statistics.median(matches.frequency[a : b + 1].tolist())
         matched = starts.item(a), starts.item(b) + lengths.item(b)
         if matched[1] - matched[0] < (fewest_cycles - 0.5) * period:
             continue
         # A rhythm shows at several time scales. Where an earlier one has found all of it, this one adds nothing.
-        if any(_covers(time, span, matched, period) for span in found if span.last > edges[moves[a]]):
+        found = by_move[moves[a]]
+        if any(_covers(time, span, matched, period) for span in found):
             continue
         certainty = confidence(statistics.fmean(matches.similarity[a : b + 1].tolist()), b + 1 - a)
         first = edges[moves[a]]
         own = slice(first, edges[moves[a] + 1] + 1)
         for span in _steady_swings(time[own], path[own], matched, period, fewest_cycles, certainty):
             found.append(span._replace(first=first + span.first, last=first + span.last))
-    return sorted(found, key=lambda span: (span.cycles[0] - span.cycles[-1], span.first))
+    return sorted(chain(*by_move), key=lambda span: (span.cycles[0] - span.cycles[-1], span.first))
 
 
 @lru_cache(maxsize=4)  # all parts of a take have the same

@@ -9,6 +9,7 @@ An added gait leaves the legs to their own cues. It carries the root along, and 
 import cmath
 import math
 from collections import deque
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -253,7 +254,7 @@ def _walking_cues(time: Array, values: Array, borders: Sequence[float]) -> Itera
         cue_count = math.ceil(len(lifts) / _STEPS_IN_A_CUE)
         for first, last in pairwise(np.linspace(0, len(lifts), cue_count + 1).round().astype(int).tolist()):
             period = (lifts[min(last, len(lifts) - 1)] - lifts[first]) / (min(last, len(lifts) - 1) - first)
-            inner = [border for border in borders if bounds[first] + 1e-3 < border < bounds[last] - 1e-3]
+            inner = borders[bisect_right(borders, bounds[first] + 1e-3) : bisect_left(borders, bounds[last] - 1e-3)]
             for start, end in pairwise([bounds[first], *inner, bounds[last]]):
                 if end - start < period / 2 and (start == bounds[0] or end == bounds[-1]):
                     continue  # the walk's own ends are not known that closely

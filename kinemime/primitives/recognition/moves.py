@@ -30,6 +30,7 @@ _LONGER = 2.0  # a move is this many times as long as a fragment of it
 _LONGEST_TRANSITION = 35  # frames
 _CONTAINED = 0.08  # as `_RETURNED`, for a fragment's samples
 _LITTLE = 0.3  # of a recognized span's movement
+_LONGEST_LEAD = 4.0  # in postures' units; raising an arm is about this
 _PROBES = (np.arange(16) + 0.5) / 16  # the shares of its movement at which returns are looked for
 
 
@@ -159,7 +160,8 @@ def _with_known(
     def border(edge: int, outward: int, inward: int, size: float) -> int:
         if abs(edge - inward) < min(abs(edge - outward), _SNAP):
             return inward
-        is_little = abs(edge - outward) < SHORTEST_STEP or strokes.travel(*sorted((edge, outward))) < _LITTLE * size
+        between = strokes.travel(*sorted((edge, outward)))
+        is_little = abs(edge - outward) < SHORTEST_STEP or between < min(_LITTLE * size, _LONGEST_LEAD)
         return outward if is_little else strokes.slowest_near(edge, _SNAP // 2)
 
     named: list[tuple[int, int, str | None]] = []

@@ -5,7 +5,9 @@ those that leave a posture and come back to it. Those that are left join their n
 """
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -146,17 +148,14 @@ class Strokes:
         """A long stillness is a step of its own. It takes the frames of whatever was found in it."""
         first = steps[0].first
         last = steps[-1].last
-        for begin, end in runs(self._is_resting[first : last + 1]):
-            still = _Step(first + begin, first + end, is_whole=True)
-            if end > begin:
-                before = [step for step in steps if step.first < still.first]
-                after = [step for step in steps if step.last > still.last]
-                steps = [
-                    *(_Step(step.first, min(step.last, still.first), step.is_whole) for step in before),
-                    still,
-                    *(_Step(max(step.first, still.last), step.last, step.is_whole) for step in after),
-                ]
-        return steps
+        rests = [(first + begin, first + end) for begin, end in runs(self._is_resting[first : last + 1]) if end > begin]
+        if not rests:
+            return steps
+        starts = [step.first for step in steps]
+        is_whole = {step.first: step.is_whole for step in steps if not self._is_resting[step.first]}
+        is_whole |= {end: steps[bisect_right(starts, end) - 1].is_whole for _, end in rests if end < last}
+        is_whole |= {first: steps[0].is_whole} | {begin: True for begin, _ in rests}
+        return [_Step(begin, end, is_whole[begin]) for begin, end in pairwise([*sorted(is_whole), last])]
 
     def _with_excursions_joined(self, steps: list[_Step]) -> list[_Step]:
         joined = []

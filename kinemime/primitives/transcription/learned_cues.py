@@ -9,23 +9,19 @@ from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress
 from kinemime.motion.channels import PARTS, SLICES
 from kinemime.motion.features import Features
-from kinemime.primitives.codebook.windows import Window
 from kinemime.primitives.cue import Cue, parts_of
 from kinemime.primitives.innate.reach import without_origin
 from kinemime.primitives.innate.registry import cue_name
 from kinemime.primitives.learned.examples import between
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.player import play
-from kinemime.primitives.recognition.activities import pieces
-from kinemime.primitives.recognition.offline_recognizer import Segment, find_gestures
-from kinemime.primitives.recognition.open_set_classifier import classify_window
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.transcription.learned_fit import Fitter, on_parts
+from kinemime.primitives.transcription.library_moves import performances
 
 # Transcribes one part from its times and values.
 InnateTranscriber = Callable[[str, Array, Array], list[Cue]]
 
-_MIN_CONFIDENCE = 0.9
 _QUICK_EASE = 0.08  # seconds
 _SHORTEST_GAP = 0.07  # seconds; the cue before coasts through a shorter one
 
@@ -34,7 +30,6 @@ def with_learned_cues(
     score: Score,
     features: Features,
     library: Library,
-    segments: Sequence[Segment],
     tolerances: Mapping[str, float],
     innate: InnateTranscriber,
     progress: Progress,
@@ -47,10 +42,11 @@ def with_learned_cues(
         {part: tolerances[part] for part in running if part != "root" and not part.endswith("contacts")},
         lambda part, start, end: float(np.diff(np.interp([start, end], *running[part]))[0]),
     )
+    segments = performances(features, library, score.moves, progress)
     learned: list[Cue] = []
-    for done, segment in enumerate(segments):
+    for done, (move, segment) in enumerate(segments):
         progress("Fitting learned primitives", done, len(segments))
-        learned += fitter.cues(library, segment)
+        learned += fitter.cues(library, segment, move)
 
     after = dict(before)
     joining: list[Cue] = []
@@ -101,23 +97,6 @@ def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:
     """Times, and how many numbers the cues have taken by then."""
     counts = [replace(score, cues=(cue,)).count_numbers() for cue in cues]
     return np.array([cues[0].start, *(cue.end for cue in cues)]), np.cumsum([0.0, *counts])
-
-
-def performances(features: Features, library: Library, progress: Progress) -> list[Segment]:
-    """The recording's own pieces where they are known as a whole, and a finer search between those."""
-    found: list[Segment] = []
-    since = float(features.time[0])
-    for start, end in pieces(features):
-        result = classify_window(library, Window.of(between(features, start, end)))
-        if result.confidence >= _MIN_CONFIDENCE and result.in_tempo:
-            found += _searched(between(features, since, start), library, progress)
-            found.append(Segment(start, end, result.gesture.name, result.confidence))
-            since = end
-    return found + _searched(between(features, since, float(features.time[-1])), library, progress)
-
-
-def _searched(features: Features, library: Library, progress: Progress) -> list[Segment]:
-    return find_gestures(features, library, progress=progress) if len(features.time) > 10 else []
 
 
 def _gaps(cues: Sequence[Cue], time: Array) -> Iterator[tuple[float, float]]:

@@ -27,6 +27,7 @@ from kinemime.primitives.learned.passes import (
     smooth_path,
 )
 from kinemime.primitives.recognition.offline_recognizer import Segment
+from kinemime.primitives.score.move import Move
 
 _RETIMINGS = 4
 _MODE_COUNTS = (0, 2, 4, 8, 13)
@@ -40,15 +41,18 @@ class Fitter:
     tolerances: Mapping[str, float]  # for each part that a learned cue may take
     innate_numbers: Callable[[str, float, float], float]  # what innate cues take for a part between two times
 
-    def cues(self, library: Library, segment: Segment) -> Iterator[Cue]:
-        """Only those that are within the tolerances and shorter than the innate cues that they replace."""
+    def cues(self, library: Library, segment: Segment, move: Move) -> Iterator[Cue]:
+        """Only those that are within the tolerances and shorter than the innate cues that they replace.
+
+        They stay within the move that the segment lies in.
+        """
         gesture = library[segment.label or ""]
-        around = between(self.features, segment.start - 1, segment.end + 1)
+        around = between(self.features, max(segment.start - 1, move.start), min(segment.end + 1, move.end))
         movement = smooth_path(around.time, _unwound(around.values, gesture))
         for one in _passes(library, gesture, between(self.features, segment.start, segment.end), movement):
             blank = _timed_cue(one, cue_name(gesture.name), round(segment.confidence or 1.0, 2))
             frames = between(around, blank.start, blank.end)
-            if len(frames.time) < 4:
+            if len(frames.time) < 4 or blank.end > move.end + 1e-3:
                 continue
             sampled = one.sample(movement, len(gesture.primitive.mean)).values
             curves = _curves(gesture)

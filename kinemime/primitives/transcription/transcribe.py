@@ -12,11 +12,11 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import whole_body_primitives
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.recognition.moves import find_moves
-from kinemime.primitives.score.move import Move
 from kinemime.primitives.score.score import MAX_FPS, Score
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
 from kinemime.primitives.transcription.innate_cues import part_cues, part_tolerance
-from kinemime.primitives.transcription.learned_cues import performances, with_learned_cues
+from kinemime.primitives.transcription.learned_cues import with_learned_cues
+from kinemime.primitives.transcription.library_moves import named_moves
 from kinemime.primitives.transcription.unseen_cues import with_unseen_cues_cut
 
 
@@ -57,8 +57,7 @@ def transcribe_features(
     time = features.time
     if not len(time):
         raise InputError("The motion has no frames.")
-    known = performances(features, library, progress) if library else []
-    moves = find_moves(features, [Move(segment.start, segment.end, segment.label or "") for segment in known])
+    moves = named_moves(features, library, progress) if library else find_moves(features)
     borders = [move.start for move in moves[1:]]
     innate = partial(part_cues, tolerance=tolerance, borders=borders)
     cues: list[Cue] = []
@@ -76,5 +75,5 @@ def transcribe_features(
     score = Score(round(end - start, 4), fps, tuple(sorted(cues, key=lambda cue: cue.start)), start, moves=moves)
     if library:
         tolerances = {part: part_tolerance(part, tolerance) for part in PARTS}
-        score = with_learned_cues(score, features, library, known, tolerances, innate, progress)
+        score = with_learned_cues(score, features, library, tolerances, innate, progress)
     return with_unseen_cues_cut(score)

@@ -12,6 +12,8 @@ from kinemime.primitives.recognition.moves import find_moves
 from kinemime.primitives.score.score import Score
 from kinemime.primitives.transcription import transcribe as transcribing
 from kinemime.primitives.transcription.transcribe import transcribe, transcribe_features
+from tests.gestures import gesture as shown
+from tests.gestures import one_after_another
 from tests.movements import RAISED, performed, smooth_step, standing, wandering, waving
 
 AHEAD = (1.57, 0, 0, 0)
@@ -80,6 +82,19 @@ def test_a_long_rest_is_a_move_of_its_own():
     point = gesture("right_arm", AHEAD)
     assert pattern(find_moves(in_turn(point, standing(5)[1], point))) == "a-a"
     assert pattern(find_moves(Features(*standing(5)))) == "-"
+
+
+def test_moves_take_a_librarys_names_and_its_cues_stay_within_them(library):
+    salute = shown("salute", 7)
+    unknown = Features(np.arange(72) / 30, gesture("trunk", (0, 0.8, 0)))
+    take = one_after_another(
+        salute, unknown, shown("sweep", 8), Features(salute.time, mirrored(salute.values)), unknown
+    )
+    score = transcribe_features(take, library=library)
+    named = [(move.name, move.mirrored) for move in score.moves]
+    assert named == [("salute", False), ("move_1", False), ("sweep", False), ("salute", True), ("move_1", False)]
+    assert {"salute", "sweep"} & {cue.primitive for cue in score.cues}
+    assert_cut_at_borders(score)
 
 
 @pytest.mark.parametrize("fps", [10, 30, 100])
