@@ -32,7 +32,7 @@ def _stages(take: Take) -> Stages | None:
     """None for a score, which was not transcribed, and for a take that shows no part for two frames."""
     if take.is_score:
         return None
-    features = performed_features(take.performer, mirror=take.settings.mirror, ranges=take.ranges)
+    features = performed_features(take.performer_as_scored, mirror=take.settings.mirror, ranges=take.ranges)
     if not seen_parts(features):
         return None
     return Stages.of(features, take.score, tolerance_radians(take.settings.tolerance_degrees))

@@ -25,11 +25,16 @@ _SPEED_PARTS = ("arm", "leg", "trunk", "head")
 
 
 def move_spans(moves: Sequence[Move]) -> list[Span]:
-    """A move that returns has the same colour."""
+    """A move that returns has the same colour. A made-up name is shown as its number, which fits a short bar."""
     names = dict.fromkeys(move.name for move in moves if move.name != STILL)
     colours = {name: css_colour(LEARNED_COLOURS[index % len(LEARNED_COLOURS)]) for index, name in enumerate(names)}
     return [
-        Span(move.start, move.end, colours.get(move.name, _STILL_COLOUR), move.name + ", mirrored" * move.mirrored)
+        Span(
+            move.start,
+            move.end,
+            colours.get(move.name, _STILL_COLOUR),
+            move.name.removeprefix("move_") + ", mirrored" * move.mirrored,
+        )
         for move in moves
     ]
 

@@ -8,6 +8,7 @@ from kinemime.primitives.learned.library import Library
 from kinemime.primitives.recognition.offline_recognizer import recognize_features
 
 _NAME = "example"
+_IMAGE_HANDICAP = 0.1  # of confidence; a span that is like both is not called mirrored
 _LEAST_CONFIDENCE = 0.6  # more than a name needs, since a search tries so many spans
 
 
@@ -33,7 +34,7 @@ class ExampleSearch:
         found = self._recognized(features, is_image=False)
         found += self._recognized(_in_a_mirror(features), is_image=True) if self._has_sides else []
         kept: list[Occurrence] = []
-        for occurrence in sorted(found, key=lambda each: -each.confidence):
+        for occurrence in sorted(found, key=lambda each: _IMAGE_HANDICAP * each.mirrored - each.confidence):
             if occurrence.confidence >= _LEAST_CONFIDENCE and not any(_overlap(occurrence, other) for other in kept):
                 kept.append(occurrence)
         return sorted(kept, key=lambda occurrence: occurrence.start)
