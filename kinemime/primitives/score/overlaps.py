@@ -1,5 +1,6 @@
 """Which cues are in each other's way, and which of two that overlap was written over the other."""
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,13 +9,13 @@ from dataclasses import replace
 from kinemime.primitives.cue import FIRST_ADDED_LAYER, Cue
 
 SAME_TIME = 2e-5  # seconds; a cue lasts half of this at least
-_HARMLESS_OVERLAP = 0.051  # seconds; transcribed cues may share a frame
+_HARMLESS_OVERLAP = 0.051  # seconds
 
 
-def collide(cue: Cue, other: Cue) -> bool:
-    """Whether one would cut the other short, were they in one layer."""
+def collide(cue: Cue, other: Cue, fps: float = math.inf) -> bool:
+    """Whether one would cut the other short, were they in one layer. Transcribed cues may share a frame."""
     shared = min(cue.end, other.end) - max(cue.start, other.start)
-    is_long = shared > min(_HARMLESS_OVERLAP, cue.duration / 2, other.duration / 2)
+    is_long = shared > min(max(_HARMLESS_OVERLAP, 1.05 / fps), cue.duration / 2, other.duration / 2)
     return is_long and not (cue.add or other.add) and not set(cue.parts).isdisjoint(other.parts)
 
 
@@ -29,12 +30,14 @@ def free_layer(cues: Sequence[Cue]) -> int:
     return max([FIRST_ADDED_LAYER, *(cue.layer + 1 for cue in cues)])
 
 
-def with_overlaps_lifted(cues: tuple[Cue, ...], start: float, end: float, borders: Sequence[float]) -> tuple[Cue, ...]:
+def with_overlaps_lifted(
+    cues: tuple[Cue, ...], start: float, end: float, fps: float, borders: Sequence[float]
+) -> tuple[Cue, ...]:
     """Puts each cue of the lowest layer that was written across others into a layer of its own.
 
     Transcribed cues meet end to start, so the one to lift is the one that meets the fewest of its neighbours.
     """
-    rivals = _rivals(cues)
+    rivals = _rivals(cues, fps)
     lifted = [index for index, cue in enumerate(cues) if not cue.layer and crosses(cue, borders)]
     while contested := [index for index, others in rivals.items() if index not in lifted and others - set(lifted)]:
         ends = _ends(cues, lifted, start, end)
@@ -55,11 +58,11 @@ def with_overlaps_lifted(cues: tuple[Cue, ...], start: float, end: float, border
     return tuple(replace(cue, layer=layers[index]) if index in layers else cue for index, cue in enumerate(cues))
 
 
-def has_overlaps(cues: Sequence[Cue], borders: Sequence[float]) -> bool:
-    return bool(_rivals(cues)) or any(not cue.layer and crosses(cue, borders) for cue in cues)
+def has_overlaps(cues: Sequence[Cue], fps: float, borders: Sequence[float]) -> bool:
+    return bool(_rivals(cues, fps)) or any(not cue.layer and crosses(cue, borders) for cue in cues)
 
 
-def _rivals(cues: Sequence[Cue]) -> dict[int, set[int]]:
+def _rivals(cues: Sequence[Cue], fps: float) -> dict[int, set[int]]:
     """For each cue of the lowest layer that collides with others there, the indices of those."""
     rivals = defaultdict(set)
     running: list[int] = []
@@ -67,9 +70,9 @@ def _rivals(cues: Sequence[Cue]) -> dict[int, set[int]]:
         cue = cues[index]
         running = [other for other in running if cues[other].end > cue.start]
         for other in running:
-            if cues[other].parts[0] in cue.parts or len(cues[other].parts) > 1:  # a quick test first
-                for one, two in ((index, other), (other, index)) if collide(cue, cues[other]) else ():
-                    rivals[one].add(two)
+            if not set(cue.parts).isdisjoint(cues[other].parts) and collide(cue, cues[other], fps):
+                rivals[index].add(other)
+                rivals[other].add(index)
         running.append(index)
     return rivals
 

@@ -104,7 +104,8 @@ class Score:
         """JSON with a move or a cue on each line. A long cue has a line for each parameter and each via point."""
         head = {"format": FORMAT, "version": VERSION, "start": self.start, "duration": self.duration, "fps": self.fps}
         # Cues that overlap already were meant to replace one another.
-        head |= {} if has_overlaps(self.cues, [section.start for section in self.sections]) else {"overlay": True}
+        if not has_overlaps(self.cues, self.fps, [section.start for section in self.sections]):
+            head["overlay"] = True
         return score_text(
             head,
             list(map(_move_as_json, self.moves)),
@@ -216,7 +217,8 @@ class Score:
 
     def delete_move(self, number: int) -> "Score":
         """Cuts a move out, and joins what was before and after it."""
-        self.move(number)
+        if self.move(number) and len(self.moves) == 1:
+            raise InputError("That is the score's only move. Trim it, or delete the score.")
         return self.arrange([other for other in range(1, len(self.moves) + 1) if other != number])
 
     def add_cue(self, cue: Cue) -> "Score":

@@ -92,7 +92,7 @@ def check_score(content: Any) -> ScoreFields:
     sections = tuple(Section(each.start, each.pause, each.bridge, (*each.place,)) for each in checked.sections)  # type: ignore[arg-type]
     _check_sections(sections, checked.start, end)
     if checked.overlay:
-        cues = with_overlaps_lifted(cues, checked.start, end, [section.start for section in sections])
+        cues = with_overlaps_lifted(cues, checked.start, end, checked.fps, [section.start for section in sections])
     return ScoreFields(checked.duration, checked.fps, cues, checked.start, primitives, moves, sections)
 
 

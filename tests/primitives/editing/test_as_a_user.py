@@ -81,6 +81,11 @@ def test_a_score_that_is_written_from_nothing_holds_each_pose_and_a_placed_one_l
     assert difference(raised.place(raised.trim(0, 1).mirror(), 1.5), raised, 3.2, 4) == 0
 
 
+def test_cues_that_share_a_frame_of_a_slow_recording_still_take_a_written_one():
+    cues = (Cue(0, 1.1, "head", "posture", {"pose": [0, 0, 0]}), Cue(1, 3, "head", "posture", {"pose": [0, 0, 0]}))
+    assert json.loads(Score(3, 10, cues).to_text())["overlay"]
+
+
 def test_cues_that_were_written_to_replace_each_other_still_do():
     cues = (Cue(0, 4, "head", "posture", {"pose": [0, 0, 0]}), Cue(1, 2, "head", "reach", {"to": [0, 0, 1]}))
     assert play(saved(Score(4, 30, cues)), [4]).values[0, SLICES["head"]] == pytest.approx([0, 0, 1])
