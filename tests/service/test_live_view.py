@@ -13,8 +13,9 @@ from websockets.sync.client import connect
 
 from kinemime.motion.channels import REST
 from kinemime.motion.mannequin import mannequin_motion
+from kinemime.pipeline.live.answers.grading import Grade, LimbGrade
 from kinemime.pipeline.live.events import LiveEvent
-from kinemime.pipeline.live.live_status import LiveStatus, Nudge
+from kinemime.pipeline.live.live_status import AnswerStatus, LiveStatus, Nudge
 from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.status import SafetyStatus
@@ -58,6 +59,13 @@ def test_a_subscriber_is_told_events(view):
         view.tell(LiveEvent("gesture_start", 2.0, "wave", start=1.0))
         told = {"type": "event", "event": "gesture_start", "time": 2.0, "name": "wave", "start": 1.0}
         assert json.loads(socket.recv(60)) == told
+
+
+def test_the_page_shows_whose_turn_it_is_and_the_grade(view, page):
+    grade = Grade("fair", {"left_arm": LimbGrade("fair", 25.2, "higher")}, 1.0, False)
+    view.show(status(answer=AnswerStatus("coach", None, "Your turn.", grade)))
+    page.goto(view.url)
+    expect(page.locator("#answer")).to_have_text("Your turn. Fair left arm 25° off: higher", use_inner_text=True)
 
 
 def get(url, **headers):

@@ -218,7 +218,7 @@ def test_json_lines_skip_what_is_no_pose(piped):
     assert poses[-1].time == WAVE.time[5] and np.array_equal(
         place(poses[-1], "right_wrist"), WAVE.path("right_wrist")[5]
     )
-    assert "Line 4 is no pose" in note
+    assert "Line 1 is no pose" in note and "4 times" in note
 
 
 def test_json_lines_in_other_axes_or_without_a_pose_are_reported(piped):

@@ -104,25 +104,26 @@ class JsonLinesFeed(_NamedPointsFeed):
 
     def _read(self) -> Iterator[Pose]:
         has_posed = False
-        fault = "It is empty."
+        faults: list[str] = []  # until the first pose they wait, since they may add up to an error
         # Not `sys.stdin`, whose lock this thread would still hold when Python ends.
         with open(self._descriptor, "rb", closefd=False) as stream:
             for number, line in enumerate(_lines(stream), 1):
                 if not line.strip():
                     continue
+                pose = None
                 try:
                     pose = _parsed(line)
                 except InputError as error:
-                    fault = f"Line {number} is no pose. {error}"
-                    if has_posed:
-                        self.note("line", f"{fault} It was skipped.")
-                    elif number >= _MOST_OPENING_FAULTS:
-                        break
-                    continue
-                has_posed = True
-                yield pose
+                    faults.append(f"Line {number} is no pose. {error}")
+                has_posed |= pose is not None
+                while has_posed and faults:
+                    self.note("line", f"{faults.pop(0)} It was skipped.")
+                if pose:
+                    yield pose
+                elif len(faults) >= _MOST_OPENING_FAULTS:
+                    break
         if not has_posed:
-            raise InputError(f"{self.name}: {fault} {_EXAMPLE}")
+            raise InputError(f"{self.name}: {faults[0] if faults else 'It is empty.'} {_EXAMPLE}")
 
 
 def _lines(stream: BinaryIO) -> Iterator[bytes]:
