@@ -10,11 +10,13 @@ from kinemime.motion.channels import SIDE_SIGNS
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.robot import Robot
 
-CHUNK_FRAMES = 512  # frames whose link poses are held at once; few enough to stay in the processor's cache
+CHUNK_FRAMES = 1024  # frames whose link poses are held at once
 
 
 def joint_positions(robot: Robot, motion: RobotMotion) -> Array:
     """(frames, joints) radians in the robot's order. Joints that the motion lacks rest, or follow their leaders."""
+    if motion.joint_names == robot.joint_names:
+        return motion.joint_pos
     if not set(motion.joint_names) & set(robot.joint_names):
         raise InputError(f"This motion has none of {robot.name}'s joints. Name the robot that it was made for.")
     joint_pos = np.tile(robot.rest, (len(motion), 1))
@@ -81,7 +83,8 @@ def _body_joints(robot: Robot, poses: Array) -> dict[str, Array]:
         sole = leg.tip.place(poses)
         sole += ((ankle - sole) * foot[..., 1]).sum(axis=-1, keepdims=True) * foot[..., 1]
         half = max(leg.tip_size[0], 0.2 * sum(leg.lengths)) / 2 * unit_rows_or_zero(foot[..., 0])
-        hip = hips + pelvis @ ((leg.root.place(zero) - anatomy.pelvis.place(zero)) @ anatomy.base_axes)
+        offset = (leg.root.place(zero) - anatomy.pelvis.place(zero)) @ anatomy.base_axes
+        hip = hips + np.einsum("fij,j->fi", pelvis, offset)
         points |= {f"{side}_hip": hip, f"{side}_knee": knee, f"{side}_ankle": ankle}
         points |= {f"{side}_foot": sole + 0.7 * half, f"{side}_heel": sole - half}
     return points

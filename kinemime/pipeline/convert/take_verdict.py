@@ -60,7 +60,10 @@ def assess(take: Take, motion: RobotMotion) -> Assessment:
     performer = mirror_image(performer) if take.is_mirrored else performer
     performer = replace(performer, time=np.interp(performer.time, score_time, motion.time))
     score = on_robots_clock(take.score, motion) if take.is_score else None
-    return Assessment(performer, (take.robot, motion), score, take.settings.simulate)
+    settings = take.settings
+    return Assessment(
+        performer, (take.robot, motion), score, settings.simulate, settings.simulate and not settings.policy
+    )
 
 
 def performer_of(take: Take, start: float = -np.inf, end: float = np.inf) -> Motion:

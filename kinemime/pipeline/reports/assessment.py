@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES, Motion
+from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, ROOT
+from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.reports import verdict
 from kinemime.pipeline.reports.comparison import Comparison, compare_motions, degrees_from_standing, mean_seen
+from kinemime.pipeline.reports.gait_frames import is_travelling
 from kinemime.pipeline.reports.physics_findings import physics_findings
 from kinemime.pipeline.reports.verdict import Finding, Level, Verdict
 from kinemime.primitives.score.score import Score
@@ -26,7 +29,9 @@ _SEGMENTS_OF_PART = {
     **{f"{side}_leg": (f"{side}_thigh", f"{side}_shin") for side in SIDES},
     "trunk": ("trunk",),
 }
+_TRUNK_CONTACTS = [CHANNELS.index(f"floor_contacts.{part}") for part in ("seat", "back")]
 _SAME_TIME = 1e-3  # seconds
+_TOUCHING = 0.002  # metres
 _FLAT_SOLE_TILT = np.radians(5)
 
 
@@ -38,6 +43,7 @@ class Assessment:
     follower: Motion | tuple[Robot, RobotMotion]
     score: Score | None = None  # if the reference only acts this out. A part with no cue then rests, and is not missed
     is_measured: bool = False  # the robot made this motion under physics, which shows that it can
+    steps_by_itself: bool = False  # a balance controller chose its steps
 
     @cached_property
     def _every_part(self) -> Comparison:
@@ -64,8 +70,7 @@ class Assessment:
             f"{side}_hand": arm.end_joints if arm else () for side, arm in zip(SIDES, anatomy.arms, strict=True)
         }
         errors = {limb: errors for limb, errors in whole.errors.items() if movable.get(limb, True)}
-        contacts = {name: pair for name, pair in whole.contacts.items() if anatomy.floating or "foot" not in name}
-        return replace(whole, errors=errors, contacts=contacts)
+        return replace(whole, errors=errors, has_planted_feet=anatomy.floating)
 
     @cached_property
     def audit(self) -> Audit | None:
@@ -82,8 +87,12 @@ class Assessment:
             return {}
         feet = {}
         for foot, side in enumerate(SIDES):
-            if pair := self.comparison.contacts.get(f"{side}_foot_planted"):
-                planted = np.interp(self.audit.time, self.comparison.time, np.nan_to_num(pair[0])) > 0.99
+            is_wanted = self.comparison.features[:, FOOT_CONTACTS + foot] > 0.5
+            if self.comparison.has_planted_feet and (is_wanted.any() or self.is_measured):
+                if self.is_measured:  # it need not step when the performer does
+                    planted = np.abs(self.audit.sole_height[:, foot]) < _TOUCHING
+                else:
+                    planted = np.interp(self.audit.time, self.comparison.time, is_wanted) > 0.99
                 # The middle of a sole that rolls on its heel or toes moves without sliding.
                 flat = planted & (self.audit.sole_tilt[:, foot] < _FLAT_SOLE_TILT)
                 slide = np.where(flat & np.roll(flat, 1), self.audit.sole_speed[:, foot], np.nan)
@@ -93,7 +102,7 @@ class Assessment:
     @cached_property
     def findings(self) -> list[Finding]:
         """Worst first."""
-        found = list(verdict.limb_findings(self.comparison))
+        found = list(verdict.limb_findings(self.comparison, self._thresholds()))
         for part, is_unseen in self._unseen():
             found += verdict.unseen_findings(self.comparison.time, part, is_unseen)
         if self.audit and not isinstance(self.follower, Motion):
@@ -106,11 +115,37 @@ class Assessment:
             elif self.follower[0].anatomy.floating and not self.is_measured:
                 text = "Balance is not checked: the robot's description gives no masses."
                 found.append(verdict.finding_over(self.audit.time, "look", text, 1))
+            found += self._lying_findings(self.follower[0])
             for side, measures in self.feet.items():
                 found += verdict.foot_findings(self.audit.time, side, *measures)
         if self.fell_at is not None:
             found.append(Finding(self.fell_at, self.fell_at, "unsafe", "The robot falls.", np.inf))
         return verdict.worst_first(found)
+
+    def _thresholds(self) -> dict[str, Array]:
+        if isinstance(self.follower, Motion):
+            return {}
+        time = self.comparison.time
+        is_stepping = np.zeros(len(time), bool)
+        if self.steps_by_itself and self.follower[0].anatomy.floating:
+            is_stepping = is_travelling(time, self._hips(self.follower[0])[:, :2])
+        return verdict.walking_thresholds(self.comparison, is_stepping)
+
+    def _lying_findings(self, robot: Robot) -> Iterator[Finding]:
+        features = self.comparison.features
+        is_down = (features[:, _TRUNK_CONTACTS] > 0.5).any(axis=1)
+        if robot.anatomy.floating and is_down.any() and not self.steps_by_itself:
+            leg = robot.anatomy.legs[0]
+            ankle = (
+                leg.end.place(robot.zero_pose.poses) - leg.tip.place(robot.zero_pose.poses)
+            ) @ robot.anatomy.base_axes
+            excess = self._hips(robot)[:, 2] - ankle[2] / sum(leg.lengths) - features[:, ROOT + 2]
+            yield from verdict.lying_findings(self.comparison.time, excess * is_down, sum(leg.lengths))
+
+    def _hips(self, robot: Robot) -> Array:
+        """(frames, 3) in the robot's leg lengths, at the reference's times."""
+        body = self.comparison.follower
+        return resampled(body.time, body.path("pelvis"), self.comparison.time) / sum(robot.anatomy.legs[0].lengths)
 
     def _unseen(self) -> Iterator[tuple[str, NDArray[np.bool_]]]:
         """The frames in which each part is unseen. An arm counts if it is ever seen, and a robot's legs always do."""

@@ -6,17 +6,29 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common.batch_geometry import degrees_between, unit_rows
 from kinemime.common.geometry import Array
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.channels import HEADING, SLICES
+from kinemime.motion.contacts import hand_contacts
 from kinemime.motion.features import extract_features
 from kinemime.motion.metrics import ARM_SEGMENTS, arm_directions_in_torso, arm_lag, resampled, torso_axes
 from kinemime.pipeline.formats.readers.reader_table import as_motion
 
 _LEG_BONES = {"thigh": ("hip", "knee"), "shin": ("knee", "ankle")}
 LEG_SEGMENTS = tuple(f"{side}_{bone}" for side in SIDES for bone in _LEG_BONES)
+_ARM_BONES = {"upper_arm": ("shoulder", "elbow"), "forearm": ("elbow", "wrist")}
+# The joints at the ends of each limb that is compared by its direction. The legs come last.
+_BONES = {
+    f"{side}_{bone}": (f"{side}_{start}", f"{side}_{end}")
+    for bones in (_ARM_BONES, {"hand": ("wrist", "hand")}, _LEG_BONES)
+    for side in SIDES
+    for bone, (start, end) in bones.items()
+}
+_TURNED_PARTS = ("trunk", "head")
+_SAME_TIME = 2e-4  # seconds: a score's times are rounded
 _CONTACTS = {
     "foot_contacts": ("left_foot_planted", "right_foot_planted"),
     "hand_contacts": (
@@ -39,12 +51,43 @@ class Comparison:
     reference: Motion
     follower: Motion
     errors: dict[str, Array]  # degrees, for the limbs that both bodies have
-    hands: dict[str, tuple[Array, Array]]  # each side's wrist from its shoulder, in the torso's frame and arm lengths
-    contacts: dict[str, tuple[Array, Array]]  # 1 while touching, for those that either body makes
+    features: Array  # the reference's (frames, channels)
+    has_planted_feet: bool = True  # whether the follower's feet bear it
 
     @property
     def time(self) -> Array:
         return self.reference.time
+
+    @cached_property
+    def hands(self) -> dict[str, tuple[Array, Array]]:
+        """Each side's wrist from its shoulder, in the torso's frame and in arm lengths."""
+        hands = {}
+        for side in SIDES:
+            wanted = wrist_in_torso(self.reference, side)
+            made = _at(self.follower, wrist_in_torso(self.follower, side), self.time)
+            if np.isfinite(wanted + made).any():
+                hands[side] = wanted, made
+        return hands
+
+    @cached_property
+    def contacts(self) -> dict[str, tuple[Array, Array]]:
+        """1 while touching, for the contacts that either body makes."""
+        features = extract_features(self.follower).values
+        contacts = {}
+        for part in list(_CONTACTS)[not self.has_planted_feet :]:
+            made = _at(self.follower, features[:, SLICES[part]], self.time)
+            for name, *pair in zip(_CONTACTS[part], self.features[:, SLICES[part]].T, made.T, strict=True):
+                if np.isfinite(pair[0] + pair[1]).any() and np.nanmax(pair) > 0.5:
+                    contacts[name] = pair[0], pair[1]
+        return contacts
+
+    def missed_hand_contacts(self) -> dict[str, NDArray[np.bool_]]:
+        """The frames in which the reference makes each contact of its hands, and the follower does not."""
+        is_wanted = self.features[:, SLICES["hand_contacts"]] > 0.5
+        if not is_wanted.any():
+            return {}
+        is_missed = is_wanted & (_at(self.follower, hand_contacts(self.follower), self.time) < 0.5)
+        return dict(zip(_CONTACTS["hand_contacts"], is_missed.T, strict=True))
 
     @cached_property
     def lag(self) -> float | None:
@@ -90,22 +133,15 @@ def compare_motions(reference: Motion | Path | str, follower: Motion | Path | st
     """Compares two motions or motion files whose times are on one clock, at the reference's frames."""
     reference = as_motion(reference)
     follower = as_motion(follower)
-    time = reference.time
-    of_reference = _compared_signals(reference)
-    of_follower = {name: resampled(follower.time, values, time) for name, values in _compared_signals(follower).items()}
-    both = {
-        name: (of_reference[name], of_follower[name])
-        for name in of_reference
-        if np.isfinite(of_reference[name] + of_follower[name]).any()
-    }
-
-    errors = {}
-    for limb in (*ARM_SEGMENTS, *(f"{s}_{bone}" for bone in ("hand", *_LEG_BONES) for s in SIDES), "trunk", "head"):
-        if limb in both:
-            errors[limb] = (_rotation_degrees if limb in ("trunk", "head") else degrees_between)(*both[limb])
-    hands = {side: both[f"{side}_wrist"] for side in SIDES if f"{side}_wrist" in both}
-    names = [name for group in _CONTACTS.values() for name in group if name in both and np.nanmax(both[name]) > 0.5]
-    return Comparison(reference, follower, errors, hands, {name: both[name] for name in names})
+    features = extract_features(reference).values
+    wanted = _compared_signals(reference, features)
+    made = _at(follower, _compared_signals(follower, extract_features(follower, contacts=False).values), reference.time)
+    bones = len(_BONES)
+    degrees = np.hstack(
+        [degrees_between(wanted[:, :bones], made[:, :bones]), _rotation_degrees(wanted[:, bones:], made[:, bones:])]
+    )
+    named = zip((*_BONES, *_TURNED_PARTS), np.ascontiguousarray(degrees.T), strict=True)
+    return Comparison(reference, follower, {limb: each for limb, each in named if not np.isnan(each).all()}, features)
 
 
 def degrees_from_standing(motion: Motion) -> Array:
@@ -135,30 +171,29 @@ def _with_both_shoulders(motion: Motion) -> Motion:
     return Motion.of(motion.time, {joint: motion.path(joint) for joint in motion.joints} | shoulders)
 
 
-def _compared_signals(motion: Motion) -> dict[str, Array]:
-    features = extract_features(motion).values
+def _compared_signals(motion: Motion, features: Array) -> Array:
+    """(frames, limbs, 3): a vector along each of `_BONES`, and the rotation vector of each of `_TURNED_PARTS`."""
     motion = _with_both_shoulders(motion)
-    torso = torso_axes(motion)
-    cosine = np.cos(features[:, HEADING])
-    sine = np.sin(features[:, HEADING])
-    values = dict(zip(ARM_SEGMENTS, arm_directions_in_torso(motion).transpose(1, 0, 2), strict=True))
-    for side in SIDES:
-        hand = motion.path(f"{side}_hand") - motion.path(f"{side}_wrist")
-        values[f"{side}_hand"] = np.einsum("fij,fj->fi", torso, unit_rows(hand))
-        values[f"{side}_wrist"] = wrist_in_torso(motion, side)
-        for bone, (start, end) in _LEG_BONES.items():
-            x, y, z = unit_rows(motion.path(f"{side}_{end}") - motion.path(f"{side}_{start}")).T
-            values[f"{side}_{bone}"] = np.column_stack([cosine * x + sine * y, cosine * y - sine * x, z])
-    for part, names in _CONTACTS.items():
-        values |= dict(zip(names, features[:, SLICES[part]].T, strict=True))
-    return values | {part: features[:, SLICES[part]] for part in ("trunk", "head")}
+    paths = {joint: motion.path(joint) for joint in {joint for ends in _BONES.values() for joint in ends}}
+    bones = unit_rows(np.stack([paths[end] - paths[start] for start, end in _BONES.values()], axis=1))
+    arms = bones[:, : -len(LEG_SEGMENTS)] @ torso_axes(motion).swapaxes(1, 2)
+    legs = bones[:, -len(LEG_SEGMENTS) :]
+    level = (legs[..., 0] + 1j * legs[..., 1]) * np.exp(-1j * features[:, HEADING, None])
+    legs[..., 0] = level.real
+    legs[..., 1] = level.imag
+    return np.concatenate([arms, legs, *(features[:, None, SLICES[part]] for part in _TURNED_PARTS)], axis=1)
+
+
+def _at(motion: Motion, values: Array, time: Array) -> Array:
+    """A motion's (frames, ...) values at other times."""
+    is_same = len(time) == len(motion) and np.abs(time - motion.time).max() < _SAME_TIME
+    return values if is_same else resampled(motion.time, values, time)
 
 
 def _rotation_degrees(a: Array, b: Array) -> Array:
-    """The angle between two paths of rotation vectors."""
-    half_a = np.linalg.norm(a, axis=1) / 2
-    half_b = np.linalg.norm(b, axis=1) / 2
-    sines = (a * b).sum(axis=1) * np.sinc(half_a / np.pi) * np.sinc(half_b / np.pi) / 4
+    """The angles between (..., 3) rotation vectors."""
+    half_a, half_b = (np.sqrt(np.einsum("...i,...i", each, each)) / 2 + 1e-12 for each in (a, b))
+    sines = np.einsum("...i,...i", a, b) * np.sin(half_a) * np.sin(half_b) / (4 * half_a * half_b)
     return np.degrees(2 * np.arccos(np.minimum(np.abs(np.cos(half_a) * np.cos(half_b) + sines), 1)))
 
 

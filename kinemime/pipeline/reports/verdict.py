@@ -12,6 +12,7 @@ from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES
 from kinemime.pipeline.reports.comparison import Comparison
+from kinemime.pipeline.reports.gait_frames import is_hanging, is_walking
 from kinemime.robots.audit import Audit
 
 Level = Literal["unsafe", "look", "clean"]
@@ -20,6 +21,11 @@ LEVELS: tuple[Level, ...] = ("unsafe", "look", "clean")  # worst first
 # The thresholds of a finding.
 LIMB_DEGREES = 15.0
 HAND_DEGREES = 30.0
+_WALKING_TRUNK_DEGREES = 25.0
+_WALKING_HEAD_DEGREES = 75.0
+_SWINGING_ARM_DEGREES = 50.0
+_OUT_OF_STEP_DEGREES = 80.0
+_HIGH_HIPS = 0.1  # leg lengths
 _STANDING_DEGREES = 30.0  # how far from straight down the thighs and shins of a person who stands in place go
 BEYOND_LIMIT_DEGREES = 0.1
 SPEED_SHARE = 1.01
@@ -28,6 +34,7 @@ SLIDE_SPEED = 0.02  # m/s
 _SLIDE_DISTANCE = 0.02  # metres
 FOOT_GAP = 0.01  # metres
 _MIN_DURATION = 0.2  # seconds; a shorter error is ignored
+_MIN_MISSED = 0.4  # seconds
 _MIN_UNSEEN = 0.5  # seconds
 _MAX_LISTED = 100  # findings
 _MERGE_GAP = 0.3  # seconds; errors closer than this are one finding
@@ -100,22 +107,42 @@ def display_name(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
 
-def limb_findings(comparison: Comparison) -> Iterator[Finding]:
+def limb_findings(comparison: Comparison, thresholds: dict[str, Array]) -> Iterator[Finding]:
+    """`thresholds` holds (frames,) degrees for the limbs that are not held to their `limb_threshold` throughout."""
     time = comparison.time
+    errors = comparison.errors
     for group in _GROUPS:
-        ratios = {limb: errors / limb_threshold(limb) for limb, errors in comparison.errors.items() if limb in group}
+        ratios = {limb: errors[limb] / thresholds.get(limb, limb_threshold(limb)) for limb in group if limb in errors}
         for interval in intervals(time, np.fmax.reduce([np.zeros_like(time), *ratios.values()]) > 1, _MIN_DURATION):
             peaks = {limb: peak for limb, ratio in ratios.items() if (peak := np.fmax.reduce(ratio[interval])) > 1}
             limbs = ", ".join(
-                f"{display_name(limb).lower()} {peak * limb_threshold(limb):.0f}°" for limb, peak in peaks.items()
+                f"{display_name(limb).lower()} {np.fmax.reduce(errors[limb][interval]):.0f}°" for limb in peaks
             )
             yield finding_over(time[interval], "look", f"Off at worst: {limbs}.", max(peaks.values()))
-    for name, (wanted, made) in comparison.contacts.items():
-        missed = ((wanted > 0.5) & (made < 0.5)).astype(np.float64)
-        if "hand" in name:
-            yield from _findings_above(
-                time, missed, 0.9, "look", f"Contact missed: {display_name(name).lower()}.".format, min_duration=0.4
-            )
+    for name, is_missed in comparison.missed_hand_contacts().items():
+        for interval in intervals(time, is_missed, _MIN_MISSED):
+            yield finding_over(time[interval], "look", f"Contact missed: {display_name(name).lower()}.", 1.1)
+
+
+def walking_thresholds(comparison: Comparison, steps_by_itself: NDArray[np.bool_]) -> dict[str, Array]:
+    """For `limb_findings`. A robot that walks need not swing its arms or turn its head as the performer does.
+
+    Nor need it keep in step, in the frames in which its balance controller chooses the steps.
+    """
+    walks = is_walking(comparison.time, comparison.features)
+    loose = {"trunk": (walks, _WALKING_TRUNK_DEGREES), "head": (walks, _WALKING_HEAD_DEGREES)}
+    for index, side in enumerate(SIDES):
+        swings = walks & is_hanging(comparison.features, index)
+        loose |= {f"{side}_{bone}": (swings, _SWINGING_ARM_DEGREES) for bone in ("upper_arm", "forearm", "hand")}
+        loose |= {f"{side}_{bone}": (walks & steps_by_itself, _OUT_OF_STEP_DEGREES) for bone in ("thigh", "shin")}
+    return {limb: np.where(frames, degrees, limb_threshold(limb)) for limb, (frames, degrees) in loose.items()}
+
+
+def lying_findings(time: Array, excess: Array, leg_length: float) -> Iterator[Finding]:
+    """`excess` is the leg lengths by which the robot's hips are higher than the performer's, where those lie or sit."""
+    text = "The robot's body is too thick to lie or sit as low as the performer: its hips are {:.0f} cm higher."
+    centimetres = 100 * leg_length
+    return _findings_above(time, centimetres * excess, centimetres * _HIGH_HIPS, "look", text.format, _MIN_UNSEEN)
 
 
 def unseen_findings(time: Array, part: str, is_unseen: NDArray[np.bool_]) -> Iterator[Finding]:
@@ -134,8 +161,11 @@ def rigid_part_findings(time: Array, legs_from_standing: Array | None, trunk_err
 
 
 def limit_findings(audit: Audit, joint_names: tuple[str, ...]) -> Iterator[Finding]:
-    for name, beyond, ratio in zip(joint_names, np.degrees(audit.beyond_limit).T, audit.speed_share.T, strict=True):
-        name = name.replace("{", "{{").replace("}", "}}")
+    degrees = np.degrees(audit.beyond_limit)
+    for joint in np.flatnonzero(((degrees > BEYOND_LIMIT_DEGREES) | (audit.speed_share > SPEED_SHARE)).any(axis=0)):
+        beyond = degrees[:, joint]
+        ratio = audit.speed_share[:, joint]
+        name = joint_names[joint].replace("{", "{{").replace("}", "}}")
         yield from _findings_above(
             audit.time, beyond, BEYOND_LIMIT_DEGREES, "unsafe", f"{name} is {{:.1f}}° past its range.".format
         )

@@ -73,10 +73,9 @@ def body_model(robot: Robot) -> BodyModel:
 
 
 def _torque_limits(robot: Robot) -> Array:
-    """Fingers are left out, and so is every joint if the description states no limit for some."""
+    """Fingers are left out, and so are the joints for which the description states no limit."""
     anatomy = robot.anatomy
     checked = [*anatomy.trunk_joints, *anatomy.neck_joints, *(joint for limb in anatomy.limbs for joint in limb.joints)]
     limits = np.full(len(robot.joint_names), np.inf)
-    if not any(note.startswith("No effort limit") for note in robot.notes):
-        limits[checked] = robot.effort[checked]
-    return np.where(robot.free, limits, np.inf)
+    limits[checked] = robot.effort[checked]
+    return np.where(robot.free & robot.is_effort_stated, limits, np.inf)

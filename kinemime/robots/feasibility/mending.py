@@ -12,7 +12,7 @@ from kinemime.robots.audit import audit
 from kinemime.robots.embodiment import CHUNK_FRAMES
 from kinemime.robots.feasibility.body_model import BodyModel, body_model
 from kinemime.robots.feasibility.centre_shifting import shift_centre
-from kinemime.robots.feasibility.support import Support, balancing_shift, check_support
+from kinemime.robots.feasibility.support import Support, balancing_shift, check_support, joined_support, loadings
 from kinemime.robots.robot import Robot
 
 _RATE = 10.0  # Hz, at which shortfalls are looked for
@@ -35,7 +35,7 @@ def mend_balance(robot: Robot, motion: RobotMotion) -> RobotMotion:
     if not (robot.anatomy.floating and robot.anatomy.legs and robot.mass.any()):
         return motion
     model = body_model(robot)
-    support = check_support(model, motion, _RATE)
+    support = joined_support((check_support(model, piece), kept) for piece, kept in loadings(model, motion, _RATE))
     shift = _wanted_shift(model, support)
     size = np.linalg.norm(shift, axis=1) / model.leg_length
     mended = []

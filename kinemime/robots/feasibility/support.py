@@ -4,19 +4,19 @@ The needed wrench is averaged over a short window, and any contact in that windo
 or noise in the motion, is no shortfall, and one that remains cannot be met by any timing of the forces.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Array, Indices
+from kinemime.common.geometry import Array
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.robots.dynamics.spatial import GRAVITY
 from kinemime.robots.embodiment import CHUNK_FRAMES
 from kinemime.robots.feasibility.body_model import BodyModel
 from kinemime.robots.feasibility.contact_forces import FRICTION
-from kinemime.robots.feasibility.floor_contacts import find_contacts, outside_support
+from kinemime.robots.feasibility.floor_contacts import Contacts, find_contacts, outside_support
 from kinemime.robots.feasibility.inverse_dynamics import body_poses, needed_loads
 
 _WINDOW = 0.11  # seconds to each side
@@ -27,8 +27,7 @@ _KNEELING = 0.2  # leg lengths from the floor to a knee
 _MIN_LOAD = 0.1  # of the weight; under it the centre of pressure means little
 
 
-@dataclass(frozen=True, eq=False)
-class Support:
+class Support(NamedTuple):
     """Forces are shares of the robot's weight."""
 
     time: Array  # (samples,)
@@ -39,11 +38,33 @@ class Support:
     is_standing: NDArray[np.bool_]  # and both feet are down and still, so no step can be adjusted to catch the robot
 
 
-def check_support(model: BodyModel, motion: RobotMotion, rate: float) -> Support:
-    """The shortfalls of a floating robot's motion, at every frame up to about `rate` hertz."""
-    frames = sampled_frames(motion, rate)
-    pieces = [[table[kept] for table in _shortfalls(model, piece)] for piece, kept in in_pieces(motion, frames)]
-    return Support(motion.time[frames], *map(np.concatenate, zip(*pieces, strict=True)))
+class Loading(NamedTuple):
+    """What a stretch of a motion needs from the floor, and where it touches it. See `needed_loads`."""
+
+    time: Array
+    poses: Array
+    wrench: Array
+    torques: Array
+    centre: Array
+    contacts: Contacts
+
+
+def loadings(model: BodyModel, motion: RobotMotion, rate: float) -> Iterator[tuple[Loading, slice]]:
+    """Every frame up to about `rate` hertz, in overlapping pieces to save memory. Each has its rows that are its own."""
+    frames = np.arange(0, len(motion), max(round(motion.fps / rate), 1))
+    for start in range(0, len(frames), CHUNK_FRAMES):
+        lead = min(start, _OVERLAP)
+        piece = motion.rows(frames[start - lead : start + CHUNK_FRAMES + _OVERLAP])
+        poses = body_poses(model.mechanism, piece)
+        contacts = find_contacts(model, poses if model.mechanism.stands_free else poses[:0])
+        loading = Loading(piece.time, poses, *needed_loads(model.mechanism, piece.time, poses), contacts)
+        yield loading, slice(lead, lead + CHUNK_FRAMES)
+
+
+def joined_support(pieces: Iterable[tuple[Support, slice]]) -> Support:
+    """The support of a whole motion, from that of each of its `loadings`."""
+    tables = ([table[kept] for table in piece] for piece, kept in pieces)
+    return Support._make(map(np.concatenate, zip(*tables, strict=True)))
 
 
 def balancing_shift(model: BodyModel, support: Support, overhang: Array) -> Array:
@@ -62,22 +83,9 @@ def balancing_shift(model: BodyModel, support: Support, overhang: Array) -> Arra
     return -np.column_stack([np.convolve(column, window / window.sum(), "valid") for column in padded.T])
 
 
-def sampled_frames(motion: RobotMotion, rate: float) -> Indices:
-    return np.arange(0, len(motion), max(round(motion.fps / rate), 1))
-
-
-def in_pieces(motion: RobotMotion, frames: Indices) -> Iterator[tuple[RobotMotion, slice]]:
-    """The motion at these frames in overlapping pieces, to save memory, each with its rows that are not overlap."""
-    for start in range(0, len(frames), CHUNK_FRAMES):
-        lead = min(start, _OVERLAP)
-        yield motion.rows(frames[start - lead : start + CHUNK_FRAMES + _OVERLAP]), slice(lead, lead + CHUNK_FRAMES)
-
-
-def _shortfalls(model: BodyModel, motion: RobotMotion) -> tuple[np.ndarray, ...]:
-    time = motion.time
-    poses = body_poses(model.mechanism, motion)
-    wrench, _, centre = needed_loads(model.mechanism, time, poses)
-    contacts = find_contacts(model, poses)
+def check_support(model: BodyModel, loading: Loading) -> Support:
+    """The shortfalls of a floating robot."""
+    time, poses, wrench, _, centre, contacts = loading
     # Near an end, the window keeps its width, and moves inwards.
     first = np.searchsorted(time, np.minimum(time, time[-1] - _WINDOW) - _WINDOW)
     stop = np.searchsorted(time, np.maximum(time, time[0] + _WINDOW) + _WINDOW, "right")
@@ -100,4 +108,4 @@ def _shortfalls(model: BodyModel, motion: RobotMotion) -> tuple[np.ndarray, ...]
     )
     is_standing &= np.ptp(feet[..., 2], axis=1) < _RAISED_FOOT * model.leg_length
     lift = np.linalg.norm(force, axis=1) * is_airborne
-    return lift, sliding * ~is_airborne, np.nan_to_num(overhang), is_on_feet, is_standing
+    return Support(time, lift, sliding * ~is_airborne, np.nan_to_num(overhang), is_on_feet, is_standing)

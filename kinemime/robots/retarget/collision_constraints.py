@@ -7,7 +7,7 @@ from kinemime.common.jit import inner
 from kinemime.robots.retarget.qp import HARD, add_row
 from kinemime.robots.retarget.solver_records import FIRST_LEG, HAND_CONTACT_COUNT, Solver
 from kinemime.robots.robot.forward_kinematics import common_ancestor, linear_jacobian_column, point_position
-from kinemime.robots.robot.gjk import bounding_sphere_distance, pair_distance, support_point, update_travel
+from kinemime.robots.robot.gjk import find_near_pairs, measure_pair, support_point
 
 _FLOOR_MARGIN = 0.02  # in leg lengths: a hull this near the floor gets a row
 _FIELD_RESERVE = 0.2  # the share of its field that a pair never enters, which leaves room for smoothing
@@ -22,30 +22,26 @@ _TOGETHER = -1.0
 def add_collision_constraints(solver: Solver) -> float:
     """Add rows for the pairs of hulls that are near. Returns how far the worst is inside its clearance, in metres."""
     chain = solver.chain
-    update_travel(chain)
+    count = find_near_pairs(chain, chain.pair_count)
     wants_contact = False
     worst = 0.0
     for contact in range(HAND_CONTACT_COUNT):
         solver.contact_distance[contact] = math.inf
         wants_contact = wants_contact or solver.contact_level[contact] > 0
-    for index in range(chain.pair_count):
-        first = chain.pair_hulls[index, 0]
-        second = chain.pair_hulls[index, 1]
-        chain.slack[index] -= chain.travel[first] + chain.travel[second]
-        if chain.slack[index] > 0 and not wants_contact:
-            continue
+    for index in range(chain.pair_count if wants_contact else 0):
+        contact = chain.pairs[index].contact
+        if chain.slack[index] > 0 and contact >= 0 and solver.contact_level[contact] > 0:
+            chain.near_pairs[count] = index
+            count += 1
+    for slot in range(count):
+        index = chain.near_pairs[slot]
         pair = chain.pairs[index]
         level = solver.contact_level[pair.contact] if pair.contact >= 0 else 0.0
-        if chain.slack[index] > 0 and not level > 0:
-            continue
         # The angles that a projection is given have felt the field already.
         field_depth = 0.0 if solver.is_projecting else pair.influence_distance - pair.clearance
         activation = pair.clearance + field_depth + pair.activation_margin
-        cutoff = solver.contact_distance[pair.contact] + activation if level > 0 else activation
-        distance = bounding_sphere_distance(chain.hulls[first], chain.hulls[second])
-        if distance < 2 * cutoff:
-            distance = pair_distance(chain, index, cutoff if cutoff > activation else activation)
-        chain.slack[index] = distance - activation
+        nearest = max(solver.contact_distance[pair.contact], 0.0) if level > 0 else 0.0
+        distance = measure_pair(chain, index, activation, activation + nearest)
         if level > 0 and distance < solver.contact_distance[pair.contact]:
             solver.contact_distance[pair.contact] = distance
             solver.contact_pair[pair.contact] = index

@@ -4,10 +4,12 @@ import numpy as np
 
 from kinemime.common.batch_geometry import matrix_from_wxyz, unit_rows_or_zero
 from kinemime.common.geometry import Array
+from kinemime.common.records import Records
 from kinemime.common.spans import runs
 from kinemime.motion.body import frame_rate
 from kinemime.motion.channels import LEG, ROOT, SLICES
-from kinemime.robots.retarget.contact_rows import ContactGoals, Survey
+from kinemime.robots.retarget.contact_rows import ContactGoals
+from kinemime.robots.retarget.contact_step import Survey
 from kinemime.robots.retarget.contact_surface import CONTACT_PARTS
 from kinemime.robots.retarget.easing import smoothstep_array
 from kinemime.robots.retarget.zero_phase_filters import smoothed
@@ -67,20 +69,21 @@ def rise_to_floor(time: Array, presence: Array, bearing: Array, heights: Array) 
     return np.interp(time, time[is_down], total / share)
 
 
-def contact_goals(robot: Robot, time: Array, bearing: Array, survey: Survey) -> ContactGoals:
+def contact_goals(robot: Robot, time: Array, bearing: Array, survey: Records[Survey]) -> Records[ContactGoals]:
     leg_length = sum(robot.anatomy.legs[0].lengths)
     rate = frame_rate(time)
-    heights = survey.heights / leg_length
-    soles = survey.soles[..., 4:6] / leg_length
+    heights = survey["heights"] / leg_length
+    soles = survey["sole_positions"][..., :2] / leg_length
     speeds = np.linalg.norm(np.diff(soles, axis=0, prepend=soles[:1]), axis=-1) * rate
     is_unsaid = np.isnan(bearing)
     # A small weight already holds a part down, so a fade has to be steep.
     down = np.where(is_unsaid, 1 - _ramp(heights, _LIFTED), bearing * (1 - _ramp(heights, _OUT_OF_REACH))) ** 4
     grip = np.minimum(down, np.roll(down, 1, axis=0))
+    grip[0] = 0.0
     grip[:, :2] *= (1 - is_unsaid[:, :2] * _ramp(speeds, _SLIDING)) ** 4
     height_weights, grip_weights = np.transpose([_WEIGHTS[part.split("_")[-1]] for part in CONTACT_PARTS])
 
-    axes = matrix_from_wxyz(survey.soles[..., :4])
+    axes = matrix_from_wxyz(survey["sole_rotations"])
     up = axes[..., 2, :].copy()
     on_sole = _ramp(up[..., 2], (0.0, 0.5))
     for axis, tipped in enumerate((_ON_HEEL_OR_TOE, _ON_EDGE)[: len(robot.anatomy.legs[0].end_joints)]):
@@ -88,15 +91,14 @@ def contact_goals(robot: Robot, time: Array, bearing: Array, survey: Survey) -> 
     last = np.concatenate([axes[:1], axes[:-1]])
     turn = (axes[..., 1, :] * last[..., 0, :] - axes[..., 0, :] * last[..., 1, :]).sum(axis=-1) / 2
     turn *= _ramp(np.abs(turn) * rate, _PIVOTING)
-    feet = np.dstack(
-        [
-            unit_rows_or_zero(up),
-            _FLAT_WEIGHT * down[:, :2] * on_sole**2,
-            turn,
-            _TURN_WEIGHT * rate**2 * grip[:, :2] * on_sole**2,
-        ]
-    )
-    return ContactGoals(down * height_weights, grip * grip_weights * rate**2, feet)
+    goals = ContactGoals.zeros(len(time))
+    goals["height_weight"] = down * height_weights
+    goals["grip_weight"] = grip * grip_weights * rate**2
+    goals["up"] = unit_rows_or_zero(up)
+    goals["up_weight"] = _FLAT_WEIGHT * down[:, :2] * on_sole**2
+    goals["turn"] = turn
+    goals["turn_weight"] = _TURN_WEIGHT * rate**2 * grip[:, :2] * on_sole**2
+    return goals
 
 
 def missing_fall(time: Array, bearing: Array, mass_height: Array) -> Array:

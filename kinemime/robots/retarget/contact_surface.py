@@ -1,31 +1,40 @@
 """The points of a robot that can touch the floor, sorted by the part that a score names."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from kinemime.common.geometry import Array, Indices
+from kinemime.common.records import Record, Records
 from kinemime.motion.body import SIDES
 from kinemime.motion.channels import PART_CHANNELS
 from kinemime.robots.robot import Robot
+from kinemime.robots.robot.chain_records import VectorField
 from kinemime.robots.robot.hulls import sphere_directions
 
 # What can bear weight. The last is all the rest of the body, which only has to stay above the floor.
 CONTACT_PARTS = ("left_foot", "right_foot", *PART_CHANNELS["floor_contacts"], "other")
 # A simulator stands on the collision shapes, so the visual ones may sink a little.
 _SKIN_ALLOWANCE = 0.005  # leg lengths
-_DIRECTIONS = 200
+MAX_PATCH_POINTS = 200
+
+
+class Patch(Record):
+    """The outermost points that one body has of one part. Lengths are metres, in the body's frame."""
+
+    body: int
+    part: int  # in `CONTACT_PARTS`
+    # A box and a sphere that hold it.
+    centre: VectorField
+    half_size: VectorField
+    bounding_radius: float
+    point_count: int
+    points: Annotated[Array, 4, MAX_PATCH_POINTS]  # the centres and radii of spheres
 
 
 class Surface(NamedTuple):
-    """A patch is the outermost points that one body has of one part. Lengths are metres, in the body's frame."""
-
-    bodies: Indices  # (patches,)
-    parts: Indices  # (patches,), in `CONTACT_PARTS`
-    starts: Indices  # (patches + 1,), the rows of `points`
-    points: Array  # (points, 4): the centre and radius of a sphere
-    bounds: Array  # (patches, 4): likewise, of one that holds the patch
+    patches: Records[Patch]
     masses: Array  # (bodies, 4): the centre of mass, and its share of the robot's
 
 
@@ -37,18 +46,20 @@ def contact_surface(robot: Robot) -> Surface:
         points[links == link, :3] = numbering.offsets(link, points[links == link, :3])
     bodies = numbering.link_body[links]
     keys = bodies * len(CONTACT_PARTS) + _parts(robot, links, numbering.origins[bodies] + points[:, :3])
-    directions = sphere_directions(_DIRECTIONS)
-    patches = []
-    bounds = []
-    for key in np.unique(keys):
+    directions = sphere_directions(MAX_PATCH_POINTS)
+    patches = Patch.zeros(len(np.unique(keys)))
+    for patch, key in zip(patches, np.unique(keys), strict=True):
         own = points[keys == key]
         own = own[np.unique((directions @ own[:, :3].T + own[:, 3]).argmax(axis=1))]
-        centre = (own[:, :3].min(axis=0) + own[:, :3].max(axis=0)) / 2
-        patches.append(own)
-        bounds.append((*centre, (np.linalg.norm(own[:, :3] - centre, axis=1) + own[:, 3]).max()))
-    starts = np.cumsum([0, *map(len, patches)])
-    patch_bodies, parts = np.divmod(np.unique(keys), len(CONTACT_PARTS))
-    return Surface(patch_bodies, parts, starts, np.vstack(patches), np.array(bounds), _masses(robot))
+        low = (own[:, :3] - own[:, 3:]).min(axis=0)
+        high = (own[:, :3] + own[:, 3:]).max(axis=0)
+        patch["body"], patch["part"] = divmod(key, len(CONTACT_PARTS))
+        patch["centre"] = (low + high) / 2
+        patch["half_size"] = np.maximum(high - low, 0) / 2
+        patch["bounding_radius"] = (np.linalg.norm(own[:, :3] - patch["centre"], axis=1) + own[:, 3]).max()
+        patch["point_count"] = len(own)
+        patch["points"][:, : len(own)] = own.T
+    return Surface(patches, _masses(robot))
 
 
 def _spheres(robot: Robot) -> tuple[Indices, Array]:

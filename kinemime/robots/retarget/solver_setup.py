@@ -3,11 +3,11 @@
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kinemime.common.batch_geometry import unit_rows_or_zero, wxyz_from_matrix
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
+from kinemime.common.record_template import RecordTemplate
 from kinemime.common.records import Records
 from kinemime.motion.channels import ARM, FINGER, HAND, HEAD, SIDE_SIGNS, TRUNK
 from kinemime.robots.retarget.solver_records import FIRST_LEG, MAX_AIM_JOINTS, MAX_SEEDS, LimbState, Solver, Variable
@@ -34,21 +34,12 @@ _MAX_HIP_TWIST = 1.6
 
 def new_solver(robot: Robot) -> Records[Solver]:
     """An array of one solver, with the robot at rest."""
-    holder = Solver.zeros()
-    indices, words = _template(robot)
-    np.asarray(holder).view(np.uint64)[indices] = words
-    return holder
+    return _template(robot).copy()
 
 
 @lru_cache(maxsize=8)
-def _template(robot: Robot) -> tuple[NDArray, NDArray]:
-    """A new solver's 64-bit words that are not zero. Filling one takes as long as retargeting a short take."""
-    words = np.asarray(_filled(robot)).view(np.uint64)
-    indices = np.flatnonzero(words)
-    return indices, words[indices]
-
-
-def _filled(robot: Robot) -> Records[Solver]:
+def _template(robot: Robot) -> RecordTemplate[Solver]:
+    """Filling a solver takes as long as retargeting a short take."""
     holder = Solver.zeros()
     solver = holder[0]
     numbering = robot.numbering
@@ -78,7 +69,7 @@ def _filled(robot: Robot) -> Records[Solver]:
             _fill_limb(solver, robot, limb, number)
     _fill_pairs(solver, robot)
     _fill_hand_contacts(solver, robot)
-    return holder
+    return RecordTemplate(holder)
 
 
 def _fill_limits(solver: Solver, robot: Robot) -> None:

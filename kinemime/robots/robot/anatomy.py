@@ -24,11 +24,16 @@ class Frame(NamedTuple):
 
     def place(self, link_poses: Array) -> Array:
         """Its (..., 3) origin, in the frame that the (..., links, 4, 4) poses are given in."""
-        return transformed(link_poses[..., self.link, :, :], self.position)
+        return _right_multiplied(link_poses[..., self.link, :, :], np.append(self.position, 1.0)[:, None])[..., 0]
 
     def rotation(self, link_poses: Array) -> Array:
         """Its (..., 3, 3) axes, likewise."""
-        return link_poses[..., self.link, :3, :3] @ self.axes
+        return _right_multiplied(link_poses[..., self.link, :, :], np.vstack([self.axes, np.zeros(3)]))
+
+
+def _right_multiplied(poses: Array, columns: Array) -> Array:
+    """The (..., 3, n) top of (..., 4, 4) poses times (4, n) columns. One large product is far quicker than many."""
+    return (poses.reshape(-1, 4) @ columns).reshape(*poses.shape[:-1], columns.shape[1])[..., :3, :]
 
 
 class Finger(NamedTuple):
@@ -67,11 +72,15 @@ class Limb:
         """Shoulder, elbow and wrist. A shoulder or wrist is the point nearest all its axes, wherever they are now."""
 
         def centre(joints: tuple[int, ...], near: Frame) -> Array:
-            if self.is_leg:
-                return near.place(link_poses)
-            poses = link_poses[..., tree.joint_link[list(joints)], :, :]
-            axes = (poses[..., :3, :3] @ tree.axis[list(joints), :, None])[..., 0]
-            return nearest_to_axes(poses[..., :3, 3], axes, near.place(link_poses))
+            place = near.place(link_poses)
+            if self.is_leg or not joints:
+                return place
+            poses = [link_poses[..., tree.joint_link[joint], :, :] for joint in joints]
+            axes = [
+                _right_multiplied(pose, np.append(tree.axis[joint], 0.0)[:, None])[..., 0]
+                for pose, joint in zip(poses, joints, strict=True)
+            ]
+            return nearest_to_axes(np.stack([pose[..., :3, 3] for pose in poses], -2), np.stack(axes, -2), place)
 
         return (
             centre(self.root_joints[-3:], self.root),

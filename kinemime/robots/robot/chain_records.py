@@ -13,7 +13,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, Indices
 from kinemime.common.records import Record, Records
 
 MAX_BODIES = 160
@@ -87,4 +87,6 @@ class KinematicChain(Record):
     points: Annotated[NDArray[np.float32], MAX_HULLS, 3, MAX_HULL_POINTS]  # from the hull's centre
     pair_hulls: Annotated[NDArray[np.uint16], MAX_PAIRS, 2]
     slack: Annotated[Array, MAX_PAIRS]  # how much nearer a pair can come before it must be measured again
+    cutoffs: Annotated[Array, MAX_PAIRS]  # the distance at which it was last asked to be
+    near_pairs: Annotated[Indices, MAX_PAIRS]  # the result of `find_near_pairs`
     pairs: Annotated[Records[HullPair], MAX_PAIRS]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kinemime.common.geometry import Array, Indices
+from kinemime.common.records import Records
 from kinemime.robots.robot.chain_records import KinematicChain
 from kinemime.robots.robot.gjk import accumulate_min_distances
 from kinemime.robots.robot.kinematic_chain import Numbering, fill_chain
@@ -17,18 +18,27 @@ def min_distances(
 ) -> tuple[Array, Array]:
     """The least distance in metres of each of (pairs, 2) hulls, and in each of (poses, joints) positions.
 
-    A distance above `cutoff` is only a lower bound.
+    A distance above `cutoff` says only that it is.
     """
+    return chain_distances(new_chain(numbering, collision_model, pairs), numbering.angles(joint_pos), cutoff)
+
+
+def new_chain(numbering: Numbering, collision_model: Arrays, pairs: Indices) -> Records[KinematicChain]:
     holder = KinematicChain.zeros()
     fill_chain(holder[0], numbering, collision_model, pairs)
-    by_pair = np.full(len(pairs), np.inf)
-    by_pose = np.full(len(joint_pos), np.inf)
-    accumulate_min_distances(holder, numbering.angles(joint_pos), cutoff, by_pair, by_pose)
+    return holder
+
+
+def chain_distances(holder: Records[KinematicChain], angles: Array, cutoff: float) -> tuple[Array, Array]:
+    """`min_distances` for a chain that is new, and (poses, variables) angles."""
+    by_pair = np.full(holder[0]["pair_count"], np.inf)
+    by_pose = np.full(len(angles), np.inf)
+    accumulate_min_distances(holder, angles, cutoff, by_pair, by_pose)
     return by_pair, by_pose
 
 
 def find_collision_pairs(numbering: Numbering, collision_model: Arrays) -> Arrays:
-    """The rest pose, the pairs of hulls to keep apart, and their distances at rest.
+    """The rest pose, the pairs of hulls to keep apart (the lower body's first), and their distances at rest.
 
     Left out are a link and its parent, shapes that overlap by construction, and those that no pose brings near.
     """
@@ -65,4 +75,6 @@ def find_collision_pairs(numbering: Numbering, collision_model: Arrays) -> Array
     margin = np.select([between <= 3, between == 4], [0.0, 0.015], 0.05 * numbering.zero_pose.size)
     nearest = distances(lower + shares * (upper - lower), float(margin.max(initial=0)))
     kept = ~always_overlap & (at_rest[chosen] > 0) & ((nearest < margin) | (between > 7))
+    is_upper = ~numbering.is_lower_body[numbering.link_body[links]].all(axis=1)
+    kept = np.concatenate([np.flatnonzero(kept & ~is_upper), np.flatnonzero(kept & is_upper)])
     return {"rest": rests[chosen], "pairs": pairs[kept], "rest_distances": at_rest[chosen, kept]}

@@ -20,7 +20,7 @@ from kinemime.common.geometry import (
 )
 from kinemime.common.jit import inner, kernel
 from kinemime.common.records import Records
-from kinemime.robots.robot.chain_records import Hull, HullPair, KinematicChain
+from kinemime.robots.robot.chain_records import HullPair, KinematicChain
 from kinemime.robots.robot.forward_kinematics import transform_point, update_poses
 
 _PRECISION = 2e-5  # metres
@@ -179,10 +179,39 @@ def _penetration(chain: KinematicChain, pair: HullPair, first: int, second: int)
 
 
 @inner
-def bounding_sphere_distance(first: Hull, second: Hull) -> float:
-    """A lower bound, in metres, on the distance of two hulls as they were at the last `update_travel`."""
-    apart = length(subtract(vector(first.last_centre), vector(second.last_centre)))
-    return apart - first.bounding_radius - first.radius - second.bounding_radius - second.radius
+def find_near_pairs(chain: KinematicChain, pair_count: int) -> int:
+    """The broad phase: list in `near_pairs` those of the first pairs that may be within their cutoffs. Returns how many.
+
+    Give each of them to `measure_pair`. The loops have no branches, which the processor could not predict.
+    """
+    update_travel(chain)
+    due = 0
+    for index in range(pair_count):
+        slack = chain.slack[index] - chain.travel[chain.pair_hulls[index, 0]] - chain.travel[chain.pair_hulls[index, 1]]
+        chain.slack[index] = slack
+        chain.near_pairs[np.uint64(due)] = index  # an unsigned index needs no test for being negative
+        due += not slack > 0
+    count = 0
+    for slot in range(due):
+        pair = np.uint64(chain.near_pairs[slot])
+        first = chain.hulls[chain.pair_hulls[pair, 0]]
+        second = chain.hulls[chain.pair_hulls[pair, 1]]
+        apart = length(subtract(vector(first.last_centre), vector(second.last_centre)))
+        slack = apart - first.bounding_radius - first.radius - second.bounding_radius - second.radius
+        slack -= chain.cutoffs[pair]
+        chain.slack[pair] = slack
+        chain.near_pairs[np.uint64(count)] = pair
+        count += not slack > 0
+    return count
+
+
+@inner
+def measure_pair(chain: KinematicChain, index: int, cutoff: float, exact_under: float) -> float:
+    """`pair_distance`, which also has the broad phase pass over the pair until it may be within `cutoff` metres."""
+    distance = pair_distance(chain, index, exact_under)
+    chain.cutoffs[index] = cutoff
+    chain.slack[index] = distance - cutoff
+    return distance
 
 
 @inner
@@ -211,12 +240,8 @@ def accumulate_min_distances(
         for variable in range(angles.shape[1]):
             chain.angles[variable] = angles[pose, variable]
         update_poses(chain, 1, chain.body_count)
-        update_travel(chain)
-        for index in range(chain.pair_count):
-            first = chain.pair_hulls[index, 0]
-            second = chain.pair_hulls[index, 1]
-            distance = bounding_sphere_distance(chain.hulls[first], chain.hulls[second])
-            if distance < cutoff:
-                distance = pair_distance(chain, index, cutoff)
+        for slot in range(find_near_pairs(chain, chain.pair_count)):
+            index = chain.near_pairs[slot]
+            distance = measure_pair(chain, index, cutoff, cutoff)
             by_pair[index] = min(by_pair[index], distance)
             by_pose[pose] = min(by_pose[pose], distance)

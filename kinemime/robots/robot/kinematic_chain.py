@@ -1,6 +1,9 @@
 """A URDF's tree, re-rooted at the pelvis, as the bodies and hulls of a `KinematicChain`."""
 
+from functools import cached_property
+
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array, Indices
@@ -72,6 +75,17 @@ class Numbering:
         virtual = np.zeros((*joint_pos.shape[:-1], self.pelvis))
         return np.ascontiguousarray(np.concatenate([joint_pos[..., self.free_joints], virtual], axis=-1))
 
+    @cached_property
+    def is_lower_body(self) -> NDArray[np.bool_]:
+        """(bodies,): the shins and all beyond them, and whatever carries those or the pelvis."""
+        is_lower = np.zeros(len(self.parent), bool)
+        is_lower[self.pelvis] = True
+        for leg in self.anatomy.legs:
+            is_lower[self.link_body[self.zero_pose.tree.carries[leg.middle.link]]] = True
+        for body in range(len(self.parent) - 1, 0, -1):
+            is_lower[self.parent[body]] |= is_lower[body]
+        return is_lower
+
     def joints_between(self, links: Indices) -> Indices:
         """How many joints lie between each of (pairs, 2) links."""
         above = self.zero_pose.tree.carries[self.zero_pose.tree.joint_link]
@@ -116,4 +130,5 @@ def fill_chain(chain: KinematicChain, numbering: Numbering, collision_model: Arr
         chain["points"][index, :, : len(points)] = (points - hull["centre"]).T
         hull["bounding_radius"] = np.linalg.norm(points - hull["centre"], axis=1).max()
     chain["pair_hulls"][: len(pairs)] = pairs
+    chain["cutoffs"][: len(pairs)] = np.inf
     chain["pairs"]["normal"][: len(pairs)] = (0.6, 0.0, 0.8)  # any unit vector, for GJK to start from

@@ -76,6 +76,7 @@ class _Converter:
         self._assumed_effort = self._ample_effort()
         for limit in self._unlimited:
             limit.set("effort", text(self._assumed_effort))
+            limit.set("effort_is_assumed", "true")
 
     def notes(self) -> list[str]:
         model = self._model

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from kinemime.common.batch_geometry import matrix_from_wxyz
 from kinemime.common.errors import UnknownNameError
 from kinemime.common.geometry import Array, Indices
+from kinemime.common.records import Records
+from kinemime.robots.robot.link_kinematics import LinkMotion, fill_link_poses
 from kinemime.robots.robot.shapes import Shape
 
 
@@ -39,6 +41,7 @@ class Tree:
     upper: Array
     velocity: Array  # the limit, in rad/s or m/s
     effort: Array  # the limit, in N·m or N
+    is_effort_stated: NDArray[np.bool_]  # or else it is assumed
     # A joint is at `multiplier * leader + offset`. All but mimic joints lead themselves.
     leader: Indices
     multiplier: Array
@@ -103,31 +106,31 @@ class Tree:
         They are in the world frame if the base link's pose is given, and otherwise in the base link's frame.
         """
         joint_pos = np.asarray(joint_pos, np.float64)
-        poses = np.zeros((len(self.parent), *joint_pos.shape[:-1], 4, 4))
+        poses = np.empty((len(self.parent), *joint_pos.shape[:-1], 4, 4))
         poses[0] = np.eye(4)
         if root_pos is not None:
             poses[0, ..., :3, 3] = root_pos
         if root_wxyz is not None:
             poses[0, ..., :3, :3] = matrix_from_wxyz(root_wxyz)
-        first = np.where(self.prismatic, joint_pos, np.sin(joint_pos))
-        second = np.where(self.prismatic, 0.0, 1 - np.cos(joint_pos))
-        for link in range(1, len(poses)):
-            local = self.origin[link]
-            joint = self.link_joint[link]
-            if joint >= 0:
-                linear, quadratic = self._generators[joint]
-                local = local + first[..., joint, None, None] * linear + second[..., joint, None, None] * quadratic
-            np.matmul(poses[self.parent[link]], local, out=poses[link])
+        rows = poses.reshape(len(poses), -1, 4, 4)
+        joint_pos = np.array(joint_pos.reshape(rows.shape[1], len(self.joint_names)), order="C")
+        fill_link_poses(self._link_motions, joint_pos, rows)
         return np.moveaxis(poses, 0, -3)
 
     @cached_property
-    def _generators(self) -> Array:
-        """The two matrices of Rodrigues' formula for each joint, in the parent link's frame."""
+    def _link_motions(self) -> Records[LinkMotion]:
         twist = np.zeros((len(self.axis), 4, 4))
         twist[:, :3, :3] = np.cross(np.eye(3), self.axis[:, None]) * ~self.prismatic[:, None, None]
         twist[:, :3, 3] = self.axis * self.prismatic[:, None]
         linear = self.origin[self.joint_link] @ twist
-        return np.stack([linear, linear @ twist], axis=1)
+        links = LinkMotion.zeros(len(self.parent))
+        links["parent"] = self.parent
+        links["joint"] = self.link_joint
+        links["origin"] = self.origin
+        links["slides"][self.joint_link] = self.prismatic
+        links["linear"][self.joint_link] = linear
+        links["quadratic"][self.joint_link] = linear @ twist
+        return links
 
 
 def transformed(pose: Array, points: ArrayLike) -> Array:

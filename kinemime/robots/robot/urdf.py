@@ -123,6 +123,7 @@ def _read(robot: Element, path: Path, notes: list[str], is_generated: bool) -> T
         upper=upper,
         velocity=velocity,
         effort=effort,
+        is_effort_stated=np.array([_states_effort(joint) for joint in movable], bool),
         leader=leader.astype(np.int64),
         multiplier=multiplier,
         offset=offset,
@@ -205,6 +206,11 @@ def _limits(joints: list[Element], kind: str, notes: list[str]) -> Array:
         first = joints[missing[0]].get("name")
         notes.append(f"No {kind} limit on {len(missing)} joints, such as {first}: {_ASSUMED[kind]:g} is assumed.")
     return np.where(given > 0, given, _ASSUMED[kind])
+
+
+def _states_effort(joint: Element) -> bool:
+    """`mjcf` marks the efforts that it has filled in."""
+    return number(joint, joint.find("limit"), "effort") > 0 and joint.find("limit[@effort_is_assumed]") is None
 
 
 def _mimics(movable: list[Element]) -> list[tuple[int, float, float]]:

@@ -89,6 +89,11 @@ class ZeroPose:
 
 def nearest_to_axes(origins: Array, axes: Array, near: Array) -> Array:
     """The point nearest all of (..., lines, 3) lines. Where they leave it undetermined, the prior `near` decides."""
-    projections = np.eye(3) - axes[..., :, None] * axes[..., None, :]
-    rhs = (projections @ (origins - near[..., None, :])[..., None]).sum(axis=-3)
-    return near + np.linalg.solve(projections.sum(axis=-3) + PRIOR_WEIGHT * np.eye(3), rhs)[..., 0]
+    # With the coordinates first, NumPy's inner loops run over the many poses.
+    offsets, axes = (np.ascontiguousarray(each.T) for each in (origins - near[..., None, :], axes))
+    rhs = (offsets - axes * (offsets * axes).sum(axis=0)).sum(axis=1)
+    matrix = -(axes[:, None] * axes).sum(axis=2)
+    matrix[range(3), range(3)] += axes.shape[1] + PRIOR_WEIGHT
+    after, last = matrix[[1, 2, 0]], matrix[[2, 0, 1]]
+    cofactors = after[:, [1, 2, 0]] * last[:, [2, 0, 1]] - after[:, [2, 0, 1]] * last[:, [1, 2, 0]]
+    return near + ((cofactors * rhs).sum(axis=1) / (cofactors[0] * matrix[0]).sum(axis=0)).T

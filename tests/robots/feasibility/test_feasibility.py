@@ -124,7 +124,7 @@ def test_weak_knees_can_stand_but_not_squat(robot):
     assert findings(robot, squat) == findings(weak, at_rest(weak)) == []
     overloaded = {text.split()[0] for level, text in findings(weak, squat) if level == "unsafe"}
     assert overloaded and overloaded <= {robot.joint_names[knee] for knee in knees}
-    assert findings(replace(weak, notes=("No effort limit on 2 joints",)), squat) == []
+    assert findings(replace(weak, is_effort_stated=effort != 15), squat) == []
 
 
 def test_a_fixed_robots_torque_is_its_arms_weight():
