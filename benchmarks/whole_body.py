@@ -4,6 +4,7 @@ The performer is read from the BVH file here, and the robot is posed by MuJoCo, 
 the joint table and a figure.
 """
 
+import itertools
 import time
 from collections.abc import Iterator
 from functools import cache
@@ -45,6 +46,7 @@ GMR = {
     "fall_and_get_up": (8.0, 6.9, 2.7, None, 5.1, 14.6, None, 206),
 }
 _BONES = ("Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot", "Toe")
+_TRUNK_FREEDOM = np.radians(10)
 _SIDES = ("left", "right")
 
 
@@ -62,6 +64,8 @@ def run() -> Iterator[Figure]:
                     target = (f"GMR: {peer}", bool(value <= peer)) if peer else ()
                     if np.isfinite(value):
                         yield Figure(f"{name}, {take} from {start} s: {what}", f"{value:.1f}", *target)
+                if bound := round(least_height_error(name, take, start), 1):
+                    yield Figure(f"{name}, {take} from {start} s: the least that its trunk allows, cm", f"{bound}")
         yield Figure(
             f"{name}: frames a second, from a take to joints", f"{FPS * CLIP_SECONDS / np.median(seconds):,.0f}"
         )
@@ -106,6 +110,54 @@ def measure(robot: str, take: str, start: int, motion: RobotMotion) -> tuple[flo
         100 * hands[bearing].mean() if bearing.any() else np.nan,
         np.sqrt(np.square(np.diff(motion.root_pos, 3, axis=0) * FPS**3).sum(axis=1).mean()),
     )
+
+
+def least_height_error(robot: str, take: str, start: int) -> float:
+    """A lower bound on the error of the hips' height, in cm, for any motion that keeps the trunk out of the floor.
+
+    The limbs are left out. The waist may bend in any way, and the trunk tilt by `_TRUNK_FREEDOM` from the performer's.
+    """
+    person = _performer(take)[start * FPS :][: CLIP_SECONDS * FPS]
+    directions, needed, standing = _trunk_clearances(robot)
+    up = _trunk_axes(person[:, :, 0], person[:, :, 3])[..., 2]
+    lowest = np.where(up @ directions.T > np.cos(_TRUNK_FREEDOM), needed, np.inf).min(axis=1)
+    heights = person[:, :, 3, 2].mean(axis=1)
+    wanted = heights * standing / np.median(heights[heights > 0.85 * np.percentile(heights, 95)])
+    return 100 * np.sqrt(np.mean((lowest - wanted).clip(0) ** 2))
+
+
+@cache
+def _trunk_clearances(robot: str) -> tuple[np.ndarray, np.ndarray, float]:
+    """Directions of up in the trunk's axes, the least height of the hips for each, and their standing height."""
+    model, surfaces = _model(robot)
+    data = mujoco.MjData(model)
+    shoulders, hips = ([model.body(ROBOTS[robot][1].split()[n].format(side)).id for side in _SIDES] for n in (0, 3))
+    mujoco.mj_kinematics(model, data)
+    floor = min(data.xpos[body, 2] + points[:, 2].min() for body, points in surfaces.items() if body)
+    standing = data.xpos[hips, 2].mean() - floor
+    trunk = set(range(1, model.nbody))
+    for body in shoulders:
+        ancestors = [body]
+        ancestors += (model.body_parentid[each] for each in ancestors if each)
+        trunk &= set(ancestors)
+    waist = [joint for joint in range(1, model.njnt) if model.jnt_bodyid[joint] in trunk]
+    directions = Rotation.random(2000, 0).apply((0, 0, 1))
+    needed = np.full(len(directions), np.inf)
+    for angles in itertools.product(*(np.linspace(*model.jnt_range[joint], 5) for joint in waist)):
+        data.qpos[model.jnt_qposadr[waist]] = angles
+        mujoco.mj_kinematics(model, data)
+        points = np.vstack([data.xpos[b] + surfaces[b] @ data.xmat[b].reshape(3, 3).T for b in trunk & set(surfaces)])
+        points = (points - data.xpos[hips].mean(axis=0)) @ _trunk_axes(data.xpos[shoulders], data.xpos[hips]).T
+        needed = np.minimum(needed, -(directions @ points[:: 1 + len(points) // 1000].T).min(axis=1))
+    return directions, needed, standing
+
+
+def _trunk_axes(shoulders: np.ndarray, hips: np.ndarray) -> np.ndarray:
+    """Forward, left and up as rows, from (..., sides, 3) joints."""
+    up = (shoulders - hips).sum(axis=-2)
+    forward = np.cross(hips[..., 0, :] - hips[..., 1, :], up)
+    axes = np.stack([forward, np.cross(up, forward), up], axis=-2)
+    return axes / np.linalg.norm(axes, axis=-1, keepdims=True)
 
 
 def _lines(joints: np.ndarray) -> np.ndarray:

@@ -32,6 +32,8 @@ from kinemime.robots.dynamics.spatial import at_point, spatial
 
 _FIELD_RANGE = 0.2  # m
 _MIN_GAP = 0.001  # m
+# A balancing leg is not where inverse kinematics has it, so only its capsules guard it. They are thinner than it.
+_LEG_MARGIN = 0.012  # leg lengths
 _BRAKING = 20.0  # m/s²
 _SPARE_SPEED = 1.0  # m/s: capsules that could close in this much faster, and still stop, need not be measured
 
@@ -60,6 +62,9 @@ def describe_capsules(mechanism: Mechanism, arms: Records[Arm]) -> tuple[Records
         moved_by[body] = moved_by[parent] + (arms["bodies"] == body).any(axis=1)
     capsules = MovingCapsule.zeros(len(mechanism.capsules))
     capsules["local"] = mechanism.capsules
+    for leg in mechanism.robot.anatomy.legs if mechanism.stands_free else ():
+        is_on_leg = np.isin(mechanism.capsules["body"], mechanism.bodies_of(leg.joints))
+        capsules["local"]["radius"] += _LEG_MARGIN * sum(leg.lengths) * is_on_leg
     capsules["arm_joints"] = moved_by[mechanism.capsules["body"]]
     first, second = capsules["arm_joints"][mechanism.pairs.T]
     separable = mechanism.pairs[(first != second).any(axis=1)]

@@ -41,11 +41,11 @@ def least_torques(model: BodyModel, poses: Array, contacts: Contacts, wrench: Ar
     scales = 1 / (np.array(_WRENCH_ERRORS) * model.weight * np.repeat((model.leg_length, 1.0), 3))
     out = torques.copy()
     scratch = _Scratch(
-        columns=np.empty((len(_EDGES) * MAX_CONTACTS + _MAX_ROWS, _MAX_ROWS)),
+        columns=np.empty((_MAX_ROWS + 1, len(_EDGES) * MAX_CONTACTS + _MAX_ROWS)),
         goal=np.empty(_MAX_ROWS),
         active=np.empty(_MAX_ROWS + 1, np.int64),
         weights=np.empty(_MAX_ROWS + 1),
-        factor=np.empty((_MAX_ROWS + 3, _MAX_ROWS + 1)),
+        factor=np.empty((_MAX_ROWS + 2, _MAX_ROWS + 1)),
         bounds=np.empty((len(model.torque_limits), 2), np.int64),
     )
     bodies = model.mechanism.bodies
@@ -82,7 +82,7 @@ def _share_loads(
         for column in range(forces):
             place, force = _edge(places, first, column, weight)
             for row, value in enumerate(cross(subtract(place, base), force) + force):
-                columns[column, row] = value * scales[row]
+                columns[row, column] = value * scales[row]
         for joint in range(len(limits)):
             bounds[joint, 0] = bounds[joint, 1] = 0
 
@@ -90,7 +90,7 @@ def _share_loads(
         size = int(np.int64(0))  # a literal would compile the solver twice
         while True:
             count = forces + rows - 6
-            size = solve_nonnegative(columns, (count, rows), goal, active, weights, size, factor)
+            size = solve_nonnegative(columns, (rows, count), goal, active, weights, size, factor)
             for joint in range(len(limits)):
                 torques[frame, joint] = unloaded[frame, joint]
             for i in range(size):
@@ -117,16 +117,16 @@ def _share_loads(
             goal[rows] = sign * unloaded[frame, worst] / limits[worst] - 1
             pose = pose_of(poses, frame, worst + 1)
             for column in range(count):
-                columns[column, rows] = 0.0
+                columns[rows, column] = 0.0
                 body = touching[first + column // len(_EDGES)] if column < forces else 0
                 while body > worst + 1:
                     body = bodies[body].parent
                 if body == worst + 1:
                     place, force = _edge(places, first, column, sign * weight / limits[worst])
-                    columns[column, rows] = joint_torque(bodies[body], pose, cross(place, force), force)
+                    columns[rows, column] = joint_torque(bodies[body], pose, cross(place, force), force)
             for row in range(rows):
-                columns[count, row] = 0.0
-            columns[count, rows] = -1.0
+                columns[row, count] = 0.0
+            columns[rows, count] = -1.0
             rows += 1
 
 

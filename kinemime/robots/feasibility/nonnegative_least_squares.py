@@ -2,7 +2,7 @@
 
 from kinemime.common.cholesky import cholesky_factorize, cholesky_solve
 from kinemime.common.geometry import Array, Indices
-from kinemime.common.jit import inlined, inner
+from kinemime.common.jit import inner
 
 _TOLERANCE = 1e-4  # of the gradient, for rows that are scaled to about 1
 
@@ -11,22 +11,25 @@ _TOLERANCE = 1e-4  # of the gradient, for rows that are scaled to about 1
 def solve_nonnegative(
     columns: Array, shape: tuple[int, int], goal: Array, active: Indices, weights: Array, size: int, scratch: Array
 ) -> int:
-    """Bring a nonnegative sum of `columns[:count, :rows]` nearest to `goal`, where `shape` is (count, rows).
+    """Bring a nonnegative sum of the columns of `columns[:rows, :count]` nearest to `goal`, for `shape` (rows, count).
 
     The sum is of the first `size` columns named in `active`, with their `weights`. It starts from that, and the new
-    size is returned. `active` and `weights` have room for `rows` + 1, and `scratch` for (`rows` + 3, `rows` + 1).
+    size is returned. `active` and `weights` have room for `rows` + 1, and `scratch` for (`rows` + 2, `rows` + 1).
+    `columns` has a spare row at its end.
     """
-    count, rows = shape
-    residual = scratch[-1]
-    trial = scratch[-2]
+    rows, count = shape
+    slopes = len(columns) - 1
+    trial = scratch[-1]
     for _ in range(4 * rows):
         while size:
             for i in range(size):
-                trial[i] = _dot(columns, active[i], goal, rows)
+                trial[i] = 0.0
+                for row in range(rows):
+                    trial[i] += columns[row, active[i]] * goal[row]
                 for j in range(i + 1):
                     total = 0.0
                     for row in range(rows):
-                        total += columns[active[i], row] * columns[active[j], row]
+                        total += columns[row, active[i]] * columns[row, active[j]]
                     scratch[i, j] = total
             cholesky_factorize(scratch, size, 1e-10)
             cholesky_solve(scratch, size, trial)
@@ -45,28 +48,23 @@ def solve_nonnegative(
             active[blocking] = active[size]
             weights[blocking] = weights[size]
 
+        for column in range(count):
+            columns[slopes, column] = 0.0
         for row in range(rows):
-            residual[row] = goal[row]
+            residual = goal[row]
             for i in range(size):
-                residual[row] -= weights[i] * columns[active[i], row]
+                residual -= weights[i] * columns[row, active[i]]
+            for column in range(count):
+                columns[slopes, column] += columns[row, column] * residual
         best = -1
         steepest = _TOLERANCE
         for column in range(count):
-            slope = _dot(columns, column, residual, rows)
-            if slope > steepest:
+            if columns[slopes, column] > steepest:
                 best = column
-                steepest = slope
+                steepest = columns[slopes, column]
         if best < 0 or size >= rows:
             break
         active[size] = best
         weights[size] = 0.0
         size += 1
     return size
-
-
-@inlined
-def _dot(columns: Array, column: int, values: Array, rows: int) -> float:
-    total = 0.0
-    for row in range(rows):
-        total += columns[column, row] * values[row]
-    return total

@@ -50,7 +50,7 @@ class Loading(NamedTuple):
 
 
 def loadings(model: BodyModel, motion: RobotMotion, rate: float) -> Iterator[tuple[Loading, slice]]:
-    """Every frame up to about `rate` hertz, in overlapping pieces to save memory. Each has its rows that are its own."""
+    """Every frame up to about `rate` hertz, in overlapping pieces to save memory. Each comes with its own rows."""
     frames = np.arange(0, len(motion), max(round(motion.fps / rate), 1))
     for start in range(0, len(frames), CHUNK_FRAMES):
         lead = min(start, _OVERLAP)

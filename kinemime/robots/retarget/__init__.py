@@ -8,8 +8,8 @@ whole take, and `Retargeter` a live one. Start reading at `frame_ik`, which call
 - `gauss_newton` iterates. Each step is a `qp`, built from `tasks` and `collision_constraints`.
 - `branch_switching` takes an arm out of a local minimum.
 - `trajectory_ik` adds what needs the whole take: `zero_phase_filters`, `retiming` and the floor.
-- `contact_optimization` puts a take on the floor. Each `contact_step` meets `contact_goals` with the `contact_rows` of a
-  `contact_surface`, and solves for all frames at once by `skyline_cholesky`.
+- `contact_optimization` puts a take on the floor. Each `contact_step` meets `contact_goals` with the `contact_rows`
+  of a `contact_surface`, and solves for all frames at once by `skyline_cholesky`.
 """
 
 from dataclasses import replace

@@ -20,8 +20,8 @@ _GRAVITY = 9.81
 # A trunk rolls and gives as no robot's does, so it only has to be down.
 _WEIGHTS = {
     "foot": (3000.0, 60.0),
-    "knee": (800.0, 3.0),
-    "hand": (600.0, 5.0),
+    "knee": (1000.0, 3.0),
+    "hand": (800.0, 5.0),
     "elbow": (30.0, 0.0),
     "seat": (500.0, 0.1),
     "back": (100.0, 0.0),
@@ -30,10 +30,13 @@ _WEIGHTS = {
 }
 _FLAT_WEIGHT = 60.0  # of a squared radian
 _TURN_WEIGHT = 0.3  # of a squared radian a second
+_RESTING_GRIP = 0.007  # of a bearing foot's
 # Each pair is the range over which one case fades into the other.
 _OUT_OF_REACH = (0.35, 0.55)  # leg lengths above the floor: a contact is left unmade, as after an edit of the pose
 _LIFTED = (0.02, 0.1)  # leg lengths above the floor, for a foot of which the score says nothing
 _SLIDING = (0.2, 0.6)  # leg lengths a second, likewise
+_RESTING_HEIGHT = (0.05, 0.15)  # a foot that is so low and slow does not creep, even if it bears no weight
+_RESTING_SPEED = (0.2, 0.7)
 _ON_HEEL_OR_TOE = (0.05, 0.3)  # the sine of a foot's pitch: less is flat
 _ON_EDGE = (0.15, 0.6)  # and of its roll
 _PIVOTING = (0.1, 1.0)  # rad/s
@@ -79,8 +82,10 @@ def contact_goals(robot: Robot, time: Array, bearing: Array, survey: Records[Sur
     # A small weight already holds a part down, so a fade has to be steep.
     down = np.where(is_unsaid, 1 - _ramp(heights, _LIFTED), bearing * (1 - _ramp(heights, _OUT_OF_REACH))) ** 4
     grip = np.minimum(down, np.roll(down, 1, axis=0))
-    grip[0] = 0.0
     grip[:, :2] *= (1 - is_unsaid[:, :2] * _ramp(speeds, _SLIDING)) ** 4
+    resting = _RESTING_GRIP * (1 - _ramp(heights[:, :2], _RESTING_HEIGHT)) * (1 - _ramp(speeds, _RESTING_SPEED)) ** 2
+    grip[:, :2] = np.maximum(grip[:, :2], resting)
+    grip[0] = 0.0
     height_weights, grip_weights = np.transpose([_WEIGHTS[part.split("_")[-1]] for part in CONTACT_PARTS])
 
     axes = matrix_from_wxyz(survey["sole_rotations"])

@@ -33,10 +33,10 @@ _COSTS = {
     "ankle": (0.2, 0.04),
     "shoulder": (2.0, 0.05),
     "elbow": (1.0, 0.05),
-    "wrist": (0.7, 0.05),
+    "wrist": (0.5, 0.05),
     "spine": (5.0, 0.08),
     "pelvis": (10.0, 0.08),
-    "height": (60.0, 0.05),
+    "height": (72.0, 0.05),
     "travel": (1.0, 0.2),
 }
 _UNSEEN_HEIGHT_SHARE = 0.02  # of its cost; also in flight, where gravity decides it
@@ -46,8 +46,17 @@ _LOOK_AHEAD_SECONDS = 0.7
 _SEAM = 2  # the frames of a window that the last one has fixed
 _NEAR_FLOOR = 0.08  # leg lengths
 _NEAR_FLOOR_SECONDS = 0.3  # to each side
-_DAMPINGS = (1.0, 1.0, 1.0, 1.0, 2.0, 4.0, 8.0)  # of each step. The point that a part bears on can change between them.
-_UNSETTLED_SECONDS = 0.17  # how far to each side of an unsettled frame is solved again
+_DAMPINGS = (
+    1.0,
+    1.0,
+    1.0,
+    1.0,
+    2.0,
+    6.0,
+    20.0,
+)  # of each step. The point that a part bears on can change between them.
+_UNSETTLED_SECONDS = 0.13  # how far to each side of an unsettled frame is solved again
+_MAX_LOAD = 3.0  # a cost for each leg length: about what a contact bears once it has settled
 _STEP_TOLERANCE = 0.04  # radians
 # The groups of variables.
 _LOWER_BODY = 0
@@ -89,6 +98,7 @@ def put_on_floor(
         is_solved = may_move
         # The whole window is iterated on, and then only the frames round those that have not settled.
         for iteration, damping in enumerate(_DAMPINGS):
+            workspace[0]["max_load"] = _MAX_LOAD / leg_length if iteration else 0.0
             sizes = np.zeros(may_move.shape)
             take_step(holder, workspace, patches, corrections, window, is_solved, rate, damping, equations, sizes)
             if iteration:

@@ -88,10 +88,12 @@ class Workspace(Record):
     frames: Annotated[Records[PosedFrame], 2]  # an even frame's, and an odd one's
     is_lower_body: Annotated[Indices, MAX_BODIES]
     lower_pair_count: int
+    max_load: float  # the most that a row's pull counts as a load on the joints, in a weight times metres
     # The Jacobian of the rows that are being added.
     column_count: int
     column_unknown: Annotated[Indices, 2 * MAX_BODIES]
     columns: Annotated[Array, 2 * MAX_BODIES, 6]
+    curvatures: Annotated[Array, 2 * MAX_BODIES]  # the second derivative of the point's height, by column
     # By part.
     lowest_height: Annotated[Array, PARTS]
     lowest_point: Annotated[Array, PARTS, 3]
@@ -146,7 +148,7 @@ def add_floor_rows(
         if not (now.is_whole or work.is_lower_body[patch.body]):
             continue
         release = _RELEASE * solver.leg_length if was_pressed[index] else 0.0
-        ceiling = max(work.lowest_height[patch.part], release) if goals.height_weight[patch.part] > 0 else release
+        ceiling = max(work.lowest_height[patch.part], release) if _bears(goals, patch.part) else release
         point, height = lowest_point(solver, work, patch, now.bodies[patch.body], ceiling)
         if height < min(ceiling, work.lowest_height[patch.part]):
             put_vector(work.lowest_point[patch.part], point)
@@ -174,7 +176,7 @@ def add_contact_rows(
     top = np.int64(0)  # for a literal, numba would compile the functions below again
     for part in range(PARTS):
         height = work.lowest_height[part]
-        if not (goals.height_weight[part] > 0 and height < math.inf):
+        if not (_bears(goals, part) and height < math.inf):
             continue
         patch = patches[work.lowest_patch[part]]
         pose = now.bodies[patch.body]
@@ -247,6 +249,11 @@ def lowest_point(solver: Solver, work: Workspace, patch: Patch, pose: BodyPose, 
 
 
 @inner
+def _bears(goals: ContactGoals, part: int) -> bool:
+    return goals.height_weight[part] > 0 or goals.grip_weight[part] > 0
+
+
+@inner
 def _saturated(solver: Solver, weight: float, error: float) -> float:
     """The weight of a squared metre, for a pseudo-Huber loss with this weight of a squared leg length."""
     return weight / solver.leg_length**2 / math.sqrt(1 + (error / (_SATURATION * solver.leg_length)) ** 2)
@@ -308,11 +315,11 @@ def _add_columns(
         held += unknown < 0
         if unknown >= 0:
             axis = scaled(vector(posed.bodies[index].axis), sign)
-            x, y, z = (
-                axis if body.is_prismatic else cross(axis, subtract(position, vector(posed.bodies[index].position)))
-            )
+            lever = subtract(position, vector(posed.bodies[index].position))
+            x, y, z = axis if body.is_prismatic else cross(axis, lever)
             roll, pitch, yaw = ZERO if body.is_prismatic else axis
             work.column_unknown[work.column_count] = unknown
+            work.curvatures[work.column_count] = roll * y - pitch * x
             put_vector(work.columns[work.column_count], (x, y, yaw))
             put_vector_at(work.columns[work.column_count], _ACROSS, (z, roll, pitch))
             work.column_count += 1
@@ -323,12 +330,14 @@ def _add_columns(
 @inner
 def _add_rows(work: Workspace, half: int, errors: Vector, weights: Vector, band: Array, rhs: Array) -> None:
     """Ask three components of the Jacobian's motion to be `errors`, and clear the Jacobian."""
+    # A leg that stands nearly straight under a load is stiffer than its Jacobian tells, so a step would overshoot.
+    load = min(abs(weights[0] * errors[0]), work.max_load) if half == _ACROSS else 0.0
     for a in range(work.column_count):
         x, y, z = vector_at(work.columns[a], half)
         weighted = (x * weights[0], y * weights[1], z * weights[2])
         i = work.column_unknown[a]
         rhs[i] += dot(weighted, errors)
-        band[i, 0] += dot(weighted, (x, y, z))
+        band[i, 0] += dot(weighted, (x, y, z)) + load * abs(work.curvatures[a])
         for b in range(a):
             j = work.column_unknown[b]
             entry = dot(weighted, vector_at(work.columns[b], half))

@@ -56,7 +56,7 @@ def substitute_back(band: Array, ends: Indices, rhs: Array, size: int) -> None:
 
 
 def _generate_subtraction(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    """For each d from `count` down to 1: `band[row, offset:][:LANES] -= band[row - d, d] * band[row - d, d + offset:]`."""
+    """For d from `count` down to 1, and `LANES` k from `offset`: band[row, k] -= band[row-d, d] * band[row-d, d+k]."""
     band = context.make_array(signature.args[0])(context, builder, arguments[0])
     row, offset, count = arguments[1:]
     lanes = ir.VectorType(ir.DoubleType(), LANES)

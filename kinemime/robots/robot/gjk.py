@@ -180,9 +180,9 @@ def _penetration(chain: KinematicChain, pair: HullPair, first: int, second: int)
 
 @inner
 def find_near_pairs(chain: KinematicChain, pair_count: int) -> int:
-    """The broad phase: list in `near_pairs` those of the first pairs that may be within their cutoffs. Returns how many.
+    """The broad phase: list in `near_pairs` those of the first pairs that may be within their cutoffs.
 
-    Give each of them to `measure_pair`. The loops have no branches, which the processor could not predict.
+    Returns how many. Give each to `measure_pair`. The loops have no branches for the processor to mispredict.
     """
     update_travel(chain)
     due = 0

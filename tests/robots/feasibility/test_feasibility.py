@@ -89,7 +89,7 @@ def test_the_solvers_agree_with_scipy(seed):
     rng = np.random.default_rng(seed)
     columns, goal = rng.normal(size=(12, 7)), rng.normal(size=7)
     active, weights = np.zeros(8, np.int64), np.zeros(8)
-    size = solve_nonnegative(columns, columns.shape, goal, active, weights, 0, np.zeros((10, 8)))
+    size = solve_nonnegative(np.vstack([columns.T, np.zeros(12)]), (7, 12), goal, active, weights, 0, np.zeros((10, 8)))
     error = np.linalg.norm(weights[:size] @ columns[active[:size]] - goal)
     assert weights[:size].min() >= 0 and error == pytest.approx(nnls(columns.T, goal)[1], abs=1e-3)
 
