@@ -7,17 +7,18 @@ from kinemime.common.geometry import Array
 from kinemime.motion.channels import ARM, FOOT_CONTACTS, LEG, ROOT, TRUNK
 
 _STRIDE_SECONDS = 1.0
+_PAUSE_SECONDS = 2.5  # to each side, in which a walker may stop or turn on the spot
 _SPEEDS = (0.2, 2.2)  # leg lengths a second
 _MIN_HIP_HEIGHT = 0.88  # leg lengths
 _MAX_TRUNK_TILT = np.radians(25)
 _MAX_THIGH_SWING = np.radians(55)
-_MAX_FLIGHT_SHARE = 0.25  # of a stride. Contacts are found a little short.
+_MAX_FLIGHT_SHARE = 0.35  # of a stride. Contacts are found a little short.
 _MAX_HANGING = np.radians(55)  # an upper arm's angle from straight down
 
 
 def is_walking(time: Array, features: Array) -> NDArray[np.bool_]:
-    """For (frames, channels) features: upright, stepping and travelling, or within a stride of that."""
-    first, last = _stride_ends(time, _STRIDE_SECONDS / 2)
+    """For (frames, channels) features: upright, stepping and travelling, or pausing in that."""
+    first, last = _window_ends(time, _STRIDE_SECONDS / 2)
     is_other = features[:, ROOT + 2] < _MIN_HIP_HEIGHT
     is_other |= np.hypot(features[:, TRUNK], features[:, TRUNK + 1]) > _MAX_TRUNK_TILT
     for leg in LEG:
@@ -28,10 +29,10 @@ def is_walking(time: Array, features: Array) -> NDArray[np.bool_]:
 
 
 def is_travelling(time: Array, places: Array) -> NDArray[np.bool_]:
-    """Whether (frames, 2) leg lengths move at a walk's speed, or do so within a stride."""
-    first, last = _stride_ends(time, _STRIDE_SECONDS / 2)
+    """Whether (frames, 2) leg lengths move at a walk's speed, or are only pausing."""
+    first, last = _window_ends(time, _STRIDE_SECONDS / 2)
     speeds = np.hypot(*(places[last] - places[first]).T) / np.maximum(time[last] - time[first], 1e-6)
-    return (_share(speeds > _SPEEDS[0], *_stride_ends(time, _STRIDE_SECONDS)) > 0) & (speeds < _SPEEDS[1])
+    return (_share(speeds > _SPEEDS[0], *_window_ends(time, _PAUSE_SECONDS)) > 0) & (speeds < _SPEEDS[1])
 
 
 def is_hanging(features: Array, side: int) -> NDArray[np.bool_]:
@@ -41,7 +42,7 @@ def is_hanging(features: Array, side: int) -> NDArray[np.bool_]:
     return -np.sin(swing) * up / swing > np.cos(_MAX_HANGING)
 
 
-def _stride_ends(time: Array, seconds: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _window_ends(time: Array, seconds: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The first and last frame within so many seconds of each."""
     return np.searchsorted(time, time - seconds), np.searchsorted(time, time + seconds, "right") - 1
 
