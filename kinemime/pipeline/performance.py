@@ -17,7 +17,7 @@ from kinemime.primitives.score.score import MAX_FRAMES, Score
 from kinemime.robots.conditions import NO_DISTURBANCE, Conditions
 from kinemime.robots.drivers.choice import simulator_name
 from kinemime.robots.feasibility.mending import mend_balance
-from kinemime.robots.retarget import retarget, retimed
+from kinemime.robots.retarget import at_times, retarget, retimed
 from kinemime.robots.retarget.trajectory_ik import TRACKING_RATE
 from kinemime.robots.robot import Robot
 
@@ -91,8 +91,7 @@ def perform(
         motion = replace(motion, score_time=score_time, notes=(*notes, *motion.notes))
     else:
         progress("Retargeting", 0, None)
-        motion = _retargeted(score, robot, fps, speed, retime)
-        motion = mend_balance(robot, motion) if mend else motion
+        motion = _planned(score, robot, fps, speed, retime, mend)
         progress("Retargeting", 1, 1)
     if speed == 1:
         return motion
@@ -161,14 +160,20 @@ def most_frames(robot: Robot, held_bytes: int = 0, *, simulate: bool = False) ->
     return max(int(frames * (1 - excess / _PERFORMANCE_BYTES)), 0)
 
 
-def _retargeted(score: Score, robot: Robot, fps: float | None, speed: float, retime: bool) -> RobotMotion:
+def _planned(score: Score, robot: Robot, fps: float | None, speed: float, retime: bool, mend: bool) -> RobotMotion:
     most = most_frames(robot)
     time = at = _frame_times(score, fps, speed, most)
     if robot.anatomy.floating:
-        # Its contacts are solved at one rate, so that the motion does not depend on `fps`.
+        # It is solved and mended at one rate, so that the motion does not depend on `fps`.
         seconds = score.duration / speed
         time = score.start + np.linspace(0, seconds, min(math.ceil(seconds * TRACKING_RATE - 0.05) + 1, most))
-    return retarget(robot, _for_retargeting(_played(score, time, speed)), retime=retime, overwrite=True, at=at)
+    motion = retarget(robot, _for_retargeting(_played(score, time, speed)), retime=retime, overwrite=True)
+    if not robot.anatomy.floating:
+        return motion
+    if motion.score_time is not None:  # it was slowed
+        rate = fps or score.fps
+        at = score.start + np.arange(math.ceil(np.ptp(motion.time) * rate - 1e-3) + 1) / rate
+    return at_times(robot, mend_balance(robot, motion) if mend else motion, at)
 
 
 def _for_retargeting(target: Target) -> Target:

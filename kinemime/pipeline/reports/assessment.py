@@ -31,6 +31,8 @@ _SEGMENTS_OF_PART = {
 }
 _TRUNK_CONTACTS = [CHANNELS.index(f"floor_contacts.{part}") for part in ("seat", "back")]
 _SAME_TIME = 1e-3  # seconds
+_ANKLE_HEIGHT = 0.08  # a person's, in leg lengths
+_LANDING_SECONDS = 0.03  # at each end of a contact. A plan is solved for frames that are about so far apart.
 _TOUCHING = 0.002  # metres
 _FLAT_SOLE_TILT = np.radians(5)
 
@@ -92,7 +94,8 @@ class Assessment:
                 if self.is_measured:  # it need not step when the performer does
                     planted = np.abs(self.audit.sole_height[:, foot]) < _TOUCHING
                 else:
-                    planted = np.interp(self.audit.time, self.comparison.time, is_wanted) > 0.99
+                    around = self.audit.time + np.array([[-_LANDING_SECONDS], [0.0], [_LANDING_SECONDS]])
+                    planted = np.interp(around, self.comparison.time, is_wanted).min(axis=0) > 0.99
                 # The middle of a sole that rolls on its heel or toes moves without sliding.
                 flat = planted & (self.audit.sole_tilt[:, foot] < _FLAT_SOLE_TILT)
                 slide = np.where(flat & np.roll(flat, 1), self.audit.sole_speed[:, foot], np.nan)
@@ -136,11 +139,11 @@ class Assessment:
         is_down = (features[:, _TRUNK_CONTACTS] > 0.5).any(axis=1)
         if robot.anatomy.floating and is_down.any() and not self.steps_by_itself:
             leg = robot.anatomy.legs[0]
-            ankle = (
-                leg.end.place(robot.zero_pose.poses) - leg.tip.place(robot.zero_pose.poses)
-            ) @ robot.anatomy.base_axes
-            excess = self._hips(robot)[:, 2] - ankle[2] / sum(leg.lengths) - features[:, ROOT + 2]
-            yield from verdict.lying_findings(self.comparison.time, excess * is_down, sum(leg.lengths))
+            zero = robot.zero_pose.poses
+            standing = (leg.root.place(zero) - leg.tip.place(zero)) @ robot.anatomy.base_axes[:, 2] / sum(leg.lengths)
+            wanted = standing * (features[:, ROOT + 2] + _ANKLE_HEIGHT) / (1 + _ANKLE_HEIGHT)
+            excess = (self._hips(robot)[:, 2] - wanted) * is_down
+            yield from verdict.lying_findings(self.comparison.time, excess, sum(leg.lengths))
 
     def _hips(self, robot: Robot) -> Array:
         """(frames, 3) in the robot's leg lengths, at the reference's times."""

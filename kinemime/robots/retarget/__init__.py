@@ -17,16 +17,17 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.channels import CHANNELS
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.robots.retarget.frame_ik import solve_frames
-from kinemime.robots.retarget.retiming import slowed_target
+from kinemime.robots.retarget.retiming import are_same_times, cubic_resampled, slowed_target, without_sign_jumps
 from kinemime.robots.retarget.solver_records import Frames
 from kinemime.robots.retarget.solver_setup import new_solver
-from kinemime.robots.retarget.trajectory_ik import NO_ROOTS, solve_take
+from kinemime.robots.retarget.trajectory_ik import NO_ROOTS, resampled_joints, solve_take
 from kinemime.robots.robot import Robot
 
 _AT_SPEED_LIMIT = 0.93  # of a joint's limit
@@ -90,17 +91,14 @@ class Retargeter:
         return self.joint_pos
 
 
-def retarget(
-    robot: Robot, target: Target, *, retime: bool = False, overwrite: bool = False, at: Array | None = None
-) -> RobotMotion:
+def retarget(robot: Robot, target: Target, *, retime: bool = False, overwrite: bool = False) -> RobotMotion:
     """The robot's motion at the Target's times. `retime` slows the passages that are too fast, so it lasts longer.
 
     `overwrite` saves a copy of the Target's values by filtering them in place, which leaves the Target unfit for reuse.
-    A robot with a floating base may be given other times to be `at`, within the Target's.
     """
     if not (np.isfinite(target.values).all() and np.isfinite(target.presence).all()):
         raise InputError("A Target's values must be finite. Mark what is unseen with a presence of 0.")
-    time_map, out = solve_take(robot, target, retime, overwrite, at)
+    time_map, out = solve_take(robot, target, retime, overwrite)
     time = time_map.time
     root_pos, root_wxyz, joint_pos, joint_vel = (np.array(columns) for columns in _split_out(out))
     del out  # a long take needs the memory
@@ -118,6 +116,22 @@ def retarget(
         joint_vel = np.gradient(joint_pos, time, axis=0)
     motion = RobotMotion(time, robot.joint_names, joint_pos, joint_vel, root_pos, root_wxyz, tuple(notes))
     return replace(motion, score_time=time_map.score_time) if time_map.is_slowed else motion
+
+
+def at_times(robot: Robot, motion: RobotMotion, time: Array) -> RobotMotion:
+    """A retargeted motion at other times within its own, and still within the robot's limits."""
+    if are_same_times(motion.time, time):
+        return replace(motion, time=time)
+    joint_pos = resampled_joints(robot, motion.time, motion.joint_pos, time)
+    return replace(
+        motion,
+        time=time,
+        joint_pos=joint_pos,
+        joint_vel=np.gradient(joint_pos, time, axis=0) if len(time) > 1 else np.zeros_like(joint_pos),
+        root_pos=cubic_resampled(motion.time, motion.root_pos, time),
+        root_wxyz=unit_rows(cubic_resampled(motion.time, without_sign_jumps(motion.root_wxyz), time)),
+        score_time=None if motion.score_time is None else np.interp(time, motion.time, motion.score_time),
+    )
 
 
 def retimed(robot: Robot, target: Target) -> tuple[Target, Array]:

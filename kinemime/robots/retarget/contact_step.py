@@ -26,6 +26,7 @@ from kinemime.robots.retarget.solver_records import FIRST_LEG, Solver
 
 _FAR = 0.3  # leg lengths above the floor, where a patch need not be measured closely
 _LIMIT_WEIGHT = 300.0
+_SPEED_WEIGHT = 5000.0  # of a squared radian a frame. What is left over makes a foot slide.
 _SPEED_SHARE = 0.97  # of a joint's limit
 _MAX_STEP = 0.4  # radians
 _PAST = 1e-3  # radians
@@ -237,7 +238,7 @@ def _add_correction_rows(
         move = angles[second, index] - angles[frame, index]
         longest = _SPEED_SHARE * solver.variables[index].max_speed / rate
         if abs(move) > longest:
-            _add_difference(places, (-1.0, 1.0, 0.0), math.copysign(longest, move) - move, _LIMIT_WEIGHT, band, rhs)
+            _add_difference(places, (-1.0, 1.0, 0.0), math.copysign(longest, move) - move, _SPEED_WEIGHT, band, rhs)
 
 
 @inlined

@@ -76,7 +76,10 @@ def _add_foot_tasks(solver: Solver, leg: LimbState) -> None:
     if not solver.leaves_floor_to_take:
         # Any firmer, and a foot that its leg cannot lay flat or reach would throw the pelvis about.
         weight = 1.0 + leg.planted if solver.is_floating else 0.1 + 0.3 * leg.planted
-        add_position_task(solver, leg.tip, vector(leg.goal_sole), 60 * weight / solver.leg_length**2, 0.02)
+        # A planted sole pulls no harder, but within less of its goal. If it sank, it would rock on the floor's rows.
+        stiffness = 1.0 + 7.0 * leg.planted if solver.is_floating else 1.0
+        sole_weight = 60 * stiffness * weight / solver.leg_length**2
+        add_position_task(solver, leg.tip, vector(leg.goal_sole), sole_weight, 0.02 / stiffness)
     goal = quaternion(leg.goal_foot)
     # An ankle that cannot roll would lean the whole robot to lay its foot flat.
     free_axis = rotate(goal, X) if leg.end_joint_count < 2 else ZERO

@@ -64,9 +64,19 @@ def monotone_resampled(time: Array, rows: Array, at: Array) -> Array:
     return result
 
 
+def without_sign_jumps(wxyz: Array) -> Array:
+    """The same (frames, 4) rotations, fit to be interpolated."""
+    jumps = np.cumsum((wxyz[1:] * wxyz[:-1]).sum(axis=1) < 0)
+    return wxyz * np.append(1, 1 - 2 * (jumps % 2))[:, None]
+
+
+def are_same_times(time: Array, other: Array) -> bool:
+    return len(other) == len(time) and bool(np.abs(other - time).max() <= _SAME_TIME)
+
+
 def cubic_resampled(time: Array, rows: Array, at: Array) -> Array:
     """(frames, columns) at other times, by Catmull-Rom splines. They treat all columns alike, so a foot stays put."""
-    if len(time) == 1 or (len(at) == len(time) and np.allclose(at, time, 0, _SAME_TIME)):
+    if len(time) == 1 or are_same_times(time, at):
         return rows if len(at) == len(time) else np.repeat(rows, len(at), axis=0)
     from scipy.interpolate import CubicHermiteSpline
 

@@ -13,7 +13,13 @@ from kinemime.motion.metrics import resampled
 from kinemime.motion.target import Target
 from kinemime.robots.retarget.contact_optimization import put_on_floor
 from kinemime.robots.retarget.frame_ik import solve_frames
-from kinemime.robots.retarget.retiming import TimeMap, cubic_resampled, monotone_resampled, slowed_time_map
+from kinemime.robots.retarget.retiming import (
+    TimeMap,
+    cubic_resampled,
+    monotone_resampled,
+    slowed_time_map,
+    without_sign_jumps,
+)
 from kinemime.robots.retarget.solver_records import ROOT_SIZE, Frames, Solver
 from kinemime.robots.retarget.solver_setup import new_solver
 from kinemime.robots.retarget.zero_phase_filters import low_pass, moving_max, smoothed
@@ -33,9 +39,7 @@ _ROOT_SECONDS = 0.13  # of the low-pass filter on the hips' path
 _STANDING_LEG = (0.12, 0.0, -0.24, 0.0)  # with the knee a little bent
 
 
-def solve_take(
-    robot: Robot, target: Target, retime: bool, overwrite: bool = False, at: Array | None = None
-) -> tuple[TimeMap, Array]:
+def solve_take(robot: Robot, target: Target, retime: bool, overwrite: bool = False) -> tuple[TimeMap, Array]:
     """The robot's times, and a row of `Frames.out` for each."""
     holder = new_solver(robot)
     solver = holder[0]
@@ -52,7 +56,6 @@ def solve_take(
             # A contact takes in the solved frames on both sides of it, so that it holds in between.
             for contact in values[:, SLICES["foot_contacts"]].T:
                 contact[:] = moving_max(time, contact, 1 / frame_rate(tracked_time))
-        time = time if at is None else at
         tables = _track_on_floor(robot, holder, tracked_time, values[rows], presence[rows])
         roots, angles = (cubic_resampled(tracked_time, table, time) for table in tables)
         del tables
@@ -70,6 +73,17 @@ def solve_take(
             roots = monotone_resampled(time, roots, time_map.score_time)
         out = _project(holder, time_map.time, roots, angles)
     return time_map, out
+
+
+def resampled_joints(robot: Robot, time: Array, joint_pos: Array, at: Array) -> Array:
+    """(frames, joints) radians at other times, kept within the limits and clear of the robot itself.
+
+    The floor is left out. The given frames clear it, and lifting a foot between them would make the other one slide.
+    """
+    holder = new_solver(robot)
+    holder[0]["is_floating"] = 0
+    angles = cubic_resampled(time, robot.numbering.angles(joint_pos), at)
+    return _project(holder, at, NO_ROOTS, angles)[:, 7 : 7 + joint_pos.shape[1]].copy()
 
 
 def _prepared(target: Target, overwrite: bool) -> tuple[Array, Array, Array]:
@@ -104,8 +118,7 @@ def _track_on_floor(
     roots = np.empty((len(time), ROOT_SIZE))
     angles = low_pass(time, _track(holder, time, *_standing_where_unseen(values, presence), roots))
     roots[:, :3] = low_pass(time, roots[:, :3], _ROOT_SECONDS)
-    is_flipped = np.cumsum((roots[1:, 3:] * roots[:-1, 3:]).sum(axis=1) < 0) % 2 > 0
-    roots[1:, 3:][is_flipped] *= -1  # the same rotations, with no jump to interpolate through
+    roots[:, 3:] = without_sign_jumps(roots[:, 3:])
     put_on_floor(robot, holder, time, values, presence, roots, angles)
     return roots, angles
 

@@ -167,6 +167,14 @@ def test_a_squat_behind_the_heels_is_mended_over_feet_that_stay(robot):
     assert findings(robot, plain) and not findings(robot, mended)
 
 
+@pytest.mark.parametrize("fps", [10, 50])
+def test_the_mend_does_not_depend_on_the_frame_rate(robot, fps):
+    score = transcribe(sitting_back(0.8, -0.28))
+    usual, other = (perform(score, robot, fps=each) for each in (30, fps))
+    assert other.notes == usual.notes != ()
+    assert np.abs(other.joint_pos[:: fps // 10][:55] - usual.joint_pos[::3][:55]).max() < 1e-3
+
+
 def test_a_robot_without_masses_is_not_called_clean(robot, tmp_path):
     done = convert_file(performed(*standing(1)), tmp_path / "a.npz", robot=replace(robot, mass=0 * robot.mass))
     assert done.level == "look" and "no masses" in done.findings[0]["text"]
