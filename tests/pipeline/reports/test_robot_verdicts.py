@@ -65,7 +65,7 @@ def test_torque_is_checked_in_every_frame_and_only_against_stated_limits(robot, 
             del limit.attrib["effort"]
 
     partial = Robot.load(edited(tmp_path, forget_knees))
-    plan = perform(transcribe(performed(walk(seconds=2))), robot)
+    plan = perform(transcribe(performed(walk(seconds=2))), robot, fps=30)
     check = check_feasibility(partial, plan)
     left, right = (check.torque_share[:, leg.hinge] for leg in robot.anatomy.legs)
     assert np.array_equal(check.torque_time, plan.time) and not left.any() and right.max() > 0.05
