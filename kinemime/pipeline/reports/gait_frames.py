@@ -25,7 +25,7 @@ def is_walking(time: Array, features: Array) -> NDArray[np.bool_]:
     is_other |= np.hypot(features[:, TRUNK], features[:, TRUNK + 1]) > _MAX_TRUNK_TILT
     for leg in LEG:
         is_other |= ~(np.hypot(features[:, leg], features[:, leg + 1]) < _MAX_THIGH_SWING)
-    is_in_flight = (features[:, FOOT_CONTACTS : FOOT_CONTACTS + 2] < 0.5).all(axis=1)
+    is_in_flight = (features[:, FOOT_CONTACTS] < 0.5) & (features[:, FOOT_CONTACTS + 1] < 0.5)
     is_upright = (_share(is_other, first, last) == 0) & (
         _share(is_in_flight, *_window_ends(time, 1.5 * _STRIDE_SECONDS)) < _MAX_FLIGHT_SHARE
     )

@@ -130,7 +130,7 @@ def _free_groups(heights: Array, goals: Records[ContactGoals], rate: float) -> N
     is_low = (heights < _NEAR_FLOOR) | (goals["height_weight"] > 0)
 
     def any_low(*parts: str) -> NDArray[np.bool_]:
-        return is_low[:, [CONTACT_PARTS.index(part) for part in parts]].any(axis=1)
+        return is_low[:, [CONTACT_PARTS.index(part) for part in parts]].sum(axis=1) > 0
 
     is_free = np.ones((len(heights), 2 + len(_ARMS)), bool)
     is_lying = any_low("back", "head")

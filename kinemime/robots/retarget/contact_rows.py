@@ -156,9 +156,9 @@ def add_floor_rows(
             work.lowest_patch[patch.part] = index
         was_pressed[index] = height < 0 and patch.part < 2
         if height < release:
-            _add_columns(solver, work, now, patch.body, np.int64(0), placed(now.bodies[patch.body], point), 1.0)
+            _add_columns(solver, work, now, patch.body, _unliteral(0), placed(now.bodies[patch.body], point), 1.0)
             weights = (_saturated(solver, _FLOOR_WEIGHT, height), 0.0, 0.0)
-            _add_rows(work, np.int64(_ACROSS), (-height, 0.0, 0.0), weights, band, rhs)
+            _add_rows(work, _unliteral(_ACROSS), (-height, 0.0, 0.0), weights, band, rhs)
 
 
 @inlined
@@ -173,7 +173,7 @@ def add_contact_rows(
     rhs: Array,
 ) -> None:
     """Bring each part that bears down to the floor, and keep it from slipping. Call `add_floor_rows` first."""
-    top = np.int64(0)  # for a literal, numba would compile the functions below again
+    top = _unliteral(0)
     for part in range(PARTS):
         height = work.lowest_height[part]
         if not (_bears(goals, part) and height < math.inf):
@@ -185,7 +185,7 @@ def add_contact_rows(
         roll, pitch, _ = cross(rotate(quaternion(pose.rotation), vector(goals.up[part])), Z) if is_foot else ZERO
         up_weight = goals.up_weight[part] if is_foot else 0.0
         weights = (_saturated(solver, goals.height_weight[part], height), up_weight, up_weight)
-        _add_rows(work, np.int64(_ACROSS), (-height, roll, pitch), weights, band, rhs)
+        _add_rows(work, _unliteral(_ACROSS), (-height, roll, pitch), weights, band, rhs)
         if goals.grip_weight[part] > 0 and (before.is_whole or work.is_lower_body[patch.body]):
             last = before.bodies[patch.body]
             point = _pivot(solver, work, patch, last, pose)
@@ -196,7 +196,7 @@ def add_contact_rows(
             weight = goals.grip_weight[part] / solver.leg_length**2
             errors = (x, y, goals.turn[part] - turn if is_foot else 0.0)
             weights = (weight, weight, goals.turn_weight[part] if is_foot else 0.0)
-            _add_rows(work, np.int64(_ALONG), errors, weights, band, rhs)
+            _add_rows(work, _unliteral(_ALONG), errors, weights, band, rhs)
 
 
 @inlined
@@ -227,7 +227,7 @@ def add_collision_rows(solver: Solver, work: Workspace, now: PosedFrame, band: A
             squared_lever += dot(motion, normal) ** 2
         # The overlap counts as an angle, since hulls that graze each other take a wide turn to part.
         weight = _COLLISION_WEIGHT / math.sqrt(squared_lever * (squared_lever + (depth / _COLLISION_SATURATION) ** 2))
-        _add_rows(work, np.int64(_ALONG), (depth, 0.0, 0.0), (weight, 0.0, 0.0), band, rhs)
+        _add_rows(work, _unliteral(_ALONG), (depth, 0.0, 0.0), (weight, 0.0, 0.0), band, rhs)
 
 
 @inner
@@ -246,6 +246,12 @@ def lowest_point(solver: Solver, work: Workspace, patch: Patch, pose: BodyPose, 
         return ZERO, bound
     point = _best_point(solver, work, patch, up, ZERO, ZERO, ZERO)
     return point, pose.position[2] + dot(up, point)
+
+
+@inner
+def _unliteral(value: int) -> int:
+    """For each literal that a function is given, numba would compile it again."""
+    return int(np.int64(value))
 
 
 @inner
