@@ -1,7 +1,9 @@
 """How short a score is, how near it stays to the take, and how quickly it is written and played."""
 
 import time
+import timeit
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -36,3 +38,15 @@ def run() -> Iterator[Figure]:
         frames = sum(map(len, takes))
         speeds = f"{frames / (written - started):,.0f}, {frames / (played - written):,.0f}"
         yield Figure("Whole-body frames a second: transcribing, playing", speeds)
+    yield _clip_speed()
+
+
+def _clip_speed() -> Figure:
+    """The least of three runs on each of two clips of each LAFAN1 take."""
+    takes = [load(path) for path in sorted((DATA / "mocap/lafan1").glob("*.bvh"))]
+    clips = [take.between(start - 0.01, start + 19.99) for take in takes for start in (3, 30)]
+    times = [
+        min(timeit.repeat(partial(transcribe, clip), timer=time.process_time, number=1, repeat=3)) for clip in clips
+    ]
+    median = 1000 * float(np.median(times))
+    return Figure("Transcribing 20 s at 30 Hz, with its moves: the median", f"{median:.0f} ms", "30 ms", median <= 30)

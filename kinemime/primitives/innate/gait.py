@@ -8,8 +8,8 @@ An added gait leaves the legs to their own cues. It carries the root along, and 
 
 import cmath
 import math
-from collections import deque
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise

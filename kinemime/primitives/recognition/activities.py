@@ -16,6 +16,7 @@ from kinemime.primitives.codebook.dtw import Integers
 from kinemime.primitives.codebook.windows import RATE, Floats
 from kinemime.primitives.learned.examples import rest_cuts
 from kinemime.primitives.recognition.self_similarity import CONTEXT, STRIDE, Recording
+from kinemime.primitives.recognition.steps import Strokes
 
 Span = tuple[float, float]
 
@@ -25,6 +26,7 @@ _LONGEST = 180  # samples
 _TOO_NEAR = 6  # samples this close are alike whatever is going on
 _BANDWIDTH = 0.15
 _UNEXPLAINED = 0.005
+_SNAP = 17  # frames by which a cut moves to fall on a speed minimum; under half the shortest activity
 _CUT_COST = 14.0
 LONGEST_GESTURE = 6.0  # seconds
 _AROUND = 20  # samples
@@ -37,7 +39,8 @@ def pieces(features: Features) -> list[Span]:
     Someone who shows gestures rests after each, and then the rests are the cuts. Otherwise they are activities.
     """
     recording = Recording.of(features)
-    cuts = [cut for first, last in pairwise(gesture_cuts(recording)) for cut in activity_cuts(recording, first, last)]
+    strokes = Strokes(recording.postures)
+    cuts = [cut for span in pairwise(gesture_cuts(recording)) for cut in activity_cuts(recording, strokes, *span)]
     return list(pairwise([float(features.time[0]), *recording.time[cuts[1:]].tolist(), float(features.time[-1])]))
 
 
@@ -48,7 +51,7 @@ def gesture_cuts(recording: Recording) -> list[int]:
     return cuts if seconds[seconds < LONGEST_GESTURE].sum() >= 0.6 * seconds.sum() else [cuts[0], cuts[-1]]
 
 
-def activity_cuts(recording: Recording, first: int, last: int) -> list[int]:
+def activity_cuts(recording: Recording, strokes: Strokes, first: int, last: int) -> list[int]:
     """The frames at which activities begin between two `gesture_cuts`. A gesture is not cut."""
     if last - first < min(2 * LONGEST_GESTURE * RATE, len(recording.time) - 1):
         return [first]
@@ -58,7 +61,7 @@ def activity_cuts(recording: Recording, first: int, last: int) -> list[int]:
         begin = cuts[-1]
         found = [begin + cut for cut in _cuts(recording.samples[:, begin : min(begin + _CHUNK, end)])]
         if begin + _CHUNK >= end:
-            return [first, *(STRIDE * cut for cut in [*cuts[1:], *found])]
+            return [first, *(strokes.neutral_near(STRIDE * cut, _SNAP) for cut in [*cuts[1:], *found])]
         # The last stretch may go on beyond the chunk, so the next chunk begins with it.
         cuts += found
 

@@ -21,7 +21,8 @@ from kinemime.primitives.recognition.self_similarity import STRIDE, Recording
 from kinemime.primitives.recognition.steps import SHORTEST_STEP, Strokes
 from kinemime.primitives.score.move import Move
 
-_SNAP = 10  # frames by which the edge of a recognized span moves, to fall on a speed minimum
+_SNAP = 5  # frames by which the edge of a recognized span moves to fall on a speed minimum,
+_FURTHEST_SNAP = 40  # and to fall on a cut between moves
 _MOST_STEPS_OF_A_GESTURE = 3
 _RETURNS_WITHIN = (1.5, 4.0)  # seconds; every period up to the second has a multiple between the two
 _RETURNED = 0.4  # the squared distance of a sample from its return, as a share of that between any two
@@ -83,9 +84,8 @@ def _cuts(recording: Recording, strokes: Strokes, rests: list[int]) -> Iterator[
 
 
 def _cuts_between_rests(recording: Recording, strokes: Strokes, first: int, last: int) -> Iterator[int]:
-    inner = [strokes.neutral_near(cut, SHORTEST_STEP) for cut in activity_cuts(recording, first, last)[1:]]
     since = first
-    for activity in pairwise([first, *inner, last]):
+    for activity in pairwise([*activity_cuts(recording, strokes, first, last), last]):
         begin, end = strokes.without_still_ends(*activity)
         if _repeats_throughout(recording, strokes, begin, end):
             yield from strokes.step_cuts(since, begin)
@@ -157,24 +157,25 @@ def _with_known(
     own = [*cuts, last]
     ends = time.searchsorted([(move.start - 1e-6, move.end - 1e-6) for move in known]).clip(max=last).tolist()
 
-    def border(edge: int, outward: int, inward: int, size: float) -> int:
-        if abs(edge - inward) < min(abs(edge - outward), _SNAP):
-            return inward
+    def border(edge: int, outward: int, inward: int, first: int, end: int) -> int:
+        nearest = min(outward, inward, key=lambda cut: abs(cut - edge))
+        if abs(nearest - edge) < min((end - first) / 3, _FURTHEST_SNAP):
+            return nearest
         between = strokes.travel(*sorted((edge, outward)))
-        is_little = abs(edge - outward) < SHORTEST_STEP or between < min(_LITTLE * size, _LONGEST_LEAD)
-        return outward if is_little else strokes.slowest_near(edge, _SNAP // 2)
+        most = min(_LITTLE * strokes.travel(first, end), _LONGEST_LEAD)
+        return outward if abs(edge - outward) < SHORTEST_STEP or between < most else strokes.slowest_near(edge, _SNAP)
 
     named: list[tuple[int, int, str | None]] = []
     for (first, end), move in zip(ends, known, strict=True):
-        size = strokes.travel(first, end)
         before = min(bisect_right(own, first), len(own) - 1)
         after = max(bisect_left(own, end), 1)
-        start = border(first, own[before - 1], own[before], size)
-        stop = border(end, own[after], own[after - 1], size)
+        start = border(first, own[before - 1], own[before], first, end)
+        stop = border(end, own[after], own[after - 1], first, end)
         if named and start - named[-1][1] < SHORTEST_STEP:
             earlier, until, name = named.pop()
             middle = (ends[len(named)][1] + first) // 2
-            start = start if start == until else strokes.slowest_near(middle, _SNAP // 2)
+            cut = min((start, until), key=lambda cut: (cut not in own, abs(cut - middle)))
+            start = cut if cut in own and earlier < cut < stop else strokes.slowest_near(middle, _SNAP)
             named.append((earlier, max(start, earlier), name))
             start = named[-1][1]
         named.append((start, max(stop, start), move.name))

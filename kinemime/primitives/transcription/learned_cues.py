@@ -1,5 +1,6 @@
 """Puts a library's primitives into a score wherever they fit and make it shorter."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -48,12 +49,13 @@ def with_learned_cues(
         progress("Fitting learned primitives", done, len(segments))
         learned += fitter.cues(library, segment, move)
 
+    borders = [move.start for move in score.moves[1:]]
     after = dict(before)
     joining: list[Cue] = []
     kept_innate: set[str] = set()
     for part in fitter.tolerances:
         own = sorted((cue for cue in learned if part in parts_of(cue.part)), key=lambda cue: cue.start)
-        gaps = (between(features, *span) for span in _gaps(own, features.time)) if own else ()
+        gaps = (between(features, *span) for span in _gaps(own, features.time, borders)) if own else ()
         runs = [run for gap in gaps if (run := innate(part, gap.time, gap.values[:, SLICES[part]]))]
         around = tuple(cue for run in runs for cue in run)
         # Cutting a long innate cue into pieces can take more numbers than it saves.
@@ -99,11 +101,15 @@ def _running_count(score: Score, cues: Sequence[Cue]) -> tuple[Array, Array]:
     return np.array([cues[0].start, *(cue.end for cue in cues)]), np.cumsum([0.0, *counts])
 
 
-def _gaps(cues: Sequence[Cue], time: Array) -> Iterator[tuple[float, float]]:
+def _gaps(cues: Sequence[Cue], time: Array, borders: Sequence[float]) -> Iterator[tuple[float, float]]:
     """The spans that the cues leave, out to the frames just inside them, so that the joins are followed too."""
     since = float(time[0])
     for cue in [*cues, None]:
         until = cue.start if cue else float(time[-1])
+        # Where moves meet just inside a gap, the cue before coasts through the sliver too.
+        for border in borders[bisect_left(borders, since) : bisect_right(borders, until)]:
+            since = border if border - since < _SHORTEST_GAP and since > time[0] else since
+            until = border if until - border < _SHORTEST_GAP and cue else until
         if until - since > (_SHORTEST_GAP if since > time[0] else 1e-4):
             first = max(int(np.searchsorted(time, since + 1e-4)) - 1, 0)
             yield float(time[first]), float(time[min(int(np.searchsorted(time, until - 1e-4)), len(time) - 1)])
