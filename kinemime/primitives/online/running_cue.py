@@ -45,6 +45,8 @@ class RunningCue:
         self._learned: Playing | None = None
         self._has_recalled_path = False
         self._last_accepted = -math.inf  # the time of the last frame that needed no repair
+        self._was_outlier = False
+        self._is_forecast_trusted = True
         self._bridge: Playing | None = None  # what carries the part through an occlusion
         self._static: tuple[str, dict[str, Any], Array] | None = None  # the last static cue played, with its pose
 
@@ -63,13 +65,18 @@ class RunningCue:
         is_baseline = self._selector.selected == BASELINE
         innovation = distance(measured[columns], predicted[columns])
         gate = (_OUTLIER_RADIANS + _OUTLIER_ACCELERATION * seconds**2 / 2) * (2 if is_baseline else 1)
-        is_outlier = seconds < _OUTLIER_SECONDS and innovation > gate
+        is_outlier = self._is_forecast_trusted and seconds < _OUTLIER_SECONDS and innovation > gate
         if not (is_hidden or is_outlier) or seconds > CARRY_SECONDS + 0.02:
             self._last_accepted = time
             self._bridge = None
+            # A forecast that has just missed would take the true frames for outliers, and then feed on itself.
+            passed_gate = self._is_forecast_trusted and not self._was_outlier
+            self._is_forecast_trusted = passed_gate or not innovation > _OUTLIER_RADIANS
+            self._was_outlier = False
             if not is_baseline and self._has_broken_off(innovation, seconds, measured[columns]):
                 self._selector.reject_selected()
             return
+        self._was_outlier = is_outlier
         if self._bridge is None and (name := self._selector.best_for_occlusion()):
             self._bridge = self._play(name)
         own = values[columns]

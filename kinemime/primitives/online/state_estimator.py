@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner, kernel
 from kinemime.common.records import Record, Records
 from kinemime.motion.channels import CHANNELS
@@ -21,6 +21,7 @@ _PREDICTED_SECONDS = 0.055
 _FORGETTING_SECONDS = 2.0
 _PRIOR_GAINS = (1.2, -0.4)
 _PRIOR_WEIGHT = 0.02  # (rad/s)² · s
+_TOP_RATE = 20.0  # rad/s: a channel that seems faster has leapt, as a swing does where it points straight back
 _COASTING_SECONDS = 0.06  # an unseen channel slows this quickly, having most often left the picture at speed
 
 
@@ -125,5 +126,5 @@ def _update(time: Array, rows: Array, step: float, channels: Records[_Channel]) 
                 channel.seen_since = now
             channel.value = rows[-1, column]
             channel.last_seen = now
-            channel.rate = _adaptive_rate(time, rows[:, column], step, channel.sums)
+            channel.rate = clamp(_adaptive_rate(time, rows[:, column], step, channel.sums), -_TOP_RATE, _TOP_RATE)
     return has_changed

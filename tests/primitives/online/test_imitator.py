@@ -242,3 +242,12 @@ def test_the_path_that_the_robot_follows_live_is_what_its_running_cue_plays(take
             np.testing.assert_allclose(target.values[settled, columns], played, atol=1e-6, err_msg=str(cue))
             checked.add(cue.primitive + " with via points" * ("via" in cue.parameters))
     assert checked >= expected
+
+
+@pytest.mark.parametrize("leaps", [(-2.6, -2.6, 0.5), (2.5, -2.5, 2.5, -1.0), (0.3, 1.2, 2.6, -2.8, -1.5)])
+def test_after_a_channel_leaps_about_the_forecast_does_not_run_away(leaps):
+    time, values = waving(4)
+    values[60 : 60 + len(leaps), ARM.start] = leaps
+    run = Run(performed(time, values), delay=0.03)
+    assert np.abs(run.values[:, ARM]).max() < 4.5
+    assert arm_error_degrees(performed(time, values).between(2.6, 3.9), run.motion).mean() < 2
