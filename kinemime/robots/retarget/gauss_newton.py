@@ -7,6 +7,7 @@ import numpy as np
 from kinemime.common.geometry import ZERO, X, clamp_nan_to_low, quaternion, rotate, vector
 from kinemime.common.jit import inner
 from kinemime.robots.retarget.collision_constraints import add_collision_constraints, add_floor_constraints
+from kinemime.robots.retarget.easing import smoothstep
 from kinemime.robots.retarget.qp import add_joint_task, clear_qp, solve_qp
 from kinemime.robots.retarget.solver_records import FIRST_LEG, LimbState, Solver
 from kinemime.robots.retarget.tasks import add_aim_tasks, add_hand_tasks, add_orientation_task, add_position_task
@@ -19,6 +20,7 @@ _MAX_STEP = 0.5  # radians
 _ITERATIONS = 8
 _FIRST_FRAME_ITERATIONS = 50
 _BACKTRACKS = 5
+_WOUND_UP_ERROR = (0.5, 1.2)  # radians, between which a live leg is drawn ever more to its rest
 _PENETRATION_TOLERANCE = 0.0015  # metres inside a pair's clearance
 
 
@@ -75,10 +77,11 @@ def _add_foot_tasks(solver: Solver, leg: LimbState) -> None:
     weight = solver.foot_weight
     if not solver.leaves_floor_to_take:
         # Any firmer, and a foot that its leg cannot lay flat or reach would throw the pelvis about.
-        weight = 1.0 + leg.planted if solver.is_floating else 0.1 + 0.3 * leg.planted
+        weight = 0.1 + (1.9 if solver.is_floating else 0.3) * leg.planted
         # A planted sole pulls no harder, but within less of its goal. If it sank, it would rock on the floor's rows.
         stiffness = 1.0 + 7.0 * leg.planted if solver.is_floating else 1.0
-        sole_weight = 60 * stiffness * weight / solver.leg_length**2
+        # A lifted leg of a free body follows its directions alone, which keeps a kick from flipping the hip.
+        sole_weight = 60 * stiffness * (2 * leg.planted if solver.is_floating else weight) / solver.leg_length**2
         add_position_task(solver, leg.tip, vector(leg.goal_sole), sole_weight, 0.02 / stiffness)
     goal = quaternion(leg.goal_foot)
     # An ankle that cannot roll would lean the whole robot to lay its foot flat.
@@ -103,6 +106,10 @@ def _add_imitation_tasks(solver: Solver, seconds: float) -> None:
                 add_joint_task(solver.qp, index, 0.0, 0.15 * error)
                 to_previous = solver.variables[index].previous - solver.chain.angles[index]
                 add_joint_task(solver.qp, index, to_previous, _ERROR_DAMPING * min(error, 0.5) / seconds)
+                if number >= FIRST_LEG and solver.is_floating and not solver.leaves_floor_to_take:
+                    # After a kick past the hip's range, the leg may be far from its goal the wrong way round.
+                    to_rest = solver.variables[index].rest - solver.chain.angles[index]
+                    add_joint_task(solver.qp, index, to_rest, smoothstep(error, *_WOUND_UP_ERROR))
             if number < FIRST_LEG and limb.tip.body != limb.hinge_body:
                 add_hand_tasks(solver, limb)
 
