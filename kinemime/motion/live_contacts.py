@@ -58,16 +58,14 @@ class FloorTracker:
     So stairs, a slope, a sensor that drifts and poses that are centred on the hips all leave the body on its floor.
     """
 
-    def __init__(self, take_off_speed: float = _TAKE_OFF_SPEED) -> None:
-        """Hips that rise slower than `take_off_speed`, in m/s, start no flight."""
-        self._take_off_speed = take_off_speed
+    def __init__(self) -> None:
         self.level = math.nan  # metres
         self.is_flying = False
         self._past: deque[tuple[float, float, float]] = deque()
         self._lands_by = -math.inf
 
-    def push(self, time: float, lowest: float, hips: float) -> None:
-        """The heights in metres of the body's lowest point and of its hips."""
+    def push(self, time: float, lowest: float, hips: float, take_off_speed: float = _TAKE_OFF_SPEED) -> None:
+        """The heights in metres of the body's lowest point and its hips, which start a flight by rising this fast."""
         past = self._past
         if not past or time - past[-1][0] > _RESTING_SECONDS:
             past.clear()
@@ -76,7 +74,7 @@ class FloorTracker:
         past.append((time, lowest, hips))
         while len(past) > 2 and past[1][0] <= time - _RESTING_SECONDS:
             past.popleft()
-        may_fly = self._may_fly()
+        may_fly = self._may_fly(take_off_speed)
         self.is_flying = may_fly and lowest > self.level + (_FLOOR_SLACK / 2 if self.is_flying else _FLOOR_SLACK)
         if not self.is_flying:
             self.level += (lowest - self.level) * -math.expm1(-seconds / _FLOOR_SECONDS)
@@ -87,13 +85,13 @@ class FloorTracker:
         """Say that the body is known to stand, with its lowest point at this height."""
         self.level = lowest
 
-    def _may_fly(self) -> bool:
+    def _may_fly(self, take_off_speed: float) -> bool:
         """A flight starts with hips that rise, and lasts about as long as their speed allows."""
         past = self._past
         time, _, hips = past[-1]
         then, _, hips_then = next((row for row in reversed(past) if row[0] <= time - _TAKE_OFF_SECONDS), past[0])
         rise = (hips - hips_then) / (time - then) if time > then else 0.0
-        if rise > self._take_off_speed:
+        if rise > take_off_speed:
             self._lands_by = max(self._lands_by, time + 2 * rise / _GRAVITY + _FLIGHT_MARGIN)
         if time >= self._lands_by:
             return False

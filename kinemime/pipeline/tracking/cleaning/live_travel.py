@@ -20,6 +20,7 @@ from kinemime.motion.live_contacts import FloorTracker
 from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.pipeline.tracking.cleaning.camera_motion import CameraMotionDetector
 from kinemime.pipeline.tracking.cleaning.cleaner import Body
+from kinemime.pipeline.tracking.cleaning.focal_length import LiveFocalScale
 from kinemime.pipeline.tracking.cleaning.priors import Priors
 from kinemime.pipeline.tracking.cleaning.upright import LEVEL_CAMERA
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
@@ -32,7 +33,7 @@ _LEG = mannequin.THIGH + mannequin.SHIN
 
 _LONGEST_GAP = 0.5  # seconds without the feet, after which the path goes on from where it was
 _CAMERA_REST_SECONDS = 3.0  # for which a camera that has moved must have kept still
-_SETTLING_SECONDS = 0.6  # in which a new person's size in the image may still change for no reason
+_SETTLING_SECONDS = 0.3  # in which a new person's size in the image may still change for no reason
 # A foot stands once it has kept its place in the image for longer than a walker's does.
 _STILL_SECONDS = 0.5
 _STANDING_FOOT = FootTolerance(0.3, 0.1, ((_STILL_SECONDS, 0.0, 1.0),))
@@ -43,7 +44,10 @@ _CROUCH_BAND = 1.0
 _UPRIGHT = 0.95  # the shoulders' height over the ankles, as a share of the most that it can be
 _BAND_NARROWING = 1.0  # m/s
 _BANDWIDTHS = np.array([30.0, 30.0, 7.0])  # rad/s, of the filter on the hips: across the image, down it, and away
-_TAKE_OFF_SPEED = 0.7  # m/s: a walker's hips can seem to rise nearly this fast
+# Hips that rise slower start no jump. A walker's can seem to rise nearly this fast, and more so the faster they go.
+_TAKE_OFF_SPEED = 0.55  # m/s
+_TAKE_OFF_PER_SPEED = 0.5
+_FALLING_SPEED = 3.5  # m/s, at most
 
 
 class LiveTravel:
@@ -53,6 +57,7 @@ class LiveTravel:
         self._place = np.zeros(2)  # metres
         self._time = -math.inf  # when the feet were last seen
         self._distance: _HeldDistance
+        self._focal = LiveFocalScale()
 
     def restart(self) -> None:
         """The next body is another person's, or is seen from elsewhere. The path goes on from where it is."""
@@ -78,6 +83,9 @@ class LiveTravel:
         distance, correction, is_standing = self._distance.push(time, rays, offsets)
         ray = rays[_HIPS].mean(axis=0)
         ankles = rays[_ANKLES] * (distance + offsets[_ANKLES, 2:]) - ray * distance
+        if priors.lens is None:
+            left_higher = (image[_ANKLES, 1] @ (-1, 1)) * distance / _LEG
+            self._focal.push(time, distance * complex(-1, ray[0]), left_higher)
         to_world = to_body if priors.tilt is None else priors.tilt
         return self._follow(body, ray * distance, ankles, to_world, ray * correction, is_standing)
 
@@ -96,7 +104,8 @@ class LiveTravel:
         self._velocity = np.zeros(3)
         self._points: Array | None = None  # the hips and the lower ankle, in the camera's frame
         self._heights = np.zeros(2)  # of those, from where they were at first
-        self._floor = FloorTracker(_TAKE_OFF_SPEED)
+        self._floor = FloorTracker()
+        self._clearance = 0.0
 
     def _follow(
         self, body: Body, hips: Array, ankles: Array, to_world: Array, correction: Array, is_standing: bool
@@ -111,7 +120,7 @@ class LiveTravel:
         self._hips += correction
         self._origin += correction
         self._filter(hips, seconds)
-        self._place = self._first_place + to_world[:2] @ (self._hips - self._origin)
+        self._place = self._first_place + to_world[:2] @ ((self._hips - self._origin) * (1, 1, self._focal.scale))
         feet = hips + ankles
         points = np.array([hips, feet[np.argmin(feet @ to_world[2])]])
         self._heights += _rise(points if self._points is None else self._points, points, to_world[2])
@@ -119,8 +128,11 @@ class LiveTravel:
         height, lowest = self._heights.tolist()
         if is_standing:
             self._floor.stand(lowest)
-        self._floor.push(time, lowest, height)
-        return _shifted(body, self._place, lowest - self._floor.level if self._floor.is_flying else 0.0)
+        walking_speed = math.hypot(*(to_world[:2] @ self._velocity))
+        self._floor.push(time, lowest, height, _TAKE_OFF_SPEED + _TAKE_OFF_PER_SPEED * walking_speed)
+        clearance = lowest - self._floor.level if self._floor.is_flying else 0.0
+        self._clearance = max(clearance, self._clearance - _FALLING_SPEED * seconds)
+        return _shifted(body, self._place, self._clearance)
 
     def _filter(self, hips: Array, seconds: float) -> None:
         """A critically damped alpha-beta filter, which does not lag a steady walk."""

@@ -18,6 +18,13 @@ from kinemime.common.geometry import Array
 from kinemime.motion.root_path import stance_path
 from kinemime.pipeline.tracking.cleaning.cleaner import Body, clean_offline
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
+from kinemime.pipeline.tracking.cleaning.focal_length import (
+    FOCAL_SCALES,
+    STRIDE_SECONDS,
+    depth_scaled,
+    posterior_scale,
+    stride_costs,
+)
 from kinemime.pipeline.tracking.cleaning.foot_pinning import (
     ANKLE,
     HIP,
@@ -33,15 +40,7 @@ from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 _SMOOTHING = (0.2, 0.07)  # seconds, of the path towards the camera and across it
 _MIN_WALKING_SPEED = 0.45  # metres a second
 _MAX_HEADING_ERROR = np.radians(40)  # between path and heading, past which they are not walking forwards
-
-_FOCAL_SCALES = np.geomspace(0.5, 2.2, 41)  # of the typical focal length
-# Standard deviations: of the logarithms of focal lengths, of people's step lengths and of one person's steps.
-_FOCAL_SIGMA = 0.3
-_WALKER_SIGMA = 0.1
-_STEP_SIGMA = 0.15
 _HEADING_SIGMA = np.radians(7)
-_STEP_LENGTH = 0.66  # metres, for a person of 1.75 m
-_STEP_TIME = 0.55  # seconds for that step; quicker steps are longer
 
 
 def _shows_the_feet(body: Body) -> bool:
@@ -111,22 +110,18 @@ def _estimate_focal_scale(body: Body, contacts: list[FootContact]) -> float:
         np.abs(np.angle(velocity * facing.conj())) < _MAX_HEADING_ERROR
     )
     strides = _strides(contacts, walking)
-    scale = _FOCAL_SCALES[:, None]
+    scale = FOCAL_SCALES[:, None]
     if not len(strides):
         return 1.0
     ends = np.interp(strides, body.time, path)
-    typical = 2 * _STEP_LENGTH * np.sqrt(2 * _STEP_TIME / np.diff(strides)[:, 0])
-    log_ratio = np.log(np.abs(_depth_scaled(ends[:, 1] - ends[:, 0], scale)) / typical)
-    cost = log_ratio.var(axis=1) * min(len(strides), 8) / _STEP_SIGMA**2 / 2
-    cost += log_ratio.mean(axis=1) ** 2 / (_WALKER_SIGMA**2 + _STEP_SIGMA**2 / (len(strides) + 2)) / 2
+    cost = stride_costs(ends[:, 1] - ends[:, 0], np.diff(strides)[:, 0])
 
     # The network sees a heading against the line of sight, which itself turns with the focal length.
     sampled = body.time.searchsorted(np.linspace(strides[:, 0], strides[:, 1], 6).ravel())
-    facings = facing[sampled] * _depth_scaled(path[sampled], scale) / path[sampled]
-    heading_error = np.angle(_depth_scaled(velocity[sampled], scale) * facings.conj())
+    facings = facing[sampled] * depth_scaled(path[sampled], scale) / path[sampled]
+    heading_error = np.angle(depth_scaled(velocity[sampled], scale) * facings.conj())
     cost += 2 * np.log1p((heading_error / _HEADING_SIGMA) ** 2 / 3).mean(axis=1) * min(len(strides), 6)
-    cost += (np.log(_FOCAL_SCALES) / _FOCAL_SIGMA) ** 2 / 2
-    return float(np.exp(np.average(np.log(_FOCAL_SCALES), weights=np.exp(cost.min() - cost))))
+    return posterior_scale(cost)
 
 
 def _strides(contacts: list[FootContact], walking: NDArray[np.bool_]) -> Array:
@@ -134,7 +129,7 @@ def _strides(contacts: list[FootContact], walking: NDArray[np.bool_]) -> Array:
     strides = []
     for first, between, last in zip(contacts, contacts[1:], contacts[2:], strict=False):
         start, middle, end = ((contact.start + contact.end) / 2 for contact in (first, between, last))
-        even = 0.7 < end - start < 1.8 and 0.3 < (middle - start) / (end - start) < 0.7
+        even = STRIDE_SECONDS[0] < end - start < STRIDE_SECONDS[1] and 0.3 < (middle - start) / (end - start) < 0.7
         if (
             even
             and first.side != between.side != last.side
@@ -142,10 +137,6 @@ def _strides(contacts: list[FootContact], walking: NDArray[np.bool_]) -> Array:
         ):
             strides.append((start, end))
     return np.array(strides)
-
-
-def _depth_scaled(points: Array, scale: Array) -> Array:
-    return points.real * scale + 1j * points.imag
 
 
 def _heading_correction(body: Body, path: Array) -> Array:
