@@ -16,16 +16,19 @@ from kinemime import Imitator, Motion, Robot, load
 from kinemime.motion.channels import FOOT_CONTACTS, ROOT
 from kinemime.motion.features import extract_features
 from kinemime.motion.metrics import resampled
+from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.live.planned_backend import PlannedBackend
 from kinemime.pipeline.live.pose_sources import Observation
 from kinemime.pipeline.rendering.performer import Shot, render_performer
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.pipeline.video_source import read_frames
+from kinemime.robots.dynamics.measured import measured_motion
 from kinemime.robots.policies.live_simulation import PolicySimulation
 from kinemime.robots.policies.policy import Policy
 from kinemime.robots.simulation import Simulation
 
 FPS = 30
+LATENCY = 0.015  # seconds
 LEAD_IN = np.arange(-24, 0) / FPS  # as a live file has
 MOCAP = ("mocap/cmu/02_01.amc", "mocap/lafan1/walk.bvh", "mocap/lafan1/run.bvh", "mocap/lafan1/dance.bvh")
 # A take, its first and last second, a look, a camera and the image's size. No constant was chosen on these.
@@ -70,9 +73,9 @@ def _followers(robot: Robot, takes: dict[str, tuple[Motion, Motion]]) -> Iterato
         simulations = {"DEC": Simulation(robot, "mujoco")}
         simulations |= {each: PolicySimulation(robot, policy) for each, policy in policies.items()}
         for follower, simulation in simulations.items():
-            roots, has_fallen = followed(simulation, seen)
-            share = path_length(seen.time[: len(roots)], roots) / _true_length(robot, truth)
-            yield Figure(f"Path covered by {follower}, {name}", "fell" if has_fallen else f"{share:.0%}")
+            motion = followed(robot, simulation, seen)
+            share = path_length(motion.time, motion.root_pos) / _true_length(robot, truth)
+            yield Figure(f"Path covered by {follower}, {name}", "fell" if motion.fell_at else f"{share:.0%}")
 
 
 def take(name: str, start: float, end: float) -> Motion:
@@ -112,22 +115,22 @@ def planned(robot: Robot, motion: Motion) -> tuple[np.ndarray, np.ndarray]:
     return tuple(np.split(np.array(rows[len(LEAD_IN) :]), [3], axis=1))
 
 
-def followed(simulation: Simulation | PolicySimulation, motion: Motion) -> tuple[np.ndarray, bool]:
-    """The simulated robot's root in each frame, and whether it fell, which ends the run."""
+def followed(robot: Robot, simulation: Simulation | PolicySimulation, motion: Motion) -> RobotMotion:
+    """What the simulated robot does, when each Target reaches it `LATENCY` after its frame."""
     imitator = Imitator()
     first, *poses = _with_lead_in(motion)
     target = imitator.push(first)
     now = first.time
     simulation.start(target, now)
-    roots = []
+    rows = []
     for pose in poses:
-        while now < pose.time:
+        while now < pose.time + LATENCY:
             simulation.advance(simulation.control_step(target, now), now)
             now += simulation.period
-        target = imitator.push(pose, pose.time, delay=0.015)
-        roots.append(simulation.measure(now).root_pos)
+        target = imitator.push(pose, delay=LATENCY)
+        rows.append(simulation.measure(now).numbers)
     simulation.__exit__()
-    return np.array(roots[len(LEAD_IN) - 1 :]), simulation.fallen
+    return measured_motion(np.array(rows[len(LEAD_IN) - 1 :]), robot.joint_names)
 
 
 def path_length(time: np.ndarray, positions: np.ndarray) -> float:

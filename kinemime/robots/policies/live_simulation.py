@@ -16,6 +16,7 @@ from kinemime.robots.dynamics.measured import FALLEN, STEADY, Measured
 from kinemime.robots.policies.controller import MAX_HEIGHT_ERROR, MAX_TILT_ERROR_DEGREES, PolicyController
 from kinemime.robots.policies.live_reference import PRESENT, LiveReference
 from kinemime.robots.policies.policy import Policy
+from kinemime.robots.policies.steering import Steering
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.simulated import SimulatedSafety
 
@@ -49,6 +50,7 @@ class PolicySimulation:
     def start(self, target: Target, now: float) -> None:
         """Put the robot in the Target's pose at this time."""
         self._world.connect()
+        self._steering = Steering()
         self._reference = self._planner.step(target, now)
         with self._blaming_the_policy():
             self._controller.start(self._reference, PRESENT)
@@ -65,8 +67,9 @@ class PolicySimulation:
     def control_step(self, target: Target, now: float) -> Array:
         """The motors' target angles, for `advance`."""
         self._reference = self._planner.step(self._asked(target, now), now)
+        steered = self._steering.steered(self._reference, PRESENT, *self._world.link_pose(self._controller.anchor))
         with self._blaming_the_policy():
-            return self._controller.act(self._reference, PRESENT)
+            return self._controller.act(steered, PRESENT)
 
     def advance(self, angles: Array, now: float) -> None:
         self._controller.advance(angles, now)

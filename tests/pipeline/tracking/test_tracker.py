@@ -20,7 +20,7 @@ from kinemime.pipeline.tracking.cleaning.camera_motion import CameraMotionDetect
 from kinemime.pipeline.tracking.tracker import Tracker
 from kinemime.pipeline.tracking.video import track_video
 from kinemime.pipeline.video_source import read_frames
-from tests.movements import standing, waving
+from tests.movements import jumping, standing, waving
 from tests.pipeline.tracking.scenes import FRONT, LAPTOP, SIZE, frames_of, raising_right_hand, shifted, walking_a_circle
 
 pytestmark = pytest.mark.usefixtures("models")
@@ -117,3 +117,42 @@ def test_a_real_room_shows_a_pan_and_not_a_passer_by(data):
         left = round(10 * (frame.time - 5))
         panned.update(replace(frame, image_bgr=frame.image_bgr[:, left : left + 640]), None)
     assert panned.moved and not fixed.moved
+
+
+def test_live_a_walk_round_a_circle_travels_and_never_seems_a_jump():
+    truth = walking_a_circle(fps=15)
+    motion = live(frames_of(Camera((4.6, 0.0, 1.4), (0.0, 0.0, 0.9), 45), (truth, "coral")))
+    seen = motion.confidence.any(axis=1)
+    ours, true = (np.linalg.norm(np.diff(m.path("pelvis")[seen][::7, :2], axis=0), axis=1) for m in (motion, truth))
+    assert ours.sum() == pytest.approx(true.sum(), rel=0.2)
+    assert np.nanmax(np.fmin(motion.path("left_ankle"), motion.path("right_ankle"))[:, 2]) < 0.2
+
+
+def test_live_a_jump_leaves_the_floor_and_comes_down_where_it_left():
+    motion = live(frames_of(Camera((3.5, 2.0, 1.2), (0.0, 0.0, 1.1), 45), (mannequin_motion(*jumping(0.3)), "teal")))
+    ankle = motion.path("left_ankle")
+    assert np.nanmax(ankle[:, 2]) - ankle[-1, 2] == pytest.approx(0.3, abs=0.1)
+    assert np.linalg.norm(ankle[-1] - ankle[15]) < 0.2
+
+
+def test_live_a_camera_that_pans_moves_nobody_far():
+    tracker = Tracker()
+    frames = frames_of(lambda t: replace(FRONT, look_at=(0.0, 0.5 * t, 1.0)), (raising_right_hand(2), "coral"))
+    motion = Motion.from_poses([tracker.track(frame).pose for frame in frames])
+    assert np.nanmax(np.abs(motion.path("pelvis")[:, :2])) < 0.35 and "camera moved" in tracker.notes[0]
+
+
+def test_live_someone_who_sits_down_again_and_again_does_not_drift(data):
+    motion = live(itertools.islice(read_frames(data / "video/measured/sit_to_stand.mp4"), 0, None, 2))
+    feet = (motion.path("left_ankle") + motion.path("right_ankle"))[:, :2] / 2
+    assert np.linalg.norm(np.nanmedian(feet[:15], axis=0) - np.nanmedian(feet[-15:], axis=0)) < 0.08
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_jump_off_a_height_or_onto_it_keeps_that_height(tmp_path, order):
+    time, values = jumping(0.05, drop=0.4, fps=20)
+    camera = Camera((3.0, 2.5, 1.3), (0.0, 0.0, 1.1), 45)
+    render_performer(mannequin_motion(time, values[::order]), tmp_path / "a.mp4", size=SIZE, camera=camera)
+    heights = track_video(tmp_path / "a.mp4").path("left_ankle")[::order, 2]
+    assert np.nanmedian(heights[:10]) - np.nanmedian(heights[-10:]) == pytest.approx(0.4, abs=0.1)
+    assert np.nanmedian(heights[-10:]) == pytest.approx(0.075, abs=0.02)

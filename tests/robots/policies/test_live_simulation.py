@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from kinemime import Imitator, load, run_live
 from kinemime.common.errors import InputError
@@ -16,14 +17,19 @@ from kinemime.robots.balance.balance_settings import BalanceSettings
 from kinemime.robots.conditions import Conditions
 from kinemime.robots.drivers.choice import DriverChoice
 from kinemime.robots.policies.policy import Policy
+from kinemime.robots.policies.reference import Reference
+from kinemime.robots.policies.steering import Steering
 from tests.movements import performed, standing, walking, waving
 from tests.robots.policies.test_policies import ROBOT, save_policy
+from tests.robots.policies.test_policies import standing as standing_plan
 
 PolicySimulation = pytest.importorskip("kinemime.robots.policies.live_simulation").PolicySimulation
 
 
 @pytest.fixture
 def inputs(monkeypatch):
+    """What the network is given at each step. These robots do not move, so steering is off."""
+    monkeypatch.setattr(Steering, "steered", lambda self, reference, *robot: reference)
     given = []
     act = Policy.act
     monkeypatch.setattr(Policy, "act", lambda self, row, step: given.append(row) or act(self, row, step))
@@ -62,6 +68,19 @@ def test_a_stop_brings_the_reference_to_a_stand_and_arming_goes_on_from_there(tm
     speeds = np.linalg.norm(np.array(inputs)[:, :2], axis=1)
     assert speeds[120:200].max() < 0.01 and speeds.max() < 0.6 and np.abs(inputs)[:, 5].max() < 0.4
     assert speeds[280] == pytest.approx(0.43, abs=0.02) and simulation.safety.interlock.mode == "following"
+
+
+@pytest.mark.parametrize(("place", "heading"), [((-0.3, 0.1), 0.6), ((0.1, 0.3), -2.5)])
+def test_steering_brings_back_a_body_that_obeys_velocities_in_its_own_axes(place, heading):
+    reference = Reference.of(ROBOT, standing_plan(0.1), 50, 0, 0)
+    position = reference.anchor.position[1] + (*place, 0)
+    steering = Steering()
+    for _ in range(400):
+        rotation = Rotation.from_euler("z", heading).as_matrix()
+        anchor = steering.steered(reference, 1, position, rotation).anchor
+        position = position + rotation @ (anchor.velocity[1] @ anchor.rotation[1]) / 50
+        heading += anchor.angular_velocity[1, 2] / 50
+    assert np.linalg.norm(position - reference.anchor.position[1]) < 0.06 and abs(heading) < 0.11
 
 
 def test_live_it_waves_falls_when_pushed_and_is_set_up_again(kinemime, tmp_path):
