@@ -20,7 +20,7 @@ _MAX_STEP = 0.5  # radians
 _ITERATIONS = 8
 _FIRST_FRAME_ITERATIONS = 50
 _BACKTRACKS = 5
-_WOUND_UP_ERROR = (0.5, 1.2)  # radians, between which a live leg is drawn ever more to its rest
+_WOUND_UP_ERROR = (1.3, 2.0)  # radians, between which a live leg is drawn ever more to its rest
 _PENETRATION_TOLERANCE = 0.0015  # metres inside a pair's clearance
 
 
