@@ -148,6 +148,20 @@ def test_the_page_shows_the_run_and_then_its_end(page):
     expect(page.locator("#link")).to_have_text("Ended")
 
 
+def test_a_robot_that_sprints_and_jumps_stays_in_the_picture(page):
+    robot = Robot.load("adonis-biped")
+    position, wxyz = robot.rest_root
+    with LiveView(robot) as view:
+        page.goto(view.url)
+        view.show(status(0.0, root_pos=position - (0, 0, 50), root_wxyz=wxyz))
+        expect(page.locator("#link")).to_have_text("Live")
+        empty = picture_of(page, "#robot")
+        view.show(status(0.03, root_pos=position + (0, 6, 0.5), root_wxyz=wxyz))
+        wait_for(lambda: len(moved_columns(empty, picture_of(page, "#robot"))) > 3000)
+        columns = moved_columns(empty, picture_of(page, "#robot"))
+        assert 0.3 < np.median(columns) < 0.8
+
+
 def test_the_buttons_push_and_tilt(page, view):
     nudges = Queue()
     page.goto(view.url)

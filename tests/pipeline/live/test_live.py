@@ -13,7 +13,7 @@ from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.primitives.learned.performing import score_of
 from kinemime.robots.conditions import Conditions
 from kinemime.robots.embodiment import body_motion
-from tests.movements import RAISED, performed, smooth_step, standing
+from tests.movements import RAISED, performed, smooth_step, standing, walking
 
 LEGS = tuple(f"{side}_{joint}" for side in ("left", "right") for joint in ("hip", "knee", "ankle", "foot", "heel"))
 
@@ -127,3 +127,12 @@ def test_ctrl_c_ends_a_score_between_two_steps_and_keeps_what_was_played(tmp_pat
 
     done = play_in_real_time(transcribe(load(raising_the_right_arm(tmp_path, 30))), progress=interrupt)
     assert len(finished_steps) == 1 and not done.is_finished and done.motion.time[-1] > 10
+
+
+def test_a_walk_is_emitted_and_recorded_and_the_balancing_robot_says_what_it_left_out(tmp_path):
+    emitted = []
+    result = run_live(performed(*walking(2.5, speed=1.4)), robot="adonis-biped", emit=emitted.append, record=tmp_path)
+    assert emitted[-1]["root_pos"][0] == pytest.approx(2.5 * 1.4 * 0.86, rel=0.1)
+    walked = np.loadtxt(tmp_path / "take.joints.csv", delimiter=",", skiprows=1)[-1, 1]
+    (note,) = (note for note in result.notes if "of the path" in note)
+    assert 0.5 < walked < 2.7 and float(note.split("path, ")[1].split()[0]) == pytest.approx(walked, abs=0.3)
