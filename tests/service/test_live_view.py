@@ -156,7 +156,7 @@ def test_a_robot_that_sprints_and_jumps_stays_in_the_picture(page):
         view.show(status(0.0, root_pos=position - (0, 0, 50), root_wxyz=wxyz))
         expect(page.locator("#link")).to_have_text("Live")
         empty = picture_of(page, "#robot")
-        view.show(status(0.03, root_pos=position + (0, 6, 0.5), root_wxyz=wxyz))
+        view.show(status(0.03, root_pos=np.add(position, (0, 6, 0.5)), root_wxyz=wxyz))
         wait_for(lambda: len(moved_columns(empty, picture_of(page, "#robot"))) > 3000)
         columns = moved_columns(empty, picture_of(page, "#robot"))
         assert 0.3 < np.median(columns) < 0.8
