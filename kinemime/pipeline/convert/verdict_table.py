@@ -10,6 +10,7 @@ from typing import Any
 
 from kinemime.common.outputs import batch_record_file, output_file
 from kinemime.pipeline.convert.conversion import Converted
+from kinemime.pipeline.formats.text.tables import spreadsheet_text
 from kinemime.pipeline.reports.verdict import LEVELS, format_finding
 
 VERDICT_TABLE = "verdicts.csv"
@@ -52,7 +53,10 @@ def write_verdict_table(path: Path, takes: Sequence[Converted], errors: dict[str
     ):
         writer = csv.DictWriter(file, columns)
         writer.writeheader()
-        writer.writerows(rows)
+        for row in rows:
+            writer.writerow(
+                {name: spreadsheet_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+            )
 
 
 def _row(take: Converted) -> dict[str, Any]:

@@ -209,8 +209,7 @@ def time_order(time: Array) -> Indices:
 
 def header_line(names: Sequence[str]) -> bytes:
     header = io.StringIO()
-    # A name from the user's URDF must not run as a formula in a spreadsheet.
-    csv.writer(header, lineterminator="\n").writerow(f"'{name}" if name[0] in "=+-@" else name for name in names)
+    csv.writer(header, lineterminator="\n").writerow(map(spreadsheet_text, names))
     return header.getvalue().encode()
 
 
@@ -218,3 +217,8 @@ def write_table(path: Path, names: Sequence[str], columns: Sequence[Array]) -> N
     with atomic_write(path) as draft, draft.open("wb") as file:
         file.write(header_line(names))
         write_numbers(file, columns)
+
+
+def spreadsheet_text(text: str) -> str:
+    """A user's text, such as a joint's or a file's name, as a cell that a spreadsheet does not run as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
