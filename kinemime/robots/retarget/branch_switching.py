@@ -42,7 +42,7 @@ def update_branch(solver: Solver, arm: LimbState, seconds: float, may_search: bo
         _refine(solver, arm, 3, math.inf)
         arm.switch_seconds_left -= seconds
     else:
-        _search(solver, arm, is_first_frame)
+        _search_by_what_it_can_aim(solver, arm, is_first_frame)
     for slot in range(arm.aim_count):
         variable = solver.variables[arm.aim_variables[slot]]
         angles[arm.aim_variables[slot]] = variable.branch_angle if is_first_frame else solver.saved_angles[slot]
@@ -120,6 +120,19 @@ def rewind(solver: Solver, frames: Frames, start: int, now: int) -> None:
         variable.rate = 0.0
         variable.branch_offset = frames.angles[start, index] - variable.branch_angle
     solver.time = frames.time[start]
+
+
+@inner
+def _search_by_what_it_can_aim(solver: Solver, arm: LimbState, is_first_frame: bool) -> None:
+    """A shoulder of two joints cannot twist, so its forearm is off in every branch, and only the upper arm counts."""
+    fore_weight = arm.fore_weight
+    hinge_weight = arm.hinge_weight
+    if arm.aim_count < 4:
+        arm.fore_weight = 0.0
+        arm.hinge_weight = 0.0
+    _search(solver, arm, is_first_frame)
+    arm.fore_weight = fore_weight
+    arm.hinge_weight = hinge_weight
 
 
 @inner

@@ -36,6 +36,7 @@ _TRACKING_SPEED_SHARE = 0.96
 _HUMAN_SPEED = 20.0  # rad/s
 _UPSIDE_DOWN = 2.3  # radians of tilt
 _ROOT_SECONDS = 0.13  # of the low-pass filter on the hips' path
+_STANCE_STIFFNESS = 50.0  # against an arm's joint
 _STANDING_LEG = (0.12, 0.0, -0.24, 0.0)  # with the knee a little bent
 
 
@@ -59,6 +60,7 @@ def solve_take(robot: Robot, target: Target, retime: bool, overwrite: bool = Fal
         tables = _track_on_floor(robot, holder, tracked_time, values[rows], presence[rows])
         roots, angles = (cubic_resampled(tracked_time, table, time) for table in tables)
         del tables
+        _stiffen_stance(robot, solver)
     else:
         roots = NO_ROOTS
         angles = _track(holder, tracked_time, values[rows], presence[rows], roots)
@@ -159,6 +161,14 @@ def _tracking_settings(solver: Solver) -> Iterator[None]:
     yield
     variables[["lower", "upper", "max_speed"]] = limits
     solver["step_tolerance"] = step_tolerance
+
+
+def _stiffen_stance(robot: Robot, solver: Solver) -> None:
+    """In the projection, an arm that meets a leg gives way. If the leg did, its foot would slide."""
+    weights = solver["variables"]["base_posture_weight"][: solver["variable_count"]]
+    weights[-6:] *= _STANCE_STIFFNESS
+    for leg in robot.anatomy.legs:
+        weights[robot.numbering.joint_variable[list(leg.joints)]] = _STANCE_STIFFNESS
 
 
 def _project(holder: Records[Solver], time: Array, roots: Array, angles: Array) -> Array:

@@ -11,6 +11,7 @@ from kinemime.robots.robot.rounding import rounded
 from kinemime.robots.robot.tree import Tree
 
 _KNEE_LEAN = 0.12  # of thigh and shin from the vertical, in radians
+_TURN_COST = 0.03  # of a squared radian, among the solutions from different starts
 
 
 def rest_pose(tree: Tree, anatomy: Anatomy, spread: float = 0.0) -> Array:
@@ -65,4 +66,6 @@ def _solve_limb(tree: Tree, anatomy: Anatomy, limb: Limb, directions: Array, res
         hessian = jacobian_t @ jacobian_t.transpose(0, 2, 1) + 1e-3 * np.eye(len(joints))
         step = np.linalg.solve(hessian, -(jacobian_t @ errors[:, 0, :, None]))[..., 0]
         angles = np.clip(angles + np.clip(step, -0.5, 0.5), lower, upper)
-    rest[joints] = rounded(angles[(residuals(angles) ** 2).sum(axis=1).argmin()], 4)
+    # Joints without limits reach the same pose with the limb turned half round, and a little better by chance.
+    costs = (residuals(angles) ** 2).sum(axis=1) + _TURN_COST * (angles**2).sum(axis=1)
+    rest[joints] = rounded(angles[costs.argmin()], 4)

@@ -291,3 +291,25 @@ def test_very_short_and_very_sparse_takes(robot, frames, fps):
     motion = retarget(robot, wandering(frames / fps, seed=0, fps=fps, size=0.3), retime=True)
     assert len(motion) >= frames
     assert_safe(robot, motion)
+
+
+def test_an_arm_with_no_twist_and_no_limits_hangs_while_it_walks(tmp_path):
+    def as_op3(urdf):
+        for side in ("left", "right"):
+            urdf.find(f"joint[@name='{side}_shoulder_twist']").set("type", "fixed")
+            for name, axis in (("shoulder_raise", "0 1 0"), ("shoulder_sweep", "1 0 0"), ("elbow", "1 0 0")):
+                joint = urdf.find(f"joint[@name='{side}_{name}']")
+                joint.set("type", "continuous")
+                joint.find("axis").set("xyz", axis)
+
+    robot = Robot.load(edited(tmp_path, as_op3, "adonis"))
+    target = movement(
+        3,
+        arm__upper_forward=lambda time: 0.5 * np.sin(5 * time),
+        arm__fore_forward=0.4,
+        arm__fore_up=lambda time: 0.4 * np.sin(3 * time),
+    )
+    body = body_motion(robot, retarget(robot, target))
+    assert np.abs(robot.rest).max() < 1
+    for side in ("left", "right"):
+        assert (body.path(f"{side}_shoulder") - body.path(f"{side}_elbow"))[:, 2].min() > 0.2
