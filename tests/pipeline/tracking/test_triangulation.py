@@ -152,11 +152,11 @@ class Replay:
         return replace(frame.image_bgr, time=frame.time)
 
 
-def live(monkeypatch, cameras, late=0, lost=(0, 0, 0)):
+def live(monkeypatch, cameras, late=0, lost=(0, 0, 0), truth=TRUTH):
     monkeypatch.setattr(rig_tracker, "LandmarkBackend", Replay)
     tracker = rig_tracker.RigTracker(Rig(tuple(cameras)), ["0", "1"])
-    views, results = [findings(TRUTH, camera).frames for camera in (FRONT, SIDE)], []
-    for row, time in enumerate(TRUTH.time):
+    views, results = [findings(truth, camera).frames for camera in (FRONT, SIDE)], []
+    for row, time in enumerate(truth.time):
         frames = [Frame(time, views[0][row][1], 0), Frame(time, views[1][max(row - late, 0)][1], 0)]
         frames[lost[0]] = None if lost[1] <= row < lost[2] else frames[lost[0]]
         results.append(tracker.track(frames))
@@ -169,6 +169,15 @@ def test_live_finds_the_unit_the_vertical_and_a_cameras_delay(monkeypatch):
     motion, tracker = live(monkeypatch, cameras, late=3)
     assert arm_error(TRUTH.between(2, 4), replace(motion, time=motion.time - 0.1)) < GOOD + 2 and not tracker.notes
     assert (motion.path("neck") - motion.path("pelvis"))[30:, 2].min() > 0.53
+
+
+def test_live_two_views_give_a_childs_travel_in_metres(monkeypatch):
+    path = np.outer((TRUTH.time - 1).clip(0, 2), (0.3, -0.4, 0))
+    child = replace(TRUTH, positions=0.7 * TRUTH.positions + path[:, None])
+    went, true = (
+        m.path("pelvis")[-1] - m.path("pelvis")[25] for m in (live(monkeypatch, (FRONT, SIDE), truth=child)[0], child)
+    )
+    assert np.linalg.norm(went) == pytest.approx(np.linalg.norm(true), rel=0.05) and abs(went[2] - true[2]) < 0.03
 
 
 @pytest.mark.parametrize("view", [0, 1])

@@ -31,7 +31,10 @@ _JOINTS = [MANNEQUIN_JOINTS.index(f"{side}_{name}") for name in ("shoulder", "hi
 _SHOULDERS, _HIPS, _, _ANKLES = (slice(first, first + 2) for first in range(0, len(_JOINTS), 2))
 _LEG = mannequin.THIGH + mannequin.SHIN
 
-_LONGEST_GAP = 0.5  # seconds without the feet, after which the path goes on from where it was
+# Someone who comes back after a gap, and is elsewhere, goes on from where the path was.
+_LONGEST_GAP = 0.5  # seconds without the feet
+_ELSEWHERE = 0.25  # as a share of their distance. Less may be noise, which would add up over many gaps.
+_RETURN_STEP = 0.03  # seconds that a gap counts as, so that the filter glides to where they are
 _CAMERA_REST_SECONDS = 3.0  # for which a camera that has moved must have kept still
 _SETTLING_SECONDS = 0.3  # in which a new person's size in the image may still change for no reason
 # A foot stands once it has kept its place in the image for longer than a walker's does.
@@ -56,6 +59,7 @@ class LiveTravel:
     def __init__(self) -> None:
         self._place = np.zeros(2)  # metres
         self._time = -math.inf  # when the feet were last seen
+        self._hips: Array  # filtered, in the camera's frame
         self._distance: _HeldDistance
         self._focal = LiveFocalScale()
 
@@ -78,13 +82,14 @@ class LiveTravel:
         focal_length = DEFAULT_FOCAL_LENGTH * max(size)
         image = priors.lens.undistort(pixels) if priors.lens else (pixels - np.divide(size, 2)) / focal_length
         rays = np.column_stack([image, np.ones(len(image))])
-        if time - self._time > _LONGEST_GAP:
+        ray = rays[_HIPS].mean(axis=0)
+        if self._is_elsewhere(time, ray * _distance_from_size(rays, offsets)):
+            self.restart()
             self._distance = _HeldDistance(time)
         distance, correction, is_standing = self._distance.push(time, rays, offsets)
-        ray = rays[_HIPS].mean(axis=0)
         ankles = rays[_ANKLES] * (distance + offsets[_ANKLES, 2:]) - ray * distance
         if priors.lens is None:
-            left_higher = (image[_ANKLES, 1] @ (-1, 1)) * distance / _LEG
+            left_higher = float(image[_ANKLES, 1] @ (-1, 1)) * distance / _LEG
             self._focal.push(time, distance * complex(-1, ray[0]), left_higher)
         to_world = to_body if priors.tilt is None else priors.tilt
         return self._follow(body, ray * distance, ankles, to_world, ray * correction, is_standing)
@@ -95,7 +100,14 @@ class LiveTravel:
             return self.hold(body)
         to_body = _to_body_axes(body, tilt)
         ankles = _from_hips(body)[_ANKLES] @ to_body
-        return self._follow(body, body.hips_in_camera[0] / body.size[0], ankles, to_body, np.zeros(3), False)
+        if self._is_elsewhere(float(body.time[0]), body.hips_in_camera[0]):
+            self.restart()
+        return self._follow(body, body.hips_in_camera[0], ankles, to_body, np.zeros(3), False)
+
+    def _is_elsewhere(self, time: float, hips: Array) -> bool:
+        if math.isinf(self._time):
+            return True
+        return time - self._time > _LONGEST_GAP and math.dist(hips, self._hips) > _ELSEWHERE * math.hypot(*hips)
 
     def _start(self, hips: Array) -> None:
         self._first_place = self._place
@@ -114,9 +126,12 @@ class LiveTravel:
         time = float(body.time[0])
         seconds = time - self._time
         self._time = time
-        if seconds > _LONGEST_GAP:
+        if math.isinf(seconds):
             self._start(hips)
             seconds = 0.0
+        elif seconds > _LONGEST_GAP:
+            self._velocity[:] = 0.0
+            seconds = _RETURN_STEP
         self._hips += correction
         self._origin += correction
         self._filter(hips, seconds)
@@ -165,6 +180,7 @@ class CameraTravel:
         if self._camera_motion.moved:
             self._camera_motion = CameraMotionDetector()
             self._moved_at = frame.time
+            self.restart()
         if frame.time < self._moved_at + _CAMERA_REST_SECONDS:
             return self._travel.hold(body)
         return self._travel.follow_image(body, frame.size, priors)
@@ -236,7 +252,8 @@ def _distance_from_size(rays: Array, offsets: Array) -> float:
 def _uprightness(offsets: Array) -> float:
     shoulders = offsets[_SHOULDERS].mean(axis=0)
     reach = np.linalg.norm(offsets[_ANKLES, :2] - shoulders[:2], axis=1).max()
-    return float(reach / (_LEG + np.linalg.norm(shoulders)))
+    hip, knee, ankle = offsets[_HIPS.start :: 2]
+    return float(reach / (math.dist(hip, knee) + math.dist(knee, ankle) + math.hypot(*shoulders)))
 
 
 def _to_body_axes(body: Body, tilt: Array | None) -> Array:
@@ -245,9 +262,10 @@ def _to_body_axes(body: Body, tilt: Array | None) -> Array:
 
 
 def _from_hips(body: Body) -> Array:
-    joints = body.positions[0, _JOINTS]
+    """In metres at the person's real size, as all lengths here are."""
+    joints = body.positions[0, _JOINTS] * body.size[0]
     return joints - joints[_HIPS].mean(axis=0)
 
 
 def _shifted(body: Body, place: Array, clearance: float) -> Body:
-    return replace(body, positions=body.positions + np.array([*place, clearance]))
+    return replace(body, positions=body.positions + np.array([*place, clearance]) / body.size[0])
