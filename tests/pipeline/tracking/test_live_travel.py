@@ -40,6 +40,6 @@ def test_sway_between_glimpses_of_the_feet_does_not_add_up():
 
 
 def test_a_walk_towards_a_long_lens_is_measured_by_its_strides():
-    motion = mannequin_motion(*walking(4, speed=1.4))
-    went = places(motion, Camera((9.0, 0.0, 1.0), (0.0, 0.0, 1.0), 38))[-1, 0]
+    motion = mannequin_motion(*walking(6, speed=1.25))  # with strides of 1.3 m, which is typical
+    went = places(motion, Camera((10.0, 0.0, 1.0), (0.0, 0.0, 1.0), 38))[-1, 0]
     assert 0.8 < went / motion.path("pelvis")[-1, 0] < 1.2  # the default lens would make it 0.69

@@ -46,7 +46,9 @@ _DEAD_BANDS = (0.01, 0.05, 0.25)
 _CROUCH_BAND = 1.0
 _UPRIGHT = 0.95  # the shoulders' height over the ankles, as a share of the most that it can be
 _BAND_NARROWING = 1.0  # m/s
-_BANDWIDTHS = np.array([30.0, 30.0, 7.0])  # rad/s, of the filter on the hips: across the image, down it, and away
+# rad/s, of the filter on the hips: across the image, down it, and away.
+_ONE_VIEW_BANDWIDTHS = np.array([30.0, 30.0, 7.0])
+_RIG_BANDWIDTHS = np.full(3, 25.0)
 # Hips that rise slower start no jump. A walker's can seem to rise nearly this fast, and more so the faster they go.
 _TAKE_OFF_SPEED = 0.55  # m/s
 _TAKE_OFF_PER_SPEED = 0.5
@@ -56,7 +58,8 @@ _FALLING_SPEED = 3.5  # m/s, at most
 class LiveTravel:
     """Moves bodies that stand at the origin to their place in the room. The path starts at the origin."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_triangulated: bool = False) -> None:
+        self._bandwidths = _RIG_BANDWIDTHS if is_triangulated else _ONE_VIEW_BANDWIDTHS
         self._place = np.zeros(2)  # metres
         self._time = -math.inf  # when the feet were last seen
         self._hips: Array  # filtered, in the camera's frame
@@ -153,7 +156,7 @@ class LiveTravel:
         """A critically damped alpha-beta filter, which does not lag a steady walk."""
         if not seconds > 0:
             return
-        decay = np.exp(-_BANDWIDTHS * seconds)
+        decay = np.exp(-self._bandwidths * seconds)
         self._hips += self._velocity * seconds
         innovation = hips - self._hips
         self._hips += (1 - decay**2) * innovation

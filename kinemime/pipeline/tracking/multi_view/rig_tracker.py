@@ -70,7 +70,7 @@ class RigTracker:
         self._single_view_cleaner: tuple[int, Cleaner] | None = None
         self._tracks: set[tuple[int, int]] = set()  # (view, performer number) of each track of this performer
         self._performer = -1
-        self._travel = LiveTravel()
+        self._travel = LiveTravel(is_triangulated=True)
         self._is_level = False
         self._now = -math.inf
         self._fused_time = -math.inf
