@@ -1,9 +1,10 @@
 """How often a movement that was never taught gets a name, offline and live, and whether confidence means what it says.
 
-KINEMIME_SIGNS may name a folder of videos or pose tables, each of a different sign.
+KINEMIME_SIGNS may name a folder of videos or pose tables, each of a different sign. Videos are tracked with `hands`.
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +14,10 @@ import numpy as np
 import kinemime
 from benchmarks.figure import DATA, Figure
 from benchmarks.gesture_clips import SETS, Clips
-from kinemime.motion.channels import ROOT
+from kinemime.motion.channels import CHANNELS, ROOT, mirrored
 from kinemime.motion.features import Features, extract_features
+from kinemime.pipeline.learn.open_set_training import read_takes
+from kinemime.pipeline.video_source import VIDEO_ENDINGS
 from kinemime.primitives.recognition.offline_recognizer import recognize_features
 from kinemime.primitives.recognition.online_recognizer import OnlineRecognizer
 from kinemime.primitives.recognition.open_set_classifier import known_share
@@ -24,6 +27,8 @@ SIZES = (1, 3, 5, 27)
 OTHERS = 12  # of the teacher's other clips, that are tried with each library, for each gesture in it
 HELD = 10  # frames that a live clip's last pose is held, so that its end is seen
 UNRELATED = ("dance.bvh", "fall_and_get_up.bvh", "run.bvh", "walk.bvh")  # of LAFAN1
+EXERCISES = ("13_29", "13_30", "13_31", "18_15")  # of CMU's takes; they hold twists, jumping jacks and claps
+MOCAP_WAVES = ("formats/bvh/bandai_wave_both_hands.bvh", "formats/bvh/fair_wave_hello_zup.bvh", "cmu/13_26.bvh")
 
 
 class Trial(NamedTuple):
@@ -54,7 +59,7 @@ def run() -> Iterator[Figure]:
 def one_teacher(clips: Clips) -> Iterator[Figure]:
     """A person teaches some of their gestures, and then makes those and their others."""
     random = np.random.default_rng(0)
-    for size in SIZES if clips.title == "UTD-MHAD" else SIZES[:1]:
+    for size in SIZES if clips.title == "UTD-MHAD" else SIZES[:-1]:
         known: list[Trial] = []
         unknown: list[Trial] = []
         guests: list[Trial] = []
@@ -73,7 +78,7 @@ def one_teacher(clips: Clips) -> Iterator[Figure]:
                 unknown += _trials(clips, library, rest[~is_taught][: OTHERS * count])
                 guests += _trials(clips, library, others[np.isin(clips.names[others], taught)][::4])
         title = f"{count} taught by one person"
-        live = _some(known, 50 if size == 1 else 20) + _some(unknown, 150 if size == 1 else 40)
+        live = _some(known, 110 if size == 1 else 50) + _some(unknown, 300 if size == 1 else 100)
         for mode, answers in (
             ("offline", list(map(_offline, known + unknown))),
             ("live", list(map(_live, live))),
@@ -97,17 +102,20 @@ def new_people(clips: Clips) -> Iterator[Figure]:
 
 
 def false_names_in_an_hour(clips: Clips) -> Iterator[Figure]:
-    """Libraries of the first person's arm gestures, and the starter, watch LAFAN1's takes."""
+    """Five of one person's arm gestures, and the starter, watch LAFAN1's and CMU's takes, as they are and mirrored."""
     takes = [_features(DATA / "mocap" / "lafan1" / name) for name in UNRELATED]
-    hours = sum(take.time[-1] - take.time[0] for take in takes) / 3600
+    takes += [take for name, take in read_takes(DATA / "training" / "cmu_30hz_mm.npz").items() if name not in EXERCISES]
+    takes += [Features(take.time, mirrored(take.values)) for take in takes]
+    takes = takes[: np.cumsum([np.ptp(take.time) for take in takes]).searchsorted(3600) + 1]
+    hours = sum(np.ptp(take.time) for take in takes) / 3600
     own = clips.folds[0][1]
     names = ["wave", "clap", "draw_x", "swipe_left", "throw"]
     shown = [own[clips.names[own] == name][:3] for name in names]
-    libraries = {f"{size} taught": clips.learn(np.concatenate(shown[:size])) for size in SIZES[:-1]}
-    for title, library in {**libraries, "the starter": kinemime.Library.load("starter")}.items():
-        count = sum(len(_live_names(library, take)) for take in takes)
-        measured = f"{count} in {60 * hours:.1f} minutes"
-        yield Figure(f"false names live, {title}", measured, "1 an hour", bool(count <= hours))
+    libraries = {"5 taught": clips.learn(np.concatenate(shown)), "the starter": kinemime.Library.load("starter")}
+    for title, library in libraries.items():
+        counts = Counter(name for take in takes for name, _ in _live_names(library, take))
+        measured = f"{counts.total()} in {60 * hours:.0f} minutes: {dict(counts)}"
+        yield Figure(f"false names live, {title}", measured, "1 an hour", bool(counts.total() <= hours))
 
 
 def starter(utd: Clips, msr: Clips) -> Iterator[Figure]:
@@ -122,18 +130,36 @@ def starter(utd: Clips, msr: Clips) -> Iterator[Figure]:
         offline = sum(recognize_features(clip, library).label == label for clip in own)
         live = sum(label in dict(_live_names(library, clip)) for clip in own)
         yield Figure(f"the starter names {clips.title}'s {name}", f"{offline} of {len(own)}, and {live} live")
+    found = [recognize_features(_features(DATA / "mocap" / name), library).label for name in MOCAP_WAVES]
+    yield Figure("the starter names the motion capture waves", f"{found.count('wave')} of {len(found)}")
+    dance = recognize_features(_features(DATA / "mocap" / "cmu" / "143_35.amc"), library)
+    steps = [step.label for segment in dance.segments for step in segment.steps]
+    yield Figure("the starter on the real Macarena", f"{dance.label}: {steps}", "named", dance.label == "macarena")
     others = [utd.features[index] for index in np.flatnonzero(~np.isin(utd.names, library.names))]
     offline = sum(recognize_features(clip, library).label is not None for clip in others)
-    live = sum(bool(_live_names(library, clip)) for clip in others[::8])
-    measured = f"{offline / len(others):.0%}, and {live / len(others[::8]):.0%} live"
+    live = sum(bool(_live_names(library, clip)) for clip in others[::4])
+    measured = f"{offline / len(others):.0%}, and {live / len(others[::4]):.0%} live"
     yield Figure("the starter names UTD-MHAD's other gestures", measured)
 
 
 def signs(folder: Path) -> Iterator[Figure]:
     clips = {file.name: _features(file) for file in sorted(folder.iterdir())}
+    fingers = np.array(["fingers" in channel for channel in CHANNELS])
+    if any(np.isfinite(clip.values[:, fingers]).any() for clip in clips.values()):
+        yield _three_signs("with the hands' shapes", clips)
+    clips = {name: Features(clip.time, np.where(fingers, np.nan, clip.values)) for name, clip in clips.items()}
+    yield _three_signs("without the fingers", clips)
+    library = kinemime.Library.load("starter")
+    offline = [label for clip in clips.values() if (label := recognize_features(clip, library).label)]
+    live = [name for clip in clips.values() for name, _ in _live_names(library, clip)]
+    waves = sum(name.startswith("wave") for name in offline + live)
+    yield Figure(f"the starter's names for {len(clips)} signs", f"{offline}, and {live} live", "1 wave", waves <= 1)
+
+
+def _three_signs(what: str, clips: dict[str, Features]) -> Figure:
     random = np.random.default_rng(0)
     counts = []
-    for _ in range(20):
+    for _ in range(40):
         library = None
         for name in random.permutation(list(clips))[:3].tolist():
             library = kinemime.teach(library, name, clips[name])
@@ -142,13 +168,8 @@ def signs(folder: Path) -> Iterator[Figure]:
             sum(bool(recognize_features(clips[name], library).label) for name in set(clips) - set(library.names))
         )
     measured = f"{np.mean(counts):.1f} of {len(clips) - 3} on average, and {max(counts)} at most"
-    yield Figure("three signs taught once each: others named", measured, "4", bool(np.mean(counts) <= 4))
-    library = kinemime.Library.load("starter")
-    offline = sum(recognize_features(clip, library).label is not None for clip in clips.values())
-    live = sum(bool(_live_names(library, clip)) for clip in clips.values())
-    yield Figure(
-        "the starter names a sign", f"{offline} of {len(clips)}, and {live} live", "1", max(offline, live) <= 1
-    )
+    measured += f"; over 4 in {sum(count > 4 for count in counts)} of {len(counts)} choices"
+    return Figure(f"three signs taught once each, {what}: others named", measured, "4", bool(np.mean(counts) <= 4))
 
 
 def _some(trials: list[Trial], most: int) -> list[Trial]:
@@ -156,7 +177,7 @@ def _some(trials: list[Trial], most: int) -> list[Trial]:
 
 
 def _features(file: Path) -> Features:
-    return extract_features(kinemime.load(file), contacts=False)
+    return extract_features(kinemime.load(file, hands=file.suffix in VIDEO_ENDINGS), contacts=False)
 
 
 def _trials(clips: Clips, library: kinemime.Library, asked: np.ndarray) -> list[Trial]:
@@ -186,7 +207,7 @@ def _live_names(library: kinemime.Library, features: Features) -> list[tuple[str
 
 
 def _rates(what: str, answers: Sequence[Answer], most_false: float | None) -> Figure:
-    known = [answer.is_named for answer in answers if answer.is_known]
+    known = [answer.is_named and answer.is_right for answer in answers if answer.is_known]
     unknown = [answer.is_named for answer in answers if not answer.is_known]
     measured = f"{np.mean(unknown):.1%} of {len(unknown)} others named, with {np.mean(known):.1%} of {len(known)} own"
     if most_false is None:

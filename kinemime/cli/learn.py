@@ -7,7 +7,7 @@ import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
 from kinemime.cli.library import check_output, describe, library_table, page_beside
-from kinemime.cli.options import InputFpsOption, ReportOption, TrackerOption
+from kinemime.cli.options import HandsOption, InputFpsOption, ReportOption, TrackerOption
 from kinemime.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def learn(
     ] = None,
     validate: Annotated[bool, typer.Option("--validate", help="Cross-validate by example.")] = False,
     tracker: TrackerOption = "onnx",
+    hands: HandsOption = False,
     input_fps: InputFpsOption = None,
     report: ReportOption = False,
     as_json: JsonOption = False,
@@ -65,6 +66,7 @@ def learn(
                 performer=performer,
                 validate=validate or report,
                 tracker=tracker,
+                hands=hands,
                 input_fps=input_fps,
                 progress=progress,
             )

@@ -118,6 +118,7 @@ def library_table(library: "Library") -> str:
     lines = [f"{'Name':{width}}  Kind      Seconds  Examples  Parts"]
     for facts in map(describe, library.gestures):
         made_of = " then ".join(facts.get("sequence", ())) or " while ".join(facts.get("layers", ()))
+        made_of = f"a variant of {facts['variant_of']}" if "variant_of" in facts else made_of
         parts = ", ".join(part for part in facts["parts"] if not part.endswith(("root", "hand", "foot")))
         lines.append(
             f"{facts['name']:{width}}  {facts['kind']}  {facts['duration']:7.2f}  {facts['examples']:8}  {parts}"

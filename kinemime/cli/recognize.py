@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.options import InputFpsOption, LibraryOption, PageOption, ReportOption, TrackerOption, page_path
+from kinemime.cli.options import (
+    HandsOption,
+    InputFpsOption,
+    LibraryOption,
+    PageOption,
+    ReportOption,
+    TrackerOption,
+    page_path,
+)
 from kinemime.common.errors import InputError
 
 if TYPE_CHECKING:
-    from kinemime.primitives.recognition.offline_recognizer import Recognition
+    from kinemime.primitives.recognition.offline_recognizer import Recognition, Segment
 
 _LONG_FILE_BYTES = 20_000_000  # a larger file takes long enough to show progress bars
 
@@ -20,6 +28,7 @@ def recognize(
     library: LibraryOption = None,
     closed_set: Annotated[bool, typer.Option("--closed-set", help="Always pick a name from the library.")] = False,
     tracker: TrackerOption = "onnx",
+    hands: HandsOption = False,
     input_fps: InputFpsOption = None,
     report: ReportOption = False,
     output: PageOption = None,
@@ -43,7 +52,7 @@ def recognize(
     files = [file for path in inputs for file in (recordings_in(path) if path.is_dir() else [path])]
     if not files:
         raise InputError(f"{inputs[0]}: There is no motion file or video in this folder.")
-    given = {"tracker": tracker != DEFAULT_TRACKER, "input_fps": input_fps is not None}
+    given = {"tracker": tracker != DEFAULT_TRACKER, "hands": hands, "input_fps": input_fps is not None}
     check_reading_options(files, filter(given.get, given))
     failed = False
     skipped = 0
@@ -58,7 +67,7 @@ def recognize(
         try:
             if file.suffix.lower() in VIDEO_ENDINGS or (file.is_file() and file.stat().st_size > _LONG_FILE_BYTES):
                 with progress_bars() as progress:
-                    motion = load_one_of_many(file, tracker, input_fps, progress)
+                    motion = load_one_of_many(file, tracker, input_fps, progress, hands=hands)
                     recognition = recognizing.recognize(motion, gestures, closed_set=closed_set, progress=progress)
             else:
                 motion = load_one_of_many(file, tracker, input_fps)
@@ -85,16 +94,18 @@ def recognize(
         raise typer.Exit(2)
 
 
+def _segment_facts(segment: "Segment") -> dict[str, Any]:
+    return {
+        "start": round(segment.start, 3),
+        "end": round(segment.end, 3),
+        "label": segment.label,
+        "confidence": None if segment.confidence is None else round(segment.confidence, 3),
+        **({"steps": list(map(_segment_facts, segment.steps))} if segment.steps else {}),
+    }
+
+
 def _facts(file: Path, recognition: "Recognition") -> dict[str, Any]:
-    segments = [
-        {
-            "start": round(segment.start, 3),
-            "end": round(segment.end, 3),
-            "label": segment.label,
-            "confidence": None if segment.confidence is None else round(segment.confidence, 3),
-        }
-        for segment in recognition.segments
-    ]
+    segments = list(map(_segment_facts, recognition.segments))
     head = {"input": str(file), "label": recognition.label, "confidence": round(recognition.confidence, 3)}
     return {**head, "nearest": recognition.nearest, "segments": segments}
 
@@ -108,10 +119,12 @@ def _sentences(file: Path, recognition: "Recognition", has_library: bool) -> str
         )
     else:
         verdict = f"{len(recognition.segments)} segments" if len(recognition.segments) != 1 else "one segment"
-    shown = recognition.segments if len(recognition.segments) > 1 or not has_library else ()
-    return "\n".join(
-        [
-            f"{file}: {verdict}",
-            *(f"{segment.start:9.2f} to {segment.end:7.2f} s  {segment.label or 'unknown'}" for segment in shown),
-        ]
-    )
+    lines = [f"{file}: {verdict}"]
+    for segment in recognition.segments:
+        if len(recognition.segments) > 1 or segment.steps or not has_library:
+            lines += [_line(segment), *(_line(step, indent="  ") for step in segment.steps)]
+    return "\n".join(lines)
+
+
+def _line(segment: "Segment", indent: str = "") -> str:
+    return f"{segment.start:9.2f} to {segment.end:7.2f} s  {indent}{segment.label or 'unknown'}"

@@ -58,6 +58,7 @@ def learn(
     performer: str | None = None,
     validate: bool = False,
     tracker: str = DEFAULT_TRACKER,
+    hands: bool = False,
     input_fps: float | None = None,
     progress: Progress = no_progress,
 ) -> Learned:
@@ -67,7 +68,8 @@ def learn(
     extended. `performer` is a pattern for an example's path within its subfolder, such as `{performer}_*`; it turns on
     cross-validation by performer. `validate` cross-validates by example instead. `input_fps` is the rate of
     motion files that state none, or a wrong one. `counter_examples` are files and folders that show none of the
-    gestures. With those and a `library`, `inputs` may be empty.
+    gestures. With those and a `library`, `inputs` may be empty. `hands` tracks the fingers in videos, so that the
+    shape of a hand counts.
     """
     library = Library() if library is None else Library.load(library)
     paths = _as_paths(inputs)
@@ -85,7 +87,7 @@ def learn(
         )
     if seed < 0:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
-    given = {"tracker": tracker != DEFAULT_TRACKER, "input_fps": input_fps is not None}
+    given = {"tracker": tracker != DEFAULT_TRACKER, "hands": hands, "input_fps": input_fps is not None}
     all_files = [*(example.file for example in example_files), *unlabelled_files, *counter_files]
     check_reading_options(all_files, filter(given.get, given))
     if performer is not None and not example_files:
@@ -98,7 +100,7 @@ def learn(
         for index, file in enumerate(files):
             progress(stage, index, len(files))
             try:
-                features = extract_features(load_one_of_many(file, tracker, input_fps), contacts=False)
+                features = extract_features(load_one_of_many(file, tracker, input_fps, hands=hands), contacts=False)
             except (InputError, OSError) as error:
                 skipped.append(str(error) if isinstance(error, InputError) else f"{file}: {error.strerror}.")
             else:

@@ -7,9 +7,10 @@ from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
 
 from kinemime.common.geometry import Array
-from kinemime.motion.channels import CHANNELS, FLOOR_CONTACTS, REST
+from kinemime.motion.body import SIDES
+from kinemime.motion.channels import CHANNELS, FLOOR_CONTACTS, REST, TRUNK
 from kinemime.motion.features import Features, extract_features
-from kinemime.motion.mannequin import mannequin_motion
+from kinemime.motion.mannequin import UPPER_ARM, mannequin_motion
 from kinemime.primitives.codebook.windows import RATE
 
 # How far people differ in each kind of part: a standard deviation, in radians or leg lengths.
@@ -18,6 +19,8 @@ _VARIED = CHANNELS[:FLOOR_CONTACTS]
 _DEVIATIONS = np.array([_PART_DEVIATIONS.get(name.split(".")[0].split("_")[-1], 0.0) for name in _VARIED])
 _OWN_SHARE = 0.3  # how much one person's showings differ, as a share of how much people do
 _DEPTH_ERROR = np.array([2.0, 1.0, 1.0])  # a camera in front sees depth least well
+_ARMS = np.array(["_arm." in name for name in CHANNELS])
+_MOST_LIFT = 0.2  # radians that the line of the shoulders turns, when an elbow moves by the upper arm's length
 _LOWER_BODY = ("knee", "ankle", "foot", "heel")
 
 
@@ -38,6 +41,17 @@ def with_style(movement: Features, random: np.random.Generator, amount: float = 
     styled = REST + excursion + detail
     styled[:, :count] += amount * _DEVIATIONS * (habit + stray)
     return Features(time, styled)
+
+
+def with_trunk_following(movement: Features, random: np.random.Generator) -> Features:
+    """A raised arm lifts its shoulder, and one that reaches brings it forward."""
+    values = movement.values.copy()
+    body = mannequin_motion(movement.time, np.where(_ARMS, values, REST))
+    left, right = (body.path(f"{side}_elbow") - body.path(f"{side}_shoulder") for side in SIDES)
+    ahead, _, above = ((left - right) / UPPER_ARM).T
+    values[:, TRUNK] += random.uniform(0, _MOST_LIFT) * above
+    values[:, TRUNK + 2] -= random.uniform(0, _MOST_LIFT) * ahead
+    return Features(movement.time, values)
 
 
 def shown_again(movement: Features, random: np.random.Generator, amount: float = 1.0) -> Features:

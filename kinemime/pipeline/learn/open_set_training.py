@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from kinemime.motion.body import Motion
 from kinemime.motion.features import Features, extract_features
 from kinemime.pipeline.learn.generated_gestures import GestureGenerator
-from kinemime.pipeline.learn.generated_people import TrackerError, shown_again, with_style
+from kinemime.pipeline.learn.generated_people import TrackerError, shown_again, with_style, with_trunk_following
 from kinemime.primitives.codebook.learned_codebook import BODY, Codeword
 from kinemime.primitives.codebook.lvq import active_parts, averaged_seed
 from kinemime.primitives.codebook.ordinary_movement import save_ordinary_codewords
@@ -32,7 +32,7 @@ _CLUSTERED = 2000  # movements
 _CLUSTERS = 64
 _SMALLEST_CLUSTER = 5  # a smaller one would be somebody's own movement
 _STATES = 24
-_LIBRARIES = {1: 110, 3: 40, 5: 24, 27: 6}  # how many of each size
+_LIBRARIES = {1: 180, 3: 70, 5: 44, 20: 24}  # how many of each size
 _SHOWINGS = (1, 2, 3, 3, 4, 6)
 _TEACHERS = 3  # where there are many
 _GUEST_SHARE = 0.05  # of a lone teacher's gestures, that someone else makes
@@ -51,13 +51,15 @@ class _Row(NamedTuple):
     weight: float
 
 
-def read_takes(path: Path) -> list[Features]:
+def read_takes(path: Path) -> dict[str, Features]:
     with np.load(path) as arrays:
         joints = arrays["joint_names"].tolist()
-        takes = [arrays[name] / 1000 for name in arrays.files if name != "joint_names"]
-    paths = (dict(zip(joints, take.swapaxes(0, 1), strict=True)) for take in takes)
-    motions = (Motion.of(np.arange(len(each[joints[0]])) / RATE, each) for each in paths)
-    return [extract_features(motion, contacts=False) for motion in motions]
+        takes = {name: arrays[name] / 1000 for name in arrays.files if name != "joint_names"}
+    features = {}
+    for name, take in takes.items():
+        motion = Motion.of(np.arange(len(take)) / RATE, dict(zip(joints, take.swapaxes(0, 1), strict=True)))
+        features[name] = extract_features(motion, contacts=False)
+    return features
 
 
 def cluster_ordinary_movement(generator: GestureGenerator) -> list[Codeword]:
@@ -67,6 +69,7 @@ def cluster_ordinary_movement(generator: GestureGenerator) -> list[Codeword]:
     rows = np.array([window.descriptors[pick] for window, pick in zip(windows, picks, strict=True)])
     labels = KMeans(_CLUSTERS, n_init=1, random_state=0).fit_predict(rows.reshape(len(rows), -1))
     seed = averaged_seed(windows[:1])
+    seed.knows[list(BODY.shapes)] = False  # the takes have no fingers
     centres = [rows[labels == label].mean(axis=0) for label in np.flatnonzero(np.bincount(labels) >= _SMALLEST_CLUSTER)]
     return [replace(seed, states=states, attends=active_parts(states, seed, BODY)) for states in centres]
 
@@ -102,7 +105,7 @@ def _library_and_trials(
     examples: dict[str, list[Features]] = {}
     known = []
     while len(examples) < size:
-        movement = next(repertoire)
+        movement = with_trunk_following(next(repertoire), random)
         variety = _variety(random)
         name = str(len(examples))
         ways = [with_style(movement, random, variety) for _ in range(_TEACHERS)] if has_many_teachers else [movement]
@@ -112,7 +115,7 @@ def _library_and_trials(
             guests = has_many_teachers | (random.random(max(3, 6 // size)) < _GUEST_SHARE)
             known += [_Trial(name, shown(movement, variety, by_another)) for by_another in guests]
     others = (
-        generator.undeliberate() if random.random() < _UNDELIBERATE_SHARE else movement
+        generator.undeliberate() if random.random() < _UNDELIBERATE_SHARE else with_trunk_following(movement, random)
         for movement in islice(repertoire, max(20, len(known)))
     )
     unknown = [_Trial(None, shown(movement, _variety(random))) for movement in others]
@@ -144,7 +147,7 @@ def _regression(rows: Sequence[_Row]) -> dict[str, float]:
 
 def main(path: Path) -> None:
     random = np.random.default_rng(0)
-    generator = GestureGenerator(read_takes(path), random)
+    generator = GestureGenerator(list(read_takes(path).values()), random)
     save_ordinary_codewords(cluster_ordinary_movement(generator))
     WEIGHTS_FILE.write_text(json.dumps(fit_weights(generator, random), indent=2) + "\n", "utf-8")
 

@@ -23,6 +23,8 @@ _SKIP_COST = 0.6  # for each state left out at either end
 # The range of scale in which a part's movement still counts as the same.
 _SMALLEST_SCALE = 0.65
 _LARGEST_SCALE = 1.5
+_STAYING_WEIGHT = 0.2  # of a sample that stays in its state
+_END_WEIGHT = 0.4  # of a sample in the first or last fifth: most gestures begin and end alike
 _SLOW = 0.3  # of a codeword's mean squared displacement; a smaller one has little direction
 
 
@@ -154,7 +156,7 @@ def backtrack(aligned: Alignment, gram: Floats, bias: Floats, word: int, head: i
 def fill_residuals(
     samples: Floats, states: Floats, paths: Integers, part_of: Integers, offset_share: float, out: Array
 ) -> None:
-    """Fill (paths, 2, parts) with each part's mean squared difference, and with the codeword's own spread.
+    """Fill (paths, 3, parts) with each part's mean squared difference, the codeword's spread and the squared offset.
 
     People hold themselves differently and make a gesture larger or smaller, so most of a constant offset and of a
     change in size is discounted.
@@ -187,6 +189,7 @@ def fill_residuals(
             state_mean = state_sums[column] / count
             residual[part] += error_squares[column] / count - offset_share * error * error
             spread[part] += max(state_squares[column] / count - state_mean * state_mean, 0.0)
+            out[rank, 2, part] += error * error
             correlation[part] += products[column] / count - error * state_mean
         for part in range(len(residual)):
             denominator = spread[part] + 0.5 * math.fabs(residual[part]) + 0.02
@@ -200,9 +203,10 @@ def fill_residuals(
 def cosine_distances(samples: Floats, states: Floats, paths: Integers, counted: Flags) -> Array:
     """How much the samples' directions of movement differ from the states' along each path: one less their mean cosine.
 
-    `counted` is (paths, columns), and flags columns of displacement.
+    `counted` is (paths, columns), and flags columns of displacement. A sample weighs by the states that it passes, so
+    that hurrying through a stretch that does not fit hides nothing.
     """
-    out = np.ones(len(paths))
+    out = np.empty(len(paths))
     sums = np.empty((3, len(samples)))
     columns = np.empty(samples.shape[1], np.int64)
     for rank in range(len(paths)):
@@ -225,7 +229,14 @@ def cosine_distances(samples: Floats, states: Floats, paths: Integers, counted: 
             sums[1, sample] = sample_square
             sums[2, sample] = state_square
             slow += _SLOW * state_square / len(samples)
+        cosines = 0.0
+        weights = 0.0
         for sample in range(len(samples)):
+            passed = paths[rank, min(sample + 1, len(samples) - 1)] - paths[rank, max(sample - 1, 0)]
+            weight = _STAYING_WEIGHT + (passed / 2 if passed >= 0 else 1.0)  # the path steps back where a loop closes
+            weight *= 1.0 if len(samples) // 5 <= sample < len(samples) - len(samples) // 5 else _END_WEIGHT
             lengths = math.sqrt((sums[1, sample] + slow) * (sums[2, sample] + slow))
-            out[rank] -= (sums[0, sample] + slow) / lengths / len(samples)
+            cosines += weight * (sums[0, sample] + slow) / lengths
+            weights += weight
+        out[rank] = 1 - cosines / weights
     return out

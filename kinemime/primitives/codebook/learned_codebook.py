@@ -1,7 +1,7 @@
 """The learned codebook: one codeword for each gesture, and the metric under which a window is matched to them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 from kinemime.common.jit import inner, kernel
+from kinemime.motion.body import SIDES
 from kinemime.primitives.codebook.dtw import Integers, backtrack, centre, cosine_distances, fill_residuals, fill_table
 from kinemime.primitives.codebook.posture_features import WATCHED_PARTS
 from kinemime.primitives.codebook.windows import COLUMNS, PART_OF_DESCRIPTOR, Flags, Floats, Window
@@ -17,18 +18,23 @@ LEAST_DISTANCE = 0.02  # tracking is no better than this
 LEAST_IN_VIEW = 0.3  # of a codeword's spread, for a window to be compared with it
 
 _SHORTLIST = 5
-# What a misfit and the parts that a gesture does not use count, beside a disagreement in direction.
+# What a misfit, an offset and the parts that a gesture does not use count, beside a disagreement in direction.
 _MISFIT_SHARE = 0.15
-_UNUSED_SHARE = 0.3
+_OFFSET_SHARE = 0.15
+_UNUSED_SHARE = 0.5
 _OUT_OF_VIEW_DISTANCE = 1.0
 # What is expected of a gesture that has been shown once. The misfit is a share of the gesture's own spread.
-_PRIOR_DIRECTION_ERROR = 0.05
+_PRIOR_ERROR = 0.04
 _PRIOR_MISFIT = 0.1
-_MOST_INDEPENDENT = 3  # many examples mostly come from a few people, who repeat themselves
 _ANY = np.zeros(0, np.int64)
 # A limb that a gesture leaves free counts by this share, and by this many times the misfit of the gesture's own limbs.
 _FREE_SHARE = 0.1
 _FREE_RESIDUAL_GAIN = 3.0
+_IDLE_SHARE = 0.05  # of a window's movement; a codeword whose own parts have less is shortlisted last
+_IDLE_COST = 1e3
+# A hand's shape is no habit, so it counts in full, beyond the squared difference that tracking makes of one shape.
+_SHAPE_SHARE = 0.3
+_SHAPE_NOISE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,8 @@ class Layout:
     part_of: Integers  # (columns,)
     free: Flags  # (parts,) that may do anything during a gesture that does not use them
     centring: float  # the share of a constant offset that is discounted as the performer's own habit
+    carriers: Mapping[int, int] = field(default_factory=dict)  # for a hand or its fingers, their arm
+    shapes: tuple[int, ...] = ()  # the parts that hold a shape
 
     @cached_property
     def membership(self) -> Floats:
@@ -45,7 +53,14 @@ class Layout:
         return np.eye(len(self.free), dtype=np.float32)[self.part_of]
 
 
-BODY = Layout(PART_OF_DESCRIPTOR, np.array([part.endswith(("arm", "hand", "fingers")) for part in WATCHED_PARTS]), 0.7)
+_PART = WATCHED_PARTS.index
+BODY = Layout(
+    PART_OF_DESCRIPTOR,
+    free=np.array([part.endswith(("arm", "hand", "fingers")) for part in WATCHED_PARTS]),
+    centring=0.7,
+    carriers={_PART(f"{side}_{end}"): _PART(f"{side}_arm") for side in SIDES for end in ("hand", "fingers")},
+    shapes=tuple(_PART(f"{side}_fingers") for side in SIDES),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +84,8 @@ class Match:
     movements: Array  # how much the window moves them
     in_view: Array  # the share of each codeword's spread that lies in parts that were seen
     unused: Array  # the cost of the other parts, in which a free limb counts only as far as the attended ones misfit
+    offsets: Array  # the squared mean difference over the attended parts, most of which `misfits` leaves out
+    shapes: Array  # the cost of the shapes of the hands that each uses, which `costs` includes
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +106,7 @@ class _Tables(NamedTuple):
     loops: Integers  # (words, 2)
     attends: Flags  # (words, parts)
     knows: Flags  # (words, parts)
+    ignores: Flags  # (words, parts): the hand of an arm that it uses, if its examples did not show that hand
     part_of: Integers  # (columns,)
     free: Flags  # (parts,)
     centring: float
@@ -120,8 +138,24 @@ class Codebook:
         gram = shifted.take(centred.columns, axis=1) @ centred.doubled
         bias = centred.squares @ seen.astype(np.float32)
         query = _Query(samples, squares, movement, seen, gram, bias)
+        if self._has_shapes and self._shaped[:, seen].any():
+            return self._match_with_shapes(query, unfinished, among)
         words, paths, totals = _nearest(query, self._tables, unfinished, _ANY if among is None else among)
         return Match(samples, words, paths, *totals)
+
+    def _match_with_shapes(self, query: _Query, unfinished: bool, among: Integers | None) -> Match:
+        """Many codewords may differ in nothing but a hand's shape, so all are compared before any is dropped."""
+        compared = np.arange(len(self.words)) if among is None else among
+        words, paths, totals = _nearest(query, self._tables, unfinished, compared)
+        for part in self.layout.shapes:
+            columns = np.flatnonzero(self.layout.part_of[:COLUMNS] == part)
+            squares = ((query.samples[:, columns] - self.states[:, columns][paths]) ** 2).sum(axis=2)
+            # The median passes over the way up and down, and over frames in which the hand was lost.
+            excess = (np.median(squares, axis=1) - _SHAPE_NOISE).clip(0)
+            totals[-1] += _SHAPE_SHARE * excess * (self._shaped[words, part] & query.seen[part])
+        totals[0] += totals[-1]
+        order = totals[0].argsort()[: _SHORTLIST if among is None else None]
+        return Match(query.samples, words[order], paths[order], *totals[:, order])
 
     def distances(self, match: Match, seen: Flags) -> Array:
         """How far the window is from each codeword of its match, as the open-set decision measures it.
@@ -132,7 +166,8 @@ class Codebook:
         counted[:, :COLUMNS] = False
         directions = cosine_distances(match.samples, self.states, match.paths, counted)
         directions[match.in_view < LEAST_IN_VIEW] = _OUT_OF_VIEW_DISTANCE
-        return directions + _MISFIT_SHARE * match.misfits.clip(0) + _UNUSED_SHARE * match.unused + LEAST_DISTANCE
+        positions = _MISFIT_SHARE * match.misfits.clip(0) + _OFFSET_SHARE * match.offsets
+        return directions + positions + _UNUSED_SHARE * match.unused + match.shapes + LEAST_DISTANCE
 
     def least_distance(self, window: Window, *, unfinished: bool = False) -> float:
         return float(self.distances(self.match(window, unfinished=unfinished), window.seen).min())
@@ -142,9 +177,9 @@ class Codebook:
         alone = replace(self, words=(self.words[word],))
         matches = [alone.match(window) for window in examples]
         own = np.mean([alone.distances(match, window.seen)[0] for match, window in zip(matches, examples, strict=True)])
-        prior = _PRIOR_DIRECTION_ERROR + _MISFIT_SHARE * _PRIOR_MISFIT * float(matches[0].spreads[0])
+        prior = _PRIOR_ERROR + _MISFIT_SHARE * _PRIOR_MISFIT * float(matches[0].spreads[0])
         # A new example is further from a mean of n than they are, by (n + 1) / (n - 1). The prior is one example more.
-        count = min(len(examples), _MOST_INDEPENDENT)
+        count = len(examples)
         return float(((count + 1) * (own - LEAST_DISTANCE) + prior) / count + LEAST_DISTANCE)
 
     @cached_property
@@ -161,8 +196,26 @@ class Codebook:
         loops = np.array([word.loop for word in self.words], np.int64)
         attends = np.array([word.attends for word in self.words])
         knows = np.array([word.knows for word in self.words])
+        ignores = self._in_use & ~knows
         layout = self.layout
-        return _Tables(self.states, self.starts, loops, attends, knows, layout.part_of, layout.free, layout.centring)
+        return _Tables(
+            self.states, self.starts, loops, attends, knows, ignores, layout.part_of, layout.free, layout.centring
+        )
+
+    @cached_property
+    def _in_use(self) -> Flags:
+        """(words, parts) that are attended to, or carried by an arm that is."""
+        attends = np.array([word.attends for word in self.words])
+        return attends | attends[:, [self.layout.carriers.get(part, part) for part in range(attends.shape[1])]]
+
+    @cached_property
+    def _shaped(self) -> Flags:
+        """(words, parts) whose shape counts."""
+        return self._in_use & self._tables.knows & [part in self.layout.shapes for part in range(len(self.layout.free))]
+
+    @cached_property
+    def _has_shapes(self) -> bool:
+        return any(word.knows[part] for word in self.words for part in self.layout.shapes)
 
     @cached_property
     def _uncentred(self) -> _Centred:
@@ -209,7 +262,7 @@ def _nearest(query: _Query, book: _Tables, unfinished: bool, among: Integers) ->
         head = book.starts[word] + book.loops[word, 0]
         tail = book.starts[word] + book.loops[word, 1]
         warps[rank] = backtrack(aligned, query.gram, query.bias, word, head, tail, paths[rank])
-    parts = np.zeros((len(words), 2, len(query.seen)))
+    parts = np.zeros((len(words), 3, len(query.seen)))
     fill_residuals(samples, book.states, paths, book.part_of, 1 - (1 - book.centring) ** 2, parts)
     totals = _totals(parts, warps, words, query, book)
     order = _argsort_first(totals[0], len(words))
@@ -228,10 +281,14 @@ def _nearest(query: _Query, book: _Tables, unfinished: bool, among: Integers) ->
 def _shortlist(costs: Array, query: _Query, book: _Tables) -> Integers:
     rough = costs.copy()
     for word in range(len(rough)):
-        for part in range(len(query.squares)):
-            rough[word] += query.squares[part] * book.attends[word, part]
         movement = query.movement
+        surplus = 0.0
+        for part in range(len(movement)):
+            rough[word] += query.squares[part] * book.attends[word, part]
+            surplus += movement[part] * (book.attends[word, part] - _IDLE_SHARE)
         rough[word] += _unused_cost(rough[word], movement, movement, book.attends[word], book.free, _FREE_SHARE)
+        # A limb that hangs still is just like the start of each gesture that it might make.
+        rough[word] += _IDLE_COST * (surplus < 0)
     return _argsort_first(rough, min(_SHORTLIST, len(rough)))
 
 
@@ -250,22 +307,24 @@ def _argsort_first(values: Array, count: int) -> Integers:
 
 @inner
 def _totals(parts: Array, warps: Array, words: Integers, query: _Query, book: _Tables) -> Array:
-    """Rows of costs, misfits, spreads, movements, shares in view and unused costs, as `Match` holds them."""
+    """Rows of costs, misfits, spreads, movements, shares in view, unused costs, offsets and zeros, as in `Match`."""
     seen = query.seen
     movement = query.movement
-    totals = np.zeros((6, len(words)))
+    totals = np.zeros((8, len(words)))
     for rank in range(len(words)):
         word = words[rank]
         residuals = parts[rank, 0]
         whole = 1e-9
         totals[1, rank] = warps[rank]
         for part in range(len(seen)):
-            residuals[part] = (residuals[part] if book.knows[word, part] else movement[part]) * seen[part]
+            counts = seen[part] and not book.ignores[word, part]
+            residuals[part] = (residuals[part] if book.knows[word, part] else movement[part]) * counts
             if book.attends[word, part]:
                 whole += parts[rank, 1, part]
                 totals[1, rank] += residuals[part]
                 totals[2, rank] += parts[rank, 1, part] * seen[part]
                 totals[3, rank] += movement[part]
+                totals[6, rank] += parts[rank, 2, part] * seen[part]
         misfit = totals[1, rank]
         totals[0, rank] = misfit + _unused_cost(misfit, residuals, movement, book.attends[word], book.free, _FREE_SHARE)
         totals[4, rank] = totals[2, rank] / whole

@@ -45,16 +45,20 @@ def averaged_seed(windows: Sequence[Window]) -> Codeword:
 
 
 def train(
-    seeds: Sequence[Codeword], examples: Sequence[Sequence[Window]], layout: Layout, stages: Stages = ALL_STAGES
+    seeds: Sequence[Codeword],
+    examples: Sequence[Sequence[Window]],
+    layout: Layout,
+    stages: Stages = ALL_STAGES,
+    labels: Sequence[str] = (),
 ) -> Codebook:
-    """`examples` holds the windows of each seed."""
+    """`examples` holds the windows of each seed. Seeds that are given the same label are not moved apart."""
     codebook = Codebook(tuple(seeds), np.eye(len(layout.part_of), dtype=np.float32), layout)
     for _ in range(_AVERAGING_ROUNDS):
         codebook = _averaged(codebook, examples, stages)
     means = [word.states for word in codebook.words]
     if len(seeds) > 1:
         for _ in range(stages.lvq_rounds):
-            codebook = _lvq_round(codebook, means, examples)
+            codebook = _lvq_round(codebook, means, examples, np.array(labels or range(len(seeds))))
     return codebook
 
 
@@ -112,17 +116,20 @@ def _whitening(scatter: Array, part_of: Integers, degrees_of_freedom: int) -> Fl
     return metric
 
 
-def _lvq_round(codebook: Codebook, means: Sequence[Floats], examples: Sequence[Sequence[Window]]) -> Codebook:
+def _lvq_round(
+    codebook: Codebook, means: Sequence[Floats], examples: Sequence[Sequence[Window]], labels: np.ndarray
+) -> Codebook:
     """One round of soft LVQ: an ambiguous example attracts its own codeword and repels the others."""
     states = np.concatenate([word.states for word in codebook.words])
     updates = np.zeros_like(states)
-    for label, windows in enumerate(examples):
+    for own, windows in enumerate(examples):
         for window in windows:
             match = codebook.match(window)
-            if label not in match.words:
+            if own not in match.words:
                 continue
             odds = ((match.costs[0] + 1e-6) / (match.costs + 1e-6)) ** _SHARPNESS
-            weights = ((match.words == label) - odds / odds.sum()) / len(windows)
+            odds *= (match.words == own) | (labels[match.words] != labels[own])
+            weights = ((match.words == own) - odds / odds.sum()) / len(windows)
             for word, path, weight in zip(match.words, match.paths, weights, strict=True):
                 if abs(weight) * len(windows) > 0.005:
                     first, last = codebook.starts[word : word + 2]

@@ -21,7 +21,7 @@ _TYPICAL_SPEED = 4.0  # of a gesture, in postures' units a second
 
 _PARTS = len(WATCHED_PARTS)
 # Of the frames, for a part to count. An arm may come into the picture just for its gesture.
-_LEAST_SEEN = np.array([0.2 if part.endswith("arm") else 0.5 for part in WATCHED_PARTS])[PART_OF_COLUMN]
+_LEAST_SEEN = np.array([0.2 if part.endswith(("arm", "fingers")) else 0.5 for part in WATCHED_PARTS])[PART_OF_COLUMN]
 _FEWEST_SAMPLES = 32
 _SAMPLES_A_SECOND = 15.0
 _LONGEST_GAP = 0.3  # seconds; a longer loss of tracking is shortened to this

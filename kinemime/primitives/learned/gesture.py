@@ -33,6 +33,12 @@ class Gesture:
     shown: int  # how many examples it has ever been shown
     sequence: tuple[str, ...] = ()  # the gestures that it runs through, if it is a sequence of others
     layers: tuple[str, ...] = ()  # the gestures that it does at once, if it is a superposition of others
+    variant_of: str = ""  # the gesture that it is another way of making, if any
+
+    @property
+    def label(self) -> str:
+        """What recognition calls it."""
+        return self.variant_of or self.name
 
 
 def generalized(name: str, examples: Sequence[Features], windows: Sequence[Window], codebook: Codebook) -> Gesture:

@@ -147,12 +147,23 @@ class Library:
     def _expected_distances(self) -> dict[int, float]:
         return {}
 
-    def with_examples(self, examples: Mapping[str, Sequence[Features]], progress: Progress = no_progress) -> "Library":
-        """Refines the named gestures, or adds them. The others play as before. Examples come from `as_example`."""
+    def with_examples(
+        self,
+        examples: Mapping[str, Sequence[Features]],
+        progress: Progress = no_progress,
+        *,
+        variant_of: Mapping[str, str] | None = None,
+    ) -> "Library":
+        """Refines the named gestures, or adds them. The others play as before. Examples come from `as_example`.
+
+        A key of `variant_of` is another way of making its value, and is recognized under that name.
+        """
         gestures = {gesture.name: gesture for gesture in self.gestures}
         for done, (name, new) in enumerate(examples.items()):
             progress("Generalizing", done, len(examples))
             gestures[check_name(name)] = _refined(name, gestures.get(name), new)
+        for name, label in (variant_of or {}).items():
+            gestures[name] = replace(gestures[name], variant_of=label)
         library = _retrained(list(gestures.values()), progress)
         return library._with_counter_examples_of(self)
 
@@ -174,11 +185,13 @@ class Library:
 
         gestures = [replace(each, name=new) if each is gesture else each for each in self.gestures]
         gestures = [replace(each, sequence=swap(each.sequence), layers=swap(each.layers)) for each in gestures]
+        gestures = [replace(each, variant_of=new) if each.variant_of == old else each for each in gestures]
         return replace(self, gestures=tuple(sorted(gestures, key=lambda each: each.name)))
 
     def without(self, *names: str) -> "Library":
+        """A gesture's variants go with it."""
         gone = [self[name] for name in names]
-        library = _retrained([gesture for gesture in self.gestures if gesture not in gone])
+        library = _retrained([each for each in self.gestures if each not in gone and each.variant_of not in names])
         return library.with_counter_examples(self.counter_examples)
 
     def merged(self, *others: "Library") -> "Library":
@@ -268,7 +281,7 @@ def _refined(name: str, old: Gesture | None, new: Sequence[Features]) -> Gesture
     windows = [Window.of(example) for example in examples]
     alone = train([seed_codeword(examples, windows)], [windows], BODY, Stages(metric=False))
     gesture = replace(generalized(name, examples, windows, alone), shown=len(fresh) + (old.shown if old else 0))
-    return replace(gesture, sequence=old.sequence, layers=old.layers) if old else gesture
+    return replace(gesture, sequence=old.sequence, layers=old.layers, variant_of=old.variant_of) if old else gesture
 
 
 def thinned(examples: list[Item], most: int) -> list[Item]:
@@ -301,10 +314,12 @@ def _self_consistent_codebook(gestures: Sequence[Gesture], windows: Sequence[lis
     on each training.
     """
     played = [Window.of(performed(gesture)) for gesture in gestures]
+    labels = [gesture.label for gesture in gestures]
     examples = list(windows)
     for _ in range(_MOST_TRAININGS):
-        codebook = train([gesture.codeword for gesture in gestures], examples, BODY)
-        mistaken = [index for index, window in enumerate(played) if codebook.match(window).words[0] != index]
+        codebook = train([gesture.codeword for gesture in gestures], examples, BODY, labels=labels)
+        found = [labels[codebook.match(window).words[0]] for window in played]
+        mistaken = [index for index, label in enumerate(labels) if found[index] != label]
         if not mistaken:
             break
         for index in mistaken:

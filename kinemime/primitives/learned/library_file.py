@@ -107,6 +107,7 @@ def _metadata(gesture: Gesture) -> dict[str, Any]:
         "shown": gesture.shown,
         "sequence": gesture.sequence,
         "layers": gesture.layers,
+        "variant_of": gesture.variant_of,
     }
 
 
@@ -155,6 +156,7 @@ def _gesture(archive: zipfile.ZipFile, index: int, metadata: dict[str, Any], wid
         int(metadata["shown"]),
         tuple(map(str, metadata["sequence"])),
         tuple(map(str, metadata["layers"])),
+        str(metadata.get("variant_of", "")),
     )
 
 

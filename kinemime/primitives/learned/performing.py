@@ -88,12 +88,14 @@ def score_of(gesture: Gesture, options: PlayOptions = AS_LEARNED) -> Score:
 
 
 def performed(gesture: Gesture) -> Features:
-    """The features of a body that performs the gesture as learned, and is otherwise at rest."""
+    """The features of a body that performs the gesture as learned, with its hands' shapes, and is otherwise at rest."""
     score = score_of(gesture)
     cue = score.cues[0]
     time = score.times()
     channels = channels_of(cue.part)
     values = np.tile(REST, (len(time), 1))
+    for fingers in (SLICES[f"{side}_fingers"] for side in SIDES):
+        values[:, fingers] = np.median(gesture.primitive.mean[:, fingers], axis=0)
     played = gesture.primitive.play(cue, State.still(REST[channels])).at(time).values
     values[:, channels] = np.where(np.isnan(played), REST[channels], played)
     return Features(time, values)

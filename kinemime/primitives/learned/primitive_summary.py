@@ -17,4 +17,5 @@ def describe(gesture: "Gesture") -> dict[str, Any]:
         "modes": len(primitive.modes),
         **({"sequence": gesture.sequence} if gesture.sequence else {}),
         **({"layers": gesture.layers} if gesture.layers else {}),
+        **({"variant_of": gesture.variant_of} if gesture.variant_of else {}),
     }

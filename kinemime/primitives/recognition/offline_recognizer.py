@@ -14,6 +14,7 @@ from kinemime.motion.features import Features
 from kinemime.primitives.codebook.posture_features import postures
 from kinemime.primitives.codebook.windows import RATE, Window, regular_postures
 from kinemime.primitives.learned.examples import LEAST_EXCURSION, as_example, between, bursts, speeds, thinned_to_rate
+from kinemime.primitives.learned.gesture import Gesture
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.periodicity import find_rhythm
 from kinemime.primitives.recognition.activities import pieces
@@ -24,15 +25,20 @@ from kinemime.primitives.recognition.open_set_classifier import (
     Classification,
     classify_window,
 )
+from kinemime.primitives.recognition.sequence_steps import align_steps, steps_of
 
 _LONGEST_WHOLE = 30.0  # seconds; a longer recording is never first tried as one gesture
 _MIN_CONFIDENCE = 0.8
+_CERTAIN = 0.95
 _CUTS_APART = 0.3  # seconds
 _SCALE_STEP = 1.2  # between the lengths of the windows that are tried from one cut
 _SHORTEST_UNKNOWN = 1.5  # a shorter gap between two gestures is only the way from one to the other
-_LONGEST_SHORT_RHYTHM = 4.0  # seconds; in a longer window the cycles outweigh the rest, or are spotted by themselves
+_LONGEST_SHORT_RHYTHM = 6.0  # seconds; in a longer window the cycles outweigh the rest, or are spotted by themselves
+_LONGEST_RHYTHM = 4.0  # seconds, of a window that is spotted, unless it holds no more than `_MOST_CYCLES`
+_MOST_CYCLES = 2.0
 _LEAST_RHYTHMIC_SHARE = 0.25
-_EXACT_WITHIN = 1.5  # times the distance that is expected of a showing
+_EXACT_WITHIN = 1.7  # times the distance that is expected of a showing
+_NEXT_ROUND = 1.5  # times as long as a sequence took; its steps within that time are another round
 _KNOWN_SHARE = 0.4  # of a recording's movement, for it to take a name as a whole
 
 
@@ -42,6 +48,7 @@ class Segment:
     end: float
     label: str | None  # None for a movement that the library does not hold
     confidence: float | None = None  # None for a generated label
+    steps: tuple["Segment", ...] = ()  # of a sequence
 
 
 @dataclass(frozen=True)
@@ -62,9 +69,12 @@ def recognize_features(
     if features.time[-1] - features.time[0] < _LONGEST_WHOLE:
         window = Window.of(features)
         result = classify_window(library, window, closed_set=closed_set)
+        if not closed_set and result.confidence < _CERTAIN:
+            rhythm = _by_its_rhythm(features, window, library)
+            result = rhythm if rhythm and rhythm.confidence > result.confidence else result
         if not closed_set and result.confidence < ACCEPT_CONFIDENCE:
-            result = _by_its_rhythm(features, window, library) or _by_one_arm(features, result, library) or result
-        whole = _as_one(window, result, closed_set)
+            result = _by_one_arm(features, result, library) or result
+        whole = _as_one(library, features, window, result, closed_set)
         if (result.in_tempo and result.confidence >= _MIN_CONFIDENCE) or _is_one_gesture(features, window, library):
             return whole
     found = find_gestures(features, library, closed_set=closed_set, progress=progress)
@@ -72,10 +82,11 @@ def recognize_features(
         time, grid = regular_postures(features)
         busiest = time[speeds(grid).argmax()]
         window = Window.of(between(features, busiest - _LONGEST_WHOLE / 2, busiest + _LONGEST_WHOLE / 2))
-        return _as_one(window, classify_window(library, window, closed_set=True), closed_set=True)
+        return _as_one(library, features, window, classify_window(library, window, closed_set=True), closed_set=True)
     if not found:
         return whole if whole and (closed_set or whole.label is None) else _nothing_known(features)
 
+    found = _with_labels(library, found, features)
     time, travel = _travel(features)
     shares: dict[str | None, float] = {}
     for segment in found:
@@ -123,7 +134,10 @@ def _unlabelled_segments(features: Features) -> list[Segment]:
 def find_gestures(
     features: Features, library: Library, *, closed_set: bool = False, progress: Progress = no_progress
 ) -> list[Segment]:
-    """Performances of known gestures: the windows, cut at speed minima, that best label the most movement."""
+    """Performances of known gestures: the windows, cut at speed minima, that best label the most movement.
+
+    A variant goes by its own name here.
+    """
     features = thinned_to_rate(features)
     rows = postures(features.time, features.values)
     time, travel = _travel(features)
@@ -149,7 +163,7 @@ def find_gestures(
             result = classify_window(library, window)
             # Other things being equal, a sequence is named sooner than the moves that it is made of.
             gain = best[first][0] + moved**1.2 * _log_odds(result.confidence)
-            if result.in_tempo and gain > best[last][0]:
+            if result.in_tempo and not _is_long_rhythm(result, window) and gain > best[last][0]:
                 reported = classify_window(library, window, closed_set=True) if closed_set else result
                 best[last] = (gain, first, _segment(window, reported, result.gesture.name))
     found = []
@@ -160,6 +174,13 @@ def find_gestures(
     return found[::-1]
 
 
+def _is_long_rhythm(result: Classification, window: Window) -> bool:
+    """Other movement could hide among so many cycles, so they are spotted a few at a time."""
+    primitive = result.gesture.primitive
+    longest = max(_LONGEST_RHYTHM, _MOST_CYCLES * primitive.duration / result.pace)
+    return primitive.rhythmic and window.duration > longest
+
+
 def _log_odds(confidence: float) -> float:
     return math.log((confidence + 1e-4) / (1 - confidence + 1e-4) * (1 - ACCEPT_CONFIDENCE) / ACCEPT_CONFIDENCE)
 
@@ -168,10 +189,39 @@ def _segment(window: Window, result: Classification, label: str | None) -> Segme
     return Segment(float(window.time[0]), float(window.time[-1]), label, result.confidence)
 
 
-def _as_one(window: Window, result: Classification, closed_set: bool) -> Recognition:
-    label = result.gesture.name if closed_set or result.confidence >= ACCEPT_CONFIDENCE else None
-    segments = (_segment(window, result, label),) if label or result.moves else ()
-    return Recognition(label, result.confidence, segments, result.gesture.name)
+def _with_labels(library: Library, found: list[Segment], features: Features) -> list[Segment]:
+    """Variants take their labels, and sequences their steps. Steps that follow a sequence are another round of it."""
+    labelled: list[tuple[Segment, list[Gesture]]] = []
+    steps: list[Gesture] = []  # of the last gesture
+    deadline = -math.inf  # for its next round
+    for segment in found:
+        gesture = library[segment.label or ""]
+        labels = [step.label for step in steps]
+        if gesture.label in labels and segment.end < deadline:
+            begun = steps[: labels.index(gesture.label) + 1]
+            labelled[-1] = (replace(labelled[-1][0], end=segment.end), steps + begun)
+            continue
+        steps = steps_of(library, gesture)
+        deadline = segment.end + _NEXT_ROUND * (segment.end - segment.start)
+        labelled.append((replace(segment, label=gesture.label), steps))
+    return [_with_steps(library, segment, own, features) for segment, own in labelled]
+
+
+def _with_steps(library: Library, segment: Segment, steps: list[Gesture], features: Features) -> Segment:
+    if not steps:
+        return segment
+    aligned = align_steps(library, steps, Window.of(between(features, segment.start, segment.end)))
+    return replace(segment, steps=tuple(Segment(*step, segment.confidence) for step in aligned))
+
+
+def _as_one(
+    library: Library, features: Features, window: Window, result: Classification, closed_set: bool
+) -> Recognition:
+    label = result.gesture.label
+    if closed_set or result.confidence >= ACCEPT_CONFIDENCE:
+        segment = _with_steps(library, _segment(window, result, label), steps_of(library, result.gesture), features)
+        return Recognition(label, result.confidence, (segment,), label)
+    return Recognition(None, result.confidence, (_segment(window, result, None),) if result.moves else (), label)
 
 
 def _is_one_gesture(features: Features, window: Window, library: Library) -> bool:
@@ -209,7 +259,7 @@ def _joined(segments: list[Segment], gap: float) -> list[Segment]:
         last = joined[-1] if joined else None
         if last and last.label == segment.label and segment.start - last.end <= gap:
             confidence = max(segment.confidence, last.confidence or 0.0) if segment.confidence else segment.confidence
-            joined[-1] = replace(last, end=segment.end, confidence=confidence)
+            joined[-1] = replace(last, end=segment.end, confidence=confidence, steps=last.steps + segment.steps)
         else:
             joined.append(segment)
     return joined

@@ -1,7 +1,7 @@
 """Recognizes a gesture while it is being made, and predicts how it goes on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +29,8 @@ _TRACKED_SECONDS = 0.8  # seconds of frames that say where in the gesture the pe
 # are tried each second, and people act on it.
 _ADOPT_CONFIDENCE = 0.4
 _DROP_CONFIDENCE = 0.2
-_NAME_CONFIDENCE = 0.9
+_NAME_CONFIDENCE = 0.8
+_EARLY_NAME_CONFIDENCE = 0.9
 # Many gestures begin alike, so a name waits for this share of the gesture, or for so many seconds of a long one.
 _NAME_SHARE = 0.6
 _NAME_SECONDS = 2.0
@@ -49,7 +50,7 @@ class GestureEstimate:
 
     @property
     def name(self) -> str:
-        return self.gesture.name
+        return self.gesture.label
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -79,11 +80,6 @@ class _Hypothesis:
         confidence = self.result.confidence
         return math.sqrt(self.window.duration) * math.log((confidence + 1e-3) / (1 - confidence + 1e-3))
 
-    @property
-    def is_certain(self) -> bool:
-        has_seen_enough = self.result.share_seen >= _NAME_SHARE or self.window.duration >= _NAME_SECONDS
-        return has_seen_enough and self.result.confidence >= _NAME_CONFIDENCE
-
 
 class OnlineRecognizer:
     """Each frame classifies one window: the best so far or, in turn, one of another length.
@@ -94,9 +90,12 @@ class OnlineRecognizer:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.candidate: GestureEstimate | None = None
-        self._named: Gesture | None = None
+        self._named: str | None = None
+        self._name_confidence = 0.0
         longest = min(max(4.0, SLOWEST * max(gesture.primitive.duration for gesture in library.gestures)), _LONGEST)
         self._scales = _SHORTEST * _SCALE_STEP ** np.arange(1 + int(math.log(longest / _SHORTEST, _SCALE_STEP)))
+        periods = [each.primitive.duration for each in library.gestures if each.primitive.rhythmic]
+        self._longest_rhythm = max(map(_rhythm_seconds, periods), default=0.0)
         self._kept = int(longest * RATE * 1.5)
         self._times = np.empty(2 * self._kept)
         self._rows = np.empty((2 * self._kept, len(WEIGHTS)))
@@ -115,10 +114,11 @@ class OnlineRecognizer:
         gesture = self.library.gestures[0]
         example = gesture.examples[0]
         tracker = PhaseTracker(gesture, 0.0, 0.5, 1.0)
-        classify_window(self.library, Window.of(example), unfinished=True)
-        self.library.ordinary_movement.least_distance(Window.of(example), unfinished=True)
-        if self.library.counter_examples:
-            self.library.counter_codebook.least_distance(Window.of(example), unfinished=True)
+        for unfinished in (True, False):
+            classify_window(self.library, Window.of(example), unfinished=unfinished)
+            self.library.ordinary_movement.least_distance(Window.of(example), unfinished=unfinished)
+            if self.library.counter_examples:
+                self.library.counter_codebook.least_distance(Window.of(example), unfinished=unfinished)
         tracker.update(example.time[:3], example.values[:3])
         GestureEstimate(gesture, 1.0, 0.0, tracker.cue(1.0), tracker.drift).continuation()
 
@@ -139,12 +139,28 @@ class OnlineRecognizer:
             else:
                 self._search(time)
         self.candidate = self._estimate(time)
+        if self._hypothesis is not hypothesis:
+            self._decide_name()
+        return replace(self.candidate, confidence=self._name_confidence) if self.candidate and self._named else None
+
+    def _decide_name(self) -> None:
+        """A name stays for as long as its gesture is followed. Its confidence is the one at which it was given."""
         hypothesis = self._hypothesis
-        if hypothesis and (hypothesis.result.gesture is self._named or hypothesis.is_certain):
-            self._named = hypothesis.result.gesture
-            return self.candidate
-        self._named = None
-        return None
+        if hypothesis and hypothesis.result.gesture.label == self._named:
+            return
+        self._name_confidence = self._confidence_to_name(hypothesis) if hypothesis else 0.0
+        self._named = hypothesis.result.gesture.label if hypothesis and self._name_confidence else None
+
+    def _confidence_to_name(self, hypothesis: _Hypothesis) -> float:
+        """0 while it is too early or too doubtful. Most gestures are judged as a recording that ended here would be."""
+        result = hypothesis.result
+        if hypothesis.window.duration >= _NAME_SECONDS and result.confidence >= _EARLY_NAME_CONFIDENCE:
+            return result.confidence
+        if result.share_seen < _NAME_SHARE:
+            return 0.0
+        finished = classify_window(self.library, hypothesis.window)
+        agrees = finished.gesture.label == result.gesture.label
+        return finished.confidence if agrees and finished.confidence >= _NAME_CONFIDENCE else 0.0
 
     def _append(self, time: float, values: Array) -> bool:
         """A frame that comes too soon after the last but one takes the last one's place."""
@@ -174,15 +190,21 @@ class OnlineRecognizer:
         if span.stop - span.start < 4:
             return None
         window = Window.of_postures(self._times[span], self._rows[span])
-        return _Hypothesis(since, window, classify_window(self.library, window, unfinished=True))
+        result = classify_window(self.library, window, unfinished=True)
+        if window.duration <= self._longest_rhythm and result.moves and result.confidence < _NAME_CONFIDENCE:
+            # A few cycles show a rhythm's centre, so they can be aligned with the performer's offset taken off.
+            centred = classify_window(self.library, window)
+            if centred.gesture.primitive.rhythmic and centred.confidence > result.confidence:
+                result = centred
+        return _Hypothesis(since, window, result)
 
     def _revise(self, hypothesis: _Hypothesis, time: float) -> None:
         gesture = hypothesis.result.gesture
         since = hypothesis.since
         if gesture.primitive.rhythmic:
-            since = max(since, time - max(2.5, 1.5 * gesture.primitive.duration))
+            since = max(since, time - _rhythm_seconds(gesture.primitive.duration))
         again = self._classify_since(since)
-        needed = _DROP_CONFIDENCE if again and again.result.gesture is gesture else _ADOPT_CONFIDENCE
+        needed = _DROP_CONFIDENCE if again and again.result.gesture.label == gesture.label else _ADOPT_CONFIDENCE
         stands = again is not None and again.result.confidence >= needed and self._is_current(again, time)
         self._adopt(again if stands else None)
 
@@ -229,3 +251,8 @@ class OnlineRecognizer:
             cue = tracker.cue(confidence) if tracker.in_step else None
         drift = tracker.drift if tracker else np.zeros(0)
         return GestureEstimate(hypothesis.result.gesture, confidence, float(hypothesis.window.time[0]), cue, drift)
+
+
+def _rhythm_seconds(period: float) -> float:
+    """How much of a rhythm is looked at."""
+    return max(2.5, 1.5 * period)

@@ -32,7 +32,7 @@ _WHOLE_RHYTHM = 1.5  # cycles that are as good evidence as a whole discrete gest
 # The prior odds that a movement is one of the library's. Whoever teaches few gestures mostly does other things.
 _ODDS_OF_ONE = 0.05
 _ODDS_EXPONENT = 1.75  # of the number of gestures
-_MOST_ODDS = 1.25
+_MOST_ODDS = 0.8
 
 
 class Evidence(NamedTuple):
@@ -42,6 +42,7 @@ class Evidence(NamedTuple):
     ordinary: float  # the distance of the nearest ordinary movement, over the gesture's
     runner_up: float  # the same for the nearest alternative, be it another gesture or ordinary movement
     runners_up: float  # the same for the mean of the next few gestures
+    rarity: float  # the distance of the nearest ordinary movement itself
     prior: float  # the odds that a movement is one of the library's
     progress: float  # the share of the gesture that has been seen
     constant: float = 1.0
@@ -73,21 +74,24 @@ def classify_window(
     in_tempo = progress >= least and 1 / SLOWEST <= pace <= SLOWEST
     whole = _WHOLE_RHYTHM if gesture.primitive.rhythmic else float(gesture.phases[-1] - gesture.phases[0])
     share_seen = progress / max(whole, progress, 1e-6)
+    is_rival = np.array([library.gestures[other].label != gesture.label for other in match.words])
     confidence = 0.0
     evidence = None
     if closed_set:
-        confidence = 1 / sum(closed_set_odds(match))
+        odds = np.array(closed_set_odds(match))
+        confidence = float(odds[~is_rival].sum() / odds.sum())
     elif in_tempo and match.movements[0] >= _LEAST_MOVEMENT and match.in_view[0] >= LEAST_IN_VIEW:
-        distances = library.codebook.distances(match, window.seen).tolist()
+        distances = library.codebook.distances(match, window.seen)
+        distance = float(distances[0])
         ordinary = library.ordinary_movement.least_distance(window, unfinished=unfinished)
-        evidence = _evidence(library, word, distances, ordinary, share_seen)
+        evidence = _evidence(library, word, distance, distances[is_rival].tolist(), ordinary, share_seen)
         log_odds = sum(weight * term for weight, term in zip(_weights(unfinished), evidence, strict=True))
         confidence = 1 / (1 + math.exp(-log_odds))
         # Standing still is a counter-example in every library. Its misfit would be all of the window's movement.
         confidence /= 1 + max(float(match.misfits[0] / match.movements[0]), 0.0) ** _CLOSED_SHARPNESS
         if library.counter_examples:
             counter = library.counter_codebook.least_distance(window, unfinished=unfinished)
-            confidence /= 1 + (distances[0] / counter) ** _CLOSED_SHARPNESS
+            confidence /= 1 + (distance / counter) ** _CLOSED_SHARPNESS
     moves = bool(match.movements.max() >= _LEAST_MOVEMENT)
     return Classification(gesture, confidence, states, moves, pace, in_tempo, share_seen, evidence)
 
@@ -114,8 +118,9 @@ def _progress(gesture: Gesture, window: Window, states: Integers) -> tuple[float
     return float(phase[looping[-1]] - phase[looping[0]]), float(window.time[looping[-1]] - window.time[looping[0]])
 
 
-def _evidence(library: Library, word: int, distances: list[float], ordinary: float, share_seen: float) -> Evidence:
-    distance, *others = distances
+def _evidence(
+    library: Library, word: int, distance: float, others: list[float], ordinary: float, share_seen: float
+) -> Evidence:
     farthest = _FARTHEST_RUNNER_UP * ordinary
     runners_up = [min(other, farthest) for other in others] + [farthest] * (_RUNNERS_UP - len(others))
     known = known_share(len(library))
@@ -124,6 +129,7 @@ def _evidence(library: Library, word: int, distances: list[float], ordinary: flo
         ordinary=math.log(ordinary / distance),
         runner_up=math.log(min(ordinary, *runners_up) / distance),
         runners_up=math.log(sum(runners_up) / len(runners_up) / distance),
+        rarity=math.log(ordinary),
         prior=math.log(known / (1 - known)),
         progress=math.log(share_seen),
     )

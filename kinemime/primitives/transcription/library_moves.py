@@ -23,11 +23,13 @@ def named_moves(features: Features, library: Library, progress: Progress) -> tup
     if len(features.time) < _FEWEST_FRAMES:
         return find_moves(features)
     segments = recognize_features(features, library, progress=progress).segments
-    known = [Move(each.start, each.end, each.label) for each in segments if each.label]
+    known = [
+        Move(each.start, each.end, each.label) for whole in segments for each in whole.steps or (whole,) if each.label
+    ]
     moves = find_moves(features, known)
     taken = {STILL, *(move.name for move in known)}
     wholes = [
-        replace(move, name=whole.label or "")
+        replace(move, name=library[whole.label or ""].label)
         for move in moves
         if move.name not in taken and (whole := _as_a_whole(between(features, move.start, move.end), library))
     ]

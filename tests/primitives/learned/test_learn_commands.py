@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from kinemime import Library, Score, teach
 from kinemime.cli.main import app
 from kinemime.common.errors import InputError
+from kinemime.motion.channels import SLICES
 from kinemime.primitives.recognition.offline_recognizer import recognize_features
 from kinemime.primitives.recognition.online_recognizer import OnlineRecognizer
 from tests.gestures import RIGHT, gesture, save
@@ -89,3 +90,14 @@ def test_looking_after_libraries(kinemime, library, tmp_path):
     assert merged["sweep"].shown == 3
     refused = kinemime("library", "rename", "c.kmlib", "aim", "wave", cwd=tmp_path)
     assert (refused.returncode, "already" in refused.stderr) == (2, True)
+
+
+def test_hands_has_the_fingers_of_a_video_learned_and_is_refused_for_a_table(data, tmp_path):
+    video = tmp_path / "signs" / "learn" / "take.mkv"
+    video.parent.mkdir(parents=True)
+    video.symlink_to(data / "video" / "sign_learn.mkv")
+    library = str(tmp_path / "signs.kmlib")
+    assert CliRunner().invoke(app, ["learn", str(tmp_path / "signs"), "--hands", "-o", library]).exit_code == 0
+    assert np.isfinite(Library.load(library)["learn"].examples[0].values[:, SLICES["right_fingers"]]).any()
+    table = save(gesture("wave"), tmp_path / "wave.csv")
+    assert "would do nothing" in str(CliRunner().invoke(app, ["recognize", str(table), "--hands"]).exception)

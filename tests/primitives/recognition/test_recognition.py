@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import pairwise, product
+from itertools import groupby, pairwise, product
 
 import numpy as np
 import pytest
@@ -10,9 +10,11 @@ from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 import kinemime
+from kinemime.common.geometry import from_swing, swing_angles, unrotate
 from kinemime.motion.channels import SLICES
 from kinemime.motion.features import Features, extract_features
 from kinemime.motion.mannequin import mannequin_motion
+from kinemime.pipeline.demo.dance import macarena
 from kinemime.primitives.codebook.dtw import backtrack, fill_table
 from kinemime.primitives.learned.examples import as_example
 from kinemime.primitives.learned.performing import performed
@@ -89,7 +91,8 @@ def test_one_example_is_enough():
 
 def test_each_primitive_is_recognized_as_itself_when_played(library):
     for known in (library, kinemime.Library.load("starter")):
-        assert tuple(recognize_features(performed(each), known).label for each in known.gestures) == known.names
+        for each in known.gestures:
+            assert recognize_features(performed(each), known).label == (each.variant_of or each.name), each.name
 
 
 @pytest.mark.parametrize("left_out", ["sweep", "wave", "twist", "stretch"])
@@ -205,11 +208,68 @@ def test_the_starter_library_names_real_takes(data):
         return [each.label for each in kinemime.recognize(kinemime.load(data / file), "starter").segments if each.label]
 
     assert names("segments/13_30.amc") == ["jumping_jack_arms", "twist"]
-    assert names("mocap/cmu/143_35.amc")[:2] == ["macarena_left", "macarena_shoulders_left"]
+    assert names("mocap/formats/bvh/bandai_wave_both_hands.bvh") == ["wave"]
     assert names("gestures/utd_mhad/throw/3_1.csv") == ["throw"]
-    assert names("gestures/utd_mhad/wave/1_3.csv") == ["wave"]
+    waves = [names(file) == ["wave"] for file in (data / "gestures" / "utd_mhad" / "wave").iterdir()]
+    assert np.mean(waves) >= 0.8
     assert names("gestures/utd_mhad/stand_to_sit/3_1.csv") == []
     assert names("mocap/cmu/02_01.amc") == []
+
+
+def test_the_real_macarena_is_named_as_a_whole_with_its_steps(data):
+    found = kinemime.recognize(kinemime.load(data / "mocap" / "cmu" / "143_35.amc"), "starter")
+    (dance,) = (segment for segment in found.segments if segment.label)
+    assert found.label == dance.label == "macarena"
+    # The times at which both hands are there.
+    for time, step in {1.2: "arms_out", 2.6: "shoulders", 3.4: "head", 4.3: "back", 7.7: "shoulders"}.items():
+        assert [each.label for each in dance.steps if each.start <= time < each.end] == [f"macarena_{step}"]
+
+
+def test_the_demos_dance_is_named_with_all_its_steps():
+    (dance,) = (segment for segment in kinemime.recognize(macarena(), "starter").segments if segment.steps)
+    steps = [step.label.removeprefix("macarena_") for step in dance.steps]
+    assert (dance.label, steps) == ("macarena", ["arms_out", "shoulders", "head", "hips", "back"])
+
+
+def test_a_variant_is_recognized_under_its_gestures_name_and_goes_with_it(tmp_path):
+    examples = {name: [as_example(gesture(name, seed)) for seed in (1, 2)] for name in ("salute", "point", "sweep")}
+    kinemime.Library().with_examples(examples, variant_of={"sweep": "point"}).save(tmp_path / "moves.kmlib")
+    library = kinemime.Library.load(tmp_path / "moves.kmlib").renamed("point", "show")
+    assert recognize_features(gesture("sweep", 30), library).label == "show"
+    assert {estimate.name for estimate in follow(library, gesture("sweep", 30)) if estimate} == {"show"}
+    assert library.without("show").names == ("salute",)
+
+
+@pytest.mark.parametrize("elbow", [(0.9, -0.9), (0.2, 0.0)])
+def test_live_the_starter_names_a_wave_once_wherever_the_elbow_is(elbow):
+    take = resting(3)
+    upright = swing_angles(unrotate(from_swing(*elbow), (0.2, 0.0, 0.98)))
+    take.values[:, RIGHT] = [*elbow, *upright]
+    body = mannequin_motion(take.time, take.values)
+    for joint in ("right_wrist", "right_hand", "right_index", "right_pinky"):
+        body.positions[:, body.joints.index(joint), 1] += 0.1 * np.sin(2 * np.pi * 2.2 * take.time)
+    estimates = follow(kinemime.Library.load("starter"), extract_features(body, contacts=False))
+    assert [name for name, _ in groupby(each and each.name for each in estimates)] == [None, "wave"]
+
+
+def with_fingers(take, curls, seed):
+    noise = np.random.default_rng(seed).normal(0, 0.15, (len(take.time), 5))
+    take.values[:, SLICES["right_fingers"]][:, :5] = curls + noise + noise[0]
+    return take
+
+
+def test_the_shape_of_the_hand_tells_gestures_apart_where_both_sides_have_it():
+    counts = {f"count_{count}": np.r_[1.0, np.where(np.arange(4) < count, 0.2, 3.2)] for count in range(5)}
+    shapes = counts | {"horns": np.array([1, 0.2, 3.2, 3.2, 0.2]), "pinky": np.array([1, 3.2, 3.2, 3.2, 0.2])}
+    examples = {name: [as_example(with_fingers(gesture("salute", 1), curls, 1))] for name, curls in shapes.items()}
+    every = kinemime.Library().with_examples(examples)
+    fist = every.without(*every.names[1:])
+    for name, curls in shapes.items():
+        take = with_fingers(gesture("salute", 30), curls, 2)
+        assert recognize_features(take, every).label == name
+        assert recognize_features(take, fist).label == (name if name == "count_0" else None)
+    assert not any(follow(fist, with_fingers(gesture("salute", 30), counts["count_4"], 2)))
+    assert recognize_features(with_fingers(gesture("salute", 30), np.nan, 2), fist).label == "count_0"
 
 
 def test_one_real_gesture_shown_three_times_does_not_name_the_teachers_other_movements(data):

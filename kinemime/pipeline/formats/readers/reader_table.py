@@ -199,12 +199,12 @@ def check_reading_options(paths: Collection[Path], names: Iterable[str]) -> None
 
 
 def load_one_of_many(
-    path: Path, tracker: str, input_fps: float | None = None, progress: Progress = no_progress
+    path: Path, tracker: str, input_fps: float | None = None, progress: Progress = no_progress, *, hands: bool = False
 ) -> Motion:
-    """Loads one of a mixed set of inputs, in which the tracker applies only to the videos, and the rate to the rest."""
+    """Loads one of a mixed set of inputs. The tracker and `hands` apply to the videos, and the rate to the rest."""
     with _lacking_options("mapping", "body", "take"), keyword_renamed("fps", "input_fps"):
         if path.suffix.lower() in VIDEO_ENDINGS:
-            return load(path, tracker=tracker, progress=progress)
+            return load(path, tracker=tracker, hands=hands, progress=progress)
         return load(path, fps=input_fps, progress=progress)
 
 

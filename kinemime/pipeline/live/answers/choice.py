@@ -35,7 +35,7 @@ def responding(rules: Sequence[Rule], library: Library | None) -> Respond:
     """A string in a rule is always a gesture's name here, and never a path."""
     if not rules:
         raise InputError("There is no rule to respond by. Give at least one.")
-    known = library.names if library else ()
+    known = dict.fromkeys(gesture.label for gesture in (library.gestures if library else ()))
     moves: dict[str, PreparedMove] = {}
     for rule in rules:
         if rule.when not in known:
