@@ -122,8 +122,6 @@ def sliding_windows(time: Array, length: float, overlap: int) -> tuple[Array, Ar
 
 @cache
 def _codebook() -> _Codebook:
-    import pywt  # playing a score imports this module, and needs no wavelets
-
     s = np.linspace(0, 1, _STEPS + 1)
     paces = (s, s * s * (3 - 2 * s), s**3 * (10 - 15 * s + 6 * s * s), s * s, s * (2 - s))
     entries = [(LINE, 0.0, pace.astype(complex)) for pace in paces]
@@ -134,7 +132,7 @@ def _codebook() -> _Codebook:
         for cycles in np.arange(1, 4.3, 0.25)
         for phase in np.arange(5) * math.pi / 5
     ]
-    wavelet = pywt.dwt(np.eye(_STEPS), "haar", axis=0)[0]
+    wavelet = np.eye(_CODE).repeat(2, axis=1) / math.sqrt(2)  # Haar's
     words = np.array([wavelet @ np.diff(path) for _, _, path in entries]).T
     words /= np.linalg.norm(words, axis=0)
     shapes, cycles, _ = zip(*entries, strict=True)
