@@ -7,6 +7,7 @@ import pytest
 from kinemime.motion.channels import REST, SLICES, mirrored
 from kinemime.motion.features import Features, extract_features
 from kinemime.pipeline.formats.readers.reader_table import load
+from kinemime.primitives.learned.library import Library
 from kinemime.primitives.player import play
 from kinemime.primitives.recognition.moves import find_moves
 from kinemime.primitives.score.score import Score
@@ -135,6 +136,20 @@ def test_the_real_macarena_reads_as_its_steps(data):
 
     palms, shoulders, head = ({name_at(time) for time in times} for times in ((1.6, 6.7), (2.3, 7.4), (3.0, 8.2)))
     assert len(palms) == len(shoulders) == len(head) == 1 and len(palms | shoulders | head) == 3
+
+
+def test_the_starter_names_the_real_macarenas_steps_in_both_rounds(data):
+    moves = transcribe(load(data / "mocap/cmu/143_35.amc"), library=Library.load("starter")).moves
+    seen = {"arms_out": (0.9, 5.9), "shoulders": (2.3, 7.4), "head": (3.0, 8.2)}
+    for step, times in seen.items():
+        named = [move for move in moves if move.name == f"macarena_{step}"]
+        assert [move.start < time < move.end for move, time in zip(named, times, strict=True)] == [True, True]
+    assert 10 <= len(moves) <= 14
+
+
+def test_a_name_does_not_run_on_into_the_next_exercise(data):
+    moves = transcribe(load(data / "segments/13_30.amc"), library=Library.load("starter")).moves
+    assert [move.name for move in moves] == ["jumping_jack_arms", "twist", "move_1", "move_2", "move_3"]
 
 
 def test_a_real_exercise_take_reads_as_its_exercises(data):
