@@ -49,8 +49,12 @@ def camera_file(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def browser(camera_file):
-    """Chromium, or Firefox over WebDriver BiDi if KINEMIME_TEST_BROWSER is `firefox`."""
+def browser(camera_file, tmp_path_factory):
+    """Chromium, or Firefox over WebDriver BiDi if KINEMIME_TEST_BROWSER is `firefox`.
+
+    Firefox has WebGL only with a display, such as `xvfb-run` gives. Up to version 157 it lacks a command that newer
+    Playwrights send, so install playwright==1.62.0 for it.
+    """
     name = os.environ.get("KINEMIME_TEST_BROWSER", "chromium")
     programs = {"chromium": ("chromium", "chromium-browser", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
     program = next(filter(None, map(shutil.which, programs[name])), None)
@@ -61,10 +65,14 @@ def browser(camera_file):
     with sync_playwright() as playwright:
         # Software WebGL for machines with no GPU; no name resolves, so nothing leaves the machine.
         if name == "firefox":
-            preferences = {"webgl.force-enabled": True, "network.dns.disabled": True, "permissions.default.camera": 2}
-            yield playwright.firefox.launch(
-                channel="moz-firefox", executable_path=program, firefox_user_prefs=preferences
+            preferences = {"webgl.force-enabled": True, "network.dns.disabled": True, "ui.prefersReducedMotion": 1}
+            preferences |= {"media.navigator.streams.fake": True, "permissions.default.camera": 2}
+            downloads = tmp_path_factory.mktemp("downloads")
+            firefox = playwright.firefox.launch(
+                channel="moz-firefox", executable_path=program, firefox_user_prefs=preferences, downloads_path=downloads
             )
+            firefox.downloads = downloads
+            yield firefox
         else:
             options = ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
             options += ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={camera_file}"]
@@ -77,7 +85,8 @@ def page(browser):
     """A browser tab. The test fails if its page throws, or asks for anything from elsewhere."""
     page, faults = browser.new_page(viewport={"width": 900, "height": 640}, reduced_motion="reduce"), []
     ours = ("file:", "data:", "blob:", "about:", "http://127.0.0.1:")
-    page.on("pageerror", lambda error: faults.append(error))
+    # Firefox reports a socket that fails as an error of the page, which cannot catch it.
+    page.on("pageerror", lambda error: " ws://127.0.0.1:" in error.message or faults.append(error))
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
     page.on("request", lambda request: request.url.startswith(ours) or faults.append(request.url))
     yield page

@@ -86,7 +86,7 @@ function show() {
   const [cue, move] = [selectedCue(), selectedMove()];
   const hadFocus = byId("inspector").contains(document.activeElement);
   fill(byId("score-name"), draft.name, rename);
-  fill(byId("score-length"), rounded(draft.score.duration), (seconds) => edit({ kind: "set_duration", seconds }));
+  fill(byId("score-length"), Number(draft.score.duration.toFixed(2)), (seconds) => edit({ kind: "set_duration", seconds }));
   if (cue) showCue(cue, draft.selected.cue);
   if (move) showMove(move, draft.selected.move);
   const wasFocused = document.activeElement;

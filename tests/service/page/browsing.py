@@ -4,6 +4,8 @@ import cv2
 import numpy as np
 from playwright.sync_api import expect
 
+from tests.service.running import wait_for
+
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -33,7 +35,38 @@ def notices(page):
     return page.locator("#notice > div")
 
 
+def is_firefox(page):
+    return hasattr(page.context.browser, "downloads")
+
+
+def double_click(locator):
+    """Firefox's driver does not count clicks, so there the second is dispatched at whatever has come under it."""
+    if not is_firefox(locator.page):
+        locator.dblclick(delay=120)
+        return
+    locator.scroll_into_view_if_needed()
+    box = locator.bounding_box()
+    locator.click()
+    locator.page.evaluate(
+        """([x, y]) => ["mousedown", "mouseup", "click"].forEach((type) => document.elementFromPoint(x, y)
+            .dispatchEvent(new MouseEvent(type, { detail: 2, bubbles: true, cancelable: true })))""",
+        [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2],
+    )
+
+
+def type_into(field, text):
+    """With real keys, since Firefox takes the driver's `fill` for no change."""
+    field.press("ControlOrMeta+a")
+    field.press_sequentially(text)
+
+
 def downloaded(page, selector, folder):
+    if is_firefox(page):  # it does not tell its driver of a file that the page made itself
+        page.click(selector)
+        downloads = page.context.browser.downloads
+        wait_for(lambda: [file.suffix != ".part" and file.stat().st_size > 0 for file in downloads.iterdir()] == [True])
+        (file,) = downloads.iterdir()
+        return file.rename(folder / file.name)
     with page.expect_download() as download:
         page.click(selector)
     download.value.save_as(path := folder / download.value.suggested_filename)

@@ -1,4 +1,8 @@
+import json
+from base64 import b64encode
+
 import av
+import cv2
 import pytest
 from playwright.sync_api import expect
 
@@ -6,7 +10,18 @@ from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.rendering.performer import render_performer
 from tests.gestures import gesture, one_after_another, resting
 from tests.pipeline.tracking.scenes import need_models
+from tests.service.page.browsing import is_firefox
 from tests.service.running import PATIENCE, wait_for
+
+_CANVAS_CAMERA = """(pictures) => (navigator.mediaDevices ?? {}).getUserMedia = async () => {
+    const read = (text) => createImageBitmap(new Blob([Uint8Array.fromBase64(text)]));
+    const frames = await Promise.all(pictures.map(read));
+    const canvas = Object.assign(document.createElement("canvas"), { width: 400, height: 300 });
+    const context = canvas.getContext("2d");
+    const draw = () => context.drawImage(frames[Math.floor(0.012 * performance.now()) % frames.length], 0, 0);
+    setInterval(draw, 1000 / 12);
+    return canvas.captureStream();
+}"""
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +38,17 @@ def film(camera_file):
         for frame in video.decode(video=0):
             camera.mux(stream.encode(frame))
     return path
+
+
+@pytest.fixture
+def camera(page, film):
+    """Allows the page a camera that plays the film. Firefox cannot take a file for one, so there it is a canvas."""
+    if not is_firefox(page):
+        page.context.grant_permissions(["camera"])
+        return
+    with av.open(str(film)) as video:
+        pictures = [cv2.imencode(".jpg", frame.to_ndarray(format="bgr24"))[1] for frame in video.decode(video=0)]
+    page.add_init_script(f"({_CANVAS_CAMERA})({json.dumps([b64encode(each).decode() for each in pictures])})")
 
 
 @pytest.fixture

@@ -5,8 +5,7 @@ from playwright.sync_api import expect
 from tests.service.page.browsing import press, wait_until_live
 
 
-def test_the_robot_repeats_until_it_is_stopped_and_then_coaches(page, visit, film):
-    page.context.grant_permissions(["camera"])
+def test_the_robot_repeats_until_it_is_stopped_and_then_coaches(page, visit, camera):
     press(visit("imitate"), "More")
     page.uncheck("#physics")
     page.select_option("#answer-mode", "take_turns")

@@ -41,4 +41,4 @@ def test_stop_is_in_sight_on_every_task_of_a_phone(page, visit):
         page.evaluate("scrollTo(0, 10000)")
         expect(page.locator("#stop")).to_be_in_viewport(ratio=1)
         page.locator("#stop").click(trial=True)
-        assert page.evaluate("document.documentElement.scrollWidth") == 340
+        assert page.evaluate("document.documentElement.scrollWidth === document.documentElement.clientWidth")

@@ -7,7 +7,16 @@ import pytest
 from playwright.sync_api import expect
 
 from kinemime.primitives.score.score import Score
-from tests.service.page.browsing import MARKUP, downloaded, moved_columns, notices, picture_of, press
+from tests.service.page.browsing import (
+    MARKUP,
+    double_click,
+    downloaded,
+    moved_columns,
+    notices,
+    picture_of,
+    press,
+    type_into,
+)
 from tests.service.running import wait_for
 
 RAISE = {"start": 1, "end": 2, "part": "right_arm", "primitive": "reach", "parameters": {"to": [0, 1.2, 0, 0]}}
@@ -87,7 +96,7 @@ def test_a_score_is_scrubbed_and_its_cues_are_edited_with_the_pointer(visit, ser
     editor.drag(reach, editor.pixels(1), grip=1)
     assert editor.cues()[1] == ("reach", pytest.approx(0.5, abs=0.02), pytest.approx(2.5, abs=0.03))
     page.click("#cue summary")
-    page.fill("#cue-parameters", '{"to": [1, 0, 0, 0]}')
+    type_into(page.locator("#cue-parameters"), '{"to": [1, 0, 0, 0]}')
     page.click("#cues", position={"x": editor.pixels(4), "y": 8})
     assert [cue.parameters for cue in editor.stored().cues if cue.primitive == "reach"] == [{"to": [1, 0, 0, 0]}]
 
@@ -114,13 +123,13 @@ def test_cues_are_edited_with_the_keyboard_and_a_bad_edit_is_refused(visit, serv
     assert editor.cues() == [("posture", 0, 4), ("reach", 1.2, 2.3)]
 
     page.click("#cue summary")
-    page.fill("#cue-parameters", '{"pose": [0, 45, 0]}')
-    page.keyboard.press("Tab")
+    type_into(page.locator("#cue-parameters"), '{"pose": [0, 45, 0]}')
+    page.keyboard.press("Shift+Tab")
     expect(page.locator("#notice")).to_contain_text("angles are radians, not degrees")
     assert json.loads(page.input_value("#cue-parameters")) == NOD["parameters"]
 
     page.context.set_offline(True)
-    page.get_by_label("Start, s").fill("0.5")
+    type_into(page.get_by_label("Start, s"), "0.5")
     page.keyboard.press("Tab")
     expect(notices(page)).to_contain_text(["cannot be reached"])
     expect(page.locator("#saved")).to_have_text("Not saved yet")
@@ -137,9 +146,9 @@ def test_moves_are_pictured_reordered_repeated_renamed_deleted_and_saved(visit, 
 
     editor.drag(page.get_by_role("button", name="Move 3, out"), editor.pixels(-3.3))
     assert editor.moves() == ["out", "ahead", "up"]
-    page.locator("#repeat-move").dblclick(delay=120)
+    double_click(page.locator("#repeat-move"))
     assert editor.moves() == ["out", "out", "ahead", "up"]
-    page.get_by_role("button", name="Move 1, out").dblclick()
+    double_click(page.get_by_role("button", name="Move 1, out"))
     page.keyboard.type(f"{MARKUP}\n")
     assert editor.moves() == [MARKUP, MARKUP, "ahead", "up"]
     page.get_by_role("button", name="Move 3, ahead").click()

@@ -7,7 +7,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from kinemime.robots.robot import Robot
-from tests.service.page.browsing import downloaded, give_files, notices, press
+from tests.service.page.browsing import double_click, downloaded, give_files, is_firefox, notices, press
 from tests.service.running import checked, wait_for
 
 NOD = {"start": 0, "end": 1, "part": "head", "primitive": "posture", "parameters": {"pose": [0, 0.2, 0]}}
@@ -31,7 +31,7 @@ def test_each_file_of_a_batch_gets_a_row_and_is_removed_alone(visit, service):
     expect(row("02_01.amc")).to_contain_text("02.asf")  # the skeleton came with it, and is what is at fault
     expect(row("02.asf")).to_have_count(0)
 
-    page.get_by_role("button", name="Remove two.bvh").dblclick(delay=120)
+    double_click(page.get_by_role("button", name="Remove two.bvh"))
     expect(notices(page)).to_have_text(["Removed “two.bvh”.Undo×"])
     expect(row("two.bvh")).to_have_count(0)
     page.reload()
@@ -83,7 +83,7 @@ def test_a_stale_tab_downloads_what_it_shows_and_leaves_nothing_behind(visit, se
     press(page, "Show that version")
     expect(page.locator("#score-length")).to_have_value("2")
     expect(notices(page)).to_have_count(0)
-    page.locator("#delete-score").dblclick(delay=120)
+    double_click(page.locator("#delete-score"))
     page.locator("#notice").get_by_role("button", name="Undo").click()
     expect(page.locator("#score-name")).to_have_value("AC/DC")
     assert service.get("/api/scores") == stored[0]
@@ -97,9 +97,10 @@ def test_robots_are_added_from_a_folder_and_choices_survive_a_reload(visit, serv
         shutil.copy(Robot.load("adonis").urdf, tmp_path / "lab" / "urdf" / name)
     page = visit("convert")
     press(page, "Robots…")
-    with page.expect_file_chooser() as chooser:
-        press(page, "Add a robot's folder…")
-    chooser.value.set_files(tmp_path / "lab")
+    if is_firefox(page):  # its driver cannot choose a folder
+        give_files(page, "Add a robot…", *(tmp_path / "lab").rglob("*.urdf"))
+    else:
+        give_files(page, "Add a robot's folder…", tmp_path / "lab")
     press(page, "second.urdf")
     expect(notices(page)).to_contain_text(["Added adonis ("])
     name = page.locator("#convert-robot :checked").inner_text()

@@ -1,6 +1,5 @@
 """Imitate and Teach, in a browser whose camera is a video of the drawn performer."""
 
-import json
 import re
 
 import numpy as np
@@ -8,7 +7,7 @@ from playwright.sync_api import expect
 
 from kinemime.primitives.learned.library import Library
 from tests.service.page.browsing import MARKUP, downloaded, drop, give_files, picture_of, press, wait_until_live
-from tests.service.running import facts_of, wait_for
+from tests.service.running import wait_for
 
 CAMERA_FILE = """%YAML:1.0
 ---
@@ -17,30 +16,30 @@ image_height: 300
 camera_matrix: !!opencv-matrix {rows: 3, cols: 3, dt: d, data: [412, 0, 200, 0, 412, 150, 0, 0, 1]}
 distortion_coefficients: !!opencv-matrix {rows: 1, cols: 5, dt: d, data: [0, 0, 0, 0, 0]}
 """
+OVERHEARD_SOCKET = """WebSocket = class extends WebSocket {
+    constructor(url) {
+        super(url);
+        window.socket = this;
+        this.addEventListener("message", ({ data }) => {
+            if (typeof data === "string") return;
+            const facts = JSON.parse(new TextDecoder().decode(new Uint8Array(data, 4, new Uint32Array(data, 0, 1)[0])));
+            if (facts.type === "status") noteMode(facts.safety.mode);
+        });
+    }
+    send(data) {
+        super.send(data);
+        if (typeof data === "string" && JSON.parse(data).type === "open") noteOpened(JSON.parse(data));
+    }
+}"""
 
 
-def commands_of(page, type):
-    """A list that grows by each such message that the page sends."""
-    sent = []
-
-    def hear(message):
-        if isinstance(message, str) and json.loads(message)["type"] == type:
-            sent.append(json.loads(message))
-
-    page.on("websocket", lambda socket: socket.on("framesent", hear))
-    return sent
-
-
-def modes_shown(page):
-    """A list that grows by the robot's mode in each status that the page gets."""
-    modes = []
-
-    def hear(message):
-        if isinstance(message, bytes) and (facts := facts_of(message))["type"] == "status":
-            modes.append(facts["safety"]["mode"])
-
-    page.on("websocket", lambda socket: socket.on("framereceived", hear))
-    return modes
+def overheard(page):
+    """Two lists that grow: by each `open` that the page sends, and by the robot's mode in each status that it gets."""
+    opened, modes = [], []
+    page.expose_function("noteOpened", lambda message: opened.append(message))
+    page.expose_function("noteMode", lambda mode: modes.append(mode))
+    page.add_init_script(OVERHEARD_SOCKET)
+    return opened, modes
 
 
 def faces_us(page):
@@ -56,9 +55,8 @@ def without_physics(page):
     page.uncheck("#physics")
 
 
-def test_the_camera_is_imitated_and_a_gesture_is_taught(page, visit, film, tmp_path):
-    opened = commands_of(page, "open")
-    page.context.grant_permissions(["camera"])
+def test_the_camera_is_imitated_and_a_gesture_is_taught(page, visit, camera, tmp_path):
+    opened, _ = overheard(page)
     without_physics(visit("imitate"))
     (lens := tmp_path / "lens.yml").write_text(CAMERA_FILE)
     give_files(page, "Add a calibration…", lens)
@@ -117,7 +115,7 @@ def test_a_refused_camera_is_explained_and_a_dropped_video_plays_and_teaches_ins
     wait_for(lambda: upload not in service.get("/api/uploads"))
 
 
-def test_a_stop_lasts_through_choices_a_reload_and_a_dropped_connection(page, visit, film):
+def test_a_stop_lasts_through_choices_a_reload_and_a_dropped_connection(page, visit, camera):
     def assert_stopped_after(change):
         opened.clear()
         change()
@@ -143,11 +141,7 @@ def test_a_stop_lasts_through_choices_a_reload_and_a_dropped_connection(page, vi
         expect(page.locator("#safety")).to_contain_text("The robot has not confirmed the stop.")
         page.context.set_offline(False)
 
-    page.add_init_script(
-        "WebSocket = class extends WebSocket { constructor(url) { super(url); window.socket = this; } }"
-    )
-    opened, modes = commands_of(page, "open"), modes_shown(page)
-    page.context.grant_permissions(["camera"])
+    opened, modes = overheard(page)
     visit("imitate")
     without_physics(page)
     page.locator("#start").press("Enter")
