@@ -1,6 +1,10 @@
-"""The contact model for a live performer: the floor, and what touches it, from the past alone."""
+"""The contact model for a live performer: the floor, and what touches it, from the past alone.
+
+Hands that touch the body are left out. Known only once they have touched, they would jerk the arms.
+"""
 
 import math
+import statistics
 from collections import deque
 from functools import cache
 
@@ -9,26 +13,23 @@ from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.motion.body import MIN_CONFIDENCE, SIDES, Pose
-from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS
 from kinemime.motion.contacts import (
     BODY_RULES,
     CLEARANCE,
     FOOT_POINTS,
     FOOT_RULE,
-    HAND_RULES,
     MEASURED_FOOT,
     ContactLatch,
     Paths,
     body_gaps,
     foot_gaps,
-    hand_gaps,
     joint_name,
     limb_lengths,
     resting_levels,
     standing_level,
 )
 
-_JOINTS = (*CLEARANCE, "hand", "ear")  # the foot's points come first
+_JOINTS = tuple(CLEARANCE)  # the foot's points come first
 _ROWS = {joint: row for row, joint in enumerate(_JOINTS)}
 # Waiting to see whether a foot stays down would cost a runner a third of each stance.
 _LIVE_FOOT_RULE = FOOT_RULE._replace(min_seconds=0.0)
@@ -106,12 +107,11 @@ class LiveContacts:
         self.hips = np.full(3, np.nan)  # metres: their middle
         self.leg_length = math.nan  # metres
         self.ankle_level = math.nan  # metres: that of a standing ankle; NaN while no ankle is seen
-        self._arm_length = math.nan
         self._floor = FloorTracker()
-        self._latch = ContactLatch((_LIVE_FOOT_RULE, _LIVE_FOOT_RULE, *HAND_RULES, *BODY_RULES))
+        self._latch = ContactLatch((_LIVE_FOOT_RULE, _LIVE_FOOT_RULE, *BODY_RULES))
         self._times: deque[float] = deque()
         self._feet: deque[Array] = deque()
-        self._lengths: deque[Array] = deque(maxlen=_MEASUREMENTS)
+        self._lengths: deque[float] = deque(maxlen=2 * _MEASUREMENTS)
         self._foot_heights: deque[Array] = deque(maxlen=_MEASUREMENTS)
         self._standing = np.full(len(FOOT_POINTS), np.nan)  # leg lengths over the floor
         self._next_measuring = -math.inf
@@ -119,7 +119,7 @@ class LiveContacts:
         self._is_sliding = False
 
     def push(self, pose: Pose) -> Array:
-        """The channels of the feet's, the hands' and the floor's contacts: 1 while touching, NaN while unseen."""
+        """The two feet's contacts, and then the rest of the body's with the floor: 1 while touching, NaN if unseen."""
         points = _points(pose)
 
         def paths(joint: str) -> Array:
@@ -127,31 +127,25 @@ class LiveContacts:
 
         is_measuring = pose.time >= self._next_measuring
         if is_measuring or math.isnan(self.leg_length):
-            self._measure_limbs(paths)
+            self._measure_legs(paths)
         self.hips = (paths("hip")[0, 0] + paths("hip")[1, 0]) / 2
         self.ankle_level = math.nan
-        gaps = np.full(len(CHANNELS) - FOOT_CONTACTS, np.nan)
-        feet, hands, body = gaps[:2], gaps[2 : -len(BODY_RULES)], gaps[-len(BODY_RULES) :]
-        if self._arm_length > 0 and not np.isnan(paths("wrist")).all():
-            hands[:] = hand_gaps(paths, self._arm_length)[:, 0]
+        gaps = np.full(2 + len(BODY_RULES), np.nan)
         if self.leg_length > 0 and math.isfinite(self.hips[2]) and not np.isnan(paths("ankle")).all():
             levels = resting_levels(paths, self.leg_length)
             self._floor.push(pose.time, float(np.fmin.reduce(levels, axis=None)), self.hips[2])
-            body[:] = body_gaps((levels - self._floor.level) / self.leg_length)[:, 0]
-            feet[:] = self._foot_gaps(pose.time, points[: len(FOOT_POINTS)], is_measuring)
+            gaps[2:] = body_gaps((levels - self._floor.level) / self.leg_length)[:, 0]
+            gaps[:2] = self._foot_gaps(pose.time, points[: len(FOOT_POINTS)], is_measuring)
             self.ankle_level = self._floor.level + self._standing[0] * self.leg_length
         if is_measuring:
             self._next_measuring = pose.time + _MEASURING_SECONDS
         return np.where(np.isnan(gaps), np.nan, self._latch.push(pose.time, gaps))
 
-    def _measure_limbs(self, paths: Paths) -> None:
-        limbs = [limb_lengths(paths, "hip", "knee", "ankle"), limb_lengths(paths, "shoulder", "elbow", "wrist")]
-        if np.isnan(limbs).all():
-            return
-        self._lengths.append(np.concatenate(limbs, axis=1))
-        legs, arms = np.concatenate(self._lengths).T
-        self.leg_length = _median_or(legs, self.leg_length)
-        self._arm_length = _median_or(arms, self._arm_length)
+    def _measure_legs(self, paths: Paths) -> None:
+        lengths = limb_lengths(paths, "hip", "knee", "ankle")
+        if (lengths > 0).any():
+            self._lengths.extend(lengths[lengths > 0].tolist())
+            self.leg_length = statistics.median(self._lengths)
 
     def _foot_gaps(self, time: float, feet: Array, is_measuring: bool) -> Array:
         """`feet` is (points, sides, 1, 3) metres."""
@@ -168,7 +162,7 @@ class LiveContacts:
         paths = np.concatenate(self._feet, axis=2) / self.leg_length
         heights = heights - self._standing[:, None, None]
         gaps = np.fmin.reduce(foot_gaps(np.array(self._times), paths, heights, _LIVE_FOOT, first=-1))[:, 0]
-        is_borne = np.fmin(*gaps) < FOOT_RULE.hysteresis or self._latch.is_touching[-len(BODY_RULES) :].any()
+        is_borne = np.fmin(*gaps) < FOOT_RULE.hysteresis or self._latch.is_touching[2:].any()
         if len(self._times) > 1 and not self._floor.is_flying:
             gain = -math.expm1((self._times[-2] - time) / _SLIDING_SECONDS)
             self._unborne_share += gain * (float(not is_borne) - self._unborne_share)
@@ -177,11 +171,6 @@ class LiveContacts:
             return gaps
         # Something bears the weight, so the feet slide: on a treadmill, or towards a camera that sees depth poorly.
         return np.fmin.reduce(heights)[:, 0] / (_SLIDING_HEIGHT_SHARE * MEASURED_FOOT.height)
-
-
-def _median_or(lengths: Array, otherwise: float) -> float:
-    seen = np.sort(lengths[lengths > 0])
-    return float(seen[len(seen) // 2]) if len(seen) else otherwise
 
 
 @cache

@@ -4,7 +4,7 @@ import math
 
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Pose
-from kinemime.motion.channels import FOOT_CONTACTS, ROOT
+from kinemime.motion.channels import ROOT, SLICES
 from kinemime.motion.live_contacts import LiveContacts
 
 _LONGEST_GAP = 0.5  # seconds
@@ -23,9 +23,11 @@ class LiveRoot:
         self._seen_at = -math.inf
 
     def push(self, pose: Pose, values: Array) -> None:
-        """Fill in the root's position and the contacts among the pose's (channels,) features, NaN where unseen."""
+        """Fill in the root's position and the floor's contacts among (channels,) features, NaN where unseen."""
         contacts = self._contacts
-        values[FOOT_CONTACTS:] = contacts.push(pose)
+        touching = contacts.push(pose)
+        values[SLICES["foot_contacts"]] = touching[:2]
+        values[SLICES["floor_contacts"]] = touching[2:]
         x, y, z = contacts.hips.tolist()
         if math.isnan(x + y + contacts.leg_length):
             return

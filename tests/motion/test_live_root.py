@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, HEADING, REST, ROOT, SLICES
+from kinemime.motion.channels import CHANNELS, HEADING, ROOT, SLICES
 from kinemime.motion.features import extract_features
 from kinemime.motion.live_root import LiveRoot
 from kinemime.motion.mannequin import MANNEQUIN_JOINTS, mannequin_motion
@@ -76,12 +76,11 @@ def test_without_legs_there_is_no_place_and_no_floor():
     legs = [joint for joint in MANNEQUIN_JOINTS if joint.endswith(("knee", "ankle", "foot", "heel"))]
     values = live_features(performed(*walking(2), legs))
     assert np.isnan(values[:, ROOT:HEADING]).all() and np.isnan(values[:, FEET]).all()
-    assert (values[:, SLICES["hand_contacts"]] == REST[SLICES["hand_contacts"]]).all()
 
 
 def test_on_a_real_fall_it_agrees_with_hindsight(data):
     motion = load(data / "mocap/lafan1/fall_and_get_up.bvh").between(0, 20)
     live, whole = live_features(motion), extract_features(motion).values
-    assert np.mean(live[:, FOOT_CONTACTS:] == whole[:, FOOT_CONTACTS:]) > 0.95
+    assert np.mean((live == whole)[:, FEET]) > 0.9 and np.mean((live == whole)[:, SLICES["floor_contacts"]]) > 0.95
     assert live[:, SLICES["floor_contacts"]].any(axis=1).mean() > 0.2
     assert np.abs(live - whole)[:, ROOT + 2].max() < 0.06
