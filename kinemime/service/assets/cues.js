@@ -40,11 +40,12 @@ function findLanes() {
 
 function bar(span, lane) {
   const { cue, index, start, end } = span;
-  const name = innateOf(cue)?.is_periodic ? `${cue.primitive} ${Number(cue.parameters.frequency).toFixed(1)} Hz` : cue.primitive;
+  const hertz = innateOf(cue)?.is_periodic ? `${Number(cue.parameters.frequency).toFixed(1)} Hz` : "";
+  const name = `${cue.primitive} ${hertz}`.trim();
   const label = `${name}, ${lanes[lane].name.toLowerCase()}, ${cue.start.toFixed(2)} to ${cue.end.toFixed(2)} s`;
-  const isWide = pixelsOf(end - start) > LETTER_PIXELS * name.length;
+  const fits = (text) => pixelsOf(end - start) > LETTER_PIXELS * text.length;
   const properties = { span, lane, tabIndex: -1, title: label, ariaLabel: label, ariaPressed: index === draft.selected?.cue };
-  const element = make("button.cue", properties, isWide ? name : "");
+  const element = make("button.cue", properties, [name, hertz].find(fits) ?? "");
   element.classList.toggle("added", !!cue.add);
   element.classList.toggle("over", !cue.add && !!cue.layer);
   element.classList.toggle("unseen", cue.confidence === 0);

@@ -67,15 +67,16 @@ export function rename(name) {
   saved().catch(showError);
 }
 
-// What the service makes of a score with one edit: { score, text, cues }.
-export async function edited(score, change, robot = "") {
-  const answer = textOf((await request("POST", `/api/edit?${new URLSearchParams({ robot })}`, { score, edit: change })).bytes);
+// What the service makes of a score's text with one edit: { score, text, cues }. As text, its numbers stay as written.
+export async function edited(text, change, robot = "") {
+  const body = new Blob([`{"edit": ${JSON.stringify(change)}, "score": `, text, "}"]);
+  const answer = textOf((await request("POST", `/api/edit?${new URLSearchParams({ robot })}`, body)).bytes);
   return { ...JSON.parse(answer), text: answer.slice(answer.indexOf("{", 1), -1) };
 }
 
-// Makes an edit, from within `inTurn`, and waits for the connection if it must. `of` is the score to begin from.
+// Makes an edit, from within `inTurn`, and waits for the connection if it must. `of` is the text to begin from.
 // `selects` is what to select afterwards; by default, the cue that the edit made.
-export async function apply(change, { of = draft.score, robot, selects } = {}) {
+export async function apply(change, { of = draft.text, robot, selects } = {}) {
   const before = draft.selected;
   const isInPlace = IN_PLACE.includes(change.kind);
   let answer;

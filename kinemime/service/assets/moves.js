@@ -7,7 +7,7 @@ import { emit, on } from "events";
 
 const HUE_STEP = 137.5; // degrees; the golden angle keeps any run of hues apart
 const NAME_PIXELS = 34; // a narrower move shows only its figure
-const BESIDE_PIXELS = 110; // a wider one has its name beside that
+const BESIDE_PIXELS = 160; // a wider one has its name beside that
 const EDGE_PIXELS = 30; // a move that is held this near an end of the timeline pans it
 const PAN_MS = 60;
 const row = byId("moves");

@@ -20,7 +20,7 @@ async function add(name, piece) {
   const selects = { move: draft.score.moves?.length ?? 0 };
   // An empty score has nothing to join it to.
   if (draft.score.cues.length) await apply({ kind: "join", others: [move] }, { selects });
-  else await apply({ kind: "loop", times: 1 }, { of: move, selects: { move: 0 } });
+  else await apply({ kind: "loop", times: 1 }, { of: JSON.stringify(move), selects: { move: 0 } });
   emit("scrub", draft.score.moves.at(-1).start);
 }
 

@@ -48,7 +48,7 @@ const preview = paced(async (held) => {
   const { robot } = performance.scene;
   const { handle, grabbed, to } = held;
   try {
-    const { score: moment, start } = await (held.moment ??= momentAt(held.time));
+    const { text: moment, start } = await (held.moment ??= momentAt(held.time));
     const time = held.time - start;
     const { score } = await edited(moment, { kind: "drag", time, handle, grabbed, to }, robot);
     const { bodies } = await post(`/api/perform?${new URLSearchParams({ robot, meshes: false })}`, score);
@@ -59,9 +59,9 @@ const preview = paced(async (held) => {
 });
 
 async function momentAt(time) {
-  const { score } = performance.scene;
+  const { score, text } = draft;
   const start = Math.max(startOf(score), Math.min(time, endOf(score) - PREVIEW_SECONDS));
-  return { ...(await edited(score, { kind: "trim", start, end: Math.min(start + PREVIEW_SECONDS, endOf(score)) })), start };
+  return { ...(await edited(text, { kind: "trim", start, end: Math.min(start + PREVIEW_SECONDS, endOf(score)) })), start };
 }
 
 // The handle follows the pointer in the plane that faces the viewer. Turning the view gives another plane.
