@@ -1,5 +1,6 @@
-"""Repairs common faults of recordings: short gaps, corrupt positions, and a calibration pose before the take."""
+"""Repairs common faults of recordings: short gaps, leaps, corrupt positions, and a calibration pose before the take."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from kinemime.common.errors import listed
 from kinemime.common.geometry import Array, Indices
 from kinemime.motion.body import MAIN_JOINTS, Motion
+from kinemime.motion.leaps import find_leaps, leaps_note
 
 MAX_FILLED_GAP = 0.25  # seconds
+_FILLED_CONFIDENCE = 0.5
 _CALIBRATION_FRAMES = 3
 _MAX_DISTANCE = 1e5  # m
 _MAX_COORDINATE = 1e7  # m
@@ -42,6 +45,27 @@ def fill_short_gaps(time: Array, path: Array) -> Indices:
     return missing
 
 
+def without_leaps(motion: Motion) -> Motion:
+    """The motion itself, or a copy with a note, in which each point's brief leaps are interpolated across."""
+    if not (leaps := list(find_leaps(motion.time, motion.positions))):
+        return motion
+    motion = replace(motion, positions=motion.positions.copy(), confidence=motion.confidence.copy())
+    return replace(motion, notes=(*motion.notes, _bridge(motion, leaps)))
+
+
+def _bridge(motion: Motion, leaps: list[tuple[int, slice]]) -> str:
+    """Interpolates across the leaps in place, and returns a note."""
+    for column, frames in leaps:
+        motion.positions[frames, column] = np.nan
+    for column in {column for column, _ in leaps}:
+        path = motion.positions[:, column].copy()
+        fill_short_gaps(motion.time, path)
+        for frames in (frames for each, frames in leaps if each == column):
+            motion.positions[frames, column] = path[frames]
+            motion.confidence[frames, column] = _FILLED_CONFIDENCE * np.isfinite(path[frames, 0])
+    return leaps_note(Counter(motion.joints[column] for column, _ in leaps))
+
+
 def repair_recording(motion: Motion) -> Motion:
     """Repair the motion's arrays in place, and return it with notes on what was done."""
     notes = []
@@ -49,9 +73,11 @@ def repair_recording(motion: Motion) -> Motion:
     unseen = []
     if outliers := _drop_outliers(motion):
         notes.append(f"Took {outliers} positions that are over {_MAX_DISTANCE / 1000:g} km from the rest as unseen.")
+    if leaps := list(find_leaps(motion.time, motion.positions)):
+        notes.append(_bridge(motion, leaps))
     for column in np.flatnonzero((motion.confidence == 0).any(axis=0)):
         frames = fill_short_gaps(motion.time, motion.positions[:, column])
-        motion.confidence[frames, column] = 0.5
+        motion.confidence[frames, column] = _FILLED_CONFIDENCE
         filled += len(frames)
         share = np.mean(motion.confidence[:, column] == 0)
         if share and motion.joints[column] in MAIN_JOINTS:

@@ -11,6 +11,7 @@ from kinemime.common.errors import InputError, keyword_renamed
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion
 from kinemime.motion.channels import Ranges, other_side
+from kinemime.motion.gap_filling import without_leaps
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import resampled
 from kinemime.motion.robot_motion import RobotMotion
@@ -125,7 +126,9 @@ class Take:
         if self.whole and self.move:
             return span_of(self.whole._recording, self.move.start, self.move.end, self.source)
         if isinstance(self.in_memory, Motion):
-            return span_of(self.in_memory, settings.start, settings.end, self.source)
+            motion = span_of(without_leaps(self.in_memory), settings.start, settings.end, self.source)
+            self._add_notes(motion.notes[len(self.in_memory.notes) :])
+            return motion
         # `load` calls the input's rate `fps`. In a conversion, that keyword is the outputs' rate.
         with keyword_renamed("fps", "input_fps"):
             motion = load(

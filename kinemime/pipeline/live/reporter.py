@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 
+from kinemime.motion.leaps import leaps_note
 from kinemime.pipeline.live.backends import Backend
 from kinemime.pipeline.live.framing_hints import FramingHints
 from kinemime.pipeline.live.live_status import AnswerStatus, LiveStatus
@@ -52,7 +53,8 @@ class LiveReporter:
                 *falls,
                 "Nobody was seen, so the robot stayed at rest." + (_FACE_THE_CAMERA if self._has_pictures else ""),
             ]
-        return falls + [
+        leaps = self._imitator.leaps.counts
+        return [*falls, *([leaps_note(leaps)] if leaps else [])] + [
             f"The {limb} went unseen in {frames / self.tracked:.0%} of the performance, and rested meanwhile."
             for limb, frames in self._unseen_frames.items()
             if frames > 0.2 * self.tracked

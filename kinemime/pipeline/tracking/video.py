@@ -15,7 +15,7 @@ from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import SIDES, Motion
-from kinemime.motion.gap_filling import fill_short_gaps
+from kinemime.motion.gap_filling import fill_short_gaps, without_leaps
 from kinemime.pipeline.calibrations import load_calibrations
 from kinemime.pipeline.tracking.cleaning.camera_view import View
 from kinemime.pipeline.tracking.cleaning.cleaner import clean_offline
@@ -130,7 +130,7 @@ def motion_from_landmarks(videos: Sequence[CameraLandmarks], rig: Rig | None, pe
         )
     _fill_dropouts(times, positions, confidence)
     motion = Motion(times, videos[0].backend.joints, positions, confidence)
-    return replace(motion, notes=(*notes, *_notes(motion)))
+    return without_leaps(replace(motion, notes=(*notes, *_notes(motion))))
 
 
 def _views(

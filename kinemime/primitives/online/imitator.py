@@ -13,6 +13,7 @@ from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion, Pose
 from kinemime.motion.channels import CHANNELS, FOOT_CONTACTS, PARTS, REST, SLICES, Ranges, mirrored
 from kinemime.motion.features import FeatureStream
+from kinemime.motion.leaps import LeapFilter
 from kinemime.motion.live_root import LiveRoot
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.target import Target
@@ -76,6 +77,7 @@ class Imitator:
         self.is_overloaded = False
         self._frames_since_search = 0
         self._stream = FeatureStream()
+        self.leaps = LeapFilter()
         self._root = LiveRoot()
         self._on_the_spot = on_the_spot
         self._contacts = np.full(len(CHANNELS), np.nan)  # those that are played; NaN in every other channel
@@ -132,7 +134,7 @@ class Imitator:
         step = min(pose.time - self._estimator.time, 1.0)
         delay = min(max(delay, 0.0), MAX_DELAY_SECONDS)
         self._frames_since_search = (self._frames_since_search + 1) % _OVERLOADED_STRIDE if self.is_overloaded else 0
-        self._measure(pose, now)
+        self._measure(self.leaps.push(pose), now)
         was_held = self._holds_root()
         self._revise_cues(step, delay + _FOLLOWING_SECONDS)
         if was_held and not self._holds_root():
