@@ -53,7 +53,7 @@ def run() -> Iterator[Figure]:
         "Balancing", [_errors(load(folder / "reference.csv"), Rig.load(folder / "calibration.toml"), views)]
     )
     with tempfile.TemporaryDirectory() as scratch:
-        yield from _figures("Rendered", [_errors(*_rendered(Path(scratch), *take)) for take in RENDERED])
+        yield from _figures("Rendered", [_errors(*rendered_take(Path(scratch), *take)) for take in RENDERED])
 
 
 def _opencv_sample() -> tuple[float, float]:
@@ -69,7 +69,7 @@ def _opencv_sample() -> tuple[float, float]:
     ], time.process_time() - started
 
 
-def _rendered(folder, take, start, end, look, shots):
+def rendered_take(folder, take, start, end, look, shots):
     motion = load(DATA / "mocap/cmu" / take)
     motion = replace(motion, time=motion.time - motion.time[0] - start).between(0, end - start)
     cameras = []

@@ -27,6 +27,8 @@ from kinemime.calibration.camera.view_matching import ViewMatch, aligned_sides
 from kinemime.common.batch_geometry import unit_rows
 from kinemime.common.geometry import Array
 
+MAX_STD_DEGREES = 7.5  # of a camera's rotation, beyond which a person's movement has not measured it
+_MAX_MEAN_ERROR = 0.025  # m, of reprojection in each of two views
 _MAX_FRAMES = 120
 _MIN_POSE_DISTANCE = 0.15  # m between body poses that count as different
 _MAX_POSES = 16
@@ -101,14 +103,19 @@ def extrinsics_from_board(
 
 
 def extrinsics_from_person(
-    cameras: Sequence[RigCamera], views: Sequence[KeypointTrack]
+    cameras: Sequence[RigCamera],
+    views: Sequence[KeypointTrack],
+    max_offset: float = MAX_OFFSET,
+    frames: int = _MAX_FRAMES,
 ) -> tuple[BundleResult, list[float]] | None:
     """Camera poses in the first camera's frame, and each view's start in seconds on the first's clock.
 
-    None unless every view overlaps with the first in time.
+    None unless every view overlaps with the first in time. So many `frames` are sampled.
     """
     first = RigCamera(cameras[0].name, cameras[0].lens)
-    guesses = [_initial_matches(first, views[0], *other) for other in zip(cameras[1:], views[1:], strict=True)]
+    guesses = [
+        _initial_matches(first, views[0], *other, max_offset) for other in zip(cameras[1:], views[1:], strict=True)
+    ]
     if not all(guesses):
         return None
     matches = [ViewMatch(first)]
@@ -124,7 +131,7 @@ def extrinsics_from_person(
                 match = flipped[0]
         matches.append(match)
     for _ in range(2):
-        found = _adjust_to_person(matches, views, _MAX_FRAMES)
+        found = _adjust_to_person(matches, views, frames)
         for index in range(1, len(views)):  # rays synchronize better than the network's 3D estimates
             shifted = replace(views[index], time=views[index].time + matches[index].offset)
             correction = clock_offset((found.cameras[0], found.cameras[index]), views[0], shifted, 0.3)
@@ -132,8 +139,20 @@ def extrinsics_from_person(
     return found, [match.offset for match in matches]
 
 
+def misfitting_view(placed: BundleResult, max_error: float = _MAX_MEAN_ERROR) -> int | None:
+    """The index of the view that fits worst, if it fits too badly to show the same person at the same time."""
+    metres_per_pixel = [
+        np.nanmedian(np.linalg.norm(placed.points - c.position, axis=2)) / c.lens.focal[0] for c in placed.cameras
+    ]
+    errors = np.minimum(placed.reprojection_errors * np.reshape(metres_per_pixel, (-1, 1, 1)), 0.1)
+    mean_errors = np.nanmean(errors, axis=(1, 2))
+    if mean_errors.max() < max_error * np.sqrt(min(len(placed.cameras), 4) - 1):
+        return None
+    return int(np.nan_to_num(mean_errors, nan=1).argmax())
+
+
 def _initial_matches(
-    first: RigCamera, ours: KeypointTrack, camera: RigCamera, theirs: KeypointTrack
+    first: RigCamera, ours: KeypointTrack, camera: RigCamera, theirs: KeypointTrack, max_offset: float
 ) -> list[ViewMatch]:
     """The second camera's pose from the network's 3D estimates: as labelled, and flipped if that fits about as well."""
     rays = keypoint_rays(first, ours), keypoint_rays(RigCamera(camera.name, camera.lens), theirs)
@@ -141,7 +160,7 @@ def _initial_matches(
     track = _PointTrack(ours.time, _upper_body(ours.shape, our_centre), MAX_FRAME_GAP)
     matches = []
     for shape in (theirs.shape, theirs.shape[:, MIRROR_ORDER] * (1, 1, -1)):
-        fit = _register(track, _PointTrack(theirs.time, _upper_body(shape, their_centre), MAX_FRAME_GAP), MAX_OFFSET)
+        fit = _register(track, _PointTrack(theirs.time, _upper_body(shape, their_centre), MAX_FRAME_GAP), max_offset)
         if fit is None:
             return []
         residual, offset, rotation, _ = fit

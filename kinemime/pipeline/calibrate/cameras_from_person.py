@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from kinemime.calibration.body_model import ANKLE_TO_SHOULDER, DEFAULT_HEIGHT
-from kinemime.calibration.camera.extrinsics import extrinsics_from_person
+from kinemime.calibration.camera.extrinsics import MAX_STD_DEGREES, extrinsics_from_person, misfitting_view
 from kinemime.calibration.camera.floor import find_world, standing_weights
 from kinemime.calibration.camera.lens import Lens
 from kinemime.calibration.camera.rig import Rig, RigCamera
@@ -38,7 +38,6 @@ _RIG_SCRIPT = (
 )
 _NETWORK_LEAN_BIAS = np.radians(4)  # the pose network estimates upright people as leaning this far forward
 _MIN_STANDING_SECONDS = 0.4
-_MAX_STD_DEGREES = 7.5  # of a camera's rotation
 
 
 def calibrate_from_person(
@@ -126,19 +125,13 @@ def _several_cameras(
     if found is None:
         raise InputError(f"{names}: These never show the person at the same time. Film them together.")
     placed, offsets = found
-    metres_per_pixel = [
-        np.nanmedian(np.linalg.norm(placed.points - c.position, axis=2)) / c.lens.focal[0] for c in placed.cameras
-    ]
-    mean_errors = np.nanmean(
-        np.minimum(placed.reprojection_errors * np.reshape(metres_per_pixel, (-1, 1, 1)), 0.1), axis=(1, 2)
-    )
-    if not mean_errors.max() < 0.025 * np.sqrt(min(len(views), 4) - 1):
-        worst = sources[np.nan_to_num(mean_errors, nan=1).argmax()]
+    if (worst := misfitting_view(placed)) is not None:
         raise InputError(
-            f"{worst}: No pose of its camera fits the other views. They must all show the same person at the same time."
+            f"{sources[worst]}: No pose of its camera fits the other views. They must all show the same person at "
+            "the same time."
         )
     std = float(np.degrees(placed.rotation_stds.max()))
-    if std > _MAX_STD_DEGREES:
+    if std > MAX_STD_DEGREES:
         raise InputError(
             f"{names}: The movement leaves the cameras' directions open by {std:.0f}°. Move both arms widely and "
             "walk about for ten seconds, with the cameras 45° to 120° apart."

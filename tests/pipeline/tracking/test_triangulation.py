@@ -1,5 +1,6 @@
 """Several views, on landmarks made by projecting a known body."""
 
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from kinemime.calibration.camera.rig import Rig
 from kinemime.common.errors import InputError
 from kinemime.motion.body import Motion
 from kinemime.motion.mannequin import MANNEQUIN_JOINTS
-from kinemime.pipeline.tracking.multi_view import rig_offline, rig_tracker
+from kinemime.pipeline.tracking.multi_view import rig_monitor, rig_offline, rig_tracker
 from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.video import motion_from_landmarks
 from kinemime.pipeline.video_source import Frame
@@ -122,8 +123,21 @@ def test_a_view_of_someone_else_is_left_out_or_refused():
     assert arm_error(TRUTH, motion) < 2 * GOOD and "side.mp4 does not fit" in motion.notes[0]
     with pytest.raises(InputError, match="do not fit"):
         triangulate(views[:2])
-    with pytest.raises(InputError, match="do not fit"):  # a camera that has been moved
-        triangulate([views[0], findings(TRUTH, camera_at("side", 100, 0.6))])
+
+
+# Carried round the performer, so that the rays still meet; lowered too; and knocked on its tripod.
+CARRIED = camera_at("side", 80, 2.0)
+KNOCK = Rotation.from_euler("x", 8, degrees=True).as_matrix()
+KNOCKED = replace(SIDE, rotation=KNOCK @ SIDE.rotation, translation=KNOCK @ SIDE.translation)
+
+
+@pytest.mark.parametrize("moved", [CARRIED, camera_at("side", 100, 0.6), KNOCKED])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_camera_that_has_been_moved_is_placed_anew(moved, order):
+    motion = triangulate([findings(TRUTH, FRONT), findings(TRUTH, moved)][::order])
+    assert arm_error(TRUTH, motion) < GOOD and "placed anew" in motion.notes[0]
+    for joint in ("left_ankle", "right_hip", "left_shoulder"):
+        assert motion.path(joint)[:, 2].mean() == pytest.approx(TRUTH.path(joint)[:, 2].mean(), abs=0.06)
 
 
 @pytest.mark.parametrize(
@@ -152,8 +166,21 @@ class Replay:
         return replace(frame.image_bgr, time=frame.time)
 
 
+class AtOnce:
+    """In place of a thread, since a replay does not wait for one."""
+
+    def __init__(self, _):
+        pass
+
+    def submit(self, work, *arguments):
+        future = Future()
+        future.set_result(work(*arguments))
+        return future
+
+
 def live(monkeypatch, cameras, late=0, lost=(0, 0, 0), truth=TRUTH):
     monkeypatch.setattr(rig_tracker, "LandmarkBackend", Replay)
+    monkeypatch.setattr(rig_monitor, "ThreadPoolExecutor", AtOnce)
     tracker = rig_tracker.RigTracker(Rig(tuple(cameras)), ["0", "1"])
     views, results = [findings(truth, camera).frames for camera in (FRONT, SIDE)], []
     for row, time in enumerate(truth.time):
@@ -185,3 +212,14 @@ def test_live_carries_on_through_a_lost_view_and_takes_it_back(monkeypatch, view
     motion, tracker = live(monkeypatch, (FRONT, SIDE), lost=(view, 40, 75))
     assert np.isfinite(motion.positions).all() and arm_error(TRUTH.between(3, 4), motion) < GOOD + 2
     assert "Only one camera" in tracker.notes[0]
+
+
+@pytest.mark.parametrize(("moved", "row"), [(CARRIED, 0), (KNOCKED, 0), (KNOCKED, 40)])
+def test_live_places_a_camera_that_was_moved_before_or_during_the_run(monkeypatch, moved, row):
+    monkeypatch.setattr(rig_tracker, "LandmarkBackend", Replay)
+    monkeypatch.setattr(rig_monitor, "ThreadPoolExecutor", AtOnce)
+    truth = dancing(seconds=7)
+    tracker = rig_tracker.RigTracker(Rig((FRONT, SIDE)), ["0", "1"])
+    views = findings(truth, FRONT).frames, findings(truth, SIDE).frames[:row] + findings(truth, moved).frames[row:]
+    poses = [tracker.track([Frame(time, found, 0) for time, found in pair]).pose for pair in zip(*views, strict=True)]
+    assert arm_error(truth.between(5.5, 7), Motion.from_poses(poses)) < GOOD + 2 and "placed anew" in tracker.notes[0]

@@ -9,7 +9,7 @@ from kinemime.calibration.body_model import person_size
 from kinemime.calibration.camera.floor import World, find_world
 from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.synchronization import MAX_OFFSET
-from kinemime.calibration.camera.view_matching import ViewMatch, match_views, triangulate_skeleton
+from kinemime.calibration.camera.view_matching import ViewMatch, cameras_for_size, match_views, triangulate_skeleton
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.body import JOINTS, frame_rate
@@ -85,6 +85,7 @@ def triangulate_take(
 ) -> Triangulated:
     """A pose for each frame of the first view, and after its end for each of whichever runs longest."""
     found = match_rig(rig, sources, named_cameras, views, MAX_OFFSET)
+    found, notes = _with_moved_cameras_placed(rig, sources, named_cameras, views, bones, found)
     if found is None:
         raise InputError(
             f"{', '.join(map(str, sources))}: The views do not fit {rig.source}. They must show the same person at "
@@ -99,7 +100,7 @@ def triangulate_take(
     chunks = (_clean_chunk(cameras, shifted, time, first, bones) for first in range(0, len(time), _CHUNK))
     positions, confidence, camera_counts = map(np.concatenate, zip(*chunks, strict=True))
 
-    notes = [*world.notes]
+    notes += world.notes
     for index, source in enumerate(sources):
         if (match := matches.get(index)) is None:
             notes.append(f"{source} does not fit the other views, and is left out.")
@@ -115,6 +116,33 @@ def triangulate_take(
             f"Only one camera has the performer in {single_view_fraction:.0%} of the frames; depth is rougher there."
         )
     return Triangulated(time, positions, confidence, notes)
+
+
+def _with_moved_cameras_placed(
+    rig: Rig,
+    sources: Sequence[object],
+    named_cameras: list[RigCamera] | None,
+    views: Sequence[View],
+    bones: Array | None,
+    found: tuple[dict[int, ViewMatch], World] | None,
+) -> tuple[tuple[dict[int, ViewMatch], World] | None, list[str]]:
+    """What `match_rig` found, or the cameras as the performer shows them to stand, with a note."""
+    from kinemime.pipeline.tracking.multi_view.moved_cameras import placed_anew
+
+    if found:
+        cameras = {index: match.camera for index, match in found[0].items()}
+    elif named_cameras:
+        cameras = {
+            index: cameras_for_size(rig, sources[index], [camera], views[index].size)[0]
+            for index, camera in enumerate(named_cameras)
+        }
+    else:
+        return None, []
+    keypoints = [views[index].keypoints() for index in cameras]
+    placement = placed_anew(list(cameras.values()), keypoints, MAX_OFFSET, bones, fits=found is not None)
+    if placement is None:
+        return found, []
+    return (dict(zip(cameras, placement.matches, strict=True)), placement.world), [placement.note(rig.source)]
 
 
 def _clean_chunk(

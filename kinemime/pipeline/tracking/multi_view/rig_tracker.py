@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kinemime.calibration.camera.floor import World
 from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.synchronization import clock_offset
 from kinemime.calibration.camera.view_matching import ViewMatch, cameras_for_size
@@ -17,6 +18,7 @@ from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner, warm_up_c
 from kinemime.pipeline.tracking.cleaning.live_travel import LiveTravel
 from kinemime.pipeline.tracking.cleaning.priors import Priors, bones_of
 from kinemime.pipeline.tracking.multi_view.rig_cleaning import SKELETON_JOINTS, RigCleaner
+from kinemime.pipeline.tracking.multi_view.rig_monitor import RigMonitor
 from kinemime.pipeline.tracking.multi_view.rig_offline import match_rig, rig_cameras
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.tracking.networks.landmarks import COLUMNS, COUNT, Landmarks
@@ -71,6 +73,8 @@ class RigTracker:
         self._tracks: set[tuple[int, int]] = set()  # (view, performer number) of each track of this performer
         self._performer = -1
         self._travel = LiveTravel(is_triangulated=True)
+        self._monitor = RigMonitor(self._bones, _MAX_DELAY)
+        self._placement_notes: list[str] = []
         self._is_level = False
         self._now = -math.inf
         self._fused_time = -math.inf
@@ -84,7 +88,8 @@ class RigTracker:
         if self._frames_seen and not self._matches:
             return [f"The views never fitted {self._rig.source}, so one camera did the work. Calibrate them again."]
         share = self._single_view_frames / max(self._frames_seen, 1)
-        return [f"Only one camera had the performer in {share:.0%} of the frames."] if share > 0.1 else []
+        alone = [f"Only one camera had the performer in {share:.0%} of the frames."] if share > 0.1 else []
+        return self._placement_notes + alone
 
     def warm_up(self) -> None:
         """Loads the networks and kernels now, so that the first frame is not slow."""
@@ -103,6 +108,7 @@ class RigTracker:
                 self._observe(index, detection)
         if self._now >= self._next_matching:
             self._match()
+        self._place_moved_cameras()
         fresh = [index for index in sorted(self._views) if self._views[index].time[-1] > self._now - _STALE]
         matched = [index for index in fresh if index in self._matches]
         body = None
@@ -121,6 +127,7 @@ class RigTracker:
             self._view_builders[index] = detection.performer, ViewBuilder(bidirectional=False)
             self._views.pop(index, None)
         view = self._view_builders[index][1].observe([detection])
+        self._monitor.add(index, view)
         if index in self._views:
             past = self._views[index]
             view = View.joined([past.rows(slice(past.time.searchsorted(detection.time - _HISTORY), None)), view])
@@ -163,13 +170,7 @@ class RigTracker:
             )
             if found and len(found[0]) > len(self._matches):
                 matches, world = found
-                self._matches = {order[row]: match for row, match in matches.items()}
-                cameras = world.cameras([match.camera for match in self._matches.values()])
-                self._world_cameras = dict(zip(self._matches, cameras, strict=True))
-                self._is_level = world.is_level
-                self._cleaner = None
-                self._travel.restart()
-                self._last_used = dict.fromkeys(self._matches, self._now)
+                self._use({order[row]: match for row, match in matches.items()}, world)
         # A camera that goes on disagreeing with the first may be following a bystander.
         for index, view in list(ready.items())[1:]:
             agreed = max(self._last_used.get(index, -math.inf), view.time[0])
@@ -177,6 +178,28 @@ class RigTracker:
                 self._backends[index].exclude_regions([(self._now + _MAX_DISAGREEMENT, region)])
                 self._next_matching = self._now + _FIRST_MATCH_INTERVAL
                 self._match_interval = _FIRST_MATCH_INTERVAL
+
+    def _use(self, matches: dict[int, ViewMatch], world: World) -> None:
+        self._matches = matches
+        cameras = world.cameras([match.camera for match in matches.values()])
+        self._world_cameras = dict(zip(matches, cameras, strict=True))
+        self._is_level = world.is_level
+        self._cleaner = None
+        self._travel.restart()
+        self._last_used = dict.fromkeys(matches, self._now)
+
+    def _place_moved_cameras(self) -> None:
+        cameras = {index: match.camera for index, match in self._matches.items()}
+        if not cameras and (named := self._named_cameras):
+            cameras = {
+                index: cameras_for_size(self._rig, self._sources[index], [named[index]], view.size)[0]
+                for index, view in sorted(self._views.items())
+            }
+        agreed = min(self._last_used.values(), default=-math.inf)
+        if found := self._monitor.poll(self._now, cameras, agreed if agreed < self._now - _MAX_DISAGREEMENT else None):
+            views, placement = found
+            self._use(dict(zip(views, placement.matches, strict=True)), placement.world)
+            self._placement_notes = self._placement_notes or [placement.note(self._rig.source)]
 
     def _update_delays(self, max_offset: float) -> None:
         (_, first, reference), *others = (
