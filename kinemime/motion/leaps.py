@@ -124,7 +124,8 @@ class LeapFilter:
             expected = last.positions + courses
             surprises = measured - expected
             excess = _lengths(surprises) - _allowance(seconds, _LIVE_ACCELERATION) - _lengths(courses) / 2
-            is_abrupt = self._is_steady & (excess > 0)
+            # A sudden stop or turn is no leap.
+            is_abrupt = self._is_steady & (excess > 0) & (_lengths(measured - last.positions) > 1.5 * _lengths(courses))
             self._is_steady = excess <= 0
             self._velocities = (measured - last.positions) / seconds
             for column in {*np.flatnonzero(is_abrupt).tolist(), *self._leaps}:
