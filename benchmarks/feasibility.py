@@ -6,13 +6,14 @@ fails in it or within 0.3 s after. `benchmarks/policies.py` says where the polic
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 import kinemime
 from benchmarks.figure import DATA, Figure
 from benchmarks.policies import FOLDER, G1, POLICIES, planned
+from benchmarks.whole_body import CLIPS, clip
 from kinemime import Robot
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.reports.assessment import Assessment
@@ -23,6 +24,7 @@ from kinemime.robots.policies.rollout import track
 
 WINDOW = 4.0  # seconds
 _DELAY = 0.3  # seconds
+STAGES = ("transcribing", "playing, retargeting and mending", "the physical check", "the rest of the verdict")
 
 
 def windows(robot: Robot, plan: RobotMotion, failures: Iterable[float] = ()) -> Counter[tuple[Level, bool]]:
@@ -38,21 +40,27 @@ def windows(robot: Robot, plan: RobotMotion, failures: Iterable[float] = ()) -> 
 
 
 def costs(robot: Robot) -> Iterator[Figure]:
-    performer = kinemime.load(DATA / "mocap/lafan1/dance.bvh")
-    plan = kinemime.perform(kinemime.transcribe(performer), robot)
-    stages: dict[str, Callable[[], object]] = {
-        "A take to joints, unmended": lambda: kinemime.perform(kinemime.transcribe(performer), robot, mend=False),
-        "A take to joints": lambda: kinemime.perform(kinemime.transcribe(performer), robot),
-        "The physical check": lambda: check_feasibility(robot, plan),
-        "The whole verdict": lambda: Assessment(performer, (robot, plan)).summary(),
-    }
-    for name, stage in stages.items():
-        seconds = []
-        for _ in range(5):
-            began = time.process_time()
-            stage()
-            seconds.append(time.process_time() - began)
-        yield Figure(name, f"{1e6 * min(seconds) / len(plan):.0f} µs a frame")
+    """Means over the clips of `whole_body`."""
+    for kind, takes in (("Upright", ("walk", "run", "dance")), ("Falls", ("fall_and_get_up",))):
+        clips = [clip(take, start) for take in takes for start in CLIPS[take]]
+        means = np.mean([np.min([stage_costs(robot, each) for _ in range(3)], axis=0) for each in clips], axis=0)
+        for name, cost in zip(STAGES, means, strict=True):
+            yield Figure(f"{kind}: {name}", f"{cost:.0f} µs a frame")
+
+
+def stage_costs(robot: Robot, performer: kinemime.Motion) -> np.ndarray:
+    """The microseconds of processor time that each of `STAGES` takes for a frame."""
+    times = [time.process_time()]
+    score = kinemime.transcribe(performer)
+    times.append(time.process_time())
+    plan = kinemime.perform(score, robot)
+    times.append(time.process_time())
+    assessment = Assessment(performer, (robot, plan))
+    assert assessment.feasibility
+    times.append(time.process_time())
+    assessment.summary()
+    times.append(time.process_time())
+    return 1e6 * np.diff(times) / len(plan)
 
 
 def run() -> Iterator[Figure]:

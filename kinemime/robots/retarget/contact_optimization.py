@@ -44,8 +44,8 @@ _FLIGHT_WEIGHT = 100.0  # against the smoothness of the height's correction
 _WINDOW_SECONDS = 10.0
 _LOOK_AHEAD_SECONDS = 0.7
 _SEAM = 2  # the frames of a window that the last one has fixed
-_NEAR_FLOOR = 0.08  # leg lengths
-_NEAR_FLOOR_SECONDS = 0.3  # to each side
+_NEAR_FLOOR = 0.06  # leg lengths
+_NEAR_FLOOR_SECONDS = 0.2  # to each side
 _DAMPINGS = (
     1.0,
     1.0,

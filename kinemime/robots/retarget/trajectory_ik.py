@@ -36,7 +36,8 @@ _TRACKING_SPEED_SHARE = 0.96
 _HUMAN_SPEED = 20.0  # rad/s
 _UPSIDE_DOWN = 2.3  # radians of tilt
 _ROOT_SECONDS = 0.13  # of the low-pass filter on the hips' path
-_STANCE_STIFFNESS = 50.0  # against an arm's joint
+_STANCE_STIFFNESS = 15.0  # against an arm's joint
+_ROOT_STIFFNESS = 3.0  # as a multiple. With more, a straight arm would stay in the floor rather than lift the body.
 _STANDING_LEG = (0.12, 0.0, -0.24, 0.0)  # with the knee a little bent
 
 
@@ -84,6 +85,7 @@ def resampled_joints(robot: Robot, time: Array, joint_pos: Array, at: Array) -> 
     """
     holder = new_solver(robot)
     holder[0]["is_floating"] = 0
+    _stiffen_stance(robot, holder[0])
     angles = cubic_resampled(time, robot.numbering.angles(joint_pos), at)
     return _project(holder, at, NO_ROOTS, angles)[:, 7 : 7 + joint_pos.shape[1]].copy()
 
@@ -166,7 +168,7 @@ def _tracking_settings(solver: Solver) -> Iterator[None]:
 def _stiffen_stance(robot: Robot, solver: Solver) -> None:
     """In the projection, an arm that meets a leg gives way. If the leg did, its foot would slide."""
     weights = solver["variables"]["base_posture_weight"][: solver["variable_count"]]
-    weights[-6:] *= _STANCE_STIFFNESS
+    weights[-6:] *= _ROOT_STIFFNESS
     for leg in robot.anatomy.legs:
         weights[robot.numbering.joint_variable[list(leg.joints)]] = _STANCE_STIFFNESS
 
