@@ -46,15 +46,8 @@ _LOOK_AHEAD_SECONDS = 0.7
 _SEAM = 2  # the frames of a window that the last one has fixed
 _NEAR_FLOOR = 0.06  # leg lengths
 _NEAR_FLOOR_SECONDS = 0.2  # to each side
-_DAMPINGS = (
-    1.0,
-    1.0,
-    1.0,
-    1.0,
-    2.0,
-    6.0,
-    20.0,
-)  # of each step. The point that a part bears on can change between them.
+# Later steps are damped, since the point that a part bears on can change from one to the next.
+_DAMPINGS = (1.0, 1.0, 1.0, 1.0, 2.0, 4.0, 10.0, 30.0)
 _UNSETTLED_SECONDS = 0.13  # how far to each side of an unsettled frame is solved again
 _MAX_LOAD = 3.0  # a cost for each leg length: about what a contact bears once it has settled
 _STEP_TOLERANCE = 0.04  # radians

@@ -38,6 +38,7 @@ _UPSIDE_DOWN = 2.3  # radians of tilt
 _ROOT_SECONDS = 0.13  # of the low-pass filter on the hips' path
 _STANCE_STIFFNESS = 15.0  # against an arm's joint
 _ROOT_STIFFNESS = 3.0  # as a multiple. With more, a straight arm would stay in the floor rather than lift the body.
+_FLOOR_ALLOWANCE = 0.003  # leg lengths by which a projection lets a part sink. Lifting it at once would jolt the root.
 _STANDING_LEG = (0.12, 0.0, -0.24, 0.0)  # with the knee a little bent
 
 
@@ -181,7 +182,10 @@ def _project(holder: Records[Solver], time: Array, roots: Array, angles: Array) 
     solver["contact_level"] = 0.0
     solver["chain"]["angles"][: angles.shape[1]] = angles[0]
     out = _new_out(solver, len(time))
-    solve_frames(holder, Frames(time, _UNREAD, _UNREAD, roots, angles, out))
+    allowance = _FLOOR_ALLOWANCE * solver["leg_length"] if len(roots) else 0.0
+    raised = roots + allowance * np.eye(ROOT_SIZE)[2]
+    solve_frames(holder, Frames(time, _UNREAD, _UNREAD, raised, angles, out))
+    out[:, 2] -= allowance
     return out
 
 
