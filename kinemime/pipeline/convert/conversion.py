@@ -172,16 +172,17 @@ def _split_result(take: Take, moves: Sequence[Move], clips: Sequence[Converted],
 
 
 def _result(take: Take, outputs: Sequence[Path]) -> Converted:
-    frames, duration = _length(take)
+    frames, duration = _length(take, outputs)
     fell_at = min((each.fell_at for each in take.performances.values() if each.fell_at is not None), default=None)
     done = Converted(str(take.source), list(map(str, outputs)), frames, round(duration, 4), take.notes, fell_at)
     verdict = take_verdict(take)
     return replace(done, **verdict.facts(), measures=verdict.measures) if verdict else done
 
 
-def _length(take: Take) -> tuple[int, float]:
+def _length(take: Take, outputs: Sequence[Path]) -> tuple[int, float]:
     """The frames and seconds of the robot's longest motion, or else of the source. A score is not played for this."""
-    if take.is_score and not take.performances:
+    writes_stance = take.settings.stance and any(WRITERS[ending_of(path)].holds == "score" for path in outputs)
+    if (take.is_score or writes_stance) and not take.performances:
         frames = replace(take.score, duration=take.score.duration / take.settings.speed).frame_count()
         return frames, (frames - 1) / take.score.fps
     motion = max(take.performances.values(), key=len) if take.performances else take.performer

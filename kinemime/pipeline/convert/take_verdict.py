@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.motion.body import Motion
@@ -16,12 +17,13 @@ from kinemime.pipeline.convert.take import Take, mirror_image
 from kinemime.pipeline.reports.assessment import Assessment
 from kinemime.pipeline.reports.verdict import Verdict, joined, worst_verdict
 from kinemime.primitives.cue import Cue
-from kinemime.primitives.player import play
+from kinemime.primitives.player import Player, play
 from kinemime.primitives.score.move import Move
 from kinemime.primitives.score.score import Score
 
 _COMPARED_FPS = 30.0  # the least at which the limbs are compared. The robot's limits are checked in every frame
 _FRAMES_AT_ONCE = 30_000  # a longer take is assessed in pieces, to save memory
+_FULL_CONTACT = 0.9
 _SIDED_JOINTS = {
     "arm": ("elbow", "wrist"),
     "hand": ("hand", "index", "pinky"),
@@ -62,8 +64,20 @@ def assess(take: Take, motion: RobotMotion) -> Assessment:
     score = on_robots_clock(take.score, motion) if take.is_score else None
     settings = take.settings
     return Assessment(
-        performer, (take.robot, motion), score, settings.simulate, settings.simulate and not settings.policy
+        performer,
+        (take.robot, motion),
+        score,
+        is_measured=settings.simulate,
+        steps_by_itself=settings.simulate and not settings.policy,
+        lifted_feet=_lifted_feet(take, score_time) if take.robot.anatomy.floating else None,
     )
+
+
+def _lifted_feet(take: Take, score_time: Array) -> NDArray[np.bool_] | None:
+    """Only an edit puts in steps that the performer did not take."""
+    if not (take.is_score or take.settings.stance) or len((player := Player(take.score)).segments) == 1:
+        return None
+    return player.play(score_time).values[:, SLICES["foot_contacts"]] < _FULL_CONTACT
 
 
 def performer_of(take: Take, start: float = -np.inf, end: float = np.inf) -> Motion:

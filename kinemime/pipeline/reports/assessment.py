@@ -46,6 +46,8 @@ class Assessment:
     score: Score | None = None  # if the reference only acts this out. A part with no cue then rests, and is not missed
     is_measured: bool = False  # the robot made this motion under physics, which shows that it can
     steps_by_itself: bool = False  # a balance controller chose its steps
+    # (robot's frames, 2): where its score lifts a foot. A join's step on the spot is too low to be seen as one
+    lifted_feet: NDArray[np.bool_] | None = None
 
     @cached_property
     def _every_part(self) -> Comparison:
@@ -96,6 +98,8 @@ class Assessment:
                 else:
                     around = self.audit.time + np.array([[-_LANDING_SECONDS], [0.0], [_LANDING_SECONDS]])
                     planted = np.interp(around, self.comparison.time, is_wanted).min(axis=0) > 0.99
+                    if self.lifted_feet is not None:
+                        planted &= ~self.lifted_feet[:, foot]
                 # The middle of a sole that rolls on its heel or toes moves without sliding.
                 flat = planted & (self.audit.sole_tilt[:, foot] < _FLAT_SOLE_TILT)
                 slide = np.where(flat & np.roll(flat, 1), self.audit.sole_speed[:, foot], np.nan)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from kinemime import InputError, Move, Robot, Score, convert_file, load, transcribe
+from kinemime import Cue, InputError, Move, Robot, Score, convert_file, load, transcribe
 from kinemime.cli.main import app
 from kinemime.pipeline.formats.writers.pose_table import write_pose_table
 from kinemime.pipeline.video_source import read_frames
@@ -95,3 +95,22 @@ def test_a_batch_of_clips_resumes(score, tmp_path):
     assert run(*command)["skipped"] == [str(score)]
     next((tmp_path / "clips").glob("*02*.npz")).unlink()
     assert len(run(*command)["converted"][0]["outputs"]) == 2
+
+
+def test_the_steps_into_a_stance_are_not_taken_for_floating_feet(tmp_path):
+    poses = {"root": [0, 0, 0.98, 0, 0, 0], "legs": [0.1, 0.1, -0.2, 0], "feet": [0, 0, 0.4], "foot_contacts": [1, 1]}
+    wide = Score(1, 30, tuple(Cue(0, 1, part, "posture", {"pose": pose}) for part, pose in poses.items()))
+    wide.save(tmp_path / "wide.score.json")
+    convert_file(tmp_path / "wide.score.json", tmp_path / "wide.pose.csv")
+    robot = Robot.load("adonis-biped")
+    for source in ("wide.score.json", "wide.pose.csv"):
+        done = convert_file(tmp_path / source, tmp_path / "out.npz", robot=robot, stance=True)
+        motion = np.load(tmp_path / "out.npz")
+        knees = motion["joint_pos"][:, ["knee" in name for name in robot.joint_names]]
+        assert np.ptp(knees, axis=0).max() > 0.3, "it takes steps"
+        assert not [finding for finding in done.findings if "foot" in finding["text"]]
+
+
+def test_a_scores_length_counts_its_stance(take, tmp_path):
+    done = convert_file(take, tmp_path / "out.score.json", stance=True)
+    assert done.duration == pytest.approx(Score.load(tmp_path / "out.score.json").duration, abs=0.04)
