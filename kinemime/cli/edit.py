@@ -1,6 +1,7 @@
 """`kinemime edit`"""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -125,7 +126,7 @@ def _edit(inputs: list[Path], output: Path, edit: "Callable[..., Score]", as_jso
     except InputError as error:
         raise InputError(f"{inputs[0]}: {error}") from None
     edited.save(output)
-    moves = [{"start": move.start, "end": move.end, "name": move.name} for move in edited.moves]
+    moves = [asdict(move) for move in edited.moves]
     facts = {"output": str(output), "duration": edited.duration, "cues": len(edited.cues), "moves": moves}
     print_result(
         as_json, facts, f"Wrote {output}: {edited.duration:.1f} s, {len(moves)} moves, {len(edited.cues)} cues."

@@ -35,9 +35,11 @@ _SAME_STATE = 1e-4
 def add_cue(score: Score, cue: Cue) -> Score:
     score.check_time(min(cue.start, score.end))
     replace(score, cues=(cue,), duration=max(score.duration, cue.end - score.start)).checked("The cue")
-    # A cue that comes after all the others on its parts carries the score on, and so they stay where it leaves them.
+    # A part stays where a cue of the lowest layer leaves it. So only one that carries the score on may go there.
     before = (other for other in score.cues if not other.add and set(other.parts) & set(cue.parts))
-    is_last = all(other.end < cue.end and other.start < cue.start and not collide(cue, other) for other in before)
+    is_last = cue.end > score.end - SAME_TIME and not any(
+        other.layer or other.end >= cue.end or other.start >= cue.start or collide(cue, other) for other in before
+    )
     if not cue.add and (crosses(cue, _borders(score)) or not is_last):
         cue = replace(cue, layer=max(cue.layer, free_layer(score.cues)))
     elif not (cue.add or cue.layer):

@@ -63,9 +63,13 @@ def cut(player: Player, start: float, end: float) -> Score:
             kept |= {key: moved(cue, start + moment - track.end) for key, cue in pose}
         elif track.start < end - SAME_TIME and start + SAME_TIME < until:
             kept |= _cut_track(track, start, end, until)
-    kept |= _cut_overlays(player, start, end)
+    # A cue's fade across a join is that join's blend. A span that begins there is as it was before it was joined.
+    is_at_join = any(abs(track.start - start) < SAME_TIME for track in layout.sections[1:])
+    kept |= _cut_overlays(player, start, end, is_at_join=is_at_join)
     for cue in layout.offsets:
-        if cue.start < end - SAME_TIME and (start < cue.end or start < cue.end + offset_path(cue, score)[1]):
+        is_running = start + SAME_TIME < cue.end
+        is_seen = is_running or (not is_at_join and start < cue.end + offset_path(cue, score)[1])
+        if cue.start < end - SAME_TIME and is_seen:
             kept[id(cue)] = window(cue, *_visible(cue, start, end))
 
     moves = (replace(move, start=max(move.start, start), end=min(move.end, end)) for move in score.moves)
@@ -177,13 +181,13 @@ def _cut_travel(track: Track, start: float, end: float) -> Kept:
         yield id(over[-1]), window(last, *_visible(last, start, end), {"travel": travel} if any(travel) else {})
 
 
-def _cut_overlays(player: Player, start: float, end: float) -> Kept:
+def _cut_overlays(player: Player, start: float, end: float, *, is_at_join: bool) -> Kept:
     for cue in player.layout.overlays:
         context, until = player.overlay_contexts[id(cue)]
-        if cue.start >= end - SAME_TIME or until <= start + SAME_TIME:
+        if cue.start >= end - SAME_TIME or (cue.end if is_at_join else until) <= start + SAME_TIME:
             continue
         pins = exit_pins(context) if cue.end > end - SAME_TIME else {}
-        opens = player.score.start < start and cue.start < start + SAME_TIME
+        opens = cue.start < start + (-SAME_TIME if is_at_join else SAME_TIME) and player.score.start < start
         pinned = _opening(player.score, cue, context, start) if opens else cue
         if cue.end <= start + SAME_TIME:
             pins["release"] = tidy(until - cue.end)

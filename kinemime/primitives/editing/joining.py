@@ -12,6 +12,7 @@ from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.primitives.cue import Cue
 from kinemime.primitives.editing.cutting import cut
+from kinemime.primitives.editing.joined_moves import with_distinct_moves
 from kinemime.primitives.editing.phase_matching import bridge_span
 from kinemime.primitives.editing.rejoining import rejoined
 from kinemime.primitives.editing.transforms import starting_at, tidy
@@ -39,15 +40,11 @@ class _Link(NamedTuple):
     pause: float  # seconds
 
 
-def join(scores: Sequence[Score], *, merges_moves: bool = True) -> Score:
+def join(scores: Sequence[Score], *, are_moves: bool = False) -> Score:
+    """With `are_moves`, they are whole moves of one score, and keep their borders and names."""
     _check_size(len(scores), sum(score.duration for score in scores), sum(len(score.cues) for score in scores))
-    pieces = list(with_distinct_primitives(scores))
-    joined = pieces[:1]
-    for piece in pieces[1:]:
-        whole = None
-        if piece.duration and joined[-1].duration and any(cue.cut for cue in (*piece.cues, *joined[-1].cues)):
-            whole = rejoined(joined[-1], starting_at(piece, joined[-1].end), merges_moves=merges_moves)
-        joined[-1:] = [whole] if whole else [joined[-1], piece]
+    joined = _rejoined_runs(list(with_distinct_primitives(scores)), merges_moves=not are_moves)
+    joined = joined if are_moves else list(with_distinct_moves(joined))
     return _linked(joined, [_link(*pair) for pair in pairwise(joined)])
 
 
@@ -72,7 +69,7 @@ def arrange(score: Score, moves: Sequence[int]) -> Score:
     player = Player(score)
     pieces = {(first, last): cut(player, *_span_of(score, first, last)) for first, last in runs}
     ordered = [pieces[first, last] for first, last in runs]
-    return _placed_like(starting_at(join(ordered, merges_moves=False), score.start), player)
+    return _placed_like(starting_at(join(ordered, are_moves=True), score.start), player)
 
 
 def with_stance(score: Score) -> Score:
@@ -100,6 +97,19 @@ def with_distinct_primitives(scores: Sequence[Score]) -> Iterator[Score]:
             names[name] = free
         cues = tuple(replace(cue, primitive=names.get(cue.primitive, cue.primitive)) for cue in score.cues)
         yield replace(score, cues=cues, primitives={name: known[name] for name in names.values()})
+
+
+def _rejoined_runs(pieces: list[Score], *, merges_moves: bool) -> list[Score]:
+    """Makes one score of each run of pieces that were cut apart. By halves, since each try plays both its pieces."""
+    if len(pieces) == 1:
+        return pieces
+    half = len(pieces) // 2
+    *before, one = _rejoined_runs(pieces[:half], merges_moves=merges_moves)
+    other, *after = _rejoined_runs(pieces[half:], merges_moves=merges_moves)
+    whole = None
+    if one.duration and other.duration and any(cue.cut for cue in (*one.cues, *other.cues)):
+        whole = rejoined(one, starting_at(other, one.end), merges_moves=merges_moves)
+    return [*before, *([whole] if whole else [one, other]), *after]
 
 
 def _check_size(pieces: int, seconds: float, cues: int) -> None:

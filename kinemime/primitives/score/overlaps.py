@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from kinemime.primitives.cue import FIRST_ADDED_LAYER, Cue
@@ -56,6 +56,20 @@ def with_overlaps_lifted(
     lifted.sort(key=lambda index: -cues[index].duration)
     layers = {index: layer for layer, index in enumerate(lifted, free_layer(cues))}
     return tuple(replace(cue, layer=layers[index]) if index in layers else cue for index, cue in enumerate(cues))
+
+
+def with_written_lifted(cues: tuple[Cue, ...], written: Collection[int]) -> tuple[Cue, ...]:
+    """Puts the cues with these indices, which a person wrote among transcribed ones, into a layer of their own.
+
+    A transcribed hold may outlast its cue, so one that is written there crosses none, and would end the hold for good.
+    One that leads straight into a transcribed cue has taken another's place, and stays.
+    """
+    starts = {_key(cue, 0) for index, cue in enumerate(cues) if index not in written}
+    layer = free_layer(cues)
+    return tuple(
+        replace(cue, layer=layer) if index in written and not (cue.layer or cue.add or _key(cue, 1) in starts) else cue
+        for index, cue in enumerate(cues)
+    )
 
 
 def has_overlaps(cues: Sequence[Cue], fps: float, borders: Sequence[float]) -> bool:

@@ -11,7 +11,7 @@ from kinemime.primitives.cue import Cue
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.learned_primitive import LearnedPrimitive
 from kinemime.primitives.score.move import Move
-from kinemime.primitives.score.overlaps import with_overlaps_lifted
+from kinemime.primitives.score.overlaps import with_overlaps_lifted, with_written_lifted
 from kinemime.primitives.score.section import Section
 
 if TYPE_CHECKING:
@@ -93,6 +93,9 @@ def check_score(content: Any) -> ScoreFields:
     _check_sections(sections, checked.start, end)
     if checked.overlay:
         cues = with_overlaps_lifted(cues, checked.start, end, checked.fps, [section.start for section in sections])
+        written = {index for index, cue in enumerate(content["cues"]) if "confidence" not in cue}
+        if moves and 0 < len(written) < len(cues):
+            cues = with_written_lifted(cues, written)
     return ScoreFields(checked.duration, checked.fps, cues, checked.start, primitives, moves, sections)
 
 

@@ -75,8 +75,8 @@ def test_a_cue_written_into_the_file_plays_to_its_end(dance, wave, place, fields
             assert max(difference(edited, score, 0, start), difference(edited, score, end + 1, 5)) < 1e-9
 
 
-def test_a_score_that_is_written_from_nothing_holds_each_pose_and_a_placed_one_lets_go():
-    raised = Score(4, 30, ()).add_cue(Cue(0, 1, "right_arm", "reach", {"to": AHEAD}))
+def test_a_cue_that_carries_a_score_on_holds_its_pose_and_a_placed_one_lets_go():
+    raised = Score(1, 30, ()).add_cue(Cue(0, 1, "right_arm", "reach", {"to": AHEAD})).with_duration(4)
     assert play(raised, [4]).values[0, ARM] == pytest.approx(AHEAD)
     assert difference(raised.place(raised.trim(0, 1).mirror(), 1.5), raised, 3.2, 4) == 0
 

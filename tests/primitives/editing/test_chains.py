@@ -1,0 +1,88 @@
+"""Edits of scores that were edited already, and of scores from different takes."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+import kinemime
+from kinemime import Cue, Move, Score
+from kinemime.motion.channels import SLICES
+from kinemime.primitives.player import play
+from tests.movements import performed, wandering, waving
+from tests.primitives.editing.subjects import AHEAD, EXACT, difference, saved, seen_walking, walk, with_moves
+
+NOD = {"start": 1, "end": 1.5, "part": "head", "primitive": "reach", "parameters": {"to": [0, 0.5, 0]}}
+
+
+@pytest.fixture(scope="module")
+def dance():
+    return with_moves(kinemime.transcribe(performed(*wandering(2, 5))))
+
+
+@pytest.fixture(scope="module")
+def wave():
+    return kinemime.transcribe(performed(*waving(5)))
+
+
+def names(score):
+    return [move.name for move in score.moves]
+
+
+@pytest.mark.parametrize("part", ["head", "left_arm"])
+def test_a_cue_that_is_added_after_all_others_lets_go(part):
+    score = Score(5, 30, (Cue(0, 0.5, "head", "posture", {"pose": [0, 0, 0.3]}),))
+    goal = AHEAD if part == "left_arm" else [0, 0.5, 0]
+    for edited in (score.add_cue(Cue(1, 2, part, "reach", {"to": goal})), score.set_pose(2, part, goal)):
+        assert play(saved(edited), [2]).values[0, SLICES[part]] == pytest.approx(goal)
+        assert difference(saved(edited), score, 3, 5) < 1e-9
+
+
+def test_a_cue_that_is_written_into_a_hold_lets_go():
+    held = Cue(0, 0.8, "head", "posture", {"pose": [0, 0, 0.3]})  # the hold lasts on, through the next move
+    score = Score(5, 30, (held,), moves=(Move(0, 0.8, "one"), Move(0.8, 5, "two")))
+    content = json.loads(score.to_text())
+    edited = saved(Score.from_json(content | {"cues": [*content["cues"], NOD]}))
+    assert play(edited, [1.5]).values[0, SLICES["head"]] == pytest.approx([0, 0.5, 0])
+    assert difference(edited, score, 2.5, 5) < 1e-9
+
+
+@pytest.mark.parametrize("edit", ["added", "offset", "dragged"])
+def test_moves_go_back_in_order_after_an_edit_across_their_border(dance, edit):
+    border = dance.moves[1].start
+    arm = next(i for i, cue in enumerate(dance.cues) if cue.part == "right_arm" and cue.end > border + 0.3)
+    sway = {"frequency": 1, "amplitude": [0.3, 0, 0]}
+    score = {
+        "added": lambda: dance.add_cue(Cue(border - 0.4, border + 0.4, "right_arm", "reach", {"to": AHEAD})),
+        "offset": lambda: dance.add_cue(Cue(border - 0.7, border + 0.4, "trunk", "oscillation", sway, add=True)),
+        "dragged": lambda: dance.move_cue(arm, dance.cues[arm].start + 0.5),
+    }[edit]()
+    score = replace(score, moves=with_border_at(score, dance.cues[arm].start)) if edit == "dragged" else score
+    order = list(range(len(score.moves), 0, -1))
+    back = saved(score.arrange(order)).arrange(order)
+    assert not back.sections and len(back.cues) == len(score.cues)
+    assert difference(back, score, 0, score.end) < EXACT
+
+
+def with_border_at(score, time):
+    return Move(0, time, "before"), Move(time, score.end, "after")
+
+
+@pytest.mark.parametrize("lead", [0.10003, 0.10006])
+def test_a_walk_rejoins_wherever_its_clock_has_put_it(lead):
+    score = seen_walking()
+    border = max(cue.start for cue in score.cues if cue.add)
+    whole = score.trim(lead, border).join(score.trim(border))
+    assert not whole.sections and difference(whole, score, 0, whole.end, later=lead) < EXACT
+
+
+def test_different_moves_of_two_takes_get_different_names(dance, wave):
+    one, other = (replace(score, moves=(Move(0, score.end, "move_1"),)) for score in (dance, wave))
+    joined = one.join(other, one.mirror(), other.trim(1, 3))
+    assert names(joined) == ["move_1", "move_2", "move_1", "move_2"]
+
+
+def test_a_joined_score_with_no_moves_survives_an_arrangement(dance):
+    joined = dance.join(walk(2))
+    assert names(joined) == ["a", "b", "c", "move_1"]
+    assert any(cue.primitive == "gait" for cue in joined.delete_move(1).cues)
