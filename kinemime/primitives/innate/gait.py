@@ -191,7 +191,8 @@ class _WalkDetector:
         while self._places[0][0] < time - _TRAVEL_SECONDS:
             self._places.popleft()
         since, before = self._places[0]
-        if not abs(place - before) > (_SETTING_OFF if self._set_off is None else _GOING_ON):
+        # With the root unseen, `abs` of a complex NaN raises OverflowError if an earlier call has left errno set.
+        if cmath.isnan(place - before) or abs(place - before) <= (_SETTING_OFF if self._set_off is None else _GOING_ON):
             self._set_off = None
         elif self._set_off is None:
             self._set_off = since
