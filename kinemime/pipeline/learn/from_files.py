@@ -148,15 +148,10 @@ def teach(library: Library | Path | str | None, name: str, recording: Motion | F
 
 def teach_all(library: Library | None, name: str, recordings: Iterable[Features]) -> Library:
     """As `teach`, for several recordings."""
-    return (library or Library()).with_examples({name: examples_to_teach(name, recordings)})
-
-
-def examples_to_teach(name: str, recordings: Iterable[Features]) -> list[Features]:
-    """The repetitions in these recordings of the named gesture. It is an error if there are none."""
     found = [repetition for recording in recordings for repetition in repetitions(recording)]
     if not found:
         raise InputError(f"Nothing moved, so {name!r} was not learned. Show it again, with the moving limbs in view.")
-    return found
+    return (library or Library()).with_examples({name: found})
 
 
 def _with_counter_examples_in(features: Features, library: Library) -> Library:

@@ -9,18 +9,16 @@ from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.motion.features import Features
 from kinemime.pipeline.convert.conversion import check_folder
-from kinemime.pipeline.learn.from_files import examples_to_teach
-from kinemime.primitives.learned.examples import as_example, between
 from kinemime.primitives.learned.library import Library, check_name
 from kinemime.primitives.learned.library_file import ENDING
-from kinemime.primitives.learned.periodicity import find_rhythm
-from kinemime.primitives.learning.repetition_finder import repetitions
+from kinemime.primitives.learning.repetition_finder import in_parts
+from kinemime.primitives.learning.showings import Activity, Showings
 from kinemime.primitives.recognition.online_recognizer import OnlineRecognizer
 
 DEFAULT_REPETITIONS = 3
 
 _COUNT_EVERY_SECONDS = 0.5
-_PAUSE_SECONDS = 0.8
+_PATIENCE_SECONDS = 8.0  # of standing still, or of never doing so, before the performer is advised
 _LONGEST_SECONDS = 120.0  # anything earlier is forgotten
 
 
@@ -38,7 +36,9 @@ class Lesson:
         self._wanted = wanted
         self.library = Library.load(path) if path.exists() else None
         self.is_learned = False
-        self.shown = 0
+        self.idle_seconds = 0.0  # since the last movement, or the start
+        self._busy_seconds = 0.0  # since the last rest
+        self._showings = Showings()
         self._times: list[float] = []
         self._features: list[Array] = []
         self._worker = ThreadPoolExecutor(1)
@@ -46,10 +46,29 @@ class Lesson:
         self._next_count = -np.inf
 
     @property
+    def shown(self) -> int:
+        return self._showings.count
+
+    @property
+    def advice(self) -> str:
+        """Why the count does not go up, if there is a reason."""
+        showings = self._showings
+        if self._busy_seconds > _PATIENCE_SECONDS:
+            return "Stand still for a second, so that it can be counted."
+        if showings.all_differ:
+            return f"The {showings.unlike + 1} movements differ. Show the same one each time."
+        if showings.is_last_unlike:
+            return "The last movement differs from the others, and is left out."
+        if not self.shown and self.idle_seconds > _PATIENCE_SECONDS:
+            return "No movement is seen. Make it larger, with the moving limbs in view."
+        return ""
+
+    @property
     def prompt(self) -> str:
         if self.is_learned:
             return f"Learned {self.name!r}, and kept it in {self.path}."
-        return f"Show {self.name!r} {self._wanted} times, then stand still. Seen so far: {self.shown}."
+        request = f"Show {self.name!r} {self._wanted} times, then stand still."
+        return f"{request} Seen so far: {self.shown}. {self.advice}".strip()
 
     def add(self, time: float, features: Array) -> None:
         if self.is_learned:
@@ -76,27 +95,40 @@ class Lesson:
         """Learn from what was shown, if the run ended before the count did."""
         self._worker.shutdown()
         self.wait()
-        if not self.is_learned:
-            self._learn(Features(np.array(self._times), np.array(self._features)))
+        if self.is_learned:
+            return
+        showings = Showings()
+        if self._times:
+            activity = Activity(Features(np.array(self._times), np.array(self._features)))
+            showings = activity.showings(as_one=self._wanted == 1, has_ended=True)
+        if not showings.count:
+            raise InputError(
+                f"Nothing moved, so {self.name!r} was not learned. Show it again, with the moving limbs in view."
+            )
+        if showings.all_differ:
+            raise InputError(
+                f"The {showings.unlike + 1} movements differ, so {self.name!r} was not learned. "
+                "Show the same one each time."
+            )
+        self._learn(showings)
 
     def cancel(self) -> None:
         """End it without learning any more."""
         self._worker.shutdown()
 
     def _count(self, times: list[float], rows: list[Array]) -> None:
-        recording = Features(np.array(times), np.array(rows))
-        if self.is_learned or as_example(between(recording, times[-1] - _PAUSE_SECONDS, times[-1])) is not None:
+        if self.is_learned:
             return
-        examples = repetitions(recording)
-        self.shown = len(examples)
-        if len(examples) == 1 and (rhythm := find_rhythm(examples[0])):
-            # A rhythm needs no pauses, but a short wave is one repetition, not three.
-            self.shown = max(1, int((rhythm.end - rhythm.start) / max(rhythm.period, 1.5)))
+        activity = Activity(Features(np.array(times), np.array(rows)))
+        self.idle_seconds = activity.idle_seconds
+        self._busy_seconds = activity.busy_seconds
+        if activity.is_at_rest:
+            self._showings = activity.showings(as_one=self._wanted == 1)
         if self.shown >= self._wanted:
-            self._learn(recording)
+            self._learn(self._showings)
 
-    def _learn(self, recording: Features) -> None:
-        examples = {self.name: examples_to_teach(self.name, [recording])}
+    def _learn(self, showings: Showings) -> None:
+        examples = {self.name: [part for showing in showings.alike for part in in_parts(showing)]}
         library = Library.update(self.path, lambda kept: kept.with_examples(examples))
         OnlineRecognizer(library).warm_up()
         self.library = library

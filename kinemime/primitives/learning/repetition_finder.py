@@ -28,12 +28,16 @@ def repetitions(features: Features) -> list[Features]:
         typical = (groups == np.bincount(groups).argmax()) & (np.abs(np.log(seconds / np.median(seconds))) < 0.6)
         if typical.sum() > max(1, len(candidates) / 2):
             return [
-                part for candidate, kept in zip(candidates, typical, strict=True) if kept for part in _parts(candidate)
+                part
+                for candidate, kept in zip(candidates, typical, strict=True)
+                if kept
+                for part in in_parts(candidate)
             ]
-    return _parts(whole)
+    return in_parts(whole)
 
 
-def _parts(example: Features) -> list[Features]:
+def in_parts(example: Features) -> list[Features]:
+    """The example itself, unless it is too long to be one."""
     seconds = float(example.time[-1])
     rhythm = find_rhythm(between(example, 0, LONGEST)) if seconds > _LONGEST_RHYTHM else None
     steady = rhythm is not None and rhythm.end - rhythm.start > 0.5 * min(seconds, LONGEST)
