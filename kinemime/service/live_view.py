@@ -25,7 +25,7 @@ from kinemime.service.latest_value import LatestValue
 from kinemime.service.page import page_document
 from kinemime.service.page_messages import nudge_named, opening_message, status_message
 from kinemime.service.socket_commands import CommandHandler, parse_command
-from kinemime.service.socket_messages import event_json, hello, safety_json
+from kinemime.service.socket_messages import HEARTBEAT, HEARTBEAT_SECONDS, event_json, hello, safety_json
 
 MAX_VIEWERS = 8
 _TRY_LATER = 1013  # a WebSocket close code
@@ -104,6 +104,8 @@ class LiveView:
                 asyncio.create_task(job)
                 for job in (self._send_frames(browser, viewer.wants_frame), self._send_news(browser, viewer.events))
             ]
+            if "key" in browser.query_params:
+                sending.append(asyncio.create_task(_send_heartbeats(browser)))
             while (message := await browser.receive())["type"] == "websocket.receive":
                 try:
                     if command := parse_command(message.get("text") or ""):
@@ -157,6 +159,12 @@ class LiveView:
             if status is not self._encoded[0]:
                 self._encoded = status, status_message(self._robot, status, {})
             await browser.send_bytes(self._encoded[1])
+
+
+async def _send_heartbeats(browser: WebSocket) -> None:
+    while True:
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+        await browser.send_json(HEARTBEAT)
 
 
 class _Viewer(CommandHandler):

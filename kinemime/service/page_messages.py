@@ -3,7 +3,9 @@
 import cv2
 import numpy as np
 
-from kinemime.motion.body import MAIN_JOINTS, MIN_CONFIDENCE
+from kinemime.common.batch_geometry import matrix_from_wxyz
+from kinemime.common.geometry import Array
+from kinemime.motion.body import MAIN_JOINTS, MIN_CONFIDENCE, Pose
 from kinemime.pipeline.live.framing_hints import LEGS_UNSEEN
 from kinemime.pipeline.live.live_status import LiveStatus, Nudge
 from kinemime.pipeline.rendering.lanes import caption, css_colour, lane_cues, lanes_of, primitive_colour
@@ -16,6 +18,7 @@ from kinemime.service.socket_messages import JsonObject, status_json
 _PICTURE_SIZE = (854, 640)  # at most
 _PUSH = 1.0  # newtons for each kilogram of the robot
 _TILT_DEGREES = 4.0  # each way
+_MOCAP_METRES = 2.4  # the side of the square in which a performer with no picture is drawn
 
 
 def opening_message(robot: Robot, fields: JsonObject) -> bytes:
@@ -35,6 +38,7 @@ def status_message(robot: Robot, status: LiveStatus, extra: JsonObject) -> bytes
         "picture": None if status.image_bgr is None or "picture" in extra else _jpeg(status.image_bgr),
         "points": _seen_points(status),
         "poses": poses[:, :3].astype(np.float32),
+        "heading": _robot_heading(robot, status),
         "floor_pitch": status.floor_pitch,
         "centre": np.nan_to_num(robot.anatomy.pelvis.place(poses)).tolist(),
         "cues": {
@@ -66,13 +70,31 @@ def _jpeg(image: np.ndarray) -> np.ndarray:
 
 
 def _seen_points(status: LiveStatus) -> dict[str, list[float]]:
+    """As fractions of the picture. Mocap has none, and gets a third number: how far a joint is towards the viewer."""
     pose = status.pose
     points = status.image_points
     seen = pose.confidence >= MIN_CONFIDENCE
     if points is None and seen.any():
-        # Mocap has no picture: look at it along the x axis, in a square of 2.4 metres.
-        points = 0.5 + (pose.positions - pose.positions[seen].mean(axis=0))[:, 1:] * (1, -1) / 2.4
+        points = _front_view(pose, seen)
     if points is None:
         return {}
     rows = zip(pose.joints, points.round(4).tolist(), seen & np.isfinite(points).all(axis=1), strict=True)
     return {joint: point for joint, point, is_shown in rows if is_shown and joint in MAIN_JOINTS}
+
+
+def _front_view(pose: Pose, seen: np.ndarray) -> Array:
+    """The performer faces the viewer, whichever way they face in the file. The page turns them as the robot is."""
+    places = {joint: complex(*pose.positions[index, :2]) for index, joint in enumerate(pose.joints) if seen[index]}
+    pairs = [(f"left_{joint}", f"right_{joint}") for joint in ("hip", "shoulder")]
+    across = next((places[left] - places[right] for left, right in pairs if {left, right} <= places.keys()), 0) or 1j
+    x, y, z = (pose.positions - pose.positions[seen].mean(axis=0)).T / _MOCAP_METRES
+    level = (x + 1j * y) * abs(across) / across  # to the performer's left, and behind them
+    return np.column_stack([0.5 + level.real, 0.5 - z, -level.imag])
+
+
+def _robot_heading(robot: Robot, status: LiveStatus) -> float:
+    """Radians by which it has turned left. Its left side tells that even when it lies down."""
+    if status.root_wxyz is None:
+        return 0.0
+    x, y, _ = matrix_from_wxyz(status.root_wxyz) @ matrix_from_wxyz(robot.rest_root[1])[1]
+    return float(np.nan_to_num(np.arctan2(-x, y)))

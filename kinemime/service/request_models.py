@@ -9,6 +9,14 @@ from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES
 
 DEFAULT_LIBRARY = "mine"  # the id of the library that gestures are taught into
 
+# By pydantic's type of error.
+_PREDICATES = {
+    "missing": "is missing.",
+    "extra_forbidden": "is not known here. Leave it out, or check its spelling.",
+    "string_too_short": "is empty. Fill it in.",
+    "string_too_long": "is too long. Use {max_length} characters at most.",
+}
+
 Id = Annotated[str, Field(max_length=40)]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST_NAME)]
 
@@ -32,5 +40,11 @@ class ImitationOptions(RequestModel):
 def describe_validation_error(errors: list) -> str:
     """The most telling of pydantic's errors, as a sentence."""
     fault = min(errors, key=lambda fault: fault["type"] != "extra_forbidden")
-    place = ".".join(str(part)[:40] for part in fault["loc"])
-    return f"{place or 'The message'}: {fault['msg'][:300].rstrip('.')}."
+    path = [str(part)[:40] for part in fault["loc"]]
+    place = ".".join(path[1:] if path[:1] in (["body"], ["query"]) else path)
+    subject = f"“{place}”" if place else "The request"
+    if predicate := _PREDICATES.get(fault["type"]):
+        return f"{subject} {predicate.format_map(fault.get('ctx', {}))}"
+    reason = fault["msg"][:300].rstrip(".")
+    before, _, rule = reason.partition(" should ")
+    return f"{subject} must {rule}." if rule and " " not in before else f"{subject} cannot be used: {reason}."

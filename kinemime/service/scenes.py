@@ -18,15 +18,15 @@ _ASPECT = 1.0  # the width over the height for which a performance is framed
 
 
 def rest_scene(robot: Robot) -> dict[str, Any]:
-    """The robot's mesh, and how to frame it, whole or close, with room for raised arms."""
+    """The robot's mesh, and how to frame it with room for raised arms."""
     height = stature(robot)
     return {
         "title": title_of(robot),
         "lanes": lanes_of(robot),
         "actor": mesh_payload(robot_mesh(robot), height, Backdrop()),
         "poses": robot.link_poses(robot.rest, *robot.rest_root)[:, :3].astype(np.float32),
-        "whole": {"level": 0.58 * height, "span": 1.36 * height},
-        "close": {"level": 0.77 * height, "span": 0.95 * height},
+        "level": 0.58 * height,
+        "span": 1.36 * height,
     }
 
 

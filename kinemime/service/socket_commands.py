@@ -65,6 +65,14 @@ class Teach(RequestModel):
     repetitions: int = Field(default=3, ge=1, le=20)
 
 
+class NotThis(RequestModel):
+    """The movement that was last given this name was something else. The library keeps it as a counter-example."""
+
+    type: Literal["not_this"]
+    name: Name
+    library: Id | None = Field(default=None, description="By default, the stream's.")
+
+
 class Record(RequestModel):
     type: Literal["record"]
     on: bool = True
@@ -90,7 +98,7 @@ class Answer(RequestModel):
     moves: list[Name | StoredScore] | None = Field(default=None, max_length=MOST_MOVES)
 
 
-Command = Open | Frame | Pose | Action | Nudge | Teach | Record | Answer
+Command = Open | Frame | Pose | Action | Nudge | Teach | NotThis | Record | Answer
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])
 
 
@@ -125,6 +133,8 @@ class CommandHandler:
                 self.on_record(command.on)
             case Teach():
                 self.on_teach(command)
+            case NotThis():
+                self.on_not_this(command)
             case Answer():
                 self.on_answer(command)
 
@@ -160,3 +170,4 @@ class CommandHandler:
     def on_nudge(self, name: str) -> None: ...
     def on_record(self, on: bool) -> None: ...
     def on_teach(self, request: Teach) -> None: ...
+    def on_not_this(self, request: NotThis) -> None: ...

@@ -14,6 +14,10 @@ from kinemime.service.client_errors import without_keywords
 
 JsonObject = dict[str, Any]
 
+# A client that gives a `key` gets these, so that it can tell a quiet socket from a dead one.
+HEARTBEAT: JsonObject = {"type": "heartbeat"}
+HEARTBEAT_SECONDS = 2.0
+
 
 @cache
 def hello(mode: Literal["live", "serve"]) -> JsonObject:

@@ -60,8 +60,8 @@ class Served:
         wait_for(lambda: self.http.get("/ready").status_code == 200)
 
     @contextmanager
-    def socket(self, client=None, **options):
-        url = f"{self.socket_url}&client={client}" if client else self.socket_url
+    def socket(self, client=None, key=None, **options):
+        url = self.socket_url + (f"&client={client}" if client else "") + (f"&key={key}" if key else "")
         with connect(url, proxy=None, max_size=None, open_timeout=PATIENCE, **options) as connection:
             socket = Socket(connection)
             assert socket.hear()["type"] == "hello"

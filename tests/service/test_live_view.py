@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from kinemime.motion.channels import REST
+from kinemime.motion.channels import HEADING, REST
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.pipeline.live.answers.grading import Grade, LimbGrade
 from kinemime.pipeline.live.events import LiveEvent
@@ -20,6 +20,7 @@ from kinemime.primitives.cue import Cue
 from kinemime.robots.robot import Robot
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.live_view import MAX_VIEWERS, LiveView
+from kinemime.service.page_messages import status_message
 from tests.service.page.browsing import moved_columns, picture_of
 from tests.service.running import wait_for
 
@@ -211,3 +212,15 @@ def test_a_stop_before_the_first_frame_is_not_lost(view):
         assert json.loads(socket.recv(60))["type"] == "error"
     view.show(status(switches=switches))
     assert switches.presses == ["stop"]
+
+
+@pytest.mark.parametrize("heading", [0.0, 1.2, 3.0])
+def test_a_mocap_performer_is_sent_facing_the_viewer_with_the_robots_heading(heading):
+    values = REST.copy()
+    values[HEADING] = heading
+    turned = np.array([np.cos(heading / 2), 0, 0, np.sin(heading / 2)])
+    shown = LiveStatus(mannequin_motion(np.zeros(1), values[None]).pose(0), root_wxyz=turned)
+    sent = facts(status_message(Robot.load("adonis"), shown, {}))
+    left, right, ankle, toes = (sent["points"][joint] for joint in ("left_hip", "right_hip", "left_ankle", "left_foot"))
+    assert left[0] > right[0] + 0.05 and left[2] == pytest.approx(right[2], abs=1e-3) and toes[2] > ankle[2]
+    assert sent["heading"] == pytest.approx(heading)

@@ -71,7 +71,8 @@ def test_library_edits_are_undone_one_by_one(service, tmp_path):
     assert service.http.post(f"{route}/rename", json={"old": "salute", "new": ODD_NAME}).status_code == 400
     assert names(service.post(f"{route}/remove", names=["salute"])) == [ODD_NAME]
     assert names(service.post(f"{route}/undo")) == [ODD_NAME, "salute"]
-    assert service.post(f"{route}/undo") == made and service.http.post(f"{route}/undo").status_code == 409
+    assert service.post(f"{route}/undo") == made | {"to_redo": f"renaming “wave” to “{ODD_NAME}”"}
+    assert service.http.post(f"{route}/undo").status_code == 409
     assert service.http.get(f"{route}/file").content == path.read_bytes()
     assert service.http.post("/api/libraries/starter/remove", json={"names": ["wave"]}).status_code == 409
     damaged = service.send_files("/api/libraries/import", ("bad.kmlib", path.read_bytes()[:999]), field="file")

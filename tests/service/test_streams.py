@@ -149,7 +149,8 @@ def test_a_gesture_is_taught_recognized_and_followed_through_a_rename(service):
 
     with service.stream(source="poses", library=None) as stream:
         stream.say("teach", name="hi", library=library, repetitions=3)
-        wait_for(lambda: show(stream, poses.pose(0))["lesson"] == {"name": "hi", "shown": 0, "wanted": 3})
+        progress = wait_for(lambda: show(stream, poses.pose(0))["lesson"])
+        assert progress.items() >= {"name": "hi", "shown": 0, "wanted": 3, "advice": ""}.items()
         for pose in poses:
             stream.say("pose", time=next(clock), joints=joints_of(pose))
             if (news := stream.hear())["type"] != "status":

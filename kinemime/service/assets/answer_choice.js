@@ -41,6 +41,7 @@ function apply() {
 }
 
 function offer() {
+  if (!catalog.service) return; // else a score that came before the libraries would stay chosen
   const own = namesIn(libraryIn(byId("library-choice")));
   const playable = new Set([...own, ...namesIn(catalog.libraries.find(({ built_in }) => built_in))]);
   fillSelect(when, own.map((name) => ({ id: name, name })), "wave");

@@ -76,8 +76,8 @@ export function offerFormats(select, fallback) {
 
 export const libraryIn = (select) => catalog.libraries.find(({ id }) => id === select.value);
 
-export const gestureScore = (library, gesture) =>
-  get(`/api/libraries/${library}/score?${new URLSearchParams({ gesture })}`);
+export const gestureScore = (library, gesture, mirror = false) =>
+  get(`/api/libraries/${library}/score?${new URLSearchParams({ gesture, mirror })}`);
 
 on("hello", showingErrors(async ({ mode }) => {
   if (mode !== "serve") return;

@@ -7,16 +7,20 @@ import { recall, remember } from "memory";
 import { unpack } from "packet";
 
 const RETRY_MS = 1500;
-const PROBE_MS = 2000;
+const HEARTBEAT_MS = 2000; // the server's
+const MOST_MISSED = 4;
 const PROBE_TIMEOUT_MS = 10000;
 const ENDING = 1012;
 const DROPPED = "The connection dropped. Check the network, and that kinemime is running. This page keeps trying.";
+const randomName = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 // The server keeps this tab's stop under this name, through reconnects and reloads.
-export const client = recall("client") ?? remember("client", crypto.getRandomValues(new Uint32Array(4)).join("-"));
+export const client = recall("client") ?? remember("client", randomName());
+// By this, a new socket replaces one that the server still thinks alive. It is not kept, since a duplicated tab would share it.
+const key = randomName();
 let socket;
 let mode;
 let isUp = false;
-let heardAt = 0;
+let missed = 0; // heartbeats since the last message
 
 export function showLink(text, state = "") {
   setText(byId("link"), text);
@@ -37,12 +41,13 @@ export function send(message) {
 }
 
 export function connect() {
-  socket = new WebSocket(new URL(linkTo("/socket", { client }), location.href.replace(/^http/, "ws")));
+  socket = new WebSocket(new URL(linkTo("/socket", { client, key }), location.href.replace(/^http/, "ws")));
+  missed = 0;
   socket.binaryType = "arraybuffer";
   socket.onclose = lose;
   socket.onmessage = ({ data }) => {
     const message = typeof data === "string" ? JSON.parse(data) : unpack(data);
-    heardAt = performance.now();
+    missed = 0;
     if (message.type === "hello") {
       [mode, isUp] = [message.mode, true];
       showLink("Connected", "on");
@@ -74,10 +79,6 @@ function probe() {
   return fetch(linkTo("/api/control"), options).then(({ status }) => status, () => null);
 }
 
-// When a network goes silent, a socket can take minutes to notice.
-(async function watch() {
-  const watched = socket;
-  const asked = performance.now();
-  if (isUp && asked - heardAt > PROBE_MS && (await probe()) === null && watched === socket && isUp && heardAt < asked) lose({});
-  setTimeout(watch, PROBE_MS);
-})();
+// When a network goes silent, a socket can take minutes to notice, and so can one that is connecting. Silence is
+// counted in checks and not by the clock, so that a page that was itself stalled does not blame the network.
+setInterval(() => socket?.onclose && ++missed > MOST_MISSED && lose({}), HEARTBEAT_MS);

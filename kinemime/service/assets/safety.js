@@ -20,6 +20,7 @@ let isUp = false;
 let isOpening = false;
 let isStopPending = !!recall("stop is pending"); // until the server says that the robot has obeyed
 let isStopLate = isStopPending;
+let wasStoppedOffline = false;
 let presses = 0;
 
 const isServed = () => !document.body.classList.contains("live");
@@ -80,6 +81,7 @@ async function deliverStop() {
 }
 
 async function stop() {
+  wasStoppedOffline = !isUp;
   setStopPending(isServed());
   setTimeout(noteLateStop, POLL_MS);
   const delivery = deliverStop();
@@ -107,7 +109,9 @@ byId("arm").onclick = () => {
 
 on("up", () => {
   isUp = true;
-  if (isStopPending) deliverStop();
+  // An arming that hung in the old socket may have landed after a stop that went by request.
+  if (isStopPending || wasStoppedOffline) deliverStop();
+  wasStoppedOffline = false;
   show();
 });
 on("latch", ({ stopped, reason }) => {

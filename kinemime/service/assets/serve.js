@@ -3,6 +3,7 @@
 import "answer_choice";
 import { catalog } from "catalog";
 import "convert";
+import "correction";
 import "editor";
 import { emit, on } from "events";
 import { connect } from "link";

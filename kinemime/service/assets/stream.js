@@ -1,41 +1,46 @@
 // Starts, changes and ends the stream that Imitate and Teach show, and takes it up again after a dropped connection.
 
-import { call, postFiles } from "api";
+import { call, get, postFiles } from "api";
 import { Camera } from "camera";
 import { chosen, offerSources } from "choices";
-import { byId, chooseFiles, takeDrops } from "dom";
+import { byId, chooseFiles, hasEnding, pause, takeDrops } from "dom";
 import { emit, on } from "events";
 import { send } from "link";
 import { ACTION, messageOf, notify, retract, showingErrors } from "notice";
+import "recording";
 import { isAboutStop } from "safety";
 import { showCurtain, showIdleRobot, showStatus } from "watch";
 
 const HEARTBEAT_MS = 500;
+const FREE_ROBOT_POLL_MS = 2000;
 const WELCOME = ["Show the robot a movement", "Stand where the camera sees you from the chest up, or drop a video here. No picture from the camera is kept."];
 let state = "off"; // then "preparing" the source, "opening" on the server, and "open"
 let camera, video, request; // the browser's camera, the uploaded file, and what the server was asked for
-let isRecording = false;
 let attempt = 0; // what an earlier one was waiting for is dropped when it comes
 
-function turnOff(title, advice, hasEnded = false) {
+// The event "off" comes whenever the stream stops running. Its `reason` is a sentence, unless the stream is about to start.
+function turnOff(title, advice, { reason = title && `${title}. ${advice}`, hasEnded = false } = {}) {
+  emit("off", { reason, hasEnded });
   if (state !== "off") send({ type: "close" });
+  retract("busy");
   attempt++;
   camera?.close();
   [state, camera] = ["off", null];
-  isRecording = false;
-  byId("finish").hidden = byId("record").hidden = true;
+  byId("finish").hidden = true;
   byId("start").hidden = chosen().source === "upload" && !video;
   byId("start").textContent = chosen().source !== "upload" ? "Start the camera" : "Play the video";
   showCurtain(title, advice, { offers: true });
-  emit("off", { hasEnded });
 }
+
+const turnOffByUser = () => turnOff(...WELCOME, { reason: "The source was turned off." });
 
 function open(changes = {}) {
   const { device, isReal, ...choices } = chosen();
   request = { ...choices, ...changes, isReal };
   state = "opening";
   if (camera) camera.isSending = false;
-  emit("off");
+  retract("busy");
+  emit("off", {});
   emit("opening");
   showCurtain("Starting…", "This takes a few seconds, or a minute or two the first time on a machine.");
   send({ type: "open", view: true, ...choices, ...changes, ...(choices.source === "upload" && { upload: video.id }) });
@@ -88,48 +93,53 @@ async function playFiles(files) {
   start();
 }
 
+function takeFiles(files) {
+  const libraries = files.filter((file) => hasEnding(file, [".kmlib"]));
+  if (libraries.length) emit("library files", libraries);
+  return playFiles(files.filter((file) => !libraries.includes(file)));
+}
+
+// It is offered and not just taken, since reopening the stream would end a lesson or a recording.
+async function offerRobotOnceFree() {
+  const mine = request;
+  const isWaiting = () => mine === request && isOn();
+  notify("Someone else has the simulated robot, so yours moves without physics.", { cause: "busy", offers: {} });
+  while (isWaiting() && (await get("/api/control").catch(() => null))?.held !== false) await pause(FREE_ROBOT_POLL_MS);
+  if (isWaiting()) notify("The simulated robot is free now.", { cause: "busy", offers: { "Use physics": () => open() } });
+}
+
 on("opened", () => {
   if (state !== "opening") return;
   state = "open";
-  Object.assign(byId("record"), { hidden: false, ariaPressed: "false" });
   if (camera) camera.isSending = true;
   else send({ type: "next" });
 });
 on("status", async (status) => {
   if (state !== "open") return;
-  byId("record").ariaPressed = isRecording = !!status.recording;
   const picture = status.picture ?? camera?.takePicture(status.time);
   await showStatus({ ...status, picture, isMirror: request.mirror });
   if (state === "open" && !camera) send({ type: "next" });
 });
-on("error", ({ code, message }) => {
+on("error", ({ code, message, lesson }) => {
+  if (lesson) return;
   if (state !== "opening") return notify(message, { isFault: true, cause: isAboutStop({ code }) ? "stop" : ACTION });
   if (code === "busy" && request.control && !request.isReal) {
-    notify("Someone else has the simulated robot, so yours moves without physics.");
-    return open({ control: false });
+    open({ control: false });
+    return offerRobotOnceFree();
   }
   turnOff("It could not start", message);
 });
-on("ended", ({ reason }) => state === "open" && turnOff("Ended", reason, true));
-on("recorded", showingErrors(({ upload, reason }) => {
-  isRecording = false;
-  if (reason) notify(`The recording ended early. ${reason} What was recorded is kept, under Convert.`, { isFault: true, cause: "recording" });
-  else notify("The recording is kept. Its result is under Convert.", { cause: "recording" });
-  return call("DELETE", `/api/uploads/${upload}`); // its job has the file
-}));
+on("ended", ({ reason }) => state === "open" && turnOff("Ended", reason, { reason, hasEnded: true }));
 on("down", () => {
-  if (isRecording) notify("The connection dropped, which ended the recording. What had reached the server is kept, under Convert.", { isFault: true, cause: "recording" });
-  byId("record").ariaPressed = isRecording = false;
   if (camera) camera.isSending = false;
-  emit("off");
+  emit("off", { reason: "The connection dropped." });
 });
 on("hello", () => ["opening", "open"].includes(state) && open());
-on("task", () => retract("recording"));
-on("task", (task) => isOn() && !["imitate", "teach"].includes(task) && turnOff(...WELCOME));
+on("task", (task) => isOn() && !["imitate", "teach"].includes(task) && turnOffByUser());
 const showChosenRobot = showingErrors(() => isOn() || showIdleRobot(chosen().robot), "idle robot");
 on("catalog", showChosenRobot);
 on("choice", showingErrors(async (what) => {
-  if (what === "source") isOn() && (video || chosen().source !== "upload") ? await start() : turnOff(...WELCOME);
+  if (what === "source") isOn() && (video || chosen().source !== "upload") ? await start() : turnOffByUser();
   else if (["opening", "open"].includes(state)) open();
   else if (what === "robot-choice") await showChosenRobot();
 }));
@@ -137,18 +147,14 @@ on("choice", showingErrors(async (what) => {
 // A robot under control is stopped if its page falls silent.
 setInterval(() => state === "open" && !camera && send({ type: "next" }), HEARTBEAT_MS);
 addEventListener("pagehide", forgetVideo);
-takeDrops(byId("watch"), byId("curtain"), playFiles);
+takeDrops(byId("watch"), byId("curtain"), takeFiles);
 byId("start").onclick = async () => {
   await start();
   (isOn() ? byId("finish") : byId("start")).focus({ preventScroll: true });
 };
-byId("choose-video").onclick = async () => playFiles(await chooseFiles({ multiple: true }));
+byId("choose-video").onclick = async () => takeFiles(await chooseFiles({ multiple: true }));
 byId("finish").onclick = () => {
-  turnOff(...WELCOME);
+  turnOffByUser();
   byId("start").focus();
-};
-byId("record").onclick = () => {
-  retract("recording");
-  send({ type: "record", on: byId("record").ariaPressed !== "true" });
 };
 showCurtain(...WELCOME, { offers: true });

@@ -13,10 +13,10 @@ import { Stage } from "stage";
 // How far the robot's hips may get from the middle of the picture, as shares of its height.
 const LONGEST_LAG = 0.15;
 const HIGHEST_HIPS = 0.08;
+const FARTHEST_LINK = 0.45; // likewise of any link's origin, which leaves room for a foot
 
 const stage = new Stage(byId("robot"), null);
-let framings;
-let legsSeenAt;
+let shownRobot;
 let idleRobot;
 let era = 0;
 
@@ -41,25 +41,43 @@ export async function showIdleRobot(id) {
 }
 
 function showNewRobot(robot) {
-  [framings, stage.actor, legsSeenAt] = [robot, robot.actor, undefined];
-  stage.show({ poses: robot.poses, centre: [0, 0, robot.whole.level], heading: 0, span: robot.whole.span });
+  shownRobot = robot;
+  stage.actor = robot.actor;
+  stage.show({ poses: robot.poses, centre: [0, 0, robot.level], heading: 0, span: robot.span });
   setText(byId("robot-name"), robot.title);
   lanes.reset(robot.lanes);
 }
 
-// The camera trails a robot that travels, and comes closer while the performer's legs are out of the picture.
-const showRobot = paced(({ robot, time, points, poses, centre: [x, y, z], floor_pitch: floorPitch }) => {
-  if (robot !== framings) return;
-  if (points.left_knee || points.right_knee || legsSeenAt === undefined) legsSeenAt = time;
-  const { level, span } = time - legsSeenAt < 2 ? framings.whole : framings.close;
+// The camera trails a robot that travels, and backs off at once where a foot or a hand would leave the picture.
+const showRobot = paced(({ robot, time, poses, centre: [x, y, z], floor_pitch: floorPitch }) => {
+  if (robot !== shownRobot) return;
+  const { level, span } = robot;
   const before = stage.scene;
   const share = 1 - Math.exp(-2.5 * clamp(time - (before.time ?? -Infinity), 0, 9));
   const trailing = sum([1 - share, before.centre], [share, [x, y, level]]);
   const lag = Math.hypot(trailing[0] - x, trailing[1] - y);
   const kept = Math.min(1, (LONGEST_LAG * span) / lag);
   const centre = [x + kept * (trailing[0] - x), y + kept * (trailing[1] - y), Math.max(trailing[2], z - HIGHEST_HIPS * span)];
-  return stage.showSoon({ time, poses, centre, floorPitch, heading: 0, span: before.span + share * (span - before.span) });
+  stage.scene = { time, poses, centre, floorPitch, heading: 0, span: before.span + share * (span - before.span) };
+  return stage.showSoon({ ...stage.scene, span: stage.scene.span * overflow(poses) });
 });
+
+// By how many times the links reach beyond the picture; 1 if they fit, or the viewer has zoomed in. A pose is 3 rows of 4.
+function overflow(poses) {
+  let farthest = 0;
+  for (let at = 0; at < poses.length; at += 12) {
+    const { x, y } = stage.project([poses[at + 3], poses[at + 7], poses[at + 11]]);
+    farthest = Math.max(farthest, Math.abs(x - 0.5), Math.abs(y - 0.5));
+  }
+  return stage.orbit.zoom > 1 ? 1 : clamp(farthest / FARTHEST_LINK || 1, 1, 1.5);
+}
+
+// A performer with no picture is seen from the side that the robot is seen from.
+function turned(points, heading, isMirror) {
+  const angle = (stage.orbit.azimuth - heading) * (isMirror ? -1 : 1);
+  const turn = ([across, down, towards]) => [0.5 + (across - 0.5) * Math.cos(angle) - towards * Math.sin(angle), down];
+  return Object.fromEntries(Object.entries(points).map(([joint, point]) => [joint, point.length > 2 ? turn(point) : point]));
+}
 
 function showNotes(notes, asides = []) {
   if (byId("notes").textContent === notes.join("")) return;
@@ -77,12 +95,12 @@ function showFigures({ fps, delay, gesture, confidence, notes, asides, can_nudge
   showNotes(notes, asides);
 }
 
-const showPerformer = paced(async ({ picture: jpeg, points, isMirror, era: mine }) => {
+const showPerformer = paced(async ({ picture: jpeg, points, heading, isMirror, era: mine }) => {
   const picture = jpeg && await createImageBitmap(new Blob([jpeg], { type: "image/jpeg" }));
   if (mine === era) {
     byId("curtain").hidden = true;
     if (picture) byId("camera").style.setProperty("--aspect", picture.width / picture.height);
-    drawSeen(byId("seen"), picture, points, isMirror);
+    drawSeen(byId("seen"), picture, turned(points, heading, isMirror), isMirror);
     lanes.draw();
   }
   picture?.close();
@@ -93,7 +111,7 @@ export function showStatus(status) {
   lanes.add(status.cues, status.time);
   showFigures(status);
   showLink("Live", "on");
-  showRobot({ ...status, robot: framings });
+  showRobot({ ...status, robot: shownRobot });
   return showPerformer({ ...status, era });
 }
 

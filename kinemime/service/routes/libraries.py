@@ -7,19 +7,22 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
+from kinemime.common.errors import InputError
 from kinemime.pipeline.learn.from_moves import teach_move
 from kinemime.primitives.learned import library as learned
 from kinemime.primitives.learned.performing import MOST_REPEATS, PlayOptions, score_of
 from kinemime.service.client_errors import NotFoundError
 from kinemime.service.components import Service
-from kinemime.service.request_models import Id, Name, RequestModel
+from kinemime.service.request_models import DEFAULT_LIBRARY, Id, Name, RequestModel
 from kinemime.service.routes.common import BYTES, OneFile, Undoable, binary_response
 from kinemime.service.routes.scores import SCORE_RESPONSE
-from kinemime.service.storage.library_versions import merged_with
+from kinemime.service.storage.library_versions import History, merged_with
 from kinemime.service.storage.store import StoredRecord
 from kinemime.service.storage.upload_files import file_name, file_name_for, save
 
 router = APIRouter(prefix="/api/libraries", tags=["libraries"])
+
+Expected = Annotated[str | None, Query(description="The edit that is meant. If another is next, nothing is done.")]
 
 
 class Gesture(BaseModel):
@@ -33,13 +36,21 @@ class Gesture(BaseModel):
 class Library(BaseModel):
     id: str
     name: str
+    created: str | None
     built_in: bool
+    can_delete: bool
     can_undo: bool
+    to_undo: str | None = Field(description="The edit that `undo` would take back, in words.")
+    to_redo: str | None
     gestures: list[Gesture]
+    counter_examples: int
 
 
-class NewLibrary(RequestModel):
+class LibraryName(RequestModel):
     name: Name
+
+
+class NewLibrary(LibraryName):
     copy_of: Id | None = None
 
 
@@ -86,6 +97,11 @@ def get_library(service: Service, id: str) -> Library:
     return _library_model(service.catalog.libraries.get(id))
 
 
+@router.patch("/{id}")
+def rename_library(service: Service, id: str, new: LibraryName) -> Library:
+    return _library_model(service.catalog.libraries.rename(id, new.name))
+
+
 @router.delete("/{id}", status_code=204)
 def delete_library(service: Service, id: str, undoable: Undoable = False) -> None:
     service.catalog.libraries.delete(id, undoable)
@@ -99,7 +115,10 @@ def download_library(service: Service, id: str) -> FileResponse:
 
 @router.post("/{id}/rename")
 def rename_gesture(service: Service, id: str, names: Renaming) -> Library:
-    _check_holds(service.catalog.libraries.editable(id), names.old)
+    library = service.catalog.libraries.editable(id)
+    _check_holds(library, names.old)
+    if names.new != names.old and names.new in _names_in(library):
+        raise InputError(f"There is already a gesture “{names.new}”. Choose another name, or remove that one first.")
     return _library_model(service.catalog.libraries.edit(id, learned.Library.renamed, names.old, names.new))
 
 
@@ -125,9 +144,15 @@ def save_move(service: Service, id: str, saved: SavedMove) -> Library:
 
 
 @router.post("/{id}/undo")
-def undo_edit(service: Service, id: str) -> Library:
-    """Takes back the last teaching, renaming, removal or merge."""
-    return _library_model(service.catalog.libraries.undo(id))
+def undo_edit(service: Service, id: str, expected: Expected = None) -> Library:
+    """Takes back the last edit of its gestures or counter-examples, whoever made it."""
+    return _library_model(service.catalog.libraries.undo(id, expected))
+
+
+@router.post("/{id}/redo")
+def redo_edit(service: Service, id: str, expected: Expected = None) -> Library:
+    """Makes the last edit that was undone again. A new edit ends that."""
+    return _library_model(service.catalog.libraries.redo(id, expected))
 
 
 @router.get("/{id}/score", response_class=Response, responses=SCORE_RESPONSE)
@@ -152,11 +177,26 @@ def _score_text(library: Path, gesture: str, play_options: PlayOptions) -> str:
 
 
 def _library_model(library: StoredRecord) -> Library:
-    newest, *earlier = library.metadata["versions"]
-    return Library(**library.summary, built_in=library.id == "starter", can_undo=bool(earlier), gestures=newest)
+    history = History.of(library)
+    is_built_in = library.id == "starter"
+    return Library(
+        **history.kept[0]._asdict(),
+        id=library.id,
+        name=library.name,
+        created=None if is_built_in else library.created,
+        built_in=is_built_in,
+        can_delete=not is_built_in and library.id != DEFAULT_LIBRARY,
+        can_undo=history.to_undo is not None,
+        to_undo=history.to_undo,
+        to_redo=history.to_redo,
+    )
+
+
+def _names_in(library: StoredRecord) -> list[str]:
+    return [gesture["name"] for gesture in History.of(library).kept[0].gestures]
 
 
 def _check_holds(library: StoredRecord, *names: str) -> None:
-    held = [gesture["name"] for gesture in library.metadata["versions"][0]]
+    held = _names_in(library)
     if missing := [name for name in names if name not in held]:
         raise NotFoundError(f"The library has no gesture {missing[0][:80]!r}. It has: {', '.join(held) or 'none'}.")

@@ -59,8 +59,8 @@ def page() -> HTMLResponse:
 
 
 @router.websocket("/socket")
-async def socket(service: Service, connection: WebSocket, client: ClientName = None) -> None:
-    await Client(connection, service.streams, client).run()
+async def socket(service: Service, connection: WebSocket, client: ClientName = None, key: ClientName = None) -> None:
+    await Client(connection, service.streams, client, key).run()
 
 
 @router.get("/health")

@@ -12,15 +12,15 @@ from pydantic_core import to_json
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from kinemime.common.errors import InputError
-from kinemime.primitives.learned.library import check_name
 from kinemime.service import metrics
 from kinemime.service.client_errors import error_message
 from kinemime.service.limits import LIMITS, TokenBucket
 from kinemime.service.logs import log
-from kinemime.service.socket_commands import Answer, Command, CommandHandler, Open, Teach, parse_command
-from kinemime.service.socket_messages import JsonObject, hello
+from kinemime.service.socket_commands import Answer, Command, CommandHandler, NotThis, Open, Teach, parse_command
+from kinemime.service.socket_messages import HEARTBEAT, HEARTBEAT_SECONDS, JsonObject, hello
 from kinemime.service.streams import worker_messages as messages
 from kinemime.service.streams.answering import stored_scores
+from kinemime.service.streams.lessons import Lessons
 from kinemime.service.streams.pool import StreamPool
 from kinemime.service.streams.server_stream import ServerStream
 from kinemime.service.streams.stream_settings import stream_settings
@@ -32,13 +32,20 @@ _MOST_UNSENT = 64
 
 
 class Client(CommandHandler):
-    def __init__(self, socket: WebSocket, pool: StreamPool, name: str | None) -> None:
-        """With a `name`, its planned robot is the one that it had on its last socket."""
+    def __init__(self, socket: WebSocket, pool: StreamPool, name: str | None, key: str | None = None) -> None:
+        """With a `name`, its planned robot is the one that it had on its last socket.
+
+        With a `key`, it replaces an earlier socket that gave both, whose end the server may not have noticed yet.
+        """
         self._socket = socket
         self._pool = pool
         self.name = name or secrets.token_hex(16)
         self.is_subscribed = False
         self._is_named = name is not None
+        self._key = (self.name, key) if key else None
+        self._is_replaced = False
+        self._tasks: list[asyncio.Task] = []
+        self._lessons: Lessons | None = None  # of the stream that was last taught, which may have closed
         self._sent_latch: JsonObject | None = None
         self._stream: ServerStream | None = None
         self._opening_task: asyncio.Task | None = None
@@ -65,6 +72,8 @@ class Client(CommandHandler):
 
     async def run(self) -> None:
         await self._socket.accept()
+        if self._key and (give_way := self._pool.replaceable.pop(self._key, None)):
+            give_way()
         if self._pool.sockets >= LIMITS.sockets:
             return await self._socket.close(_TRY_LATER, f"{LIMITS.sockets} sockets are open already. Close one.")
         self._pool.sockets += 1
@@ -72,16 +81,41 @@ class Client(CommandHandler):
         if self._is_named:
             self._send_latch()
             self._pool.stop_coordinator.listeners.add(self._send_latch)
-        writing = asyncio.create_task(self._write())
+        self._tasks = [asyncio.create_task(self._write())]
+        if self._key:
+            self._pool.replaceable[self._key] = self._give_way
+            self._tasks.append(asyncio.create_task(self._send_heartbeats()))
         try:
             await self._read()
         finally:
             self._pool.sockets -= 1
             self.on_close()
-            writing.cancel()
+            for task in self._tasks:
+                task.cancel()
+            if self._key and not self._is_replaced:
+                del self._pool.replaceable[self._key]
             self._pool.stop_coordinator.listeners.discard(self._send_latch)
             if not self._is_named:
                 self._pool.stop_coordinator.forget(self.name)
+
+    def _give_way(self) -> None:
+        """As if the client had left. What the network still holds for this socket, such as an `arm`, is not obeyed."""
+        self._is_replaced = True
+        self.on_close()
+        self.on_cancel()
+        for task in self._tasks:
+            task.cancel()
+        self._tasks = [asyncio.create_task(self._close_replaced())]
+
+    async def _close_replaced(self) -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):
+            await self._socket.close(reason="A newer socket has taken this one's place.")
+
+    async def _send_heartbeats(self) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            if not self._unsent:
+                self.send(HEARTBEAT)
 
     def _send_latch(self) -> None:
         reason = self._pool.stop_coordinator.latches.reason(self.name)
@@ -105,6 +139,8 @@ class Client(CommandHandler):
     async def _read(self) -> None:
         bucket = TokenBucket(LIMITS.messages_per_second)
         while (message := await self._socket.receive())["type"] == "websocket.receive":
+            if self._is_replaced:
+                return
             if not bucket.take():
                 await self._socket.close(
                     _POLICY_VIOLATION, f"The most is {LIMITS.messages_per_second} messages a second."
@@ -177,8 +213,11 @@ class Client(CommandHandler):
         self._open_stream().send_to_worker(messages.SetRecording(on))
 
     def on_teach(self, request: Teach) -> None:
-        check_name(request.name)
-        self._pool.run_in_background(self._teach(self._open_stream(), request))
+        self._lessons = self._open_stream().lessons
+        self._pool.run_in_background(self._lessons.start(request))
+
+    def on_not_this(self, request: NotThis) -> None:
+        self._open_stream().send_to_worker(messages.FindMisnamed(request))
 
     def on_answer(self, request: Answer) -> None:
         self._pool.run_in_background(self._answer(self._open_stream(), request))
@@ -187,10 +226,11 @@ class Client(CommandHandler):
         self.is_subscribed = True
 
     def on_finish(self) -> None:
-        self._open_stream().send_to_worker(messages.FinishLesson())
+        self._open_stream().lessons.finish()
 
     def on_cancel(self) -> None:
-        self._open_stream().send_to_worker(messages.CancelLesson())
+        if self._lessons:
+            self._lessons.cancel()
 
     def on_arm(self) -> None:
         stream = self._stream if self._stream and not self._stream.is_closing else None
@@ -235,13 +275,6 @@ class Client(CommandHandler):
                 self._send_error(error)
         if settings.is_hardware:
             self._pool.run_in_background(self._stop_if_silent(self._stream))
-
-    async def _teach(self, stream: ServerStream, command: Teach) -> None:
-        try:
-            await asyncio.to_thread(self._pool.catalog.libraries.editable, command.library)
-            stream.send_to_worker(messages.StartLesson(command))
-        except Exception as error:
-            self._send_error(error)
 
     async def _answer(self, stream: ServerStream, request: Answer) -> None:
         try:

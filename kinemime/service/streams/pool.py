@@ -34,6 +34,7 @@ class StreamPool:
         self.jobs = jobs
         self.server_settings = server_settings
         self.sockets = 0
+        self.replaceable: dict[tuple[str, str], Callable[[], None]] = {}  # ends a socket, by its client's name and key
         self.workers: list[WorkerEnd | None] = [None] * cores
         self.streams: dict[int, ServerStream] = {}
         self._numbers = itertools.count(1)

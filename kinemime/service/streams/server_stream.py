@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, assert_never
 
 from kinemime.common import clock
+from kinemime.common.errors import InputError
 from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service import metrics
@@ -14,8 +15,9 @@ from kinemime.service.jobs.queue import JobQueue
 from kinemime.service.logs import log
 from kinemime.service.socket_messages import JsonObject, safety_json
 from kinemime.service.storage.catalog import Catalog
-from kinemime.service.storage.library_versions import merged_with
 from kinemime.service.streams import worker_messages as messages
+from kinemime.service.streams.lessons import Lessons
+from kinemime.service.streams.misnaming import with_misnamed
 from kinemime.service.streams.recordings import store_recording
 from kinemime.service.streams.stream_settings import StreamSettings
 from kinemime.service.streams.worker_link import WorkerLink
@@ -66,6 +68,7 @@ class ServerStream:
         self._is_halted = False
         self._is_stop_unconfirmed = False
         self._recordings: set[Path] = set()
+        self.lessons = Lessons(pool.catalog, self.send_to_worker, listener.send, self._use_library)
         self.is_opened = False
         self.is_closing = False
         self.closed = asyncio.Event()
@@ -108,7 +111,11 @@ class ServerStream:
             case messages.SafetyChanged():
                 self._on_safety_changed(event.safety, event.latch_number)
             case messages.GestureLearned():
-                self._store_gesture(event.request.name, event.request.library, event.library_file)
+                self._pool.run_in_background(self.lessons.store(event.number, event.library_file))
+            case messages.LessonFailed():
+                self.lessons.fail(event.number, event.message)
+            case messages.MisnamedFound():
+                self._store_misnamed(event)
             case messages.RecordingStarted():
                 self._recordings.add(event.folder)
             case messages.RecordingEnded():
@@ -195,14 +202,17 @@ class ServerStream:
         if not self._is_stop_unconfirmed:
             self._show_safety(safety)
 
-    def _store_gesture(self, name: str, library_id: str, content: bytes) -> None:
+    def _use_library(self, id: str) -> None:
+        self.library = id
+
+    def _store_misnamed(self, found: messages.MisnamedFound) -> None:
+        library = found.request.library or self.library
+
         def store() -> JsonObject:
-            with self._pool.catalog.store.draft() as folder:
-                path = folder / "lesson.kmlib"
-                path.write_bytes(content)
-                self.library = library_id
-                self._pool.catalog.libraries.edit(library_id, merged_with, path)
-            return {"type": "learned", "name": name, "library": library_id}
+            if library is None:
+                raise InputError("This stream has no library. Name the one that is to keep the counter-example.")
+            self._pool.catalog.libraries.edit(library, with_misnamed, found.movement)
+            return {"type": "corrected", "name": found.request.name, "library": library}
 
         self._pool.run_in_background(self._store_and_reply(store))
 
@@ -219,6 +229,7 @@ class ServerStream:
     def _on_closed(self, reason: str | None) -> None:
         for folder in list(self._recordings):  # its worker has died
             self._store_recording(folder, reason)
+        self.lessons.close(reason)
         if reason:
             self._send_to_client({"type": "ended", "reason": reason})
         self.is_closing = True

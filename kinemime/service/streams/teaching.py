@@ -11,14 +11,22 @@ from kinemime.service.socket_commands import Teach
 class Teaching:
     """The gesture is learned into a library of its own. The server merges that, since others may edit meanwhile."""
 
-    def __init__(self, request: Teach) -> None:
+    def __init__(self, number: int, request: Teach) -> None:
+        self.number = number
         self.request = request
         self._folder = tempfile.TemporaryDirectory(prefix="kinemime-lesson-")
         self.lesson = Lesson(request.name, Path(self._folder.name) / "lesson.kmlib", request.repetitions)
 
     @property
     def progress(self) -> dict[str, object]:
-        return {"name": self.request.name, "shown": self.lesson.shown, "wanted": self.request.repetitions}
+        lesson = self.lesson
+        return {
+            "name": lesson.name,
+            "shown": lesson.shown,
+            "wanted": self.request.repetitions,
+            "advice": lesson.advice,
+            "idle_seconds": round(lesson.idle_seconds, 1),
+        }
 
     @property
     def is_over(self) -> bool:

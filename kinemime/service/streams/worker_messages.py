@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from kinemime.motion.features import Features
 from kinemime.pipeline.live.control.stop_switch import StopSwitch
 from kinemime.robots.safety.status import SafetyStatus
 from kinemime.service.limits import Capacity
-from kinemime.service.socket_commands import Answer, Teach
+from kinemime.service.socket_commands import Answer, NotThis, Teach
 from kinemime.service.socket_messages import JsonObject
 from kinemime.service.streams.stream_settings import StreamSettings
 
@@ -56,6 +57,7 @@ class UseLibrary:
 
 @dataclass
 class StartLesson:
+    number: int  # by which its outcome names it
     request: Teach
 
 
@@ -67,6 +69,11 @@ class FinishLesson:
 @dataclass
 class CancelLesson:
     pass
+
+
+@dataclass
+class FindMisnamed:
+    request: NotThis
 
 
 @dataclass
@@ -89,6 +96,7 @@ StreamRequest = (
     | StartLesson
     | FinishLesson
     | CancelLesson
+    | FindMisnamed
     | SetRecording
     | SetAnswer
 )
@@ -144,8 +152,20 @@ class SafetyChanged:
 
 @dataclass
 class GestureLearned:
-    request: Teach
+    number: int  # of the lesson
     library_file: bytes  # a library with this gesture alone
+
+
+@dataclass
+class LessonFailed:
+    number: int
+    message: JsonObject | None  # for the client; none if the lesson was cancelled or replaced
+
+
+@dataclass
+class MisnamedFound:
+    request: NotThis
+    movement: Features
 
 
 @dataclass
@@ -173,6 +193,8 @@ StreamEvent = (
     | ControlStarted
     | SafetyChanged
     | GestureLearned
+    | LessonFailed
+    | MisnamedFound
     | RecordingStarted
     | RecordingEnded
     | StreamClosed

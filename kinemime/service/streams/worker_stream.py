@@ -26,10 +26,12 @@ from kinemime.robots.robot import Robot
 from kinemime.service.client_errors import error_message
 from kinemime.service.limits import LIMITS
 from kinemime.service.page_messages import nudge_named, opening_message, status_message
+from kinemime.service.socket_commands import NotThis
 from kinemime.service.socket_messages import JsonObject, event_json, status_json
 from kinemime.service.streams import worker_messages as messages
 from kinemime.service.streams.answering import requested_interaction
 from kinemime.service.streams.frame_decoding import ClientClock, decode_picture, decode_pose
+from kinemime.service.streams.misnaming import NamedMovements
 from kinemime.service.streams.recordings import Recording
 from kinemime.service.streams.session_setup import load_library, open_session
 from kinemime.service.streams.stream_settings import StreamSettings
@@ -70,6 +72,8 @@ class WorkerStream:
         self._latch_number = 0
         self._sent_safety: messages.SafetyChanged | None = None
         self._teaching: Teaching | None = None
+        self._named = NamedMovements()
+        self._not_this: NotThis | None = None  # it waits until the movement is over
         self._recording: Recording | None = None
         self._library = settings.library
         self._answer: messages.SetAnswer | None = None  # the latest that was asked for
@@ -106,11 +110,14 @@ class WorkerStream:
                 self._use_library(request.path)
             case messages.StartLesson():
                 self._cancel_lesson()
-                self._teaching = Teaching(request.request)
+                self._teaching = Teaching(request.number, request.request)
             case messages.FinishLesson():
                 self._finish_lesson()
             case messages.CancelLesson():
                 self._cancel_lesson()
+            case messages.FindMisnamed():
+                self._not_this = request.request
+                self._send_misnamed()
             case messages.SetRecording():
                 self._set_recording(request.on)
             case messages.SetAnswer():
@@ -133,6 +140,7 @@ class WorkerStream:
                 )
                 self._session, self._robot, self._tracker = opened
                 self._session.subscribe(self._pass_event_on)
+                self._session.subscribe(self._named.note)
                 self._has_session = True
                 if self._stop_reason:
                     self._session.backend.switches.halt(self._stop_reason)
@@ -186,6 +194,7 @@ class WorkerStream:
         """With a reason, the stream has ended by itself."""
         if self._is_open:
             self._end_recording(None)
+            self._send_misnamed(has_ended=True)
             is_learned = self._teaching and (reason or self._teaching.is_over)
             self.handle(messages.FinishLesson() if is_learned else messages.CancelLesson())
         self._is_open = False
@@ -335,15 +344,24 @@ class WorkerStream:
     def _cancel_lesson(self) -> None:
         if teaching := self._teaching:
             self._teaching = None
-            self._run_in_background(teaching.cancel, lambda _: None)
+            self._run_in_background(teaching.cancel, lambda _: self._send(messages.LessonFailed(teaching.number, None)))
 
     def _finish_lesson(self) -> None:
-        if not (teaching := self._teaching):
-            raise InputError("Nothing is being taught.")
-        self._teaching = None
-        self._run_in_background(
-            teaching.finish, lambda file: self._send(messages.GestureLearned(teaching.request, file))
-        )
+        def outcome(teaching: Teaching) -> messages.GestureLearned | messages.LessonFailed:
+            try:
+                return messages.GestureLearned(teaching.number, teaching.finish())
+            except Exception as error:
+                return messages.LessonFailed(teaching.number, error_message(error, self._data_folder))
+
+        if teaching := self._teaching:
+            self._teaching = None
+            self._run_in_background(partial(outcome, teaching), self._send)
+
+    def _send_misnamed(self, has_ended: bool = False) -> None:
+        if (request := self._not_this) and (has_ended or not self._named.is_unfinished(request.name)):
+            self._not_this = None
+            with self._reporting_errors():
+                self._send(messages.MisnamedFound(request, self._named.last(request.name)))
 
     def _record_and_teach(self, pose: Pose) -> None:
         if recording := self._recording:
@@ -353,6 +371,8 @@ class WorkerStream:
                 self._end_recording(self._error_text(error))
             if recording.frames >= LIMITS.recorded_frames:
                 self._end_recording(f"A recording holds {LIMITS.recorded_frames:,} frames at most.")
+        self._named.add(pose.time, self._session.imitator.features)
+        self._send_misnamed()
         if self._teaching:
             with suppress(InputError):  # the lesson is then over, and finishing it reports the error
                 self._teaching.lesson.add(pose.time, self._session.imitator.features)
