@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-_VIDEO = "--tracker --hands --cameras"
+_VIDEO = "--person --tracker --hands --cameras"
 _DISTURBANCES = "--push --tilt --payload --delay --no-predictor --balance"
 _REAL_ROBOT = "--address --driver-option --arm --countdown --dry-run"
 # For each command, the groups' titles and their flags, in the order in which they are printed.

@@ -25,6 +25,7 @@ from kinemime.cli.options import (
     HandsOption,
     MirrorOption,
     PerformerOption,
+    PersonOption,
     RobotOption,
     StretchOption,
     ToleranceOption,
@@ -113,6 +114,7 @@ def live(
     tolerance: ToleranceOption = DEFAULT_TOLERANCE_DEGREES,
     tracker: TrackerOption = "onnx",
     hands: HandsOption = False,
+    person: PersonOption = None,
     cameras: CamerasOption = None,
     performer: PerformerOption = None,
     stretch: StretchOption = False,
@@ -156,6 +158,7 @@ def live(
             driver=choice,
             tracker=tracker,
             hands=hands,
+            person=person,
             library=None if lesson or library == "none" else library,
             lesson=lesson,
             mirror=mirror,
@@ -206,7 +209,7 @@ def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
     """Also says on standard error what is recognized, and what the performer is asked for, whenever that changes."""
     from kinemime.pipeline.live.reporter import FALLEN_NOTE
 
-    announced = {"fall": "", "lesson": "", "gesture": "", "answer": ""}
+    announced = {"fall": "", "lesson": "", "gesture": "", "answer": "", "people": ""}
 
     def announce(status: "LiveStatus") -> None:
         if show:
@@ -215,6 +218,7 @@ def _announcing(show: Show | None, lesson: "Lesson | None") -> Show:
             "lesson": lesson.prompt if lesson else "",
             "gesture": f"Seen: {status.gesture}" if status.gesture else "",
             "answer": status.answer.prompt if status.answer else "",
+            "people": status.people.hint if status.people else "",
             "fall": FALLEN_NOTE if FALLEN_NOTE in status.notes else "",
         }
         with suppress(OSError):  # the run goes on if nobody reads this any more

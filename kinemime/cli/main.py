@@ -26,6 +26,7 @@ from kinemime.cli.help_groups import GroupedCommand
 from kinemime.cli.learn import learn
 from kinemime.cli.library import library_app
 from kinemime.cli.live import live
+from kinemime.cli.people import people
 from kinemime.cli.play import play
 from kinemime.cli.recognize import recognize
 from kinemime.cli.robots import robots
@@ -52,6 +53,7 @@ app.command()(recognize)
 app.command()(find)
 app.add_typer(library_app, name="library")
 app.command()(track)
+app.command()(people)
 app.command()(compare)
 calibrate = typer.Typer(
     help="Measure cameras, a person or servos, and write a file that other commands take.", no_args_is_help=True

@@ -68,6 +68,10 @@ TrackerOption = Annotated[
     str, typer.Option("--tracker", metavar="NAME", help="Track people in video with onnx or mediapipe.")
 ]
 HandsOption = Annotated[bool, typer.Option("--hands", help="Track the fingers too, which takes over twice as long.")]
+PersonOption = Annotated[
+    int | None,
+    typer.Option("--person", metavar="N", help="Follow this one of several people. `kinemime people` numbers them."),
+]
 CamerasOption = Annotated[
     Path | None,
     typer.Option(

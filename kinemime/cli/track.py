@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from kinemime.cli.console import JsonOption, print_notes, print_result, progress_bars
-from kinemime.cli.options import CamerasOption, HandsOption, PerformerOption, TrackerOption
+from kinemime.cli.options import CamerasOption, HandsOption, PerformerOption, PersonOption, TrackerOption
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.interrupts import deferred_interrupts
 
@@ -25,6 +25,7 @@ def track(
         int | None, typer.Option(min=1, max=64, help="Threads to use. Default: every core, up to four.")
     ] = None,
     hands: HandsOption = False,
+    person: PersonOption = None,
     every_frame: Annotated[bool, typer.Option("--every-frame", help="Run the network on every frame.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -38,7 +39,11 @@ def track(
     _check_output(output, videos)
     calibration = load_calibrations(cameras, performer)
     video = videos[0]
-    take = VideoTake([VideoLandmarks(path, tracker, threads, hands, every_frame) for path in videos], *calibration)
+    views = [
+        VideoLandmarks(path, tracker, threads, hands, every_frame, person=None if index else person)
+        for index, path in enumerate(videos)
+    ]
+    take = VideoTake(views, *calibration)
     interrupted = False
     try:
         with deferred_interrupts() as interrupts, progress_bars() as progress, interrupts.allowed():

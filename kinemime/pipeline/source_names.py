@@ -1,8 +1,16 @@
-"""Tells a source's kind from its name: a file, a camera's number or a URL."""
+"""Tells a source's kind from its name: a file, a camera's number or a URL. Checks the choice of a person in it."""
 
 import re
+from numbers import Integral
+
+from kinemime.common.errors import InputError
 
 STANDARD_STREAM = "-"
+
+
+def check_person(person: int | None) -> None:
+    if person is not None and (not isinstance(person, Integral) or person < 1):
+        raise InputError(f"There is no person {person!r}. Give `person=` a whole number: the first person is 1.")
 
 
 def is_file(source: object) -> bool:

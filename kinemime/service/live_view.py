@@ -135,6 +135,10 @@ class LiveView:
         if self._newest and self._newest.nudge:
             self._newest.nudge(nudge_named(self._robot, name))
 
+    def choose_person(self, number: int) -> None:
+        if self._newest and self._newest.people:
+            self._newest.people.choose(number)
+
     @property
     def _switches(self) -> Switches | None:
         return self._newest.switches if self._newest else None
@@ -168,7 +172,7 @@ async def _send_heartbeats(browser: WebSocket) -> None:
 
 
 class _Viewer(CommandHandler):
-    """One browser. The command line has chosen the source and the robot, so it can only watch, stop, arm and nudge."""
+    """One browser. It can only watch, stop, arm, nudge and choose a person: the command line has chosen the rest."""
 
     def __init__(self, view: LiveView) -> None:
         self._view = view
@@ -187,6 +191,9 @@ class _Viewer(CommandHandler):
 
     def on_arm(self) -> None:
         self._view.arm()
+
+    def on_person(self, number: int) -> None:
+        self._view.choose_person(number)
 
     def on_nudge(self, name: str) -> None:
         self._view.nudge(name)

@@ -32,6 +32,9 @@ class ImitationOptions(RequestModel):
     mirror: bool = False
     tolerance_degrees: float = Field(default=DEFAULT_TOLERANCE_DEGREES, ge=0, le=90)
     hands: bool = Field(default=False, description="Track the fingers too.")
+    person: int | None = Field(
+        default=None, ge=1, le=10_000, description="Whom to follow: they count up as they appear, and from the left."
+    )
     cameras: Id | None = Field(default=None, description="A camera's calibration.")
     performer: Id | None = Field(default=None, description="A performer's calibration.")
     stretch: bool = Field(default=False, description="Widen the calibrated performer's range of motion to the robot's.")

@@ -58,6 +58,13 @@ class Nudge(RequestModel):
     name: Literal["push", "push sideways", "tilt", "level"]
 
 
+class ChoosePerson(RequestModel):
+    """Follows this one of the `people` in a status."""
+
+    type: Literal["person"]
+    number: int = Field(ge=1, le=10_000)
+
+
 class Teach(RequestModel):
     type: Literal["teach"]
     name: Name
@@ -98,7 +105,7 @@ class Answer(RequestModel):
     moves: list[Name | StoredScore] | None = Field(default=None, max_length=MOST_MOVES)
 
 
-Command = Open | Frame | Pose | Action | Nudge | Teach | NotThis | Record | Answer
+Command = Open | Frame | Pose | Action | Nudge | ChoosePerson | Teach | NotThis | Record | Answer
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])
 
 
@@ -129,6 +136,8 @@ class CommandHandler:
                 self.on_open(command)
             case Nudge():
                 self.on_nudge(command.name)
+            case ChoosePerson():
+                self.on_person(command.number)
             case Record():
                 self.on_record(command.on)
             case Teach():
@@ -168,6 +177,7 @@ class CommandHandler:
     def on_frame_time(self, seconds: float) -> None: ...
     def on_open(self, request: Open) -> None: ...
     def on_nudge(self, name: str) -> None: ...
+    def on_person(self, number: int) -> None: ...
     def on_record(self, on: bool) -> None: ...
     def on_teach(self, request: Teach) -> None: ...
     def on_not_this(self, request: NotThis) -> None: ...

@@ -25,6 +25,7 @@ def hello(mode: Literal["live", "serve"]) -> JsonObject:
 
 
 def status_json(status: LiveStatus) -> JsonObject:
+    places = status.people.places if status.people else {}
     return {
         "type": "status",
         "time": status.pose.time,
@@ -42,6 +43,8 @@ def status_json(status: LiveStatus) -> JsonObject:
         "notes": list(status.notes),
         "safety": safety_json(status.safety) if status.safety else None,
         "answer": asdict(status.answer) if status.answer else None,
+        "people": [{"number": number, "x": round(x, 4), "y": round(y, 4)} for number, (x, y) in places.items()],
+        "followed": status.people.followed if status.people else None,
     }
 
 

@@ -61,6 +61,7 @@ def convert_file(
     take: str | None = None,
     tracker: str = DEFAULT_TRACKER,
     hands: bool = False,
+    person: int | None = None,
     cameras: "Rig | Path | str | None" = None,
     performer: "Performer | Path | str | None" = None,
     start: float | None = None,

@@ -61,7 +61,7 @@ _TRANSCRIBED = "a recording that becomes a score or a robot's motion"
 
 # A field of `Settings` that has no line here cannot be used.
 SCOPES = {
-    **{name: _reading(name) for name in ("mapping", "body", "take", "tracker", "hands", "cameras")},
+    **{name: _reading(name) for name in ("mapping", "body", "take", "tracker", "hands", "person", "cameras")},
     "input_fps": _reading("fps"),
     "performer": Scope(
         f"video, or {_TRANSCRIBED}",

@@ -10,6 +10,7 @@ from kinemime.pipeline.calibrations import load_calibrations, range_map
 from kinemime.pipeline.formats.readers.reader_table import DEFAULT_TRACKER, check_span
 from kinemime.pipeline.performance import check_policy_options, check_practice, check_speed
 from kinemime.pipeline.practice.memory_store import memory_path
+from kinemime.pipeline.source_names import check_person
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.learned.performing import PlayOptions
 from kinemime.primitives.score.score import Score
@@ -38,6 +39,7 @@ class Settings:
     take: str | None = None
     tracker: str = DEFAULT_TRACKER
     hands: bool = False
+    person: int | None = None
     cameras: "Rig | Path | str | None" = None
     performer: "Performer | Path | str | None" = None
     start: float | None = None  # seconds on the input's clock; the outputs then start at 0
@@ -70,6 +72,7 @@ class Settings:
         """Refuses bad values before any long work."""
         tolerance_radians(self.tolerance_degrees)
         check_span(self.start, self.end)
+        check_person(self.person)
         check_speed(self.speed)
         _, performer = load_calibrations(self.cameras, self.performer)
         if performer is None:

@@ -140,6 +140,7 @@ class Take:
                 robot=settings.robot,
                 tracker=settings.tracker,
                 hands=settings.hands,
+                person=settings.person,
                 cameras=settings.cameras,
                 performer=settings.performer if self.is_video else None,
                 start=settings.start,

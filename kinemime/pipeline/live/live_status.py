@@ -14,6 +14,7 @@ from kinemime.robots.safety.status import SafetyStatus
 
 if TYPE_CHECKING:
     from kinemime.pipeline.live.answers.grading import Grade
+    from kinemime.pipeline.tracking.live_people import PeopleInView
 
 
 class Switches(Protocol):
@@ -77,3 +78,4 @@ class LiveStatus:
     safety: SafetyStatus | None = None  # at this frame
     switches: Switches | None = None
     answer: AnswerStatus | None = None  # None while the robot only imitates
+    people: "PeopleInView | None" = None  # None when the source is mocap

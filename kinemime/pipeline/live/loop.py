@@ -36,7 +36,7 @@ def run_live(
     vmc:// or natnet:// address.
 
     The `settings` are the fields of `LiveSettings`: `robot`, `driver`, `conditions`, `dry_run`, `countdown`, `tracker`,
-    `hands`, `cameras`, `performer`, `stretch`, `library`, `lesson`, `mirror`, `camera_delay` (seconds),
+    `hands`, `person`, `cameras`, `performer`, `stretch`, `library`, `lesson`, `mirror`, `camera_delay` (seconds),
     `tolerance_degrees`, `record`, `arm`, `learn`, `policy`, `respond`, `rules`, `take_turns`, `coach` and `emit`. One
     that would do nothing in this run is refused.
 

@@ -21,6 +21,7 @@ from kinemime.pipeline.video_source.multi_camera import MultiCameraFrames
 if TYPE_CHECKING:
     from kinemime.calibration.camera.rig import Rig
     from kinemime.calibration.performer.performer import Performer
+    from kinemime.pipeline.tracking.live_people import PeopleInView
 
 # A file's first frame is shown for this long before it plays, so that the robot's easing in costs none of the take.
 _LEAD_IN_TIMES = np.arange(-24, 0) / 30
@@ -38,6 +39,7 @@ class TrackingSettings(NamedTuple):
     hands: bool = False
     cameras: "Rig | None" = None
     performer: "Performer | None" = None
+    person: int | None = None
 
 
 class Observation(NamedTuple):
@@ -46,6 +48,7 @@ class Observation(NamedTuple):
     image_bgr: NDArray[np.uint8] | None = None
     image_points: Array | None = None  # (joints, 2), as fractions of the picture's width and height
     performer: int | None = None  # the tracker's number for this person
+    people: "PeopleInView | None" = None
     is_exact: bool = False  # from mocap, in which a pose that repeats is a hold and not a frozen sensor
     is_lead_in: bool = False  # a file's first frame, shown before the file plays
     is_last_lead_in: bool = False  # the file starts to play when the next frame is asked for
@@ -106,7 +109,12 @@ class FrameTracker:
         from kinemime.pipeline.tracking.tracker import Tracker
 
         self._tracker = Tracker(
-            tracking.tracker, hands=tracking.hands, cameras=tracking.cameras, performer=tracking.performer, source=name
+            tracking.tracker,
+            hands=tracking.hands,
+            person=tracking.person,
+            cameras=tracking.cameras,
+            performer=tracking.performer,
+            source=name,
         )
         self._last_time = 0.0
         self._last_step = 0.0
@@ -128,7 +136,9 @@ class FrameTracker:
         self._last_step = frame.time - self._last_time
         self._last_time = frame.time
         tracked = self._tracker.track(frame)
-        return Observation(tracked.pose, frame.arrived, frame.image_bgr, tracked.image_points, tracked.performer)
+        return Observation(
+            tracked.pose, frame.arrived, frame.image_bgr, tracked.image_points, tracked.performer, tracked.people
+        )
 
 
 def _on_time(times: Array) -> Iterator[tuple[int, float]]:
@@ -218,6 +228,7 @@ class _Triangulated:
             list(map(source_name, sources)),
             tracking.tracker,
             hands=tracking.hands,
+            person=tracking.person,
             performer=tracking.performer,
         )
         self._shown: Frame | None = None
@@ -250,7 +261,7 @@ class _Triangulated:
         arrived = max(frame.arrived for frame in frames if frame)
         self._shown = shown = frames[0] or self._shown
         image = shown.image_bgr if shown and shown.arrived > arrived - _STALE_PICTURE_SECONDS else None
-        return Observation(tracked.pose, arrived, image, tracked.image_points, tracked.performer)
+        return Observation(tracked.pose, arrived, image, tracked.image_points, tracked.performer, tracked.people)
 
 
 def _lead_in(sources: Sequence[VideoSource], track: Callable[[list[Frame]], Observation]) -> Iterator[Observation]:

@@ -67,6 +67,8 @@ class LiveReporter:
         seconds = self._arrivals[-1] - self._arrivals[0]
         self._shown_cues = {cue.part: self._since_it_began(cue) for cue in self._imitator.cues}
         hints = self._hints.update(observation.pose, observation.image_bgr, observation.image_points)
+        if observation.people and observation.people.hint:
+            hints = [observation.people.hint]
         notes = [*prompts, *([FALLEN_NOTE] if self._has_fallen else []), *hints]
         gesture = self._imitator.gesture
         return LiveStatus(
@@ -87,6 +89,7 @@ class LiveReporter:
             safety=backend.switches.safety,
             switches=backend.switches,
             answer=answer,
+            people=observation.people,
         )
 
     def _since_it_began(self, cue: Cue) -> Cue:

@@ -64,7 +64,7 @@ class LiveSession:
             raise InputError(f"The camera's delay must be from 0 to {MAX_DELAY_SECONDS * 1000:.0f} ms.")
         self.settings = settings
         rig, performer = load_calibrations(settings.cameras, settings.performer)
-        self.tracking = TrackingSettings(settings.tracker, settings.hands, rig, performer)
+        self.tracking = TrackingSettings(settings.tracker, settings.hands, rig, performer, settings.person)
         sources = source_list(sources)
         self.source = any_live_source(sources, self.tracking) if sources else None
 

@@ -36,6 +36,7 @@ SCOPES = {
     "countdown": _REAL,
     "tracker": _PICTURES,
     "hands": _PICTURES,
+    "person": _PICTURES,
     "cameras": _PICTURES,
     "performer": _ANY_RUN,
     "stretch": _ANY_RUN,

@@ -80,6 +80,7 @@ class LiveSettings(RobotSettings):
 
     tracker: str = "onnx"
     hands: bool = False  # track the fingers too
+    person: int | None = None  # whom to follow, numbered from 1 as they appear and from left to right
     cameras: "Rig | Path | str | None" = None  # a camera calibration, through which several sources are triangulated
     performer: "Performer | Path | str | None" = None  # a performer calibration
     stretch: bool = False  # widen that performer's range of motion to the robot's
@@ -130,6 +131,7 @@ class LiveKeywords(_RobotKeywords, total=False):
     driver: DriverChoice | str | None
     tracker: str
     hands: bool
+    person: int | None
     cameras: "Rig | Path | str | None"
     performer: "Performer | Path | str | None"
     stretch: bool

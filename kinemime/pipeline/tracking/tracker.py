@@ -1,6 +1,6 @@
 """Live tracking: one clean pose for each camera frame, from that frame and earlier ones only."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from kinemime.motion.body import Motion, Pose
 from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner, warm_up_cleaning
 from kinemime.pipeline.tracking.cleaning.live_travel import CameraTravel
 from kinemime.pipeline.tracking.cleaning.priors import Priors, camera_of
+from kinemime.pipeline.tracking.live_people import LivePeople, PeopleInView
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.video_source import Frame
 
@@ -27,6 +28,7 @@ class TrackedPose:
     pose: Pose
     image_points: Array  # (joints, 2) fractions of the image's width and height; NaN where unseen, and for fingers
     performer: int | None = None  # a new number for each new person
+    people: PeopleInView | None = None
 
 
 class Tracker:
@@ -35,7 +37,7 @@ class Tracker:
     Poses are in metres with z up. They face +x when the performer faces the camera, and travel from the origin while
     the feet are in view and the camera is fixed. `name` chooses the landmark backend, and `hands` adds the fingers.
     `cameras` holds this camera's calibration; if it holds several, `source` picks one by name. `performer` gives
-    calibrated bone lengths.
+    calibrated bone lengths. `person` chooses among several, numbered from 1 as they appear and from left to right.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Tracker:
         threads: int = 1,
         *,
         hands: bool = False,
+        person: int | None = None,
         cameras: Rig | None = None,
         performer: "Performer | None" = None,
         source: object = "this video",
@@ -51,6 +54,7 @@ class Tracker:
         if cameras:
             camera_of(cameras, source)  # raises if the source names none of them
         self._backend = LandmarkBackend(name, threads, hands)
+        self._people = LivePeople(self._backend, person)
         self.joints = self._backend.joints
         self._priors = lru_cache(1)(partial(Priors.of, cameras, source, performer=performer))
         self._cleaner_key: tuple[int, Size] | None = None
@@ -58,7 +62,7 @@ class Tracker:
 
     @property
     def notes(self) -> list[str]:
-        return self._travel.notes
+        return self._people.notes + self._travel.notes
 
     def warm_up(self) -> None:
         """Loads the networks and kernels now, so that the first frame is not slow."""
@@ -76,14 +80,17 @@ class Tracker:
         """The pose in this frame. With nobody in it, every joint is NaN and has confidence 0."""
         priors = self._priors(frame.size)
         detection = self._backend.find(frame)
+        people = self._people.update(frame, detection)
         if detection is None or not detection.confirmed:
-            return TrackedPose(Pose.nobody(frame.time, self.joints), np.full((len(self.joints), 2), np.nan))
+            return TrackedPose(
+                Pose.nobody(frame.time, self.joints), np.full((len(self.joints), 2), np.nan), None, people
+            )
         if (detection.performer, frame.size) != self._cleaner_key:
             self._cleaner_key = (detection.performer, frame.size)
             self._cleaner = Cleaner(bidirectional=False, priors=priors)
             self._travel.restart()
         body = self._travel.follow(self._cleaner.clean([detection]), frame, detection, priors)
-        return tracked_pose(body, frame.time, self.joints, detection.performer)
+        return replace(tracked_pose(body, frame.time, self.joints, detection.performer), people=people)
 
 
 def tracked_pose(body: Body, time: float, joints: tuple[str, ...], performer: int) -> TrackedPose:

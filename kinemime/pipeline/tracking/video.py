@@ -37,6 +37,7 @@ def track_video(
     tracker: str = "onnx",
     threads: int | None = None,
     hands: bool = False,
+    person: int | None = None,
     every_frame: bool = False,
     start: float | None = None,
     end: float | None = None,
@@ -47,9 +48,13 @@ def track_video(
     Several videos are views of one take, and are triangulated with the calibration in `cameras`. `performer` gives
     calibrated bone lengths, and `hands` adds the fingers. `threads` defaults to the number of cores, up to four.
     `every_frame` runs the network even on frames that could be interpolated. `start` and `end`, in seconds, track
-    only a span, which keeps its times.
+    only a span, which keeps its times. `person` chooses whom to follow in the first video, by their number from 1:
+    people are numbered as they appear, and from left to right if they appear together.
     """
-    videos = [VideoLandmarks(Path(path), tracker, threads, hands, every_frame, start, end) for path in paths]
+    videos = [
+        VideoLandmarks(Path(path), tracker, threads, hands, every_frame, start, end, None if index else person)
+        for index, path in enumerate(paths)
+    ]
     take = VideoTake(videos, *load_calibrations(cameras, performer))
     take.track(progress)
     return take.motion()
@@ -81,12 +86,13 @@ class VideoTake:
             video.track(progress, f"Tracking {video.path.name}" if len(self._videos) > 1 else "Tracking")
         if len(self._videos) > 1:
             self._retrack_unmatched_views(progress)
+        self._videos[0].note_whom_it_followed(progress)
 
     def _retrack_unmatched_views(self, progress: Progress) -> None:
         """A view that matches no other may have tracked a bystander. The first view is retried last."""
         matched = self._matched_views()
         for index, video in reversed(list(enumerate(self._videos))):
-            if index not in matched and video.people():
+            if index not in matched and video.people() and not video.person:
                 before = video.frames, video.camera_motion
                 try:
                     video.track_another_person(progress)
@@ -111,6 +117,7 @@ def motion_from_landmarks(videos: Sequence[CameraLandmarks], rig: Rig | None, pe
     """Cleans one camera's landmarks, or triangulates those of several."""
     views, paths, named_cameras = _views(videos, rig) if len(videos) > 1 else ({}, [], None)
     notes = [f"Nobody was found in {video.path}." for i, video in enumerate(videos) if views and i not in views]
+    notes += videos[0].notes
     if rig and len(views) > 1:
         clocks = [videos[index].times for index in views]
         take = triangulate_take(rig, paths, named_cameras, clocks, list(views.values()), bones_of(performer))
@@ -163,8 +170,11 @@ def _from_one_camera(
     positions[is_empty] = np.nan
     if moved:
         notes.append("The camera moves, so the performer's path cannot be told and they stay on the spot.")
-    if len(people) > 1:
-        notes.append(f"It follows {len(people)} people in turn, or one who left and came back.")
+    if len(people) > 1 and not video.person:
+        notes.append(
+            f"It follows {len(people)} people in turn, or one who left and came back. Choose one with `person=`; "
+            "`kinemime people` shows their numbers."
+        )
     return times, positions, confidence
 
 

@@ -15,12 +15,14 @@ import numpy as np
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress
+from kinemime.pipeline.source_names import check_person
 from kinemime.pipeline.tracking.cleaning.camera_motion import CameraMotionDetector
 from kinemime.pipeline.tracking.cleaning.camera_view import View, ViewBuilder
 from kinemime.pipeline.tracking.cleaning.cleaner import warm_up_cleaning
 from kinemime.pipeline.tracking.frame_skipping import find_skipping_frames
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
+from kinemime.pipeline.tracking.video_people import VideoPeople
 from kinemime.pipeline.video_source import Frame, read_frames
 from kinemime.pipeline.video_source.decoding import count_frames, video_duration
 
@@ -29,6 +31,11 @@ MAX_SECONDS = 2 * 3600
 MAX_FRAMES = 220_000
 MAX_FRAMES_OF_VIEWS = 180_000  # in all views together
 _MAX_USEFUL_THREADS = 4
+_COUNT_INTERVAL = 3.0  # seconds between looks for a second person
+_NUMBERING_SECONDS = 1.5  # for which someone must be seen to have a number
+_LATEST_NUMBERING = (
+    60.0  # seconds; numbers count from the file's beginning, which is not worth reading for a later span
+)
 
 
 class CameraLandmarks:
@@ -39,6 +46,8 @@ class CameraLandmarks:
         self.backend = backend
         self.camera_motion = CameraMotionDetector()
         self.frames: list[tuple[float, Landmarks | None]] = []
+        self.person: int | None = None  # who was chosen
+        self.notes: list[str] = []
 
     def add(self, frame: Frame, detection: Landmarks | None) -> None:
         self.frames.append((frame.time, None if detection is None else _as_float32(detection)))
@@ -88,7 +97,9 @@ class VideoLandmarks(CameraLandmarks):
         every_frame: bool = False,
         start: float | None = None,
         end: float | None = None,
+        person: int | None = None,
     ) -> None:
+        check_person(person)
         self._start = max(start or 0.0, 0.0)
         self._end = math.inf if end is None else end
         whole = video_duration(path)
@@ -110,6 +121,11 @@ class VideoLandmarks(CameraLandmarks):
         )
         super().__init__(path, self._new_backend())
         warm_up_cleaning(self.backend.warm_up())
+        self._beside_another: Landmarks | None = None  # the performer, when someone else was first seen too
+        self._next_count = -math.inf
+        self.person = person
+        if person:
+            self.backend.follow(lambda time: self._people.guidance(person, time))
 
     def track_another_person(self, progress: Progress) -> None:
         """Tracks the video again, excluding the person who was tracked the first time."""
@@ -118,17 +134,43 @@ class VideoLandmarks(CameraLandmarks):
             [(seconds, detection.region) for seconds, detection in self.frames if detection and detection.region]
         )
         self.frames = []
+        self._beside_another = None
         self.camera_motion = CameraMotionDetector()
         self.track(progress, f"Looking for someone else in {self.path.name}")
 
     def track(self, progress: Progress, stage: str = "Tracking") -> None:
+        if self.person:
+            self._people: VideoPeople = VideoPeople(self.path, self._end + _NUMBERING_SECONDS, progress)
+            self._people.check(self.person, self._start, self._end)
         with (
             closing(read_frames(self.path, threads=self._threads, start=self._start, end=self._end)) as frames,
             closing(find_skipping_frames(self.backend, frames, self._threads, self._every_frame)) as results,
         ):
             for frame, detection in results:
                 self.add(frame, detection)
+                self._count(frame, detection)
                 progress(stage, frame.time - self._start, self._duration)
+
+    def note_whom_it_followed(self, progress: Progress) -> None:
+        """Adds a note if there was a choice of people, and none was made."""
+        if not ((performer := self._beside_another) and (region := performer.region)):
+            return
+        number = None
+        if performer.time < _LATEST_NUMBERING:
+            people = VideoPeople(self.path, performer.time + _NUMBERING_SECONDS, progress)
+            number = people.look_at(performer.time).number_at(region)
+        side = ("on the left", "in the middle", "on the right")[min(max(int(3 * region.x / performer.size[0]), 0), 2)]
+        self.notes.append(
+            f"It shows several people, and {f'person {number}' if number else 'one'} was followed, who is {side} at "
+            f"{performer.time:.1f} s. Choose another with `person=`; `kinemime people` shows their numbers."
+        )
+
+    def _count(self, frame: Frame, detection: Landmarks | None) -> None:
+        is_due = not (self.person or self._beside_another) and frame.time >= self._next_count
+        if is_due and detection and detection.confirmed and detection.region:
+            self._next_count = frame.time + _COUNT_INTERVAL
+            if self.backend.sees_another(frame, detection.region):
+                self._beside_another = detection
 
 
 def check_length(videos: Sequence[Path], hands: bool, share: float = 1.0) -> None:

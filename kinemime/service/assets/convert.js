@@ -56,7 +56,7 @@ async function convertFiles(files) {
     robot: byId("convert-robot").value, library: byId("convert-library").value || null,
     mirror: byId("convert-mirror").checked, simulate: byId("convert-physics").checked,
     cameras: calibrations.camera.value || null, performer: calibrations.performer.value || null,
-    stiffness: calibrations.stiffness.value || null,
+    stiffness: calibrations.stiffness.value || null, person: byId("convert-person").valueAsNumber || null,
   };
   const inputs = files.filter((file) => hasEnding(file, catalog.service.inputs));
   const used = new Set([...inputs, ...inputs.flatMap((input) => companionsOf(input, files))]);

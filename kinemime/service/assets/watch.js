@@ -7,6 +7,7 @@ import * as lanes from "lanes";
 import { send, showLink } from "link";
 import { clamp, sum } from "numbers";
 import { paced } from "pacing";
+import { showPeople } from "people";
 import { drawSeen } from "seen";
 import { Stage } from "stage";
 
@@ -29,6 +30,7 @@ export function showCurtain(title, advice, { offers = false } = {}) {
   curtain.querySelector(".buttons").hidden = !offers;
   byId("gesture").hidden = byId("figures").hidden = byId("nudges").hidden = true;
   drawSeen(byId("seen"), null, {});
+  showPeople({});
   showNotes([]);
   if (byId("link").textContent === "Live") showLink("Connected", "on");
 }
@@ -95,12 +97,13 @@ function showFigures({ fps, delay, gesture, confidence, notes, asides, can_nudge
   showNotes(notes, asides);
 }
 
-const showPerformer = paced(async ({ picture: jpeg, points, heading, isMirror, era: mine }) => {
+const showPerformer = paced(async ({ picture: jpeg, points, people, followed, heading, isMirror, era: mine }) => {
   const picture = jpeg && await createImageBitmap(new Blob([jpeg], { type: "image/jpeg" }));
   if (mine === era) {
     byId("curtain").hidden = true;
     if (picture) byId("camera").style.setProperty("--aspect", picture.width / picture.height);
     drawSeen(byId("seen"), picture, turned(points, heading, isMirror), isMirror);
+    showPeople({ people, followed, isMirror }, picture ? picture.width / picture.height : 1);
     lanes.draw();
   }
   picture?.close();

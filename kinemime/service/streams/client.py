@@ -209,6 +209,9 @@ class Client(CommandHandler):
     def on_nudge(self, name: str) -> None:
         self._open_stream().send_to_worker(messages.NudgeRobot(name))
 
+    def on_person(self, number: int) -> None:
+        self._open_stream().send_to_worker(messages.FollowPerson(number))
+
     def on_record(self, on: bool) -> None:
         self._open_stream().send_to_worker(messages.SetRecording(on))
 

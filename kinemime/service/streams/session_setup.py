@@ -57,6 +57,7 @@ def _live_settings(settings: StreamSettings, robot: Robot) -> LiveSettings:
         server.driver,
         dry_run=server.dry_run,
         hands=request.hands,
+        person=request.person,
         cameras=settings.cameras,
         performer=settings.performer,
         stretch=request.stretch,

@@ -51,6 +51,11 @@ class NudgeRobot:
 
 
 @dataclass
+class FollowPerson:
+    number: int
+
+
+@dataclass
 class UseLibrary:
     path: Path
 
@@ -92,6 +97,7 @@ StreamRequest = (
     ProcessFrame
     | SendNextStatus
     | NudgeRobot
+    | FollowPerson
     | UseLibrary
     | StartLesson
     | FinishLesson

@@ -20,6 +20,7 @@ from kinemime.pipeline.live.live_status import LiveStatus
 from kinemime.pipeline.live.loop import run_loop
 from kinemime.pipeline.live.pose_sources import FrameTracker, Observation
 from kinemime.pipeline.live.session import LiveSession
+from kinemime.pipeline.tracking.live_people import PeopleInView
 from kinemime.pipeline.video_source import Frame
 from kinemime.primitives.learned.library import Library
 from kinemime.robots.robot import Robot
@@ -68,6 +69,7 @@ class WorkerStream:
         self._wants_status = False
         self._clock = ClientClock()
         self._dropped = 0
+        self._people: PeopleInView | None = None
         self._stop_reason: str | None = None
         self._latch_number = 0
         self._sent_safety: messages.SafetyChanged | None = None
@@ -106,6 +108,8 @@ class WorkerStream:
                 self._wants_status = True
             case messages.NudgeRobot():
                 self._nudge(request.name)
+            case messages.FollowPerson():
+                self._follow_person(request.number)
             case messages.UseLibrary():
                 self._use_library(request.path)
             case messages.StartLesson():
@@ -265,6 +269,7 @@ class WorkerStream:
                 self._record_and_teach(observation.pose)
             encoding = clock.now()
             status = self._session.status()
+            self._people = status.people
             message = self._encoded(status) if self._wants_status else None
             self._wants_status = False
             now = clock.now()
@@ -272,6 +277,13 @@ class WorkerStream:
             self._send(messages.FrameDone(message, {} if observation.is_repeat else stage_seconds))
         except Exception as error:
             self._fail(error)
+
+    def _follow_person(self, number: int) -> None:
+        if self._people is None:
+            raise InputError(
+                'This stream has shown no picture to choose a person in. Send one, or open it with "person".'
+            )
+        self._people.choose(number)
 
     def _encoded(self, status: LiveStatus) -> str | bytes:
         request = self._settings.request

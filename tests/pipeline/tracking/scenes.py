@@ -1,5 +1,6 @@
 """Drawn performers whose true movement is known."""
 
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,18 @@ from tests.movements import RAISED, smooth_step, standing
 SIZE = (640, 480)
 FRONT = Camera((3.4, 0.0, 1.0), (0.0, 0.0, 1.0), 50)
 LAPTOP = Camera((1.1, 0.0, 1.5), (0.0, 0.0, 1.5), 45)
+
+
+class AtOnce:
+    """In place of a thread, since a replay does not wait for one."""
+
+    def __init__(self, _):
+        pass
+
+    def submit(self, work, *arguments):
+        future = Future()
+        future.set_result(work(*arguments))
+        return future
 
 
 def need_models():

@@ -1,6 +1,5 @@
 """Several views, on landmarks made by projecting a known body."""
 
-from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +17,7 @@ from kinemime.pipeline.tracking.networks import landmarks as marks
 from kinemime.pipeline.tracking.video import motion_from_landmarks
 from kinemime.pipeline.video_source import Frame
 from tests.calibration.camera.studio import FRONT, REAR, SIDE, arm_error, camera_at, dancing, findings
+from tests.pipeline.tracking.scenes import AtOnce
 
 TRUTH = dancing()
 GOOD = 4.0  # degrees
@@ -158,24 +158,13 @@ class Replay:
     """A backend whose frames hold what is found in them."""
 
     joints = MANNEQUIN_JOINTS
+    networks = None
 
     def __init__(self, *_):
         pass
 
     def find(self, frame):
         return replace(frame.image_bgr, time=frame.time)
-
-
-class AtOnce:
-    """In place of a thread, since a replay does not wait for one."""
-
-    def __init__(self, _):
-        pass
-
-    def submit(self, work, *arguments):
-        future = Future()
-        future.set_result(work(*arguments))
-        return future
 
 
 def live(monkeypatch, cameras, late=0, lost=(0, 0, 0), truth=TRUTH):

@@ -33,10 +33,11 @@ READING_OPTIONS = {
     "take": "files that hold several animations, takes or people",
     "tracker": "video",
     "hands": "video",
+    "person": "video; in a motion file, `take=` chooses among people",
     "cameras": "video",
     "performer": "video",
 }
-_VIDEO_OPTIONS = ("tracker", "hands", "cameras", "performer")
+_VIDEO_OPTIONS = ("tracker", "hands", "person", "cameras", "performer")
 DEFAULT_TRACKER = "onnx"
 
 
@@ -78,6 +79,7 @@ def load(
     robot: "Robot | Path | str | None" = None,
     tracker: str = DEFAULT_TRACKER,
     hands: bool = False,
+    person: int | None = None,
     cameras: "Rig | Path | str | None" = None,
     performer: "Performer | Path | str | None" = None,
     start: float | None = None,
@@ -90,6 +92,7 @@ def load(
     or SMPL model that the file's angles belong to. `fps` is the rate of a file that states none, or a wrong one.
     `take` names one of several animations or people in a file. `robot` is tried for joint angles that have no `body`.
     `tracker`, `hands` (fingers) and the calibrations of `cameras` and `performer` are for videos.
+    So is `person`, which chooses among several, numbered from 1 as they appear and from left to right.
     `start` and `end` keep a span, in seconds on the file's clock. Of a video, only that span is tracked.
     An option that would do nothing for this file is refused.
     """
@@ -98,6 +101,7 @@ def load(
     check_span(start, end)
     given: dict[str, object] = {"mapping": mapping, "body": body, "fps": fps is not None, "take": take is not None}
     given |= {"tracker": tracker != DEFAULT_TRACKER, "hands": hands, "cameras": cameras, "performer": performer}
+    given["person"] = person is not None
     check_reading_options([path], [name for name, value in given.items() if value])
     if path.suffix.lower() in VIDEO_ENDINGS:
         from kinemime.pipeline.tracking.video import track_video
@@ -108,6 +112,7 @@ def load(
             performer=performer,
             tracker=tracker,
             hands=hands,
+            person=person,
             start=start,
             end=end,
             progress=progress,

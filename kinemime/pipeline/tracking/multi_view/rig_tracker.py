@@ -17,6 +17,7 @@ from kinemime.pipeline.tracking.cleaning.camera_view import View, ViewBuilder
 from kinemime.pipeline.tracking.cleaning.cleaner import Body, Cleaner, warm_up_cleaning
 from kinemime.pipeline.tracking.cleaning.live_travel import LiveTravel
 from kinemime.pipeline.tracking.cleaning.priors import Priors, bones_of
+from kinemime.pipeline.tracking.live_people import LivePeople, PeopleInView
 from kinemime.pipeline.tracking.multi_view.rig_cleaning import SKELETON_JOINTS, RigCleaner
 from kinemime.pipeline.tracking.multi_view.rig_monitor import RigMonitor
 from kinemime.pipeline.tracking.multi_view.rig_offline import match_rig, rig_cameras
@@ -43,6 +44,7 @@ class RigTracker:
 
     Poses are in metres with z up. They travel from the origin, and face +x when the performer faces the first camera.
     `sources` name the views, as `track_video`'s files do. Until two views match, one camera is used, with no travel.
+    `person` chooses among those whom the first camera sees.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class RigTracker:
         name: str = "onnx",
         *,
         hands: bool = False,
+        person: int | None = None,
         performer: "Performer | None" = None,
     ) -> None:
         self._named_cameras = rig_cameras(cameras, sources)
@@ -60,6 +63,8 @@ class RigTracker:
         self._sources = sources
         self._bones = bones_of(performer)
         self._backends = [LandmarkBackend(name, 1, hands) for _ in sources]
+        self._people = LivePeople(self._backends[0], person)
+        self._in_view: PeopleInView | None = None
         self._threads = ThreadPoolExecutor(len(sources))
         self.joints = self._backends[0].joints
         self._view_builders: dict[int, tuple[int, ViewBuilder]] = {}
@@ -89,7 +94,7 @@ class RigTracker:
             return [f"The views never fitted {self._rig.source}, so one camera did the work. Calibrate them again."]
         share = self._single_view_frames / max(self._frames_seen, 1)
         alone = [f"Only one camera had the performer in {share:.0%} of the frames."] if share > 0.1 else []
-        return self._placement_notes + alone
+        return self._people.notes + self._placement_notes + alone
 
     def warm_up(self) -> None:
         """Loads the networks and kernels now, so that the first frame is not slow."""
@@ -104,6 +109,8 @@ class RigTracker:
         self._now = max(*(frame.time for frame in given.values()), self._now + 1e-3)
         detections = self._threads.map(lambda index: self._backends[index].find(given[index]), given)
         for index, detection in zip(given, list(detections), strict=True):
+            if index == 0:
+                self._in_view = self._people.update(given[0], detection)
             if detection and detection.confirmed:
                 self._observe(index, detection)
         if self._now >= self._next_matching:
@@ -111,16 +118,20 @@ class RigTracker:
         self._place_moved_cameras()
         fresh = [index for index in sorted(self._views) if self._views[index].time[-1] > self._now - _STALE]
         matched = [index for index in fresh if index in self._matches]
+        if self._people.chosen and 0 not in fresh and not self._tracks & {self._track_of(index) for index in matched}:
+            fresh = []  # another camera alone cannot tell who was chosen
         body = None
         used = 0
         if fresh:
             self._update_identity(matched or fresh[:1])
             body, used = self._fuse(matched) if matched else (self._travel.hold(self._one_camera(fresh[0])), 1)
         if body is None:
-            return TrackedPose(Pose.nobody(self._now, self.joints), np.full((len(self.joints), 2), np.nan))
+            return TrackedPose(
+                Pose.nobody(self._now, self.joints), np.full((len(self.joints), 2), np.nan), None, self._in_view
+            )
         self._frames_seen += 1
         self._single_view_frames += used < 2
-        return tracked_pose(body, self._now, self.joints, self._performer)
+        return replace(tracked_pose(body, self._now, self.joints, self._performer), people=self._in_view)
 
     def _observe(self, index: int, detection: Landmarks) -> None:
         if index not in self._view_builders or self._view_builders[index][0] != detection.performer:
@@ -134,9 +145,12 @@ class RigTracker:
         self._views[index] = view
         self._regions[index] = detection.region
 
+    def _track_of(self, index: int) -> tuple[int, int]:
+        return index, self._view_builders[index][0]
+
     def _update_identity(self, views: list[int]) -> None:
         """It is the same performer for as long as any camera's track of them goes on."""
-        tracks = {(index, self._view_builders[index][0]) for index in views}
+        tracks = {self._track_of(index) for index in views}
         if not tracks & self._tracks:
             self._performer += 1
             self._travel.restart()
@@ -222,7 +236,7 @@ class RigTracker:
             return None, 0
         rig_body = self._cleaner.clean(views)
         used = [index for index, is_used in zip(self._matches, rig_body.used[0], strict=True) if is_used]
-        self._tracks |= {(index, self._view_builders[index][0]) for index in used}
+        self._tracks |= {self._track_of(index) for index in used}
         self._last_used |= dict.fromkeys(used, self._now)
         if used and not rig_body.used[0, 0]:  # the image that is shown is still the first camera's
             rig_body.body.image_points[:] = np.nan

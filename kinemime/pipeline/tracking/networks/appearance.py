@@ -19,10 +19,12 @@ _PARTS = (
     (HIP, KNEE, 0.1, 0.7, 0.0),
     (KNEE, ANKLE, 0.1, 0.7, 0.0),
 )
+_HEAD = 0
 _CHEST = 1
 _THIGHS = 4
 _CORNERS = np.array([(*start, *end) for start, end, *_ in _PARTS])
 _SPANS = np.array([part[2:] for part in _PARTS])
+_TIME_CONSTANT = 2.0  # seconds
 _SAMPLES = 12  # down each side
 
 
@@ -33,14 +35,22 @@ def appearance(image: NDArray[np.uint8], landmarks: Array) -> Array:
     return colours
 
 
-def appearance_distance(one: Array, other: Array) -> float:
+def blended_appearance(known: Array, seen: Array, seconds: float) -> Array:
+    """A running mean of someone's colours, this long after it was last updated."""
+    blend = seen + (known - seen) * math.exp(-seconds / _TIME_CONSTANT)
+    return np.where(np.isnan(blend), np.fmax(seen, known), blend)
+
+
+def appearance_distance(one: Array, other: Array, strict: bool = False) -> float:
     """The median colour difference over the parts, or 0 if no part is visible in both.
 
     The median ignores something held in front of the chest. A match of both shirt and trousers overrides it, since the
-    narrow parts take in background when a person turns.
+    narrow parts take in background when a person turns. If `strict`, hair and clothes must all match, and be visible.
     """
     # Shade changes brightness more than it does hue.
     parts = [0.6 * abs(sum(part)) / 3 + 1.3 * (max(part) - min(part)) for part in (one - other).tolist()]
+    if strict:
+        return max(filter(math.isfinite, (parts[_HEAD], parts[_CHEST], parts[_THIGHS])), default=math.inf)
     seen = sorted(filter(math.isfinite, parts))
     median = seen[len(seen) // 2] if seen else 0.0
     clothes = (parts[_CHEST], parts[_THIGHS])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from kinemime.pipeline.tracking.networks.hand_network import HandNetwork
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 from kinemime.pipeline.tracking.networks.roi import Region
 from kinemime.pipeline.video_source import Frame
+
+if TYPE_CHECKING:
+    from kinemime.pipeline.tracking.networks.body_network import BodyNetwork, Detector
+    from kinemime.pipeline.tracking.networks.roi_tracker import Guide
 
 # Each is imported on demand, takes a number of threads, and has the methods that `LandmarkBackend` calls.
 TRACKERS = {"onnx": "roi_tracker:RoiTracker", "mediapipe": "mediapipe_backend:MediaPipeBackend"}
@@ -25,6 +30,7 @@ class LandmarkBackend:
             raise UnknownNameError("tracker", tracker, TRACKERS)
         self.joints = JOINTS if hands else MANNEQUIN_JOINTS
         self._tracker = resolve_name(f"{__package__}.{TRACKERS[tracker]}")(threads)
+        self.networks: tuple[Detector, BodyNetwork] | None = self._tracker.networks  # for a census to share
         self._hands = HandNetwork(threads) if hands else None
         self.may_skip = False  # whether the next few frames may be skipped, and given to `refine` afterwards
 
@@ -40,6 +46,14 @@ class LandmarkBackend:
     def exclude_regions(self, regions: Sequence[tuple[float, Region]]) -> None:
         """Drops the tracked person, and ignores anyone in each of these regions up to its time in seconds."""
         self._tracker.exclude_regions(regions)
+
+    def follow(self, guide: "Guide", is_same_person: bool = False) -> None:
+        """Tracks only the person whom the guide points to. Unless that `is_same_person`, the last one is dropped."""
+        self._tracker.follow(guide, is_same_person)
+
+    def sees_another(self, frame: Frame, performer: Region) -> bool:
+        """Whether anyone is plainly in view besides the person in this region."""
+        return self._tracker.sees_another(frame, performer)
 
     def find(self, frame: Frame) -> Landmarks | None:
         """The tracked person's landmarks in the next frame, or None."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from kinemime.common.errors import MissingExtraError
+from kinemime.common.errors import InputError, MissingExtraError
 from kinemime.common.geometry import Array
 from kinemime.pipeline.tracking.networks.landmarks import COLUMNS, COUNT, Landmarks
 from kinemime.pipeline.video_source import Frame
@@ -12,6 +12,8 @@ _TRACK_TIMEOUT = 3.0  # seconds without a detection, after which the next one is
 
 
 class MediaPipeBackend:
+    networks = None
+
     def __init__(self, threads: int) -> None:
         """MediaPipe chooses its own threads."""
         try:
@@ -31,6 +33,9 @@ class MediaPipeBackend:
 
     def exclude_regions(self, regions: object) -> None:
         """MediaPipe picks its own person."""
+
+    def follow(self, guide: object, is_same_person: bool) -> None:
+        raise InputError("The mediapipe tracker picks its own person. Leave out `tracker=` or `person=`.")
 
     def track(self, frame: Frame) -> Landmarks | None:
         result = self._pose.process(cv2.cvtColor(frame.image_bgr, cv2.COLOR_BGR2RGB))

@@ -33,6 +33,10 @@ class Region:
         )
         return Region(x, y, size, self.angle + fraction * math.remainder(other.angle - self.angle, math.tau))
 
+    def distance(self, other: "Region") -> float:
+        """Between their centres, in sides of the larger."""
+        return math.hypot(self.x - other.x, self.y - other.y) / max(self.size, other.size)
+
     @property
     def axes(self) -> Array:
         """The square's right and down as rows of unit length."""

@@ -1,14 +1,15 @@
 """Tracks one performer's region of interest from frame to frame, and rejects false positives and other people.
 
 The detector runs only while nobody is tracked. Otherwise each frame's landmarks give the next frame's region. Position
-and clothing colours tell the performer from other people.
+and clothing colours tell the performer from other people. If the performer was chosen, a census says where they are.
 """
 
 import bisect
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,7 +17,7 @@ import numpy as np
 from kinemime.common.geometry import Array
 from kinemime.common.jit import kernel
 from kinemime.pipeline.tracking.networks import landmarks as marks
-from kinemime.pipeline.tracking.networks.appearance import appearance, appearance_distance
+from kinemime.pipeline.tracking.networks.appearance import appearance, appearance_distance, blended_appearance
 from kinemime.pipeline.tracking.networks.body_network import BodyEstimate, BodyNetwork, Detector
 from kinemime.pipeline.tracking.networks.landmarks import METRES, SHARPNESS, Landmarks, edge_distance
 from kinemime.pipeline.tracking.networks.roi import Region
@@ -38,7 +39,6 @@ _REGION_METRES = 2.4  # the side of the square round a person of average build
 _MAX_CANDIDATES = 3
 _SEARCH_INTERVAL = 0.09  # seconds between searches of an empty scene
 _TRACK_TIMEOUT = 3.0  # seconds for which a lost performer's track is kept
-_APPEARANCE_TIME_CONSTANT = 2.0  # seconds
 # Thresholds of `appearance_distance`.
 _SIMILAR = 0.3
 _DIFFERENT = 0.42
@@ -46,6 +46,17 @@ _VERY_DIFFERENT = 0.85
 _COUNT_INTERVAL = 0.5  # seconds between counts of the people in view
 _MAX_JUMP = 0.1  # region sizes that a region may move at once
 _MAX_SPEED = 1.0  # and in each second
+
+
+class Guidance(NamedTuple):
+    """Where a census saw people in a nearby frame."""
+
+    time: float
+    chosen: tuple[Region, Array] | None  # the performer's region and colours
+    others: list[Region]
+
+
+Guide = Callable[[float], Guidance]  # from a frame's time in seconds
 
 
 @dataclass
@@ -63,6 +74,9 @@ class RoiTracker:
         cv2.setNumThreads(1)  # a crop is too small to split between threads
         self._detector = Detector(threads)
         self._network = BodyNetwork(threads)
+        self.networks = self._detector, self._network
+        self._guide: Guide | None = None
+        self._guided_at = -math.inf
         self._numbers = itertools.count()
         self._searches = itertools.count()
         self._track: _Track | None = None
@@ -76,25 +90,25 @@ class RoiTracker:
 
     def warm_up(self, frame: Frame) -> Array:
         """Runs each network once, and returns the landmarks that it makes of the frame."""
-        window = _search_window(frame, 0)
+        window = search_window(frame, 0)
         self._detector.detect(frame.image_bgr, window)
         estimate = self._network.estimate(frame.image_bgr, window)
-        _sharpness(estimate, frame)
+        sharpness(estimate, frame)
         appearance(frame.image_bgr, estimate.landmarks)
         return estimate.landmarks
 
     def track(self, frame: Frame) -> Landmarks | None:
         if self._track and not self._confirmed and frame.time - self._track.time > _TRACK_TIMEOUT:
             self._track = None
+        guidance = self._guide(frame.time) if self._guide else None
+        if guidance and self._has_strayed(guidance, frame.time):
+            self._lose()
         estimate = self._network.estimate(frame.image_bgr, self._region) if self._region else None
         if not (estimate and self._accept(estimate, frame)):
             just_lost = self._confirmed
-            self._region = None
-            self._score = 0.0
-            self._confirmed = False
-            estimate = next(
-                (candidate for candidate in self._search(frame, just_lost) if self._accept(candidate, frame)), None
-            )
+            self._lose()
+            candidates = self._guided_search(frame, guidance) if guidance else self._search(frame, just_lost)
+            estimate = next((candidate for candidate in candidates if self._accept(candidate, frame)), None)
         if estimate is None:
             return None
         number = self._track.number if self._track else -1
@@ -116,9 +130,46 @@ class RoiTracker:
     def exclude_regions(self, regions: Sequence[tuple[float, Region]]) -> None:
         self._excluded = regions
         self._track = None
+        self._lose()
+
+    def follow(self, guide: Guide, is_same_person: bool) -> None:
+        self._guide = guide
+        if not is_same_person:
+            self.exclude_regions(())
+
+    def sees_another(self, frame: Frame, performer: Region) -> bool:
+        regions = self._detector.detect(frame.image_bgr, search_window(frame, 0))
+        others = [region for region in regions if region.distance(performer) > _MAX_JUMP][:_MAX_CANDIDATES]
+        return any(
+            estimate.presence >= 0.5
+            and sharpness(estimate, frame) > _BASELINE_TO_CONFIRM + _CONFIRM_SCORE
+            and estimate.region.distance(performer) > _MAX_JUMP
+            for estimate in (self._network.estimate(frame.image_bgr, region) for region in others)
+        )
+
+    def _lose(self) -> None:
         self._region = None
         self._score = 0.0
         self._confirmed = False
+
+    def _has_strayed(self, guidance: Guidance, time: float) -> bool:
+        """Whether new guidance has the tracked region nearer to someone else than to the chosen person."""
+        is_new = guidance.time != self._guided_at
+        self._guided_at = guidance.time
+        if guidance.others:
+            self._others_until = time + _TRACK_TIMEOUT
+        if not (is_new and self._region):
+            return False
+        to_others = min(map(self._region.distance, guidance.others), default=math.inf)
+        to_chosen = self._region.distance(guidance.chosen[0]) if guidance.chosen else math.inf
+        return to_others < _MAX_JUMP and to_chosen > to_others + _MAX_JUMP
+
+    def _guided_search(self, frame: Frame, guidance: Guidance) -> Iterator[BodyEstimate]:
+        if guidance.chosen:
+            number = self._track.number if self._track else next(self._numbers)
+            self._track = _Track(number, min(guidance.time, frame.time), *guidance.chosen)
+        if (track := self._track) and all(track.region.distance(other) > _MAX_JUMP / 2 for other in guidance.others):
+            yield self._network.estimate(frame.image_bgr, track.region)
 
     def _is_excluded(self, region: Region, time: float) -> bool:
         at = bisect.bisect_left(self._excluded, time, key=lambda entry: entry[0])
@@ -137,7 +188,7 @@ class RoiTracker:
             if self._confirmed
             else _BASELINE_TO_CONFIRM + _INVERTED_PENALTY * (1 - math.cos(estimate.region.angle)) / 2
         )
-        score = _SCORE_DECAY * self._score + _sharpness(estimate, frame) - baseline
+        score = _SCORE_DECAY * self._score + sharpness(estimate, frame) - baseline
         if estimate.presence < 0.5 or score < _REJECT_SCORE or self._is_excluded(estimate.region, frame.time):
             return False
         colours = appearance(frame.image_bgr, estimate.landmarks)
@@ -149,10 +200,7 @@ class RoiTracker:
         self._confirmed = self._confirmed or score >= _CONFIRM_SCORE
         if self._confirmed:
             if track:
-                blend = colours + (track.colours - colours) * math.exp(
-                    (track.time - frame.time) / _APPEARANCE_TIME_CONSTANT
-                )
-                colours = np.where(np.isnan(blend), np.fmax(colours, track.colours), blend)
+                colours = blended_appearance(track.colours, colours, frame.time - track.time)
             number = track.number if track else next(self._numbers)
             self._track = _Track(number, frame.time, estimate.region, colours)
         return True
@@ -175,7 +223,7 @@ class RoiTracker:
         return frame.time <= self._others_until
 
     def _detect(self, frame: Frame, search: int) -> list[Region]:
-        regions = self._detector.detect(frame.image_bgr, _search_window(frame, search))
+        regions = self._detector.detect(frame.image_bgr, search_window(frame, search))
         if len(regions) > 1:
             self._others_until = frame.time + _TRACK_TIMEOUT
         return regions
@@ -193,7 +241,7 @@ class RoiTracker:
         yield from sorted(estimates, key=lambda estimate: -_prominence(estimate, frame))
 
 
-def _search_window(frame: Frame, search: int) -> Region:
+def search_window(frame: Frame, search: int) -> Region:
     """Even searches cover the whole image. Odd ones zoom in on its middle or an end, to find someone far away."""
     width, height = frame.size
     if search % 2:
@@ -209,10 +257,11 @@ def _prominence(estimate: BodyEstimate, frame: Frame) -> float:
     """Greatest for a person who is sharp, large and central, and who faces the camera."""
     left, right = estimate.landmarks[marks.SHOULDER, METRES]
     off_centre = abs(estimate.region.x / frame.size[0] - 0.5)
-    return _sharpness(estimate, frame) * estimate.region.size * (1.0 if left > right else 0.6) / (1 + off_centre)
+    return sharpness(estimate, frame) * estimate.region.size * (1.0 if left > right else 0.6) / (1 + off_centre)
 
 
-def _sharpness(estimate: BodyEstimate, frame: Frame) -> float:
+def sharpness(estimate: BodyEstimate, frame: Frame) -> float:
+    """From 0 to 1. Over about 0.7, it is a person."""
     return _sharper_half(estimate.landmarks, np.array(frame.size, np.float64), np.empty(len(_SHARPNESS_POINTS)))
 
 
