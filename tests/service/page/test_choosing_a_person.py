@@ -32,5 +32,4 @@ def test_a_click_on_a_person_has_the_robot_follow_them(page, visit, tmp_path):
     box = first.bounding_box()
     page.mouse.click(box["x"], box["y"] + 3 * box["height"])
     expect(first).to_have_attribute("aria-pressed", "true")
-    page.screenshot(path="/tmp/s3/page.png")
     assert skeleton_across(page) < 0.5
