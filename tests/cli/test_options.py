@@ -33,6 +33,7 @@ OPTIONS = {
     "take": {"take": "no such take"},
     "tracker": {"tracker": "mediapipe"},
     "hands": {"hands": True},
+    "person": {"person": 2},
     "cameras": {"cameras": "camera.toml"},
     "performer": {"performer": "performer.toml"},
     "tolerance_degrees": {"tolerance_degrees": 0.0},

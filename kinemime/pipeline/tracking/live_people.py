@@ -62,7 +62,6 @@ class LivePeople:
         if self._looking and self._looking.done():
             self._look = self._looking.result()
             self._looking = None
-        self._apply_choice()
         if not self._looking and frame.time > self._look.time + self._interval:
             # The caller may use the image's memory again.
             self._looking = self._thread.submit(self._census.look, Frame(frame.time, frame.image_bgr.copy(), 0.0))
@@ -76,6 +75,7 @@ class LivePeople:
         places = {number: tuple((seen.chest / frame.size).clip(0, 1).tolist()) for number, seen in numbered.items()}
         is_missing = self.chosen and frame.time - self._followed_at > _PATIENCE
         hint = f"Waiting for person {self.chosen}; {self._count}." if is_missing else ""
+        self._apply_choice()  # from the next frame on
         return PeopleInView(places, self._followed, hint, self.choose)
 
     @property

@@ -168,6 +168,8 @@ class RoiTracker:
         if guidance.chosen:
             number = self._track.number if self._track else next(self._numbers)
             self._track = _Track(number, min(guidance.time, frame.time), *guidance.chosen)
+        else:
+            self._others_until = frame.time + _TRACK_TIMEOUT  # whoever turns up must look like them
         if (track := self._track) and all(track.region.distance(other) > _MAX_JUMP / 2 for other in guidance.others):
             yield self._network.estimate(frame.image_bgr, track.region)
 
