@@ -20,7 +20,7 @@ from tests.pipeline.tracking.scenes import FRONT, SIZE, frames_of, shifted
 
 FPS = 15
 SECONDS = 5
-# Each person's look, and their metres to the image's right at even steps of time. They are in the order of their numbers.
+# Each person's look, and their metres to the image's right at even steps of time. In the order of their numbers.
 CROWDS = {
     "two change places": (("teal", (-1, 1)), ("coral", (1, -1))),
     "two meet and turn back": (("navy", (-1, 0, -1)), ("gold", (1, 0, 1))),
@@ -48,8 +48,7 @@ def crowd_figures(name, crowd, path) -> Iterator[Figure]:
     places = np.array([np.interp(motion.time, np.linspace(0, SECONDS, len(way)), way) for _, way in crowd])
     depths = np.array(_DEPTHS[: len(crowd)])
     people = [(shifted(motion, [(depths[i], y, 0) for y in places[i]]), crowd[i][0]) for i in depths.argsort()]
-    if not path.exists() or path.stem == "crowd":
-        write_mp4(path, (frame.image_bgr[..., ::-1].copy() for frame in frames_of(FRONT, *people)), SIZE, FPS)
+    write_mp4(path, (frame.image_bgr[..., ::-1].copy() for frame in frames_of(FRONT, *people)), SIZE, FPS)
     pixels_a_metre = FRONT.focal_pixels(SIZE) / (FRONT.position[0] - depths[:, None])
     columns = SIZE[0] / 2 + places * pixels_a_metre
     yield Figure(f"{name}: numbers given", f"{len(VideoPeople(path).people)}", f"{len(crowd)}")

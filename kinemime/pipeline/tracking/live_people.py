@@ -67,7 +67,7 @@ class LivePeople:
             self._looking = self._thread.submit(self._census.look, Frame(frame.time, frame.image_bgr.copy(), 0.0))
         numbered = self._look.numbered
         region = detection.region if detection and detection.confirmed else None
-        self._followed = region and (self.chosen or self._look.number_at(region))
+        self._followed = (self.chosen or self._look.number_at(region)) if region else None
         if region or self._followed_at is None:
             self._followed_at = frame.time
         if self._followed and len(numbered) > 1:

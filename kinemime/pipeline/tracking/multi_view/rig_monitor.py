@@ -49,7 +49,7 @@ class RigMonitor:
                 return None
             placement = self._check.result()
             self._check = None
-            return placement and (self._checked_views, placement)
+            return (self._checked_views, placement) if placement else None
         fits = misfit_since is None
         if self._did_fit and not fits:
             self._interval = _FIRST_INTERVAL

@@ -106,7 +106,7 @@ class Look:
         numbered = self.numbered
         chosen = numbered.pop(person, None)
         others = [sighting.region for sighting in numbered.values()]
-        return Guidance(self.time, chosen and (chosen.region, chosen.colours), others)
+        return Guidance(self.time, (chosen.region, chosen.colours) if chosen else None, others)
 
 
 class Census:
