@@ -27,6 +27,7 @@ _SHIFT_SECONDS = 0.15  # before and after a step, in which the weight comes off 
 _WEIGHT_SHIFT = 0.5  # of the way from between the feet to the one that stands
 _SHORTEST_SWING = 0.155  # seconds
 _FURTHEST_IN_A_SWING = 0.12  # metres that a foot may stand off its place, until it is lifted anyway
+_HIGH_FOOT = 0.3  # metres
 _DOWN = 0.501  # not 0.5, which a contact is on a sample, so that rounding would decide
 _CONTACT_SECONDS = 0.04
 _LONGEST_LEG = 0.99  # of its length, unless it was straighter anyway
@@ -73,6 +74,16 @@ def stepping_seconds(last: Array, first: Array) -> float:
     down = _is_down(last) & _is_down(first)
     steps = [_flight_seconds(gap) for side, (gap, turn) in enumerate(moves) if down[side] and _must_move(gap, turn)]
     return sum(steps) + _SHIFT_SECONDS * (len(steps) + 1) if steps else 0.0
+
+
+def lowering_seconds(last: Array, first: Array) -> float:
+    """How long a foot takes between standing in one frame and being high in the other, as in a kick or a leap.
+
+    That needs a pause. Spread over the movement before, it would push the foot through the floor.
+    """
+    gaps = np.diff(_Legs.of(np.array([last, first])).ankles, axis=0)[0]
+    stands = _is_down(last) | _is_down(first)
+    return max((_flight_seconds(gap) for gap in gaps[stands] if abs(gap[2]) > _HIGH_FOOT), default=0.0)
 
 
 def plant_feet(junction: Junction, raw: Array, values: Array, blend: tuple[float, float]) -> Array:

@@ -69,8 +69,8 @@ class Seam:
         """The seconds to put between the two segments, for what does not fit into them."""
         needed = _HURRIED * self.blend_seconds - min(sum(self.room), _LONGEST_OVERLAP)
         if self._has_footing:
-            steps = footing.stepping_seconds(self._ends[0].values[0], self._first_frame(self.placement))
-            needed = max(needed, steps - sum(self.room))
+            frames = self._ends[0].values[0], self._first_frame(self.placement)
+            needed = max(needed, footing.stepping_seconds(*frames) - sum(self.room), footing.lowering_seconds(*frames))
         return max(needed, 0.0)
 
     def apply(self, target: Target) -> None:

@@ -8,6 +8,7 @@ import pytest
 import kinemime
 from kinemime import Cue, Move, Score
 from kinemime.motion.channels import SLICES
+from kinemime.motion.mannequin import mannequin_motion
 from kinemime.primitives.player import play
 from tests.movements import performed, wandering, waving
 from tests.primitives.editing.subjects import AHEAD, EXACT, difference, saved, seen_walking, walk, with_moves
@@ -86,3 +87,21 @@ def test_a_joined_score_with_no_moves_survives_an_arrangement(dance):
     joined = dance.join(walk(2))
     assert names(joined) == ["a", "b", "c", "move_1"]
     assert any(cue.primitive == "gait" for cue in joined.delete_move(1).cues)
+
+
+@pytest.mark.parametrize("is_kick_first", [True, False])
+def test_a_kick_that_is_joined_to_standing_keeps_its_foot_above_the_floor(is_kick_first):
+    def standing(contacts, *others):
+        poses = {"root": [0, 0, 1, 0, 0, 0], "legs": [0, 0, 0, 0], "foot_contacts": contacts}
+        return Score(2, 30, (*(Cue(0, 2, part, "posture", {"pose": pose}) for part, pose in poses.items()), *others))
+
+    high = [1.6, 0, 0, 0]
+    if is_kick_first:
+        kick = Cue(1.75, 2, "right_leg", "reach", {"to": high})
+        joined = standing([1, 0], kick).join(standing([1, 1]))
+    else:
+        kick = Cue(0, 0.25, "right_leg", "reach", {"from": high, "to": [0, 0, 0, 0]})
+        joined = standing([1, 1]).join(standing([1, 0], kick))
+    time = joined.times(100)
+    heights = mannequin_motion(time, play(joined, time).values).path("right_ankle")[:, 2]
+    assert heights.max() > 0.7 and heights.min() > heights[0] - 0.01
