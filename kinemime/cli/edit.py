@@ -43,6 +43,8 @@ def join(
     as_json: JsonOption = False,
 ) -> None:
     """Put scores end to end. Each carries on from the place and heading reached."""
+    if len(scores) < 2:
+        raise InputError(f"{scores[0]}: A join takes two scores or more. To repeat one, use `kinemime edit loop`.")
     _edit(scores, output, lambda first, *others: first.join(*others), as_json)
 
 

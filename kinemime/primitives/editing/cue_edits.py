@@ -110,7 +110,12 @@ def _with_cues(score: Score, added: Sequence[Cue], end: float) -> Score:
     cues = list(score.cues)
     for cue in added:
         cues.insert(bisect_right(cues, cue.start, key=lambda each: each.start), cue)
-    return replace(score, cues=tuple(cues), duration=max(score.duration, tidy(end - score.start)))
+    score = replace(score, cues=tuple(cues))
+    if end <= score.end:
+        return score
+    # What lies in no move would be in no clip.
+    moves = (*score.moves[:-1], *(replace(move, end=tidy(end)) for move in score.moves[-1:]))
+    return replace(score, duration=tidy(end - score.start), moves=moves)
 
 
 def _as_overlays(score: Score) -> Iterator[Cue]:

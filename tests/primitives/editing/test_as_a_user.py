@@ -221,6 +221,7 @@ def test_each_command_writes_what_its_method_returns(dance, tmp_path, monkeypatc
         ("trim a.score.json --start nan", "not within"),
         ("arrange a.score.json --moves 1,4", "no move 4.* 1 to 3"),
         ("arrange a.score.json --moves wave", "numbers of moves"),
+        ("join a.score.json", "two scores or more"),
         ("loop a.score.json --times 0", "from 1 to"),
         ("retime a.score.json --speed 0", "from 0.01"),
         ("place a.score.json a.score.json --at 7", "from 0 to 5 s"),

@@ -105,3 +105,8 @@ def test_a_kick_that_is_joined_to_standing_keeps_its_foot_above_the_floor(is_kic
     time = joined.times(100)
     heights = mannequin_motion(time, play(joined, time).values).path("right_ankle")[:, 2]
     assert heights.max() > 0.7 and heights.min() > heights[0] - 0.01
+
+
+def test_what_is_placed_past_the_end_lies_in_the_last_move(dance):
+    placed = saved(dance.place(walk(2), 4))
+    assert placed.moves[-1].end == placed.end == 6
