@@ -58,19 +58,18 @@ def test_moves_go_back_in_order_after_an_edit_across_their_border(dance, edit):
         "offset": lambda: dance.add_cue(Cue(border - 0.7, border + 0.4, "trunk", "oscillation", sway, add=True)),
         "dragged": lambda: dance.move_cue(arm, dance.cues[arm].start + 0.5),
     }[edit]()
-    score = replace(score, moves=with_border_at(score, dance.cues[arm].start)) if edit == "dragged" else score
-    order = list(range(len(score.moves), 0, -1))
+    order = [1, 3, 2]
+    if edit == "dragged":
+        border = dance.cues[arm].start
+        score = replace(score, moves=(Move(0, border, "before"), Move(border, score.end, "after")))
+        order = [2, 1]
     back = saved(score.arrange(order)).arrange(order)
     assert not back.sections and len(back.cues) == len(score.cues)
     assert difference(back, score, 0, score.end) < EXACT
 
 
-def with_border_at(score, time):
-    return Move(0, time, "before"), Move(time, score.end, "after")
-
-
-@pytest.mark.parametrize("lead", [0.10003, 0.10006])
-def test_a_walk_rejoins_wherever_its_clock_has_put_it(lead):
+def test_a_walk_rejoins_wherever_its_clock_has_put_it():
+    lead = 0.10004  # the times of a cue's two pieces then round differently
     score = seen_walking()
     border = max(cue.start for cue in score.cues if cue.add)
     whole = score.trim(lead, border).join(score.trim(border))
