@@ -13,7 +13,7 @@ from kinemime.pipeline.tracking.networks.roi_tracker import Guidance
 from kinemime.pipeline.video_source import Frame
 
 # Seconds between looks until someone is chosen: with one person or nobody in view, and with several.
-_LONE_INTERVAL = 2.0
+_LONE_INTERVAL = 4.0
 _GROUP_INTERVAL = 0.5
 _PATIENCE = 1.5  # seconds for which the chosen person is unseen before a hint says so
 

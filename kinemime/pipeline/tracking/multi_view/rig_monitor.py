@@ -12,9 +12,8 @@ from kinemime.pipeline.tracking.multi_view.moved_cameras import Placement, place
 
 # All in seconds.
 _HISTORY = 6.0
-_FIRST_INTERVAL = 2.5  # between checks; it doubles for as long as the views fit
+_FIRST_INTERVAL = 2.5  # between checks; it doubles while the views fit, and grows slowly while they do not
 _LONGEST_INTERVAL = 40.0
-_LONGEST_INTERVAL_OF_MISFIT = 10.0
 
 
 class RigMonitor:
@@ -60,7 +59,7 @@ class RigMonitor:
         rows = [[row for row in self._rows[index] if row.time[0] > since] for index in cameras]
         if all(rows):
             self._last_check = now
-            self._interval = min(2 * self._interval, _LONGEST_INTERVAL if fits else _LONGEST_INTERVAL_OF_MISFIT)
+            self._interval = min((2 if fits else 1.1) * self._interval, _LONGEST_INTERVAL)
             self._checked_views = list(cameras)
             self._check = self._thread.submit(self._place, list(cameras.values()), rows, fits)
         return None

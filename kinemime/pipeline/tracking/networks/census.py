@@ -122,7 +122,7 @@ class Census:
     def look(self, frame: Frame) -> Look:
         """Frames come in order of time."""
         self._tracks = [track for track in self._tracks if self._is_kept(track, frame.time)]
-        nearby = [track for track in self._tracks if frame.time - track.last.time < _HIDDEN_TIME]
+        nearby = [track for track in self._tracks if self._is_nearby(track, frame.time)]
         sightings: list[Sighting] = []
         for track in sorted(nearby, key=lambda track: -track.last.time):
             if sighting := self._sight(frame, track.expected(frame.time).region):
@@ -143,6 +143,9 @@ class Census:
         if not track.number:
             return self._time - track.last.time < 1.5 * LOOK_INTERVAL
         return time - track.last.time < _MEMORY or track.number == self.remembered
+
+    def _is_nearby(self, track: Track, time: float) -> bool:
+        return track.last.time == self._time or time - track.last.time < _HIDDEN_TIME
 
     def _sight(self, frame: Frame, region: Region) -> Sighting | None:
         estimate = self._network.estimate(frame.image_bgr, region)
@@ -187,7 +190,7 @@ class Census:
         """Each track and sighting that may be the same person, with a cost."""
         for track in self._tracks:
             seconds = time - track.last.time
-            if seconds > _HIDDEN_TIME:
+            if not self._is_nearby(track, time):
                 continue
             is_continued = track.last.time == self._time
             for sighting in sightings:
