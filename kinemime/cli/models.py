@@ -1,14 +1,15 @@
-"""`kinemime models`: fetch the tracking models, or train the sway network."""
+"""`kinemime models`: fetch the tracking models, or train the networks that kinemime ships."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kinemime.cli.console import JsonOption, print_result, progress_bars
-from kinemime.common.errors import InputError
+from kinemime.common.errors import InputError, MissingExtraError
 
-app = typer.Typer(help="Fetch the tracking models, or train the sway network.", no_args_is_help=True)
+app = typer.Typer(help="Fetch the tracking models, or train the sway network or the lifter.", no_args_is_help=True)
 
 
 @app.command()
@@ -47,4 +48,35 @@ def train(
     summary = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
     print_result(
         as_json, {"output": str(output), "r2": scores}, f"Wrote {output}. R² on people it did not see: {summary}."
+    )
+
+
+@app.command("train-lifter")
+def train_lifter(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Motion capture of the whole body.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.npz", help="The weights file to write.")],
+    frames: Annotated[int, typer.Option(metavar="N", min=50, max=10**6, help="Frames to render.")] = 23_000,
+    steps: Annotated[int, typer.Option(metavar="N", min=1, max=10**5, help="Training steps.")] = 800,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="The random seed.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Train the network that gives one camera's landmarks their depth. Takes about seven minutes of processor time."""
+    from kinemime.pipeline.convert.conversion import check_folder
+    from kinemime.pipeline.formats.readers.reader_table import load, recordings_in
+
+    if output.suffix.lower() != ".npz" or output.is_dir():
+        raise InputError(f"{output}: The weights need a file whose name ends in .npz.")
+    check_folder(output.parent)
+    if not (folder.is_dir() and (paths := recordings_in(folder))):
+        raise InputError(f"{folder}: This is not a folder with motion files in it.")
+    if not find_spec("torch"):
+        raise MissingExtraError("Training the lifter", "training")
+    from kinemime.pipeline.lifter_training import training
+
+    with progress_bars() as progress:
+        degrees = training.train_lifter([load(path) for path in paths], output, frames, steps, seed, progress)
+    print_result(
+        as_json,
+        {"output": str(output), "arm_error_degrees": degrees},
+        f"Wrote {output}. Arms are {degrees:.1f}° off on rendered frames that it did not see.",
     )

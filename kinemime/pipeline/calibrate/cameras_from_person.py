@@ -36,7 +36,6 @@ _RIG_SCRIPT = (
     (6.0, "Move both arms widely: up, out and forward."),
     (7.0, "Go on, and walk about where every camera sees you."),
 )
-_NETWORK_LEAN_BIAS = np.radians(4)  # the pose network estimates upright people as leaning this far forward
 _MIN_STANDING_SECONDS = 0.4
 
 
@@ -90,9 +89,8 @@ def _one_camera(source: object, camera: RigCamera, view: View, size: float, note
             f"{source}: Nobody stands straight in it with their feet in view. Film the whole body, standing still for "
             "a second or two; or for a board, add `board=`."
         )
-    forward = np.cross(unit_rows(skeleton[stands, 0] - skeleton[stands, 1]).mean(axis=0), (0, 0, 1))
     levelling = Rotation.from_quat(body.levelling_wxyz[stands][:, (1, 2, 3, 0)]).mean().as_matrix()
-    up = unit_rows((0, 0, 1) - _NETWORK_LEAN_BIAS * forward) @ levelling @ LEVEL_CAMERA
+    up = levelling[2] @ LEVEL_CAMERA
     placed, std, rms = fit_tilt_and_height(
         camera.name, camera.lens, view.keypoints().pixels[stands], up, size * ANKLE_TO_SHOULDER
     )

@@ -23,7 +23,7 @@ from kinemime.pipeline.calibrations import load_calibrations
 from kinemime.pipeline.formats.readers.reader_table import as_motion
 from kinemime.pipeline.source_names import source_name
 from kinemime.pipeline.tracking.cleaning.bones import NAMES
-from kinemime.pipeline.tracking.cleaning.depth import apparent_bones
+from kinemime.pipeline.tracking.cleaning.lifter import Lifter
 from kinemime.pipeline.tracking.cleaning.priors import Priors
 from kinemime.pipeline.tracking.multi_view.rig_offline import rig_cameras
 from kinemime.pipeline.tracking.video import motion_from_landmarks
@@ -90,8 +90,9 @@ def calibrate_performer(
 def _monocular_bone_samples(findings: CameraLandmarks, rig: Rig | None) -> BoneSamples:
     view = findings.view()
     assert view
-    lenses, landmarks = view.undistorted(Priors.of(rig, findings.path, view.size).lens)
-    lengths, weights = apparent_bones(view.time, lenses, landmarks, view.seen, view.swapped)
+    lifted = Lifter(bidirectional=True).lift(view, Priors.of(rig, findings.path, view.size).lens)
+    lengths = lifted.lengths
+    weights = lifted.length_weights
     return {
         name: (lengths[:, np.equal(NAMES, name)].ravel(), weights[:, np.equal(NAMES, name)].ravel()) for name in NAMES
     }

@@ -51,7 +51,9 @@ def trunk_pitch_degrees(motion):
 @each_way
 def test_a_neutral_person_reads_as_neutral_on_the_floor_facing_x(bidirectional):
     time, values = standing(1)
-    motion = cleaned(time, project(mannequin_motion(time, values)), bidirectional)
+    landmarks = project(mannequin_motion(time, values))
+    landmarks[:, [*marks.ELBOW, *marks.WRIST], marks.METRES + 2] -= 0.05  # as the real network has hanging arms
+    motion = cleaned(time, landmarks, bidirectional)
     found = extract_features(motion).values[-1]
     for part in ("trunk", "head", "left_hand", "right_hand", "left_foot", "right_foot"):
         assert np.degrees(np.abs(found - REST)[SLICES[part]]).max() < 8, part

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kinemime.calibration.body_model import AVERAGE_BONES
 from kinemime.pipeline.tracking.networks import landmarks as marks
 
 # Two more points after MediaPipe's own: the midpoints of the hips and of the shoulders.
@@ -9,7 +10,7 @@ HIPS = marks.COUNT
 SHOULDERS = marks.COUNT + 1
 POINTS = marks.COUNT + 2
 
-# A pair is (left, right). The long bones come first, parents before children: their depths are solved for.
+# A pair is (left, right). The long bones come first, parents before children: the lifter gives their directions.
 SPINE = 0
 SHOULDER_LINE = 1
 HIP_LINE = 2
@@ -19,6 +20,7 @@ FOREARM = (7, 8)
 SHIN = (9, 10)
 LONG_BONES = 11
 NAMES = ("trunk", "shoulders", "hips", *np.repeat(["upper_arm", "thigh", "forearm", "shin"], 2).tolist())
+AVERAGE_LENGTHS = np.array([AVERAGE_BONES[name] for name in NAMES])  # metres between joints
 EAR_LINE = 11
 GAZE = 12
 HAND = (13, 14)

@@ -6,21 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from kinemime.calibration.body_model import AVERAGE_BONES
 from kinemime.calibration.camera.lens import DEFAULT_FOCAL_LENGTH
 from kinemime.common.geometry import Array
 from kinemime.pipeline.tracking.cleaning.body_assembly import assemble
-from kinemime.pipeline.tracking.cleaning.bones import NAMES
+from kinemime.pipeline.tracking.cleaning.bones import AVERAGE_LENGTHS
 from kinemime.pipeline.tracking.cleaning.camera_view import View, ViewBuilder
-from kinemime.pipeline.tracking.cleaning.depth import bone_directions
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.cleaning.finger_filter import finger_shapes, with_fingers
 from kinemime.pipeline.tracking.cleaning.jitter_filter import filter_jitter
-from kinemime.pipeline.tracking.cleaning.priors import Priors, body_scale, landmark_bone_lengths
+from kinemime.pipeline.tracking.cleaning.lifter import Lifter
+from kinemime.pipeline.tracking.cleaning.priors import Priors, body_scale
 from kinemime.pipeline.tracking.cleaning.upright import stand_upright
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 
-_AVERAGE_LENGTHS = np.array([AVERAGE_BONES[name] for name in NAMES])
 _CHUNK = 10_000  # frames that are cleaned at once, to bound the memory
 _OVERLAP = 4000  # frames on each side of a chunk: twice as far as the slowest filter reaches
 
@@ -63,8 +61,9 @@ class Cleaner:
         self._smoother = Smoother(bidirectional)
         bones = self._priors.bones
         self._size = 1.0 if bones is None else float(body_scale(bones))
-        self._lengths = _AVERAGE_LENGTHS if bones is None else bones / self._size
-        self._landmark_lengths = landmark_bone_lengths(bones)
+        self._lengths = AVERAGE_LENGTHS if bones is None else bones / self._size
+        tilt = self._priors.tilt
+        self._lifter = Lifter(bidirectional, bones, None if tilt is None else tilt[2])
 
     def clean(self, detections: Sequence[Landmarks]) -> Body:
         return self.clean_view(self._view_builder.observe(detections))
@@ -72,15 +71,12 @@ class Cleaner:
     def clean_view(self, view: View) -> Body:
         time = view.time
         smoother = self._smoother
-        intrinsics, landmarks = view.undistorted(self._priors.lens, self._focal_length)
-        directions, hips = bone_directions(
-            time, intrinsics, landmarks, view.seen, view.swapped, smoother, self._landmark_lengths
-        )
-        directions = filter_jitter(time, directions, landmarks, smoother)
-        levelling = stand_upright(time, directions, view.seen, smoother, self._priors.tilt)
+        lifted = self._lifter.lift(view, self._priors.lens, self._focal_length)
+        directions = filter_jitter(time, lifted.directions, view.landmarks, smoother)
+        levelling = stand_upright(time, directions, lifted.up, lifted.doubt[:, -1], smoother, self._priors.tilt)
         shapes = finger_shapes(time, view.hands, smoother) if view.hands.size else None
         body = assemble(directions, np.tile(self._lengths, (len(time), 1)), view.sizes, view.landmarks, view.seen)
-        return Body(time, *body, hips, levelling, shapes, np.full(len(time), self._size))
+        return Body(time, *body, lifted.hips, levelling, shapes, np.full(len(time), self._size))
 
 
 def clean_offline(detections: Sequence[Landmarks], priors: Priors, focal_length: float = DEFAULT_FOCAL_LENGTH) -> Body:

@@ -12,7 +12,7 @@ from kinemime.calibration.camera.rig import Rig, RigCamera
 from kinemime.calibration.camera.view_matching import cameras_for_size
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
-from kinemime.pipeline.tracking.cleaning.bones import LENGTHS, NAMES, SHIN, THIGH
+from kinemime.pipeline.tracking.cleaning.bones import NAMES, SHIN, THIGH
 
 if TYPE_CHECKING:
     from kinemime.calibration.performer.performer import Performer
@@ -62,11 +62,6 @@ def camera_of(rig: Rig, source: object) -> RigCamera:
 def bones_of(performer: "Performer | None") -> Array | None:
     """The performer's (long bones,) lengths in metres."""
     return None if performer is None else np.array([performer.all_bones[name] for name in NAMES])
-
-
-def landmark_bone_lengths(bones: Array | None) -> Array:
-    """The lengths in metres to expect between landmarks. The network pulls everyone halfway to its own proportions."""
-    return LENGTHS if bones is None else np.sqrt(LENGTHS * bones * LENGTHS.sum() / bones.sum())
 
 
 def body_scale(bones: Array) -> Array:

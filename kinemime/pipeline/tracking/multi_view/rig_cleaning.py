@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from kinemime.calibration.body_model import SKELETON as SKELETON_NAMES
 from kinemime.calibration.camera.floor import facing_camera
 from kinemime.calibration.camera.rig import RigCamera
-from kinemime.common.batch_geometry import unit_rows
+from kinemime.common.batch_geometry import unit_rows, unit_rows_or_zero
 from kinemime.common.geometry import Array, Z
 from kinemime.motion.mannequin import MANNEQUIN_JOINTS
 from kinemime.pipeline.tracking.cleaning.body_assembly import assemble
 from kinemime.pipeline.tracking.cleaning.bones import BONES, LONG_BONES, SHORT_ENDS
 from kinemime.pipeline.tracking.cleaning.camera_view import View
 from kinemime.pipeline.tracking.cleaning.cleaner import Body
-from kinemime.pipeline.tracking.cleaning.depth import bone_directions
 from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.cleaning.finger_filter import finger_shapes
 from kinemime.pipeline.tracking.cleaning.jitter_filter import filter_jitter
-from kinemime.pipeline.tracking.cleaning.priors import body_scale, landmark_bone_lengths
+from kinemime.pipeline.tracking.cleaning.lifter import Lifter
+from kinemime.pipeline.tracking.cleaning.priors import body_scale
 from kinemime.pipeline.tracking.cleaning.upright import stand_upright
 from kinemime.pipeline.tracking.multi_view.triangulation import BONES_OF_POINTS, Measurements, ray_weights, triangulate
 from kinemime.pipeline.tracking.multi_view.view_association import ViewAssociator
@@ -28,6 +28,7 @@ from kinemime.pipeline.tracking.networks.landmarks import SHARPNESS, SKELETON
 
 SKELETON_JOINTS = [MANNEQUIN_JOINTS.index(joint) for joint in SKELETON_NAMES]
 _ALONG_RAY_WEIGHT = 0.15  # of a short bone's depth, against its direction in the image
+_DOUBT_IF_ABSENT = 1e3  # radians
 _POSITION_TIME_CONSTANT = np.array([0.08])  # seconds
 
 
@@ -50,7 +51,7 @@ class RigCleaner:
         self.tilt = self._facing @ cameras[0].rotation.T if is_level else None  # of the first camera
         self._associator = ViewAssociator(bidirectional)
         self._smoother = Smoother(bidirectional)
-        self._smoothers = [Smoother(bidirectional) for _ in cameras]
+        self._lifters = [Lifter(bidirectional, bones) for _ in cameras]
 
     def clean(self, views: Sequence[View]) -> RigBody:
         """Takes each camera's view of the same times. The body is at the origin, with x towards the first camera."""
@@ -61,7 +62,8 @@ class RigCleaner:
         seen = np.stack([view.seen for view in views], axis=1)
         swapped = np.stack([view.swapped for view in views], axis=1)
         rays = np.stack([camera.rays(view.pixels) for camera, view in zip(self._cameras, views, strict=True)], axis=1)
-        monocular = np.stack([self._monocular_directions(index, view) for index, view in enumerate(views)], axis=1)
+        lifted = [self._monocular(index, view) for index, view in enumerate(views)]
+        monocular, ups, doubt = (np.stack(each, axis=1) for each in zip(*lifted, strict=True))
         weights = np.ascontiguousarray(ray_weights(landmarks, seen, swapped))
         measurements = Measurements(self._centres, rays.take(SKELETON, axis=2), weights, monocular)
         points, lengths, observability = triangulate(time, measurements, self._bones, smoother)
@@ -74,8 +76,10 @@ class RigCleaner:
         seen = seen.max(axis=1)
         sharpest[..., SHARPNESS] = (landmarks[..., SHARPNESS] * used[..., None]).max(axis=1)
         first = self._cameras[0].rotation
-        directions = filter_jitter(time, np.nan_to_num(directions) @ first.T, sharpest, smoother)
-        levelling = stand_upright(time, directions, seen, smoother, self.tilt, has_depth=True)
+        directions = np.nan_to_num(directions)
+        up = _vertical(directions, monocular, ups, doubt) @ first.T if self.tilt is None else ups[:, 0]
+        directions = filter_jitter(time, directions @ first.T, sharpest, smoother)
+        levelling = stand_upright(time, directions, up, doubt[..., -1].min(axis=1), smoother, self.tilt)
         shapes = finger_shapes(time, _largest_hands(views), smoother) if views[0].hands.size else None
         size = body_scale(lengths)
         sizes = np.stack([view.sizes for view in views], axis=1)[shown]
@@ -96,26 +100,33 @@ class RigCleaner:
         path = self._smoother.mean("position", rig_body.body.time, path, path_weights, _POSITION_TIME_CONSTANT)
         return positions - anchor + path, confidence
 
-    def _monocular_directions(self, index: int, view: View) -> Array:
-        """(frames, bones, 3) directions in the world frame, from this camera alone."""
+    def _monocular(self, index: int, view: View) -> tuple[Array, Array, Array]:
+        """This camera's own directions and vertical, in the world frame, and their doubt, as in `Lifted`."""
         camera = self._cameras[index]
         directions = np.zeros((len(view.time), BONES, 3))
+        up = np.zeros((len(view.time), 3))
+        doubt = np.full((len(view.time), LONG_BONES + 1), _DOUBT_IF_ABSENT)
         present = view.seen.max(axis=1) > 0
         if present.any():
             seen_view = view if present.all() else view.rows(present)
-            intrinsics, landmarks = seen_view.undistorted(camera.lens)
-            lengths = landmark_bone_lengths(self._bones)
-            in_camera, _ = bone_directions(
-                seen_view.time,
-                intrinsics,
-                landmarks,
-                seen_view.seen,
-                seen_view.swapped,
-                self._smoothers[index],
-                lengths,
-            )
-            directions[present] = in_camera @ camera.rotation
-        return directions
+            lifted = self._lifters[index].lift(seen_view, camera.lens)
+            directions[present] = lifted.directions @ camera.rotation
+            up[present] = lifted.up @ camera.rotation
+            doubt[present] = lifted.doubt
+        return directions, up, doubt
+
+
+def _vertical(directions: Array, monocular: Array, ups: Array, doubt: Array) -> Array:
+    """The (frames, 3) vertical that the triangulated bones make the same angles with as each camera's bones do.
+
+    A camera that has the whole body leaning has its vertical leaning too, and this cancels that.
+    """
+    bones = directions[:, :LONG_BONES]
+    weights = doubt[..., :LONG_BONES] ** -2
+    cosines = (monocular[:, :, :LONG_BONES] @ ups[..., None])[..., 0]
+    information = np.einsum("fcb,fbi,fbj->fij", weights, bones, bones) + np.eye(3)
+    weighted = np.einsum("fcb,fbi->fi", weights * cosines, bones) + ups.mean(axis=1)
+    return unit_rows_or_zero(np.linalg.solve(information, weighted[..., None])[..., 0])
 
 
 def _short_bones(rays: Array, monocular: Array, quality: Array, used: NDArray[np.bool_]) -> Array:
