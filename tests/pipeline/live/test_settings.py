@@ -45,6 +45,7 @@ OPTIONS = {
     "tolerance": (1.0, None),
     "tracker": ("mediapipe", PICTURES),
     "hands": (True, PICTURES),
+    "person": (2, PICTURES),
     "cameras": (Path("rig.toml"), PICTURES),
     "performer": (Path("me.toml"), None),
     "stretch": (True, None),

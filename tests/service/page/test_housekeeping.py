@@ -1,6 +1,7 @@
 """What holds across the whole page: presses, removal, notices, choices and other tabs."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -40,8 +41,9 @@ def test_each_file_of_a_batch_gets_a_row_and_is_removed_alone(visit, service):
     expect(notices(page)).to_have_count(0)
     press(page, "Remove two.bvh")
     press(page, "Dismiss")
-    wait_for(lambda: not list(service.data.rglob("two.bvh")))
-    assert len(list(service.data.rglob("one.bvh"))) == 1
+    # Unlike `rglob`, `walk` passes over a folder that is deleted while it looks.
+    wait_for(lambda: not any("two.bvh" in files for _, _, files in os.walk(service.data)))
+    assert sum("one.bvh" in files for _, _, files in os.walk(service.data)) == 1
     expect(row("one.bvh")).to_have_count(1)
 
 
