@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kinemime.cli.flags import with_flags
+from kinemime.common.flags import with_flags
 
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print the result as JSON, and nothing else on standard output.")

@@ -21,7 +21,6 @@ from kinemime.cli.demo import demo
 from kinemime.cli.drivers import drivers
 from kinemime.cli.edit import edit_app
 from kinemime.cli.find import find
-from kinemime.cli.flags import with_flags
 from kinemime.cli.help_groups import GroupedCommand
 from kinemime.cli.learn import learn
 from kinemime.cli.library import library_app
@@ -33,6 +32,7 @@ from kinemime.cli.robots import robots
 from kinemime.cli.serve import serve
 from kinemime.cli.track import track
 from kinemime.common.errors import InputError, KinemimeError
+from kinemime.common.flags import with_flags
 
 # Command files import the heavy libraries inside their functions, so that `--help` stays quick.
 app = typer.Typer(

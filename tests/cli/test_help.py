@@ -10,9 +10,9 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import kinemime
-from kinemime.cli.flags import with_flags
 from kinemime.cli.help_groups import GROUPS, UNGROUPED
 from kinemime.cli.main import app
+from kinemime.common.flags import with_flags
 from kinemime.pipeline.convert.option_scopes import SCOPES
 from kinemime.pipeline.formats.readers.reader_table import READING_OPTIONS
 
@@ -48,10 +48,10 @@ def flags():
 
 @pytest.fixture(scope="module")
 def messages():
-    """Each string outside the command line's package, with its place."""
+    """Each string outside the command line's package and the table of its flags, with its place."""
     found = []
     for file in PACKAGE.rglob("*.py"):
-        if file.parent.name != "cli":
+        if file.parent.name != "cli" and file != PACKAGE / "common" / "flags.py":
             strings = strings_in(ast.parse(file.read_text("utf-8")))
             found += [(f"{file.relative_to(PACKAGE)}:{line}", text) for line, text in strings]
     return found

@@ -10,9 +10,9 @@ from typer.testing import CliRunner
 
 from kinemime import Library, Performer, Score, convert_file, load, perform, show
 from kinemime.calibration.stiffness.stiffness_file import ArmStiffness, Stiffness
-from kinemime.cli.flags import with_flags
 from kinemime.cli.main import app
 from kinemime.common.errors import InputError
+from kinemime.common.flags import with_flags
 from kinemime.common.outputs import _content
 from kinemime.pipeline.convert.batch import convert_batch
 from kinemime.pipeline.convert.option_scopes import SCOPES, check_settings

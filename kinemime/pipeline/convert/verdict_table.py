@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from kinemime.common.flags import with_flags
 from kinemime.common.outputs import batch_record_file, output_file
 from kinemime.pipeline.convert.conversion import Converted
 from kinemime.pipeline.formats.text.tables import spreadsheet_text
@@ -53,7 +54,7 @@ def write_verdict_table(path: Path, takes: Sequence[Converted], errors: dict[str
     ):
         writer = csv.DictWriter(file, columns)
         writer.writeheader()
-        for row in rows:
+        for row in with_flags(rows):
             writer.writerow(
                 {name: spreadsheet_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
             )

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from kinemime import DriverChoice, InputError, run_live
-from kinemime.cli.flags import with_flags
 from kinemime.cli.live import live
+from kinemime.common.flags import with_flags
 from kinemime.pipeline.live import loop
 from kinemime.pipeline.live.lesson import Lesson
 from kinemime.pipeline.live.settings import ControlKeywords, ControlSettings, LiveKeywords, LiveSettings

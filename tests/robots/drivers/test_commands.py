@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from kinemime.cli.flags import with_flags
 from kinemime.common.errors import InputError
+from kinemime.common.flags import with_flags
 from kinemime.robots.drivers.choice import DriverChoice, added_drivers, open_driver, simulator_name
 from kinemime.robots.drivers.conformance import CHECKS, Subject
 from tests.robots.drivers.rigs import HOBBY

@@ -10,6 +10,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
 from kinemime.common.atomic_files import atomic_write
+from kinemime.common.flags import with_flags
 
 ASSETS = Path(__file__).parent / "assets"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-src 'self'"
@@ -26,9 +27,9 @@ def tag(kind: str, *children: Element | str | None, **attributes: object) -> Ele
         if isinstance(child, Element):
             element.append(child)
         elif len(element):
-            element[-1].tail = (element[-1].tail or "") + (child or "")
+            element[-1].tail = (element[-1].tail or "") + with_flags(child or "")
         else:
-            element.text = (element.text or "") + (child or "")
+            element.text = (element.text or "") + with_flags(child or "")
     return element
 
 

@@ -1,4 +1,4 @@
-"""Messages name a setting as Python takes it, as in `input_fps=` or `simulate=True`. Commands show its flag."""
+"""Messages name a setting as Python takes it, as in `input_fps=`. Commands, tables and reports show its flag."""
 
 import re
 from typing import Any
