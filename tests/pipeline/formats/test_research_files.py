@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
 from kinemime import Robot
-from kinemime.cli.flags import with_flags
 from kinemime.cli.main import app
 from kinemime.common.errors import InputError
+from kinemime.common.flags import with_flags
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.formats.readers.reader_table import as_motion, load
 from kinemime.pipeline.formats.writers.gmr import write_gmr
@@ -163,6 +163,21 @@ def test_every_trainers_file_gives_the_robots_motion(tmp_path, robot, moving):
         read = load(path, robot="adonis-biped").robot_motion
         for field in ("time", "joint_pos", "root_pos", "root_wxyz"):
             np.testing.assert_allclose(getattr(read, field), getattr(moving, field), atol=1e-5, err_msg=path.name)
+
+
+@pytest.mark.parametrize("heading", [0.0, 1.5, 3.1])
+def test_a_root_s_quaternion_may_come_in_either_order(tmp_path, robot, heading):
+    time = np.arange(20) / 50
+    wxyz = np.roll(Rotation.from_rotvec(np.outer(heading + time, (0, 0, 1))).as_quat(), 1, axis=1)
+    angles = np.tile(robot.rest, (len(time), 1))
+    place = np.tile(robot.rest_root[0], (len(time), 1))
+    write_gmr(RobotMotion(time, robot.joint_names, angles, 0 * angles, place, wxyz), robot, path := tmp_path / "a.pkl")
+    gmr = pickle.loads(path.read_bytes())
+    qpos = np.hstack([place, gmr["root_rot"], gmr["dof_pos"]])
+    for contents, is_usual in ((gmr, True), (gmr | {"root_rot": wxyz}, False), ({"fps": 50, "qpos": qpos}, False)):
+        read = load(saved(path, contents), robot="adonis-biped")
+        np.testing.assert_allclose(np.abs((read.robot_motion.root_wxyz * wxyz).sum(axis=1)), 1, atol=1e-6)
+        assert ("quaternions" in str(read.notes)) != is_usual
 
 
 def test_another_robot_with_as_many_joints_is_not_taken(tmp_path, robot, moving):

@@ -41,11 +41,17 @@ def read_joint_table(path: Path, header: Header, options: ReadOptions) -> Motion
 
 def read_unitree(path: Path, header: Header, options: ReadOptions) -> Motion:
     """Unitree's CSV has no header: the root's position and `xyzw` quaternion, then the G1's joints in radians."""
-    from kinemime.pipeline.formats.body.robot_performer import robot_performer
+    from kinemime.pipeline.formats.body.robot_performer import robot_performer, robot_with_joints
+    from kinemime.pipeline.formats.readers.quaternion_order import with_likeliest_order
 
     rows = read_columns(path, header, range(UNITREE_COLUMNS))
-    time = np.arange(len(rows), dtype=np.float64) / (options.fps or UNITREE_FPS)
+    rate = options.fps or UNITREE_FPS
+    time = np.arange(len(rows), dtype=np.float64) / rate
     root = rows[:, [0, 1, 2, 6, 3, 4, 5]]
     if not np.allclose(np.nanmedian(np.linalg.norm(root[:, 3:], axis=1)), 1, atol=0.01):
         raise BadFileError("It has no header, and is not Unitree's CSV. Add one with time and the columns' names.")
-    return robot_performer(path, time, list(G1_JOINTS), rows[:, 7:], root, options)
+    names, angles = list(G1_JOINTS), rows[:, 7:]
+    robot = robot_with_joints(path, names, options)
+    root, notes = with_likeliest_order(root, robot, names, angles, rate)
+    motion = robot_performer(path, time, names, angles, root, replace(options, body=Path(robot.source)))
+    return replace(motion, notes=(*notes, *motion.notes))

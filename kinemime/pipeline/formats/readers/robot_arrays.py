@@ -29,6 +29,7 @@ def robot_angles(arrays: Mapping[str, Any]) -> str | None:
 def robot_arrays_motion(path: Path, arrays: Mapping[str, Any], options: ReadOptions) -> Motion:
     from kinemime.pipeline.formats.body.robot_performer import robot_performer, robot_with_joints
     from kinemime.pipeline.formats.mujoco_layout import floating_body_pose
+    from kinemime.pipeline.formats.readers.quaternion_order import with_likeliest_order
     from kinemime.pipeline.formats.readers.unnamed_joints import identify_joints
 
     if "root_wxyz" in arrays:  # our own .npz
@@ -46,6 +47,8 @@ def robot_arrays_motion(path: Path, arrays: Mapping[str, Any], options: ReadOpti
         notes.append(note)
     else:
         robot = robot_with_joints(path, names, options)
+    root, order_notes = with_likeliest_order(root, robot, names, angles, rate)
+    notes += order_notes
     root = _moved(root, np.linalg.inv(floating_body_pose(robot)).astype(np.float64))
     time = np.arange(len(angles), dtype=np.float64) / rate
     motion = robot_performer(path, time, names, angles, root, replace(options, body=Path(robot.source)))
