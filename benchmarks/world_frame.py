@@ -43,6 +43,16 @@ def pieces(name: str, whole: Motion, most: int) -> Iterator[tuple[str, Motion]]:
         yield f"{name} at {start:.0f} s", replace(whole.between(start, start + SECONDS), notes=())
 
 
+def lying_clips() -> Iterator[Motion]:
+    """Every second span of the falls in which the performer only lies, turned to any heading."""
+    whole = replace(load(DATA / "mocap/lafan1/fall_and_get_up.bvh"), notes=())
+    spans = (whole.between(start, start + 1.5) for start in np.arange(0, whole.duration - 2, 1.5))
+    lying = [span for span in spans if hips(span)[:, 2].max() < 0.25 and span.path("neck")[:, 2].max() < 0.35]
+    for span in lying[1::2]:
+        for heading in np.radians(np.arange(0, 360, 40)):
+            yield replace(span, positions=span.positions @ Rotation.from_rotvec((0, 0, heading)).as_matrix())
+
+
 def hips(motion: Motion) -> Array:
     return (motion.path("left_hip") + motion.path("right_hip")) / 2
 
@@ -57,14 +67,16 @@ def tilted(motion: Motion, random: np.random.Generator) -> Array:
     return (motion.positions + random.uniform(-2, 2, 3)) @ tilt.as_matrix()
 
 
+def hip_centred(motion: Motion, random: np.random.Generator) -> Array:
+    return (motion.positions - hips(motion)[:, None])[..., [1, 2, 0]] * (1, -1, -1)
+
+
 CHANGES: dict[str, Change] = {
     "unchanged": lambda motion, _: motion.positions.copy(),
     "turned and scaled": turned,
     "mirrored too": lambda motion, random: -turned(motion, random),
     "tilted by 10 to 30 degrees, and moved": tilted,
-    "hip-centred, in a camera's axes": lambda motion, _: (
-        (motion.positions - hips(motion)[:, None])[..., [1, 2, 0]] * (1, -1, -1)
-    ),
+    "hip-centred, in a camera's axes": hip_centred,
     "on the spot": lambda motion, _: motion.positions - hips(motion)[:, None] * (1, 1, 0),
 }
 
@@ -119,6 +131,12 @@ def run() -> Iterator[Figure]:
         yield Figure(f"{name}: over 5 degrees off", str((tilt > 5).sum()))
         yield Figure(f"{name}: median error of the vertical", f"{np.median(tilt):.1f}°")
         yield Figure(f"{name}: median drift, of paths over 1 m", f"{np.median((drift / travel)[travel > 1]):.0%}")
+    lying = list(lying_clips())
+    reads = [pose_motion(replace(each, positions=hip_centred(each, random)), ReadOptions()) for each in lying]
+    wrong = [read for truth, read in zip(lying, reads, strict=True) if errors(truth, read)[0] > 45]
+    yield Figure("Hip-centred clips of someone who only lies", str(len(lying)))
+    yield Figure("... with a wrong axis", str(len(wrong)))
+    yield Figure("... with a wrong axis and no note", str(sum("unsure" not in str(read.notes) for read in wrong)))
     worst = np.array(list(unlabelled_errors()))
     yield Figure("Marker files with their labels removed", str(len(worst)))
     yield Figure("... with every limb segment within 5 degrees", str((worst < 5).sum()))

@@ -115,6 +115,16 @@ def test_one_who_lies_stays_down(tmp_path, along):
     assert_same_take(through_pose_table(lying, tmp_path), lying, 1e-4)
 
 
+@pytest.mark.parametrize("heading", [0, 90, 180, 270])
+def test_a_hip_centred_take_of_one_who_lies_is_unsure(tmp_path, heading):
+    turn = Rotation.from_euler("yz", (-90, heading), degrees=True)
+    lying = moved(squat(), lambda path: np.tile(turn.apply(path[0] - hips_of(squat())[0]), (len(TIME), 1)))
+    motion = through_pose_table(moved(lying, lambda path: path @ CAMERA), tmp_path)
+    assert "up is unsure" in str(motion.notes) and "-y" in str(motion.notes)
+    if heading:  # with the head away from the camera, it is just what a table of one who stands holds
+        assert motion.path("head")[:, 2].max() < 0.2
+
+
 def test_a_hip_centred_squat_keeps_its_feet_down(read):
     assert_same_take(read(moved(squat(), lambda path: (path - hips_of(squat())) @ CAMERA)), squat(), 0.02)
 

@@ -18,6 +18,8 @@ _EXPECTED = 0.4  # added to the score of the format's own axis
 _ON_EXPECTED_FLOOR = 0.7  # and this, while the body rests on its zero: one who lies there looks like one who stands
 _TILTED = 0.35  # taken from the score of a vertical that lies along no axis
 _HIP_CENTRED = 0.05  # metres from the origin
+_RESTING_TRUNK = 0.12  # metres between the body's lowest point and the higher end of a trunk that lies
+_TIE = 0.01
 _UNBEATABLE = 3.4  # a score that no unexpected axis can come near, so that the rest need not be tried
 _COMPASS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(8) * np.pi / 4])
 
@@ -51,6 +53,9 @@ def score_axes(points: Points, supports: Supports, expected: str | None) -> dict
     priors = {axis: _COMMON_AXES.get(axis, 0.0) for axis in AXES}
     if expected:  # no format has its origin in the pelvis by convention
         priors[expected] += _EXPECTED / 2 if hip_centred else _EXPECTED
+    estimator_up = "y" if expected == "y" else "-y"  # pose estimators do, in SMPL's axes or their camera's
+    if hip_centred and estimator_up != expected:
+        priors[estimator_up] += _EXPECTED / 2
     if not len(supports.centre):
         scores = _upper_body_scores(points) or {expected or "z": 0.0}
         return {axis: score + priors[axis] for axis, score in scores.items()}
@@ -66,7 +71,18 @@ def score_axes(points: Points, supports: Supports, expected: str | None) -> dict
         nearest = nearest_axis_name(standing)
         tilted = priors[nearest] + _support_score(supports, standing, hip_centred) - _TILTED
         scores[nearest] = max(scores[nearest], tilted)
+    best = max(scores, key=scores.__getitem__)
+    if hip_centred and best[-1] != "y" and _trunk_rests(supports, np.array(AXES[estimator_up], float)):
+        # With no floor, one who lies looks just like one who stands. Only convention breaks the tie.
+        scores[estimator_up] = scores[best] + (-_TIE if best == expected else _TIE)
     return scores
+
+
+def _trunk_rests(supports: Supports, up: Array) -> bool:
+    """Whether the hips and the shoulders are mostly as low as any part of the body."""
+    heights = supports.heights(up)
+    ends = [heights[:, supports.kinds == kind].min(axis=1, initial=np.inf) for kind in ("hip", "shoulder")]
+    return finite_median(np.maximum(*ends) - heights.min(axis=1)) < _RESTING_TRUNK
 
 
 def _is_hip_centred(supports: Supports) -> bool:

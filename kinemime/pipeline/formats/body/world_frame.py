@@ -23,7 +23,7 @@ from kinemime.pipeline.formats.read_options import AXES, ReadOptions
 
 _SAMPLE_FRAMES = 200
 _SPEED_SPAN = 0.1  # seconds to either side of a sampled frame
-_SURE_LEAD = 0.3  # of the best axis's score over the next
+_SURE_LEAD = 0.5  # of the best axis's score over the next
 _FLOOR_TOLERANCE = 0.04  # metres: the file's own floor is the better one, if it has one
 _EXPECTED_FLOOR_TOLERANCE = 0.25
 
