@@ -80,16 +80,24 @@ class Cleaner:
 
 
 def clean_offline(detections: Sequence[Landmarks], priors: Priors, focal_length: float = DEFAULT_FOCAL_LENGTH) -> Body:
-    """Cleans one performer's whole take in both directions. `focal_length` is as for `Cleaner`."""
+    """Cleans one performer's whole take in both directions. `focal_length` is as for `Cleaner`.
+
+    Each chunk fades into the next, since the two have learned slightly different builds and views.
+    """
     tables: dict[str, Any] = {"finger_shapes": None}
     for first in range(0, len(detections), _CHUNK):
         start = max(first - _OVERLAP, 0)
         chunk = Cleaner(True, focal_length, priors).clean(detections[start : first + _CHUNK + _OVERLAP])
         for name, table in vars(chunk).items():
-            if table is not None:
-                if first == 0:
-                    tables[name] = np.empty((len(detections), *table.shape[1:]))
-                tables[name][first : first + _CHUNK] = table[first - start :][:_CHUNK]
+            if table is None:
+                continue
+            rows = table[first - start :]
+            if first == 0:
+                tables[name] = np.empty((len(detections), *table.shape[1:]))
+            else:
+                earlier = tables[name][first : first + _OVERLAP // 2]
+                rows[: len(earlier)] += (np.linspace(1, 0, len(earlier)) * (earlier - rows[: len(earlier)]).T).T
+            tables[name][first : first + len(rows)] = rows
     return Body(**tables)
 
 
