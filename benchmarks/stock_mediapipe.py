@@ -13,7 +13,7 @@ import venv
 import numpy as np
 
 _SIZE = struct.Struct("2i")
-_ANSWER = 8 * (1 + 33 * 3)
+_ANSWER = 8 * 33 * 3
 
 
 class StockPose:
@@ -28,16 +28,24 @@ class StockPose:
         self._process.communicate()
 
     def process(self, image_bgr):
-        """The processor seconds that it took, and its (33, 3) world landmarks or NaN."""
+        """Its (33, 3) world landmarks or NaN."""
         self._process.stdin.write(_SIZE.pack(*image_bgr.shape[:2]) + image_bgr.tobytes())
         self._process.stdin.flush()
-        answer = np.frombuffer(self._process.stdout.read(_ANSWER))
-        return answer[0], answer[1:].reshape(33, 3)
+        return np.frombuffer(self._process.stdout.read(_ANSWER)).reshape(33, 3)
 
 
 def stock_file_seconds(path):
     """By the clock, from the first frame to the last, for the loop that MediaPipe's own examples show."""
-    return float(subprocess.run([_python(), "-P", __file__, path], capture_output=True, check=True).stdout)
+    return _file_times(path)[0]
+
+
+def stock_file_processor_seconds(path):
+    return _file_times(path)[1]
+
+
+def _file_times(path):
+    timed = subprocess.run([_python(), "-P", __file__, path], capture_output=True, check=True)
+    return [float(seconds) for seconds in timed.stdout.split()]
 
 
 def _python():
@@ -65,11 +73,9 @@ def _serve():
             image = np.frombuffer(sys.stdin.buffer.read(height * width * 3), np.uint8).reshape(height, width, 3)
             image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
             image.flags.writeable = False  # spares it a copy
-            started = time.process_time()
             found = pose.process(image).pose_world_landmarks
-            seconds = time.process_time() - started
             points = [(p.x, p.y, p.z) for p in found.landmark] if found else np.full((33, 3), np.nan)
-            sys.stdout.buffer.write(np.append(seconds, points).tobytes())
+            sys.stdout.buffer.write(np.array(points).tobytes())
             sys.stdout.buffer.flush()
 
 
@@ -80,12 +86,12 @@ def _time_file(path):
     with Pose() as pose:
         pose.process(np.zeros((64, 64, 3), np.uint8))
         video = cv2.VideoCapture(path)
-        started = time.perf_counter()
+        started = time.perf_counter(), time.process_time()
         while (image := video.read()[1]) is not None:
             image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
             image.flags.writeable = False
             pose.process(image)
-        print(time.perf_counter() - started)
+        print(time.perf_counter() - started[0], time.process_time() - started[1])
 
 
 if __name__ == "__main__":

@@ -1,15 +1,17 @@
-"""The tracker beside stock MediaPipe, which gets the same frames in turn; and travel from one camera."""
+"""The tracker's speed and accuracy beside stock MediaPipe's; and travel from one camera."""
 
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks.figure import DATA, Figure
-from benchmarks.stock_mediapipe import StockPose, stock_file_seconds
+from benchmarks.stock_mediapipe import StockPose, stock_file_processor_seconds, stock_file_seconds
 from kinemime.motion.body import SIDES, Motion
 from kinemime.motion.metrics import arm_directions_in_torso, arm_error_degrees, resampled
 from kinemime.pipeline.formats.readers.reader_table import load
@@ -20,6 +22,15 @@ from kinemime.pipeline.tracking.video import VideoTake, track_video
 from kinemime.pipeline.tracking.video_landmarks import VideoLandmarks
 from kinemime.pipeline.video_source import read_frames
 
+REAL = {
+    "Gestures": "measured/gesture_*.mp4",
+    "Sit to stand": "measured/sit_to_stand.mp4",
+    "Walk": "measured/walk.mp4",
+    "Balancing": "balancing/cam*.mp4",
+    "Signs": "sign_*.mkv",
+    "Seated": "seated_gestures.mp4",
+    "Two people": "two_people.mp4",
+}
 # A take, its first and last second, a look and a camera.
 RENDERED = (
     ("mocap/cmu/143_35.amc", 0, 4, "teal", Shot("whole_body", 15, 5)),
@@ -38,22 +49,14 @@ WALKS = {
 class Race:
     ours: Motion
     stock: Motion
-    milliseconds: np.ndarray  # (frames, 2): ours and stock's
 
 
 def run() -> Iterator[Figure]:
+    yield from _one_core()
+    yield _all_cores()
     with tempfile.TemporaryDirectory() as folder:
-        reference = load(DATA / "video/balancing/reference.csv")
-        real = [(reference, DATA / f"video/balancing/{name}.mp4") for name in ("cam01", "cam02")]
         drawn = [_render(Path(folder) / f"{index}.mp4", *take)[:2] for index, take in enumerate(RENDERED)]
-        races = {path: _race(path) for _, path in (*real, *drawn)}
-        for size, takes in (("720p", drawn), ("1080p", real)):
-            ours, stock = np.median(np.concatenate([races[path].milliseconds for _, path in takes]), axis=0)
-            measured = f"{ours:.1f} ms; stock {stock:.1f} ms: {stock / ours:.2f}x"
-            yield Figure(f"Tracking and cleaning a {size} frame, one thread", measured, "2.5x", stock / ours >= 2.5)
-        yield from _whole_files([path for _, path in drawn])
-        for name, takes in (("Balancing, camera 1", real[:1]), ("Balancing, camera 2", real[1:]), ("Rendered", drawn)):
-            yield from _accuracy(name, takes, races)
+        yield from _accuracy("Rendered", drawn, {path: _race(path) for _, path in drawn})
         yield from _presence()
         for name, walk in WALKS.items():
             yield _travel(name, *_render(Path(folder) / "walk.mp4", *walk))
@@ -69,16 +72,10 @@ def _race(path) -> Race:
     tracker = Tracker()
     poses = []
     landmarks = []
-    seconds = []
-    tracker.warm_up()
     with StockPose() as stock:
         for frame in read_frames(path):
-            started = time.process_time()
             poses.append(tracker.track(frame).pose)
-            ours = time.process_time() - started
-            theirs, points = stock.process(frame.image_bgr)
-            landmarks.append(points)
-            seconds.append((ours, theirs))
+            landmarks.append(stock.process(frame.image_bgr))
     motion = Motion.from_poses(poses)
     world = np.array(landmarks)[..., (2, 0, 1)] * (-1, 1, -1)
     points = {
@@ -86,31 +83,65 @@ def _race(path) -> Race:
         for name in ("shoulder", "elbow", "wrist", "hip")
         for index, side in enumerate(SIDES)
     }
-    return Race(motion, Motion.of(motion.time, points), 1000 * np.array(seconds))
+    return Race(motion, Motion.of(motion.time, points))
 
 
-def _whole_files(rendered) -> Iterator[Figure]:
-    """By the clock, with every core, decoding included and start-up left out."""
-    real = [DATA / "video" / name for name in ("arms_overhead.mp4", "seated_gestures.mp4", "two_people.mp4")]
-    for name, paths in (("rendered 720p takes", rendered), ("real videos", real)):
-        seconds = np.zeros(3)
-        gaps = []
-        for path in paths:
-            (leaping, one) = _timed_file(path, every_frame=False)
-            (every, other) = _timed_file(path, every_frame=True)
-            seconds += leaping, every, stock_file_seconds(path)
-            gaps.append(arm_error_degrees(other, one).ravel())
-        leaping, every = seconds[2] / seconds[:2]
-        gap = np.nanmean(np.concatenate(gaps))
-        measured = f"{leaping:.1f}x stock; {every:.1f}x with every frame, from which its arms are {gap:.1f}°"
-        yield Figure(f"Whole files, {name}", measured, "5x", leaping >= 5)
+def _one_core() -> Iterator[Figure]:
+    """In processor time, with decoding included and start-up left out on both sides."""
+    totals = np.zeros(4)
+    with _pinned():
+        track_video(DATA / "video/measured/walk.mp4", threads=1, end=0.5)
+        for name, pattern in REAL.items():
+            sums = np.sum([_costs(path) for path in sorted((DATA / "video").glob(pattern))], axis=0)
+            totals += sums
+            yield _speed(name, *sums)
+    yield _speed("All real videos", *totals)
 
 
-def _timed_file(path, every_frame):
-    take = VideoTake([VideoLandmarks(path, every_frame=every_frame)])
+@contextmanager
+def _pinned() -> Iterator[None]:
+    """Keeps this process, and those that it starts, to one core."""
+    process = psutil.Process()
+    cores = process.cpu_affinity()
+    process.cpu_affinity(cores[-1:])
+    try:
+        yield
+    finally:
+        process.cpu_affinity(cores)
+
+
+def _costs(path) -> tuple[int, float, float, float]:
+    """The frames, and the seconds for the file, for the live tracker and for stock."""
+    tracker = Tracker()
+    started = time.process_time()
+    frames = sum(1 for _ in map(tracker.track, read_frames(path)))
+    live = time.process_time() - started
+    return frames, _file_seconds(path, 1, time.process_time), live, stock_file_processor_seconds(path)
+
+
+def _speed(name, frames, file, live, stock) -> Figure:
+    measured = "; ".join(
+        f"{way} {1000 * seconds / frames:.1f} ms, {stock / seconds:.2f}x"
+        for way, seconds in (("file", file), ("live", live))
+    )
+    return Figure(f"{name}, one core", f"{measured}; stock {1000 * stock / frames:.1f} ms", "2.5x", stock / file >= 2.5)
+
+
+def _all_cores() -> Figure:
+    paths = [path for pattern in REAL.values() for path in (DATA / "video").glob(pattern)]
+    ours, stock = np.sum([(_file_seconds(p, None, time.perf_counter), stock_file_seconds(p)) for p in paths], axis=0)
+    return Figure(
+        "All real videos as files, on every core, by the clock", f"{stock / ours:.1f}x", "5x", stock >= 5 * ours
+    )
+
+
+def _file_seconds(path, threads, clock) -> float:
+    video = VideoLandmarks(path, threads=threads)
+    started = clock()
+    take = VideoTake([video])
     take.track()
-    motion = take.motion()
-    return time.perf_counter() - take.started, motion
+    take.motion()
+    return clock() - started
 
 
 def _accuracy(name, takes, races) -> Iterator[Figure]:

@@ -1,13 +1,15 @@
 """Frame skipping for video files: keyframes are tracked about 15 times a second, and the rest are filled in.
 
 Tracking is sequential, since each keyframe gives the next one's region of interest. A frame between two keyframes is
-interpolated. The network runs on it, in another thread, only if the movement was not at a steady, low speed.
+interpolated. Where the movement was not at a steady, low speed, another thread adds frames, up to 30 a second.
 """
 
+import math
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +23,11 @@ _MAX_KEYFRAME_INTERVAL = 0.085  # seconds: two frames at 24 fps. A longer gap co
 # As a fraction of the region's side. Interpolation is then off by about an eighth of this, or 2 cm.
 _MAX_DEVIATION = 1 / 16
 _CHECKED_LANDMARKS = [marks.NOSE, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
-_QUEUE_LENGTH = 6  # frames that may wait to be tracked, and to be refined
+_MAX_REFINED_INTERVAL = 0.036  # seconds: a frame at 30 fps, which follows even a quick movement
+_MAX_SKIPPED = 6  # frames in a row
+_QUEUE_LENGTH = 3  # keyframes that may wait to be tracked, and to have the frames before them refined
+
+_Findings = list[Landmarks | None]
 
 
 def find_skipping_frames(
@@ -29,35 +35,37 @@ def find_skipping_frames(
 ) -> Generator[tuple[Frame, Landmarks | None], None, None]:
     """Each frame in order, with its landmarks or None. The result does not depend on `threads`."""
     with ThreadPoolExecutor(1) as decoder, ThreadPoolExecutor(max(threads // 2, 1)) as refiners:
-        waiting: deque[tuple[Frame, Landmarks | Future | None]] = deque()
+        groups = _keyframe_groups(frames)
+        waiting: deque[tuple[list[Frame], _Findings | Future[_Findings]]] = deque()
         older = None  # the last two keyframes' landmarks
         before = None
-        for *between, frame in _keyframe_groups(_read_ahead(frames, decoder) if threads > 1 else frames, backend):
+        for *between, frame in _skippable(_read_ahead(groups, decoder) if threads > 1 else groups, backend):
             after = backend.find(frame)
-            for skipped in between:
-                filled: Landmarks | Future | None = None
-                if before and after and after.confirmed and after.performer == before.performer:
-                    filled = _interpolated(before, after, skipped.time)
-                    if every_frame or not (older and older.confirmed and _is_predictable(older, before, after)):
-                        refine = backend.refine
-                        filled = refiners.submit(refine, skipped, filled) if threads > 1 else refine(skipped, filled)
-                waiting.append((skipped, filled))
-            waiting.append((frame, after))
+            filled: _Findings | Future[_Findings] = [None] * len(between)
+            if between and before and after and after.confirmed and after.performer == before.performer:
+                if not every_frame and older and older.confirmed and _is_predictable(older, before, after):
+                    filled = [_interpolated(before, after, skipped.time) for skipped in between]
+                else:
+                    refine = partial(_refined, backend, 0.0 if every_frame else _MAX_REFINED_INTERVAL)
+                    given = before, between, after
+                    filled = refiners.submit(refine, *given) if threads > 1 else refine(*given)
+            waiting += (between, filled), ([frame], [after])
             older = before
             before = after
-            while len(waiting) > _QUEUE_LENGTH:
-                yield _resolved(*waiting.popleft())
+            while len(waiting) > (2 * _QUEUE_LENGTH if threads > 1 else 0):
+                yield from _resolved(*waiting.popleft())
         while waiting:
-            yield _resolved(*waiting.popleft())
+            yield from _resolved(*waiting.popleft())
 
 
-def _keyframe_groups(frames: Iterator[Frame], backend: LandmarkBackend) -> Iterator[list[Frame]]:
+def _keyframe_groups(frames: Iterator[Frame]) -> Iterator[list[Frame]]:
     """Runs of consecutive frames, each of which ends in a keyframe."""
     group: list[Frame] = []
-    keyframe_time = 0.0
+    keyframe_time = -math.inf
     for frame in frames:
         group.append(frame)
-        if not backend.may_skip or frame.time > keyframe_time + _KEYFRAME_INTERVAL or len(group) > _QUEUE_LENGTH:
+        if frame.time > keyframe_time + _KEYFRAME_INTERVAL or len(group) > _MAX_SKIPPED:
+            _ = frame.image_bgr  # a deferred image is made here, in the decoding thread
             yield group
             group = []
             keyframe_time = frame.time
@@ -65,15 +73,38 @@ def _keyframe_groups(frames: Iterator[Frame], backend: LandmarkBackend) -> Itera
         yield group
 
 
-def _read_ahead(frames: Iterator[Frame], decoder: ThreadPoolExecutor) -> Iterator[Frame]:
-    pending = deque(decoder.submit(next, frames, None) for _ in range(_QUEUE_LENGTH))
-    while (frame := pending.popleft().result()) is not None:
-        pending.append(decoder.submit(next, frames, None))
-        yield frame
+def _skippable(groups: Iterator[list[Frame]], backend: LandmarkBackend) -> Iterator[list[Frame]]:
+    """The groups, but with each frame as a keyframe for as long as the backend needs them all."""
+    for group in groups:
+        while len(group) > 1 and not backend.may_skip:
+            yield [group.pop(0)]
+        yield group
 
 
-def _resolved(frame: Frame, detection: Landmarks | Future | None) -> tuple[Frame, Landmarks | None]:
-    return frame, detection.result() if isinstance(detection, Future) else detection
+def _read_ahead(groups: Iterator[list[Frame]], decoder: ThreadPoolExecutor) -> Iterator[list[Frame]]:
+    pending = deque(decoder.submit(next, groups, None) for _ in range(_QUEUE_LENGTH))
+    while (group := pending.popleft().result()) is not None:
+        pending.append(decoder.submit(next, groups, None))
+        yield group
+
+
+def _resolved(frames: list[Frame], found: _Findings | Future[_Findings]) -> Iterator[tuple[Frame, Landmarks | None]]:
+    return zip(frames, found.result() if isinstance(found, Future) else found, strict=True)
+
+
+def _refined(
+    backend: LandmarkBackend, interval: float, before: Landmarks, between: list[Frame], after: Landmarks
+) -> _Findings:
+    """Runs the network on the middle frame, and so on in each half, until no gap is over `interval` seconds."""
+    if not between or after.time - before.time <= interval:
+        return [_interpolated(before, after, frame.time) for frame in between]
+    index = int(np.argmin([abs(2 * frame.time - before.time - after.time) for frame in between]))
+    middle = backend.refine(between[index], _interpolated(before, after, between[index].time))
+    return [
+        *_refined(backend, interval, before, between[:index], middle),
+        middle,
+        *_refined(backend, interval, middle, between[index + 1 :], after),
+    ]
 
 
 def _interpolated(before: Landmarks, after: Landmarks, time: float) -> Landmarks:

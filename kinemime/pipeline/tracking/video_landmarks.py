@@ -22,8 +22,8 @@ from kinemime.pipeline.tracking.cleaning.cleaner import warm_up_cleaning
 from kinemime.pipeline.tracking.frame_skipping import find_skipping_frames
 from kinemime.pipeline.tracking.networks.landmark_backend import LandmarkBackend
 from kinemime.pipeline.tracking.networks.landmarks import Landmarks
-from kinemime.pipeline.tracking.video_people import VideoPeople
-from kinemime.pipeline.video_source import Frame, read_frames
+from kinemime.pipeline.tracking.video_people import NUMBERING_SECONDS, VideoPeople, number_of
+from kinemime.pipeline.video_source import Frame, read_deferred_frames
 from kinemime.pipeline.video_source.decoding import count_frames, video_duration
 
 MAX_SECONDS = 2 * 3600
@@ -32,10 +32,7 @@ MAX_FRAMES = 220_000
 MAX_FRAMES_OF_VIEWS = 180_000  # in all views together
 _MAX_USEFUL_THREADS = 4
 _COUNT_INTERVAL = 3.0  # seconds between looks for a second person
-_NUMBERING_SECONDS = 1.5  # for which someone must be seen to have a number
-_LATEST_NUMBERING = (
-    60.0  # seconds; numbers count from the file's beginning, which is not worth reading for a later span
-)
+_LATEST_NUMBERING = 60.0  # seconds; numbers count from the file's beginning, which is not worth reading for more
 
 
 class CameraLandmarks:
@@ -140,10 +137,10 @@ class VideoLandmarks(CameraLandmarks):
 
     def track(self, progress: Progress, stage: str = "Tracking") -> None:
         if self.person:
-            self._people: VideoPeople = VideoPeople(self.path, self._end + _NUMBERING_SECONDS, progress)
+            self._people: VideoPeople = VideoPeople(self.path, self._end + NUMBERING_SECONDS, progress)
             self._people.check(self.person, self._start, self._end)
         with (
-            closing(read_frames(self.path, threads=self._threads, start=self._start, end=self._end)) as frames,
+            closing(read_deferred_frames(self.path, threads=self._threads, start=self._start, end=self._end)) as frames,
             closing(find_skipping_frames(self.backend, frames, self._threads, self._every_frame)) as results,
         ):
             for frame, detection in results:
@@ -155,10 +152,7 @@ class VideoLandmarks(CameraLandmarks):
         """Adds a note if there was a choice of people, and none was made."""
         if not ((performer := self._beside_another) and (region := performer.region)):
             return
-        number = None
-        if performer.time < _LATEST_NUMBERING:
-            people = VideoPeople(self.path, performer.time + _NUMBERING_SECONDS, progress)
-            number = people.look_at(performer.time).number_at(region)
+        number = number_of(self.path, performer.time, region, progress) if performer.time < _LATEST_NUMBERING else None
         side = ("on the left", "in the middle", "on the right")[min(max(int(3 * region.x / performer.size[0]), 0), 2)]
         self.notes.append(
             f"It shows several people, and {f'person {number}' if number else 'one'} was followed, who is {side} at "

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +15,13 @@ from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress, no_progress
 from kinemime.pipeline.tracking.networks.body_network import BodyNetwork, Detector
 from kinemime.pipeline.tracking.networks.census import LOOK_INTERVAL, Census, Look
+from kinemime.pipeline.tracking.networks.roi import Region
 from kinemime.pipeline.tracking.networks.roi_tracker import Guidance
-from kinemime.pipeline.video_source import read_frames
+from kinemime.pipeline.video_source import read_deferred_frames, read_frames
 from kinemime.pipeline.video_source.decoding import video_duration
 
 NUMBERING = "People are numbered as they appear, and from left to right if they appear together"
+NUMBERING_SECONDS = 1.5  # for which someone must be seen to have a number
 _LONGEST_SIDE = 640  # pixels, of each frame in the picture
 _MOST_FRAMES = 30
 _COLUMNS = 3
@@ -38,19 +40,12 @@ class VideoPeople:
 
     def __init__(self, path: Path | str, end: float = math.inf, progress: Progress = no_progress) -> None:
         self.path = Path(path)
-        self._looks: list[Look] = []
-        duration = video_duration(self.path)
-        census = Census(Detector(1), BodyNetwork(1))
-        with closing(read_frames(self.path, end=end)) as frames:
-            for frame in frames:
-                if not self._looks or frame.time > self._looks[-1].time + LOOK_INTERVAL:
-                    self._looks.append(census.look(frame))
-                    progress("Looking for people", frame.time, duration and min(duration, end))
-        times: dict[int, list[float]] = {number + 1: [] for number in range(census.count)}
+        self._looks = list(_looks(self.path, end, progress))
+        times: dict[int, list[float]] = {}
         for look in self._looks:
             for number in look.numbered:
-                times[number].append(look.time)
-        self.people = [PersonSeen(number, seen[0], seen[-1]) for number, seen in times.items()]
+                times.setdefault(number, []).append(look.time)
+        self.people = [PersonSeen(number, seen[0], seen[-1]) for number, seen in sorted(times.items())]
 
     def look_at(self, time: float) -> Look:
         """The look that is nearest to this time in seconds."""
@@ -103,6 +98,30 @@ class VideoPeople:
             _label(image, str(number), scale * sighting.chest, 0.9)
         _label(image, f"{look.time:.1f} s", np.zeros(2), 0.5)
         return image
+
+
+def number_of(path: Path, time: float, region: Region, progress: Progress) -> int | None:
+    """The number of the person who is in this region at this time in seconds. It reads no further than it must."""
+    nearest = None
+    with closing(_looks(path, time + NUMBERING_SECONDS, progress)) as looks:
+        for look in looks:
+            if nearest is None or nearest.time < time - LOOK_INTERVAL / 2:
+                nearest = look
+            elif all(track.number for track in nearest.seen):
+                break
+    return nearest.number_at(region) if nearest else None
+
+
+def _looks(path: Path, end: float, progress: Progress) -> Generator[Look, None, None]:
+    duration = video_duration(path)
+    census = Census(Detector(1), BodyNetwork(1))
+    due = -math.inf
+    with closing(read_deferred_frames(path, end=end)) as frames:
+        for frame in frames:
+            if frame.time > due:
+                due = frame.time + LOOK_INTERVAL
+                yield census.look(frame)
+                progress("Looking for people", frame.time, duration and min(duration, end))
 
 
 def _label(image: NDArray, text: str, centre: NDArray, scale: float) -> None:

@@ -6,9 +6,10 @@
 
 import math
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -35,6 +36,17 @@ class Frame:
         return self.image_bgr.shape[1], self.image_bgr.shape[0]
 
 
+class DeferredFrame(Frame):
+    """A frame whose image is made when it is first read, which spares the work for those that are skipped."""
+
+    def __init__(self, time: float, image: Callable[[], NDArray[np.uint8]]) -> None:
+        vars(self).update(time=time, arrived=clock.now(), _image=cache(image))
+
+    @property
+    def image_bgr(self) -> NDArray[np.uint8]:
+        return vars(self)["_image"]()
+
+
 def read_frames(
     path: str | Path, *, threads: int = 1, start: float = 0.0, end: float = math.inf
 ) -> Generator[Frame, None, None]:
@@ -44,6 +56,17 @@ def read_frames(
     with closing(decode_file(Path(path), threads, start, end)) as images:
         for seconds, image in images:
             yield Frame(seconds, image, clock.now())
+
+
+def read_deferred_frames(
+    path: Path, *, threads: int = 1, start: float = 0.0, end: float = math.inf
+) -> Generator[Frame, None, None]:
+    """As `read_frames`, for a caller that looks at only some of the images."""
+    from kinemime.pipeline.video_source.decoding import decode_file_deferred
+
+    with closing(decode_file_deferred(path, threads, start, end)) as images:
+        for seconds, image in images:
+            yield DeferredFrame(seconds, image)
 
 
 def first_frame(path: str | Path) -> Frame:

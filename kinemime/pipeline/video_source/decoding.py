@@ -1,8 +1,10 @@
 """Decodes a video file or a network stream with FFmpeg, into upright 8-bit BGR images with increasing times."""
 
 import math
-from collections.abc import Generator, Iterator
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
@@ -15,11 +17,13 @@ from numpy.typing import NDArray
 
 from kinemime.common import clock
 from kinemime.common.errors import InputError
+from kinemime.common.geometry import Array
 from kinemime.pipeline.source_names import source_name
 from kinemime.pipeline.video_source.display_matrix import as_displayed, display_matrix
 from kinemime.pipeline.video_source.tone_mapping import tone_mapped
 
 TimedImages = Generator[tuple[float, NDArray[np.uint8]], None, None]
+DeferredImage = Callable[[], NDArray[np.uint8]]  # converts a decoded frame; any thread may call it, at any time
 
 MAX_PIXELS = 8192 * 8192
 _DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
@@ -44,6 +48,15 @@ _MIN_STEP = 1e-3  # seconds between frames; tables keep times to a tenth of that
 
 def decode_file(path: Path, threads: int, start: float = 0.0, end: float = math.inf) -> TimedImages:
     """The images between two times, each with its seconds. Damage raises an `InputError` after the good frames."""
+    with closing(decode_file_deferred(path, threads, start, end)) as images:
+        for seconds, image in images:
+            yield seconds, image()
+
+
+def decode_file_deferred(
+    path: Path, threads: int, start: float, end: float
+) -> Generator[tuple[float, DeferredImage], None, None]:
+    """As `decode_file`, but an image's colours are converted only if it is asked for."""
     with _open_file(path) as container:
         stated_duration = _duration(container)
         seconds = None
@@ -82,7 +95,7 @@ def decode_stream(url: str) -> TimedImages:
             arrivals = MonotonicTimestamps(_MIN_STEP * 2) if container.format.name in _NO_TIMESTAMPS else None
             for seconds, image in _images(container, threads=1) if container.streams.video else ():
                 seconds = arrivals.time_of(clock.now()) if arrivals else seconds
-                yield seconds, image
+                yield seconds, image()
     except av.FFmpegError as error:
         cause = "no answer" if isinstance(error, av.error.ExitError) else error.strerror
         stage = "cannot be opened" if seconds is None else f"broke off after {seconds:.0f} s"
@@ -147,14 +160,14 @@ def _frame_interval(container: InputContainer) -> float:
     return max(1 / float(stream.average_rate or stream.guessed_rate or 30), _MIN_STEP)
 
 
-def _images(container: InputContainer, threads: int, start: float = 0.0) -> Iterator[tuple[float, NDArray[np.uint8]]]:
+def _images(container: InputContainer, threads: int, start: float = 0.0) -> Iterator[tuple[float, DeferredImage]]:
     stream = container.streams.video[0]
     stream.thread_count = threads
     stream.thread_type = "AUTO"
     stamps = MonotonicTimestamps(_frame_interval(container))
-    reformatter = VideoReformatter()
-    pixel_aspect = float(stream.sample_aspect_ratio or 1)
+    converter = _Converter(float(stream.sample_aspect_ratio or 1))
     rotation = None
+    layout = None
     for frame in _frames_from(container, start):
         seconds = stamps.time_of(frame.time)
         if seconds < start - _MIN_STEP:
@@ -162,12 +175,26 @@ def _images(container: InputContainer, threads: int, start: float = 0.0) -> Iter
         if frame.rotation != rotation:
             rotation = frame.rotation
             matrix = display_matrix(frame)
-        image: NDArray = reformatter.reformat(
-            frame, width=round(frame.width * pixel_aspect), format="bgr24"
-        ).to_ndarray()
-        image = tone_mapped(image, stream.codec_context.color_trc, stream.codec_context.color_primaries)
-        image = as_displayed(image, matrix)
-        yield seconds, np.ascontiguousarray(image)
+        codec = stream.codec_context
+        image = partial(converter.image, frame, codec.color_trc, codec.color_primaries, matrix)
+        if layout != (layout := (frame.format.name, frame.colorspace, frame.width, frame.height)):
+            converter.colours(frame)  # a layout that FFmpeg cannot convert fails here, as damage does
+        yield seconds, image
+
+
+class _Converter:
+    def __init__(self, pixel_aspect: float) -> None:
+        self._pixel_aspect = pixel_aspect
+        self._reformatter = VideoReformatter()
+        self._lock = threading.Lock()
+
+    def colours(self, frame: av.VideoFrame) -> NDArray:
+        width = round(frame.width * self._pixel_aspect)
+        with self._lock:
+            return self._reformatter.reformat(frame, width=width, format="bgr24").to_ndarray()
+
+    def image(self, frame: av.VideoFrame, transfer: int, primaries: int, matrix: Array) -> NDArray[np.uint8]:
+        return np.ascontiguousarray(as_displayed(tone_mapped(self.colours(frame), transfer, primaries), matrix))
 
 
 def _frames_from(container: InputContainer, start: float) -> Iterator[av.VideoFrame]:

@@ -9,7 +9,7 @@ from kinemime.pipeline.tracking.networks.landmarks import Landmarks
 from kinemime.pipeline.tracking.networks.model_files import BODY, converted_model, original_model
 from kinemime.pipeline.tracking.networks.roi import Region
 from kinemime.pipeline.tracking.networks.tflite_graph import to_onnx
-from kinemime.pipeline.video_source import Frame
+from kinemime.pipeline.video_source import DeferredFrame, Frame
 from tests.pipeline.tracking.scenes import FRONT, frames_of, need_models, raising_right_hand
 
 
@@ -51,6 +51,22 @@ def test_steady_movement_needs_half_the_looks_unless_every_frame_is_asked_for():
     times, some, every = np.arange(101) / 30, Oracle(lambda time: 200 * time), Oracle(lambda time: 200 * time)
     track(some, times), track(every, times, every_frame=True)
     assert (some.looks, every.looks) == (52, 101)
+
+
+def test_a_quick_movement_is_looked_at_thirty_times_a_second_however_many_frames_there_are():
+    backend = Oracle(lambda time: 2000 * time)
+    track(backend, np.arange(121) / 60)
+    assert backend.looks == 61
+
+
+def test_only_the_images_that_are_looked_at_are_made():
+    made = []
+    frames = (
+        DeferredFrame(index / 30, lambda index=index: made.append(index) or np.zeros((2, 2, 3), np.uint8))
+        for index in range(11)
+    )
+    list(find_skipping_frames(Oracle(lambda time: 0), frames, threads=1, every_frame=False))
+    assert sorted(made) == [0, 1, 2, 4, 6, 8, 10]
 
 
 def test_nobody_is_made_up_between_two_people():

@@ -87,6 +87,7 @@ class RoiTracker:
         self._next_search = -math.inf
         self._next_count = -math.inf
         self._others_until = -math.inf
+        self._last_search: tuple[float, list[Region]] = -math.inf, []  # of a whole image: its time, and who was found
 
     def warm_up(self, frame: Frame) -> Array:
         """Runs each network once, and returns the landmarks that it makes of the frame."""
@@ -138,7 +139,9 @@ class RoiTracker:
             self.exclude_regions(())
 
     def sees_another(self, frame: Frame, performer: Region) -> bool:
-        regions = self._detector.detect(frame.image_bgr, search_window(frame, 0))
+        searched_at, regions = self._last_search
+        if searched_at != frame.time:
+            regions = self._detector.detect(frame.image_bgr, search_window(frame, 0))
         others = [region for region in regions if region.distance(performer) > _MAX_JUMP][:_MAX_CANDIDATES]
         return any(
             estimate.presence >= 0.5
@@ -226,6 +229,8 @@ class RoiTracker:
 
     def _detect(self, frame: Frame, search: int) -> list[Region]:
         regions = self._detector.detect(frame.image_bgr, search_window(frame, search))
+        if search % 2 == 0:
+            self._last_search = frame.time, regions
         if len(regions) > 1:
             self._others_until = frame.time + _TRACK_TIMEOUT
         return regions
