@@ -113,7 +113,7 @@ class LegReference(Record):
     since_request: float  # how long ago either foot was
     step_interval: float  # between the last two requests
     is_walking: bool  # whether it keeps stepping at any pace
-    is_behind: bool  # whether it has fallen so far behind a performer's walk that it hurries
+    is_hurrying: bool  # whether a performer's walk is too brisk, or too far ahead, to keep in step with
     is_self_paced: bool  # whether the gait oscillator sets that pace
     features: Annotated[Array, len(CHANNELS)]
     feature_rates: Annotated[Array, len(CHANNELS)]
@@ -162,6 +162,7 @@ class Pelvis(Record):
     posture_scale: float  # how much of the performer's squat, tilt and twist is followed, from 0 to 1
     lean_scale: float  # likewise for the trunk's lean, as far as the waist and hips can carry it
     is_scaled_back: bool
+    error: float  # the angle between the pelvis and its reference
 
 
 class SwaySample(Record):

@@ -181,7 +181,7 @@ def _solve_torques(
     for joint in range(len(servos)):
         if not math.isfinite(servos[joint].torque):
             balance.status = FALLEN
-    derate_lean(model.bodies, servos, net_bias, balance.pelvis, balance.stance.period)
+    derate_lean(model.bodies, servos, net_bias, balance)
     return is_saturated, balance.status, balance.pelvis.lean_scale
 
 

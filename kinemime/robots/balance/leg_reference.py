@@ -23,6 +23,7 @@ _MAX_LAG = 0.6  # leg lengths
 _MAX_WALKING_LAG = 2.0  # the same while the performer walks
 _HURRYING_LAG = 0.65  # between those two, so that only a walk is hurried after
 _MAX_YAW_LAG = 1.6  # rad
+_BRISK_SPEED = 0.7  # leg lengths a second, which steps of the ordinary pace cannot match
 
 
 @inner
@@ -51,7 +52,7 @@ def update_leg_reference(target: TargetTables, now: float, balance: Balance) -> 
     # A walk goes on by itself where the performer's steps fail to come, as when the legs are hidden.
     gait = _gait_at(target, index)
     is_overdue = legs.since_request > _OVERDUE * max(legs.step_interval, _MIN_STEP_INTERVAL)
-    legs.is_self_paced = gait == OWN_RHYTHM or (gait == IN_STEP and is_overdue and not legs.is_behind)
+    legs.is_self_paced = gait == OWN_RHYTHM or (gait == IN_STEP and is_overdue and not legs.is_hurrying)
     legs.is_walking = gait > 0
     legs.since_request += stance.period
 
@@ -111,8 +112,9 @@ def _follow_path(legs: LegReference, stance: Stance, is_in_step: bool) -> None:
     max_lag = (_MAX_WALKING_LAG if is_in_step else _MAX_LAG) * stance.leg_length if is_seen else 0.0
     legs.xy = stance.middle + limit_length(legs.origin + xy - stance.middle, max_lag)
     legs.origin = legs.xy - xy
-    legs.is_behind = abs(legs.xy - stance.middle) > _HURRYING_LAG * stance.leg_length
     legs.velocity = velocity if is_seen else 0j
+    is_brisk = is_in_step and planar_dot(legs.velocity, stance.facing) > _BRISK_SPEED * stance.leg_length
+    legs.is_hurrying = is_brisk or abs(legs.xy - stance.middle) > _HURRYING_LAG * stance.leg_length
     if legs.presence[HEADING] > 0.5:
         yaw = unwrap_angle(legs.features[HEADING], stance.yaw + legs.yaw_bias)
         legs.yaw = stance.yaw + clamp(yaw - stance.yaw, -_MAX_YAW_LAG, _MAX_YAW_LAG)

@@ -17,6 +17,7 @@ from kinemime.common.geometry import (
     dot,
     from_rotation_vector,
     inverse,
+    length,
     put_vector,
     quaternion,
     rotate,
@@ -54,7 +55,9 @@ _MAX_ACCELERATION = (5.0, 6.0, 8.0, 2.5)  # of the reference's roll, pitch, yaw 
 _MAX_FEEDBACK = 3.5  # in g over a leg's length: more would only make the feet slip
 _RIGHTING_RATE = 1.5  # rad/s at which the pelvis comes upright
 _SLOW_RIGHTING_RATE = 0.4  # the same while the feet have no torque to spare
-_MAX_STATIC_LOAD = 0.7  # of a joint's torque limit
+# Of a joint's torque limit. A step needs the rest, to swing the leg and to brake the trunk.
+_MAX_STANDING_LOAD = 0.7
+_MAX_STEPPING_LOAD = 0.5
 _NEAR_LIMIT = 0.08  # rad
 _LIMIT_PREVIEW = 0.25  # s
 
@@ -85,6 +88,7 @@ def control_pelvis(
     heading = from_rotation_vector((0.0, 0.0, pelvis.reference[2]))
     goal = compose(heading, from_rotation_vector((pelvis.reference[0], pelvis.reference[1], 0.0)))
     to_goal = unrotate(heading, rotation_vector(compose(goal, inverse(orientation))))
+    pelvis.error = length(to_goal)
     _add_feedback(model, servos, balance, heading, to_goal, max_height)
     put_vector(pelvis.desired_acceleration, rotate(heading, vector(pelvis.desired_acceleration)))
     tilt_error = (pelvis.reference[0] - requested[0], pelvis.reference[1] - requested[1], 0.0)
@@ -213,14 +217,15 @@ def _upper_body_inertia(frames: Records[BodyState], stance: Stance, feet: Record
 
 
 @inner
-def derate_lean(bodies: Records[Body], servos: Records[Servo], net_bias: Array, pelvis: Pelvis, period: float) -> None:
+def derate_lean(bodies: Records[Body], servos: Records[Servo], net_bias: Array, balance: Balance) -> None:
     """Lean less while just holding the pose takes most of a hip's or the waist's torque."""
     load = 0.0
     for joint in range(len(servos)):
         if servos[joint].carries_trunk:
             load = max(load, abs(net_bias[BASE + 1 + joint]) / bodies[joint + 1].effort)
-    rate = clamp((_MAX_STATIC_LOAD - load) * 15, -3.0, 1.0)
-    pelvis.lean_scale = clamp(pelvis.lean_scale + rate * period, 0.0, 1.0)
+    max_load = _MAX_STANDING_LOAD if balance.gait.phase == STANDING else _MAX_STEPPING_LOAD
+    rate = clamp((max_load - load) * 15, -3.0, 1.0)
+    balance.pelvis.lean_scale = clamp(balance.pelvis.lean_scale + rate * balance.stance.period, 0.0, 1.0)
 
 
 @inner

@@ -34,6 +34,7 @@ _SHIFT_TIME = 0.3
 _GRACE_TIME = 0.8  # over which the grace distance shrinks
 _TIMEOUT = 0.7  # s that a request to step, or a shift of weight, may wait
 _COP_OFFSET_SECONDS = 3.0
+_MAX_PELVIS_ERROR = 0.45  # rad: one leg could not right more, so only a recovery step is begun then
 # Lengths in leg lengths.
 _MAX_REACH = 0.82
 _MIN_LIFT = 0.05
@@ -52,6 +53,7 @@ class _Pace(NamedTuple):
     sideways: float
     stride_change: float  # from one step to the next
     width: float
+    min_width: float  # as a share of the distance between the hips
     slowing: float  # the share of the stride that is given up for each radian of turning
     shift_speed: float  # of the weight: distances between the feet in 1/omega
     foot_acceleration: float  # m/s²
@@ -62,16 +64,18 @@ _ORDINARY = _Pace(
     sideways=0.07,
     stride_change=0.14,
     width=0.36,
+    min_width=1.0,
     slowing=0.0,
     shift_speed=0.6,
     foot_acceleration=16.0,
 )
 # Long steps are safe only if they are narrow and nearly straight.
 _HURRIED = _Pace(
-    forward=0.5,
+    forward=0.6,
     sideways=0.035,
     stride_change=0.2,
     width=0.25,
+    min_width=0.78,
     slowing=0.6,
     shift_speed=0.9,
     foot_acceleration=20.0,
@@ -94,7 +98,7 @@ def plan_steps(balance: Balance) -> None:
     if gait.phase != SWINGING and gait.may_step:
         if _needs_recovery(stance, feet, gait):
             _start_recovery_step(stance, feet, gait)
-        elif gait.phase == STANDING:
+        elif gait.phase == STANDING and balance.pelvis.error < _MAX_PELVIS_ERROR:
             side = _choose_side(stance, feet, legs, gait, balance.oscillator)
             if side >= 0:
                 _start_shift(stance, feet, legs, gait, side)
@@ -134,7 +138,7 @@ def _choose_side(
     for side in range(2):
         if legs.request_age[side] > _TIMEOUT or legs.is_self_paced:
             legs.request_age[side] = -1.0
-    if legs.is_behind:
+    if legs.is_hurrying:
         legs.request_age[1 - gait.side] = -1.0
         return 1 - gait.side
     if legs.is_self_paced:
@@ -156,7 +160,7 @@ def _choose_side(
 
 @inner
 def _pace(legs: LegReference) -> _Pace:
-    return _HURRIED if legs.is_behind else _ORDINARY
+    return _HURRIED if legs.is_hurrying else _ORDINARY
 
 
 @inner
@@ -166,8 +170,10 @@ def _min_width(stance: Stance, feet: Records[Foot]) -> float:
 
 @inner
 def _step_width(stance: Stance, feet: Records[Foot], legs: LegReference) -> float:
-    default = max(feet[0].hip[1] - feet[1].hip[1], _min_width(stance, feet) + 0.03 * stance.leg_length)
-    return clamp(legs.width, default, max(default, _pace(legs).width * stance.leg_length))
+    pace = _pace(legs)
+    hip_width = feet[0].hip[1] - feet[1].hip[1]
+    least = max(pace.min_width * hip_width, _min_width(stance, feet) + 0.03 * stance.leg_length)
+    return clamp(legs.width, least, max(least, pace.width * stance.leg_length))
 
 
 @inner
@@ -194,7 +200,7 @@ def _start_shift(stance: Stance, feet: Records[Foot], legs: LegReference, gait: 
 
     gait.swing_time = _SWING_TIME
     swing_distance = abs(_nominal_step(feet, gait)[0] - feet[side].xy)
-    if legs.is_walking and not (legs.is_self_paced or legs.is_behind):
+    if legs.is_walking and not (legs.is_self_paced or legs.is_hurrying):
         in_step = 0.85 * legs.step_interval * stance.omega - _SHIFT_TIME
         gait.swing_time = clamp(in_step, _MIN_WALKING_SWING_TIME, _SWING_TIME)
     gait.swing_time = max(gait.swing_time, stance.omega * math.sqrt(6 * swing_distance / pace.foot_acceleration))

@@ -44,6 +44,7 @@ _MAX_YIELD_IN_SWING = 8.0
 _MAX_ROLL_YIELD = 25.0
 _ROTATION_WEIGHT = 0.3  # m: a leg that lacks a joint should rather turn its foot than move it
 _DERATING = 0.8
+_KNEE_RELIEF = 0.6  # m/s² of the hips' upward acceleration, which is what loads a knee
 
 
 @inner
@@ -132,6 +133,8 @@ def derate_demands(bodies: Records[Body], balance: Balance, servos: Records[Serv
             body = feet[side].bodies[k]
             if body <= feet[side].knee and abs(servos[body - 1].torque) > 0.998 * bodies[body].effort:
                 is_too_much = True
+                if body == feet[side].knee and feet[side].in_contact:
+                    balance.pelvis.desired_acceleration[3] -= _KNEE_RELIEF
     if is_too_much:
         desired = balance.pelvis.desired_acceleration
         put_vector(desired, scaled(vector(desired), _DERATING))
