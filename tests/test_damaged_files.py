@@ -69,6 +69,10 @@ def refused(path, words):
 HEAD = '<link name="head">'
 # The large ones took minutes or gigabytes.
 TEXTS = {
+    "columns in another order": ("take.trc", "X1\tY1\tZ1", "Z1\tY1\tX1", "line 5 has Z1 where X belongs"),
+    "not fetched": ("take.mvnx", r"(?s).+", "version https://git-lfs.github.com/spec/v1\nsize 9\n", "git lfs pull"),
+    "an endless history": ("metadata.txt", "length=1.0", "length=inf", "metadata is incomplete or damaged"),
+    "a huge direction": ("profile.toml", r"forward = \[\s+1.0", "forward = [1e300", "forward"),
     "digits": ("take.bvh", r"Time: ", "Time: " + "1" * 100_000 + "x", "Frame Time"),
     "a number too long for int": ("take.bvh", "Frames: ", "Frames: " + "1" * 5000, "Frames"),
     "blanks": ("take.bvh", "Frames: ", "Frames" + " " * 300_000 + "x", "Frames"),

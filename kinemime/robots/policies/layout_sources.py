@@ -26,7 +26,7 @@ def known_fields(network: Path, metadata: dict[str, str], widths: tuple[int, int
         return _shipped("twist2") if widths == _TWIST2_WIDTHS else {}
     try:
         fields = _from_metadata(metadata)
-    except (KeyError, ValueError) as error:
+    except (KeyError, ValueError, OverflowError) as error:
         raise InputError(f"{network}: Its metadata is incomplete or damaged ({error!r}). Export it again.") from None
     is_wbc = "action_mode" in metadata
     if is_wbc and (config := network.with_name("config.yaml")).is_file():

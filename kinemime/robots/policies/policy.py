@@ -94,13 +94,17 @@ def policy_files(path: Path | str) -> list[Path]:
     path = Path(path)
     network, _ = _network_and_layout(path)
     beside = network.with_name("config.yaml"), network.with_name(f"{network.name}.data")
-    return [file for file in (path.with_suffix(".toml"), network, *beside) if file.is_file()]
+    return [file for file in (_layout_file(path), network, *beside) if file.is_file()]
+
+
+def _layout_file(path: Path) -> Path:
+    return path if path.suffix.lower() == ".toml" else path.with_suffix(".toml")
 
 
 def _network_and_layout(path: Path) -> tuple[Path, dict[str, Any]]:
     if not path.is_file():
         raise InputError(f"{path}: There is no such policy. Give an .onnx file, or the .toml of its layout.")
-    layout_path = path.with_suffix(".toml")
+    layout_path = _layout_file(path)
     if not layout_path.is_file():
         return path, {}
     file = read_toml(layout_path, _LayoutFile, _WAY_OUT)

@@ -86,6 +86,8 @@ class _Run:
         for step in range(len(states)):
             if step:
                 controller.advance(controller.act(reference, step - 1), reference.time[step - 1])
+            if world.has_diverged:
+                raise InputError("The simulation diverged. Check its gains and its motors' armature and torque.")
             states[step] = np.concatenate([world.base[:7], world.position[order], world.velocity[order]])
             if (restart or not failures) and (reason := self._failure(step)):
                 failures.append(Failure(round(float(reference.time[step]), 3), reason))

@@ -75,6 +75,11 @@ class PolicyWorld(MuJoCoDriver):
         friction = self._dry_friction * np.tanh(velocity / _FRICTION_SPEED) + self._viscous_friction * velocity
         self.apply(np.minimum(np.maximum(torque, -peak), peak) - friction)
 
+    @property
+    def has_diverged(self) -> bool:
+        """MuJoCo then puts the model back in its first pose, and goes on."""
+        return bool(self._data.warning[mujoco.mjtWarning.mjWARN_BADQACC].number)
+
     def update_poses(self) -> None:
         """A step leaves the links' poses as they were before it."""
         mujoco.mj_kinematics(self._model, self._data)

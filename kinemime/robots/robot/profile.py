@@ -10,7 +10,8 @@ from pydantic import AfterValidator, Field, FiniteFloat, field_validator
 from kinemime.common.toml_files import Table, read_toml, write_toml
 from kinemime.robots.robot.safety_settings import SafetySettings
 
-Direction = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+_Component = Annotated[float, Field(ge=-1e6, le=1e6)]
+Direction = tuple[_Component, _Component, _Component]
 TICKS = 4096  # encoder counts in one turn of a servo
 
 

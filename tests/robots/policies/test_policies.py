@@ -234,6 +234,7 @@ def test_the_shipped_layout_of_twist2_fits_its_network(tmp_path, data, inputs, m
         ({"stiffness": [1, 2]}, {}, "stiffness has 2 values"),
         ({"damping": {"left_*": 1}}, {}, "damping has no value for"),
         ({"joints": JOINTS[1:]}, {}, f"{COUNT} actions"),
+        ({"stiffness": 1e7, "motors": {"armature": 0, "torque": 1e30}}, {}, "diverged"),
         ({"anchor": "tail"}, {}, "no link 'tail'"),
         ({"stifness": 1}, {}, "stifness"),
     ],

@@ -38,6 +38,7 @@ READING_OPTIONS = {
     "performer": "video",
 }
 _VIDEO_OPTIONS = ("tracker", "hands", "person", "cameras", "performer")
+_LFS_POINTER_BYTES = 1024  # at most
 DEFAULT_TRACKER = "onnx"
 
 
@@ -251,7 +252,7 @@ def recordings_in(folder: Path) -> list[Path]:
 
 
 def check_readable(path: Path) -> None:
-    """Refuses a folder, a missing or empty file, and an ending that has no reader."""
+    """Refuses a folder, a missing or empty file, a pointer to one, and an ending that has no reader."""
     if path.is_dir():
         raise InputError(f"{path}: This is a folder. Give one of the files in it.")
     if not path.exists():
@@ -262,3 +263,5 @@ def check_readable(path: Path) -> None:
         raise InputError(f"{path}: Files with this ending are not read. Use a video or one of {', '.join(READERS)}.")
     if not path.stat().st_size:
         raise InputError(f"{path}: The file is empty. Copy or export it again.")
+    if path.stat().st_size < _LFS_POINTER_BYTES and path.read_bytes().startswith(b"version https://git-lfs"):
+        raise InputError(f"{path}: This is only Git LFS's pointer to the file. Run `git lfs pull` in its repository.")

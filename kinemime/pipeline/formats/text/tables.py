@@ -110,22 +110,24 @@ def read_columns(
         return read_rows(file, header.separator, columns, parse_irregular, _BYTES_A_CELL)
 
 
+def first_rows(path: Path, header: Header, count: int) -> list[list[str]]:
+    """Up to this many rows under the header, as text."""
+    with open_text(path) as file:
+        return [_split(line, header.separator) for line in islice(file, header.lines, header.lines + count)]
+
+
 def read_cells(path: Path, header: Header, most: int) -> list[list[str]]:
     """The rows of a small table as text, each at least as wide as the header."""
-    with open_text(path) as file:
-        lines = list(islice(file, header.lines, header.lines + most + 1))
-    if len(lines) > most:
+    if len(rows := first_rows(path, header, most + 1)) > most:
         raise BadFileError(
             f"It has over {most} rows, which is the most for such a table. Check that it is the right file."
         )
-    rows = (_split(line, header.separator) for line in lines)
     return [cells + [""] * (len(header.cells) - len(cells)) for cells in rows]
 
 
 def non_data_columns(path: Path, header: Header) -> set[int]:
     """The columns that count the frames, or whose first rows hold words and no number."""
-    with open_text(path) as file:
-        rows = [_split(line, header.separator) for line in islice(file, header.lines, header.lines + 20)]
+    rows = first_rows(path, header, 20)
     filled = [[cell for cell in column if not _BLANK.fullmatch(cell)] for column in zip_longest(*rows, fillvalue="")]
     words = {at for at, cells in enumerate(filled) if cells and not re.search(r"(?m)^[-+−]?[.,]?\d", "\n".join(cells))}
     return words | {at for at, cell in enumerate(header.cells) if _FRAME.fullmatch(snake_case(cell))}
