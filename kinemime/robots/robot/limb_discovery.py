@@ -17,7 +17,7 @@ _BASE_AXES = np.eye(3)
 _SMALL_SHARE = 0.2  # of the mass of the branch beside it, under which a lone joint moves only a gear or a rod
 _LONGEST_LIMB = 8
 _GRIPPER_WORDS = re.compile("gripper|finger|jaw|claw|thumb", re.IGNORECASE)
-_LEG_WORDS = re.compile("leg|hip|knee|ankle|thigh|calf|foot", re.IGNORECASE)
+_LEG_WORDS = re.compile("leg|hip|knee|ankle|thigh|calf|foot|femur|tibia", re.IGNORECASE)
 _LEFT_WORDS = re.compile(r"(?i:left)|(^|_)[lL](_|$|[A-Z])")
 
 
@@ -203,8 +203,8 @@ def _up_without_legs(zero_pose: ZeroPose, pair: _Pair, urdf: str) -> Array:
     )
     trunk = zero_pose.points_of_body(tree.parent[links[0]]) @ up
     below_trunk = len(trunk) > 0 and _middle(pair) @ up < np.interp(0.35, (0, 1), (trunk.min(), trunk.max()))
-    if lowest and (named_legs or below_trunk):
-        raise _no_humanoid(urdf, "it has two legs but no arms")
+    if named_legs or (lowest and below_trunk):
+        raise _no_humanoid(urdf, "two legs were found, but no arms")
     return up
 
 

@@ -32,7 +32,9 @@ def compile_mjcf(path: Path) -> tuple[mujoco.MjModel, dict[str, str]]:
 
 
 def _untextured_spec(path: Path) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec.from_file(str(path))
+    # MuJoCo takes only a name that ends in .xml, so it gets the file from memory under such a name.
+    name = str(path if path.suffix == ".xml" else path.with_name(f"{path.name}.xml"))
+    spec = mujoco.MjSpec.from_file(name, include={name: path.read_bytes()})
     spec.compiler.discardvisual = False
     for texture in spec.textures:
         texture.name = texture.name or Path(texture.file).stem

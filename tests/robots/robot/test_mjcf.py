@@ -109,6 +109,27 @@ def test_a_missing_mesh_or_floor_is_no_obstacle_and_an_included_file_counts(scen
         read_urdf(scene)
 
 
+@pytest.mark.parametrize("ending", [".mjcf", ".XML"])
+def test_the_file_may_have_another_ending(scene, ending):
+    assert read_urdf(scene.rename(scene.with_suffix(ending))).joint_names == ("a", "b", "c", "d")
+
+
+def test_legs_that_hang_along_another_axis_are_not_taken_for_arms(tmp_path):
+    def leg(side, x):
+        hip = "".join(
+            f'<joint name="{side}_femur{n}" axis="{axis}"/>' for n, axis in enumerate(("0 0 1", "0 1 0", "1 0 0"))
+        )
+        bone = '<geom type="capsule" size=".05" fromto="0 0 0 0 -.4 0"/>'
+        shin = f'<body pos="0 -.4 0"><joint name="{side}_tibia" axis="1 0 0"/>{bone}</body>'
+        return f'<body pos="{x} -.1 .05">{hip}{bone}{shin}</body>'
+
+    trunk = '<freejoint/><geom type="box" size=".15 .3 .12" pos="0 .2 0"/>'
+    path = tmp_path / "y_up.xml"
+    path.write_text(f"<mujoco><worldbody><body>{trunk}{leg('l', 0.1)}{leg('r', -0.1)}</body></worldbody></mujoco>")
+    with pytest.raises(InputError, match="no arms"):
+        Robot.load(path)
+
+
 def test_a_humanoid_is_understood_as_from_its_urdf_and_stands(tmp_path):
     (tmp_path / "biped.xml").write_text(as_mjcf("adonis-biped"))
     robot, original = Robot.load(tmp_path / "biped.xml"), Robot.load("adonis-biped")
