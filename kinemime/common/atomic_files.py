@@ -13,9 +13,21 @@ DRAFT_PREFIX = ".kinemime-draft-"
 def atomic_write(path: Path) -> Iterator[Path]:
     """A draft path with the same name, which replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    drafts = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=path.parent))
+    with _errors_naming(path):
+        drafts = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=path.parent))
+        try:
+            yield drafts / path.name
+            (drafts / path.name).replace(path)
+        finally:
+            shutil.rmtree(drafts)
+
+
+@contextmanager
+def _errors_naming(path: Path) -> Iterator[None]:
+    """The user never sees a draft, so what goes wrong with one is said of the file that they asked for."""
     try:
-        yield drafts / path.name
-        (drafts / path.name).replace(path)
-    finally:
-        shutil.rmtree(drafts)
+        yield
+    except OSError as error:
+        if DRAFT_PREFIX not in str(error.filename):
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
