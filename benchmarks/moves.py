@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 import kinemime
 from benchmarks.figure import DATA, Figure
 from benchmarks.gesture_clips import SETS, Clips
-from kinemime.motion.channels import mirrored
+from kinemime.motion.channels import REST, SLICES, mirrored
 from kinemime.motion.features import Features, extract_features
-from kinemime.pipeline.learn.generated_people import TrackerError
+from kinemime.pipeline.learn.generated_people import TrackerError, shown_again
+from kinemime.pipeline.learn.open_set_training import read_takes
 from kinemime.primitives.learned.examples import as_example, between, thinned_to_rate
 from kinemime.primitives.recognition.example_search import ExampleSearch
 from kinemime.primitives.recognition.moves import find_moves
@@ -29,6 +31,7 @@ def run() -> Iterator[Figure]:
         yield from activities(seen, title)
         moves = find_moves(tracked(macarena, tracker))
         yield Figure(f"The Macarena's moves and names, {title}", f"{len(moves)}, {len({move.name for move in moves})}")
+    yield from steps_in_another_order(read_takes(DATA / "training/cmu_30hz_mm.npz"))
     yield from finding_exercises(takes)
     for clips in map(Clips.read, SETS):
         yield from gestures_in_a_row(clips)
@@ -95,6 +98,27 @@ def gestures_in_a_row(clips: Clips) -> Iterator[Figure]:
             truth.append([(*span, name) for span, name in zip(pairwise(ends), chosen * 2, strict=True)])
     yield Figure(f"{clips.title}: moves in {sum(map(len, truth))} gestures in a row", f"{sum(map(len, found))}")
     yield from _names_of_pairs(found, truth, f"gestures of {clips.title}")
+
+
+def steps_in_another_order(takes: dict[str, Features]) -> Iterator[Figure]:
+    """Dances that go to six real poses in turn, and then to the same in another order, so each from elsewhere."""
+    random = np.random.default_rng(1)
+    poses = np.concatenate([take.values for name, take in takes.items() if name.startswith(("indian", "martial"))])
+    poses = np.where(np.isnan(poses), REST, poses)
+    poses[:, SLICES["root"]][:, [0, 1, 3]] = 0.0
+    shares = np.clip(np.arange(30) / 24, 0, 1)[:, None]
+    found = []
+    truth = []
+    for _ in range(30):
+        chosen = poses[random.integers(len(poses), size=7)]
+        order = [6, *range(6), *random.permutation(5).tolist()]
+        steps = [chosen[a] + (chosen[b] - chosen[a]) * shares**2 * (3 - 2 * shares) for a, b in pairwise(order)]
+        shown = [shown_again(Features(np.arange(30) / 30, step), random).values for step in steps]
+        ends = np.cumsum([0, *map(len, shown)]) / 30
+        values = gaussian_filter1d(np.concatenate(shown), 1.5, axis=0, mode="nearest")
+        found.append([(m.start, m.end, m.name) for m in find_moves(Features(np.arange(len(values)) / 30, values))])
+        truth.append([(*span, str(pose)) for span, pose in zip(pairwise(ends), order[1:], strict=True)])
+    yield from _names_of_pairs(found, truth, "steps in another order")
 
 
 def finding_exercises(takes: list[tuple[Features, Labels]]) -> Iterator[Figure]:

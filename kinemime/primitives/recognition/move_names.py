@@ -22,9 +22,13 @@ _ACTIVITY_RADIUS = 0.9
 _STEP_RADIUS = 1.2
 _LONGEST_STEP = 2.0  # seconds
 _LONGEST_GESTURE = 4.5  # seconds
-_SAME_GOAL = 0.75  # a short step is known by where it goes: its distance is times this if that is the same,
-_GOAL_WEIGHT = 0.3  # and grows by this for each squared unit between the two last postures,
-_OTHER_GOAL = 1.8  # up to this
+# A short step is known by where it goes, more than by where it comes from. Its distance is times a factor, which grows
+# with the squared gap between the two goals, as a share of how far the shorter step goes.
+_SAME_GOAL = 0.5
+_GOAL_WEIGHT = 1.2
+_OTHER_GOAL = 1.8
+_LEAST_WAY = 2.0  # added to the square of that way, since a performer never meets a posture exactly
+_FAR_GOAL = 4.0  # a squared gap that makes another goal, however far the steps go
 _CLEARLY_MIRRORED = 0.7  # the distance from the image, as a share of that from the codeword itself
 _WORDS_A_NAME = 3
 _MOST_COMPARED = 12  # codewords, which are those of the nearest mean and spread
@@ -39,6 +43,7 @@ class Label(NamedTuple):
 class _Codeword(NamedTuple):
     sketch: Floats  # (2, samples, columns): as performed, and in a mirror
     goal: Floats  # (2, columns): its last posture
+    way: float  # the squared distance from its first posture to its last
     radius: float
     label: Label
 
@@ -61,7 +66,9 @@ class MoveCodebook:
             return Label(STILL)
         sketch = self._sketch(first, last)
         outline = sketch[:, :, : self._outlines.shape[1]].std(axis=(0, 1))
-        word = _Codeword(sketch, self._recording.postures[:, last], self._radius(first, last), Label(name or ""))
+        goal = self._recording.postures[:, last]
+        way = float(np.square(goal[0] - self._recording.postures[0, first]).sum())
+        word = _Codeword(sketch, goal, way, self._radius(first, last), Label(name or ""))
         label = word.label if name else self._nearest(word, outline) or Label(len(self._uses))
         self._uses[label.name] = self._uses.get(label.name, 0) + 1
         if self._uses[label.name] <= _WORDS_A_NAME and len(self._words) < _MOST_WORDS:
@@ -73,11 +80,13 @@ class MoveCodebook:
         if not self._words:
             return None
         likeliest = np.square(self._outlines[: len(self._words)] - outline).sum(axis=1).argsort()[:_MOST_COMPARED]
-        sketches, goals, radii, labels = zip(*(self._words[index] for index in likeliest), strict=True)
+        sketches, goals, ways, radii, labels = zip(*(self._words[index] for index in likeliest), strict=True)
         distances = chamfer_distances(move.sketch[0], np.concatenate(sketches)).reshape(-1, 2)
         both = np.add(radii, move.radius) / 2
         if move.radius == _STEP_RADIUS:
-            factors = _SAME_GOAL + _GOAL_WEIGHT * np.square(np.array(goals) - move.goal[0]).sum(axis=2)
+            gaps = np.square(np.array(goals) - move.goal[0]).sum(axis=2)
+            factors = _SAME_GOAL + _GOAL_WEIGHT * gaps / (np.minimum(ways, move.way)[:, None] + _LEAST_WAY)
+            factors = np.maximum(factors, _OTHER_GOAL * np.square(gaps / _FAR_GOAL))
             distances *= np.where(both[:, None] == _STEP_RADIUS, factors.clip(max=_OTHER_GOAL), 1)
         shares = distances.min(axis=1) / both
         if shares.min() > 1:

@@ -74,6 +74,10 @@ def test_a_dance_is_cut_into_its_steps_however_often_it_is_danced():
     assert [move.start for move in moves] == pytest.approx(0.9 * np.arange(18), abs=0.1)
 
 
+def test_a_step_keeps_its_name_when_it_comes_from_another_pose():
+    assert pattern(find_moves(dance(AHEAD, ACROSS, OVERHEAD, ON_HIP, RAISED, ACROSS, AHEAD))) == "abcdeba"
+
+
 @pytest.mark.parametrize("frequency", [0.2, 0.5, 1.5, 3.0])
 def test_a_run_of_one_movement_is_one_move(frequency):
     assert len(find_moves(Features(*waving(40, frequency)))) == 1
@@ -129,13 +133,10 @@ def test_a_score_file_has_short_lines_and_reads_back_the_same(tmp_path):
 def test_the_real_macarena_reads_as_its_steps(data):
     score = transcribe(load(data / "mocap/cmu/143_35.amc"))
     assert_cut_at_borders(score)
-    assert 10 <= len(score.moves) <= 14
-
-    def name_at(time):
-        return next(move.name for move in score.moves if move.start <= time < move.end)
-
-    palms, shoulders, head = ({name_at(time) for time in times} for times in ((1.6, 6.7), (2.3, 7.4), (3.0, 8.2)))
-    assert len(palms) == len(shoulders) == len(head) == 1 and len(palms | shoulders | head) == 3
+    # Arms out, palms up, shoulders, head, hips, a jump, and all again but the jump. The arms then go out from the hips,
+    # and the last step runs on into letting them down.
+    assert pattern(score.moves) == "abcdefabcdg"
+    assert [move.start for move in score.moves[1:8]] == pytest.approx([1.2, 2, 2.7, 3.4, 4.2, 5.4, 6.3], abs=0.15)
 
 
 def test_the_starter_names_the_real_macarenas_steps_in_both_rounds(data):
