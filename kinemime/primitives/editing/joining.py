@@ -29,6 +29,7 @@ from kinemime.primitives.score.section import Section
 MOST_PIECES = 1000
 MOST_CUES = 500_000
 REST_SECONDS = 0.3  # for which a score with a stance stands still at each end
+_REST = Cue(0.0, REST_SECONDS, "root", Posture.name)
 _SHORTEST_TRANSITION = 1.2  # seconds between that stance and the movement
 _SHORTEST_PAUSE = 0.05  # seconds; a blend is rather made a little quicker
 
@@ -74,7 +75,7 @@ def arrange(score: Score, moves: Sequence[int]) -> Score:
 
 def with_stance(score: Score) -> Score:
     """The score, between two rests. Its own cues stay on their clock, so the first rest begins before it did."""
-    rest = Score(REST_SECONDS, score.fps, (Cue(0.0, REST_SECONDS, "root", Posture.name),))
+    rest = Score(REST_SECONDS, score.fps, (_REST,))
     pauses = [_pause(*pair, least=_SHORTEST_TRANSITION) for pair in ((rest, score), (score, rest))]
     joined = _linked([rest, score, rest], [_Link(None, pause) for pause in pauses])
     joined = starting_at(joined, tidy(score.start - REST_SECONDS - pauses[0]))
@@ -121,11 +122,19 @@ def _check_size(pieces: int, seconds: float, cues: int) -> None:
 
 
 def _span_of(score: Score, first: int, last: int) -> tuple[float, float]:
-    """A move takes with it what follows it before the next, unless a join put that in."""
+    """A move takes with it what follows it before the next, unless that is just as a join put it in."""
     start = score.move(first).start if first > 1 else score.start
     end = score.move(last + 1).start if last < len(score.moves) else score.end
     after = (section.start - section.pause for section in score.sections if section.start > score.move(last).end - 1e-3)
-    return start, min(end, max(next(after, end), score.move(last).end))
+    put_in = min(end, max(next(after, end), score.move(last).end))
+    return start, end if _was_edited(score, put_in, end) else put_in
+
+
+def _was_edited(score: Score, start: float, end: float) -> bool:
+    """Whether this span holds a cue that no join made. A join only repeats earlier cues, or stands at rest."""
+    within = [cue for cue in score.cues if min(cue.end, end) - max(cue.start, start) > 1e-3]
+    repeatable = [_REST, *(cue for cue in score.cues if cue.end < start + 1e-3)]
+    return any(all((cue.part, cue.parameters) != (each.part, each.parameters) for each in repeatable) for cue in within)
 
 
 def _link(earlier: Score, later: Score) -> _Link:

@@ -12,7 +12,7 @@ from kinemime.motion.channels import FOOT, FOOT_CONTACTS, HEADING, LEG, ROOT, SI
 from kinemime.motion.limb_angles import bones_reaching, limb_channels, rotated
 from kinemime.motion.mannequin import SHIN, THIGH, mannequin_motion
 from kinemime.primitives.cue import channels_of
-from kinemime.primitives.playback.junction import Junction, bump, smoothstep
+from kinemime.primitives.playback.junction import VELOCITY_SECONDS, Junction, bump, smoothstep
 
 LEGS = channels_of("legs")
 
@@ -30,7 +30,11 @@ _FURTHEST_IN_A_SWING = 0.12  # metres that a foot may stand off its place, until
 _HIGH_FOOT = 0.3  # metres
 _DOWN = 0.501  # not 0.5, which a contact is on a sample, so that rounding would decide
 _CONTACT_SECONDS = 0.04
-_LONGEST_LEG = 0.99  # of its length, unless it was straighter anyway
+_LONGEST_LEG = 0.95  # of its length, unless it was straighter anyway
+_STRAIGHT_LEG = 0.99  # a leg in the air nears this slowly, or its knee would snap
+_STRAIN_OF_A_HOP = 0.05  # metres that a leg is too short, which are as bad as having no foot down
+_SETTLING_SECONDS = 0.06
+_FLOOR_GIVE = 0.01  # metres
 
 
 class _Legs(NamedTuple):
@@ -109,15 +113,19 @@ def plant_feet(junction: Junction, raw: Array, values: Array, blend: tuple[float
             flight = _flight_through(junction, down[:, side], gaps[side], blend)
         elif _must_move(gaps[side], turns[side]):
             steps_to_come -= 1
-            flight = _own_swing(junction, down[:, side], gaps[side]) or _step(
-                junction, down, side, gaps[side], steps_to_come
-            )
+            strain = _strain(junction, before, side, gaps[side])
+            flight = _own_swing(junction, down[:, side], gaps[side])
+            flight = flight or _step(junction, down, side, gaps[side], steps_to_come, strain)
         begin, finish, lift, is_step = flight or _Flight(*blend, 0.0)
         # A foot that stands through the seam may still be tilted differently on the two sides of it.
         tilting = blend if stands[side] else (begin, finish)
         path = np.hstack([before.ankles[:, side], before.angles[:, side]])
-        path[:, [0, 1, 5]] = junction.smoothed(path[:, [0, 1, 5]], begin, finish, margin=_LIFT_FIRST * (finish - begin))
-        path[:, 2:5] = junction.smoothed(path[:, 2:5], *tilting)
+        # Easing a foot's velocity moves it, so that is over quickly where it stands.
+        easing = VELOCITY_SECONDS if flight else _SETTLING_SECONDS
+        margin = _LIFT_FIRST * (finish - begin)
+        path[:, [0, 1, 5]] = junction.smoothed(path[:, [0, 1, 5]], begin, finish, margin=margin, easing=easing)
+        path[:, 2:5] = junction.smoothed(path[:, 2:5], *tilting, easing=easing)
+        path[:, 2] = -_softly_under(-path[:, 2], -before.ankles[..., 2].min(), _FLOOR_GIVE)
         path[:, 2] += lift * _within(time, begin, finish, _RISING * (finish - begin))
         ankles[:, side] = path[:, :3]
         values[:, FOOT[side] : FOOT[side] + 2] = path[:, 3:5]
@@ -163,6 +171,11 @@ def _widened(time: Array, begin: float, finish: float, seconds: float) -> tuple[
 
 def _within(time: Array, begin: float, finish: float, ramp: float) -> Array:
     return smoothstep(time, begin, begin + ramp) * (1 - smoothstep(time, finish - ramp, finish))
+
+
+def _softly_under(signal: Array, limit: Array | float, give: Array | float) -> Array:
+    """Unchanged up to the limit, and never more than `give` over it, with no kink."""
+    return np.minimum(signal, limit) + give * np.tanh(np.maximum(signal - limit, 0) / give)
 
 
 def _contact_outside(junction: Junction, contact: Array, landing: float) -> Array:
@@ -213,7 +226,16 @@ def _own_swing(junction: Junction, down: NDArray[np.bool_], gap: Array) -> _Flig
     )
 
 
-def _step(junction: Junction, down: NDArray[np.bool_], side: int, gap: Array, steps_after: int) -> _Flight | None:
+def _strain(junction: Junction, legs: _Legs, side: int, gap: Array) -> Array:
+    """The metres by which a leg is too short, with its foot where the other side of the seam has it."""
+    signs = np.where(np.arange(len(junction.time)) < junction.first, 1.0, -1.0)
+    span = (legs.ankles - legs.hips)[:, side] + signs[:, None] * gap * (1.0, 1.0, 0.0)
+    return np.maximum(np.linalg.norm(span, axis=1) - _LEG_LENGTH, 0)
+
+
+def _step(
+    junction: Junction, down: NDArray[np.bool_], side: int, gap: Array, steps_after: int, strain: Array
+) -> _Flight | None:
     """A step near the seam, while the other foot stands. If it never does, a foot that only has to turn pivots."""
     time = junction.time
     seconds = min(_flight_seconds(gap), float(time[-1] - time[0]))
@@ -222,21 +244,32 @@ def _step(junction: Junction, down: NDArray[np.bool_], side: int, gap: Array, st
     unsupported = np.append(0, np.cumsum(~down[:, 1 - side]))
     spans = time.searchsorted([begins - _SHIFT_SECONDS * 0.7, begins + seconds + _SHIFT_SECONDS * 0.7])
     hopping = unsupported[spans[1]] - unsupported[spans[0]]
-    best = int(np.argmin(hopping + np.abs(begins - wanted + 1e-4)))
+    # A body that is on its way cannot wait for the step, nor have it over with early.
+    strained = np.append(0, np.cumsum(strain / _STRAIN_OF_A_HOP))
+    lifts, landings = strained[time.searchsorted([begins, begins + seconds])]
+    waiting = np.maximum(lifts - strained[junction.first], 0) + np.maximum(strained[junction.first] - landings, 0)
+    best = int(np.argmin(hopping + waiting + np.abs(begins - wanted + 1e-4)))
     if hopping[best] > np.diff(spans[:, best])[0] / 4 and np.linalg.norm(gap[:2]) <= _SAME_PLACE:
         return _own_swing(junction, down[:, side], np.zeros(3))
     return _Flight(float(begins[best]), float(begins[best]) + seconds, _STEP_HEIGHT, is_step=True)
 
 
 def _reach(values: Array, ankles: Array, junction: Junction) -> None:
-    """Bends the legs to put the ankles at these (samples, sides, 3) places. The hips sink if a leg is too short."""
+    """Bends the legs to put the ankles at these (samples, sides, 3) places.
+
+    If a leg is too short, the hips sink while its foot bears. In the air, the foot falls short instead.
+    """
     legs = _Legs.of(values)
     goals = ankles - legs.hips
     longest = np.maximum(np.linalg.norm(legs.ankles - legs.hips, axis=-1), _LONGEST_LEG * _LEG_LENGTH)
+    contacts = values[:, FOOT_CONTACTS : FOOT_CONTACTS + 2].clip(0, 1)
     height = np.sqrt(np.maximum(longest**2 - np.square(goals[..., :2]).sum(axis=-1), 0.4 * longest**2))
-    drop = _covering(junction.time, np.maximum(-goals[..., 2] - height, 0).max(axis=1))
+    drop = _covering(junction.time, (contacts * np.maximum(-goals[..., 2] - height, 0)).max(axis=1))
     values[:, ROOT + 2] -= drop / _LEG_LENGTH
     goals[..., 2] += drop[:, None]
+    lengths = np.linalg.norm(goals, axis=-1)
+    give = np.maximum(_STRAIGHT_LEG * _LEG_LENGTH - longest, 1e-9)
+    goals *= (_softly_under(lengths, longest, give) / lengths)[..., None]
 
     def in_pelvis(vectors: Array) -> Array:
         level = rotated(vectors, -values[:, HEADING, None] * np.array([0.0, 0.0, 1.0]))

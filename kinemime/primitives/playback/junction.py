@@ -6,7 +6,7 @@ import numpy as np
 
 from kinemime.common.geometry import Array
 
-_VELOCITY_SECONDS = 0.3  # a difference in velocity is spread over this long on each side, at most
+VELOCITY_SECONDS = 0.3  # a difference in velocity is spread over this long on each side, at most
 
 
 class Junction(NamedTuple):
@@ -33,11 +33,17 @@ class Junction(NamedTuple):
         return signal + (smoothstep(self.time, begin, finish) - is_after)[:, None] * self.jump(signal)
 
     def smoothed(
-        self, signal: Array, begin: float, finish: float, rates: Array | None = None, margin: float = 0.0
+        self,
+        signal: Array,
+        begin: float,
+        finish: float,
+        rates: Array | None = None,
+        margin: float = 0.0,
+        easing: float = VELOCITY_SECONDS,
     ) -> Array:
         """`blended`, and with no step in its velocity either. Without its `rates`, those are estimated.
 
-        The jump is spread over `margin` seconds less at each end.
+        The jump is spread over `margin` seconds less at each end, and the step in velocity over `easing` at most.
         """
         time = self.time
         result = self.blended(signal, begin + margin, finish - margin)
@@ -47,8 +53,8 @@ class Junction(NamedTuple):
             leaving, arriving = rates[[self.last, self.first]]
         for moment, step in ((self.end, -leaving), (self.start, arriving)):
             if begin - 1e-6 <= moment <= finish + 1e-6:
-                before = float(np.clip(moment - begin, 0, _VELOCITY_SECONDS))
-                after = float(np.clip(finish - moment, 0, _VELOCITY_SECONDS))
+                before = float(np.clip(moment - begin, 0, easing))
+                after = float(np.clip(finish - moment, 0, easing))
                 result += _kink(time - moment, before, after)[:, None] * step
         return result
 

@@ -21,6 +21,7 @@ _LONGEST_OVERLAP = 0.8  # seconds of a blend that are taken from the two segment
 _HURRIED = 0.75  # a blend takes this share of its time before a pause is put in, since that breaks a dance's beat
 _CONTACTS = np.array(["contacts" in name for name in CHANNELS])
 _LIMBS = [SLICES[part] for part in PARTS if part != "root" and not part.endswith(("contacts", "fingers"))]
+_LYING = [index for index in channels_of("floor_contacts") if not CHANNELS[index].endswith("hand")]
 _STANCE = channels_of("+".join(LOWER_BODY[:-1]))
 _TABLES = ("values", "rates", "presence", "impedance", "stiffness")
 
@@ -42,9 +43,9 @@ class Seam:
 
     @cached_property
     def _has_footing(self) -> bool:
-        """Whether there are legs to keep from sliding. A body that lies or kneels has none to stand on."""
+        """Whether there are legs to keep from sliding. A body that lies or kneels has none, but a hand may be down."""
         last, first = self._ends
-        is_down = any((end.values[0, SLICES["floor_contacts"]] > 0.5).any() for end in self._ends)
+        is_down = any((end.values[0, _LYING] > 0.5).any() for end in self._ends)
         return bool((last.presence + first.presence)[0, footing.LEGS].any()) and not is_down
 
     @cached_property

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import kinemime
@@ -109,3 +110,37 @@ def test_a_kick_that_is_joined_to_standing_keeps_its_foot_above_the_floor(is_kic
 def test_what_is_placed_past_the_end_lies_in_the_last_move(dance):
     placed = saved(dance.place(walk(2), 4))
     assert placed.moves[-1].end == placed.end == 6
+
+
+@pytest.mark.parametrize("edit", ["added", "changed"])
+def test_an_edit_of_a_loops_bridge_survives_an_arrangement(wave, edit):
+    looped = wave.trim(0, 4.3).loop(2)
+    bridge, resumed = (section.start for section in looped.sections)
+    assert looped.arrange([2, 1]).duration == pytest.approx(looped.duration, abs=0.01)
+    if edit == "added":
+        edited = looped.add_cue(Cue(bridge + 0.01, resumed - 0.01, "head", "reach", {"to": [0, 0.5, 0]}))
+    else:
+        index = next(i for i, cue in enumerate(looped.cues) if cue.part == "head" and cue.start == bridge)
+        edited = looped.set_parameters(index, {"pose": [0, 0.5, 0]})
+    arranged = saved(edited.arrange([2, 1])).arrange([2, 1])
+    nods = [play(each, each.times(100)).values[:, SLICES["head"]][:, 1].max() for each in (edited, arranged)]
+    assert nods[0] > 0.3 and nods[1] == pytest.approx(nods[0], abs=0.05)
+
+
+@pytest.mark.parametrize(("earlier", "later"), [(("05_20", 5.82), ("05_06", 1.18)), (("05_02", 2), ("05_06", 1.55))])
+def test_a_join_into_a_cartwheel_neither_drags_a_foot_nor_sinks_the_hips(data, earlier, later):
+    pieces = [
+        kinemime.transcribe(kinemime.load(data / f"mocap/cmu/{name}.amc").between(start, start + 2.5))
+        for name, start in (earlier, later)
+    ]
+
+    def slide_and_heights(score):
+        values = play(score, score.times(100)).values
+        figure = mannequin_motion(score.times(100), values)
+        ankles = np.stack([figure.path(f"{side}_ankle") for side in ("left", "right")], axis=1)
+        steps = np.linalg.norm(np.diff(ankles[..., :2], axis=0), axis=-1)
+        return steps[values[1:, SLICES["foot_contacts"]] > 0.5].sum(), ankles[..., 2].min(), values[:, 2].min()
+
+    slides, ankles, hips = np.transpose([*map(slide_and_heights, pieces)])
+    slide, ankle, hip = slide_and_heights(pieces[0].join(pieces[1]))
+    assert slide < slides.sum() + 0.03 and ankle > ankles.min() - 0.015 and hip > hips.min() - 0.1
