@@ -12,30 +12,29 @@ Frames = NDArray[np.int64]
 
 _SPEED_SPAN = 0.06  # seconds to each side over which speed is taken
 _AXIS_ITERATIONS = 16
-_LONGEST_REACH = 4.0  # seconds
 
 
-def reach_cuts(time: Array, path: Array, borders: Frames, apart: float) -> Frames:
+def reach_cuts(time: Array, path: Array, borders: Frames, apart: float, longest: float) -> Frames:
     """The frames where reaches meet: the first, the last, the `borders` between moves, and each that is the slowest
-    within `apart` seconds and has no border so near.
+    within `apart` seconds and has no border so near. None lasts over `longest` seconds.
     """
     speed = np.empty(len(time))
     is_cut = np.zeros(len(time), np.bool_)
     is_cut[borders] = True
     _mark_slowest(time, np.ascontiguousarray(path), apart, speed, is_cut)
     cuts = is_cut.nonzero()[0]
-    while len(long := _too_long(time, cuts)):
+    while len(long := _too_long(time, cuts, longest)):
         margins = (cuts[long + 1] - cuts[long]) // 4
         spans = zip(cuts[long] + margins, cuts[long + 1] - margins, strict=True)
         cuts = np.union1d(cuts, [first + speed[first:last].argmin() for first, last in spans])
     return cuts
 
 
-def _too_long(time: Array, cuts: Frames) -> Frames:
+def _too_long(time: Array, cuts: Frames, longest: float) -> Frames:
     """The reaches that need one more cut, and have the frames for it."""
     before = cuts[:-1]
     after = cuts[1:]
-    return ((time[after] - time[before] > _LONGEST_REACH) & (after - before > 8)).nonzero()[0]
+    return ((time[after] - time[before] > longest) & (after - before > 8)).nonzero()[0]
 
 
 @kernel

@@ -35,7 +35,7 @@ ARM_OVERLAP = 3  # how many windows of one length each frame is classified in, o
 OTHER_OVERLAP = 2
 
 _KNOTS_PER_WAVE = 12
-_OFFLINE_PARTS = ("arm", "hand", "leg", "trunk", "head")
+_OFFLINE_PARTS = ("arm", "hand", "hands", "leg", "legs", "trunk", "head")
 _LIVE_PARTS = ("arm", "trunk", "head")  # the nearest-neighbour predictor covers the legs for far less work
 _FEWEST_LIVE_FRAMES = 8
 _RELOCK_LOG_RATIO = 0.4  # a live window whose frequency is this far from the oscillator's starts a new one

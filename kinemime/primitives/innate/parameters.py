@@ -9,15 +9,15 @@ Number = Annotated[float, Field(ge=-1e6, le=1e6)]
 Numbers = Annotated[list[Number | None], Field(description="One for each channel of the part; null leaves one free.")]
 
 
-def check_via_order(via: list[list[float | None]]) -> None:
-    fractions = [0.0, *((point[0] or 0.0) if point else 0.0 for point in via), 1.0]
+def check_fractions(rows: list[list[float | None]], kind: str = "via point") -> None:
+    fractions = [0.0, *((row[0] or 0.0) if row else 0.0 for row in rows), 1.0]
     if any(after - before < 1e-7 for before, after in pairwise(fractions)):
-        raise ValueError("each via point starts with a fraction of the cue's time, and these rise between 0 and 1")
+        raise ValueError(f"each {kind} starts with a fraction of the cue's time, and these rise between 0 and 1")
 
 
-def via_rows(via: list[list[float | None]]) -> dict[str, list[Any]]:
-    """Via points as `Parameters.rows` gives them."""
-    return {f"via point {index + 1}, after its fraction,": row[1:] for index, row in enumerate(via)}
+def rows_after_fractions(rows: list[list[float | None]], kind: str = "via point") -> dict[str, list[Any]]:
+    """As `Parameters.rows` gives them."""
+    return {f"{kind} {index + 1}, after its fraction,": row[1:] for index, row in enumerate(rows)}
 
 
 class StrictModel(BaseModel):

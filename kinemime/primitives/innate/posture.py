@@ -1,9 +1,11 @@
 """The posture primitive: take a pose and hold it, under joint PD control."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from dataclasses import replace
+from itertools import groupby, pairwise
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,10 +20,11 @@ from kinemime.primitives.codebook.innate_codebook import (
     spreads,
 )
 from kinemime.primitives.cubic_path import Path, State
-from kinemime.primitives.cue import Cue, channels_of, rounded_list
+from kinemime.primitives.cue import Cue, channels_of, parts_of, rounded_list
 from kinemime.primitives.innate.error_bounds import peak_factor
 from kinemime.primitives.innate.protocol import (
     JOIN_SECONDS,
+    LONGEST_CUE,
     Fit,
     InnatePrimitive,
     LivePart,
@@ -57,34 +60,51 @@ class Posture(InnatePrimitive):
     }
 
     def schema(self) -> "type[Parameters]":
-        from pydantic import Field
+        from pydantic import Field, model_validator
 
-        from kinemime.primitives.innate.parameters import Numbers, Parameters
+        from kinemime.primitives.innate.parameters import Numbers, Parameters, check_fractions, rows_after_fractions
 
         class Posture(Parameters):
             pose: Numbers = Field([], description="Without a pose, the part goes to the robot's own rest.")
+            changes: list[Numbers] = Field(
+                [], description="For contacts. Each is a fraction of the cue's time, then the pose from there on."
+            )
+
+            @model_validator(mode="after")
+            def _changes_are_in_order(self) -> Self:
+                check_fractions(self.changes, "change")
+                if self.changes and (not self.pose or any(None in row for row in (self.pose, *self.changes))):
+                    raise ValueError("a posture that has changes has a pose too, and no null among their numbers")
+                return self
 
             def rows(self) -> dict[str, list[Any]]:
-                return {"pose": self.pose} if "pose" in self.model_fields_set else {}
+                pose = {"pose": self.pose} if "pose" in self.model_fields_set else {}
+                return pose | rows_after_fractions(self.changes, "change")
+
+            def check_part(self, part: str, add: bool) -> None:
+                if self.changes and not all(each.endswith("contacts") for each in parts_of(part)):
+                    raise ValueError("only contacts have changes. Other parts take a reach with via points")
 
         return Posture
 
     def play(self, cue: Cue, entry: State) -> Path:
         """Without a pose, it lets the part go to the robot's own rest."""
+        if cue.parameters.get("changes"):
+            return _changing(cue)
         pose = cue.parameters.get("pose")
         return Path.still(cue.start, np.full(len(channels_of(cue.part)), np.nan) if pose is None else cue.numbers(pose))
 
     def match_whole(self, stretch: Stretch) -> list[Cue]:
         if stretch.part.endswith("contacts"):
             return list(self._contact_cues(stretch))
-        pose = _held_pose(stretch.time, stretch.values, stretch.tolerance)
+        pose = _held_pose(stretch.time, stretch.values, stretch.tolerance, stretch.sides)
         if pose is None:
             return []
         return [fit.cue for fit in self._fits(stretch, _Hold(0, len(stretch.time) - 1, 1.0), pose)]
 
     def match(self, stretch: Stretch) -> Iterator[Fit]:
         time = stretch.time
-        for hold in _find_holds(time, stretch.values, stretch.tolerance):
+        for hold in _find_holds(time, stretch.values, stretch.tolerance, stretch.sides):
             for first, last in stretch.free_runs(hold.first, hold.last, across_moves=True):
                 # A sliver of a hold in the next move is left to that move's reaches.
                 for border in stretch.borders_within(first, last):
@@ -93,9 +113,13 @@ class Posture(InnatePrimitive):
                 # A reach needs room to come to a stop.
                 first = 0 if time[first] - time[0] < JOIN_SECONDS else first
                 last = len(time) - 1 if time[-1] - time[last] < JOIN_SECONDS else last
-                pose = _held_pose(time[first : last + 1], stretch.values[first : last + 1], stretch.tolerance)
+                frames = slice(first, last + 1)
+                pose = _held_pose(time[frames], stretch.values[frames], stretch.tolerance, stretch.sides)
                 if pose is not None and time[last] - time[first] > _SHORTEST_CUE_SECONDS:
                     yield from self._fits(stretch, _Hold(first, last, hold.confidence), pose)
+
+    def is_steady(self, cue: Cue) -> bool:
+        return not cue.parameters.get("changes")
 
     def predictor(self, part: LivePart) -> Predictor:
         return _HoldPredictor(part)
@@ -109,7 +133,7 @@ class Posture(InnatePrimitive):
         before = None
         for first, last in pairwise([hold.first, *inner, hold.last]):
             offsets = stretch.values[first : last + 1] - pose
-            is_off = inner and np.sqrt(np.einsum("fc,fc->f", offsets, offsets)).mean() > stretch.tolerance
+            is_off = inner and _lengths(offsets, stretch.sides).mean(axis=0).max() > stretch.tolerance
             own = pose + offsets.mean(axis=0) if is_off else pose
             cue = stretch.cue(first, last, self.name, {"pose": rounded_list(own, stretch.decimals)}, hold.confidence)
             if before and before.path.values[0].tolist() == own.tolist() and not stretch.part.endswith("arm"):
@@ -120,18 +144,39 @@ class Posture(InnatePrimitive):
         yield from filter(None, [before])
 
     def _contact_cues(self, stretch: Stretch) -> Iterator[Cue]:
-        """Contacts are 0 or 1, so each change starts a new posture. It starts early, to be half done on time."""
+        """A cue runs from a move's first change to that move's end. A change starts early, to be half done on time."""
         touching = stretch.values > 0.5
         changes = np.unique((touching[1:] != touching[:-1]).nonzero()[0]) + 1
         time = stretch.time
         early = (time[changes - 1] + time[changes] - CONTACT_EASE_SECONDS) / 2
         starts = np.maximum(time.searchsorted(early - 1e-6), 1).tolist()
-        poses = touching[[0, *changes.tolist()]].astype(int).tolist()
-        for pose, (first, last) in zip(poses, pairwise([0, *starts, len(time) - 1]), strict=True):
-            if first < last or last == len(time) - 1:
-                # It ends with its move. The contacts stay as they are until the next change.
-                end = next(iter(stretch.borders_within(first, last)), last)
-                yield stretch.cue(first, end, self.name, {"pose": pose}, 1.0)
+        poses = dict(zip([0, *starts], touching[[0, *changes.tolist()]].astype(int).tolist(), strict=True))
+        edges = [0, *stretch.borders]
+        # A table of changes has no room for a channel that was not seen.
+        is_whole = touching.shape[1] == len(channels_of(stretch.part))
+
+        def span_of(frame: int) -> tuple[int, float]:
+            move = bisect_right(edges, frame) - 1
+            is_listed = is_whole and frame < len(time) - 1
+            return move, (time.item(frame) - time.item(edges[move])) // LONGEST_CUE if is_listed else -1 - frame
+
+        groups = [list(frames) for _, frames in groupby(poses, span_of)]
+        for (first, *later), (following, *_) in pairwise([*groups, [len(time) - 1]]):
+            cue = stretch.cue(first, min([following, *stretch.borders_within(first, following)]), self.name, {}, 1.0)
+            rows = [[round((time.item(frame) - cue.start) / cue.duration, 4), *poses[frame]] for frame in later]
+            yield replace(cue, parameters={"pose": poses[first]} | ({"changes": rows} if rows else {}))
+
+
+def _changing(cue: Cue) -> Path:
+    """Each change eases in by itself, so that one foot does not hold up the other."""
+    rows = np.array(cue.parameters["changes"], np.float64)
+    poses = np.vstack([cue.parameters["pose"], rows[:, 1:]])
+    seconds = CONTACT_EASE_SECONDS / cue.tempo
+    starts = cue.start + rows[:, 0] * cue.duration
+    knots = np.unique(np.concatenate([[cue.start], starts, starts + seconds]).round(9).clip(cue.start))
+    shares = np.clip((knots[:, None] - starts) / seconds, 0, 1).round(7)
+    steps = np.diff(poses, axis=0)
+    return Path(knots, poses[0] + shares**2 * (3 - 2 * shares) @ steps, 6 * shares * (1 - shares) / seconds @ steps)
 
 
 class _HoldPredictor(Predictor):
@@ -160,24 +205,30 @@ class _HoldPredictor(Predictor):
         return {"pose": [None if math.isnan(held) or math.isnan(now) else held for held, now in channels]}
 
 
-def _held_pose(time: Array, values: Array, tolerance: float) -> Array | None:
+def _held_pose(time: Array, values: Array, tolerance: float, sides: int = 1) -> Array | None:
     """The pose that these (frames, channels) values hold, if they do.
 
     Jitter may use the whole tolerance, but the movement under it much less, so that a small nod is kept.
     """
-    peak = peak_factor(values.shape[1]) * tolerance
+    peak = peak_factor(values.shape[1] // sides) * tolerance
     first, *others = values[:: len(values) // 5 + 1].tolist()
-    if any(math.dist(first, other) > 2 * peak for other in others):
+    if any(math.dist(first, other) > 2 * peak * sides**0.5 for other in others):
         return None  # most of what moves shows it in a few frames
     pose = np.einsum("fc->c", values) / len(values)
     offsets = values - pose
-    errors = np.sqrt(np.einsum("fc,fc->f", offsets, offsets))
-    if errors.sum() > tolerance * len(errors) or errors.max() > peak:
+    errors = _lengths(offsets, sides)
+    if errors.sum(axis=0).max() > tolerance * len(errors) or errors.max() > peak:
         return None
     blocks = np.unique(time.searchsorted(np.arange(time[0], time[-1] - _JITTER_SECONDS / 2, _JITTER_SECONDS)))
     if len(blocks) > 1:
-        errors = np.linalg.norm(np.add.reduceat(offsets, blocks), axis=1) / np.diff(blocks, append=len(time))
-    return pose if errors.mean() <= 0.6 * tolerance and errors.max() <= 1.5 * tolerance else None
+        errors = _lengths(np.add.reduceat(offsets, blocks), sides) / np.diff(blocks, append=len(time))[:, None]
+    return pose if errors.mean(axis=0).max() <= 0.6 * tolerance and errors.max() <= 1.5 * tolerance else None
+
+
+def _lengths(offsets: Array, sides: int) -> Array:
+    """(frames, sides), of (frames, channels) offsets."""
+    by_side = offsets.reshape(len(offsets), sides, -1)
+    return np.sqrt(np.einsum("fsc,fsc->fs", by_side, by_side))
 
 
 class _Hold(NamedTuple):
@@ -186,17 +237,17 @@ class _Hold(NamedTuple):
     confidence: float
 
 
-def _find_holds(time: Array, values: Array, tolerance: float) -> list[_Hold]:
+def _find_holds(time: Array, values: Array, tolerance: float, sides: int) -> list[_Hold]:
     """Runs of windows that the codebook classifies as holds, merged while one pose fits them all."""
 
     def is_held(first: int, last: int) -> bool:
-        return _held_pose(time[first : last + 1], values[first : last + 1], tolerance) is not None
+        return _held_pose(time[first : last + 1], values[first : last + 1], tolerance, sides) is not None
 
     starts, lengths = sliding_windows(time, _WINDOW_SECONDS, overlap=4)
-    stillness = STILLNESS * tolerance
+    stillness = STILLNESS * tolerance * sides**0.5
     # A window whose ends lie far apart need not be looked into.
     ends = values.take(time.searchsorted(starts + lengths), axis=0, mode="clip") - values[time.searchsorted(starts)]
-    is_near = np.einsum("wc,wc->w", ends, ends) < (_FURTHEST_SHARE * tolerance) ** 2
+    is_near = np.einsum("wc,wc->w", ends, ends) < sides * (_FURTHEST_SHARE * tolerance) ** 2
     spread = np.full(len(starts), np.inf)
     spread[is_near] = spreads(time, values, starts[is_near], lengths[is_near])
     holds: list[_Hold] = []

@@ -15,13 +15,15 @@ from kinemime.common.spans import runs
 from kinemime.motion.target import Target
 from kinemime.primitives.codebook.innate_codebook import Matches
 from kinemime.primitives.cubic_path import Path, State
-from kinemime.primitives.cue import Cue
+from kinemime.primitives.cue import Cue, parts_of
 
 if TYPE_CHECKING:
     from kinemime.primitives.innate.parameters import Parameters
 
 PREDICTED_SECONDS = 1.0  # the duration of a Predictor's cue
 JOIN_SECONDS = 0.2  # left free on each side of a Fit, for the reach that joins it to the next
+LONGEST_CUE = 8.0  # seconds, of a transcribed cue that lists points or changes
+_SHORTEST_JOIN = 0.08  # seconds
 
 
 class Fit(NamedTuple):
@@ -35,18 +37,23 @@ class Fit(NamedTuple):
 
 @dataclass(eq=False)
 class Stretch:
-    """One part of a recording, over a time in which the same channels were seen."""
+    """One part of a recording, or a pair such as `legs`, over a time in which the same channels were seen."""
 
     part: str
     time: Array  # (frames,), seconds
     values: Array  # (frames, seen channels)
-    tolerance: float  # of a cue's mean error, in the channels' own units
+    tolerance: float  # of a cue's mean error, in the channels' own units; for a pair, of each side's
     borders: Sequence[int] = ()  # the inner frames at which moves meet, in order. No cue runs across one.
     fits: list[Fit] = field(default_factory=list)  # those accepted so far
 
     def __post_init__(self) -> None:
         self._is_free = np.ones(len(self.time), np.bool_)
         self._taken = 0  # how many of the fits `_is_free` accounts for
+
+    @property
+    def sides(self) -> int:
+        """Each has as many of the channels."""
+        return len(parts_of(self.part))
 
     @property
     def decimals(self) -> int:
@@ -77,9 +84,14 @@ class Stretch:
 
     def _mark_taken(self) -> None:
         for fit in self.fits[self._taken :]:
-            before = self.time.searchsorted(self.time.item(fit.first) - JOIN_SECONDS)
-            after = self.time.searchsorted(self.time.item(fit.last) + JOIN_SECONDS)
-            self._is_free[max(before - 1, 0) : after + 1] = False
+            start = self.time.item(fit.first)
+            end = self.time.item(fit.last)
+            edges = start - JOIN_SECONDS, start - _SHORTEST_JOIN, end + _SHORTEST_JOIN, end + JOIN_SECONDS
+            earliest, latest, soonest, furthest = self.time.searchsorted(edges).tolist()
+            # A join ends with its move, rather than leave a sliver in the next.
+            before = max([earliest - 2, *self.borders_within(earliest - 2, latest)])
+            after = min([furthest + 1, *self.borders_within(soonest - 1, furthest + 1)])
+            self._is_free[max(before + 1, 0) : after] = False
         self._taken = len(self.fits)
 
 

@@ -22,7 +22,7 @@ from kinemime.primitives.cubic_path import Path, State
 from kinemime.primitives.cue import Cue, nan_as_null, rounded_list
 from kinemime.primitives.innate.error_bounds import ROUNDING_MARGIN
 from kinemime.primitives.innate.extrapolation import GOAL, STOPPING_SECONDS, VALUE, VIA, VIA_SECONDS, extrapolate
-from kinemime.primitives.innate.protocol import Fit, InnatePrimitive, Preset, Stretch
+from kinemime.primitives.innate.protocol import LONGEST_CUE, Fit, InnatePrimitive, Preset, Stretch
 from kinemime.primitives.innate.spline import interpolating_spline
 from kinemime.primitives.innate.spline_fit import fit_spline
 
@@ -47,7 +47,7 @@ class Reach(InnatePrimitive):
     def schema(self) -> "type[Parameters]":
         from pydantic import Field, model_validator
 
-        from kinemime.primitives.innate.parameters import Numbers, Parameters, check_via_order, via_rows
+        from kinemime.primitives.innate.parameters import Numbers, Parameters, check_fractions, rows_after_fractions
 
         class Reach(Parameters):
             to: Numbers
@@ -66,14 +66,14 @@ class Reach(InnatePrimitive):
 
             @model_validator(mode="after")
             def _via_points_are_in_order(self) -> Self:
-                check_via_order(self.via)
+                check_fractions(self.via)
                 return self
 
             def rows(self) -> dict[str, list[Any]]:
                 given = self.model_dump(
                     by_alias=True, exclude_unset=True, include={"to", "origin", "from_rate", "to_rate"}
                 )
-                return given | via_rows(self.via)
+                return given | rows_after_fractions(self.via)
 
         return Reach
 
@@ -196,10 +196,12 @@ def _fit_chain(stretch: Stretch, first: int, last: int, entry: State | None, exi
     decimals = stretch.decimals
     # People edit the arms' cues, so those are cut at most pauses; longer cues take fewer numbers.
     borders = np.array(stretch.borders_within(first, last), np.int64) - first
-    cuts = reach_cuts(time, path, borders, apart=0.6 if stretch.part.endswith("arm") else 1.3)
+    apart, longest = (0.6, LONGEST_CUE / 2) if stretch.part.endswith("arm") else (LONGEST_CUE / 2, LONGEST_CUE)
+    cuts = reach_cuts(time, path, borders, apart, longest)
     start_state = entry or _free_end(time, values, 0, stretch.tolerance)
     end_state = exit_ or _free_end(time, values, -1, stretch.tolerance)
-    knots, spline = fit_spline(time, values, cuts, stretch.tolerance * ROUNDING_MARGIN, start_state, end_state)
+    tolerance = stretch.tolerance * ROUNDING_MARGIN
+    knots, spline = fit_spline(time, values, cuts, tolerance, start_state, end_state, stretch.sides)
     cut_times = time[cuts]
     seconds = cut_times[1:] - cut_times[:-1]
     matches = classify(time, path, cut_times[:-1], seconds, STILLNESS * stretch.tolerance)

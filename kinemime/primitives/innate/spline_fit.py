@@ -12,7 +12,8 @@ from kinemime.primitives.innate.error_bounds import peak_factor
 from kinemime.primitives.innate.spline_least_squares import Frames, Workspace, solve_spline
 
 _SEARCH_FPS = 40  # knots are searched for on about this many frames a second, then checked on all
-_REMOVAL_ROUNDS = 2
+_REMOVAL_ROUNDS = 4
+_SLIDES = 3  # tried after each change, before a cue gets another via point
 _SLIDE = 0.1  # of the way to the next knot
 _FAR = 3.0  # times the tolerance
 _AT_THE_END = np.array([[1.0, 0, 0, 0], [1, 1, 0, 0], [1, 2, 0, 0], [1, 3, 0, 0]])  # a cubic's value and slope at s = 1
@@ -22,16 +23,17 @@ _FREE, _VIA, _NEEDED, _CUT = range(4)  # what each frame is; a needed via point 
 
 
 def fit_spline(
-    time: Array, values: Array, cuts: Frames, tolerance: float, entry: State, exit_: State
+    time: Array, values: Array, cuts: Frames, tolerance: float, entry: State, exit_: State, sides: int = 1
 ) -> tuple[Frames, Path]:
     """The frames that are knots, and the spline. `cuts` are the frames where cues meet, both ends included.
 
-    The spline starts and ends in the states given, where they are not NaN.
+    The spline starts and ends in the states given, where they are not NaN. The channels of a pair are two `sides`,
+    each of which is held to the tolerance.
     """
     ends = np.array([*entry, *exit_])
     marks = np.zeros(len(time), np.int8)
     marks[cuts] = _CUT
-    work = Workspace.of(*values.shape)
+    work = Workspace.of(len(values), values.shape[1], sides)
     stride = int(len(time) / (time[-1] - time[0]) / _SEARCH_FPS)
     if stride > 1:
         # Counting from each cut, not from the file's start, keeps the search the same wherever the file starts.
@@ -59,13 +61,14 @@ def _search(
     knots = np.empty(len(time), np.int64)
     cuts = np.empty(len(time), np.int64)
     excess = np.zeros(len(time) + 1)
+    worse_side = np.zeros(len(time), np.int64)
     before = np.zeros(len(time), np.int8)
     on_trial = np.zeros(len(time) + 1, np.bool_)
     cubics = work.cubics
     residuals = work.residuals
     squares = work.squares
-    bounds = (tolerance, tolerance * peak_factor(values.shape[1]))
-    may_slide = False
+    bounds = (tolerance, tolerance * peak_factor(values.shape[1] // len(squares)))
+    slides_left = 0
     rounds = 0
     while True:
         count, cues = _list_knots(marks, knots, cuts)
@@ -75,7 +78,12 @@ def _search(
             first = knots[cuts[cue]]
             last = knots[cuts[cue + 1]]
             has_room = last - first > cuts[cue + 1] - cuts[cue]
-            excess[cue] = _excess(squares, first, last, bounds) if has_room else 0.0
+            excess[cue] = 0.0
+            for side in range(len(squares) if has_room else 0):
+                own = _excess(squares[side], first, last, bounds)
+                if own > excess[cue]:
+                    excess[cue] = own
+                    worse_side[cue] = side
             is_off |= excess[cue] > 1
 
         if not is_off:
@@ -83,21 +91,22 @@ def _search(
                 return
             for cue in range(cues):
                 on_trial[cue] = _remove_weakest_knot(time, knots, cuts[cue], cuts[cue + 1], cubics, marks, before)
-            may_slide = True
+            slides_left = _SLIDES
             rounds += 1
-        elif may_slide:
+        elif slides_left:
             for cue in range(cues):
                 is_near_excess = max(excess[cue - 1], excess[cue], excess[cue + 1]) > 1
                 if (on_trial[cue] or not rounds) and is_near_excess and count > 3:
                     for knot in range(cuts[cue] + 1, cuts[cue + 1]):
                         _slide(time, knots[:count], knot, cubics, residuals, marks)
-            may_slide = False
+            slides_left -= 1
         elif not _undo_failed_removals(knots, cuts[: cues + 1], excess, on_trial, marks, before):
             for cue in range(cues):
                 # Beside a cue that is far worse, most of the error is due to that one.
                 if excess[cue] > max(1.0, excess[cue - 1] / 2, excess[cue + 1] / 2):
-                    _split(knots[:count], cuts[cue], cuts[cue + 1], excess[cue] > _FAR, bounds, squares, marks)
-            may_slide = removal_rounds > 0 and not rounds
+                    worse = squares[worse_side[cue]]
+                    _split(knots[:count], cuts[cue], cuts[cue + 1], excess[cue] > _FAR, bounds, worse, marks)
+            slides_left = _SLIDES if removal_rounds > 0 and not rounds else 0
 
 
 @inner

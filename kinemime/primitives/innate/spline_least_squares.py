@@ -21,7 +21,7 @@ class Workspace(NamedTuple):
 
     cubics: Array  # (intervals, channels, 4), the result
     residuals: Array  # (frames, channels), the result less the values
-    squares: Array  # (frames,), the residuals' squared length
+    squares: Array  # (sides, frames), the squared length of each side's share of the residuals
     # By an interval's first frame, kept for as long as it ends at the same frame.
     summed_to: Frames
     power_sums: Array  # (frames, 7)
@@ -32,11 +32,11 @@ class Workspace(NamedTuple):
     control: Array  # (control points + 3, channels)
 
     @classmethod
-    def of(cls, frames: int, channels: int) -> "Workspace":
+    def of(cls, frames: int, channels: int, sides: int) -> "Workspace":
         return cls(
             np.empty((frames, channels, 4)),
             np.empty((frames, channels)),
-            np.empty(frames),
+            np.empty((sides, frames)),
             np.zeros(frames, np.int64),
             np.empty((frames, 7)),
             np.empty((frames, channels, 4)),
@@ -52,6 +52,7 @@ def solve_spline(time: Array, values: Array, ends: Array, knots: Frames, work: W
     cubics, residuals, squares, summed_to, power_sums, moments, basis, band, control = work
     count = len(knots)
     width = values.shape[1]
+    side_width = width // len(squares)
     for row in range(count + 5):
         band[row, 0] = band[row, 1] = band[row, 2] = band[row, 3] = 0.0
         for channel in range(width):
@@ -103,14 +104,14 @@ def solve_spline(time: Array, values: Array, ends: Array, knots: Frames, work: W
         pace = 1 / (time[last] - time[first])
         for frame in range(max(first, 0), last + (interval == count - 2)):
             s = (time[frame] - time[first]) * pace
-            square = 0.0
-            for channel in range(width):
-                residual = (
-                    _dot((1.0, s, s * s, s * s * s), _four_of(cubics, interval, channel)) - values[frame, channel]
-                )
-                residuals[frame, channel] = residual
-                square += residual * residual
-            squares[frame] = square
+            powers = (1.0, s, s * s, s * s * s)
+            for side in range(len(squares)):
+                square = 0.0
+                for channel in range(max(side * side_width, 0), (side + 1) * side_width):
+                    residual = _dot(powers, _four_of(cubics, interval, channel)) - values[frame, channel]
+                    residuals[frame, channel] = residual
+                    square += residual * residual
+                squares[side, frame] = square
 
 
 @inlined

@@ -171,10 +171,19 @@ def chains_of(cues: Sequence[Cue]) -> Iterator[Chain]:
 def windowed(path: Path, first: Cue, last: Cue) -> Path:
     """What is left of the path of whole cues, from the first one's start to the last one's end."""
     if last.cut.get("tail", 0) > 0:
-        path = path.at(np.append(path.time[path.time < last.end - 1e-9], last.end)).coasting(COAST_SECONDS / last.tempo)
+        path = _stopping(path.at(np.append(path.time[path.time < last.end - 1e-9], last.end)), last)
     if "head" in first.cut:
         path = path.at(np.append(first.start, path.time[path.time > first.start + 1e-9]))
     return path
+
+
+def _stopping(path: Path, cue: Cue) -> Path:
+    """A contact that was coming or going does not coast: it ends at 1 or 0."""
+    if "changes" not in cue.parameters:
+        return path.coasting(COAST_SECONDS / cue.tempo)
+    stopped = path.coasting(CONTACT_EASE_SECONDS / 2 / cue.tempo)
+    stopped.values[-1] = stopped.values[-1].round().clip(0, 1)
+    return stopped
 
 
 def _flows_on(cue: Cue) -> bool:

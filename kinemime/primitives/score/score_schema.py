@@ -10,7 +10,14 @@ from pydantic import Discriminator, Field, Tag, create_model, model_validator
 
 from kinemime.motion.channels import CHANNELS, UNBOUNDED
 from kinemime.primitives.cue import PAIRS, channels_of
-from kinemime.primitives.innate.parameters import Number, Numbers, Parameters, StrictModel, check_via_order, via_rows
+from kinemime.primitives.innate.parameters import (
+    Number,
+    Numbers,
+    Parameters,
+    StrictModel,
+    check_fractions,
+    rows_after_fractions,
+)
 from kinemime.primitives.innate.protocol import InnatePrimitive
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.score.move import LONGEST_MOVE_NAME
@@ -39,14 +46,14 @@ class Learned(Parameters):
 
     @model_validator(mode="after")
     def _timing_is_in_order(self) -> Self:
-        check_via_order(self.via)
+        check_fractions(self.via)
         if any(after - before < 1e-6 for before, after in pairwise([0.0, *self.timing, 1.0])):
             raise ValueError("timing holds fractions of the cue's time, and these rise between 0 and 1")
         return self
 
     def rows(self) -> dict[str, list[Any]]:
         given = {name: getattr(self, name) for name in ("goal", "offset") if name in self.model_fields_set}
-        return given | via_rows(self.via)
+        return given | rows_after_fractions(self.via)
 
     def hertz(self) -> float:
         return self.frequency

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
 from kinemime.common.spans import runs
-from kinemime.motion.channels import PART_CHANNELS
+from kinemime.motion.channels import CHANNELS, PARTS, SLICES
 from kinemime.primitives.cubic_path import Path
-from kinemime.primitives.cue import Cue
+from kinemime.primitives.cue import PAIRS, Cue, channels_of, parts_of
 from kinemime.primitives.innate.protocol import Stretch
 from kinemime.primitives.innate.registry import INNATE
 from kinemime.primitives.occlusion import CARRY_SECONDS, HOLD_SECONDS
@@ -23,14 +23,30 @@ _COARSEST_STEP = 1 / 24  # seconds; slower frames are filled in, so that a splin
 # the root's place is in leg lengths, and like the legs' angles it shows at the feet.
 _SHARES = {"arm": 1.0, "root": 0.25, "leg": 0.6}
 _DEFAULT_SHARE = 0.85
+_PAIRED = ("hands", "legs", "feet", "fingers")  # not the arms, whose cues people edit
+_LEAST_TRAVEL = 0.5  # of the busier side's; the quieter one would otherwise get many points that it does not need
+_TRAVEL_STEP = 0.2  # seconds, over which jitter counts for little
 
 
 def part_tolerance(part: str, tolerance: float) -> float:
-    return tolerance * _SHARES.get(part.rpartition("_")[2], _DEFAULT_SHARE)
+    return tolerance * _SHARES.get(parts_of(part)[0].rpartition("_")[2], _DEFAULT_SHARE)
+
+
+def parts_and_pairs(time: Array, values: Array) -> list[str]:
+    """What gets cues of its own, given (frames, all channels). Two sides share theirs if they are about as busy."""
+    rows = values[np.unique(time.searchsorted(np.arange(time[0], time[-1], _TRAVEL_STEP)))]
+    squares = np.nan_to_num(np.diff(rows, axis=0)) ** 2
+    names: dict[str, str] = {}
+    for pair in _PAIRED:
+        left, right = (np.isnan(values[:, SLICES[side]]) for side in PAIRS[pair])
+        travel = [np.sqrt(squares[:, SLICES[side]].sum(axis=1)).sum() for side in PAIRS[pair]]
+        if min(travel) >= _LEAST_TRAVEL * max(travel) and np.array_equal(left, right):
+            names |= dict.fromkeys(PAIRS[pair], pair)
+    return list(dict.fromkeys(names.get(part, part) for part in PARTS))
 
 
 def part_cues(part: str, time: Array, values: Array, tolerance: float, borders: Sequence[float] = ()) -> list[Cue]:
-    """The cues of one part, from its (frames, channels) values with NaN where unseen. `tolerance` is in radians.
+    """The cues of a part or pair, from its (frames, channels) values with NaN where unseen. `tolerance` is in radians.
 
     Wherever the part is seen, its cues are cut at the `borders`, which are the times at which moves meet.
     """
@@ -67,12 +83,12 @@ def _stretch_cues(stretch: Stretch) -> list[Cue]:
 
 def _with_gaps_bridged(part: str, time: Array, values: Array) -> Array:
     values = values.copy()
-    for name, column in zip(PART_CHANNELS[part], values.T, strict=True):
+    for channel, column in zip(channels_of(part), values.T, strict=True):
         unseen = np.isnan(column)
         if unseen.all() or not unseen.any():
             continue
         carried = column.copy()
-        if name == "twist":
+        if CHANNELS[channel].endswith("twist"):
             carried[~unseen] = np.unwrap(column[~unseen])
         carried[unseen] = np.interp(time[unseen], time[~unseen], carried[~unseen])
         for first, last in runs(unseen):

@@ -10,7 +10,7 @@ from kinemime.common.geometry import Array
 from kinemime.common.progress import Progress
 from kinemime.motion.channels import PARTS, SLICES
 from kinemime.motion.features import Features
-from kinemime.primitives.cue import Cue, parts_of
+from kinemime.primitives.cue import PAIRS, Cue, parts_of
 from kinemime.primitives.innate.reach import without_origin
 from kinemime.primitives.innate.registry import cue_name
 from kinemime.primitives.learned.examples import between
@@ -35,7 +35,29 @@ def with_learned_cues(
     innate: InnateTranscriber,
     progress: Progress,
 ) -> Score:
-    """`score` is the innate one, with each cue on one part."""
+    """`score` is the innate one. A pair's sides are tried apart, and share their cues again if neither is taken."""
+    pairs = [pair for pair in PAIRS if any(cue.part == pair for cue in score.cues)]
+    sides = [side for pair in pairs for side in PAIRS[pair]]
+    apart = [cue for side in sides for cue in innate(side, features.time, features.values[:, SLICES[side]])]
+    others = [cue for cue in score.cues if cue.part not in pairs]
+    mixed = _mixed(replace(score, cues=(*others, *apart)), features, library, tolerances, innate, progress)
+    taken = {part for cue in mixed.cues if cue.primitive in mixed.primitives for part in cue.parts}
+    shared = [cue for cue in score.cues if cue.part in pairs and taken.isdisjoint(cue.parts)]
+    paired = {part for cue in shared for part in cue.parts}
+    cues = [*(cue for cue in mixed.cues if cue.part not in paired), *shared]
+    mixed = replace(mixed, cues=tuple(sorted(cues, key=lambda cue: cue.start)))
+    return mixed if mixed.count_numbers() < score.count_numbers() and taken else score
+
+
+def _mixed(
+    score: Score,
+    features: Features,
+    library: Library,
+    tolerances: Mapping[str, float],
+    innate: InnateTranscriber,
+    progress: Progress,
+) -> Score:
+    """Each of the score's cues is on one part."""
     before = {part: [cue for cue in score.cues if cue.part == part] for part in PARTS}
     running = {part: _running_count(score, cues) for part, cues in before.items() if cues}
     fitter = Fitter(
@@ -76,8 +98,7 @@ def with_learned_cues(
             parts = tuple(part for part in PARTS if any(part in parts_of(cue.part) for cue in own))
             modes = max(len(cue.parameters.get("weights", ())) for cue in own)
             primitives[cue_name(gesture.name)] = gesture.primitive.only(parts, modes)
-    mixed = _joined(replace(score, cues=tuple(cues), primitives=primitives), joining, features, fitter.tolerances)
-    return mixed if mixed.count_numbers() < score.count_numbers() else score
+    return _joined(replace(score, cues=tuple(cues), primitives=primitives), joining, features, fitter.tolerances)
 
 
 def _joined(score: Score, joining: Sequence[Cue], features: Features, tolerances: Mapping[str, float]) -> Score:

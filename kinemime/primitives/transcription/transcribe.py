@@ -6,15 +6,15 @@ from functools import partial
 from kinemime.common.errors import InputError
 from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import Motion, frame_rate
-from kinemime.motion.channels import PARTS, SLICES, Ranges, mirrored
+from kinemime.motion.channels import PARTS, Ranges, mirrored
 from kinemime.motion.features import Features, extract_features
-from kinemime.primitives.cue import Cue
+from kinemime.primitives.cue import Cue, channels_of
 from kinemime.primitives.innate.registry import whole_body_primitives
 from kinemime.primitives.learned.library import Library
 from kinemime.primitives.recognition.moves import find_moves
 from kinemime.primitives.score.score import MAX_FPS, Score
 from kinemime.primitives.tolerance import DEFAULT_TOLERANCE_DEGREES, tolerance_radians
-from kinemime.primitives.transcription.innate_cues import part_cues, part_tolerance
+from kinemime.primitives.transcription.innate_cues import part_cues, part_tolerance, parts_and_pairs
 from kinemime.primitives.transcription.learned_cues import with_learned_cues
 from kinemime.primitives.transcription.library_moves import named_moves
 from kinemime.primitives.transcription.unseen_cues import with_unseen_cues_cut
@@ -65,10 +65,12 @@ def transcribe_features(
     for primitive in whole_body_primitives():
         added, values = primitive.match_body(time, values, borders)
         cues += added
-    for done, part in enumerate(PARTS):
-        progress("Transcribing", done, len(PARTS))
-        cues += innate(part, time, values[:, SLICES[part]])
-    progress("Transcribing", len(PARTS), len(PARTS))
+    parts = parts_and_pairs(time, values)
+    for done, part in enumerate(parts):
+        progress("Transcribing", done, len(parts))
+        channels = channels_of(part)
+        cues += innate(part, time, values[:, channels[0] : channels[-1] + 1])
+    progress("Transcribing", len(parts), len(parts))
     start = round(float(time[0]), 4)
     end = round(float(time[-1]), 4)
     fps = min(frame_rate(time), MAX_FPS)

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from kinemime.motion.channels import REST, SLICES
+from kinemime.motion.channels import REST
 from kinemime.primitives.cubic_path import State
-from kinemime.primitives.cue import Cue, nan_as_null, rounded_list
+from kinemime.primitives.cue import Cue, channels_of, nan_as_null, rounded_list
 from kinemime.primitives.innate.posture import Posture
 from kinemime.primitives.innate.reach import Reach, without_origin
 from kinemime.primitives.innate.registry import INNATE
@@ -33,7 +33,7 @@ def while_unseen(part: str, lost: float | None, begin: float, found: Cue) -> Ite
     if lost is not None and returning > lost + HOLD_SECONDS + 0.01:
         yield resting(part, lost + HOLD_SECONDS, returning)
     if not part.endswith("contacts"):
-        rest = REST[SLICES[part]]
+        rest = REST[channels_of(part)]
         goal = INNATE[found.primitive].play(found, State.still(rest)).values[0]
         to = nan_as_null(rounded_list(goal, 4))
         # Where a body stands before it is first seen is where it is then found, not the origin.
@@ -59,7 +59,7 @@ def with_unseen_cues_cut(score: Score) -> Score:
     }
     if not crossed:
         return score
-    parts = {score.cues[index].part for index in crossed}
+    parts = {part for index in crossed for part in score.cues[index].parts}
     own = tuple(cue for cue in score.cues if not (cue.add or parts.isdisjoint(cue.parts)))
     poses = dict(zip(borders, play(replace(score, cues=own), np.array(borders)).values, strict=True))
     cues = [cue for index, cue in enumerate(score.cues) if index not in crossed]
@@ -71,7 +71,8 @@ def with_unseen_cues_cut(score: Score) -> Score:
                 ease = max(round(cue.start + EASE_SECONDS - start, 4), _QUICKEST_EASE)
                 piece = replace(piece, parameters={"ease": ease})
             elif end < cue.end:
-                pose = poses[end][SLICES[cue.part]] + 0 * cue.numbers(cue.parameters["to"])  # free channels stay free
+                # Free channels stay free.
+                pose = poses[end][channels_of(cue.part)] + 0 * cue.numbers(cue.parameters["to"])
                 piece = replace(piece, parameters=piece.parameters | {"to": nan_as_null(rounded_list(pose, 4))})
             cues.append(piece)
     return replace(score, cues=tuple(sorted(cues, key=lambda cue: cue.start)))

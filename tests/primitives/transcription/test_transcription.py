@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,13 +7,13 @@ from hypothesis import strategies as st
 
 from kinemime.common.errors import InputError
 from kinemime.motion.channels import REST, SLICES
-from kinemime.motion.features import extract_features
+from kinemime.motion.features import Features, extract_features
 from kinemime.motion.mannequin import mannequin_motion
 from kinemime.motion.metrics import arm_error_degrees
 from kinemime.pipeline.formats.readers.reader_table import load
 from kinemime.primitives.player import play
 from kinemime.primitives.score.score import Score
-from kinemime.primitives.transcription.transcribe import transcribe
+from kinemime.primitives.transcription.transcribe import transcribe, transcribe_features
 from tests.movements import RAISED, performed, smooth_step, standing, wandering, waving
 
 ARM = SLICES["right_arm"]
@@ -19,7 +21,7 @@ RIGHT_ARM = ("right_elbow", "right_wrist", "right_hand", "right_index", "right_p
 
 
 def on(score, part="right_arm"):
-    return [cue for cue in score.cues if cue.part == part]
+    return [cue for cue in score.cues if part in cue.parts]
 
 
 def replayed(score, time):
@@ -63,6 +65,36 @@ def test_the_tolerance_bounds_each_cues_mean_and_peak(seed, tolerance, fps):
     for cue in on(score):
         own = errors[(motion.time >= cue.start) & (motion.time <= cue.end)]
         assert own.mean() <= tolerance and own.max() <= 3 * tolerance
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_legs_share_their_cues_if_both_are_busy_and_each_keeps_to_the_tolerance(seed):
+    time, values = standing(10)
+    rng = np.random.default_rng(seed)
+    legs = SLICES["left_leg"], SLICES["right_leg"]
+    # They take turns, so a bound on the two together would let the moving one stray.
+    for leg, turn in zip(legs, (1 - smooth_step(time, 4, 5), smooth_step(time, 5, 6)), strict=True):
+        waves = np.sin(time[:, None, None] * rng.uniform(2, 9, (4, 3)) + rng.uniform(0, 6, (4, 3))).sum(axis=2)
+        values[:, leg] += 0.2 * turn[:, None] * waves
+    score = transcribe_features(Features(time, values))
+    errors = play(score, time).values - values
+    assert {cue.part for cue in on(score, "left_leg")} == {"legs"}
+    for cue in on(score, "left_leg"):
+        own = errors[(time > cue.start - 1e-3) & (time < cue.end + 1e-3)]
+        assert all(np.degrees(np.linalg.norm(own[:, leg], axis=1)).mean() <= 0.6 * 5 for leg in legs)
+    values[:, legs[0]] = 0
+    assert {cue.part for cue in on(transcribe_features(Features(time, values)), "right_leg")} == {"right_leg"}
+
+
+def test_a_moves_contacts_are_one_cue_that_plays_each_change_on_time():
+    time, values = standing(6)
+    feet = SLICES["foot_contacts"]
+    values[:, feet] = np.sin(7 * time[:, None] + (1, 4)) > -0.3
+    score = Score.from_json(json.loads(transcribe_features(Features(time, values)).to_text()))
+    (cue,) = on(score, "foot_contacts")
+    assert np.array_equal(play(score, time).values[:, feet] > 0.5, values[:, feet])
+    midway = cue.parameters["changes"][3][0] * cue.duration + 0.04
+    assert set(play(score.trim_cue(score.cues.index(cue), end=midway), [5]).values[0, feet]) <= {0, 1}
 
 
 def test_zero_tolerance_follows_every_frame_of_noise():
