@@ -24,6 +24,7 @@ _MAX_KEYFRAME_INTERVAL = 0.085  # seconds: two frames at 24 fps. A longer gap co
 _MAX_DEVIATION = 1 / 16
 _CHECKED_LANDMARKS = [marks.NOSE, *marks.SHOULDER, *marks.ELBOW, *marks.WRIST, *marks.HIP, *marks.KNEE, *marks.ANKLE]
 _MAX_REFINED_INTERVAL = 0.036  # seconds: a frame at 30 fps, which follows even a quick movement
+_MAX_STEP = 1 / 10  # of the region's side in that time: less than the width of the shoulders
 _MAX_SKIPPED = 6  # frames in a row
 _QUEUE_LENGTH = 3  # keyframes that may wait to be tracked, and to have the frames before them refined
 
@@ -95,8 +96,11 @@ def _resolved(frames: list[Frame], found: _Findings | Future[_Findings]) -> Iter
 def _refined(
     backend: LandmarkBackend, interval: float, before: Landmarks, between: list[Frame], after: Landmarks
 ) -> _Findings:
-    """Runs the network on the middle frame, and so on in each half, until no gap is over `interval` seconds."""
-    if not between or after.time - before.time <= interval:
+    """Runs the network on the middle frame, and so on in each half, until no gap is over `interval` seconds.
+
+    Nor is a leap interpolated: halfway through a swap of left and right, the body would have no width.
+    """
+    if not between or (after.time - before.time <= interval and _is_near(before, after, _MAX_STEP)):
         return [_interpolated(before, after, frame.time) for frame in between]
     index = int(np.argmin([abs(2 * frame.time - before.time - after.time) for frame in between]))
     middle = backend.refine(between[index], _interpolated(before, after, between[index].time))
@@ -116,14 +120,15 @@ def _interpolated(before: Landmarks, after: Landmarks, time: float) -> Landmarks
 
 def _is_predictable(older: Landmarks, before: Landmarks, after: Landmarks) -> bool:
     """Whether every visible landmark kept its velocity, and moved at no more than about 2 m/s."""
-    assert after.region
     if after.time - older.time > 2 * _MAX_KEYFRAME_INTERVAL:
         return False
-    observed = after.landmarks[_CHECKED_LANDMARKS]
-    extrapolated = _interpolated(older, before, after.time).landmarks[_CHECKED_LANDMARKS]
-    error, distance = (
-        np.hypot(*(observed - other)[:, PIXELS : PIXELS + 2].T)
-        for other in (extrapolated, before.landmarks[_CHECKED_LANDMARKS])
-    )
     # In the middle of a quick swing the three positions line up too, although the speed is changing.
-    return not (np.maximum(error, distance)[observed[:, VISIBILITY] > 0.3] > _MAX_DEVIATION * after.region.size).any()
+    return all(_is_near(other, after, _MAX_DEVIATION) for other in (_interpolated(older, before, after.time), before))
+
+
+def _is_near(other: Landmarks, observed: Landmarks, fraction: float) -> bool:
+    """Whether each visible landmark is within this fraction of the region's side from its place in the other."""
+    assert observed.region
+    points = observed.landmarks[_CHECKED_LANDMARKS]
+    distances = np.hypot(*(points - other.landmarks[_CHECKED_LANDMARKS])[:, PIXELS : PIXELS + 2].T)
+    return not (distances[points[:, VISIBILITY] > 0.3] > fraction * observed.region.size).any()

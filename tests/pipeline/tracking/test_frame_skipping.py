@@ -54,9 +54,15 @@ def test_steady_movement_needs_half_the_looks_unless_every_frame_is_asked_for():
 
 
 def test_a_quick_movement_is_looked_at_thirty_times_a_second_however_many_frames_there_are():
-    backend = Oracle(lambda time: 2000 * time)
+    backend = Oracle(lambda time: 500 * time)
     track(backend, np.arange(121) / 60)
     assert backend.looks == 61
+
+
+@pytest.mark.parametrize("first", range(8, 12))
+def test_no_frame_is_put_halfway_through_a_swap_of_sides(first):
+    detections = track(Oracle(lambda time: 40 * (time > (first - 0.5) / 60)), np.arange(21) / 60)
+    assert [found.landmarks[marks.WRIST[0], 0] for found in detections] == [0] * first + [40] * (21 - first)
 
 
 def test_only_the_images_that_are_looked_at_are_made():
