@@ -9,14 +9,16 @@ from kinemime.pipeline.tracking.cleaning.exponential_smoothing import Smoother
 from kinemime.pipeline.tracking.networks.landmarks import HIP, SHARPNESS, SHOULDER
 
 # Each direction has a fast and a slow mean. It follows the slow one until they differ by more than the jitter.
-# For the trunk's three lines, the limbs, the head, the hands, the palms' lines and the soles:
-_FAST, _SLOW, _JITTER = np.repeat(
+# In movement the fast one is ahead of the slow one, and a share of that lead makes up for its own lag.
+# For the trunk's three lines, upper arms, thighs, forearms, shins, the head, the hands, the palms' lines and the soles:
+_FAST, _SLOW, _JITTER, _LEAD = np.repeat(
     [
-        (0.04, 0.02, 0.04, 0.08, 0.12, 0.06),  # seconds
-        (0.25, 0.20, 0.25, 0.30, 0.40, 0.30),  # seconds
-        (0.05, 0.06, 0.08, 0.30, 0.50, 0.30),  # radians
+        (0.05, 0.026, 0.02, 0.026, 0.02, 0.04, 0.08, 0.12, 0.06),  # seconds
+        (0.30, 0.110, 0.20, 0.110, 0.20, 0.25, 0.30, 0.40, 0.30),  # seconds
+        (0.05, 0.070, 0.06, 0.070, 0.06, 0.08, 0.30, 0.50, 0.30),  # radians
+        (0.00, 0.400, 0.00, 0.400, 0.00, 0.00, 0.00, 0.00, 0.00),
     ],
-    (3, 8, 2, 2, 2, 2),
+    (3, 2, 2, 2, 2, 2, 2, 2, 2),
     axis=1,
 )
 _ENDS = np.array([(HIP[0], SHOULDER[1]), *ENDS[1:], *SHORT_ENDS[:, 1:3]])
@@ -37,4 +39,4 @@ def _blend(fast: Array, slow: Array) -> None:
             resting = vector_at(slow[frame, bone], 0)
             difference = subtract(vector_at(fast[frame, bone], 0), resting)
             moving = dot(difference, difference) / (dot(difference, difference) + _JITTER[bone] ** 2)
-            put_vector_at(fast[frame, bone], 0, unit(add(resting, scaled(difference, moving))))
+            put_vector_at(fast[frame, bone], 0, unit(add(resting, scaled(difference, moving * (1 + _LEAD[bone])))))

@@ -21,6 +21,7 @@ from kinemime.pipeline.tracking.cleaning.bones import (
     AVERAGE_LENGTHS,
     BONES,
     ENDS,
+    FOREARM,
     HIP_LINE,
     HIPS,
     LENGTHS,
@@ -48,8 +49,8 @@ from kinemime.pipeline.tracking.networks.landmarks import PIXEL_DEPTH_SCALE, PIX
 
 # Seconds.
 _NETWORK_DEPTH_TIME_CONSTANTS = np.full(LONG_BONES, 0.03)
-_SLANT_TIME_CONSTANTS = np.full(LONG_BONES, 0.045)
-_OFFLINE_SMOOTHING = 2.5  # times as long, since smoothing both ways does not lag
+_SLANT_TIME_CONSTANTS = np.repeat((0.025, 0.065, 0.05, 0.065, 0.05), (3, 2, 2, 2, 2))  # in the order of the bones
+_OFFLINE_SMOOTHING = 2.0  # times as long, since smoothing both ways does not lag
 _DISTANCE_TIME_CONSTANT = np.array([0.25])
 _OFF_RAY = 0.6  # the weight of a limb as lifted, against 1 for the limb on its rays, which jitters more
 _CLEAR_BOW = math.radians(25)  # more than the body network leans an upright person
@@ -68,6 +69,8 @@ _EVEN_DOUBT, _SLANT_GAIN, _SLANT_OFFSET = np.repeat(
     (1, 1, 1, 2, 2, 2, 2),
     axis=1,
 )
+# Without the hips, the lifter knows the body's size poorly, and so how far a forearm is foreshortened.
+_EVEN_DOUBT_WITHOUT_HIPS = np.where(np.isin(np.arange(LONG_BONES), FOREARM), 0.06, _EVEN_DOUBT)
 
 
 class Lifted(NamedTuple):
@@ -173,7 +176,8 @@ def _decode(outputs: Floats, features: Features, slants: Array, distance: Array,
             own = math.atan2(row[4 * bone + 2], length(direction))
             raw = features.slants[frame, bone]
             networks = _SLANT_GAIN[bone] * raw + _SLANT_OFFSET[bone] * math.cos(raw) ** 4
-            share = facing * seen[IS_SEEN] / (1 + (_EVEN_DOUBT[bone] / lifted.doubt[frame, bone]) ** 4)
+            even_doubt = _EVEN_DOUBT[bone] if features.bones[frame, SPINE, IS_SEEN] else _EVEN_DOUBT_WITHOUT_HIPS[bone]
+            share = facing * seen[IS_SEEN] / (1 + (even_doubt / lifted.doubt[frame, bone]) ** 4)
             if bone > HIP_LINE:
                 share *= math.cos(own) ** 2  # a steep limb's foreshortening says more than the network's depth
             slants[frame, bone, 0] = own + share * (networks - own)
