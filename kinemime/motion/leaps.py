@@ -18,7 +18,7 @@ from kinemime.motion.body import MAIN_JOINTS, Pose
 _NOISE = 0.1  # m by which any step may differ from the last
 _ACCELERATION = 70.0  # m/s²
 _LONGEST_LEAP = 0.17  # seconds from its first frame to its last
-_BLOCK = 4096  # frames that are screened at once, to bound the memory
+_BLOCK = 256  # frames that are screened at once, to bound the memory
 # Live, it is not yet known whether the point will come back, so it must be further out, and is held for less long.
 _LIVE_ACCELERATION = 130.0
 _LONGEST_HOLD = 0.085

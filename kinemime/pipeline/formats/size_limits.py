@@ -8,7 +8,7 @@ MAX_DURATION = 24 * 3600  # seconds
 MAX_INPUT_FRAMES = 500_000
 ARRAY_BYTES = 1.5e9  # for one stage's arrays; the rest of the 2 GB is for the libraries
 _BYTES_A_JOINT = 32  # a position and a confidence
-_TRANSCRIPTION_BYTES = 2100  # the most for a frame, beside the motion itself
+_TRANSCRIPTION_BYTES = 1800  # the most for a frame, beside the motion itself
 
 
 def check_frame_count(frames: float, bytes_a_frame: float) -> None:

@@ -16,7 +16,7 @@ from kinemime.common.progress import Progress, no_progress
 from kinemime.motion.body import MIN_CONFIDENCE, Motion
 from kinemime.pipeline.formats.file_errors import BadFileError, NoMotionError
 from kinemime.pipeline.formats.read_options import POINT_OPTIONS, ReadOptions, read_mapping
-from kinemime.pipeline.formats.size_limits import MAX_DURATION
+from kinemime.pipeline.formats.size_limits import MAX_DURATION, check_frame_count, motion_bytes
 from kinemime.pipeline.video_source import VIDEO_ENDINGS
 
 if TYPE_CHECKING:
@@ -131,6 +131,7 @@ def load(
         # A damaged number overflows on its way to becoming an unseen joint.
         with np.errstate(all="ignore"):
             motion = _call(READERS[path.suffix.lower()].read, path, options)
+        check_frame_count(len(motion), motion_bytes(len(motion.joints)))
     except NoMotionError as error:
         raise NoMotionError(f"{path}: {error}") from None
     except (BadFileError, UnknownNameError) as error:
