@@ -34,6 +34,8 @@ from kinemime.cli.track import track
 from kinemime.common.errors import InputError, KinemimeError
 from kinemime.common.flags import with_flags
 
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000  # at Python's 700, it searches all that was imported over and over
+
 # Command files import the heavy libraries inside their functions, so that `--help` stays quick.
 app = typer.Typer(
     help="Show a movement to a camera or hand over a mocap file, and a humanoid does it, names it and keeps it.",
@@ -90,6 +92,8 @@ def _global_options(
 def main() -> None:
     # Our matrices are small. More threads gain nothing, and spin on the cores that tracking and control need.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it reads every installed package's metadata
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # or Python searches all that was imported for garbage on its way out
     if sys.stderr.isatty():
         log = logging.getLogger("kinemime")

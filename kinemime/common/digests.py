@@ -14,14 +14,20 @@ def text_digest(text: str) -> str:
 
 def file_digest(path: Path) -> str:
     """A process reads an untouched file only once, so that a batch does not read its robot again for each take."""
+    stamp = file_stamp(path)
+    return _read_once(path, stamp) if stamp else _read(path)
+
+
+def file_stamp(path: Path) -> str | None:
+    """Changes when the file is written or replaced. None while it is so new that another write might not show."""
     status = path.stat()
     if time.time() - max(status.st_ctime, status.st_mtime) < _SETTLED_SECONDS:
-        return _read(path)
-    return _read_once(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return None
+    return ascii((str(path.absolute()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 @lru_cache(4096)
-def _read_once(path: Path, *_stamp: int) -> str:
+def _read_once(path: Path, _stamp: str) -> str:
     return _read(path)
 
 

@@ -21,7 +21,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.batch_geometry import wxyz_from_matrix
-from kinemime.common.digests import file_digest
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array, Indices
 from kinemime.common.source_digest import source_digest
@@ -36,7 +35,7 @@ from kinemime.robots.robot.kinematic_chain import MAX_JOINTS, Numbering
 from kinemime.robots.robot.limb_discovery import discover_profile
 from kinemime.robots.robot.profile import Profile, read_profile
 from kinemime.robots.robot.rerooting import reroot
-from kinemime.robots.robot.robot_cache import Arrays, cached_arrays, cached_file, digest
+from kinemime.robots.robot.robot_cache import Arrays, cached_arrays, cached_file, digest, digest_of_files
 from kinemime.robots.robot.robot_files import mesh_files, urdf_of
 from kinemime.robots.robot.rounding import rounded
 from kinemime.robots.robot.shapes import Capsule
@@ -159,8 +158,7 @@ def _visual_foot_hulls(tree: Tree, collision_model: Arrays, profile: Profile) ->
 
 def _collision_model(tree: Tree) -> tuple[str, Arrays]:
     """Its key in the cache, and the model."""
-    meshes = repr([(mesh, file_digest(mesh)) for mesh in mesh_files(tree)])
-    key = digest(_CODE_DIGEST, tree.urdf.read_bytes(), meshes.encode())
+    key = digest(_CODE_DIGEST, tree.urdf.read_bytes(), digest_of_files(mesh_files(tree)))
     return key, cached_arrays(key, lambda: fit_collision_model(tree))
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from kinemime.common.atomic_files import atomic_write
 from kinemime.common.batch_geometry import unit_rows_or_zero
+from kinemime.common.digests import file_digest, file_stamp
 from kinemime.common.folders import default_cache_folder, writable_folder
 
 Arrays = dict[str, NDArray]
@@ -23,6 +24,16 @@ def _folder() -> Path:
 
 def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:20]
+
+
+def digest_of_files(files: Sequence[Path]) -> bytes:
+    """Of their paths and contents. Meshes take long to read, so that is done once while they are untouched."""
+
+    def read() -> Arrays:
+        return {"digest": np.array(digest(ascii([(file, file_digest(file)) for file in files]).encode()).encode())}
+
+    stamps = [file_stamp(file) for file in files]
+    return (read() if None in stamps else cached_arrays(digest(repr(stamps).encode()), read))["digest"].item()
 
 
 def cached_file(name: str, content: bytes) -> Path:
