@@ -13,6 +13,7 @@ from benchmarks.figure import DATA, Figure
 from benchmarks.long_takes import split_bvh, write_bvh
 
 G1 = DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf"
+CONVERT = (sys.executable, "-m", "kinemime", "convert", "--robot", G1)
 LAFAN1 = DATA / "mocap/lafan1"
 GMR_PYTHON = os.environ.get("KINEMIME_GMR_PYTHON")
 GMR = Path(__file__).with_name("gmr_command.py")
@@ -51,9 +52,8 @@ def run() -> Iterator[Figure]:
 
 
 def _against_gmr(what: str, ours: float, theirs: float, target: float) -> Figure:
-    return Figure(
-        f"{what}, against GMR", f"{theirs / ours:.1f}x ({theirs:.1f} s)", f"{target}x", theirs > target * ours
-    )
+    ratio = theirs / ours
+    return Figure(f"{what}, against GMR", f"{ratio:.1f}x ({theirs:.1f} s)", f"{target}x", ratio >= target)
 
 
 def _copy(take: str, path: Path, frames: slice) -> Path:
@@ -62,14 +62,12 @@ def _copy(take: str, path: Path, frames: slice) -> Path:
 
 
 def _convert(take: Path) -> float:
-    return _seconds(sys.executable, "-m", "kinemime", "convert", take, "--robot", G1, "-o", take.with_suffix(".npz"))
+    return _seconds(*CONVERT, take, "-o", take.with_suffix(".npz"))
 
 
 def _convert_batch(takes: Path, output: Path) -> float:
     inputs = sorted(takes.glob("*.bvh"))
-    return _seconds(
-        sys.executable, "-m", "kinemime", "convert", *inputs, "--robot", G1, "-o", output, "--format", "npz"
-    )
+    return _seconds(*CONVERT, *inputs, "-o", output, "--format", "npz")
 
 
 def _seconds(*command: object) -> float:
