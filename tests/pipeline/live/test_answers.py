@@ -166,6 +166,14 @@ def test_fewer_cycles_of_a_rhythm_are_close_and_a_still_attempt_has_no_tempo():
     assert grade_attempt(move, Features(*standing(2))).tempo is None
 
 
+def test_half_a_move_is_not_close():
+    salute = gesture("salute")
+    raised = salute.values[np.minimum(np.arange(len(salute.time)), 33)]
+    move = PreparedMove.of("salute", transcribe(motion_of(salute)))
+    assert grade_attempt(move, salute).verdict == "close"
+    assert grade_attempt(move, Features(salute.time, raised)).verdict == "far"
+
+
 def test_a_mirror_image_is_graded_as_that():
     grade = grade_attempt(PreparedMove.of("stretch", transcribe(motion_of(gesture("stretch")))), left_stretch())
     assert (grade.verdict, grade.mirrored) == ("close", True)

@@ -30,6 +30,8 @@ _RATE = 15.0  # hertz
 _MOST_DEGREES = (22.0, 30.0)  # of mean error, for close and for fair
 _LEAST_LIKENESS = (0.75, 0.55)  # likewise; see `_likeness`
 _LEAST_LIKENESS_OF_RHYTHM = (0.55, 0.3)  # its swing is small and quick, and a tracker blurs it
+_MISSED_DEGREES = 60.0  # a stretch of the move that is this far off was left out, however good the mean
+_STRETCHES = 5  # in a move
 _MOVING_DEGREES = 8.0  # a limb that swings less than this about its mean direction is held
 _MAIN_SHARE = 0.7  # of the busiest limb's swing: such a limb must swing alike, and not only be near
 _STRAY_DEGREES = 25.0  # a limb that the move leaves alone is graded if the attempt swings it more than this
@@ -202,13 +204,21 @@ def _limb_grade(shown: Array, tried: Array, least_likeness: tuple[float, ...]) -
         return LimbGrade("unseen", None)
     shown = shown[is_seen]
     tried = tried[is_seen]
-    degrees = float(degrees_between(shown, tried).mean())
+    errors = degrees_between(shown, tried).mean(axis=1)
+    degrees = float(errors.mean())
     wanted_swing = float(_swing_degrees(shown))
     rank = sum(degrees > most for most in _MOST_DEGREES)
     if wanted_swing > 0:
         rank = max(rank, sum(_likeness(shown, tried) < least for least in least_likeness))
+    if least_likeness and _worst_stretch(errors) > _MISSED_DEGREES:
+        rank = min(rank + 1, len(_ORDER) - 1)
     advice = _advice(shown, tried, wanted_swing) if rank else ""
     return LimbGrade(_ORDER[rank], round(degrees, 1), advice)
+
+
+def _worst_stretch(errors: Array) -> float:
+    samples = max(len(errors) // _STRETCHES, 1)
+    return float(np.convolve(errors, np.ones(samples) / samples, "valid").max())
 
 
 def _advice(shown: Array, tried: Array, wanted_swing: float) -> str:
