@@ -36,7 +36,9 @@ _MOVING_DEGREES = 8.0  # a limb that swings less than this about its mean direct
 _MAIN_SHARE = 0.7  # of the busiest limb's swing: such a limb must swing alike, and not only be near
 _STRAY_DEGREES = 25.0  # a limb that the move leaves alone is graded if the attempt swings it more than this
 _LEAST_SEEN = 0.5  # of the move
-_STEP_COSTS = (3.0, 0.0, 1.0, 3.0)  # degrees, for advancing so many of the attempt's samples in one of the move's
+# Degrees, for advancing so many of the attempt's samples in one of the move's. If standing still were cheap, a still
+# moment would match a quick wave better than its own strokes do.
+_STEP_COSTS = (10.0, 0.0, 1.0, 3.0)
 _GRADED_CYCLES = 1.5
 _SAME_CYCLE = 0.4  # of the swing: a move that comes back this near, all along, is a rhythm
 _RUN_UP_SAMPLES = 4  # at either end of a move
