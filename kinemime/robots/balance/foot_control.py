@@ -26,6 +26,7 @@ from kinemime.robots.balance.stance_estimator import height_above
 from kinemime.robots.dynamics.spatial import put_spatial, spatial
 
 MAX_FOOT_ACCELERATION = 30.0  # m/s²
+_CLEARING = 0.15  # the share of a swing over which the foot sets off, so that it does not scuff the floor
 _BANDWIDTH = 25.0  # rad/s
 _STANCE_BANDWIDTH = 60.0  # rad/s, of a stance foot's orientation
 
@@ -55,6 +56,8 @@ def control_swing_foot(stance: Stance, feet: Records[Foot], gait: Gait) -> bool:
     seconds = max(gait.seconds_to_land - 0.03, 0.1)
     across = (gait.landing - foot.xy) * (6 / seconds**2) - planar(velocity) * (4 / seconds)
     across = limit_length(across, MAX_FOOT_ACCELERATION)
+    if not gait.is_recovering:
+        across *= min(progress / _CLEARING, 1.0)
 
     # Upwards, a raised cosine that presses on until it meets the floor.
     phase = math.tau * min(progress, 1.0)

@@ -15,6 +15,8 @@ from kinemime.robots.retarget import Retargeter
 
 _LEAN_CHANNELS = [CHANNELS.index(f"{part}.{axis}") for part in ("root", "trunk") for axis in ("roll", "pitch")]
 _NO_LEAN_LIMIT = LeanLimit()
+# A balancing leg is not where inverse kinematics has it, and a hand that swung close by would catch on it.
+_ROOM_FOR_LEGS = 0.07  # leg lengths
 
 
 class IkReference:
@@ -25,6 +27,8 @@ class IkReference:
 
     def __init__(self, mechanism: Mechanism, period: float, stride: int = 1) -> None:
         self._retargeter = Retargeter(mechanism.robot)
+        if mechanism.stands_free:
+            self._retargeter.repel_arms_from_legs(_ROOM_FOR_LEGS * sum(mechanism.robot.anatomy.legs[0].lengths))
         self._joints = mechanism.joints
         self._period = period
         self._stride = stride

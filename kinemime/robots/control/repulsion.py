@@ -33,7 +33,7 @@ from kinemime.robots.dynamics.spatial import at_point, spatial
 _FIELD_RANGE = 0.2  # m
 _MIN_GAP = 0.001  # m
 # A balancing leg is not where inverse kinematics has it, so only its capsules guard it. They are thinner than it.
-_LEG_MARGIN = 0.012  # leg lengths
+_LEG_MARGIN = 0.021  # leg lengths
 _BRAKING = 20.0  # m/s²
 _SPARE_SPEED = 1.0  # m/s: capsules that could close in this much faster, and still stop, need not be measured
 

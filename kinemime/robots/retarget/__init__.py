@@ -69,6 +69,18 @@ class Retargeter:
         pairs["influence_distance"] = np.maximum(pairs["influence_distance"], 1.2 * distances)
         self.state[0]["chain"]["cutoffs"][: len(distances)] = np.inf
 
+    def repel_arms_from_legs(self, distance: float) -> None:
+        """Begin the repulsive field between an arm and a leg at so many metres, where it now begins nearer."""
+        robot = self.robot
+        links = robot.collision_model["hull_link"][robot.hull_pairs]
+        on_arm, on_leg = (
+            robot.carries[robot.joint_link[[limb.joints[0] for limb in limbs if limb]]].any(axis=0)[links].any(axis=1)
+            for limbs in (robot.anatomy.arms, robot.anatomy.legs)
+        )
+        pairs = self.state[0]["chain"]["pairs"][: len(links)]
+        pairs["influence_distance"] = np.maximum(pairs["influence_distance"], distance * (on_arm & on_leg))
+        self.state[0]["chain"]["cutoffs"][: len(links)] = np.inf
+
     def start_from(self, joint_pos: ArrayLike, time: float) -> None:
         """Go on from these (joints,) radians, even outside the limits or in collision, within the speed limits."""
         solver = self.state[0]
