@@ -25,6 +25,7 @@ from kinemime.primitives.recognition.open_set_classifier import known_share
 SHOWINGS = {"UTD-MHAD": 3, "MSR Action3D": 2}  # which leaves a clip of each person's gesture to try
 SIZES = (1, 3, 5, 27)
 OTHERS = 12  # of the teacher's other clips, that are tried with each library, for each gesture in it
+GUEST_SHARE = 0.1  # of the taught gestures that are made, by someone else than their teacher
 HELD = 10  # frames that a live clip's last pose is held, so that its end is seen
 UNRELATED = ("dance.bvh", "fall_and_get_up.bvh", "run.bvh", "walk.bvh")  # of LAFAN1
 EXERCISES = ("13_29", "13_30", "13_31", "18_15")  # of CMU's takes; they hold twists, jumping jacks and claps
@@ -79,14 +80,14 @@ def one_teacher(clips: Clips) -> Iterator[Figure]:
                 guests += _trials(clips, library, others[np.isin(clips.names[others], taught)][::4])
         title = f"{count} taught by one person"
         live = _some(known, 110 if size == 1 else 50) + _some(unknown, 300 if size == 1 else 100)
-        for mode, answers in (
-            ("offline", list(map(_offline, known + unknown))),
-            ("live", list(map(_live, live))),
-        ):
+        for mode, answer, trials in (("offline", _offline, known + unknown), ("live", _live, live)):
+            answers = list(map(answer, trials))
+            of_guests = list(map(answer, _some(guests, 100)))
             yield _rates(f"{title}, {mode}", answers, 0.03 if size == 1 else None)
             yield _reliability(f"{title}, {mode}: reliability", answers, count)
-        named = np.mean([_offline(trial).is_named for trial in _some(guests, 100)])
-        yield Figure(f"{title}: other people's showings named, offline", f"{named:.0%}")
+            yield _reliability(f"{title}, {mode}: reliability with guests", answers, count, of_guests)
+            named = np.mean([each.is_named for each in of_guests])
+            yield Figure(f"{title}, {mode}: other people's showings named", f"{named:.0%}")
 
 
 def new_people(clips: Clips) -> Iterator[Figure]:
@@ -217,11 +218,17 @@ def _rates(what: str, answers: Sequence[Answer], most_false: float | None) -> Fi
     )
 
 
-def _reliability(what: str, answers: Sequence[Answer], size: int) -> Figure:
+def _reliability(what: str, answers: Sequence[Answer], size: int, of_guests: Sequence[Answer] = ()) -> Figure:
     """Known and unknown movements are weighted as the confidence's prior says."""
-    is_known, _, is_right, confidence = np.array(answers).T
     share = known_share(size)
-    weights = np.where(is_known, share / is_known.mean(), (1 - share) / (1 - is_known.mean()))
+    guest_share = share * GUEST_SHARE * bool(of_guests)
+    groups = (
+        ([answer for answer in answers if answer.is_known], share - guest_share),
+        (of_guests, guest_share),
+        ([answer for answer in answers if not answer.is_known], 1 - share),
+    )
+    rows = [(each.is_right, each.confidence, weight / len(group)) for group, weight in groups for each in group]
+    is_right, confidence, weights = np.array(rows).T
     cells = []
     for low, high in ((0.1, 0.5), (0.5, 0.9), (0.9, 1.01)):
         if (inside := (low <= confidence) & (confidence < high)).any():

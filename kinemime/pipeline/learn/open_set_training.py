@@ -38,6 +38,8 @@ _TEACHERS = 3  # where there are many
 _GUEST_SHARE = 0.05  # of a lone teacher's gestures, that someone else makes
 _UNDELIBERATE_SHARE = 0.2  # of other movement, that is a stretch of a take and no gesture
 _UNFINISHED_WINDOWS = 3  # of each movement
+# The background model fits generated movement better than real movement, which makes real matches seem too good.
+_LOG_ODDS_OF_REAL = -0.7
 
 
 class _Trial(NamedTuple):
@@ -86,7 +88,9 @@ def fit_weights(generator: GestureGenerator, random: np.random.Generator) -> dic
                     rows["finished"] += _rows(library, trial, [Window.of(trial.movement)], weight, unfinished=False)
                     windows = _unfinished_windows(trial.movement, random)
                     rows["unfinished"] += _rows(library, trial, windows, weight, unfinished=True)
-    return {kind: _regression(own) for kind, own in rows.items()}
+    weights = {kind: _regression(own) for kind, own in rows.items()}
+    weights["finished"]["constant"] = round(weights["finished"]["constant"] + _LOG_ODDS_OF_REAL, 2)
+    return weights
 
 
 def _library_and_trials(

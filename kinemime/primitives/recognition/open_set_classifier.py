@@ -32,7 +32,7 @@ _WHOLE_RHYTHM = 1.5  # cycles that are as good evidence as a whole discrete gest
 # The prior odds that a movement is one of the library's. Whoever teaches few gestures mostly does other things.
 _ODDS_OF_ONE = 0.05
 _ODDS_EXPONENT = 1.75  # of the number of gestures
-_MOST_ODDS = 0.8
+_MOST_ODDS = 2.0
 
 
 class Evidence(NamedTuple):
