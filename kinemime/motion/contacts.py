@@ -62,7 +62,8 @@ CLEARANCE = {
 }
 _BODY_HEIGHT = 0.06  # leg lengths above that clearance
 _FOOT_HEIGHT = MEASURED_FOOT.height
-_FOOT_HYSTERESIS = FOOT_RULE.hysteresis
+# Where no contact is given, a foot is down below the first of these heights in leg lengths, and clear above the second.
+LIFT_HEIGHTS = (_FOOT_HEIGHT / FOOT_RULE.hysteresis, _FOOT_HEIGHT * FOOT_RULE.hysteresis)
 
 
 def foot_contacts(motion: Motion, leg_length: float) -> Array:
@@ -206,4 +207,4 @@ class ContactLatch:
 @inner
 def is_foot_lifted(height: float, was_lifted: bool) -> bool:
     """For a foot of which only the height is known, in leg lengths over the other. A kernel may call it."""
-    return height > (_FOOT_HEIGHT / _FOOT_HYSTERESIS if was_lifted else _FOOT_HEIGHT)
+    return height > (LIFT_HEIGHTS[0] if was_lifted else _FOOT_HEIGHT)

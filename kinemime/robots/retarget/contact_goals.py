@@ -8,6 +8,7 @@ from kinemime.common.records import Records
 from kinemime.common.spans import runs
 from kinemime.motion.body import frame_rate
 from kinemime.motion.channels import LEG, ROOT, SLICES
+from kinemime.motion.contacts import LIFT_HEIGHTS
 from kinemime.robots.retarget.contact_rows import ContactGoals
 from kinemime.robots.retarget.contact_step import Survey
 from kinemime.robots.retarget.contact_surface import CONTACT_PARTS
@@ -33,8 +34,7 @@ _TURN_WEIGHT = 0.3  # of a squared radian a second
 _RESTING_GRIP = 0.007  # of a bearing foot's
 # Each pair is the range over which one case fades into the other.
 _OUT_OF_REACH = (0.35, 0.55)  # leg lengths above the floor: a contact is left unmade, as after an edit of the pose
-_LIFTED = (0.02, 0.1)  # leg lengths above the floor, for a foot of which the score says nothing
-_SLIDING = (0.2, 0.6)  # leg lengths a second, likewise
+_SLIDING = (0.2, 0.6)  # leg lengths a second, for a foot of which the score says nothing
 _RESTING_HEIGHT = (0.05, 0.15)  # a foot that is so low and slow does not creep, even if it bears no weight
 _RESTING_SPEED = (0.2, 0.7)
 _ON_HEEL_OR_TOE = (0.05, 0.3)  # the sine of a foot's pitch: less is flat
@@ -80,7 +80,8 @@ def contact_goals(robot: Robot, time: Array, bearing: Array, survey: Records[Sur
     speeds = np.linalg.norm(np.diff(soles, axis=0, prepend=soles[:1]), axis=-1) * rate
     is_unsaid = np.isnan(bearing)
     # A small weight already holds a part down, so a fade has to be steep.
-    down = np.where(is_unsaid, 1 - _ramp(heights, _LIFTED), bearing * (1 - _ramp(heights, _OUT_OF_REACH))) ** 4
+    within_reach = 1 - _ramp(heights, _OUT_OF_REACH)
+    down = np.where(is_unsaid, 1 - _ramp(heights, LIFT_HEIGHTS), bearing * within_reach) ** 4
     grip = np.minimum(down, np.roll(down, 1, axis=0))
     grip[:, :2] *= (1 - is_unsaid[:, :2] * _ramp(speeds, _SLIDING)) ** 4
     resting = _RESTING_GRIP * (1 - _ramp(heights[:, :2], _RESTING_HEIGHT)) * (1 - _ramp(speeds, _RESTING_SPEED)) ** 2

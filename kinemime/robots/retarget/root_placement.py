@@ -24,6 +24,7 @@ from kinemime.common.geometry import (
 )
 from kinemime.common.jit import inner
 from kinemime.motion.channels import FOOT, FOOT_CONTACTS, HEADING, LEG, ROOT
+from kinemime.motion.contacts import LIFT_HEIGHTS
 from kinemime.motion.segment_rotations import foot_rotation, heading_rotation, leg_directions, pelvis_rotation
 from kinemime.robots.retarget.easing import smoothstep
 from kinemime.robots.retarget.hinge_axes import knee_axis
@@ -70,7 +71,7 @@ def copy_stance(solver: Solver, values: Array, presence: Array, stance: Array) -
         known = presence[FOOT_CONTACTS + side] * presence[LEG[side]]
         put_vector_at(stance, foot, add(vector_at(stance, foot), hips))
         lift = ((standing_height if solver.is_floating else hips[2]) - stance[foot + PLANTED]) / solver.leg_length
-        near_floor = 1 - smoothstep(lift, 0.03, 0.12)
+        near_floor = 1 - smoothstep(lift, *LIFT_HEIGHTS)
         contact = smoothstep(values[FOOT_CONTACTS + side], 0.0, 1.0)
         # Hips that are anchored cannot come down, so in a squat the feet come up.
         bearing = known * contact * (1.0 if solver.is_floating else near_floor) + (1 - known) * near_floor
