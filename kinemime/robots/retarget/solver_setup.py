@@ -23,6 +23,7 @@ _LIMIT_MARGIN = 1e-5
 _CLEARANCE = 0.003  # metres
 _INFLUENCE_DISTANCE = 0.045  # arm lengths
 _ACTIVATION_MARGIN = 0.012  # arm lengths
+_JOINTS_OF_A_FIT = 2
 _STEP_TOLERANCE = 0.01  # radians
 _UNLIMITED = 1e3
 _FOOT_WEIGHT = 0.1
@@ -210,13 +211,15 @@ def _fill_seeds(record: LimbState, variables: Records[Variable], robot: Robot, a
 def _fill_pairs(solver: Solver, robot: Robot) -> None:
     links = robot.collision_model["hull_link"]
     pairs = solver["chain"]["pairs"][: len(robot.hull_pairs)]
-    pairs["clearance"] = np.minimum(_CLEARANCE, robot.rest_distances - 0.002)
+    joints_between = robot.numbering.joints_between(links[robot.hull_pairs])
+    # Makers fit the parts of one hip or shoulder closely. Any room kept between them would close off much of its range.
+    is_fitted = joints_between <= _JOINTS_OF_A_FIT
+    pairs["clearance"] = np.minimum(_CLEARANCE * ~is_fitted, robot.rest_distances - 0.002)
     # Near a joint, a given distance takes a wider angle.
-    scale = np.clip((robot.numbering.joints_between(links[robot.hull_pairs]) - 1) / 5, 0.4, 1.0)
+    scale = np.clip((joints_between - 1) / 5, 0.4, 1.0)
     pairs["activation_margin"] = _ACTIVATION_MARGIN * solver["arm_length"] * scale
-    pairs["influence_distance"] = np.minimum(
-        _INFLUENCE_DISTANCE * solver["arm_length"] * scale, 0.7 * robot.rest_distances
-    )
+    influence = np.minimum(_INFLUENCE_DISTANCE * solver["arm_length"] * scale, 0.7 * robot.rest_distances)
+    pairs["influence_distance"] = influence * ~is_fitted
 
 
 def _fill_hand_contacts(solver: Solver, robot: Robot) -> None:
