@@ -8,6 +8,7 @@ whole take, and `Retargeter` a live one. Start reading at `frame_ik`, which call
 - `gauss_newton` iterates. Each step is a `qp`, built from `tasks` and `collision_constraints`.
 - `branch_switching` takes an arm out of a local minimum.
 - `trajectory_ik` adds what needs the whole take: `zero_phase_filters`, `retiming` and the floor.
+- `shoulder_planning` chooses a whole take's IK branches, and `shoulder_corridors` holds the solver to them.
 - `contact_optimization` puts a take on the floor. Each `contact_step` meets `contact_goals` with the `contact_rows`
   of a `contact_surface`, and solves for all frames at once by `skyline_cholesky`.
 """
@@ -25,6 +26,7 @@ from kinemime.motion.robot_motion import RobotMotion
 from kinemime.motion.target import Target
 from kinemime.robots.retarget.frame_ik import solve_frames
 from kinemime.robots.retarget.retiming import are_same_times, cubic_resampled, slowed_target, without_sign_jumps
+from kinemime.robots.retarget.shoulder_corridors import NO_CORRIDORS
 from kinemime.robots.retarget.solver_records import Frames
 from kinemime.robots.retarget.solver_setup import new_solver
 from kinemime.robots.retarget.trajectory_ik import NO_ROOTS, resampled_joints, solve_take
@@ -49,6 +51,7 @@ class Retargeter:
             time=np.zeros(1),
             values=np.zeros((1, len(CHANNELS))),
             presence=np.zeros((1, len(CHANNELS))),
+            corridors=NO_CORRIDORS,
             roots=NO_ROOTS,
             angles=np.zeros((1, robot.numbering.variable_count)),
             out=self.out,

@@ -2,27 +2,23 @@
 
 Local IK can wind a shoulder up against a limit, although another set of angles would reach the pose. Several times a
 second the solver searches for such a set. If one is clearly better, the arm blends over to it in joint space.
+In a whole take it searches only within the corridors of `shoulder_planning`.
 """
 
 import math
 
-from kinemime.common.geometry import clamp_nan_to_low, dot, quaternion, subtract, unit, unrotate, vector
+from kinemime.common.geometry import clamp_nan_to_low
 from kinemime.common.jit import inner
-from kinemime.motion.segment_rotations import arm_directions
 from kinemime.robots.retarget.easing import smoothstep
-from kinemime.robots.retarget.goals import set_arm_goals
 from kinemime.robots.retarget.qp import add_joint_task, clear_qp, solve_qp
-from kinemime.robots.retarget.solver_records import MAX_SEEDS, Frames, LimbState, Solver
+from kinemime.robots.retarget.shoulder_planning import POSTURE_WEIGHT
+from kinemime.robots.retarget.solver_records import MAX_SEEDS, LimbState, Solver
 from kinemime.robots.retarget.tasks import add_aim_tasks
-from kinemime.robots.robot.forward_kinematics import point_position, update_poses
+from kinemime.robots.robot.forward_kinematics import update_poses
 
 SEARCHES_PER_SECOND = 20.0
-_POSTURE_WEIGHT = 0.002  # the cost of a squared radian from rest: it picks among poses that aim equally well
 _MIN_GAIN = 0.025  # the fall in cost that pays for the shortest switch
 _MIN_SWITCH_SECONDS = 0.35
-_LOOK_BACK_SECONDS = 0.6
-_NEAR_LIMIT = 0.25  # radians
-_NEAR_GOAL = math.cos(math.radians(20))
 
 
 @inner
@@ -54,72 +50,6 @@ def update_branch(solver: Solver, arm: LimbState, seconds: float, may_search: bo
         arm.upper_weight = 0.0
         arm.fore_weight = 0.0
         arm.hinge_weight = 0.0
-
-
-@inner
-def goal_returns_soon(solver: Solver, arm: LimbState, side: int, frames: Frames, frame: int) -> bool:
-    """Whether an upper arm is held back only by a limit that its goal goes past and soon comes back from.
-
-    Switching there and back would take it further off than waiting does.
-    """
-    chain = solver.chain
-    bone = unit(subtract(point_position(chain, arm.middle), point_position(chain, arm.root)))
-    upper = unrotate(quaternion(chain.bodies[arm.reference_body].rotation), bone)
-    is_at_limit = False
-    for slot in range(arm.aim_count - 2):  # the joints that swing the upper arm
-        variable = solver.variables[arm.aim_variables[slot]]
-        angle = chain.angles[arm.aim_variables[slot]]
-        is_at_limit = is_at_limit or min(angle - variable.lower, variable.upper - angle) < _NEAR_LIMIT
-    later = frame + 1
-    last = dot(upper, vector(arm.goal_upper))
-    while is_at_limit and later < len(frames.time) and frames.time[later] - frames.time[frame] < solver.wait_seconds:
-        nearness = dot(upper, arm_directions(frames.values[later], side)[0])
-        if nearness > _NEAR_GOAL >= last:
-            return True
-        last = nearness
-        later += 1
-    return False
-
-
-@inner
-def best_switch_start(arm: LimbState, side: int, frames: Frames, earliest: int, frame: int) -> int:
-    """The frame from which a switch would be half done at the shoulder's singularity, where it hardly moves the arm."""
-    time = frames.time
-    singular_time = time[frame]
-    best_alignment = 0.75
-    earlier = frame
-    while earlier > earliest and time[frame] - time[earlier] < _LOOK_BACK_SECONDS:
-        earlier -= 1
-        upper_arm = arm_directions(frames.values[earlier], side)[0]
-        alignment = abs(dot(upper_arm, vector(arm.first_axis)))
-        if alignment > best_alignment:
-            singular_time = time[earlier]
-            best_alignment = alignment
-    while frame > earliest and time[frame] > singular_time - arm.switch_seconds / 2:
-        frame -= 1
-    return frame
-
-
-@inner
-def rewind(solver: Solver, frames: Frames, start: int, now: int) -> None:
-    """Go back to just after the frame `start`, with the switches that are under way beginning there."""
-    for side in range(2):
-        arm = solver.limbs[side]
-        if arm.switch_seconds_left > 0:
-            for slot in range(arm.aim_count):
-                variable = solver.variables[arm.aim_variables[slot]]
-                solver.chain.angles[arm.aim_variables[slot]] = variable.branch_angle
-                variable.posture_weight = variable.base_posture_weight
-            for frame in range(now - 1, start - 1, -1):
-                set_arm_goals(arm, side, frames.values[frame], frames.presence[frame])
-                _refine(solver, arm, 3, math.inf)
-            arm.switch_seconds_left = arm.switch_seconds
-    for index in range(solver.variable_count):
-        variable = solver.variables[index]
-        solver.chain.angles[index] = frames.angles[start, index]
-        variable.rate = 0.0
-        variable.branch_offset = frames.angles[start, index] - variable.branch_angle
-    solver.time = frames.time[start]
 
 
 @inner
@@ -186,7 +116,7 @@ def _best_distant_seed(solver: Solver, arm: LimbState) -> int:
                 variable = solver.variables[arm.aim_variables[slot]]
                 angle = arm.seed_angles[seed, slot]
                 squared_distance += (angle - variable.branch_angle) ** 2
-                cost += 4 * _POSTURE_WEIGHT * (angle - variable.rest) ** 2
+                cost += 4 * POSTURE_WEIGHT * (angle - variable.rest) ** 2
             if cost < best_cost and squared_distance > 2.0:
                 best = seed
                 best_cost = cost
@@ -214,7 +144,7 @@ def _refine(solver: Solver, arm: LimbState, iterations: int, to_beat: float) -> 
             add_joint_task(qp, index, 0.0, damping)
             qp.min_step[index] = variable.lower - angle
             qp.max_step[index] = variable.upper - angle
-            cost += _POSTURE_WEIGHT * (angle - variable.rest) ** 2 + variable.posture_weight * posture_error**2
+            cost += POSTURE_WEIGHT * (angle - variable.rest) ** 2 + variable.posture_weight * posture_error**2
         solve_qp(qp, start, stop)
         largest_step = 0.0
         for slot in range(arm.aim_count):

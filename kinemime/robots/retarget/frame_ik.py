@@ -15,17 +15,11 @@ from kinemime.common.geometry import (
 )
 from kinemime.common.jit import inner, kernel
 from kinemime.common.records import Records
-from kinemime.robots.retarget.branch_switching import (
-    SEARCHES_PER_SECOND,
-    best_switch_start,
-    goal_returns_soon,
-    rewind,
-    update_branch,
-)
+from kinemime.robots.retarget.branch_switching import SEARCHES_PER_SECOND, update_branch
 from kinemime.robots.retarget.gauss_newton import solve_frame
 from kinemime.robots.retarget.goals import set_chain_frame, set_goals
 from kinemime.robots.retarget.root_placement import copy_stance, ground_feet, hip_drop, root_rotation
-from kinemime.robots.retarget.solver_records import HIPS, Frames, Solver
+from kinemime.robots.retarget.solver_records import HIPS, Frames, LimbState, Solver
 from kinemime.robots.robot.forward_kinematics import point_position, update_poses
 
 _LIMIT_SECONDS = 0.02  # a joint nears a limit no faster than would take it there in this time
@@ -40,11 +34,8 @@ _STILL_RATE = 1.0  # rad/s
 def solve_frames(holder: Records[Solver], frames: Frames) -> None:
     """Solve each frame in turn from the solver's state, and fill `frames.angles` and `frames.out`."""
     solver = holder[0]
-    time, values, presence, roots, angles, out = frames
-    frame = 0
-    first_unsearched = 0  # frames that are solved again after a rewind start no new switch of branch
-    earliest_rewind = 0  # where the last switch ended
-    while frame < len(time):
+    time, values, presence, corridors, roots, angles, out = frames
+    for frame in range(len(time)):
         seconds = max(time[frame] - solver.time, 1e-6) if solver.has_started else math.inf
         if solver.is_projecting:
             if solver.is_floating:
@@ -54,25 +45,13 @@ def solve_frames(holder: Records[Solver], frames: Frames) -> None:
         else:
             _place_root(solver, values[frame], presence[frame], roots, frame)
             set_goals(solver, values[frame], presence[frame])
-            is_search_due = _search_tick(time[frame]) > _search_tick(solver.time) and frame >= first_unsearched
-            start = frame
+            is_search_due = _search_tick(time[frame]) > _search_tick(solver.time) or not solver.has_started
             for side in range(2):
                 arm = solver.limbs[side]
-                was_switching = arm.switch_seconds_left > 0
                 if arm.is_present:
-                    may_search = is_search_due and not goal_returns_soon(solver, arm, side, frames, frame)
-                    update_branch(solver, arm, seconds, may_search or not solver.has_started)
-                is_switching = arm.switch_seconds_left > 0
-                if is_switching and not was_switching:
-                    start = min(start, best_switch_start(arm, side, frames, earliest_rewind, frame))
-                if was_switching and not is_switching:
-                    earliest_rewind = frame
-            if start < frame:
-                # With earlier frames at hand, the switch is made again from where it costs least.
-                rewind(solver, frames, start, frame)
-                first_unsearched = frame + 1
-                frame = start + 1
-                continue
+                    if len(corridors):
+                        _confine_shoulder(solver, arm, corridors[frame, side])
+                    update_branch(solver, arm, seconds, is_search_due)
         # A first frame is solved many times, so that parts that press on each other have settled.
         repeats = 1 if solver.has_started or solver.is_projecting else _SETTLING_FRAMES
         if not solver.is_projecting:
@@ -85,7 +64,6 @@ def solve_frames(holder: Records[Solver], frames: Frames) -> None:
             solver.has_started = 1
         _write_result(solver, seconds, angles[frame], out[frame])
         solver.time = time[frame]
-        frame += 1
 
 
 @inner
@@ -100,6 +78,16 @@ def _place_root(solver: Solver, values: Array, presence: Array, roots: Array, fr
     if solver.leaves_floor_to_take:
         put_vector(roots[frame], vector(solver.chain_position))
         put_quaternion(roots[frame, 3:], quaternion(solver.chain_rotation))
+
+
+@inner
+def _confine_shoulder(solver: Solver, arm: LimbState, corridors: Array) -> None:
+    elbow = arm.aim_count - 1
+    first = max(elbow - len(corridors), 0)  # the joints before it move the shoulder itself
+    for slot in range(first, elbow):
+        variable = solver.variables[arm.aim_variables[slot]]
+        variable.lower = corridors[slot - first, 0]
+        variable.upper = corridors[slot - first, 1]
 
 
 @inner

@@ -82,7 +82,7 @@ def set_goals(solver: Solver, values: Array, presence: Array) -> None:
     solver.torso_weight = _TORSO_WEIGHT * presence[TRUNK]
     solver.head_weight = _HEAD_WEIGHT * presence[HEAD]
     for side in range(2):
-        set_arm_goals(solver.limbs[side], side, values, presence)
+        _set_arm_goals(solver.limbs[side], side, values, presence)
         if solver.has_legs:
             _set_leg_goals(solver, side, values, presence)
     for contact in range(HAND_CONTACT_COUNT):
@@ -102,7 +102,7 @@ def set_goals(solver: Solver, values: Array, presence: Array) -> None:
 
 
 @inner
-def set_arm_goals(arm: LimbState, side: int, values: Array, presence: Array) -> None:
+def _set_arm_goals(arm: LimbState, side: int, values: Array, presence: Array) -> None:
     upper, fore = arm_directions(values, side)
     along, thumb = hand_directions(values, side)
     put_vector(arm.goal_upper, upper)

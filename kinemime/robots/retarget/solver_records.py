@@ -153,7 +153,6 @@ class Solver(Record):
     is_floating: int
     has_legs: int
     leaves_floor_to_take: int  # whether `contact_optimization` places it on the floor, so that no frame's IK need
-    wait_seconds: float  # an arm whose goal comes back to it within this time does not switch branch
     foot_weight: float  # of a foot's orientation, in that case
     leg_length: float
     arm_length: float
@@ -188,6 +187,7 @@ class Frames(NamedTuple):
     time: Array
     values: Array  # (frames, channels), the features
     presence: Array  # (frames, channels)
+    corridors: Array  # (frames, sides, 3, 2): the limits of each shoulder's joints, or no rows to keep their own
     # (frames, ROOT_SIZE): the chain frame in the world. They are filled, or read by a projection,
     # only where the solver `leaves_floor_to_take`.
     roots: Array

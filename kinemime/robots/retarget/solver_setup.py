@@ -27,7 +27,6 @@ _JOINTS_OF_A_FIT = 2
 _STEP_TOLERANCE = 0.01  # radians
 _UNLIMITED = 1e3
 _FOOT_WEIGHT = 0.1
-_WAIT_SECONDS = 1.0
 # How far a hip may spread and twist, in radians. No person's goes further, and a robot's would flip to another branch.
 _MAX_HIP_SPREAD = 1.35
 _MAX_HIP_TWIST = 1.6
@@ -62,7 +61,6 @@ def _template(robot: Robot) -> RecordTemplate[Solver]:
     solver["chain_rotation"] = (1, 0, 0, 0)
     solver["step_tolerance"] = _STEP_TOLERANCE
     solver["foot_weight"] = _FOOT_WEIGHT
-    solver["wait_seconds"] = _WAIT_SECONDS
     _fill_limits(solver, robot)
     _fill_posture_tasks(solver, robot)
     for number, limb in enumerate((*anatomy.arms, *anatomy.legs)):

@@ -20,6 +20,7 @@ from kinemime.robots.retarget.retiming import (
     slowed_time_map,
     without_sign_jumps,
 )
+from kinemime.robots.retarget.shoulder_corridors import NO_CORRIDORS, shoulder_corridors
 from kinemime.robots.retarget.solver_records import ROOT_SIZE, Frames, Solver
 from kinemime.robots.retarget.solver_setup import new_solver
 from kinemime.robots.retarget.zero_phase_filters import low_pass, moving_max, smoothed
@@ -65,7 +66,7 @@ def solve_take(robot: Robot, target: Target, retime: bool, overwrite: bool = Fal
         _stiffen_stance(robot, solver)
     else:
         roots = NO_ROOTS
-        angles = _track(holder, tracked_time, values[rows], presence[rows], roots)
+        angles = _track(robot, holder, tracked_time, values[rows], presence[rows], roots)
         angles = low_pass(time, angles if len(angles) == len(time) else resampled(tracked_time, angles, time))
     out = _project(holder, time, roots, angles)
     time_map = slowed_time_map(time, angles, speed_limits) if retime else TimeMap(time, time)
@@ -121,7 +122,7 @@ def _track_on_floor(
     """`Frames.roots` and the angles of a robot with a floating base: imitated with no floor, then put on it."""
     holder[0]["leaves_floor_to_take"] = 1
     roots = np.empty((len(time), ROOT_SIZE))
-    angles = low_pass(time, _track(holder, time, *_standing_where_unseen(values, presence), roots))
+    angles = low_pass(time, _track(robot, holder, time, *_standing_where_unseen(values, presence), roots))
     roots[:, :3] = low_pass(time, roots[:, :3], _ROOT_SECONDS)
     roots[:, 3:] = without_sign_jumps(roots[:, 3:])
     put_on_floor(robot, holder, time, values, presence, roots, angles)
@@ -142,12 +143,13 @@ def _standing_where_unseen(values: Array, presence: Array) -> tuple[Array, Array
     return values, presence
 
 
-def _track(holder: Records[Solver], time: Array, values: Array, presence: Array, roots: Array) -> Array:
+def _track(robot: Robot, holder: Records[Solver], time: Array, values: Array, presence: Array, roots: Array) -> Array:
     """(frames, variables) angles from IK, frame after frame."""
     solver = holder[0]
     angles = np.empty((len(time), solver["variable_count"]))
     with _tracking_settings(solver):
-        solve_frames(holder, Frames(time, values, presence, roots, angles, _new_out(solver, len(time))))
+        corridors = shoulder_corridors(robot, solver, time, values, presence)
+        solve_frames(holder, Frames(time, values, presence, corridors, roots, angles, _new_out(solver, len(time))))
     return angles
 
 
@@ -184,7 +186,7 @@ def _project(holder: Records[Solver], time: Array, roots: Array, angles: Array) 
     out = _new_out(solver, len(time))
     allowance = _FLOOR_ALLOWANCE * solver["leg_length"] if len(roots) else 0.0
     raised = roots + allowance * np.eye(ROOT_SIZE)[2]
-    solve_frames(holder, Frames(time, _UNREAD, _UNREAD, raised, angles, out))
+    solve_frames(holder, Frames(time, _UNREAD, _UNREAD, NO_CORRIDORS, raised, angles, out))
     out[:, 2] -= allowance
     return out
 

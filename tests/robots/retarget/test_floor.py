@@ -135,12 +135,31 @@ def test_a_somersault_turns_evenly_at_any_frame_rate(robot):
     assert (pelvis[1:] * pelvis[:-1].inv()).magnitude().max() * 90 < 1.5 * np.diff(angle).max() * 30
 
 
-def test_an_arm_follows_down_from_above_its_shoulder_s_limit(data):
-    g1 = Robot.load(next((data / "robots").rglob("g1_29dof_rev_1_0.urdf")))
+@pytest.fixture(scope="module")
+def g1(data):
+    return Robot.load(next((data / "robots").rglob("g1_29dof_rev_1_0.urdf")))
 
+
+@pytest.mark.parametrize("period", [1, 2, 4])
+@pytest.mark.parametrize("forward", [-0.3, -0.2, -0.1, 0.1])
+def test_an_arm_follows_down_from_above_its_shoulder_s_limit(g1, forward, period):
     def up(time):
-        return 0.13 - 1.35 * np.cos(np.pi * time)
+        return 0.13 - 1.35 * np.cos(2 * np.pi * time / period)
 
-    target = movement(4, 30, **arms(-0.1, up, lambda time: 0.3 - 0.25 * up(time), lambda time: 0.35 + 0.2 * up(time)))
+    sweep = arms(forward, up, lambda time: 0.3 - 0.25 * up(time), lambda time: 0.35 + 0.2 * up(time))
+    target = movement(2 * period, 30, **sweep)
     errors = arm_error(g1, target, retarget(g1, target))
     assert errors[up(target.time) < -0.3].max() < 10
+    assert errors.max() < 45  # its shoulder's limit is 42° short of the top
+
+
+def test_a_knee_rises_straight_ahead_past_a_closely_fitted_pelvis(g1):
+    def raised(time):
+        return 1.1 - 1.1 * np.cos(np.pi * time)
+
+    channels = {"left_leg__thigh_forward": raised, "left_leg__shin_forward": lambda time: -0.8 * raised(time)}
+    motion = retarget(g1, movement(2, 30, contacts__left=0, arm__upper_up=0, **channels))
+    pitch, roll = (motion.joint_pos[:, g1.joint_names.index(f"left_hip_{axis}_joint")] for axis in ("pitch", "roll"))
+    assert pitch.min() < -2
+    assert np.abs(roll).max() < 0.2
+    assert audit(g1, motion).penetration.max() < 0.001
