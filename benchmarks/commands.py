@@ -51,6 +51,14 @@ def run() -> Iterator[Figure]:
             yield _against_gmr("As a batch", batch, _seconds(GMR_PYTHON, GMR, folder, *takes), 50)
 
 
+def gmr_seconds(take: str, frames: slice) -> float:
+    """GMR's processor time from these frames in memory to joints."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [GMR_PYTHON, GMR, folder, _copy(take, Path(folder) / "take.bvh", frames)]
+        printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return float(printed.rpartition("seconds:")[2])
+
+
 def _against_gmr(what: str, ours: float, theirs: float, target: float) -> Figure:
     ratio = theirs / ours
     return Figure(f"{what}, against GMR", f"{ratio:.1f}x ({theirs:.1f} s)", f"{target}x", ratio >= target)

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 import kinemime
+from benchmarks.commands import GMR_PYTHON, gmr_seconds
 from benchmarks.figure import DATA, Figure
 from benchmarks.policies import FOLDER, G1, POLICIES, planned
-from benchmarks.whole_body import CLIPS, clip
+from benchmarks.whole_body import CLIP_SECONDS, CLIPS, FPS, clip
 from kinemime import Robot
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.reports.assessment import Assessment
@@ -40,12 +41,21 @@ def windows(robot: Robot, plan: RobotMotion, failures: Iterable[float] = ()) -> 
 
 
 def costs(robot: Robot) -> Iterator[Figure]:
-    """Means over the clips of `whole_body`."""
+    """Means over the clips of `whole_body`. GMR takes each clip just after we do, and checks nothing."""
     for kind, takes in (("Upright", ("walk", "run", "dance")), ("Falls", ("fall_and_get_up",))):
-        clips = [clip(take, start) for take in takes for start in CLIPS[take]]
-        means = np.mean([np.min([stage_costs(robot, each) for _ in range(3)], axis=0) for each in clips], axis=0)
+        ours = []
+        theirs = []
+        for take, start in ((take, start) for take in takes for start in CLIPS[take]):
+            ours.append(np.min([stage_costs(robot, clip(take, start)) for _ in range(3)], axis=0))
+            if GMR_PYTHON:
+                theirs.append(gmr_seconds(take, slice(FPS * start, FPS * (start + CLIP_SECONDS))))
+        means = np.mean(ours, axis=0)
         for name, cost in zip(STAGES, means, strict=True):
             yield Figure(f"{kind}: {name}", f"{cost:.0f} µs a frame")
+        if theirs:
+            cost = 1e6 * np.mean(theirs) / (FPS * CLIP_SECONDS)
+            ratio = cost / means[:-1].sum()
+            yield Figure(f"{kind}: up to the check, against GMR", f"{ratio:.1f}x ({cost:.0f} µs)", "25x", ratio >= 25)
 
 
 def stage_costs(robot: Robot, performer: kinemime.Motion) -> np.ndarray:

@@ -31,6 +31,7 @@ G1 = DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf"
 FOLDER = Path(os.environ.get("KINEMIME_POLICIES", DATA / "policies"))
 POLICIES = {"wbc": FOLDER / "wbc/policy.onnx", "twist2": FOLDER / "twist2/twist2_1017_20k.onnx"}
 CLIP_SECONDS = (3.0, 23.0)
+FALLS = DATA / "mocap/lafan1/fall_and_get_up.bvh"
 SEEDS = 5
 
 
@@ -60,6 +61,8 @@ def run() -> Iterator[Figure]:
     robot = Robot.load(G1)
     files = [*sorted((DATA / "mocap/lafan1").glob("*.bvh")), *sorted((FOLDER / "unitree").glob("*_subject*.csv"))]
     plans = {file.name: planned(robot, file, *CLIP_SECONDS) for file in files}
+    plans |= {f"{FALLS.name} from {start} s": planned(robot, FALLS, start, start + 20) for start in (43, 83, 123)}
+    plans[f"all of {FALLS.name}"] = planned(robot, FALLS)
     for name, path in POLICIES.items():
         if not path.is_file():
             yield Figure(name, f"not measured: it is not at {path}")
