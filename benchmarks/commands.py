@@ -1,6 +1,7 @@
 """LAFAN1 to the G1 as whole commands, beside GMR. `KINEMIME_GMR_PYTHON` names an interpreter that can import GMR."""
 
 import os
+import pickle
 import statistics
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.figure import DATA, Figure
 from benchmarks.long_takes import split_bvh, write_bvh
@@ -51,12 +54,12 @@ def run() -> Iterator[Figure]:
             yield _against_gmr("As a batch", batch, _seconds(GMR_PYTHON, GMR, folder, *takes), 50)
 
 
-def gmr_seconds(take: str, frames: slice) -> float:
-    """GMR's processor time from these frames in memory to joints."""
+def run_gmr(take: str, frames: slice) -> tuple[np.ndarray, float]:
+    """GMR's rows of MuJoCo's `qpos` for these frames, and its processor time for them from memory."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [GMR_PYTHON, GMR, folder, _copy(take, Path(folder) / "take.bvh", frames)]
-        printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return float(printed.rpartition("seconds:")[2])
+        clip = _copy(take, Path(folder) / "take.bvh", frames)
+        printed = subprocess.run([GMR_PYTHON, GMR, folder, clip], check=True, capture_output=True, text=True).stdout
+        return pickle.loads(clip.with_suffix(".pkl").read_bytes()), float(printed.rpartition("seconds:")[2])
 
 
 def _against_gmr(what: str, ours: float, theirs: float, target: float) -> Figure:

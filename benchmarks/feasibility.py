@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 import kinemime
-from benchmarks.commands import GMR_PYTHON, gmr_seconds
+from benchmarks.commands import GMR_PYTHON, run_gmr
 from benchmarks.figure import DATA, Figure
 from benchmarks.policies import FOLDER, G1, POLICIES, planned
 from benchmarks.whole_body import CLIP_SECONDS, CLIPS, FPS, clip
@@ -48,7 +48,7 @@ def costs(robot: Robot) -> Iterator[Figure]:
         for take, start in ((take, start) for take in takes for start in CLIPS[take]):
             ours.append(np.min([stage_costs(robot, clip(take, start)) for _ in range(3)], axis=0))
             if GMR_PYTHON:
-                theirs.append(gmr_seconds(take, slice(FPS * start, FPS * (start + CLIP_SECONDS))))
+                theirs.append(run_gmr(take, slice(FPS * start, FPS * (start + CLIP_SECONDS)))[1])
         means = np.mean(ours, axis=0)
         for name, cost in zip(STAGES, means, strict=True):
             yield Figure(f"{kind}: {name}", f"{cost:.0f} µs a frame")

@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 import kinemime
+from benchmarks.commands import GMR_PYTHON, run_gmr
 from benchmarks.figure import DATA, Figure
 from kinemime import Robot
 from kinemime.motion.robot_motion import RobotMotion
@@ -61,8 +62,6 @@ def run() -> Iterator[Figure]:
     robot = Robot.load(G1)
     files = [*sorted((DATA / "mocap/lafan1").glob("*.bvh")), *sorted((FOLDER / "unitree").glob("*_subject*.csv"))]
     plans = {file.name: planned(robot, file, *CLIP_SECONDS) for file in files}
-    plans |= {f"{FALLS.name} from {start} s": planned(robot, FALLS, start, start + 20) for start in (43, 83, 123)}
-    plans[f"all of {FALLS.name}"] = planned(robot, FALLS)
     for name, path in POLICIES.items():
         if not path.is_file():
             yield Figure(name, f"not measured: it is not at {path}")
@@ -73,6 +72,24 @@ def run() -> Iterator[Figure]:
             is_clean = not any(rollout.failures for rollout in rollouts)
             target = ("all clean", is_clean) if name == "wbc" else ()
             yield Figure(f"{name} on {take}", summary(plan, rollouts), *target)
+        if name == "wbc":
+            yield from _falls(robot, policy)
+
+
+def _falls(robot: Robot, policy: Policy) -> Iterator[Figure]:
+    """The take of falls, whole and in consecutive clips, as we retarget it and as GMR does."""
+    plans = {"kinemime": planned(robot, FALLS)}
+    if GMR_PYTHON:
+        root_pos, root_wxyz, joint_pos = np.split(run_gmr(FALLS.stem, slice(None))[0], [3, 7], axis=1)
+        time = np.arange(len(joint_pos)) / 30
+        joint_vel = np.gradient(joint_pos, time, axis=0)
+        plans["GMR"] = RobotMotion(time, robot.joint_names, joint_pos, joint_vel, root_pos, root_wxyz)
+    first, last = (round(30 * seconds) for seconds in CLIP_SECONDS)
+    for name, plan in plans.items():
+        clips = [plan.rows(slice(end - last + first, end + 1)) for end in range(last, len(plan), last - first)]
+        clean = [sum(not rollout.failures for rollout in passes(robot, clip, policy)) for clip in clips]
+        yield Figure(f"wbc on clips of {name}'s falls", f"{sum(clean)} of {SEEDS * len(clips)} clean: {clean}")
+        yield Figure(f"wbc on all of {name}'s falls", summary(plan, passes(robot, plan, policy)))
 
 
 def main() -> None:
