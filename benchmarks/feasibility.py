@@ -45,7 +45,7 @@ def costs(robot: Robot) -> Iterator[Figure]:
     for kind, takes in (("Upright", ("walk", "run", "dance")), ("Falls", ("fall_and_get_up",))):
         ours = []
         theirs = []
-        for take, start in ((take, start) for take in takes for start in CLIPS[take]):
+        for take, start in [(name, first) for name in takes for first in CLIPS[name]]:
             ours.append(np.min([stage_costs(robot, clip(take, start)) for _ in range(3)], axis=0))
             if GMR_PYTHON:
                 theirs.append(run_gmr(take, slice(FPS * start, FPS * (start + CLIP_SECONDS)))[1])

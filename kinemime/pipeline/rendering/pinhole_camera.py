@@ -53,4 +53,5 @@ def _axes(azimuth: float, elevation: float) -> Array:
     level = math.cos(elevation)
     forward = -np.array([math.cos(azimuth) * level, math.sin(azimuth) * level, math.sin(elevation)])
     right = np.array([-math.sin(azimuth), math.cos(azimuth), 0.0])
-    return np.stack([right, np.cross(forward, right), forward])
+    down = (math.cos(azimuth) * math.sin(elevation), math.sin(azimuth) * math.sin(elevation), -level)
+    return np.array([right, down, forward])

@@ -1,5 +1,6 @@
 """Renders one mesh on a tiled floor, with a shadow map."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -7,22 +8,26 @@ import numpy as np
 
 from kinemime.common.errors import InputError
 from kinemime.common.geometry import Array
+from kinemime.pipeline.rendering.floor import draw_floor, shade_floor
 from kinemime.pipeline.rendering.mesh import Colour, Mesh
 from kinemime.pipeline.rendering.pinhole_camera import Camera, Size
 from kinemime.pipeline.rendering.raster import (
-    KEY_UNIT,
     SAMPLES,
-    STAGGER,
-    VECTOR_WIDTH,
+    Batch,
     Floats,
+    Integers,
+    empty_keys,
+    nearness_of,
     pose_vertices,
     project,
     rasterize,
 )
-from kinemime.pipeline.rendering.shading import Image, Surface, draw_floor, shade_floor, shade_triangles
+from kinemime.pipeline.rendering.shading import Fragments, Image, Surface, shade_triangles
+from kinemime.pipeline.rendering.view import ShadowMap, View
 
 _SHADOW_CELLS = 224  # across a body
 _SHADOW_BORDER = 12  # cells, for the blur
+_FILTERED_CELLS = np.ones((4, 4), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,11 @@ class Renderer:
         self._stature = stature
         self._backdrop = backdrop or Backdrop()
         self._vertices, self._normals, self._points = (np.empty_like(mesh.vertices) for _ in range(3))
-        self._keys = np.zeros((SAMPLES * size[1], size[0] + VECTOR_WIDTH), np.int64)
+        self._paint = mesh.paint[mesh.triangles[:, 0]].view("<i4").ravel()
+        self._patches = _patches(self._paint, mesh.normals[mesh.triangles[:, 0]])
+        self._keys = empty_keys(size[0], SAMPLES * size[1])
+        self._batch = Batch.zeros()
+        self._fragments = Fragments.zeros()
         self._floor = np.empty((size[1], size[0], 3), np.uint8)
         self._camera: Camera | None = None
 
@@ -58,14 +67,14 @@ class Renderer:
             return image
         poses = np.require(poses, np.float64, ["C", "W"])
         pose_vertices(mesh.vertices, mesh.normals, mesh.bones, poses, self._vertices, self._normals)
-        view, heights = self._cast_shadows()
-        shade_floor(view, self._darkness(heights), image)
+        shadows = self._cast_shadows()
+        shade_floor(self._view, shadows, self._darkness(shadows.heights), image)
 
-        bounds = self._project(self._to_samples).reshape(2, 2) / (1, SAMPLES) + [[-1], [3]]
-        box = np.clip(bounds, 0, self._size).astype(np.int32).ravel() // 2 * 2
-        rasterize(self._points, mesh.triangles, np.array(STAGGER), self._keys)
-        surface = Surface(self._points, self._normals, mesh.paint, mesh.triangles)
-        shade_triangles(view, heights, surface, self._keys, box, image)
+        box = project(self._vertices, self._to_samples, self._points)
+        rasterize(self._points, box, mesh.triangles, 1.0, self._batch, self._keys)
+        surface = Surface(self._points, box, self._normals, mesh.triangles, self._paint, self._patches)
+        peaks = np.asarray(cv2.dilate(shadows.heights, _FILTERED_CELLS, anchor=(1, 1)), np.float32)
+        shade_triangles(self._view, shadows, peaks, surface, self._keys, self._fragments, image)
         return image
 
     def _set_camera(self, camera: Camera) -> None:
@@ -73,46 +82,49 @@ class Renderer:
         width, height = self._size
         focal = camera.focal_pixels(self._size)
         right, down, forward = camera.axes
-        back = np.cross(right, (0, 0, 1))
+        back = np.array([right[1], -right[0], 0])
         up = np.array([0, 0, 1])
-        self._sun = (0.62 * back - 0.45 * right + up) / np.linalg.norm([0.62, 0.45, 1])
-        fill = (back + 0.6 * right + 0.1 * up) / np.linalg.norm([1, 0.6, 0.1])
+        sun = (0.62 * back - 0.45 * right + up) / math.hypot(0.62, 0.45, 1)
+        fill = (back + 0.6 * right + 0.1 * up) / math.hypot(1, 0.6, 0.1)
         corner = forward - (width * right + height * down) / (2 * focal)
-        self._view = np.array([camera.position, corner, right / focal, down / focal, self._sun, fill])
+        vectors = np.array([camera.position, corner, right / focal, down / focal, sun, fill])
+        self._view = View(*map(tuple, vectors.tolist()))
 
         column = focal * right + width / 2 * forward
         row = SAMPLES * (focal * down + height / 2 * forward)
         projection = np.array([column, row, (0, 0, 0), forward])
         self._to_samples = np.column_stack([projection, (0, 0, 1, 0) - projection @ camera.position])
 
-        fade_distance = float(np.linalg.norm(np.subtract(camera.look_at, camera.position))) + 2.5 * self._stature
+        fade_distance = math.dist(camera.look_at, camera.position) + 2.5 * self._stature
         draw_floor(self._view, np.array(list(vars(self._backdrop).values()), np.float64), fade_distance, self._floor)
 
-    def _project(self, matrix: Array) -> Array:
-        bounds = np.empty(4)
-        project(self._vertices, matrix, self._points, bounds)
-        return bounds
-
-    def _cast_shadows(self) -> tuple[Array, Floats]:
-        """The view with the shadow map's place added, and the map."""
-        cell = self._stature / _SHADOW_CELLS
-        x, y, z = self._sun
-        matrix = np.array(
-            [[1 / cell, 0, -x / z / cell, 0], [0, -1 / cell, y / z / cell, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
-        )
-        bounds = np.nan_to_num(self._project(matrix), posinf=0, neginf=0)
+    def _cast_shadows(self) -> ShadowMap:
+        cell = float(self._stature / _SHADOW_CELLS)
+        x, y, z = self._view.sun
+        column = (1 / cell, 0.0, -x / z / cell)
+        row = (0.0, -1 / cell, y / z / cell)
+        matrix = np.array([[*column, 0], [*row, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+        box = project(self._vertices, matrix, self._points)
+        low, high = np.array(box)[:, :2] if box.low <= box.high else np.zeros((2, 2))
         # Whole cells, so that a still body's shadow does not shimmer.
-        shift = _SHADOW_BORDER - np.floor(bounds[:2])
-        self._points += np.array([*shift, 0], np.float32)
-        columns, rows = np.clip(bounds[2:] + shift + _SHADOW_BORDER, 1, 4 * _SHADOW_CELLS).astype(int)
-        keys = np.zeros((rows, columns + VECTOR_WIDTH), np.int64)
-        rasterize(self._points, self._mesh.triangles, np.full(SAMPLES, 0.5), keys)
-        return np.vstack([self._view, matrix[:2, :3], [*shift, cell]]), keys.astype(np.float32) * np.float32(KEY_UNIT)
+        shift = _SHADOW_BORDER - np.floor(low)
+        for axis in range(2):
+            self._points[:, axis] += np.float32(shift[axis])
+        keys = empty_keys(*np.clip(high + shift + _SHADOW_BORDER, 1, 4 * _SHADOW_CELLS))
+        rasterize(self._points, box, self._mesh.triangles, 0.0, self._batch, keys)
+        return ShadowMap(nearness_of(keys, box), column, row, tuple(shift.tolist()), cell)
 
     def _darkness(self, heights: Floats) -> Floats:
         """A shadow is dark and sharp under the feet, and pale and soft where it falls from high up."""
-        low = np.where(heights > 0, np.exp(heights * np.float32(-3 / self._stature)), np.float32(0))
-        high = (heights > 0).astype(np.float32) - low
+        shaded = (heights > 0).astype(np.float32)
+        low = shaded * np.exp(np.maximum(heights, 0) * np.float32(-3 / self._stature))
+        high = shaded - low
         return np.asarray(
             0.42 * cv2.GaussianBlur(low, (7, 7), 0) + 0.2 * cv2.GaussianBlur(high, (19, 19), 0), np.float32
         )
+
+
+def _patches(paint: Integers, normals: Floats) -> Integers:
+    """A number for each triangle, from its paint and roughly the way that it faces."""
+    facing = np.rint(np.nan_to_num(normals)) @ (1, 3, 9)
+    return (27 * np.unique(paint, return_inverse=True)[1] + facing).astype(np.int32)

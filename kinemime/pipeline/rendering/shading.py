@@ -1,232 +1,299 @@
-"""Kernels that colour the floor, its shadow and the rasterized triangles.
+"""The kernel that colours the rasterized triangles.
 
-The shadow map lies on the floor: a point's place in it is where the sun's ray through it lands, and each cell holds
-the height of the highest thing on that ray.
+The samples of one surface in a pixel are a fragment, which is lit once. Fragments are lit in batches, a step at a
+time, so that the arithmetic compiles to vector instructions.
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kinemime.common.geometry import Array, Vector, add, dot, scaled, subtract, unit
+from kinemime.common.geometry import Vector, add, dot, scaled, subtract
 from kinemime.common.jit import inlined, kernel
-from kinemime.pipeline.rendering.raster import KEY_UNIT, SAMPLES, STAGGER, TRIANGLES, Floats, Integers, Keys, row_at
+from kinemime.common.records import Record, Records
+from kinemime.pipeline.rendering.raster import (
+    SAMPLES,
+    TILE_COLUMNS,
+    TILE_ROWS,
+    TILE_SAMPLES,
+    Box,
+    Floats,
+    Integers,
+    Keys,
+    corner_at,
+    gather_corners,
+    keys_per_unit,
+    triangle_bits,
+)
+from kinemime.pipeline.rendering.view import ShadowMap, View, clipped, lerp, place_in, ray_through
 
 Image = NDArray[np.uint8]  # (height, width, 3), RGB
 
-# The rows of `view`. The ray through a pixel is CORNER + column * ACROSS + row * DOWN, and one metre deep.
-# A point's column in the shadow map is its dot product with SHADOW_COLUMN plus SHADOW_SHIFT[0], and so for its row.
-EYE, CORNER, ACROSS, DOWN, SUN, FILL, SHADOW_COLUMN, SHADOW_ROW, SHADOW_SHIFT = range(9)
-TILE = 0.5  # metres
+_TILE_HEIGHT = TILE_ROWS // SAMPLES  # pixels
+_ONE_SURFACE = 0.004  # samples that differ in depth by a larger share are on two surfaces
+_TILE_PIXELS = _TILE_HEIGHT * TILE_COLUMNS
+_PIXELS = 72  # in a batch
+_BATCH = 2 * _PIXELS + 8
 
 
 class Surface(NamedTuple):
     """A posed mesh, as the camera sees it."""
 
     points: Floats  # (vertices, 3): column, sample row and inverse depth
+    box: Box
     normals: Floats  # (vertices, 3) in the world frame
-    paint: NDArray[np.uint8]  # as in `Mesh`
     triangles: Integers
+    paint: Integers  # (triangles,): red, green, blue and gloss, from the lowest byte up
+    patches: Integers  # (triangles,): a number that differs across a crease and between paints
 
 
-@inlined
-def _ray(view: Array, column: float, row: float) -> Vector:
-    return add(row_at(view, CORNER), add(scaled(row_at(view, ACROSS), column), scaled(row_at(view, DOWN), row)))
+class Pixels(Record):
+    count: int
+    column: Annotated[Integers, _PIXELS]
+    keys: Annotated[Keys, SAMPLES, _PIXELS]
+    patches: Annotated[Integers, SAMPLES, _PIXELS]
+    # For what lies behind, and for the nearest surface:
+    triangle: Annotated[Integers, 2, _PIXELS]
+    opacity: Annotated[Floats, 2, _PIXELS]
 
 
-@inlined
-def _in_shadow_map(view: Array, point: Vector) -> tuple[float, float]:
-    column = dot(point, row_at(view, SHADOW_COLUMN)) + view[SHADOW_SHIFT, 0]
-    return column - 0.5, dot(point, row_at(view, SHADOW_ROW)) + view[SHADOW_SHIFT, 1] - 0.5
+class Fragments(Record):
+    """Every element has four bytes, or the compiler cannot tell that the fields do not overlap."""
 
-
-@inlined
-def _lerp(a: float, b: float, fraction: float) -> float:
-    return a + (b - a) * fraction
-
-
-@inlined
-def _clipped(value: float) -> float:
-    return min(max(value, 0.0), 1.0)
-
-
-@inlined
-def _grid_line(place: float, width: float, sharpness: float) -> float:
-    """How much of a pixel a tile's edge covers."""
-    return _clipped((width - abs(place - np.rint(place))) * sharpness)
-
-
-@kernel
-def draw_floor(view: Array, colours: Array, fade_distance: float, image: Image) -> None:
-    """Tiles that fade into the sky at `fade_distance` metres. `colours` has floor, lines, horizon and zenith."""
-    height, width, _ = image.shape
-    lines = np.zeros(width)
-    for row in range(height):
-        # The horizon is level, so a row of pixels is a line on the floor at one depth.
-        ray = _ray(view, 0.5, row + 0.5)
-        next_ray = _ray(view, 0.5, row + 1.5)
-        depth = -view[EYE, 2] / ray[2] if ray[2] < 0 < view[EYE, 2] else 1e6
-        start = scaled(add(row_at(view, EYE), scaled(ray, depth)), 1 / TILE)
-        step = scaled(row_at(view, ACROSS), depth / TILE)
-        down = scaled(subtract(scaled(next_ray, -view[EYE, 2] / next_ray[2]), scaled(ray, depth)), 1 / TILE)
-        x_width = 0.008 + abs(step[0]) + abs(down[0])
-        y_width = 0.008 + abs(step[1]) + abs(down[1])
-        clear = math.exp(-((depth / fade_distance) ** 4))
-        x_sharp = min(0.016 / x_width, 1.0) / x_width
-        y_sharp = min(0.016 / y_width, 1.0) / y_width
-        sky = add(
-            row_at(colours, 2), scaled(subtract(row_at(colours, 3), row_at(colours, 2)), _clipped(4 * ray[2] + 0.4))
-        )
-        plain = add(sky, scaled(subtract(row_at(colours, 0), sky), clear))
-        lined = scaled(subtract(row_at(colours, 1), row_at(colours, 0)), clear)
-        for column in range(width if clear > 0.01 else 0):
-            along_x = _grid_line(start[0] + step[0] * column, x_width, x_sharp)
-            lines[column] = max(along_x, _grid_line(start[1] + step[1] * column, y_width, y_sharp))
-        for column in range(width):
-            line = lines[column]
-            image[row, column, 0] = np.int32(plain[0] + lined[0] * line)
-            image[row, column, 1] = np.int32(plain[1] + lined[1] * line)
-            image[row, column, 2] = np.int32(plain[2] + lined[2] * line)
+    pixels: Pixels
+    count: int
+    column: Annotated[Integers, _BATCH]
+    row: Annotated[Integers, _BATCH]
+    triangle: Annotated[Integers, _BATCH]
+    opacity: Annotated[Floats, _BATCH]
+    points: Annotated[Floats, 3, 3, _BATCH]  # of the triangle's corners
+    normals: Annotated[Floats, 3, 3, _BATCH]
+    colour: Annotated[Integers, _BATCH]  # the paint; once lit, its share of the pixel, and the 128ths that are left
+    normal: Annotated[Floats, 3, _BATCH]
+    cell: Annotated[Integers, 2, _BATCH]  # column and row in the shadow map
+    within_cell: Annotated[Floats, 2, _BATCH]
+    level: Annotated[Floats, _BATCH]  # what is higher than this shades it
+    sunlit: Annotated[Floats, _BATCH]
 
 
 @kernel
-def shade_floor(view: Array, darkness: Floats, image: Image) -> None:
-    height, width, _ = image.shape
-    last_row = darkness.shape[0] - 1
-    last_column = darkness.shape[1] - 1
-    for row in range(height):
-        ray = _ray(view, 0.5, row + 0.5)
-        if not ray[2] < 0 < view[EYE, 2]:
-            continue
-        depth = -view[EYE, 2] / ray[2]
-        start = add(row_at(view, EYE), scaled(ray, depth))
-        x0, y0 = _in_shadow_map(view, start)
-        x1, y1 = _in_shadow_map(view, add(start, scaled(row_at(view, ACROSS), depth)))
-        for column in range(width):
-            x, y = x0 + (x1 - x0) * column, y0 + (y1 - y0) * column
-            if 0 <= x < last_column and 0 <= y < last_row:
-                i, j = int(y), int(x)
-                above = _lerp(darkness[i, j], darkness[i, j + 1], x - j)
-                dark = _lerp(above, _lerp(darkness[i + 1, j], darkness[i + 1, j + 1], x - j), y - i)
-                if dark > 0.002:
-                    for channel in range(3):
-                        image[row, column, channel] *= 1 - dark * (1 - 0.08 * channel)
+def shade_triangles(
+    view: View, shadows: ShadowMap, peaks: Floats, surface: Surface, keys: Keys, room: Records[Fragments], image: Image
+) -> None:
+    """Colours the pixels, and clears `keys` for the next image. `peaks` has the highest of the cells around each."""
+    fragments = room[0]
+    pixels = fragments.pixels
+    tile_rows, tile_columns, _ = keys.shape
+    low, high = surface.box
+    first = int(tile_columns * clipped(low[0] / TILE_COLUMNS / tile_columns - 1e-3))
+    after = math.ceil(tile_columns * clipped(high[0] / TILE_COLUMNS / tile_columns + 1e-3))
+    bits = triangle_bits(len(surface.triangles))
+    gap = int(min(_ONE_SURFACE * low[2] * keys_per_unit(surface.box), 2.0**30)) + bits
+    flat = keys.reshape(-1)
+    points = surface.points.reshape(-1)
+    normals = surface.normals.reshape(-1)
+    triangles = surface.triangles.reshape(-1)
+    channels = image.reshape(-1)
+    for tile_row in range(tile_rows):
+        tile_column = first
+        while tile_column < after:
+            pixels.count = 0
+            while tile_column < after and pixels.count < _PIXELS:
+                start = np.uint64((tile_row * tile_columns + tile_column) * TILE_SAMPLES)
+                _take_tile(flat, start, tile_column * TILE_COLUMNS, surface.patches, bits, pixels)
+                tile_column += 1
+            _divide_samples(pixels, bits, gap)
+            _list_fragments(pixels, tile_row * _TILE_HEIGHT, image.shape[1], fragments)
+            gather_corners(points, triangles, fragments.triangle, fragments.count, fragments.points)
+            gather_corners(normals, triangles, fragments.triangle, fragments.count, fragments.normals)
+            for at in range(fragments.count):
+                fragments.colour[at] = surface.paint[np.uint32(fragments.triangle[at])]
+            _interpolate(view, shadows, fragments)
+            _filter_shadows(shadows.heights, peaks, fragments)
+            _light(view, fragments)
+            _blend(fragments, image.shape[1], channels)
 
 
 @inlined
-def _sunlit(view: Array, heights: Floats, point: Vector, normal: Vector) -> float:
+def _take_tile(keys: Keys, start: np.uint64, left: int, patches: Integers, bits: int, pixels: Pixels) -> None:
+    found = np.int32(0)
+    for sample in range(TILE_SAMPLES):
+        found = max(found, keys[start + np.uint64(sample)])
+    if not found:
+        return
+    first = np.uint32(pixels.count)
+    for pixel in range(_TILE_PIXELS):
+        at = np.uint64(first + pixel)
+        pixels.column[at] = left + pixel % TILE_COLUMNS
+        for sample in range(SAMPLES):
+            row = pixel // TILE_COLUMNS * SAMPLES + sample
+            index = start + np.uint64(row * TILE_COLUMNS + pixel % TILE_COLUMNS)
+            key = keys[index]
+            keys[index] = 0
+            pixels.keys[sample, at] = key
+            pixels.patches[sample, at] = patches[np.uint32(key & bits)]
+    pixels.count += _TILE_PIXELS
+
+
+@inlined
+def _divide_samples(pixels: Pixels, bits: int, gap: int) -> None:
+    """Between each pixel's nearest surface, and one more fragment that stands for all others."""
+    for at in range(pixels.count):
+        nearest = np.int32(0)
+        patch = np.int32(0)
+        for sample in range(SAMPLES):
+            its_patch = pixels.patches[sample, at]
+            patch = its_patch if pixels.keys[sample, at] > nearest else patch
+            nearest = max(nearest, pixels.keys[sample, at])
+        least = max(np.int32(nearest - gap), np.int32(0))
+        behind = np.int32(0)
+        covered = np.float32(0)
+        own = np.float32(0)
+        for sample in range(SAMPLES):
+            key = pixels.keys[sample, at]
+            is_own = (key > least) & (pixels.patches[sample, at] == patch)
+            behind = behind if is_own else max(behind, key)
+            covered += np.float32(key > 0)
+            own += np.float32(is_own)
+        pixels.triangle[0, at] = behind & bits
+        pixels.triangle[1, at] = nearest & bits
+        pixels.opacity[0, at] = (covered - own) / (np.float32(SAMPLES) - own)  # NaN if there is no room
+        pixels.opacity[1, at] = own / np.float32(SAMPLES)
+
+
+@inlined
+def _list_fragments(pixels: Pixels, top: int, width: int, fragments: Fragments) -> None:
+    count = 0
+    for pixel in range(pixels.count):
+        column = pixels.column[pixel]
+        for layer in range(2):
+            at = np.uint32(count)
+            opacity = pixels.opacity[layer, pixel]
+            fragments.column[at] = column
+            fragments.row[at] = top + pixel // TILE_COLUMNS % _TILE_HEIGHT
+            fragments.triangle[at] = pixels.triangle[layer, pixel]
+            fragments.opacity[at] = opacity
+            count += (opacity > 0) & (column < width)
+    fragments.count = count
+
+
+@inlined
+def _interpolate(view: View, shadows: ShadowMap, fragments: Fragments) -> None:
+    """At the pixel's centre, or at the triangle's edge where the centre is beyond it."""
+    points = fragments.points
+    normals = fragments.normals
+    rows, columns = shadows.heights.shape
+    for at in range(_padded(fragments.count)):
+        x = fragments.column[at] + 0.5
+        y = fragments.row[at] + 0.5
+        centre = x, SAMPLES * y, 0.0
+        a = subtract(corner_at(points, 0, at), centre)
+        b = subtract(corner_at(points, 1, at), centre)
+        c = subtract(corner_at(points, 2, at), centre)
+        areas = _area_towards(b, c), _area_towards(c, a), _area_towards(a, b)
+        of_a, of_b, of_c = areas[0] * a[2], areas[1] * b[2], areas[2] * c[2]
+        mix = add(scaled(corner_at(normals, 0, at), of_a), scaled(corner_at(normals, 1, at), of_b))
+        normal = _unit(add(mix, scaled(corner_at(normals, 2, at), of_c)))
+        depth = (areas[0] + areas[1] + areas[2]) / (of_a + of_b + of_c)
+        lifted = add(add(view.eye, scaled(ray_through(view, x, y), depth)), scaled(normal, 2.5 * shadows.cell))
+        column, row = place_in(shadows, lifted)
+        _put(fragments.normal, at, normal)
+        faces_sun = dot(normal, view.sun) > 0
+        is_mapped = (column >= 1) & (column < columns - 2) & (row >= 1) & (row < rows - 2)
+        fragments.cell[0, at] = np.int32(column if is_mapped else 0.0)
+        fragments.cell[1, at] = np.int32(row if is_mapped else 0.0)
+        fragments.within_cell[0, at] = column - np.floor(column)
+        fragments.within_cell[1, at] = row - np.floor(row)
+        fragments.level[at] = lifted[2] + 2 * shadows.cell if is_mapped & faces_sun else math.inf
+        fragments.sunlit[at] = 1.0 if faces_sun else 0.0
+
+
+@inlined
+def _padded(count: int) -> int:
+    """To whole vectors, which is quicker than taking the last few one by one."""
+    return (count + 7) // 8 * 8
+
+
+@inlined
+def _area_towards(start: Vector, end: Vector) -> float:
+    area = end[0] * start[1] - start[0] * end[1]
+    return area if area > 1e-12 else 1e-12
+
+
+@inlined
+def _filter_shadows(heights: Floats, peaks: Floats, fragments: Fragments) -> None:
     """Percentage-closer filtering: the fraction of the 3x3 cells around a point in which nothing is above it."""
-    cell = view[SHADOW_SHIFT, 2]
-    lifted = add(point, scaled(normal, 2.5 * cell))
-    x, y = _in_shadow_map(view, lifted)
-    if not (1 <= x < heights.shape[1] - 2 and 1 <= y < heights.shape[0] - 2):
-        return 1.0
-    i = int(y)
-    j = int(x)
-    level = lifted[2] + 2 * cell
-    hidden = 0.0
-    for row in range(4):
-        count = (1 - x + j) * (heights[i + row - 1, j - 1] > level) + (x - j) * (heights[i + row - 1, j + 2] > level)
-        count += np.float64(heights[i + row - 1, j] > level) + np.float64(heights[i + row - 1, j + 1] > level)
-        hidden += count * (1 - y + i if row == 0 else y - i if row == 3 else 1.0)
-    return 1 - hidden / 9
+    for at in range(fragments.count):
+        i = np.uint32(fragments.cell[1, at])
+        j = np.uint32(fragments.cell[0, at])
+        level = fragments.level[at]
+        if peaks[i, j] > level:
+            across = fragments.within_cell[0, at]
+            down = fragments.within_cell[1, at]
+            hidden = 0.0
+            for step in range(4):
+                row = np.uint32(i + step - 1)
+                left = np.float64(heights[row, np.uint32(j - 1)] > level)
+                count = lerp(left, heights[row, j + 2] > level, across)
+                count += (heights[row, j] > level) + (heights[row, j + 1] > level)
+                hidden += count * (1.0 - down if step == 0 else down if step == 3 else 1.0)
+            fragments.sunlit[at] = 1 - hidden / 9
 
 
 @inlined
-def _lit(view: Array, heights: Floats, point: Vector, normal: Vector, paint: Vector, gloss: float) -> Vector:
-    to_eye = unit(subtract(row_at(view, EYE), point))
-    sun = row_at(view, SUN)
-    facing = dot(normal, sun)
-    sunlit = _sunlit(view, heights, point, normal) if facing > 0 else 0.0
-    warm = 0.56 * facing * sunlit + 0.26 * max(dot(normal, row_at(view, FILL)), 0.0)
-    edge = 1 - _clipped(dot(normal, to_eye))
-    cool = 0.30 + 0.13 * normal[2] + 0.10 * (1 - edge)
-    glint = max(2 * facing * (1 - edge) - dot(sun, to_eye), 0.0) ** 16
-    white = gloss * (0.45 * glint * sunlit + 0.2 * edge**3) * 255**2
-    # Squares and roots stand in for the sRGB curve.
-    return (
-        math.sqrt(paint[0] ** 2 * (warm * 1.04 + cool * 0.96) + white),
-        math.sqrt(paint[1] ** 2 * (warm + cool) + white),
-        math.sqrt(paint[2] ** 2 * (warm * 0.94 + cool * 1.08) + white),
-    )
+def _light(view: View, fragments: Fragments) -> None:
+    for at in range(_padded(fragments.count)):
+        normal = _taken(fragments.normal, at)
+        paint = fragments.colour[at]
+        sunlit = fragments.sunlit[at]
+        to_eye = scaled(_unit(ray_through(view, fragments.column[at] + 0.5, fragments.row[at] + 0.5)), -1.0)
+        facing = dot(normal, view.sun)
+        warm = 0.56 * facing * sunlit + 0.26 * clipped(dot(normal, view.fill))
+        edge = 1 - clipped(dot(normal, to_eye))
+        cool = 0.30 + 0.13 * normal[2] + 0.10 * (1 - edge)
+        glint = clipped(2 * facing * (1 - edge) - dot(view.sun, to_eye)) ** 16
+        white = _byte(paint, 3) * (0.45 * glint * sunlit + 0.2 * edge**3) * 255
+        opacity = fragments.opacity[at]
+        red = _encoded(_byte(paint, 0) ** 2 * (warm * 1.04 + cool * 0.96) + white, opacity)
+        green = _encoded(_byte(paint, 1) ** 2 * (warm + cool) + white, opacity)
+        blue = _encoded(_byte(paint, 2) ** 2 * (warm * 0.94 + cool * 1.08) + white, opacity)
+        clear = np.int32(np.float32(128) * (np.float32(1) - opacity))
+        fragments.colour[at] = red | green << 8 | blue << 16 | clear << 24
 
 
 @inlined
-def _normal_at(points: Floats, normals: Floats, corners: tuple[int, int, int], x: float, y: float) -> Vector:
-    i, j, k = corners
-    a, b, c = row_at(points, i), row_at(points, j), row_at(points, k)
-    of_a = ((c[0] - x) * (b[1] - y) - (b[0] - x) * (c[1] - y)) * a[2]
-    of_b = ((a[0] - x) * (c[1] - y) - (c[0] - x) * (a[1] - y)) * b[2]
-    of_c = ((b[0] - x) * (a[1] - y) - (a[0] - x) * (b[1] - y)) * c[2]
-    mix = add(add(scaled(row_at(normals, i), of_a), scaled(row_at(normals, j), of_b)), scaled(row_at(normals, k), of_c))
-    return scaled(mix, 1 / math.sqrt(dot(mix, mix) + 1e-60))
-
-
-@kernel
-def shade_triangles(view: Array, heights: Floats, surface: Surface, keys: Keys, box: Integers, image: Image) -> None:
-    """Colour the pixels in `box` (left, top, right, bottom; all even), and clear `keys` for the next image."""
-    points, normals, paint, triangles = surface
-    for top in range(box[1], box[3], 2):
-        for left in range(box[0], box[2], 2):
-            if _is_empty(keys, top, left):
-                continue
-            # Lighting is the costly part, so the samples of one smooth surface in a 2x2 block share a colour.
-            colour = (0.0, 0.0, 0.0)
-            lit_paint = (0.0, 0.0, 0.0)
-            lit_normal = (0.0, 0.0, 0.0)
-            last = np.int64(-1)
-            lit_near = 0.0
-            for pixel in range(4):
-                row = np.uint32(top + (pixel >> 1))
-                column = np.uint32(left + (pixel & 1))
-                total = (0.0, 0.0, 0.0)
-                covered = 0
-                for sample in range(SAMPLES):
-                    at = np.uint32(SAMPLES * row + sample), column
-                    key = keys[at]
-                    keys[at] = 0
-                    if key == 0:
-                        continue
-                    triangle = key & (TRIANGLES - 1)
-                    if triangle != last:
-                        last = triangle
-                        corners = _corners(triangles, triangle)
-                        near = key * KEY_UNIT
-                        own_paint = row_at(paint, corners[0])
-                        own_normal = row_at(normals, corners[0])
-                        bend = subtract(own_normal, lit_normal)
-                        if abs(near - lit_near) > 0.004 * near or own_paint != lit_paint or dot(bend, bend) > 0.08:
-                            x, y = column + STAGGER[sample], at[0] + 0.5
-                            point = add(row_at(view, EYE), scaled(_ray(view, x, y / SAMPLES), 1 / near))
-                            normal = _normal_at(points, normals, corners, x, y)
-                            colour = _lit(view, heights, point, normal, own_paint, paint[corners[0], 3] / 255)
-                            lit_paint = own_paint
-                            lit_normal = own_normal
-                            lit_near = near
-                    total = add(total, colour)
-                    covered += 1
-                if covered:
-                    image[row, column, 0] = _mixed(total[0], covered, image[row, column, 0])
-                    image[row, column, 1] = _mixed(total[1], covered, image[row, column, 1])
-                    image[row, column, 2] = _mixed(total[2], covered, image[row, column, 2])
+def _byte(word: int, index: int) -> float:
+    return np.float64(np.int32(word >> 8 * index & 255))
 
 
 @inlined
-def _is_empty(keys: Keys, top: int, left: int) -> bool:
-    found = 0
-    for sample in range(2 * SAMPLES):
-        row = np.uint32(SAMPLES * top + sample)
-        found |= keys[row, np.uint32(left)] | keys[row, np.uint32(left + 1)]
-    return found == 0
+def _encoded(light: float, opacity: np.float32) -> np.int32:
+    """Squares and roots stand in for the sRGB curve."""
+    return np.int32(np.sqrt(np.float32(light if light < 255**2 else 255.0**2)) * opacity)
 
 
 @inlined
-def _corners(triangles: Integers, triangle: int) -> tuple[int, int, int]:
-    return triangles[triangle, 0], triangles[triangle, 1], triangles[triangle, 2]
+def _blend(fragments: Fragments, width: int, channels: NDArray[np.uint8]) -> None:
+    for at in range(fragments.count):
+        first = 3 * (fragments.row[at] * width + fragments.column[at])
+        colour = fragments.colour[at]
+        for channel in range(3):
+            index = np.uint64(first + channel)
+            channels[index] = (colour >> 8 * channel & 255) + (channels[index] * (colour >> 24 & 255) >> 7)
 
 
 @inlined
-def _mixed(total: float, covered: int, behind: int) -> int:
-    return int(min((total + (SAMPLES - covered) * behind) / SAMPLES, 255.0))
+def _unit(vector: Vector) -> Vector:
+    return scaled(vector, 1 / math.sqrt(dot(vector, vector) + 1e-60))
+
+
+@inlined
+def _taken(vectors: Floats, at: int) -> Vector:
+    return np.float64(vectors[0, at]), np.float64(vectors[1, at]), np.float64(vectors[2, at])
+
+
+@inlined
+def _put(vectors: Floats, at: int, vector: Vector) -> None:
+    vectors[0, at], vectors[1, at], vectors[2, at] = vector

@@ -29,7 +29,7 @@ def write_mp4(path: Path, images: Iterable[Image], size: Size, fps: float) -> No
         stream.codec_context.colorspace = _BT601
         for image in images:
             planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
+            container.mux(stream.encode(av.VideoFrame.from_numpy_buffer(planes, "yuv420p")))
         container.mux(stream.encode())
 
 
