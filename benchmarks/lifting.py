@@ -1,5 +1,9 @@
-"""One camera's arms, legs and trunk against real people's 3D references, beside the raw landmarks and the release."""
+"""One camera's arms, legs and trunk against real people's 3D references, beside the raw landmarks and the release.
 
+KINEMIME_MEASURED may name a folder of more people, a subfolder for each, with `NAME.mp4` and `NAME.reference.csv`.
+"""
+
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +27,7 @@ from kinemime.pipeline.video_source import Frame, read_frames
 from tests.movements import standing
 from tests.pipeline.tracking.scenes import frames_of
 
+VIDEOS = DATA / "video"
 PEOPLE = {
     "Gestures": "measured/gesture_*.mp4",
     "Sit to stand": "measured/sit_to_stand.mp4",
@@ -50,12 +55,17 @@ STOOP_VIEWS = {
 
 
 def run() -> Iterator[Figure]:
-    people = {name: _person(pattern) for name, pattern in PEOPLE.items()}
+    people = {name: _person(VIDEOS.glob(pattern)) for name, pattern in PEOPLE.items()}
     for name, figures in people.items():
         yield from _figures(name, figures, RELEASE[name])
     yield from _figures("Mean", _mean(people.values()), _mean(RELEASE[name] for name in people))
-    yield from _figures("Gestures, chest up", _person(PEOPLE["Gestures"], CHEST_UP), RELEASE["Gestures, chest up"])
-    yield from _figures("Signs, chest up", _person("sign_*.mkv"), RELEASE["Signs, chest up"])
+    if folder := os.environ.get("KINEMIME_MEASURED"):
+        more = {each.name: _person(each.glob("*.mp4")) for each in sorted(Path(folder).iterdir())}
+        for name, figures in (more | {"Mean over everyone": _mean((people | more).values())}).items():
+            yield from (Figure(f"{name}: {what}", _described(what, figures[what])) for what in UNITS)
+    chest_up = _person(VIDEOS.glob(PEOPLE["Gestures"]), CHEST_UP)
+    yield from _figures("Gestures, chest up", chest_up, RELEASE["Gestures, chest up"])
+    yield from _figures("Signs, chest up", _person(VIDEOS.glob("sign_*.mkv")), RELEASE["Signs, chest up"])
     for name, position in STOOP_VIEWS.items():
         found = ", ".join(f"{_stoop(position, degrees):.0f}°" for degrees in STOOPS)
         yield Figure(f"A lasting stoop, from {name}", found, ", ".join(f"{degrees}°" for degrees in STOOPS))
@@ -63,10 +73,14 @@ def run() -> Iterator[Figure]:
 
 def _figures(name: str, figures: dict[str, np.ndarray], release: dict[str, float]) -> Iterator[Figure]:
     for what, released in release.items():
-        raw, live, offline = (f"{value:.{2 if what == 'jitter' else 1}f}{UNITS[what]}" for value in figures[what])
         most = released + (2 if what == "arms" and name != "Mean" else 0)
-        measured = f"{offline}; live {live}; raw {raw}; the release, live {released:.2f}{UNITS[what]}"
+        measured = f"{_described(what, figures[what])}; the release, live {released:.2f}{UNITS[what]}"
         yield Figure(f"{name}: {what}", measured, f"live {most:.2f}{UNITS[what]}", bool(figures[what][1] <= most))
+
+
+def _described(what: str, values: np.ndarray) -> str:
+    raw, live, offline = (f"{value:.{2 if what == 'jitter' else 1}f}{UNITS[what]}" for value in values)
+    return f"{offline}; live {live}; raw {raw}"
 
 
 def _mean(takes: Iterable[dict]) -> dict:
@@ -74,8 +88,8 @@ def _mean(takes: Iterable[dict]) -> dict:
     return {what: np.mean([take[what] for take in takes], axis=0) for what in takes[0]}
 
 
-def _person(pattern: str, rows: slice = slice(None)) -> dict[str, np.ndarray]:
-    return _mean(_take(path, rows) for path in sorted((DATA / "video").glob(pattern)))
+def _person(videos: Iterable[Path], rows: slice = slice(None)) -> dict[str, np.ndarray]:
+    return _mean(_take(path, rows) for path in sorted(videos))
 
 
 def _take(path: Path, rows: slice) -> dict[str, list[float]]:

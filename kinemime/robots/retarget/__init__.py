@@ -77,7 +77,7 @@ class Retargeter:
         robot = self.robot
         links = robot.collision_model["hull_link"][robot.hull_pairs]
         on_arm, on_leg = (
-            robot.carries[robot.joint_link[[limb.joints[0] for limb in limbs if limb]]].any(axis=0)[links].any(axis=1)
+            robot.carries[robot.joint_link[[limb.joints[0] for limb in limbs if limb]]][:, links].any(axis=(0, 2))
             for limbs in (robot.anatomy.arms, robot.anatomy.legs)
         )
         pairs = self.state[0]["chain"]["pairs"][: len(links)]
