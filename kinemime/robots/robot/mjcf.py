@@ -82,7 +82,7 @@ class _Converter:
         model = self._model
         notes = [f"MJCF has no speed limits: {_HINGE_SPEED:g} rad/s is assumed."]
         if self._unlimited:
-            notes.append(f"No effort limit on {len(self._unlimited)} joints: {self._assumed_effort:g} is assumed.")
+            notes.append(f"No effort limit on {len(self._unlimited)} joints: {self._assumed_effort:g} N·m is assumed.")
         if balls := [model.joint(joint).name for joint in self._joints if model.jnt_type[joint] == _BALL]:
             notes.append(f"Each ball joint, such as {balls[0]}, is read as three hinges.")
         is_linear = (model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)) & ~model.eq_data[:, 2:5].any(axis=1)

@@ -1,6 +1,7 @@
 """Compiling an MJCF file with MuJoCo, even if its meshes, its textures or its scene are missing."""
 
 import logging
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import numpy as np
 from kinemime.robots.robot.urdf_values import UrdfError
 
 PLACEHOLDER_SIZE = 5e-4  # metres: of the tetrahedron that stands in for a missing mesh
+# These settings of the simulator do not shape the robot, and MuJoCo refuses those that its earlier versions had.
+_SETTINGS = re.compile(rb"<(?:option|flag)\s[^<>]*>")
 
 # By default MuJoCo prints its warnings, and writes them to a file in the working folder.
 mujoco.set_mju_user_warning(logging.getLogger(__name__).warning)
@@ -34,7 +37,7 @@ def compile_mjcf(path: Path) -> tuple[mujoco.MjModel, dict[str, str]]:
 def _untextured_spec(path: Path) -> mujoco.MjSpec:
     # MuJoCo takes only a name that ends in .xml, so it gets the file from memory under such a name.
     name = str(path if path.suffix == ".xml" else path.with_name(f"{path.name}.xml"))
-    spec = mujoco.MjSpec.from_file(name, include={name: path.read_bytes()})
+    spec = mujoco.MjSpec.from_file(name, include={name: _SETTINGS.sub(_emptied, path.read_bytes())})
     spec.compiler.discardvisual = False
     for texture in spec.textures:
         texture.name = texture.name or Path(texture.file).stem
@@ -43,6 +46,12 @@ def _untextured_spec(path: Path) -> mujoco.MjSpec:
         texture.builtin = mujoco.mjtBuiltin.mjBUILTIN_FLAT
         texture.width = texture.height = 1
     return spec
+
+
+def _emptied(tag: re.Match[bytes]) -> bytes:
+    """The tag without its attributes, on as many lines."""
+    ending = b"/>" if tag[0].endswith(b"/>") else b">"
+    return tag[0].split()[0] + b"\n" * tag[0].count(b"\n") + ending
 
 
 def _replace_missing_meshes(spec: mujoco.MjSpec, folder: Path) -> dict[str, str]:

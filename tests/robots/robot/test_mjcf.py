@@ -109,6 +109,12 @@ def test_a_missing_mesh_or_floor_is_no_obstacle_and_an_included_file_counts(scen
         read_urdf(scene)
 
 
+def test_settings_of_an_earlier_mujoco_are_no_obstacle(scene):
+    retired = """<mujoco><option collision="predefined"\n timestep='.001'><flag sensornoise="enable"/></option>"""
+    scene.write_text(SCENE.replace("<mujoco>", retired))
+    assert read_urdf(scene).joint_names == ("a", "b", "c", "d")
+
+
 @pytest.mark.parametrize("ending", [".mjcf", ".XML"])
 def test_the_file_may_have_another_ending(scene, ending):
     assert read_urdf(scene.rename(scene.with_suffix(ending))).joint_names == ("a", "b", "c", "d")
