@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks.figure import DATA, Figure
 from benchmarks.long_takes import split_bvh, write_bvh
+from kinemime.motion.robot_motion import RobotMotion
 
 G1 = DATA / "robots/unitree_g1/g1_29dof_rev_1_0.urdf"
 CONVERT = (sys.executable, "-m", "kinemime", "convert", "--robot", G1)
@@ -54,12 +55,15 @@ def run() -> Iterator[Figure]:
             yield _against_gmr("As a batch", batch, _seconds(GMR_PYTHON, GMR, folder, *takes), 50)
 
 
-def run_gmr(take: str, frames: slice) -> tuple[np.ndarray, float]:
-    """GMR's rows of MuJoCo's `qpos` for these frames, and its processor time for them from memory."""
+def run_gmr(take: str, frames: slice, joint_names: tuple[str, ...]) -> tuple[RobotMotion, float]:
+    """GMR's motion of the G1 for these frames, and its processor time for them from memory."""
     with tempfile.TemporaryDirectory() as folder:
         clip = _copy(take, Path(folder) / "take.bvh", frames)
         printed = subprocess.run([GMR_PYTHON, GMR, folder, clip], check=True, capture_output=True, text=True).stdout
-        return pickle.loads(clip.with_suffix(".pkl").read_bytes()), float(printed.rpartition("seconds:")[2])
+        root_pos, root_wxyz, joint_pos = np.split(pickle.loads(clip.with_suffix(".pkl").read_bytes()), [3, 7], axis=1)
+    times = np.arange(len(joint_pos)) / 30
+    motion = RobotMotion(times, joint_names, joint_pos, np.gradient(joint_pos, times, axis=0), root_pos, root_wxyz)
+    return motion, float(printed.rpartition("seconds:")[2])
 
 
 def _against_gmr(what: str, ours: float, theirs: float, target: float) -> Figure:

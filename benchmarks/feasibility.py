@@ -14,7 +14,7 @@ import kinemime
 from benchmarks.commands import GMR_PYTHON, run_gmr
 from benchmarks.figure import DATA, Figure
 from benchmarks.policies import FOLDER, G1, POLICIES, planned
-from benchmarks.whole_body import CLIP_SECONDS, CLIPS, FPS, clip
+from benchmarks.whole_body import CLIP_SECONDS, CLIPS, FPS, clip, frames_of
 from kinemime import Robot
 from kinemime.motion.robot_motion import RobotMotion
 from kinemime.pipeline.reports.assessment import Assessment
@@ -48,7 +48,7 @@ def costs(robot: Robot) -> Iterator[Figure]:
         for take, start in [(name, first) for name in takes for first in CLIPS[name]]:
             ours.append(np.min([stage_costs(robot, clip(take, start)) for _ in range(3)], axis=0))
             if GMR_PYTHON:
-                theirs.append(run_gmr(take, slice(FPS * start, FPS * (start + CLIP_SECONDS)))[1])
+                theirs.append(run_gmr(take, frames_of(start), robot.joint_names)[1])
         means = np.mean(ours, axis=0)
         for name, cost in zip(STAGES, means, strict=True):
             yield Figure(f"{kind}: {name}", f"{cost:.0f} µs a frame")

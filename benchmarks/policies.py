@@ -80,10 +80,7 @@ def _falls(robot: Robot, policy: Policy) -> Iterator[Figure]:
     """The take of falls, whole and in consecutive clips, as we retarget it and as GMR does."""
     plans = {"kinemime": planned(robot, FALLS)}
     if GMR_PYTHON:
-        root_pos, root_wxyz, joint_pos = np.split(run_gmr(FALLS.stem, slice(None))[0], [3, 7], axis=1)
-        time = np.arange(len(joint_pos)) / 30
-        joint_vel = np.gradient(joint_pos, time, axis=0)
-        plans["GMR"] = RobotMotion(time, robot.joint_names, joint_pos, joint_vel, root_pos, root_wxyz)
+        plans["GMR"], _ = run_gmr(FALLS.stem, slice(None), robot.joint_names)
     first, last = (round(30 * seconds) for seconds in CLIP_SECONDS)
     for name, plan in plans.items():
         clips = [plan.rows(slice(end - last + first, end + 1)) for end in range(last, len(plan), last - first)]

@@ -1,4 +1,4 @@
-"""The whole body on LAFAN1: limbs, hips' height, skating, the floor and smoothness, beside GMR's figures.
+"""The whole body on LAFAN1: limbs, hips' height, skating, the floor and smoothness, beside GMR.
 
 The performer is read from the BVH file here, and the robot is posed by MuJoCo, so no code of the package comes between
 the joint table and a figure.
@@ -17,6 +17,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 import kinemime
+from benchmarks.commands import GMR_PYTHON, run_gmr
 from benchmarks.figure import DATA, Figure
 from kinemime.motion.robot_motion import RobotMotion
 
@@ -38,13 +39,6 @@ ROBOTS = {
     ),
 }
 MEASURES = ("arms, °", "legs, °", "hips' height, cm", "pops", "skating, cm/s", "sunk, cm", "hands, cm", "root jerk")
-# GMR 0.2.0 with its own LAFAN1 settings, on the G1 from second 3.
-GMR = {
-    "walk": (8.0, 4.5, 0.3, None, 2.0, 0.9, None, 73),
-    "run": (5.5, 6.4, 0.5, None, 8.7, 3.1, None, 312),
-    "dance": (10.4, 4.7, 0.4, None, 1.8, 1.4, None, 89),
-    "fall_and_get_up": (8.0, 6.9, 2.7, None, 5.1, 14.6, None, 206),
-}
 _BONES = ("Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot", "Toe")
 _TRUNK_FREEDOM = np.radians(10)
 _SIDES = ("left", "right")
@@ -59,9 +53,11 @@ def run() -> Iterator[Figure]:
                 began = time.process_time()
                 motion = kinemime.perform(kinemime.transcribe(clip(take, start)), robot)
                 seconds.append(time.process_time() - began)
-                peers = GMR[take] if (name, start) == ("G1", 3) else [None] * len(MEASURES)
+                peers = np.full(len(MEASURES), np.nan)
+                if GMR_PYTHON and name == "G1":
+                    peers = measure(name, take, start, run_gmr(take, frames_of(start), robot.joint_names)[0])
                 for what, value, peer in zip(MEASURES, measure(name, take, start, motion), peers, strict=True):
-                    target = (f"GMR: {peer}", bool(value <= peer)) if peer else ()
+                    target = (f"GMR: {peer:.1f}", bool(value <= peer)) if np.isfinite(peer) else ()
                     if np.isfinite(value):
                         yield Figure(f"{name}, {take} from {start} s: {what}", f"{value:.1f}", *target)
                 if bound := round(least_height_error(name, take, start), 1):
@@ -73,6 +69,10 @@ def run() -> Iterator[Figure]:
 
 def clip(take: str, start: float) -> kinemime.Motion:
     return _loaded(take).between(start - 0.01, start + CLIP_SECONDS - 0.01)
+
+
+def frames_of(start: int) -> slice:
+    return slice(FPS * start, FPS * (start + CLIP_SECONDS))
 
 
 @cache
@@ -107,7 +107,7 @@ def measure(robot: str, take: str, start: int, motion: RobotMotion) -> tuple[flo
         (np.abs(np.diff(height)) > 0.05).sum(),
         100 * skating[is_planted].mean(),
         100 * max(-lowest.min(), 0),
-        100 * hands[bearing].mean() if bearing.any() else np.nan,
+        100 * np.abs(hands[bearing]).mean() if bearing.any() else np.nan,
         np.sqrt(np.square(np.diff(motion.root_pos, 3, axis=0) * FPS**3).sum(axis=1).mean()),
     )
 
@@ -117,7 +117,7 @@ def least_height_error(robot: str, take: str, start: int) -> float:
 
     The limbs are left out. The waist may bend in any way, and the trunk tilt by `_TRUNK_FREEDOM` from the performer's.
     """
-    person = _performer(take)[start * FPS :][: CLIP_SECONDS * FPS]
+    person = _performer(take)[frames_of(start)]
     directions, needed, standing = _trunk_clearances(robot)
     up = _trunk_axes(person[:, :, 0], person[:, :, 3])[..., 2]
     lowest = np.where(up @ directions.T > np.cos(_TRUNK_FREEDOM), needed, np.inf).min(axis=1)
