@@ -55,12 +55,12 @@ def train(
 def train_lifter(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Motion capture of the whole body.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.npz", help="The weights file to write.")],
-    frames: Annotated[int, typer.Option(metavar="N", min=50, max=10**6, help="Frames to render.")] = 23_000,
+    frames: Annotated[int, typer.Option(metavar="N", min=50, max=10**6, help="Frames for each network.")] = 36_000,
     steps: Annotated[int, typer.Option(metavar="N", min=1, max=10**5, help="Training steps.")] = 800,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="The random seed.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Train the network that gives one camera's landmarks their depth. Takes about seven minutes of processor time."""
+    """Train the networks that give one camera's landmarks their depth. Takes about 25 minutes of processor time."""
     from kinemime.pipeline.convert.conversion import check_folder
     from kinemime.pipeline.formats.readers.reader_table import load, recordings_in
 

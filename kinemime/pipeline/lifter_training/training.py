@@ -17,6 +17,7 @@ from kinemime.pipeline.lifter_training.rendered_landmarks import rendered_landma
 from kinemime.pipeline.lifter_training.scenes import draw_scenes
 from kinemime.pipeline.tracking.networks.body_network import BodyNetwork
 
+_MEMBERS = 3  # each network has a bias of its own, of up to a few degrees in some views
 _CHUNK = 200  # takes
 _RENDERED_FRAMES = 5  # of a take
 _SIMULATED_FRAMES = 8
@@ -30,12 +31,28 @@ _WEIGHT_DECAY = 0.02
 def train_lifter(
     recordings: Sequence[Motion], output: Path, frames: int, steps: int, seed: int = 0, progress: Progress = no_progress
 ) -> float:
-    """Writes the weights, and returns the arms' error in degrees on single rendered frames that were held out.
+    """Writes the weights, and returns the members' arm error in degrees on rendered frames that were held out.
 
-    About `frames` frames are rendered. Training for more `steps` fits rendered people better, and real ones no better.
+    Each member renders about `frames` frames. More `steps` fit rendered people better, and real ones no better.
     """
-    torch.manual_seed(seed)
     poses = PoseSampler(recordings)
+    members = [_train_member(poses, frames, steps, seed + member, progress) for member in range(_MEMBERS)]
+    networks, errors = zip(*members, strict=True)
+    write_ensemble(networks, output)
+    return float(np.mean(errors))
+
+
+def write_ensemble(networks: Sequence[LifterNetwork], output: Path) -> None:
+    members = [network.arrays() for network in networks]
+    stacks = {name: np.stack([layers[name] for layers in members]) for name in members[0]}
+    with output_file(output) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **stacks)
+
+
+def _train_member(
+    poses: PoseSampler, frames: int, steps: int, seed: int, progress: Progress
+) -> tuple[LifterNetwork, float]:
+    torch.manual_seed(seed)
     random = np.random.default_rng(seed)
     body_network = BodyNetwork(threads=1)
     takes = frames // _RENDERED_FRAMES
@@ -46,9 +63,7 @@ def train_lifter(
         rendered.append((scenes, rendered_landmarks(scenes, body_network, random)))
         progress("Rendering", chunk + 1, takes // size)
     network = fit_lifter(poses, ErrorModel(rendered[1:]), steps, random, progress)
-    with output_file(output) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **network.arrays())
-    return arm_error_degrees(network, examples_of(*rendered[0], random))
+    return network, arm_error_degrees(network, examples_of(*rendered[0], random))
 
 
 def fit_lifter(

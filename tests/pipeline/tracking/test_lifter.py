@@ -71,13 +71,15 @@ def test_landmarks_of_no_body_are_doubted_more():
 def test_the_shipped_layers_compute_what_pytorch_trained(tmp_path, causal):
     torch = pytest.importorskip("torch", reason="needs the training extra")
     from kinemime.pipeline.lifter_training.network import LifterNetwork
+    from kinemime.pipeline.lifter_training.training import write_ensemble
 
     torch.manual_seed(0)
     inputs = torch.randn(6, 69) + 0.5
-    network = LifterNetwork(inputs, 32)
-    np.savez(tmp_path / "a.npz", **network.arrays())
+    networks = [LifterNetwork(inputs, 32) for _ in range(2)]
+    write_ensemble(networks, tmp_path / "a.npz")
     outputs = run_network(np.zeros(6), inputs.numpy(), Smoother(not causal), tmp_path / "a.npz")
-    _, log_doubt, log_distance = (each[0].detach().numpy() for each in network(inputs[None], causal))
+    both = zip(*(network(inputs[None], causal) for network in networks), strict=True)
+    _, log_doubt, log_distance = ((first + second)[0].detach().numpy() / 2 for first, second in both)
     np.testing.assert_allclose(outputs[:, 3::4], log_doubt, atol=3e-4)
     np.testing.assert_allclose(outputs[:, -1], log_distance, atol=3e-4)
 

@@ -19,9 +19,14 @@ _MEMORY_TIME_CONSTANTS = np.full(MEMORIES, 20.0)  # seconds
 
 
 def run_network(time: Array, inputs: Floats, smoother: Smoother, weights_file: Path) -> Floats:
-    """The (frames, outputs) of the last layer. The memory is kept in `smoother`."""
-    layers = _layers(weights_file)
+    """The (frames, outputs) of the last layer, averaged over the ensemble. The memories are kept in `smoother`."""
+    members = enumerate(_members(weights_file))
+    return np.mean(
+        [_run_member(time, inputs, smoother, f"memory {index}", layers) for index, layers in members], axis=0
+    )
 
+
+def _run_member(time: Array, inputs: Floats, smoother: Smoother, memory_name: str, layers: dict[str, Floats]) -> Floats:
     def dense(name: str, values: Floats, activated: bool = False) -> Floats:
         outputs = np.empty((len(values), layers[name].shape[1]), np.float32)
         _multiply(values, layers[name], activated, outputs)
@@ -33,15 +38,17 @@ def run_network(time: Array, inputs: Floats, smoother: Smoother, weights_file: P
     hidden = block(0, dense("first", inputs, activated=True))
     memory = dense("remember", hidden).astype(np.float64).reshape(len(time), MEMORIES, -1)
     weights = np.exp(4 * np.tanh(memory[..., 0] / 4))
-    means = smoother.mean("memory", time, memory[..., 1:].copy(), weights, _MEMORY_TIME_CONSTANTS)
+    means = smoother.mean(memory_name, time, memory[..., 1:].copy(), weights, _MEMORY_TIME_CONSTANTS)
     hidden += dense("recall", means.reshape(len(time), -1).astype(np.float32))
     return dense("last", block(2, block(1, hidden)))
 
 
 @cache
-def _layers(path: Path) -> dict[str, Floats]:
+def _members(path: Path) -> list[dict[str, Floats]]:
+    """In the file, each layer's first axis is the ensemble's members."""
     with np.load(path) as file:
-        return {name: np.ascontiguousarray(layer, np.float32) for name, layer in file.items()}
+        stacks = {name: np.ascontiguousarray(stack, np.float32) for name, stack in file.items()}
+    return [dict(zip(stacks, layers, strict=True)) for layers in zip(*stacks.values(), strict=True)]
 
 
 # BLAS would start threads, and would round a batch of frames differently from one frame.
