@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from kinemime.calibration.body_model import ANKLE_TO_SHOULDER, DEFAULT_HEIGHT
+from kinemime.calibration.body_model import ANKLE_TO_SHOULDER, DEFAULT_HEIGHT, HIPS, SHOULDERS
 from kinemime.calibration.camera.extrinsics import MAX_STD_DEGREES, extrinsics_from_person, misfitting_view
 from kinemime.calibration.camera.floor import find_world, standing_weights
 from kinemime.calibration.camera.lens import Lens
@@ -90,7 +90,10 @@ def _one_camera(source: object, camera: RigCamera, view: View, size: float, note
             "a second or two; or for a board, add `board=`."
         )
     levelling = Rotation.from_quat(body.levelling_wxyz[stands][:, (1, 2, 3, 0)]).mean().as_matrix()
-    up = levelling[2] @ LEVEL_CAMERA
+    stance = skeleton[stands].mean(axis=0)
+    spine = unit_rows(stance[SHOULDERS].mean(axis=0) - stance[HIPS].mean(axis=0))
+    # The lifter does not know that they were asked to stand straight, so their spine says as much as its vertical.
+    up = unit_rows(np.add(spine, (0, 0, 1))) @ levelling @ LEVEL_CAMERA
     placed, std, rms = fit_tilt_and_height(
         camera.name, camera.lens, view.keypoints().pixels[stands], up, size * ANKLE_TO_SHOULDER
     )
