@@ -5,6 +5,7 @@ gap is under 1, and lasts while the gap is under its hysteresis. `touching` deci
 ways. `ContactLatch` decides it from the past alone, and `live_contacts` feeds it one pose at a time.
 """
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array
-from kinemime.common.jit import inner
+from kinemime.common.jit import inner, kernel
 from kinemime.common.spans import runs
 from kinemime.motion.body import SIDES, Motion
 
@@ -60,6 +61,11 @@ CLEARANCE = {
     "shoulder": 0.1,
     "head": 0.12,
 }
+_CLEARANCES = np.array(list(CLEARANCE.values()))[:, None, None]
+_SIDED_ROWS, _MIDDLE_ROWS = (
+    np.array([list(CLEARANCE).index(joint) for joint in joints])
+    for joints in (("knee", "wrist", "elbow"), ("hip", "shoulder", "head"))
+)
 _BODY_HEIGHT = 0.06  # leg lengths above that clearance
 _FOOT_HEIGHT = MEASURED_FOOT.height
 # Where no contact is given, a foot is down below the first of these heights in leg lengths, and clear above the second.
@@ -114,7 +120,7 @@ def limb_lengths(paths: Paths, start: str, middle: str, end: str) -> Array:
 
 def resting_levels(paths: Paths, leg_length: float) -> Array:
     """(joints, sides, frames): the level in metres of the floor that each joint of `CLEARANCE` would lie on."""
-    return np.array([paths(joint)[..., 2] - clearance * leg_length for joint, clearance in CLEARANCE.items()])
+    return np.array([paths(joint)[..., 2] for joint in CLEARANCE]) - _CLEARANCES * leg_length
 
 
 def usual_level(heights: Array) -> float:
@@ -143,9 +149,8 @@ def foot_gaps(time: Array, paths: Array, heights: Array, tolerance: FootToleranc
 
 def body_gaps(heights: Array) -> Array:
     """(9, frames), from the `resting_levels` over the floor, in leg lengths. What is unseen is far from it."""
-    gap = dict(zip(CLEARANCE, np.where(np.isnan(heights), np.inf, heights / _BODY_HEIGHT), strict=True))
-    either_side = [np.minimum(*gap[joint])[None] for joint in ("hip", "shoulder", "head")]
-    return np.concatenate([gap["knee"], gap["wrist"], gap["elbow"], *either_side])
+    gaps = np.fmin(heights / _BODY_HEIGHT, np.inf)
+    return np.concatenate([gaps[_SIDED_ROWS].reshape(2 * len(_SIDED_ROWS), -1), gaps[_MIDDLE_ROWS].min(axis=1)])
 
 
 def hand_gaps(paths: Paths, arm_length: float) -> Array:
@@ -163,10 +168,31 @@ def hand_gaps(paths: Paths, arm_length: float) -> Array:
 
 def speed(time: Array, paths: Array, back: float, ahead: float, first: int = 0) -> Array:
     """The speed of (..., frames, axes) paths from frame `first` on, over as much of a span in seconds as there is."""
-    before = np.maximum(time.searchsorted(time[first:] - back, "right"), 1) - 1
-    after = np.minimum(time.searchsorted(time[first:] + ahead), len(time) - 1)
-    seconds = np.where(after > before, time[after] - time[before], np.nan)
-    return _distance(paths.take(after, axis=-2), paths.take(before, axis=-2)) / seconds
+    *leading, frames, axes = paths.shape
+    speeds = np.empty((math.prod(leading), len(time[first:])))
+    _fill_speeds(
+        time.astype(np.float64), paths.astype(np.float64, "C").reshape(len(speeds), frames, axes), back, ahead, speeds
+    )
+    return speeds.reshape(*leading, speeds.shape[1])
+
+
+@kernel
+def _fill_speeds(time: Array, paths: Array, back: float, ahead: float, speeds: Array) -> None:
+    """`speeds` is (paths, frames), for the last of the frames."""
+    first = len(time) - speeds.shape[1]
+    before = 0
+    after = 0
+    for frame in range(first, len(time)):
+        while before + 1 < len(time) and time[before + 1] <= time[frame] - back:
+            before += 1
+        while after + 1 < len(time) and time[after] < time[frame] + ahead:
+            after += 1
+        seconds = time[after] - time[before] if after > before else math.nan
+        for path in range(len(paths)):
+            square = 0.0
+            for axis in range(paths.shape[2]):
+                square += (paths[path, after, axis] - paths[path, before, axis]) ** 2
+            speeds[path, frame - first] = math.sqrt(square) / seconds
 
 
 def _distance(a: Array, b: Array) -> Array:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kinemime.common.errors import listed
-from kinemime.common.geometry import Array
+from kinemime.common.geometry import Array, length, subtract, vector
+from kinemime.common.jit import inner, kernel
 from kinemime.motion.body import MAIN_JOINTS, Pose
 
 _NOISE = 0.1  # m by which any step may differ from the last
@@ -51,6 +52,7 @@ def _rough_columns(time: Array, positions: Array) -> list[int]:
     return np.flatnonzero(is_rough).tolist()
 
 
+@inner
 def _allowance(seconds: Array | float, acceleration: float) -> Array | float:
     """The metres by which noise and muscle can take a point off its course in this time."""
     return _NOISE + acceleration * seconds**2
@@ -99,6 +101,20 @@ def _goes_on(step: Array, following: Array) -> Array:
     return np.einsum("...i,...i", step, following - 0.4 * step) > 0
 
 
+@kernel
+def _abrupt_steps(before: Array, now: Array, seconds: float, is_steady: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which steady points have left their course, from two frames' (points, 3) velocities. It updates `is_steady`."""
+    is_abrupt = np.zeros(len(now), np.bool_)
+    for point in range(len(now)):
+        speed = length(vector(before[point]))
+        surprise = length(subtract(vector(now[point]), vector(before[point])))
+        excess = (surprise - speed / 2) * seconds - _allowance(seconds, _LIVE_ACCELERATION)
+        # A sudden stop or turn is no leap.
+        is_abrupt[point] = is_steady[point] and excess > 0 and length(vector(now[point])) > 1.5 * speed
+        is_steady[point] = excess <= 0
+    return is_abrupt
+
+
 class LeapFilter:
     """Live: a point that leaps is kept on its course until it comes back, or shows that it has really gone."""
 
@@ -120,20 +136,16 @@ class LeapFilter:
             self._leaps = {}
         else:
             seconds = pose.time - last.time
-            courses = self._velocities * seconds
-            expected = last.positions + courses
-            surprises = measured - expected
-            excess = _lengths(surprises) - _allowance(seconds, _LIVE_ACCELERATION) - _lengths(courses) / 2
-            # A sudden stop or turn is no leap.
-            is_abrupt = self._is_steady & (excess > 0) & (_lengths(measured - last.positions) > 1.5 * _lengths(courses))
-            self._is_steady = excess <= 0
-            self._velocities = (measured - last.positions) / seconds
-            for column in {*np.flatnonzero(is_abrupt).tolist(), *self._leaps}:
+            before = self._velocities
+            self._velocities = np.divide(measured - last.positions, seconds, dtype=np.float64, order="C")
+            is_abrupt = _abrupt_steps(before, self._velocities, seconds, self._is_steady)
+            for column in {*is_abrupt.nonzero()[0].tolist(), *self._leaps}:
+                expected = last.positions[column] + before[column] * seconds
                 step = measured[column] - self._measured[column]
-                if self._is_held(pose, column, surprises[column], step):
+                if self._is_held(pose, column, measured[column] - expected, step):
                     positions = measured.copy() if positions is measured else positions
-                    positions[column] = expected[column]
-                self._velocities[column] = courses[column] / seconds
+                    positions[column] = expected
+                self._velocities[column] = before[column]
         self._measured = measured
         self._last = replace(pose, positions=positions)
         return self._last

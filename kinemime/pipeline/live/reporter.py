@@ -31,7 +31,8 @@ class LiveReporter:
         self._shown_cues: dict[str, Cue] = {}
 
     def add(self, observation: Observation) -> None:
-        running = {part for cue in self._imitator.cues for part in cue.parts}
+        self._shown_cues = {cue.part: self._since_it_began(cue) for cue in self._imitator.cues}
+        running = {part for cue in self._shown_cues.values() for part in cue.parts}
         unseen = [limb for limb, parts in _LIMBS.items() if running.isdisjoint(parts)]
         self._has_pictures |= observation.image_bgr is not None
         if not observation.is_lead_in:
@@ -65,7 +66,6 @@ class LiveReporter:
         backend = self._backend
         state = backend.state()
         seconds = self._arrivals[-1] - self._arrivals[0]
-        self._shown_cues = {cue.part: self._since_it_began(cue) for cue in self._imitator.cues}
         hints = self._hints.update(observation.pose, observation.image_bgr, observation.image_points)
         if observation.people and observation.people.hint:
             hints = [observation.people.hint]

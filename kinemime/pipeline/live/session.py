@@ -34,7 +34,8 @@ from kinemime.robots.robot import Robot
 
 _CLOCK_DRIFT_SECONDS = 0.0002  # by which a source's clock may fall behind ours, in each frame
 _PAUSE_SECONDS = 0.3  # a frame that is this much later than the others means that the source paused
-_HURRIED_STEP_SECONDS = 0.05  # on a busy core, a pose this soon after the last one reuses that one's Target
+# From so many requests waiting on its core, a pose within so many seconds of the last one reuses that one's Target.
+_REUSE_SECONDS = {0: 0.0, 2: 0.05, 6: 0.085}
 _MOST_ANSWERS = 10_000  # the latest are kept
 
 
@@ -95,6 +96,7 @@ class LiveSession:
         self._clock_offset = math.inf  # our clock minus the source's, in seconds
         self._was_lead_in = False
         self._imitated_time = -math.inf  # of the last pose that went through the Imitator
+        self._reuse_seconds = 0.0
         self._target: Target
         self._observation: Observation
 
@@ -118,6 +120,11 @@ class LiveSession:
     def subscribe(self, on_event: OnEvent) -> None:
         """It is called with each event, once that frame's Target is on its way. It must not wait."""
         self._subscribers.append(on_event)
+
+    def set_backlog(self, requests: int) -> None:
+        """Say how many requests wait for this core. The more there are, the less work goes into each pose."""
+        self._reuse_seconds = max(seconds for least, seconds in _REUSE_SECONDS.items() if requests >= least)
+        self.imitator.is_overloaded = self._reuse_seconds > 0
 
     def wait_ready(self) -> None:
         """Open the source, load the kernels, and wait for the robot's first command."""
@@ -212,8 +219,7 @@ class LiveSession:
 
     def _can_reuse_target(self, observation: Observation) -> bool:
         is_planned_pose = self.backend.control is None and observation.image_bgr is None
-        is_soon = observation.pose.time < self._imitated_time + _HURRIED_STEP_SECONDS
-        return self.imitator.is_overloaded and is_planned_pose and is_soon
+        return is_planned_pose and 0 < observation.pose.time - self._imitated_time < self._reuse_seconds
 
     def _imitate(self, observation: Observation) -> Target:
         pose = observation.pose

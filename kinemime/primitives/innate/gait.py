@@ -176,7 +176,7 @@ class _WalkDetector:
         self._set_off: float | None = None
 
     def push(self, time: float, values: Array) -> Cue | None:
-        self._steps.push(time, float(left_foot_higher(values)))
+        self._steps.push(time, left_foot_higher(values[None]).item())
         period = self._steps.step_period(time)
         self._follow_travel(time, complex(values[ROOT], values[ROOT + 1]))
         lifts = self._steps.lifts

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kinemime.common.geometry import Array
+from kinemime.common.jit import inner, kernel
 from kinemime.motion.channels import HEADING, LEG, SIDE_SIGNS
 from kinemime.motion.contacts import MEASURED_FOOT
 
@@ -53,21 +54,31 @@ class StepDetector:
         return period
 
 
-def left_foot_higher(values: Array) -> Array:
-    """The left foot's height above the right, in leg lengths, for (..., channels) features. It is 0 in a squat."""
-    roll = np.nan_to_num(values[..., HEADING + 1])
-    pitch = np.nan_to_num(values[..., HEADING + 2])
-    drops = []
-    for leg, sign in zip(LEG, SIDE_SIGNS, strict=True):
-        thigh = values[..., leg] - pitch
-        out = values[..., leg + 1] + sign * roll
-        drops.append(np.cos(out) * (np.cos(thigh) + np.cos(thigh + values[..., leg + 2])) / 2)
-    return (_HIP_WIDTH * np.sin(roll) + drops[1] - drops[0]) * (np.maximum(*drops) > _SQUATTING)
+@kernel
+def left_foot_higher(frames: Array) -> Array:
+    """The left foot's height above the right, in leg lengths, for (frames, channels) features. It is 0 in a squat."""
+    higher = np.empty(len(frames))
+    for frame in range(len(frames)):
+        values = frames[frame]
+        roll = 0.0 if math.isnan(values[HEADING + 1]) else values[HEADING + 1]
+        pitch = 0.0 if math.isnan(values[HEADING + 2]) else values[HEADING + 2]
+        left = _drop(values, 0, roll, pitch)
+        right = _drop(values, 1, roll, pitch)
+        higher[frame] = (_HIP_WIDTH * math.sin(roll) + right - left) * (max(left, right) > _SQUATTING)
+    return higher
+
+
+@inner
+def _drop(values: Array, side: int, roll: float, pitch: float) -> float:
+    """How far the foot is below its hip."""
+    thigh = values[LEG[side]] - pitch
+    out = values[LEG[side] + 1] + SIDE_SIGNS[side] * roll
+    return math.cos(out) * (math.cos(thigh) + math.cos(thigh + values[LEG[side] + 2])) / 2
 
 
 def find_walks(time: Array, values: Array) -> list[list[float]]:
     """For each walk in (frames, channels) features, the times at which its steps began."""
-    higher = left_foot_higher(values)
+    higher = left_foot_higher(np.require(values, np.float64, ["C", "W"]))
     detector = StepDetector()
     walks: list[list[float]] = []
     lifted = np.flatnonzero(np.abs(higher) >= _LIFTED)

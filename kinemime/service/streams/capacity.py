@@ -35,7 +35,7 @@ def measure_capacity(robot: str | Path) -> Capacity:
     session.imitator.warm_up()
     seconds = np.arange(4 * _BATCH) / _FPS
     write_numbers(io.BytesIO(), [seconds])  # as a recording does
-    session.imitator.is_overloaded = True
+    session.set_backlog(LIMITS.pose_streams_per_core)
     poses = iter(mannequin_motion(seconds, REST + 0.3 * np.sin(4 * seconds[:, None])))
 
     def push_batch() -> None:

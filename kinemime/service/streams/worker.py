@@ -16,7 +16,6 @@ from kinemime.service.streams.worker_link import WorkerLink
 
 HEARTBEAT_SECONDS = 1.0
 _BATCH_SECONDS = 0.004
-_BUSY_QUEUE = 2  # with so many requests waiting, each frame is imitated in a hurry
 
 
 def run_worker(end: socket.socket, robot: str, data_folder: Path) -> None:
@@ -52,7 +51,7 @@ async def _serve(end: socket.socket, robot: str, data_folder: Path) -> None:
         until = clock.now() + _BATCH_SECONDS
         while waiting and clock.now() < until:
             stream, request = waiting.popleft()
-            stream.handle(request, is_overloaded=len(waiting) >= _BUSY_QUEUE)
+            stream.handle(request, backlog=len(waiting))
         link.flush()
         if waiting:
             loop.call_soon(handle_batch)

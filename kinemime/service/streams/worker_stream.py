@@ -82,13 +82,13 @@ class WorkerStream:
         self._background_tasks: set[asyncio.Task] = set()
         self.task = asyncio.create_task(self._run())
 
-    def handle(self, request: messages.StreamRequest | messages.CloseStream, is_overloaded: bool = False) -> None:
-        """A request that comes while the stream opens waits for that. `is_overloaded` says that others are queued."""
+    def handle(self, request: messages.StreamRequest | messages.CloseStream, backlog: int = 0) -> None:
+        """A request that comes while the stream opens waits for that. `backlog` is how many others are queued."""
         if isinstance(request, messages.CloseStream):
             self._end(None)
         elif self._is_open:
             with self._reporting_errors():
-                self._dispatch(request, is_overloaded)
+                self._dispatch(request, backlog)
         elif not self._has_ended:
             self._early_requests.append(request)
 
@@ -100,10 +100,10 @@ class WorkerStream:
             if self._has_session:
                 self._apply_latch()
 
-    def _dispatch(self, request: messages.StreamRequest, is_overloaded: bool) -> None:
+    def _dispatch(self, request: messages.StreamRequest, backlog: int) -> None:
         match request:
             case messages.ProcessFrame():
-                self._process_client_frame(request, is_overloaded)
+                self._process_client_frame(request, backlog)
             case messages.SendNextStatus():
                 self._wants_status = True
             case messages.NudgeRobot():
@@ -232,8 +232,8 @@ class WorkerStream:
             raise _StreamClosedError
         yield
 
-    def _process_client_frame(self, frame: messages.ProcessFrame, is_overloaded: bool) -> None:
-        self._session.imitator.is_overloaded = is_overloaded and not self._teaching
+    def _process_client_frame(self, frame: messages.ProcessFrame, backlog: int) -> None:
+        self._session.set_backlog(0 if self._teaching else backlog)
         self._dropped = frame.dropped
         try:
             observation, stage_seconds = self._observe(frame)

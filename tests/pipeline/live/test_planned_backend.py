@@ -13,9 +13,9 @@ from kinemime.robots.robot import Robot
 from tests.movements import jumping, walking
 
 
-def planned(is_overloaded):
+def planned(backlog):
     session = LiveSession(LiveSettings(), backend=PlannedBackend(Robot.load("adonis")))
-    session.imitator.is_overloaded = is_overloaded
+    session.set_backlog(backlog)
     motion = macarena().between(0, 6)
     statuses = []
     for pose in motion:
@@ -26,7 +26,9 @@ def planned(is_overloaded):
 
 
 def test_a_busy_core_answers_every_pose_with_nearly_the_same_joints():
-    assert 0 < np.degrees(np.abs(planned(True) - planned(False)).mean()) < 1
+    unhurried = planned(0)
+    busy, crowded = (np.degrees(np.abs(planned(backlog) - unhurried).mean()) for backlog in (2, 25))
+    assert 0 < busy < 1 and busy < crowded < 1.5
 
 
 def planned_roots(motion, **settings):
