@@ -9,7 +9,6 @@ from kinemime.primitives.recognition.offline_recognizer import recognize_feature
 
 _NAME = "example"
 _IMAGE_HANDICAP = 0.1  # of confidence; a span that is like both is not called mirrored
-_LEAST_CONFIDENCE = 0.6  # more than a name needs, since a search tries so many spans
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class ExampleSearch:
         found += self._recognized(_in_a_mirror(features), is_image=True) if self._has_sides else []
         kept: list[Occurrence] = []
         for occurrence in sorted(found, key=lambda each: _IMAGE_HANDICAP * each.mirrored - each.confidence):
-            if occurrence.confidence >= _LEAST_CONFIDENCE and not any(_overlap(occurrence, other) for other in kept):
+            if not any(_overlap(occurrence, other) for other in kept):
                 kept.append(occurrence)
         return sorted(kept, key=lambda occurrence: occurrence.start)
 
