@@ -216,6 +216,7 @@ class LiveSession:
 
     def _close_events(self) -> None:
         self._tell(self._gestures.close(self._imitated_time), self.answerer.close(self._imitated_time))
+        self._subscribers.clear()  # one that holds this session would keep its megabytes until a full collection
 
     def _can_reuse_target(self, observation: Observation) -> bool:
         is_planned_pose = self.backend.control is None and observation.image_bgr is None

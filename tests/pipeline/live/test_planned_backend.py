@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,17 @@ def test_a_busy_core_answers_every_pose_with_nearly_the_same_joints():
     unhurried = planned(0)
     busy, crowded = (np.degrees(np.abs(planned(backlog) - unhurried).mean()) for backlog in (2, 25))
     assert 0 < busy < 1 and busy < crowded < 1.5
+
+
+def test_an_ended_session_is_freed_at_once_although_its_subscriber_holds_it():
+    session = LiveSession(LiveSettings(library="starter"), backend=PlannedBackend(Robot.load("adonis")))
+    session.subscribe(lambda event, held=session: None)
+    with session:
+        for pose in macarena().between(0, 1):
+            session.push(Observation(pose, pose.time))
+    parts = [weakref.ref(part) for part in (session, session.imitator, session.backend)]
+    del session
+    assert [part() for part in parts] == [None] * 3
 
 
 def planned_roots(motion, **settings):
