@@ -1,5 +1,7 @@
 """The commanded pose in Cartesian space: the hands' speeds, the gaps between shapes, and the gravity torques."""
 
+import math
+
 from kinemime.common.geometry import ZERO, Array, Vector, add, cross, dot, length, put_vector, scaled, subtract, vector
 from kinemime.common.jit import inner
 from kinemime.robots.dynamics.spatial import GRAVITY
@@ -20,15 +22,23 @@ NEXT = 2
 # A velocity damper: a gap closes no faster than would use up its room in this many braking times.
 _DAMPER_HORIZON = 1.2
 _CANCELLATION_MARGIN = 0.03
+# A reading that leaps is probably false. It is believed a step at a time, and meanwhile the command brakes.
+_LEAP = 0.5  # rad
+_DOUBTED_STEP = 0.1  # rad
 
 
 @inner
 def update_kinematics(governor: GovernorState, measured: Array, is_fresh: bool) -> None:
     """Forward kinematics and the hands' Jacobians. Joints that are not commanded stand where they were measured."""
     chain = governor.chain
+    governor.must_brake = False
     if is_fresh:
         for index in range(governor.sensed_count):
-            chain.angles[governor.sensed[index, 1]] = measured[governor.sensed[index, 0]]
+            variable = governor.sensed[index, 1]
+            change = measured[governor.sensed[index, 0]] - chain.angles[variable]
+            has_leapt = abs(change) > _LEAP
+            governor.must_brake |= has_leapt
+            chain.angles[variable] += math.copysign(_DOUBTED_STEP, change) if has_leapt else change
     for index in range(governor.joint_count):
         joint = governor.joints[index]
         if joint.variable >= 0:
@@ -67,7 +77,6 @@ def find_gaps(governor: GovernorState) -> None:
     horizon = _DAMPER_HORIZON * governor.braking_seconds
     update_travel(chain)
     governor.gap_count = 0
-    governor.is_crowded = False
     updates_ahead = horizon / (governor.period * governor.geometry_interval)
     for index in range(chain.pair_count):
         first = chain.pair_hulls[index, 0]
@@ -83,7 +92,7 @@ def find_gaps(governor: GovernorState) -> None:
         if room > cutoff:
             continue
         if governor.gap_count == MAX_GAP_ROWS:
-            governor.is_crowded = True
+            governor.must_brake = True
             continue
         first_body = chain.hulls[first].body
         second_body = chain.hulls[second].body

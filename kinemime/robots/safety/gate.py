@@ -112,8 +112,15 @@ class Gate:
         pose = self._feedback.pose
         goal, state = self._confirmed
         steady_error = np.abs(goal - state.position[joints["column"]])
-        if (np.abs(joints["position"] - pose) > steady_error + _LEFT_BEHIND * joints["following_error"]).any():
-            self._governor.reset(pose.clip(np.minimum(goal, joints["position"]), np.maximum(goal, joints["position"])))
+        reached = pose.clip(np.minimum(goal, joints["position"]), np.maximum(goal, joints["position"]))
+        is_behind = np.abs(joints["position"] - pose) > steady_error + _LEFT_BEHIND * joints["following_error"]
+        # Lost commands do not explain a reading that is far off their way.
+        is_behind &= np.abs(pose - reached) < joints["following_error"]
+        if is_behind.any():
+            # One joint may merely be blocked, so those that keep up are not stopped short.
+            velocities = np.where(is_behind, 0.0, joints["velocity"])
+            self._governor.reset(np.where(is_behind, reached, joints["position"]))
+            joints["velocity"] = velocities
             self.is_restarting = True
 
     def _resume(self) -> bool:

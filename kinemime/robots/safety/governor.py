@@ -182,7 +182,7 @@ def _step(
     is_fresh = is_fresh and not events & BAD_STATE
     _update_geometry(governor, measured_position, is_fresh)
 
-    has_goal = has_goal and not governor.is_crowded and not events
+    has_goal = has_goal and not governor.must_brake and not events
     update_velocity_bounds(governor)
     governor.is_hindered = False
     if has_goal:

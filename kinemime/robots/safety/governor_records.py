@@ -85,7 +85,7 @@ class GovernorState(Record):
     slow_seconds: float  # for how much longer the slow start may last
     caught_up_seconds: float  # for how long the slow speed has been enough
     is_hindered: bool  # whether self-collision avoidance kept the last command from its goal
-    is_crowded: bool  # whether more gaps are near than there are rows
+    must_brake: bool  # the gaps cannot be held: more are near than there are rows, or a reading has leapt
     self_pair_count: int  # the pairs after these are with a keep-out box
     joint_count: int
     planned_count: int  # the joints after these are only held
