@@ -62,10 +62,6 @@ CLEARANCE = {
     "head": 0.12,
 }
 _CLEARANCES = np.array(list(CLEARANCE.values()))[:, None, None]
-_SIDED_ROWS, _MIDDLE_ROWS = (
-    np.array([list(CLEARANCE).index(joint) for joint in joints])
-    for joints in (("knee", "wrist", "elbow"), ("hip", "shoulder", "head"))
-)
 _BODY_HEIGHT = 0.06  # leg lengths above that clearance
 _FOOT_HEIGHT = MEASURED_FOOT.height
 # Where no contact is given, a foot is down below the first of these heights in leg lengths, and clear above the second.
@@ -149,8 +145,9 @@ def foot_gaps(time: Array, paths: Array, heights: Array, tolerance: FootToleranc
 
 def body_gaps(heights: Array) -> Array:
     """(9, frames), from the `resting_levels` over the floor, in leg lengths. What is unseen is far from it."""
-    gaps = np.fmin(heights / _BODY_HEIGHT, np.inf)
-    return np.concatenate([gaps[_SIDED_ROWS].reshape(2 * len(_SIDED_ROWS), -1), gaps[_MIDDLE_ROWS].min(axis=1)])
+    gap = dict(zip(CLEARANCE, np.where(np.isnan(heights), np.inf, heights / _BODY_HEIGHT), strict=True))
+    either_side = [np.minimum(*gap[joint])[None] for joint in ("hip", "shoulder", "head")]
+    return np.concatenate([gap["knee"], gap["wrist"], gap["elbow"], *either_side])
 
 
 def hand_gaps(paths: Paths, arm_length: float) -> Array:

@@ -31,7 +31,6 @@ _DOUBTED_STEP = 0.1  # rad
 def update_kinematics(governor: GovernorState, measured: Array, is_fresh: bool) -> None:
     """Forward kinematics and the hands' Jacobians. Joints that are not commanded stand where they were measured."""
     chain = governor.chain
-    governor.must_brake = False
     if is_fresh:
         for index in range(governor.sensed_count):
             variable = governor.sensed[index, 1]

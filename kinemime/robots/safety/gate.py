@@ -118,9 +118,7 @@ class Gate:
         is_behind &= np.abs(pose - reached) < joints["following_error"]
         if is_behind.any():
             # One joint may merely be blocked, so those that keep up are not stopped short.
-            velocities = np.where(is_behind, 0.0, joints["velocity"])
-            self._governor.reset(np.where(is_behind, reached, joints["position"]))
-            joints["velocity"] = velocities
+            self._governor.reset(reached, where=is_behind)
             self.is_restarting = True
 
     def _resume(self) -> bool:

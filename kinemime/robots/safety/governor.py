@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kinemime.common.geometry import Array, clamp
 from kinemime.common.jit import inner, kernel
@@ -76,10 +77,10 @@ class Governor:
             self.joints[f"default_{name}"] = gains
             self.joints[name] = gains
 
-    def reset(self, position: Array) -> None:
-        """Go on from rest in this pose, in rad, even one outside the limits."""
-        self.joints["position"] = position
-        self.joints["velocity"] = 0.0
+    def reset(self, position: Array, where: NDArray[np.bool_] | bool = True) -> None:
+        """Go on from rest in this pose, in rad, even one outside the limits. Joints outside `where` keep moving."""
+        np.copyto(self.joints["position"], position, where=where)
+        np.copyto(self.joints["velocity"], 0.0, where=where)
         self.joints["error_seconds"] = 0.0
         self._record["until_geometry"] = 0
 
@@ -221,6 +222,7 @@ def _update_geometry(governor: GovernorState, measured_position: Array, is_fresh
         extrapolate_gaps(governor)
     else:
         governor.until_geometry = governor.geometry_interval
+        governor.must_brake = False
         update_kinematics(governor, measured_position, is_fresh)
         find_gaps(governor)
         update_gravity(governor)
